@@ -1,0 +1,34 @@
+"""Declarable ops on fast, reproducible kernels, and a runtime for graphs of them.
+
+The names in `__all__` are the public interface. Every other module is private.
+"""
+
+from sdops import declarable as _declarable  # noqa: F401 (declares the ops)
+from sdops import ops
+from sdops.core.errors import SdopsError
+from sdops.core.spec import Spec
+from sdops.helpers.cpu.pool import get_num_threads, set_num_threads
+from sdops.models import Graph, GraphBuilder, load
+from sdops.registry.annotations import Input
+from sdops.registry.calls import describe, execute, infer, list_ops
+from sdops.registry.catalog import declare, helper
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Graph",
+    "GraphBuilder",
+    "Input",
+    "SdopsError",
+    "Spec",
+    "declare",
+    "describe",
+    "execute",
+    "get_num_threads",
+    "helper",
+    "infer",
+    "list_ops",
+    "load",
+    "ops",
+    "set_num_threads",
+]

@@ -1,0 +1,1 @@
+"""Errors, dtypes, shapes and seeds: what every other layer builds on."""

@@ -1,0 +1,137 @@
+"""Turning what a caller passes into arrays."""
+
+import reprlib
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from sdops.core import dtypes
+from sdops.core.dtypes import DType
+from sdops.core.errors import InvalidTypeError, InvalidValueError, UnsupportedError
+
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+
+_DLPACK_HOST_DEVICES = (1, 3)
+# A Python number may take a dtype of its own kind or a later one.
+_KINDS = (dtypes.BOOL, dtypes.INTEGERS, dtypes.FLOATS, dtypes.COMPLEX)
+_KIND_OF_DTYPE = {name: kind for kind, names in enumerate(_KINDS) for name in names}
+_KIND_OF_TYPE = {bool: 0, int: 1, float: 2, complex: 3}
+_DEFAULTS = ("bool", "int64", "float32", "complex64")
+
+
+class Numbers:
+    """A Python number, or nested lists of them, that has yet to be given a dtype."""
+
+    __slots__ = ("_given", "_kind")
+
+    def __init__(self, given: Any, kind: int) -> None:
+        self._given = given
+        self._kind = kind
+
+    def default_dtype(self, allowed: tuple[str, ...] = dtypes.ALL) -> DType:
+        """The dtype that these numbers take when they meet no array."""
+        fitting = [name for name in allowed if _KIND_OF_DTYPE[name] >= self._kind]
+        preferred = [name for name in _DEFAULTS if name in fitting]
+        return dtypes.as_dtype((preferred or fitting or [_DEFAULTS[self._kind]])[0])
+
+    def astype(self, dtype: DType) -> Array:
+        if self._kind > _KIND_OF_DTYPE[dtypes.name_of(dtype)]:
+            raise InvalidTypeError(f"{reprlib.repr(self._given)} cannot be held as {dtype}")
+        try:
+            if dtypes.name_of(dtype) == "bfloat16":  # It takes no integer beyond 64 bits.
+                return np.array(self._given, np.float64).astype(dtype)
+            return np.array(self._given, dtype)
+        except OverflowError:
+            raise InvalidValueError(f"{reprlib.repr(self._given)} does not fit {dtype}") from None
+        except ValueError:
+            raise InvalidValueError(f"{reprlib.repr(self._given)} is ragged") from None
+
+
+def highest_kind(numbers: list[Numbers]) -> Numbers:
+    """The member whose dtype can hold all the others."""
+    return max(numbers, key=lambda member: member._kind)
+
+
+def _python_kind(value: Any) -> int | None:
+    """The highest kind in nested lists, or None if they hold anything but Python numbers."""
+    kind, level = 0, [value]
+    for _ in range(66):  # NumPy allows 64 axes; this also ends a list that holds itself.
+        found = set(map(type, level))
+        if not found <= {list, tuple, range, *_KIND_OF_TYPE}:
+            return None
+        kind = max([kind, *(_KIND_OF_TYPE.get(each, 0) for each in found)])
+        if found <= _KIND_OF_TYPE.keys():
+            # An empty list is as good a shape as it is a float vector.
+            return kind if found else max(kind, 1)
+        nested = {id(each): each for each in level if type(each) not in _KIND_OF_TYPE}
+        level = [item for each in nested.values() for item in each]
+    return None
+
+
+def intake(value: Any) -> Array | Numbers:
+    """A caller's value as a host array of a supported dtype, or as Python numbers."""
+    if type(value) is not np.ndarray:
+        kind = _KIND_OF_TYPE.get(type(value))
+        if kind is None:
+            kind = _python_kind(value)
+        if kind is not None:
+            return Numbers(value, kind)
+        value = _foreign_array(value)
+    dtype = dtypes.as_dtype(value.dtype)
+    array: Array = value if dtype is value.dtype else value.astype(dtype)
+    return array
+
+
+def _foreign_array(value: Any) -> Array:
+    if isinstance(value, np.ndarray) and hasattr(value, "mask"):
+        raise InvalidTypeError("a masked array would lose its mask; pass its filled() form")
+    on_device = hasattr(value, "__dlpack_device__") and (
+        value.__dlpack_device__()[0] not in _DLPACK_HOST_DEVICES
+    )
+    if on_device:
+        raise UnsupportedError("the array is on a GPU, and this version runs on the cpu only")
+    try:
+        if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
+            return np.from_dlpack(value)
+        array = np.asarray(value)
+    except (TypeError, ValueError, RuntimeError, BufferError) as error:
+        raise InvalidTypeError(f"cannot read {reprlib.repr(value)} as an array: {error}") from error
+    if array.dtype.kind in "OSU":
+        raise InvalidTypeError(f"expected an array of numbers, got {reprlib.repr(value)}")
+    return array
+
+
+def as_array(value: Any, dtype: DType | None = None) -> Array:
+    """A caller's value as an array. Python numbers take `dtype`; arrays keep their own."""
+    taken = intake(value)
+    if isinstance(taken, Numbers):
+        with np.errstate(over="ignore"):
+            return taken.astype(taken.default_dtype() if dtype is None else dtype)
+    return taken
+
+
+def convert(value: Any, dtype: DType) -> Array:
+    """A caller's value in `dtype`. Rounding is allowed; losing a fraction or the range is not."""
+    array = as_array(value, dtype)
+    if array.dtype == dtype:
+        return array
+    if _KIND_OF_DTYPE[dtypes.name_of(array.dtype)] > _KIND_OF_DTYPE[dtypes.name_of(dtype)]:
+        raise InvalidTypeError(f"expected {dtype}, got {array.dtype}")
+    with np.errstate(all="ignore"):
+        converted = array.astype(dtype)
+        if dtypes.is_integer(dtype):
+            lost = converted != array
+        else:
+            lost = np.isinf(converted) & np.isfinite(array)
+    if lost.any():
+        raise InvalidValueError(f"{array[lost].flat[0]} does not fit {dtype}")
+    return converted
+
+
+def detached(array: Array, others: list[Array]) -> Array:
+    """`array`, copied unless it is writable and shares no memory with `others`."""
+    if not array.flags.writeable or any(
+        array is other or np.may_share_memory(array, other) for other in others
+    ):
+        return array.copy()
+    return array

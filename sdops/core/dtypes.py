@@ -1,0 +1,100 @@
+"""The dtypes that sdops knows. They are NumPy's own; sets of them are sets of names."""
+
+import reprlib
+from functools import cache
+from typing import Any, TypeAlias, cast
+
+import numpy as np
+
+from sdops.core.errors import InvalidTypeError, suggestion
+
+DType: TypeAlias = np.dtype[Any]
+
+BOOL = ("bool",)
+SIGNED = ("int8", "int16", "int32", "int64")
+UNSIGNED = ("uint8", "uint16", "uint32", "uint64")
+INTEGERS = SIGNED + UNSIGNED
+FLOATS = ("float16", "bfloat16", "float32", "float64")
+COMPLEX = ("complex64", "complex128")
+REALS = INTEGERS + FLOATS
+NUMBERS = REALS + COMPLEX
+ALL = BOOL + NUMBERS
+
+FLOAT32: DType = np.dtype("float32")
+FLOAT64: DType = np.dtype("float64")
+INT32: DType = np.dtype("int32")
+INT64: DType = np.dtype("int64")
+
+_LIBND4J_CODES = {
+    1: "bool", 3: "float16", 5: "float32", 6: "float64", 7: "int8", 8: "int16", 9: "int32",
+    10: "int64", 11: "uint8", 12: "uint16", 13: "uint32", 14: "uint64", 17: "bfloat16",
+}  # fmt: skip
+
+
+@cache
+def name_of(dtype: DType) -> str:
+    """`dtype.name`, which NumPy works out afresh on every read."""
+    return dtype.name
+
+
+def as_dtype(value: Any) -> DType:
+    """The supported dtype that a name, type or dtype stands for, in native byte order."""
+    if isinstance(value, str) and value == "bfloat16":
+        import ml_dtypes
+
+        value = ml_dtypes.bfloat16
+    try:
+        # NumPy reads None as float64, and an array or scalar as its dtype.
+        dtype = np.dtype(value) if isinstance(value, str | type | np.dtype) else None
+    except (TypeError, ValueError, SyntaxError):
+        dtype = None
+    if dtype is None:
+        raise InvalidTypeError(f"{reprlib.repr(value)} is not a dtype{suggestion(value, ALL)}")
+    if name_of(dtype) not in ALL:
+        raise InvalidTypeError(f"dtype {dtype} is not supported")
+    return dtype if dtype.isnative else dtype.newbyteorder("=")
+
+
+def from_code(code: int) -> DType | None:
+    """The dtype with this libnd4j code; None, the op's default, for 0 or a negative code."""
+    if code <= 0:
+        return None
+    if code not in _LIBND4J_CODES:
+        raise InvalidTypeError(f"dtype code {code} is not supported")
+    return as_dtype(_LIBND4J_CODES[code])
+
+
+def is_float(dtype: DType) -> bool:
+    return name_of(dtype) in FLOATS
+
+
+def is_integer(dtype: DType) -> bool:
+    return dtype.kind in "iu"
+
+
+def working_dtype(dtype: DType) -> DType:
+    """The dtype that arithmetic is done in: float32 for the 16-bit floats."""
+    return FLOAT32 if dtype.itemsize == 2 and is_float(dtype) else dtype
+
+
+def finfo(dtype: DType) -> Any:
+    """`np.finfo`, for bfloat16 too."""
+    if name_of(dtype) == "bfloat16":
+        import ml_dtypes
+
+        return cast(Any, ml_dtypes).finfo(dtype)
+    return np.finfo(dtype)
+
+
+def describe_set(names: tuple[str, ...]) -> str:
+    """A set of dtype names in words, such as "a float or int32"."""
+    families = {"an integer": INTEGERS, "a float": FLOATS, "complex": COMPLEX}
+    whole = {word: members for word, members in families.items() if set(members) <= set(names)}
+    covered = {name for members in whole.values() for name in members}
+    return " or ".join([*whole, *(name for name in names if name not in covered)])
+
+
+def require(what: str, dtype: DType, allowed: tuple[str, ...]) -> DType:
+    if name_of(dtype) not in allowed:
+        raise InvalidTypeError(f"{what} must be {describe_set(allowed)}, got {dtype}")
+    return dtype

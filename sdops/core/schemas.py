@@ -1,0 +1,30 @@
+"""Message classes for the schemas in proto/.
+
+They are made from a descriptor set, in a private pool. Generated modules would tie sdops to one
+range of protobuf versions, and the shared pool could clash with other packages.
+"""
+
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeAlias
+
+Message: TypeAlias = Any
+
+
+@cache
+def _pool() -> Any:
+    from google.protobuf import descriptor_pb2, descriptor_pool
+
+    files = Path(__file__).with_name("schemas.binpb").read_bytes()
+    pool = descriptor_pool.DescriptorPool()
+    for file in descriptor_pb2.FileDescriptorSet.FromString(files).file:
+        pool.Add(file)
+    return pool
+
+
+@cache
+def message_class(name: str) -> Any:
+    """The class of a message, by its name under the `sdops` package."""
+    from google.protobuf import message_factory
+
+    return message_factory.GetMessageClass(_pool().FindMessageTypeByName(f"sdops.{name}"))

@@ -1,0 +1,49 @@
+"""Factorisations of square matrices. Leading axes are a batch."""
+
+from sdops.core import dtypes, shapes
+from sdops.core.dtypes import DType
+from sdops.core.errors import InvalidValueError
+from sdops.core.spec import Shape, Spec, compatible, format_shape
+from sdops.registry.annotations import Float
+from sdops.registry.catalog import declare
+
+
+def _square(x: Spec) -> Shape:
+    shapes.require_min_rank("x", x, 2)
+    if x.shape is None:
+        return None
+    *batch, rows, columns = x.shape
+    if not compatible((rows,), (columns,)):
+        raise InvalidValueError(f"x must hold square matrices, got shape {format_shape(x.shape)}")
+    size = columns if rows is None else rows
+    return (*batch, size, size)
+
+
+@declare
+def matrix_inverse(x: Float, *, check_condition: bool = True) -> Spec:
+    """The inverse of each matrix, with partial pivoting. A singular one is an error.
+
+    A matrix is singular if it has a zero pivot or, with `check_condition`, if its reciprocal 1-norm
+    condition number is below the working precision's epsilon once its rows and columns are scaled.
+    The 16-bit floats are worked in float32. A matrix that holds NaN or inf gives all NaN.
+    """
+    return Spec(_square(x), x.dtype)
+
+
+@declare(outputs=("packed", "permutation"), i_args=["index_dtype"])
+def lu(x: Float, *, index_dtype: DType = dtypes.INT32) -> tuple[Spec, Spec]:
+    """The LU factors of each matrix, such that `x[permutation] == L @ U`.
+
+    U is packed on and above the diagonal, and L below it, its unit diagonal left out. The pivot is
+    the largest magnitude in its column, the first on a tie. A zero pivot is an error.
+    """
+    dtypes.require("index_dtype", index_dtype, ("int32", "int64"))
+    shape = _square(x)
+    return Spec(shape, x.dtype), Spec(shape and shape[:-1], index_dtype)
+
+
+@declare
+def matrix_determinant(x: Float) -> Spec:
+    """The determinant of each matrix. It is 0 up to rounding if singular, and 1 if empty."""
+    shape = _square(x)
+    return Spec(shape and shape[:-2], x.dtype)

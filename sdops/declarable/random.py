@@ -1,0 +1,259 @@
+"""Samplers. docs/randomness.md specifies the numbers that each one draws."""
+
+import math
+from typing import Annotated, Any, TypeAlias
+
+import numpy as np
+
+from sdops.core import dtypes, seeds, shapes
+from sdops.core.arrays import Array
+from sdops.core.dtypes import DType
+from sdops.core.errors import InvalidTypeError, InvalidValueError
+from sdops.core.spec import Spec
+from sdops.declarable._checks import require_all, require_offset
+from sdops.registry.annotations import Float, Input, IntValue, Seed
+from sdops.registry.catalog import declare
+
+_Parameter: TypeAlias = Annotated[Spec, Input(dtypes.FLOATS, alone="output_precision")]
+_Rate: TypeAlias = Annotated[Spec, Input(dtypes.REALS, alone="output_precision")]
+_Bound: TypeAlias = Annotated[Spec, Input(dtypes.REALS, by_value=True, alone="output_dtype")]
+
+
+def _draws(
+    shape: Spec, offset: int, dtype: DType, allowed: tuple[str, ...] = dtypes.FLOATS
+) -> Spec:
+    require_offset(offset)
+    return Spec(shapes.shape_value("shape", shape), dtypes.require("dtype", dtype, allowed))
+
+
+def _require_held(name: str, value: float, dtype: DType, *, positive: bool = False) -> None:
+    """A parameter must be finite, and stay so in the dtype that it is used in."""
+    held = float(dtypes.working_dtype(dtype).type(value))
+    if not math.isfinite(held) or (positive and held <= 0):
+        rule = "positive and finite" if positive else "finite"
+        raise InvalidValueError(f"{name} must be {rule} in {dtype}, got {value}")
+
+
+@declare(random=True, i_args=["seed"], d_args=["dtype"])
+def random_gamma(
+    shape: IntValue,
+    alpha: _Parameter,
+    beta: _Parameter | None = None,
+    *,
+    dtype: DType | None = None,
+    seed: Seed | None = None,
+    offset: int = 0,
+) -> Spec:
+    """Gamma draws with shape `alpha` and rate `beta` (default 1), so with mean alpha / beta.
+
+    The result has shape `shape + broadcast(alpha, beta)`, and by default alpha's dtype. A draw too
+    small to represent becomes the smallest normal number, never 0.
+    """
+    draws = _draws(shape, offset, alpha.dtype if dtype is None else dtype)
+    parameters = alpha.shape if beta is None else shapes.broadcast(alpha.shape, beta.shape)
+    return Spec(shapes.join(draws.shape, parameters), draws.dtype)
+
+
+@random_gamma.check
+def _check_gamma(
+    shape: Array, alpha: Array, beta: Array | None, *, xp: Any, result: Spec, **_: Any
+) -> None:
+    working = dtypes.working_dtype(result.dtype)
+    for name, values in (("alpha", alpha), ("beta", beta)):
+        if values is not None:
+            held = values.astype(working, copy=False)
+            rule = f"positive and finite{'' if held is values else f' in {working}'}"
+            require_all(xp, name, values, (held > 0) & (held < math.inf), rule)
+
+
+@declare(random=True, i_args=["seed"], d_args=["dtype"])
+def random_poisson(
+    shape: IntValue,
+    rate: _Rate,
+    *,
+    dtype: DType | None = None,
+    seed: Seed | None = None,
+    offset: int = 0,
+) -> Spec:
+    """Poisson draws, exact at every finite `rate` >= 0.
+
+    The result has shape `shape + rate.shape`, and by default rate's dtype. An integer dtype must
+    have room for the draws: `rate + 10 * sqrt(rate) + 20` may not pass its maximum.
+    """
+    draws = _draws(shape, offset, rate.dtype if dtype is None else dtype, dtypes.REALS)
+    return Spec(shapes.join(draws.shape, rate.shape), draws.dtype)
+
+
+@random_poisson.check
+def _check_poisson(shape: Array, rate: Array, *, xp: Any, result: Spec, **_: Any) -> None:
+    if rate.size == 0:
+        return
+    highest = float(rate.max())
+    if not (rate.min() >= 0 and highest < math.inf):
+        require_all(xp, "rate", rate, (rate >= 0) & xp.isfinite(rate), "finite and not negative")
+    if dtypes.is_integer(result.dtype):
+        limit = (math.sqrt(np.iinfo(result.dtype).max + 5) - 5) ** 2
+        if highest > limit:
+            valid = rate.astype(dtypes.FLOAT64) <= limit
+            require_all(xp, "rate", rate, valid, f"at most {limit:.6g} for {result.dtype} draws")
+
+
+@declare(synonyms=["multinomial"], random=True, i_args=["batch_axis", "dtype"], d_args=["dtype"])
+def random_multinomial(
+    logits: Float,
+    num_samples: IntValue,
+    *,
+    batch_axis: int = 0,
+    dtype: DType = dtypes.INT64,
+    seed: Seed | None = None,
+    offset: int = 0,
+) -> Spec:
+    """Class indices drawn with replacement from the softmax of each row of `logits`.
+
+    [batch, classes] gives [batch, num_samples]; with `batch_axis=1`, [classes, batch] gives
+    [num_samples, batch]. A class with logit -inf is never drawn. A row with NaN, +inf or nothing
+    but -inf is an error.
+    """
+    require_offset(offset)
+    dtypes.require("dtype", dtype, ("int32", "int64"))
+    sizes = list(shapes.with_rank("logits", logits, 2))
+    class_axis = 1 - shapes.normalize_axis(batch_axis, 2, "batch_axis")
+    classes, batch = sizes[class_axis], sizes[1 - class_axis]
+    sizes[class_axis] = shapes.size_value("num_samples", num_samples)
+    if classes == 0 and batch and sizes[class_axis]:
+        raise InvalidValueError(f"logits has no classes to draw from: shape {logits.shape}")
+    if classes is not None and classes - 1 > np.iinfo(dtype).max:
+        raise InvalidValueError(f"{classes} classes do not fit {dtype}")
+    return Spec(sizes, dtype)
+
+
+@random_multinomial.check
+def _check_multinomial(
+    logits: Array, num_samples: Array, *, batch_axis: int, xp: Any, **_: Any
+) -> None:
+    if logits.size == 0:
+        return
+    highest = logits.max(axis=1 - batch_axis % 2)
+    if not xp.isfinite(highest).all():
+        row = int(xp.argmin(xp.isfinite(highest)))
+        fault = {"nan": "NaN", "inf": "+inf", "-inf": "nothing but -inf"}[str(float(highest[row]))]
+        raise InvalidValueError(
+            f"{'column' if batch_axis % 2 else 'row'} {row} of logits has {fault}"
+        )
+
+
+@declare(random=True, i_args=["dtype"], t_args=["min", "max"], d_args=["dtype"])
+def randomuniform(
+    shape: IntValue,
+    min: _Bound | None = None,
+    max: _Bound | None = None,
+    *,
+    dtype: DType | None = None,
+    seed: Seed | None = None,
+    offset: int = 0,
+) -> Spec:
+    """Uniform draws on [min, max), of floats or integers.
+
+    The bounds are scalars of the output's dtype, and default to 0 and 1; integers need `max`. The
+    dtype defaults to that of the bounds, or float32.
+    """
+    bounds = {name: bound for name, bound in (("min", min), ("max", max)) if bound is not None}
+    if dtype is None:
+        dtype = next((bound.dtype for bound in bounds.values()), dtypes.FLOAT32)
+    draws = _draws(shape, offset, dtype, dtypes.REALS)
+    for name, bound in bounds.items():
+        shapes.with_rank(name, bound, 0)
+        dtypes.require(name, bound.dtype, (dtypes.name_of(dtype),))
+    if max is None and dtypes.is_integer(dtype):
+        raise InvalidTypeError(f"{dtype} draws need max")
+    known = {name: bound.value for name, bound in bounds.items()}
+    low, high = known.get("min", 0), known.get("max", 1)
+    if low is not None and high is not None and not -math.inf < low < high < math.inf:
+        raise InvalidValueError(f"min and max must be finite with min < max, got {low} and {high}")
+    return draws
+
+
+@declare(synonyms=["randomnormal"], random=True, t_args=["mean", "stddev"], d_args=["dtype"])
+def random_normal(
+    shape: IntValue,
+    *,
+    mean: float = 0.0,
+    stddev: float = 1.0,
+    dtype: DType = dtypes.FLOAT32,
+    seed: Seed | None = None,
+    offset: int = 0,
+) -> Spec:
+    """Normal draws."""
+    draws = _draws(shape, offset, dtype)
+    _require_held("mean", mean, dtype)
+    _require_held("stddev", stddev, dtype)
+    if stddev < 0:
+        raise InvalidValueError(f"stddev must not be negative, got {stddev}")
+    return draws
+
+
+@declare(random=True, t_args=["rate"], d_args=["dtype"])
+def random_exponential(
+    shape: IntValue,
+    *,
+    rate: float = 1.0,
+    dtype: DType = dtypes.FLOAT32,
+    seed: Seed | None = None,
+    offset: int = 0,
+) -> Spec:
+    """Exponential draws with mean 1 / rate. One too large to represent is the largest finite."""
+    draws = _draws(shape, offset, dtype)
+    _require_held("rate", rate, dtype, positive=True)
+    return draws
+
+
+@declare(random=True, t_args=["p"], d_args=["dtype"])
+def random_bernoulli(
+    shape: IntValue,
+    *,
+    p: float = 0.5,
+    dtype: DType = dtypes.FLOAT32,
+    seed: Seed | None = None,
+    offset: int = 0,
+) -> Spec:
+    """1 with probability `p`, and otherwise 0."""
+    if not 0 <= p <= 1:
+        raise InvalidValueError(f"p must be in [0, 1], got {p}")
+    return _draws(shape, offset, dtype, dtypes.BOOL + dtypes.REALS)
+
+
+@declare(random=True)
+def random_shuffle(x: Spec, *, seed: Seed | None = None, offset: int = 0) -> Spec:
+    """`x` in a uniformly random order along axis 0. A scalar is unchanged."""
+    require_offset(offset)
+    return x
+
+
+@declare(stateful=True, i_args=["seed"])
+def set_seed(value: IntValue | None = None, *, seed: Seed | None = None) -> Spec:
+    """Reset the default generator, which seeds calls that have no seed. Gives a float32 0.
+
+    The seed is the argument `seed`, or failing that the scalar input. All 64 bits count.
+    """
+    if value is not None:
+        shapes.with_rank("value", value, 0)
+    elif seed is None:
+        raise InvalidTypeError("a seed is needed, as the input or as the argument 'seed'")
+    return Spec((), dtypes.FLOAT32)
+
+
+@set_seed.body
+def _set_seed(value: Array, *, seed: int | None, xp: Any) -> Any:
+    seeds.set_seed(int(value) if seed is None else seed)
+    return xp.zeros((), dtypes.FLOAT32)
+
+
+@declare(stateful=True)
+def get_seed() -> Spec:
+    """The seed that was last set; before any is, the one taken from the operating system."""
+    return Spec((), dtypes.INT64)
+
+
+@get_seed.body
+def _get_seed(*, xp: Any) -> Any:
+    return xp.asarray(seeds.get_seed(), dtypes.INT64)

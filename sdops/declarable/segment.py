@@ -1,0 +1,144 @@
+"""Segment reductions: row k of the result reduces the rows of `data` whose id is k."""
+
+from typing import Annotated, Any
+
+from sdops.core import dtypes, shapes
+from sdops.core.arrays import Array
+from sdops.core.errors import InvalidValueError
+from sdops.core.spec import Shape, Size, Spec, compatible, format_shape
+from sdops.declarable._checks import require_all
+from sdops.registry.annotations import Indices, Input, IntValue
+from sdops.registry.catalog import declare
+
+_GRADIENT_OUTPUTS = ("data_grad", "ids")
+
+
+def _row_shape(data: Spec, ids: Shape) -> Shape:
+    """The shape of what one id stands for."""
+    if data.shape is None or ids is None:
+        return None
+    if not compatible(data.shape[: len(ids)], ids):
+        raise InvalidValueError(
+            f"the shape of ids, {format_shape(ids)}, must be the start of the shape of data, "
+            f"{format_shape(data.shape)}"
+        )
+    return data.shape[len(ids) :]
+
+
+def _sorted_result(data: Spec, ids: Spec) -> Spec:
+    (length,) = shapes.with_rank("ids", ids, 1)
+    count: Size = 0 if length == 0 else None
+    if length and ids.value is not None:
+        # Ids that end in a negative one are wrong, which is for the check to say.
+        count = max(int(ids.value[-1]) + 1, 0)
+    return Spec(shapes.join((count,), _row_shape(data, (length,))), data.dtype)
+
+
+def _unsorted_result(data: Spec, ids: Spec, num_segments: Spec | None) -> Spec:
+    count = None if num_segments is None else shapes.size_value("num_segments", num_segments)
+    return Spec(shapes.join((count,), _row_shape(data, ids.shape)), data.dtype)
+
+
+def _gradients(data: Spec, ids: Spec, grad: Spec, forward: Spec) -> tuple[Spec, Spec]:
+    shapes.require_min_rank("grad", grad, 1)
+    shapes.merge("the shapes of grad and of the forward result", grad.shape, forward.shape)
+    return data, ids
+
+
+def _check_sorted(data: Array, ids: Array, *rest: Array, xp: Any) -> None:
+    require_all(xp, "ids", ids, ids >= 0, "0 or more")
+    falls = ids[1:] < ids[:-1]
+    if falls.any():
+        at = int(xp.argmax(falls)) + 1
+        raise InvalidValueError(
+            f"ids must not decrease, got {ids[at]} after {ids[at - 1]} at ids[{at}]"
+        )
+
+
+def _check_unsorted(data: Array, ids: Array, num_segments: Array | int, *, xp: Any) -> None:
+    count = int(num_segments)
+    require_all(xp, "ids", ids, ids < count, f"less than num_segments, {count}")
+
+
+def _check_unsorted_gradient(data: Array, ids: Array, grad: Array, *rest: Any, xp: Any) -> None:
+    _check_unsorted(data, ids, len(grad), xp=xp)
+
+
+def _declare_sorted(reduction: str, value: str, empty: str, gradient: str) -> None:
+    name = f"segment_{reduction}"
+    data_rules = Input(dtypes.REALS)
+    doc = (
+        f"The {value} of the rows of `data` that share an id.\n\n"
+        "`ids` are 0 or more and never decrease; the last one sets the number of segments. "
+        f"An empty segment gives {empty}."
+    )
+
+    @declare(name, doc=doc, data_dependent=True)
+    def forward(data: Annotated[Spec, data_rules], ids: Indices) -> Spec:
+        return _sorted_result(data, ids)
+
+    @declare(f"{name}_bp", doc=_gradient_doc(name, gradient), outputs=_GRADIENT_OUTPUTS)
+    def backward(
+        data: Annotated[Spec, data_rules], ids: Indices, grad: Annotated[Spec, data_rules]
+    ) -> tuple[Spec, Spec]:
+        return _gradients(data, ids, grad, _sorted_result(data, ids))
+
+    forward.check(_check_sorted)
+    backward.check(_check_sorted)
+
+
+def _declare_unsorted(
+    reduction: str, value: str, empty: str, gradient: str, allowed: tuple[str, ...] = dtypes.REALS
+) -> None:
+    name = f"unsorted_segment_{reduction}"
+    data_rules = Input(allowed)
+    doc = (
+        f"The {value} of the rows of `data` that share an id, in any order.\n\n"
+        "`ids` has the shape of the leading axes of `data`. A negative id drops its row; an id of "
+        f"`num_segments` or more is an error. An empty segment gives {empty}."
+    )
+
+    @declare(name, doc=doc, i_args=["num_segments"])
+    def forward(data: Annotated[Spec, data_rules], ids: Indices, num_segments: IntValue) -> Spec:
+        return _unsorted_result(data, ids, num_segments)
+
+    @declare(
+        f"{name}_bp",
+        doc=_gradient_doc(name, gradient) + " `num_segments` defaults to the length of `grad`.",
+        outputs=_GRADIENT_OUTPUTS,
+        i_args=["num_segments"],
+    )
+    def backward(
+        data: Annotated[Spec, data_rules],
+        ids: Indices,
+        grad: Annotated[Spec, data_rules],
+        num_segments: IntValue | None = None,
+    ) -> tuple[Spec, Spec]:
+        return _gradients(data, ids, grad, _unsorted_result(data, ids, num_segments))
+
+    forward.check(_check_unsorted)
+    backward.check(_check_unsorted_gradient)
+
+
+def _gradient_doc(name: str, gradient: str) -> str:
+    return (
+        f"The gradient of `{name}` with respect to `data`, and a copy of `ids`.\n\n"
+        f"Each of the n rows in segment k gets {gradient}."
+    )
+
+
+_SHARED = "an even share of `grad[k]` where it ties for the extreme, and 0 elsewhere"
+_OTHERS = "`grad[k]` times the product of the other rows"
+
+_declare_sorted("sum", "sum", "0", "`grad[k]`")
+_declare_sorted("mean", "mean", "0, and an integer mean is truncated", "`grad[k] / n`")
+_declare_sorted("prod", "product", "1", _OTHERS)
+_declare_sorted("max", "maximum", "0, and NaN propagates", _SHARED)
+_declare_sorted("min", "minimum", "0, and NaN propagates", _SHARED)
+
+_declare_unsorted("sum", "sum", "0", "`grad[k]`")
+_declare_unsorted("mean", "mean", "0", "`grad[k] / n`", dtypes.FLOATS)
+_declare_unsorted("sqrt_n", "sum over sqrt(n)", "0", "`grad[k] / sqrt(n)`", dtypes.FLOATS)
+_declare_unsorted("prod", "product", "1", _OTHERS)
+_declare_unsorted("max", "maximum", "the lowest finite value, and NaN propagates", _SHARED)
+_declare_unsorted("min", "minimum", "the highest finite value, and NaN propagates", _SHARED)

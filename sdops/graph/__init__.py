@@ -1,0 +1,1 @@
+"""The framework-neutral graph: its structure, inference, assembly and file format."""

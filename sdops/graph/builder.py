@@ -1,0 +1,148 @@
+"""Assembling a graph node by node."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from sdops.core.arrays import Array, as_array, convert
+from sdops.core.dtypes import DType, as_dtype
+from sdops.core.errors import GraphError, InvalidTypeError, raise_within
+from sdops.core.spec import Shape, Size, Spec
+from sdops.graph.dataflow import Dataflow, Node, Ref
+from sdops.graph.inference import infer_call
+from sdops.registry.catalog import find_op
+from sdops.registry.dispatch import pack
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    """Stands for an array in a graph that is being built."""
+
+    _ref: Ref
+    _builder: "DataflowBuilder" = field(repr=False)
+    spec: Spec
+
+    @property
+    def name(self) -> str:
+        """The name to feed or fetch it by."""
+        return str(self._ref)
+
+    @property
+    def shape(self) -> Shape:
+        return self.spec.shape
+
+    @property
+    def dtype(self) -> DType:
+        return self.spec.dtype
+
+    def __repr__(self) -> str:
+        return f"<tensor {self.name!r}: {self.spec}>"
+
+
+class DataflowBuilder:
+    def __init__(self) -> None:
+        self._inputs: dict[str, Spec] = {}
+        self._constants: dict[str, Array] = {}
+        self._nodes: dict[str, Node] = {}
+        self._stems: Counter[str] = Counter()
+
+    def input(self, name: str, shape: Iterable[Size] | None, dtype: Any = "float32") -> Tensor:
+        """Add a tensor that a run must feed. None is an unknown size, or an unknown rank."""
+        name = self._new_name(name, "input")
+        self._inputs[name] = Spec(shape, dtype)
+        return Tensor(Ref(name), self, self._inputs[name])
+
+    def constant(self, value: Any, dtype: Any = None, *, name: str | None = None) -> Tensor:
+        """Add a copy of an array."""
+        name = self._new_name(name, "constant")
+        array = np.array(as_array(value) if dtype is None else convert(value, as_dtype(dtype)))
+        array.flags.writeable = False
+        self._constants[name] = array
+        return Tensor(Ref(name), self, Spec.of(array))
+
+    def op(
+        self,
+        op: str,
+        /,
+        *inputs: Any,
+        name: str | None = None,
+        after: Iterable[Tensor | str] = (),
+        stream: str = "",
+        **arguments: Any,
+    ) -> Any:
+        """Add a call, written as for `execute`. Gives its tensor, or a tuple of them.
+
+        Inputs that are not tensors become constants. The node runs after the nodes in `after`.
+        Random nodes that name the same `stream` share a seed, as `dropout` and `dropout_bp` must.
+        """
+        declared = find_op(op)
+        name = self._new_name(name, declared.name)
+        try:
+            if not isinstance(stream, str):
+                raise InvalidTypeError(f"stream is a name, got {stream!r}")
+            earlier = tuple(self._find(each).node for each in _several(after))
+            with np.errstate(all="ignore"):
+                call = declared.binder.adopt(declared.binder.bind(inputs, arguments), keep=Tensor)
+            specs = infer_call(declared, call.map(self._spec))
+        except Exception as error:
+            raise_within(f"node {name!r} ({declared.name})", error)
+        refs = call.map(lambda each: self._as_ref(each, name))
+        self._nodes[name] = Node(
+            declared.name,
+            tuple(refs.inputs),
+            {key: ref for key, ref in refs.keyword_inputs.items() if ref is not None},
+            {key: value for key, value in call.arguments.items() if value is not None},
+            earlier,
+            stream,
+        )
+        return pack([Tensor(Ref(name, index), self, spec) for index, spec in enumerate(specs)])
+
+    def _dataflow(self, outputs: Tensor | Iterable[Tensor] | Mapping[str, Tensor]) -> Dataflow:
+        if isinstance(outputs, Mapping):
+            named = {name: self._find(tensor) for name, tensor in outputs.items()}
+        else:
+            named = {str(ref): ref for ref in map(self._find, _several(outputs))}
+        for name, ref in named.items():
+            if not isinstance(name, str) or (self._is_taken(name) and ref != Ref(name)):
+                raise GraphError(f"{name!r} cannot name an output: it must be a string not in use")
+        return Dataflow(dict(self._inputs), dict(self._constants), dict(self._nodes), named)
+
+    def _is_taken(self, name: str) -> bool:
+        return name in self._nodes or name in self._constants or name in self._inputs
+
+    def _new_name(self, name: str | None, stem: str) -> str:
+        if name is None:
+            name = stem
+            while self._is_taken(name):
+                self._stems[stem] += 1
+                name = f"{stem}_{self._stems[stem]}"
+        elif not isinstance(name, str) or not name or ":" in name:
+            raise GraphError(f"a name is a non-empty string without ':', got {name!r}")
+        elif self._is_taken(name):
+            raise GraphError(f"the name {name!r} is already in the graph")
+        return name
+
+    def _find(self, tensor: Tensor | str) -> Ref:
+        if isinstance(tensor, str) and self._is_taken(tensor):
+            return Ref(tensor)
+        if not isinstance(tensor, Tensor) or tensor._builder is not self:
+            raise GraphError(f"{tensor!r} is not a tensor of this builder")
+        return tensor._ref
+
+    def _spec(self, given: Tensor | Array) -> Spec:
+        if not isinstance(given, Tensor):
+            return Spec.of(given)
+        self._find(given)
+        return given.spec
+
+    def _as_ref(self, given: Tensor | Array, consumer: str) -> Ref:
+        if not isinstance(given, Tensor):
+            given = self.constant(given, name=self._new_name(None, f"{consumer}/constant"))
+        return given._ref
+
+
+def _several(given: Any) -> Iterable[Any]:
+    return given if np.iterable(given) and not isinstance(given, str) else [given]

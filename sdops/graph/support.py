@@ -1,0 +1,45 @@
+"""Which op a node calls, and what to say of nodes that cannot run."""
+
+from collections.abc import Iterable
+
+from sdops.core.errors import UnsupportedError
+from sdops.graph.dataflow import Dataflow, Node
+from sdops.registry.binding import Call
+from sdops.registry.catalog import find_op, lookup_op
+from sdops.registry.op import Op
+
+
+def is_supported(node: Node) -> bool:
+    return node.refusal is None and lookup_op(node.op) is not None
+
+
+def bind_node(node: Node) -> tuple[Op, Call]:
+    """A supported node's op, and its call with a Ref for each input."""
+    op = find_op(node.op)
+    return op, op.binder.bind(node.inputs, {**node.arguments, **node.keyword_inputs})
+
+
+def unsupported_ops(dataflow: Dataflow, names: Iterable[str]) -> dict[str, list[str]]:
+    """Those of the named nodes that cannot run, by op and reason."""
+    found: dict[str, list[str]] = {}
+    for name in names:
+        node = dataflow.nodes[name]
+        if not is_supported(node):
+            op = node.op if node.op.isidentifier() else repr(node.op)
+            found.setdefault(f"{op} ({node.refusal})" if node.refusal else op, []).append(name)
+    return dict(sorted(found.items()))
+
+
+def require_supported(dataflow: Dataflow, needed: Iterable[str]) -> None:
+    """Raise one error that lists every missing op, if a needed node has one."""
+    missing = unsupported_ops(dataflow, needed)
+    if not missing:
+        return
+    lines = [f"the graph needs {len(missing)} unsupported op{'s' * (len(missing) > 1)}:"]
+    for op, nodes in missing.items():
+        more = f" and {len(nodes) - 1} more" if len(nodes) > 1 else ""
+        lines.append(f"  {op}, at node {nodes[0]!r}{more}")
+    others = [op for op in unsupported_ops(dataflow, dataflow.nodes) if op not in missing]
+    if others:
+        lines.append(f"Also unsupported, but not needed for these outputs: {', '.join(others)}")
+    raise UnsupportedError("\n".join(lines))

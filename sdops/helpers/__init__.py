@@ -1,0 +1,1 @@
+"""Kernels, by platform. `<platform>/<family>` holds the helpers for `declarable/<family>`."""

@@ -1,0 +1,1 @@
+"""Numba kernels, and the thread pool that runs them."""

@@ -1,0 +1,81 @@
+"""Graphs as users hold them: loaded or built, then run or saved."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from sdops.core.errors import InvalidTypeError, raise_within
+from sdops.core.files import PathLike, as_path, atomic_writer
+from sdops.core.spec import Spec
+from sdops.executor.session import Session
+from sdops.graph import file
+from sdops.graph.builder import DataflowBuilder, Tensor
+from sdops.graph.dataflow import Dataflow
+from sdops.importers import read_model
+from sdops.registry.arguments import as_seed
+from sdops.registry.platforms import find_platform
+
+
+class Graph:
+    """A graph of ops, from `load` or a GraphBuilder. Several threads may run it at once."""
+
+    def __init__(self, dataflow: Dataflow) -> None:
+        self._session = Session(dataflow)
+
+    @property
+    def inputs(self) -> dict[str, Spec]:
+        """The tensors that a run may have to feed, by name."""
+        return dict(self._session.dataflow.inputs)
+
+    @property
+    def outputs(self) -> dict[str, Spec | None]:
+        """What `run` fetches by default, by name. A Spec that cannot be inferred is None."""
+        session = self._session
+        return {name: session.spec(ref) for name, ref in session.default_outputs.items()}
+
+    def run(
+        self,
+        feeds: Mapping[str, Any] | None = None,
+        outputs: str | Iterable[str] | None = None,
+        *,
+        device: str | None = None,
+        seed: int | None = None,
+    ) -> dict[str, Any]:
+        """Compute `outputs`, and give them in a dict keyed exactly as asked.
+
+        Any tensor can be fed or fetched, as "node" or "node:1", and only the nodes in between
+        run. `seed` fixes every random node that has no seed of its own.
+        """
+        if isinstance(outputs, str):
+            outputs = [outputs]
+        elif not isinstance(outputs, Iterable | None):
+            raise InvalidTypeError(f"outputs are a list of names, got {outputs!r}")
+        try:
+            seed = None if seed is None else as_seed(seed)
+        except Exception as error:
+            raise_within("seed", error)
+        return self._session.run(
+            {} if feeds is None else feeds, outputs, find_platform(device), seed
+        )
+
+    def save(self, path: PathLike) -> None:
+        """Write the graph in sdops's own format. The file appears whole or not at all."""
+        data = file.serialize(self._session.dataflow)
+        with atomic_writer(as_path(path)) as target:
+            target.write(data)
+
+    def __repr__(self) -> str:
+        dataflow = self._session.dataflow
+        return f"<graph of {len(dataflow.nodes)} nodes, with inputs {list(dataflow.inputs)}>"
+
+
+class GraphBuilder(DataflowBuilder):
+    """Builds a graph. Shapes are inferred, and mistakes raised, as each node is added."""
+
+    def build(self, outputs: Tensor | Iterable[Tensor] | Mapping[str, Tensor] = ()) -> Graph:
+        """The graph so far. `outputs` are what a run fetches by default; a dict renames them."""
+        return Graph(self._dataflow(outputs))
+
+
+def load(path: PathLike) -> Graph:
+    """Read a TensorFlow GraphDef, binary or text, or an sdops graph. Its contents say which."""
+    return Graph(read_model(as_path(path)))

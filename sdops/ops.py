@@ -1,0 +1,44 @@
+"""Every declared op as a function: `ops.lu(x)` is `execute("lu", x)`."""
+
+import inspect as _inspect
+import typing as _typing
+from functools import cache as _cache
+
+from sdops.core import errors as _errors
+from sdops.registry import calls as _calls
+from sdops.registry import catalog as _catalog
+from sdops.registry import documentation as _documentation
+from sdops.registry import op as _op
+
+
+class _UnknownOpError(_errors.UnknownNameError, AttributeError):
+    """Also an AttributeError, which `hasattr` and `from ... import` rely on."""
+
+
+@_cache
+def _function(op: _op.Op) -> _typing.Callable[..., _typing.Any]:
+    def call(*inputs: _typing.Any, **arguments: _typing.Any) -> _typing.Any:
+        return _calls.execute(op.name, *inputs, **arguments)
+
+    signature = _documentation.python_signature(op.op_def)
+    options = [
+        _inspect.Parameter(name, _inspect.Parameter.KEYWORD_ONLY, default=None)
+        for name in ("out", "device")
+    ]
+    call.__name__ = call.__qualname__ = op.name
+    call.__doc__ = _documentation.docstring(op.op_def)
+    call.__dict__["__signature__"] = signature.replace(
+        parameters=[*signature.parameters.values(), *options]
+    )
+    return call
+
+
+def __getattr__(name: str) -> _typing.Callable[..., _typing.Any]:
+    try:
+        return _function(_catalog.find_op(name))
+    except _errors.UnknownNameError as error:
+        raise _UnknownOpError(str(error)) from None
+
+
+def __dir__() -> list[str]:
+    return _catalog.op_names(synonyms=True)

@@ -1,0 +1,1 @@
+"""Declaring ops, binding calls to their signatures, and dispatching to helpers."""

@@ -1,0 +1,39 @@
+"""The annotations that an op's signature is written in."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal, TypeAlias
+
+from sdops.core import dtypes
+from sdops.core.spec import Spec
+
+
+@dataclass(frozen=True)
+class Input:
+    """The rules for an input, as in `x: Annotated[Spec, Input(("float32", "float64"))]`.
+
+    `dtypes` are the names allowed; none allows all. Inputs of one `group` must share a dtype, and
+    None stands alone. A `by_value` input is one whose contents the shape function reads. `alone`
+    says what a Python number becomes when no array gives it a dtype.
+    """
+
+    dtypes: tuple[str, ...] = ()
+    group: str | None = "T"
+    by_value: bool = False
+    alone: Literal["own_kind", "output_dtype", "output_precision"] = "own_kind"
+
+
+# These share the group "T", as does a plain `Spec`, which allows any dtype.
+Bool: TypeAlias = Annotated[Spec, Input(dtypes.BOOL)]
+Integer: TypeAlias = Annotated[Spec, Input(dtypes.INTEGERS)]
+Float: TypeAlias = Annotated[Spec, Input(dtypes.FLOATS)]
+Inexact: TypeAlias = Annotated[Spec, Input(dtypes.FLOATS + dtypes.COMPLEX)]
+Real: TypeAlias = Annotated[Spec, Input(dtypes.REALS)]
+Number: TypeAlias = Annotated[Spec, Input(dtypes.NUMBERS)]
+
+# Positions in another array.
+Indices: TypeAlias = Annotated[Spec, Input(dtypes.INTEGERS, group=None)]
+# A shape, count or axis that the shape function reads.
+IntValue: TypeAlias = Annotated[Spec, Input(dtypes.INTEGERS, group=None, by_value=True)]
+
+SEED_MARK = "seed"
+Seed: TypeAlias = Annotated[int, SEED_MARK]

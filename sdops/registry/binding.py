@@ -1,0 +1,223 @@
+"""Matching a call to an OpDef: positions, names, numbered arguments, defaults and dtypes."""
+
+import reprlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sdops.core import dtypes
+from sdops.core.arrays import Numbers, highest_kind, intake
+from sdops.core.dtypes import DType
+from sdops.core.errors import InvalidTypeError, raise_within, suggestion
+from sdops.core.schemas import Message
+from sdops.core.values import read_value
+from sdops.registry.arguments import NUMBERED, converter
+
+
+class Call(NamedTuple):
+    """A call in the one form that shape functions and helpers take.
+
+    An input is an array, a Spec or a graph tensor, and None if it was left out.
+    """
+
+    inputs: list[Any]
+    keyword_inputs: dict[str, Any]
+    arguments: dict[str, Any]
+
+    def map(self, function: Callable[[Any], Any]) -> "Call":
+        """The call with `function` applied to each input that is present."""
+        return Call(
+            [None if each is None else function(each) for each in self.inputs],
+            {
+                name: None if each is None else function(each)
+                for name, each in self.keyword_inputs.items()
+            },
+            self.arguments,
+        )
+
+    def present(self) -> list[Any]:
+        return [each for each in (*self.inputs, *self.keyword_inputs.values()) if each is not None]
+
+    def apply(self, function: Callable[..., Any], **extra: Any) -> Any:
+        return function(*self.inputs, **self.keyword_inputs, **self.arguments, **extra)
+
+
+@dataclass(frozen=True, slots=True)
+class _Input:
+    """An InputDef as plain Python, which is many times quicker to read."""
+
+    name: str
+    dtypes: tuple[str, ...]
+    group: str
+    optional: bool
+    alone: str
+
+    @classmethod
+    def of(cls, input_def: Message) -> "_Input":
+        allowed = tuple(input_def.dtypes) or dtypes.ALL
+        alone = input_def.Alone.Name(input_def.alone)
+        return cls(input_def.name, allowed, input_def.group, input_def.optional, alone)
+
+    def dtype_alone(self, numbers: Numbers, output: DType | None) -> DType:
+        if self.alone == "OWN_KIND":
+            return numbers.default_dtype(self.dtypes)
+        if output is None:
+            return dtypes.FLOAT32
+        if self.alone == "OUTPUT_DTYPE":
+            return output
+        return dtypes.FLOAT64 if output.itemsize == 8 else dtypes.FLOAT32
+
+
+class Binder:
+    def __init__(self, op_def: Message) -> None:
+        inputs = [(each, _Input.of(each)) for each in op_def.inputs]
+        self._fixed = [rule for each, rule in inputs if not (each.variadic or each.keyword_only)]
+        self._variadic = next((rule for each, rule in inputs if each.variadic), None)
+        self._keyword = {rule.name: rule for each, rule in inputs if each.keyword_only}
+        self._converters = {each.name: converter(each) for each in op_def.arguments}
+        self._defaults = {
+            each.name: read_value(each.default)
+            for each in op_def.arguments
+            if each.HasField("default")
+        }
+        self._numbered = {form: tuple(getattr(op_def, form)) for form in NUMBERED}
+
+    def bind(self, positional: Sequence[Any], named: Mapping[str, Any]) -> Call:
+        """Put every value in its place. The arguments are checked; the inputs are not looked at."""
+        named = dict(named)
+        numbered = self._take_numbered(named) if not named.keys().isdisjoint(NUMBERED) else {}
+        inputs = self._place_inputs(positional, named, numbered)
+        keyword_inputs = {
+            name: self._input(rule, named.pop(name, None), numbered)
+            for name, rule in self._keyword.items()
+        }
+        for name, value in numbered.items():
+            if name in self._converters:
+                if named.get(name) is not None:
+                    raise InvalidTypeError(f"{name!r} is given both by name and by number")
+                named[name] = value
+        return Call(inputs, keyword_inputs, self._arguments(named))
+
+    def _take_numbered(self, named: dict[str, Any]) -> dict[str, Any]:
+        numbered: dict[str, Any] = {}
+        for form, slots in self._numbered.items():
+            given = named.pop(form, None)
+            if given is None:
+                continue
+            if isinstance(given, str) or not np.iterable(given):
+                raise InvalidTypeError(f"{form} must be a list, got {reprlib.repr(given)}")
+            # As Python numbers, those that stand for an input take its dtype.
+            values = [each.item() if isinstance(each, np.number) else each for each in given]
+            last = len(slots) - 1
+            if slots and len(values) > last and slots[last].startswith("*"):
+                values[last:] = [values[last:]]
+            if len(values) > len(slots):
+                raise InvalidTypeError(f"{form} takes [{', '.join(slots)}], got {values}")
+            numbered.update(zip((slot.removeprefix("*") for slot in slots), values, strict=False))
+        return numbered
+
+    def _place_inputs(
+        self, positional: Sequence[Any], named: dict[str, Any], numbered: dict[str, Any]
+    ) -> list[Any]:
+        inputs = list(positional)
+        if self._variadic is None and len(inputs) > len(self._fixed):
+            names = ", ".join(rule.name for rule in self._fixed)
+            raise InvalidTypeError(
+                f"takes at most {len(self._fixed)} inputs ({names}), got {len(inputs)}; "
+                "arguments are given by name"
+            )
+        inputs += [None] * (len(self._fixed) - len(inputs))
+        for position, rule in enumerate(self._fixed):
+            by_name = named.pop(rule.name, None)
+            if by_name is not None and inputs[position] is not None:
+                raise InvalidTypeError(f"{rule.name!r} is given both by position and by name")
+            given = inputs[position] if by_name is None else by_name
+            inputs[position] = self._input(rule, given, numbered)
+        if self._variadic is not None:
+            rest = inputs[len(self._fixed) :]
+            if not rest or any(each is None for each in rest):
+                raise InvalidTypeError(f"{self._variadic.name!r} takes one or more arrays")
+        return inputs
+
+    @staticmethod
+    def _input(rule: _Input, given: Any, numbered: dict[str, Any]) -> Any:
+        if given is None:
+            given = numbered.get(rule.name)
+        if given is None and not rule.optional:
+            raise InvalidTypeError(f"missing input {rule.name!r}")
+        return given
+
+    def _arguments(self, named: dict[str, Any]) -> dict[str, Any]:
+        arguments = self._defaults.copy()
+        for name, value in named.items():
+            if name not in self._converters:
+                known = [*self._converters, *self._keyword, *(rule.name for rule in self._fixed)]
+                hint = suggestion(name, known) or f"; it takes {', '.join(known) or 'none'}"
+                raise InvalidTypeError(f"unknown argument {name!r}{hint}")
+            try:
+                converted = None if value is None else self._converters[name](value)
+            except Exception as error:
+                raise_within(f"argument {name!r}", error)
+            if converted is not None:
+                arguments[name] = converted
+        if len(arguments) < len(self._converters):
+            missing = [repr(name) for name in self._converters if name not in arguments]
+            raise InvalidTypeError(f"missing argument {', '.join(missing)}")
+        return arguments
+
+    def _rules(self, call: Call) -> list[_Input]:
+        """The rule for each input, positional ones first."""
+        rules = self._fixed
+        if self._variadic is not None:
+            rules = rules + [self._variadic] * (len(call.inputs) - len(rules))
+        return [*rules, *self._keyword.values()] if self._keyword else rules
+
+    def adopt(self, call: Call, keep: type | tuple[type, ...] = ()) -> Call:
+        """Make an array of each input that is not of a type to `keep`, which has a `dtype`."""
+        rules = self._rules(call)
+        values = [*call.inputs, *call.keyword_inputs.values()]
+        position = 0
+        try:
+            for position in range(len(values)):
+                if values[position] is not None and not isinstance(values[position], keep):
+                    values[position] = intake(values[position])
+            for position, rule in enumerate(rules):
+                if isinstance(values[position], Numbers):
+                    group = [
+                        value
+                        for other, value in zip(rules, values, strict=True)
+                        if value is not None and rule.group and other.group == rule.group
+                    ]
+                    dtype = _dtype_met(rule, group or [values[position]], call.arguments)
+                    values[position] = values[position].astype(dtype)
+        except Exception as error:
+            raise_within(f"input {rules[position].name!r}", error)
+        count = len(call.inputs)
+        keyword_inputs = dict(zip(call.keyword_inputs, values[count:], strict=True))
+        return Call(values[:count], keyword_inputs, call.arguments)
+
+    def check_dtypes(self, call: Call) -> None:
+        leaders: dict[str, tuple[str, DType]] = {}
+        values = (*call.inputs, *call.keyword_inputs.values())
+        for rule, value in zip(self._rules(call), values, strict=True):
+            if value is None:
+                continue
+            dtypes.require(rule.name, value.dtype, rule.dtypes)
+            if rule.group:
+                name, dtype = leaders.setdefault(rule.group, (rule.name, value.dtype))
+                if dtype != value.dtype:
+                    both = name if name == rule.name else f"{name} and {rule.name}"
+                    raise InvalidTypeError(
+                        f"{both} must have one dtype, got {dtype} and {value.dtype}"
+                    )
+
+
+def _dtype_met(rule: _Input, group: list[Any], arguments: dict[str, Any]) -> DType:
+    """The dtype for Python numbers: that of an array in their group, if there is one."""
+    for member in group:
+        if not isinstance(member, Numbers):
+            met: DType = member.dtype
+            return met
+    return rule.dtype_alone(highest_kind(group), arguments.get("dtype"))

@@ -1,0 +1,143 @@
+"""The ops, by name: declaring them, giving them helpers and looking them up."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any, overload
+
+from sdops.core.errors import InvalidTypeError, InvalidValueError, raise_within, unknown_name
+from sdops.registry.op import Function, Helper, Op
+from sdops.registry.platforms import PLATFORM_NAMES
+
+_SHIPPED_OPS = "sdops.declarable."
+_SHIPPED_HELPERS = "sdops.helpers."
+_ops: dict[str, Op] = {}
+
+
+@overload
+def declare(name: Callable[..., Any], /) -> Op: ...
+@overload
+def declare(
+    name: str | None = None,
+    /,
+    *,
+    synonyms: Sequence[str] = (),
+    outputs: Sequence[str] = ("output",),
+    i_args: Sequence[str] = (),
+    t_args: Sequence[str] = (),
+    b_args: Sequence[str] = (),
+    d_args: Sequence[str] = (),
+    random: bool = False,
+    stateful: bool = False,
+    data_dependent: bool = False,
+    doc: str | None = None,
+) -> Callable[[Callable[..., Any]], Op]: ...
+def declare(
+    name: Callable[..., Any] | str | None = None,
+    /,
+    *,
+    synonyms: Sequence[str] = (),
+    outputs: Sequence[str] = ("output",),
+    i_args: Sequence[str] = (),
+    t_args: Sequence[str] = (),
+    b_args: Sequence[str] = (),
+    d_args: Sequence[str] = (),
+    random: bool = False,
+    stateful: bool = False,
+    data_dependent: bool = False,
+    doc: str | None = None,
+) -> Op | Callable[[Callable[..., Any]], Op]:
+    """Decorator: declare an op by its shape function.
+
+    The function takes a Spec for each input and the op's arguments by keyword. It returns a Spec
+    for each output, and raises if the call is wrong. Its signature is the op's, and so are its
+    name and docstring unless others are given.
+
+    `i_args`, `t_args`, `b_args` and `d_args` name the parameters that numbered arguments stand
+    for. A `random` op is given a fresh `seed` when a call has none. A `stateful` op is never
+    evaluated ahead of time. A `data_dependent` op has an output whose size only running it shows.
+    """
+    if callable(name):
+        return declare()(name)
+
+    def register(function: Callable[..., Any]) -> Op:
+        fields = {
+            "synonyms": synonyms,
+            "doc": inspect.cleandoc(doc or function.__doc__ or ""),
+            "i_args": i_args,
+            "t_args": t_args,
+            "b_args": b_args,
+            "d_args": d_args,
+            "random": random,
+            "stateful": stateful,
+            "data_dependent": data_dependent,
+        }
+        module = function.__module__
+        family = module.split(".")[2] if module.startswith(_SHIPPED_OPS) else module
+        op = Op(function, name or function.__name__, family, tuple(outputs), fields)
+        try:
+            if not module.startswith(_SHIPPED_OPS):
+                op.binder  # noqa: B018 (a mistake should show where it is made)
+            _add(op, [op.name, *synonyms])
+        except Exception as error:
+            raise_within(f"declaring {op.name!r}", error)
+        return op
+
+    return register
+
+
+def _add(op: Op, names: list[str]) -> None:
+    module = op.shape_function.__module__
+    for name in names:
+        if not name.isidentifier():
+            raise InvalidValueError(f"{name!r} is not an identifier")
+        owner = _ops[name].shape_function.__module__ if name in _ops else None
+        # A reloaded module or a notebook cell may declare its own op again.
+        if owner is not None and (owner != module or owner.startswith(_SHIPPED_OPS)):
+            raise InvalidValueError(f"the name {name!r} is taken by an op from {owner}")
+    _ops.update(dict.fromkeys(names, op))
+
+
+def helper(
+    op: Op | str, platform: str = "cpu", *, in_place: bool = False, screens: bool = False
+) -> Callable[[Function], Function]:
+    """Decorator: give an op a kernel for one platform.
+
+    The function takes the op's inputs and arguments, all checked. It returns the outputs, or
+    NotImplemented to pass the call on: to helpers registered earlier, then those that ship with
+    sdops, then the portable body. It is also given any of these that it names as a parameter:
+    `out`, C-contiguous arrays to fill in place of returning; `result`, the inferred Specs; `xp`,
+    the platform's array module.
+
+    With `in_place`, `out` may be the very memory of an input. With `screens`, the helper looks for
+    bad values as it works, so the op's check need not run first.
+    """
+    if not isinstance(op, Op | str):
+        raise InvalidTypeError("helper takes the op first, as in @helper('name', 'cpu')")
+    target = op if isinstance(op, Op) else find_op(op)
+    if platform not in PLATFORM_NAMES:
+        raise unknown_name("platform", platform, PLATFORM_NAMES)
+
+    def register(function: Function) -> Function:
+        known = target.helpers.get(platform, [])
+        added = Helper(function, in_place, screens)
+        shipped = getattr(function, "__module__", "").startswith(_SHIPPED_HELPERS)
+        target.helpers[platform] = [*known, added] if shipped else [added, *known]
+        return function
+
+    return register
+
+
+def lookup_op(name: str) -> Op | None:
+    return _ops.get(name)
+
+
+def find_op(name: str) -> Op:
+    if not isinstance(name, str):
+        raise InvalidTypeError(f"an op's name is a string, got {type(name).__name__}")
+    if name not in _ops:
+        raise unknown_name("op", name, _ops)
+    return _ops[name]
+
+
+def op_names(*, synonyms: bool = False) -> list[str]:
+    return sorted(name for name, op in _ops.items() if synonyms or name == op.name)

@@ -1,0 +1,63 @@
+"""An OpDef as people read it."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+
+from sdops.core import dtypes
+from sdops.core.schemas import Message
+from sdops.core.values import read_value
+from sdops.registry.arguments import NUMBERED, type_name
+
+_Parameter = inspect.Parameter
+
+
+def _default(argument_def: Message) -> Any:
+    if not argument_def.HasField("default"):
+        return _Parameter.empty
+    value = read_value(argument_def.default)
+    return value.name if isinstance(value, np.dtype) else value
+
+
+def python_signature(op_def: Message) -> inspect.Signature:
+    parameters = []
+    for each in op_def.inputs:
+        kind: Any = _Parameter.POSITIONAL_OR_KEYWORD
+        if each.variadic or each.keyword_only:
+            kind = _Parameter.VAR_POSITIONAL if each.variadic else _Parameter.KEYWORD_ONLY
+        default = None if each.optional else _Parameter.empty
+        parameters.append(_Parameter(each.name, kind, default=default))
+    parameters += [
+        _Parameter(each.name, _Parameter.KEYWORD_ONLY, default=_default(each))
+        for each in op_def.arguments
+    ]
+    return inspect.Signature(parameters)
+
+
+def details(op_def: Message) -> dict[str, str]:
+    """What the Python signature does not show, by heading."""
+    inputs = [
+        f"{each.name} ({dtypes.describe_set(tuple(each.dtypes)) or 'any dtype'})"
+        for each in op_def.inputs
+    ]
+    arguments = [
+        f"{each.name} ({' or '.join(map(repr, each.choices)) or type_name(each).lower()})"
+        for each in op_def.arguments
+    ]
+    numbered = [
+        f"{form}=[{', '.join(getattr(op_def, form))}]" for form in NUMBERED if getattr(op_def, form)
+    ]
+    sections = {
+        "Inputs": inputs,
+        "Arguments": arguments,
+        "Numbered": numbered,
+        "Outputs": [("*" if each.variadic else "") + each.name for each in op_def.outputs],
+        "Synonyms": op_def.synonyms,
+    }
+    return {heading: ", ".join(items) for heading, items in sections.items() if items}
+
+
+def docstring(op_def: Message) -> str:
+    lines = [f"{heading}: {text}" for heading, text in details(op_def).items()]
+    return "\n".join([op_def.doc, "", *lines])

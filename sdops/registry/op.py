@@ -1,0 +1,77 @@
+"""A declared op, and the helpers that compute it."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+from sdops.core.schemas import Message
+from sdops.registry.binding import Binder
+from sdops.registry.signature import read_signature
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class SuspectInput(Exception):
+    """A screening helper met a value that breaks the contract. The op's check says which."""
+
+
+@dataclass(frozen=True)
+class Helper:
+    """A function that computes an op, and what it asks for by naming it as a parameter."""
+
+    function: Callable[..., Any]
+    in_place: bool = False
+    screens: bool = False
+
+    @cached_property
+    def wants(self) -> frozenset[str]:
+        return frozenset({"xp", "out", "result"} & set(inspect.signature(self.function).parameters))
+
+
+class Op:
+    """What `sdops.declare` makes of a shape function."""
+
+    def __init__(
+        self,
+        shape_function: Callable[..., Any],
+        name: str,
+        family: str,
+        outputs: tuple[str, ...],
+        fields: dict[str, Any],
+    ) -> None:
+        self.shape_function = shape_function
+        self.name = name
+        self.family = family
+        self.outputs = outputs
+        self.random: bool = fields["random"]
+        self.stateful: bool = fields["stateful"]
+        self.portable: Helper | None = None
+        self.value_check: Helper | None = None
+        self.helpers: dict[str, list[Helper]] = {}
+        self._fields = fields
+
+    @cached_property
+    def op_def(self) -> Message:
+        """Made on first use, so that hundreds of ops add nothing to the time of an import."""
+        return read_signature(
+            self.shape_function, self.outputs, name=self.name, family=self.family, **self._fields
+        )
+
+    @cached_property
+    def binder(self) -> Binder:
+        return Binder(self.op_def)
+
+    def body(self, function: Function) -> Function:
+        """Decorator: the portable body, which runs on any platform when no helper takes a call."""
+        self.portable = Helper(function)
+        return function
+
+    def check(self, function: Function) -> Function:
+        """Decorator: a portable check that raises if the inputs' contents break the contract."""
+        self.value_check = Helper(function)
+        return function
+
+    def __repr__(self) -> str:
+        return f"<op {self.name}>"

@@ -1,0 +1,42 @@
+"""The platforms that ops run on."""
+
+import importlib
+import importlib.util
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from sdops.core.errors import UnsupportedError, unknown_name
+
+PLATFORM_NAMES = ("cpu", "cuda")
+
+
+@dataclass(frozen=True, eq=False)
+class Platform:
+    name: str
+    xp: Any
+
+
+CPU = Platform("cpu", np)
+
+
+def find_platform(device: str | None) -> Platform:
+    if device is None or device == "cpu":
+        return CPU
+    if device in PLATFORM_NAMES:
+        raise UnsupportedError(f"device {device!r} is not available: this version runs on the cpu")
+    raise unknown_name("device", device, PLATFORM_NAMES)
+
+
+@cache
+def load_helpers(platform: Platform, family: str) -> None:
+    """Import the helpers that ship for a family of ops, which register themselves.
+
+    They are found by name, and only when an op of the family first runs, because they bring in
+    a compiler.
+    """
+    module = f"sdops.helpers.{platform.name}.{family}"
+    if family.isidentifier() and importlib.util.find_spec(module) is not None:
+        importlib.import_module(module)

@@ -1,0 +1,263 @@
+"""The checks that every op gets, from its record in cases/."""
+
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+
+import sdops
+from sdops.core import dtypes
+from sdops.core.spec import compatible
+from sdops.registry.catalog import find_op
+from sdops.registry.dispatch import unpack
+from tests.ops.case import TOLERANCES, Call, Maker
+from tests.ops.cases import ALL_CASES
+
+
+def main_dtype(case):
+    names = case.dtype_names()
+    return next((name for name in ("float32", "int32") if name in names), names[0])
+
+
+def each(cases):
+    return pytest.mark.parametrize("case", cases, ids=lambda case: case.op)
+
+
+each_case = each(ALL_CASES)
+each_dtype = pytest.mark.parametrize(
+    ("case", "dtype"),
+    [
+        pytest.param(
+            case,
+            dtype,
+            id=f"{case.op}-{dtype}",
+            marks=() if dtype == main_dtype(case) else pytest.mark.slow,
+        )
+        for case in ALL_CASES
+        for dtype in case.dtype_names()
+    ],
+)
+
+
+def samples(case, dtype=None):
+    calls = list(case.samples(Maker(dtype or main_dtype(case))))
+    assert calls
+    return calls
+
+
+def execute(op, call, **options):
+    return unpack(sdops.execute(op, *call.inputs, **call.arguments, **options))
+
+
+@contextmanager
+def about(call):
+    try:
+        yield
+    except Exception as error:
+        error.add_note(f"in {call}")
+        raise
+
+
+def assert_same(got, want, tolerance=0):
+    assert [type(each) for each in got] == [np.ndarray] * len(want)
+    for actual, expected in zip(got, map(np.asarray, want), strict=True):
+        assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+        bound = tolerance * TOLERANCES.get(expected.dtype.name, 0)
+        actual, expected = (x.astype(dtypes.working_dtype(x.dtype)) for x in (actual, expected))
+        if bound:
+            np.testing.assert_allclose(actual, expected, rtol=bound, atol=bound)
+        else:
+            np.testing.assert_array_equal(actual, expected)
+
+
+def test_every_op_has_one_case():
+    shipped = [op for op in sdops.list_ops() if not sdops.describe(op).family.startswith("tests.")]
+    assert sorted(case.op for case in ALL_CASES) == shipped
+
+
+@each_case
+def test_the_record_is_complete(case):
+    op_def = sdops.describe(case.op)
+    assert op_def.doc
+    assert case.errors
+    assert case.numbered or not (op_def.i_args or op_def.t_args or op_def.b_args or op_def.d_args)
+    assert case.gradient_of or not case.op.endswith("_bp")
+    arrays = [each for call in samples(case) for each in call.arrays() + execute(case.op, call)]
+    assert any(array.size == 0 for array in arrays) == case.takes_empty
+
+
+@each_dtype
+def test_values_match_the_reference(case, dtype):
+    for call in samples(case, dtype):
+        with about(call):
+            got = execute(case.op, call)
+            with np.errstate(all="ignore"):
+                want = unpack(case.reference(*call.inputs, **call.arguments))
+            assert_same(got, want, case.tolerance)
+
+
+@each_case
+@pytest.mark.parametrize(
+    "forget",
+    [
+        lambda array: array,
+        lambda array: sdops.Spec(array.shape, array.dtype),
+        lambda array: sdops.Spec((None, *array.shape[1:])[: array.ndim], array.dtype),
+        lambda array: sdops.Spec((None,) * array.ndim, array.dtype),
+        lambda array: sdops.Spec(None, array.dtype),
+    ],
+    ids=["nothing", "values", "first size", "sizes", "rank"],
+)
+def test_inference_agrees_with_the_result_when_it_forgets(case, forget):
+    for call in samples(case):
+        with about(call):
+            vague = call.map(forget)
+            specs = unpack(sdops.infer(case.op, *vague.inputs, **vague.arguments))
+            for spec, result in zip(specs, execute(case.op, call), strict=True):
+                assert spec.dtype == result.dtype
+                assert compatible(spec.shape, result.shape)
+                if spec.value is not None:
+                    assert_same([result], [spec.value])
+
+
+@each([case for case in ALL_CASES if not sdops.describe(case.op).data_dependent])
+def test_inference_is_exact_on_known_inputs(case):
+    for call in samples(case):
+        with about(call):
+            specs = unpack(sdops.infer(case.op, *call.inputs, **call.arguments))
+            assert [spec.shape for spec in specs] == [x.shape for x in execute(case.op, call)]
+
+
+def strided(array):
+    """The same values with every stride doubled and negative."""
+    view = np.zeros([2 * size for size in array.shape], array.dtype)
+    view = view[(..., *[slice(None, None, -2)] * array.ndim)]
+    view[...] = array
+    return view
+
+
+def read_only(array):
+    copy = array.copy()
+    copy.flags.writeable = False
+    return copy
+
+
+def unaligned(array):
+    view = np.zeros(array.nbytes + 1, np.uint8)[1:].view(array.dtype).reshape(array.shape)
+    view[...] = array
+    return view
+
+
+@each_case
+@pytest.mark.parametrize(
+    "rearrange",
+    [
+        strided,
+        read_only,
+        unaligned,
+        lambda array: array.copy(order="F"),
+        lambda array: array.astype(array.dtype.newbyteorder()),
+    ],
+    ids=["strided", "read-only", "unaligned", "fortran", "byte-swapped"],
+)
+def test_memory_layout_does_not_matter(case, rearrange):
+    # A portable body leaves the order of a sum to NumPy; a kernel promises the same bits.
+    tolerance = case.tolerance if find_op(case.op).portable else 0
+    for call in samples(case):
+        with about(call):
+            assert_same(execute(case.op, call.map(rearrange)), execute(case.op, call), tolerance)
+
+
+@each_case
+def test_inputs_are_untouched_and_unshared(case):
+    for call in samples(case):
+        with about(call):
+            before = [array.tobytes() for array in call.arrays()]
+            results = execute(case.op, call)
+            assert [array.tobytes() for array in call.arrays()] == before
+            for result in results:
+                assert result.flags.writeable
+                assert not any(np.shares_memory(result, array) for array in call.arrays())
+
+
+@each_case
+@pytest.mark.parametrize("rearrange", [np.copy, strided], ids=["contiguous", "strided"])
+def test_out_receives_the_result(case, rearrange):
+    for call in samples(case):
+        with about(call):
+            want = execute(case.op, call)
+            out = [rearrange(np.ones_like(result)) for result in want]
+            got = execute(case.op, call, out=tuple(out))
+            assert list(map(id, got)) == list(map(id, out))
+            assert_same(out, want)
+
+
+@each_case
+def test_out_may_be_an_input(case):
+    for call in samples(case):
+        want = execute(case.op, call)
+        for position, array in enumerate(call.arrays()):
+            if want and (array.shape, array.dtype) == (want[0].shape, want[0].dtype):
+                with about(call):
+                    copy = call.map(np.copy)
+                    out = (copy.arrays()[position], *map(np.empty_like, want[1:]))
+                    assert_same(execute(case.op, copy, out=out), want)
+
+
+@each_case
+def test_a_saved_graph_gives_the_same(case, tmp_path):
+    for call in samples(case):
+        with about(call):
+            builder, feeds = sdops.GraphBuilder(), {}
+
+            def fed(array, builder=builder, feeds=feeds):
+                name = f"input_{len(feeds)}"
+                feeds[name] = array
+                return builder.input(name, array.shape, array.dtype)
+
+            symbolic = call.map(fed)
+            outputs = unpack(builder.op(case.op, *symbolic.inputs, **symbolic.arguments))
+            builder.build().save(tmp_path / "graph.sdg")
+            results = sdops.load(tmp_path / "graph.sdg").run(feeds, [x.name for x in outputs])
+            assert_same(list(results.values()), execute(case.op, call))
+
+
+@each([case for case in ALL_CASES if case.numbered])
+def test_numbered_arguments_mean_the_named_ones(case):
+    for numbered, named in case.numbered:
+        with about(numbered):
+            assert_same(execute(case.op, numbered), execute(case.op, named))
+
+
+@each_case
+def test_errors_name_the_op_and_the_cause(case):
+    for call, pattern in case.errors:
+        with about(call):
+            with pytest.raises(sdops.SdopsError, match=pattern) as caught:
+                execute(case.op, call)
+            assert str(caught.value).startswith(f"{case.op}: ")
+
+
+@pytest.mark.slow
+@each([case for case in ALL_CASES if case.gradient_of])
+def test_gradients_match_finite_differences(case):
+    """A `_bp` op takes the forward inputs, with the upstream gradient, `grad`, among them."""
+    position = [each.name for each in sdops.describe(case.op).inputs].index("grad")
+    rng = np.random.default_rng(0)
+    for call in samples(case, "float64"):
+        x, *rest = call.inputs
+        grad = rest.pop(position - 1)
+        if not (np.isfinite(x).all() and np.isfinite(grad).all()):
+            continue
+        # Ties and kinks have no derivative, so step off them.
+        x = np.asarray(x + rng.uniform(-1e-2, 1e-2, x.shape))
+        step = rng.normal(size=x.shape) * 1e-8
+        with about(call):
+            moved = Call(x, *call.inputs[1:], **call.arguments)
+            gradient = execute(case.op, moved)[0]
+            above, below = (
+                execute(case.gradient_of, Call(x + sign * step, *rest, **call.arguments))[0]
+                for sign in (1, -1)
+            )
+            error = np.sum((above - below) / 2 * grad) - np.sum(gradient * step)
+            assert abs(error) <= 1e-5 * np.sum(np.abs(gradient * step))
