@@ -19,6 +19,8 @@ class Graph:
     """A graph of ops, from `load` or a GraphBuilder. Several threads may run it at once."""
 
     def __init__(self, dataflow: Dataflow) -> None:
+        if not isinstance(dataflow, Dataflow):
+            raise InvalidTypeError("a Graph comes from sdops.load or GraphBuilder.build")
         self._session = Session(dataflow)
 
     @property
@@ -59,9 +61,16 @@ class Graph:
 
     def save(self, path: PathLike) -> None:
         """Write the graph in sdops's own format. The file appears whole or not at all."""
-        data = file.serialize(self._session.dataflow)
-        with atomic_writer(as_path(path)) as target:
-            target.write(data)
+        target = as_path(path)
+        try:
+            data = file.serialize(self._session.dataflow)
+        except Exception as error:
+            raise_within(f"saving {str(target)!r}", error)
+        with atomic_writer(target) as written:
+            written.write(data)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Graph, (self._session.dataflow,)
 
     def __repr__(self) -> str:
         dataflow = self._session.dataflow

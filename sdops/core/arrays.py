@@ -31,13 +31,15 @@ class Numbers:
     def default_dtype(self, allowed: tuple[str, ...] = dtypes.ALL) -> DType:
         """The dtype that these numbers take when they meet no array."""
         fitting = [name for name in allowed if _KIND_OF_DTYPE[name] >= self._kind]
+        if type(self._given) is int and self._given >= 2**63 and "uint64" in fitting:
+            return dtypes.as_dtype("uint64")
         preferred = [name for name in _DEFAULTS if name in fitting]
         return dtypes.as_dtype((preferred or fitting or [_DEFAULTS[self._kind]])[0])
 
     def astype(self, dtype: DType) -> Array:
-        if self._kind > _KIND_OF_DTYPE[dtypes.name_of(dtype)]:
-            raise InvalidTypeError(f"{reprlib.repr(self._given)} cannot be held as {dtype}")
         try:
+            if self._kind > _KIND_OF_DTYPE[dtypes.name_of(dtype)] and np.size(self._given):
+                raise InvalidTypeError(f"{reprlib.repr(self._given)} cannot be held as {dtype}")
             if dtypes.name_of(dtype) == "bfloat16":  # It takes no integer beyond 64 bits.
                 return np.array(self._given, np.float64).astype(dtype)
             return np.array(self._given, dtype)
@@ -113,6 +115,9 @@ def as_array(value: Any, dtype: DType | None = None) -> Array:
 def convert(value: Any, dtype: DType) -> Array:
     """A caller's value in `dtype`. Rounding is allowed; losing a fraction or the range is not."""
     array = as_array(value, dtype)
+    if not isinstance(value, np.ndarray) and not np.isfinite(array).all():
+        # Python numbers may have overflowed on the way in; at full width it shows.
+        array = as_array(value, np.dtype("complex128" if dtype.kind == "c" else "float64"))
     if array.dtype == dtype:
         return array
     if _KIND_OF_DTYPE[dtypes.name_of(array.dtype)] > _KIND_OF_DTYPE[dtypes.name_of(dtype)]:
@@ -128,10 +133,22 @@ def convert(value: Any, dtype: DType) -> Array:
     return converted
 
 
-def detached(array: Array, others: list[Array]) -> Array:
-    """`array`, copied unless it is writable and shares no memory with `others`."""
-    if not array.flags.writeable or any(
-        array is other or np.may_share_memory(array, other) for other in others
-    ):
-        return array.copy()
+def detached(results: list[Array], given: list[Array]) -> list[Array]:
+    """`results`, copied as needed to be writable and share no memory, with `given` or together."""
+    owners: set[int] = set()
+    separate = []
+    for array in results:
+        # Owners are compared, not every pair of results, since a run may fetch thousands.
+        owner = id(_owner(array))
+        shared = owner in owners or any(
+            array is other or np.may_share_memory(array, other) for other in given
+        )
+        separate.append(array.copy() if shared or not array.flags.writeable else array)
+        owners.add(owner)
+    return separate
+
+
+def _owner(array: Any) -> Any:
+    while getattr(array, "base", None) is not None:
+        array = array.base
     return array

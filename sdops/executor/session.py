@@ -51,7 +51,7 @@ class Session:
         op = lookup_op(node.op) if node is not None and node.refusal is None else None
         if op is None:
             return 1
-        if any(output.variadic for output in op.op_def.outputs) and name in self._inferred:
+        if op.output_count is None and name in self._inferred:
             return len(self._inferred[name])
         return len(op.outputs)
 
@@ -75,13 +75,9 @@ class Session:
         values = run_plan(plan, fed, platform, RunSeeds(seed, next(self._run_numbers)))
 
         # Constants are read-only, and so are views of them, which is enough to have them copied.
-        taken = list(fed.values())
-        results: dict[str, Any] = dict.fromkeys(fetches)
-        for name, ref in fetches.items():
-            if ref in values:
-                results[name] = detached(values[ref], taken)
-                taken.append(results[name])
-        return results
+        found = {name: values[ref] for name, ref in fetches.items() if ref in values}
+        arrays = detached(list(found.values()), list(fed.values()))
+        return {**dict.fromkeys(fetches), **dict(zip(found, arrays, strict=True))}
 
     def _read_feeds(self, feeds: Mapping[str, Any]) -> dict[Ref, Array]:
         if not isinstance(feeds, Mapping):

@@ -48,18 +48,24 @@ class DataflowBuilder:
         self._constants: dict[str, Array] = {}
         self._nodes: dict[str, Node] = {}
         self._stems: Counter[str] = Counter()
+        self._seed_of_stream: dict[str, int | None] = {}
 
     def input(self, name: str, shape: Iterable[Size] | None, dtype: Any = "float32") -> Tensor:
         """Add a tensor that a run must feed. None is an unknown size, or an unknown rank."""
         name = self._new_name(name, "input")
-        self._inputs[name] = Spec(shape, dtype)
+        try:
+            self._inputs[name] = Spec(shape, dtype)
+        except Exception as error:
+            raise_within(f"input {name!r}", error)
         return Tensor(Ref(name), self, self._inputs[name])
 
     def constant(self, value: Any, dtype: Any = None, *, name: str | None = None) -> Tensor:
         """Add a copy of an array."""
         name = self._new_name(name, "constant")
-        array = np.array(as_array(value) if dtype is None else convert(value, as_dtype(dtype)))
-        array.flags.writeable = False
+        try:
+            array = _frozen(as_array(value) if dtype is None else convert(value, as_dtype(dtype)))
+        except Exception as error:
+            raise_within(f"constant {name!r}", error)
         self._constants[name] = array
         return Tensor(Ref(name), self, Spec.of(array))
 
@@ -86,7 +92,10 @@ class DataflowBuilder:
             earlier = tuple(self._find(each).node for each in _several(after))
             with np.errstate(all="ignore"):
                 call = declared.binder.adopt(declared.binder.bind(inputs, arguments), keep=Tensor)
+            call = call.map(lambda each: each if isinstance(each, Tensor) else _frozen(each))
             specs = infer_call(declared, call.map(self._spec))
+            if "seed" in call.arguments:
+                self._join_stream(stream or name, call.arguments["seed"])
         except Exception as error:
             raise_within(f"node {name!r} ({declared.name})", error)
         refs = call.map(lambda each: self._as_ref(each, name))
@@ -106,9 +115,18 @@ class DataflowBuilder:
         else:
             named = {str(ref): ref for ref in map(self._find, _several(outputs))}
         for name, ref in named.items():
-            if not isinstance(name, str) or (self._is_taken(name) and ref != Ref(name)):
-                raise GraphError(f"{name!r} cannot name an output: it must be a string not in use")
+            if name != str(ref):  # A new name must not hide another tensor's.
+                self._require_free(name)
         return Dataflow(dict(self._inputs), dict(self._constants), dict(self._nodes), named)
+
+    def _join_stream(self, stream: str, seed: int | None) -> None:
+        """A node's own seed overrides its stream's, which would part it from the other nodes."""
+        earlier = self._seed_of_stream.setdefault(stream, seed)
+        if earlier != seed:
+            raise GraphError(
+                f"the nodes of stream {stream!r} need the same seed or none, "
+                f"got {earlier} and {seed}"
+            )
 
     def _is_taken(self, name: str) -> bool:
         return name in self._nodes or name in self._constants or name in self._inputs
@@ -119,11 +137,14 @@ class DataflowBuilder:
             while self._is_taken(name):
                 self._stems[stem] += 1
                 name = f"{stem}_{self._stems[stem]}"
-        elif not isinstance(name, str) or not name or ":" in name:
-            raise GraphError(f"a name is a non-empty string without ':', got {name!r}")
-        elif self._is_taken(name):
-            raise GraphError(f"the name {name!r} is already in the graph")
+        self._require_free(name)
         return name
+
+    def _require_free(self, name: str) -> None:
+        if not isinstance(name, str) or not name or ":" in name:
+            raise GraphError(f"a name is a non-empty string without ':', got {name!r}")
+        if self._is_taken(name):
+            raise GraphError(f"the name {name!r} is already in the graph")
 
     def _find(self, tensor: Tensor | str) -> Ref:
         if isinstance(tensor, str) and self._is_taken(tensor):
@@ -139,9 +160,17 @@ class DataflowBuilder:
         return given.spec
 
     def _as_ref(self, given: Tensor | Array, consumer: str) -> Ref:
-        if not isinstance(given, Tensor):
-            given = self.constant(given, name=self._new_name(None, f"{consumer}/constant"))
-        return given._ref
+        if isinstance(given, Tensor):
+            return given._ref
+        name = self._new_name(None, f"{consumer}/constant")
+        self._constants[name] = given
+        return Ref(name)
+
+
+def _frozen(array: Array) -> Array:
+    copy = array.copy()
+    copy.flags.writeable = False
+    return copy
 
 
 def _several(given: Any) -> Iterable[Any]:

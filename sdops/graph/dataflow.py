@@ -69,6 +69,12 @@ class Dataflow:
         for name, ref in self.outputs.items():
             if not self._may_hold(ref):
                 raise GraphError(f"output {name!r} is {str(ref)!r}, which is not in the graph")
+        for value in self.constants.values():
+            value.flags.writeable = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Through the constructor, since unpickled constants are writable again.
+        return Dataflow, (self.inputs, self.constants, self.nodes, self.outputs)
 
     def _may_hold(self, ref: Ref) -> bool:
         return ref.node in self.nodes or (
@@ -83,7 +89,7 @@ class Dataflow:
     def resolve(self, name: str) -> Ref:
         """The tensor that a caller means by an output's name, "node" or "node:1"."""
         if not isinstance(name, str):
-            raise InvalidTypeError(f"a tensor's name is a string, got {type(name).__name__}")
+            raise InvalidTypeError(f"a tensor is given by its name, a string, got {name!r}")
         if name in self.outputs:
             return self.outputs[name]
         if self._may_hold(Ref(name)):

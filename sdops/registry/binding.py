@@ -83,11 +83,14 @@ class Binder:
             if each.HasField("default")
         }
         self._numbered = {form: tuple(getattr(op_def, form)) for form in NUMBERED}
+        self._names = {*self._converters, *self._keyword, *(rule.name for rule in self._fixed)}
 
     def bind(self, positional: Sequence[Any], named: Mapping[str, Any]) -> Call:
         """Put every value in its place. The arguments are checked; the inputs are not looked at."""
         named = dict(named)
         numbered = self._take_numbered(named) if not named.keys().isdisjoint(NUMBERED) else {}
+        if not named.keys() <= self._names:
+            raise self._unknown(next(name for name in named if name not in self._names))
         inputs = self._place_inputs(positional, named, numbered)
         keyword_inputs = {
             name: self._input(rule, named.pop(name, None), numbered)
@@ -99,6 +102,13 @@ class Binder:
                     raise InvalidTypeError(f"{name!r} is given both by name and by number")
                 named[name] = value
         return Call(inputs, keyword_inputs, self._arguments(named))
+
+    def _unknown(self, name: str) -> InvalidTypeError:
+        if self._variadic is not None and name == self._variadic.name:
+            return InvalidTypeError(f"{name!r} are given by position, one by one")
+        known = sorted(self._names)
+        hint = suggestion(name, [*known, *NUMBERED]) or f"; it takes {', '.join(known) or 'none'}"
+        return InvalidTypeError(f"unknown argument {name!r}{hint}")
 
     def _take_numbered(self, named: dict[str, Any]) -> dict[str, Any]:
         numbered: dict[str, Any] = {}
@@ -115,8 +125,19 @@ class Binder:
                 values[last:] = [values[last:]]
             if len(values) > len(slots):
                 raise InvalidTypeError(f"{form} takes [{', '.join(slots)}], got {values}")
-            numbered.update(zip((slot.removeprefix("*") for slot in slots), values, strict=False))
+            for slot, value in zip(slots, values, strict=False):
+                name = slot.removeprefix("*")
+                if name in numbered and name in self._converters:
+                    value = self._agreed(name, numbered[name], value)
+                numbered[name] = value
         return numbered
+
+    def _agreed(self, name: str, *values: Any) -> Any:
+        """The value of an argument that two numbered forms give, as they may a dtype."""
+        first, second = (self._convert(name, value) for value in values)
+        if first is not None and second is not None and first != second:
+            raise InvalidTypeError(f"{name!r} is given twice by number, as {first} and {second}")
+        return second if first is None else first
 
     def _place_inputs(
         self, positional: Sequence[Any], named: dict[str, Any], numbered: dict[str, Any]
@@ -139,6 +160,9 @@ class Binder:
             rest = inputs[len(self._fixed) :]
             if not rest or any(each is None for each in rest):
                 raise InvalidTypeError(f"{self._variadic.name!r} takes one or more arrays")
+            # NumPy's habit of passing a list would otherwise stack them into a single input.
+            if len(rest) == 1 and _is_list_of_arrays(rest[0]):
+                raise self._unknown(self._variadic.name)
         return inputs
 
     @staticmethod
@@ -152,20 +176,19 @@ class Binder:
     def _arguments(self, named: dict[str, Any]) -> dict[str, Any]:
         arguments = self._defaults.copy()
         for name, value in named.items():
-            if name not in self._converters:
-                known = [*self._converters, *self._keyword, *(rule.name for rule in self._fixed)]
-                hint = suggestion(name, known) or f"; it takes {', '.join(known) or 'none'}"
-                raise InvalidTypeError(f"unknown argument {name!r}{hint}")
-            try:
-                converted = None if value is None else self._converters[name](value)
-            except Exception as error:
-                raise_within(f"argument {name!r}", error)
+            converted = self._convert(name, value)
             if converted is not None:
                 arguments[name] = converted
         if len(arguments) < len(self._converters):
             missing = [repr(name) for name in self._converters if name not in arguments]
             raise InvalidTypeError(f"missing argument {', '.join(missing)}")
         return arguments
+
+    def _convert(self, name: str, value: Any) -> Any:
+        try:
+            return None if value is None else self._converters[name](value)
+        except Exception as error:
+            raise_within(f"argument {name!r}", error)
 
     def _rules(self, call: Call) -> list[_Input]:
         """The rule for each input, positional ones first."""
@@ -212,6 +235,12 @@ class Binder:
                     raise InvalidTypeError(
                         f"{both} must have one dtype, got {dtype} and {value.dtype}"
                     )
+
+
+def _is_list_of_arrays(value: Any) -> bool:
+    return isinstance(value, list | tuple) and any(
+        hasattr(each, "shape") and not isinstance(each, np.generic) for each in value
+    )
 
 
 def _dtype_met(rule: _Input, group: list[Any], arguments: dict[str, Any]) -> DType:

@@ -32,10 +32,7 @@ def execute(
             platform = find_platform(device)
             if out is not None:
                 return dispatch.pack(dispatch.run(op, call, platform, dispatch.unpack(out)))
-            given = call.present()
-            return dispatch.pack(
-                [detached(result, given) for result in dispatch.run(op, call, platform)]
-            )
+            return dispatch.pack(detached(dispatch.run(op, call, platform), call.present()))
     except Exception as error:
         raise_within(op.name, error)
 

@@ -58,6 +58,11 @@ def declare(
     """
     if callable(name):
         return declare()(name)
+    if not isinstance(name, str | None):
+        raise InvalidTypeError(f"an op's name is a string, got {name!r}")
+    for names in (synonyms, outputs, i_args, t_args, b_args, d_args):
+        if isinstance(names, str):
+            raise InvalidTypeError(f"declare takes a list of names: [{names!r}], not {names!r}")
 
     def register(function: Callable[..., Any]) -> Op:
         fields = {
@@ -71,7 +76,7 @@ def declare(
             "stateful": stateful,
             "data_dependent": data_dependent,
         }
-        module = function.__module__
+        module = _module_of(function)
         family = module.split(".")[2] if module.startswith(_SHIPPED_OPS) else module
         op = Op(function, name or function.__name__, family, tuple(outputs), fields)
         try:
@@ -85,15 +90,24 @@ def declare(
     return register
 
 
+def _module_of(function: Callable[..., Any]) -> str:
+    # A function made by `exec` may have none.
+    return getattr(function, "__module__", None) or "__main__"
+
+
 def _add(op: Op, names: list[str]) -> None:
-    module = op.shape_function.__module__
+    module = _module_of(op.shape_function)
     for name in names:
         if not name.isidentifier():
             raise InvalidValueError(f"{name!r} is not an identifier")
-        owner = _ops[name].shape_function.__module__ if name in _ops else None
+        owner = _module_of(_ops[name].shape_function) if name in _ops else None
         # A reloaded module or a notebook cell may declare its own op again.
         if owner is not None and (owner != module or owner.startswith(_SHIPPED_OPS)):
             raise InvalidValueError(f"the name {name!r} is taken by an op from {owner}")
+    replaced = _ops.get(op.name)
+    if replaced is not None and replaced.name == op.name:
+        for name in [name for name, each in _ops.items() if each is replaced]:
+            del _ops[name]
     _ops.update(dict.fromkeys(names, op))
 
 
@@ -120,7 +134,7 @@ def helper(
     def register(function: Function) -> Function:
         known = target.helpers.get(platform, [])
         added = Helper(function, in_place, screens)
-        shipped = getattr(function, "__module__", "").startswith(_SHIPPED_HELPERS)
+        shipped = _module_of(function).startswith(_SHIPPED_HELPERS)
         target.helpers[platform] = [*known, added] if shipped else [added, *known]
         return function
 

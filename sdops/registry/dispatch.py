@@ -36,6 +36,11 @@ def infer_outputs(op: Op, call: Call) -> list[Spec]:
         # Returning an input says "shaped like this one", not "equal to it".
         if spec.value is not None and any(spec is each for each in given):
             specs[position] = spec.without_value()
+    if op.output_count not in (None, len(specs)):
+        raise InvalidValueError(
+            f"the shape function gave {len(specs)} Specs, but the op's outputs are declared as "
+            f"{list(op.outputs)}"
+        )
     return specs
 
 
@@ -89,8 +94,10 @@ def _invoke(
             else _allocate(spec, platform)
             for position, spec in enumerate(specs)
         ]
-        declined = call.apply(helper.function, out=pack(buffers), **offered) is NotImplemented
-        return None if declined else buffers
+        returned = call.apply(helper.function, out=pack(buffers), **offered)
+        if returned is not None and any(_is_apart(each, buffers) for each in unpack(returned)):
+            raise SdopsError("a helper that takes `out` must fill it, not return another array")
+        return None if returned is NotImplemented else buffers
     returned = call.apply(helper.function, **offered)
     if returned is NotImplemented:
         return None
@@ -101,6 +108,14 @@ def _invoke(
             f"but the shape function says {_listed(specs)}"
         )
     return results
+
+
+def _is_apart(value: Any, buffers: list[Array]) -> bool:
+    return (
+        isinstance(value, np.ndarray)
+        and value.size > 0
+        and not any(np.may_share_memory(value, buffer) for buffer in buffers)
+    )
 
 
 def _allocate(spec: Spec, platform: Platform) -> Any:

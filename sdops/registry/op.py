@@ -63,6 +63,11 @@ class Op:
     def binder(self) -> Binder:
         return Binder(self.op_def)
 
+    @cached_property
+    def output_count(self) -> int | None:
+        """None if it depends on the call."""
+        return None if any(each.variadic for each in self.op_def.outputs) else len(self.outputs)
+
     def body(self, function: Function) -> Function:
         """Decorator: the portable body, which runs on any platform when no helper takes a call."""
         self.portable = Helper(function)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sdops.core.errors import UnsupportedError, unknown_name
+from sdops.core.errors import InvalidTypeError, UnsupportedError, unknown_name
 
 PLATFORM_NAMES = ("cpu", "cuda")
 
@@ -23,6 +23,8 @@ CPU = Platform("cpu", np)
 
 
 def find_platform(device: str | None) -> Platform:
+    if not isinstance(device, str | None):
+        raise InvalidTypeError(f"device is a name, such as 'cpu', got {type(device).__name__}")
     if device is None or device == "cpu":
         return CPU
     if device in PLATFORM_NAMES:

@@ -87,6 +87,8 @@ def _unwrap(hint: Any) -> tuple[Any, tuple[Any, ...]]:
 def _add_input(op_def: Message, parameter: inspect.Parameter, rules: Input) -> None:
     if parameter.default not in (parameter.empty, None):
         raise InvalidTypeError("an optional input defaults to None")
+    if isinstance(rules.dtypes, str):
+        raise InvalidTypeError(f"Input takes a tuple of dtype names: ({rules.dtypes!r},)")
     for name in rules.dtypes:
         if name not in dtypes.ALL:
             raise InvalidTypeError(f"{name!r} is not the name of a dtype")
