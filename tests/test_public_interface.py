@@ -1,0 +1,36 @@
+import subprocess
+import sys
+
+import pytest
+
+import sdops
+
+
+def test_the_public_names():
+    """Each is a permanent promise."""
+    assert sdops.__all__ == [
+        "Graph", "GraphBuilder", "Input", "SdopsError", "Spec", "declare", "describe", "execute",
+        "get_num_threads", "helper", "infer", "list_ops", "load", "ops", "set_num_threads",
+    ]  # fmt: skip
+    assert [name for name in sdops.__all__ if not getattr(sdops, name).__doc__] == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "names"),
+    [
+        (sdops.Graph, ["inputs", "outputs", "run", "save"]),
+        (sdops.GraphBuilder, ["build", "constant", "input", "op"]),
+    ],
+)
+def test_the_public_methods(kind, names):
+    assert [name for name in dir(kind) if not name.startswith("_")] == names
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("module", ["sdops", "sdops.cli"])
+def test_importing_loads_nothing_heavy(module):
+    program = f"import sys, {module}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    heavy = {"cupy", "llvmlite", "ml_dtypes", "numba", "onnx", "rich", "scipy", "tensorflow"}
+    assert module in loaded
+    assert heavy.intersection(loaded) == set()
