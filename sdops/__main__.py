@@ -1,0 +1,5 @@
+import sys
+
+from sdops.cli import main
+
+sys.exit(main())

@@ -1,0 +1,43 @@
+"""The `sdops` command. Each subcommand is a module with `configure(parser)` and `main(options)`."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from sdops.cli.parser import parse
+from sdops.cli.terminal import report
+from sdops.core.errors import as_sdops_error
+
+# As a shell reports a process that SIGINT or SIGPIPE ended.
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command line, and give its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        try:
+            options = parse(sys.argv[1:] if arguments is None else arguments)
+            options.main(options)
+        finally:
+            _flush()
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        return _PIPE_CLOSED
+    except Exception as error:
+        report("error", str(as_sdops_error(error)))
+        return 1
+    return 0
+
+
+def _flush() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # Python would try again as it exits, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise

@@ -1,0 +1,35 @@
+"""`sdops info`."""
+
+import argparse
+import os
+import platform
+
+import sdops
+
+SUMMARY = "Show versions, the processor and the platforms."
+
+_LIBRARIES = ("numpy", "numba", "llvmlite", "scipy", "ml_dtypes", "protobuf", "rich")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """It has no options."""
+
+
+def main(options: argparse.Namespace) -> None:
+    from importlib.metadata import version
+
+    from llvmlite.binding import get_host_cpu_name
+
+    facts = {
+        "sdops": sdops.__version__,
+        "Python": platform.python_version(),
+        **{library: version(library) for library in _LIBRARIES},
+        "System": platform.platform(),
+        "CPU": f"{platform.machine()}, {get_host_cpu_name()}",
+        "Cores": os.cpu_count(),
+        "Threads": sdops.get_num_threads(),
+        "Ops": len(sdops.list_ops()),
+        "Platforms": "cpu (this version runs on the cpu only)",
+    }
+    for name, value in facts.items():
+        print(f"{name + ':':<11}{value}")

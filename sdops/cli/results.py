@@ -1,0 +1,35 @@
+"""What `run` and `exec` share: their options, and printing or saving what they compute."""
+
+import argparse
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from sdops.cli.array_files import write_arrays
+from sdops.cli.terminal import plain, report
+from sdops.core.arrays import Array
+from sdops.core.spec import Spec
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--save", metavar="FILE.npz", type=Path, help="save the results instead of printing them"
+    )
+    parser.add_argument("--seed", type=int, help="fix the random numbers")
+    parser.add_argument("--device", help="where to run (default: cpu)")
+    parser.add_argument("--threads", metavar="N", type=int, help="default: one for each core")
+
+
+def deliver(results: Mapping[str, Array], path: Path | None) -> None:
+    narrow = [name for name, array in results.items() if array.dtype.name == "bfloat16"]
+    held = {**results, **{name: results[name].astype(np.float32) for name in narrow}}
+    if path is None:
+        for name, array in results.items():
+            print(f"{plain(name)}: {Spec.of(array)}")
+            print(np.array2string(held[name], separator=", ", floatmode="unique"))
+        return
+    write_arrays(path, held)
+    if narrow:
+        names = ", ".join(map(repr, narrow))
+        report("note", f".npz has no bfloat16, so float32 holds the exact values of {names}")
