@@ -7,7 +7,7 @@ from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Size, Spec, compatible, format_shape
 from sdops.declarable._checks import require_all
-from sdops.registry.annotations import Indices, Input, IntValue
+from sdops.registry.annotations import Float, Indices, Input, IntValue, Real
 from sdops.registry.catalog import declare
 
 _GRADIENT_OUTPUTS = ("data_grad", "ids")
@@ -66,7 +66,6 @@ def _check_unsorted_gradient(data: Array, ids: Array, grad: Array, *rest: Any, x
 
 def _declare_sorted(reduction: str, value: str, empty: str, gradient: str) -> None:
     name = f"segment_{reduction}"
-    data_rules = Input(dtypes.REALS)
     doc = (
         f"The {value} of the rows of `data` that share an id.\n\n"
         "`ids` are 0 or more and never decrease; the last one sets the number of segments. "
@@ -74,13 +73,11 @@ def _declare_sorted(reduction: str, value: str, empty: str, gradient: str) -> No
     )
 
     @declare(name, doc=doc, data_dependent=True)
-    def forward(data: Annotated[Spec, data_rules], ids: Indices) -> Spec:
+    def forward(data: Real, ids: Indices) -> Spec:
         return _sorted_result(data, ids)
 
     @declare(f"{name}_bp", doc=_gradient_doc(name, gradient), outputs=_GRADIENT_OUTPUTS)
-    def backward(
-        data: Annotated[Spec, data_rules], ids: Indices, grad: Annotated[Spec, data_rules]
-    ) -> tuple[Spec, Spec]:
+    def backward(data: Float, ids: Indices, grad: Float) -> tuple[Spec, Spec]:
         return _gradients(data, ids, grad, _sorted_result(data, ids))
 
     forward.check(_check_sorted)
@@ -109,9 +106,9 @@ def _declare_unsorted(
         i_args=["num_segments"],
     )
     def backward(
-        data: Annotated[Spec, data_rules],
+        data: Float,
         ids: Indices,
-        grad: Annotated[Spec, data_rules],
+        grad: Float,
         num_segments: IntValue | None = None,
     ) -> tuple[Spec, Spec]:
         return _gradients(data, ids, grad, _unsorted_result(data, ids, num_segments))

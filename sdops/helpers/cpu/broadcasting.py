@@ -1,0 +1,60 @@
+"""Reading an array in a kernel as if it were broadcast to a larger shape."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sdops.core.arrays import Array
+from sdops.helpers.cpu.simd.control import Cell, branch, loop, repeat_while
+from sdops.helpers.cpu.simd.kernel import source
+from sdops.helpers.cpu.simd.memory import Memory
+from sdops.helpers.cpu.simd.vector import LANES, Vector, minimum
+
+
+class Broadcast(NamedTuple):
+    values: Any
+    # The size and stride of each axis, innermost first. There are at least two.
+    axes: Any
+
+    @classmethod
+    def of(cls, array: Array, shape: tuple[int, ...]) -> "Broadcast":
+        """Neighbouring axes that are both repeated, or both read, are merged."""
+        axes: list[int] = []
+        stride = 1
+        own_sizes = (1,) * (len(shape) - array.ndim) + array.shape
+        for size, own in zip(reversed(shape), reversed(own_sizes), strict=True):
+            if axes and (size == 1 or (own == 1) == (axes[-1] == 0)):
+                axes[-2] *= size
+            elif size != 1:
+                axes += [size, 0 if own == 1 else stride]
+            stride *= own
+        return cls(source(array), np.array([*axes, 1, 0, 1, 0][: max(len(axes), 4)], np.int64))
+
+    def read(self, tile: Memory, slot: Vector, position: Vector, count: Vector) -> None:
+        """Put `count` elements from `position` on at `tile[slot]`, and up to a vector beyond."""
+        length, step, rows, row_stride = (self.axes[at] for at in range(4))
+        done = Cell(0)
+        with repeat_while(lambda: done.value < count):
+            line = (position + done.value) // length
+            column, row = Cell(position + done.value - line * length), Cell(line % rows)
+            plane = self._plane_start(line // rows)
+            with repeat_while(lambda: (done.value < count) & (row.value < rows)):
+                start = plane + row.value * row_stride + column.value * step
+                run = minimum(length - column.value, count - done.value)
+                for repeated in branch(step == 0):
+                    for at in loop(0, run, LANES):
+                        tile[slot + done.value + at] = (
+                            self.values[start].splat(LANES)
+                            if repeated
+                            else self.values.load_clipped(start + at, fill=1)
+                        )
+                done.value += run
+                column.value = 0
+                row.value += 1
+
+    def _plane_start(self, plane: Vector) -> Vector:
+        start, rest = Cell(0), Cell(plane)
+        for at in loop(4, self.axes.size, 2):
+            start.value += rest.value % self.axes[at] * self.axes[at + 1]
+            rest.value //= self.axes[at]
+        return start.value

@@ -1,0 +1,62 @@
+"""Inverse, LU and determinant. The size of a matrix alone picks the method, never the batch."""
+
+import math
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from sdops.core import dtypes
+from sdops.core.arrays import Array
+from sdops.core.dtypes import DType
+from sdops.helpers.cpu.linalg import across_lanes, along_rows
+from sdops.helpers.cpu.simd.kernel import scratch, source, target
+from sdops.helpers.pivoting import require_regular
+from sdops.registry.catalog import helper
+
+# The multiply-adds that are worth a thread.
+_GRAIN = 2**20
+
+
+def _lapack() -> ModuleType:
+    from sdops.helpers.cpu.linalg import lapack  # SciPy is slow to import.
+
+    return lapack
+
+
+def _run(action: str, outputs: list[Array], x: Array, *options: Any) -> None:
+    n, batch = x.shape[-1], x.shape[:-2]
+    members = math.prod(batch)
+    if n > along_rows.MAX_SIZE:
+        stacks = [each.reshape(members, *each.shape[len(batch) :]) for each in (*outputs, x)]
+        getattr(_lapack(), action)(*stacks, *options)
+        return
+    method = across_lanes if n <= across_lanes.MAX_SIZE else along_rows
+    units = method.units(members)
+    grain = _GRAIN * units // (members * (n + 4) ** 3)
+    room = scratch(method.scratch_size(n), dtypes.working_dtype(x.dtype))
+    getattr(method, action)(units, grain, *map(target, outputs), source(x), n, *options, room)
+
+
+@helper("matrix_inverse")
+def _inverse(x: Array, *, check_condition: bool, out: Array) -> None:
+    precision = np.finfo(dtypes.working_dtype(x.dtype))
+    limit = precision.dtype.type(1 / precision.eps if check_condition else math.inf)
+    statuses = np.empty(x.shape[:-2], np.int8)
+    _run("invert", [out, statuses], x, limit)
+    require_regular(statuses)
+
+
+@helper("lu")
+def _lu(x: Array, *, index_dtype: DType, out: tuple[Array, Array]) -> None:
+    statuses = np.empty(x.shape[:-2], np.int8)
+    _run("factorise", [*out, statuses], x)
+    require_regular(statuses)
+
+
+@helper("matrix_determinant")
+def _determinant(x: Array, *, out: Array) -> None:
+    if x.size == 0:
+        out[...] = 1
+    else:
+        _run("determine", [out], x)

@@ -1,0 +1,227 @@
+"""Tiny matrices, one in each SIMD lane. Lanes pivot differently by swapping under a mask."""
+
+import math
+from collections.abc import Iterator
+
+from sdops.core.dtypes import DType
+from sdops.helpers.cpu.linalg.scalars import Determinant, inverse_status, magnitude, scale_for
+from sdops.helpers.cpu.simd.control import Cell, loop, when
+from sdops.helpers.cpu.simd.kernel import Kernel, Work
+from sdops.helpers.cpu.simd.memory import Memory
+from sdops.helpers.cpu.simd.vector import (
+    BOOL,
+    I32,
+    LANES,
+    Operand,
+    Vector,
+    fma,
+    full,
+    maximum,
+    minimum,
+    transpose,
+    where,
+)
+
+MAX_SIZE = 24
+
+
+def units(members: int) -> int:
+    return -(-members // LANES)
+
+
+def scratch_size(n: int) -> int:
+    """Room for a group of matrices in each of its two layouts."""
+    return 2 * (n * n + LANES) * LANES
+
+
+class _Vectors:
+    """An array with a whole vector at each index."""
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+
+    @classmethod
+    def local(cls, dtype: DType) -> "_Vectors":
+        return cls(Memory.local(MAX_SIZE * LANES, dtype))
+
+    def __getitem__(self, at: Operand) -> Vector:
+        return self._memory.load(at * LANES)
+
+    def __setitem__(self, at: Operand, value: Vector) -> None:
+        self._memory[at * LANES] = value.splat(LANES)
+
+    def swap(self, first: Vector, second: Vector, mask: Vector) -> None:
+        a, b = self[first], self[second]
+        self[first], self[second] = where(mask, b, a), where(mask, a, b)
+
+
+class _Group(_Vectors):
+    """LANES matrices, with element (i, j) of them all at index `i * n + j`."""
+
+    def __init__(self, scratch: Memory, n: Vector) -> None:
+        half = scratch.size // 2
+        super().__init__(scratch.part(0, half))
+        self._staged, self.n, self.dtype = scratch.part(half, half), n, scratch.dtype
+        self.pivot_rows = _Vectors.local(I32)
+
+    def _members(self, array: Memory, unit: Vector) -> Memory:
+        size = LANES * self.n * self.n
+        return array.part(unit * size, minimum(array.size - unit * size, size))
+
+    def read(self, x: Memory, unit: Vector) -> None:
+        members, area = self._members(x, unit), self.n * self.n
+        for at in loop(0, (area + 1) * LANES, LANES):
+            self._staged[at] = members.load_clipped(at)
+        for at in loop(0, area, LANES):
+            block = [self._staged.load(lane * area + at) for lane in range(LANES)]
+            for step, elements in enumerate(transpose(block)):
+                self[at + step] = elements
+
+    def write(self, out: Memory, unit: Vector) -> None:
+        members, area = self._members(out, unit), self.n * self.n
+        # Last block first: it overruns into the next matrix, whose own blocks then mend that.
+        for at in loop((area - 1) & -LANES, -1, -LANES):
+            for lane, run in enumerate(transpose([self[at + step] for step in range(LANES)])):
+                self._staged[lane * area + at] = run
+        for at in loop(0, members.size, LANES):
+            members.store_clipped(at, self._staged.load(at))
+
+    def indices(self, start: Operand = 0) -> Iterator[Vector]:
+        return loop(start, self.n)
+
+    def pivot(self, k: Vector) -> Vector:
+        """Bring the largest of column k, from row k down, to row k, and give it."""
+        n = self.n
+        largest, chosen = Cell(magnitude(self[k * n + k])), Cell(k.astype(I32).splat(LANES))
+        for i in self.indices(k + 1):
+            size = magnitude(self[i * n + k])
+            chosen.value = where(size > largest.value, i.astype(I32), chosen.value)
+            largest.value = maximum(size, largest.value)
+        self.pivot_rows[k] = chosen.value
+        for i, lanes in self.swaps(k):
+            for j in self.indices():
+                self.swap(k * n + j, i * n + j, lanes)
+        return self[k * n + k]
+
+    def swaps(self, k: Vector) -> Iterator[tuple[Vector, Vector]]:
+        """Each row that step k swapped with row k in some lane, and in which lanes."""
+        for i in self.indices(k + 1):
+            lanes = self.pivot_rows[k] == i.astype(I32)
+            with when(lanes.any()):
+                yield i, lanes
+
+    def subtract_row(self, i: Vector, k: Vector, factor: Vector, start: Operand = 0) -> None:
+        for j in self.indices(start):
+            self[i * self.n + j] = fma(-factor, self[k * self.n + j], self[i * self.n + j])
+
+    def one_norm(self) -> Vector:
+        norm = Cell(full(0, self.dtype))
+        for j in self.indices():
+            total = Cell(full(0, self.dtype))
+            for i in self.indices():
+                total.value += abs(self[i * self.n + j])
+            norm.value = maximum(magnitude(total.value), norm.value)
+        return norm.value
+
+    def equilibrate(self, scales: _Vectors, line_step: Operand, element_step: Operand) -> None:
+        """Scale each row, or each column."""
+        for line in self.indices():
+            largest = Cell(full(0, self.dtype))
+            for at in self.indices():
+                largest.value = maximum(
+                    abs(self[line * line_step + at * element_step]), largest.value
+                )
+            scale = scales[line] = scale_for(largest.value)
+            for at in self.indices():
+                self[line * line_step + at * element_step] *= scale
+
+
+@Kernel
+def invert(
+    work: Work, out: Memory, statuses: Memory, x: Memory, n: Vector, limit: Vector, scratch: Memory
+) -> None:
+    """Gauss-Jordan elimination in place, on the scaled matrix."""
+    a = _Group(scratch, n)
+    row_scales, column_scales = _Vectors.local(a.dtype), _Vectors.local(a.dtype)
+    for unit in work:
+        a.read(x, unit)
+        a.equilibrate(row_scales, n, 1)
+        a.equilibrate(column_scales, 1, n)
+        norm, zero_pivot = a.one_norm(), Cell(full(0, BOOL))
+
+        for k in a.indices():
+            pivot = a.pivot(k)
+            zero_pivot.value |= pivot == 0
+            a[k * n + k] = full(1, a.dtype)
+            for other in loop(0, n - 1):
+                i = other + (other >= k).astype(other.dtype)
+                # A true division, so that a repeated row cancels exactly.
+                factor, a[i * n + k] = a[i * n + k] / pivot, full(0, a.dtype)
+                a.subtract_row(i, k, factor)
+            reciprocal = 1 / pivot
+            for j in a.indices():
+                a[k * n + j] *= reciprocal
+        for k in loop(n - 1, -1, -1):
+            for j, lanes in a.swaps(k):
+                for i in a.indices():
+                    a.swap(i * n + k, i * n + j, lanes)
+
+        finite = norm < math.inf
+        status = inverse_status(finite, zero_pivot.value, norm * a.one_norm(), limit)
+        statuses.store_clipped(unit * LANES, status)
+        for i in a.indices():
+            scale = where(finite, column_scales[i], math.nan)
+            for j in a.indices():
+                a[i * n + j] = a[i * n + j] * scale * row_scales[j]
+        a.write(out, unit)
+
+
+def _factorise(a: _Group) -> Iterator[tuple[Vector, Vector]]:
+    """LU in place. Yields each step and its pivot."""
+    for k in a.indices():
+        pivot = a.pivot(k)
+        yield k, pivot
+        # Under a zero pivot the column is already clear.
+        divisor = where(pivot == 0, 1, pivot)
+        for i in a.indices(k + 1):
+            factor = a[i * a.n + k] = a[i * a.n + k] / divisor
+            a.subtract_row(i, k, factor, start=k + 1)
+
+
+@Kernel
+def factorise(
+    work: Work,
+    out: Memory,
+    permutations: Memory,
+    statuses: Memory,
+    x: Memory,
+    n: Vector,
+    scratch: Memory,
+) -> None:
+    a, rows = _Group(scratch, n), Memory.local(MAX_SIZE * LANES, I32)
+    order = _Vectors(rows)
+    for unit in work:
+        a.read(x, unit)
+        for i in a.indices():
+            order[i] = i.astype(I32)
+        zero_pivot = Cell(full(0, BOOL))
+        for k, pivot in _factorise(a):
+            zero_pivot.value |= pivot == 0
+            for i in a.indices(k + 1):
+                order.swap(k, i, a.pivot_rows[k] == i.astype(I32))
+        a.write(out, unit)
+        statuses.store_clipped(unit * LANES, zero_pivot.value)
+        for lane in loop(0, minimum(statuses.size - unit * LANES, LANES)):
+            for i in a.indices():
+                permutations[(unit * LANES + lane) * n + i] = rows[i * LANES + lane]
+
+
+@Kernel
+def determine(work: Work, out: Memory, x: Memory, n: Vector, scratch: Memory) -> None:
+    a = _Group(scratch, n)
+    for unit in work:
+        a.read(x, unit)
+        determinant = Determinant(LANES)
+        for k, pivot in _factorise(a):
+            determinant.include(pivot, negated=a.pivot_rows[k] != k.astype(I32))
+        out.store_clipped(unit * LANES, determinant.value())

@@ -1,0 +1,232 @@
+"""Middling matrices, one at a time, with SIMD along their rows.
+
+Elimination is blocked. A panel of columns is eliminated alone, held transposed so that it too is
+worked in whole vectors, and the rest of the matrix then takes all the panel's steps in one pass.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sdops.helpers.cpu.linalg import scaling
+from sdops.helpers.cpu.linalg.scalars import Determinant, magnitude
+from sdops.helpers.cpu.simd.control import Cell, loop, when
+from sdops.helpers.cpu.simd.kernel import Kernel, Work
+from sdops.helpers.cpu.simd.memory import Memory
+from sdops.helpers.cpu.simd.vector import (
+    BOOL,
+    I32,
+    I64,
+    LANES,
+    Operand,
+    Vector,
+    constant,
+    fma,
+    full,
+    lane_numbers,
+    maximum,
+    minimum,
+    transpose,
+    where,
+)
+
+MAX_SIZE = 512
+_PANEL = 8
+
+
+def units(members: int) -> int:
+    return members
+
+
+def _padded(n: Any) -> Any:
+    return (n + LANES - 1) & -LANES
+
+
+def _stride(n: Any) -> Any:
+    """An odd number of vectors, so that a column does not fall into a few cache sets."""
+    return _padded(n) | LANES
+
+
+def scratch_size(n: int) -> int:
+    return int((_padded(n) + _PANEL + scaling.VECTORS) * _stride(n))
+
+
+def _swap(a: Memory, i: Operand, b: Memory, j: Operand, lanes: int = 1) -> None:
+    a[i], b[j] = b.load(j, lanes), a.load(i, lanes)
+
+
+def _indices(first: Vector, lanes: int = LANES) -> Vector:
+    return first.astype(I32) + lane_numbers(I32, lanes)
+
+
+class _Matrix:
+    """A matrix, padded with zeros to whole vectors, and the panel that is being eliminated."""
+
+    def __init__(self, scratch: Memory, n: Vector) -> None:
+        self.n, self.dtype, self._scratch = n, scratch.dtype, scratch
+        self.spare = scratch.part((_padded(n) + _PANEL) * _stride(n), scaling.VECTORS * _stride(n))
+        self.pivots = Memory.local(MAX_SIZE, self.dtype)
+        # The row of the input that each row now holds.
+        self.order = Memory.local(MAX_SIZE, I32)
+        self.odd_swaps, self.zero_pivot = Cell(constant(0, BOOL)), Cell(constant(0, BOOL))
+
+    def row(self, i: Vector) -> Memory:
+        return self._scratch.part(i * _stride(self.n), _stride(self.n))
+
+    def _column(self, c: Operand) -> Memory:
+        return self.row(_padded(self.n) + c)
+
+    def vectors(self, start: Operand = 0) -> Iterator[Vector]:
+        return loop(start & -LANES, self.n, LANES)  # type: ignore[operator]
+
+    def member(self, batch: Memory, number: Vector) -> Memory:
+        return batch.part(number * self.n * self.n, self.n * self.n)
+
+    def read(self, x: Memory) -> None:
+        for i in loop(0, self.n):
+            for j in self.vectors():
+                self.row(i)[j] = x.part(i * self.n, self.n).load_clipped(j)
+
+    def eliminate(self, *, inverting: bool) -> None:
+        """Leave the LU factors, or else the inverse of the permuted matrix times its pivots."""
+        for i in loop(self.n, _padded(self.n)):
+            for j in self.vectors():
+                self.row(i)[j] = full(0, self.dtype)
+        for i in self.vectors():
+            self.order[i] = _indices(i)
+        self.odd_swaps.value = self.zero_pivot.value = 0
+
+        for first in loop(0, self.n, _PANEL):
+            top, width = 0 if inverting else first, minimum(self.n - first, _PANEL)
+            self._load_panel(first, top, clear=inverting)
+            for c in loop(0, width):
+                self._eliminate_in_panel(first + c, c, top, inverting)
+            if inverting:
+                # The panel's columns are spent, and become the identity's.
+                for k in loop(first, first + width):
+                    self.row(k)[k] = 1
+            for j in self.vectors(top):
+                self._apply_panel(first, j, top, inverting)
+            if not inverting:
+                self._store_multipliers(first)
+
+    def _load_panel(self, first: Vector, top: Operand, clear: bool) -> None:
+        for i in loop(top, _padded(self.n), _PANEL):
+            rows = [self.row(i + step) for step in range(_PANEL)]
+            for c, run in enumerate(transpose([row.load(first, _PANEL) for row in rows])):
+                self._column(c)[i] = run
+            for row in rows if clear else ():
+                row[first] = full(0, self.dtype, _PANEL)
+
+    def _pivot(self, k: Vector, c: Vector) -> Vector:
+        """Bring the largest of the panel's column c, from row k down, to row k, and give it."""
+        largest, chosen = Cell(full(-1, self.dtype)), Cell(full(0, I32))
+        for i in self.vectors(k):
+            size = where(_indices(i) >= k.astype(I32), magnitude(self._column(c).load(i)), -1)
+            chosen.value = where(size > largest.value, _indices(i), chosen.value)
+            largest.value = maximum(size, largest.value)
+        best = largest.value == largest.value.reduce(maximum)
+        row = where(best, chosen.value, MAX_SIZE).reduce(minimum).astype(I64)
+        pivot = self.pivots[k] = self._column(c)[row]
+        self.zero_pivot.value |= pivot == 0
+        with when(row != k):
+            for j in self.vectors():
+                _swap(self.row(k), j, self.row(row), j, LANES)
+            for column in map(self._column, range(_PANEL)):
+                _swap(column, k, column, row)
+            _swap(self.order, k, self.order, row)
+            self.odd_swaps.value ^= 1
+        return pivot
+
+    def _eliminate_in_panel(self, k: Vector, c: Vector, top: Operand, inverting: bool) -> None:
+        """Turn column c into its multipliers, and take them off the panel's later columns."""
+        pivot, multipliers = self._pivot(k, c), self._column(c)
+        # Under a zero pivot the column is already clear.
+        divisor = where(pivot == 0, 1, pivot)
+        for i in self.vectors(top):
+            changes = _indices(i) != k.astype(I32) if inverting else _indices(i) > k.astype(I32)
+            # A true division, so that a repeated row cancels exactly.
+            multipliers[i] = where(changes, multipliers.load(i) / divisor, 0)
+        for later in loop(c + 1, _PANEL):
+            column = self._column(later)
+            factor = -column[k]
+            for i in self.vectors(top):
+                column[i] = fma(multipliers.load(i), factor, column.load(i))
+
+    def _apply_panel(self, first: Vector, j: Vector, top: Operand, inverting: bool) -> None:
+        """Take the panel's steps on one vector's width of the matrix."""
+
+        def reduced(i: Vector) -> Vector:
+            total = self.row(i).load(j)
+            for c, negated in enumerate(pivot_rows):
+                total = fma(self._column(c)[i], negated, total)
+            return total
+
+        pivot_rows: list[Vector] = []
+        for k in (first + c for c in range(_PANEL)):
+            row = -reduced(k)
+            pivot_rows.append(row if inverting else where(_indices(j) > k.astype(I32), row, 0))
+        for i in loop(top, self.n):
+            self.row(i)[j] = reduced(i)
+
+    def _store_multipliers(self, first: Vector) -> None:
+        for i in loop(first, self.n, _PANEL):
+            block = [self._column(c).load(i, _PANEL) for c in range(_PANEL)]
+            for step, run in enumerate(transpose(block)):
+                row, below = self.row(i + step), _indices(first, _PANEL) < (i + step).astype(I32)
+                row[first] = where(below, run, row.load(first, _PANEL))
+
+
+@Kernel
+def invert(
+    work: Work, out: Memory, statuses: Memory, x: Memory, n: Vector, limit: Vector, scratch: Memory
+) -> None:
+    """Gauss-Jordan elimination in place, on the scaled matrix."""
+    a, places = _Matrix(scratch, n), Memory.local(MAX_SIZE, I32)
+    scales = scaling.Scaling(a.spare, n)
+    for member in work:
+        norm = scales.scale(a.member(x, member), a.row)
+        a.eliminate(inverting=True)
+        for j in loop(0, _padded(n)):
+            places[a.order[j]] = j
+        for i in a.vectors():
+            a.pivots[i] = 1 / a.pivots.load(i)
+        statuses[member] = scales.unscale(
+            a.member(out, member),
+            lambda i, j: a.row(i).gather(places.load(j)) * a.pivots[i],
+            norm,
+            a.zero_pivot.value,
+            limit,
+        )
+
+
+@Kernel
+def factorise(
+    work: Work,
+    out: Memory,
+    permutations: Memory,
+    statuses: Memory,
+    x: Memory,
+    n: Vector,
+    scratch: Memory,
+) -> None:
+    a = _Matrix(scratch, n)
+    for member in work:
+        a.read(a.member(x, member))
+        a.eliminate(inverting=False)
+        statuses[member] = a.zero_pivot.value
+        for i in loop(0, n):
+            permutations[member * n + i] = a.order[i]
+            for j in a.vectors():
+                a.member(out, member).part(i * n, n).store_clipped(j, a.row(i).load(j))
+
+
+@Kernel
+def determine(work: Work, out: Memory, x: Memory, n: Vector, scratch: Memory) -> None:
+    a = _Matrix(scratch, n)
+    for member in work:
+        a.read(a.member(x, member))
+        a.eliminate(inverting=False)
+        determinant = Determinant(lanes=1)
+        for k in loop(0, n):
+            determinant.include(a.pivots[k], negated=a.odd_swaps.value & (k == 0))
+        out[member] = determinant.value()

@@ -1,0 +1,80 @@
+"""Scaling one matrix's rows and columns before it is inverted, and undoing that after.
+
+The scales are powers of two, so they round nothing. They keep pivoting sound for rows of very
+different sizes, and make the condition number a fair test of singularity.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+
+from sdops.helpers.cpu.linalg.scalars import inverse_status, magnitude, scale_for
+from sdops.helpers.cpu.simd.control import Cell, loop
+from sdops.helpers.cpu.simd.memory import Memory
+from sdops.helpers.cpu.simd.vector import LANES, Vector, full, maximum, where
+
+# How many vectors of the matrix's width the scratch holds.
+VECTORS = 3
+
+
+class Scaling:
+    def __init__(self, scratch: Memory, n: Vector) -> None:
+        length = scratch.size // VECTORS
+        self._rows, self._columns, self._sums = (
+            scratch.part(at * length, length) for at in range(VECTORS)
+        )
+        self._n = n
+
+    def _vectors(self) -> Iterator[Vector]:
+        return loop(0, self._n, LANES)
+
+    def _row(self, matrix: Memory, i: Vector) -> Memory:
+        return matrix.part(i * self._n, self._n)
+
+    def _take_norm(self) -> Vector:
+        """The highest of the column sums, which it clears."""
+        norms = Cell(full(0, self._sums.dtype))
+        for j in self._vectors():
+            norms.value = maximum(magnitude(self._sums.load(j)), norms.value)
+            self._sums[j] = full(0, self._sums.dtype)
+        return norms.value.reduce(maximum)
+
+    def scale(self, x: Memory, scaled_row: Callable[[Vector], Memory]) -> Vector:
+        """Write the scaled matrix, and give its 1-norm."""
+        zeros = full(0, self._sums.dtype)
+        for j in self._vectors():
+            self._columns[j] = self._sums[j] = zeros
+        for i in loop(0, self._n):
+            row, largest = self._row(x, i), Cell(zeros)
+            for j in self._vectors():
+                largest.value = maximum(abs(row.load_clipped(j)), largest.value)
+            self._rows[i] = scale = scale_for(largest.value.reduce(maximum))
+            for j in self._vectors():
+                sizes = abs(row.load_clipped(j)) * scale
+                self._columns[j] = maximum(sizes, self._columns.load(j))
+                self._sums[j] = self._sums.load(j) + sizes
+        for j in self._vectors():
+            self._columns[j] = scales = scale_for(self._columns.load(j))
+            self._sums[j] = self._sums.load(j) * scales
+        for i in loop(0, self._n):
+            for j in self._vectors():
+                scaled = self._row(x, i).load_clipped(j) * self._rows[i] * self._columns.load(j)
+                scaled_row(i).store_clipped(j, scaled)
+        return self._take_norm()
+
+    def unscale(
+        self,
+        out: Memory,
+        scaled_inverse: Callable[[Vector, Vector], Vector],
+        norm: Vector,
+        zero_pivot: Vector,
+        limit: Vector,
+    ) -> Vector:
+        """Write the inverse, and give its status. Lanes past the last column must be read as 0."""
+        finite = norm < math.inf
+        for i in loop(0, self._n):
+            scale = where(finite, self._columns[i], math.nan)
+            for j in self._vectors():
+                values = scaled_inverse(i, j)
+                self._sums[j] = self._sums.load(j) + abs(values)
+                self._row(out, i).store_clipped(j, values * scale * self._rows.load_clipped(j))
+        return inverse_status(finite, zero_pivot, norm * self._take_norm(), limit)

@@ -1,0 +1,142 @@
+"""Samplers that turn random words into values with no search or rejection."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sdops.core import dtypes
+from sdops.core.arrays import Array
+from sdops.core.dtypes import DType
+from sdops.helpers.cpu.masks import draw_mask
+from sdops.helpers.cpu.philox import LOW_HALVES, Stream, StreamId, normal_pair
+from sdops.helpers.cpu.simd.control import loop
+from sdops.helpers.cpu.simd.kernel import Kernel, Work, target
+from sdops.helpers.cpu.simd.memory import Memory
+from sdops.helpers.cpu.simd.vector import (
+    F32,
+    I32,
+    LANES,
+    U64,
+    Vector,
+    fma,
+    interleave,
+    lane_numbers,
+    minimum,
+    multiply_wide,
+)
+from sdops.registry.catalog import helper
+
+_PER_BLOCK = 4
+_GROUP = _PER_BLOCK * LANES
+_GRAIN = 2**16
+
+
+class _Uniform(NamedTuple):
+    low: Any
+    span: Any
+    # 2 if the bounds had to be halved to keep their difference finite, else 1.
+    scale: Any
+    highest: Any
+
+    def draw(self, stream: Stream, blocks: Vector, dtype: DType) -> list[Vector]:
+        words = stream.words(blocks)
+        if dtype == F32:
+            units = [(word >> 8).view(I32).astype(dtype) * 2.0**-24 for word in words]
+        else:
+            units = [
+                (high.astype(dtype) + (low >> 11).astype(dtype) * 2.0**-21) * 2.0**-32
+                for high, low in zip(words, stream.words(blocks, LOW_HALVES), strict=True)
+            ]
+        return [minimum(fma(u, self.span, self.low) * self.scale, self.highest) for u in units]
+
+
+class _Normal(NamedTuple):
+    mean: Any
+    stddev: Any
+
+    def draw(self, stream: Stream, blocks: Vector, dtype: DType) -> list[Vector]:
+        a, b, c, d = stream.uniforms(blocks, 0, dtype)
+        return [fma(z, self.stddev, self.mean) for z in (*normal_pair(a, b), *normal_pair(c, d))]
+
+
+class _Exponential(NamedTuple):
+    rate: Any
+    highest: Any
+
+    def draw(self, stream: Stream, blocks: Vector, dtype: DType) -> list[Vector]:
+        uniforms = stream.uniforms(blocks, 0, dtype)
+        return [minimum(u.exponential() / self.rate, self.highest) for u in uniforms]
+
+
+@Kernel
+def _draw_floats(
+    work: Work, out: Memory, stream: Stream, sampler: _Uniform | _Normal | _Exponential
+) -> None:
+    for unit in work:
+        blocks = stream.offset // _PER_BLOCK + unit * LANES + lane_numbers()
+        a, b, c, d = sampler.draw(stream, blocks, out.dtype)
+        start = unit * _GROUP - stream.offset % _PER_BLOCK
+        out.store_clipped(start, interleave(interleave(a, c), interleave(b, d)))
+
+
+@Kernel
+def _draw_integers(work: Work, out: Memory, stream: Stream, low: Vector, span: Vector) -> None:
+    highs, lows, values = (Memory.local(LANES, U64) for _ in range(3))
+    for unit in work:
+        highs[0], lows[0] = stream.wide_words(stream.offset + unit * LANES + lane_numbers())
+        for lane in loop(0, LANES):
+            # The whole part of span times a 128-bit fraction.
+            whole, part = multiply_wide(highs[lane], span)
+            carry = part + multiply_wide(lows[lane], span)[0] < part
+            values[lane] = low + whole + carry.astype(U64)
+        out.store_clipped(unit * LANES, values.load(0))
+
+
+def _fill(out: Array, stream: Stream, sampler: _Uniform | _Normal | _Exponential) -> None:
+    sampler = type(sampler)(*map(dtypes.working_dtype(out.dtype).type, sampler))
+    units = -(-(out.size + stream.offset % _PER_BLOCK) // _GROUP)
+    _draw_floats(units, _GRAIN // _GROUP, target(out), stream, sampler)
+
+
+@helper("randomuniform")
+def _uniform(
+    shape: Array,
+    low: Array | None,
+    high: Array | None,
+    *,
+    dtype: DType | None,
+    seed: int,
+    offset: int,
+    out: Array,
+) -> None:
+    stream = Stream.of(StreamId.UNIFORM, seed, offset)
+    low = np.zeros((), out.dtype) if low is None else low
+    high = np.ones((), out.dtype) if high is None else high
+    if dtypes.is_integer(out.dtype):
+        bounds = np.uint64(int(low) % 2**64), np.uint64(int(high) - int(low))
+        _draw_integers(-(-out.size // LANES), _GRAIN // LANES, target(out), stream, *bounds)
+        return
+    start, stop = map(dtypes.working_dtype(out.dtype).type, (low, high))
+    scale = 1 if np.isfinite(stop - start) else 2
+    span = stop / scale - start / scale
+    _fill(out, stream, _Uniform(start / scale, span, scale, np.nextafter(high, low)))
+
+
+@helper("random_normal")
+def _normal(
+    shape: Array, *, mean: float, stddev: float, dtype: DType, seed: int, offset: int, out: Array
+) -> None:
+    _fill(out, Stream.of(StreamId.NORMAL, seed, offset), _Normal(mean, stddev))
+
+
+@helper("random_exponential")
+def _exponential(
+    shape: Array, *, rate: float, dtype: DType, seed: int, offset: int, out: Array
+) -> None:
+    sampler = _Exponential(rate, dtypes.finfo(dtype).max)
+    _fill(out, Stream.of(StreamId.EXPONENTIAL, seed, offset), sampler)
+
+
+@helper("random_bernoulli")
+def _bernoulli(shape: Array, *, p: float, dtype: DType, seed: int, offset: int, out: Array) -> None:
+    draw_mask(out, Stream.of(StreamId.BERNOULLI, seed, offset), p)

@@ -1,0 +1,193 @@
+"""Categorical draws by inverting a row's cumulative weights.
+
+The weights are integers, so their sums are exact in any order. That lets a few draws search block
+totals and many draws use a full table, and both give the same classes.
+"""
+
+import math
+
+from sdops.core.arrays import Array
+from sdops.core.dtypes import DType
+from sdops.helpers.cpu.philox import Stream, StreamId
+from sdops.helpers.cpu.simd import elementary
+from sdops.helpers.cpu.simd.control import Cell, first_where, loop, repeat_while, when
+from sdops.helpers.cpu.simd.kernel import Kernel, Work, scratch, source, target
+from sdops.helpers.cpu.simd.memory import Memory
+from sdops.helpers.cpu.simd.vector import (
+    BOOL,
+    I32,
+    I64,
+    LANES,
+    U64,
+    Vector,
+    bit_length,
+    ceil_div,
+    constant,
+    full,
+    lane_numbers,
+    maximum,
+    minimum,
+    multiply_wide,
+    where,
+)
+from sdops.registry.catalog import helper
+from sdops.registry.op import SuspectInput
+
+_BLOCK = 8 * LANES
+_DRAWS_PER_UNIT = 4096
+# A draw from block totals costs about as much as tabulating this many classes.
+_CLASSES_PER_SEARCH = 32
+
+
+def _peak(row: Memory) -> Vector:
+    """The highest logit."""
+    peaks = Cell(full(-math.inf, row.dtype, 2 * LANES))
+    for at in loop(0, row.size, 2 * LANES):
+        logits = row.load_clipped(at, -math.inf, 2 * LANES)
+        # NaN counts as +inf, which is as much of a fault and cannot be displaced.
+        peaks.value = maximum(minimum(logits, math.inf), peaks.value)
+    return peaks.value.reduce(maximum)
+
+
+def _weights(row: Memory, peak: Vector, at: Vector) -> Vector:
+    """`exp(logit - peak)`, in units so fine that the row's total only just fits."""
+    p, n = elementary.exp_parts(maximum(row.load_clipped(at, -math.inf) - peak, -64))
+    unit_bits = (62 - bit_length(row.size - 1)).astype(n.dtype)
+    return elementary.add_exponent(p, n + unit_bits).astype(I64)
+
+
+class _BlockSearch:
+    """Keeps running totals by block, and works one block out again for each draw."""
+
+    def __init__(self, totals: Memory) -> None:
+        self._totals = totals
+
+    def prepare(self, row: Memory, peak: Vector) -> Vector:
+        running = Cell(0)
+        self._totals[0] = 0
+        for block in loop(0, ceil_div(row.size, _BLOCK)):
+            lanes = Cell(full(0, I64))
+            for at in loop(block * _BLOCK, minimum((block + 1) * _BLOCK, row.size), LANES):
+                row.prefetch(row.size + at)
+                lanes.value += _weights(row, peak, at)
+            running.value += lanes.value.reduce(Vector.__add__)
+            self._totals[block + 1] = running.value
+        return running.value
+
+    def find(self, row: Memory, peak: Vector, total: Vector, point: Vector) -> Vector:
+        blocks = ceil_div(row.size, _BLOCK)
+        block = first_where(0, blocks, lambda block: self._totals[block + 1] > point)
+        weights = Memory.local(_BLOCK, I64)
+        for at in loop(0, _BLOCK, LANES):
+            weights[at] = _weights(row, peak, block * _BLOCK + at)
+        at, running = Cell(0), Cell(self._totals[block] + weights[0])
+        with repeat_while(lambda: running.value <= point):
+            at.value += 1
+            running.value += weights[at.value]
+        return block * _BLOCK + at.value
+
+
+class _TableSearch:
+    """Keeps every running total, and for each stretch of points the first class to try."""
+
+    def __init__(self, totals: Memory, guide: Memory) -> None:
+        self._totals, self._guide = totals, guide
+
+    def _shift(self, total: Vector) -> Vector:
+        return bit_length(total) - bit_length(self._guide.size - LANES - 1)
+
+    def prepare(self, row: Memory, peak: Vector) -> Vector:
+        totals, guide = self._totals, self._guide
+        for at in loop(0, row.size, LANES):
+            totals[at] = _weights(row, peak, at)
+        running = Cell(0)
+        for at in loop(0, row.size):
+            running.value += totals[at]
+            totals[at] = running.value
+
+        shift = self._shift(running.value)
+        for at in loop(0, guide.size, LANES):
+            guide[at] = full(0, guide.dtype)
+        for at in loop(0, row.size):
+            guide[(totals[at] >> shift) + 1] = at + 1
+        latest = Cell(guide[0])
+        for at in loop(0, (running.value >> shift) + 1):
+            latest.value = maximum(guide[at], latest.value)
+            guide[at] = latest.value
+        return running.value
+
+    def find(self, row: Memory, peak: Vector, total: Vector, point: Vector) -> Vector:
+        at = Cell(self._guide[point >> self._shift(total)].astype(I64))
+        # One step without a branch settles most draws.
+        at.value += (self._totals[at.value] <= point).astype(I64)
+        with repeat_while(lambda: self._totals[at.value] <= point):
+            at.value += 1
+        return at.value
+
+
+@Kernel
+def _draw(
+    work: Work,
+    out: Memory,
+    logits: Memory,
+    stream: Stream,
+    rows: Vector,
+    strides: tuple[Vector, Vector],
+    totals: Memory,
+    guide: Memory | None,
+) -> Vector:
+    search = _BlockSearch(totals) if guide is None else _TableSearch(totals, guide)
+    classes, draws = logits.size // rows, out.size // rows
+    units_per_row = ceil_div(draws, _DRAWS_PER_UNIT)
+    row_stride, draw_stride = strides
+    prepared, peak, total = Cell(-1), Cell(constant(0, logits.dtype)), Cell(0)
+    invalid, uniforms = Cell(constant(0, BOOL)), Memory.local(LANES, U64)
+
+    for unit in work:
+        number, first = unit // units_per_row, unit % units_per_row * _DRAWS_PER_UNIT
+        row = logits.part(number * classes, classes)
+        with when(number != prepared.value):
+            prepared.value, peak.value = number, _peak(row)
+            invalid.value |= ~(abs(peak.value) < math.inf)
+            with when(~invalid.value):
+                total.value = search.prepare(row, peak.value)
+
+        stop = where(invalid.value, 0, minimum(first + _DRAWS_PER_UNIT, draws))
+        for draw in loop(first, stop, LANES):
+            position = number * row_stride + draw * draw_stride
+            indices = stream.offset + position + lane_numbers() * draw_stride
+            uniforms[0] = stream.wide_words(indices)[0]
+            for lane in loop(0, minimum(stop - draw, LANES)):
+                point = multiply_wide(uniforms[lane], total.value.view(U64))[0].view(I64)
+                out[position + lane * draw_stride] = search.find(
+                    row, peak.value, total.value, point
+                )
+    return invalid.value
+
+
+@helper("random_multinomial", screens=True)
+def _multinomial(
+    logits: Array,
+    num_samples: Array,
+    *,
+    batch_axis: int,
+    dtype: DType,
+    seed: int,
+    offset: int,
+    out: Array,
+) -> None:
+    by_row = logits.T if batch_axis % 2 else logits
+    (rows, classes), draws = by_row.shape, int(num_samples)
+    if draws * _CLASSES_PER_SEARCH < classes or classes >= 2**31:
+        tables = scratch(classes // _BLOCK + 2, I64), None
+    else:
+        cells = 1 << max(classes - 1, LANES).bit_length()
+        tables = scratch(classes + LANES, I64), scratch(cells + LANES, I32)
+    units_per_row = -(-draws // _DRAWS_PER_UNIT)
+    grain = 2**17 // (classes + 16 * min(draws, _DRAWS_PER_UNIT))
+    stream = Stream.of(StreamId.MULTINOMIAL, seed, offset)
+    strides = (1, rows) if batch_axis % 2 else (draws, 1)
+    if _draw(
+        rows * units_per_row, grain, target(out), source(by_row), stream, rows, strides, *tables
+    ):
+        raise SuspectInput

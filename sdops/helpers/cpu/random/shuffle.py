@@ -1,0 +1,164 @@
+"""A shuffle as a sort of the rows by random keys.
+
+Rows are dealt into buckets by the top bits of their keys, and each bucket is sorted in cache.
+Keys are drawn again whenever they are needed, and never stored for all rows at once.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sdops.core.arrays import Array
+from sdops.helpers.cpu import pool
+from sdops.helpers.cpu.philox import Stream, StreamId
+from sdops.helpers.cpu.simd.control import Cell, loop, repeat_while, spans
+from sdops.helpers.cpu.simd.kernel import Kernel, Work, scratch, source, target
+from sdops.helpers.cpu.simd.memory import Memory
+from sdops.helpers.cpu.simd.vector import (
+    I32,
+    I64,
+    LANES,
+    U64,
+    Vector,
+    bit_length,
+    lane_numbers,
+    maximum,
+    minimum,
+)
+from sdops.registry.catalog import helper
+
+_BUCKET_BYTES = 2**14
+_FEWEST_BUCKET_ROWS = 64
+_ROWS_PER_THREAD = 2**15
+_PREFETCH_ROWS = 24
+
+
+def _bits(key: Vector, skipped: Vector, count: Vector) -> Vector:
+    """`count` bits of a key, perhaps none, from below its top `skipped`."""
+    return (key << skipped.view(U64) >> 1 >> (63 - count).view(U64)).view(I64)
+
+
+class _Deal(NamedTuple):
+    """How rows are dealt into buckets: each thread's chunk of them has a tally for each."""
+
+    stream: Stream
+    rows: Any
+    chunk_rows: Any
+    bucket_bits: Any
+    tallies: Any
+
+    def rows_of(self, chunk: Vector) -> Iterator[tuple[Vector, Vector]]:
+        """Each row of a chunk, and the index of its tally."""
+        buckets = Memory.local(LANES, I64)
+        stop = minimum((chunk + 1) * self.chunk_rows, self.rows)
+        for first in loop(chunk * self.chunk_rows, stop, LANES):
+            keys = self.stream.wide_words(self.stream.offset + first + lane_numbers())[0]
+            buckets[0] = _bits(keys, first * 0, self.bucket_bits) + (chunk << self.bucket_bits)
+            for lane in loop(0, minimum(stop - first, LANES)):
+                yield first + lane, buckets[lane]
+
+
+@Kernel
+def _count(work: Work, deal: _Deal) -> None:
+    for chunk in work:
+        for _, tally in deal.rows_of(chunk):
+            deal.tallies[tally] += 1
+
+
+@Kernel
+def _place(work: Work, deal: _Deal, order: Memory) -> None:
+    for chunk in work:
+        for row, tally in deal.rows_of(chunk):
+            place = deal.tallies[tally]
+            order[place], deal.tallies[tally] = row, place + 1
+
+
+@Kernel
+def _sort_and_copy(
+    work: Work,
+    out: Memory,
+    x: Memory,
+    deal: _Deal,
+    order: Memory,
+    starts: Memory,
+    keys: Memory,
+    ranked: Memory,
+    cells: Memory,
+) -> None:
+    width = x.size // deal.rows
+    for bucket in work:
+        start = starts[bucket]
+        rows = order.part(start, starts[bucket + 1] - start)
+        for at in loop(0, rows.size, LANES):
+            indices = deal.stream.offset + rows.load_clipped(at).astype(I64)
+            keys[at] = deal.stream.wide_words(indices)[0]
+        _rank(keys.part(0, rows.size), deal.bucket_bits, ranked, cells)
+
+        for at in loop(0, rows.size):
+            ranked[at] = rows[ranked[at]]
+        for at in loop(0, rows.size):
+            x.prefetch(ranked[minimum(at + _PREFETCH_ROWS, rows.size - 1)].astype(I64) * width)
+            for column, lanes in spans(0, width):
+                row = x.load(ranked[at].astype(I64) * width + column, lanes)
+                out[(start + at) * width + column] = row
+
+
+def _rank(keys: Memory, known_bits: Vector, ranked: Memory, cells: Memory) -> None:
+    """A stable argsort of uniform keys: count by their next bits, then mend by insertion."""
+    bits = bit_length(keys.size) + 1
+    for cell in loop(0, (1 << bits) + 1):
+        cells[cell] = 0
+    for at in loop(0, keys.size):
+        cells[_bits(keys[at], known_bits, bits) + 1] += 1
+    running = Cell(cells[0])
+    for cell in loop(0, 1 << bits):
+        running.value += cells[cell]
+        cells[cell] = running.value
+    for at in loop(0, keys.size):
+        cell = _bits(keys[at], known_bits, bits)
+        place = cells[cell]
+        ranked[place], cells[cell] = at, place + 1
+
+    for at in loop(1, keys.size):
+        moving, place = ranked[at], Cell(at)
+
+        def out_of_order(moving: Vector = moving, place: Cell = place) -> Vector:
+            return (place.value > 0) & (keys[ranked[maximum(place.value - 1, 0)]] > keys[moving])
+
+        with repeat_while(out_of_order):
+            ranked[place.value], ranked[place.value - 1] = ranked[place.value - 1], moving
+            place.value -= 1
+
+
+@helper("random_shuffle")
+def _shuffle(x: Array, *, seed: int, offset: int, out: Array) -> None:
+    if x.ndim == 0:
+        out[...] = x
+        return
+    rows = len(x)
+    bucket_rows = max(_BUCKET_BYTES * rows // max(x.nbytes, 4 * rows), _FEWEST_BUCKET_ROWS)
+    bucket_bits = min((rows // bucket_rows).bit_length(), max(10, rows.bit_length() - 14))
+    chunks = max(1, min(pool.get_num_threads(), rows // _ROWS_PER_THREAD))
+    tallies = np.zeros((chunks, 1 << bucket_bits), I64)
+    stream = Stream.of(StreamId.SHUFFLE, seed, offset)
+    deal = _Deal(stream, rows, -(-rows // chunks), bucket_bits, target(tallies))
+
+    _count(chunks, 1, deal)
+    sizes = tallies.sum(axis=0)
+    starts = np.concatenate([[0], sizes.cumsum()])
+    tallies[:] = starts[:-1] + tallies.cumsum(axis=0) - tallies
+    order = np.empty(rows, I32 if rows < 2**31 else I64)
+    _place(chunks, 1, deal, order)
+
+    largest = int(sizes.max())
+    buffers = [
+        scratch(largest + LANES, U64),
+        scratch(largest, order.dtype),
+        scratch(4 * largest + 3, I32),
+    ]
+    # Only bytes are moved, so one kernel serves all dtypes of a size.
+    word = f"u{min(x.itemsize, 8)}"
+    arrays = target(out).view(word), source(x).view(word)
+    grain = len(sizes) * 2**15 // (rows + x.nbytes // 64)
+    _sort_and_copy(len(sizes), grain, *arrays, deal, order, starts, *buffers)

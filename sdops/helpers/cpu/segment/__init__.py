@@ -1,0 +1,74 @@
+"""Segment reductions and their gradients."""
+
+from typing import Any
+
+import numpy as np
+
+from sdops.core import dtypes
+from sdops.core.arrays import Array
+from sdops.core.dtypes import DType
+from sdops.helpers.cpu.segment import spread, states
+from sdops.helpers.cpu.segment.accumulate import Problem
+from sdops.helpers.cpu.segment.sorted_ids import reduce_sorted
+from sdops.helpers.cpu.segment.unsorted_ids import reduce_unsorted
+from sdops.helpers.cpu.simd.kernel import source, target
+from sdops.helpers.cpu.simd.vector import I32, I64, U64
+from sdops.registry.catalog import helper
+
+
+def _empty_result(reduction: str, dtype: DType, ordered: bool) -> Any:
+    value = int(reduction == "prod")
+    if reduction in ("max", "min") and not ordered:
+        limits = np.iinfo(dtype) if dtypes.is_integer(dtype) else dtypes.finfo(dtype)
+        value = limits.min if reduction == "max" else limits.max
+    return dtypes.working_dtype(dtype).type(value)
+
+
+def _problem(data: Array, ids: Array, segments: int, empty: Any) -> Problem:
+    if ids.dtype == U64:
+        ids = np.minimum(ids, np.iinfo(I64).max)  # Still out of range, and not negative.
+    if ids.dtype != I32 or segments >= 2**31:
+        ids = ids.astype(I64, copy=False)
+    return Problem(source(data), source(ids), data.size // ids.size, segments, empty)
+
+
+def _register(reduction: str, *, ordered: bool) -> None:
+    name = f"{'' if ordered else 'unsorted_'}segment_{reduction}"
+    reduce = reduce_sorted if ordered else reduce_unsorted
+
+    @helper(name, screens=True)
+    def forward(data: Array, ids: Array, *count: Array, out: Array) -> None:
+        empty = _empty_result(reduction, data.dtype, ordered)
+        if data.size == 0 or out.size == 0:
+            out[...] = empty
+            return
+        layout = states.forward_layout(reduction, data.dtype, ids.size)
+        reduce(target(out), _problem(data, ids, len(out), empty), layout)
+
+    @helper(f"{name}_bp", screens=True)
+    def backward(
+        data: Array, ids: Array, grad: Array, *count: Any, out: tuple[Array, Array]
+    ) -> None:
+        data_grad, ids_copy = out
+        ids_copy[...] = ids
+        if data.size == 0 or grad.size == 0:
+            data_grad[...] = 0
+            return
+        problem = _problem(data, ids, len(grad), _empty_result("sum", data.dtype, ordered))
+        rule: spread.Rule = spread.Copy(source(grad))
+        if reduction in ("mean", "sqrt_n"):
+            divisors = np.empty(len(grad), dtypes.working_dtype(data.dtype))
+            counting = problem._replace(data=problem.ids, width=1)
+            reduce(divisors, counting, states.divisor_layout(reduction, ids.size))
+            rule = spread.Divide(rule.grad, divisors)
+        elif reduction != "sum":
+            layout = states.gradient_layout(reduction, data.dtype, ids.size)
+            rule = spread.FromState(rule.grad, states.allocate(layout, grad.size))
+            reduce(rule.state, problem, layout)
+        spread.spread(target(data_grad), problem, rule, ordered=ordered)
+
+
+for _reduction in ("sum", "mean", "prod", "max", "min"):
+    _register(_reduction, ordered=True)
+    _register(_reduction, ordered=False)
+_register("sqrt_n", ordered=False)

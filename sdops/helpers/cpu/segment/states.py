@@ -1,0 +1,319 @@
+"""What each reduction keeps for one element of a segment, and how two such states combine.
+
+A state is a NamedTuple. The same class holds arrays on the Python side, Memory in a kernel, and
+Vectors once loaded, so its type is what selects and specialises a kernel. Each class has:
+
+    identity()      the state of no rows, as plain numbers
+    lift(x)         the state of one row, in this state's dtypes
+    merge(later)    the state of this one's rows followed by another's
+    finish(empty)   the result; `empty` is that of a segment with no rows
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self, TypeAlias
+
+import numpy as np
+
+from sdops.core import dtypes
+from sdops.core.dtypes import DType
+from sdops.helpers.cpu.simd import elementary
+from sdops.helpers.cpu.simd.kernel import aligned_empty
+from sdops.helpers.cpu.simd.vector import (
+    F32,
+    F64,
+    I32,
+    I64,
+    U64,
+    Vector,
+    full,
+    maximum,
+    sqrt,
+    where,
+)
+
+State: TypeAlias = Any
+
+
+def map_members(function: Callable[..., Any], state: State, *others: State) -> Any:
+    """Apply a function to the matching members of states of one kind."""
+    if not isinstance(state, tuple):
+        return function(state, *others)
+    return type(state)(*(map_members(function, *each) for each in zip(state, *others, strict=True)))
+
+
+class Sum(NamedTuple):
+    """Narrower floats are summed in float64, which no length of segment exhausts."""
+
+    total: Any
+
+    def identity(self) -> "Sum":
+        return Sum(0)
+
+    def lift(self, x: Vector) -> "Sum":
+        return Sum(x.astype(self.total.dtype))
+
+    def merge(self, later: Self) -> "Sum":
+        return Sum(self.total + later.total)
+
+    def finish(self, empty: Vector) -> Any:
+        return self.total
+
+
+class CompensatedSum(NamedTuple):
+    """float64 has nothing wider, so it keeps the rounding error of every addition."""
+
+    total: Any
+    error: Any
+
+    def identity(self) -> "CompensatedSum":
+        return CompensatedSum(0, 0)
+
+    def lift(self, x: Vector) -> "CompensatedSum":
+        return CompensatedSum(x, full(-0.0, F64, x.lanes))
+
+    def merge(self, later: Self) -> "CompensatedSum":
+        total = self.total + later.total
+        added = total - self.total
+        lost = (self.total - (total - added)) + (later.total - added)
+        return CompensatedSum(total, self.error + (later.error + lost))
+
+    def finish(self, empty: Vector) -> Vector:
+        # An infinite total makes the error NaN.
+        return where(abs(self.error) < math.inf, self.total + self.error, self.total)
+
+
+class Count(NamedTuple):
+    rows: Any
+
+    def identity(self) -> "Count":
+        return Count(0)
+
+    def lift(self, x: Vector) -> "Count":
+        return Count(full(1, self.rows.dtype, x.lanes))
+
+    def merge(self, later: Self) -> "Count":
+        return Count(self.rows + later.rows)
+
+    def finish(self, empty: Vector) -> Vector:
+        """What a mean divides by."""
+        return maximum(self.rows, 1).astype(F64)
+
+
+class RootOfCount(Count):
+    def finish(self, empty: Vector) -> Vector:
+        return sqrt(super().finish(empty))
+
+
+class Mean(NamedTuple):
+    sum: Any
+    divisor: Any
+
+    def identity(self) -> "Mean":
+        return Mean(self.sum.identity(), self.divisor.identity())
+
+    def lift(self, x: Vector) -> "Mean":
+        return Mean(self.sum.lift(x), self.divisor.lift(x))
+
+    def merge(self, later: Self) -> "Mean":
+        return Mean(self.sum.merge(later.sum), self.divisor.merge(later.divisor))
+
+    def finish(self, empty: Vector) -> Any:
+        return self.sum.finish(empty) / self.divisor.finish(empty)
+
+
+class IntegerMean(NamedTuple):
+    """The high and low 32 bits are summed apart, so that the total cannot wrap."""
+
+    high: Any
+    low: Any
+    rows: Any
+
+    def identity(self) -> "IntegerMean":
+        return IntegerMean(0, 0, 0)
+
+    def lift(self, x: Vector) -> "IntegerMean":
+        wide = x.astype(I64 if x.dtype.kind == "i" else U64)
+        return IntegerMean(
+            (wide >> 32).view(I64), (wide & 0xFFFFFFFF).view(I64), full(1, I64, x.lanes)
+        )
+
+    def merge(self, later: Self) -> "IntegerMean":
+        return IntegerMean(self.high + later.high, self.low + later.low, self.rows + later.rows)
+
+    def finish(self, empty: Vector) -> Vector:
+        rows = maximum(self.rows, 1)
+        top = self.high // rows
+        top -= (top * rows > self.high).astype(I64)
+        rest, divisor = (((self.high - top * rows) << 32) + self.low).view(U64), rows.view(U64)
+        floored = (top << 32) + (rest // divisor).view(I64)
+        if empty.dtype.kind == "u":
+            return floored
+        return floored + ((floored < 0) & (rest % divisor != 0)).astype(I64)
+
+
+class Product(NamedTuple):
+    total: Any
+
+    def identity(self) -> "Product":
+        return Product(1)
+
+    def lift(self, x: Vector) -> "Product":
+        return Product(x.astype(self.total.dtype))
+
+    def merge(self, later: Self) -> "Product":
+        return Product(self.total * later.total)
+
+    def finish(self, empty: Vector) -> Any:
+        return self.total
+
+
+class Highest(NamedTuple):
+    """Floats as integers of the same order, with NaN at the top and "no rows" at the bottom."""
+
+    key: Any
+
+    def _orient(self, x: Vector) -> Vector:
+        return x
+
+    def _flip_negatives(self, bits: Vector) -> Vector:
+        return bits ^ (bits >> 8 * bits.dtype.itemsize - 1) & np.iinfo(bits.dtype).max
+
+    def identity(self) -> "Highest":
+        return Highest(np.iinfo(self.key.dtype).min)
+
+    def lift(self, x: Vector) -> "Highest":
+        key = self._flip_negatives(self._orient(x).view(self.key.dtype))
+        return Highest(where(x != x, np.iinfo(key.dtype).max, key))
+
+    def merge(self, later: Self) -> "Highest":
+        return Highest(maximum(self.key, later.key))
+
+    def finish(self, empty: Vector) -> Vector:
+        extreme = self._orient(self._flip_negatives(self.key).view(empty.dtype))
+        return where(self.key == self.identity().key, empty, extreme)
+
+
+class Lowest(Highest):
+    def _orient(self, x: Vector) -> Vector:
+        return -x
+
+
+class CountedHighest(NamedTuple):
+    """The extreme, and how many rows tie for it."""
+
+    extreme: Any
+    ties: Any
+
+    def _beats(self, a: Vector, b: Vector) -> Vector:
+        return a > b
+
+    def identity(self) -> "CountedHighest":
+        return CountedHighest(0, 0)
+
+    def lift(self, x: Vector) -> "CountedHighest":
+        return CountedHighest(x, full(1, self.ties.dtype, x.lanes))
+
+    def merge(self, later: Self) -> Self:
+        mine, theirs = self.extreme, later.extreme
+        wins = (self.ties == 0) | self._beats(theirs, mine) | (theirs != theirs)
+        wins &= later.ties != 0
+        tied = self.ties + where(theirs == mine, later.ties, 0)
+        return type(self)(where(wins, theirs, mine), where(wins, later.ties, tied))
+
+    def finish(self, empty: Vector) -> Vector:
+        return where(self.ties == 0, empty, self.extreme)
+
+    def gradient(self, x: Vector, grad: Vector) -> Vector:
+        return where(x == self.extreme, grad / self.ties.astype(grad.dtype), 0)
+
+
+class CountedLowest(CountedHighest):
+    def _beats(self, a: Vector, b: Vector) -> Vector:
+        return a < b
+
+
+class Factors(NamedTuple):
+    """A product that any one factor can be taken out of again.
+
+    Ordinary factors make up a signed mantissa and an exponent, which neither overflow nor
+    underflow. Zeros, infinities and NaNs are counted, as far as "two or more", in a byte each.
+    """
+
+    mantissa: Any
+    exponent: Any
+    specials: Any
+
+    def identity(self) -> "Factors":
+        return Factors(1, 0, 0)
+
+    def lift(self, x: Vector) -> "Factors":
+        none = full(0, I32, x.lanes)
+        specials = where(x == 0, 1, where(abs(x) == math.inf, 1 << 8, where(x != x, 1 << 16, none)))
+        mantissa, exponent = elementary.frexp(x)
+        sign = where(x < 0, -1, full(1, x.dtype, x.lanes))
+        return Factors(
+            where(specials == 0, mantissa, sign).astype(F64), exponent.astype(I64), specials
+        )
+
+    def merge(self, later: Self) -> "Factors":
+        mantissa = self.mantissa * later.mantissa
+        carry = abs(mantissa) >= 2
+        specials = self.specials + later.specials
+        return Factors(
+            where(carry, mantissa * 0.5, mantissa),
+            self.exponent + later.exponent + carry.astype(I64),
+            specials & 0x030303 | (specials & 0x040404) >> 1,
+        )
+
+    def gradient(self, x: Vector, grad: Vector) -> Vector:
+        """`grad` times the product of the factors other than x."""
+        own, (scale, shift) = self.lift(x), elementary.frexp(grad)
+        specials = self.specials - own.specials
+        mantissa = self.mantissa / own.mantissa * scale.astype(F64)
+        for byte, factor in enumerate((0, math.inf, math.nan)):
+            mantissa = where((specials >> 8 * byte & 0xFF) != 0, mantissa * factor, mantissa)
+        return elementary.ldexp(mantissa, self.exponent - own.exponent + shift.astype(I64))
+
+
+def _counter(rows: int) -> DType:
+    return I32 if rows < 2**31 else I64
+
+
+def divisor_layout(reduction: str, rows: int) -> State:
+    return {"mean": Count, "sqrt_n": RootOfCount}[reduction](_counter(rows))
+
+
+def gradient_layout(reduction: str, dtype: DType, rows: int) -> State:
+    """The state that the gradient of max, min or prod needs, with a dtype for each member."""
+    if reduction == "prod":
+        return Factors(F64, I64, I32)
+    counted = {"max": CountedHighest, "min": CountedLowest}[reduction]
+    return counted(dtypes.working_dtype(dtype), _counter(rows))
+
+
+def forward_layout(reduction: str, dtype: DType, rows: int) -> State:
+    """The state that a reduction needs, with a dtype for each member."""
+    if dtypes.is_integer(dtype):
+        if reduction in ("max", "min"):
+            return gradient_layout(reduction, dtype, rows)
+        return {"sum": Sum(dtype), "prod": Product(dtype), "mean": IntegerMean(I64, I64, I64)}[
+            reduction
+        ]
+    if reduction in ("max", "min"):
+        key = I32 if dtypes.working_dtype(dtype) == F32 else I64
+        return Highest(key) if reduction == "max" else Lowest(key)
+    if reduction == "prod":
+        return Product(F64)
+    total = CompensatedSum(F64, F64) if dtype == F64 else Sum(F64)
+    return total if reduction == "sum" else Mean(total, divisor_layout(reduction, rows))
+
+
+def allocate(layout: State, size: int) -> State:
+    return map_members(lambda dtype: aligned_empty(size, dtype), layout)
+
+
+def bytes_per_element(layout: State) -> int:
+    return (
+        sum(map(bytes_per_element, layout)) if isinstance(layout, tuple) else int(layout.itemsize)
+    )

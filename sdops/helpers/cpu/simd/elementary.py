@@ -1,0 +1,179 @@
+"""log, exp and the circle, from operations that IEEE 754 makes the same everywhere.
+
+The random streams depend on every operation here, and on their order.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from sdops.core.dtypes import DType
+from sdops.helpers.cpu.simd.vector import (
+    F32,
+    F64,
+    I32,
+    I64,
+    Vector,
+    constant,
+    fma,
+    maximum,
+    minimum,
+    where,
+)
+
+# Lowest power first, from tools/fit_polynomials.py.
+# fmt: off
+_LOG = {
+    F32: (
+        -0.24999997, 0.2000028, -0.16667627, 0.14262463, -0.124346, 0.11567039, -0.11387193,
+        0.07180266,
+    ),
+    F64: (
+        -0.25000000000000006, 0.19999999999999932, -0.16666666666660174, 0.1428571428574363,
+        -0.12500000001798986, 0.11111111108344318, -0.09999999807144237, 0.09090909087054072,
+        -0.08333343667142443, 0.07692318942309061, -0.07142550967872108, 0.06666067226594763,
+        -0.0625509503819005, 0.058967635439755355, -0.055121473645358826, 0.050836679066545626,
+        -0.05103831319077419, 0.05844104884074114, -0.05413855756764283, 0.023967397898165033,
+    ),
+}
+_EXP = {
+    F32: (
+        0.5, 0.16666578, 0.041666556, 0.008363173, 0.0013926176,
+    ),
+    F64: (
+        0.5000000000000001, 0.16666666666666669, 0.041666666666624164, 0.008333333333330065,
+        0.0013888888917196719, 0.00019841269863040545, 2.4801521322368692e-05,
+        2.7557268480310024e-06, 2.7620075879983367e-07, 2.5100375832561234e-08,
+    ),
+}
+_SIN = {
+    F32: (
+        6.2831855, -41.341663, 81.592545, -75.40161,
+    ),
+    F64: (
+        6.283185307179586, -41.341702240399634, 81.60524927594804, -76.70585970427454,
+        42.058685020160894, -15.093804209987114, 3.7808689593022957,
+    ),
+}
+_COS = {
+    F32: (
+        -19.739208, 64.93937, -85.44882, 59.424107,
+    ),
+    F64: (
+        -19.739208802178716, 64.93939402266824, -85.4568172066438, 60.24464135270201,
+        -26.426253275854723, 7.903206911569678, -1.6990343940660637,
+    ),
+}
+# fmt: on
+
+# ln 2 in two parts; a product of the first and a small integer is exact.
+_LN2_PARTS = {F32: (0.693359375, -2.1219444e-4), F64: (0.6931471803691238, 1.9082149292705877e-10)}
+
+
+class Layout(NamedTuple):
+    """The bits of a float."""
+
+    integer: DType
+    mantissa_bits: int
+    bias: int
+
+
+def layout(dtype: DType) -> Layout:
+    return Layout(I32, 23, 127) if dtype == F32 else Layout(I64, 52, 1023)
+
+
+def polynomial(x: Vector, coefficients: tuple[float, ...]) -> Vector:
+    """By Horner's rule."""
+    total = constant(coefficients[-1], x.dtype)
+    for coefficient in reversed(coefficients[:-1]):
+        total = fma(total, x, coefficient)
+    return total
+
+
+def exponent_field(x: Vector) -> Vector:
+    """The biased exponent of a positive number."""
+    bits = layout(x.dtype)
+    return x.view(bits.integer) >> bits.mantissa_bits
+
+
+def add_exponent(x: Vector, n: Vector) -> Vector:
+    """`x * 2**n`, where both it and x are normal numbers."""
+    bits = layout(x.dtype)
+    return (x.view(bits.integer) + (n << bits.mantissa_bits)).view(x.dtype)
+
+
+def power_of_two(n: Vector, dtype: DType) -> Vector:
+    return add_exponent(constant(1, dtype), n)
+
+
+def split_near_one(x: Vector) -> tuple[Vector, Vector]:
+    """(m, e) with `x = m * 2**e` and m in [sqrt(1/2), sqrt(2)), for a positive normal x."""
+    bits = layout(x.dtype)
+    boundary = int(np.array(math.sqrt(0.5), x.dtype).view(bits.integer))
+    e = (x.view(bits.integer) - boundary) >> bits.mantissa_bits
+    return add_exponent(x, -e), e
+
+
+def frexp(x: Vector) -> tuple[Vector, Vector]:
+    """(m, e) with `x = m * 2**e` and |m| in [1, 2). Zero, inf and NaN give (x, 0)."""
+    bits = layout(x.dtype)
+    subnormal = abs(x) < 2.0 ** (1 - bits.bias)
+    normal = where(subnormal, x * 2.0**bits.mantissa_bits, x)
+    ordinary = (x != 0) & (abs(x) < math.inf)
+    e = where(ordinary, exponent_field(abs(normal)) - bits.bias, 0)
+    return add_exponent(normal, -e), where(subnormal & ordinary, e - bits.mantissa_bits, e)
+
+
+def ldexp(m: Vector, e: Vector) -> Vector:
+    """`m * 2**e` for any integer e, where |m| is near 1, zero, inf or NaN."""
+    bits = layout(m.dtype)
+    limit = 2 * (bits.bias - 1)
+    e = minimum(maximum(e, -limit), limit).astype(bits.integer)
+    return m * power_of_two(e >> 1, m.dtype) * power_of_two(e - (e >> 1), m.dtype)
+
+
+def log_from_parts(f: Vector, e: Vector) -> Vector:
+    """`log((1 + f) * 2**e)`, with 1 + f as from `split_near_one`."""
+    log1p = fma(f * f, polynomial(f, (-1 / 2, 1 / 3, *_LOG[f.dtype])), f)
+    return fma(e.astype(f.dtype), math.log(2), log1p)
+
+
+def log(x: Vector) -> Vector:
+    m, e = split_near_one(x)
+    return log_from_parts(m - 1, e)
+
+
+def log1p_remainder(t: Vector) -> Vector:
+    """`log(1 + t) - t + t**2 / 2 - t**3 / 3` for t > -1, without cancellation near 0."""
+
+    def cubic(x: Vector) -> Vector:
+        return fma(x * x, fma(x, 1 / 3, -1 / 2), x)
+
+    m, e = split_near_one(1 + t)
+    f = where(e == 0, t, m - 1)
+    square = f * f
+    remainder = square * square * polynomial(f, _LOG[t.dtype])
+    # Both other terms are exactly 0 when e is.
+    return remainder + (fma(e.astype(t.dtype), math.log(2), cubic(f)) - cubic(t))
+
+
+def exp_parts(x: Vector) -> tuple[Vector, Vector]:
+    """(p, n) with `exp(x) = p * 2**n`, for |x| up to a few thousand."""
+    bits = layout(x.dtype)
+    # Adding this rounds to an integer, and leaves it in the low bits.
+    shifter = constant(1.5 * 2.0**bits.mantissa_bits, x.dtype)
+    shifted = fma(x, 1 / math.log(2), shifter)
+    n = shifted - shifter
+    high, low = _LN2_PARTS[x.dtype]
+    r = fma(n, -low, fma(n, -high, x))
+    p = polynomial(r, (1, 1, *_EXP[x.dtype]))
+    return p, shifted.view(bits.integer) - shifter.view(bits.integer)
+
+
+def cos_sin(turns: Vector) -> tuple[Vector, Vector]:
+    """The cosine and sine of `2 * pi * turns`, for up to an eighth of a turn either way."""
+    square = turns * turns
+    return polynomial(square, (1, *_COS[turns.dtype])), turns * polynomial(
+        square, _SIN[turns.dtype]
+    )

@@ -1,0 +1,36 @@
+"""float16 and bfloat16 to and from float32, by integer arithmetic that any processor has.
+
+Narrowing rounds to nearest even, overflows to infinity and keeps NaN.
+"""
+
+from sdops.helpers.cpu.simd.vector import F32, U16, U32, Vector, where
+
+_INFINITY = 0x7F800000
+# The difference between the exponent biases of float32 and float16, in place.
+_REBIAS = (127 - 15) << 23
+_SMALLEST_NORMAL_HALF = (127 - 14) << 23
+
+
+def widen(bits: Vector, name: str) -> Vector:
+    wide = bits.astype(U32)
+    if name == "bfloat16":
+        return (wide << 16).view(F32)
+    magnitude = wide & 0x7FFF
+    normal = (magnitude << 13) + _REBIAS
+    subnormal = ((normal + (1 << 23)).view(F32) - 2.0**-14).view(U32)
+    finite = where(magnitude < 0x0400, subnormal, normal)
+    return (where(magnitude >= 0x7C00, normal | _INFINITY, finite) | (wide >> 15 << 31)).view(F32)
+
+
+def narrow(x: Vector, name: str) -> Vector:
+    bits = x.view(U32)
+    if name == "bfloat16":
+        rounded = bits + 0x7FFF + (bits >> 16 & 1)
+        return (where(x != x, bits | 0x00400000, rounded) >> 16).astype(U16)
+    magnitude = bits & 0x7FFFFFFF
+    normal = (magnitude - _REBIAS + 0x0FFF + (magnitude >> 13 & 1)) >> 13
+    # Adding 0.5 leaves a subnormal's bits, correctly rounded, at the bottom of the mantissa.
+    subnormal = (abs(x) + 0.5).view(U32) - (126 << 23)
+    finite = where(magnitude < _SMALLEST_NORMAL_HALF, subnormal, normal)
+    half = where(x != x, 0x7E00, where(abs(x) >= 65536.0, 0x7C00, finite))
+    return (half | (bits >> 16 & 0x8000)).astype(U16)

@@ -1,0 +1,125 @@
+"""Compiling a traced function with Numba, and running it on the pool."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+from numba.np.numpy_support import as_dtype
+
+from sdops.core.arrays import Array
+from sdops.core.dtypes import DType, name_of
+from sdops.helpers.cpu import pool
+from sdops.helpers.cpu.simd.control import Cell, loop, repeat_while
+from sdops.helpers.cpu.simd.disk_cache import keep_on_disk
+from sdops.helpers.cpu.simd.memory import CACHE_LINE, Memory
+from sdops.helpers.cpu.simd.vector import I64, U8, U16, Trace, Vector, constant, minimum, traces
+
+# Numba has no 16-bit floats, so they travel as records whose one field says which they are.
+_CARRIERS = {name: np.dtype([(name, U16)]) for name in ("float16", "bfloat16")} | {"bool": U8}
+
+
+def target(array: Array) -> Array:
+    """A contiguous array as a kernel writes to it."""
+    flat = array.reshape(-1)
+    carrier = _CARRIERS.get(name_of(array.dtype))
+    return flat if carrier is None else flat.view(carrier)
+
+
+def source(array: Array) -> Array:
+    """Any array as a kernel reads it. All are made read-only, so that one compile serves all."""
+    flat = target(array if array.flags.c_contiguous and array.flags.aligned else array.copy())
+    flat.flags.writeable = False
+    return flat
+
+
+def aligned_empty(size: int, dtype: DType) -> Array:
+    padded = np.empty(size + CACHE_LINE // dtype.itemsize, dtype)
+    skipped = -padded.ctypes.data % CACHE_LINE // dtype.itemsize
+    return padded[skipped : skipped + size]
+
+
+class Scratch(NamedTuple):
+    """An argument that is made afresh for each thread."""
+
+    make: Callable[[], Any]
+
+
+def scratch(size: int, dtype: DType) -> Scratch:
+    return Scratch(lambda: aligned_empty(size, dtype))
+
+
+class Work:
+    """The units of a call, which its threads claim in runs."""
+
+    def __init__(self, cursor: Memory) -> None:
+        self._cursor = cursor
+
+    def runs(self) -> Iterator[tuple[Vector, Vector]]:
+        """The start and stop of each run that this thread claims."""
+        cursor, step = self._cursor, self._cursor[1]
+        start = Cell(cursor.fetch_add(0, step))
+        with repeat_while(lambda: start.value < cursor[2]):
+            yield start.value, minimum(start.value + step, cursor[2])
+            start.value = cursor.fetch_add(0, step)
+
+    def __iter__(self) -> Iterator[Vector]:
+        for start, stop in self.runs():
+            yield from loop(start, stop)
+
+
+class Kernel:
+    """Decorator. The function takes a `Work`, then its arguments, and may return a fault flag.
+
+    An array arrives as a Memory, a number as a Vector, and a tuple or NamedTuple as the same kind
+    of tuple of those. Each mix of argument types is compiled when it is first used.
+    """
+
+    def __init__(self, function: Callable[..., Vector | None]) -> None:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            traces.append(Trace(builder, context))
+            try:
+                cursor, *arguments = _stand_in(signature.args[0], values[0])
+                fault = function(Work(cursor), *arguments)
+                return (constant(0, I64) if fault is None else fault.astype(I64)).value
+            finally:
+                traces.pop()
+
+        body = intrinsic(lambda typing_context, arguments: (types.int64(arguments), emit))
+
+        def entry(*arguments: Any) -> Any:
+            return body(arguments)
+
+        entry.__qualname__ = f"{function.__module__}.{function.__name__}"
+        options = {"nogil": True, "_nrt": False, "no_cfunc_wrapper": True}
+        self._compiled = numba.njit(**options)(entry)
+        keep_on_disk(self._compiled)
+
+    def __call__(self, units: int, grain: int, *arguments: Any) -> bool:
+        """Run `units` of work, on one thread for each `grain` of them. True if any had a fault."""
+        return any(pool.run_parallel(self._run_share, units, grain, *arguments))
+
+    def _run_share(self, *arguments: Any) -> Any:
+        return self._compiled(
+            *[each.make() if type(each) is Scratch else each for each in arguments]
+        )
+
+
+def _stand_in(numba_type: Any, value: Any) -> Any:
+    builder, context = traces[-1]
+    if isinstance(numba_type, types.NoneType):
+        return None
+    if isinstance(numba_type, types.BaseTuple):
+        members = map(_stand_in, numba_type.types, cgutils.unpack_tuple(builder, value))
+        named = isinstance(numba_type, types.BaseNamedTuple)
+        return numba_type.instance_class(*members) if named else tuple(members)
+    if isinstance(numba_type, types.Array):
+        assert (numba_type.ndim, numba_type.layout) == (1, "C"), numba_type
+        array = context.make_array(numba_type)(context, builder, value)
+        size = Vector(array.nitems, I64)
+        if isinstance(numba_type.dtype, types.Record):
+            return Memory(array.data, size, U16, half=next(iter(numba_type.dtype.fields)))
+        return Memory(array.data, size, as_dtype(numba_type.dtype))
+    return Vector(value, as_dtype(numba_type))

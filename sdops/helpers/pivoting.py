@@ -1,0 +1,31 @@
+"""How the factorisation kernels of any platform report a matrix that they cannot use."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from sdops.core.arrays import Array
+from sdops.core.errors import SingularMatrixError
+
+
+class Status(IntEnum):
+    FINE = 0
+    ZERO_PIVOT = 1
+    ILL_CONDITIONED = 2
+
+
+_REASONS = {
+    Status.ZERO_PIVOT: "it has a zero pivot",
+    Status.ILL_CONDITIONED: "its condition number is beyond the working precision",
+}
+
+
+def require_regular(statuses: Array) -> None:
+    """Raise for the first member of the batch whose status is not FINE."""
+    if not statuses.any():
+        return
+    faulty = np.flatnonzero(statuses)
+    position = [int(index) for index in np.unravel_index(faulty[0], statuses.shape)]
+    others = f"; so are {len(faulty) - 1} more members" if len(faulty) > 1 else ""
+    reason = _REASONS[statuses.flat[faulty[0]]]
+    raise SingularMatrixError(f"x{position or ''} is singular: {reason}{others}")
