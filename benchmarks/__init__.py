@@ -1,0 +1,1 @@
+"""Times sdops beside other libraries. `python -m benchmarks --help` has the options."""

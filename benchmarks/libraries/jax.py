@@ -1,0 +1,133 @@
+"""JAX, jitted."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from benchmarks.libraries import Idioms
+from benchmarks.rows import Array, Shape
+
+VERSION = jax.__version__
+
+_GENERATORS = ("threefry2x32", "rbg")
+
+
+def _work_in(dtype: Any) -> None:
+    """64-bit mode widens indices and random bits too, so it is on only where it is needed."""
+    jax.config.update("jax_enable_x64", np.dtype(dtype) == np.float64)
+
+
+def _jitted(function: Callable[..., Any], *inputs: Any) -> Callable[[], Any]:
+    """Keys and arrays are inputs, so that the result cannot be folded into a constant."""
+    compiled, arrays = jax.jit(function), jax.block_until_ready(jax.device_put(inputs))
+    return lambda: jax.block_until_ready(compiled(*arrays))
+
+
+def _keyed(
+    dtype: Any, draw: Callable[..., Any], *inputs: Any, generators: tuple[str, ...] = _GENERATORS
+) -> Idioms:
+    _work_in(dtype)
+    return {name: _jitted(draw, jax.random.key(7, impl=name), *inputs) for name in generators}
+
+
+def gamma(size: int, dtype: str, alpha: Array) -> Idioms:
+    draw = partial(jax.random.gamma, shape=(size,), dtype=dtype)
+    return _keyed(dtype, draw, alpha, generators=("threefry2x32",))  # rbg takes twice as long.
+
+
+def poisson(size: int, dtype: str, rate: Array) -> Idioms:
+    draw = partial(jax.random.poisson, shape=(size,))
+    return _keyed(dtype, draw, rate, generators=("threefry2x32",))  # It refuses the others.
+
+
+def normal(size: int, dtype: str) -> Idioms:
+    return _keyed(dtype, partial(jax.random.normal, shape=(size,), dtype=dtype))
+
+
+def uniform(size: int, dtype: str) -> Idioms:
+    return _keyed(dtype, partial(jax.random.uniform, shape=(size,), dtype=dtype))
+
+
+def exponential(size: int, dtype: str) -> Idioms:
+    return _keyed(dtype, partial(jax.random.exponential, shape=(size,), dtype=dtype))
+
+
+def bernoulli(size: int, dtype: str, p: Array) -> Idioms:
+    return _keyed(dtype, lambda key, p: jax.random.bernoulli(key, p, (size,)).astype(dtype), p)
+
+
+def multinomial(logits: Array, draws: int) -> Idioms:
+    def choice(key: Any, scores: Any) -> Any:
+        def row(key: Any, weights: Any) -> Any:
+            return jax.random.choice(key, len(weights), (draws,), p=weights)
+
+        return jax.vmap(row)(jax.random.split(key, len(scores)), jax.nn.softmax(scores))
+
+    def categorical(key: Any, scores: Any) -> Any:
+        return jax.random.categorical(key, scores)[:, None]
+
+    # `categorical` draws a number for every class in every draw.
+    ways = [choice, categorical] if draws == 1 else [choice]
+    return {
+        f"{way.__name__}, {name}": call
+        for way in ways
+        for name, call in _keyed(logits.dtype, way, logits).items()
+    }
+
+
+def shuffle(x: Array) -> Idioms:
+    return _keyed(x.dtype, jax.random.permutation, x, generators=("threefry2x32",))
+
+
+def dropout(x: Array, keep_prob: float, noise_shape: Shape | None) -> Idioms:
+    def drop(key: Any, values: Any) -> Any:
+        mask = jax.random.bernoulli(key, np.float32(keep_prob), noise_shape or x.shape)
+        return jnp.where(mask, values / keep_prob, 0)
+
+    return _keyed(x.dtype, drop, x)
+
+
+dropout_bp = dropout
+
+
+def _reduce(reduction: str, count: int, is_sorted: bool, data: Any, ids: Any) -> Any:
+    if reduction == "mean":
+        total = partial(_reduce, "sum", count, is_sorted)
+        return total(data, ids) / total(jnp.ones(len(ids), data.dtype), ids).clip(1)[:, None]
+    op = getattr(jax.ops, f"segment_{reduction}")
+    return op(data, ids, count, indices_are_sorted=is_sorted)
+
+
+def segment(reduction: str, data: Array, ids: Array, count: int, is_sorted: bool) -> Idioms:
+    _work_in(data.dtype)
+    reduce = partial(_reduce, reduction, count, is_sorted)
+    return {f"segment_{reduction}": _jitted(reduce, data, ids)}
+
+
+def segment_bp(
+    reduction: str, data: Array, ids: Array, count: int, is_sorted: bool, grad: Array
+) -> Idioms:
+    _work_in(data.dtype)
+    reduce = partial(_reduce, reduction, count, is_sorted, ids=jnp.asarray(ids))
+    # The pullback is a tree of whatever the forward pass kept.
+    _, pullback = jax.vjp(reduce, jnp.asarray(data))
+    return {"vjp": _jitted(lambda pullback, upstream: pullback(upstream), pullback, grad)}
+
+
+def inverse(x: Array) -> Idioms:
+    _work_in(x.dtype)
+    return {"inv": _jitted(jnp.linalg.inv, x)}
+
+
+def lu(x: Array) -> Idioms:
+    _work_in(x.dtype)
+    return {"lu_factor": _jitted(jax.scipy.linalg.lu_factor, x)}
+
+
+def determinant(x: Array) -> Idioms:
+    _work_in(x.dtype)
+    return {"det": _jitted(jnp.linalg.det, x)}

@@ -1,0 +1,80 @@
+"""sdops, through its public call."""
+
+from functools import partial
+from typing import Any
+
+import sdops
+from benchmarks.libraries import Idioms
+from benchmarks.rows import Array, Shape
+
+VERSION = sdops.__version__
+_SEED = 7
+
+
+def _execute(op: str, *inputs: Any, **arguments: Any) -> Idioms:
+    given = [value for value in inputs if value is not None]
+    return {op: partial(sdops.execute, op, *given, **arguments)}
+
+
+def gamma(size: int, dtype: str, alpha: Array) -> Idioms:
+    return _execute("random_gamma", [] if alpha.ndim else [size], alpha, seed=_SEED)
+
+
+def poisson(size: int, dtype: str, rate: Array) -> Idioms:
+    return _execute("random_poisson", [] if rate.ndim else [size], rate, seed=_SEED)
+
+
+def normal(size: int, dtype: str) -> Idioms:
+    return _execute("random_normal", [size], dtype=dtype, seed=_SEED)
+
+
+def uniform(size: int, dtype: str) -> Idioms:
+    return _execute("randomuniform", [size], dtype=dtype, seed=_SEED)
+
+
+def exponential(size: int, dtype: str) -> Idioms:
+    return _execute("random_exponential", [size], dtype=dtype, seed=_SEED)
+
+
+def bernoulli(size: int, dtype: str, p: Array) -> Idioms:
+    return _execute("random_bernoulli", [size], p=float(p), dtype=dtype, seed=_SEED)
+
+
+def multinomial(logits: Array, draws: int) -> Idioms:
+    return _execute("random_multinomial", logits, draws, seed=_SEED)
+
+
+def shuffle(x: Array) -> Idioms:
+    return _execute("random_shuffle", x, seed=_SEED)
+
+
+def dropout(x: Array, keep_prob: float, noise_shape: Shape | None) -> Idioms:
+    return _execute("dropout", x, noise_shape, keep_prob=keep_prob, seed=_SEED)
+
+
+def dropout_bp(x: Array, keep_prob: float, noise_shape: Shape | None) -> Idioms:
+    return _execute("dropout_bp", x.copy(), x, noise_shape, keep_prob=keep_prob, seed=_SEED)
+
+
+def segment(reduction: str, data: Array, ids: Array, count: int, is_sorted: bool) -> Idioms:
+    if is_sorted:
+        return _execute(f"segment_{reduction}", data, ids)
+    return _execute(f"unsorted_segment_{reduction}", data, ids, count)
+
+
+def segment_bp(
+    reduction: str, data: Array, ids: Array, count: int, is_sorted: bool, grad: Array
+) -> Idioms:
+    return _execute(f"{'' if is_sorted else 'unsorted_'}segment_{reduction}_bp", data, ids, grad)
+
+
+def inverse(x: Array) -> Idioms:
+    return _execute("matrix_inverse", x)
+
+
+def lu(x: Array) -> Idioms:
+    return _execute("lu", x)
+
+
+def determinant(x: Array) -> Idioms:
+    return _execute("matrix_determinant", x)

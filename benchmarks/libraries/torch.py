@@ -1,0 +1,141 @@
+"""PyTorch, eager."""
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+
+from benchmarks.libraries import Idioms
+from benchmarks.rows import Array, Shape
+
+VERSION = torch.__version__
+
+_SEED = 7
+torch.manual_seed(_SEED)
+warnings.filterwarnings("ignore", r"index_reduce\(\) is in beta")
+
+
+def gamma(size: int, dtype: str, alpha: Array) -> Idioms:
+    # What distributions.Gamma calls, without its division by the rate.
+    return {"_standard_gamma": partial(torch._standard_gamma, torch.from_numpy(alpha).expand(size))}
+
+
+def poisson(size: int, dtype: str, rate: Array) -> Idioms:
+    return {"poisson": partial(torch.poisson, torch.from_numpy(rate).expand(size))}
+
+
+def normal(size: int, dtype: str) -> Idioms:
+    return {"randn": partial(torch.randn, size, dtype=getattr(torch, dtype))}
+
+
+def uniform(size: int, dtype: str) -> Idioms:
+    return {"rand": partial(torch.rand, size, dtype=getattr(torch, dtype))}
+
+
+def exponential(size: int, dtype: str) -> Idioms:
+    empty = partial(torch.empty, size, dtype=getattr(torch, dtype))
+    return {
+        "log1p of rand": lambda: empty().uniform_().neg_().log1p_().neg_(),
+        "exponential_": lambda: empty().exponential_(),
+    }
+
+
+def bernoulli(size: int, dtype: str, p: Array) -> Idioms:
+    empty = partial(torch.empty, size, dtype=getattr(torch, dtype))
+    return {
+        "rand < p": lambda: empty().uniform_().lt_(float(p)),
+        "bernoulli_": lambda: empty().bernoulli_(float(p)),
+    }
+
+
+def multinomial(logits: Array, draws: int) -> Idioms:
+    scores = torch.from_numpy(logits)
+
+    def search() -> Any:
+        totals = scores.softmax(1).cumsum_(1)
+        return torch.searchsorted(totals, torch.rand(len(scores), draws) * totals[:, -1:])
+
+    return {
+        "cumsum, searchsorted": search,
+        "multinomial": lambda: torch.multinomial(scores.softmax(1), draws, replacement=True),
+    }
+
+
+def shuffle(x: Array) -> Idioms:
+    values = torch.from_numpy(x)
+    return {"randperm": lambda: values.index_select(0, torch.randperm(len(values)))}
+
+
+def dropout(x: Array, keep_prob: float, noise_shape: Shape | None) -> Idioms:
+    values = torch.from_numpy(x)
+
+    def masked() -> Any:
+        mask = torch.rand(noise_shape or x.shape).lt_(keep_prob).to(values.dtype).div_(keep_prob)
+        return values * mask if noise_shape else mask.mul_(values)
+
+    if noise_shape:
+        return {"rand < p": masked}
+    return {"rand < p": masked, "dropout": lambda: torch.dropout(values, 1 - keep_prob, True)}
+
+
+def dropout_bp(x: Array, keep_prob: float, noise_shape: Shape | None) -> Idioms:
+    def from_seed(call: Callable[[], Any]) -> Any:
+        torch.default_generator.manual_seed(_SEED)
+        return call()
+
+    forward = dropout(x, keep_prob, noise_shape)
+    return {name: partial(from_seed, call) for name, call in forward.items()}
+
+
+def _reductions(reduction: str, data: Any, ids: Array, count: int, is_sorted: bool) -> Idioms:
+    index = torch.from_numpy(ids).long()
+    spread = index.view(-1, *[1] * (data.ndim - 1)).expand_as(data)
+    start = {"prod": 1, "max": -torch.inf}.get(reduction, 0)
+    empty = partial(torch.full, (count, *data.shape[1:]), start, dtype=data.dtype)
+    idioms: Idioms = {}
+    if reduction == "sum":
+        idioms["scatter_add_"] = lambda: empty().scatter_add_(0, spread, data)
+        idioms["index_add_"] = lambda: empty().index_add_(0, index, data)
+        if data.ndim == 1 and not data.requires_grad:
+            idioms["bincount"] = lambda: torch.bincount(index, data, count)
+    elif reduction == "mean":
+        idioms["index_add_"] = lambda: (
+            empty().index_add_(0, index, data) / index.bincount(minlength=count).clamp(1)[:, None]
+        )
+    else:
+        name = "amax" if reduction == "max" else reduction
+        idioms["scatter_reduce_"] = lambda: empty().scatter_reduce_(0, spread, data, name)
+        idioms["index_reduce_"] = lambda: empty().index_reduce_(0, index, data, name)
+    if is_sorted:
+        idioms["segment_reduce"] = lambda: torch.segment_reduce(
+            data, reduction, lengths=index.bincount(minlength=count), unsafe=True
+        )
+    return idioms
+
+
+def segment(reduction: str, data: Array, ids: Array, count: int, is_sorted: bool) -> Idioms:
+    return _reductions(reduction, torch.from_numpy(data), ids, count, is_sorted)
+
+
+def segment_bp(
+    reduction: str, data: Array, ids: Array, count: int, is_sorted: bool, grad: Array
+) -> Idioms:
+    leaf, upstream = torch.from_numpy(data).requires_grad_(), torch.from_numpy(grad)
+    return {
+        name: partial(torch.autograd.grad, forward(), leaf, upstream, retain_graph=True)
+        for name, forward in _reductions(reduction, leaf, ids, count, is_sorted).items()
+    }
+
+
+def inverse(x: Array) -> Idioms:
+    return {"inv": partial(torch.linalg.inv, torch.from_numpy(x))}
+
+
+def lu(x: Array) -> Idioms:
+    return {"lu_factor": partial(torch.linalg.lu_factor, torch.from_numpy(x))}
+
+
+def determinant(x: Array) -> Idioms:
+    return {"det": partial(torch.linalg.det, torch.from_numpy(x))}

@@ -1,0 +1,259 @@
+"""The work that is timed.
+
+A row names a kind of work and builds its inputs. `checks` and each module of `libraries` have a
+function named after that kind, which takes those inputs by name.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Shape: TypeAlias = tuple[int, ...]
+_Inputs: TypeAlias = dict[str, Any]
+_Work: TypeAlias = tuple[str, Callable[[], _Inputs]]
+
+_SIZE = 4_000_000
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    title: str
+    kind: str
+    build: Callable[[], _Inputs]
+    target: float | None
+    """The least speed-up over the fastest peer that is wanted."""
+
+
+def _generator(stream: int = 0) -> np.random.Generator:
+    return np.random.Generator(np.random.SFC64(stream))
+
+
+def _uniform(shape: Shape, low: float, high: float, dtype: str, stream: int = 0) -> Array:
+    values: Array = _generator(stream).random(shape, np.dtype(dtype))
+    values *= high - low
+    values += low
+    return values
+
+
+def _draws(kind: str, size: int = _SIZE, dtype: str = "float32", **parameters: Any) -> _Work:
+    """A parameter given as (low, high) has a different value for each draw."""
+
+    def build() -> _Inputs:
+        return {"size": size, "dtype": dtype} | {
+            name: _uniform((size,), value[0], value[1], dtype)
+            if isinstance(value, tuple)
+            else np.array(value, dtype)
+            for name, value in parameters.items()
+        }
+
+    return kind, build
+
+
+def _multinomial(batch: int, classes: int, draws: int) -> _Work:
+    return "multinomial", lambda: {
+        "logits": 2 * _generator().standard_normal((batch, classes), np.float32),
+        "draws": draws,
+    }
+
+
+def _shuffle(*shape: int) -> _Work:
+    return "shuffle", lambda: {"x": np.arange(np.prod(shape), dtype=np.float32).reshape(shape)}
+
+
+def _dropout(
+    kind: str, shape: Shape = (_SIZE,), noise_shape: Shape | None = None, dtype: str = "float32"
+) -> _Work:
+    return kind, lambda: {
+        "x": _uniform(shape, 1, 2, dtype),
+        "keep_prob": 0.9,
+        "noise_shape": noise_shape,
+    }
+
+
+def _segments(
+    reduction: str,
+    shape: Shape = (500_000, 64),
+    count: int = 50_000,
+    *,
+    is_sorted: bool,
+    dtype: str = "float32",
+    skewed: bool = False,
+    backward: bool = False,
+) -> _Work:
+    def build() -> _Inputs:
+        ids = _generator(1).integers(count, size=shape[0], dtype=np.int32)
+        if skewed:
+            ids[_generator(2).random(len(ids)) < 0.5] = count // 3
+        if is_sorted:
+            ids.sort()
+            ids[-1] = count - 1
+        # Products of values near 1 neither overflow nor become subnormal.
+        middle = 1 if reduction == "prod" else 0
+        inputs = {
+            "reduction": reduction,
+            "data": _uniform(shape, middle - 0.5, middle + 0.5, dtype),
+            "ids": ids,
+            "count": count,
+            "is_sorted": is_sorted,
+        }
+        if backward:
+            inputs["grad"] = _uniform((count, *shape[1:]), 1, 2, dtype, stream=3)
+        return inputs
+
+    return "segment_bp" if backward else "segment", build
+
+
+def _matrices(kind: str, batch: int, size: int, dtype: str = "float32") -> _Work:
+    """Diagonally dominant, so well conditioned, with rows shuffled, so in need of pivoting."""
+
+    def build() -> _Inputs:
+        x = _uniform((batch, size, size), -1 / size, 1 / size, dtype)
+        columns = _generator(1).permuted(np.tile(np.arange(size), (batch, 1)), axis=1)
+        x[np.arange(batch)[:, None], np.arange(size), columns] += 2
+        return {"x": x[0] if batch == 1 else x}
+
+    return kind, build
+
+
+def _row(name: str, title: str, work: _Work, target: float | None = 1) -> Row:
+    return Row(name, title, *work, target)
+
+
+def _both_orders(name: str, title: str, *shapes: Any, **options: Any) -> list[Row]:
+    return [
+        _row(
+            f"{op}-{name}",
+            f"{op}, {title}",
+            _segments("sum", *shapes, is_sorted=is_sorted, **options),
+        )
+        for op, is_sorted in (("segment_sum", True), ("unsorted_segment_sum", False))
+    ]
+
+
+def _gradient(reduction: str, *, is_sorted: bool) -> Row:
+    op = f"{'' if is_sorted else 'unsorted_'}segment_{reduction}_bp"
+    work = _segments(reduction, is_sorted=is_sorted, backward=True)
+    return _row(op, f"{op}, {_USUAL}", work)
+
+
+def _batch(kind: str, batch: int, size: int, target: float = 1, dtype: str = "float32") -> Row:
+    name, title = f"{size}x{size}", f"{'one' if batch == 1 else f'{batch:,} of'} {size}x{size}"
+    if dtype == "float64":
+        name, title = f"f64-{name}", f"{title} float64"
+    return _row(f"{kind}-{name}", f"{kind}, {title}", _matrices(kind, batch, size, dtype), target)
+
+
+_USUAL = "500,000 x 64 into 50,000"
+_gamma = partial(_draws, "gamma")
+_poisson = partial(_draws, "poisson")
+_sorted = partial(_segments, is_sorted=True)
+_unsorted = partial(_segments, is_sorted=False)
+
+HEADLINE = (
+    _row("gamma-2.5", "gamma, 4M draws, shape 2.5", _gamma(alpha=2.5), 7),
+    _row("gamma-0.3", "gamma, 4M draws, shape 0.3", _gamma(alpha=0.3), 7),
+    _row("gamma-varied", "gamma, 4M different shapes in 0.1..10", _gamma(alpha=(0.1, 10)), 8),
+    _row("poisson-4", "Poisson, 4M draws, rate 4", _poisson(rate=4), 8),
+    _row("poisson-1000", "Poisson, 4M draws, rate 1000", _poisson(rate=1000), 6),
+    _row("poisson-varied", "Poisson, 4M different rates in 0.1..50", _poisson(rate=(0.1, 50)), 6),
+    _row(
+        "multinomial-classes",
+        "multinomial, 64 x 50,257 logits, 1 draw each",
+        _multinomial(64, 50_257, 1),
+        4,
+    ),
+    _row(
+        "multinomial-draws",
+        "multinomial, 128 x 1,000 logits, 2,000 draws each",
+        _multinomial(128, 1000, 2000),
+        5,
+    ),
+    _row("dropout_bp-4M", "dropout_bp, 4M values", _dropout("dropout_bp"), 8),
+    _row("segment_sum-64", f"segment_sum, {_USUAL}", _sorted("sum"), 1.5),
+    _row("unsorted_segment_sum-64", f"unsorted_segment_sum, {_USUAL}", _unsorted("sum"), 1.5),
+    _row("unsorted_segment_max-64", f"unsorted_segment_max, {_USUAL}", _unsorted("max"), 2),
+    _row(
+        "unsorted_segment_sum-scalars",
+        "unsorted_segment_sum, 8M scalars into 1,000",
+        _unsorted("sum", (8_000_000,), 1000),
+        2,
+    ),
+    _batch("inverse", 200_000, 4, 6),
+    _batch("inverse", 10_000, 16, 3),
+    _batch("inverse", 500, 64, 1.5),
+    _batch("inverse", 1, 1024, 1, "float64"),
+)
+
+_FURTHER = (
+    _row("gamma-1", "gamma, 4M draws, shape 1", _gamma(alpha=1)),
+    _row("gamma-50", "gamma, 4M draws, shape 50", _gamma(alpha=50)),
+    _row("gamma-f64", "gamma, 4M draws, shape 2.5, float64", _gamma(alpha=2.5, dtype="float64")),
+    _row("poisson-0.5", "Poisson, 4M draws, rate 0.5", _poisson(rate=0.5)),
+    _row("poisson-30", "Poisson, 4M draws, rate 30", _poisson(rate=30)),
+    _row("poisson-1e7", "Poisson, 4M draws, rate 1e7", _poisson(rate=1e7)),
+    _row("poisson-f64", "Poisson, 4M draws, rate 4, float64", _poisson(rate=4, dtype="float64")),
+    _row("normal", "normal, 4M draws", _draws("normal")),
+    _row("uniform", "uniform, 4M draws", _draws("uniform")),
+    _row("exponential", "exponential, 4M draws", _draws("exponential")),
+    _row("bernoulli", "Bernoulli, 4M draws, p 0.3", _draws("bernoulli", p=0.3)),
+    _row("shuffle-scalars", "shuffle, 1M values", _shuffle(1_000_000)),
+    _row("shuffle-rows", "shuffle, 100,000 x 64", _shuffle(100_000, 64)),
+    _row("dropout-4M", "dropout, 4M values", _dropout("dropout")),
+    _row(
+        "dropout-noise",
+        "dropout, 250 x 125 x 128, noise shape 250 x 1 x 128",
+        _dropout("dropout", (250, 125, 128), (250, 1, 128)),
+    ),
+    _row(
+        "dropout_bp-f64", "dropout_bp, 4M values, float64", _dropout("dropout_bp", dtype="float64")
+    ),
+    *_both_orders("72", "500,000 x 72 into 50,000", (500_000, 72)),
+    *_both_orders("3", "4M x 3 into 50,000", (_SIZE, 3)),
+    *_both_orders(
+        "f64", "250,000 x 64 into 25,000, float64", (250_000, 64), 25_000, dtype="float64"
+    ),
+    *_both_orders("skewed", f"{_USUAL}, half the rows in one", skewed=True),
+    *_both_orders("few", "500,000 x 64 into 4", (500_000, 64), 4),
+    *_both_orders("many", "8M scalars into 4M", (8_000_000,), _SIZE),
+    *_both_orders("sparse", "100,000 x 4 into 10M", (100_000, 4), 10_000_000),
+    *(_gradient(reduction, is_sorted=True) for reduction in ("sum", "mean", "max", "prod")),
+    *(_gradient(reduction, is_sorted=False) for reduction in ("sum", "max")),
+    _batch("inverse", 100_000, 5),
+    _batch("inverse", 15_000, 13),
+    _batch("inverse", 2000, 32),
+    _batch("inverse", 200, 100),
+    _batch("inverse", 16, 256),
+    _batch("inverse", 200_000, 4, dtype="float64"),
+    _batch("inverse", 10_000, 16, dtype="float64"),
+    _batch("lu", 200_000, 4),
+    _batch("lu", 10_000, 16),
+    _batch("lu", 500, 64),
+    _batch("determinant", 200_000, 4),
+    _batch("determinant", 10_000, 16),
+    _batch("determinant", 500, 64),
+)
+
+_TINY = (
+    _row("tiny-gamma", "gamma, 100 draws", _gamma(100, alpha=2.5), None),
+    _row("tiny-dropout", "dropout, 100 values", _dropout("dropout", (100,)), None),
+    _row("tiny-segment_sum", "segment_sum, 100 scalars into 10", _sorted("sum", (100,), 10), None),
+    _row("tiny-inverse", "inverse, one 10x10", _matrices("inverse", 1, 10), None),
+)
+
+TABLES = {"Headline": HEADLINE, "Other sizes, dtypes and ops": _FURTHER, "Call overhead": _TINY}
+ROWS = {row.name: row for table in TABLES.values() for row in table}
+
+
+def select(prefixes: Sequence[str], *, headline: bool = False) -> list[Row]:
+    """The rows whose names start with any of `prefixes`, or all if there are none."""
+    rows = HEADLINE if headline else tuple(ROWS.values())
+    for prefix in prefixes:
+        if not any(row.name.startswith(prefix) for row in rows):
+            raise ValueError(f"no row's name starts with {prefix!r}; --list shows the names")
+    return [row for row in rows if row.name.startswith(tuple(prefixes) or "")]

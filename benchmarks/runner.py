@@ -1,0 +1,77 @@
+"""Runs each library in a process of its own, one after the other."""
+
+import importlib.util
+import json
+import os
+import platform
+import re
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from benchmarks.results import Measurement, Results
+from benchmarks.rows import Row
+
+# These hold OpenBLAS to an older processor's kernels.
+_UNSET = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+# A GPU is no part of this comparison.
+_SET = {"CUDA_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu", "TF_CPP_MIN_LOG_LEVEL": "3"}
+
+
+def child_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _UNSET} | _SET
+
+
+def _hardware() -> str:
+    cpuinfo = Path("/proc/cpuinfo")
+    text = cpuinfo.read_text() if cpuinfo.exists() else ""
+    model = re.search(r"^model name\s*: (.*)", text, re.MULTILINE)
+    widest = next((flag for flag in ("avx512f", "avx2", "sve", "asimd") if flag in text), None)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    parts = (model[1] if model else platform.processor(), platform.machine(), widest)
+    return ", ".join([*filter(None, parts), f"{cores} logical cores", platform.system()])
+
+
+def _run_library(results: Results, library: str, names: list[str], budget: float) -> None:
+    """A process that dies fails the row that it was on, and a new one takes the rest."""
+    pending = list(names)
+
+    def record(measurement: Measurement) -> None:
+        name = pending.pop(0)
+        results.rows[name][library] = measurement
+        outcomes = [f"{idiom} {time:.3f} ms" for idiom, time in measurement.times.items()]
+        outcomes += [f"{idiom} FAILED" for idiom in measurement.failures]
+        if outcomes:
+            print(f"{library} {name}: {'; '.join(outcomes)}", file=sys.stderr)
+
+    while pending:
+        with subprocess.Popen(
+            [sys.executable, "-m", "benchmarks.worker", library, str(budget), *pending],
+            stdout=subprocess.PIPE,
+            cwd=Path(__file__).parent.parent,
+            env=child_environment(),
+        ) as worker:
+            assert worker.stdout is not None
+            version = worker.stdout.readline()
+            for line in worker.stdout:
+                record(Measurement(**json.loads(line)))
+        results.versions[library] = json.loads(version) if version else "(failed to import)"
+        fault = f"the process ended with status {worker.returncode}"
+        if not version:
+            while pending:
+                record(Measurement(failures={"import": fault}))
+        elif pending:
+            record(Measurement(failures={"process": fault}))
+
+
+def run(rows: Sequence[Row], libraries: Sequence[str], budget: float, command: str) -> Results:
+    """Time `rows` in each of `libraries`, for about `budget` seconds an idiom."""
+    results = Results(command, _hardware(), platform.python_version())
+    results.rows = {row.name: {} for row in rows}
+    for library in libraries:
+        if library != "floor" and importlib.util.find_spec(library) is None:
+            results.versions[library] = None
+        else:
+            _run_library(results, library, list(results.rows), budget)
+    return results
