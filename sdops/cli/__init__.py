@@ -36,7 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _flush() -> None:
     try:
-        sys.stdout.flush()
+        print(end="", flush=True)  # Unlike sys.stdout.flush, it allows for there being no stdout.
     except OSError:
         # Python would try again as it exits, and complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
