@@ -1,5 +1,6 @@
 """Ops that pick elements out of an array."""
 
+import math
 from typing import Any, TypeAlias
 
 from sdops.core import dtypes, shapes
@@ -7,7 +8,10 @@ from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Size, Spec
-from sdops.registry.annotations import IntValue
+from sdops.declarable._checks import require_all
+from sdops.declarable._elementwise import widen
+from sdops.declarable._operands import INDEX_DTYPES, with_size
+from sdops.registry.annotations import Indices, IntValue
 from sdops.registry.catalog import declare
 
 _MASKS = ["begin_mask", "ellipsis_mask", "end_mask", "new_axis_mask", "shrink_axis_mask"]
@@ -41,7 +45,9 @@ def strided_slice(
         lengths = shapes.merge("the lengths of begin, end and strides", lengths, vector.shape)
     if x.shape is None or lengths is None or lengths[0] is None:
         return Spec(None, x.dtype)
-    known = {name: vector.value for name, vector in vectors.items() if vector.value is not None}
+    known: dict[str, Any] = {
+        name: vector.value for name, vector in vectors.items() if vector.value is not None
+    }
     placeholders: dict[str, Any] = dict.fromkeys(("begin", "end", "strides"), [1] * lengths[0])
     subscript = _subscript(
         **(placeholders | known),
@@ -101,13 +107,101 @@ def _strided_slice(x: Array, begin: Array, end: Array, strides: Array | None, **
     return x[_subscript(begin, end, [1] * len(begin) if strides is None else strides, **masks)]
 
 
+@declare("slice")
+def slice_(x: Spec, begin: IntValue, size: IntValue) -> Spec:
+    """The block of `x` that starts at `begin` and has shape `size`. A size of -1 is the rest."""
+    vectors = shapes.vector_value("begin", begin), shapes.vector_value("size", size)
+    lengths = {len(each) for each in (x.shape, *vectors) if each is not None}
+    if len(lengths) > 1:
+        raise InvalidValueError(
+            f"begin and size need an entry for each axis of x, got {begin}, {size} and {x}"
+        )
+    if not lengths:
+        return x
+    unknown = (None,) * lengths.pop()
+    axes = zip(*(each or unknown for each in (x.shape, *vectors)), strict=True)
+    return Spec([_block_size(axis, *entries) for axis, entries in enumerate(axes)], x.dtype)
+
+
+def _block_size(axis: int, length: Size, start: Size, size: Size) -> Size:
+    end = (start or 0) + max(size or 0, 0)
+    if (start or 0) < 0 or (size or 0) < -1 or (length is not None and end > length):
+        raise InvalidValueError(
+            f"begin {start} and size {size} do not fit axis {axis}, of size {length}"
+        )
+    if size != -1:
+        return size
+    return None if length is None or start is None else length - start
+
+
+@slice_.body
+def _slice(x: Array, begin: Array, size: Array, *, result: Any) -> Any:
+    pairs = zip(begin.tolist(), result.shape, strict=True)
+    return x[tuple(slice(start, start + length) for start, length in pairs)]
+
+
+@declare(i_args=["axis"])
+def gather(x: Spec, indices: Indices, axis: IntValue | None = None, *, batch_dims: int = 0) -> Spec:
+    """The slices of `x` at `indices` along `axis`, which the shape of `indices` replaces.
+
+    The first `batch_dims` axes of x and of `indices` are one batch, whose members each have their
+    own indices; a negative `batch_dims` counts from the rank of `indices`. `axis` is by default the
+    first after the batch. An index outside the axis, negative ones included, is an error.
+    """
+    along = None if axis is None else shapes.scalar_value("axis", axis)
+    if x.shape is None or indices.shape is None:
+        return Spec(None, x.dtype)
+    shapes.require_min_rank("x", x, 1)
+    batch, along = _gather_axes(len(x.shape), len(indices.shape), along, batch_dims)
+    members = shapes.merge("the batches of x and indices", x.shape[:batch], indices.shape[:batch])
+    shape = with_size(x.shape, along, *indices.shape[batch:])
+    if axis is not None and axis.value is None:
+        return Spec((None,) * len(shape), x.dtype)
+    return Spec(shapes.join(members, shape[batch:]), x.dtype)
+
+
+def _gather_axes(rank: int, index_rank: int, axis: Any, batch_dims: int) -> tuple[int, int]:
+    """The number of batch axes, and the axis counted from the front."""
+    if abs(batch_dims) > index_rank:
+        raise InvalidValueError(
+            f"batch_dims {batch_dims} is too many for rank {index_rank} indices"
+        )
+    batch = batch_dims + index_rank if batch_dims < 0 else batch_dims
+    along = shapes.normalize_axis(batch if axis is None else int(axis), rank)
+    if along < batch:
+        raise InvalidValueError(f"axis {along} is one of the {batch} batch axes")
+    return batch, along
+
+
+@gather.check
+def _check_gather(
+    x: Array, indices: Array, axis: Array | None, *, batch_dims: int, xp: Any
+) -> None:
+    length = x.shape[_gather_axes(x.ndim, indices.ndim, axis, batch_dims)[1]]
+    require_all(xp, "indices", indices, (indices >= 0) & (indices < length), f"in [0, {length})")
+
+
+@gather.body
+def _gather(
+    x: Array, indices: Array, axis: Array | None, *, batch_dims: int, xp: Any, result: Spec
+) -> Any:
+    batch, along = _gather_axes(x.ndim, indices.ndim, axis, batch_dims)
+    indices = indices.astype(dtypes.INT64, copy=False)
+    if batch == 0:
+        return xp.take(x, indices, along)
+    count = math.prod(x.shape[:batch])
+    members = x.reshape(count, math.prod(x.shape[batch:along]), *x.shape[along:])
+    rows = indices.reshape(count, math.prod(indices.shape[batch:]))
+    return members[xp.arange(count)[:, None], :, rows].swapaxes(1, 2).reshape(result.shape)
+
+
 @declare(outputs=("values", "indices"), data_dependent=True, d_args=["index_dtype"])
 def unique(x: Spec, *, index_dtype: DType = dtypes.INT64) -> tuple[Spec, Spec]:
     """The distinct values of a vector in order of first appearance, and where each element is.
 
     `values[indices]` is x. Every NaN is distinct.
     """
-    dtypes.require("index_dtype", index_dtype, ("int32", "int64"))
+    dtypes.require("index_dtype", index_dtype, INDEX_DTYPES)
     (length,) = shapes.with_rank("x", x, 1)
     return Spec((length if length in (0, 1) else None,), x.dtype), Spec((length,), index_dtype)
 
@@ -115,7 +209,6 @@ def unique(x: Spec, *, index_dtype: DType = dtypes.INT64) -> tuple[Spec, Spec]:
 @unique.body
 def _unique(x: Array, *, index_dtype: DType, xp: Any) -> tuple[Any, Any]:
     # bfloat16 does not sort NaN to the end.
-    sortable = x.astype(dtypes.working_dtype(x.dtype), copy=False)
-    _, first, inverse = xp.unique(sortable, return_index=True, return_inverse=True, equal_nan=False)
+    _, first, inverse = xp.unique(widen(x), return_index=True, return_inverse=True, equal_nan=False)
     by_appearance = xp.argsort(first)
     return x[first[by_appearance]], xp.argsort(by_appearance).astype(index_dtype)[inverse]

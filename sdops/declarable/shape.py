@@ -1,14 +1,19 @@
 """Ops that rearrange elements, or report shapes, and compute nothing."""
 
 import math
-from typing import Any
+from typing import Annotated, Any, TypeAlias
 
-from sdops.core import shapes
+from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
+from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidValueError
-from sdops.core.spec import Spec, format_shape
-from sdops.registry.annotations import IntValue
+from sdops.core.spec import Size, Spec, format_shape
+from sdops.declarable._operands import INDEX_DTYPES, as_vector, distinct_axes, single_value
+from sdops.registry.annotations import Input, IntValue
 from sdops.registry.catalog import declare
+
+_Unrelated: TypeAlias = Annotated[Spec, Input(group=None)]
+_Sizes: TypeAlias = Annotated[Spec, Input(dtypes.INTEGERS, by_value=True)]
 
 
 @declare(synonyms=["linear"])
@@ -17,54 +22,198 @@ def identity(x: Spec) -> Spec:
     return Spec(x.shape, x.dtype, x.value)
 
 
+@declare
+def stop_gradient(x: Spec) -> Spec:
+    """`x` itself, marked as a constant for differentiation."""
+    return Spec(x.shape, x.dtype, x.value)
+
+
+@declare(outputs=("outputs",))
+def identity_n(*arrays: _Unrelated) -> list[Spec]:
+    """The arrays themselves, whose shapes and dtypes may differ."""
+    return [Spec(x.shape, x.dtype, x.value) for x in arrays]
+
+
+@declare(outputs=())
+def noop() -> None:
+    """Nothing. In a graph it stands for the nodes that it runs after."""
+
+
 @identity.body
-def _identity(x: Array) -> Array:
-    return x
+@stop_gradient.body
+@identity_n.body
+@noop.body
+def _unchanged(*arrays: Array) -> tuple[Array, ...]:
+    return arrays
 
 
 @declare(i_args=["*shape"])
 def reshape(x: Spec, shape: IntValue) -> Spec:
-    """The elements of `x`, in row-major order, in a new shape. One size may be -1, for the rest."""
-    sizes = shapes.vector_value("shape", shape)
+    """The elements of `x`, in row-major order, in a new shape. One size may be -1, for the rest.
+
+    If another size is 0, the rest is worked out without the zeros of either shape, so that an
+    empty batch [0, 2, 3] flattens by [0, -1] to [0, 6].
+    """
+    sizes = shapes.vector_value("shape", as_vector(shape))
     if sizes is None or shape.value is None:
         return Spec(sizes, x.dtype)
     given = [size for size in sizes if size is not None and size >= 0]
     if len(sizes) - len(given) > (-1 in sizes):
         raise InvalidValueError(f"shape may have one -1 and no other negative, got {list(sizes)}")
-    total, known = shapes.element_count(x.shape), math.prod(given)
-    rest = None if total is None or known == 0 else total // known
-    if total is not None and total != known * ((rest or 0) if -1 in sizes else 1):
+    counted = x.shape and tuple(size for size in x.shape if size != 0) if 0 in given else x.shape
+    total = shapes.element_count(counted)
+    rest = None if total is None else total // math.prod(filter(None, given))
+    result = tuple(rest if size == -1 else size for size in sizes)
+    before, after = shapes.element_count(x.shape), shapes.element_count(result)
+    if None not in (before, after) and before != after:
         raise InvalidValueError(f"cannot reshape {format_shape(x.shape)} to {list(sizes)}")
-    if -1 in sizes and known == 0:
-        raise InvalidValueError(f"the -1 in {list(sizes)} could be any size")
-    return Spec([rest if size == -1 else size for size in sizes], x.dtype)
-
-
-@reshape.body
-def _reshape(x: Array, shape: Array) -> Array:
-    return x.reshape(shape.tolist())
+    return Spec(result, x.dtype)
 
 
 @declare(i_args=["axis"])
-def concat(*arrays: Spec, axis: IntValue | None = None) -> Spec:
-    """The arrays end to end along `axis`, by default 0. Their other sizes must match."""
-    dtype = arrays[0].dtype
-    along = 0 if axis is None else shapes.scalar_value("axis", axis)
-    known = [array.shape for array in arrays if array.shape is not None]
-    if not known:
-        return Spec(None, dtype)
-    if along is None:
-        return Spec((None,) * len(known[0]), dtype)
-    along = shapes.normalize_axis(along, len(known[0]))
-    rest: Any = (None,) * len(known[0])
-    for shape in known:
-        others = tuple(None if at == along else size for at, size in enumerate(shape))
-        rest = shapes.merge(f"the sizes apart from axis {along}", rest, others)
-    lengths = [length for shape in known if (length := shape[along]) is not None]
-    total = sum(lengths) if len(lengths) == len(arrays) else None
-    return Spec((*rest[:along], total, *rest[along + 1 :]), dtype)
+def expand_dims(x: Spec, axis: IntValue) -> Spec:
+    """`x` with a new axis of size 1, which is at `axis` in the result."""
+    at = single_value("axis", axis)
+    if x.shape is None:
+        return x
+    if at is None:
+        return Spec((None,) * (len(x.shape) + 1), x.dtype)
+    at = shapes.normalize_axis(at, len(x.shape) + 1)
+    return Spec((*x.shape[:at], 1, *x.shape[at:]), x.dtype)
 
 
-@concat.body
-def _concat(*arrays: Array, axis: Array | None, xp: Any) -> Any:
-    return xp.concatenate(arrays, 0 if axis is None else int(axis))
+@declare(i_args=["*axes"])
+def squeeze(x: Spec, axes: IntValue | None = None) -> Spec:
+    """`x` without `axes`, which must have size 1. By default, without all that have size 1."""
+    if axes is not None:
+        shapes.with_rank("axes", as_vector(axes), 1)
+    if x.shape is None or (None in x.shape if axes is None else axes.value is None):
+        return Spec(None, x.dtype)
+    if axes is None or axes.value is None:
+        return Spec([size for size in x.shape if size != 1], x.dtype)
+    dropped = {shapes.normalize_axis(axis, len(x.shape)) for axis in axes.value.ravel().tolist()}
+    for axis in dropped:
+        if x.shape[axis] not in (1, None):
+            raise InvalidValueError(f"axis {axis} of {format_shape(x.shape)} does not have size 1")
+    return Spec([size for axis, size in enumerate(x.shape) if axis not in dropped], x.dtype)
+
+
+@reshape.body
+@expand_dims.body
+@squeeze.body
+def _reshaped(x: Array, operand: Array | None, *, result: Any) -> Array:
+    reshaped: Array = x.reshape(result.shape)
+    return reshaped
+
+
+def _one_for_each_axis(name: str, vector: Spec, x: Spec) -> tuple[Size, ...] | None:
+    """The entries of a vector that is as long as x's rank, as far as they are known."""
+    entries = shapes.vector_value(name, vector)
+    if entries is None:
+        return x.shape and (None,) * len(x.shape)
+    if x.shape is not None and len(entries) != len(x.shape):
+        raise InvalidValueError(f"{name} has {len(entries)} entries, but x has rank {x.rank}")
+    return entries
+
+
+@declare(i_args=["*permutation"])
+def transpose(x: Spec, permutation: IntValue | None = None) -> Spec:
+    """`x` with axis `permutation[i]` moved to i. By default, the axes are reversed."""
+    if permutation is None:
+        return Spec(x.shape and x.shape[::-1], x.dtype)
+    entries = _one_for_each_axis("permutation", permutation, x)
+    if entries is None or permutation.value is None:
+        return Spec(entries, x.dtype)
+    axes = distinct_axes("permutation", permutation.value.tolist(), len(entries))
+    return Spec([None if x.shape is None else x.shape[axis] for axis in axes], x.dtype)
+
+
+@transpose.body
+def _transpose(x: Array, permutation: Array | None) -> Array:
+    return x.transpose(None if permutation is None else permutation.tolist())
+
+
+@declare(i_args=["*multiples"])
+def tile(x: Spec, multiples: IntValue) -> Spec:
+    """`x` repeated whole, `multiples[i]` times along axis i."""
+    counts = _one_for_each_axis("multiples", multiples, x)
+    shapes.shape_value("multiples", multiples)
+    if counts is None:
+        return x
+    pairs = zip(x.shape or (None,) * len(counts), counts, strict=True)
+    return Spec(map(shapes.element_count, pairs), x.dtype)
+
+
+@tile.body
+def _tile(x: Array, multiples: Array, *, xp: Any) -> Any:
+    return xp.tile(x, multiples.tolist())
+
+
+@declare
+def broadcast_to(x: Spec, shape: IntValue) -> Spec:
+    """`x` broadcast to `shape`."""
+    target = shapes.shape_value("shape", shape)
+    if target is not None and x.shape is not None:
+        pairs = zip(reversed(x.shape), reversed(target), strict=False)
+        if len(x.shape) > len(target) or any(
+            wanted is not None and size not in (1, None, wanted) for size, wanted in pairs
+        ):
+            raise InvalidValueError(
+                f"cannot broadcast {format_shape(x.shape)} to {format_shape(target)}"
+            )
+    return Spec(target, x.dtype)
+
+
+@broadcast_to.body
+def _broadcast_to(x: Array, shape: Array, *, xp: Any) -> Any:
+    return xp.broadcast_to(x, shape.tolist())
+
+
+def _holding(sizes: tuple[Size, ...] | None, dtype: DType) -> Spec:
+    """The vector that holds a shape."""
+    if sizes is None:
+        return Spec((None,), dtype)
+    return Spec((len(sizes),), dtype, None if None in sizes else sizes)
+
+
+@declare
+def broadcast_dynamic_shape(first: _Sizes, second: _Sizes) -> Spec:
+    """The shape that arrays of these two shapes broadcast to."""
+    both = shapes.shape_value("first", first), shapes.shape_value("second", second)
+    known = first.value is not None and second.value is not None
+    shape = shapes.broadcast(*both)
+    return _holding(shape if known else shape and (None,) * len(shape), first.dtype)
+
+
+@declare(d_args=["dtype"])
+def shape_of(x: Spec, *, dtype: DType = dtypes.INT64) -> Spec:
+    """The shape of `x`, as a vector."""
+    return _holding(x.shape, dtypes.require("dtype", dtype, INDEX_DTYPES))
+
+
+@declare(synonyms=["shape_n"], outputs=("shapes",), d_args=["dtype"])
+def shapes_of(*arrays: _Unrelated, dtype: DType = dtypes.INT64) -> list[Spec]:
+    """The shape of each array, as a vector."""
+    dtypes.require("dtype", dtype, INDEX_DTYPES)
+    return [_holding(x.shape, dtype) for x in arrays]
+
+
+@declare(d_args=["dtype"])
+def size(x: Spec, *, dtype: DType = dtypes.INT64) -> Spec:
+    """The number of elements in `x`."""
+    return Spec((), dtypes.require("dtype", dtype, INDEX_DTYPES), shapes.element_count(x.shape))
+
+
+@declare
+def rank(x: Spec) -> Spec:
+    """The number of axes of `x`, as an int32."""
+    return Spec((), dtypes.INT32, x.rank)
+
+
+@broadcast_dynamic_shape.body
+@shape_of.body
+@shapes_of.body
+@size.body
+@rank.body
+def _inferred_values(*inputs: Array, result: Spec | tuple[Spec, ...], **_: DType) -> list[Any]:
+    return [spec.value for spec in (result if isinstance(result, tuple) else (result,))]

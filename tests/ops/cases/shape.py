@@ -2,55 +2,156 @@ import numpy as np
 
 from tests.ops.case import Call, Case
 
-X = np.zeros((2, 3), np.float32)
+X = np.arange(6, dtype=np.float32).reshape(2, 3)
+
+
+def plain_samples(make):
+    return [Call(make(2, 3)), Call(make()), Call(make(0))]
+
+
+def several_samples(make):
+    return [Call(make(2, 3)), Call(make(), np.arange(3), make(0, 2))]
 
 
 def reshape_samples(make):
     yield Call(make(2, 3, 4), np.array([4, -1]))
     yield Call(make(1, 1), [])
     yield Call(make(), np.array([1, 1], np.int32))
+    yield Call(make(2, 3), np.array(-1))
     yield Call(make(0, 3), [-1, 6])
     yield Call(make(0, 3), [5, 0])
+    yield Call(make(0, 2, 3), [0, -1])
 
 
-def concat_samples(make):
-    yield Call(make(2, 3))
-    yield Call(make(2, 3), make(0, 3), make(1, 3))
-    yield Call(make(2, 3), make(2, 1), axis=np.array(-1))
+def reshape(x, shape):
+    return x.reshape(0, 6) if np.array_equal(shape, [0, -1]) else x.reshape(shape)
 
+
+def expand_dims_samples(make):
+    yield Call(make(2, 3), np.array(1))
+    yield Call(make(), np.array([0]))
+    yield Call(make(0, 3), -1)
+
+
+def squeeze_samples(make):
+    yield Call(make(1, 3, 1))
+    yield Call(make(1, 3, 1), np.array([-1]))
+    yield Call(make(1, 1), [0, 1])
+    yield Call(make(1, 0), 0)
+    yield Call(make(1, 2), [])
+
+
+def transpose_samples(make):
+    yield Call(make(2, 3, 4))
+    yield Call(make(2, 3, 4), np.array([1, -1, 0]))
+    yield Call(make(), [])
+    yield Call(make(0, 2), [1, 0])
+
+
+def tile_samples(make):
+    yield Call(make(2, 3), np.array([2, 3]))
+    yield Call(make(2, 3), [1, 0])
+    yield Call(make(), [])
+
+
+def broadcast_to_samples(make):
+    yield Call(make(3, 1), np.array([2, 3, 4]))
+    yield Call(make(2), [2])
+    yield Call(make(1), [0])
+
+
+def broadcast_shape_samples(make):
+    yield Call(make.array([2, 1, 3]), make.array([4, 1]))
+    yield Call(make.array([]), make.array([0, 2]))
+
+
+def measure_case(op, reference, samples=plain_samples):
+    return Case(
+        op,
+        reference,
+        samples=lambda make: [*samples(make), Call(make(3, 1), dtype="int32")],
+        numbered=[(Call(X, d_args=[9]), Call(X, dtype="int32"))],
+        errors=[(Call(X, dtype="float32"), "dtype must be int32 or int64")],
+    )
+
+
+NO_INPUT = [(Call(), "missing input 'x'"), (Call("text"), "array of numbers")]
 
 CASES = [
+    Case("identity", np.copy, plain_samples, NO_INPUT),
+    Case("stop_gradient", np.copy, plain_samples, NO_INPUT),
+    Case("identity_n", lambda *arrays: arrays, several_samples, [(Call(), "one or more arrays")]),
     Case(
-        "identity",
-        reference=np.copy,
-        samples=lambda make: [Call(make(2, 3)), Call(make()), Call(make(0))],
-        errors=[(Call(), "missing input 'x'"), (Call("text"), "array of numbers")],
+        "noop",
+        reference=lambda: (),
+        samples=lambda make: [Call()],
+        errors=[(Call(X), "at most 0 inputs")],
+        dtypes=["float32"],
+        takes_empty=False,
     ),
     Case(
         "reshape",
-        reference=np.reshape,
+        reference=reshape,
         samples=reshape_samples,
         numbered=[(Call(X, i_args=[3, -1]), Call(X, [3, 2]))],
         errors=[
             (Call(X, [4, -1]), r"cannot reshape \[2, 3\] to \[4, -1\]"),
+            (Call(X, [0, -1]), r"cannot reshape \[2, 3\] to \[0, -1\]"),
             (Call(X, [-1, -1]), "one -1"),
             (Call(X, [-2, 3]), "no other negative"),
-            (Call(X[:0], [0, -1]), "could be any size"),
             (Call(X, [[2, 3]]), "shape must have rank 1"),
             (Call(X, [2.0, 3.0]), "shape must be an integer"),
         ],
     ),
     Case(
-        "concat",
-        reference=lambda *arrays, axis=0: np.concatenate(arrays, int(axis)),
-        samples=concat_samples,
-        numbered=[(Call(X, X, i_args=[1]), Call(X, X, axis=1))],
+        "expand_dims",
+        reference=lambda x, axis: np.expand_dims(x, np.ravel(axis)[0]),
+        samples=expand_dims_samples,
+        numbered=[(Call(X, i_args=[-1]), Call(X, 2))],
+        errors=[(Call(X, 3), "axis 3 is out of range"), (Call(X, [0, 1]), "must be a scalar")],
+    ),
+    Case(
+        "squeeze",
+        reference=lambda x, axes=None: x.squeeze(None if axes is None else tuple(np.ravel(axes))),
+        samples=squeeze_samples,
+        numbered=[(Call(X[None, None], i_args=[1]), Call(X[None, None], [0]))],
+        errors=[(Call(X, 1), r"axis 1 of \[2, 3\] does not have size 1"), (Call(X, 2), "range")],
+    ),
+    Case(
+        "transpose",
+        reference=np.transpose,
+        samples=transpose_samples,
+        numbered=[(Call(X, i_args=[0, 1]), Call(X, [0, 1]))],
+        errors=[(Call(X, [0]), "1 entries, but x has rank 2"), (Call(X, [0, -2]), "axis twice")],
+    ),
+    Case(
+        "tile",
+        reference=np.tile,
+        samples=tile_samples,
+        numbered=[(Call(X, i_args=[1, 2]), Call(X, [1, 2]))],
+        errors=[(Call(X, [2]), "1 entries, but x has rank 2"), (Call(X, [1, -1]), "negative")],
+    ),
+    Case(
+        "broadcast_to",
+        reference=np.broadcast_to,
+        samples=broadcast_to_samples,
         errors=[
-            (Call(), "one or more arrays"),
-            (Call(X, X.T), "sizes apart from axis 0"),
-            (Call(X, X[0]), "sizes apart from axis 0"),
-            (Call(X, X, axis=2), "axis 2 is out of range"),
-            (Call(X, X.astype("float64")), "one dtype, got float32 and float64"),
+            (Call(X, [1, 3]), r"cannot broadcast \[2, 3\] to \[1, 3\]"),
+            (Call(X, [3]), "cannot broadcast"),
         ],
     ),
+    Case(
+        "broadcast_dynamic_shape",
+        reference=lambda a, b: np.array(np.broadcast_shapes(a.tolist(), b.tolist()), a.dtype),
+        samples=broadcast_shape_samples,
+        errors=[(Call([2], [3]), "do not broadcast"), (Call([-1], [1]), "negative size")],
+    ),
+    measure_case("shape_of", lambda x, dtype="int64": np.array(x.shape, dtype)),
+    measure_case("size", lambda x, dtype="int64": np.array(x.size, dtype)),
+    measure_case(
+        "shapes_of",
+        lambda *arrays, dtype="int64": [np.array(x.shape, dtype) for x in arrays],
+        several_samples,
+    ),
+    Case("rank", lambda x: np.int32(x.ndim), plain_samples, NO_INPUT),
 ]

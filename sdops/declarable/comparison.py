@@ -1,0 +1,131 @@
+"""Comparisons, logic and choosing by a condition."""
+
+from typing import Annotated, Any
+
+from sdops.core import shapes
+from sdops.core.arrays import Array
+from sdops.core.dtypes import BOOL, FLOATS, REALS
+from sdops.core.errors import InvalidValueError
+from sdops.core.spec import Shape, Spec
+from sdops.declarable._elementwise import binary, unary
+from sdops.registry.annotations import Input
+from sdops.registry.catalog import declare
+
+
+def _compared(x: Shape, y: Shape, require_broadcast: bool) -> Spec:
+    if require_broadcast:
+        return Spec(shapes.broadcast(x, y), "bool")
+    try:
+        shape = shapes.broadcast(x, y)
+    except InvalidValueError:
+        return Spec((), "bool")
+    pairs = zip(reversed(x or ()), reversed(y or ()), strict=False)
+    may_fail = any(None in pair and 1 not in pair for pair in pairs)
+    return Spec(None if may_fail else shape, "bool")
+
+
+@declare
+def equals(x: Spec, y: Spec, *, require_broadcast: bool = True) -> Spec:
+    """`x == y`. Without `require_broadcast`, shapes that do not broadcast give a single False."""
+    return _compared(x.shape, y.shape, require_broadcast)
+
+
+@equals.body
+def _equals(x: Array, y: Array, *, result: Spec, **_: bool) -> Any:
+    return False if result.shape == () and (x.ndim or y.ndim) else x == y
+
+
+@declare
+def not_equals(x: Spec, y: Spec, *, require_broadcast: bool = True) -> Spec:
+    """`x != y`. Without `require_broadcast`, shapes that do not broadcast give a single True."""
+    return _compared(x.shape, y.shape, require_broadcast)
+
+
+@not_equals.body
+def _not_equals(x: Array, y: Array, *, result: Spec, **_: bool) -> Any:
+    return True if result.shape == () and (x.ndim or y.ndim) else x != y
+
+
+@binary("less", REALS, gives="bool")
+def less(x: Array, y: Array, xp: Any) -> Any:
+    """`x < y`."""
+    return x < y
+
+
+@binary("less_equal", REALS, gives="bool")
+def less_equal(x: Array, y: Array, xp: Any) -> Any:
+    """`x <= y`."""
+    return x <= y
+
+
+@binary("greater", REALS, gives="bool")
+def greater(x: Array, y: Array, xp: Any) -> Any:
+    """`x > y`."""
+    return x > y
+
+
+@binary("greater_equal", REALS, gives="bool")
+def greater_equal(x: Array, y: Array, xp: Any) -> Any:
+    """`x >= y`."""
+    return x >= y
+
+
+@binary("boolean_and", BOOL)
+def boolean_and(x: Array, y: Array, xp: Any) -> Any:
+    """Whether both x and y are true."""
+    return x & y
+
+
+@binary("boolean_or", BOOL)
+def boolean_or(x: Array, y: Array, xp: Any) -> Any:
+    """Whether x or y is true."""
+    return x | y
+
+
+@unary("boolean_not", BOOL)
+def boolean_not(x: Array, xp: Any) -> Any:
+    """Whether x is false."""
+    return ~x
+
+
+@unary("is_nan", FLOATS, gives="bool")
+def is_nan(x: Array, xp: Any) -> Any:
+    """Whether x is NaN."""
+    return xp.isnan(x)
+
+
+@unary("is_inf", FLOATS, gives="bool")
+def is_inf(x: Array, xp: Any) -> Any:
+    """Whether x is infinite, of either sign."""
+    return xp.isinf(x)
+
+
+@unary("is_finite", FLOATS, gives="bool")
+def is_finite(x: Array, xp: Any) -> Any:
+    """Whether x is neither infinite nor NaN."""
+    return xp.isfinite(x)
+
+
+@declare
+def select(
+    condition: Annotated[Spec, Input(BOOL, group=None)], x: Spec, y: Spec, *, by_rows: bool = False
+) -> Spec:
+    """`x` where `condition` holds, and `y` elsewhere. All three broadcast.
+
+    With `by_rows` nothing broadcasts: x and y have one shape, and `condition` has the shape of
+    their leading axes, so that a vector chooses whole rows.
+    """
+    if not by_rows:
+        return Spec(shapes.broadcast(condition.shape, shapes.broadcast(x.shape, y.shape)), x.dtype)
+    shape = shapes.merge("the shapes of x and y", x.shape, y.shape)
+    if shape is not None and condition.shape is not None:
+        leading = shape[: len(condition.shape)]
+        shapes.merge("the shapes of condition and of x's leading axes", condition.shape, leading)
+    return Spec(shape, x.dtype)
+
+
+@select.body
+def _select(condition: Array, x: Array, y: Array, *, by_rows: bool, xp: Any) -> Any:
+    if by_rows:
+        condition = condition.reshape(condition.shape + (1,) * (x.ndim - condition.ndim))
+    return xp.where(condition, x, y)

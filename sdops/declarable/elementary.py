@@ -1,0 +1,92 @@
+"""Roots, exponentials, circular functions and rounding."""
+
+from typing import Any
+
+from sdops.core.arrays import Array
+from sdops.core.dtypes import FLOATS, NUMBERS, is_integer
+from sdops.declarable._elementwise import INEXACT, unary
+
+
+def _special() -> Any:
+    """SciPy's ufuncs. CuPy's arrays answer them with kernels of their own."""
+    from scipy import special
+
+    return special
+
+
+@unary("sqrt", INEXACT)
+def sqrt(x: Array, xp: Any) -> Any:
+    """The square root of x."""
+    return xp.sqrt(x)
+
+
+@unary("rsqrt", INEXACT)
+def rsqrt(x: Array, xp: Any) -> Any:
+    """`1 / sqrt(x)`."""
+    return 1 / xp.sqrt(x)
+
+
+@unary("exp", INEXACT)
+def exp(x: Array, xp: Any) -> Any:
+    """e to the power x."""
+    return xp.exp(x)
+
+
+@unary("expm1", INEXACT)
+def expm1(x: Array, xp: Any) -> Any:
+    """`exp(x) - 1`, accurate near 0."""
+    return xp.expm1(x)
+
+
+@unary("log", INEXACT)
+def log(x: Array, xp: Any) -> Any:
+    """The natural logarithm of x."""
+    return xp.log(x)
+
+
+@unary("Log1p", INEXACT, synonyms=["log1p"])
+def log1p(x: Array, xp: Any) -> Any:
+    """`log(1 + x)`, accurate near 0."""
+    return xp.log1p(x)
+
+
+@unary("sin", INEXACT)
+def sin(x: Array, xp: Any) -> Any:
+    """The sine of x, which is in radians."""
+    return xp.sin(x)
+
+
+@unary("cos", INEXACT)
+def cos(x: Array, xp: Any) -> Any:
+    """The cosine of x, which is in radians."""
+    return xp.cos(x)
+
+
+@unary("erf", FLOATS)
+def erf(x: Array, xp: Any) -> Any:
+    """The error function."""
+    return _special().erf(x)
+
+
+@unary("erfc", FLOATS)
+def erfc(x: Array, xp: Any) -> Any:
+    """`1 - erf(x)`, accurate for large x."""
+    return _special().erfc(x)
+
+
+@unary("Floor", FLOATS, synonyms=["floor"])
+def floor(x: Array, xp: Any) -> Any:
+    """The largest whole number that is not above x."""
+    return xp.floor(x)
+
+
+@unary("ceil", FLOATS)
+def ceil(x: Array, xp: Any) -> Any:
+    """The smallest whole number that is not below x."""
+    return xp.ceil(x)
+
+
+@unary("rint", NUMBERS)
+def rint(x: Array, xp: Any) -> Any:
+    """The whole number nearest to x; on a tie, the even one."""
+    return x if is_integer(x.dtype) else xp.rint(x)

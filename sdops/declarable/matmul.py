@@ -1,0 +1,51 @@
+"""Matrix products and transposes. Leading axes are a batch."""
+
+from typing import Any
+
+from sdops.core import shapes
+from sdops.core.arrays import Array
+from sdops.core.errors import InvalidValueError
+from sdops.core.spec import Shape, Spec, compatible, format_shape
+from sdops.declarable._elementwise import widened
+from sdops.registry.annotations import Number
+from sdops.registry.catalog import declare
+
+
+def _matrices(name: str, spec: Spec, transpose: bool) -> Shape:
+    shapes.require_min_rank(name, spec, 2)
+    shape = spec.shape
+    return (*shape[:-2], shape[-1], shape[-2]) if shape and transpose else shape
+
+
+@declare(i_args=["transpose_a", "transpose_b"])
+def matmul(a: Number, b: Number, *, transpose_a: bool = False, transpose_b: bool = False) -> Spec:
+    """The matrix product over the last two axes. The axes before them broadcast."""
+    left, right = _matrices("a", a, transpose_a), _matrices("b", b, transpose_b)
+    if left is None or right is None:
+        return Spec(None, a.dtype)
+    if not compatible((left[-1],), (right[-2],)):
+        note = ", as transposed" if transpose_a or transpose_b else ""
+        raise InvalidValueError(
+            f"cannot multiply shapes {format_shape(left)} and {format_shape(right)}{note}"
+        )
+    batch = shapes.broadcast(left[:-2], right[:-2])
+    return Spec(shapes.join(batch, (left[-2], right[-1])), a.dtype)
+
+
+@matmul.body
+@widened
+def _matmul(a: Array, b: Array, *, transpose_a: bool, transpose_b: bool, xp: Any) -> Any:
+    return xp.matmul(
+        a.swapaxes(-1, -2) if transpose_a else a, b.swapaxes(-1, -2) if transpose_b else b
+    )
+
+
+@declare
+def matrix_transpose(x: Spec, *, conjugate: bool = False) -> Spec:
+    """`x` with its last two axes swapped. With `conjugate`, complex elements are conjugated."""
+    return Spec(_matrices("x", x, transpose=True), x.dtype)
+
+
+@matrix_transpose.body
+def _matrix_transpose(x: Array, *, conjugate: bool) -> Any:
+    return (x.conj() if conjugate and x.dtype.kind == "c" else x).swapaxes(-1, -2)

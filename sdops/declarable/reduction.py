@@ -1,0 +1,157 @@
+"""Reductions over whole axes."""
+
+import math
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import numpy as np
+
+from sdops.core import dtypes, shapes
+from sdops.core.arrays import Array
+from sdops.core.dtypes import DType
+from sdops.core.errors import InvalidValueError
+from sdops.core.spec import Shape, Spec, format_shape
+from sdops.declarable._elementwise import Body, widen
+from sdops.declarable._operands import distinct_axes, with_size
+from sdops.declarable.arithmetic import truncated_quotient
+from sdops.registry.annotations import Input, IntValue
+from sdops.registry.catalog import declare
+from sdops.registry.op import Op
+
+_AXES_DOC = (
+    "`axes` is one axis or several: by default all, and none if it is empty. With `keep_dims` they "
+    "stay, with size 1."
+)
+
+
+def _reduced_shape(shape: Shape, axes: Spec | None, keep_dims: bool) -> Shape:
+    if shape is None:
+        return () if axes is None and not keep_dims else None
+    if axes is None:
+        reduced = tuple(range(len(shape)))
+    elif axes.value is not None:
+        reduced = distinct_axes("axes", axes.value.ravel().tolist(), len(shape))
+    elif keep_dims:
+        return tuple(1 if size == 1 else None for size in shape)
+    else:
+        count = shapes.element_count(axes.shape)
+        return None if count is None else (None,) * (len(shape) - count)
+    if keep_dims:
+        return tuple(1 if axis in reduced else size for axis, size in enumerate(shape))
+    return tuple(size for axis, size in enumerate(shape) if axis not in reduced)
+
+
+def _reduction(name: str, allowed: tuple[str, ...]) -> Callable[[Body], Op]:
+    """Decorator: declare `function(x, axes, xp)`, which drops a tuple of axes, as an op."""
+    rules = Input(allowed)
+
+    def register(function: Body) -> Op:
+        doc = f"{function.__doc__}\n\n{_AXES_DOC}"
+
+        @declare(name, doc=doc, i_args=["*axes"], b_args=["keep_dims"])
+        def op(
+            x: Annotated[Spec, rules], axes: IntValue | None = None, *, keep_dims: bool = False
+        ) -> Spec:
+            return Spec(_reduced_shape(x.shape, axes, keep_dims), x.dtype)
+
+        @op.body
+        def body(x: Array, axes: Array | None, *, keep_dims: bool, xp: Any, result: Spec) -> Any:
+            along = tuple(range(x.ndim) if axes is None else axes.ravel().tolist())
+            reduced = xp.asarray(function(widen(x), along, xp))
+            return reduced.astype(x.dtype, copy=False).reshape(result.shape)
+
+        return op
+
+    return register
+
+
+@_reduction("reduce_sum", dtypes.NUMBERS)
+def reduce_sum(x: Array, axes: tuple[int, ...], xp: Any) -> Any:
+    """The sum along `axes`. Integers wrap."""
+    return x.sum(axes)
+
+
+@_reduction("reduce_prod", dtypes.NUMBERS)
+def reduce_prod(x: Array, axes: tuple[int, ...], xp: Any) -> Any:
+    """The product along `axes`. Integers wrap."""
+    return x.prod(axes)
+
+
+@_reduction("reduce_mean", dtypes.NUMBERS)
+def reduce_mean(x: Array, axes: tuple[int, ...], xp: Any) -> Any:
+    """The mean along `axes`, truncated for integers. That of nothing is NaN, or the integer 0."""
+    total, count = x.sum(axes), math.prod(x.shape[axis] for axis in axes)
+    if dtypes.is_integer(x.dtype):
+        return truncated_quotient(total, max(count, 1), xp)
+    return total / count
+
+
+def _limits(dtype: DType) -> tuple[float, float]:
+    if dtypes.is_integer(dtype):
+        return np.iinfo(dtype).min, np.iinfo(dtype).max
+    return -math.inf, math.inf
+
+
+@_reduction("reduce_max", dtypes.REALS)
+def reduce_max(x: Array, axes: tuple[int, ...], xp: Any) -> Any:
+    """The maximum along `axes`. NaN propagates. That of nothing is -inf, or the lowest integer."""
+    return x.max(axes) if x.size else xp.full_like(x.sum(axes), _limits(x.dtype)[0])
+
+
+@_reduction("reduce_min", dtypes.REALS)
+def reduce_min(x: Array, axes: tuple[int, ...], xp: Any) -> Any:
+    """The minimum along `axes`. NaN propagates. That of nothing is inf, or the highest integer."""
+    return x.min(axes) if x.size else xp.full_like(x.sum(axes), _limits(x.dtype)[1])
+
+
+@_reduction("reduce_all", dtypes.BOOL)
+def reduce_all(x: Array, axes: tuple[int, ...], xp: Any) -> Any:
+    """Whether every element along `axes` is true."""
+    return x.all(axes)
+
+
+@_reduction("reduce_any", dtypes.BOOL)
+def reduce_any(x: Array, axes: tuple[int, ...], xp: Any) -> Any:
+    """Whether any element along `axes` is true."""
+    return x.any(axes)
+
+
+def _position(x: Spec, axis: Spec | None, dtype: DType) -> Spec:
+    dtypes.require("dtype", dtype, dtypes.INTEGERS)
+    shape: Shape = ()
+    length = shapes.element_count(x.shape)
+    if axis is not None:
+        along = shapes.scalar_value("axis", axis)
+        if x.shape is None or along is None:
+            return Spec(x.shape and (None,) * (len(x.shape) - 1), dtype)
+        along = shapes.normalize_axis(along, len(x.shape))
+        shape, length = with_size(x.shape, along), x.shape[along]
+    if length == 0:
+        raise InvalidValueError(f"there is nothing to choose from in shape {format_shape(x.shape)}")
+    if length is not None and length - 1 > np.iinfo(dtype).max:
+        raise InvalidValueError(f"{length} positions do not fit {dtype}")
+    return Spec(shape, dtype)
+
+
+def _declare_position(name: str, extreme: str, loser: float) -> None:
+    rules = Input(dtypes.BOOL + dtypes.REALS)
+    doc = (
+        f"Where the {extreme} element is along `axis`, or by default in the flattened array.\n\n"
+        f"The first wins a tie. NaN counts as {loser}."
+    )
+
+    @declare(name, doc=doc, i_args=["axis"], d_args=["dtype"])
+    def op(
+        x: Annotated[Spec, rules], axis: IntValue | None = None, *, dtype: DType = dtypes.INT64
+    ) -> Spec:
+        return _position(x, axis, dtype)
+
+    @op.body
+    def body(x: Array, axis: Array | None, *, dtype: DType, xp: Any) -> Any:
+        if dtypes.is_float(x.dtype):
+            x = xp.where(xp.isnan(x), loser, widen(x))
+        return getattr(xp, name)(x, None if axis is None else int(axis)).astype(dtype)
+
+
+_declare_position("argmax", "largest", -math.inf)
+_declare_position("argmin", "smallest", math.inf)

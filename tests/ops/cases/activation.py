@@ -1,0 +1,61 @@
+import numpy as np
+from scipy import special
+
+from tests.ops.case import Call, Case
+from tests.ops.elementwise import X, in_double, unary_case, unary_samples
+
+
+def elu(x, alpha=1.0):
+    return np.maximum(x, 0) + alpha * (np.exp(np.minimum(x, 0)) - 1)
+
+
+def lrelu(x, alpha=0.01):
+    return np.maximum(x, 0) + alpha * np.minimum(x, 0)
+
+
+def selu(x):
+    return 1.0507009873554804934193349852946 * elu(x, 1.6732632423543772848170429916717)
+
+
+def sloped_case(op, reference):
+    return unary_case(
+        op,
+        in_double(reference),
+        samples=lambda make: [*unary_samples(make), Call(make(9), alpha=2.5)],
+        numbered=[(Call(X - 1, t_args=[0.3]), Call(X - 1, alpha=0.3))],
+        tolerance=1,
+    )
+
+
+def softmax_samples(make):
+    yield Call(make(3, 5))
+    yield Call(make(2, 3, 4), axis=1)
+    yield Call(make.array([[900, 896, -900], [-900, -900, -900], [0, -np.inf, 1]]))
+    yield Call(make(2, 5000))
+    yield from (Call(make(0, 3)), Call(make(3, 0)))
+
+
+def softmax_case(op, function):
+    return Case(
+        op,
+        reference=in_double(lambda x, axis=-1: function(x, axis) if x.size else x),
+        samples=softmax_samples,
+        tolerance=1,
+        numbered=[(Call(X, i_args=[0]), Call(X, axis=0))],
+        errors=[(Call(X, axis=2), "axis 2 is out of range"), (Call(1.0), "for rank 0")],
+    )
+
+
+CASES = [
+    unary_case("relu", in_double(lambda x: np.clip(x, 0, None))),
+    unary_case("relu6", in_double(lambda x: np.clip(x, 0, 6))),
+    sloped_case("lrelu", lrelu),
+    sloped_case("elu", elu),
+    unary_case("selu", in_double(selu), tolerance=1),
+    unary_case("sigmoid", in_double(special.expit), rejects="int32", tolerance=1),
+    unary_case("tanh", in_double(np.tanh), rejects="int32", tolerance=1),
+    unary_case("softplus", in_double(lambda x: np.logaddexp(x, 0)), tolerance=1),
+    unary_case("softsign", in_double(lambda x: x / (np.abs(x) + 1)), tolerance=1),
+    softmax_case("softmax", special.softmax),
+    softmax_case("log_softmax", special.log_softmax),
+]

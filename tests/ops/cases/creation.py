@@ -1,0 +1,65 @@
+import numpy as np
+
+from sdops.core import dtypes
+from tests.ops.case import Call, Case
+
+
+def fill_samples(make):
+    yield Call(np.array([2, 3]), make())
+    yield Call(np.array(3), make(1))
+    yield from (Call([], make()), Call([2, 0], make()))
+
+
+def like_case(op, reference):
+    return Case(
+        op,
+        reference,
+        samples=lambda make: [Call(make(2, 3)), Call(make()), Call(make(0))],
+        errors=[(Call(), "missing input 'x'")],
+    )
+
+
+def range_samples(make):
+    bounds = [(2, 7), (0, 10, 3), (0, 9, 3), (4, 4)]
+    if make.dtype.kind != "u":
+        bounds += [(5, -4, -2), (-100, 101, 50)]
+    if make.is_float:
+        bounds += [(0.5, 2, 0.25), (0, 1, 0.375)]
+    if make.dtype.name in ("int64", "uint64"):
+        bounds += [(2**62 + 1, 2**62 + 4)]
+    for each in bounds:
+        yield Call(*map(make.array, each))
+
+
+def arange(*bounds):
+    return np.arange(*(each.item() for each in bounds)).astype(bounds[0].dtype)
+
+
+CASES = [
+    Case(
+        "fill",
+        reference=lambda shape, value: np.full(shape, value.item(), value.dtype),
+        samples=fill_samples,
+        dtypes=dtypes.ALL,
+        numbered=[(Call([2], t_args=[1.5]), Call([2], 1.5))],
+        errors=[(Call([2, -1], 0), "negative size"), (Call([2], [1, 2]), "value must be a scalar")],
+    ),
+    like_case("zeros_as", np.zeros_like),
+    like_case("ones_as", np.ones_like),
+    Case(
+        "range",
+        reference=arange,
+        samples=range_samples,
+        numbered=[
+            (Call(i_args=[1, 8, 2]), Call(1, 8, 2)),
+            # In float32 the quotient is 3, though it is a little more in double precision.
+            (Call(0.0, 0.3, 0.1), Call(0.0, 0.25, 0.1)),
+        ],
+        errors=[
+            (Call(0, 5, 0), "steps of 0 do not lead from 0 to 5"),
+            (Call(5, 0), "steps of 1 do not lead from 5 to 0"),
+            (Call(0.0, np.inf), "to inf"),
+            (Call([0, 1], 5), "start must be a scalar"),
+        ],
+    ),
+]

@@ -1,0 +1,102 @@
+import numpy as np
+
+from tests.ops.case import Call, Case
+
+X = np.arange(6, dtype=np.float32).reshape(2, 3)
+
+
+def concat_samples(make):
+    yield Call(make(2, 3))
+    yield Call(make(2, 3), make(0, 3), make(1, 3))
+    yield Call(make(2, 3), make(2, 1), axis=np.array(-1))
+    yield Call(make(2, 3), make(2, 1), axis=np.array([1]))
+
+
+def stack_samples(make):
+    yield Call(make(), make(), make())
+    yield Call(make(2, 3), make(2, 3), axis=-1)
+    yield Call(make(0, 3), axis=1)
+
+
+def unstack_samples(make):
+    yield Call(make(3), count=3)
+    yield Call(make(2, 3, 4), axis=-2, count=3)
+    yield Call(make(1, 0), count=1)
+    yield Call(make(0, 2), count=0)
+
+
+def split_samples(make):
+    yield Call(make(6, 2), count=3)
+    yield Call(make(2, 4), np.array(-1), count=2)
+    yield Call(make(2), count=1)
+    yield Call(make(0, 2), count=2)
+
+
+def split_v_samples(make):
+    yield Call(make(6, 2), [1, 0, 5])
+    yield Call(make(2, 7), np.array([2, -1, 1]), np.array(-1), count=3)
+    yield Call(make(2), [2, -1])
+    yield Call(make(70), [1] * 70)
+
+
+def split_v(x, sizes, axis=0, count=None):
+    sizes = np.where(np.equal(sizes, -1), x.shape[axis] - 1 - np.sum(sizes), sizes)
+    return np.split(x, np.cumsum(sizes)[:-1], int(axis))
+
+
+CASES = [
+    Case(
+        "concat",
+        reference=lambda *arrays, axis=0: np.concatenate(arrays, np.ravel(axis)[0]),
+        samples=concat_samples,
+        numbered=[(Call(X, X, i_args=[1]), Call(X, X, axis=1))],
+        errors=[
+            (Call(), "one or more arrays"),
+            (Call(X, X.T), "sizes apart from axis 0"),
+            (Call(X, X[0]), "sizes apart from axis 0"),
+            (Call(X, X, axis=2), "axis 2 is out of range"),
+            (Call(X, X, axis=[0, 1]), "axis must be a scalar"),
+            (Call(X, X.astype("float64")), "one dtype, got float32 and float64"),
+        ],
+    ),
+    Case(
+        "stack",
+        reference=lambda *arrays, axis=0: np.stack(arrays, axis),
+        samples=stack_samples,
+        numbered=[(Call(X, X, i_args=[2]), Call(X, X, axis=-1))],
+        errors=[(Call(X, X.T), "must match"), (Call(X, axis=3), "axis 3 is out of range")],
+    ),
+    Case(
+        "unstack",
+        reference=lambda x, count, axis=0: [x.take(at, axis) for at in range(count)],
+        samples=unstack_samples,
+        numbered=[(Call(X, i_args=[1]), Call(X, axis=1, count=3))],
+        errors=[
+            (Call(X, count=3), "count is 3, but the size of axis 0 is 2"),
+            (Call(1.0), "out of range for rank 0"),
+        ],
+    ),
+    Case(
+        "split",
+        reference=lambda x, axis=0, *, count: np.array_split(x, count, int(axis)),
+        samples=split_samples,
+        numbered=[(Call(X, i_args=[3, 1]), Call(X, 1, count=3))],
+        errors=[
+            (Call(X, 1, count=2), "size 3 does not split into 2 equal parts"),
+            (Call(X, count=0), "count must be from 1"),
+            (Call(X[:0], count=10**12), "got 1000000000000"),
+        ],
+    ),
+    Case(
+        "split_v",
+        reference=split_v,
+        samples=split_v_samples,
+        numbered=[(Call(X, [1, 2], i_args=[1]), Call(X, [1, 2], 1))],
+        errors=[
+            (Call(X, [1]), r"sizes \[1\] do not add up to 2"),
+            (Call(X, [3, -1]), "do not add up to 2"),
+            (Call(X, [-1, -1]), "one -1"),
+            (Call(X, [1, 1], count=3), "count is 3, but the length of sizes is 2"),
+        ],
+    ),
+]

@@ -1,0 +1,48 @@
+import numpy as np
+
+from tests.ops.case import Call, Case
+from tests.ops.elementwise import X, in_double
+
+
+def matmul_samples(make):
+    yield Call(make(2, 3), make(3, 4))
+    yield Call(make(3, 2), make(3, 4), transpose_a=True)
+    yield Call(make(2, 1, 2, 3), make(3, 4, 3), transpose_b=True)
+    yield Call(make(2, 0), make(0, 4))
+    yield Call(make(0, 2, 3), make(3, 1))
+    yield Call(make.array(np.ones((1, 4096))), make.array(np.ones((4096, 1))))
+
+
+def matmul(a, b, transpose_a=False, transpose_b=False):
+    return np.einsum(f"...{'ji' if transpose_a else 'ij'},...{'kj' if transpose_b else 'jk'}", a, b)
+
+
+def matrix_transpose(x, conjugate=False):
+    return np.matrix_transpose(np.conj(x) if conjugate and np.iscomplexobj(x) else x)
+
+
+CASES = [
+    Case(
+        "matmul",
+        reference=in_double(matmul),
+        samples=matmul_samples,
+        tolerance=1,
+        numbered=[(Call(X, X, i_args=[0, 1]), Call(X, X, transpose_b=True))],
+        errors=[
+            (Call(X, X), r"cannot multiply shapes \[2, 3\] and \[2, 3\]"),
+            (Call(X, X.T, transpose_a=True), r"\[3, 2\] and \[3, 2\], as transposed"),
+            (Call(X, X[0]), "b must have rank 2 or more"),
+            (Call(np.ones((2, 1, 1)), np.ones((3, 1, 1))), "do not broadcast"),
+        ],
+    ),
+    Case(
+        "matrix_transpose",
+        reference=matrix_transpose,
+        samples=lambda make: [
+            Call(make(2, 3)),
+            Call(make(2, 3, 4), conjugate=True),
+            Call(make(0, 2)),
+        ],
+        errors=[(Call(X[0]), "x must have rank 2 or more")],
+    ),
+]

@@ -1,0 +1,94 @@
+import numpy as np
+
+from sdops.core import dtypes
+from tests.ops.case import Call, Case
+from tests.ops.elementwise import X, in_double
+
+
+def reduction_samples(make):
+    yield Call(make(2, 3))
+    yield Call(make(2, 3), keep_dims=True)
+    yield Call(make(2, 3, 4), np.array([-1, 0]))
+    yield Call(make(2, 3, 1), np.array(1, np.int32), keep_dims=True)
+    yield Call(make(2, 3), np.array([], np.int64))
+    yield Call(make())
+    yield Call(make(0, 3), np.array([0]))
+    yield Call(make(0, 3), np.array([1]))
+    if make.dtype.kind != "b":  # Too many for a 16-bit float or an 8-bit integer to add up.
+        yield Call(make.array(np.ones((4096, 2))), np.array(0))
+    if make.is_float:
+        yield Call(make.array([[1, np.nan, 2], [np.inf, 1, 2]]), np.array(1))
+
+
+def reduction_case(op, function, dtype="float32", tolerance=0):
+    def reference(x, axes=None, keep_dims=False):
+        axis = None if axes is None else tuple(np.ravel(axes))
+        return in_double(function)(x, axis=axis, keepdims=keep_dims)
+
+    x = np.arange(6).reshape(2, 3).astype(dtype)
+    return Case(
+        op,
+        reference,
+        reduction_samples,
+        tolerance=tolerance,
+        numbered=[
+            (Call(x, i_args=[1], b_args=[True]), Call(x, [1], keep_dims=True)),
+            (Call(x, i_args=[]), Call(x)),
+        ],
+        errors=[(Call(x, 2), "axis 2 is out of range"), (Call(x, [1, -1]), "an axis twice")],
+    )
+
+
+def mean(x, **where):
+    count = np.sum(np.ones(x.shape), **where)
+    total = np.sum(x, **where)
+    return np.trunc(total / np.maximum(count, 1)) if x.dtype.kind in "iu" else total / count
+
+
+def maximum(x, **where):
+    return np.max(x, initial=-np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min, **where)
+
+
+def minimum(x, **where):
+    return np.min(x, initial=np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).max, **where)
+
+
+def position_samples(make):
+    yield Call(make(3, 9))
+    yield Call(make(3, 9), np.array(-1))
+    yield Call(make(2, 5, 3), np.array(1), dtype="int32")
+    yield Call(make(0, 3), np.array(1))
+    if make.is_float:
+        yield Call(make.array([[np.nan, 1, 2], [2, np.nan, 1], [1, 1, np.nan]]), np.array(1))
+
+
+def position_case(op, function):
+    def reference(x, axis=None, dtype="int64"):
+        wide = x.astype("float64") if dtypes.is_float(x.dtype) else x
+        return function(wide, None if axis is None else int(axis)).astype(dtype)
+
+    return Case(
+        op,
+        reference,
+        position_samples,
+        numbered=[(Call(X, i_args=[1], d_args=[9]), Call(X, 1, dtype="int32"))],
+        errors=[
+            (Call(X[:0], 0), r"nothing to choose from in shape \[0, 3\]"),
+            (Call(X, [0, 1]), "axis must have rank 0"),
+            (Call(X, dtype="float32"), "dtype must be an integer"),
+            (Call(np.zeros(200), dtype="int8"), "200 positions do not fit int8"),
+        ],
+    )
+
+
+CASES = [
+    reduction_case("reduce_sum", np.sum, tolerance=1),
+    reduction_case("reduce_prod", np.prod, tolerance=1),
+    reduction_case("reduce_mean", mean, tolerance=1),
+    reduction_case("reduce_max", maximum),
+    reduction_case("reduce_min", minimum),
+    reduction_case("reduce_all", np.all, "bool"),
+    reduction_case("reduce_any", np.any, "bool"),
+    position_case("argmax", np.nanargmax),
+    position_case("argmin", np.nanargmin),
+]
