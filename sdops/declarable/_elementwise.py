@@ -39,27 +39,37 @@ def unary(
     def shape_function(x: Annotated[Spec, rules]) -> Spec:
         return Spec(x.shape, gives or x.dtype)
 
-    return _declarer(name, synonyms, shape_function)
+    return _declarer(name, synonyms, shape_function, widens=True)
 
 
 def binary(
-    name: str, allowed: tuple[str, ...], *, synonyms: Sequence[str] = (), gives: str | None = None
+    name: str,
+    allowed: tuple[str, ...],
+    *,
+    synonyms: Sequence[str] = (),
+    gives: str | None = None,
+    widens: bool = True,
 ) -> Callable[[Body], Op]:
-    """Decorator: declare `function(x, y, xp)` as an op on inputs of one dtype, which broadcast."""
+    """Decorator: declare `function(x, y, xp)` as an op on inputs of one dtype, which broadcast.
+
+    Unless it `widens`, the function gets 16-bit floats as they are.
+    """
     rules = Input(allowed)
 
     def shape_function(x: Annotated[Spec, rules], y: Annotated[Spec, rules]) -> Spec:
         return Spec(shapes.broadcast(x.shape, y.shape), gives or x.dtype)
 
-    return _declarer(name, synonyms, shape_function)
+    return _declarer(name, synonyms, shape_function, widens)
 
 
-def _declarer(name: str, synonyms: Sequence[str], shape_function: Body) -> Callable[[Body], Op]:
+def _declarer(
+    name: str, synonyms: Sequence[str], shape_function: Body, widens: bool
+) -> Callable[[Body], Op]:
     def register(function: Body) -> Op:
         # An op's family is the module of its shape function.
         shape_function.__module__ = function.__module__
         op = declare(name, synonyms=synonyms, doc=function.__doc__)(shape_function)
-        op.body(widened(function))
+        op.body(widened(function) if widens else function)
         return op
 
     return register

@@ -68,13 +68,14 @@ def divide_no_nan(x: Array, y: Array, xp: Any) -> Any:
     return xp.where(y == 0, 0, x / y)
 
 
-@binary("floordiv", REALS)
+# These two round the very quotient that `divide` gives, so 16-bit floats are not widened.
+@binary("floordiv", REALS, widens=False)
 def floordiv(x: Array, y: Array, xp: Any) -> Any:
     """`floor(x / y)`. It is exact for integers, where dividing by zero is an error."""
     return x // y if dtypes.is_integer(x.dtype) else xp.floor(x / y)
 
 
-@binary("truncatediv", REALS)
+@binary("truncatediv", REALS, widens=False)
 def truncatediv(x: Array, y: Array, xp: Any) -> Any:
     """`x / y` rounded toward zero. Dividing an integer by zero is an error."""
     return truncated_quotient(x, y, xp) if dtypes.is_integer(x.dtype) else xp.trunc(x / y)

@@ -26,15 +26,16 @@ def cast(x: Spec, *, dtype: DType, truncate: bool = False) -> Spec:
 def _cast(x: Array, *, dtype: DType, truncate: bool, xp: Any) -> Any:
     if x.dtype == dtype:
         return x
-    x = x.real if x.dtype.kind == "c" and dtype.kind != "c" else widen(x)
+    if x.dtype.kind == "c" and dtype.kind != "c":
+        x = x.real
     if truncate and dtypes.name_of(x.dtype) in INEXACT and dtypes.name_of(dtype) in INEXACT:
-        x = _without_low_bits(x, dtypes.finfo(x.dtype).nmant - dtypes.finfo(dtype).nmant, xp)
-    return x.astype(dtype, copy=False)
+        source, target = dtypes.finfo(x.dtype), dtypes.finfo(dtype)
+        if source.bits > target.bits:
+            x = _without_low_bits(x, source.nmant - target.nmant, xp)
+    return widen(x).astype(dtype, copy=False)
 
 
 def _without_low_bits(x: Array, count: int, xp: Any) -> Any:
-    if count <= 0:
-        return x
     parts = xp.ascontiguousarray(x).view(x.real.dtype)
     kept = (parts.view(f"u{parts.itemsize}") >> count << count).view(parts.dtype)
     # A NaN whose payload is all in those bits would turn into inf.

@@ -19,8 +19,9 @@ def cast_samples(make):
 def cast(x, dtype, truncate=False):
     dtype = dtypes.as_dtype(dtype)
     if x.dtype.kind not in "biu":
+        is_wider = x.itemsize > dtype.itemsize
         x = x.astype("complex128") if dtype.kind == "c" else np.real(x).astype("float64")
-        if truncate:
+        if truncate and is_wider:
             bits = dtypes.finfo(dtype).nmant + 1
             fraction, exponent = np.frexp(x)
             x = np.ldexp(np.trunc(fraction * 2**bits), exponent - bits)
