@@ -9,8 +9,16 @@ from sdops.graph.dataflow import Dataflow
 
 
 def read_model(path: Path) -> Dataflow:
+    """The graph in a file. Its contents say what kind it is; its name does not matter."""
+    # Imported here, so that a program which loads no model does not pay for the importers.
+    from sdops.importers import formats
+    from sdops.importers.tensorflow.graph import translate_graph
+
+    formats.refuse_saved_model_folder(path)
     data = read_bytes(path)
     try:
-        return file.parse(data)
+        if file.is_graph_file(data):
+            return file.parse(data)
+        return translate_graph(formats.parse_graph_def(data))
     except Exception as error:
         raise_within(repr(str(path)), error)

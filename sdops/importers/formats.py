@@ -1,0 +1,127 @@
+"""Telling what a file is from its contents: a GraphDef, or something to name in an error."""
+
+import io
+import os
+import re
+from pathlib import Path
+
+from google.protobuf import empty_pb2, text_format
+from google.protobuf.message import DecodeError
+from google.protobuf.unknown_fields import UnknownFieldSet
+
+from sdops.core.errors import GraphError, SdopsError, UnsupportedError
+from sdops.core.schemas import Message, message_class
+
+_READABLE = "sdops reads a frozen TensorFlow GraphDef, binary or text, or its own graph file"
+_SAVED_MODEL = "a TensorFlow SavedModel"
+_META_GRAPH = "a TensorFlow MetaGraphDef (.meta)"
+_ONNX = "an ONNX model"
+
+_OTHER_FORMATS = {
+    rb"\x89HDF\r\n": "an HDF5 file, such as a Keras .h5 model",
+    rb"PK\x03\x04": "a zip archive, such as a .keras model, a PyTorch model or an .npz file",
+    rb"\x1f\x8b": "a gzip archive",
+    rb"....TFL3": "a TensorFlow Lite model",
+    rb"\x93NUMPY": "a NumPy array",
+}
+_NOT_MODELS = {
+    rb"\s*\Z": "the file is empty",
+    rb"version https://git-lfs": "it is a Git LFS pointer; `git lfs pull` fetches the model itself",
+    rb"(?i)\s*<(!doctype html|html)": "it is a web page; download the raw file",
+    rb"\xff\xfe|\xfe\xff": "it is UTF-16 text; save it as UTF-8",
+}
+_OTHER_TEXT_FORMATS = {
+    "saved_model_schema_version|meta_graphs": _SAVED_MODEL,
+    "meta_info_def|graph_def": _META_GRAPH,
+    "ir_version": _ONNX,
+    "model_checkpoint_path": "the list of a folder's TensorFlow checkpoints",
+}
+# A binary GraphDef has one of these right after its first node's name.
+_CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0b\x0e-\x19]")
+_OPENING_BYTES = 4096
+
+
+def _other_format(what: str) -> UnsupportedError:
+    return UnsupportedError(f"it is {what}; {_READABLE}")
+
+
+def refuse_saved_model_folder(path: Path) -> None:
+    # Unlike Path.exists, this does not raise for a name that is too long or may not be read.
+    if any(os.path.lexists(path / name) for name in ("saved_model.pb", "saved_model.pbtxt")):
+        raise _other_format(f"{_SAVED_MODEL} folder").within(repr(str(path)))
+
+
+def parse_graph_def(data: bytes) -> Message:
+    """The GraphDef in a file, binary or text. Any other file is an error that says what it is."""
+    for opening, what in _OTHER_FORMATS.items():
+        if re.match(opening, data, re.DOTALL):
+            raise _other_format(what)
+    for opening, problem in _NOT_MODELS.items():
+        if re.match(opening, data):
+            raise GraphError(problem)
+    is_binary = _CONTROL_BYTE.search(data, 0, _OPENING_BYTES)
+    return _parse_binary(data) if is_binary else _parse_text(data)
+
+
+def _parse_text(data: bytes) -> Message:
+    try:
+        text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise GraphError(f"line {line} is not UTF-8 text") from None
+    graph_def = message_class("tensorflow.GraphDef")()
+    try:
+        text_format.Parse(text, graph_def, allow_unknown_field=True)
+    except text_format.ParseError as error:
+        raise _syntax_error(error, last_line=text.count("\n") + 1) from None
+    except RecursionError:
+        raise GraphError("not a text GraphDef: it is nested too deeply") from None
+    if graph_def.node:
+        return graph_def
+    for fields, what in _OTHER_TEXT_FORMATS.items():
+        if re.search(rf"^({fields})\b", text, re.MULTILINE):
+            raise _other_format(f"{what}, as text")
+    raise GraphError(f"it is text that has no nodes; {_READABLE}")
+
+
+def _syntax_error(error: text_format.ParseError, last_line: int) -> GraphError:
+    # The parser quotes the whole line, which may hold megabytes of weights.
+    problem = re.sub(r"^\d+:\d+ : ('.*': )?", "", str(error), flags=re.DOTALL)[:200]
+    shown = problem if problem.isprintable() else repr(problem)
+    return GraphError(f"not a text GraphDef: line {error.GetLine() or last_line}: {shown}")
+
+
+def _parse_binary(data: bytes) -> Message:
+    graph_def = _decode(message_class("tensorflow.GraphDef"), data)
+    if graph_def is None or not _has_nodes(graph_def):
+        raise _diagnose_binary(data)
+    return graph_def
+
+
+def _decode(kind: Message, data: bytes) -> Message | None:
+    try:
+        return kind.FromString(data)
+    except DecodeError:
+        return None
+
+
+def _has_nodes(graph_def: Message) -> bool:
+    """Other messages often decode as a GraphDef, but not as one whose ops have names."""
+    return any(re.fullmatch(r"[\w>.-]+", node.op) for node in graph_def.node)
+
+
+def _diagnose_binary(data: bytes) -> SdopsError:
+    message = _decode(empty_pb2.Empty, data)
+    if message is None:
+        if data.startswith(b"\n"):
+            return GraphError("the graph file is damaged or cut short")
+        return GraphError(f"it is damaged, cut short or not a model; {_READABLE}")
+    unknown: Message = UnknownFieldSet(message)
+    fields = {field.field_number: field.data for field in unknown}
+    # Both begin with a version number. ONNX keeps its graph in field 7, a SavedModel in field 2.
+    if fields.get(1) in range(100) and fields.keys() & {2, 7}:
+        return _other_format(_ONNX if 7 in fields else _SAVED_MODEL)
+    meta_graph = _decode(message_class("tensorflow.MetaGraphDef"), data)
+    if meta_graph is not None and _has_nodes(meta_graph.graph_def):
+        return _other_format(_META_GRAPH)
+    return GraphError(f"it is damaged, or is a protobuf message that has no nodes; {_READABLE}")

@@ -1,0 +1,85 @@
+"""TensorFlow's dtypes, shapes and tensors as ours."""
+
+from functools import cache
+
+import numpy as np
+
+from sdops.core import dtypes
+from sdops.core.arrays import Array
+from sdops.core.dtypes import DType
+from sdops.core.errors import GraphError, UnsupportedError
+from sdops.core.schemas import Message, message_class
+from sdops.core.spec import Shape, format_shape
+from sdops.core.values import array_from_bytes
+
+_OTHER_NAMES = {"half": "float16", "float": "float32", "double": "float64"}
+# For each dtype, the list that holds its elements, and the type of that list's entries.
+_LISTS = {
+    "bool": ("bool_val", "bool"),
+    "float16": ("half_val", "int32"),
+    "bfloat16": ("half_val", "int32"),
+    "float32": ("float_val", "float32"),
+    "float64": ("double_val", "float64"),
+    "complex64": ("scomplex_val", "float32"),
+    "complex128": ("dcomplex_val", "float64"),
+    "int64": ("int64_val", "int64"),
+    "uint32": ("uint32_val", "uint32"),
+    "uint64": ("uint64_val", "uint64"),
+} | dict.fromkeys(("int8", "int16", "int32", "uint8", "uint16"), ("int_val", "int32"))
+
+
+@cache
+def read_dtype(code: int) -> DType:
+    enum = message_class("tensorflow.TensorProto").DESCRIPTOR.fields_by_name["dtype"].enum_type
+    if code not in enum.values_by_number:
+        raise UnsupportedError(f"dtype number {code}")
+    name = enum.values_by_number[code].name.removeprefix("DT_").removesuffix("_REF").lower()
+    name = _OTHER_NAMES.get(name, name)
+    if name not in dtypes.ALL:
+        raise UnsupportedError(f"dtype {name}")
+    return dtypes.as_dtype(name)
+
+
+def read_shape(message: Message) -> Shape:
+    if message.unknown_rank:
+        return None
+    shape = tuple(None if dim.size == -1 else dim.size for dim in message.dim)
+    if any(size is not None and size < 0 for size in shape):
+        raise GraphError(f"shape {format_shape(shape)} has a negative size")
+    return shape
+
+
+def read_tensor(message: Message) -> tuple[Array, tuple[int, ...]]:
+    """The elements that a tensor spells out, as a vector, and its shape.
+
+    There is at least one element unless the shape is empty, and the last stands for any that are
+    missing. They are not filled in here, since a few bytes can ask for terabytes.
+    """
+    dtype = read_dtype(message.dtype)
+    shape = read_shape(message.tensor_shape)
+    if shape is None or None in shape:
+        raise GraphError(f"a tensor's shape must be known, got {format_shape(shape)}")
+    sizes = tuple(size or 0 for size in shape)
+    try:
+        count = np.broadcast_to(np.zeros((), dtype), sizes).size
+    except ValueError:
+        raise GraphError(f"no array can have shape {format_shape(shape[:65])}") from None
+    if content := message.tensor_content:
+        return array_from_bytes(content, sizes, dtype).reshape(-1), sizes
+    listed = _read_list(message, dtype)
+    return (listed if listed.size else np.zeros(1, dtype))[:count], sizes
+
+
+def _read_list(message: Message, dtype: DType) -> Array:
+    field, entry_type = _LISTS[dtypes.name_of(dtype)]
+    for other, _ in message.ListFields():
+        if other.name.endswith("_val") and other.name != field:
+            raise GraphError(f"a {dtype} tensor keeps its elements in {field}, not {other.name}")
+    entries = np.fromiter(getattr(message, field), entry_type)
+    if field == "half_val":
+        return entries.astype(np.uint16).view(dtype)
+    if dtype.kind != "c":
+        return entries.astype(dtype, copy=False)
+    if len(entries) % 2:
+        raise GraphError(f"{field} holds pairs, but has {len(entries)} entries")
+    return entries.view(dtype)
