@@ -119,7 +119,8 @@ def helper(
     The function takes the op's inputs and arguments, all checked. It returns the outputs, or
     NotImplemented to pass the call on: to helpers registered earlier, then those that ship with
     sdops, then the portable body. It is also given any of these that it names as a parameter:
-    `out`, C-contiguous arrays to fill in place of returning; `result`, the inferred Specs; `xp`,
+    `out`, C-contiguous arrays to fill in place of returning (such a helper is not
+    called when they are all empty); `result`, the inferred Specs; `xp`,
     the platform's array module.
 
     With `in_place`, `out` may be the very memory of an input. With `screens`, the helper looks for

@@ -50,11 +50,13 @@ def run(op: Op, call: Call, platform: Platform, out: list[Array] | None = None) 
     if out is not None:
         _check_out(out, specs)
     load_helpers(platform, op.family)
+    # With an empty array in the call, a helper may never read the values that it would screen.
+    can_screen = all(each.size for each in call.present()) and not any(map(_is_empty, specs))
     checked = False
     for helper in (*op.helpers.get(platform.name, ()), op.portable):
         if helper is None:
             break
-        if not (checked or helper.screens):
+        if not (checked or (helper.screens and can_screen)):
             _check_values(op, call, specs, platform)
             checked = True
         try:
@@ -66,6 +68,10 @@ def run(op: Op, call: Call, platform: Platform, out: list[Array] | None = None) 
             return results if out is None else _deliver(results, out)
     inputs = ", ".join(str(Spec.of(each)) for each in call.present())
     raise UnsupportedError(f"no {platform.name} helper takes this call ({inputs})")
+
+
+def _is_empty(spec: Spec) -> bool:
+    return spec.shape is not None and 0 in spec.shape
 
 
 def _offered(helper: Helper, specs: list[Spec], platform: Platform) -> dict[str, Any]:
@@ -94,6 +100,8 @@ def _invoke(
             else _allocate(spec, platform)
             for position, spec in enumerate(specs)
         ]
+        if specs and all(map(_is_empty, specs)):
+            return buffers
         returned = call.apply(helper.function, out=pack(buffers), **offered)
         if returned is not None and any(_is_apart(each, buffers) for each in unpack(returned)):
             raise SdopsError("a helper that takes `out` must fill it, not return another array")
@@ -121,7 +129,7 @@ def _is_apart(value: Any, buffers: list[Array]) -> bool:
 def _allocate(spec: Spec, platform: Platform) -> Any:
     if spec.shape is None or None in spec.shape:
         raise SdopsError(f"a helper cannot take `out` when the output is only known as {spec}")
-    return platform.xp.empty(spec.shape, spec.dtype)
+    return platform.empty(spec.shape, spec.dtype)
 
 
 def _fits(array: Array, spec: Spec) -> bool:

@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from sdops.core.errors import InvalidTypeError, UnsupportedError, unknown_name
+from sdops.core.memory import aligned_empty
 
 PLATFORM_NAMES = ("cpu", "cuda")
 
@@ -17,9 +19,11 @@ PLATFORM_NAMES = ("cpu", "cuda")
 class Platform:
     name: str
     xp: Any
+    # Allocates an output, from its shape and dtype.
+    empty: Callable[..., Any]
 
 
-CPU = Platform("cpu", np)
+CPU = Platform("cpu", np, aligned_empty)
 
 
 def find_platform(device: str | None) -> Platform:

@@ -39,8 +39,10 @@ def _drop_elements(
     work: Work, out: Memory, x: Memory, mask: masks.Mask, rule: _Divide | _Affine
 ) -> None:
     for unit in work:
-        for position, kept in mask.vectors(unit):
-            out.store_clipped(position, rule.apply(kept, x.load_clipped(position)))
+        for position, kept in mask.halves(unit):
+            out.store_clipped(
+                position, rule.apply(kept, x.load_clipped(position, lanes=kept.lanes))
+            )
 
 
 @Kernel
@@ -70,7 +72,7 @@ def _drop(
     offset: int,
     out: Array,
 ) -> None:
-    if not training or x.size == 0:
+    if not training:
         np.copyto(out, x)
         return
     stream = Stream.of(stream_id, seed, offset)

@@ -7,7 +7,7 @@ import numpy as np
 
 from sdops.core.arrays import Array
 from sdops.helpers.cpu.philox import Stream
-from sdops.helpers.cpu.simd.control import loop, when
+from sdops.helpers.cpu.simd.control import Cell, loop, when
 from sdops.helpers.cpu.simd.kernel import Kernel, Work, target
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import LANES, U8, U16, Vector, lane_numbers
@@ -32,28 +32,28 @@ class Mask(NamedTuple):
     def units(self, size: int) -> int:
         return -(-(size + int(self.stream.offset) % _PER_BLOCK) // _GROUP)
 
-    def vectors(self, unit: Vector) -> Iterator[tuple[Vector, Vector]]:
-        """A unit's part of the mask, with the position of each vector. It may overhang the ends."""
+    def halves(self, unit: Vector) -> Iterator[tuple[Vector, Vector]]:
+        """A unit's part of the mask, with the position of each half. It may overhang the ends."""
         offset = self.stream.offset
         start = unit * _GROUP - offset % _PER_BLOCK
         blocks = offset // _PER_BLOCK + unit * LANES + lane_numbers()
         fields = self.stream.words_in_order(blocks).view(U16)
-        kept = Memory.local(_GROUP, U8)
-        kept[0] = fields < self.whole
+        kept = Cell((fields < self.whole).astype(U8))
         with when((fields == self.whole).any(), rarely=True):
-            tied = Memory.local(_GROUP, U16)
-            tied[0] = fields
+            tied, settled = Memory.local(_GROUP, U16), Memory.local(_GROUP, U8)
+            tied[0], settled[0] = fields, kept.value
             for at in loop(0, _GROUP):
                 with when(tied[at] == self.whole):
-                    kept[at] = self.stream.wide_words(offset + start + at, 1)[0] < self.fraction
-        for at in loop(0, _GROUP, LANES):
-            yield start + at, kept.load(at) != 0
+                    settled[at] = self.stream.wide_words(offset + start + at, 1)[0] < self.fraction
+            kept.value = settled.load(0, _GROUP)
+        for at in (0, _GROUP // 2):
+            yield start + at, kept.value[at : at + _GROUP // 2] != 0
 
 
 @Kernel
 def _draw_mask(work: Work, out: Memory, mask: Mask) -> None:
     for unit in work:
-        for position, kept in mask.vectors(unit):
+        for position, kept in mask.halves(unit):
             out.store_clipped(position, kept)
 
 

@@ -124,11 +124,11 @@ def _draw(
             normals[slot], exponentials[slot] = interleave(*noise[:2]), interleave(*noise[2:])
 
         rejected = Cell(0)
-        for slot in loop(0, stop, LANES):
+        for slot in loop(0, stop, _GROUP):
             tiles = (normals, exponentials, alpha.tile, beta.tile)
-            draws, accepted = _candidate(*(tile.load(slot) for tile in tiles), tiny)
+            draws, accepted = _candidate(*(tile.load(slot, _GROUP) for tile in tiles), tiny)
             out.store_clipped(start + slot, draws)
-            slots = slot.astype(I32) + lane_numbers(I32)
+            slots = slot.astype(I32) + lane_numbers(I32, _GROUP)
             again = ~accepted & (slots >= first.astype(I32)) & (slots < stop.astype(I32))
             pending.store_selected(rejected.value, slots, again)
             rejected.value += again.count()

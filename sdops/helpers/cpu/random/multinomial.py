@@ -34,24 +34,25 @@ from sdops.registry.catalog import helper
 from sdops.registry.op import SuspectInput
 
 _BLOCK = 8 * LANES
+_RUN = 8
+_BATCH = 256
 _DRAWS_PER_UNIT = 4096
 # A draw from block totals costs about as much as tabulating this many classes.
 _CLASSES_PER_SEARCH = 32
 
 
 def _peak(row: Memory) -> Vector:
-    """The highest logit."""
-    peaks = Cell(full(-math.inf, row.dtype, 2 * LANES))
-    for at in loop(0, row.size, 2 * LANES):
-        logits = row.load_clipped(at, -math.inf, 2 * LANES)
-        # NaN counts as +inf, which is as much of a fault and cannot be displaced.
+    """The highest logit. NaN counts as +inf, which is as much of a fault and is never displaced."""
+    peaks = Cell(full(-math.inf, row.dtype, 4 * LANES))
+    for at in loop(0, row.size, 4 * LANES):
+        logits = row.load_clipped(at, -math.inf, 4 * LANES)
         peaks.value = maximum(minimum(logits, math.inf), peaks.value)
     return peaks.value.reduce(maximum)
 
 
-def _weights(row: Memory, peak: Vector, at: Vector) -> Vector:
+def _weights(row: Memory, peak: Vector, at: Vector, lanes: int = LANES) -> Vector:
     """`exp(logit - peak)`, in units so fine that the row's total only just fits."""
-    p, n = elementary.exp_parts(maximum(row.load_clipped(at, -math.inf) - peak, -64))
+    p, n = elementary.exp_parts(maximum(row.load_clipped(at, -math.inf, lanes) - peak, -64))
     unit_bits = (62 - bit_length(row.size - 1)).astype(n.dtype)
     return elementary.add_exponent(p, n + unit_bits).astype(I64)
 
@@ -66,11 +67,9 @@ class _BlockSearch:
         running = Cell(0)
         self._totals[0] = 0
         for block in loop(0, ceil_div(row.size, _BLOCK)):
-            lanes = Cell(full(0, I64))
-            for at in loop(block * _BLOCK, minimum((block + 1) * _BLOCK, row.size), LANES):
-                row.prefetch(row.size + at)
-                lanes.value += _weights(row, peak, at)
-            running.value += lanes.value.reduce(Vector.__add__)
+            for line in range(0, _BLOCK, row.per_cache_line):
+                row.prefetch(row.size + block * _BLOCK + line)
+            running.value += _weights(row, peak, block * _BLOCK, _BLOCK).reduce(Vector.__add__)
             self._totals[block + 1] = running.value
         return running.value
 
@@ -104,6 +103,7 @@ class _TableSearch:
         for at in loop(0, row.size):
             running.value += totals[at]
             totals[at] = running.value
+        totals[row.size] = running.value.splat(_RUN)
 
         shift = self._shift(running.value)
         for at in loop(0, guide.size, LANES):
@@ -118,8 +118,8 @@ class _TableSearch:
 
     def find(self, row: Memory, peak: Vector, total: Vector, point: Vector) -> Vector:
         at = Cell(self._guide[point >> self._shift(total)].astype(I64))
-        # One step without a branch settles most draws.
-        at.value += (self._totals[at.value] <= point).astype(I64)
+        # One look at a run of totals, without a branch, settles nearly every draw.
+        at.value += (self._totals.load(at.value, _RUN) <= point).count()
         with repeat_while(lambda: self._totals[at.value] <= point):
             at.value += 1
         return at.value
@@ -141,7 +141,7 @@ def _draw(
     units_per_row = ceil_div(draws, _DRAWS_PER_UNIT)
     row_stride, draw_stride = strides
     prepared, peak, total = Cell(-1), Cell(constant(0, logits.dtype)), Cell(0)
-    invalid, uniforms = Cell(constant(0, BOOL)), Memory.local(LANES, U64)
+    invalid, uniforms = Cell(constant(0, BOOL)), Memory.local(_BATCH, U64)
 
     for unit in work:
         number, first = unit // units_per_row, unit % units_per_row * _DRAWS_PER_UNIT
@@ -153,11 +153,12 @@ def _draw(
                 total.value = search.prepare(row, peak.value)
 
         stop = where(invalid.value, 0, minimum(first + _DRAWS_PER_UNIT, draws))
-        for draw in loop(first, stop, LANES):
-            position = number * row_stride + draw * draw_stride
-            indices = stream.offset + position + lane_numbers() * draw_stride
-            uniforms[0] = stream.wide_words(indices)[0]
-            for lane in loop(0, minimum(stop - draw, LANES)):
+        for draw in loop(first, stop, _BATCH):
+            position, count = number * row_stride + draw * draw_stride, minimum(stop - draw, _BATCH)
+            for at in loop(0, count, LANES):
+                indices = stream.offset + position + at * draw_stride + lane_numbers() * draw_stride
+                uniforms[at] = stream.wide_words(indices)[0]
+            for lane in loop(0, count):
                 point = multiply_wide(uniforms[lane], total.value.view(U64))[0].view(I64)
                 out[position + lane * draw_stride] = search.find(
                     row, peak.value, total.value, point

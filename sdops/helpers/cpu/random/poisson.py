@@ -5,6 +5,7 @@ inverted term by term, and a large one goes to Hörmann's transformed rejection,
 """
 
 import math
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from sdops.core.dtypes import DType
 from sdops.helpers.cpu.broadcasting import Broadcast
 from sdops.helpers.cpu.philox import LOW_HALVES, Stream, StreamId, Uniform, fraction
 from sdops.helpers.cpu.simd import elementary
-from sdops.helpers.cpu.simd.control import Cell, loop, repeat_while, when
+from sdops.helpers.cpu.simd.control import Cell, loop, repeat_while, spans, when
 from sdops.helpers.cpu.simd.kernel import Kernel, Work, source, target
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import (
@@ -41,9 +42,11 @@ from sdops.registry.catalog import helper
 
 _HIGHEST_TABULATED = 2.0**20
 _LOWEST_REJECTED = 32.0
-_TILE = 512
+_TILE = 1024
 _ROOM = _TILE + LANES
 _PER_BLOCK = 4
+_MAX_TERMS = 128
+_INVERSE_FACTORIALS = np.array([1 / math.factorial(k) for k in range(_MAX_TERMS)])
 # Of log(k!) - log(sqrt(2 pi k) (k / e)**k), in 1 / k, 1 / k**3 and so on.
 _STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188)
 
@@ -115,100 +118,125 @@ def _uniform_pair(stream: Stream, index: Vector, attempt: Operand) -> tuple[Vect
     return Uniform(a, fraction(b, F64)).value(), Uniform(c, fraction(d, F64)).value()
 
 
-def _invert(rate: Vector, uniform: Vector) -> Vector:
-    term = Cell(elementary.add_exponent(*elementary.exp_parts(-rate)))
-    left, count, k = Cell(uniform), Cell(full(0, F64)), Cell(constant(0, F64))
-
-    def undecided() -> Vector:
-        # The floor ends a search that rounding has left with more than the tail holds.
-        return (left.value > term.value) & (term.value > 2.0**-64)
-
-    with repeat_while(lambda: undecided().any()):
-        going = undecided()
-        k.value += 1
-        count.value = where(going, k.value, count.value)
-        left.value = where(going, left.value - term.value, 0)
-        term.value *= rate * (1 / k.value)
+def _invert(rate: Vector, uniform: Vector, inverse_factorials: Memory) -> Vector:
+    """How many of the probabilities, from P(0) on, the uniform outlasts."""
+    power, left = Cell(elementary.add_exponent(*elementary.exp_parts(-rate))), Cell(uniform)
+    count, k = Cell(full(0, I32)), Cell(0)
+    with repeat_while(lambda: (left.value > 0).any() & (k.value < _MAX_TERMS)):
+        for step in range(4):
+            left.value = fma(-power.value, inverse_factorials[k.value + step], left.value)
+            count.value = where(left.value > 0, count.value + 1, count.value)
+            power.value *= rate
+        k.value += 4
     return count.value
 
 
-def _transformed_rejection(rate: Vector, u: Vector, v: Vector) -> tuple[Vector, Vector]:
-    """A draw less floor(rate), which keeps every digit at any rate, and whether it is accepted."""
-    b = fma(sqrt(rate), 2.53, 0.931)
-    a = fma(b, 0.02483, -0.059)
-    centred = u - 0.5
-    steepness = 1 / (0.5 - abs(centred))
-    whole = floor(rate)
-    part = rate - whole
-    step = floor(fma(fma(2 * a, steepness, b), centred, part + 0.43))
-    k = whole + step
+class _Hat:
+    """PTRS's curve over the distribution.
 
-    # log(pmf * sqrt(2 pi k)) = -rate * ((1 + t) log(1 + t) - t) - Stirling's correction.
-    t = (step - part) / rate
-    square = t * t
-    bend = fma(square, fma(t, 1 / 3, -1 / 2), elementary.log1p_remainder(t))
-    inverse = 1 / k
-    correction = inverse * elementary.polynomial(inverse * inverse, _STIRLING)
-    surprise = where(k == 0, rate, fma(rate, fma(1 + t, bend, square), correction))
+    With the paper's constants, the distribution pokes through the hat, and the squeeze through
+    the distribution, by up to half a percent in places. These leave room for both.
+    """
 
-    scale = where(k == 0, 1, sqrt(k) * math.sqrt(2 * math.pi))
-    height = fma(b, 1.1239, 1.1328 - 1.1239 * 3.4) / (b - 3.4)
-    hat = v * height * scale / fma(a, steepness * steepness, b)
-    return step, (k >= 0) & (k < math.inf) & (hat > 0) & (elementary.log(hat) <= -surprise)
+    def __init__(self, rate: Vector, u: Vector) -> None:
+        self._rate, self._part, self._centred = rate, rate - floor(rate), u - 0.5
+        self._b = fma(sqrt(rate), 2.53, 0.931)
+        self._a = fma(self._b, 0.02483, -0.059)
+        self._steepness = 1 / (0.5 - abs(self._centred))
+        # The candidate less floor(rate), which keeps every digit at any rate.
+        slope = fma(2 * self._a, self._steepness, self._b)
+        self.step = floor(fma(slope, self._centred, self._part + 0.43))
+
+    def surely_accepts(self, v: Vector) -> Vector:
+        return (abs(self._centred) <= 0.43) & ((0.92 - v) * (self._b - 2) >= 3.7)
+
+    def accepts(self, v: Vector) -> Vector:
+        rate, k = self._rate, floor(self._rate) + self.step
+        # -log(P(k) sqrt(2 pi k)) = rate ((1 + t) log(1 + t) - t) + Stirling's correction.
+        t = (self.step - self._part) / rate
+        square, inverse = t * t, 1 / k
+        bend = fma(square, fma(t, 1 / 3, -1 / 2), elementary.log1p_remainder(t))
+        correction = inverse * elementary.polynomial(inverse * inverse, _STIRLING)
+        surprise = where(k == 0, rate, fma(rate, fma(1 + t, bend, square), correction))
+
+        scale = where(k == 0, 1, sqrt(k) * math.sqrt(2 * math.pi))
+        height = 1.13 + 1.16 / (self._b - 3.4)
+        level = v * height * scale / fma(self._a, self._steepness * self._steepness, self._b)
+        possible = (k >= 0) & (k < math.inf) & (level > 0)
+        return possible & (elementary.log(level) <= -surprise)
 
 
 class _Queue:
-    """Slots of a tile that wait for a draw, packed, with their rates."""
+    """Slots of a tile, packed, each with some float64 values."""
 
-    def __init__(self) -> None:
-        self._slots, self._rates = Memory.local(_ROOM, I32), Memory.local(_ROOM, F64)
+    def __init__(self, values: int) -> None:
+        self._slots = Memory.local(_ROOM, I32)
+        self._columns = [Memory.local(_ROOM, F64) for _ in range(values)]
         self.length = Cell(0)
 
-    def push(self, slots: Vector, rates: Vector, mask: Vector) -> None:
-        self._slots.store_selected(self.length.value, slots, mask)
-        self._rates.store_selected(self.length.value, rates, mask)
+    def push(self, mask: Vector, slots: Vector, *values: Vector) -> None:
+        for column, value in zip((self._slots, *self._columns), (slots, *values), strict=True):
+            column.store_selected(self.length.value, value, mask)
         self.length.value += mask.count()
 
-    def drain(self) -> Any:
-        """Its vectors of slots, rates and live lanes. What is pushed meanwhile stays queued."""
+    def drain(self) -> Iterator[tuple[Vector, ...]]:
+        """Vectors of: their place in the queue, which lanes are live, the slots and the values."""
         length, self.length.value = self.length.value, 0
+        for column in self._columns:
+            column[length] = full(0, F64)
+        self._slots[length] = full(0, I32)
         for at in loop(0, length, LANES):
-            live = lane_numbers() < length - at
-            # Idle lanes aim at a slot past the tile's end.
-            slots = where(live, self._slots.load(at), _TILE)
-            yield slots, where(live, self._rates.load(at), self._rates[at]), live
+            columns = (column.load(at) for column in (self._slots, *self._columns))
+            yield at, lane_numbers(I32) < (length - at).astype(I32), *columns
+
+    def answer(self, draws: Memory, answers: Memory) -> Iterator[tuple[Vector, ...]]:
+        """`drain`, and then move what was put in `answers`, by place, to `draws`, by slot."""
+        length = self.length.value
+        yield from self.drain()
+        for at, count in spans(length, (4, 1)):
+            for each in range(count):
+                draws[self._slots[at + each]] = answers[at + each]
 
 
 @Kernel
-def _draw_each(work: Work, out: Memory, stream: Stream, given: Broadcast) -> None:
-    rates, draws = Memory.local(_ROOM, F64), Memory.local(_ROOM, F64)
-    small, large = _Queue(), _Queue()
+def _draw_each(
+    work: Work, out: Memory, stream: Stream, given: Broadcast, inverse_factorials: Memory
+) -> None:
+    rates, steps, answers = (Memory.local(_ROOM, F64) for _ in range(3))
+    small, large, doubtful = _Queue(values=1), _Queue(values=1), _Queue(values=3)
     for unit in work:
         start = unit * _TILE
-        stop = minimum(out.size - start, _TILE)
+        stop, first_index = minimum(out.size - start, _TILE), stream.offset + start
         given.read(rates, constant(0, I64), start, stop)
         for slot in loop(0, stop, LANES):
             slots, rate = slot.astype(I32) + lane_numbers(I32), rates.load(slot)
             live = slots < stop.astype(I32)
-            small.push(slots, rate, live & (rate < _LOWEST_REJECTED))
-            large.push(slots, rate, live & (rate >= _LOWEST_REJECTED))
+            small.push(live & (rate < _LOWEST_REJECTED), slots, rate)
+            large.push(live & (rate >= _LOWEST_REJECTED), slots, rate)
 
-        for slots, rate, _ in small.drain():
-            uniform, _ = _uniform_pair(stream, stream.offset + start + slots.astype(I64), 0)
-            draws.scatter(slots, _invert(rate, uniform) - floor(rate))
+        for at, _, slots, rate in small.answer(steps, answers):
+            count, attempt = Cell(full(_MAX_TERMS, I32)), Cell(0)
+            # Rounding can leave a uniform above the sum of all the terms, about once in 2**50.
+            with repeat_while(lambda: (count.value == _MAX_TERMS).any()):
+                uniform, _ = _uniform_pair(stream, first_index + slots.astype(I64), attempt.value)
+                inverted = _invert(rate, uniform, inverse_factorials)
+                count.value = where(count.value == _MAX_TERMS, inverted, count.value)
+                attempt.value += 1
+            answers[at] = count.value.astype(F64) - floor(rate)
 
         attempt = Cell(0)
         with repeat_while(lambda: large.length.value > 0):
-            for slots, rate, live in large.drain():
-                index = stream.offset + start + slots.astype(I64)
-                pair = _uniform_pair(stream, index, attempt.value)
-                step, accepted = _transformed_rejection(rate, *pair)
-                draws.scatter(slots, step)
-                large.push(slots, rate, live & ~accepted)
+            for at, live, slots, rate in large.answer(steps, answers):
+                u, v = _uniform_pair(stream, first_index + slots.astype(I64), attempt.value)
+                hat = _Hat(rate, u)
+                answers[at] = hat.step
+                doubtful.push(live & ~hat.surely_accepts(v), slots, rate, u, v)
+            for _, live, slots, rate, u, v in doubtful.drain():
+                large.push(live & ~_Hat(rate, u).accepts(v), slots, rate)
             attempt.value += 1
 
         for slot in loop(0, stop, LANES):
-            whole, step = floor(rates.load(slot)), draws.load(slot)
+            whole, step = floor(rates.load(slot)), steps.load(slot)
             if out.dtype.kind != "f":
                 whole, step = whole.astype(U64), step.astype(I64).view(U64)
             out.store_clipped(start + slot, whole + step)
@@ -221,6 +249,13 @@ def _poisson(
     stream = Stream.of(StreamId.POISSON, seed, offset)
     if rate.ndim == 0 and float(rate) <= _HIGHEST_TABULATED:
         tiles = -(-(out.size + offset % _PER_BLOCK) // _TILE)
-        _look_up(tiles, 128, target(out), stream, _tabulate(float(rate)))
+        _look_up(tiles, 64, target(out), stream, _tabulate(float(rate)))
     else:
-        _draw_each(-(-out.size // _TILE), 16, target(out), stream, Broadcast.of(rate, out.shape))
+        _draw_each(
+            -(-out.size // _TILE),
+            8,
+            target(out),
+            stream,
+            Broadcast.of(rate, out.shape),
+            _INVERSE_FACTORIALS,
+        )

@@ -99,7 +99,7 @@ def _sort_and_copy(
             ranked[at] = rows[ranked[at]]
         for at in loop(0, rows.size):
             x.prefetch(ranked[minimum(at + _PREFETCH_ROWS, rows.size - 1)].astype(I64) * width)
-            for column, lanes in spans(0, width):
+            for column, lanes in spans(width):
                 row = x.load(ranked[at].astype(I64) * width + column, lanes)
                 out[(start + at) * width + column] = row
 

@@ -7,13 +7,15 @@ import numpy as np
 from sdops.core import dtypes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
-from sdops.helpers.cpu.segment import spread, states
+from sdops.helpers.cpu.segment import plain_sums, spread, states
 from sdops.helpers.cpu.segment.accumulate import Problem
 from sdops.helpers.cpu.segment.sorted_ids import reduce_sorted
 from sdops.helpers.cpu.segment.unsorted_ids import reduce_unsorted
 from sdops.helpers.cpu.simd.kernel import source, target
 from sdops.helpers.cpu.simd.vector import I32, I64, U64
 from sdops.registry.catalog import helper
+
+_SUMS = ("sum", "mean", "sqrt_n")
 
 
 def _empty_result(reduction: str, dtype: DType, ordered: bool) -> Any:
@@ -24,26 +26,40 @@ def _empty_result(reduction: str, dtype: DType, ordered: bool) -> Any:
     return dtypes.working_dtype(dtype).type(value)
 
 
-def _problem(data: Array, ids: Array, segments: int, empty: Any) -> Problem:
+def _problem(data: Array, ids: Array, segments: int, empty: Any, out: Array) -> Problem:
     if ids.dtype == U64:
         ids = np.minimum(ids, np.iinfo(I64).max)  # Still out of range, and not negative.
     if ids.dtype != I32 or segments >= 2**31:
         ids = ids.astype(I64, copy=False)
-    return Problem(source(data), source(ids), data.size // ids.size, segments, empty)
+    # The ids count as int32, so that their dtype cannot change how the rows are cut.
+    budget = out.nbytes + 4 * ids.size
+    return Problem(source(data), source(ids), data.size // ids.size, segments, empty, budget)
 
 
 def _register(reduction: str, *, ordered: bool) -> None:
     name = f"{'' if ordered else 'unsorted_'}segment_{reduction}"
     reduce = reduce_sorted if ordered else reduce_unsorted
 
+    def divisors(problem: Problem) -> Array:
+        """n or sqrt(n) for each segment, and 1 for an empty one."""
+        result = np.empty(problem.segments, problem.empty.dtype)
+        counting = problem._replace(data=problem.ids, width=1)
+        reduce(result, counting, states.divisor_layout(reduction, problem.ids.size))
+        return result
+
     @helper(name, screens=True)
     def forward(data: Array, ids: Array, *count: Array, out: Array) -> None:
         empty = _empty_result(reduction, data.dtype, ordered)
-        if data.size == 0 or out.size == 0:
+        if data.size == 0:
             out[...] = empty
             return
-        layout = states.forward_layout(reduction, data.dtype, ids.size)
-        reduce(target(out), _problem(data, ids, len(out), empty), layout)
+        problem = _problem(data, ids, len(out), empty, out)
+        if reduction in _SUMS and not ordered and plain_sums.suits(problem):
+            plain_sums.sum_unsorted(target(out), problem)
+            if reduction != "sum":
+                out.reshape(len(out), -1)[...] /= divisors(problem)[:, None]
+        else:
+            reduce(target(out), problem, states.forward_layout(reduction, data.dtype, ids.size))
 
     @helper(f"{name}_bp", screens=True)
     def backward(
@@ -54,17 +70,15 @@ def _register(reduction: str, *, ordered: bool) -> None:
         if data.size == 0 or grad.size == 0:
             data_grad[...] = 0
             return
-        problem = _problem(data, ids, len(grad), _empty_result("sum", data.dtype, ordered))
+        problem = _problem(data, ids, len(grad), _empty_result("sum", data.dtype, ordered), grad)
         rule: spread.Rule = spread.Copy(source(grad))
         if reduction in ("mean", "sqrt_n"):
-            divisors = np.empty(len(grad), dtypes.working_dtype(data.dtype))
-            counting = problem._replace(data=problem.ids, width=1)
-            reduce(divisors, counting, states.divisor_layout(reduction, ids.size))
-            rule = spread.Divide(rule.grad, divisors)
+            rule = spread.Divide(rule.grad, divisors(problem))
         elif reduction != "sum":
             layout = states.gradient_layout(reduction, data.dtype, ids.size)
             rule = spread.FromState(rule.grad, states.allocate(layout, grad.size))
-            reduce(rule.state, problem, layout)
+            spare = data.nbytes - grad.size * states.bytes_per_element(layout)
+            reduce(rule.state, problem._replace(budget=max(spare // 2, 0)), layout)
         spread.spread(target(data_grad), problem, rule, ordered=ordered)
 
 

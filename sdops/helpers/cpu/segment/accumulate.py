@@ -1,23 +1,22 @@
-"""What the sorted and unsorted kernels share: a window of accumulators, and partial results.
+"""What the sorted and unsorted kernels share: the problem, and a window of accumulators.
 
 Rows are cut into chunks by the shape alone, each chunk is reduced in row order, and the chunks'
 partial results are merged in order. So no thread count changes a bit of the result.
 """
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from sdops.core.arrays import Array
-from sdops.helpers.cpu.segment.states import State, bytes_per_element, map_members
-from sdops.helpers.cpu.simd.control import Cell, loop, spans, when
-from sdops.helpers.cpu.simd.kernel import Kernel, Work
+from sdops.helpers.cpu.segment.states import State, map_members, members
+from sdops.helpers.cpu.simd.control import Cell, loop, spans
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import (
     I64,
     LANES,
+    Operand,
     Vector,
     ceil_div,
+    constant,
     full,
     maximum,
     minimum,
@@ -26,9 +25,11 @@ from sdops.helpers.cpu.simd.vector import (
 
 # Wider rows are cut into blocks of columns, so that a row of accumulators stays in cache.
 MAX_COLUMNS = 1024
-# The elements that make a chunk, or a thread, worth having.
+# The elements that make a chunk, or half a thread, worth having.
 CHUNK_ELEMENTS = 2**16
 _MAX_CHUNKS = 256
+_FEWEST_FOR_OWN_KERNEL = 2**20
+_WIDEST_UNROLLED = 128
 
 
 class Problem(NamedTuple):
@@ -38,38 +39,47 @@ class Problem(NamedTuple):
     segments: Any
     # The result for a segment with no rows.
     empty: Any
+    # The bytes that partial results may take.
+    budget: Any
 
-    def blocks(self) -> Vector:
+    def chunk_count(self, affordable: int) -> int:
+        """A power of two, which most thread counts share out evenly."""
+        count = min(affordable, self.data.size // CHUNK_ELEMENTS, self.ids.size, _MAX_CHUNKS)
+        return 1 << max(int(count).bit_length() - 1, 0)
+
+    def fixed_width(self) -> int | None:
+        """The width, if a kernel of its own is worth compiling for it."""
+        large = self.data.size >= _FEWEST_FOR_OWN_KERNEL and self.width <= _WIDEST_UNROLLED
+        return self.width if large or self.width == 1 else None
+
+    def with_width(self, width: int | None) -> "Problem":
+        return self if width is None else self._replace(width=width)
+
+    def blocks(self) -> Any:
         return ceil_div(self.width, MAX_COLUMNS)
 
-    def columns(self, block: Vector) -> tuple[Vector, Vector]:
+    def columns(self, block: Vector) -> tuple[Any, Any]:
         """The first column of a block, and how many it has."""
+        if isinstance(self.width, int):
+            return 0, self.width
         return block * MAX_COLUMNS, minimum(self.width - block * MAX_COLUMNS, MAX_COLUMNS)
 
-    def rows(self, chunk: Vector, chunks: Vector) -> tuple[Vector, Vector]:
-        return chunk * self.ids.size // chunks, (chunk + 1) * self.ids.size // chunks
+    def first_row(self, chunk: Any, chunks: Any) -> Any:
+        return chunk * self.ids.size // chunks
+
+    def id_of(self, row: Vector) -> Vector:
+        segment: Vector = self.ids[row].astype(I64)
+        return segment
 
     def has_bad_id(self, start: Vector, stop: Vector, ordered: Vector) -> Vector:
         """Whether an id of these rows, or of the one before, is too high or breaks the order."""
         ids, start = self.ids, maximum(start - 1, 0)
-        fault = Cell((ordered & (ids[start] < 0)) | (ids[start].astype(I64) >= self.segments))
-        for at, lanes in spans(start + 1, stop, tail=(1,)):
-            some = ids.load(at, lanes)
-            falls = ordered & (some < ids.load(at - 1, lanes))
+        fault = Cell((ordered & (ids[start] < 0)) | (self.id_of(start) >= self.segments))
+        for at, lanes in spans(stop - start - 1, (LANES, 1)):
+            some = ids.load(start + at + 1, lanes)
+            falls = ordered & (some < ids.load(start + at, lanes))
             fault.value |= (falls | (some >= self.segments.astype(ids.dtype))).any()
         return fault.value
-
-    def scratch_budget(self) -> int:
-        """The bytes of the output and of the ids, taken as int32 so that their dtype is moot."""
-        return int(self.segments * self.width * self.data.itemsize + 4 * self.ids.size)
-
-    def chunk_count(self, layout: State, partial_rows: int) -> int:
-        """How many chunks to cut, if each leaves this many rows of partial results."""
-        affordable = self.scratch_budget() // (
-            partial_rows * self.width * bytes_per_element(layout)
-        )
-        count = min(affordable, self.data.size // CHUNK_ELEMENTS, self.ids.size, _MAX_CHUNKS)
-        return 1 << max(int(count).bit_length() - 1, 0)
 
 
 def load(store: State, at: Vector, lanes: int) -> State:
@@ -80,13 +90,6 @@ def save(store: State, at: Vector, state: State) -> None:
     map_members(lambda memory, value: memory.__setitem__(at, value), store, state)
 
 
-def identity(store: State, lanes: int) -> State:
-    def filled(memory: Memory, value: float) -> Vector:
-        return full(value, memory.dtype, lanes)
-
-    return map_members(filled, store, store.identity())
-
-
 def deliver(out: Memory | State, at: Vector, state: State, empty: Vector) -> None:
     """Write the result, or the state itself if that is what `out` holds."""
     if isinstance(out, Memory):
@@ -95,69 +98,85 @@ def deliver(out: Memory | State, at: Vector, state: State, empty: Vector) -> Non
         save(out, at, state)
 
 
-class Window:
-    """Accumulators for a run of segments, over one block of columns."""
+def row_spans(
+    columns: Any, *upcoming: tuple[State, Vector], streamed: tuple[Memory, Vector] | None = None
+) -> Iterator[tuple[Any, int]]:
+    """`spans` over a row, prefetching rows that are to come, each given by where it starts.
 
-    def __init__(self, store: State, problem: Problem, block: Vector) -> None:
+    A `streamed` row is one of a run that is read in order and only once, and so must not push
+    anything else out of the cache.
+    """
+
+    def prefetch(column: Any, lanes: int) -> None:
+        for once, (store, start) in [
+            *((False, each) for each in upcoming),
+            (True, streamed or ((), 0)),
+        ]:
+            for memory in members(store):
+                for line in range(0, lanes, memory.per_cache_line):
+                    memory.prefetch(start + column + line, once=once)
+
+    for column, lanes in spans(columns):
+        if lanes == LANES:
+            prefetch(column, lanes)
+        yield column, lanes
+    # Narrow rows are many to a cache line, and the processor looks far enough ahead by itself.
+    if not isinstance(columns, int) or columns > 4:
+        prefetch(columns - 1, 1)
+
+
+class Window:
+    """Accumulators for a run of segments over one block of columns, `stride` to a segment."""
+
+    def __init__(
+        self, store: State, problem: Problem, block: Vector, stride: Vector | None = None
+    ) -> None:
         self.store, self.problem = store, problem
         self.first_column, self.columns = problem.columns(block)
+        self.stride = self.columns if stride is None else stride
 
-    def reset(self, slots: Vector) -> None:
-        for at in loop(0, slots * self.columns, LANES):
-            save(self.store, at, identity(self.store, LANES))
+    def _spans(self, slots: Operand) -> Iterator[tuple[Vector, Vector, int]]:
+        """Cover some rows of accumulators. Whole rows lie end to end, and go as one run."""
+        whole, slots = constant(self.columns, I64) == self.problem.width, constant(slots, I64)
+        for run in loop(0, where(whole, 1, slots)):
+            for at, lanes in spans(where(whole, slots, 1) * self.columns, (LANES, 1)):
+                yield run, at, lanes
+
+    def reset(self, slot: Operand, slots: Operand) -> None:
+        for run, at, lanes in self._spans(slots):
+            blank = map_members(
+                lambda memory, value, lanes=lanes: full(value, memory.dtype, lanes),
+                self.store,
+                self.store.identity(),
+            )
+            save(self.store, (run + slot) * self.stride + at, blank)
+
+    def deliver(self, out: Memory | State, out_row: Vector, slot: Operand, slots: Operand) -> None:
+        for run, at, lanes in self._spans(slots):
+            state = load(self.store, (run + slot) * self.stride + at, lanes)
+            position = (out_row + run) * self.problem.width + self.first_column + at
+            deliver(out, position, state, self.problem.empty)
 
     def merge(self, at: Vector, state: State, lanes: int) -> None:
         save(self.store, at, load(self.store, at, lanes).merge(state))
 
-    def absorb_scalar(self, slot: Vector, row: Vector) -> None:
-        self.merge(slot, self.store.lift(self.problem.data[row]), 1)
-
-    def absorb_row(self, slot: Vector, row: Vector, upcoming_row: Vector) -> None:
+    def absorb_row(
+        self,
+        slot: Vector,
+        row: Vector,
+        next_row: Vector,
+        next_slot: Vector | None,
+        *,
+        in_order: bool,
+    ) -> None:
+        """Take in one row, and prefetch for one that is to come."""
         data, width = self.problem.data, self.problem.width
-        start, upcoming = (each * width + self.first_column for each in (row, upcoming_row))
-        for column, lanes in spans(0, self.columns):
-            for line in range(0, lanes if lanes == LANES else 0, data.per_cache_line):
-                data.prefetch(upcoming + column + line)
+        start, later = (each * width + self.first_column for each in (row, next_row))
+        upcoming = [] if next_slot is None else [(self.store, next_slot * self.stride)]
+        if in_order:
+            pieces = row_spans(self.columns, *upcoming, streamed=(data, later))
+        else:
+            pieces = row_spans(self.columns, *upcoming, (data, later))
+        for column, lanes in pieces:
             state = self.store.lift(data.load(start + column, lanes))
-            self.merge(slot * self.columns + column, state, lanes)
-        data.prefetch(upcoming + self.columns - 1)
-
-    def deliver(self, out: Memory | State, out_row: Vector, slot: Vector, slots: Vector) -> None:
-        # Whole rows lie end to end on both sides, and go as one run.
-        whole = self.columns == self.problem.width
-        runs, length = where(whole, 1, slots), where(whole, slots, 1) * self.columns
-        for run in loop(0, runs):
-            start = (out_row + run) * self.problem.width + self.first_column
-            for at, lanes in spans(0, length, tail=(1,)):
-                state = load(self.store, (slot + run) * self.columns + at, lanes)
-                deliver(out, start + at, state, self.problem.empty)
-
-
-@Kernel
-def _merge(
-    work: Work, out: Memory | State, partials: State, owners: Memory, width: Vector, empty: Vector
-) -> None:
-    for block in work:
-        first, stop = block * MAX_COLUMNS, minimum((block + 1) * MAX_COLUMNS, width)
-        for row in loop(0, owners.size):
-            owner, last = owners[row], owners.size - 1
-            continues = (row > 0) & (owners[maximum(row - 1, 0)] == owner)
-            ends = (row == last) | (owners[minimum(row + 1, last)] != owner)
-            for column, lanes in spans(first, stop, tail=(1,)):
-                at = row * width + column
-                with when(continues):
-                    save(
-                        partials,
-                        at,
-                        load(partials, at - width, lanes).merge(load(partials, at, lanes)),
-                    )
-                with when(ends):
-                    deliver(out, owner * width + column, load(partials, at, lanes), empty)
-
-
-def merge_partials(
-    out: Array | State, partials: State, owners: Array, width: int, empty: Any
-) -> None:
-    """Merge neighbouring rows of `partials` that have one owner into that row of `out`."""
-    grain = 2 * CHUNK_ELEMENTS // (len(owners) * MAX_COLUMNS)
-    _merge(-(-width // MAX_COLUMNS), grain, out, partials, owners.astype(np.int64), width, empty)
+            self.merge(slot * self.stride + column, state, lanes)

@@ -3,8 +3,16 @@
 import numpy as np
 
 from sdops.core.arrays import Array
-from sdops.helpers.cpu.segment import accumulate, states
-from sdops.helpers.cpu.segment.accumulate import CHUNK_ELEMENTS, MAX_COLUMNS, Problem, Window
+from sdops.helpers.cpu.segment import states
+from sdops.helpers.cpu.segment.accumulate import (
+    CHUNK_ELEMENTS,
+    MAX_COLUMNS,
+    Problem,
+    Window,
+    deliver,
+    load,
+    save,
+)
 from sdops.helpers.cpu.segment.states import State, map_members
 from sdops.helpers.cpu.simd.control import (
     Cell,
@@ -12,6 +20,7 @@ from sdops.helpers.cpu.simd.control import (
     first_where,
     loop,
     repeat_while,
+    spans,
     when,
 )
 from sdops.helpers.cpu.simd.kernel import Kernel, Scratch, Work
@@ -21,6 +30,7 @@ from sdops.helpers.cpu.simd.vector import (
     I64,
     LANES,
     Vector,
+    ceil_div,
     constant,
     maximum,
     minimum,
@@ -51,17 +61,25 @@ def _absorb_scalars(window: Window, lowest: Vector, start: Vector, stop: Vector)
                 window.merge(ids[first].astype(I64) - lowest, state, 1)
             else:
                 for row in loop(first, end):
-                    window.absorb_scalar(ids[row].astype(I64) - lowest, row)
+                    window.merge(ids[row].astype(I64) - lowest, window.store.lift(data[row]), 1)
 
 
 @Kernel
 def _reduce(
-    work: Work, out: Memory | State, problem: Problem, chunks: Vector, store: State, partials: State
+    work: Work,
+    out: Memory | State,
+    problem: Problem,
+    chunks: Vector,
+    store: State,
+    partials: State,
+    *,
+    width: int | None,
 ) -> Vector:
+    problem = problem.with_width(width)
     ids, fault = problem.ids, Cell(constant(0, BOOL))
     for unit in work:
         chunk, window = unit // problem.blocks(), Window(store, problem, unit % problem.blocks())
-        start, stop = problem.rows(chunk, chunks)
+        start, stop = problem.first_row(chunk, chunks), problem.first_row(chunk + 1, chunks)
         fault.value |= problem.has_bad_id(start, stop, ordered=constant(1, BOOL))
         first_id, last_id = ids[start].astype(I64), ids[stop - 1].astype(I64)
         # The chunk also fills the empty segments that come before its first.
@@ -72,24 +90,24 @@ def _reduce(
         for lowest in loop(lowest_id, where(fault.value, lowest_id, last_id + 1), capacity):
             slots = minimum(last_id + 1 - lowest, capacity)
             end = _first_row_from(ids, lowest + slots, row.value, stop)
-            window.reset(slots)
-            for scalars in branch(problem.width == 1):
-                if scalars:
-                    _absorb_scalars(window, lowest, row.value, end)
-                else:
-                    ahead = _PREFETCH_ELEMENTS // window.columns + 1
-                    for each in loop(row.value, end):
-                        window.absorb_row(ids[each].astype(I64) - lowest, each, each + ahead)
+            window.reset(0, slots)
+            if width == 1:
+                _absorb_scalars(window, lowest, row.value, end)
+            else:
+                ahead = _PREFETCH_ELEMENTS // window.columns + 1
+                for each in loop(row.value, end):
+                    slot = problem.id_of(each) - lowest
+                    window.absorb_row(slot, each, each + ahead, None, in_order=True)
             row.value = end
             # For a shared segment this is not yet the whole; the merge writes it again.
-            window.deliver(out, lowest, constant(0, I64), slots)
+            window.deliver(out, lowest, 0, slots)
 
             for side in loop(0, where(chunks > 1, 2, constant(0, I64))):
                 slot = where(side == 0, first_id, last_id) - lowest
                 with when((slot >= 0) & (slot < slots)):
                     with when((side == 1) & (first_id == last_id)):
-                        window.reset(slots)
-                    window.deliver(partials, 2 * chunk + side, slot, constant(1, I64))
+                        window.reset(slot, 1)
+                    window.deliver(partials, 2 * chunk + side, slot, 1)
     return fault.value
 
 
@@ -107,16 +125,50 @@ def _first_row_from(ids: Memory, segment: Vector, start: Vector, stop: Vector) -
     return first_where(start, minimum(start + reach.value, stop), reached)
 
 
+@Kernel
+def _merge(
+    work: Work, out: Memory | State, problem: Problem, partials: State, owners: Memory
+) -> None:
+    """Merge neighbouring rows of `partials` that have one owner into that row of `out`."""
+    width, last = problem.width, owners.size - 1
+    for block in work:
+        first, columns = problem.columns(block)
+        for row in loop(0, owners.size):
+            owner = owners[row]
+            continues = (row > 0) & (owners[maximum(row - 1, 0)] == owner)
+            ends = (row == last) | (owners[minimum(row + 1, last)] != owner)
+            for column, lanes in spans(columns, (LANES, 1)):
+                at = row * width + first + column
+                with when(continues):
+                    earlier = load(partials, at - width, lanes)
+                    save(partials, at, earlier.merge(load(partials, at, lanes)))
+                with when(ends):
+                    deliver(
+                        out,
+                        owner * width + first + column,
+                        load(partials, at, lanes),
+                        problem.empty,
+                    )
+
+
 def reduce_sorted(out: Array | State, problem: Problem, layout: State) -> None:
-    rows, width = problem.ids.size, problem.width
-    chunks = problem.chunk_count(layout, partial_rows=2)
-    partials = states.allocate(layout, 2 * chunks * width if chunks > 1 else 0)
-    store = Scratch(lambda: states.allocate(layout, _WINDOW_ELEMENTS + LANES))
-    units = chunks * -(-width // MAX_COLUMNS)
-    grain = -(-2 * CHUNK_ELEMENTS * units // problem.data.size)
-    if _reduce(units, grain, out, problem, chunks, store, partials):
+    chunks = problem.chunk_count(
+        problem.budget // (2 * problem.width * states.bytes_per_element(layout))
+    )
+    partials = states.allocate(layout, 2 * chunks * problem.width if chunks > 1 else 0)
+    store = Scratch(lambda: states.allocate(layout, _WINDOW_ELEMENTS))
+    units = chunks * problem.blocks()
+    grain = ceil_div(2 * CHUNK_ELEMENTS * units, problem.data.size)
+    if _reduce(units, grain, out, problem, chunks, store, partials, width=problem.fixed_width()):
         raise SuspectInput
     if chunks > 1:
-        cuts = np.arange(chunks + 1) * rows // chunks
-        owners = problem.ids[np.stack([cuts[:-1], cuts[1:] - 1], axis=1).ravel()]
-        accumulate.merge_partials(out, partials, owners, width, problem.empty)
+        cuts = problem.first_row(np.arange(chunks + 1), chunks)
+        owners = problem.ids[np.stack([cuts[:-1], cuts[1:] - 1], axis=1).ravel()].astype(I64)
+        _merge(
+            problem.blocks(),
+            CHUNK_ELEMENTS // (chunks * MAX_COLUMNS),
+            out,
+            problem,
+            partials,
+            owners,
+        )

@@ -17,8 +17,8 @@ import numpy as np
 
 from sdops.core import dtypes
 from sdops.core.dtypes import DType
+from sdops.core.memory import aligned_empty
 from sdops.helpers.cpu.simd import elementary
-from sdops.helpers.cpu.simd.kernel import aligned_empty
 from sdops.helpers.cpu.simd.vector import (
     F32,
     F64,
@@ -40,6 +40,12 @@ def map_members(function: Callable[..., Any], state: State, *others: State) -> A
     if not isinstance(state, tuple):
         return function(state, *others)
     return type(state)(*(map_members(function, *each) for each in zip(state, *others, strict=True)))
+
+
+def members(state: State) -> list[Any]:
+    return (
+        [each for part in state for each in members(part)] if isinstance(state, tuple) else [state]
+    )
 
 
 class Sum(NamedTuple):
@@ -310,10 +316,8 @@ def forward_layout(reduction: str, dtype: DType, rows: int) -> State:
 
 
 def allocate(layout: State, size: int) -> State:
-    return map_members(lambda dtype: aligned_empty(size, dtype), layout)
+    return map_members(lambda dtype: aligned_empty((size,), dtype), layout)
 
 
 def bytes_per_element(layout: State) -> int:
-    return (
-        sum(map(bytes_per_element, layout)) if isinstance(layout, tuple) else int(layout.itemsize)
-    )
+    return sum(dtype.itemsize for dtype in members(layout))

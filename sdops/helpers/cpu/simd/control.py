@@ -86,21 +86,25 @@ def loop(start: Operand, stop: Operand, step: Operand = 1) -> Iterator[Vector]:
 
 
 def spans(
-    start: Operand, stop: Vector, tail: tuple[int, ...] = (8, 4, 2, 1)
-) -> Iterator[tuple[Vector, int]]:
-    """Cover a range exactly, with (index, lanes): full vectors, then those of `tail`.
+    count: Vector | int, widths: tuple[int, ...] = (LANES, 8, 4, 2, 1)
+) -> Iterator[tuple[Any, int]]:
+    """Cover `range(count)` exactly, with (index, lanes): as many of each width as fit.
 
-    Unlike a masked tail, these stores can be forwarded to loads that follow closely.
+    Unlike a masked tail, these stores can be forwarded to loads that follow closely. A count that
+    is a Python int is unrolled.
     """
-    index = Cell(start)
-    with repeat_while(lambda: index.value + LANES <= stop):
-        yield index.value, LANES
-        index.value += LANES
-    with when(index.value < stop):
-        for lanes in tail:
-            with repeat_while(lambda lanes=lanes: index.value + lanes <= stop):
-                yield index.value, lanes
-                index.value += lanes
+    if isinstance(count, int):
+        at = 0
+        for lanes in widths:
+            while at + lanes <= count:
+                yield at, lanes
+                at += lanes
+        return
+    index = Cell(0)
+    for lanes in widths:
+        with repeat_while(lambda lanes=lanes: index.value + lanes <= count):
+            yield index.value, lanes
+            index.value += lanes
 
 
 def first_where(start: Operand, stop: Vector, holds: Callable[[Vector], Vector]) -> Vector:

@@ -1,6 +1,7 @@
 """Compiling a traced function with Numba, and running it on the pool."""
 
 from collections.abc import Callable, Iterator
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numba
@@ -11,10 +12,11 @@ from numba.np.numpy_support import as_dtype
 
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType, name_of
+from sdops.core.memory import aligned_empty
 from sdops.helpers.cpu import pool
 from sdops.helpers.cpu.simd.control import Cell, loop, repeat_while
 from sdops.helpers.cpu.simd.disk_cache import keep_on_disk
-from sdops.helpers.cpu.simd.memory import CACHE_LINE, Memory
+from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import I64, U8, U16, Trace, Vector, constant, minimum, traces
 
 # Numba has no 16-bit floats, so they travel as records whose one field says which they are.
@@ -35,12 +37,6 @@ def source(array: Array) -> Array:
     return flat
 
 
-def aligned_empty(size: int, dtype: DType) -> Array:
-    padded = np.empty(size + CACHE_LINE // dtype.itemsize, dtype)
-    skipped = -padded.ctypes.data % CACHE_LINE // dtype.itemsize
-    return padded[skipped : skipped + size]
-
-
 class Scratch(NamedTuple):
     """An argument that is made afresh for each thread."""
 
@@ -48,7 +44,7 @@ class Scratch(NamedTuple):
 
 
 def scratch(size: int, dtype: DType) -> Scratch:
-    return Scratch(lambda: aligned_empty(size, dtype))
+    return Scratch(lambda: aligned_empty((size,), dtype))
 
 
 class Work:
@@ -74,37 +70,44 @@ class Kernel:
     """Decorator. The function takes a `Work`, then its arguments, and may return a fault flag.
 
     An array arrives as a Memory, a number as a Vector, and a tuple or NamedTuple as the same kind
-    of tuple of those. Each mix of argument types is compiled when it is first used.
+    of tuple of those. An argument given by keyword arrives as it is, and is fixed in the code.
+    Each mix of argument types and keywords is compiled when it is first used.
     """
 
     def __init__(self, function: Callable[..., Vector | None]) -> None:
-        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            traces.append(Trace(builder, context))
-            try:
-                cursor, *arguments = _stand_in(signature.args[0], values[0])
-                fault = function(Work(cursor), *arguments)
-                return (constant(0, I64) if fault is None else fault.astype(I64)).value
-            finally:
-                traces.pop()
+        self._dispatcher = cache(partial(_dispatcher, function))
 
-        body = intrinsic(lambda typing_context, arguments: (types.int64(arguments), emit))
-
-        def entry(*arguments: Any) -> Any:
-            return body(arguments)
-
-        entry.__qualname__ = f"{function.__module__}.{function.__name__}"
-        options = {"nogil": True, "_nrt": False, "no_cfunc_wrapper": True}
-        self._compiled = numba.njit(**options)(entry)
-        keep_on_disk(self._compiled)
-
-    def __call__(self, units: int, grain: int, *arguments: Any) -> bool:
+    def __call__(self, units: int, grain: int, *arguments: Any, **fixed: int | None) -> bool:
         """Run `units` of work, on one thread for each `grain` of them. True if any had a fault."""
-        return any(pool.run_parallel(self._run_share, units, grain, *arguments))
+        share = partial(_run_share, self._dispatcher(**fixed))
+        return any(pool.run_parallel(share, units, grain, *arguments))
 
-    def _run_share(self, *arguments: Any) -> Any:
-        return self._compiled(
-            *[each.make() if type(each) is Scratch else each for each in arguments]
-        )
+
+def _run_share(dispatcher: Any, *arguments: Any) -> Any:
+    return dispatcher(*[each.make() if type(each) is Scratch else each for each in arguments])
+
+
+def _dispatcher(function: Callable[..., Vector | None], **fixed: int | None) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        traces.append(Trace(builder, context))
+        try:
+            cursor, *arguments = _stand_in(signature.args[0], values[0])
+            fault = function(Work(cursor), *arguments, **fixed)
+            return (constant(0, I64) if fault is None else fault.astype(I64)).value
+        finally:
+            traces.pop()
+
+    body = intrinsic(lambda typing_context, arguments: (types.int64(arguments), emit))
+
+    def entry(*arguments: Any) -> Any:
+        return body(arguments)
+
+    # The name tells kernels apart, both on disk and among the symbols that a process has loaded.
+    settings = (f"{name}_{value}" for name, value in fixed.items())
+    entry.__qualname__ = ".".join([function.__module__, function.__name__, *settings])
+    dispatcher = numba.njit(nogil=True, _nrt=False, no_cfunc_wrapper=True)(entry)
+    keep_on_disk(dispatcher)
+    return dispatcher
 
 
 def _stand_in(numba_type: Any, value: Any) -> Any:

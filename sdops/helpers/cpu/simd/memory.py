@@ -6,6 +6,7 @@ from llvmlite import ir
 from numba.core import config
 
 from sdops.core.dtypes import DType
+from sdops.core.memory import CACHE_LINE
 from sdops.helpers.cpu.simd import halves
 from sdops.helpers.cpu.simd.control import Cell, branch, stack_slot, when
 from sdops.helpers.cpu.simd.vector import (
@@ -23,9 +24,8 @@ from sdops.helpers.cpu.simd.vector import (
     llvm_type,
     traces,
     type_suffix,
+    where,
 )
-
-CACHE_LINE = 64
 
 
 class Memory:
@@ -52,6 +52,11 @@ class Memory:
         start, size = constant(start, I64), constant(size, I64)
         self._check(start, size)
         return Memory(self._address(start), size, self._stored, self.half)
+
+    def unless(self, condition: Vector, other: "Memory") -> "Memory":
+        """This array, or `other` where the condition holds."""
+        pointer = builder().select(condition.value, other._pointer, self._pointer)
+        return Memory(pointer, where(condition, other.size, self.size), self._stored, self.half)
 
     def _address(self, index: Operand, lanes: int = 1) -> Any:
         address = builder().gep(self._pointer, [constant(index, I64).astype(I64).value])
@@ -150,16 +155,11 @@ class Memory:
             gathered = builder().insert_element(gathered, element, constant(lane, I32).value)
         return self._decode(Vector(gathered, self._stored, indices.lanes))
 
-    def scatter(self, indices: Vector, value: Vector) -> None:
-        stored = self._encode(value)
-        for lane in range(indices.lanes):
-            self._write(indices[lane], stored[lane])
-
-    def prefetch(self, index: Vector) -> None:
-        """Start loading a cache line. The index may lie outside the array."""
+    def prefetch(self, index: Vector, *, once: bool = False) -> None:
+        """Start loading a cache line, to be kept unless `once`. It may lie outside the array."""
         address = builder().bitcast(self._address(index), ir.IntType(8).as_pointer())
-        read, keep_close, data = (ir.IntType(32)(flag) for flag in (0, 3, 1))
-        call_intrinsic("llvm.prefetch.p0", ir.VoidType(), address, read, keep_close, data)
+        read, locality, data = (ir.IntType(32)(flag) for flag in (0, 0 if once else 3, 1))
+        call_intrinsic("llvm.prefetch.p0", ir.VoidType(), address, read, locality, data)
 
     @property
     def per_cache_line(self) -> int:

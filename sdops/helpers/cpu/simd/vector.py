@@ -266,7 +266,8 @@ def maximum(a: Vector, b: Operand) -> Vector:
     return where(a > b, a, b)
 
 
-def ceil_div(a: Vector, b: Operand) -> Vector:
+def ceil_div(a: Any, b: Any) -> Any:
+    """Of numbers that are not negative, in a kernel or out of one."""
     return (a + b - 1) // b
 
 
