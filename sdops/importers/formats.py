@@ -1,5 +1,6 @@
 """Telling what a file is from its contents: a GraphDef, or something to name in an error."""
 
+import difflib
 import io
 import os
 import re
@@ -38,6 +39,9 @@ _OTHER_TEXT_FORMATS = {
 }
 # A binary GraphDef has one of these right after its first node's name.
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0b\x0e-\x19]")
+# Strings and comments are matched only to be passed over.
+_FIELD_NAME = re.compile(r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'|#.*|\b(\w++)\s*+[:{<]""")
+_UNREAD_LOOKALIKES = ("float8_val", "tensors")
 _OPENING_BYTES = 4096
 
 
@@ -77,11 +81,27 @@ def _parse_text(data: bytes) -> Message:
     except RecursionError:
         raise GraphError("not a text GraphDef: it is nested too deeply") from None
     if graph_def.node:
+        _refuse_misspelt_fields(text)
         return graph_def
     for fields, what in _OTHER_TEXT_FORMATS.items():
         if re.search(rf"^({fields})\b", text, re.MULTILINE):
             raise _other_format(f"{what}, as text")
     raise GraphError(f"it is text that has no nodes; {_READABLE}")
+
+
+def _refuse_misspelt_fields(text: str) -> None:
+    """Unknown fields are skipped, so a slip such as `flaot_val` would quietly give zeros."""
+    kinds = ("NodeDef", "AttrValue", "TensorProto", "TensorShapeProto", "TensorShapeProto.Dim")
+    known = [
+        name
+        for kind in kinds
+        for name in message_class(f"tensorflow.{kind}").DESCRIPTOR.fields_by_name
+    ]
+    for name in sorted(set(_FIELD_NAME.findall(text)) - {*known, "", *_UNREAD_LOOKALIKES}):
+        if near := difflib.get_close_matches(name, known, n=1, cutoff=0.8):
+            raise GraphError(
+                f"not a text GraphDef: unknown field {name!r}; did you mean {near[0]!r}?"
+            )
 
 
 def _syntax_error(error: text_format.ParseError, last_line: int) -> GraphError:

@@ -79,6 +79,8 @@ NOT_MODELS = [
     ('{"class_name": "Sequential"}', "line 1"),
     ('node {\n  name: "a"\n  op: Const\n}', "line 3"),
     ('node {\n  name: "a"\n', "line [23]"),
+    (TEXT.replace("tensor_shape", "tensor_shap"), "'tensor_shap'; did you mean 'tensor_shape'"),
+    (TEXT + 'node { name: "z" op: "NoOp" inputs: "^y" }', "'inputs'; did you mean 'input'"),
     ("a {" * 5000, "not a text GraphDef"),
 ]
 

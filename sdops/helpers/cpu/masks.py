@@ -46,8 +46,8 @@ class Mask(NamedTuple):
                 with when(tied[at] == self.whole):
                     settled[at] = self.stream.wide_words(offset + start + at, 1)[0] < self.fraction
             kept.value = settled.load(0, _GROUP)
-        for at in (0, _GROUP // 2):
-            yield start + at, kept.value[at : at + _GROUP // 2] != 0
+        for half in (0, _GROUP // 2):
+            yield start + half, kept.value[half : half + _GROUP // 2] != 0
 
 
 @Kernel

@@ -126,7 +126,8 @@ def _draw(
         rejected = Cell(0)
         for slot in loop(0, stop, _GROUP):
             tiles = (normals, exponentials, alpha.tile, beta.tile)
-            draws, accepted = _candidate(*(tile.load(slot, _GROUP) for tile in tiles), tiny)
+            normal, exponential, shape, rate = (tile.load(slot, _GROUP) for tile in tiles)
+            draws, accepted = _candidate(normal, exponential, shape, rate, tiny)
             out.store_clipped(start + slot, draws)
             slots = slot.astype(I32) + lane_numbers(I32, _GROUP)
             again = ~accepted & (slots >= first.astype(I32)) & (slots < stop.astype(I32))

@@ -11,7 +11,7 @@ from sdops.core.dtypes import DType
 from sdops.helpers.cpu.philox import Stream, StreamId
 from sdops.helpers.cpu.simd import elementary
 from sdops.helpers.cpu.simd.control import Cell, first_where, loop, repeat_while, when
-from sdops.helpers.cpu.simd.kernel import Kernel, Work, scratch, source, target
+from sdops.helpers.cpu.simd.kernel import Kernel, Scratch, Work, scratch, source, target
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import (
     BOOL,
@@ -79,11 +79,11 @@ class _BlockSearch:
         weights = Memory.local(_BLOCK, I64)
         for at in loop(0, _BLOCK, LANES):
             weights[at] = _weights(row, peak, block * _BLOCK + at)
-        at, running = Cell(0), Cell(self._totals[block] + weights[0])
+        found, running = Cell(0), Cell(self._totals[block] + weights[0])
         with repeat_while(lambda: running.value <= point):
-            at.value += 1
-            running.value += weights[at.value]
-        return block * _BLOCK + at.value
+            found.value += 1
+            running.value += weights[found.value]
+        return block * _BLOCK + found.value
 
 
 class _TableSearch:
@@ -179,6 +179,7 @@ def _multinomial(
 ) -> None:
     by_row = logits.T if batch_axis % 2 else logits
     (rows, classes), draws = by_row.shape, int(num_samples)
+    tables: tuple[Scratch, Scratch | None]
     if draws * _CLASSES_PER_SEARCH < classes or classes >= 2**31:
         tables = scratch(classes // _BLOCK + 2, I64), None
     else:

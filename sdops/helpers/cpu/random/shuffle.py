@@ -121,14 +121,12 @@ def _rank(keys: Memory, known_bits: Vector, ranked: Memory, cells: Memory) -> No
         ranked[place], cells[cell] = at, place + 1
 
     for at in loop(1, keys.size):
-        moving, place = ranked[at], Cell(at)
-
-        def out_of_order(moving: Vector = moving, place: Cell = place) -> Vector:
-            return (place.value > 0) & (keys[ranked[maximum(place.value - 1, 0)]] > keys[moving])
-
-        with repeat_while(out_of_order):
-            ranked[place.value], ranked[place.value - 1] = ranked[place.value - 1], moving
-            place.value -= 1
+        moving, to = ranked[at], Cell(at)
+        with repeat_while(
+            lambda: (to.value > 0) & (keys[ranked[maximum(to.value - 1, 0)]] > keys[moving])
+        ):
+            ranked[to.value], ranked[to.value - 1] = ranked[to.value - 1], moving
+            to.value -= 1
 
 
 @helper("random_shuffle")

@@ -32,6 +32,10 @@ _FEWEST_FOR_OWN_KERNEL = 2**20
 _WIDEST_UNROLLED = 128
 
 
+def _is_narrow(columns: Any) -> bool:
+    return isinstance(columns, int) and columns < 8
+
+
 class Problem(NamedTuple):
     data: Any
     ids: Any
@@ -54,6 +58,10 @@ class Problem(NamedTuple):
 
     def with_width(self, width: int | None) -> "Problem":
         return self if width is None else self._replace(width=width)
+
+    def is_narrow(self) -> bool:
+        """In a kernel, whether the width is fixed and rows are many to a cache line."""
+        return _is_narrow(self.width)
 
     def blocks(self) -> Any:
         return ceil_div(self.width, MAX_COLUMNS)
@@ -120,8 +128,8 @@ def row_spans(
         if lanes == LANES:
             prefetch(column, lanes)
         yield column, lanes
-    # Narrow rows are many to a cache line, and the processor looks far enough ahead by itself.
-    if not isinstance(columns, int) or columns > 4:
+    # Over narrow rows, the processor looks far enough ahead by itself.
+    if not _is_narrow(columns):
         prefetch(columns - 1, 1)
 
 
@@ -145,7 +153,7 @@ class Window:
     def reset(self, slot: Operand, slots: Operand) -> None:
         for run, at, lanes in self._spans(slots):
             blank = map_members(
-                lambda memory, value, lanes=lanes: full(value, memory.dtype, lanes),
+                lambda memory, value: full(value, memory.dtype, lanes),
                 self.store,
                 self.store.identity(),
             )
@@ -156,6 +164,8 @@ class Window:
             state = load(self.store, (run + slot) * self.stride + at, lanes)
             position = (out_row + run) * self.problem.width + self.first_column + at
             deliver(out, position, state, self.problem.empty)
+            if lanes == LANES and isinstance(out, Memory):
+                out.prefetch(position + MAX_COLUMNS)
 
     def merge(self, at: Vector, state: State, lanes: int) -> None:
         save(self.store, at, load(self.store, at, lanes).merge(state))

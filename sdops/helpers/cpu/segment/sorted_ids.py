@@ -42,26 +42,38 @@ _WINDOW_ELEMENTS = 1024
 _PREFETCH_ELEMENTS = 1024
 
 
-def _fold_lanes(state: State, lanes: int) -> State:
-    while lanes > 1:
-        lanes //= 2
-        halves = (slice(lanes), slice(lanes, None))
-        low, high = (map_members(lambda member, half=half: member[half], state) for half in halves)
+def _fold_rows(state: State, width: int) -> State:
+    """Merge LANES rows that lie end to end into one, by halves."""
+    rows = LANES
+    while rows > 1:
+        rows //= 2
+        halves = (slice(rows * width), slice(rows * width, None))
+        low, high = (map_members(lambda member: member[half], state) for half in halves)
         state = low.merge(high)
     return state
 
 
-def _absorb_scalars(window: Window, lowest: Vector, start: Vector, stop: Vector) -> None:
-    ids, data = window.problem.ids, window.problem.data
+def _absorb(window: Window, lowest: Vector, start: Vector, stop: Vector) -> None:
+    ahead = _PREFETCH_ELEMENTS // window.columns + 1
+    for row in loop(start, stop):
+        slot = window.problem.id_of(row) - lowest
+        window.absorb_row(slot, row, row + ahead, None, in_order=True)
+
+
+def _absorb_narrow(window: Window, lowest: Vector, start: Vector, stop: Vector) -> None:
+    """One at a time, each narrow row would wait for the one before it to be stored."""
+    problem, width = window.problem, window.problem.width
     for first in loop(start, stop, LANES):
-        end = minimum(first + LANES, stop)
-        for one_segment in branch((first + LANES <= stop) & (ids[first] == ids[end - 1])):
-            if one_segment:
-                state = _fold_lanes(window.store.lift(data.load(first)), LANES)
-                window.merge(ids[first].astype(I64) - lowest, state, 1)
+        end, segment = minimum(first + LANES, stop), problem.id_of(first)
+        for together in branch((first + LANES <= stop) & (problem.id_of(end - 1) == segment)):
+            if together:
+                rows = window.store.lift(problem.data.load(first * width, LANES * width))
+                folded = _fold_rows(rows, width)
+                for column, lanes in spans(width):
+                    part = map_members(lambda member: member[column : column + lanes], folded)
+                    window.merge((segment - lowest) * width + column, part, lanes)
             else:
-                for row in loop(first, end):
-                    window.merge(ids[row].astype(I64) - lowest, window.store.lift(data[row]), 1)
+                _absorb(window, lowest, first, end)
 
 
 @Kernel
@@ -91,13 +103,8 @@ def _reduce(
             slots = minimum(last_id + 1 - lowest, capacity)
             end = _first_row_from(ids, lowest + slots, row.value, stop)
             window.reset(0, slots)
-            if width == 1:
-                _absorb_scalars(window, lowest, row.value, end)
-            else:
-                ahead = _PREFETCH_ELEMENTS // window.columns + 1
-                for each in loop(row.value, end):
-                    slot = problem.id_of(each) - lowest
-                    window.absorb_row(slot, each, each + ahead, None, in_order=True)
+            absorb = _absorb_narrow if problem.is_narrow() else _absorb
+            absorb(window, lowest, row.value, end)
             row.value = end
             # For a shared segment this is not yet the whole; the merge writes it again.
             window.deliver(out, lowest, 0, slots)

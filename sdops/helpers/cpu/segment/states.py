@@ -147,7 +147,7 @@ class IntegerMean(NamedTuple):
     def merge(self, later: Self) -> "IntegerMean":
         return IntegerMean(self.high + later.high, self.low + later.low, self.rows + later.rows)
 
-    def finish(self, empty: Vector) -> Vector:
+    def finish(self, empty: Vector) -> Any:
         rows = maximum(self.rows, 1)
         top = self.high // rows
         top -= (top * rows > self.high).astype(I64)

@@ -76,12 +76,11 @@ class _Scan:
             return problem.id_of(row), row, row + 2 * _PREFETCH_ROWS, later
 
         # Narrow rows are checked and taken in a whole vector of them at a time.
-        narrow = isinstance(problem.width, int) and problem.width <= 4
         for first in loop(start, stop, LANES):
             ids = problem.ids.part(0, stop).load_clipped(first, fill=-1)
             self.bad_id.value |= (ids >= problem.segments.astype(ids.dtype)).any()
             outside = (ids < 0) | (ids >= problem.segments.astype(ids.dtype))
-            for checked in branch(outside.any()) if narrow else [True]:
+            for checked in branch(outside.any()) if problem.is_narrow() else [True]:
                 if checked:
                     for row in loop(first, minimum(first + LANES, stop)):
                         with when(problem.id_of(row).view(U64) < problem.segments.view(U64)):

@@ -1,6 +1,6 @@
 """Explicit SIMD for Numba kernels.
 
-A function under `@kernel` is run once for each set of argument types, on stand-ins whose
+A function under `@Kernel` is run once for each set of argument types, on stand-ins whose
 operators emit LLVM vector instructions. Numba compiles, caches and calls the result. So nothing
 rests on the auto-vectoriser, a dtype never widens unasked, and no multiply-add is fused unless
 `fma` says so: the bits are the same on every instruction set.

@@ -102,7 +102,7 @@ def spans(
         return
     index = Cell(0)
     for lanes in widths:
-        with repeat_while(lambda lanes=lanes: index.value + lanes <= count):
+        with repeat_while(lambda: index.value + lanes <= count):
             yield index.value, lanes
             index.value += lanes
 

@@ -298,4 +298,4 @@ def transpose(rows: list[Vector]) -> list[Vector]:
 
 
 def any_of(masks: Sequence[Vector]) -> Vector:
-    return functools.reduce(Vector.__or__, masks).any()
+    return functools.reduce(lambda a, b: a | b, masks).any()
