@@ -15,6 +15,13 @@ Body: TypeAlias = Callable[..., Any]
 INEXACT = dtypes.FLOATS + dtypes.COMPLEX
 
 
+def special() -> Any:
+    """SciPy's ufuncs. CuPy's arrays answer them with kernels of their own."""
+    from scipy import special
+
+    return special
+
+
 def widen(x: Array) -> Array:
     """`x` in the dtype that arithmetic is done in."""
     return x.astype(dtypes.working_dtype(x.dtype), copy=False)

@@ -4,14 +4,7 @@ from typing import Any
 
 from sdops.core.arrays import Array
 from sdops.core.dtypes import FLOATS, NUMBERS, is_integer
-from sdops.declarable._elementwise import INEXACT, unary
-
-
-def _special() -> Any:
-    """SciPy's ufuncs. CuPy's arrays answer them with kernels of their own."""
-    from scipy import special
-
-    return special
+from sdops.declarable._elementwise import INEXACT, special, unary
 
 
 @unary("sqrt", INEXACT)
@@ -65,13 +58,13 @@ def cos(x: Array, xp: Any) -> Any:
 @unary("erf", FLOATS)
 def erf(x: Array, xp: Any) -> Any:
     """The error function."""
-    return _special().erf(x)
+    return special().erf(x)
 
 
 @unary("erfc", FLOATS)
 def erfc(x: Array, xp: Any) -> Any:
     """`1 - erf(x)`, accurate for large x."""
-    return _special().erfc(x)
+    return special().erfc(x)
 
 
 @unary("Floor", FLOATS, synonyms=["floor"])

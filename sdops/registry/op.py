@@ -24,6 +24,8 @@ class Helper:
     function: Callable[..., Any]
     in_place: bool = False
     screens: bool = False
+    # It needs NumPy arrays, so on another platform its inputs and outputs are copied.
+    on_host: bool = False
 
     @cached_property
     def wants(self) -> frozenset[str]:
@@ -71,6 +73,11 @@ class Op:
     def body(self, function: Function) -> Function:
         """Decorator: the portable body, which runs on any platform when no helper takes a call."""
         self.portable = Helper(function)
+        return function
+
+    def host_body(self, function: Function) -> Function:
+        """Decorator: a body for what CuPy cannot say. On a GPU, the op runs on the host."""
+        self.portable = Helper(function, on_host=True)
         return function
 
     def check(self, function: Function) -> Function:

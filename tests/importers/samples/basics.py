@@ -1,27 +1,10 @@
-"""Calls of each TensorFlow op, written as for `tf.raw_ops` but with inputs by position.
-
-Each function takes a Maker, and is tried in every dtype.
-"""
+"""Arithmetic, reductions, shapes, samplers, segments and factorisations."""
 
 import numpy as np
 
+from tests.importers.samples import ints, samples
 from tests.ops.case import Call
 from tests.ops.elementwise import binary_samples, unary_samples
-
-SAMPLES = {}
-
-
-def samples(names):
-    def register(function):
-        SAMPLES.update(dict.fromkeys(names.split(), function))
-        return function
-
-    return register
-
-
-def ints(*values):
-    return np.array(values, np.int32)
-
 
 samples(
     "Neg Abs Sign Square Reciprocal Inv Sqrt Rsqrt Exp Expm1 Log Log1p Sin Cos Erfc Floor Ceil "

@@ -1,0 +1,321 @@
+import numpy as np
+
+import sdops
+from sdops.core import dtypes
+from tests.ops.case import Call, Case
+from tests.random import specification
+
+# Odd offsets start inside a block. These also cross into the counter's second word, for every
+# number of elements to a block, and cross 2^63.
+PLACES = [
+    {"seed": 0},
+    {"seed": 7, "offset": 5},
+    {"seed": -3, "offset": 2**32 - 7},
+    {"seed": 2**64 - 1, "offset": 2**33 - 3},
+    {"seed": 2**40 + 1, "offset": 2**34 - 9},
+    {"seed": -(2**63), "offset": 2**35 - 11},
+    {"seed": 2**63 - 1, "offset": 2**63 - 6},
+]
+
+
+def everywhere(*inputs, **arguments):
+    return [Call(*inputs, **arguments, **place) for place in PLACES]
+
+
+def each_shape(*inputs, **arguments):
+    for shape in ([], [0], [2, 0, 3], [1], np.array([3, 1, 2], np.int32), [133]):
+        yield Call(shape, *inputs, **arguments, seed=11, offset=3)
+    yield from everywhere([19], *inputs, **arguments)
+
+
+def place_errors(*inputs, **arguments):
+    return [
+        (Call(*inputs, **arguments, seed=1, offset=-1), "offset must not be negative, got -1"),
+        (Call(*inputs, **arguments, seed=1, offset=2**63), "'offset'.* does not fit 64 bits"),
+        (Call(*inputs, **arguments, seed=2**64), "'seed'.* does not fit 64 bits"),
+        (Call(*inputs, **arguments, seed=1.5), "'seed': expected an integer, got 1.5"),
+    ]
+
+
+def sampler(op, samples, errors, numbered, allowed=dtypes.FLOATS, parameters=()):
+    """The Case of an op whose first input is a shape, followed by `parameters`."""
+    errors = [
+        *errors,
+        *place_errors([2], *parameters),
+        (Call([2, -1], *parameters), "negative size"),
+        (Call(np.array([2.0]), *parameters), "shape must be an integer, got float64"),
+        (Call([2], *parameters, dtype="complex64"), "dtype must be .*, got complex64"),
+    ]
+    return Case(op, getattr(specification, op), samples, errors, numbered, allowed)
+
+
+def gamma_samples(make):
+    info, place = dtypes.finfo(make.dtype), {"seed": 5, "offset": 1}
+    yield from each_shape(make.array(2.5))
+    yield from everywhere([7], make.array([0.3, 1, 40]), make.array(2))
+    for alpha in (0.001, 0.3, 1 - info.epsneg, 1, 1000):
+        yield Call([21], make.array(alpha), make.array(0.3), **place)
+    yield Call([2], make(3, 1, low=0.1, high=3), make(5, low=0.1, high=9), **place)
+    yield Call([3], make.array(0.7), make(2, 3, low=0.1, high=9), **place)
+    yield Call([], make(70, low=0.1, high=3), make(70, low=0.1, high=9), **place)
+    yield Call([4], make(0), **place)
+    yield Call([9], 0.3, 1.7, dtype=make.dtype, **place)
+    yield Call([9], make.array([0.3, 3]), 1.7, **place)
+    for dtype in dtypes.FLOATS:
+        yield Call([5], make.array([0.01, 3]), dtype=dtypes.as_dtype(dtype), **place)
+    extremes = make.array([info.smallest_subnormal, info.smallest_normal, 0.01, 2, info.max])
+    yield Call([3], extremes[:, None], extremes, **place)
+
+
+def poisson_samples(make):
+    place = {"seed": 5, "offset": 1}
+    if make.is_float:
+        highest = float(dtypes.finfo(make.dtype).max)
+    else:
+        highest = 0.999 * (np.sqrt(np.iinfo(make.dtype).max + 5.0) - 5) ** 2
+    yield from each_shape(make.array(4))
+    yield from everywhere([7], make.array([3, 33, 0]))
+    edges = [np.nextafter(32, 0), 32, 2**20, np.nextafter(2**20, np.inf)]
+    rates = [0, 5e-324, 1e-9, 0.1, 10.5, *edges, 40.7, 1000.3, 2e10, 1e18, 1e30, highest]
+    rates = [rate for rate in rates if rate <= highest]
+    for rate in rates:
+        yield Call([9], np.array(float(rate)), dtype=make.dtype, **place)
+    yield Call([5], np.array(rates), dtype=make.dtype, **place)
+    yield Call([17], make.array([4]), **place)
+    yield Call([], make(7, 11, low=0, high=40), **place)
+    yield Call([3], make(2, 2, low=0, high=40), dtype="int64", **place)
+    yield Call([4], make(0), **place)
+    yield Call([9], 40.1, dtype=make.dtype, **place)
+
+
+def multinomial_samples(make):
+    info, place = dtypes.finfo(make.dtype), {"seed": 5, "offset": 1}
+    yield from everywhere(make(2, 5), 9)
+    for batch, classes, draws in [(2, 700, 1), (1, 257, 3), (2, 3, 150), (3, 1, 4), (19, 2, 1)]:
+        yield Call(make(batch, classes), draws, **place)
+        yield Call(make(classes, batch), np.array(draws), batch_axis=1, dtype="int32", **place)
+    yield Call(make(2, 64, low=-60, high=0), 70, **place)
+    yield Call(make(4, 3), 2, batch_axis=-1, **place)
+    extremes = [[-np.inf, 0, -np.inf, 1, -np.inf], [info.min, info.max, 0, info.max, -np.inf]]
+    for draws in (1, 40):
+        yield Call(make.array(extremes), draws, **place)
+    for shape, draws in [((0, 3), 2), ((2, 3), 0), ((2, 0), 0), ((0, 0), 2)]:
+        yield Call(make(*shape), draws, **place)
+
+
+def uniform_samples(make):
+    place = {"seed": 5, "offset": 1}
+    yield from each_shape(make.array(3), make.array(100))
+    yield Call([9], max=7, dtype=make.dtype, **place)
+    if make.is_float:
+        info = dtypes.finfo(make.dtype)
+        yield Call([9], dtype=make.dtype, **place)
+        yield Call([9], -0.3, dtype=make.dtype, **place)
+        tiny = float(info.smallest_subnormal)
+        bounds = [(1, 1 + 2 * float(info.eps)), (-2, -1), (-1, 0), (-tiny, 0), (0, 3 * tiny)]
+    else:
+        info = np.iinfo(make.dtype)
+        bounds = [(info.max - 1, info.max), (info.min, info.min + 3)]
+    for low, high in [*bounds, (info.min, info.max), (0, info.max)]:
+        yield Call([21], np.array(low, make.dtype), np.array(high, make.dtype), **place)
+
+
+def normal_samples(make):
+    yield from each_shape(dtype=make.dtype)
+    for mean, stddev in [(0.1, 2.3), (-5, 0), (0, 1e-40), (0, 6e4), (1e38, 3e38)]:
+        yield Call([21], mean=mean, stddev=stddev, dtype=make.dtype, seed=5, offset=1)
+
+
+def exponential_samples(make):
+    info = dtypes.finfo(make.dtype)
+    yield from each_shape(dtype=make.dtype)
+    for rate in (0.3, float(info.smallest_subnormal), 1 / float(info.max), float(info.max)):
+        yield Call([21], rate=rate, dtype=make.dtype, seed=5, offset=1)
+
+
+def bernoulli_samples(make):
+    yield from each_shape(dtype=make.dtype)
+    for p in (0, 5e-324, 0.1, 0.9, 1 - 2**-53, 1):
+        yield Call([41], p=p, dtype=make.dtype, seed=5, offset=1)
+
+
+def shuffle_samples(make):
+    yield from everywhere(make(19, low=0, high=100))
+    for shape in [(), (0,), (1,), (2,), (4, 0), (0, 4), (9, 3), (7, 2, 4), (300,)]:
+        yield Call(make(*shape, low=0, high=100), seed=5, offset=1)
+
+
+def get_seed_samples(make):
+    sdops.execute("set_seed", 2**64 - 2)
+    return [Call()]
+
+
+def seeded(numbered, named):
+    return tuple(Call(*call.inputs, **call.arguments, seed=7) for call in (numbered, named))
+
+
+LOGITS = np.arange(6, dtype=np.float32).reshape(2, 3)
+
+
+def logits_with(row):
+    return np.array([[0, 1], [0, 1], row], np.float32)
+
+
+CASES = [
+    sampler(
+        "random_gamma",
+        gamma_samples,
+        parameters=[2.0],
+        numbered=[
+            (Call([5], 2.5, 2.0, i_args=[7]), Call([5], 2.5, beta=2.0, seed=7)),
+            (Call([5], 0.3, i_args=[7], d_args=[6]), Call([5], 0.3, dtype="float64", seed=7)),
+        ],
+        errors=[
+            *(
+                (call, f"{name} must be positive and finite, got {bad}{where}$")
+                for bad in (0.0, -1.0, np.inf, np.nan)
+                for call, name, where in [
+                    (Call([2], bad), "alpha", ""),
+                    (Call([0], bad), "alpha", ""),
+                    (Call([2], 1.0, bad), "beta", ""),
+                    (Call([2], [1.0] * 70 + [bad]), "alpha", r" at alpha\[70\]"),
+                    (Call([2], [1.0, 2.0], [[1.0], [bad]]), "beta", r" at beta\[1, 0\]"),
+                ]
+            ),
+            (Call([2], np.array(1e-60), dtype="float32"), "finite in float32, got 1e-60"),
+            (Call([2], np.array([1, 1e60]), dtype="float32"), r"finite in float32, got 1e\+60"),
+            (Call([2], [1.0, 2.0], [1.0, 2.0, 3.0]), "broadcast"),
+            (Call([2], np.float32(1), np.float64(1)), "alpha and beta must have one dtype"),
+            (Call([2], 1.0, dtype="int32"), "dtype must be a float, got int32"),
+        ],
+    ),
+    sampler(
+        "random_poisson",
+        poisson_samples,
+        allowed=dtypes.REALS,
+        parameters=[2.0],
+        numbered=[
+            (Call([5], 4.0, i_args=[7]), Call([5], rate=4.0, seed=7)),
+            (Call([5], 4.0, i_args=[7], d_args=[10]), Call([5], 4.0, dtype="int64", seed=7)),
+        ],
+        errors=[
+            *(
+                (Call(shape, rate, dtype=dtype), f"finite and not negative, got {bad}{where}$")
+                for bad in (-2.0, np.inf, np.nan)
+                for rate, where in [(bad, ""), ([1.0] * 70 + [bad], r" at rate\[70\]")]
+                for shape, dtype in [([2], "float32"), ([2], "int64"), ([0], "float32")]
+            ),
+            (Call([2], np.array([1, -2])), r"not negative, got -2 at rate\[1\]"),
+            (Call([2], 100.0, dtype="int8"), "at most 42.1.* for int8 draws, got 100.0"),
+            (Call([2], [1.0, 1e19], dtype="int64"), r"for int64 draws, got 1e\+19 at rate\[1\]"),
+        ],
+    ),
+    Case(
+        "random_multinomial",
+        specification.random_multinomial,
+        multinomial_samples,
+        numbered=[
+            seeded(Call(LOGITS, 9, i_args=[1, 9]), Call(LOGITS, 9, batch_axis=1, dtype="int32")),
+            seeded(Call(LOGITS, 9, i_args=[0, -1]), Call(LOGITS, 9, dtype="int64")),
+            seeded(Call(LOGITS, 9, d_args=[9]), Call(LOGITS, 9, dtype="int32")),
+        ],
+        errors=[
+            *(
+                (call, f"{line} 2 of logits has {fault}")
+                for row, fault in [
+                    ([0, np.nan], "NaN"),
+                    ([-np.nan, 0], "NaN"),
+                    ([np.inf, 0], r"\+inf"),
+                    ([-np.inf, -np.inf], "nothing but -inf"),
+                ]
+                for draws in (0, 1, 100)
+                for call, line in [
+                    (Call(logits_with(row), draws), "row"),
+                    (Call(logits_with(row).T, draws, batch_axis=1), "column"),
+                ]
+            ),
+            *place_errors(LOGITS, 1),
+            (Call(LOGITS[0], 1), "logits must"),
+            (Call(LOGITS[:, :0], 1), "no classes to draw from"),
+            (Call(LOGITS, -1), "num_samples.*-1"),
+            (Call(LOGITS, 1, batch_axis=2), "batch_axis.*2"),
+            (Call(LOGITS, 1, dtype="float32"), "dtype must be int32 or int64, got float32"),
+        ],
+    ),
+    sampler(
+        "randomuniform",
+        uniform_samples,
+        allowed=dtypes.REALS,
+        numbered=[
+            seeded(Call([5], t_args=[-1.5, 2]), Call([5], -1.5, 2.0)),
+            seeded(Call([5], i_args=[9], t_args=[3, 90]), Call([5], 3, 90, dtype="int32")),
+            seeded(Call([5], 3, 4, t_args=[0, 1], d_args=[6]), Call([5], 3, 4, dtype="float64")),
+        ],
+        errors=[
+            (Call([2], 1.0, 1.0), "min < max, got 1.0 and 1.0"),
+            (Call([2], 2.0), "min < max, got 2.0 and 1"),
+            (Call([2], 5, 3, dtype="int32"), "min < max, got 5 and 3"),
+            (Call([2], 0.0, np.inf), "must be finite.* and inf"),
+            (Call([2], np.nan, 1.0), "must be finite.* nan and"),
+            (Call([2], dtype="int32"), "int32 draws need max"),
+            (Call([2], 0, 300, dtype="uint8"), "'max'.*300"),
+            (Call([2], [0.0, 0.5]), "min must be a scalar"),
+            (Call([2], np.float64(0), dtype="float32"), "min must be float32, got float64"),
+        ],
+    ),
+    sampler(
+        "random_normal",
+        normal_samples,
+        numbered=[
+            seeded(
+                Call([5], t_args=[1, 2], d_args=[6]), Call([5], mean=1, stddev=2, dtype="float64")
+            )
+        ],
+        errors=[
+            (Call([2], stddev=-1), "stddev must not be negative, got -1"),
+            (Call([2], stddev=np.inf), "stddev must be finite in float32, got inf"),
+            (Call([2], mean=np.nan), "mean must be finite in float32, got nan"),
+            (Call([2], mean=1e60), r"mean must be finite in float32, got 1e\+60"),
+        ],
+    ),
+    sampler(
+        "random_exponential",
+        exponential_samples,
+        numbered=[seeded(Call([5], t_args=[2], d_args=[6]), Call([5], rate=2, dtype="float64"))],
+        errors=[
+            (Call([2], rate=rate), f"rate must be positive and finite in float32, got {rate}")
+            for rate in (0.0, -1.0, 1e-60, np.inf, np.nan)
+        ],
+    ),
+    sampler(
+        "random_bernoulli",
+        bernoulli_samples,
+        allowed=dtypes.BOOL + dtypes.REALS,
+        numbered=[seeded(Call([50], t_args=[0.2], d_args=[1]), Call([50], p=0.2, dtype="bool"))],
+        errors=[
+            (Call([2], p=p), rf"p must be in \[0, 1\], got {p}") for p in (-0.1, 1.5, np.nan)
+        ],
+    ),
+    Case("random_shuffle", specification.random_shuffle, shuffle_samples, place_errors([1, 2])),
+    Case(
+        "set_seed",
+        reference=lambda *value, seed=None: np.float32(0),
+        samples=lambda make: [Call(make()), Call(seed=2**64 - 1), Call(make(), seed=-1)],
+        numbered=[(Call(i_args=[7]), Call(seed=7))],
+        errors=[
+            (Call(), "a seed is needed"),
+            (Call([1, 2]), "value must be a scalar"),
+            (Call(np.float32(1)), "value must be an integer, got float32"),
+            (Call(seed=2**64), "does not fit 64 bits"),
+        ],
+        takes_empty=False,
+    ),
+    Case(
+        "get_seed",
+        reference=lambda: np.int64(-2),
+        samples=get_seed_samples,
+        dtypes=["int64"],
+        errors=[(Call(1), "takes at most 0 inputs")],
+        takes_empty=False,
+    ),
+]
