@@ -12,7 +12,6 @@ from sdops.graph.builder import DataflowBuilder, Tensor
 from sdops.graph.dataflow import Dataflow
 from sdops.importers import read_model
 from sdops.registry.arguments import as_seed
-from sdops.registry.platforms import find_platform
 
 
 class Graph:
@@ -45,7 +44,8 @@ class Graph:
         """Compute `outputs`, and give them in a dict keyed exactly as asked.
 
         Any tensor can be fed or fetched, as "node" or "node:1", and only the nodes in between
-        run. `seed` fixes every random node that has no seed of its own.
+        run. `seed` fixes every random node that has no seed of its own. `device` is "cpu" or
+        "cuda", by default cuda if a feed is there; the results are that platform's arrays.
         """
         if isinstance(outputs, str):
             outputs = [outputs]
@@ -55,9 +55,7 @@ class Graph:
             seed = None if seed is None else as_seed(seed)
         except Exception as error:
             raise_within("seed", error)
-        return self._session.run(
-            {} if feeds is None else feeds, outputs, find_platform(device), seed
-        )
+        return self._session.run({} if feeds is None else feeds, outputs, device, seed)
 
     def save(self, path: PathLike) -> None:
         """Write the graph in sdops's own format. The file appears whole or not at all."""

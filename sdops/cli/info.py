@@ -5,14 +5,25 @@ import os
 import platform
 
 import sdops
+from sdops.core.gpu import load_cupy
 
-SUMMARY = "Show versions, the processor and the platforms."
+SUMMARY = "Show versions, the processor and the GPU."
 
 _LIBRARIES = ("numpy", "numba", "llvmlite", "scipy", "ml_dtypes", "protobuf", "rich")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     """It has no options."""
+
+
+def _describe_gpu() -> str:
+    try:
+        cupy = load_cupy()
+    except sdops.SdopsError as error:
+        return f"none ({error})"
+    runtime = cupy.cuda.runtime
+    name = runtime.getDeviceProperties(runtime.getDevice())["name"].decode()
+    return f"{name}, through CuPy {cupy.__version__}"
 
 
 def main(options: argparse.Namespace) -> None:
@@ -29,7 +40,7 @@ def main(options: argparse.Namespace) -> None:
         "Cores": os.cpu_count(),
         "Threads": sdops.get_num_threads(),
         "Ops": len(sdops.list_ops()),
-        "Platforms": "cpu (this version runs on the cpu only)",
+        "GPU": _describe_gpu(),
     }
     for name, value in facts.items():
         print(f"{name + ':':<11}{value}")

@@ -9,6 +9,7 @@ import numpy as np
 from sdops.cli.array_files import write_arrays
 from sdops.cli.terminal import plain, report
 from sdops.core.arrays import Array
+from sdops.core.gpu import to_host
 from sdops.core.spec import Spec
 
 
@@ -17,11 +18,12 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "--save", metavar="FILE.npz", type=Path, help="save the results instead of printing them"
     )
     parser.add_argument("--seed", type=int, help="fix the random numbers")
-    parser.add_argument("--device", help="where to run (default: cpu)")
+    parser.add_argument("--device", help="cpu (the default) or cuda")
     parser.add_argument("--threads", metavar="N", type=int, help="default: one for each core")
 
 
 def deliver(results: Mapping[str, Array], path: Path | None) -> None:
+    results = {name: to_host(array) for name, array in results.items()}
     narrow = [name for name, array in results.items() if array.dtype.name == "bfloat16"]
     held = {**results, **{name: results[name].astype(np.float32) for name in narrow}}
     if path is None:

@@ -5,13 +5,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from sdops.core import dtypes
+from sdops.core import dtypes, gpu
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidTypeError, InvalidValueError, UnsupportedError
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
 _DLPACK_HOST_DEVICES = (1, 3)
+_DLPACK_CUDA_DEVICES = (2, 13)
 # A Python number may take a dtype of its own kind or a later one.
 _KINDS = (dtypes.BOOL, dtypes.INTEGERS, dtypes.FLOATS, dtypes.COMPLEX)
 _KIND_OF_DTYPE = {name: kind for kind, names in enumerate(_KINDS) for name in names}
@@ -71,8 +72,8 @@ def _python_kind(value: Any) -> int | None:
 
 
 def intake(value: Any) -> Array | Numbers:
-    """A caller's value as a host array of a supported dtype, or as Python numbers."""
-    if type(value) is not np.ndarray:
+    """A caller's value as an array of a supported dtype, or as Python numbers."""
+    if type(value) is not np.ndarray and not gpu.is_on_gpu(value):
         kind = _KIND_OF_TYPE.get(type(value))
         if kind is None:
             kind = _python_kind(value)
@@ -87,12 +88,14 @@ def intake(value: Any) -> Array | Numbers:
 def _foreign_array(value: Any) -> Array:
     if isinstance(value, np.ndarray) and hasattr(value, "mask"):
         raise InvalidTypeError("a masked array would lose its mask; pass its filled() form")
-    on_device = hasattr(value, "__dlpack_device__") and (
-        value.__dlpack_device__()[0] not in _DLPACK_HOST_DEVICES
-    )
-    if on_device:
-        raise UnsupportedError("the array is on a GPU, and this version runs on the cpu only")
+    device = value.__dlpack_device__()[0] if hasattr(value, "__dlpack_device__") else 1
+    if device not in _DLPACK_HOST_DEVICES + _DLPACK_CUDA_DEVICES:
+        raise UnsupportedError("the array is on a device that is neither the cpu nor a CUDA GPU")
+    cupy = gpu.load_cupy() if device in _DLPACK_CUDA_DEVICES else None
     try:
+        if cupy is not None:
+            on_gpu: Array = cupy.from_dlpack(value)
+            return on_gpu
         if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
             return np.from_dlpack(value)
         array = np.asarray(value)
@@ -115,7 +118,7 @@ def as_array(value: Any, dtype: DType | None = None) -> Array:
 def convert(value: Any, dtype: DType) -> Array:
     """A caller's value in `dtype`. Rounding is allowed; losing a fraction or the range is not."""
     array = as_array(value, dtype)
-    if not isinstance(value, np.ndarray) and not np.isfinite(array).all():
+    if not hasattr(value, "dtype") and not np.isfinite(array).all():
         # Python numbers may have overflowed on the way in; at full width it shows.
         array = as_array(value, np.dtype("complex128" if dtype.kind == "c" else "float64"))
     if array.dtype == dtype:
@@ -129,23 +132,36 @@ def convert(value: Any, dtype: DType) -> Array:
         else:
             lost = np.isinf(converted) & np.isfinite(array)
     if lost.any():
-        raise InvalidValueError(f"{array[lost].flat[0]} does not fit {dtype}")
+        raise InvalidValueError(f"{array[lost][0]} does not fit {dtype}")
     return converted
 
 
 def detached(results: list[Array], given: list[Array]) -> list[Array]:
     """`results`, copied as needed to be writable and share no memory, with `given` or together."""
-    owners: set[int] = set()
+    # Owners are compared, not every pair of results, since a run may fetch thousands.
+    owners = {id(_owner(array)) for array in given if not isinstance(array, np.ndarray)}
     separate = []
     for array in results:
-        # Owners are compared, not every pair of results, since a run may fetch thousands.
         owner = id(_owner(array))
-        shared = owner in owners or any(
-            array is other or np.may_share_memory(array, other) for other in given
-        )
-        separate.append(array.copy() if shared or not array.flags.writeable else array)
+        if isinstance(array, np.ndarray):
+            shared = not array.flags.writeable or any(may_overlap(array, each) for each in given)
+        else:  # CuPy does not mark a broadcast view as read-only.
+            shared = 0 in array.strides
+        separate.append(array.copy() if shared or owner in owners else array)
         owners.add(owner)
     return separate
+
+
+def may_overlap(first: Array, second: Array) -> bool:
+    """Whether the spans of memory of two arrays meet. Those of different platforms never do."""
+    return first is second or (
+        isinstance(first, np.ndarray) == isinstance(second, np.ndarray)
+        and bool(np.may_share_memory(first, second))
+    )
+
+
+def address(array: Any) -> int:
+    return int(array.ctypes.data if isinstance(array, np.ndarray) else array.data.ptr)
 
 
 def _owner(array: Any) -> Any:

@@ -5,6 +5,8 @@ import reprlib
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from sdops.core.arrays import Array, convert
 from sdops.core.dtypes import DType, as_dtype
 from sdops.core.errors import InvalidTypeError, InvalidValueError
@@ -53,9 +55,10 @@ class Spec:
 
     @classmethod
     def of(cls, array: Array) -> "Spec":
-        """Everything about an array, its value included."""
+        """Everything about an array, its value included unless that is on a GPU."""
         spec = cls.__new__(cls)
-        spec.shape, spec.dtype, spec.value = array.shape, array.dtype, array
+        spec.shape, spec.dtype = array.shape, array.dtype
+        spec.value = array if isinstance(array, np.ndarray) else None
         return spec
 
     @property

@@ -6,10 +6,10 @@ import numpy as np
 
 from sdops.core.arrays import Array
 from sdops.core.errors import GraphError, raise_within
+from sdops.executor.placement import run_placed
 from sdops.executor.plan import Plan, Step
 from sdops.executor.streams import RunSeeds
 from sdops.graph.dataflow import Ref
-from sdops.registry import dispatch
 from sdops.registry.platforms import Platform
 
 
@@ -35,7 +35,7 @@ def _run_step(step: Step, values: dict[Ref, Array], platform: Platform, seeds: R
     if (step.op.random or step.node.stream) and call.arguments.get("seed", 0) is None:
         seed = seeds.for_node(step.name, step.node)
         call = call._replace(arguments={**call.arguments, "seed": seed})
-    results = dispatch.run(step.op, call, platform)
+    results = run_placed(step.op, call, platform)
     for ref in step.keeps:
         if ref.output < len(results):
             values[ref] = results[ref.output]

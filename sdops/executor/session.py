@@ -5,16 +5,17 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache, partial
 from typing import Any
 
-from sdops.core.arrays import Array, as_array, convert, detached
+from sdops.core.arrays import Array, as_array, convert
 from sdops.core.errors import GraphError, InvalidTypeError, InvalidValueError, raise_within
 from sdops.core.spec import Spec, compatible, format_shape
 from sdops.executor.loop import run_plan
+from sdops.executor.placement import hand_over, place_feed
 from sdops.executor.plan import make_plan
 from sdops.executor.streams import RunSeeds
 from sdops.graph.dataflow import Dataflow, Ref
 from sdops.graph.inference import infer_dataflow
 from sdops.registry.catalog import lookup_op
-from sdops.registry.platforms import Platform
+from sdops.registry.platforms import find_platform
 
 _PLANS_KEPT = 32
 
@@ -59,7 +60,7 @@ class Session:
         self,
         feeds: Mapping[str, Any],
         outputs: Iterable[str] | None,
-        platform: Platform,
+        device: str | None,
         seed: int | None,
     ) -> dict[str, Any]:
         if outputs is None:
@@ -71,12 +72,13 @@ class Session:
             refs = [(name, self.dataflow.resolve(name)) for name in outputs]
             fetches = dict(refs)
         fed = self._read_feeds(feeds)
+        platform = find_platform(device, fed.values())
+        fed = {ref: place_feed(array, platform) for ref, array in fed.items()}
         plan = self._plan(frozenset(fed), tuple(fetches.values()))
         values = run_plan(plan, fed, platform, RunSeeds(seed, next(self._run_numbers)))
 
-        # Constants are read-only, and so are views of them, which is enough to have them copied.
         found = {name: values[ref] for name, ref in fetches.items() if ref in values}
-        arrays = detached(list(found.values()), list(fed.values()))
+        arrays = hand_over(found.values(), list(fed.values()), platform)
         return {**dict.fromkeys(fetches), **dict(zip(found, arrays, strict=True))}
 
     def _read_feeds(self, feeds: Mapping[str, Any]) -> dict[Ref, Array]:

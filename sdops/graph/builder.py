@@ -10,6 +10,7 @@ import numpy as np
 from sdops.core.arrays import Array, as_array, convert
 from sdops.core.dtypes import DType, as_dtype
 from sdops.core.errors import GraphError, InvalidTypeError, raise_within
+from sdops.core.gpu import to_host
 from sdops.core.spec import Shape, Size, Spec
 from sdops.graph.dataflow import Dataflow, Node, Ref
 from sdops.graph.inference import infer_call
@@ -168,7 +169,7 @@ class DataflowBuilder:
 
 
 def _frozen(array: Array) -> Array:
-    copy = array.copy()
+    copy: Array = to_host(array).copy()
     copy.flags.writeable = False
     return copy
 

@@ -15,7 +15,7 @@ from sdops.registry.op import Op
 from sdops.registry.platforms import CPU
 
 # Large enough for shapes, axes and paddings.
-_MAX_FOLDED_ELEMENTS = 128
+MAX_FOLDED_ELEMENTS = 128
 
 
 def infer_call(op: Op, call: Call) -> list[Spec]:
@@ -32,7 +32,7 @@ def infer_call(op: Op, call: Call) -> list[Spec]:
 
 def _is_small(spec: Spec) -> bool:
     count = element_count(spec.shape)
-    return count is not None and count <= _MAX_FOLDED_ELEMENTS
+    return count is not None and count <= MAX_FOLDED_ELEMENTS
 
 
 def infer_dataflow(dataflow: Dataflow) -> dict[str, list[Spec]]:

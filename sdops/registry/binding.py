@@ -37,8 +37,17 @@ class Call(NamedTuple):
             self.arguments,
         )
 
+    def values(self) -> list[Any]:
+        """Every input, positional ones first."""
+        return [*self.inputs, *self.keyword_inputs.values()]
+
+    def with_values(self, values: list[Any]) -> "Call":
+        count = len(self.inputs)
+        keyword_inputs = dict(zip(self.keyword_inputs, values[count:], strict=True))
+        return Call(values[:count], keyword_inputs, self.arguments)
+
     def present(self) -> list[Any]:
-        return [each for each in (*self.inputs, *self.keyword_inputs.values()) if each is not None]
+        return [each for each in self.values() if each is not None]
 
     def apply(self, function: Callable[..., Any], **extra: Any) -> Any:
         return function(*self.inputs, **self.keyword_inputs, **self.arguments, **extra)
@@ -52,13 +61,16 @@ class _Input:
     dtypes: tuple[str, ...]
     group: str
     optional: bool
+    by_value: bool
     alone: str
 
     @classmethod
     def of(cls, input_def: Message) -> "_Input":
         allowed = tuple(input_def.dtypes) or dtypes.ALL
         alone = input_def.Alone.Name(input_def.alone)
-        return cls(input_def.name, allowed, input_def.group, input_def.optional, alone)
+        return cls(
+            input_def.name, allowed, input_def.group, input_def.optional, input_def.by_value, alone
+        )
 
     def dtype_alone(self, numbers: Numbers, output: DType | None) -> DType:
         if self.alone == "OWN_KIND":
@@ -200,7 +212,7 @@ class Binder:
     def adopt(self, call: Call, keep: type | tuple[type, ...] = ()) -> Call:
         """Make an array of each input that is not of a type to `keep`, which has a `dtype`."""
         rules = self._rules(call)
-        values = [*call.inputs, *call.keyword_inputs.values()]
+        values = call.values()
         position = 0
         try:
             for position in range(len(values)):
@@ -217,14 +229,15 @@ class Binder:
                     values[position] = values[position].astype(dtype)
         except Exception as error:
             raise_within(f"input {rules[position].name!r}", error)
-        count = len(call.inputs)
-        keyword_inputs = dict(zip(call.keyword_inputs, values[count:], strict=True))
-        return Call(values[:count], keyword_inputs, call.arguments)
+        return call.with_values(values)
+
+    def by_value(self, call: Call) -> list[bool]:
+        """For each of `call.values()`, whether the shape function reads its contents."""
+        return [rule.by_value for rule in self._rules(call)]
 
     def check_dtypes(self, call: Call) -> None:
         leaders: dict[str, tuple[str, DType]] = {}
-        values = (*call.inputs, *call.keyword_inputs.values())
-        for rule, value in zip(self._rules(call), values, strict=True):
+        for rule, value in zip(self._rules(call), call.values(), strict=True):
             if value is None:
                 continue
             dtypes.require(rule.name, value.dtype, rule.dtypes)

@@ -11,7 +11,7 @@ from sdops.core.schemas import Message
 from sdops.core.spec import Spec
 from sdops.registry import dispatch
 from sdops.registry.catalog import find_op, op_names
-from sdops.registry.platforms import find_platform
+from sdops.registry.platforms import CPU, find_platform
 
 
 def execute(
@@ -22,6 +22,9 @@ def execute(
     Inputs go by position or name, arguments by name or through libnd4j's `i_args`, `t_args`,
     `b_args` and `d_args`. `out` is an array, or a tuple of them, to write into; it may be an
     input. Otherwise the results share no memory with the inputs.
+
+    The op runs on `device`, "cpu" or "cuda", and its results are that platform's arrays. By
+    default it runs on cuda if any array is there.
     """
     op = find_op(name)
     try:
@@ -29,10 +32,12 @@ def execute(
             call = op.binder.adopt(op.binder.bind(inputs, arguments))
             if op.random and call.arguments["seed"] is None:
                 call.arguments["seed"] = seeds.next_seed()
-            platform = find_platform(device)
-            if out is not None:
-                return dispatch.pack(dispatch.run(op, call, platform, dispatch.unpack(out)))
-            return dispatch.pack(detached(dispatch.run(op, call, platform), call.present()))
+            given, out = call.present(), None if out is None else dispatch.unpack(out)
+            platform = find_platform(device, given if out is None else [*given, *out])
+            if device is not None or platform is not CPU:
+                call = dispatch.place(op, call, platform.take)
+            results = dispatch.run(op, call, platform, out)
+            return dispatch.pack(detached(results, given) if out is None else results)
     except Exception as error:
         raise_within(op.name, error)
 

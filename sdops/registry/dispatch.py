@@ -1,16 +1,18 @@
 """Running a bound call: validate, infer, choose a helper, run."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from sdops.core.arrays import Array
+from sdops.core.arrays import Array, address, may_overlap
 from sdops.core.errors import InvalidTypeError, InvalidValueError, SdopsError, UnsupportedError
+from sdops.core.gpu import is_on_gpu, to_host
 from sdops.core.spec import Spec, compatible
 from sdops.registry.binding import Call
 from sdops.registry.op import Helper, Op, SuspectInput
-from sdops.registry.platforms import Platform, load_helpers
+from sdops.registry.platforms import CPU, Platform, load_helpers
 
 
 def unpack(values: Any) -> list[Any]:
@@ -44,17 +46,38 @@ def infer_outputs(op: Op, call: Call) -> list[Spec]:
     return specs
 
 
+def place(op: Op, call: Call, take: Callable[[Any], Any]) -> Call:
+    """The call with the inputs that the shape function reads on the host, and the rest taken."""
+    pairs = zip(call.values(), op.binder.by_value(call), strict=True)
+    return call.with_values(
+        [each if each is None else to_host(each) if read else take(each) for each, read in pairs]
+    )
+
+
 def run(op: Op, call: Call, platform: Platform, out: list[Array] | None = None) -> list[Array]:
-    """The outputs of a call whose inputs are arrays. They may be views of the inputs."""
+    """The outputs of a call whose inputs are arrays, in their places. They may be views of them."""
     specs = infer_outputs(op, call.map(Spec.of))
     if out is not None:
-        _check_out(out, specs)
-    load_helpers(platform, op.family)
+        _check_out(out, specs, platform)
+    results = _first_to_accept(op, call, specs, platform, out)
+    if results is None and platform is not CPU:
+        results = [platform.take(each) for each in run(op, call.map(to_host), CPU)]
+        warnings.warn(f"{op.name} ran on the host, through copies", RuntimeWarning, stacklevel=1)
+    if results is None:
+        inputs = ", ".join(str(Spec.of(each)) for each in call.present())
+        raise UnsupportedError(f"no cpu helper takes this call ({inputs})")
+    return results if out is None else _deliver(results, out, platform)
+
+
+def _first_to_accept(
+    op: Op, call: Call, specs: list[Spec], platform: Platform, out: list[Array] | None
+) -> list[Array] | None:
+    load_helpers(platform.name, op.family)
     # With an empty array in the call, a helper may never read the values that it would screen.
     can_screen = all(each.size for each in call.present()) and not any(map(_is_empty, specs))
     checked = False
     for helper in (*op.helpers.get(platform.name, ()), op.portable):
-        if helper is None:
+        if helper is None or (helper.on_host and platform is not CPU):
             break
         if not (checked or (helper.screens and can_screen)):
             _check_values(op, call, specs, platform)
@@ -62,12 +85,13 @@ def run(op: Op, call: Call, platform: Platform, out: list[Array] | None = None) 
         try:
             results = _invoke(helper, call, specs, platform, out)
         except SuspectInput:
-            _check_values(op, call, specs, platform)
+            # On the host, so that the error is the same on every platform.
+            call = call.map(to_host)
+            _check_values(op, call, infer_outputs(op, call.map(Spec.of)), CPU)
             raise SdopsError("a helper refused inputs that pass the op's check") from None
         if results is not None:
-            return results if out is None else _deliver(results, out)
-    inputs = ", ".join(str(Spec.of(each)) for each in call.present())
-    raise UnsupportedError(f"no {platform.name} helper takes this call ({inputs})")
+            return results
+    return None
 
 
 def _is_empty(spec: Spec) -> bool:
@@ -120,9 +144,9 @@ def _invoke(
 
 def _is_apart(value: Any, buffers: list[Array]) -> bool:
     return (
-        isinstance(value, np.ndarray)
+        (isinstance(value, np.ndarray) or is_on_gpu(value))
         and value.size > 0
-        and not any(np.may_share_memory(value, buffer) for buffer in buffers)
+        and not any(may_overlap(value, buffer) for buffer in buffers)
     )
 
 
@@ -140,16 +164,18 @@ def _listed(specs: list[Spec]) -> str:
     return ", ".join(map(str, specs)) or "nothing"
 
 
-def _check_out(out: list[Array], specs: list[Spec]) -> None:
+def _check_out(out: list[Array], specs: list[Spec], platform: Platform) -> None:
     if len(out) != len(specs):
         raise InvalidValueError(f"out has {len(out)} arrays, but there are {len(specs)} outputs")
     for position, (array, spec) in enumerate(zip(out, specs, strict=True)):
-        if not isinstance(array, np.ndarray):
+        if not (isinstance(array, np.ndarray) or is_on_gpu(array)):
             raise InvalidTypeError(f"out must be an array, got {type(array).__name__}")
+        if not isinstance(array, platform.xp.ndarray) or platform.take(array) is not array:
+            raise InvalidTypeError(f"out must be on the device that runs the op, {platform.name}")
         if not _fits(array, spec):
             kind = InvalidValueError if array.dtype == spec.dtype else InvalidTypeError
             raise kind(f"out must be {spec}, got {Spec.of(array)}")
-        if not array.flags.writeable:
+        if platform is CPU and not array.flags.writeable:
             raise InvalidValueError("out is read-only")
         if any(np.shares_memory(array, other) for other in out[:position]):
             raise InvalidValueError("the arrays in out overlap")
@@ -157,31 +183,32 @@ def _check_out(out: list[Array], specs: list[Spec]) -> None:
 
 def _can_fill(helper: Helper, array: Array, call: Call) -> bool:
     """Whether a helper can write straight into the caller's array."""
-    if not (array.flags.c_contiguous and array.flags.aligned and type(array) is np.ndarray):
+    plain = is_on_gpu(array) or (type(array) is np.ndarray and array.flags.aligned)
+    if not (plain and array.flags.c_contiguous):
         return False
     return all(
-        not np.may_share_memory(array, each) or (helper.in_place and _same_memory(array, each))
+        not may_overlap(array, each) or (helper.in_place and _same_memory(array, each))
         for each in call.present()
     )
 
 
 def _same_memory(first: Array, second: Array) -> bool:
-    return (first.ctypes.data, first.shape, first.strides, first.dtype) == (
-        second.ctypes.data,
+    return (address(first), first.shape, first.strides, first.dtype) == (
+        address(second),
         second.shape,
         second.strides,
         second.dtype,
     )
 
 
-def _deliver(results: list[Array], out: list[Array]) -> list[Array]:
-    _check_out(out, [Spec.of(each) for each in results])
+def _deliver(results: list[Array], out: list[Array], platform: Platform) -> list[Array]:
+    _check_out(out, [Spec.of(each) for each in results], platform)
     # A result may be a view of an input that an earlier array of `out` is about to overwrite.
     results = [
-        result.copy() if any(np.may_share_memory(result, each) for each in out[:at]) else result
+        result.copy() if any(may_overlap(result, each) for each in out[:at]) else result
         for at, result in enumerate(results)
     ]
     for result, array in zip(results, out, strict=True):
         if result is not array:
-            np.copyto(array, result)
+            platform.xp.copyto(array, result)
     return out

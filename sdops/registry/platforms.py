@@ -2,14 +2,15 @@
 
 import importlib
 import importlib.util
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from sdops.core.errors import InvalidTypeError, UnsupportedError, unknown_name
+from sdops.core import gpu
+from sdops.core.errors import InvalidTypeError, unknown_name
 from sdops.core.memory import aligned_empty
 
 PLATFORM_NAMES = ("cpu", "cuda")
@@ -21,28 +22,36 @@ class Platform:
     xp: Any
     # Allocates an output, from its shape and dtype.
     empty: Callable[..., Any]
+    # Gives an array of any platform as one of this.
+    take: Callable[[Any], Any]
 
 
-CPU = Platform("cpu", np, aligned_empty)
-
-
-def find_platform(device: str | None) -> Platform:
-    if not isinstance(device, str | None):
-        raise InvalidTypeError(f"device is a name, such as 'cpu', got {type(device).__name__}")
-    if device is None or device == "cpu":
-        return CPU
-    if device in PLATFORM_NAMES:
-        raise UnsupportedError(f"device {device!r} is not available: this version runs on the cpu")
-    raise unknown_name("device", device, PLATFORM_NAMES)
+CPU = Platform("cpu", np, aligned_empty, gpu.to_host)
 
 
 @cache
-def load_helpers(platform: Platform, family: str) -> None:
+def _cuda(cupy: Any) -> Platform:
+    return Platform("cuda", cupy, cupy.empty, gpu.to_gpu)
+
+
+def find_platform(device: str | None, arrays: Iterable[Any] = ()) -> Platform:
+    """The platform that `device` names; failing that, cuda if any of the arrays is there."""
+    if device is None:
+        device = "cuda" if any(map(gpu.is_on_gpu, arrays)) else "cpu"
+    if not isinstance(device, str):
+        raise InvalidTypeError(f"device is a name, such as 'cpu', got {type(device).__name__}")
+    if device not in PLATFORM_NAMES:
+        raise unknown_name("device", device, PLATFORM_NAMES)
+    return CPU if device == "cpu" else _cuda(gpu.load_cupy())
+
+
+@cache
+def load_helpers(platform_name: str, family: str) -> None:
     """Import the helpers that ship for a family of ops, which register themselves.
 
     They are found by name, and only when an op of the family first runs, because they bring in
     a compiler.
     """
-    module = f"sdops.helpers.{platform.name}.{family}"
+    module = f"sdops.helpers.{platform_name}.{family}"
     if family.isidentifier() and importlib.util.find_spec(module) is not None:
         importlib.import_module(module)

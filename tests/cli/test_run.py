@@ -94,7 +94,7 @@ def test_seed_and_threads_are_passed_on(shell):
         (["-i", "x=[[1],[2,3]]"], "feed 'x': [[1], [2, 3]] is ragged"),
         (["-i", "x=absent.npy"], "cannot read 'absent.npy': No such file"),
         (["-i", "x=1", "-o", "x", "--save", "absent/out.npz"], "cannot write 'absent/out.npz'"),
-        (["--device", "cuda"], "this version runs on the cpu"),
+        (["--device", "cdua"], "did you mean 'cuda'"),
         (["--threads", "0"], "thread count"),
         (["--seed", "x"], "argument --seed"),
     ],

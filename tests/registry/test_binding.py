@@ -129,7 +129,6 @@ def test_nothing_is_silently_promoted(x, y, message):
         ([1], {"ids": [0.5]}, TypeError, "ids must be int32 or int64, got float32"),
         ([1], {"device": "cpuu"}, KeyError, "unknown device 'cpuu'; did you mean 'cpu'"),
         ([1], {"device": 0}, TypeError, "device is a name"),
-        ([1], {"device": "cuda"}, NotImplementedError, "runs on the cpu"),
     ],
 )
 def test_a_wrong_call_names_the_op_and_the_mistake(inputs, arguments, kind, message):

@@ -1,0 +1,1 @@
+"""CUDA kernels, and the code that launches them through CuPy."""
