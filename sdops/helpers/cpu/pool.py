@@ -85,7 +85,8 @@ if hasattr(os, "register_at_fork"):
 def set_num_threads(count: int) -> None:
     """Set how many threads a kernel may use. The default is one for each available core."""
     global _threads
-    if not isinstance(count, int | np.integer) or not 1 <= count <= _MAX_THREADS:
+    is_integer = isinstance(count, int | np.integer) and not isinstance(count, bool)
+    if not (is_integer and 1 <= count <= _MAX_THREADS):
         raise InvalidValueError(f"the thread count must be from 1 to {_MAX_THREADS}, got {count!r}")
     _threads = int(count)
 
@@ -112,8 +113,11 @@ def run_parallel(kernel: Callable[..., Any], units: int, grain: int, *arguments:
     try:
         _workers.offer(shares)
         results = [kernel(cursor, *arguments)]
+    except BaseException:
+        # Only now may the end move: a thread compares its claim with it after making the claim.
+        cursor[2] = 0
+        raise
     finally:
-        cursor[2] = 0  # After an interrupt, there is nothing more to claim.
         for share in shares:
             share.finish()
     for share in shares:
