@@ -295,14 +295,14 @@ def gamma_attempt(stream, i, d, alpha, beta):
     if not (t > -1 and (slack := fma(remainder(t) * mode, 3, threshold)) > 0):
         return None
     if abs(t) < 1 / 4:
-        g = fma(mode, t * fma(t, t + 3, 3), mode) / beta
+        g = fma(mode, t * fma(t, t + 3, 3), mode)
     else:
-        g = mode * ((1 + t) * (1 + t) * (1 + t)) / beta
+        g = mode * ((1 + t) * (1 + t) * (1 + t))
     if alpha >= 1:
-        return g
+        return g / beta
     p, n = exp(max(-slack / alpha, real(-200 if real is np.float32 else -1500)))
-    g = np.ldexp(g * p, n)
-    return g if g >= np.finfo(real).smallest_normal else real(0)
+    half_m, e = np.frexp(beta)
+    return np.ldexp(g / (2 * half_m) * p, n - (e - 1))
 
 
 def first_accepted(attempt, stream, i, *parameters):

@@ -65,6 +65,7 @@ def gamma_samples(make):
         yield Call([5], make.array([0.01, 3]), dtype=dtypes.as_dtype(dtype), **place)
     extremes = make.array([info.smallest_subnormal, info.smallest_normal, 0.01, 2, info.max])
     yield Call([3], extremes[:, None], extremes, **place)
+    yield Call([30], make.array([[0.05], [0.9]]), extremes, **place)
 
 
 def poisson_samples(make):
@@ -259,7 +260,7 @@ CASES = [
             (Call([2], np.nan, 1.0), "must be finite.* nan and"),
             (Call([2], dtype="int32"), "int32 draws need max"),
             (Call([2], 0, 300, dtype="uint8"), "'max'.*300"),
-            (Call([2], [0.0, 0.5]), "min must be a scalar"),
+            (Call([2], [0.0, 0.5]), "min must have rank 0"),
             (Call([2], np.float64(0), dtype="float32"), "min must be float32, got float64"),
         ],
     ),
@@ -292,9 +293,7 @@ CASES = [
         bernoulli_samples,
         allowed=dtypes.BOOL + dtypes.REALS,
         numbered=[seeded(Call([50], t_args=[0.2], d_args=[1]), Call([50], p=0.2, dtype="bool"))],
-        errors=[
-            (Call([2], p=p), rf"p must be in \[0, 1\], got {p}") for p in (-0.1, 1.5, np.nan)
-        ],
+        errors=[(Call([2], p=p), rf"p must be in \[0, 1\], got {p}") for p in (-0.1, 1.5, np.nan)],
     ),
     Case("random_shuffle", specification.random_shuffle, shuffle_samples, place_errors([1, 2])),
     Case(
@@ -304,7 +303,7 @@ CASES = [
         numbered=[(Call(i_args=[7]), Call(seed=7))],
         errors=[
             (Call(), "a seed is needed"),
-            (Call([1, 2]), "value must be a scalar"),
+            (Call([1, 2]), "value must have rank 0"),
             (Call(np.float32(1)), "value must be an integer, got float32"),
             (Call(seed=2**64), "does not fit 64 bits"),
         ],

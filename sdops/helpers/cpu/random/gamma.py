@@ -74,6 +74,11 @@ def _candidate(
         representable = elementary.exponent_field(scaled) + n > 0
         shrunk = where(representable, elementary.add_exponent(scaled, n), 0)
         draw.value = where(boosted, shrunk, draw.value)
+        with when((scaled == math.inf).any(), rarely=True):
+            # A tiny beta overflowed the quotient, which 2**n may bring back into range.
+            m, e = elementary.frexp(beta)
+            rescued = elementary.ldexp(gamma / m * p, n - e)
+            draw.value = where(boosted & (scaled == math.inf), rescued, draw.value)
     return maximum(draw.value, tiny), accepted
 
 
