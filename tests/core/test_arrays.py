@@ -56,7 +56,11 @@ def test_dlpack_objects_are_read_without_a_copy():
         (2**64, ValueError, "does not fit"),
         (np.zeros(1, "datetime64[s]"), TypeError, "datetime64.* is not supported"),
         (np.ma.array([1, 2], mask=[0, 1]), TypeError, "mask"),
-        (DLPackOnly(np.ones(2), device=(8, 0)), NotImplementedError, "neither the cpu nor a CUDA GPU"),
+        (
+            DLPackOnly(np.ones(2), device=(8, 0)),
+            NotImplementedError,
+            "neither the cpu nor a CUDA GPU",
+        ),
     ],
 )
 def test_what_is_not_an_array_is_refused(value, kind, message):

@@ -1,0 +1,179 @@
+"""Batch normalisation and local response normalisation."""
+
+import math
+from typing import Annotated, Any, TypeAlias
+
+from sdops.core import dtypes, shapes
+from sdops.core.arrays import Array
+from sdops.core.errors import InvalidValueError
+from sdops.core.spec import Shape, Spec, compatible
+from sdops.declarable._elementwise import widen, widened
+from sdops.declarable._windows import Window, reduce_windows
+from sdops.registry.annotations import Float, Input
+from sdops.registry.catalog import declare
+
+# Statistics and parameters are often kept in a wider dtype than the data.
+_PerChannel: TypeAlias = Annotated[Spec, Input(dtypes.FLOATS, group="U")]
+
+
+def _channels(x: Spec, axis: int, **vectors: Spec | None) -> Shape:
+    """The shape that vectors with an entry for each channel share."""
+    shape = (None if x.shape is None else x.shape[shapes.normalize_axis(axis, len(x.shape))],)
+    for name, vector in vectors.items():
+        if vector is not None:
+            length = shapes.with_rank(name, vector, 1)
+            if not compatible(length, shape):
+                raise InvalidValueError(
+                    f"{name} must have an entry for each of {shape[0]} channels, got {length[0]}"
+                )
+            shape = (length[0],) if shape[0] is None else shape
+    return shape
+
+
+def _per_channel(vector: Array, x: Array, axis: int) -> Any:
+    """`vector` in the dtype of `x`, shaped to broadcast along its axis."""
+    return vector.astype(x.dtype, copy=False).reshape(len(vector), *[1] * (~axis % x.ndim))
+
+
+def _rescale(
+    xp: Any, centred: Array, variance: Array, scale: Array | None, offset: Array | None, axis: int
+) -> Any:
+    """Finish normalising, in place."""
+    factor = 1 / xp.sqrt(_per_channel(variance, centred, axis))
+    centred *= factor if scale is None else factor * _per_channel(scale, centred, axis)
+    if offset is not None:
+        centred += _per_channel(offset, centred, axis)
+    return centred
+
+
+@declare(t_args=["epsilon"])
+def batchnorm(
+    x: Float,
+    mean: _PerChannel,
+    variance: _PerChannel,
+    scale: _PerChannel | None = None,
+    offset: _PerChannel | None = None,
+    *,
+    epsilon: float = 1e-5,
+    axis: int = -1,
+) -> Spec:
+    """(x - mean) / sqrt(variance + epsilon) * scale + offset, with vectors along `axis`."""
+    _channels(x, axis, mean=mean, variance=variance, scale=scale, offset=offset)
+    return Spec(x.shape, x.dtype)
+
+
+@batchnorm.body
+@widened
+def _batchnorm(
+    x: Array,
+    mean: Array,
+    variance: Array,
+    scale: Array | None,
+    offset: Array | None,
+    *,
+    epsilon: float,
+    axis: int,
+    xp: Any,
+) -> Any:
+    centred = x - _per_channel(mean, x, axis)
+    return _rescale(xp, centred, variance.astype(x.dtype) + epsilon, scale, offset, axis)
+
+
+@declare(
+    outputs=("output", "running_mean", "running_variance", "mean", "variance"), t_args=["epsilon"]
+)
+def fused_batch_norm(
+    x: Float,
+    scale: _PerChannel,
+    offset: _PerChannel,
+    running_mean: _PerChannel | None = None,
+    running_variance: _PerChannel | None = None,
+    *,
+    epsilon: float = 1e-5,
+    momentum: float = 0.0,
+    unbiased: bool = True,
+    axis: int = -1,
+) -> tuple[Spec, Spec, Spec, Spec, Spec]:
+    """A training step of `batchnorm`: `x` is normalised by its own mean and variance.
+
+    A running statistic becomes momentum * itself + (1 - momentum) * the batch's, and is needed only
+    if `momentum` is not 0. With `unbiased`, the batch's variance enters it times n / (n - 1).
+    """
+    if momentum and (running_mean is None or running_variance is None):
+        raise InvalidValueError(f"momentum {momentum} needs running_mean and running_variance")
+    running = {"running_mean": running_mean, "running_variance": running_variance}
+    each = Spec(_channels(x, axis, scale=scale, offset=offset, **running), scale.dtype)
+    return Spec(x.shape, x.dtype), each, each, each, each
+
+
+@fused_batch_norm.body
+def _fused_batch_norm(
+    x: Array,
+    scale: Array,
+    offset: Array,
+    running_mean: Array,
+    running_variance: Array,
+    *,
+    epsilon: float,
+    momentum: float,
+    unbiased: bool,
+    axis: int,
+    xp: Any,
+) -> Any:
+    wide = widen(x)
+    others = tuple(each for each in range(x.ndim) if each != axis % x.ndim)
+    count = math.prod(x.shape[each] for each in others)
+    # NumPy adds along outer axes one row at a time, which float32 could not bear for long.
+    mean = wide.sum(axis=others, dtype="float64") / count
+    centred = wide - _per_channel(mean, wide, axis)
+    variance = xp.square(centred).sum(axis=others, dtype="float64") / count
+    y = _rescale(xp, centred, variance + epsilon, scale, offset, axis)
+    running = [mean, variance * (count / max(count - 1, 1) if unbiased else 1)]
+    if momentum:
+        running = [
+            momentum * old.astype("float64") + (1 - momentum) * new
+            for old, new in zip((running_mean, running_variance), running, strict=True)
+        ]
+    statistics = (each.astype(scale.dtype) for each in (*running, mean, variance))
+    return y.astype(x.dtype, copy=False), *statistics
+
+
+@declare(t_args=["bias", "alpha", "beta"], i_args=["radius"])
+def lrn(
+    x: Float,
+    *,
+    radius: int = 5,
+    size: int | None = None,
+    bias: float = 1.0,
+    alpha: float = 1.0,
+    beta: float = 0.5,
+    axis: int = -1,
+) -> Spec:
+    """x / (bias + alpha * s) ** beta, where s sums the squares within `radius` along `axis`.
+
+    `size` gives the whole window in place of 2 * radius + 1. An even one reaches further forward.
+    """
+    if radius < 0:
+        raise InvalidValueError(f"radius must not be negative, got {radius}")
+    if size is not None and size < 1:
+        raise InvalidValueError(f"size must be at least 1, got {size}")
+    _channels(x, axis)
+    return Spec(x.shape, x.dtype)
+
+
+@lrn.body
+@widened
+def _lrn(
+    x: Array,
+    *,
+    radius: int,
+    size: int | None,
+    bias: float,
+    alpha: float,
+    beta: float,
+    axis: int,
+    xp: Any,
+) -> Any:
+    (slide,) = Window((size or 2 * radius + 1,), (1,), (1,), "same", (0,)).slides([x.shape[axis]])
+    sums = reduce_windows(xp, xp.square(x), axis % x.ndim, slide, "sum", 0)
+    return x * (bias + alpha * sums) ** -beta
