@@ -5,14 +5,17 @@ from typing import Annotated, Any, TypeAlias
 
 from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
-from sdops.core.errors import InvalidValueError
+from sdops.core.dtypes import DType
+from sdops.core.errors import InvalidTypeError, InvalidValueError
 from sdops.core.spec import Spec
 from sdops.declarable._elementwise import widen
+from sdops.declarable._indices import positions
 from sdops.declarable._operands import as_vector, require_single, single_value
-from sdops.registry.annotations import Input, IntValue
+from sdops.registry.annotations import Indices, Input, IntValue
 from sdops.registry.catalog import declare
 
 _Bound: TypeAlias = Annotated[Spec, Input(dtypes.REALS, by_value=True)]
+_Level: TypeAlias = Annotated[Spec, Input(alone="output_dtype")]
 
 
 @declare(t_args=["value"])
@@ -76,3 +79,56 @@ def _range(start: Array, limit: Array, delta: Array | None, *, xp: Any, result: 
     if delta is not None:
         steps *= widen(delta).reshape(())
     return (first + steps).astype(result.dtype, copy=False)
+
+
+@declare(i_args=["axis", "depth"], t_args=["on", "off"], d_args=["dtype"])
+def onehot(
+    indices: Indices,
+    depth: IntValue,
+    on: _Level | None = None,
+    off: _Level | None = None,
+    *,
+    axis: int = -1,
+    dtype: DType | None = None,
+    wrap_negative: bool = False,
+) -> Spec:
+    """For each index, `depth` values along a new `axis`: `on` at the index, and `off` elsewhere.
+
+    The scalars `on` and `off` are 1 and 0 by default. The dtype is theirs, or else `dtype`, or else
+    float32. An index outside the axis gives nothing but `off`. Negative ones are outside, unless
+    `wrap_negative` counts them from the end.
+    """
+    for name, level in (("on", on), ("off", off)):
+        if level is not None:
+            shapes.with_rank(name, level, 0)
+            if dtype is not None and dtype != level.dtype:
+                raise InvalidTypeError(f"dtype is {dtype}, but {name} is {level.dtype}")
+            dtype = level.dtype
+    dtype = dtypes.FLOAT32 if dtype is None else dtype
+    size = shapes.size_value("depth", depth)
+    if indices.shape is None:
+        return Spec(None, dtype)
+    axis = shapes.normalize_axis(axis, len(indices.shape) + 1)
+    return Spec((*indices.shape[:axis], size, *indices.shape[axis:]), dtype)
+
+
+@onehot.body
+def _onehot(
+    indices: Array,
+    depth: Array,
+    on: Array | None,
+    off: Array | None,
+    *,
+    axis: int,
+    dtype: DType | None,
+    wrap_negative: bool,
+    xp: Any,
+    out: Array,
+) -> None:
+    size, inner = int(depth), math.prod(indices.shape[axis % out.ndim :])
+    hot = positions(xp, [indices], [size], indices.shape, wrap_negative, ignore_bad_indices=True)
+    found = xp.flatnonzero(hot >= 0)
+    out[...] = 0 if off is None else off
+    out.reshape(-1, size, inner)[found // inner, hot[found], found % inner] = (
+        1 if on is None else on
+    )

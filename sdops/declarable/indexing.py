@@ -8,13 +8,25 @@ from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Size, Spec
-from sdops.declarable._checks import require_all
 from sdops.declarable._elementwise import widen
+from sdops.declarable._indices import (
+    POLICY_DOC,
+    as_rows,
+    columns,
+    element_positions,
+    indexed_shape,
+    open_grid,
+    positions,
+    require_coordinates,
+    require_elementwise,
+    require_in_range,
+)
 from sdops.declarable._operands import INDEX_DTYPES, with_size
 from sdops.registry.annotations import Indices, IntValue
 from sdops.registry.catalog import declare
 
 _MASKS = ["begin_mask", "ellipsis_mask", "end_mask", "new_axis_mask", "shrink_axis_mask"]
+_POLICY = POLICY_DOC.format(ignored="makes it give zeros")
 # What stands in a NumPy subscript: an int, a slice, None or the ellipsis.
 _Subscript: TypeAlias = tuple[Any, ...]
 
@@ -141,12 +153,20 @@ def _slice(x: Array, begin: Array, size: Array, *, result: Any) -> Any:
 
 
 @declare(i_args=["axis"])
-def gather(x: Spec, indices: Indices, axis: IntValue | None = None, *, batch_dims: int = 0) -> Spec:
+def gather(
+    x: Spec,
+    indices: Indices,
+    axis: IntValue | None = None,
+    *,
+    batch_dims: int = 0,
+    wrap_negative: bool = False,
+) -> Spec:
     """The slices of `x` at `indices` along `axis`, which the shape of `indices` replaces.
 
     The first `batch_dims` axes of x and of `indices` are one batch, whose members each have their
     own indices; a negative `batch_dims` counts from the rank of `indices`. `axis` is by default the
-    first after the batch. An index outside the axis, negative ones included, is an error.
+    first after the batch. An index outside the axis is an error. Negative ones are outside, unless
+    `wrap_negative` counts them from the end.
     """
     along = None if axis is None else shapes.scalar_value("axis", axis)
     if x.shape is None or indices.shape is None:
@@ -175,15 +195,22 @@ def _gather_axes(rank: int, index_rank: int, axis: Any, batch_dims: int) -> tupl
 
 @gather.check
 def _check_gather(
-    x: Array, indices: Array, axis: Array | None, *, batch_dims: int, xp: Any
+    x: Array, indices: Array, axis: Array | None, *, batch_dims: int, wrap_negative: bool, xp: Any
 ) -> None:
     length = x.shape[_gather_axes(x.ndim, indices.ndim, axis, batch_dims)[1]]
-    require_all(xp, "indices", indices, (indices >= 0) & (indices < length), f"in [0, {length})")
+    require_in_range(xp, "indices", indices, length, wrap_negative)
 
 
 @gather.body
 def _gather(
-    x: Array, indices: Array, axis: Array | None, *, batch_dims: int, xp: Any, result: Spec
+    x: Array,
+    indices: Array,
+    axis: Array | None,
+    *,
+    batch_dims: int,
+    wrap_negative: bool,
+    xp: Any,
+    result: Spec,
 ) -> Any:
     batch, along = _gather_axes(x.ndim, indices.ndim, axis, batch_dims)
     indices = indices.astype(dtypes.INT64, copy=False)
@@ -193,6 +220,91 @@ def _gather(
     members = x.reshape(count, math.prod(x.shape[batch:along]), *x.shape[along:])
     rows = indices.reshape(count, math.prod(indices.shape[batch:]))
     return members[xp.arange(count)[:, None], :, rows].swapaxes(1, 2).reshape(result.shape)
+
+
+def _take_rows(rows: Array, ids: Array, ignore_bad_indices: bool, xp: Any) -> Any:
+    if not ignore_bad_indices:
+        return rows.take(ids, 0)
+    if len(rows) == 0:
+        return xp.zeros((len(ids), rows.shape[1]), rows.dtype)
+    taken = rows.take(ids, 0)
+    taken[ids < 0] = 0
+    return taken
+
+
+@declare(
+    doc=f"""The slices of `x` whose coordinates are the vectors along the last axis of `indices`.
+
+    The first `batch_dims` axes of x and of `indices` are one batch, and the coordinates are those
+    of the axes after it.
+
+    {_POLICY}"""
+)
+def gather_nd(
+    x: Spec,
+    indices: Indices,
+    *,
+    batch_dims: int = 0,
+    wrap_negative: bool = False,
+    ignore_bad_indices: bool = False,
+) -> Spec:
+    if batch_dims < 0:
+        raise InvalidValueError(f"batch_dims must not be negative, got {batch_dims}")
+    return Spec(indexed_shape("x", x.shape, indices, batch_dims), x.dtype)
+
+
+@gather_nd.check
+def _check_gather_nd(x: Array, indices: Array, *, batch_dims: int, xp: Any, **policy: bool) -> None:
+    if not policy["ignore_bad_indices"]:
+        sizes = x.shape[batch_dims : batch_dims + indices.shape[-1]]
+        require_coordinates(xp, "indices", indices, sizes, policy["wrap_negative"])
+
+
+@gather_nd.body
+def _gather_nd(
+    x: Array, indices: Array, *, batch_dims: int, xp: Any, result: Spec, **policy: bool
+) -> Any:
+    picks = indices.shape[:-1]
+    members = open_grid(xp, picks[:batch_dims] + (1,) * (len(picks) - batch_dims))[:batch_dims]
+    depth = batch_dims + indices.shape[-1]
+    ids = positions(xp, members + columns(indices), x.shape[:depth], picks, **policy)
+    taken = _take_rows(as_rows(x, depth), ids, policy["ignore_bad_indices"], xp)
+    return taken.reshape(result.shape)
+
+
+@declare(
+    doc=f"""For each element of `indices`, the one of `x` in the same place, but for `axis`.
+
+    So along axis 0, `output[i, j] = x[indices[i, j], j]`. `indices` has x's rank, and is no larger
+    on the other axes.
+
+    {_POLICY}"""
+)
+def gather_elements(
+    x: Spec,
+    indices: Indices,
+    *,
+    axis: int = 0,
+    wrap_negative: bool = False,
+    ignore_bad_indices: bool = False,
+) -> Spec:
+    require_elementwise("x", x, indices, axis)
+    if indices.shape is None:
+        return Spec(x.shape and (None,) * len(x.shape), x.dtype)
+    return Spec(indices.shape, x.dtype)
+
+
+@gather_elements.check
+def _check_gather_elements(x: Array, indices: Array, *, axis: int, xp: Any, **policy: bool) -> None:
+    if not policy["ignore_bad_indices"]:
+        require_in_range(xp, "indices", indices, x.shape[axis], policy["wrap_negative"])
+
+
+@gather_elements.body
+def _gather_elements(x: Array, indices: Array, *, axis: int, xp: Any, **policy: bool) -> Any:
+    ids = element_positions(xp, x, indices, axis, **policy)
+    taken = _take_rows(as_rows(x, x.ndim), ids, policy["ignore_bad_indices"], xp)
+    return taken.reshape(indices.shape)
 
 
 @declare(outputs=("values", "indices"), data_dependent=True, d_args=["index_dtype"])

@@ -35,6 +35,22 @@ def arange(*bounds):
     return np.arange(*(each.item() for each in bounds)).astype(bounds[0].dtype)
 
 
+def onehot_samples(make):
+    indices = np.array([[0, 2, -1], [3, 1, -4]])
+    yield Call(indices, np.array(3), dtype=make.dtype)
+    yield Call(indices, np.array(3), make(), make(), axis=0, wrap_negative=True)
+    yield Call(indices.astype("uint8"), np.array(300), make(), axis=-2)
+    yield from (Call(np.array(1), 2), Call(indices, 0), Call(indices[:0], 2))
+
+
+def onehot(indices, depth, on=None, off=0, axis=-1, dtype="float32", wrap_negative=False):
+    dtype = dtype if on is None else on.dtype
+    places = np.arange(depth)
+    hot = (indices[..., None] == places) | (indices[..., None] == places - depth) & wrap_negative
+    levels = np.array([off, 1 if on is None else on], dtype)
+    return np.moveaxis(levels[hot.astype(int)], -1, axis)
+
+
 CASES = [
     Case(
         "fill",
@@ -60,6 +76,24 @@ CASES = [
             (Call(5, 0), "steps of 1 do not lead from 5 to 0"),
             (Call(0.0, np.inf), "to inf"),
             (Call([0, 1], 5), "start must be a scalar"),
+        ],
+    ),
+    Case(
+        "onehot",
+        reference=onehot,
+        samples=onehot_samples,
+        dtypes=dtypes.ALL,
+        numbered=[
+            (
+                Call([1, 0], i_args=[0, 3], t_args=[5, 2], d_args=[9]),
+                Call([1, 0], 3, np.int32(5), 2, axis=0),
+            )
+        ],
+        errors=[
+            (Call([1], -1), "depth must not be negative"),
+            (Call([1], 2, [1.0]), "on must have rank 0"),
+            (Call([1], 2, np.int8(1), dtype="int32"), "dtype is int32, but on is int8"),
+            (Call([1], 2, axis=2), "axis 2 is out of range"),
         ],
     ),
 ]

@@ -1,6 +1,7 @@
 import numpy as np
 
 from tests.ops.case import Call, Case
+from tests.ops.cases.scatter import element_places, element_samples, nd_samples, resolved
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
 
@@ -50,11 +51,13 @@ def gather_samples(make):
     yield Call(make(2, 3, 4), pairs, batch_dims=1)
     yield Call(make(2, 5, 3, 4), pairs, np.array(2), batch_dims=-1)
     yield Call(make(2, 2, 3), pairs, batch_dims=2)
+    yield Call(make(3, 4), -pairs - 1, wrap_negative=True)
+    yield Call(make(2, 3), -pairs - 1, batch_dims=1, wrap_negative=True)
     yield Call(make(0, 4), pairs[:0])
     yield Call(make(0, 3), pairs[:0], batch_dims=1)
 
 
-def gather(x, indices, axis=None, batch_dims=0):
+def gather(x, indices, axis=None, batch_dims=0, wrap_negative=False):
     batch = batch_dims + indices.ndim * (batch_dims < 0)
     axis = batch if axis is None else int(axis) % x.ndim
     result = np.empty(x.shape[:axis] + indices.shape[batch:] + x.shape[axis + 1 :], x.dtype)
@@ -75,6 +78,34 @@ def unique(x, index_dtype="int64"):
     numbers = {}  # Each NaN is an object of its own, and so a key of its own.
     indices = [numbers.setdefault(value, len(numbers)) for value in x.tolist()]
     return np.array(list(numbers), x.dtype), np.array(indices, index_dtype)
+
+
+def gather_nd_samples(make):
+    yield from (Call(*call.inputs[:2], **call.arguments) for call in nd_samples(make))
+    yield Call(make(2, 3, 4), np.array([[[2], [0]], [[1], [1]]]), batch_dims=1)
+    yield Call(make(2, 2, 3), np.array([[[2], [0]], [[-1], [1]]]), batch_dims=2, wrap_negative=True)
+    yield Call(make(2, 3), np.zeros((2, 2, 0), int), batch_dims=1)
+
+
+def gather_nd(x, indices, batch_dims=0, **policy):
+    result = np.zeros(indices.shape[:-1] + x.shape[batch_dims + indices.shape[-1] :], x.dtype)
+    for i in np.ndindex(indices.shape[:-1]):
+        place = resolved((*i[:batch_dims], *indices[i]), x.shape, **policy)
+        result[i] = 0 if place is None else x[place]
+    return result
+
+
+def gather_elements_samples(make):
+    for call in element_samples(make):
+        call.arguments.pop("combine", None)
+        yield Call(*call.inputs[:2], **call.arguments)
+
+
+def gather_elements(x, indices, axis=0, **policy):
+    result = np.zeros(indices.shape, x.dtype)
+    for i, place in element_places(x.shape, indices, axis, policy):
+        result[i] = 0 if place is None else x[place]
+    return result
 
 
 CASES = [
@@ -128,5 +159,27 @@ CASES = [
         samples=unique_samples,
         numbered=[(Call(X[0], d_args=[9]), Call(X[0], index_dtype="int32"))],
         errors=[(Call(X), "x must have rank 1"), (Call(X[0], index_dtype="int8"), "int32 or")],
+    ),
+    Case(
+        "gather_nd",
+        reference=gather_nd,
+        samples=gather_nd_samples,
+        errors=[
+            (Call(X, [[0, 1], [1, 3]]), r"must be in \[0, 3\), got 3 at indices\[1, 1\]"),
+            (Call(X, [[0, 0], [0, 0]], batch_dims=1), "index 3 axes, but x has rank 2"),
+            (Call(X, [[0]], batch_dims=1), "batches of x and indices must match"),
+            (Call(X, [0], batch_dims=1), "indices must have rank 2 or more"),
+            (Call(X, [0], batch_dims=-1), "batch_dims must not be negative"),
+        ],
+    ),
+    Case(
+        "gather_elements",
+        reference=gather_elements,
+        samples=gather_elements_samples,
+        errors=[
+            (Call(X, [[0, -1]]), r"must be in \[0, 2\), got -1 at indices\[0, 1\]"),
+            (Call(X, [[0]] * 3, axis=1), "larger than x, .* on axis 0"),
+            (Call(X, [[0]], axis=2), "axis 2 is out of range"),
+        ],
     ),
 ]

@@ -1,0 +1,142 @@
+"""Checking indices, and turning them into positions in a flat array."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from sdops.core import dtypes, shapes
+from sdops.core.arrays import Array
+from sdops.core.dtypes import DType
+from sdops.core.errors import InvalidValueError
+from sdops.core.spec import Shape, Size, Spec, format_shape
+from sdops.declarable._checks import require_all
+from sdops.declarable._operands import with_size
+
+POLICY_DOC = (
+    "An index outside its axis is an error, unless `ignore_bad_indices` {ignored}. Negative ones "
+    "are outside, unless `wrap_negative` counts them from the end."
+)
+
+
+def as_int64(indices: Array, xp: Any) -> Array:
+    """A uint64 that does not fit stays out of range, and does not turn negative."""
+    if indices.dtype == np.uint64:
+        indices = xp.minimum(indices, np.uint64(2**63 - 1))
+    return indices.astype(dtypes.INT64, copy=False)
+
+
+def _all_within(indices: Array, low: int, high: int) -> bool:
+    return indices.size == 0 or (int(indices.min()) >= low and int(indices.max()) < high)
+
+
+def require_in_range(
+    xp: Any, name: str, indices: Array, size: int, wrap_negative: bool = False
+) -> None:
+    low = -size if wrap_negative else 0
+    if not _all_within(indices, low, size):
+        wide = as_int64(indices, xp)
+        require_all(xp, name, indices, (wide >= low) & (wide < size), f"in [{low}, {size})")
+
+
+def require_coordinates(
+    xp: Any, name: str, indices: Array, sizes: Sequence[int], wrap_negative: bool = False
+) -> None:
+    """Each vector along the last axis of `indices` must be a place in an array of these sizes."""
+    for axis, size in enumerate(sizes):
+        low = -size if wrap_negative else 0
+        if not _all_within(indices[..., axis], low, size):
+            wide = as_int64(indices, xp)
+            valid = (wide >= low) & (wide < size) | (xp.arange(len(sizes)) != axis)
+            require_all(xp, name, indices, valid, f"in [{low}, {size})")
+
+
+def positions(
+    xp: Any,
+    coordinates: Sequence[Array],
+    sizes: Sequence[int],
+    shape: tuple[int, ...],
+    wrap_negative: bool = False,
+    ignore_bad_indices: bool = False,
+) -> Array:
+    """Row-major positions among `sizes`, as a vector, with -1 for an ignored one.
+
+    There is an array of coordinates for each axis, and they broadcast to `shape`.
+    """
+    flat, valid = None, None
+    for index, size in zip(coordinates, sizes, strict=True):
+        index = as_int64(index, xp)
+        if wrap_negative:
+            index = xp.where(index < 0, index + size, index)
+        if ignore_bad_indices:
+            inside = (index >= 0) & (index < size)
+            valid = inside if valid is None else valid & inside
+        flat = index if flat is None else flat * size + index
+    if flat is None:
+        flat = xp.zeros((), dtypes.INT64)
+    if valid is not None:
+        flat = xp.where(valid, flat, -1)
+    vector: Array = xp.broadcast_to(flat, shape).reshape(-1)
+    return vector
+
+
+def columns(indices: Array) -> list[Array]:
+    return [indices[..., axis] for axis in range(indices.shape[-1])]
+
+
+def open_grid(xp: Any, shape: tuple[int, ...]) -> list[Array]:
+    """For each axis, the indices along it, shaped to broadcast to `shape`."""
+    ones = (1,) * len(shape)
+    return [xp.arange(size).reshape(with_size(ones, at, size)) for at, size in enumerate(shape)]
+
+
+def as_rows(x: Array, leading: int) -> Array:
+    """`x` as a matrix, whose rows are numbered by its `leading` axes."""
+    return x.reshape(math.prod(x.shape[:leading]), math.prod(x.shape[leading:]))
+
+
+def indexed_shape(name: str, shape: Shape, indices: Spec, batch_dims: int = 0) -> Shape:
+    """The shape of the slices that vectors of coordinates pick from an array, side by side."""
+    shapes.require_min_rank("indices", indices, batch_dims + 1)
+    if shape is None or indices.shape is None or indices.shape[-1] is None:
+        return None
+    depth = batch_dims + indices.shape[-1]
+    if depth > len(shape):
+        raise InvalidValueError(
+            f"indices of shape {format_shape(indices.shape)} index {depth} axes, "
+            f"but {name} has rank {len(shape)}"
+        )
+    batch = shapes.merge(
+        f"the batches of {name} and indices", shape[:batch_dims], indices.shape[:batch_dims]
+    )
+    return shapes.join(batch, indices.shape[batch_dims:-1], shape[depth:])
+
+
+def require_elementwise(name: str, x: Spec, indices: Spec, axis: int) -> None:
+    """`indices` must have x's rank and, apart from `axis`, be no larger."""
+    if x.shape is None or indices.shape is None:
+        return
+    shapes.with_rank("indices", indices, len(x.shape))
+    axis = shapes.normalize_axis(axis, len(x.shape))
+    for at, (size, used) in enumerate(zip(x.shape, indices.shape, strict=True)):
+        if at != axis and size is not None and (used or 0) > size:
+            raise InvalidValueError(
+                f"indices of shape {format_shape(indices.shape)} are larger than {name}, "
+                f"{format_shape(x.shape)}, on axis {at}"
+            )
+
+
+def element_positions(xp: Any, x: Array, indices: Array, axis: int, **policy: bool) -> Array:
+    """The position in x of each element of `indices`, once it replaces its own along `axis`."""
+    coordinates = open_grid(xp, indices.shape)
+    coordinates[axis] = indices
+    return positions(xp, coordinates, x.shape, indices.shape, **policy)
+
+
+def require_countable(name: str, dtype: DType, highest: Size) -> DType:
+    """The dtype for an output of indices or counts, which must be able to hold the `highest`."""
+    dtypes.require(name, dtype, dtypes.INTEGERS)
+    if highest is not None and highest > np.iinfo(dtype).max:
+        raise InvalidValueError(f"{name} is {dtype}, which cannot hold {highest}")
+    return dtype

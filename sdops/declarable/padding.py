@@ -1,0 +1,150 @@
+"""Growing and cropping an array at its edges."""
+
+from typing import Any, Literal, TypeAlias
+
+from sdops.core import shapes
+from sdops.core.arrays import Array
+from sdops.core.errors import InvalidValueError
+from sdops.core.spec import Shape, Size, Spec, format_shape
+from sdops.declarable._operands import distinct_axes
+from sdops.registry.annotations import IntValue
+from sdops.registry.catalog import declare
+
+Mode: TypeAlias = Literal["constant", "reflect", "symmetric", "edge", "wrap"]
+# For each axis, what is added before and after it.
+Widths: TypeAlias = list[tuple[int, int]]
+
+
+def pair_count(name: str, pairs: Spec) -> Size:
+    """The number of rows of an input that must have two columns."""
+    count, width = shapes.with_rank(name, pairs, 2)
+    if width not in (2, None):
+        raise InvalidValueError(f"{name} must have 2 columns, got {format_shape(pairs.shape)}")
+    return count
+
+
+def require_not_negative(name: str, pairs: Spec) -> None:
+    if pairs.value is not None and (pairs.value < 0).any():
+        raise InvalidValueError(f"{name} must not be negative, got {pairs.value.tolist()}")
+
+
+def _widths(rank: int, paddings: Array, axes: Array | None) -> Widths:
+    chosen = range(rank) if axes is None else distinct_axes("axes", axes.tolist(), rank)
+    given = dict(zip(chosen, map(tuple, paddings.tolist()), strict=True))
+    return [given.get(axis, (0, 0)) for axis in range(rank)]
+
+
+def _padded_shape(x: Spec, paddings: Spec, axes: Spec | None, mode: Mode) -> Shape:
+    count = pair_count("paddings", paddings)
+    wanted = x.rank if axes is None else shapes.with_rank("axes", axes, 1)[0]
+    if None not in (count, wanted) and count != wanted:
+        raise InvalidValueError(f"paddings must have a row for each of {wanted} axes, got {count}")
+    shape = x.shape
+    if shape is None and axes is None and count is not None:
+        shape = (None,) * count
+    if shape is None or paddings.value is None or (axes is not None and axes.value is None):
+        return shape and (None,) * len(shape)
+    widths = _widths(len(shape), paddings.value, None if axes is None else axes.value)
+    return tuple(
+        None if size is None else _padded_size(axis, size, widths[axis], mode)
+        for axis, size in enumerate(shape)
+    )
+
+
+def _padded_size(axis: int, size: int, widths: tuple[int, int], mode: Mode) -> int:
+    kept = size + sum(min(width, 0) for width in widths)
+    if kept < 0:
+        raise InvalidValueError(f"paddings {list(widths)} crop more than axis {axis} has, {size}")
+    if kept == 0 and max(widths) > 0 and mode != "constant":
+        raise InvalidValueError(f"axis {axis} has nothing to repeat in mode {mode!r}")
+    return size + sum(widths)
+
+
+@declare(t_args=["value"])
+def pad(
+    x: Spec,
+    paddings: IntValue,
+    value: Spec | None = None,
+    axes: IntValue | None = None,
+    *,
+    mode: Mode = "constant",
+    allow_cropping: bool = False,
+) -> Spec:
+    """`x` with `paddings[i, 0]` elements added before axis i, and `paddings[i, 1]` after it.
+
+    With `axes`, row i of `paddings` is for `axes[i]`. A negative padding is an error, unless
+    `allow_cropping` lets it remove elements, before any are added.
+
+    The modes are NumPy's. Two more before `a b c` are: for "constant", the scalar `value`, by
+    default 0; for "reflect", `c b`; for "symmetric", `b a`; for "edge", `a a`; for "wrap", `b c`.
+    The pattern repeats as far as is needed.
+    """
+    if value is not None:
+        shapes.with_rank("value", value, 0)
+    if not allow_cropping:
+        require_not_negative("paddings", paddings)
+    return Spec(_padded_shape(x, paddings, axes, mode), x.dtype)
+
+
+@pad.body
+def _pad(
+    x: Array,
+    paddings: Array,
+    value: Array | None,
+    axes: Array | None,
+    *,
+    mode: Mode,
+    allow_cropping: bool,
+    xp: Any,
+    out: Array,
+) -> None:
+    fill_padded(out, x, _widths(x.ndim, paddings, axes), xp, mode, 0 if value is None else value)
+
+
+@declare(i_args=["symmetric"])
+def mirror_pad(x: Spec, paddings: IntValue, *, symmetric: bool = False) -> Spec:
+    """`pad` in the mode "reflect" or "symmetric", where more than one mirror image is an error."""
+    require_not_negative("paddings", paddings)
+    shape = _padded_shape(x, paddings, None, "constant")
+    if x.shape is not None and paddings.value is not None:
+        for axis, (size, widths) in enumerate(zip(x.shape, paddings.value.tolist(), strict=True)):
+            if size is not None and max(widths) > max(size - (not symmetric), 0):
+                raise InvalidValueError(
+                    f"paddings {widths} go beyond the mirror image of axis {axis}, of size {size}"
+                )
+    return Spec(shape, x.dtype)
+
+
+@mirror_pad.body
+def _mirror_pad(x: Array, paddings: Array, *, symmetric: bool, xp: Any, out: Array) -> None:
+    mode: Mode = "symmetric" if symmetric else "reflect"
+    fill_padded(out, x, _widths(x.ndim, paddings, None), xp, mode)
+
+
+def fill_padded(
+    out: Array, x: Array, widths: Widths, xp: Any, mode: Mode = "constant", value: Any = 0
+) -> None:
+    """Write each element of `out` once: the middle, then the borders from the last axis back."""
+    kept, middle = [], []
+    for size, (before, after) in zip(x.shape, widths, strict=True):
+        kept.append(slice(max(-before, 0), size + min(after, 0)))
+        middle.append(slice(max(before, 0), before + size + min(after, 0)))
+    out[tuple(middle)] = x[tuple(kept)]
+    for axis in reversed(range(x.ndim)):
+        lead, (start, stop, _) = tuple(middle[:axis]), middle[axis].indices(out.shape[axis])
+        for first, last in ((0, start), (stop, out.shape[axis])):
+            if first < last and mode == "constant":
+                out[(*lead, slice(first, last))] = value
+            elif first < last:
+                sources = _sources(xp.arange(first - start, last - start), stop - start, mode, xp)
+                out[(*lead, slice(first, last))] = out[(*lead, start + sources)]
+
+
+def _sources(places: Array, size: int, mode: Mode, xp: Any) -> Any:
+    """Which of `size` elements stands at each of some places outside them."""
+    if mode == "edge" or size == 1:
+        return xp.clip(places, 0, size - 1)
+    if mode == "wrap":
+        return places % size
+    period, mirror = (2 * size, 2 * size - 1) if mode == "symmetric" else (2 * size - 2,) * 2
+    return xp.minimum(places % period, mirror - places % period)
