@@ -266,11 +266,12 @@ def _masked(op, x, noise_shape, kept, dropped, *, keep_prob, training=True, seed
 
 
 def dropout(x, noise_shape=None, **options):
-    return _masked("dropout", x, noise_shape, lambda x: x / options["keep_prob"], 0, **options)
+    keep_prob = float(options["keep_prob"])
+    return _masked("dropout", x, noise_shape, lambda x: x / keep_prob, 0, **options)
 
 
 def dropout_bp(x, grad, noise_shape=None, **options):
-    keep_prob = options["keep_prob"]
+    keep_prob = float(options["keep_prob"])
     return _masked("dropout_bp", grad, noise_shape, lambda g: g / keep_prob, 0, **options)
 
 
@@ -366,25 +367,34 @@ def _inverted(u, rate):
     return None
 
 
-def ptrs(u, v, rate):
+def ptrs_hat(rate):
+    """`a`, `b` and `height`."""
     b = fma(np.sqrt(rate), 2.53, 0.931)
-    a, part = fma(b, 0.02483, -0.059), rate - np.floor(rate)
+    return fma(b, 0.02483, -0.059), b, 1.13 + 1.16 / (b - 3.4)
+
+
+def ptrs_squeeze(c, v, b):
+    return (abs(c) <= 0.43) & ((0.92 - v) * (b - 2) >= 3.7)
+
+
+def ptrs(u, v, rate):
+    (a, b, height), part = ptrs_hat(rate), rate - np.floor(rate)
     c = u - 0.5
     q = 1 / (0.5 - abs(c))
     step = np.floor(fma(fma(2 * a, q, b), c, part + 0.43))
     k = np.floor(rate) + step
-    if abs(c) <= 0.43 and (0.92 - v) * (b - 2) >= 3.7:
+    if ptrs_squeeze(c, v, b):
         return int(rate) + int(step)
-    if not 0 <= k < math.inf:
+    t = (step - part) / rate
+    if not (k >= 0 and t < 8):
         return None
     if k == 0:
         surprise, scale = rate, 1
     else:
-        t, z, scale = (step - part) / rate, 1 / k, np.sqrt(k) * math.sqrt(2 * math.pi)
+        z, scale = 1 / k, np.sqrt(k) * math.sqrt(2 * math.pi)
         bend = fma(t * t, fma(t, 1 / 3, -1 / 2), remainder(t))
         stirling = z * poly(z * z, 1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188)
         surprise = fma(rate, fma(1 + t, bend, t * t), stirling)
-    height = 1.13 + 1.16 / (b - 3.4)
     level = v * height * scale / fma(a, q * q, b)
     return int(rate) + int(step) if level > 0 and log(level) <= -surprise else None
 

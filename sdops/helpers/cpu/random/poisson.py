@@ -162,7 +162,8 @@ class _Hat:
         scale = where(k == 0, 1, sqrt(k) * math.sqrt(2 * math.pi))
         height = 1.13 + 1.16 / (self._b - 3.4)
         level = v * height * scale / fma(self._a, self._steepness * self._steepness, self._b)
-        possible = (k >= 0) & (k < math.inf) & (level > 0)
+        # No v is small enough for a count 9 times the rate, and far past it `bend` cancels.
+        possible = (k >= 0) & (t < 8) & (level > 0)
         return possible & (elementary.log(level) <= -surprise)
 
 
