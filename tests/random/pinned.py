@@ -1,0 +1,80 @@
+"""Calls whose results are pinned in digests.json, each large enough to occupy seven threads.
+
+`python -m tests.random.pinned [NAME...]` prints their digests. One may be added, never changed.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import sdops
+from sdops.core import dtypes
+from tests.kernels.support import digest
+
+PLACE = {"seed": 0x0123456789ABCDEF, "offset": 2**32 - 100_003}
+ROWS, WIDTH = 142_861, 7
+ALPHA = {"a": 0.886, "b": 0.779, "s": -1.7580993408}
+
+
+def _pattern(dtype, rows):
+    """Multiples of 1/8, which are the same on any machine."""
+    return (np.arange(rows * WIDTH) * 37 % 101 / 8 - 6).astype(dtype).reshape(rows, WIDTH)
+
+
+def _float_calls(dtype, rows):
+    x, shape, keep = _pattern(dtype, rows), [rows, WIDTH], {"keep_prob": 0.7}
+    alphas = np.array([0.001, 0.3, 0.99, 1, 2.5, 40, 3e4], dtype)
+    yield "normal", "random_normal", [shape], {"mean": 0.1, "stddev": 2.3, "dtype": dtype}
+    yield "exponential", "random_exponential", [shape], {"rate": 0.3, "dtype": dtype}
+    yield "gamma", "random_gamma", [[rows], alphas, np.array(1.7, dtype)], {}
+    yield "multinomial", "random_multinomial", [x, WIDTH], {}
+    yield "dropout", "dropout", [x], keep
+    yield "dropout_bp", "dropout_bp", [x, x], keep
+    yield "dropout_rows", "dropout", [x, [rows, 1]], keep
+    yield "alpha_dropout", "alpha_dropout", [x], keep | ALPHA
+    yield "alpha_dropout_bp", "alpha_dropout_bp", [x, x], keep | ALPHA
+
+
+def calls(dtype, rows=ROWS):
+    """A label, op, inputs and arguments. Rows of each result are drawn one after another."""
+    dtype, shape = dtypes.as_dtype(dtype), [rows, WIDTH]
+    yield "bernoulli", "random_bernoulli", [shape], {"p": 0.3, "dtype": dtype}
+    if dtype.kind != "b":
+        high = 40.7 if dtype.itemsize <= 2 else 2e9
+        rates = np.array([0, 0.3, 4, 31.9, 32, min(high, 1000.3), high])
+        yield "uniform", "randomuniform", [shape, 3, 100], {"dtype": dtype}
+        yield "poisson_table", "random_poisson", [shape, np.array(40.7)], {"dtype": dtype}
+        yield "poisson", "random_poisson", [[rows], rates], {"dtype": dtype}
+    if dtypes.is_float(dtype):
+        yield from _float_calls(dtype, rows)
+
+
+def _whole_calls(dtype):
+    yield "shuffle", "random_shuffle", [(np.arange(ROWS * 2) % 127).astype(dtype)], {}
+    if dtypes.is_float(dtype):
+        yield "multinomial_few", "random_multinomial", [_pattern(dtype, ROWS).T, 50], {}
+
+
+DTYPES = dtypes.BOOL + dtypes.REALS
+
+
+def digests(dtype_name, wanted=lambda name: True):
+    dtype = dtypes.as_dtype(dtype_name)
+    return {
+        name: digest(sdops.execute(op, *inputs, **arguments, **PLACE))[:16]
+        for label, op, inputs, arguments in (*calls(dtype), *_whole_calls(dtype))
+        if wanted(name := f"{label} {dtype_name}")
+    }
+
+
+def pinned():
+    return json.loads(Path(__file__).with_name("digests.json").read_text(encoding="utf-8"))
+
+
+if __name__ == "__main__":
+    names, found = sys.argv[1:], {}
+    for each in DTYPES:
+        found |= digests(each, lambda name: not names or name in names)
+    print(json.dumps(found, indent=1, sort_keys=True))
