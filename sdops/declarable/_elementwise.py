@@ -1,10 +1,13 @@
 """Factories that make a whole elementwise op of one documented function."""
 
+import inspect
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Annotated, Any, TypeAlias
 
 from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
+from sdops.core.dtypes import DType
 from sdops.core.spec import Spec
 from sdops.registry.annotations import Input
 from sdops.registry.catalog import declare
@@ -37,46 +40,48 @@ def widened(function: Body) -> Body:
     return body
 
 
-def unary(
-    name: str, allowed: tuple[str, ...], *, synonyms: Sequence[str] = (), gives: str | None = None
-) -> Callable[[Body], Op]:
-    """Decorator: declare `function(x, xp)` as an op. It `gives` x's dtype unless told another."""
-    rules = Input(allowed)
-
-    def shape_function(x: Annotated[Spec, rules]) -> Spec:
-        return Spec(x.shape, gives or x.dtype)
-
-    return _declarer(name, synonyms, shape_function, widens=True)
+def real_dtype(dtype: DType) -> DType:
+    """The dtype of a complex number's parts; any other dtype itself."""
+    return dtypes.as_dtype(f"f{dtype.itemsize // 2}") if dtype.kind == "c" else dtype
 
 
-def binary(
+def complex_dtype(dtype: DType) -> DType:
+    """The narrowest complex dtype that holds this float or complex one."""
+    return dtypes.as_dtype("complex128" if real_dtype(dtype).itemsize == 8 else "complex64")
+
+
+def elementwise(
     name: str,
     allowed: tuple[str, ...],
     *,
     synonyms: Sequence[str] = (),
-    gives: str | None = None,
+    gives: str | Callable[[DType], DType] | None = None,
     widens: bool = True,
+    on_host: bool = False,
 ) -> Callable[[Body], Op]:
-    """Decorator: declare `function(x, y, xp)` as an op on inputs of one dtype, which broadcast.
+    """Decorator: declare `function(*inputs, xp)` as an op on inputs of one dtype, which broadcast.
 
-    Unless it `widens`, the function gets 16-bit floats as they are.
+    The inputs take the names of the function's parameters. The op `gives` their dtype unless told
+    another, or a rule for one. Unless it `widens`, the function gets 16-bit floats as they are.
+    `on_host` is for a function that CuPy lacks.
     """
-    rules = Input(allowed)
+    hint = Annotated[Spec, Input(allowed)]
 
-    def shape_function(x: Annotated[Spec, rules], y: Annotated[Spec, rules]) -> Spec:
-        return Spec(shapes.broadcast(x.shape, y.shape), gives or x.dtype)
-
-    return _declarer(name, synonyms, shape_function, widens)
-
-
-def _declarer(
-    name: str, synonyms: Sequence[str], shape_function: Body, widens: bool
-) -> Callable[[Body], Op]:
     def register(function: Body) -> Op:
+        def shape_function(*inputs: Spec) -> Spec:
+            dtype = gives(inputs[0].dtype) if callable(gives) else gives or inputs[0].dtype
+            return Spec(reduce(shapes.broadcast, [each.shape for each in inputs]), dtype)
+
+        *parameters, _ = inspect.signature(function).parameters.values()
+        shape_function.__dict__["__signature__"] = inspect.Signature(parameters)
+        shape_function.__annotations__ = {each.name: hint for each in parameters}
         # An op's family is the module of its shape function.
         shape_function.__module__ = function.__module__
         op = declare(name, synonyms=synonyms, doc=function.__doc__)(shape_function)
-        op.body(widened(function) if widens else function)
+        (op.host_body if on_host else op.body)(widened(function) if widens else function)
         return op
 
     return register
+
+
+unary = binary = elementwise

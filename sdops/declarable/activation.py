@@ -10,8 +10,8 @@ from sdops.declarable._elementwise import INEXACT, unary, widened
 from sdops.registry.annotations import Float
 from sdops.registry.catalog import declare
 
-_SELU_ALPHA = 1.6732632423543772
-_SELU_SCALE = 1.0507009873554805
+SELU_ALPHA = 1.6732632423543772
+SELU_SCALE = 1.0507009873554805
 
 
 @unary("relu", REALS)
@@ -54,13 +54,17 @@ elu.body(widened(_elu))
 @unary("selu", FLOATS)
 def selu(x: Array, xp: Any) -> Any:
     """The self-normalising unit: `1.0507... * elu(x, alpha=1.6732...)`."""
-    return _SELU_SCALE * _elu(x, alpha=_SELU_ALPHA, xp=xp)
+    return SELU_SCALE * _elu(x, alpha=SELU_ALPHA, xp=xp)
 
 
-@unary("sigmoid", FLOATS)
+def logistic(x: Array, xp: Any) -> Any:
+    return 1 / (1 + xp.exp(-x))
+
+
+@unary("sigmoid", INEXACT)
 def sigmoid(x: Array, xp: Any) -> Any:
     """`1 / (1 + exp(-x))`."""
-    return 1 / (1 + xp.exp(-x))
+    return logistic(x, xp)
 
 
 @unary("tanh", INEXACT)
@@ -112,8 +116,9 @@ def log_softmax(x: Float, *, axis: int = -1) -> Spec:
     return _normalized(x, axis)
 
 
-@log_softmax.body
-@widened
-def _log_softmax(x: Array, *, axis: int, xp: Any) -> Any:
+def log_probabilities(x: Array, *, axis: int, xp: Any) -> Any:
     shifted = _shifted(x, axis)
     return shifted - xp.log(xp.exp(shifted).sum(axis, keepdims=True))
+
+
+log_softmax.body(widened(log_probabilities))

@@ -8,7 +8,7 @@ from sdops.core.arrays import Array
 from sdops.core.dtypes import FLOATS, NUMBERS, REALS
 from sdops.core.spec import Spec
 from sdops.declarable._checks import require_all
-from sdops.declarable._elementwise import INEXACT, binary, unary, widened
+from sdops.declarable._elementwise import INEXACT, binary, real_dtype, unary, widened
 from sdops.declarable._operands import common_spec, with_size
 from sdops.registry.annotations import Number, Real
 from sdops.registry.catalog import declare
@@ -66,6 +66,12 @@ def realdiv(x: Array, y: Array, xp: Any) -> Any:
 def divide_no_nan(x: Array, y: Array, xp: Any) -> Any:
     """`x / y`, but 0 where y is 0."""
     return xp.where(y == 0, 0, x / y)
+
+
+@binary("xdivy", INEXACT)
+def xdivy(x: Array, y: Array, xp: Any) -> Any:
+    """`x / y`, but 0 where x is 0."""
+    return xp.where(x == 0, 0, x / y)
 
 
 # These two round the very quotient that `divide` gives, so 16-bit floats are not widened.
@@ -133,9 +139,9 @@ def negative(x: Array, xp: Any) -> Any:
     return -x
 
 
-@unary("abs", REALS)
+@unary("abs", NUMBERS, gives=real_dtype)
 def absolute(x: Array, xp: Any) -> Any:
-    """The magnitude of x."""
+    """The magnitude of x, which is real."""
     return xp.abs(x)
 
 

@@ -7,8 +7,9 @@ from sdops.core.arrays import Array
 from sdops.core.dtypes import BOOL, FLOATS, REALS
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Spec
-from sdops.declarable._elementwise import binary, unary
-from sdops.registry.annotations import Input
+from sdops.declarable._checks import require_all
+from sdops.declarable._elementwise import binary, unary, widen
+from sdops.registry.annotations import Float, Input
 from sdops.registry.catalog import declare
 
 
@@ -104,6 +105,25 @@ def is_inf(x: Array, xp: Any) -> Any:
 def is_finite(x: Array, xp: Any) -> Any:
     """Whether x is neither infinite nor NaN."""
     return xp.isfinite(x)
+
+
+@declare
+def check_numerics(x: Float, *, message: str = "") -> Spec:
+    """`x` itself. If it holds NaN or inf, that is an error, which begins with `message`."""
+    return x
+
+
+@check_numerics.body
+def _check_numerics(x: Array, *, message: str) -> Array:
+    return x
+
+
+@check_numerics.check
+def _require_finite(x: Array, *, message: str, xp: Any) -> None:
+    try:
+        require_all(xp, "x", x, xp.isfinite(widen(x)), "finite")
+    except InvalidValueError as error:
+        raise (error.within(message) if message else error) from None
 
 
 @declare

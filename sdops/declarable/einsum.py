@@ -61,8 +61,6 @@ def _labels(equation: str, ranks: tuple[int | None, ...]) -> tuple[list[_Labels]
                 f"term {term!r} does not fit array {position}, which has rank {rank}"
             )
         spares.append(spare)
-    if max(spares) and _ELLIPSIS not in output:
-        raise InvalidValueError(f"the result of {equation!r} needs '...' for the unnamed axes")
     return list(map(_spelled_out, terms, spares)), _spelled_out(output, max(spares))
 
 
@@ -91,10 +89,10 @@ def _label_sizes(arrays: Sequence[Spec], labels: Sequence[_Labels]) -> dict[_Lab
 def einsum(*arrays: Number, equation: str) -> Spec:
     """The sum of products that `equation` describes, such as "bij,bjk->bik".
 
-    A letter names an axis, and "..." all that are unnamed; sizes of 1 broadcast. A letter that the
-    result lacks is summed over. One that an array repeats takes its diagonal, and one that the
-    result repeats makes a diagonal. Without "->", the result has "..." and then the letters that
-    come once, in order.
+    A letter names an axis, and "..." all that are unnamed; sizes of 1 broadcast. Whatever the
+    result lacks is summed over. A letter that an array repeats takes its diagonal, and one that
+    the result repeats makes a diagonal. Without "->", the result has "..." and then the letters
+    that come once, in order.
     """
     labels, output = _labels(equation, tuple(array.rank for array in arrays))
     sizes = _label_sizes(arrays, labels)

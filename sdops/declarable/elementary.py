@@ -4,7 +4,7 @@ from typing import Any
 
 from sdops.core.arrays import Array
 from sdops.core.dtypes import FLOATS, NUMBERS, is_integer
-from sdops.declarable._elementwise import INEXACT, special, unary
+from sdops.declarable._elementwise import INEXACT, binary, special, unary
 
 
 @unary("sqrt", INEXACT)
@@ -43,6 +43,18 @@ def log1p(x: Array, xp: Any) -> Any:
     return xp.log1p(x)
 
 
+@binary("xlogy", INEXACT)
+def xlogy(x: Array, y: Array, xp: Any) -> Any:
+    """`x * log(y)`, but 0 where x is 0."""
+    return xp.where(x == 0, 0, x * xp.log(y))
+
+
+@binary("xlog1py", INEXACT)
+def xlog1py(x: Array, y: Array, xp: Any) -> Any:
+    """`x * log(1 + y)`, but 0 where x is 0."""
+    return xp.where(x == 0, 0, x * xp.log1p(y))
+
+
 @unary("sin", INEXACT)
 def sin(x: Array, xp: Any) -> Any:
     """The sine of x, which is in radians."""
@@ -53,6 +65,66 @@ def sin(x: Array, xp: Any) -> Any:
 def cos(x: Array, xp: Any) -> Any:
     """The cosine of x, which is in radians."""
     return xp.cos(x)
+
+
+@unary("tan", INEXACT)
+def tan(x: Array, xp: Any) -> Any:
+    """The tangent of x, which is in radians."""
+    return xp.tan(x)
+
+
+@unary("asin", INEXACT)
+def asin(x: Array, xp: Any) -> Any:
+    """The angle whose sine is x."""
+    return xp.arcsin(x)
+
+
+@unary("acos", INEXACT)
+def acos(x: Array, xp: Any) -> Any:
+    """The angle whose cosine is x."""
+    return xp.arccos(x)
+
+
+@unary("atan", INEXACT)
+def atan(x: Array, xp: Any) -> Any:
+    """The angle whose tangent is x."""
+    return xp.arctan(x)
+
+
+@binary("tf_atan2", FLOATS, synonyms=["atan2"])
+def atan2(y: Array, x: Array, xp: Any) -> Any:
+    """The angle of the point (x, y), from -pi to pi."""
+    return xp.arctan2(y, x)
+
+
+@unary("sinh", INEXACT)
+def sinh(x: Array, xp: Any) -> Any:
+    """The hyperbolic sine of x."""
+    return xp.sinh(x)
+
+
+@unary("cosh", INEXACT)
+def cosh(x: Array, xp: Any) -> Any:
+    """The hyperbolic cosine of x."""
+    return xp.cosh(x)
+
+
+@unary("asinh", INEXACT)
+def asinh(x: Array, xp: Any) -> Any:
+    """The inverse of `sinh`."""
+    return xp.arcsinh(x)
+
+
+@unary("acosh", INEXACT)
+def acosh(x: Array, xp: Any) -> Any:
+    """The inverse of `cosh`."""
+    return xp.arccosh(x)
+
+
+@unary("atanh", INEXACT)
+def atanh(x: Array, xp: Any) -> Any:
+    """The inverse of `tanh`."""
+    return xp.arctanh(x)
 
 
 @unary("erf", FLOATS)
@@ -83,3 +155,9 @@ def ceil(x: Array, xp: Any) -> Any:
 def rint(x: Array, xp: Any) -> Any:
     """The whole number nearest to x; on a tie, the even one."""
     return x if is_integer(x.dtype) else xp.rint(x)
+
+
+@binary("nextafter", ("float32", "float64"))
+def nextafter(x: Array, y: Array, xp: Any) -> Any:
+    """The neighbour of x in its dtype, on the side of y."""
+    return xp.nextafter(x, y)

@@ -35,9 +35,28 @@ def matmul(a: Number, b: Number, *, transpose_a: bool = False, transpose_b: bool
 @matmul.body
 @widened
 def _matmul(a: Array, b: Array, *, transpose_a: bool, transpose_b: bool, xp: Any) -> Any:
-    return xp.matmul(
-        a.swapaxes(-1, -2) if transpose_a else a, b.swapaxes(-1, -2) if transpose_b else b
-    )
+    a, b = a.swapaxes(-1, -2) if transpose_a else a, b.swapaxes(-1, -2) if transpose_b else b
+    if a.ndim > 2 and b.ndim == 2 and a.size and a.flags.c_contiguous:
+        # One tall product, where a batch of short ones would have BLAS pack `b` for each.
+        return xp.matmul(a.reshape(-1, len(b)), b).reshape(*a.shape[:-1], b.shape[1])
+    return xp.matmul(a, b)
+
+
+@declare
+def cross(a: Number, b: Number) -> Spec:
+    """The cross product of the vectors along the last axis, of size 3. Other axes broadcast."""
+    for name, spec in (("a", a), ("b", b)):
+        if spec.shape is not None and not compatible(spec.shape[-1:], (3,)):
+            raise InvalidValueError(
+                f"{name} must end in an axis of size 3, got shape {format_shape(spec.shape)}"
+            )
+    return Spec(shapes.broadcast(shapes.broadcast(a.shape, b.shape), (3,)), a.dtype)
+
+
+@cross.body
+@widened
+def _cross(a: Array, b: Array, xp: Any) -> Any:
+    return xp.cross(a, b)
 
 
 @declare

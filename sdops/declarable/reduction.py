@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 
@@ -12,11 +12,13 @@ from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Spec, format_shape
 from sdops.declarable._elementwise import Body, widen
-from sdops.declarable._operands import distinct_axes, with_size
+from sdops.declarable._operands import INDEX_DTYPES, distinct_axes, with_size
 from sdops.declarable.arithmetic import truncated_quotient
 from sdops.registry.annotations import Input, IntValue
 from sdops.registry.catalog import declare
 from sdops.registry.op import Op
+
+_Sizes: TypeAlias = Annotated[Spec, Input(INDEX_DTYPES, by_value=True)]
 
 _AXES_DOC = (
     "`axes` is one axis or several: by default all, and none if it is empty. With `keep_dims` they "
@@ -84,6 +86,13 @@ def reduce_mean(x: Array, axes: tuple[int, ...], xp: Any) -> Any:
     if dtypes.is_integer(x.dtype):
         return truncated_quotient(total, max(count, 1), xp)
     return total / count
+
+
+@_reduction("reduce_norm2", dtypes.NUMBERS)
+def reduce_norm2(x: Array, axes: tuple[int, ...], xp: Any) -> Any:
+    """The root of the sum of squared magnitudes along `axes`, truncated for integers."""
+    magnitudes = x.astype(dtypes.FLOAT64) if dtypes.is_integer(x.dtype) else xp.abs(x)
+    return xp.sqrt(xp.square(magnitudes).sum(axes))
 
 
 def _limits(dtype: DType) -> tuple[float, float]:
@@ -155,3 +164,27 @@ def _declare_position(name: str, extreme: str, loser: float) -> None:
 
 _declare_position("argmax", "largest", -math.inf)
 _declare_position("argmin", "smallest", math.inf)
+
+
+@declare(outputs=("first_axes", "second_axes"))
+def broadcastgradientargs(first: _Sizes, second: _Sizes) -> tuple[Spec, Spec]:
+    """For each of two shapes, the axes to sum a broadcast result over to get back to that shape.
+
+    They are the axes where it has size 1 or none, and there are none if the shapes are equal.
+    """
+    a, b = shapes.shape_value("first", first), shapes.shape_value("second", second)
+    rank = len(shapes.broadcast(a, b) or ())
+    if a is None or b is None or None in a + b:
+        return Spec((None,), first.dtype), Spec((None,), first.dtype)
+
+    def axes_for(shape: tuple[Any, ...]) -> Spec:
+        padded = (1,) * (rank - len(shape)) + shape
+        axes = [axis for axis, size in enumerate(padded) if size == 1 and a != b]
+        return Spec.of(np.array(axes, first.dtype))
+
+    return axes_for(a), axes_for(b)
+
+
+@broadcastgradientargs.body
+def _broadcastgradientargs(first: Array, second: Array, *, result: tuple[Spec, Spec]) -> Any:
+    return [spec.value for spec in result]

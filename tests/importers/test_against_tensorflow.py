@@ -18,10 +18,7 @@ from tests.ops.case import TOLERANCES, Maker
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::DeprecationWarning")]
 
 # The ops that refuse complex numbers, which TensorFlow takes.
-REAL_ONLY = {
-    "ClipByValue", "Lu", "MatrixDeterminant", "MatrixInverse", "SegmentMean", "SegmentProd",
-    "SegmentSum", "Sigmoid", "UnsortedSegmentProd", "UnsortedSegmentSum",
-}  # fmt: skip
+REAL_ONLY = {"Lu", "MatrixDeterminant", "MatrixInverse"}
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +69,7 @@ def assert_close(got, want, op):
     # TensorFlow rounds 16-bit floats after every step, and approximates some functions loosely.
     bound = 0 if op == "Cast" else 10 * TOLERANCES.get(want.dtype.name, 0)
     got, want = (x.astype(dtypes.working_dtype(x.dtype)) for x in (got, want))
-    if not op.startswith(("Random", "Multinomial")):
+    if not op.startswith(("Random", "Multinomial", "TruncatedNormal")):
         if bound:
             np.testing.assert_allclose(got, want, rtol=bound, atol=bound)
         else:
@@ -88,7 +85,7 @@ def run_theirs(tf, op, call):
         return [np.asarray(each.numpy()) for each in apply(tf, op, call, tf.constant)]
     except (tf.errors.NotFoundError, tf.errors.UnimplementedError, TypeError):
         return None
-    except (tf.errors.InvalidArgumentError, tf.errors.InternalError) as error:
+    except tf.errors.OpError as error:
         lacking = ("list of allowed values", "was expected to be a", "No OpKernel")
         return None if any(words in error.message for words in lacking) else error
 

@@ -20,6 +20,11 @@ def in_double(function):
     return reference
 
 
+def real_valued(function):
+    """As `in_double`, but a complex input gives the dtype of its parts."""
+    return lambda x: in_double(function)(x).real
+
+
 def unary_samples(make):
     yield from (Call(make(3, 4)), Call(make()), Call(make(0, 2)))
     if make.is_float:

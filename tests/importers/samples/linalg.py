@@ -19,3 +19,8 @@ def einsum(make):
         output = "".join(letters[: rng.integers(len(letters) + 1)])
         arrays = [make(*(sizes[letter] for letter in term), low=0, high=1) for term in terms]
         yield Call(arrays, equation=f"{','.join(terms)}->{output}")
+
+
+@samples("Cross")
+def cross(make):
+    yield from (Call(make(*shape), make(*shape)) for shape in [(3,), (2, 4, 3), (0, 3), (2,)])

@@ -52,7 +52,9 @@ CASES = [
     sloped_case("lrelu", lrelu),
     sloped_case("elu", elu),
     unary_case("selu", in_double(selu), tolerance=1),
-    unary_case("sigmoid", in_double(special.expit), rejects="int32", tolerance=1),
+    unary_case(
+        "sigmoid", in_double(lambda x: (1 + np.tanh(x / 2)) / 2), rejects="int32", tolerance=1
+    ),
     unary_case("tanh", in_double(np.tanh), rejects="int32", tolerance=1),
     unary_case("softplus", in_double(lambda x: np.logaddexp(x, 0)), tolerance=1),
     unary_case("softsign", in_double(lambda x: x / (np.abs(x) + 1)), tolerance=1),

@@ -5,7 +5,7 @@ import numpy as np
 
 from sdops.core import dtypes
 from tests.ops.case import Call, Case
-from tests.ops.elementwise import X, binary_case, binary_samples, in_double, unary_case
+from tests.ops.elementwise import X, binary_case, binary_samples, in_double, real_valued, unary_case
 
 BY_ZERO = [(Call([4, 5], [2, 0]), r"nonzero in an integer division, got 0 at y\[1\]")]
 
@@ -114,7 +114,8 @@ CASES = [
     binary_case("maximum", in_double(np.maximum)),
     binary_case("minimum", in_double(np.minimum)),
     unary_case("negative", in_double(np.negative), rejects="uint8"),
-    unary_case("abs", in_double(np.abs)),
+    unary_case("abs", real_valued(np.abs), tolerance=1),
+    binary_case("xdivy", in_double(lambda x, y: np.where(x == 0, 0, x / y)), tolerance=1),
     unary_case("sign", in_double(np.sign), tolerance=1),
     unary_case("square", in_double(np.square), tolerance=1),
     unary_case("reciprocal", in_double(np.reciprocal), rejects="int32", tolerance=1),

@@ -35,6 +35,15 @@ def select(condition, x, y, by_rows=False):
 
 
 CASES = [
+    Case(
+        "check_numerics",
+        lambda x, message="": x,
+        lambda make: [Call(make(2, 3), message="loss"), Call(make()), Call(make(0))],
+        errors=[
+            (Call([1, np.nan], message="loss"), r"loss: x must be finite, got nan at x\[1\]"),
+            (Call(-np.inf), "check_numerics: x must be finite, got -inf"),
+        ],
+    ),
     equality_case("equals", np.equal, False),
     equality_case("not_equals", np.not_equal, True),
     binary_case("less", np.less),

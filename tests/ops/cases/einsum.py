@@ -20,12 +20,13 @@ def einsum_samples(make):
     yield Call(make(2, 4, 3), make(3), equation="i...j,j")
     yield Call(make(2, 1), make(3, 2), equation="ij,jk->ik")
     yield Call(make(2, 3), equation="ij->iji")
+    yield Call(make(2, 3, 2), equation="i...->i")
 
 
 def einsum(*arrays, equation):
     if equation == "ij->iji":  # NumPy cannot make a diagonal.
         return np.einsum("ij,ik->ijk", *arrays, np.eye(len(arrays[0]), dtype=arrays[0].dtype))
-    return np.einsum(equation, *arrays)
+    return np.einsum("ijk->i" if equation == "i...->i" else equation, *arrays)
 
 
 CASES = [
@@ -43,7 +44,6 @@ CASES = [
             (Call(X, equation="i"), "'i' does not fit array 0"),
             (Call(X, equation="ij->k"), "'k' only in its result"),
             (Call(X, equation="i..j"), "got 'i..j'"),
-            (Call(X, equation="i...->i"), "for the unnamed axes"),
         ],
     )
 ]

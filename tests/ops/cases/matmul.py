@@ -9,6 +9,7 @@ def matmul_samples(make):
     yield Call(make(3, 2), make(3, 4), transpose_a=True)
     yield Call(make(2, 1, 2, 3), make(3, 4, 3), transpose_b=True)
     yield Call(make(2, 0), make(0, 4))
+    yield Call(make(2, 4, 3), make(2, 3), transpose_b=True)
     yield Call(make(0, 2, 3), make(3, 1))
     yield Call(make.array(np.ones((1, 4096))), make.array(np.ones((4096, 1))))
 
@@ -21,7 +22,18 @@ def matrix_transpose(x, conjugate=False):
     return np.matrix_transpose(np.conj(x) if conjugate and np.iscomplexobj(x) else x)
 
 
+def cross(a, b):
+    return np.roll(a, -1, -1) * np.roll(b, 1, -1) - np.roll(a, 1, -1) * np.roll(b, -1, -1)
+
+
 CASES = [
+    Case(
+        "cross",
+        reference=in_double(cross),
+        samples=lambda make: [Call(make(*a), make(3)) for a in [(3,), (2, 4, 3), (0, 3)]],
+        tolerance=1,
+        errors=[(Call(X, X.T), r"b must end in an axis of size 3, got shape \[3, 2\]")],
+    ),
     Case(
         "matmul",
         reference=in_double(matmul),

@@ -81,7 +81,28 @@ def position_case(op, function):
     )
 
 
+def norm(x, **where):
+    return np.sqrt(np.sum(np.abs(x.astype(complex)) ** 2, **where))
+
+
+def gradient_axes(first, second):
+    rank = max(len(first), len(second))
+    padded = [np.pad(x, (rank - len(x), 0), constant_values=1) for x in (first, second)]
+    differ = not np.array_equal(first, second)
+    return [np.flatnonzero((x == 1) & differ).astype(first.dtype) for x in padded]
+
+
 CASES = [
+    Case(
+        "broadcastgradientargs",
+        gradient_axes,
+        lambda make: [
+            Call(make.array(first), make.array(second))
+            for first, second in [([2, 1, 3], [4, 1]), ([], [2, 0]), ([1, 2], [1, 2])]
+        ],
+        errors=[(Call([2], [3]), "do not broadcast")],
+    ),
+    reduction_case("reduce_norm2", norm, tolerance=1),
     reduction_case("reduce_sum", np.sum, tolerance=1),
     reduction_case("reduce_prod", np.prod, tolerance=1),
     reduction_case("reduce_mean", mean, tolerance=1),

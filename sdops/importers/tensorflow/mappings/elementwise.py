@@ -1,12 +1,15 @@
 """Arithmetic, comparisons and activations."""
 
+import math
+from functools import partial
+
 import numpy as np
 
-from sdops.core import dtypes
 from sdops.core.errors import UnsupportedError
 from sdops.graph.dataflow import Node
+from sdops.importers.tensorflow.mappings._composing import Composer, is_complex
 from sdops.importers.tensorflow.source import Attribute, SourceNode
-from sdops.importers.tensorflow.table import maps, rename, same_inputs
+from sdops.importers.tensorflow.table import call, maps, rename, same_inputs
 
 rename("Add AddV2", "add")
 rename("AddN", "mergeadd")
@@ -23,9 +26,9 @@ rename("Mod TruncateMod", "truncatemod")
 rename("Pow", "Pow")
 rename("Maximum", "maximum")
 rename("Minimum", "minimum")
-rename("ClipByValue", "clipbyvalue")
 rename("Neg", "negative")
 rename("Abs", "abs")
+rename("Xdivy", "xdivy")
 rename("Sign", "sign")
 rename("Square", "square")
 rename("Reciprocal Inv", "reciprocal")
@@ -38,11 +41,49 @@ rename("Log", "log")
 rename("Log1p", "Log1p")
 rename("Sin", "sin")
 rename("Cos", "cos")
+rename("Tan", "tan")
+rename("Asin", "asin")
+rename("Acos", "acos")
+rename("Atan", "atan")
+rename("Atan2", "tf_atan2")
+rename("Sinh", "sinh")
+rename("Cosh", "cosh")
+rename("Asinh", "asinh")
+rename("Acosh", "acosh")
+rename("Atanh", "atanh")
+rename("Xlogy", "xlogy")
+rename("Xlog1py", "xlog1py")
+rename("NextAfter", "nextafter")
 rename("Erf", "erf")
 rename("Erfc", "erfc")
 rename("Floor", "Floor")
 rename("Ceil", "ceil")
 rename("Rint Round", "rint")
+
+rename("Lgamma", "lgamma")
+rename("Digamma", "digamma")
+rename("Polygamma", "polygamma")
+rename("Zeta", "zeta")
+rename("Igamma", "igamma")
+rename("Igammac", "igammac")
+rename("Betainc", "betainc")
+rename("Erfinv", "erfinv")
+rename("Ndtri", "ndtri")
+rename("Dawsn", "dawsn")
+rename("Spence", "spence")
+rename("FresnelSin", "fresnel_sin")
+rename("FresnelCos", "fresnel_cos")
+for _kind in ("I0", "I0e", "I1", "I1e", "J0", "J1"):
+    rename(f"Bessel{_kind}", f"bessel_{_kind.lower()}")
+
+rename("BitwiseAnd", "bitwise_and")
+rename("BitwiseOr", "bitwise_or")
+rename("BitwiseXor", "bitwise_xor")
+rename("Invert", "toggle_bits", inputs=1)
+rename("PopulationCount", "population_count")
+
+rename("Conj", "conj")
+rename("CheckNumerics CheckNumericsV2", "check_numerics", message=Attribute("message", "string"))
 
 _STRICT = Attribute("incompatible_shape_error", "bool", True)
 rename("Equal", "equals", require_broadcast=_STRICT)
@@ -90,8 +131,7 @@ def _cast(node: SourceNode) -> Node:
 
 @maps("RealDiv")
 def _real_div(node: SourceNode) -> Node:
-    is_complex = node.read("T", "dtype", dtypes.FLOAT32).kind == "c"
-    return same_inputs(node, "divide" if is_complex else "realdiv")
+    return same_inputs(node, "divide" if is_complex(node) else "realdiv")
 
 
 @maps("AccumulateNV2")
@@ -102,7 +142,73 @@ def _accumulate_n(node: SourceNode) -> Node:
 
 @maps("BiasAdd")
 def _bias_add(node: SourceNode) -> Node:
-    layout = node.read("data_format", "string", "NHWC")
+    return same_inputs(node, "biasadd", channels_first=_channels_first(node))
+
+
+@maps("BiasAddGrad")
+def _bias_add_grad(node: SourceNode) -> Node:
+    equation = "nc...->c" if _channels_first(node) else "...nc->c"
+    return same_inputs(node, "einsum", inputs=1, equation=equation)
+
+
+def _channels_first(node: SourceNode) -> bool:
+    layout: str = node.read("data_format", "string", "NHWC")
     if layout not in ("NHWC", "NCHW"):
         raise UnsupportedError(f"data_format {layout!r}")
-    return same_inputs(node, "biasadd", channels_first=layout == "NCHW")
+    return layout == "NCHW"
+
+
+@maps("ClipByValue")
+def _clip_by_value(node: SourceNode) -> Node:
+    if not is_complex(node):
+        return same_inputs(node, "clipbyvalue")
+    op = Composer(node)
+    parts = (op("clipbyvalue", *(op(part, x) for x in node.inputs(3))) for part in ("real", "imag"))
+    return call("complex", *parts)
+
+
+@maps("ApproximateEqual")
+def _approximate_equal(node: SourceNode) -> Node:
+    op = Composer(node)
+    tolerance = node.read("tolerance", "float", float(np.float32(1e-5)))
+    return op.last("less_equal", op("abs", op("subtract", *node.inputs(2))), tolerance)
+
+
+@maps("Expint")
+def _expint(node: SourceNode) -> Node:
+    return _for_positives(node, "expint", math.nan)
+
+
+def _for_positives(node: SourceNode, function: str, below_zero: float) -> Node:
+    """`function`, with the value that TensorFlow gives it for a negative x."""
+    op, (x,) = Composer(node), node.inputs(1)
+    return op.last("select", op("less", x, 0), below_zero, op(function, x))
+
+
+for _kind in ("K0", "K0e", "K1", "K1e", "Y0", "Y1"):
+    _at_zero = math.inf if _kind[0] == "K" else -math.inf
+    maps(f"Bessel{_kind}")(
+        partial(_for_positives, function=f"bessel_{_kind.lower()}", below_zero=_at_zero)
+    )
+
+
+def _shift(node: SourceNode, function: str) -> Node:
+    """TensorFlow holds the count within the width of the dtype."""
+    op, (x, count) = Composer(node), node.inputs(2)
+    return call(function, x, op("clipbyvalue", count, 0, 8 * op.dtype.itemsize - 1))
+
+
+maps("LeftShift")(partial(_shift, function="shift_bits"))
+maps("RightShift")(partial(_shift, function="rshift_bits"))
+
+
+def _between_real_and_complex(node: SourceNode, function: str) -> Node:
+    node.ignore("Tout")  # It follows from T.
+    return same_inputs(node, function)
+
+
+maps("Complex")(partial(_between_real_and_complex, function="complex"))
+maps("Real")(partial(_between_real_and_complex, function="real"))
+maps("Imag")(partial(_between_real_and_complex, function="imag"))
+maps("Angle")(partial(_between_real_and_complex, function="angle"))
+maps("ComplexAbs")(partial(_between_real_and_complex, function="abs"))

@@ -5,6 +5,7 @@ from sdops.graph.dataflow import Node, Ref
 from sdops.importers.tensorflow.source import Attribute, SourceNode
 from sdops.importers.tensorflow.table import call, maps, rename, require_dtype, same_inputs
 
+rename("Cross", "cross")
 rename("Einsum", "einsum", equation=Attribute("equation", "string"))
 rename("Lu", "lu", index_dtype=Attribute("output_idx_type", "dtype", dtypes.INT32))
 rename("MatrixDeterminant BatchMatrixDeterminant", "matrix_determinant")

@@ -1,9 +1,12 @@
-"""Reductions over axes and over segments."""
+"""Reductions and scans over axes, and reductions over segments."""
+
+from functools import partial
 
 import numpy as np
 
 from sdops.core import dtypes
 from sdops.graph.dataflow import Node
+from sdops.importers.tensorflow.mappings._composing import Composer, is_complex
 from sdops.importers.tensorflow.source import Attribute, SourceNode
 from sdops.importers.tensorflow.table import call, maps, rename, same_inputs
 
@@ -17,17 +20,53 @@ rename("Max", "reduce_max", keep_dims=_KEEP_DIMS)
 rename("Min", "reduce_min", keep_dims=_KEEP_DIMS)
 rename("All", "reduce_all", keep_dims=_KEEP_DIMS)
 rename("Any", "reduce_any", keep_dims=_KEEP_DIMS)
+rename("EuclideanNorm", "reduce_norm2", keep_dims=_KEEP_DIMS)
+rename("L2Loss", "l2_loss")
 rename("ArgMax", "argmax", dtype=_OUTPUT_TYPE)
 rename("ArgMin", "argmin", dtype=_OUTPUT_TYPE)
 
-rename("SegmentSum", "segment_sum")
-rename("SegmentProd", "segment_prod")
-rename("SegmentMean", "segment_mean")
+_DIRECTION = {name: Attribute(name, "bool", False) for name in ("exclusive", "reverse")}
+for _name, _op in (
+    ("Cumsum", "cumsum"),
+    ("Cumprod", "cumprod"),
+    ("CumulativeLogsumexp", "cumlogsumexp"),
+):
+    rename(_name, _op, inputs=2, **_DIRECTION)
+
 rename("SegmentMax", "segment_max")
 rename("SegmentMin", "segment_min")
+
+
+def _segment_sum(node: SourceNode, function: str, inputs: int) -> Node:
+    """Complex data is reduced part by part."""
+    if not is_complex(node):
+        return same_inputs(node, function)
+    op, (data, *rest) = Composer(node), node.inputs(inputs)
+    return call("complex", *(op(function, op(part, data), *rest) for part in ("real", "imag")))
+
+
+def _segment_prod(node: SourceNode, prefix: str, inputs: int) -> Node:
+    """Of complex data, the magnitudes multiply and the angles add up."""
+    if not is_complex(node):
+        return same_inputs(node, f"{prefix}_prod")
+    op, (data, *rest) = Composer(node), node.inputs(inputs)
+    wide = op("cast", data, dtype=np.dtype("complex128"))
+    magnitude = op(f"{prefix}_prod", op("abs", wide), *rest)
+    angle = op(f"{prefix}_sum", op("angle", wide), *rest)
+    parts = (op("multiply_no_nan", magnitude, op(part, angle)) for part in ("cos", "sin"))
+    return call("cast", op("complex", *parts), dtype=op.dtype)
+
+
+maps("SegmentSum")(partial(_segment_sum, function="segment_sum", inputs=2))
+maps("SegmentMean")(partial(_segment_sum, function="segment_mean", inputs=2))
+maps("SegmentProd")(partial(_segment_prod, prefix="segment", inputs=2))
 # The V2 forms take a number of segments, and fill empty ones as the unsorted ops do.
-rename("UnsortedSegmentSum SegmentSumV2", "unsorted_segment_sum")
-rename("UnsortedSegmentProd SegmentProdV2", "unsorted_segment_prod")
+maps("UnsortedSegmentSum SegmentSumV2")(
+    partial(_segment_sum, function="unsorted_segment_sum", inputs=3)
+)
+maps("UnsortedSegmentProd SegmentProdV2")(
+    partial(_segment_prod, prefix="unsorted_segment", inputs=3)
+)
 
 
 @maps("UnsortedSegmentMax SegmentMaxV2")

@@ -1,0 +1,74 @@
+"""Ops on the bits of integers, which are in two's complement."""
+
+from typing import Annotated, Any
+
+from sdops.core.arrays import Array
+from sdops.core.dtypes import INTEGERS
+from sdops.core.spec import Spec
+from sdops.declarable._checks import require_all
+from sdops.declarable._elementwise import elementwise
+from sdops.registry.annotations import Input
+from sdops.registry.catalog import declare
+
+
+@elementwise("bitwise_and", INTEGERS)
+def bitwise_and(x: Array, y: Array, xp: Any) -> Any:
+    """The bits that are set in both x and y."""
+    return x & y
+
+
+@elementwise("bitwise_or", INTEGERS)
+def bitwise_or(x: Array, y: Array, xp: Any) -> Any:
+    """The bits that are set in x or in y."""
+    return x | y
+
+
+@elementwise("bitwise_xor", INTEGERS)
+def bitwise_xor(x: Array, y: Array, xp: Any) -> Any:
+    """The bits in which x and y differ."""
+    return x ^ y
+
+
+@declare
+def toggle_bits(*arrays: Annotated[Spec, Input(INTEGERS, group=None)]) -> list[Spec]:
+    """Each array with all its bits flipped."""
+    return list(arrays)
+
+
+@toggle_bits.body
+def _toggle_bits(*arrays: Array) -> list[Any]:
+    return [~x for x in arrays]
+
+
+# C leaves a shift by the whole width undefined, so a GPU is never asked for one.
+@elementwise("shift_bits", INTEGERS)
+def shift_bits(x: Array, y: Array, xp: Any) -> Any:
+    """`x << y`, for y >= 0. Bits that leave the dtype are lost."""
+    last = 8 * x.dtype.itemsize - 1
+    return xp.where(y > last, 0, x << xp.minimum(y, last))
+
+
+@elementwise("rshift_bits", INTEGERS)
+def rshift_bits(x: Array, y: Array, xp: Any) -> Any:
+    """`x >> y`, for y >= 0. A negative x stays negative."""
+    last = 8 * x.dtype.itemsize - 1
+    shifted = x >> xp.minimum(y, last)
+    return xp.where(y > last, shifted >> 1, shifted)
+
+
+@shift_bits.check
+@rshift_bits.check
+def _check_count(x: Array, y: Array, *, xp: Any) -> None:
+    require_all(xp, "y", y, y >= 0, "0 or more in a shift")
+
+
+@elementwise("population_count", INTEGERS, gives="uint8")
+def population_count(x: Array, xp: Any) -> Any:
+    """The number of bits that are set in x, as a uint8."""
+    width = 8 * x.dtype.itemsize
+    ones = (2**width - 1) // 0xFF
+    # Count within each pair of bits, then each four, then each byte; a product adds the bytes.
+    bits = x.astype(f"uint{width}")
+    bits = bits - (bits >> 1 & 0x55 * ones)
+    bits = (bits & 0x33 * ones) + (bits >> 2 & 0x33 * ones)
+    return ((bits + (bits >> 4)) & 0x0F * ones) * ones >> (width - 8)

@@ -1,0 +1,81 @@
+"""Running totals along an axis."""
+
+import math
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from sdops.core import dtypes, shapes
+from sdops.core.arrays import Array
+from sdops.core.spec import Spec
+from sdops.declarable._elementwise import Body, widen
+from sdops.declarable._operands import single_value
+from sdops.registry.annotations import Input, IntValue
+from sdops.registry.catalog import declare
+from sdops.registry.op import Op
+
+
+def _scan(name: str, allowed: tuple[str, ...], start: float) -> Callable[[Body], Op]:
+    """Decorator: declare `function(x, axis, xp)`, the inclusive scan from the front, as an op."""
+    rules = Input(allowed)
+
+    def register(function: Body) -> Op:
+        doc = (
+            f"{function.__doc__}\n\nBy default it runs through the whole array, in row-major "
+            f"order. With `exclusive` each element leaves itself out, so that the first is "
+            f"{start}. With `reverse` it runs from the end."
+        )
+
+        @declare(name, doc=doc, i_args=["exclusive", "reverse", "axis"])
+        def op(
+            x: Annotated[Spec, rules],
+            axis: IntValue | None = None,
+            *,
+            exclusive: bool = False,
+            reverse: bool = False,
+        ) -> Spec:
+            along = None if axis is None else single_value("axis", axis)
+            if along is not None and x.rank is not None:
+                shapes.normalize_axis(along, x.rank)
+            return x
+
+        @op.body
+        def body(x: Array, axis: Array | None, *, exclusive: bool, reverse: bool, xp: Any) -> Any:
+            if not x.size:
+                return x
+            totals = widen(x.reshape(-1) if axis is None else x)
+            along = 0 if axis is None else axis.item() % x.ndim
+            totals = function(xp.flip(totals, along) if reverse else totals, along, xp)
+            if exclusive:
+                totals = xp.roll(totals, 1, along)
+                totals.swapaxes(0, along)[0] = start
+            totals = xp.flip(totals, along) if reverse else totals
+            return totals.astype(x.dtype, copy=False).reshape(x.shape)
+
+        return op
+
+    return register
+
+
+@_scan("cumsum", dtypes.NUMBERS, start=0)
+def cumsum(x: Array, axis: int, xp: Any) -> Any:
+    """The running sum along `axis`. Integers wrap."""
+    return xp.cumsum(x, axis, dtype=x.dtype)
+
+
+@_scan("cumprod", dtypes.NUMBERS, start=1)
+def cumprod(x: Array, axis: int, xp: Any) -> Any:
+    """The running product along `axis`. Integers wrap."""
+    return xp.cumprod(x, axis, dtype=x.dtype)
+
+
+@_scan("cumlogsumexp", dtypes.FLOATS, start=-math.inf)
+def cumlogsumexp(x: Array, axis: int, xp: Any) -> Any:
+    """`log(cumsum(exp(x)))` along `axis`, without overflow or underflow."""
+    totals = x.swapaxes(0, axis).copy()
+    # A tree of pairs, up and then down: linear work, in a logarithmic number of array calls.
+    spans = [2**level for level in range(len(totals).bit_length())]
+    up, down = ([(span, first * span - 1) for span in spans] for first in (2, 3))
+    for span, first in up + down[::-1]:
+        later = totals[first :: 2 * span]
+        later[...] = xp.logaddexp(later, totals[first - span :: 2 * span][: len(later)])
+    return totals.swapaxes(0, axis)
