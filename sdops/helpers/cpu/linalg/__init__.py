@@ -1,6 +1,7 @@
 """Inverse, LU and determinant. The size of a matrix alone picks the method, never the batch."""
 
 import math
+from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -10,12 +11,15 @@ from sdops.core import dtypes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.helpers.cpu.linalg import across_lanes, along_rows
+from sdops.helpers.cpu.linalg.scalars import NEEDS_SCALING
 from sdops.helpers.cpu.simd.kernel import scratch, source, target
-from sdops.helpers.pivoting import require_regular
+from sdops.helpers.pivoting import Status, require_regular
 from sdops.registry.catalog import helper
 
 # The multiply-adds that are worth a thread.
 _GRAIN = 2**20
+# How many elements are scaled by their exponents at a time.
+_RESCALED_ELEMENTS = 2**14
 
 
 def _lapack() -> ModuleType:
@@ -38,13 +42,39 @@ def _run(action: str, outputs: list[Array], x: Array, *options: Any) -> None:
     getattr(method, action)(units, grain, *map(target, outputs), source(x), n, *options, room)
 
 
+def _scaling_exponents(x: Array) -> Array:
+    """The shift that scales each element by row and column at once, so that none underflows."""
+    exponents, present = np.frexp(x)[1], x != 0
+    highest = partial(np.max, keepdims=True, where=present, initial=-(2**15))
+    rows = highest(exponents, axis=-1)
+    shifts: Array = -rows - highest(exponents - rows, axis=-2)
+    return shifts
+
+
+def _invert_rescaled(out: Array, statuses: Array, x: Array, limit: Any) -> None:
+    """Redo the rare members whose rows span too many powers of two for a kernel to scale."""
+    waiting = np.flatnonzero(statuses == NEEDS_SCALING)
+    step = max(_RESCALED_ELEMENTS // x.shape[-1] ** 2, 1)
+    for start in range(0, len(waiting), step):
+        some = np.unravel_index(waiting[start : start + step], statuses.shape)
+        members = x[some].astype(limit.dtype, copy=False)
+        shifts = _scaling_exponents(members)
+        inverses, verdicts = np.empty(members.shape, limit.dtype), np.empty(len(members), np.int8)
+        _run("invert", [inverses, verdicts], np.ldexp(members, shifts), limit)
+        out[some] = np.ldexp(inverses, shifts.mT)
+        # Only a column of zeros is still out of range.
+        statuses[some] = np.where(verdicts == NEEDS_SCALING, Status.ZERO_PIVOT, verdicts)
+
+
 @helper("matrix_inverse")
 def _inverse(x: Array, *, check_condition: bool, out: Array) -> None:
     precision = np.finfo(dtypes.working_dtype(x.dtype))
     limit = precision.dtype.type(1 / precision.eps if check_condition else math.inf)
     statuses = np.empty(x.shape[:-2], np.int8)
     _run("invert", [out, statuses], x, limit)
-    require_regular(statuses)
+    if statuses.any():
+        _invert_rescaled(out[None], statuses[None], x[None], limit)
+        require_regular(statuses)
 
 
 @helper("lu")

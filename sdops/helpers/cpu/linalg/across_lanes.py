@@ -123,8 +123,9 @@ class _Group(_Vectors):
             norm.value = maximum(magnitude(total.value), norm.value)
         return norm.value
 
-    def equilibrate(self, scales: _Vectors, line_step: Operand, element_step: Operand) -> None:
-        """Scale each row, or each column."""
+    def equilibrate(self, scales: _Vectors, line_step: Operand, element_step: Operand) -> Vector:
+        """Scale each row, or each column, and give the highest scale."""
+        highest = Cell(full(0, self.dtype))
         for line in self.indices():
             largest = Cell(full(0, self.dtype))
             for at in self.indices():
@@ -134,6 +135,8 @@ class _Group(_Vectors):
             scale = scales[line] = scale_for(largest.value)
             for at in self.indices():
                 self[line * line_step + at * element_step] *= scale
+            highest.value = maximum(scale, highest.value)
+        return highest.value
 
 
 @Kernel
@@ -146,7 +149,7 @@ def invert(
     for unit in work:
         a.read(x, unit)
         a.equilibrate(row_scales, n, 1)
-        a.equilibrate(column_scales, 1, n)
+        column_scale = a.equilibrate(column_scales, 1, n)
         norm, zero_pivot = a.one_norm(), Cell(full(0, BOOL))
 
         for k in a.indices():
@@ -167,7 +170,7 @@ def invert(
                     a.swap(i * n + k, i * n + j, lanes)
 
         finite = norm < math.inf
-        status = inverse_status(finite, zero_pivot.value, norm * a.one_norm(), limit)
+        status = inverse_status(finite, zero_pivot.value, norm * a.one_norm(), limit, column_scale)
         statuses.store_clipped(unit * LANES, status)
         for i in a.indices():
             scale = where(finite, column_scales[i], math.nan)

@@ -61,12 +61,12 @@ def _indices(first: Vector, lanes: int = LANES) -> Vector:
 class _Matrix:
     """A matrix, padded with zeros to whole vectors, and the panel that is being eliminated."""
 
-    def __init__(self, scratch: Memory, n: Vector) -> None:
+    def __init__(self, scratch: Memory, n: Vector, max_size: int = MAX_SIZE) -> None:
         self.n, self.dtype, self._scratch = n, scratch.dtype, scratch
         self.spare = scratch.part((_padded(n) + _PANEL) * _stride(n), scaling.VECTORS * _stride(n))
-        self.pivots = Memory.local(MAX_SIZE, self.dtype)
+        self.pivots = Memory.local(max_size, self.dtype)
         # The row of the input that each row now holds.
-        self.order = Memory.local(MAX_SIZE, I32)
+        self.order = Memory.local(max_size, I32)
         self.odd_swaps, self.zero_pivot = Cell(constant(0, BOOL)), Cell(constant(0, BOOL))
 
     def row(self, i: Vector) -> Memory:
@@ -125,7 +125,7 @@ class _Matrix:
             chosen.value = where(size > largest.value, _indices(i), chosen.value)
             largest.value = maximum(size, largest.value)
         best = largest.value == largest.value.reduce(maximum)
-        row = where(best, chosen.value, MAX_SIZE).reduce(minimum).astype(I64)
+        row = where(best, chosen.value, 2**31 - 1).reduce(minimum).astype(I64)
         pivot = self.pivots[k] = self._column(c)[row]
         self.zero_pivot.value |= pivot == 0
         with when(row != k):
@@ -208,8 +208,10 @@ def factorise(
     x: Memory,
     n: Vector,
     scratch: Memory,
+    *,
+    max_size: int = MAX_SIZE,
 ) -> None:
-    a = _Matrix(scratch, n)
+    a = _Matrix(scratch, n, max_size)
     for member in work:
         a.read(a.member(x, member))
         a.eliminate(inverting=False)
@@ -221,8 +223,10 @@ def factorise(
 
 
 @Kernel
-def determine(work: Work, out: Memory, x: Memory, n: Vector, scratch: Memory) -> None:
-    a = _Matrix(scratch, n)
+def determine(
+    work: Work, out: Memory, x: Memory, n: Vector, scratch: Memory, *, max_size: int = MAX_SIZE
+) -> None:
+    a = _Matrix(scratch, n, max_size)
     for member in work:
         a.read(a.member(x, member))
         a.eliminate(inverting=False)

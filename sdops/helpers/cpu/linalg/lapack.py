@@ -7,10 +7,10 @@ from scipy.linalg import get_lapack_funcs
 
 from sdops.core.arrays import Array
 from sdops.core.dtypes import working_dtype
-from sdops.helpers.cpu.linalg import scaling
+from sdops.helpers.cpu.linalg import along_rows, scaling
 from sdops.helpers.cpu.linalg.scalars import Determinant
 from sdops.helpers.cpu.simd.control import loop
-from sdops.helpers.cpu.simd.kernel import Kernel, Work, source, target
+from sdops.helpers.cpu.simd.kernel import Kernel, Work, scratch, source, target
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import LANES, Vector
 from sdops.helpers.pivoting import Status
@@ -61,23 +61,47 @@ def invert(out: Array, statuses: Array, x: Array, limit: Any) -> None:
         _unscale(1, 1, *results, source(factors.T), n, scales, norm[0], info > 0, limit)
 
 
-def _factors(matrix: Array) -> tuple[Array, Array, bool]:
+def _factors(matrix: Array) -> tuple[Array, Array] | None:
+    """The factors and the swaps, or None after a subnormal pivot, which OpenBLAS mishandles."""
     copy = matrix.astype(working_dtype(matrix.dtype), order="F")
-    factors, swaps, info = get_lapack_funcs("getrf", dtype=copy.dtype)(copy, overwrite_a=True)
-    return factors, swaps, info > 0
+    factors, swaps, _ = get_lapack_funcs("getrf", dtype=copy.dtype)(copy, overwrite_a=True)
+    pivots = abs(factors.diagonal())
+    return None if ((pivots > 0) & (pivots < np.finfo(copy.dtype).tiny)).any() else (factors, swaps)
+
+
+def _run_instead(kernel: Kernel, outputs: list[Array], matrix: Array) -> None:
+    n = len(matrix)
+    room = scratch(along_rows.scratch_size(n), working_dtype(matrix.dtype))
+    kernel(1, 1, *map(target, outputs), source(matrix), n, room, max_size=1 << n.bit_length())
+
+
+def _factorise_one(out: Array, permutation: Array, status: Array, matrix: Array) -> None:
+    found = _factors(matrix)
+    if found is None:
+        _run_instead(along_rows.factorise, [out, permutation, status], matrix)
+        return
+    factors, swaps = found
+    order = list(range(len(matrix)))
+    for k, row in enumerate(swaps.tolist()):
+        order[k], order[row] = order[row], order[k]
+    out[...], permutation[...] = factors, order
+    status[...] = Status.FINE if factors.diagonal().all() else Status.ZERO_PIVOT
+
+
+def _determine_one(out: Array, matrix: Array) -> None:
+    found = _factors(matrix)
+    if found is None:
+        _run_instead(along_rows.determine, [out], matrix)
+        return
+    factors, swaps = found
+    _multiply_pivots(1, 1, target(out), source(factors.diagonal()), swaps)
 
 
 def factorise(out: Array, permutations: Array, statuses: Array, x: Array) -> None:
-    for member, matrix in enumerate(x):
-        out[member], swaps, zero_pivot = _factors(matrix)
-        order = list(range(len(matrix)))
-        for k, row in enumerate(swaps.tolist()):
-            order[k], order[row] = order[row], order[k]
-        permutations[member] = order
-        statuses[member] = Status.ZERO_PIVOT if zero_pivot else Status.FINE
+    for member in zip(out, permutations, statuses[:, None], x, strict=True):
+        _factorise_one(*member)
 
 
 def determine(out: Array, x: Array) -> None:
-    for member, matrix in enumerate(x):
-        factors, swaps, _ = _factors(matrix)
-        _multiply_pivots(1, 1, target(out[member : member + 1]), source(factors.diagonal()), swaps)
+    for member in zip(out[:, None], x, strict=True):
+        _determine_one(*member)

@@ -17,6 +17,9 @@ from sdops.helpers.cpu.simd.vector import (
 )
 from sdops.helpers.pivoting import Status
 
+# A status that is not a verdict: the member must be scaled some other way, and tried again.
+NEEDS_SCALING = max(Status) + 1
+
 
 def magnitude(x: Vector) -> Vector:
     """|x|, with NaN as inf, so that a running maximum cannot lose it."""
@@ -31,12 +34,19 @@ def scale_for(largest: Vector) -> Vector:
     )
 
 
-def inverse_status(finite: Vector, zero_pivot: Vector, condition: Vector, limit: Vector) -> Vector:
-    """`limit` is the highest condition number allowed, or inf to allow anything."""
+def inverse_status(
+    finite: Vector, zero_pivot: Vector, condition: Vector, limit: Vector, column_scale: Vector
+) -> Vector:
+    """`limit` is the highest condition number allowed, or inf to allow anything.
+
+    `column_scale` is the highest of any column. If it is huge, scaling the rows may have made that
+    column underflow.
+    """
     fine = constant(Status.FINE, I32)
     usable = (condition <= limit) | (limit == math.inf)
     status = where(zero_pivot, Status.ZERO_PIVOT, where(usable, fine, Status.ILL_CONDITIONED))
-    return where(finite, status, fine)
+    huge = 2.0 ** (elementary.layout(column_scale.dtype).bias // 2)
+    return where(finite, where(column_scale > huge, NEEDS_SCALING, status), fine)
 
 
 class Determinant:

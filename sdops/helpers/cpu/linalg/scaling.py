@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from sdops.helpers.cpu.linalg.scalars import inverse_status, magnitude, scale_for
 from sdops.helpers.cpu.simd.control import Cell, loop
 from sdops.helpers.cpu.simd.memory import Memory
-from sdops.helpers.cpu.simd.vector import LANES, Vector, full, maximum, where
+from sdops.helpers.cpu.simd.vector import LANES, Vector, constant, full, maximum, where
 
 # How many vectors of the matrix's width the scratch holds.
 VECTORS = 3
@@ -70,11 +70,12 @@ class Scaling:
         limit: Vector,
     ) -> Vector:
         """Write the inverse, and give its status. Lanes past the last column must be read as 0."""
-        finite = norm < math.inf
+        finite, highest = norm < math.inf, Cell(constant(0, norm.dtype))
         for i in loop(0, self._n):
             scale = where(finite, self._columns[i], math.nan)
+            highest.value = maximum(scale, highest.value)
             for j in self._vectors():
                 values = scaled_inverse(i, j)
                 self._sums[j] = self._sums.load(j) + abs(values)
                 self._row(out, i).store_clipped(j, values * scale * self._rows.load_clipped(j))
-        return inverse_status(finite, zero_pivot, norm * self._take_norm(), limit)
+        return inverse_status(finite, zero_pivot, norm * self._take_norm(), limit, highest.value)
