@@ -22,7 +22,7 @@ _released: deque[mmap.mmap] = deque(maxlen=2)
 
 def aligned_empty(shape: tuple[int, ...], dtype: DType) -> Array:
     """`np.empty`, beginning on a cache line unless it is small, so that no vector straddles two."""
-    size = math.prod(shape) * dtype.itemsize
+    size = math.prod(map(int, shape)) * dtype.itemsize
     if size < _FEWEST_ALIGNED_BYTES:
         return np.empty(shape, dtype)
     if size in _REUSED_BYTES:

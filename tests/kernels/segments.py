@@ -18,6 +18,15 @@ class Shape(NamedTuple):
         return f"{self.rows}x{self.width}-into-{self.segments}-{self.pattern}"
 
 
+FEW_SCALARS = Shape(300_007, 1, 5)
+MANY_SCALARS = Shape(300_007, 1, 200_003, "skewed")
+FEW_ROWS = Shape(20_011, 19, 37, "skewed")
+MANY_ROWS = Shape(20_011, 19, 15_013, "skewed")
+WIDE = Shape(301, 1031, 11)
+MANY_WIDE = Shape(301, 2053, 290, "skewed")
+MAIN_SHAPES = [FEW_SCALARS, MANY_SCALARS, FEW_ROWS, MANY_ROWS, WIDE, MANY_WIDE]
+
+
 def make_ids(rng, shape, ordered):
     """Unsorted ids drop a few rows. Sorted ones end in the last segment."""
     ids = rng.integers(shape.segments, size=shape.rows, dtype=np.int32)

@@ -6,19 +6,25 @@ import pytest
 import sdops
 from sdops.core import dtypes
 from tests.kernels import segments
-from tests.kernels.segments import Shape, make_data, make_ids, op_name, reduce
+from tests.kernels.segments import (
+    FEW_ROWS,
+    FEW_SCALARS,
+    MAIN_SHAPES,
+    MANY_ROWS,
+    MANY_SCALARS,
+    MANY_WIDE,
+    WIDE,
+    Shape,
+    make_data,
+    make_ids,
+    op_name,
+    reduce,
+)
 from tests.kernels.support import digest, on_any_threads
 
 slow = pytest.mark.slow
 each_order = pytest.mark.parametrize("ordered", [True, False], ids=["sorted", "unsorted"])
 
-FEW_SCALARS = Shape(300_007, 1, 5)
-MANY_SCALARS = Shape(300_007, 1, 200_003, "skewed")
-FEW_ROWS = Shape(20_011, 19, 37, "skewed")
-MANY_ROWS = Shape(20_011, 19, 15_013, "skewed")
-WIDE = Shape(301, 1031, 11)
-MANY_WIDE = Shape(301, 2053, 290, "skewed")
-MAIN_SHAPES = [FEW_SCALARS, MANY_SCALARS, FEW_ROWS, MANY_ROWS, WIDE, MANY_WIDE]
 OTHER_SHAPES = [
     Shape(262_144, 1, 1),
     Shape(262_144, 1, 8, "equal"),

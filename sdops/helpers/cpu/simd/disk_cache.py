@@ -18,10 +18,15 @@ from numba.core import caching, serialize
 
 from sdops.core.files import atomic_writer
 
+# The kernels, and the modules that they take constants from.
+_SOURCES = ("helpers/cpu/**/*.py", "helpers/*.py", "core/memory.py")
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+
 
 @cache
 def _environment() -> str:
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    package = Path(__file__).parents[3]
+    sources = [path for pattern in _SOURCES for path in sorted(package.glob(pattern))]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
     config = numba.config
     versions = (sys.version, numba.__version__, llvmlite.__version__)
@@ -29,6 +34,8 @@ def _environment() -> str:
 
 
 class _Files:
+    """Each begins with a checksum, since damaged machine code would crash or compute nonsense."""
+
     def __init__(self, folder: Path, name: str) -> None:
         self._folder, self._name = folder, name
 
@@ -37,13 +44,16 @@ class _Files:
 
     def load(self, key: str) -> Any:
         try:
-            return pickle.loads(self._path(key).read_bytes())
-        except (OSError, EOFError, pickle.UnpicklingError):
+            contents = self._path(key).read_bytes()
+        except OSError:
             return None
+        checksum, pickled = contents[:_CHECKSUM_BYTES], contents[_CHECKSUM_BYTES:]
+        return pickle.loads(pickled) if hashlib.sha256(pickled).digest() == checksum else None
 
     def save(self, key: str, compiled: Any) -> None:
+        pickled = serialize.dumps(compiled)
         with atomic_writer(self._path(key)) as file:
-            file.write(serialize.dumps(compiled))
+            file.write(hashlib.sha256(pickled).digest() + pickled)
 
 
 class _KernelCache(caching.FunctionCache):  # type: ignore[misc]

@@ -1,0 +1,95 @@
+"""Calls of awkward sizes, which test_bounds.py runs in a process with bounds checks on."""
+
+import sys
+
+import numpy as np
+import pytest
+
+import sdops
+from sdops import ops
+from sdops.helpers.cpu.simd.kernel import Kernel
+from sdops.helpers.cpu.simd.vector import LANES
+from tests.kernels.segments import MAIN_SHAPES, Shape, make_data, make_ids, op_name, reduce
+
+SIZES = (1, 15, 17, 129, 1025, 4097, 140_003)
+
+
+@Kernel
+def _reach(work, array, read_at, write_at, part_at):
+    array[write_at] = array.load(read_at) + array.part(part_at, LANES)[0]
+
+
+def overruns_are_caught():
+    # A view, so that the memory on either side is ours even if the check is not made.
+    array = np.zeros(5 * LANES)[LANES : 3 * LANES]
+    _reach(1, 1, array, LANES, LANES, LANES)
+    for outside in (-1, LANES + 1):
+        for places in ((outside, 0, 0), (0, outside, 0), (0, 0, outside)):
+            with pytest.raises(IndexError, match="out of bounds"):
+                _reach(100, 1, array, *places)
+
+
+def segments():
+    rng = np.random.default_rng(0)
+    small = [Shape(rows, width, 7) for rows in (1, 15, 17, 33) for width in (1, 3, 17, 1025)]
+    awkward = [Shape(17, 1, 600_001), Shape(3, 100_003, 2), Shape(20_011, 19, 30_011, "gaps")]
+    own_kernel = Shape(350_003, 3, 50_021, "skewed")
+    for shape in (*small, *MAIN_SHAPES, *awkward, own_kernel):
+        data = make_data(rng, shape, "sum", "float32")
+        grad = np.ones((shape.segments, shape.width), np.float32)
+        for ordered in (True, False):
+            ids = make_ids(rng, shape, ordered)
+            wild = ids.copy()
+            wild[max(shape.rows // 2 - 1, 0)] = -(2**31) if ordered else 2**31 - 1
+            for reduction in ("sum",) if shape is own_kernel else ("sum", "max"):
+                gradient = op_name(reduction, ordered) + "_bp"
+                reduce(reduction, ordered, data, ids, shape.segments)
+                sdops.execute(gradient, data, ids, grad)
+                with pytest.raises(sdops.SdopsError):
+                    reduce(reduction, ordered, data, wild, shape.segments)
+                with pytest.raises(sdops.SdopsError):
+                    sdops.execute(gradient, data, wild, grad)
+
+
+def matrices():
+    rng = np.random.default_rng(0)
+    for n in (*range(1, 50), 505, 511, 512, 513):
+        for members in (1, 17) if n < 50 else (2,):
+            x = rng.random((members, n, n), np.float32) + n * np.eye(n, dtype=np.float32)[::-1]
+            x[1::4, n // 2, n // 3], x[2::4, -1, 0] = np.nan, np.inf
+            for op in (ops.matrix_inverse, ops.lu, ops.matrix_determinant):
+                op(x)
+
+
+def samplers():
+    rng = np.random.default_rng(0)
+    for size in SIZES:
+        x = rng.random(size, np.float32)
+        rows = np.tile(x[:4097], (3, 1))
+        for offset in (0, 37):
+            stream = {"seed": size, "offset": offset}
+            for sampler in (ops.randomuniform, ops.random_normal, ops.random_exponential):
+                sampler([size], **stream)
+            ops.randomuniform([size], np.int32(-3), np.int32(2**30), **stream)
+            ops.random_bernoulli([size], p=0.3, **stream)
+            for parameter in (0.3, 4.0, 1e3, 1e7):
+                ops.random_gamma([size], parameter, **stream)
+                ops.random_poisson([size], parameter, **stream)
+            for shape, parameters in (([], 100**x / 10), ([size], np.float32([0.5, 3, 70]))):
+                ops.random_gamma(shape, parameters, parameters, **stream)
+                ops.random_poisson(shape, parameters, **stream)
+            for draws in (1, 17, 4099):
+                ops.random_multinomial(rows, draws, **stream)
+            ops.random_multinomial(x[None], 3, **stream)
+            ops.random_multinomial(rows, 3, batch_axis=1, **stream)
+            for values in (x, rows.T):
+                ops.random_shuffle(values, **stream)
+            ops.dropout(x, keep_prob=0.7, **stream)
+            for noise_shape in (None, [3, 1], [1, rows.shape[1]]):
+                ops.dropout(rows, noise_shape, keep_prob=0.7, **stream)
+                ops.dropout_bp(rows, rows, noise_shape, keep_prob=0.7, **stream)
+
+
+if __name__ == "__main__":
+    sdops.set_num_threads(3)
+    globals()[sys.argv[1]]()

@@ -1,0 +1,11 @@
+"""With NUMBA_BOUNDSCHECK=1, no kernel reaches outside an array."""
+
+import pytest
+
+from tests.kernels.support import run_python
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("check", ["overruns_are_caught", "segments", "matrices", "samplers"])
+def test_under_bounds_checks(check):
+    run_python("-m", "tests.kernels.bounds_checked", check, NUMBA_BOUNDSCHECK=1)
