@@ -92,14 +92,14 @@ class CompensatedSum(NamedTuple):
 class Count(NamedTuple):
     rows: Any
 
-    def identity(self) -> "Count":
-        return Count(0)
+    def identity(self) -> Self:
+        return type(self)(0)
 
-    def lift(self, x: Vector) -> "Count":
-        return Count(full(1, self.rows.dtype, x.lanes))
+    def lift(self, x: Vector) -> Self:
+        return type(self)(full(1, self.rows.dtype, x.lanes))
 
-    def merge(self, later: Self) -> "Count":
-        return Count(self.rows + later.rows)
+    def merge(self, later: Self) -> Self:
+        return type(self)(self.rows + later.rows)
 
     def finish(self, empty: Vector) -> Vector:
         """What a mean divides by."""
@@ -185,15 +185,15 @@ class Highest(NamedTuple):
     def _flip_negatives(self, bits: Vector) -> Vector:
         return bits ^ (bits >> 8 * bits.dtype.itemsize - 1) & np.iinfo(bits.dtype).max
 
-    def identity(self) -> "Highest":
-        return Highest(np.iinfo(self.key.dtype).min)
+    def identity(self) -> Self:
+        return type(self)(np.iinfo(self.key.dtype).min)
 
-    def lift(self, x: Vector) -> "Highest":
+    def lift(self, x: Vector) -> Self:
         key = self._flip_negatives(self._orient(x).view(self.key.dtype))
-        return Highest(where(x != x, np.iinfo(key.dtype).max, key))
+        return type(self)(where(x != x, np.iinfo(key.dtype).max, key))
 
-    def merge(self, later: Self) -> "Highest":
-        return Highest(maximum(self.key, later.key))
+    def merge(self, later: Self) -> Self:
+        return type(self)(maximum(self.key, later.key))
 
     def finish(self, empty: Vector) -> Vector:
         extreme = self._orient(self._flip_negatives(self.key).view(empty.dtype))
@@ -214,11 +214,11 @@ class CountedHighest(NamedTuple):
     def _beats(self, a: Vector, b: Vector) -> Vector:
         return a > b
 
-    def identity(self) -> "CountedHighest":
-        return CountedHighest(0, 0)
+    def identity(self) -> Self:
+        return type(self)(0, 0)
 
-    def lift(self, x: Vector) -> "CountedHighest":
-        return CountedHighest(x, full(1, self.ties.dtype, x.lanes))
+    def lift(self, x: Vector) -> Self:
+        return type(self)(x, full(1, self.ties.dtype, x.lanes))
 
     def merge(self, later: Self) -> Self:
         mine, theirs = self.extreme, later.extreme
