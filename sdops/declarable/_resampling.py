@@ -1,0 +1,143 @@
+"""Resampling along one axis. The small tables of taps are worked out on the host."""
+
+import math
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from sdops.core.arrays import Array
+
+Filter: TypeAlias = Literal[
+    "linear", "cubic", "mitchell", "lanczos1", "lanczos3", "lanczos5", "gaussian", "box"
+]
+Rounding: TypeAlias = Literal["half_up", "half_down", "floor", "ceil"]
+
+
+class Taps(NamedTuple):
+    """For each output, the inputs it reads [outputs, taps] and their weights, if it has any."""
+
+    indices: Array
+    weights: Array | None = None
+    # The outputs that are filled, not sampled.
+    outside: Array | None = None
+
+
+def _cubic(distance: Array, b: float, c: float) -> Any:
+    """Mitchell and Netravali's family. With b = 0 it interpolates, and is Keys's for a = -c."""
+    near = [12 - 9 * b - 6 * c, 12 * b + 6 * c - 18, 0, 6 - 2 * b]
+    far = [-b - 6 * c, 6 * b + 30 * c, -12 * b - 48 * c, 8 * b + 24 * c]
+    pieces = np.where(distance < 1, np.polyval(near, distance), np.polyval(far, distance))
+    return pieces / 6 * (distance < 2)
+
+
+def _lanczos(distance: Array, radius: int) -> Any:
+    return np.sinc(distance) * np.sinc(distance / radius) * (distance < radius)
+
+
+def _profile(method: Filter, cubic_coefficient: float) -> tuple[float, Callable[[Array], Any]]:
+    """A filter's radius, and its weight as a function of distance."""
+    profiles: dict[Filter, tuple[float, Callable[[Array], Any]]] = {
+        "linear": (1, lambda distance: np.maximum(1 - distance, 0)),
+        "cubic": (2, partial(_cubic, b=0, c=-cubic_coefficient)),
+        "mitchell": (2, partial(_cubic, b=1 / 3, c=1 / 3)),
+        "lanczos1": (1, partial(_lanczos, radius=1)),
+        "lanczos3": (3, partial(_lanczos, radius=3)),
+        "lanczos5": (5, partial(_lanczos, radius=5)),
+        "gaussian": (1.5, lambda distance: np.exp(-2 * distance**2) * (distance < 1.5)),
+        "box": (0.5, lambda distance: (1 + np.sign(0.5 - distance)) / 2),
+    }
+    return profiles[method]
+
+
+def nearest_taps(positions: Array, size: int, rounding: Rounding) -> Taps:
+    whole = np.floor(positions)
+    part = positions - whole
+    up = {"half_up": part >= 0.5, "half_down": part > 0.5, "floor": 0, "ceil": part > 0}[rounding]
+    return Taps(np.clip(whole + up, 0, size - 1).astype(np.int64)[:, None])
+
+
+def filter_taps(
+    positions: Array,
+    size: int,
+    method: Filter,
+    *,
+    stretch: float = 1.0,
+    cubic_coefficient: float = -0.5,
+    exclude_outside: bool = False,
+) -> Taps:
+    """A filter, `stretch` times as wide, at each position. Element i is at position i.
+
+    Taps beyond the ends read the end element, or count for nothing with `exclude_outside`.
+    """
+    radius, profile = _profile(method, cubic_coefficient)
+    reach = radius * stretch
+    first, count = np.ceil(positions.astype(np.float64) - reach), math.floor(2 * reach) + 1
+    if exclude_outside:
+        count = min(count, size)
+        first = np.clip(first, 0, size - count)
+    indices = first[:, None] + np.arange(count)
+    distances = np.abs(indices.astype(positions.dtype) - positions[:, None]) * (1 / stretch)
+    return _normalized(indices, profile(distances.astype(np.float64)), size)
+
+
+def area_taps(edges: Array, size: int) -> Taps:
+    """The mean between each pair of edges, where element i covers i to i + 1."""
+    low, high = edges[:-1, None].astype(np.float64), edges[1:, None].astype(np.float64)
+    indices = np.floor(low) + np.arange(math.ceil(np.max(high - low)) + 1)
+    overlaps = np.maximum(np.minimum(high, indices + 1) - np.maximum(low, indices), 0)
+    return _normalized(indices, np.where(high > low, overlaps, indices <= low), size)
+
+
+def _normalized(indices: Array, weights: Array, size: int) -> Taps:
+    totals = weights.sum(axis=1, keepdims=True)
+    weights = weights / np.where(totals == 0, 1, totals)
+    # An idle tap reads what the main one does, so that a NaN spreads no further than the filter.
+    main = np.take_along_axis(indices, np.argmax(weights, axis=1, keepdims=True), axis=1)
+    indices = np.clip(np.where(weights == 0, main, indices), 0, size - 1).astype(np.int64)
+    used: Any = weights.any(axis=0)
+    used[0] |= not used.any()
+    indices, weights = indices[:, used], weights[:, used]
+    return Taps(indices, None if used.sum() == 1 and (weights == 1).all() else weights)
+
+
+def resample(xp: Any, x: Array, taps: Mapping[int, Taps], dtype: Any, fill: float = 0) -> Any:
+    """`x` resampled along each axis that has taps, working in `dtype`."""
+
+    # Shrinking comes first and growing last, and an outer axis, whose runs are long, gets the
+    # larger array.
+    def order(axis: int) -> tuple[bool, int]:
+        grows = len(taps[axis].indices) > x.shape[axis]
+        return grows, -axis if grows else axis
+
+    for axis in sorted(taps, key=order):
+        x = _resample_axis(xp, x, axis, taps[axis], dtype)
+    for axis, each in taps.items():
+        if each.outside is not None and each.outside.any():
+            x = xp.where(_along(xp, each.outside, x, axis), xp.asarray(fill).astype(dtype), x)
+    return x
+
+
+def _along(xp: Any, vector: Array, x: Array, axis: int) -> Any:
+    return xp.asarray(vector).reshape(-1, *[1] * (x.ndim - 1 - axis))
+
+
+def _resample_axis(xp: Any, x: Array, axis: int, taps: Taps, dtype: Any) -> Any:
+    if taps.weights is None:
+        if not np.array_equal(taps.indices[:, 0], np.arange(x.shape[axis])):
+            x = xp.take(x, xp.asarray(taps.indices[:, 0]), axis=axis)
+        return x.astype(dtype, copy=False)
+    x = xp.ascontiguousarray(x)
+    total = None
+    for indices, weights in zip(taps.indices.T, taps.weights.T.astype(dtype), strict=True):
+        term = xp.take(x, xp.asarray(indices), axis=axis).astype(dtype, copy=False)
+        # A few channels would make a short inner loop, so the weights are repeated over them.
+        inner = math.prod(x.shape[axis + 1 :])
+        if inner < 16:
+            rows = term.reshape(-1, len(indices) * inner)
+            rows *= xp.asarray(np.repeat(weights, inner))
+        else:
+            term *= _along(xp, weights, x, axis)
+        total = term if total is None else xp.add(total, term, out=total)
+    return total

@@ -1,0 +1,203 @@
+"""Resizing, colours, boxes and simulated quantisation."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from sdops.core import dtypes
+from sdops.core.dtypes import DType
+from sdops.core.errors import UnsupportedError
+from sdops.graph.dataflow import Node, Ref
+from sdops.importers.tensorflow.source import REQUIRED, Attribute, SourceNode
+from sdops.importers.tensorflow.table import call, maps, rename, same_inputs
+
+_ALIGN = Attribute("align_corners", "bool", False)
+_HALF = Attribute("half_pixel_centers", "bool", False)
+_FLOAT = dtypes.FLOAT32
+_METHODS = {"bilinear": "linear", "nearest": "nearest"}
+_BORDERS = {name: name for name in ("constant", "nearest", "reflect", "wrap")}
+_FILTERS = {"triangle": "linear", "keyscubic": "cubic", "mitchellcubic": "mitchell"} | {
+    name: name for name in ("lanczos1", "lanczos3", "lanczos5", "gaussian", "box")
+}
+_ROUNDINGS = {"half_to_even": "half_even", "half_up": "half_up"}
+
+_CORNERS = {"align_corners": _ALIGN, "half_pixel_centers": _HALF}
+rename("ResizeBilinear", "resize_bilinear", inputs=2, dtype=_FLOAT, **_CORNERS)
+rename("ResizeBicubic", "resize_bicubic", inputs=2, dtype=_FLOAT, **_CORNERS)
+rename("ResizeNearestNeighbor", "resize_nearest_neighbor", inputs=2, **_CORNERS)
+rename("ResizeArea", "resize_area", align_corners=_ALIGN, dtype=_FLOAT)
+rename("RGBToHSV", "rgb_to_hsv")
+rename("HSVToRGB", "hsv_to_rgb")
+rename("DrawBoundingBoxes", "draw_bounding_boxes", inputs=2)
+rename("DrawBoundingBoxesV2", "draw_bounding_boxes")
+rename("NonMaxSuppressionWithOverlaps", "non_max_suppression_overlaps")
+
+
+def _choice(node: SourceNode, name: str, ours: Mapping[str, str], default: str = REQUIRED) -> str:
+    theirs = node.read(name, "string", default)
+    if theirs.lower() not in ours:
+        raise UnsupportedError(f"{name} {theirs!r}")
+    return ours[theirs.lower()]
+
+
+def _cast(node: SourceNode, x: Ref, source: DType, target: DType) -> Ref:
+    return x if source == target else node.add(call("cast", x, dtype=target))
+
+
+@maps("ScaleAndTranslate")
+def _scale_and_translate(node: SourceNode) -> Node:
+    method = _choice(node, "kernel_type", _FILTERS, "lanczos3")
+    antialias = node.read("antialias", "bool", True)
+    return call(
+        "scale_and_translate", *node.inputs(4), method=method, antialias=antialias, dtype=_FLOAT
+    )
+
+
+@maps("CropAndResize")
+def _crop_and_resize(node: SourceNode) -> Node:
+    return same_inputs(
+        node,
+        "crop_and_resize",
+        method=_choice(node, "method", _METHODS, "bilinear"),
+        fill_value=Attribute("extrapolation_value", "float", 0.0),
+        dtype=_FLOAT,
+    )
+
+
+def _transform(node: SourceNode, *inputs: Ref) -> Node:
+    method = _choice(node, "interpolation", _METHODS)
+    border = _choice(node, "fill_mode", _BORDERS, "CONSTANT")
+    return call("projective_transform", *inputs, method=method, border=border)
+
+
+@maps("ImageProjectiveTransformV2")
+def _projective_transform(node: SourceNode) -> Node:
+    node.read("dtype", "dtype")
+    return _transform(node, *node.inputs(3))
+
+
+@maps("ImageProjectiveTransformV3")
+def _projective_transform_v3(node: SourceNode) -> Node:
+    *inputs, fill = node.inputs(4)
+    return _transform(node, *inputs, _cast(node, fill, _FLOAT, node.read("dtype", "dtype")))
+
+
+def _image_and_amount(node: SourceNode) -> tuple[Ref, Ref]:
+    """The amount is always float32, so the image is worked in that."""
+    image, amount = node.inputs(2)
+    return _cast(node, image, node.read("T", "dtype", _FLOAT), _FLOAT), amount
+
+
+def _narrowed(node: SourceNode, adjusted: Node) -> Node:
+    dtype = node.read("T", "dtype", _FLOAT)
+    return adjusted if dtype == _FLOAT else call("cast", node.add(adjusted), dtype=dtype)
+
+
+@maps("AdjustSaturation")
+def _adjust_saturation(node: SourceNode) -> Node:
+    return _narrowed(node, call("adjust_saturation", *_image_and_amount(node)))
+
+
+@maps("AdjustContrastv2")
+def _adjust_contrast(node: SourceNode) -> Node:
+    return _narrowed(node, call("adjust_contrast", *_image_and_amount(node)))
+
+
+@maps("AdjustHue")
+def _adjust_hue(node: SourceNode) -> Node:
+    """TensorFlow takes any delta, and keeps the extremes of a pixel even if they are negative."""
+    image, delta = _image_and_amount(node)
+    floor = node.add(call("reduce_min", image, node.add(np.array(-1)), keep_dims=True))
+    turn = node.add(call("mod", delta, node.add(np.array(1, _FLOAT))))
+    turned = node.add(call("adjust_hue", node.add(call("subtract", image, floor)), turn))
+    return _narrowed(node, call("add", turned, floor))
+
+
+def _suppression_inputs(node: SourceNode, count: int) -> list[Ref]:
+    boxes, scores, max_output, *thresholds = node.inputs(count)
+    source, target = (node.read(name, "dtype", _FLOAT) for name in ("T_threshold", "T"))
+    return [boxes, scores, max_output, *(_cast(node, x, source, target) for x in thresholds)]
+
+
+@maps("NonMaxSuppression")
+def _non_max_suppression(node: SourceNode) -> Node:
+    threshold = node.add(np.array(node.read("iou_threshold", "float", 0.5), _FLOAT))
+    return call("non_max_suppression", *node.inputs(3), threshold)
+
+
+maps("NonMaxSuppressionV2")(lambda node: call("non_max_suppression", *_suppression_inputs(node, 4)))
+maps("NonMaxSuppressionV3")(lambda node: call("non_max_suppression", *_suppression_inputs(node, 5)))
+_PAD = Attribute("pad_to_max_output_size", "bool", False)
+rename("NonMaxSuppressionV5", "soft_non_max_suppression", pad=_PAD)
+
+
+@maps("NonMaxSuppressionV4")
+def _non_max_suppression_v4(node: SourceNode) -> Node:
+    inputs = _suppression_inputs(node, 5)
+    indices = node.add(call("soft_non_max_suppression", *inputs, pad=node.read(*_PAD)))
+    return call("identity_n", indices, Ref(indices.node, 2))
+
+
+@maps("CombinedNonMaxSuppression")
+def _combined_non_max_suppression(node: SourceNode) -> Node:
+    combined = same_inputs(
+        node,
+        "combined_non_max_suppression",
+        pad_per_class=Attribute("pad_per_class", "bool", False),
+        clip_boxes=Attribute("clip_boxes", "bool", True),
+    )
+    name = node.add(combined).node
+    boxes, scores, classes, counts = (Ref(name, output) for output in range(4))
+    return call("identity_n", boxes, scores, _cast(node, classes, dtypes.INT32, _FLOAT), counts)
+
+
+def _fake_quant(node: SourceNode, *inputs: Ref, by_reciprocal: bool) -> Node:
+    return call(
+        "fake_quant_with_min_max_vars",
+        *inputs,
+        num_bits=node.read("num_bits", "int", 8),
+        narrow_range=node.read("narrow_range", "bool", False),
+        by_reciprocal=by_reciprocal,
+    )
+
+
+@maps("FakeQuantWithMinMaxArgs")
+def _fake_quant_args(node: SourceNode) -> Node:
+    bounds = node.read("min", "float", -6.0), node.read("max", "float", 6.0)
+    low, high = (node.add(np.array(each, _FLOAT)) for each in bounds)
+    return _fake_quant(node, *node.inputs(1), low, high, by_reciprocal=True)
+
+
+@maps("FakeQuantWithMinMaxVars")
+def _fake_quant_vars(node: SourceNode) -> Node:
+    return _fake_quant(node, *node.inputs(3), by_reciprocal=False)
+
+
+@maps("FakeQuantWithMinMaxVarsPerChannel")
+def _fake_quant_per_channel(node: SourceNode) -> Node:
+    return _fake_quant(node, *node.inputs(3), by_reciprocal=True)
+
+
+def _quantize(node: SourceNode, inputs: list[Ref], num_bits: Ref, range_given: bool) -> Node:
+    axis = node.read("axis", "int", -1)
+    return call(
+        "quantize_and_dequantize",
+        *(inputs if node.read("range_given", "bool", range_given) else inputs[:1]),
+        num_bits=num_bits,
+        signed=node.read("signed_input", "bool", True),
+        narrow_range=node.read("narrow_range", "bool", False),
+        rounding=_choice(node, "round_mode", _ROUNDINGS, "HALF_TO_EVEN"),
+        axis=None if axis == -1 else axis,
+    )
+
+
+@maps("QuantizeAndDequantizeV2 QuantizeAndDequantizeV4")
+def _quantize_and_dequantize(node: SourceNode) -> Node:
+    num_bits = node.add(np.array(node.read("num_bits", "int", 8)))
+    return _quantize(node, node.inputs(3), num_bits, range_given=False)
+
+
+@maps("QuantizeAndDequantizeV3")
+def _quantize_and_dequantize_v3(node: SourceNode) -> Node:
+    *inputs, num_bits = node.inputs(4)
+    return _quantize(node, inputs, num_bits, range_given=True)
