@@ -28,7 +28,7 @@ def sample(image, points, method, mode, fill):
 
 
 def crop_samples(make):
-    images, boxes = make(2, 5, 6, 2), np.array([[0, 0, 1, 1], [0.9, -0.23, 0.13, 0.7]])
+    images, boxes = make(2, 5, 6, 2), np.array([[0, 0, 1, 1], [0.9, -0.23, 0.13, 0.72]])
     yield Call(images, boxes, np.array([1, 0]), np.array([3, 5]))
     yield Call(images, boxes, np.uint8([1, 1]), np.array([1, 4]), method="nearest", fill_value=9)
     yield Call(images, boxes[:0], np.zeros(0, int), np.array([3, 4]))
