@@ -15,6 +15,7 @@ each_large_call = pytest.mark.parametrize(
         ("prod", False, Shape(301, 2053, 290)),
         ("sum", True, Shape(262_147, 1, 5)),
         ("mean", True, Shape(14_001, 19, 37)),
+        ("max", True, Shape(14_001, 19, 1_009)),
         ("max", True, Shape(14_001, 19, 9_001)),
     ],
     ids=str,

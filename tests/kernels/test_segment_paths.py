@@ -122,6 +122,10 @@ def test_awkward_shapes(reduction, ordered, shape):
         ("max", Shape(14_591, 72, 3)),
         ("prod", Shape(3, 100_003, 2)),
         ("max", Shape(17, 1, 600_001)),
+        ("mean", Shape(300_007, 1, 1_000_003, "skewed")),
+        ("mean", Shape(1_009, 3, 200_003, "gaps")),
+        ("prod", Shape(100_003, 1, 1_000_003, "skewed")),
+        ("max", Shape(20_011, 19, 30_011, "gaps")),
     ],
     ids=str,
 )

@@ -79,6 +79,15 @@ def test_a_leading_zero_makes_a_long_product_zero(ordered):
 
 
 @slow
+@each_order
+def test_a_product_that_overflows_leaves_the_other_segments_right(ordered):
+    factors = [[1e300, 1e300, -1e-300], [1e300, 1e300, -1], [0, INF, 1], [3, -5, 0.5], [2, NAN, 0]]
+    ids = np.int32([0, 1, 2, 4, 5]).repeat(3)
+    got = reduce("prod", ordered, np.ravel(factors), ids, 6)
+    np.testing.assert_allclose(got, [-1e300, -INF, NAN, 1, -7.5, NAN], rtol=1e-15)
+
+
+@slow
 @pytest.mark.parametrize("dtype", ["int8", "int32", "int64", "uint64"])
 def test_integer_means_are_exact_at_the_limits(dtype):
     rng, low, high = np.random.default_rng(0), np.iinfo(dtype).min, np.iinfo(dtype).max

@@ -7,12 +7,13 @@ import numpy as np
 from sdops.core import dtypes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
-from sdops.helpers.cpu.segment import plain_sums, spread, states
+from sdops.helpers.cpu.segment import plain_sums, sparse_gradients, spread, states
 from sdops.helpers.cpu.segment.accumulate import Problem
+from sdops.helpers.cpu.segment.finite import all_finite
 from sdops.helpers.cpu.segment.sorted_ids import reduce_sorted
 from sdops.helpers.cpu.segment.unsorted_ids import reduce_unsorted
 from sdops.helpers.cpu.simd.kernel import source, target
-from sdops.helpers.cpu.simd.vector import I32, I64, U64
+from sdops.helpers.cpu.simd.vector import F64, I32, I64, U64
 from sdops.registry.catalog import helper
 
 _SUMS = ("sum", "mean", "sqrt_n")
@@ -56,10 +57,16 @@ def _register(reduction: str, *, ordered: bool) -> None:
         problem = _problem(data, ids, len(out), empty, out)
         if reduction in _SUMS and not ordered and plain_sums.suits(problem):
             plain_sums.sum_unsorted(target(out), problem)
-            if reduction != "sum":
-                out.reshape(len(out), -1)[...] /= divisors(problem)[:, None]
-        else:
-            reduce(target(out), problem, states.forward_layout(reduction, data.dtype, ids.size))
+            if reduction == "sum":
+                return
+            out.reshape(len(out), -1)[...] /= divisors(problem)[:, None]
+            # A total may overflow where a mean does not, and wider accumulators would hold it.
+            if data.dtype == F64 or all_finite(out):
+                return
+        reduce(target(out), problem, states.forward_layout(reduction, data.dtype, ids.size))
+        # One part of a product may overflow while another is zero or tiny.
+        if reduction == "prod" and dtypes.is_float(data.dtype) and not all_finite(out):
+            reduce(target(out), problem, states.gradient_layout(reduction, data.dtype, ids.size))
 
     @helper(f"{name}_bp", screens=True)
     def backward(
@@ -72,13 +79,21 @@ def _register(reduction: str, *, ordered: bool) -> None:
             return
         problem = _problem(data, ids, len(grad), _empty_result("sum", data.dtype, ordered), grad)
         rule: spread.Rule = spread.Copy(source(grad))
-        if reduction in ("mean", "sqrt_n"):
-            rule = spread.Divide(rule.grad, divisors(problem))
-        elif reduction != "sum":
+        if reduction != "sum":
             layout = states.gradient_layout(reduction, data.dtype, ids.size)
-            rule = spread.FromState(rule.grad, states.allocate(layout, grad.size))
-            spare = data.nbytes - grad.size * states.bytes_per_element(layout)
-            reduce(rule.state, problem._replace(budget=max(spare // 2, 0)), layout)
+            state_count = len(grad) if reduction in _SUMS else grad.size
+            state_bytes = state_count * states.bytes_per_element(layout)
+            if sparse_gradients.suits(problem, state_bytes):
+                sparse_gradients.spread(
+                    target(data_grad), problem, rule.grad, layout, ordered=ordered
+                )
+                return
+            if reduction in _SUMS:
+                rule = spread.Divide(rule.grad, divisors(problem))
+            else:
+                rule = spread.FromState(rule.grad, states.allocate(layout, grad.size))
+                spare = max(data.nbytes - state_bytes, 0)
+                reduce(rule.state, problem._replace(budget=spare // 2), layout)
         spread.spread(target(data_grad), problem, rule, ordered=ordered)
 
 

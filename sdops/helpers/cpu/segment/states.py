@@ -105,6 +105,9 @@ class Count(NamedTuple):
         """What a mean divides by."""
         return maximum(self.rows, 1).astype(F64)
 
+    def gradient(self, x: Vector, grad: Vector) -> Vector:
+        return grad / self.finish(grad).astype(grad.dtype)
+
 
 class RootOfCount(Count):
     def finish(self, empty: Vector) -> Vector:
@@ -272,14 +275,20 @@ class Factors(NamedTuple):
             specials & 0x030303 | (specials & 0x040404) >> 1,
         )
 
+    def finish(self, empty: Vector) -> Vector:
+        mantissa = self.mantissa
+        for byte, factor in enumerate((0, math.inf, math.nan)):
+            mantissa = where((self.specials >> 8 * byte & 0xFF) != 0, mantissa * factor, mantissa)
+        return elementary.ldexp(mantissa, self.exponent)
+
     def gradient(self, x: Vector, grad: Vector) -> Vector:
         """`grad` times the product of the factors other than x."""
         own, (scale, shift) = self.lift(x), elementary.frexp(grad)
-        specials = self.specials - own.specials
-        mantissa = self.mantissa / own.mantissa * scale.astype(F64)
-        for byte, factor in enumerate((0, math.inf, math.nan)):
-            mantissa = where((specials >> 8 * byte & 0xFF) != 0, mantissa * factor, mantissa)
-        return elementary.ldexp(mantissa, self.exponent - own.exponent + shift.astype(I64))
+        return Factors(
+            self.mantissa / own.mantissa * scale.astype(F64),
+            self.exponent - own.exponent + shift.astype(I64),
+            self.specials - own.specials,
+        ).finish(grad)
 
 
 def _counter(rows: int) -> DType:
@@ -291,7 +300,9 @@ def divisor_layout(reduction: str, rows: int) -> State:
 
 
 def gradient_layout(reduction: str, dtype: DType, rows: int) -> State:
-    """The state that the gradient of max, min or prod needs, with a dtype for each member."""
+    """The state that the gradient of anything but a sum needs, with a dtype for each member."""
+    if reduction in ("mean", "sqrt_n"):
+        return divisor_layout(reduction, rows)
     if reduction == "prod":
         return Factors(F64, I64, I32)
     counted = {"max": CountedHighest, "min": CountedLowest}[reduction]

@@ -38,8 +38,8 @@ SPILL_ROWS = 256
 _BATCH = 1024
 _PREFETCH_ROWS = 8
 # Rows in a batch, and slots in a window, are numbered in 32 bits.
-_MAX_SPAN = 2**30
-_SMALL_BYTES = 2**19
+MAX_SPAN = 2**30
+SMALL_BYTES = 2**19
 
 
 class Spills(NamedTuple):
@@ -59,7 +59,7 @@ class Spills(NamedTuple):
             window.reset(slot, 1)
 
 
-class _Scan:
+class Scan:
     """Finds the rows of a chunk that fall in a window, in order."""
 
     def __init__(self, problem: Problem) -> None:
@@ -102,7 +102,7 @@ class _Scan:
                 yield self._slots[at].astype(I64), own, upcoming, self._slots[later].astype(I64)
 
     def _fill(self, start: Vector, stop: Vector, *bounds: Vector) -> tuple[Vector, Vector]:
-        ids = self._problem.ids.part(start, minimum(stop - start, _MAX_SPAN))
+        ids = self._problem.ids.part(start, minimum(stop - start, MAX_SPAN))
         lowest, highest = (each.astype(ids.dtype) for each in bounds)
         at, found, peaks = Cell(0), Cell(0), Cell(lowest.splat(LANES))
         with repeat_while(lambda: (at.value < ids.size) & (found.value < _BATCH)):
@@ -163,7 +163,7 @@ def _reduce(
     windowed: bool,
 ) -> Vector:
     problem = problem.with_width(width)
-    scan, windows = _Scan(problem), ceil_div(problem.segments, capacity)
+    scan, windows = Scan(problem), ceil_div(problem.segments, capacity)
     for unit in work:
         chunk, lowest = unit // (windows * problem.blocks()), unit % windows * capacity
         window = place.window(problem, chunk, unit // windows % problem.blocks(), lowest)
@@ -212,7 +212,7 @@ def reduce_unsorted(
     rows, segments, size = problem.ids.size, problem.segments, problem.segments * problem.width
     table_bytes, first = size * states.bytes_per_element(layout), _as_table(out, layout)
     in_output = first is not None
-    affordable = max(problem.budget, _SMALL_BYTES) // table_bytes + in_output
+    affordable = max(problem.budget, SMALL_BYTES) // table_bytes + in_output
     # A table must also cost much less to clear and merge than to fill.
     chunks = problem.chunk_count(
         min(affordable, max(rows // (8 * segments), min(rows // segments, 2)))
@@ -222,7 +222,7 @@ def reduce_unsorted(
     threads = max(1, min(pool.get_num_threads(), elements // (2 * CHUNK_ELEMENTS)))
     other_units = chunks * problem.blocks()
     # Any number of windows gives the same result.
-    windows = max(ceil_div(threads, other_units), ceil_div(segments, _MAX_SPAN))
+    windows = max(ceil_div(threads, other_units), ceil_div(segments, MAX_SPAN))
     place: _Tables | Scratch
     if affordable:
         first = states.allocate(layout, size) if first is None else first
