@@ -9,7 +9,7 @@ from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Spec
 from sdops.declarable._checks import require_all
 from sdops.declarable._elementwise import binary, unary, widen
-from sdops.registry.annotations import Float, Input
+from sdops.registry.annotations import Float, Input, IntValue
 from sdops.registry.catalog import declare
 
 
@@ -113,17 +113,28 @@ def check_numerics(x: Float, *, message: str = "") -> Spec:
     return x
 
 
-@check_numerics.body
-def _check_numerics(x: Array, *, message: str) -> Array:
-    return x
-
-
 @check_numerics.check
 def _require_finite(x: Array, *, message: str, xp: Any) -> None:
     try:
         require_all(xp, "x", x, xp.isfinite(widen(x)), "finite")
     except InvalidValueError as error:
         raise (error.within(message) if message else error) from None
+
+
+@declare
+def check_among(x: IntValue, *, allowed: tuple[int, ...], message: str = "") -> Spec:
+    """The scalar `x` itself. One that is not `allowed` is an error, which begins with `message`."""
+    value = shapes.scalar_value("x", x)
+    if value is not None and value not in allowed:
+        error = InvalidValueError(f"x must be among {list(allowed)}, got {value}")
+        raise error.within(message) if message else error
+    return Spec((), x.dtype, x.value)
+
+
+@check_among.body
+@check_numerics.body
+def _checked(x: Array, **_: Any) -> Array:
+    return x
 
 
 @declare

@@ -12,13 +12,20 @@ from sdops.core import dtypes
 from sdops.core.errors import UnsupportedError
 from sdops.core.schemas import message_class
 from tests.importers.samples import SAMPLES
+from tests.importers.samples.retired import RETIRED
 from tests.ops.case import TOLERANCES, Maker
 
 # TensorFlow's own deprecations are not ours to fix.
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::DeprecationWarning")]
 
 # The ops that refuse complex numbers, which TensorFlow takes.
-REAL_ONLY = {"Lu", "MatrixDeterminant", "MatrixInverse"}
+REAL_ONLY = {"Lu"}
+# How the names begin of the ops that must give the same bits, and of those that draw other numbers.
+EXACT = ("Cast", "NextAfter", "StatelessRandomUniform")
+SAME_DISTRIBUTION = (
+    "Multinomial", "Random", "StatelessMultinomial", "StatelessRandomGamma",
+    "StatelessRandomPoisson", "StatelessShuffle", "TruncatedNormal",
+)  # fmt: skip
 
 
 @pytest.fixture(scope="module")
@@ -30,8 +37,13 @@ def tf():
     return tensorflow
 
 
+def stand_in(op):
+    """The op that took over from one that TensorFlow has retired."""
+    return RETIRED.get(op, op)
+
+
 def apply(tf, op, call, as_tensor):
-    function = getattr(tf.raw_ops, op)
+    function = getattr(tf.raw_ops, stand_in(op))
     inputs = tf.nest.map_structure(as_tensor, call.inputs)
     named = dict(zip(inspect.signature(function).parameters, inputs, strict=False))
     return tf.nest.flatten(function(**named, **call.arguments))
@@ -61,15 +73,18 @@ def run_ours(tf, load, op, call):
         feeds.clear()
         with tf.Graph().as_default() as graph:
             names = [each.name for each in apply(tf, op, call, as_tensor)]
-        yield list(load(export(graph).SerializeToString()).run(feeds, names).values())
+        graph_def = export(graph)
+        for node in graph_def.node:
+            node.op = op if node.op == stand_in(op) else node.op
+        yield list(load(graph_def.SerializeToString()).run(feeds, names).values())
 
 
 def assert_close(got, want, op):
     assert (got.dtype, got.shape) == (want.dtype, want.shape)
     # TensorFlow rounds 16-bit floats after every step, and approximates some functions loosely.
-    bound = 0 if op == "Cast" else 10 * TOLERANCES.get(want.dtype.name, 0)
+    bound = 0 if op.startswith(EXACT) else 10 * TOLERANCES.get(want.dtype.name, 0)
     got, want = (x.astype(dtypes.working_dtype(x.dtype)) for x in (got, want))
-    if not op.startswith(("Random", "Multinomial", "TruncatedNormal")):
+    if not op.startswith(SAME_DISTRIBUTION):
         if bound:
             np.testing.assert_allclose(got, want, rtol=bound, atol=bound)
         else:
@@ -81,6 +96,8 @@ def assert_close(got, want, op):
 
 def run_theirs(tf, op, call):
     """TensorFlow's results, the error for a bad call, or None if it lacks the dtype."""
+    if definition := getattr(SAMPLES[op], "definition", None):  # TensorFlow has no kernel.
+        return definition(*call.inputs, **call.arguments)
     try:
         return [np.asarray(each.numpy()) for each in apply(tf, op, call, tf.constant)]
     except (tf.errors.NotFoundError, tf.errors.UnimplementedError, TypeError):

@@ -36,6 +36,15 @@ def select(condition, x, y, by_rows=False):
 
 CASES = [
     Case(
+        "check_among",
+        lambda x, allowed: x,
+        lambda make: [Call(make.array(3), allowed=[1, 3])],
+        errors=[
+            (Call(2, allowed=[1, 3], message="mode"), r"mode: x must be among \[1, 3\], got 2")
+        ],
+        takes_empty=False,
+    ),
+    Case(
         "check_numerics",
         lambda x, message="": x,
         lambda make: [Call(make(2, 3), message="loss"), Call(make()), Call(make(0))],

@@ -1,0 +1,212 @@
+"""Draws from a Philox4x32-10 key and counter that the caller holds.
+
+These ops have no state and take no seed. The key is one uint64 and the counter two, the low one
+first. The stream of words is block `counter`, then block `counter + 1`, and so on. Words become
+numbers just as in TensorFlow's stateless samplers.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Annotated, Any, TypeAlias
+
+import numpy as np
+
+from sdops.core import dtypes, shapes
+from sdops.core.arrays import Array
+from sdops.core.dtypes import DType
+from sdops.core.errors import InvalidValueError
+from sdops.core.spec import Spec, compatible, format_shape
+from sdops.registry.annotations import Input, IntValue
+from sdops.registry.catalog import declare
+
+_WIDE_INTEGERS = ("int32", "int64", "uint32", "uint64")
+_State: TypeAlias = Annotated[Spec, Input(("uint64",), group=None, by_value=True)]
+_Bound: TypeAlias = Annotated[Spec, Input(_WIDE_INTEGERS, by_value=True)]
+# The four words of each of many blocks, held in uint64.
+_Words: TypeAlias = list[Any]
+
+_MULTIPLIERS = (0xD2511F53, 0xCD9E8D57)
+_KEY_STEPS = (0x9E3779B9, 0xBB67AE85)
+_WORD = 0xFFFFFFFF
+_UINT32: DType = np.dtype("uint32")
+# Blocks made at a time: on the host, few enough to stay in the cache.
+_HOST_CHUNK, _DEVICE_CHUNK = 2**14, 2**22
+_LEAST_UNIFORM = 1e-7
+_TRUNCATION = 2
+# A truncated draw may use any number of words, so each has this many blocks set aside.
+_BLOCKS_PER_TRUNCATED_DRAW = 64
+
+
+def _blocks(key: Array, counter: Array, offsets: Any) -> _Words:
+    """The blocks that are `offsets` past the counter."""
+    start, high = (int(each) for each in counter[:2])
+    low = offsets + start
+    high = (low < start).astype(low.dtype) + high
+    a, b, c, d = low & _WORD, low >> 32, high & _WORD, high >> 32
+    keys = [int(key[0]) & _WORD, int(key[0]) >> 32]
+    for _ in range(10):
+        a *= _MULTIPLIERS[0]
+        c *= _MULTIPLIERS[1]
+        b ^= c >> 32
+        b ^= keys[0]
+        d ^= a >> 32
+        d ^= keys[1]
+        a &= _WORD
+        c &= _WORD
+        a, b, c, d = b, c, d, a
+        keys = [(each + step) & _WORD for each, step in zip(keys, _KEY_STEPS, strict=True)]
+    return [a, b, c, d]
+
+
+def _per_block(dtype: DType) -> int:
+    return 2 if dtype.itemsize == 8 else 4
+
+
+def _filled(xp: Any, result: Any, draw: Callable[[Any], list[Any]]) -> Any:
+    """The result, from a function that gives the columns of numbered groups of draws."""
+    count, width = math.prod(result.shape), _per_block(result.dtype)
+    groups = xp.empty((-(-count // width), width), result.dtype)
+    step = _HOST_CHUNK if xp is np else _DEVICE_CHUNK
+    for start in range(0, len(groups), step):
+        chunk = groups[start : start + step]
+        for column, values in enumerate(draw(xp.arange(start, start + len(chunk), dtype="uint64"))):
+            chunk[:, column] = values.astype(result.dtype, copy=False)
+    return groups.reshape(-1)[:count].reshape(result.shape)
+
+
+def _integers(words: _Words, dtype: DType) -> list[Any]:
+    a, b, c, d = words
+    return [a | b << 32, c | d << 32] if dtype.itemsize == 8 else words
+
+
+def _uniforms(words: _Words, dtype: DType) -> list[Any]:
+    """As many low bits as the dtype's mantissa stores, as a fraction."""
+    a, b, c, d = words
+    bits = int(dtypes.finfo(dtype).nmant)
+    return [
+        (each & 2**bits - 1).view("int64").astype(dtypes.working_dtype(dtype)) * 2.0**-bits
+        for each in ([a << 32 | b, c << 32 | d] if dtype.itemsize == 8 else words)
+    ]
+
+
+def _normals(words: _Words, dtype: DType, xp: Any) -> list[Any]:
+    """Box and Muller's pair from each pair of uniforms."""
+    uniforms = _uniforms(words, dtypes.working_dtype(dtype))
+    normals = []
+    for radial, turns in zip(uniforms[::2], uniforms[1::2], strict=True):
+        radius = xp.sqrt(-2 * xp.log(xp.maximum(radial, _LEAST_UNIFORM)))
+        angle = (turns.astype(dtypes.FLOAT64) * math.tau).astype(turns.dtype)
+        normals += [radius * xp.sin(angle), radius * xp.cos(angle)]
+    return normals
+
+
+def _draws(shape: Spec, key: Spec, counter: Spec, dtype: DType, allowed: tuple[str, ...]) -> Spec:
+    if not compatible(key.shape, (1,)):
+        raise InvalidValueError(f"key must have shape [1], got {format_shape(key.shape)}")
+    (length,) = shapes.with_rank("counter", counter, 1)
+    if length is not None and length < 2:
+        raise InvalidValueError(
+            f"counter needs 2 elements, got shape {format_shape(counter.shape)}"
+        )
+    return Spec(shapes.shape_value("shape", shape), dtypes.require("dtype", dtype, allowed))
+
+
+@declare
+def philox_bits(shape: IntValue, key: _State, counter: _State, *, dtype: DType = _UINT32) -> Spec:
+    """The words of Philox4x32-10 from block `counter` on, as integers of 32 or 64 bits.
+
+    `key` is one uint64 and `counter` two, the low one first. The low word of a 64-bit integer
+    comes first too.
+    """
+    return _draws(shape, key, counter, dtype, _WIDE_INTEGERS)
+
+
+@philox_bits.body
+def _bits(shape: Array, key: Array, counter: Array, *, dtype: DType, xp: Any, result: Spec) -> Any:
+    return _filled(xp, result, lambda groups: _integers(_blocks(key, counter, groups), dtype))
+
+
+@declare
+def philox_integers(
+    shape: IntValue, key: _State, counter: _State, min: _Bound, max: _Bound
+) -> Spec:
+    """Integers on [min, max): `min` plus the unsigned `philox_bits` modulo `max - min`."""
+    low, high = shapes.scalar_value("min", min), shapes.scalar_value("max", max)
+    if low is not None and high is not None and low >= high:
+        raise InvalidValueError(f"min must be less than max, got {low} and {high}")
+    return _draws(shape, key, counter, min.dtype, _WIDE_INTEGERS)
+
+
+@philox_integers.body
+def _bounded(
+    shape: Array, key: Array, counter: Array, min: Array, max: Array, *, xp: Any, result: Spec
+) -> Any:
+    def draw(groups: Any) -> list[Any]:
+        bits = _integers(_blocks(key, counter, groups), result.dtype)
+        return [each % (int(max) - int(min)) + int(min) % 2**64 for each in bits]
+
+    return _filled(xp, result, draw)
+
+
+@declare
+def philox_uniform(
+    shape: IntValue, key: _State, counter: _State, *, dtype: DType = dtypes.FLOAT32
+) -> Spec:
+    """Floats on [0, 1) from `philox_bits`, each with as many low bits as its mantissa stores.
+
+    A float64 takes two words, the high one first. Any other float takes one.
+    """
+    return _draws(shape, key, counter, dtype, dtypes.FLOATS)
+
+
+@philox_uniform.body
+def _uniform(
+    shape: Array, key: Array, counter: Array, *, dtype: DType, xp: Any, result: Spec
+) -> Any:
+    return _filled(xp, result, lambda groups: _uniforms(_blocks(key, counter, groups), dtype))
+
+
+@declare
+def philox_normal(
+    shape: IntValue,
+    key: _State,
+    counter: _State,
+    *,
+    truncated: bool = False,
+    dtype: DType = dtypes.FLOAT32,
+) -> Spec:
+    """Standard normal draws, by Box and Muller's method from pairs of `philox_uniform`.
+
+    With `truncated`, those of magnitude 2 or more are passed over. Each run of 4 results, or 2 in
+    float64, then starts 64 blocks on for every result before it.
+    """
+    return _draws(shape, key, counter, dtype, dtypes.FLOATS)
+
+
+@philox_normal.body
+def _normal(
+    shape: Array,
+    key: Array,
+    counter: Array,
+    *,
+    truncated: bool,
+    dtype: DType,
+    xp: Any,
+    result: Spec,
+) -> Any:
+    def normals(offsets: Any) -> list[Any]:
+        return _normals(_blocks(key, counter, offsets), dtype, xp)
+
+    def within_bounds(groups: Any) -> list[Any]:
+        width = _per_block(dtype)
+        offsets = groups * (width * _BLOCKS_PER_TRUNCATED_DRAW)
+        draws = xp.stack(normals(offsets), 1)
+        while len(short := xp.flatnonzero((xp.abs(draws) >= _TRUNCATION).any(1))):
+            offsets += 1
+            pool = xp.concatenate([draws[short], xp.stack(normals(offsets[short]), 1)], 1)
+            # Those that are kept move to the front, in order.
+            ranks = (xp.abs(pool) >= _TRUNCATION) * 2 * width + xp.arange(2 * width)
+            draws[short] = xp.take_along_axis(pool, xp.argsort(ranks, 1)[:, :width], 1)
+        return list(draws.T)
+
+    return _filled(xp, result, within_bounds if truncated else normals)
