@@ -140,3 +140,31 @@ def require_countable(name: str, dtype: DType, highest: Size) -> DType:
     if highest is not None and highest > np.iinfo(dtype).max:
         raise InvalidValueError(f"{name} is {dtype}, which cannot hold {highest}")
     return dtype
+
+
+def coordinates_of(flat: Array, shape: Sequence[int], xp: Any) -> Any:
+    """The inverse of `positions`, with the coordinates along a new first axis."""
+    coordinates = xp.empty((len(shape), *flat.shape), dtypes.INT64)
+    for axis in range(len(shape) - 1, 0, -1):
+        rest = flat // max(shape[axis], 1)
+        coordinates[axis] = flat - rest * shape[axis]
+        flat = rest
+    if shape:
+        coordinates[0] = flat
+    return coordinates
+
+
+def tally(bins: Array, count: int, xp: Any) -> Any:
+    """How often each of `count` bins appears. CuPy's bincount refuses an empty array."""
+    return xp.bincount(bins, minlength=count) if bins.size else xp.zeros(count, dtypes.INT64)
+
+
+def require_rising(xp: Any, name: str, shown: Array, keys: Array, *, strictly: bool) -> None:
+    """The vector `keys` must be in order. The error gives the rows of `shown` that are not."""
+    falls = keys[1:] <= keys[:-1] if strictly else keys[1:] < keys[:-1]
+    if falls.any():
+        at = int(xp.argmax(falls)) + 1
+        raise InvalidValueError(
+            f"{name} must {'rise' if strictly else 'not decrease'}, got {shown[at].tolist()} "
+            f"after {shown[at - 1].tolist()} at {name}[{at}]"
+        )

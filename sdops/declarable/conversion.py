@@ -1,13 +1,17 @@
 """Changing an array's dtype."""
 
-from typing import Any
+from typing import Annotated, Any, TypeAlias
 
-from sdops.core import dtypes
+from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
-from sdops.core.spec import Spec
+from sdops.core.errors import InvalidValueError
+from sdops.core.spec import Spec, format_shape
 from sdops.declarable._elementwise import INEXACT, widen
+from sdops.registry.annotations import Input, Number
 from sdops.registry.catalog import declare
+
+_Ordered: TypeAlias = Annotated[Spec, Input(dtypes.BOOL + dtypes.REALS)]
 
 
 @declare(i_args=["dtype"], d_args=["dtype"])
@@ -40,3 +44,60 @@ def _without_low_bits(x: Array, count: int, xp: Any) -> Any:
     kept = (parts.view(f"u{parts.itemsize}") >> count << count).view(parts.dtype)
     # A NaN whose payload is all in those bits would turn into inf.
     return xp.where(xp.isnan(parts), parts, kept).view(x.dtype).reshape(x.shape)
+
+
+def _declare_cast(name: str, target: str) -> None:
+    @declare(name, doc=f"`x` as {target}, by the rules of `cast`.")
+    def op(x: Spec) -> Spec:
+        return Spec(x.shape, target)
+
+    @op.body
+    def body(x: Array, *, xp: Any, result: Spec) -> Any:
+        return _cast(x, dtype=result.dtype, truncate=False, xp=xp)
+
+
+for _target in ("int32", "uint32", "int64", "uint64", "float16", "float32"):
+    _declare_cast(f"to_{_target}", _target)
+_declare_cast("to_double", "float64")
+
+
+@declare(i_args=["dtype"], d_args=["dtype"])
+def bitcast(x: Number, *, dtype: DType) -> Spec:
+    """The bytes of `x`, read as another dtype.
+
+    A narrower dtype adds a last axis, for the parts of each element. A wider one removes it.
+    """
+    dtypes.require("dtype", dtype, dtypes.NUMBERS)
+    if dtype.itemsize <= x.dtype.itemsize:
+        parts = x.dtype.itemsize // dtype.itemsize
+        return Spec(shapes.join(x.shape, (parts,) if parts > 1 else ()), dtype)
+    parts = dtype.itemsize // x.dtype.itemsize
+    if x.shape is not None and x.shape[-1:] not in ((parts,), (None,)):
+        raise InvalidValueError(
+            f"the last axis must hold the {parts} parts of each {dtype}, "
+            f"got shape {format_shape(x.shape)}"
+        )
+    return Spec(x.shape and x.shape[:-1], dtype)
+
+
+@bitcast.body
+def _bitcast(x: Array, *, dtype: DType, xp: Any, result: Spec) -> Any:
+    return xp.ascontiguousarray(x).reshape(-1).view(dtype).reshape(result.shape)
+
+
+@declare
+def compare_and_bitpack(x: _Ordered, threshold: _Ordered) -> Spec:
+    """`x > threshold`, with each 8 along the last axis in a uint8, the first in its highest bit."""
+    shapes.require_min_rank("x", x, 1)
+    shapes.with_rank("threshold", threshold, 0)
+    if x.shape is None:
+        return Spec(None, "uint8")
+    *rest, size = x.shape
+    if (size or 0) % 8:
+        raise InvalidValueError(f"the last axis must be a multiple of 8 long, got {size}")
+    return Spec((*rest, size and size // 8), "uint8")
+
+
+@compare_and_bitpack.body
+def _compare_and_bitpack(x: Array, threshold: Array, *, xp: Any, out: Array) -> None:
+    out[...] = xp.packbits((x > threshold).ravel()).reshape(out.shape)

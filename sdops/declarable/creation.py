@@ -8,10 +8,11 @@ from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidTypeError, InvalidValueError
 from sdops.core.spec import Spec
+from sdops.declarable._checks import require_all
 from sdops.declarable._elementwise import widen
-from sdops.declarable._indices import positions
-from sdops.declarable._operands import as_vector, require_single, single_value
-from sdops.registry.annotations import Indices, Input, IntValue
+from sdops.declarable._indices import as_int64, positions, require_countable
+from sdops.declarable._operands import INDEX_DTYPES, as_vector, require_single, single_value
+from sdops.registry.annotations import Float, Indices, Input, IntValue, Real
 from sdops.registry.catalog import declare
 
 _Bound: TypeAlias = Annotated[Spec, Input(dtypes.REALS, by_value=True)]
@@ -132,3 +133,100 @@ def _onehot(
     out.reshape(-1, size, inner)[found // inner, hot[found], found % inner] = (
         1 if on is None else on
     )
+
+
+@declare(i_args=["count"], t_args=["start", "stop"])
+def lin_space(start: Float, stop: Float, count: IntValue) -> Spec:
+    """`count` evenly spaced numbers, of which the first is `start` and the last is `stop`."""
+    shapes.with_rank("start", start, 0)
+    shapes.with_rank("stop", stop, 0)
+    return Spec((shapes.size_value("count", count),), start.dtype)
+
+
+@lin_space.body
+def _lin_space(start: Array, stop: Array, count: Array, *, xp: Any, out: Array) -> None:
+    first, last = widen(start), widen(stop)
+    step = (last - first) / max(len(out) - 1, 1)
+    out[...] = first + xp.arange(len(out)).astype(first.dtype) * step
+    out[-1], out[0] = stop, start
+
+
+@declare(outputs=("splits", "values"), data_dependent=True)
+def ragged_range(
+    starts: Real, limits: Real, deltas: Real, *, index_dtype: DType = dtypes.INT64
+) -> tuple[Spec, Spec]:
+    """Several ranges, end to end. Range i is `values[splits[i] : splits[i + 1]]`.
+
+    Each input is a vector, or a scalar that serves all ranges. A range whose delta leads away from
+    its limit is empty. A delta of 0 is an error.
+    """
+    dtypes.require("index_dtype", index_dtype, INDEX_DTYPES)
+    given = {"starts": starts, "limits": limits, "deltas": deltas}
+    vectors = {name: each for name, each in given.items() if each.shape != ()}
+    count: Any = (None,) if vectors else (1,)
+    for name, each in vectors.items():
+        count = shapes.merge("the lengths of the inputs", count, shapes.with_rank(name, each, 1))
+    return Spec((None if count[0] is None else count[0] + 1,), index_dtype), Spec(
+        (None,), starts.dtype
+    )
+
+
+@ragged_range.check
+def _check_ranges(starts: Array, limits: Array, deltas: Array, *, xp: Any, **_: DType) -> None:
+    for name, each in (("starts", starts), ("limits", limits), ("deltas", deltas)):
+        require_all(xp, name, each, xp.isfinite(each), "finite")
+    require_all(xp, "deltas", deltas, deltas != 0, "nonzero")
+
+
+def _range_lengths(starts: Array, limits: Array, deltas: Array, xp: Any) -> Any:
+    """As uint64 or floats, since they may be too large for anything else."""
+    if dtypes.is_float(starts.dtype):
+        return xp.maximum(xp.ceil((limits - starts) / deltas), 0)
+    rising, leads = deltas > 0, xp.where(deltas > 0, starts < limits, starts > limits)
+    first, last, step = (each.astype("uint64") for each in (starts, limits, deltas))
+    span, step = xp.where(rising, last - first, first - last), xp.where(rising, step, -step)
+    return xp.where(leads, (span - 1) // step + 1, 0)
+
+
+@ragged_range.body
+def _ragged_range(*bounds: Array, index_dtype: DType, xp: Any) -> Any:
+    starts, limits, deltas = xp.broadcast_arrays(*(xp.atleast_1d(widen(each)) for each in bounds))
+    lengths = _range_lengths(starts, limits, deltas, xp)
+    total = int(min(float(lengths.sum(dtype=dtypes.FLOAT64)), 2.0**64))
+    require_countable("index_dtype", index_dtype, total)
+    splits = xp.zeros(len(starts) + 1, index_dtype)
+    splits[1:] = xp.cumsum(lengths.astype(dtypes.INT64))
+    places = xp.arange(total)
+    owners = xp.searchsorted(splits, places, "right") - 1
+    values = starts[owners] + (places - splits[owners]).astype(starts.dtype) * deltas[owners]
+    return splits, values.astype(bounds[0].dtype, copy=False)
+
+
+@declare(i_args=["*numbered"], d_args=["dtype"], data_dependent=True)
+def sequence_mask(
+    lengths: Indices,
+    maxlen: IntValue | None = None,
+    *,
+    dtype: DType | None = None,
+    numbered: tuple[int, ...] = (),
+) -> Spec:
+    """`output[..., j] = j < lengths[...]`, for each j below `maxlen`, by default the longest.
+
+    The dtype is bool by default. `numbered` holds the integer arguments: maxlen, unless that input
+    is given, and then a dtype code, which overrides `dtype`.
+    """
+    given = [] if maxlen is None else [shapes.size_value("maxlen", maxlen)]
+    width, code = [*given, *numbered, None, None][:2]
+    if len(given) + len(numbered) > 2:
+        raise InvalidValueError(f"numbered holds at most maxlen and a code, got {list(numbered)}")
+    if (width or 0) < 0:
+        raise InvalidValueError(f"maxlen must not be negative, got {width}")
+    if not (given or numbered) and lengths.value is not None:
+        width = max(int(lengths.value.max()), 0) if lengths.value.size else 0
+    chosen = [each for each in (dtypes.from_code(code or 0), dtype) if each is not None]
+    return Spec(shapes.join(lengths.shape, (width,)), chosen[0] if chosen else "bool")
+
+
+@sequence_mask.body
+def _sequence_mask(lengths: Array, maxlen: Array | None, *, xp: Any, out: Array, **_: Any) -> None:
+    out[...] = xp.arange(out.shape[-1]) < as_int64(lengths, xp)[..., None]

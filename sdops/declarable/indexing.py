@@ -5,10 +5,8 @@ from typing import Any, TypeAlias
 
 from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
-from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Size, Spec
-from sdops.declarable._elementwise import widen
 from sdops.declarable._indices import (
     POLICY_DOC,
     as_rows,
@@ -21,7 +19,8 @@ from sdops.declarable._indices import (
     require_elementwise,
     require_in_range,
 )
-from sdops.declarable._operands import INDEX_DTYPES, with_size
+from sdops.declarable._operands import with_size
+from sdops.declarable.shape import require_broadcastable
 from sdops.registry.annotations import Indices, IntValue
 from sdops.registry.catalog import declare
 
@@ -117,6 +116,42 @@ def _sliced_shape(shape: tuple[Size, ...], subscript: _Subscript, *, exact: bool
 @strided_slice.body
 def _strided_slice(x: Array, begin: Array, end: Array, strides: Array | None, **masks: int) -> Any:
     return x[_subscript(begin, end, [1] * len(begin) if strides is None else strides, **masks)]
+
+
+@declare(i_args=_MASKS)
+def strided_slice_update(
+    x: Spec,
+    updates: Spec,
+    begin: IntValue,
+    end: IntValue,
+    strides: IntValue | None = None,
+    *,
+    begin_mask: int = 0,
+    end_mask: int = 0,
+    ellipsis_mask: int = 0,
+    new_axis_mask: int = 0,
+    shrink_axis_mask: int = 0,
+) -> Spec:
+    """A copy of `x` with `updates` broadcast into the part that `strided_slice` would give."""
+    part = strided_slice.shape_function(
+        x,
+        begin,
+        end,
+        strides,
+        begin_mask=begin_mask,
+        end_mask=end_mask,
+        ellipsis_mask=ellipsis_mask,
+        new_axis_mask=new_axis_mask,
+        shrink_axis_mask=shrink_axis_mask,
+    )
+    require_broadcastable(updates.shape, part.shape)
+    return Spec(x.shape, x.dtype)
+
+
+@strided_slice_update.body
+def _strided_slice_update(x: Array, updates: Array, *bounds: Any, out: Array, **masks: Any) -> None:
+    out[...] = x
+    _strided_slice(out, *bounds, **masks)[...] = updates
 
 
 @declare("slice")
@@ -305,22 +340,3 @@ def _gather_elements(x: Array, indices: Array, *, axis: int, xp: Any, **policy: 
     ids = element_positions(xp, x, indices, axis, **policy)
     taken = _take_rows(as_rows(x, x.ndim), ids, policy["ignore_bad_indices"], xp)
     return taken.reshape(indices.shape)
-
-
-@declare(outputs=("values", "indices"), data_dependent=True, d_args=["index_dtype"])
-def unique(x: Spec, *, index_dtype: DType = dtypes.INT64) -> tuple[Spec, Spec]:
-    """The distinct values of a vector in order of first appearance, and where each element is.
-
-    `values[indices]` is x. Every NaN is distinct.
-    """
-    dtypes.require("index_dtype", index_dtype, INDEX_DTYPES)
-    (length,) = shapes.with_rank("x", x, 1)
-    return Spec((length if length in (0, 1) else None,), x.dtype), Spec((length,), index_dtype)
-
-
-@unique.body
-def _unique(x: Array, *, index_dtype: DType, xp: Any) -> tuple[Any, Any]:
-    # bfloat16 does not sort NaN to the end.
-    _, first, inverse = xp.unique(widen(x), return_index=True, return_inverse=True, equal_nan=False)
-    by_appearance = xp.argsort(first)
-    return x[first[by_appearance]], xp.argsort(by_appearance).astype(index_dtype)[inverse]

@@ -3,18 +3,22 @@
 import itertools
 import reprlib
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any, TypeAlias
 
-from sdops.core import shapes
+from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
-from sdops.core.errors import InvalidValueError
-from sdops.core.spec import Size, Spec
+from sdops.core.errors import InvalidTypeError, InvalidValueError
+from sdops.core.spec import Shape, Size, Spec
+from sdops.declarable._checks import require_all
+from sdops.declarable._indices import as_int64, as_rows, require_in_range, tally
 from sdops.declarable._operands import common_spec, single_value, with_size
-from sdops.registry.annotations import IntValue
+from sdops.declarable._scattering import scatter_rows
+from sdops.registry.annotations import Indices, Input, IntValue
 from sdops.registry.catalog import declare
 
 # An empty array splits into any number of parts, so a count needs a bound of its own.
 _MAX_PARTS = 2**20
+_Unrelated: TypeAlias = Annotated[Spec, Input(group=None)]
 
 
 @declare(i_args=["axis"])
@@ -152,3 +156,74 @@ def _split_v(x: Array, sizes: Array, axis: Array | None, *, count: int | None, x
     along = 0 if axis is None else axis.item()
     ends = itertools.accumulate(_part_sizes(sizes.tolist(), x.shape[along]))
     return xp.split(x, list(ends)[:-1], along)
+
+
+def _row_shape(data: Spec, name: str, ids: Spec) -> Shape:
+    """The shape of what each of `ids` stands for."""
+    if data.shape is None or ids.shape is None:
+        return None
+    shapes.merge(f"the shape of {name} and the start of data's", ids.shape, data.shape[: ids.rank])
+    return data.shape[ids.rank :]
+
+
+@declare(outputs=("parts",), i_args=["count"], data_dependent=True)
+def dynamic_partition(data: Spec, partitions: Indices, *, count: int) -> list[Spec]:
+    """The rows of `data` dealt, in order, into `count` parts: row i to part `partitions[i]`.
+
+    `partitions` has the shape of the leading axes of `data`.
+    """
+    part = Spec(shapes.join((None,), _row_shape(data, "partitions", partitions)), data.dtype)
+    return [part] * _part_count(count, None, "it", least=1)
+
+
+@dynamic_partition.check
+def _check_partitions(data: Array, partitions: Array, *, count: int, xp: Any) -> None:
+    require_in_range(xp, "partitions", partitions, count)
+
+
+@dynamic_partition.body
+def _dynamic_partition(data: Array, partitions: Array, *, count: int, xp: Any) -> Any:
+    parts = as_int64(partitions, xp).ravel()
+    # NumPy sorts 16-bit keys by radix.
+    order = xp.argsort(parts.astype("uint16") if count <= 2**16 else parts, kind="stable")
+    rows = data.reshape(len(parts), *data.shape[partitions.ndim :])
+    bounds = itertools.accumulate(tally(parts, count, xp).tolist(), initial=0)
+    return [rows.take(order[start:stop], 0) for start, stop in itertools.pairwise(bounds)]
+
+
+@declare(data_dependent=True)
+def dynamic_stitch(*arrays: _Unrelated) -> Spec:
+    """Rows put where their indices say. The inputs are n arrays of indices, then n of data.
+
+    Each array of indices has the shape of the leading axes of its data. Of duplicates the last
+    wins. The output ends with the largest index, and a row that none names is 0.
+    """
+    if len(arrays) % 2:
+        raise InvalidValueError(f"indices and data must pair up, got {len(arrays)} inputs")
+    indices, data = arrays[: len(arrays) // 2], arrays[len(arrays) // 2 :]
+    row: Shape = None
+    for ids, rows in zip(indices, data, strict=True):
+        dtypes.require("indices", ids.dtype, dtypes.INTEGERS)
+        if rows.dtype != data[0].dtype:
+            raise InvalidTypeError(
+                f"data must have one dtype, got {data[0].dtype} and {rows.dtype}"
+            )
+        row = shapes.merge("the shapes of the rows", row, _row_shape(rows, "indices", ids))
+    known = [ids.value for ids in indices if ids.value is not None]
+    length = None
+    if len(known) == len(indices):
+        length = max([0, *(int(ids.max()) + 1 for ids in known if ids.size)])
+    return Spec(shapes.join((length,), row), data[0].dtype)
+
+
+@dynamic_stitch.check
+def _check_stitched(*arrays: Array, xp: Any) -> None:
+    for indices in arrays[: len(arrays) // 2]:
+        require_all(xp, "indices", indices, indices >= 0, "0 or more")
+
+
+@dynamic_stitch.body
+def _dynamic_stitch(*arrays: Array, xp: Any, out: Array) -> None:
+    out[...] = 0
+    for ids, rows in zip(arrays, arrays[len(arrays) // 2 :], strict=False):
+        scatter_rows(out, out, as_int64(ids, xp).ravel(), as_rows(rows, ids.ndim), "update", xp)

@@ -1,5 +1,6 @@
 """Ops that rearrange elements, or report shapes, and compute nothing."""
 
+import itertools
 import math
 from typing import Annotated, Any, TypeAlias
 
@@ -7,8 +8,15 @@ from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidValueError
-from sdops.core.spec import Size, Spec, format_shape
-from sdops.declarable._operands import INDEX_DTYPES, as_vector, distinct_axes, single_value
+from sdops.core.spec import Shape, Size, Spec, format_shape
+from sdops.declarable._operands import (
+    INDEX_DTYPES,
+    as_vector,
+    distinct_axes,
+    single_value,
+    with_size,
+)
+from sdops.declarable.joining import concat
 from sdops.registry.annotations import Input, IntValue
 from sdops.registry.catalog import declare
 
@@ -117,8 +125,11 @@ def _one_for_each_axis(name: str, vector: Spec, x: Spec) -> tuple[Size, ...] | N
 
 
 @declare(i_args=["*permutation"])
-def transpose(x: Spec, permutation: IntValue | None = None) -> Spec:
-    """`x` with axis `permutation[i]` moved to i. By default, the axes are reversed."""
+def transpose(x: Spec, permutation: IntValue | None = None, *, conjugate: bool = False) -> Spec:
+    """`x` with axis `permutation[i]` moved to i. By default, the axes are reversed.
+
+    With `conjugate`, complex elements are conjugated.
+    """
     if permutation is None:
         return Spec(x.shape and x.shape[::-1], x.dtype)
     entries = _one_for_each_axis("permutation", permutation, x)
@@ -129,7 +140,9 @@ def transpose(x: Spec, permutation: IntValue | None = None) -> Spec:
 
 
 @transpose.body
-def _transpose(x: Array, permutation: Array | None) -> Array:
+def _transpose(x: Array, permutation: Array | None, *, conjugate: bool) -> Array:
+    if conjugate and x.dtype.kind == "c":
+        x = x.conj()
     return x.transpose(None if permutation is None else permutation.tolist())
 
 
@@ -153,15 +166,18 @@ def _tile(x: Array, multiples: Array, *, xp: Any) -> Any:
 def broadcast_to(x: Spec, shape: IntValue) -> Spec:
     """`x` broadcast to `shape`."""
     target = shapes.shape_value("shape", shape)
-    if target is not None and x.shape is not None:
-        pairs = zip(reversed(x.shape), reversed(target), strict=False)
-        if len(x.shape) > len(target) or any(
-            wanted is not None and size not in (1, None, wanted) for size, wanted in pairs
-        ):
-            raise InvalidValueError(
-                f"cannot broadcast {format_shape(x.shape)} to {format_shape(target)}"
-            )
+    require_broadcastable(x.shape, target)
     return Spec(target, x.dtype)
+
+
+def require_broadcastable(shape: Shape, target: Shape) -> None:
+    if shape is None or target is None:
+        return
+    pairs = zip(reversed(shape), reversed(target), strict=False)
+    if len(shape) > len(target) or any(
+        wanted is not None and size not in (1, None, wanted) for size, wanted in pairs
+    ):
+        raise InvalidValueError(f"cannot broadcast {format_shape(shape)} to {format_shape(target)}")
 
 
 @broadcast_to.body
@@ -183,6 +199,19 @@ def broadcast_dynamic_shape(first: _Sizes, second: _Sizes) -> Spec:
     known = first.value is not None and second.value is not None
     shape = shapes.broadcast(*both)
     return _holding(shape if known else shape and (None,) * len(shape), first.dtype)
+
+
+@declare(outputs=("offsets",), i_args=["axis"])
+def concat_offsets(*parts: _Sizes, axis: IntValue) -> list[Spec]:
+    """The coordinates at which arrays of these shapes begin, once `concat` joins them."""
+    dtype = parts[0].dtype
+    sizes = [shapes.shape_value("parts", part) for part in parts]
+    joined = concat.shape_function(*(Spec(each, dtype) for each in sizes), axis=axis).shape
+    if axis.value is None or any(part.value is None for part in parts):
+        return [_holding(joined, dtype).without_value()] * len(parts)
+    along = axis.value.item() % len(joined)
+    starts = itertools.accumulate(((each or ())[along] or 0 for each in sizes[:-1]), initial=0)
+    return [_holding(with_size((0,) * len(joined), along, start), dtype) for start in starts]
 
 
 @declare(d_args=["dtype"])
@@ -211,9 +240,10 @@ def rank(x: Spec) -> Spec:
 
 
 @broadcast_dynamic_shape.body
+@concat_offsets.body
 @shape_of.body
 @shapes_of.body
 @size.body
 @rank.body
-def _inferred_values(*inputs: Array, result: Spec | tuple[Spec, ...], **_: DType) -> list[Any]:
+def _inferred_values(*inputs: Array, result: Spec | tuple[Spec, ...], **_: Any) -> list[Any]:
     return [spec.value for spec in (result if isinstance(result, tuple) else (result,))]

@@ -28,6 +28,33 @@ def cast(x, dtype, truncate=False):
     return x.astype(dtype)
 
 
+def fixed_cast(name, dtype):
+    return Case(
+        name,
+        reference=lambda x: cast(x, dtype),
+        samples=lambda make: (Call(make(*shape, low=0, high=100)) for shape in [(2, 7), (), (0,)]),
+        errors=[(Call(X, dtype=dtype), "unknown argument 'dtype'")],
+    )
+
+
+def bitcast_samples(make):
+    for dtype in map(np.dtype, ("uint8", "int16", "uint32", "int64")):
+        parts = dtype.itemsize // make.dtype.itemsize
+        for shape in [(2, 3), (), (0,)]:
+            yield Call(make(*shape, *[parts] * (parts > 1)), dtype=dtype)
+
+
+def bitcast(x, dtype):
+    parts = x.itemsize // dtype.itemsize
+    shape = x.shape[:-1] if parts == 0 else x.shape + (parts,) * (parts > 1)
+    return np.frombuffer(x.tobytes(), dtype).reshape(shape)
+
+
+def bitpack(x, threshold):
+    bits = (x > threshold).reshape(*x.shape[:-1], x.shape[-1] // 8, 8)
+    return (bits @ 2 ** np.arange(7, -1, -1)).astype(np.uint8)
+
+
 CASES = [
     Case(
         "cast",
@@ -38,5 +65,29 @@ CASES = [
             (Call(X, d_args=["bool"]), Call(X, dtype=bool)),
         ],
         errors=[(Call(X), "missing argument 'dtype'"), (Call(X, dtype="flot32"), "not a dtype")],
-    )
+    ),
+    *(
+        fixed_cast(f"to_{dtype}", dtype)
+        for dtype in ("int32", "uint32", "int64", "uint64", "float16", "float32")
+    ),
+    fixed_cast("to_double", "float64"),
+    Case(
+        "bitcast",
+        reference=bitcast,
+        samples=bitcast_samples,
+        numbered=[(Call(X, i_args=[9]), Call(X, dtype="int32"))],
+        errors=[
+            (Call(np.int8([1, 2]), dtype="int32"), "must hold the 4 parts of each int32"),
+            (Call(np.int8(1), dtype="int16"), "must hold the 2 parts"),
+            (Call(np.int8(1), dtype="bool"), "dtype must be"),
+        ],
+    ),
+    Case(
+        "compare_and_bitpack",
+        reference=bitpack,
+        samples=lambda make: (
+            Call(make(*shape), make.array(0)) for shape in [(3, 16), (8,), (0, 8)]
+        ),
+        errors=[(Call([1] * 7, 0), "multiple of 8 long, got 7"), (Call([1] * 8, [0]), "rank 0")],
+    ),
 ]

@@ -51,6 +51,32 @@ def onehot(indices, depth, on=None, off=0, axis=-1, dtype="float32", wrap_negati
     return np.moveaxis(levels[hot.astype(int)], -1, axis)
 
 
+def ragged_samples(make):
+    yield Call(make.array([0, 5, 9, 4]), make.array([7, 5, 1, 5]), make.array(2))
+    yield Call(make.array(1), make.array(4), make.array(1), index_dtype="int32")
+    yield Call(make(0), make.array(4), make.array(1))
+    if make.dtype.kind != "u":
+        yield Call(make.array([120, -120]), make.array([-120, 120]), make.array([-48, 96]))
+
+
+def ragged_range(starts, limits, deltas, index_dtype="int64"):
+    bounds = np.broadcast(*(each.astype(int) for each in (starts, limits, deltas)))
+    rows = [range(*each) for each in bounds]
+    values = np.array([value for row in rows for value in row], starts.dtype)
+    return np.cumsum([0, *map(len, rows)]).astype(index_dtype), values
+
+
+def mask_samples(make):
+    yield from (Call(make(2, 3)), Call(make(0)), Call(make(4, high=0)))
+    yield from (Call(make(5), np.array(2), dtype="float32"), Call(make(), np.array(5)))
+
+
+def sequence_mask(lengths, maxlen=None, dtype=bool):
+    width = max([0, *lengths.ravel().tolist()]) if maxlen is None else int(maxlen)
+    rows = [[at < length for at in range(width)] for length in lengths.ravel().tolist()]
+    return np.array(rows, dtype).reshape(*lengths.shape, width)
+
+
 CASES = [
     Case(
         "fill",
@@ -94,6 +120,47 @@ CASES = [
             (Call([1], 2, [1.0]), "on must have rank 0"),
             (Call([1], 2, np.int8(1), dtype="int32"), "dtype is int32, but on is int8"),
             (Call([1], 2, axis=2), "axis 2 is out of range"),
+        ],
+    ),
+    Case(
+        "lin_space",
+        reference=lambda start, stop, count: np.linspace(float(start), float(stop), count).astype(
+            start.dtype
+        ),
+        samples=lambda make: (Call(make(), make(), np.array(count)) for count in (0, 1, 2, 11)),
+        numbered=[(Call(t_args=[0.0, 1.0], i_args=[3]), Call(0.0, 1.0, 3))],
+        errors=[
+            (Call(0.0, 1.0, -1), "count must not be negative"),
+            (Call([0.0], 1.0, 2), "rank 0"),
+        ],
+        tolerance=1,
+    ),
+    Case(
+        "ragged_range",
+        reference=ragged_range,
+        samples=ragged_samples,
+        errors=[
+            (Call(0, 1, [1, 0]), r"must be nonzero, got 0 at deltas\[1\]"),
+            (Call(0.0, np.inf, 1.0), "limits must be finite"),
+            (Call([0, 0], [1], 1), "lengths of the inputs must match"),
+            (Call(0, 2**31, 1, index_dtype="int32"), "int32, which cannot hold 2147483648"),
+            (Call(0.0, 3e38, 1e-30), "int64, which cannot hold"),
+        ],
+    ),
+    Case(
+        "sequence_mask",
+        reference=sequence_mask,
+        samples=mask_samples,
+        numbered=[
+            (Call([1, 3], i_args=[2]), Call([1, 3], 2)),
+            (Call([1, 3], i_args=[4, 9], d_args=[5]), Call([1, 3], 4, dtype="int32")),
+            (Call([1, 3], 4, i_args=[9]), Call([1, 3], 4, dtype="int32")),
+            (Call([1, 3], d_args=[5]), Call([1, 3], 3, dtype="float32")),
+        ],
+        errors=[
+            (Call([1], -1), "maxlen must not be negative"),
+            (Call([1], i_args=[-1]), "maxlen must not be negative"),
+            (Call([1], 2, i_args=[2, 9]), "at most maxlen and a code"),
         ],
     ),
 ]

@@ -66,20 +66,6 @@ def gather(x, indices, axis=None, batch_dims=0, wrap_negative=False):
     return result
 
 
-def unique_samples(make):
-    yield Call(make.array([3, 1, 3, 0, 1, 2]))
-    yield Call(make(40), index_dtype="int32")
-    yield from (Call(make(1)), Call(make(0)))
-    if make.is_float:
-        yield Call(make.array([np.nan, 1, -0.0, np.nan, 0, 1]))
-
-
-def unique(x, index_dtype="int64"):
-    numbers = {}  # Each NaN is an object of its own, and so a key of its own.
-    indices = [numbers.setdefault(value, len(numbers)) for value in x.tolist()]
-    return np.array(list(numbers), x.dtype), np.array(indices, index_dtype)
-
-
 def gather_nd_samples(make):
     yield from (Call(*call.inputs[:2], **call.arguments) for call in nd_samples(make))
     yield Call(make(2, 3, 4), np.array([[[2], [0]], [[1], [1]]]), batch_dims=1)
@@ -105,6 +91,19 @@ def gather_elements(x, indices, axis=0, **policy):
     result = np.zeros(indices.shape, x.dtype)
     for i, place in element_places(x.shape, indices, axis, policy):
         result[i] = 0 if place is None else x[place]
+    return result
+
+
+def update_samples(make):
+    for call in strided_slice_samples(make):
+        x, *bounds = call.inputs
+        shape = strided_slice(*call.inputs).shape
+        yield from (Call(x, make(*each), *bounds, **call.arguments) for each in (shape, shape[2:]))
+
+
+def strided_slice_update(x, updates, begin, *vectors, **masks):
+    result = x.copy()
+    result[next(each for each, start, *_ in SUBSCRIPTS if start == begin.tolist())] = updates
     return result
 
 
@@ -154,13 +153,6 @@ CASES = [
         ],
     ),
     Case(
-        "unique",
-        reference=unique,
-        samples=unique_samples,
-        numbered=[(Call(X[0], d_args=[9]), Call(X[0], index_dtype="int32"))],
-        errors=[(Call(X), "x must have rank 1"), (Call(X[0], index_dtype="int8"), "int32 or")],
-    ),
-    Case(
         "gather_nd",
         reference=gather_nd,
         samples=gather_nd_samples,
@@ -180,6 +172,16 @@ CASES = [
             (Call(X, [[0, -1]]), r"must be in \[0, 2\), got -1 at indices\[0, 1\]"),
             (Call(X, [[0]] * 3, axis=1), "larger than x, .* on axis 0"),
             (Call(X, [[0]], axis=2), "axis 2 is out of range"),
+        ],
+    ),
+    Case(
+        "strided_slice_update",
+        reference=strided_slice_update,
+        samples=update_samples,
+        numbered=[(Call(X, 9, [1], [1], i_args=[1]), Call(X, 9, [1], [1], begin_mask=1))],
+        errors=[
+            (Call(X, X, [0], [1]), r"cannot broadcast \[2, 3\] to \[1, 3\]"),
+            (Call(X, 0, [0], [1], [0]), "strides must not be 0"),
         ],
     ),
 ]

@@ -44,6 +44,31 @@ def split_v(x, sizes, axis=0, count=None):
     return np.split(x, np.cumsum(sizes)[:-1], int(axis))
 
 
+def partition_samples(make):
+    yield Call(make(5, 2), np.array([2, 0, 2, 2, 0], np.uint8), count=3)
+    yield Call(make(2, 2), np.array([[1, 0], [0, 1]]), count=2)
+    yield from (Call(make(3), np.array(1), count=2), Call(make(0, 2), np.zeros(0, int), count=1))
+
+
+def stitch_samples(make):
+    indices = np.array([[4, 0], [4, 1]]), np.array(1, np.int8), np.zeros(0, int)
+    yield Call(*indices, make(2, 2, 3), make(3), make(0, 3))
+    yield from (Call(indices[2], make(0)), Call(np.array([1, 0]), make(2)))
+
+
+def dynamic_stitch(*arrays):
+    indices, data = arrays[: len(arrays) // 2], arrays[len(arrays) // 2 :]
+    rows = {
+        int(ids[i]): each[i]
+        for ids, each in zip(indices, data, strict=True)
+        for i in np.ndindex(ids.shape)
+    }
+    result = np.zeros((max(rows, default=-1) + 1, *data[0].shape[indices[0].ndim :]), data[0].dtype)
+    for at, row in rows.items():
+        result[at] = row
+    return result
+
+
 CASES = [
     Case(
         "concat",
@@ -97,6 +122,29 @@ CASES = [
             (Call(X, [3, -1]), "do not add up to 2"),
             (Call(X, [-1, -1]), "one -1"),
             (Call(X, [1, 1], count=3), "count is 3, but the length of sizes is 2"),
+        ],
+    ),
+    Case(
+        "dynamic_partition",
+        reference=lambda data, partitions, count: [data[partitions == at] for at in range(count)],
+        samples=partition_samples,
+        numbered=[(Call([5], [1], i_args=[2]), Call([5], [1], count=2))],
+        errors=[
+            (Call([5, 6], [0, 2], count=2), r"must be in \[0, 2\), got 2 at partitions\[1\]"),
+            (Call([5, 6], [0], count=2), "shape of partitions and the start of data's must match"),
+            (Call([5], [0], count=0), "count must be from 1"),
+        ],
+    ),
+    Case(
+        "dynamic_stitch",
+        reference=dynamic_stitch,
+        samples=stitch_samples,
+        errors=[
+            (Call([0, -1], [5, 6]), "indices must be 0 or more, got -1"),
+            (Call([0], [1], [5]), "must pair up"),
+            (Call([0.5], [5]), "indices must be an integer"),
+            (Call([0], [1], [5], [0.5]), "data must have one dtype"),
+            (Call([0], [1], [5], [[6]]), "shapes of the rows must match"),
         ],
     ),
 ]

@@ -77,6 +77,18 @@ def measure_case(op, reference, samples=plain_samples):
 
 NO_INPUT = [(Call(), "missing input 'x'"), (Call("text"), "array of numbers")]
 
+
+def offset_samples(make):
+    yield Call(*map(make.array, ([2, 3], [2, 0], [2, 4])), axis=np.array(-1))
+    yield Call(make.array([2]), axis=np.array(0))
+
+
+def concat_offsets(*parts, axis):
+    offsets = np.zeros_like(parts)
+    offsets[1:, axis] = np.cumsum(parts, 0)[:-1, axis]
+    return list(offsets)
+
+
 CASES = [
     Case("identity", np.copy, plain_samples, NO_INPUT),
     Case("stop_gradient", np.copy, plain_samples, NO_INPUT),
@@ -154,4 +166,12 @@ CASES = [
         several_samples,
     ),
     Case("rank", lambda x: np.int32(x.ndim), plain_samples, NO_INPUT),
+    Case(
+        "concat_offsets",
+        reference=concat_offsets,
+        samples=offset_samples,
+        numbered=[(Call([2], [3], i_args=[0]), Call([2], [3], axis=0))],
+        errors=[(Call([2, 1], [3, 2], axis=0), "sizes apart from axis 0 must match")],
+        takes_empty=False,
+    ),
 ]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sdops.core import dtypes
-from sdops.graph.dataflow import Node
+from sdops.graph.dataflow import Node, Ref
 from sdops.importers.tensorflow.source import Attribute, SourceNode
 from sdops.importers.tensorflow.table import call, maps, rename, same_inputs
 
@@ -19,11 +19,14 @@ rename("BroadcastArgs", "broadcast_dynamic_shape")
 rename("Reshape", "reshape")
 rename("ExpandDims", "expand_dims")
 rename("Transpose", "transpose")
+rename("ConjugateTranspose", "transpose", conjugate=True)
 rename("Tile", "tile")
 rename("BroadcastTo", "broadcast_to")
 
 rename("Fill", "fill")
 rename("Range", "range")
+rename("LinSpace", "lin_space")
+rename("RaggedRange", "ragged_range", index_dtype=Attribute("Tsplits", "dtype", dtypes.INT64))
 rename("ZerosLike", "zeros_as")
 rename("OnesLike", "ones_as")
 
@@ -33,14 +36,24 @@ rename("SplitV", "split_v", count=Attribute("num_split", "int"))
 
 rename("Slice", "slice")
 rename("GatherV2", "gather", batch_dims=Attribute("batch_dims", "int", 0))
-rename("Unique", "unique", index_dtype=Attribute("out_idx", "dtype", dtypes.INT32))
+rename("DynamicPartition", "dynamic_partition", count=Attribute("num_partitions", "int"))
+
+rename("DeepCopy", "identity")
+rename("Bitcast", "bitcast", dtype=Attribute("type", "dtype"))
+rename("CompareAndBitpack", "compare_and_bitpack")
+
+
+def read_masks(node: SourceNode) -> dict[str, int]:
+    return {name: node.read(name, "int", 0) for name in _MASKS}
+
+
+def zeros(node: SourceNode, shape: Ref, dtype_attribute: str) -> Node:
+    return call("fill", shape, node.add(np.zeros((), node.read(dtype_attribute, "dtype"))))
 
 
 @maps("StridedSlice")
 def _strided_slice(node: SourceNode) -> Node:
-    return call(
-        "strided_slice", *node.inputs(4), **{name: node.read(name, "int", 0) for name in _MASKS}
-    )
+    return call("strided_slice", *node.inputs(4), **read_masks(node))
 
 
 @maps("Gather")
@@ -72,3 +85,33 @@ def _concat_v2(node: SourceNode) -> Node:
 def _split(node: SourceNode) -> Node:
     axis, x = node.inputs(2)
     return call("split", x, axis, count=node.read("num_split", "int"))
+
+
+@maps("ParallelConcat")
+def _parallel_concat(node: SourceNode) -> Node:
+    node.ignore("shape")  # That of the result.
+    return same_inputs(node, "concat")
+
+
+@maps("ConcatOffset")
+def _concat_offset(node: SourceNode) -> Node:
+    node.ignore("shape_type")
+    axis, *parts = node.listed_inputs(others=1)
+    return call("concat_offsets", *parts, axis=axis)
+
+
+@maps("DynamicStitch ParallelDynamicStitch")
+def _dynamic_stitch(node: SourceNode) -> Node:
+    return call("dynamic_stitch", *node.inputs(2 * node.read("N", "int")))
+
+
+@maps("Empty")
+def _empty(node: SourceNode) -> Node:
+    node.ignore("init")  # Without it, any contents are right.
+    return zeros(node, node.inputs(1)[0], "dtype")
+
+
+@maps("OneHot")
+def _one_hot(node: SourceNode) -> Node:
+    node.ignore("TI")
+    return same_inputs(node, "onehot", axis=Attribute("axis", "int", -1))

@@ -1,0 +1,140 @@
+"""Counting values into bins."""
+
+import math
+from typing import Annotated, Any, TypeAlias
+
+from sdops.core import dtypes, shapes
+from sdops.core.arrays import Array
+from sdops.core.dtypes import DType
+from sdops.core.errors import InvalidValueError
+from sdops.core.spec import Spec, compatible, format_shape
+from sdops.declarable._checks import require_all
+from sdops.declarable._elementwise import widen
+from sdops.declarable._indices import as_int64, as_rows, positions, require_countable, tally
+from sdops.registry.annotations import Indices, Input, IntValue, Real
+from sdops.registry.calls import execute
+from sdops.registry.catalog import declare
+
+_Range: TypeAlias = Annotated[Spec, Input(dtypes.REALS, by_value=True)]
+
+
+@declare(data_dependent=True)
+def bincount(
+    values: Indices,
+    weights: Real | None = None,
+    size: IntValue | None = None,
+    *,
+    per_row: bool = False,
+    binary: bool = False,
+) -> Spec:
+    """How often each number below `size` appears in `values`, which must not be negative.
+
+    `size` is by default one more than the largest value. With `weights` in the shape of `values`,
+    it is their sum in place of a count. Empty `weights` only give their dtype, in place of int64.
+    `binary` gives 1 for a number that appears at all. With `per_row`, only the last axis is
+    counted, and the others are a batch.
+    """
+    weighed = weights is not None and shapes.element_count(weights.shape)
+    if weights is not None and weighed and not compatible(weights.shape, values.shape):
+        raise InvalidValueError(
+            f"weights must be empty or have the shape of values, {format_shape(values.shape)}, "
+            f"got {format_shape(weights.shape)}"
+        )
+    batch = values.shape and values.shape[:-1] if per_row else ()
+    count = None if size is None else shapes.size_value("size", size)
+    return Spec(shapes.join(batch, (count,)), dtypes.INT64 if weights is None else weights.dtype)
+
+
+@bincount.check
+def _check_bincount(values: Array, *rest: Array | None, xp: Any, **_: bool) -> None:
+    require_all(xp, "values", values, values >= 0, "0 or more")
+
+
+@bincount.body
+def _bincount(
+    values: Array,
+    weights: Array | None,
+    size: Array | None,
+    *,
+    per_row: bool,
+    binary: bool,
+    xp: Any,
+    result: Spec,
+) -> Any:
+    count = int(size) if size is not None else int(values.max()) + 1 if values.size else 0
+    batch = values.shape[:-1] if per_row else ()
+    rows = as_rows(as_int64(values, xp), len(batch))
+    coordinates, total = [xp.arange(len(rows))[:, None], rows], len(rows) * count
+    bins = positions(xp, coordinates, (len(rows), count), rows.shape, ignore_bad_indices=True)
+    if binary or weights is None or weights.size == 0:
+        sums = tally(bins + 1, total + 1, xp)[1:]
+    else:
+        sums = execute("unsorted_segment_sum", weights.reshape(-1), bins, total)
+    return (sums > 0 if binary else sums).astype(result.dtype, copy=False).reshape(*batch, count)
+
+
+def _require_bins(bins: int | None) -> None:
+    if bins is not None and bins < 1:
+        raise InvalidValueError(f"bins must be 1 or more, got {bins}")
+
+
+def _count_widths(offsets: Array, width: float, bins: int, xp: Any) -> Any:
+    """A histogram of distances from the lower edge, which are not negative."""
+    return tally(xp.minimum(offsets / width, bins - 1).astype(dtypes.INT64).ravel(), bins, xp)
+
+
+@declare(i_args=["bins"])
+def histogram(x: Real, *, bins: int) -> Spec:
+    """The int64 counts of `x` in `bins` of equal width, from its minimum to its maximum.
+
+    The last bin includes its upper edge. A constant x falls in the first. x must be finite.
+    """
+    _require_bins(bins)
+    return Spec((bins,), dtypes.INT64)
+
+
+@histogram.check
+def _check_finite(x: Array, *, bins: int, xp: Any) -> None:
+    require_all(xp, "x", x, xp.isfinite(x), "finite")
+
+
+@histogram.body
+def _histogram(x: Array, *, bins: int, xp: Any) -> Any:
+    values = widen(x).astype(dtypes.FLOAT64).ravel()
+    low, high = (float(values.min()), float(values.max())) if x.size else (0.0, 0.0)
+    # A power of two moves no value to another bin, and keeps the width in range.
+    scale = 0.5 if high - low == math.inf else 2.0**200 if 0 < high - low < 1e-250 else 1.0
+    width = (high * scale - low * scale) / bins
+    return _count_widths(values * scale - low * scale, width or 1.0, bins, xp)
+
+
+@declare(i_args=["bins"], d_args=["dtype"])
+def histogram_fixed_width(
+    x: Real, limits: _Range, bins: IntValue, *, dtype: DType = dtypes.INT64
+) -> Spec:
+    """The counts of `x` in `bins` of equal width, from `limits[0]` to `limits[1]`.
+
+    A value beyond the limits counts in the nearest bin. NaN is an error.
+    """
+    shapes.merge("the shape of limits and a pair's", limits.shape, (2,))
+    if limits.value is not None:
+        low, high = widen(limits.value).tolist()
+        if not -math.inf < low < high < math.inf:
+            raise InvalidValueError(f"limits must be finite and rise, got {[low, high]}")
+    count = shapes.scalar_value("bins", bins)
+    _require_bins(count)
+    return Spec((count,), require_countable("dtype", dtype, shapes.element_count(x.shape)))
+
+
+@histogram_fixed_width.check
+def _check_not_nan(x: Array, limits: Array, bins: Array, *, dtype: DType, xp: Any) -> None:
+    require_all(xp, "x", x, x == x, "a number")
+
+
+@histogram_fixed_width.body
+def _histogram_fixed_width(x: Array, limits: Array, bins: Array, *, dtype: DType, xp: Any) -> Any:
+    (low, high), count = widen(limits).tolist(), int(bins)
+    # Floats are subtracted in their own precision, which decides those on an edge.
+    values = widen(x) if dtypes.is_float(x.dtype) else x.astype(dtypes.FLOAT64)
+    offsets = (xp.maximum(values, low) - low).astype(dtypes.FLOAT64, copy=False)
+    return _count_widths(offsets, high / count - low / count, count, xp).astype(dtype, copy=False)

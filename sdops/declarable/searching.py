@@ -1,0 +1,220 @@
+"""Finding elements by their rank or their value."""
+
+from typing import Any, Literal
+
+from sdops.core import dtypes, shapes
+from sdops.core.arrays import Array
+from sdops.core.dtypes import DType
+from sdops.core.errors import InvalidValueError
+from sdops.core.spec import Spec
+from sdops.declarable._elementwise import widen
+from sdops.declarable._indices import (
+    as_rows,
+    coordinates_of,
+    positions,
+    require_countable,
+    require_in_range,
+)
+from sdops.declarable._operands import single_value, with_size
+from sdops.registry.annotations import Float, Indices, Integer, IntValue, Real
+from sdops.registry.catalog import declare
+
+# Selecting before sorting pays only where it discards most of a long row.
+_SHORTEST_SELECTED = 32
+
+
+@declare("Where", synonyms=["argwhere"], data_dependent=True)
+def where(condition: Spec) -> Spec:
+    """The coordinates of the elements that are not zero, a row for each, in row-major order."""
+    return Spec((None, condition.rank), dtypes.INT64)
+
+
+@where.body
+def _where(condition: Array, *, xp: Any) -> Any:
+    found = xp.flatnonzero(condition if condition.dtype.kind == "b" else widen(condition) != 0)
+    return coordinates_of(found, condition.shape, xp).T.copy()
+
+
+@declare
+def unravel_index(indices: Integer, shape: IntValue) -> Spec:
+    """The coordinates of row-major `indices` into an array of `shape`, along a new first axis."""
+    sizes = shapes.shape_value("shape", shape)
+    rank = None if sizes is None else len(sizes)
+    return Spec(shapes.join((rank,), indices.shape), indices.dtype)
+
+
+@unravel_index.check
+def _check_unravel_index(indices: Array, shape: Array, *, xp: Any) -> None:
+    require_in_range(xp, "indices", indices, shapes.element_count(tuple(shape.tolist())) or 0)
+
+
+@unravel_index.body
+def _unravel_index(indices: Array, shape: Array, *, xp: Any) -> Any:
+    return coordinates_of(indices.astype(dtypes.INT64), shape.tolist(), xp).astype(indices.dtype)
+
+
+@declare(outputs=("values", "indices"), i_args=["k"])
+def top_k(
+    x: Real,
+    k: IntValue | None = None,
+    *,
+    axis: int = -1,
+    largest: bool = True,
+    index_dtype: DType = dtypes.INT64,
+) -> tuple[Spec, Spec]:
+    """The `k` largest elements along `axis`, from the largest down, and where they are.
+
+    `k` is 1 by default. Unless `largest`, they are the smallest, from the smallest up. The first
+    wins a tie, and NaN is larger than every number.
+    """
+    count = 1 if k is None else single_value("k", k)
+    shape, size = None, None
+    if count is not None and count < 0:
+        raise InvalidValueError(f"k must not be negative, got {count}")
+    if x.shape is not None:
+        axis = shapes.normalize_axis(axis, len(x.shape))
+        shape, size = with_size(x.shape, axis, count), x.shape[axis]
+    if size is not None and (count or 0) > size:
+        raise InvalidValueError(f"k is {count}, but axis {axis} has only {size} elements")
+    require_countable("index_dtype", index_dtype, size and size - 1)
+    return Spec(shape, x.dtype), Spec(shape, index_dtype)
+
+
+def _ranking(rows: Array, largest: bool, xp: Any) -> Any:
+    if not largest:
+        return xp.argsort(rows, 1, kind="stable")
+    return rows.shape[1] - 1 - xp.argsort(rows[:, ::-1], 1, kind="stable")[:, ::-1]
+
+
+def _best_columns(rows: Array, count: int, largest: bool, xp: Any) -> Any:
+    size = rows.shape[1]
+    if count == 1 and largest:
+        return rows.argmax(1)[:, None]
+    if size < max(_SHORTEST_SELECTED, 2 * count):
+        return _ranking(rows, largest, xp)[:, :count]
+    rank = size - count if largest else count - 1
+    bar = xp.partition(rows, rank, 1)[:, rank, None]
+    found = xp.flatnonzero(~(rows < bar if largest else rows > bar))
+    owners, values = found // size, rows.reshape(-1)[found]
+    if len(found) > len(rows) * count:
+        found = found[_without_surplus(owners, values, bar[owners, 0], count, largest, xp)]
+    chosen = found.reshape(-1, count)
+    return xp.take_along_axis(chosen, _ranking(rows.reshape(-1)[chosen], largest, xp), 1) % size
+
+
+def _without_surplus(
+    owners: Array, values: Array, bars: Array, count: int, largest: bool, xp: Any
+) -> Any:
+    """Which candidates stay: all that beat their row's bar, and the first that tie with it."""
+    missing, no_bar = values != values, bars != bars
+    beats = (
+        (values > bars) | (missing & ~no_bar) if largest else (values < bars) | (no_bar & ~missing)
+    )
+    ties = (values == bars) | (missing & no_bar)
+    row_count = int(owners[-1]) + 1
+    wanted = count - xp.diff(xp.searchsorted(owners[beats], xp.arange(row_count + 1)))
+    earlier = xp.searchsorted(owners[ties], xp.arange(row_count))
+    return beats | (ties & (xp.cumsum(ties) <= (earlier + wanted)[owners]))
+
+
+@top_k.body
+def _top_k(
+    x: Array,
+    k: Array | None,
+    *,
+    axis: int,
+    largest: bool,
+    index_dtype: DType,
+    xp: Any,
+    out: tuple[Array, Array],
+) -> None:
+    values, indices = (xp.moveaxis(each, axis, -1) for each in out)
+    rows = xp.ascontiguousarray(as_rows(xp.moveaxis(widen(x), axis, -1), x.ndim - 1))
+    best = _best_columns(rows, values.shape[-1], largest, xp)
+    values[...] = xp.take_along_axis(rows, best, 1).reshape(values.shape)
+    indices[...] = best.reshape(values.shape)
+
+
+@declare(i_args=["k"])
+def in_top_k(predictions: Float, targets: Indices, k: IntValue) -> Spec:
+    """For each row of `predictions`, whether fewer than `k` classes beat the one in `targets`.
+
+    It is false for a target that is not a class, and for a row that holds NaN or an infinity.
+    """
+    shapes.with_rank("k", k, 0)
+    rows = shapes.with_rank("predictions", predictions, 2)[:1]
+    batch = shapes.merge("the batches", rows, shapes.with_rank("targets", targets, 1))
+    return Spec(batch, "bool")
+
+
+@in_top_k.body
+def _in_top_k(predictions: Array, targets: Array, k: Array, *, xp: Any) -> Any:
+    scores, classes = widen(predictions), predictions.shape[1]
+    if classes == 0:
+        return xp.zeros(len(targets), bool)
+    chosen = positions(xp, [targets], [classes], targets.shape, ignore_bad_indices=True)
+    better = (scores > scores[xp.arange(len(scores)), chosen][:, None]).sum(1)
+    return (chosen >= 0) & (better < int(k)) & xp.isfinite(scores).all(1)
+
+
+@declare(i_args=["reverse"])
+def nth_element(x: Real, n: IntValue, *, reverse: bool = False) -> Spec:
+    """The element that sorting the last axis would put at `n`; with `reverse`, n from the end.
+
+    NaN is larger than every number.
+    """
+    shapes.require_min_rank("x", x, 1)
+    rank = shapes.size_value("n", n)
+    if x.shape and x.shape[-1] is not None and (rank or 0) >= x.shape[-1]:
+        raise InvalidValueError(f"n is {rank}, but the last axis has only {x.shape[-1]} elements")
+    return Spec(x.shape and x.shape[:-1], x.dtype)
+
+
+@nth_element.body
+def _nth_element(x: Array, n: Array, *, reverse: bool, xp: Any, out: Array) -> None:
+    rank = x.shape[-1] - 1 - int(n) if reverse else int(n)
+    out[...] = xp.partition(widen(x), rank, -1)[..., rank]
+
+
+@declare(d_args=["dtype"])
+def searchsorted(
+    ordered: Real,
+    values: Real,
+    *,
+    side: Literal["left", "right"] = "left",
+    dtype: DType = dtypes.INT64,
+) -> Spec:
+    """Where each of `values` would go in `ordered`, whose last axis must never decrease.
+
+    On the "left" side it is the number of elements that are less than the value, and on the "right"
+    the number that are not greater. The other axes of `ordered` are a batch, with which the shape
+    of `values` begins.
+    """
+    shapes.require_min_rank("ordered", ordered, 1)
+    if ordered.shape is not None:
+        batch = ordered.shape[:-1]
+        start = values.shape and values.shape[: len(batch)]
+        shapes.merge("the batches of ordered and values", batch, start)
+    return Spec(values.shape, require_countable("dtype", dtype, (ordered.shape or (None,))[-1]))
+
+
+@searchsorted.body
+def _searchsorted(
+    ordered: Array, values: Array, *, side: str, dtype: DType, xp: Any, out: Array
+) -> None:
+    rows, sought = (as_rows(widen(each), ordered.ndim - 1) for each in (ordered, values))
+    size = rows.shape[1]
+    if len(rows) == 1 and size:
+        found = xp.searchsorted(xp.ascontiguousarray(rows[0]), sought, side)
+        found = xp.where(sought != sought, 0, found) if side == "left" else found
+    else:
+        # All the bisections take their steps together.
+        flat, starts = rows.reshape(-1), xp.arange(len(rows))[:, None] * size
+        found = starts + xp.zeros(sought.shape, dtypes.INT64)
+        while size:
+            half = max(size // 2, 1)
+            middle = flat[found + (half - 1)]
+            found += (middle < sought if side == "left" else ~(middle > sought)) * half
+            size -= half
+        found -= starts
+    out[...] = found.reshape(out.shape)

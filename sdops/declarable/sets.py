@@ -1,0 +1,103 @@
+"""Ops that treat a vector as a set."""
+
+from typing import Any
+
+from sdops.core import dtypes, shapes
+from sdops.core.arrays import Array
+from sdops.core.dtypes import DType
+from sdops.core.errors import InvalidValueError
+from sdops.core.spec import Size, Spec, format_shape
+from sdops.declarable._elementwise import widen
+from sdops.declarable._indices import as_rows
+from sdops.declarable._operands import INDEX_DTYPES, with_size
+from sdops.registry.annotations import IntValue
+from sdops.registry.catalog import declare
+
+
+def _unique_specs(x: Spec, axis: Spec | None, index_dtype: DType) -> tuple[Spec, Spec, Spec]:
+    dtypes.require("index_dtype", index_dtype, INDEX_DTYPES)
+    if axis is not None and (shapes.element_count(axis.shape) or 0) > 1:
+        raise InvalidValueError(f"axis must be one number, got shape {format_shape(axis.shape)}")
+    length: Size = None
+    distinct: Size = None
+    shape = x.shape and (None,) * len(x.shape)
+    if axis is None or shapes.element_count(axis.shape) == 0:
+        (length,) = shapes.with_rank("x", x, 1)
+        distinct = length if length in (0, 1) else None
+        shape = (distinct,)
+    elif x.shape is not None and axis.value is not None:
+        along = shapes.normalize_axis(axis.value.item(), len(x.shape))
+        length, shape = x.shape[along], with_size(x.shape, along, None)
+    return Spec(shape, x.dtype), Spec((length,), index_dtype), Spec((distinct,), index_dtype)
+
+
+@declare(outputs=("values", "indices"), data_dependent=True, d_args=["index_dtype"])
+def unique(
+    x: Spec, axis: IntValue | None = None, *, index_dtype: DType = dtypes.INT64
+) -> tuple[Spec, Spec]:
+    """The distinct values of a vector in order of first appearance, and where each element is.
+
+    `values[indices]` is x. Every NaN is distinct. With an `axis` that is not empty, x has any rank,
+    and its slices along that axis are compared.
+    """
+    return _unique_specs(x, axis, index_dtype)[:2]
+
+
+@declare(outputs=("values", "indices", "counts"), data_dependent=True, d_args=["index_dtype"])
+def unique_with_counts(
+    x: Spec, axis: IntValue | None = None, *, index_dtype: DType = dtypes.INT64
+) -> tuple[Spec, Spec, Spec]:
+    """The outputs of `unique`, and how often each value appears."""
+    return _unique_specs(x, axis, index_dtype)
+
+
+def _sorted_order(rows: Array, xp: Any) -> Any:
+    """A stable order that brings equal rows together."""
+    if rows.dtype.kind == "c":
+        rows = xp.concatenate([rows.real, rows.imag], 1)
+    if rows.shape[1] == 1:
+        return xp.argsort(rows[:, 0], kind="stable")
+    return xp.lexsort(xp.ascontiguousarray(rows.T)) if rows.size else xp.arange(len(rows))
+
+
+@unique_with_counts.body
+def _unique_with_counts(x: Array, axis: Array | None, *, index_dtype: DType, xp: Any) -> Any:
+    along = 0 if axis is None or axis.size == 0 else axis.item()
+    # bfloat16 does not sort NaN to the end.
+    rows = as_rows(xp.moveaxis(widen(x), along, 0), 1)
+    order = _sorted_order(rows, xp)
+    rows = rows.take(order, 0)
+    is_new = xp.ones(len(rows) + 1, bool)
+    is_new[1:-1] = (rows[1:] != rows[:-1]).any(1)
+    bounds = xp.flatnonzero(is_new)
+    first = order[bounds[:-1]]
+    by_appearance = xp.argsort(first)
+    numbers, indices = xp.empty(len(first), index_dtype), xp.empty(len(rows), index_dtype)
+    numbers[by_appearance] = xp.arange(len(first), dtype=index_dtype)
+    indices[order] = numbers[xp.cumsum(is_new[:-1]) - 1]
+    counts = (bounds[1:] - bounds[:-1])[by_appearance].astype(index_dtype)
+    return x.take(first[by_appearance], along), indices, counts
+
+
+@unique.body
+def _unique(x: Array, axis: Array | None, *, index_dtype: DType, xp: Any) -> Any:
+    return _unique_with_counts(x, axis, index_dtype=index_dtype, xp=xp)[:2]
+
+
+@declare(outputs=("values", "indices"), data_dependent=True, d_args=["index_dtype"])
+def listdiff(x: Spec, y: Spec, *, index_dtype: DType = dtypes.INT64) -> tuple[Spec, Spec]:
+    """The elements of the vector `x` that equal none of `y`, in order, and where they are in x."""
+    dtypes.require("index_dtype", index_dtype, INDEX_DTYPES)
+    shapes.with_rank("x", x, 1)
+    shapes.with_rank("y", y, 1)
+    length = None
+    # Such a call often picks axes, so its size matters to the ranks that follow.
+    if x.value is not None and y.value is not None and max(x.value.size, y.value.size) <= 64:
+        length = int((x.value[:, None] != y.value).all(1).sum())
+    return Spec((length,), x.dtype), Spec((length,), index_dtype)
+
+
+@listdiff.body
+def _listdiff(x: Array, y: Array, *, index_dtype: DType, xp: Any) -> Any:
+    kept = xp.flatnonzero(~xp.isin(widen(x), widen(y))) if y.size else xp.arange(len(x))
+    return x[kept], kept.astype(index_dtype)

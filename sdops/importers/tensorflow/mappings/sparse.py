@@ -1,0 +1,33 @@
+"""Sparse tensors, which are three dense ones."""
+
+from sdops.graph.dataflow import Node
+from sdops.importers.tensorflow.source import Attribute, SourceNode
+from sdops.importers.tensorflow.table import maps, rename, same_inputs
+
+rename(
+    "SparseToDense",
+    "compat_sparse_to_dense",
+    require_sorted=Attribute("validate_indices", "bool", True),
+)
+rename("SparseTensorDenseAdd", "sparse_dense_add")
+rename(
+    "SparseTensorDenseMatMul",
+    "sparse_dense_matmul",
+    adjoint_sparse=Attribute("adjoint_a", "bool", False),
+    adjoint_dense=Attribute("adjoint_b", "bool", False),
+)
+rename("SparseReshape", "sparse_reshape")
+rename("SparseReorder", "sparse_reorder")
+rename("SparseFillEmptyRows", "sparse_fill_empty_rows")
+
+
+def _segments(name: str, reduction: str, inputs: int) -> None:
+    @maps(name)
+    def mapping(node: SourceNode) -> Node:
+        node.ignore("Tsegmentids", "sparse_gradient")
+        return same_inputs(node, "sparse_segment_reduce", inputs=inputs, reduction=reduction)
+
+
+for _name, _reduction in {"Sum": "sum", "Mean": "mean", "SqrtN": "sqrt_n"}.items():
+    _segments(f"SparseSegment{_name}", _reduction, inputs=3)
+    _segments(f"SparseSegment{_name}WithNumSegments", _reduction, inputs=4)
