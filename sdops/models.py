@@ -6,6 +6,7 @@ from typing import Any
 from sdops.core.errors import InvalidTypeError, raise_within
 from sdops.core.files import PathLike, as_path, atomic_writer
 from sdops.core.spec import Spec
+from sdops.core.subgraph import Subgraph
 from sdops.executor.session import Session
 from sdops.graph import file
 from sdops.graph.builder import DataflowBuilder, Tensor
@@ -25,13 +26,18 @@ class Graph:
     @property
     def inputs(self) -> dict[str, Spec]:
         """The tensors that a run may have to feed, by name."""
-        return dict(self._session.dataflow.inputs)
+        return dict(self._session.inputs)
 
     @property
     def outputs(self) -> dict[str, Spec | None]:
         """What `run` fetches by default, by name. A Spec that cannot be inferred is None."""
         session = self._session
         return {name: session.spec(ref) for name, ref in session.default_outputs.items()}
+
+    @property
+    def _subgraph(self) -> Subgraph:
+        """The graph as the argument of an op."""
+        return self._session.as_argument
 
     def run(
         self,
@@ -58,21 +64,24 @@ class Graph:
         return self._session.run({} if feeds is None else feeds, outputs, device, seed)
 
     def save(self, path: PathLike) -> None:
-        """Write the graph in sdops's own format. The file appears whole or not at all."""
+        """Write the graph in sdops's own format, with the values that its variables have now.
+
+        The file appears whole or not at all.
+        """
         target = as_path(path)
         try:
-            data = file.serialize(self._session.dataflow)
+            data = file.serialize(self._session.snapshot(), self._session.default_outputs)
         except Exception as error:
             raise_within(f"saving {str(target)!r}", error)
         with atomic_writer(target) as written:
             written.write(data)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Graph, (self._session.dataflow,)
+        return Graph, (self._session.snapshot(),)
 
     def __repr__(self) -> str:
         dataflow = self._session.dataflow
-        return f"<graph of {len(dataflow.nodes)} nodes, with inputs {list(dataflow.inputs)}>"
+        return f"<graph of {len(dataflow.nodes)} nodes, with inputs {list(self.inputs)}>"
 
 
 class GraphBuilder(DataflowBuilder):
@@ -83,6 +92,10 @@ class GraphBuilder(DataflowBuilder):
         return Graph(self._dataflow(outputs))
 
 
-def load(path: PathLike) -> Graph:
-    """Read a TensorFlow GraphDef, binary or text, or an sdops graph. Its contents say which."""
-    return Graph(read_model(as_path(path)))
+def load(path: PathLike, *, signature: str | None = None) -> Graph:
+    """Read a TensorFlow GraphDef, SavedModel or .meta file, or an sdops graph.
+
+    The contents say which it is. Of a SavedModel's signatures it takes `signature`, or else the
+    default one; inputs and outputs then go by that signature's names.
+    """
+    return Graph(read_model(as_path(path), signature).dataflow)

@@ -19,7 +19,7 @@ def test_the_public_names():
     ("kind", "names"),
     [
         (sdops.Graph, ["inputs", "outputs", "run", "save"]),
-        (sdops.GraphBuilder, ["build", "constant", "input", "op"]),
+        (sdops.GraphBuilder, ["build", "constant", "input", "op", "variable"]),
     ],
 )
 def test_the_public_methods(kind, names):

@@ -2,39 +2,72 @@
 
 import argparse
 from collections import Counter
+from pathlib import Path
 
-import sdops
+from sdops.cli import model_options
+from sdops.cli.graphviz import as_dot
 from sdops.cli.terminal import print_table
-from sdops.core.files import as_path
-from sdops.graph.support import is_supported, unsupported_ops
+from sdops.core.errors import GraphError
+from sdops.core.files import as_path, atomic_writer
+from sdops.executor.session import Session
+from sdops.graph.dataflow import Dataflow
+from sdops.graph.file import stored_bytes
+from sdops.graph.pruning import extract
+from sdops.graph.support import is_supported, unsupported_ops, with_nested
 from sdops.importers import read_model
 
-SUMMARY = "Show a model's inputs, outputs and ops, and which ops are unsupported."
+SUMMARY = "Show a model's signatures, inputs, outputs and ops, and which ops are unsupported."
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a TensorFlow GraphDef or a .sdg file")
+    model_options.add(parser)
+    parser.add_argument("--dot", metavar="FILE.dot", type=Path, help="also draw it, for Graphviz")
 
 
 def main(options: argparse.Namespace) -> None:
-    dataflow = read_model(as_path(options.model))
-    graph = sdops.Graph(dataflow)
-    counts = Counter(node.op for node in dataflow.nodes.values() if is_supported(node))
-    missing = unsupported_ops(dataflow, dataflow.nodes)
-    size = sum(value.nbytes for value in dataflow.constants.values())
+    if options.dot is not None:
+        model_options.require_not_a_model(options.dot, "--dot writes Graphviz text", ".sdg")
+    model = read_model(as_path(options.model), options.signature, any_will_do=True)
+    dataflow, session = model.dataflow, Session(model.dataflow)
+    if options.dot is not None:
+        with atomic_writer(options.dot) as file:
+            file.write(as_dot(session).encode())
 
-    print(f"Nodes: {len(dataflow.nodes):,}")
-    print(f"Constants: {len(dataflow.constants):,} ({size:,} bytes)")
+    nodes = [node for _, node in with_nested(dataflow, dataflow.nodes)]
+    counts = Counter(node.op for node in nodes if is_supported(node))
+    missing, needed = unsupported_ops(dataflow, dataflow.nodes), _needed_but_missing(session)
+    constants = sum(len(graph.constants) for graph in dataflow.walk())
+    variables = stored_bytes(Dataflow({}, {}, {}, variables=dataflow.variables))
+
+    print(f"Nodes: {len(nodes):,}")
+    print(f"Constants: {constants:,} ({stored_bytes(dataflow) - variables:,} bytes)")
+    if dataflow.variables:
+        print(f"Variables: {len(dataflow.variables):,} ({variables:,} bytes)")
     print(f"Unsupported ops: {len(missing) or 'none'}")
     tables: dict[tuple[str, ...], list[tuple[object, ...]]] = {
-        ("Input", "Type"): list(graph.inputs.items()),
-        ("Output", "Type"): [(name, spec or "unknown") for name, spec in graph.outputs.items()],
+        ("Signature", "Inputs", "Outputs"): [
+            (name + " (shown)" * (name == model.signature), *map(", ".join, signature))
+            for name, signature in model.signatures.items()
+        ],
+        ("Input", "Type"): list(session.inputs.items()),
+        ("Output", "Type"): [
+            (name, session.spec(ref) or "unknown") for name, ref in session.default_outputs.items()
+        ],
         ("Op", "Nodes"): list(counts.most_common()),
-        ("Unsupported op", "Nodes", "First node"): [
-            (op, len(nodes), nodes[0]) for op, nodes in missing.items()
+        ("Unsupported op", "Nodes", "First node", "Outputs need it"): [
+            (op, len(names), names[0], "yes" if op in needed else "no")
+            for op, names in missing.items()
         ],
     }
     for headings, rows in tables.items():
         if rows:
             print()
             print_table(headings, rows)
+
+
+def _needed_but_missing(session: Session) -> dict[str, list[str]]:
+    try:
+        needed = extract(session.dataflow, session.default_outputs)
+    except GraphError:  # A cycle, which a run will report.
+        needed = session.dataflow
+    return unsupported_ops(needed, needed.nodes)

@@ -1,8 +1,9 @@
 """What `run` and `exec` share: their options, and printing or saving what they compute."""
 
 import argparse
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -22,8 +23,17 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--threads", metavar="N", type=int, help="default: one for each core")
 
 
-def deliver(results: Mapping[str, Array], path: Path | None) -> None:
-    results = {name: to_host(array) for name, array in results.items()}
+def _flattened(results: Mapping[str, Any]) -> Iterator[tuple[str, Array]]:
+    """A list comes out as the entries that are set, each under its index."""
+    for name, value in results.items():
+        if isinstance(value, list):
+            yield from ((f"{name}[{at}]", x) for at, x in enumerate(value) if x is not None)
+        else:
+            yield name, value
+
+
+def deliver(results: Mapping[str, Any], path: Path | None) -> None:
+    results = {name: to_host(array) for name, array in _flattened(results)}
     narrow = [name for name, array in results.items() if array.dtype.name == "bfloat16"]
     held = {**results, **{name: results[name].astype(np.float32) for name in narrow}}
     if path is None:

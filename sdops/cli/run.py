@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 import sdops
-from sdops.cli import results
+from sdops.cli import model_options, results
 from sdops.cli.values import add_once, read_data, read_input, split_name
 from sdops.core.errors import InvalidValueError
 
@@ -12,7 +12,7 @@ SUMMARY = "Run a model."
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a TensorFlow GraphDef or a .sdg file")
+    model_options.add(parser)
     parser.add_argument(
         "-i",
         "--input",
@@ -36,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(options: argparse.Namespace) -> None:
     if options.threads is not None:
         sdops.set_num_threads(options.threads)
-    graph = sdops.load(options.model)
+    graph = sdops.load(options.model, signature=options.signature)
     feeds: dict[str, Any] = {}
     for word in options.input:
         for name, value in _read_feeds(word, graph).items():

@@ -11,6 +11,7 @@ from sdops.core.errors import InvalidTypeError, InvalidValueError, UnsupportedEr
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
+_MAX_PAIRS_COMPARED = 10_000
 _DLPACK_HOST_DEVICES = (1, 3)
 _DLPACK_CUDA_DEVICES = (2, 13)
 # A Python number may take a dtype of its own kind or a later one.
@@ -140,6 +141,8 @@ def detached(results: list[Array], given: list[Array]) -> list[Array]:
     """`results`, copied as needed to be writable and share no memory, with `given` or together."""
     # Owners are compared, not every pair of results, since a run may fetch thousands.
     owners = {id(_owner(array)) for array in given if not isinstance(array, np.ndarray)}
+    if len(results) * len(given) > _MAX_PAIRS_COMPARED:
+        return [array.copy() for array in results]
     separate = []
     for array in results:
         owner = id(_owner(array))

@@ -1,6 +1,7 @@
 """Reading and writing whole files."""
 
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,6 +24,25 @@ def as_path(path: PathLike) -> Path:
 def read_bytes(path: Path) -> bytes:
     try:
         return path.read_bytes()
+    except OSError as error:
+        raise FileError(f"cannot read {str(path)!r}: {error.strerror}") from error
+
+
+def read_inside(folder: Path, name: str, offset: int = 0, size: int | None = None) -> bytes:
+    """A regular file in a model's folder, or `size` bytes of it. A link may not lead outside."""
+    path = folder / name
+    try:
+        real = Path(os.path.realpath(path))
+        if not real.is_relative_to(os.path.realpath(folder)):
+            raise OSError(0, "it is a link that leads out of the model's folder; copy it in")
+        status = real.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise OSError(0, "it is not a regular file")
+        if size is not None and not 0 <= offset <= offset + size <= status.st_size:
+            raise OSError(0, f"it is cut short: there are no {size} bytes at offset {offset}")
+        with real.open("rb") as file:
+            file.seek(offset)
+            return file.read(size)
     except OSError as error:
         raise FileError(f"cannot read {str(path)!r}: {error.strerror}") from error
 

@@ -2,8 +2,8 @@
 
 import math
 
-from sdops.core.errors import InvalidValueError
-from sdops.core.spec import Shape, Size, Spec, compatible, format_shape
+from sdops.core.errors import InvalidTypeError, InvalidValueError
+from sdops.core.spec import UNKNOWN, ListSpec, Shape, Size, Spec, compatible, format_shape
 
 _MAX_RANK = 64
 
@@ -35,6 +35,21 @@ def merge(what: str, first: Shape, second: Shape) -> Shape:
     if first is None or second is None:
         return second if first is None else first
     return tuple(b if a is None else a for a, b in zip(first, second, strict=True))
+
+
+def either(what: str, first: Spec, second: Spec) -> Spec:
+    """What holds of a value that may be the one or the other. Only their sizes may differ."""
+    if UNKNOWN in (first, second):
+        return UNKNOWN
+    if (first.kind, first.dtype) != (second.kind, second.dtype):
+        raise InvalidTypeError(f"{what} must have one type, got {first} and {second}")
+    shape: Shape = None
+    if first.shape is not None and second.shape is not None and first.rank == second.rank:
+        shape = tuple(a if a == b else None for a, b in zip(first.shape, second.shape, strict=True))
+    if isinstance(first, ListSpec) and isinstance(second, ListSpec):
+        length = first.length if first.length == second.length else None
+        return ListSpec(shape, first.dtype, length, first.expandable or second.expandable)
+    return type(first)(shape, first.dtype)
 
 
 def broadcast(first: Shape, second: Shape) -> Shape:

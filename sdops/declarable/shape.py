@@ -21,13 +21,14 @@ from sdops.registry.annotations import Input, IntValue
 from sdops.registry.catalog import declare
 
 _Unrelated: TypeAlias = Annotated[Spec, Input(group=None)]
+_AnyValue: TypeAlias = Annotated[Spec, Input(group=None, kind="any")]
 _Sizes: TypeAlias = Annotated[Spec, Input(dtypes.INTEGERS, by_value=True)]
 
 
 @declare(synonyms=["linear"])
-def identity(x: Spec) -> Spec:
+def identity(x: _AnyValue) -> Spec:
     """`x` itself."""
-    return Spec(x.shape, x.dtype, x.value)
+    return x if x.value is None else Spec.of(x.value)
 
 
 @declare
@@ -37,9 +38,9 @@ def stop_gradient(x: Spec) -> Spec:
 
 
 @declare(outputs=("outputs",))
-def identity_n(*arrays: _Unrelated) -> list[Spec]:
+def identity_n(*arrays: _AnyValue) -> list[Spec]:
     """The arrays themselves, whose shapes and dtypes may differ."""
-    return [Spec(x.shape, x.dtype, x.value) for x in arrays]
+    return [x if x.value is None else Spec.of(x.value) for x in arrays]
 
 
 @declare(outputs=())

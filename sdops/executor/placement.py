@@ -9,7 +9,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from sdops.core import dtypes, gpu
-from sdops.core.arrays import Array, detached
+from sdops.core.arrays import Array
+from sdops.core.containers import ArrayList, Variable, for_caller
 from sdops.core.spec import Spec
 from sdops.graph.inference import MAX_FOLDED_ELEMENTS, infer_call
 from sdops.registry import dispatch
@@ -21,11 +22,14 @@ from sdops.registry.platforms import CPU, Platform
 _uploads: dict[tuple[int, int], Any] = {}
 
 
-def place_feed(array: Array, platform: Platform) -> Array:
-    """A fed array as a run holds it. One that may be a shape stays on the host."""
+def place_feed(array: Any, platform: Platform) -> Any:
+    """A fed value as a run holds it. An array that may be a shape stays on the host."""
+    if isinstance(array, ArrayList):
+        return array.map(platform.take)
+    if isinstance(array, Variable):
+        return Variable(array.name, array.spec, place_feed(array.value, platform))
     if platform is CPU or gpu.is_on_gpu(array) or not _may_be_shape(array):
-        placed: Array = platform.take(array)
-        return placed
+        return platform.take(array)
     return array.copy()  # If it were read-only, it would pass for a constant.
 
 
@@ -58,8 +62,8 @@ def _uploaded(array: Array) -> Any:
     return _uploads[key]
 
 
-def hand_over(results: Iterable[Array], fed: list[Array], platform: Platform) -> list[Array]:
+def hand_over(results: Iterable[Any], fed: list[Array], platform: Platform) -> list[Any]:
     """Fetched tensors on the run's platform, sharing no memory with a feed or a constant."""
     # On the host, constants are read-only, which is enough to have them copied.
     kept = fed if platform is CPU else [*fed, *list(_uploads.values())]
-    return detached([platform.take(each) for each in results], kept)
+    return for_caller(list(results), kept, platform.take)

@@ -2,11 +2,14 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError, raise_within
 from sdops.graph.dataflow import Dataflow, Node, Ref
-from sdops.graph.support import bind_node, is_supported, require_supported
+from sdops.graph.inference import NestedGraph
+from sdops.graph.pruning import prune
+from sdops.graph.support import bind_node, require_supported, with_nested
 from sdops.registry.binding import Call
 from sdops.registry.op import Op
 
@@ -31,20 +34,43 @@ class Step:
 @dataclass(frozen=True, slots=True)
 class Plan:
     constants: dict[Ref, Array]
+    variables: list[str]
     steps: list[Step]
+    # Whether it may assign a variable.
+    assigns: bool
+
+
+class PlannedGraph(NestedGraph):
+    """A nested graph with its plan, which is made once."""
+
+    def __init__(self, dataflow: Dataflow) -> None:
+        super().__init__(dataflow)
+        self.parameters = list(map(Ref, dataflow.inputs))
+        self.results = list(dataflow.outputs.values())
+        self.has_typed_inputs = any(spec.kind != "unknown" for spec in dataflow.inputs.values())
+
+    @cached_property
+    def plan(self) -> Plan:
+        return _plan_pruned(self.dataflow, frozenset(self.parameters), self.results)
 
 
 def make_plan(dataflow: Dataflow, fed: Collection[Ref], fetched: Collection[Ref]) -> Plan:
-    wanted = [ref.node for ref in fetched if ref not in fed]
-    if not all(map(is_supported, dataflow.nodes.values())):
-        # Ahead of scheduling, which would take an untranslated loop for a cycle.
-        require_supported(dataflow, _reachable(dataflow, wanted, fed))
+    pruned = prune(dataflow, fetched, fed)
+    # Ahead of scheduling, since a cycle through an unsupported op is the lesser fault.
+    require_supported(pruned, _reachable(pruned, _wanted(pruned, fed, fetched), fed), dataflow)
+    return _plan_pruned(pruned, fed, fetched)
 
+
+def _wanted(dataflow: Dataflow, fed: Collection[Ref], fetched: Collection[Ref]) -> list[str]:
+    return [ref.node for ref in (*map(Ref, dataflow.effects), *fetched) if ref not in fed]
+
+
+def _plan_pruned(dataflow: Dataflow, fed: Collection[Ref], fetched: Collection[Ref]) -> Plan:
     steps = []
-    for name in dataflow.schedule(wanted, fed):
+    for name in dataflow.schedule(_wanted(dataflow, fed, fetched), fed):
         node = dataflow.nodes[name]
         try:
-            steps.append(Step(name, node, *bind_node(node), keeps=[], frees=[]))
+            steps.append(Step(name, node, *bind_node(node, PlannedGraph), keeps=[], frees=[]))
         except Exception as error:
             raise_within(f"node {name!r} ({node.op})", error)
 
@@ -60,7 +86,10 @@ def make_plan(dataflow: Dataflow, fed: Collection[Ref], fetched: Collection[Ref]
     constants = {
         ref: dataflow.constants[ref.node] for ref in read if ref.node in dataflow.constants
     }
-    return Plan(constants, steps)
+    variables = [ref.node for ref in read if ref.node in dataflow.variables]
+    nodes = with_nested(dataflow, producers) if variables else ()
+    assigns = any(node.op == "assign_variable" for _, node in nodes)
+    return Plan(constants, variables, steps, assigns)
 
 
 def _reachable(dataflow: Dataflow, wanted: list[str], fed: Collection[Ref]) -> list[str]:
@@ -76,5 +105,8 @@ def _reachable(dataflow: Dataflow, wanted: list[str], fed: Collection[Ref]) -> l
 
 def _require_fed(dataflow: Dataflow, missing: list[str]) -> None:
     if missing:
-        listed = ", ".join(f"{name!r} ({dataflow.inputs[name]})" for name in missing)
+        aliases = {ref.node: name for name, ref in dataflow.named_inputs.items()}
+        listed = ", ".join(
+            f"{aliases.get(name, name)!r} ({dataflow.inputs[name]})" for name in missing
+        )
         raise InvalidValueError(f"no value was fed for input {listed}")

@@ -1,23 +1,51 @@
 """Running a graph for a caller: names to tensors, feeds checked, plans kept."""
 
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 from typing import Any
 
 from sdops.core.arrays import Array, as_array, convert
+from sdops.core.containers import ArrayList, Variable, arrays_in
 from sdops.core.errors import GraphError, InvalidTypeError, InvalidValueError, raise_within
-from sdops.core.spec import Spec, compatible, format_shape
-from sdops.executor.loop import run_plan
+from sdops.core.spec import Spec, VariableSpec, compatible, format_shape
+from sdops.executor.loop import run_nested, run_plan
 from sdops.executor.placement import hand_over, place_feed
-from sdops.executor.plan import make_plan
+from sdops.executor.plan import PlannedGraph, make_plan
+from sdops.executor.state import State
 from sdops.executor.streams import RunSeeds
 from sdops.graph.dataflow import Dataflow, Ref
-from sdops.graph.inference import infer_dataflow
+from sdops.graph.inference import NestedGraph, infer_dataflow, spec_of
+from sdops.graph.pruning import extract, needed_tensors
+from sdops.graph.support import require_supported
 from sdops.registry.catalog import lookup_op
 from sdops.registry.platforms import find_platform
 
 _PLANS_KEPT = 32
+
+
+class CallableGraph(NestedGraph):
+    """A caller's graph as an op's argument, which also runs outside any other graph."""
+
+    @cached_property
+    def _planned(self) -> PlannedGraph:
+        whole = self.dataflow
+        needed = replace(extract(whole, whole.outputs), inputs=whole.inputs)
+        require_supported(needed, needed.nodes, whole)
+        return PlannedGraph(needed)
+
+    def __init__(self, dataflow: Dataflow) -> None:
+        if dataflow.variables:
+            raise GraphError("a nested graph has no variables of its own; pass them as operands")
+        super().__init__(dataflow)
+        self._run_numbers = itertools.count()
+
+    def __call__(self, operands: Sequence[Any]) -> list[Any]:
+        platform = find_platform(None, arrays_in(operands))
+        return run_nested(
+            self._planned, operands, platform, RunSeeds(None, next(self._run_numbers))
+        )
 
 
 class Session:
@@ -25,15 +53,38 @@ class Session:
         self.dataflow = dataflow
         self._plan = lru_cache(_PLANS_KEPT)(partial(make_plan, dataflow))
         self._run_numbers = itertools.count()
+        self.state = State(dataflow.variables)
+
+    def snapshot(self) -> Dataflow:
+        """The graph, with the values that its variables have now."""
+        dataflow = self.dataflow
+        return replace(dataflow, variables=self.state.current) if dataflow.variables else dataflow
+
+    @cached_property
+    def as_argument(self) -> CallableGraph:
+        return CallableGraph(replace(self.dataflow, outputs=self.default_outputs))
 
     @cached_property
     def _inferred(self) -> dict[str, list[Spec]]:
         return infer_dataflow(self.dataflow)
 
     def spec(self, ref: Ref) -> Spec | None:
-        """What is known of a tensor before any run."""
-        specs = self._inferred.get(ref.node, ())
-        return specs[ref.output].without_value() if ref.output < len(specs) else None
+        """What is known of a tensor before any run. A caller sees a variable as its value."""
+        spec = self.dataflow.inputs.get(ref.node) or spec_of(ref, self._inferred)
+        if spec.kind == "unknown":
+            return None
+        return spec if spec.kind == "list" else Spec(spec.shape, spec.dtype)
+
+    @cached_property
+    def inputs(self) -> dict[str, Spec]:
+        """The graph's inputs. If it names some, then those, and any others that outputs need."""
+        dataflow, named = self.dataflow, self.dataflow.named_inputs
+        if not named:
+            return dict(dataflow.inputs)
+        specs = {name: self.spec(ref) for name, ref in named.items()}
+        read = needed_tensors(dataflow, self.default_outputs.values(), set(named.values()))
+        others = {name: spec for name, spec in dataflow.inputs.items() if Ref(name) in read}
+        return {name: spec for name, spec in specs.items() if spec is not None} | others
 
     @cached_property
     def default_outputs(self) -> Mapping[str, Ref]:
@@ -72,24 +123,27 @@ class Session:
             refs = [(name, self.dataflow.resolve(name)) for name in outputs]
             fetches = dict(refs)
         fed = self._read_feeds(feeds)
-        platform = find_platform(device, fed.values())
+        platform = find_platform(device, arrays_in(fed.values()))
         fed = {ref: place_feed(array, platform) for ref, array in fed.items()}
         plan = self._plan(frozenset(fed), tuple(fetches.values()))
-        values = run_plan(plan, fed, platform, RunSeeds(seed, next(self._run_numbers)))
+        given = list(arrays_in(fed.values()))
+        with self.state.lent(plan.variables, plan.assigns) as variables:
+            seeds = RunSeeds(seed, next(self._run_numbers))
+            values = run_plan(plan, fed | variables, platform, seeds)
 
         found = {name: values[ref] for name, ref in fetches.items() if ref in values}
-        arrays = hand_over(found.values(), list(fed.values()), platform)
+        arrays = hand_over(found.values(), given, platform)
         return {**dict.fromkeys(fetches), **dict(zip(found, arrays, strict=True))}
 
-    def _read_feeds(self, feeds: Mapping[str, Any]) -> dict[Ref, Array]:
+    def _read_feeds(self, feeds: Mapping[str, Any]) -> dict[Ref, Any]:
         if not isinstance(feeds, Mapping):
             raise InvalidTypeError(
                 f"feeds are a dict from name to array, got {type(feeds).__name__}; "
-                f"the inputs are {list(self.dataflow.inputs)}"
+                f"the inputs are {list(self.inputs)}"
             )
         fed = {}
         for name, value in feeds.items():
-            ref = self.dataflow.resolve(name)
+            ref = self.dataflow.resolve(name, feeding=True)
             try:
                 if ref in fed:
                     raise InvalidValueError("the same tensor is also fed by another name")
@@ -98,17 +152,27 @@ class Session:
                 raise_within(f"feed {name!r}", error)
         return fed
 
-    def _read_feed(self, ref: Ref, value: Any) -> Array:
+    def _read_feed(self, ref: Ref, value: Any) -> Any:
         declared = self.dataflow.inputs.get(ref.node)
-        spec = declared or self.spec(ref)
-        if spec is None:
-            if ref.node in self._inferred:
+        spec = declared or spec_of(ref, self._inferred)
+        if spec.kind == "unknown":
+            if ref.output >= len(self._inferred.get(ref.node, [])) and ref.node in self._inferred:
                 raise GraphError(f"the node has {len(self._inferred[ref.node])} outputs")
             return as_array(value)
-        array = convert(value, spec.dtype)
         # An inferred shape may rest on other tensors that are being fed, so it is not binding.
-        if declared is not None and not compatible(array.shape, declared.shape):
-            raise InvalidValueError(
-                f"expected shape {format_shape(declared.shape)}, got {format_shape(array.shape)}"
-            )
-        return array
+        shape = None if declared is None else declared.shape
+
+        def fitted(each: Any) -> Array:
+            array = convert(each, spec.dtype)
+            if not compatible(array.shape, shape):
+                raise InvalidValueError(
+                    f"expected shape {format_shape(shape)}, got {format_shape(array.shape)}"
+                )
+            return array
+
+        if spec.kind == "list":
+            entries = ArrayList.of(value, spec.dtype).map(fitted)
+            return replace(entries, dtype=spec.dtype, element_shape=shape)
+        if spec.kind == "variable":  # It stands in for this run alone.
+            return Variable(ref.node, VariableSpec(None, spec.dtype), fitted(value))
+        return fitted(value)

@@ -1,28 +1,32 @@
 """The seed that each random node gets in a run."""
 
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
 
 from sdops.core import seeds
 from sdops.graph.dataflow import Node
 
 
+@dataclass(frozen=True, slots=True)
 class RunSeeds:
     """A node's seed depends on its stream's name, so never on which other nodes run."""
 
-    def __init__(self, seed: int | None, run_number: int) -> None:
-        self._seed = seed
-        self._run_number = run_number
+    seed: int | None
+    run_number: int
+    # Which call of which nested graph this is.
+    path: str = ""
+    # Drawn late, so that a run with nothing random leaves the default generator alone.
+    fresh: Callable[[], int] = field(default_factory=lambda: cache(seeds.next_seed))
 
-    @cached_property
-    def _fresh(self) -> int:
-        # Drawn late, so that a run with nothing random leaves the default generator alone.
-        return seeds.next_seed()
+    def within(self, place: str) -> "RunSeeds":
+        return RunSeeds(self.seed, self.run_number, f"{self.path}{place!r} ", self.fresh)
 
     def for_node(self, name: str, node: Node) -> int:
-        if self._seed is not None:
-            root = self._seed
+        if self.seed is not None:
+            root = self.seed
         elif node.stream_seed is not None:
-            root = seeds.derive(node.stream_seed, f"run {self._run_number}")
+            root = seeds.derive(node.stream_seed, f"run {self.run_number}")
         else:
-            root = self._fresh
-        return seeds.derive(root, f"stream {node.stream or name}")
+            root = self.fresh()
+        return seeds.derive(root, f"{self.path}stream {node.stream or name}")

@@ -3,19 +3,22 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from sdops.core.arrays import Array, as_array, convert
+from sdops.core.containers import ArrayList
 from sdops.core.dtypes import DType, as_dtype
-from sdops.core.errors import GraphError, InvalidTypeError, raise_within
+from sdops.core.errors import GraphError, InvalidTypeError, raise_within, unknown_name
 from sdops.core.gpu import to_host
-from sdops.core.spec import Shape, Size, Spec
-from sdops.graph.dataflow import Dataflow, Node, Ref
-from sdops.graph.inference import infer_call
+from sdops.core.spec import ListSpec, Shape, Size, Spec, VariableSpec
+from sdops.graph.dataflow import Dataflow, Node, Ref, StoredVariable, map_graphs
+from sdops.graph.inference import NestedGraph, infer_call
 from sdops.registry.catalog import find_op
 from sdops.registry.dispatch import pack
+
+_KINDS = {"array": Spec, "list": ListSpec, "variable": VariableSpec}
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,15 +50,28 @@ class DataflowBuilder:
     def __init__(self) -> None:
         self._inputs: dict[str, Spec] = {}
         self._constants: dict[str, Array] = {}
+        self._variables: dict[str, StoredVariable] = {}
         self._nodes: dict[str, Node] = {}
         self._stems: Counter[str] = Counter()
         self._seed_of_stream: dict[str, int | None] = {}
 
-    def input(self, name: str, shape: Iterable[Size] | None, dtype: Any = "float32") -> Tensor:
-        """Add a tensor that a run must feed. None is an unknown size, or an unknown rank."""
+    def input(
+        self,
+        name: str,
+        shape: Iterable[Size] | None,
+        dtype: Any = "float32",
+        *,
+        kind: Literal["array", "list", "variable"] = "array",
+    ) -> Tensor:
+        """Add a tensor that a run must feed. None is an unknown size, or an unknown rank.
+
+        With `kind`, it is a list of such arrays, or a variable that a nested graph is passed.
+        """
         name = self._new_name(name, "input")
         try:
-            self._inputs[name] = Spec(shape, dtype)
+            if not isinstance(kind, str) or kind not in _KINDS:
+                raise unknown_name("kind", kind, _KINDS)
+            self._inputs[name] = _KINDS[kind](shape, dtype)
         except Exception as error:
             raise_within(f"input {name!r}", error)
         return Tensor(Ref(name), self, self._inputs[name])
@@ -63,12 +79,15 @@ class DataflowBuilder:
     def constant(self, value: Any, dtype: Any = None, *, name: str | None = None) -> Tensor:
         """Add a copy of an array."""
         name = self._new_name(name, "constant")
-        try:
-            array = _frozen(as_array(value) if dtype is None else convert(value, as_dtype(dtype)))
-        except Exception as error:
-            raise_within(f"constant {name!r}", error)
-        self._constants[name] = array
+        array = self._constants[name] = _copied(f"constant {name!r}", value, dtype)
         return Tensor(Ref(name), self, Spec.of(array))
+
+    def variable(self, value: Any, dtype: Any = None, *, name: str | None = None) -> Tensor:
+        """Add a variable that starts as a copy of an array, and keeps its value between runs."""
+        name = self._new_name(name, "variable")
+        array = _copied(f"variable {name!r}", value, dtype)
+        self._variables[name] = StoredVariable(VariableSpec(array.shape, array.dtype), array)
+        return Tensor(Ref(name), self, self._variables[name].spec)
 
     def op(
         self,
@@ -100,11 +119,12 @@ class DataflowBuilder:
         except Exception as error:
             raise_within(f"node {name!r} ({declared.name})", error)
         refs = call.map(lambda each: self._as_ref(each, name))
+        arguments = map_graphs(call.arguments, NestedGraph, lambda graph: graph.dataflow)
         self._nodes[name] = Node(
             declared.name,
             tuple(refs.inputs),
             {key: ref for key, ref in refs.keyword_inputs.items() if ref is not None},
-            {key: value for key, value in call.arguments.items() if value is not None},
+            {key: value for key, value in arguments.items() if value is not None},
             earlier,
             stream,
         )
@@ -118,7 +138,8 @@ class DataflowBuilder:
         for name, ref in named.items():
             if name != str(ref):  # A new name must not hide another tensor's.
                 self._require_free(name)
-        return Dataflow(dict(self._inputs), dict(self._constants), dict(self._nodes), named)
+        parts = dict(self._inputs), dict(self._constants), dict(self._nodes)
+        return Dataflow(*parts, named, dict(self._variables))
 
     def _join_stream(self, stream: str, seed: int | None) -> None:
         """A node's own seed overrides its stream's, which would part it from the other nodes."""
@@ -130,7 +151,8 @@ class DataflowBuilder:
             )
 
     def _is_taken(self, name: str) -> bool:
-        return name in self._nodes or name in self._constants or name in self._inputs
+        kinds = (self._nodes, self._constants, self._inputs, self._variables)
+        return any(name in named for named in kinds)
 
     def _new_name(self, name: str | None, stem: str) -> str:
         if name is None:
@@ -168,7 +190,16 @@ class DataflowBuilder:
         return Ref(name)
 
 
+def _copied(place: str, value: Any, dtype: Any) -> Array:
+    try:
+        return _frozen(as_array(value) if dtype is None else convert(value, as_dtype(dtype)))
+    except Exception as error:
+        raise_within(place, error)
+
+
 def _frozen(array: Array) -> Array:
+    if isinstance(array, ArrayList):
+        raise InvalidTypeError("a list cannot be a constant; make it with create_list")
     copy: Array = to_host(array).copy()
     copy.flags.writeable = False
     return copy

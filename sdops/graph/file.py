@@ -1,14 +1,15 @@
 """The .sdg file format; proto/sdops/graph.proto is its schema."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from sdops.core.errors import GraphError, UnsupportedError, raise_within
 from sdops.core.schemas import Message, message_class
-from sdops.core.spec import Spec
+from sdops.core.spec import UNKNOWN, ListSpec, Spec, VariableSpec, compatible
 from sdops.core.values import read_array, read_value, write_array, write_value
-from sdops.graph.dataflow import Dataflow, Node, Ref
-from sdops.graph.support import require_supported
+from sdops.graph.dataflow import Dataflow, Node, Ref, StoredVariable
+from sdops.graph.pruning import extract
+from sdops.graph.support import require_supported, with_nested
 
 FORMAT = "sdops.graph"
 VERSION = 1
@@ -20,40 +21,87 @@ def is_graph_file(data: bytes) -> bool:
     return data.startswith(_OPENING)
 
 
-def serialize(dataflow: Dataflow) -> bytes:
-    refused = [name for name, node in dataflow.nodes.items() if node.refusal is not None]
-    require_supported(dataflow, refused)
-    size = sum(value.nbytes for value in dataflow.constants.values())
+def serialize(dataflow: Dataflow, outputs: Mapping[str, Ref] | None = None) -> bytes:
+    """The file. If a node could not be imported, it holds only what `outputs` need."""
+    if _refused(dataflow):
+        needed = extract(dataflow, outputs) if outputs else dataflow
+        require_supported(needed, _refused(needed), dataflow)
+        dataflow = needed
+    size = stored_bytes(dataflow)
     if size >= _PROTOBUF_LIMIT:
         raise UnsupportedError(f"a graph file holds under 2 GiB; the constants take {size} bytes")
 
     file = message_class("GraphFile")(format=FORMAT, version=VERSION)
-    graph = file.graph
-    graph.SetInParent()
-    for name, spec in dataflow.inputs.items():
-        message = graph.inputs.add(name=name, dtype=spec.dtype.name)
-        if spec.shape is not None:
-            message.shape.SetInParent()
-            message.shape.sizes.extend(-1 if size is None else size for size in spec.shape)
-    for name, value in dataflow.constants.items():
-        write_array(graph.constants.add(name=name).value, value)
-    for name, node in dataflow.nodes.items():
-        _write_node(graph.nodes.add(name=name), node)
-    for name, ref in dataflow.outputs.items():
-        _write_ref(graph.outputs.add(name=name).source, ref)
+    _write_graph(file.graph, dataflow, file.nested)
     return bytes(file.SerializeToString(deterministic=True))
 
 
-def _write_node(message: Message, node: Node) -> None:
+def _refused(dataflow: Dataflow) -> list[str]:
+    return [
+        name
+        for name in dataflow.nodes
+        if any(node.refusal is not None for _, node in with_nested(dataflow, [name]))
+    ]
+
+
+def stored_bytes(dataflow: Dataflow) -> int:
+    """The size of the constants, nested ones too, and of the variables."""
+    values = [each.value for each in dataflow.variables.values()]
+    values += [value for graph in dataflow.walk() for value in graph.constants.values()]
+    return sum(value.nbytes for value in values if value is not None)
+
+
+def _write_graph(graph: Message, dataflow: Dataflow, nested: Any) -> None:
+    graph.SetInParent()
+    for name, spec in dataflow.inputs.items():
+        message = graph.inputs.add(name=name, kind=spec.kind.upper())
+        if spec.kind != "unknown":
+            _write_type(message, spec)
+    for name, value in dataflow.constants.items():
+        write_array(graph.constants.add(name=name).value, value)
+    for name, variable in dataflow.variables.items():
+        message = graph.variables.add(name=name)
+        _write_type(message, variable.spec)
+        if variable.value is not None:
+            write_array(message.value, variable.value)
+    for name, node in dataflow.nodes.items():
+        _write_node(graph.nodes.add(name=name), node, nested)
+    for name, ref in dataflow.outputs.items():
+        _write_ref(graph.outputs.add(name=name).source, ref)
+    for name, ref in dataflow.named_inputs.items():
+        _write_ref(graph.named_inputs.add(name=name).source, ref)
+    graph.effects.extend(dataflow.effects)
+
+
+def _write_type(message: Message, spec: Spec) -> None:
+    message.dtype = spec.dtype.name
+    if spec.shape is not None:
+        message.shape.SetInParent()
+        message.shape.sizes.extend(-1 if size is None else size for size in spec.shape)
+
+
+def _write_nested(dataflow: Dataflow, nested: Any) -> int:
+    graph = message_class("Graph")()
+    _write_graph(graph, dataflow, nested)
+    nested.append(graph)
+    return len(nested) - 1
+
+
+def _write_node(message: Message, node: Node, nested: Any) -> None:
     message.op = node.op
     for ref in node.inputs:
         _write_ref(message.inputs.add(), ref or Ref(""))
     for name, ref in node.keyword_inputs.items():
         _write_ref(message.keyword_inputs[name], ref)
-    for name, value in node.arguments.items():
-        write_value(message.arguments[name], value)
+    for name, value in sorted(node.arguments.items()):
+        if isinstance(value, Dataflow):
+            message.arguments[name].graph = _write_nested(value, nested)
+        elif isinstance(value, tuple) and value and isinstance(value[0], Dataflow):
+            message.arguments[name].graphs.values.extend(_write_nested(x, nested) for x in value)
+        else:
+            write_value(message.arguments[name], value)
     message.after.extend(node.after)
-    message.stream = node.stream
+    message.stream, message.auxiliary = node.stream, node.auxiliary
     if node.stream_seed is not None:
         message.stream_seed = node.stream_seed
 
@@ -76,12 +124,25 @@ def parse(data: bytes) -> Dataflow:
         )
     if not file.version or not file.HasField("graph"):
         raise GraphError("the sdops graph file is cut short")
-    graph = file.graph
+    # Each is taken out by the node that uses it. Sharing would let a small file be a vast graph.
+    nested: dict[int, Dataflow] = {}
+    for position, graph in enumerate(file.nested):
+        nested[position] = _read_graph(graph, nested)
+    dataflow = _read_graph(file.graph, nested)
+    if UNKNOWN in dataflow.inputs.values():
+        raise GraphError("only a nested graph can have an input of unknown type")
+    return dataflow
+
+
+def _read_graph(graph: Message, nested: dict[int, Dataflow]) -> Dataflow:
     return Dataflow(
         _by_name(graph.inputs, _read_input),
         _by_name(graph.constants, lambda constant: read_array(constant.value)),
-        _by_name(graph.nodes, _read_node),
-        _by_name(graph.outputs, lambda output: _read_ref(output.source)),
+        _by_name(graph.nodes, lambda node: _read_node(node, nested)),
+        _by_name(graph.outputs, lambda alias: _read_ref(alias.source)),
+        _by_name(graph.variables, _read_variable),
+        tuple(graph.effects),
+        _by_name(graph.named_inputs, lambda alias: _read_ref(alias.source)),
     )
 
 
@@ -97,20 +158,48 @@ def _by_name(messages: Iterable[Message], read: Callable[[Message], Any]) -> dic
     return named
 
 
-def _read_input(message: Message) -> Spec:
+def _read_shape(message: Message) -> list[int | None] | None:
     sizes = [None if size == -1 else size for size in message.shape.sizes]
-    return Spec(sizes if message.HasField("shape") else None, message.dtype)
+    return sizes if message.HasField("shape") else None
 
 
-def _read_node(message: Message) -> Node:
+def _read_input(message: Message) -> Spec:
+    kinds = {"ARRAY": Spec, "LIST": ListSpec, "VARIABLE": VariableSpec}
+    kind = kinds.get(message.Kind.Name(message.kind))
+    return UNKNOWN if kind is None else kind(_read_shape(message), message.dtype)
+
+
+def _read_variable(message: Message) -> StoredVariable:
+    spec = VariableSpec(_read_shape(message), message.dtype)
+    value = read_array(message.value) if message.HasField("value") else None
+    if value is not None and not (
+        value.dtype == spec.dtype and compatible(value.shape, spec.shape)
+    ):
+        raise GraphError(f"it is a {spec}, but its value is {Spec.of(value)}")
+    return StoredVariable(spec, value)
+
+
+def _read_argument(message: Message, nested: dict[int, Dataflow]) -> Any:
+    def take(position: int) -> Dataflow:
+        if position not in nested:
+            raise GraphError(f"nested graph {position} is missing, or is used twice")
+        return nested.pop(position)
+
+    if message.HasField("graphs"):
+        return tuple(map(take, message.graphs.values))
+    return take(message.graph) if message.HasField("graph") else read_value(message)
+
+
+def _read_node(message: Message, nested: dict[int, Dataflow]) -> Node:
     return Node(
         message.op,
         tuple(_read_ref(ref) if ref.node else None for ref in message.inputs),
         {name: _read_ref(ref) for name, ref in message.keyword_inputs.items()},
-        {name: read_value(value) for name, value in message.arguments.items()},
+        {name: _read_argument(value, nested) for name, value in message.arguments.items()},
         tuple(message.after),
         message.stream,
         message.stream_seed if message.HasField("stream_seed") else None,
+        auxiliary=message.auxiliary,
     )
 
 

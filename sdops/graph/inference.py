@@ -1,13 +1,15 @@
 """What can be known of a graph's tensors without running it."""
 
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
 
-from sdops.core.errors import GraphError
+from sdops.core.errors import GraphError, InvalidTypeError, InvalidValueError
 from sdops.core.shapes import element_count
-from sdops.core.spec import Spec
-from sdops.graph.dataflow import Dataflow, Node
+from sdops.core.spec import UNKNOWN, Spec, compatible
+from sdops.core.subgraph import Subgraph
+from sdops.graph.dataflow import Dataflow, Node, Ref
 from sdops.graph.support import bind_node, is_supported
 from sdops.registry import dispatch
 from sdops.registry.binding import Call
@@ -21,7 +23,7 @@ MAX_FOLDED_ELEMENTS = 128
 def infer_call(op: Op, call: Call) -> list[Spec]:
     """The outputs of a call on Specs, with the values of any shape arithmetic worked out."""
     specs = dispatch.infer_outputs(op, call)
-    if op.portable is None or op.random or op.stateful:
+    if op.portable is None or op.random or op.stateful or op.binder.takes_graphs:
         return specs
     given = call.present()
     if all(spec.value is not None for spec in given) and all(map(_is_small, (*given, *specs))):
@@ -31,20 +33,57 @@ def infer_call(op: Op, call: Call) -> list[Spec]:
 
 
 def _is_small(spec: Spec) -> bool:
-    count = element_count(spec.shape)
+    count = element_count(spec.shape) if spec.kind == "array" else None
     return count is not None and count <= MAX_FOLDED_ELEMENTS
 
 
-def infer_dataflow(dataflow: Dataflow) -> dict[str, list[Spec]]:
-    """The outputs of everything in the graph, by name.
+class NestedGraph(Subgraph):
+    """A Dataflow as an op's argument."""
+
+    def __init__(self, dataflow: Dataflow) -> None:
+        self.dataflow = dataflow
+        self.output_count = len(dataflow.outputs)
+
+    def require_fitting(self, operands: Sequence[Spec]) -> None:
+        declared = self.dataflow.inputs
+        if len(operands) != len(declared):
+            raise InvalidValueError(
+                f"a graph with the inputs {list(declared)} is given {len(operands)} operands"
+            )
+        for (name, spec), given in zip(declared.items(), operands, strict=True):
+            if "unknown" in (spec.kind, given.kind):
+                continue
+            if (spec.kind, spec.dtype) != (given.kind, given.dtype):
+                raise InvalidTypeError(f"a graph's input {name!r} is {spec}, but is given {given}")
+            if not compatible(spec.shape, given.shape):
+                raise InvalidValueError(f"a graph's input {name!r} is {spec}, but is given {given}")
+
+    def infer(self, operands: Sequence[Spec]) -> list[Spec]:
+        self.require_fitting(operands)
+        known = infer_dataflow(
+            self.dataflow, dict(zip(self.dataflow.inputs, operands, strict=True))
+        )
+        return [spec_of(ref, known) for ref in self.dataflow.outputs.values()]
+
+
+def spec_of(ref: Ref, known: Mapping[str, list[Spec]]) -> Spec:
+    specs = known.get(ref.node, ())
+    return specs[ref.output] if ref.output < len(specs) else UNKNOWN
+
+
+def infer_dataflow(
+    dataflow: Dataflow, inputs: Mapping[str, Spec] | None = None
+) -> dict[str, list[Spec]]:
+    """The outputs of everything in the graph, by name, given `inputs` or else its declared ones.
 
     A node that is unsupported or wrong is left out, with all that depends on it. That is no error
     until a run needs the node.
     """
-    known = {name: [spec] for name, spec in dataflow.inputs.items()}
+    known = {name: [spec] for name, spec in (inputs or dataflow.inputs).items()}
+    known.update((name, [each.spec]) for name, each in dataflow.variables.items())
     known.update((name, [Spec.of(value)]) for name, value in dataflow.constants.items())
     supported = [name for name, node in dataflow.nodes.items() if is_supported(node)]
-    # Unsupported nodes end the walk, since an untranslated loop is a cycle through them.
+    # Unsupported nodes end the walk, so that a cycle through them spoils nothing else.
     ends = {
         ref
         for name in supported
@@ -59,5 +98,7 @@ def infer_dataflow(dataflow: Dataflow) -> dict[str, list[Spec]]:
 
 
 def _infer_node(node: Node, known: dict[str, list[Spec]]) -> list[Spec]:
-    op, call = bind_node(node)
+    op, call = bind_node(node, NestedGraph)
+    if op.binder.takes_graphs:  # An operand that is unknown may bear on only some outputs.
+        return infer_call(op, call.map(lambda ref: spec_of(ref, known)))
     return infer_call(op, call.map(lambda ref: known[ref.node][ref.output]))

@@ -1,9 +1,10 @@
 """Which op a node calls, and what to say of nodes that cannot run."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from sdops.core.errors import UnsupportedError
-from sdops.graph.dataflow import Dataflow, Node
+from sdops.core.subgraph import Subgraph
+from sdops.graph.dataflow import Dataflow, Node, map_graphs
 from sdops.registry.binding import Call
 from sdops.registry.catalog import find_op, lookup_op
 from sdops.registry.op import Op
@@ -13,25 +14,37 @@ def is_supported(node: Node) -> bool:
     return node.refusal is None and lookup_op(node.op) is not None
 
 
-def bind_node(node: Node) -> tuple[Op, Call]:
-    """A supported node's op, and its call with a Ref for each input."""
+def bind_node(node: Node, wrap: Callable[[Dataflow], Subgraph]) -> tuple[Op, Call]:
+    """A supported node's op, and its call with a Ref for each input and nested graphs wrapped."""
     op = find_op(node.op)
-    return op, op.binder.bind(node.inputs, {**node.arguments, **node.keyword_inputs})
+    arguments = map_graphs(node.arguments, Dataflow, wrap)
+    return op, op.binder.bind(node.inputs, {**arguments, **node.keyword_inputs})
+
+
+def with_nested(dataflow: Dataflow, names: Iterable[str]) -> Iterator[tuple[str, Node]]:
+    """The named nodes, and all the nodes inside them."""
+    for name in names:
+        node = dataflow.nodes[name]
+        yield name, node
+        for graph in node.graphs():
+            yield from with_nested(graph, graph.nodes)
 
 
 def unsupported_ops(dataflow: Dataflow, names: Iterable[str]) -> dict[str, list[str]]:
-    """Those of the named nodes that cannot run, by op and reason."""
+    """Those of the named nodes that cannot run, and of the nodes inside them, by op and reason."""
     found: dict[str, list[str]] = {}
-    for name in names:
-        node = dataflow.nodes[name]
+    for name, node in with_nested(dataflow, names):
         if not is_supported(node):
             op = node.op if node.op.isidentifier() else repr(node.op)
             found.setdefault(f"{op} ({node.refusal})" if node.refusal else op, []).append(name)
     return dict(sorted(found.items()))
 
 
-def require_supported(dataflow: Dataflow, needed: Iterable[str]) -> None:
-    """Raise one error that lists every missing op, if a needed node has one."""
+def require_supported(dataflow: Dataflow, needed: Iterable[str], whole: Dataflow) -> None:
+    """Raise one error that lists every missing op, if a needed node has one.
+
+    `whole` is the graph before any pruning.
+    """
     missing = unsupported_ops(dataflow, needed)
     if not missing:
         return
@@ -39,7 +52,7 @@ def require_supported(dataflow: Dataflow, needed: Iterable[str]) -> None:
     for op, nodes in missing.items():
         more = f" and {len(nodes) - 1} more" if len(nodes) > 1 else ""
         lines.append(f"  {op}, at node {nodes[0]!r}{more}")
-    others = [op for op in unsupported_ops(dataflow, dataflow.nodes) if op not in missing]
+    others = [op for op in unsupported_ops(whole, whole.nodes) if op not in missing]
     if others:
         lines.append(f"Also unsupported, but not needed for these outputs: {', '.join(others)}")
     raise UnsupportedError("\n".join(lines))

@@ -1,10 +1,8 @@
-"""Telling what a file is from its contents: a GraphDef, or something to name in an error."""
+"""Telling what a file is from its contents: TensorFlow's, or something to name in an error."""
 
 import difflib
 import io
-import os
 import re
-from pathlib import Path
 
 from google.protobuf import empty_pb2, text_format
 from google.protobuf.message import DecodeError
@@ -12,10 +10,9 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 
 from sdops.core.errors import GraphError, SdopsError, UnsupportedError
 from sdops.core.schemas import Message, message_class
+from sdops.importers.tensorflow.sorted_table import MAGIC as TABLE_MAGIC
 
-_READABLE = "sdops reads a frozen TensorFlow GraphDef, binary or text, or its own graph file"
-_SAVED_MODEL = "a TensorFlow SavedModel"
-_META_GRAPH = "a TensorFlow MetaGraphDef (.meta)"
+_READABLE = "sdops reads a TensorFlow GraphDef, SavedModel or .meta file, or its own graph file"
 _ONNX = "an ONNX model"
 
 _OTHER_FORMATS = {
@@ -31,9 +28,11 @@ _NOT_MODELS = {
     rb"(?i)\s*<(!doctype html|html)": "it is a web page; download the raw file",
     rb"\xff\xfe|\xfe\xff": "it is UTF-16 text; save it as UTF-8",
 }
+_TEXT_WRAPPERS = {
+    "saved_model_schema_version|meta_graphs": "SavedModel",
+    "meta_info_def|graph_def": "MetaGraphDef",
+}
 _OTHER_TEXT_FORMATS = {
-    "saved_model_schema_version|meta_graphs": _SAVED_MODEL,
-    "meta_info_def|graph_def": _META_GRAPH,
     "ir_version": _ONNX,
     "model_checkpoint_path": "the list of a folder's TensorFlow checkpoints",
 }
@@ -49,20 +48,19 @@ def _other_format(what: str) -> UnsupportedError:
     return UnsupportedError(f"it is {what}; {_READABLE}")
 
 
-def refuse_saved_model_folder(path: Path) -> None:
-    # Unlike Path.exists, this does not raise for a name that is too long or may not be read.
-    if any(os.path.lexists(path / name) for name in ("saved_model.pb", "saved_model.pbtxt")):
-        raise _other_format(f"{_SAVED_MODEL} folder").within(repr(str(path)))
+def parse_tensorflow(data: bytes) -> Message:
+    """The GraphDef, MetaGraphDef or SavedModel in a file, binary or text.
 
-
-def parse_graph_def(data: bytes) -> Message:
-    """The GraphDef in a file, binary or text. Any other file is an error that says what it is."""
+    Any other file is an error that says what it is.
+    """
     for opening, what in _OTHER_FORMATS.items():
         if re.match(opening, data, re.DOTALL):
             raise _other_format(what)
     for opening, problem in _NOT_MODELS.items():
         if re.match(opening, data):
             raise GraphError(problem)
+    if data.endswith(TABLE_MAGIC):
+        raise _other_format("the index of a TensorFlow checkpoint, which holds no graph")
     is_binary = _CONTROL_BYTE.search(data, 0, _OPENING_BYTES)
     return _parse_binary(data) if is_binary else _parse_text(data)
 
@@ -73,20 +71,33 @@ def _parse_text(data: bytes) -> Message:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise GraphError(f"line {line} is not UTF-8 text") from None
-    graph_def = message_class("tensorflow.GraphDef")()
+    wrappers = (kind for fields, kind in _TEXT_WRAPPERS.items() if _has_field(text, fields))
+    kind = next(wrappers, "GraphDef")
+    message = message_class(f"tensorflow.{kind}")()
     try:
-        text_format.Parse(text, graph_def, allow_unknown_field=True)
+        text_format.Parse(text, message, allow_unknown_field=True)
     except text_format.ParseError as error:
         raise _syntax_error(error, last_line=text.count("\n") + 1) from None
     except RecursionError:
         raise GraphError("not a text GraphDef: it is nested too deeply") from None
-    if graph_def.node:
-        _refuse_misspelt_fields(text)
-        return graph_def
+    if any(graph_def.node for graph_def in _graph_defs(message)):
+        if kind == "GraphDef":
+            _refuse_misspelt_fields(text)
+        return message
     for fields, what in _OTHER_TEXT_FORMATS.items():
-        if re.search(rf"^({fields})\b", text, re.MULTILINE):
+        if _has_field(text, fields):
             raise _other_format(f"{what}, as text")
     raise GraphError(f"it is text that has no nodes; {_READABLE}")
+
+
+def _has_field(text: str, names: str) -> bool:
+    return re.search(rf"^({names})\b", text, re.MULTILINE) is not None
+
+
+def _graph_defs(message: Message) -> list[Message]:
+    if message.DESCRIPTOR.name == "SavedModel":
+        return [each.graph_def for each in message.meta_graphs]
+    return [getattr(message, "graph_def", message)]
 
 
 def _refuse_misspelt_fields(text: str) -> None:
@@ -112,10 +123,11 @@ def _syntax_error(error: text_format.ParseError, last_line: int) -> GraphError:
 
 
 def _parse_binary(data: bytes) -> Message:
-    graph_def = _decode(message_class("tensorflow.GraphDef"), data)
-    if graph_def is None or not _has_nodes(graph_def):
-        raise _diagnose_binary(data)
-    return graph_def
+    for kind in ("GraphDef", "SavedModel", "MetaGraphDef"):
+        message = _decode(message_class(f"tensorflow.{kind}"), data)
+        if message is not None and any(map(_has_nodes, _graph_defs(message))):
+            return message
+    raise _diagnose_binary(data)
 
 
 def _decode(kind: Message, data: bytes) -> Message | None:
@@ -138,10 +150,7 @@ def _diagnose_binary(data: bytes) -> SdopsError:
         return GraphError(f"it is damaged, cut short or not a model; {_READABLE}")
     unknown: Message = UnknownFieldSet(message)
     fields = {field.field_number: field.data for field in unknown}
-    # Both begin with a version number. ONNX keeps its graph in field 7, a SavedModel in field 2.
-    if fields.get(1) in range(100) and fields.keys() & {2, 7}:
-        return _other_format(_ONNX if 7 in fields else _SAVED_MODEL)
-    meta_graph = _decode(message_class("tensorflow.MetaGraphDef"), data)
-    if meta_graph is not None and _has_nodes(meta_graph.graph_def):
-        return _other_format(_META_GRAPH)
+    # ONNX begins with a version number, and keeps its graph in field 7.
+    if fields.get(1) in range(100) and 7 in fields:
+        return _other_format(_ONNX)
     return GraphError(f"it is damaged, or is a protobuf message that has no nodes; {_READABLE}")

@@ -14,12 +14,17 @@ class Input:
     `dtypes` are the names allowed; none allows all. Inputs of one `group` must share a dtype, and
     None stands alone. A `by_value` input is one whose contents the shape function reads. `alone`
     says what a Python number becomes when no array gives it a dtype.
+
+    `kind` lets it be a list of arrays, a variable (or an array in its place), or any of the three.
+    `optional` lets `*inputs` be none at all, or a first input be left out ahead of required ones.
     """
 
     dtypes: tuple[str, ...] = ()
     group: str | None = "T"
     by_value: bool = False
     alone: Literal["own_kind", "output_dtype", "output_precision"] = "own_kind"
+    kind: Literal["array", "list", "variable", "any"] = "array"
+    optional: bool = False
 
 
 # These share the group "T", as does a plain `Spec`, which allows any dtype.

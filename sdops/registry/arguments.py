@@ -11,6 +11,7 @@ import numpy as np
 from sdops.core import dtypes, seeds
 from sdops.core.errors import InvalidTypeError, InvalidValueError
 from sdops.core.schemas import Message
+from sdops.core.subgraph import Subgraph
 
 NUMBERED = ("i_args", "t_args", "b_args", "d_args")
 
@@ -72,6 +73,20 @@ def _several(convert: Callable[[Any], Any]) -> Callable[[Any], tuple[Any, ...]]:
     return lambda value: tuple(map(convert, value if np.iterable(value) else [value]))
 
 
+def _graph(value: Any) -> Subgraph:
+    graph = getattr(value, "_subgraph", value)
+    if not isinstance(graph, Subgraph):
+        raise _mistyped("a Graph", value)
+    return graph
+
+
+def _graphs(value: Any) -> tuple[Subgraph, ...]:
+    graphs = _several(_graph)(value)
+    if not graphs:
+        raise _mistyped("one or more Graphs", value)
+    return graphs
+
+
 _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "INT": _integer,
     "FLOAT": _float,
@@ -80,6 +95,8 @@ _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "SEED": as_seed,
     "INTS": _several(_integer),
     "FLOATS": _several(_float),
+    "GRAPH": _graph,
+    "GRAPHS": _graphs,
 }
 
 

@@ -9,11 +9,13 @@ import numpy as np
 
 from sdops.core import dtypes
 from sdops.core.arrays import Numbers, highest_kind, intake
+from sdops.core.containers import ArrayList
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidTypeError, raise_within, suggestion
 from sdops.core.schemas import Message
+from sdops.core.spec import Spec
 from sdops.core.values import read_value
-from sdops.registry.arguments import NUMBERED, converter
+from sdops.registry.arguments import NUMBERED, converter, type_name
 
 
 class Call(NamedTuple):
@@ -63,14 +65,21 @@ class _Input:
     optional: bool
     by_value: bool
     alone: str
+    kind: str
 
     @classmethod
     def of(cls, input_def: Message) -> "_Input":
         allowed = tuple(input_def.dtypes) or dtypes.ALL
         alone = input_def.Alone.Name(input_def.alone)
-        return cls(
-            input_def.name, allowed, input_def.group, input_def.optional, input_def.by_value, alone
-        )
+        kind = input_def.Kind.Name(input_def.kind).lower()
+        flags = input_def.optional, input_def.by_value
+        return cls(input_def.name, allowed, input_def.group, *flags, alone, kind)
+
+    def require_kind(self, spec: Spec) -> None:
+        if self.kind not in ("any", spec.kind) and (self.kind, spec.kind) != ("variable", "array"):
+            hint = "; read_variable gives its value" if spec.kind == "variable" else ""
+            article = "an" if self.kind == "array" else "a"
+            raise InvalidTypeError(f"{self.name} must be {article} {self.kind}, got {spec}{hint}")
 
     def dtype_alone(self, numbers: Numbers, output: DType | None) -> DType:
         if self.alone == "OWN_KIND":
@@ -96,6 +105,14 @@ class Binder:
         }
         self._numbered = {form: tuple(getattr(op_def, form)) for form in NUMBERED}
         self._names = {*self._converters, *self._keyword, *(rule.name for rule in self._fixed)}
+        self._skips_first = (
+            len(self._fixed) > 1 and self._fixed[0].optional > self._fixed[1].optional
+        )
+        kinds = {rule.kind for _, rule in inputs}
+        self._takes_lists = not kinds.isdisjoint(("list", "any"))
+        # Such an op passes arrays on from wherever they are, so it needs none on its platform.
+        self.passes_on = not kinds.isdisjoint(("variable", "any"))
+        self.takes_graphs = any("GRAPH" in type_name(each) for each in op_def.arguments)
 
     def bind(self, positional: Sequence[Any], named: Mapping[str, Any]) -> Call:
         """Put every value in its place. The arguments are checked; the inputs are not looked at."""
@@ -155,6 +172,10 @@ class Binder:
         self, positional: Sequence[Any], named: dict[str, Any], numbered: dict[str, Any]
     ) -> list[Any]:
         inputs = list(positional)
+        if self._skips_first and inputs:
+            elsewhere = sum(rule.name in named for rule in self._fixed[1:])
+            if len(inputs) + elsewhere < len(self._fixed):
+                inputs.insert(0, None)
         if self._variadic is None and len(inputs) > len(self._fixed):
             names = ", ".join(rule.name for rule in self._fixed)
             raise InvalidTypeError(
@@ -170,10 +191,10 @@ class Binder:
             inputs[position] = self._input(rule, given, numbered)
         if self._variadic is not None:
             rest = inputs[len(self._fixed) :]
-            if not rest or any(each is None for each in rest):
+            if not (rest or self._variadic.optional) or any(each is None for each in rest):
                 raise InvalidTypeError(f"{self._variadic.name!r} takes one or more arrays")
             # NumPy's habit of passing a list would otherwise stack them into a single input.
-            if len(rest) == 1 and _is_list_of_arrays(rest[0]):
+            if len(rest) == 1 and self._variadic.kind == "array" and _is_list_of_arrays(rest[0]):
                 raise self._unknown(self._variadic.name)
         return inputs
 
@@ -215,9 +236,22 @@ class Binder:
         values = call.values()
         position = 0
         try:
-            for position in range(len(values)):
-                if values[position] is not None and not isinstance(values[position], keep):
-                    values[position] = intake(values[position])
+            lists = []
+            for position, value in enumerate(values):
+                if value is not None and not isinstance(value, keep):
+                    if self._takes_lists and _is_list(rules[position], value):
+                        lists.append(position)
+                    else:
+                        values[position] = intake(value)
+            for position in lists:
+                met = (
+                    value.dtype
+                    for rule, value in zip(rules, values, strict=True)
+                    if rule.group
+                    and rule.group == rules[position].group
+                    and hasattr(value, "dtype")
+                )
+                values[position] = ArrayList.of(values[position], next(met, None))
             for position, rule in enumerate(rules):
                 if isinstance(values[position], Numbers):
                     group = [
@@ -235,11 +269,19 @@ class Binder:
         """For each of `call.values()`, whether the shape function reads its contents."""
         return [rule.by_value for rule in self._rules(call)]
 
+    def kinds(self, call: Call) -> list[str]:
+        """For each of `call.values()`, the kind of value that the op takes there."""
+        return [rule.kind for rule in self._rules(call)]
+
     def check_dtypes(self, call: Call) -> None:
         leaders: dict[str, tuple[str, DType]] = {}
         for rule, value in zip(self._rules(call), call.values(), strict=True):
             if value is None:
                 continue
+            if value.kind != rule.kind:
+                if value.kind == "unknown" and self.takes_graphs:
+                    continue
+                rule.require_kind(value)
             dtypes.require(rule.name, value.dtype, rule.dtypes)
             if rule.group:
                 name, dtype = leaders.setdefault(rule.group, (rule.name, value.dtype))
@@ -254,6 +296,10 @@ def _is_list_of_arrays(value: Any) -> bool:
     return isinstance(value, list | tuple) and any(
         hasattr(each, "shape") and not isinstance(each, np.generic) for each in value
     )
+
+
+def _is_list(rule: _Input, value: Any) -> bool:
+    return rule.kind == "list" or (rule.kind == "any" and _is_list_of_arrays(value))
 
 
 def _dtype_met(rule: _Input, group: list[Any], arguments: dict[str, Any]) -> DType:

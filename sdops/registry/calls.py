@@ -5,13 +5,15 @@ from typing import Any
 import numpy as np
 
 from sdops.core import seeds
-from sdops.core.arrays import detached
+from sdops.core.containers import ArrayList, arrays_in, for_caller
 from sdops.core.errors import raise_within
 from sdops.core.schemas import Message
 from sdops.core.spec import Spec
 from sdops.registry import dispatch
+from sdops.registry.binding import Call
 from sdops.registry.catalog import find_op, op_names
-from sdops.registry.platforms import CPU, find_platform
+from sdops.registry.op import Op
+from sdops.registry.platforms import CPU, Platform, find_platform
 
 
 def execute(
@@ -32,14 +34,27 @@ def execute(
             call = op.binder.adopt(op.binder.bind(inputs, arguments))
             if op.random and call.arguments["seed"] is None:
                 call.arguments["seed"] = seeds.next_seed()
-            given, out = call.present(), None if out is None else dispatch.unpack(out)
+            given = list(arrays_in(call.present()))
+            out = None if out is None else dispatch.unpack(out)
             platform = find_platform(device, given if out is None else [*given, *out])
             if device is not None or platform is not CPU:
-                call = dispatch.place(op, call, platform.take)
+                call = _placed(op, call, platform)
             results = dispatch.run(op, call, platform, out)
-            return dispatch.pack(detached(results, given) if out is None else results)
+            if out is None:
+                results = for_caller(results, given, platform.take)
+            return dispatch.pack(results)
     except Exception as error:
         raise_within(op.name, error)
+
+
+def _placed(op: Op, call: Call, platform: Platform) -> Call:
+    def take(value: Any, kind: str) -> Any:
+        if isinstance(value, ArrayList):
+            return value.map(platform.take)
+        return value if value is None or kind == "array" else platform.take(value)
+
+    call = call.with_values(list(map(take, call.values(), op.binder.kinds(call))))
+    return dispatch.place(op, call, platform.take)
 
 
 def infer(name: str, /, *inputs: Any, **arguments: Any) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 from sdops.core.arrays import Array, address, may_overlap
 from sdops.core.errors import InvalidTypeError, InvalidValueError, SdopsError, UnsupportedError
 from sdops.core.gpu import is_on_gpu, to_host
-from sdops.core.spec import Spec, compatible
+from sdops.core.spec import Container, Spec, compatible
 from sdops.registry.binding import Call
 from sdops.registry.op import Helper, Op, SuspectInput
 from sdops.registry.platforms import CPU, Platform, load_helpers
@@ -47,10 +47,20 @@ def infer_outputs(op: Op, call: Call) -> list[Spec]:
 
 
 def place(op: Op, call: Call, take: Callable[[Any], Any]) -> Call:
-    """The call with the inputs that the shape function reads on the host, and the rest taken."""
-    pairs = zip(call.values(), op.binder.by_value(call), strict=True)
+    """The call with the inputs that the shape function reads on the host, and other arrays taken.
+
+    Lists, variables and whatever the op only passes on stay where they are.
+    """
+    rules = zip(op.binder.by_value(call), op.binder.kinds(call), strict=True)
     return call.with_values(
-        [each if each is None else to_host(each) if read else take(each) for each, read in pairs]
+        [
+            each
+            if each is None or kind != "array" or isinstance(each, Container)
+            else to_host(each)
+            if read
+            else take(each)
+            for each, (read, kind) in zip(call.values(), rules, strict=True)
+        ]
     )
 
 
@@ -74,7 +84,8 @@ def _first_to_accept(
 ) -> list[Array] | None:
     load_helpers(platform.name, op.family)
     # With an empty array in the call, a helper may never read the values that it would screen.
-    can_screen = all(each.size for each in call.present()) and not any(map(_is_empty, specs))
+    filled = all(isinstance(each, Container) or each.size for each in call.present())
+    can_screen = filled and not any(map(_is_empty, specs))
     checked = False
     for helper in (*op.helpers.get(platform.name, ()), op.portable):
         if helper is None or (helper.on_host and platform is not CPU):
@@ -83,7 +94,10 @@ def _first_to_accept(
             _check_values(op, call, specs, platform)
             checked = True
         try:
-            results = _invoke(helper, call, specs, platform, out)
+            if op.binder.passes_on and not helper.wants:
+                results = _passed_on(helper, call)
+            else:
+                results = _invoke(helper, call, specs, platform, out)
         except SuspectInput:
             # On the host, so that the error is the same on every platform.
             call = call.map(to_host)
@@ -92,6 +106,12 @@ def _first_to_accept(
         if results is not None:
             return results
     return None
+
+
+def _passed_on(helper: Helper, call: Call) -> list[Any] | None:
+    """Results that may be the very inputs, wherever those are, and so are left as they are."""
+    returned = call.apply(helper.function)
+    return None if returned is NotImplemented else unpack(returned)
 
 
 def _is_empty(spec: Spec) -> bool:
@@ -133,7 +153,10 @@ def _invoke(
     returned = call.apply(helper.function, **offered)
     if returned is NotImplemented:
         return None
-    results = [platform.xp.asarray(each) for each in unpack(returned)]
+    results: list[Any] = [
+        each if isinstance(each, Container) else platform.xp.asarray(each)
+        for each in unpack(returned)
+    ]
     if len(results) != len(specs) or not all(map(_fits, results, specs)):
         raise SdopsError(
             f"the helper gave {_listed([Spec.of(each) for each in results])}, "
@@ -157,6 +180,8 @@ def _allocate(spec: Spec, platform: Platform) -> Any:
 
 
 def _fits(array: Array, spec: Spec) -> bool:
+    if spec.kind != "array" or isinstance(array, Container):
+        return Spec.of(array).kind == spec.kind and array.dtype == spec.dtype
     return array.dtype == spec.dtype and compatible(array.shape, spec.shape)
 
 

@@ -11,6 +11,7 @@ from sdops.core.values import read_value
 from sdops.registry.arguments import NUMBERED, type_name
 
 _Parameter = inspect.Parameter
+_KINDS = {"ARRAY": "", "LIST": "a list, ", "VARIABLE": "a variable, ", "ANY": "any value, "}
 
 
 def _default(argument_def: Message) -> Any:
@@ -21,12 +22,16 @@ def _default(argument_def: Message) -> Any:
 
 
 def python_signature(op_def: Message) -> inspect.Signature:
-    parameters = []
+    parameters: list[_Parameter] = []
     for each in op_def.inputs:
+        # A Python signature cannot show an optional parameter ahead of a required one.
+        later = op_def.inputs[len(parameters) :]
+        leads = any(not (one.optional or one.variadic or one.keyword_only) for one in later)
         kind: Any = _Parameter.POSITIONAL_OR_KEYWORD
         if each.variadic or each.keyword_only:
             kind = _Parameter.VAR_POSITIONAL if each.variadic else _Parameter.KEYWORD_ONLY
-        default = None if each.optional else _Parameter.empty
+        shown = each.optional and not each.variadic and (each.keyword_only or not leads)
+        default = None if shown else _Parameter.empty
         parameters.append(_Parameter(each.name, kind, default=default))
     parameters += [
         _Parameter(each.name, _Parameter.KEYWORD_ONLY, default=_default(each))
@@ -38,7 +43,8 @@ def python_signature(op_def: Message) -> inspect.Signature:
 def details(op_def: Message) -> dict[str, str]:
     """What the Python signature does not show, by heading."""
     inputs = [
-        f"{each.name} ({dtypes.describe_set(tuple(each.dtypes)) or 'any dtype'})"
+        f"{each.name} ({_KINDS[each.Kind.Name(each.kind)]}"
+        f"{dtypes.describe_set(tuple(each.dtypes)) or 'any dtype'})"
         for each in op_def.inputs
     ]
     arguments = [

@@ -11,7 +11,8 @@ import numpy as np
 from sdops.core import dtypes
 from sdops.core.errors import InvalidTypeError, raise_within
 from sdops.core.schemas import Message, message_class
-from sdops.core.spec import Spec
+from sdops.core.spec import ListSpec, Spec
+from sdops.core.subgraph import Subgraph
 from sdops.core.values import write_value
 from sdops.registry.annotations import SEED_MARK, Input
 from sdops.registry.arguments import NUMBERED, converter
@@ -27,6 +28,8 @@ _ARGUMENT_TYPES: dict[Any, str] = {
     dtypes.DType: "DTYPE",
     tuple[int, ...]: "INTS",
     tuple[float, ...]: "FLOATS",
+    Subgraph: "GRAPH",
+    tuple[Subgraph, ...]: "GRAPHS",
 }
 
 
@@ -64,7 +67,7 @@ def _add_parameter(op_def: Message, parameter: inspect.Parameter, hint: Any) -> 
     if hint is None and not keyword_only:
         hint = Spec
     base, marks = _unwrap(hint)
-    if base is Spec:
+    if base in (Spec, ListSpec):
         rules = next((mark for mark in marks if isinstance(mark, Input)), Input())
         _add_input(op_def, parameter, rules)
     elif keyword_only:
@@ -96,11 +99,12 @@ def _add_input(op_def: Message, parameter: inspect.Parameter, rules: Input) -> N
         name=parameter.name,
         dtypes=rules.dtypes,
         group=rules.group,
-        optional=parameter.default is None,
+        optional=rules.optional or parameter.default is None,
         variadic=parameter.kind is parameter.VAR_POSITIONAL,
         keyword_only=parameter.kind is parameter.KEYWORD_ONLY,
         by_value=rules.by_value,
         alone=rules.alone.upper(),
+        kind=rules.kind.upper(),
     )
 
 

@@ -52,7 +52,7 @@ def test_inspect(shell):
         "Input Type", "x float64[?, 1]", "",
         "Output Type", "total float64[?, 500]", "lost unknown", "",
         "Op Nodes", "toy_add 1", "",
-        "Unsupported op Nodes First node", "Absent 2 first", "Gone 1 third",
+        "Unsupported op Nodes First node Outputs need it", "Absent 2 first yes", "Gone 1 third no",
     ]  # fmt: skip
 
 

@@ -29,6 +29,10 @@ READABLE = {
     "binary": BINARY,
     "binary with a library and debug info": field(2, field(1, b"")) + BINARY + field(5, b"\n\x01a"),
     "text": TEXT.encode(),
+    "SavedModel": b"\x08\x01" + field(2, META_GRAPH),
+    "SavedModel as text": f"meta_graphs {{ graph_def {{ {TEXT} }} }}".encode(),
+    "MetaGraphDef": META_GRAPH,
+    "MetaGraphDef as text": f"meta_info_def {{ }}\ngraph_def {{\n{TEXT}}}".encode(),
     "byte order mark": TEXT.encode("utf-8-sig"),
     "CRLF": TEXT.replace("\n", "\r\n").encode(),
     "CR and a comment": f"# A model\n{TEXT}".replace("\n", "\r").encode(),
@@ -52,10 +56,6 @@ def test_an_imported_graph_can_be_saved(load, tmp_path):
 
 
 OTHER_FORMATS = [
-    (b"\x08\x01" + field(2, META_GRAPH), "SavedModel"),
-    (f"saved_model_schema_version: 1\nmeta_graphs {{ graph_def {{ {TEXT} }} }}", "SavedModel"),
-    (META_GRAPH, "MetaGraphDef"),
-    (f"meta_info_def {{ }}\ngraph_def {{\n{TEXT}}}", "MetaGraphDef"),
     (b"\x08\x09" + field(2, b"pytorch") + field(7, field(1, field(4, b"Relu"))), "ONNX"),
     (b"\x89HDF\r\n\x1a\n\0\0", "HDF5"),
     (zipped(), "zip archive"),
@@ -102,7 +102,7 @@ def test_folders(tmp_path):
     with pytest.raises(FileError, match="cannot read"):
         sdops.load(tmp_path)
     (tmp_path / "saved_model.pb").touch()
-    with pytest.raises(UnsupportedError, match="SavedModel folder"):
+    with pytest.raises(GraphError, match=r"saved_model\.pb': the file is empty"):
         sdops.load(tmp_path)
 
 

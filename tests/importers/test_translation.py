@@ -6,13 +6,14 @@ import pytest
 
 import sdops
 from sdops.core.errors import GraphError, InvalidValueError, SingularMatrixError, UnsupportedError
-from sdops.importers.tensorflow.table import MAPPINGS
+from sdops.importers.tensorflow.table import MAPPINGS, TOPICS
 from tests.importers.samples import SAMPLES
 from tests.importers.text import FLOAT, INT32, binary, constant, fetch, node, placeholder, tensor
 
 MATRIX = constant("m", [[1.0, 2.0], [3.0, 4.0]])
 SEGMENTS = ("data", "ids", "count")
 LARGEST = float(np.finfo("float32").max)
+PASSING = ("Assert", "Print", "PrintV2", "RefIdentity")
 OPERANDS = [
     MATRIX,
     constant("data", [2.0, 3.0, 4.0]),
@@ -36,7 +37,9 @@ BY_DEFINITION = {
 
 def test_every_mapping_is_exercised():
     tested_below = ["Const", "NoOp", "Placeholder", "PlaceholderV2"]
-    assert sorted([*SAMPLES, *BY_DEFINITION, *tested_below]) == sorted(MAPPINGS)
+    # The tests of these compare whole graphs with TensorFlow, and check that they use them all.
+    in_graphs = [op for op in MAPPINGS if TOPICS[op] in ("lists", "variables") or op in PASSING]
+    assert sorted([*SAMPLES, *BY_DEFINITION, *tested_below, *in_graphs]) == sorted(MAPPINGS)
 
 
 @pytest.mark.slow
@@ -93,11 +96,11 @@ def test_one_error_lists_all_that_is_missing(load):
         MATRIX,
         tensor("words", "DT_STRING", [], 'string_val: "a"'),
         node("text", "Placeholder", dtype="type: DT_STRING"),
-        node("odd", "Mystery", "m", "^words", body='func { name: "f" }'),
+        node("odd", "Mystery", "m", "words", body='func { name: "f" }'),
         node("new", "Relu", "odd:1", "^text", rounding="i: 1"),
         node("layout", "BiasAdd", "new", "m", data_format='s: "CHWN"'),
         node("narrow", "Cast", "layout", DstT="type: DT_FLOAT8_E5M2"),
-        node("strings", "Identity", "narrow", T="type: DT_STRING"),
+        node("strings", "Snapshot", "narrow", T="type: DT_STRING"),
         node("y", "Floor", "strings", T=INT32),
         node("fine", "Neg", "m", T="type: DT_FLOAT_REF"),
     )
@@ -109,10 +112,10 @@ def test_one_error_lists_all_that_is_missing(load):
         "Cast (dtype float8_e5m2), at node 'narrow'",
         "Const (dtype string), at node 'words'",
         "Floor (dtype int32), at node 'y'",
-        "Identity (dtype string), at node 'strings'",
         "Mystery, at node 'odd'",
         "Placeholder (dtype string), at node 'text'",
         "Relu (attribute 'rounding'), at node 'new'",
+        "Snapshot (dtype string), at node 'strings'",
     ]
 
 

@@ -1,86 +1,72 @@
-"""A GraphDef as a Dataflow, node by node."""
+"""A GraphDef as a Dataflow."""
 
-import re
-from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 
-import numpy as np
-
-from sdops.core.errors import GraphError, UnsupportedError, raise_within
 from sdops.core.schemas import Message
-from sdops.core.spec import Spec
 from sdops.graph.dataflow import Dataflow, Node, Ref
-from sdops.importers.tensorflow import mappings  # noqa: F401 (fills the table)
-from sdops.importers.tensorflow.source import Definition, SourceNode
-from sdops.importers.tensorflow.table import MAPPINGS, call
+from sdops.importers.tensorflow.functions import Library
+from sdops.importers.tensorflow.operations import (
+    Operations,
+    Region,
+    in_order,
+    parse_ref,
+    read_operations,
+)
+from sdops.importers.tensorflow.references import REFERENCE_VARIABLES
+from sdops.importers.tensorflow.refusals import touches_files
+from sdops.importers.tensorflow.structure import structured
+from sdops.importers.tensorflow.translator import Translator
 
-_NUMBERED_OUTPUT = re.compile(r"(.*):([0-9]{1,9})")
-
-
-class _Names:
-    """The names in the file, and new ones that clash with none of them."""
-
-    def __init__(self, graph_def: Message) -> None:
-        self._given: set[str] = set()
-        for node_def in graph_def.node:
-            if node_def.name in self._given:
-                raise GraphError(f"the name {node_def.name!r} is used twice")
-            self._given.add(node_def.name)
-        self._taken = set(self._given)
-        self._clashes: Counter[str] = Counter()
-
-    def find(self, text: str) -> Ref:
-        numbered = _NUMBERED_OUTPUT.fullmatch(text)
-        ref = Ref(numbered[1], int(numbered[2])) if numbered else Ref(text)
-        if ref.node not in self._given:
-            raise GraphError(f"it needs {text!r}, which is not in the graph")
-        return ref
-
-    def new(self, stem: str) -> str:
-        name = stem
-        while name in self._taken:
-            self._clashes[stem] += 1
-            name = f"{stem}_{self._clashes[stem]}"
-        self._taken.add(name)
-        return name
+VARIABLES = (*REFERENCE_VARIABLES, "VarHandleOp")
+_PROBES = ("IsVariableInitialized", "VarIsInitializedOp")
 
 
-def translate_graph(graph_def: Message) -> Dataflow:
-    names = _Names(graph_def)
-    producer = graph_def.versions.producer
-    defined: dict[str, Definition] = {}
-    for node_def in graph_def.node:
-        try:
-            defined |= _translate_node(node_def, producer, names)
-        except Exception as error:
-            op = node_def.op if node_def.op.isidentifier() else repr(node_def.op)
-            raise_within(f"node {node_def.name!r} ({op})", error)
-    return Dataflow(
-        inputs={name: each for name, each in defined.items() if isinstance(each, Spec)},
-        constants={name: each for name, each in defined.items() if isinstance(each, np.ndarray)},
-        nodes={name: each for name, each in defined.items() if isinstance(each, Node)},
-    )
+def translate_graph(graph_def: Message, wanted: Iterable[Ref] | None = None) -> Dataflow:
+    """The whole graph, or only what the wanted tensors need."""
+    given = read_operations(graph_def.node)
+    region = structured(Region(given, tuple(wanted or ())), whole=wanted is None)
+    top = Translator(Library(graph_def), region).top
 
+    def origin(name: str) -> str:
+        return name if name in given else parse_ref(name).node
 
-def _translate_node(node_def: Message, producer: int, names: _Names) -> dict[str, Definition]:
-    sources = [names.find(text) for text in node_def.input if not text.startswith("^")]
-    after = tuple(names.find(text[1:]).node for text in node_def.input if text.startswith("^"))
+    read = {name for each in given.values() for name in each.needs()}
+    public = {name for name, each in region.operations.items() if each.named}
+    roots = [
+        name
+        for name, each in top.definitions.items()
+        if (name in public or (origin(name) in public and name not in region.operations))
+        # Such as a string that has gone into an Assert's message.
+        and not (isinstance(each, Node) and each.refusal is not None and name in read)
+    ]
+    top.keep_only([*roots, *(ref.node for ref in region.results if ref.node in top.definitions)])
 
-    def refused(reason: str) -> dict[str, Definition]:
-        return {node_def.name: Node(node_def.op, tuple(sources), after=after, refusal=reason)}
+    positions = {name: position for position, name in enumerate(given)}
+    ordered = sorted(top.definitions, key=lambda name: positions.get(origin(name), len(given)))
+    top.definitions = {name: top.definitions[name] for name in ordered}
+    dataflow = top.dataflow()
 
-    if node_def.op not in MAPPINGS:
-        return refused("")
-    node = SourceNode(node_def, sources, producer, names.new)
-    try:
-        result = MAPPINGS[node_def.op](node)
-        node.require_all_read()
-    except UnsupportedError as error:
-        return refused(str(error))
-    if after and isinstance(result, np.ndarray):
-        # Only a call can wait. An input has no need to, since a fed tensor waits for nothing.
-        result = call("identity", node.add(result))
-    return {
-        name: replace(each, after=after) if after and isinstance(each, Node) else each
-        for name, each in (node.extras | {node_def.name: result}).items()
+    minor = read | _chores(given) | {x.name for x in region.operations.values() if x.auxiliary}
+    auxiliary = {
+        name: replace(dataflow.nodes[name], auxiliary=True)
+        for name in dataflow.sinks()
+        if name in dataflow.nodes and not minor.isdisjoint([name, origin(name)])
     }
+    return replace(dataflow, nodes={**dataflow.nodes, **auxiliary}) if auxiliary else dataflow
+
+
+def _chores(operations: Operations) -> set[str]:
+    """What saves, restores, initialises or probes variables, which is no output of the model."""
+    if not any(each.op in VARIABLES or touches_files(each.op) for each in operations.values()):
+        return set()
+    chores: set[str] = set()
+    own = set()
+    for each in in_order(operations):
+        subject = operations[each.inputs[0].node] if each.inputs else each
+        if subject.op in VARIABLES and each.name.startswith(f"{subject.name}/"):
+            own.add(each.name)
+        is_saver = touches_files(each.op) and each.op.startswith(("Save", "Restore", "Merge"))
+        if is_saver or each.op in _PROBES or not chores.isdisjoint(each.needs()):
+            chores.add(each.name)
+    return chores | own

@@ -1,18 +1,18 @@
 """A TensorFlow node as a mapping sees it."""
 
 import reprlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from sdops.core.arrays import Array
 from sdops.core.errors import GraphError, UnsupportedError
 from sdops.core.schemas import Message
 from sdops.core.spec import Spec
-from sdops.graph.dataflow import Node, Ref
+from sdops.graph.dataflow import Node, Ref, StoredVariable
 from sdops.importers.tensorflow.tensors import read_dtype, read_shape, read_tensor
 
-# What a name in a Dataflow stands for: a call, a constant or an input.
-Definition: TypeAlias = Node | Array | Spec
+# What a name in a Dataflow stands for: a call, a constant, an input or a variable.
+Definition: TypeAlias = Node | Array | Spec | StoredVariable
 Kind: TypeAlias = Literal["bool", "int", "ints", "float", "string", "dtype", "shape", "tensor"]
 
 REQUIRED: Any = object()
@@ -50,13 +50,21 @@ class SourceNode:
     """
 
     def __init__(
-        self, node_def: Message, sources: list[Ref], producer: int, new_name: Callable[[str], str]
+        self,
+        name: str,
+        attributes: Mapping[str, Message],
+        sources: list[Ref],
+        producer: int,
+        new_name: Callable[[str], str],
+        text: Callable[[Ref], str | None],
     ) -> None:
         self.producer = producer
         self.extras: dict[str, Definition] = {}
-        self._name: str = node_def.name
-        self._attributes = node_def.attr
-        self._unread = {name for name in node_def.attr if not name.startswith("_")}
+        # Gives the string that a tensor is sure to be.
+        self.text = text
+        self._name = name
+        self._attributes = attributes
+        self._unread = {name for name in attributes if not name.startswith("_")}
         self._sources = sources
         self._new_name = new_name
 
@@ -70,6 +78,18 @@ class SourceNode:
     def listed_inputs(self, others: int = 0) -> list[Ref]:
         """The inputs of an op that takes a list of N tensors, and this many others."""
         return self.inputs(max(self.read("N", "int", len(self._sources) - others), 1) + others)
+
+    def leading_inputs(self, count: int) -> list[Ref]:
+        """The inputs of an op that takes this many, and then any number."""
+        return self.inputs(max(len(self._sources), count))
+
+    def is_array(self, name: str, position: int) -> bool:
+        """Whether a list of dtypes has one of ours at this position. Absent, it is taken to."""
+        codes = self._attributes[name].list.type if name in self._attributes else ()
+        try:
+            return position >= len(codes) or read_dtype(codes[position]) is not None
+        except UnsupportedError:
+            return False
 
     def read(self, name: str, kind: Kind, default: Any = REQUIRED) -> Any:
         """An attribute's value, or TensorFlow's default for it."""

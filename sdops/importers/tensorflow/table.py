@@ -14,6 +14,8 @@ from sdops.registry.catalog import find_op
 Mapping: TypeAlias = Callable[[SourceNode], Definition]
 
 MAPPINGS: dict[str, Mapping] = {}
+# The module of mappings that each op is in.
+TOPICS: dict[str, str] = {}
 
 
 def maps(names: str) -> Callable[[Mapping], Mapping]:

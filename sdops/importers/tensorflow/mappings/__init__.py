@@ -3,5 +3,8 @@
 import importlib
 import pkgutil
 
+from sdops.importers.tensorflow.table import MAPPINGS, TOPICS
+
 for _module in pkgutil.iter_modules(__path__):
     importlib.import_module(f"{__name__}.{_module.name}")
+    TOPICS.update(dict.fromkeys(MAPPINGS.keys() - TOPICS.keys(), _module.name))

@@ -1,12 +1,15 @@
 """Inputs, constants and the nodes that only pass things on."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
+from sdops.core.dtypes import DType
 from sdops.core.errors import GraphError
 from sdops.core.spec import Spec
-from sdops.graph.dataflow import Node
+from sdops.graph.dataflow import Node, Ref
 from sdops.importers.tensorflow.source import Definition, SourceNode
 from sdops.importers.tensorflow.table import call, maps, rename, same_inputs
 
@@ -14,10 +17,79 @@ from sdops.importers.tensorflow.table import call, maps, rename, same_inputs
 _LAST_VERSION_WITHOUT_SCALARS = 21
 _MAX_FILLED_AT_LOAD = 1024
 
-rename("Identity Snapshot", "identity")
-rename("IdentityN", "identity_n")
+rename("Snapshot", "identity")
 rename("StopGradient", "stop_gradient")
 rename("NoOp", "noop")
+
+
+@maps("Identity RefIdentity")
+def _identity(node: SourceNode) -> Node:
+    node.ignore("T")  # It may be a list's, a variable's or an Assert's message.
+    return call("identity", *node.inputs(1))
+
+
+@maps("IdentityN")
+def _identity_n(node: SourceNode) -> Node:
+    node.ignore("T")
+    return call("identity_n", *node.leading_inputs(1))
+
+
+@maps("PreventGradient GuaranteeConst DebugGradientIdentity")
+def _marker(node: SourceNode) -> Node:
+    node.ignore("message")
+    return same_inputs(node, "identity")
+
+
+@maps("EnsureShape")
+def _ensure_shape(node: SourceNode) -> Node:
+    shape = node.read("shape", "shape")
+    if shape is None:
+        return same_inputs(node, "identity")
+    sizes = tuple(-1 if size is None else size for size in shape)
+    return same_inputs(node, "ensure_shape", shape=sizes)
+
+
+@maps("Assert")
+def _assert(node: SourceNode) -> Node:
+    """Its strings go into the message. One that is worked out in the run is left out."""
+    condition, *data = node.leading_inputs(1)
+    node.ignore("T")
+    words, shown = [], []
+    for position, ref in enumerate(data):
+        if (text := node.text(ref)) is not None:
+            words.append(text.replace("{}", "{ }"))
+        elif node.is_array("T", position):
+            words.append("{}")
+            shown.append(ref)
+    message, summarize = " ".join(filter(None, words)), node.read("summarize", "int", 3)
+    return call("Assert", condition, *shown, message=message, summarize=summarize)
+
+
+@maps("Print")
+def _print(node: SourceNode) -> Node:
+    node.ignore("T", "U", "message", "first_n", "summarize")
+    return call("identity", node.leading_inputs(1)[0])
+
+
+@maps("PrintV2")
+def _print_v2(node: SourceNode) -> Node:
+    node.inputs(1)
+    node.ignore("output_stream", "end")
+    return call("noop")
+
+
+def to_bool(x: Ref, dtype: DType, add: Callable[[Any], Ref]) -> Node:
+    """A scalar is true if it is not zero, and any other tensor if it is not empty."""
+    none = add(np.array(0, np.int64))
+    is_scalar = add(call("equals", add(call("rank", x)), add(np.array(0, np.int32))))
+    nonzero = add(call("not_equals", x, add(np.zeros((), dtype))))
+    any_nonzero = add(call("reduce_any", nonzero))
+    return call("select", is_scalar, any_nonzero, add(call("greater", add(call("size", x)), none)))
+
+
+@maps("ToBool")
+def _to_bool(node: SourceNode) -> Node:
+    return to_bool(node.inputs(1)[0], node.read("T", "dtype"), node.add)
 
 
 @maps("Placeholder")
@@ -38,8 +110,7 @@ def _placeholder_v2(node: SourceNode) -> Spec:
 @maps("PlaceholderWithDefault")
 def _placeholder_with_default(node: SourceNode) -> Node:
     # Any tensor can be fed, so there is nothing to mark.
-    node.read("dtype", "dtype", None)
-    node.ignore("shape")
+    node.ignore("dtype", "shape")
     return same_inputs(node, "identity")
 
 

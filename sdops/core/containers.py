@@ -1,0 +1,126 @@
+"""The values that are not arrays: lists of arrays, and variables."""
+
+import reprlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from sdops.core.arrays import Array, Numbers, detached, highest_kind, intake
+from sdops.core.dtypes import FLOAT32, DType
+from sdops.core.errors import InvalidTypeError, InvalidValueError
+from sdops.core.spec import Container, ListSpec, Shape, VariableSpec
+
+_CHUNK = 256
+
+
+@dataclass(frozen=True, eq=False)
+class ArrayList(Container):
+    """Arrays of one dtype, by index. An entry may be unset.
+
+    It never changes. A write copies one chunk of references and shares the rest, so filling a list
+    in a loop costs about what filling a mutable one would.
+    """
+
+    dtype: DType
+    # What every entry's shape must fit.
+    element_shape: Shape = None
+    length: int = 0
+    # Whether a write past the end makes it longer.
+    expandable: bool = True
+    _chunks: Mapping[int, Mapping[int, Array]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, given: Any, dtype: DType | None = None) -> "ArrayList":
+        """A caller's list, in which None is unset. Python numbers take its dtype, else `dtype`."""
+        if not isinstance(given, list | tuple):
+            raise InvalidTypeError(f"expected a list of arrays, got {reprlib.repr(given)}")
+        taken = {index: intake(each) for index, each in enumerate(given) if each is not None}
+        numbers = [each for each in taken.values() if isinstance(each, Numbers)]
+        found = {each.dtype for each in taken.values() if not isinstance(each, Numbers)}
+        if len(found) > 1:
+            names = " and ".join(sorted(map(str, found)))
+            raise InvalidTypeError(f"the arrays of a list must have one dtype, got {names}")
+        if found:
+            dtype = found.pop()
+        elif dtype is None:
+            dtype = highest_kind(numbers).default_dtype() if numbers else FLOAT32
+        return cls(dtype, length=len(given)).with_entries(
+            (index, each.astype(dtype) if isinstance(each, Numbers) else each)
+            for index, each in taken.items()
+        )
+
+    @property
+    def spec(self) -> ListSpec:
+        return ListSpec(self.element_shape, self.dtype, self.length, self.expandable)
+
+    def get(self, index: int) -> Array | None:
+        chunk = self._chunks.get(index // _CHUNK)
+        return None if chunk is None else chunk.get(index)
+
+    def entries(self) -> Iterator[tuple[int, Array]]:
+        """Those that are set, in no given order."""
+        for chunk in self._chunks.values():
+            yield from chunk.items()
+
+    def with_entries(self, entries: Iterable[tuple[int, Array]]) -> "ArrayList":
+        """The list with these set, made longer if need be."""
+        changed: dict[int, dict[int, Array]] = {}
+        length = self.length
+        for index, array in entries:
+            number = index // _CHUNK
+            if number not in changed:
+                changed[number] = dict(self._chunks.get(number, {}))
+            changed[number][index] = array
+            length = max(length, index + 1)
+        return replace(self, length=length, _chunks={**self._chunks, **changed})
+
+    def resized(self, length: int) -> "ArrayList":
+        last, chunks = length // _CHUNK, dict(self._chunks)
+        for number in [number for number in chunks if number >= last]:
+            chunks[number] = {at: each for at, each in chunks[number].items() if at < length}
+        return replace(self, length=length, _chunks=chunks)
+
+    def map(self, function: Callable[[Array], Array]) -> "ArrayList":
+        return self.with_entries((index, function(each)) for index, each in self.entries())
+
+
+@dataclass(eq=False)
+class Variable(Container):
+    """A place that holds an array, for the length of one run. The array itself never changes."""
+
+    name: str
+    spec: VariableSpec
+    value: Array | None = None
+
+    @property
+    def dtype(self) -> DType:
+        return self.spec.dtype
+
+    def read(self) -> Array:
+        if self.value is None:
+            raise InvalidValueError(
+                f"variable {self.name!r} has no value yet; feed it, or run what initialises it"
+            )
+        return self.value
+
+
+def arrays_in(values: Iterable[Any]) -> Iterator[Array]:
+    """The arrays among these values, and inside them."""
+    for value in values:
+        if isinstance(value, ArrayList):
+            yield from (each for _, each in value.entries())
+        else:
+            yield value.read() if isinstance(value, Variable) else value
+
+
+def for_caller(values: list[Any], given: list[Array], take: Callable[[Array], Array]) -> list[Any]:
+    """Values as arrays and Python lists, which share no memory with `given` or each other."""
+    arrays = iter(detached([take(each) for each in arrays_in(values)], given))
+
+    def as_list(value: ArrayList) -> list[Array | None]:
+        entries: list[Array | None] = [None] * value.length
+        for index, _ in value.entries():
+            entries[index] = next(arrays)
+        return entries
+
+    return [as_list(each) if isinstance(each, ArrayList) else next(arrays) for each in values]

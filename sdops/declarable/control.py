@@ -1,0 +1,184 @@
+"""Branches, loops and assertions. sdops/graph/pruning.py knows how the first two use operands."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Annotated, Any, TypeAlias
+
+import numpy as np
+
+from sdops.core import dtypes, shapes
+from sdops.core.arrays import Array
+from sdops.core.errors import InvalidTypeError, InvalidValueError, raise_within
+from sdops.core.gpu import to_host
+from sdops.core.spec import Spec, compatible, format_shape
+from sdops.core.subgraph import Subgraph
+from sdops.declarable._operands import require_single
+from sdops.registry.annotations import Input, IntValue
+from sdops.registry.catalog import declare
+
+_Operands: TypeAlias = Annotated[Spec, Input(group=None, kind="any", optional=True)]
+_Predicate: TypeAlias = Annotated[Spec, Input(dtypes.BOOL, group=None, by_value=True)]
+_Shown: TypeAlias = Annotated[Spec, Input(group=None, optional=True)]
+
+
+def _require_choice(name: str, spec: Spec, allowed: tuple[str, ...]) -> None:
+    if spec.kind != "unknown":
+        if spec.kind != "array":
+            raise InvalidTypeError(f"{name} must be an array, got {spec}")
+        dtypes.require(name, spec.dtype, allowed)
+        require_single(name, spec)
+
+
+def _choice(name: str, value: Any, allowed: tuple[str, ...]) -> int:
+    """A predicate or an index, on the host. A run infers nothing ahead of a nested graph."""
+    _require_choice(name, Spec.of(value), allowed)
+    return int(value.item())
+
+
+def _run(place: str, graph: Subgraph, operands: Sequence[Any]) -> list[Any]:
+    try:
+        return graph(operands)
+    except Exception as error:
+        raise_within(place, error)
+
+
+def _branched(branches: Sequence[Subgraph], operands: Sequence[Spec]) -> list[Spec]:
+    first, *others = [branch.infer(operands) for branch in branches]
+    for other in others:
+        if len(other) != len(first):
+            raise InvalidValueError(
+                f"the branches must have as many outputs, got {len(first)} and {len(other)}"
+            )
+        first = [
+            shapes.either(f"output {at} of the branches", *pair)
+            for at, pair in enumerate(zip(first, other, strict=True))
+        ]
+    return [each.without_value() for each in first]
+
+
+@declare(outputs=("outputs",))
+def if_else(
+    predicate: _Predicate, *operands: _Operands, then_branch: Subgraph, else_branch: Subgraph
+) -> list[Spec]:
+    """The outputs of `then_branch` if the scalar `predicate` holds, else those of `else_branch`.
+
+    Both graphs take all the operands, and only one runs. Their outputs must agree in dtype.
+    """
+    require_single("predicate", predicate)
+    return _branched([then_branch, else_branch], operands)
+
+
+@if_else.body
+def _if_else(
+    predicate: Array, *operands: Any, then_branch: Subgraph, else_branch: Subgraph
+) -> list[Any]:
+    if _choice("predicate", predicate, dtypes.BOOL):
+        return _run("then_branch", then_branch, operands)
+    return _run("else_branch", else_branch, operands)
+
+
+@declare(outputs=("outputs",))
+def case(index: IntValue, *operands: _Operands, branches: tuple[Subgraph, ...]) -> list[Spec]:
+    """The outputs of the graph `branches[index]`, or of the last if `index` is out of range.
+
+    Each graph takes all the operands, and only one runs. Their outputs must agree in dtype.
+    """
+    require_single("index", index)
+    return _branched(branches, operands)
+
+
+@case.body
+def _case(index: Array, *operands: Any, branches: tuple[Subgraph, ...]) -> list[Any]:
+    chosen = _choice("index", index, dtypes.INTEGERS)
+    if not 0 <= chosen < len(branches):
+        chosen = len(branches) - 1
+    return _run(f"branch {chosen}", branches[chosen], operands)
+
+
+def _carried_count(body: Subgraph, operands: Sequence[Any]) -> int:
+    if body.output_count > len(operands):
+        raise InvalidValueError(
+            f"body has {body.output_count} outputs for {len(operands)} operands"
+        )
+    return body.output_count
+
+
+def _sole_result(results: list[Any]) -> Any:
+    if len(results) != 1:
+        raise InvalidValueError(f"condition must have one output, got {len(results)}")
+    return results[0]
+
+
+@declare(outputs=("outputs",))
+def while_loop(*operands: _Operands, condition: Subgraph, body: Subgraph) -> list[Spec]:
+    """Runs the graph `body` for as long as the graph `condition` gives true.
+
+    Both take all the operands. The outputs of `body` replace the first of them for the next
+    iteration, and their last values are the loop's outputs. Their shapes may change, but not their
+    dtypes. The other operands stay as they are.
+    """
+    count = _carried_count(body, operands)
+    state = [*(each.without_value() for each in operands[:count]), *operands[count:]]
+    # Each round forgets something, so this ends.
+    while True:
+        carried = [
+            shapes.either(f"operand {at} and what body makes of it", state[at], each)
+            for at, each in enumerate(body.infer(state))
+        ]
+        if carried == state[:count]:
+            break
+        state = [*carried, *operands[count:]]
+    _require_choice("the output of condition", _sole_result(condition.infer(state)), dtypes.BOOL)
+    return carried
+
+
+@while_loop.body
+def _while_loop(*operands: Any, condition: Subgraph, body: Subgraph) -> list[Any]:
+    count, state = _carried_count(body, operands), list(operands)
+    for iteration in itertools.count():
+        goes_on = _sole_result(_run("condition", condition, state))
+        if not _choice("the output of condition", goes_on, dtypes.BOOL):
+            break
+        state[:count] = _run(f"iteration {iteration}", body, state)
+    return state[:count]
+
+
+@declare("Assert", outputs=(), stateful=True)
+def assertion(condition: _Predicate, *data: _Shown, message: str = "", summarize: int = 3) -> None:
+    """An error unless all of `condition` is true.
+
+    It shows `message`, with the next array of `data` in place of each "{}", and then the rest of
+    `data`. An array is cut to its first `summarize` elements, unless that is negative.
+    """
+
+
+@assertion.body
+def _assertion(condition: Array, *data: Array, message: str, summarize: int) -> None:
+    if condition.all():
+        return
+    first, *pieces = message.split("{}", len(data))
+    shown = [_abridged(each, summarize) for each in data]
+    text = first + "".join(map("".join, zip(shown, pieces, strict=False)))
+    text = " ".join([text, *shown[len(pieces) :]]).strip()
+    raise InvalidValueError(f"assertion failed: {text}" if text else "assertion failed")
+
+
+def _abridged(array: Array, count: int) -> str:
+    first = np.asarray(to_host(array)).ravel()[: None if count < 0 else count]
+    return f"[{' '.join([*map(str, first), *['...'] * (first.size < array.size)])}]"
+
+
+@declare
+def ensure_shape(x: Spec, *, shape: tuple[int, ...]) -> Spec:
+    """`x` itself, which must have this shape. A size of -1 allows any."""
+    wanted = tuple(None if size == -1 else size for size in shape)
+    if not compatible(x.shape, wanted):
+        raise InvalidValueError(
+            f"x must have shape {format_shape(wanted)}, got {format_shape(x.shape)}"
+        )
+    return Spec(shapes.merge("shapes", x.shape, wanted), x.dtype, x.value)
+
+
+@ensure_shape.body
+def _ensure_shape(x: Array, **_: Any) -> Array:
+    return x

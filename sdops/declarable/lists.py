@@ -1,0 +1,332 @@
+"""Lists of arrays. Callers pass and get Python lists, in which None is an entry that is unset.
+
+No op changes a list: those that write give a new one. An unset entry reads as zeros, if the list,
+the call's `element_shape` or the other entries say what shape it has.
+"""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Annotated, Any, TypeAlias
+
+from sdops.core import dtypes, shapes
+from sdops.core.arrays import Array
+from sdops.core.containers import ArrayList
+from sdops.core.dtypes import DType
+from sdops.core.errors import InvalidValueError
+from sdops.core.spec import ListSpec, Shape, Size, Spec, format_shape
+from sdops.declarable._operands import INDEX_DTYPES, single_value, with_size
+from sdops.registry.annotations import Input, IntValue
+from sdops.registry.catalog import declare
+
+_List: TypeAlias = Annotated[ListSpec, Input(kind="list")]
+_ListOrNew: TypeAlias = Annotated[ListSpec | None, Input(kind="list", optional=True)]
+
+
+def _partial_shape(given: Spec | None) -> Shape:
+    """The shape that an `element_shape` holds: -1 is any size, and a scalar -1 is any rank."""
+    if given is None or given.shape is None:
+        return None
+    if given.shape == ():
+        if given.value is not None and given.value != -1:
+            raise InvalidValueError(f"a scalar element_shape must be -1, got {given.value}")
+        return None
+    sizes = shapes.vector_value("element_shape", given)
+    return None if sizes is None else tuple(None if size == -1 else size for size in sizes)
+
+
+def _entry_shape(entries: ListSpec, given: Spec | None) -> Shape:
+    what = "element_shape and the shape of the list's entries"
+    return Spec(shapes.merge(what, _partial_shape(given), entries.shape), entries.dtype).shape
+
+
+def _require_index(index: int, length: Size) -> None:
+    if index < 0 or (length is not None and index >= length):
+        known = "" if length is None else f" for a list of {length}"
+        raise InvalidValueError(f"index {index} is out of range{known}")
+
+
+def _written(
+    entries: ListSpec | None, entry: Spec, indices: Sequence[int] | None, expand: bool = False
+) -> ListSpec:
+    """A list once arrays like `entry` are set at `indices`, which may be unknown."""
+    if entries is None:
+        entries = ListSpec(None, entry.dtype, 0)
+    shapes.merge("the shapes of the list's entries and of the new", entries.shape, entry.shape)
+    grows = expand or entries.expandable
+    for index in (min(indices), max(indices)) if indices else ():
+        _require_index(index, None if grows else entries.length)
+    if not grows:
+        return entries
+    length = None
+    if indices is not None and entries.length is not None:
+        length = max(entries.length, max(indices, default=-1) + 1)
+    return ListSpec(entries.shape, entries.dtype, length, entries.expandable)
+
+
+def _set(entries: ArrayList | None, dtype: DType, new: Iterable[tuple[int, Array]]) -> ArrayList:
+    return (ArrayList(dtype) if entries is None else entries).with_entries(new)
+
+
+def _slices(x: Array) -> Iterable[Array]:
+    # The ellipsis keeps a slice of a vector an array.
+    return (x[index, ...] for index in range(len(x)))
+
+
+def _zeros(entries: ArrayList, shape: Shape, what: str, xp: Any, leading: Size = None) -> Any:
+    """What an unset entry reads as. With `leading`, that is its first size."""
+    start = 0 if leading is None else 1
+    if shape is not None:
+        shape = shape[start:]
+    if shape is None or None in shape:
+        for _, each in entries.entries():
+            shape = shapes.merge("the shapes of the list's entries", shape, each.shape[start:])
+    if shape is None or None in shape:
+        raise InvalidValueError(f"{what}, and its shape is only known as {format_shape(shape)}")
+    return xp.zeros((leading,) * start + shape, entries.dtype)
+
+
+def _stacked(entries: ArrayList, indices: Sequence[int] | None, shape: Shape, xp: Any) -> Any:
+    """The entries at `indices`. None stands for all, of which only the set ones are visited."""
+    if indices is None:
+        count, arrays = entries.length, dict(entries.entries())
+    else:
+        found = enumerate(map(entries.get, indices))
+        count, arrays = len(indices), {at: each for at, each in found if each is not None}
+    for each in {each.shape for each in arrays.values()}:
+        shape = shapes.merge("the shapes of the entries", shape, each)
+    if arrays and len(arrays) == count:
+        return xp.stack([arrays[at] for at in range(count)])
+    zeros = _zeros(entries, shape, "no entry to stack is set", xp)
+    stacked = xp.zeros((count, *zeros.shape), entries.dtype)
+    for at, each in arrays.items():
+        stacked[at] = each
+    return stacked
+
+
+@declare(i_args=["size", "expandable"], d_args=["dtype"])
+def create_list(
+    size: IntValue | None = None,
+    element_shape: IntValue | None = None,
+    *,
+    dtype: DType = dtypes.FLOAT32,
+    expandable: bool = True,
+) -> Spec:
+    """A list of `size` unset entries, by default none.
+
+    Its entries must fit `element_shape`, in which -1 is any size; a scalar -1 is any shape. Unless
+    it is `expandable`, a write past its end is an error.
+    """
+    length = 0 if size is None else shapes.size_value("size", size)
+    return ListSpec(_partial_shape(element_shape), dtype, length, expandable)
+
+
+@create_list.body
+def _create_list(*_: Any, result: ListSpec, **__: Any) -> ArrayList:
+    return ArrayList(result.dtype, result.shape, result.length or 0, result.expandable)
+
+
+@declare(d_args=["dtype"])
+def size_list(entries: _List, *, dtype: DType = dtypes.INT32) -> Spec:
+    """The length of a list."""
+    return Spec((), dtypes.require("dtype", dtype, INDEX_DTYPES), entries.length)
+
+
+@declare(d_args=["dtype"])
+def shape_list(entries: _List, *, dtype: DType = dtypes.INT64) -> Spec:
+    """The `element_shape` that a list was made with, as `create_list` takes it."""
+    dtypes.require("dtype", dtype, INDEX_DTYPES)
+    return Spec(None if entries.shape is None else (len(entries.shape),), dtype)
+
+
+@size_list.body
+def _size_list(entries: ArrayList, *, dtype: DType, xp: Any) -> Any:
+    return xp.asarray(entries.length, dtype)
+
+
+@shape_list.body
+def _shape_list(entries: ArrayList, *, dtype: DType, xp: Any) -> Any:
+    shape = entries.element_shape
+    return xp.asarray(-1 if shape is None else [-1 if n is None else n for n in shape], dtype)
+
+
+@declare(i_args=["size"])
+def resize_list(entries: _List, size: IntValue) -> Spec:
+    """The list cut to `size` entries, or made that long with unset ones."""
+    length = shapes.size_value("size", size)
+    return ListSpec(entries.shape, entries.dtype, length, entries.expandable)
+
+
+@resize_list.body
+def _resize_list(entries: ArrayList, size: Array) -> ArrayList:
+    return entries.resized(int(size))
+
+
+@declare
+def join_lists(first: _List, second: _List) -> Spec:
+    """The entries of one list, and then those of another."""
+    shape = shapes.either("the lists", first, second).shape
+    length = None if first.length is None or second.length is None else first.length + second.length
+    return ListSpec(shape, first.dtype, length, first.expandable)
+
+
+@join_lists.body
+def _join_lists(first: ArrayList, second: ArrayList, *, result: ListSpec) -> ArrayList:
+    longer = replace(first, element_shape=result.shape, length=first.length + second.length)
+    return longer.with_entries((first.length + index, each) for index, each in second.entries())
+
+
+@declare(i_args=["index"])
+def write_list(entries: _List, x: Spec, index: IntValue, *, expand: bool = False) -> Spec:
+    """The list with entry `index` set to `x`. With `expand`, any list grows to hold it."""
+    at = single_value("index", index)
+    return _written(entries, x, None if at is None else [at], expand)
+
+
+@write_list.body
+def _write_list(entries: ArrayList, x: Array, index: Array, **_: bool) -> ArrayList:
+    return entries.with_entries([(index.item(), x)])
+
+
+@declare(i_args=["index"])
+def read_list(entries: _List, index: IntValue, *, element_shape: IntValue | None = None) -> Spec:
+    """Entry `index` of a list. One that is unset reads as zeros, if its shape can be told."""
+    if (at := single_value("index", index)) is not None:
+        _require_index(at, entries.length)
+    return Spec(_entry_shape(entries, element_shape), entries.dtype)
+
+
+@read_list.body
+def _read_list(entries: ArrayList, index: Array, *, result: Spec, xp: Any, **_: Any) -> Any:
+    entry = entries.get(index.item())
+    if entry is None:
+        return _zeros(entries, result.shape, f"entry {index.item()} is unset", xp)
+    shapes.merge("element_shape and the shape of the entry", result.shape, entry.shape)
+    return entry
+
+
+@declare
+def stack_list(entries: _List, *, element_shape: IntValue | None = None) -> Spec:
+    """The entries of a list, which must have one shape, along a new first axis."""
+    shape = _entry_shape(entries, element_shape)
+    return Spec(shapes.join((entries.length,), shape), entries.dtype)
+
+
+@stack_list.body
+def _stack_list(entries: ArrayList, *, result: Spec, xp: Any, **_: Any) -> Any:
+    return _stacked(entries, None, result.shape and result.shape[1:], xp)
+
+
+@declare(i_args=["*indices"])
+def gather_list(
+    entries: _List, indices: IntValue, *, element_shape: IntValue | None = None
+) -> Spec:
+    """The entries at a vector of `indices`, which must have one shape, along a new first axis."""
+    count = shapes.with_rank("indices", indices, 1)
+    if indices.value is not None and indices.value.size:
+        for index in (indices.value.min(), indices.value.max()):
+            _require_index(int(index), entries.length)
+    return Spec(shapes.join(count, _entry_shape(entries, element_shape)), entries.dtype)
+
+
+@gather_list.body
+def _gather_list(entries: ArrayList, indices: Array, *, result: Spec, xp: Any, **_: Any) -> Any:
+    return _stacked(entries, indices.tolist(), result.shape and result.shape[1:], xp)
+
+
+@declare(outputs=("output", "lengths"))
+def concat_list(
+    entries: _List, *, element_shape: IntValue | None = None, unset_lengths: IntValue | None = None
+) -> tuple[Spec, Spec]:
+    """The entries of a list end to end along their first axis, and the length of each.
+
+    The first size in `element_shape` binds only unset entries. Failing that, `unset_lengths[i]` is
+    the length of entry i if it is unset.
+    """
+    if unset_lengths is not None:
+        shapes.with_rank("unset_lengths", unset_lengths, 1)
+    shape = _entry_shape(entries, element_shape)
+    shapes.require_min_rank("an entry", Spec(shape, entries.dtype), 1)
+    joined = None if shape is None else with_size(shape, 0, None)
+    return Spec(joined, entries.dtype), Spec((entries.length,), dtypes.INT64)
+
+
+@concat_list.body
+def _concat_list(
+    entries: ArrayList, *, element_shape: Array | None, unset_lengths: Array | None, xp: Any
+) -> Any:
+    shape = _entry_shape(entries.spec, None if element_shape is None else Spec.of(element_shape))
+    rest = None if shape is None else shape[1:]
+    parts = []
+    for index in range(entries.length):
+        part = entries.get(index)
+        if part is None:
+            leading = None if shape is None else shape[0]
+            if leading is None and unset_lengths is not None and index < len(unset_lengths):
+                leading = int(unset_lengths[index])
+            part = _zeros(entries, shape, f"entry {index} is unset", xp, leading)
+        shapes.require_min_rank(f"entry {index}", Spec.of(part), 1)
+        rest = shapes.merge("the later sizes of the entries", rest, part.shape[1:])
+        parts.append(part)
+    lengths = xp.asarray([len(part) for part in parts], dtypes.INT64)
+    if not parts:
+        return _zeros(entries, shape, "the list is empty", xp, leading=0), lengths
+    return xp.concatenate(parts), lengths
+
+
+@declare(i_args=["axis"])
+def unstack_list(entries: _ListOrNew, x: Spec, *, axis: int) -> Spec:
+    """The list, or a new one if there is none, with entry i set to slice i of `x` along `axis`."""
+    if x.shape is None:
+        return _written(entries, x, None)
+    axis = shapes.normalize_axis(axis, len(x.shape))
+    count = x.shape[axis]
+    last = None if count is None else [count - 1] if count else []
+    return _written(entries, Spec(with_size(x.shape, axis), x.dtype), last)
+
+
+@unstack_list.body
+def _unstack_list(entries: ArrayList | None, x: Array, *, axis: int, xp: Any) -> ArrayList:
+    return _set(entries, x.dtype, enumerate(_slices(xp.moveaxis(x, axis, 0))))
+
+
+@declare
+def scatter_list(entries: _ListOrNew, x: Spec, indices: IntValue, *, expand: bool = False) -> Spec:
+    """The list, or a new one, with entry `indices[i]` set to `x[i]`. The last duplicate wins.
+
+    With `expand`, any list grows to hold them.
+    """
+    shapes.require_min_rank("x", x, 1)
+    count = shapes.with_rank("indices", indices, 1)
+    shapes.merge("the lengths of x and indices", x.shape and x.shape[:1], count)
+    known = None if indices.value is None else indices.value.tolist()
+    return _written(entries, Spec(x.shape and x.shape[1:], x.dtype), known, expand)
+
+
+@scatter_list.body
+def _scatter_list(entries: ArrayList | None, x: Array, indices: Array, **_: bool) -> ArrayList:
+    return _set(entries, x.dtype, zip(indices.tolist(), _slices(x), strict=True))
+
+
+@declare
+def split_list(entries: _ListOrNew, x: Spec, lengths: IntValue) -> Spec:
+    """The list, or a new one, with entry i set to the next `lengths[i]` rows of `x`."""
+    shapes.require_min_rank("x", x, 1)
+    (count,) = shapes.with_rank("lengths", lengths, 1)
+    if lengths.value is not None:
+        sizes = lengths.value.tolist()
+        if min(sizes, default=0) < 0:
+            raise InvalidValueError(f"lengths must not be negative, got {min(sizes)}")
+        shapes.merge("the rows of x and the sum of lengths", x.shape and x.shape[:1], (sum(sizes),))
+    last = None if count is None else [count - 1] if count else []
+    return _written(entries, Spec(x.shape and with_size(x.shape, 0, None), x.dtype), last)
+
+
+@split_list.body
+def _split_list(entries: ArrayList | None, x: Array, lengths: Array) -> ArrayList:
+    bounds = itertools.pairwise(itertools.accumulate(lengths.tolist(), initial=0))
+    parts = [x[start:end] for start, end in bounds]
+    if entries is not None:
+        for shape in {part.shape for part in parts}:
+            _written(entries.spec, Spec(shape, x.dtype), None)
+    return _set(entries, x.dtype, enumerate(parts))

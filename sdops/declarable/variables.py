@@ -1,0 +1,56 @@
+"""Reading and writing a graph's variables. An array stands for one that has been frozen."""
+
+from typing import Annotated, Any, TypeAlias
+
+import numpy as np
+
+from sdops.core import shapes
+from sdops.core.arrays import Array
+from sdops.core.containers import Variable
+from sdops.core.spec import Spec
+from sdops.registry.annotations import Input
+from sdops.registry.catalog import declare
+
+_Variable: TypeAlias = Annotated[Spec, Input(kind="variable")]
+
+
+@declare(stateful=True)
+def read_variable(variable: _Variable) -> Spec:
+    """The array that a variable holds now. Given an array, it gives that."""
+    return Spec(variable.shape, variable.dtype, variable.value)
+
+
+@read_variable.body
+def _read_variable(variable: Variable | Array) -> Array:
+    return variable.read() if isinstance(variable, Variable) else variable
+
+
+@declare(stateful=True)
+def assign_variable(variable: _Variable, value: Spec) -> Spec:
+    """Makes a variable hold `value`, which must fit its shape, and gives the variable.
+
+    Given an array for the variable, it changes nothing and gives `value`.
+    """
+    if variable.kind == "array":
+        return value
+    shapes.merge("the shapes of variable and value", variable.shape, value.shape)
+    return variable
+
+
+@assign_variable.body
+def _assign_variable(variable: Variable | Array, value: Array) -> Variable | Array:
+    if not isinstance(variable, Variable):
+        return value
+    variable.value = value
+    return variable
+
+
+@declare(stateful=True)
+def is_variable_set(variable: _Variable) -> Spec:
+    """Whether a variable has a value. An array has."""
+    return Spec((), "bool")
+
+
+@is_variable_set.body
+def _is_variable_set(variable: Any) -> Array:
+    return np.array(not isinstance(variable, Variable) or variable.value is not None)

@@ -1,0 +1,120 @@
+"""TensorFlow's checkpoints: an index, PREFIX.index, of tensors in PREFIX.data-00000-of-00001."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+from google.protobuf.message import DecodeError
+
+from sdops.core.arrays import Array
+from sdops.core.errors import GraphError, UnsupportedError, raise_within
+from sdops.core.files import read_inside
+from sdops.core.schemas import Message, message_class
+from sdops.core.spec import format_shape
+from sdops.core.values import array_from_bytes
+from sdops.importers.tensorflow.sorted_table import masked_crc32c, read_table
+from sdops.importers.tensorflow.tensors import read_dtype, read_shape
+
+_VERSION = 1
+
+
+class Checkpoint:
+    """It reads only files within `folder`, and only the tensors that are asked for."""
+
+    def __init__(self, folder: Path, prefix: str) -> None:
+        self._folder, self._prefix = folder, prefix
+        data = read_inside(folder, f"{prefix}.index")
+        try:
+            self._entries = read_table(data)
+            if b"" not in self._entries:
+                raise GraphError("it has no header")
+            self._header = _decode("BundleHeaderProto", self._entries[b""])
+            if self._header.version.min_consumer > _VERSION:
+                raise UnsupportedError(f"it needs version {self._header.version.min_consumer}")
+        except Exception as error:
+            raise_within(repr(f"{prefix}.index"), error)
+
+    def __contains__(self, name: bytes) -> bool:
+        return name in self._entries
+
+    def read(self, name: bytes) -> Array:
+        try:
+            entry = self._entry(name)
+            return self._assembled(name, entry) if entry.slices else self._stored(entry)
+        except Exception as error:
+            raise_within(f"tensor {name.decode(errors='replace')!r} of the checkpoint", error)
+
+    def _entry(self, key: bytes) -> Message:
+        if key not in self._entries:
+            raise GraphError("it is missing, in whole or in part")
+        return _decode("BundleEntryProto", self._entries[key])
+
+    def _stored(self, entry: Message) -> Array:
+        dtype = read_dtype(entry.dtype)
+        file = f"{self._prefix}.data-{entry.shard_id:05}-of-{self._header.num_shards:05}"
+        data = read_inside(self._folder, file, entry.offset, entry.size)
+        if masked_crc32c(data) != entry.crc32c:
+            raise GraphError(f"{file!r} is damaged: the checksum does not match")
+        array = array_from_bytes(data, _sizes(entry), dtype)
+        return array.byteswap() if self._header.endianness else array
+
+    def _assembled(self, name: bytes, entry: Message) -> Array:
+        """A partitioned variable, each of whose slices is stored as a tensor."""
+        shape, dtype = _sizes(entry), read_dtype(entry.dtype)
+        parts: dict[tuple[tuple[int, int], ...], Array] = {}
+        for each in entry.slices:
+            extents = tuple(
+                (x.start, x.length if x.HasField("length") else -1) for x in each.extent
+            )
+            if extents not in parts:
+                parts[extents] = self._stored(self._entry(_slice_key(name, extents)))
+        # Ahead of allocating, since the shape is only the file's word.
+        if sum(part.size for part in parts.values()) < math.prod(shape):
+            raise GraphError(f"its slices do not fill its shape, {format_shape(shape)}")
+        whole, filled = np.empty(shape, dtype), np.zeros(shape, bool)
+        for extents, part in parts.items():
+            where = as_index(extents)
+            if len(extents) != len(shape) or (whole[where].shape, dtype) != (
+                part.shape,
+                part.dtype,
+            ):
+                raise GraphError(f"a slice does not fit its type, {dtype}{format_shape(shape)}")
+            whole[where], filled[where] = part, True
+        if not filled.all():
+            raise GraphError(f"its slices do not fill its shape, {format_shape(shape)}")
+        return whole
+
+
+def as_index(extents: tuple[tuple[int, int], ...]) -> tuple[slice, ...]:
+    """An extent is a start and a length, or a length of -1 for the whole axis."""
+    return tuple(slice(None) if size < 0 else slice(start, start + size) for start, size in extents)
+
+
+def _decode(kind: str, data: bytes) -> Message:
+    try:
+        return message_class(f"tensorflow.{kind}").FromString(data)
+    except DecodeError:
+        raise GraphError("its record in the index is damaged") from None
+
+
+def _sizes(entry: Message) -> tuple[int, ...]:
+    shape = read_shape(entry.shape)
+    if shape is None or None in shape:
+        raise GraphError(f"its shape must be known, got {format_shape(shape)}")
+    return tuple(size or 0 for size in shape)
+
+
+def _slice_key(name: bytes, extents: tuple[tuple[int, int], ...]) -> bytes:
+    """Zero, the name, the rank and the extents, in codes that sort as their values do."""
+    escapes = {0x00: b"\x00\xff", 0xFF: b"\xff\x00"}
+    escaped = b"".join(escapes.get(byte, bytes([byte])) for byte in name)
+    rank = len(extents).to_bytes((len(extents).bit_length() + 7) // 8, "big")
+    numbers = b"".join(_signed_code(number) for extent in extents for number in extent)
+    return b"\x00" + escaped + b"\x00\x01" + bytes([len(rank)]) + rank + numbers
+
+
+def _signed_code(number: int) -> bytes:
+    """Two's complement, with as many leading bits flipped as it has bytes."""
+    size = (~number if number < 0 else number).bit_length() // 7 + 1
+    flipped = ((1 << size) - 1) << 7 * size
+    return (number % (1 << 8 * size) ^ flipped).to_bytes(size, "big")

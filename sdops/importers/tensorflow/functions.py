@@ -1,0 +1,195 @@
+"""The functions in a graph's library, as regions."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
+
+from sdops.core.errors import GraphError, UnsupportedError, raise_within
+from sdops.core.schemas import Message, message_class
+from sdops.graph.dataflow import Ref, dependency_order
+from sdops.importers.tensorflow.operations import (
+    Operation,
+    Region,
+    attribute,
+    output_name,
+    read_operations,
+)
+from sdops.importers.tensorflow.output_names import OUTPUT_NAMES
+from sdops.importers.tensorflow.structure import structured
+
+MAX_INLINED_NODES = 1_000_000
+CALLS = ("PartitionedCall", "StatefulPartitionedCall")
+# Older functions list no control outputs, and TensorFlow runs these all the same.
+_EFFECTS = ("Assert", "Assign", "ResourceScatter")
+_MAX_LIST_LENGTH = 100_000
+
+
+class Callee(NamedTuple):
+    """A function, with the values of its attributes."""
+
+    name: str
+    attr: Mapping[str, Message]
+
+    @classmethod
+    def of(cls, message: Message) -> "Callee":
+        return cls(message.name, message.attr)
+
+
+def substituted(attr: Mapping[str, Message], values: Mapping[str, Message]) -> dict[str, Message]:
+    """A node's attributes, with each placeholder replaced by its function's attribute."""
+
+    def substitute(value: Message) -> Message:
+        if value.HasField("placeholder"):
+            if value.placeholder not in values:
+                raise GraphError(f"its function has no attribute {value.placeholder!r}")
+            return values[value.placeholder]
+        if not (value.HasField("func") or value.list.func):
+            return value
+        copy = message_class("tensorflow.AttrValue")()
+        copy.CopyFrom(value)
+        for function in copy.list.func or [copy.func]:
+            for name in list(function.attr):
+                function.attr[name].CopyFrom(substitute(function.attr[name]))
+        return copy
+
+    return {name: substitute(value) for name, value in attr.items()}
+
+
+class Library:
+    def __init__(self, graph_def: Message) -> None:
+        self.producer: int = graph_def.versions.producer
+        self._functions = {each.signature.name: each for each in graph_def.library.function}
+        self._sizes: dict[str, int] = {}
+        self._bodies: dict[tuple[str, tuple[int, ...]], Region] = {}
+
+    def callee(self, operation: Operation) -> Callee | None:
+        """The function that an operation calls, if it is a call."""
+        if operation.op in CALLS:
+            return Callee.of(attribute(operation, "f").func)
+        return Callee(operation.op, operation.attr) if operation.op in self._functions else None
+
+    def attributes(self, callee: Callee) -> dict[str, Message]:
+        """Those that the function declares."""
+        return {
+            each.name: callee.attr.get(each.name, each.default_value)
+            for each in self._function(callee.name).signature.attr
+            if each.name in callee.attr or each.HasField("default_value")
+        }
+
+    def inlined_size(self, name: str) -> int:
+        """How many nodes a call stands for, at most. A recursive function is refused."""
+        self._function(name)
+        try:
+            order = dependency_order([name], self._functions.keys() - self._sizes, self._callees)
+        except GraphError:
+            raise UnsupportedError(
+                f"function {name!r} is recursive, or calls one that is"
+            ) from None
+        for each in order:
+            inner = sum(self._sizes.get(other, 0) for other in self._callees(each))
+            self._sizes[each] = len(self._functions[each].node_def) + inner + 1
+        return self._sizes[name]
+
+    def body(self, callee: Callee) -> Region:
+        """The function's operations, in order, with its control flow nested."""
+        signature = self._function(callee.name).signature
+        values = self.attributes(callee)
+        counts = tuple(
+            _count(each, values) for each in (*signature.input_arg, *signature.output_arg)
+        )
+        if (callee.name, counts) not in self._bodies:
+            try:
+                self._bodies[callee.name, counts] = structured(self._read(callee.name, values))
+            except Exception as error:
+                raise_within(f"function {callee.name!r}", error)
+        return self._bodies[callee.name, counts]
+
+    def _function(self, name: str) -> Message:
+        if name not in self._functions:
+            raise UnsupportedError(f"function {name!r} is not in the graph's library")
+        return self._functions[name]
+
+    def _callees(self, name: str) -> Iterator[str]:
+        for node_def in self._functions[name].node_def:
+            yield node_def.op
+            for key, value in node_def.attr.items():
+                if not key.startswith("_"):
+                    yield from (each.name for each in value.list.func or [value.func])
+
+    def _read(self, name: str, values: Mapping[str, Message]) -> Region:
+        function = self._functions[name]
+        signature = function.signature
+        node_defs = {node_def.name: node_def for node_def in function.node_def}
+        arguments = {
+            each.name: [output_name(each.name, at) for at in range(_count(each, values))]
+            for each in signature.input_arg
+        }
+
+        def find(text: str, offset: int = 0) -> Ref:
+            """A tensor is "argument", "argument:0", "node:output" or "node:output:0"."""
+            node, *rest = text.split(":")
+            index = offset + (int(rest.pop()) if rest and rest[-1].isdecimal() else 0)
+            if node in arguments and not rest:
+                return Ref(output_name(node, index))
+            if rest and node in node_defs:
+                index += self._first_output(node_defs[node], rest[0], values)
+            return Ref(node, index)
+
+        def expanded(text: str) -> list[str]:
+            return arguments.get(text, [text])
+
+        node_list = [_with_inputs(each, expanded) for each in function.node_def]
+        parameters = tuple(each for names in arguments.values() for each in names)
+        operations = read_operations(node_list, find, parameters)
+        if missing := [each.name for each in signature.output_arg if each.name not in function.ret]:
+            raise GraphError(f"it does not say what its output {missing[0]!r} is")
+        results = tuple(
+            find(function.ret[each.name], at)
+            for each in signature.output_arg
+            for at in range(_count(each, values))
+        )
+        effects = sorted(function.control_ret.values()) or [
+            each.name
+            for each in operations.values()
+            if each.op.startswith(_EFFECTS) or each.op in self._functions
+        ]
+        return Region(operations, results, parameters, tuple(effects))
+
+    def _first_output(self, node_def: Message, output: str, values: Mapping[str, Message]) -> int:
+        """Where an op's output of this name begins, among all its outputs."""
+        if node_def.op in self._functions:
+            declared = self._functions[node_def.op].signature.output_arg
+            inner = self.attributes(Callee(node_def.op, substituted(node_def.attr, values)))
+            names, counts = [x.name for x in declared], [_count(x, inner) for x in declared]
+        elif node_def.op in OUTPUT_NAMES:
+            names = OUTPUT_NAMES[node_def.op].split()
+            counts = [1] * len(names)
+        else:
+            return 0
+        if output not in names:
+            raise GraphError(f"{node_def.op} has no output {output!r}")
+        return sum(counts[: names.index(output)])
+
+
+class _NodeDef(NamedTuple):
+    name: str
+    op: str
+    input: list[str]
+    attr: Mapping[str, Message]
+
+
+def _with_inputs(node_def: Message, expand: Callable[[str], list[str]]) -> _NodeDef:
+    """An argument that is a list stands for all its tensors."""
+    inputs = [each for text in node_def.input for each in expand(text)]
+    return _NodeDef(node_def.name, node_def.op, inputs, node_def.attr)
+
+
+def _count(argument: Message, values: Mapping[str, Message]) -> int:
+    name = argument.number_attr or argument.type_list_attr
+    if not name:
+        return 1
+    if name not in values:
+        raise GraphError(f"attribute {name!r} is missing")
+    count: int = values[name].i if argument.number_attr else len(values[name].list.type)
+    if not 0 <= count <= _MAX_LIST_LENGTH:
+        raise GraphError(f"attribute {name!r} must be from 0 to {_MAX_LIST_LENGTH}, got {count}")
+    return count

@@ -1,0 +1,141 @@
+"""TensorFlow 1's loops, each as one operation.
+
+A loop is a frame: all that lies between its Enters and its Exits. A loop variable is a Merge of an
+Enter and a NextIteration, and a Switch on the LoopCond sends it to the body or to an Exit.
+"""
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import TypeAlias
+
+from sdops.core.errors import GraphError, UnsupportedError, raise_within
+from sdops.graph.dataflow import MAX_NESTING, Ref
+from sdops.importers.tensorflow.operations import (
+    ENTERS,
+    EXITS,
+    LOOP,
+    MERGES,
+    NEXT_ITERATIONS,
+    PORT,
+    Operation,
+    Operations,
+    Region,
+    attribute,
+    forward_needs,
+    in_order,
+    is_back_edge,
+    passing,
+    place,
+    through_identities,
+)
+
+# The names of a frame and of those around it, outermost first.
+Frame: TypeAlias = tuple[bytes, ...]
+
+
+def nest_loops(operations: Operations) -> Operations:
+    """The operations outside any loop. An Enter is one of them, and so is an Exit."""
+    if not any(each.op in (*ENTERS, *NEXT_ITERATIONS) for each in operations.values()):
+        return operations
+    members = _by_frame(operations)
+    for each in members[()].values():
+        if each.op in NEXT_ITERATIONS and any(
+            Ref(each.name) in other.inputs for other in members[()].values()
+        ):
+            raise GraphError(f"{place(each.name, each.op)} is in no loop: no Enter leads to it")
+    for frame in sorted(filter(None, members), key=len, reverse=True):
+        members[frame[:-1]] |= _nest(members[frame], operations)
+    return {name: _plain(each) for name, each in members[()].items()}
+
+
+def _by_frame(operations: Operations) -> dict[Frame, Operations]:
+    members: dict[Frame, Operations] = defaultdict(dict)
+    frame_of_output: dict[str, Frame] = {}
+    for each in in_order(operations):
+        frames = {frame_of_output.get(name, ()) for name in forward_needs(each, operations)}
+        # Folding can leave a constant with nothing to tie it to the frame that uses it.
+        frame = max(frames, key=len, default=())
+        members[frame][each.name] = each
+        try:
+            if any(frame[: len(other)] != other for other in frames):
+                raise GraphError("its inputs come from different loops")
+            if each.op in ENTERS:
+                frame = (*frame, attribute(each, "frame_name").s)
+            if len(frame) > MAX_NESTING:
+                raise GraphError(f"loops are nested more than {MAX_NESTING} deep")
+        except Exception as error:
+            raise_within(place(each.name, each.op), error)
+        frame_of_output[each.name] = frame[:-1] if each.op in EXITS else frame
+    return members
+
+
+def _plain(each: Operation) -> Operation:
+    """With the frames gone, these only pass a tensor on."""
+    if each.op in (*ENTERS, *NEXT_ITERATIONS, "LoopCond") and len(each.inputs) == 1:
+        return passing(each.name, each.inputs[0], each.after, named=False)
+    return each
+
+
+def _nest(members: Operations, everything: Operations) -> Operations:
+    """A frame as a loop, and an operation for each of its Exits."""
+    exits = [each for each in members.values() if each.op in EXITS]
+    if not exits:
+        return {}
+    outside = {name for each in members.values() for name in each.needs()} - members.keys()
+    name = f"{exits[0].name}:while_loop"
+    loop = Operation(name, LOOP, mentions=tuple(sorted(outside)), named=False)
+    try:
+        return _as_loop(loop, members, exits, everything)
+    except UnsupportedError as error:
+        refused = replace(loop, op="LoopCond", after=loop.mentions, refusal=str(error))
+        return {name: refused} | {each.name: passing(each.name, Ref(name)) for each in exits}
+
+
+def _as_loop(
+    loop: Operation, members: Operations, exits: list[Operation], everything: Operations
+) -> Operations:
+    conditions = [Ref(name) for name, each in members.items() if each.op == "LoopCond"]
+    if len(conditions) != 1:
+        raise UnsupportedError(f"a loop with {len(conditions)} conditions")
+
+    inner: Operations = {}
+    # For each loop variable, its first value and its next.
+    variables: dict[str, tuple[Ref, Ref]] = {}
+    # The outputs of Switches that leave the loop, and the tensors that they pass on.
+    leaving: dict[str, Ref] = {}
+    waits: list[str] = []
+    for name, each in members.items():
+        later = [ref for ref in each.inputs if is_back_edge(ref.node, everything)]
+        if each.op in MERGES and later:
+            first = [ref for ref in each.inputs if ref not in later]
+            if len(first) != 1 or len(later) != 1 or first[0].node in members:
+                raise UnsupportedError(f"{name!r} does not merge an Enter and a NextIteration")
+            variables[name] = first[0], later[0]
+            waits += each.after
+        elif each.op == PORT and each.detail.predicate.ref in conditions:
+            inner[name] = passing(name, each.inputs[0])
+            if each.detail.value == 0:
+                leaving[name] = each.inputs[0]
+                inner[name] = Operation(name, "Switch", refusal="its loop has ended")
+        elif each.op not in EXITS:
+            inner[name] = _plain(each)
+
+    positions = {name: position for position, name in enumerate(variables)}
+    outputs = {}
+    for each in exits:
+        port = through_identities(each.inputs[0], inner)[-1].node if each.inputs else ""
+        if port not in leaving:
+            raise UnsupportedError(f"{each.name!r} does not follow a Switch on the condition")
+        source = through_identities(leaving[port], inner)[-1]
+        if source.node in positions:
+            outputs[each.name] = passing(each.name, Ref(loop.name, positions[source.node]))
+        elif source.node in members:
+            raise UnsupportedError(f"{each.name!r} does not give a loop variable")
+        else:
+            outputs[each.name] = passing(each.name, source, [loop.name])
+
+    parameters = tuple(variables)
+    condition = Region(inner, tuple(conditions), parameters, tuple(waits))
+    body = Region(inner, tuple(later for _, later in variables.values()), parameters)
+    initial = tuple(first for first, _ in variables.values())
+    return {loop.name: replace(loop, inputs=initial, regions=(condition, body))} | outputs

@@ -1,0 +1,101 @@
+"""The file of sorted keys and values, in LevelDB's table format, that indexes a checkpoint."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sdops.core.errors import GraphError
+
+MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
+_FOOTER_BYTES = 48
+_PLAIN, _SNAPPY = 0, 1
+
+
+def masked_crc32c(data: Any) -> int:
+    """The checksum as TensorFlow stores it, which is rotated and offset."""
+    import google_crc32c
+
+    crc: int = google_crc32c.value(data)
+    return ((crc >> 15 | crc << 17) + 0xA282EAD8) % 2**32
+
+
+class _Reader:
+    def __init__(self, data: bytes) -> None:
+        self._data, self._at = data, 0
+
+    def has_more(self) -> bool:
+        return self._at < len(self._data)
+
+    def take(self, count: int) -> bytes:
+        if self._at + count > len(self._data):
+            raise GraphError("it is damaged: a field runs past the end of its block")
+        self._at += count
+        return self._data[self._at - count : self._at]
+
+    def fixed(self, count: int) -> int:
+        return int.from_bytes(self.take(count), "little")
+
+    def varint(self) -> int:
+        value = 0
+        for shift in range(0, 64, 7):
+            byte = self.fixed(1)
+            value |= (byte & 127) << shift
+            if byte < 128:
+                return value
+        raise GraphError("it is damaged: a number has no end")
+
+
+def read_table(data: bytes) -> dict[bytes, bytes]:
+    if len(data) < _FOOTER_BYTES or not data.endswith(MAGIC):
+        raise GraphError("it is cut short, or is not a checkpoint's index")
+    footer = _Reader(data[-_FOOTER_BYTES:])
+    footer.varint(), footer.varint()  # Where the meta index is, which a checkpoint leaves empty.
+    handles = dict.fromkeys(handle for _, handle in _entries(_block(data, footer)))
+    return {key: value for each in handles for key, value in _entries(_block(data, _Reader(each)))}
+
+
+def _block(data: bytes, handle: _Reader) -> bytes:
+    """A block is followed by a byte for its compression, and by the checksum of both."""
+    start = handle.varint()
+    end = start + handle.varint()
+    if end + 5 > len(data):
+        raise GraphError("it is damaged: a block runs past the end of the file")
+    if masked_crc32c(data[start : end + 1]) != int.from_bytes(data[end + 1 : end + 5], "little"):
+        raise GraphError("it is damaged: a block's checksum does not match")
+    if data[end] not in (_PLAIN, _SNAPPY):
+        raise GraphError(f"a block has the unknown compression {data[end]}")
+    return data[start:end] if data[end] == _PLAIN else unsnappy(data[start:end])
+
+
+def _entries(block: bytes) -> Iterator[tuple[bytes, bytes]]:
+    # It ends with offsets for searching, and their count.
+    trailer = 4 * (int.from_bytes(block[-4:], "little") + 1)
+    if trailer > len(block):
+        raise GraphError("it is damaged: a block has more offsets than bytes")
+    reader, key = _Reader(block[:-trailer]), b""
+    while reader.has_more():
+        shared, own, size = reader.varint(), reader.varint(), reader.varint()
+        key = key[:shared] + reader.take(own)
+        yield key, reader.take(size)
+
+
+def unsnappy(data: bytes) -> bytes:
+    """The bytes in Snappy's raw format, which the first writers of these tables used."""
+    reader, result = _Reader(data), bytearray()
+    size = reader.varint()
+    while reader.has_more():
+        rest, kind = divmod(reader.fixed(1), 4)
+        if kind == 0:
+            result += reader.take((rest if rest < 60 else reader.fixed(rest - 59)) + 1)
+            continue
+        if kind == 1:
+            length, distance = rest % 8 + 4, rest // 8 * 256 + reader.fixed(1)
+        else:
+            length, distance = rest + 1, reader.fixed(2 if kind == 2 else 4)
+        if not 0 < distance <= len(result):
+            raise GraphError("it is damaged: a compressed block refers to bytes before its start")
+        # A copy may run on into the bytes that it makes.
+        start = len(result) - distance
+        result += (result[start : start + length] * (length // distance + 1))[:length]
+    if len(result) != size:
+        raise GraphError(f"it is damaged: a compressed block has {len(result)} bytes, not {size}")
+    return bytes(result)

@@ -1,0 +1,21 @@
+from tests.importers.samples import samples
+from tests.ops.case import Call
+
+
+@samples("PreventGradient GuaranteeConst DebugGradientIdentity")
+def markers(make):
+    yield Call(make(2, 3))
+    yield Call(make(0))
+
+
+@samples("EnsureShape")
+def ensure_shape(make):
+    for shape in (None, [2, 3], [None, 3], [3, None], [6]):
+        yield Call(make(2, 3), shape=shape)
+    yield Call(make(), shape=[])
+
+
+@samples("ToBool")
+def to_bool(make):
+    for x in (make.array(0), make.array(2), make.array([0]), make(0), make(2, 0)):
+        yield Call(x)
