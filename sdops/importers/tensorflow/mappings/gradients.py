@@ -80,7 +80,6 @@ def _sqrt(node: SourceNode) -> Node:
 def _rsqrt(node: SourceNode) -> Node:
     op, (y, grad) = Composer(node), node.inputs(2)
     y = op.conjugate(y)
-    # In this order a large y overflows no sooner than the result does.
     scaled = op("multiply_no_nan", y, op("multiply", grad, -0.5))
     return op.last("multiply_no_nan", op("square", y), scaled)
 
