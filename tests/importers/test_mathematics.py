@@ -6,6 +6,7 @@ import pytest
 
 from tests.importers.test_against_tensorflow import pytestmark, tf  # noqa: F401
 from tests.ops.case import Maker
+from tests.ops.cases.recurrent import lstm_inputs
 
 
 def decompositions(tf, x):
@@ -31,12 +32,14 @@ def gaussian_process(tf, x):
         tf.linalg.cholesky_solve(factor, x),
         tf.linalg.solve(kernel, x),
         tf.linalg.lstsq(x, kernel, fast=False),
+        tf.linalg.lstsq(x, kernel, l2_regularizer=0.1),
+        tf.linalg.logdet(kernel),
         *tf.linalg.slogdet(kernel),
     ]
 
 
 def spectra(tf, x):
-    spectrum = tf.signal.rfft(x)
+    spectrum = tf.signal.rfft(x, [8])
     return [abs(spectrum), tf.signal.irfft(spectrum), tf.signal.ifft2d(tf.cast(x, "complex64"))]
 
 
@@ -55,6 +58,14 @@ def training_step(tf, x):
     return [loss, *tape.gradient(loss, [x, weights, bias])]
 
 
+def short_sequence(tf, x):
+    """Past `seq_len_max`, TensorFlow defines only the cell and the output."""
+    names = ("cs_prev", "h_prev", "w", "wci", "wcf", "wco", "b")
+    weights = dict(zip(names, lstm_inputs(Maker("float32"), 3, batch=6, width=4)[1:], strict=True))
+    outputs = tf.raw_ops.BlockLSTM(seq_len_max=np.int64(2), x=x, **weights)
+    return [outputs.cs, outputs.h]
+
+
 def stateless_draws(tf, x):
     """Enough draws to span several of the chunks that they are made in."""
     seed, shape = tf.shape(x)[:2], [70_001]
@@ -69,13 +80,12 @@ def stateless_draws(tf, x):
 
 
 @pytest.mark.parametrize(
-    "model", [decompositions, gaussian_process, spectra, training_step, stateless_draws]
+    "model",
+    [decompositions, gaussian_process, spectra, training_step, short_sequence, stateless_draws],
 )
 def test_a_traced_function(tf, load, model):
     function = tf.function(lambda x: model(tf, x), autograph=False)
-    traced = function.get_concrete_function(
-        tf.TensorSpec([3, 6, 4] if model is training_step else [None, 6, 4])
-    )
+    traced = function.get_concrete_function(tf.TensorSpec([None, 6, 4]))
     graph = load(traced.graph.as_graph_def().SerializeToString())
     x = Maker("float32")(3, 6, 4)
     results = graph.run({"x": x}, [each.name for each in traced.outputs])

@@ -18,11 +18,16 @@ samples("EuclideanNorm")(reduction)
 
 
 @samples(
-    "Lgamma Digamma Erfinv Ndtri Dawsn Spence FresnelSin FresnelCos BesselI0 BesselI0e BesselI1 "
+    "Digamma Erfinv Ndtri Dawsn Spence FresnelSin FresnelCos BesselI0 BesselI0e BesselI1 "
     "BesselI1e BesselJ0 BesselJ1 BesselK0 BesselK0e BesselK1 BesselK1e BesselY0 Expint"
 )
 def special(make):
     yield from (Call(make(3, 4)), Call(make(0)), Call(make.array(EDGES)))
+
+
+@samples("Lgamma")
+def lgamma(make):
+    yield from (*special(make), Call(make.array([-np.inf, np.inf])))
 
 
 @samples("BesselY1")
