@@ -42,7 +42,10 @@ def to_gpu(array: Any) -> Any:
     """The array on the current device."""
     cupy = load_cupy()
     if isinstance(array, np.ndarray):
-        return cupy.asarray(np.require(array, requirements=["C", "A"]))
+        # A broadcast array may stand for far more than it holds.
+        held = array[(..., *(slice(None if stride else 1) for stride in array.strides))]
+        copy = cupy.asarray(np.require(held, requirements=["C", "A"]))
+        return copy if held.shape == array.shape else cupy.broadcast_to(copy, array.shape)
     if array.device.id != (current := cupy.cuda.runtime.getDevice()):
         raise InvalidValueError(
             f"an array is on GPU {array.device.id}, but the current device is GPU {current}"

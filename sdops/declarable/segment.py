@@ -41,7 +41,9 @@ def _unsorted_result(data: Spec, ids: Spec, num_segments: Spec | None) -> Spec:
 
 def _gradients(data: Spec, ids: Spec, grad: Spec, forward: Spec) -> tuple[Spec, Spec]:
     shapes.require_min_rank("grad", grad, 1)
-    shapes.merge("the shapes of grad and of the forward result", grad.shape, forward.shape)
+    # The rows come first, since on a GPU the number of sorted segments is not known here.
+    for known in (forward.shape and (None, *forward.shape[1:]), forward.shape):
+        shapes.merge("the shapes of grad and of the forward result", grad.shape, known)
     return data, ids
 
 

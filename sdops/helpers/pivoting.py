@@ -1,10 +1,12 @@
 """How the factorisation kernels of any platform report a matrix that they cannot use."""
 
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
 from sdops.core.arrays import Array
+from sdops.core.dtypes import DType, working_dtype
 from sdops.core.errors import SingularMatrixError
 
 
@@ -18,6 +20,12 @@ _REASONS = {
     Status.ZERO_PIVOT: "it has a zero pivot",
     Status.ILL_CONDITIONED: "its condition number is beyond the working precision",
 }
+
+
+def condition_limit(dtype: DType, check_condition: bool) -> Any:
+    """The highest condition number that an inverse may have, in the working dtype."""
+    precision = np.finfo(working_dtype(dtype))
+    return precision.dtype.type(1 / precision.eps if check_condition else np.inf)
 
 
 def require_regular(statuses: Array) -> None:

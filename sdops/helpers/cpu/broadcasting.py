@@ -2,13 +2,12 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from sdops.core.arrays import Array
 from sdops.helpers.cpu.simd.control import Cell, branch, loop, repeat_while
 from sdops.helpers.cpu.simd.kernel import source
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import LANES, Vector, minimum
+from sdops.helpers.sampling import broadcast_axes
 
 
 class Broadcast(NamedTuple):
@@ -18,17 +17,7 @@ class Broadcast(NamedTuple):
 
     @classmethod
     def of(cls, array: Array, shape: tuple[int, ...]) -> "Broadcast":
-        """Neighbouring axes that are both repeated, or both read, are merged."""
-        axes: list[int] = []
-        stride = 1
-        own_sizes = (1,) * (len(shape) - array.ndim) + array.shape
-        for size, own in zip(reversed(shape), reversed(own_sizes), strict=True):
-            if axes and (size == 1 or (own == 1) == (axes[-1] == 0)):
-                axes[-2] *= size
-            elif size != 1:
-                axes += [size, 0 if own == 1 else stride]
-            stride *= own
-        return cls(source(array), np.array([*axes, 1, 0, 1, 0][: max(len(axes), 4)], np.int64))
+        return cls(source(array), broadcast_axes(array.shape, shape))
 
     def read(self, tile: Memory, slot: Vector, position: Vector, count: Vector) -> None:
         """Put `count` elements from `position` on at `tile[slot]`, and up to a vector beyond."""

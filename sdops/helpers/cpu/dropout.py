@@ -2,18 +2,16 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from sdops.core.arrays import Array
 from sdops.core.dtypes import working_dtype
 from sdops.helpers.cpu import masks
 from sdops.helpers.cpu.broadcasting import Broadcast
-from sdops.helpers.cpu.philox import Stream, StreamId
+from sdops.helpers.cpu.philox import Stream
 from sdops.helpers.cpu.simd.control import loop
 from sdops.helpers.cpu.simd.kernel import Kernel, Work, source, target
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import I64, LANES, U8, Vector, constant, minimum, where
-from sdops.registry.catalog import helper
+from sdops.helpers.dropping import Rule, register_dropout
 
 _TILE = 2048
 
@@ -61,62 +59,26 @@ def _drop_by_mask(
 
 
 def _drop(
-    stream_id: StreamId,
-    rule: _Divide | _Affine,
-    x: Array,
-    noise_shape: Array | None,
-    *,
-    keep_prob: float,
-    training: bool,
-    seed: int,
-    offset: int,
     out: Array,
+    x: Array,
+    rule: Rule,
+    noise_shape: tuple[int, ...] | None,
+    keep_prob: float,
+    stream_fields: tuple[int, int, int],
+    xp: Any,
 ) -> None:
-    if not training:
-        np.copyto(out, x)
-        return
+    seed, stream_id, offset = stream_fields
     stream = Stream.of(stream_id, seed, offset)
-    rule = type(rule)(*map(working_dtype(x.dtype).type, rule))
-    if keep_prob < 1 and (noise_shape is None or noise_shape.prod() == x.size):
+    scale, shift, dropped = map(working_dtype(x.dtype).type, rule[1:])
+    traced = _Divide(scale) if rule.divides else _Affine(scale, shift, dropped)
+    if keep_prob < 1 and noise_shape is None:
         mask = masks.Mask.of(stream, keep_prob)
-        _drop_elements(mask.units(x.size), masks.GRAIN, target(out), source(x), mask, rule)
+        _drop_elements(mask.units(x.size), masks.GRAIN, target(out), source(x), mask, traced)
     else:
-        kept = np.empty(() if noise_shape is None else noise_shape.tolist(), U8)
+        kept = xp.empty(noise_shape or (), U8)
         masks.draw_mask(kept, stream, keep_prob)
         tiles = -(-x.size // _TILE)
-        _drop_by_mask(tiles, 64, target(out), source(x), Broadcast.of(kept, x.shape), rule)
+        _drop_by_mask(tiles, 64, target(out), source(x), Broadcast.of(kept, x.shape), traced)
 
 
-@helper("dropout", in_place=True)
-def _dropout(x: Array, noise_shape: Array | None, *, out: Array, **options: Any) -> None:
-    _drop(StreamId.DROPOUT, _Divide(options["keep_prob"]), x, noise_shape, out=out, **options)
-
-
-@helper("dropout_bp", in_place=True)
-def _dropout_bp(
-    x: Array, grad: Array, noise_shape: Array | None, *, out: Array, **options: Any
-) -> None:
-    _dropout(grad, noise_shape, out=out, **options)
-
-
-@helper("alpha_dropout", in_place=True)
-def _alpha_dropout(
-    x: Array, noise_shape: Array | None, *, a: float, b: float, s: float, out: Array, **options: Any
-) -> None:
-    _drop(StreamId.ALPHA_DROPOUT, _Affine(a, b, a * s + b), x, noise_shape, out=out, **options)
-
-
-@helper("alpha_dropout_bp", in_place=True)
-def _alpha_dropout_bp(
-    x: Array,
-    grad: Array,
-    noise_shape: Array | None,
-    *,
-    a: float,
-    b: float,
-    s: float,
-    out: Array,
-    **options: Any,
-) -> None:
-    # Adding -0.0 changes nothing, not even the sign of a zero.
-    _drop(StreamId.ALPHA_DROPOUT, _Affine(a, -0.0, 0), grad, noise_shape, out=out, **options)
+register_dropout("cpu", _drop)

@@ -11,6 +11,7 @@ from sdops.helpers.cpu.simd.control import Cell, loop, when
 from sdops.helpers.cpu.simd.kernel import Kernel, Work, target
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import LANES, U8, U16, Vector, lane_numbers
+from sdops.helpers.sampling import mask_threshold
 
 _PER_BLOCK = 8
 _GROUP = _PER_BLOCK * LANES
@@ -26,8 +27,8 @@ class Mask(NamedTuple):
 
     @classmethod
     def of(cls, stream: Stream, probability: float) -> "Mask":
-        whole, fraction = divmod(int(probability * 2**80), 2**64)
-        return cls(stream, np.uint16(whole), np.uint64(fraction))
+        whole, fraction = mask_threshold(probability)
+        return cls(stream, np.uint16(whole), fraction)
 
     def units(self, size: int) -> int:
         return -(-(size + int(self.stream.offset) % _PER_BLOCK) // _GROUP)

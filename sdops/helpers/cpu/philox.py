@@ -3,7 +3,6 @@
 docs/randomness.md is the specification. Nothing here may change a bit of any result.
 """
 
-from enum import IntEnum
 from typing import Any, NamedTuple
 
 from sdops.core.dtypes import DType
@@ -32,21 +31,6 @@ _WORD = 0xFFFFFFFF
 LOW_HALVES = 2**31
 # float32 needs the low half only when the high half is below this.
 _COARSE = 2**16
-
-
-class StreamId(IntEnum):
-    """The last word of the counter, which keeps ops apart under one seed."""
-
-    UNIFORM = 1
-    NORMAL = 2
-    EXPONENTIAL = 3
-    BERNOULLI = 4
-    GAMMA = 5
-    POISSON = 6
-    MULTINOMIAL = 7
-    SHUFFLE = 8
-    DROPOUT = 9
-    ALPHA_DROPOUT = 10
 
 
 class Uniform(NamedTuple):
@@ -87,7 +71,7 @@ class Stream(NamedTuple):
     offset: Any
 
     @classmethod
-    def of(cls, stream: StreamId, seed: int, offset: int) -> "Stream":
+    def of(cls, stream: int, seed: int, offset: int) -> "Stream":
         return cls(seed, int(stream), offset)
 
     def _block(self, index: Vector, draw: Operand) -> list[Vector]:

@@ -2,13 +2,11 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from sdops.core import dtypes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.helpers.cpu.masks import draw_mask
-from sdops.helpers.cpu.philox import LOW_HALVES, Stream, StreamId, normal_pair
+from sdops.helpers.cpu.philox import LOW_HALVES, Stream, normal_pair
 from sdops.helpers.cpu.simd.control import loop
 from sdops.helpers.cpu.simd.kernel import Kernel, Work, target
 from sdops.helpers.cpu.simd.memory import Memory
@@ -24,6 +22,7 @@ from sdops.helpers.cpu.simd.vector import (
     minimum,
     multiply_wide,
 )
+from sdops.helpers.sampling import StreamId, uniform_constants
 from sdops.registry.catalog import helper
 
 _PER_BLOCK = 4
@@ -34,7 +33,6 @@ _GRAIN = 2**16
 class _Uniform(NamedTuple):
     low: Any
     span: Any
-    # 2 if the bounds had to be halved to keep their difference finite, else 1.
     scale: Any
     highest: Any
 
@@ -110,16 +108,11 @@ def _uniform(
     out: Array,
 ) -> None:
     stream = Stream.of(StreamId.UNIFORM, seed, offset)
-    low = np.zeros((), out.dtype) if low is None else low
-    high = np.ones((), out.dtype) if high is None else high
+    constants = uniform_constants(low, high, out.dtype)
     if dtypes.is_integer(out.dtype):
-        bounds = np.uint64(int(low) % 2**64), np.uint64(int(high) - int(low))
-        _draw_integers(-(-out.size // LANES), _GRAIN // LANES, target(out), stream, *bounds)
-        return
-    start, stop = map(dtypes.working_dtype(out.dtype).type, (low, high))
-    scale = 1 if np.isfinite(stop - start) else 2
-    span = stop / scale - start / scale
-    _fill(out, stream, _Uniform(start / scale, span, scale, np.nextafter(high, low)))
+        _draw_integers(-(-out.size // LANES), _GRAIN // LANES, target(out), stream, *constants)
+    else:
+        _fill(out, stream, _Uniform(*constants))
 
 
 @helper("random_normal")

@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdops.core import dtypes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.helpers.cpu.broadcasting import Broadcast
-from sdops.helpers.cpu.philox import Stream, StreamId, normal_pair
+from sdops.helpers.cpu.philox import Stream, normal_pair
 from sdops.helpers.cpu.simd import elementary
 from sdops.helpers.cpu.simd.control import Cell, loop, repeat_while, when
 from sdops.helpers.cpu.simd.kernel import Kernel, Work, target
@@ -35,6 +34,7 @@ from sdops.helpers.cpu.simd.vector import (
     sqrt,
     where,
 )
+from sdops.helpers.sampling import StreamId, smallest_gamma_draw
 from sdops.registry.catalog import helper
 from sdops.registry.op import SuspectInput
 
@@ -172,7 +172,7 @@ def _gamma(
 ) -> None:
     given = (alpha, np.ones((), alpha.dtype) if beta is None else beta)
     parameters = [Broadcast.of(each, out.shape) for each in given]
-    tiny = dtypes.working_dtype(out.dtype).type(dtypes.finfo(out.dtype).smallest_normal)
+    tiny = smallest_gamma_draw(out.dtype)
     stream = Stream.of(StreamId.GAMMA, seed, offset)
     tiles = -(-(out.size + offset % 2) // _TILE)
     if _draw(tiles, 32, target(out), stream, *parameters, tiny):

@@ -8,7 +8,7 @@ import math
 
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
-from sdops.helpers.cpu.philox import Stream, StreamId
+from sdops.helpers.cpu.philox import Stream
 from sdops.helpers.cpu.simd import elementary
 from sdops.helpers.cpu.simd.control import Cell, first_where, loop, repeat_while, when
 from sdops.helpers.cpu.simd.kernel import Kernel, Scratch, Work, scratch, source, target
@@ -30,6 +30,7 @@ from sdops.helpers.cpu.simd.vector import (
     multiply_wide,
     where,
 )
+from sdops.helpers.sampling import StreamId
 from sdops.registry.catalog import helper
 from sdops.registry.op import SuspectInput
 

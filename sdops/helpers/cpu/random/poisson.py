@@ -6,18 +6,14 @@ inverted term by term, and a large one goes to Hörmann's transformed rejection,
 
 import math
 from collections.abc import Iterator
-from functools import lru_cache
-from typing import Any, NamedTuple
-
-import numpy as np
 
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.helpers.cpu.broadcasting import Broadcast
-from sdops.helpers.cpu.philox import LOW_HALVES, Stream, StreamId, Uniform, fraction
+from sdops.helpers.cpu.philox import LOW_HALVES, Stream, Uniform, fraction
 from sdops.helpers.cpu.simd import elementary
 from sdops.helpers.cpu.simd.control import Cell, loop, repeat_while, spans, when
-from sdops.helpers.cpu.simd.kernel import Kernel, Work, source, target
+from sdops.helpers.cpu.simd.kernel import Kernel, Work, target
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import (
     F64,
@@ -38,45 +34,26 @@ from sdops.helpers.cpu.simd.vector import (
     sqrt,
     where,
 )
+from sdops.helpers.sampling import (
+    HIGHEST_TABULATED_RATE,
+    INVERSE_FACTORIALS,
+    PoissonTable,
+    StreamId,
+    poisson_table,
+)
 from sdops.registry.catalog import helper
 
-_HIGHEST_TABULATED = 2.0**20
 _LOWEST_REJECTED = 32.0
 _TILE = 1024
 _ROOM = _TILE + LANES
 _PER_BLOCK = 4
-_MAX_TERMS = 128
-_INVERSE_FACTORIALS = np.array([1 / math.factorial(k) for k in range(_MAX_TERMS)])
+_MAX_TERMS = len(INVERSE_FACTORIALS)
 # Of log(k!) - log(sqrt(2 pi k) (k / e)**k), in 1 / k, 1 / k**3 and so on.
 _STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188)
 
 
-class _Table(NamedTuple):
-    lowest: Any
-    # The distribution function from `lowest` on, out of 2**63.
-    thresholds: Any
-    # For each value of a word's top bits, how many thresholds it is sure to have reached.
-    guide: Any
-
-
-@lru_cache(maxsize=32)
-def _tabulate(rate: float) -> _Table:
-    mode, reach = int(rate), int(10 * math.sqrt(rate) + 20)
-    lowest = max(mode - reach, 0)
-    below = np.cumprod(np.arange(mode, lowest, -1) / rate)
-    above = np.cumprod(rate / np.arange(mode + 1, mode + reach + 1))
-    totals = np.cumsum(np.concatenate([below[::-1], [1], above]))
-    thresholds = (totals / totals[-1] * 2.0**63).astype(U64)
-
-    guide_bits = min(len(thresholds).bit_length() + 4, 16)
-    shift = 63 - guide_bits
-    first_cells = ((thresholds + (2**shift - 1)) >> shift).astype(I64)
-    guide = np.repeat(np.arange(len(thresholds), dtype=np.uint16), np.diff(first_cells, prepend=0))
-    return _Table(lowest, source(thresholds), source(guide))
-
-
 @Kernel
-def _look_up(work: Work, out: Memory, stream: Stream, table: _Table) -> None:
+def _look_up(work: Work, out: Memory, stream: Stream, table: PoissonTable) -> None:
     words, counts = Memory.local(_TILE, U32), Memory.local(_TILE, I32)
     shift = (33 - bit_length(table.guide.size)).view(U64)
     for unit in work:
@@ -99,7 +76,12 @@ def _look_up(work: Work, out: Memory, stream: Stream, table: _Table) -> None:
 
 
 def _search(
-    table: _Table, reached: Cell, word: Vector, stream: Stream, first_block: Vector, slot: Vector
+    table: PoissonTable,
+    reached: Cell,
+    word: Vector,
+    stream: Stream,
+    first_block: Vector,
+    slot: Vector,
 ) -> None:
     """Count on to the last threshold reached. The uniform's low half matters only on a tie."""
     with repeat_while(lambda: table.thresholds[reached.value] >> 31 < word):
@@ -248,9 +230,9 @@ def _poisson(
     shape: Array, rate: Array, *, dtype: DType | None, seed: int, offset: int, out: Array
 ) -> None:
     stream = Stream.of(StreamId.POISSON, seed, offset)
-    if rate.ndim == 0 and float(rate) <= _HIGHEST_TABULATED:
+    if rate.ndim == 0 and float(rate) <= HIGHEST_TABULATED_RATE:
         tiles = -(-(out.size + offset % _PER_BLOCK) // _TILE)
-        _look_up(tiles, 64, target(out), stream, _tabulate(float(rate)))
+        _look_up(tiles, 64, target(out), stream, poisson_table(float(rate)))
     else:
         _draw_each(
             -(-out.size // _TILE),
@@ -258,5 +240,5 @@ def _poisson(
             target(out),
             stream,
             Broadcast.of(rate, out.shape),
-            _INVERSE_FACTORIALS,
+            INVERSE_FACTORIALS,
         )

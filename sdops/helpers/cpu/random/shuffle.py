@@ -11,7 +11,7 @@ import numpy as np
 
 from sdops.core.arrays import Array
 from sdops.helpers.cpu import pool
-from sdops.helpers.cpu.philox import Stream, StreamId
+from sdops.helpers.cpu.philox import Stream
 from sdops.helpers.cpu.simd.control import Cell, loop, repeat_while, spans
 from sdops.helpers.cpu.simd.kernel import Kernel, Work, scratch, source, target
 from sdops.helpers.cpu.simd.memory import Memory
@@ -26,6 +26,7 @@ from sdops.helpers.cpu.simd.vector import (
     maximum,
     minimum,
 )
+from sdops.helpers.sampling import StreamId
 from sdops.registry.catalog import helper
 
 _BUCKET_BYTES = 2**14

@@ -1,0 +1,58 @@
+"""Compiling the sources in kernels/ with NVRTC, and keeping the results on disk.
+
+`cupy.RawModule` always adds -ftz=true, under which subnormal numbers would differ from the cpu's.
+So this calls the compiler beneath it, which has no cache of its own.
+"""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from sdops.core.files import atomic_writer
+
+SOURCES = Path(__file__).with_name("kernels")
+BLOCK_THREADS = 128
+# Every operation is rounded as IEEE 754 says, and only `fma` is fused.
+_EXACT = ("--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true")
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+
+
+def compile_source(
+    cupy: Any, file: str, defines: Mapping[str, object], architecture: str | None = None
+) -> bytes:
+    """The machine code of a .cu file for a compute capability, by default the current device's."""
+    macros = {"BLOCK_THREADS": BLOCK_THREADS, **defines}
+    options = ("--std=c++17", *_EXACT, f"-I{SOURCES}", *(f"-D{k}={v}" for k, v in macros.items()))
+    source = (SOURCES / file).read_text()
+    code, _ = cupy.cuda.compiler.compile_using_nvrtc(source, options, architecture, file)
+    return bytes(code)
+
+
+@cache
+def _sources_digest() -> str:
+    files = [*sorted(SOURCES.iterdir()), Path(__file__)]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+def machine_code(cupy: Any, file: str, defines: Mapping[str, object]) -> bytes:
+    """`compile_source` for the current device, through CuPy's cache folder if that is writable."""
+    architecture = cupy.cuda.Device().compute_capability
+    key = (_sources_digest(), file, sorted(defines.items()), architecture)
+    name = hashlib.sha256(repr((key, cupy.cuda.nvrtc.getVersion())).encode()).hexdigest()
+    folder = os.environ.get("CUPY_CACHE_DIR", os.path.expanduser("~/.cupy/kernel_cache"))  # noqa: PTH111
+    path = Path(folder, "sdops", name)
+    with suppress(OSError):
+        kept = path.read_bytes()
+        checksum, code = kept[:_CHECKSUM_BYTES], kept[_CHECKSUM_BYTES:]
+        if hashlib.sha256(code).digest() == checksum:
+            return code
+    code = compile_source(cupy, file, defines)
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_writer(path) as written:
+            written.write(hashlib.sha256(code).digest() + code)
+    return code

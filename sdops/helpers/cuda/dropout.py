@@ -1,0 +1,37 @@
+"""The dropout family: one pass that draws the mask as it goes."""
+
+from typing import Any
+
+import numpy as np
+
+from sdops.core.arrays import Array
+from sdops.core.dtypes import FLOATS, working_dtype
+from sdops.helpers.cuda.launch import Program, contiguous
+from sdops.helpers.cuda.random import draw_mask, mask_arguments
+from sdops.helpers.dropping import Rule, register_dropout
+from sdops.helpers.sampling import broadcast_axes
+
+_DROPOUT = Program("dropout.cu", VALUE=FLOATS, RULE=("Divide", "Affine"))
+
+
+def _drop(
+    out: Array,
+    x: Array,
+    rule: Rule,
+    noise_shape: tuple[int, ...] | None,
+    keep_prob: float,
+    stream: tuple[int, int, int],
+    xp: Any,
+) -> None:
+    module = _DROPOUT(VALUE=x.dtype, RULE="Divide" if rule.divides else "Affine")
+    reals = map(working_dtype(x.dtype).type, (rule.scale, rule.shift, rule.dropped))
+    shared, threads = (out, contiguous(x), x.size, *reals), x.size // 8 + 2
+    if noise_shape is None:
+        module.launch("drop_elements", threads, *shared, *mask_arguments(stream, keep_prob))
+    else:
+        mask, axes = xp.empty(noise_shape, np.bool_), broadcast_axes(noise_shape, x.shape)
+        draw_mask(mask, stream, keep_prob)
+        module.launch("drop_by_mask", threads, *shared, mask, xp.asarray(axes), len(axes) // 2)
+
+
+register_dropout("cuda", _drop)

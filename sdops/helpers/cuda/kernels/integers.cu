@@ -1,0 +1,17 @@
+// Uniform integers of dtype VALUE, and the keys that a shuffle sorts by.
+#include "philox.cuh"
+#include "threads.cuh"
+
+KERNEL draw_integers(VALUE* out, int64 size, STREAM_PARAMETERS, uint64 low, uint64 width) {
+  FOR_EACH_THREAD(at, size) {
+    Block block = STREAM.block(uint64(offset) + at);
+    // The whole part of width times a 128-bit fraction.
+    uint64 part = block.wide(0) * width;
+    bool carry = part + __umul64hi(block.wide(1), width) < part;
+    out[at] = VALUE(low + __umul64hi(block.wide(0), width) + carry);
+  }
+}
+
+KERNEL draw_keys(VALUE* out, int64 size, STREAM_PARAMETERS) {
+  FOR_EACH_THREAD(at, size) out[at] = VALUE(STREAM.block(uint64(offset) + at).wide(0));
+}

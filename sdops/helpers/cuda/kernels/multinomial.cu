@@ -1,0 +1,180 @@
+// Categorical draws of dtype INDEX from logits of dtype VALUE.
+//
+// The weights are integers, so their sums are exact in any order. A warp takes a tile of a row at
+// a time: one pass finds the peaks, one sums the tiles, and a draw then searches a single tile.
+#include "philox.cuh"
+#include "threads.cuh"
+
+using Real = Working<VALUE>;
+
+constexpr int STEPS = TILE / WARP;
+
+#define LOGITS_PARAMETERS const VALUE* __restrict__ values, int64 rows, int64 classes
+#define LOGITS Logits{values, rows, classes, ceil_div(classes, TILE)}
+#define DRAWS_PARAMETERS \
+  INDEX* out, int64 draws, int64 row_stride, int64 draw_stride, STREAM_PARAMETERS
+#define DRAWS Draws{out, row_stride, draw_stride, STREAM}
+
+DEVICE int64 add(int64 a, int64 b) { return a + b; }
+
+struct Logits {
+  const VALUE* values;
+  int64 rows, classes, tiles;
+
+  DEVICE Real at(int64 row, int64 column) const {
+    return column < classes ? Real(values[row * classes + column]) : -infinity<Real>();
+  }
+
+  // exp(logit - peak), in units so fine that a row's total only just fits.
+  DEVICE int64 weight(int64 row, int64 column, Real peak) const {
+    Parts<Real> parts = exp_parts(greater(at(row, column) - peak, Real(-64)));
+    return add_exponent(parts.mantissa, parts.exponent + __clzll(classes - 1) - 2);
+  }
+};
+
+struct Draws {
+  INDEX* out;
+  int64 row_stride, draw_stride;
+  Stream stream;
+
+  DEVICE int64 position(int64 row, int64 draw) const {
+    return row * row_stride + draw * draw_stride;
+  }
+
+  DEVICE int64 point(int64 row, int64 draw, int64 total) const {
+    return __umul64hi(stream.block(stream.offset + position(row, draw)).wide(0), total);
+  }
+};
+
+// NaN counts as +inf, which is as much of a fault and is never displaced.
+DEVICE Real higher(Real peak, Real logit) { return greater(lesser(logit, infinity<Real>()), peak); }
+
+DEVICE int64 first_above(const int64* ascending, int64 count, int64 point) {
+  int64 low = 0;
+  for (int64 high = count - 1; low < high;) {
+    int64 middle = (low + high) / 2;
+    if (ascending[middle] > point) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
+KERNEL find_tile_peaks(Real* tile_peaks, LOGITS_PARAMETERS) {
+  Logits logits = LOGITS;
+  FOR_EACH_WARP(tile, rows * logits.tiles) {
+    int64 row = tile / logits.tiles, start = tile % logits.tiles * TILE + lane();
+    Real peak = -infinity<Real>();
+#pragma unroll
+    for (int step = 0; step < STEPS; ++step) peak = higher(peak, logits.at(row, start + step * WARP));
+    peak = across_lanes(peak, higher);
+    if (lane() == 0) tile_peaks[tile] = peak;
+  }
+}
+
+KERNEL find_row_peaks(Real* peaks, const Real* __restrict__ tile_peaks, int64 rows, int64 tiles,
+                      int32* invalid) {
+  FOR_EACH_WARP(row, rows) {
+    Real peak = -infinity<Real>();
+    for (int64 at = lane(); at < tiles; at += WARP) peak = higher(peak, tile_peaks[row * tiles + at]);
+    peak = across_lanes(peak, higher);
+    bool valid = fabs(peak) < infinity<Real>();
+    if (lane() == 0) peaks[row] = peak;
+    if (!valid) *invalid = 1;
+  }
+}
+
+// With a `table`, it also keeps each class's running total within its tile.
+KERNEL sum_tiles(int64* totals, int64* table, const Real* __restrict__ peaks, LOGITS_PARAMETERS) {
+  Logits logits = LOGITS;
+  FOR_EACH_WARP(tile, rows * logits.tiles) {
+    int64 row = tile / logits.tiles, start = tile % logits.tiles * TILE + lane();
+    int64 weights[STEPS], total = 0;
+#pragma unroll
+    for (int step = 0; step < STEPS; ++step) {
+      weights[step] = logits.weight(row, start + step * WARP, peaks[row]);
+    }
+#pragma unroll
+    for (int step = 0; step < STEPS; ++step) {
+      if (table == nullptr) {
+        total += weights[step];
+        continue;
+      }
+      int64 running = total + scan_lanes(weights[step], add), column = start + step * WARP;
+      if (column < classes) table[row * classes + column] = running;
+      total = from_lane(running, WARP - 1);
+    }
+    if (table == nullptr) total = across_lanes(total, add);
+    if (lane() == 0) totals[tile] = total;
+  }
+}
+
+KERNEL accumulate_tiles(int64* totals, int64 rows, int64 tiles) {
+  FOR_EACH_WARP(row, rows) {
+    int64 before = 0;
+    for (int64 first = 0; first < tiles; first += WARP) {
+      bool inside = first + lane() < tiles;
+      int64 at = row * tiles + first + lane();
+      int64 running = before + scan_lanes(inside ? totals[at] : 0, add);
+      if (inside) totals[at] = running;
+      before = from_lane(running, WARP - 1);
+    }
+  }
+}
+
+// The first class of the tile that a draw falls in, and how far into the tile's weight it falls.
+struct Landing {
+  int64 start, rest;
+
+  DEVICE Landing(Draws draws, int64 row, int64 draw, const int64* totals, int64 tiles) {
+    const int64* own = totals + row * tiles;
+    int64 point = draws.point(row, draw, own[tiles - 1]), tile = first_above(own, tiles, point);
+    start = tile * TILE;
+    rest = point - (tile > 0 ? own[tile - 1] : 0);
+  }
+};
+
+// For many draws: a thread each.
+KERNEL draw_from_table(DRAWS_PARAMETERS, const int64* __restrict__ totals,
+                       const int64* __restrict__ table, int64 rows, int64 classes) {
+  FOR_EACH_THREAD(item, rows * draws) {
+    int64 row = item / draws, draw = item % draws;
+    Landing landing(DRAWS, row, draw, totals, ceil_div(classes, TILE));
+    int64 count = lesser<int64>(classes - landing.start, TILE);
+    out[DRAWS.position(row, draw)] =
+        landing.start + first_above(table + row * classes + landing.start, count, landing.rest);
+  }
+}
+
+// For few draws: a warp each, which works its tile's weights out again.
+KERNEL draw_from_tiles(DRAWS_PARAMETERS, const int64* __restrict__ totals,
+                       const Real* __restrict__ peaks, LOGITS_PARAMETERS) {
+  Logits logits = LOGITS;
+  FOR_EACH_WARP(item, rows * draws) {
+    int64 row = item / draws, draw = item % draws, before = 0;
+    Landing landing(DRAWS, row, draw, totals, logits.tiles);
+    int passed = 0;
+    for (int step = 0; step < STEPS && before <= landing.rest; ++step) {
+      int64 weight = logits.weight(row, landing.start + step * WARP + lane(), peaks[row]);
+      int64 running = before + scan_lanes(weight, add);
+      passed += __popc(__ballot_sync(ALL_LANES, running <= landing.rest));
+      before = from_lane(running, WARP - 1);
+    }
+    if (lane() == 0) out[DRAWS.position(row, draw)] = landing.start + passed;
+  }
+}
+
+// For rows too short to occupy a warp: a thread does the whole of a draw.
+KERNEL draw_from_short_rows(DRAWS_PARAMETERS, LOGITS_PARAMETERS, int32* invalid) {
+  Logits logits = LOGITS;
+  FOR_EACH_THREAD(item, rows * draws) {
+    int64 row = item / draws, draw = item % draws, total = 0;
+    Real peak = -infinity<Real>();
+    for (int at = 0; at < classes; ++at) peak = higher(peak, logits.at(row, at));
+    if (!(fabs(peak) < infinity<Real>())) *invalid = 1;
+    for (int at = 0; at < classes; ++at) total += logits.weight(row, at, peak);
+    int64 rest = DRAWS.point(row, draw, total);
+    int found = 0;
+    while (found < classes - 1 && (rest -= logits.weight(row, found, peak)) >= 0) ++found;
+    out[DRAWS.position(row, draw)] = found;
+  }
+}

@@ -1,0 +1,99 @@
+// Philox4x32-10 and the uniforms made from its words. docs/randomness.md is the specification.
+#pragma once
+#include "elementary.cuh"
+
+// A kernel's source of randomness. `offset` is the stream's index of the first output.
+#define STREAM_PARAMETERS int64 seed, int64 stream_id, int64 offset
+#define STREAM Stream{uint64(seed), uint32(stream_id), uint64(offset)}
+
+// Added to a draw's number, it gives the block that holds the low halves of that draw's uniforms.
+constexpr uint32 LOW_HALVES = 0x80000000;
+
+struct Block {
+  uint32 words[4];
+
+  DEVICE uint64 wide(int pair) const { return uint64(words[2 * pair]) << 32 | words[2 * pair + 1]; }
+};
+
+template <class Real>
+DEVICE Real fraction_of(uint32 word) { return (Real(word) + Real(0.5)) * Real(0x1p-32); }
+
+// The number (word + fraction) / 2^32, in (0, 1).
+template <class Real>
+struct Uniform {
+  uint32 word;
+  Real fraction;
+
+  DEVICE Real value() const { return (Real(word) + fraction) * Real(0x1p-32); }
+
+  DEVICE Real exponential() const {
+    Parts<Real> parts = split_near_one(value());
+    // Near 1, the distance from 1 has bits that the value has lost.
+    Real below_one = Uniform{~word, 1 - fraction}.value();
+    return -log_from_parts(parts.exponent == 0 ? -below_one : parts.mantissa - 1, parts.exponent);
+  }
+};
+
+// Box and Muller's two independent normals.
+template <class Real>
+DEVICE void normal_pair(Uniform<Real> radial, Uniform<Real> angular, Real* normals) {
+  Real radius = sqrt(2 * radial.exponential());
+  if (angular.word >> 31) radius = -radius;
+  Real turns = (Real(int32(angular.word << 2) >> 2) + angular.fraction) * Real(0x1p-32);
+  Real cosine = cos_turns(turns), sine = sin_turns(turns);
+  bool swapped = angular.word >> 30 & 1;
+  normals[0] = radius * (swapped ? sine : cosine);
+  normals[1] = radius * (swapped ? cosine : sine);
+}
+
+struct Stream {
+  uint64 seed;
+  uint32 id;
+  uint64 offset;
+
+  DEVICE Block block(uint64 index, uint32 draw = 0) const {
+    uint32 keys[2] = {uint32(seed), uint32(seed >> 32)};
+    Block x = {{uint32(index), uint32(index >> 32), draw, id}};
+#pragma unroll
+    for (int round = 0; round < 10; ++round) {
+      uint64 first = uint64(x.words[0]) * 0xD2511F53u, second = uint64(x.words[2]) * 0xCD9E8D57u;
+      x = {{uint32(second >> 32) ^ x.words[1] ^ keys[0], uint32(second),
+            uint32(first >> 32) ^ x.words[3] ^ keys[1], uint32(first)}};
+      keys[0] += 0x9E3779B9;
+      keys[1] += 0xBB67AE85;
+    }
+    return x;
+  }
+
+  // The four uniforms of a block, as precise as Real can use.
+  template <class Real>
+  DEVICE void uniforms(uint64 index, uint32 draw, Uniform<Real>* found) const {
+    Block high = block(index, draw);
+    auto needs_low = [&](int k) { return sizeof(Real) == 8 || high.words[k] < 0x10000; };
+#pragma unroll
+    for (int k = 0; k < 4; ++k) found[k] = {high.words[k], Real(0.5)};
+    if (needs_low(0) || needs_low(1) || needs_low(2) || needs_low(3)) {
+      Block low = block(index, draw + LOW_HALVES);
+#pragma unroll
+      for (int k = 0; k < 4; ++k) {
+        if (needs_low(k)) found[k].fraction = fraction_of<Real>(low.words[k]);
+      }
+    }
+  }
+};
+
+// How the blocks of a stream lie over an output, when each serves `Size` elements.
+template <int Size>
+struct Span {
+  uint64 first_block;
+  // The elements of the first block that come before the output.
+  int skipped;
+  int64 blocks;
+
+  DEVICE Span(Stream stream, int64 size)
+      : first_block(stream.offset / Size),
+        skipped(stream.offset % Size),
+        blocks(ceil_div(size + skipped, Size)) {}
+
+  DEVICE int64 start(int64 block) const { return block * Size - skipped; }
+};

@@ -1,0 +1,83 @@
+// Poisson draws of dtype VALUE, from rates of dtype RATE, worked in float64.
+#include "philox.cuh"
+#include "threads.cuh"
+
+constexpr double LOWEST_REJECTED = 32;
+constexpr int MAX_TERMS = 128;
+
+// One rate for all. `thresholds` is its distribution function from `lowest` on, out of 2^63, and
+// `guide` says how many of them a word is sure to have reached, by its bits above `guide_shift`.
+KERNEL look_up(VALUE* out, int64 size, STREAM_PARAMETERS, int64 lowest,
+               const uint64* __restrict__ thresholds, const uint16* __restrict__ guide,
+               int64 guide_shift) {
+  Span<4> span(STREAM, size);
+  FOR_EACH_THREAD(block, span.blocks) {
+    Block high = STREAM.block(span.first_block + block);
+    Pack<VALUE, 4> pack;
+#pragma unroll
+    for (int k = 0; k < 4; ++k) {
+      uint64 word = high.words[k];
+      int reached = guide[word >> guide_shift];
+      while (thresholds[reached] >> 31 < word) ++reached;
+      if (thresholds[reached] >> 31 == word) {
+        uint32 low = STREAM.block(span.first_block + block, LOW_HALVES).words[k];
+        while (thresholds[reached] <= (word << 31 | low >> 1)) ++reached;
+      }
+      pack[k] = convert<VALUE>(int32(lowest) + reached);
+    }
+    pack.store_clipped(out, span.start(block), size);
+  }
+}
+
+// Each of these two makes one attempt, and gives the draw less floor(rate) as `step`.
+DEVICE bool invert(double rate, double u, const double* inverse_factorials, double& step) {
+  Parts<double> first = exp_parts(-rate);
+  double power = add_exponent(first.mantissa, first.exponent);
+  int k = 0;
+  for (; k < MAX_TERMS; ++k, power *= rate) {
+    u = fma(-power, inverse_factorials[k], u);
+    if (u <= 0) break;
+  }
+  step = k - floor(rate);
+  return k < MAX_TERMS;
+}
+
+// Hormann's PTRS.
+DEVICE bool reject_or_accept(double rate, double u, double v, double& step) {
+  double b = fma(sqrt(rate), 2.53, 0.931), a = fma(b, 0.02483, -0.059);
+  double part = rate - floor(rate), centred = u - 0.5, steepness = 1 / (0.5 - fabs(centred));
+  step = floor(fma(fma(2 * a, steepness, b), centred, part + 0.43));
+  if (fabs(centred) <= 0.43 && (0.92 - v) * (b - 2) >= 3.7) return true;
+
+  double k = floor(rate) + step, t = (step - part) / rate, surprise = rate, scale = 1;
+  if (!(k >= 0 && t < 8)) return false;
+  if (k != 0) {
+    double z = 1 / k;
+    double bend = fma(t * t, fma(t, 1.0 / 3, -0.5), log1p_remainder(t));
+    double stirling =
+        z * polynomial(z * z, 1.0 / 12, -1.0 / 360, 1.0 / 1260, -1.0 / 1680, 1.0 / 1188);
+    surprise = fma(rate, fma(1 + t, bend, t * t), stirling);
+    scale = sqrt(k) * 2.5066282746310002;
+  }
+  double level = v * (1.13 + 1.16 / (b - 3.4)) * scale / fma(a, steepness * steepness, b);
+  return level > 0 && logarithm(level) <= -surprise;
+}
+
+// Each turn of the loop is one attempt, so a rejection never holds up the rest of the warp.
+KERNEL draw_each(VALUE* out, int64 size, STREAM_PARAMETERS, const RATE* __restrict__ rates,
+                 int64 count, const double* __restrict__ inverse_factorials) {
+  uint32 attempt = 0;
+  for (int64 at = thread_number(); at < size;) {
+    double rate = rates[at < count ? at : count == 1 ? 0 : at % count], step;
+    Block block = STREAM.block(uint64(offset) + at, attempt++);
+    double u = Uniform<double>{block.words[0], fraction_of<double>(block.words[1])}.value();
+    double v = Uniform<double>{block.words[2], fraction_of<double>(block.words[3])}.value();
+    if (rate < LOWEST_REJECTED ? invert(rate, u, inverse_factorials, step)
+                               : reject_or_accept(rate, u, v, step)) {
+      out[at] = is_float<VALUE> ? convert<VALUE>(floor(rate) + step)
+                                : convert<VALUE>(uint64(floor(rate)) + uint64(int64(step)));
+      at += thread_count();
+      attempt = 0;
+    }
+  }
+}

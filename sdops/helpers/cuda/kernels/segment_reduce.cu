@@ -1,0 +1,181 @@
+// Reduces rows of dtype VALUE, taken in order of id, to the state STATE.
+//
+// Rows are cut into chunks of one length, so the load is even however the ids are skewed. A chunk
+// finishes the segments that lie inside it, and hands its first and last on as two rows of partial
+// states, which are reduced in the same way. The shape alone fixes the order of every sum.
+#include "segments.cuh"
+#include "threads.cuh"
+
+using State = STATE;
+using Result = State::Result;
+
+// Rows whose loads are in flight together.
+constexpr int BATCH = 4;
+
+#define PROBLEM_PARAMETERS                                                               \
+  IDS_PARAMETERS, const int64* __restrict__ order, int64 rows, int64 width, int64 chunk_rows, \
+      void* out, const uint64* __restrict__ counts, int64 segments, void* partials,      \
+      int64* partial_ids
+#define PROBLEM                                                                            \
+  Problem{IDS, order, rows, width, chunk_rows, static_cast<Result*>(out), counts, segments, \
+          static_cast<State*>(partials), partial_ids}
+
+struct Problem {
+  Ids ids;
+  // The rows in order of id, or null if they come so.
+  const int64* order;
+  int64 rows, width, chunk_rows;
+  Result* out;
+  const uint64* counts;
+  int64 segments;
+  // Null when there is only one chunk.
+  State* partials;
+  int64* partial_ids;
+
+  DEVICE int64 row_at(int64 place) const { return order == nullptr ? place : order[place]; }
+  DEVICE int64 chunks() const { return ceil_div(rows, chunk_rows); }
+};
+
+struct Chunk {
+  const Problem& problem;
+  int64 number, start, stop, first_id, last_id;
+
+  DEVICE Chunk(const Problem& problem, int64 number)
+      : problem(problem),
+        number(number),
+        start(number * problem.chunk_rows),
+        stop(lesser(start + problem.chunk_rows, problem.rows)),
+        first_id(problem.ids[problem.row_at(start)]),
+        last_id(problem.ids[problem.row_at(stop - 1)]) {}
+
+  // Takes what this chunk holds of a segment, for `Size` columns.
+  template <int Size>
+  DEVICE void deliver(int64 id, int64 column, const State* states) const {
+    if (problem.partials != nullptr && (id == first_id || id == last_id)) {
+      State* pair = problem.partials + 2 * number * problem.width + column;
+#pragma unroll
+      for (int k = 0; k < Size; ++k) {
+        if (id == first_id) pair[k] = states[k];
+        if (id == last_id) pair[problem.width + k] = id == first_id ? State::identity() : states[k];
+      }
+      if (column == 0 && id == first_id) problem.partial_ids[2 * number] = id;
+      if (column == 0 && id == last_id) problem.partial_ids[2 * number + 1] = id;
+    } else if (id >= 0 && id < problem.segments) {
+      write<Size>(problem.out + id * problem.width + column, states, problem.counts[id]);
+    }
+  }
+
+  template <int Size, class Output>
+  DEVICE static void write(Output* to, const State* states, int64 count) {
+    Choose<is_same<Output, VALUE>, Pack<VALUE, Size>, Output*> results;
+    if constexpr (!is_same<Output, VALUE>) results = to;
+#pragma unroll
+    for (int k = 0; k < Size; ++k) results[k] = states[k].finish(count);
+    if constexpr (is_same<Output, VALUE>) results.store(to);
+  }
+};
+
+// A thread walks down a chunk over `Size` columns. Its neighbours take the columns beside them.
+template <int Size, class Item, class Load, class Lift>
+DEVICE void walk_down(const Problem& problem, Load load, Lift lift) {
+  int64 packs = problem.width / Size;
+  FOR_EACH_THREAD(item, problem.chunks() * packs) {
+    Chunk chunk(problem, item / packs);
+    int64 column = item % packs * Size, current = chunk.first_id;
+    State states[Size];
+#pragma unroll
+    for (State& state : states) state = State::identity();
+
+    for (int64 place = chunk.start; place < chunk.stop; place += BATCH) {
+      int64 ids[BATCH];
+      Item items[BATCH];
+#pragma unroll
+      for (int at = 0; at < BATCH; ++at) {
+        int64 row = problem.row_at(lesser(place + at, chunk.stop - 1));
+        ids[at] = problem.ids[row];
+        items[at] = load(row * problem.width + column);
+      }
+#pragma unroll
+      for (int at = 0; at < BATCH; ++at) {
+        if (place + at >= chunk.stop) break;
+        if (ids[at] != current) {
+          chunk.deliver<Size>(current, column, states);
+          current = ids[at];
+#pragma unroll
+          for (State& state : states) state = State::identity();
+        }
+#pragma unroll
+        for (int k = 0; k < Size; ++k) states[k] = states[k].merge(lift(items[at], k));
+      }
+    }
+    chunk.deliver<Size>(current, column, states);
+  }
+}
+
+template <int Size>
+DEVICE void reduce_data(const Problem& problem, const VALUE* data) {
+  using Item = Pack<VALUE, Size>;
+  walk_down<Size, Item>(
+      problem, [=](int64 at) { return Item::load(data + at); },
+      [](const Item& item, int k) { return State::lift(Real(item[k])); });
+}
+
+KERNEL reduce_packs(const VALUE* __restrict__ data, PROBLEM_PARAMETERS) {
+  reduce_data<WIDE_PACK>(PROBLEM, data);
+}
+
+KERNEL reduce_elements(const VALUE* __restrict__ data, PROBLEM_PARAMETERS) {
+  reduce_data<1>(PROBLEM, data);
+}
+
+KERNEL reduce_partials(const void* __restrict__ states, PROBLEM_PARAMETERS) {
+  walk_down<1, State>(
+      PROBLEM, [=](int64 at) { return static_cast<const State*>(states)[at]; },
+      [](const State& state, int) { return state; });
+}
+
+// For rows too narrow to coalesce across: a warp takes one column, a row in each lane.
+KERNEL reduce_narrow(const VALUE* __restrict__ data, PROBLEM_PARAMETERS) {
+  Problem problem = PROBLEM;
+  auto merge = [](State earlier, State later) { return earlier.merge(later); };
+  FOR_EACH_WARP(item, problem.chunks() * width) {
+    Chunk chunk(problem, item / width);
+    int64 column = item % width;
+    State carried = State::identity();
+
+    for (int64 first = chunk.start; first < chunk.stop; first += WARP) {
+      int64 place = first + lane(), row = problem.row_at(lesser(place, chunk.stop - 1));
+      int64 id = problem.ids[row], next_id = from_lane(id, lesser(lane() + 1, WARP - 1));
+      if (lane() == WARP - 1 && place + 1 < chunk.stop) {
+        next_id = problem.ids[problem.row_at(place + 1)];
+      }
+      bool ends = place + 1 >= chunk.stop || next_id != id;
+      uint32 ends_below = __ballot_sync(ALL_LANES, ends) & ((1u << lane()) - 1);
+
+      State state = State::lift(Real(data[row * width + column]));
+      if (lane() == 0) state = carried.merge(state);
+      state = scan_lanes(state, merge, WARP - __clz(ends_below));
+      if (ends && place < chunk.stop) chunk.deliver<1>(id, column, &state);
+      carried = from_lane(ends ? State::identity() : state, WARP - 1);
+    }
+  }
+}
+
+// `empty` holds the bits of a VALUE.
+KERNEL fill_absent(VALUE* out, const uint64* __restrict__ counts, int64 segments, int64 width,
+                   uint64 empty) {
+  VALUE value;
+  memcpy(&value, &empty, sizeof(VALUE));
+  FOR_EACH_WARP(group, ceil_div(segments, WARP)) {
+    int64 segment = group * WARP + lane();
+    uint32 absent = __ballot_sync(ALL_LANES, segment < segments && counts[segment] == 0);
+    if (width < WARP / 4) {
+      for (int at = 0; at < width && absent >> lane() & 1; ++at) out[segment * width + at] = value;
+      continue;
+    }
+    for (; absent != 0; absent &= absent - 1) {
+      VALUE* row = out + (group * WARP + __ffs(absent) - 1) * width;
+      for (int64 at = lane(); at < width; at += WARP) row[at] = value;
+    }
+  }
+}

@@ -1,0 +1,208 @@
+// Matrices of dtype VALUE and order SIZE, up to 32, with a row in the registers of each lane.
+//
+// Rows are never swapped: a lane only notes which position its row has reached. After each step
+// the row turns left by one, so that the pivot's column is always register 0 and the steps need
+// not be unrolled. Shared memory stages the matrices, which keeps global accesses coalesced.
+#include "pivots.cuh"
+#include "threads.cuh"
+
+using Real = Working<VALUE>;
+
+constexpr int N = SIZE;
+// The lanes that share a matrix.
+constexpr int GROUP = N > 16 ? 32 : N > 8 ? 16 : N > 4 ? 8 : N > 2 ? 4 : N;
+constexpr int PER_WARP = WARP / GROUP;
+// An odd stride puts a column's elements in different banks.
+constexpr int STRIDE = N | 1;
+
+enum Status : int8 { FINE, ZERO_PIVOT, ILL_CONDITIONED };
+
+// |x|, with NaN as inf, so that a running maximum cannot lose it.
+DEVICE Real magnitude(Real x) { return lesser(fabs(x), infinity<Real>()); }
+
+// The power of two that brings a row's or column's largest magnitude near 1, exactly.
+DEVICE Real scale_for(Real largest) {
+  constexpr int bias = Layout<Real>::BIAS;
+  return add_exponent(Real(1), greater(bias - exponent_field(largest), 1 - bias));
+}
+
+struct Pivot {
+  Real value;
+  int lane;
+  bool swapped;
+};
+
+// One lane's part in the matrices of its warp.
+struct Matrices {
+  int64 first, count;
+  int own = lane() % GROUP;
+  // Whether this lane has a row, and a column.
+  bool active;
+  int position = own;
+  Real row[N];
+
+  DEVICE static Real* staged() {
+    __shared__ Real tiles[BLOCK_THREADS * STRIDE];
+    return tiles + threadIdx.x / WARP * WARP * STRIDE;
+  }
+  DEVICE static Real& element(int i, int j) { return staged()[(lane() / GROUP * N + i) * STRIDE + j]; }
+
+  DEVICE Matrices(const VALUE* x, int64 members, int64 turn)
+      : first(turn * PER_WARP),
+        count(lesser<int64>(members - first, PER_WARP)),
+        active(own < N && lane() / GROUP < count) {
+    __syncwarp();
+#pragma unroll
+    for (int step = 0; step < (PER_WARP * N * N + WARP - 1) / WARP; ++step) {
+      int at = step * WARP + lane();
+      if (at < count * N * N) staged()[at / N * STRIDE + at % N] = x[first * N * N + at];
+    }
+    __syncwarp();
+#pragma unroll
+    for (int j = 0; j < N; ++j) row[j] = active ? element(own, j) : 0;
+  }
+
+  DEVICE int64 member() const { return first + lane() / GROUP; }
+  DEVICE bool reports() const { return active && own == 0; }
+
+  // Stages the rows at their positions, with register k in column `column_of(k)`.
+  template <class ColumnOf>
+  DEVICE void stage(ColumnOf column_of) const {
+    __syncwarp();
+#pragma unroll
+    for (int k = 0; k < N; ++k) {
+      int column = column_of(k);
+      if (active) element(position, column) = row[k];
+    }
+    __syncwarp();
+  }
+
+  DEVICE void write(VALUE* out) const {
+    __syncwarp();
+    for (int at = lane(); at < count * N * N; at += WARP) {
+      out[first * N * N + at] = VALUE(staged()[at / N * STRIDE + at % N]);
+    }
+  }
+
+  // The 1-norm of the staged matrix, with this lane's column multiplied by `scale`.
+  DEVICE Real one_norm(Real scale) const {
+    Real total = 0;
+    for (int i = 0; active && i < N; ++i) total += fabs(element(i, own)) * scale;
+    return across_lanes<GROUP>(magnitude(total), greater<Real>);
+  }
+
+  // The largest of the rows from position k on, the first on a tie, which takes position k.
+  DEVICE Pivot choose_pivot(int k) {
+    struct Claim {
+      Real size;
+      int place;
+    };
+    Claim claim = {own < N && position >= k ? magnitude(row[0]) : -1, position * WARP + own};
+    claim = across_lanes<GROUP>(claim, [](Claim a, Claim b) {
+      return a.size > b.size || (a.size == b.size && a.place < b.place) ? a : b;
+    });
+    int chosen = claim.place / WARP, source = claim.place % WARP;
+    position = own == source ? k : position == k ? chosen : position;
+    return {from_lane<GROUP>(row[0], source), source, chosen != k};
+  }
+
+  // Step k of the LU factorisation.
+  DEVICE Pivot eliminate_below(int k) {
+    Pivot pivot = choose_pivot(k);
+    bool below = position > k;
+    // Under a zero pivot the column is already clear.
+    Real finished = below ? row[0] / (pivot.value == 0 ? 1 : pivot.value) : row[0];
+#pragma unroll
+    for (int j = 1; j < N; ++j) {
+      Real above = from_lane<GROUP>(row[j], pivot.lane);
+      row[j - 1] = below && j < N - k ? fma(-finished, above, row[j]) : row[j];
+    }
+    row[N - 1] = finished;
+    return pivot;
+  }
+
+  // Step k of Gauss-Jordan inversion in place.
+  DEVICE Pivot eliminate_others(int k) {
+    Pivot pivot = choose_pivot(k);
+    // A true division, so that a repeated row cancels exactly.
+    Real factor = (position == k ? 1 : row[0]) / pivot.value;
+#pragma unroll
+    for (int j = 1; j < N; ++j) {
+      Real other = from_lane<GROUP>(row[j], pivot.lane);
+      row[j - 1] = position == k ? other * factor : fma(-factor, other, row[j]);
+    }
+    row[N - 1] = position == k ? factor : 0 - factor;
+    return pivot;
+  }
+};
+
+DEVICE int in_order(int k) { return k; }
+
+// `limit` is the highest condition number allowed, or inf to allow anything.
+KERNEL invert(VALUE* out, int8* statuses, const VALUE* __restrict__ x, int64 members, Real limit) {
+  FOR_EACH_WARP(turn, ceil_div(members, PER_WARP)) {
+    Matrices a(x, members, turn);
+    Real largest = 0;
+#pragma unroll
+    for (Real value : a.row) largest = greater(fabs(value), largest);
+    Real row_scale = scale_for(largest);
+#pragma unroll
+    for (Real& value : a.row) value *= row_scale;
+    a.stage(in_order);
+
+    largest = 0;
+    for (int i = 0; a.active && i < N; ++i) largest = greater(fabs(a.element(i, a.own)), largest);
+    Real column_scale = scale_for(largest), norm = a.one_norm(column_scale);
+#pragma unroll
+    for (int j = 0; j < N; ++j) a.row[j] *= from_lane<GROUP>(column_scale, j);
+
+    // Lane k notes the row that step k chose, which is where that step's column belongs.
+    int chosen = 0;
+    bool zero_pivot = false;
+#pragma unroll 1
+    for (int k = 0; k < N; ++k) {
+      Pivot pivot = a.eliminate_others(k);
+      zero_pivot |= pivot.value == 0;
+      if (a.own == k) chosen = pivot.lane;
+    }
+    a.stage([=](int k) { return from_lane<GROUP>(chosen, k); });
+
+    bool finite = norm < infinity<Real>();
+    bool usable = norm * a.one_norm(1) <= limit || limit == infinity<Real>();
+    if (a.reports()) {
+      statuses[a.member()] = !finite ? FINE : zero_pivot ? ZERO_PIVOT : usable ? FINE : ILL_CONDITIONED;
+    }
+    for (int i = 0; i < N; ++i) {
+      Real scale = from_lane<GROUP>(finite ? column_scale : infinity<Real>() * 0, i);
+      if (a.active) a.element(i, a.own) = a.element(i, a.own) * scale * row_scale;
+    }
+    a.write(out);
+  }
+}
+
+KERNEL factorise(VALUE* out, int32* permutations, int8* statuses, const VALUE* __restrict__ x,
+                 int64 members) {
+  FOR_EACH_WARP(turn, ceil_div(members, PER_WARP)) {
+    Matrices a(x, members, turn);
+    bool zero_pivot = false;
+#pragma unroll 1
+    for (int k = 0; k < N; ++k) zero_pivot |= a.eliminate_below(k).value == 0;
+    a.stage(in_order);
+    a.write(out);
+    if (a.active) permutations[a.member() * N + a.position] = a.own;
+    if (a.reports()) statuses[a.member()] = zero_pivot ? ZERO_PIVOT : FINE;
+  }
+}
+
+KERNEL determine(VALUE* out, const VALUE* __restrict__ x, int64 members) {
+  FOR_EACH_WARP(turn, ceil_div(members, PER_WARP)) {
+    Matrices a(x, members, turn);
+    Determinant determinant;
+#pragma unroll 1
+    for (int k = 0; k < N; ++k) {
+      Pivot pivot = a.eliminate_below(k);
+      determinant.include(pivot.value, pivot.swapped);
+    }
+    if (a.reports()) out[a.member()] = convert<VALUE>(determinant.value());
+  }
+}

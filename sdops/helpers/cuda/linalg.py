@@ -1,0 +1,103 @@
+"""Inverse, LU and determinant: our kernels up to order 32, and cuBLAS or cuSOLVER beyond."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from sdops.core import dtypes
+from sdops.core.arrays import Array
+from sdops.core.dtypes import FLOATS, DType
+from sdops.core.gpu import to_host
+from sdops.helpers.cuda.launch import WARP, Program, contiguous
+from sdops.helpers.pivoting import Status, condition_limit, require_regular
+from sdops.registry.catalog import helper
+
+_SMALL = Program("small_matrices.cu", VALUE=FLOATS, SIZE=range(1, WARP + 1))
+_LARGE = Program("large_matrices.cu", VALUE=FLOATS)
+
+
+def _launch_small(kernel: str, outputs: list[Any], x: Array, *options: Any) -> None:
+    n, members = x.shape[-1], math.prod(x.shape[:-2])
+    lanes = 1 << (n - 1).bit_length()
+    module = _SMALL(VALUE=x.dtype, SIZE=n)
+    module.launch(kernel, members * lanes, *outputs, contiguous(x), members, *options)
+
+
+def _require_regular(statuses: Array) -> None:
+    if statuses.any():
+        require_regular(to_host(statuses))
+
+
+def _factors(x: Array, xp: Any) -> tuple[Array, Array, Array]:
+    """The transposed LU factors, the swaps counted from 1, and whether a pivot is zero."""
+    # CuPy has no public LU for a batch, and nothing public that reports a singular member.
+    factorise = xp.linalg._decomposition._lu_factor
+    factors, swaps, faults = factorise(x.swapaxes(-1, -2), dtypes.working_dtype(x.dtype))
+    return factors, swaps, faults > 0
+
+
+def _scales(x: Array, axis: int, xp: Any) -> Any:
+    """The powers of two that bring each row's or column's largest magnitude near 1."""
+    exponents = xp.frexp(xp.abs(x).max(axis=axis, keepdims=True))[1]
+    limits = np.finfo(x.dtype)
+    return xp.ldexp(x.dtype.type(1), xp.clip(1 - exponents, limits.minexp, limits.maxexp - 1))
+
+
+def _invert_large(x: Array, limit: Any, xp: Any) -> tuple[Any, Any]:
+    def one_norm(matrices: Array) -> Any:
+        return xp.abs(matrices).sum(axis=-2).max(axis=-1)
+
+    finite = xp.isfinite(x).all(axis=(-2, -1), keepdims=True)
+    scaled = xp.where(
+        finite, x.astype(limit.dtype, copy=False), xp.eye(x.shape[-1], dtype=limit.dtype)
+    )
+    scaled *= (row_scales := _scales(scaled, -1, xp))
+    scaled *= (column_scales := _scales(scaled, -2, xp))
+    # `inv` reads a row-major matrix as its transpose, so this finds the pivots that it will.
+    zero_pivot = _factors(scaled.swapaxes(-1, -2), xp)[2]
+    inverse = xp.linalg.inv(scaled)
+    usable = (one_norm(scaled) * one_norm(inverse) <= limit) | (limit == math.inf)
+    faults = xp.where(usable, int(Status.FINE), int(Status.ILL_CONDITIONED))
+    inverse *= xp.where(finite, column_scales, math.nan).swapaxes(-1, -2)
+    inverse *= row_scales.swapaxes(-1, -2)
+    return inverse, xp.where(zero_pivot, int(Status.ZERO_PIVOT), faults)
+
+
+@helper("matrix_inverse", "cuda")
+def _inverse(x: Array, *, check_condition: bool, out: Array, xp: Any) -> None:
+    limit = condition_limit(x.dtype, check_condition)
+    if x.shape[-1] <= WARP:
+        statuses = xp.empty(x.shape[:-2], np.int8)
+        _launch_small("invert", [out, statuses], x, limit)
+    else:
+        out[...], statuses = _invert_large(x, limit, xp)
+    _require_regular(statuses)
+
+
+@helper("lu", "cuda")
+def _lu(x: Array, *, index_dtype: DType, out: tuple[Array, Array], xp: Any) -> None:
+    (packed, permutations), n = out, x.shape[-1]
+    order = permutations if index_dtype == np.int32 else xp.empty(permutations.shape, np.int32)
+    if n <= WARP:
+        statuses = xp.empty(x.shape[:-2], np.int8)
+        _launch_small("factorise", [packed, order, statuses], x)
+    else:
+        factors, swaps, zero_pivot = _factors(x, xp)
+        packed[...], statuses = factors.swapaxes(-1, -2), zero_pivot * int(Status.ZERO_PIVOT)
+        _LARGE(VALUE=x.dtype).launch("apply_swaps", statuses.size, order, swaps, statuses.size, n)
+    if order is not permutations:
+        permutations[...] = order
+    _require_regular(statuses)
+
+
+@helper("matrix_determinant", "cuda")
+def _determinant(x: Array, *, out: Array, xp: Any) -> None:
+    n = x.shape[-1]
+    if n == 0:
+        out.fill(1)
+    elif n <= WARP:
+        _launch_small("determine", [out], x)
+    else:
+        factors, swaps, _ = _factors(x, xp)
+        _LARGE(VALUE=x.dtype).launch("multiply_pivots", out.size, out, factors, swaps, out.size, n)

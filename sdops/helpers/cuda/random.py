@@ -1,0 +1,178 @@
+"""The samplers. They give the cpu's bits."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from sdops.core import dtypes
+from sdops.core.arrays import Array
+from sdops.core.dtypes import FLOAT32, FLOAT64, FLOATS, INTEGERS, REALS, DType
+from sdops.helpers import sampling
+from sdops.helpers.cuda.launch import WARP, Program, contiguous, new_flag, require_clear
+from sdops.helpers.sampling import StreamId
+from sdops.registry.catalog import helper
+
+_TILE = 256
+_MOST_CLASSES_FOR_A_THREAD = 8
+# A draw that searches a tile costs about as much as tabulating this many classes.
+_CLASSES_PER_SEARCH = 64
+
+_DIRECT = Program("direct.cu", VALUE=FLOATS)
+_INTEGERS = Program("integers.cu", VALUE=INTEGERS)
+_BERNOULLI = Program("bernoulli.cu", VALUE=dtypes.BOOL + REALS)
+_GAMMA = Program("gamma.cu", VALUE=FLOATS, PARAMETER=FLOATS)
+_POISSON = Program("poisson.cu", VALUE=REALS, RATE=("float32", "float64"))
+_MULTINOMIAL = Program("multinomial.cu", VALUE=FLOATS, INDEX=("int32", "int64"), TILE=[_TILE])
+
+
+def _fill(kernel: str, out: Array, stream: tuple[int, int, int], *parameters: Any) -> None:
+    reals = map(dtypes.working_dtype(out.dtype).type, parameters)
+    _DIRECT(VALUE=out.dtype).launch(kernel, out.size // 4 + 2, out, out.size, *stream, *reals)
+
+
+@helper("randomuniform", "cuda")
+def _uniform(
+    shape: Array,
+    low: Array | None,
+    high: Array | None,
+    *,
+    seed: int,
+    offset: int,
+    out: Array,
+    **_: Any,
+) -> None:
+    stream = seed, StreamId.UNIFORM, offset
+    constants = sampling.uniform_constants(low, high, out.dtype)
+    if dtypes.is_integer(out.dtype):
+        module = _INTEGERS(VALUE=out.dtype)
+        module.launch("draw_integers", out.size, out, out.size, *stream, *constants)
+    else:
+        _fill("draw_uniform", out, stream, *constants)
+
+
+@helper("random_normal", "cuda")
+def _normal(
+    shape: Array, *, mean: float, stddev: float, seed: int, offset: int, out: Array, **_: Any
+) -> None:
+    _fill("draw_normal", out, (seed, StreamId.NORMAL, offset), mean, stddev)
+
+
+@helper("random_exponential", "cuda")
+def _exponential(
+    shape: Array, *, rate: float, dtype: DType, seed: int, offset: int, out: Array
+) -> None:
+    stream = seed, StreamId.EXPONENTIAL, offset
+    _fill("draw_exponential", out, stream, rate, dtypes.finfo(dtype).max)
+
+
+def mask_arguments(stream: tuple[int, int, int], probability: float) -> tuple[Any, ...]:
+    whole, fraction = sampling.mask_threshold(probability)
+    return *stream, np.uint32(whole), fraction
+
+
+def draw_mask(out: Array, stream: tuple[int, int, int], probability: float) -> None:
+    """Fill `out` with 1 at this probability, and otherwise 0."""
+    mask = mask_arguments(stream, probability)
+    _BERNOULLI(VALUE=out.dtype).launch("draw_mask", out.size // 8 + 2, out, out.size, *mask)
+
+
+@helper("random_bernoulli", "cuda")
+def _bernoulli(shape: Array, *, p: float, seed: int, offset: int, out: Array, **_: Any) -> None:
+    draw_mask(out, (seed, StreamId.BERNOULLI, offset), p)
+
+
+def _repeated(parameter: Array | None, shape: tuple[int, ...], xp: Any) -> tuple[Any, int]:
+    """A parameter as values, and their count, that an array of this shape repeats end to end."""
+    if parameter is None:
+        return None, 0
+    if math.prod(shape[len(shape) - parameter.ndim :]) != parameter.size > 1:
+        parameter = xp.broadcast_to(parameter, shape[len(shape) - parameter.ndim :])
+    return contiguous(parameter), parameter.size
+
+
+@helper("random_gamma", "cuda", screens=True)
+def _gamma(
+    shape: Array,
+    alpha: Array,
+    beta: Array | None,
+    *,
+    seed: int,
+    offset: int,
+    out: Array,
+    xp: Any,
+    **_: Any,
+) -> None:
+    parameters = *_repeated(alpha, out.shape, xp), *_repeated(beta, out.shape, xp)
+    stream, invalid = (seed, StreamId.GAMMA, offset), new_flag()
+    tiny = sampling.smallest_gamma_draw(out.dtype)
+    _GAMMA(VALUE=out.dtype, PARAMETER=alpha.dtype).launch(
+        "draw_gamma", out.size // 2 + 1, out, out.size, *stream, *parameters, tiny, invalid
+    )
+    require_clear(invalid)
+
+
+@helper("random_poisson", "cuda")
+def _poisson(
+    shape: Array, rate: Array, *, seed: int, offset: int, out: Array, xp: Any, **_: Any
+) -> None:
+    rates = contiguous(rate if rate.dtype == FLOAT32 else rate.astype(FLOAT64, copy=False))
+    module = _POISSON(VALUE=out.dtype, RATE=rates.dtype)
+    target = out, out.size, seed, StreamId.POISSON, offset
+    if rate.ndim == 0 and (sole := rates.item()) <= sampling.HIGHEST_TABULATED_RATE:
+        lowest, thresholds, guide = sampling.poisson_table(sole)
+        table = lowest, xp.asarray(thresholds), xp.asarray(guide), 33 - len(guide).bit_length()
+        module.launch("look_up", out.size // 4 + 2, *target, *table)
+    else:
+        factorials = xp.asarray(sampling.INVERSE_FACTORIALS)
+        module.launch("draw_each", out.size, *target, rates, rates.size, factorials)
+
+
+@helper("random_multinomial", "cuda", screens=True)
+def _multinomial(
+    logits: Array,
+    num_samples: Array,
+    *,
+    batch_axis: int,
+    seed: int,
+    offset: int,
+    out: Array,
+    xp: Any,
+    **_: Any,
+) -> None:
+    by_row = contiguous(logits.T if batch_axis % 2 else logits)
+    (rows, classes), count = by_row.shape, int(num_samples)
+    strides = (1, rows) if batch_axis % 2 else (count, 1)
+    draws, source = (
+        (out, count, *strides, seed, StreamId.MULTINOMIAL, offset),
+        (by_row, rows, classes),
+    )
+    launch, invalid = _MULTINOMIAL(VALUE=logits.dtype, INDEX=out.dtype).launch, new_flag()
+    if classes <= _MOST_CLASSES_FOR_A_THREAD:
+        launch("draw_from_short_rows", out.size, *draws, *source, invalid)
+        require_clear(invalid)
+        return
+
+    tiles, real = -(-classes // _TILE), dtypes.working_dtype(logits.dtype)
+    tile_peaks, peaks = xp.empty((rows, tiles), real), xp.empty(rows, real)
+    totals = xp.empty((rows, tiles), np.int64)
+    table = xp.empty((rows, classes), np.int64) if count * _CLASSES_PER_SEARCH > classes else None
+    launch("find_tile_peaks", totals.size * WARP, tile_peaks, *source)
+    launch("find_row_peaks", rows * WARP, peaks, tile_peaks, rows, tiles, invalid)
+    launch("sum_tiles", totals.size * WARP, totals, table, peaks, *source)
+    launch("accumulate_tiles", rows * WARP, totals, rows, tiles)
+    if table is None:
+        launch("draw_from_tiles", out.size * WARP, *draws, totals, peaks, *source)
+    else:
+        launch("draw_from_table", out.size, *draws, totals, table, rows, classes)
+    require_clear(invalid)
+
+
+@helper("random_shuffle", "cuda")
+def _shuffle(x: Array, *, seed: int, offset: int, xp: Any) -> Any:
+    if x.size <= 1:
+        return x
+    keys = xp.empty(len(x), np.uint64)
+    module = _INTEGERS(VALUE=keys.dtype)
+    module.launch("draw_keys", keys.size, keys, keys.size, seed, StreamId.SHUFFLE, offset)
+    return xp.take(x, xp.argsort(keys, kind="stable"), axis=0)

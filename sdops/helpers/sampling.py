@@ -1,0 +1,100 @@
+"""The part of each sampler that is worked out on the host, alike for every platform.
+
+docs/randomness.md is the specification. Nothing here may change a bit of any result.
+"""
+
+import math
+from enum import IntEnum
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sdops.core import dtypes
+from sdops.core.arrays import Array
+from sdops.core.dtypes import DType
+
+HIGHEST_TABULATED_RATE = 2.0**20
+INVERSE_FACTORIALS = np.array([1 / math.factorial(k) for k in range(128)])
+
+
+class StreamId(IntEnum):
+    """The last word of the counter, which keeps ops apart under one seed."""
+
+    UNIFORM = 1
+    NORMAL = 2
+    EXPONENTIAL = 3
+    BERNOULLI = 4
+    GAMMA = 5
+    POISSON = 6
+    MULTINOMIAL = 7
+    SHUFFLE = 8
+    DROPOUT = 9
+    ALPHA_DROPOUT = 10
+
+
+def mask_threshold(probability: float) -> tuple[int, np.uint64]:
+    """(whole, fraction), such that the probability is `(whole + fraction / 2**64) / 2**16`."""
+    whole, fraction = divmod(int(probability * 2**80), 2**64)
+    return whole, np.uint64(fraction)
+
+
+def uniform_constants(low: Array | None, high: Array | None, dtype: DType) -> tuple[Any, ...]:
+    """For integers, the lowest draw and the span. For floats, those, a scale and the highest draw.
+
+    The scale is 2 if the bounds had to be halved to keep their difference finite, and otherwise 1.
+    """
+    low = np.zeros((), dtype) if low is None else low
+    high = np.ones((), dtype) if high is None else high
+    if dtypes.is_integer(dtype):
+        return np.uint64(int(low) % 2**64), np.uint64(int(high) - int(low))
+    real = dtypes.working_dtype(dtype).type
+    start, stop = real(low), real(high)
+    scale = real(1 if np.isfinite(stop - start) else 2)
+    return start / scale, stop / scale - start / scale, scale, real(np.nextafter(high, low))
+
+
+def smallest_gamma_draw(dtype: DType) -> Any:
+    return dtypes.working_dtype(dtype).type(dtypes.finfo(dtype).smallest_normal)
+
+
+class PoissonTable(NamedTuple):
+    lowest: Any
+    # The distribution function from `lowest` on, out of 2**63.
+    thresholds: Any
+    # For each value of a word's top bits, how many thresholds it is sure to have reached.
+    guide: Any
+
+
+@lru_cache(maxsize=32)
+def poisson_table(rate: float) -> PoissonTable:
+    mode, reach = int(rate), int(10 * math.sqrt(rate) + 20)
+    lowest = max(mode - reach, 0)
+    below = np.cumprod(np.arange(mode, lowest, -1) / rate)
+    above = np.cumprod(rate / np.arange(mode + 1, mode + reach + 1))
+    totals = np.cumsum(np.concatenate([below[::-1], [1], above]))
+    thresholds = (totals / totals[-1] * 2.0**63).astype(np.uint64)
+
+    guide_bits = min(len(thresholds).bit_length() + 4, 16)
+    shift = 63 - guide_bits
+    first_cells = ((thresholds + (2**shift - 1)) >> shift).astype(np.int64)
+    guide = np.repeat(np.arange(len(thresholds), dtype=np.uint16), np.diff(first_cells, prepend=0))
+    thresholds.flags.writeable = guide.flags.writeable = False
+    return PoissonTable(lowest, thresholds, guide)
+
+
+def broadcast_axes(own_shape: tuple[int, ...], shape: tuple[int, ...]) -> Array:
+    """The size and stride of each axis of a broadcast array, innermost first; at least two pairs.
+
+    Neighbouring axes that are both repeated, or both read, are merged.
+    """
+    axes: list[int] = []
+    stride = 1
+    own_sizes = (1,) * (len(shape) - len(own_shape)) + own_shape
+    for size, own in zip(reversed(shape), reversed(own_sizes), strict=True):
+        if axes and (size == 1 or (own == 1) == (axes[-1] == 0)):
+            axes[-2] *= size
+        elif size != 1:
+            axes += [size, 0 if own == 1 else stride]
+        stride *= own
+    return np.array([*axes, 1, 0, 1, 0][: max(len(axes), 4)], np.int64)

@@ -1,0 +1,52 @@
+"""Every kernel compiles with NVRTC, through the launcher's own call. That needs no GPU."""
+
+import importlib
+import itertools
+import pkgutil
+from concurrent.futures import ThreadPoolExecutor
+
+import cupy
+import pytest
+
+import sdops.helpers.cuda
+from sdops.helpers.cuda import compiler
+from sdops.helpers.cuda.launch import Program
+
+ARCHITECTURES = ("75", "80", "90")
+PROGRAMS = {
+    f"{module.name}.{name}": value
+    for module in pkgutil.iter_modules(sdops.helpers.cuda.__path__)
+    for name, value in vars(importlib.import_module(f"sdops.helpers.cuda.{module.name}")).items()
+    if isinstance(value, Program)
+}
+
+
+def variants(program):
+    """Every combination, except that matrix sizes take the dtypes in turn."""
+    choices = dict(program.choices)
+    sizes = choices.pop("SIZE", None)
+    every = [dict(zip(choices, each, strict=True)) for each in itertools.product(*choices.values())]
+    if sizes is None:
+        return every
+    in_turn = [each | {"SIZE": size} for size, each in zip(sizes, itertools.cycle(every))]
+    return in_turn + [each | {"SIZE": max(sizes)} for each in every]
+
+
+def test_every_source_is_a_program():
+    files = {path.name for path in compiler.SOURCES.glob("*.cu")}
+    assert {program.file for program in PROGRAMS.values()} == files
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_it_compiles(name, monkeypatch):
+    # CuPy memoises this for each device, and so would ask the driver for one.
+    memoised = cupy.cuda.compiler._get_arch_for_options_for_nvrtc
+    monkeypatch.setattr(cupy.cuda.compiler, memoised.__name__, memoised.__wrapped__)
+
+    def build(job):
+        return compiler.compile_source(cupy, PROGRAMS[name].file, *job)
+
+    with ThreadPoolExecutor(sdops.get_num_threads()) as threads:
+        jobs = itertools.product(variants(PROGRAMS[name]), ARCHITECTURES)
+        assert all(code.startswith(b"\x7fELF") for code in threads.map(build, jobs))
