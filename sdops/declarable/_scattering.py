@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from sdops.core import dtypes
-from sdops.core.arrays import Array
+from sdops.core.arrays import Array, may_overlap
 from sdops.declarable._elementwise import widen
 from sdops.declarable.arithmetic import truncated_quotient
 from sdops.registry.calls import execute
@@ -60,7 +60,7 @@ def scatter_rows(
     if updates.size and int(ids.min()) < 0:
         kept = xp.flatnonzero(ids >= 0)
         ids, updates = ids[kept], updates[kept]
-    ids, updates = (x.copy() if xp.may_share_memory(x, out) else x for x in (ids, updates))
+    ids, updates = (x.copy() if may_overlap(x, out) else x for x in (ids, updates))
     if out is not ref:
         out[...] = ref
     if updates.size == 0:

@@ -134,7 +134,5 @@ def _check_not_nan(x: Array, limits: Array, bins: Array, *, dtype: DType, xp: An
 @histogram_fixed_width.body
 def _histogram_fixed_width(x: Array, limits: Array, bins: Array, *, dtype: DType, xp: Any) -> Any:
     (low, high), count = widen(limits).tolist(), int(bins)
-    # Floats are subtracted in their own precision, which decides those on an edge.
-    values = widen(x) if dtypes.is_float(x.dtype) else x.astype(dtypes.FLOAT64)
-    offsets = (xp.maximum(values, low) - low).astype(dtypes.FLOAT64, copy=False)
+    offsets = xp.maximum(widen(x).astype(dtypes.FLOAT64), float(low)) - float(low)
     return _count_widths(offsets, high / count - low / count, count, xp).astype(dtype, copy=False)

@@ -86,35 +86,29 @@ def _ranking(rows: Array, largest: bool, xp: Any) -> Any:
     return rows.shape[1] - 1 - xp.argsort(rows[:, ::-1], 1, kind="stable")[:, ::-1]
 
 
+def _can_select(x: Array, xp: Any) -> bool:
+    """CuPy's partition has no place for NaN, and nor does a comparison."""
+    return not (x.dtype.kind == "f" and xp.isnan(x.max()))
+
+
 def _best_columns(rows: Array, count: int, largest: bool, xp: Any) -> Any:
     size = rows.shape[1]
     if count == 1 and largest:
         return rows.argmax(1)[:, None]
-    if size < max(_SHORTEST_SELECTED, 2 * count):
+    if size < max(_SHORTEST_SELECTED, 2 * count) or not _can_select(rows, xp):
         return _ranking(rows, largest, xp)[:, :count]
     rank = size - count if largest else count - 1
     bar = xp.partition(rows, rank, 1)[:, rank, None]
-    found = xp.flatnonzero(~(rows < bar if largest else rows > bar))
-    owners, values = found // size, rows.reshape(-1)[found]
+    found = xp.flatnonzero(rows >= bar if largest else rows <= bar)
     if len(found) > len(rows) * count:
-        found = found[_without_surplus(owners, values, bar[owners, 0], count, largest, xp)]
+        # All that beat their row's bar stay, and the first of those that tie with it.
+        owners, numbers = found // size, xp.arange(len(rows) + 1)
+        ties = rows.reshape(-1)[found] == bar[owners, 0]
+        wanted = count - xp.diff(xp.searchsorted(owners[~ties], numbers))
+        last = xp.searchsorted(owners[ties], numbers[:-1]) + wanted
+        found = found[~ties | (xp.cumsum(ties) <= last[owners])]
     chosen = found.reshape(-1, count)
     return xp.take_along_axis(chosen, _ranking(rows.reshape(-1)[chosen], largest, xp), 1) % size
-
-
-def _without_surplus(
-    owners: Array, values: Array, bars: Array, count: int, largest: bool, xp: Any
-) -> Any:
-    """Which candidates stay: all that beat their row's bar, and the first that tie with it."""
-    missing, no_bar = values != values, bars != bars
-    beats = (
-        (values > bars) | (missing & ~no_bar) if largest else (values < bars) | (no_bar & ~missing)
-    )
-    ties = (values == bars) | (missing & no_bar)
-    row_count = int(owners[-1]) + 1
-    wanted = count - xp.diff(xp.searchsorted(owners[beats], xp.arange(row_count + 1)))
-    earlier = xp.searchsorted(owners[ties], xp.arange(row_count))
-    return beats | (ties & (xp.cumsum(ties) <= (earlier + wanted)[owners]))
 
 
 @top_k.body
@@ -173,7 +167,8 @@ def nth_element(x: Real, n: IntValue, *, reverse: bool = False) -> Spec:
 @nth_element.body
 def _nth_element(x: Array, n: Array, *, reverse: bool, xp: Any, out: Array) -> None:
     rank = x.shape[-1] - 1 - int(n) if reverse else int(n)
-    out[...] = xp.partition(widen(x), rank, -1)[..., rank]
+    x = widen(x)
+    out[...] = (xp.partition(x, rank, -1) if _can_select(x, xp) else xp.sort(x, -1))[..., rank]
 
 
 @declare(d_args=["dtype"])

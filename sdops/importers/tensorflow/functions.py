@@ -19,7 +19,7 @@ from sdops.importers.tensorflow.structure import structured
 MAX_INLINED_NODES = 1_000_000
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 # Older functions list no control outputs, and TensorFlow runs these all the same.
-_EFFECTS = ("Assert", "Assign", "ResourceScatter")
+_EFFECTS = ("Assert", "Assign", "ResourceScatter", "ResourceStridedSliceAssign")
 _MAX_LIST_LENGTH = 100_000
 
 

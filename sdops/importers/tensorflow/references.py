@@ -17,7 +17,7 @@ REFERENCE_VARIABLES = ("Variable", "VariableV2")
 REFERENCE_UPDATES = (
     "Assign", "AssignAdd", "AssignSub", "ScatterAdd", "ScatterDiv", "ScatterMax", "ScatterMin",
     "ScatterMul", "ScatterSub", "ScatterUpdate", "ScatterNdAdd", "ScatterNdMax", "ScatterNdMin",
-    "ScatterNdSub", "ScatterNdUpdate",
+    "ScatterNdSub", "ScatterNdUpdate", "StridedSliceAssign",
 )  # fmt: skip
 # An Identity shares the variable's memory, and so sees its later updates.
 _PASSING = {*REFERENCE_UPDATES, *IDENTITIES, PORT, "RefEnter", "RefExit", "RefNextIteration"}

@@ -135,6 +135,14 @@ def _scattered_nd(op: str, node: SourceNode, *inputs: Ref) -> Node:
     return call(op, *inputs, ignore_bad_indices=policy == "IGNORE")
 
 
+def _sliced(node: SourceNode, value: Ref, *others: Ref) -> Node:
+    *bounds, updates = others
+    masks = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
+    arguments = {name: node.read(name, "int", 0) for name in masks}
+    return call("strided_slice_update", value, updates, *bounds, **arguments)
+
+
+_updates("StridedSliceAssign", "ResourceStridedSliceAssign", 5, _sliced)
 _updates("AssignAdd", "AssignAddVariableOp", 2, lambda _, *inputs: call("add", *inputs))
 _updates("AssignSub", "AssignSubVariableOp", 2, lambda _, *inputs: call("subtract", *inputs))
 for _theirs, _ours in _SCATTERS.items():
