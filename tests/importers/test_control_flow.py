@@ -272,7 +272,9 @@ def test_a_frozen_batch_norm_keeps_its_statistics(tf, load):
                 return tf.identity(y)
 
         def infer():
-            return v1.nn.fused_batch_norm(x, [1.0, 1], [0.0, 0], mean, variance, is_training=False)[0]
+            return v1.nn.fused_batch_norm(x, [1.0, 1], [0.0, 0], mean, variance, is_training=False)[
+                0
+            ]
 
         tf.identity(tf.cond(training, train, infer), name="y")
         batch = np.float32([[[[3, 5]]], [[[5, 11]]]])

@@ -20,7 +20,9 @@ def scanning(tf, x, n):
 
 def growing(tf, x, n):
     def body(i, entries):
-        return i + 1, tf.cond(i > 1, lambda: entries.write(i, x[0]), lambda: entries.write(i, -x[1]))
+        return i + 1, tf.cond(
+            i > 1, lambda: entries.write(i, x[0]), lambda: entries.write(i, -x[1])
+        )
 
     entries = tf.TensorArray(tf.float32, 0, dynamic_size=True, element_shape=[2])
     _, entries = tf.while_loop(lambda i, _: i < n, body, (0, entries))

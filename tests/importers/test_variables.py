@@ -92,7 +92,9 @@ def test_updates_in_loops_and_branches(tf, load, resource, form):
             if chore:
                 theirs.run(chore)
                 graph.run({}, chore)
-            assert_same(graph.run({"n": count}, outputs).values(), theirs.run(outputs, {"n:0": count}))
+            assert_same(
+                graph.run({"n": count}, outputs).values(), theirs.run(outputs, {"n:0": count})
+            )
 
 
 @each_kind
