@@ -1,17 +1,20 @@
 """Activation functions. NaN stays NaN in all of them."""
 
+import math
 from typing import Any
 
 from sdops.core import shapes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import FLOATS, REALS
 from sdops.core.spec import Spec
-from sdops.declarable._elementwise import INEXACT, unary, widened
+from sdops.declarable._elementwise import INEXACT, special, unary, widened
 from sdops.registry.annotations import Float
 from sdops.registry.catalog import declare
 
 SELU_ALPHA = 1.6732632423543772
 SELU_SCALE = 1.0507009873554805
+GELU_SLOPE = math.sqrt(2 / math.pi)
+GELU_CUBIC = 0.044715
 
 
 @unary("relu", REALS)
@@ -55,6 +58,23 @@ elu.body(widened(_elu))
 def selu(x: Array, xp: Any) -> Any:
     """The self-normalising unit: `1.0507... * elu(x, alpha=1.6732...)`."""
     return SELU_SCALE * _elu(x, alpha=SELU_ALPHA, xp=xp)
+
+
+@declare
+def gelu(x: Float, *, approximate: bool = False) -> Spec:
+    """`x * (1 + erf(x / sqrt(2))) / 2`.
+
+    If `approximate`, `tanh(sqrt(2 / pi) * (x + 0.044715 * x**3))` stands in for the erf.
+    """
+    return x
+
+
+@gelu.body
+@widened
+def _gelu(x: Array, *, approximate: bool, xp: Any) -> Any:
+    if approximate:
+        return x * logistic(2 * GELU_SLOPE * (x + GELU_CUBIC * x * x * x), xp)
+    return x * (special().erfc(x * -math.sqrt(0.5)) / 2)
 
 
 def logistic(x: Array, xp: Any) -> Any:

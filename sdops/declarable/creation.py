@@ -75,11 +75,11 @@ def range_(start: _Bound, limit: _Bound, delta: _Bound | None = None) -> Spec:
 
 @range_.body
 def _range(start: Array, limit: Array, delta: Array | None, *, xp: Any, result: Spec) -> Any:
-    first = widen(start).reshape(())
+    first = widen(start).reshape(())[()]  # A scalar, which any platform takes.
     steps = xp.arange(shapes.element_count(result.shape)).astype(first.dtype, copy=False)
     if delta is not None:
-        steps *= widen(delta).reshape(())
-    return (first + steps).astype(result.dtype, copy=False)
+        steps *= widen(delta).reshape(())[()]
+    return (steps + first).astype(result.dtype, copy=False)
 
 
 @declare(i_args=["axis", "depth"], t_args=["on", "off"], d_args=["dtype"])

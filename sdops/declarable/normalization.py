@@ -1,4 +1,4 @@
-"""Batch normalisation and local response normalisation."""
+"""Batch, layer and local response normalisation."""
 
 import math
 from typing import Annotated, Any, TypeAlias
@@ -8,6 +8,7 @@ from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Spec, compatible
 from sdops.declarable._elementwise import widen, widened
+from sdops.declarable._operands import distinct_axes
 from sdops.declarable._windows import Window, reduce_windows
 from sdops.registry.annotations import Float, Input
 from sdops.registry.catalog import declare
@@ -136,6 +137,48 @@ def _fused_batch_norm(
         ]
     statistics = (each.astype(scale.dtype) for each in (*running, mean, variance))
     return y.astype(x.dtype, copy=False), *statistics
+
+
+@declare(i_args=["*axes"], t_args=["epsilon"])
+def layer_norm(
+    x: Float,
+    scale: Float | None = None,
+    offset: Float | None = None,
+    *,
+    axes: tuple[int, ...] = (-1,),
+    epsilon: float = 1e-5,
+) -> Spec:
+    """(x - mean) / sqrt(variance + epsilon) * scale + offset, by the statistics over `axes`.
+
+    `scale` and `offset` broadcast to the shape of `x`.
+    """
+    if x.shape is not None:
+        distinct_axes("axes", list(axes), len(x.shape))
+    for name, each in (("scale", scale), ("offset", offset)):
+        if each is not None and not compatible(shapes.broadcast(x.shape, each.shape), x.shape):
+            raise InvalidValueError(f"{name}, {each}, does not broadcast to x, {x}")
+    return Spec(x.shape, x.dtype)
+
+
+@layer_norm.body
+@widened
+def _layer_norm(
+    x: Array,
+    scale: Array | None,
+    offset: Array | None,
+    *,
+    axes: tuple[int, ...],
+    epsilon: float,
+    xp: Any,
+) -> Any:
+    def mean(values: Array) -> Any:
+        total = values.sum(axes, "float64", keepdims=True)
+        return (total / math.prod(x.shape[axis] for axis in axes)).astype(x.dtype)
+
+    centred = x - mean(x)
+    y = centred / xp.sqrt(mean(centred * centred) + epsilon)
+    y = y if scale is None else y * scale
+    return y if offset is None else y + offset
 
 
 @declare(t_args=["bias", "alpha", "beta"], i_args=["radius"])

@@ -17,6 +17,17 @@ def selu(x):
     return 1.0507009873554804934193349852946 * elu(x, 1.6732632423543772848170429916717)
 
 
+def gelu(x, approximate=False):
+    if approximate:
+        return x * (1 + np.tanh((2 / np.pi) ** 0.5 * (x + 0.044715 * x**3))) / 2
+    return x * special.ndtr(x)
+
+
+def gelu_samples(make):
+    for call in (*unary_samples(make), Call(make(40_000, low=-9, high=9))):
+        yield from (call, Call(*call.inputs, approximate=True))
+
+
 def sloped_case(op, reference):
     return unary_case(
         op,
@@ -51,6 +62,7 @@ CASES = [
     unary_case("relu6", in_double(lambda x: np.clip(x, 0, 6))),
     sloped_case("lrelu", lrelu),
     sloped_case("elu", elu),
+    unary_case("gelu", in_double(gelu), samples=gelu_samples, tolerance=1),
     unary_case("selu", in_double(selu), tolerance=1),
     unary_case(
         "sigmoid", in_double(lambda x: (1 + np.tanh(x / 2)) / 2), rejects="int32", tolerance=1

@@ -40,6 +40,22 @@ def fused_batch_norm(x, scale, offset, *running, momentum=0, unbiased=True, axis
     return y, *(each.astype(scale.dtype) for each in (*batch, mean, variance))
 
 
+def layer_samples(make):
+    yield Call(make(2, 4, 5), make(5), make(5))
+    yield Call(make(2, 3, 4), make(3, 1), axes=[1, 2], epsilon=0.5)
+    yield Call(make(6, 3), axes=[0])
+    yield Call(make(300, 133), make(133), make(133))
+    yield from (Call(make(0, 3)), Call(make(3, 0)))
+
+
+@in_double
+def layer_norm(x, scale=1, offset=0, axes=(-1,), epsilon=1e-5):
+    if x.size == 0:
+        return x
+    over = {"axis": tuple(axes), "keepdims": True}
+    return (x - x.mean(**over)) / np.sqrt(x.var(**over) + epsilon) * scale + offset
+
+
 @in_double
 def lrn(x, radius=5, size=None, bias=1, alpha=1, beta=0.5, axis=-1):
     back, ahead = (radius, radius) if size is None else ((size - 1) // 2, size // 2)
@@ -51,6 +67,17 @@ def lrn(x, radius=5, size=None, bias=1, alpha=1, beta=0.5, axis=-1):
 
 
 CASES = [
+    Case(
+        "layer_norm",
+        reference=layer_norm,
+        samples=layer_samples,
+        tolerance=2,
+        numbered=[(Call(X, i_args=[0, 1], t_args=[2]), Call(X, axes=[0, 1], epsilon=2))],
+        errors=[
+            (Call(X, axes=[2]), "axis 2 is out of range"),
+            (Call(V, X), "scale, .* does not broadcast to x"),
+        ],
+    ),
     Case(
         "batchnorm",
         reference=batchnorm,

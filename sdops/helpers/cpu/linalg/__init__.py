@@ -13,7 +13,7 @@ from sdops.core.dtypes import DType
 from sdops.helpers.cpu.linalg import across_lanes, along_rows
 from sdops.helpers.cpu.linalg.scalars import NEEDS_SCALING
 from sdops.helpers.cpu.simd.kernel import scratch, source, target
-from sdops.helpers.pivoting import Status, require_regular
+from sdops.helpers.pivoting import Status, condition_limit, require_regular
 from sdops.registry.catalog import helper
 
 # The multiply-adds that are worth a thread.
@@ -68,8 +68,7 @@ def _invert_rescaled(out: Array, statuses: Array, x: Array, limit: Any) -> None:
 
 @helper("matrix_inverse")
 def _inverse(x: Array, *, check_condition: bool, out: Array) -> None:
-    precision = np.finfo(dtypes.working_dtype(x.dtype))
-    limit = precision.dtype.type(1 / precision.eps if check_condition else math.inf)
+    limit = condition_limit(x.dtype, check_condition)
     statuses = np.empty(x.shape[:-2], np.int8)
     _run("invert", [out, statuses], x, limit)
     if statuses.any():

@@ -6,39 +6,28 @@ import numpy as np
 
 from sdops.core import dtypes
 from sdops.core.arrays import Array
-from sdops.core.dtypes import DType
 from sdops.helpers.cpu.segment import plain_sums, sparse_gradients, spread, states
 from sdops.helpers.cpu.segment.accumulate import Problem
 from sdops.helpers.cpu.segment.finite import all_finite
 from sdops.helpers.cpu.segment.sorted_ids import reduce_sorted
 from sdops.helpers.cpu.segment.unsorted_ids import reduce_unsorted
 from sdops.helpers.cpu.simd.kernel import source, target
-from sdops.helpers.cpu.simd.vector import F64, I32, I64, U64
+from sdops.helpers.cpu.simd.vector import F64
+from sdops.helpers.segments import VARIANTS, empty_result, op_name, signed_ids
 from sdops.registry.catalog import helper
 
 _SUMS = ("sum", "mean", "sqrt_n")
 
 
-def _empty_result(reduction: str, dtype: DType, ordered: bool) -> Any:
-    value = int(reduction == "prod")
-    if reduction in ("max", "min") and not ordered:
-        limits = np.iinfo(dtype) if dtypes.is_integer(dtype) else dtypes.finfo(dtype)
-        value = limits.min if reduction == "max" else limits.max
-    return dtypes.working_dtype(dtype).type(value)
-
-
 def _problem(data: Array, ids: Array, segments: int, empty: Any, out: Array) -> Problem:
-    if ids.dtype == U64:
-        ids = np.minimum(ids, np.iinfo(I64).max)  # Still out of range, and not negative.
-    if ids.dtype != I32 or segments >= 2**31:
-        ids = ids.astype(I64, copy=False)
     # The ids count as int32, so that their dtype cannot change how the rows are cut.
     budget = out.nbytes + 4 * ids.size
-    return Problem(source(data), source(ids), data.size // ids.size, segments, empty, budget)
+    ids = source(signed_ids(ids, segments))
+    return Problem(source(data), ids, data.size // ids.size, segments, empty, budget)
 
 
 def _register(reduction: str, *, ordered: bool) -> None:
-    name = f"{'' if ordered else 'unsorted_'}segment_{reduction}"
+    name = op_name(reduction, ordered)
     reduce = reduce_sorted if ordered else reduce_unsorted
 
     def divisors(problem: Problem) -> Array:
@@ -50,7 +39,7 @@ def _register(reduction: str, *, ordered: bool) -> None:
 
     @helper(name, screens=True)
     def forward(data: Array, ids: Array, *count: Array, out: Array) -> None:
-        empty = _empty_result(reduction, data.dtype, ordered)
+        empty = empty_result(reduction, data.dtype, ordered)
         if data.size == 0:
             out[...] = empty
             return
@@ -77,7 +66,7 @@ def _register(reduction: str, *, ordered: bool) -> None:
         if data.size == 0 or grad.size == 0:
             data_grad[...] = 0
             return
-        problem = _problem(data, ids, len(grad), _empty_result("sum", data.dtype, ordered), grad)
+        problem = _problem(data, ids, len(grad), empty_result("sum", data.dtype, ordered), grad)
         rule: spread.Rule = spread.Copy(source(grad))
         if reduction != "sum":
             layout = states.gradient_layout(reduction, data.dtype, ids.size)
@@ -97,7 +86,5 @@ def _register(reduction: str, *, ordered: bool) -> None:
         spread.spread(target(data_grad), problem, rule, ordered=ordered)
 
 
-for _reduction in ("sum", "mean", "prod", "max", "min"):
-    _register(_reduction, ordered=True)
-    _register(_reduction, ordered=False)
-_register("sqrt_n", ordered=False)
+for _reduction, _ordered in VARIANTS:
+    _register(_reduction, ordered=_ordered)
