@@ -7,9 +7,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarks import report, rows, runner
-from benchmarks.libraries import LABELS
+from benchmarks import device, report, rows, runner
+from benchmarks.libraries import LABELS, ON_CPU, ON_GPU
 from benchmarks.results import Results
+from sdops import SdopsError
 
 _COMMAND = "python -m benchmarks"
 
@@ -49,14 +50,9 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("prefixes", nargs="*", metavar="PREFIX", help="only rows whose names start with these")
     add("--headline", action="store_true", help="only headline rows")
+    add("--gpu", action="store_true", help="the GPU's tests, unless rows are chosen, then its rows")
     add("--list", action="store_true", help="name the rows and stop")
-    add(
-        "--libraries",
-        type=_libraries,
-        default=list(LABELS),
-        metavar="A,B",
-        help=f"some of {','.join(LABELS)}",
-    )
+    add("--libraries", type=_libraries, metavar="A,B", help=f"some of {','.join(LABELS)}")
     add(
         "--seconds",
         type=_seconds,
@@ -89,19 +85,23 @@ def _kept_results(path: Path, chosen: Sequence[rows.Row], libraries: Sequence[st
 
 
 def main(arguments: Sequence[str]) -> int:
-    """The exit status is 1 if sdops failed on a row."""
+    """The exit status is 1 if sdops failed on a row, or in a test."""
     parser = _parser()
     options = parser.parse_intermixed_args(arguments)
+    libraries, passed = options.libraries or (ON_GPU if options.gpu else ON_CPU), True
     try:
-        chosen = rows.select(options.prefixes, headline=options.headline)
+        chosen = rows.select(options.prefixes, headline=options.headline, gpu=options.gpu)
         if options.list:
-            print("\n".join(f"{row.name:32}{row.title}" for row in chosen))
+            print("\n".join(f"{row.name:35} {row.title}" for row in chosen))
             return 0
         if options.from_json:
-            results = _kept_results(options.from_json, chosen, options.libraries)
+            results = _kept_results(options.from_json, chosen, libraries)
         else:
+            if options.gpu:
+                device.gpu_name()  # Without one, the tests would all be skipped.
+                passed = bool(options.prefixes) or runner.passes_gpu_tests()
             command = f"{_COMMAND} {shlex.join(arguments)}".strip()
-            results = runner.run(chosen, options.libraries, options.seconds, command)
+            results = runner.run(chosen, libraries, options.seconds, command)
         print(report.markdown(results))
         if options.json:
             options.json.write_text(results.to_json())
@@ -109,9 +109,10 @@ def main(arguments: Sequence[str]) -> int:
             from benchmarks import chart
 
             chart.draw(results, options.chart)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, SdopsError) as error:
         parser.exit(2, f"{_COMMAND}: error: {error}\n")
-    return int(any("sdops" in row and row["sdops"].failures for row in results.rows.values()))
+    failed = any("sdops" in row and row["sdops"].failures for row in results.rows.values())
+    return int(failed or not passed)
 
 
 if __name__ == "__main__":

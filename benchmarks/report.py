@@ -9,10 +9,11 @@ from benchmarks.rows import ROWS, TABLES, Row
 
 _LEGEND = (
     "Times are median milliseconds of each library's fastest idiom, warm, with allocation "
-    "included; float32 unless said. The speed-up is over the fastest peer, which is in bold. "
+    "included; float32 unless said. The speed-up is over the fastest peer, which is in bold, "
+    "unless the target names another. "
     "Each library uses its own calls and threads; NumPy and mkl_random draw on one. "
     "A dash means that the library has no entry for the work. The floor is a plain threaded read "
-    "of the same input and write of a fresh output."
+    "of the same input and write of a fresh output; on a GPU, a copy that moves as many bytes."
 )
 
 
@@ -44,7 +45,8 @@ def _cells(results: Results, row: Row) -> dict[str, str]:
     ratio = results.speed_up(row.name)
     cells["Speed-up"] = "" if ratio is None else format_speed_up(ratio)
     missed = ratio is not None and row.target is not None and ratio < row.target
-    cells["Target"] = "" if row.target is None else f"{row.target:g}x{', missed' if missed else ''}"
+    wanted = "" if row.target is None else f"{row.target:g}x {LABELS.get(row.against or '', '')}"
+    cells["Target"] = wanted.strip() + ", missed" * missed
     floor = results.time(row.name, "floor")
     cells[LABELS["floor"]] = "" if floor is None else _milliseconds(floor)
     return cells

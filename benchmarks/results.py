@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Self
 
 from benchmarks.libraries import PEERS
+from benchmarks.rows import ROWS
 
 
 @dataclass
@@ -39,8 +40,9 @@ class Results:
         return min(times, default=None)
 
     def speed_up(self, row: str) -> float | None:
-        ours, theirs = self.time(row, "sdops"), self.fastest_peer(row)
-        return None if ours is None or theirs is None else theirs[0] / ours
+        against = ROWS[row].against or (self.fastest_peer(row) or (0, ""))[1]
+        ours, theirs = self.time(row, "sdops"), self.time(row, against)
+        return None if ours is None or theirs is None else theirs / ours
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=1) + "\n"

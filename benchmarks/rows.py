@@ -5,7 +5,7 @@ function named after that kind, which takes those inputs by name.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -27,7 +27,9 @@ class Row:
     kind: str
     build: Callable[[], _Inputs]
     target: float | None
-    """The least speed-up over the fastest peer that is wanted."""
+    """The least speed-up that is wanted."""
+    against: str | None = None
+    """The library that the speed-up is over; by default, the fastest peer."""
 
 
 def _generator(stream: int = 0) -> np.random.Generator:
@@ -155,40 +157,88 @@ _poisson = partial(_draws, "poisson")
 _sorted = partial(_segments, is_sorted=True)
 _unsorted = partial(_segments, is_sorted=False)
 
-HEADLINE = (
-    _row("gamma-2.5", "gamma, 4M draws, shape 2.5", _gamma(alpha=2.5), 7),
-    _row("gamma-0.3", "gamma, 4M draws, shape 0.3", _gamma(alpha=0.3), 7),
-    _row("gamma-varied", "gamma, 4M different shapes in 0.1..10", _gamma(alpha=(0.1, 10)), 8),
-    _row("poisson-4", "Poisson, 4M draws, rate 4", _poisson(rate=4), 8),
-    _row("poisson-1000", "Poisson, 4M draws, rate 1000", _poisson(rate=1000), 6),
-    _row("poisson-varied", "Poisson, 4M different rates in 0.1..50", _poisson(rate=(0.1, 50)), 6),
-    _row(
-        "multinomial-classes",
-        "multinomial, 64 x 50,257 logits, 1 draw each",
-        _multinomial(64, 50_257, 1),
-        4,
-    ),
-    _row(
-        "multinomial-draws",
-        "multinomial, 128 x 1,000 logits, 2,000 draws each",
-        _multinomial(128, 1000, 2000),
-        5,
-    ),
-    _row("dropout_bp-4M", "dropout_bp, 4M values", _dropout("dropout_bp"), 8),
-    _row("segment_sum-64", f"segment_sum, {_USUAL}", _sorted("sum"), 1.5),
-    _row("unsorted_segment_sum-64", f"unsorted_segment_sum, {_USUAL}", _unsorted("sum"), 1.5),
-    _row("unsorted_segment_max-64", f"unsorted_segment_max, {_USUAL}", _unsorted("max"), 2),
-    _row(
-        "unsorted_segment_sum-scalars",
-        "unsorted_segment_sum, 8M scalars into 1,000",
-        _unsorted("sum", (8_000_000,), 1000),
-        2,
-    ),
-    _batch("inverse", 200_000, 4, 6),
-    _batch("inverse", 10_000, 16, 3),
-    _batch("inverse", 500, 64, 1.5),
-    _batch("inverse", 1, 1024, 1, "float64"),
-)
+
+def _headline(times: int) -> tuple[Row, ...]:
+    """With `times` as many draws, rows and matrices."""
+    size, shape, count = times * _SIZE, (times * 500_000, 64), times * 50_000
+    millions, usual = f"{size // 10**6}M", f"{shape[0]:,} x 64 into {count:,}"
+    draws, different = f"{millions} draws", f"{millions} different"
+    return (
+        _row("gamma-2.5", f"gamma, {draws}, shape 2.5", _gamma(size, alpha=2.5), 7),
+        _row("gamma-0.3", f"gamma, {draws}, shape 0.3", _gamma(size, alpha=0.3), 7),
+        _row(
+            "gamma-varied",
+            f"gamma, {different} shapes in 0.1..10",
+            _gamma(size, alpha=(0.1, 10)),
+            8,
+        ),
+        _row("poisson-4", f"Poisson, {draws}, rate 4", _poisson(size, rate=4), 8),
+        _row("poisson-1000", f"Poisson, {draws}, rate 1000", _poisson(size, rate=1000), 6),
+        _row(
+            "poisson-varied",
+            f"Poisson, {different} rates in 0.1..50",
+            _poisson(size, rate=(0.1, 50)),
+            6,
+        ),
+        _row(
+            "multinomial-classes",
+            f"multinomial, {times * 64:,} x 50,257 logits, 1 draw each",
+            _multinomial(times * 64, 50_257, 1),
+            4,
+        ),
+        _row(
+            "multinomial-draws",
+            f"multinomial, {times * 128:,} x 1,000 logits, 2,000 draws each",
+            _multinomial(times * 128, 1000, 2000),
+            5,
+        ),
+        _row(
+            f"dropout_bp-{millions}",
+            f"dropout_bp, {millions} values",
+            _dropout("dropout_bp", (size,)),
+            8,
+        ),
+        _row("segment_sum-64", f"segment_sum, {usual}", _sorted("sum", shape, count), 1.5),
+        *(
+            _row(
+                f"unsorted_segment_{reduction}-64",
+                f"unsorted_segment_{reduction}, {usual}",
+                _unsorted(reduction, shape, count),
+                target,
+            )
+            for reduction, target in (("sum", 1.5), ("max", 2))
+        ),
+        _row(
+            "unsorted_segment_sum-scalars",
+            f"unsorted_segment_sum, {8 * times}M scalars into {times * 1000:,}",
+            _unsorted("sum", (2 * size,), times * 1000),
+            2,
+        ),
+        _batch("inverse", times * 200_000, 4, 6),
+        _batch("inverse", times * 10_000, 16, 3),
+        _batch("inverse", times * 500, 64, 1.5),
+        _batch("inverse", times, 1024, 1, "float64"),
+    )
+
+
+# By the start of a row's name: the target on a GPU, and what it is measured against.
+_GPU_TARGETS = {
+    ("gamma", "poisson", "multinomial", "inverse-4x4", "inverse-16x16"): (2, None),
+    ("dropout_bp", "segment_sum"): (0.8, "floor"),
+    ("unsorted_segment_sum",): (2, "torch_deterministic"),
+    ("",): (None, None),
+}
+
+
+def _on_gpu(row: Row) -> Row:
+    target, against = next(
+        wanted for starts, wanted in _GPU_TARGETS.items() if row.name.startswith(starts)
+    )
+    return replace(row, name=f"gpu-{row.name}", target=target, against=against)
+
+
+HEADLINE = _headline(1)
+ON_GPU = tuple(map(_on_gpu, _headline(16)))
 
 _FURTHER = (
     _row("gamma-1", "gamma, 4M draws, shape 1", _gamma(alpha=1)),
@@ -246,13 +296,19 @@ _TINY = (
     _row("tiny-inverse", "inverse, one 10x10", _matrices("inverse", 1, 10), None),
 )
 
-TABLES = {"Headline": HEADLINE, "Other sizes, dtypes and ops": _FURTHER, "Call overhead": _TINY}
+TABLES = {
+    "Headline": HEADLINE,
+    "Other sizes, dtypes and ops": _FURTHER,
+    "Call overhead": _TINY,
+    "On a GPU": ON_GPU,
+}
 ROWS = {row.name: row for table in TABLES.values() for row in table}
 
 
-def select(prefixes: Sequence[str], *, headline: bool = False) -> list[Row]:
+def select(prefixes: Sequence[str], *, headline: bool = False, gpu: bool = False) -> list[Row]:
     """The rows whose names start with any of `prefixes`, or all if there are none."""
-    rows = HEADLINE if headline else tuple(ROWS.values())
+    on_cpu = HEADLINE if headline else [row for row in ROWS.values() if row not in ON_GPU]
+    rows = ON_GPU if gpu else on_cpu
     for prefix in prefixes:
         if not any(row.name.startswith(prefix) for row in rows):
             raise ValueError(f"no row's name starts with {prefix!r}; --list shows the names")

@@ -10,20 +10,25 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from benchmarks import device
 from benchmarks.results import Measurement, Results
-from benchmarks.rows import Row
+from benchmarks.rows import ON_GPU, ROWS, Row
 
+_ROOT = Path(__file__).parent.parent
 # These hold OpenBLAS to an older processor's kernels.
 _UNSET = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
-# A GPU is no part of this comparison.
-_SET = {"CUDA_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu", "TF_CPP_MIN_LOG_LEVEL": "3"}
+_PACKAGES = {"floor": "numpy", "torch_deterministic": "torch"}
+_QUIET = {"TF_CPP_MIN_LOG_LEVEL": "3"}
+_WITHOUT_GPU = {"CUDA_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}
+_WITH_GPU = {device.VARIABLE: "1", "JAX_PLATFORMS": "cuda"}
 
 
-def child_environment() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name not in _UNSET} | _SET
+def child_environment(*, gpu: bool = False) -> dict[str, str]:
+    kept = {name: value for name, value in os.environ.items() if name not in _UNSET}
+    return kept | _QUIET | (_WITH_GPU if gpu else _WITHOUT_GPU)
 
 
-def _hardware() -> str:
+def hardware() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     text = cpuinfo.read_text() if cpuinfo.exists() else ""
     model = re.search(r"^model name\s*: (.*)", text, re.MULTILINE)
@@ -49,8 +54,8 @@ def _run_library(results: Results, library: str, names: list[str], budget: float
         with subprocess.Popen(
             [sys.executable, "-m", "benchmarks.worker", library, str(budget), *pending],
             stdout=subprocess.PIPE,
-            cwd=Path(__file__).parent.parent,
-            env=child_environment(),
+            cwd=_ROOT,
+            env=child_environment(gpu=ROWS[pending[0]] in ON_GPU),
         ) as worker:
             assert worker.stdout is not None
             version = worker.stdout.readline()
@@ -65,12 +70,20 @@ def _run_library(results: Results, library: str, names: list[str], budget: float
             record(Measurement(failures={"process": fault}))
 
 
+def passes_gpu_tests() -> bool:
+    """Run the tests that need a GPU on every core, since most of their time is NVRTC's."""
+    command = [sys.executable, "-m", "pytest", "tests/cuda", "-q", "-m", "gpu", "-n", "auto"]
+    return not subprocess.run(command, cwd=_ROOT, stdout=sys.stderr, check=False).returncode
+
+
 def run(rows: Sequence[Row], libraries: Sequence[str], budget: float, command: str) -> Results:
     """Time `rows` in each of `libraries`, for about `budget` seconds an idiom."""
-    results = Results(command, _hardware(), platform.python_version())
+    results = Results(command, hardware(), platform.python_version())
+    if any(row in ON_GPU for row in rows):
+        results.hardware = f"{device.gpu_name()}; {results.hardware}"
     results.rows = {row.name: {} for row in rows}
     for library in libraries:
-        if library != "floor" and importlib.util.find_spec(library) is None:
+        if importlib.util.find_spec(_PACKAGES.get(library, library)) is None:
             results.versions[library] = None
         else:
             _run_library(results, library, list(results.rows), budget)

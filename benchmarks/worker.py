@@ -15,9 +15,7 @@ from dataclasses import asdict
 from time import perf_counter
 from typing import Any
 
-import numpy as np
-
-from benchmarks import checks
+from benchmarks import checks, device
 from benchmarks.libraries import Idioms
 from benchmarks.results import Measurement
 from benchmarks.rows import ROWS, Row
@@ -34,10 +32,8 @@ def _median_ms(call: Callable[[], Any], budget: float, best_ms: float) -> float:
     times: list[float] = []
     began = perf_counter()
     while True:
-        start = perf_counter()
-        call()
+        times.append(device.milliseconds(call))
         end = perf_counter()
-        times.append(1000 * (end - start))
         allowed = budget * (_OVERRUN if len(times) < _WANTED_REPEATS else 1)
         # Cheap idioms get a fair trial, as their first calls can be far from typical.
         hopeless = end - began > budget / 10 and min(times) > _HOPELESS * best_ms
@@ -65,7 +61,7 @@ def measure(
         try:
             result = call()
             if check is not None:
-                check(np.asarray(result[0] if isinstance(result, tuple) else result))
+                check(device.to_host(result[0] if isinstance(result, tuple) else result))
             del result
             measurement.times[name] = _median_ms(call, budget, measurement.best or math.inf)
         except Exception as error:

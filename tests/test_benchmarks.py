@@ -62,6 +62,18 @@ def test_report(results):
         assert line in lines
 
 
+def test_a_gpu_row_is_measured_against_what_its_target_names(results):
+    times = {"sdops": 1.0, "floor": 0.75, "torch": 0.5, "torch_deterministic": 3.0}
+    measured = {library: Measurement({"call": time}) for library, time in times.items()}
+    results.versions = dict.fromkeys(times, "1")
+    results.rows = dict.fromkeys(["gpu-segment_sum-64", "gpu-unsorted_segment_sum-64"], measured)
+    text = report.markdown(results)
+    assert (
+        "8,000,000 x 64 into 800,000 | 1.00 | **0.500** | 3.00 | 0.75x | 0.8x Floor, missed" in text
+    )
+    assert "| 3.00x | 2x PyTorch, deterministic |" in text
+
+
 def test_kept_results_give_the_same_report(results, kept, capsys):
     assert main(["--from-json", kept]) == 0
     assert capsys.readouterr().out == report.markdown(results) + "\n"
@@ -83,7 +95,7 @@ def test_a_failure_of_sdops_sets_the_exit_status(results, tmp_path):
     ("arguments", "message"),
     [
         (["gama"], "no row's name starts with 'gama'"),
-        (["--libraries", "sdops,cupy"], "'cupy' is not one of"),
+        (["--libraries", "sdops,mlx"], "'mlx' is not one of"),
         (["--seconds", "nan"], "got nan"),
         (["--chart", "chart.gif"], "must end in .svg or .png"),
         (["--json", "nowhere/results.json"], "not a file in an existing folder"),
@@ -100,7 +112,7 @@ def test_bad_options(arguments, message, capsys):
 def test_each_row_can_be_chosen_alone():
     assert len(rows.ROWS) == sum(map(len, rows.TABLES.values()))
     for name, row in rows.ROWS.items():
-        assert rows.select([name]) == [row]
+        assert rows.select([name], gpu=row in rows.ON_GPU) == [row]
 
 
 def test_matrices_are_well_conditioned_and_need_pivoting():

@@ -18,8 +18,12 @@ LABELS = {
     "floor": "Floor",
     "numpy": "NumPy",
     "mkl_random": "mkl_random",
+    "cupy": "CuPy",
     "torch": "PyTorch",
+    "torch_deterministic": "PyTorch, deterministic",
     "tensorflow": "TensorFlow",
     "jax": "JAX",
 }
+ON_CPU = tuple(name for name in LABELS if name not in ("cupy", "torch_deterministic"))
+ON_GPU = ("sdops", "floor", "cupy", "torch", "torch_deterministic", "jax")
 PEERS = tuple(name for name in LABELS if name not in ("sdops", "floor"))

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from benchmarks import device
 from benchmarks.libraries import Idioms
 from benchmarks.rows import Array, Shape
 
@@ -19,8 +20,11 @@ _LEAST_BYTES = 1 << 20
 
 def _traffic(read: Sequence[Array] = (), copied: Sequence[Array] = (), written: int = 0) -> Idioms:
     """Read some arrays, copy others to fresh ones, and fill `written` fresh bytes."""
-    if sum(array.nbytes for array in (*read, *copied)) + written < _LEAST_BYTES:
+    moved = sum(array.nbytes for array in (*read, *copied, *copied)) + written
+    if moved < _LEAST_BYTES:
         return {}
+    if device.IS_GPU:
+        return {"copy": device.place(np.empty(moved // 2, np.uint8)).copy}
 
     def move(thread: int, copies: list[Array], filled: Array) -> None:
         def share(array: Array) -> Array:

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 import sdops
+from benchmarks import device
 from benchmarks.libraries import Idioms
 from benchmarks.rows import Array, Shape
 
@@ -12,8 +13,8 @@ _SEED = 7
 
 
 def _execute(op: str, *inputs: Any, **arguments: Any) -> Idioms:
-    given = [value for value in inputs if value is not None]
-    return {op: partial(sdops.execute, op, *given, **arguments)}
+    given = [device.place(value) for value in inputs if value is not None]
+    return {op: partial(sdops.execute, op, *given, **device.CHOICE, **arguments)}
 
 
 def gamma(size: int, dtype: str, alpha: Array) -> Idioms:

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from benchmarks import device
 from benchmarks.libraries import Idioms
 from benchmarks.rows import Array, Shape
 
@@ -14,16 +15,19 @@ VERSION = torch.__version__
 
 _SEED = 7
 torch.manual_seed(_SEED)
+if device.IS_GPU:
+    torch.set_default_device("cuda")
+_reseed = torch.cuda.manual_seed if device.IS_GPU else torch.default_generator.manual_seed
 warnings.filterwarnings("ignore", r"index_reduce\(\) is in beta")
 
 
 def gamma(size: int, dtype: str, alpha: Array) -> Idioms:
     # What distributions.Gamma calls, without its division by the rate.
-    return {"_standard_gamma": partial(torch._standard_gamma, torch.from_numpy(alpha).expand(size))}
+    return {"_standard_gamma": partial(torch._standard_gamma, torch.as_tensor(alpha).expand(size))}
 
 
 def poisson(size: int, dtype: str, rate: Array) -> Idioms:
-    return {"poisson": partial(torch.poisson, torch.from_numpy(rate).expand(size))}
+    return {"poisson": partial(torch.poisson, torch.as_tensor(rate).expand(size))}
 
 
 def normal(size: int, dtype: str) -> Idioms:
@@ -51,7 +55,7 @@ def bernoulli(size: int, dtype: str, p: Array) -> Idioms:
 
 
 def multinomial(logits: Array, draws: int) -> Idioms:
-    scores = torch.from_numpy(logits)
+    scores = torch.as_tensor(logits)
 
     def search() -> Any:
         totals = scores.softmax(1).cumsum_(1)
@@ -64,12 +68,12 @@ def multinomial(logits: Array, draws: int) -> Idioms:
 
 
 def shuffle(x: Array) -> Idioms:
-    values = torch.from_numpy(x)
+    values = torch.as_tensor(x)
     return {"randperm": lambda: values.index_select(0, torch.randperm(len(values)))}
 
 
 def dropout(x: Array, keep_prob: float, noise_shape: Shape | None) -> Idioms:
-    values = torch.from_numpy(x)
+    values = torch.as_tensor(x)
 
     def masked() -> Any:
         mask = torch.rand(noise_shape or x.shape).lt_(keep_prob).to(values.dtype).div_(keep_prob)
@@ -82,7 +86,7 @@ def dropout(x: Array, keep_prob: float, noise_shape: Shape | None) -> Idioms:
 
 def dropout_bp(x: Array, keep_prob: float, noise_shape: Shape | None) -> Idioms:
     def from_seed(call: Callable[[], Any]) -> Any:
-        torch.default_generator.manual_seed(_SEED)
+        _reseed(_SEED)
         return call()
 
     forward = dropout(x, keep_prob, noise_shape)
@@ -90,7 +94,7 @@ def dropout_bp(x: Array, keep_prob: float, noise_shape: Shape | None) -> Idioms:
 
 
 def _reductions(reduction: str, data: Any, ids: Array, count: int, is_sorted: bool) -> Idioms:
-    index = torch.from_numpy(ids).long()
+    index = torch.as_tensor(ids).long()
     spread = index.view(-1, *[1] * (data.ndim - 1)).expand_as(data)
     start = {"prod": 1, "max": -torch.inf}.get(reduction, 0)
     empty = partial(torch.full, (count, *data.shape[1:]), start, dtype=data.dtype)
@@ -116,13 +120,13 @@ def _reductions(reduction: str, data: Any, ids: Array, count: int, is_sorted: bo
 
 
 def segment(reduction: str, data: Array, ids: Array, count: int, is_sorted: bool) -> Idioms:
-    return _reductions(reduction, torch.from_numpy(data), ids, count, is_sorted)
+    return _reductions(reduction, torch.as_tensor(data), ids, count, is_sorted)
 
 
 def segment_bp(
     reduction: str, data: Array, ids: Array, count: int, is_sorted: bool, grad: Array
 ) -> Idioms:
-    leaf, upstream = torch.from_numpy(data).requires_grad_(), torch.from_numpy(grad)
+    leaf, upstream = torch.as_tensor(data).requires_grad_(), torch.as_tensor(grad)
     return {
         name: partial(torch.autograd.grad, forward(), leaf, upstream, retain_graph=True)
         for name, forward in _reductions(reduction, leaf, ids, count, is_sorted).items()
@@ -130,12 +134,12 @@ def segment_bp(
 
 
 def inverse(x: Array) -> Idioms:
-    return {"inv": partial(torch.linalg.inv, torch.from_numpy(x))}
+    return {"inv": partial(torch.linalg.inv, torch.as_tensor(x))}
 
 
 def lu(x: Array) -> Idioms:
-    return {"lu_factor": partial(torch.linalg.lu_factor, torch.from_numpy(x))}
+    return {"lu_factor": partial(torch.linalg.lu_factor, torch.as_tensor(x))}
 
 
 def determinant(x: Array) -> Idioms:
-    return {"det": partial(torch.linalg.det, torch.from_numpy(x))}
+    return {"det": partial(torch.linalg.det, torch.as_tensor(x))}

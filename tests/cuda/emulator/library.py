@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import time
 import warnings
 from types import ModuleType, SimpleNamespace
 
@@ -55,6 +56,14 @@ def lu_factor(a_t, dtype):
     return factors, swaps + 1, faults
 
 
+class Event:
+    def record(self):
+        self.time = time.perf_counter()
+
+    def synchronize(self):
+        pass
+
+
 def stand_in():
     decomposition = cupy.linalg._decomposition
     device = SimpleNamespace(compute_capability="host", attributes={"MultiProcessorCount": 1})
@@ -80,6 +89,8 @@ def stand_in():
             cupy.cuda,
             Module=kernels.Module,
             Device=lambda: device,
+            Event=Event,
+            get_elapsed_time=lambda start, end: 1000 * (end.time - start.time),
             Stream=lambda non_blocking: contextlib.nullcontext(),
             get_current_stream=lambda: SimpleNamespace(synchronize=lambda: None),
             compiler=Namespace(compiler, compile_using_nvrtc=kernels.compile_using_nvrtc),
