@@ -7,12 +7,10 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from sdops.core.arrays import Array
 from sdops.core.errors import GraphError, UnsupportedError
 from sdops.core.schemas import Message
-from sdops.core.spec import Spec
-from sdops.graph.dataflow import Node, Ref, StoredVariable
+from sdops.graph.dataflow import Node, Ref
+from sdops.importers.scopes import Definition as Definition
 from sdops.importers.tensorflow.tensors import read_dtype, read_shape, read_tensor
 
-# What a name in a Dataflow stands for: a call, a constant, an input or a variable.
-Definition: TypeAlias = Node | Array | Spec | StoredVariable
 Kind: TypeAlias = Literal["bool", "int", "ints", "float", "string", "dtype", "shape", "tensor"]
 
 REQUIRED: Any = object()

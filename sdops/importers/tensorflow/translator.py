@@ -8,6 +8,7 @@ import numpy as np
 
 from sdops.core.errors import GraphError, UnsupportedError, raise_within
 from sdops.graph.dataflow import MAX_NESTING, Node, Ref
+from sdops.importers.scopes import Scope, close
 from sdops.importers.tensorflow import mappings  # noqa: F401 (fills the table)
 from sdops.importers.tensorflow.functions import MAX_INLINED_NODES, Callee, Library, substituted
 from sdops.importers.tensorflow.mappings.structure import to_bool
@@ -22,7 +23,6 @@ from sdops.importers.tensorflow.operations import (
     place,
 )
 from sdops.importers.tensorflow.refusals import refusal_of
-from sdops.importers.tensorflow.scopes import Scope, close
 from sdops.importers.tensorflow.sites import Assembly, Bound, Context, Site
 from sdops.importers.tensorflow.source import Definition, SourceNode
 from sdops.importers.tensorflow.table import MAPPINGS, call

@@ -5,14 +5,18 @@ tensors. Closing a scope turns those into explicit operands.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TypeAlias
 
 import numpy as np
 
+from sdops.core.arrays import Array
 from sdops.core.spec import UNKNOWN, Spec
 from sdops.graph.dataflow import Dataflow, Node, Ref, StoredVariable, dependency_order
-from sdops.importers.tensorflow.source import Definition
+
+# What a name in a Dataflow stands for: a call, a constant, an input or a variable.
+Definition: TypeAlias = Node | Array | Spec | StoredVariable
 
 
 class Names:
@@ -65,6 +69,13 @@ class Scope:
         )
 
 
+def rewired(node: Node, source: Callable[[Ref], Ref]) -> Node:
+    """The node reading `source(ref)` wherever it read `ref`."""
+    inputs = tuple(None if ref is None else source(ref) for ref in node.inputs)
+    keyword_inputs = {name: source(ref) for name, ref in node.keyword_inputs.items()}
+    return replace(node, inputs=inputs, keyword_inputs=keyword_inputs)
+
+
 def close(scopes: Sequence[Scope]) -> tuple[list[Dataflow], list[Ref]]:
     """The graphs of one node, and the outer tensors that they all take after their parameters."""
     for scope in scopes:
@@ -74,17 +85,12 @@ def close(scopes: Sequence[Scope]) -> tuple[list[Dataflow], list[Ref]]:
     def inner(ref: Ref) -> Ref:
         return captured.get(ref, ref)
 
-    def rewired(node: Node) -> Node:
-        inputs = tuple(None if ref is None else inner(ref) for ref in node.inputs)
-        keyword_inputs = {name: inner(ref) for name, ref in node.keyword_inputs.items()}
-        return replace(node, inputs=inputs, keyword_inputs=keyword_inputs)
-
     def closed(scope: Scope) -> Dataflow:
         defined = scope.definitions.items()
         return Dataflow(
             inputs=dict.fromkeys([*scope.parameters, *map(str, captured)], UNKNOWN),
             constants={name: each for name, each in defined if isinstance(each, np.ndarray)},
-            nodes={name: rewired(each) for name, each in defined if isinstance(each, Node)},
+            nodes={name: rewired(each, inner) for name, each in defined if isinstance(each, Node)},
             outputs={str(position): inner(ref) for position, ref in enumerate(scope.results)},
             effects=tuple(scope.effects),
         )
