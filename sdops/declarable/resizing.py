@@ -112,7 +112,8 @@ def resize(
     """`x` resampled to `size`, or to its size times `scales`, rounded down, along `axes`.
 
     By default the axes are all, if there is an entry for each, and otherwise those just before the
-    last, as in [batch, height, width, channels]. With n inputs and a scale of s, output i samples:
+    last, as in [batch, height, width, channels]. Given both, `size` counts the samples and `scales`
+    place them. With n inputs and a scale of s, output i samples:
 
     - "half_pixel": (i + 0.5) / s - 0.5. "half_pixel_symmetric" also centres what rounding the size
       down leaves out; "half_pixel_or_first" takes a lone output from the first input.
@@ -125,12 +126,14 @@ def resize(
     edge or, with `exclude_outside`, count for nothing. `dtype` is by default that of `x`, but
     float32 if integers are blended; to an integer, results round and saturate.
     """
-    if size is not None and scales is None:
+    if size is not None:
         sizes = shapes.shape_value("size", size)
-    elif size is None and scales is not None:
+        if scales is not None:
+            _finite("scales", scales, None if sizes is None else len(sizes), positive=True)
+    elif scales is not None:
         sizes = _scaled(x, scales, axes)
     else:
-        raise InvalidValueError("give either size or scales")
+        raise InvalidValueError("give size or scales")
     if region is not None and (coordinates != "align_corners" or method == "area"):
         raise InvalidValueError("region needs coordinates 'align_corners' and a method but 'area'")
     if not math.isfinite(cubic_coefficient):
@@ -169,7 +172,7 @@ def _resize(
     x: Array,
     size: Array | None,
     *,
-    scales: Array,
+    scales: Any,
     region: Array | None,
     axes: tuple[int, ...] | None,
     method: Literal["nearest", "area", Filter],
@@ -183,7 +186,7 @@ def _resize(
     **filtering: Any,
 ) -> Any:
     def taps_for(at: int, old: int, new: int) -> Taps:
-        exact = old * float(scales[at]) if size is None else new
+        exact = new if scales is None else old * float(scales[at])
         if method == "area":
             return area_taps(np.arange(new + 1) * old / exact, old)
         positions, outside = _positions(old, new, exact, coordinates), None

@@ -57,15 +57,20 @@ def _unchanged(*arrays: Array) -> tuple[Array, ...]:
 
 
 @declare(i_args=["*shape"])
-def reshape(x: Spec, shape: IntValue) -> Spec:
+def reshape(x: Spec, shape: IntValue, *, copy_zeros: bool = False) -> Spec:
     """The elements of `x`, in row-major order, in a new shape. One size may be -1, for the rest.
 
     If another size is 0, the rest is worked out without the zeros of either shape, so that an
-    empty batch [0, 2, 3] flattens by [0, -1] to [0, 6].
+    empty batch [0, 2, 3] flattens by [0, -1] to [0, 6]. With `copy_zeros`, a 0 stands for the size
+    that `x` has on that axis.
     """
     sizes = shapes.vector_value("shape", as_vector(shape))
     if sizes is None or shape.value is None:
         return Spec(sizes, x.dtype)
+    if copy_zeros:
+        sizes = _zeros_copied(sizes, x.shape)
+        if None in sizes:
+            return Spec([None if size == -1 else size for size in sizes], x.dtype)
     given = [size for size in sizes if size is not None and size >= 0]
     if len(sizes) - len(given) > (-1 in sizes):
         raise InvalidValueError(f"shape may have one -1 and no other negative, got {list(sizes)}")
@@ -77,6 +82,16 @@ def reshape(x: Spec, shape: IntValue) -> Spec:
     if None not in (before, after) and before != after:
         raise InvalidValueError(f"cannot reshape {format_shape(x.shape)} to {list(sizes)}")
     return Spec(result, x.dtype)
+
+
+def _zeros_copied(sizes: tuple[Size, ...], old: Shape) -> tuple[Size, ...]:
+    if old is not None and 0 in sizes[len(old) :]:
+        raise InvalidValueError(
+            f"shape {list(sizes)} copies an axis that {format_shape(old)} lacks"
+        )
+    return tuple(
+        size if size != 0 else None if old is None else old[axis] for axis, size in enumerate(sizes)
+    )
 
 
 @declare(i_args=["axis"])
@@ -110,7 +125,7 @@ def squeeze(x: Spec, axes: IntValue | None = None) -> Spec:
 @reshape.body
 @expand_dims.body
 @squeeze.body
-def _reshaped(x: Array, operand: Array | None, *, result: Any) -> Array:
+def _reshaped(x: Array, operand: Array | None, *, result: Any, **_: bool) -> Array:
     reshaped: Array = x.reshape(result.shape)
     return reshaped
 

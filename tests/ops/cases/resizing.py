@@ -82,8 +82,8 @@ def resize(x, size=None, scales=None, region=None, axes=None, method="linear", *
     y, inside = x.astype(float), np.ones(x.shape)
     for entry, axis in enumerate(axes):
         n = x.shape[axis]
-        scale = Fraction(float(scales[entry])) if size is None else Fraction(int(size[entry]), n)
-        new, rows, within = math.floor(n * scale), [], []
+        scale = Fraction(int(size[entry]), n) if scales is None else Fraction(float(scales[entry]))
+        new, rows, within = math.floor(n * scale) if size is None else int(size[entry]), [], []
         for i in range(new):
             at = position(i, n, new, scale, coordinates)
             if region is not None:
@@ -120,6 +120,7 @@ def resize_samples(make):
     for coordinates in ("half_pixel_symmetric", "align_corners", "asymmetric"):
         yield Call(x, scales=np.float32([1.625, 0.625]), axes=(-2, 1), coordinates=coordinates)
     yield Call(x, np.array([1, 3]), coordinates="half_pixel_or_first")
+    yield Call(x, np.array([12, 3]), scales=np.float32([1.625, 0.625]))
     for rounding, coordinates in itertools.product(ROUNDINGS, ("half_pixel", "asymmetric")):
         yield Call(
             make(4, 3),
@@ -203,8 +204,8 @@ CASES = [
         dtypes=DTYPES,
         tolerance=2,
         errors=[
-            (Call(X), "give either size or scales"),
-            (Call(X, [2], scales=[2.0]), "give either size or scales"),
+            (Call(X), "give size or scales"),
+            (Call(X, [2], scales=[2.0, 2.0]), "scales must have 1 entries, got 2"),
             (Call(X, [2, -1]), "size has a negative size"),
             (Call(X, [1] * 5), "cannot resize 5 axes of x, which has rank 4"),
             (Call(X, [2, 2], axes=[1]), "axes must have 2 entries"),

@@ -21,9 +21,13 @@ def reshape_samples(make):
     yield Call(make(0, 3), [-1, 6])
     yield Call(make(0, 3), [5, 0])
     yield Call(make(0, 2, 3), [0, -1])
+    yield Call(make(2, 3, 4), np.array([0, -1]), copy_zeros=True)
+    yield Call(make(2, 3, 4), np.array([-1, 0, 2, 2]), copy_zeros=True)
 
 
-def reshape(x, shape):
+def reshape(x, shape, copy_zeros=False):
+    if copy_zeros:
+        return x.reshape([size or x.shape[axis] for axis, size in enumerate(shape)])
     return x.reshape(0, 6) if np.array_equal(shape, [0, -1]) else x.reshape(shape)
 
 
@@ -109,6 +113,7 @@ CASES = [
         errors=[
             (Call(X, [4, -1]), r"cannot reshape \[2, 3\] to \[4, -1\]"),
             (Call(X, [0, -1]), r"cannot reshape \[2, 3\] to \[0, -1\]"),
+            (Call(X, [2, 3, 0], copy_zeros=True), r"copies an axis that \[2, 3\] lacks"),
             (Call(X, [-1, -1]), "one -1"),
             (Call(X, [-2, 3]), "no other negative"),
             (Call(X, [[2, 3]]), "shape must have rank 1"),
