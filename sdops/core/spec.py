@@ -80,7 +80,7 @@ class Spec:
         return None if self.shape is None else len(self.shape)
 
     def without_value(self) -> "Spec":
-        return self if self.value is None else Spec(self.shape, self.dtype)
+        return self if self.value is None else type(self)(self.shape, self.dtype)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Spec) and self._facts() == other._facts()

@@ -37,6 +37,7 @@ def widened(function: Body) -> Body:
         wide = [None if each is None else widen(each) for each in inputs]
         return xp.asarray(function(*wide, xp=xp, **arguments)).astype(result.dtype, copy=False)
 
+    body.__dict__["unwidened"] = function  # A plan that knows the dtypes calls this directly.
     return body
 
 

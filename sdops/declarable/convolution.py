@@ -11,17 +11,14 @@ from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Size, Spec, compatible, format_shape
+from sdops.core.windows import Padding, Sizes, Window, per_axis
 from sdops.declarable._elementwise import widen, widened
 from sdops.declarable._windows import (
-    Padding,
-    Sizes,
-    Window,
     blocks,
     from_channels_last,
     interior,
     join_shape,
     padded_zeros,
-    per_axis,
     split_shape,
     to_channels_last,
     window_view,

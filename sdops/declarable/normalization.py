@@ -7,9 +7,10 @@ from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Spec, compatible
+from sdops.core.windows import Window
 from sdops.declarable._elementwise import widen, widened
 from sdops.declarable._operands import distinct_axes
-from sdops.declarable._windows import Window, reduce_windows
+from sdops.declarable._windows import reduce_windows
 from sdops.registry.annotations import Float, Input
 from sdops.registry.catalog import declare
 

@@ -8,19 +8,10 @@ from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Spec, format_shape
+from sdops.core.windows import Padding, Sizes, Slide, Window, per_axis
 from sdops.declarable._elementwise import widen, widened
 from sdops.declarable._operands import INDEX_DTYPES, as_vector
-from sdops.declarable._windows import (
-    Padding,
-    Sizes,
-    Slide,
-    Window,
-    along,
-    per_axis,
-    reduce_windows,
-    resized,
-    with_window_doc,
-)
+from sdops.declarable._windows import along, reduce_windows, resized, with_window_doc
 from sdops.registry.annotations import Float, IntValue, Real
 from sdops.registry.catalog import declare
 

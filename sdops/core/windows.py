@@ -1,0 +1,155 @@
+"""Where sliding windows fall, in any number of axes."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple, TypeAlias, TypeVar, cast
+
+from sdops.core.errors import InvalidValueError
+from sdops.core.spec import Size
+
+Padding: TypeAlias = Literal["valid", "same", "same_lower"]
+Sizes: TypeAlias = tuple[Size, ...]
+_Entry = TypeVar("_Entry", int, Size)
+
+
+class Slide(NamedTuple):
+    """How `windows` windows of `kernel` taps fall along an axis of `size` elements."""
+
+    size: int
+    kernel: int
+    stride: int
+    dilation: int
+    before: int
+    after: int
+    windows: int
+
+    @property
+    def is_identity(self) -> bool:
+        return self.kernel == self.stride == 1 and self.before == self.after == 0
+
+    @property
+    def padded_size(self) -> int:
+        """From the start of the padding to the end of the last window or of the array."""
+        reach = (self.windows - 1) * self.stride + (self.kernel - 1) * self.dilation + 1
+        return max(reach, self.before + self.size)
+
+    def taps(self) -> Iterator[tuple[int, slice, slice]]:
+        """Each tap that meets the array, the windows in which it does, and what it meets."""
+        offsets = (self.before, self.stride, self.windows, self.dilation, self.kernel)
+        return _meetings(self.size, *offsets)
+
+    def spans(self) -> Iterator[tuple[int, slice, slice]]:
+        """Each window that meets the array, the taps that do, and what they meet."""
+        offsets = (self.before, self.dilation, self.kernel, self.stride, self.windows)
+        return _meetings(self.size, *offsets)
+
+
+def _meetings(
+    size: int, before: int, inner_step: int, inners: int, outer_step: int, outers: int
+) -> Iterator[tuple[int, slice, slice]]:
+    """For each outer, the inners with outer * outer_step + inner * inner_step - before in range."""
+    lowest = max(0, -(((inners - 1) * inner_step - before) // outer_step))
+    for outer in range(lowest, min(outers, (size - 1 + before) // outer_step + 1)):
+        offset = outer * outer_step - before
+        first = max(0, -(offset // inner_step))
+        last = min(inners - 1, (size - 1 - offset) // inner_step)
+        if first <= last:
+            met = slice(offset + first * inner_step, offset + last * inner_step + 1, inner_step)
+            yield outer, slice(first, last + 1), met
+
+
+def per_axis(name: str, values: Sequence[_Entry], rank: int, least: int = 1) -> tuple[_Entry, ...]:
+    if len(values) not in (1, rank):
+        raise InvalidValueError(
+            f"{name} must have one entry or one for each of {rank} axes, got {list(values)}"
+        )
+    if any(each is not None and each < least for each in values):
+        raise InvalidValueError(f"{name} must be at least {least}, got {list(values)}")
+    return tuple(values) * rank if len(values) == 1 else tuple(values)
+
+
+class Window:
+    """A window's checked geometry. The kernel and strides may be partly unknown."""
+
+    def __init__(
+        self,
+        kernel: Sizes,
+        strides: Sizes,
+        dilations: tuple[int, ...],
+        padding: Padding,
+        pads: tuple[int, ...],
+        ceil_mode: bool = False,
+    ) -> None:
+        rank = len(kernel)
+        self.kernel = per_axis("the kernel's sizes", kernel, rank)
+        self.strides = per_axis("strides", strides, rank)
+        self.dilations = per_axis("dilations", dilations, rank)
+        self.padding = padding
+        self.ceil_mode = ceil_mode
+        if len(pads) not in (1, rank, 2 * rank) or min(pads) < 0:
+            raise InvalidValueError(
+                f"pads must be 1, {rank} or {2 * rank} numbers, none negative, got {list(pads)}"
+            )
+        if padding != "valid" and any(pads):
+            raise InvalidValueError(f"padding {padding!r} takes no pads, got {list(pads)}")
+        if len(pads) == 2 * rank:
+            self.pads = tuple(zip(pads[::2], pads[1::2], strict=True))
+        else:
+            self.pads = tuple((each, each) for each in per_axis("pads", pads, rank, least=0))
+
+    def counts(self, sizes: Sizes) -> Sizes:
+        """The number of windows along each axis, as far as it is known."""
+        return tuple(self._count(axis, size) for axis, size in enumerate(sizes))
+
+    def slides(self, sizes: Sequence[int]) -> tuple[Slide, ...]:
+        return tuple(self._slide(axis, size) for axis, size in enumerate(sizes))
+
+    def covered(self, counts: Sizes, extra: tuple[int, ...]) -> Sizes:
+        """The sizes that have these numbers of windows, with `extra` elements left over."""
+        sizes: list[Size] = []
+        for axis, count in enumerate(counts):
+            stride, extent = self.strides[axis], self._extent(axis)
+            if count is None or stride is None or (extent is None and self.padding == "valid"):
+                sizes.append(None)
+            elif extent is None or self.padding != "valid":
+                sizes.append(count * stride)
+            else:
+                size = (count - 1) * stride + extent + extra[axis] - sum(self.pads[axis])
+                if size < 0 and count:
+                    raise InvalidValueError(f"pads {list(self.pads[axis])} leave a size of {size}")
+                sizes.append(max(size, 0))
+        return tuple(sizes)
+
+    def _extent(self, axis: int) -> Size:
+        kernel = self.kernel[axis]
+        return None if kernel is None else (kernel - 1) * self.dilations[axis] + 1
+
+    def _count(self, axis: int, size: Size) -> Size:
+        stride, extent = self.strides[axis], self._extent(axis)
+        if size is None or stride is None:
+            return None
+        if self.padding != "valid":
+            return -(-size // stride)
+        if extent is None:
+            return None
+        before, after = self.pads[axis]
+        room = before + size + after - extent
+        # A near miss gives no windows: a stream's chunk may just be too short.
+        if room <= -2 * stride:
+            raise InvalidValueError(
+                f"a window that spans {extent} does not fit an axis of size {size}"
+                + (f" with pads {[before, after]}" if before or after else "")
+            )
+        count = room // stride + 1
+        if self.ceil_mode and room % stride and count * stride < before + size:
+            count += 1
+        return max(count, 0)
+
+    def _slide(self, axis: int, size: int) -> Slide:
+        known = (self.kernel[axis], self.strides[axis], self._extent(axis), self._count(axis, size))
+        kernel, stride, extent, count = cast(tuple[int, int, int, int], known)
+        before, after = self.pads[axis]
+        if self.padding != "valid":
+            total = max((count - 1) * stride + extent - size, 0)
+            before = (total + (self.padding == "same_lower")) // 2
+            after = total - before
+        return Slide(size, kernel, stride, self.dilations[axis], before, after, count)
