@@ -8,7 +8,7 @@ from sdops import ops
 from sdops.core.errors import SdopsError
 from sdops.core.spec import Spec
 from sdops.helpers.cpu.pool import get_num_threads, set_num_threads
-from sdops.models import Graph, GraphBuilder, load
+from sdops.models import Graph, GraphBuilder, grad, load
 from sdops.registry.annotations import Input
 from sdops.registry.calls import describe, execute, infer, list_ops
 from sdops.registry.catalog import declare, helper
@@ -25,6 +25,7 @@ __all__ = [
     "describe",
     "execute",
     "get_num_threads",
+    "grad",
     "helper",
     "infer",
     "list_ops",

@@ -1,9 +1,10 @@
 """Graphs as users hold them: loaded or built, then run or saved."""
 
+import reprlib
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
-from sdops.core.errors import InvalidTypeError, raise_within
+from sdops.core.errors import InvalidTypeError, InvalidValueError, raise_within
 from sdops.core.files import PathLike, as_path, atomic_writer
 from sdops.core.spec import Spec
 from sdops.core.subgraph import Subgraph
@@ -11,6 +12,7 @@ from sdops.executor.session import Session
 from sdops.graph import file
 from sdops.graph.builder import DataflowBuilder, Tensor
 from sdops.graph.dataflow import Dataflow
+from sdops.graph.gradients import differentiate
 from sdops.importers import read_model
 from sdops.registry.arguments import as_seed
 
@@ -99,3 +101,44 @@ def load(path: PathLike, *, signature: str | None = None) -> Graph:
     default one; inputs and outputs then go by that signature's names.
     """
     return Graph(read_model(as_path(path), signature).dataflow)
+
+
+_Names: TypeAlias = str | Tensor | Iterable[str | Tensor]
+
+
+def grad(
+    graph: Graph,
+    output: _Names | None = None,
+    wrt: _Names | None = None,
+    *,
+    upstream: str | Iterable[str] | None = None,
+    prefix: str = "grad/",
+) -> Graph:
+    """A graph that computes `output` and its gradients: that for "w" is named "grad/w".
+
+    `output` is by default the graph's only one. `wrt` names float inputs, variables, constants or
+    other tensors, by default the float inputs and variables that `output` is computed from.
+
+    An output that is not a scalar is summed, and so are several. With `upstream`, the new graph has
+    an input of that name for each output, which weights the sum.
+    """
+    if not isinstance(graph, Graph):
+        raise InvalidTypeError(f"grad takes a Graph, got {type(graph).__name__}")
+    if not isinstance(prefix, str):
+        raise InvalidTypeError(f"prefix is a string, got {prefix!r}")
+    dataflow, outputs = graph._session.snapshot(), graph._session.default_outputs
+    if output is not None:
+        outputs = {name: dataflow.resolve(name) for name in _names("output", output)}
+    elif len(outputs) != 1:
+        raise InvalidValueError(f"name the output to differentiate; the graph has {list(outputs)}")
+    targets = None if wrt is None else _names("wrt", wrt)
+    weights = None if upstream is None else _names("upstream", upstream)
+    return Graph(differentiate(dataflow, outputs, targets, weights, prefix))
+
+
+def _names(role: str, given: _Names) -> list[str]:
+    several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    names = [each.name if isinstance(each, Tensor) else each for each in several]
+    if not names or not all(isinstance(each, str) for each in names):
+        raise InvalidTypeError(f"{role} is a name or a list of names, got {reprlib.repr(given)}")
+    return names

@@ -9,6 +9,7 @@ from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.spec import Spec
+from sdops.declarable._gradients import Rule, no_gradient, pointwise
 from sdops.registry.annotations import Input
 from sdops.registry.catalog import declare
 from sdops.registry.op import Op
@@ -59,12 +60,13 @@ def elementwise(
     gives: str | Callable[[DType], DType] | None = None,
     widens: bool = True,
     on_host: bool = False,
+    gradient: Rule | None = None,
 ) -> Callable[[Body], Op]:
     """Decorator: declare `function(*inputs, xp)` as an op on inputs of one dtype, which broadcast.
 
     The inputs take the names of the function's parameters. The op `gives` their dtype unless told
     another, or a rule for one. Unless it `widens`, the function gets 16-bit floats as they are.
-    `on_host` is for a function that CuPy lacks.
+    `on_host` is for a function that CuPy lacks. `gradient` is a rule as `pointwise` takes it.
     """
     hint = Annotated[Spec, Input(allowed)]
 
@@ -80,6 +82,8 @@ def elementwise(
         shape_function.__module__ = function.__module__
         op = declare(name, synonyms=synonyms, doc=function.__doc__)(shape_function)
         (op.host_body if on_host else op.body)(widened(function) if widens else function)
+        if gradient is not None:
+            op.gradient(gradient if gradient is no_gradient else pointwise(gradient))
         return op
 
     return register

@@ -1,18 +1,55 @@
 """Activation functions. NaN stays NaN in all of them."""
 
+import inspect
 import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from sdops.core import shapes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import FLOATS, REALS
 from sdops.core.spec import Spec
-from sdops.declarable._elementwise import INEXACT, special, unary, widened
+from sdops.declarable._elementwise import INEXACT, Body, special, unary, widened
+from sdops.declarable._gradients import Emit, Tensor, require_upstream
 from sdops.registry.annotations import Float
 from sdops.registry.catalog import declare
+from sdops.registry.op import Op
 
 SELU_ALPHA = 1.6732632423543772
 SELU_SCALE = 1.0507009873554805
+_RATIONAL_SCALE, _RATIONAL_QUARTIC = 1.7159, 1.41645
+# Past this the rational function is flat in float64, and its powers still fit float32.
+_RATIONAL_FLAT = 1e9
+
+
+def _backward(
+    forward: Op, *, synonyms: Sequence[str] = (), t_args: Sequence[str] = ()
+) -> Callable[[Body], Op]:
+    """Decorator: declare `function(x, grad, xp)` as the `_bp` of an op, and as its gradient.
+
+    It takes the forward op's arguments too, and its docstring says what the slope is.
+    """
+
+    def register(function: Body) -> Op:
+        def shape_function(x: Spec, grad: Spec, **arguments: Any) -> Spec:
+            forward.shape_function(x, **arguments)
+            return Spec(require_upstream(grad, x.shape), x.dtype)
+
+        _, *arguments = inspect.signature(forward.shape_function).parameters.values()
+        *inputs, _ = inspect.signature(shape_function).parameters.values()
+        shape_function.__dict__["__signature__"] = inspect.Signature([*inputs, *arguments])
+        hints = forward.shape_function.__annotations__
+        shape_function.__annotations__ = {**hints, "x": Float, "grad": Float}
+        name = f"{forward.name}_bp"
+        doc = f"`grad` times the slope of `{forward.name}` at its input `x`: {function.__doc__}"
+        backward = declare(name, doc=doc, synonyms=synonyms, t_args=t_args)(shape_function)
+        backward.body(widened(function))
+        forward.gradient(lambda op, grad, x, **arguments: op(name, x, grad, **arguments))
+        return backward
+
+    return register
+
+
 GELU_SLOPE = math.sqrt(2 / math.pi)
 GELU_CUBIC = 0.044715
 
@@ -23,10 +60,22 @@ def relu(x: Array, xp: Any) -> Any:
     return xp.maximum(x, 0)
 
 
+@_backward(relu)
+def relu_bp(x: Array, grad: Array, xp: Any) -> Any:
+    """1 where x is positive, and 0 elsewhere."""
+    return xp.where(x > 0, grad, 0)
+
+
 @unary("relu6", REALS)
 def relu6(x: Array, xp: Any) -> Any:
     """`min(max(x, 0), 6)`."""
     return xp.minimum(xp.maximum(x, 0), 6)
+
+
+@_backward(relu6)
+def relu6_bp(x: Array, grad: Array, xp: Any) -> Any:
+    """1 strictly between 0 and 6, and 0 elsewhere."""
+    return xp.where((x > 0) & (x < 6), grad, 0)
 
 
 @declare(synonyms=["leaky_relu"], t_args=["alpha"])
@@ -41,6 +90,12 @@ def _lrelu(x: Array, *, alpha: float, xp: Any) -> Any:
     return xp.where(x > 0, x, alpha * x)
 
 
+@_backward(lrelu, t_args=["alpha"])
+def lrelu_bp(x: Array, grad: Array, *, alpha: float, xp: Any) -> Any:
+    """1 where x is positive, and `alpha` elsewhere."""
+    return xp.where(x > 0, grad, alpha * grad)
+
+
 @declare(t_args=["alpha"])
 def elu(x: Float, *, alpha: float = 1.0) -> Spec:
     """`x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
@@ -52,6 +107,12 @@ def _elu(x: Array, *, alpha: float, xp: Any) -> Any:
 
 
 elu.body(widened(_elu))
+
+
+@_backward(elu, t_args=["alpha"])
+def elu_bp(x: Array, grad: Array, *, alpha: float, xp: Any) -> Any:
+    """1 where x is 0 or more, and `alpha * exp(x)` elsewhere."""
+    return grad * xp.where(x >= 0, 1, alpha * xp.exp(x))
 
 
 @unary("selu", FLOATS)
@@ -77,6 +138,12 @@ def _gelu(x: Array, *, approximate: bool, xp: Any) -> Any:
     return x * (special().erfc(x * -math.sqrt(0.5)) / 2)
 
 
+@_backward(selu)
+def selu_bp(x: Array, grad: Array, xp: Any) -> Any:
+    """1.0507... times that of `elu`."""
+    return grad * SELU_SCALE * xp.where(x >= 0, 1, SELU_ALPHA * xp.exp(x))
+
+
 def logistic(x: Array, xp: Any) -> Any:
     return 1 / (1 + xp.exp(-x))
 
@@ -87,10 +154,45 @@ def sigmoid(x: Array, xp: Any) -> Any:
     return logistic(x, xp)
 
 
+def _logistic_slope(x: Array, xp: Any) -> Any:
+    """Not as `y * (1 - y)`, which is 0 once y rounds to 1."""
+    tail = xp.exp(-xp.abs(x))
+    return tail / xp.square(1 + tail)
+
+
+@_backward(sigmoid)
+def sigmoid_bp(x: Array, grad: Array, xp: Any) -> Any:
+    """`sigmoid(x) * (1 - sigmoid(x))`."""
+    return grad * _logistic_slope(x, xp)
+
+
+@declare
+def sigmoid_grad(grad: Float, y: Float) -> Spec:
+    """`grad * y * (1 - y)`: the gradient of `sigmoid`, from its output `y`."""
+    return Spec(require_upstream(grad, y.shape), y.dtype)
+
+
+@sigmoid_grad.body
+@widened
+def _sigmoid_grad(grad: Array, y: Array, xp: Any) -> Any:
+    return grad * y * (1 - y)
+
+
+sigmoid_grad.gradient(
+    lambda op, outer, grad, y: (op("sigmoid_grad", outer, y), outer * grad * (1 - 2 * y))
+)
+
+
 @unary("tanh", INEXACT)
 def tanh(x: Array, xp: Any) -> Any:
     """The hyperbolic tangent of x."""
     return xp.tanh(x)
+
+
+@_backward(tanh)
+def tanh_bp(x: Array, grad: Array, xp: Any) -> Any:
+    """`1 - tanh(x)**2`."""
+    return grad * (4 * _logistic_slope(2 * x, xp))
 
 
 @unary("softplus", FLOATS)
@@ -99,10 +201,83 @@ def softplus(x: Array, xp: Any) -> Any:
     return xp.maximum(x, 0) + xp.log1p(xp.exp(-xp.abs(x)))
 
 
+@_backward(softplus, synonyms=["SoftplusGrad"])
+def softplus_bp(x: Array, grad: Array, xp: Any) -> Any:
+    """`sigmoid(x)`."""
+    return grad * logistic(x, xp)
+
+
 @unary("softsign", FLOATS)
 def softsign(x: Array, xp: Any) -> Any:
     """`x / (1 + abs(x))`."""
     return x / (1 + xp.abs(x))
+
+
+@_backward(softsign, synonyms=["SoftsignGrad"])
+def softsign_bp(x: Array, grad: Array, xp: Any) -> Any:
+    """`1 / (1 + abs(x))**2`."""
+    return grad / xp.square(1 + xp.abs(x))
+
+
+@unary("hardsigmoid", FLOATS)
+def hardsigmoid(x: Array, xp: Any) -> Any:
+    """`clip(0.2 * x + 0.5, 0, 1)`. PyTorch and Keras 3 have a slope of 1/6 instead."""
+    return xp.minimum(xp.maximum(0.2 * x + 0.5, 0), 1)
+
+
+@_backward(hardsigmoid)
+def hardsigmoid_bp(x: Array, grad: Array, xp: Any) -> Any:
+    """0.2 from -2.5 to 2.5, ends included, and 0 elsewhere."""
+    return xp.where(xp.abs(x) <= 2.5, 0.2 * grad, 0)
+
+
+@unary("hardtanh", FLOATS)
+def hardtanh(x: Array, xp: Any) -> Any:
+    """`clip(x, -1, 1)`."""
+    return xp.minimum(xp.maximum(x, -1), 1)
+
+
+@_backward(hardtanh)
+def hardtanh_bp(x: Array, grad: Array, xp: Any) -> Any:
+    """1 from -1 to 1, ends included, and 0 elsewhere."""
+    return xp.where(xp.abs(x) <= 1, grad, 0)
+
+
+def _rational_terms(x: Array, xp: Any) -> tuple[Any, Any]:
+    """a, and A - 1, which keeps its precision near 0."""
+    a = xp.minimum(xp.abs(x) * (2 / 3), _RATIONAL_FLAT)
+    return a, a * (1 + a * (1 + _RATIONAL_QUARTIC * a * a))
+
+
+@unary("rationaltanh", FLOATS)
+def rationaltanh(x: Array, xp: Any) -> Any:
+    """A rational likeness of `1.7159 * tanh(2 * x / 3)`.
+
+    It is `1.7159 * sign(x) * (1 - 1 / A)`, with `a = abs(2 * x / 3)` and
+    `A = 1 + a + a**2 + 1.41645 * a**4`.
+    """
+    _, excess = _rational_terms(x, xp)
+    return xp.copysign(_RATIONAL_SCALE * (excess / (1 + excess)), x)
+
+
+@_backward(rationaltanh)
+def rationaltanh_bp(x: Array, grad: Array, xp: Any) -> Any:
+    """`1.7159 * (2 / 3) * (1 + 2 * a + 5.6658 * a**3) / A**2`."""
+    a, excess = _rational_terms(x, xp)
+    rise = 1 + a * (2 + 4 * _RATIONAL_QUARTIC * a * a)
+    return grad * (_RATIONAL_SCALE * 2 / 3) * (rise / (1 + excess) / (1 + excess))
+
+
+@unary("rectifiedtanh", FLOATS)
+def rectifiedtanh(x: Array, xp: Any) -> Any:
+    """`max(tanh(x), 0)`."""
+    return xp.maximum(xp.tanh(x), 0)
+
+
+@_backward(rectifiedtanh)
+def rectifiedtanh_bp(x: Array, grad: Array, xp: Any) -> Any:
+    """`1 - tanh(x)**2` where x is positive, and 0 elsewhere."""
+    return xp.where(x > 0, grad * (4 * _logistic_slope(2 * x, xp)), 0)
 
 
 def _normalized(x: Spec, axis: int) -> Spec:
@@ -122,12 +297,29 @@ def softmax(x: Float, *, axis: int = -1) -> Spec:
     return _normalized(x, axis)
 
 
-@softmax.body
-@widened
-def _softmax(x: Array, *, axis: int, xp: Any) -> Any:
+def probabilities(x: Array, *, axis: int, xp: Any) -> Any:
     weights = xp.exp(_shifted(x, axis))
     weights /= weights.sum(axis, keepdims=True)
     return weights
+
+
+softmax.body(widened(probabilities))
+
+
+@declare(i_args=["axis"])
+def softmax_bp(x: Float, grad: Float, *, axis: int = -1) -> Spec:
+    """The gradient of `y = softmax(x)`: `y * (grad - sum(grad * y))` along `axis`."""
+    return _normalized(Spec(require_upstream(grad, x.shape), x.dtype), axis)
+
+
+@softmax_bp.body
+@widened
+def _softmax_bp(x: Array, grad: Array, *, axis: int, xp: Any) -> Any:
+    y = probabilities(x, axis=axis, xp=xp)
+    return y * (grad - (grad * y).sum(axis, keepdims=True))
+
+
+softmax.gradient(lambda op, grad, x, *, axis: op("softmax_bp", x, grad, axis=axis))
 
 
 @declare(i_args=["axis"])
@@ -142,3 +334,8 @@ def log_probabilities(x: Array, *, axis: int, xp: Any) -> Any:
 
 
 log_softmax.body(widened(log_probabilities))
+
+
+@log_softmax.gradient
+def _log_softmax_rule(op: Emit, grad: Tensor, x: Tensor, *, axis: int, result: Tensor) -> Tensor:
+    return grad - op("exp", result) * op("reduce_sum", grad, axis, keep_dims=True)

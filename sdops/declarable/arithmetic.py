@@ -1,32 +1,43 @@
 """Elementwise arithmetic. Integers wrap, floats follow IEEE, and two inputs broadcast."""
 
+from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any
+from typing import Annotated, Any
 
 from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
-from sdops.core.dtypes import FLOATS, NUMBERS, REALS
+from sdops.core.dtypes import FLOATS, NUMBERS, REALS, DType
 from sdops.core.spec import Spec
 from sdops.declarable._checks import require_all
-from sdops.declarable._elementwise import INEXACT, binary, real_dtype, unary, widened
-from sdops.declarable._operands import common_spec, with_size
-from sdops.registry.annotations import Number, Real
+from sdops.declarable._elementwise import INEXACT, Body, binary, real_dtype, unary, widen, widened
+from sdops.declarable._gradients import (
+    Emit,
+    Tensor,
+    channel_sums,
+    no_gradient,
+    pointwise,
+    require_upstream,
+    summed_to,
+)
+from sdops.declarable._operands import INDEX_DTYPES, common_spec, with_size
+from sdops.registry.annotations import Input, Number, Real
 from sdops.registry.catalog import declare
+from sdops.registry.op import Op
 
 
-@binary("add", NUMBERS)
+@binary("add", NUMBERS, gradient=lambda op, grad, x, y, z: (grad, grad))
 def add(x: Array, y: Array, xp: Any) -> Any:
     """`x + y`."""
     return x + y
 
 
-@binary("subtract", NUMBERS)
+@binary("subtract", NUMBERS, gradient=lambda op, grad, x, y, z: (grad, -grad))
 def subtract(x: Array, y: Array, xp: Any) -> Any:
     """`x - y`."""
     return x - y
 
 
-@binary("multiply", NUMBERS)
+@binary("multiply", NUMBERS, gradient=lambda op, grad, x, y, z: (grad * y, grad * x))
 def multiply(x: Array, y: Array, xp: Any) -> Any:
     """`x * y`."""
     return x * y
@@ -38,6 +49,12 @@ def multiply_no_nan(x: Array, y: Array, xp: Any) -> Any:
     return xp.where(y == 0, 0, x * y)
 
 
+@multiply_no_nan.gradient
+@pointwise
+def _multiply_no_nan_rule(op: Emit, grad: Tensor, x: Tensor, y: Tensor, z: Tensor) -> Any:
+    return op("multiply_no_nan", grad, y), op("multiply_no_nan", x, grad)
+
+
 @binary("squaredsubtract", NUMBERS)
 def squaredsubtract(x: Array, y: Array, xp: Any) -> Any:
     """The square of the magnitude of `x - y`."""
@@ -45,12 +62,19 @@ def squaredsubtract(x: Array, y: Array, xp: Any) -> Any:
     return difference * (xp.conj(difference) if x.dtype.kind == "c" else difference)
 
 
+@squaredsubtract.gradient
+@pointwise
+def _squaredsubtract_rule(op: Emit, grad: Tensor, x: Tensor, y: Tensor, z: Tensor) -> Any:
+    by_x = grad * 2 * (x - y)
+    return by_x, -by_x
+
+
 def truncated_quotient(x: Array, y: Any, xp: Any) -> Any:
     """`x / y` for integers, rounded toward zero."""
     return (x - xp.fmod(x, y)) // y
 
 
-@binary("divide", NUMBERS)
+@binary("divide", NUMBERS, gradient=lambda op, grad, x, y, z: (grad / y, -(grad * z) / y))
 def divide(x: Array, y: Array, xp: Any) -> Any:
     """`x / y`. For integers it is rounded toward zero, and dividing by zero is an error."""
     return truncated_quotient(x, y, xp) if dtypes.is_integer(x.dtype) else x / y
@@ -68,20 +92,33 @@ def divide_no_nan(x: Array, y: Array, xp: Any) -> Any:
     return xp.where(y == 0, 0, x / y)
 
 
+@divide_no_nan.gradient
+@pointwise
+def _divide_no_nan_rule(op: Emit, grad: Tensor, x: Tensor, y: Tensor, z: Tensor) -> Any:
+    by_x = op("divide_no_nan", grad, y)
+    return by_x, -(by_x * z)
+
+
 @binary("xdivy", INEXACT)
 def xdivy(x: Array, y: Array, xp: Any) -> Any:
     """`x / y`, but 0 where x is 0."""
     return xp.where(x == 0, 0, x / y)
 
 
+@xdivy.gradient
+@pointwise
+def _xdivy_rule(op: Emit, grad: Tensor, x: Tensor, y: Tensor, z: Tensor) -> Any:
+    return op("divide_no_nan", grad, y), -grad * op("xdivy", z, y)
+
+
 # These two round the very quotient that `divide` gives, so 16-bit floats are not widened.
-@binary("floordiv", REALS, widens=False)
+@binary("floordiv", REALS, widens=False, gradient=no_gradient)
 def floordiv(x: Array, y: Array, xp: Any) -> Any:
     """`floor(x / y)`. It is exact for integers, where dividing by zero is an error."""
     return x // y if dtypes.is_integer(x.dtype) else xp.floor(x / y)
 
 
-@binary("truncatediv", REALS, widens=False)
+@binary("truncatediv", REALS, widens=False, gradient=no_gradient)
 def truncatediv(x: Array, y: Array, xp: Any) -> Any:
     """`x / y` rounded toward zero. Dividing an integer by zero is an error."""
     return truncated_quotient(x, y, xp) if dtypes.is_integer(x.dtype) else xp.trunc(x / y)
@@ -93,18 +130,72 @@ def mod(x: Array, y: Array, xp: Any) -> Any:
     return xp.remainder(x, y)
 
 
-@binary("truncatemod", REALS)
+@binary(
+    "truncatemod", REALS, gradient=lambda op, grad, x, y, z: (grad, -grad * op("rint", (x - z) / y))
+)
 def truncatemod(x: Array, y: Array, xp: Any) -> Any:
     """The remainder of `x / y` that has x's sign. Dividing an integer by zero is an error."""
     return xp.fmod(x, y)
 
 
+def _division_bp(
+    forward: Op, allowed: tuple[str, ...], synonyms: Sequence[str] = ()
+) -> Callable[[Body], Op]:
+    """Decorator: declare `function(x, y, grad, xp)`, which gives both gradients unsummed."""
+    rules = Input(allowed)
+
+    def register(function: Body) -> Op:
+        doc = f"The gradients of `{forward.name}`, each summed to its input's shape: {function.__doc__}"
+
+        @declare(f"{forward.name}_bp", doc=doc, synonyms=synonyms, outputs=("x_grad", "y_grad"))
+        def backward(
+            x: Annotated[Spec, rules], y: Annotated[Spec, rules], grad: Annotated[Spec, rules]
+        ) -> tuple[Spec, Spec]:
+            require_upstream(grad, shapes.broadcast(x.shape, y.shape))
+            return x, y
+
+        @backward.body
+        def body(x: Array, y: Array, grad: Array, *, xp: Any) -> list[Any]:
+            pairs = zip(function(widen(x), widen(y), widen(grad), xp), (x, y), strict=True)
+            return [
+                summed_to(xp.asarray(g), each.shape).astype(x.dtype, copy=False)
+                for g, each in pairs
+            ]
+
+        if forward.gradient_rule is None:
+            forward.gradient(lambda op, grad, x, y: op(backward.name, x, y, grad))
+        return backward
+
+    return register
+
+
+@_division_bp(realdiv, FLOATS)
+def realdiv_bp(x: Array, y: Array, grad: Array, xp: Any) -> Any:
+    """`grad / y` and `-grad * x / y**2`."""
+    by_x = grad / y
+    return by_x, -by_x * (x / y)
+
+
+@_division_bp(floordiv, REALS)
+def floordiv_bp(x: Array, y: Array, grad: Array, xp: Any) -> Any:
+    """zeros."""
+    return xp.zeros_like(x), xp.zeros_like(y)
+
+
+@_division_bp(mod, REALS, synonyms=["floormod_bp"])
+def mod_bp(x: Array, y: Array, grad: Array, xp: Any) -> Any:
+    """`grad` and `-grad * floor(x / y)`."""
+    return grad, -grad * (x // y if dtypes.is_integer(x.dtype) else xp.floor(x / y))
+
+
+@floordiv_bp.check
+@mod_bp.check
 @divide.check
 @floordiv.check
 @truncatediv.check
 @mod.check
 @truncatemod.check
-def _check_divisor(x: Array, y: Array, *, xp: Any) -> None:
+def _check_divisor(x: Array, y: Array, *grad: Array, xp: Any) -> None:
     if dtypes.is_integer(y.dtype) and x.size:
         require_all(xp, "y", y, y != 0, "nonzero in an integer division")
 
@@ -121,43 +212,54 @@ def _check_exponent(x: Array, y: Array, *, xp: Any) -> None:
         require_all(xp, "y", y, y >= 0, "0 or more in an integer power")
 
 
-@binary("maximum", REALS)
+@power.gradient
+@pointwise
+def _power_rule(op: Emit, grad: Tensor, x: Tensor, y: Tensor, z: Tensor) -> Any:
+    by_x = op("multiply_no_nan", x ** (y - 1), y)
+    return grad * by_x, grad * op("select", x > 0, z * op("log", x), 0)
+
+
+def _to_one_of(op: Emit, grad: Tensor, first: Tensor) -> tuple[Tensor, Tensor]:
+    return op("select", first, grad, 0), op("select", first, 0, grad)
+
+
+@binary("maximum", REALS, gradient=lambda op, grad, x, y, z: _to_one_of(op, grad, x >= y))
 def maximum(x: Array, y: Array, xp: Any) -> Any:
     """The larger of x and y. NaN propagates."""
     return xp.maximum(x, y)
 
 
-@binary("minimum", REALS)
+@binary("minimum", REALS, gradient=lambda op, grad, x, y, z: _to_one_of(op, grad, x <= y))
 def minimum(x: Array, y: Array, xp: Any) -> Any:
     """The smaller of x and y. NaN propagates."""
     return xp.minimum(x, y)
 
 
-@unary("negative", dtypes.SIGNED + INEXACT)
+@unary("negative", dtypes.SIGNED + INEXACT, gradient=lambda op, grad, x, y: -grad)
 def negative(x: Array, xp: Any) -> Any:
     """`-x`."""
     return -x
 
 
-@unary("abs", NUMBERS, gives=real_dtype)
+@unary("abs", NUMBERS, gives=real_dtype, gradient=lambda op, grad, x, y: grad * op("sign", x))
 def absolute(x: Array, xp: Any) -> Any:
     """The magnitude of x, which is real."""
     return xp.abs(x)
 
 
-@unary("sign", NUMBERS)
+@unary("sign", NUMBERS, gradient=no_gradient)
 def sign(x: Array, xp: Any) -> Any:
     """`x / abs(x)`, and 0 at 0. NaN stays NaN."""
     return xp.sign(x)
 
 
-@unary("square", NUMBERS)
+@unary("square", NUMBERS, gradient=lambda op, grad, x, y: grad * (2 * x))
 def square(x: Array, xp: Any) -> Any:
     """`x * x`."""
     return x * x
 
 
-@unary("reciprocal", INEXACT)
+@unary("reciprocal", INEXACT, gradient=lambda op, grad, x, y: -(grad * y) * y)
 def reciprocal(x: Array, xp: Any) -> Any:
     """`1 / x`."""
     return 1 / x
@@ -175,6 +277,14 @@ def _clipbyvalue(x: Array, low: Array, high: Array, xp: Any) -> Any:
     return xp.maximum(xp.minimum(x, high), low)
 
 
+@clipbyvalue.gradient
+@pointwise
+def _clip_rule(op: Emit, grad: Tensor, x: Tensor, low: Tensor, high: Tensor, y: Tensor) -> Any:
+    by_capped, by_low = _to_one_of(op, grad, op("minimum", x, high) >= low)
+    by_x, by_high = _to_one_of(op, by_capped, x <= high)
+    return by_x, by_low, by_high
+
+
 @declare
 def mergeadd(*arrays: Number) -> Spec:
     """The sum of arrays of one shape."""
@@ -185,6 +295,9 @@ def mergeadd(*arrays: Number) -> Spec:
 @widened
 def _mergeadd(*arrays: Array, xp: Any) -> Any:
     return reduce(xp.add, arrays)
+
+
+mergeadd.gradient(lambda op, grad, *arrays: [grad] * len(arrays))
 
 
 @declare(b_args=["channels_first"])
@@ -203,3 +316,26 @@ def biasadd(x: Number, bias: Number, *, channels_first: bool = False) -> Spec:
 @widened
 def _biasadd(x: Array, bias: Array, *, channels_first: bool, xp: Any) -> Any:
     return x + (bias.reshape(bias.shape + (1,) * (x.ndim - 2)) if channels_first else bias)
+
+
+@biasadd.gradient
+def _biasadd_rule(op: Emit, grad: Tensor, x: Tensor, bias: Tensor, *, channels_first: bool) -> Any:
+    return grad, channel_sums(op, grad, 1 if channels_first else -1)
+
+
+@declare(synonyms=["MergeMaxIndex"], i_args=["dtype"], d_args=["dtype"])
+def mergemaxindex(*arrays: Real, dtype: DType = dtypes.INT32) -> Spec:
+    """For each element, which of the arrays has the largest. They have one shape.
+
+    The first wins a tie. NaN never wins, and nothing but NaN gives 0.
+    """
+    return Spec(common_spec(arrays).shape, dtypes.require("dtype", dtype, INDEX_DTYPES))
+
+
+@mergemaxindex.body
+def _mergemaxindex(*arrays: Array, dtype: DType, xp: Any) -> Any:
+    best, winners = widen(arrays[0]), xp.zeros(arrays[0].shape, dtype)
+    for position, rival in enumerate(map(widen, arrays[1:]), 1):
+        wins = ~(rival <= best) & (rival == rival)
+        best, winners = xp.where(wins, rival, best), xp.where(wins, position, winners)
+    return winners

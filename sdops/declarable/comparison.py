@@ -9,6 +9,7 @@ from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Spec
 from sdops.declarable._checks import require_all
 from sdops.declarable._elementwise import binary, unary, widen
+from sdops.declarable._gradients import Emit, Tensor, passed_on
 from sdops.registry.annotations import Float, Input, IntValue
 from sdops.registry.catalog import declare
 
@@ -137,6 +138,9 @@ def _checked(x: Array, **_: Any) -> Array:
     return x
 
 
+check_numerics.gradient(passed_on)
+
+
 @declare
 def select(
     condition: Annotated[Spec, Input(BOOL, group=None)], x: Spec, y: Spec, *, by_rows: bool = False
@@ -160,3 +164,11 @@ def _select(condition: Array, x: Array, y: Array, *, by_rows: bool, xp: Any) -> 
     if by_rows:
         condition = condition.reshape(condition.shape + (1,) * (x.ndim - condition.ndim))
     return xp.where(condition, x, y)
+
+
+@select.gradient
+def _select_rule(op: Emit, grad: Tensor, condition: Tensor, *sides: Tensor, by_rows: bool) -> Any:
+    zeros = op("zeros_as", grad) if by_rows else 0
+    orders = (grad, zeros), (zeros, grad)
+    shares = (op("select", condition, *pair, by_rows=by_rows) for pair in orders)
+    return None, *(op("broadcast_to_bp", *pair) for pair in zip(sides, shares, strict=True))

@@ -12,6 +12,7 @@ from sdops.core.errors import InvalidTypeError, InvalidValueError, raise_within
 from sdops.core.gpu import to_host
 from sdops.core.spec import Spec, compatible, format_shape
 from sdops.core.subgraph import Subgraph
+from sdops.declarable._gradients import passed_on
 from sdops.declarable._operands import require_single
 from sdops.registry.annotations import Input, IntValue
 from sdops.registry.catalog import declare
@@ -182,3 +183,6 @@ def ensure_shape(x: Spec, *, shape: tuple[int, ...]) -> Spec:
 @ensure_shape.body
 def _ensure_shape(x: Array, **_: Any) -> Array:
     return x
+
+
+ensure_shape.gradient(passed_on)

@@ -8,6 +8,7 @@ from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Spec, format_shape
 from sdops.declarable._elementwise import INEXACT, widen
+from sdops.declarable._gradients import Emit, Tensor, cast_like
 from sdops.registry.annotations import Input, Number
 from sdops.registry.catalog import declare
 
@@ -39,6 +40,11 @@ def _cast(x: Array, *, dtype: DType, truncate: bool, xp: Any) -> Any:
     return widen(x).astype(dtype, copy=False)
 
 
+@cast.gradient
+def _cast_rule(op: Emit, grad: Tensor, x: Tensor, **_: Any) -> Tensor:
+    return cast_like(op, grad, x)
+
+
 def _without_low_bits(x: Array, count: int, xp: Any) -> Any:
     parts = xp.ascontiguousarray(x).view(x.real.dtype)
     kept = (parts.view(f"u{parts.itemsize}") >> count << count).view(parts.dtype)
@@ -54,6 +60,9 @@ def _declare_cast(name: str, target: str) -> None:
     @op.body
     def body(x: Array, *, xp: Any, result: Spec) -> Any:
         return _cast(x, dtype=result.dtype, truncate=False, xp=xp)
+
+    if target in dtypes.FLOATS:
+        op.gradient(_cast_rule)
 
 
 for _target in ("int32", "uint32", "int64", "uint64", "float16", "float32"):

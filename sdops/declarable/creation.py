@@ -10,6 +10,7 @@ from sdops.core.errors import InvalidTypeError, InvalidValueError
 from sdops.core.spec import Spec
 from sdops.declarable._checks import require_all
 from sdops.declarable._elementwise import widen
+from sdops.declarable._gradients import Emit, Tensor, cast_like, no_gradient, shaped_like
 from sdops.declarable._indices import as_int64, positions, require_countable
 from sdops.declarable._operands import INDEX_DTYPES, as_vector, require_single, single_value
 from sdops.registry.annotations import Float, Indices, Input, IntValue, Real
@@ -29,6 +30,9 @@ def fill(shape: IntValue, value: Spec) -> Spec:
 @fill.body
 def _fill(shape: Array, value: Array, *, xp: Any, result: Spec) -> Any:
     return xp.broadcast_to(value.reshape(()), result.shape).copy()
+
+
+fill.gradient(lambda op, grad, shape, value: (None, shaped_like(op, op("reduce_sum", grad), value)))
 
 
 @declare
@@ -51,6 +55,10 @@ def ones_as(x: Spec) -> Spec:
 @ones_as.body
 def _ones_as(x: Array, *, xp: Any) -> Any:
     return xp.ones(x.shape, x.dtype)
+
+
+zeros_as.gradient(no_gradient)
+ones_as.gradient(no_gradient)
 
 
 @declare("range", i_args=["start", "limit", "delta"])
@@ -80,6 +88,18 @@ def _range(start: Array, limit: Array, delta: Array | None, *, xp: Any, result: 
     if delta is not None:
         steps *= widen(delta).reshape(())[()]
     return (steps + first).astype(result.dtype, copy=False)
+
+
+def _steps(op: Emit, vector: Tensor) -> Tensor:
+    return cast_like(op, op("range", 0, op("size", vector)), vector)
+
+
+@range_.gradient
+def _range_rule(op: Emit, grad: Tensor, start: Tensor, limit: Tensor, delta: Tensor | None) -> Any:
+    by_start = shaped_like(op, op("reduce_sum", grad), start)
+    if delta is None:
+        return by_start
+    return by_start, None, shaped_like(op, op("reduce_sum", grad * _steps(op, grad)), delta)
 
 
 @declare(i_args=["axis", "depth"], t_args=["on", "off"], d_args=["dtype"])
@@ -135,6 +155,15 @@ def _onehot(
     )
 
 
+@onehot.gradient
+def _onehot_rule(
+    op: Emit, grad: Tensor, indices: Tensor, depth: Tensor, *_: Any, **rest: Any
+) -> Any:
+    hot = op("onehot", indices, depth, **rest | {"dtype": "bool"})
+    by_on, by_off = (op("reduce_sum", op("select", hot, *pair)) for pair in ((grad, 0), (0, grad)))
+    return None, None, by_on, by_off
+
+
 @declare(i_args=["count"], t_args=["start", "stop"])
 def lin_space(start: Float, stop: Float, count: IntValue) -> Spec:
     """`count` evenly spaced numbers, of which the first is `start` and the last is `stop`."""
@@ -149,6 +178,12 @@ def _lin_space(start: Array, stop: Array, count: Array, *, xp: Any, out: Array) 
     step = (last - first) / max(len(out) - 1, 1)
     out[...] = first + xp.arange(len(out)).astype(first.dtype) * step
     out[-1], out[0] = stop, start
+
+
+@lin_space.gradient
+def _lin_space_rule(op: Emit, grad: Tensor, start: Tensor, stop: Tensor, count: Tensor) -> Any:
+    rising = op("lin_space", op("zeros_as", start), op("ones_as", stop), count)
+    return op("reduce_sum", grad * (1 - rising)), op("reduce_sum", grad * rising)
 
 
 @declare(outputs=("splits", "values"), data_dependent=True)

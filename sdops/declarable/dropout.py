@@ -6,6 +6,7 @@ from sdops.core import shapes
 from sdops.core.errors import InvalidTypeError, InvalidValueError
 from sdops.core.spec import Spec, format_shape
 from sdops.declarable._checks import require_offset
+from sdops.declarable._gradients import Emit, Tensor
 from sdops.registry.annotations import Float, IntValue, Seed
 from sdops.registry.catalog import declare
 
@@ -115,3 +116,13 @@ def _require_forward_seed(*inputs: Any, training: bool, seed: int | None, **_: A
             "the forward call's seed is needed to draw its mask again; in a graph, "
             "giving both nodes the same stream does as well"
         )
+
+
+@dropout.gradient
+def _dropout_rule(op: Emit, grad: Tensor, x: Tensor, noise_shape: Any, **arguments: Any) -> Tensor:
+    return op("dropout_bp", x, grad, noise_shape, **arguments)
+
+
+@alpha_dropout.gradient
+def _alpha_rule(op: Emit, grad: Tensor, x: Tensor, noise_shape: Any, **arguments: Any) -> Tensor:
+    return op("alpha_dropout_bp", x, grad, noise_shape, **arguments)

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple, TypeAlias
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Size, Spec
-from sdops.declarable._elementwise import widened
-from sdops.registry.annotations import Number
+from sdops.declarable._elementwise import widen, widened
+from sdops.declarable._gradients import require_upstream
+from sdops.registry.annotations import Float, Number
 from sdops.registry.catalog import declare
 
 # A letter, or the position from the end of an axis that "..." stands for.
@@ -170,12 +171,10 @@ def _cheapest_pair(
     return *pair, set(output).union(*others)
 
 
-@einsum.body
-@widened
-def _einsum(*arrays: Array, equation: str, xp: Any) -> Any:
-    labels, output = _labels(equation, tuple(array.ndim for array in arrays))
-    sizes: dict[_Label, Any] = _label_sizes([Spec.of(array) for array in arrays], labels)
-    operands = list(map(_Operand.of, arrays, labels))
+def _sum_of_products(
+    operands: list[_Operand], output: _Labels, sizes: dict[_Label, int], xp: Any
+) -> Any:
+    """The result, with an axis of size 1 for each label that no operand has."""
     while len(operands) > 1:
         first, second, needed = _cheapest_pair(operands, output, sizes)
         right = operands.pop(second)
@@ -188,3 +187,36 @@ def _einsum(*arrays: Array, equation: str, xp: Any) -> Any:
     positions = xp.ix_(*(xp.arange(sizes[label]) for label in distinct))
     result[tuple(positions[distinct.index(label)] for label in output)] = values
     return result
+
+
+@einsum.body
+@widened
+def _einsum(*arrays: Array, equation: str, xp: Any) -> Any:
+    labels, output = _labels(equation, tuple(array.ndim for array in arrays))
+    sizes: dict[_Label, Any] = _label_sizes([Spec.of(array) for array in arrays], labels)
+    return _sum_of_products(list(map(_Operand.of, arrays, labels)), output, sizes, xp)
+
+
+@declare(outputs=("grads",))
+def einsum_bp(*arrays: Float, grad: Float, equation: str) -> list[Spec]:
+    """The gradient of `einsum` for each of its arrays."""
+    require_upstream(grad, einsum.shape_function(*arrays, equation=equation).shape)
+    return list(arrays)
+
+
+@einsum_bp.body
+def _einsum_bp(*arrays: Array, grad: Array, equation: str, xp: Any) -> list[Any]:
+    labels, output = _labels(equation, tuple(array.ndim for array in arrays))
+    sizes: dict[_Label, Any] = _label_sizes([Spec.of(array) for array in arrays], labels)
+    operands = list(map(_Operand.of, map(widen, (*arrays, grad)), (*labels, output)))
+    gradients = []
+    for at, (array, own) in enumerate(zip(arrays, labels, strict=True)):
+        # An axis of size 1 may have been broadcast, so its label is summed over.
+        kept = tuple(label for label, size in zip(own, array.shape, strict=True) if size != 1)
+        values = _sum_of_products(operands[:at] + operands[at + 1 :], kept, sizes, xp)
+        whole = xp.broadcast_to(values, [sizes[label] for label in kept])
+        gradients.append(whole.reshape(array.shape).astype(array.dtype, copy=False))
+    return gradients
+
+
+einsum.gradient(lambda op, grad, *arrays, **rest: op("einsum_bp", *arrays, grad=grad, **rest))

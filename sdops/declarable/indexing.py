@@ -7,6 +7,7 @@ from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Size, Spec
+from sdops.declarable._gradients import Emit, Tensor, copies_first, size_along
 from sdops.declarable._indices import (
     POLICY_DOC,
     as_rows,
@@ -118,6 +119,11 @@ def _strided_slice(x: Array, begin: Array, end: Array, strides: Array | None, **
     return x[_subscript(begin, end, [1] * len(begin) if strides is None else strides, **masks)]
 
 
+@strided_slice.gradient
+def _strided_slice_rule(op: Emit, grad: Tensor, x: Tensor, *bounds: Tensor, **masks: int) -> Tensor:
+    return op("strided_slice_update", op("zeros_as", x), grad, *bounds, **masks)
+
+
 @declare(i_args=_MASKS)
 def strided_slice_update(
     x: Spec,
@@ -154,6 +160,14 @@ def _strided_slice_update(x: Array, updates: Array, *bounds: Any, out: Array, **
     _strided_slice(out, *bounds, **masks)[...] = updates
 
 
+@strided_slice_update.gradient
+def _strided_update_rule(
+    op: Emit, grad: Tensor, x: Tensor, updates: Tensor, *bounds: Tensor, **masks: int
+) -> Any:
+    by_updates = op("broadcast_to_bp", updates, op("strided_slice", grad, *bounds, **masks))
+    return op("strided_slice_update", grad, 0, *bounds, **masks), by_updates
+
+
 @declare("slice")
 def slice_(x: Spec, begin: IntValue, size: IntValue) -> Spec:
     """The block of `x` that starts at `begin` and has shape `size`. A size of -1 is the rest."""
@@ -185,6 +199,13 @@ def _block_size(axis: int, length: Size, start: Size, size: Size) -> Size:
 def _slice(x: Array, begin: Array, size: Array, *, result: Any) -> Any:
     pairs = zip(begin.tolist(), result.shape, strict=True)
     return x[tuple(slice(start, start + length) for start, length in pairs)]
+
+
+@slice_.gradient
+def _slice_rule(op: Emit, grad: Tensor, x: Tensor, begin: Tensor, size: Tensor) -> Tensor:
+    before = op("to_int64", begin)
+    after = op("shape_of", x) - op("shape_of", grad) - before
+    return op("pad", grad, op("stack", before, after, axis=1))
 
 
 @declare(i_args=["axis"])
@@ -255,6 +276,18 @@ def _gather(
     members = x.reshape(count, math.prod(x.shape[batch:along]), *x.shape[along:])
     rows = indices.reshape(count, math.prod(indices.shape[batch:]))
     return members[xp.arange(count)[:, None], :, rows].swapaxes(1, 2).reshape(result.shape)
+
+
+@gather.gradient
+def _gather_rule(
+    op: Emit, grad: Tensor, x: Tensor, indices: Tensor, axis: Tensor | None, **options: Any
+) -> Any:
+    if options["batch_dims"] or not (axis is None or axis.spec.value == 0):
+        return copies_first("gather")(op, grad, x, indices, axis, **options)
+    # Whole rows, as from a table of embeddings.
+    count = size_along(op, x, 0)
+    rows = op("mod", op("to_int64", indices), count) if options["wrap_negative"] else indices
+    return op("unsorted_segment_sum", grad, rows, count)
 
 
 def _take_rows(rows: Array, ids: Array, ignore_bad_indices: bool, xp: Any) -> Any:
@@ -340,3 +373,7 @@ def _gather_elements(x: Array, indices: Array, *, axis: int, xp: Any, **policy: 
     ids = element_positions(xp, x, indices, axis, **policy)
     taken = _take_rows(as_rows(x, x.ndim), ids, policy["ignore_bad_indices"], xp)
     return taken.reshape(indices.shape)
+
+
+gather_nd.gradient(copies_first("gather_nd"))
+gather_elements.gradient(copies_first("gather_elements"))

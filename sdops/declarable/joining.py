@@ -10,6 +10,7 @@ from sdops.core.arrays import Array
 from sdops.core.errors import InvalidTypeError, InvalidValueError
 from sdops.core.spec import Shape, Size, Spec
 from sdops.declarable._checks import require_all
+from sdops.declarable._gradients import Emit, Tensor, flat, or_zeros, sent_back, size_along
 from sdops.declarable._indices import as_int64, as_rows, require_in_range, tally
 from sdops.declarable._operands import common_spec, single_value, with_size
 from sdops.declarable._scattering import scatter_rows
@@ -47,6 +48,13 @@ def _concat(*arrays: Array, axis: Array | None, xp: Any) -> Any:
     return xp.concatenate(arrays, 0 if axis is None else axis.item())
 
 
+@concat.gradient
+def _concat_rule(op: Emit, grad: Tensor, *arrays: Tensor, axis: Tensor | None) -> Any:
+    along = [0] if axis is None else flat(op, axis)
+    sizes = op("concat", *(size_along(op, each, along) for each in arrays))
+    return op("split_v", grad, sizes, axis, count=len(arrays))
+
+
 @declare(i_args=["axis"])
 def stack(*arrays: Spec, axis: int = 0) -> Spec:
     """Arrays of one shape, side by side along a new axis."""
@@ -60,6 +68,9 @@ def stack(*arrays: Spec, axis: int = 0) -> Spec:
 @stack.body
 def _stack(*arrays: Array, axis: int, xp: Any) -> Any:
     return xp.stack(arrays, axis)
+
+
+stack.gradient(lambda op, grad, *arrays, axis: op("unstack", grad, axis=axis, count=len(arrays)))
 
 
 def _part_count(count: int | None, found: Size, source: str, least: int) -> int:
@@ -91,6 +102,11 @@ def unstack(x: Spec, *, axis: int = 0, count: int | None = None) -> list[Spec]:
 @unstack.body
 def _unstack(x: Array, *, axis: int, count: int | None, xp: Any) -> list[Any]:
     return list(xp.moveaxis(x, axis, 0))
+
+
+@unstack.gradient
+def _unstack_rule(op: Emit, grads: Any, x: Tensor, *, axis: int, count: Any, result: Any) -> Tensor:
+    return op("stack", *or_zeros(op, grads, result), axis=axis)
 
 
 def _split_axis(x: Spec, axis: Spec | None) -> tuple[int | None, Size]:
@@ -158,6 +174,12 @@ def _split_v(x: Array, sizes: Array, axis: Array | None, *, count: int | None, x
     return xp.split(x, list(ends)[:-1], along)
 
 
+@split.gradient
+@split_v.gradient
+def _split_rule(op: Emit, grads: Any, *inputs: Tensor, count: Any, result: Any) -> Tensor:
+    return op("concat", *or_zeros(op, grads, result), axis=inputs[-1])
+
+
 def _row_shape(data: Spec, name: str, ids: Spec) -> Shape:
     """The shape of what each of `ids` stands for."""
     if data.shape is None or ids.shape is None:
@@ -189,6 +211,19 @@ def _dynamic_partition(data: Array, partitions: Array, *, count: int, xp: Any) -
     rows = data.reshape(len(parts), *data.shape[partitions.ndim :])
     bounds = itertools.accumulate(tally(parts, count, xp).tolist(), initial=0)
     return [rows.take(order[start:stop], 0) for start, stop in itertools.pairwise(bounds)]
+
+
+@dynamic_partition.gradient
+def _partition_rule(
+    op: Emit, grads: Any, data: Tensor, partitions: Tensor, *, count: int, result: Any
+) -> Any:
+    def joined(parts: Any) -> Tensor:
+        return op("concat", *parts) if count > 1 else parts
+
+    grad = op("concat", *or_zeros(op, grads, result))
+    return sent_back(
+        op, grad, [data], lambda ids: joined(op("dynamic_partition", ids, partitions, count=count))
+    )
 
 
 @declare(data_dependent=True)
@@ -227,3 +262,10 @@ def _dynamic_stitch(*arrays: Array, xp: Any, out: Array) -> None:
     out[...] = 0
     for ids, rows in zip(arrays, arrays[len(arrays) // 2 :], strict=False):
         scatter_rows(out, out, as_int64(ids, xp).ravel(), as_rows(rows, ids.ndim), "update", xp)
+
+
+@dynamic_stitch.gradient
+def _stitch_rule(op: Emit, grad: Tensor, *arrays: Tensor) -> Any:
+    indices, data = arrays[: len(arrays) // 2], arrays[len(arrays) // 2 :]
+    by_data = sent_back(op, grad, data, lambda *ids: op("dynamic_stitch", *indices, *ids))
+    return [None] * len(indices) + by_data

@@ -7,6 +7,7 @@ from sdops.core.arrays import Array
 from sdops.core.spec import Shape, Spec
 from sdops.declarable._checks import require_all
 from sdops.declarable._elementwise import widen, widened
+from sdops.declarable._gradients import Emit, Tensor
 from sdops.declarable._operands import with_size
 from sdops.declarable.activation import log_probabilities
 from sdops.registry.annotations import Float, Indices
@@ -23,6 +24,9 @@ def l2_loss(x: Float) -> Spec:
 @widened
 def _l2_loss(x: Array, xp: Any) -> Any:
     return xp.square(x).sum() / 2
+
+
+l2_loss.gradient(lambda op, grad, x: grad * x)
 
 
 def _dense_shapes(logits: Spec, labels: Spec, axis: int) -> tuple[Shape, Shape]:
@@ -68,6 +72,13 @@ def _dense_gradients(logits: Array, labels: Array, *, axis: int, xp: Any) -> lis
     return [each.astype(logits.dtype, copy=False) for each in gradients]
 
 
+@softmax_cross_entropy_loss_with_logits.gradient
+def _dense_rule(op: Emit, grad: Tensor, logits: Tensor, labels: Tensor, *, axis: int) -> Any:
+    both = op("softmax_cross_entropy_loss_with_logits_grad", logits, labels, axis=axis)
+    weights = op("expand_dims", grad, axis)
+    return [op("multiply_no_nan", each, weights) for each in both]
+
+
 def _sparse_shapes(labels: Spec, logits: Spec) -> tuple[Shape, Shape]:
     """The shape of the logits, and that of the losses."""
     shapes.require_min_rank("logits", logits, 1)
@@ -108,3 +119,9 @@ def _sparse_gradient(labels: Array, logits: Array, xp: Any) -> Any:
 def _check_labels(labels: Array, logits: Array, *, xp: Any) -> None:
     classes, wide = logits.shape[-1], labels.astype("int64")
     require_all(xp, "labels", labels, (wide >= 0) & (wide < classes), f"in [0, {classes})")
+
+
+@sparse_softmax_cross_entropy_loss_with_logits.gradient
+def _sparse_rule(op: Emit, grad: Tensor, labels: Tensor, logits: Tensor) -> Any:
+    summed = op("sparse_softmax_cross_entropy_loss_with_logits_grad", labels, logits)
+    return None, op("multiply_no_nan", summed, op("expand_dims", grad, -1))

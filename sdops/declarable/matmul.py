@@ -7,6 +7,7 @@ from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Spec, compatible, format_shape
 from sdops.declarable._elementwise import widened
+from sdops.declarable._gradients import Emit, Tensor, pointwise
 from sdops.registry.annotations import Number
 from sdops.registry.catalog import declare
 
@@ -42,6 +43,23 @@ def _matmul(a: Array, b: Array, *, transpose_a: bool, transpose_b: bool, xp: Any
     return xp.matmul(a, b)
 
 
+@matmul.gradient
+def _matmul_rule(
+    op: Emit, grad: Tensor, a: Tensor, b: Tensor, *, transpose_a: bool, transpose_b: bool
+) -> Any:
+    def product(like: Tensor, left: Tensor, right: Tensor, flips: tuple[bool, bool]) -> Tensor:
+        if like.spec.rank == 2 and grad.spec.rank != 2:
+            # One product that sums over the batch too, not one for each member.
+            terms = "ki" if flips[0] else "ik", "jk" if flips[1] else "kj"
+            return op("einsum", left, right, equation="...{},...{}->ij".format(*terms))
+        whole = op("matmul", left, right, transpose_a=flips[0], transpose_b=flips[1])
+        return whole if grad.spec.rank == 2 else op("broadcast_to_bp", like, whole)
+
+    by_a = (b, grad, (transpose_b, True)) if transpose_a else (grad, b, (False, not transpose_b))
+    by_b = (grad, a, (True, transpose_a)) if transpose_b else (a, grad, (not transpose_a, False))
+    return product(a, *by_a), product(b, *by_b)
+
+
 @declare
 def cross(a: Number, b: Number) -> Spec:
     """The cross product of the vectors along the last axis, of size 3. Other axes broadcast."""
@@ -59,6 +77,9 @@ def _cross(a: Array, b: Array, xp: Any) -> Any:
     return xp.cross(a, b)
 
 
+cross.gradient(pointwise(lambda op, grad, a, b, c: (op("cross", b, grad), op("cross", grad, a))))
+
+
 @declare
 def matrix_transpose(x: Spec, *, conjugate: bool = False) -> Spec:
     """`x` with its last two axes swapped. With `conjugate`, complex elements are conjugated."""
@@ -68,3 +89,6 @@ def matrix_transpose(x: Spec, *, conjugate: bool = False) -> Spec:
 @matrix_transpose.body
 def _matrix_transpose(x: Array, *, conjugate: bool) -> Any:
     return (x.conj() if conjugate and x.dtype.kind == "c" else x).swapaxes(-1, -2)
+
+
+matrix_transpose.gradient(lambda op, grad, x, **_: op("matrix_transpose", grad))

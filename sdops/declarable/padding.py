@@ -6,6 +6,7 @@ from sdops.core import shapes
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Size, Spec, format_shape
+from sdops.declarable._gradients import Emit, Tensor, copies_first
 from sdops.declarable._operands import distinct_axes
 from sdops.registry.annotations import IntValue
 from sdops.registry.catalog import declare
@@ -101,6 +102,19 @@ def _pad(
     fill_padded(out, x, _widths(x.ndim, paddings, axes), xp, mode, 0 if value is None else value)
 
 
+@pad.gradient
+def _pad_rule(
+    op: Emit, grad: Tensor, x: Tensor, paddings: Tensor, value: Any, axes: Any, **options: Any
+) -> Any:
+    if options["mode"] != "constant":
+        return copies_first("pad")(op, grad, x, paddings, None, axes, **options)
+    by_x = op("pad", grad, -op("to_int64", paddings), None, axes, allow_cropping=True)
+    if value is None:
+        return by_x
+    inside = op("pad", op("fill", op("shape_of", x), True), paddings, None, axes, **options)
+    return by_x, None, op("reduce_sum", op("select", inside, 0, grad))
+
+
 @declare(i_args=["symmetric"])
 def mirror_pad(x: Spec, paddings: IntValue, *, symmetric: bool = False) -> Spec:
     """`pad` in the mode "reflect" or "symmetric", where more than one mirror image is an error."""
@@ -119,6 +133,9 @@ def mirror_pad(x: Spec, paddings: IntValue, *, symmetric: bool = False) -> Spec:
 def _mirror_pad(x: Array, paddings: Array, *, symmetric: bool, xp: Any, out: Array) -> None:
     mode: Mode = "symmetric" if symmetric else "reflect"
     fill_padded(out, x, _widths(x.ndim, paddings, None), xp, mode)
+
+
+mirror_pad.gradient(copies_first("mirror_pad"))
 
 
 def fill_padded(

@@ -10,6 +10,7 @@ from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Spec, format_shape
 from sdops.core.windows import Padding, Sizes, Slide, Window, per_axis
 from sdops.declarable._elementwise import widen, widened
+from sdops.declarable._gradients import Emit, Tensor
 from sdops.declarable._operands import INDEX_DTYPES, as_vector
 from sdops.declarable._windows import along, reduce_windows, resized, with_window_doc
 from sdops.registry.annotations import Float, IntValue, Real
@@ -296,3 +297,20 @@ def _avg_pool_bp(
                 spread[along(axis, met)] += grad[along(axis, windows)]
         grad = spread
     return grad.astype(x.dtype, copy=False)
+
+
+@max_pool.gradient
+def _max_pool_rule(op: Emit, grad: Tensor, x: Tensor, *window: Tensor, **arguments: Any) -> Tensor:
+    return op("max_pool_bp", x, grad, *window, **arguments)
+
+
+@max_pool_with_argmax.gradient
+def _argmax_pool_rule(
+    op: Emit, grads: Any, *inputs: Tensor, include_batch: bool, index_dtype: DType, **rest: Any
+) -> Tensor:
+    return _max_pool_rule(op, grads[0], *inputs, **rest)
+
+
+@avg_pool.gradient
+def _avg_pool_rule(op: Emit, grad: Tensor, x: Tensor, *window: Tensor, **arguments: Any) -> Tensor:
+    return op("avg_pool_bp", x, grad, *window, **arguments)

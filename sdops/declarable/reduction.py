@@ -12,9 +12,10 @@ from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Spec, format_shape
 from sdops.declarable._elementwise import Body, widen
+from sdops.declarable._gradients import Emit, Tensor, require_upstream
 from sdops.declarable._operands import INDEX_DTYPES, distinct_axes, with_size
 from sdops.declarable.arithmetic import truncated_quotient
-from sdops.registry.annotations import Input, IntValue
+from sdops.registry.annotations import Float, Input, IntValue
 from sdops.registry.catalog import declare
 from sdops.registry.op import Op
 
@@ -67,16 +68,67 @@ def _reduction(name: str, allowed: tuple[str, ...]) -> Callable[[Body], Op]:
     return register
 
 
+def _backward(forward: Op) -> Callable[[Body], Op]:
+    """Decorator: declare `function(x, grad, axes, xp)` as the `_bp` of a reduction.
+
+    It is given `grad` with the reduced axes kept, and its result is broadcast to x's shape.
+    """
+
+    def register(function: Body) -> Op:
+        name = f"{forward.name}_bp"
+        doc = f"The gradient of `{forward.name}`. {function.__doc__}"
+
+        @declare(name, doc=doc, i_args=["*axes"], b_args=["keep_dims"])
+        def backward(
+            x: Float, grad: Float, axes: IntValue | None = None, *, keep_dims: bool = False
+        ) -> Spec:
+            require_upstream(grad, _reduced_shape(x.shape, axes, keep_dims))
+            return x
+
+        @backward.body
+        def body(x: Array, grad: Array, axes: Array | None, *, keep_dims: bool, xp: Any) -> Any:
+            if not x.size:
+                return x
+            chosen = range(x.ndim) if axes is None else axes.ravel().tolist()
+            along = tuple(axis % x.ndim for axis in chosen)
+            kept = grad.reshape([1 if at in along else size for at, size in enumerate(x.shape)])
+            shares = xp.asarray(function(widen(x), widen(kept), along, xp))
+            return xp.broadcast_to(shares.astype(x.dtype, copy=False), x.shape)
+
+        forward.gradient(lambda op, grad, x, axes, **rest: op(name, x, grad, axes, **rest))
+        return backward
+
+    return register
+
+
 @_reduction("reduce_sum", dtypes.NUMBERS)
 def reduce_sum(x: Array, axes: tuple[int, ...], xp: Any) -> Any:
     """The sum along `axes`. Integers wrap."""
     return x.sum(axes)
 
 
+@_backward(reduce_sum)
+def reduce_sum_bp(x: Array, grad: Array, axes: tuple[int, ...], xp: Any) -> Any:
+    """Only the shape of `x` matters."""
+    return grad
+
+
 @_reduction("reduce_prod", dtypes.NUMBERS)
 def reduce_prod(x: Array, axes: tuple[int, ...], xp: Any) -> Any:
     """The product along `axes`. Integers wrap."""
     return x.prod(axes)
+
+
+@_backward(reduce_prod)
+def reduce_prod_bp(x: Array, grad: Array, axes: tuple[int, ...], xp: Any) -> Any:
+    """Each element gets `grad` times the product of the others, zeros included."""
+    front = tuple(range(len(axes)))
+    moved = xp.moveaxis(x, axes, front)
+    factors = moved.reshape(-1, grad.size)
+    others = xp.ones_like(factors)
+    others[1:] = xp.cumprod(factors[:-1], 0)
+    others[:-1] *= xp.cumprod(factors[:0:-1], 0)[::-1]
+    return grad * xp.moveaxis(others.reshape(moved.shape), front, axes)
 
 
 @_reduction("reduce_mean", dtypes.NUMBERS)
@@ -88,11 +140,34 @@ def reduce_mean(x: Array, axes: tuple[int, ...], xp: Any) -> Any:
     return total / count
 
 
+@_backward(reduce_mean)
+def reduce_mean_bp(x: Array, grad: Array, axes: tuple[int, ...], xp: Any) -> Any:
+    """Only the shape of `x` matters."""
+    return grad / (x.size // grad.size)
+
+
+@reduce_sum_bp.gradient
+def _sum_bp_rule(op: Emit, outer: Tensor, x: Tensor, grad: Tensor, axes: Any, **rest: bool) -> Any:
+    return None, op("reduce_sum", outer, axes, **rest)
+
+
+@reduce_mean_bp.gradient
+def _mean_bp_rule(op: Emit, outer: Tensor, x: Tensor, grad: Tensor, axes: Any, **rest: bool) -> Any:
+    return None, op("reduce_mean", outer, axes, **rest)
+
+
 @_reduction("reduce_norm2", dtypes.NUMBERS)
 def reduce_norm2(x: Array, axes: tuple[int, ...], xp: Any) -> Any:
     """The root of the sum of squared magnitudes along `axes`, truncated for integers."""
     magnitudes = x.astype(dtypes.FLOAT64) if dtypes.is_integer(x.dtype) else xp.abs(x)
     return xp.sqrt(xp.square(magnitudes).sum(axes))
+
+
+@_backward(reduce_norm2)
+def reduce_norm2_bp(x: Array, grad: Array, axes: tuple[int, ...], xp: Any) -> Any:
+    """It is 0 where the norm is."""
+    norm = xp.sqrt(xp.square(x).sum(axes, keepdims=True))
+    return x * xp.where(norm == 0, 0, grad / norm)
 
 
 def _limits(dtype: DType) -> tuple[float, float]:
@@ -111,6 +186,22 @@ def reduce_max(x: Array, axes: tuple[int, ...], xp: Any) -> Any:
 def reduce_min(x: Array, axes: tuple[int, ...], xp: Any) -> Any:
     """The minimum along `axes`. NaN propagates. That of nothing is inf, or the highest integer."""
     return x.min(axes) if x.size else xp.full_like(x.sum(axes), _limits(x.dtype)[1])
+
+
+def _shared(grad: Array, ties: Array, axes: tuple[int, ...], xp: Any) -> Any:
+    return xp.where(ties, grad / ties.sum(axes, keepdims=True).astype(grad.dtype), 0)
+
+
+@_backward(reduce_max)
+def reduce_max_bp(x: Array, grad: Array, axes: tuple[int, ...], xp: Any) -> Any:
+    """The elements that tie for the maximum share `grad` evenly. NaN is the maximum."""
+    return _shared(grad, (x == x.max(axes, keepdims=True)) | (x != x), axes, xp)
+
+
+@_backward(reduce_min)
+def reduce_min_bp(x: Array, grad: Array, axes: tuple[int, ...], xp: Any) -> Any:
+    """The elements that tie for the minimum share `grad` evenly. NaN is the minimum."""
+    return _shared(grad, (x == x.min(axes, keepdims=True)) | (x != x), axes, xp)
 
 
 @_reduction("reduce_all", dtypes.BOOL)

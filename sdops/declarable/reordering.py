@@ -6,6 +6,7 @@ from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.spec import Spec
 from sdops.declarable._checks import require_all
+from sdops.declarable._gradients import Emit, Tensor
 from sdops.declarable._indices import as_int64, require_in_range
 from sdops.declarable._operands import as_vector, distinct_axes
 from sdops.registry.annotations import Indices, Integer, IntValue
@@ -26,6 +27,9 @@ def reverse(x: Spec, axes: IntValue | None = None) -> Spec:
 def _reverse(x: Array, axes: Array | None) -> Any:
     chosen = range(x.ndim) if axes is None else [axis % x.ndim for axis in axes.ravel().tolist()]
     return x[tuple(slice(None, None, -1 if axis in chosen else 1) for axis in range(x.ndim))]
+
+
+reverse.gradient(lambda op, grad, x, axes: op("reverse", grad, axes))
 
 
 @declare(i_args=["axis", "batch_axis"])
@@ -49,6 +53,11 @@ def _reverse_sequence(x: Array, lengths: Array, *, axis: int, batch_axis: int, x
     sources = xp.where(steps < ends, ends - 1 - steps, steps)
     taken = xp.moveaxis(x, (batch_axis, axis), (0, 1))[xp.arange(len(ends))[:, None], sources]
     return xp.moveaxis(taken, (0, 1), (batch_axis, axis))
+
+
+@reverse_sequence.gradient
+def _reverse_sequence_rule(op: Emit, grad: Tensor, x: Tensor, lengths: Tensor, **axes: int) -> Any:
+    return op("reverse_sequence", grad, lengths, **axes)
 
 
 @declare(i_args=["shifts", "*axes"])
@@ -80,6 +89,9 @@ def _roll(x: Array, shifts: Array, axes: Array | None, *, xp: Any) -> Any:
     steps = shifts.tolist() if shifts.ndim else [shifts.item()] * len(along)
     steps = [step % x.shape[axis] for step, axis in zip(steps, along, strict=True)]
     return xp.roll(x, tuple(steps), tuple(along))
+
+
+roll.gradient(lambda op, grad, x, shifts, axes: op("roll", grad, -op("to_int64", shifts), axes))
 
 
 @declare

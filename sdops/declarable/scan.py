@@ -8,6 +8,7 @@ from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.spec import Spec
 from sdops.declarable._elementwise import Body, widen
+from sdops.declarable._gradients import Emit, Tensor
 from sdops.declarable._operands import single_value
 from sdops.registry.annotations import Input, IntValue
 from sdops.registry.catalog import declare
@@ -62,10 +63,30 @@ def cumsum(x: Array, axis: int, xp: Any) -> Any:
     return xp.cumsum(x, axis, dtype=x.dtype)
 
 
+@cumsum.gradient
+def _cumsum_rule(
+    op: Emit, grad: Tensor, x: Tensor, axis: Tensor | None, *, exclusive: bool, reverse: bool
+) -> Tensor:
+    return op("cumsum", grad, axis, exclusive=exclusive, reverse=not reverse)
+
+
 @_scan("cumprod", dtypes.NUMBERS, start=1)
 def cumprod(x: Array, axis: int, xp: Any) -> Any:
     """The running product along `axis`. Integers wrap."""
     return xp.cumprod(x, axis, dtype=x.dtype)
+
+
+@cumprod.gradient
+def _cumprod_rule(
+    op: Emit, grad: Tensor, x: Tensor, axis: Tensor | None, *, result: Tensor, **order: bool
+) -> Tensor:
+    """Dividing by x fails at zeros. Only the first matters, and it is worked as if it were 1."""
+    zero = op("equals", x, 0)
+    count = op("cumsum", op("to_int64", zero), axis, reverse=order["reverse"])
+    first = zero & op("equals", count, 1)
+    without = op("cumprod", op("select", first, 1, x), axis, **order)
+    plain, at_first = (_cumsum_rule(op, grad * y, x, axis, **order) for y in (result, without))
+    return op("select", first, at_first, op("divide_no_nan", plain, x))
 
 
 @_scan("cumlogsumexp", dtypes.FLOATS, start=-math.inf)
@@ -79,3 +100,17 @@ def cumlogsumexp(x: Array, axis: int, xp: Any) -> Any:
         later = totals[first :: 2 * span]
         later[...] = xp.logaddexp(later, totals[first - span :: 2 * span][: len(later)])
     return totals.swapaxes(0, axis)
+
+
+@cumlogsumexp.gradient
+def _cumlogsumexp_rule(
+    op: Emit, grad: Tensor, x: Tensor, axis: Tensor | None, *, result: Tensor, **order: bool
+) -> Tensor:
+    """`exp(x)` times the reversed running sum of `grad * exp(-result)`, kept in logarithms."""
+    backwards = order | {"reverse": not order["reverse"]}
+
+    def of_positive(part: Tensor) -> Tensor:
+        logs = op("select", (part > 0) & (result > -math.inf), op("log", part) - result, -math.inf)
+        return op("exp", op("cumlogsumexp", logs, axis, **backwards) + x)
+
+    return of_positive(grad) - of_positive(-grad)

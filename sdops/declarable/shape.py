@@ -9,6 +9,15 @@ from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Size, Spec, format_shape
+from sdops.declarable._elementwise import widen
+from sdops.declarable._gradients import (
+    Emit,
+    Tensor,
+    no_gradient,
+    passed_on,
+    shaped_like,
+    summed_to,
+)
 from sdops.declarable._operands import (
     INDEX_DTYPES,
     as_vector,
@@ -17,7 +26,7 @@ from sdops.declarable._operands import (
     with_size,
 )
 from sdops.declarable.joining import concat
-from sdops.registry.annotations import Input, IntValue
+from sdops.registry.annotations import Float, Input, IntValue
 from sdops.registry.catalog import declare
 
 _Unrelated: TypeAlias = Annotated[Spec, Input(group=None)]
@@ -54,6 +63,11 @@ def noop() -> None:
 @noop.body
 def _unchanged(*arrays: Array) -> tuple[Array, ...]:
     return arrays
+
+
+identity.gradient(passed_on)
+identity_n.gradient(passed_on)
+stop_gradient.gradient(no_gradient)
 
 
 @declare(i_args=["*shape"])
@@ -130,6 +144,13 @@ def _reshaped(x: Array, operand: Array | None, *, result: Any, **_: bool) -> Arr
     return reshaped
 
 
+@reshape.gradient
+@expand_dims.gradient
+@squeeze.gradient
+def _reshape_rule(op: Emit, grad: Tensor, x: Tensor, operand: Tensor | None) -> Tensor:
+    return shaped_like(op, grad, x)
+
+
 def _one_for_each_axis(name: str, vector: Spec, x: Spec) -> tuple[Size, ...] | None:
     """The entries of a vector that is as long as x's rank, as far as they are known."""
     entries = shapes.vector_value(name, vector)
@@ -162,6 +183,14 @@ def _transpose(x: Array, permutation: Array | None, *, conjugate: bool) -> Array
     return x.transpose(None if permutation is None else permutation.tolist())
 
 
+@transpose.gradient
+def _transpose_rule(op: Emit, grad: Tensor, x: Tensor, permutation: Tensor, **_: bool) -> Tensor:
+    if permutation is None:
+        return op("transpose", grad)
+    axes = op("mod", op("to_int32", permutation), op("rank", x))
+    return op("transpose", grad, op("invert_permutation", axes))
+
+
 @declare(i_args=["*multiples"])
 def tile(x: Spec, multiples: IntValue) -> Spec:
     """`x` repeated whole, `multiples[i]` times along axis i."""
@@ -176,6 +205,15 @@ def tile(x: Spec, multiples: IntValue) -> Spec:
 @tile.body
 def _tile(x: Array, multiples: Array, *, xp: Any) -> Any:
     return xp.tile(x, multiples.tolist())
+
+
+@tile.gradient
+def _tile_rule(op: Emit, grad: Tensor, x: Tensor, multiples: Tensor) -> Tensor:
+    # Each axis as two: which copy, and where in it.
+    pairs = op("stack", op("to_int64", multiples), op("shape_of", x), axis=1)
+    apart = op("reshape", grad, op("reshape", pairs, [-1]))
+    copies = op("range", 0, 2 * op("rank", x), 2)
+    return shaped_like(op, op("reduce_sum", apart, copies), x)
 
 
 @declare
@@ -199,6 +237,26 @@ def require_broadcastable(shape: Shape, target: Shape) -> None:
 @broadcast_to.body
 def _broadcast_to(x: Array, shape: Array, *, xp: Any) -> Any:
     return xp.broadcast_to(x, shape.tolist())
+
+
+@declare
+def broadcast_to_bp(x: Float, grad: Float) -> Spec:
+    """`grad` summed over the axes along which `x` broadcasts to it. Only x's shape matters."""
+    require_broadcastable(x.shape, grad.shape)
+    return x
+
+
+@broadcast_to_bp.body
+def _broadcast_to_bp(x: Array, grad: Array) -> Any:
+    if grad.shape == x.shape:
+        return grad
+    return summed_to(widen(grad), x.shape).astype(x.dtype, copy=False)
+
+
+broadcast_to.gradient(lambda op, grad, x, shape: op("broadcast_to_bp", x, grad))
+broadcast_to_bp.gradient(
+    lambda op, outer, x, grad: (None, op("broadcast_to", outer, op("shape_of", grad)))
+)
 
 
 def _holding(sizes: tuple[Size, ...] | None, dtype: DType) -> Spec:

@@ -8,6 +8,7 @@ from sdops.core import shapes
 from sdops.core.arrays import Array
 from sdops.core.containers import Variable
 from sdops.core.spec import Spec
+from sdops.declarable._gradients import passed_on
 from sdops.registry.annotations import Input
 from sdops.registry.catalog import declare
 
@@ -23,6 +24,9 @@ def read_variable(variable: _Variable) -> Spec:
 @read_variable.body
 def _read_variable(variable: Variable | Array) -> Array:
     return variable.read() if isinstance(variable, Variable) else variable
+
+
+read_variable.gradient(passed_on)
 
 
 @declare(stateful=True)

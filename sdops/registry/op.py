@@ -51,6 +51,7 @@ class Op:
         self.stateful: bool = fields["stateful"]
         self.portable: Helper | None = None
         self.value_check: Helper | None = None
+        self.gradient_rule: Helper | None = None
         self.helpers: dict[str, list[Helper]] = {}
         self._fields = fields
 
@@ -83,6 +84,17 @@ class Op:
     def check(self, function: Function) -> Function:
         """Decorator: a portable check that raises if the inputs' contents break the contract."""
         self.value_check = Helper(function)
+        return function
+
+    def gradient(self, function: Function) -> Function:
+        """Decorator: the rule by which `sdops.grad` differentiates the op.
+
+        It takes `op`, which adds a node as `GraphBuilder.op` does; the gradient of the output, or
+        for several a tuple with None for those that have none; and then the op's inputs and
+        arguments. If it names `result`, it is given the forward outputs too. It returns a gradient
+        for each input, in order: None for zero, or NotImplemented where it has no rule.
+        """
+        self.gradient_rule = Helper(function)
         return function
 
     def __repr__(self) -> str:

@@ -1,0 +1,206 @@
+"""Reverse-mode differentiation: each op's rule adds nodes, from the outputs back."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from sdops.core import dtypes, shapes
+from sdops.core.errors import GraphError, InvalidTypeError, InvalidValueError, raise_within
+from sdops.core.spec import Spec
+from sdops.graph.dataflow import Dataflow, Ref
+from sdops.graph.gradients_builder import BackwardBuilder, Operand
+from sdops.graph.inference import NestedGraph, infer_call, spec_of
+from sdops.graph.pruning import needed_tensors
+from sdops.graph.support import bind_node, is_supported, require_supported
+from sdops.registry.dispatch import unpack
+from sdops.registry.op import Op
+
+
+def differentiate(
+    dataflow: Dataflow,
+    outputs: Mapping[str, Ref],
+    wrt: Sequence[str] | None,
+    upstream: Sequence[str] | None,
+    prefix: str,
+) -> Dataflow:
+    """The graph that gives `outputs`, and their summed gradient for each of `wrt`."""
+    builder = BackwardBuilder(dataflow)
+    results = {name: _float_tensor(builder, "output", name, ref) for name, ref in outputs.items()}
+    if wrt is None:
+        wrt = _parameters(builder, outputs.values())
+    refs = {name: dataflow.resolve(name, feeding=True) for name in wrt}
+    targets = {prefix + name: _float_tensor(builder, "wrt", name, refs[name]) for name in refs}
+    builder.reserve(targets)
+
+    if upstream is not None and len(upstream) != len(results):
+        raise InvalidValueError(
+            f"upstream needs a name for each of {len(results)} outputs, got {list(upstream)}"
+        )
+    seeds = [
+        (result._ref, _seed(builder, result, None if upstream is None else upstream[position]))
+        for position, result in enumerate(results.values())
+    ]
+    gradients = backpropagate(builder, seeds, list(targets.values()))
+    named = {name: each._ref for name, each in zip(targets, gradients, strict=True)}
+    return builder.finish({**outputs, **named})
+
+
+def _float_tensor(builder: BackwardBuilder, role: str, name: str, ref: Ref) -> Operand:
+    tensor = builder.operand(ref)
+    if tensor.spec.kind == "unknown":
+        _raise_why_unknown(builder, name, ref)
+    if tensor.spec.kind == "list" or not dtypes.is_float(tensor.dtype):
+        raise InvalidTypeError(f"{role} {name!r} must be an array of floats, got {tensor.spec}")
+    return tensor
+
+
+def _raise_why_unknown(builder: BackwardBuilder, name: str, ref: Ref) -> None:
+    dataflow, specs = builder.forward, builder.specs
+    needed = dataflow.schedule([ref.node])
+    require_supported(dataflow, needed, dataflow)
+    for failed in (each for each in needed if each not in specs):
+        try:
+            op, call = bind_node(dataflow.nodes[failed], NestedGraph)
+            infer_call(op, call.map(lambda source: spec_of(source, specs)))
+        except Exception as error:
+            raise_within(f"node {failed!r} ({dataflow.nodes[failed].op})", error)
+    raise GraphError(f"the graph does not compute {name!r}")
+
+
+def _parameters(builder: BackwardBuilder, outputs: Iterable[Ref]) -> list[str]:
+    """The float inputs and variables that the outputs are computed from, as a caller names them."""
+    dataflow = builder.forward
+    aliases = {ref: name for name, ref in dataflow.named_inputs.items()}
+    read = needed_tensors(dataflow, outputs, ())
+    refs = dict.fromkeys([*aliases, *map(Ref, (*dataflow.inputs, *dataflow.variables))])
+    specs = {ref: spec_of(ref, builder.specs) for ref in refs if ref in read}
+    names = [
+        aliases.get(ref, str(ref))
+        for ref, spec in specs.items()
+        if spec.kind != "list" and dtypes.is_float(spec.dtype)
+    ]
+    if not names:
+        raise InvalidValueError(
+            "the output depends on no float input or variable; name some in wrt"
+        )
+    return names
+
+
+def _value(builder: BackwardBuilder, tensor: Operand) -> Operand:
+    builder.scope = tensor._ref.node
+    return builder.emit("read_variable", tensor) if tensor.spec.kind == "variable" else tensor
+
+
+def _seed(builder: BackwardBuilder, output: Operand, upstream: str | None) -> Any:
+    output = _value(builder, output)
+    if upstream is None:
+        return builder.emit("ones_as", output)
+    given = builder.input(upstream, output.shape, output.dtype)
+    # The declared shape may have unknown sizes, which only the run can compare.
+    return builder.emit("broadcast_to", given, builder.emit("shape_of", output))
+
+
+def carries_gradient(spec: Spec) -> bool:
+    """Complex numbers would, so they must come to light as missing rules and not as zeros."""
+    return dtypes.is_float(spec.dtype) or spec.dtype.kind == "c"
+
+
+def backpropagate(
+    builder: BackwardBuilder, seeds: Sequence[tuple[Ref, Operand]], targets: Sequence[Operand]
+) -> list[Operand]:
+    """The gradient of each target, given those of some forward tensors."""
+    dataflow = builder.forward
+    order = dataflow.schedule(ref.node for ref, _ in seeds)
+    varying = {each._ref for each in targets}
+    path = []
+    for name in order:
+        if not varying.isdisjoint(dataflow.nodes[name].sources()):
+            specs = enumerate(builder.specs.get(name, ()))
+            varying.update(Ref(name, index) for index, spec in specs if carries_gradient(spec))
+            path.append(name)
+
+    shares: defaultdict[Ref, list[Operand]] = defaultdict(list)
+    for ref, seed in seeds:
+        shares[ref].append(seed)
+
+    def total(ref: Ref) -> Operand | None:
+        if len(shares[ref]) > 1:
+            shares[ref] = [builder.emit("mergeadd", *shares[ref])]
+        if not shares[ref]:
+            return None
+        # The forward tensor's shape is often better known than the rule could tell.
+        (summed,) = shares[ref]
+        return builder.operand(summed._ref, Spec(spec_of(ref, builder.specs).shape, summed.dtype))
+
+    for name in reversed(path):
+        builder.scope = name
+        grads = [total(Ref(name, index)) for index in range(len(builder.specs.get(name, ())))]
+        if any(each is not None for each in grads):
+            try:
+                for ref, share in _pull_back(builder, name, grads, varying):
+                    shares[ref].append(share)
+            except Exception as error:
+                raise_within(f"the gradient of node {name!r} ({dataflow.nodes[name].op})", error)
+
+    gradients = []
+    for target in targets:
+        builder.scope = target._ref.node
+        found = total(target._ref)
+        gradients.append(
+            builder.emit("zeros_as", _value(builder, target)) if found is None else found
+        )
+    return gradients
+
+
+def _pull_back(
+    builder: BackwardBuilder, name: str, grads: list[Operand | None], varying: set[Ref]
+) -> Iterable[tuple[Ref, Operand]]:
+    """What one node adds to the gradients of those of its inputs that vary."""
+    node = builder.forward.nodes[name]
+    assert is_supported(node)
+    op, call = bind_node(node, NestedGraph)
+    call = call.map(builder.operand)
+    inputs = call.values()
+    outputs = [builder.operand(Ref(name, index)) for index in range(len(grads))]
+    given = [each for each in grads if each is not None]
+    wanted = [each for each in inputs if each is not None and each._ref in varying]
+
+    lacking = _lack(op, [*wanted, *given])
+    if lacking is None:
+        assert op.gradient_rule is not None
+        grad, result = (
+            each[0] if op.output_count == 1 else tuple(each) for each in (grads, outputs)
+        )
+        extra = {"result": result} if "result" in op.gradient_rule.wants else {}
+        with_grad = call._replace(inputs=[builder.emit, grad, *call.inputs])
+        found = unpack(with_grad.apply(op.gradient_rule.function, **extra))
+    else:
+        found = [NotImplemented] * len(inputs)
+    if len(found) > len(inputs):
+        raise InvalidValueError(f"the rule gave {len(found)} gradients for {len(inputs)} inputs")
+
+    for position, (source, share) in enumerate(zip(inputs, found, strict=False)):
+        if share is not None and any(source is each for each in wanted):
+            if share is NotImplemented:
+                what = lacking or f"input {position} of {op.name}"
+                share = builder.gap(what, source.spec, given)
+            _require_fitting(builder, position, share, source.spec)
+            yield source._ref, share
+
+
+def _lack(op: Op, tensors: list[Operand]) -> str | None:
+    """What there is no rule for, if anything."""
+    if op.gradient_rule is None:
+        return op.name
+    if any(each.dtype.kind == "c" for each in tensors):
+        return f"{op.name} of complex numbers"
+    return None
+
+
+def _require_fitting(builder: BackwardBuilder, position: int, share: Any, spec: Spec) -> None:
+    what = f"input {position} and the rule's gradient for it"
+    if not isinstance(share, Operand) or share._builder is not builder:
+        raise InvalidTypeError(f"a rule gives tensors, None or NotImplemented, got {share!r}")
+    if share.dtype != spec.dtype:
+        raise InvalidTypeError(f"{what} must have one dtype, got {spec.dtype} and {share.dtype}")
+    shapes.merge(f"the shapes of {what}", spec.shape, share.shape)
