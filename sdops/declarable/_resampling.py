@@ -1,13 +1,14 @@
 """Resampling along one axis. The small tables of taps are worked out on the host."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from sdops.core.arrays import Array
+from sdops.registry.calls import execute
 
 Filter: TypeAlias = Literal[
     "linear", "cubic", "mitchell", "lanczos1", "lanczos3", "lanczos5", "gaussian", "box"
@@ -117,6 +118,20 @@ def resample(xp: Any, x: Array, taps: Mapping[int, Taps], dtype: Any, fill: floa
         if each.outside is not None and each.outside.any():
             x = xp.where(_along(xp, each.outside, x, axis), xp.asarray(fill).astype(dtype), x)
     return x
+
+
+def resample_back(xp: Any, grad: Array, taps: Mapping[int, Taps], shape: Sequence[int]) -> Any:
+    """The adjoint of `resample` of an array of `shape`."""
+    for axis, each in taps.items():
+        rows = xp.moveaxis(grad, axis, 0)
+        weights = np.ones(each.indices.shape) if each.weights is None else each.weights
+        kept = np.where(False if each.outside is None else each.outside[:, None], -1, each.indices)
+        total: Any = 0
+        for indices, shares in zip(kept.T, weights.T.astype(grad.dtype), strict=True):
+            terms = rows * _along(xp, shares, rows, 0)
+            total += execute("unsorted_segment_sum", terms, xp.asarray(indices), shape[axis])
+        grad = xp.moveaxis(total, 0, axis)
+    return grad
 
 
 def _along(xp: Any, vector: Array, x: Array, axis: int) -> Any:

@@ -1,6 +1,5 @@
 """Activation functions. NaN stays NaN in all of them."""
 
-import inspect
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,6 +8,7 @@ from sdops.core import shapes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import FLOATS, REALS
 from sdops.core.spec import Spec
+from sdops.declarable._backward import declare_backward
 from sdops.declarable._elementwise import INEXACT, Body, special, unary, widened
 from sdops.declarable._gradients import Emit, Tensor, require_upstream
 from sdops.registry.annotations import Float
@@ -17,41 +17,24 @@ from sdops.registry.op import Op
 
 SELU_ALPHA = 1.6732632423543772
 SELU_SCALE = 1.0507009873554805
+GELU_SLOPE = math.sqrt(2 / math.pi)
+GELU_CUBIC = 0.044715
 _RATIONAL_SCALE, _RATIONAL_QUARTIC = 1.7159, 1.41645
-# Past this the rational function is flat in float64, and its powers still fit float32.
+# Past these the functions' slopes no longer change, and powers of x still fit float32.
 _RATIONAL_FLAT = 1e9
+_GELU_FLAT = 50
 
 
-def _backward(
-    forward: Op, *, synonyms: Sequence[str] = (), t_args: Sequence[str] = ()
-) -> Callable[[Body], Op]:
-    """Decorator: declare `function(x, grad, xp)` as the `_bp` of an op, and as its gradient.
-
-    It takes the forward op's arguments too, and its docstring says what the slope is.
-    """
+def _backward(forward: Op, *, synonyms: Sequence[str] = ()) -> Callable[[Body], Op]:
+    """Decorator: `function(x, grad, xp)` is the `_bp` of an op. Its docstring gives the slope."""
 
     def register(function: Body) -> Op:
-        def shape_function(x: Spec, grad: Spec, **arguments: Any) -> Spec:
-            forward.shape_function(x, **arguments)
-            return Spec(require_upstream(grad, x.shape), x.dtype)
-
-        _, *arguments = inspect.signature(forward.shape_function).parameters.values()
-        *inputs, _ = inspect.signature(shape_function).parameters.values()
-        shape_function.__dict__["__signature__"] = inspect.Signature([*inputs, *arguments])
-        hints = forward.shape_function.__annotations__
-        shape_function.__annotations__ = {**hints, "x": Float, "grad": Float}
-        name = f"{forward.name}_bp"
         doc = f"`grad` times the slope of `{forward.name}` at its input `x`: {function.__doc__}"
-        backward = declare(name, doc=doc, synonyms=synonyms, t_args=t_args)(shape_function)
+        backward = declare_backward(forward, doc, synonyms=synonyms)
         backward.body(widened(function))
-        forward.gradient(lambda op, grad, x, **arguments: op(name, x, grad, **arguments))
         return backward
 
     return register
-
-
-GELU_SLOPE = math.sqrt(2 / math.pi)
-GELU_CUBIC = 0.044715
 
 
 @unary("relu", REALS)
@@ -90,7 +73,7 @@ def _lrelu(x: Array, *, alpha: float, xp: Any) -> Any:
     return xp.where(x > 0, x, alpha * x)
 
 
-@_backward(lrelu, t_args=["alpha"])
+@_backward(lrelu)
 def lrelu_bp(x: Array, grad: Array, *, alpha: float, xp: Any) -> Any:
     """1 where x is positive, and `alpha` elsewhere."""
     return xp.where(x > 0, grad, alpha * grad)
@@ -109,7 +92,7 @@ def _elu(x: Array, *, alpha: float, xp: Any) -> Any:
 elu.body(widened(_elu))
 
 
-@_backward(elu, t_args=["alpha"])
+@_backward(elu)
 def elu_bp(x: Array, grad: Array, *, alpha: float, xp: Any) -> Any:
     """1 where x is 0 or more, and `alpha * exp(x)` elsewhere."""
     return grad * xp.where(x >= 0, 1, alpha * xp.exp(x))
@@ -144,20 +127,32 @@ def selu_bp(x: Array, grad: Array, xp: Any) -> Any:
     return grad * SELU_SCALE * xp.where(x >= 0, 1, SELU_ALPHA * xp.exp(x))
 
 
+@_backward(gelu)
+def gelu_bp(x: Array, grad: Array, *, approximate: bool, xp: Any) -> Any:
+    """the normal distribution function plus x times its density, or their approximation."""
+    x = xp.minimum(xp.maximum(x, -_GELU_FLAT), _GELU_FLAT)
+    if approximate:
+        inner = 2 * GELU_SLOPE * (x + GELU_CUBIC * x * x * x)
+        rise = 2 * GELU_SLOPE * (1 + 3 * GELU_CUBIC * x * x)
+        return grad * (logistic(inner, xp) + x * rise * _logistic_slope(inner, xp))
+    density = GELU_SLOPE / 2 * xp.exp(-x * x / 2)
+    return grad * (special().erfc(x * -math.sqrt(0.5)) / 2 + x * density)
+
+
 def logistic(x: Array, xp: Any) -> Any:
     return 1 / (1 + xp.exp(-x))
-
-
-@unary("sigmoid", INEXACT)
-def sigmoid(x: Array, xp: Any) -> Any:
-    """`1 / (1 + exp(-x))`."""
-    return logistic(x, xp)
 
 
 def _logistic_slope(x: Array, xp: Any) -> Any:
     """Not as `y * (1 - y)`, which is 0 once y rounds to 1."""
     tail = xp.exp(-xp.abs(x))
     return tail / xp.square(1 + tail)
+
+
+@unary("sigmoid", INEXACT)
+def sigmoid(x: Array, xp: Any) -> Any:
+    """`1 / (1 + exp(-x))`."""
+    return logistic(x, xp)
 
 
 @_backward(sigmoid)
@@ -306,10 +301,9 @@ def probabilities(x: Array, *, axis: int, xp: Any) -> Any:
 softmax.body(widened(probabilities))
 
 
-@declare(i_args=["axis"])
-def softmax_bp(x: Float, grad: Float, *, axis: int = -1) -> Spec:
-    """The gradient of `y = softmax(x)`: `y * (grad - sum(grad * y))` along `axis`."""
-    return _normalized(Spec(require_upstream(grad, x.shape), x.dtype), axis)
+softmax_bp = declare_backward(
+    softmax, "The gradient of `y = softmax(x)`: `y * (grad - sum(grad * y))` along `axis`."
+)
 
 
 @softmax_bp.body
@@ -317,9 +311,6 @@ def softmax_bp(x: Float, grad: Float, *, axis: int = -1) -> Spec:
 def _softmax_bp(x: Array, grad: Array, *, axis: int, xp: Any) -> Any:
     y = probabilities(x, axis=axis, xp=xp)
     return y * (grad - (grad * y).sum(axis, keepdims=True))
-
-
-softmax.gradient(lambda op, grad, x, *, axis: op("softmax_bp", x, grad, axis=axis))
 
 
 @declare(i_args=["axis"])

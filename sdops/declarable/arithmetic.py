@@ -145,7 +145,7 @@ def _division_bp(
     rules = Input(allowed)
 
     def register(function: Body) -> Op:
-        doc = f"The gradients of `{forward.name}`, each summed to its input's shape: {function.__doc__}"
+        doc = f"The gradients of `{forward.name}`, summed to the inputs' shapes: {function.__doc__}"
 
         @declare(f"{forward.name}_bp", doc=doc, synonyms=synonyms, outputs=("x_grad", "y_grad"))
         def backward(

@@ -7,6 +7,7 @@ from sdops.core import shapes
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Size, Spec
+from sdops.declarable._gradients import Emit, Tensor
 from sdops.declarable._windows import join_shape, split_shape
 from sdops.declarable.padding import fill_padded, pair_count, require_not_negative
 from sdops.registry.annotations import IntValue
@@ -177,3 +178,17 @@ def _space_to_depth(x: Array, *, out: Array, **arguments: Any) -> None:
 def _depth_to_space(x: Array, *, out: Array, **arguments: Any) -> None:
     pieces, order = _factors(out.shape, **arguments)
     out.reshape(pieces).transpose(order)[...] = x.reshape([pieces[axis] for axis in order])
+
+
+@space_to_batch_nd.gradient
+def _to_batch_rule(op: Emit, grad: Tensor, x: Tensor, *blocks: Tensor) -> Tensor:
+    return op("batch_to_space_nd", grad, *blocks)
+
+
+@batch_to_space_nd.gradient
+def _to_space_rule(op: Emit, grad: Tensor, x: Tensor, *blocks: Tensor) -> Tensor:
+    return op("space_to_batch_nd", grad, *blocks)
+
+
+space_to_depth.gradient(lambda op, grad, x, **blocks: op("depth_to_space", grad, **blocks))
+depth_to_space.gradient(lambda op, grad, x, **blocks: op("space_to_depth", grad, **blocks))

@@ -8,6 +8,7 @@ from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Spec, format_shape
 from sdops.declarable._checks import require_all
 from sdops.declarable._elementwise import widen, widened
+from sdops.declarable._gradients import Emit, Tensor, shaped_like
 from sdops.declarable._images import require_columns
 from sdops.declarable._operands import require_single, with_size
 from sdops.registry.annotations import Float, Input
@@ -123,6 +124,13 @@ def _adjust_contrast(image: Array, factor: Array, *, xp: Any) -> Any:
     total = image.sum(axis=-3, dtype="float64", keepdims=True).sum(axis=-2, keepdims=True)
     mean = (total / (image.shape[-3] * image.shape[-2])).astype(image.dtype)
     return (image - mean) * factor.reshape(()) + mean
+
+
+@adjust_contrast.gradient
+def _contrast_rule(op: Emit, grad: Tensor, image: Tensor, factor: Tensor) -> Any:
+    centred = image - op("reduce_mean", image, [-3, -2], keep_dims=True)
+    by_factor = shaped_like(op, op("reduce_sum", grad * centred), factor)
+    return op("adjust_contrast", grad, factor), by_factor
 
 
 @declare

@@ -1,4 +1,4 @@
-"""Convolution in any number of axes, its two adjoints, and its relatives.
+"""Convolution in any number of axes, and its two adjoints.
 
 Arrays are [batch, spatial..., channels] or, with `channels_first`, [batch, channels, spatial...].
 """
@@ -7,12 +7,13 @@ import itertools
 import math
 from typing import Any
 
-from sdops.core import dtypes, shapes
+from sdops.core import shapes
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Size, Spec, compatible, format_shape
 from sdops.core.windows import Padding, Sizes, Window, per_axis
 from sdops.declarable._elementwise import widen, widened
+from sdops.declarable._gradients import Emit, Tensor, channel_sums, shaped_like
 from sdops.declarable._windows import (
     blocks,
     from_channels_last,
@@ -78,7 +79,7 @@ def _with_bias(channels: Size, bias: Spec | None) -> Size:
     return length[0] if channels is None else channels
 
 
-def _same_size(what: str, first: Size, second: Size) -> Size:
+def same_size(what: str, first: Size, second: Size) -> Size:
     shapes.merge(what, (first,), (second,))
     return second if first is None else first
 
@@ -142,6 +143,21 @@ def _conv(
     if bias is not None:
         y += bias
     return from_channels_last(xp, y, channels_first)
+
+
+def _bias_gradient(op: Emit, grad: Tensor, channels_first: bool) -> Tensor:
+    return channel_sums(op, grad, 1 if channels_first else -1)
+
+
+@conv.gradient
+def _conv_rule(
+    op: Emit, grad: Tensor, x: Tensor, weights: Tensor, bias: Any, *, groups: Any, **window: Any
+) -> Any:
+    return (
+        op("conv_transpose", grad, weights, shape=op("shape_of", x), groups=groups, **window),
+        op("conv_weights_grad", x, grad, op("shape_of", weights), **window),
+        _bias_gradient(op, grad, window["channels_first"]),
+    )
 
 
 def _by_group(matrix: Array, groups: int) -> Any:
@@ -217,7 +233,7 @@ def depthwise_conv(
     if known is None:
         return Spec(None, x.dtype)
     batch, spatial, channels = split_shape(known[0], channels_first)
-    channels = _same_size("the channels of x and weights", channels, known[1][-2])
+    channels = same_size("the channels of x and weights", channels, known[1][-2])
     counts = Window(known[1][:-2], strides, dilations, padding, pads).counts(spatial)
     filters = _with_bias(_product(channels, known[1][-1]), bias)
     return Spec(join_shape(batch, counts, filters, channels_first), x.dtype)
@@ -229,6 +245,16 @@ def _depthwise_conv(
 ) -> Any:
     grouped = weights.reshape(*weights.shape[:-2], 1, math.prod(weights.shape[-2:]))
     return _conv(x, grouped, bias, xp=xp, result=result, **arguments)
+
+
+@depthwise_conv.gradient
+def _depthwise_rule(
+    op: Emit, grad: Tensor, x: Tensor, weights: Tensor, bias: Any, **window: Any
+) -> Any:
+    kernel = op("strided_slice", op("shape_of", weights), [0], [-2])
+    grouped = op("reshape", weights, op("concat", kernel, [1, -1]))
+    by_x, by_grouped, by_bias = _conv_rule(op, grad, x, grouped, bias, groups=None, **window)
+    return by_x, shaped_like(op, by_grouped, weights), by_bias
 
 
 @declare(synonyms=["deconv2d", "deconv3d"])
@@ -259,7 +285,7 @@ def conv_transpose(
         return Spec(None, x.dtype)
     rank = len(known[0]) - 2
     batch, counts, filters = split_shape(known[0], channels_first)
-    _same_size("the channels of x and the last size of weights", filters, known[1][-1])
+    same_size("the channels of x and the last size of weights", filters, known[1][-1])
     window = Window(known[1][:-2], strides, dilations, padding, pads)
     extra = per_axis("output_padding", output_padding, rank, least=0)
     if any(extra) and (shape is not None or padding != "valid"):
@@ -277,7 +303,7 @@ def conv_transpose(
             spatial = given
         elif len(given) == rank + 2:
             members, spatial, channels = split_shape(given, channels_first)
-            batch = _same_size("the batches of x and shape", batch, members)
+            batch = same_size("the batches of x and shape", batch, members)
         else:
             raise InvalidValueError(
                 f"shape must have {rank} or {rank + 2} entries, got {format_shape(given)}"
@@ -327,6 +353,29 @@ def _conv_transpose(
     return from_channels_last(xp, y, channels_first)
 
 
+@conv_transpose.gradient
+def _conv_transpose_rule(
+    op: Emit,
+    grad: Tensor,
+    x: Tensor,
+    weights: Tensor,
+    bias: Any,
+    *,
+    shape: Any,
+    output_padding: tuple[int, ...],
+    groups: int | None,
+    **window: Any,
+) -> Any:
+    by_x = op("conv", grad, weights, groups=groups, **window)
+    if any(output_padding):  # It may make room for windows that no element of x stands for.
+        sizes = op("shape_of", x)
+        origin, extra = op("zeros_as", sizes), op("shape_of", by_x) - sizes
+        x = op("pad", x, op("stack", origin, extra, axis=1))
+        by_x = op("slice", by_x, origin, sizes)
+    by_weights = op("conv_weights_grad", grad, x, op("shape_of", weights), **window)
+    return by_x, by_weights, _bias_gradient(op, grad, window["channels_first"])
+
+
 def _spread(xp: Any, x: Array, weights: Array, windows: Array) -> None:
     """Add each element's share to its window. One tap of all the windows has no overlaps."""
     *kernel, each, _ = weights.shape
@@ -365,8 +414,8 @@ def conv_weights_grad(
     batch, spatial, channels = split_shape(known[0], channels_first)
     members, counts, filters = split_shape(known[1], channels_first)
     weights = known[2]
-    _same_size("the batches of x and grad", batch, members)
-    filters = _same_size("the channels of grad and the last of shape", filters, weights[-1])
+    same_size("the batches of x and grad", batch, members)
+    filters = same_size("the channels of grad and the last of shape", filters, weights[-1])
     _groups(channels, weights, None)
     window = Window(weights[:-2], strides, dilations, padding, pads)
     _require_counts("grad", counts, window, spatial)
@@ -397,82 +446,3 @@ def _conv_weights_grad(
             unrolled = _unrolled(windows[block], groups).swapaxes(1, 2)
             matrices += xp.matmul(unrolled, _by_group(grad[block], groups))
     return total
-
-
-@declare(synonyms=["extract_patches"])
-@with_window_doc
-def extract_image_patches(
-    x: Spec,
-    *,
-    kernel: tuple[int, ...],
-    strides: tuple[int, ...] = (1,),
-    dilations: tuple[int, ...] = (1,),
-    padding: Padding = "valid",
-    pads: tuple[int, ...] = (0,),
-    channels_first: bool = False,
-) -> Spec:
-    """Each window of `x`, as [kernel..., channels] flattened into the channel axis.
-
-    `kernel` has an entry for each spatial axis, of which there may be any number. Padding is 0.
-    """
-    if not kernel:
-        raise InvalidValueError("kernel must have an entry for each spatial axis, got []")
-    batch, spatial, channels = split_shape(
-        shapes.with_rank("x", x, len(kernel) + 2), channels_first
-    )
-    counts = Window(kernel, strides, dilations, padding, pads).counts(spatial)
-    depth = _product(math.prod(kernel), channels)
-    return Spec(join_shape(batch, counts, depth, channels_first), x.dtype)
-
-
-@extract_image_patches.body
-def _extract_image_patches(x: Array, *, channels_first: bool, xp: Any, **geometry: Any) -> Any:
-    x = to_channels_last(xp, x, channels_first)
-    slides = Window(**geometry).slides(x.shape[1:-1])
-    windows = window_view(xp, zero_padded(xp, x, slides), slides)
-    outer = x.ndim - 1
-    patches = windows.copy().reshape(*windows.shape[:outer], math.prod(windows.shape[outer:]))
-    return from_channels_last(xp, patches, channels_first)
-
-
-@declare
-@with_window_doc
-def dilation2d(
-    x: Real,
-    weights: Real,
-    *,
-    strides: tuple[int, ...] = (1,),
-    dilations: tuple[int, ...] = (1,),
-    padding: Padding = "valid",
-    pads: tuple[int, ...] = (0,),
-    channels_first: bool = False,
-) -> Spec:
-    """Grey dilation: the largest x + weight in each window, with `weights` [kernel..., channels].
-
-    There may be any number of spatial axes. Padding never wins, and no result is below the dtype's
-    lowest finite value.
-    """
-    shapes.require_min_rank("x", x, 3)
-    shapes.require_min_rank("weights", weights, 2)
-    rank = x.rank if weights.rank is None else weights.rank + 1
-    if rank is None:
-        return Spec(None, x.dtype)
-    batch, spatial, channels = split_shape(shapes.with_rank("x", x, rank), channels_first)
-    element = shapes.with_rank("weights", weights, rank - 1)
-    channels = _same_size("the channels of x and weights", channels, element[-1])
-    counts = Window(element[:-1], strides, dilations, padding, pads).counts(spatial)
-    return Spec(join_shape(batch, counts, channels, channels_first), x.dtype)
-
-
-@dilation2d.body
-def _dilation2d(x: Array, weights: Array, *, channels_first: bool, xp: Any, **geometry: Any) -> Any:
-    dtype = x.dtype
-    x, weights = widen(to_channels_last(xp, x, channels_first)), widen(weights)
-    slides = Window(weights.shape[:-1], **geometry).slides(x.shape[1:-1])
-    lowest = float(dtypes.finfo(dtype).min) if dtypes.is_float(dtype) else xp.iinfo(dtype).min
-    y = xp.full((len(x), *(each.windows for each in slides), x.shape[-1]), lowest, x.dtype)
-    for meeting in itertools.product(*(each.taps() for each in slides)):
-        tap, windows, met = zip(*meeting, strict=True)
-        best = y[:, *windows]
-        xp.maximum(best, x[:, *met] + weights[tap], out=best)
-    return from_channels_last(xp, y.astype(dtype, copy=False), channels_first)

@@ -9,6 +9,7 @@ from sdops.core import shapes
 from sdops.core.arrays import Array
 from sdops.core.spec import Size, Spec
 from sdops.declarable._elementwise import real_dtype, widen, widened
+from sdops.declarable._gradients import Emit, Tensor
 from sdops.declarable._matrices import (
     adjoint,
     matrix_sizes,
@@ -186,3 +187,25 @@ def _self_adjoint_eig(x: Array, *, compute_vectors: bool, xp: Any, result: Any) 
         return _of_nothing(result, xp)
     factors = on_finite_members(xp, _from_lower_triangle(widen(x), xp), decompose)
     return _as_declared(factors, result, xp)
+
+
+def _onto_lower(op: Emit, grad: Tensor) -> Tensor:
+    """A symmetric matrix's gradient, for an op that reads only the lower triangle."""
+    folded = op("matrix_band_part", grad + op("matrix_transpose", grad), -1, 0)
+    return folded - op("matrix_band_part", grad, 0, 0)
+
+
+@cholesky.gradient
+def _cholesky_rule(op: Emit, grad: Tensor, x: Tensor, *, result: Tensor) -> Tensor:
+    product = op("matmul", result, op("matrix_band_part", grad, -1, 0), transpose_a=True)
+    middle = op("matrix_band_part", product, -1, 0) - 0.5 * op("matrix_band_part", product, 0, 0)
+    half = op("matrix_transpose", op("triangular_solve", result, middle, adjoint=True))
+    return _onto_lower(op, op("triangular_solve", result, half, adjoint=True))
+
+
+@signed_log_determinant.gradient
+def _log_determinant_rule(op: Emit, grads: Any, x: Tensor) -> Tensor | None:
+    if grads[1] is None:
+        return None
+    inverse = op("matrix_inverse", x, check_condition=False)
+    return op("einsum", grads[1], inverse, equation="...,...ji->...ij")

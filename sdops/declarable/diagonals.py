@@ -7,6 +7,7 @@ from sdops.core import shapes
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Size, Spec, format_shape
+from sdops.declarable._gradients import Emit, Rule, Tensor, sent_back
 from sdops.declarable._operands import as_vector
 from sdops.registry.annotations import IntValue
 from sdops.registry.catalog import declare
@@ -254,3 +255,34 @@ def diag_part(x: Spec) -> Spec:
 def _diag_part(x: Array) -> Any:
     shape = x.shape[: x.ndim // 2]
     return x.reshape(math.prod(shape), math.prod(shape)).diagonal().reshape(shape)
+
+
+diag.gradient(lambda op, grad, x: op("diag_part", grad))
+diag_part.gradient(lambda op, grad, x: op("diag", grad))
+matrix_band_part.gradient(lambda op, grad, x, *band: op("matrix_band_part", grad, *band))
+
+
+def _padded_rule(name: str) -> Rule:
+    """The rule of an op that copies from its first input and from its last, the padding."""
+
+    def rule(op: Emit, grad: Tensor, x: Tensor, *others: Tensor, **alignment: str) -> Any:
+        *band, padding = others
+        sources = [x] if padding is None else [x, padding]
+        by_x, *by_padding = sent_back(
+            op, grad, sources, lambda ids, *fill: op(name, ids, *band, *fill, **alignment)
+        )
+        return by_x, *[None] * len(band), *by_padding
+
+    return rule
+
+
+matrix_diag.gradient(_padded_rule("matrix_diag"))
+matrix_diag_part.gradient(_padded_rule("matrix_diag_part"))
+
+
+@matrix_set_diag.gradient
+def _set_diag_rule(
+    op: Emit, grad: Tensor, x: Tensor, diagonals: Tensor, k: Tensor | None, **alignment: str
+) -> Any:
+    by_x = op("matrix_set_diag", grad, op("zeros_as", diagonals), k, **alignment)
+    return by_x, op("matrix_diag_part", grad, k, **alignment)

@@ -3,12 +3,16 @@
 import math
 from typing import Annotated, Any, TypeAlias
 
+import numpy as np
+
 from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Spec, compatible
 from sdops.core.windows import Window
+from sdops.declarable._backward import declare_backward
 from sdops.declarable._elementwise import widen, widened
+from sdops.declarable._gradients import Emit, Tensor, cast_like, channel_sums, or_zeros, size_along
 from sdops.declarable._operands import distinct_axes
 from sdops.declarable._windows import reduce_windows
 from sdops.registry.annotations import Float, Input
@@ -81,6 +85,28 @@ def _batchnorm(
     return _rescale(xp, centred, variance.astype(x.dtype) + epsilon, scale, offset, axis)
 
 
+@batchnorm.gradient
+def _batchnorm_rule(
+    op: Emit,
+    grad: Tensor,
+    x: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    scale: Tensor | None,
+    offset: Tensor | None,
+    **options: Any,
+) -> Any:
+    normalised = op("batchnorm", x, mean, variance, **options)
+    by_scale, by_offset = (
+        channel_sums(op, cast_like(op, each, mean), options["axis"])
+        for each in (grad * normalised, grad)
+    )
+    inverse = op("rsqrt", variance + options["epsilon"])
+    gain = inverse if scale is None else inverse * scale
+    by_x = op("batchnorm", grad, op("zeros_as", mean), variance, scale, **options)
+    return by_x, -by_offset * gain, -0.5 * by_scale * gain * inverse, by_scale, by_offset
+
+
 @declare(
     outputs=("output", "running_mean", "running_variance", "mean", "variance"), t_args=["epsilon"]
 )
@@ -140,6 +166,37 @@ def _fused_batch_norm(
     return y.astype(x.dtype, copy=False), *statistics
 
 
+@fused_batch_norm.gradient
+def _fused_batch_norm_rule(
+    op: Emit,
+    grads: Any,
+    x: Tensor,
+    scale: Tensor,
+    *others: Tensor,
+    momentum: float,
+    unbiased: bool,
+    result: Any,
+    **options: Any,
+) -> Any:
+    *_, mean, variance = result
+    grad, *of_running, of_mean, of_variance = or_zeros(op, grads, result)
+    by_x, by_mean, by_variance, by_scale, by_offset = _batchnorm_rule(
+        op, grad, x, mean, variance, scale, None, **options
+    )
+    # The count may be too large for a 16-bit float.
+    count = op("to_double", op("size", x)) / op("to_double", size_along(op, x, options["axis"]))
+    correction = cast_like(op, count / op("maximum", count - 1, 1), scale) if unbiased else 1
+    by_mean += of_mean + (1 - momentum) * of_running[0]
+    by_variance += of_variance + (1 - momentum) * correction * of_running[1]
+    # Through the statistics, each element gets (by_mean + 2 * (x - mean) * by_variance) / count.
+    slope, shift = (
+        cast_like(op, op("to_double", each) / count, scale) for each in (2 * by_variance, by_mean)
+    )
+    ones = op("ones_as", mean)
+    by_x += op("batchnorm", x, mean, ones, slope, shift, epsilon=0, axis=options["axis"])
+    return by_x, by_scale, by_offset, *(momentum * each for each in of_running)
+
+
 @declare(i_args=["*axes"], t_args=["epsilon"])
 def layer_norm(
     x: Float,
@@ -182,6 +239,26 @@ def _layer_norm(
     return y if offset is None else y + offset
 
 
+@layer_norm.gradient
+def _layer_norm_rule(
+    op: Emit, grad: Tensor, x: Tensor, scale: Any, offset: Any, *, axes: Any, epsilon: float
+) -> Any:
+    def mean(values: Tensor) -> Tensor:
+        return op("reduce_mean", values, np.array(axes, np.int64), keep_dims=True)
+
+    # The squares of a 16-bit float soon overflow.
+    wide, upstream = (op("cast", each, dtype=dtypes.working_dtype(x.dtype)) for each in (x, grad))
+    centred = wide - mean(wide)
+    inverse = op("rsqrt", mean(centred * centred) + epsilon)
+    normalised = centred * inverse
+    inner = upstream if scale is None else upstream * cast_like(op, scale, wide)
+    by_x = inverse * (inner - mean(inner) - normalised * mean(inner * normalised))
+    return cast_like(op, by_x, x), *(
+        None if each is None else op("broadcast_to_bp", each, cast_like(op, share, x))
+        for each, share in ((scale, upstream * normalised), (offset, grad))
+    )
+
+
 @declare(t_args=["bias", "alpha", "beta"], i_args=["radius"])
 def lrn(
     x: Float,
@@ -205,19 +282,30 @@ def lrn(
     return Spec(x.shape, x.dtype)
 
 
-@lrn.body
-@widened
-def _lrn(
-    x: Array,
-    *,
-    radius: int,
-    size: int | None,
-    bias: float,
-    alpha: float,
-    beta: float,
-    axis: int,
-    xp: Any,
+def _window_sums(
+    x: Array, xp: Any, *, radius: int, size: int | None, axis: int, mirrored: bool = False
 ) -> Any:
     (slide,) = Window((size or 2 * radius + 1,), (1,), (1,), "same", (0,)).slides([x.shape[axis]])
-    sums = reduce_windows(xp, xp.square(x), axis % x.ndim, slide, "sum", 0)
-    return x * (bias + alpha * sums) ** -beta
+    if mirrored:
+        slide = slide._replace(before=slide.after, after=slide.before)
+    return reduce_windows(xp, x, axis % x.ndim, slide, "sum", 0)
+
+
+@lrn.body
+@widened
+def _lrn(x: Array, *, bias: float, alpha: float, beta: float, xp: Any, **window: Any) -> Any:
+    return x * (bias + alpha * _window_sums(xp.square(x), xp, **window)) ** -beta
+
+
+lrn_bp = declare_backward(lrn, "The gradient of `lrn`.")
+
+
+@lrn_bp.body
+@widened
+def _lrn_bp(
+    x: Array, grad: Array, *, bias: float, alpha: float, beta: float, xp: Any, **window: Any
+) -> Any:
+    base = bias + alpha * _window_sums(xp.square(x), xp, **window)
+    direct = grad * base**-beta
+    felt = _window_sums(direct * x / base, xp, mirrored=True, **window)
+    return direct - 2 * alpha * beta * x * felt

@@ -1,5 +1,6 @@
 """Recurrent cells and layers. B is the batch, I the width of the input and U that of the state."""
 
+from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias
 
 from sdops.core import shapes
@@ -7,6 +8,7 @@ from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Size, Spec, compatible, format_shape
 from sdops.declarable._elementwise import widen
+from sdops.declarable._gradients import Emit, Tensor, or_zeros, require_upstream, size_along
 from sdops.declarable._operands import single_value
 from sdops.declarable.activation import logistic
 from sdops.registry.annotations import Float, IntValue
@@ -17,7 +19,7 @@ _GateOrder: TypeAlias = Literal["icfo", "ifco", "iofc"]
 _LSTM_OUTPUTS = ("i", "c", "f", "o", "candidate", "squashed", "h")
 
 
-def _require_shape(name: str, spec: Spec, *shape: Size) -> None:
+def require_shape(name: str, spec: Spec, *shape: Size) -> None:
     if not compatible(spec.shape, shape):
         raise InvalidValueError(
             f"{name} must have shape {format_shape(shape)}, got {format_shape(spec.shape)}"
@@ -27,7 +29,7 @@ def _require_shape(name: str, spec: Spec, *shape: Size) -> None:
 def _state_sizes(batch: Size, **states: Spec) -> tuple[Size, Size]:
     units = None
     for name, state in states.items():
-        _require_shape(name, state, batch, units)
+        require_shape(name, state, batch, units)
         batch, units = shapes.merge(name, state.shape, (batch, units)) or ()
     return batch, units
 
@@ -36,8 +38,8 @@ def _require_layer(
     width: Size, units: Size, gates: int, names: tuple[str, str], weights: Spec, bias: Spec
 ) -> None:
     rows = None if width is None or units is None else width + units
-    _require_shape(names[0], weights, rows, units and gates * units)
-    _require_shape(names[1], bias, units and gates * units)
+    require_shape(names[0], weights, rows, units and gates * units)
+    require_shape(names[1], bias, units and gates * units)
 
 
 @declare("gruCell", synonyms=["gru_cell"], outputs=("r", "u", "c", "h"))
@@ -59,13 +61,71 @@ def gru_cell(
     return (Spec((batch, units), x.dtype),) * 4
 
 
-@gru_cell.body
-def _gru_cell(*inputs: Array, xp: Any) -> list[Any]:
-    x, h, w_ru, w_c, b_ru, b_c = map(widen, inputs)
+def _gru_gates(inputs: Sequence[Array], xp: Any) -> tuple[Any, Any, Any]:
+    x, h, w_ru, w_c, b_ru, b_c = inputs
     gates = logistic(xp.concatenate([x, h], 1) @ w_ru + b_ru, xp)
     r, u = gates[:, : len(b_c)], gates[:, len(b_c) :]
-    c = xp.tanh(xp.concatenate([x, r * h], 1) @ w_c + b_c)
+    return r, u, xp.tanh(xp.concatenate([x, r * h], 1) @ w_c + b_c)
+
+
+@gru_cell.body
+def _gru_cell(*inputs: Array, xp: Any) -> list[Any]:
+    _, h, *_ = wide = list(map(widen, inputs))
+    r, u, c = _gru_gates(wide, xp)
     return [each.astype(inputs[0].dtype, copy=False) for each in (r, u, c, u * h + (1 - u) * c)]
+
+
+@declare(
+    "gruCell_bp",
+    synonyms=["gru_cell_bp"],
+    outputs=("x_grad", "h_grad", "w_ru_grad", "w_c_grad", "b_ru_grad", "b_c_grad"),
+)
+def gru_cell_bp(
+    x: Float,
+    h: Float,
+    w_ru: Float,
+    w_c: Float,
+    b_ru: Float,
+    b_c: Float,
+    grad_r: Float,
+    grad_u: Float,
+    grad_c: Float,
+    grad_h: Float,
+) -> tuple[Spec, ...]:
+    """The gradients of `gruCell`'s inputs, from those of its outputs, which are zeros if unused."""
+    inputs = x, h, w_ru, w_c, b_ru, b_c
+    shape = gru_cell.shape_function(*inputs)[0].shape
+    for name, grad in zip("ruch", (grad_r, grad_u, grad_c, grad_h), strict=True):
+        require_upstream(grad, shape, f"grad_{name}")
+    return inputs
+
+
+@gru_cell_bp.body
+def _gru_cell_bp(*inputs: Array, xp: Any) -> list[Any]:
+    x, h, w_ru, w_c, _, _, of_r, of_u, of_c, of_h = wide = list(map(widen, inputs))
+    r, u, c = _gru_gates(wide[:6], xp)
+    width = x.shape[1]
+    of_candidate = (of_c + of_h * (1 - u)) * (1 - c * c)
+    through_candidate = of_candidate @ w_c.T
+    of_reset_h = through_candidate[:, width:]
+    of_gates = xp.concatenate(
+        [(of_r + of_reset_h * h) * r * (1 - r), (of_u + of_h * (h - c)) * u * (1 - u)], 1
+    )
+    through_gates = of_gates @ w_ru.T
+    gradients = (
+        through_gates[:, :width] + through_candidate[:, :width],
+        through_gates[:, width:] + of_reset_h * r + of_h * u,
+        xp.concatenate([x, h], 1).T @ of_gates,
+        xp.concatenate([x, r * h], 1).T @ of_candidate,
+        of_gates.sum(0),
+        of_candidate.sum(0),
+    )
+    return [each.astype(inputs[0].dtype, copy=False) for each in gradients]
+
+
+@gru_cell.gradient
+def _gru_cell_rule(op: Emit, grads: Any, *inputs: Tensor, result: Any) -> Any:
+    return op("gruCell_bp", *inputs, *or_zeros(op, grads, result))
 
 
 def _lstm_state(
@@ -74,7 +134,7 @@ def _lstm_state(
     batch, units = _state_sizes(batch, c=c, h=h)
     _require_layer(width, units, 4, ("w", "b"), w, b)
     for name, weights in zip(("w_ci", "w_cf", "w_co"), peepholes, strict=False):
-        _require_shape(name, weights, units)
+        require_shape(name, weights, units)
     return batch, units
 
 
@@ -145,6 +205,32 @@ def _lstm_cell(*inputs: Array, xp: Any, **options: Any) -> list[Any]:
     x, c, h, w, *peepholes, b = map(widen, inputs)
     outputs = _lstm_step(xp.concatenate([x, h], 1) @ w + b, c, peepholes, xp, **options)
     return [each.astype(inputs[0].dtype, copy=False) for each in outputs]
+
+
+@lstm_cell.gradient
+def _lstm_cell_rule(op: Emit, grads: Any, *inputs: Tensor, result: Any, **options: Any) -> Any:
+    x, old, h, w, w_ci, w_cf, w_co, _ = inputs
+    i, c, f, o, candidate, squashed, _ = result
+    of_i, of_c, of_f, of_o, of_candidate, of_squashed, of_h = or_zeros(op, grads, result)
+    of_sum = {"o": op("sigmoid_grad", of_o + of_h * squashed, o)}
+    of_c += (of_squashed + of_h * o) * (1 - squashed * squashed)
+    if options["peephole"]:
+        of_c += of_sum["o"] * w_co
+    if options["cell_clip"] > 0:
+        of_c = op("select", abs(c) < options["cell_clip"], of_c, 0)
+    of_sum["i"] = op("sigmoid_grad", of_i + of_c * candidate, i)
+    of_sum["f"] = op("sigmoid_grad", of_f + of_c * old, f)
+    of_sum["c"] = (of_candidate + of_c * i) * (1 - candidate * candidate)
+    by_old, by_peepholes = of_c * f, [None] * 3
+    if options["peephole"]:
+        by_old += of_sum["i"] * w_ci + of_sum["f"] * w_cf
+        watched = {"i": old, "f": old, "o": c}
+        by_peepholes = [op("reduce_sum", of_sum[gate] * watched[gate], 0) for gate in watched]
+    of_sums = op("concat", *map(of_sum.get, options["gate_order"]), axis=1)
+    widths = op("stack", size_along(op, x, 1), size_along(op, h, 1))
+    by_x, by_h = op("split_v", op("matmul", of_sums, w, transpose_b=True), widths, 1)
+    by_w = op("matmul", op("concat", x, h, axis=1), of_sums, transpose_a=True)
+    return by_x, by_old, by_h, by_w, *by_peepholes, op("reduce_sum", of_sums, 0)
 
 
 @declare(

@@ -11,11 +11,12 @@ from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Spec, format_shape
+from sdops.declarable._backward import declare_backward
 from sdops.declarable._elementwise import Body, widen
-from sdops.declarable._gradients import Emit, Tensor, require_upstream
+from sdops.declarable._gradients import Emit, Tensor
 from sdops.declarable._operands import INDEX_DTYPES, distinct_axes, with_size
 from sdops.declarable.arithmetic import truncated_quotient
-from sdops.registry.annotations import Float, Input, IntValue
+from sdops.registry.annotations import Input, IntValue
 from sdops.registry.catalog import declare
 from sdops.registry.op import Op
 
@@ -75,15 +76,8 @@ def _backward(forward: Op) -> Callable[[Body], Op]:
     """
 
     def register(function: Body) -> Op:
-        name = f"{forward.name}_bp"
         doc = f"The gradient of `{forward.name}`. {function.__doc__}"
-
-        @declare(name, doc=doc, i_args=["*axes"], b_args=["keep_dims"])
-        def backward(
-            x: Float, grad: Float, axes: IntValue | None = None, *, keep_dims: bool = False
-        ) -> Spec:
-            require_upstream(grad, _reduced_shape(x.shape, axes, keep_dims))
-            return x
+        backward = declare_backward(forward, doc)
 
         @backward.body
         def body(x: Array, grad: Array, axes: Array | None, *, keep_dims: bool, xp: Any) -> Any:
@@ -95,7 +89,6 @@ def _backward(forward: Op) -> Callable[[Body], Op]:
             shares = xp.asarray(function(widen(x), widen(kept), along, xp))
             return xp.broadcast_to(shares.astype(x.dtype, copy=False), x.shape)
 
-        forward.gradient(lambda op, grad, x, axes, **rest: op(name, x, grad, axes, **rest))
         return backward
 
     return register

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Size, Spec, format_shape
+from sdops.declarable._backward import declare_backward
+from sdops.declarable._elementwise import widen
 from sdops.declarable._images import blended_dtype, plane_size
 from sdops.declarable._operands import distinct_axes
 from sdops.declarable._resampling import (
@@ -21,9 +23,11 @@ from sdops.declarable._resampling import (
     filter_taps,
     nearest_taps,
     resample,
+    resample_back,
 )
 from sdops.registry.annotations import Input, IntValue, Real
 from sdops.registry.catalog import declare
+from sdops.registry.op import Op
 
 _FloatValue: TypeAlias = Annotated[Spec, Input(dtypes.FLOATS, group=None, by_value=True)]
 _Coordinates: TypeAlias = Literal[
@@ -69,18 +73,40 @@ def _finite(name: str, spec: Spec, length: Size, *, positive: bool = False) -> l
     return values
 
 
-def _resize_by(
-    xp: Any,
-    x: Array,
-    result: Any,
-    axes: tuple[int, ...],
-    taps_for: Callable[[int, int, int], Taps],
-    fill: float = 0,
-) -> Any:
-    """`taps_for` takes the place of an axis among `axes`, and its old and new sizes."""
+class _Plan(NamedTuple):
+    axes: tuple[int, ...]
+    # Takes the place of an axis among `axes`, and its old and new sizes.
+    taps_for: Callable[[int, int, int], Taps]
+    fill: float = 0
+
+    def taps(self, old: tuple[int, ...], new: tuple[int, ...]) -> dict[int, Taps]:
+        return {axis: self.taps_for(at, old[axis], new[axis]) for at, axis in enumerate(self.axes)}
+
+
+def _planned(forward: Op) -> Callable[[Callable[..., _Plan]], None]:
+    """Decorator: a resize and its `_bp` both follow the plan that a function makes of the call."""
+
+    def register(plan: Callable[..., _Plan]) -> None:
+        doc = f"The gradient of `{forward.name}` for `x`, of which only the shape matters."
+
+        @forward.body
+        def body(x: Array, *inputs: Array, xp: Any, result: Spec, **arguments: Any) -> Any:
+            return _resize_by(xp, x, result, plan(x, *inputs, **arguments))
+
+        @declare_backward(forward, doc, any_float=True).body
+        def back(x: Array, grad: Array, *inputs: Array, xp: Any, **arguments: Any) -> Any:
+            if not grad.size:
+                return xp.zeros(x.shape, x.dtype)
+            taps = plan(x, *inputs, **arguments).taps(x.shape, grad.shape)
+            return resample_back(xp, widen(grad), taps, x.shape).astype(x.dtype, copy=False)
+
+    return register
+
+
+def _resize_by(xp: Any, x: Array, result: Any, plan: _Plan) -> Any:
     if 0 in result.shape:
         return xp.empty(result.shape, result.dtype)
-    taps = {axis: taps_for(at, x.shape[axis], result.shape[axis]) for at, axis in enumerate(axes)}
+    taps, fill = plan.taps(x.shape, result.shape), plan.fill
     if result.dtype == x.dtype and all(each.weights is None for each in taps.values()):
         return resample(xp, x, taps, x.dtype, fill)
     if dtypes.is_float(result.dtype):
@@ -167,7 +193,7 @@ def _positions(old: int, new: int, exact: float, coordinates: _Coordinates) -> A
     return (outputs + 0.5) * old / exact - 0.5
 
 
-@resize.body
+@_planned(resize)
 def _resize(
     x: Array,
     size: Array | None,
@@ -181,10 +207,8 @@ def _resize(
     antialias: bool,
     fill_value: float,
     dtype: DType | None,
-    xp: Any,
-    result: Spec,
     **filtering: Any,
-) -> Any:
+) -> _Plan:
     def taps_for(at: int, old: int, new: int) -> Taps:
         exact = new if scales is None else old * float(scales[at])
         if method == "area":
@@ -203,7 +227,7 @@ def _resize(
         return taps._replace(outside=outside)
 
     chosen = _resized_axes(x.ndim, len(scales if size is None else size), axes)
-    return _resize_by(xp, x, result, chosen, taps_for, fill_value)
+    return _Plan(chosen, taps_for, fill_value)
 
 
 @declare
@@ -230,7 +254,7 @@ def scale_and_translate(
     return Spec(_resized_shape(x, sizes, axes), blended_dtype(x, dtype))
 
 
-@scale_and_translate.body
+@_planned(scale_and_translate)
 def _scale_and_translate(
     x: Array,
     size: Array,
@@ -241,9 +265,7 @@ def _scale_and_translate(
     method: Filter,
     antialias: bool,
     dtype: DType | None,
-    xp: Any,
-    result: Spec,
-) -> Any:
+) -> _Plan:
     precision = dtypes.working_dtype(scales.dtype).type
 
     def taps_for(at: int, old: int, new: int) -> Taps:
@@ -255,7 +277,7 @@ def _scale_and_translate(
         taps = filter_taps(positions, old, method, stretch=stretch, exclude_outside=True)
         return taps._replace(outside=~inside)
 
-    return _resize_by(xp, x, result, _resized_axes(x.ndim, len(size), axes), taps_for)
+    return _Plan(_resized_axes(x.ndim, len(size), axes), taps_for)
 
 
 def _image_shape(x: Spec, size: Spec, align_corners: bool, half_pixel_centers: bool) -> Shape:
@@ -265,9 +287,7 @@ def _image_shape(x: Spec, size: Spec, align_corners: bool, half_pixel_centers: b
     return _resized_shape(x, plane_size(size), None)
 
 
-def _resize_images(
-    xp: Any, x: Array, result: Spec, align_corners: bool, taps_for: Callable[..., Taps]
-) -> Any:
+def _image_plan(x: Array, align_corners: bool, taps_for: Callable[..., Taps]) -> _Plan:
     """`taps_for` takes the old size, the outputs' numbers and the step between them.
 
     These are float32, whose rounding decides which pixel is nearest in the models that use them.
@@ -278,7 +298,7 @@ def _resize_images(
         step = np.float32(old - shift) / np.float32(new - shift)
         return taps_for(old, np.arange(new, dtype=np.float32), step)
 
-    return _resize_by(xp, x, result, (x.ndim - 3, x.ndim - 2), for_axis)
+    return _Plan((x.ndim - 3, x.ndim - 2), for_axis)
 
 
 def _centres(outputs: Array, step: Any, half_pixel_centers: bool) -> Any:
@@ -304,14 +324,12 @@ def resize_bilinear(
     return Spec(_image_shape(x, size, align_corners, half_pixel_centers), blended_dtype(x, dtype))
 
 
-@resize_bilinear.body
-def _resize_bilinear(
-    x: Array, *_: Array, align_corners: bool, xp: Any, result: Spec, **arguments: Any
-) -> Any:
+@_planned(resize_bilinear)
+def _resize_bilinear(x: Array, *_: Array, align_corners: bool, **arguments: Any) -> _Plan:
     def taps_for(old: int, outputs: Array, step: Any) -> Taps:
         return filter_taps(_centres(outputs, step, arguments["half_pixel_centers"]), old, "linear")
 
-    return _resize_images(xp, x, result, align_corners, taps_for)
+    return _image_plan(x, align_corners, taps_for)
 
 
 @declare(b_args=_CORNER_FLAGS)
@@ -331,10 +349,8 @@ def resize_bicubic(
     return Spec(_image_shape(x, size, align_corners, half_pixel_centers), blended_dtype(x, dtype))
 
 
-@resize_bicubic.body
-def _resize_bicubic(
-    x: Array, *_: Array, align_corners: bool, xp: Any, result: Spec, **arguments: Any
-) -> Any:
+@_planned(resize_bicubic)
+def _resize_bicubic(x: Array, *_: Array, align_corners: bool, **arguments: Any) -> _Plan:
     half = arguments["half_pixel_centers"]
 
     def taps_for(old: int, outputs: Array, step: Any) -> Taps:
@@ -344,7 +360,7 @@ def _resize_bicubic(
             positions, old, "cubic", cubic_coefficient=coefficient, exclude_outside=half
         )
 
-    return _resize_images(xp, x, result, align_corners, taps_for)
+    return _image_plan(x, align_corners, taps_for)
 
 
 @declare(b_args=_CORNER_FLAGS)
@@ -355,15 +371,15 @@ def resize_nearest_neighbor(
     return Spec(_image_shape(x, size, align_corners, half_pixel_centers), x.dtype)
 
 
-@resize_nearest_neighbor.body
+@_planned(resize_nearest_neighbor)
 def _resize_nearest_neighbor(
-    x: Array, _: Array, *, align_corners: bool, half_pixel_centers: bool, xp: Any, result: Spec
-) -> Any:
+    x: Array, _: Array, *, align_corners: bool, half_pixel_centers: bool
+) -> _Plan:
     def taps_for(old: int, outputs: Array, step: Any) -> Taps:
         positions = (outputs + 0.5 * half_pixel_centers) * step
         return nearest_taps(positions, old, "half_up" if align_corners else "floor")
 
-    return _resize_images(xp, x, result, align_corners, taps_for)
+    return _image_plan(x, align_corners, taps_for)
 
 
 @declare(b_args=["align_corners"])
@@ -374,11 +390,9 @@ def resize_area(
     return Spec(_image_shape(x, size, align_corners, False), blended_dtype(x, dtype))
 
 
-@resize_area.body
-def _resize_area(
-    x: Array, _: Array, *, align_corners: bool, dtype: DType | None, xp: Any, result: Spec
-) -> Any:
+@_planned(resize_area)
+def _resize_area(x: Array, _: Array, *, align_corners: bool, dtype: DType | None) -> _Plan:
     def taps_for(old: int, outputs: Array, step: Any) -> Taps:
         return area_taps(np.append(outputs, outputs[-1] + 1) * step, old)
 
-    return _resize_images(xp, x, result, align_corners, taps_for)
+    return _image_plan(x, align_corners, taps_for)

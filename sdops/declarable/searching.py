@@ -8,6 +8,7 @@ from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Spec
 from sdops.declarable._elementwise import widen
+from sdops.declarable._gradients import Emit, Tensor
 from sdops.declarable._indices import (
     as_rows,
     coordinates_of,
@@ -213,3 +214,18 @@ def _searchsorted(
             size -= half
         found -= starts
     out[...] = found.reshape(out.shape)
+
+
+@top_k.gradient
+def _top_k_rule(
+    op: Emit, grads: Any, x: Tensor, k: Any, *, axis: int, result: Any, **_: Any
+) -> Any:
+    return op("scatter_elements", op("zeros_as", x), result[1], grads[0], axis=axis)
+
+
+@nth_element.gradient
+def _nth_element_rule(
+    op: Emit, grad: Tensor, x: Tensor, n: Any, *, result: Tensor, **_: Any
+) -> Any:
+    ties = op("cast", op("equals", x, op("expand_dims", result, -1)), dtype=x.dtype)
+    return ties * op("expand_dims", op("divide_no_nan", grad, op("reduce_sum", ties, -1)), -1)

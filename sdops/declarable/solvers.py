@@ -11,6 +11,7 @@ from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Size, Spec
 from sdops.declarable import _matrices
 from sdops.declarable._elementwise import widen, widened
+from sdops.declarable._gradients import Emit, Tensor
 from sdops.declarable._matrices import matrix_sizes, on_finite_members, require_usable, square_sizes
 from sdops.declarable._operands import single_value
 from sdops.registry.annotations import Inexact, Input
@@ -61,6 +62,19 @@ def _solve(a: Array, b: Array, *, adjoint: bool, xp: Any) -> Any:
     return x
 
 
+def _solution_gradients(
+    op: Emit, name: str, grad: Tensor, a: Tensor, b: Tensor, x: Tensor, **options: bool
+) -> tuple[Tensor, Tensor]:
+    by_b = op(name, a, grad, **options | {"adjoint": not options["adjoint"]})
+    by_a = -op("matmul", *((x, by_b) if options["adjoint"] else (by_b, x)), transpose_b=True)
+    return op("broadcast_to_bp", a, by_a), op("broadcast_to_bp", b, by_b)
+
+
+@solve.gradient
+def _solve_rule(op: Emit, grad: Tensor, a: Tensor, b: Tensor, *, result: Any, **rest: bool) -> Any:
+    return _solution_gradients(op, "solve", grad, a, b, result, **rest)
+
+
 @declare(b_args=["lower", "adjoint"])
 def triangular_solve(a: Inexact, b: Inexact, *, lower: bool = True, adjoint: bool = False) -> Spec:
     """The x with `a @ x == b`, where only the `lower` triangle of `a` is read, or else the upper.
@@ -97,6 +111,14 @@ def _triangular_solve(a: Array, b: Array, *, lower: bool, adjoint: bool, xp: Any
     if x.size:
         _substitute(_matrices.adjoint(a) if adjoint else a, x, lower != adjoint)
     return x
+
+
+@triangular_solve.gradient
+def _triangular_rule(
+    op: Emit, grad: Tensor, a: Tensor, b: Tensor, *, result: Tensor, **options: bool
+) -> Any:
+    by_a, by_b = _solution_gradients(op, "triangular_solve", grad, a, b, result, **options)
+    return op("matrix_band_part", by_a, *((-1, 0) if options["lower"] else (0, -1))), by_b
 
 
 @declare(synonyms=["solve_ls"], t_args=["penalty"], b_args=["full_rank"])

@@ -7,6 +7,7 @@ from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Size, Spec, format_shape
 from sdops.declarable._elementwise import widen
+from sdops.declarable._gradients import Emit, Tensor, size_along
 from sdops.declarable._indices import (
     as_int64,
     columns,
@@ -116,6 +117,11 @@ def _sparse_dense_add(
     scatter_rows(out, dense, _flat_positions(indices, shape, xp), values[:, None], "add", xp)
 
 
+@sparse_dense_add.gradient
+def _sparse_add_rule(op: Emit, grad: Tensor, indices: Tensor, *others: Tensor) -> Any:
+    return None, op("gather_nd", grad, indices), None, grad
+
+
 @declare
 def sparse_dense_matmul(
     indices: Indices,
@@ -132,6 +138,20 @@ def sparse_dense_matmul(
     right = shapes.with_rank("dense", dense, 2)[:: -1 if adjoint_dense else 1]
     shapes.merge("the inner sizes", left[1:], right[:1])
     return Spec((left[0], right[1]), values.dtype)
+
+
+@sparse_dense_matmul.gradient
+def _sparse_matmul_rule(
+    op: Emit, grad: Tensor, *inputs: Tensor, adjoint_sparse: bool, adjoint_dense: bool
+) -> Any:
+    indices, values, shape, dense = inputs
+    rows, columns = op("unstack", indices, axis=1, count=2)[:: -1 if adjoint_sparse else 1]
+    right = op("transpose", dense) if adjoint_dense else dense
+    by_values = op("reduce_sum", op("gather", grad, rows) * op("gather", right, columns), 1)
+    by_right = op(
+        "sparse_dense_matmul", indices, values, shape, grad, adjoint_sparse=not adjoint_sparse
+    )
+    return None, by_values, None, op("transpose", by_right) if adjoint_dense else by_right
 
 
 @sparse_dense_matmul.body
@@ -280,3 +300,18 @@ def _sparse_segment_reduce(
     rows = data.take(as_int64(indices, xp), 0)
     count = int(num_segments) if num_segments is not None else int(ids[-1]) + 1 if ids.size else 0
     return execute(f"unsorted_segment_{reduction}", rows, ids, count)
+
+
+@sparse_segment_reduce.gradient
+def _bag_rule(
+    op: Emit,
+    grad: Tensor,
+    data: Tensor,
+    indices: Tensor,
+    ids: Tensor,
+    count: Any,
+    *,
+    reduction: str,
+) -> Tensor:
+    by_rows, _ = op(f"unsorted_segment_{reduction}_bp", op("gather", data, indices), ids, grad)
+    return op("unsorted_segment_sum", by_rows, indices, size_along(op, data, 0))

@@ -6,18 +6,31 @@ from typing import Any
 from sdops.core.arrays import Array
 from sdops.core.dtypes import FLOAT64, FLOATS
 from sdops.declarable._elementwise import elementwise, special
+from sdops.declarable._gradients import Emit, Rule, Tensor, pointwise
 
 
-def _from_scipy(name: str, function: str, doc: str, *, on_host: bool = False) -> None:
+def _from_scipy(
+    name: str, function: str, doc: str, *, on_host: bool = False, gradient: Rule | None = None
+) -> None:
     def body(x: Array, xp: Any) -> Any:
         return getattr(special(), function)(x)
 
     body.__doc__ = doc
-    elementwise(name, FLOATS, on_host=on_host)(body)
+    elementwise(name, FLOATS, on_host=on_host, gradient=gradient)(body)
 
 
-_from_scipy("erfinv", "erfinv", "The inverse of `erf`.")
-_from_scipy("ndtri", "ndtri", "The quantile of the standard normal distribution at x.")
+_from_scipy(
+    "erfinv",
+    "erfinv",
+    "The inverse of `erf`.",
+    gradient=lambda op, grad, x, y: grad * (math.sqrt(math.pi) / 2) * op("exp", y * y),
+)
+_from_scipy(
+    "ndtri",
+    "ndtri",
+    "The quantile of the standard normal distribution at x.",
+    gradient=lambda op, grad, x, y: grad * math.sqrt(2 * math.pi) * op("exp", y * y / 2),
+)
 _from_scipy("expint", "expi", "The exponential integral, Ei.")
 _from_scipy("dawsn", "dawsn", "Dawson's integral.", on_host=True)
 _from_scipy("spence", "spence", "The integral of `log(t) / (1 - t)` from 1 to x.", on_host=True)
@@ -44,13 +57,13 @@ def fresnel_cos(x: Array, xp: Any) -> Any:
     return special().fresnel(x)[1]
 
 
-@elementwise("lgamma", FLOATS)
+@elementwise("lgamma", FLOATS, gradient=lambda op, grad, x, y: grad * op("digamma", x))
 def lgamma(x: Array, xp: Any) -> Any:
     """The logarithm of the magnitude of the gamma function. It is inf at the poles."""
     return xp.where(xp.isinf(x), math.inf, special().gammaln(x))
 
 
-@elementwise("digamma", FLOATS)
+@elementwise("digamma", FLOATS, gradient=lambda op, grad, x, y: grad * op("polygamma", 1, x))
 def digamma(x: Array, xp: Any) -> Any:
     """The derivative of `lgamma`. It is -inf at 0, and NaN at the other poles."""
     return xp.where(x == 0, -math.inf, special().psi(x))
@@ -91,6 +104,18 @@ def igamma(a: Array, x: Array, xp: Any) -> Any:
 def igammac(a: Array, x: Array, xp: Any) -> Any:
     """`1 - igamma(a, x)`, accurate where it is small."""
     return xp.where(a > 0, special().gammaincc(a, x), math.nan)
+
+
+def _gamma_density(op: Emit, a: Tensor, x: Tensor) -> Tensor:
+    return op("exp", op("xlogy", a - 1, x) - x - op("lgamma", a))
+
+
+igamma.gradient(
+    pointwise(lambda op, grad, a, x, y: (NotImplemented, grad * _gamma_density(op, a, x)))
+)
+igammac.gradient(
+    pointwise(lambda op, grad, a, x, y: (NotImplemented, -grad * _gamma_density(op, a, x)))
+)
 
 
 @elementwise("betainc", FLOATS)

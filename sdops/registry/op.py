@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from sdops.core.schemas import Message
+from sdops.registry.arguments import NUMBERED
 from sdops.registry.binding import Binder
 from sdops.registry.signature import read_signature
 
@@ -70,6 +71,11 @@ class Op:
     def output_count(self) -> int | None:
         """None if it depends on the call."""
         return None if any(each.variadic for each in self.op_def.outputs) else len(self.outputs)
+
+    @property
+    def numbered(self) -> dict[str, Any]:
+        """The options of `declare` that name its numbered arguments."""
+        return {form: self._fields[form] for form in NUMBERED}
 
     def body(self, function: Function) -> Function:
         """Decorator: the portable body, which runs on any platform when no helper takes a call."""

@@ -82,6 +82,9 @@ class Case:
     tolerance: float = 0
     # For a `_bp` op, the forward op, whose finite differences it is checked against.
     gradient_of: str | None = None
+    # For a rule that is not the derivative of the op's own arithmetic, as a sampler's may not be:
+    # takes a call, and gives the function of calls near it whose derivative the rule is.
+    differenced: Callable | None = None
     takes_empty: bool = True
 
     def dtype_names(self):

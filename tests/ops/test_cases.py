@@ -10,7 +10,7 @@ from sdops.core import dtypes
 from sdops.core.spec import compatible
 from sdops.registry.catalog import find_op
 from sdops.registry.dispatch import unpack
-from tests.ops.case import TOLERANCES, Call, Maker
+from tests.ops.case import TOLERANCES, Maker
 from tests.ops.cases import ALL_CASES
 
 
@@ -240,28 +240,3 @@ def test_errors_name_the_op_and_the_cause(case):
             with pytest.raises(sdops.SdopsError, match=pattern) as caught:
                 execute(case.op, call)
             assert str(caught.value).startswith(f"{case.op}: ")
-
-
-@pytest.mark.slow
-@each([case for case in ALL_CASES if case.gradient_of])
-def test_gradients_match_finite_differences(case):
-    """A `_bp` op takes the forward inputs, with the upstream gradient, `grad`, among them."""
-    position = [each.name for each in sdops.describe(case.op).inputs].index("grad")
-    rng = np.random.default_rng(0)
-    for call in samples(case, "float64"):
-        x, *rest = call.inputs
-        grad = rest.pop(position - 1)
-        if not (np.isfinite(x).all() and np.isfinite(grad).all()):
-            continue
-        # Ties and kinks have no derivative, so step off them.
-        x = np.asarray(x + rng.uniform(-1e-2, 1e-2, x.shape))
-        step = rng.normal(size=x.shape) * 1e-8
-        with about(call):
-            moved = Call(x, *call.inputs[1:], **call.arguments)
-            gradient = execute(case.op, moved)[0]
-            above, below = (
-                execute(case.gradient_of, Call(x + sign * step, *rest, **call.arguments))[0]
-                for sign in (1, -1)
-            )
-            error = np.sum((above - below) / 2 * grad) - np.sum(gradient * step)
-            assert abs(error) <= 1e-5 * np.sum(np.abs(gradient * step))

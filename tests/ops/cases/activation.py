@@ -1,6 +1,7 @@
 import numpy as np
 from scipy import special
 
+from tests.ops.backward import backward_case
 from tests.ops.case import Call, Case
 from tests.ops.elementwise import X, in_double, unary_case, unary_samples
 
@@ -57,7 +58,60 @@ def softmax_case(op, function):
     )
 
 
-CASES = [
+def rational_terms(x):
+    a = np.abs(2 * x / 3)
+    return a, 1 + a + a**2 + 1.41645 * a**4
+
+
+def rationaltanh(x):
+    return 1.7159 * np.sign(x) * (1 - 1 / rational_terms(x)[1])
+
+
+def rational_slope(x):
+    a, big_a = rational_terms(x.clip(-1e30, 1e30))
+    return 1.7159 * (2 / 3) * (1 + 2 * a + 5.6658 * a**3) / big_a**2
+
+
+def elu_slope(x, alpha=1.0):
+    return np.where(x >= 0, 1, alpha * np.exp(x))
+
+
+def gelu_slope(x, approximate=False):
+    step = x.clip(-20, 20) + 1e-40j
+    if approximate:
+        return gelu(step, approximate).imag / 1e-40
+    return special.ndtr(x) + step.real * np.exp(-(step.real**2) / 2) / np.sqrt(2 * np.pi)
+
+
+def softmax_bp(x, grad, axis=-1):
+    y = special.softmax(x, axis) if x.size else x
+    return y * grad - y * np.sum(y * grad, axis, keepdims=True)
+
+
+def times(slope):
+    return in_double(lambda x, grad, **arguments: grad * slope(x, **arguments))
+
+
+SLOPES = {
+    "relu": lambda x: x > 0,
+    "relu6": lambda x: (x > 0) & (x < 6),
+    "lrelu": lambda x, alpha=0.01: np.where(x > 0, 1, alpha),
+    "elu": elu_slope,
+    "selu": lambda x: 1.0507009873554805 * elu_slope(x, 1.6732632423543772),
+    "gelu": gelu_slope,
+    "sigmoid": lambda x: special.expit(x) * special.expit(-x),
+    "tanh": lambda x: np.cosh(x) ** -2,
+    "softplus": special.expit,
+    "softsign": lambda x: (1 + np.abs(x)) ** -2,
+    "hardsigmoid": lambda x: 0.2 * ((x >= -2.5) & (x <= 2.5)),
+    "hardtanh": lambda x: (x >= -1) & (x <= 1),
+    "rationaltanh": rational_slope,
+    "rectifiedtanh": lambda x: np.where(x > 0, np.cosh(x) ** -2, 0),
+}
+GRADIENTS = {op: times(slope) for op, slope in SLOPES.items()} | {"softmax": in_double(softmax_bp)}
+
+
+FORWARD = [
     unary_case("relu", in_double(lambda x: np.clip(x, 0, None))),
     unary_case("relu6", in_double(lambda x: np.clip(x, 0, 6))),
     sloped_case("lrelu", lrelu),
@@ -70,6 +124,25 @@ CASES = [
     unary_case("tanh", in_double(np.tanh), rejects="int32", tolerance=1),
     unary_case("softplus", in_double(lambda x: np.logaddexp(x, 0)), tolerance=1),
     unary_case("softsign", in_double(lambda x: x / (np.abs(x) + 1)), tolerance=1),
+    unary_case("hardsigmoid", in_double(lambda x: np.clip(x / 5 + 0.5, 0, 1)), tolerance=1),
+    unary_case("hardtanh", in_double(lambda x: np.clip(x, -1, 1))),
+    unary_case("rationaltanh", in_double(rationaltanh), tolerance=1),
+    unary_case("rectifiedtanh", in_double(lambda x: np.tanh(x).clip(0)), tolerance=1),
     softmax_case("softmax", special.softmax),
     softmax_case("log_softmax", special.log_softmax),
+]
+
+
+CASES = [
+    *FORWARD,
+    *(backward_case(case, GRADIENTS[case.op]) for case in FORWARD if case.op in GRADIENTS),
+    Case(
+        "sigmoid_grad",
+        in_double(lambda grad, y: grad * (y - y**2)),
+        lambda make: [
+            Call(make(*shape), make(*shape, low=0, high=1)) for shape in [(3, 4), (), (0,)]
+        ],
+        tolerance=1,
+        errors=[(Call(X, X[0]), "must match")],
+    ),
 ]

@@ -89,7 +89,75 @@ def no_nan(function):
     return in_double(reference)
 
 
+def division_bp_case(op, slopes, errors=()):
+    def samples(make):
+        for left, right in [
+            ((3, 4), (3, 4)),
+            ((2, 1, 3), (4, 1)),
+            ((5,), ()),
+            ((), (2,)),
+            ((0, 2), (2,)),
+        ]:
+            x, y = make(*left, low=-9, high=9), make(*right, low=1)
+            yield Call(x, y, make(*np.broadcast_shapes(left, right)))
+
+    def reference(x, y, grad):
+        wide = [each.astype("float64") for each in np.broadcast_arrays(x, y, grad)]
+        for each, slope in zip((x, y), slopes(*wide[:2]), strict=True):
+            total = np.zeros(each.size)
+            owners = np.broadcast_to(np.arange(each.size).reshape(each.shape), grad.shape)
+            np.add.at(total, owners, wide[2] * slope)
+            yield (
+                total.astype("float64" if dtypes.is_float(x.dtype) else "int64")
+                .astype(x.dtype)
+                .reshape(each.shape)
+            )
+
+    return Case(
+        f"{op}_bp",
+        lambda *inputs: list(reference(*inputs)),
+        samples,
+        tolerance=2,
+        gradient_of=op,
+        errors=[(Call(X, X, X[0]), "and of grad must match"), *errors],
+    )
+
+
+def winner_samples(make):
+    yield from (Call(make(2, 9), make(2, 9), make(2, 9)), Call(make()), Call(make(0), make(0)))
+    yield Call(make(4), make(4), dtype="int64")
+    if make.is_float:
+        rows = [[np.nan, np.nan, 1, np.nan], [-np.inf, np.nan, np.nan, 1], [np.nan, np.nan, 1, 2]]
+        yield Call(*make.array(rows))
+
+
+def mergemaxindex(*arrays, dtype="int32"):
+    def winner(values):
+        return max(
+            range(len(values)), key=lambda at: (not np.isnan(values[at]), np.nan_to_num(values[at]))
+        )
+
+    columns = np.stack(arrays, -1).astype("float64").reshape(-1, len(arrays))
+    return np.array(list(map(winner, columns)), dtype).reshape(arrays[0].shape)
+
+
+BP_BY_ZERO = [(Call([4, 5], [2, 0], [1, 1]), "nonzero in an integer division")]
+
+
 CASES = [
+    division_bp_case("realdiv", lambda x, y: (1 / y, -x / y**2)),
+    division_bp_case("floordiv", lambda x, y: (0, 0), BP_BY_ZERO),
+    division_bp_case("mod", lambda x, y: (1, -np.floor(x / y)), BP_BY_ZERO),
+    Case(
+        "mergemaxindex",
+        mergemaxindex,
+        winner_samples,
+        numbered=[(Call(X, X, i_args=[10]), Call(X, X, dtype="int64"))],
+        errors=[
+            (Call(X, X[0]), "must match"),
+            (Call(X, i_args=[5]), "dtype must be int32 or int64"),
+        ],
+    ),
     binary_case("add", in_double(np.add), tolerance=1),
     binary_case("subtract", in_double(np.subtract), tolerance=1),
     binary_case("multiply", in_double(np.multiply), tolerance=1),

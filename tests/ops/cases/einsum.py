@@ -1,5 +1,6 @@
 import numpy as np
 
+from tests.ops.backward import by_complex_steps
 from tests.ops.case import Call, Case
 from tests.ops.elementwise import X, in_double
 
@@ -29,7 +30,25 @@ def einsum(*arrays, equation):
     return np.einsum("ijk->i" if equation == "i...->i" else equation, *arrays)
 
 
+def bp_samples(make):
+    for call in einsum_samples(make):
+        shape = einsum(*(np.zeros(each.shape) for each in call.inputs), **call.arguments).shape
+        yield Call(*call.inputs, grad=make(*shape, low=-1, high=1), **call.arguments)
+
+
+def einsum_bp(*arrays, grad, equation):
+    return by_complex_steps(lambda *moved: [einsum(*moved, equation=equation)], arrays, [grad])
+
+
 CASES = [
+    Case(
+        "einsum_bp",
+        einsum_bp,
+        bp_samples,
+        tolerance=2,
+        gradient_of="einsum",
+        errors=[(Call(X, grad=X, equation="ij->ji"), "and of grad must match")],
+    ),
     Case(
         "einsum",
         in_double(einsum),
@@ -45,5 +64,5 @@ CASES = [
             (Call(X, equation="ij->k"), "'k' only in its result"),
             (Call(X, equation="i..j"), "got 'i..j'"),
         ],
-    )
+    ),
 ]

@@ -62,7 +62,12 @@ SPARSE_FIELDS = {
 CASES = [
     unary_case("l2_loss", in_double(lambda x: np.vdot(x, x) / 2), tolerance=1),
     Case(DENSE, in_double(dense), **DENSE_FIELDS),
-    Case(f"{DENSE}_grad", dense_gradients, **DENSE_FIELDS),
+    Case(f"{DENSE}_grad", dense_gradients, gradient_of=DENSE, **DENSE_FIELDS),
     Case(f"sparse_{DENSE}", with_one_hot(in_double(dense)), **SPARSE_FIELDS),
-    Case(f"sparse_{DENSE}_grad", with_one_hot(lambda *x: dense_gradients(*x)[0]), **SPARSE_FIELDS),
+    Case(
+        f"sparse_{DENSE}_grad",
+        with_one_hot(lambda *x: dense_gradients(*x)[0]),
+        gradient_of=f"sparse_{DENSE}",
+        **SPARSE_FIELDS,
+    ),
 ]

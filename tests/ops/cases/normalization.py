@@ -1,5 +1,6 @@
 import numpy as np
 
+from tests.ops.backward import backward_case, by_complex_steps
 from tests.ops.case import Call, Case
 from tests.ops.elementwise import in_double
 
@@ -66,6 +67,10 @@ def lrn(x, radius=5, size=None, bias=1, alpha=1, beta=0.5, axis=-1):
     return np.moveaxis(y, 0, axis)
 
 
+def lrn_bp(x, grad, **arguments):
+    return by_complex_steps(lambda moved: [lrn(moved, **arguments)], [x], [grad])
+
+
 CASES = [
     Case(
         "layer_norm",
@@ -122,3 +127,6 @@ CASES = [
         ],
     ),
 ]
+
+
+CASES += [backward_case(case, lrn_bp) for case in CASES if case.op == "lrn"]

@@ -2,6 +2,7 @@ import numpy as np
 from scipy.special import expit
 
 from sdops.core import dtypes
+from tests.ops.backward import by_complex_steps
 from tests.ops.case import Call, Case, Maker
 from tests.ops.elementwise import in_double
 
@@ -25,7 +26,7 @@ def lstm_inputs(make, *times, batch=2, width=3, units=4):
 
 
 def gru(x, h, w_ru, w_c, b_ru, b_c):
-    r, u = np.hsplit(expit(np.hstack([x, h]) @ w_ru + b_ru), 2)
+    r, u = np.hsplit((1 + np.tanh((np.hstack([x, h]) @ w_ru + b_ru) / 2)) / 2, 2)
     c = np.tanh(np.hstack([x, r * h]) @ w_c + b_c)
     return r, u, c, c + u * (h - c)
 
@@ -74,7 +75,21 @@ def layer_samples(make):
     yield Call(np.array(0), *lstm_inputs(make, 0))
 
 
+def gru_bp_samples(make):
+    for sizes in [(), (0,), (1, 0, 1)]:
+        inputs = gru_inputs(make, *sizes)
+        yield Call(*inputs, *(make(*inputs[1].shape) for _ in range(4)))
+
+
 CASES = [
+    Case(
+        "gruCell_bp",
+        lambda *inputs: by_complex_steps(gru, inputs[:6], inputs[6:]),
+        gru_bp_samples,
+        tolerance=2,
+        gradient_of="gruCell",
+        errors=[(Call(*GRU, *[GRU[1]] * 3, GRU[0]), "and of grad_h must match")],
+    ),
     Case(
         "gruCell",
         lambda *inputs: list(in_double(gru)(*inputs)),

@@ -1,6 +1,7 @@
 import numpy as np
 
 from sdops.core import dtypes
+from tests.ops.backward import backward_case
 from tests.ops.case import Call, Case
 from tests.ops.elementwise import X, in_double
 
@@ -92,7 +93,39 @@ def gradient_axes(first, second):
     return [np.flatnonzero((x == 1) & differ).astype(first.dtype) for x in padded]
 
 
+def reduction_bp_case(op, slopes):
+    """`slopes` takes the vector of elements that one output reduces."""
+
+    def reference(x, grad, axes=None, keep_dims=False):
+        along = np.arange(x.ndim) if axes is None else np.ravel(axes) % x.ndim
+        order = [axis for axis in range(x.ndim) if axis not in along] + list(along)
+        groups = np.arange(x.size).reshape(x.shape).transpose(order)
+        values, result = x.astype("float64").ravel(), np.zeros(x.size)
+        for group, weight in zip(
+            groups.reshape(grad.size, -1) if x.size else (), grad.flat, strict=False
+        ):
+            result[group] = float(weight) * slopes(values[group])
+        return result.astype(x.dtype).reshape(x.shape)
+
+    def samples(make):
+        yield from (call for call in reduction_samples(make) if call.inputs[0].size < 100)
+        yield Call(make.array([[3, 0, 3], [0, 7, 0], [0, 0, 0]]), np.array(1))
+
+    return backward_case(reduction_case(op, None), reference, samples=samples)
+
+
+def ties(values, extreme):
+    chosen = np.isnan(values) | (values == extreme(values))
+    return chosen / chosen.sum()
+
+
 CASES = [
+    reduction_bp_case("reduce_sum", np.ones_like),
+    reduction_bp_case("reduce_mean", lambda x: 1 / len(x)),
+    reduction_bp_case("reduce_prod", lambda x: np.where(np.eye(len(x)), 1, x).prod(1)),
+    reduction_bp_case("reduce_norm2", lambda x: x / (np.linalg.norm(x) or 1)),
+    reduction_bp_case("reduce_max", lambda x: ties(x, np.max)),
+    reduction_bp_case("reduce_min", lambda x: ties(x, np.min)),
     Case(
         "broadcastgradientargs",
         gradient_axes,

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from sdops.core import dtypes
+from tests.ops.backward import backward_case, by_unit_steps
 from tests.ops.case import Call, Case
 
 X = np.arange(12, dtype=np.float32).reshape(1, 3, 4, 1)
@@ -235,3 +236,19 @@ CASES = [
     classic_case("resize_nearest_neighbor", "nearest"),
     classic_case("resize_area", "area", flags=("align_corners",)),
 ]
+
+
+def resize_bp_case(forward):
+    def samples(make):
+        """Those of the forward op in one dtype, with one image and channel: the reference is slow."""
+        for call in forward.samples(make):
+            x, *rest = call.inputs
+            if "dtype" not in call.arguments and x.size < 400:
+                yield Call(x[:1, ..., :1] if x.ndim == 4 else x, *rest, **call.arguments)
+
+    return backward_case(
+        forward, by_unit_steps(forward.reference), samples=samples, dtypes=["float32", "float64"]
+    )
+
+
+CASES += list(map(resize_bp_case, CASES))

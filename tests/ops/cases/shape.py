@@ -1,5 +1,6 @@
 import numpy as np
 
+from tests.ops.backward import by_unit_steps
 from tests.ops.case import Call, Case
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
@@ -94,6 +95,16 @@ def concat_offsets(*parts, axis):
 
 
 CASES = [
+    Case(
+        "broadcast_to_bp",
+        lambda x, grad: by_unit_steps(np.broadcast_to)(x, grad, grad.shape),
+        lambda make: [
+            Call(make(*shape), make(*wider))
+            for shape, wider in [((3, 1), (2, 3, 4)), ((2,), (2,)), ((), (5,)), ((1,), (0,))]
+        ],
+        tolerance=2,
+        errors=[(Call(X, X[0]), r"cannot broadcast \[2, 3\] to \[3\]")],
+    ),
     Case("identity", np.copy, plain_samples, NO_INPUT),
     Case("stop_gradient", np.copy, plain_samples, NO_INPUT),
     Case("identity_n", lambda *arrays: arrays, several_samples, [(Call(), "one or more arrays")]),

@@ -1,0 +1,41 @@
+"""A factory for the `_bp` ops that take what their forward op takes."""
+
+import inspect
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from sdops.core.dtypes import FLOATS
+from sdops.core.spec import Spec
+from sdops.declarable._gradients import Emit, Tensor, require_upstream
+from sdops.registry.annotations import Float, Input
+from sdops.registry.catalog import declare
+from sdops.registry.op import Op
+
+
+def declare_backward(
+    forward: Op, doc: str, *, synonyms: Sequence[str] = (), any_float: bool = False
+) -> Op:
+    """Declare the gradient of a forward op's first input, `x`, and make it that op's rule.
+
+    The new op takes `x`, `grad`, and then the rest of what the forward op does. With `any_float`,
+    `grad` need not have x's dtype. The caller gives it a body.
+    """
+    name = f"{forward.name}_bp"
+
+    def shape_function(x: Spec, grad: Spec, *inputs: Spec | None, **arguments: Any) -> Spec:
+        require_upstream(grad, forward.shape_function(x, *inputs, **arguments).shape)
+        return Spec(x.shape, x.dtype)
+
+    def rule(op: Emit, grad: Tensor, x: Tensor, *inputs: Tensor, **named: Any) -> list[Any]:
+        others = len(forward.op_def.inputs) - 1
+        return [op(name, x, grad, *inputs, **named), *[NotImplemented] * others]
+
+    x, *rest = inspect.signature(forward.shape_function).parameters.values()
+    shape_function.__dict__["__signature__"] = inspect.Signature([x, x.replace(name="grad"), *rest])
+    upstream = Annotated[Spec, Input(FLOATS, group=None)] if any_float else Float
+    hints = forward.shape_function.__annotations__
+    shape_function.__annotations__ = {**hints, "x": Float, "grad": upstream}
+    # An op's family is the module of its shape function.
+    shape_function.__module__ = forward.shape_function.__module__
+    forward.gradient(rule)
+    return declare(name, doc=doc, synonyms=synonyms, **forward.numbered)(shape_function)

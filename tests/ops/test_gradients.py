@@ -1,0 +1,184 @@
+"""Every gradient rule and `_bp` op against finite differences, on its record's float64 samples."""
+
+import itertools
+from functools import partial
+
+import numpy as np
+import pytest
+
+import sdops
+from sdops.core.errors import UnsupportedError
+from sdops.registry.catalog import find_op
+from sdops.registry.dispatch import unpack
+from tests.ops.case import Call
+from tests.ops.cases import ALL_CASES
+from tests.ops.test_cases import about, each, execute, samples
+
+pytestmark = pytest.mark.slow
+WITH_RULES = [case for case in ALL_CASES if find_op(case.op).gradient_rule]
+STEP = 1e-7
+# Beyond these, a step is lost in rounding or a sample is there to test speed.
+LARGEST_VALUE, LARGEST_SIZE = 1e3, 10_000
+
+
+def is_float(value):
+    return isinstance(value, np.ndarray) and value.dtype.kind == "f"
+
+
+def values_of(call):
+    return [*call.inputs, *call.arguments.values()]
+
+
+def replacing(call, changes):
+    values = [changes.get(at, value) for at, value in enumerate(values_of(call))]
+    count = len(call.inputs)
+    return Call(*values[:count], **dict(zip(call.arguments, values[count:], strict=True)))
+
+
+def smooth_point(op, call, varied, rng):
+    """The call moved off ties and kinks, and into the op's domain. None if it is too extreme."""
+    floats = list(filter(is_float, values_of(call)))
+    if not all(x.size <= LARGEST_SIZE and (abs(x) < LARGEST_VALUE).all() for x in floats):
+        return None
+    values = values_of(call)
+    nudged = {at: values[at] + rng.uniform(1e-3, 1e-2, values[at].shape) for at in varied}
+    for into_domain in (np.asarray, lambda x: abs(x) / 4, lambda x: abs(x) + 1):
+        point = replacing(call, {at: np.asarray(into_domain(x)) for at, x in nudged.items()})
+        try:
+            if all((abs(y) < 1e12).all() for y in filter(is_float, execute(op, point))):
+                return point
+        except sdops.SdopsError:
+            continue
+    return None
+
+
+def assert_is_the_gradient(gradient, function, call, position, upstream, rng):
+    """`function` takes a call and gives its outputs. Returns whether that said anything."""
+    x = values_of(call)[position]
+    assert (gradient.shape, gradient.dtype) == (x.shape, x.dtype)
+    step = rng.normal(size=x.shape) * STEP
+    above, below = (
+        list(filter(is_float, function(replacing(call, {position: np.asarray(x + sign * step)}))))
+        for sign in (1, -1)
+    )
+    rows = list(zip(above, below, upstream, strict=True))
+    change = sum(np.sum((high - low) / 2 * weights) for high, low, weights in rows)
+    rounding = 2e-15 * sum(np.sum((abs(y) + 1) * abs(weights)) for y, _, weights in rows)
+    allowed = 1e-6 * np.sum(abs(gradient * step)) + rounding
+    assert abs(change - np.sum(gradient * step)) <= allowed, f"input {position}"
+    return x.size > 0
+
+
+def differentiated(op, call, varied, shape_of):
+    """The op's graph, with its arrays as inputs, and what to feed it."""
+    builder, feeds, tensors = sdops.GraphBuilder(), {}, {}
+    for at, value in enumerate(values_of(call)):
+        if isinstance(value, np.ndarray) and (shape_of or at in varied):
+            feeds[f"x{at}"] = value
+            shape = shape_of(value) if shape_of else value.shape
+            tensors[at] = builder.input(f"x{at}", shape, value.dtype)
+    symbolic = replacing(call, tensors)
+    outputs = unpack(builder.op(op, *symbolic.inputs, **symbolic.arguments))
+    return builder.build(), [y for y in outputs if y.dtype.kind == "f"], feeds
+
+
+def has_a_rule(graph, outputs, position):
+    try:
+        return bool(sdops.grad(graph, outputs, f"x{position}"))
+    except UnsupportedError as error:
+        assert "no gradient rule for input" in str(error)
+        return False
+
+
+def is_double(array):
+    return array.dtype == np.float64
+
+
+@each(WITH_RULES)
+@pytest.mark.parametrize(
+    "shape_of",
+    [None, lambda x: (None,) * x.ndim, lambda x: None],
+    ids=["known", "unknown sizes", "unknown rank"],
+)
+def test_the_rule_matches_finite_differences(case, shape_of):
+    rng, checked = np.random.default_rng(0), 0
+    for call in samples(case, "float64"):
+        varied = [
+            at for at, value in enumerate(values_of(call)) if is_float(value) and is_double(value)
+        ]
+        point = smooth_point(case.op, call, varied, rng) if varied else None
+        results = list(filter(is_float, execute(case.op, point))) if point else []
+        if not results or not all(map(is_double, results)):
+            continue
+        with about(point):
+            graph, outputs, feeds = differentiated(case.op, point, varied, shape_of)
+            varied = [at for at in varied if has_a_rule(graph, outputs, at)]
+            upstream = {f"dy{at}": rng.normal(size=y.shape) for at, y in enumerate(results)}
+            backward = sdops.grad(graph, outputs, [f"x{at}" for at in varied], upstream=upstream)
+            found = backward.run(feeds | upstream)
+            function = case.differenced(point) if case.differenced else partial(execute, case.op)
+            for at in varied:
+                checked += assert_is_the_gradient(
+                    found[f"grad/x{at}"], function, point, at, upstream.values(), rng
+                )
+    assert checked
+
+
+@each(WITH_RULES)
+def test_the_rule_keeps_a_narrow_dtype(case):
+    """And it takes every sample, the empty and the extreme too."""
+    for call in samples(case, "float16" if "float16" in case.dtype_names() else "float32"):
+        floats = [at for at, value in enumerate(values_of(call)) if is_float(value)]
+        with about(call):
+            graph, outputs, feeds = differentiated(case.op, call, floats, None)
+            varied = [f"x{at}" for at in floats if outputs and has_a_rule(graph, outputs, at)]
+            if varied:
+                found = sdops.grad(graph, outputs, varied).run(feeds)
+                for name in varied:
+                    assert sdops.Spec.of(found[f"grad/{name}"]) == sdops.Spec.of(feeds[name])
+
+
+def first_outputs(op, count, call):
+    return execute(op, call)[:count]
+
+
+def split_upstream(op, call):
+    """The forward call, and the upstream gradients: the inputs whose names begin with "grad"."""
+    names = [each.name for each in sdops.describe(op).inputs if not each.keyword_only]
+    pairs = list(itertools.zip_longest(names[: len(call.inputs)], call.inputs, fillvalue=""))
+    arguments = dict(call.arguments)
+    upstream = [value for name, value in pairs if name.startswith("grad")]
+    upstream += [arguments.pop("grad")] if "grad" in arguments else []
+    forward = Call(*(value for name, value in pairs if not name.startswith("grad")), **arguments)
+    positions = [at for at, (name, _) in enumerate(pairs) if not name.startswith("grad")]
+    return forward, upstream, positions
+
+
+@each([case for case in ALL_CASES if case.gradient_of])
+def test_the_bp_op_matches_finite_differences(case):
+    """Its float outputs are the gradients of the first float inputs of the forward op.
+
+    Forward outputs without an upstream gradient are summed if it takes none, and else left out.
+    """
+    rng, checked = np.random.default_rng(0), 0
+    for call in samples(case, "float64"):
+        forward, upstream, positions = split_upstream(case.op, call)
+        floats = [at for at, value in enumerate(forward.inputs) if is_float(value)]
+        count = len(list(filter(is_float, execute(case.op, call))))
+        varied = [at for at in floats[:count] if is_double(forward.inputs[at])]
+        point = smooth_point(case.gradient_of, forward, varied, rng)
+        if point is None or not all((abs(each) < LARGEST_VALUE).all() for each in upstream):
+            continue
+        results = execute(case.gradient_of, point)[: len(upstream) or 1]
+        if not all(map(is_double, results)):
+            continue
+        pairs = zip(upstream or map(np.ones_like, results), results, strict=True)
+        weights = [each.reshape(y.shape) for each, y in pairs]
+        with about(call):
+            moved = replacing(call, {positions[at]: point.inputs[at] for at in varied})
+            gradients = dict(zip(floats, filter(is_float, execute(case.op, moved)), strict=False))
+
+            function = partial(first_outputs, case.gradient_of, len(weights))
+            for at in varied:
+                checked += assert_is_the_gradient(gradients[at], function, point, at, weights, rng)
+    assert checked
