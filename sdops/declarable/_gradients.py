@@ -39,7 +39,7 @@ def pointwise(rule: Rule) -> Rule:
             if each is None
             or each is NotImplemented
             or all(other.name == x.name or other.shape == () for other in inputs)
-            else op("broadcast_to_bp", x, each)
+            else op("sum_as", each, x)
             for x, each in zip(inputs, found, strict=True)
         ]
 

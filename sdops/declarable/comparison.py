@@ -171,4 +171,4 @@ def _select_rule(op: Emit, grad: Tensor, condition: Tensor, *sides: Tensor, by_r
     zeros = op("zeros_as", grad) if by_rows else 0
     orders = (grad, zeros), (zeros, grad)
     shares = (op("select", condition, *pair, by_rows=by_rows) for pair in orders)
-    return None, *(op("broadcast_to_bp", *pair) for pair in zip(sides, shares, strict=True))
+    return None, *(op("sum_as", *pair) for pair in zip(shares, sides, strict=True))

@@ -164,7 +164,7 @@ def _strided_slice_update(x: Array, updates: Array, *bounds: Any, out: Array, **
 def _strided_update_rule(
     op: Emit, grad: Tensor, x: Tensor, updates: Tensor, *bounds: Tensor, **masks: int
 ) -> Any:
-    by_updates = op("broadcast_to_bp", updates, op("strided_slice", grad, *bounds, **masks))
+    by_updates = op("sum_as", op("strided_slice", grad, *bounds, **masks), updates)
     return op("strided_slice_update", grad, 0, *bounds, **masks), by_updates
 
 

@@ -53,7 +53,7 @@ def _matmul_rule(
             terms = "ki" if flips[0] else "ik", "jk" if flips[1] else "kj"
             return op("einsum", left, right, equation="...{},...{}->ij".format(*terms))
         whole = op("matmul", left, right, transpose_a=flips[0], transpose_b=flips[1])
-        return whole if grad.spec.rank == 2 else op("broadcast_to_bp", like, whole)
+        return whole if grad.spec.rank == 2 else op("sum_as", whole, like)
 
     by_a = (b, grad, (transpose_b, True)) if transpose_a else (grad, b, (False, not transpose_b))
     by_b = (grad, a, (True, transpose_a)) if transpose_b else (a, grad, (not transpose_a, False))

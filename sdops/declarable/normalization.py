@@ -254,7 +254,7 @@ def _layer_norm_rule(
     inner = upstream if scale is None else upstream * cast_like(op, scale, wide)
     by_x = inverse * (inner - mean(inner) - normalised * mean(inner * normalised))
     return cast_like(op, by_x, x), *(
-        None if each is None else op("broadcast_to_bp", each, cast_like(op, share, x))
+        None if each is None else op("sum_as", cast_like(op, share, x), each)
         for each, share in ((scale, upstream * normalised), (offset, grad))
     )
 

@@ -8,11 +8,10 @@ from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Spec
+from sdops.core.windows import Padding, Window
 from sdops.declarable._elementwise import widen
 from sdops.declarable._gradients import copies_first
 from sdops.declarable._windows import (
-    Padding,
-    Window,
     from_channels_last,
     join_shape,
     split_shape,

@@ -146,7 +146,8 @@ def _sum_bp_rule(op: Emit, outer: Tensor, x: Tensor, grad: Tensor, axes: Any, **
 
 @reduce_mean_bp.gradient
 def _mean_bp_rule(op: Emit, outer: Tensor, x: Tensor, grad: Tensor, axes: Any, **rest: bool) -> Any:
-    return None, op("reduce_mean", outer, axes, **rest)
+    shares = op("reduce_mean_bp", x, op("ones_as", grad), axes, **rest)
+    return None, op("reduce_sum", outer * shares, axes, **rest)
 
 
 @_reduction("reduce_norm2", dtypes.NUMBERS)

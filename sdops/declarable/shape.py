@@ -147,7 +147,7 @@ def _reshaped(x: Array, operand: Array | None, *, result: Any, **_: bool) -> Arr
 @reshape.gradient
 @expand_dims.gradient
 @squeeze.gradient
-def _reshape_rule(op: Emit, grad: Tensor, x: Tensor, operand: Tensor | None) -> Tensor:
+def _reshape_rule(op: Emit, grad: Tensor, x: Tensor, operand: Tensor | None, **_: bool) -> Tensor:
     return shaped_like(op, grad, x)
 
 
@@ -240,23 +240,21 @@ def _broadcast_to(x: Array, shape: Array, *, xp: Any) -> Any:
 
 
 @declare
-def broadcast_to_bp(x: Float, grad: Float) -> Spec:
-    """`grad` summed over the axes along which `x` broadcasts to it. Only x's shape matters."""
-    require_broadcastable(x.shape, grad.shape)
-    return x
+def sum_as(x: Float, like: Float) -> Spec:
+    """`x` summed to the shape of `like`, which must broadcast to x's: the gradient of that."""
+    require_broadcastable(like.shape, x.shape)
+    return like
 
 
-@broadcast_to_bp.body
-def _broadcast_to_bp(x: Array, grad: Array) -> Any:
-    if grad.shape == x.shape:
-        return grad
-    return summed_to(widen(grad), x.shape).astype(x.dtype, copy=False)
+@sum_as.body
+def _sum_as(x: Array, like: Array) -> Any:
+    if x.shape == like.shape:
+        return x
+    return summed_to(widen(x), like.shape).astype(x.dtype, copy=False)
 
 
-broadcast_to.gradient(lambda op, grad, x, shape: op("broadcast_to_bp", x, grad))
-broadcast_to_bp.gradient(
-    lambda op, outer, x, grad: (None, op("broadcast_to", outer, op("shape_of", grad)))
-)
+broadcast_to.gradient(lambda op, grad, x, shape: op("sum_as", grad, x))
+sum_as.gradient(lambda op, grad, x, like: op("broadcast_to", grad, op("shape_of", x)))
 
 
 def _holding(sizes: tuple[Size, ...] | None, dtype: DType) -> Spec:

@@ -67,7 +67,7 @@ def _solution_gradients(
 ) -> tuple[Tensor, Tensor]:
     by_b = op(name, a, grad, **options | {"adjoint": not options["adjoint"]})
     by_a = -op("matmul", *((x, by_b) if options["adjoint"] else (by_b, x)), transpose_b=True)
-    return op("broadcast_to_bp", a, by_a), op("broadcast_to_bp", b, by_b)
+    return op("sum_as", by_a, a), op("sum_as", by_b, b)
 
 
 @solve.gradient

@@ -28,12 +28,18 @@ def cast(x, dtype, truncate=False):
     return x.astype(dtype)
 
 
+def unrounded(_):
+    """Differentiation takes a cast between floats to change nothing."""
+    return lambda call: call.inputs
+
+
 def fixed_cast(name, dtype):
     return Case(
         name,
         reference=lambda x: cast(x, dtype),
         samples=lambda make: (Call(make(*shape, low=0, high=100)) for shape in [(2, 7), (), (0,)]),
         errors=[(Call(X, dtype=dtype), "unknown argument 'dtype'")],
+        differenced=unrounded,
     )
 
 
@@ -60,6 +66,7 @@ CASES = [
         "cast",
         reference=cast,
         samples=cast_samples,
+        differenced=unrounded,
         numbered=[
             (Call(X, i_args=[9]), Call(X, dtype="int32")),
             (Call(X, d_args=["bool"]), Call(X, dtype=bool)),

@@ -240,11 +240,11 @@ CASES = [
 
 def resize_bp_case(forward):
     def samples(make):
-        """Those of the forward op in one dtype, with one image and channel: the reference is slow."""
+        """The forward op's, on a corner of one channel, since the reference is slow."""
         for call in forward.samples(make):
             x, *rest = call.inputs
             if "dtype" not in call.arguments and x.size < 400:
-                yield Call(x[:1, ..., :1] if x.ndim == 4 else x, *rest, **call.arguments)
+                yield Call(x[:1, :4, :3, :1] if x.ndim == 4 else x, *rest, **call.arguments)
 
     return backward_case(
         forward, by_unit_steps(forward.reference), samples=samples, dtypes=["float32", "float64"]

@@ -96,17 +96,23 @@ def concat_offsets(*parts, axis):
 
 CASES = [
     Case(
-        "broadcast_to_bp",
-        lambda x, grad: by_unit_steps(np.broadcast_to)(x, grad, grad.shape),
+        "sum_as",
+        lambda x, like: by_unit_steps(np.broadcast_to)(like, x, x.shape),
         lambda make: [
-            Call(make(*shape), make(*wider))
+            Call(make(*wider), make(*shape))
             for shape, wider in [((3, 1), (2, 3, 4)), ((2,), (2,)), ((), (5,)), ((1,), (0,))]
         ],
         tolerance=2,
-        errors=[(Call(X, X[0]), r"cannot broadcast \[2, 3\] to \[3\]")],
+        errors=[(Call(X[0], X), r"cannot broadcast \[2, 3\] to \[3\]")],
     ),
     Case("identity", np.copy, plain_samples, NO_INPUT),
-    Case("stop_gradient", np.copy, plain_samples, NO_INPUT),
+    Case(
+        "stop_gradient",
+        np.copy,
+        plain_samples,
+        NO_INPUT,
+        differenced=lambda held: lambda _: held.inputs,
+    ),
     Case("identity_n", lambda *arrays: arrays, several_samples, [(Call(), "one or more arrays")]),
     Case(
         "noop",
