@@ -20,7 +20,9 @@ LAYERS = [
     {"__main__"},
 ]
 HEIGHT = {part: height for height, layer in enumerate(LAYERS) for part in layer}
-FOR_TESTS_ONLY = {"jax", "mpmath", "pytest", "tensorflow", "tests", "torch"}
+# ONNX's backend interface asks one module both to translate a model and to run it.
+UPWARD = ["importers/onnx/backend.py imports models"]
+FOR_TESTS_ONLY = {"jax", "mpmath", "onnxruntime", "pytest", "tensorflow", "tests", "torch"}
 
 
 def imports():
@@ -42,8 +44,8 @@ def test_imports_point_down():
         importer = source.parts[0].removesuffix(".py")
         imported = rest[0] if rest and rest[0] in HEIGHT else "__init__"
         if top == "sdops" and imported != importer and HEIGHT[imported] >= HEIGHT[importer]:
-            upward.append(f"{source} imports {imported}")
-    assert upward == []
+            upward.append(f"{source.as_posix()} imports {imported}")
+    assert upward == UPWARD
 
 
 def test_the_package_imports_nothing_that_is_for_tests():

@@ -48,6 +48,12 @@ def _import(data: bytes, path: Path, signature: str | None, any_will_do: bool) -
         return Model(file.parse(data))
     # Imported here, so that a program which loads no such model does not pay for the importer.
     from sdops.importers import formats
+
+    if formats.is_onnx(data):
+        _require_no_signature(signature)
+        from sdops.importers.onnx.translator import parse, translate_model
+
+        return Model(translate_model(parse(data), path.parent))
     from sdops.importers.tensorflow.graph import translate_graph
     from sdops.importers.tensorflow.saved_model import import_meta_graph, import_saved_model
 

@@ -1,4 +1,4 @@
-"""Telling what a file is from its contents: TensorFlow's, or something to name in an error."""
+"""Telling what a file is from its contents: TensorFlow's, ONNX, or something to name."""
 
 import difflib
 import io
@@ -12,13 +12,20 @@ from sdops.core.errors import GraphError, SdopsError, UnsupportedError
 from sdops.core.schemas import Message, message_class
 from sdops.importers.tensorflow.sorted_table import MAGIC as TABLE_MAGIC
 
-_READABLE = "sdops reads a TensorFlow GraphDef, SavedModel or .meta file, or its own graph file"
-_ONNX = "an ONNX model"
+_READABLE = (
+    "sdops reads a TensorFlow GraphDef, SavedModel or .meta file, a binary ONNX model, "
+    "or its own graph file"
+)
+# An IR version, then the tag of another field. A SavedModel begins alike, with version 1.
+_ONNX_OPENING = re.compile(
+    rb"\x08([\x02-\x7f]|[\x80-\xff][\x01-\x7f])[\x12\x1a\x22\x28\x32\x3a\x42]"
+)
 
 _OTHER_FORMATS = {
     rb"\x89HDF\r\n": "an HDF5 file, such as a Keras .h5 model",
     rb"PK\x03\x04": "a zip archive, such as a .keras model, a PyTorch model or an .npz file",
     rb"\x1f\x8b": "a gzip archive",
+    rb"....ORTM": "a model in ONNX Runtime's own format",
     rb"....TFL3": "a TensorFlow Lite model",
     rb"\x93NUMPY": "a NumPy array",
 }
@@ -33,7 +40,7 @@ _TEXT_WRAPPERS = {
     "meta_info_def|graph_def": "MetaGraphDef",
 }
 _OTHER_TEXT_FORMATS = {
-    "ir_version": _ONNX,
+    "ir_version": "an ONNX model",
     "model_checkpoint_path": "the list of a folder's TensorFlow checkpoints",
 }
 # A binary GraphDef has one of these right after its first node's name.
@@ -46,6 +53,16 @@ _OPENING_BYTES = 4096
 
 def _other_format(what: str) -> UnsupportedError:
     return UnsupportedError(f"it is {what}; {_READABLE}")
+
+
+def is_onnx(data: bytes) -> bool:
+    """Whether a file is a binary ONNX model, or the start of one. It does not need onnx."""
+    if _ONNX_OPENING.match(data):
+        return True
+    message = _decode(empty_pb2.Empty, data) if data.startswith(b"\x08\x01") else None
+    unknown: Message = () if message is None else UnknownFieldSet(message)
+    # The graph, which a SavedModel has no field for.
+    return any(each.field_number == 7 and isinstance(each.data, bytes) for each in unknown)
 
 
 def parse_tensorflow(data: bytes) -> Message:
@@ -148,9 +165,4 @@ def _diagnose_binary(data: bytes) -> SdopsError:
         if data.startswith(b"\n"):
             return GraphError("the graph file is damaged or cut short")
         return GraphError(f"it is damaged, cut short or not a model; {_READABLE}")
-    unknown: Message = UnknownFieldSet(message)
-    fields = {field.field_number: field.data for field in unknown}
-    # ONNX begins with a version number, and keeps its graph in field 7.
-    if fields.get(1) in range(100) and 7 in fields:
-        return _other_format(_ONNX)
     return GraphError(f"it is damaged, or is a protobuf message that has no nodes; {_READABLE}")

@@ -56,7 +56,8 @@ def test_an_imported_graph_can_be_saved(load, tmp_path):
 
 
 OTHER_FORMATS = [
-    (b"\x08\x09" + field(2, b"pytorch") + field(7, field(1, field(4, b"Relu"))), "ONNX"),
+    ('ir_version: 9\ngraph { name: "g" }', "ONNX model, as text"),
+    (b"\x14\0\0\0ORTM\0\0", "ONNX Runtime's own format"),
     (b"\x89HDF\r\n\x1a\n\0\0", "HDF5"),
     (zipped(), "zip archive"),
     (gzip.compress(BINARY), "gzip"),

@@ -1,0 +1,23 @@
+"""The importer for ONNX models. This module is also a backend, as `onnx.backend` defines one."""
+
+from importlib.util import find_spec
+
+from sdops.core.errors import UnsupportedError
+
+
+class _MissingExtraError(UnsupportedError, ImportError):
+    pass
+
+
+if find_spec("onnx") is None:
+    raise _MissingExtraError("ONNX models need the onnx package: pip install 'sdops[onnx]'")
+
+from sdops.importers.onnx.backend import (  # noqa: E402
+    is_compatible,
+    prepare,
+    run_model,
+    run_node,
+    supports_device,
+)
+
+__all__ = ["is_compatible", "prepare", "run_model", "run_node", "supports_device"]

@@ -1,0 +1,126 @@
+"""The functions that `onnx.backend` asks of a backend."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import onnx
+from onnx import helper
+from onnx.backend.base import BackendRep, namedtupledict
+
+from sdops.core.arrays import as_array
+from sdops.core.containers import ArrayList
+from sdops.core.errors import InvalidTypeError, InvalidValueError, SdopsError
+from sdops.core.gpu import to_host
+from sdops.core.spec import Spec
+from sdops.graph.pruning import extract
+from sdops.graph.support import unsupported_ops
+from sdops.importers.onnx.tensors import write_type
+from sdops.importers.onnx.translator import translate_model
+from sdops.models import Graph
+from sdops.registry.platforms import find_platform
+
+_DEVICES = {"CPU": "cpu", "CPU:0": "cpu", "CUDA": "cuda", "CUDA:0": "cuda"}
+
+
+class PreparedModel(BackendRep):
+    """A model that is ready to run. `graph` is what `sdops.load` would give."""
+
+    def __init__(self, model: onnx.ModelProto, device: str) -> None:
+        if not isinstance(model, onnx.ModelProto):
+            raise InvalidTypeError(f"expected an onnx.ModelProto, got {type(model).__name__}")
+        self._device = _platform_name(device)
+        self.graph = Graph(translate_model(model))
+        defaults = {each.name for each in model.graph.initializer}
+        self._every_input = [each.name for each in model.graph.input]
+        self._needed_inputs = [name for name in self._every_input if name not in defaults]
+        self._outputs = [each.name for each in model.graph.output]
+        self._results = namedtupledict("Outputs", self._outputs)
+
+    def run(self, inputs: Any, *, seed: int | None = None, **_: Any) -> tuple[Any, ...]:
+        """The outputs as NumPy arrays, by position or by name.
+
+        `inputs` are a dict, one array, or a list in the model's order. The list may leave out
+        all the inputs that have an initializer.
+        """
+        if not isinstance(inputs, Mapping):
+            arrays = inputs if isinstance(inputs, list | tuple) else [inputs]
+            is_whole = len(arrays) == len(self._every_input)
+            names = self._every_input if is_whole else self._needed_inputs
+            if len(arrays) != len(names):
+                raise InvalidValueError(f"the model takes {names}, got {len(arrays)} inputs")
+            inputs = dict(zip(names, arrays, strict=True))
+        results = self.graph.run(inputs, self._outputs, device=self._device, seed=seed)
+        return self._results(*(_on_host(results[name]) for name in self._outputs))
+
+
+def _on_host(value: Any) -> Any:
+    return list(map(to_host, value)) if isinstance(value, list) else to_host(value)
+
+
+def _platform_name(device: str) -> str:
+    name = _DEVICES.get(str(device).upper(), device)
+    find_platform(name, ())
+    return name
+
+
+def supports_device(device: str) -> bool:
+    """Whether "CPU" or "CUDA" can be used here."""
+    try:
+        _platform_name(device)
+    except SdopsError:
+        return False
+    return True
+
+
+def is_compatible(model: onnx.ModelProto, device: str = "CPU", **_: Any) -> bool:
+    """Whether every node that the model's outputs need is supported."""
+    try:
+        dataflow = translate_model(model)
+    except SdopsError:
+        return False
+    needed = extract(dataflow, dataflow.outputs)
+    return supports_device(device) and not unsupported_ops(needed, needed.nodes)
+
+
+def prepare(model: onnx.ModelProto, device: str = "CPU", **_: Any) -> PreparedModel:
+    """Translate a model, to run it many times."""
+    return PreparedModel(model, device)
+
+
+def run_model(
+    model: onnx.ModelProto, inputs: Any, device: str = "CPU", **options: Any
+) -> tuple[Any, ...]:
+    """Translate a model, and run it once."""
+    return prepare(model, device).run(inputs, **options)
+
+
+def run_node(
+    node: onnx.NodeProto,
+    inputs: Sequence[Any] | Mapping[str, Any],
+    device: str = "CPU",
+    outputs_info: Any = None,
+    *,
+    opset_version: int | None = None,
+    **options: Any,
+) -> tuple[Any, ...]:
+    """Run one node, by the rules of `opset_version`, or else of the newest opset."""
+    if not isinstance(inputs, Mapping):
+        names = [name for name in node.input if name]
+        if len(inputs) != len(names):
+            raise InvalidValueError(f"the node takes {names}, got {len(inputs)} inputs")
+        inputs = dict(zip(names, inputs, strict=True))
+    declared = [helper.make_value_info(name, write_type(_spec(x))) for name, x in inputs.items()]
+    outputs = [onnx.ValueInfoProto(name=name) for name in node.output if name]
+    opsets = {node.domain: 1, "": onnx.defs.onnx_opset_version()}
+    if opset_version is not None:
+        opsets[""] = opset_version
+    model = helper.make_model(
+        helper.make_graph([node], "node", declared, outputs),
+        opset_imports=[helper.make_opsetid(*each) for each in opsets.items()],
+    )
+    return run_model(model, inputs, device, **options)
+
+
+def _spec(value: Any) -> Spec:
+    is_list = isinstance(value, list) and any(getattr(each, "ndim", 0) for each in value)
+    return Spec.of(ArrayList.of(value) if is_list else as_array(value))

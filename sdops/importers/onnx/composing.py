@@ -1,0 +1,148 @@
+"""Formulas that many mappings share. Each holds for shapes that only a run knows."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+from sdops.core import dtypes
+from sdops.core.errors import UnsupportedError
+from sdops.importers.onnx.values import Emitter, Value
+
+_Meaning = TypeVar("_Meaning")
+
+
+def choose(attribute: str, value: Any, meanings: Mapping[Any, _Meaning]) -> _Meaning:
+    if value not in meanings:
+        raise UnsupportedError(f"{attribute} {value!r}")
+    return meanings[value]
+
+
+def cast(x: Value, dtype: Any) -> Value:
+    dtype = dtypes.as_dtype(dtype)
+    return x if x.spec.kind == "array" and x.dtype == dtype else x.emit("cast", x, dtype=dtype)
+
+
+def widen(x: Value) -> Value:
+    """`x` in the dtype that float arithmetic is done in. For integers, that is float64."""
+    return cast(x, dtypes.working_dtype(x.dtype) if dtypes.is_float(x.dtype) else dtypes.FLOAT64)
+
+
+def index(x: Value) -> Value:
+    """An axis, a count or a shape, ready for arithmetic."""
+    return cast(x.settled(), dtypes.INT64)
+
+
+def scalar(x: Value) -> Value:
+    return x if x.rank == 0 else x.emit("reshape", x, x.emit.literal([], dtypes.INT64))
+
+
+def flat(x: Value) -> Value:
+    return x if x.rank == 1 else x.emit("reshape", x, [-1])
+
+
+def vector(emit: Emitter, *parts: Value | int | Sequence[int]) -> Value:
+    """Integers and vectors of them, end to end."""
+    values = [x if isinstance(x, Value) else emit.literal(x, dtypes.INT64) for x in parts]
+    pieces = [flat(index(each)) for each in values]
+    return pieces[0] if len(pieces) == 1 else emit("concat", *pieces)
+
+
+def reshape(x: Value, *parts: Value | int | Sequence[int]) -> Value:
+    return x.emit("reshape", x, vector(x.emit, *parts))
+
+
+def reshape_like(x: Value, model: Value) -> Value:
+    return reshape(x, shape_of(model)).with_shape(model.spec.shape)
+
+
+def rank_of(x: Value) -> Value:
+    return index(x.emit("rank", x))
+
+
+def required_rank(x: Value) -> int:
+    if x.rank is None:
+        raise UnsupportedError("the rank of an input is unknown")
+    return x.rank
+
+
+def shape_of(x: Value, start: int = 0, stop: int | None = None) -> Value:
+    """`x.shape[start:stop]`."""
+    if x.spec.shape is not None and None not in (sizes := x.spec.shape[start:stop]):
+        return x.emit.literal(sizes, dtypes.INT64)
+    return cut(x.emit("shape_of", x), 0, start, stop)
+
+
+def size_of(x: Value, axis: int) -> Value:
+    if (size := x.known_size(axis)) is not None:
+        return x.emit.literal(size, dtypes.INT64)
+    return pick(x.emit("shape_of", x), 0, axis)
+
+
+def product(sizes: Value) -> Value:
+    return sizes.emit("reduce_prod", sizes)
+
+
+def arange(count: Value) -> Value:
+    return count.emit("range", 0, index(count))
+
+
+def _subscripted(x: Value, axis: int, start: Value | int, stop: Value | int, *masks: str) -> Value:
+    """`x[start:stop]` along one axis, with that entry's bit set in these masks."""
+    before, after = (axis, 0) if axis >= 0 else (1, -1 - axis)
+    if before + after >= 63:
+        raise UnsupportedError(f"axis {axis}")
+    whole = (1 << before + 1 + after) - 1 - (1 << before)
+    arguments = {"begin_mask": whole, "end_mask": whole, "ellipsis_mask": int(axis < 0)}
+    for mask in masks:
+        arguments[mask] = arguments.get(mask, 0) | 1 << before
+    begin, end = (vector(x.emit, [0] * before, each, [0] * after) for each in (start, stop))
+    return x.emit("strided_slice", x, begin, end, **arguments)
+
+
+def cut(x: Value, axis: int, start: Value | int, stop: Value | int | None = None) -> Value:
+    """`x[start:stop]` along one axis."""
+    if stop is not None:
+        return _subscripted(x, axis, start, stop)
+    is_whole = isinstance(start, int) and start == 0
+    return x if is_whole else _subscripted(x, axis, start, 0, "end_mask")
+
+
+def pick(x: Value, axis: int, position: Value | int) -> Value:
+    """`x[position]` along one axis."""
+    picked = _subscripted(x, axis, position, 0, "shrink_axis_mask")
+    if x.spec.shape is None or not -len(x.spec.shape) <= axis < len(x.spec.shape):
+        return picked
+    axis %= len(x.spec.shape)
+    return picked.with_shape(x.spec.shape[:axis] + x.spec.shape[axis + 1 :])
+
+
+def expand(x: Value, *axes: int) -> Value:
+    """`x` with new axes, added in turn."""
+    for axis in axes:
+        x = x.emit("expand_dims", x, axis)
+    return x
+
+
+def along(x: Value, axis: int, model: Value) -> Value:
+    """A vector, shaped to broadcast along one axis of `model`."""
+    later = model.emit.literal(-1 - axis) if axis < 0 else rank_of(model) - (axis + 1)
+    return reshape(x, -1, x.emit("fill", flat(later), x.emit.literal(1, dtypes.INT64)))
+
+
+def move_axis(x: Value, source: int, target: int) -> Value:
+    if source == target:
+        return x
+    emit, rank = x.emit, rank_of(x)
+    start, end = (rank + axis if axis < 0 else emit.literal(axis) for axis in (source, target))
+    others = arange(rank - 1)
+    others = others + cast(others >= start, dtypes.INT64)
+    return emit("transpose", x, vector(emit, cut(others, 0, 0, end), start, cut(others, 0, end)))
+
+
+def require(condition: Value, x: Value, message: str, *shown: Value) -> Value:
+    """`x`, once a run has found that `condition` holds."""
+    emit = x.emit
+    if condition.known is True:
+        return x
+    (check,) = emit.several(1, "Assert", condition, *shown, message=message)
+    checked = emit("identity", Value(emit, x.spec, emit.place(x)))
+    return emit.amend(checked, after=(emit.place(check).node,))

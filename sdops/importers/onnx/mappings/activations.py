@@ -1,0 +1,92 @@
+"""Activations, and softmax with its relatives."""
+
+from collections.abc import Callable
+from functools import partial
+
+from sdops.importers.onnx.composing import (
+    cast,
+    choose,
+    product,
+    reshape,
+    reshape_like,
+    shape_of,
+    size_of,
+    widen,
+)
+from sdops.importers.onnx.table import SourceNode, maps, rename
+from sdops.importers.onnx.values import Value
+
+rename("Relu", "relu")
+rename("Sigmoid", "sigmoid")
+rename("Softplus", "softplus")
+rename("Softsign", "softsign")
+rename("Tanh", "tanh")
+
+
+@maps("Elu")
+def elu(node: SourceNode, x: Value, *, alpha: float = 1.0) -> Value:
+    return node.emit("elu", x, alpha=alpha)
+
+
+@maps("LeakyRelu")
+def leaky_relu(node: SourceNode, x: Value, *, alpha: float = 0.01) -> Value:
+    return node.emit("lrelu", x, alpha=alpha)
+
+
+@maps("ThresholdedRelu")
+def thresholded_relu(node: SourceNode, x: Value, *, alpha: float = 1.0) -> Value:
+    return node.emit("select", x > alpha, x, 0)
+
+
+@maps("HardSigmoid")
+def hard_sigmoid(node: SourceNode, x: Value, *, alpha: float = 0.2, beta: float = 0.5) -> Value:
+    return cast(node.emit("clipbyvalue", widen(x) * alpha + beta, 0, 1), x.dtype)
+
+
+@maps("HardSwish")
+def _hard_swish(node: SourceNode, x: Value) -> Value:
+    wide = widen(x)
+    return cast(wide * hard_sigmoid(node, wide, alpha=1 / 6), x.dtype)
+
+
+@maps("Selu")
+def _selu(node: SourceNode, x: Value, *, alpha: float, gamma: float) -> Value:
+    return cast(elu(node, widen(x), alpha=alpha) * gamma, x.dtype)
+
+
+@maps("Gelu")
+def _gelu(node: SourceNode, x: Value, *, approximate: str) -> Value:
+    by_tanh = choose("approximate", approximate, {"none": False, "tanh": True})
+    return node.emit("gelu", x, approximate=by_tanh)
+
+
+@maps("PRelu")
+def _prelu(node: SourceNode, x: Value, slope: Value) -> Value:
+    return node.emit("select", x < 0, x * slope, x)
+
+
+@maps("Shrink")
+def _shrink(node: SourceNode, x: Value, *, bias: float, lambd: float) -> Value:
+    wide = widen(x)
+    above = node.emit("select", wide > lambd, wide - bias, 0)
+    return cast(node.emit("select", wide < -lambd, wide + bias, above), x.dtype)
+
+
+def _hardmax(x: Value, axis: int) -> Value:
+    first = x.emit("argmax", x, axis)
+    return x.emit("onehot", first, size_of(x, axis), axis=axis, dtype=x.dtype)
+
+
+def _normalized(
+    function: Callable[[Value, int], Value], node: SourceNode, x: Value, *, axis: int
+) -> Value:
+    """Before opset 13, all the axes from `axis` on count as one."""
+    if node.version >= 13 or axis == -1 or axis + 1 == x.rank:
+        return function(x, axis)
+    rows = reshape(x, product(shape_of(x, 0, axis)), product(shape_of(x, axis)))
+    return reshape_like(function(rows, -1), x)
+
+
+maps("Softmax")(partial(_normalized, lambda x, axis: x.emit("softmax", x, axis=axis)))
+maps("LogSoftmax")(partial(_normalized, lambda x, axis: x.emit("log_softmax", x, axis=axis)))
+maps("Hardmax")(partial(_normalized, _hardmax))

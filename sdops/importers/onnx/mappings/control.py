@@ -1,0 +1,123 @@
+"""If, Loop and Scan."""
+
+from sdops.core.errors import GraphError
+from sdops.importers.onnx.composing import (
+    cut,
+    index,
+    move_axis,
+    pick,
+    require,
+    reshape_like,
+    scalar,
+    size_of,
+    vector,
+)
+from sdops.importers.onnx.flow import branch, loop, stacked
+from sdops.importers.onnx.table import Body, SourceNode, maps
+from sdops.importers.onnx.values import Value
+
+_Ints = tuple[int, ...]
+
+
+@maps("If")
+def _if(node: SourceNode, condition: Value, *, then_branch: Body, else_branch: Body) -> list[Value]:
+    return branch(condition, then_branch, else_branch)
+
+
+@maps("Loop")
+def _loop(
+    node: SourceNode,
+    count: Value | None = None,
+    condition: Value | None = None,
+    *initial: Value,
+    body: Body,
+) -> list[Value]:
+    emit = node.emit
+    first = emit.literal(True) if condition is None else condition
+
+    def step(iteration: Value, state: list[Value]) -> list[Value]:
+        given = reshape_like(state[0], first) if first.rank != 0 else state[0]
+        goes_on, *results = body(iteration, given, *state[1:])
+        return [scalar(goes_on), *results]
+
+    limit = count and scalar(index(count))
+    # A loop that has a count and no condition ignores the one that its body gives.
+    stops = condition is not None or count is None
+    (_, *last), lists = loop(emit, limit, [scalar(first), *initial], step, stops=stops)
+    return [*last, *map(stacked, lists)]
+
+
+def _each(name: str, given: _Ints, count: int) -> _Ints:
+    if given and len(given) != count:
+        raise GraphError(f"{name} must have {count} entries, got {list(given)}")
+    return given or (0,) * count
+
+
+def _scanned(
+    body: Body, initial: list[Value], sequences: list[Value], axes: _Ints, backward: _Ints
+) -> tuple[list[Value], list[Value]]:
+    emit, length = sequences[0].emit, size_of(sequences[0], axes[0])
+    for each, axis in zip(sequences[1:], axes[1:], strict=True):
+        other = size_of(each, axis)
+        message = "the scanned inputs must have one length, got {} and {}"
+        length = require(emit("equals", length, other), length, message, length, other)
+
+    def step(iteration: Value, state: list[Value]) -> list[Value]:
+        slices = [
+            pick(each, axis, -1 - iteration if goes_back else iteration)
+            for each, axis, goes_back in zip(sequences, axes, backward, strict=True)
+        ]
+        return body(*state, *slices)
+
+    last, lists = loop(emit, length, initial, step)
+    return last, list(map(stacked, lists))
+
+
+@maps("Scan")
+def _scan(
+    node: SourceNode,
+    *inputs: Value,
+    body: Body,
+    num_scan_inputs: int,
+    directions: _Ints = (),
+    scan_input_axes: _Ints = (),
+    scan_input_directions: _Ints = (),
+    scan_output_axes: _Ints = (),
+    scan_output_directions: _Ints = (),
+) -> list[Value]:
+    lengths, given = (inputs[0], inputs[1:]) if node.version < 9 else (None, inputs)
+    if not 0 < num_scan_inputs <= len(given):
+        raise GraphError(f"num_scan_inputs is {num_scan_inputs}, of {len(given)} inputs")
+    initial, sequences = list(given[:-num_scan_inputs]), list(given[-num_scan_inputs:])
+    backward = _each("the input directions", directions or scan_input_directions, len(sequences))
+    if node.version < 9:
+        return _scan_batch(body, lengths, initial, sequences, backward)
+    axes = _each("scan_input_axes", scan_input_axes, len(sequences))
+    last, collected = _scanned(body, initial, sequences, axes, backward)
+    layouts = zip(
+        collected,
+        _each("scan_output_axes", scan_output_axes, len(collected)),
+        _each("scan_output_directions", scan_output_directions, len(collected)),
+        strict=True,
+    )
+    return last + [
+        move_axis(node.emit("reverse", each, [0]) if goes_back else each, 0, axis)
+        for each, axis, goes_back in layouts
+    ]
+
+
+def _scan_batch(
+    body: Body, lengths: Value | None, initial: list[Value], sequences: list[Value], backward: _Ints
+) -> list[Value]:
+    """Opset 8 scans each member of a batch, as far as its length, and pads what it collects."""
+    emit, longest = sequences[0].emit, size_of(sequences[0], 1)
+
+    def step(member: Value, _: list[Value]) -> list[Value]:
+        length = longest if lengths is None else pick(lengths, 0, member)
+        own = [cut(pick(each, 0, member), 0, 0, length) for each in sequences]
+        state = [pick(each, 0, member) for each in initial]
+        last, collected = _scanned(body, state, own, (0,) * len(own), backward)
+        rest = emit("expand_dims", vector(emit, 0, longest - length), 0)
+        return last + [emit("pad", each, rest, None, [0]) for each in collected]
+
+    return list(map(stacked, loop(emit, size_of(sequences[0], 0), [], step)[1]))

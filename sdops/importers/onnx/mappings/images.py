@@ -1,0 +1,224 @@
+"""Resizing, sampling and detection."""
+
+from sdops.core import dtypes
+from sdops.core.errors import GraphError, UnsupportedError
+from sdops.importers.onnx.composing import (
+    cast,
+    choose,
+    cut,
+    index,
+    pick,
+    scalar,
+    shape_of,
+    size_of,
+    vector,
+)
+from sdops.importers.onnx.flow import branch, loop
+from sdops.importers.onnx.table import SourceNode, maps
+from sdops.importers.onnx.values import Value
+
+_METHODS = {
+    "nearest": "nearest",
+    "linear": "linear",
+    "bilinear": "linear",
+    "cubic": "cubic",
+    "bicubic": "cubic",
+}
+_COORDINATES = {
+    "half_pixel": "half_pixel",
+    "half_pixel_symmetric": "half_pixel_symmetric",
+    "pytorch_half_pixel": "half_pixel_or_first",
+    "align_corners": "align_corners",
+    "asymmetric": "asymmetric",
+    "tf_crop_and_resize": "align_corners",
+}
+_ROUNDINGS = {
+    "round_prefer_floor": "half_down",
+    "round_prefer_ceil": "half_up",
+    "floor": "floor",
+    "ceil": "ceil",
+}
+# What picks the same pixel from a position that is half a pixel less.
+_ROUNDINGS_HALF_BACK = {"round_prefer_floor": "ceil", "floor": "half_up"}
+
+
+def _sizes_on(x: Value, axes: tuple[int, ...] | None) -> Value:
+    return shape_of(x) if axes is None else vector(x.emit, *(size_of(x, axis) for axis in axes))
+
+
+def _scaled(x: Value, scales: Value, axes: tuple[int, ...] | None = None) -> dict[str, Value]:
+    """The sizes are worked out in float32, so that 10 times 0.7 is 7, as exporters mean it."""
+    scales = cast(scales, dtypes.FLOAT32)
+    if scales.known is not None and all(each * 64 % 1 == 0 for each in scales.known):
+        return {"scales": scales}
+    sizes = cast(cast(_sizes_on(x, axes), dtypes.FLOAT32) * scales.settled(), dtypes.INT64)
+    return {"size": sizes, "scales": scales}
+
+
+@maps("Upsample")
+def _upsample(node: SourceNode, x: Value, scales: Value, *, mode: str) -> Value:
+    emit, method = node.emit, choose("mode", mode, _METHODS)
+    arguments = {"method": method, "coordinates": "asymmetric", "dtype": x.dtype}
+    if method == "nearest" and (scales.known is None or min(scales.known, default=1) < 1):
+        # Axes that shrink take the next pixel, and those that grow the one before.
+        shrinking = _scaled(x, emit("minimum", scales.settled(), 1))
+        x = emit("resize", x, **shrinking, rounding="ceil", **arguments)
+        scales = emit("maximum", scales.settled(), 1)
+    return emit("resize", x, **_scaled(x, scales), rounding="floor", **arguments)
+
+
+def _fitted(x: Value, sizes: Value, axes: tuple[int, ...] | None, op: str) -> dict[str, Value]:
+    """One scale for all the axes, which `op` chooses."""
+    emit, old = x.emit, cast(_sizes_on(x, axes), dtypes.FLOAT64)
+    scale = emit(op, cast(sizes.settled(), dtypes.FLOAT64) / old)
+    return {"size": cast(old * scale + 0.5, dtypes.INT64), "scales": emit("ones_as", old) * scale}
+
+
+@maps("Resize")
+def _resize(
+    node: SourceNode,
+    x: Value,
+    roi: Value | None = None,
+    scales: Value | None = None,
+    sizes: Value | None = None,
+    *,
+    mode: str,
+    antialias: int = 0,
+    axes: tuple[int, ...] | None = None,
+    coordinate_transformation_mode: str = "",
+    cubic_coeff_a: float = -0.75,
+    exclude_outside: int = 0,
+    extrapolation_value: float = 0.0,
+    keep_aspect_ratio_policy: str = "stretch",
+    nearest_mode: str = "",
+) -> Value:
+    if node.version < 11:  # It has no roi, so its second input is the scales.
+        assert roi is not None
+        return _upsample(node, x, roi, mode=mode)
+    transformation, method = coordinate_transformation_mode, choose("mode", mode, _METHODS)
+    roundings = _ROUNDINGS
+    if transformation == "tf_half_pixel_for_nn" and method == "nearest":
+        transformation, roundings = "half_pixel", _ROUNDINGS_HALF_BACK
+    policies = {"stretch": None, "not_larger": "reduce_min", "not_smaller": "reduce_max"}
+    if sizes is not None and sizes.known_size(0) != 0:
+        policy = choose("keep_aspect_ratio_policy", keep_aspect_ratio_policy, policies)
+        target = {"size": sizes} if policy is None else _fitted(x, sizes, axes, policy)
+    elif scales is not None:
+        target = _scaled(x, scales, axes)
+    else:
+        raise GraphError("it has neither scales nor sizes")
+    return node.emit(
+        "resize",
+        x,
+        **target,
+        region=roi if transformation == "tf_crop_and_resize" else None,
+        axes=axes,
+        method=method,
+        coordinates=choose("coordinate_transformation_mode", transformation, _COORDINATES),
+        rounding=choose("nearest_mode", nearest_mode, roundings),
+        antialias=bool(antialias),
+        exclude_outside=bool(exclude_outside),
+        cubic_coefficient=cubic_coeff_a,
+        fill_value=extrapolation_value,
+        dtype=x.dtype if dtypes.is_integer(x.spec.dtype) else None,
+    )
+
+
+@maps("GridSample")
+def _grid_sample(
+    node: SourceNode, x: Value, grid: Value, *, align_corners: int, mode: str, padding_mode: str
+) -> Value:
+    borders = {"zeros": "zeros", "border": "edge", "reflection": "reflect"}
+    sampled = node.emit(
+        "grid_sample",
+        x if dtypes.is_float(x.dtype) else cast(x, dtypes.FLOAT64),
+        grid,
+        method=choose("mode", mode, _METHODS),
+        border=choose("padding_mode", padding_mode, borders),
+        align_corners=bool(align_corners),
+        channels_first=True,
+    )
+    return cast(sampled, x.dtype)
+
+
+def _rows_first(boxes: Value) -> Value:
+    return boxes.emit("gather", boxes, [1, 0, 3, 2], 1)
+
+
+@maps("RoiAlign")
+def _roi_align(
+    node: SourceNode,
+    x: Value,
+    boxes: Value,
+    members: Value,
+    *,
+    mode: str,
+    output_height: int,
+    output_width: int,
+    sampling_ratio: int,
+    spatial_scale: float,
+    coordinate_transformation_mode: str = "output_half_pixel",
+) -> Value:
+    shifts = {"half_pixel": 0.5, "output_half_pixel": 0.0}
+    shift = choose("coordinate_transformation_mode", coordinate_transformation_mode, shifts)
+    return node.emit(
+        "roi_align",
+        x,
+        _rows_first(cast(boxes, dtypes.working_dtype(boxes.dtype))) * spatial_scale - shift,
+        members,
+        [output_height, output_width],
+        samples=sampling_ratio or None,
+        reduction=choose("mode", mode, {"avg": "mean", "max": "max_term"}),
+        min_extent=0.0 if shift else 1.0,
+        channels_first=True,
+    )
+
+
+@maps("MaxRoiPool")
+def _max_roi_pool(
+    node: SourceNode, x: Value, rois: Value, *, pooled_shape: tuple[int, ...], spatial_scale: float
+) -> Value:
+    emit = node.emit
+    corners = _rows_first(cast(cut(rois, 1, 1), dtypes.working_dtype(rois.dtype))) * spatial_scale
+    # Halves are rounded away from zero.
+    pixels = cast(corners + emit("sign", corners) * 0.5, dtypes.INT64)
+    members = cast(pick(rois, 1, 0), dtypes.INT64)
+    return emit("roi_max_pool", x, pixels, members, pooled_shape, channels_first=True)
+
+
+@maps("NonMaxSuppression")
+def _non_max_suppression(
+    node: SourceNode,
+    boxes: Value,
+    scores: Value,
+    most: Value | None = None,
+    iou_threshold: Value | None = None,
+    score_threshold: Value | None = None,
+    *,
+    center_point_box: int,
+) -> Value:
+    emit, classes = node.emit, size_of(scores, 1)
+    if center_point_box not in (0, 1):
+        raise UnsupportedError(f"center_point_box {center_point_box}")
+    if center_point_box:
+        centres, reach = cut(boxes, 2, 0, 2), cut(boxes, 2, 2) / 2
+        boxes = emit("concat", centres - reach, centres + reach, axis=2)
+    limits = (
+        0 if most is None else emit("maximum", scalar(index(most)), 0),
+        0.0 if iou_threshold is None else scalar(iou_threshold),
+        score_threshold and scalar(score_threshold),
+    )
+
+    def step(iteration: Value, _: list[Value]) -> list[Value]:
+        member, label = iteration // classes, iteration % classes
+        rivals = pick(boxes, 0, member), pick(pick(scores, 0, member), 0, label)
+        kept = cast(emit("non_max_suppression", *rivals, *limits), dtypes.INT64)
+        return [emit("stack", kept * 0 + member, kept * 0 + label, kept, axis=1)]
+
+    count = size_of(scores, 0) * classes
+    (selected,) = branch(
+        count > 0,
+        lambda: [emit("concat_list", *loop(emit, count, [], step)[1])],
+        lambda: [emit("fill", [0, 3], emit.literal(0, dtypes.INT64))],
+    )
+    return selected.with_shape((None, 3))

@@ -1,0 +1,155 @@
+"""Slicing, gathering and scattering."""
+
+from sdops.core import dtypes
+from sdops.core.errors import GraphError
+from sdops.importers.onnx.composing import (
+    along,
+    arange,
+    cast,
+    choose,
+    flat,
+    index,
+    pick,
+    rank_of,
+    scalar,
+    shape_of,
+    size_of,
+    widen,
+)
+from sdops.importers.onnx.table import SourceNode, maps
+from sdops.importers.onnx.values import Value
+
+_COMBINES = {"none": "update", "add": "add", "mul": "mul", "max": "max", "min": "min"}
+_TO_THE_END = 2**63 - 1
+
+
+@maps("Slice")
+def _slice(
+    node: SourceNode,
+    x: Value,
+    starts: Value,
+    ends: Value,
+    axes: Value | None = None,
+    steps: Value | None = None,
+) -> Value:
+    emit, starts = node.emit, index(starts)
+    axes = arange(size_of(starts, 0)) if axes is None else index(axes)
+    known = axes.known
+    if known and x.rank and len({axis % x.rank for axis in known}) < len(known):
+        raise GraphError(f"axes {known} name an axis twice")
+    is_leading = x.rank is None and known and min(known) >= 0
+    count = emit.literal([max(known) + 1]) if is_leading else flat(rank_of(x))
+
+    def spread(given: Value, default: int) -> Value:
+        defaults = emit("fill", count, emit.literal(default, dtypes.INT64))
+        return emit("scatter_elements", defaults, axes, index(given), wrap_negative=True)
+
+    goes_back = steps is not None and (steps.known is None or min(steps.known, default=1) < 0)
+    if goes_back and (starts.known is None or min(starts.known) < -1):
+        # Going back from before the first element takes that one, where NumPy takes none.
+        starts = emit("maximum", starts, -emit("gather", shape_of(x), axes, wrap_negative=True))
+    bounds = spread(starts, 0), spread(ends, _TO_THE_END), steps and spread(steps, 1)
+    sliced = emit("strided_slice", x, *bounds).with_rank(x.rank)
+    if known is None or x.spec.shape is None:
+        return sliced
+    sizes = enumerate(x.spec.shape)
+    return sliced.with_shape(
+        [None if {at, at - len(x.spec.shape)} & {*known} else n for at, n in sizes]
+    )
+
+
+@maps("Gather")
+def _gather(node: SourceNode, x: Value, indices: Value, *, axis: int) -> Value:
+    return node.emit("gather", x, indices, axis, wrap_negative=True)
+
+
+@maps("GatherElements")
+def _gather_elements(node: SourceNode, x: Value, indices: Value, *, axis: int) -> Value:
+    return node.emit("gather_elements", x, indices, axis=axis, wrap_negative=True)
+
+
+@maps("GatherND")
+def _gather_nd(node: SourceNode, x: Value, indices: Value, *, batch_dims: int = 0) -> Value:
+    return node.emit("gather_nd", x, indices, batch_dims=batch_dims, wrap_negative=True)
+
+
+def _scattered(op: str, x: Value, indices: Value, updates: Value, how: str, **where: int) -> Value:
+    def scatter(target: Value, values: Value, combine: str) -> Value:
+        if op == "scatter_nd":
+            return x.emit(f"{op}_{combine}", target, indices, values, wrap_negative=True)
+        return x.emit(op, target, indices, values, combine=combine, wrap_negative=True, **where)
+
+    if how != "mean":
+        combine = choose("reduction", how, _COMBINES)
+        if x.spec.dtype.kind == "b" and combine != "update":
+            combine = "max" if combine in ("add", "max") else "min"
+            return cast(scatter(cast(x, "uint8"), cast(updates, "uint8"), combine), x.dtype)
+        return scatter(x, updates, combine)
+    is_float = dtypes.is_float(x.dtype)
+    first, rest = (
+        widen(each) if is_float else cast(each, f"{x.dtype.kind}8") for each in (x, updates)
+    )
+    total = scatter(first, rest, "add")
+    count = scatter(x.emit("ones_as", first), x.emit("ones_as", rest), "add")
+    return cast(total / count if is_float else total // count, x.dtype)
+
+
+@maps("Scatter", "ScatterElements")
+def _scatter_elements(
+    node: SourceNode,
+    x: Value,
+    indices: Value,
+    updates: Value,
+    *,
+    axis: int,
+    reduction: str = "none",
+) -> Value:
+    return _scattered("scatter_elements", x, indices, updates, reduction, axis=axis)
+
+
+@maps("ScatterND")
+def _scatter_nd(
+    node: SourceNode, x: Value, indices: Value, updates: Value, *, reduction: str = "none"
+) -> Value:
+    return _scattered("scatter_nd", x, indices, updates, reduction)
+
+
+@maps("TensorScatter")
+def _tensor_scatter(
+    node: SourceNode,
+    cache: Value,
+    update: Value,
+    starts: Value | None = None,
+    *,
+    axis: int,
+    mode: str,
+) -> Value:
+    positions = along(arange(size_of(update, axis)), axis, update)
+    if starts is not None:
+        positions = positions + along(starts, 0, update)
+    if choose("mode", mode, {"linear": False, "circular": True}):
+        positions = positions % size_of(cache, axis)
+    positions = node.emit("broadcast_to", positions, shape_of(update))
+    return node.emit("scatter_elements", cache, positions, update, axis=axis)
+
+
+@maps("Compress")
+def _compress(node: SourceNode, x: Value, condition: Value, *, axis: int | None = None) -> Value:
+    chosen = flat(node.emit("Where", condition))
+    return node.emit("gather", flat(x) if axis is None else x, chosen, axis or 0)
+
+
+@maps("NonZero")
+def _non_zero(node: SourceNode, x: Value) -> Value:
+    return node.emit("transpose", node.emit("Where", x))
+
+
+@maps("OneHot")
+def _one_hot(node: SourceNode, indices: Value, depth: Value, levels: Value, *, axis: int) -> Value:
+    inputs = (
+        cast(indices, dtypes.INT64),
+        scalar(index(depth)),
+        pick(levels, 0, 1),
+        pick(levels, 0, 0),
+    )
+    return node.emit("onehot", *inputs, axis=axis, wrap_negative=node.version >= 11)

@@ -1,0 +1,132 @@
+"""Normalisation. Channels are on axis 1."""
+
+from collections.abc import Sequence
+
+from sdops.core import dtypes
+from sdops.importers.onnx.composing import (
+    along,
+    cast,
+    choose,
+    product,
+    required_rank,
+    reshape,
+    reshape_like,
+    shape_of,
+    size_of,
+    widen,
+)
+from sdops.importers.onnx.table import SourceNode, maps
+from sdops.importers.onnx.tensors import read_dtype
+from sdops.importers.onnx.values import Value
+
+
+@maps("BatchNormalization")
+def _batch_norm(
+    node: SourceNode,
+    x: Value,
+    scale: Value,
+    offset: Value,
+    mean: Value,
+    variance: Value,
+    *,
+    epsilon: float,
+    momentum: float,
+    spatial: int = 1,
+    training_mode: int = 0,
+) -> list[Value]:
+    emit, given, dtype = node.emit, [scale, offset, mean, variance], mean.spec.dtype
+    if len({each.spec.dtype for each in given}) > 1:
+        given = [cast(each, dtypes.FLOAT64) for each in given]
+    # Unless it is `spatial`, every position of every channel has statistics of its own.
+    rows = x if spatial else reshape(x, size_of(x, 0), product(shape_of(x, 1)))
+    vectors = given if spatial else [reshape(each, -1) for each in given]
+    statistics: list[Value] = []
+    if training_mode or (node.version < 14 and any(node.outputs[1:])):
+        y, *statistics = emit.several(
+            5, "fused_batch_norm", rows, *vectors,
+            epsilon=epsilon, momentum=momentum, unbiased=False, axis=1,
+        )  # fmt: skip
+    else:
+        y = emit("batchnorm", rows, *vectors[2:], *vectors[:2], epsilon=epsilon, axis=1)
+    if not spatial:
+        y, statistics = reshape_like(y, x), [reshape_like(each, mean) for each in statistics]
+    return [y, *(cast(each, dtype) for each in statistics)]
+
+
+def _axes_from(axis: int, x: Value) -> tuple[int, ...]:
+    return tuple(range(axis if axis < 0 else axis - required_rank(x), 0)) or (axis,)
+
+
+@maps("LayerNormalization")
+def _layer_norm(
+    node: SourceNode,
+    x: Value,
+    scale: Value,
+    offset: Value | None = None,
+    *,
+    axis: int,
+    epsilon: float,
+    stash_type: int,
+) -> Sequence[Value]:
+    emit, axes = node.emit, _axes_from(axis, x)
+    y = emit("layer_norm", x, scale, offset, axes=axes, epsilon=epsilon)
+    if not any(node.outputs[1:]):
+        return [y]
+    wide = widen(x)
+    mean = emit("reduce_mean", wide, axes, keep_dims=True)
+    variance = emit("reduce_mean", emit("squaredsubtract", wide, mean), axes, keep_dims=True)
+    statistics = mean, emit("rsqrt", variance + epsilon)
+    return [y, *(cast(each, read_dtype(stash_type)) for each in statistics)]
+
+
+@maps("RMSNormalization")
+def _rms_norm(
+    node: SourceNode, x: Value, scale: Value, *, axis: int, epsilon: float, stash_type: int
+) -> Value:
+    emit, wide = node.emit, widen(x)
+    squares = emit("reduce_mean", emit("square", wide), _axes_from(axis, x), keep_dims=True)
+    return cast(wide * emit("rsqrt", squares + epsilon), scale.dtype) * scale
+
+
+def _by_groups(x: Value, groups: Value | int, epsilon: float, *affine: Value) -> Value:
+    """Each group of channels normalised, then scaled and offset by vectors along the groups."""
+    grouped = reshape(x, size_of(x, 0), groups, product(shape_of(x, 1)) // groups)
+    columns = [reshape(each, -1, 1) for each in affine]
+    return reshape_like(x.emit("layer_norm", grouped, *columns, epsilon=epsilon), x)
+
+
+@maps("InstanceNormalization")
+def _instance_norm(
+    node: SourceNode, x: Value, scale: Value, offset: Value, *, epsilon: float
+) -> Value:
+    return _by_groups(x, size_of(scale, 0), epsilon, scale, offset)
+
+
+@maps("GroupNormalization")
+def _group_norm(
+    node: SourceNode,
+    x: Value,
+    scale: Value,
+    offset: Value,
+    *,
+    epsilon: float,
+    num_groups: int,
+    stash_type: int = 1,
+) -> Value:
+    if node.version < 21:
+        return _by_groups(x, num_groups, epsilon, scale, offset)
+    y = _by_groups(widen(x), num_groups, epsilon)
+    return cast(y * along(widen(scale), 1, x) + along(widen(offset), 1, x), x.dtype)
+
+
+@maps("LRN")
+def _lrn(node: SourceNode, x: Value, *, alpha: float, beta: float, bias: float, size: int) -> Value:
+    return node.emit("lrn", x, size=size, bias=bias, alpha=alpha / max(size, 1), beta=beta, axis=1)
+
+
+@maps("LpNormalization")
+def _lp_norm(node: SourceNode, x: Value, *, axis: int, p: int) -> Value:
+    emit, wide = node.emit, widen(x)
+    op = choose("p", p, {1: "reduce_sum", 2: "reduce_norm2"})
+    norm = emit(op, emit("abs", wide) if p == 1 else wide, axis, keep_dims=True)
+    return cast(emit("divide_no_nan", wide, norm), x.dtype)

@@ -1,0 +1,137 @@
+"""Linear quantisation. Integer products are summed in float64, which is exact and has BLAS."""
+
+from typing import Any
+
+import numpy as np
+
+from sdops.core import dtypes
+from sdops.core.dtypes import DType
+from sdops.importers.onnx.composing import along, arange, cast, expand, scalar, size_of, widen
+from sdops.importers.onnx.mappings.linalg import matmul
+from sdops.importers.onnx.mappings.windows import WINDOW, conv
+from sdops.importers.onnx.table import SourceNode, maps
+from sdops.importers.onnx.tensors import read_dtype
+from sdops.importers.onnx.values import Value
+
+
+def _spread(parameter: Value, x: Value, axis: int, block_size: int = 0) -> Value:
+    """A scale or zero point, for all of `x`, for each slice or for each block, to broadcast."""
+    if block_size and parameter.rank != 0:
+        return x.emit("gather", parameter, arange(size_of(x, axis)) // block_size, axis)
+    if parameter.spec.shape in ((), (1,)):
+        return scalar(parameter)
+    return along(parameter, axis, x)
+
+
+def _rounded(x: Value, zero: Value | None, dtype: DType) -> Value:
+    """The nearest integers, ties to even, moved by `zero` and saturated."""
+    limits, whole = np.iinfo(dtype), x.emit("rint", x)
+    whole = cast(whole, dtypes.FLOAT64) if dtype.itemsize > 2 else widen(whole)
+    whole = whole if zero is None else whole + cast(zero, whole.dtype)
+    return cast(x.emit("clipbyvalue", whole, int(limits.min), int(limits.max)), dtype)
+
+
+@maps("QuantizeLinear")
+def _quantize(
+    node: SourceNode,
+    x: Value,
+    scale: Value,
+    zero: Value | None = None,
+    *,
+    axis: int = 1,
+    block_size: int = 0,
+    output_dtype: int = 0,
+    precision: int = 0,
+    saturate: int = 1,
+) -> Value:
+    dtype = zero.dtype if zero else read_dtype(output_dtype) if output_dtype else np.dtype("uint8")
+    working = read_dtype(precision) if precision else scale.dtype
+    working = working if dtypes.is_float(working) else dtypes.FLOAT64
+    steps = cast(x, working) / cast(_spread(scale, x, axis, block_size), working)
+    return _rounded(steps, zero and _spread(zero, x, axis, block_size), dtype)
+
+
+@maps("DequantizeLinear")
+def _dequantize(
+    node: SourceNode,
+    x: Value,
+    scale: Value,
+    zero: Value | None = None,
+    *,
+    axis: int = 1,
+    block_size: int = 0,
+    output_dtype: int = 0,
+) -> Value:
+    steps = cast(x, dtypes.FLOAT32)
+    if zero is not None:
+        steps = steps - cast(_spread(zero, x, axis, block_size), dtypes.FLOAT32)
+    y = steps * cast(_spread(scale, x, axis, block_size), dtypes.FLOAT32)
+    return cast(y, read_dtype(output_dtype) if output_dtype else scale.dtype)
+
+
+def _centred(x: Value, zero: Value | None) -> Value:
+    wide = cast(x, dtypes.FLOAT64)
+    return wide if zero is None else wide - cast(zero, dtypes.FLOAT64)
+
+
+def _by_row(parameter: Value) -> Value:
+    """A vector for the left of a product has an entry for each row."""
+    if parameter.rank != 1:
+        return parameter
+    return scalar(parameter) if parameter.known_size(0) == 1 else expand(parameter, 1)
+
+
+def _sums(total: Value) -> Value:
+    return cast(cast(total, dtypes.INT64), dtypes.INT32)
+
+
+def _product(node: SourceNode, a: Value, b: Value, *zeros: Value | None) -> Value:
+    return matmul(node, _centred(a, zeros[0] and _by_row(zeros[0])), _centred(b, zeros[1]))
+
+
+@maps("MatMulInteger")
+def _matmul_integer(
+    node: SourceNode, a: Value, b: Value, a_zero: Value | None = None, b_zero: Value | None = None
+) -> Value:
+    return _sums(_product(node, a, b, a_zero, b_zero))
+
+
+def _requantized(total: Value, first: Value, second: Value, scale: Value, zero: Value) -> Value:
+    factor = widen(first) * widen(second) / widen(scale)
+    return _rounded(cast(total, factor.dtype) * factor, zero, zero.dtype)
+
+
+@maps("QLinearMatMul")
+def _linear_matmul(node: SourceNode, *inputs: Value) -> Value:
+    a, a_scale, a_zero, b, b_scale, b_zero, scale, zero = inputs
+    total = _product(node, a, b, a_zero, b_zero)
+    return _requantized(total, _by_row(a_scale), b_scale, _by_row(scale), _by_row(zero))
+
+
+def _convolved(
+    node: SourceNode, x: Value, w: Value, x_zero: Value | None, w_zero: Value | None, **window: Any
+) -> Value:
+    weights = _centred(w, w_zero and _spread(w_zero, w, 0))
+    return conv(node, _centred(x, x_zero and scalar(x_zero)), weights, **window)
+
+
+@maps("ConvInteger", shared=(*WINDOW, "group"))
+def _conv_integer(
+    node: SourceNode,
+    x: Value,
+    w: Value,
+    x_zero: Value | None = None,
+    w_zero: Value | None = None,
+    **window: Any,
+) -> Value:
+    return _sums(_convolved(node, x, w, x_zero, w_zero, **window))
+
+
+@maps("QLinearConv", shared=(*WINDOW, "group"))
+def _linear_conv(node: SourceNode, *inputs: Value, **window: Any) -> Value:
+    x, x_scale, x_zero, w, w_scale, w_zero, scale, zero, *bias = inputs
+    total = _convolved(node, x, w, x_zero, w_zero, **window)
+    if any(bias):
+        total = total + along(cast(bias[0], dtypes.FLOAT64), 1, total)
+    scales = scalar(x_scale), _spread(w_scale, total, 1), scalar(scale)
+    return _requantized(total, *scales, scalar(zero))

@@ -1,0 +1,97 @@
+"""The samplers, and dropout. They have ONNX's distributions, but no other runtime's numbers."""
+
+from typing import Any
+
+from sdops.core import dtypes, seeds
+from sdops.importers.onnx.composing import cast, require, scalar, shape_of, widen
+from sdops.importers.onnx.flow import branch
+from sdops.importers.onnx.table import SourceNode, maps
+from sdops.importers.onnx.tensors import read_dtype
+from sdops.importers.onnx.values import Value
+
+
+def _seeded(draw: Value, seed: float | None) -> Value:
+    """A seed fixes a sequence of draws, which each load starts afresh."""
+    if seed is None:
+        return draw
+    return draw.emit.amend(draw, stream_seed=seeds.derive(0, f"seed {seed!r}"))
+
+
+@maps("RandomNormal")
+def _normal(
+    node: SourceNode, shape: Value, *, dtype: Any, mean: float, scale: float, seed: Any = None
+) -> Value:
+    dtype = read_dtype(dtype) if isinstance(dtype, int) else dtype
+    return _seeded(node.emit("random_normal", shape, mean=mean, stddev=scale, dtype=dtype), seed)
+
+
+@maps("RandomUniform")
+def _uniform(
+    node: SourceNode, shape: Value, *, dtype: Any, low: float, high: float, seed: Any = None
+) -> Value:
+    dtype = read_dtype(dtype) if isinstance(dtype, int) else dtype
+    bounds = (node.emit.literal(each, dtype) for each in (low, high))
+    return _seeded(node.emit("randomuniform", shape, *bounds), seed)
+
+
+@maps("RandomNormalLike", shared=("mean", "scale", "seed"))
+def _normal_like(node: SourceNode, x: Value, *, dtype: int = 0, **rest: Any) -> Value:
+    return _normal(node, shape_of(x), dtype=dtype or x.dtype, **rest).with_shape(x.spec.shape)
+
+
+@maps("RandomUniformLike", shared=("low", "high", "seed"))
+def _uniform_like(node: SourceNode, x: Value, *, dtype: int = 0, **rest: Any) -> Value:
+    return _uniform(node, shape_of(x), dtype=dtype or x.dtype, **rest).with_shape(x.spec.shape)
+
+
+@maps("Bernoulli")
+def _bernoulli(node: SourceNode, p: Value, *, dtype: int = 0, seed: Any = None) -> Value:
+    draws = _uniform_like(node, widen(p), low=0, high=1, seed=seed)
+    return cast(draws < widen(p), read_dtype(dtype) if dtype else p.dtype)
+
+
+@maps("Multinomial")
+def _multinomial(
+    node: SourceNode, logits: Value, *, dtype: int, sample_size: int, seed: Any = None
+) -> Value:
+    draws = node.emit("random_multinomial", logits, sample_size, dtype=read_dtype(dtype))
+    return _seeded(draws, seed)
+
+
+@maps("Dropout")
+def _dropout(
+    node: SourceNode,
+    x: Value,
+    ratio: Value | None = None,
+    training: Value | None = None,
+    *,
+    seed: int | None = None,
+) -> list[Value]:
+    """Before opset 12 it has no `training`, and only passes `x` on."""
+    emit = node.emit
+    ratio = emit.literal(0.5) if ratio is None else scalar(ratio.settled())
+
+    def masked(y: Value, mask: Value) -> list[Value]:
+        return [y, cast(mask, "bool" if node.version >= 10 else x.dtype)]
+
+    def passed() -> list[Value]:
+        return masked(x, emit("fill", shape_of(x), True)) if node.wants(1) else [x]
+
+    def dropped() -> list[Value]:
+        if ratio.known is None:
+            rate = cast(ratio, dtypes.working_dtype(x.dtype))
+            rate = require((rate >= 0) & (rate < 1), rate, "ratio must be in [0, 1), got {}", rate)
+            kept = _uniform_like(node, widen(x), low=0, high=1, seed=seed) >= rate
+            y = cast(emit("select", kept, widen(x) / (1 - rate), 0), x.dtype)
+            return masked(y, kept)[: 1 + node.wants(1)]
+        # Nodes of one stream draw one mask.
+        stream = emit.names.new(f"{emit.stem}/mask")
+        y, scales = (
+            emit.amend(
+                _seeded(emit("dropout", each, keep_prob=1 - ratio.known), seed), stream=stream
+            )
+            for each in (x, emit("ones_as", x))
+        )
+        return masked(y, scales > 0)[: 1 + node.wants(1)]
+
+    return passed() if training is None else branch(training, dropped, passed)

@@ -1,0 +1,293 @@
+"""RNN, GRU and LSTM. T is time, B the batch, and U the width of the state."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from sdops.core import dtypes
+from sdops.core.errors import GraphError
+from sdops.importers.onnx.composing import (
+    arange,
+    cast,
+    choose,
+    cut,
+    expand,
+    pick,
+    require,
+    shape_of,
+    size_of,
+    vector,
+    widen,
+)
+from sdops.importers.onnx.flow import loop, stacked
+from sdops.importers.onnx.mappings import activations
+from sdops.importers.onnx.table import SourceNode, maps
+from sdops.importers.onnx.values import Value
+
+_SHARED = (
+    "activation_alpha", "activation_beta", "activations", "clip", "direction", "hidden_size",
+    "layout",
+)  # fmt: skip
+_Activation = Callable[[Value], Value]
+
+
+def _affine(node: SourceNode, x: Value, *, alpha: float = 1.0, beta: float = 0.0) -> Value:
+    return x * alpha + beta
+
+
+def _scaled_tanh(node: SourceNode, x: Value, *, alpha: float = 1.0, beta: float = 1.0) -> Value:
+    return node.emit("tanh", x * beta) * alpha
+
+
+# Each with the parameters that it takes from `activation_alpha` and `activation_beta`.
+_PARAMETRIC: dict[str, tuple[Callable[..., Value], tuple[str, ...]]] = {
+    "affine": (_affine, ("alpha", "beta")),
+    "elu": (activations.elu, ("alpha",)),
+    "hardsigmoid": (activations.hard_sigmoid, ("alpha", "beta")),
+    "leakyrelu": (activations.leaky_relu, ("alpha",)),
+    "scaledtanh": (_scaled_tanh, ("alpha", "beta")),
+    "thresholdedrelu": (activations.thresholded_relu, ("alpha",)),
+}
+_PLAIN = ("relu", "sigmoid", "softplus", "softsign", "tanh")
+
+
+def _activation(node: SourceNode, name: str, parameters: dict[str, Iterator[float]]) -> _Activation:
+    if name in _PLAIN:
+        return partial(node.emit, name)
+    function, keys = choose("activation", name, _PARAMETRIC)
+    taken = {key: next(parameters[key], None) for key in keys}
+    return partial(function, node, **{key: x for key, x in taken.items() if x is not None})
+
+
+class _Pass(NamedTuple):
+    """One direction of a layer. It runs forward through `x` [T, B, inputs]."""
+
+    number: int
+    x: Value
+    # Both are [inputs or U, gates * U].
+    weights: Value
+    recurrence: Value
+    input_bias: Value
+    state_bias: Value
+    initial: list[Value]
+    activations: list[_Activation]
+    clipped: _Activation
+    is_standard: bool
+
+    def run(self, bias: Value, cell: Callable[..., list[Value]]) -> list[Value]:
+        """Each part of the state at every time. `cell` takes the input's share, and the state."""
+        emit = self.x.emit
+        shares = emit("matmul", self.x, self.weights) + bias
+
+        def step(time: Value, state: list[Value]) -> list[Value]:
+            return cell(pick(shares, 0, time), *state) * 2
+
+        return list(map(stacked, loop(emit, size_of(self.x, 0), self.initial, step)[1]))
+
+
+def _layer(
+    node: SourceNode,
+    one_pass: Callable[[_Pass], list[Value]],
+    standard: tuple[str, ...],
+    given: Sequence[Value | None],
+    initial: Sequence[Value | None],
+    *,
+    direction: str,
+    activation_alpha: tuple[float, ...] = (),
+    activation_beta: tuple[float, ...] = (),
+    activations: tuple[str, ...] = (),
+    clip: float | None = None,
+    hidden_size: int | None = None,
+    layout: int = 0,
+) -> list[Value]:
+    emit, (x, weights, recurrence, bias, lengths) = node.emit, given
+    assert x and weights and recurrence
+    dtype, units = x.dtype, size_of(recurrence, 2)
+    if hidden_size is not None and units.known not in (None, hidden_size):
+        raise GraphError(f"hidden_size is {hidden_size}, but the weights are for {units.known}")
+    ways = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
+    backward = choose("direction", direction, ways)
+    names = tuple(map(str.lower, activations)) or standard * len(backward)
+    if len(names) < len(standard) * len(backward):
+        raise GraphError(f"it needs {len(standard) * len(backward)} activations, got {len(names)}")
+    parameters = {"alpha": iter(activation_alpha), "beta": iter(activation_beta)}
+    functions = [_activation(node, name, parameters) for name in names]
+
+    def time_first(each: Value) -> Value:
+        return emit("transpose", each, [1, 0, 2]) if layout else each
+
+    x = widen(time_first(x)).with_rank(3)
+    zero = emit.literal(0, x.dtype)
+    zeros = emit("fill", vector(emit, size_of(x, 1), units), zero)
+    if lengths is not None:
+        lengths = cast(lengths, dtypes.INT64)
+        fits = emit("reduce_all", (lengths >= 0) & (lengths <= size_of(x, 0)))
+        message = "sequence_lens must be from 0 to {}, got {}"
+        lengths = require(fits, lengths, message, size_of(x, 0), lengths)
+
+    def turned(each: Value) -> Value:
+        if lengths is None:
+            return emit("reverse", each, [0])
+        return emit("reverse_sequence", each, lengths, axis=0, batch_axis=1)
+
+    results = []
+    for number, goes_back in enumerate(backward):
+        own = slice(number * len(standard), (number + 1) * len(standard))
+        matrices = [emit("transpose", widen(pick(w, 0, number))) for w in (weights, recurrence)]
+        no_bias = emit("fill", shape_of(weights, 1, 2), zero)
+        biases = emit.several(2, "split", widen(pick(bias, 0, number)), count=2) if bias else None
+        states = one_pass(
+            _Pass(
+                number,
+                turned(x) if goes_back else x,
+                matrices[0],
+                matrices[1],
+                biases[0] if biases else no_bias,
+                biases[1] if biases else no_bias,
+                [widen(pick(time_first(each), 0, number)) if each else zeros for each in initial],
+                functions[own],
+                lambda z: z if clip is None else emit("clipbyvalue", z, -clip, clip),
+                is_standard=names[own] == standard and clip is None,
+            )
+        )
+        outputs = _within(states[0], lengths)
+        last = [_last(each, lengths) for each in states]
+        results.append([turned(outputs) if goes_back else outputs, *last])
+    axes = [2 if layout else 1, *[int(bool(layout))] * len(initial)]
+    parts = [list(each) for each in zip(*results, strict=True)]
+    parts[0] = list(map(time_first, parts[0]))
+    return [cast(emit("stack", *x, axis=axis), dtype) for x, axis in zip(parts, axes, strict=True)]
+
+
+def _within(states: Value, lengths: Value | None) -> Value:
+    """The states, with zeros past the end of each sequence."""
+    if lengths is None:
+        return states
+    is_live = expand(arange(size_of(states, 0)), 1) < lengths
+    return states.emit("select", expand(is_live, 2), states, 0)
+
+
+def _last(states: Value, lengths: Value | None) -> Value:
+    """The state at the end of each sequence. That of an empty one is 0."""
+    if lengths is None:
+        return pick(states, 0, -1)
+    places = states.emit("stack", lengths - 1, arange(size_of(lengths, 0)), axis=1)
+    return states.emit("gather_nd", states, places, ignore_bad_indices=True)
+
+
+@maps("RNN", shared=_SHARED)
+def _rnn(
+    node: SourceNode,
+    x: Value,
+    weights: Value,
+    recurrence: Value,
+    bias: Value | None = None,
+    lengths: Value | None = None,
+    h: Value | None = None,
+    **shared: Any,
+) -> list[Value]:
+    def one_pass(layer: _Pass) -> list[Value]:
+        def cell(share: Value, h: Value) -> list[Value]:
+            z = share + node.emit("matmul", h, layer.recurrence)
+            return [layer.activations[0](layer.clipped(z))]
+
+        return layer.run(layer.input_bias + layer.state_bias, cell)
+
+    return _layer(node, one_pass, ("tanh",), (x, weights, recurrence, bias, lengths), [h], **shared)
+
+
+@maps("GRU", shared=_SHARED)
+def _gru(
+    node: SourceNode,
+    x: Value,
+    weights: Value,
+    recurrence: Value,
+    bias: Value | None = None,
+    lengths: Value | None = None,
+    h: Value | None = None,
+    *,
+    linear_before_reset: int,
+    **shared: Any,
+) -> list[Value]:
+    emit = node.emit
+
+    def one_pass(layer: _Pass) -> list[Value]:
+        gate, squash = layer.activations
+        edge = size_of(recurrence, 2) * 2
+        gates, candidate = cut(layer.recurrence, 1, 0, edge), cut(layer.recurrence, 1, edge)
+
+        def cell(share: Value, h: Value) -> list[Value]:
+            if linear_before_reset:
+                both = emit("matmul", h, layer.recurrence) + layer.state_bias
+            z = cut(both, 1, 0, edge) if linear_before_reset else emit("matmul", h, gates)
+            opened = gate(layer.clipped(cut(share, 1, 0, edge) + z))
+            update, reset = emit.several(2, "split", opened, 1, count=2)
+            if linear_before_reset:
+                past = reset * cut(both, 1, edge)
+            else:
+                past = emit("matmul", reset * h, candidate)
+            new = squash(layer.clipped(cut(share, 1, edge) + past))
+            return [new + update * (h - new)]
+
+        summed = layer.input_bias if linear_before_reset else layer.input_bias + layer.state_bias
+        return layer.run(summed, cell)
+
+    given = x, weights, recurrence, bias, lengths
+    return _layer(node, one_pass, ("sigmoid", "tanh"), given, [h], **shared)
+
+
+@maps("LSTM", shared=_SHARED)
+def _lstm(
+    node: SourceNode,
+    x: Value,
+    weights: Value,
+    recurrence: Value,
+    bias: Value | None = None,
+    lengths: Value | None = None,
+    h: Value | None = None,
+    c: Value | None = None,
+    peepholes: Value | None = None,
+    *,
+    input_forget: int,
+    **shared: Any,
+) -> list[Value]:
+    emit = node.emit
+
+    def one_pass(layer: _Pass) -> list[Value]:
+        gate, squash_input, squash_cell = layer.activations
+        summed = layer.input_bias + layer.state_bias
+        if peepholes is None:
+            p_i = p_o = p_f = emit("fill", shape_of(recurrence, 2), emit.literal(0, summed.dtype))
+        else:
+            p_i, p_o, p_f = emit.several(
+                3, "split", widen(pick(peepholes, 0, layer.number)), count=3
+            )
+        if layer.is_standard and not input_forget:
+            joined = emit("concat", layer.weights, layer.recurrence, axis=0)
+            inputs = (
+                size_of(layer.x, 0),
+                layer.x,
+                *layer.initial[::-1],
+                joined,
+                p_i,
+                p_f,
+                p_o,
+                summed,
+            )
+            outputs = emit.several(
+                7, "lstmBlock", *inputs, peephole=peepholes is not None, gate_order="iofc"
+            )
+            return [outputs[6], outputs[1]]
+
+        def cell(share: Value, h: Value, c: Value) -> list[Value]:
+            z = share + emit("matmul", h, layer.recurrence)
+            z_i, z_o, z_f, z_c = emit.several(4, "split", z, 1, count=4)
+            i = gate(layer.clipped(z_i + p_i * c))
+            f = 1 - i if input_forget else gate(layer.clipped(z_f + p_f * c))
+            c = f * c + i * squash_input(layer.clipped(z_c))
+            return [gate(layer.clipped(z_o + p_o * c)) * squash_cell(c), c]
+
+        return layer.run(summed, cell)
+
+    given = x, weights, recurrence, bias, lengths
+    return _layer(node, one_pass, ("sigmoid", "tanh", "tanh"), given, [h, c], **shared)

@@ -1,0 +1,152 @@
+"""Reductions, running totals and searches."""
+
+from collections.abc import Callable
+from functools import partial
+
+from sdops.core import dtypes
+from sdops.importers.onnx.composing import (
+    arange,
+    cast,
+    choose,
+    expand,
+    flat,
+    move_axis,
+    pick,
+    rank_of,
+    reshape,
+    scalar,
+    size_of,
+    vector,
+    widen,
+)
+from sdops.importers.onnx.flow import loop
+from sdops.importers.onnx.table import SourceNode, maps
+from sdops.importers.onnx.values import Value
+
+# Takes one of our reductions and a tensor, and applies it as the node says.
+_Reduce = Callable[..., Value]
+
+
+def _reduction(
+    formula: Callable[[_Reduce, Value], Value],
+    node: SourceNode,
+    x: Value,
+    axes: Value | None = None,
+    *,
+    keepdims: int,
+    noop_with_empty_axes: int = 0,
+) -> Value:
+    emit = node.emit
+    count = 0 if axes is None else flat(axes).known_size(0)
+    if count == 0:
+        axes = emit.literal([], dtypes.INT64) if noop_with_empty_axes else None
+    elif axes is not None and count is None and not noop_with_empty_axes:
+        is_empty = cast(emit("equals", size_of(axes, 0), 0), dtypes.INT64)
+        axes = vector(emit, axes, arange(rank_of(x) * is_empty))
+
+    def reduce(op: str, each: Value, keep_dims: bool = bool(keepdims)) -> Value:
+        reduced = emit(op, each, axes, keep_dims=keep_dims)
+        if keep_dims or count is None or x.rank is None or reduced.rank is not None:
+            return reduced
+        return reduced.with_rank(max(x.rank - count, 0))
+
+    return formula(reduce, x)
+
+
+def _log_sum_exp(reduce: _Reduce, x: Value) -> Value:
+    emit, wide = x.emit, widen(x)
+    top = reduce("reduce_max", wide, True)
+    top = emit("select", emit("is_finite", top), top, 0)
+    total = reduce("reduce_sum", emit("exp", wide - top))
+    return cast(emit("log", total) + reduce("reduce_max", top), x.dtype)
+
+
+def _sum_of_squares(reduce: _Reduce, x: Value) -> Value:
+    wide = widen(x) if dtypes.is_float(x.dtype) else x
+    return cast(reduce("reduce_sum", wide * wide), x.dtype)
+
+
+def _is_bool(x: Value) -> bool:
+    return x.spec.kind == "array" and x.dtype.kind == "b"
+
+
+_FORMULAS: dict[str, Callable[[_Reduce, Value], Value]] = {
+    "ReduceL1": lambda reduce, x: reduce("reduce_sum", x.emit("abs", x)),
+    "ReduceL2": lambda reduce, x: reduce("reduce_norm2", x),
+    "ReduceLogSum": lambda reduce, x: cast(x.emit("log", reduce("reduce_sum", widen(x))), x.dtype),
+    "ReduceLogSumExp": _log_sum_exp,
+    "ReduceMax": lambda reduce, x: reduce("reduce_any" if _is_bool(x) else "reduce_max", x),
+    "ReduceMean": lambda reduce, x: reduce("reduce_mean", x),
+    "ReduceMin": lambda reduce, x: reduce("reduce_all" if _is_bool(x) else "reduce_min", x),
+    "ReduceProd": lambda reduce, x: reduce("reduce_prod", x),
+    "ReduceSum": lambda reduce, x: reduce("reduce_sum", x),
+    "ReduceSumSquare": _sum_of_squares,
+}
+for _name, _formula in _FORMULAS.items():
+    maps(_name)(partial(_reduction, _formula))
+
+
+def _position(
+    op: str, node: SourceNode, x: Value, *, axis: int, keepdims: int, select_last_index: int = 0
+) -> Value:
+    if select_last_index:
+        found = size_of(x, axis) - 1 - node.emit(op, node.emit("reverse", x, [axis]), axis)
+    else:
+        found = node.emit(op, x, axis)
+    return expand(found, axis) if keepdims else found
+
+
+maps("ArgMax")(partial(_position, "argmax"))
+maps("ArgMin")(partial(_position, "argmin"))
+
+
+def _running(
+    op: str, node: SourceNode, x: Value, axis: Value, *, exclusive: int = 0, reverse: int = 0
+) -> Value:
+    return node.emit(op, x, scalar(axis), exclusive=bool(exclusive), reverse=bool(reverse))
+
+
+maps("CumSum")(partial(_running, "cumsum"))
+maps("CumProd")(partial(_running, "cumprod"))
+maps("LogCumSumExp")(partial(_running, "cumlogsumexp"))
+
+
+@maps("TopK")
+def _top_k(
+    node: SourceNode, x: Value, k: Value, *, axis: int, largest: int = 1, sorted: int = 1
+) -> list[Value]:
+    return node.emit.several(2, "top_k", x, scalar(k), axis=axis, largest=bool(largest))
+
+
+def _rising_order(keys: Value) -> Value:
+    keys = cast(keys, "uint8") if keys.dtype.kind == "b" else keys
+    return keys.emit.several(2, "top_k", keys, size_of(keys, 0), largest=False)[1]
+
+
+def _lexical_order(slices: Value) -> Value:
+    """Stable sorts by each column of the flattened slices, from the last."""
+    emit = slices.emit
+    rows = reshape(slices, size_of(slices, 0), -1)
+
+    def step(iteration: Value, state: list[Value]) -> list[Value]:
+        keys = emit("gather", pick(rows, 1, -1 - iteration), *state)
+        return [emit("gather", *state, _rising_order(keys))]
+
+    return loop(emit, size_of(rows, 1), [arange(size_of(rows, 0))], step)[0][0]
+
+
+@maps("Unique")
+def _unique(node: SourceNode, x: Value, *, sorted: int, axis: int | None = None) -> list[Value]:
+    emit = node.emit
+    inputs = (flat(x),) if axis is None else (x, [axis])
+    values, inverse, counts = emit.several(3, "unique_with_counts", *inputs)
+    first = emit("unsorted_segment_min", arange(size_of(inverse, 0)), inverse, size_of(counts, 0))
+    if not choose("sorted", sorted, {0: False, 1: True}):
+        return [values, first, inverse, counts]
+    order = _rising_order(values) if axis is None else _lexical_order(move_axis(values, axis, 0))
+    return [
+        emit("gather", values, order, axis or 0),
+        emit("gather", first, order),
+        emit("gather", emit("invert_permutation", order), inverse),
+        emit("gather", counts, order),
+    ]

@@ -1,0 +1,143 @@
+"""Sequences, which are our lists, and optionals whose presence is known at import."""
+
+from dataclasses import replace
+from typing import Any
+
+from sdops.core import dtypes
+from sdops.core.errors import UnsupportedError
+from sdops.core.spec import Spec
+from sdops.importers.onnx.composing import (
+    cut,
+    flat,
+    index,
+    move_axis,
+    pick,
+    require,
+    scalar,
+    size_of,
+)
+from sdops.importers.onnx.flow import loop
+from sdops.importers.onnx.table import SourceNode, maps, rename
+from sdops.importers.onnx.tensors import read_dtype
+from sdops.importers.onnx.values import Value
+
+rename("SequenceLength", "size_list", dtype=dtypes.INT64)
+
+
+def _length(entries: Value) -> Value:
+    return entries.emit("size_list", entries, dtype=dtypes.INT64)
+
+
+def _appended(entries: Value, x: Value) -> Value:
+    return x.emit("write_list", entries, x, _length(entries), expand=True)
+
+
+def _from_front(position: Value, entries: Value, *, past_end: bool = False) -> Value:
+    position, length = scalar(index(position)), _length(entries)
+    fits = (position >= -length) & (position < length + int(past_end))
+    message = "position {} is out of range for a sequence of length {}"
+    counted = position.emit("select", position < 0, position + length, position)
+    return require(fits, counted, message, position, length)
+
+
+def _with_tail(head: Value, entries: Value, start: Value) -> Value:
+    """`head`, and then the entries from `start` on."""
+
+    def step(iteration: Value, state: list[Value]) -> list[Value]:
+        return [_appended(state[0], head.emit("read_list", entries, start + iteration))]
+
+    return loop(head.emit, _length(entries) - start, [head], step)[0][0]
+
+
+@maps("SequenceEmpty")
+def _empty(node: SourceNode, *, dtype: int = 1) -> Value:
+    return node.emit("create_list", dtype=read_dtype(dtype))
+
+
+@maps("SequenceConstruct")
+def _construct(node: SourceNode, *inputs: Value) -> Value:
+    entries = node.emit("create_list", dtype=inputs[0].dtype)
+    for position, each in enumerate(inputs):
+        entries = node.emit("write_list", entries, each, position)
+    return entries
+
+
+@maps("SequenceAt")
+def _at(node: SourceNode, entries: Value, position: Value) -> Value:
+    position = scalar(index(position))
+    if position.known is None or position.known < 0:
+        position = _from_front(position, entries)
+    return node.emit("read_list", entries, position)
+
+
+@maps("SequenceInsert")
+def _insert(node: SourceNode, entries: Value, x: Value, position: Value | None = None) -> Value:
+    if position is None:
+        return _appended(entries, x)
+    position = _from_front(position, entries, past_end=True)
+    return _with_tail(_appended(node.emit("resize_list", entries, position), x), entries, position)
+
+
+@maps("SequenceErase")
+def _erase(node: SourceNode, entries: Value, position: Value | None = None) -> Value:
+    position = _from_front(position or node.emit.literal(-1), entries)
+    return _with_tail(node.emit("resize_list", entries, position), entries, position + 1)
+
+
+@maps("SplitToSequence")
+def _split(
+    node: SourceNode, x: Value, split: Value | None = None, *, axis: int, keepdims: int
+) -> Value:
+    emit, size = node.emit, size_of(x, axis)
+    if split is None and not keepdims:
+        return emit("unstack_list", emit("create_list", dtype=x.dtype), x, axis=axis)
+    split = emit.literal(1) if split is None else index(split)
+    if split.rank is None:
+        raise UnsupportedError("the rank of split is unknown")
+    if split.rank == 0:
+        starts = emit("range", 0, size, split)
+        ends = starts + split
+    else:
+        fits = emit("equals", emit("reduce_sum", split), size) & emit("reduce_all", split >= 0)
+        split = require(fits, flat(split), "split {} does not add up to {}", split, size)
+        starts, ends = emit("cumsum", split, exclusive=True), emit("cumsum", split)
+
+    def step(iteration: Value, state: list[Value]) -> list[Value]:
+        part = cut(x, axis, pick(starts, 0, iteration), pick(ends, 0, iteration))
+        return [_appended(state[0], part)]
+
+    return loop(emit, size_of(starts, 0), [emit("create_list", dtype=x.dtype)], step)[0][0]
+
+
+@maps("ConcatFromSequence")
+def _concat(node: SourceNode, entries: Value, *, axis: int, new_axis: int) -> Value:
+    emit = node.emit
+    if new_axis:
+        return move_axis(emit("stack_list", entries), 0, axis)
+
+    def step(iteration: Value, _: list[Value]) -> list[Value]:
+        return [move_axis(emit("read_list", entries, iteration), axis, 0)]
+
+    (turned,) = loop(emit, _length(entries), [], step)[1] if axis else [entries]
+    return move_axis(emit("concat_list", turned), 0, axis)
+
+
+@maps("Optional")
+def _optional(node: SourceNode, x: Value | None = None, *, type: Any = None) -> list[Value | None]:
+    return [x]
+
+
+@maps("OptionalHasElement")
+def _has_element(node: SourceNode, x: Value | None = None) -> Value:
+    present = node.emit.literal(x is not None)
+    if x is None:
+        return present
+    # It holds only if the value can be had: one that is not fed, or is refused, stops the run.
+    return replace(node.emit.several(2, "identity_n", x, present)[1], spec=Spec((), "bool"))
+
+
+@maps("OptionalGetElement")
+def _get_element(node: SourceNode, x: Value | None) -> Value:
+    if x is None:
+        raise UnsupportedError("the optional is empty")
+    return x

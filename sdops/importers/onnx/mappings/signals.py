@@ -1,0 +1,104 @@
+"""Fourier transforms. A last axis holds each number's real part and, if it has two, its other."""
+
+from sdops.core import dtypes
+from sdops.importers.onnx.composing import (
+    arange,
+    cast,
+    cut,
+    expand,
+    flat,
+    index,
+    pick,
+    require,
+    scalar,
+    size_of,
+    widen,
+)
+from sdops.importers.onnx.table import SourceNode, maps
+from sdops.importers.onnx.tensors import read_dtype
+from sdops.importers.onnx.values import Value
+
+
+def _joined(x: Value) -> Value:
+    real = pick(x, -1, 0)
+    imaginary = x.emit("reduce_sum", cut(x, -1, 1), -1)
+    return x.emit("complex", real, imaginary)
+
+
+def _transformed(x: Value, length: Value | None, axis: Value, inverse: int, onesided: int) -> Value:
+    emit, wide = x.emit, widen(x)
+    where = length and flat(index(length)), flat(axis)
+    if inverse and onesided:
+        return cast(expand(emit("irfft", _joined(wide), *where), -1), x.dtype)
+    if onesided:
+        is_real = emit("equals", size_of(x, -1), 1)
+        signal = require(is_real, pick(wide, -1, 0), "a one-sided transform needs a real signal")
+        y = emit("rfft", signal, *where)
+    else:
+        y = emit("ifft" if inverse else "fft", _joined(wide), *where)
+    return cast(emit("stack", emit("real", y), emit("imag", y), axis=-1), x.dtype).with_rank(x.rank)
+
+
+@maps("DFT")
+def _dft(
+    node: SourceNode,
+    x: Value,
+    length: Value | None = None,
+    axis: Value | None = None,
+    *,
+    inverse: int,
+    onesided: int,
+) -> Value:
+    axis = node.emit.literal(-2) if axis is None else scalar(index(axis))
+    axis = require(node.emit("not_equals", axis, -1), axis, "the last axis is not of the signal")
+    return _transformed(x, length, axis + cast(axis < 0, dtypes.INT64), inverse, onesided)
+
+
+@maps("STFT")
+def _stft(
+    node: SourceNode,
+    x: Value,
+    step: Value,
+    window: Value | None = None,
+    length: Value | None = None,
+    *,
+    onesided: int,
+) -> Value:
+    emit, step = node.emit, scalar(index(step))
+    signal = expand(x, 2) if x.rank == 2 else x
+    length = scalar(index(length)) if length else size_of(window, 0) if window else size_of(x, 1)
+    starts = arange((size_of(x, 1) - length) // step + 1) * step
+    frames = widen(emit("gather", signal, expand(starts, 1) + arange(length), 1))
+    if window is not None:
+        frames = frames * expand(widen(window), 1)
+    return cast(_transformed(frames, None, emit.literal(2), 0, onesided), x.dtype)
+
+
+@maps("MelWeightMatrix")
+def _mel_weights(
+    node: SourceNode,
+    bands: Value,
+    length: Value,
+    rate: Value,
+    lowest: Value,
+    highest: Value,
+    *,
+    output_datatype: int,
+) -> Value:
+    """Triangles whose corners are evenly spaced in mels, and rounded down to whole bins."""
+    emit, bands, length = node.emit, scalar(index(bands)), scalar(index(length))
+
+    def real(x: Value) -> Value:
+        return cast(x, dtypes.FLOAT64)
+
+    low, high = (emit("Log1p", real(scalar(each)) / 700) for each in (lowest, highest))
+    hertz = emit("expm1", real(arange(bands + 2)) * ((high - low) / real(bands + 2)) + low) * 700
+    corners = emit("Floor", hertz * real(length + 1) / real(scalar(rate)))
+    left, centre, right = cut(corners, 0, 0, -2), cut(corners, 0, 1, -1), cut(corners, 0, 2)
+    bins = expand(real(arange(length // 2 + 1)), 1)
+    rising = emit("divide_no_nan", bins - left, centre - left)
+    falling = emit("divide_no_nan", right - bins, right - centre)
+    weights = emit("maximum", emit("select", bins < centre, rising, falling), 0)
+    return cast(
+        emit("select", emit("equals", bins, centre), 1, weights), read_dtype(output_datatype)
+    )

@@ -1,0 +1,274 @@
+"""Convolution and pooling. Tensors are [batch, channels, spatial...]."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from sdops.core import dtypes
+from sdops.core.errors import GraphError, UnsupportedError
+from sdops.importers.onnx.composing import (
+    arange,
+    cast,
+    choose,
+    expand,
+    flat,
+    index,
+    pick,
+    product,
+    rank_of,
+    required_rank,
+    reshape,
+    shape_of,
+    size_of,
+    vector,
+    widen,
+)
+from sdops.importers.onnx.table import SourceNode, maps
+from sdops.importers.onnx.values import Value
+
+Ints = tuple[int, ...]
+
+# What Conv and the pools share. A mapping that takes `**window` gets these.
+WINDOW = ("auto_pad", "dilations", "kernel_shape", "pads", "strides")
+_PADDINGS = {"NOTSET": "valid", "VALID": "valid", "SAME_UPPER": "same", "SAME_LOWER": "same_lower"}
+
+
+def _paired(pads: Ints) -> Ints:
+    """ONNX lists all the starts, and then all the ends."""
+    if len(pads) % 2:
+        raise GraphError(f"pads must have two entries for each axis, got {list(pads)}")
+    half = len(pads) // 2
+    return tuple(each for pair in zip(pads[:half], pads[half:], strict=True) for each in pair)
+
+
+def _geometry(
+    auto_pad: str = "NOTSET",
+    dilations: Ints = (),
+    kernel_shape: Ints = (),
+    pads: Ints = (),
+    strides: Ints = (),
+) -> dict[str, Any]:
+    is_explicit = auto_pad in ("NOTSET", "")
+    return {
+        "strides": strides or (1,),
+        "dilations": dilations or (1,),
+        "padding": "valid" if is_explicit else choose("auto_pad", auto_pad, _PADDINGS),
+        "pads": _paired(pads) if is_explicit and pads else (0,),
+        "channels_first": True,
+    }
+
+
+def _kernel_first(weights: Value) -> Value:
+    """[a, b, kernel...] as [kernel..., b, a]."""
+    order = vector(weights.emit, arange(rank_of(weights) - 2) + 2, 1, 0)
+    return weights.emit("transpose", weights, order)
+
+
+@maps("Conv", shared=WINDOW)
+def conv(
+    node: SourceNode,
+    x: Value,
+    weights: Value,
+    bias: Value | None = None,
+    *,
+    group: int,
+    **window: Any,
+) -> Value:
+    return node.emit("conv", x, _kernel_first(weights), bias, groups=group, **_geometry(**window))
+
+
+@maps("ConvTranspose", shared=WINDOW)
+def _conv_transpose(
+    node: SourceNode,
+    x: Value,
+    weights: Value,
+    bias: Value | None = None,
+    *,
+    group: int,
+    output_padding: Ints = (),
+    output_shape: Ints = (),
+    **window: Any,
+) -> Value:
+    emit, geometry, kernel = node.emit, _geometry(**window), _kernel_first(weights)
+    arguments = {**geometry, "groups": group, "output_padding": output_padding or (0,)}
+    if not output_shape and geometry["padding"] == "valid":
+        return emit("conv_transpose", x, kernel, bias, **arguments)
+    # The pads follow from the size that is wanted. What the windows do not reach is at the end.
+    whole = emit("conv_transpose", x, kernel, **arguments | {"padding": "valid", "pads": (0,)})
+    if output_shape:
+        wanted = emit.literal(output_shape[2 - required_rank(kernel) :])
+    else:
+        wanted = shape_of(x, 2) * emit.literal(geometry["strides"])
+    excess = shape_of(whole, 2) - wanted
+    before = (emit("maximum", excess, 0) + int(geometry["padding"] != "same")) // 2
+    rows, axes = emit("stack", -before, before - excess, axis=1), arange(size_of(excess, 0)) + 2
+    y = emit("pad", whole, rows, None, axes, allow_cropping=True)
+    return y if bias is None else emit("biasadd", y, bias, channels_first=True)
+
+
+def _pooled(op: str, x: Value, window: dict[str, Any], count: int = 1, **more: Any) -> list[Value]:
+    geometry = _geometry(**window) | more
+    if window.get("auto_pad", "NOTSET") not in ("NOTSET", ""):
+        geometry["ceil_mode"] = False
+    strides = geometry.pop("strides")
+    return x.emit.several(count, op, x, window["kernel_shape"], strides, **geometry)
+
+
+@maps("MaxPool", shared=WINDOW)
+def _max_pool(
+    node: SourceNode, x: Value, *, ceil_mode: int = 0, storage_order: int = 0, **window: Any
+) -> Sequence[Value]:
+    if not node.wants(1):
+        return _pooled("max_pool", x, window, ceil_mode=bool(ceil_mode))
+    y, positions = _pooled(
+        "max_pool_with_argmax", x, window, 2, ceil_mode=bool(ceil_mode), include_batch=True
+    )
+    if not storage_order:
+        return y, positions
+    # Within each channel, the spatial axes are counted in the opposite order.
+    sizes = shape_of(x, 2)
+    within = positions % product(sizes)
+    result, later, earlier = positions - within, product(sizes), node.emit.literal(1)
+    for axis in range(len(window["kernel_shape"])):
+        size = pick(sizes, 0, axis)
+        later = later // size
+        result, earlier = result + within // later % size * earlier, earlier * size
+    return y, result
+
+
+@maps("AveragePool", shared=WINDOW)
+def _average_pool(
+    node: SourceNode, x: Value, *, count_include_pad: int, ceil_mode: int = 0, **window: Any
+) -> Sequence[Value]:
+    counts = bool(count_include_pad)
+    return _pooled("avg_pool", x, window, ceil_mode=bool(ceil_mode), count_padding=counts)
+
+
+@maps("LpPool", shared=WINDOW)
+def _lp_pool(node: SourceNode, x: Value, *, p: int, ceil_mode: int = 0, **window: Any) -> Value:
+    emit, kernel = node.emit, window["kernel_shape"]
+    powers = emit("abs", widen(x)) ** p
+    (mean,) = _pooled("avg_pool", powers, window, ceil_mode=bool(ceil_mode), count_padding=True)
+    if ceil_mode and window.get("auto_pad", "NOTSET") == "NOTSET":
+        # A mean leaves out the overhang of the last windows, so that is made padding too.
+        reach = [0] * len(kernel) + list(window.get("strides") or [1] * len(kernel))
+        pads = tuple(map(sum, zip(window.get("pads") or [0] * len(reach), reach, strict=True)))
+        (longer,) = _pooled("avg_pool", powers, window | {"pads": pads}, count_padding=True)
+        mean = emit("slice", longer, [0] * (len(kernel) + 2), shape_of(mean))
+    return cast((mean * math.prod(kernel)) ** (1 / _positive(p)), x.dtype)
+
+
+def _positive(p: int) -> int:
+    if p < 1:
+        raise GraphError(f"p must be positive, got {p}")
+    return p
+
+
+def _global_pool(op: str, node: SourceNode, x: Value) -> Value:
+    return node.emit(op, x, arange(rank_of(x) - 2) + 2, keep_dims=True)
+
+
+maps("GlobalAveragePool")(partial(_global_pool, "reduce_mean"))
+maps("GlobalMaxPool")(partial(_global_pool, "reduce_max"))
+
+
+@maps("GlobalLpPool")
+def _global_lp_pool(node: SourceNode, x: Value, *, p: int) -> Value:
+    if p == 2:
+        return _global_pool("reduce_norm2", node, x)
+    total = _global_pool("reduce_sum", node, node.emit("abs", widen(x)) ** p)
+    return cast(total ** (1 / _positive(p)), x.dtype)
+
+
+@maps("MaxUnpool")
+def _max_unpool(
+    node: SourceNode,
+    x: Value,
+    positions: Value,
+    shape: Value | None = None,
+    *,
+    kernel_shape: Ints,
+    pads: Ints = (),
+    strides: Ints = (),
+) -> Value:
+    emit, rank = node.emit, len(kernel_shape)
+    if shape is None:
+        cropped = emit("reduce_sum", reshape(emit.literal(pads or [0] * 2 * rank), 2, rank), 0)
+        reach = (shape_of(x, 2) - 1) * emit.literal(strides or [1]) + emit.literal(kernel_shape)
+        shape = vector(emit, shape_of(x, 0, 2), reach - cropped)
+    zeros = emit("fill", flat(product(shape)), emit.literal(0, x.dtype))
+    return reshape(emit("scatter_upd", zeros, flat(positions), flat(x)), shape)
+
+
+def _tap_positions(
+    size: Value, kernel: Value, axis: int, rank: int, window: dict[str, Any]
+) -> Value:
+    """Along one axis, where each tap of each window falls: [taps, windows]."""
+    pads = window.get("pads") or (0,) * 2 * rank
+    stride, dilation = ((window.get(x) or (1,) * rank)[axis] for x in ("strides", "dilations"))
+    count = (size + (pads[axis] + pads[axis + rank] - 1) - (kernel - 1) * dilation) // stride + 1
+    return expand(arange(kernel) * dilation, 1) + (arange(count) * stride - pads[axis])
+
+
+def _spread(positions: Value, axis: int, rank: int) -> Value:
+    """[taps, windows] along one axis, shaped to broadcast to [all taps..., all windows...]."""
+    before, after = [1] * axis, [1] * (rank - 1 - axis)
+    taps, windows = size_of(positions, 0), size_of(positions, 1)
+    return reshape(positions, before, taps, after, before, windows, after)
+
+
+@maps("Col2Im", shared=("dilations", "pads", "strides"))
+def _col2im(node: SourceNode, x: Value, image: Value, block: Value, **window: Any) -> Value:
+    emit, image, block = node.emit, index(image), index(block)
+    rank = image.known_size(0) or block.known_size(0)
+    if not rank:
+        raise UnsupportedError("the length of image_shape is unknown")
+    ids, inside = emit.literal(0), emit.literal(True)
+    for axis in range(rank):
+        size = pick(image, 0, axis)
+        at = _spread(_tap_positions(size, pick(block, 0, axis), axis, rank, window), axis, rank)
+        ids, inside = ids * size + at, inside & (at >= 0) & (at < size)
+    ids = reshape(emit("select", inside, ids, -1), product(block), -1)
+    batch, channels = size_of(x, 0), size_of(x, 1) // product(block)
+    rows = emit(
+        "transpose", reshape(x, batch, channels, product(block), size_of(x, 2)), [2, 3, 0, 1]
+    )
+    summed = emit("unsorted_segment_sum", rows, ids, product(image))
+    return reshape(emit("transpose", summed, [1, 2, 0]), batch, channels, image)
+
+
+@maps("DeformConv", shared=("dilations", "kernel_shape", "pads", "strides"))
+def _deform_conv(
+    node: SourceNode,
+    x: Value,
+    weights: Value,
+    offsets: Value,
+    bias: Value | None = None,
+    mask: Value | None = None,
+    *,
+    group: int,
+    offset_group: int,
+    **window: Any,
+) -> Value:
+    emit, rank, dtype = node.emit, required_rank(weights) - 2, x.dtype
+    batch, sizes, kernel = size_of(x, 0), shape_of(x, 2), shape_of(weights, 2)
+    members, windows = batch * offset_group, shape_of(offsets, 2)
+    moves = reshape(cast(offsets, dtypes.FLOAT64), members, kernel, rank, windows)
+    coordinates = []
+    for axis in range(rank):
+        size = pick(sizes, 0, axis)
+        taps = _spread(_tap_positions(size, pick(kernel, 0, axis), axis, rank, window), axis, rank)
+        at = pick(moves, rank + 1, axis) + cast(taps, dtypes.FLOAT64)
+        coordinates.append((at * 2 + 1) / cast(size, dtypes.FLOAT64) - 1)
+    # Each group of channels that shares offsets is sampled as a member of the batch.
+    grid = emit("stack", *reversed(coordinates), axis=-1)
+    images = reshape(widen(x), members, size_of(x, 1) // offset_group, sizes)
+    sampled = emit("grid_sample", images, grid, channels_first=True)
+    if mask is not None:
+        sampled = sampled * reshape(widen(mask), members, 1, kernel, windows)
+    depth, filters = product(shape_of(weights, 1)), size_of(weights, 0)
+    columns = reshape(sampled, batch, group, depth, product(windows))
+    y = emit("matmul", reshape(widen(weights), group, -1, depth), columns)
+    y = reshape(y, batch, filters, windows)
+    return cast(y if bias is None else emit("biasadd", y, widen(bias), channels_first=True), dtype)

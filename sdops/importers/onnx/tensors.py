@@ -1,0 +1,119 @@
+"""ONNX's dtypes, types and stored tensors, as ours."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+from sdops.core import dtypes
+from sdops.core.arrays import Array
+from sdops.core.dtypes import DType
+from sdops.core.errors import FileError, GraphError, UnsupportedError
+from sdops.core.files import read_inside
+from sdops.core.spec import ListSpec, Spec
+from sdops.core.values import array_from_bytes
+
+_RENAMED = {"float": "float32", "double": "float64"}
+
+
+def dtype_name(code: int) -> str:
+    if code not in TensorProto.DataType.values():
+        return f"number {code}"
+    name = TensorProto.DataType.Name(code).lower()
+    return _RENAMED.get(name, name)
+
+
+def read_dtype(code: int) -> DType:
+    if (name := dtype_name(code)) not in dtypes.ALL:
+        raise UnsupportedError(f"dtype {name}")
+    return dtypes.as_dtype(name)
+
+
+def read_type(declared: onnx.TypeProto) -> Spec:
+    """An optional is read as what it holds."""
+    kind = declared.WhichOneof("value")
+    if kind == "optional_type":
+        return read_type(declared.optional_type.elem_type)
+    if kind == "sequence_type" and declared.sequence_type.elem_type.HasField("tensor_type"):
+        # The shape that a sequence declares need not be that of the entries added later.
+        return ListSpec(None, read_dtype(declared.sequence_type.elem_type.tensor_type.elem_type))
+    if kind != "tensor_type":
+        raise UnsupportedError(f"type {(kind or 'undeclared').removesuffix('_type')}")
+    tensor = declared.tensor_type
+    sizes = [
+        each.dim_value if each.HasField("dim_value") and each.dim_value >= 0 else None
+        for each in tensor.shape.dim
+    ]
+    return Spec(sizes if tensor.HasField("shape") else None, read_dtype(tensor.elem_type))
+
+
+def write_type(spec: Spec) -> onnx.TypeProto:
+    if spec.kind == "unknown":
+        return onnx.TypeProto()
+    tensor = helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(spec.dtype), spec.shape)
+    return helper.make_sequence_type_proto(tensor) if spec.kind == "list" else tensor
+
+
+def is_narrow(tensor: TensorProto) -> bool:
+    """Whether it holds numbers of a dtype that is too small to be one of ours."""
+    name = dtype_name(tensor.data_type)
+    return name not in dtypes.ALL and name.startswith(("int", "uint", "float"))
+
+
+def read_tensor(tensor: TensorProto, folder: Path | None) -> Array:
+    """Its values. Narrow ones are widened, exactly, to int8 or float32."""
+    shape = tuple(tensor.dims)
+    if min(shape, default=0) < 0:
+        raise GraphError(f"shape {list(shape)} has a negative size")
+    is_external = tensor.data_location == TensorProto.EXTERNAL
+    if is_narrow(tensor):
+        if is_external:
+            data = _external_bytes(tensor, folder, None)
+            tensor = TensorProto(dims=shape, data_type=tensor.data_type, raw_data=data)
+        is_float = dtype_name(tensor.data_type).startswith("float")
+        return _unpacked(tensor).astype(np.float32 if is_float else np.int8)
+    dtype = read_dtype(tensor.data_type)
+    if is_external:
+        size = math.prod(shape) * dtype.itemsize
+        return array_from_bytes(_external_bytes(tensor, folder, size), shape, dtype)
+    if tensor.HasField("raw_data"):
+        return array_from_bytes(tensor.raw_data, shape, dtype)
+    return _unpacked(tensor)
+
+
+def _unpacked(tensor: TensorProto) -> Array:
+    try:
+        return numpy_helper.to_array(tensor)
+    except ValueError as error:
+        raise GraphError(f"its values do not make shape {list(tensor.dims)}: {error}") from error
+
+
+def _external_bytes(tensor: TensorProto, folder: Path | None, size: int | None) -> bytes:
+    entries = {each.key: each.value for each in tensor.external_data}
+    location = entries.get("location", "")
+    if folder is None:
+        raise FileError(
+            f"its data is in the file {location!r}, and a model in memory has no folder; "
+            "load the model by its path, or with its external data"
+        )
+    if not location or "\0" in location or Path(location).anchor or ".." in Path(location).parts:
+        raise FileError(f"external data must be in the model's folder, got {location!r}")
+    numbers = {key: entries[key] for key in ("offset", "length") if key in entries}
+    if not all(text.isdecimal() for text in numbers.values()):
+        raise GraphError(f"the offset and length of external data are counts, got {numbers}")
+    length = int(numbers["length"]) if "length" in numbers else size
+    return read_inside(folder, location, int(numbers.get("offset", 0)), length)
+
+
+def read_sparse(sparse: onnx.SparseTensorProto, folder: Path | None) -> Array:
+    read_dtype(sparse.values.data_type)
+    values, indices = read_tensor(sparse.values, folder), read_tensor(sparse.indices, folder)
+    dense = np.zeros(tuple(sparse.dims), values.dtype)
+    if indices.ndim == 2:
+        indices = np.asarray(np.ravel_multi_index(tuple(indices.T), dense.shape))
+    if indices.shape != values.shape or ((indices < 0) | (indices >= dense.size)).any():
+        raise GraphError(f"its indices do not fit its values, or shape {list(dense.shape)}")
+    dense.flat[indices] = values
+    return dense

@@ -1,0 +1,353 @@
+"""A model as a Dataflow: mappings applied, functions inlined, and every tensor under its name."""
+
+import itertools
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+from google.protobuf.message import DecodeError
+from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, TypeProto, helper
+
+from sdops.core.errors import GraphError, UnsupportedError, raise_within
+from sdops.core.spec import UNKNOWN
+from sdops.graph.dataflow import MAX_NESTING, Dataflow, Node, Ref, dependency_order
+from sdops.importers.onnx import definitions, mappings, tensors  # noqa: F401 (fills the table)
+from sdops.importers.onnx.definitions import Attributes, Library, Opsets, op_name
+from sdops.importers.onnx.table import MAPPINGS, Row, SourceNode
+from sdops.importers.onnx.values import Emitter, Value
+from sdops.importers.scopes import Names, rewired
+
+MAX_INLINED_NODES = 1_000_000
+# These read narrow constants for their values alone, so widening them changes nothing.
+_READS_NARROW = ("Cast", "DequantizeLinear")
+
+
+class _Context(NamedTuple):
+    """What the nodes of one graph or function body see. A tensor that is None was left out."""
+
+    tensors: ChainMap[str, Value | None]
+    opsets: Opsets
+    # Those of the call, inside a function.
+    attributes: Attributes = MappingProxyType({})
+    declared: Mapping[str, TypeProto] = MappingProxyType({})
+    # Begins the names of the nodes. It is empty only in the outermost graph.
+    prefix: str = ""
+
+
+def parse(data: bytes) -> ModelProto:
+    try:
+        return ModelProto.FromString(data)
+    except DecodeError as error:
+        raise GraphError("the ONNX model is damaged or cut short") from error
+
+
+def translate_model(model: ModelProto, folder: Path | None = None) -> Dataflow:
+    """External data is read from `folder`."""
+    if not model.HasField("graph"):
+        raise GraphError("the ONNX model has no graph; it may be cut short")
+    with np.errstate(all="ignore"):
+        return _Translator(model, folder).outermost()
+
+
+def _stored(graph: GraphProto) -> Iterator[tuple[str, Any]]:
+    yield from ((each.name, each) for each in graph.initializer)
+    yield from ((each.values.name, each) for each in graph.sparse_initializer)
+
+
+def _reads(node: NodeProto) -> Iterator[str]:
+    """What a node reads, and what its graphs do that they do not define."""
+    yield from node.input
+    for graph in definitions.graphs_in(node):
+        own = {*(x.name for x in graph.input), *dict(_stored(graph))}
+        own.update(name for each in graph.node for name in each.output)
+        inner = itertools.chain(*map(_reads, graph.node), (x.name for x in graph.output))
+        yield from (name for name in inner if name not in own)
+
+
+def _in_order(nodes: Sequence[NodeProto]) -> list[NodeProto]:
+    """Nodes should come after those that they read, but not every tool sees to it."""
+    by_name, producers = {}, {}
+    for node in nodes:
+        for name in filter(None, node.output):
+            if name in producers:
+                raise GraphError(f"two nodes give the tensor {name!r}")
+            producers[name] = next(filter(None, node.output))
+            by_name[producers[name]] = node
+
+    def needs(name: str) -> Iterable[str]:
+        return (producers[each] for each in _reads(by_name[name]) if each in producers)
+
+    return [by_name[name] for name in dependency_order(by_name, by_name, needs)]
+
+
+class _Translator:
+    def __init__(self, model: ModelProto, folder: Path | None) -> None:
+        self._model, self._folder = model, folder
+        graph = model.graph
+        given = [*(each.name for each in graph.input), *dict(_stored(graph))]
+        self._public = [*given, *(name for node in graph.node for name in node.output if name)]
+        self._emit = Emitter(Names(self._public))
+        self._library = Library(model.functions)
+        # Nested loops may each be translated more than once.
+        self._allowance = MAX_INLINED_NODES + len(graph.node)
+
+    def outermost(self) -> Dataflow:
+        graph, top = self._model.graph, self._emit.scope
+        context = _Context(ChainMap(), definitions.read_opsets(self._model.opset_import))
+        self._initializers(graph, context)
+        for each in graph.input:
+            context.tensors[each.name] = self._input(each, context.tensors.get(each.name))
+        results = self._nodes_of(graph, context)
+        top.keep_only(self._public)
+        outputs = {
+            each.name: self._emit.place(value)
+            for each, value in zip(graph.output, results, strict=True)
+        }
+        return replace(top.dataflow(), outputs=outputs)
+
+    def _input(self, declared: Any, default: Value | None) -> Value:
+        emit, name = self._emit, declared.name
+        if default is not None and name in emit.scope.definitions:
+            # A run may feed another value, so the translation must not rest on this one.
+            spec = default.spec.without_value()
+            with suppress(UnsupportedError):
+                if (stated := tensors.read_type(declared.type)).shape is not None:
+                    spec = stated
+            return replace(default, spec=spec)
+        try:
+            spec = emit.scope.definitions[name] = tensors.read_type(declared.type)
+        except UnsupportedError as error:
+            spec, emit.scope.definitions[name] = UNKNOWN, Node("input", refusal=str(error))
+        return Value(emit, spec, Ref(name))
+
+    def _initializers(self, graph: GraphProto, context: _Context) -> None:
+        for name, stored in _stored(graph):
+            try:
+                self._give([name], context, "initializer", [], partial(self._constants, stored))
+            except Exception as error:
+                raise_within(f"initializer {name!r}", error)
+
+    def _constants(self, stored: Any) -> list[Value]:
+        if stored.DESCRIPTOR.name == "SparseTensorProto":
+            return [self._emit.literal(tensors.read_sparse(stored, self._folder))]
+        value = self._emit.literal(tensors.read_tensor(stored, self._folder))
+        if tensors.is_narrow(stored):
+            value = replace(value, narrow_dtype=tensors.dtype_name(stored.data_type))
+        return [value]
+
+    def _nodes_of(self, graph: GraphProto, context: _Context) -> list[Value]:
+        declared = {each.name: each.type for each in (*graph.value_info, *graph.output)}
+        self._nodes(graph.node, context._replace(declared=declared))
+        results = [_find(each.name, context) for each in graph.output]
+        for each, value in zip(graph.output, results, strict=True):
+            if value is None:
+                raise UnsupportedError(f"output {each.name!r} is an optional that is empty")
+        return [value for value in results if value is not None]
+
+    def _nodes(self, nodes: Sequence[NodeProto], context: _Context) -> None:
+        self._allowance -= len(nodes)
+        if self._allowance < 0:
+            raise GraphError(f"it unfolds to more than {MAX_INLINED_NODES:,} nodes")
+        if self._emit.depth > MAX_NESTING:
+            raise GraphError(f"calls and control flow nest more than {MAX_NESTING} deep")
+        for node in _in_order(nodes):
+            op = op_name(node)
+            try:
+                inputs = [_find(name, context) if name else None for name in node.input]
+                self._give(
+                    node.output, context, op, inputs, partial(self._node, node, inputs, context)
+                )
+            except Exception as error:
+                raise_within(f"node {next(filter(None, node.output))!r} ({op})", error)
+
+    def _give(
+        self,
+        names: Sequence[str],
+        context: _Context,
+        op: str,
+        inputs: Sequence[Value | None],
+        translate: Callable[[], Sequence[Value | None]],
+    ) -> None:
+        """Define these tensors as what `translate` gives, or by a node that says why it refused."""
+        emit = self._emit
+        if not any(names):
+            raise GraphError("it has no name")
+        emit.stem = context.prefix + next(filter(None, names))
+        start = len(emit.scope.definitions)
+        try:
+            results = translate()
+            if any(names[len(results) :]):
+                raise GraphError(f"it gives {len(results)} outputs, not {len(names)}")
+        except UnsupportedError as error:
+            sources = tuple(emit.place(each) for each in inputs if each is not None)
+            results = emit.add(Node(op, sources, refusal=str(error)), [UNKNOWN] * len(names))
+        given = {name: value for name, value in zip(names, results, strict=False) if name}
+        if twice := [name for name in given if name in context.tensors.maps[0]]:
+            raise GraphError(f"the tensor {twice[0]!r} is defined twice")
+        context.tensors.update(self._named(given, context, len(emit.scope.definitions) - start))
+
+    def _named(
+        self, given: Mapping[str, Value | None], context: _Context, added: int
+    ) -> dict[str, Value | None]:
+        """Make each tensor the first output of a node of its name, renaming the `added` nodes."""
+        emit, defined = self._emit, self._emit.scope.definitions
+        fresh = dict(reversed([defined.popitem() for _ in range(added)]))
+        renamed: dict[str, str] = {}
+        named: dict[str, Value | None] = dict.fromkeys(given)
+        for tensor, value in given.items():
+            if value is None:
+                continue
+            name = emit.names.new(context.prefix + tensor) if context.prefix else tensor
+            ref, array = value.ref, value.spec.value
+            if ref is None:
+                assert array is not None
+                fresh[name] = array
+            elif ref.output == 0 and ref.node in fresh and ref.node not in renamed:
+                renamed[ref.node] = name
+            else:
+                fresh[name] = Node("identity", (ref,))
+            named[tensor] = _as_declared(
+                replace(value, ref=Ref(name)), context.declared.get(tensor)
+            )
+        for name, each in fresh.items():
+            if isinstance(each, Node) and len(fresh) > 1:
+                each = rewired(each, lambda ref: Ref(renamed.get(ref.node, ref.node), ref.output))
+                each = replace(each, after=tuple(renamed.get(x, x) for x in each.after))
+            defined[renamed.get(name, name)] = each
+        return named
+
+    def _node(
+        self, node: NodeProto, inputs: list[Value | None], context: _Context
+    ) -> Sequence[Value | None]:
+        given = _attributes(node, context.attributes)
+        if (function := self._library.find(node)) is not None:
+            if self._library.inlined_size(node) > self._allowance:
+                raise GraphError(f"it unfolds to more than {MAX_INLINED_NODES:,} nodes")
+            defaults = {each.name: each for each in function.attribute_proto}
+            return self._inline(function, inputs, defaults | given, context)
+        op, schema = op_name(node), definitions.find_schema(node, context.opsets)
+        for each in inputs:
+            if each is not None and each.narrow_dtype and op not in _READS_NARROW:
+                raise UnsupportedError(f"dtype {each.narrow_dtype}")
+        if schema is not None:
+            present = [bool(name) for name in node.input]
+            definitions.require_fitting(schema, given, present, len(node.output))
+        elif op not in MAPPINGS:
+            raise UnsupportedError("")
+        attributes = {**definitions.defaults_of(schema), **given} if schema else given
+        if op in MAPPINGS:
+            source = SourceNode(self._emit, schema.since_version if schema else 1, node.output)
+            try:
+                return self._mapped(MAPPINGS[op], source, inputs, attributes, context)
+            except UnsupportedError:
+                if not definitions.has_body(schema):
+                    raise
+        if not definitions.has_body(schema):
+            raise UnsupportedError("")
+        names = [name if each else "" for name, each in zip(node.input, inputs, strict=True)]
+        call = NodeProto(op_type=node.op_type, domain=node.domain, input=names, output=node.output)
+        call.attribute.extend(given.values())
+        specs = [UNKNOWN if each is None else each.spec for each in inputs]
+        body = definitions.body_of(schema, call, context.opsets[schema.domain], specs)
+        return self._inline(body, inputs, attributes, context, node.output)
+
+    def _mapped(
+        self,
+        row: Row,
+        source: SourceNode,
+        inputs: list[Value | None],
+        attributes: Attributes,
+        context: _Context,
+    ) -> Sequence[Value | None]:
+        if unread := sorted(attributes.keys() - row.attributes - set(row.inputs)):
+            raise UnsupportedError(f"attribute {unread[0]!r}")
+        values = {name: self._attribute(each, context) for name, each in attributes.items()}
+        for name in values.keys() & row.inputs:
+            is_float = attributes[name].type in (AttributeProto.FLOAT, AttributeProto.FLOATS)
+            if not isinstance(values[name], Value):
+                values[name] = self._emit.literal(values[name], "float32" if is_float else "int64")
+        results = row.mapping(source, *inputs, **values)
+        return [results] if isinstance(results, Value) else results
+
+    def _attribute(self, attribute: AttributeProto, context: _Context) -> Any:
+        value = helper.get_attribute_value(attribute)
+        if attribute.type in (AttributeProto.TENSOR, AttributeProto.SPARSE_TENSOR):
+            return self._constants(value)[0]
+        if attribute.type == AttributeProto.GRAPH:
+            return partial(self._nested, value, context, self._emit.stem)
+        return tuple(map(_decoded, value)) if isinstance(value, list) else _decoded(value)
+
+    def _nested(self, graph: GraphProto, outer: _Context, stem: str, *inputs: Value) -> list[Value]:
+        context = outer._replace(tensors=outer.tensors.new_child(), prefix=f"{stem}/", declared={})
+        self._initializers(graph, context)
+        unfed = {each.name for each in graph.input[len(inputs) :]} - context.tensors.maps[0].keys()
+        if unfed or len(inputs) > len(graph.input):
+            raise GraphError(f"its graph must take {len(inputs)} inputs, not {len(graph.input)}")
+        context.tensors.update(zip((each.name for each in graph.input), inputs, strict=False))
+        results = self._nodes_of(graph, context)
+        self._emit.stem = stem
+        return results
+
+    def _inline(
+        self,
+        function: FunctionProto,
+        inputs: list[Value | None],
+        attributes: Attributes,
+        outer: _Context,
+        wanted: Sequence[str] | None = None,
+    ) -> list[Value | None]:
+        """A body that ONNX makes for one call need define only the outputs that are `wanted`."""
+        if len(inputs) > len(function.input):
+            raise GraphError(f"it takes {len(function.input)} inputs, got {len(inputs)}")
+        context = _Context(
+            ChainMap(dict(itertools.zip_longest(function.input, inputs))),
+            {**outer.opsets, **definitions.read_opsets(function.opset_import)},
+            attributes,
+            prefix=f"{self._emit.stem}/",
+        )
+        with self._emit.inside():
+            self._nodes(function.node, context)
+        uses = function.output if wanted is None else wanted
+        pairs = zip(function.output, uses, strict=False)
+        return [_find(name, context) if is_used else None for name, is_used in pairs]
+
+
+def _find(name: str, context: _Context) -> Value | None:
+    if name not in context.tensors:
+        raise GraphError(f"nothing gives the tensor {name!r}")
+    return context.tensors[name]
+
+
+def _decoded(value: Any) -> Any:
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+
+def _attributes(node: NodeProto, passed: Attributes) -> dict[str, AttributeProto]:
+    """Inside a function, an attribute may refer to one of the call's, and is absent if that is."""
+    found = {}
+    for each in node.attribute:
+        if not each.ref_attr_name:
+            found[each.name] = each
+        elif each.ref_attr_name in passed:
+            found[each.name] = AttributeProto()
+            found[each.name].CopyFrom(passed[each.ref_attr_name])
+            found[each.name].name = each.name
+    return found
+
+
+def _as_declared(value: Value, declared: TypeProto | None) -> Value:
+    """Fill in a dtype or rank from what the file says. The sizes that it gives are often stale."""
+    if declared is None or (value.spec.kind != "unknown" and value.rank is not None):
+        return value
+    with suppress(UnsupportedError):
+        stated = tensors.read_type(declared)
+        if value.spec.kind == "unknown":
+            value = replace(value, spec=type(stated)(None, stated.dtype))
+        return value.with_rank(stated.rank or None)
+    return value

@@ -1,0 +1,174 @@
+"""Emitting calls of our ops, with what is known of each result.
+
+A mapping writes its formula once, for sizes and operands that only a run may know. Whatever part of
+it rests on literals alone is worked out here, and never reaches the graph.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from sdops.core.arrays import Array
+from sdops.core.dtypes import DType
+from sdops.core.errors import SdopsError, UnsupportedError
+from sdops.core.spec import UNKNOWN, Size, Spec
+from sdops.graph.dataflow import Node, Ref
+from sdops.graph.inference import infer_call
+from sdops.importers.scopes import Definition, Names, Scope
+from sdops.registry.binding import Call
+from sdops.registry.catalog import find_op
+from sdops.registry.op import Op
+
+Operand: TypeAlias = "Value | float"
+
+
+def _operator(op: str, *, reflected: bool = False) -> Callable[["Value", Operand], "Value"]:
+    def apply(self: "Value", other: Operand) -> "Value":
+        return self.emit(op, other, self) if reflected else self.emit(op, self, other)
+
+    return apply
+
+
+@dataclass(frozen=True, eq=False)
+class Value:
+    """A tensor or list in the graph or, if it has no `ref`, a literal that is not in it yet."""
+
+    emit: "Emitter"
+    spec: Spec
+    ref: Ref | None = None
+    # The dtype that the file has it in, if that had to be widened.
+    narrow_dtype: str | None = None
+
+    @property
+    def dtype(self) -> DType:
+        if self.spec.kind == "unknown":
+            raise UnsupportedError("an input's dtype is unknown, as an earlier node cannot run")
+        return self.spec.dtype
+
+    @property
+    def rank(self) -> int | None:
+        return self.spec.rank
+
+    @property
+    def known(self) -> Any:
+        """Its elements as Python numbers, or None if only a run can tell."""
+        return None if self.spec.value is None else self.spec.value.tolist()
+
+    def known_size(self, axis: int) -> Size:
+        shape = self.spec.shape
+        return shape[axis] if shape is not None and -len(shape) <= axis < len(shape) else None
+
+    def settled(self) -> "Value":
+        """A literal, if its elements are known, so that arithmetic on it leaves no nodes."""
+        return self if self.spec.value is None else replace(self, ref=None)
+
+    def with_shape(self, shape: Sequence[Size] | None) -> "Value":
+        """The same tensor, of which more is known than its op's shape function can tell."""
+        if shape is None or self.spec.kind != "array" or self.spec.value is not None:
+            return self
+        if self.spec.shape is not None and len(shape) == len(self.spec.shape):
+            shape = [b if a is None else a for a, b in zip(self.spec.shape, shape, strict=True)]
+        return replace(self, spec=Spec(shape, self.dtype))
+
+    def with_rank(self, rank: int | None) -> "Value":
+        return self if rank is None or self.rank is not None else self.with_shape([None] * rank)
+
+    __add__, __radd__ = _operator("add"), _operator("add", reflected=True)
+    __sub__, __rsub__ = _operator("subtract"), _operator("subtract", reflected=True)
+    __mul__, __rmul__ = _operator("multiply"), _operator("multiply", reflected=True)
+    __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", reflected=True)
+    __floordiv__, __mod__, __pow__ = _operator("floordiv"), _operator("mod"), _operator("Pow")
+    __lt__, __le__ = _operator("less"), _operator("less_equal")
+    __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
+    __and__, __or__ = _operator("boolean_and"), _operator("boolean_or")
+
+    def __neg__(self) -> "Value":
+        return self.emit("negative", self)
+
+    def __invert__(self) -> "Value":
+        return self.emit("boolean_not", self)
+
+
+class Emitter:
+    """Adds nodes to the scope that is open, under names that begin with `stem`."""
+
+    def __init__(self, names: Names) -> None:
+        self.names = names
+        self.scope = Scope()
+        self.stem = ""
+        self.depth = 0
+
+    def __call__(self, op: str, /, *inputs: Any, **arguments: Any) -> Value:
+        """The first output of a call, which is written as for `execute`."""
+        return self.several(1, op, *inputs, **arguments)[0]
+
+    def several(self, count: int, op: str, /, *inputs: Any, **arguments: Any) -> list[Value]:
+        declared = find_op(op)
+        call = declared.binder.bind(inputs, arguments)
+        if not all(isinstance(each, Value) for each in call.present()):
+            call = declared.binder.adopt(call, keep=Value)
+            call = call.map(lambda each: each if isinstance(each, Value) else self.literal(each))
+        specs = [*_inferred(declared, call.map(lambda each: each.spec)), *[UNKNOWN] * count][:count]
+        is_literal = all(each.ref is None for each in call.present())
+        if is_literal and specs and all(spec.value is not None for spec in specs):
+            return [Value(self, spec) for spec in specs]
+        refs = call.map(self.place)
+        node = Node(
+            declared.name,
+            tuple(refs.inputs),
+            {name: ref for name, ref in refs.keyword_inputs.items() if ref is not None},
+            {name: x for name, x in call.arguments.items() if name in arguments and x is not None},
+        )
+        return self.add(node, specs)
+
+    def literal(self, elements: Any, dtype: Any = None) -> Value:
+        return Value(self, Spec.of(np.asarray(elements, dtype)))
+
+    def add(self, node: Node, specs: Sequence[Spec]) -> list[Value]:
+        name = self.define(node.op, node)
+        return [Value(self, spec, Ref(name, index)) for index, spec in enumerate(specs)]
+
+    def place(self, value: Value) -> Ref:
+        """Its name in the graph. A literal becomes a constant."""
+        if value.ref is not None:
+            return value.ref
+        array: Array | None = value.spec.value
+        assert array is not None
+        return Ref(self.define("constant", array))
+
+    def define(self, label: str, definition: Definition) -> str:
+        name = self.names.new(f"{self.stem}/{label}")
+        self.scope.definitions[name] = definition
+        return name
+
+    def amend(self, value: Value, **fields: Any) -> Value:
+        """Set fields of the node that gives `value`."""
+        name = self.place(value).node
+        node = self.scope.definitions[name]
+        assert isinstance(node, Node)
+        self.scope.definitions[name] = replace(node, **fields)
+        return value
+
+    @contextmanager
+    def inside(self, scope: Scope | None = None) -> Iterator[None]:
+        """Go one level down, into a function or into the scope of a nested graph."""
+        outer = self.scope, self.stem, self.depth
+        self.scope, self.depth = scope or self.scope, self.depth + 1
+        try:
+            yield
+        finally:
+            self.scope, self.stem, self.depth = outer
+
+
+def _inferred(op: Op, call: Call) -> list[Spec]:
+    """A call that is wrong is no error until a run needs it: it may be in a branch not taken."""
+    if any(spec.kind == "unknown" for spec in call.present()):
+        return []
+    with suppress(SdopsError, ValueError, TypeError, ArithmeticError, IndexError):
+        return infer_call(op, call)
+    with suppress(SdopsError, ValueError, TypeError):
+        return infer_call(op, call.map(lambda spec: type(spec)(None, spec.dtype)))
+    return []
