@@ -30,6 +30,17 @@ def matrix_inverse(x: Float, *, check_condition: bool = True) -> Spec:
     return Spec(_square(x), x.dtype)
 
 
+@declare(outputs=("inverse", "status"))
+def matrix_inverse_with_status(x: Float, *, check_condition: bool = True) -> tuple[Spec, Spec]:
+    """`matrix_inverse`, with an int32 status for each matrix in place of an error.
+
+    The status is 0 for a matrix that was inverted, 1 for a zero pivot, 2 for a condition number
+    beyond the working precision, and 3 for NaN or inf in it. Unless it is 0, the inverse is NaN.
+    """
+    shape = _square(x)
+    return Spec(shape, x.dtype), Spec(shape and shape[:-2], dtypes.INT32)
+
+
 @declare(outputs=("packed", "permutation"), i_args=["index_dtype"])
 def lu(x: Float, *, index_dtype: DType = dtypes.INT32) -> tuple[Spec, Spec]:
     """The LU factors of each matrix, such that `x[permutation] == L @ U`.

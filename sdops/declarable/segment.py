@@ -66,8 +66,11 @@ def _check_unsorted_gradient(data: Array, ids: Array, grad: Array, *rest: Any, x
     _check_unsorted(data, ids, len(grad), xp=xp)
 
 
-def _declare_sorted(reduction: str, value: str, empty: str, gradient: str) -> None:
+def _declare_sorted(
+    reduction: str, value: str, empty: str, gradient: str, allowed: tuple[str, ...] = dtypes.REALS
+) -> None:
     name = f"segment_{reduction}"
+    data_rules = Input(allowed)
     doc = (
         f"The {value} of the rows of `data` that share an id.\n\n"
         "`ids` are 0 or more and never decrease; the last one sets the number of segments. "
@@ -75,7 +78,7 @@ def _declare_sorted(reduction: str, value: str, empty: str, gradient: str) -> No
     )
 
     @declare(name, doc=doc, data_dependent=True)
-    def forward(data: Real, ids: Indices) -> Spec:
+    def forward(data: Annotated[Spec, data_rules], ids: Indices) -> Spec:
         return _sorted_result(data, ids)
 
     @declare(f"{name}_bp", doc=_gradient_doc(name, gradient), outputs=_GRADIENT_OUTPUTS)
@@ -141,3 +144,96 @@ _declare_unsorted("sqrt_n", "sum over sqrt(n)", "0", "`grad[k] / sqrt(n)`", dtyp
 _declare_unsorted("prod", "product", "1", _OTHERS)
 _declare_unsorted("max", "maximum", "the lowest finite value, and NaN propagates", _SHARED)
 _declare_unsorted("min", "minimum", "the highest finite value, and NaN propagates", _SHARED)
+
+_SORTED_IDS = "`ids` are 0 or more and never decrease."
+_UNSORTED_IDS = (
+    "`ids` has the shape of the leading axes of `data`, and is in any order. A negative id drops "
+    "its row; an id of `num_segments` or more is an error."
+)
+
+_EXPONENTIAL = "log of the summed exponentials"
+_SOFTMAX = "`grad[k]` times its softmax within the segment"
+_declare_sorted("logsumexp", _EXPONENTIAL, "-inf", _SOFTMAX, dtypes.FLOATS)
+_declare_unsorted("logsumexp", _EXPONENTIAL, "-inf", _SOFTMAX, dtypes.FLOATS)
+
+
+def _declare_extreme_row(reduction: str, extreme: str) -> None:
+    doc = (
+        f"For each element of a segment, which row of `data` holds the {extreme}, as int64.\n\n"
+        "The first wins a tie, NaN beats every number, and an empty segment gives -1. "
+    )
+
+    @declare(f"segment_{reduction}", doc=doc + _SORTED_IDS, data_dependent=True)
+    def by_sorted_ids(data: Real, ids: Indices) -> Spec:
+        return Spec(_sorted_result(data, ids).shape, dtypes.INT64)
+
+    doc += f"{_UNSORTED_IDS} Rows are numbered in the row-major order of `ids`."
+
+    @declare(f"unsorted_segment_{reduction}", doc=doc, i_args=["num_segments"])
+    def by_any_ids(data: Real, ids: Indices, num_segments: IntValue) -> Spec:
+        return Spec(_unsorted_result(data, ids, num_segments).shape, dtypes.INT64)
+
+    by_sorted_ids.check(_check_sorted)
+    by_any_ids.check(_check_unsorted)
+
+
+_declare_extreme_row("argmax", "maximum")
+_declare_extreme_row("argmin", "minimum")
+
+_SOFTMAX_DOC = (
+    "The softmax of `data` among the rows that share an id, in the shape of `data`.\n\n"
+    "-inf gives 0, even in a segment of nothing else. NaN or +inf makes its whole segment NaN. "
+)
+_SOFTMAX_GRADIENT_DOC = (
+    "The gradient of `{}` with respect to `data`, and a copy of `ids`.\n\n"
+    "With y as the softmax, it is `y * (grad - s)`, where s sums `y * grad` over the row's segment."
+)
+
+
+def _softmax_gradients(forward: Spec, ids: Spec, grad: Spec) -> tuple[Spec, Spec]:
+    shape = shapes.merge("the shapes of grad and of data", grad.shape, forward.shape)
+    return Spec(shape, forward.dtype), ids
+
+
+@declare(doc=_SOFTMAX_DOC + _SORTED_IDS)
+def segment_softmax(data: Float, ids: Indices) -> Spec:
+    _sorted_result(data, ids)
+    return data
+
+
+@declare(doc=_SOFTMAX_GRADIENT_DOC.format("segment_softmax"), outputs=_GRADIENT_OUTPUTS)
+def segment_softmax_bp(data: Float, ids: Indices, grad: Float) -> tuple[Spec, Spec]:
+    _sorted_result(data, ids)
+    return _softmax_gradients(data, ids, grad)
+
+
+@declare(doc=f"{_SOFTMAX_DOC}{_UNSORTED_IDS} A dropped row gives 0.", i_args=["num_segments"])
+def unsorted_segment_softmax(data: Float, ids: Indices, num_segments: IntValue) -> Spec:
+    _unsorted_result(data, ids, num_segments)
+    return data
+
+
+@declare(
+    doc=_SOFTMAX_GRADIENT_DOC.format("unsorted_segment_softmax")
+    + " Without `num_segments`, no id is too high.",
+    outputs=_GRADIENT_OUTPUTS,
+    i_args=["num_segments"],
+)
+def unsorted_segment_softmax_bp(
+    data: Float, ids: Indices, grad: Float, num_segments: IntValue | None = None
+) -> tuple[Spec, Spec]:
+    _unsorted_result(data, ids, num_segments)
+    return _softmax_gradients(data, ids, grad)
+
+
+segment_softmax.check(_check_sorted)
+segment_softmax_bp.check(_check_sorted)
+unsorted_segment_softmax.check(_check_unsorted)
+
+
+@unsorted_segment_softmax_bp.check
+def _check_softmax_gradient(
+    data: Array, ids: Array, grad: Array, num_segments: Array | None, *, xp: Any
+) -> None:
+    if num_segments is not None:
+        _check_unsorted(data, ids, num_segments, xp=xp)

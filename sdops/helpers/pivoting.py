@@ -14,6 +14,8 @@ class Status(IntEnum):
     FINE = 0
     ZERO_PIVOT = 1
     ILL_CONDITIONED = 2
+    # No error: the inverse of such a matrix is all NaN.
+    NOT_FINITE = 3
 
 
 _REASONS = {

@@ -7,6 +7,7 @@ import numpy as np
 from sdops.core import dtypes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
+from sdops.registry.op import SuspectInput
 
 # Each reduction, and whether its ids are sorted.
 VARIANTS = (
@@ -25,7 +26,9 @@ def op_name(reduction: str, ordered: bool) -> str:
 
 def empty_result(reduction: str, dtype: DType, ordered: bool) -> Any:
     """The result for a segment with no rows, in the working dtype."""
-    value = int(reduction == "prod")
+    if reduction in ("argmax", "argmin"):
+        return np.int64(-1)
+    value = {"prod": 1, "logsumexp": -np.inf}.get(reduction, 0)
     if reduction in ("max", "min") and not ordered:
         limits = np.iinfo(dtype) if dtypes.is_integer(dtype) else dtypes.finfo(dtype)
         value = limits.min if reduction == "max" else limits.max
@@ -37,3 +40,24 @@ def signed_ids(ids: Array, segments: int) -> Array:
     if ids.dtype == np.uint64:
         ids = np.minimum(ids, np.iinfo(np.int64).max)  # Still out of range, and not negative.
     return ids if ids.dtype == np.int32 and segments < 2**31 else ids.astype(np.int64, copy=False)
+
+
+def sorted_count(ids: Array) -> int:
+    """The number of segments, which the shape function cannot read from ids on a device."""
+    return int(ids[-1].item()) + 1 if ids.size else 0
+
+
+def compacted(
+    ids: Array, num_segments: Array | None = None, *, ordered: bool, xp: Any
+) -> tuple[Array, int]:
+    """Ids that group the rows alike, and their number of segments: no more than there are rows."""
+    if ordered or ids.size == 0:
+        count = sorted_count(ids)
+    else:
+        count = max(int(ids.max()) + 1, 0) if num_segments is None else int(num_segments)
+    if 0 < count <= ids.size:
+        return ids, count
+    if ((ids < 0).any() or (ids[1:] < ids[:-1]).any()) if ordered else (ids >= count).any():
+        raise SuspectInput
+    distinct, slots = xp.unique(ids.ravel(), return_inverse=True)
+    return xp.where(ids.ravel() < 0, -1, slots), len(distinct)

@@ -64,15 +64,34 @@ def _invert_large(x: Array, limit: Any, xp: Any) -> tuple[Any, Any]:
     return inverse, xp.where(zero_pivot, int(Status.ZERO_PIVOT), faults)
 
 
-@helper("matrix_inverse", "cuda")
-def _inverse(x: Array, *, check_condition: bool, out: Array, xp: Any) -> None:
+def _invert(out: Array, x: Array, check_condition: bool, xp: Any) -> Any:
+    """Fill `out`, and give the statuses."""
     limit = condition_limit(x.dtype, check_condition)
     if x.shape[-1] <= WARP:
         statuses = xp.empty(x.shape[:-2], np.int8)
         _launch_small("invert", [out, statuses], x, limit)
     else:
         out[...], statuses = _invert_large(x, limit, xp)
-    _require_regular(statuses)
+    return statuses
+
+
+@helper("matrix_inverse", "cuda")
+def _inverse(x: Array, *, check_condition: bool, out: Array, xp: Any) -> None:
+    _require_regular(_invert(out, x, check_condition, xp))
+
+
+@helper("matrix_inverse_with_status", "cuda")
+def _inverse_with_status(
+    x: Array, *, check_condition: bool, out: tuple[Array, Array], xp: Any
+) -> None:
+    """Unlike `matrix_inverse`, this never waits for a small matrix's verdict."""
+    inverse, statuses = out
+    if x.size == 0:
+        statuses.fill(int(Status.FINE))
+        return
+    found = _invert(inverse, x, check_condition, xp)
+    statuses[...] = xp.where(xp.isfinite(x).all(axis=(-2, -1)), found, int(Status.NOT_FINITE))
+    inverse[...] = xp.where((statuses != 0)[..., None, None], x.dtype.type(math.nan), inverse)
 
 
 @helper("lu", "cuda")

@@ -7,6 +7,7 @@ import numpy as np
 from sdops.core import dtypes
 from sdops.core.arrays import Array, address
 from sdops.core.dtypes import FLOATS, INTEGERS, REALS, DType
+from sdops.core.spec import Spec
 from sdops.helpers import segments
 from sdops.helpers.cuda.launch import WARP, Module, Program, contiguous, new_flag, require_clear
 from sdops.registry.catalog import helper
@@ -14,17 +15,23 @@ from sdops.registry.op import SuspectInput
 
 _FORWARD = {"sum": "Sum", "mean": "Mean", "sqrt_n": "SqrtN", "prod": "Product"}
 _BACKWARD = _FORWARD | {"prod": "Factors", "max": "CountedHighest", "min": "CountedLowest"}
-_FORWARD |= {"max": "Highest", "min": "Lowest"}
+_FORWARD |= {"max": "Highest", "min": "Lowest", "logsumexp": "LogSumExp"}
+_FORWARD |= {"argmax": "HighestRow", "argmin": "LowestRow"}
 # The gradients that need a state for each element of each segment.
-_KEPT_STATES = ("Factors", "CountedHighest", "CountedLowest")
+_KEPT_STATES = ("Factors", "CountedHighest", "CountedLowest", "Softmax", "SoftmaxGradient")
 
 _SURVEY = Program("segment_survey.cu", VALUE=("int32", "int64"))
 _REDUCE_ANY = Program(
-    "segment_reduce.cu", VALUE=REALS, STATE=("Sum", "Product", "Highest", "Lowest")
+    "segment_reduce.cu",
+    VALUE=REALS,
+    STATE=("Sum", "Product", "Highest", "Lowest", "HighestRow", "LowestRow"),
 )
-_REDUCE_FLOATS = Program("segment_reduce.cu", VALUE=FLOATS, STATE=("Mean", "SqrtN", *_KEPT_STATES))
+_REDUCE_FLOATS = Program(
+    "segment_reduce.cu", VALUE=FLOATS, STATE=("Mean", "SqrtN", "LogSumExp", *_KEPT_STATES)
+)
 _REDUCE_INTEGERS = Program("segment_reduce.cu", VALUE=INTEGERS, STATE=["IntegerMean"])
 _SPREAD = Program("segment_spread.cu", VALUE=FLOATS, STATE=tuple(_BACKWARD.values()))
+_SHARES = Program("segment_shares.cu", VALUE=FLOATS)
 
 # A row narrower than a sector of memory cannot be read efficiently by one thread.
 _SECTOR_BYTES = 32
@@ -35,8 +42,13 @@ _PARTIAL_CHUNK_ROWS = 64
 
 
 def _state_bytes(state: str, dtype: DType) -> int:
-    """As in segments.cuh, or more."""
-    return 24 if state == "Factors" else 16 if state == "IntegerMean" or dtype.itemsize == 8 else 8
+    """As in segments.cuh and softmax.cuh, or more."""
+    wide = dtype.itemsize == 8
+    if state in ("LogSumExp", "Softmax", "SoftmaxGradient"):
+        return 8 + (16 if wide else 8) * (2 if state == "SoftmaxGradient" else 1)
+    if state == "Factors":
+        return 24
+    return 16 if wide or state in ("IntegerMean", "HighestRow", "LowestRow") else 8
 
 
 def _pack(width: int, *arrays: Array) -> int:
@@ -68,7 +80,7 @@ class _Problem:
         keys = self._xp.maximum(self.ids.ravel(), -1).astype(np.min_scalar_type(self.segments))
         return self._xp.argsort(keys, kind="stable")
 
-    def reduce(self, out: Array, state: str) -> Module:
+    def reduce(self, out: Array, state: str, grad: Array | None = None) -> Module:
         """Write the result of every segment that has rows."""
         data, ids, order, width = self.data, self.ids, self._order(), self.width
         programs = (_REDUCE_ANY, _REDUCE_FLOATS, _REDUCE_INTEGERS)
@@ -82,7 +94,7 @@ class _Problem:
         length = min(max(data.nbytes // 16 // _WANTED_THREADS, _CHUNK_ROWS[0]), _CHUNK_ROWS[1])
         if width * data.itemsize < _SECTOR_BYTES:
             kernel, threads, length = "reduce_narrow", width * WARP, length // 4 * WARP
-        elif (pack := _pack(width, data, *[out] * (state not in _KEPT_STATES))) > 1:
+        elif (pack := _pack(width, data, *[out] * (out.dtype == data.dtype))) > 1:
             kernel, threads = "reduce_packs", width // pack
         else:
             kernel, threads = "reduce_elements", width
@@ -93,7 +105,7 @@ class _Problem:
                 partials = self._xp.empty(2 * chunks * width * state_bytes, np.uint8)
                 partial_ids = self._xp.empty(2 * chunks, np.int64)
             rows = data, ids, ids.itemsize, order, ids.size, width, length
-            results = out, self.counts, self.segments, partials, partial_ids
+            results = out, self.counts, self.segments, partials, partial_ids, grad
             module.launch(kernel, chunks * threads, *rows, *results)
             if partials is None or partial_ids is None:
                 return module
@@ -101,11 +113,11 @@ class _Problem:
             kernel, threads, length = "reduce_partials", width, _PARTIAL_CHUNK_ROWS
 
 
-def _register(reduction: str, ordered: bool) -> None:
+def _register_forward(reduction: str, ordered: bool) -> None:
     name = segments.op_name(reduction, ordered)
 
     def compute(data: Array, ids: Array, out: Array, xp: Any) -> Array:
-        empty = np.array(segments.empty_result(reduction, data.dtype, ordered), data.dtype)
+        empty = np.array(segments.empty_result(reduction, data.dtype, ordered), out.dtype)
         if data.size == 0:
             out.fill(empty.item())
             return out
@@ -117,21 +129,23 @@ def _register(reduction: str, ordered: bool) -> None:
         require_clear(problem.invalid)
         return out
 
-    def forward_sorted(data: Array, ids: Array, *, xp: Any) -> Array:
-        count = _sorted_count(ids)
+    def forward_sorted(data: Array, ids: Array, *, xp: Any, result: Spec) -> Array:
+        count = segments.sorted_count(ids)
         if count <= 0 < ids.size:
             raise SuspectInput
-        return compute(data, ids, xp.empty((count, *data.shape[1:]), data.dtype), xp)
+        return compute(data, ids, xp.empty((count, *data.shape[1:]), result.dtype), xp)
 
     def forward_unsorted(data: Array, ids: Array, count: Array, *, out: Array, xp: Any) -> None:
         compute(data, ids, out, xp)
 
     helper(name, "cuda", screens=True)(forward_sorted if ordered else forward_unsorted)
 
+
+def _register_backward(reduction: str, ordered: bool) -> None:
     # It allocates for itself, so that it also sees the calls whose outputs are empty.
-    @helper(f"{name}_bp", "cuda", screens=True)
+    @helper(segments.op_name(f"{reduction}_bp", ordered), "cuda", screens=True)
     def backward(data: Array, ids: Array, grad: Array, *count: Any, xp: Any) -> tuple[Array, Array]:
-        if ordered and _sorted_count(ids) != len(grad):
+        if ordered and segments.sorted_count(ids) != len(grad):
             raise SuspectInput
         if data.size == 0 or grad.size == 0:
             return xp.zeros(data.shape, data.dtype), ids
@@ -153,10 +167,49 @@ def _register(reduction: str, ordered: bool) -> None:
         return out, ids
 
 
-def _sorted_count(ids: Array) -> int:
-    """The shape function cannot read ids that are on the device."""
-    return int(ids[-1].item()) + 1 if ids.size else 0
+def _register_shares(ordered: bool) -> None:
+    def share_out(
+        data: Array,
+        ids: Array,
+        count: int,
+        xp: Any,
+        by_row: Array | None = None,
+        by_segment: Array | None = None,
+    ) -> Any:
+        """The softmax or, with an upstream gradient of either kind, a gradient."""
+        if data.size == 0 or count == 0:
+            return xp.zeros(data.shape, data.dtype)
+        problem = _Problem(data, ids, count, "softmax", ordered, xp)
+        grads = [None if each is None else contiguous(each) for each in (by_row, by_segment)]
+        shares = xp.empty(3 * count * problem.width * max(data.itemsize, 4), np.uint8)
+        problem.reduce(shares, "Softmax" if by_row is None else "SoftmaxGradient", grads[0])
+        out = xp.empty(data.shape, data.dtype)
+        rows = problem.ids, problem.ids.itemsize, ids.size, problem.width, count
+        module = _SHARES(VALUE=data.dtype)
+        module.launch("share_out", data.size, out, problem.data, *grads, *rows, shares)
+        require_clear(problem.invalid)
+        return out
+
+    @helper(segments.op_name("softmax", ordered), "cuda", screens=True)
+    def softmax(data: Array, ids: Array, *count: Array, xp: Any) -> Any:
+        return share_out(data, *segments.compacted(ids, *count, ordered=ordered, xp=xp), xp)
+
+    @helper(segments.op_name("softmax_bp", ordered), "cuda", screens=True)
+    def softmax_bp(data: Array, ids: Array, grad: Array, *count: Any, xp: Any) -> Any:
+        grouping = segments.compacted(ids, *count, ordered=ordered, xp=xp)
+        return share_out(data, *grouping, xp, by_row=grad), ids
+
+    @helper(segments.op_name("logsumexp_bp", ordered), "cuda", screens=True)
+    def logsumexp_bp(data: Array, ids: Array, grad: Array, *count: Any, xp: Any) -> Any:
+        if ordered and segments.sorted_count(ids) != len(grad):
+            raise SuspectInput
+        return share_out(data, ids, len(grad), xp, by_segment=grad), ids
 
 
 for _variant in segments.VARIANTS:
-    _register(*_variant)
+    _register_forward(*_variant)
+    _register_backward(*_variant)
+for _ordered in (True, False):
+    _register_shares(_ordered)
+    for _reduction in ("logsumexp", "argmax", "argmin"):
+        _register_forward(_reduction, _ordered)

@@ -64,6 +64,8 @@ inline float sqrt(float x) { return __builtin_sqrtf(x); }
 inline double sqrt(double x) { return __builtin_sqrt(x); }
 inline float fabs(float x) { return __builtin_fabsf(x); }
 inline double fabs(double x) { return __builtin_fabs(x); }
+inline float rint(float x) { return __builtin_rintf(x); }
+inline double rint(double x) { return __builtin_rint(x); }
 inline double floor(double x) { return __builtin_floor(x); }
 
 inline float half_bits_to_float(unsigned short bits) { return __builtin_bit_cast(_Float16, bits); }

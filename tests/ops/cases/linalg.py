@@ -42,6 +42,34 @@ def inverse(x, check_condition=True):
     return result.astype(x.dtype)
 
 
+def status_samples(make):
+    yield from inverse_samples(make)
+    yield Call(make.array([[1, 2], [2, 4]]))
+    for n in (2, 20, 40):
+        members = np.tile(2 * np.eye(n), (2, 3, 1, 1))
+        members[0, 1, -1], members[1, 0, 0, 0], members[1, 2, 1] = 0, np.inf, np.nan
+        yield Call(make.array(members))
+    if make.dtype.itemsize > 2:
+        nearly = make.array([EYE, [[1, 1], [1, 1 + np.finfo(make.dtype).eps]]])
+        yield from (Call(nearly), Call(nearly, check_condition=False))
+
+
+def inverse_with_status(x, check_condition=True):
+    result, status = np.full_like(x, np.nan), np.zeros(x.shape[:-2], np.int32)
+    limit = 1 / np.finfo(x.dtype if x.itemsize > 2 else np.float32).eps
+    for member in np.ndindex(status.shape) if x.size else ():
+        matrix = x[member].astype(np.float64)
+        if not np.isfinite(matrix).all():
+            status[member] = 3
+        elif np.linalg.det(matrix) == 0:
+            status[member] = 1
+        elif check_condition and np.linalg.cond(matrix, 1) > limit:
+            status[member] = 2
+        else:
+            result[member] = inverse(x[member])
+    return result, status
+
+
 def lu_samples(make):
     yield from map(Call, matrices(make))
     yield Call(make.array(EXAMPLE), index_dtype="int64")
@@ -73,6 +101,9 @@ CASES = [
             (Call(0 * EYE, check_condition=False), "zero pivot"),
             (Call(np.float32([[1, 1], [1, 1 + 2**-23]])), "condition number"),
         ],
+    ),
+    Case(
+        "matrix_inverse_with_status", inverse_with_status, status_samples, SHAPE_ERRORS, tolerance=1
     ),
     Case(
         "lu",

@@ -66,14 +66,33 @@ def _invert_rescaled(out: Array, statuses: Array, x: Array, limit: Any) -> None:
         statuses[some] = np.where(verdicts == NEEDS_SCALING, Status.ZERO_PIVOT, verdicts)
 
 
-@helper("matrix_inverse")
-def _inverse(x: Array, *, check_condition: bool, out: Array) -> None:
+def _invert(out: Array, x: Array, check_condition: bool) -> Array:
+    """Fill `out`, and give the statuses."""
     limit = condition_limit(x.dtype, check_condition)
     statuses = np.empty(x.shape[:-2], np.int8)
     _run("invert", [out, statuses], x, limit)
     if statuses.any():
         _invert_rescaled(out[None], statuses[None], x[None], limit)
-        require_regular(statuses)
+    return statuses
+
+
+@helper("matrix_inverse")
+def _inverse(x: Array, *, check_condition: bool, out: Array) -> None:
+    require_regular(_invert(out, x, check_condition))
+
+
+@helper("matrix_inverse_with_status")
+def _inverse_with_status(x: Array, *, check_condition: bool, out: tuple[Array, Array]) -> None:
+    inverse, statuses = out
+    if x.size == 0:
+        statuses[...] = Status.FINE
+        return
+    statuses[...] = _invert(inverse, x, check_condition)
+    suspect = (statuses != 0) | np.isnan(inverse[..., 0, 0])
+    if suspect.any():
+        finite = np.isfinite(x[suspect]).all(axis=(-2, -1))
+        statuses[suspect] = np.where(finite, statuses[suspect], Status.NOT_FINITE)
+        inverse[statuses != 0] = np.nan
 
 
 @helper("lu")

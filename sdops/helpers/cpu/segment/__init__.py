@@ -6,24 +6,24 @@ import numpy as np
 
 from sdops.core import dtypes
 from sdops.core.arrays import Array
-from sdops.helpers.cpu.segment import plain_sums, sparse_gradients, spread, states
+from sdops.helpers.cpu.segment import (
+    extreme_rows,  # noqa: F401
+    plain_sums,
+    softmax,  # noqa: F401
+    sparse_gradients,
+    spread,
+    states,
+)
 from sdops.helpers.cpu.segment.accumulate import Problem
 from sdops.helpers.cpu.segment.finite import all_finite
 from sdops.helpers.cpu.segment.sorted_ids import reduce_sorted
 from sdops.helpers.cpu.segment.unsorted_ids import reduce_unsorted
 from sdops.helpers.cpu.simd.kernel import source, target
 from sdops.helpers.cpu.simd.vector import F64
-from sdops.helpers.segments import VARIANTS, empty_result, op_name, signed_ids
+from sdops.helpers.segments import VARIANTS, empty_result, op_name
 from sdops.registry.catalog import helper
 
 _SUMS = ("sum", "mean", "sqrt_n")
-
-
-def _problem(data: Array, ids: Array, segments: int, empty: Any, out: Array) -> Problem:
-    # The ids count as int32, so that their dtype cannot change how the rows are cut.
-    budget = out.nbytes + 4 * ids.size
-    ids = source(signed_ids(ids, segments))
-    return Problem(source(data), ids, data.size // ids.size, segments, empty, budget)
 
 
 def _register(reduction: str, *, ordered: bool) -> None:
@@ -43,7 +43,7 @@ def _register(reduction: str, *, ordered: bool) -> None:
         if data.size == 0:
             out[...] = empty
             return
-        problem = _problem(data, ids, len(out), empty, out)
+        problem = Problem.of(data, ids, len(out), empty, out.nbytes)
         if reduction in _SUMS and not ordered and plain_sums.suits(problem):
             plain_sums.sum_unsorted(target(out), problem)
             if reduction == "sum":
@@ -66,7 +66,8 @@ def _register(reduction: str, *, ordered: bool) -> None:
         if data.size == 0 or grad.size == 0:
             data_grad[...] = 0
             return
-        problem = _problem(data, ids, len(grad), empty_result("sum", data.dtype, ordered), grad)
+        zero = empty_result("sum", data.dtype, ordered)
+        problem = Problem.of(data, ids, len(grad), zero, grad.nbytes)
         rule: spread.Rule = spread.Copy(source(grad))
         if reduction != "sum":
             layout = states.gradient_layout(reduction, data.dtype, ids.size)

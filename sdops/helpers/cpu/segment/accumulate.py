@@ -7,8 +7,10 @@ partial results are merged in order. So no thread count changes a bit of the res
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from sdops.core.arrays import Array
 from sdops.helpers.cpu.segment.states import State, map_members, members
 from sdops.helpers.cpu.simd.control import Cell, loop, spans
+from sdops.helpers.cpu.simd.kernel import source
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import (
     I64,
@@ -22,6 +24,7 @@ from sdops.helpers.cpu.simd.vector import (
     minimum,
     where,
 )
+from sdops.helpers.segments import signed_ids
 
 # Wider rows are cut into blocks of columns, so that a row of accumulators stays in cache.
 MAX_COLUMNS = 1024
@@ -45,6 +48,14 @@ class Problem(NamedTuple):
     empty: Any
     # The bytes that partial results may take.
     budget: Any
+
+    @classmethod
+    def of(cls, data: Array, ids: Array, segments: int, empty: Any, room: int) -> "Problem":
+        """Partial results may take `room` bytes, and as many as the ids do."""
+        # The ids count as int32, so that their dtype cannot change how the rows are cut.
+        budget = room + 4 * ids.size
+        ids = source(signed_ids(ids, segments))
+        return cls(source(data), ids, data.size // ids.size, segments, empty, budget)
 
     def chunk_count(self, affordable: int) -> int:
         """A power of two, which most thread counts share out evenly."""

@@ -236,6 +236,11 @@ def floor(x: Vector) -> Vector:
     return _elementwise("floor", x)
 
 
+def rint(x: Vector) -> Vector:
+    """The nearest whole number, and the even one on a tie."""
+    return _elementwise("rint", x)
+
+
 def bit_length(x: Vector) -> Vector:
     """Of a scalar."""
     return 8 * x.dtype.itemsize - x.like(builder().ctlz(x.value, ir.IntType(1)(0)))

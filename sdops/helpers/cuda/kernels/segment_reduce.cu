@@ -3,7 +3,7 @@
 // Rows are cut into chunks of one length, so the load is even however the ids are skewed. A chunk
 // finishes the segments that lie inside it, and hands its first and last on as two rows of partial
 // states, which are reduced in the same way. The shape alone fixes the order of every sum.
-#include "segments.cuh"
+#include "softmax.cuh"
 #include "threads.cuh"
 
 using State = STATE;
@@ -15,10 +15,10 @@ constexpr int BATCH = 4;
 #define PROBLEM_PARAMETERS                                                               \
   IDS_PARAMETERS, const int64* __restrict__ order, int64 rows, int64 width, int64 chunk_rows, \
       void* out, const uint64* __restrict__ counts, int64 segments, void* partials,      \
-      int64* partial_ids
+      int64* partial_ids, const VALUE* __restrict__ grad
 #define PROBLEM                                                                            \
   Problem{IDS, order, rows, width, chunk_rows, static_cast<Result*>(out), counts, segments, \
-          static_cast<State*>(partials), partial_ids}
+          static_cast<State*>(partials), partial_ids, grad}
 
 struct Problem {
   Ids ids;
@@ -31,6 +31,19 @@ struct Problem {
   // Null when there is only one chunk.
   State* partials;
   int64* partial_ids;
+  // Of the data's shape, for the state that reads it.
+  const VALUE* grad;
+
+  template <class Lifted = State>
+  DEVICE Lifted lift(Real x, int64 row, int64 column) const {
+    if constexpr (is_same<Lifted, HighestRow> || is_same<Lifted, LowestRow>) {
+      return Lifted::lift(x, row);
+    } else if constexpr (is_same<Lifted, SoftmaxGradient>) {
+      return Lifted::lift(x, Real(grad[row * width + column]));
+    } else {
+      return Lifted::lift(x);
+    }
+  }
 
   DEVICE int64 row_at(int64 place) const { return order == nullptr ? place : order[place]; }
   DEVICE int64 chunks() const { return ceil_div(rows, chunk_rows); }
@@ -87,11 +100,11 @@ DEVICE void walk_down(const Problem& problem, Load load, Lift lift) {
     for (State& state : states) state = State::identity();
 
     for (int64 place = chunk.start; place < chunk.stop; place += BATCH) {
-      int64 ids[BATCH];
+      int64 ids[BATCH], rows[BATCH];
       Item items[BATCH];
 #pragma unroll
       for (int at = 0; at < BATCH; ++at) {
-        int64 row = problem.row_at(lesser(place + at, chunk.stop - 1));
+        int64 row = rows[at] = problem.row_at(lesser(place + at, chunk.stop - 1));
         ids[at] = problem.ids[row];
         items[at] = load(row * problem.width + column);
       }
@@ -105,7 +118,9 @@ DEVICE void walk_down(const Problem& problem, Load load, Lift lift) {
           for (State& state : states) state = State::identity();
         }
 #pragma unroll
-        for (int k = 0; k < Size; ++k) states[k] = states[k].merge(lift(items[at], k));
+        for (int k = 0; k < Size; ++k) {
+          states[k] = states[k].merge(lift(items[at], rows[at], column, k));
+        }
       }
     }
     chunk.deliver<Size>(current, column, states);
@@ -117,7 +132,9 @@ DEVICE void reduce_data(const Problem& problem, const VALUE* data) {
   using Item = Pack<VALUE, Size>;
   walk_down<Size, Item>(
       problem, [=](int64 at) { return Item::load(data + at); },
-      [](const Item& item, int k) { return State::lift(Real(item[k])); });
+      [&](const Item& item, int64 row, int64 column, int k) {
+        return problem.lift(Real(item[k]), row, column + k);
+      });
 }
 
 KERNEL reduce_packs(const VALUE* __restrict__ data, PROBLEM_PARAMETERS) {
@@ -131,7 +148,7 @@ KERNEL reduce_elements(const VALUE* __restrict__ data, PROBLEM_PARAMETERS) {
 KERNEL reduce_partials(const void* __restrict__ states, PROBLEM_PARAMETERS) {
   walk_down<1, State>(
       PROBLEM, [=](int64 at) { return static_cast<const State*>(states)[at]; },
-      [](const State& state, int) { return state; });
+      [](const State& state, int64, int64, int) { return state; });
 }
 
 // For rows too narrow to coalesce across: a warp takes one column, a row in each lane.
@@ -152,7 +169,7 @@ KERNEL reduce_narrow(const VALUE* __restrict__ data, PROBLEM_PARAMETERS) {
       bool ends = place + 1 >= chunk.stop || next_id != id;
       uint32 ends_below = __ballot_sync(ALL_LANES, ends) & ((1u << lane()) - 1);
 
-      State state = State::lift(Real(data[row * width + column]));
+      State state = problem.lift(Real(data[row * width + column]), row, column);
       if (lane() == 0) state = carried.merge(state);
       state = scan_lanes(state, merge, WARP - __clz(ends_below));
       if (ends && place < chunk.stop) chunk.deliver<1>(id, column, &state);
@@ -161,11 +178,12 @@ KERNEL reduce_narrow(const VALUE* __restrict__ data, PROBLEM_PARAMETERS) {
   }
 }
 
-// `empty` holds the bits of a VALUE.
-KERNEL fill_absent(VALUE* out, const uint64* __restrict__ counts, int64 segments, int64 width,
+// `empty` holds the bits of an element of the results.
+KERNEL fill_absent(void* results, const uint64* __restrict__ counts, int64 segments, int64 width,
                    uint64 empty) {
-  VALUE value;
-  memcpy(&value, &empty, sizeof(VALUE));
+  using Element = Choose<is_same<Result, int64>, int64, VALUE>;
+  Element value, *out = static_cast<Element*>(results);
+  memcpy(&value, &empty, sizeof(Element));
   FOR_EACH_WARP(group, ceil_div(segments, WARP)) {
     int64 segment = group * WARP + lane();
     uint32 absent = __ballot_sync(ALL_LANES, segment < segments && counts[segment] == 0);
@@ -174,7 +192,7 @@ KERNEL fill_absent(VALUE* out, const uint64* __restrict__ counts, int64 segments
       continue;
     }
     for (; absent != 0; absent &= absent - 1) {
-      VALUE* row = out + (group * WARP + __ffs(absent) - 1) * width;
+      Element* row = out + (group * WARP + __ffs(absent) - 1) * width;
       for (int64 at = lane(); at < width; at += WARP) row[at] = value;
     }
   }

@@ -36,6 +36,7 @@ struct PlainSum {
   DEVICE static PlainSum identity() { return {0}; }
   DEVICE static PlainSum lift(Real x) { return {Total(x)}; }
   DEVICE PlainSum merge(PlainSum later) const { return {total + later.total}; }
+  DEVICE PlainSum scaled(double factor) const { return {Total(total * factor)}; }
   DEVICE Total value() const { return total; }
   DEVICE Result finish(int64) const { return convert<VALUE>(total); }
 };
@@ -52,6 +53,7 @@ struct CompensatedSum {
     double lost = (total - (sum - added)) + (later.total - added);
     return {sum, error + (later.error + lost)};
   }
+  DEVICE CompensatedSum scaled(double factor) const { return {total * factor, error * factor}; }
   // An infinite total makes the error NaN.
   DEVICE double value() const { return fabs(error) < infinity<double>() ? total + error : total; }
   DEVICE Result finish(int64) const { return convert<VALUE>(value()); }
@@ -128,6 +130,25 @@ struct Extreme {
 };
 using Highest = Extreme<false>;
 using Lowest = Extreme<true>;
+
+// The first row that holds the extreme.
+template <bool Lowest>
+struct ExtremeRow {
+  using Result = int64;
+  Extreme<Lowest> extreme;
+  // -1 for none.
+  int64 row;
+
+  DEVICE static ExtremeRow identity() { return {{0}, -1}; }
+  // The sum makes -0 tie with 0.
+  DEVICE static ExtremeRow lift(Real x, int64 row) { return {Extreme<Lowest>::lift(x + 0), row}; }
+  DEVICE ExtremeRow merge(ExtremeRow later) const {
+    return row < 0 || later.extreme.key > extreme.key ? later : *this;
+  }
+  DEVICE Result finish(int64) const { return row; }
+};
+using HighestRow = ExtremeRow<false>;
+using LowestRow = ExtremeRow<true>;
 
 // The states below are their own results, and give the gradient of a row whose element is x.
 

@@ -1,0 +1,83 @@
+"""Which row holds each segment's maximum or minimum."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from sdops.core import dtypes
+from sdops.core.arrays import Array
+from sdops.helpers.cpu.segment.accumulate import Problem
+from sdops.helpers.cpu.segment.sorted_ids import reduce_sorted
+from sdops.helpers.cpu.segment.states import Highest
+from sdops.helpers.cpu.segment.unsorted_ids import reduce_unsorted
+from sdops.helpers.cpu.simd.kernel import target
+from sdops.helpers.cpu.simd.vector import F64, I32, I64, Vector, lane_numbers, where
+from sdops.helpers.segments import op_name
+from sdops.registry.catalog import helper
+
+
+class _Placed(NamedTuple):
+    """Data that is read along with where it lies."""
+
+    values: Any
+
+    @property
+    def size(self) -> Any:
+        return self.values.size
+
+    def load(self, at: Vector, lanes: int) -> tuple[Vector, Vector]:
+        return self.values.load(at, lanes), at
+
+
+class _FirstHighest(NamedTuple):
+    """The highest value, as an integer of the same order, and its position in the data."""
+
+    key: Any
+    position: Any
+
+    def _orient(self, x: Vector) -> Vector:
+        return x
+
+    def identity(self) -> Self:
+        return type(self)(np.iinfo(self.key.dtype).min, np.iinfo(self.position.dtype).max)
+
+    def lift(self, item: tuple[Vector, Vector]) -> Self:
+        x, at, keys = self._orient(item[0]), item[1].astype(self.position.dtype), self.key.dtype
+        if x.dtype.kind == "f":
+            key = Highest(self.key).lift(x + 0).key  # The sum makes -0 tie with 0.
+        else:
+            key = x.astype(keys) ^ (np.iinfo(keys).min if x.dtype.kind == "u" else 0)
+        return type(self)(key, at + lane_numbers(at.dtype, x.lanes) if x.lanes > 1 else at)
+
+    def merge(self, later: Self) -> Self:
+        wins = (later.key > self.key) | (later.key == self.key) & (later.position < self.position)
+        return type(self)(*(where(wins, *pair) for pair in zip(later, self, strict=True)))
+
+    def finish(self, width: Vector) -> Vector:
+        """It is given the width of a row, in place of the result for an empty segment."""
+        row = (self.position.astype(F64) / width).astype(self.position.dtype)
+        return where(self.position == self.identity().position, -1, row)
+
+
+class _FirstLowest(_FirstHighest):
+    def _orient(self, x: Vector) -> Vector:
+        return -x if x.dtype.kind == "f" else ~x
+
+
+def _register(reduction: str, state: type[_FirstHighest], *, ordered: bool) -> None:
+    @helper(op_name(reduction, ordered), screens=True)
+    def find(data: Array, ids: Array, *count: Array, out: Array) -> None:
+        if data.size == 0:
+            out[...] = -1
+            return
+        width = np.float64(data.size // ids.size)
+        problem = Problem.of(data, ids, len(out), width, out.nbytes)
+        key = I64 if dtypes.working_dtype(data.dtype).itemsize == 8 else I32
+        layout = state(key, I32 if data.size < 2**31 else I64)
+        reduce = reduce_sorted if ordered else reduce_unsorted
+        reduce(target(out), problem._replace(data=_Placed(problem.data)), layout)
+
+
+for _ordered in (True, False):
+    _register("argmax", _FirstHighest, ordered=_ordered)
+    _register("argmin", _FirstLowest, ordered=_ordered)

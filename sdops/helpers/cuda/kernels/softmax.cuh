@@ -1,0 +1,74 @@
+// The state of softmax and logsumexp over a segment, which finds the peak and the sum in one pass.
+//
+// A weight is the exponential of a value's distance from its anchor, the nearest multiple of 128.
+// That distance is exact, and a sum is rescaled only when its peak moves to another anchor.
+#pragma once
+#include "segments.cuh"
+
+template <class Number>
+DEVICE Number anchor_of(Number x) { return rint(x * Number(1.0 / 128)); }
+
+template <class Number>
+DEVICE double weight_of(Number x) {
+  if (!(fabs(x) < infinity<Number>())) return 0;
+  Parts<Number> parts = exp_parts(x - anchor_of(x) * 128);
+  return add_exponent(parts.mantissa, parts.exponent);
+}
+
+// exp(x - peak)
+template <class Number>
+DEVICE Number share_of(Number x, Number peak) {
+  if (!(x - peak > (sizeof(Number) == 4 ? -104 : -746))) return 0;
+  auto [p, n] = exp_parts(x - peak);
+  return p * add_exponent(Number(1), n >> 1) * add_exponent(Number(1), n - (n >> 1));
+}
+
+// What is left for each segment, to give a row its softmax or its gradient.
+template <class Number>
+struct Shares {
+  Number peak, scale, mean;
+
+  DEVICE Number softmax(Number x) const { return share_of(x, peak) * scale; }
+};
+
+// The highest value, the sum of the weights and, if there are two sums, that of grad * weight.
+template <int Sums, bool Logarithm, class Number = Real>
+struct Weights {
+  using Result = Choose<Logarithm, VALUE, Shares<Number>>;
+  Number peak;
+  Sum sums[Sums];
+
+  DEVICE static Weights identity() { return {-infinity<Number>(), {}}; }
+  DEVICE static Weights lift(Number x, Number grad = 0) {
+    Weights state{x, {{weight_of(x)}}};
+    if constexpr (Sums == 2) state.sums[1].total = state.sums[0].total * grad;
+    return state;
+  }
+  DEVICE Weights merge(Weights later) const {
+    // From two anchors down, nothing is left that float64 could notice.
+    auto factor = [](Number anchors) { return anchors <= 0 ? 1 : anchors == 1 ? EXP_STEP : 0; };
+    Number rise = anchor_of(later.peak) - anchor_of(peak);
+    Weights both{later.peak > peak || later.peak != later.peak ? later.peak : peak};
+#pragma unroll
+    for (int k = 0; k < Sums; ++k) {
+      both.sums[k] = sums[k].scaled(factor(rise)).merge(later.sums[k].scaled(factor(-rise)));
+    }
+    return both;
+  }
+  DEVICE Result finish(int64) const {
+    double total = sums[0].value();
+    bool finite = fabs(peak) < infinity<Number>();
+    if constexpr (Logarithm) {
+      return convert<VALUE>(finite ? peak + logarithm(total / weight_of(peak)) : double(peak));
+    } else {
+      if (!finite) return {peak, peak < 0 ? 0 : peak - peak, 0};
+      return {peak, Number(weight_of(peak) / total), Number(sums[Sums - 1].value() / total)};
+    }
+  }
+
+  // exp(-128)
+  static constexpr double EXP_STEP = 2.572209372642415e-56;
+};
+using LogSumExp = Weights<1, true>;
+using Softmax = Weights<1, false>;
+using SoftmaxGradient = Weights<2, false>;
