@@ -1,6 +1,7 @@
 """Samplers. docs/randomness.md specifies the numbers that each one draws."""
 
 import math
+from collections.abc import Callable
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
@@ -49,21 +50,97 @@ def random_gamma(
     The result has shape `shape + broadcast(alpha, beta)`, and by default alpha's dtype. A draw too
     small to represent becomes the smallest normal number, never 0.
     """
+    return _gamma_draws(shape, alpha, beta, dtype, offset)
+
+
+def _gamma_draws(
+    shape: Spec, alpha: Spec, beta: Spec | None, dtype: DType | None, offset: int
+) -> Spec:
     draws = _draws(shape, offset, alpha.dtype if dtype is None else dtype)
     parameters = alpha.shape if beta is None else shapes.broadcast(alpha.shape, beta.shape)
     return Spec(shapes.join(draws.shape, parameters), draws.dtype)
 
 
-@random_gamma.check
-def _check_gamma(
-    shape: Array, alpha: Array, beta: Array | None, *, xp: Any, result: Spec, **_: Any
-) -> None:
-    working = dtypes.working_dtype(result.dtype)
-    for name, values in (("alpha", alpha), ("beta", beta)):
-        if values is not None:
-            held = values.astype(working, copy=False)
-            rule = f"positive and finite{'' if held is values else f' in {working}'}"
-            require_all(xp, name, values, (held > 0) & (held < math.inf), rule)
+@declare(random=True, i_args=["seed"], d_args=["dtype"])
+def random_log_gamma(
+    shape: IntValue,
+    alpha: _Parameter,
+    beta: _Parameter | None = None,
+    *,
+    dtype: DType | None = None,
+    seed: Seed | None = None,
+    offset: int = 0,
+) -> Spec:
+    """The logarithms of gamma draws, which stay accurate where the draws themselves underflow.
+
+    The inputs and the result's shape and dtype are as for `random_gamma`, but the numbers drawn are
+    independent of its. A result too low to represent becomes the lowest finite number.
+    """
+    return _gamma_draws(shape, alpha, beta, dtype, offset)
+
+
+@declare(random=True, i_args=["seed"], d_args=["dtype"])
+def random_beta(
+    shape: IntValue,
+    alpha: _Parameter,
+    beta: _Parameter,
+    *,
+    dtype: DType | None = None,
+    seed: Seed | None = None,
+    offset: int = 0,
+) -> Spec:
+    """Beta draws, with mean alpha / (alpha + beta). Both must be positive and below 2^64.
+
+    The result has shape `shape + broadcast(alpha, beta)`, and by default alpha's dtype. A draw is
+    never 0 or 1: it is at least the smallest normal number, or 2^-24 in float16.
+    """
+    return _gamma_draws(shape, alpha, beta, dtype, offset)
+
+
+@declare(random=True, i_args=["seed"], d_args=["dtype"])
+def random_dirichlet(
+    shape: IntValue,
+    alpha: _Parameter,
+    *,
+    dtype: DType | None = None,
+    seed: Seed | None = None,
+    offset: int = 0,
+) -> Spec:
+    """Dirichlet draws, whose concentrations and proportions lie along the last axis.
+
+    `alpha` must be positive and below 2^64. The result has shape `shape + alpha.shape`, and by
+    default alpha's dtype. A proportion is at least the smallest normal number, or 2^-24 in float16.
+    """
+    shapes.require_min_rank("alpha", alpha, 1)
+    return _gamma_draws(shape, alpha, None, dtype, offset)
+
+
+def _parameter_check(limit: float, bound: str) -> Callable[..., None]:
+    def check(shape: Array, *parameters: Array | None, xp: Any, result: Spec, **_: Any) -> None:
+        working = dtypes.working_dtype(result.dtype)
+        for name, values in zip(("alpha", "beta"), parameters, strict=False):
+            if values is not None:
+                held = values.astype(working, copy=False)
+                rule = f"positive and {bound}{'' if held is values else f' in {working}'}"
+                require_all(xp, name, values, (held > 0) & (held < limit), rule)
+
+    return check
+
+
+for _op in (random_gamma, random_log_gamma):
+    _op.check(_parameter_check(math.inf, "finite"))
+for _op in (random_beta, random_dirichlet):
+    _op.check(_parameter_check(2.0**64, "below 2^64"))
+
+
+@declare
+def random_gamma_grad(alpha: Float, sample: Float) -> Spec:
+    """The derivative by `alpha` of a gamma draw of rate 1, with the draw's quantile held fixed.
+
+    This is the implicit reparameterisation gradient. The inputs broadcast. It is 0 where `sample`
+    is 0, and NaN unless `alpha` is positive, `sample` is not negative and both are finite.
+    """
+    return Spec(shapes.broadcast(alpha.shape, sample.shape), alpha.dtype)
 
 
 @declare(random=True, i_args=["seed"], d_args=["dtype"])
@@ -104,15 +181,19 @@ def random_multinomial(
     num_samples: IntValue,
     *,
     batch_axis: int = 0,
+    replacement: bool = True,
     dtype: DType = dtypes.INT64,
     seed: Seed | None = None,
     offset: int = 0,
 ) -> Spec:
-    """Class indices drawn with replacement from the softmax of each row of `logits`.
+    """Class indices drawn from the softmax of each row of `logits`.
 
     [batch, classes] gives [batch, num_samples]; with `batch_axis=1`, [classes, batch] gives
     [num_samples, batch]. A class with logit -inf is never drawn. A row with NaN, +inf or nothing
     but -inf is an error.
+
+    Without `replacement`, each draw is from the classes that are left, so a row must have at least
+    `num_samples` finite logits.
     """
     require_offset(offset)
     dtypes.require("dtype", dtype, ("int32", "int64"))
@@ -122,6 +203,9 @@ def random_multinomial(
     sizes[class_axis] = shapes.size_value("num_samples", num_samples)
     if classes == 0 and batch and sizes[class_axis]:
         raise InvalidValueError(f"logits has no classes to draw from: shape {logits.shape}")
+    draws = sizes[class_axis]
+    if not replacement and batch and classes is not None and (draws or 0) > classes:
+        raise InvalidValueError(f"cannot draw {draws} of {classes} classes without replacement")
     if classes is not None and classes - 1 > np.iinfo(dtype).max:
         raise InvalidValueError(f"{classes} classes do not fit {dtype}")
     return Spec(sizes, dtype)
@@ -129,17 +213,24 @@ def random_multinomial(
 
 @random_multinomial.check
 def _check_multinomial(
-    logits: Array, num_samples: Array, *, batch_axis: int, xp: Any, **_: Any
+    logits: Array, num_samples: Array, *, batch_axis: int, replacement: bool, xp: Any, **_: Any
 ) -> None:
     if logits.size == 0:
         return
-    highest = logits.max(axis=1 - batch_axis % 2)
+    class_axis, line = (0, "column") if batch_axis % 2 else (1, "row")
+    highest = logits.max(axis=class_axis)
     if not xp.isfinite(highest).all():
         row = int(xp.argmin(xp.isfinite(highest)))
         fault = {"nan": "NaN", "inf": "+inf", "-inf": "nothing but -inf"}[str(float(highest[row]))]
-        raise InvalidValueError(
-            f"{'column' if batch_axis % 2 else 'row'} {row} of logits has {fault}"
-        )
+        raise InvalidValueError(f"{line} {row} of logits has {fault}")
+    if not replacement:
+        counts, draws = xp.isfinite(logits).sum(axis=class_axis), int(num_samples)
+        if int(counts.min()) < draws:
+            row = int(xp.argmax(counts < draws))
+            raise InvalidValueError(
+                f"cannot draw {draws} classes without replacement: {line} {row} of logits has "
+                f"only {int(counts[row])} above -inf"
+            )
 
 
 @declare(random=True, i_args=["dtype"], t_args=["min", "max"], d_args=["dtype"])

@@ -15,6 +15,8 @@ from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 
 HIGHEST_TABULATED_RATE = 2.0**20
+# Below this, no sum of gamma draws overflows.
+CONCENTRATION_LIMIT = 2.0**64
 INVERSE_FACTORIALS = np.array([1 / math.factorial(k) for k in range(128)])
 
 
@@ -31,6 +33,11 @@ class StreamId(IntEnum):
     SHUFFLE = 8
     DROPOUT = 9
     ALPHA_DROPOUT = 10
+    WITHOUT_REPLACEMENT = 11
+    LOG_GAMMA = 12
+    BETA = 13
+    BETA_REST = 14
+    DIRICHLET = 15
 
 
 def mask_threshold(probability: float) -> tuple[int, np.uint64]:
@@ -56,6 +63,17 @@ def uniform_constants(low: Array | None, high: Array | None, dtype: DType) -> tu
 
 def smallest_gamma_draw(dtype: DType) -> Any:
     return dtypes.working_dtype(dtype).type(dtypes.finfo(dtype).smallest_normal)
+
+
+def lowest_log_gamma_draw(dtype: DType) -> Any:
+    return dtypes.working_dtype(dtype).type(dtypes.finfo(dtype).min)
+
+
+def proportion_bounds(dtype: DType) -> tuple[Any, Any]:
+    """The least beta or Dirichlet draw, and the greatest beta draw."""
+    limits, real = dtypes.finfo(dtype), dtypes.working_dtype(dtype).type
+    # float16's smallest normal number is so large that it would spoil a Dirichlet draw's sum.
+    return real(min(float(limits.smallest_normal), 2.0**-24)), real(1 - float(limits.epsneg))
 
 
 class PoissonTable(NamedTuple):

@@ -31,8 +31,12 @@ def _read_coefficients(dtype_name):
 
 
 def _read_streams():
-    cells = re.findall(r"\| (\d+) \| (`[^|]+)", PAGE)
-    return {op: int(number) for number, ops in cells for op in re.findall(r"`(\w+)`", ops)}
+    cells = re.findall(r"\| (\d+) \| ([^|]+)", PAGE)
+    return {
+        op: int(number)
+        for number, words in cells
+        for op in re.findall(r"`(\w+)`", words) or [words.strip()]
+    }
 
 
 COEFFICIENTS = {real: _read_coefficients(real.__name__) for real in (np.float32, np.float64)}
@@ -286,8 +290,8 @@ def alpha_dropout_bp(x, grad, noise_shape=None, *, a, b, s, **options):
 # Gamma
 
 
-def gamma_attempt(stream, i, d, alpha, beta):
-    """The draw before it is raised to the smallest normal number, or None for a rejection."""
+def gamma_candidate(stream, i, d, alpha):
+    """`g` and `slack`, or None for a rejection."""
     real, k = type(alpha), i % 2
     x = normals(stream.uniform(i // 2, d, 0, real), stream.uniform(i // 2, d, 1, real))[k]
     threshold = exponential(*stream.uniform(i // 2, d, 2 + k, real))
@@ -296,12 +300,22 @@ def gamma_attempt(stream, i, d, alpha, beta):
     if not (t > -1 and (slack := fma(remainder(t) * mode, 3, threshold)) > 0):
         return None
     if abs(t) < 1 / 4:
-        g = fma(mode, t * fma(t, t + 3, 3), mode)
-    else:
-        g = mode * ((1 + t) * (1 + t) * (1 + t))
+        return fma(mode, t * fma(t, t + 3, 3), mode), slack
+    return mode * ((1 + t) * (1 + t) * (1 + t)), slack
+
+
+def bounded_exp(x):
+    return exp(max(x, type(x)(-200 if type(x) is np.float32 else -1500)))
+
+
+def gamma_attempt(stream, i, d, alpha, beta):
+    """The draw before it is raised to the smallest normal number, or None for a rejection."""
+    if (candidate := gamma_candidate(stream, i, d, alpha)) is None:
+        return None
+    g, slack = candidate
     if alpha >= 1:
         return g / beta
-    p, n = exp(max(-slack / alpha, real(-200 if real is np.float32 else -1500)))
+    p, n = bounded_exp(-slack / alpha)
     half_m, e = np.frexp(beta)
     return np.ldexp(g / (2 * half_m) * p, n - (e - 1))
 
@@ -311,8 +325,8 @@ def first_accepted(attempt, stream, i, *parameters):
     return next(draw for draw in attempts if draw is not None)
 
 
-def random_gamma(shape, alpha, beta=None, *, dtype=None, seed, offset=0):
-    stream = Stream("random_gamma", seed)
+def gamma_elements(shape, alpha, beta, dtype, offset):
+    """Each element's i, alpha and beta; then the result's shape and dtype."""
     typed = [each.dtype for each in (alpha, beta) if hasattr(each, "dtype")]
     alpha, beta = (
         np.asarray(each, typed[0]) if typed else parameter(each, dtype)
@@ -320,11 +334,69 @@ def random_gamma(shape, alpha, beta=None, *, dtype=None, seed, offset=0):
     )
     dtype, pairs = dtype or alpha.dtype, np.broadcast(alpha, beta)
     real, shape = working(dtype), as_shape(shape) + pairs.shape
-    smallest = real(ml_dtypes.finfo(dtype).smallest_normal)
-    draws = [
-        max(first_accepted(gamma_attempt, stream, i, *map(real, pair)), smallest)
-        for i, pair in zip(indices(shape, offset), itertools.cycle(pairs))
-    ]
+    numbered = zip(indices(shape, offset), itertools.cycle(pairs))
+    return [(i, *map(real, pair)) for i, pair in numbered], shape, dtype
+
+
+def random_gamma(shape, alpha, beta=None, *, dtype=None, seed, offset=0):
+    stream = Stream("random_gamma", seed)
+    elements, shape, dtype = gamma_elements(shape, alpha, beta, dtype, offset)
+    smallest = working(dtype)(ml_dtypes.finfo(dtype).smallest_normal)
+    draws = [max(first_accepted(gamma_attempt, stream, *each), smallest) for each in elements]
+    return output(draws, shape, dtype)
+
+
+# Log gamma, beta and Dirichlet
+
+
+def random_log_gamma(shape, alpha, beta=None, *, dtype=None, seed, offset=0):
+    stream = Stream("random_log_gamma", seed)
+    elements, shape, dtype = gamma_elements(shape, alpha, beta, dtype, offset)
+
+    def draw(i, alpha, beta):
+        g, slack = first_accepted(gamma_candidate, stream, i, alpha)
+        result = log(g) - log(beta) - (slack / alpha if alpha < 1 else 0)
+        return max(result, working(dtype)(ml_dtypes.finfo(dtype).min))
+
+    return output(list(itertools.starmap(draw, elements)), shape, dtype)
+
+
+def group_weights(members):
+    """A member is a stream, i and alpha."""
+    parts = []
+    for stream, i, alpha in members:
+        g, slack = first_accepted(gamma_candidate, stream, i, alpha)
+        parts.append((g, slack / (alpha * 2.0**64) if alpha < 1 else alpha * 0))
+    least = min(depth for _, depth in parts)
+    for g, depth in parts:
+        p, n = bounded_exp((least - depth) * 2.0**64)
+        normal = np.frexp(g * p)[1] + n + 24 > np.finfo(g).minexp
+        yield np.ldexp(g * p, n + 24) if normal else g * 0
+
+
+def proportion(weight, total, dtype):
+    return max(weight / total, min(float(ml_dtypes.finfo(dtype).smallest_normal), 2.0**-24))
+
+
+def random_beta(shape, alpha, beta, *, dtype=None, seed, offset=0):
+    first, second = Stream("random_beta", seed), Stream("random_beta", seed)
+    second.number = int(re.search(r"(\d+) for beta", PAGE)[1])
+    elements, shape, dtype = gamma_elements(shape, alpha, beta, dtype, offset)
+    cap = float(np.nextafter(np.array(1, dtype), np.array(0, dtype)))
+    pairs = (group_weights([(first, i, a), (second, i, b)]) for i, a, b in elements)
+    return output([min(proportion(a, a + b, dtype), cap) for a, b in pairs], shape, dtype)
+
+
+def random_dirichlet(shape, alpha, *, dtype=None, seed, offset=0):
+    stream, draws = Stream("random_dirichlet", seed), []
+    elements, shape, dtype = gamma_elements(shape, alpha, None, dtype, offset)
+    while row := elements[len(draws) : len(draws) + shape[-1]]:
+        weights, s = list(group_weights((stream, i, alpha) for i, alpha, _ in row)), [0.0] * 16
+        for k, weight in enumerate(weights):
+            s[k % 16] += float(weight)
+        for h in (8, 4, 2, 1):
+            s = [s[j] + s[j + h] for j in range(h)]
+        draws += [proportion(weight, working(dtype)(s[0]), dtype) for weight in weights]
     return output(draws, shape, dtype)
 
 
@@ -422,10 +494,31 @@ def class_weights(logits):
     return [math.floor(math.ldexp(p, n + 62 - bits)) for p, n in powers]
 
 
-def random_multinomial(logits, num_samples, *, batch_axis=0, dtype="int64", seed, offset=0):
+def perturbed_order(logits, i, seed):
+    stream, real = Stream("Multinomial without replacement", seed), working(logits.dtype)
+
+    def exact_sum(c):
+        w, f = stream.uniform(i, c // 4, c % 4, real)
+        m, e = split(value(WORD - 1 - w, 1 - f))
+        noise = -log(-logparts(-value(w, f) if e == 0 else m - 1, e))
+        return Fraction(float(logits[c])) + Fraction(float(noise))
+
+    return sorted(np.flatnonzero(np.isfinite(logits)).tolist(), key=lambda c: -exact_sum(c))
+
+
+def random_multinomial(
+    logits, num_samples, *, batch_axis=0, replacement=True, dtype="int64", seed, offset=0
+):
     stream, by_column = Stream("random_multinomial", seed), batch_axis % 2
     rows = logits.T if by_column else logits
     shape = (len(rows), np.asarray(num_samples).item())[:: -1 if by_column else 1]
+    if not replacement:
+        places = np.arange(math.prod(shape)).reshape(shape)
+        draws = np.empty(shape, dtype)
+        for row, own in zip(rows, places.T if by_column else places, strict=True):
+            if own.size:
+                draws.flat[own] = perturbed_order(row, offset + int(own[0]), seed)[: own.size]
+        return draws
     sums = functools.cache(lambda row: list(itertools.accumulate(class_weights(rows[row]))))
     draws = []
     for i, position in zip(indices(shape, offset), np.ndindex(shape), strict=True):

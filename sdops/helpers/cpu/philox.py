@@ -45,10 +45,20 @@ class Uniform(NamedTuple):
 
     def exponential(self) -> Vector:
         """Minus its logarithm, which is never 0 or inf."""
-        m, e = elementary.split_near_one(self.value())
-        # Near 1, the distance from 1 has bits that the value has lost.
-        below_one = Uniform(~self.word, 1 - self.fraction).value()
-        return -elementary.log_from_parts(where(e == 0, -below_one, m - 1), e)
+        return _minus_log(self.value(), self._complement())
+
+    def exponential_of_complement(self) -> Vector:
+        """An exponential whose finely drawn tail is the one near 0."""
+        return _minus_log(self._complement(), self.value())
+
+    def _complement(self) -> Vector:
+        return Uniform(~self.word, 1 - self.fraction).value()
+
+
+def _minus_log(x: Vector, below_one: Vector) -> Vector:
+    """Near 1, the distance from 1 has bits that x has lost."""
+    m, e = elementary.split_near_one(x)
+    return -elementary.log_from_parts(where(e == 0, -below_one, m - 1), e)
 
 
 def normal_pair(radial: Uniform, angular: Uniform) -> tuple[Vector, Vector]:

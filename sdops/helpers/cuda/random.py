@@ -8,9 +8,9 @@ import numpy as np
 from sdops.core import dtypes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import FLOAT32, FLOAT64, FLOATS, INTEGERS, REALS, DType
-from sdops.helpers import sampling
-from sdops.helpers.cuda.launch import WARP, Program, contiguous, new_flag, require_clear
-from sdops.helpers.sampling import StreamId
+from sdops.helpers import gamma_gradient, sampling
+from sdops.helpers.cuda.launch import WARP, Module, Program, contiguous, new_flag, require_clear
+from sdops.helpers.sampling import CONCENTRATION_LIMIT, StreamId
 from sdops.registry.catalog import helper
 
 _TILE = 256
@@ -22,6 +22,7 @@ _DIRECT = Program("direct.cu", VALUE=FLOATS)
 _INTEGERS = Program("integers.cu", VALUE=INTEGERS)
 _BERNOULLI = Program("bernoulli.cu", VALUE=dtypes.BOOL + REALS)
 _GAMMA = Program("gamma.cu", VALUE=FLOATS, PARAMETER=FLOATS)
+_GAMMA_GRADIENT = Program("gamma_gradient.cu", VALUE=FLOATS)
 _POISSON = Program("poisson.cu", VALUE=REALS, RATE=("float32", "float64"))
 _MULTINOMIAL = Program("multinomial.cu", VALUE=FLOATS, INDEX=("int32", "int64"), TILE=[_TILE])
 
@@ -91,11 +92,52 @@ def _repeated(parameter: Array | None, shape: tuple[int, ...], xp: Any) -> tuple
     return contiguous(parameter), parameter.size
 
 
-@helper("random_gamma", "cuda", screens=True)
-def _gamma(
+def _register_gamma(name: str, stream_id: StreamId, *, logarithm: bool) -> None:
+    @helper(name, "cuda", screens=True)
+    def sample(
+        shape: Array,
+        alpha: Array,
+        beta: Array | None,
+        *,
+        seed: int,
+        offset: int,
+        out: Array,
+        xp: Any,
+        **_: Any,
+    ) -> None:
+        parameters = *_repeated(alpha, out.shape, xp), *_repeated(beta, out.shape, xp)
+        lowest = sampling.lowest_log_gamma_draw if logarithm else sampling.smallest_gamma_draw
+        target, invalid = (out, lowest(out.dtype), logarithm, out.size), new_flag()
+        _GAMMA(VALUE=out.dtype, PARAMETER=alpha.dtype).launch(
+            "draw_gamma", out.size // 2 + 1, *target, seed, stream_id, offset, *parameters, invalid
+        )
+        require_clear(invalid)
+
+
+_register_gamma("random_gamma", StreamId.GAMMA, logarithm=False)
+_register_gamma("random_log_gamma", StreamId.LOG_GAMMA, logarithm=True)
+
+
+def _gamma_parts(
+    alphas: dict[StreamId, Array], seed: int, offset: int, out: Array, xp: Any
+) -> tuple[Module, Any]:
+    """The module, and the bodies and the depths of the draws for each element from each stream."""
+    real, invalid = dtypes.working_dtype(out.dtype), new_flag()
+    parts, limit = xp.empty((2, len(alphas), out.size), real), real.type(CONCENTRATION_LIMIT)
+    for at, (stream_id, alpha) in enumerate(alphas.items()):
+        module = _GAMMA(VALUE=out.dtype, PARAMETER=alpha.dtype)
+        target = parts[0, at], parts[1, at], limit, out.size, seed, stream_id, offset
+        parameters = *_repeated(alpha, out.shape, xp), None, 0
+        module.launch("draw_parts", out.size // 2 + 1, *target, *parameters, invalid)
+    require_clear(invalid)
+    return module, parts
+
+
+@helper("random_beta", "cuda", screens=True)
+def _beta(
     shape: Array,
     alpha: Array,
-    beta: Array | None,
+    beta: Array,
     *,
     seed: int,
     offset: int,
@@ -103,13 +145,29 @@ def _gamma(
     xp: Any,
     **_: Any,
 ) -> None:
-    parameters = *_repeated(alpha, out.shape, xp), *_repeated(beta, out.shape, xp)
-    stream, invalid = (seed, StreamId.GAMMA, offset), new_flag()
-    tiny = sampling.smallest_gamma_draw(out.dtype)
-    _GAMMA(VALUE=out.dtype, PARAMETER=alpha.dtype).launch(
-        "draw_gamma", out.size // 2 + 1, out, out.size, *stream, *parameters, tiny, invalid
-    )
-    require_clear(invalid)
+    alphas = {StreamId.BETA: alpha, StreamId.BETA_REST: beta}
+    module, parts = _gamma_parts(alphas, seed, offset, out, xp)
+    bounds = sampling.proportion_bounds(out.dtype)
+    module.launch("divide_pairs", out.size, out, out.size, *parts, *bounds)
+
+
+@helper("random_dirichlet", "cuda", screens=True)
+def _dirichlet(
+    shape: Array, alpha: Array, *, seed: int, offset: int, out: Array, xp: Any, **_: Any
+) -> None:
+    module, parts = _gamma_parts({StreamId.DIRICHLET: alpha}, seed, offset, out, xp)
+    rows, width = out.size // out.shape[-1], out.shape[-1]
+    tiny = sampling.proportion_bounds(out.dtype)[0]
+    module.launch("divide_rows", rows * WARP // 2, out, rows, width, *parts, tiny)
+
+
+@helper("random_gamma_grad", "cuda")
+def _gamma_grad(alpha: Array, sample: Array, *, out: Array, xp: Any) -> None:
+    plan = gamma_gradient.PLANS[out.dtype == FLOAT64]
+    inputs = *_repeated(alpha, out.shape, xp), *_repeated(sample, out.shape, xp)
+    table = xp.asarray(gamma_gradient.expansion(plan))
+    module = _GAMMA_GRADIENT(VALUE=out.dtype)
+    module.launch("differentiate", out.size, out, out.size, *inputs, *plan, table)
 
 
 @helper("random_poisson", "cuda")
@@ -128,12 +186,20 @@ def _poisson(
         module.launch("draw_each", out.size, *target, rates, rates.size, factorials)
 
 
+def _rising_order(keys: Array, ties: Array | None, xp: Any) -> Any:
+    if ties is None:
+        return xp.argsort(keys, axis=1, kind="stable")
+    order = _rising_order(ties, None, xp)
+    return xp.take_along_axis(order, _rising_order(xp.take_along_axis(keys, order, 1), None, xp), 1)
+
+
 @helper("random_multinomial", "cuda", screens=True)
 def _multinomial(
     logits: Array,
     num_samples: Array,
     *,
     batch_axis: int,
+    replacement: bool,
     seed: int,
     offset: int,
     out: Array,
@@ -148,6 +214,15 @@ def _multinomial(
         (by_row, rows, classes),
     )
     launch, invalid = _MULTINOMIAL(VALUE=logits.dtype, INDEX=out.dtype).launch, new_flag()
+    if not replacement:
+        keys = xp.empty(by_row.shape, np.uint64)
+        ties = xp.empty_like(keys) if logits.dtype == FLOAT64 else None
+        noise = strides[0], seed, StreamId.WITHOUT_REPLACEMENT, offset
+        launch("perturb", rows * -(-classes // 4), keys, ties, *noise, *source, invalid)
+        order = contiguous(_rising_order(keys, ties, xp))
+        launch("take_first", out.size, out, count, *strides, order, *source, invalid)
+        require_clear(invalid)
+        return
     if classes <= _MOST_CLASSES_FOR_A_THREAD:
         launch("draw_from_short_rows", out.size, *draws, *source, invalid)
         require_clear(invalid)

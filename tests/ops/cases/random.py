@@ -1,3 +1,6 @@
+import functools
+
+import mpmath
 import numpy as np
 
 import sdops
@@ -68,6 +71,71 @@ def gamma_samples(make):
     yield Call([30], make.array([[0.05], [0.9]]), extremes, **place)
 
 
+def concentrations(make):
+    info = dtypes.finfo(make.dtype)
+    return make.array(
+        [info.smallest_subnormal, info.smallest_normal, 0.001, 1, min(info.max, 1e19)]
+    )
+
+
+def beta_samples(make):
+    place = {"seed": 5, "offset": 1}
+    yield from each_shape(make.array(2.5), make.array(0.5))
+    yield Call([60], make.array(0.001), make.array(0.001), **place)
+    yield Call([2], make(3, 1, low=0.1, high=3), make(5, low=0.1, high=9), **place)
+    yield Call([3], concentrations(make)[:, None], concentrations(make), **place)
+    yield Call([9], 0.3, 1.7, dtype=make.dtype, **place)
+    yield Call([5], np.float32([0.01, 3]), 0.2, dtype=make.dtype, **place)
+
+
+def dirichlet_samples(make):
+    place = {"seed": 5, "offset": 1}
+    yield from everywhere([3], make.array([0.3, 1, 40]))
+    yield Call([20], make.array([0.001] * 3), **place)
+    for shape in [(1,), (2, 3, 2), (3, 17), (70,), (0, 3), (3, 0)]:
+        yield Call([2], make(*shape, low=0.01, high=3), **place)
+    yield Call([4], concentrations(make), **place)
+    yield Call([4], concentrations(make)[:, None].repeat(2, axis=1), **place)
+    yield Call([5], [0.3, 1.7], dtype=make.dtype, **place)
+
+
+def concentration_errors(*others):
+    return [
+        (Call(shape, [1.0] * 70 + [bad], *others), r"alpha must be .* below 2\^64.* at alpha\[70\]")
+        for bad in (0.0, -1.0, 2.0**64, np.nan)
+        for shape in ([2], [0])
+    ]
+
+
+def gamma_grad_samples(make):
+    # On either side of each change of method.
+    alphas = make.array([[0.001], [0.4], [1], [7.9], [8], [11.9], [12], [300]])
+    yield Call(alphas, make.array([1e-4, 1.9, 2, 2.9, 3, 9, 40]))
+    yield Call(alphas[3:], make.array(alphas[3:] * np.array([0.36, 0.37, 1, 2.7, 2.73])))
+    yield Call(make.array(2.5), make.array(1.5))
+    yield Call(
+        make.array([[1], [0], [-1], [np.inf], [np.nan]]), make.array([0, -1, np.inf, np.nan])
+    )
+    yield Call(make(0, 1), make(3))
+
+
+@functools.cache
+def gamma_derivative(a, x):
+    """The derivative by `a` of the tail beyond x, over the density."""
+    if not (0 < a < np.inf and 0 < x < np.inf):
+        return 0 if x == 0 and 0 < a < np.inf else np.nan
+    with mpmath.workdps(30):
+        a, x = mpmath.mpf(a), mpmath.mpf(x)
+        ends, sign = ((0, x), -1) if x < a else ((x, mpmath.inf), 1)
+        slope = mpmath.diff(lambda a: mpmath.gammainc(a, *ends, regularized=True), a, h=a * 1e-12)
+        return float(sign * slope / mpmath.exp((a - 1) * mpmath.log(x) - x - mpmath.loggamma(a)))
+
+
+def gamma_grad(alpha, sample):
+    pairs = np.broadcast(alpha.astype(float), sample.astype(float))
+    return np.reshape([gamma_derivative(*each) for each in pairs], pairs.shape).astype(alpha.dtype)
+
+
 def poisson_samples(make):
     place = {"seed": 5, "offset": 1}
     if make.is_float:
@@ -102,6 +170,16 @@ def multinomial_samples(make):
         yield Call(make.array(extremes), draws, **place)
     for shape, draws in [((0, 3), 2), ((2, 3), 0), ((2, 0), 0), ((0, 0), 2)]:
         yield Call(make(*shape), draws, **place)
+        yield Call(make(*shape), draws, replacement=False, **place)
+
+    place["replacement"] = False
+    yield from everywhere(make(2, 5), 3, replacement=False)
+    for batch, classes, draws in [(2, 300, 1), (1, 300, 40), (1, 257, 150), (3, 1, 1), (5, 9, 9)]:
+        yield Call(make(batch, classes), draws, **place)
+    yield Call(make(7, 3), np.array(4), batch_axis=1, dtype="int32", **place)
+    yield Call(make.array(extremes), 2, **place)
+    for draws in (5, 199):
+        yield Call(make.array([[0, -np.inf] + [info.min] * 198]), draws, **place)
 
 
 def uniform_samples(make):
@@ -191,6 +269,41 @@ CASES = [
         ],
     ),
     sampler(
+        "random_log_gamma",
+        gamma_samples,
+        parameters=[2.0],
+        numbered=[(Call([5], 2.5, i_args=[7], d_args=[6]), Call([5], 2.5, dtype="f8", seed=7))],
+        errors=[
+            (Call([2], 0.0), "alpha must be positive and finite, got 0.0"),
+            (Call([2], 1.0, [1.0, np.inf]), r"beta must be .* got inf at beta\[1\]"),
+        ],
+    ),
+    sampler(
+        "random_beta",
+        beta_samples,
+        parameters=[2.0, 3.0],
+        numbered=[(Call([5], 2, 3, i_args=[7], d_args=[6]), Call([5], 2, 3, dtype="f8", seed=7))],
+        errors=[
+            *concentration_errors(1.0),
+            (Call([2], 1.0, [1.0, 0.0]), r"beta must be .* got 0.0 at beta\[1\]"),
+            (Call([2], 1.0), "missing input 'beta'"),
+        ],
+    ),
+    sampler(
+        "random_dirichlet",
+        dirichlet_samples,
+        parameters=[[2.0, 3.0]],
+        numbered=[(Call([5], [2, 3], i_args=[7]), Call([5], [2, 3], seed=7))],
+        errors=[*concentration_errors(), (Call([2], 1.0), "alpha must have rank 1 or more")],
+    ),
+    Case(
+        "random_gamma_grad",
+        gamma_grad,
+        gamma_grad_samples,
+        errors=[(Call(LOGITS, LOGITS.T), "broadcast"), (Call(np.int32(1), 1), "alpha .*int32")],
+        tolerance=2,
+    ),
+    sampler(
         "random_poisson",
         poisson_samples,
         allowed=dtypes.REALS,
@@ -232,10 +345,13 @@ CASES = [
                 for draws in (0, 1, 100)
                 for call, line in [
                     (Call(logits_with(row), draws), "row"),
+                    (Call(logits_with(row), min(draws, 1), replacement=False), "row"),
                     (Call(logits_with(row).T, draws, batch_axis=1), "column"),
                 ]
             ),
             *place_errors(LOGITS, 1),
+            (Call(LOGITS, 4, replacement=False), "cannot draw 4 of 3 classes without replacement"),
+            (Call(logits_with([-np.inf, 0]), 2, replacement=False), "row 2 of logits has only 1"),
             (Call(LOGITS[0], 1), "logits must"),
             (Call(LOGITS[:, :0], 1), "no classes to draw from"),
             (Call(LOGITS, -1), "num_samples.*-1"),

@@ -9,6 +9,7 @@ import math
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.helpers.cpu.philox import Stream
+from sdops.helpers.cpu.random import without_replacement
 from sdops.helpers.cpu.simd import elementary
 from sdops.helpers.cpu.simd.control import Cell, first_where, loop, repeat_while, when
 from sdops.helpers.cpu.simd.kernel import Kernel, Scratch, Work, scratch, source, target
@@ -173,6 +174,7 @@ def _multinomial(
     num_samples: Array,
     *,
     batch_axis: int,
+    replacement: bool,
     dtype: DType,
     seed: int,
     offset: int,
@@ -180,6 +182,10 @@ def _multinomial(
 ) -> None:
     by_row = logits.T if batch_axis % 2 else logits
     (rows, classes), draws = by_row.shape, int(num_samples)
+    strides = (1, rows) if batch_axis % 2 else (draws, 1)
+    if not replacement:
+        without_replacement.draw(out, by_row, strides, seed, offset)
+        return
     tables: tuple[Scratch, Scratch | None]
     if draws * _CLASSES_PER_SEARCH < classes or classes >= 2**31:
         tables = scratch(classes // _BLOCK + 2, I64), None
@@ -189,7 +195,6 @@ def _multinomial(
     units_per_row = -(-draws // _DRAWS_PER_UNIT)
     grain = 2**17 // (classes + 16 * min(draws, _DRAWS_PER_UNIT))
     stream = Stream.of(StreamId.MULTINOMIAL, seed, offset)
-    strides = (1, rows) if batch_axis % 2 else (draws, 1)
     if _draw(
         rows * units_per_row, grain, target(out), source(by_row), stream, rows, strides, *tables
     ):

@@ -103,6 +103,11 @@ def add_exponent(x: Vector, n: Vector) -> Vector:
     return (x.view(bits.integer) + (n << bits.mantissa_bits)).view(x.dtype)
 
 
+def scale_down(x: Vector, n: Vector) -> Vector:
+    """`x * 2**n` for a positive x, or 0 if that is less than a normal number."""
+    return where(exponent_field(x) + n > 0, add_exponent(x, n), 0)
+
+
 def power_of_two(n: Vector, dtype: DType) -> Vector:
     return add_exponent(constant(1, dtype), n)
 
@@ -142,6 +147,12 @@ def log_from_parts(f: Vector, e: Vector) -> Vector:
 def log(x: Vector) -> Vector:
     m, e = split_near_one(x)
     return log_from_parts(m - 1, e)
+
+
+def log_from_mantissa(mantissa: Vector, exponent: Vector) -> Vector:
+    """`log(mantissa * 2**exponent)`, which need not be a normal number."""
+    m, e = split_near_one(mantissa)
+    return log_from_parts(m - 1, e + exponent)
 
 
 def log1p_remainder(t: Vector) -> Vector:

@@ -79,6 +79,10 @@ DEVICE Real add_exponent(Real x, int n) {
   return bit_cast<Real>(bit_cast<Unsigned>(x) + (Unsigned(n) << Layout<Real>::MANTISSA_BITS));
 }
 
+// x * 2^n for a positive x, or 0 if that is less than a normal number.
+template <class Real>
+DEVICE Real scale_down(Real x, int n) { return exponent_field(x) + n > 0 ? add_exponent(x, n) : 0; }
+
 // The number mantissa * 2^exponent.
 template <class Real>
 struct Parts {
@@ -117,11 +121,15 @@ DEVICE Real log_from_parts(Real f, int exponent) {
   return fma(Real(exponent), Real(LN2), fma(f * f, bend, f));
 }
 
+// log(mantissa * 2^exponent), which need not be a normal number.
 template <class Real>
-DEVICE Real logarithm(Real x) {
-  Parts<Real> parts = split_near_one(x);
-  return log_from_parts(parts.mantissa - 1, parts.exponent);
+DEVICE Real log_from_mantissa(Real mantissa, int exponent) {
+  Parts<Real> parts = split_near_one(mantissa);
+  return log_from_parts(parts.mantissa - 1, parts.exponent + exponent);
 }
+
+template <class Real>
+DEVICE Real logarithm(Real x) { return log_from_mantissa(x, 0); }
 
 // log(1 + t) - t + t^2 / 2 - t^3 / 3 for t > -1, without cancellation near 0.
 template <class Real>

@@ -1,4 +1,5 @@
-// Gamma draws of dtype VALUE, from parameters of dtype PARAMETER, by Marsaglia and Tsang's method.
+// Gamma draws by Marsaglia and Tsang's method, and the samplers that are built on them. Results
+// have dtype VALUE, and parameters PARAMETER.
 #include "philox.cuh"
 #include "threads.cuh"
 
@@ -14,6 +15,9 @@ struct Parameter {
   }
 };
 
+// No draw survives being multiplied by the exponential of this.
+constexpr Real LOWEST_POWER = sizeof(Real) == 4 ? -200 : -1500;
+
 struct Gamma {
   Real alpha, beta, d, spread;
 
@@ -24,44 +28,49 @@ struct Gamma {
         d((alpha < 1 ? alpha + 1 : alpha) - Real(1.0 / 3)),
         spread(3 * sqrt(d)) {}
 
-  DEVICE bool is_valid() const {
-    return alpha > 0 && alpha < infinity<Real>() && beta > 0 && beta < infinity<Real>();
+  DEVICE bool is_below(Real limit) const {
+    return alpha > 0 && alpha < limit && beta > 0 && beta < limit;
   }
 
-  // Whether the candidate is accepted.
-  DEVICE bool attempt(Real normal, Real exponential, Real& draw) const {
-    Real t = normal / spread;
-    Real slack = fma(log1p_remainder(t) * d, Real(3), exponential);
-    Real root = 1 + t;
-    Real gamma =
-        fabs(t) < Real(0.25) ? fma(d, t * fma(t, t + 3, Real(3)), d) : d * (root * root * root);
-    draw = beta == 1 ? gamma : gamma / beta;
-    if (alpha < 1) {
-      constexpr Real lowest = sizeof(Real) == 4 ? -200 : -1500;
-      auto [p, n] = exp_parts(greater(-slack / alpha, lowest));
-      draw *= p;
-      if (draw == infinity<Real>()) {
-        // A tiny beta overflowed the quotient, which 2^n may bring back into range.
-        Parts<double> rate = split_any(beta);
-        draw = join_parts(gamma / Real(rate.mantissa) * p, n - rate.exponent);
-      } else {
-        draw = exponent_field(draw) + n > 0 ? add_exponent(draw, n) : 0;
-      }
-    }
+  // Whether the candidate is accepted. Below 1, it is a draw for alpha + 1.
+  DEVICE bool attempt(Real normal, Real exponential, Real& gamma, Real& slack) const {
+    Real t = normal / spread, root = 1 + t;
+    slack = fma(log1p_remainder(t) * d, Real(3), exponential);
+    gamma = fabs(t) < Real(0.25) ? fma(d, t * fma(t, t + 3, Real(3)), d) : d * (root * root * root);
     return t > -1 && slack > 0;
+  }
+
+  DEVICE Real plain(Real gamma, Real slack) const {
+    Real draw = beta == 1 ? gamma : gamma / beta;
+    if (alpha >= 1) return draw;
+    auto [p, n] = exp_parts(greater(-slack / alpha, LOWEST_POWER));
+    if (draw * p < infinity<Real>()) return scale_down(draw * p, n);
+    // A tiny beta overflowed the quotient, which 2^n may bring back into range.
+    Parts<double> rate = split_any(beta);
+    return join_parts(gamma / Real(rate.mantissa) * p, n - rate.exponent);
+  }
+
+  DEVICE Real in_log_space(Real gamma, Real slack) const {
+    Parts<double> rate = split_any(beta);
+    Real draw = logarithm(gamma);
+    if (beta != 1) draw -= log_from_mantissa(Real(rate.mantissa), rate.exponent);
+    return alpha < 1 ? draw - slack / alpha : draw;
   }
 };
 
+#define GAMMA_PARAMETERS                                                                   \
+  int64 size, STREAM_PARAMETERS, const PARAMETER* __restrict__ alphas, int64 alpha_count, \
+      const PARAMETER* __restrict__ betas, int64 beta_count, int32* invalid
+#define GAMMA_ARGUMENTS size, STREAM, {alphas, alpha_count}, {betas, beta_count}, invalid
+
 // A block serves a pair of elements. Each turn of the loop is one attempt, at whichever pair the
 // thread has reached, so a rejection never holds up the rest of the warp.
-KERNEL draw_gamma(VALUE* out, int64 size, STREAM_PARAMETERS, const PARAMETER* __restrict__ alphas,
-                  int64 alpha_count, const PARAMETER* __restrict__ betas, int64 beta_count,
-                  Real tiny, int32* invalid) {
-  Span<2> span(STREAM, size);
-  Parameter alpha{alphas, alpha_count}, beta{betas, beta_count};
-  bool varies = alpha_count > 1 || beta_count > 1;
+template <class Finish, class Store>
+DEVICE void draw_pairs(int64 size, Stream stream, Parameter alpha, Parameter beta, int32* invalid,
+                       Real limit, Finish finish, Store store) {
+  Span<2> span(stream, size);
+  bool varies = alpha.count > 1 || beta.count > 1;
   Gamma gammas[2];
-  Pack<VALUE, 2> draws;
   bool done[2];
   uint32 attempt = 0;
 
@@ -72,8 +81,8 @@ KERNEL draw_gamma(VALUE* out, int64 size, STREAM_PARAMETERS, const PARAMETER* __
         done[k] = false;
         if (!varies && pair != thread_number()) continue;
         int64 at = lesser(greater<int64>(span.start(pair) + k, 0), size - 1);
-        gammas[k] = Gamma(alpha[at], beta_count ? beta[at] : Real(1));
-        if (!gammas[k].is_valid()) {
+        gammas[k] = Gamma(alpha[at], beta.count ? beta[at] : Real(1));
+        if (!gammas[k].is_below(limit)) {
           *invalid = 1;
           return;
         }
@@ -82,21 +91,86 @@ KERNEL draw_gamma(VALUE* out, int64 size, STREAM_PARAMETERS, const PARAMETER* __
 
     Uniform<Real> uniforms[4];
     Real normals[2];
-    STREAM.uniforms(span.first_block + pair, attempt++, uniforms);
+    stream.uniforms(span.first_block + pair, attempt++, uniforms);
     normal_pair(uniforms[0], uniforms[1], normals);
 #pragma unroll
     for (int k = 0; k < 2; ++k) {
-      Real draw;
-      if (gammas[k].attempt(normals[k], uniforms[2 + k].exponential(), draw) && !done[k]) {
-        draws[k] = VALUE(greater(draw, tiny));
+      Real gamma, slack;
+      if (gammas[k].attempt(normals[k], uniforms[2 + k].exponential(), gamma, slack) && !done[k]) {
+        finish(k, gammas[k], gamma, slack);
         done[k] = true;
       }
     }
 
     if (done[0] && done[1]) {
-      draws.store_clipped(out, span.start(pair), size);
+      store(span.start(pair));
       pair += thread_count();
       attempt = 0;
     }
+  }
+}
+
+KERNEL draw_gamma(VALUE* out, Real lowest, int64 in_log_space, GAMMA_PARAMETERS) {
+  Pack<VALUE, 2> draws;
+  auto finish = [&](int k, const Gamma& law, Real gamma, Real slack) {
+    Real draw = in_log_space ? law.in_log_space(gamma, slack) : law.plain(gamma, slack);
+    draws[k] = VALUE(greater(draw, lowest));
+  };
+  auto store = [&](int64 start) { draws.store_clipped(out, start, size); };
+  draw_pairs(GAMMA_ARGUMENTS, infinity<Real>(), finish, store);
+}
+
+// For beta and Dirichlet, a draw is kept in two parts: body * exp(-depth). Depths are in units in
+// which the smallest alpha gives a finite one.
+constexpr Real DEPTH_UNIT = 0x1p64;
+// Weights are raised by this power of two, so that none underflows before its proportion would.
+constexpr int HEADROOM = 24;
+
+KERNEL draw_parts(Real* bodies, Real* depths, Real limit, GAMMA_PARAMETERS) {
+  Pack<Real, 2> body, depth;
+  auto finish = [&](int k, const Gamma& law, Real gamma, Real slack) {
+    body[k] = gamma;
+    depth[k] = law.alpha < 1 ? slack / (law.alpha * DEPTH_UNIT) : 0;
+  };
+  auto store = [&](int64 start) {
+    body.store_clipped(bodies, start, size);
+    depth.store_clipped(depths, start, size);
+  };
+  draw_pairs(GAMMA_ARGUMENTS, limit, finish, store);
+}
+
+// `rise` is the least depth among the draws, less this one's.
+DEVICE Real weight(Real body, Real rise) {
+  auto [p, n] = exp_parts(greater(rise * DEPTH_UNIT, LOWEST_POWER));
+  return scale_down(body * p, n + HEADROOM);
+}
+
+// The parts of the second draws follow those of the first.
+KERNEL divide_pairs(VALUE* out, int64 size, const Real* __restrict__ bodies,
+                    const Real* __restrict__ depths, Real lowest, Real highest) {
+  FOR_EACH_THREAD(at, size) {
+    Real least = lesser(depths[at], depths[size + at]);
+    Real own = weight(bodies[at], least - depths[at]);
+    Real rest = weight(bodies[size + at], least - depths[size + at]);
+    out[at] = VALUE(lesser(greater(own / (own + rest), lowest), highest));
+  }
+}
+
+// Half a warp takes a row, since its sum is specified as 16 running sums.
+KERNEL divide_rows(VALUE* out, int64 rows, int64 width, Real* bodies,
+                   const Real* __restrict__ depths, Real lowest) {
+  constexpr int SUMS = WARP / 2;
+  FOR_EACH_WARP(pair, ceil_div(rows, 2)) {
+    int64 row = 2 * pair + lane() / SUMS;
+    int64 first = row * width + lane() % SUMS, stop = row < rows ? (row + 1) * width : 0;
+    Real least = infinity<Real>();
+    for (int64 at = first; at < stop; at += SUMS) least = lesser(least, depths[at]);
+    least = across_lanes<SUMS>(least, [](Real a, Real b) { return lesser(a, b); });
+    double sum = 0;
+    for (int64 at = first; at < stop; at += SUMS) {
+      sum += bodies[at] = weight(bodies[at], least - depths[at]);
+    }
+    Real total = across_lanes<SUMS>(sum, [](double a, double b) { return a + b; });
+    for (int64 at = first; at < stop; at += SUMS) out[at] = VALUE(greater(bodies[at] / total, lowest));
   }
 }

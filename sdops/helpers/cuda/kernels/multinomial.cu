@@ -178,3 +178,42 @@ KERNEL draw_from_short_rows(DRAWS_PARAMETERS, LOGITS_PARAMETERS, int32* invalid)
     out[DRAWS.position(row, draw)] = found;
   }
 }
+
+// An unsigned integer that falls as a float rises.
+DEVICE uint64 falling_key(Real x) {
+  using Key = Choose<sizeof(Real) == 4, uint32, uint64>;
+  Key bits = bit_cast<Key>(x + 0), sign = Key(1) << (8 * sizeof(Key) - 1);
+  return bits & sign ? bits : bits ^ ~sign;
+}
+
+// Without replacement, the draws are the classes in order of their logits plus Gumbel noise. The
+// sum's rounding error settles ties: in the low half of `keys` or, for float64, in `tie_keys`.
+KERNEL perturb(uint64* keys, uint64* tie_keys, int64 row_stride, STREAM_PARAMETERS,
+               LOGITS_PARAMETERS, int32* invalid) {
+  int64 blocks = ceil_div(classes, 4);
+  FOR_EACH_THREAD(item, rows * blocks) {
+    int64 row = item / blocks, block = item % blocks;
+    Uniform<Real> uniforms[4];
+    STREAM.uniforms(STREAM.offset + row * row_stride, block, uniforms);
+#pragma unroll
+    for (int k = 0; k < 4; ++k) {
+      if (4 * block + k >= classes) break;
+      int64 at = row * classes + 4 * block + k;
+      Real logit = Real(values[at]), gumbel = -logarithm(uniforms[k].exponential_of_complement());
+      if (!(logit < infinity<Real>())) *invalid = 1;
+      Real total = logit + gumbel, added = total - logit;
+      uint64 key = falling_key(total), tie = falling_key(logit - (total - added) + (gumbel - added));
+      keys[at] = sizeof(Real) == 4 ? key << 32 | tie : key;
+      if (sizeof(Real) == 8) tie_keys[at] = tie;
+    }
+  }
+}
+
+KERNEL take_first(INDEX* out, int64 draws, int64 row_stride, int64 draw_stride,
+                  const int64* __restrict__ order, LOGITS_PARAMETERS, int32* invalid) {
+  FOR_EACH_THREAD(item, rows * draws) {
+    int64 row = item / draws, draw = item % draws, found = order[row * classes + draw];
+    if (LOGITS.at(row, found) == -infinity<Real>()) *invalid = 1;
+    out[row * row_stride + draw * draw_stride] = found;
+  }
+}

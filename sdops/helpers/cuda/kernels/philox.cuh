@@ -26,10 +26,14 @@ struct Uniform {
 
   DEVICE Real value() const { return (Real(word) + fraction) * Real(0x1p-32); }
 
-  DEVICE Real exponential() const {
-    Parts<Real> parts = split_near_one(value());
-    // Near 1, the distance from 1 has bits that the value has lost.
-    Real below_one = Uniform{~word, 1 - fraction}.value();
+  DEVICE Real complement() const { return Uniform{~word, 1 - fraction}.value(); }
+  DEVICE Real exponential() const { return minus_log(value(), complement()); }
+  // An exponential whose finely drawn tail is the one near 0.
+  DEVICE Real exponential_of_complement() const { return minus_log(complement(), value()); }
+
+  // Near 1, the distance from 1 has bits that x has lost.
+  DEVICE static Real minus_log(Real x, Real below_one) {
+    Parts<Real> parts = split_near_one(x);
     return -log_from_parts(parts.exponent == 0 ? -below_one : parts.mantissa - 1, parts.exponent);
   }
 };

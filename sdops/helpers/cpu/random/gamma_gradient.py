@@ -1,0 +1,117 @@
+"""The derivative of a gamma draw by its shape. helpers/gamma_gradient.py says how it is found."""
+
+import math
+
+from sdops.core.arrays import Array
+from sdops.helpers.cpu.broadcasting import Broadcast
+from sdops.helpers.cpu.simd import elementary
+from sdops.helpers.cpu.simd.control import Cell, loop, when
+from sdops.helpers.cpu.simd.kernel import Kernel, Work, target
+from sdops.helpers.cpu.simd.memory import Memory
+from sdops.helpers.cpu.simd.vector import (
+    F64,
+    LANES,
+    Vector,
+    ceil_div,
+    constant,
+    fma,
+    full,
+    maximum,
+    minimum,
+    where,
+)
+from sdops.helpers.gamma_gradient import PLANS, Plan, expansion
+from sdops.registry.catalog import helper
+
+_TILE = 512
+# In the digamma function's asymptotic series, the coefficients of 1 / w**2, 1 / w**4 and so on.
+_DIGAMMA = (1 / 12, -1 / 120, 1 / 252, -1 / 240, 1 / 132, -691 / 32760, 1 / 12)
+
+
+def _expanded(plan: Plan, ratio: Vector, u: Vector, inverse: Vector) -> Vector:
+    total = constant(0, F64)
+    for row in expansion(plan)[::-1]:
+        total = fma(total, inverse, elementary.polynomial(u, tuple(row)))
+    return ratio * total
+
+
+def _series(plan: Plan, a: Vector, x: Vector, excess: Vector) -> Vector:
+    """1 + x / (a + 1) * (1 + x / (a + 2) * ...) is top / bottom, so that no step divides."""
+    scale = 1 / (a + plan.series_terms)
+    step = x * scale
+    top, bottom, top_slope, bottom_slope = (Cell(full(each, F64)) for each in (1, 1, 0, 0))
+    for k in loop(plan.series_terms, 0, -1):
+        factor = (a + k.astype(F64)) * scale
+        bottom_slope.value = fma(bottom_slope.value, factor, bottom.value * scale)
+        bottom.value *= factor
+        top_slope.value = fma(top_slope.value, step, bottom_slope.value)
+        top.value = fma(top.value, step, bottom.value)
+    inverse = 1 / bottom.value
+    total = top.value * inverse
+    slope = fma(-total, bottom_slope.value, top_slope.value) * inverse
+    return -(x / a) * fma(excess, total, slope)
+
+
+def _fraction(plan: Plan, a: Vector, x: Vector, excess: Vector) -> Vector:
+    """x / (x + 1 - a + 1 * (a - 1) / (x + 3 - a + 2 * (a - 2) / ...)) is q / p."""
+    scale = 1 / x
+    p, p_slope = Cell((x - a + (2 * plan.fraction_terms + 1)) * scale), Cell(-scale)
+    q, q_slope = Cell(full(1, F64)), Cell(full(0, F64))
+    for term in loop(plan.fraction_terms, 0, -1):
+        k = term.astype(F64)
+        b, c, c_slope = (x - a + (2 * k - 1)) * scale, (a - k) * scale, k * scale
+        rest = fma(c, q_slope.value, scale * q.value)
+        q_slope.value = p_slope.value
+        p_slope.value = fma(b, p_slope.value, fma(c_slope, rest, -scale * p.value))
+        p.value, q.value = fma(b, p.value, c_slope * c * q.value), p.value
+    total = q.value / p.value
+    return fma(excess + 1 / a, total, fma(-total, p_slope.value, q_slope.value) / p.value)
+
+
+def _excess(plan: Plan, a: Vector, u: Vector, inverse: Vector) -> Vector:
+    """log(x) - digamma(a + 1), given log(x / w) and 1 / w, where w is a, shifted to be large."""
+    top, bottom = constant(0, F64), constant(1, F64)
+    for k in range(1, plan.large_shape):
+        top, bottom = fma(top, a + k, bottom), bottom * (a + k)
+    series = fma(elementary.polynomial(inverse * inverse, _DIGAMMA), inverse, 0.5)
+    return fma(series, inverse, u) + where(a < plan.large_shape, top / bottom, -inverse)
+
+
+def _derivative(plan: Plan, a: Vector, x: Vector) -> Vector:
+    shape_valid = (a > 0) & (a < math.inf)
+    valid, zero = shape_valid & (x > 0) & (x < math.inf), shape_valid & (x == 0)
+    a, x = where(valid, a, 1), where(valid, x, 1)
+    large = a >= plan.large_shape
+    w = where(large, a, a + plan.large_shape)
+    (x_mantissa, x_exponent), (w_mantissa, w_exponent) = map(elementary.frexp, (x, w))
+    u = elementary.log_from_mantissa(x_mantissa / w_mantissa, x_exponent - w_exponent)
+    central, high = large & (abs(u) <= 1), x >= maximum(a, plan.high_draw)
+
+    result, inverse = Cell(full(0, F64)), 1 / w
+    with when(central.any()):
+        result.value = _expanded(plan, x * inverse, u, inverse)
+    with when((~central).any()):
+        excess = _excess(plan, a, u, inverse)
+        for method, chosen in ((_series, ~central & ~high), (_fraction, ~central & high)):
+            with when(chosen.any()):
+                result.value = where(chosen, method(plan, a, x, excess), result.value)
+    return where(valid, result.value, where(zero, 0, constant(math.nan, F64)))
+
+
+@Kernel
+def _differentiate(work: Work, out: Memory, inputs: tuple[Broadcast, Broadcast]) -> None:
+    tiles = [Memory.local(_TILE + 2 * LANES, F64) for _ in inputs]
+    for unit in work:
+        start = unit * _TILE
+        size = minimum(out.size - start, _TILE)
+        for given, tile in zip(inputs, tiles, strict=True):
+            given.read(tile, start * 0, start, size)
+        for at in loop(0, size, LANES):
+            a, x = (tile.load(at) for tile in tiles)
+            out.store_clipped(start + at, _derivative(PLANS[out.dtype == F64], a, x))
+
+
+@helper("random_gamma_grad")
+def _gamma_grad(alpha: Array, sample: Array, *, out: Array) -> None:
+    inputs = tuple(Broadcast.of(each, out.shape) for each in (alpha, sample))
+    _differentiate(ceil_div(out.size, _TILE), 16, target(out), inputs)

@@ -1,0 +1,144 @@
+"""Beta and Dirichlet draws: gamma draws, as proportions of their sum.
+
+A gamma draw is kept in two parts, `body * exp(-depth)`. Only differences of depths are ever
+exponentiated, so tiny concentrations, whose gamma draws all underflow, give right proportions.
+"""
+
+import math
+from typing import Any
+
+from sdops.core import dtypes
+from sdops.core.arrays import Array
+from sdops.helpers.cpu.broadcasting import Broadcast
+from sdops.helpers.cpu.philox import Stream
+from sdops.helpers.cpu.random.gamma_tiles import GROUP, ROOM, TILE, Tiles, lowest_power
+from sdops.helpers.cpu.simd import elementary
+from sdops.helpers.cpu.simd.control import Cell, loop
+from sdops.helpers.cpu.simd.kernel import Kernel, Work, scratch, target
+from sdops.helpers.cpu.simd.memory import Memory
+from sdops.helpers.cpu.simd.vector import (
+    F64,
+    LANES,
+    Vector,
+    ceil_div,
+    full,
+    lane_numbers,
+    maximum,
+    minimum,
+    where,
+)
+from sdops.helpers.sampling import CONCENTRATION_LIMIT, StreamId, proportion_bounds
+from sdops.registry.catalog import helper
+from sdops.registry.op import SuspectInput
+
+# Depths are kept in these units, in which the smallest alpha gives a finite one.
+_DEPTH_UNIT = 2.0**64
+# Weights are raised by this power of two, so that none underflows before its proportion would.
+_HEADROOM = 24
+# A run of this many elements fits one tile, from any offset.
+_RUN = TILE - GROUP
+
+
+def _parts(gamma: Vector, slack: Vector, alpha: Vector) -> list[Vector]:
+    return [gamma, where(alpha < 1, slack / (alpha * _DEPTH_UNIT), 0)]
+
+
+def _weight(body: Vector, rise: Vector) -> Vector:
+    """`rise` is the least depth among the draws, less this one's."""
+    p, n = elementary.exp_parts(maximum(rise * _DEPTH_UNIT, lowest_power(body.dtype)))
+    return elementary.scale_down(body * p, n + _HEADROOM)
+
+
+def _proportion(weight: Vector, total: Vector, tiny: Vector) -> Vector:
+    # The inner bound changes no result, but a subnormal quotient would be slow.
+    return maximum(maximum(weight, total * tiny * 0.5) / total, tiny)
+
+
+@Kernel
+def _draw_beta(
+    work: Work,
+    out: Memory,
+    streams: tuple[Stream, Stream],
+    parameters: tuple[Broadcast, Broadcast],
+    bounds: tuple[Vector, Vector],
+) -> Vector:
+    sides = [Tiles([each], out.dtype, out.size, CONCENTRATION_LIMIT) for each in parameters]
+    parts = [[Memory.local(ROOM, out.dtype) for _ in range(2)] for _ in sides]
+    for run in work:
+        start, size = run * _RUN, minimum(out.size - run * _RUN, _RUN)
+        for tiles, stream, own in zip(sides, streams, parts, strict=True):
+            tiles.draw(stream, run * 0, _parts, [each.part(0, size) for each in own], start)
+        for at in loop(0, size, LANES):
+            (a, a_depth), (b, b_depth) = ([each.load(at) for each in own] for own in parts)
+            deeper = a_depth > b_depth
+            lowered = _weight(where(deeper, a, b), -abs(a_depth - b_depth))
+            other = where(deeper, b, a) * 2.0**_HEADROOM
+            draws = _proportion(where(deeper, lowered, other), lowered + other, bounds[0])
+            out.store_clipped(start + at, minimum(draws, bounds[1]))
+    return sides[0].invalid.value | sides[1].invalid.value
+
+
+def _fill_rows(spread: Memory, values: Memory, size: Vector, width: Vector, *, least: bool) -> None:
+    """Give each element the least of its row's values, or else their sum."""
+    blank = math.inf if least else 0
+    for row in loop(0, size, width):
+        found = Cell(full(blank, values.dtype if least else F64))
+        for at in loop(0, width, LANES):
+            inside = lane_numbers() < width - at
+            some = where(inside, values.load(row + at), blank).astype(found.value.dtype)
+            found.value = minimum(found.value, some) if least else found.value + some
+        result = found.value.reduce(minimum if least else Vector.__add__)
+        for at in loop(0, width, LANES):
+            spread[row + at] = result.splat(LANES)
+
+
+@Kernel
+def _draw_dirichlet(
+    work: Work,
+    out: Memory,
+    stream: Stream,
+    alphas: Broadcast,
+    width: Vector,
+    unit_size: Vector,
+    tiny: Vector,
+    bodies: Memory,
+    depths: Memory,
+    spread: Memory,
+) -> Vector:
+    tiles = Tiles([alphas], out.dtype, out.size, CONCENTRATION_LIMIT)
+    for unit in work:
+        start = unit * unit_size
+        size = minimum(out.size - start, unit_size)
+        for tile in loop(0, ceil_div(size + (stream.offset + start & 1), TILE)):
+            tiles.draw(stream, tile, _parts, [bodies.part(0, size), depths.part(0, size)], start)
+        _fill_rows(spread, depths, size, width, least=True)
+        for at in loop(0, size, LANES):
+            bodies[at] = _weight(bodies.load(at), spread.load(at) - depths.load(at))
+        _fill_rows(spread, bodies, size, width, least=False)
+        own = out.part(start, size)
+        for at in loop(0, size, LANES):
+            own.store_clipped(at, _proportion(bodies.load(at), spread.load(at), tiny))
+    return tiles.invalid.value
+
+
+@helper("random_beta", screens=True)
+def _beta(
+    shape: Array, alpha: Array, beta: Array, *, seed: int, offset: int, out: Array, **_: Any
+) -> None:
+    streams = tuple(Stream.of(each, seed, offset) for each in (StreamId.BETA, StreamId.BETA_REST))
+    parameters = tuple(Broadcast.of(each, out.shape) for each in (alpha, beta))
+    runs, bounds = ceil_div(out.size, _RUN), proportion_bounds(out.dtype)
+    if _draw_beta(runs, 16, target(out), streams, parameters, bounds):
+        raise SuspectInput
+
+
+@helper("random_dirichlet", screens=True)
+def _dirichlet(shape: Array, alpha: Array, *, seed: int, offset: int, out: Array, **_: Any) -> None:
+    width = out.shape[-1]
+    unit_size = max(_RUN // width, 1) * width
+    stream, alphas = Stream.of(StreamId.DIRICHLET, seed, offset), Broadcast.of(alpha, out.shape)
+    room = [scratch(unit_size + LANES, dtypes.working_dtype(out.dtype))] * 3
+    sizes, tiny = (width, unit_size), proportion_bounds(out.dtype)[0]
+    units, grain = ceil_div(out.size, unit_size), 32 * TILE // unit_size
+    if _draw_dirichlet(units, grain, target(out), stream, alphas, *sizes, tiny, *room):
+        raise SuspectInput
