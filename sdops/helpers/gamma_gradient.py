@@ -29,7 +29,7 @@ class Plan(NamedTuple):
 
 
 # For results of up to 32 bits, and for float64.
-PLANS = {False: Plan(8, 3, 24, 12, 8, 11), True: Plan(12, 2, 38, 46, 14, 21)}
+PLANS = {False: Plan(8, 3, 24, 12, 8, 11), True: Plan(12, 1, 38, 92, 14, 21)}
 
 
 @cache

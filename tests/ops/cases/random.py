@@ -74,7 +74,7 @@ def gamma_samples(make):
 def concentrations(make):
     info = dtypes.finfo(make.dtype)
     return make.array(
-        [info.smallest_subnormal, info.smallest_normal, 0.001, 1, min(info.max, 1e19)]
+        [info.smallest_subnormal, info.smallest_normal, 0.001, 1, min(float(info.max), 1e19)]
     )
 
 
@@ -110,7 +110,7 @@ def concentration_errors(*others):
 def gamma_grad_samples(make):
     # On either side of each change of method.
     alphas = make.array([[0.001], [0.4], [1], [7.9], [8], [11.9], [12], [300]])
-    yield Call(alphas, make.array([1e-4, 1.9, 2, 2.9, 3, 9, 40]))
+    yield Call(alphas, make.array([1e-4, 0.99, 1, 2.9, 3, 9, 40]))
     yield Call(alphas[3:], make.array(alphas[3:] * np.array([0.36, 0.37, 1, 2.7, 2.73])))
     yield Call(make.array(2.5), make.array(1.5))
     yield Call(

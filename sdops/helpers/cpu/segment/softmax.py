@@ -29,6 +29,7 @@ from sdops.helpers.cpu.simd.vector import (
     Vector,
     ceil_div,
     constant,
+    fma,
     maximum,
     minimum,
     rint,
@@ -111,13 +112,24 @@ class _WeightedMean(NamedTuple):
         return _WeightedMean(self.weights.identity(), self.products.identity())
 
     def lift(self, weight: Vector, value: Vector) -> "_WeightedMean":
-        return _WeightedMean(self.weights.lift(weight), self.products.lift(weight * value))
+        product = self.products.lift(weight * value)
+        if isinstance(product, states.CompensatedSum):
+            product = product._replace(error=fma(weight, value, -product.total))
+        return _WeightedMean(self.weights.lift(weight), product)
 
     def merge(self, later: Self) -> "_WeightedMean":
         return _WeightedMean(self.weights.merge(later.weights), self.products.merge(later.products))
 
     def finish(self, empty: Vector) -> Any:
         return self.weights.finish(empty)
+
+    def mean(self, total: Vector) -> Any:
+        """That of one value is exactly the value, so a lone row's gradient is 0."""
+        rough = self.products.total / total
+        if not isinstance(self.products, states.CompensatedSum):
+            return rough
+        rest = fma(-rough, total, self.products.total) + self.products.error
+        return states.CompensatedSum(rough, rest / total).finish(total)
 
 
 class _Peak(NamedTuple):
@@ -151,7 +163,7 @@ def _settle(
                 scale *= grad.load(at, lanes).astype(F64)
             scales[at] = where(masked, 0, where(peak < math.inf, scale, math.nan))
             if means is not None:
-                means[at] = where(masked, 0, sums.products.finish(peak) / total)
+                means[at] = where(masked, 0, sums.mean(total))
 
 
 def _layout(data: Array, *, with_grad: bool = False) -> _Weights:

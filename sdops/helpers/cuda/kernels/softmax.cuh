@@ -23,6 +23,15 @@ DEVICE Number share_of(Number x, Number peak) {
   return p * add_exponent(Number(1), n >> 1) * add_exponent(Number(1), n - (n >> 1));
 }
 
+// With these, the weighted mean of one value is exactly the value, so a lone row's gradient is 0.
+DEVICE void set_product(PlainSum& sum, double a, double b) { sum.total = a * b; }
+DEVICE void set_product(CompensatedSum& sum, double a, double b) { sum = {a * b, fma(a, b, -a * b)}; }
+DEVICE double quotient(PlainSum sum, double divisor) { return sum.total / divisor; }
+DEVICE double quotient(CompensatedSum sum, double divisor) {
+  double rough = sum.total / divisor;
+  return CompensatedSum{rough, (fma(-rough, divisor, sum.total) + sum.error) / divisor}.value();
+}
+
 // What is left for each segment, to give a row its softmax or its gradient.
 template <class Number>
 struct Shares {
@@ -41,7 +50,7 @@ struct Weights {
   DEVICE static Weights identity() { return {-infinity<Number>(), {}}; }
   DEVICE static Weights lift(Number x, Number grad = 0) {
     Weights state{x, {{weight_of(x)}}};
-    if constexpr (Sums == 2) state.sums[1].total = state.sums[0].total * grad;
+    if constexpr (Sums == 2) set_product(state.sums[1], state.sums[0].total, grad);
     return state;
   }
   DEVICE Weights merge(Weights later) const {
@@ -62,7 +71,7 @@ struct Weights {
       return convert<VALUE>(finite ? peak + logarithm(total / weight_of(peak)) : double(peak));
     } else {
       if (!finite) return {peak, peak < 0 ? 0 : peak - peak, 0};
-      return {peak, Number(weight_of(peak) / total), Number(sums[Sums - 1].value() / total)};
+      return {peak, Number(weight_of(peak) / total), Number(quotient(sums[Sums - 1], total))};
     }
   }
 
