@@ -43,7 +43,8 @@ def to_gpu(array: Any) -> Any:
     cupy = load_cupy()
     if isinstance(array, np.ndarray):
         # A broadcast array may stand for far more than it holds.
-        held = array[(..., *(slice(None if stride else 1) for stride in array.strides))]
+        kept = (slice(None if stride or not array.size else 1) for stride in array.strides)
+        held = array[(..., *kept)]
         copy = cupy.asarray(np.require(held, requirements=["C", "A"]))
         return copy if held.shape == array.shape else cupy.broadcast_to(copy, array.shape)
     if array.device.id != (current := cupy.cuda.runtime.getDevice()):

@@ -42,7 +42,8 @@ def expansion(plan: Plan) -> Array:
     """
     bernoulli = [Fraction(1)]
     for n in range(1, plan.degrees + 2 * plan.orders):
-        bernoulli.append(-sum(b / math.factorial(n + 1 - k) for k, b in enumerate(bernoulli)))
+        parts = (b / math.factorial(n + 1 - k) for k, b in enumerate(bernoulli))
+        bernoulli.append(-sum(parts, Fraction(0)))
     rows = [bernoulli]
     while len(rows) < plan.orders:
         slopes = [j * each for j, each in enumerate(rows[-1])][2:]

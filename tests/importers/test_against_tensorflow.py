@@ -84,7 +84,7 @@ def assert_close(got, want, op):
     # TensorFlow rounds 16-bit floats after every step, and approximates some functions loosely.
     bound = 0 if op.startswith(EXACT) else 10 * TOLERANCES.get(want.dtype.name, 0)
     got, want = (x.astype(dtypes.working_dtype(x.dtype)) for x in (got, want))
-    if not op.startswith(SAME_DISTRIBUTION):
+    if op.endswith("Grad") or not op.startswith(SAME_DISTRIBUTION):
         if bound:
             np.testing.assert_allclose(got, want, rtol=bound, atol=bound)
         else:

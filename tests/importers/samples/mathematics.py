@@ -43,6 +43,14 @@ def special_of_two(make):
     yield Call(make(0), make())
 
 
+@samples("RandomGammaGrad")
+def gamma_gradient(make):
+    yield Call(make(3, 1, low=0.1, high=12), make(4, low=0.1, high=12))
+    yield Call(make.array([[2], [np.nan]]), make.array([-1, 1.5, np.nan]))
+    yield Call(make.array(2), make.array(0))
+    yield Call(make(0), make())
+
+
 @samples("Betainc")
 def betainc(make):
     yield Call(make(5, low=0.1), make(low=0.1), make(5, low=0, high=1))

@@ -73,9 +73,6 @@ def samples(kind, ordered, make):
     for data, ids, *count in problems(ordered, make):
         segments = count[0] if count else int(ids.max(initial=-1)) + 1
         named = {} if ordered else {"num_segments": segments}
-        if kind.endswith("_bp") and np.abs(np.nan_to_num(data, posinf=0, neginf=0)).sum() > 999:
-            # Finite differences need values that a small step moves.
-            data = np.concatenate([data[:-1], make.array([-INF])])
         if kind == "softmax_bp":
             yield Call(data, ids, make(*data.shape), **named)
         elif kind == "logsumexp_bp":

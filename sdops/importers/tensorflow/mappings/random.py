@@ -5,7 +5,7 @@ from dataclasses import replace
 from sdops.core import dtypes, seeds
 from sdops.graph.dataflow import Node
 from sdops.importers.tensorflow.source import Attribute, SourceNode
-from sdops.importers.tensorflow.table import call, maps
+from sdops.importers.tensorflow.table import call, maps, rename
 
 
 def _seeded(node: SourceNode, draw: Node) -> Node:
@@ -40,3 +40,5 @@ _sampler(
     "Multinomial", "random_multinomial", 2, dtype=Attribute("output_dtype", "dtype", dtypes.INT64)
 )
 _sampler("RandomShuffle", "random_shuffle", 1)
+
+rename("RandomGammaGrad", "random_gamma_grad")
