@@ -321,7 +321,11 @@ def log_softmax(x: Float, *, axis: int = -1) -> Spec:
 
 def log_probabilities(x: Array, *, axis: int, xp: Any) -> Any:
     shifted = _shifted(x, axis)
-    return shifted - xp.log(xp.exp(shifted).sum(axis, keepdims=True))
+    # The maximum's own 1 stays out of the sum, where it would round small shares away.
+    is_top, shares = shifted == 0, xp.exp(shifted)
+    shares -= is_top
+    ties = is_top.sum(axis, dtype=x.dtype, keepdims=True) - 1
+    return shifted - xp.log1p(shares.sum(axis, keepdims=True) + ties)
 
 
 log_softmax.body(widened(log_probabilities))

@@ -22,7 +22,7 @@ from sdops.registry.binding import Call
 from sdops.registry.catalog import find_op
 from sdops.registry.op import Op
 
-Operand: TypeAlias = "Value | float"
+Operand: TypeAlias = "Value | Array | float"
 
 
 def _operator(op: str, *, reflected: bool = False) -> Callable[["Value", Operand], "Value"]:

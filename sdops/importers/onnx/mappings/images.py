@@ -46,13 +46,15 @@ def _sizes_on(x: Value, axes: tuple[int, ...] | None) -> Value:
     return shape_of(x) if axes is None else vector(x.emit, *(size_of(x, axis) for axis in axes))
 
 
+def _new_sizes(x: Value, scales: Value, axes: tuple[int, ...] | None) -> Value:
+    """Worked out in float32, so that 10 times 0.7 is 7, as exporters mean it."""
+    return cast(cast(_sizes_on(x, axes), scales.dtype) * scales.settled(), dtypes.INT64)
+
+
 def _scaled(x: Value, scales: Value, axes: tuple[int, ...] | None = None) -> dict[str, Value]:
-    """The sizes are worked out in float32, so that 10 times 0.7 is 7, as exporters mean it."""
-    scales = cast(scales, dtypes.FLOAT32)
     if scales.known is not None and all(each * 64 % 1 == 0 for each in scales.known):
         return {"scales": scales}
-    sizes = cast(cast(_sizes_on(x, axes), dtypes.FLOAT32) * scales.settled(), dtypes.INT64)
-    return {"size": sizes, "scales": scales}
+    return {"size": _new_sizes(x, scales, axes), "scales": scales}
 
 
 @maps("Upsample")
@@ -107,6 +109,9 @@ def _resize(
         target = _scaled(x, scales, axes)
     else:
         raise GraphError("it has neither scales nor sizes")
+    coordinates = choose("coordinate_transformation_mode", transformation, _COORDINATES)
+    if coordinates == "align_corners":  # The corners are those of the whole number of outputs.
+        target = {"size": target.get("size") or _new_sizes(x, target["scales"], axes)}
     return node.emit(
         "resize",
         x,
@@ -114,7 +119,7 @@ def _resize(
         region=roi if transformation == "tf_crop_and_resize" else None,
         axes=axes,
         method=method,
-        coordinates=choose("coordinate_transformation_mode", transformation, _COORDINATES),
+        coordinates=coordinates,
         rounding=choose("nearest_mode", nearest_mode, roundings),
         antialias=bool(antialias),
         exclude_outside=bool(exclude_outside),

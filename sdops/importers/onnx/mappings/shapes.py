@@ -189,6 +189,10 @@ def _pad(
         is_unused = mode != "constant" or value.known_size(0) == 0
         value = None if is_unused else cast(scalar(value), x.dtype)
     rows = node.emit("transpose", reshape(index(pads), 2, -1))
+    if mode == "constant" and (pads.known is None or min(pads.known, default=0) < 0):
+        # One end may be cropped so far that it takes some of the other's padding.
+        x = node.emit("pad", x, node.emit("maximum", rows, 0), value, axes)
+        rows = node.emit("minimum", rows, 0)
     return node.emit("pad", x, rows, value, axes, mode=mode, allow_cropping=True)
 
 

@@ -51,7 +51,10 @@ def _dft(
 ) -> Value:
     axis = node.emit.literal(-2) if axis is None else scalar(index(axis))
     axis = require(node.emit("not_equals", axis, -1), axis, "the last axis is not of the signal")
-    return _transformed(x, length, axis + cast(axis < 0, dtypes.INT64), inverse, onesided)
+    axis = axis + cast(axis < 0, dtypes.INT64)
+    # Unscaled terms that should cancel are, in float32, further from 0 than ONNX's cases allow.
+    wide = x if inverse else cast(x, dtypes.FLOAT64)
+    return cast(_transformed(wide, length, axis, inverse, onesided), x.dtype)
 
 
 @maps("STFT")

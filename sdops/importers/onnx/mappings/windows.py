@@ -137,26 +137,33 @@ def _max_pool(
     return y, result
 
 
+def _mean_of_whole_windows(x: Value, window: dict[str, Any], ceil_mode: int) -> Value:
+    """Both padding and the overhang of the last windows count, as zeros."""
+    (mean,) = _pooled("avg_pool", x, window, ceil_mode=bool(ceil_mode), count_padding=True)
+    if not ceil_mode or window.get("auto_pad", "NOTSET") not in ("NOTSET", ""):
+        return mean
+    rank = len(window["kernel_shape"])
+    reach = [0] * rank + list(window.get("strides") or [1] * rank)
+    pads = tuple(map(sum, zip(window.get("pads") or [0] * len(reach), reach, strict=True)))
+    (longer,) = _pooled("avg_pool", x, window | {"pads": pads}, count_padding=True)
+    return x.emit("slice", longer, [0] * (rank + 2), shape_of(mean))
+
+
 @maps("AveragePool", shared=WINDOW)
 def _average_pool(
     node: SourceNode, x: Value, *, count_include_pad: int, ceil_mode: int = 0, **window: Any
-) -> Sequence[Value]:
+) -> Value:
     counts = bool(count_include_pad)
-    return _pooled("avg_pool", x, window, ceil_mode=bool(ceil_mode), count_padding=counts)
+    # ONNX's own cases count the overhang of dilated windows. Of others, PyTorch means it not to.
+    if counts and max(window.get("dilations", ()), default=1) > 1:
+        return _mean_of_whole_windows(x, window, ceil_mode)
+    return _pooled("avg_pool", x, window, ceil_mode=bool(ceil_mode), count_padding=counts)[0]
 
 
 @maps("LpPool", shared=WINDOW)
 def _lp_pool(node: SourceNode, x: Value, *, p: int, ceil_mode: int = 0, **window: Any) -> Value:
-    emit, kernel = node.emit, window["kernel_shape"]
-    powers = emit("abs", widen(x)) ** p
-    (mean,) = _pooled("avg_pool", powers, window, ceil_mode=bool(ceil_mode), count_padding=True)
-    if ceil_mode and window.get("auto_pad", "NOTSET") == "NOTSET":
-        # A mean leaves out the overhang of the last windows, so that is made padding too.
-        reach = [0] * len(kernel) + list(window.get("strides") or [1] * len(kernel))
-        pads = tuple(map(sum, zip(window.get("pads") or [0] * len(reach), reach, strict=True)))
-        (longer,) = _pooled("avg_pool", powers, window | {"pads": pads}, count_padding=True)
-        mean = emit("slice", longer, [0] * (len(kernel) + 2), shape_of(mean))
-    return cast((mean * math.prod(kernel)) ** (1 / _positive(p)), x.dtype)
+    mean = _mean_of_whole_windows(node.emit("abs", widen(x)) ** p, window, ceil_mode)
+    return cast((mean * math.prod(window["kernel_shape"])) ** (1 / _positive(p)), x.dtype)
 
 
 def _positive(p: int) -> int:
