@@ -13,7 +13,8 @@ class Input:
 
     `dtypes` are the names allowed; none allows all. Inputs of one `group` must share a dtype, and
     None stands alone. A `by_value` input is one whose contents the shape function reads. `alone`
-    says what a Python number becomes when no array gives it a dtype.
+    says what a Python number becomes when no array gives it a dtype. For a `loose` input, Python
+    numbers take the dtype of the group, but an array may have another.
 
     `kind` lets it be a list of arrays, a variable (or an array in its place), or any of the three.
     `optional` lets `*inputs` be none at all, or a first input be left out ahead of required ones.
@@ -25,6 +26,7 @@ class Input:
     alone: Literal["own_kind", "output_dtype", "output_precision"] = "own_kind"
     kind: Literal["array", "list", "variable", "any"] = "array"
     optional: bool = False
+    loose: bool = False
 
 
 # These share the group "T", as does a plain `Spec`, which allows any dtype.

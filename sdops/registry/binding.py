@@ -64,6 +64,7 @@ class _Input:
     group: str
     optional: bool
     by_value: bool
+    loose: bool
     alone: str
     kind: str
 
@@ -72,7 +73,7 @@ class _Input:
         allowed = tuple(input_def.dtypes) or dtypes.ALL
         alone = input_def.Alone.Name(input_def.alone)
         kind = input_def.Kind.Name(input_def.kind).lower()
-        flags = input_def.optional, input_def.by_value
+        flags = input_def.optional, input_def.by_value, input_def.loose
         return cls(input_def.name, allowed, input_def.group, *flags, alone, kind)
 
     def require_kind(self, spec: Spec) -> None:
@@ -283,7 +284,7 @@ class Binder:
                     continue
                 rule.require_kind(value)
             dtypes.require(rule.name, value.dtype, rule.dtypes)
-            if rule.group:
+            if rule.group and not rule.loose:
                 name, dtype = leaders.setdefault(rule.group, (rule.name, value.dtype))
                 if dtype != value.dtype:
                     both = name if name == rule.name else f"{name} and {rule.name}"

@@ -103,6 +103,7 @@ def _add_input(op_def: Message, parameter: inspect.Parameter, rules: Input) -> N
         variadic=parameter.kind is parameter.VAR_POSITIONAL,
         keyword_only=parameter.kind is parameter.KEYWORD_ONLY,
         by_value=rules.by_value,
+        loose=rules.loose,
         alone=rules.alone.upper(),
         kind=rules.kind.upper(),
     )
