@@ -1,6 +1,7 @@
 """The .sdg file format; proto/sdops/graph.proto is its schema."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from sdops.core.errors import GraphError, UnsupportedError, raise_within
@@ -26,7 +27,7 @@ def serialize(dataflow: Dataflow, outputs: Mapping[str, Ref] | None = None) -> b
     if _refused(dataflow):
         needed = extract(dataflow, outputs) if outputs else dataflow
         require_supported(needed, _refused(needed), dataflow)
-        dataflow = needed
+        dataflow = replace(needed, inputs=dataflow.inputs)
     size = stored_bytes(dataflow)
     if size >= _PROTOBUF_LIMIT:
         raise UnsupportedError(f"a graph file holds under 2 GiB; the constants take {size} bytes")
