@@ -21,6 +21,8 @@ def read_model(path: Path, signature: str | None = None, *, any_will_do: bool = 
         name = _graph_file_in(path)
         path, data = path / name, read_inside(path, name)
     else:
+        if not os.path.lexists(path) and os.path.lexists(f"{path}.meta"):
+            path = Path(f"{path}.meta")  # TensorFlow names a checkpoint by its files' prefix.
         data = read_bytes(path)
     try:
         return _import(data, path, signature, any_will_do)
