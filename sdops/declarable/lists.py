@@ -176,6 +176,40 @@ def _join_lists(first: ArrayList, second: ArrayList, *, result: ListSpec) -> Arr
     return longer.with_entries((first.length + index, each) for index, each in second.entries())
 
 
+@declare
+def zeros_as_list(entries: _List) -> Spec:
+    """The list with zeros in place of each entry that is set."""
+    return entries
+
+
+@zeros_as_list.body
+def _zeros_as_list(entries: ArrayList, *, xp: Any) -> ArrayList:
+    return entries.map(lambda each: xp.zeros(each.shape, each.dtype))
+
+
+@declare
+def add_lists(first: _List, second: _List) -> Spec:
+    """The sums of two lists, entry by entry. An entry that is unset adds nothing."""
+    shapes.either("the lists", first, second)
+    dtypes.require("first", first.dtype, dtypes.NUMBERS)
+    shape = shapes.merge("the shapes of the lists' entries", first.shape, second.shape)
+    (length,) = shapes.merge("the lengths of the lists", (first.length,), (second.length,)) or ()
+    return ListSpec(shape, first.dtype, length, first.expandable)
+
+
+@add_lists.body
+def _add_lists(first: ArrayList, second: ArrayList, *, result: ListSpec, xp: Any) -> ArrayList:
+    def total(index: int, each: Array) -> Any:
+        other = first.get(index)
+        if other is None:
+            return each
+        shapes.merge(f"the shapes of entry {index}", other.shape, each.shape)
+        return xp.asarray(other + each)
+
+    sums = ((index, total(index, each)) for index, each in second.entries())
+    return replace(first, element_shape=result.shape).with_entries(sums)
+
+
 @declare(i_args=["index"])
 def write_list(entries: _List, x: Spec, index: IntValue, *, expand: bool = False) -> Spec:
     """The list with entry `index` set to `x`. With `expand`, any list grows to hold it."""

@@ -23,7 +23,7 @@ CASES = [
         lambda make: [Call(make(2, 3), shape=(-1, 3)), Call(make(0), shape=(0,))],
         [(Call(X, shape=(-1, 2)), r"shape \[\?, 2\], got \[2, 3\]"), (Call(X, shape=()), "shape")],
     ),
-    # Given arrays, which stand for frozen variables. tests/executor has real ones.
+    # Given arrays, which stand for frozen variables. test_control.py has real ones.
     Case(
         "read_variable",
         lambda variable: variable,
