@@ -94,7 +94,8 @@ def _call(model, inputs, training=False):
 
 
 def predict(model, inputs):
-    return [each.numpy() for each in tf.nest.flatten(_call(model, inputs))]
+    """What TensorFlow makes of the traced model. Keras's eager results can differ from that."""
+    return [each.numpy() for each in tf.nest.flatten(_traced(model)(*inputs))]
 
 
 def _names(stem, count):
@@ -110,10 +111,14 @@ def _specs(model):
     return [tf.TensorSpec(each.shape, each.dtype, name) for each, name in named]
 
 
+def _traced(model):
+    function = tf.function(lambda *inputs: _call(model, inputs), autograph=False)
+    return function.get_concrete_function(*_specs(model))
+
+
 def write_frozen(model, path):
     """A GraphDef whose outputs are Identity, Identity_1 and so on."""
-    function = tf.function(lambda *inputs: _call(model, inputs), autograph=False)
-    frozen = convert_variables_to_constants_v2(function.get_concrete_function(*_specs(model)))
+    frozen = convert_variables_to_constants_v2(_traced(model))
     Path(path).write_bytes(frozen.graph.as_graph_def().SerializeToString())
 
 

@@ -1,7 +1,6 @@
 """Graphs that TensorFlow writes give what TensorFlow gives."""
 
 import inspect
-import warnings
 
 import numpy as np
 import pytest
@@ -20,21 +19,14 @@ pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::DeprecationW
 
 # The ops that refuse complex numbers, which TensorFlow takes.
 REAL_ONLY = {"Lu"}
+# The ops that TensorFlow cannot write with inputs of unknown rank.
+RANKED = {"FusedPadConv2D", "FusedResizeAndPadConv2D"}
 # How the names begin of the ops that must give the same bits, and of those that draw other numbers.
 EXACT = ("Cast", "NextAfter", "StatelessRandomUniform")
 SAME_DISTRIBUTION = (
     "Multinomial", "Random", "StatelessMultinomial", "StatelessRandomGamma",
     "StatelessRandomPoisson", "StatelessShuffle", "TruncatedNormal",
 )  # fmt: skip
-
-
-@pytest.fixture(scope="module")
-def tf():
-    """Imported late, so that collecting the quick tests stays quick."""
-    with warnings.catch_warnings(action="ignore"):
-        import tensorflow
-
-    return tensorflow
 
 
 def stand_in(op):
@@ -65,7 +57,7 @@ def run_ours(tf, load, op, call):
 
     def fed(value):
         value = np.int32(value) if isinstance(value, int) else value
-        tensor = tf.compat.v1.placeholder(value.dtype)
+        tensor = tf.compat.v1.placeholder(value.dtype, value.shape if op in RANKED else None)
         feeds[tensor.name] = value
         return tensor
 

@@ -6,13 +6,10 @@ import numpy as np
 import pytest
 
 import sdops
-from tests.importers import test_against_tensorflow
 from tests.importers.test_against_tensorflow import run_ours, run_theirs
 from tests.ops.case import Call
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::DeprecationWarning")]
-
-tf = test_against_tensorflow.tf
 
 ROUNDS = 80
 DRAWS = {}

@@ -147,7 +147,7 @@ def drawn_program(seed):
                 a, b = rng.choice(seen), rng.choice(seen)
                 kind = rng.choice(["sum", "constant", "cond", "loop", "case"][: 5 if depth else 2])
 
-                def inner(label, *more, here=f"{path}/{step}"):
+                def inner(label, *more, here=f"{path}/{step}", seen=seen):
                     return block(f"{here}{label}", [*seen, *more], depth - 1)
 
                 if kind == "sum":

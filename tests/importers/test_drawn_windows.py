@@ -4,9 +4,6 @@ TensorFlow's CPU kernels lack some layouts, dilations and groups, so the expecte
 the plainest form of each op and from TensorFlow's own gradients of that.
 """
 
-# A fixture that is imported is then named again by each test that uses it.
-# ruff: noqa: F811
-
 from functools import partial
 
 import numpy as np
@@ -15,7 +12,6 @@ import pytest
 import sdops
 from sdops.core.errors import GraphError, UnsupportedError
 from sdops.declarable import convolution, warping
-from tests.importers.test_against_tensorflow import tf  # noqa: F401 (a fixture)
 from tests.importers.text import node
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::DeprecationWarning")]

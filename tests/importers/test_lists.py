@@ -43,7 +43,8 @@ def scattering(tf, x, n):
 
 def splitting(tf, x, n):
     entries = tf.TensorArray(tf.float32, 3, infer_shape=False, clear_after_read=False)
-    entries = entries.split(x, [n, 0, 4 - n])
+    # The largest n asks for too many rows. A negative length would abort TensorFlow.
+    entries = entries.split(x, [n, 0, tf.maximum(4 - n, 0)])
     return entries.read(2), entries.concat()
 
 

@@ -1,12 +1,13 @@
 """Functions that TensorFlow traces into its mathematical ops give what it gives."""
 
-# ruff: noqa: F811 (`tf` is an imported fixture)
 import numpy as np
 import pytest
 
-from tests.importers.test_against_tensorflow import pytestmark, tf  # noqa: F401
+from tests.importers.programs import BESIDE_TENSORFLOW
 from tests.ops.case import Maker
 from tests.ops.cases.recurrent import lstm_inputs
+
+pytestmark = BESIDE_TENSORFLOW
 
 
 def decompositions(tf, x):

@@ -9,11 +9,16 @@ from sdops.core.errors import GraphError, InvalidValueError, SingularMatrixError
 from sdops.importers.tensorflow.table import MAPPINGS, TOPICS
 from tests.importers.samples import SAMPLES
 from tests.importers.text import FLOAT, INT32, binary, constant, fetch, node, placeholder, tensor
+from tools import list_tensorflow_ops
 
 MATRIX = constant("m", [[1.0, 2.0], [3.0, 4.0]])
 SEGMENTS = ("data", "ids", "count")
 LARGEST = float(np.finfo("float32").max)
-PASSING = ("Assert", "Print", "PrintV2", "RefIdentity")
+IN_GRAPHS = (
+    "Assert", "BatchNormWithGlobalNormalization", "Dequantize", "DeviceIndex", "FakeParam",
+    "FusedBatchNormGrad", "FusedBatchNormGradV2", "FusedBatchNormGradV3", "Print", "PrintV2",
+    "RefIdentity",
+)  # fmt: skip
 OPERANDS = [
     MATRIX,
     constant("data", [2.0, 3.0, 4.0]),
@@ -27,7 +32,9 @@ BY_DEFINITION = {
     "AccumulateNV2": (["m", "m"], {"N": "i: 2", "shape": "shape { }"}, [[2, 4], [6, 8]]),
     "BatchMatrixInverse": (["m"], {"adjoint": "b: true"}, [[-2, 1.5], [1, -0.5]]),
     "BatchMatrixDeterminant": (["m"], {}, -2),
+    "ParallelConcat": (["m", "m"], {"N": "i: 2"}, [[1, 2], [3, 4], [1, 2], [3, 4]]),
     "RandomPoisson": (["shape", "zero"], {"dtype": FLOAT, "S": INT32}, [0, 0]),
+    "TopK": (["m"], {"k": "i: 1"}, [[2], [4]]),
     "SegmentSumV2": (SEGMENTS, {"T": FLOAT}, [5, 0, 4, 0]),
     "SegmentProdV2": (SEGMENTS, {"T": FLOAT}, [6, 1, 4, 1]),
     "SegmentMaxV2": (SEGMENTS, {"T": FLOAT}, [3, -LARGEST, 4, -LARGEST]),
@@ -36,10 +43,11 @@ BY_DEFINITION = {
 
 
 def test_every_mapping_is_exercised():
-    tested_below = ["Const", "NoOp", "Placeholder", "PlaceholderV2"]
+    tested_below = ["CompareAndBitpack", "Const", "NoOp", "Placeholder", "PlaceholderV2"]
     # The tests of these compare whole graphs with TensorFlow, and check that they use them all.
-    in_graphs = [op for op in MAPPINGS if TOPICS[op] in ("lists", "variables") or op in PASSING]
-    assert sorted([*SAMPLES, *BY_DEFINITION, *tested_below, *in_graphs]) == sorted(MAPPINGS)
+    whole_topics = ("lists", "optionals", "variables")
+    in_graphs = [op for op in MAPPINGS if TOPICS[op] in whole_topics or op in IN_GRAPHS]
+    assert {*SAMPLES, *BY_DEFINITION, *tested_below, *in_graphs} == set(MAPPINGS)
 
 
 @pytest.mark.slow
@@ -48,6 +56,11 @@ def test_ops_that_tensorflow_cannot_run(load, op):
     inputs, attributes, expected = BY_DEFINITION[op]
     result = fetch(load(*OPERANDS, node("y", op, *inputs, **attributes)), "y")
     np.testing.assert_allclose(result, np.float32(expected), rtol=1e-6, strict=True)
+
+
+def test_packing_bits(load):
+    graph = load(*OPERANDS, placeholder("x"), node("y", "CompareAndBitpack", "x", "zero"))
+    assert fetch(graph, "y", x=[1, 0, -1, 2, 0, 0, 0, 3]).tolist() == [0b10010001]
 
 
 @pytest.mark.parametrize(
@@ -237,3 +250,8 @@ def test_a_dense_layer_needs_no_heavy_import(tmp_path):
     script = "import sys, sdops; sdops.load(sys.argv[1]).run(); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script, path], text=True).split()
     assert not {"numba", "scipy", "ml_dtypes", "tensorflow"} & set(modules)
+
+
+def test_the_table_in_the_docs_is_current():
+    page = list_tensorflow_ops.PAGE.read_text(encoding="utf-8")
+    assert list_tensorflow_ops.table() in page, "run tools/list_tensorflow_ops.py"

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import sdops
 from sdops.importers.tensorflow import mappings  # noqa: F401
 from sdops.importers.tensorflow.table import TOPICS
 from tests.importers.programs import (
@@ -24,6 +25,8 @@ def updates(tf, v, resource):
     """One update of each kind."""
     prefix, target = ("Resource", v.handle) if resource else ("", v)
     rows, places = np.int32([2, 0, 2]), np.int64([[2, 1], [0, 0], [2, 1]])
+    if resource:
+        yield tf.raw_ops.DisableCopyOnRead(resource=target)
     yield v.assign_add(START)
     yield v.assign_sub(START / 4)
     yield v[1:, ::-1].assign([[3.0, 4], [5, 6]])
@@ -40,7 +43,7 @@ def updating_graph(tf, resource):
     with new_graph(tf) as graph:
         v = tf.compat.v1.Variable(START, use_resource=resource, name="v")
         steps = [v.initializer, *updates(tf, v, resource)]
-        reads = [v + 0, v.sparse_read([2, 0]), v.gather_nd([[1, 1]])]
+        reads = [v + 0, tf.gather(v, [2, 0]), tf.gather_nd(v, [[1, 1]])]
         reads.append(tf.raw_ops.VariableShape(input=v.handle) if resource else tf.shape(v))
         is_set = tf.compat.v1.is_variable_initialized(v)
     steps = [getattr(each, "op", each).name for each in steps]
@@ -63,7 +66,23 @@ def test_each_update(tf, load, tmp_path, resource):
 
 def test_every_mapping_is_exercised(tf):
     used = {op for resource in (False, True) for op in ops_in(updating_graph(tf, resource)[0])}
-    assert {op for op in TOPICS if TOPICS[op] == "variables"} - used == {"Variable"}
+    tested_apart = {"Variable", "RngReadAndSkip"}
+    assert {op for op in TOPICS if TOPICS[op] == "variables"} - used == tested_apart
+
+
+def test_a_generator_draws_tensorflows_numbers(tf, tmp_path):
+    model = tf.Module()
+    # Its counter's low half is about to wrap.
+    model.source = source = tf.random.Generator.from_state([-1000, 5, 7], "philox")
+
+    @tf.function(input_signature=[], autograph=False)
+    def draw():
+        return source.normal([3]), source.uniform([2]), source.uniform([4], 0, 99, tf.int32)
+
+    tf.saved_model.save(model, str(tmp_path), draw)
+    graph = sdops.load(tmp_path)
+    for _ in range(3):
+        assert_same(graph.run().values(), [each.numpy() for each in draw()])
 
 
 @each_kind

@@ -12,6 +12,12 @@ OUTPUT_NAMES = {
     "FractionalAvgPool": "output row_pooling_sequence col_pooling_sequence",
     "FractionalMaxPool": "output row_pooling_sequence col_pooling_sequence",
     "FusedBatchNorm": "y batch_mean batch_variance reserve_space_1 reserve_space_2",
+    "FusedBatchNormGrad": "x_backprop scale_backprop offset_backprop reserve_space_3 "
+    "reserve_space_4",
+    "FusedBatchNormGradV2": "x_backprop scale_backprop offset_backprop reserve_space_3 "
+    "reserve_space_4",
+    "FusedBatchNormGradV3": "x_backprop scale_backprop offset_backprop reserve_space_4 "
+    "reserve_space_5",
     "FusedBatchNormV2": "y batch_mean batch_variance reserve_space_1 reserve_space_2",
     "FusedBatchNormV3": "y batch_mean batch_variance reserve_space_1 reserve_space_2 "
     "reserve_space_3",
@@ -30,7 +36,12 @@ OUTPUT_NAMES = {
     "RefSwitch": "output_false output_true",
     "SelfAdjointEigV2": "e v",
     "SoftmaxCrossEntropyWithLogits": "loss backprop",
+    "SparseFillEmptyRows": "output_indices output_values empty_row_indicator reverse_index_map",
+    "SparseReorder": "output_indices output_values",
+    "SparseReshape": "output_indices output_shape",
     "SparseSoftmaxCrossEntropyWithLogits": "loss backprop",
+    "StatelessRandomGetKeyCounter": "key counter",
+    "StatelessRandomGetKeyCounterAlg": "key counter alg",
     "Svd": "s u v",
     "Switch": "output_false output_true",
     "TensorArrayConcat": "value lengths",

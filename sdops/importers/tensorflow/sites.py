@@ -65,11 +65,15 @@ class Assembly:
         self.texts: dict[str, str] = {}
         self.shared_variables: dict[tuple[bytes, ...], str] = {}
 
-    def text(self, ref: Ref) -> str | None:
-        """The string that a tensor is sure to be."""
+    def origin(self, ref: Ref) -> Ref:
+        """The tensor that one is a copy of."""
         while isinstance(node := self.defined.get(ref.node), Node) and _is_identity(node):
             ref = next(node.sources())
-        return self.texts.get(ref.node)
+        return ref
+
+    def text(self, ref: Ref) -> str | None:
+        """The string that a tensor is sure to be."""
+        return self.texts.get(self.origin(ref).node)
 
     def waits(self, names: Iterable[str], scope: Scope) -> tuple[str, ...]:
         """Those that are nodes of this scope. The scope as a whole waits for any others."""
@@ -137,7 +141,7 @@ class Site:
             definition = call("identity", self.add(definition))
         elif isinstance(definition, Node) and _is_identity(definition) and not self._after:
             source = next(definition.sources())
-            if not (self._is_public or self._assembly.holds_graphs(source)):
+            if not (self._is_public or definition.after or self._assembly.holds_graphs(source)):
                 return Bound([source], [source.node])
         name = self.stem if self._is_public else self._assembly.names.new(self.stem)
         self.define(name, definition)

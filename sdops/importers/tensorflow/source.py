@@ -1,7 +1,8 @@
 """A TensorFlow node as a mapping sees it."""
 
 import reprlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from sdops.core.arrays import Array
@@ -11,9 +12,13 @@ from sdops.graph.dataflow import Node, Ref
 from sdops.importers.scopes import Definition as Definition
 from sdops.importers.tensorflow.tensors import read_dtype, read_shape, read_tensor
 
-Kind: TypeAlias = Literal["bool", "int", "ints", "float", "string", "dtype", "shape", "tensor"]
+Kind: TypeAlias = Literal[
+    "bool", "int", "ints", "float", "floats", "string", "strings", "dtype", "storage", "dtypes",
+    "shape", "tensor",
+]  # fmt: skip
 
 REQUIRED: Any = object()
+_DT_VARIANT = 21
 
 # For each kind of attribute, the field of AttrValue that holds it, and how to read that.
 _READERS: dict[Kind, tuple[str, Callable[[Any], Any]]] = {
@@ -21,8 +26,12 @@ _READERS: dict[Kind, tuple[str, Callable[[Any], Any]]] = {
     "int": ("i", int),
     "ints": ("list", lambda values: tuple(values.i)),
     "float": ("f", float),
+    "floats": ("list", lambda values: tuple(values.f)),
     "string": ("s", lambda data: data.decode(errors="replace")),
+    "strings": ("list", lambda values: tuple(x.decode(errors="replace") for x in values.s)),
     "dtype": ("type", read_dtype),
+    "storage": ("type", partial(read_dtype, quantized=True)),
+    "dtypes": ("list", lambda values: tuple(map(read_dtype, values.type))),
     "shape": ("shape", read_shape),
     "tensor": ("tensor", read_tensor),
 }
@@ -89,6 +98,13 @@ class SourceNode:
         except UnsupportedError:
             return False
 
+    def takes_lists(self) -> bool:
+        """Whether its dtype, T, is the variant one that TensorLists have."""
+        if "T" not in self._attributes or self._attributes["T"].type != _DT_VARIANT:
+            return False
+        self.ignore("T")
+        return True
+
     def read(self, name: str, kind: Kind, default: Any = REQUIRED) -> Any:
         """An attribute's value, or TensorFlow's default for it."""
         if name not in self._attributes:
@@ -103,6 +119,13 @@ class SourceNode:
         if found != field and (found, field) != (None, "list"):
             raise GraphError(f"attribute {name!r} must hold {field!r}, got {found!r}")
         return reader(getattr(value, field))
+
+    def choice(self, name: str, choices: Collection[str], default: str = REQUIRED) -> str:
+        """A string attribute. A value that is not among `choices` refuses the node."""
+        value: str = self.read(name, "string", default)
+        if value not in choices:
+            raise UnsupportedError(f"{name} {value!r}")
+        return value
 
     def ignore(self, *names: str) -> None:
         """Pass over attributes that have no bearing on the result."""

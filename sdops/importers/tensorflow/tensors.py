@@ -29,12 +29,13 @@ _LISTS = {
 
 
 @cache
-def read_dtype(code: int) -> DType:
+def read_dtype(code: int, *, quantized: bool = False) -> DType:
+    """With `quantized`, such a dtype is taken as the integers that it is stored in."""
     enum = message_class("tensorflow.TensorProto").DESCRIPTOR.fields_by_name["dtype"].enum_type
     if code not in enum.values_by_number:
         raise UnsupportedError(f"dtype number {code}")
     name = enum.values_by_number[code].name.removeprefix("DT_").removesuffix("_REF").lower()
-    name = _OTHER_NAMES.get(name, name)
+    name = _OTHER_NAMES.get(name, name.removeprefix("q") if quantized else name)
     if name not in dtypes.ALL:
         raise UnsupportedError(f"dtype {name}")
     return dtypes.as_dtype(name)
@@ -55,7 +56,7 @@ def read_tensor(message: Message) -> tuple[Array, tuple[int, ...]]:
     There is at least one element unless the shape is empty, and the last stands for any that are
     missing. They are not filled in here, since a few bytes can ask for terabytes.
     """
-    dtype = read_dtype(message.dtype)
+    dtype = read_dtype(message.dtype, quantized=True)
     shape = read_shape(message.tensor_shape)
     if shape is None or None in shape:
         raise GraphError(f"a tensor's shape must be known, got {format_shape(shape)}")

@@ -11,6 +11,7 @@ from sdops.graph.dataflow import MAX_NESTING, Node, Ref
 from sdops.importers.scopes import Scope, close
 from sdops.importers.tensorflow import mappings  # noqa: F401 (fills the table)
 from sdops.importers.tensorflow.functions import MAX_INLINED_NODES, Callee, Library, substituted
+from sdops.importers.tensorflow.mappings.optionals import fill_empty
 from sdops.importers.tensorflow.mappings.structure import to_bool
 from sdops.importers.tensorflow.operations import (
     BRANCH,
@@ -157,6 +158,7 @@ class Translator:
         scopes = [self._nested(site, *pair, operands) for pair in zip(bodies, labels, strict=True)]
         if len({len(scope.results) for scope in scopes}) > 1:
             raise GraphError("its branches do not have as many outputs as each other")
+        fill_empty(scopes, self._assembly)
         graphs, captures = close(scopes)
         if by_index:
             node = call("case", chooser, *captures, branches=tuple(graphs))

@@ -194,3 +194,22 @@ def quantize_and_dequantize(make):
 def quantize_and_dequantize_v3(make):
     for inputs, flags in quantization_calls(make):
         yield Call(*inputs, 5, **flags)
+
+
+def _each_alignment(*inputs):
+    for flags in ({}, {"align_corners": True}, {"half_pixel_centers": True}):
+        yield Call(*inputs, **flags)
+
+
+@samples("ResizeBilinearGrad ResizeBicubicGrad")
+def resize_gradient(make):
+    """TensorFlow takes the gradient in float32, and works in that whatever the images are."""
+    if make.dtype.name == "float32":
+        grad = make(2, 3, 7, 2)
+        yield from _each_alignment(grad, make(2, 5, 4, 2))
+        yield from _each_alignment(grad[:, :1], make(2, 3, 1, 2))
+
+
+@samples("ResizeNearestNeighborGrad")
+def nearest_gradient(make):
+    yield from _each_alignment(make(2, 3, 7, 2), ints(5, 4))

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from tests.importers.samples import SAMPLES, fourier, linalg, samples  # noqa: F401 (fill SAMPLES)
+from tests.importers.samples import SAMPLES, arrays, fourier, linalg, samples  # noqa: F401 (fill SAMPLES)
 from tests.ops.case import Call
 
 _RENAMED = (
     "Cholesky MatrixSolve MatrixSolveLs MatrixTriangularSolve Svd SelfAdjointEigV2 "
-    "FFT FFT2D FFT3D IFFT IFFT2D IFFT3D"
+    "MatrixBandPart MatrixDiag MatrixDiagPart MatrixSetDiag FFT FFT2D FFT3D IFFT IFFT2D IFFT3D"
 )
 RETIRED = {f"Batch{name}": name for name in _RENAMED.split()}
 

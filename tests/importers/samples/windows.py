@@ -142,3 +142,20 @@ def fused_batch_norm_v3(make):
     yield from fused_batch_norm(make)
     vectors = make.rng.uniform(0.5, 2, (4, 3)).astype(np.float32)
     yield Call(make(2, 3, 2, 2, 2), *vectors, data_format="NCDHW")
+
+
+MARGINS = np.int32([[0, 0], [1, 2], [2, 0], [0, 0]])
+
+
+@samples("FusedPadConv2D")
+def padded_conv(make):
+    """One image only: TensorFlow's kernel is wrong for those after the first."""
+    for mode in ("REFLECT", "SYMMETRIC"):
+        yield Call(make(1, 5, 4, 2), MARGINS, make(2, 3, 2, 3, low=-1, high=1), mode=mode, **PLANE)
+
+
+@samples("FusedResizeAndPadConv2D")
+def resized_and_padded_conv(make):
+    for align in (False, True):
+        inputs = make(1, 5, 4, 2), ints(7, 3), MARGINS, make(2, 3, 2, 3, low=-1, high=1)
+        yield Call(*inputs, mode="REFLECT", resize_align_corners=align, **PLANE)

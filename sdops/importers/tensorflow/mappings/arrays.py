@@ -27,7 +27,6 @@ rename("Fill", "fill")
 rename("Range", "range")
 rename("LinSpace", "lin_space")
 rename("RaggedRange", "ragged_range", index_dtype=Attribute("Tsplits", "dtype", dtypes.INT64))
-rename("ZerosLike", "zeros_as")
 rename("OnesLike", "ones_as")
 
 rename("Pack", "stack", axis=_AXIS)
@@ -49,6 +48,11 @@ def read_masks(node: SourceNode) -> dict[str, int]:
 
 def zeros(node: SourceNode, shape: Ref, dtype_attribute: str) -> Node:
     return call("fill", shape, node.add(np.zeros((), node.read(dtype_attribute, "dtype"))))
+
+
+@maps("ZerosLike")
+def _zeros_like(node: SourceNode) -> Node:
+    return same_inputs(node, "zeros_as_list" if node.takes_lists() else "zeros_as")
 
 
 @maps("StridedSlice")

@@ -12,7 +12,6 @@ from sdops.importers.tensorflow.source import Attribute, SourceNode
 from sdops.importers.tensorflow.table import call, maps, rename, same_inputs
 
 rename("Add AddV2", "add")
-rename("AddN", "mergeadd")
 rename("Sub", "subtract")
 rename("Mul", "multiply")
 rename("MulNoNan", "multiply_no_nan")
@@ -134,6 +133,16 @@ def _real_div(node: SourceNode) -> Node:
     return same_inputs(node, "divide" if is_complex(node) else "realdiv")
 
 
+@maps("AddN")
+def _add_n(node: SourceNode) -> Node:
+    if not node.takes_lists():
+        return same_inputs(node, "mergeadd")
+    total, *others = node.listed_inputs()
+    for each in others:
+        total = node.add(call("add_lists", total, each))
+    return call("identity", total)
+
+
 @maps("AccumulateNV2")
 def _accumulate_n(node: SourceNode) -> Node:
     node.ignore("shape")
@@ -152,10 +161,7 @@ def _bias_add_grad(node: SourceNode) -> Node:
 
 
 def _channels_first(node: SourceNode) -> bool:
-    layout: str = node.read("data_format", "string", "NHWC")
-    if layout not in ("NHWC", "NCHW"):
-        raise UnsupportedError(f"data_format {layout!r}")
-    return layout == "NCHW"
+    return node.choice("data_format", ("NHWC", "NCHW"), "NHWC") == "NCHW"
 
 
 @maps("ClipByValue")

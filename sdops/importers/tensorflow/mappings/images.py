@@ -6,7 +6,7 @@ import numpy as np
 
 from sdops.core import dtypes
 from sdops.core.dtypes import DType
-from sdops.core.errors import UnsupportedError
+from sdops.core.errors import GraphError, UnsupportedError
 from sdops.graph.dataflow import Node, Ref
 from sdops.importers.tensorflow.source import REQUIRED, Attribute, SourceNode
 from sdops.importers.tensorflow.table import call, maps, rename, same_inputs
@@ -201,3 +201,32 @@ def _quantize_and_dequantize(node: SourceNode) -> Node:
 def _quantize_and_dequantize_v3(node: SourceNode) -> Node:
     *inputs, num_bits = node.inputs(4)
     return _quantize(node, inputs, num_bits, range_given=True)
+
+
+@maps("Dequantize")
+def _dequantize(node: SourceNode) -> Node:
+    x, low, high = node.inputs(3)
+    storage, narrow = node.read("T", "storage"), node.read("narrow_range", "bool", False)
+    mode = node.choice("mode", ("MIN_COMBINED", "MIN_FIRST", "SCALED"), "MIN_COMBINED")
+    if (axis := node.read("axis", "int", -1)) != -1:
+        raise UnsupportedError(f"axis {axis}")
+    if not dtypes.is_integer(storage):
+        raise GraphError(f"its input must be quantised, got {storage}")
+    least, most = int(np.iinfo(storage).min), int(np.iinfo(storage).max)
+
+    def op(name: str, *inputs: Ref | float) -> Ref:
+        refs = (x if isinstance(x, Ref) else node.add(np.array(x, _FLOAT)) for x in inputs)
+        return node.add(call(name, *refs))
+
+    levels = node.add(call("cast", x, dtype=_FLOAT))
+    if mode == "SCALED":
+        step = op("divide", high, most)
+        step = op("maximum", step, op("divide", low, least + narrow)) if least else step
+        result = op("multiply", levels, step)
+    else:
+        step = op("divide", op("subtract", high, low), most - least)
+        if mode == "MIN_FIRST":  # The range moves, so that 0 is a level.
+            moved = op("multiply", op("rint", op("divide", low, step)), step)
+            low = op("select", op("equals", step, 0), low, moved)
+        result = op("add", op("multiply", op("subtract", levels, least), step), low)
+    return call("cast", result, dtype=node.read("dtype", "dtype", _FLOAT))

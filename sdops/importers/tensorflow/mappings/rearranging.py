@@ -1,20 +1,13 @@
 """Padding, reversing, blocks and diagonals."""
 
-from typing import Any
-
 import numpy as np
 
-from sdops.core.errors import UnsupportedError
+from sdops.core import dtypes
+from sdops.core.errors import GraphError
 from sdops.graph.dataflow import Node
+from sdops.importers.tensorflow.mappings._composing import Composer
 from sdops.importers.tensorflow.source import Attribute, SourceNode
 from sdops.importers.tensorflow.table import call, maps, rename, same_inputs
-
-
-def _choice(node: SourceNode, name: str, choices: tuple[str, ...], *default: str) -> Any:
-    value = node.read(name, "string", *default)
-    if value not in choices:
-        raise UnsupportedError(f"{name} {value!r}")
-    return value
 
 
 def _typed_row(names: str, op: str, *dtype_names: str, inputs: int | None = None) -> None:
@@ -54,7 +47,7 @@ def _banded(name: str, op: str) -> None:
     @maps(f"{name}V3")
     def mapping(node: SourceNode) -> Node:
         choices = ("LEFT_LEFT", "LEFT_RIGHT", "RIGHT_LEFT", "RIGHT_RIGHT")
-        upper, lower = _choice(node, "align", choices, "RIGHT_LEFT").lower().split("_")
+        upper, lower = node.choice("align", choices, "RIGHT_LEFT").lower().split("_")
         return same_inputs(node, op, align_upper=upper, align_lower=lower)
 
 
@@ -65,7 +58,7 @@ _banded("MatrixSetDiag", "matrix_set_diag")
 
 def is_symmetric(node: SourceNode) -> bool:
     node.ignore("Tpaddings")
-    return bool(_choice(node, "mode", ("REFLECT", "SYMMETRIC")) == "SYMMETRIC")
+    return node.choice("mode", ("REFLECT", "SYMMETRIC")) == "SYMMETRIC"
 
 
 @maps("MirrorPad")
@@ -97,7 +90,7 @@ _square_blocks("BatchToSpace", "batch_to_space_nd")
 def _deep_blocks(name: str, op: str) -> None:
     @maps(name)
     def mapping(node: SourceNode) -> Node:
-        first = _choice(node, "data_format", ("NHWC", "NCHW"), "NHWC") == "NCHW"
+        first = node.choice("data_format", ("NHWC", "NCHW"), "NHWC") == "NCHW"
         return same_inputs(
             node, op, block_size=Attribute("block_size", "int"), channels_first=first
         )
@@ -105,3 +98,41 @@ def _deep_blocks(name: str, op: str) -> None:
 
 _deep_blocks("SpaceToDepth", "space_to_depth")
 _deep_blocks("DepthToSpace", "depth_to_space")
+
+
+def _layouts(node: SourceNode) -> tuple[str, str]:
+    source, target = (
+        node.read("src_format", "string", "NHWC"),
+        node.read("dst_format", "string", "NCHW"),
+    )
+    if (
+        sorted(source) != sorted(set(target))
+        or len(source) != len(target)
+        or len(source) not in (4, 5)
+    ):
+        raise GraphError(f"{target!r} is not a rearrangement of the 4 or 5 axes {source!r}")
+    return source, target
+
+
+@maps("DataFormatDimMap")
+def _axis_in_layout(node: SourceNode) -> Node:
+    dtype, (source, target) = node.read("T", "dtype", dtypes.INT32), _layouts(node)
+    places = node.add(np.array([target.index(axis) for axis in source], dtype))
+    rank = node.add(np.array(len(source), dtype))
+    return call("gather", places, node.add(call("mod", *node.inputs(1), rank)))
+
+
+@maps("DataFormatVecPermute")
+def _vector_in_layout(node: SourceNode) -> Node:
+    """A vector that is two entries short has only the spatial axes."""
+    op, (x,), (source, target) = Composer(node), node.inputs(1), _layouts(node)
+    spatial = [axis for axis in source if axis not in "NC"]
+    order = [source.index(axis) for axis in target]
+    order += [spatial.index(axis) for axis in target if axis in spatial]
+    length = op("gather", op("shape_of", x), node.add(np.array(0)))
+    message = "x must have an entry for each axis, or for each spatial one"
+    length = op("check_among", length, allowed=(len(source), len(spatial)), message=message)
+    zero, whole = node.add(np.array(0)), node.add(np.array(len(source)))
+    start = op("select", op("less", length, whole), whole, zero)
+    places = op("range", start, op("add", start, length))
+    return call("gather", x, op("gather", node.add(np.array(order)), places))

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from sdops.core.errors import UnsupportedError
 from sdops.graph.dataflow import Node, Ref
 from sdops.importers.tensorflow.mappings.arrays import read_masks, zeros
 from sdops.importers.tensorflow.mappings.rearranging import is_symmetric
@@ -11,10 +10,7 @@ from sdops.importers.tensorflow.table import call, maps, same_inputs
 
 
 def ignores_bad_indices(node: SourceNode) -> bool:
-    policy = node.read("bad_indices_policy", "string", "")
-    if policy not in ("", "DEFAULT", "ERROR", "IGNORE"):
-        raise UnsupportedError(f"bad_indices_policy {policy!r}")
-    return bool(policy == "IGNORE")
+    return node.choice("bad_indices_policy", ("", "DEFAULT", "ERROR", "IGNORE"), "") == "IGNORE"
 
 
 def _by_coordinates(names: str, op: str) -> None:

@@ -55,8 +55,7 @@ def _bucketize(node: SourceNode) -> Node:
     (x,) = node.inputs(1)
     # The boundaries are float32, to which C++ converts an integer that meets one.
     dtype = dtypes.FLOAT64 if node.read("T", "dtype") == dtypes.FLOAT64 else dtypes.FLOAT32
-    node.read("boundaries", "ints")  # Any list, as far as this read goes.
-    boundaries = np.array(node._attributes["boundaries"].list.f, dtype)
+    boundaries = np.array(node.read("boundaries", "floats"), dtype)
     if (boundaries[1:] < boundaries[:-1]).any():
         raise GraphError(f"boundaries must not decrease, got {boundaries}")
     values = node.add(call("cast", x, dtype=dtype))

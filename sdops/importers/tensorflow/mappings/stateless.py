@@ -28,7 +28,7 @@ def _key_and_counter(node: SourceNode, seed: Ref) -> tuple[Ref, Ref]:
     return key, node.add(call("multiply", block, node.add(np.array([0, 1], _UINT64))))
 
 
-def _philox_only(node: SourceNode, key: Ref, algorithm: Ref) -> Ref:
+def philox_only(node: SourceNode, key: Ref, algorithm: Ref) -> Ref:
     """The key, once the algorithm is seen to be Philox. Only the run can tell."""
     message = "only the Philox algorithm is supported"
     check = call("check_among", algorithm, allowed=(_PHILOX, _AUTO_SELECT), message=message)
@@ -67,7 +67,7 @@ def _sampler(name: str, op: str, dtype: np.dtype | None, **arguments: bool) -> N
     @maps(f"{name}V2")
     def from_key(node: SourceNode) -> Node:
         shape, key, counter, algorithm, *rest = node.inputs(4 + bounds)
-        return draw(node, shape, _philox_only(node, key, algorithm), counter, *rest)
+        return draw(node, shape, philox_only(node, key, algorithm), counter, *rest)
 
 
 _sampler("StatelessRandomUniform", "philox_uniform", dtypes.FLOAT32)

@@ -117,7 +117,7 @@ def _placeholder_with_default(node: SourceNode) -> Node:
 @maps("Const")
 def _const(node: SourceNode) -> Definition:
     node.inputs(0)
-    declared = node.read("dtype", "dtype", None)
+    declared = node.read("dtype", "storage", None)
     elements, shape = node.read("value", "tensor")
     if declared is not None and declared != elements.dtype:
         raise GraphError(f"its dtype is {declared}, but its value is {elements.dtype}")
@@ -132,3 +132,17 @@ def _const(node: SourceNode) -> Definition:
         return np.concatenate([elements, rest]).reshape(shape)
     joined = node.add(call("concat", node.add(elements), node.add(rest)))
     return call("reshape", joined, node.add(np.array(shape, np.int64)))
+
+
+@maps("FakeParam")
+def _fake_param(node: SourceNode) -> Definition:
+    """It pads the outputs of a branch, and is never read."""
+    node.ignore("shape")
+    return np.zeros((), node.read("dtype", "dtype"))
+
+
+@maps("DeviceIndex")
+def _device_index(node: SourceNode) -> Definition:
+    """It chooses among equivalent branches. That for the CPU, or else the last, is portable."""
+    names = node.read("device_names", "strings")
+    return np.array([*names, "CPU"].index("CPU"), np.int32)

@@ -12,9 +12,12 @@ import numpy as np
 
 from sdops.core import dtypes
 from sdops.core.arrays import Array
-from sdops.core.errors import UnsupportedError
 from sdops.core.spec import VariableSpec
 from sdops.graph.dataflow import Node, Ref, StoredVariable
+from sdops.importers.tensorflow.mappings._composing import Composer
+from sdops.importers.tensorflow.mappings.arrays import read_masks
+from sdops.importers.tensorflow.mappings.scatter import ignores_bad_indices
+from sdops.importers.tensorflow.mappings.stateless import philox_only
 from sdops.importers.tensorflow.source import SourceNode
 from sdops.importers.tensorflow.table import call, maps, require_dtype
 
@@ -129,17 +132,12 @@ def _scattered(op: str, node: SourceNode, value: Ref, indices: Ref, updates: Ref
 
 
 def _scattered_nd(op: str, node: SourceNode, *inputs: Ref) -> Node:
-    policy = node.read("bad_indices_policy", "string", "")
-    if policy not in ("", "DEFAULT", "ERROR", "IGNORE"):
-        raise UnsupportedError(f"bad_indices_policy {policy!r}")
-    return call(op, *inputs, ignore_bad_indices=policy == "IGNORE")
+    return call(op, *inputs, ignore_bad_indices=ignores_bad_indices(node))
 
 
 def _sliced(node: SourceNode, value: Ref, *others: Ref) -> Node:
     *bounds, updates = others
-    masks = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
-    arguments = {name: node.read(name, "int", 0) for name in masks}
-    return call("strided_slice_update", value, updates, *bounds, **arguments)
+    return call("strided_slice_update", value, updates, *bounds, **read_masks(node))
 
 
 _updates("StridedSliceAssign", "ResourceStridedSliceAssign", 5, _sliced)
@@ -151,3 +149,26 @@ for _theirs, _ours in _SCATTERS.items():
 for _theirs, _ours in _ND_SCATTERS.items():
     _name = f"ScatterNd{_theirs}"
     _updates(_name, f"Resource{_name}", 3, partial(_scattered_nd, f"scatter_nd_{_ours}"))
+
+
+@maps("DisableCopyOnRead")
+def _disable_copy_on_read(node: SourceNode) -> Node:
+    node.inputs(1)
+    return call("noop")
+
+
+@maps("RngReadAndSkip")
+def _read_and_skip(node: SourceNode) -> Node:
+    """A generator's state, which is a 128-bit counter and a key. Each draw may use 256 blocks."""
+    op, (variable, algorithm, draws) = Composer(node), node.inputs(3)
+
+    def words(*values: int) -> Ref:
+        return node.add(np.array(values, np.uint64))
+
+    state = _value(node, variable, draws)
+    old = op("bitcast", philox_only(node, state, algorithm), dtype="uint64")
+    new = op("add", old, op("multiply", op("cast", draws, dtype="uint64"), words(256, 0, 0)))
+    wrapped = op("gather", op("less", new, old), node.add(np.array(0)))
+    new = op("add", new, op("select", wrapped, words(0, 1, 0), words(0, 0, 0)))
+    assigned = op("assign_variable", variable, op("bitcast", new, dtype="int64"))
+    return replace(call("identity", state), after=(assigned.node,))

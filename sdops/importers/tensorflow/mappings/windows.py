@@ -1,5 +1,6 @@
 """Convolution, pooling and normalisation."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from sdops.core import dtypes
 from sdops.core.errors import GraphError, UnsupportedError
 from sdops.graph.dataflow import Node, Ref
+from sdops.importers.tensorflow.mappings._composing import Composer
+from sdops.importers.tensorflow.mappings.rearranging import is_symmetric
 from sdops.importers.tensorflow.source import REQUIRED, Attribute, SourceNode
 from sdops.importers.tensorflow.table import call, maps, rename
 
@@ -17,10 +20,7 @@ _CHANNELS_FIRST = {
 
 
 def _channels_first(node: SourceNode) -> bool:
-    layout = node.read("data_format", "string", "NHWC")
-    if layout not in _CHANNELS_FIRST:
-        raise UnsupportedError(f"data_format {layout!r}")
-    return _CHANNELS_FIRST[layout]
+    return _CHANNELS_FIRST[node.choice("data_format", _CHANNELS_FIRST, "NHWC")]
 
 
 def _spatial(
@@ -39,10 +39,7 @@ def _spatial(
 
 
 def _padding(node: SourceNode) -> str:
-    padding = node.read("padding", "string")
-    if padding not in ("SAME", "VALID", "EXPLICIT"):
-        raise UnsupportedError(f"padding {padding!r}")
-    return "same" if padding == "SAME" else "valid"
+    return "same" if node.choice("padding", ("SAME", "VALID", "EXPLICIT")) == "SAME" else "valid"
 
 
 def _window(node: SourceNode, dilations: str = "dilations") -> dict[str, Any]:
@@ -232,3 +229,55 @@ def _fused_batch_norm(node: SourceNode) -> Node:
 def _fused_batch_norm_v3(node: SourceNode) -> Node:
     workspace = node.add(np.zeros((), node.read("U", "dtype")))
     return call("identity_n", *_fused_batch_norm_outputs(node), workspace)
+
+
+def _fused_batch_norm_grad(node: SourceNode, inputs: int) -> Node:
+    """The reserve spaces hold the mean and variance that were used."""
+    op, (grad, x, scale, mean, variance, *_) = Composer(node), node.inputs(inputs)
+    wide = node.read("U", "dtype", dtypes.FLOAT32)
+    epsilon = node.read("epsilon", "float", float(np.float32(1e-4)))
+    first = _channels_first(node)
+    grad, x = (op("cast", each, dtype=wide) for each in (grad, x))
+    if first:
+        grad, x = (op("einsum", each, equation="nc...->n...c") for each in (grad, x))
+    others = op(
+        "range", _ints(node, 0, "int32"), op("add", op("rank", x), _ints(node, -1, "int32"))
+    )
+    normalised = op("batchnorm", x, mean, variance, epsilon=epsilon)
+    weighted, centred = op("multiply", grad, normalised), grad
+    if node.read("is_training", "bool", True):
+        along = op("multiply", normalised, op("reduce_mean", weighted, others))
+        centred = op("subtract", op("subtract", grad, op("reduce_mean", grad, others)), along)
+    dx = op("batchnorm", centred, op("zeros_as", mean), variance, scale, epsilon=epsilon)
+    dx = op("cast", op("einsum", dx, equation="n...c->nc...") if first else dx, dtype=op.dtype)
+    sums, unused = (op("reduce_sum", each, others) for each in (weighted, grad)), np.zeros(0, wide)
+    return call("identity_n", dx, *sums, *[node.add(unused)] * 2)
+
+
+maps("FusedBatchNormGrad FusedBatchNormGradV2")(partial(_fused_batch_norm_grad, inputs=5))
+maps("FusedBatchNormGradV3")(partial(_fused_batch_norm_grad, inputs=6))
+
+
+@maps("BatchNormWithGlobalNormalization")
+def _global_batch_norm(node: SourceNode) -> Node:
+    x, mean, variance, offset, scale = node.inputs(5)
+    scaled = {"scale": scale} if node.read("scale_after_normalization", "bool") else {}
+    epsilon = node.read("variance_epsilon", "float")
+    return call("batchnorm", x, mean, variance, offset=offset, epsilon=epsilon, **scaled)
+
+
+def _padded_conv(node: SourceNode, x: Ref, paddings: Ref, weights: Ref) -> Node:
+    padded = node.add(call("mirror_pad", x, paddings, symmetric=is_symmetric(node)))
+    return call("conv", padded, weights, **_window(node))
+
+
+maps("FusedPadConv2D")(lambda node: _padded_conv(node, *node.inputs(3)))
+
+
+@maps("FusedResizeAndPadConv2D")
+def _resized_and_padded_conv(node: SourceNode) -> Node:
+    x, size, *rest = node.inputs(4)
+    align = node.read("resize_align_corners", "bool", False)
+    return _padded_conv(
+        node, node.add(call("resize_bilinear", x, size, align_corners=align)), *rest
+    )
