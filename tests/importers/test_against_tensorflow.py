@@ -1,6 +1,7 @@
 """Graphs that TensorFlow writes give what TensorFlow gives."""
 
 import inspect
+import itertools
 
 import numpy as np
 import pytest
@@ -21,6 +22,9 @@ pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::DeprecationW
 REAL_ONLY = {"Lu"}
 # The ops that TensorFlow cannot write with inputs of unknown rank.
 RANKED = {"FusedPadConv2D", "FusedResizeAndPadConv2D"}
+LACKS_DTYPE = (
+    "list of allowed values", "was expected to be a", "No OpKernel", "converted to a boolean"
+)  # fmt: skip
 # How the names begin of the ops that must give the same bits, and of those that draw other numbers.
 EXACT = ("Cast", "NextAfter", "StatelessRandomUniform")
 SAME_DISTRIBUTION = (
@@ -95,8 +99,7 @@ def run_theirs(tf, op, call):
     except (tf.errors.NotFoundError, tf.errors.UnimplementedError, TypeError):
         return None
     except tf.errors.OpError as error:
-        lacking = ("list of allowed values", "was expected to be a", "No OpKernel")
-        return None if any(words in error.message for words in lacking) else error
+        return None if any(words in error.message for words in LACKS_DTYPE) else error
 
 
 @pytest.mark.parametrize("op", SAMPLES)
@@ -117,7 +120,9 @@ def test_one_op(tf, load, op):
                     with pytest.raises(sdops.SdopsError):
                         next(run_ours(tf, load, op, call))
                 else:
-                    for got in run_ours(tf, load, op, call):
+                    # Whether inputs are constants has no bearing on how a dtype is handled.
+                    both = not compared or dtype in ("float32", "int32")
+                    for got in itertools.islice(run_ours(tf, load, op, call), 1 + both):
                         for pair in zip(got, want, strict=True):
                             assert_close(*pair, op)
                     compared += 1

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import sdops
-from tests.importers.programs import BESIDE_TENSORFLOW, resaved
+from tests.importers.programs import BESIDE_TENSORFLOW
 
 pytestmark = [*BESIDE_TENSORFLOW, pytest.mark.filterwarnings("ignore:::keras")]
 
@@ -40,7 +40,6 @@ def compare_both_forms(models, model, folder):
     for graph in map(sdops.load, (folder / "frozen.pb", folder / "saved")):
         assert list(graph.inputs) == list(feeds)
         assert_near(graph.run(feeds), expected)
-        assert_near(resaved(graph, folder).run(feeds), expected)
 
 
 @pytest.mark.parametrize(

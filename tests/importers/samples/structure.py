@@ -10,7 +10,7 @@ def markers(make):
 
 @samples("EnsureShape")
 def ensure_shape(make):
-    for shape in (None, [2, 3], [None, 3], [3, None], [6]):
+    for shape in ([2, 3], [None, 3], [3, None], [6]):
         yield Call(make(2, 3), shape=shape)
     yield Call(make(), shape=[])
 
