@@ -64,7 +64,8 @@ def _run_graphs(step: Step, call: Call, platform: Platform, seeds: RunSeeds) -> 
     positions = itertools.count()
 
     def running(graph: PlannedGraph) -> _RunningGraph:
-        return _RunningGraph(graph, platform, seeds.within(f"{step.name} {next(positions)}"))
+        place = f"{step.node.stream or step.name} {next(positions)}"
+        return _RunningGraph(graph, platform, seeds.within(place))
 
     arguments = map_graphs(dict(sorted(call.arguments.items())), PlannedGraph, running)
     assert step.op.portable is not None

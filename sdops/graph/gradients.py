@@ -2,18 +2,28 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from sdops.core import dtypes, shapes
-from sdops.core.errors import GraphError, InvalidTypeError, InvalidValueError, raise_within
+from sdops.core.errors import (
+    GraphError,
+    InvalidTypeError,
+    InvalidValueError,
+    UnsupportedError,
+    raise_within,
+)
 from sdops.core.spec import Spec
-from sdops.graph.dataflow import Dataflow, Ref
+from sdops.graph.dataflow import Dataflow, Ref, map_graphs
 from sdops.graph.gradients_builder import BackwardBuilder, Operand
 from sdops.graph.inference import NestedGraph, infer_call, spec_of
 from sdops.graph.pruning import needed_tensors
-from sdops.graph.support import bind_node, is_supported, require_supported
+from sdops.graph.support import bind_node, require_supported, with_nested
+from sdops.registry.binding import Call
 from sdops.registry.dispatch import unpack
 from sdops.registry.op import Op
+
+_BRANCHES = ("if_else", "case")
 
 
 def differentiate(
@@ -40,7 +50,7 @@ def differentiate(
         (result._ref, _seed(builder, result, None if upstream is None else upstream[position]))
         for position, result in enumerate(results.values())
     ]
-    gradients = backpropagate(builder, seeds, list(targets.values()))
+    gradients = _backpropagate(builder, seeds, list(targets.values()))
     named = {name: each._ref for name, each in zip(targets, gradients, strict=True)}
     return builder.finish({**outputs, **named})
 
@@ -100,12 +110,12 @@ def _seed(builder: BackwardBuilder, output: Operand, upstream: str | None) -> An
     return builder.emit("broadcast_to", given, builder.emit("shape_of", output))
 
 
-def carries_gradient(spec: Spec) -> bool:
+def _carries_gradient(spec: Spec) -> bool:
     """Complex numbers would, so they must come to light as missing rules and not as zeros."""
     return dtypes.is_float(spec.dtype) or spec.dtype.kind == "c"
 
 
-def backpropagate(
+def _backpropagate(
     builder: BackwardBuilder, seeds: Sequence[tuple[Ref, Operand]], targets: Sequence[Operand]
 ) -> list[Operand]:
     """The gradient of each target, given those of some forward tensors."""
@@ -116,7 +126,7 @@ def backpropagate(
     for name in order:
         if not varying.isdisjoint(dataflow.nodes[name].sources()):
             specs = enumerate(builder.specs.get(name, ()))
-            varying.update(Ref(name, index) for index, spec in specs if carries_gradient(spec))
+            varying.update(Ref(name, index) for index, spec in specs if _carries_gradient(spec))
             path.append(name)
 
     shares: defaultdict[Ref, list[Operand]] = defaultdict(list)
@@ -157,7 +167,6 @@ def _pull_back(
 ) -> Iterable[tuple[Ref, Operand]]:
     """What one node adds to the gradients of those of its inputs that vary."""
     node = builder.forward.nodes[name]
-    assert is_supported(node)
     op, call = bind_node(node, NestedGraph)
     call = call.map(builder.operand)
     inputs = call.values()
@@ -166,7 +175,9 @@ def _pull_back(
     wanted = [each for each in inputs if each is not None and each._ref in varying]
 
     lacking = _lack(op, [*wanted, *given])
-    if lacking is None:
+    if op.name in _BRANCHES:
+        found = _through_branches(builder, name, call, grads, varying)
+    elif lacking is None:
         assert op.gradient_rule is not None
         grad, result = (
             each[0] if op.output_count == 1 else tuple(each) for each in (grads, outputs)
@@ -180,12 +191,49 @@ def _pull_back(
         raise InvalidValueError(f"the rule gave {len(found)} gradients for {len(inputs)} inputs")
 
     for position, (source, share) in enumerate(zip(inputs, found, strict=False)):
-        if share is not None and any(source is each for each in wanted):
+        if share is not None and source is not None and source._ref in varying:
             if share is NotImplemented:
                 what = lacking or f"input {position} of {op.name}"
                 share = builder.gap(what, source.spec, given)
             _require_fitting(builder, position, share, source.spec)
             yield source._ref, share
+
+
+def _through_branches(
+    builder: BackwardBuilder,
+    name: str,
+    call: Call,
+    grads: list[Operand | None],
+    varying: set[Ref],
+) -> list[Any]:
+    """The same choice again, among branches that repeat their work and then go back through it."""
+    choice, *operands = call.inputs
+    given = {at: each for at, each in enumerate(grads) if each is not None}
+    varied = [at for at, each in enumerate(operands) if each._ref in varying]
+    if any(operands[at].spec.kind == "list" for at in varied):
+        raise UnsupportedError("there is no gradient rule for a list that enters a branch")
+    if any(each.spec.kind == "variable" for each in operands) and _assigns(builder.forward, name):
+        raise UnsupportedError("a branch cannot be repeated in a run that assigns variables")
+
+    def backward(branch: NestedGraph) -> NestedGraph:
+        forward = replace(branch.dataflow, effects=())
+        specs = dict(zip(forward.inputs, (each.spec for each in operands), strict=True))
+        inner = BackwardBuilder(forward, specs)
+        parameters, results = list(map(Ref, forward.inputs)), list(forward.outputs.values())
+        seeds = [(results[at], inner.upstream(each.spec)) for at, each in given.items()]
+        found = _backpropagate(inner, seeds, [inner.operand(parameters[at]) for at in varied])
+        return NestedGraph(inner.finish({f"gradient {at}": x._ref for at, x in enumerate(found)}))
+
+    branches = map_graphs(call.arguments, NestedGraph, backward)
+    op = builder.forward.nodes[name].op
+    shares = unpack(builder.emit(op, choice, *operands, *given.values(), **branches))
+    by_position = dict(zip(varied, shares, strict=True))
+    return [None, *map(by_position.get, range(len(operands)))]
+
+
+def _assigns(dataflow: Dataflow, name: str) -> bool:
+    needed = with_nested(dataflow, dataflow.schedule([name, *dataflow.effects]))
+    return any(node.op == "assign_variable" for _, node in needed)
 
 
 def _lack(op: Op, tensors: list[Operand]) -> str | None:

@@ -36,6 +36,8 @@ class Operand(Tensor):
     __neg__, __abs__ = _operator("negative"), _operator("abs")
     __lt__, __le__ = _operator("less"), _operator("less_equal")
     __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
+    __eq__, __ne__ = _operator("equals"), _operator("not_equals")  # type: ignore[assignment]
+    __hash__ = Tensor.__hash__
     __and__, __or__ = _operator("boolean_and"), _operator("boolean_or")
 
     def __bool__(self) -> bool:
@@ -45,10 +47,10 @@ class Operand(Tensor):
 class BackwardBuilder(DataflowBuilder):
     """A builder that starts with all of a graph."""
 
-    def __init__(self, forward: Dataflow) -> None:
+    def __init__(self, forward: Dataflow, inputs: Mapping[str, Spec] | None = None) -> None:
         super().__init__()
         self.forward = forward
-        self.specs = infer_dataflow(forward)
+        self.specs = infer_dataflow(forward, inputs)
         self._inputs.update(forward.inputs)
         self._constants.update(forward.constants)
         self._variables.update(forward.variables)
@@ -74,8 +76,13 @@ class BackwardBuilder(DataflowBuilder):
         # Any tensor can be fed, so a rule must not count on the values of weights.
         return Operand(ref, self, spec.without_value() if dtypes.is_float(spec.dtype) else spec)
 
+    def upstream(self, like: Spec) -> Operand:
+        """One more input, for a gradient that a nested graph is passed."""
+        added = self.input(self._new_name(None, "upstream"), like.shape, like.dtype)
+        return self.operand(added._ref, added.spec)
+
     def emit(self, op: str, /, *inputs: Any, **arguments: Any) -> Any:
-        """What a rule is given as `op`. A node that takes a seed draws what the forward one did."""
+        """What a rule is given as `op`. A node that draws is put in the forward one's stream."""
         declared = find_op(op)
         name = self._new_name(None, f"{self.scope}/backward/{declared.name}")
         added = self.op(op, *inputs, name=name, **arguments)
@@ -84,8 +91,8 @@ class BackwardBuilder(DataflowBuilder):
             declared.binder.takes_graphs
             or any(each.name == "seed" for each in declared.op_def.arguments)
         ):
-            stream = {"stream": source.stream or self.scope, "stream_seed": source.stream_seed}
-            self._nodes[name] = replace(self._nodes[name], **stream)  # type: ignore[arg-type]
+            stream, seed = source.stream or self.scope, source.stream_seed
+            self._nodes[name] = replace(self._nodes[name], stream=stream, stream_seed=seed)
         if isinstance(added, Tensor):
             return self.operand(added._ref, added.spec)
         return tuple(self.operand(each._ref, each.spec) for each in added)
