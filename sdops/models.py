@@ -117,7 +117,8 @@ def grad(
     """A graph that computes `output` and its gradients: that for "w" is named "grad/w".
 
     `output` is by default the graph's only one. `wrt` names float inputs, variables, constants or
-    other tensors, by default the float inputs and variables that `output` is computed from.
+    other tensors, by default the float inputs and variables that `output` is computed from. A
+    pattern such as "dense/*" stands for those of them, and of its float constants, that match.
 
     An output that is not a scalar is summed, and so are several. With `upstream`, the new graph has
     an input of that name for each output, which weights the sum.

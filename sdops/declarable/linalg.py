@@ -1,9 +1,12 @@
 """Factorisations of square matrices. Leading axes are a batch."""
 
+from typing import Any
+
 from sdops.core import dtypes, shapes
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Spec, compatible, format_shape
+from sdops.declarable._gradients import Emit, Tensor, size_along
 from sdops.registry.annotations import Float
 from sdops.registry.catalog import declare
 
@@ -30,6 +33,11 @@ def matrix_inverse(x: Float, *, check_condition: bool = True) -> Spec:
     return Spec(_square(x), x.dtype)
 
 
+@matrix_inverse.gradient
+def _inverse_rule(op: Emit, grad: Tensor, x: Tensor, *, result: Tensor, **_: bool) -> Tensor:
+    return -op("matmul", result, op("matmul", grad, result, transpose_b=True), transpose_a=True)
+
+
 @declare(outputs=("inverse", "status"))
 def matrix_inverse_with_status(x: Float, *, check_condition: bool = True) -> tuple[Spec, Spec]:
     """`matrix_inverse`, with an int32 status for each matrix in place of an error.
@@ -39,6 +47,14 @@ def matrix_inverse_with_status(x: Float, *, check_condition: bool = True) -> tup
     """
     shape = _square(x)
     return Spec(shape, x.dtype), Spec(shape and shape[:-2], dtypes.INT32)
+
+
+@matrix_inverse_with_status.gradient
+def _status_rule(op: Emit, grads: Any, x: Tensor, *, result: Any, **_: bool) -> Tensor:
+    """A member that was not inverted gets zeros, so that its NaN can be masked out of a loss."""
+    inverse, status = result
+    whole = _inverse_rule(op, grads[0], x, result=inverse)
+    return op("select", status == 0, whole, op("zeros_as", x), by_rows=True)
 
 
 @declare(outputs=("packed", "permutation"), i_args=["index_dtype"])
@@ -53,8 +69,32 @@ def lu(x: Float, *, index_dtype: DType = dtypes.INT32) -> tuple[Spec, Spec]:
     return Spec(shape, x.dtype), Spec(shape and shape[:-1], index_dtype)
 
 
+@lu.gradient
+def _lu_rule(op: Emit, grads: Any, x: Tensor, *, result: Any, **_: DType) -> Tensor:
+    def triangle(matrices: Tensor, lower: int, upper: int) -> Tensor:
+        return op("matrix_band_part", matrices, lower, upper)
+
+    (grad, _permutation), (packed, permutation) = grads, result
+    upper = triangle(packed, 0, -1)
+    lower = op("matrix_set_diag", packed - upper, op("ones_as", op("matrix_diag_part", packed)))
+    below = op("matmul", lower, grad - triangle(grad, 0, -1), transpose_a=True)
+    above = op("matmul", triangle(grad, 0, -1), upper, transpose_b=True)
+    # The rows of x, once permuted, get inverse(L)' @ middle @ inverse(U)'.
+    middle = below - triangle(below, 0, -1) + triangle(above, 0, -1)
+    left = op("triangular_solve", lower, middle, adjoint=True)
+    transposed = op("triangular_solve", upper, op("matrix_transpose", left), lower=False)
+    rows = op("onehot", permutation, size_along(op, x, -1), dtype=x.dtype)
+    return op("matmul", rows, transposed, transpose_a=True, transpose_b=True)
+
+
 @declare
 def matrix_determinant(x: Float) -> Spec:
     """The determinant of each matrix. It is 0 up to rounding if singular, and 1 if empty."""
     shape = _square(x)
     return Spec(shape and shape[:-2], x.dtype)
+
+
+@matrix_determinant.gradient
+def _determinant_rule(op: Emit, grad: Tensor, x: Tensor, *, result: Tensor) -> Tensor:
+    inverse = op("matrix_inverse", x, check_condition=False)
+    return op("einsum", grad * result, inverse, equation="...,...ji->...ij")

@@ -12,6 +12,7 @@ from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidTypeError, InvalidValueError
 from sdops.core.spec import Spec
 from sdops.declarable._checks import require_all, require_offset
+from sdops.declarable._gradients import Emit, Tensor, cast_like, copies_first, no_gradient
 from sdops.registry.annotations import Float, Input, IntValue, Seed
 from sdops.registry.catalog import declare
 
@@ -141,6 +142,40 @@ def random_gamma_grad(alpha: Float, sample: Float) -> Spec:
     is 0, and NaN unless `alpha` is positive, `sample` is not negative and both are finite.
     """
     return Spec(shapes.broadcast(alpha.shape, sample.shape), alpha.dtype)
+
+
+def _of_parameters(op: Emit, shares: Any, parameters: Any) -> list[Any]:
+    """Each parameter's share of every draw's gradient, summed. The draws' shape has none."""
+    pairs = zip(shares, parameters, strict=True)
+    return [None] + [None if x is None else op("sum_as", cast_like(op, g, x), x) for g, x in pairs]
+
+
+@random_gamma.gradient
+def _gamma_rule(
+    op: Emit, grad: Tensor, shape: Tensor, alpha: Tensor, beta: Any, *, result: Tensor, **_: Any
+) -> Any:
+    working = dtypes.working_dtype(result.dtype)
+    grad, draws, concentration, rate = (
+        1 if x is None else op("cast", x, dtype=working) for x in (grad, result, alpha, beta)
+    )
+    by_alpha = op("random_gamma_grad", concentration, draws * rate)
+    return _of_parameters(op, [grad * by_alpha / rate, -grad * draws / rate], [alpha, beta])
+
+
+@random_log_gamma.gradient
+def _log_gamma_rule(
+    op: Emit, grad: Tensor, shape: Tensor, alpha: Tensor, beta: Any, *, result: Tensor, **_: Any
+) -> Any:
+    grad, logs, concentration = (op("to_double", x) for x in (grad, result, alpha))
+    rate = 1 if beta is None else op("to_double", beta)
+    logs = logs if beta is None else logs + op("log", rate)
+    draws = op("exp", logs)
+    # Near 0, where a draw may underflow, its quantile is draw**alpha / gamma(alpha + 1).
+    near_zero = (op("digamma", concentration + 1) - logs) / concentration
+    by_alpha = op(
+        "select", logs < -40, near_zero, op("random_gamma_grad", concentration, draws) / draws
+    )
+    return _of_parameters(op, [grad * by_alpha, -grad / rate], [alpha, beta])
 
 
 @declare(random=True, i_args=["seed"], d_args=["dtype"])
@@ -318,6 +353,16 @@ def random_shuffle(x: Spec, *, seed: Seed | None = None, offset: int = 0) -> Spe
     """`x` in a uniformly random order along axis 0. A scalar is unchanged."""
     require_offset(offset)
     return x
+
+
+@randomuniform.gradient
+def _uniform_rule(op: Emit, grad: Tensor, shape: Tensor, *bounds: Any, **arguments: Any) -> Any:
+    fractions = op("randomuniform", shape, **arguments | {"dtype": grad.dtype})
+    return _of_parameters(op, [grad * (1 - fractions), grad * fractions], bounds)
+
+
+random_poisson.gradient(no_gradient)
+random_shuffle.gradient(copies_first("random_shuffle"))
 
 
 @declare(stateful=True, i_args=["seed"])

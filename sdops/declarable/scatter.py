@@ -9,6 +9,7 @@ from sdops.core.arrays import Array
 from sdops.core.errors import InvalidTypeError, InvalidValueError
 from sdops.core.spec import Shape, Spec, compatible, format_shape
 from sdops.declarable._checks import require_all
+from sdops.declarable._gradients import Emit, Tensor
 from sdops.declarable._indices import (
     POLICY_DOC,
     as_rows,
@@ -21,6 +22,7 @@ from sdops.declarable._indices import (
     require_in_range,
 )
 from sdops.declarable._operands import distinct_axes
+from sdops.declarable._scatter_gradients import as_updates, scatter_gradients
 from sdops.declarable._scattering import Combination, scatter_rows
 from sdops.registry.annotations import Indices, Input, IntValue, Number
 from sdops.registry.catalog import declare
@@ -113,6 +115,10 @@ def _declare_by_row(how: Combination, name: str, synonym: str) -> None:
         ids = positions(xp, [indices], [len(ref)], indices.shape)
         scatter_rows(out, ref, ids, as_rows(updates, indices.ndim), how, xp)
 
+    @op.gradient
+    def rule(emit: Emit, grad: Tensor, ref: Tensor, indices: Tensor, new: Tensor, **_: bool) -> Any:
+        return scatter_gradients(emit, how, grad, ref, new, lambda x: emit("gather", x, indices))
+
 
 _declare_by_row("update", "scatter_upd", "ScatterUpdate")
 _declare_by_row("add", "scatter_add", "ScatterAdd")
@@ -186,6 +192,12 @@ def _declare_nd(how: Combination) -> None:
     ) -> None:
         _scatter_nd(out, ref, indices, updates, how, xp, policy)
 
+    @op.gradient
+    def rule(emit: Emit, grad: Tensor, ref: Tensor, at: Tensor, new: Tensor, **policy: bool) -> Any:
+        return scatter_gradients(
+            emit, how, grad, ref, new, lambda x: emit("gather_nd", x, at, **policy)
+        )
+
 
 for _how in _KINDS:
     if _how != "div":
@@ -221,6 +233,13 @@ def _into_zeros(indices: Array, updates: Array, shape: Array, *, xp: Any, **poli
     out = xp.zeros(shape.tolist(), updates.dtype)
     _scatter_nd(out, out, indices, updates, "add", xp, policy)
     return out
+
+
+@scatter_nd.gradient
+def _into_zeros_rule(
+    op: Emit, grad: Tensor, indices: Tensor, updates: Tensor, shape: Tensor, **policy: bool
+) -> Any:
+    return None, as_updates(op, op("gather_nd", grad, indices, **policy), updates)
 
 
 @declare(
@@ -269,6 +288,15 @@ def _scatter_elements(
 ) -> None:
     ids = element_positions(xp, ref, indices, axis, **policy)
     scatter_rows(out, ref, ids, as_rows(updates, updates.ndim), combine, xp)
+
+
+@scatter_elements.gradient
+def _elements_rule(
+    op: Emit, grad: Tensor, ref: Tensor, at: Tensor, updates: Tensor, *, combine: str, **rest: Any
+) -> Any:
+    return scatter_gradients(
+        op, combine, grad, ref, updates, lambda x: op("gather_elements", x, at, **rest)
+    )
 
 
 _CODES: tuple[Combination, ...] = ("add", "sub", "mul", "div", "rsub", "rdiv", "update")

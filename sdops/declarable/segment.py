@@ -7,6 +7,7 @@ from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Size, Spec, compatible, format_shape
 from sdops.declarable._checks import require_all
+from sdops.declarable._gradients import Emit, Rule, Tensor
 from sdops.registry.annotations import Float, Indices, Input, IntValue, Real
 from sdops.registry.catalog import declare
 
@@ -66,6 +67,13 @@ def _check_unsorted_gradient(data: Array, ids: Array, grad: Array, *rest: Any, x
     _check_unsorted(data, ids, len(grad), xp=xp)
 
 
+def _rule(name: str) -> Rule:
+    def rule(op: Emit, grad: Tensor, data: Tensor, ids: Tensor, *num_segments: Tensor) -> Tensor:
+        return op(f"{name}_bp", data, ids, grad, *num_segments)[0]
+
+    return rule
+
+
 def _declare_sorted(
     reduction: str, value: str, empty: str, gradient: str, allowed: tuple[str, ...] = dtypes.REALS
 ) -> None:
@@ -85,6 +93,7 @@ def _declare_sorted(
     def backward(data: Float, ids: Indices, grad: Float) -> tuple[Spec, Spec]:
         return _gradients(data, ids, grad, _sorted_result(data, ids))
 
+    forward.gradient(_rule(name))
     forward.check(_check_sorted)
     backward.check(_check_sorted)
 
@@ -118,6 +127,7 @@ def _declare_unsorted(
     ) -> tuple[Spec, Spec]:
         return _gradients(data, ids, grad, _unsorted_result(data, ids, num_segments))
 
+    forward.gradient(_rule(name))
     forward.check(_check_unsorted)
     backward.check(_check_unsorted_gradient)
 
@@ -226,6 +236,8 @@ def unsorted_segment_softmax_bp(
     return _softmax_gradients(data, ids, grad)
 
 
+segment_softmax.gradient(_rule("segment_softmax"))
+unsorted_segment_softmax.gradient(_rule("unsorted_segment_softmax"))
 segment_softmax.check(_check_sorted)
 segment_softmax_bp.check(_check_sorted)
 unsorted_segment_softmax.check(_check_unsorted)

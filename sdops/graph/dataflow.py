@@ -94,6 +94,8 @@ class Dataflow:
     effects: tuple[str, ...] = ()
     # Names to feed by, which a model's signature gives.
     named_inputs: Mapping[str, Ref] = field(default_factory=dict)
+    # The constants that a model had as variables, but never assigns.
+    frozen_variables: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         seen: set[str] = set()

@@ -72,6 +72,7 @@ def _write_graph(graph: Message, dataflow: Dataflow, nested: Any) -> None:
     for name, ref in dataflow.named_inputs.items():
         _write_ref(graph.named_inputs.add(name=name).source, ref)
     graph.effects.extend(dataflow.effects)
+    graph.frozen_variables.extend(dataflow.frozen_variables)
 
 
 def _write_type(message: Message, spec: Spec) -> None:
@@ -144,6 +145,7 @@ def _read_graph(graph: Message, nested: dict[int, Dataflow]) -> Dataflow:
         _by_name(graph.variables, _read_variable),
         tuple(graph.effects),
         _by_name(graph.named_inputs, lambda alias: _read_ref(alias.source)),
+        tuple(graph.frozen_variables),
     )
 
 

@@ -1,8 +1,10 @@
 """Reverse-mode differentiation: each op's rule adds nodes, from the outputs back."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from typing import Any
 
 from sdops.core import dtypes, shapes
@@ -10,6 +12,7 @@ from sdops.core.errors import (
     GraphError,
     InvalidTypeError,
     InvalidValueError,
+    UnknownNameError,
     UnsupportedError,
     raise_within,
 )
@@ -36,9 +39,7 @@ def differentiate(
     """The graph that gives `outputs`, and their summed gradient for each of `wrt`."""
     builder = BackwardBuilder(dataflow)
     results = {name: _float_tensor(builder, "output", name, ref) for name, ref in outputs.items()}
-    if wrt is None:
-        wrt = _parameters(builder, outputs.values())
-    refs = {name: dataflow.resolve(name, feeding=True) for name in wrt}
+    refs = _chosen(builder, outputs.values(), wrt)
     targets = {prefix + name: _float_tensor(builder, "wrt", name, refs[name]) for name in refs}
     builder.reserve(targets)
 
@@ -77,23 +78,40 @@ def _raise_why_unknown(builder: BackwardBuilder, name: str, ref: Ref) -> None:
     raise GraphError(f"the graph does not compute {name!r}")
 
 
-def _parameters(builder: BackwardBuilder, outputs: Iterable[Ref]) -> list[str]:
-    """The float inputs and variables that the outputs are computed from, as a caller names them."""
+def _chosen(
+    builder: BackwardBuilder, outputs: Iterable[Ref], wrt: Sequence[str] | None
+) -> dict[str, Ref]:
+    """The tensors that `wrt` means, by the names that a caller would feed them by."""
     dataflow = builder.forward
     aliases = {ref: name for name, ref in dataflow.named_inputs.items()}
     read = needed_tensors(dataflow, outputs, ())
-    refs = dict.fromkeys([*aliases, *map(Ref, (*dataflow.inputs, *dataflow.variables))])
-    specs = {ref: spec_of(ref, builder.specs) for ref in refs if ref in read}
-    names = [
-        aliases.get(ref, str(ref))
-        for ref, spec in specs.items()
-        if spec.kind != "list" and dtypes.is_float(spec.dtype)
-    ]
-    if not names:
+
+    def floats(*names: Iterable[str]) -> dict[str, Ref]:
+        refs = [*aliases, *map(Ref, itertools.chain(dataflow.inputs, dataflow.variables, *names))]
+        specs = {ref: spec_of(ref, builder.specs) for ref in refs if ref in read}
+        return {
+            aliases.get(ref, str(ref)): ref
+            for ref, spec in specs.items()
+            if spec.kind != "list" and dtypes.is_float(spec.dtype)
+        }
+
+    if wrt is None:
+        if found := floats(dataflow.frozen_variables):
+            return found
         raise InvalidValueError(
             "the output depends on no float input or variable; name some in wrt"
         )
-    return names
+    chosen = {}
+    for name in wrt:
+        try:
+            chosen[name] = dataflow.resolve(name, feeding=True)
+        except UnknownNameError:
+            every = floats(dataflow.constants)
+            matches = {each: ref for each, ref in every.items() if fnmatchcase(each, name)}
+            if not matches:
+                raise
+            chosen |= matches
+    return chosen
 
 
 def _value(builder: BackwardBuilder, tensor: Operand) -> Operand:

@@ -50,7 +50,7 @@ def extract(dataflow: Dataflow, outputs: Mapping[str, Ref]) -> Dataflow:
     inputs = {name: spec for name, spec in dataflow.inputs.items() if name in names}
     variables = {name: each for name, each in dataflow.variables.items() if name in names}
     parts = inputs, _constants(dataflow, read), nodes, outputs, variables
-    return Dataflow(*parts, dataflow.effects, dataflow.named_inputs)
+    return Dataflow(*parts, dataflow.effects, dataflow.named_inputs, dataflow.frozen_variables)
 
 
 def _constants(dataflow: Dataflow, read: set[Ref]) -> dict[str, np.ndarray]:

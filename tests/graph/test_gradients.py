@@ -14,7 +14,8 @@ def linear():
     x = builder.input("x", (None, 2))
     w, b = builder.variable([[1.0], [-1]], name="w"), builder.constant([0.5], name="b")
     builder.input("unused", (None,))
-    y = builder.op("add", builder.op("matmul", x, w, name="product"), b, name="y")
+    product = builder.op("matmul", x, builder.op("read_variable", w), name="product")
+    y = builder.op("add", product, b, name="y")
     return builder.build({"loss": builder.op("l2_loss", y)})
 
 
@@ -54,6 +55,15 @@ def test_constants_and_intermediates_have_gradients_and_the_unrelated_have_zeros
         "grad/product": [[-0.5]] * 3,
         "grad/unused": [0, 0],
     }
+
+
+def test_a_pattern_stands_for_inputs_variables_and_constants():
+    assert list(sdops.grad(linear(), wrt="*").outputs) == ["loss", "grad/x", "grad/w", "grad/b"]
+    assert list(sdops.grad(linear(), wrt=["y", "[bw]"]).outputs)[1:] == [
+        "grad/y",
+        "grad/w",
+        "grad/b",
+    ]
 
 
 def test_fed_weights_count_and_the_forward_tensors_keep_their_names():
@@ -226,6 +236,7 @@ def test_a_long_chain_needs_no_recursion():
     [
         ({"output": "los"}, "unknown tensor 'los'; did you mean 'loss'"),
         ({"wrt": ["W"]}, "did you mean 'w'"),
+        ({"wrt": ["z*"]}, "unknown tensor"),
         ({"wrt": []}, "wrt is a name or a list of names"),
         ({"wrt": [3]}, "wrt is a name or a list of names"),
         ({"output": "y:3"}, "does not compute 'y:3'"),

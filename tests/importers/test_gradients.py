@@ -94,12 +94,14 @@ def test_a_model_frozen_and_saved(tf, load, tmp_path, model):
     module = tf.Module()
     module.kept = list(weights.values())
     module.loss = tf.function(loss, [tf.TensorSpec((None, *shape[1:]), name="x")], autograph=False)
-    graph_def = frozen(module.loss.get_concrete_function()).graph.as_graph_def()
+    exported = frozen(module.loss.get_concrete_function())
+    graph_def = exported.graph.as_graph_def()
     constants = [node.name for node in graph_def.node if node.op == "Const"]
-    check(load(graph_def.SerializeToString()), "Identity", "x", constants)
+    check(load(graph_def.SerializeToString()), exported.outputs[0].name, "x", constants)
 
     tf.saved_model.save(module, str(tmp_path / "saved"), module.loss)
-    graph = sdops.load(tmp_path / "saved")
+    sdops.load(tmp_path / "saved").save(tmp_path / "saved.sdg")
+    graph = sdops.load(tmp_path / "saved.sdg")
     _, of_input, *of_variables = (x.removeprefix("grad/") for x in sdops.grad(graph).outputs)
     assert (of_input, len(of_variables)) == ("x", len(weights))
     check(graph, "output_0", "x", of_variables)
@@ -125,5 +127,5 @@ def test_an_unsupported_op_on_the_path_is_named(tf, load):
     graph_def, _, (output,) = export(
         tf, "v1", lambda tf, x: tf.numpy_function(abs, [x], x.dtype), [1.0]
     )
-    with pytest.raises(NotImplementedError, match="unsupported op.*\n.*PyFunc"):
+    with pytest.raises(NotImplementedError, match=r"unsupported op.*\n.*PyFunc"):
         sdops.grad(load(graph_def.SerializeToString()), output)

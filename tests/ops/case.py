@@ -83,7 +83,7 @@ class Case:
     # For a `_bp` op, the forward op, whose finite differences it is checked against.
     gradient_of: str | None = None
     # For a rule that is not the derivative of the op's own arithmetic, as a sampler's may not be:
-    # takes a call, and gives the function of calls near it whose derivative the rule is.
+    # takes a call, and gives the function of calls near it whose derivative the rule is, or None.
     differenced: Callable | None = None
     takes_empty: bool = True
 

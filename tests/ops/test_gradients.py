@@ -111,6 +111,9 @@ def test_the_rule_matches_finite_differences(case, shape_of):
         results = list(filter(is_float, execute(case.op, point))) if point else []
         if not results or not (case.differenced or all(map(is_double, results))):
             continue
+        function = case.differenced(point) if case.differenced else partial(execute, case.op)
+        if function is None:
+            continue
         with about(point):
             graph, outputs, feeds = differentiated(case.op, point, varied, shape_of)
             varied = [at for at in varied if has_a_rule(graph, outputs, at)]
@@ -119,7 +122,6 @@ def test_the_rule_matches_finite_differences(case, shape_of):
             }
             backward = sdops.grad(graph, outputs, [f"x{at}" for at in varied], upstream=upstream)
             found = backward.run(feeds | upstream)
-            function = case.differenced(point) if case.differenced else partial(execute, case.op)
             for at in varied:
                 checked += assert_is_the_gradient(
                     found[f"grad/x{at}"], function, point, at, upstream.values(), rng

@@ -110,7 +110,8 @@ def _frozen_if_never_assigned(dataflow: Dataflow) -> Dataflow:
     if "assign_variable" in ops or len(values) < len(dataflow.variables):
         return dataflow
     constants = {**dataflow.constants, **values}
-    return replace(_without_reads(dataflow), constants=constants, variables={})
+    plain = _without_reads(dataflow)
+    return replace(plain, constants=constants, variables={}, frozen_variables=tuple(values))
 
 
 def _without_reads(dataflow: Dataflow) -> Dataflow:

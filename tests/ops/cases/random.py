@@ -2,6 +2,7 @@ import functools
 
 import mpmath
 import numpy as np
+from scipy import special
 
 import sdops
 from sdops.core import dtypes
@@ -40,7 +41,7 @@ def place_errors(*inputs, **arguments):
     ]
 
 
-def sampler(op, samples, errors, numbered, allowed=dtypes.FLOATS, parameters=()):
+def sampler(op, samples, errors, numbered, allowed=dtypes.FLOATS, parameters=(), **fields):
     """The Case of an op whose first input is a shape, followed by `parameters`."""
     errors = [
         *errors,
@@ -49,7 +50,33 @@ def sampler(op, samples, errors, numbered, allowed=dtypes.FLOATS, parameters=())
         (Call(np.array([2.0]), *parameters), "shape must be an integer, got float64"),
         (Call([2], *parameters, dtype="complex64"), "dtype must be .*, got complex64"),
     ]
-    return Case(op, getattr(specification, op), samples, errors, numbered, allowed)
+    return Case(op, getattr(specification, op), samples, errors, numbered, allowed, **fields)
+
+
+def at_its_quantiles(op, logarithm):
+    """A gamma draw is differentiated with its quantile held, not with its random bits."""
+
+    def standard(call):
+        _, alpha, *beta = call.inputs
+        return alpha, beta[0] if beta else 1
+
+    def differenced(held):
+        draws = sdops.execute(op, *held.inputs, **held.arguments)
+        alpha, beta = standard(held)
+        drawn = (np.exp(draws) if logarithm else draws) * beta
+        if draws.dtype != np.float64 or (drawn < 1e-300).any():
+            return None
+        lower, upper = special.gammainc(alpha, drawn), special.gammaincc(alpha, drawn)
+
+        def function(call):
+            alpha, beta = standard(call)
+            tails = special.gammaincinv(alpha, lower), special.gammainccinv(alpha, upper)
+            moved = np.where(lower < 0.5, *tails) / beta
+            return [np.asarray(np.log(moved) if logarithm else moved)]
+
+        return function
+
+    return differenced
 
 
 def gamma_samples(make):
@@ -244,6 +271,7 @@ CASES = [
     sampler(
         "random_gamma",
         gamma_samples,
+        differenced=at_its_quantiles("random_gamma", logarithm=False),
         parameters=[2.0],
         numbered=[
             (Call([5], 2.5, 2.0, i_args=[7]), Call([5], 2.5, beta=2.0, seed=7)),
@@ -271,6 +299,7 @@ CASES = [
     sampler(
         "random_log_gamma",
         gamma_samples,
+        differenced=at_its_quantiles("random_log_gamma", logarithm=True),
         parameters=[2.0],
         numbered=[(Call([5], 2.5, i_args=[7], d_args=[6]), Call([5], 2.5, dtype="f8", seed=7))],
         errors=[
