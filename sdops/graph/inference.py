@@ -10,6 +10,7 @@ from sdops.core.shapes import element_count
 from sdops.core.spec import UNKNOWN, Spec, compatible
 from sdops.core.subgraph import Subgraph
 from sdops.graph.dataflow import Dataflow, Node, Ref
+from sdops.graph.sizes import Sizes
 from sdops.graph.support import bind_node, is_supported
 from sdops.registry import dispatch
 from sdops.registry.binding import Call
@@ -90,15 +91,17 @@ def infer_dataflow(
         for ref in dataflow.nodes[name].needs()
         if ref.node in dataflow.nodes and not is_supported(dataflow.nodes[ref.node])
     }
+    sizes = Sizes(lambda ref: spec_of(ref, known))
     with suppress(GraphError):
         for name in dataflow.schedule(supported, ends):
             with suppress(Exception):
-                known[name] = _infer_node(dataflow.nodes[name], known)
+                known[name] = _infer_node(name, dataflow.nodes[name], known, sizes)
     return known
 
 
-def _infer_node(node: Node, known: dict[str, list[Spec]]) -> list[Spec]:
+def _infer_node(name: str, node: Node, known: dict[str, list[Spec]], sizes: Sizes) -> list[Spec]:
     op, call = bind_node(node, NestedGraph)
     if op.binder.takes_graphs:  # An operand that is unknown may bear on only some outputs.
         return infer_call(op, call.map(lambda ref: spec_of(ref, known)))
-    return infer_call(op, call.map(lambda ref: known[ref.node][ref.output]))
+    specs = infer_call(op, call.map(lambda ref: known[ref.node][ref.output]))
+    return sizes.refined(name, op, call, list(specs))

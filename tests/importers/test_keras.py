@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import sdops
+from sdops.core.spec import compatible
 from tests.importers.programs import BESIDE_TENSORFLOW
 
 pytestmark = [*BESIDE_TENSORFLOW, pytest.mark.filterwarnings("ignore:::keras")]
@@ -40,6 +41,8 @@ def compare_both_forms(models, model, folder):
     for graph in map(sdops.load, (folder / "frozen.pb", folder / "saved")):
         assert list(graph.inputs) == list(feeds)
         assert_near(graph.run(feeds), expected)
+        for spec, output in zip(graph.outputs.values(), expected, strict=True):
+            assert compatible(spec.shape, output.shape)
 
 
 @pytest.mark.parametrize(

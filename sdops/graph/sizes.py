@@ -1,0 +1,110 @@
+"""Following partly known shapes through a graph's shape arithmetic.
+
+A Spec's value is known whole or not at all, so an unknown batch size would hide every other size
+from a reshape. Here each unknown entry is a code that no real one can be, and the ops that only
+move entries are run on the codes.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Hashable
+
+import numpy as np
+
+from sdops.core import shapes
+from sdops.core.arrays import Array
+from sdops.core.spec import Spec
+from sdops.graph.dataflow import Ref
+from sdops.registry import dispatch
+from sdops.registry.binding import Call
+from sdops.registry.op import Op
+from sdops.registry.platforms import CPU
+
+_FIRST_CODE = -(2**62)
+_MAX_ENTRIES = 64
+_JOINS = ("concat", "stack")
+_MOVES = ("expand_dims", "gather", "reshape", "slice", "squeeze", "strided_slice", "unstack")
+# For the ops that are told their output's shape, the input that tells them.
+_SHAPE_INPUTS: dict[str, int | str] = {
+    "broadcast_to": 1, "conv_transpose": "shape", "fill": 0, "reshape": 1,
+}  # fmt: skip
+
+
+def _holds_sizes(spec: Spec) -> bool:
+    count = shapes.element_count(spec.shape) if spec.kind == "array" else None
+    return count is not None and count <= _MAX_ENTRIES and spec.dtype in (np.int32, np.int64)
+
+
+class Sizes:
+    """Takes the nodes of one graph, in order."""
+
+    def __init__(self, spec_of: Callable[[Ref], Spec]) -> None:
+        self._spec_of = spec_of
+        self._partly_known: dict[Ref, Array] = {}
+        self._codes: dict[Hashable, int] = {}
+
+    def refined(self, name: str, op: Op, call: Call, specs: list[Spec]) -> list[Spec]:
+        """A node's inferred outputs, with whatever more its inputs' entries tell."""
+        if op.name in _SHAPE_INPUTS:
+            specs = [self._shaped(op, call, specs[0])]
+        if not all(spec.value is None and _holds_sizes(spec) for spec in specs):
+            return specs
+        for at, entries in enumerate(self._moved(op, call)):
+            if (entries > _FIRST_CODE).all():
+                specs[at] = Spec.of(entries.astype(specs[at].dtype))
+            else:
+                self._partly_known[Ref(name, at)] = entries
+        return specs
+
+    def _code(self, *key: Hashable) -> int:
+        return self._codes.setdefault(key, _FIRST_CODE - len(self._codes))
+
+    def _shape(self, ref: Ref) -> list[int]:
+        sizes = enumerate(self._spec_of(ref).shape or ())
+        return [self._code("axis", ref, axis) if size is None else size for axis, size in sizes]
+
+    def _entries(self, ref: Ref) -> Array:
+        spec = self._spec_of(ref)
+        if spec.value is not None:
+            return spec.value.astype(np.int64)
+        if ref in self._partly_known:
+            return self._partly_known[ref]
+        sizes = [size or 0 for size in spec.shape or ()]
+        codes = [self._code("entry", ref, at) for at in range(math.prod(sizes))]
+        return np.array(codes, np.int64).reshape(sizes)
+
+    def _moved(self, op: Op, call: Call) -> list[Array]:
+        if op.name == "shape_of":
+            return [np.array(self._shape(call.inputs[0]), np.int64)]
+        data = call.inputs if op.name in _JOINS else call.inputs[:1]
+        if op.name not in (*_JOINS, *_MOVES, "identity", "cast") or not all(
+            _holds_sizes(self._spec_of(ref)) for ref in data
+        ):
+            return []
+        if op.name in ("identity", "cast"):
+            return [self._entries(data[0])]
+        others = [*call.inputs[len(data) :], *call.keyword_inputs.values()]
+        if any(ref is not None and self._spec_of(ref).value is None for ref in others):
+            return []
+        return dispatch.run(op, call.map(self._entries), CPU)
+
+    def _shaped(self, op: Op, call: Call, spec: Spec) -> Spec:
+        place = _SHAPE_INPUTS[op.name]
+        ref = call.inputs[place] if isinstance(place, int) else call.keyword_inputs.get(place)
+        if ref not in self._partly_known or self._partly_known[ref].shape != (spec.rank,):
+            return spec
+        entries = self._partly_known[ref].tolist()
+        # To a reshape, a 0 may mean another size.
+        sizes = [size if size > 0 else None for size in entries]
+        if op.name == "reshape" and -1 in entries and 0 not in entries:
+            sizes[entries.index(-1)] = self._rest(call.inputs[0], entries)
+        return Spec(shapes.merge("sizes", spec.shape, tuple(sizes)), spec.dtype)
+
+    def _rest(self, x: Ref, entries: list[int]) -> int | None:
+        """The size that -1 stands for, if the unknown sizes before and after are the same."""
+        both = self._shape(x), [size for size in entries if size != -1]
+        before, after = (Counter(size for size in each if size < 0) for each in both)
+        if before != after or self._spec_of(x).shape is None:
+            return None
+        total, given = (math.prod(size for size in each if size >= 0) for each in both)
+        return total // given
