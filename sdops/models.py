@@ -8,6 +8,7 @@ from sdops.core.errors import InvalidTypeError, InvalidValueError, raise_within
 from sdops.core.files import PathLike, as_path, atomic_writer
 from sdops.core.spec import Spec
 from sdops.core.subgraph import Subgraph
+from sdops.executor.profile import Profile, Profiler
 from sdops.executor.session import Session
 from sdops.graph import file
 from sdops.graph.builder import DataflowBuilder, Tensor
@@ -48,13 +49,41 @@ class Graph:
         *,
         device: str | None = None,
         seed: int | None = None,
+        optimize: bool = True,
     ) -> dict[str, Any]:
         """Compute `outputs`, and give them in a dict keyed exactly as asked.
 
         Any tensor can be fed or fetched, as "node" or "node:1", and only the nodes in between
         run. `seed` fixes every random node that has no seed of its own. `device` is "cpu" or
         "cuda", by default cuda if a feed is there; the results are that platform's arrays.
+        Without `optimize`, every node runs as it is written.
         """
+        return self._run(feeds, outputs, device, seed, optimize)
+
+    def profile(
+        self,
+        feeds: Mapping[str, Any] | None = None,
+        outputs: str | Iterable[str] | None = None,
+        *,
+        device: str | None = None,
+        seed: int | None = None,
+        optimize: bool = True,
+    ) -> Profile:
+        """`run` once, measuring each node's time and memory and noting its helper."""
+        profiler = Profiler()
+        return Profile(
+            self._run(feeds, outputs, device, seed, optimize, profiler), profiler.records
+        )
+
+    def _run(
+        self,
+        feeds: Mapping[str, Any] | None,
+        outputs: str | Iterable[str] | None,
+        device: str | None,
+        seed: int | None,
+        optimize: bool,
+        watcher: Any = None,
+    ) -> dict[str, Any]:
         if isinstance(outputs, str):
             outputs = [outputs]
         elif not isinstance(outputs, Iterable | None):
@@ -63,7 +92,8 @@ class Graph:
             seed = None if seed is None else as_seed(seed)
         except Exception as error:
             raise_within("seed", error)
-        return self._session.run({} if feeds is None else feeds, outputs, device, seed)
+        feeds = {} if feeds is None else feeds
+        return self._session.run(feeds, outputs, device, seed, optimize, watcher)
 
     def save(self, path: PathLike) -> None:
         """Write the graph in sdops's own format, with the values that its variables have now.

@@ -1,112 +1,148 @@
-"""Working out, once, what a run must do."""
+"""Working out, once for each set of outputs and shapes, all that a run must do."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable, Mapping, MutableMapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
 
 from sdops.core.arrays import Array
-from sdops.core.errors import InvalidValueError, raise_within
-from sdops.graph.dataflow import Dataflow, Node, Ref
+from sdops.core.errors import GraphError, as_sdops_error, raise_within
+from sdops.core.spec import UNKNOWN, Spec
+from sdops.executor import passes
+from sdops.executor.draft import Draft, Operation, Tensor
+from sdops.executor.drafting import Drafting
+from sdops.executor.outline import Outline, outline_pruned
+from sdops.executor.steps import SEEDS, Step, Values, bind_operation, bind_program
+from sdops.executor.streams import RunSeeds
+from sdops.graph.dataflow import Dataflow, Ref, map_graphs
 from sdops.graph.inference import NestedGraph
-from sdops.graph.pruning import prune
-from sdops.graph.support import bind_node, require_supported, with_nested
-from sdops.registry.binding import Call
-from sdops.registry.op import Op
+from sdops.registry.platforms import CPU, Platform
+
+# The last operands that their shape functions infer a graph for hold in every call of it.
+_SPECIALISING = ("if_else", "case", "while_loop")
 
 
-@dataclass(slots=True)
-class Step:
-    name: str
-    node: Node
-    op: Op
-    # Its inputs are Refs.
-    call: Call
-    # The outputs that are read later or fetched.
-    keeps: list[Ref]
-    # The tensors that nothing reads after this step.
-    frees: list[Ref]
-
-    @property
-    def place(self) -> str:
-        return f"node {self.name!r} ({self.op.name})"
-
-
-@dataclass(frozen=True, slots=True)
 class Plan:
-    constants: dict[Ref, Array]
-    variables: list[str]
-    steps: list[Step]
-    # Whether it may assign a variable.
-    assigns: bool
+    """`given` are the feeds and variables, in the order in which a run passes them."""
+
+    def __init__(
+        self,
+        outline: Outline,
+        given: Mapping[Ref, Spec],
+        platform: Platform,
+        chosen: frozenset[str],
+        shared: MutableMapping[Any, Array],
+    ) -> None:
+        with np.errstate(all="ignore"):
+            nest = partial(PlannedGraph, chosen=chosen)
+            drafting = Drafting(outline, given, shared, nest, folds="fold_constants" in chosen)
+            draft = drafting.draft
+            for operation in draft.operations:
+                if operation.op.name in _SPECIALISING and any(
+                    x.spec is not UNKNOWN for x in operation.outputs
+                ):
+                    map_graphs(operation.arguments, PlannedGraph, PlannedGraph.specialise)
+            sources = _optimised(draft, chosen, platform)
+
+        reads = [x.call.present() if isinstance(x, Operation) else x.inputs for x in sources]
+        touched = [[*read, *source.outputs] for read, source in zip(reads, sources, strict=True)]
+        tensors = dict.fromkeys([*draft.results, *(x for each in touched for x in each)])
+        slots: dict[Tensor | None, int] = {
+            x: at for at, x in enumerate([None, *tensors], SEEDS + 1)
+        }
+        self._start: Values = [None, None, *(each.value for each in tensors)]
+        self._given = [
+            (position, slots[tensor])
+            for position, tensor in enumerate(drafting.given.values())
+            if tensor in tensors and tensor.value is None
+        ]
+        self._results = [slots[each] for each in draft.results]
+        last_use = {tensor: at for at, each in enumerate(touched) for tensor in each}
+        frees: list[list[int]] = [[] for _ in sources]
+        for tensor in last_use.keys() - set(draft.results):
+            if tensor.value is None:
+                frees[last_use[tensor]].append(slots[tensor])
+        self.steps = [
+            Step(
+                bind_operation(x, slots, platform)
+                if isinstance(x, Operation)
+                else bind_program(x, slots),
+                x,
+                freed,
+            )
+            for x, freed in zip(sources, frees, strict=True)
+        ]
+        self.slots, self.platform = slots, platform
+
+    @np.errstate(all="ignore")
+    def run(self, given: Sequence[Any], seeds: RunSeeds, watcher: Any = None) -> list[Any]:
+        """The fetched values. A `watcher` is called with the plan, and gives the steps to run."""
+        values = self._start.copy()
+        values[SEEDS] = seeds
+        for position, slot in self._given:
+            values[slot] = given[position]
+        steps = self.steps if watcher is None else watcher(self)
+        try:
+            for step in steps:
+                step.run(values)
+                for slot in step.frees:
+                    values[slot] = None
+        except Exception as error:
+            if isinstance(step.source, Operation):
+                raise_within(step.source.place, error)
+            raise as_sdops_error(error) from error.__cause__
+        return [values[slot] for slot in self._results]
+
+
+def _optimised(draft: Draft, chosen: frozenset[str], platform: Platform) -> Sequence[Any]:
+    def apply(rewrites: Iterable[Any]) -> None:
+        for rewrite in rewrites:
+            if rewrite.__name__ in chosen:
+                rewrite(draft)
+
+    apply(passes.REWRITES)
+    if platform is not CPU or "compile" not in chosen or not draft.is_worth_compiling():
+        return draft.operations
+    # These bring in the compiler.
+    from sdops.executor.passes.fusing import fuse
+    from sdops.executor.staging import staged
+
+    apply([*passes.FOR_KERNELS, fuse])
+    return list(staged(draft))
 
 
 class PlannedGraph(NestedGraph):
-    """A nested graph with its plan, which is made once."""
+    """A nested graph, which is planned when it is first run."""
 
-    def __init__(self, dataflow: Dataflow) -> None:
+    def __init__(self, dataflow: Dataflow, chosen: frozenset[str]) -> None:
         super().__init__(dataflow)
-        self.parameters = list(map(Ref, dataflow.inputs))
-        self.results = list(dataflow.outputs.values())
-        self.has_typed_inputs = any(spec.kind != "unknown" for spec in dataflow.inputs.values())
+        self._chosen = chosen
+        self._operands: Sequence[Spec] = list(dataflow.inputs.values())
+        self._inferred_for = self._operands
+        self._checks = any(spec.kind != "unknown" for spec in self._operands)
+        self._plans: dict[Platform, Plan] = {}
 
-    @cached_property
-    def plan(self) -> Plan:
-        return _plan_pruned(self.dataflow, frozenset(self.parameters), self.results)
+    def infer(self, operands: Sequence[Spec]) -> list[Spec]:
+        self._inferred_for = list(operands)
+        return super().infer(operands)
 
+    def specialise(self) -> None:
+        self._operands = self._inferred_for
 
-def make_plan(dataflow: Dataflow, fed: Collection[Ref], fetched: Collection[Ref]) -> Plan:
-    pruned = prune(dataflow, fetched, fed)
-    # Ahead of scheduling, since a cycle through an unsupported op is the lesser fault.
-    require_supported(pruned, _reachable(pruned, _wanted(pruned, fed, fetched), fed), dataflow)
-    return _plan_pruned(pruned, fed, fetched)
-
-
-def _wanted(dataflow: Dataflow, fed: Collection[Ref], fetched: Collection[Ref]) -> list[str]:
-    return [ref.node for ref in (*map(Ref, dataflow.effects), *fetched) if ref not in fed]
-
-
-def _plan_pruned(dataflow: Dataflow, fed: Collection[Ref], fetched: Collection[Ref]) -> Plan:
-    steps = []
-    for name in dataflow.schedule(_wanted(dataflow, fed, fetched), fed):
-        node = dataflow.nodes[name]
-        try:
-            steps.append(Step(name, node, *bind_node(node, PlannedGraph), keeps=[], frees=[]))
-        except Exception as error:
-            raise_within(f"node {name!r} ({node.op})", error)
-
-    last_reader = {ref: step for step in steps for ref in step.node.sources()}
-    producers = {step.name: step for step in steps}
-    read = [ref for ref in dict.fromkeys([*last_reader, *fetched]) if ref not in fed]
-    _require_fed(dataflow, [ref.node for ref in read if ref.node in dataflow.inputs])
-    for ref in read:
-        if ref.node in producers:
-            producers[ref.node].keeps.append(ref)
-    for ref in last_reader.keys() - set(fetched):
-        last_reader[ref].frees.append(ref)
-    constants = {
-        ref: dataflow.constants[ref.node] for ref in read if ref.node in dataflow.constants
-    }
-    variables = [ref.node for ref in read if ref.node in dataflow.variables]
-    nodes = with_nested(dataflow, producers) if variables else ()
-    assigns = any(node.op == "assign_variable" for _, node in nodes)
-    return Plan(constants, variables, steps, assigns)
-
-
-def _reachable(dataflow: Dataflow, wanted: list[str], fed: Collection[Ref]) -> list[str]:
-    found: set[str] = set()
-    pending = list(wanted)
-    while pending:
-        name = pending.pop()
-        if name in dataflow.nodes and name not in found:
-            found.add(name)
-            pending += [ref.node for ref in dataflow.nodes[name].needs() if ref not in fed]
-    return [name for name in dataflow.nodes if name in found]
-
-
-def _require_fed(dataflow: Dataflow, missing: list[str]) -> None:
-    if missing:
-        aliases = {ref.node: name for name, ref in dataflow.named_inputs.items()}
-        listed = ", ".join(
-            f"{aliases.get(name, name)!r} ({dataflow.inputs[name]})" for name in missing
-        )
-        raise InvalidValueError(f"no value was fed for input {listed}")
+    def run(self, operands: Sequence[Any], platform: Platform, seeds: RunSeeds) -> list[Any]:
+        if self._checks or len(operands) != len(self._operands):
+            self.require_fitting(list(map(Spec.of, operands)))
+        if platform not in self._plans:
+            parameters = list(map(Ref, self.dataflow.inputs))
+            outline = outline_pruned(
+                self.dataflow, parameters, list(self.dataflow.outputs.values())
+            )
+            given = dict(zip(parameters, self._operands, strict=True))
+            self._plans[platform] = Plan(outline, given, platform, self._chosen, {})
+        results = self._plans[platform].run(operands, seeds)
+        for at, result in enumerate(results):
+            if result is None:
+                ref = list(self.dataflow.outputs.values())[at]
+                raise GraphError(f"the graph gives {str(ref)!r}, which has no output")
+        return results

@@ -1,6 +1,7 @@
 """Running a graph for a caller: names to tensors, feeds checked, plans kept."""
 
 import itertools
+import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
@@ -9,10 +10,11 @@ from typing import Any
 from sdops.core.arrays import Array, as_array, convert
 from sdops.core.containers import ArrayList, Variable, arrays_in
 from sdops.core.errors import GraphError, InvalidTypeError, InvalidValueError, raise_within
-from sdops.core.spec import Spec, VariableSpec, compatible, format_shape
-from sdops.executor.loop import run_nested, run_plan
+from sdops.core.spec import UNKNOWN, Spec, VariableSpec, compatible, format_shape
+from sdops.executor import passes
+from sdops.executor.outline import Outline, make_outline
 from sdops.executor.placement import hand_over, place_feed
-from sdops.executor.plan import PlannedGraph, make_plan
+from sdops.executor.plan import Plan, PlannedGraph
 from sdops.executor.state import State
 from sdops.executor.streams import RunSeeds
 from sdops.graph.dataflow import Dataflow, Ref
@@ -20,7 +22,8 @@ from sdops.graph.inference import NestedGraph, infer_dataflow, spec_of
 from sdops.graph.pruning import extract, needed_tensors
 from sdops.graph.support import require_supported
 from sdops.registry.catalog import lookup_op
-from sdops.registry.platforms import find_platform
+from sdops.registry.op import Revision
+from sdops.registry.platforms import Platform, find_platform
 
 _PLANS_KEPT = 32
 
@@ -33,7 +36,7 @@ class CallableGraph(NestedGraph):
         whole = self.dataflow
         needed = replace(extract(whole, whole.outputs), inputs=whole.inputs)
         require_supported(needed, needed.nodes, whole)
-        return PlannedGraph(needed)
+        return PlannedGraph(needed, passes.chosen(optimize=True))
 
     def __init__(self, dataflow: Dataflow) -> None:
         if dataflow.variables:
@@ -43,15 +46,42 @@ class CallableGraph(NestedGraph):
 
     def __call__(self, operands: Sequence[Any]) -> list[Any]:
         platform = find_platform(None, arrays_in(operands))
-        return run_nested(
-            self._planned, operands, platform, RunSeeds(None, next(self._run_numbers))
-        )
+        return self._planned.run(operands, platform, RunSeeds(None, next(self._run_numbers)))
+
+
+def _outline(dataflow: Dataflow, fed: tuple[Ref, ...], fetched: tuple[Ref, ...], _: int) -> Outline:
+    return make_outline(dataflow, fed, fetched)
+
+
+def _plan(
+    shared: Any,
+    outline: Outline,
+    feeds: tuple[Spec, ...],
+    is_frozen: bool,
+    platform: Platform,
+    chosen: frozenset[str],
+) -> Plan:
+    """If it `is_frozen`, the variables are sure to hold what the graph was loaded with."""
+    given = dict(zip(outline.fed, feeds, strict=True))
+    for name in outline.variables:
+        spec, value = outline.dataflow.variables[name]
+        given[Ref(name)] = VariableSpec(spec.shape, spec.dtype, value) if is_frozen else spec
+    return Plan(outline, given, platform, chosen, shared)
+
+
+def _planned_for(feed: Any) -> Spec:
+    spec = Spec.of(feed)
+    if spec.kind == "list":  # Equal Specs may differ in what else they say of a list.
+        return UNKNOWN
+    spec.value = None
+    return spec
 
 
 class Session:
     def __init__(self, dataflow: Dataflow) -> None:
         self.dataflow = dataflow
-        self._plan = lru_cache(_PLANS_KEPT)(partial(make_plan, dataflow))
+        self._outline = lru_cache(_PLANS_KEPT)(partial(_outline, dataflow))
+        self._plan = lru_cache(_PLANS_KEPT)(partial(_plan, weakref.WeakValueDictionary()))
         self._run_numbers = itertools.count()
         self.state = State(dataflow.variables)
 
@@ -113,6 +143,8 @@ class Session:
         outputs: Iterable[str] | None,
         device: str | None,
         seed: int | None,
+        optimize: bool = True,
+        watcher: Any = None,
     ) -> dict[str, Any]:
         if outputs is None:
             fetches = self.default_outputs
@@ -125,13 +157,18 @@ class Session:
         fed = self._read_feeds(feeds)
         platform = find_platform(device, arrays_in(fed.values()))
         fed = {ref: place_feed(array, platform) for ref, array in fed.items()}
-        plan = self._plan(frozenset(fed), tuple(fetches.values()))
-        given = list(arrays_in(fed.values()))
-        with self.state.lent(plan.variables, plan.assigns) as variables:
+        outline = self._outline(tuple(fed), tuple(fetches.values()), Revision.number)
+        given, specs = list(arrays_in(fed.values())), tuple(map(_planned_for, fed.values()))
+        with self.state.lent(outline.variables, outline.assigns) as variables:
+            stored = self.dataflow.variables
+            is_frozen = not outline.assigns and all(
+                x.value is stored[x.name].value for x in variables
+            )
+            plan = self._plan(outline, specs, is_frozen, platform, passes.chosen(optimize))
             seeds = RunSeeds(seed, next(self._run_numbers))
-            values = run_plan(plan, fed | variables, platform, seeds)
+            values = plan.run([*fed.values(), *variables], seeds, watcher)
 
-        found = {name: values[ref] for name, ref in fetches.items() if ref in values}
+        found = {name: x for name, x in zip(fetches, values, strict=True) if x is not None}
         arrays = hand_over(found.values(), given, platform)
         return {**dict.fromkeys(fetches), **dict(zip(found, arrays, strict=True))}
 

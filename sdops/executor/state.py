@@ -6,7 +6,7 @@ from contextlib import contextmanager, nullcontext
 
 from sdops.core.containers import Variable
 from sdops.core.gpu import to_host
-from sdops.graph.dataflow import Ref, StoredVariable
+from sdops.graph.dataflow import StoredVariable
 
 
 class State:
@@ -22,14 +22,14 @@ class State:
         self._turn = threading.Lock()
 
     @contextmanager
-    def lent(self, names: Sequence[str], assigns: bool) -> Iterator[dict[Ref, Variable]]:
+    def lent(self, names: Sequence[str], assigns: bool) -> Iterator[list[Variable]]:
         with self._turn if assigns else nullcontext():
             before = self.current
-            variables = {Ref(name): Variable(name, *before[name]) for name in names}
+            variables = [Variable(name, *before[name]) for name in names]
             yield variables
             changed = {
                 each.name: _stored(each)
-                for each in variables.values()
+                for each in variables
                 if each.value is not before[each.name].value
             }
             if changed:

@@ -1,8 +1,6 @@
 """The seed that each random node gets in a run."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache
 
 from sdops.core import seeds
 from sdops.graph.dataflow import Node
@@ -17,7 +15,7 @@ class RunSeeds:
     # Which call of which nested graph this is.
     path: str = ""
     # Drawn late, so that a run with nothing random leaves the default generator alone.
-    fresh: Callable[[], int] = field(default_factory=lambda: cache(seeds.next_seed))
+    fresh: list[int] = field(default_factory=list)
 
     def within(self, place: str) -> "RunSeeds":
         return RunSeeds(self.seed, self.run_number, f"{self.path}{place!r} ", self.fresh)
@@ -28,5 +26,6 @@ class RunSeeds:
         elif node.stream_seed is not None:
             root = seeds.derive(node.stream_seed, f"run {self.run_number}")
         else:
-            root = self.fresh()
+            self.fresh[:] = self.fresh or [seeds.next_seed()]
+            root = self.fresh[0]
         return seeds.derive(root, f"{self.path}stream {node.stream or name}")

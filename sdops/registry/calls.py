@@ -9,7 +9,7 @@ from sdops.core.containers import ArrayList, arrays_in, for_caller
 from sdops.core.errors import raise_within
 from sdops.core.schemas import Message
 from sdops.core.spec import Spec
-from sdops.registry import dispatch
+from sdops.registry import dispatch, shortcuts
 from sdops.registry.binding import Call
 from sdops.registry.catalog import find_op, op_names
 from sdops.registry.op import Op
@@ -28,6 +28,12 @@ def execute(
     The op runs on `device`, "cpu" or "cuda", and its results are that platform's arrays. By
     default it runs on cuda if any array is there.
     """
+    key = None
+    if out is None and device is None and not arguments:
+        key = shortcuts.key_of(name, inputs)
+        shortcut = shortcuts.remembered.get(key)
+        if shortcut is not None:
+            return shortcut(inputs)
     op = find_op(name)
     try:
         with np.errstate(all="ignore"):
@@ -40,6 +46,8 @@ def execute(
             if device is not None or platform is not CPU:
                 call = _placed(op, call, platform)
             results = dispatch.run(op, call, platform, out)
+            if key is not None:
+                shortcuts.remember(key, op, call, inputs)
             if out is None:
                 results = for_caller(results, given, platform.take)
             return dispatch.pack(results)

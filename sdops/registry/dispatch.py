@@ -1,7 +1,9 @@
 """Running a bound call: validate, infer, choose a helper, run."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,8 @@ from sdops.core.spec import Container, Spec, compatible
 from sdops.registry.binding import Call
 from sdops.registry.op import Helper, Op, SuspectInput
 from sdops.registry.platforms import CPU, Platform, load_helpers
+
+_noted: ContextVar[list[tuple[Helper, Platform]] | None] = ContextVar("noted", default=None)
 
 
 def unpack(values: Any) -> list[Any]:
@@ -66,7 +70,12 @@ def place(op: Op, call: Call, take: Callable[[Any], Any]) -> Call:
 
 def run(op: Op, call: Call, platform: Platform, out: list[Array] | None = None) -> list[Array]:
     """The outputs of a call whose inputs are arrays, in their places. They may be views of them."""
-    specs = infer_outputs(op, call.map(Spec.of))
+    return run_inferred(op, call, infer_outputs(op, call.map(Spec.of)), platform, out)
+
+
+def run_inferred(
+    op: Op, call: Call, specs: list[Spec], platform: Platform, out: list[Array] | None = None
+) -> list[Array]:
     if out is not None:
         _check_out(out, specs, platform)
     results = _first_to_accept(op, call, specs, platform, out)
@@ -104,8 +113,21 @@ def _first_to_accept(
             _check_values(op, call, infer_outputs(op, call.map(Spec.of)), CPU)
             raise SdopsError("a helper refused inputs that pass the op's check") from None
         if results is not None:
+            if (noted := _noted.get()) is not None:
+                noted.append((helper, platform))
             return results
     return None
+
+
+@contextmanager
+def noting_helpers() -> Iterator[list[tuple[Helper, Platform]]]:
+    """Gives a list, to which each helper that takes a call is added as it ends."""
+    noted: list[tuple[Helper, Platform]] = []
+    token = _noted.set(noted)
+    try:
+        yield noted
+    finally:
+        _noted.reset(token)
 
 
 def _passed_on(helper: Helper, call: Call) -> list[Any] | None:

@@ -18,6 +18,16 @@ class SuspectInput(Exception):
     """A screening helper met a value that breaks the contract. The op's check says which."""
 
 
+def _is_shipped(function: Callable[..., Any]) -> bool:
+    return (getattr(function, "__module__", None) or "").startswith("sdops.")
+
+
+class Revision:
+    """It counts changes to the ops and their helpers. Whatever binds a helper is keyed by it."""
+
+    number = 0
+
+
 @dataclass(frozen=True)
 class Helper:
     """A function that computes an op, and what it asks for by naming it as a parameter."""
@@ -27,6 +37,9 @@ class Helper:
     screens: bool = False
     # It needs NumPy arrays, so on another platform its inputs and outputs are copied.
     on_host: bool = False
+
+    def __post_init__(self) -> None:
+        Revision.number += not _is_shipped(self.function)
 
     @cached_property
     def wants(self) -> frozenset[str]:
@@ -55,6 +68,14 @@ class Op:
         self.gradient_rule: Helper | None = None
         self.helpers: dict[str, list[Helper]] = {}
         self._fields = fields
+        self.is_shipped = _is_shipped(shape_function)
+        Revision.number += not self.is_shipped
+
+    @property
+    def has_own_helper(self) -> bool:
+        """Whether a user has said how to compute it, so that no rewrite may stand in for it."""
+        first = (each[0].function for each in self.helpers.values())
+        return not (self.is_shipped and all(map(_is_shipped, first)))
 
     @cached_property
     def op_def(self) -> Message:

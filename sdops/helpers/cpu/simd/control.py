@@ -107,6 +107,15 @@ def spans(
             index.value += lanes
 
 
+def vectors(start: Operand, stop: Vector, lanes: int = LANES) -> Iterator[tuple[Vector, Any]]:
+    """Cover a range with (index, None) for each whole vector, then (index, count) for any rest."""
+    whole = stop - (stop - start) % lanes
+    for at in loop(start, whole, lanes):
+        yield at, None
+    with when(whole < stop):
+        yield whole, stop - whole
+
+
 def first_where(start: Operand, stop: Vector, holds: Callable[[Vector], Vector]) -> Vector:
     """Bisect for the first index where a condition holds, or `stop`. It must hold from there on."""
     low, high = Cell(start), Cell(stop)

@@ -169,8 +169,8 @@ def log1p_remainder(t: Vector) -> Vector:
     return remainder + (fma(e.astype(t.dtype), math.log(2), cubic(f)) - cubic(t))
 
 
-def exp_parts(x: Vector) -> tuple[Vector, Vector]:
-    """(p, n) with `exp(x) = p * 2**n`, for |x| up to a few thousand."""
+def expm1_parts(x: Vector) -> tuple[Vector, Vector, Vector]:
+    """(q, r, n) with `exp(x) = (q * r + 1) * 2**n`, for |x| up to a few thousand."""
     bits = layout(x.dtype)
     # Adding this rounds to an integer, and leaves it in the low bits.
     shifter = constant(1.5 * 2.0**bits.mantissa_bits, x.dtype)
@@ -178,8 +178,14 @@ def exp_parts(x: Vector) -> tuple[Vector, Vector]:
     n = shifted - shifter
     high, low = _LN2_PARTS[x.dtype]
     r = fma(n, -low, fma(n, -high, x))
-    p = polynomial(r, (1, 1, *_EXP[x.dtype]))
-    return p, shifted.view(bits.integer) - shifter.view(bits.integer)
+    q = polynomial(r, (1, *_EXP[x.dtype]))
+    return q, r, shifted.view(bits.integer) - shifter.view(bits.integer)
+
+
+def exp_parts(x: Vector) -> tuple[Vector, Vector]:
+    """(p, n) with `exp(x) = p * 2**n`."""
+    q, r, n = expm1_parts(x)
+    return fma(q, r, 1), n
 
 
 def cos_sin(turns: Vector) -> tuple[Vector, Vector]:

@@ -89,11 +89,23 @@ def _run_share(dispatcher: Any, *arguments: Any) -> Any:
 
 
 def _dispatcher(function: Callable[..., Vector | None], **fixed: int | None) -> Any:
+    def trace(cursor: Memory, *arguments: Any) -> Vector | None:
+        return function(Work(cursor), *arguments, **fixed)
+
+    settings = (f"{name}_{value}" for name, value in fixed.items())
+    return traced(trace, ".".join([function.__module__, function.__name__, *settings]))
+
+
+def traced(function: Callable[..., Vector | None], name: str) -> Any:
+    """A Numba function that runs what `function` emits when it is given stand-ins.
+
+    The name tells kernels apart, both on disk and among the symbols that a process has loaded.
+    """
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         traces.append(Trace(builder, context))
         try:
-            cursor, *arguments = _stand_in(signature.args[0], values[0])
-            fault = function(Work(cursor), *arguments, **fixed)
+            fault = function(*_stand_in(signature.args[0], values[0]))
             return (constant(0, I64) if fault is None else fault.astype(I64)).value
         finally:
             traces.pop()
@@ -103,9 +115,7 @@ def _dispatcher(function: Callable[..., Vector | None], **fixed: int | None) -> 
     def entry(*arguments: Any) -> Any:
         return body(arguments)
 
-    # The name tells kernels apart, both on disk and among the symbols that a process has loaded.
-    settings = (f"{name}_{value}" for name, value in fixed.items())
-    entry.__qualname__ = ".".join([function.__module__, function.__name__, *settings])
+    entry.__qualname__ = name
     dispatcher = numba.njit(nogil=True, _nrt=False, no_cfunc_wrapper=True)(entry)
     keep_on_disk(dispatcher)
     return dispatcher

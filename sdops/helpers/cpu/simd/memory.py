@@ -20,6 +20,7 @@ from sdops.helpers.cpu.simd.vector import (
     builder,
     call_intrinsic,
     constant,
+    first_lanes,
     lane_numbers,
     llvm_type,
     traces,
@@ -99,13 +100,13 @@ class Memory:
         positions = index + lane_numbers(I64, lanes)
         return (positions >= 0) & (positions < self.size)
 
-    def _masked(self, action: str, index: Vector, stored: Vector) -> Any:
+    def _masked(self, action: str, index: Operand, stored: Vector, mask: Vector) -> Any:
         suffix = type_suffix(stored.dtype, stored.lanes)
         name = f"llvm.masked.{action}.{suffix}.p0"
         shared = (
             self._address(index, stored.lanes),
             ir.IntType(32)(stored.dtype.itemsize),
-            self._inside(index, stored.lanes).value,
+            mask.value,
         )
         if action == "load":
             return call_intrinsic(name, stored.value.type, *shared, stored.value)
@@ -118,7 +119,8 @@ class Memory:
             if whole:
                 stored.value = self._read(index, lanes)
             else:
-                stored.value = stored.value.like(self._masked("load", index, stored.value))
+                loaded = self._masked("load", index, stored.value, self._inside(index, lanes))
+                stored.value = stored.value.like(loaded)
         return self._decode(stored.value)
 
     def store_clipped(self, index: Vector, value: Vector) -> None:
@@ -128,7 +130,24 @@ class Memory:
             if whole:
                 self._write(index, stored)
             else:
-                self._masked("store", index, stored)
+                self._masked("store", index, stored, self._inside(index, stored.lanes))
+
+    def load_first(self, index: Operand, count: Vector | None, lanes: int = LANES) -> Vector:
+        """`count` elements and then zeros, or a whole vector if `count` is None."""
+        if count is None:
+            return self.load(index, lanes)
+        self._check(index, count)
+        zeros = self._encode(0).splat(lanes)
+        loaded = self._masked("load", index, zeros, first_lanes(count, lanes))
+        return self._decode(zeros.like(loaded))
+
+    def store_first(self, index: Operand, count: Vector | None, value: Vector) -> None:
+        """Store `count` lanes, or all of them if `count` is None."""
+        if count is None:
+            self[index] = value
+        else:
+            self._check(index, count)
+            self._masked("store", index, self._encode(value), first_lanes(count, value.lanes))
 
     def store_selected(self, index: Vector, value: Vector, mask: Vector) -> None:
         """Store the lanes that `mask` picks, packed. A whole vector's room may be overwritten."""
@@ -168,5 +187,10 @@ class Memory:
     def fetch_add(self, index: int, amount: Vector) -> Vector:
         """Add atomically, and give the value from before."""
         return amount.like(
-            builder().atomic_rmw("add", self._address(index), amount.value, "monotonic")
+            builder().atomic_rmw("add", self._address(index), amount.value, "release")
         )
+
+    def acquire(self, index: int) -> Vector:
+        """Load atomically. What others wrote before their `fetch_add` here is then visible."""
+        loaded = builder().load_atomic(self._address(index), "acquire", self._stored.itemsize)
+        return Vector(loaded, self._stored)

@@ -207,6 +207,11 @@ def lane_numbers(dtype: DType = I64, lanes: int = LANES) -> Vector:
     return constant(range(lanes), dtype)
 
 
+def first_lanes(count: Vector, lanes: int = LANES) -> Vector:
+    """The mask of the first `count` lanes, for a `count` that is not above `lanes`."""
+    return lane_numbers(I32, lanes) < count.astype(I32)
+
+
 def unify(*operands: Operand) -> list[Vector]:
     """Operands of one dtype, in one width. Python numbers take the dtype of the others."""
     dtype = next(each.dtype for each in operands if isinstance(each, Vector))

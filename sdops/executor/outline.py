@@ -1,0 +1,65 @@
+"""Which nodes a run needs, whatever the shapes of its feeds."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from sdops.core.errors import InvalidValueError
+from sdops.graph.dataflow import Dataflow, Ref
+from sdops.graph.pruning import prune
+from sdops.graph.support import require_supported, with_nested
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    dataflow: Dataflow
+    fed: Sequence[Ref]
+    fetched: Sequence[Ref]
+    # The nodes, each after what it needs.
+    order: list[str]
+    variables: list[str]
+    # Whether it may assign a variable.
+    assigns: bool
+
+
+def make_outline(dataflow: Dataflow, fed: Sequence[Ref], fetched: Sequence[Ref]) -> Outline:
+    given = frozenset(fed)
+    pruned = prune(dataflow, fetched, given)
+    # Ahead of scheduling, since a cycle through an unsupported op is the lesser fault.
+    require_supported(pruned, _reachable(pruned, _wanted(pruned, given, fetched), given), dataflow)
+    return outline_pruned(pruned, fed, fetched)
+
+
+def outline_pruned(dataflow: Dataflow, fed: Sequence[Ref], fetched: Sequence[Ref]) -> Outline:
+    given = frozenset(fed)
+    order = dataflow.schedule(_wanted(dataflow, given, fetched), given)
+    sources = [ref for name in order for ref in dataflow.nodes[name].sources()]
+    read = [ref.node for ref in dict.fromkeys([*sources, *fetched]) if ref not in given]
+    _require_fed(dataflow, [name for name in read if name in dataflow.inputs])
+    variables = [name for name in read if name in dataflow.variables]
+    nodes = with_nested(dataflow, order) if variables else ()
+    assigns = any(node.op == "assign_variable" for _, node in nodes)
+    return Outline(dataflow, fed, fetched, order, variables, assigns)
+
+
+def _wanted(dataflow: Dataflow, fed: Collection[Ref], fetched: Collection[Ref]) -> list[str]:
+    return [ref.node for ref in (*map(Ref, dataflow.effects), *fetched) if ref not in fed]
+
+
+def _reachable(dataflow: Dataflow, wanted: list[str], fed: Collection[Ref]) -> list[str]:
+    found: set[str] = set()
+    pending = list(wanted)
+    while pending:
+        name = pending.pop()
+        if name in dataflow.nodes and name not in found:
+            found.add(name)
+            pending += [ref.node for ref in dataflow.nodes[name].needs() if ref not in fed]
+    return [name for name in dataflow.nodes if name in found]
+
+
+def _require_fed(dataflow: Dataflow, missing: list[str]) -> None:
+    if missing:
+        aliases = {ref.node: name for name, ref in dataflow.named_inputs.items()}
+        listed = ", ".join(
+            f"{aliases.get(name, name)!r} ({dataflow.inputs[name]})" for name in missing
+        )
+        raise InvalidValueError(f"no value was fed for input {listed}")

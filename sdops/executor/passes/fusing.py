@@ -1,0 +1,72 @@
+"""Joining elementwise operations to each other, and to the kernel whose result they read."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from sdops.executor.draft import Draft, Operation, Tensor
+from sdops.helpers.cpu.staged.formulas import function_for
+from sdops.helpers.cpu.staged.lowering import LOWERINGS
+from sdops.registry.binding import Call
+
+# This bounds the time that one kernel takes to compile.
+_MOST_FUSED = 24
+
+
+def as_function(operation: Operation) -> Any:
+    if not (operation.is_understood and operation.inputs and None not in operation.inputs):
+        return None
+    dtypes = [each.dtype for each in operation.inputs]
+    return function_for(operation.op.name, dtypes, operation.arguments)
+
+
+@dataclass(eq=False)
+class _Group:
+    # From the last backwards.
+    members: list[Operation]
+    # The one that is not elementwise.
+    head: list[Operation] = field(default_factory=list)
+
+    def take(self, operation: Operation) -> bool:
+        made, result = operation.outputs[0].spec, self.members[0].outputs[0].spec
+        if operation.is_pinned or made.shape != result.shape:
+            return False
+        if as_function(operation):
+            if len(self.members) >= _MOST_FUSED:
+                return False
+            self.members.append(operation)
+            return True
+        lowering = LOWERINGS.get(operation.op.name)
+        if (
+            self.head
+            or made != result
+            or not (lowering and lowering.finishes and operation.is_understood)
+        ):
+            return False
+        self.head.append(operation)
+        return True
+
+    def fused(self) -> Operation:
+        parts = [*self.head, *reversed(self.members)]
+        inside = {each.outputs[0] for each in parts}
+        inputs = [x for each in parts for x in each.call.present() if x not in inside]
+        return replace(parts[-1], call=Call(inputs, {}, {}), parts=parts) if parts[1:] else parts[0]
+
+
+def fuse(draft: Draft) -> None:
+    """An operation joins the group that alone reads it, which runs where its last member stood."""
+    readers: dict[Tensor, set[_Group | None]] = defaultdict(set)
+    for tensor in draft.results:
+        readers[tensor].add(None)
+    kept: list[_Group | Operation] = []
+    for operation in reversed(draft.operations):
+        reading = readers[operation.outputs[0]] if len(operation.outputs) == 1 else set()
+        group = next(iter(reading)) if len(reading) == 1 else None
+        if group is None or not group.take(operation):
+            group = _Group([operation]) if as_function(operation) else None
+            kept.append(group or operation)
+        elif operation in group.head:
+            group = None  # What it reads must be in memory.
+        for tensor in operation.call.present():
+            readers[tensor].add(group)
+    draft.operations = [x.fused() if isinstance(x, _Group) else x for x in reversed(kept)]

@@ -1,0 +1,108 @@
+"""Matching the operations that make a tensor.
+
+A pattern is a name, which stands for the same tensor wherever it comes; a number, for a constant
+close to it; a tuple of an op and the patterns of its first inputs; a list of alternatives; or a
+function like `match`, less its first parameter.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+from sdops.core import dtypes
+from sdops.executor.draft import Tensor
+
+Found: TypeAlias = dict[str, Any]
+_COMMUTATIVE = ("add", "multiply", "maximum", "squaredsubtract")
+_SAME = {"realdiv": "divide"}
+
+
+def scalar(tensor: Tensor) -> float | None:
+    value = tensor.value
+    is_scalar = value is not None and value.size == 1 and dtypes.is_float(value.dtype)
+    return float(value.item()) if value is not None and is_scalar else None
+
+
+def op_of(tensor: Tensor) -> str | None:
+    producer = tensor.producer
+    if producer is None or not producer.is_understood:
+        return None
+    return _SAME.get(producer.op.name, producer.op.name)
+
+
+def match(pattern: Any, tensor: Tensor, found: Found) -> Iterator[Found]:
+    """Each way in which it matches, given what is `found` so far."""
+    if isinstance(pattern, tuple):
+        op, *wanted = pattern
+        if tensor.producer is not None and op_of(tensor) == op:
+            inputs = tensor.producer.inputs
+            yield from _match_all(wanted, inputs, found)
+            if op in _COMMUTATIVE:
+                yield from _match_all(wanted, inputs[::-1], found)
+    elif isinstance(pattern, str):
+        if found.get(pattern, tensor) is tensor:
+            yield {**found, pattern: tensor}
+    elif isinstance(pattern, list):
+        for each in pattern:
+            yield from match(each, tensor, found)
+    elif callable(pattern):
+        yield from pattern(tensor, found)
+    elif is_close(scalar(tensor), pattern):
+        yield found
+
+
+def _match_all(patterns: list[Any], tensors: list[Tensor], found: Found) -> Iterator[Found]:
+    if not patterns:
+        yield found
+        return
+    for each in match(patterns[0], tensors[0], found):
+        yield from _match_all(patterns[1:], tensors[1:], each)
+
+
+def is_close(number: float | None, wanted: float) -> bool:
+    """To the rounding of float32."""
+    return number is not None and math.isclose(number, wanted, rel_tol=2e-7)
+
+
+def reduced(op: str, inner: Any) -> Any:
+    """A reduction that keeps its dimensions. All that match together share their "axes"."""
+
+    def pattern(tensor: Tensor, found: Found) -> Iterator[Found]:
+        operation = tensor.producer
+        if operation is not None and op_of(tensor) == op and operation.arguments["keep_dims"]:
+            x, given = operation.inputs
+            rank = len(x.shape)
+            listed = range(rank) if given is None else given.value.ravel().tolist()
+            axes = sorted(axis % rank for axis in listed)
+            if found.get("axes", axes) == axes:
+                yield from match(inner, x, {**found, "axes": axes})
+
+    return pattern
+
+
+def scalings(tensor: Tensor, factor: float = 1, depth: int = 3) -> Iterator[tuple[float, Tensor]]:
+    """Each way to write the tensor as a number times a tensor, itself first."""
+    yield factor, tensor
+    op = op_of(tensor)
+    if depth and tensor.producer is not None and op in ("negative", "multiply", "divide"):
+        x, *other = tensor.producer.inputs
+        if op == "multiply" and scalar(x) is not None:
+            x, other = other[0], [x]
+        number = scalar(other[0]) if other else -1
+        if number:
+            yield from scalings(
+                x, factor / number if op == "divide" else factor * number, depth - 1
+            )
+
+
+def times(number: float | str, inner: Any) -> Any:
+    """A constant multiple. Under a name, the number is multiplied into what that has so far."""
+
+    def pattern(tensor: Tensor, found: Found) -> Iterator[Found]:
+        for factor, base in scalings(tensor):
+            if isinstance(number, str):
+                yield from match(inner, base, {**found, number: found.get(number, 1) * factor})
+            elif is_close(factor, number):
+                yield from match(inner, base, found)
+
+    return pattern

@@ -1,0 +1,96 @@
+"""Finding ops that a framework has spelled out in plainer ones."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from sdops.executor.draft import Draft, Operation, Tensor
+from sdops.executor.passes.patterns import Found, is_close, match, reduced, scalar, times
+
+
+def _recognise(
+    draft: Draft, ops: tuple[str, ...], pattern: Any, build: Callable[[Found], Tensor | None]
+) -> None:
+    def rule(draft: Draft, operation: Operation) -> Tensor | None:
+        (y,) = operation.outputs
+        if y.dtype not in ("float32", "float64"):
+            return None
+        fitting = (found for found in match(pattern, y, {}) if found["x"].spec == y.spec)
+        return next(filter(None, map(build, fitting)), None)
+
+    draft.rewrite(rule, ops)
+
+
+def _square(x: Any) -> Any:
+    return [("square", x), ("multiply", x, x), ("Pow", x, 2)]
+
+
+_MEAN = reduced("reduce_mean", "x")
+_CENTRED = ("subtract", "x", _MEAN)
+_VARIANCE = reduced("reduce_mean", [*_square(_CENTRED), ("squaredsubtract", "x", _MEAN)])
+# Keras takes off the square of a mean that is 0 but for rounding.
+_CORRECTED = ("maximum", ("subtract", _VARIANCE, _square(reduced("reduce_mean", _CENTRED))), 0)
+_SPREAD = ("add", [_VARIANCE, _CORRECTED], "epsilon")
+_INVERSE = [("rsqrt", _SPREAD), ("reciprocal", ("sqrt", _SPREAD)), ("divide", 1, ("sqrt", _SPREAD))]
+_FACTOR = [_INVERSE, ("multiply", _INVERSE, "scale")]
+_SHIFT = [
+    ("subtract", "offset", ("multiply", _MEAN, "factor")),
+    ("add", "offset", ("multiply", ("negative", _MEAN), "factor")),
+]
+
+
+def _factor(tensor: Tensor, found: Found) -> Any:
+    return match(_FACTOR, tensor, {**found, "factor": tensor})
+
+
+_LAYER_NORM = [
+    ("divide", _CENTRED, ("sqrt", _SPREAD)),
+    ("multiply", _CENTRED, _FACTOR),
+    ("add", ("multiply", "x", _factor), _SHIFT),
+]
+
+
+def recognise_layer_norm(draft: Draft) -> None:
+    def build(found: Found) -> Tensor | None:
+        inputs, epsilon = map(found.get, ("x", "scale", "offset")), scalar(found["epsilon"])
+        if epsilon is None or not found["axes"]:
+            return None
+        return draft.call("layer_norm", *inputs, axes=found["axes"], epsilon=epsilon)
+
+    _recognise(draft, ("add", "multiply", "divide", "realdiv"), _LAYER_NORM, build)
+
+
+_CUBE = [("Pow", "x", 3), ("multiply", _square("x"), "x")]
+_GATES = {
+    False: [("add", 1, ("erf", times(math.sqrt(0.5), "x"))), ("erfc", times(-math.sqrt(0.5), "x"))],
+    True: ("add", 1, ("tanh", times(math.sqrt(2 / math.pi), ("add", "x", times(0.044715, _CUBE))))),
+}
+
+
+def recognise_gelu(draft: Draft) -> None:
+    """A half that is applied afterwards stays, and meets a 2."""
+    for approximate, gate in _GATES.items():
+
+        def build(found: Found, approximate: bool = approximate) -> Tensor:
+            y, factor = draft.call("gelu", found["x"], approximate=approximate), 2 * found["factor"]
+            return y if is_close(factor, 1) else draft.call("multiply", y, factor)
+
+        if any(each.op.name in ("erf", "erfc", "tanh") for each in draft.operations):
+            _recognise(
+                draft,
+                ("multiply",),
+                ("multiply", times("factor", gate), times("factor", "x")),
+                build,
+            )
+
+
+_WEIGHTS = ("exp", ("subtract", "x", reduced("reduce_max", "x")))
+
+
+def recognise_softmax(draft: Draft) -> None:
+    def build(found: Found) -> Tensor | None:
+        axis, *others = found["axes"] or (None, None)
+        return None if others else draft.call("softmax", found["x"], axis=axis)
+
+    pattern = ("divide", _WEIGHTS, reduced("reduce_sum", _WEIGHTS))
+    _recognise(draft, ("divide", "realdiv"), pattern, build)

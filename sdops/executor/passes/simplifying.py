@@ -1,0 +1,91 @@
+"""Rewrites that leave fewer operations, and the same bits."""
+
+from typing import Any
+
+from sdops.core.windows import Window
+from sdops.executor.draft import Draft, Operation, Tensor
+
+_IDENTITIES = ("identity", "identity_n", "stop_gradient")
+# Each is an identity if its output is shaped and typed as its first input is.
+_IDENTITIES_BY_SPEC = (
+    "broadcast_to",
+    "cast",
+    "ensure_shape",
+    "read_variable",
+    "reshape",
+    "squeeze",
+    "tile",
+)
+
+
+def skip_identities(draft: Draft) -> None:
+    def rule(draft: Draft, operation: Operation) -> list[Tensor] | None:
+        name, inputs, outputs = operation.op.name, operation.inputs, operation.outputs
+        if operation.op.has_own_helper:
+            return None
+        if name in _IDENTITIES:
+            is_known = all(each.spec.kind != "unknown" for each in (*inputs, *outputs))
+            return inputs if is_known and len(inputs) == len(outputs) else None
+        if not operation.is_settled:
+            return None
+        if name in _IDENTITIES_BY_SPEC:
+            changes = inputs[0].spec != outputs[0].spec
+        elif name == "transpose" and inputs[1] is not None and not operation.arguments["conjugate"]:
+            changes = inputs[1].value.tolist() != list(range(len(inputs[0].shape)))
+        else:
+            changes = name not in ("dropout", "alpha_dropout") or operation.arguments["training"]
+        return None if changes else inputs[:1]
+
+    draft.rewrite(rule)
+
+
+def merge_duplicates(draft: Draft) -> None:
+    seen: dict[Any, Operation] = {}
+
+    def rule(draft: Draft, operation: Operation) -> list[Tensor] | None:
+        inputs = operation.call.values()
+        on_arrays = all(x is None or x.spec.kind == "array" for x in (*inputs, *operation.outputs))
+        if not (operation.is_pure and operation.outputs and on_arrays):
+            return None
+        # By their text, since 0.0 equals -0.0.
+        key = (
+            operation.op,
+            *inputs,
+            (operation.arguments and repr(sorted(operation.arguments.items()))) or "",
+        )
+        first = seen.setdefault(key, operation)
+        return None if first is operation else first.outputs
+
+    draft.rewrite(rule)
+
+
+def fold_padding(draft: Draft) -> None:
+    """A convolution pads with zeros as it goes."""
+
+    def rule(draft: Draft, operation: Operation) -> Tensor | None:
+        (x, weights, bias), arguments = operation.inputs, operation.arguments
+        pad = x.producer
+        if pad is None or pad.op.name != "pad" or not pad.is_understood:
+            return None
+        source, paddings, value, axes = pad.inputs
+        is_zero = value is None or (value.value is not None and not value.value.any())
+        if (
+            axes
+            or not is_zero
+            or pad.arguments["mode"] != "constant"
+            or arguments["padding"] != "valid"
+        ):
+            return None
+        widths = paddings.value.tolist()
+        others = widths.pop(1 if arguments["channels_first"] else -1) + widths.pop(0)
+        if any(others) or paddings.value.min() < 0:
+            return None
+        own = Window(weights.shape[:-2], (1,), (1,), "valid", arguments["pads"]).pads
+        pads = [
+            pair[side] + more[side]
+            for pair, more in zip(own, widths, strict=True)
+            for side in (0, 1)
+        ]
+        return draft.call(operation.op.name, source, weights, bias, **arguments | {"pads": pads})
+
+    draft.rewrite(rule, ("conv", "depthwise_conv"))

@@ -1,0 +1,114 @@
+"""Rewrites of one op into plainer ones, which can then be folded or fused."""
+
+import math
+import re
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from sdops.executor.draft import Draft, Operation, Tensor
+from sdops.executor.passes.patterns import scalar
+
+_WIDE_FLOATS = ("float32", "float64")
+# Longer sums gain nothing more from being fused.
+_MOST_MERGED = 8
+
+
+def _along(draft: Draft, vector: Tensor, axis: int, rank: int) -> Tensor:
+    after = ~axis % rank
+    return draft.call("reshape", vector, [*vector.shape, *[1] * after]) if after else vector
+
+
+def fold_batch_norm(draft: Draft) -> None:
+    """Constant statistics become one factor and one term for each channel.
+
+    A convolution's kernel applies those as it stores its sums, so its weights are not copied.
+    """
+
+    def rule(draft: Draft, operation: Operation) -> Tensor | None:
+        x, *vectors = operation.inputs
+        if x.dtype not in _WIDE_FLOATS or any(each and each.value is None for each in vectors):
+            return None
+        mean, variance, scale, offset = (
+            default if each is None else each.value.astype(np.float64)
+            for each, default in zip(vectors, (0, 1, 1, 0), strict=True)
+        )
+        factor: Any = scale / np.sqrt(variance + operation.arguments["epsilon"])
+        # Multiplying first would lose the digits of values that lie far from 0 for their spread.
+        if not (np.abs(mean) <= 64 * np.sqrt(variance + operation.arguments["epsilon"])).all():
+            return None
+        factor, term = (
+            _along(
+                draft,
+                draft.constant(each.astype(x.dtype)),
+                operation.arguments["axis"],
+                len(x.shape),
+            )
+            for each in (factor, offset - mean * factor)
+        )
+        return draft.call("add", draft.call("multiply", x, factor), term)
+
+    draft.rewrite(rule, ("batchnorm",))
+
+
+def unfold_arithmetic(draft: Draft) -> None:
+    def rule(draft: Draft, operation: Operation) -> Tensor | None:
+        name, inputs = operation.op.name, operation.inputs
+        x = inputs[0]
+        if x.dtype not in _WIDE_FLOATS:
+            return None
+        if name == "biasadd":
+            axis = 1 if operation.arguments["channels_first"] else -1
+            return draft.call("add", x, _along(draft, inputs[1], axis, len(x.shape)))
+        if name == "mergeadd":
+            return (
+                reduce(partial(draft.call, "add"), inputs) if len(inputs) <= _MOST_MERGED else None
+            )
+        exponent = scalar(inputs[1])
+        if exponent not in (2, 3) or x.spec != operation.outputs[0].spec:
+            return None
+        square = draft.call("square", x)
+        return square if exponent == 2 else draft.call("multiply", square, x)
+
+    draft.rewrite(rule, ("biasadd", "mergeadd", "Pow"))
+
+
+def unfold_einsum(draft: Draft) -> None:
+    """One that is a batched product becomes `matmul`."""
+
+    def rule(draft: Draft, operation: Operation) -> Tensor | None:
+        terms = re.fullmatch(
+            r"(\w+),(\w+)->(\w+)", operation.arguments["equation"].replace(" ", "")
+        )
+        if terms is None or operation.outputs[0].dtype not in _WIDE_FLOATS:
+            return None
+        (left, right, result), (a, b) = terms.groups(), operation.inputs
+        pairs = {*zip(left, a.shape, strict=True), *zip(right, b.shape, strict=True)}
+        sizes = dict(pairs)
+        repeats = any(len(set(term)) < len(term) for term in terms.groups())
+        if repeats or len(sizes) < len(pairs) or not set(left) ^ set(right) <= set(result):
+            return None
+        batch = [each for each in result if each in left and each in right]
+        rows = [each for each in left if each not in right]
+        columns = [each for each in right if each not in left]
+        summed = [each for each in left if each not in result]
+
+        def arranged(x: Tensor, term: str, *groups: list[str]) -> Tensor:
+            order = [term.index(each) for group in (batch, *groups) for each in group]
+            x = x if order == sorted(order) else draft.call("transpose", x, order)
+            merged = [math.prod(map(sizes.__getitem__, group)) for group in groups]
+            return draft.call("reshape", x, [*map(sizes.get, batch), *merged])
+
+        y = draft.call(
+            "matmul", arranged(a, left, rows, summed), arranged(b, right, summed, columns)
+        )
+        found = [*batch, *rows, *columns]
+        y = draft.call("reshape", y, list(map(sizes.get, found)))
+        return (
+            y
+            if found == list(result)
+            else draft.call("transpose", y, list(map(found.index, result)))
+        )
+
+    draft.rewrite(rule, ("einsum",))

@@ -1,0 +1,148 @@
+"""Measuring a run, node by node."""
+
+import json
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import Any
+
+from sdops.core import gpu
+from sdops.core.containers import ArrayList, arrays_in
+from sdops.core.files import PathLike, as_path, atomic_writer
+from sdops.executor.draft import Operation
+from sdops.executor.plan import Plan
+from sdops.executor.steps import Step, Values
+from sdops.registry import dispatch
+from sdops.registry.op import Helper
+from sdops.registry.platforms import CPU, Platform
+
+
+@dataclass(frozen=True)
+class Record:
+    """A node, or several that were fused. Its times are in seconds, from the start of the run."""
+
+    node: str
+    ops: tuple[str, ...]
+    helper: str
+    start: float
+    seconds: float
+    output_bytes: int
+    # In the tensors and scratch that the run held by then, feeds included and constants not.
+    live_bytes: int
+
+
+@dataclass(frozen=True)
+class Profile:
+    """What `Graph.profile` measured. Nodes that were folded away have no record."""
+
+    results: dict[str, Any]
+    records: list[Record]
+
+    @property
+    def seconds(self) -> float:
+        return sum(each.seconds for each in self.records)
+
+    @property
+    def peak_bytes(self) -> int:
+        return max((each.live_bytes for each in self.records), default=0)
+
+    def save_trace(self, path: PathLike) -> None:
+        """Write a Chrome trace, which Perfetto opens."""
+        events = []
+        for record in self.records:
+            where = {"ts": 1e6 * record.start, "pid": 0, "tid": 0}
+            span = {"name": record.node, "cat": "+".join(record.ops), "dur": 1e6 * record.seconds}
+            events.append({"ph": "X", **where, **span, "args": asdict(record)})
+            events.append(
+                {"ph": "C", **where, "name": "memory", "args": {"bytes": record.live_bytes}}
+            )
+        with atomic_writer(as_path(path)) as file:
+            file.write(json.dumps({"traceEvents": events}).encode())
+
+
+def _bytes_of(value: Any) -> int:
+    if isinstance(value, ArrayList):
+        return sum(each.nbytes for each in arrays_in([value]))
+    return int(getattr(value, "nbytes", 0))
+
+
+class Profiler:
+    """A watcher for `Plan.run`."""
+
+    def __init__(self) -> None:
+        self.records: list[Record] = []
+        self._held: dict[int, int] = {}
+        self._live = 0
+
+    def __call__(self, plan: Plan) -> Iterator[Step]:
+        self._plan = plan
+        self._began = self._now()
+        for step in plan.steps:
+            yield replace(step, run=partial(self._measure, step))
+
+    def _now(self) -> float:
+        platform: Platform = self._plan.platform
+        if platform is not CPU:
+            gpu.load_cupy().cuda.get_current_stream().synchronize()
+        return time.perf_counter()
+
+    def _hold(self, tensors: Any, values: Values) -> int:
+        """Count these as live, and give their bytes."""
+        slots = [self._plan.slots[each] for each in tensors if each.value is None]
+        for slot in slots:
+            if slot not in self._held:
+                self._held[slot] = _bytes_of(values[slot])
+                self._live += self._held[slot]
+        return sum(map(self._held.__getitem__, slots))
+
+    def _timed(self, operation: Operation, run: Callable[[], Any]) -> Record:
+        start = self._now()
+        run()
+        ops = tuple(each.op.name for each in operation.parts or [operation])
+        return Record(operation.name, ops, "", start - self._began, self._now() - start, 0, 0)
+
+    def _measure(self, step: Step, values: Values) -> None:
+        source = step.source
+        if isinstance(source, Operation):
+            self._hold(source.call.present(), values)
+            with dispatch.noting_helpers() as used:
+                record = self._timed(source, partial(step.run, values))
+            made = self._hold(source.outputs, values)
+            helper = "nested graphs" if source.op.binder.takes_graphs else self._describe(used)
+            self.records.append(
+                replace(record, helper=helper, output_bytes=made, live_bytes=self._live)
+            )
+        else:
+            self._measure_program(step, source, values)
+        self._live -= sum(self._held.pop(slot, 0) for slot in step.frees)
+
+    def _describe(self, used: list[tuple[Helper, Platform]]) -> str:
+        if not used:  # It was bound directly, or on a GPU it was shape arithmetic.
+            return "portable body on cpu"
+        helper, platform = used[-1]
+        module = helper.function.__module__ or ""
+        is_body = module.startswith("sdops.declarable")
+        return (
+            f"portable body on {platform.name}"
+            if is_body
+            else module.removeprefix("sdops.helpers.")
+        )
+
+    def _measure_program(self, step: Step, compiled: Any, values: Values) -> None:
+        records = []
+
+        def in_parts(run: Callable[[int, int], None]) -> None:
+            first = 0
+            for operation, stop in compiled.operations:
+                record = self._timed(operation, partial(run, first, stop) if first < stop else int)
+                made = sum(math.prod(x.shape) * x.dtype.itemsize for x in operation.outputs)
+                kernels = " + ".join(dict.fromkeys(compiled.program.kernels[first:stop]))
+                records.append(replace(record, helper=kernels or "view", output_bytes=made))
+                first = stop
+
+        step.run(values, in_parts)
+        self._hold([*compiled.inputs, *compiled.outputs], values)
+        live = self._live + compiled.program.scratch_bytes
+        self.records += [replace(each, live_bytes=live) for each in records]

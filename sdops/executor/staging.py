@@ -1,0 +1,134 @@
+"""Cutting a draft into compiled programs, and the operations that run between them."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from sdops.executor.draft import Draft, Operation, Tensor
+from sdops.executor.passes.fusing import as_function
+from sdops.helpers.cpu import workload
+from sdops.helpers.cpu.staged import pointwise
+from sdops.helpers.cpu.staged.arranging import VIEWING_OPS
+from sdops.helpers.cpu.staged.formulas import HEAD, Formula
+from sdops.helpers.cpu.staged.lowering import LOWERINGS
+from sdops.helpers.cpu.staged.program import Program
+from sdops.helpers.cpu.staged.stages import Stage
+from sdops.helpers.cpu.staged.views import Buffer, View
+from sdops.registry.dispatch import pack, unpack
+
+# About a second's work. Ctrl-C is only seen between programs.
+_MOST_WORK = 2**31
+
+
+@dataclass(frozen=True)
+class Compiled:
+    program: Program
+    inputs: list[Tensor]
+    outputs: list[Tensor]
+    # Each operation, with the number of the stage after its last.
+    operations: list[tuple[Operation, int]]
+
+
+class _Series:
+    """A program in the making."""
+
+    def __init__(self) -> None:
+        self.operations: list[tuple[Operation, int]] = []
+        self.made: dict[Tensor, View] = {}
+        self.work = 0
+        self._given: dict[Tensor, View] = {}
+        self._stages: list[Stage] = []
+
+    def _view(self, tensor: Tensor) -> View:
+        if tensor not in self.made and tensor not in self._given:
+            value = tensor.value
+            view = View.input(tensor.shape, tensor.dtype) if value is None else View.constant(value)
+            self._given[tensor] = view
+        return self.made.get(tensor) or self._given[tensor]
+
+    def take(self, operation: Operation) -> bool:
+        parts = operation.parts or [operation]
+        tensors = [*operation.call.present(), *operation.outputs]
+        if not operation.is_understood or any(0 in each.shape for each in tensors):
+            return False
+        if operation.op.name in VIEWING_OPS and operation.inputs[0] not in self.made:
+            return False
+        if not self.operations and operation.work() < workload.WORTH_STARTING:
+            return False
+        views = self._lower(parts)
+        if views is None:
+            return False
+        self.made.update(zip(operation.outputs, unpack(views), strict=True))
+        self.operations.append((operation, len(self._stages)))
+        self.work += operation.work()
+        return True
+
+    def _lower(self, parts: Any) -> Any:
+        head = None if as_function(parts[0]) else parts[0]
+        if head is not None and head.op.name not in LOWERINGS:
+            return None
+        formula, terms = Formula(), {}
+        for part in parts:
+            if part is head:
+                terms[part.outputs[0]] = formula.apply(HEAD)
+            else:
+                function, more = as_function(part)
+                inputs = (terms[x] if x in terms else self._view(x) for x in part.inputs)
+                terms[part.outputs[0]] = formula.apply(function, *inputs, *more)
+        if head is None:
+            (result,) = parts[-1].outputs
+            return pointwise.evaluate(self._stages, formula, result.shape, result.dtype)
+        lowering = LOWERINGS[head.op.name]
+        offered = {"result": pack(head.specs)}
+        if lowering.finishes:
+            offered["then"] = formula
+        call = head.call.map(self._view)
+        return lowering.function(
+            self._stages, *call.inputs, **call.keyword_inputs, **call.arguments, **offered
+        )
+
+    def finish(self, outputs: list[Tensor]) -> Compiled:
+        views: dict[Buffer, View] = {}
+        for tensor in outputs:
+            view = self.made[tensor]
+            buffer = view.buffer
+            is_whole = view.is_contiguous and view.size * view.dtype.itemsize == buffer.nbytes
+            view = view if is_whole and buffer not in views else pointwise.copy(self._stages, view)
+            views[view.buffer] = view
+        self.operations[-1] = self.operations[-1][0], len(self._stages)
+        inputs = {tensor: view for tensor, view in self._given.items() if view.buffer.is_input}
+        program = Program(self._stages, list(inputs.values()), list(views.values()))
+        return Compiled(program, list(inputs), outputs, self.operations)
+
+
+def staged(draft: Draft) -> Iterator[Compiled | Operation]:
+    """Programs as long as they can be. No Operation that it gives is a fused one."""
+    pending = draft.operations[::-1]
+    unread = Counter(draft.reads())
+
+    def count(operation: Operation, change: int) -> None:
+        for tensor in operation.call.present():
+            unread[tensor] += change
+
+    series = _Series()
+    while pending or series.operations:
+        operation = pending[-1] if pending else None
+        if operation is not None and series.work < _MOST_WORK:
+            if series.take(operation):
+                count(pending.pop(), -1)
+                continue
+            if operation.parts:
+                count(pending.pop(), -1)
+                for part in reversed(operation.parts):
+                    count(part, 1)
+                    pending.append(part)
+                continue
+            # One that needs nothing of the program runs ahead of it, and so does not cut it.
+            is_apart = operation.is_pure and series.made.keys().isdisjoint(operation.call.present())
+            if is_apart or not series.operations:
+                count(pending.pop(), -1)
+                yield operation
+                continue
+        yield series.finish([tensor for tensor in series.made if unread[tensor]])
+        series = _Series()

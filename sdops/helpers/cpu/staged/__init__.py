@@ -1,0 +1,10 @@
+"""Kernels for the ops of neural networks, which run many in a row without returning to Python.
+
+A lowering turns one call, on Views of known shapes, into stages of a Program. The threads then go
+through all the stages together, and so are woken once for a whole network.
+"""
+
+from sdops.helpers.cpu.staged import arranging, pointwise, products, rows, windows
+
+# Importing them registers their lowerings.
+__all__ = ["arranging", "pointwise", "products", "rows", "windows"]

@@ -1,0 +1,149 @@
+"""Ops that only move elements. Most just give another View of the same buffer."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from sdops.core.arrays import address
+from sdops.helpers.cpu.simd.control import Cell, branch, loop, vectors
+from sdops.helpers.cpu.simd.memory import Memory
+from sdops.helpers.cpu.simd.vector import BOOL, I32, I64, Vector, ceil_div, constant, minimum, where
+from sdops.helpers.cpu.staged.formulas import FLOATS, Formula, Sink
+from sdops.helpers.cpu.staged.lowering import lowers
+from sdops.helpers.cpu.staged.pointwise import UNIT, contiguous, copy, produce
+from sdops.helpers.cpu.staged.stages import Stage
+from sdops.helpers.cpu.staged.views import View
+from sdops.registry.catalog import find_op
+from sdops.registry.dispatch import unpack
+
+VIEWING_OPS = (
+    "broadcast_to", "expand_dims", "reshape", "slice", "split", "split_v", "squeeze",
+    "strided_slice", "transpose", "unstack",
+)  # fmt: skip
+_ROWS_AHEAD = 8
+_NARROWEST_GATHERED = 8
+
+
+def _views(op: str, x: View, others: Sequence[View | None], **arguments: Any) -> list[View] | None:
+    """The op's own body says where its results lie, given memory that it never touches."""
+    body, width = find_op(op).portable, x.dtype.itemsize
+    assert body is not None
+    memory = np.empty(x.buffer.nbytes, np.uint8)
+    strides = [each * width for each in x.strides]
+    blank: Any = np.ndarray(x.shape, x.dtype, memory, x.offset * width, strides)
+    offered = {"xp": np, "result": arguments.pop("result")}
+    arguments |= {name: offered[name] for name in body.wants}
+    results = unpack(body.function(blank, *(each and each.value for each in others), **arguments))
+    if not all(np.may_share_memory(y, memory) and min(y.strides, default=0) >= 0 for y in results):
+        return None
+    return [
+        x.restrided(
+            y.shape, [s // width for s in y.strides], (address(y) - address(blank)) // width
+        )
+        for y in results
+    ]
+
+
+def _view(op: str, series: list[Stage], x: View, *others: Any, **arguments: Any) -> Any:
+    if x.dtype not in FLOATS:
+        return None
+    views = _views(op, x, others, **arguments)
+    if views is None and op == "reshape":
+        return _views(op, contiguous(series, x), others, **arguments)
+    return views
+
+
+for _op in VIEWING_OPS:
+    lowers(_op)(partial(_view, _op))
+
+
+@lowers("concat")
+def _concat(series: list[Stage], *arrays: View, axis: View | None, result: Any) -> View | None:
+    if result.dtype not in FLOATS:
+        return None
+    along, start = (0 if axis is None else axis.ints()[0]) % len(result.shape), 0
+    out = View.new(result.shape, result.dtype, max(arrays, key=lambda each: each.size).order())
+    for array in arrays:
+        copy(series, array, out.part(along, start, array.shape[along]))
+        start += array.shape[along]
+    return out
+
+
+def padded(
+    series: list[Stage],
+    x: View,
+    widths: Sequence[Sequence[int]],
+    value: View | None,
+    order: Sequence[int],
+) -> View:
+    shape = tuple(size + sum(each) for size, each in zip(x.shape, widths, strict=True))
+    out = inside = View.new(shape, x.dtype, order)
+    value = value or View.constant(np.zeros((), x.dtype))
+    for axis in order:
+        (before, after), size = widths[axis], x.shape[axis]
+        for start, length in ((0, before), (before + size, after)):
+            if length:
+                copy(series, value, inside.part(axis, start, length))
+        inside = inside.part(axis, before, size)
+    copy(series, x, inside)
+    return out
+
+
+@lowers("pad")
+def _pad(
+    series: list[Stage], x: View, paddings: View, value: View | None, axes: Any, **rest: Any
+) -> View | None:
+    flat = paddings.ints()
+    if x.dtype not in FLOATS or axes or rest["mode"] != "constant" or min(flat) < 0:
+        return None
+    return padded(series, x, list(zip(flat[::2], flat[1::2], strict=True)), value, x.order())
+
+
+def _copy_rows(
+    first: Vector, stop: Vector, sink: Sink, x: Memory, indices: Memory, sizes: Any, *, wraps: bool
+) -> Vector:
+    count, length, width, unit_rows = sizes
+    fault, end = Cell(constant(0, BOOL)), minimum(stop * unit_rows, count)
+    for number in loop(first * unit_rows, end):
+        coming = indices[minimum(number + _ROWS_AHEAD, end - 1)].astype(I64) * width
+        index = indices[number].astype(I64)
+        index = where(index < 0, index + length, index) if wraps else index
+        for inside in branch((index >= 0) & (index < length)):
+            if inside:
+                row = sink.row(number)
+                for at, lanes in vectors(0, width):
+                    x.prefetch(coming + at)
+                    row.put(at, lanes, x.load_first(index * width + at, lanes))
+            else:
+                fault.value = constant(1, BOOL)
+    return fault.value
+
+
+@lowers("gather", finishes=True)
+def _gather(
+    series: list[Stage],
+    x: View,
+    indices: View,
+    axis: View | None,
+    *,
+    batch_dims: int,
+    wrap_negative: bool,
+    result: Any,
+    then: Formula,
+) -> View | None:
+    width = math.prod(x.shape[1:])
+    is_by_rows = not batch_dims and (axis is None or axis.ints()[0] % len(x.shape) == 0)
+    has_dtypes = x.dtype in FLOATS and indices.dtype in (I32, I64)
+    if not (is_by_rows and has_dtypes and width >= _NARROWEST_GATHERED):
+        return None
+    x, unit_rows = contiguous(series, x), ceil_div(UNIT, width)
+    arguments = x, indices, (indices.size, x.shape[0], width, unit_rows)
+
+    def make(sink: Sink) -> Stage:
+        units = ceil_div(indices.size, unit_rows)
+        return Stage(_copy_rows, units, (sink, *arguments), {"wraps": wrap_negative})
+
+    return produce(series, make, then, View.new(result.shape, x.dtype), split=len(indices.shape))

@@ -1,0 +1,142 @@
+"""Several elementwise ops as one, and how a stage works that out before it stores a vector."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sdops.core.dtypes import DType
+from sdops.helpers.cpu.simd.memory import Memory
+from sdops.helpers.cpu.simd.vector import BOOL, F32, F64, I64, U8, Vector, lane_numbers, where
+from sdops.helpers.cpu.staged.functions import FLOAT32_ONLY, FUNCTIONS
+from sdops.helpers.cpu.staged.views import View
+
+FLOATS = (F32, F64)
+# The term that stands for what the stage itself has computed.
+HEAD = "head"
+
+
+@dataclass(frozen=True)
+class Term:
+    """A function of earlier terms, by their numbers, and of operands, by those inverted.
+
+    It comes from FUNCTIONS, so that nothing of a model's file reaches the code.
+    """
+
+    function: str
+    inputs: tuple[int, ...] = ()
+
+
+class Formula:
+    """Its value is that of its last term."""
+
+    def __init__(self) -> None:
+        self.operands: list[View] = []
+        self.terms: list[Term] = []
+
+    @classmethod
+    def of(cls, function: str, *operands: View) -> "Formula":
+        formula = cls()
+        formula.apply(function, *operands)
+        return formula
+
+    def apply(self, function: str, *inputs: View | int) -> int:
+        """Add a term, of Views and earlier terms, and give its number."""
+        for each in inputs:
+            if isinstance(each, View) and each not in self.operands:
+                self.operands.append(each)
+        numbers = (~self.operands.index(x) if isinstance(x, View) else x for x in inputs)
+        self.terms.append(Term(function, tuple(numbers)))
+        return len(self.terms) - 1
+
+    def with_head(self, first: "Formula") -> "Formula":
+        """This formula, with the value of `first` in place of the head."""
+        joined = Formula()
+        joined._extend(self, joined._extend(first, None))
+        return joined
+
+    def _extend(self, other: "Formula", head: int | None) -> int:
+        numbers: list[int] = []
+        for term in other.terms:
+            inputs = (numbers[at] if at >= 0 else other.operands[~at] for at in term.inputs)
+            stands_in = head is not None and term.function == HEAD
+            numbers.append(head or 0 if stands_in else self.apply(term.function, *inputs))
+        return numbers[-1]
+
+
+def function_for(
+    op: str, dtypes: Sequence[DType], arguments: Mapping[str, Any]
+) -> tuple[str, list[View]] | None:
+    """The function that does a call's work, and the operands that its arguments become."""
+    name, more = op, []
+    if op == "cast":
+        name, dtypes = f"cast {arguments['dtype']}", [x for x in dtypes if x != BOOL]
+    elif op == "select":
+        dtypes = dtypes[1:]
+    elif op == "gelu" and arguments["approximate"]:
+        name = "gelu approximate"
+    elif op in ("lrelu", "elu"):
+        more = [View.constant(np.array(arguments["alpha"], dtypes[0]))]
+    allowed = (F32,) if name in FLOAT32_ONLY else FLOATS
+    declined = arguments.get("by_rows") or arguments.get("truncate") or name not in FUNCTIONS
+    return None if declined or not all(each in allowed for each in dtypes) else (name, more)
+
+
+class Operand(NamedTuple):
+    """An array as a stage steps through it, in rows and along them."""
+
+    memory: Any
+    row_strides: Any
+    # Along a row: "still", "run" for a stride of 1, or else the stride.
+    step: Any
+
+    @classmethod
+    def of(cls, view: View, row_strides: Sequence[int], step: int) -> "Operand":
+        return cls(view, tuple(row_strides), {0: "still", 1: "run"}.get(step, step))
+
+    def start(self, row: Sequence[Vector]) -> Vector:
+        first, *others = (at * stride for at, stride in zip(row, self.row_strides, strict=True))
+        return sum(others, first)
+
+    def load(self, start: Vector, column: Vector, count: Vector | None, lanes: int) -> Vector:
+        memory: Memory = self.memory
+        if isinstance(self.step, Vector):
+            lane = lane_numbers(I64, lanes)
+            lane = lane if count is None else where(lane < count, lane, 0)
+            loaded = memory.gather(start + column * self.step + lane * self.step)
+        elif self.step == "run":
+            loaded = memory.load_first(start + column, count, lanes)
+        else:
+            loaded = memory[start].splat(lanes)
+        return loaded != 0 if memory.dtype == U8 else loaded
+
+
+class Sink(NamedTuple):
+    """Where a stage's vectors go: through a formula, and into rows of the output."""
+
+    out: Operand
+    operands: tuple[Operand, ...]
+    terms: tuple[Term, ...]
+
+    def row(self, *position: Vector) -> "Row":
+        return Row(self, [each.start(position) for each in (self.out, *self.operands)])
+
+
+class Row(NamedTuple):
+    sink: Sink
+    starts: list[Vector]
+
+    def put(self, column: Vector, count: Vector | None, head: Vector | int) -> None:
+        """Finish and store a vector, or its first `count` lanes. Without a head, give its lanes."""
+        (out, *starts), sink = self.starts, self.sink
+        lanes = head if isinstance(head, int) else head.lanes
+        operands = [
+            operand.load(start, column, count, lanes)
+            for operand, start in zip(sink.operands, starts, strict=True)
+        ]
+        values: list[Any] = []
+        for term in sink.terms:
+            inputs = [values[at] if at >= 0 else operands[~at] for at in term.inputs]
+            values.append(head if term.function == HEAD else FUNCTIONS[term.function](*inputs))
+        sink.out.memory.store_first(out + column, count, values[-1])

@@ -1,0 +1,291 @@
+"""Matrix products and convolutions, which share a kernel.
+
+A row of the left matrix is some runs of elements at fixed distances from its start, as a window
+of a padded image is, so nothing is unrolled. The right matrix is cut into panels a few vectors
+wide. Each element is summed in order, so its bits depend on neither the tile nor the threads.
+"""
+
+import math
+import weakref
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.core import registry
+
+from sdops.core.arrays import Array
+from sdops.core.dtypes import DType
+from sdops.core.memory import aligned_empty
+from sdops.core.windows import Window
+from sdops.helpers.cpu.simd.control import Cell, loop, vectors
+from sdops.helpers.cpu.simd.memory import Memory
+from sdops.helpers.cpu.simd.vector import Vector, ceil_div, fma, full, minimum
+from sdops.helpers.cpu.staged import windows
+from sdops.helpers.cpu.staged.arranging import padded
+from sdops.helpers.cpu.staged.formulas import FLOATS, Formula, Sink
+from sdops.helpers.cpu.staged.lowering import lowers
+from sdops.helpers.cpu.staged.pointwise import contiguous, copy, plus, produce, unravel
+from sdops.helpers.cpu.staged.stages import Stage
+from sdops.helpers.cpu.staged.views import Ints, View
+
+# The rows of a unit stay in the second-level cache from one panel to the next.
+_BLOCK_BYTES = 2**18
+_FEWEST_UNITS = 16
+# A right matrix this small is quick to read where it lies.
+_UNPACKED_BYTES = 2**15
+# BLAS sums in blocks, which is both quicker and more accurate for a longer sum.
+_LONGEST_SUM = 2**15
+
+# The panels of each constant, by its id and how it was cut, for as long as it lives.
+_packed: dict[tuple[Any, ...], Array] = {}
+
+
+class _Left(NamedTuple):
+    memory: Any
+    # Tables of where each member of the batch, each row in it and each run in that begins.
+    members: Any
+    rows: Any
+    runs: Any
+    run_length: Any
+
+
+class _Right(NamedTuple):
+    memory: Any
+    members: Any
+    panel_stride: Any
+    row_stride: Any
+
+
+@cache
+def _registers() -> tuple[int, int]:
+    """How many vector registers there are, and their bytes."""
+    triple, _, features = registry.cpu_target.target_context.codegen().magic_tuple()
+    if "+avx512f" in features:
+        return 32, 64
+    return (16, 32) if triple.startswith("x86") else (32, 16)
+
+
+def _panel_vectors(columns: int, lanes: int) -> int:
+    """The width that wastes least, given that a narrow panel needs more loads."""
+    choices = range(5 if _registers()[0] == 32 else 2, 0, -1)
+    return min(
+        choices,
+        key=lambda n: ceil_div(columns, n * lanes) * n * (1 + 0.1 / min(n, 4) ** 2 + n / 1e3),
+    )
+
+
+def _tile_rows(rows: int, width: int) -> int:
+    most = min((_registers()[0] - 1 - width) // width, 8)
+    choices = (most, most - 1, 1)
+    return min(choices, key=lambda n: ceil_div(rows, n) * max(n + 0.2, 2))
+
+
+def _multiply(
+    first: Vector,
+    stop: Vector,
+    sink: Sink,
+    left: _Left,
+    right: _Right,
+    sizes: Any,
+    member_moves: Any,
+    *,
+    height: int,
+    width: int,
+    lanes: int,
+) -> None:
+    """A unit is a block of rows of one member, times one panel."""
+    columns, block_rows = sizes
+    rows, dtype, span = left.rows.size, left.memory.dtype, width * lanes
+    tile = Memory.local(height * span, dtype)
+    depth = left.runs.size * left.run_length
+    for unit in loop(first, stop):
+        member, block, panel = unravel(unit, [ceil_div(rows, block_rows), ceil_div(columns, span)])
+        end = minimum((block + 1) * block_rows, rows)
+        panel_start = right.members[member] + panel * right.panel_stride
+        # The next panel may be as far away as main memory, so a line of it is asked for each step.
+        ahead = Cell(panel_start + right.panel_stride)
+        for top in loop(block * block_rows, end, height):
+            starts = [
+                left.members[member] + left.rows[minimum(top + i, end - 1)] for i in range(height)
+            ]
+            sums = [[Cell(full(0, dtype, lanes)) for _ in range(width)] for _ in starts]
+            at = Cell(panel_start)
+            for run in loop(0, left.runs.size):
+                offset = left.runs[run]
+                for k in loop(offset, offset + left.run_length):
+                    factors = [right.memory.load(at.value + j * lanes, lanes) for j in range(width)]
+                    for start, cells in zip(starts, sums, strict=True):
+                        element = left.memory[start + k]
+                        for cell, factor in zip(cells, factors, strict=True):
+                            cell.value = fma(element, factor, cell.value)
+                    at.value += right.row_stride
+                    right.memory.prefetch(ahead.value)
+                    ahead.value += right.memory.per_cache_line
+            ahead.value = minimum(ahead.value, panel_start + 2 * right.panel_stride - 16 * depth)
+            for number, cell in enumerate(cell for cells in sums for cell in cells):
+                tile[number * lanes] = cell.value
+            column = member * member_moves[1] + panel * span
+            filled = minimum(columns - panel * span, span)
+            for i in loop(0, minimum(end - top, height)):
+                row = sink.row(member * member_moves[0] + top + i)
+                for j, count in vectors(0, filled, lanes):
+                    row.put(column + j, count, tile.load(i * span + j, lanes))
+
+
+def _pack_constant(owner: Array, matrices: Array, span: int) -> Array:
+    key = id(owner), matrices.shape, matrices.strides, span
+    if key not in _packed:
+        *batch, depth, columns = matrices.shape
+        panels = aligned_empty((*batch, ceil_div(columns, span), depth, span), matrices.dtype)
+        panels[..., -1, :, :] = 0
+        for number, start in enumerate(range(0, columns, span)):
+            panels[..., number, :, : columns - start] = matrices[..., start : start + span]
+        _packed[key] = panels
+        weakref.finalize(owner, _packed.pop, key, None).atexit = False
+    return _packed[key]
+
+
+def _pack(series: list[Stage], matrices: View, span: int) -> View:
+    """[..., depth, columns] as [..., panels, depth, span]. Columns past the last are undefined."""
+    *batch, depth, columns = matrices.shape
+    *outer, down, across = matrices.strides
+    whole, rest = divmod(columns, span)
+    source = matrices.restrided((*batch, whole, depth, span), (*outer, span * across, down, across))
+    if across == 1 and not rest and depth * down * source.dtype.itemsize <= _UNPACKED_BYTES:
+        return source
+    panels, axis = View.new((*batch, whole + bool(rest), depth, span), source.dtype), len(batch)
+    for start, count, length in ((0, whole, span), (whole, 1, rest)):
+        if count and length:
+            copy(
+                series,
+                *(x.part(axis, start, count).part(axis + 2, 0, length) for x in (source, panels)),
+            )
+    return panels
+
+
+def _product(
+    series: list[Stage],
+    left: _Left,
+    matrices: View,
+    constant: tuple[Array, Array] | None,
+    batch: Ints,
+    member_moves: tuple[int, int],
+) -> Any:
+    """What makes the stage from its Sink. `constant` is an array, and `matrices` within it."""
+    dtype: DType = matrices.dtype
+    (rows,), (depth, columns) = left.rows.shape, matrices.shape[-2:]
+    lanes = _registers()[1] // dtype.itemsize
+    width = _panel_vectors(columns, lanes)
+    height, span = _tile_rows(rows, width), width * lanes
+    if constant is None:
+        panels = _pack(series, matrices, span)
+    else:
+        panels = View.constant(_pack_constant(*constant, span))
+    members = panels.broadcast((*batch, *panels.shape[-3:])).offsets(-3)
+    right = _Right(panels, View.constant(members), *panels.strides[-3:-1])
+
+    across = len(members) * panels.shape[-3]
+    blocks = max(
+        ceil_div(rows * depth * dtype.itemsize, _BLOCK_BYTES), ceil_div(_FEWEST_UNITS, across)
+    )
+    # Each block reads all the panels again, which only pays if it has many rows.
+    block_rows = height * max(ceil_div(rows, blocks * height), 9 if depth > 256 else 2)
+    units = across * ceil_div(rows, block_rows)
+    arguments = left, right, (columns, block_rows), member_moves
+    fixed = {"height": height, "width": width, "lanes": lanes}
+    return lambda sink: Stage(_multiply, units, (sink, *arguments), fixed)
+
+
+def _left(view: View, members: Array, rows: Array, runs: Array, run_length: int) -> _Left:
+    return _Left(view, *map(View.constant, (members, rows, runs)), run_length)  # type: ignore[call-arg]
+
+
+def _swapped(view: View) -> View:
+    rank = len(view.shape)
+    return view.transposed([*range(rank - 2), rank - 1, rank - 2])
+
+
+@lowers("matmul", finishes=True)
+def _matmul(
+    series: list[Stage],
+    a: View,
+    b: View,
+    *,
+    transpose_a: bool,
+    transpose_b: bool,
+    result: Any,
+    then: Formula,
+) -> View | None:
+    owner = b.value
+    a, b = _swapped(a) if transpose_a else a, _swapped(b) if transpose_b else b
+    depth, batch = a.shape[-1], result.shape[:-2]
+    if a.dtype not in FLOATS or depth > _LONGEST_SUM:
+        return None
+    if a.strides[-1] != 1 and depth > 1:
+        a = copy(series, a)
+    a = a.broadcast((*batch, *a.shape[-2:]))
+    if math.prod(b.shape[:-2]) == 1:  # One tall product.
+        batch = (1,) * (len(b.shape) - 2)
+        members, rows = a.offsets(0), a.offsets(-1)
+    else:
+        members, rows = a.offsets(-2), a.strides[-2] * np.arange(a.shape[-2])
+    constant = None if owner is None else (owner, owner.mT if transpose_b else owner)
+    left = _left(a, members, rows, a.offsets(0), depth)
+    make = _product(series, left, b, constant, batch, (len(rows), 0))
+    return produce(series, make, then, View.new(result.shape, result.dtype))
+
+
+@lowers("conv", "depthwise_conv", finishes=True)
+def _conv(
+    series: list[Stage],
+    x: View,
+    weights: View,
+    bias: View | None,
+    *,
+    channels_first: bool,
+    result: Any,
+    then: Formula,
+    groups: int | None = None,
+    **geometry: Any,
+) -> View | None:
+    rank, kernel = len(x.shape), weights.shape[:-2]
+    order = windows.channels_last(rank, channels_first)
+    x, out = x.transposed(order), View.new(result.shape, result.dtype, order)
+    channels, filters = x.shape[-1], result.shape[order[-1]]
+    each = math.prod(weights.shape[-2:]) // filters
+    groups, depth = channels // each, math.prod(kernel) * each
+    slides = Window(kernel, **geometry).slides(x.shape[1:-1])
+    is_depthwise = groups == channels == filters and rank <= 4
+    if x.dtype not in FLOATS or depth > _LONGEST_SUM:
+        return None
+    if bias is not None and channels_first:
+        bias = bias.restrided((filters, *[1] * (rank - 2)), bias.strides * (rank - 1))
+    owner, then = weights.value, plus(bias, then)
+    if is_depthwise:
+        make = windows.sliding(contiguous(series, x), slides, contiguous(series, weights))
+        return produce(series, make, then, out, order)
+
+    widths = [(each.before, each.padded_size - each.before - each.size) for each in slides]
+    if any(map(any, widths)):
+        x = padded(series, x, [(0, 0), *widths, (0, 0)], None, range(rank))
+    elif x.strides[-1] != 1 and each > 1:
+        x = copy(series, x)
+    inner = list(zip(slides, x.strides[1:-1], strict=True))
+    corners = x.restrided(
+        (x.shape[0], *(slide.windows for slide in slides)),
+        (x.strides[0], *(slide.stride * stride for slide, stride in inner)),
+    )
+    taps = x.restrided(kernel, [slide.dilation * stride for slide, stride in inner])
+    joined = taps.strides[-1] == each  # A row of the window is then one run.
+    runs = taps.offsets(rank - 2 - joined)
+    members = each * x.strides[-1] * np.arange(groups)
+    left = _left(x, members, corners.offsets(rank - 1), runs, depth // len(runs))
+
+    share = filters // groups
+    if owner is None:
+        weights, constant = contiguous(series, weights), None
+    else:
+        constant = owner, owner.reshape(depth, groups, share).swapaxes(0, 1)
+    matrices = weights.restrided((groups, depth, share), (share, filters, 1))
+    make = _product(series, left, matrices, constant, (groups,), (0, share))
+    return produce(series, make, then, out, order)

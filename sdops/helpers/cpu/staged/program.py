@@ -1,0 +1,122 @@
+"""A series of stages with a place in memory for each of their arrays."""
+
+import bisect
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from sdops.core.arrays import Array, address
+from sdops.core.memory import CACHE_LINE, aligned_empty
+from sdops.helpers.cpu import pool
+from sdops.helpers.cpu.simd.vector import I64, U8
+from sdops.helpers.cpu.staged import stages
+from sdops.helpers.cpu.staged.stages import HEADER_WORDS, Stage
+from sdops.helpers.cpu.staged.views import Buffer, View
+from sdops.registry.op import SuspectInput
+
+# The bytes of the arrays of all stages that are worth waking a thread for.
+_GRAIN = 2**19
+
+
+def _packed(lifetimes: dict[Buffer, list[int]]) -> tuple[dict[Buffer, int], int]:
+    """An offset for each buffer, apart from all that are in use with it, and the room needed."""
+    born, dying = defaultdict(list), defaultdict(list)
+    for buffer, uses in lifetimes.items():
+        born[uses[0]].append(buffer)
+        dying[uses[-1]].append(buffer)
+    spans: dict[Buffer, tuple[int, int]] = {}
+    taken: list[tuple[int, int]] = []
+    for stage in sorted(born.keys() | dying.keys()):
+        for buffer in born[stage]:
+            size, start = buffer.nbytes + -buffer.nbytes % CACHE_LINE, 0
+            for low, high in taken:
+                if low - start >= size:
+                    break
+                start = high
+            spans[buffer] = start, start + size
+            bisect.insort(taken, spans[buffer])
+        for buffer in dying[stage]:
+            taken.remove(spans[buffer])
+    room = max((stop for _, stop in spans.values()), default=0)
+    return {buffer: start for buffer, (start, _) in spans.items()}, room
+
+
+def _readable(array: Array) -> Array:
+    return array if array.flags.c_contiguous and array.flags.aligned else array.copy()
+
+
+class Program:
+    """Inputs and outputs are whole, contiguous buffers. All between them share one allocation.
+
+    That lasts for one run, so nothing outside can alias it and threads can run a program at once.
+    """
+
+    def __init__(
+        self, series: Sequence[Stage], inputs: Sequence[View], outputs: Sequence[View]
+    ) -> None:
+        self.kernels = [each.function.__module__.removeprefix("sdops.helpers.") for each in series]
+        self._inputs = [(view.shape, view.dtype) for view in inputs]
+        self._outputs = [(view.shape, view.dtype) for view in outputs]
+        words = [0] * (HEADER_WORDS * len(series))
+        lifetimes: dict[Buffer, list[int]] = defaultdict(list)
+        pointers: dict[int, Buffer] = {}
+        for number, stage in enumerate(series):
+            first = len(words)
+            for leaf in stage.leaves():
+                if isinstance(leaf, View):
+                    lifetimes[leaf.buffer].append(number)
+                    pointers[len(words)] = leaf.buffer
+                    width = leaf.dtype.itemsize
+                    words += [leaf.offset * width, leaf.buffer.nbytes // width - leaf.offset]
+                else:
+                    words.append(
+                        leaf if isinstance(leaf, int) else np.float64(leaf).view(I64).item()
+                    )
+            header = HEADER_WORDS * number + stages.ADDRESS
+            words[header : header + 4] = stage.address(), stage.units, first, len(words) - first
+        self._traffic = sum(buffer.nbytes for buffer in pointers.values())
+
+        # A pointer is an offset from a base: 0 for a constant, the scratch, or an input or output.
+        bases = {view.buffer: 2 + at for at, view in enumerate([*inputs, *outputs])}
+        self._constants = {
+            each: _readable(each.array) for each in lifetimes if each.array is not None
+        }
+        own = {x: uses for x, uses in lifetimes.items() if x not in bases and x.array is None}
+        assert not any(buffer.is_input for buffer in own)
+        offsets, self.scratch_bytes = _packed(own)
+        bases |= dict.fromkeys(own, 1)
+        offsets |= {buffer: address(array) for buffer, array in self._constants.items()}
+        for word, buffer in pointers.items():
+            words[word] += offsets.get(buffer, 0)
+        self._table = np.array(words, I64)
+        self._pointers = np.array(list(pointers), np.intp)
+        self._bases = np.array([bases.get(buffer, 0) for buffer in pointers.values()], np.intp)
+
+    def __call__(
+        self,
+        inputs: Sequence[Array],
+        each: Callable[[Callable[[int, int], None]], Any] | None = None,
+    ) -> list[Array]:
+        """`each`, if given, is handed a function that runs a range of the stages."""
+        # The stages trust their pointers, so a wrong inference must stop here.
+        if [(x.shape, x.dtype) for x in inputs] != self._inputs:
+            raise SuspectInput
+        outputs = [aligned_empty(*form) for form in self._outputs]
+        arrays = [aligned_empty((self.scratch_bytes,), U8), *map(_readable, inputs), *outputs]
+        table = aligned_empty(self._table.shape, I64)
+        table[:] = self._table
+        table[self._pointers] += np.array([0, *map(address, arrays)])[self._bases]
+        threads = max(1, min(pool.get_num_threads(), self._traffic // _GRAIN))
+
+        def run(first: int, stop: int) -> None:
+            shared = address(table), (first, stop), threads, stages.yield_address()
+            if stages.run_stages(threads, 1, table, *shared):
+                raise SuspectInput
+
+        if each is None:
+            run(0, len(self.kernels))
+        else:
+            each(run)
+        return outputs

@@ -1,0 +1,187 @@
+"""Softmax, layer normalisation and reductions, along rows that lie together in memory."""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from sdops.core.windows import Slide
+from sdops.helpers.cpu.simd.control import Cell, loop, vectors
+from sdops.helpers.cpu.simd.memory import Memory
+from sdops.helpers.cpu.simd.vector import (
+    F64,
+    LANES,
+    Vector,
+    ceil_div,
+    first_lanes,
+    full,
+    minimum,
+    sqrt,
+    where,
+)
+from sdops.helpers.cpu.staged import functions, windows
+from sdops.helpers.cpu.staged.formulas import FLOATS, HEAD, Formula, Sink
+from sdops.helpers.cpu.staged.lowering import lowers
+from sdops.helpers.cpu.staged.pointwise import UNIT, contiguous, plus, produce
+from sdops.helpers.cpu.staged.stages import Stage
+from sdops.helpers.cpu.staged.views import View
+
+# The elements that are summed in their own dtype before the sum is widened.
+_SUMMED_NARROW = 32 * LANES
+
+
+def _masked(value: Vector, count: Vector | None, rest: float) -> Vector:
+    return value if count is None else where(first_lanes(count), value, rest)
+
+
+def _highest(row: Memory) -> Vector:
+    best = Cell(full(-math.inf, row.dtype))
+    for at, count in vectors(0, row.size):
+        value = _masked(row.load_first(at, count), count, -math.inf)
+        best.value = functions.maximum(value, best.value)
+    return best.value.reduce(functions.maximum)
+
+
+def _total(row: Memory, term: Callable[[Vector, Vector, Any], Vector] | None = None) -> Vector:
+    """In float64, the sum of the elements, or of `term(elements, index, count)`."""
+    total = Cell(full(0, F64, 1))
+    for start in loop(0, row.size, _SUMMED_NARROW):
+        part = Cell(full(0, row.dtype))
+        for at, count in vectors(start, minimum(start + _SUMMED_NARROW, row.size)):
+            value = row.load_first(at, count)
+            part.value += value if term is None else _masked(term(value, at, count), count, 0)
+        total.value += part.value.reduce(operator.add).astype(F64)
+    return total.value
+
+
+def _mean(row: Memory, term: Callable[[Vector, Vector, Any], Vector] | None = None) -> Vector:
+    return (_total(row, term) / row.size.astype(F64)).astype(row.dtype)
+
+
+def _softmax(row: Memory, sink: Sink, number: Vector) -> None:
+    """The exponentials wait in the output."""
+    highest, out = _highest(row), sink.out.memory.part(number * row.size, row.size)
+
+    def weight(value: Vector, at: Vector, count: Vector | None) -> Vector:
+        result = functions.exp_below_one(value - highest)
+        out.store_first(at, count, result)
+        return result
+
+    scale, finished = (1 / _total(row, weight)).astype(row.dtype), sink.row(number)
+    for at, count in vectors(0, row.size):
+        finished.put(at, count, out.load_first(at, count) * scale)
+
+
+def _log_softmax(row: Memory, sink: Sink, number: Vector) -> None:
+    highest = _highest(row)
+    total = _total(row, lambda value, *_: functions.exp_below_one(value - highest))
+    shift, finished = functions.FUNCTIONS["log"](total).astype(row.dtype), sink.row(number)
+    for at, count in vectors(0, row.size):
+        finished.put(at, count, row.load_first(at, count) - highest - shift)
+
+
+def _normalize(row: Memory, sink: Sink, number: Vector, epsilon: Vector) -> None:
+    mean = _mean(row)
+    variance = _mean(row, lambda value, *_: (value - mean) * (value - mean))
+    scale, finished = 1 / sqrt(variance + epsilon.astype(row.dtype)), sink.row(number)
+    for at, count in vectors(0, row.size):
+        finished.put(at, count, (row.load_first(at, count) - mean) * scale)
+
+
+def _reduce(row: Memory, sink: Sink, number: Vector, action: str) -> None:
+    reductions: dict[str, Any] = {"sum": _total, "mean": _mean, "max": _highest}
+    sink.out.memory[number] = reductions[action](row)
+
+
+_ACTIONS: dict[str, Callable[..., None]] = {
+    "softmax": _softmax,
+    "log_softmax": _log_softmax,
+    "normalize": _normalize,
+    "reduce": _reduce,
+}
+
+
+def _each_row(
+    first: Vector, stop: Vector, sink: Sink, x: Memory, sizes: Any, action: str, *more: Any
+) -> None:
+    rows, length, unit_rows = sizes
+    for number in loop(first * unit_rows, minimum(stop * unit_rows, rows)):
+        _ACTIONS[action](x.part(number * length, length), sink, number, *more)
+
+
+def _by_rows(x: View, length: int, *action: Any) -> Callable[[Sink], Stage]:
+    rows, unit_rows = x.size // length, ceil_div(UNIT, length)
+    arguments = x, (rows, length, unit_rows), *action
+    return lambda sink: Stage(_each_row, ceil_div(rows, unit_rows), (sink, *arguments))
+
+
+def _along(
+    series: list[Stage], x: View, axes: Sequence[int], then: Formula, *action: Any
+) -> View | None:
+    """With `axes` moved last in memory, if they are not."""
+    if x.dtype not in FLOATS or not axes:
+        return None
+    inner = {axis % len(x.shape) for axis in axes}
+    order = sorted(x.order(), key=inner.__contains__)
+    length = math.prod(x.shape[axis] for axis in inner)
+    make = _by_rows(contiguous(series, x.transposed(order)), length, *action)
+    return produce(series, make, then, View.new(x.shape, x.dtype, order), order, -len(inner))
+
+
+def _probabilities(
+    action: str, series: list[Stage], x: View, *, axis: int, then: Formula, result: Any
+) -> View | None:
+    return _along(series, x, [axis], then, action)
+
+
+@lowers("layer_norm", finishes=True)
+def _layer_norm(
+    series: list[Stage],
+    x: View,
+    scale: View | None,
+    offset: View | None,
+    *,
+    axes: tuple[int, ...],
+    epsilon: float,
+    then: Formula,
+    result: Any,
+) -> View | None:
+    scaled = Formula.of(HEAD)
+    if scale is not None:
+        scaled.apply("multiply", 0, scale)
+    then = plus(offset, then).with_head(scaled)
+    return _along(series, x, axes, then, "normalize", float(epsilon))
+
+
+def _reduction(
+    action: str, series: list[Stage], x: View, axes: View | None, *, keep_dims: bool, result: Any
+) -> View | None:
+    """Of axes that are neighbours in memory."""
+    rank, order = len(x.shape), x.order()
+    reduced = {axis % rank for axis in (range(rank) if axes is None else axes.ints())}
+    places = [at for at, axis in enumerate(order) if axis in reduced and x.shape[axis] > 1]
+    if x.dtype not in FLOATS or not places:
+        return None
+    x, low, high = x.transposed(order), places[0], places[-1] + 1
+    outer, inner = math.prod(x.shape[:low]), math.prod(x.shape[high:])
+    sides = x.shape[low], math.prod(x.shape[low + 1 : high])
+    too_long = inner > 1 and max(sides) > windows.LONGEST_SIDE
+    if outer * inner != math.prod(result.shape) or too_long:
+        return None
+    x = contiguous(series, x)
+    if inner == 1:
+        make = _by_rows(x, math.prod(sides), "reduce", action)
+    else:
+        slides = [Slide(side, side, 1, 1, 0, 0, 1) for side in sides]
+        make = windows.sliding(x.restrided((outer, *sides, inner), (0,) * 4), slides, action)
+    kept = [axis for axis in range(rank) if keep_dims or axis not in reduced]
+    out = View.new(result.shape, x.dtype, [kept.index(axis) for axis in order if axis in kept])
+    produce(series, make, Formula.of(HEAD), out.restrided((outer, inner), (inner, 1)))
+    return out
+
+
+for _action in ("softmax", "log_softmax"):
+    lowers(_action, finishes=True)(partial(_probabilities, _action))
+for _action in ("sum", "mean", "max"):
+    lowers(f"reduce_{_action}")(partial(_reduction, _action))

@@ -1,0 +1,137 @@
+"""Depthwise convolution and pooling: each channel by itself, a few vectors of them at a time."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from sdops.core.windows import Slide, Window, per_axis
+from sdops.helpers.cpu.simd.control import Cell, loop, when
+from sdops.helpers.cpu.simd.memory import Memory
+from sdops.helpers.cpu.simd.vector import LANES, Vector, ceil_div, fma, full, maximum, minimum
+from sdops.helpers.cpu.staged import functions
+from sdops.helpers.cpu.staged.formulas import FLOATS, Formula, Sink
+from sdops.helpers.cpu.staged.lowering import lowers
+from sdops.helpers.cpu.staged.pointwise import contiguous, produce, unravel
+from sdops.helpers.cpu.staged.stages import Stage
+from sdops.helpers.cpu.staged.views import View
+
+_WIDEST_UNROLLED = 7
+# The most that are added up one after another.
+LONGEST_SIDE = 2**12
+STILL = Slide(1, 1, 1, 1, 0, 0, 1)
+
+
+def _slide(
+    first: Vector,
+    stop: Vector,
+    sink: Sink,
+    x: Memory,
+    weights: Memory | None,
+    down: Any,
+    across: Any,
+    channels: Vector,
+    *,
+    action: str,
+    width: int,
+    ragged: bool,
+    unrolled: int | None,
+) -> None:
+    """A unit is a row of windows, in `width` vectors of channels."""
+    start = -math.inf if action == "max" else 0
+    blocks = ceil_div(channels, width * LANES)
+    for unit in loop(first, stop):
+        image, top, block = unravel(unit, [down.windows, blocks])
+        columns = [(block * width + j) * LANES for j in range(width)]
+        # Only the last vector of the last block can be short.
+        counts = [None] * (width - 1) + [minimum(channels - columns[-1], LANES) if ragged else None]
+        for left in loop(0, across.windows):
+            totals, met = [Cell(full(start, x.dtype)) for _ in columns], Cell(0)
+            for i in loop(0, down.kernel):
+                y = top * down.stride + i * down.dilation - down.before
+                with when((y >= 0) & (y < down.size)):
+                    # A long sum is more accurate a row at a time.
+                    by_rows = weights is None and action != "max"
+                    cells = [Cell(full(0, x.dtype)) for _ in columns] if by_rows else totals
+                    for j in range(unrolled) if unrolled else loop(0, across.kernel):
+                        at = left * across.stride + j * across.dilation - across.before
+                        with when((at >= 0) & (at < across.size)):
+                            met.value += 1
+                            pixel = ((image * down.size + y) * across.size + at) * channels
+                            tap = (i * across.kernel + j) * channels
+                            for cell, column, count in zip(cells, columns, counts, strict=True):
+                                value = x.load_first(pixel + column, count)
+                                if weights is not None:
+                                    weight = weights.load_first(tap + column, count)
+                                    cell.value = fma(value, weight, cell.value)
+                                elif action == "max":
+                                    cell.value = functions.maximum(cell.value, value)
+                                else:
+                                    cell.value += value
+                    for total, cell in zip(totals, cells, strict=True) if by_rows else ():
+                        total.value += cell.value
+            divisors = {"mean": maximum(met.value, 1), "padded mean": down.kernel * across.kernel}
+            row = sink.row((image * down.windows + top) * across.windows + left)
+            for total, column, count in zip(totals, columns, counts, strict=True):
+                if action in divisors:
+                    total.value /= divisors[action].astype(x.dtype)
+                row.put(column, count, total.value)
+
+
+def sliding(x: View, slides: Sequence[Slide], action: View | str) -> Callable[[Sink], Stage]:
+    """What makes the stage for a contiguous [batch, one or two axes, channels].
+
+    `action` is the weights, or "max", "sum", "mean" or "padded mean".
+    """
+    down, across = (STILL, *slides)[-2:]
+    channels, count = x.shape[-1], ceil_div(x.shape[-1], LANES)
+    width = next(each for each in (4, 3, 2, 1) if count % each == 0)
+    weights = action if isinstance(action, View) else None
+    fixed = {
+        "action": "sum" if weights else action,
+        "width": width,
+        "ragged": channels % LANES != 0,
+        "unrolled": across.kernel if across.kernel <= _WIDEST_UNROLLED else None,
+    }
+    units = x.shape[0] * down.windows * count // width
+    return lambda sink: Stage(_slide, units, (sink, x, weights, down, across, channels), fixed)
+
+
+def channels_last(rank: int, channels_first: bool) -> list[int]:
+    return [0, *range(2, rank), 1] if channels_first else list(range(rank))
+
+
+def _pool(
+    action: str,
+    series: list[Stage],
+    x: View,
+    kernel: View,
+    strides: View | None,
+    *,
+    channels_first: bool,
+    count_padding: bool = False,
+    result: Any,
+    then: Formula,
+    **geometry: Any,
+) -> View | None:
+    rank, sizes, steps = len(x.shape), kernel.ints(), (strides or kernel).ints()
+    if len(sizes) == rank:
+        every = Window(sizes, steps, **geometry).slides(x.shape)
+        order = channels_last(rank, not every[-1].is_identity)
+        batch, *slides, channel = (every[axis] for axis in order)
+        if not (batch.is_identity and channel.is_identity):
+            return None
+    else:
+        order = channels_last(rank, channels_first)
+        window = Window(per_axis("kernel", sizes, rank - 2), steps, **geometry)
+        slides = list(window.slides(x.transposed(order).shape[1:-1]))
+    overhangs = count_padding and geometry["ceil_mode"]
+    if x.dtype not in FLOATS or rank > 4 or overhangs or max(sizes) > LONGEST_SIDE:
+        return None
+    x = contiguous(series, x.transposed(order))
+    make = sliding(x, slides, "padded mean" if count_padding else action)
+    return produce(series, make, then, View.new(result.shape, result.dtype, order), order)
+
+
+lowers("max_pool", finishes=True)(partial(_pool, "max"))
+lowers("avg_pool", finishes=True)(partial(_pool, "mean"))

@@ -1,0 +1,31 @@
+"""How much work a call is, and so whether a kernel is worth its compile. It imports no compiler.
+
+Shapes alone decide, never how often something has run, so that every run gives the same bits.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+# In passes over an element: a few milliseconds of NumPy's time.
+WORTH_COMPILING = 2**21
+# Below this, a call into NumPy is quicker than starting a program.
+WORTH_STARTING = 2**13
+_MULTIPLY_ADDS_PER_PASS = 32
+
+
+def work(op: str, inputs: Sequence[Any], outputs: Sequence[Any]) -> int:
+    """Of a call, from arrays or exact Specs."""
+    size = sum(math.prod(each.shape) for each in outputs)
+    if op == "matmul":
+        left = inputs[0].shape
+        return (
+            size
+            + size * math.prod(left[-2:]) // max(outputs[0].shape[-2], 1) // _MULTIPLY_ADDS_PER_PASS
+        )
+    if op in ("conv", "depthwise_conv"):
+        *kernel, channels, _ = inputs[1].shape
+        taps = size * math.prod(kernel)
+        return taps if op != "conv" else taps + taps * channels // _MULTIPLY_ADDS_PER_PASS
+    reads_all = op.startswith("reduce_") or op.endswith("_pool")
+    return math.prod(inputs[0].shape) if reads_all else size

@@ -1,0 +1,105 @@
+"""Calling a portable body with nothing in between, once its shapes and dtypes are known."""
+
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from sdops.core import dtypes
+from sdops.core.arrays import detached
+from sdops.core.errors import raise_within
+from sdops.core.spec import Spec
+from sdops.registry.binding import Call
+from sdops.registry.dispatch import infer_outputs
+from sdops.registry.op import Helper, Op, Revision
+from sdops.registry.platforms import CPU, load_helpers
+
+_MOST_REMEMBERED = 4096
+# By `key_of`, what stands for `execute`, or None if nothing can.
+remembered: dict[Any, Callable[[tuple[Any, ...]], Any] | None] = {}
+
+
+def direct(op: Op, call: Call, specs: Sequence[Spec]) -> Callable[..., Any] | None:
+    """A function of `call.values()`, as NumPy arrays, if the op can do without dispatch.
+
+    Its result may be a scalar or an input, and may need converting to the inferred dtype.
+    """
+    load_helpers(CPU.name, op.family)
+    body = op.portable
+    if body is None or "out" in body.wants or op.helpers.get(CPU.name) or not op.is_shipped:
+        return None
+    if (
+        len(specs) != 1
+        or op.output_count != 1
+        or not call.inputs
+        or call.keyword_inputs
+        or op.binder.passes_on
+    ):
+        return None
+    unwidened = getattr(body.function, "unwidened", None)
+    if unwidened and all(dtypes.working_dtype(x.dtype) == x.dtype for x in call.present()):
+        compute = partial(unwidened, xp=np, **call.arguments)
+    else:
+        compute = _bound(body, call, specs[0])
+    if op.value_check is None:
+        return compute
+    check = _bound(op.value_check, call, specs[0])
+
+    def checked(*inputs: Any) -> Any:
+        check(*inputs)
+        return compute(*inputs)
+
+    return checked
+
+
+def _bound(helper: Helper, call: Call, result: Spec) -> "partial[Any]":
+    offered = {"xp": np, "result": result}
+    return partial(helper.function, **call.arguments, **{x: offered[x] for x in helper.wants})
+
+
+def key_of(name: str, inputs: tuple[Any, ...]) -> Any:
+    """All that a call without arguments is inferred from, if its inputs are plain arrays."""
+    key = [name, Revision.number]
+    for each in inputs:
+        if type(each) is not np.ndarray:
+            return None
+        key += each.shape, each.dtype
+    return tuple(key) if type(name) is str else None
+
+
+def remember(key: Any, op: Op, call: Call, given: tuple[Any, ...]) -> None:
+    """After a call has gone well, let the next one like it skip the binding and the inference."""
+    if key not in remembered:
+        if len(remembered) >= _MOST_REMEMBERED:
+            remembered.clear()
+        remembered[key] = _shortcut(op, call, given)
+
+
+def _shortcut(op: Op, call: Call, given: tuple[Any, ...]) -> Callable[..., Any] | None:
+    # The shape function of such a body reads no values but those that it says it does.
+    if op.portable is None or not hasattr(op.portable.function, "unwidened"):
+        return None
+    is_as_given = len(given) == len(call.inputs) and all(map(operator.is_, given, call.inputs))
+    if not is_as_given or any(op.binder.by_value(call)):
+        return None
+    specs = infer_outputs(op, call.map(lambda each: Spec(each.shape, each.dtype)))
+    function = direct(op, call, specs)
+    if function is None:
+        return None
+    dtype, quiet = specs[0].dtype, np.errstate(all="ignore")(function)
+
+    def run(inputs: tuple[Any, ...]) -> Any:
+        try:
+            y = quiet(*inputs)
+            if type(y) is np.ndarray and y.dtype is dtype and y.base is None:
+                for each in inputs:
+                    if y is each:
+                        return y.copy()
+                return y
+            return detached([np.asarray(y, dtype)], list(inputs))[0]
+        except Exception as error:
+            raise_within(op.name, error)
+
+    return run
