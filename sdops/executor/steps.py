@@ -5,17 +5,18 @@ Those are a list, with the run's seeds first and then a slot for each tensor.
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from sdops.core.errors import GraphError, raise_within
+from sdops.core.spec import Spec
 from sdops.executor.draft import Operation, Tensor
 from sdops.executor.placement import run_placed
 from sdops.executor.streams import RunSeeds
 from sdops.graph.dataflow import map_graphs
-from sdops.graph.inference import NestedGraph
+from sdops.graph.inference import MAX_FOLDED_ELEMENTS, NestedGraph
 from sdops.registry import dispatch, shortcuts
 from sdops.registry.binding import Call
 from sdops.registry.op import SuspectInput
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 Values: TypeAlias = list[Any]
 Slots: TypeAlias = Mapping[Tensor | None, int]
+Run: TypeAlias = Callable[[Values], None]
 SEEDS = 0
 
 
@@ -38,14 +40,15 @@ class Step:
 
 
 def bind_operation(
-    operation: Operation, slots: Slots, platform: Platform
-) -> Callable[[Values], None]:
+    operation: Operation, slots: Slots, platform: Platform, typed: Call | None = None
+) -> Run:
+    """`typed` is its call on Specs, if those say more than its tensors do."""
     reads = [slots[each] for each in operation.call.values()]
     writes = [slots[each] for each in operation.outputs]
     is_bound = operation.is_settled and platform is CPU and not operation.op.binder.takes_graphs
     specs = operation.specs
-    if is_bound and operation.seeded_as is None:
-        function = shortcuts.direct(operation.op, operation.call, specs)
+    if is_bound and operation.seeded_as is None and writes:
+        function = shortcuts.direct(operation.op, typed or operation.call, specs)
         if function is not None:
             return _direct(function, reads, writes[0], specs[0].dtype)
 
@@ -58,12 +61,52 @@ def bind_operation(
         for slot, result in zip(writes, results, strict=False):
             values[slot] = result
 
+    if is_bound or platform is not CPU or not (operation.is_pure and operation.op.is_shipped):
+        return run
+    kinds = operation.op.binder.kinds(operation.call)
+    return _recalling(operation, slots, run) if set(kinds) == {"array"} else run
+
+
+def _recalling(operation: Operation, slots: Slots, checked: Run) -> Run:
+    """For shapes that only a run shows. Once the same have come twice, it binds itself to them."""
+    tensors = operation.call.values()
+    rules = zip(tensors, operation.op.binder.by_value(operation.call), strict=True)
+    varying = [(slots[x], by_value) for x, by_value in rules if x is not None and x.value is None]
+    # Replaced whole, since threads share it.
+    last: tuple[Any, Run | None] = None, None
+
+    def run(values: Values) -> None:
+        nonlocal last
+        forms = []
+        for slot, by_value in varying:
+            x = values[slot]
+            if type(x) is not np.ndarray or (by_value and x.size > MAX_FOLDED_ELEMENTS):
+                return checked(values)
+            forms.append((x.shape, x.dtype, by_value and x.tobytes()))
+        known, bound = last
+        if forms == known and bound is not None:
+            return bound(values)
+        checked(values)
+        last = forms, _settled_on(operation, slots, values) if forms == known else None
+        return None
+
     return run
 
 
-def _direct(function: Any, reads: list[int], write: int, dtype: Any) -> Callable[[Values], None]:
+def _settled_on(operation: Operation, slots: Slots, values: Values) -> Run:
+    def spec(tensor: Tensor | None, by_value: bool) -> Spec | None:
+        x = values[slots[tensor]]
+        return tensor and Spec(x.shape, x.dtype, x.copy() if by_value else None)
+
+    call = operation.call
+    call = call.with_values(list(map(spec, call.values(), operation.op.binder.by_value(call))))
+    settled = replace(operation, specs=dispatch.infer_outputs(operation.op, call), is_settled=True)
+    return bind_operation(settled, slots, CPU, call)
+
+
+def _direct(function: Any, reads: list[int], write: int, dtype: Any) -> Run:
     """Spelled out for one input and for two, which is most of a long graph."""
-    array, as_array = np.ndarray, np.asarray
+    array, as_array = np.ndarray, shortcuts.as_result
     first, second = reads[0], reads[-1]
 
     def unary(values: Values) -> None:

@@ -6,9 +6,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from sdops.core import dtypes
-from sdops.core.arrays import detached
+from sdops.core.arrays import Array, detached
+from sdops.core.dtypes import DType
 from sdops.core.errors import raise_within
 from sdops.core.spec import Spec
 from sdops.registry.binding import Call
@@ -24,7 +26,7 @@ remembered: dict[Any, Callable[[tuple[Any, ...]], Any] | None] = {}
 def direct(op: Op, call: Call, specs: Sequence[Spec]) -> Callable[..., Any] | None:
     """A function of `call.values()`, as NumPy arrays, if the op can do without dispatch.
 
-    Its result may be a scalar or an input, and may need converting to the inferred dtype.
+    Its result may be an input. Unless it is an array of the right dtype, it needs `as_result`.
     """
     load_helpers(CPU.name, op.family)
     body = op.portable
@@ -38,9 +40,11 @@ def direct(op: Op, call: Call, specs: Sequence[Spec]) -> Callable[..., Any] | No
         or op.binder.passes_on
     ):
         return None
+    if specs[0].kind != "array":
+        return None
     unwidened = getattr(body.function, "unwidened", None)
     if unwidened and all(dtypes.working_dtype(x.dtype) == x.dtype for x in call.present()):
-        compute = partial(unwidened, xp=np, **call.arguments)
+        compute = _with_namespace(unwidened, call)
     else:
         compute = _bound(body, call, specs[0])
     if op.value_check is None:
@@ -54,6 +58,17 @@ def direct(op: Op, call: Call, specs: Sequence[Spec]) -> Callable[..., Any] | No
     return checked
 
 
+def _with_namespace(function: Callable[..., Any], call: Call) -> Callable[..., Any]:
+    """`xp` goes by position where it can, since a keyword costs as much as a small sum."""
+    if call.arguments or len(call.inputs) != function.__code__.co_argcount - 1:
+        return partial(function, xp=np, **call.arguments)
+    return lambda *inputs: function(*inputs, np)
+
+
+def as_result(returned: Any, dtype: DType) -> Array:
+    return np.asarray(returned[0] if isinstance(returned, tuple | list) else returned, dtype)
+
+
 def _bound(helper: Helper, call: Call, result: Spec) -> "partial[Any]":
     offered = {"xp": np, "result": result}
     return partial(helper.function, **call.arguments, **{x: offered[x] for x in helper.wants})
@@ -61,12 +76,12 @@ def _bound(helper: Helper, call: Call, result: Spec) -> "partial[Any]":
 
 def key_of(name: str, inputs: tuple[Any, ...]) -> Any:
     """All that a call without arguments is inferred from, if its inputs are plain arrays."""
-    key = [name, Revision.number]
+    key: tuple[Any, ...] = name, Revision.number
     for each in inputs:
-        if type(each) is not np.ndarray:
+        if type(each) is not ndarray:
             return None
         key += each.shape, each.dtype
-    return tuple(key) if type(name) is str else None
+    return key if type(name) is str else None
 
 
 def remember(key: Any, op: Op, call: Call, given: tuple[Any, ...]) -> None:
@@ -93,12 +108,12 @@ def _shortcut(op: Op, call: Call, given: tuple[Any, ...]) -> Callable[..., Any] 
     def run(inputs: tuple[Any, ...]) -> Any:
         try:
             y = quiet(*inputs)
-            if type(y) is np.ndarray and y.dtype is dtype and y.base is None:
+            if type(y) is ndarray and y.dtype is dtype and y.base is None:
                 for each in inputs:
                     if y is each:
                         return y.copy()
                 return y
-            return detached([np.asarray(y, dtype)], list(inputs))[0]
+            return detached([as_result(y, dtype)], list(inputs))[0]
         except Exception as error:
             raise_within(op.name, error)
 

@@ -5,7 +5,7 @@ from typing import Any
 from sdops.core.windows import Window
 from sdops.executor.draft import Draft, Operation, Tensor
 
-_IDENTITIES = ("identity", "identity_n", "stop_gradient")
+_IDENTITIES = ("identity", "identity_n", "noop", "stop_gradient")
 # Each is an identity if its output is shaped and typed as its first input is.
 _IDENTITIES_BY_SPEC = (
     "broadcast_to",
