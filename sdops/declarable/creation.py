@@ -263,5 +263,8 @@ def sequence_mask(
 
 
 @sequence_mask.body
-def _sequence_mask(lengths: Array, maxlen: Array | None, *, xp: Any, out: Array, **_: Any) -> None:
-    out[...] = xp.arange(out.shape[-1]) < as_int64(lengths, xp)[..., None]
+def _sequence_mask(lengths: Array, maxlen: Array | None, *, xp: Any, result: Any, **_: Any) -> Any:
+    width = result.shape[-1]
+    if width is None:  # The lengths are on a GPU, where the shape function cannot read them.
+        width = max(int(lengths.max()), 0) if lengths.size else 0
+    return (xp.arange(width) < as_int64(lengths, xp)[..., None]).astype(result.dtype)

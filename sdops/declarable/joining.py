@@ -258,10 +258,12 @@ def _check_stitched(*arrays: Array, xp: Any) -> None:
 
 
 @dynamic_stitch.body
-def _dynamic_stitch(*arrays: Array, xp: Any, out: Array) -> None:
-    out[...] = 0
+def _dynamic_stitch(*arrays: Array, xp: Any, result: Any) -> Any:
+    ends = (int(ids.max()) + 1 for ids in arrays[: len(arrays) // 2] if ids.size)
+    out = xp.zeros((max(ends, default=0), *result.shape[1:]), result.dtype)
     for ids, rows in zip(arrays, arrays[len(arrays) // 2 :], strict=False):
         scatter_rows(out, out, as_int64(ids, xp).ravel(), as_rows(rows, ids.ndim), "update", xp)
+    return out
 
 
 @dynamic_stitch.gradient

@@ -71,7 +71,7 @@ class _Series:
         formula, terms = Formula(), {}
         for part in parts:
             if part is head:
-                terms[part.outputs[0]] = formula.apply(HEAD)
+                terms[parts[0].outputs[0]] = formula.apply(HEAD)
             else:
                 function, more = as_function(part)
                 inputs = (terms[x] if x in terms else self._view(x) for x in part.inputs)

@@ -96,7 +96,7 @@ def _recalling(operation: Operation, slots: Slots, checked: Run) -> Run:
 def _settled_on(operation: Operation, slots: Slots, values: Values) -> Run:
     def spec(tensor: Tensor | None, by_value: bool) -> Spec | None:
         x = values[slots[tensor]]
-        return tensor and Spec(x.shape, x.dtype, x.copy() if by_value else None)
+        return None if tensor is None else Spec(x.shape, x.dtype, x.copy() if by_value else None)
 
     call = operation.call
     call = call.with_values(list(map(spec, call.values(), operation.op.binder.by_value(call))))

@@ -29,7 +29,9 @@ def assert_same_bits(got, want):
         ours, theirs = (
             np.where(x != x, np.array(np.nan).astype(x.dtype), x) for x in (ours, theirs)
         )
-        np.testing.assert_array_equal(*(x.view(f"u{x.itemsize}") for x in (ours, theirs)))
+        np.testing.assert_array_equal(
+            *(x.ravel().view(f"u{min(x.itemsize, 8)}") for x in (ours, theirs))
+        )
 
 
 def assert_platforms_agree(op, *inputs, **arguments):

@@ -97,7 +97,8 @@ class Operand(NamedTuple):
 
     def start(self, row: Sequence[Vector]) -> Vector:
         first, *others = (at * stride for at, stride in zip(row, self.row_strides, strict=True))
-        return sum(others, first)
+        start: Vector = sum(others, first)
+        return start
 
     def load(self, start: Vector, column: Vector, count: Vector | None, lanes: int) -> Vector:
         memory: Memory = self.memory

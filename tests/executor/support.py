@@ -1,0 +1,49 @@
+import numpy as np
+
+import sdops
+
+
+class Sketch:
+    """A builder that remembers its feeds. `sketch.add(x, y)` adds a node."""
+
+    def __init__(self, dtype="float32", seed=0):
+        self.builder, self.feeds, self.dtype = sdops.GraphBuilder(), {}, dtype
+        self.rng = np.random.default_rng(seed)
+
+    def random(self, *shape):
+        return self.rng.normal(size=shape).astype(self.dtype)
+
+    def feed(self, array):
+        name = f"x{len(self.feeds)}"
+        self.feeds[name] = array
+        return self.builder.input(name, array.shape, array.dtype)
+
+    def input(self, *shape):
+        return self.feed(self.random(*shape))
+
+    def __getattr__(self, op):
+        return lambda *inputs, **arguments: self.builder.op(op, *inputs, **arguments)
+
+    def run(self, y, **options):
+        return self.builder.build(y).run(self.feeds, **options)[y.name]
+
+    def checked(self, *outputs):
+        """The records of a run, which must give what the nodes as written give."""
+        graph = self.builder.build(outputs)
+        profile, plain = graph.profile(self.feeds), graph.run(self.feeds, optimize=False)
+        for name, want in plain.items():
+            assert_close(profile.results[name], want)
+        return profile.records
+
+    def ops(self, *outputs):
+        return ["+".join(record.ops) for record in self.checked(*outputs)]
+
+
+def assert_close(got, want):
+    """To some rounding errors of the largest element."""
+    assert (got.shape, got.dtype) == (want.shape, want.dtype)
+    if want.dtype.kind != "f":
+        np.testing.assert_array_equal(got, want)
+        return
+    largest = np.abs(want[np.isfinite(want)]).max(initial=0)
+    np.testing.assert_allclose(got, want, rtol=0, atol=32 * np.finfo(want.dtype).eps * largest)
