@@ -19,7 +19,7 @@ def test_the_public_names():
 @pytest.mark.parametrize(
     ("kind", "names"),
     [
-        (sdops.Graph, ["inputs", "outputs", "run", "save"]),
+        (sdops.Graph, ["inputs", "outputs", "profile", "run", "save"]),
         (sdops.GraphBuilder, ["build", "constant", "input", "op", "variable"]),
     ],
 )
