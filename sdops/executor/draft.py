@@ -63,6 +63,8 @@ class Operation:
     outputs: list[Tensor] = field(default_factory=list)
     # As its shape function gave them, with any values.
     specs: list[Spec] = field(default_factory=list)
+    # The name that its nested graphs' streams go under.
+    stream: str = ""
     # If it takes its seed from a stream.
     seeded_as: Node | None = None
     # It runs though nothing reads it.

@@ -66,7 +66,7 @@ class Drafting:
 
     def _add(self, name: str, node: Node, is_pinned: bool) -> None:
         op, call = bind_node(node, self._nest)
-        operation = Operation(name, op, call.map(self._read))
+        operation = Operation(name, op, call.map(self._read), stream=node.stream or name)
         if (op.random or node.stream) and call.arguments.get("seed", 0) is None:
             operation.seeded_as = node
         operation.is_pinned = is_pinned or op.stateful or op.binder.takes_graphs

@@ -169,7 +169,7 @@ def _run_graphs(operation: Operation, call: Call, platform: Platform, seeds: Run
     positions = itertools.count()
 
     def running(graph: NestedGraph) -> _RunningGraph:
-        return _RunningGraph(graph, platform, seeds.within(f"{operation.name} {next(positions)}"))
+        return _RunningGraph(graph, platform, seeds.within(f"{operation.stream} {next(positions)}"))
 
     arguments = map_graphs(dict(sorted(call.arguments.items())), NestedGraph, running)
     assert operation.op.portable is not None
