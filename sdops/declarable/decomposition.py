@@ -45,10 +45,11 @@ def _from_lower_triangle(x: Array, xp: Any) -> Any:
 
 
 @declare
-def cholesky(x: Inexact) -> Spec:
+def cholesky(x: Inexact, *, check_definite: bool = True) -> Spec:
     """The lower triangular L with `L @ adjoint(L) == x`. Only the lower triangle of x is read.
 
-    A matrix that is not positive definite is an error.
+    A matrix that is not positive definite is an error or, without `check_definite`, gives a
+    triangle of NaN.
     """
     batch, size = square_sizes("x", x)
     return Spec(shapes.join(batch, (size, size)), x.dtype)
@@ -61,12 +62,26 @@ def _cholesky_or_none(x: Array, xp: Any) -> Any:
         return None
 
 
+def _cholesky_or_nan(members: Array, xp: Any) -> Any:
+    factors = _cholesky_or_none(members, xp)
+    if factors is None and len(members) > 1:
+        halves = members[: len(members) // 2], members[len(members) // 2 :]
+        return xp.concatenate([_cholesky_or_nan(half, xp) for half in halves])
+    failed = xp.tril(xp.full(members.shape, np.nan, members.dtype))
+    if factors is None:
+        return failed
+    usable = (factors.diagonal(0, -2, -1).real > 0).all(-1)
+    return xp.where(usable[:, None, None], factors, failed)
+
+
 @cholesky.body
 @widened
-def _cholesky(x: Array, xp: Any) -> Any:
+def _cholesky(x: Array, *, check_definite: bool, xp: Any) -> Any:
     if not x.size:
         return x
     members = _from_lower_triangle(x, xp).reshape(-1, *x.shape[-2:])
+    if not check_definite:
+        return _cholesky_or_nan(members, xp).reshape(x.shape)
     factors = _cholesky_or_none(members, xp)
     if factors is None:
         # NumPy does not say which member failed.

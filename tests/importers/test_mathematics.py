@@ -10,6 +10,12 @@ from tests.ops.cases.recurrent import lstm_inputs
 pytestmark = BESIDE_TENSORFLOW
 
 
+def indefinite(tf, x):
+    """Libraries test a matrix by looking for NaN in its factor."""
+    factors = tf.linalg.cholesky(tf.eye(2) * np.float32([4, -1, 9])[:, None, None])
+    return [tf.math.is_nan(tf.linalg.band_part(factors, -1, 0)), factors[2]]
+
+
 def decompositions(tf, x):
     """Only what does not depend on the signs of vectors."""
     results = []
@@ -82,7 +88,15 @@ def stateless_draws(tf, x):
 
 @pytest.mark.parametrize(
     "model",
-    [decompositions, gaussian_process, spectra, training_step, short_sequence, stateless_draws],
+    [
+        indefinite,
+        decompositions,
+        gaussian_process,
+        spectra,
+        training_step,
+        short_sequence,
+        stateless_draws,
+    ],
 )
 def test_a_traced_function(tf, load, model):
     function = tf.function(lambda x: model(tf, x), autograph=False)

@@ -79,11 +79,25 @@ def eig_samples(make):
 NOT_SQUARE = (Call(X), r"x must hold square matrices, got shape \[2, 3\]")
 NOT_A_MATRIX = (Call(X[0]), "x must have rank 2 or more")
 
+
+def cholesky(x, check_definite=True):
+    try:
+        return [linalg.cholesky(x, lower=True)]
+    except linalg.LinAlgError:
+        return [np.tril(np.full_like(x, np.nan))]
+
+
+def cholesky_samples(make):
+    yield from square_samples(make)
+    signs = np.array([4, -1, 9, 0, -1])[:, None, None]
+    yield Call(make.array(signs * np.eye(2)), check_definite=False)
+
+
 CASES = [
     Case(
         "cholesky",
-        by_member(lambda x: [linalg.cholesky(x, lower=True)]),
-        square_samples,
+        by_member(cholesky),
+        cholesky_samples,
         errors=[
             NOT_SQUARE,
             (Call(SECOND_SINGULAR), r"x\[1\] is not positive definite"),

@@ -13,7 +13,7 @@ rename("Einsum", "einsum", equation=Attribute("equation", "string"))
 rename("Lu", "lu", index_dtype=Attribute("output_idx_type", "dtype", dtypes.INT32))
 
 _ADJOINT = Attribute("adjoint", "bool", False)
-rename("Cholesky BatchCholesky", "cholesky")
+rename("Cholesky BatchCholesky", "cholesky", check_definite=False)
 rename("Qr", "qr", full_matrices=Attribute("full_matrices", "bool", False))
 rename("MatrixSolve BatchMatrixSolve", "solve", adjoint=_ADJOINT)
 rename(
