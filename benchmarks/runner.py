@@ -14,7 +14,7 @@ from benchmarks import device
 from benchmarks.results import Measurement, Results
 from benchmarks.rows import ON_GPU, ROWS, Row
 
-_ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parent.parent
 # These hold OpenBLAS to an older processor's kernels.
 _UNSET = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 _PACKAGES = {"floor": "numpy", "torch_deterministic": "torch"}
@@ -54,7 +54,7 @@ def _run_library(results: Results, library: str, names: list[str], budget: float
         with subprocess.Popen(
             [sys.executable, "-m", "benchmarks.worker", library, str(budget), *pending],
             stdout=subprocess.PIPE,
-            cwd=_ROOT,
+            cwd=ROOT,
             env=child_environment(gpu=ROWS[pending[0]] in ON_GPU),
         ) as worker:
             assert worker.stdout is not None
@@ -73,7 +73,7 @@ def _run_library(results: Results, library: str, names: list[str], budget: float
 def passes_gpu_tests() -> bool:
     """Run the tests that need a GPU on every core, since most of their time is NVRTC's."""
     command = [sys.executable, "-m", "pytest", "tests/cuda", "-q", "-m", "gpu", "-n", "auto"]
-    return not subprocess.run(command, cwd=_ROOT, stdout=sys.stderr, check=False).returncode
+    return not subprocess.run(command, cwd=ROOT, stdout=sys.stderr, check=False).returncode
 
 
 def run(rows: Sequence[Row], libraries: Sequence[str], budget: float, command: str) -> Results:

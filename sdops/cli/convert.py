@@ -5,6 +5,7 @@ from pathlib import Path
 
 import sdops
 from sdops.cli import model_options
+from sdops.cli.progress import Progress
 
 SUMMARY = "Save a model in sdops's own format."
 
@@ -16,4 +17,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(options: argparse.Namespace) -> None:
     model_options.require_not_a_model(options.target, "convert writes the .sdg format")
-    sdops.load(options.model, signature=options.signature).save(options.target)
+    with Progress("Converting"):
+        sdops.load(options.model, signature=options.signature).save(options.target)

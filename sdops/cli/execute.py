@@ -5,6 +5,7 @@ from typing import Any
 
 import sdops
 from sdops.cli import results
+from sdops.cli.progress import Progress
 from sdops.cli.values import add_once, read_input, read_literal, split_name
 from sdops.core.schemas import Message
 
@@ -37,7 +38,8 @@ def main(options: argparse.Namespace) -> None:
             inputs.append(read_input(text))
         else:
             add_once(named, name, read_input(text) if name in input_names else read_literal(text))
-    result = sdops.execute(options.op, *inputs, **named)
+    with Progress("Running"):
+        result = sdops.execute(options.op, *inputs, **named)
     arrays = result if isinstance(result, tuple) else (result,)
     names = _output_names(op_def, len(arrays))
     results.deliver(dict(zip(names, arrays, strict=True)), options.save)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sdops.cli import model_options
 from sdops.cli.graphviz import as_dot
+from sdops.cli.progress import Progress
 from sdops.cli.terminal import print_table
 from sdops.core.errors import GraphError
 from sdops.core.files import as_path, atomic_writer
@@ -27,7 +28,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(options: argparse.Namespace) -> None:
     if options.dot is not None:
         model_options.require_not_a_model(options.dot, "--dot writes Graphviz text", ".sdg")
-    model = read_model(as_path(options.model), options.signature, any_will_do=True)
+    with Progress("Loading"):
+        model = read_model(as_path(options.model), options.signature, any_will_do=True)
     dataflow, session = model.dataflow, Session(model.dataflow)
     if options.dot is not None:
         with atomic_writer(options.dot) as file:

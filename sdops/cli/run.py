@@ -1,12 +1,16 @@
 """`sdops run`."""
 
 import argparse
+from pathlib import Path
 from typing import Any
 
 import sdops
 from sdops.cli import model_options, results
+from sdops.cli.progress import Progress
+from sdops.cli.terminal import print_table
 from sdops.cli.values import add_once, read_data, read_input, split_name
 from sdops.core.errors import InvalidValueError
+from sdops.executor.profile import Profile
 
 SUMMARY = "Run a model."
 
@@ -31,20 +35,62 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="fetch a tensor in place of the model's own outputs; may be repeated",
     )
     results.add_options(parser)
+    parser.add_argument(
+        "--no-optimize", action="store_true", help="run every node as it is written"
+    )
+    parser.add_argument(
+        "--profile", action="store_true", help="show each node's time, memory and helper"
+    )
+    parser.add_argument(
+        "--trace", metavar="FILE.json", type=Path, help="write that as a Chrome trace"
+    )
 
 
 def main(options: argparse.Namespace) -> None:
     if options.threads is not None:
         sdops.set_num_threads(options.threads)
-    graph = sdops.load(options.model, signature=options.signature)
-    feeds: dict[str, Any] = {}
-    for word in options.input:
-        for name, value in _read_feeds(word, graph).items():
-            add_once(feeds, name, value)
-    fetched = graph.run(feeds, options.output, device=options.device, seed=options.seed)
+    if options.trace:
+        model_options.require_not_a_model(options.trace, "--trace writes JSON", ".sdg")
+    with Progress("Loading") as progress:
+        graph = sdops.load(options.model, signature=options.signature)
+        feeds: dict[str, Any] = {}
+        for word in options.input:
+            for name, value in _read_feeds(word, graph).items():
+                add_once(feeds, name, value)
+        progress.doing = "Planning"
+        settings = {
+            "device": options.device,
+            "seed": options.seed,
+            "optimize": not options.no_optimize,
+        }
+        fetched = graph._run(feeds, options.output, watcher=progress.steps, **settings)
+        profile = None
+        if options.profile or options.trace:
+            # A second run, so that compiling is no part of the times.
+            progress.doing = "Profiling"
+            profile = graph.profile(feeds, options.output, **settings)
     # A node without outputs is fetched only to make it run.
     arrays = {name: array for name, array in fetched.items() if array is not None}
     results.deliver(arrays, options.save)
+    if profile is not None and options.trace:
+        profile.save_trace(options.trace)
+    if profile is not None and options.profile:
+        _print_profile(profile)
+
+
+def _print_profile(profile: Profile) -> None:
+    rows = (
+        (
+            each.node,
+            "+".join(each.ops),
+            each.helper,
+            f"{1e3 * each.seconds:.3f}",
+            *(f"{size / 1e6:.3f}" for size in (each.output_bytes, each.live_bytes)),
+        )
+        for each in profile.records
+    )
+    print_table(("Node", "Ops", "Helper", "ms", "Output MB", "Live MB"), rows)
+    print(f"{1e3 * profile.seconds:.3f} ms in all, and at most {profile.peak_bytes / 1e6:.3f} MB")
 
 
 def _read_feeds(word: str, graph: sdops.Graph) -> dict[str, Any]:
