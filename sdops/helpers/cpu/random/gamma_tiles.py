@@ -130,18 +130,27 @@ class Tiles:
         for slot in loop(0, stop, GROUP):
             noise = _noise(stream, first_block + (slot >> 1) + lane_numbers(), 0, dtype)
             normals[slot], exponentials[slot] = interleave(*noise[:2]), interleave(*noise[2:])
+            # Memory is idle here, so ask for this tile's output and the next one's parameters.
+            for line in range(0, GROUP, outputs[0].per_cache_line):
+                outputs[0].prefetch(start + slot + line)
+                alphas = self._parameters[0].given.values
+                alphas.prefetch(minimum(start + origin + slot + line + TILE, alphas.size))
 
-        rejected = Cell(0)
+        # Short loops let the processor overlap their rounds, so finishing has one of its own.
+        rejected, gammas, slacks = Cell(0), normals, exponentials
         for slot in loop(0, stop, GROUP):
-            values = [each.tile.load(slot, GROUP) for each in self._parameters]
             normal, exponential = normals.load(slot, GROUP), exponentials.load(slot, GROUP)
-            gamma, slack, accepted = _candidate(normal, exponential, values[0])
-            for out, draws in zip(outputs, finish(gamma, slack, *values), strict=True):
-                out.store_clipped(start + slot, draws)
+            alpha = self._parameters[0].tile.load(slot, GROUP)
+            gammas[slot], slacks[slot], accepted = _candidate(normal, exponential, alpha)
             slots = slot.astype(I32) + lane_numbers(I32, GROUP)
             again = ~accepted & (slots >= first.astype(I32)) & (slots < stop.astype(I32))
             pending.store_selected(rejected.value, slots, again)
             rejected.value += again.count()
+        for slot in loop(0, stop, GROUP):
+            given = (gammas, slacks, *(each.tile for each in self._parameters))
+            finished = finish(*(each.load(slot, GROUP) for each in given))
+            for out, draws in zip(outputs, finished, strict=True):
+                out.store_clipped(start + slot, draws)
 
         attempt = Cell(1)
         with repeat_while(lambda: rejected.value > 0):

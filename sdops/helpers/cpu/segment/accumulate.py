@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from sdops.core.arrays import Array
 from sdops.helpers.cpu.segment.states import State, map_members, members
-from sdops.helpers.cpu.simd.control import Cell, loop, spans
+from sdops.helpers.cpu.simd.control import Cell, loop, spans, when
 from sdops.helpers.cpu.simd.kernel import source
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import (
@@ -33,6 +33,7 @@ CHUNK_ELEMENTS = 2**16
 _MAX_CHUNKS = 256
 _FEWEST_FOR_OWN_KERNEL = 2**20
 _WIDEST_UNROLLED = 128
+_FEWEST_STREAMED = 2**24
 
 
 def _is_narrow(columns: Any) -> bool:
@@ -85,6 +86,11 @@ class Problem(NamedTuple):
 
     def first_row(self, chunk: Any, chunks: Any) -> Any:
         return chunk * self.ids.size // chunks
+
+    def streams_to(self, out: Memory) -> Vector:
+        """Whether to write past the caches, which a call this large would flush anyway."""
+        is_large: Vector = self.data.size + out.size >= _FEWEST_STREAMED
+        return is_large & out.can_stream(self.width)
 
     def id_of(self, row: Vector) -> Vector:
         segment: Vector = self.ids[row].astype(I64)
@@ -174,12 +180,23 @@ class Window:
         for run, at, lanes in self._spans(slots):
             state = load(self.store, (run + slot) * self.stride + at, lanes)
             position = (out_row + run) * self.problem.width + self.first_column + at
-            deliver(out, position, state, self.problem.empty)
             if lanes == LANES and isinstance(out, Memory):
-                out.prefetch(position + MAX_COLUMNS)
+                streams = self.problem.streams_to(out)
+                out.stream(position, state.finish(self.problem.empty), streams)
+                with when(~streams):
+                    out.prefetch(position + MAX_COLUMNS)
+            else:
+                deliver(out, position, state, self.problem.empty)
 
     def merge(self, at: Vector, state: State, lanes: int) -> None:
         save(self.store, at, load(self.store, at, lanes).merge(state))
+
+    def absorb_scalars(self, first: Vector) -> None:
+        """Take in a vector of rows of one element, widened together."""
+        states = self.store.lift(self.problem.data.load(first))
+        for lane in range(LANES):
+            state = map_members(lambda member: member[lane], states)
+            self.merge(self.problem.id_of(first + lane), state, 1)
 
     def absorb_row(
         self,

@@ -92,7 +92,7 @@ def _spread(
                 gradient = rule.gradient(
                     own, own_at + column, problem.data.load(at + column, lanes)
                 )
-                out[at + column] = where(segment < 0, 0, gradient)
+                out.stream(at + column, where(segment < 0, 0, gradient), problem.streams_to(out))
     return fault.value
 
 

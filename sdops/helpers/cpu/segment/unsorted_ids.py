@@ -5,7 +5,7 @@ rows, so each chunk of rows gets a table of accumulators, as far as memory allow
 the chunks take windows of the segments: a window scans the ids, and reads only its own rows.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from sdops.core.arrays import Array
@@ -37,6 +37,7 @@ from sdops.registry.op import SuspectInput
 SPILL_ROWS = 256
 _BATCH = 1024
 _PREFETCH_ROWS = 8
+_NARROW_ROWS_AHEAD = 512
 # Rows in a batch, and slots in a window, are numbered in 32 bits.
 MAX_SPAN = 2**30
 SMALL_BYTES = 2**19
@@ -59,6 +60,10 @@ class Spills(NamedTuple):
             window.reset(slot, 1)
 
 
+def _rows_ahead(problem: Problem) -> int:
+    return 4 * _PREFETCH_ROWS if problem.is_narrow() else _PREFETCH_ROWS
+
+
 class Scan:
     """Finds the rows of a chunk that fall in a window, in order."""
 
@@ -67,24 +72,35 @@ class Scan:
         self._rows, self._slots = (Memory.local(_BATCH + LANES, I32) for _ in range(2))
         self.bad_id = Cell(constant(0, BOOL))
 
-    def every_row(self, start: Vector, stop: Vector) -> Iterator[tuple[Vector, ...]]:
-        """For a window over all segments: each row and its slot, and the same for a later one."""
+    def every_row(
+        self, start: Vector, stop: Vector, take_vector: Callable[[Vector], None] | None
+    ) -> Iterator[tuple[Vector, ...]]:
+        """For a window over all segments: each row and its slot, and the same for a later one.
+
+        `take_vector` may stand in for a vector of narrow rows, none of which is to be dropped.
+        """
         problem = self._problem
 
         def item(row: Vector) -> tuple[Vector, ...]:
-            later = problem.id_of(minimum(row + _PREFETCH_ROWS, stop - 1))
+            later = problem.id_of(minimum(row + _rows_ahead(problem), stop - 1))
             return problem.id_of(row), row, row + 2 * _PREFETCH_ROWS, later
 
         # Narrow rows are checked and taken in a whole vector of them at a time.
         for first in loop(start, stop, LANES):
             ids = problem.ids.part(0, stop).load_clipped(first, fill=-1)
             self.bad_id.value |= (ids >= problem.segments.astype(ids.dtype)).any()
+            if problem.is_narrow():
+                problem.ids.prefetch(first + _NARROW_ROWS_AHEAD)
+                for line in range(0, LANES * problem.width, problem.data.per_cache_line):
+                    problem.data.prefetch((first + _NARROW_ROWS_AHEAD) * problem.width + line)
             outside = (ids < 0) | (ids >= problem.segments.astype(ids.dtype))
             for checked in branch(outside.any()) if problem.is_narrow() else [True]:
                 if checked:
                     for row in loop(first, minimum(first + LANES, stop)):
                         with when(problem.id_of(row).view(U64) < problem.segments.view(U64)):
                             yield item(row)
+                elif take_vector is not None:
+                    take_vector(first)
                 else:
                     yield from (item(first + step) for step in range(LANES))
 
@@ -97,7 +113,7 @@ class Scan:
             scanned, found = self._fill(first, stop, lowest, lowest + slots - 1)
             row.value += scanned
             for at in loop(0, found):
-                later = minimum(at + _PREFETCH_ROWS, found - 1)
+                later = minimum(at + _rows_ahead(self._problem), found - 1)
                 own, upcoming = (first + self._rows[each].astype(I64) for each in (at, later))
                 yield self._slots[at].astype(I64), own, upcoming, self._slots[later].astype(I64)
 
@@ -173,10 +189,16 @@ def _reduce(
             seen.store_clipped(at, full(0, U8))
 
         bounds = problem.first_row(chunk, chunks), problem.first_row(chunk + 1, chunks)
-        rows = scan.own_rows(*bounds, lowest, slots) if windowed else scan.every_row(*bounds)
+        together = window.absorb_scalars if width == 1 and spills is None else None
+        rows = (
+            scan.own_rows(*bounds, lowest, slots) if windowed else scan.every_row(*bounds, together)
+        )
         for slot, row, next_row, next_slot in rows:
             window.absorb_row(slot, row, next_row, next_slot, in_order=not windowed)
             if spills is not None:
+                if problem.is_narrow():  # The table is large, and counting gets in the way.
+                    window.store.total.prefetch(next_slot * window.stride)
+                    seen.prefetch(next_slot)
                 spills.note(window, seen, slot, row)
         place.close(window, lowest, slots)
     return scan.bad_id.value
@@ -214,9 +236,8 @@ def reduce_unsorted(
     in_output = first is not None
     affordable = max(problem.budget, SMALL_BYTES) // table_bytes + in_output
     # A table must also cost much less to clear and merge than to fill.
-    chunks = problem.chunk_count(
-        min(affordable, max(rows // (8 * segments), min(rows // segments, 2)))
-    )
+    worthwhile = max(rows // (8 * segments), min(rows // segments, 2 * (problem.width >= 8)))
+    chunks = problem.chunk_count(min(affordable, worthwhile))
 
     elements = problem.data.size + size
     threads = max(1, min(pool.get_num_threads(), elements // (2 * CHUNK_ELEMENTS)))

@@ -28,6 +28,9 @@ from sdops.helpers.cpu.simd.vector import (
     where,
 )
 
+# The least that a store past the caches writes, and its alignment.
+_STREAMED_BYTES = 16
+
 
 class Memory:
     """A flat array. Stores convert to its dtype; the 16-bit floats are loaded as float32.
@@ -95,6 +98,26 @@ class Memory:
     def __setitem__(self, index: Operand, value: Operand) -> None:
         """Store a scalar, or a vector's lanes from `index` on."""
         self._write(index, self._encode(value))
+
+    def can_stream(self, row_length: Operand) -> Vector:
+        """Whether `stream` may write its rows."""
+        start = Vector(builder().ptrtoint(self._pointer, llvm_type(I64)), I64)
+        return (start | (row_length * self._stored.itemsize)) & (_STREAMED_BYTES - 1) == 0
+
+    def stream(self, index: Vector, value: Vector, condition: Vector) -> None:
+        """Store, and where `condition` holds, past the caches, which saves reading the line."""
+        stored = self._encode(value)
+        if stored.lanes * stored.dtype.itemsize < _STREAMED_BYTES:
+            self._write(index, stored)
+            return
+        self._check(index, stored.lanes)
+        for bypasses in branch(condition):
+            alignment = _STREAMED_BYTES if bypasses else stored.dtype.itemsize
+            store = builder().store(stored.value, self._address(index, stored.lanes), alignment)
+            if bypasses:
+                store.set_metadata(
+                    "nontemporal", builder().module.add_metadata([ir.IntType(32)(1)])
+                )
 
     def _inside(self, index: Vector, lanes: int) -> Vector:
         positions = index + lane_numbers(I64, lanes)
