@@ -10,6 +10,12 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^( *)```python\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
+# On the first line, which is a page's title.
+PRELUDES = {
+    "cuda.md": f"import os, sys; sys.path.append({str(ROOT)!r}); "
+    "from tests.cuda.emulator.library import stand_in; "
+    "sys.modules['cupy'], os.environ['CUPY_CACHE_DIR'] = stand_in(), '.'"
+}
 
 
 def program(page):
@@ -31,6 +37,6 @@ def test_blocks_are_found_and_keep_their_lines(tmp_path):
 @pytest.mark.parametrize("page", list(filter(program, PAGES)), ids=lambda page: page.name)
 def test_the_samples_run(page, tmp_path):
     script = tmp_path / f"{page.name}.py"
-    script.write_text(program(page), encoding="utf-8")
+    script.write_text(PRELUDES.get(page.name, "") + program(page), encoding="utf-8")
     done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
