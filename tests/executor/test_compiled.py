@@ -57,6 +57,7 @@ def test_the_op_cases(case, compiling):
         ("log", np.log),
         ("tanh", np.tanh),
         ("sigmoid", lambda x: 1 / (1 + np.exp(-x))),
+        ("softplus", lambda x: np.logaddexp(x, 0)),
         ("elu", lambda x: np.where(x > 0, x, np.expm1(x))),
         ("erf", lambda x: special.erf(x.astype(float))),
         ("erfc", lambda x: special.erfc(x.astype(float))),

@@ -69,18 +69,18 @@ def function_for(
     op: str, dtypes: Sequence[DType], arguments: Mapping[str, Any]
 ) -> tuple[str, list[View]] | None:
     """The function that does a call's work, and the operands that its arguments become."""
-    name, more = op, []
+    name, more, rest = op, [], dict(arguments)
     if op == "cast":
-        name, dtypes = f"cast {arguments['dtype']}", [x for x in dtypes if x != BOOL]
+        name, dtypes = f"cast {rest.pop('dtype')}", [x for x in dtypes if x != BOOL]
     elif op == "select":
         dtypes = dtypes[1:]
-    elif op == "gelu" and arguments["approximate"]:
+    elif op == "gelu" and rest.pop("approximate"):
         name = "gelu approximate"
     elif op in ("lrelu", "elu"):
-        more = [View.constant(np.array(arguments["alpha"], dtypes[0]))]
+        more = [View.constant(np.array(rest.pop("alpha"), dtypes[0]))]
     allowed = (F32,) if name in FLOAT32_ONLY else FLOATS
-    declined = arguments.get("by_rows") or arguments.get("truncate") or name not in FUNCTIONS
-    return None if declined or not all(each in allowed for each in dtypes) else (name, more)
+    is_plain = name in FUNCTIONS and all(each is False for each in rest.values())
+    return (name, more) if is_plain and all(each in allowed for each in dtypes) else None
 
 
 class Operand(NamedTuple):

@@ -100,6 +100,12 @@ def _erf(x: Vector) -> Vector:
     return where(abs(x) < 0.5, near_zero, _with_sign(1 - _erfc_of_magnitude(x), x))
 
 
+def _softplus(x: Vector) -> Vector:
+    small = exp_below_one(-abs(x))
+    total = 1 + small
+    return at_least(x, 0) + (elementary.log(total) + (small - (total - 1)) / total)
+
+
 def _elu(x: Vector, alpha: Vector | float) -> Vector:
     return where(x > 0, x, alpha * _expm1_below_zero(x))
 
@@ -129,6 +135,10 @@ FUNCTIONS: dict[str, Callable[..., Vector]] = {
     "lrelu": lambda x, alpha: where(x > 0, x, alpha * x),
     "elu": _elu,
     "selu": lambda x: 1.0507009873554805 * _elu(x, 1.6732632423543772),
+    "relu_bp": lambda x, grad: where(x > 0, grad, 0),
+    "hardsigmoid": lambda x: at_most(at_least(0.2 * x + 0.5, 0), 1),
+    "hardtanh": lambda x: at_most(at_least(x, -1), 1),
+    "softplus": _softplus,
     "softsign": lambda x: x / (1 + abs(x)),
     "sigmoid": _sigmoid,
     "tanh": _tanh,
