@@ -211,7 +211,7 @@ def _onto_lower(op: Emit, grad: Tensor) -> Tensor:
 
 
 @cholesky.gradient
-def _cholesky_rule(op: Emit, grad: Tensor, x: Tensor, *, result: Tensor) -> Tensor:
+def _cholesky_rule(op: Emit, grad: Tensor, x: Tensor, *, result: Tensor, **_: bool) -> Tensor:
     product = op("matmul", result, op("matrix_band_part", grad, -1, 0), transpose_a=True)
     middle = op("matrix_band_part", product, -1, 0) - 0.5 * op("matrix_band_part", product, 0, 0)
     half = op("matrix_transpose", op("triangular_solve", result, middle, adjoint=True))
