@@ -1,7 +1,8 @@
 """The engine of every scatter: combining rows of updates with the rows that they name.
 
-Duplicates are reduced first, by the segment ops, so that each row is written once. No result
-depends on the order of writes, and only the named rows are read.
+`scatter_rows` hands the work to the ops that scatter by rows, and so to their kernels. What those
+decline comes back to `reduce_and_scatter`. It reduces duplicates first, by the segment ops, so that
+each row is written once. No result depends on the order of writes, and only named rows are read.
 """
 
 from collections.abc import Callable
@@ -15,7 +16,7 @@ from sdops.declarable._elementwise import widen
 from sdops.declarable.arithmetic import truncated_quotient
 from sdops.registry.calls import execute
 
-# The last two are `update - old` and `update / old`.
+# The last two are `update - old` and `update / old`, which are not for `scatter_rows`.
 Combination: TypeAlias = Literal["update", "add", "sub", "mul", "div", "max", "min", "rsub", "rdiv"]
 
 # With more rows than this for each update, sorting the updates beats marking the rows.
@@ -60,6 +61,18 @@ def scatter_rows(
     if updates.size and int(ids.min()) < 0:
         kept = xp.flatnonzero(ids >= 0)
         ids, updates = ids[kept], updates[kept]
+    if updates.size == 0:
+        out[...] = ref
+        return
+    table = out.reshape(-1, updates.shape[1])
+    start = table if out is ref else ref.reshape(table.shape)
+    execute("scatter_upd" if how == "update" else f"scatter_{how}", start, ids, updates, out=table)
+
+
+def reduce_and_scatter(
+    out: Array, ref: Array, ids: Array, updates: Array, how: Combination, xp: Any
+) -> None:
+    """`scatter_rows` in array calls. No id may be -1."""
     ids, updates = (x.copy() if may_overlap(x, out) else x for x in (ids, updates))
     if out is not ref:
         out[...] = ref

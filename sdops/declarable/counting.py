@@ -78,11 +78,6 @@ def _require_bins(bins: int | None) -> None:
         raise InvalidValueError(f"bins must be 1 or more, got {bins}")
 
 
-def _count_widths(offsets: Array, width: float, bins: int, xp: Any) -> Any:
-    """A histogram of distances from the lower edge, which are not negative."""
-    return tally(xp.minimum(offsets / width, bins - 1).astype(dtypes.INT64).ravel(), bins, xp)
-
-
 @declare(i_args=["bins"])
 def histogram(x: Real, *, bins: int) -> Spec:
     """The int64 counts of `x` in `bins` of equal width, from its minimum to its maximum.
@@ -96,16 +91,6 @@ def histogram(x: Real, *, bins: int) -> Spec:
 @histogram.check
 def _check_finite(x: Array, *, bins: int, xp: Any) -> None:
     require_all(xp, "x", x, xp.isfinite(x), "finite")
-
-
-@histogram.body
-def _histogram(x: Array, *, bins: int, xp: Any) -> Any:
-    values = widen(x).astype(dtypes.FLOAT64).ravel()
-    low, high = (float(values.min()), float(values.max())) if x.size else (0.0, 0.0)
-    # A power of two moves no value to another bin, and keeps the width in range.
-    scale = 0.5 if high - low == math.inf else 2.0**200 if 0 < high - low < 1e-250 else 1.0
-    width = (high * scale - low * scale) / bins
-    return _count_widths(values * scale - low * scale, width or 1.0, bins, xp)
 
 
 @declare(i_args=["bins"], d_args=["dtype"])
@@ -129,10 +114,3 @@ def histogram_fixed_width(
 @histogram_fixed_width.check
 def _check_not_nan(x: Array, limits: Array, bins: Array, *, dtype: DType, xp: Any) -> None:
     require_all(xp, "x", x, x == x, "a number")
-
-
-@histogram_fixed_width.body
-def _histogram_fixed_width(x: Array, limits: Array, bins: Array, *, dtype: DType, xp: Any) -> Any:
-    (low, high), count = widen(limits).tolist(), int(bins)
-    offsets = xp.maximum(widen(x).astype(dtypes.FLOAT64), float(low)) - float(low)
-    return _count_widths(offsets, high / count - low / count, count, xp).astype(dtype, copy=False)

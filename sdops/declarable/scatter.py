@@ -23,8 +23,9 @@ from sdops.declarable._indices import (
 )
 from sdops.declarable._operands import distinct_axes
 from sdops.declarable._scatter_gradients import as_updates, scatter_gradients
-from sdops.declarable._scattering import Combination, scatter_rows
+from sdops.declarable._scattering import Combination, reduce_and_scatter, scatter_rows
 from sdops.registry.annotations import Indices, Input, IntValue, Number
+from sdops.registry.calls import execute
 from sdops.registry.catalog import declare
 from sdops.registry.op import Function, Helper, Op
 
@@ -113,7 +114,7 @@ def _declare_by_row(how: Combination, name: str, synonym: str) -> None:
     @_in_place_body(op)
     def body(ref: Array, indices: Array, updates: Array, *, xp: Any, out: Array, **_: bool) -> None:
         ids = positions(xp, [indices], [len(ref)], indices.shape)
-        scatter_rows(out, ref, ids, as_rows(updates, indices.ndim), how, xp)
+        reduce_and_scatter(out, ref, ids, as_rows(updates, indices.ndim), how, xp)
 
     @op.gradient
     def rule(emit: Emit, grad: Tensor, ref: Tensor, indices: Tensor, new: Tensor, **_: bool) -> Any:
@@ -362,5 +363,12 @@ def _scatter_update(x: Array, updates: Array, *, program: tuple[int, ...], xp: A
     used = updates.transpose(_slices_first(updates.ndim, axes))
     used = as_rows(used, updates.ndim - len(axes))[: len(indices)]
     _require_divisors(how, used, xp)
-    scatter_rows(out, out, xp.asarray(indices, dtypes.INT64), used, how, xp)
+    ids = xp.asarray(indices, dtypes.INT64)
+    if how not in ("rsub", "rdiv"):
+        scatter_rows(out, out, ids, used, how, xp)
+    elif (x.ndim, updates.ndim, axes) == (2, 2, [1]):
+        reduce_and_scatter(out, out, ids, used, how, xp)
+    else:  # Kernels take these two by the rows of a matrix.
+        table, by_rows = as_rows(out, x.ndim - len(axes)), (program[0], 1, 1, len(ids), *indices)
+        execute("scatter_update", table, used, program=by_rows, out=table)
     return out.transpose([order.index(axis) for axis in range(x.ndim)])

@@ -1,4 +1,4 @@
-"""Non-maximum suppression. Each choice depends on those before it, so it runs on the host."""
+"""Non-maximum suppression. The plain op has kernels; its variants run on the host."""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -13,6 +13,7 @@ from sdops.declarable._checks import require_all
 from sdops.declarable._elementwise import widen
 from sdops.declarable._images import require_columns
 from sdops.registry.annotations import Float, IntValue
+from sdops.registry.calls import execute
 from sdops.registry.catalog import declare
 
 # Takes the numbers of some candidates and of some kept boxes, and gives a matrix of overlaps.
@@ -111,11 +112,6 @@ def _check_threshold(*inputs: Array | None, xp: Any) -> None:
     _require_fraction(xp, inputs[3])
 
 
-@non_max_suppression.host_body
-def _non_max_suppression(boxes: Array, scores: Array, max_output: Array, *limits: Array) -> Array:
-    return _greedy(_intersection_over_union(boxes), scores, int(max_output), *limits)
-
-
 @declare(
     i_args=["max_output"], t_args=["overlap_threshold", "score_threshold"], data_dependent=True
 )
@@ -204,7 +200,7 @@ def _soft_non_max_suppression(
     if sigma is not None and sigma > 0:
         kept, final = _decaying(overlaps, widen(scores), most, score_threshold, widen(sigma))
     else:
-        kept = _greedy(overlaps, scores, most, iou_threshold, score_threshold)
+        kept = execute("non_max_suppression", boxes, scores, most, iou_threshold, score_threshold)
         final = scores[kept]
     padding = (0, most - len(kept) if pad else 0)
     return np.pad(kept, padding), np.pad(final, padding).astype(scores.dtype), np.int32(len(kept))
@@ -269,15 +265,15 @@ def _combined_non_max_suppression(
     most, shared = best_scores.shape[1], boxes.shape[2] == 1
     each = min(int(max_per_class), most)
     for image in range(len(boxes) if scores.size and most else 0):
-        by_class = np.ascontiguousarray(widen(scores[image]).T)
-        overlaps = [_intersection_over_union(some) for some in boxes[image].swapaxes(0, 1)]
+        by_class = np.ascontiguousarray(scores[image].T)
+        sets = np.ascontiguousarray(boxes[image].swapaxes(0, 1))
         kept = [
-            _greedy(overlaps[0 if shared else at], row, each, *limits)
+            execute("non_max_suppression", sets[0 if shared else at], row, each, *limits)
             for at, row in enumerate(by_class)
         ]
         classes = np.repeat(np.arange(len(kept)), list(map(len, kept)))
         indices = np.concatenate(kept)
-        order = np.argsort(-by_class[classes, indices], kind="stable")[:most]
+        order = np.argsort(-widen(by_class[classes, indices]), kind="stable")[:most]
         classes, indices, count = classes[order], indices[order], len(order)
         chosen = boxes[image, indices, 0 if shared else classes]
         best_boxes[image, :count] = np.clip(widen(chosen), 0, 1) if clip_boxes else chosen

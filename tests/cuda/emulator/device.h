@@ -49,6 +49,7 @@ void __stwb(T* to, T value) {
 
 // For integers only, since float atomics would not repeat.
 inline void atomicAdd(unsigned long long* to, unsigned long long amount) { *to += amount; }
+inline void atomicAdd(unsigned* to, unsigned amount) { *to += amount; }
 
 inline int __ffs(int x) { return __builtin_ffs(x); }
 inline int __popc(unsigned x) { return __builtin_popcount(x); }

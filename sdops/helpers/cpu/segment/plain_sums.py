@@ -26,12 +26,22 @@ def suits(problem: Problem) -> bool:
 
 
 def sum_unsorted(out: Array, problem: Problem) -> None:
-    room = problem.ids.size // SPILL_ROWS
-    totals = np.empty((room, problem.width), out.dtype)
-    spills = Spills(np.zeros(1, I64), np.empty(room, I64), target(totals))
+    spills = empty_spills(problem)
     reduce_unsorted(out, problem, states.Sum(out.dtype), spills)
+    add_spills(out, problem, spills)
+
+
+def empty_spills(problem: Problem) -> Spills:
+    room = problem.ids.size // SPILL_ROWS
+    totals = np.empty(room * problem.width, problem.data.dtype)
+    return Spills(np.zeros(1, I64), np.empty(room, I64), totals)
+
+
+def add_spills(out: Array, problem: Problem, spills: Spills) -> None:
+    """Add the pieces that were set aside to what `out` holds of their segments."""
     if spills.count[0] == 0:
         return
+    totals = spills.totals.reshape(-1, problem.width)
 
     # Threads spill in any order, so put the pieces in that of their rows.
     order = np.argsort(spills.rows[: spills.count[0]])

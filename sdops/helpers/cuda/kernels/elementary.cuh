@@ -66,6 +66,14 @@ DEVICE double cos_turns(double x) {
                     -1.6990343940660637);
 }
 
+// An unsigned integer that falls as a float rises.
+template <class Real>
+DEVICE uint64 falling_key(Real x) {
+  using Key = Choose<sizeof(Real) == 4, uint32, uint64>;
+  Key bits = bit_cast<Key>(x + 0), sign = Key(1) << (8 * sizeof(Key) - 1);
+  return bits & sign ? bits : bits ^ ~sign;
+}
+
 // The biased exponent of a positive number.
 template <class Real>
 DEVICE int exponent_field(Real x) {

@@ -179,13 +179,6 @@ KERNEL draw_from_short_rows(DRAWS_PARAMETERS, LOGITS_PARAMETERS, int32* invalid)
   }
 }
 
-// An unsigned integer that falls as a float rises.
-DEVICE uint64 falling_key(Real x) {
-  using Key = Choose<sizeof(Real) == 4, uint32, uint64>;
-  Key bits = bit_cast<Key>(x + 0), sign = Key(1) << (8 * sizeof(Key) - 1);
-  return bits & sign ? bits : bits ^ ~sign;
-}
-
 // Without replacement, the draws are the classes in order of their logits plus Gumbel noise. The
 // sum's rounding error settles ties: in the low half of `keys` or, for float64, in `tie_keys`.
 KERNEL perturb(uint64* keys, uint64* tie_keys, int64 row_stride, STREAM_PARAMETERS,

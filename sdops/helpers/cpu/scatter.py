@@ -1,0 +1,150 @@
+"""Scatters by rows. Each thread owns a window of the rows, and applies its updates in order."""
+
+from typing import Any
+
+import numpy as np
+
+from sdops.core import dtypes
+from sdops.core.arrays import Array
+from sdops.helpers import scattering
+from sdops.helpers.cpu import pool
+from sdops.helpers.cpu.segment import plain_sums
+from sdops.helpers.cpu.segment.accumulate import CHUNK_ELEMENTS, Problem, row_spans
+from sdops.helpers.cpu.segment.unsorted_ids import MAX_SPAN, SPILL_ROWS, Scan, Spills
+from sdops.helpers.cpu.simd.control import Cell, loop, spans, when
+from sdops.helpers.cpu.simd.kernel import Kernel, Work, source, target
+from sdops.helpers.cpu.simd.memory import Memory
+from sdops.helpers.cpu.simd.vector import (
+    BOOL,
+    I64,
+    LANES,
+    U8,
+    Vector,
+    ceil_div,
+    constant,
+    full,
+    minimum,
+    where,
+)
+from sdops.helpers.scattering import Step
+from sdops.registry.calls import execute
+from sdops.registry.op import SuspectInput
+
+# With this many updates for each row, it is quicker to sum them as segments first.
+_CROWDED = 32
+# A smaller call shares one kernel with all the others of its dtype.
+_FEWEST_FOR_OWN_KERNEL = 2**16
+
+
+def _quotient(a: Vector, b: Vector) -> Vector:
+    if a.dtype.kind == "f":
+        return a / b
+    # Dividing the lowest integer by -1 would trap.
+    return a // b if a.dtype.kind == "u" else where(b == -1, -a, a // where(b == -1, 1, b))
+
+
+def _apply(step: Step, a: Vector, u: Vector) -> Vector:
+    results = {
+        Step.ADD: lambda: a + u,
+        Step.SUB: lambda: a - u,
+        Step.MUL: lambda: a * u,
+        Step.DIV: lambda: _quotient(a, u),
+        Step.RSUB: lambda: u - a,
+        Step.RDIV: lambda: _quotient(u, a),
+        Step.UPD: lambda: u,
+        Step.MAX: lambda: where((u > a) | (u != u), u, a),
+        Step.MIN: lambda: where((u < a) | (u != u), u, a),
+    }
+    return results[step]()
+
+
+@Kernel
+def _find_bad_index(work: Work, indices: Memory, rows: Vector) -> Vector:
+    found = Cell(full(0, BOOL))
+    for unit in work:
+        some = indices.load_clipped(unit * LANES)
+        found.value |= (some < 0) | (some >= rows.astype(some.dtype))
+    return found.value.any()
+
+
+@Kernel
+def _scatter(
+    work: Work,
+    out: Memory,
+    ref: Memory,
+    problem: Problem,
+    capacity: Vector,
+    spills: Spills | None,
+    seen: Memory,
+    *,
+    step: Step,
+    width: int | None,
+) -> None:
+    """`ref` is empty if `out` holds it already. `seen` counts each row's updates, for `spills`."""
+    problem = problem.with_width(width)
+    scan, updates, columns = Scan(problem), problem.data, problem.width
+    for window in work:
+        lowest = window * capacity
+        rows = minimum(problem.segments - lowest, capacity)
+        for at, lanes in spans(where(ref.size > 0, rows * columns, 0), (LANES, 1)):
+            out[lowest * columns + at] = ref.load(lowest * columns + at, lanes)
+
+        everything = constant(0, I64), problem.ids.size
+        for slot, update, next_update, next_slot in scan.own_rows(*everything, lowest, rows):
+            row = lowest + slot
+            upcoming = (out, (lowest + next_slot) * columns), (updates, next_update * columns)
+            for column, lanes in row_spans(columns, *upcoming):
+                at, u = row * columns + column, updates.load(update * columns + column, lanes)
+                out[at] = _apply(step, out.load(at, lanes), u)
+            if spills is not None:
+                count = seen[row] = seen[row] + 1
+                with when(count == 0, rarely=True):
+                    piece = spills.count.fetch_add(0, constant(1, I64))
+                    spills.rows[piece] = update
+                    for column in loop(0, columns):
+                        spills.totals[piece * columns + column] = out[row * columns + column]
+                        out[row * columns + column] = 0
+
+
+def _add_sums(out: Array, ref: Array | None, indices: Array, updates: Array, step: Step) -> None:
+    sums = execute("unsorted_segment_sum", updates, indices, len(out))
+    if ref is not None:
+        out[...] = ref
+    (np.add if step == Step.ADD else np.subtract)(out, sums, out=out, where=sums != 0)
+
+
+def _combine(
+    out: Array, ref: Array | None, indices: Array, updates: Array, step: Step, xp: Any
+) -> Any:
+    # A 16-bit float would be rounded at every step.
+    if dtypes.working_dtype(out.dtype) != out.dtype and step not in (Step.MAX, Step.MIN):
+        return NotImplemented
+    large = updates.size >= _FEWEST_FOR_OWN_KERNEL
+    problem = Problem.of(updates, indices, len(out), dtypes.working_dtype(out.dtype).type(0), 0)
+    if not large:
+        problem = problem._replace(ids=source(problem.ids.astype(I64, copy=False)))
+    vectors = ceil_div(indices.size, LANES)
+    if _find_bad_index(vectors, 4 * CHUNK_ELEMENTS // LANES, problem.ids, len(out)):
+        raise SuspectInput
+
+    summing = step in (Step.ADD, Step.SUB)
+    if summing and indices.size >= max(_CROWDED * len(out), SPILL_ROWS):
+        return _add_sums(out, ref, indices, updates, step)
+    spilling = summing and out.dtype.kind == "f" and indices.size >= SPILL_ROWS
+    spills = plain_sums.empty_spills(problem) if spilling else None
+    seen = np.zeros(len(out) if spilling else 0, U8)
+
+    # Any number of windows gives the same result.
+    elements = updates.size + (0 if ref is None else out.size // 4)
+    threads = max(1, min(pool.get_num_threads(), elements // CHUNK_ELEMENTS))
+    capacity = min(ceil_div(len(out), threads), MAX_SPAN)
+    windows, start = ceil_div(len(out), capacity), source(out[:0] if ref is None else ref)
+    arguments = target(out), start, problem, capacity, spills, seen
+    width = problem.fixed_width() if large else None
+    _scatter(windows, windows // threads, *arguments, step=step, width=width)
+    if spills is not None:
+        plain_sums.add_spills(target(out), problem, spills)
+    return None
+
+
+scattering.register("cpu", _combine)

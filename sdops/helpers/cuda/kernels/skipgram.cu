@@ -1,0 +1,63 @@
+// skipgram on tables of dtype VALUE, with noise words of dtype WORD. Members must run in order, so
+// one warp does it all. A lane keeps to its own columns, and so sees its own writes.
+#include "threads.cuh"
+
+using Real = Working<VALUE>;
+
+// A vector in training, and the change that it gathers.
+struct Member {
+  VALUE* vector;
+  Real* change;
+  const VALUE* sigmoids;
+  int64 sigmoid_count, width;
+  Real rate;
+  bool frozen;
+
+  DEVICE void step(VALUE* row, int64 label, bool saturates) const {
+    Real sum = 0;
+    for (int64 at = lane(); at < width; at += WARP) sum = fma(Real(vector[at]), Real(row[at]), sum);
+    double dot = across_lanes(sum, [](Real a, Real b) { return a + b; });
+    Real predicted = dot > 0;
+    if (dot >= -6 && dot < 6) {
+      predicted = Real(sigmoids[lesser(int64((dot + 6) * sigmoid_count / 12), sigmoid_count - 1)]);
+    } else if (!(saturates && fabs(dot) > 6)) {
+      return;
+    }
+    Real scale = (Real(label) - predicted) * rate;
+    for (int64 at = lane(); at < width; at += WARP) {
+      change[at] = fma(scale, Real(row[at]), change[at]);
+      if (!frozen) row[at] = VALUE(fma(scale, Real(vector[at]), Real(row[at])));
+    }
+  }
+};
+
+// The parameters up to `frozen` are the fields of Batch in helpers/embedding.py.
+KERNEL train(VALUE* vectors, VALUE* nodes, VALUE* contexts, const VALUE* sigmoids,
+             const WORD* noise_words, const Real* rates, const int64* targets,
+             const int64* positives, const int64* paths, const int64* codes, const int64* seeds,
+             int64 width, int64 words, int64 negatives, int64 frozen, int64 members, int64 depth,
+             int64 sigmoid_count, int64 noise_count, Real* change) {
+  if (thread_number() >= WARP) return;
+  for (int64 number = 0; number < members; ++number) {
+    VALUE* vector = vectors + targets[number] * width;
+    Member member{vector, change, sigmoids, sigmoid_count, width, rates[number], frozen != 0};
+    for (int64 at = lane(); at < width; at += WARP) change[at] = 0;
+
+    for (int64 at = number * depth; at < (number + 1) * depth; ++at) {
+      if (uint64(paths[at]) < uint64(words)) {
+        member.step(nodes + paths[at] * width, 1 - codes[at], false);
+      }
+    }
+    if (negatives > 0) {
+      member.step(contexts + positives[number] * width, 1, true);
+      uint64 state = seeds[number];
+      for (int64 draw = 0; draw < negatives; ++draw) {
+        state = state * 25214903917 + 11;
+        double entry = noise_words[(state >> 16) % noise_count];
+        int64 word = entry >= 0 && entry < words ? int64(entry) : state % (words - 1) + 1;
+        if (word != positives[number]) member.step(contexts + word * width, 0, true);
+      }
+    }
+    for (int64 at = lane(); at < width; at += WARP) vector[at] = VALUE(Real(vector[at]) + change[at]);
+  }
+}

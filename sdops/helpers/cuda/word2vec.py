@@ -1,0 +1,20 @@
+"""`skipgram`. It gives the cpu's bits."""
+
+from typing import Any
+
+from sdops.core.arrays import Array
+from sdops.core.dtypes import FLOATS
+from sdops.helpers.cuda.launch import WARP, Program
+from sdops.helpers.embedding import prepare
+from sdops.registry.catalog import helper
+
+_SKIPGRAM = Program("skipgram.cu", VALUE=FLOATS, WORD=("float32", "float64"))
+
+
+@helper("skipgram", "cuda", in_place=True)
+def _skipgram(*inputs: Array, negatives: int, out: tuple[Array, ...], xp: Any, **_: Any) -> None:
+    if batch := prepare(inputs, out, negatives, xp):
+        members, change = batch.rates.size, xp.empty(batch.width, batch.rates.dtype)
+        sizes = members, batch.paths.size // members, batch.sigmoids.size, batch.noise_words.size
+        module = _SKIPGRAM(VALUE=batch.vectors.dtype, WORD=batch.noise_words.dtype)
+        module.launch("train", WARP, *batch, *sizes, change)
