@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
+from scipy import special
 
 from benchmarks.rows import Array, Shape
 
@@ -71,6 +72,38 @@ def gamma(size: int, dtype: str, alpha: Array) -> Check:
     return _draws(size, dtype, alpha, alpha)
 
 
+def log_gamma(size: int, dtype: str, alpha: Array) -> Check:
+    return _draws(size, dtype, special.digamma(alpha), special.polygamma(1, alpha))
+
+
+def beta(size: int, dtype: str, alpha: Array, beta: Array) -> Check:
+    mean = alpha / (alpha + beta)
+    return _draws(size, dtype, mean, mean * (1 - mean) / (alpha + beta + 1))
+
+
+def dirichlet(size: int, alpha: Array) -> Check:
+    last = beta(size, "float32", alpha[-1], alpha[:-1].sum())
+
+    def check(result: Array) -> None:
+        _require_form(result, (size, len(alpha)), alpha.dtype)
+        _require_close(result[:100].sum(axis=1), np.ones(1))
+        last(result[:, -1])
+
+    return check
+
+
+def gamma_grad(alpha: Array, sample: Array) -> Check:
+    a, x = (each[:1000].astype(np.float64) for each in (alpha, sample))
+    above, below = (special.gammaincinv(a + step, special.gammainc(a, x)) for step in (1e-6, -1e-6))
+
+    def check(result: Array) -> None:
+        _require_form(result, alpha.shape, alpha.dtype)
+        # PyTorch's is an approximation, good to a few parts in ten thousand.
+        _require(np.allclose(result[:1000], (above - below) / 2e-6, 1e-2, 1e-6), "not the slope")
+
+    return check
+
+
 def poisson(size: int, dtype: str, rate: Array) -> Check:
     return _draws(size, dtype, rate, rate)
 
@@ -101,6 +134,17 @@ def multinomial(logits: Array, draws: int) -> Check:
         _require_form(result, (len(logits), draws), logits.dtype)
         _require(result.min() >= 0 and result.max() < logits.shape[1], "a class out of range")
         _require_moments(np.take_along_axis(logits, result, 1), mean, variance)
+
+    return check
+
+
+def distinct_draws(logits: Array, draws: int) -> Check:
+    first = multinomial(logits, 1)
+
+    def check(result: Array) -> None:
+        _require_form(result, (len(logits), draws), logits.dtype)
+        _require(len(np.unique(result[-1])) == draws, "a class was drawn twice")
+        first(result[:, :1])
 
     return check
 
@@ -171,6 +215,73 @@ def segment_bp(
     def check(result: Array) -> None:
         _require_form(result, data.shape, data.dtype)
         _require_close(_last_column(result), expected)
+
+    return check
+
+
+def segment_peak(reduction: str, data: Array, ids: Array, count: int, is_sorted: bool) -> Check:
+    values = _last_column(data)
+    filled, totals = np.unique(ids), _reduce("sum", np.exp(values), ids, count)
+
+    def check(result: Array) -> None:
+        rows = len(data) if reduction == "softmax" else count
+        _require_form(result, (rows, *data.shape[1:]), data.dtype)
+        found = _last_column(result)
+        if reduction == "softmax":
+            _require_close(found, np.exp(values) / totals[ids])
+        elif reduction == "logsumexp":
+            _require_close(found[filled], np.log(totals[filled]))
+        else:
+            highest = _reduce("max", values, ids, count)[filled]
+            _require_close(values[found[filled].astype(int)], highest)
+
+    return check
+
+
+def scatter(how: str, ref: Array, indices: Array, updates: Array) -> Check:
+    expected = _last_column(ref)
+    if how == "upd":
+        expected[indices] = _last_column(updates)
+    else:
+        (np.add if how == "add" else np.maximum).at(expected, indices, _last_column(updates))
+
+    def check(result: Array) -> None:
+        _require_form(result, ref.shape, ref.dtype)
+        _require_close(_last_column(result), expected)
+
+    return check
+
+
+def histogram(x: Array, bins: int) -> Check:
+    expected = np.histogram(x, bins)[0]
+    return lambda result: _require_close(result, expected)
+
+
+def suppression(boxes: Array, scores: Array, most: int) -> Check:
+    def check(result: Array) -> None:
+        # Every box that was passed over, and no other, overlaps a better one that was kept.
+        for box in np.argsort(-scores, kind="stable")[: min(most, 1000)]:
+            rivals = boxes[result[scores[result] > scores[box]]]
+            sides = np.minimum(rivals[:, 2:], boxes[box, 2:]) - np.maximum(
+                rivals[:, :2], boxes[box, :2]
+            )
+            areas = (rivals[:, 2:] - rivals[:, :2]).prod(1) + (
+                boxes[box, 2:] - boxes[box, :2]
+            ).prod()
+            overlaps = (3 * sides.clip(0).prod(1) > areas).any()
+            _require(overlaps != (box in result), f"box {box} is wrongly kept or dropped")
+
+    return check
+
+
+def hashcode(x: Array) -> Check:
+    return lambda result: _require_form(result, (), np.int64)
+
+
+def skipgram(vectors: Array, pairs: Array) -> Check:
+    def check(result: Array) -> None:
+        moved = np.flatnonzero((result != vectors).any(axis=1))
+        _require(np.array_equal(moved, np.unique(pairs[0])), "the wrong vectors were trained")
 
     return check
 

@@ -123,6 +123,72 @@ def _matrices(kind: str, batch: int, size: int, dtype: str = "float32") -> _Work
     return kind, build
 
 
+def _gamma_gradient() -> _Work:
+    def build() -> _Inputs:
+        alpha = _uniform((_SIZE // 4,), 0.1, 10, "float32")
+        return {"alpha": alpha, "sample": _generator(1).standard_gamma(alpha, dtype=np.float32)}
+
+    return "gamma_grad", build
+
+
+def _dirichlet(size: int, classes: int) -> _Work:
+    return "dirichlet", lambda: {"size": size, "alpha": _uniform((classes,), 0.1, 3, "float32")}
+
+
+def _distinct(batch: int, classes: int, draws: int) -> _Work:
+    return "distinct_draws", _multinomial(batch, classes, draws)[1]
+
+
+def _per_segment(reduction: str, name: str, shape: Shape, count: int) -> list[Row]:
+    """Softmax, logsumexp or argmax, with sorted ids and with unsorted ones."""
+    sizes = f"{' x '.join(f'{size:,}' for size in shape)} into {count:,}"
+    return [
+        _row(
+            f"{op}-{name}",
+            f"{op}, {sizes}",
+            ("segment_peak", _segments(reduction, shape, count, is_sorted=is_sorted)[1]),
+        )
+        for op, is_sorted in (
+            (f"segment_{reduction}", True),
+            (f"unsorted_segment_{reduction}", False),
+        )
+    ]
+
+
+def _scatter(how: str, shape: Shape, count: int, *, zipf: bool = False) -> _Work:
+    def build() -> _Inputs:
+        random = _generator(1)
+        indices = (
+            random.zipf(1.2, count) % shape[0] if zipf else random.integers(shape[0], size=count)
+        )
+        # Libraries disagree on which of several replacements wins.
+        indices = random.permutation(shape[0])[:count] if how == "upd" else indices
+        ref, updates = (_uniform((n, *shape[1:]), 1, 2, "float32", n) for n in (shape[0], count))
+        return {"how": how, "ref": ref, "indices": indices, "updates": updates}
+
+    return "scatter", build
+
+
+def _histogram(bins: int) -> _Work:
+    return "histogram", lambda: {"x": _generator().standard_normal(_SIZE, np.float32), "bins": bins}
+
+
+def _suppression(count: int, most: int) -> _Work:
+    def build() -> _Inputs:
+        corners = _uniform((count, 2), 0, 1, "float32")
+        boxes = np.hstack([corners, corners + _uniform((count, 2), 0.05, 0.2, "float32", 1)])
+        return {"boxes": boxes, "scores": _uniform((count,), 0, 1, "float32", 2), "most": most}
+
+    return "suppression", build
+
+
+def _skipgram(words: int, width: int, pairs: int) -> _Work:
+    return "skipgram", lambda: {
+        "vectors": _uniform((words, width), -0.1, 0.1, "float32"),
+        "pairs": _generator(1).integers(words, size=(2, pairs), dtype=np.int32),
+    }
+
+
 def _row(name: str, title: str, work: _Work, target: float | None = 1) -> Row:
     return Row(name, title, *work, target)
 
@@ -289,6 +355,50 @@ _FURTHER = (
     _batch("determinant", 500, 64),
 )
 
+_FURTHER_KERNELS = (
+    _row("log_gamma", "log gamma, 4M draws, shape 0.001", _draws("log_gamma", alpha=0.001)),
+    _row("beta-2-5", "beta, 4M draws, shapes 2 and 5", _draws("beta", alpha=2, beta=5)),
+    _row("beta-small", "beta, 4M draws, shapes 0.001", _draws("beta", alpha=0.001, beta=0.001)),
+    _row("dirichlet-narrow", "Dirichlet, 1M draws of 4", _dirichlet(1_000_000, 4)),
+    _row("dirichlet-wide", "Dirichlet, 4,000 draws of 1,000", _dirichlet(4000, 1000)),
+    _row("gamma_grad", "gamma's gradient, 1M different shapes in 0.1..10", _gamma_gradient()),
+    _row("distinct-few", "no replacement, 10 of 50,257, 64 times", _distinct(64, 50_257, 10)),
+    _row("distinct-all", "no replacement, 1,000 of 1,000, 512 times", _distinct(512, 1000, 1000)),
+    _row("distinct-one", "no replacement, 100,000 of 1M", _distinct(1, 1_000_000, 100_000)),
+    *_per_segment("softmax", "heads", (1_000_000, 8), 100_000),
+    *_per_segment("softmax", "scalars", (_SIZE,), 200_000),
+    *_per_segment("logsumexp", "64", (250_000, 64), 25_000),
+    *_per_segment("argmax", "64", (250_000, 64), 25_000),
+    _row(
+        "scatter_add-rows",
+        "scatter_add, 250,000 x 64 into 100,000",
+        _scatter("add", (100_000, 64), 250_000),
+    ),
+    _row(
+        "scatter_add-zipf",
+        "scatter_add, 250,000 x 64 into 100,000, Zipf indices",
+        _scatter("add", (100_000, 64), 250_000, zipf=True),
+    ),
+    _row("scatter_add-scalars", "scatter_add, 4M into 1M", _scatter("add", (10**6,), _SIZE)),
+    _row("scatter_add-crowded", "scatter_add, 4M into 1,000", _scatter("add", (1000,), _SIZE)),
+    _row("scatter_max", "scatter_max, 4M into 1,000", _scatter("max", (1000,), _SIZE)),
+    _row(
+        "scatter_upd",
+        "scatter_upd, 50,000 x 64 into 200,000",
+        _scatter("upd", (200_000, 64), 50_000),
+    ),
+    _row("histogram", "histogram, 4M values, 100 bins", _histogram(100)),
+    _row("suppression-few", "suppression, at most 100 of 100,000", _suppression(100_000, 100)),
+    _row("suppression-all", "suppression, all that stay of 10,000", _suppression(10_000, 10_000)),
+    _row("hashcode", "hashcode, 4M values", ("hashcode", _shuffle(_SIZE)[1]), None),
+    _row(
+        "skipgram",
+        "skipgram, 50,000 pairs, 5 negatives, 100,000 x 100 in place",
+        _skipgram(100_000, 100, 50_000),
+        None,
+    ),
+)
+
 _TINY = (
     _row("tiny-gamma", "gamma, 100 draws", _gamma(100, alpha=2.5), None),
     _row("tiny-dropout", "dropout, 100 values", _dropout("dropout", (100,)), None),
@@ -299,6 +409,7 @@ _TINY = (
 TABLES = {
     "Headline": HEADLINE,
     "Other sizes, dtypes and ops": _FURTHER,
+    "Further kernels": _FURTHER_KERNELS,
     "Call overhead": _TINY,
     "On a GPU": ON_GPU,
 }

@@ -131,3 +131,41 @@ def lu(x: Array) -> Idioms:
 def determinant(x: Array) -> Idioms:
     _work_in(x.dtype)
     return {"det": _jitted(jnp.linalg.det, x)}
+
+
+def log_gamma(size: int, dtype: str, alpha: Array) -> Idioms:
+    draw = partial(jax.random.loggamma, shape=(size,), dtype=dtype)
+    return _keyed(dtype, draw, alpha, generators=("threefry2x32",))
+
+
+def distinct_draws(logits: Array, draws: int) -> Idioms:
+    def draw(key: Any, scores: Any) -> Any:
+        return jax.lax.top_k(scores + jax.random.gumbel(key, scores.shape), draws)[1]
+
+    return _keyed(logits.dtype, draw, logits)
+
+
+def segment_peak(reduction: str, data: Array, ids: Array, count: int, is_sorted: bool) -> Idioms:
+    _work_in(data.dtype)
+
+    def call(values: Any, ids: Any) -> Any:
+        peaks = _reduce("max", count, is_sorted, values, ids)
+        if reduction == "argmax":
+            rows = jnp.where(values == peaks[ids], jnp.arange(len(ids))[:, None], len(ids))
+            return _reduce("min", count, is_sorted, rows, ids)
+        weights = jnp.exp(values - peaks[ids])
+        totals = _reduce("sum", count, is_sorted, weights, ids)
+        return weights / totals[ids] if reduction == "softmax" else jnp.log(totals) + peaks
+
+    return {"segment ops": _jitted(call, data, ids)}
+
+
+def scatter(how: str, ref: Array, indices: Array, updates: Array) -> Idioms:
+    _work_in(ref.dtype)
+    method = "set" if how == "upd" else how
+    return {method: _jitted(lambda x, at, u: getattr(x.at[at], method)(u), ref, indices, updates)}
+
+
+def histogram(x: Array, bins: int) -> Idioms:
+    _work_in(x.dtype)
+    return {"histogram": _jitted(partial(jnp.histogram, bins=bins), x)}

@@ -132,3 +132,57 @@ def inverse(x: Array) -> Idioms:
 
 def determinant(x: Array) -> Idioms:
     return {"det": lambda: np.linalg.det(x)}
+
+
+def log_gamma(size: int, dtype: str, alpha: Array) -> Idioms:
+    def boosted() -> Array:
+        draws: Array = np.log(_generator.standard_gamma(alpha + 1, size, np.float32))
+        draws -= _generator.standard_exponential(size, np.float32) / alpha
+        return draws
+
+    return {"standard_gamma, boosted": boosted}
+
+
+def beta(size: int, dtype: str, alpha: Array, beta: Array) -> Idioms:
+    return {"beta": partial(_generator.beta, float(alpha), float(beta), size)}
+
+
+def dirichlet(size: int, alpha: Array) -> Idioms:
+    return {"dirichlet": partial(_generator.dirichlet, alpha.astype(np.float64), size)}
+
+
+def distinct_draws(logits: Array, draws: int) -> Idioms:
+    def race() -> Array:
+        times = np.log(_generator.standard_exponential(logits.shape, np.float32)) - logits
+        if draws == logits.shape[1]:
+            return np.argsort(times)
+        first = np.argpartition(times, draws)[:, :draws]
+        return np.take_along_axis(first, np.take_along_axis(times, first, 1).argsort(), 1)
+
+    return {"argpartition": race}
+
+
+def segment_peak(reduction: str, data: Array, ids: Array, count: int, is_sorted: bool) -> Idioms:
+    def softmax(way: str) -> Array:
+        weights: Array = np.exp(data - segment("max", data, ids, count, is_sorted)[way]()[ids])
+        weights /= segment("sum", weights, ids, count, is_sorted)[way]()[ids]
+        return weights
+
+    ways = ["reduceat" if is_sorted else "at"] if reduction == "softmax" else []
+    return {way: partial(softmax, way) for way in ways}
+
+
+def scatter(how: str, ref: Array, indices: Array, updates: Array) -> Idioms:
+    def call() -> Array:
+        result = ref.copy()
+        if how == "upd":
+            result[indices] = updates
+        else:
+            (np.add if how == "add" else np.maximum).at(result, indices, updates)
+        return result
+
+    return {"assignment" if how == "upd" else "at": call}
+
+
+def histogram(x: Array, bins: int) -> Idioms:
+    return {"histogram": lambda: np.histogram(x, bins)}

@@ -3,6 +3,8 @@
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 import sdops
 from benchmarks import device
 from benchmarks.libraries import Idioms
@@ -79,3 +81,52 @@ def lu(x: Array) -> Idioms:
 
 def determinant(x: Array) -> Idioms:
     return _execute("matrix_determinant", x)
+
+
+def log_gamma(size: int, dtype: str, alpha: Array) -> Idioms:
+    return _execute("random_log_gamma", [size], alpha, seed=_SEED)
+
+
+def beta(size: int, dtype: str, alpha: Array, beta: Array) -> Idioms:
+    return _execute("random_beta", [size], alpha, beta, seed=_SEED)
+
+
+def dirichlet(size: int, alpha: Array) -> Idioms:
+    return _execute("random_dirichlet", [size], alpha, seed=_SEED)
+
+
+def gamma_grad(alpha: Array, sample: Array) -> Idioms:
+    return _execute("random_gamma_grad", alpha, sample)
+
+
+def distinct_draws(logits: Array, draws: int) -> Idioms:
+    return _execute("random_multinomial", logits, draws, replacement=False, seed=_SEED)
+
+
+segment_peak = segment
+
+
+def scatter(how: str, ref: Array, indices: Array, updates: Array) -> Idioms:
+    return _execute(f"scatter_{how}", ref, indices, updates)
+
+
+def histogram(x: Array, bins: int) -> Idioms:
+    return _execute("histogram", x, bins=bins)
+
+
+def suppression(boxes: Array, scores: Array, most: int) -> Idioms:
+    return _execute("non_max_suppression", boxes, scores, most)
+
+
+def hashcode(x: Array) -> Idioms:
+    return _execute("hashcode", x)
+
+
+def skipgram(vectors: Array, pairs: Array) -> Idioms:
+    count, (unused, nothing, blank, none) = pairs.shape[1], np.empty((4, 0))
+    sigmoids = 1 / (1 + np.exp(np.linspace(6, -6, 1000, endpoint=False, dtype=np.float32)))
+    tables = vectors.copy(), blank, vectors[::-1].copy(), sigmoids
+    noise_words = np.arange(len(vectors), dtype=np.float32).repeat(10)
+    rates, seeds = np.full(count, 0.025, np.float32), np.arange(count) * 2**40
+    inputs = *pairs, unused, nothing, *tables, noise_words, rates, seeds, none
+    return {"skipgram": lambda: sdops.execute("skipgram", *inputs, negatives=5, out=inputs)[4]}

@@ -146,3 +146,28 @@ def lu(x: Array) -> Idioms:
 
 def determinant(x: Array) -> Idioms:
     return _eager("det", tf.linalg.det, x)
+
+
+def gamma_grad(alpha: Array, sample: Array) -> Idioms:
+    def call(alpha: Any, sample: Any) -> Any:
+        return tf.raw_ops.RandomGammaGrad(alpha=alpha, sample=sample)
+
+    return _eager("RandomGammaGrad", call, alpha, sample)
+
+
+def scatter(how: str, ref: Array, indices: Array, updates: Array) -> Idioms:
+    name = f"tensor_scatter_nd_{'update' if how == 'upd' else how}"
+    return _eager(name, getattr(tf, name), ref, indices[:, None], updates)
+
+
+def histogram(x: Array, bins: int) -> Idioms:
+    def call(values: Any) -> Any:
+        return tf.histogram_fixed_width(
+            values, [tf.reduce_min(values), tf.reduce_max(values)], bins
+        )
+
+    return _eager("histogram_fixed_width", call, x)
+
+
+def suppression(boxes: Array, scores: Array, most: int) -> Idioms:
+    return _eager("non_max_suppression", tf.image.non_max_suppression, boxes, scores, most)

@@ -143,3 +143,69 @@ def lu(x: Array) -> Idioms:
 
 def determinant(x: Array) -> Idioms:
     return {"det": partial(torch.linalg.det, torch.as_tensor(x))}
+
+
+def beta(size: int, dtype: str, alpha: Array, beta: Array) -> Idioms:
+    law = torch.distributions.Beta(torch.as_tensor(alpha), torch.as_tensor(beta))
+    return {"Beta": partial(law.sample, (size,))}
+
+
+def dirichlet(size: int, alpha: Array) -> Idioms:
+    return {"Dirichlet": partial(torch._sample_dirichlet, torch.as_tensor(alpha).expand(size, -1))}
+
+
+def gamma_grad(alpha: Array, sample: Array) -> Idioms:
+    inputs = map(torch.as_tensor, (alpha, sample))
+    return {"_standard_gamma_grad": partial(torch._standard_gamma_grad, *inputs)}
+
+
+def distinct_draws(logits: Array, draws: int) -> Idioms:
+    scores = torch.as_tensor(logits)
+    return {
+        "Gumbel, topk": lambda: (scores - torch.rand(logits.shape).log_().neg_().log_()).topk(
+            draws
+        )[1],
+        "multinomial": lambda: torch.multinomial(scores.softmax(1), draws),
+    }
+
+
+def segment_peak(reduction: str, data: Array, ids: Array, count: int, is_sorted: bool) -> Idioms:
+    """Composed as PyTorch Geometric composes them."""
+    values, index = torch.as_tensor(data), torch.as_tensor(ids).long()
+    spread = index.view(-1, *[1] * (data.ndim - 1)).expand_as(values)
+
+    def reduce(name: str, given: Any, start: float) -> Any:
+        empty = torch.full((count, *data.shape[1:]), start, dtype=given.dtype)
+        return empty.scatter_reduce_(0, spread, given, name)
+
+    def call() -> Any:
+        peaks = reduce("amax", values, -torch.inf)
+        if reduction == "argmax":
+            rows = torch.arange(len(data), dtype=torch.int32)[:, None]
+            return reduce(
+                "amin", rows.where(values == peaks.index_select(0, index), len(data)), len(data)
+            )
+        weights = (values - peaks.index_select(0, index)).exp_()
+        totals = reduce("sum", weights, 0)
+        if reduction == "softmax":
+            return weights.div_(totals.index_select(0, index))
+        return totals.log_().add_(peaks)
+
+    return {"scatter_reduce_": call}
+
+
+def scatter(how: str, ref: Array, indices: Array, updates: Array) -> Idioms:
+    table, index, source = map(torch.as_tensor, (ref, indices, updates))
+    if how == "upd":
+        return {"index_copy": partial(table.index_copy, 0, index, source)}
+    spread = index.view(-1, *[1] * (ref.ndim - 1)).expand_as(source)
+    if how == "max":
+        return {"scatter_reduce": partial(table.scatter_reduce, 0, spread, source, "amax")}
+    return {
+        "scatter_add": partial(table.scatter_add, 0, spread, source),
+        "index_add": partial(table.index_add, 0, index, source),
+    }
+
+
+def histogram(x: Array, bins: int) -> Idioms:
+    return {"histc": partial(torch.histc, torch.as_tensor(x), bins)}
