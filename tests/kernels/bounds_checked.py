@@ -10,6 +10,8 @@ from sdops import ops
 from sdops.helpers.cpu.simd.kernel import Kernel
 from sdops.helpers.cpu.simd.vector import LANES
 from tests.kernels.segments import MAIN_SHAPES, Shape, make_data, make_ids, op_name, reduce
+from tests.ops.case import Maker
+from tests.ops.cases import word2vec
 
 SIZES = (1, 15, 17, 129, 1025, 4097, 140_003)
 
@@ -88,6 +90,31 @@ def samplers():
             for noise_shape in (None, [3, 1], [1, rows.shape[1]]):
                 ops.dropout(rows, noise_shape, keep_prob=0.7, **stream)
                 ops.dropout_bp(rows, rows, noise_shape, keep_prob=0.7, **stream)
+
+
+def further_kernels():
+    rng = np.random.default_rng(0)
+    for size in SIZES:
+        x, ids = rng.random(size, np.float32), rng.integers(0, size // 3 + 1, size)
+        for offset in (0, 37):
+            stream = {"seed": size, "offset": offset}
+            ops.random_beta([], x + 0.1, 0.5, **stream)
+            for shape, alpha in (([2], x + 0.1), ([size], np.float32([0.5, 3, 70]))):
+                ops.random_dirichlet(shape, alpha, **stream)
+        for draws in {1, size // 7, size}:
+            ops.random_multinomial(x[None], draws, replacement=False)
+            ops.non_max_suppression(rng.random((size, 4), np.float32), x, min(draws, 500))
+        ops.random_gamma_grad(9.0, x)
+        ops.unsorted_segment_softmax_bp(x, ids - 1, x)
+        ops.histogram(x, bins=size)
+        ops.hashcode(x)
+        for crowd in (ids, ids % 2):
+            ops.scatter_add(x, crowd.clip(max=size - 1), x)
+        with pytest.raises(sdops.SdopsError):
+            ops.scatter_add(x, np.where(ids == ids[-1], -1, ids), x)
+    for call in word2vec.samples(Maker("float32")):
+        if all(each.dtype != np.float64 or not each.size for each in call.inputs):
+            ops.skipgram(*call.inputs, **call.arguments)
 
 
 if __name__ == "__main__":

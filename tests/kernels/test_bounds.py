@@ -6,6 +6,8 @@ from tests.kernels.support import run_python
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("check", ["overruns_are_caught", "segments", "matrices", "samplers"])
+@pytest.mark.parametrize(
+    "check", ["overruns_are_caught", "segments", "matrices", "samplers", "further_kernels"]
+)
 def test_under_bounds_checks(check):
     run_python("-m", "tests.kernels.bounds_checked", check, NUMBA_BOUNDSCHECK=1)

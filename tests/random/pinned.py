@@ -29,6 +29,10 @@ def _float_calls(dtype, rows):
     yield "normal", "random_normal", [shape], {"mean": 0.1, "stddev": 2.3, "dtype": dtype}
     yield "exponential", "random_exponential", [shape], {"rate": 0.3, "dtype": dtype}
     yield "gamma", "random_gamma", [[rows], alphas, np.array(1.7, dtype)], {}
+    yield "log_gamma", "random_log_gamma", [[rows], alphas, np.array(1.7, dtype)], {}
+    yield "beta", "random_beta", [[rows], alphas, np.array(0.01, dtype)], {}
+    yield "dirichlet", "random_dirichlet", [[rows], alphas], {}
+    yield "multinomial_distinct", "random_multinomial", [x, WIDTH], {"replacement": False}
     yield "multinomial", "random_multinomial", [x, WIDTH], {}
     yield "dropout", "dropout", [x], keep
     yield "dropout_bp", "dropout_bp", [x, x], keep
@@ -55,6 +59,8 @@ def _whole_calls(dtype):
     yield "shuffle", "random_shuffle", [(np.arange(ROWS * 2) % 127).astype(dtype)], {}
     if dtypes.is_float(dtype):
         yield "multinomial_few", "random_multinomial", [_pattern(dtype, ROWS).T, 50], {}
+        inputs = [_pattern(dtype, ROWS).T, 300]
+        yield "multinomial_distinct_few", "random_multinomial", inputs, {"replacement": False}
 
 
 DTYPES = dtypes.BOOL + dtypes.REALS

@@ -6,11 +6,18 @@ import numpy as np
 
 from sdops.core import dtypes
 from sdops.core.arrays import Array
+from sdops.core.dtypes import DType
 from sdops.helpers import scattering
 from sdops.helpers.cpu import pool
-from sdops.helpers.cpu.segment import plain_sums
+from sdops.helpers.cpu.segment import plain_sums, states
 from sdops.helpers.cpu.segment.accumulate import CHUNK_ELEMENTS, Problem, row_spans
-from sdops.helpers.cpu.segment.unsorted_ids import MAX_SPAN, SPILL_ROWS, Scan, Spills
+from sdops.helpers.cpu.segment.unsorted_ids import (
+    MAX_SPAN,
+    SPILL_ROWS,
+    Scan,
+    Spills,
+    reduce_unsorted,
+)
 from sdops.helpers.cpu.simd.control import Cell, loop, spans, when
 from sdops.helpers.cpu.simd.kernel import Kernel, Work, source, target
 from sdops.helpers.cpu.simd.memory import Memory
@@ -27,13 +34,19 @@ from sdops.helpers.cpu.simd.vector import (
     where,
 )
 from sdops.helpers.scattering import Step
-from sdops.registry.calls import execute
+from sdops.helpers.segments import empty_result
 from sdops.registry.op import SuspectInput
 
-# With this many updates for each row, it is quicker to sum them as segments first.
+# With this many updates for each row, it is quicker to reduce them as segments first.
 _CROWDED = 32
+_REDUCIBLE = (Step.ADD, Step.SUB, Step.MAX, Step.MIN)
 # A smaller call shares one kernel with all the others of its dtype.
 _FEWEST_FOR_OWN_KERNEL = 2**16
+
+
+class _Scatter(Problem):
+    def drops_rows(self) -> bool:
+        return False
 
 
 def _quotient(a: Vector, b: Vector) -> Vector:
@@ -79,7 +92,7 @@ def _scatter(
     *,
     step: Step,
     width: int | None,
-) -> None:
+) -> Vector:
     """`ref` is empty if `out` holds it already. `seen` counts each row's updates, for `spills`."""
     problem = problem.with_width(width)
     scan, updates, columns = Scan(problem), problem.data, problem.width
@@ -104,13 +117,21 @@ def _scatter(
                     for column in loop(0, columns):
                         spills.totals[piece * columns + column] = out[row * columns + column]
                         out[row * columns + column] = 0
+    return scan.bad_id.value
 
 
-def _add_sums(out: Array, ref: Array | None, indices: Array, updates: Array, step: Step) -> None:
-    sums = execute("unsorted_segment_sum", updates, indices, len(out))
-    if ref is not None:
-        out[...] = ref
-    (np.add if step == Step.ADD else np.subtract)(out, sums, out=out, where=sums != 0)
+def _reduce_first(problem: Problem, dtype: DType, step: Step) -> Problem:
+    """The same scatter with one update for each row: the sum or the extreme of its own."""
+    reduction = {Step.MAX: "max", Step.MIN: "min"}.get(step, "sum")
+    empty = empty_result(reduction, dtype, ordered=False)
+    if dtypes.is_float(dtype) and reduction != "sum":
+        empty *= np.inf
+    reduced = np.empty((problem.segments, problem.width), dtype)
+    layout = states.forward_layout(reduction, dtype, problem.ids.size)
+    reduce_unsorted(target(reduced), problem._replace(empty=empty), layout)
+    if step == Step.ADD:
+        reduced[reduced == 0] = -0.0  # Adding this leaves even a -0 as it is.
+    return _Scatter.of(reduced, np.arange(len(reduced)), len(reduced), problem.empty, 0)
 
 
 def _combine(
@@ -120,28 +141,30 @@ def _combine(
     if dtypes.working_dtype(out.dtype) != out.dtype and step not in (Step.MAX, Step.MIN):
         return NotImplemented
     large = updates.size >= _FEWEST_FOR_OWN_KERNEL
-    problem = Problem.of(updates, indices, len(out), dtypes.working_dtype(out.dtype).type(0), 0)
+    problem = _Scatter.of(updates, indices, len(out), dtypes.working_dtype(out.dtype).type(0), 0)
     if not large:
         problem = problem._replace(ids=source(problem.ids.astype(I64, copy=False)))
-    vectors = ceil_div(indices.size, LANES)
-    if _find_bad_index(vectors, 4 * CHUNK_ELEMENTS // LANES, problem.ids, len(out)):
-        raise SuspectInput
 
-    summing = step in (Step.ADD, Step.SUB)
-    if summing and indices.size >= max(_CROWDED * len(out), SPILL_ROWS):
-        return _add_sums(out, ref, indices, updates, step)
-    spilling = summing and out.dtype.kind == "f" and indices.size >= SPILL_ROWS
+    summing = step in (Step.ADD, Step.SUB) and out.dtype.kind == "f"
+    spilling = summing and indices.size >= SPILL_ROWS
+    if indices.size >= _CROWDED * len(out) and (spilling or (large and step in _REDUCIBLE)):
+        problem, spilling = _reduce_first(problem, out.dtype, step), False
+    elif ref is None:  # An error must leave an input as it was.
+        vectors = ceil_div(indices.size, LANES)
+        if _find_bad_index(vectors, 4 * CHUNK_ELEMENTS // LANES, problem.ids, len(out)):
+            raise SuspectInput
     spills = plain_sums.empty_spills(problem) if spilling else None
     seen = np.zeros(len(out) if spilling else 0, U8)
 
     # Any number of windows gives the same result.
-    elements = updates.size + (0 if ref is None else out.size // 4)
+    elements = problem.data.size + (0 if ref is None else out.size // 4)
     threads = max(1, min(pool.get_num_threads(), elements // CHUNK_ELEMENTS))
     capacity = min(ceil_div(len(out), threads), MAX_SPAN)
     windows, start = ceil_div(len(out), capacity), source(out[:0] if ref is None else ref)
     arguments = target(out), start, problem, capacity, spills, seen
     width = problem.fixed_width() if large else None
-    _scatter(windows, windows // threads, *arguments, step=step, width=width)
+    if _scatter(windows, windows // threads, *arguments, step=step, width=width):
+        raise SuspectInput
     if spills is not None:
         plain_sums.add_spills(target(out), problem, spills)
     return None

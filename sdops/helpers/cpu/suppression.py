@@ -72,9 +72,9 @@ def _suppress(
 ) -> None:
     never = no_key(ranking.keys.dtype)
     for _ in work:
-        for at in loop(0, ceil_div(scores.size, STRIDE) * STRIDE, LANES):
-            some = scores.load_clipped(at, -math.inf)
-            ranking.keys[at] = where(some > thresholds[1], as_key(some), never)
+        for first in loop(0, ceil_div(scores.size, STRIDE) * STRIDE, LANES):
+            some = scores.load_clipped(first, -math.inf)
+            ranking.keys[first] = where(some > thresholds[1], as_key(some), never)
 
         count, wanted, more = Cell(0), Cell(2 * out.size), Cell(constant(1, BOOL))
         with repeat_while(lambda: more.value & (count.value < out.size)):

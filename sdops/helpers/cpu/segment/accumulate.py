@@ -58,6 +58,10 @@ class Problem(NamedTuple):
         ids = source(signed_ids(ids, segments))
         return cls(source(data), ids, data.size // ids.size, segments, empty, budget)
 
+    def drops_rows(self) -> bool:
+        """Whether a negative unsorted id drops its row. Otherwise it is a bad one."""
+        return True
+
     def chunk_count(self, affordable: int) -> int:
         """A power of two, which most thread counts share out evenly."""
         count = min(affordable, self.data.size // CHUNK_ELEMENTS, self.ids.size, _MAX_CHUNKS)

@@ -88,7 +88,6 @@ class Scan:
         # Narrow rows are checked and taken in a whole vector of them at a time.
         for first in loop(start, stop, LANES):
             ids = problem.ids.part(0, stop).load_clipped(first, fill=-1)
-            self.bad_id.value |= (ids >= problem.segments.astype(ids.dtype)).any()
             if problem.is_narrow():
                 problem.ids.prefetch(first + _NARROW_ROWS_AHEAD)
                 for line in range(0, LANES * problem.width, problem.data.per_cache_line):
@@ -96,6 +95,8 @@ class Scan:
             outside = (ids < 0) | (ids >= problem.segments.astype(ids.dtype))
             for checked in branch(outside.any()) if problem.is_narrow() else [True]:
                 if checked:
+                    self.bad_id.value |= (ids >= problem.segments.astype(ids.dtype)).any()
+                    self._refuse_negative(problem.ids, first)
                     for row in loop(first, minimum(first + LANES, stop)):
                         with when(problem.id_of(row).view(U64) < problem.segments.view(U64)):
                             yield item(row)
@@ -117,12 +118,17 @@ class Scan:
                 own, upcoming = (first + self._rows[each].astype(I64) for each in (at, later))
                 yield self._slots[at].astype(I64), own, upcoming, self._slots[later].astype(I64)
 
+    def _refuse_negative(self, ids: Memory, at: Vector) -> None:
+        if not self._problem.drops_rows():
+            self.bad_id.value |= (ids.load_clipped(at) < 0).any()
+
     def _fill(self, start: Vector, stop: Vector, *bounds: Vector) -> tuple[Vector, Vector]:
         ids = self._problem.ids.part(start, minimum(stop - start, MAX_SPAN))
         lowest, highest = (each.astype(ids.dtype) for each in bounds)
         at, found, peaks = Cell(0), Cell(0), Cell(lowest.splat(LANES))
         with repeat_while(lambda: (at.value < ids.size) & (found.value < _BATCH)):
             some = ids.load_clipped(at.value, fill=-1)
+            self._refuse_negative(ids, at.value)
             inside = (some >= lowest) & (some <= highest)
             peaks.value = maximum(peaks.value, some)
             self._rows.store_selected(found.value, at.value.astype(I32) + lane_numbers(I32), inside)
