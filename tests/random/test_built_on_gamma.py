@@ -22,12 +22,14 @@ def test_log_gamma(dtype, alpha):
     assert_fits(draws, stats.loggamma(float(alpha), loc=-np.log(3)))
 
 
-def assert_beta(draws, a, b):
+def assert_beta(draws, a, b, parts=1):
     """The bins are spaced by orders of magnitude from either end, as far as the dtype reaches."""
     info = np.finfo(draws.dtype)
     assert draws.min() > 0
     middle = stats.beta(a, b).ppf(np.arange(1, 50) / 50) if min(a, b) > 0.1 else []
-    edges = [*np.geomspace(2 * info.tiny, 0.5, 60), *middle, *1 - np.geomspace(256 * info.eps, 0.5)]
+    # A part that was raised to the least proportion would shift a sum that is nearly as small.
+    lowest = info.tiny * (2 if parts == 1 else 1000)
+    edges = [*np.geomspace(lowest, 0.5, 60), *middle, *1 - np.geomspace(256 * info.eps, 0.5)]
     edges = np.unique(np.array(edges, draws.dtype))
     assert_follows(draws, edges, special.betainc(a, b, edges.astype(float)))
 
@@ -50,8 +52,7 @@ def test_dirichlet_has_beta_margins_and_sums(dtype, alpha):
     np.testing.assert_allclose(draws.sum(axis=1, dtype=float), 1, rtol=4 * np.finfo(dtype).eps)
     for part in ([0], [len(alpha) - 1], [0, 1]):
         own = sum(alpha[at] for at in part)
-        # Two proportions that were raised to the least one sum to no more than the first edge.
-        assert_beta(draws[:, part].sum(axis=1), own, sum(alpha) - own)
+        assert_beta(draws[:, part].sum(axis=1), own, sum(alpha) - own, len(part))
 
 
 @each_working_dtype

@@ -39,8 +39,8 @@ def _draws(batch: Batch, member: Vector, count: Vector) -> Iterator[tuple[Vector
         yield state.value, ((state.value >> 16) % batch.noise_words.size.view(U64)).view(I64)
 
 
-def _noise_word(batch: Batch, state: Vector, place: Vector) -> Vector:
-    entry: Vector = batch.noise_words[place].astype(F64)
+def _noise_word(batch: Batch, state: Vector, place: Vector) -> Any:
+    entry = batch.noise_words[place].astype(F64)
     word = Cell(entry.astype(I64))
     with when(~((entry >= 0) & (entry < batch.words.astype(F64))), rarely=True):
         word.value = (state % (batch.words - 1).view(U64)).view(I64) + 1
