@@ -11,7 +11,7 @@ from sdops.helpers.cpu.segment.sorted_ids import reduce_sorted
 from sdops.helpers.cpu.segment.states import Highest
 from sdops.helpers.cpu.segment.unsorted_ids import reduce_unsorted
 from sdops.helpers.cpu.simd.kernel import target
-from sdops.helpers.cpu.simd.vector import F64, I32, I64, Vector, lane_numbers, where
+from sdops.helpers.cpu.simd.vector import F64, I32, I64, LANES, Vector, lane_numbers, where
 from sdops.helpers.segments import op_name
 from sdops.registry.catalog import helper
 
@@ -25,7 +25,7 @@ class _Placed(NamedTuple):
     def size(self) -> Any:
         return self.values.size
 
-    def load(self, at: Vector, lanes: int) -> tuple[Vector, Vector]:
+    def load(self, at: Vector, lanes: int = LANES) -> tuple[Vector, Vector]:
         return self.values.load(at, lanes), at
 
 

@@ -15,6 +15,7 @@ from sdops.helpers.cpu.simd import elementary
 from sdops.helpers.cpu.simd.vector import (
     F32,
     F64,
+    LANES,
     Vector,
     constant,
     fma,
@@ -56,7 +57,7 @@ class WithGrad(NamedTuple):
     def lanes(self) -> Any:
         return self.x.lanes
 
-    def load(self, at: Vector, lanes: int) -> Any:
+    def load(self, at: Vector, lanes: int = LANES) -> Any:
         return load(self, at, lanes)
 
 
