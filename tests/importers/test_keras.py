@@ -43,13 +43,16 @@ def compare_both_forms(models, model, folder):
         assert_near(graph.run(feeds), expected)
         for spec, output in zip(graph.outputs.values(), expected, strict=True):
             assert compatible(spec.shape, output.shape)
+    return expected
 
 
 @pytest.mark.parametrize(
     ("name", "size"), [("MobileNetV2", 64), ("ResNet50", 64), ("lstm", 30), ("transformer", 16)]
 )
 def test_a_standard_model(models, tmp_path, name, size):
-    compare_both_forms(models, models.make(name, size), tmp_path)
+    (chances,) = compare_both_forms(models, models.make(name, size), tmp_path)
+    # A saturated softmax would hide errors.
+    assert chances.max() < 0.9
 
 
 @pytest.mark.parametrize(
