@@ -7,6 +7,7 @@ from typing import Any, overload
 from sdops.core.errors import InvalidTypeError, InvalidValueError, raise_within, unknown_name
 from sdops.registry.op import Function, Helper, Op
 from sdops.registry.platforms import PLATFORM_NAMES
+from sdops.registry.plugins import load_plugins
 
 _SHIPPED_OPS = "sdops.declarable."
 _SHIPPED_HELPERS = "sdops.helpers."
@@ -143,16 +144,20 @@ def helper(
 
 
 def lookup_op(name: str) -> Op | None:
+    if name not in _ops:
+        load_plugins()
     return _ops.get(name)
 
 
 def find_op(name: str) -> Op:
     if not isinstance(name, str):
         raise InvalidTypeError(f"an op's name is a string, got {type(name).__name__}")
-    if name not in _ops:
+    op = lookup_op(name)
+    if op is None:
         raise unknown_name("op", name, _ops)
-    return _ops[name]
+    return op
 
 
 def op_names(*, synonyms: bool = False) -> list[str]:
+    load_plugins()
     return sorted(name for name, op in _ops.items() if synonyms or name == op.name)

@@ -1,0 +1,26 @@
+"""Ops that other packages declare, through the entry point group `sdops.ops`."""
+
+import threading
+import warnings
+
+_GROUP = "sdops.ops"
+# A plugin looks ops up as it is imported, and other threads must wait for it.
+_loading = threading.RLock()
+_has_begun = False
+
+
+def load_plugins() -> None:
+    """Import each, once. Finding them is slow, so this waits until an op is missed or listed."""
+    global _has_begun
+    with _loading:
+        if _has_begun:
+            return
+        _has_begun = True
+        from importlib.metadata import entry_points
+
+        for entry in sorted(entry_points(group=_GROUP), key=lambda each: each.name):
+            try:
+                entry.load()
+            except Exception as error:
+                message = f"the ops of {entry.name!r} ({entry.value}) did not load: {error}"
+                warnings.warn(message, RuntimeWarning, stacklevel=1)
