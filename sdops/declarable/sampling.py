@@ -13,7 +13,7 @@ from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.spec import Spec
 from sdops.declarable import random
-from sdops.declarable._gradients import copies_first, no_gradient
+from sdops.declarable._gradients import Emit, Tensor, copies_first, no_gradient
 from sdops.registry.annotations import Float, IntValue, Real, Seed
 from sdops.registry.calls import execute
 from sdops.registry.catalog import declare
@@ -123,6 +123,12 @@ def keyed_shuffle(x: Spec, key: IntValue) -> Spec:
 @keyed_shuffle.body
 def _keyed_shuffle(x: Array, key: Array) -> Any:
     return execute("random_shuffle", x, seed=_seed_of(key))
+
+
+@keyed_gamma.gradient
+def _keyed_gamma_rule(op: Emit, grad: Tensor, *inputs: Tensor, result: Tensor) -> Any:
+    alpha = inputs[-1]
+    return None, None, op("sum_as", grad * op("random_gamma_grad", alpha, result), alpha)
 
 
 keyed_poisson.gradient(no_gradient)

@@ -1,6 +1,7 @@
 """Every gradient rule and `_bp` op against finite differences, on its record's float64 samples."""
 
 import itertools
+import re
 from contextlib import suppress
 from functools import partial
 
@@ -83,12 +84,23 @@ def differentiated(op, call, varied, shape_of):
     return builder.build(), [y for y in outputs if y.dtype.kind == "f"], feeds
 
 
-def has_a_rule(graph, outputs, position):
-    try:
-        return bool(sdops.grad(graph, outputs, f"x{position}"))
-    except UnsupportedError as error:
-        assert "no gradient rule for input" in str(error)
-        return False
+def backward_graph(graph, outputs, varied, **options):
+    """For those of the varied inputs that the op's rule covers, and None if there are none."""
+    while varied and outputs:
+        try:
+            return sdops.grad(graph, outputs, [f"x{at}" for at in varied], **options)
+        except UnsupportedError as error:
+            lacking = re.findall(r"for input (\d+) of", str(error))
+            if not lacking:
+                raise
+            # An op's inputs without a rule are its first or its last.
+            varied = varied[1:] if lacking == ["0"] else varied[:-1]
+    return None
+
+
+def gradients_in(results):
+    """By the position of the input."""
+    return {int(name[6:]): each for name, each in results.items() if name.startswith("grad/x")}
 
 
 def is_double(array):
@@ -116,15 +128,13 @@ def test_the_rule_matches_finite_differences(case, shape_of):
             continue
         with about(point):
             graph, outputs, feeds = differentiated(case.op, point, varied, shape_of)
-            varied = [at for at in varied if has_a_rule(graph, outputs, at)]
             upstream = {
                 f"dy{at}": rng.normal(size=y.shape).astype(y.dtype) for at, y in enumerate(results)
             }
-            backward = sdops.grad(graph, outputs, [f"x{at}" for at in varied], upstream=upstream)
-            found = backward.run(feeds | upstream)
-            for at in varied:
+            backward = backward_graph(graph, outputs, varied, upstream=upstream)
+            for at, found in gradients_in(backward.run(feeds | upstream)).items():
                 checked += assert_is_the_gradient(
-                    found[f"grad/x{at}"], function, point, at, upstream.values(), rng
+                    found, function, point, at, upstream.values(), rng
                 )
     assert checked
 
@@ -137,11 +147,9 @@ def test_the_rule_keeps_a_narrow_dtype(case):
         # What divides by a singular matrix has no gradient there.
         with about(call), suppress(SingularMatrixError):
             graph, outputs, feeds = differentiated(case.op, call, floats, None)
-            varied = [f"x{at}" for at in floats if outputs and has_a_rule(graph, outputs, at)]
-            if varied:
-                found = sdops.grad(graph, outputs, varied).run(feeds)
-                for name in varied:
-                    assert sdops.Spec.of(found[f"grad/{name}"]) == sdops.Spec.of(feeds[name])
+            if backward := backward_graph(graph, outputs, floats):
+                for at, found in gradients_in(backward.run(feeds)).items():
+                    assert sdops.Spec.of(found) == sdops.Spec.of(feeds[f"x{at}"])
 
 
 def first_outputs(op, count, call):

@@ -53,11 +53,11 @@ def sampler(op, samples, errors, numbered, allowed=dtypes.FLOATS, parameters=(),
     return Case(op, getattr(specification, op), samples, errors, numbered, allowed, **fields)
 
 
-def at_its_quantiles(op, logarithm):
+def at_its_quantiles(op, logarithm=False):
     """A gamma draw is differentiated with its quantile held, not with its random bits."""
 
     def standard(call):
-        _, alpha, *beta = call.inputs
+        alpha, *beta = call.inputs[2 if op == "keyed_gamma" else 1 :]
         return alpha, beta[0] if beta else 1
 
     def differenced(held):
@@ -271,7 +271,7 @@ CASES = [
     sampler(
         "random_gamma",
         gamma_samples,
-        differenced=at_its_quantiles("random_gamma", logarithm=False),
+        differenced=at_its_quantiles("random_gamma"),
         parameters=[2.0],
         numbered=[
             (Call([5], 2.5, 2.0, i_args=[7]), Call([5], 2.5, beta=2.0, seed=7)),

@@ -6,6 +6,7 @@ import numpy as np
 
 from sdops.core import dtypes
 from tests.ops.case import Call, Case
+from tests.ops.cases.random import at_its_quantiles
 from tests.random import specification
 
 KEY = np.array([7, -1])
@@ -59,6 +60,7 @@ CASES = [
         ending_in_parameter(specification.random_gamma),
         parameter_samples,
         parameter_errors("alpha"),
+        differenced=at_its_quantiles("keyed_gamma"),
         dtypes=["float32", "float64"],
     ),
     Case(
