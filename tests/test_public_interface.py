@@ -4,6 +4,7 @@ import sys
 import pytest
 
 import sdops
+from tools import describe_ops
 
 
 def test_the_public_names():
@@ -25,6 +26,13 @@ def test_the_public_names():
 )
 def test_the_public_methods(kind, names):
     assert [name for name in dir(kind) if not name.startswith("_")] == names
+
+
+@pytest.mark.parametrize("path", describe_ops.FILES, ids=lambda path: path.name)
+def test_the_descriptors_are_as_recorded(path):
+    recorded, current = path.read_text(encoding="utf-8"), describe_ops.FILES[path]()
+    changed = set(recorded.splitlines()) ^ set(current.splitlines())
+    assert not changed, "if this is meant, run tools/describe_ops.py"
 
 
 @pytest.mark.slow

@@ -25,6 +25,15 @@ def test_a_version_1_file_still_runs():
     }
 
 
+def test_a_version_1_file_with_nested_graphs_and_state_still_runs():
+    """It doubles a count until that reaches the limit, and appends it to a list."""
+    graph = sdops.load(VERSION_1.with_name("version_1_nested.sdg"))
+    for limit, count in ((5, 6), (7, 12), (0, 12)):
+        results = graph.run({"limit": limit, "seen": [1]}, seed=7)
+        assert results["all"].tolist() == [1, count]
+    assert results["draws"].tolist() == [98, 103, 100, 91]  # A node's stream is a promise too.
+
+
 def test_every_part_of_a_graph_survives():
     arguments = {
         "a": -(2**63), "b": 0.1, "c": False, "d": "é", "e": np.dtype("int8"), "f": (1, -2),
