@@ -90,8 +90,9 @@ class Scan:
             ids = problem.ids.part(0, stop).load_clipped(first, fill=-1)
             if problem.is_narrow():
                 problem.ids.prefetch(first + _NARROW_ROWS_AHEAD)
-                for line in range(0, LANES * problem.width, problem.data.per_cache_line):
-                    problem.data.prefetch((first + _NARROW_ROWS_AHEAD) * problem.width + line)
+                for data in states.members(problem.data):
+                    for line in range(0, LANES * problem.width, data.per_cache_line):
+                        data.prefetch((first + _NARROW_ROWS_AHEAD) * problem.width + line)
             outside = (ids < 0) | (ids >= problem.segments.astype(ids.dtype))
             for checked in branch(outside.any()) if problem.is_narrow() else [True]:
                 if checked:
