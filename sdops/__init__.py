@@ -12,6 +12,7 @@ from sdops.models import Graph, GraphBuilder, grad, load
 from sdops.registry.annotations import Input
 from sdops.registry.calls import describe, execute, infer, list_ops
 from sdops.registry.catalog import declare, helper
+from sdops.registry.limiting import get_limits, set_limits
 
 __version__ = "0.1.0"
 
@@ -24,6 +25,7 @@ __all__ = [
     "declare",
     "describe",
     "execute",
+    "get_limits",
     "get_num_threads",
     "grad",
     "helper",
@@ -31,5 +33,6 @@ __all__ = [
     "list_ops",
     "load",
     "ops",
+    "set_limits",
     "set_num_threads",
 ]

@@ -11,8 +11,8 @@ def test_the_public_names():
     """Each is a permanent promise."""
     assert sdops.__all__ == [
         "Graph", "GraphBuilder", "Input", "SdopsError", "Spec", "declare", "describe", "execute",
-        "get_num_threads", "grad", "helper", "infer", "list_ops", "load", "ops",
-        "set_num_threads",
+        "get_limits", "get_num_threads", "grad", "helper", "infer", "list_ops", "load", "ops",
+        "set_limits", "set_num_threads",
     ]  # fmt: skip
     assert [name for name in sdops.__all__ if not getattr(sdops, name).__doc__] == []
 

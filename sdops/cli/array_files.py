@@ -1,49 +1,70 @@
 """NumPy's .npy and .npz files. Nothing is ever pickled or unpickled."""
 
 import io
+import math
+import warnings
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
 from numpy.lib import format as npy
 
 from sdops.core.arrays import Array
-from sdops.core.errors import InvalidTypeError, InvalidValueError, raise_within
-from sdops.core.files import atomic_writer, read_bytes
+from sdops.core.errors import InvalidTypeError, InvalidValueError, SdopsError, raise_within
+from sdops.core.files import atomic_writer, read_rest, reading
+from sdops.core.limits import require_room
 
 
 def read_arrays(path: Path) -> Array | dict[str, Array]:
     """The array in a .npy file, or those in a .npz file by key. The contents say which it is."""
-    data = read_bytes(path)
-    try:
-        if data.startswith(npy.MAGIC_PREFIX):
-            return _read_array(io.BytesIO(data))
-        if not data.startswith(b"PK"):
-            raise InvalidValueError("it is not a .npy or .npz file")
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            return {
-                name.removesuffix(".npy"): _read_member(archive, name)
-                for name in archive.namelist()
-            }
-    except zipfile.BadZipFile as error:
-        raise InvalidValueError(f"{str(path)!r} is damaged or cut short") from error
-    except Exception as error:
-        raise_within(repr(str(path)), error)
+    with reading(path), path.open("rb") as opened:
+        file = opened if opened.seekable() else io.BytesIO(read_rest(opened))
+        opening, size = file.read(len(npy.MAGIC_PREFIX)), file.seek(0, io.SEEK_END)
+        file.seek(0)
+        with _about(str(path)):
+            if opening == npy.MAGIC_PREFIX:
+                return _read_array(file, size)
+            if not opening.startswith(b"PK"):
+                raise InvalidValueError("it is not a .npy or .npz file")
+            with zipfile.ZipFile(file) as archive:
+                return {
+                    each.filename.removesuffix(".npy"): _read_member(archive, each)
+                    for each in archive.infolist()
+                }
 
 
-def _read_member(archive: zipfile.ZipFile, name: str) -> Array:
+@contextmanager
+def _about(name: str) -> Iterator[None]:
     try:
-        with archive.open(name) as member:
-            return _read_array(member)
-    except Exception as error:
+        with warnings.catch_warnings(action="ignore"):  # NumPy's, about old headers.
+            yield
+    except (SdopsError, MemoryError) as error:
         raise_within(repr(name), error)
+    except Exception as error:  # NumPy, zipfile and the decompressors raise all kinds.
+        raise InvalidValueError(f"{name!r} is damaged or cut short: {error!s:.200}") from None
 
 
-def _read_array(file: IO[bytes]) -> Array:
-    array: Array = npy.read_array(file, allow_pickle=False)
-    if array.dtype == "V2":
+def _read_member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Array:
+    with _about(entry.filename), archive.open(entry) as member:
+        return _read_array(member, entry.file_size)
+
+
+def _read_array(file: IO[bytes], size: int) -> Array:
+    """NumPy would allocate whatever the header says, so that is checked first."""
+    is_first_version = npy.read_magic(file) == (1, 0)
+    read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+    shape, _, dtype = read_header(file)
+    if dtype.hasobject:
+        raise InvalidTypeError("Object arrays are refused, since reading one would unpickle it")
+    if dtype == "V2":
         raise InvalidTypeError("NumPy's files cannot hold bfloat16; save the array as float32")
+    if not 0 <= math.prod(shape) * dtype.itemsize <= size - file.tell():
+        raise InvalidValueError(f"it is cut short, or is not an array of {dtype}{list(shape)}")
+    require_room(shape, dtype)
+    file.seek(0)
+    array: Array = npy.read_array(file, allow_pickle=False)
     return array
 
 

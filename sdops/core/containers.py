@@ -8,9 +8,15 @@ from typing import Any
 from sdops.core.arrays import Array, Numbers, detached, highest_kind, intake
 from sdops.core.dtypes import FLOAT32, DType
 from sdops.core.errors import InvalidTypeError, InvalidValueError
+from sdops.core.limits import LIMITS, past
 from sdops.core.spec import Container, ListSpec, Shape, VariableSpec
 
 _CHUNK = 256
+
+
+def require_length(length: int) -> None:
+    if length > LIMITS.list_length:
+        raise InvalidValueError(f"a list would have {length:,} entries; {past('list_length')}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +34,9 @@ class ArrayList(Container):
     # Whether a write past the end makes it longer.
     expandable: bool = True
     _chunks: Mapping[int, Mapping[int, Array]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        require_length(self.length)
 
     @classmethod
     def of(cls, given: Any, dtype: DType | None = None) -> "ArrayList":

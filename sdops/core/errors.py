@@ -69,6 +69,8 @@ def as_sdops_error(error: Exception) -> SdopsError:
         return error
     if isinstance(error, MemoryError):
         return OutOfMemoryError(str(error) or "out of memory")
+    if isinstance(error, RecursionError):
+        return GraphError("it is nested more deeply than Python's recursion limit allows")
     if isinstance(error, TypeError):
         return InvalidTypeError(str(error))
     if isinstance(error, ValueError | IndexError | ArithmeticError):

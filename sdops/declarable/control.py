@@ -1,7 +1,8 @@
 """Branches, loops and assertions. sdops/graph/pruning.py knows how the first two use operands."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
@@ -10,6 +11,7 @@ from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidTypeError, InvalidValueError, raise_within
 from sdops.core.gpu import to_host
+from sdops.core.limits import LIMITS, past
 from sdops.core.spec import Spec, compatible, format_shape
 from sdops.core.subgraph import Subgraph
 from sdops.declarable._gradients import passed_on
@@ -20,6 +22,8 @@ from sdops.registry.catalog import declare
 _Operands: TypeAlias = Annotated[Spec, Input(group=None, kind="any", optional=True)]
 _Predicate: TypeAlias = Annotated[Spec, Input(dtypes.BOOL, group=None, by_value=True)]
 _Shown: TypeAlias = Annotated[Spec, Input(group=None, optional=True)]
+# A loop shares its count with the loops inside it, or their bounds would multiply.
+_iterations: ContextVar[Iterator[int] | None] = ContextVar("iterations", default=None)
 
 
 def _require_choice(name: str, spec: Spec, allowed: tuple[str, ...]) -> None:
@@ -136,11 +140,18 @@ def while_loop(*operands: _Operands, condition: Subgraph, body: Subgraph) -> lis
 @while_loop.body
 def _while_loop(*operands: Any, condition: Subgraph, body: Subgraph) -> list[Any]:
     count, state = _carried_count(body, operands), list(operands)
-    for iteration in itertools.count():
-        goes_on = _sole_result(_run("condition", condition, state))
-        if not _choice("the output of condition", goes_on, dtypes.BOOL):
-            break
-        state[:count] = _run(f"iteration {iteration}", body, state)
+    total = _iterations.get() or itertools.count(1)
+    token = _iterations.set(total)
+    try:
+        for iteration in itertools.count():
+            goes_on = _sole_result(_run("condition", condition, state))
+            if not _choice("the output of condition", goes_on, dtypes.BOOL):
+                break
+            if next(total) > LIMITS.loop_iterations:
+                raise InvalidValueError(f"the loop has not ended; {past('loop_iterations')}")
+            state[:count] = _run(f"iteration {iteration}", body, state)
+    finally:
+        _iterations.reset(token)
     return state[:count]
 
 

@@ -11,7 +11,7 @@ from typing import Annotated, Any, TypeAlias
 
 from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
-from sdops.core.containers import ArrayList
+from sdops.core.containers import ArrayList, require_length
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import ListSpec, Shape, Size, Spec, format_shape
@@ -69,6 +69,7 @@ def _set(entries: ArrayList | None, dtype: DType, new: Iterable[tuple[int, Array
 
 
 def _slices(x: Array) -> Iterable[Array]:
+    require_length(len(x))
     # The ellipsis keeps a slice of a vector an array.
     return (x[index, ...] for index in range(len(x)))
 

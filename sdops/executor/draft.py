@@ -1,5 +1,6 @@
 """A run as a list of operations on tensors, which the passes rewrite."""
 
+import itertools
 import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -7,6 +8,7 @@ from typing import Any, TypeAlias
 
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
+from sdops.core.limits import has_room
 from sdops.core.spec import UNKNOWN, Spec
 from sdops.graph.dataflow import Node
 from sdops.graph.inference import MAX_FOLDED_ELEMENTS
@@ -70,6 +72,7 @@ class Operation:
     # It runs though nothing reads it.
     is_pinned: bool = False
     # Its shape function has passed all that it will be given, and has said all that it will give.
+    # That is within the limit on an array's size.
     is_settled: bool = False
     # If it is several fused, those. It then has the name, op and outputs of the last.
     parts: Sequence["Operation"] = ()
@@ -141,7 +144,9 @@ class Draft:
         given = zip(
             operation.call.values(), operation.op.binder.by_value(operation.call), strict=True
         )
-        operation.is_settled = all(each.is_exact for each in operation.outputs) and all(
+        operation.is_settled = all(
+            x.is_exact and has_room(x.spec) for x in operation.outputs
+        ) and all(
             each is None or (each.is_exact and (each.value is not None or not by_value))
             for each, by_value in given
         )
@@ -225,7 +230,7 @@ def _folded(operation: Operation, specs: list[Spec]) -> list[Array] | None:
     given: list[Any] = [each.value for each in operation.call.present()]
     if any(each is None for each in given):
         return None
-    room = max(_FOLDED_BYTES, _FOLDED_GROWTH * sum(each.nbytes for each in given))
+    room = max(_FOLDED_BYTES, _FOLDED_GROWTH * sum(map(_stored_bytes, given)))
     if sum(map(_least_bytes, specs)) > room:
         return None
     try:
@@ -233,6 +238,11 @@ def _folded(operation: Operation, specs: list[Spec]) -> list[Array] | None:
     except Exception:
         return None
     return results if sum(each.nbytes for each in results) <= room else None
+
+
+def _stored_bytes(array: Array) -> int:
+    """A broadcast array stores less than it shows."""
+    return array.itemsize * math.prod(itertools.compress(array.shape, array.strides))
 
 
 def _least_bytes(spec: Spec) -> int:

@@ -7,10 +7,8 @@ from typing import Any, NamedTuple
 
 from sdops.core.arrays import Array
 from sdops.core.errors import GraphError, InvalidTypeError, UnknownNameError, unknown_name
+from sdops.core.limits import LIMITS, past
 from sdops.core.spec import Spec, VariableSpec
-
-# Nested graphs are walked by recursion, and this keeps it inside Python's limit.
-MAX_NESTING = 64
 
 
 class Ref(NamedTuple):
@@ -115,8 +113,10 @@ class Dataflow:
             for name, ref in refs.items():
                 if not self._may_hold(ref):
                     raise GraphError(f"{kind} {name!r} is {str(ref)!r}, which is not in the graph")
-        if self.nesting > MAX_NESTING:
-            raise GraphError(f"graphs are nested more than {MAX_NESTING} deep")
+        if self.nesting > LIMITS.nesting:
+            raise GraphError(
+                f"graphs are nested more than {LIMITS.nesting} deep; {past('nesting')}"
+            )
         for value in (*self.constants.values(), *(each.value for each in self.variables.values())):
             if value is not None:
                 value.flags.writeable = False

@@ -11,6 +11,7 @@ import numpy as np
 from sdops.core.arrays import Array, address, may_overlap
 from sdops.core.errors import InvalidTypeError, InvalidValueError, SdopsError, UnsupportedError
 from sdops.core.gpu import is_on_gpu, to_host
+from sdops.core.limits import has_room, require_room
 from sdops.core.spec import Container, Spec, compatible
 from sdops.registry.binding import Call
 from sdops.registry.op import Helper, Op, SuspectInput
@@ -70,7 +71,11 @@ def place(op: Op, call: Call, take: Callable[[Any], Any]) -> Call:
 
 def run(op: Op, call: Call, platform: Platform, out: list[Array] | None = None) -> list[Array]:
     """The outputs of a call whose inputs are arrays, in their places. They may be views of them."""
-    return run_inferred(op, call, infer_outputs(op, call.map(Spec.of)), platform, out)
+    specs = infer_outputs(op, call.map(Spec.of))
+    for spec in specs if out is None else ():
+        if not has_room(spec):
+            require_room(spec.shape, spec.dtype)
+    return run_inferred(op, call, specs, platform, out)
 
 
 def run_inferred(

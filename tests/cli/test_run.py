@@ -118,7 +118,7 @@ class MakesFolder:
         (pickle.dumps(MakesFolder()), "not a .npy or .npz file"),
         (as_bytes(np.save, np.array([MakesFolder()])), "Object arrays"),
         (as_bytes(np.savez, np.array([MakesFolder()])), "Object arrays"),
-        (as_bytes(np.save, TABLE)[:-1], "EOF"),
+        (as_bytes(np.save, TABLE)[:-1], "cut short"),
         (as_bytes(np.savez, TABLE)[:-30], "cut short"),
         (as_bytes(np.savez, TABLE, TABLE), "holds ['arr_0', 'arr_1']"),
         (as_bytes(np.save, np.zeros(2, "V2")), "cannot hold bfloat16"),

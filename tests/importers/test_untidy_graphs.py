@@ -195,8 +195,8 @@ def deepening(at):
     ("functions", "pattern"),
     [
         ([deepening(0), function("f1", node("b", "f0", "a"), result="b:out:0")], "is recursive"),
-        ([*map(doubling, range(60)), function("f60", result="a")], "past 1,000,000 nodes"),
-        ([*map(deepening, range(1200)), function("f1200", result="a")], "nest more than"),
+        ([*map(doubling, range(60)), function("f60", result="a")], "inlined_nodes is 1,000,000"),
+        ([*map(deepening, range(1200)), function("f1200", result="a")], "nest too deep"),
         ([], "'f0' is not in the graph's library"),
     ],
     ids=["recursive", "exponential", "deep", "missing"],

@@ -12,6 +12,7 @@ from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import FileError, GraphError, UnsupportedError
 from sdops.core.files import read_inside
+from sdops.core.limits import require_room
 from sdops.core.spec import ListSpec, Spec
 from sdops.core.values import array_from_bytes
 
@@ -110,6 +111,7 @@ def _external_bytes(tensor: TensorProto, folder: Path | None, size: int | None) 
 def read_sparse(sparse: onnx.SparseTensorProto, folder: Path | None) -> Array:
     read_dtype(sparse.values.data_type)
     values, indices = read_tensor(sparse.values, folder), read_tensor(sparse.indices, folder)
+    require_room(sparse.dims, values.dtype)
     dense = np.zeros(tuple(sparse.dims), values.dtype)
     if indices.ndim == 2:
         indices = np.asarray(np.ravel_multi_index(tuple(indices.T), dense.shape))

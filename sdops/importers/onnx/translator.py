@@ -15,15 +15,15 @@ from google.protobuf.message import DecodeError
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, TypeProto, helper
 
 from sdops.core.errors import GraphError, UnsupportedError, raise_within
+from sdops.core.limits import LIMITS, past
 from sdops.core.spec import UNKNOWN
-from sdops.graph.dataflow import MAX_NESTING, Dataflow, Node, Ref, dependency_order
+from sdops.graph.dataflow import Dataflow, Node, Ref, dependency_order
 from sdops.importers.onnx import definitions, mappings, tensors  # noqa: F401 (fills the table)
 from sdops.importers.onnx.definitions import Attributes, Library, Opsets, op_name
 from sdops.importers.onnx.table import MAPPINGS, Row, SourceNode
 from sdops.importers.onnx.values import Emitter, Value
 from sdops.importers.scopes import Names, rewired
 
-MAX_INLINED_NODES = 1_000_000
 # These read narrow constants for their values alone, so widening them changes nothing.
 _READS_NARROW = ("Cast", "DequantizeLinear")
 
@@ -95,7 +95,7 @@ class _Translator:
         self._emit = Emitter(Names(self._public))
         self._library = Library(model.functions)
         # Nested loops may each be translated more than once.
-        self._allowance = MAX_INLINED_NODES + len(graph.node)
+        self._allowance = LIMITS.inlined_nodes + len(graph.node)
 
     def outermost(self) -> Dataflow:
         graph, top = self._model.graph, self._emit.scope
@@ -153,9 +153,9 @@ class _Translator:
     def _nodes(self, nodes: Sequence[NodeProto], context: _Context) -> None:
         self._allowance -= len(nodes)
         if self._allowance < 0:
-            raise GraphError(f"it unfolds to more than {MAX_INLINED_NODES:,} nodes")
-        if self._emit.depth > MAX_NESTING:
-            raise GraphError(f"calls and control flow nest more than {MAX_NESTING} deep")
+            raise GraphError(f"it unfolds to too many nodes; {past('inlined_nodes')}")
+        if self._emit.depth > LIMITS.nesting:
+            raise GraphError(f"calls and control flow nest too deep; {past('nesting')}")
         for node in _in_order(nodes):
             op = op_name(node)
             try:
@@ -228,7 +228,7 @@ class _Translator:
         given = _attributes(node, context.attributes)
         if (function := self._library.find(node)) is not None:
             if self._library.inlined_size(node) > self._allowance:
-                raise GraphError(f"it unfolds to more than {MAX_INLINED_NODES:,} nodes")
+                raise GraphError(f"it unfolds to too many nodes; {past('inlined_nodes')}")
             defaults = {each.name: each for each in function.attribute_proto}
             return self._inline(function, inputs, defaults | given, context)
         op, schema = op_name(node), definitions.find_schema(node, context.opsets)

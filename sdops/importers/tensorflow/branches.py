@@ -12,7 +12,8 @@ from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 from sdops.core.errors import GraphError
-from sdops.graph.dataflow import MAX_NESTING, Ref, dependency_order
+from sdops.core.limits import LIMITS, past
+from sdops.graph.dataflow import Ref, dependency_order
 from sdops.importers.tensorflow.operations import (
     BRANCH,
     DEAD,
@@ -139,10 +140,10 @@ class _Conds:
 
         order = dependency_order(wanted, among, find_needs)
         self._budget -= len(order)
-        if self._budget < 0 or depth > MAX_NESTING:
-            raise GraphError(
-                "its Switch and Merge nodes make too many branches, or nest too deeply"
-            )
+        if self._budget < 0:
+            raise GraphError("its Switch and Merge nodes make too many branches")
+        if depth > LIMITS.nesting:
+            raise GraphError(f"its Switch and Merge nodes nest too deeply; {past('nesting')}")
 
         arranged: Operations = {}
         indexed = {name for name in order if self._operations[name].op == VALUE_INDEX}

@@ -9,6 +9,7 @@ from google.protobuf.message import DecodeError
 from sdops.core.arrays import Array
 from sdops.core.errors import GraphError, UnsupportedError, raise_within
 from sdops.core.files import read_inside
+from sdops.core.limits import require_room
 from sdops.core.schemas import Message, message_class
 from sdops.core.spec import format_shape
 from sdops.core.values import array_from_bytes
@@ -61,6 +62,7 @@ class Checkpoint:
     def _assembled(self, name: bytes, entry: Message) -> Array:
         """A partitioned variable, each of whose slices is stored as a tensor."""
         shape, dtype = _sizes(entry), read_dtype(entry.dtype)
+        require_room(shape, dtype)
         parts: dict[tuple[tuple[int, int], ...], Array] = {}
         for each in entry.slices:
             extents = tuple(

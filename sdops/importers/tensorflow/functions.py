@@ -16,7 +16,6 @@ from sdops.importers.tensorflow.operations import (
 from sdops.importers.tensorflow.output_names import OUTPUT_NAMES
 from sdops.importers.tensorflow.structure import structured
 
-MAX_INLINED_NODES = 1_000_000
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 # Older functions list no control outputs, and TensorFlow runs these all the same.
 _EFFECTS = ("Assert", "Assign", "ResourceScatter", "ResourceStridedSliceAssign")

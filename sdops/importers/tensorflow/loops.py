@@ -9,7 +9,8 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from sdops.core.errors import GraphError, UnsupportedError, raise_within
-from sdops.graph.dataflow import MAX_NESTING, Ref
+from sdops.core.limits import LIMITS, past
+from sdops.graph.dataflow import Ref
 from sdops.importers.tensorflow.operations import (
     ENTERS,
     EXITS,
@@ -61,8 +62,10 @@ def _by_frame(operations: Operations) -> dict[Frame, Operations]:
                 raise GraphError("its inputs come from different loops")
             if each.op in ENTERS:
                 frame = (*frame, attribute(each, "frame_name").s)
-            if len(frame) > MAX_NESTING:
-                raise GraphError(f"loops are nested more than {MAX_NESTING} deep")
+            if len(frame) > LIMITS.nesting:
+                raise GraphError(
+                    f"loops are nested more than {LIMITS.nesting} deep; {past('nesting')}"
+                )
         except Exception as error:
             raise_within(place(each.name, each.op), error)
         frame_of_output[each.name] = frame[:-1] if each.op in EXITS else frame

@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 
 from sdops.core.arrays import Array
 from sdops.core.errors import GraphError, UnsupportedError
+from sdops.core.limits import LIMITS, past
 from sdops.core.schemas import Message
 from sdops.core.spec import Spec, compatible
 from sdops.graph.dataflow import Dataflow, Node, Ref, StoredVariable, map_graphs
 from sdops.importers.tensorflow.checkpoint import Checkpoint, as_index
-from sdops.importers.tensorflow.functions import MAX_INLINED_NODES, Library
+from sdops.importers.tensorflow.functions import Library
 from sdops.importers.tensorflow.graph import VARIABLES
 from sdops.importers.tensorflow.operations import (
     IDENTITIES,
@@ -66,8 +67,10 @@ def _trace(
         elif each.op in _ASSIGNMENTS and list(map(type, inputs)) == [str, Saved]:
             yield tuple(inputs)  # type: ignore[misc]
         elif (callee := library.callee(each)) is not None:
-            if library.inlined_size(callee.name) > MAX_INLINED_NODES:
-                raise UnsupportedError(f"function {callee.name!r} is too large to inline")
+            if library.inlined_size(callee.name) > LIMITS.inlined_nodes:
+                raise UnsupportedError(
+                    f"function {callee.name!r} is too large; {past('inlined_nodes')}"
+                )
             body = library.body(callee)
             inner = dict(zip(map(Ref, body.parameters), inputs, strict=False))
             yield from _trace(list(body.operations.values()), inner, library)

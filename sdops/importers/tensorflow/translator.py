@@ -7,10 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from sdops.core.errors import GraphError, UnsupportedError, raise_within
-from sdops.graph.dataflow import MAX_NESTING, Node, Ref
+from sdops.core.limits import LIMITS, past
+from sdops.graph.dataflow import Node, Ref
 from sdops.importers.scopes import Scope, close
 from sdops.importers.tensorflow import mappings  # noqa: F401 (fills the table)
-from sdops.importers.tensorflow.functions import MAX_INLINED_NODES, Callee, Library, substituted
+from sdops.importers.tensorflow.functions import Callee, Library, substituted
 from sdops.importers.tensorflow.mappings.optionals import fill_empty
 from sdops.importers.tensorflow.mappings.structure import to_bool
 from sdops.importers.tensorflow.operations import (
@@ -33,8 +34,8 @@ IFS = ("If", "StatelessIf")
 CASES = ("Case", "StatelessCase")
 WHILES = ("While", "StatelessWhile")
 
-# Calls and nested graphs together, each of which costs a few frames of Python's stack.
-_MAX_DEPTH = MAX_NESTING + 32
+# Calls cost frames of Python's stack, as nested graphs do. Together they may go this much deeper.
+_CALL_DEPTH = 32
 
 
 class Translator:
@@ -46,8 +47,8 @@ class Translator:
         self._translate(region, Context(self.top, ChainMap()))
 
     def _translate(self, region: Region, context: Context) -> None:
-        if context.depth > _MAX_DEPTH:
-            raise UnsupportedError(f"calls and control flow nest more than {_MAX_DEPTH} deep")
+        if context.depth > LIMITS.nesting + _CALL_DEPTH:
+            raise UnsupportedError(f"calls and control flow nest too deep; {past('nesting')}")
         for name, each in region.operations.items():
             try:
                 if context.attr:
@@ -94,10 +95,10 @@ class Translator:
         self, callee: Callee, arguments: Sequence[Ref], context: Context
     ) -> tuple[list[Ref], tuple[str, ...]]:
         """The results of a call, and what must have run for it to be over."""
-        if self._inlined + self._library.inlined_size(callee.name) > MAX_INLINED_NODES:
+        if self._inlined + self._library.inlined_size(callee.name) > LIMITS.inlined_nodes:
             raise UnsupportedError(
-                f"inlining function {callee.name!r} would take the graph past "
-                f"{MAX_INLINED_NODES:,} nodes"
+                f"inlining function {callee.name!r} would make too many nodes; "
+                f"{past('inlined_nodes')}"
             )
         body = self._library.body(callee)
         self._inlined += len(body.operations) + 1

@@ -8,6 +8,7 @@ import numpy as np
 
 from sdops.core.dtypes import DType
 from sdops.core.errors import GraphError
+from sdops.core.limits import has_room
 from sdops.core.spec import Spec
 from sdops.graph.dataflow import Node, Ref
 from sdops.importers.tensorflow.source import Definition, SourceNode
@@ -125,11 +126,12 @@ def _const(node: SourceNode) -> Definition:
     if missing == 0:
         whole: Definition = elements.reshape(shape)
         return whole
-    if len(elements) == 1:
+    if len(elements) == 1 and has_room(Spec(shape, elements.dtype)):
         return np.broadcast_to(elements.reshape(()), shape)
-    rest = np.broadcast_to(elements[-1:], missing)
     if missing <= _MAX_FILLED_AT_LOAD:
-        return np.concatenate([elements, rest]).reshape(shape)
+        return np.pad(elements, (0, missing), "edge").reshape(shape)
+    # Left to a run, which refuses it if it is needed and too large.
+    rest = call("broadcast_to", node.add(elements[-1:]), node.add(np.array([missing], np.int64)))
     joined = node.add(call("concat", node.add(elements), node.add(rest)))
     return call("reshape", joined, node.add(np.array(shape, np.int64)))
 
