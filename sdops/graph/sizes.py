@@ -31,7 +31,8 @@ _SHAPE_INPUTS: dict[str, int | str] = {
 
 
 def _holds_sizes(spec: Spec) -> bool:
-    count = shapes.element_count(spec.shape) if spec.kind == "array" else None
+    is_fixed = spec.kind == "array" and None not in (spec.shape or ())
+    count = shapes.element_count(spec.shape) if is_fixed else None
     return count is not None and count <= _MAX_ENTRIES and spec.dtype in (np.int32, np.int64)
 
 
