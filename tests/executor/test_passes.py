@@ -72,6 +72,12 @@ def softmax(s):
     return s.realdiv(weights, s.reduce_sum(weights, [0], keep_dims=True))
 
 
+def log_softmax(s):
+    x = s.input(3, 4)
+    shifted = s.subtract(x, s.reduce_max(x, [1], keep_dims=True))
+    return s.subtract(shifted, s.log(s.reduce_sum(s.exp(shifted), [1], keep_dims=True)))
+
+
 def batch_norm(s):
     vectors = s.random(3), s.random(3) ** 2 + 1, s.random(3), s.random(3)
     return s.batchnorm(s.input(2, 3, 4), *vectors, axis=1)
@@ -104,6 +110,7 @@ PLAIN = [
     ("recognise_gelu", gelu_by_erfc, ["gelu"]),
     ("recognise_gelu", gelu_by_tanh, ["gelu"]),
     ("recognise_softmax", softmax, ["softmax"]),
+    ("recognise_softmax", log_softmax, ["log_softmax"]),
     ("fold_batch_norm", batch_norm, ["multiply", "add"]),
     ("fold_padding", padding, ["conv"]),
 ]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from sdops.executor.draft import Draft, Operation, Tensor
@@ -9,11 +10,15 @@ from sdops.executor.passes.patterns import Found, is_close, match, reduced, scal
 
 
 def _recognise(
-    draft: Draft, ops: tuple[str, ...], pattern: Any, build: Callable[[Found], Tensor | None]
+    draft: Draft,
+    ops: tuple[str, ...],
+    pattern: Any,
+    build: Callable[[Found], Tensor | None],
+    dtypes: tuple[str, ...] = ("float32", "float64"),
 ) -> None:
     def rule(draft: Draft, operation: Operation) -> Tensor | None:
         (y,) = operation.outputs
-        if y.dtype not in ("float32", "float64"):
+        if y.dtype not in dtypes:
             return None
         fitting = (found for found in match(pattern, y, {}) if found["x"].spec == y.spec)
         return next(filter(None, map(build, fitting)), None)
@@ -84,13 +89,17 @@ def recognise_gelu(draft: Draft) -> None:
             )
 
 
-_WEIGHTS = ("exp", ("subtract", "x", reduced("reduce_max", "x")))
+_SHIFTED = ("subtract", "x", reduced("reduce_max", "x"))
+_WEIGHTS = ("exp", _SHIFTED)
 
 
 def recognise_softmax(draft: Draft) -> None:
-    def build(found: Found) -> Tensor | None:
+    def build(op: str, found: Found) -> Tensor | None:
         axis, *others = found["axes"] or (None, None)
-        return None if others else draft.call("softmax", found["x"], axis=axis)
+        return None if others else draft.call(op, found["x"], axis=axis)
 
-    pattern = ("divide", _WEIGHTS, reduced("reduce_sum", _WEIGHTS))
-    _recognise(draft, ("divide", "realdiv"), pattern, build)
+    total = reduced("reduce_sum", _WEIGHTS)
+    _recognise(draft, ("divide", "realdiv"), ("divide", _WEIGHTS, total), partial(build, "softmax"))
+    # Spelled out, it rounds a log probability near 0 to 0, and the sooner the narrower the dtype.
+    logarithm, floats = ("subtract", _SHIFTED, ("log", total)), ("float16", "float32", "float64")
+    _recognise(draft, ("subtract",), logarithm, partial(build, "log_softmax"), floats)
