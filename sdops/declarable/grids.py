@@ -123,7 +123,7 @@ def _grid_sample(
             indices, weights, insides = zip(*corner, strict=True)
             at = starts[block[0]] + sum(a * b for a, b in zip(indices, strides, strict=True))
             found = xp.take(pixels, at, axis=0)
-            found *= math.prod(weights).astype(found.dtype)[..., None]
+            found *= functools.reduce(xp.multiply, weights).astype(found.dtype)[..., None]
             target += xp.where(functools.reduce(xp.logical_and, insides)[..., None], found, 0)
         target += xp.where(xp.isfinite(some).all(-1), 0, math.nan).astype(target.dtype)[..., None]
     shaped = sampled.reshape(*grid.shape[:-1], channels).astype(result.dtype, copy=False)

@@ -221,6 +221,10 @@ def _resize(
             outside = (positions < 0) | (positions > old - 1)
             positions = np.clip(positions, 0, old - 1)
         if method == "nearest":
+            if scales is not None and scales.dtype == dtypes.FLOAT32 and region is None:
+                # In the precision of the scale, so that 11 / 1.1 is 10.
+                shift = 0.5 * coordinates.startswith("half_pixel")
+                positions = (positions + shift).astype(np.float32).astype(np.float64) - shift
             return nearest_taps(positions, old, rounding)._replace(outside=outside)
         stretch = max(old / exact, 1) if antialias else 1
         taps = filter_taps(positions, old, method, stretch=stretch, **filtering)
