@@ -125,7 +125,7 @@ class GraphBuilder(DataflowBuilder):
 
 
 def load(path: PathLike, *, signature: str | None = None) -> Graph:
-    """Read a TensorFlow GraphDef, SavedModel or .meta file, or an sdops graph.
+    """Read a TensorFlow GraphDef, SavedModel or .meta file, an ONNX model or an sdops graph.
 
     The contents say which it is. Of a SavedModel's signatures it takes `signature`, or else the
     default one; inputs and outputs then go by that signature's names.

@@ -12,7 +12,7 @@ def add(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "model",
         metavar="MODEL",
-        help="a TensorFlow GraphDef, SavedModel folder or .meta file, or a .sdg file",
+        help="a TensorFlow GraphDef, SavedModel folder or .meta file, an ONNX model or a .sdg file",
     )
     parser.add_argument(
         "--signature", metavar="NAME", help="a SavedModel's signature, in place of its default one"

@@ -125,6 +125,7 @@ def expand(x: Value, *axes: int) -> Value:
 def along(x: Value, axis: int, model: Value) -> Value:
     """A vector, shaped to broadcast along one axis of `model`."""
     later = model.emit.literal(-1 - axis) if axis < 0 else rank_of(model) - (axis + 1)
+    later = x.emit("maximum", later, 0)  # A single element needs no axis.
     return reshape(x, -1, x.emit("fill", flat(later), x.emit.literal(1, dtypes.INT64)))
 
 

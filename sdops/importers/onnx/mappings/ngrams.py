@@ -70,10 +70,10 @@ def _tf_idf(
         for n, pool in enumerate(pools, 1)
         if len(pool)
     ]
-    counts = cast(emit("transpose", emit("concat", *parts, axis=1)), dtypes.FLOAT32)
-    width = max(ngram_indexes) + 1
-    y = emit("transpose", emit("unsorted_segment_sum", counts, ngram_indexes, width))
-    y = emit("minimum", y, 1) if is_binary else y
+    counts = cast(emit("concat", *parts, axis=1), dtypes.FLOAT32)
+    counts = emit("minimum", counts, 1) if is_binary else counts
     if weights and mode != "TF":
-        y = y * emit.literal(weights, dtypes.FLOAT32)
-    return reshape(y, shape_of(x, 0, -1), width)
+        counts = counts * emit.literal(weights, dtypes.FLOAT32)
+    width = max(ngram_indexes) + 1
+    y = emit("unsorted_segment_sum", emit("transpose", counts), ngram_indexes, width)
+    return reshape(emit("transpose", y), shape_of(x, 0, -1), width)

@@ -71,9 +71,10 @@ def _stft(
     signal = expand(x, 2) if x.rank == 2 else x
     length = scalar(index(length)) if length else size_of(window, 0) if window else size_of(x, 1)
     starts = arange((size_of(x, 1) - length) // step + 1) * step
-    frames = widen(emit("gather", signal, expand(starts, 1) + arange(length), 1))
+    # Models divide one part of a term by the other, and in float32 both may round to exactly 0.
+    frames = emit("gather", cast(signal, dtypes.FLOAT64), expand(starts, 1) + arange(length), 1)
     if window is not None:
-        frames = frames * expand(widen(window), 1)
+        frames = frames * expand(cast(window, dtypes.FLOAT64), 1)
     return cast(_transformed(frames, None, emit.literal(2), 0, onesided), x.dtype)
 
 

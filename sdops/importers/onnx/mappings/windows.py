@@ -228,7 +228,7 @@ def _spread(positions: Value, axis: int, rank: int) -> Value:
 @maps("Col2Im", shared=("dilations", "pads", "strides"))
 def _col2im(node: SourceNode, x: Value, image: Value, block: Value, **window: Any) -> Value:
     emit, image, block = node.emit, index(image), index(block)
-    rank = image.known_size(0) or block.known_size(0)
+    rank = image.known_size(0) or block.known_size(0) or len(window.get("strides", ()))
     if not rank:
         raise UnsupportedError("the length of image_shape is unknown")
     ids, inside = emit.literal(0), emit.literal(True)
