@@ -1,7 +1,7 @@
 """Non-maximum suppression. The plain op has kernels; its variants run on the host."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 
@@ -12,12 +12,14 @@ from sdops.core.spec import Size, Spec
 from sdops.declarable._checks import require_all
 from sdops.declarable._elementwise import widen
 from sdops.declarable._images import require_columns
-from sdops.registry.annotations import Float, IntValue
+from sdops.registry.annotations import Float, Input, IntValue
 from sdops.registry.calls import execute
 from sdops.registry.catalog import declare
 
 # Takes the numbers of some candidates and of some kept boxes, and gives a matrix of overlaps.
 _Overlaps: TypeAlias = Callable[[Array, Array], Array]
+
+_Threshold: TypeAlias = Annotated[Spec, Input(dtypes.FLOATS, loose=True)]
 
 # The candidates compared with one another at a time. Often the first block fills the output.
 _BLOCK = 128
@@ -92,8 +94,8 @@ def non_max_suppression(
     boxes: Float,
     scores: Float,
     max_output: IntValue,
-    iou_threshold: Float | None = None,
-    score_threshold: Float | None = None,
+    iou_threshold: _Threshold | None = None,
+    score_threshold: _Threshold | None = None,
 ) -> Spec:
     """The indices of at most `max_output` boxes that score highest and overlap little.
 

@@ -35,6 +35,14 @@ def test_scatter(how, rows):
     assert_same(on_cuda(*call, updates), on_cpu(*call, updates), tolerance=2 if rows == 3 else 0)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_long_product_may_overflow_on_the_way(dtype):
+    factors = np.repeat([2.0**100, 2.0**-100], 300).astype(dtype)
+    indices, updates = np.arange(2).repeat(600), np.tile(factors, 2)
+    (got,) = on_cuda("scatter_mul", np.array([0, 3], dtype), indices, updates)
+    assert got.tolist() == [0, 3]
+
+
 @pytest.mark.parametrize("bins", [7, 5000], ids=["shared memory", "global memory"])
 def test_histogram(bins):
     assert_platforms_agree("histogram", Maker("float32")(20_001), bins=bins)

@@ -51,7 +51,9 @@ def _prefetch(batch: Batch, member: Vector, depth: Vector) -> None:
     """The rows of the next member, and the table entries of the one after."""
 
     def fetch(table: Memory, row: Vector) -> None:
-        for at in loop(0, minimum(batch.width, 512), table.per_cache_line):
+        # A row may begin anywhere in a cache line, and so reach into one more.
+        line = table.per_cache_line
+        for at in loop(0, minimum(batch.width, 512) + line - 1, line):
             table.prefetch(row * batch.width + at)
 
     following, later = (minimum(member + step, batch.rates.size - 1) for step in (1, 2))

@@ -22,6 +22,7 @@ _DIRECT = Program("direct.cu", VALUE=FLOATS)
 _INTEGERS = Program("integers.cu", VALUE=INTEGERS)
 _BERNOULLI = Program("bernoulli.cu", VALUE=dtypes.BOOL + REALS)
 _GAMMA = Program("gamma.cu", VALUE=FLOATS, PARAMETER=FLOATS)
+_PROPORTIONS = Program("proportions.cu", VALUE=FLOATS, PARAMETER=("float32", "float64"))
 _GAMMA_GRADIENT = Program("gamma_gradient.cu", VALUE=FLOATS)
 _POISSON = Program("poisson.cu", VALUE=REALS, RATE=("float32", "float64"))
 _MULTINOMIAL = Program("multinomial.cu", VALUE=FLOATS, INDEX=("int32", "int64"), TILE=[_TILE])
@@ -124,8 +125,9 @@ def _gamma_parts(
     """The module, and the bodies and the depths of the draws for each element from each stream."""
     real, invalid = dtypes.working_dtype(out.dtype), new_flag()
     parts, limit = xp.empty((2, len(alphas), out.size), real), real.type(CONCENTRATION_LIMIT)
-    for at, (stream_id, alpha) in enumerate(alphas.items()):
-        module = _GAMMA(VALUE=out.dtype, PARAMETER=alpha.dtype)
+    for at, (stream_id, given) in enumerate(alphas.items()):
+        alpha = given.astype(dtypes.working_dtype(given.dtype), copy=False)
+        module = _PROPORTIONS(VALUE=out.dtype, PARAMETER=alpha.dtype)
         target = parts[0, at], parts[1, at], limit, out.size, seed, stream_id, offset
         parameters = *_repeated(alpha, out.shape, xp), None, 0
         module.launch("draw_parts", out.size // 2 + 1, *target, *parameters, invalid)

@@ -46,7 +46,7 @@ def _state_bytes(state: str, dtype: DType) -> int:
     wide = dtype.itemsize == 8
     if state in ("LogSumExp", "Softmax", "SoftmaxGradient"):
         return 8 + (16 if wide else 8) * (2 if state == "SoftmaxGradient" else 1)
-    if state == "Factors":
+    if state in ("Factors", "Product"):
         return 24
     return 16 if wide or state in ("IntegerMean", "HighestRow", "LowestRow") else 8
 

@@ -99,6 +99,13 @@ def errors(kind, ordered):
     return found
 
 
+# Each is several compiles. Between them, these cover every way of making a key.
+DTYPES = {
+    "argmax": ("int8", "uint32", "uint64", "float16", "float32"),
+    "argmin": ("uint8", "int64", "float32", "float64"),
+}
+
+
 def case(kind, ordered):
     name = f"{'' if ordered else 'unsorted_'}segment_{kind}"
     inputs = DATA, ids_of(0, 2, 2), *[DATA] * kind.endswith("_bp")
@@ -108,6 +115,7 @@ def case(kind, ordered):
         partial(samples, kind, ordered),
         errors(kind, ordered),
         numbered=[] if ordered else [(Call(*inputs, i_args=[3]), Call(*inputs, 3))],
+        dtypes=DTYPES.get(kind),
         tolerance=0 if kind.startswith("arg") else 1,
         gradient_of=name.removesuffix("_bp") if kind.endswith("_bp") else None,
     )

@@ -46,6 +46,11 @@ def samples(make):
     yield Call(make(0, 4), make(0), 3)
 
 
+def plain_samples(make):
+    yield from samples(make)
+    yield Call(grid_boxes(make, 40), tied_scores(make, 40), 99, np.float64(0.25), np.float32(0.5))
+
+
 def soft_samples(make):
     yield from samples(make)
     for pad in (False, True):
@@ -118,7 +123,7 @@ def by_number(first):
 
 
 CASES = [
-    Case("non_max_suppression", non_max_suppression, samples, ERRORS, by_number(BOXES)),
+    Case("non_max_suppression", non_max_suppression, plain_samples, ERRORS, by_number(BOXES)),
     Case(
         "non_max_suppression_overlaps",
         reference=lambda overlaps, *rest: greedy(lambda i, j: float(overlaps[i, j]), *rest),

@@ -81,7 +81,8 @@ KERNEL differentiate(VALUE* out, int64 size, const VALUE* __restrict__ alphas, i
                      int64 degrees, const double* __restrict__ expansion) {
   Plan plan{large_shape, high_draw, series_terms, fraction_terms, orders, degrees, expansion};
   FOR_EACH_THREAD(at, size) {
-    double a = convert<double>(alphas[at % alpha_count]), x = convert<double>(draws[at % draw_count]);
+    double a = convert<double>(alphas[at % alpha_count]);
+    double x = convert<double>(draws[at % draw_count]);
     out[at] = convert<VALUE>(plan.derivative(a, x));
   }
 }

@@ -1,5 +1,5 @@
-// One level of hashcode, over data of dtype VALUE. A warp folds a block of 32, as the dot product of
-// its values with the powers of 31.
+// One level of hashcode, over data of dtype VALUE. A warp folds a block of 32, as the dot product
+// of its values with the powers of 31.
 #include "threads.cuh"
 
 template <class Number>

@@ -2,7 +2,7 @@
 #include "elementary.cuh"
 #include "threads.cuh"
 
-// Each of `warps` warps gives the lowest and highest value it met. NaN is left for the count to find.
+// Each warp gives the lowest and highest value that it met. NaN is left for the count to find.
 KERNEL find_extremes(double* extremes, int64 warps, const VALUE* __restrict__ x, int64 size) {
   FOR_EACH_WARP(warp, warps) {
     double low = infinity<double>(), high = -low;

@@ -195,7 +195,8 @@ KERNEL perturb(uint64* keys, uint64* tie_keys, int64 row_stride, STREAM_PARAMETE
       Real logit = Real(values[at]), gumbel = -logarithm(uniforms[k].exponential_of_complement());
       if (!(logit < infinity<Real>())) *invalid = 1;
       Real total = logit + gumbel, added = total - logit;
-      uint64 key = falling_key(total), tie = falling_key(logit - (total - added) + (gumbel - added));
+      uint64 key = falling_key(total);
+      uint64 tie = falling_key(logit - (total - added) + (gumbel - added));
       keys[at] = sizeof(Real) == 4 ? key << 32 | tie : key;
       if (sizeof(Real) == 8) tie_keys[at] = tie;
     }

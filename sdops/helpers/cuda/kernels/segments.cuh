@@ -96,13 +96,13 @@ struct IntegerMean {
   }
 };
 
-struct Product {
+struct WrappingProduct {
   using Result = VALUE;
   Total total;
 
-  DEVICE static Product identity() { return {1}; }
-  DEVICE static Product lift(Real x) { return {Total(x)}; }
-  DEVICE Product merge(Product later) const { return {total * later.total}; }
+  DEVICE static WrappingProduct identity() { return {1}; }
+  DEVICE static WrappingProduct lift(Real x) { return {Total(x)}; }
+  DEVICE WrappingProduct merge(WrappingProduct later) const { return {total * later.total}; }
   DEVICE Result finish(int64) const { return convert<VALUE>(total); }
 };
 
@@ -185,7 +185,8 @@ struct Factors {
   DEVICE static Factors lift(double x) {
     int32 special = x == 0 ? 1 : fabs(x) == infinity<double>() ? 1 << 8 : x != x ? 1 << 16 : 0;
     Parts<double> parts = split_any(x);
-    return {special == 0 ? parts.mantissa : x < 0 ? -1 : 1, parts.exponent, special};
+    double sign = bit_cast<int64>(x) < 0 ? -1 : 1;
+    return {special == 0 ? parts.mantissa : sign, parts.exponent, special};
   }
   DEVICE Factors merge(Factors later) const {
     double product = mantissa * later.mantissa;
@@ -198,11 +199,26 @@ struct Factors {
   DEVICE double gradient(double x, double grad) const {
     Factors own = lift(x);
     Parts<double> scale = split_any(grad);
-    int32 others = specials - own.specials;
-    double product = mantissa / own.mantissa * scale.mantissa;
-    if (others & 0x0000FF) product *= 0.0;
-    if (others & 0x00FF00) product *= infinity<double>();
-    if (others & 0xFF0000) product = infinity<double>() * 0.0;
-    return join_parts(product, exponent - own.exponent + scale.exponent);
+    return Factors{mantissa / own.mantissa * scale.mantissa,
+                   exponent - own.exponent + scale.exponent, specials - own.specials}.value();
+  }
+  DEVICE double value() const {
+    double product = mantissa;
+    if (specials & 0x0000FF) product *= 0.0;
+    if (specials & 0x00FF00) product *= infinity<double>();
+    if (specials & 0xFF0000) product = infinity<double>() * 0.0;
+    return join_parts(product, exponent);
   }
 };
+
+// One part of a plain product could overflow while another is zero or tiny.
+struct FloatProduct {
+  using Result = VALUE;
+  Factors factors;
+
+  DEVICE static FloatProduct identity() { return {Factors::identity()}; }
+  DEVICE static FloatProduct lift(double x) { return {Factors::lift(x)}; }
+  DEVICE FloatProduct merge(FloatProduct later) const { return {factors.merge(later.factors)}; }
+  DEVICE Result finish(int64) const { return convert<VALUE>(factors.value()); }
+};
+using Product = Choose<is_float<VALUE>, FloatProduct, WrappingProduct>;

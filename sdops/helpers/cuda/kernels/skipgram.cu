@@ -58,6 +58,8 @@ KERNEL train(VALUE* vectors, VALUE* nodes, VALUE* contexts, const VALUE* sigmoid
         if (word != positives[number]) member.step(contexts + word * width, 0, true);
       }
     }
-    for (int64 at = lane(); at < width; at += WARP) vector[at] = VALUE(Real(vector[at]) + change[at]);
+    for (int64 at = lane(); at < width; at += WARP) {
+      vector[at] = VALUE(Real(vector[at]) + change[at]);
+    }
   }
 }

@@ -25,7 +25,9 @@ DEVICE Number share_of(Number x, Number peak) {
 
 // With these, the weighted mean of one value is exactly the value, so a lone row's gradient is 0.
 DEVICE void set_product(PlainSum& sum, double a, double b) { sum.total = a * b; }
-DEVICE void set_product(CompensatedSum& sum, double a, double b) { sum = {a * b, fma(a, b, -a * b)}; }
+DEVICE void set_product(CompensatedSum& sum, double a, double b) {
+  sum = {a * b, fma(a, b, -a * b)};
+}
 DEVICE double quotient(PlainSum sum, double divisor) { return sum.total / divisor; }
 DEVICE double quotient(CompensatedSum sum, double divisor) {
   double rough = sum.total / divisor;

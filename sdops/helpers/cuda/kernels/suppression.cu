@@ -1,4 +1,4 @@
-// Non-maximum suppression of boxes of dtype VALUE, a batch of candidates at a time. All overlaps are
+// Non-maximum suppression of boxes of dtype VALUE, a batch of candidates at a time. Overlaps are
 // found in parallel. Then one warp, holding a bit for each candidate, makes the choices in order.
 #include "elementary.cuh"
 #include "threads.cuh"
@@ -37,8 +37,8 @@ KERNEL rank_scores(uint64* keys, uint64* candidates, const VALUE* __restrict__ s
   }
 }
 
-// A warp takes a candidate. It finds whether a kept box suppresses it and, if none does, which later
-// candidates it would suppress: a row of `victims`, in which its own bit says that it is alive.
+// A warp takes a candidate. It finds whether a kept box suppresses it and, if not, which later ones
+// it would suppress: a row of `victims`, in which its own bit says that it is alive.
 KERNEL find_overlaps(uint32* victims, const VALUE* __restrict__ boxes,
                      const int64* __restrict__ batch, int64 size, const int32* __restrict__ kept,
                      int64 kept_count, Real limit) {
