@@ -8,8 +8,11 @@ from sdops.core.dtypes import as_dtype, from_code
 
 class DLPackOnly:
     def __init__(self, array, device=(1, 0)):
-        self.__dlpack__ = array.__dlpack__
+        self._array = array
         self.__dlpack_device__ = lambda: device
+
+    def __dlpack__(self, **options):
+        return self._array.__dlpack__(**options)
 
 
 def holding_itself():

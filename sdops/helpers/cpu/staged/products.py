@@ -188,8 +188,9 @@ def _product(
     blocks = max(
         ceil_div(rows * depth * dtype.itemsize, _BLOCK_BYTES), ceil_div(_FEWEST_UNITS, across)
     )
-    # Each block reads all the panels again, which only pays if it has many rows.
-    block_rows = height * max(ceil_div(rows, blocks * height), 9 if depth > 256 else 2)
+    # Each block reads all the panels again, and if they outgrow the cache, that takes many rows.
+    fewest = 9 if across * depth * span * dtype.itemsize > 2 * _BLOCK_BYTES else 2
+    block_rows = height * max(ceil_div(rows, blocks * height), fewest)
     units = across * ceil_div(rows, block_rows)
     arguments = left, right, (columns, block_rows), member_moves
     fixed = {"height": height, "width": width, "lanes": lanes}

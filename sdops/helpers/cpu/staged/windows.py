@@ -34,7 +34,7 @@ def _slide(
     *,
     action: str,
     width: int,
-    ragged: bool,
+    is_short: bool,
     unrolled: int | None,
 ) -> None:
     """A unit is a row of windows, in `width` vectors of channels."""
@@ -42,9 +42,9 @@ def _slide(
     blocks = ceil_div(channels, width * LANES)
     for unit in loop(first, stop):
         image, top, block = unravel(unit, [down.windows, blocks])
-        columns = [(block * width + j) * LANES for j in range(width)]
-        # Only the last vector of the last block can be short.
-        counts = [None] * (width - 1) + [minimum(channels - columns[-1], LANES) if ragged else None]
+        # The last block overlaps the one before it, and gives the same values there.
+        lowest = maximum(minimum(block * width * LANES, channels - width * LANES), 0)
+        columns, count = [lowest + j * LANES for j in range(width)], channels if is_short else None
         for left in loop(0, across.windows):
             totals, met = [Cell(full(start, x.dtype)) for _ in columns], Cell(0)
             for i in loop(0, down.kernel):
@@ -59,7 +59,7 @@ def _slide(
                             met.value += 1
                             pixel = ((image * down.size + y) * across.size + at) * channels
                             tap = (i * across.kernel + j) * channels
-                            for cell, column, count in zip(cells, columns, counts, strict=True):
+                            for cell, column in zip(cells, columns, strict=True):
                                 value = x.load_first(pixel + column, count)
                                 if weights is not None:
                                     weight = weights.load_first(tap + column, count)
@@ -72,7 +72,7 @@ def _slide(
                         total.value += cell.value
             divisors = {"mean": maximum(met.value, 1), "padded mean": down.kernel * across.kernel}
             row = sink.row((image * down.windows + top) * across.windows + left)
-            for total, column, count in zip(totals, columns, counts, strict=True):
+            for total, column in zip(totals, columns, strict=True):
                 if action in divisors:
                     total.value /= divisors[action].astype(x.dtype)
                 row.put(column, count, total.value)
@@ -85,15 +85,17 @@ def sliding(x: View, slides: Sequence[Slide], action: View | str) -> Callable[[S
     """
     down, across = (STILL, *slides)[-2:]
     channels, count = x.shape[-1], ceil_div(x.shape[-1], LANES)
-    width = next(each for each in (4, 3, 2, 1) if count % each == 0)
+    # A block costs about one vector more than it has.
+    fitting = range(max(min(channels // LANES, 4), 1), 0, -1)
+    width = min(fitting, key=lambda each: ceil_div(count, each) * (each + 1))
     weights = action if isinstance(action, View) else None
     fixed = {
         "action": "sum" if weights else action,
         "width": width,
-        "ragged": channels % LANES != 0,
+        "is_short": channels < LANES,
         "unrolled": across.kernel if across.kernel <= _WIDEST_UNROLLED else None,
     }
-    units = x.shape[0] * down.windows * count // width
+    units = x.shape[0] * down.windows * ceil_div(count, width)
     return lambda sink: Stage(_slide, units, (sink, x, weights, down, across, channels), fixed)
 
 
