@@ -110,6 +110,9 @@ def _scatter(
                 at, u = row * columns + column, updates.load(update * columns + column, lanes)
                 out[at] = _apply(step, out.load(at, lanes), u)
             if spills is not None:
+                if problem.is_narrow():  # Counting keeps the processor from looking far ahead.
+                    out.prefetch((lowest + next_slot) * columns)
+                    seen.prefetch(lowest + next_slot)
                 count = seen[row] = seen[row] + 1
                 with when(count == 0, rarely=True):
                     piece = spills.count.fetch_add(0, constant(1, I64))
