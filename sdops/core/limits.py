@@ -11,6 +11,8 @@ from typing import Any
 from sdops.core.errors import InvalidValueError, OutOfMemoryError
 from sdops.core.spec import Spec
 
+# Of one node.
+MAX_OUTPUTS = 2**20
 _UNITS = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
 _CONTAINER_MEMORY = ("memory.max", "memory/memory.limit_in_bytes")
 

@@ -107,11 +107,16 @@ def size_value(name: str, spec: Spec) -> Size:
     return size
 
 
+def require_few_axes(name: str, length: Size) -> None:
+    """Call it before reading an input with an entry per axis: a file may declare billions."""
+    if length is not None and length > _MAX_RANK:
+        raise InvalidValueError(f"{name} has {length} entries; at most {_MAX_RANK} are allowed")
+
+
 def vector_value(name: str, spec: Spec) -> tuple[int | None, ...] | None:
     """The integers of a vector with one entry per axis, as far as they are known."""
     (length,) = with_rank(name, spec, 1)
-    if length is not None and length > _MAX_RANK:
-        raise InvalidValueError(f"{name} has {length} entries; at most {_MAX_RANK} are allowed")
+    require_few_axes(name, length)
     if spec.value is not None:
         return tuple(spec.value.tolist())
     return None if length is None else (None,) * length

@@ -11,6 +11,8 @@ class Subgraph(ABC):
     """A function from values to values. It sees nothing but what it is passed."""
 
     output_count: int
+    # How many levels of graphs lie inside it.
+    nesting: int
 
     @abstractmethod
     def infer(self, operands: Sequence[Spec]) -> list[Spec]:

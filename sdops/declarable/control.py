@@ -12,7 +12,7 @@ from sdops.core.arrays import Array
 from sdops.core.errors import InvalidTypeError, InvalidValueError, raise_within
 from sdops.core.gpu import to_host
 from sdops.core.limits import LIMITS, past
-from sdops.core.spec import Spec, compatible, format_shape
+from sdops.core.spec import UNKNOWN, Spec, compatible, format_shape
 from sdops.core.subgraph import Subgraph
 from sdops.declarable._gradients import passed_on
 from sdops.declarable._operands import require_single
@@ -22,6 +22,8 @@ from sdops.registry.catalog import declare
 _Operands: TypeAlias = Annotated[Spec, Input(group=None, kind="any", optional=True)]
 _Predicate: TypeAlias = Annotated[Spec, Input(dtypes.BOOL, group=None, by_value=True)]
 _Shown: TypeAlias = Annotated[Spec, Input(group=None, optional=True)]
+# Following a loop's shapes takes several rounds, and those multiply with each loop inside it.
+_DEEPEST_FOLLOWED = 4
 # A loop shares its count with the loops inside it, or their bounds would multiply.
 _iterations: ContextVar[Iterator[int] | None] = ContextVar("iterations", default=None)
 
@@ -124,13 +126,18 @@ def while_loop(*operands: _Operands, condition: Subgraph, body: Subgraph) -> lis
     """
     count = _carried_count(body, operands)
     state = [*(each.without_value() for each in operands[:count]), *operands[count:]]
+    is_deep = body.nesting >= _DEEPEST_FOLLOWED
+    if is_deep:
+        state[:count] = (
+            type(each)(None, each.dtype) if each is not UNKNOWN else each for each in state[:count]
+        )
     # Each round forgets something, so this ends.
     while True:
         carried = [
             shapes.either(f"operand {at} and what body makes of it", state[at], each)
             for at, each in enumerate(body.infer(state))
         ]
-        if carried == state[:count]:
+        if is_deep or carried == state[:count]:
             break
         state = [*carried, *operands[count:]]
     _require_choice("the output of condition", _sole_result(condition.infer(state)), dtypes.BOOL)

@@ -8,6 +8,7 @@ from typing import Annotated, Any, TypeAlias
 from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidTypeError, InvalidValueError
+from sdops.core.limits import MAX_OUTPUTS
 from sdops.core.spec import Shape, Size, Spec
 from sdops.declarable._checks import require_all
 from sdops.declarable._gradients import Emit, Tensor, flat, or_zeros, sent_back, size_along
@@ -18,7 +19,6 @@ from sdops.registry.annotations import Indices, Input, IntValue
 from sdops.registry.catalog import declare
 
 # An empty array splits into any number of parts, so a count needs a bound of its own.
-_MAX_PARTS = 2**20
 _Unrelated: TypeAlias = Annotated[Spec, Input(group=None)]
 
 
@@ -81,8 +81,8 @@ def _part_count(count: int | None, found: Size, source: str, least: int) -> int:
         raise InvalidValueError(f"count is needed, since {source} is not known")
     if found not in (None, count):
         raise InvalidValueError(f"count is {count}, but {source} is {found}")
-    if not least <= count <= _MAX_PARTS:
-        raise InvalidValueError(f"count must be from {least} to {_MAX_PARTS}, got {count}")
+    if not least <= count <= MAX_OUTPUTS:
+        raise InvalidValueError(f"count must be from {least} to {MAX_OUTPUTS}, got {count}")
     return count
 
 

@@ -21,10 +21,12 @@ def pair_count(name: str, pairs: Spec) -> Size:
     count, width = shapes.with_rank(name, pairs, 2)
     if width not in (2, None):
         raise InvalidValueError(f"{name} must have 2 columns, got {format_shape(pairs.shape)}")
+    shapes.require_few_axes(name, count)
     return count
 
 
 def require_not_negative(name: str, pairs: Spec) -> None:
+    pair_count(name, pairs)
     if pairs.value is not None and (pairs.value < 0).any():
         raise InvalidValueError(f"{name} must not be negative, got {pairs.value.tolist()}")
 

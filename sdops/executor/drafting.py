@@ -6,6 +6,7 @@ from typing import Any
 
 from sdops.core.arrays import Array
 from sdops.core.errors import GraphError, raise_within
+from sdops.core.limits import MAX_OUTPUTS
 from sdops.core.spec import UNKNOWN, Spec
 from sdops.executor.draft import Draft, Operation, Tensor
 from sdops.executor.outline import Outline
@@ -75,6 +76,8 @@ class Drafting:
         is_lasting = self._lasting.issuperset(node.sources())
         for ref in self._wanted.get(name, ()):
             if outputs is None:
+                if ref.output >= (op.output_count or MAX_OUTPUTS):
+                    raise GraphError(f"it has too few outputs for there to be a {str(ref)!r}")
                 known = operation.outputs
                 known += [Tensor(UNKNOWN, "", operation) for _ in range(len(known), ref.output + 1)]
                 tensor = known[ref.output]

@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache, partial
 from typing import Any
 
 from sdops.core.arrays import Array, as_array, convert
+from sdops.core.collector import collector_paused
 from sdops.core.containers import ArrayList, Variable, arrays_in
 from sdops.core.errors import GraphError, InvalidTypeError, InvalidValueError, raise_within
 from sdops.core.spec import UNKNOWN, Spec, VariableSpec, compatible, format_shape
@@ -28,31 +29,35 @@ from sdops.registry.platforms import Platform, find_platform
 _PLANS_KEPT = 32
 
 
+def _planned(whole: Dataflow, _: int) -> PlannedGraph:
+    needed = replace(extract(whole, whole.outputs), inputs=whole.inputs)
+    require_supported(needed, needed.nodes, whole)
+    return PlannedGraph(needed, passes.chosen(optimize=True))
+
+
 class CallableGraph(NestedGraph):
     """A caller's graph as an op's argument, which also runs outside any other graph."""
-
-    @cached_property
-    def _planned(self) -> PlannedGraph:
-        whole = self.dataflow
-        needed = replace(extract(whole, whole.outputs), inputs=whole.inputs)
-        require_supported(needed, needed.nodes, whole)
-        return PlannedGraph(needed, passes.chosen(optimize=True))
 
     def __init__(self, dataflow: Dataflow) -> None:
         if dataflow.variables:
             raise GraphError("a nested graph has no variables of its own; pass them as operands")
         super().__init__(dataflow)
+        self._planned = lru_cache(1)(partial(_planned, dataflow))
         self._run_numbers = itertools.count()
 
     def __call__(self, operands: Sequence[Any]) -> list[Any]:
         platform = find_platform(None, arrays_in(operands))
-        return self._planned.run(operands, platform, RunSeeds(None, next(self._run_numbers)))
+        return self._planned(Revision.number).run(
+            operands, platform, RunSeeds(None, next(self._run_numbers))
+        )
 
 
+@collector_paused()
 def _outline(dataflow: Dataflow, fed: tuple[Ref, ...], fetched: tuple[Ref, ...], _: int) -> Outline:
     return make_outline(dataflow, fed, fetched)
 
 
+@collector_paused()
 def _plan(
     shared: Any,
     outline: Outline,
@@ -96,7 +101,8 @@ class Session:
 
     @cached_property
     def _inferred(self) -> dict[str, list[Spec]]:
-        return infer_dataflow(self.dataflow)
+        with collector_paused():
+            return infer_dataflow(self.dataflow)
 
     def spec(self, ref: Ref) -> Spec | None:
         """What is known of a tensor before any run. A caller sees a variable as its value."""
@@ -169,7 +175,10 @@ class Session:
             values = plan.run([*fed.values(), *variables], seeds, watcher)
 
         found = {name: x for name, x in zip(fetches, values, strict=True) if x is not None}
-        arrays = hand_over(found.values(), given, platform)
+        try:
+            arrays = hand_over(found.values(), given, platform)
+        except Exception as error:
+            raise_within("copying the results", error)
         return {**dict.fromkeys(fetches), **dict(zip(found, arrays, strict=True))}
 
     def _read_feeds(self, feeds: Mapping[str, Any]) -> dict[Ref, Any]:

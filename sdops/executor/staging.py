@@ -19,6 +19,8 @@ from sdops.registry.dispatch import pack, unpack
 
 # About a second's work. Ctrl-C is only seen between programs.
 _MOST_WORK = 2**31
+# Placing a program's arrays takes time quadratic in how many are alive at once.
+_MOST_OPERATIONS = 2**11
 
 
 @dataclass(frozen=True)
@@ -114,7 +116,8 @@ def staged(draft: Draft) -> Iterator[Compiled | Operation]:
     series = _Series()
     while pending or series.operations:
         operation = pending[-1] if pending else None
-        if operation is not None and series.work < _MOST_WORK:
+        has_room = series.work < _MOST_WORK and len(series.operations) < _MOST_OPERATIONS
+        if operation is not None and has_room:
             if series.take(operation):
                 count(pending.pop(), -1)
                 continue

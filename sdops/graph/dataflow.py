@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
 from sdops.core.arrays import Array
@@ -52,13 +53,11 @@ class Node:
                     yield each
 
     def sources(self) -> Iterator[Ref]:
-        yield from (ref for ref in self.inputs if ref is not None)
-        yield from self.keyword_inputs.values()
+        return chain(filter(None, self.inputs), self.keyword_inputs.values())
 
     def needs(self) -> Iterator[Ref]:
         """What must come before it: its sources, and the nodes in `after`."""
-        yield from map(Ref, self.after)
-        yield from self.sources()
+        return chain(map(Ref, self.after), self.sources()) if self.after else self.sources()
 
 
 class StoredVariable(NamedTuple):

@@ -43,7 +43,7 @@ class NestedGraph(Subgraph):
 
     def __init__(self, dataflow: Dataflow) -> None:
         self.dataflow = dataflow
-        self.output_count = len(dataflow.outputs)
+        self.output_count, self.nesting = len(dataflow.outputs), dataflow.nesting
 
     def require_fitting(self, operands: Sequence[Spec]) -> None:
         declared = self.dataflow.inputs

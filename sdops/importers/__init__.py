@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from sdops.core.collector import collector_paused
 from sdops.core.errors import FileError, InvalidTypeError, UnknownNameError, raise_within
 from sdops.core.files import read_bytes, read_inside
 from sdops.graph import file
@@ -25,7 +26,8 @@ def read_model(path: Path, signature: str | None = None, *, any_will_do: bool = 
             path = Path(f"{path}.meta")  # TensorFlow names a checkpoint by its files' prefix.
         data = read_bytes(path)
     try:
-        return _import(data, path, signature, any_will_do)
+        with collector_paused():
+            return _import(data, path, signature, any_will_do)
     except Exception as error:
         raise_within(repr(str(path)), error)
 

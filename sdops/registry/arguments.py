@@ -47,7 +47,7 @@ def _float(value: Any) -> float:
 
 
 def _bool(value: Any) -> bool:
-    if np.ndim(value) != 0 or value not in (0, 1):
+    if isinstance(value, list | tuple) or np.ndim(value) != 0 or value not in (0, 1):
         raise _mistyped("True or False", value)
     return bool(value)
 

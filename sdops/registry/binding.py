@@ -35,7 +35,9 @@ class Call(NamedTuple):
             {
                 name: None if each is None else function(each)
                 for name, each in self.keyword_inputs.items()
-            },
+            }
+            if self.keyword_inputs
+            else {},
             self.arguments,
         )
 
@@ -253,8 +255,11 @@ class Binder:
                     and hasattr(value, "dtype")
                 )
                 values[position] = ArrayList.of(values[position], next(met, None))
+            dtypes_met: dict[str, DType] = {}
             for position, rule in enumerate(rules):
-                if isinstance(values[position], Numbers):
+                if isinstance(values[position], Numbers) and rule.group in dtypes_met:
+                    values[position] = values[position].astype(dtypes_met[rule.group])
+                elif isinstance(values[position], Numbers):
                     group = [
                         value
                         for other, value in zip(rules, values, strict=True)
@@ -262,6 +267,8 @@ class Binder:
                     ]
                     dtype = _dtype_met(rule, group or [values[position]], call.arguments)
                     values[position] = values[position].astype(dtype)
+                    if rule.group:
+                        dtypes_met[rule.group] = dtype
         except Exception as error:
             raise_within(f"input {rules[position].name!r}", error)
         return call.with_values(values)

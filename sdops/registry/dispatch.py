@@ -36,12 +36,12 @@ def infer_outputs(op: Op, call: Call) -> list[Spec]:
     """The outputs of a call whose inputs are Specs."""
     op.binder.check_dtypes(call)
     specs = unpack(call.apply(op.shape_function))
-    given = call.present()
+    given = set(map(id, call.values()))
     for position, spec in enumerate(specs):
         if not isinstance(spec, Spec):
             raise InvalidTypeError(f"the shape function gave a {type(spec).__name__}, not a Spec")
         # Returning an input says "shaped like this one", not "equal to it".
-        if spec.value is not None and any(spec is each for each in given):
+        if spec.value is not None and id(spec) in given:
             specs[position] = spec.without_value()
     if op.output_count not in (None, len(specs)):
         raise InvalidValueError(

@@ -62,7 +62,8 @@ def recognise_layer_norm(draft: Draft) -> None:
             return None
         return draft.call("layer_norm", *inputs, axes=found["axes"], epsilon=epsilon)
 
-    _recognise(draft, ("add", "multiply", "divide", "realdiv"), _LAYER_NORM, build)
+    if any(each.op.name == "reduce_mean" for each in draft.operations):
+        _recognise(draft, ("add", "multiply", "divide", "realdiv"), _LAYER_NORM, build)
 
 
 _CUBE = [("Pow", "x", 3), ("multiply", _square("x"), "x")]

@@ -57,6 +57,9 @@ def loop(
     """
     counter = Spec((), dtypes.INT64)
     state = [each.spec.without_value() for each in initial]
+    # An outer loop translates this one again, and the rounds of the two must not multiply.
+    key = emit.stem, *state
+    state = emit.loop_states.get(key, state)
     # The body is translated for what holds in every iteration. Each round forgets something.
     while True:
         body = Scope()
@@ -72,7 +75,7 @@ def loop(
         ]
         if widened == state:
             break
-        state = widened
+        state = emit.loop_states[key] = widened
 
     collected = results[len(state) :]
     lists = [

@@ -88,7 +88,7 @@ def _unpacked(tensor: TensorProto) -> Array:
     try:
         return numpy_helper.to_array(tensor)
     except ValueError as error:
-        raise GraphError(f"its values do not make shape {list(tensor.dims)}: {error}") from error
+        raise GraphError(f"its values do not make shape {list(tensor.dims)}") from error
 
 
 def _external_bytes(tensor: TensorProto, folder: Path | None, size: int | None) -> bytes:

@@ -55,6 +55,13 @@ def translate_model(model: ModelProto, folder: Path | None = None) -> Dataflow:
         return _Translator(model, folder).outermost()
 
 
+def _require_text(names: Iterable[str]) -> None:
+    """Protobuf gives bytes for a string of ONNX's that is not UTF-8."""
+    for name in names:
+        if not isinstance(name, str):
+            raise GraphError(f"the name {name!r} is not UTF-8 text")
+
+
 def _stored(graph: GraphProto) -> Iterator[tuple[str, Any]]:
     yield from ((each.name, each) for each in graph.initializer)
     yield from ((each.values.name, each) for each in graph.sparse_initializer)
@@ -74,6 +81,7 @@ def _in_order(nodes: Sequence[NodeProto]) -> list[NodeProto]:
     """Nodes should come after those that they read, but not every tool sees to it."""
     by_name, producers = {}, {}
     for node in nodes:
+        _require_text((node.op_type, node.domain, *node.output))
         for name in filter(None, node.output):
             if name in producers:
                 raise GraphError(f"two nodes give the tensor {name!r}")
@@ -92,6 +100,7 @@ class _Translator:
         graph = model.graph
         given = [*(each.name for each in graph.input), *dict(_stored(graph))]
         self._public = [*given, *(name for node in graph.node for name in node.output if name)]
+        _require_text(given)
         self._emit = Emitter(Names(self._public))
         self._library = Library(model.functions)
         # Nested loops may each be translated more than once.
@@ -128,6 +137,7 @@ class _Translator:
 
     def _initializers(self, graph: GraphProto, context: _Context) -> None:
         for name, stored in _stored(graph):
+            _require_text([name])
             try:
                 self._give([name], context, "initializer", [], partial(self._constants, stored))
             except Exception as error:

@@ -100,6 +100,8 @@ class Emitter:
         self.scope = Scope()
         self.stem = ""
         self.depth = 0
+        # By a loop's stem and first state, what holds in all its iterations.
+        self.loop_states: dict[tuple[Any, ...], list[Spec]] = {}
 
     def __call__(self, op: str, /, *inputs: Any, **arguments: Any) -> Value:
         """The first output of a call, which is written as for `execute`."""

@@ -1,6 +1,6 @@
 """The functions in a graph's library, as regions."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from sdops.core.errors import GraphError, UnsupportedError, raise_within
@@ -20,6 +20,7 @@ CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 # Older functions list no control outputs, and TensorFlow runs these all the same.
 _EFFECTS = ("Assert", "Assign", "ResourceScatter", "ResourceStridedSliceAssign")
 _MAX_LIST_LENGTH = 100_000
+_MAX_ATTRIBUTE_BYTES = 2**20
 
 
 class Callee(NamedTuple):
@@ -48,6 +49,8 @@ def substituted(attr: Mapping[str, Message], values: Mapping[str, Message]) -> d
         for function in copy.list.func or [copy.func]:
             for name in list(function.attr):
                 function.attr[name].CopyFrom(substitute(function.attr[name]))
+        if copy.ByteSize() > _MAX_ATTRIBUTE_BYTES:  # It can double with each call.
+            raise GraphError(f"a function's attributes grow past {_MAX_ATTRIBUTE_BYTES:,} bytes")
         return copy
 
     return {name: substitute(value) for name, value in attr.items()}
@@ -77,8 +80,14 @@ class Library:
     def inlined_size(self, name: str) -> int:
         """How many nodes a call stands for, at most. A recursive function is refused."""
         self._function(name)
+
+        def unsized(names: Iterable[str]) -> list[str]:
+            return [each for each in names if each not in self._sizes]
+
         try:
-            order = dependency_order([name], self._functions.keys() - self._sizes, self._callees)
+            order = dependency_order(
+                unsized([name]), self._functions, lambda each: unsized(self._callees(each))
+            )
         except GraphError:
             raise UnsupportedError(
                 f"function {name!r} is recursive, or calls one that is"

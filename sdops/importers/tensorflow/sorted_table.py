@@ -8,6 +8,8 @@ from sdops.core.errors import GraphError
 MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
 _FOOTER_BYTES = 48
 _PLAIN, _SNAPPY = 0, 1
+# A key repeats the start of the one before it, but TensorFlow spells out every 16th.
+_MOST_SHARING = 256
 
 
 def masked_crc32c(data: Any) -> int:
@@ -50,6 +52,10 @@ def read_table(data: bytes) -> dict[bytes, bytes]:
     footer = _Reader(data[-_FOOTER_BYTES:])
     footer.varint(), footer.varint()  # Where the meta index is, which a checkpoint leaves empty.
     handles = dict.fromkeys(handle for _, handle in _entries(_block(data, footer)))
+    # Blocks that overlap would let a small file be read over and over.
+    spans = [(each.varint(), each.varint()) for each in map(_Reader, handles)]
+    if sum(size for _, size in spans) > len(data):
+        raise GraphError("it is damaged: its blocks are longer than the file")
     return {key: value for each in handles for key, value in _entries(_block(data, _Reader(each)))}
 
 
@@ -72,9 +78,12 @@ def _entries(block: bytes) -> Iterator[tuple[bytes, bytes]]:
     if trailer > len(block):
         raise GraphError("it is damaged: a block has more offsets than bytes")
     reader, key = _Reader(block[:-trailer]), b""
+    room = _MOST_SHARING * len(block)
     while reader.has_more():
         shared, own, size = reader.varint(), reader.varint(), reader.varint()
         key = key[:shared] + reader.take(own)
+        if (room := room - len(key)) < 0:
+            raise GraphError("it is damaged: a block's keys are far longer than the block")
         yield key, reader.take(size)
 
 
