@@ -1,6 +1,7 @@
 import numpy as np
 
 import sdops
+from sdops.executor.steps import _replayed
 
 
 class Sketch:
@@ -37,6 +38,12 @@ class Sketch:
 
     def ops(self, *outputs):
         return ["+".join(record.ops) for record in self.checked(*outputs)]
+
+
+def replayed_only_to_fail(compiled, inputs):
+    """A program that faults is run again op by op, which would hide a failed bounds check."""
+    _replayed(compiled, inputs)
+    raise AssertionError("a program faulted on sound inputs")
 
 
 def assert_close(got, want):
