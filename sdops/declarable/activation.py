@@ -70,7 +70,8 @@ def lrelu(x: Float, *, alpha: float = 0.01) -> Spec:
 @lrelu.body
 @widened
 def _lrelu(x: Array, *, alpha: float, xp: Any) -> Any:
-    return xp.where(x > 0, x, alpha * x)
+    # A maximum is several times quicker than a choice.
+    return xp.maximum(x, alpha * x) if 1e-30 < alpha <= 1 else xp.where(x > 0, x, alpha * x)
 
 
 @_backward(lrelu)

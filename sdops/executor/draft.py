@@ -172,12 +172,16 @@ class Draft:
                 operation.call = operation.call.map(Tensor.current)
             self._rewriting = operation.name
             applies = ops is None or (operation.op.name in ops and operation.is_understood)
-            replacements = rule(self, operation) if applies else None
-            if replacements is None:
+            given = rule(self, operation) if applies else None
+            replacements = dispatch.unpack(given)
+            # Its readers were inferred from what is known of its outputs, so no less will do.
+            if given is None or [x.spec for x in replacements] != [
+                x.spec for x in operation.outputs
+            ]:
                 self.operations.append(operation)
                 continue
             has_changed = True
-            for old, new in zip(operation.outputs, dispatch.unpack(replacements), strict=True):
+            for old, new in zip(operation.outputs, replacements, strict=True):
                 old.replacement = new
                 if operation.is_pinned and new.producer is not None:
                     new.producer.is_pinned = True

@@ -30,7 +30,6 @@ class Input:
 
 
 # These share the group "T", as does a plain `Spec`, which allows any dtype.
-Bool: TypeAlias = Annotated[Spec, Input(dtypes.BOOL)]
 Integer: TypeAlias = Annotated[Spec, Input(dtypes.INTEGERS)]
 Float: TypeAlias = Annotated[Spec, Input(dtypes.FLOATS)]
 Inexact: TypeAlias = Annotated[Spec, Input(dtypes.FLOATS + dtypes.COMPLEX)]

@@ -199,3 +199,9 @@ def test_a_large_call_by_name_uses_the_kernels(build, monkeypatch):
     assert used[-1][0].function.__name__ == "staged"
     monkeypatch.setattr(workload, "WORTH_COMPILING", np.inf)
     assert_close(got, sdops.execute(*call))
+
+
+def test_log_softmax_is_accurate_near_zero(compiling):
+    s = Sketch()
+    y = s.run(s.log_softmax(s.feed(np.array([[0, -30, -30], [1, 1, -np.inf]], np.float32))))
+    np.testing.assert_allclose(y[:, 0], [-2 * np.exp(-30), -np.log(2)], rtol=1e-6)

@@ -228,3 +228,11 @@ def test_a_plan_keeps_no_large_array_made_from_small_constants():
     s = Sketch()
     assert s.ops(s.exp(s.fill([1000], 1.0))) == []
     assert s.ops(s.fill([1000, 1000], 1.0)) == ["fill"]
+
+
+def test_a_tensor_is_not_merged_into_a_twin_of_which_less_is_known(compiling, monkeypatch):
+    monkeypatch.setenv("SDOPS_SKIP_PASSES", "fold_constants")
+    s = Sketch()
+    x, shape = s.input(6), s.builder.constant([2, 3])
+    vague, exact = s.reshape(x, s.identity(shape)), s.reshape(x, shape)
+    assert "exp" in s.ops(s.sin(vague), s.exp(exact))

@@ -57,7 +57,13 @@ def failure(case):
     return None
 
 
-def marked(case):
+def failure_as_written(case):
+    if re.match(r"test_logsoftmax_small_log_probability.*expanded", case.name):
+        return "its own nodes round the answer to 0, unless a pass replaces them", AssertionError
+    return failure(case)
+
+
+def marked(case, failure=failure):
     known = failure(case)
     marks = [pytest.mark.xfail(reason=known[0], raises=known[1])] if known else []
     return pytest.param(case.name, marks=marks)
@@ -72,6 +78,13 @@ def runner():
 
 @pytest.mark.parametrize("name", [marked(case) for case in CASES.values()])
 def test_a_case(runner, name):
+    getattr(runner(), f"{name}_cpu")()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [marked(case, failure_as_written) for case in CASES.values()])
+def test_a_case_without_optimisation(runner, name, monkeypatch):
+    monkeypatch.setenv("SDOPS_SKIP_PASSES", "all")
     getattr(runner(), f"{name}_cpu")()
 
 

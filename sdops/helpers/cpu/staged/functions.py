@@ -100,10 +100,10 @@ def _erf(x: Vector) -> Vector:
     return where(abs(x) < 0.5, near_zero, _with_sign(1 - _erfc_of_magnitude(x), x))
 
 
-def _softplus(x: Vector) -> Vector:
-    small = exp_below_one(-abs(x))
-    total = 1 + small
-    return at_least(x, 0) + (elementary.log(total) + (small - (total - 1)) / total)
+def log1p(x: Vector) -> Vector:
+    """For a finite x >= 0, or NaN."""
+    total = 1 + x
+    return elementary.log(total) + (x - (total - 1)) / total
 
 
 def _elu(x: Vector, alpha: Vector | float) -> Vector:
@@ -138,7 +138,7 @@ FUNCTIONS: dict[str, Callable[..., Vector]] = {
     "relu_bp": lambda x, grad: where(x > 0, grad, 0),
     "hardsigmoid": lambda x: at_most(at_least(0.2 * x + 0.5, 0), 1),
     "hardtanh": lambda x: at_most(at_least(x, -1), 1),
-    "softplus": _softplus,
+    "softplus": lambda x: at_least(x, 0) + log1p(exp_below_one(-abs(x))),
     "softsign": lambda x: x / (1 + abs(x)),
     "sigmoid": _sigmoid,
     "tanh": _tanh,

@@ -75,8 +75,14 @@ def _softmax(row: Memory, sink: Sink, number: Vector) -> None:
 
 def _log_softmax(row: Memory, sink: Sink, number: Vector) -> None:
     highest = _highest(row)
-    total = _total(row, lambda value, *_: functions.exp_below_one(value - highest))
-    shift, finished = functions.FUNCTIONS["log"](total).astype(row.dtype), sink.row(number)
+
+    def share(value: Vector, *_: Any) -> Vector:
+        return where(value == highest, value - highest, functions.exp_below_one(value - highest))
+
+    # The maximum's own 1 stays out of the sum, where it would round small shares away.
+    ties = _total(row, lambda value, *_: (value == highest).astype(row.dtype))
+    shift = functions.log1p(_total(row, share) + (ties - 1)).astype(row.dtype)
+    finished = sink.row(number)
     for at, count in vectors(0, row.size):
         finished.put(at, count, row.load_first(at, count) - highest - shift)
 
