@@ -105,7 +105,7 @@ def _first_to_accept(
         if helper is None or (helper.on_host and platform is not CPU):
             break
         if not (checked or (helper.screens and can_screen)):
-            _check_values(op, call, specs, platform)
+            check_values(op, call, specs, platform)
             checked = True
         try:
             if op.binder.passes_on and not helper.wants:
@@ -115,7 +115,7 @@ def _first_to_accept(
         except SuspectInput:
             # On the host, so that the error is the same on every platform.
             call = call.map(to_host)
-            _check_values(op, call, infer_outputs(op, call.map(Spec.of)), CPU)
+            check_values(op, call, infer_outputs(op, call.map(Spec.of)), CPU)
             raise SdopsError("a helper refused inputs that pass the op's check") from None
         if results is not None:
             if (noted := _noted.get()) is not None:
@@ -154,7 +154,7 @@ def _offered(helper: Helper, specs: list[Spec], platform: Platform) -> dict[str,
     return offered
 
 
-def _check_values(op: Op, call: Call, specs: list[Spec], platform: Platform) -> None:
+def check_values(op: Op, call: Call, specs: list[Spec], platform: Platform) -> None:
     if op.value_check is not None:
         call.apply(op.value_check.function, **_offered(op.value_check, specs, platform))
 
