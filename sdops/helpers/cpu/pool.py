@@ -8,7 +8,9 @@ busy elsewhere delays nobody.
 import os
 import queue
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -70,6 +72,7 @@ def _available_cores() -> int:
 
 
 _threads = _available_cores()
+_own_threads: ContextVar[int] = ContextVar("own_threads", default=0)
 _workers = _Workers()
 
 
@@ -93,7 +96,17 @@ def set_num_threads(count: int) -> None:
 
 def get_num_threads() -> int:
     """How many threads a kernel may use."""
-    return _threads
+    return _own_threads.get() or _threads
+
+
+@contextmanager
+def single_threaded() -> Iterator[None]:
+    """Kernels that this thread starts use no other. Other threads keep the process's setting."""
+    token = _own_threads.set(1)
+    try:
+        yield
+    finally:
+        _own_threads.reset(token)
 
 
 def run_parallel(kernel: Callable[..., Any], units: int, grain: int, *arguments: Any) -> list[Any]:
@@ -102,7 +115,7 @@ def run_parallel(kernel: Callable[..., Any], units: int, grain: int, *arguments:
     `grain` is the least number of units that is worth waking a thread for. The result holds what
     each call returned, unless that was None.
     """
-    threads = max(1, min(_threads, units // max(grain, 1)))
+    threads = max(1, min(get_num_threads(), units // max(grain, 1)))
     step = max(1, units // (threads * _CLAIMS_PER_THREAD)) if threads > 1 else max(units, 1)
     cursor = np.array([0, step, units], np.int64)
     if threads == 1:
