@@ -4,6 +4,7 @@ docs/randomness.md is the specification. Nothing here may change a bit of any re
 """
 
 import math
+from contextvars import ContextVar
 from enum import IntEnum
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -18,6 +19,12 @@ HIGHEST_TABULATED_RATE = 2.0**20
 # Below this, no sum of gamma draws overflows.
 CONCENTRATION_LIMIT = 2.0**64
 INVERSE_FACTORIALS = np.array([1 / math.factorial(k) for k in range(128)])
+
+# While it holds a table, a call on the cpu draws scattered groups of a stream's elements: group g
+# of its output is the stream's group `table[g]`. A group is 8 elements, or 1 for a sampler that
+# takes a whole Philox block for each. The call's offset must be that size << SCATTERED_BITS.
+scattered_groups: ContextVar[Array | None] = ContextVar("scattered_groups", default=None)
+SCATTERED_BITS = 57
 
 
 class StreamId(IntEnum):

@@ -20,9 +20,11 @@ from sdops.helpers.cpu.simd.vector import (
     constant,
     full,
     interleave,
+    minimum,
     sqrt,
     where,
 )
+from sdops.helpers.sampling import SCATTERED_BITS, scattered_groups
 
 _MULTIPLIERS = (0xD2511F53, 0xCD9E8D57)
 _KEY_STEPS = (0x9E3779B9, 0xBB67AE85)
@@ -79,14 +81,28 @@ class Stream(NamedTuple):
     seed: Any
     id: Any
     offset: Any
+    groups: Any = None
 
     @classmethod
     def of(cls, stream: int, seed: int, offset: int) -> "Stream":
-        return cls(seed, int(stream), offset)
+        return cls(seed, int(stream), offset, scattered_groups.get())
+
+    def _scattered(self, index: Vector) -> Vector:
+        """The block that stands at `index` when the output is scattered groups of elements."""
+        # A kernel divides the offset by its elements per block, which leaves the blocks per group.
+        per_group, position = index >> SCATTERED_BITS, index & (2**SCATTERED_BITS - 1)
+        shift = ((per_group >> 1) - (per_group >> 3)) & 3
+        # Lanes may overhang the end of the output.
+        at = minimum((position >> shift).view(I64), self.groups.size - 1)
+        group: Vector = self.groups[at] if at.lanes == 1 else self.groups.gather(at)
+        block: Vector = (group.view(U64) << shift) + (position & (per_group - 1))
+        return block
 
     def _block(self, index: Vector, draw: Operand) -> list[Vector]:
         """Each word is the low half of a uint64, with rubbish above: one instruction multiplies."""
         seed, index = self.seed.view(U64), index.view(U64)
+        if self.groups is not None:
+            index = self._scattered(index)
         keys = [seed, seed >> 32]
         x = [index, index >> 32, constant(draw, I64).view(U64), self.id.view(U64)]
         for _ in range(10):
