@@ -38,4 +38,6 @@ def declare_backward(
     # An op's family is the module of its shape function.
     shape_function.__module__ = forward.shape_function.__module__
     forward.gradient(rule)
-    return declare(name, doc=doc, synonyms=synonyms, **forward.numbered)(shape_function)
+    backward = declare(name, doc=doc, synonyms=synonyms, **forward.numbered)(shape_function)
+    backward.batching = forward.batching
+    return backward

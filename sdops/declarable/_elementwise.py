@@ -11,7 +11,7 @@ from sdops.core.dtypes import DType
 from sdops.core.spec import Spec
 from sdops.declarable._gradients import Rule, no_gradient, pointwise
 from sdops.registry.annotations import Input
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import batched, declare
 from sdops.registry.op import Op
 
 Body: TypeAlias = Callable[..., Any]
@@ -80,7 +80,7 @@ def elementwise(
         shape_function.__annotations__ = {each.name: hint for each in parameters}
         # An op's family is the module of its shape function.
         shape_function.__module__ = function.__module__
-        op = declare(name, synonyms=synonyms, doc=function.__doc__)(shape_function)
+        op = batched()(declare(name, synonyms=synonyms, doc=function.__doc__)(shape_function))
         (op.host_body if on_host else op.body)(widened(function) if widens else function)
         if gradient is not None:
             op.gradient(gradient if gradient is no_gradient else pointwise(gradient))

@@ -12,7 +12,7 @@ from sdops.declarable._backward import declare_backward
 from sdops.declarable._elementwise import INEXACT, Body, special, unary, widened
 from sdops.declarable._gradients import Emit, Tensor, require_upstream
 from sdops.registry.annotations import Float
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import batched, declare
 from sdops.registry.op import Op
 
 SELU_ALPHA = 1.6732632423543772
@@ -61,6 +61,7 @@ def relu6_bp(x: Array, grad: Array, xp: Any) -> Any:
     return xp.where((x > 0) & (x < 6), grad, 0)
 
 
+@batched()
 @declare(synonyms=["leaky_relu"], t_args=["alpha"])
 def lrelu(x: Float, *, alpha: float = 0.01) -> Spec:
     """`x` where it is positive, and `alpha * x` elsewhere."""
@@ -80,6 +81,7 @@ def lrelu_bp(x: Array, grad: Array, *, alpha: float, xp: Any) -> Any:
     return xp.where(x > 0, grad, alpha * grad)
 
 
+@batched()
 @declare(t_args=["alpha"])
 def elu(x: Float, *, alpha: float = 1.0) -> Spec:
     """`x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
@@ -105,6 +107,7 @@ def selu(x: Array, xp: Any) -> Any:
     return SELU_SCALE * _elu(x, alpha=SELU_ALPHA, xp=xp)
 
 
+@batched()
 @declare
 def gelu(x: Float, *, approximate: bool = False) -> Spec:
     """`x * (1 + erf(x / sqrt(2))) / 2`.
@@ -162,6 +165,7 @@ def sigmoid_bp(x: Array, grad: Array, xp: Any) -> Any:
     return grad * _logistic_slope(x, xp)
 
 
+@batched()
 @declare
 def sigmoid_grad(grad: Float, y: Float) -> Spec:
     """`grad * y * (1 - y)`: the gradient of `sigmoid`, from its output `y`."""
@@ -287,6 +291,7 @@ def _shifted(x: Array, axis: int) -> Any:
     return x - x.max(axis, keepdims=True) if x.size else x
 
 
+@batched("axis")
 @declare(i_args=["axis"])
 def softmax(x: Float, *, axis: int = -1) -> Spec:
     """`exp(x) / sum(exp(x))` along `axis`, without overflow."""
@@ -314,6 +319,7 @@ def _softmax_bp(x: Array, grad: Array, *, axis: int, xp: Any) -> Any:
     return y * (grad - (grad * y).sum(axis, keepdims=True))
 
 
+@batched("axis")
 @declare(i_args=["axis"])
 def log_softmax(x: Float, *, axis: int = -1) -> Spec:
     """The logarithm of `softmax`, which stays finite where that underflows."""

@@ -21,7 +21,7 @@ from sdops.declarable._gradients import (
 )
 from sdops.declarable._operands import INDEX_DTYPES, common_spec, with_size
 from sdops.registry.annotations import Input, Number, Real
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import batched, declare
 from sdops.registry.op import Op
 
 
@@ -265,6 +265,7 @@ def reciprocal(x: Array, xp: Any) -> Any:
     return 1 / x
 
 
+@batched()
 @declare(synonyms=["clip"], t_args=["low", "high"])
 def clipbyvalue(x: Real, low: Real, high: Real) -> Spec:
     """`maximum(minimum(x, high), low)`. NaN stays NaN."""
@@ -285,6 +286,7 @@ def _clip_rule(op: Emit, grad: Tensor, x: Tensor, low: Tensor, high: Tensor, y: 
     return by_x, by_low, by_high
 
 
+@batched()
 @declare
 def mergeadd(*arrays: Number) -> Spec:
     """The sum of arrays of one shape."""
@@ -300,6 +302,7 @@ def _mergeadd(*arrays: Array, xp: Any) -> Any:
 mergeadd.gradient(lambda op, grad, *arrays: [grad] * len(arrays))
 
 
+@batched(unless="channels_first")
 @declare(b_args=["channels_first"])
 def biasadd(x: Number, bias: Number, *, channels_first: bool = False) -> Spec:
     """`x` plus the vector `bias` along the last axis or, with `channels_first`, along axis 1."""
@@ -323,6 +326,7 @@ def _biasadd_rule(op: Emit, grad: Tensor, x: Tensor, bias: Tensor, *, channels_f
     return grad, channel_sums(op, grad, 1 if channels_first else -1)
 
 
+@batched()
 @declare(synonyms=["MergeMaxIndex"], i_args=["dtype"], d_args=["dtype"])
 def mergemaxindex(*arrays: Real, dtype: DType = dtypes.INT32) -> Spec:
     """For each element, which of the arrays has the largest. They have one shape.

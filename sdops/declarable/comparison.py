@@ -11,7 +11,7 @@ from sdops.declarable._checks import require_all
 from sdops.declarable._elementwise import binary, unary, widen
 from sdops.declarable._gradients import Emit, Tensor, passed_on
 from sdops.registry.annotations import Float, Input, IntValue
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import batched, declare
 
 
 def _compared(x: Shape, y: Shape, require_broadcast: bool) -> Spec:
@@ -26,6 +26,7 @@ def _compared(x: Shape, y: Shape, require_broadcast: bool) -> Spec:
     return Spec(None if may_fail else shape, "bool")
 
 
+@batched()
 @declare
 def equals(x: Spec, y: Spec, *, require_broadcast: bool = True) -> Spec:
     """`x == y`. Without `require_broadcast`, shapes that do not broadcast give a single False."""
@@ -37,6 +38,7 @@ def _equals(x: Array, y: Array, *, result: Spec, **_: bool) -> Any:
     return False if result.shape == () and (x.ndim or y.ndim) else x == y
 
 
+@batched()
 @declare
 def not_equals(x: Spec, y: Spec, *, require_broadcast: bool = True) -> Spec:
     """`x != y`. Without `require_broadcast`, shapes that do not broadcast give a single True."""
@@ -141,6 +143,7 @@ def _checked(x: Array, **_: Any) -> Array:
 check_numerics.gradient(passed_on)
 
 
+@batched(unless="by_rows")
 @declare
 def select(
     condition: Annotated[Spec, Input(BOOL, group=None)], x: Spec, y: Spec, *, by_rows: bool = False

@@ -10,11 +10,12 @@ from sdops.core.spec import Spec, format_shape
 from sdops.declarable._elementwise import INEXACT, widen
 from sdops.declarable._gradients import Emit, Tensor, cast_like
 from sdops.registry.annotations import Input, Number
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import batched, declare
 
 _Ordered: TypeAlias = Annotated[Spec, Input(dtypes.BOOL + dtypes.REALS)]
 
 
+@batched()
 @declare(i_args=["dtype"], d_args=["dtype"])
 def cast(x: Spec, *, dtype: DType, truncate: bool = False) -> Spec:
     """`x` in another dtype.
@@ -53,6 +54,7 @@ def _without_low_bits(x: Array, count: int, xp: Any) -> Any:
 
 
 def _declare_cast(name: str, target: str) -> None:
+    @batched()
     @declare(name, doc=f"`x` as {target}, by the rules of `cast`.")
     def op(x: Spec) -> Spec:
         return Spec(x.shape, target)

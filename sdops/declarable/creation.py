@@ -14,7 +14,7 @@ from sdops.declarable._gradients import Emit, Tensor, cast_like, no_gradient, sh
 from sdops.declarable._indices import as_int64, positions, require_countable
 from sdops.declarable._operands import INDEX_DTYPES, as_vector, require_single, single_value
 from sdops.registry.annotations import Float, Indices, Input, IntValue, Real
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import batched, declare
 
 _Bound: TypeAlias = Annotated[Spec, Input(dtypes.REALS, by_value=True)]
 _Level: TypeAlias = Annotated[Spec, Input(alone="output_dtype")]
@@ -35,6 +35,7 @@ def _fill(shape: Array, value: Array, *, xp: Any, result: Spec) -> Any:
 fill.gradient(lambda op, grad, shape, value: (None, shaped_like(op, op("reduce_sum", grad), value)))
 
 
+@batched()
 @declare
 def zeros_as(x: Spec) -> Spec:
     """Zeros, in the shape and dtype of `x`."""
@@ -46,6 +47,7 @@ def _zeros_as(x: Array, *, xp: Any) -> Any:
     return xp.zeros(x.shape, x.dtype)
 
 
+@batched()
 @declare
 def ones_as(x: Spec) -> Spec:
     """Ones, in the shape and dtype of `x`."""

@@ -18,7 +18,7 @@ from sdops.declarable._matrices import (
     square_sizes,
 )
 from sdops.registry.annotations import Inexact
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import batched, declare
 
 
 def _as_declared(arrays: Any, result: Spec | tuple[Spec, ...], xp: Any) -> list[Any]:
@@ -44,6 +44,7 @@ def _from_lower_triangle(x: Array, xp: Any) -> Any:
     return below + adjoint(below) + diagonal
 
 
+@batched(-2, -1)
 @declare
 def cholesky(x: Inexact, *, check_definite: bool = True) -> Spec:
     """The lower triangular L with `L @ adjoint(L) == x`. Only the lower triangle of x is read.
@@ -98,6 +99,7 @@ def _cholesky(x: Array, *, check_definite: bool, xp: Any) -> Any:
     return factors.reshape(x.shape)
 
 
+@batched(-2, -1)
 @declare(synonyms=["slogdet"], outputs=("sign", "log_magnitude"))
 def signed_log_determinant(x: Inexact) -> tuple[Spec, Spec]:
     """Each determinant as `sign * exp(log_magnitude)`, which cannot overflow.
@@ -119,6 +121,7 @@ def _shorter(rows: Size, columns: Size) -> Size:
     return None if rows is None or columns is None else min(rows, columns)
 
 
+@batched(-2, -1)
 @declare(outputs=("q", "r"), b_args=["full_matrices"])
 def qr(x: Inexact, *, full_matrices: bool = False) -> tuple[Spec, Spec]:
     """Orthonormal columns q and an upper triangle r with `q @ r == x`, by Householder's method.
@@ -146,6 +149,7 @@ def _phases(vectors: Any, xp: Any) -> Any:
     return xp.abs(largest) / largest
 
 
+@batched(-2, -1)
 @declare(outputs=("factors",), i_args=["full_matrices", "compute_uv"])
 def svd(x: Inexact, *, full_matrices: bool = False, compute_uv: bool = True) -> list[Spec]:
     """The singular values s, real and falling, then u and v with `u * s @ adjoint(v) == x`.
@@ -176,6 +180,7 @@ def _svd(x: Array, *, full_matrices: bool, compute_uv: bool, xp: Any, result: An
     return _as_declared(on_finite_members(xp, widen(x), decompose), result, xp)
 
 
+@batched(-2, -1)
 @declare(synonyms=["eigh"], outputs=("factors",))
 def self_adjoint_eig(x: Inexact, *, compute_vectors: bool = True) -> list[Spec]:
     """The eigenvalues of each Hermitian matrix, real and rising, then its eigenvectors as columns.

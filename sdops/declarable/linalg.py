@@ -8,7 +8,7 @@ from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Spec, compatible, format_shape
 from sdops.declarable._gradients import Emit, Tensor, size_along
 from sdops.registry.annotations import Float
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import batched, declare
 
 
 def _square(x: Spec) -> Shape:
@@ -22,6 +22,7 @@ def _square(x: Spec) -> Shape:
     return (*batch, size, size)
 
 
+@batched(-2, -1)
 @declare
 def matrix_inverse(x: Float, *, check_condition: bool = True) -> Spec:
     """The inverse of each matrix, with partial pivoting. A singular one is an error.
@@ -38,6 +39,7 @@ def _inverse_rule(op: Emit, grad: Tensor, x: Tensor, *, result: Tensor, **_: boo
     return -op("matmul", result, op("matmul", grad, result, transpose_b=True), transpose_a=True)
 
 
+@batched(-2, -1)
 @declare(outputs=("inverse", "status"))
 def matrix_inverse_with_status(x: Float, *, check_condition: bool = True) -> tuple[Spec, Spec]:
     """`matrix_inverse`, with an int32 status for each matrix in place of an error.
@@ -57,6 +59,7 @@ def _status_rule(op: Emit, grads: Any, x: Tensor, *, result: Any, **_: bool) -> 
     return op("select", status == 0, whole, op("zeros_as", x), by_rows=True)
 
 
+@batched(-2, -1)
 @declare(outputs=("packed", "permutation"), i_args=["index_dtype"])
 def lu(x: Float, *, index_dtype: DType = dtypes.INT32) -> tuple[Spec, Spec]:
     """The LU factors of each matrix, such that `x[permutation] == L @ U`.
@@ -87,6 +90,7 @@ def _lu_rule(op: Emit, grads: Any, x: Tensor, *, result: Any, **_: DType) -> Ten
     return op("matmul", rows, transposed, transpose_a=True, transpose_b=True)
 
 
+@batched(-2, -1)
 @declare
 def matrix_determinant(x: Float) -> Spec:
     """The determinant of each matrix. It is 0 up to rounding if singular, and 1 if empty."""

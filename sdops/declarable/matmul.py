@@ -9,7 +9,7 @@ from sdops.core.spec import Shape, Spec, compatible, format_shape
 from sdops.declarable._elementwise import widened
 from sdops.declarable._gradients import Emit, Tensor, pointwise
 from sdops.registry.annotations import Number
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import batched, declare
 
 
 def _matrices(name: str, spec: Spec, transpose: bool) -> Shape:
@@ -18,6 +18,7 @@ def _matrices(name: str, spec: Spec, transpose: bool) -> Shape:
     return (*shape[:-2], shape[-1], shape[-2]) if shape and transpose else shape
 
 
+@batched(-2, -1)
 @declare(i_args=["transpose_a", "transpose_b"])
 def matmul(a: Number, b: Number, *, transpose_a: bool = False, transpose_b: bool = False) -> Spec:
     """The matrix product over the last two axes. The axes before them broadcast."""
@@ -60,6 +61,7 @@ def _matmul_rule(
     return product(a, *by_a), product(b, *by_b)
 
 
+@batched(-1)
 @declare
 def cross(a: Number, b: Number) -> Spec:
     """The cross product of the vectors along the last axis, of size 3. Other axes broadcast."""
@@ -80,6 +82,7 @@ def _cross(a: Array, b: Array, xp: Any) -> Any:
 cross.gradient(pointwise(lambda op, grad, a, b, c: (op("cross", b, grad), op("cross", grad, a))))
 
 
+@batched(-2, -1)
 @declare
 def matrix_transpose(x: Spec, *, conjugate: bool = False) -> Spec:
     """`x` with its last two axes swapped. With `conjugate`, complex elements are conjugated."""

@@ -14,7 +14,7 @@ from sdops.core.spec import Spec
 from sdops.declarable._checks import require_all, require_offset
 from sdops.declarable._gradients import Emit, Tensor, cast_like, copies_first, no_gradient
 from sdops.registry.annotations import Float, Input, IntValue, Seed
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import batched, declare
 
 _Parameter: TypeAlias = Annotated[Spec, Input(dtypes.FLOATS, alone="output_precision")]
 _Rate: TypeAlias = Annotated[Spec, Input(dtypes.REALS, alone="output_precision")]
@@ -98,6 +98,7 @@ def random_beta(
     return _gamma_draws(shape, alpha, beta, dtype, offset)
 
 
+@batched(-1)
 @declare(random=True, i_args=["seed"], d_args=["dtype"])
 def random_dirichlet(
     shape: IntValue,
@@ -134,6 +135,7 @@ for _op in (random_beta, random_dirichlet):
     _op.check(_parameter_check(2.0**64, "below 2^64"))
 
 
+@batched()
 @declare
 def random_gamma_grad(alpha: Float, sample: Float) -> Spec:
     """The derivative by `alpha` of a gamma draw of rate 1, with the draw's quantile held fixed.
@@ -348,6 +350,7 @@ def random_bernoulli(
     return _draws(shape, offset, dtype, dtypes.BOOL + dtypes.REALS)
 
 
+@batched(0)
 @declare(random=True)
 def random_shuffle(x: Spec, *, seed: Seed | None = None, offset: int = 0) -> Spec:
     """`x` in a uniformly random order along axis 0. A scalar is unchanged."""

@@ -27,19 +27,21 @@ from sdops.declarable._operands import (
 )
 from sdops.declarable.joining import concat
 from sdops.registry.annotations import Float, Input, IntValue
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import batched, declare
 
 _Unrelated: TypeAlias = Annotated[Spec, Input(group=None)]
 _AnyValue: TypeAlias = Annotated[Spec, Input(group=None, kind="any")]
 _Sizes: TypeAlias = Annotated[Spec, Input(dtypes.INTEGERS, by_value=True)]
 
 
+@batched()
 @declare(synonyms=["linear"])
 def identity(x: _AnyValue) -> Spec:
     """`x` itself."""
     return x if x.value is None else Spec.of(x.value)
 
 
+@batched()
 @declare
 def stop_gradient(x: Spec) -> Spec:
     """`x` itself, marked as a constant for differentiation."""

@@ -15,7 +15,7 @@ from sdops.declarable._gradients import Emit, Tensor
 from sdops.declarable._matrices import matrix_sizes, on_finite_members, require_usable, square_sizes
 from sdops.declarable._operands import single_value
 from sdops.registry.annotations import Inexact, Input
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import batched, declare
 
 _Penalty = Annotated[Spec, Input(dtypes.FLOATS, group=None, by_value=True)]
 
@@ -36,6 +36,7 @@ def _with_batch(x: Array, a: Array, b: Array, xp: Any) -> Any:
     return xp.broadcast_to(x, np.broadcast_shapes(a.shape[:-2], b.shape[:-2]) + x.shape[-2:])
 
 
+@batched(-2, -1)
 @declare(b_args=["adjoint"])
 def solve(a: Inexact, b: Inexact, *, adjoint: bool = False) -> Spec:
     """The x with `a @ x == b`, by partial pivoting. A zero pivot is an error.
@@ -75,6 +76,7 @@ def _solve_rule(op: Emit, grad: Tensor, a: Tensor, b: Tensor, *, result: Any, **
     return _solution_gradients(op, "solve", grad, a, b, result, **rest)
 
 
+@batched(-2, -1)
 @declare(b_args=["lower", "adjoint"])
 def triangular_solve(a: Inexact, b: Inexact, *, lower: bool = True, adjoint: bool = False) -> Spec:
     """The x with `a @ x == b`, where only the `lower` triangle of `a` is read, or else the upper.
@@ -121,6 +123,7 @@ def _triangular_rule(
     return op("matrix_band_part", by_a, *((-1, 0) if options["lower"] else (0, -1))), by_b
 
 
+@batched(-2, -1)
 @declare(synonyms=["solve_ls"], t_args=["penalty"], b_args=["full_rank"])
 def lstsq(
     a: Inexact, b: Inexact, penalty: _Penalty | None = None, *, full_rank: bool = False

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, overload
 
 from sdops.core.errors import InvalidTypeError, InvalidValueError, raise_within, unknown_name
-from sdops.registry.op import Function, Helper, Op
+from sdops.registry.op import Batching, Function, Helper, Op
 from sdops.registry.platforms import PLATFORM_NAMES
 from sdops.registry.plugins import load_plugins
 
@@ -141,6 +141,16 @@ def helper(
         return function
 
     return register
+
+
+def batched(*axes: int | str, unless: str | None = None) -> Callable[[Op], Op]:
+    """Decorator, above `declare`: the op may be run on parts of its inputs, as `Batching` says."""
+
+    def mark(op: Op) -> Op:
+        op.batching = Batching(axes, unless)
+        return op
+
+    return mark
 
 
 def lookup_op(name: str) -> Op | None:

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from sdops.core.schemas import Message
 from sdops.registry.arguments import NUMBERED
@@ -46,6 +46,18 @@ class Helper:
         return frozenset({"xp", "out", "result"} & set(inspect.signature(self.function).parameters))
 
 
+class Batching(NamedTuple):
+    """The op works on members that span `axes`, each apart from the others.
+
+    An axis is a number, or the name of the argument that holds one. The inputs broadcast along the
+    other axes, which keep their places in every output. It does not hold if the argument `unless`
+    is true.
+    """
+
+    axes: tuple[int | str, ...]
+    unless: str | None
+
+
 class Op:
     """What `sdops.declare` makes of a shape function."""
 
@@ -66,6 +78,7 @@ class Op:
         self.portable: Helper | None = None
         self.value_check: Helper | None = None
         self.gradient_rule: Helper | None = None
+        self.batching: Batching | None = None
         self.helpers: dict[str, list[Helper]] = {}
         self._fields = fields
         self.is_shipped = _is_shipped(shape_function)
