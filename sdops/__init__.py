@@ -1,7 +1,10 @@
 """Declarable ops on fast, reproducible kernels, and a runtime for graphs of them.
 
-The names in `__all__` are the public interface. Every other module is private.
+The names in `__all__`, and `sdops.dask`, are the public interface. Every other module is private.
 """
+
+import importlib as _importlib
+from types import ModuleType as _ModuleType
 
 from sdops import declarable as _declarable  # noqa: F401 (declares the ops)
 from sdops import ops
@@ -36,3 +39,10 @@ __all__ = [
     "set_limits",
     "set_num_threads",
 ]
+
+
+def __getattr__(name: str) -> _ModuleType:
+    # It is not in `__all__`, since `from sdops import *` must work without the extra.
+    if name == "dask":
+        return _importlib.import_module("sdops.dask")
+    raise AttributeError(f"module 'sdops' has no attribute {name!r}")

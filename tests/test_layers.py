@@ -15,6 +15,7 @@ LAYERS = [
     {"graph"},
     {"executor", "importers"},
     {"models"},
+    {"dask"},
     {"__init__"},
     {"cli"},
     {"__main__"},

@@ -17,6 +17,27 @@ def test_the_public_names():
     assert [name for name in sdops.__all__ if not getattr(sdops, name).__doc__] == []
 
 
+def test_the_public_names_of_the_dask_extra():
+    assert sdops.dask.__all__ == ["execute", "run"]
+    assert all(getattr(sdops.dask, name).__doc__ for name in sdops.dask.__all__)
+
+
+@pytest.mark.slow
+def test_without_dask_the_error_says_what_to_install():
+    program = """
+import sys
+sys.modules["dask"] = None
+from sdops import *
+import sdops
+try:
+    sdops.dask
+except ImportError as error:
+    print(isinstance(error, SdopsError), error)
+"""
+    printed = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert printed.startswith("True") and "pip install 'sdops[dask]'" in printed
+
+
 @pytest.mark.parametrize(
     ("kind", "names"),
     [
@@ -40,6 +61,16 @@ def test_the_descriptors_are_as_recorded(path):
 def test_importing_loads_nothing_heavy(module):
     program = f"import sys, {module}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    heavy = {"cupy", "llvmlite", "ml_dtypes", "numba", "onnx", "rich", "scipy", "tensorflow"}
+    heavy = {
+        "cupy",
+        "dask",
+        "llvmlite",
+        "ml_dtypes",
+        "numba",
+        "onnx",
+        "rich",
+        "scipy",
+        "tensorflow",
+    }
     assert module in loaded
     assert heavy.intersection(loaded) == set()

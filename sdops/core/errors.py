@@ -46,6 +46,10 @@ class UnsupportedError(SdopsError, NotImplementedError):
     """The request is sound, but sdops cannot carry it out."""
 
 
+class MissingExtraError(SdopsError, ImportError):
+    """A package that one of sdops's extras brings is not installed."""
+
+
 class OutOfMemoryError(SdopsError, MemoryError):
     """An array does not fit in memory."""
 
