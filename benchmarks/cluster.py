@@ -57,8 +57,9 @@ def _measure(draw: Callable[[int, int], Any], size: int, chunk: int, workers: in
     """On a cluster of its own, so that the peak is this row's."""
     with local_client(workers) as client:
         processes = set(client.nthreads())
-        for worker in processes:  # Imports and compiling are not timed.
-            client.compute(draw(2, 1).mean(), workers=[worker]).result()
+        # Imports and compiling are not timed. The sizes differ, or workers would share the result.
+        for count, worker in enumerate(processes, 2):
+            client.compute(draw(count, 1).mean(), workers=[worker]).result()
         start = time.perf_counter()
         mean = draw(size, chunk).mean().compute()
         seconds = time.perf_counter() - start

@@ -1,7 +1,7 @@
 """Samplers and dropout. An element's counter is `offset` plus its index in the whole array.
 
 A block that is a range of those indices needs only an offset. Any other is drawn through a table of
-its counters or, where no kernel takes one, is drawn as ranges that Dask then rechunks.
+its counters or, where that cannot be or would be wasteful, as ranges that Dask then rechunks.
 """
 
 import math
@@ -28,7 +28,9 @@ from sdops.registry.platforms import CPU
 # No sampler makes more elements of one Philox block.
 _GROUP = 8
 # Elements drawn at a time through a table: few enough to stay in the cache.
-_TILE = 2**18
+_TILE = 2**16
+_LARGE_BLOCK = 2**16
+_MOST_JOINED = 32
 
 _Sizes = tuple[int, ...]
 
@@ -46,6 +48,16 @@ def _is_range(sizes: Sequence[int], shape: Sequence[int]) -> bool:
     """Whether a block of an array is one run of its elements."""
     cut = [axis for axis, size in enumerate(sizes) if size < shape[axis]]
     return not cut or 0 in sizes or math.prod(sizes[: cut[-1]]) == 1
+
+
+def _is_narrow(grid: grids.Grid) -> bool:
+    """Whether a table would be mostly waste, while rechunking joins only a few large blocks."""
+    largest = [max(sizes) for sizes in grid]
+    cut = max(axis for axis, sizes in enumerate(grid) if max(sizes) < sum(sizes))
+    outer = next(axis for axis, size in enumerate(largest) if size > 1)
+    across = math.prod(map(len, grid[outer + 1 :]))
+    is_large = math.prod(largest) >= _LARGE_BLOCK
+    return is_large and math.prod(largest[cut:]) < _GROUP and across <= _MOST_JOINED
 
 
 def _counters(first: int, sizes: _Sizes, shape: _Sizes) -> Array:
@@ -219,7 +231,7 @@ def _drawn(
     shared = {axis: grid[axis] for axis, size in enumerate(counters) if size == 1}
     largest = [1 if axis in shared else max(sizes) for axis, sizes in enumerate(grid)]
     has_table = has_table and request.platform is CPU and not request.op.has_own_helper
-    if not (has_table or _is_range(largest, counters)):
+    if not (_is_range(largest, counters) or (has_table and not _is_narrow(grid))):
         spanned = {
             axis: (shape[axis],) for axis in range(min(whole, default=len(shape)), len(shape))
         }

@@ -75,7 +75,7 @@ def test_every_random_op_is_covered():
     assert random == {find_op(op).name for op, _ in CALLS}
 
 
-@pytest.mark.parametrize("chunks", [(-1, 1), (-1, 8), (3000, 11)])
+@pytest.mark.parametrize("chunks", [(-1, 1), (-1, 2), (-1, 8), (3000, 11)])
 def test_blocks_of_many_runs_take_few_calls(chunks, monkeypatch):
     """Long enough for several tiles, and for the rare second look at a tied mask."""
     x = np.ones((40_000, 16), "f4")
