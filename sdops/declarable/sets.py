@@ -76,7 +76,8 @@ def _unique_with_counts(x: Array, axis: Array | None, *, index_dtype: DType, xp:
     numbers[by_appearance] = xp.arange(len(first), dtype=index_dtype)
     indices[order] = numbers[xp.cumsum(is_new[:-1]) - 1]
     counts = (bounds[1:] - bounds[:-1])[by_appearance].astype(index_dtype)
-    return x.take(first[by_appearance], along), indices, counts
+    # Unlike `take`, this does not walk the leading axes of an empty array.
+    return x[(*[slice(None)] * (along % x.ndim), first[by_appearance])], indices, counts
 
 
 @unique.body

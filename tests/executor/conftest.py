@@ -1,6 +1,8 @@
 import pytest
 
+from sdops.executor import steps
 from sdops.helpers.cpu import workload
+from tests.executor.support import replayed_only_to_fail
 
 
 @pytest.fixture
@@ -8,3 +10,4 @@ def compiling(monkeypatch):
     """Every graph is compiled, however small."""
     monkeypatch.setattr(workload, "WORTH_COMPILING", 0)
     monkeypatch.setattr(workload, "WORTH_STARTING", 0)
+    monkeypatch.setattr(steps, "_replayed", replayed_only_to_fail)

@@ -11,3 +11,12 @@ from tests.kernels.support import run_python
 )
 def test_under_bounds_checks(check):
     run_python("-m", "tests.kernels.bounds_checked", check, NUMBA_BOUNDSCHECK=1)
+
+
+@pytest.mark.slow
+def test_compiled_programs_under_bounds_checks():
+    options = "-k", "drawn or share_a_buffer or bad_index", "-p", "no:cacheprovider"
+    printed = run_python(
+        "-m", "pytest", "tests/executor/test_compiled.py", *options, NUMBA_BOUNDSCHECK=1
+    )
+    assert " passed" in printed

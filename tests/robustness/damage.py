@@ -172,8 +172,25 @@ def damaged_value(rng, value):
     return rng.choice(INTEGERS if isinstance(value, int) else FLOATS)
 
 
+def resized_alike(rng, call, *, hollow):
+    """Sizes change in all the arrays at once, so they still fit. Hollow ones are vast but empty."""
+    sizes = sorted({size for array in call.arrays() for size in array.shape})
+    new = (0, 2**40) if hollow else rng.choices((0, 1, 2, 17, 33), k=2)
+    changed = dict(zip(rng.sample(sizes, min(len(sizes), 2)), new, strict=False))
+
+    def resized(array):
+        shape = [changed.get(size, size) for size in array.shape]
+        if 2**40 not in shape:
+            return np.resize(array, shape)
+        return np.empty(shape, array.dtype) if 0 in shape and shape.count(2**40) == 1 else array
+
+    return call.map(resized)
+
+
 def damaged_call(rng, call, defaults):
     """`defaults` are those of the op's arguments, so that the ones left out are damaged too."""
+    if rng.random() < 0.2:
+        return resized_alike(rng, call, hollow=rng.random() < 0.5)
     values = dict(enumerate(call.inputs)) | call.arguments
     for _ in range(rng.choice((1, 1, 2, 3))):
         key = rng.choice([*values, *values, *defaults] or ["absent"])

@@ -48,7 +48,11 @@ def _damaged_call(rng, positions):
 def op_call(rng):
     op, call = _damaged_call(rng, range(len(ALL_CASES)))
     yield op, call.inputs, call.arguments
-    sdops.execute(op, *call.inputs, **call.arguments)
+    if rng.random() < 0.9:
+        sdops.execute(op, *call.inputs, **call.arguments)
+        return
+    call = call.map(lambda x: sdops.Spec([rng.choice((n, None)) for n in x.shape], x.dtype))
+    sdops.infer(op, *call.inputs, **call.arguments)
 
 
 @cache
@@ -111,6 +115,8 @@ def _use(files, feeds, outputs, rng):
         _command("inspect", f"given/{next(iter(files))}", "--dot", "model.dot")
         graph.save("resaved.sdg")
         graph = sdops.load("resaved.sdg")
+    elif rng.random() < 0.1:
+        graph, outputs = sdops.grad(graph, (outputs or list(graph.outputs))[:1]), None
     graph.run(feeds, outputs, optimize=rng.random() < 0.8)
 
 
