@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from sdops.core.errors import InvalidValueError, OutOfMemoryError
 from sdops.core.spec import Spec
 
@@ -102,7 +104,7 @@ def has_room(spec: Spec) -> bool:
 
 def require_room(shape: Any, dtype: Any) -> None:
     """Call it before making an array whose size is only the word of a file or an argument."""
-    size = math.prod(map(int, shape)) * dtype.itemsize
+    size = math.prod(map(int, shape)) * np.dtype(dtype).itemsize
     if size > LIMITS.array_bytes:
         raise OutOfMemoryError(
             f"an array of {dtype}{list(map(int, shape))} would take {size:,} bytes; "

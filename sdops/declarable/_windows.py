@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from sdops.core import dtypes
 from sdops.core.arrays import Array
+from sdops.core.limits import require_room
 from sdops.core.spec import Size
 from sdops.core.windows import Sizes, Slide
 from sdops.declarable._operands import with_size
@@ -55,7 +56,9 @@ def interior(slides: Sequence[Slide]) -> tuple[slice, ...]:
 
 
 def padded_zeros(xp: Any, batch: int, slides: Sequence[Slide], channels: int, dtype: Any) -> Any:
-    return xp.zeros((batch, *(each.padded_size for each in slides), channels), dtype)
+    shape = batch, *(each.padded_size for each in slides), channels
+    require_room(shape, dtype)
+    return xp.zeros(shape, dtype)
 
 
 def zero_padded(xp: Any, x: Array, slides: Sequence[Slide]) -> Any:

@@ -43,7 +43,10 @@ class Plan:
                     x.spec is not UNKNOWN for x in operation.outputs
                 ):
                     map_graphs(operation.arguments, PlannedGraph, PlannedGraph.specialise)
-            sources = _optimised(draft, chosen, platform)
+            try:
+                sources = _optimised(draft, chosen, platform)
+            except Exception as error:
+                raise_within("optimising the graph", error)
 
         reads = [x.call.present() if isinstance(x, Operation) else x.inputs for x in sources]
         touched = [[*read, *source.outputs] for read, source in zip(reads, sources, strict=True)]

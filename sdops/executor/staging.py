@@ -58,7 +58,7 @@ class _Series:
             return False
         if not self.operations and operation.work() < workload.WORTH_STARTING:
             return False
-        views = self._lower(parts)
+        views = self._lower(parts) if workload.has_modest_geometry(parts[0].arguments) else None
         if views is None:
             return False
         self.made.update(zip(operation.outputs, unpack(views), strict=True))

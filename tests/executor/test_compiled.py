@@ -205,3 +205,17 @@ def test_log_softmax_is_accurate_near_zero(compiling):
     s = Sketch()
     y = s.run(s.log_softmax(s.feed(np.array([[0, -30, -30], [1, 1, -np.inf]], np.float32))))
     np.testing.assert_allclose(y[:, 0], [-2 * np.exp(-30), -np.log(2)], rtol=1e-6)
+
+
+@pytest.mark.parametrize("step", [2**40, 2**62, 2**63 - 1])
+def test_steps_that_would_overflow_a_kernels_offsets(step, compiling):
+    s = Sketch()
+    x, weights = s.abs(s.input(2, 5, 3)), s.random(2, 3, 1)
+    pooled = s.max_pool(x, [9], 1, padding="same", dilations=step)
+    given = abs(s.feeds["x0"])
+    np.testing.assert_array_equal(s.run(pooled), given)  # Only the middle tap meets x.
+    np.testing.assert_array_equal(
+        sdops.execute("max_pool", given, [9], 1, padding="same", dilations=step), given
+    )
+    want = np.einsum("bkc,kco->bo", given[:, :2], weights)[:, None]
+    assert_close(s.run(s.conv(x, weights, strides=step)), want)

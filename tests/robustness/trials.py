@@ -88,8 +88,9 @@ def compiled(rng):
             results = graph.run(feeds, optimize=least == 0)
             endings.append([(x.shape, x.dtype) for x in results.values()])
         except sdops.SdopsError as error:
-            endings.append(str(error))
-    assert endings[0] == endings[1], endings
+            endings.append(MemoryError if isinstance(error, MemoryError) else str(error))
+    # The two need different temporaries.
+    assert endings[0] == endings[1] or MemoryError in endings, endings
 
 
 def _parsed(kind, data):

@@ -43,6 +43,8 @@ def offer(op: str) -> None:
         is_empty = any(each is not None and not each.size for each in inputs)
         if is_empty or workload.work(op, inputs, [result]) < workload.WORTH_COMPILING:
             return NotImplemented
+        if not workload.has_modest_geometry(arguments):
+            return NotImplemented
         pairs = list(zip(inputs, by_value, strict=True))
         forms = [
             None if x is None else (x.shape, x.dtype, x.tobytes() if read else None)

@@ -4,7 +4,7 @@ Shapes alone decide, never how often something has run, so that every run gives 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 # In passes over an element: a few milliseconds of NumPy's time.
@@ -12,6 +12,15 @@ WORTH_COMPILING = 2**21
 # Below this, a call into NumPy is quicker than starting a program.
 WORTH_STARTING = 2**13
 _MULTIPLY_ADDS_PER_PASS = 32
+_LONGEST_STEP = 2**16
+
+
+def has_modest_geometry(arguments: Mapping[str, Any]) -> bool:
+    """A kernel works out a window's offsets in 64 bits, which wilder ones would overflow."""
+    sizes = (
+        each for name in ("strides", "dilations", "pads") for each in arguments.get(name) or ()
+    )
+    return all(each <= _LONGEST_STEP for each in sizes)
 
 
 def work(op: str, inputs: Sequence[Any], outputs: Sequence[Any]) -> int:
