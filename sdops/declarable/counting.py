@@ -7,6 +7,7 @@ from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidValueError
+from sdops.core.limits import require_room
 from sdops.core.spec import Spec, compatible, format_shape
 from sdops.declarable._checks import require_all
 from sdops.declarable._elementwise import widen
@@ -63,6 +64,7 @@ def _bincount(
 ) -> Any:
     count = int(size) if size is not None else int(values.max()) + 1 if values.size else 0
     batch = values.shape[:-1] if per_row else ()
+    require_room((*batch, count), result.dtype)
     rows = as_rows(as_int64(values, xp), len(batch))
     coordinates, total = [xp.arange(len(rows))[:, None], rows], len(rows) * count
     bins = positions(xp, coordinates, (len(rows), count), rows.shape, ignore_bad_indices=True)

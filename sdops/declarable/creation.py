@@ -7,6 +7,7 @@ from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidTypeError, InvalidValueError
+from sdops.core.limits import require_room
 from sdops.core.spec import Spec
 from sdops.declarable._checks import require_all
 from sdops.declarable._elementwise import widen
@@ -231,6 +232,7 @@ def _ragged_range(*bounds: Array, index_dtype: DType, xp: Any) -> Any:
     lengths = _range_lengths(starts, limits, deltas, xp)
     total = int(min(float(lengths.sum(dtype=dtypes.FLOAT64)), 2.0**64))
     require_countable("index_dtype", index_dtype, total)
+    require_room((total,), bounds[0].dtype)
     splits = xp.zeros(len(starts) + 1, index_dtype)
     splits[1:] = xp.cumsum(lengths.astype(dtypes.INT64))
     places = xp.arange(total)
@@ -269,4 +271,5 @@ def _sequence_mask(lengths: Array, maxlen: Array | None, *, xp: Any, result: Any
     width = result.shape[-1]
     if width is None:  # The lengths are on a GPU, where the shape function cannot read them.
         width = max(int(lengths.max()), 0) if lengths.size else 0
+        require_room((*lengths.shape, width), result.dtype)
     return (xp.arange(width) < as_int64(lengths, xp)[..., None]).astype(result.dtype)

@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeAlias
 from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidTypeError, InvalidValueError
-from sdops.core.limits import MAX_OUTPUTS
+from sdops.core.limits import MAX_OUTPUTS, require_room
 from sdops.core.spec import Shape, Size, Spec
 from sdops.declarable._checks import require_all
 from sdops.declarable._gradients import Emit, Tensor, flat, or_zeros, sent_back, size_along
@@ -260,7 +260,9 @@ def _check_stitched(*arrays: Array, xp: Any) -> None:
 @dynamic_stitch.body
 def _dynamic_stitch(*arrays: Array, xp: Any, result: Any) -> Any:
     ends = (int(ids.max()) + 1 for ids in arrays[: len(arrays) // 2] if ids.size)
-    out = xp.zeros((max(ends, default=0), *result.shape[1:]), result.dtype)
+    shape = max(ends, default=0), *result.shape[1:]
+    require_room(shape, result.dtype)
+    out = xp.zeros(shape, result.dtype)
     for ids, rows in zip(arrays, arrays[len(arrays) // 2 :], strict=False):
         scatter_rows(out, out, as_int64(ids, xp).ravel(), as_rows(rows, ids.ndim), "update", xp)
     return out

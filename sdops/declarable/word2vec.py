@@ -15,6 +15,8 @@ from sdops.registry.catalog import declare
 _Whole: TypeAlias = Annotated[Spec, Input(dtypes.REALS, group=None)]
 _Floats: TypeAlias = Annotated[Spec, Input(dtypes.FLOATS, loose=True)]
 
+# Models use tens. Ctrl-C is not seen until a kernel ends.
+_MOST_NEGATIVES = 2**16
 _NAMES = (
     "target", "ng_starter", "indices", "codes", "syn0", "syn1", "syn1_neg", "exp_table",
     "neg_table", "alpha", "random_value", "inference_vector",
@@ -112,6 +114,8 @@ def skipgram(
     given = dict(zip(_NAMES, (*inputs, alpha, random_value, inference_vector), strict=True))
     if negatives < 0:
         raise InvalidValueError(f"negatives must not be negative, got {negatives}")
+    if negatives > _MOST_NEGATIVES:
+        raise InvalidValueError(f"negatives must be at most {_MOST_NEGATIVES}, got {negatives}")
     if alpha.shape is not None and len(alpha.shape) > 1:
         shown = format_shape(alpha.shape)
         raise InvalidValueError(f"alpha must be a scalar or a vector, got shape {shown}")

@@ -1,5 +1,6 @@
 """Running a bound call: validate, infer, choose a helper, run."""
 
+import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from sdops.registry.binding import Call
 from sdops.registry.op import Helper, Op, SuspectInput
 from sdops.registry.platforms import CPU, Platform, load_helpers
 
+_VAST = 2**24
 _noted: ContextVar[list[tuple[Helper, Platform]] | None] = ContextVar("noted", default=None)
 
 
@@ -100,6 +102,9 @@ def _first_to_accept(
     # With an empty array in the call, a helper may never read the values that it would screen.
     filled = all(isinstance(each, Container) or each.size for each in call.present())
     can_screen = filled and not any(map(_is_empty, specs))
+    if not can_screen and is_hollow(op, call, specs):
+        _check_values(op, call, specs, platform)
+        return [_allocate(spec, platform) for spec in specs]
     checked = False
     for helper in (*op.helpers.get(platform.name, ()), op.portable):
         if helper is None or (helper.on_host and platform is not CPU):
@@ -143,6 +148,16 @@ def _passed_on(helper: Helper, call: Call) -> list[Any] | None:
 
 def _is_empty(spec: Spec) -> bool:
     return spec.shape is not None and 0 in spec.shape
+
+
+def is_hollow(op: Op, call: Call, specs: Sequence[Spec]) -> bool:
+    """Whether there is nothing to compute, though a body might walk or index a vast axis."""
+    if op.stateful or not op.is_shipped or op.binder.passes_on or not specs:
+        return False
+    if not all(x.kind == "array" and _is_empty(x) and None not in (x.shape or ()) for x in specs):
+        return False
+    shapes = (getattr(each, "shape", None) or () for each in (*call.present(), *specs))
+    return any(math.prod(filter(None, shape)) > _VAST for shape in shapes)
 
 
 def _offered(helper: Helper, specs: list[Spec], platform: Platform) -> dict[str, Any]:

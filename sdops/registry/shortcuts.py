@@ -14,7 +14,7 @@ from sdops.core.dtypes import DType
 from sdops.core.errors import raise_within
 from sdops.core.spec import Spec
 from sdops.registry.binding import Call
-from sdops.registry.dispatch import infer_outputs
+from sdops.registry.dispatch import infer_outputs, is_hollow
 from sdops.registry.op import Helper, Op, Revision
 from sdops.registry.platforms import CPU, load_helpers
 
@@ -40,7 +40,7 @@ def direct(op: Op, call: Call, specs: Sequence[Spec]) -> Callable[..., Any] | No
         or op.binder.passes_on
     ):
         return None
-    if specs[0].kind != "array":
+    if specs[0].kind != "array" or is_hollow(op, call, specs):
         return None
     unwidened = getattr(body.function, "unwidened", None)
     if unwidened and all(dtypes.working_dtype(x.dtype) == x.dtype for x in call.present()):

@@ -192,8 +192,25 @@ def damaged_call(rng, call, defaults):
     if rng.random() < 0.2:
         return resized_alike(rng, call, hollow=rng.random() < 0.5)
     values = dict(enumerate(call.inputs)) | call.arguments
+    counts = [key for key, value in (defaults | values).items() if _holds_integers(value)]
+    if counts and rng.random() < 0.3:  # Alone, so that no other fault comes first.
+        key, vast = rng.choice(counts), rng.choice((2**31 - 1, 2**40, 2**62))
+        array = np.array(values.get(key, defaults.get(key)), np.int64)
+        array.flat[rng.choice((slice(None), rng.randrange(array.size)))] = vast
+        values[key] = array.tolist()
+        return _call_of(values, len(call.inputs))
     for _ in range(rng.choice((1, 1, 2, 3))):
         key = rng.choice([*values, *values, *defaults] or ["absent"])
         values[key] = damaged_value(rng, values.get(key, defaults.get(key)))
-    inputs = [values.pop(at) for at in range(len(call.inputs))]
+    return _call_of(values, len(call.inputs))
+
+
+def _holds_integers(value):
+    is_flat = isinstance(value, list | tuple) and value and all(type(x) is int for x in value)
+    is_array = isinstance(value, np.ndarray | np.integer) and value.dtype.kind == "i" and value.size
+    return (type(value) is int and abs(value) < 2**63) or is_flat or is_array
+
+
+def _call_of(values, count):
+    inputs = [values.pop(at) for at in range(count)]
     return Call(*inputs, **values)

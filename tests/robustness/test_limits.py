@@ -354,3 +354,24 @@ def test_a_checkpoint_index_whose_keys_repeat_a_long_start():
     )
     with pytest.raises(sdops.SdopsError, match="keys are far longer"):
         read_table(index)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        ("bincount", [2**40]),
+        ("dynamic_stitch", np.int64([2**40]), np.ones(1)),
+        ("ragged_range", 0, 2**40, 1),
+        ("sequence_mask", [2**40]),
+    ],
+    ids=lambda call: call[0],
+)
+def test_an_output_whose_size_is_in_the_data(call):
+    with refused("array_bytes"):
+        sdops.execute(*call)
+
+
+def test_an_empty_array_with_a_vast_axis_costs_nothing():
+    x = np.empty((2**40, 0), np.float32)
+    assert sdops.execute("softmax", x).shape == x.shape
+    assert sdops.execute("unique_with_counts", x, [1])[0].shape == x.shape
