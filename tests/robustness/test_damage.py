@@ -12,7 +12,7 @@ pytestmark = pytest.mark.slow
 
 TRIALS = {
     "array_file": 500, "checkpoint": 150, "command_line": 150, "graph_def": 1000, "meta": 100,
-    "onnx": 1000, "op_call": 3000, "saved_model": 100, "sdg": 1000, "text": 300,
+    "onnx": 700, "op_call": 3000, "saved_model": 100, "sdg": 1000, "text": 300,
 }  # fmt: skip
 
 

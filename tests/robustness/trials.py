@@ -20,8 +20,6 @@ from sdops.helpers.cpu import workload
 from sdops.importers.tensorflow import sorted_table
 from sdops.registry.dispatch import unpack
 from tests.executor.support import replayed_only_to_fail
-from tests.ops.cases import ALL_CASES
-from tests.ops.test_cases import samples
 from tests.robustness import damage
 
 _SCHEMAS = {
@@ -30,7 +28,20 @@ _SCHEMAS = {
     "meta": "tensorflow.MetaGraphDef",
     "sdg": "GraphFile",
 }
-_samples = cache(lambda at: samples(ALL_CASES[at]))
+
+
+@cache
+def _cases():
+    from tests.ops.cases import ALL_CASES  # Slow to import, and most trials do without.
+
+    return ALL_CASES
+
+
+@cache
+def _samples(at):
+    from tests.ops.test_cases import samples
+
+    return samples(_cases()[at])
 
 
 @cache
@@ -40,13 +51,13 @@ def _corpus():
 
 def _damaged_call(rng, positions):
     at = rng.choice(positions)
-    op = ALL_CASES[at].op
+    op = _cases()[at].op
     defaults = {each.name: read_value(each.default) for each in sdops.describe(op).arguments}
     return op, damage.damaged_call(rng, rng.choice(_samples(at)), defaults)
 
 
 def op_call(rng):
-    op, call = _damaged_call(rng, range(len(ALL_CASES)))
+    op, call = _damaged_call(rng, range(len(_cases())))
     yield op, call.inputs, call.arguments
     if rng.random() < 0.9:
         sdops.execute(op, *call.inputs, **call.arguments)
@@ -60,7 +71,7 @@ def _with_kernels():
     from sdops.helpers.cpu.staged.functions import FUNCTIONS
     from sdops.helpers.cpu.staged.lowering import LOWERINGS
 
-    ops = [case.op for case in ALL_CASES]
+    ops = [case.op for case in _cases()]
     return [
         at for at, op in enumerate(ops) for _ in range(8 * (op in LOWERINGS) + (op in FUNCTIONS))
     ]
