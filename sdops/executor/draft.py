@@ -175,9 +175,7 @@ class Draft:
             given = rule(self, operation) if applies else None
             replacements = dispatch.unpack(given)
             # Its readers were inferred from what is known of its outputs, so no less will do.
-            if given is None or [x.spec for x in replacements] != [
-                x.spec for x in operation.outputs
-            ]:
+            if given is None or _specs(replacements) != _specs(operation.outputs):
                 self.operations.append(operation)
                 continue
             has_changed = True
@@ -209,6 +207,10 @@ class Draft:
             sum(each for each in works if each >= workload.WORTH_STARTING)
             >= workload.WORTH_COMPILING
         )
+
+
+def _specs(tensors: list[Tensor]) -> list[Spec]:
+    return [each.spec for each in tensors]
 
 
 def _inferred(operation: Operation) -> list[Spec] | None:
