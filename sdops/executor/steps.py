@@ -87,21 +87,25 @@ def _recalling(operation: Operation, slots: Slots, checked: Run) -> Run:
         if forms == known and bound is not None:
             return bound(values)
         checked(values)
-        last = forms, _settled_on(operation, slots, values) if forms == known else None
+        last = forms, (_settled_on(operation, slots, values) or checked) if forms == known else None
         return None
 
     return run
 
 
-def _settled_on(operation: Operation, slots: Slots, values: Values) -> Run:
+def _settled_on(operation: Operation, slots: Slots, values: Values) -> Run | None:
+    """None if the size of an output rests on the contents of an input."""
+
     def spec(tensor: Tensor | None, by_value: bool) -> Spec | None:
         x = values[slots[tensor]]
         return None if tensor is None else Spec(x.shape, x.dtype, x.copy() if by_value else None)
 
     call = operation.call
     call = call.with_values(list(map(spec, call.values(), operation.op.binder.by_value(call))))
-    settled = replace(operation, specs=dispatch.infer_outputs(operation.op, call), is_settled=True)
-    return bind_operation(settled, slots, CPU, call)
+    specs = dispatch.infer_outputs(operation.op, call)
+    if not all(Tensor(each).is_exact for each in specs):
+        return None
+    return bind_operation(replace(operation, specs=specs, is_settled=True), slots, CPU, call)
 
 
 def _direct(function: Any, reads: list[int], write: int, dtype: Any) -> Run:

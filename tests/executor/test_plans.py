@@ -144,3 +144,12 @@ def test_plans_for_other_shapes_share_the_prepared_weights(compiling):
     finally:
         tracemalloc.stop()
     assert kept < 2**20
+
+
+def test_a_size_that_rests_on_contents_is_found_in_every_run():
+    builder = sdops.GraphBuilder()
+    x, ids = builder.input("x", (3,)), builder.input("ids", (3,), "int32")
+    graph = builder.build([builder.op("segment_sum", x, ids), builder.op("sequence_mask", ids)])
+    for last in (1, 1, 1, 1, 4, 2):
+        sums, mask = graph.run({"x": [1, 2, 3], "ids": [0, 0, last]}).values()
+        assert (sums.tolist(), mask.shape) == ([3, *[0] * (last - 1), 3], (3, last))

@@ -222,8 +222,9 @@ def test_a_saved_graph_gives_the_same(case, tmp_path):
             symbolic = call.map(fed)
             outputs = unpack(builder.op(case.op, *symbolic.inputs, **symbolic.arguments))
             builder.build().save(tmp_path / "graph.sdg")
-            results = sdops.load(tmp_path / "graph.sdg").run(feeds, [x.name for x in outputs])
-            assert_same(list(results.values()), execute(case.op, call))
+            graph, want = sdops.load(tmp_path / "graph.sdg"), execute(case.op, call)
+            for _ in range(3):  # A step binds itself to shapes that have come twice.
+                assert_same(list(graph.run(feeds, [x.name for x in outputs]).values()), want)
 
 
 @each([case for case in ALL_CASES if case.numbered])
