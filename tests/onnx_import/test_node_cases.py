@@ -58,7 +58,7 @@ def failure(case):
 
 
 def failure_as_written(case):
-    if re.match(r"test_logsoftmax_small_log_probability.*expanded", case.name):
+    if re.match(r"test_logsoftmax_small_log_probability.*expanded(_ver18)?$", case.name):
         return "its own nodes round the answer to 0, unless a pass replaces them", AssertionError
     return failure(case)
 
