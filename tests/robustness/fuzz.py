@@ -40,6 +40,8 @@ def _ending(trial):
         next(trial, None)
     except Exception as error:
         is_ours, cause = isinstance(error, sdops.SdopsError), error.__cause__
+        if "AssertionError" in str(error):  # From a program, whose errors keep no cause.
+            return "slip", f"program {error!s:.300}"
         if is_ours and (cause is None or isinstance(cause, _EXPLAINED)):
             return "refused", ""
         root = cause if is_ours else error

@@ -35,5 +35,6 @@ def test_damaged(kind, folder):
     assert_sound(fuzz(folder, kind, 0, TRIALS[kind]))
 
 
-def test_damaged_calls_in_compiled_programs_stay_in_bounds(tmp_path):
-    assert_sound(fuzz(tmp_path, "compiled", 0, 150, NUMBA_BOUNDSCHECK="1"))
+@pytest.mark.parametrize("kind", ["compiled", "compiled_graph"])
+def test_compiled_programs_stay_in_bounds(kind, folder):
+    assert_sound(fuzz(folder, kind, 0, 150, NUMBA_BOUNDSCHECK="1"))

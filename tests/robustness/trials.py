@@ -148,6 +148,12 @@ def _damaged_graph(kind, rng, *, as_text=False):
     _use({**files, name: data}, feeds, outputs, rng)
 
 
+def compiled_graph(rng):
+    workload.WORTH_COMPILING = workload.WORTH_STARTING = 0
+    steps._replayed = replayed_only_to_fail
+    return _damaged_graph(rng.choice(("graph_def", "onnx", "sdg")), rng)
+
+
 def _varint(number):
     return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
 
@@ -245,5 +251,8 @@ def command_line(rng):
 TRIALS = {
     **{kind: partial(_damaged_graph, kind) for kind in (*_SCHEMAS, "onnx")},
     "text": partial(_damaged_graph, "graph_def", as_text=True),
-    **{x.__name__: x for x in (checkpoint, array_file, command_line, op_call, compiled)},
+    **{
+        x.__name__: x
+        for x in (checkpoint, array_file, command_line, op_call, compiled, compiled_graph)
+    },
 }
