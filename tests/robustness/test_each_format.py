@@ -100,3 +100,8 @@ def test_a_name_that_is_not_utf8(form, tmp_path):
     path.write_bytes(path.read_bytes().replace(b"name", b"n\xffme"))
     with pytest.raises(sdops.SdopsError, match=r"not UTF-8|damaged"):
         sdops.load(path)
+
+
+def test_an_onnx_input_that_is_left_out_of_a_list(tmp_path):
+    with pytest.raises(sdops.SdopsError, match="input 'inputs' is missing"):
+        sdops.load(large.onnx([("y", "concat", ["x", ""])], tmp_path / "model"))

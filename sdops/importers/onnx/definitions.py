@@ -81,8 +81,9 @@ def require_fitting(schema: Any, given: Attributes, present: Sequence[bool], out
         if not least <= count <= most:
             bound = f"at least {least}" if count < least else f"at most {most}"
             raise GraphError(f"the number of its {what} must be {bound}, got {count}")
-    for each, is_present in zip(schema.inputs, present, strict=False):
-        if not is_present and each.option.name == "Single":
+    for position in (at for at, is_present in enumerate(present) if not is_present):
+        each = schema.inputs[min(position, len(schema.inputs) - 1)]  # The last may be variadic.
+        if each.option.name != "Optional":
             raise GraphError(f"input {each.name!r} is missing")
 
 
