@@ -103,7 +103,7 @@ def _first_to_accept(
     filled = all(isinstance(each, Container) or each.size for each in call.present())
     can_screen = filled and not any(map(_is_empty, specs))
     if not can_screen and is_hollow(op, call, specs):
-        _check_values(op, call, specs, platform)
+        check_values(op, call, specs, platform)
         return [_allocate(spec, platform) for spec in specs]
     checked = False
     for helper in (*op.helpers.get(platform.name, ()), op.portable):
