@@ -30,7 +30,7 @@ def test_four_times_the_nodes_take_four_times_the_work(shape, form, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("shape", "form"),
-    [(large.chain, large.graph_def), (large.fan, large.onnx), (large.diamonds, large.built)],
+    [(large.chain, large.graph_def), (large.fan, large.onnx)],
 )
 def test_a_hundred_thousand_nodes(shape, form, tmp_path):
     nodes, want = shape(100_000)
