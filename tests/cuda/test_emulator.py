@@ -19,7 +19,7 @@ FAULTS = {
         "not equal",
     ),
     "a grid stride that is too long": (
-        "gamma.cu",
+        "gamma.cuh",
         "pair += thread_count();",
         "pair += thread_count() + 1;",
         lambda: test_samplers.assert_platforms_agree("random_gamma", [50_000], 2.5, seed=1),

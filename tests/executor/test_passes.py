@@ -217,6 +217,13 @@ def test_a_node_that_only_has_to_come_first_still_runs():
         s.run(y)
 
 
+def test_a_check_that_is_only_passed_along_still_runs():
+    s = Sketch()
+    y, _ = s.identity_n(s.input(1), s.check_numerics(s.feed(np.array([np.nan], np.float32))))
+    with pytest.raises(sdops.SdopsError, match="check_numerics"):
+        s.run(y)
+
+
 def test_a_constant_that_fails_raises_at_its_node():
     s = Sketch()
     y = s.add(s.feed(np.ones(200, int)), s.floordiv(np.ones(200, int), 0, name="quotient"))

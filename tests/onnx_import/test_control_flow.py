@@ -197,8 +197,8 @@ def test_a_function_has_its_own_opset():
     ("bodies", "pattern"),
     [
         (["y = local.F1 (x)", "y = local.F0 (x)"], "recursion"),
-        ([f"t = local.F{n} (x) y = local.F{n} (t)" for n in range(1, 40)], "unfolds to more"),
-        ([f"y = local.F{n} (x)" for n in range(1, 200)], "nest more than"),
+        ([f"t = local.F{n} (x) y = local.F{n} (t)" for n in range(1, 40)], "inlined_nodes"),
+        ([f"y = local.F{n} (x)" for n in range(1, 200)], "limit nesting"),
     ],
 )
 def test_calls_without_end_are_refused_at_once(bodies, pattern):

@@ -24,6 +24,10 @@ def skip_identities(draft: Draft) -> None:
         if operation.op.has_own_helper:
             return None
         if name in _IDENTITIES:
+            # A tensor may be passed along only so that what checks it runs.
+            for producer in (each.producer for each in inputs if len(inputs) > 1):
+                if producer is not None and (producer.op.value_check or not producer.is_settled):
+                    producer.is_pinned = True
             is_known = all(each.spec.kind != "unknown" for each in (*inputs, *outputs))
             return inputs if is_known and len(inputs) == len(outputs) else None
         if not operation.is_settled:
