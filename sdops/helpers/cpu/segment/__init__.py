@@ -6,6 +6,7 @@ import numpy as np
 
 from sdops.core import dtypes
 from sdops.core.arrays import Array
+from sdops.core.dtypes import DType
 from sdops.helpers.cpu.segment import (
     extreme_rows,  # noqa: F401
     plain_sums,
@@ -36,6 +37,17 @@ def _register(reduction: str, *, ordered: bool) -> None:
         counting = problem._replace(data=problem.ids, width=1)
         reduce(result, counting, states.divisor_layout(reduction, problem.ids.size))
         return result
+
+    def gradient_states(problem: Problem, layout: states.State, dtype: DType) -> states.State:
+        size = problem.segments * problem.width
+        if reduction == "prod" and dtype != F64:
+            quick = states.OrdinaryProduct(F64)
+            reduce(found := states.allocate(quick, size), problem, quick)
+            if all_finite(found.total):
+                return found
+            del found
+        reduce(found := states.allocate(layout, size), problem, layout)
+        return found
 
     @helper(name, screens=True)
     def forward(data: Array, ids: Array, *count: Array, out: Array) -> None:
@@ -81,9 +93,8 @@ def _register(reduction: str, *, ordered: bool) -> None:
             if reduction in _SUMS:
                 rule = spread.Divide(rule.grad, divisors(problem))
             else:
-                rule = spread.FromState(rule.grad, states.allocate(layout, grad.size))
-                spare = max(data.nbytes - state_bytes, 0)
-                reduce(rule.state, problem._replace(budget=spare // 2), layout)
+                problem = problem._replace(budget=max(data.nbytes - state_bytes, 0) // 2)
+                rule = spread.FromState(rule.grad, gradient_states(problem, layout, data.dtype))
         spread.spread(target(data_grad), problem, rule, ordered=ordered)
 
 

@@ -177,6 +177,25 @@ class Product(NamedTuple):
         return self.total
 
 
+class OrdinaryProduct(NamedTuple):
+    """Of floats narrower than float64. It turns NaN unless any factor can be divided out again."""
+
+    total: Any
+
+    def identity(self) -> "OrdinaryProduct":
+        return OrdinaryProduct(1)
+
+    def lift(self, x: Vector) -> "OrdinaryProduct":
+        return OrdinaryProduct(x.astype(F64))
+
+    def merge(self, later: Self) -> "OrdinaryProduct":
+        total = self.total * later.total
+        return OrdinaryProduct(where((abs(total) > 1e-150) & (abs(total) < 1e150), total, math.nan))
+
+    def gradient(self, x: Vector, grad: Vector) -> Any:
+        return self.total / x.astype(F64) * grad.astype(F64)
+
+
 class Highest(NamedTuple):
     """Floats as integers of the same order, with NaN at the top and "no rows" at the bottom."""
 
