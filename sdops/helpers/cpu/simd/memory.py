@@ -32,6 +32,12 @@ from sdops.helpers.cpu.simd.vector import (
 _STREAMED_BYTES = 16
 
 
+def _gains_by_bypassing_caches() -> bool:
+    """AMD's Zen does. On a Xeon, the same hints make a segment sum take up to twice as long."""
+    processor: str = traces[-1].context.codegen().magic_tuple()[1]
+    return processor.startswith("znver")
+
+
 class Memory:
     """A flat array. Stores convert to its dtype; the 16-bit floats are loaded as float32.
 
@@ -107,7 +113,8 @@ class Memory:
     def stream(self, index: Vector, value: Vector, condition: Vector) -> None:
         """Store, and where `condition` holds, past the caches, which saves reading the line."""
         stored = self._encode(value)
-        if stored.lanes * stored.dtype.itemsize < _STREAMED_BYTES:
+        is_short = stored.lanes * stored.dtype.itemsize < _STREAMED_BYTES
+        if is_short or not _gains_by_bypassing_caches():
             self._write(index, stored)
             return
         self._check(index, stored.lanes)
@@ -200,6 +207,7 @@ class Memory:
     def prefetch(self, index: Vector, *, once: bool = False) -> None:
         """Start loading a cache line, to be kept unless `once`. It may lie outside the array."""
         address = builder().bitcast(self._address(index), ir.IntType(8).as_pointer())
+        once = once and _gains_by_bypassing_caches()
         read, locality, data = (ir.IntType(32)(flag) for flag in (0, 0 if once else 3, 1))
         call_intrinsic("llvm.prefetch.p0", ir.VoidType(), address, read, locality, data)
 
