@@ -1,5 +1,7 @@
 """The segment and matrix kernels need no particular processor, and give the same bits on any."""
 
+import platform
+
 import numpy as np
 import pytest
 
@@ -23,3 +25,18 @@ def digests():
 def test_a_generic_processor_gives_the_same_bits():
     script = f"import {__name__} as tests; print(*tests.digests())"
     assert run_python("-c", script, NUMBA_CPU_NAME="generic").split() == digests()
+
+
+def digests_of_large_calls():
+    rng = np.random.default_rng(0)
+    data, ids = rng.random((2**18, 72), np.float32), np.sort(rng.integers(9999, size=2**18))
+    sums = sdops.execute("segment_sum", data, ids)
+    return [digest(sums), digest(sdops.execute("segment_sum_bp", data, ids, sums))]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86 processors")
+@pytest.mark.parametrize("processor", ["znver1", "x86-64"])
+def test_bypassing_the_caches_changes_no_bit(processor):
+    script = f"import {__name__} as tests; print(*tests.digests_of_large_calls())"
+    assert run_python("-c", script, NUMBA_CPU_NAME=processor).split() == digests_of_large_calls()
