@@ -3,6 +3,7 @@
 import json
 import math
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -68,16 +69,27 @@ def _bytes_of(value: Any) -> int:
     return int(getattr(value, "nbytes", 0))
 
 
+def _owner(value: Any) -> int:
+    """The same for an array and its views."""
+    while getattr(value, "base", None) is not None:
+        value = value.base
+    return id(value)
+
+
 class Profiler:
     """A watcher for `Plan.run`."""
 
     def __init__(self) -> None:
         self.records: list[Record] = []
-        self._held: dict[int, int] = {}
+        self._owners: dict[int, int] = {}  # By slot.
+        self._holders: Counter[int] = Counter()  # By owner, as are the bytes.
+        self._bytes: dict[int, int] = {}
         self._live = 0
 
     def __call__(self, plan: Plan) -> Iterator[Step]:
         self._plan = plan
+        # Constants are held for good, so a view of one adds nothing.
+        self._holders.update(_owner(x.value) for x in plan.slots if x and x.value is not None)
         self._began = self._now()
         for step in plan.steps:
             yield replace(step, run=partial(self._measure, step))
@@ -92,10 +104,19 @@ class Profiler:
         """Count these as live, and give their bytes."""
         slots = [self._plan.slots[each] for each in tensors if each.value is None]
         for slot in slots:
-            if slot not in self._held:
-                self._held[slot] = _bytes_of(values[slot])
-                self._live += self._held[slot]
-        return sum(map(self._held.__getitem__, slots))
+            if slot not in self._owners:
+                owner = self._owners[slot] = _owner(values[slot])
+                if not self._holders[owner]:
+                    self._bytes[owner] = _bytes_of(values[slot])
+                    self._live += self._bytes[owner]
+                self._holders[owner] += 1
+        return sum(_bytes_of(values[slot]) for slot in slots)
+
+    def _let_go(self, slot: int) -> None:
+        if (owner := self._owners.pop(slot, None)) is not None:
+            self._holders[owner] -= 1
+            if not self._holders[owner]:
+                self._live -= self._bytes.pop(owner)
 
     def _timed(self, operation: Operation, run: Callable[[], Any]) -> Record:
         start = self._now()
@@ -116,7 +137,8 @@ class Profiler:
             )
         else:
             self._measure_program(step, source, values)
-        self._live -= sum(self._held.pop(slot, 0) for slot in step.frees)
+        for slot in step.frees:
+            self._let_go(slot)
 
     def _describe(self, used: list[tuple[Helper, Platform]]) -> str:
         if not used:  # It was bound directly, or on a GPU it was shape arithmetic.

@@ -34,6 +34,15 @@ def test_a_profile_has_each_nodes_helper_and_memory(graph):
     assert profile.peak_bytes == 16000
 
 
+def test_a_view_of_a_tensor_or_a_constant_takes_no_memory():
+    builder = sdops.GraphBuilder()
+    x = builder.op("transpose", builder.input("x", (10, 100)))
+    weights = builder.op("identity", np.ones((10, 1), np.float32))
+    graph = builder.build({"y": builder.op("matmul", x, weights)})
+    profile = graph.profile({"x": np.ones((10, 100), np.float32)}, optimize=False)
+    assert [each.live_bytes for each in profile.records] == [4000, 4000, 4400]
+
+
 def test_the_table_and_the_trace_keep_names_as_text(shell, graph, tmp_path):
     output = shell.output("run", "model.sdg", "-i", "x.npy", "--profile", "--trace", "trace.json")
     assert "\x1b" not in output
