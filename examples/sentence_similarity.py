@@ -1,6 +1,6 @@
 """Rank sentences by how close they are in meaning to a query, with an ONNX model.
 
-It needs `pip install "sdops[onnx]" huggingface_hub "tokenizers>=1"`, and downloads
+It needs `pip install ".[onnx]" huggingface_hub "tokenizers>=1"`, and downloads
 all-MiniLM-L6-v2 (90 MB) from huggingface.co. Usage: sentence_similarity.py [QUERY SENTENCE...]
 """
 
