@@ -72,8 +72,9 @@ def test_the_exponential_is_never_zero_or_infinite(dtype):
 
 
 @each_working_dtype
-def test_gamma_is_positive_and_finite(dtype):
-    alpha = np.repeat(np.array([1e-30, 0.001, 0.5, 1, 2.5, 1e6, 1e30], dtype), 2)
+@pytest.mark.parametrize("small", [[1e-30, 0.001, 0.5], []], ids=["tested", "squeezed"])
+def test_gamma_is_positive_and_finite(dtype, small):
+    alpha = np.repeat(np.array([*small, 1, 2.5, 1e6, 1e30], dtype), 2)
     assert on_all_words("random_gamma", [], alpha).min() > 0
 
 

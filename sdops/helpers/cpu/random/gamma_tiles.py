@@ -1,17 +1,18 @@
-"""Marsaglia and Tsang's rejection method (2000), under every sampler that is built on gamma draws.
+"""Gamma draws by the tile, under every sampler that is built on them.
 
-A tile's first attempts are made in order. The few that fail are packed and tried again together.
+A tile's first attempts are made in order, and a squeeze accepts nearly all without a logarithm. The
+rest are packed and tested together, and the few that fail are tried again.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from sdops.core.dtypes import DType
 from sdops.helpers.cpu.broadcasting import Broadcast
-from sdops.helpers.cpu.philox import Stream, normal_pair
-from sdops.helpers.cpu.simd import elementary
-from sdops.helpers.cpu.simd.control import Cell, loop, repeat_while, when
+from sdops.helpers.cpu.philox import Stream
+from sdops.helpers.cpu.random.gamma_attempt import Candidate, Noise, noise_pairs
+from sdops.helpers.cpu.simd.control import Cell, branch, loop, repeat_while, when
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import (
     BOOL,
@@ -19,17 +20,16 @@ from sdops.helpers.cpu.simd.vector import (
     I32,
     I64,
     LANES,
+    U32,
     U64,
     Operand,
     Vector,
     constant,
-    fma,
     full,
     interleave,
     lane_numbers,
     maximum,
     minimum,
-    sqrt,
     where,
 )
 
@@ -37,6 +37,10 @@ TILE = 1024
 # A block serves two elements.
 GROUP = 2 * LANES
 ROOM = TILE + 2 * GROUP
+# Below 1 the slack is needed, so the squeeze pays only if under one alpha in this many is.
+_FEW = 6
+
+_Finish = Callable[..., Sequence[Vector]]
 
 
 def lowest_power(dtype: DType) -> int:
@@ -46,28 +50,6 @@ def lowest_power(dtype: DType) -> int:
 
 def tile_count(size: int, offset: int) -> int:
     return -(-(size + offset % 2) // TILE)
-
-
-def _noise(stream: Stream, blocks: Vector, attempt: Operand, dtype: DType) -> list[Vector]:
-    """A normal for each block's even and odd element, then an exponential for each."""
-    radial, angular, even, odd = stream.uniforms(blocks, attempt, dtype)
-    return [*normal_pair(radial, angular), even.exponential(), odd.exponential()]
-
-
-def _candidate(normal: Vector, exponential: Vector, alpha: Vector) -> tuple[Vector, Vector, Vector]:
-    """A draw, its slack, and whether it is accepted.
-
-    Below 1, the draw is for alpha + 1. Given acceptance, the slack is itself exponential, so it
-    stands in for a fresh uniform in gamma(alpha) = gamma(alpha + 1) * u**(1 / alpha).
-    """
-    d = where(alpha < 1, alpha + 1, alpha) - 1 / 3
-    t = normal / (3 * sqrt(d))
-    # The test log(u) < x**2 / 2 + d * (1 - v + log(v)), with its cancelling terms taken out.
-    slack = fma(elementary.log1p_remainder(t) * d, 3, exponential)
-    root = 1 + t
-    small_step = fma(d, t * fma(t, t + 3, 3), d)
-    gamma = where(abs(t) < 0.25, small_step, d * (root * root * root))
-    return gamma, slack, (t > -1) & (slack > 0)
 
 
 class _Parameter(NamedTuple):
@@ -93,6 +75,117 @@ class _Parameter(NamedTuple):
             valid.value &= (self.tile.load(slot) > 0) & (self.tile.load(slot) < limit)
         return (~valid.value).any()
 
+    def groups(self, stop: Vector) -> Iterator[tuple[Vector, Vector]]:
+        """Slots and their values. What depends on a lone value alone is moved out of the loop."""
+        for varies in branch(self.given.values.size > 1):
+            lone = self.tile[0].splat(GROUP)
+            for slot in loop(0, stop, GROUP):
+                yield slot, self.tile.load(slot, GROUP) if varies else lone
+
+
+class _Tile:
+    """A tile being drawn. Its slots from `first` to `stop` go to the outputs, from `start` on."""
+
+    def __init__(
+        self,
+        parameters: Sequence[_Parameter],
+        finish: _Finish,
+        outputs: Sequence[Memory],
+        bounds: tuple[Vector, Vector, Vector],
+        noise_of: Callable[[Vector, Operand], Noise],
+    ) -> None:
+        self._alpha, *self._others = parameters
+        self._finish, self._outputs, self._noise_of = finish, outputs, noise_of
+        self._start, self._first, self._stop = bounds
+        self._dtype = dtype = self._alpha.tile.dtype
+        self._noise = Noise(*(Memory.local(ROOM, each) for each in (dtype, U32, dtype)))
+        self._pending, self._pending_count = Memory.local(ROOM, I32), Cell(0)
+
+    def draw(self, next_alphas: Vector) -> None:
+        below_one, alphas = Cell(0), self._alpha.given.values
+        for slot in loop(0, self._stop, GROUP):
+            pairs = self._noise_of((slot >> 1) + lane_numbers(), 0)
+            for memory, pair in zip(self._noise, pairs, strict=True):
+                memory[slot] = interleave(*pair)
+            below_one.value += (self._alpha.tile.load(slot, GROUP) < 1).count()
+            # Memory is idle here, so ask for this tile's output and the next one's parameters.
+            for line in range(0, GROUP, self._outputs[0].per_cache_line):
+                self._outputs[0].prefetch(self._start + slot + line)
+                alphas.prefetch(minimum(next_alphas + slot + line, alphas.size))
+
+        squeezes = below_one.value * _FEW < self._stop
+        for squeezing in branch(squeezes):
+            (self._squeeze if squeezing else self._test_all)()
+        attempt = Cell((~squeezes).astype(I64))
+        with repeat_while(lambda: self._pending_count.value > 0):
+            self._test_pending(attempt.value)
+            attempt.value += 1
+
+    def _squeeze(self) -> None:
+        for slot, alpha in self._alpha.groups(self._stop):
+            raised = maximum(alpha, 1)
+            candidate = Candidate(self._noise.normal.load(slot, GROUP), raised)
+            is_sure = candidate.is_surely_accepted(self._noise.word.load(slot, GROUP))
+            self._defer(slot, is_sure & (alpha >= 1))
+            self._deliver(slot, candidate.draw(), full(0, self._dtype, GROUP), raised)
+
+    def _test_all(self) -> None:
+        """In short loops, which let the processor overlap their rounds."""
+        gammas, slacks = self._noise.normal, self._noise.fraction
+        for slot in loop(0, self._stop, GROUP):
+            slacks[slot] = Noise(*(each.load(slot, GROUP) for each in self._noise)).exponential()
+        for slot, alpha in self._alpha.groups(self._stop):
+            candidate = Candidate(self._noise.normal.load(slot, GROUP), alpha)
+            slacks[slot], accepted = candidate.test(slacks.load(slot, GROUP))
+            gammas[slot] = candidate.draw()
+            self._defer(slot, accepted)
+        for slot in loop(0, self._stop, GROUP):
+            parts = (gammas, slacks, self._alpha.tile)
+            self._deliver(slot, *(each.load(slot, GROUP) for each in parts))
+
+    def _defer(self, slot: Vector, settled: Vector) -> None:
+        slots = slot.astype(I32) + lane_numbers(I32, GROUP)
+        live = (slots >= self._first.astype(I32)) & (slots < self._stop.astype(I32))
+        self._push(slots, live & ~settled)
+
+    def _push(self, slots: Vector, chosen: Vector) -> None:
+        self._pending.store_selected(self._pending_count.value, slots, chosen)
+        self._pending_count.value += chosen.count()
+
+    def _deliver(self, slot: Vector, *parts: Vector) -> None:
+        finished = self._finish(*parts, *(each.tile.load(slot, GROUP) for each in self._others))
+        for out, draws in zip(self._outputs, finished, strict=True):
+            out.store_clipped(self._start + slot, draws)
+
+    def _test_pending(self, attempt: Vector) -> None:
+        count, self._pending_count.value = self._pending_count.value, 0
+        lanes = Memory.local(LANES, self._dtype)
+        for at in loop(0, count, LANES):
+            live = lane_numbers() < count - at
+            slots = where(live, self._pending.load(at), 0)
+            noise = self._noise_at(slots, attempt)
+            values = [each.tile.gather(slots) for each in (self._alpha, *self._others)]
+            candidate = Candidate(noise.normal, values[0])
+            slack, accepted = candidate.test(noise.exponential())
+            finished = self._finish(candidate.draw(), slack, *values)
+            for out, draws in zip(self._outputs, finished, strict=True):
+                lanes[0] = draws
+                for lane in loop(0, minimum(count - at, LANES)):
+                    out[self._start + self._pending[at + lane].astype(I64)] = lanes[lane]
+            self._push(slots, live & ~accepted)
+
+    def _noise_at(self, slots: Vector, attempt: Vector) -> Noise:
+        cells = [Cell(full(0, each.dtype)) for each in self._noise]
+        for is_kept in branch(attempt == 0):
+            if is_kept:
+                members = [each.gather(slots) for each in self._noise]
+            else:
+                pairs = self._noise_of((slots >> 1).astype(I64), attempt)
+                members = [where((slots & 1) != 0, odd, even) for even, odd in pairs]
+            for cell, member in zip(cells, members, strict=True):
+                cell.value = member
+        return Noise(*(cell.value for cell in cells))
+
 
 class Tiles:
     """A thread's sampler. Alpha is the first parameter, and each must be below `limit`."""
@@ -108,65 +201,25 @@ class Tiles:
         self,
         stream: Stream,
         tile: Vector,
-        finish: Callable[..., Sequence[Vector]],
+        finish: _Finish,
         outputs: Sequence[Memory],
         origin: Operand = 0,
     ) -> None:
         """Fill one tile of `outputs`, which begin at element `origin` of the op's result.
 
-        `finish` takes a draw, its slack and its parameters, and gives a value for each output.
+        `finish` takes a draw, its slack and its parameters, and gives a value for each output. It
+        may use the slack only where alpha is below 1.
         """
-        dtype, index = self._dtype, stream.offset + origin
-        normals, exponentials = Memory.local(ROOM, dtype), Memory.local(ROOM, dtype)
-        pending, retried = Memory.local(ROOM, I32), Memory.local(LANES, dtype)
+        index = stream.offset + origin
         # A tile begins on a block, so from an odd index its first slot precedes the outputs.
         start = tile * TILE - (index & 1)
         first, stop = maximum(-start, 0), minimum(outputs[0].size - start, TILE)
         first_block = (index.view(U64) >> 1).view(I64) + tile * (TILE // 2)
         for parameter in self._parameters:
             self.invalid.value |= parameter.read(start + origin, first, stop, self._limit)
-        stop = where(self.invalid.value, 0, stop)
 
-        for slot in loop(0, stop, GROUP):
-            noise = _noise(stream, first_block + (slot >> 1) + lane_numbers(), 0, dtype)
-            normals[slot], exponentials[slot] = interleave(*noise[:2]), interleave(*noise[2:])
-            # Memory is idle here, so ask for this tile's output and the next one's parameters.
-            for line in range(0, GROUP, outputs[0].per_cache_line):
-                outputs[0].prefetch(start + slot + line)
-                alphas = self._parameters[0].given.values
-                alphas.prefetch(minimum(start + origin + slot + line + TILE, alphas.size))
+        def noise_of(blocks: Vector, attempt: Operand) -> Noise:
+            return noise_pairs(stream, first_block + blocks, attempt, self._dtype)
 
-        # Short loops let the processor overlap their rounds, so finishing has one of its own.
-        rejected, gammas, slacks = Cell(0), normals, exponentials
-        for slot in loop(0, stop, GROUP):
-            normal, exponential = normals.load(slot, GROUP), exponentials.load(slot, GROUP)
-            alpha = self._parameters[0].tile.load(slot, GROUP)
-            gammas[slot], slacks[slot], accepted = _candidate(normal, exponential, alpha)
-            slots = slot.astype(I32) + lane_numbers(I32, GROUP)
-            again = ~accepted & (slots >= first.astype(I32)) & (slots < stop.astype(I32))
-            pending.store_selected(rejected.value, slots, again)
-            rejected.value += again.count()
-        for slot in loop(0, stop, GROUP):
-            given = (gammas, slacks, *(each.tile for each in self._parameters))
-            finished = finish(*(each.load(slot, GROUP) for each in given))
-            for out, draws in zip(outputs, finished, strict=True):
-                out.store_clipped(start + slot, draws)
-
-        attempt = Cell(1)
-        with repeat_while(lambda: rejected.value > 0):
-            count, rejected.value = rejected.value, 0
-            for at in loop(0, count, LANES):
-                live = lane_numbers() < count - at
-                slots = where(live, pending.load(at), 0)
-                noise = _noise(stream, first_block + (slots >> 1).astype(I64), attempt.value, dtype)
-                odd = (slots & 1) != 0
-                normal, exponential = (where(odd, noise[i + 1], noise[i]) for i in (0, 2))
-                values = [each.tile.gather(slots) for each in self._parameters]
-                gamma, slack, accepted = _candidate(normal, exponential, values[0])
-                for out, draws in zip(outputs, finish(gamma, slack, *values), strict=True):
-                    retried[0] = draws
-                    for lane in loop(0, minimum(count - at, LANES)):
-                        out[start + pending[at + lane].astype(I64)] = retried[lane]
-                pending.store_selected(rejected.value, slots, live & ~accepted)
-                rejected.value += (live & ~accepted).count()
-            attempt.value += 1
+        bounds = start, first, where(self.invalid.value, 0, stop)
+        _Tile(self._parameters, finish, outputs, bounds, noise_of).draw(start + origin + TILE)
