@@ -1,8 +1,9 @@
 """Reducing rows whose ids come in any order.
 
-Reading rows in order and scattering them is about three times as fast as gathering each segment's
-rows, so each chunk of rows gets a table of accumulators, as far as memory allows. Threads beyond
-the chunks take windows of the segments: a window scans the ids, and reads only its own rows.
+Reading rows in order and scattering them beats gathering each segment's rows while the accumulators
+stay in cache, and matches it when they do not. So each chunk of rows gets a table of them, as far
+as memory allows. Threads beyond the chunks take windows of the segments: a window scans the ids,
+and reads only its own rows.
 """
 
 from collections.abc import Callable, Iterator
