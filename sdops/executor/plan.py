@@ -72,7 +72,7 @@ class Plan:
                 if isinstance(x, Operation)
                 else bind_program(x, slots),
                 x,
-                freed,
+                tuple(freed),
             )
             for x, freed in zip(sources, frees, strict=True)
         ]

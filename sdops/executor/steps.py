@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-import numpy as np
+from numpy import ndarray
 
 from sdops.core.errors import GraphError, raise_within
 from sdops.core.spec import Spec
@@ -17,10 +17,11 @@ from sdops.executor.placement import run_placed
 from sdops.executor.streams import RunSeeds
 from sdops.graph.dataflow import map_graphs
 from sdops.graph.inference import MAX_FOLDED_ELEMENTS, NestedGraph
-from sdops.registry import dispatch, shortcuts
+from sdops.registry import dispatch
 from sdops.registry.binding import Call
 from sdops.registry.op import SuspectInput
 from sdops.registry.platforms import CPU, Platform
+from sdops.registry.shortcuts import as_result, direct
 
 if TYPE_CHECKING:
     from sdops.executor.staging import Compiled
@@ -48,7 +49,7 @@ def bind_operation(
     is_bound = operation.is_settled and platform is CPU and not operation.op.binder.takes_graphs
     specs = operation.specs
     if is_bound and operation.seeded_as is None and writes:
-        function = shortcuts.direct(operation.op, typed or operation.call, specs)
+        function = direct(operation.op, typed or operation.call, specs)
         if function is not None:
             return _direct(function, reads, writes[0], specs[0].dtype)
 
@@ -80,7 +81,7 @@ def _recalling(operation: Operation, slots: Slots, checked: Run) -> Run:
         forms = []
         for slot, by_value in varying:
             x = values[slot]
-            if type(x) is not np.ndarray or (by_value and x.size > MAX_FOLDED_ELEMENTS):
+            if type(x) is not ndarray or (by_value and x.size > MAX_FOLDED_ELEMENTS):
                 return checked(values)
             forms.append((x.shape, x.dtype, by_value and x.tobytes()))
         known, bound = last
@@ -110,19 +111,18 @@ def _settled_on(operation: Operation, slots: Slots, values: Values) -> Run | Non
 
 def _direct(function: Any, reads: list[int], write: int, dtype: Any) -> Run:
     """Spelled out for one input and for two, which is most of a long graph."""
-    array, as_array = np.ndarray, shortcuts.as_result
     first, second = reads[0], reads[-1]
 
     def unary(values: Values) -> None:
         y = function(values[first])
-        values[write] = y if type(y) is array and y.dtype is dtype else as_array(y, dtype)
+        values[write] = y if type(y) is ndarray and y.dtype is dtype else as_result(y, dtype)
 
     def binary(values: Values) -> None:
         y = function(values[first], values[second])
-        values[write] = y if type(y) is array and y.dtype is dtype else as_array(y, dtype)
+        values[write] = y if type(y) is ndarray and y.dtype is dtype else as_result(y, dtype)
 
     def general(values: Values) -> None:
-        values[write] = as_array(function(*[values[slot] for slot in reads]), dtype)
+        values[write] = as_result(function(*[values[slot] for slot in reads]), dtype)
 
     return {1: unary, 2: binary}.get(len(reads), general)
 

@@ -2,7 +2,8 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from functools import partial
+from contextvars import Context
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,9 @@ from sdops.registry.op import Helper, Op, Revision
 from sdops.registry.platforms import CPU, load_helpers
 
 _MOST_REMEMBERED = 4096
+# Entering `np.errstate` costs more than a small sum, and entering a context that holds one less.
+_QUIET = Context()
+_QUIET.run(np.seterr, all="ignore")
 # By `key_of`, what stands for `execute`, or None if nothing can.
 remembered: dict[Any, Callable[[tuple[Any, ...]], Any] | None] = {}
 
@@ -62,7 +66,17 @@ def _with_namespace(function: Callable[..., Any], call: Call) -> Callable[..., A
     """`xp` goes by position where it can, since a keyword costs as much as a small sum."""
     if call.arguments or len(call.inputs) != function.__code__.co_argcount - 1:
         return partial(function, xp=np, **call.arguments)
-    return lambda *inputs: function(*inputs, np)
+    return _ending_in_namespace(function)
+
+
+@cache
+def _ending_in_namespace(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Shared, so that a long graph's steps stay in cache. Python inlines a call without a star."""
+    spelled_out: dict[int, Callable[..., Any]] = {
+        2: lambda x: function(x, np),
+        3: lambda x, y: function(x, y, np),
+    }
+    return spelled_out.get(function.__code__.co_argcount, lambda *inputs: function(*inputs, np))
 
 
 def as_result(returned: Any, dtype: DType) -> Array:
@@ -103,11 +117,11 @@ def _shortcut(op: Op, call: Call, given: tuple[Any, ...]) -> Callable[..., Any] 
     function = direct(op, call, specs)
     if function is None:
         return None
-    dtype, quiet = specs[0].dtype, np.errstate(all="ignore")(function)
+    dtype = specs[0].dtype
 
     def run(inputs: tuple[Any, ...]) -> Any:
         try:
-            y = quiet(*inputs)
+            y = _QUIET.copy().run(function, *inputs)
             if type(y) is ndarray and y.dtype is dtype and y.base is None:
                 for each in inputs:
                     if y is each:

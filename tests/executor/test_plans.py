@@ -57,6 +57,14 @@ def test_a_helper_registered_later_is_used(compiles, request, monkeypatch):
     Revision.number += 1  # For the helper's removal.
 
 
+def test_a_repeated_call_by_name_overflows_quietly_and_keeps_the_callers_setting():
+    x = np.full(3, 3e38, np.float32)
+    with np.errstate(all="raise"):
+        for _ in range(3):
+            assert (sdops.execute("add", x, x) == np.inf).all()
+        assert np.geterr()["over"] == "raise"
+
+
 def test_a_repeated_call_by_name_is_checked_like_the_first():
     x, zero = np.arange(3), np.zeros(3, int)
     for _ in range(3):
