@@ -17,11 +17,11 @@ from sdops.executor.placement import run_placed
 from sdops.executor.streams import RunSeeds
 from sdops.graph.dataflow import map_graphs
 from sdops.graph.inference import MAX_FOLDED_ELEMENTS, NestedGraph
-from sdops.registry import dispatch
+from sdops.registry import dispatch, shortcuts
 from sdops.registry.binding import Call
 from sdops.registry.op import SuspectInput
 from sdops.registry.platforms import CPU, Platform
-from sdops.registry.shortcuts import as_result, direct
+from sdops.registry.shortcuts import as_result
 
 if TYPE_CHECKING:
     from sdops.executor.staging import Compiled
@@ -49,7 +49,7 @@ def bind_operation(
     is_bound = operation.is_settled and platform is CPU and not operation.op.binder.takes_graphs
     specs = operation.specs
     if is_bound and operation.seeded_as is None and writes:
-        function = direct(operation.op, typed or operation.call, specs)
+        function = shortcuts.direct(operation.op, typed or operation.call, specs)
         if function is not None:
             return _direct(function, reads, writes[0], specs[0].dtype)
 

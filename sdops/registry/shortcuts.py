@@ -20,7 +20,7 @@ from sdops.registry.op import Helper, Op, Revision
 from sdops.registry.platforms import CPU, load_helpers
 
 _MOST_REMEMBERED = 4096
-# Entering `np.errstate` costs more than a small sum, and entering a context that holds one less.
+# `np.errstate` costs more than a small sum. A context with errors already ignored is cheaper.
 _QUIET = Context()
 _QUIET.run(np.seterr, all="ignore")
 # By `key_of`, what stands for `execute`, or None if nothing can.
