@@ -140,12 +140,12 @@ def convert(value: Any, dtype: DType) -> Array:
 def detached(results: list[Array], given: list[Array]) -> list[Array]:
     """`results`, copied as needed to be writable and share no memory, with `given` or together."""
     # Owners are compared, not every pair of results, since a run may fetch thousands.
-    owners = {id(_owner(array)) for array in given if not isinstance(array, np.ndarray)}
+    owners = {owner_id(array) for array in given if not isinstance(array, np.ndarray)}
     if len(results) * len(given) > _MAX_PAIRS_COMPARED:
         return [array.copy() for array in results]
     separate = []
     for array in results:
-        owner = id(_owner(array))
+        owner = owner_id(array)
         if isinstance(array, np.ndarray):
             shared = not array.flags.writeable or any(may_overlap(array, each) for each in given)
         else:  # CuPy does not mark a broadcast view as read-only.
@@ -167,7 +167,8 @@ def address(array: Any) -> int:
     return int(array.ctypes.data if isinstance(array, np.ndarray) else array.data.ptr)
 
 
-def _owner(array: Any) -> Any:
+def owner_id(array: Any) -> int:
+    """The same for an array and its views."""
     while getattr(array, "base", None) is not None:
         array = array.base
-    return array
+    return id(array)

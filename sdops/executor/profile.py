@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from sdops.core import gpu
+from sdops.core.arrays import owner_id
 from sdops.core.containers import ArrayList, arrays_in
 from sdops.core.files import PathLike, as_path, atomic_writer
 from sdops.executor.draft import Operation
@@ -69,13 +70,6 @@ def _bytes_of(value: Any) -> int:
     return int(getattr(value, "nbytes", 0))
 
 
-def _owner(value: Any) -> int:
-    """The same for an array and its views."""
-    while getattr(value, "base", None) is not None:
-        value = value.base
-    return id(value)
-
-
 class Profiler:
     """A watcher for `Plan.run`."""
 
@@ -89,7 +83,7 @@ class Profiler:
     def __call__(self, plan: Plan) -> Iterator[Step]:
         self._plan = plan
         # Constants are held for good, so a view of one adds nothing.
-        self._holders.update(_owner(x.value) for x in plan.slots if x and x.value is not None)
+        self._holders.update(owner_id(x.value) for x in plan.slots if x and x.value is not None)
         self._began = self._now()
         for step in plan.steps:
             yield replace(step, run=partial(self._measure, step))
@@ -105,7 +99,7 @@ class Profiler:
         slots = [self._plan.slots[each] for each in tensors if each.value is None]
         for slot in slots:
             if slot not in self._owners:
-                owner = self._owners[slot] = _owner(values[slot])
+                owner = self._owners[slot] = owner_id(values[slot])
                 if not self._holders[owner]:
                     self._bytes[owner] = _bytes_of(values[slot])
                     self._live += self._bytes[owner]
