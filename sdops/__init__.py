@@ -3,19 +3,22 @@
 The names in `__all__`, and `sdops.dask`, are the public interface. Every other module is private.
 """
 
-import importlib as _importlib
-from types import ModuleType as _ModuleType
+from typing import Any as _Any
 
-from sdops import declarable as _declarable  # noqa: F401 (declares the ops)
-from sdops import ops
-from sdops.core.errors import SdopsError
-from sdops.core.spec import Spec
-from sdops.helpers.cpu.pool import get_num_threads, set_num_threads
-from sdops.models import Graph, GraphBuilder, grad, load
-from sdops.registry.annotations import Input
-from sdops.registry.calls import describe, execute, infer, list_ops
-from sdops.registry.catalog import declare, helper
-from sdops.registry.limiting import get_limits, set_limits
+from sdops.core import critical as _critical
+
+# An import that was cut short would leave some ops declared, and could not be repeated.
+with _critical.critical_section():
+    from sdops import declarable as _declarable  # noqa: F401 (declares the ops)
+    from sdops import ops
+    from sdops.core.errors import SdopsError
+    from sdops.core.spec import Spec
+    from sdops.helpers.cpu.pool import get_num_threads, set_num_threads
+    from sdops.models import Graph, GraphBuilder, grad, load
+    from sdops.registry.annotations import Input
+    from sdops.registry.calls import describe, execute, infer, list_ops
+    from sdops.registry.catalog import declare, helper
+    from sdops.registry.limiting import get_limits, set_limits
 
 __version__ = "0.1.0"
 
@@ -41,8 +44,8 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> _ModuleType:
+def __getattr__(name: str) -> _Any:
     # It is not in `__all__`, since `from sdops import *` must work without the extra.
     if name == "dask":
-        return _importlib.import_module("sdops.dask")
+        return _critical.lazy_import("sdops.dask")
     raise AttributeError(f"module 'sdops' has no attribute {name!r}")

@@ -15,16 +15,17 @@ from sdops.graph.builder import DataflowBuilder, Tensor
 from sdops.graph.dataflow import Dataflow
 from sdops.graph.gradients import differentiate
 from sdops.importers import read_model
+from sdops.importers.sources import ModelSource
 from sdops.registry.arguments import as_seed
 
 
 class Graph:
     """A graph of ops, from `load` or a GraphBuilder. Several threads may run it at once."""
 
-    def __init__(self, dataflow: Dataflow) -> None:
+    def __init__(self, dataflow: Dataflow, initializer: Dataflow | None = None) -> None:
         if not isinstance(dataflow, Dataflow):
             raise InvalidTypeError("a Graph comes from sdops.load or GraphBuilder.build")
-        self._session = Session(dataflow)
+        self._session = Session(dataflow, initializer)
 
     @property
     def inputs(self) -> dict[str, Spec]:
@@ -101,12 +102,14 @@ class Graph:
         The file appears whole or not at all.
         """
         target = as_path(path)
-        try:
-            data = file.serialize(self._session.snapshot(), self._session.default_outputs)
-        except Exception as error:
-            raise_within(f"saving {str(target)!r}", error)
-        with atomic_writer(target) as written:
-            written.write(data)
+        with atomic_writer(target) as stream:
+            try:
+                dataflow = file.saveable(self._session.snapshot(), self._session.default_outputs)
+                file.write(stream, dataflow)
+            except OSError:
+                raise  # `atomic_writer` says which file could not be written.
+            except Exception as error:
+                raise_within(f"saving {str(target)!r}", error)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Graph, (self._session.snapshot(),)
@@ -124,13 +127,15 @@ class GraphBuilder(DataflowBuilder):
         return Graph(self._dataflow(outputs))
 
 
-def load(path: PathLike, *, signature: str | None = None) -> Graph:
+def load(path: ModelSource, *, signature: str | None = None) -> Graph:
     """Read a TensorFlow GraphDef, SavedModel or .meta file, an ONNX model or an sdops graph.
 
-    The contents say which it is. Of a SavedModel's signatures it takes `signature`, or else the
-    default one; inputs and outputs then go by that signature's names.
+    `path` may also be bytes, a binary file object, a ModelProto or a GraphDef. The contents say
+    which format it is. Of a SavedModel's signatures it takes `signature`, or else the default one;
+    inputs and outputs then go by that signature's names.
     """
-    return Graph(read_model(as_path(path), signature).dataflow)
+    model = read_model(path, signature)
+    return Graph(model.dataflow, model.initializer)
 
 
 _Names: TypeAlias = str | Tensor | Iterable[str | Tensor]

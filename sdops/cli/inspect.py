@@ -9,10 +9,8 @@ from sdops.cli.graphviz import as_dot
 from sdops.cli.progress import Progress
 from sdops.cli.terminal import print_table
 from sdops.core.errors import GraphError
-from sdops.core.files import as_path, atomic_writer
+from sdops.core.files import atomic_writer
 from sdops.executor.session import Session
-from sdops.graph.dataflow import Dataflow
-from sdops.graph.file import stored_bytes
 from sdops.graph.pruning import extract
 from sdops.graph.support import is_supported, unsupported_ops, with_nested
 from sdops.importers import read_model
@@ -29,7 +27,7 @@ def main(options: argparse.Namespace) -> None:
     if options.dot is not None:
         model_options.require_not_a_model(options.dot, "--dot writes Graphviz text", ".sdg")
     with Progress("Loading"):
-        model = read_model(as_path(options.model), options.signature, any_will_do=True)
+        model = read_model(options.model, options.signature, any_will_do=True)
     dataflow, session = model.dataflow, Session(model.dataflow)
     if options.dot is not None:
         with atomic_writer(options.dot) as file:
@@ -39,10 +37,11 @@ def main(options: argparse.Namespace) -> None:
     counts = Counter(node.op for node in nodes if is_supported(node))
     missing, needed = unsupported_ops(dataflow, dataflow.nodes), _needed_but_missing(session)
     constants = sum(len(graph.constants) for graph in dataflow.walk())
-    variables = stored_bytes(Dataflow({}, {}, {}, variables=dataflow.variables))
+    constant_bytes = sum(x.nbytes for graph in dataflow.walk() for x in graph.constants.values())
+    variables = sum(x.value.nbytes for x in dataflow.variables.values() if x.value is not None)
 
     print(f"Nodes: {len(nodes):,}")
-    print(f"Constants: {constants:,} ({stored_bytes(dataflow) - variables:,} bytes)")
+    print(f"Constants: {constants:,} ({constant_bytes:,} bytes)")
     if dataflow.variables:
         print(f"Variables: {len(dataflow.variables):,} ({variables:,} bytes)")
     print(f"Unsupported ops: {len(missing) or 'none'}")

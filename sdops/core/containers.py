@@ -7,7 +7,7 @@ from typing import Any
 
 from sdops.core.arrays import Array, Numbers, detached, highest_kind, intake
 from sdops.core.dtypes import FLOAT32, DType
-from sdops.core.errors import InvalidTypeError, InvalidValueError
+from sdops.core.errors import InvalidTypeError, InvalidValueError, UnsupportedError
 from sdops.core.limits import LIMITS, past
 from sdops.core.spec import Container, ListSpec, Shape, VariableSpec
 
@@ -100,12 +100,16 @@ class Variable(Container):
     name: str
     spec: VariableSpec
     value: Array | None = None
+    # Why it has no value, if the model's init op sets it by an unsupported op.
+    unset_reason: str = ""
 
     @property
     def dtype(self) -> DType:
         return self.spec.dtype
 
     def read(self) -> Array:
+        if self.value is None and self.unset_reason:
+            raise UnsupportedError(self.unset_reason)
         if self.value is None:
             raise InvalidValueError(
                 f"variable {self.name!r} has no value yet; feed it, or run what initialises it"

@@ -2,10 +2,11 @@
 
 import reprlib
 from functools import cache
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from sdops.core.critical import lazy_import
 from sdops.core.errors import InvalidTypeError, suggestion
 
 DType: TypeAlias = np.dtype[Any]
@@ -40,9 +41,7 @@ def name_of(dtype: DType) -> str:
 def as_dtype(value: Any) -> DType:
     """The supported dtype that a name, type or dtype stands for, in native byte order."""
     if isinstance(value, str) and value == "bfloat16":
-        import ml_dtypes
-
-        value = ml_dtypes.bfloat16
+        value = lazy_import("ml_dtypes").bfloat16
     try:
         # NumPy reads None as float64, and an array or scalar as its dtype.
         dtype = np.dtype(value) if isinstance(value, str | type | np.dtype) else None
@@ -80,9 +79,7 @@ def working_dtype(dtype: DType) -> DType:
 def finfo(dtype: DType) -> Any:
     """`np.finfo`, for bfloat16 too."""
     if name_of(dtype) == "bfloat16":
-        import ml_dtypes
-
-        return cast(Any, ml_dtypes).finfo(dtype)
+        return lazy_import("ml_dtypes").finfo(dtype)
     return np.finfo(dtype)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sdops.core.critical import critical_section
 from sdops.core.errors import InvalidValueError, UnsupportedError
 
 
@@ -13,7 +14,8 @@ from sdops.core.errors import InvalidValueError, UnsupportedError
 def load_cupy() -> Any:
     """The cupy module, if it has a GPU to work on. Otherwise the error says what is missing."""
     try:
-        import cupy
+        with critical_section():
+            import cupy
     except ImportError as error:
         cause = "is not installed" if error.name == "cupy" else f"does not load ({error})"
         raise UnsupportedError(

@@ -4,12 +4,12 @@ import math
 import os
 import re
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from sdops.core.caching import cached_property
 from sdops.core.errors import InvalidValueError, OutOfMemoryError
 from sdops.core.spec import Spec
 

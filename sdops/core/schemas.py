@@ -8,12 +8,15 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from sdops.core.critical import critical_section, lazy_import
+
 Message: TypeAlias = Any
 
 
 @cache
 def _pool() -> Any:
-    from google.protobuf import descriptor_pb2, descriptor_pool
+    with critical_section():
+        from google.protobuf import descriptor_pb2, descriptor_pool
 
     files = Path(__file__).with_name("schemas.binpb").read_bytes()
     pool = descriptor_pool.DescriptorPool()
@@ -25,6 +28,5 @@ def _pool() -> Any:
 @cache
 def message_class(name: str) -> Any:
     """The class of a message, by its name under the `sdops` package."""
-    from google.protobuf import message_factory
-
-    return message_factory.GetMessageClass(_pool().FindMessageTypeByName(f"sdops.{name}"))
+    factory = lazy_import("google.protobuf.message_factory")
+    return factory.GetMessageClass(_pool().FindMessageTypeByName(f"sdops.{name}"))

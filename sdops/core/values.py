@@ -34,12 +34,6 @@ def read_value(message: Message) -> Any:
     return tuple(value.values) if kind in ("ints", "floats") else value
 
 
-def write_array(message: Message, array: Array) -> None:
-    message.dtype = array.dtype.name
-    message.shape.extend(array.shape)
-    message.data = array.tobytes()
-
-
 def read_array(message: Message) -> Array:
     return array_from_bytes(message.data, tuple(message.shape), as_dtype(message.dtype))
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeAlias
 
 from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
+from sdops.core.critical import lazy_import
 from sdops.core.dtypes import DType
 from sdops.core.spec import Spec
 from sdops.declarable._gradients import Rule, no_gradient, pointwise
@@ -21,9 +22,7 @@ INEXACT = dtypes.FLOATS + dtypes.COMPLEX
 
 def special() -> Any:
     """SciPy's ufuncs. CuPy's arrays answer them with kernels of their own."""
-    from scipy import special
-
-    return special
+    return lazy_import("scipy.special")
 
 
 def widen(x: Array) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 
 from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
+from sdops.core.critical import lazy_import
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Size, Spec
@@ -72,9 +73,7 @@ def _library(xp: Any) -> Any:
     if xp is not np:
         return xp.fft
     # It transforms several signals at once in vector registers, and float32 as float32.
-    from scipy import fft
-
-    return fft
+    return lazy_import("scipy.fft")
 
 
 _declare("fft", INEXACT, complex_dtype, "The discrete Fourier transform, unscaled.")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sdops.core.arrays import Array
+from sdops.core.critical import critical_section
 from sdops.core.errors import GraphError, as_sdops_error, raise_within
 from sdops.core.spec import UNKNOWN, Spec
 from sdops.executor import passes
@@ -107,9 +108,9 @@ def _optimised(draft: Draft, chosen: frozenset[str], platform: Platform) -> Sequ
     apply(passes.REWRITES)
     if platform is not CPU or "compile" not in chosen or not draft.is_worth_compiling():
         return draft.operations
-    # These bring in the compiler.
-    from sdops.executor.passes.fusing import fuse
-    from sdops.executor.staging import staged
+    with critical_section():  # These bring in the compiler.
+        from sdops.executor.passes.fusing import fuse
+        from sdops.executor.staging import staged
 
     apply([*passes.FOR_KERNELS, fuse])
     return list(staged(draft))

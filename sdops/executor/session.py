@@ -4,10 +4,11 @@ import itertools
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from typing import Any
 
 from sdops.core.arrays import Array, as_array, convert
+from sdops.core.caching import cached_property
 from sdops.core.collector import collector_paused
 from sdops.core.containers import ArrayList, Variable, arrays_in
 from sdops.core.errors import GraphError, InvalidTypeError, InvalidValueError, raise_within
@@ -16,7 +17,7 @@ from sdops.executor import passes
 from sdops.executor.outline import Outline, make_outline
 from sdops.executor.placement import hand_over, place_feed
 from sdops.executor.plan import Plan, PlannedGraph
-from sdops.executor.state import State
+from sdops.executor.state import State, Variables
 from sdops.executor.streams import RunSeeds
 from sdops.graph.dataflow import Dataflow, Ref
 from sdops.graph.inference import NestedGraph, infer_dataflow, spec_of
@@ -62,15 +63,16 @@ def _plan(
     shared: Any,
     outline: Outline,
     feeds: tuple[Spec, ...],
-    is_frozen: bool,
+    unchanged: State | None,
     platform: Platform,
     chosen: frozenset[str],
 ) -> Plan:
-    """If it `is_frozen`, the variables are sure to hold what the graph was loaded with."""
+    """With `unchanged`, the variables are sure to hold that state's initial values."""
     given = dict(zip(outline.fed, feeds, strict=True))
     for name in outline.variables:
-        spec, value = outline.dataflow.variables[name]
-        given[Ref(name)] = VariableSpec(spec.shape, spec.dtype, value) if is_frozen else spec
+        spec = outline.dataflow.variables[name].spec
+        value = unchanged and unchanged.initial[name].value
+        given[Ref(name)] = VariableSpec(spec.shape, spec.dtype, value)
     return Plan(outline, given, platform, chosen, shared)
 
 
@@ -82,13 +84,31 @@ def _planned_for(feed: Any) -> Spec:
     return spec
 
 
+def _initial_values(variables: Variables, initializer: Dataflow | None) -> Variables:
+    """The variables as `initializer` leaves them."""
+    if initializer is None:
+        return variables
+    session = Session(initializer)
+    try:
+        session.run({}, [], device="cpu", seed=None, optimize=False)
+    except Exception as error:
+        raise_within("running the model's init op", error)
+    assigned = session.state.current
+    return {
+        name: each if each.unset_reason else assigned.get(name, each)
+        for name, each in variables.items()
+    }
+
+
 class Session:
-    def __init__(self, dataflow: Dataflow) -> None:
+    """Runs one graph. An `initializer` runs once, before the variables are first needed."""
+
+    def __init__(self, dataflow: Dataflow, initializer: Dataflow | None = None) -> None:
         self.dataflow = dataflow
         self._outline = lru_cache(_PLANS_KEPT)(partial(_outline, dataflow))
         self._plan = lru_cache(_PLANS_KEPT)(partial(_plan, weakref.WeakValueDictionary()))
         self._run_numbers = itertools.count()
-        self.state = State(dataflow.variables)
+        self.state = State(partial(_initial_values, dataflow.variables, initializer))
 
     def snapshot(self) -> Dataflow:
         """The graph, with the values that its variables have now."""
@@ -165,15 +185,18 @@ class Session:
         fed = {ref: place_feed(array, platform) for ref, array in fed.items()}
         outline = self._outline(tuple(fed), tuple(fetches.values()), Revision.number)
         given, specs = list(arrays_in(fed.values())), tuple(map(_planned_for, fed.values()))
-        with self.state.lent(outline.variables, outline.assigns) as variables:
-            stored = self.dataflow.variables
-            is_frozen = not outline.assigns and all(
-                x.value is stored[x.name].value for x in variables
-            )
-            plan = self._plan(outline, specs, is_frozen, platform, passes.chosen(optimize))
-            seeds = RunSeeds(seed, next(self._run_numbers))
-            values = plan.run([*fed.values(), *variables], seeds, watcher)
 
+        def run_plan(variables: list[Variable]) -> list[Any]:
+            state = self.state
+            is_frozen = not outline.assigns and all(
+                x.value is state.initial[x.name].value for x in variables
+            )
+            unchanged = state if is_frozen else None
+            plan = self._plan(outline, specs, unchanged, platform, passes.chosen(optimize))
+            seeds = RunSeeds(seed, next(self._run_numbers))
+            return plan.run([*fed.values(), *variables], seeds, watcher)
+
+        values = self.state.transact(outline.variables, outline.assigns, run_plan)
         found = {name: x for name, x in zip(fetches, values, strict=True) if x is not None}
         try:
             arrays = hand_over(found.values(), given, platform)

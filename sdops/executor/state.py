@@ -1,39 +1,72 @@
 """The values that a graph's variables keep between runs."""
 
+import os
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
+from typing import TypeAlias, TypeVar
 
 from sdops.core.containers import Variable
 from sdops.core.gpu import to_host
 from sdops.graph.dataflow import StoredVariable
 
+Variables: TypeAlias = Mapping[str, StoredVariable]
+_Result = TypeVar("_Result")
+
 
 class State:
-    """Each run is a transaction.
+    """The variables of one graph. Each run is a transaction on them.
 
     It starts from the values that the last one left, and its assignments count only if it ends
     well. Runs that assign take turns; those that only read wait for nothing.
+
+    `initialize` gives the starting values. It is called when they are first needed.
     """
 
-    def __init__(self, variables: Mapping[str, StoredVariable]) -> None:
-        # Replaced whole, never changed.
-        self.current = variables
-        self._turn = threading.Lock()
+    def __init__(self, initialize: Callable[[], Variables]) -> None:
+        self._initialize = initialize
+        # Both are replaced whole, never changed.
+        self._initial: Variables | None = None
+        self._current: Variables = {}
+        self._locks: dict[int, threading.Lock] = {}
 
-    @contextmanager
-    def lent(self, names: Sequence[str], assigns: bool) -> Iterator[list[Variable]]:
-        with self._turn if assigns else nullcontext():
-            before = self.current
+    def _lock(self) -> "threading.Lock":
+        # Each process has its own, since a forked child lacks the thread that held its parent's.
+        return self._locks.setdefault(os.getpid(), threading.Lock())
+
+    @property
+    def initial(self) -> Variables:
+        """The values before any run."""
+        if self._initial is None:
+            with self._lock():
+                if self._initial is None:
+                    self._current = self._initialize()
+                    self._initial = self._current
+        return self._initial
+
+    @property
+    def current(self) -> Variables:
+        """The values that the last run left."""
+        return self.initial and self._current
+
+    def transact(
+        self, names: Sequence[str], assigns: bool, run: Callable[[list[Variable]], _Result]
+    ) -> _Result:
+        """Call `run` on the named variables, and keep what it assigns unless it raises."""
+        if not self.initial:
+            return run([])
+        with self._lock() if assigns else nullcontext():
+            before = self._current
             variables = [Variable(name, *before[name]) for name in names]
-            yield variables
+            result = run(variables)
             changed = {
                 each.name: _stored(each)
                 for each in variables
                 if each.value is not before[each.name].value
             }
             if changed:
-                self.current = {**before, **changed}
+                self._current = {**before, **changed}
+            return result
 
 
 def _stored(variable: Variable) -> StoredVariable:

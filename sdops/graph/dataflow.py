@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
-from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 
 from sdops.core.arrays import Array
+from sdops.core.caching import cached_property
 from sdops.core.errors import GraphError, InvalidTypeError, UnknownNameError, unknown_name
 from sdops.core.limits import LIMITS, past
 from sdops.core.spec import Spec, VariableSpec
@@ -65,6 +65,8 @@ class StoredVariable(NamedTuple):
 
     spec: VariableSpec
     value: Array | None = None
+    # Why it has no value, if the model's init op sets it by an unsupported op.
+    unset_reason: str = ""
 
 
 def map_graphs(arguments: Mapping[str, Any], kind: type, function: Callable[..., Any]) -> Any:

@@ -1,40 +1,46 @@
-"""The .sdg file format; proto/sdops/graph.proto is its schema."""
+"""The .sdg file: a header, the graph's message and its arrays. docs/graphs.md gives the layout."""
 
-from collections.abc import Callable, Iterable, Mapping
+import math
+import struct
+import zlib
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, BinaryIO
 
-from sdops.core.errors import GraphError, UnsupportedError, raise_within
+import numpy as np
+
+from sdops.core.arrays import Array
+from sdops.core.critical import lazy_import
+from sdops.core.dtypes import as_dtype
+from sdops.core.errors import FileError, GraphError, UnsupportedError
+from sdops.core.files import read_exactly, read_rest
+from sdops.core.limits import LIMITS, past, require_room
 from sdops.core.schemas import Message, message_class
-from sdops.core.spec import UNKNOWN, ListSpec, Spec, VariableSpec, compatible
-from sdops.core.values import read_array, read_value, write_array, write_value
-from sdops.graph.dataflow import Dataflow, Node, Ref, StoredVariable
+from sdops.graph.dataflow import Dataflow, Ref
+from sdops.graph.messages import from_message, to_message
 from sdops.graph.pruning import extract
 from sdops.graph.support import require_supported, with_nested
 
-FORMAT = "sdops.graph"
-VERSION = 1
-_OPENING = b"\x0a" + bytes([len(FORMAT)]) + FORMAT.encode()
-_PROTOBUF_LIMIT = 2**31
+VERSION = 2
+# GraphFile's first field, and the tag of its second, the version.
+OPENING = b"\x0a\x0bsdops.graph\x10"
+_HEADER_BYTES = 37
+_SIZES = struct.Struct("<QQ")
+_CHECKSUM = struct.Struct("<I")
+_ALIGNMENT = 64
+_CHUNK_BYTES = 2**22
 
 
-def is_graph_file(data: bytes) -> bool:
-    return data.startswith(_OPENING)
-
-
-def serialize(dataflow: Dataflow, outputs: Mapping[str, Ref] | None = None) -> bytes:
-    """The file. If a node could not be imported, it holds only what `outputs` need."""
-    if _refused(dataflow):
-        needed = extract(dataflow, outputs) if outputs else dataflow
-        require_supported(needed, _refused(needed), dataflow)
-        dataflow = replace(needed, inputs=dataflow.inputs)
-    size = stored_bytes(dataflow)
-    if size >= _PROTOBUF_LIMIT:
-        raise UnsupportedError(f"a graph file holds under 2 GiB; the constants take {size} bytes")
-
-    file = message_class("GraphFile")(format=FORMAT, version=VERSION)
-    _write_graph(file.graph, dataflow, file.nested)
-    return bytes(file.SerializeToString(deterministic=True))
+def saveable(dataflow: Dataflow, outputs: Mapping[str, Ref]) -> Dataflow:
+    """The graph or, if it has nodes that could not be imported, only what `outputs` need."""
+    if not _refused(dataflow):
+        return dataflow
+    needed = extract(dataflow, outputs) if outputs else dataflow
+    require_supported(needed, _refused(needed), dataflow)
+    for variable in needed.variables.values():
+        if variable.unset_reason:
+            raise UnsupportedError(variable.unset_reason)
+    return replace(needed, inputs=dataflow.inputs)
 
 
 def _refused(dataflow: Dataflow) -> list[str]:
@@ -45,166 +51,125 @@ def _refused(dataflow: Dataflow) -> list[str]:
     ]
 
 
-def stored_bytes(dataflow: Dataflow) -> int:
-    """The size of the constants, nested ones too, and of the variables."""
-    values = [each.value for each in dataflow.variables.values()]
-    values += [value for graph in dataflow.walk() for value in graph.constants.values()]
-    return sum(value.nbytes for value in values if value is not None)
+def write(stream: BinaryIO, dataflow: Dataflow) -> None:
+    """Write a graph, in the newest version of the format."""
+    write_parts(stream, *to_message(dataflow))
 
 
-def _write_graph(graph: Message, dataflow: Dataflow, nested: Any) -> None:
-    graph.SetInParent()
-    for name, spec in dataflow.inputs.items():
-        message = graph.inputs.add(name=name, kind=spec.kind.upper())
-        if spec.kind != "unknown":
-            _write_type(message, spec)
-    for name, value in dataflow.constants.items():
-        write_array(graph.constants.add(name=name).value, value)
-    for name, variable in dataflow.variables.items():
-        message = graph.variables.add(name=name)
-        _write_type(message, variable.spec)
-        if variable.value is not None:
-            write_array(message.value, variable.value)
-    for name, node in dataflow.nodes.items():
-        _write_node(graph.nodes.add(name=name), node, nested)
-    for name, ref in dataflow.outputs.items():
-        _write_ref(graph.outputs.add(name=name).source, ref)
-    for name, ref in dataflow.named_inputs.items():
-        _write_ref(graph.named_inputs.add(name=name).source, ref)
-    graph.effects.extend(dataflow.effects)
-    graph.frozen_variables.extend(dataflow.frozen_variables)
+def read(stream: BinaryIO) -> Dataflow:
+    """Read a graph of any version, from a stream whose OPENING has been read."""
+    return from_message(*read_parts(stream))
 
 
-def _write_type(message: Message, spec: Spec) -> None:
-    message.dtype = spec.dtype.name
-    if spec.shape is not None:
-        message.shape.SetInParent()
-        message.shape.sizes.extend(-1 if size is None else size for size in spec.shape)
+def write_parts(stream: BinaryIO, message: Message, arrays: Sequence[Array]) -> None:
+    """Write a GraphFile message and the arrays that it lists."""
+    data = message.SerializeToString(deterministic=True)
+    size = _HEADER_BYTES + len(data) + _CHECKSUM.size
+    for array in arrays:
+        require_room(array.shape, array.dtype)  # A broadcast array may stand for any size.
+        size += -size % _ALIGNMENT + array.nbytes
+    size += _CHECKSUM.size
+
+    out = _Checksummed(stream)
+    out.write(_header(len(data), size))
+    out.write(data)
+    out.write_checksum()
+    for array in arrays:
+        out.write(bytes(-out.position % _ALIGNMENT))
+        out.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+    out.write_checksum()
 
 
-def _write_nested(dataflow: Dataflow, nested: Any) -> int:
-    graph = message_class("Graph")()
-    _write_graph(graph, dataflow, nested)
-    nested.append(graph)
-    return len(nested) - 1
+def _header(message_size: int, file_size: int) -> bytes:
+    # A reader of version 1 parses the whole file before it looks at the version. To it, all that
+    # follows is field 15, whose length is a varint padded to five bytes.
+    rest = min(file_size - (_HEADER_BYTES - _SIZES.size), 2**31 - 1)
+    length = [rest >> shift & 0x7F | (shift < 28) << 7 for shift in range(0, 35, 7)]
+    return OPENING + bytes([VERSION, 15 << 3 | 2, *length]) + _SIZES.pack(message_size, file_size)
 
 
-def _write_node(message: Message, node: Node, nested: Any) -> None:
-    message.op = node.op
-    for ref in node.inputs:
-        _write_ref(message.inputs.add(), ref or Ref(""))
-    for name, ref in node.keyword_inputs.items():
-        _write_ref(message.keyword_inputs[name], ref)
-    for name, value in sorted(node.arguments.items()):
-        if isinstance(value, Dataflow):
-            message.arguments[name].graph = _write_nested(value, nested)
-        elif isinstance(value, tuple) and value and isinstance(value[0], Dataflow):
-            message.arguments[name].graphs.values.extend(_write_nested(x, nested) for x in value)
-        else:
-            write_value(message.arguments[name], value)
-    message.after.extend(node.after)
-    message.stream, message.auxiliary = node.stream, node.auxiliary
-    if node.stream_seed is not None:
-        message.stream_seed = node.stream_seed
-
-
-def _write_ref(message: Message, ref: Ref) -> None:
-    message.node, message.index = ref
-
-
-def parse(data: bytes) -> Dataflow:
-    from google.protobuf.message import DecodeError
-
-    try:
-        file = message_class("GraphFile").FromString(data)
-    except DecodeError as error:
-        raise GraphError("the sdops graph file is damaged or cut short") from error
-    if file.version > VERSION:
+def read_parts(stream: BinaryIO) -> tuple[Message, list[Array]]:
+    """The GraphFile message and its arrays, from a stream whose OPENING has been read."""
+    source = _Checksummed(stream, OPENING)
+    (version,) = source.read(1)
+    if version > VERSION:
         raise UnsupportedError(
-            f"the file has format version {file.version}, and this sdops reads up to {VERSION}; "
+            f"the file has format version {version}, and this sdops reads up to {VERSION}; "
             "upgrade sdops"
         )
-    if not file.version or not file.HasField("graph"):
-        raise GraphError("the sdops graph file is cut short")
-    # Each is taken out by the node that uses it. Sharing would let a small file be a vast graph.
-    nested: dict[int, Dataflow] = {}
-    for position, graph in enumerate(file.nested):
-        nested[position] = _read_graph(graph, nested)
-    dataflow = _read_graph(file.graph, nested)
-    if UNKNOWN in dataflow.inputs.values():
-        raise GraphError("only a nested graph can have an input of unknown type")
-    return dataflow
+    if version < 2:
+        message = _parse(read_rest(stream, OPENING + bytes([version])))
+        if message.version != 1 or not message.HasField("graph"):
+            raise _damaged()
+        return message, []
+
+    header = source.read(_HEADER_BYTES - source.position)
+    message_size, file_size = _SIZES.unpack(header[-_SIZES.size :])
+    if message_size > file_size:
+        raise _damaged()
+    if message_size > LIMITS.file_bytes:
+        raise FileError(f"its graph takes {message_size:,} bytes; {past('file_bytes')}")
+    data = source.read(message_size)
+    source.verify_checksum()
+    message = _parse(data)
+    arrays = [_read_array(source, each, file_size) for each in message.arrays]
+    source.verify_checksum()
+    if source.position != file_size or stream.read(1):
+        raise GraphError("the sdops graph file has bytes after its end")
+    return message, arrays
 
 
-def _read_graph(graph: Message, nested: dict[int, Dataflow]) -> Dataflow:
-    return Dataflow(
-        _by_name(graph.inputs, _read_input),
-        _by_name(graph.constants, lambda constant: read_array(constant.value)),
-        _by_name(graph.nodes, lambda node: _read_node(node, nested)),
-        _by_name(graph.outputs, lambda alias: _read_ref(alias.source)),
-        _by_name(graph.variables, _read_variable),
-        tuple(graph.effects),
-        _by_name(graph.named_inputs, lambda alias: _read_ref(alias.source)),
-        tuple(graph.frozen_variables),
-    )
+def _read_array(source: "_Checksummed", listed: Message, file_size: int) -> Array:
+    shape, dtype = tuple(listed.shape), as_dtype(listed.dtype)
+    size = math.prod(shape) * dtype.itemsize
+    source.read(-source.position % _ALIGNMENT)
+    if min(shape, default=0) < 0 or source.position + size > file_size:
+        raise GraphError(f"the file has no room for a {dtype} array of shape {list(shape)}")
+    require_room(shape, dtype)
+    array = np.empty(shape, dtype)
+    contents = array.reshape(-1).view(np.uint8)
+    for start in range(0, size, _CHUNK_BYTES):
+        chunk = source.read(min(size - start, _CHUNK_BYTES))
+        contents[start : start + len(chunk)] = np.frombuffer(chunk, np.uint8)
+    return array
 
 
-def _by_name(messages: Iterable[Message], read: Callable[[Message], Any]) -> dict[str, Any]:
-    named = {}
-    for message in messages:
-        if message.name in named:
-            raise GraphError(f"the name {message.name!r} is used twice")
-        try:
-            named[message.name] = read(message)
-        except Exception as error:
-            raise_within(repr(message.name), error)
-    return named
+def _parse(data: bytes) -> Message:
+    try:
+        return message_class("GraphFile").FromString(data)
+    except lazy_import("google.protobuf.message").DecodeError as error:
+        raise _damaged() from error
 
 
-def _read_shape(message: Message) -> list[int | None] | None:
-    sizes = [None if size == -1 else size for size in message.shape.sizes]
-    return sizes if message.HasField("shape") else None
+def _damaged() -> GraphError:
+    return GraphError("the sdops graph file is damaged or cut short")
 
 
-def _read_input(message: Message) -> Spec:
-    kinds = {"ARRAY": Spec, "LIST": ListSpec, "VARIABLE": VariableSpec}
-    kind = kinds.get(message.Kind.Name(message.kind))
-    return UNKNOWN if kind is None else kind(_read_shape(message), message.dtype)
+class _Checksummed:
+    """A stream, with the count and the CRC-32 of all the bytes that have passed through it."""
 
+    def __init__(self, stream: BinaryIO, passed: bytes = b"") -> None:
+        self._stream = stream
+        self.position, self._crc = len(passed), zlib.crc32(passed)
 
-def _read_variable(message: Message) -> StoredVariable:
-    spec = VariableSpec(_read_shape(message), message.dtype)
-    value = read_array(message.value) if message.HasField("value") else None
-    if value is not None and not (
-        value.dtype == spec.dtype and compatible(value.shape, spec.shape)
-    ):
-        raise GraphError(f"it is a {spec}, but its value is {Spec.of(value)}")
-    return StoredVariable(spec, value)
+    def _count(self, data: Any) -> None:
+        self.position, self._crc = self.position + len(data), zlib.crc32(data, self._crc)
 
+    def write(self, data: bytes | memoryview) -> None:
+        self._stream.write(data)
+        self._count(data)
 
-def _read_argument(message: Message, nested: dict[int, Dataflow]) -> Any:
-    def take(position: int) -> Dataflow:
-        if position not in nested:
-            raise GraphError(f"nested graph {position} is missing, or is used twice")
-        return nested.pop(position)
+    def read(self, size: int) -> bytes:
+        data = read_exactly(self._stream, size)
+        if len(data) < size:
+            raise _damaged()
+        self._count(data)
+        return data
 
-    if message.HasField("graphs"):
-        return tuple(map(take, message.graphs.values))
-    return take(message.graph) if message.HasField("graph") else read_value(message)
+    def write_checksum(self) -> None:
+        self.write(_CHECKSUM.pack(self._crc))
 
-
-def _read_node(message: Message, nested: dict[int, Dataflow]) -> Node:
-    return Node(
-        message.op,
-        tuple(_read_ref(ref) if ref.node else None for ref in message.inputs),
-        {name: _read_ref(ref) for name, ref in message.keyword_inputs.items()},
-        {name: _read_argument(value, nested) for name, value in message.arguments.items()},
-        tuple(message.after),
-        message.stream,
-        message.stream_seed if message.HasField("stream_seed") else None,
-        auxiliary=message.auxiliary,
-    )
-
-
-def _read_ref(message: Message) -> Ref:
-    return Ref(message.node, message.index)
+    def verify_checksum(self) -> None:
+        expected = _CHECKSUM.pack(self._crc)
+        if self.read(_CHECKSUM.size) != expected:
+            raise GraphError("the sdops graph file is damaged: its checksum does not match")

@@ -21,9 +21,10 @@ _ONNX_OPENING = re.compile(
     rb"\x08([\x02-\x7f]|[\x80-\xff][\x01-\x7f])[\x12\x1a\x22\x28\x32\x3a\x42]"
 )
 
+_EXPORT = "which Keras's model.export(folder) turns into a SavedModel"
 _OTHER_FORMATS = {
-    rb"\x89HDF\r\n": "an HDF5 file, such as a Keras .h5 model",
-    rb"PK\x03\x04": "a zip archive, such as a .keras model, a PyTorch model or an .npz file",
+    rb"\x89HDF\r\n": f"an HDF5 file, such as a Keras .h5 model, {_EXPORT}",
+    rb"PK\x03\x04": f"a zip archive: an .npz file, a PyTorch model or a .keras model, {_EXPORT}",
     rb"\x1f\x8b": "a gzip archive",
     rb"....ORTM": "a model in ONNX Runtime's own format",
     rb"....TFL3": "a TensorFlow Lite model",

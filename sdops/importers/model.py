@@ -18,3 +18,5 @@ class Model(NamedTuple):
     signatures: Mapping[str, Signature] = {}
     # The one that the graph stands for.
     signature: str | None = None
+    # A graph to run once, before any other run. What it assigns is what the variables start with.
+    initializer: Dataflow | None = None

@@ -3,9 +3,9 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
+from sdops.core.caching import cached_property
 from sdops.core.schemas import Message
 from sdops.registry.arguments import NUMBERED
 from sdops.registry.binding import Binder

@@ -1,6 +1,5 @@
 """The platforms that ops run on."""
 
-import importlib
 import importlib.util
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from sdops.core import gpu
+from sdops.core.critical import critical_section
 from sdops.core.errors import InvalidTypeError, unknown_name
 from sdops.core.memory import aligned_empty
 
@@ -53,5 +53,6 @@ def load_helpers(platform_name: str, family: str) -> None:
     a compiler.
     """
     module = f"sdops.helpers.{platform_name}.{family}"
-    if family.isidentifier() and importlib.util.find_spec(module) is not None:
-        importlib.import_module(module)
+    with critical_section():
+        if family.isidentifier() and importlib.util.find_spec(module) is not None:
+            importlib.import_module(module)

@@ -3,16 +3,20 @@
 import threading
 import warnings
 
+from sdops.core.critical import critical_section
+
 _GROUP = "sdops.ops"
 # A plugin looks ops up as it is imported, and other threads must wait for it.
 _loading = threading.RLock()
-_has_begun = False
+_has_begun = _has_ended = False
 
 
 def load_plugins() -> None:
     """Import each, once. Finding them is slow, so this waits until an op is missed or listed."""
-    global _has_begun
-    with _loading:
+    global _has_begun, _has_ended
+    if _has_ended:
+        return
+    with critical_section(), _loading:
         if _has_begun:
             return
         _has_begun = True
@@ -24,3 +28,4 @@ def load_plugins() -> None:
             except Exception as error:
                 message = f"the ops of {entry.name!r} ({entry.value}) did not load: {error}"
                 warnings.warn(message, RuntimeWarning, stacklevel=1)
+        _has_ended = True

@@ -1,4 +1,8 @@
+import io
+import math
 import pickle
+import struct
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +14,16 @@ from sdops.core import dtypes
 from sdops.core.schemas import message_class
 from sdops.graph import file
 from sdops.graph.dataflow import Dataflow, Node, Ref
+from sdops.importers import read_model
 
 # Written by sdops 0.1. It is never written again: every later version must open it.
 VERSION_1 = Path(__file__).with_name("version_1.sdg")
+VERSION_2 = VERSION_1.with_name("version_2_nested.sdg")
+
+
+def serialized(dataflow):
+    file.write(stream := io.BytesIO(), dataflow)
+    return stream.getvalue()
 
 
 def test_a_version_1_file_still_runs():
@@ -25,9 +36,13 @@ def test_a_version_1_file_still_runs():
     }
 
 
-def test_a_version_1_file_with_nested_graphs_and_state_still_runs():
+@pytest.mark.parametrize(
+    "name", ["version_1_nested.sdg", "version_1_nested.pickle", "version_2_nested.sdg"]
+)
+def test_a_released_file_with_nested_graphs_and_state_still_runs(name):
     """It doubles a count until that reaches the limit, and appends it to a list."""
-    graph = sdops.load(VERSION_1.with_name("version_1_nested.sdg"))
+    data = VERSION_1.with_name(name).read_bytes()
+    graph = pickle.loads(data) if name.endswith("pickle") else sdops.load(data)
     for limit, count in ((5, 6), (7, 12), (0, 12)):
         results = graph.run({"limit": limit, "seen": [1]}, seed=7)
         assert results["all"].tolist() == [1, count]
@@ -48,13 +63,13 @@ def test_every_part_of_a_graph_survives():
         },
         {"result": Ref("n", 1)},
     )
-    data = file.serialize(before)
-    after = file.parse(data)
+    data = serialized(before)
+    after = read_model(data).dataflow
     assert (after.inputs, after.nodes, after.outputs) == (
         before.inputs, before.nodes, before.outputs,
     )  # fmt: skip
     assert [type(after.nodes["n"].arguments[name]) for name in "cj"] == [bool, int]
-    assert file.serialize(after) == data
+    assert serialized(after) == data
 
 
 @pytest.mark.parametrize("dtype", dtypes.ALL)
@@ -69,8 +84,9 @@ def test_constants_survive_in_any_layout(dtype, tmp_path):
         np.testing.assert_array_equal(got, array.astype(table.dtype))
 
 
-def test_a_file_cut_at_any_length_is_refused(tmp_path):
-    data = VERSION_1.read_bytes()
+@pytest.mark.parametrize("path", [VERSION_1, VERSION_2], ids=["version 1", "version 2"])
+def test_a_file_cut_at_any_length_is_refused(path, tmp_path):
+    data = path.read_bytes()
     for length in range(len(data)):
         (tmp_path / "cut.sdg").write_bytes(data[:length])
         with pytest.raises(SdopsError, match=r"cut\.sdg"):
@@ -80,7 +96,7 @@ def test_a_file_cut_at_any_length_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda f: setattr(f, "version", 2), "format version 2, .* upgrade sdops"),
+        (lambda f: setattr(f, "version", 3), "format version 3, .* upgrade sdops"),
         (lambda f: f.graph.constants[0].value.shape.append(2**60), "bytes do not make"),
         (lambda f: setattr(f.graph.constants[0].value, "dtype", "O"), "object is not supported"),
         (lambda f: setattr(f.graph.nodes[0], "name", "x"), "'x' is used twice"),
@@ -97,11 +113,77 @@ def test_a_malformed_file_is_refused(tmp_path, damage, message):
         sdops.load(tmp_path / "bad.sdg")
 
 
+def weighted(*shape):
+    builder = sdops.GraphBuilder()
+    weights = np.arange(np.prod(shape), dtype="float32").reshape(shape)
+    return builder.build({"y": builder.op("add", builder.input("x", ()), weights)})
+
+
+def test_any_flipped_bit_is_noticed(tmp_path):
+    weighted(3).save(tmp_path / "model.sdg")
+    data = (tmp_path / "model.sdg").read_bytes()
+    assert sdops.load(data).run({"x": 1})["y"].tolist() == [1, 2, 3]
+    for at in range(8 * len(data)):
+        damaged = bytearray(data)
+        damaged[at // 8] ^= 1 << at % 8
+        with pytest.raises(SdopsError):
+            sdops.load(damaged)
+    with pytest.raises(SdopsError, match="bytes after its end"):
+        sdops.load(data + b"\0")
+
+
+def test_the_layout_is_as_documented(tmp_path):
+    weighted(2, 3).save(tmp_path / "model.sdg")
+    data = (tmp_path / "model.sdg").read_bytes()
+    message_size, file_size = struct.unpack_from("<QQ", data, 21)
+    end = 37 + message_size
+    (listed,) = message_class("GraphFile").FromString(data[37:end]).arrays
+    assert (listed.dtype, listed.shape, file_size) == ("float32", [2, 3], len(data))
+    start = math.ceil((end + 4) / 64) * 64
+    assert np.frombuffer(data[start:-4], "<f4").tolist() == [0, 1, 2, 3, 4, 5]
+    for checked in (data[: end + 4], data):
+        assert zlib.crc32(checked[:-4]) == int.from_bytes(checked[-4:], "little")
+    # This is how the first release comes to say that the file is too new for it.
+    whole = message_class("GraphFile").FromString(data)
+    assert (whole.format, whole.version) == ("sdops.graph", 2)
+
+
+def test_weights_count_by_the_array_and_not_by_the_file(tmp_path):
+    weighted(1000).save(tmp_path / "model.sdg")
+    before = sdops.get_limits()
+    try:
+        sdops.set_limits(file_bytes=1000)
+        assert sdops.load(tmp_path / "model.sdg").run({"x": 1})["y"][-1] == 1000
+        sdops.set_limits(array_bytes=3999)
+        with pytest.raises(SdopsError, match="array_bytes"):
+            sdops.load(tmp_path / "model.sdg")
+        sdops.set_limits(file_bytes=10)
+        with pytest.raises(SdopsError, match="file_bytes"):
+            sdops.load(tmp_path / "model.sdg")
+    finally:
+        sdops.set_limits(**before)
+
+
+@pytest.mark.slow
+def test_a_file_of_more_than_2_gib(tmp_path):
+    table = np.zeros(2**31 + 64, np.int8)
+    table[-1] = 7
+    constants = {"table": table, "at": np.array(table.size - 1), "after": np.array([5.0])}
+    nodes = {"last": Node("gather", (Ref("table"), Ref("at")))}
+    path = tmp_path / "large.sdg"
+    try:
+        sdops.Graph(Dataflow({}, constants, nodes)).save(path)
+        results = sdops.load(path).run({}, ["last", "after"])
+    finally:
+        path.unlink(missing_ok=True)
+    assert [each.item() for each in results.values()] == [7, 5]
+
+
 def test_a_failed_save_leaves_the_old_file(tmp_path):
     (tmp_path / "graph.sdg").write_bytes(b"old")
-    huge = Dataflow({}, {"c": np.broadcast_to(np.int8(0), 2**31)}, {})
+    huge = Dataflow({}, {"c": np.broadcast_to(np.int8(0), 2**50)}, {})
     untranslated = Dataflow({}, {}, {"n": Node("Foreign", refusal="")})
-    for dataflow, message in [(huge, "under 2 GiB"), (untranslated, "Foreign")]:
+    for dataflow, message in [(huge, "array_bytes"), (untranslated, "Foreign")]:
         with pytest.raises(SdopsError, match=message):
             sdops.Graph(dataflow).save(tmp_path / "graph.sdg")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]

@@ -50,6 +50,62 @@ def test_a_graph_is_told_by_its_contents(load, form):
     assert fetch(load(READABLE[form]), "y", x=[1, 3]).tolist() == [2, 6]
 
 
+class Trickle(io.RawIOBase):
+    """A stream that cannot seek, and gives a few bytes at a time."""
+
+    def __init__(self, data):
+        self._source = io.BytesIO(data)
+
+    def readinto(self, buffer):
+        return self._source.readinto(memoryview(buffer)[:5])
+
+
+@pytest.mark.parametrize("kind", [bytes, bytearray, memoryview, io.BytesIO, Trickle])
+def test_a_model_in_memory(kind, load, tmp_path):
+    load(TEXT).save(tmp_path / "saved.sdg")
+    for data in (BINARY, TEXT.encode(), (tmp_path / "saved.sdg").read_bytes()):
+        assert fetch(sdops.load(kind(data)), "y", x=3) == 6
+
+
+def test_an_open_file_is_read_from_where_it_stands_and_left_open(tmp_path):
+    (tmp_path / "both").write_bytes(b"skip" + BINARY)
+    (tmp_path / "zipped").write_bytes(gzip.compress(b"skip" + BINARY))
+    with (tmp_path / "both").open("rb") as plain, gzip.open(tmp_path / "zipped") as unzipping:
+        for file in (plain, unzipping):
+            file.read(4)
+            assert fetch(sdops.load(file), "y", x=3) == 6
+            assert not file.closed
+    with pytest.raises(FileError, match="its file is closed"):
+        sdops.load(plain)
+    with pytest.raises(sdops.SdopsError, match="open it with the mode 'rb'"):
+        sdops.load(io.StringIO(TEXT))
+
+
+@pytest.mark.slow
+def test_a_graph_def_of_tensorflows_own(tf):
+    assert fetch(sdops.load(tf.compat.v1.GraphDef.FromString(BINARY)), "y", x=3) == 6
+
+
+def test_a_serving_folder_gives_its_highest_version(tmp_path):
+    for version in (2, 9, 10):
+        graph = constant("y", float(version))
+        (tmp_path / str(version)).mkdir()
+        path = tmp_path / str(version) / "saved_model.pbtxt"
+        path.write_text(f"meta_graphs {{ graph_def {{ {graph} }} }}")
+    (tmp_path / "11").touch()
+    (tmp_path / "temp-12").mkdir()
+    assert fetch(sdops.load(tmp_path), "y") == 10
+    (tmp_path / "13").mkdir()
+    with pytest.raises(FileError, match=r"13': it is a folder with no saved_model\.pb"):
+        sdops.load(tmp_path)
+
+
+def test_an_unzipped_keras_model(tmp_path):
+    (tmp_path / "model.weights.h5").touch()
+    with pytest.raises(FileError, match=r"model\.export\("):
+        sdops.load(tmp_path)
+
+
 def test_an_imported_graph_can_be_saved(load, tmp_path):
     load(TEXT).save(tmp_path / "saved.pbtxt")
     assert fetch(sdops.load(tmp_path / "saved.pbtxt"), "y", x=4) == 8
@@ -58,8 +114,8 @@ def test_an_imported_graph_can_be_saved(load, tmp_path):
 OTHER_FORMATS = [
     ('ir_version: 9\ngraph { name: "g" }', "ONNX model, as text"),
     (b"\x14\0\0\0ORTM\0\0", "ONNX Runtime's own format"),
-    (b"\x89HDF\r\n\x1a\n\0\0", "HDF5"),
-    (zipped(), "zip archive"),
+    (b"\x89HDF\r\n\x1a\n\0\0", r"HDF5.*model\.export\("),
+    (zipped(), r"zip archive.*\.keras.*model\.export\("),
     (gzip.compress(BINARY), "gzip"),
     (b"\x1c\0\0\0TFL3\0\0", "TensorFlow Lite"),
     ('model_checkpoint_path: "model.ckpt-7"\n', "checkpoints"),

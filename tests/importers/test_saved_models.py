@@ -16,8 +16,10 @@ from sdops.core.errors import (
     UnknownNameError,
     UnsupportedError,
 )
+from sdops.core.files import ModelFolder
 from sdops.importers.tensorflow.checkpoint import Checkpoint
 from sdops.importers.tensorflow.sorted_table import masked_crc32c, unsnappy
+from tests.importers.caches import cached_like_hugging_face
 from tests.importers.programs import BESIDE_TENSORFLOW, assert_same, new_graph, resaved
 from tests.ops.case import Maker
 
@@ -128,7 +130,7 @@ def test_a_damaged_index_never_gives_a_wrong_answer(folder):
         (folder / INDEX).write_bytes(whole)
         flip(folder / INDEX, position)
         try:
-            checkpoint = Checkpoint(folder, "variables/variables")
+            checkpoint = Checkpoint(ModelFolder(folder / "saved_model.pb"), "variables/variables")
             assert_same([checkpoint.read(b"weights/.ATTRIBUTES/VARIABLE_VALUE")], [WEIGHTS])
         except sdops.SdopsError:
             refused += 1
@@ -147,8 +149,18 @@ def test_a_file_that_is_cut_short_or_missing(folder, name):
 
 def test_nothing_outside_the_folder_is_read(folder, tmp_path):
     (folder / DATA).symlink_to((folder / DATA).rename(tmp_path / "elsewhere"))
-    with pytest.raises(sdops.SdopsError, match="outside"):
+    with pytest.raises(sdops.SdopsError, match="leads out of the model's folder"):
         sdops.load(folder)
+
+
+def test_a_saved_model_in_a_hugging_face_cache(folder, tmp_path):
+    snapshot = cached_like_hugging_face(folder, tmp_path / "cache")
+    assert_same([sdops.load(snapshot).run({"rows": X})["scores"]], [DENSE])
+
+
+def test_a_saved_model_in_memory_has_no_checkpoint(folder):
+    with pytest.raises(FileError, match="load the model by its path"):
+        sdops.load((folder / "saved_model.pb").read_bytes())
 
 
 def dense_layer(tf, *, resource=False, shards=0):
@@ -240,7 +252,7 @@ def test_a_checkpoint_of_every_dtype_and_many_blocks(tf, tmp_path):
         shape_and_slices=[""] * len(tensors),
         tensors=list(map(tf.constant, tensors.values())),
     )
-    checkpoint = Checkpoint(tmp_path, "all")
+    checkpoint = Checkpoint(ModelFolder(tmp_path / "model"), "all")
     for name, value in tensors.items():
         np.testing.assert_array_equal(checkpoint.read(name.encode()), value, strict=True)
     with pytest.raises(GraphError, match="'absent' of the checkpoint: it is missing"):
@@ -256,11 +268,11 @@ def test_a_variable_in_several_files_and_slices(tf, tmp_path):
             prefix=prefix, tensor_names=["v"], shape_and_slices=[f"9000 3 {where}"], tensors=[part]
         )
     with pytest.raises(GraphError, match="do not fill"):
-        Checkpoint(tmp_path, "part0").read(b"v")
+        Checkpoint(ModelFolder(tmp_path / "model"), "part0").read(b"v")
     tf.raw_ops.MergeV2Checkpoints(
         checkpoint_prefixes=prefixes, destination_prefix=str(tmp_path / "all")
     )
-    assert_same([Checkpoint(tmp_path, "all").read(b"v")], [whole])
+    assert_same([Checkpoint(ModelFolder(tmp_path / "model"), "all").read(b"v")], [whole])
 
 
 def test_the_checksum_of_rfc_3720():

@@ -12,6 +12,7 @@ import sdops
 from sdops.core.errors import FileError, GraphError, InvalidValueError, UnsupportedError
 from sdops.importers import onnx as backend
 from tests.cli.conftest import shell  # noqa: F401
+from tests.importers.caches import cached_like_hugging_face
 from tests.onnx_import.support import NEWEST, loaded, model_of, parsed
 from tools import list_onnx_ops
 
@@ -105,12 +106,38 @@ def stored_apart(folder, **entries):
     return model
 
 
-@pytest.mark.parametrize("length", [{}, {"length": 16}])
+@pytest.mark.parametrize("length", [{}, {"length": 16}, {"length": 0}])
 def test_external_data(tmp_path, length):
     model = stored_apart(tmp_path, location="data/w.bin", offset=3, **length)
     assert loaded(model, tmp_path / "model").run({}, "w")["w"].tolist() == W.tolist()
     with pytest.raises(FileError, match="in memory has no folder"):
         backend.prepare(model)
+
+
+def test_external_data_of_a_narrow_dtype_without_a_length(tmp_path):
+    model = stored_apart(tmp_path, location="data/w.bin", length=0)
+    model.graph.initializer[0].data_type = TensorProto.UINT4
+    assert loaded(model, tmp_path / "model").run({}, "w")["w"].tolist() == [0, 7, 1, 6]  # b"pa"
+
+
+def test_external_data_where_the_model_is_a_link(tmp_path):
+    loaded(stored_apart(tmp_path, location="data/w.bin", offset=3), tmp_path / "model")
+    snapshot = cached_like_hugging_face(tmp_path / "model", tmp_path / "cache")
+    (tmp_path / "alone").mkdir()
+    (tmp_path / "alone" / "model.onnx").symlink_to(tmp_path / "model" / "model.onnx")
+    for folder in (snapshot, tmp_path / "alone"):
+        assert sdops.load(folder / "model.onnx").run({}, "w")["w"].tolist() == W.tolist()
+    (snapshot / "data" / "w.bin").unlink()
+    (snapshot / "data" / "w.bin").symlink_to(tmp_path / "outside.bin")
+    with pytest.raises(FileError, match="leads out of the model's folder"):
+        sdops.load(snapshot / "model.onnx")
+
+
+def test_a_model_proto_or_its_bytes_can_be_loaded():
+    for source in (scaling(), scaling().SerializeToString()):
+        assert sdops.load(source).run({"x:0": X})["y:0"].tolist() == [[10, 0, 90, 0]]
+    with pytest.raises(sdops.SdopsError, match=r"a ModelProto or a GraphDef, got GraphProto"):
+        sdops.load(scaling().graph)
 
 
 @pytest.mark.parametrize(

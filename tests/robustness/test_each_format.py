@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import sdops
-from sdops.core.schemas import message_class
+from tests.graph.rewriting import edited
 from tests.robustness import large
 
 NODES = [("a", "abs", ["x"]), ("y", "negative", ["a"])]
@@ -54,10 +54,10 @@ def rewired(form, path, name, source):
     """The node "a" has this name, and reads `source`."""
     if form is not large.sdg:
         return form([(name, "abs", [source]), ("y", "negative", [name])], path)
-    file = message_class("GraphFile").FromString(form(NODES, path).read_bytes())
-    first, second = file.graph.nodes
-    first.name, first.inputs[0].node, second.inputs[0].node = name, source, name
-    path.write_bytes(file.SerializeToString())
+    with edited(form(NODES, path).read_bytes()) as (message, result):
+        first, second = message.graph.nodes
+        first.name, first.inputs[0].node, second.inputs[0].node = name, source, name
+    path.write_bytes(result.getvalue())
     return path
 
 

@@ -20,13 +20,13 @@ from sdops.helpers.cpu import workload
 from sdops.importers.tensorflow import sorted_table
 from sdops.registry.dispatch import unpack
 from tests.executor.support import replayed_only_to_fail
+from tests.graph.rewriting import edited
 from tests.robustness import damage
 
 _SCHEMAS = {
     "graph_def": "tensorflow.GraphDef",
     "saved_model": "tensorflow.SavedModel",
     "meta": "tensorflow.MetaGraphDef",
-    "sdg": "GraphFile",
 }
 
 
@@ -135,10 +135,16 @@ def _use(files, feeds, outputs, rng):
 def _damaged_graph(kind, rng, *, as_text=False):
     files, feeds, outputs = rng.choice(_corpus()[kind])
     name, by_field = next(iter(files)), rng.random() < 0.75
-    message = _parsed(kind, files[name])
-    if by_field:
-        damage.damage_message(rng, message)
-    data = message.SerializeToString(deterministic=True)
+    if kind == "sdg":  # With new checksums, or no damage would get past them.
+        with edited(files[name]) as (message, result):
+            if by_field:
+                damage.damage_message(rng, message)
+        data = result.getvalue()
+    else:
+        message = _parsed(kind, files[name])
+        if by_field:
+            damage.damage_message(rng, message)
+        data = message.SerializeToString(deterministic=True)
     if as_text:
         data = text_format.MessageToString(message).encode()
     if not by_field:

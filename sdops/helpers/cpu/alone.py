@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from sdops.core.arrays import Array
+from sdops.core.critical import critical_section
 from sdops.core.spec import Spec
 from sdops.helpers.cpu import workload
 from sdops.registry.catalog import find_op, helper
@@ -13,11 +14,12 @@ from sdops.registry.catalog import find_op, helper
 
 @lru_cache(maxsize=64)
 def _program(op: str, forms: Any, arguments: Any, result: Spec) -> Any:
-    from sdops.helpers.cpu.staged.formulas import HEAD, Formula
-    from sdops.helpers.cpu.staged.lowering import LOWERINGS
-    from sdops.helpers.cpu.staged.pointwise import contiguous
-    from sdops.helpers.cpu.staged.program import Program
-    from sdops.helpers.cpu.staged.views import View
+    with critical_section():
+        from sdops.helpers.cpu.staged.formulas import HEAD, Formula
+        from sdops.helpers.cpu.staged.lowering import LOWERINGS
+        from sdops.helpers.cpu.staged.pointwise import contiguous
+        from sdops.helpers.cpu.staged.program import Program
+        from sdops.helpers.cpu.staged.views import View
 
     def view(shape: Any, dtype: Any, contents: bytes | None) -> View:
         if contents is None:

@@ -109,6 +109,16 @@ def single_threaded() -> Iterator[None]:
         _own_threads.reset(token)
 
 
+def _finish_all(shares: list[_Share]) -> None:
+    """Wait for the workers, even through Ctrl-C: the caller is about to free what they write to."""
+    try:
+        for share in shares:
+            share.finish()
+    except BaseException:
+        _finish_all(shares)
+        raise
+
+
 def run_parallel(kernel: Callable[..., Any], units: int, grain: int, *arguments: Any) -> list[Any]:
     """Call `kernel(cursor, *arguments)` on several threads, which claim `units` between them.
 
@@ -131,8 +141,7 @@ def run_parallel(kernel: Callable[..., Any], units: int, grain: int, *arguments:
         cursor[2] = 0
         raise
     finally:
-        for share in shares:
-            share.finish()
+        _finish_all(shares)
     for share in shares:
         if share.error is not None:
             raise share.error

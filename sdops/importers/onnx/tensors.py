@@ -1,6 +1,7 @@
 """ONNX's dtypes, types and stored tensors, as ours."""
 
 import math
+import re
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from sdops.core import dtypes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import FileError, GraphError, UnsupportedError
-from sdops.core.files import read_inside
+from sdops.core.files import ModelFolder
 from sdops.core.limits import require_room
 from sdops.core.spec import ListSpec, Spec
 from sdops.core.values import array_from_bytes
@@ -63,7 +64,7 @@ def is_narrow(tensor: TensorProto) -> bool:
     return name not in dtypes.ALL and name.startswith(("int", "uint", "float"))
 
 
-def read_tensor(tensor: TensorProto, folder: Path | None) -> Array:
+def read_tensor(tensor: TensorProto, folder: ModelFolder | None) -> Array:
     """Its values. Narrow ones are widened, exactly, to int8 or float32."""
     shape = tuple(tensor.dims)
     if min(shape, default=0) < 0:
@@ -71,7 +72,8 @@ def read_tensor(tensor: TensorProto, folder: Path | None) -> Array:
     is_external = tensor.data_location == TensorProto.EXTERNAL
     if is_narrow(tensor):
         if is_external:
-            data = _external_bytes(tensor, folder, None)
+            bits = int(re.findall(r"\d+", dtype_name(tensor.data_type))[0])
+            data = _external_bytes(tensor, folder, -(-math.prod(shape) * bits // 8))
             tensor = TensorProto(dims=shape, data_type=tensor.data_type, raw_data=data)
         is_float = dtype_name(tensor.data_type).startswith("float")
         return _unpacked(tensor).astype(np.float32 if is_float else np.int8)
@@ -91,7 +93,7 @@ def _unpacked(tensor: TensorProto) -> Array:
         raise GraphError(f"its values do not make shape {list(tensor.dims)}") from error
 
 
-def _external_bytes(tensor: TensorProto, folder: Path | None, size: int | None) -> bytes:
+def _external_bytes(tensor: TensorProto, folder: ModelFolder | None, size: int) -> bytes:
     entries = {each.key: each.value for each in tensor.external_data}
     location = entries.get("location", "")
     if folder is None:
@@ -104,11 +106,11 @@ def _external_bytes(tensor: TensorProto, folder: Path | None, size: int | None) 
     numbers = {key: entries[key] for key in ("offset", "length") if key in entries}
     if not all(text.isdecimal() for text in numbers.values()):
         raise GraphError(f"the offset and length of external data are counts, got {numbers}")
-    length = int(numbers["length"]) if "length" in numbers else size
-    return read_inside(folder, location, int(numbers.get("offset", 0)), length)
+    length = int(numbers.get("length", 0)) or size  # ONNX Runtime reads 0 as unset.
+    return folder.read(location, int(numbers.get("offset", 0)), length)
 
 
-def read_sparse(sparse: onnx.SparseTensorProto, folder: Path | None) -> Array:
+def read_sparse(sparse: onnx.SparseTensorProto, folder: ModelFolder | None) -> Array:
     read_dtype(sparse.values.data_type)
     values, indices = read_tensor(sparse.values, folder), read_tensor(sparse.indices, folder)
     require_room(sparse.dims, values.dtype)

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -15,6 +14,7 @@ from google.protobuf.message import DecodeError
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, TypeProto, helper
 
 from sdops.core.errors import GraphError, UnsupportedError, raise_within
+from sdops.core.files import ModelFolder
 from sdops.core.limits import LIMITS, past
 from sdops.core.spec import UNKNOWN
 from sdops.graph.dataflow import Dataflow, Node, Ref, dependency_order
@@ -47,7 +47,7 @@ def parse(data: bytes) -> ModelProto:
         raise GraphError("the ONNX model is damaged or cut short") from error
 
 
-def translate_model(model: ModelProto, folder: Path | None = None) -> Dataflow:
+def translate_model(model: ModelProto, folder: ModelFolder | None = None) -> Dataflow:
     """External data is read from `folder`."""
     if not model.HasField("graph"):
         raise GraphError("the ONNX model has no graph; it may be cut short")
@@ -95,7 +95,7 @@ def _in_order(nodes: Sequence[NodeProto]) -> list[NodeProto]:
 
 
 class _Translator:
-    def __init__(self, model: ModelProto, folder: Path | None) -> None:
+    def __init__(self, model: ModelProto, folder: ModelFolder | None) -> None:
         self._model, self._folder = model, folder
         graph = model.graph
         given = [*(each.name for each in graph.input), *dict(_stored(graph))]

@@ -1,14 +1,13 @@
 """TensorFlow's checkpoints: an index, PREFIX.index, of tensors in PREFIX.data-00000-of-00001."""
 
 import math
-from pathlib import Path
 
 import numpy as np
 from google.protobuf.message import DecodeError
 
 from sdops.core.arrays import Array
 from sdops.core.errors import GraphError, UnsupportedError, raise_within
-from sdops.core.files import read_inside
+from sdops.core.files import ModelFolder
 from sdops.core.limits import require_room
 from sdops.core.schemas import Message, message_class
 from sdops.core.spec import format_shape
@@ -22,9 +21,9 @@ _VERSION = 1
 class Checkpoint:
     """It reads only files within `folder`, and only the tensors that are asked for."""
 
-    def __init__(self, folder: Path, prefix: str) -> None:
+    def __init__(self, folder: ModelFolder, prefix: str) -> None:
         self._folder, self._prefix = folder, prefix
-        data = read_inside(folder, f"{prefix}.index")
+        data = folder.read(f"{prefix}.index")
         try:
             self._entries = read_table(data)
             if b"" not in self._entries:
@@ -53,7 +52,7 @@ class Checkpoint:
     def _stored(self, entry: Message) -> Array:
         dtype = read_dtype(entry.dtype)
         file = f"{self._prefix}.data-{entry.shard_id:05}-of-{self._header.num_shards:05}"
-        data = read_inside(self._folder, file, entry.offset, entry.size)
+        data = self._folder.read(file, entry.offset, entry.size)
         if masked_crc32c(data) != entry.crc32c:
             raise GraphError(f"{file!r} is damaged: the checksum does not match")
         array = array_from_bytes(data, _sizes(entry), dtype)

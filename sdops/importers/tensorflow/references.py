@@ -1,5 +1,6 @@
 """TensorFlow 1's variables, which an op reads at the moment that it runs."""
 
+import re
 from dataclasses import replace
 
 from sdops.graph.dataflow import Ref
@@ -21,6 +22,8 @@ REFERENCE_UPDATES = (
 )  # fmt: skip
 # An Identity shares the variable's memory, and so sees its later updates.
 _PASSING = {*REFERENCE_UPDATES, *IDENTITIES, PORT, "RefEnter", "RefExit", "RefNextIteration"}
+# These are given the variable itself. All but the first are unsupported, and would assign it.
+_TAKES_REFERENCES = re.compile(r"IsVariableInitialized|CountUpTo|(Sparse)?Apply\w+")
 
 
 def read_references(operations: Operations) -> Operations:
@@ -40,7 +43,7 @@ def read_references(operations: Operations) -> Operations:
             found = found[1:]
         if each.op == PORT and each.detail.predicate.ref.node in references:
             changed |= _reading_predicate(each)
-        elif found and each.op != "IsVariableInitialized":
+        elif found and not _TAKES_REFERENCES.fullmatch(each.op):
             changed |= _reading(each, found)
     return operations | changed
 

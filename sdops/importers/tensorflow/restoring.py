@@ -89,7 +89,7 @@ def restored(dataflow: Dataflow, names: Mapping[str, Saved], checkpoint: Checkpo
             if value.dtype != spec.dtype or not compatible(value.shape, spec.shape):
                 raise GraphError(f"{name!r} is a {spec}, but the checkpoint has {Spec.of(value)}")
             variables[name] = StoredVariable(spec, value)
-    return _frozen_if_never_assigned(replace(dataflow, variables=variables))
+    return replace(dataflow, variables=variables)
 
 
 def _part(whole: Array, text: bytes) -> Array:
@@ -106,8 +106,8 @@ def _part(whole: Array, text: bytes) -> Array:
     raise GraphError(f"{text!r} is no slice of a saved tensor of shape {list(whole.shape)}")
 
 
-def _frozen_if_never_assigned(dataflow: Dataflow) -> Dataflow:
-    """Most saved models only read their variables, and more is known of constants."""
+def frozen_if_never_assigned(dataflow: Dataflow) -> Dataflow:
+    """The graph with constants for variables, if nothing assigns any. Constants optimise better."""
     values = {name: x.value for name, x in dataflow.variables.items() if x.value is not None}
     ops = {node.op for graph in dataflow.walk() for node in graph.nodes.values()}
     if "assign_variable" in ops or len(values) < len(dataflow.variables):

@@ -1,6 +1,5 @@
 """SavedModels and .meta files: a graph, its signatures, and a checkpoint of its variables."""
 
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -14,66 +13,99 @@ from sdops.core.errors import (
     UnsupportedError,
     suggestion,
 )
-from sdops.core.files import read_inside
+from sdops.core.files import ModelFolder
 from sdops.core.schemas import Message
 from sdops.graph.dataflow import Dataflow, Ref
+from sdops.graph.initializers import split_initializer
 from sdops.importers.model import Model, Signature
 from sdops.importers.tensorflow.checkpoint import Checkpoint
 from sdops.importers.tensorflow.graph import translate_graph
 from sdops.importers.tensorflow.operations import parse_ref
-from sdops.importers.tensorflow.restoring import restored, saved_names
+from sdops.importers.tensorflow.restoring import frozen_if_never_assigned, restored, saved_names
 
 DEFAULT_SIGNATURE = "serving_default"
+_INIT_SIGNATURE = "__saved_model_init_op"
+_INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
 
 
 def import_saved_model(
-    saved_model: Message, folder: Path, signature: str | None, *, any_will_do: bool
+    saved_model: Message, path: Path | None, signature: str | None, *, any_will_do: bool
 ) -> Model:
+    """The model for one signature. `path` is that of its file, or None if it is in memory."""
+
     def suitability(meta_graph: Message) -> tuple[bool, ...]:
         tags = set(meta_graph.meta_info_def.tags)
         return signature in _signatures(meta_graph), tags == {"serve"}, "serve" in tags
 
     meta_graph = max(saved_model.meta_graphs, key=suitability)
-    model = _import_graph(meta_graph, signature, any_will_do)
-    return _with_variables(model, meta_graph, folder, "variables/variables")
+    init_op = _init_op(meta_graph)
+    model = _import_graph(meta_graph, signature, any_will_do, init_op)
+    if not model.dataflow.variables:
+        return model
+    checkpoint = Checkpoint(ModelFolder(_on_disk(path)), "variables/variables")
+    dataflow, initializer = restored(model.dataflow, saved_names(meta_graph), checkpoint), None
+    if init_op is not None:
+        dataflow, initializer = split_initializer(dataflow, init_op)
+    return model._replace(dataflow=frozen_if_never_assigned(dataflow), initializer=initializer)
 
 
 def import_meta_graph(
-    meta_graph: Message, path: Path, signature: str | None, *, any_will_do: bool
+    meta_graph: Message, path: Path | None, signature: str | None, *, any_will_do: bool
 ) -> Model:
-    model = _import_graph(meta_graph, signature, any_will_do)
+    """The model in a .meta file. As in TensorFlow, restoring it runs no init op."""
+    model = _import_graph(meta_graph, signature, any_will_do, None)
     if not model.dataflow.variables:
         return model
-    return _with_variables(model, meta_graph, path.parent, _checkpoint_beside(path))
+    checkpoint = _checkpoint_beside(_on_disk(path))
+    dataflow = restored(model.dataflow, saved_names(meta_graph), checkpoint)
+    return model._replace(dataflow=frozen_if_never_assigned(dataflow))
 
 
-def _checkpoint_beside(path: Path) -> str:
+def _on_disk(path: Path | None) -> Path:
+    if path is None:
+        raise FileError(
+            "its variables are in a checkpoint, and a model in memory has no folder; "
+            "load the model by its path"
+        )
+    return path
+
+
+def _init_op(meta_graph: Message) -> str | None:
+    """The name of the node that TensorFlow's loader runs after restoring the variables."""
+    if _INIT_SIGNATURE in meta_graph.signature_def:
+        names = [each.name for each in meta_graph.signature_def[_INIT_SIGNATURE].outputs.values()]
+    elif key := next((x for x in _INIT_COLLECTIONS if x in meta_graph.collection_def), None):
+        names = list(meta_graph.collection_def[key].node_list.value)
+    else:
+        return None
+    if len(names) != 1:
+        raise GraphError(f"it must have one init op, got {names}")
+    name = parse_ref(names[0]).node
+    if not any(node.name == name for node in meta_graph.graph_def.node):
+        raise GraphError(f"its init op, {name!r}, is not in the graph")
+    return name
+
+
+def _checkpoint_beside(path: Path) -> Checkpoint:
     """The checkpoint of the same name, or else the latest that the folder lists."""
-    prefixes = [path.stem if path.suffix == ".meta" else path.name]
-    if not os.path.lexists(path.parent / f"{prefixes[0]}.index"):
-        prefixes += filter(None, [latest_checkpoint(path.parent)])
+    folder, prefixes = ModelFolder(path), [path.stem if path.suffix == ".meta" else path.name]
+    if f"{prefixes[0]}.index" not in folder:
+        prefixes += filter(None, [latest_checkpoint(folder)])
     for prefix in prefixes:
-        if os.path.lexists(path.parent / f"{prefix}.index"):
-            return prefix
+        if f"{prefix}.index" in folder:
+            return Checkpoint(folder, prefix)
     raise FileError(
         f"its variables need a checkpoint beside it, such as {prefixes[0] + '.index'!r}"
     )
 
 
-def latest_checkpoint(folder: Path) -> str | None:
+def latest_checkpoint(folder: ModelFolder) -> str | None:
     """The prefix that a folder's list of checkpoints names. It lies in the folder, if anywhere."""
-    if not os.path.lexists(folder / "checkpoint"):
+    if "checkpoint" not in folder:
         return None
-    text = read_inside(folder, "checkpoint").decode(errors="replace")
+    text = folder.read("checkpoint").decode(errors="replace")
     found = re.search(r'^model_checkpoint_path: *"(?:.*[/\\])?([^"/\\\0]+)"', text, re.MULTILINE)
     return found[1] if found else None
-
-
-def _with_variables(model: Model, meta_graph: Message, folder: Path, prefix: str) -> Model:
-    if not model.dataflow.variables:
-        return model
-    dataflow = restored(model.dataflow, saved_names(meta_graph), Checkpoint(folder, prefix))
-    return model._replace(dataflow=dataflow)
 
 
 def _signatures(meta_graph: Message) -> dict[str, Message]:
@@ -97,10 +129,12 @@ def _choose(names: list[str], asked: str | None, any_will_do: bool) -> str | Non
     return names[0] if names else None
 
 
-def _import_graph(meta_graph: Message, asked: str | None, any_will_do: bool) -> Model:
+def _import_graph(
+    meta_graph: Message, asked: str | None, any_will_do: bool, init_op: str | None
+) -> Model:
     signatures = _signatures(meta_graph)
     chosen = _choose(list(signatures), asked, any_will_do)
-    # TensorFlow 2's graph holds nothing but the calls of its signatures and its saver.
+    # TensorFlow 2's graph holds nothing but the calls of its signatures, init op and saver.
     only_calls = meta_graph.HasField("object_graph_def")
     if chosen is None:
         if only_calls:
@@ -108,8 +142,8 @@ def _import_graph(meta_graph: Message, asked: str | None, any_will_do: bool) -> 
         return Model(translate_graph(meta_graph.graph_def))
 
     inputs, outputs = _tensors(signatures[chosen].inputs), _tensors(signatures[chosen].outputs)
-    wanted = map(parse_ref, [*inputs.values(), *outputs.values()]) if only_calls else None
-    dataflow = translate_graph(meta_graph.graph_def, wanted)
+    wanted = map(parse_ref, [*inputs.values(), *outputs.values(), *filter(None, [init_op])])
+    dataflow = translate_graph(meta_graph.graph_def, wanted if only_calls else None)
     named_inputs, named_outputs = _resolved(dataflow, inputs), _resolved(dataflow, outputs)
     listed = {
         name: Signature(tuple(sorted(each.inputs)), tuple(sorted(each.outputs)))

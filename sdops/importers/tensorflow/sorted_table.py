@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from sdops.core.critical import lazy_import
 from sdops.core.errors import GraphError
 
 MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
@@ -14,9 +15,7 @@ _MOST_SHARING = 256
 
 def masked_crc32c(data: Any) -> int:
     """The checksum as TensorFlow stores it, which is rotated and offset."""
-    import google_crc32c
-
-    crc: int = google_crc32c.value(data)
+    crc: int = lazy_import("google_crc32c").value(data)
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) % 2**32
 
 

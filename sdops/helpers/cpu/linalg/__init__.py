@@ -2,13 +2,13 @@
 
 import math
 from functools import partial
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from sdops.core import dtypes
 from sdops.core.arrays import Array
+from sdops.core.critical import lazy_import
 from sdops.core.dtypes import DType
 from sdops.helpers.cpu.linalg import across_lanes, along_rows
 from sdops.helpers.cpu.linalg.scalars import NEEDS_SCALING
@@ -22,10 +22,8 @@ _GRAIN = 2**20
 _RESCALED_ELEMENTS = 2**14
 
 
-def _lapack() -> ModuleType:
-    from sdops.helpers.cpu.linalg import lapack  # SciPy is slow to import.
-
-    return lapack
+def _lapack() -> Any:
+    return lazy_import("sdops.helpers.cpu.linalg.lapack")  # SciPy is slow to import.
 
 
 def _run(action: str, outputs: list[Array], x: Array, *options: Any) -> None:

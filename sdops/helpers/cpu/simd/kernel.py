@@ -6,12 +6,15 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+from llvmlite.binding import ffi
 from numba import types
 from numba.core import cgutils
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 from numba.np.numpy_support import as_dtype
 
 from sdops.core.arrays import Array
+from sdops.core.critical import critical_section, hold_during_fork
 from sdops.core.dtypes import DType, name_of
 from sdops.core.memory import aligned_empty
 from sdops.helpers.cpu import pool
@@ -22,6 +25,8 @@ from sdops.helpers.cpu.simd.vector import I64, U8, U16, Trace, Vector, constant,
 
 # Numba has no 16-bit floats, so they travel as records whose one field says which they are.
 _CARRIERS = {name: np.dtype([(name, U16)]) for name in ("float16", "bfloat16")} | {"bool": U8}
+
+hold_during_fork(global_compiler_lock, ffi.lib._lock)
 
 
 def target(array: Array) -> Array:
@@ -116,8 +121,11 @@ def traced(function: Callable[..., Vector | None], name: str) -> Any:
         return body(arguments)
 
     entry.__qualname__ = name
-    dispatcher = numba.njit(nogil=True, _nrt=False, no_cfunc_wrapper=True)(entry)
-    keep_on_disk(dispatcher)
+    with critical_section():
+        dispatcher = numba.njit(nogil=True, _nrt=False, no_cfunc_wrapper=True)(entry)
+        keep_on_disk(dispatcher)
+    # A call with new argument types enters the compiler through this method.
+    dispatcher._compile_for_args = critical_section()(dispatcher._compile_for_args)
     return dispatcher
 
 

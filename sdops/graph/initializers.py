@@ -1,0 +1,68 @@
+"""Separating a model's init op, which runs once at load, from the graph that serves runs."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from sdops.graph.dataflow import Dataflow, Node, StoredVariable
+from sdops.graph.support import is_supported, unsupported_ops, with_nested
+from sdops.registry.catalog import find_op
+
+_READS = ("read_variable", "is_variable_set")
+
+
+def split_initializer(dataflow: Dataflow, init_op: str) -> tuple[Dataflow, Dataflow | None]:
+    """The graph, and a second one whose run does as much of `init_op` as is supported.
+
+    In the first, each variable that the unsupported rest may set has no value, and says why. The
+    second is None if it would assign nothing.
+    """
+    # The variables that each node's outputs may refer to.
+    handles = {name: {name} for name in dataflow.variables}
+    # The unsupported op that keeps each node from running, and each variable from having a value.
+    blocked: dict[str, str] = {}
+    unknown: dict[str, str] = {}
+    runnable: dict[str, Node] = {}
+    for name in dataflow.schedule([init_op]):
+        node = dataflow.nodes[name]
+        sources = [ref.node for ref in node.sources()]
+        operands = {variable for source in sources for variable in handles.get(source, ())}
+        is_assignment = is_supported(node) and node.op == "assign_variable"
+        if is_assignment:
+            operands = handles.get(sources[0], set())
+        if is_supported(node) and node.op not in _READS and find_op(node.op).binder.passes_on:
+            handles[name] = operands
+        # Only data blocks a node. One that merely waits for a blocked node can still run.
+        causes = [
+            *(f"{op}, at node {at[0]!r}" for op, at in unsupported_ops(dataflow, [name]).items()),
+            *(blocked[source] for source in sources if source in blocked),
+        ]
+        if node.op in _READS or any(node.graphs()):
+            causes += [unknown[variable] for variable in sorted(operands & unknown.keys())]
+        if causes:
+            blocked[name] = causes[0]
+            if _may_assign(dataflow, [name]):
+                unknown |= dict.fromkeys(operands, causes[0])
+        else:
+            runnable[name] = replace(node, after=tuple(x for x in node.after if x not in blocked))
+            if is_assignment and len(operands) == 1:
+                unknown.pop(min(operands), None)
+
+    unset = {
+        name: StoredVariable(
+            dataflow.variables[name].spec,
+            unset_reason=f"variable {name!r} has no value, because the model's init op sets it "
+            f"through an unsupported op: {cause}",
+        )
+        for name, cause in unknown.items()
+    }
+    rest = replace(dataflow, variables={**dataflow.variables, **unset})
+    if not _may_assign(dataflow, runnable):
+        return rest, None
+    parts = dataflow.inputs, dataflow.constants, runnable
+    return rest, Dataflow(*parts, variables=dataflow.variables, effects=tuple(runnable))
+
+
+def _may_assign(dataflow: Dataflow, names: Iterable[str]) -> bool:
+    """True if any of these nodes, or a node inside them, is an assignment or is unsupported."""
+    nodes = (node for _, node in with_nested(dataflow, names))
+    return any(node.op == "assign_variable" or not is_supported(node) for node in nodes)
