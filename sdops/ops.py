@@ -18,7 +18,7 @@ class _UnknownOpError(_errors.UnknownNameError, AttributeError):
 @_cache
 def _function(op: _op.Op) -> _typing.Callable[..., _typing.Any]:
     def call(*inputs: _typing.Any, **arguments: _typing.Any) -> _typing.Any:
-        return _calls.execute(op.name, *inputs, **arguments)
+        return _calls.execute(op.key, *inputs, **arguments)
 
     signature = _documentation.python_signature(op.op_def)
     options = [

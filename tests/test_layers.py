@@ -51,3 +51,24 @@ def test_imports_point_down():
 
 def test_the_package_imports_nothing_that_is_for_tests():
     assert [str(source) for source, (top, *_) in imports() if top in FOR_TESTS_ONLY] == []
+
+
+def test_every_late_import_is_in_a_critical_section():
+    """Ctrl-C or a fork in the middle of one would leave the module unusable."""
+
+    def unprotected(node, is_late):
+        if isinstance(node, ast.With) and "critical_section()" in ast.unparse(node.items[0]):
+            return
+        if is_late and isinstance(node, ast.Import | ast.ImportFrom):
+            yield ast.unparse(node)
+        for child in ast.iter_child_nodes(node):
+            yield from unprotected(child, is_late or isinstance(node, ast.FunctionDef))
+
+    # The command line ends when it is interrupted.
+    sources = [path for path in PACKAGE.rglob("*.py") if path.parent.name != "cli"]
+    assert [x for path in sources for x in unprotected(ast.parse(path.read_bytes()), False)] == []
+
+
+def test_no_cached_property_holds_a_lock():
+    users = [source for source, names in imports() if names == ["functools", "cached_property"]]
+    assert users == []

@@ -6,6 +6,7 @@ callback. A fork from another thread would give the child locks that no thread w
 """
 
 import importlib
+import logging  # noqa: F401 (see `register_at_fork` below)
 import os
 import signal
 import threading
@@ -102,6 +103,8 @@ def _after_fork() -> None:
     _held_for_fork.pop_all().close()
 
 
+# Later hooks run first. This one must run before that of `logging` takes its lock, since the
+# sections that it waits for need that lock.
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork

@@ -65,7 +65,7 @@ class Request:
         kept = [None if at in operands else each for at, each in enumerate(self.call.values())]
         inputs = tuple((each.name, each.axes) for each in fitted)
         call = self.call.with_values(kept)
-        each = BlockCall(self.op.name, call, self.platform.name, tuple(operands), inputs)
+        each = BlockCall(self.op.key, call, self.platform.name, tuple(operands), inputs)
         token = tokenize(each, grid, [operand.array.name for operand in fitted])
         return Split(each, grid, fitted, token)
 

@@ -11,7 +11,8 @@ from sdops.declarable._checks import require_all
 from sdops.declarable._elementwise import binary, unary, widen
 from sdops.declarable._gradients import Emit, Tensor, passed_on
 from sdops.registry.annotations import Float, Input, IntValue
-from sdops.registry.catalog import batched, declare
+from sdops.registry.catalog import batched, declare, traits
+from sdops.registry.traits import Trait
 
 
 def _compared(x: Shape, y: Shape, require_broadcast: bool) -> Spec:
@@ -98,18 +99,21 @@ def is_nan(x: Array, xp: Any) -> Any:
     return xp.isnan(x)
 
 
+@traits(Trait.DTYPE_SENSITIVE)
 @unary("is_inf", FLOATS, gives="bool")
 def is_inf(x: Array, xp: Any) -> Any:
     """Whether x is infinite, of either sign."""
     return xp.isinf(x)
 
 
+@traits(Trait.DTYPE_SENSITIVE)
 @unary("is_finite", FLOATS, gives="bool")
 def is_finite(x: Array, xp: Any) -> Any:
     """Whether x is neither infinite nor NaN."""
     return xp.isfinite(x)
 
 
+@traits(Trait.DTYPE_SENSITIVE)
 @declare
 def check_numerics(x: Float, *, message: str = "") -> Spec:
     """`x` itself. If it holds NaN or inf, that is an error, which begins with `message`."""

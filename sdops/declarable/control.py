@@ -17,7 +17,8 @@ from sdops.core.subgraph import Subgraph
 from sdops.declarable._gradients import passed_on
 from sdops.declarable._operands import require_single
 from sdops.registry.annotations import Input, IntValue
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, traits
+from sdops.registry.traits import Trait
 
 _Operands: TypeAlias = Annotated[Spec, Input(group=None, kind="any", optional=True)]
 _Predicate: TypeAlias = Annotated[Spec, Input(dtypes.BOOL, group=None, by_value=True)]
@@ -187,6 +188,7 @@ def _abridged(array: Array, count: int) -> str:
     return f"[{' '.join([*map(str, first), *['...'] * (first.size < array.size)])}]"
 
 
+@traits(Trait.MOVES, Trait.NO_OP_IF_SAME_SPEC)
 @declare
 def ensure_shape(x: Spec, *, shape: tuple[int, ...]) -> Spec:
     """`x` itself, which must have this shape. A size of -1 allows any."""

@@ -9,12 +9,14 @@ from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Spec, format_shape
 from sdops.declarable._elementwise import INEXACT, widen
 from sdops.declarable._gradients import Emit, Tensor, cast_like
-from sdops.registry.annotations import Input, Number
-from sdops.registry.catalog import batched, declare
+from sdops.registry.annotations import Float, Input, Number
+from sdops.registry.catalog import batched, declare, traits
+from sdops.registry.traits import Trait
 
 _Ordered: TypeAlias = Annotated[Spec, Input(dtypes.BOOL + dtypes.REALS)]
 
 
+@traits(Trait.DTYPE_SENSITIVE, Trait.NO_OP_IF_SAME_SPEC)
 @batched()
 @declare(i_args=["dtype"], d_args=["dtype"])
 def cast(x: Spec, *, dtype: DType, truncate: bool = False) -> Spec:
@@ -46,6 +48,27 @@ def _cast_rule(op: Emit, grad: Tensor, x: Tensor, **_: Any) -> Tensor:
     return cast_like(op, grad, x)
 
 
+@traits(Trait.CHANGES_PRECISION, Trait.NO_OP_IF_SAME_SPEC)
+@batched()
+@declare
+def change_precision(x: Float, *, dtype: DType) -> Spec:
+    """`x` in another float dtype, as by `cast`.
+
+    Unlike a `cast`, it lets an optimised plan go on holding a 16-bit value in float32.
+    """
+    return Spec(x.shape, dtypes.require("dtype", dtype, dtypes.FLOATS))
+
+
+@change_precision.body
+def _change_precision(x: Array, *, dtype: DType, xp: Any) -> Any:
+    return _cast(x, dtype=dtype, truncate=False, xp=xp)
+
+
+@change_precision.gradient
+def _change_precision_rule(op: Emit, grad: Tensor, x: Tensor, **_: Any) -> Tensor:
+    return op("change_precision", grad, dtype=x.dtype)
+
+
 def _without_low_bits(x: Array, count: int, xp: Any) -> Any:
     parts = xp.ascontiguousarray(x).view(x.real.dtype)
     kept = (parts.view(f"u{parts.itemsize}") >> count << count).view(parts.dtype)
@@ -54,6 +77,7 @@ def _without_low_bits(x: Array, count: int, xp: Any) -> Any:
 
 
 def _declare_cast(name: str, target: str) -> None:
+    @traits(Trait.DTYPE_SENSITIVE)
     @batched()
     @declare(name, doc=f"`x` as {target}, by the rules of `cast`.")
     def op(x: Spec) -> Spec:
@@ -72,6 +96,7 @@ for _target in ("int32", "uint32", "int64", "uint64", "float16", "float32"):
 _declare_cast("to_double", "float64")
 
 
+@traits(Trait.DTYPE_SENSITIVE)
 @declare(i_args=["dtype"], d_args=["dtype"])
 def bitcast(x: Number, *, dtype: DType) -> Spec:
     """The bytes of `x`, read as another dtype.

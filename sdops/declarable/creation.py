@@ -15,7 +15,8 @@ from sdops.declarable._gradients import Emit, Tensor, cast_like, no_gradient, sh
 from sdops.declarable._indices import as_int64, positions, require_countable
 from sdops.declarable._operands import INDEX_DTYPES, as_vector, require_single, single_value
 from sdops.registry.annotations import Float, Indices, Input, IntValue, Real
-from sdops.registry.catalog import batched, declare
+from sdops.registry.catalog import batched, declare, traits
+from sdops.registry.traits import Trait
 
 _Bound: TypeAlias = Annotated[Spec, Input(dtypes.REALS, by_value=True)]
 _Level: TypeAlias = Annotated[Spec, Input(alone="output_dtype")]
@@ -36,6 +37,7 @@ def _fill(shape: Array, value: Array, *, xp: Any, result: Spec) -> Any:
 fill.gradient(lambda op, grad, shape, value: (None, shaped_like(op, op("reduce_sum", grad), value)))
 
 
+@traits(Trait.READS_ONLY_SHAPES)
 @batched()
 @declare
 def zeros_as(x: Spec) -> Spec:
@@ -48,6 +50,7 @@ def _zeros_as(x: Array, *, xp: Any) -> Any:
     return xp.zeros(x.shape, x.dtype)
 
 
+@traits(Trait.READS_ONLY_SHAPES)
 @batched()
 @declare
 def ones_as(x: Spec) -> Spec:

@@ -3,9 +3,11 @@
 from sdops.core import dtypes
 from sdops.core.spec import Spec
 from sdops.registry.annotations import Real
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, traits
+from sdops.registry.traits import Trait
 
 
+@traits(Trait.DTYPE_SENSITIVE)
 @declare
 def hashcode(x: Real) -> Spec:
     """An int64 hash of the elements of `x` in row-major order. Its shape plays no part.

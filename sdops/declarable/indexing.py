@@ -23,7 +23,8 @@ from sdops.declarable._indices import (
 from sdops.declarable._operands import with_size
 from sdops.declarable.shape import require_broadcastable
 from sdops.registry.annotations import Indices, IntValue
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, traits
+from sdops.registry.traits import Trait
 
 _MASKS = ["begin_mask", "ellipsis_mask", "end_mask", "new_axis_mask", "shrink_axis_mask"]
 _POLICY = POLICY_DOC.format(ignored="makes it give zeros")
@@ -31,6 +32,7 @@ _POLICY = POLICY_DOC.format(ignored="makes it give zeros")
 _Subscript: TypeAlias = tuple[Any, ...]
 
 
+@traits(Trait.VIEW)
 @declare(i_args=_MASKS)
 def strided_slice(
     x: Spec,
@@ -168,6 +170,7 @@ def _strided_update_rule(
     return op("strided_slice_update", grad, 0, *bounds, **masks), by_updates
 
 
+@traits(Trait.VIEW)
 @declare("slice")
 def slice_(x: Spec, begin: IntValue, size: IntValue) -> Spec:
     """The block of `x` that starts at `begin` and has shape `size`. A size of -1 is the rest."""
@@ -208,6 +211,7 @@ def _slice_rule(op: Emit, grad: Tensor, x: Tensor, begin: Tensor, size: Tensor) 
     return op("pad", grad, op("stack", before, after, axis=1))
 
 
+@traits(Trait.MOVES)
 @declare(i_args=["axis"])
 def gather(
     x: Spec,
@@ -300,6 +304,7 @@ def _take_rows(rows: Array, ids: Array, ignore_bad_indices: bool, xp: Any) -> An
     return taken
 
 
+@traits(Trait.MOVES)
 @declare(
     doc=f"""The slices of `x` whose coordinates are the vectors along the last axis of `indices`.
 
@@ -340,6 +345,7 @@ def _gather_nd(
     return taken.reshape(result.shape)
 
 
+@traits(Trait.MOVES)
 @declare(
     doc=f"""For each element of `indices`, the one of `x` in the same place, but for `axis`.
 

@@ -16,12 +16,14 @@ from sdops.declarable._indices import as_int64, as_rows, require_in_range, tally
 from sdops.declarable._operands import common_spec, single_value, with_size
 from sdops.declarable._scattering import scatter_rows
 from sdops.registry.annotations import Indices, Input, IntValue
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, traits
+from sdops.registry.traits import Trait
 
 # An empty array splits into any number of parts, so a count needs a bound of its own.
 _Unrelated: TypeAlias = Annotated[Spec, Input(group=None)]
 
 
+@traits(Trait.MOVES)
 @declare(i_args=["axis"])
 def concat(*arrays: Spec, axis: IntValue | None = None) -> Spec:
     """The arrays end to end along `axis`, by default 0. Their other sizes must match."""
@@ -55,6 +57,7 @@ def _concat_rule(op: Emit, grad: Tensor, *arrays: Tensor, axis: Tensor | None) -
     return op("split_v", grad, sizes, axis, count=len(arrays))
 
 
+@traits(Trait.MOVES)
 @declare(i_args=["axis"])
 def stack(*arrays: Spec, axis: int = 0) -> Spec:
     """Arrays of one shape, side by side along a new axis."""
@@ -86,6 +89,7 @@ def _part_count(count: int | None, found: Size, source: str, least: int) -> int:
     return count
 
 
+@traits(Trait.VIEW)
 @declare(outputs=("slices",), i_args=["axis"])
 def unstack(x: Spec, *, axis: int = 0, count: int | None = None) -> list[Spec]:
     """Each slice of `x` along `axis`, without that axis.
@@ -124,6 +128,7 @@ def _parts(x: Spec, axis: int | None, sizes: Sequence[Size]) -> list[Spec]:
     return [Spec(with_size(x.shape, axis, size), x.dtype) for size in sizes]
 
 
+@traits(Trait.VIEW)
 @declare(outputs=("parts",), i_args=["count", "axis"])
 def split(x: Spec, axis: IntValue | None = None, *, count: int) -> list[Spec]:
     """`x` cut into `count` equal parts along `axis`, by default 0."""
@@ -151,6 +156,7 @@ def _part_sizes(sizes: list[int], total: Size) -> list[Any]:
     return [rest if size == -1 else size for size in sizes]
 
 
+@traits(Trait.VIEW)
 @declare(outputs=("parts",), i_args=["axis"])
 def split_v(
     x: Spec, sizes: IntValue, axis: IntValue | None = None, *, count: int | None = None

@@ -9,7 +9,8 @@ from sdops.core.spec import Shape, Size, Spec, format_shape
 from sdops.declarable._gradients import Emit, Tensor, copies_first
 from sdops.declarable._operands import distinct_axes
 from sdops.registry.annotations import IntValue
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, traits
+from sdops.registry.traits import Trait
 
 Mode: TypeAlias = Literal["constant", "reflect", "symmetric", "edge", "wrap"]
 # For each axis, what is added before and after it.
@@ -63,6 +64,7 @@ def _padded_size(axis: int, size: int, widths: tuple[int, int], mode: Mode) -> i
     return size + sum(widths)
 
 
+@traits(Trait.MOVES)
 @declare(t_args=["value"])
 def pad(
     x: Spec,
@@ -117,6 +119,7 @@ def _pad_rule(
     return by_x, None, op("reduce_sum", op("select", inside, 0, grad))
 
 
+@traits(Trait.MOVES)
 @declare(i_args=["symmetric"])
 def mirror_pad(x: Spec, paddings: IntValue, *, symmetric: bool = False) -> Spec:
     """`pad` in the mode "reflect" or "symmetric", where more than one mirror image is an error."""

@@ -22,7 +22,8 @@ from sdops.declarable._windows import (
 )
 from sdops.declarable.convolution import same_size
 from sdops.registry.annotations import Real
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, traits
+from sdops.registry.traits import Trait
 
 
 @declare(synonyms=["extract_patches"])
@@ -64,6 +65,7 @@ def _extract_image_patches(x: Array, *, channels_first: bool, xp: Any, **geometr
 extract_image_patches.gradient(copies_first("extract_image_patches"))
 
 
+@traits(Trait.DTYPE_SENSITIVE)
 @declare
 @with_window_doc
 def dilation2d(

@@ -9,7 +9,8 @@ from sdops.core.spec import Spec, format_shape
 from sdops.declarable._checks import require_all
 from sdops.declarable._elementwise import widen, widened
 from sdops.registry.annotations import Float, IntValue
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, traits
+from sdops.registry.traits import Trait
 
 
 def _require_range(x: Spec, low: Spec, high: Spec, axis: int) -> None:
@@ -82,6 +83,7 @@ def _fake_quant(
     return xp.where(low == high, 0, xp.floor(levels - (zero - first) + 0.5) * step)
 
 
+@traits(Trait.DTYPE_SENSITIVE)
 @declare
 def quantize_and_dequantize(
     x: Float,

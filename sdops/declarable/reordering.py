@@ -10,9 +10,11 @@ from sdops.declarable._gradients import Emit, Tensor
 from sdops.declarable._indices import as_int64, require_in_range
 from sdops.declarable._operands import as_vector, distinct_axes
 from sdops.registry.annotations import Indices, Integer, IntValue
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, traits
+from sdops.registry.traits import Trait
 
 
+@traits(Trait.MOVES)
 @declare(i_args=["*axes"])
 def reverse(x: Spec, axes: IntValue | None = None) -> Spec:
     """`x` back to front along `axes`: by default all, and none if it is empty."""

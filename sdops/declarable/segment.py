@@ -10,6 +10,7 @@ from sdops.declarable._checks import require_all
 from sdops.declarable._gradients import Emit, Rule, Tensor
 from sdops.registry.annotations import Float, Indices, Input, IntValue, Real
 from sdops.registry.catalog import declare
+from sdops.registry.traits import Trait
 
 _GRADIENT_OUTPUTS = ("data_grad", "ids")
 
@@ -130,6 +131,8 @@ def _declare_unsorted(
     forward.gradient(_rule(name))
     forward.check(_check_unsorted)
     backward.check(_check_unsorted_gradient)
+    if reduction in ("max", "min"):  # An empty segment gives the end of the dtype's range.
+        forward.traits |= Trait.DTYPE_SENSITIVE
 
 
 def _gradient_doc(name: str, gradient: str) -> str:

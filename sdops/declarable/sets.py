@@ -11,7 +11,8 @@ from sdops.declarable._elementwise import widen
 from sdops.declarable._indices import as_rows
 from sdops.declarable._operands import INDEX_DTYPES, with_size
 from sdops.registry.annotations import IntValue
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, traits
+from sdops.registry.traits import Trait
 
 
 def _unique_specs(x: Spec, axis: Spec | None, index_dtype: DType) -> tuple[Spec, Spec, Spec]:
@@ -31,6 +32,7 @@ def _unique_specs(x: Spec, axis: Spec | None, index_dtype: DType) -> tuple[Spec,
     return Spec(shape, x.dtype), Spec((length,), index_dtype), Spec((distinct,), index_dtype)
 
 
+@traits(Trait.DTYPE_SENSITIVE)
 @declare(outputs=("values", "indices"), data_dependent=True, d_args=["index_dtype"])
 def unique(
     x: Spec, axis: IntValue | None = None, *, index_dtype: DType = dtypes.INT64
@@ -43,6 +45,7 @@ def unique(
     return _unique_specs(x, axis, index_dtype)[:2]
 
 
+@traits(Trait.DTYPE_SENSITIVE)
 @declare(outputs=("values", "indices", "counts"), data_dependent=True, d_args=["index_dtype"])
 def unique_with_counts(
     x: Spec, axis: IntValue | None = None, *, index_dtype: DType = dtypes.INT64
@@ -85,6 +88,7 @@ def _unique(x: Array, axis: Array | None, *, index_dtype: DType, xp: Any) -> Any
     return _unique_with_counts(x, axis, index_dtype=index_dtype, xp=xp)[:2]
 
 
+@traits(Trait.DTYPE_SENSITIVE)
 @declare(outputs=("values", "indices"), data_dependent=True, d_args=["index_dtype"])
 def listdiff(x: Spec, y: Spec, *, index_dtype: DType = dtypes.INT64) -> tuple[Spec, Spec]:
     """The elements of the vector `x` that equal none of `y`, in order, and where they are in x."""

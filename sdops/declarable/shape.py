@@ -27,13 +27,15 @@ from sdops.declarable._operands import (
 )
 from sdops.declarable.joining import concat
 from sdops.registry.annotations import Float, Input, IntValue
-from sdops.registry.catalog import batched, declare
+from sdops.registry.catalog import batched, declare, traits
+from sdops.registry.traits import Trait
 
 _Unrelated: TypeAlias = Annotated[Spec, Input(group=None)]
 _AnyValue: TypeAlias = Annotated[Spec, Input(group=None, kind="any")]
 _Sizes: TypeAlias = Annotated[Spec, Input(dtypes.INTEGERS, by_value=True)]
 
 
+@traits(Trait.IDENTITY)
 @batched()
 @declare(synonyms=["linear"])
 def identity(x: _AnyValue) -> Spec:
@@ -41,6 +43,7 @@ def identity(x: _AnyValue) -> Spec:
     return x if x.value is None else Spec.of(x.value)
 
 
+@traits(Trait.IDENTITY)
 @batched()
 @declare
 def stop_gradient(x: Spec) -> Spec:
@@ -48,12 +51,14 @@ def stop_gradient(x: Spec) -> Spec:
     return Spec(x.shape, x.dtype, x.value)
 
 
+@traits(Trait.IDENTITY)
 @declare(outputs=("outputs",))
 def identity_n(*arrays: _AnyValue) -> list[Spec]:
     """The arrays themselves, whose shapes and dtypes may differ."""
     return [x if x.value is None else Spec.of(x.value) for x in arrays]
 
 
+@traits(Trait.IDENTITY)
 @declare(outputs=())
 def noop() -> None:
     """Nothing. In a graph it stands for the nodes that it runs after."""
@@ -72,6 +77,7 @@ identity_n.gradient(passed_on)
 stop_gradient.gradient(no_gradient)
 
 
+@traits(Trait.VIEW, Trait.NO_OP_IF_SAME_SPEC)
 @declare(i_args=["*shape"])
 def reshape(x: Spec, shape: IntValue, *, copy_zeros: bool = False) -> Spec:
     """The elements of `x`, in row-major order, in a new shape. One size may be -1, for the rest.
@@ -110,6 +116,7 @@ def _zeros_copied(sizes: tuple[Size, ...], old: Shape) -> tuple[Size, ...]:
     )
 
 
+@traits(Trait.VIEW)
 @declare(i_args=["axis"])
 def expand_dims(x: Spec, axis: IntValue) -> Spec:
     """`x` with a new axis of size 1, which is at `axis` in the result."""
@@ -122,6 +129,7 @@ def expand_dims(x: Spec, axis: IntValue) -> Spec:
     return Spec((*x.shape[:at], 1, *x.shape[at:]), x.dtype)
 
 
+@traits(Trait.VIEW, Trait.NO_OP_IF_SAME_SPEC)
 @declare(i_args=["*axes"])
 def squeeze(x: Spec, axes: IntValue | None = None) -> Spec:
     """`x` without `axes`, which must have size 1. By default, without all that have size 1."""
@@ -163,6 +171,7 @@ def _one_for_each_axis(name: str, vector: Spec, x: Spec) -> tuple[Size, ...] | N
     return entries
 
 
+@traits(Trait.VIEW)
 @declare(i_args=["*permutation"])
 def transpose(x: Spec, permutation: IntValue | None = None, *, conjugate: bool = False) -> Spec:
     """`x` with axis `permutation[i]` moved to i. By default, the axes are reversed.
@@ -193,6 +202,7 @@ def _transpose_rule(op: Emit, grad: Tensor, x: Tensor, permutation: Tensor, **_:
     return op("transpose", grad, op("invert_permutation", axes))
 
 
+@traits(Trait.MOVES, Trait.NO_OP_IF_SAME_SPEC)
 @declare(i_args=["*multiples"])
 def tile(x: Spec, multiples: IntValue) -> Spec:
     """`x` repeated whole, `multiples[i]` times along axis i."""
@@ -218,6 +228,7 @@ def _tile_rule(op: Emit, grad: Tensor, x: Tensor, multiples: Tensor) -> Tensor:
     return shaped_like(op, op("reduce_sum", apart, copies), x)
 
 
+@traits(Trait.VIEW, Trait.NO_OP_IF_SAME_SPEC)
 @declare
 def broadcast_to(x: Spec, shape: IntValue) -> Spec:
     """`x` broadcast to `shape`."""
@@ -288,12 +299,14 @@ def concat_offsets(*parts: _Sizes, axis: IntValue) -> list[Spec]:
     return [_holding(with_size((0,) * len(joined), along, start), dtype) for start in starts]
 
 
+@traits(Trait.READS_ONLY_SHAPES)
 @declare(d_args=["dtype"])
 def shape_of(x: Spec, *, dtype: DType = dtypes.INT64) -> Spec:
     """The shape of `x`, as a vector."""
     return _holding(x.shape, dtypes.require("dtype", dtype, INDEX_DTYPES))
 
 
+@traits(Trait.READS_ONLY_SHAPES)
 @declare(synonyms=["shape_n"], outputs=("shapes",), d_args=["dtype"])
 def shapes_of(*arrays: _Unrelated, dtype: DType = dtypes.INT64) -> list[Spec]:
     """The shape of each array, as a vector."""
@@ -301,12 +314,14 @@ def shapes_of(*arrays: _Unrelated, dtype: DType = dtypes.INT64) -> list[Spec]:
     return [_holding(x.shape, dtype) for x in arrays]
 
 
+@traits(Trait.READS_ONLY_SHAPES)
 @declare(d_args=["dtype"])
 def size(x: Spec, *, dtype: DType = dtypes.INT64) -> Spec:
     """The number of elements in `x`."""
     return Spec((), dtypes.require("dtype", dtype, INDEX_DTYPES), shapes.element_count(x.shape))
 
 
+@traits(Trait.READS_ONLY_SHAPES)
 @declare
 def rank(x: Spec) -> Spec:
     """The number of axes of `x`, as an int32."""

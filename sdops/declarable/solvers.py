@@ -15,7 +15,8 @@ from sdops.declarable._gradients import Emit, Tensor
 from sdops.declarable._matrices import matrix_sizes, on_finite_members, require_usable, square_sizes
 from sdops.declarable._operands import single_value
 from sdops.registry.annotations import Inexact, Input
-from sdops.registry.catalog import batched, declare
+from sdops.registry.catalog import batched, declare, traits
+from sdops.registry.traits import Trait
 
 _Penalty = Annotated[Spec, Input(dtypes.FLOATS, group=None, by_value=True)]
 
@@ -123,6 +124,7 @@ def _triangular_rule(
     return op("matrix_band_part", by_a, *((-1, 0) if options["lower"] else (0, -1))), by_b
 
 
+@traits(Trait.DTYPE_SENSITIVE)
 @batched(-2, -1)
 @declare(synonyms=["solve_ls"], t_args=["penalty"], b_args=["full_rank"])
 def lstsq(

@@ -10,11 +10,13 @@ from sdops.core.containers import Variable
 from sdops.core.spec import Spec
 from sdops.declarable._gradients import passed_on
 from sdops.registry.annotations import Input
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, traits
+from sdops.registry.traits import Trait
 
 _Variable: TypeAlias = Annotated[Spec, Input(kind="variable")]
 
 
+@traits(Trait.NO_OP_IF_SAME_SPEC)
 @declare(stateful=True)
 def read_variable(variable: _Variable) -> Spec:
     """The array that a variable holds now. Given an array, it gives that."""

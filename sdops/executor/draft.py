@@ -15,7 +15,7 @@ from sdops.graph.inference import MAX_FOLDED_ELEMENTS
 from sdops.helpers.cpu import workload
 from sdops.registry import dispatch
 from sdops.registry.binding import Call
-from sdops.registry.catalog import find_op
+from sdops.registry.catalog import find_shipped_op
 from sdops.registry.op import Op
 from sdops.registry.platforms import CPU
 
@@ -114,7 +114,8 @@ class Draft:
         self.results: list[Tensor] = []
         self._folds = folds
         self._small_constants: dict[Any, Tensor] = {}
-        self._rewriting = ""
+        # The name for the operations that `call` adds.
+        self.node_name = ""
 
     def constant(self, array: Array) -> Tensor:
         """Small ones that are equal are one tensor, so that their readers can be merged."""
@@ -154,10 +155,10 @@ class Draft:
 
     def call(self, name: str, *inputs: Any, **arguments: Any) -> Tensor:
         """In a rule, add a call of an op with one output. An input may be an array or a list."""
-        op = find_op(name)
+        op = find_shipped_op(name)
         call = op.binder.adopt(op.binder.bind(inputs, arguments), keep=Tensor)
         call = call.map(lambda x: x if isinstance(x, Tensor) else self.constant(x))
-        outputs = self.add(Operation(self._rewriting, op, call))
+        outputs = self.add(Operation(self.node_name, op, call))
         assert outputs is not None, (name, call)
         return outputs[0]
 
@@ -170,7 +171,7 @@ class Draft:
         for operation in before:
             if has_changed:
                 operation.call = operation.call.map(Tensor.current)
-            self._rewriting = operation.name
+            self.node_name = operation.name
             applies = ops is None or (operation.op.name in ops and operation.is_understood)
             given = rule(self, operation) if applies else None
             replacements = dispatch.unpack(given)
@@ -217,10 +218,15 @@ def _inferred(operation: Operation) -> list[Spec] | None:
     call = operation.call.map(lambda tensor: tensor.spec)
     if operation.seeded_as is not None:
         call = call._replace(arguments={**call.arguments, "seed": 0})
-    if not operation.op.binder.takes_graphs and any(each is UNKNOWN for each in call.present()):
+    return infer_quietly(operation.op, call)
+
+
+def infer_quietly(op: Op, call: Call) -> list[Spec] | None:
+    """The outputs of a call on Specs, or None if the call is wrong or an input is unknown."""
+    if not op.binder.takes_graphs and any(each is UNKNOWN for each in call.present()):
         return None
     try:
-        return dispatch.infer_outputs(operation.op, call)
+        return dispatch.infer_outputs(op, call)
     except Exception:
         return None
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from sdops.core.errors import InvalidValueError
 from sdops.graph.dataflow import Dataflow, Ref
+from sdops.graph.inference import require_runnable
 from sdops.graph.pruning import prune
-from sdops.graph.support import require_supported, with_nested
+from sdops.graph.support import with_nested
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +26,7 @@ def make_outline(dataflow: Dataflow, fed: Sequence[Ref], fetched: Sequence[Ref])
     given = frozenset(fed)
     pruned = prune(dataflow, fetched, given)
     # Ahead of scheduling, since a cycle through an unsupported op is the lesser fault.
-    require_supported(pruned, _reachable(pruned, _wanted(pruned, given, fetched), given), dataflow)
+    require_runnable(pruned, _reachable(pruned, _wanted(pruned, given, fetched), given), dataflow)
     return outline_pruned(pruned, fed, fetched)
 
 

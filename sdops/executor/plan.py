@@ -37,7 +37,10 @@ class Plan:
     ) -> None:
         with np.errstate(all="ignore"):
             nest = partial(PlannedGraph, chosen=chosen)
-            drafting = Drafting(outline, given, shared, nest, folds="fold_constants" in chosen)
+            folds, widens = "fold_constants" in chosen, "widen_16_bit_floats" in chosen
+            drafting = Drafting(
+                outline, given, shared, nest, folds=folds, widens=widens and platform is CPU
+            )
             draft = drafting.draft
             for operation in draft.operations:
                 if operation.op.name in _SPECIALISING and any(

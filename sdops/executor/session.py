@@ -20,9 +20,8 @@ from sdops.executor.plan import Plan, PlannedGraph
 from sdops.executor.state import State, Variables
 from sdops.executor.streams import RunSeeds
 from sdops.graph.dataflow import Dataflow, Ref
-from sdops.graph.inference import NestedGraph, infer_dataflow, spec_of
+from sdops.graph.inference import NestedGraph, infer_dataflow, require_runnable, spec_of
 from sdops.graph.pruning import extract, needed_tensors
-from sdops.graph.support import require_supported
 from sdops.registry.catalog import lookup_op
 from sdops.registry.op import Revision
 from sdops.registry.platforms import Platform, find_platform
@@ -32,7 +31,7 @@ _PLANS_KEPT = 32
 
 def _planned(whole: Dataflow, _: int) -> PlannedGraph:
     needed = replace(extract(whole, whole.outputs), inputs=whole.inputs)
-    require_supported(needed, needed.nodes, whole)
+    require_runnable(needed, needed.nodes, whole)
     return PlannedGraph(needed, passes.chosen(optimize=True))
 
 

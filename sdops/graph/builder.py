@@ -121,7 +121,7 @@ class DataflowBuilder:
         refs = call.map(lambda each: self._as_ref(each, name))
         arguments = map_graphs(call.arguments, NestedGraph, lambda graph: graph.dataflow)
         self._nodes[name] = Node(
-            declared.name,
+            declared.key,
             tuple(refs.inputs),
             {key: ref for key, ref in refs.keyword_inputs.items() if ref is not None},
             {key: value for key, value in arguments.items() if value is not None},

@@ -11,6 +11,9 @@ from sdops.core.errors import GraphError, InvalidTypeError, UnknownNameError, un
 from sdops.core.limits import LIMITS, past
 from sdops.core.spec import Spec, VariableSpec
 
+# The refusal of a node whose op is supported, but whose input comes from a node that cannot run.
+UNTYPED_INPUT = "the type of an input is unknown, because an earlier node cannot run"
+
 
 class Ref(NamedTuple):
     """One output of an input, constant or node."""

@@ -17,9 +17,10 @@ from sdops.core.files import read_exactly, read_rest
 from sdops.core.limits import LIMITS, past, require_room
 from sdops.core.schemas import Message, message_class
 from sdops.graph.dataflow import Dataflow, Ref
+from sdops.graph.inference import require_runnable
 from sdops.graph.messages import from_message, to_message
 from sdops.graph.pruning import extract
-from sdops.graph.support import require_supported, with_nested
+from sdops.graph.support import with_nested
 
 VERSION = 2
 # GraphFile's first field, and the tag of its second, the version.
@@ -36,7 +37,7 @@ def saveable(dataflow: Dataflow, outputs: Mapping[str, Ref]) -> Dataflow:
     if not _refused(dataflow):
         return dataflow
     needed = extract(dataflow, outputs) if outputs else dataflow
-    require_supported(needed, _refused(needed), dataflow)
+    require_runnable(needed, _refused(needed), dataflow)
     for variable in needed.variables.values():
         if variable.unset_reason:
             raise UnsupportedError(variable.unset_reason)

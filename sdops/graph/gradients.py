@@ -23,6 +23,7 @@ from sdops.graph.inference import NestedGraph, infer_call, spec_of
 from sdops.graph.pruning import needed_tensors
 from sdops.graph.support import bind_node, require_supported, with_nested
 from sdops.registry.binding import Call
+from sdops.registry.catalog import find_op, find_shipped_op
 from sdops.registry.dispatch import unpack
 from sdops.registry.op import Op
 
@@ -202,7 +203,9 @@ def _pull_back(
         )
         extra = {"result": result} if "result" in op.gradient_rule.wants else {}
         with_grad = call._replace(inputs=[builder.emit, grad, *call.inputs])
+        builder.find_op = find_shipped_op if op.gradient_rule.is_shipped else find_op
         found = unpack(with_grad.apply(op.gradient_rule.function, **extra))
+        builder.find_op = find_shipped_op
     else:
         found = [NotImplemented] * len(inputs)
     if len(found) > len(inputs):

@@ -11,7 +11,7 @@ from sdops.core.spec import Spec
 from sdops.graph.builder import DataflowBuilder, Tensor
 from sdops.graph.dataflow import Dataflow, Node, Ref
 from sdops.graph.inference import infer_dataflow, spec_of
-from sdops.registry.catalog import find_op
+from sdops.registry.catalog import find_shipped_op
 
 
 def _operator(op: str, *, reflected: bool = False) -> Callable[..., "Operand"]:
@@ -60,6 +60,7 @@ class BackwardBuilder(DataflowBuilder):
         self._gaps: dict[str, tuple[str, str]] = {}
         # The forward tensor or node that new nodes are for.
         self.scope = ""
+        self.find_op = find_shipped_op
 
     def _is_taken(self, name: str) -> bool:
         return name in self._reserved or super()._is_taken(name)
@@ -83,9 +84,9 @@ class BackwardBuilder(DataflowBuilder):
 
     def emit(self, op: str, /, *inputs: Any, **arguments: Any) -> Any:
         """What a rule is given as `op`. A node that draws is put in the forward one's stream."""
-        declared = find_op(op)
+        declared = self.find_op(op)
         name = self._new_name(None, f"{self.scope}/backward/{declared.name}")
-        added = self.op(op, *inputs, name=name, **arguments)
+        added = self.op(declared.key, *inputs, name=name, **arguments)
         source = self.forward.nodes.get(self.scope)
         if source is not None and (
             declared.binder.takes_graphs

@@ -1,17 +1,23 @@
 """What can be known of a graph's tensors without running it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
 
-from sdops.core.errors import GraphError, InvalidTypeError, InvalidValueError
+from sdops.core.errors import (
+    GraphError,
+    InvalidTypeError,
+    InvalidValueError,
+    UnsupportedError,
+    raise_within,
+)
 from sdops.core.shapes import element_count
 from sdops.core.spec import UNKNOWN, Spec, compatible
 from sdops.core.subgraph import Subgraph
 from sdops.graph.dataflow import Dataflow, Node, Ref
 from sdops.graph.sizes import Sizes
-from sdops.graph.support import bind_node, is_supported
+from sdops.graph.support import bind_node, is_supported, require_supported, with_nested
 from sdops.registry import dispatch
 from sdops.registry.binding import Call
 from sdops.registry.op import Op
@@ -105,3 +111,30 @@ def _infer_node(name: str, node: Node, known: dict[str, list[Spec]], sizes: Size
         return infer_call(op, call.map(lambda ref: spec_of(ref, known)))
     specs = infer_call(op, call.map(lambda ref: known[ref.node][ref.output]))
     return sizes.refined(name, op, call, list(specs))
+
+
+def require_runnable(dataflow: Dataflow, needed: Collection[str], whole: Dataflow) -> None:
+    """Raise an error that names the cause, if a needed node could not be imported.
+
+    `whole` is the graph before any pruning.
+    """
+    require_supported(dataflow, needed, whole)
+    for name, node in with_nested(dataflow, needed):
+        if node.refusal is not None:
+            raise_first_mistake(dataflow, needed, infer_dataflow(dataflow))
+            raise UnsupportedError(f"node {name!r} ({node.op}): {node.refusal}")
+
+
+def raise_first_mistake(
+    dataflow: Dataflow, names: Iterable[str], known: Mapping[str, list[Spec]]
+) -> None:
+    """Raise the error of the first of these nodes whose shape function refused its inputs."""
+    for name in names:
+        node = dataflow.nodes[name]
+        has_inputs = all(ref.node in known for ref in node.sources())
+        if name not in known and has_inputs and is_supported(node):
+            try:
+                op, call = bind_node(node, NestedGraph)
+                infer_call(op, call.map(lambda ref: spec_of(ref, known)))
+            except Exception as error:
+                raise_within(f"node {name!r} ({node.op})", error)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from sdops.core.errors import UnsupportedError
 from sdops.core.subgraph import Subgraph
-from sdops.graph.dataflow import Dataflow, Node, map_graphs
+from sdops.graph.dataflow import UNTYPED_INPUT, Dataflow, Node, map_graphs
 from sdops.registry.binding import Call
 from sdops.registry.catalog import find_op, lookup_op
 from sdops.registry.op import Op
@@ -31,10 +31,13 @@ def with_nested(dataflow: Dataflow, names: Iterable[str]) -> Iterator[tuple[str,
 
 
 def unsupported_ops(dataflow: Dataflow, names: Iterable[str]) -> dict[str, list[str]]:
-    """Those of the named nodes that cannot run, and of the nodes inside them, by op and reason."""
+    """The unsupported nodes among these and the nodes inside them, by op and reason.
+
+    Nodes that are refused only because they follow another one are left out.
+    """
     found: dict[str, list[str]] = {}
     for name, node in with_nested(dataflow, names):
-        if not is_supported(node):
+        if not is_supported(node) and node.refusal != UNTYPED_INPUT:
             op = node.op if node.op.isidentifier() else repr(node.op)
             found.setdefault(f"{op} ({node.refusal})" if node.refusal else op, []).append(name)
     return dict(sorted(found.items()))

@@ -5,13 +5,17 @@ from collections.abc import Callable, Sequence
 from typing import Any, overload
 
 from sdops.core.errors import InvalidTypeError, InvalidValueError, raise_within, unknown_name
+from sdops.registry.names import RESERVED, SHIPPED_PREFIX, shipped_key
 from sdops.registry.op import Batching, Function, Helper, Op
 from sdops.registry.platforms import PLATFORM_NAMES
 from sdops.registry.plugins import load_plugins
+from sdops.registry.traits import Trait
 
 _SHIPPED_OPS = "sdops.declarable."
 _SHIPPED_HELPERS = "sdops.helpers."
-_ops: dict[str, Op] = {}
+# By name and by synonym. A user's op hides a shipped op of the same name.
+_shipped_ops: dict[str, Op] = {}
+_user_ops: dict[str, Op] = {}
 
 
 @overload
@@ -98,18 +102,20 @@ def _module_of(function: Callable[..., Any]) -> str:
 
 def _add(op: Op, names: list[str]) -> None:
     module = _module_of(op.shape_function)
+    ops = _shipped_ops if op.is_shipped else _user_ops
     for name in names:
         if not name.isidentifier():
             raise InvalidValueError(f"{name!r} is not an identifier")
-        owner = _module_of(_ops[name].shape_function) if name in _ops else None
+        holder = (_shipped_ops if name in RESERVED else ops).get(name)
+        owner = None if holder is None else _module_of(holder.shape_function)
         # A reloaded module or a notebook cell may declare its own op again.
-        if owner is not None and (owner != module or owner.startswith(_SHIPPED_OPS)):
+        if owner is not None and (owner != module or op.is_shipped):
             raise InvalidValueError(f"the name {name!r} is taken by an op from {owner}")
-    replaced = _ops.get(op.name)
+    replaced = ops.get(op.name)
     if replaced is not None and replaced.name == op.name:
-        for name in [name for name, each in _ops.items() if each is replaced]:
-            del _ops[name]
-    _ops.update(dict.fromkeys(names, op))
+        for name in [name for name, each in ops.items() if each is replaced]:
+            del ops[name]
+    ops.update(dict.fromkeys(names, op))
 
 
 def helper(
@@ -129,14 +135,16 @@ def helper(
     """
     if not isinstance(op, Op | str):
         raise InvalidTypeError("helper takes the op first, as in @helper('name', 'cpu')")
-    target = op if isinstance(op, Op) else find_op(op)
+    if isinstance(op, str) and op not in _shipped_ops:
+        find_op(op)  # A wrong name should show where it is written.
     if platform not in PLATFORM_NAMES:
         raise unknown_name("platform", platform, PLATFORM_NAMES)
 
     def register(function: Function) -> Function:
+        shipped = _module_of(function).startswith(_SHIPPED_HELPERS)
+        target = op if isinstance(op, Op) else find_op(shipped_key(op) if shipped else op)
         known = target.helpers.get(platform, [])
         added = Helper(function, in_place, screens)
-        shipped = _module_of(function).startswith(_SHIPPED_HELPERS)
         target.helpers[platform] = [*known, added] if shipped else [added, *known]
         return function
 
@@ -153,21 +161,42 @@ def batched(*axes: int | str, unless: str | None = None) -> Callable[[Op], Op]:
     return mark
 
 
-def lookup_op(name: str) -> Op | None:
-    if name not in _ops:
+def traits(*given: Trait) -> Callable[[Op], Op]:
+    """Decorator, above `declare`: the op has these traits."""
+
+    def mark(op: Op) -> Op:
+        for trait in given:
+            op.traits |= trait
+        return op
+
+    return mark
+
+
+def lookup_op(key: str) -> Op | None:
+    """The op that a graph's node calls by this key, or None if there is none."""
+    if key in RESERVED or key.startswith(SHIPPED_PREFIX):
+        return _shipped_ops.get(key.removeprefix(SHIPPED_PREFIX))
+    if key not in _user_ops:
         load_plugins()
-    return _ops.get(name)
+    return _user_ops.get(key)
 
 
 def find_op(name: str) -> Op:
+    """The op that a caller means by a name, synonym or key: the user's own if there is one."""
     if not isinstance(name, str):
         raise InvalidTypeError(f"an op's name is a string, got {type(name).__name__}")
-    op = lookup_op(name)
+    op = lookup_op(name) or _shipped_ops.get(name)
     if op is None:
-        raise unknown_name("op", name, _ops)
+        raise unknown_name("op", name, [*_shipped_ops, *_user_ops])
     return op
 
 
+def find_shipped_op(name: str) -> Op:
+    """The op that sdops ships under this name, whatever users have declared."""
+    return find_op(shipped_key(name))
+
+
 def op_names(*, synonyms: bool = False) -> list[str]:
+    """The sorted names that callers can use."""
     load_plugins()
-    return sorted(name for name, op in _ops.items() if synonyms or name == op.name)
+    return sorted(x for x, op in (_shipped_ops | _user_ops).items() if synonyms or x == op.name)

@@ -9,7 +9,9 @@ from sdops.core.caching import cached_property
 from sdops.core.schemas import Message
 from sdops.registry.arguments import NUMBERED
 from sdops.registry.binding import Binder
+from sdops.registry.names import shipped_key
 from sdops.registry.signature import read_signature
+from sdops.registry.traits import Trait
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -39,7 +41,11 @@ class Helper:
     on_host: bool = False
 
     def __post_init__(self) -> None:
-        Revision.number += not _is_shipped(self.function)
+        Revision.number += not self.is_shipped
+
+    @property
+    def is_shipped(self) -> bool:
+        return _is_shipped(self.function)
 
     @cached_property
     def wants(self) -> frozenset[str]:
@@ -79,9 +85,12 @@ class Op:
         self.value_check: Helper | None = None
         self.gradient_rule: Helper | None = None
         self.batching: Batching | None = None
+        self.traits = Trait.NONE
         self.helpers: dict[str, list[Helper]] = {}
         self._fields = fields
         self.is_shipped = _is_shipped(shape_function)
+        # What graphs call it. It differs from `name` if a user's op may take that name.
+        self.key = shipped_key(name) if self.is_shipped else name
         Revision.number += not self.is_shipped
 
     @property

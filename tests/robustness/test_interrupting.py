@@ -1,9 +1,10 @@
-"""Ctrl-C, and a process that dies as it saves."""
+"""Ctrl-C, forks, and a process that dies as it saves."""
 
 import os
 import signal
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -79,3 +80,106 @@ graph.save(sys.argv[1])
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == -signal.SIGXFSZ or "FileError: cannot write" in done.stderr
     assert (tmp_path / "model").read_bytes() == before
+
+
+FIRST_RUN = """
+import os, signal, sys, threading, time
+import numpy as np
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+def work():
+    import sdops
+    builder = sdops.GraphBuilder()
+    x = builder.input("x", (None, 4))
+    graph = builder.build({"y": builder.op("softmax", builder.op("relu", x))})
+    assert (graph.run({"x": np.ones((2**20, 4), "f")})["y"] == 0.25).all()
+    assert sdops.execute("random_gamma", [9], 2.5, seed=1).min() > 0
+    assert sdops.execute("erf", np.zeros(1, "f")) == 0
+"""
+# Each interrupt comes a little later than the last, until the work has time to finish.
+INTERRUPTS = """
+delay, interrupts = 0.002, 0
+while True:
+    timer = threading.Timer(delay, os.kill, (os.getpid(), signal.SIGINT))
+    finished = False
+    try:
+        timer.start()
+        work()
+        finished = True
+        timer.join()
+        time.sleep(5)
+        sys.exit("an interrupt was swallowed")
+    except KeyboardInterrupt:
+        if finished:
+            break
+        delay, interrupts = delay * 1.15, interrupts + 1
+work()
+assert interrupts > 3 and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+"""
+FORKS = """
+import sdops
+thread, children = threading.Thread(target=work), []
+thread.start()
+while thread.is_alive() and len(children) < 4:
+    # Just as the other thread is importing the compiler or compiling.
+    frame = sys._current_frames().get(thread.ident)
+    wanted = "_find_and_load" if len(children) < 2 else "_acquire_compile_lock"
+    while frame is not None and frame.f_code.co_name != wanted:
+        frame = frame.f_back
+    if frame is not None:
+        children.append(os.fork())
+        if not children[-1]:
+            signal.alarm(240)
+            work()
+            os._exit(0)
+    time.sleep(0.01)
+thread.join()
+assert len(children) > 2 and not any(os.waitpid(child, 0)[1] for child in children)
+"""
+
+
+@pytest.mark.parametrize("program", [INTERRUPTS, FORKS], ids=["Ctrl-C", "fork"])
+def test_imports_and_compiles_survive(program, tmp_path):
+    command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", FIRST_RUN + program]
+    environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
+    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=600)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("stage", ["inference", "run"])
+def test_a_fork_while_another_thread_uses_a_graph_with_variables(stage):
+    parent, entered, forked = os.getpid(), threading.Event(), threading.Event()
+
+    def pause(when):
+        is_other = threading.current_thread() is not threading.main_thread()
+        if when == stage and is_other and os.getpid() == parent:
+            entered.set()
+            forked.wait()
+
+    @sdops.declare(stateful=True)
+    def paused(x: sdops.Spec) -> sdops.Spec:
+        """`x`, once the process has forked."""
+        pause("inference")
+        return x
+
+    paused.body(lambda x: pause("run") or x)
+    builder = sdops.GraphBuilder()
+    count = builder.variable(0)
+    more = builder.op("paused", builder.op("add", builder.op("read_variable", count), 1))
+    graph = builder.build({"now": builder.op("assign_variable", count, more)})
+
+    def use():
+        return graph.outputs and graph.run()["now"]
+
+    (thread := threading.Thread(target=use)).start()
+    assert entered.wait(60)
+    if not (child := os.fork()):
+        signal.alarm(60)
+        try:
+            os._exit(int(use()))
+        finally:
+            os._exit(99)
+    forked.set()
+    thread.join()
+    assert (os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), use()) == (1, 2)

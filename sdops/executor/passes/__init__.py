@@ -23,6 +23,7 @@ FOR_KERNELS: tuple[Callable[[Draft], None], ...] = (
 )
 NAMES = (
     "fold_constants",
+    "widen_16_bit_floats",
     *(each.__name__ for each in (*REWRITES, *FOR_KERNELS)),
     "fuse",
     "compile",

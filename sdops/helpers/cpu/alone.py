@@ -9,7 +9,7 @@ from sdops.core.arrays import Array
 from sdops.core.critical import critical_section
 from sdops.core.spec import Spec
 from sdops.helpers.cpu import workload
-from sdops.registry.catalog import find_op, helper
+from sdops.registry.catalog import find_shipped_op, helper
 
 
 @lru_cache(maxsize=64)
@@ -38,7 +38,7 @@ def _program(op: str, forms: Any, arguments: Any, result: Spec) -> Any:
 
 
 def offer(op: str) -> None:
-    by_value = [each.by_value for each in find_op(op).op_def.inputs]
+    by_value = [each.by_value for each in find_shipped_op(op).op_def.inputs]
 
     @helper(op)
     def staged(*inputs: Array | None, result: Spec, **arguments: Any) -> Any:

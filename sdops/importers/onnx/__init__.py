@@ -2,6 +2,7 @@
 
 from importlib.util import find_spec
 
+from sdops.core.critical import critical_section
 from sdops.core.errors import UnsupportedError
 
 
@@ -12,12 +13,13 @@ class _MissingExtraError(UnsupportedError, ImportError):
 if find_spec("onnx") is None:
     raise _MissingExtraError("ONNX models need the onnx package: pip install 'sdops[onnx]'")
 
-from sdops.importers.onnx.backend import (  # noqa: E402
-    is_compatible,
-    prepare,
-    run_model,
-    run_node,
-    supports_device,
-)
+with critical_section():
+    from sdops.importers.onnx.backend import (
+        is_compatible,
+        prepare,
+        run_model,
+        run_node,
+        supports_device,
+    )
 
 __all__ = ["is_compatible", "prepare", "run_model", "run_node", "supports_device"]

@@ -13,7 +13,7 @@ from sdops.core.errors import InvalidTypeError, InvalidValueError, SdopsError
 from sdops.core.gpu import to_host
 from sdops.core.spec import Spec
 from sdops.graph.pruning import extract
-from sdops.graph.support import unsupported_ops
+from sdops.graph.support import is_supported, with_nested
 from sdops.importers.onnx.tensors import write_type
 from sdops.importers.onnx.translator import translate_model
 from sdops.models import Graph
@@ -79,7 +79,9 @@ def is_compatible(model: onnx.ModelProto, device: str = "CPU", **_: Any) -> bool
     except SdopsError:
         return False
     needed = extract(dataflow, dataflow.outputs)
-    return supports_device(device) and not unsupported_ops(needed, needed.nodes)
+    return supports_device(device) and all(
+        is_supported(x) for _, x in with_nested(needed, needed.nodes)
+    )
 
 
 def prepare(model: onnx.ModelProto, device: str = "CPU", **_: Any) -> PreparedModel:

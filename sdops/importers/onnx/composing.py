@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from sdops.core import dtypes
 from sdops.core.errors import UnsupportedError
-from sdops.importers.onnx.values import Emitter, Value
+from sdops.importers.onnx.values import Emitter, UnknownInputError, Value
 
 _Meaning = TypeVar("_Meaning")
 
@@ -17,8 +17,15 @@ def choose(attribute: str, value: Any, meanings: Mapping[Any, _Meaning]) -> _Mea
 
 
 def cast(x: Value, dtype: Any) -> Value:
+    """`x` in `dtype`. Unlike a model's own Cast, this need not round to a 16-bit float."""
     dtype = dtypes.as_dtype(dtype)
-    return x if x.spec.kind == "array" and x.dtype == dtype else x.emit("cast", x, dtype=dtype)
+    if x.spec.kind != "array":
+        return x.emit("cast", x, dtype=dtype)
+    if x.dtype == dtype:
+        return x
+    pair = x.dtype, dtype
+    may_stay_wide = all(map(dtypes.is_float, pair)) and any(each.itemsize == 2 for each in pair)
+    return x.emit("change_precision" if may_stay_wide else "cast", x, dtype=dtype)
 
 
 def widen(x: Value) -> Value:
@@ -60,7 +67,7 @@ def rank_of(x: Value) -> Value:
 
 def required_rank(x: Value) -> int:
     if x.rank is None:
-        raise UnsupportedError("the rank of an input is unknown")
+        raise UnknownInputError("the rank of an input is unknown")
     return x.rank
 
 

@@ -11,6 +11,7 @@ from sdops.core.errors import GraphError, UnsupportedError
 from sdops.core.spec import Spec
 from sdops.graph.dataflow import dependency_order
 from sdops.importers.onnx.tensors import write_type
+from sdops.importers.onnx.values import UnknownInputError
 
 OLDEST_OPSET = 7
 
@@ -101,6 +102,10 @@ def body_of(schema: Any, node: NodeProto, opset: int, inputs: Sequence[Spec]) ->
     data = schema.get_context_dependent_function_with_opset_version(
         version, node.SerializeToString(), types
     )
+    if not data and any(
+        spec.rank is None for spec, name in zip(inputs, node.input, strict=True) if name
+    ):
+        raise UnknownInputError("ONNX gives no definition unless the inputs' ranks are known")
     if not data:
         raise UnsupportedError("ONNX gives no definition for these inputs and attributes")
     return FunctionProto.FromString(data)

@@ -17,11 +17,11 @@ from sdops.core.errors import GraphError, UnsupportedError, raise_within
 from sdops.core.files import ModelFolder
 from sdops.core.limits import LIMITS, past
 from sdops.core.spec import UNKNOWN
-from sdops.graph.dataflow import Dataflow, Node, Ref, dependency_order
+from sdops.graph.dataflow import UNTYPED_INPUT, Dataflow, Node, Ref, dependency_order
 from sdops.importers.onnx import definitions, mappings, tensors  # noqa: F401 (fills the table)
 from sdops.importers.onnx.definitions import Attributes, Library, Opsets, op_name
 from sdops.importers.onnx.table import MAPPINGS, Row, SourceNode
-from sdops.importers.onnx.values import Emitter, Value
+from sdops.importers.onnx.values import Emitter, UnknownInputError, Value
 from sdops.importers.scopes import Names, rewired
 
 # These read narrow constants for their values alone, so widening them changes nothing.
@@ -190,13 +190,19 @@ class _Translator:
             raise GraphError("it has no name")
         emit.stem = context.prefix + next(filter(None, names))
         start = len(emit.scope.definitions)
+        present = [each for each in inputs if each is not None]
+        follows_refusal = any(x.follows_refusal or x.spec.kind == "unknown" for x in present)
         try:
             results = translate()
             if any(names[len(results) :]):
                 raise GraphError(f"it gives {len(results)} outputs, not {len(names)}")
         except UnsupportedError as error:
-            sources = tuple(emit.place(each) for each in inputs if each is not None)
-            results = emit.add(Node(op, sources, refusal=str(error)), [UNKNOWN] * len(names))
+            is_downstream = follows_refusal and isinstance(error, UnknownInputError)
+            reason = UNTYPED_INPUT if is_downstream else str(error)
+            node = Node(op, tuple(map(emit.place, present)), refusal=reason)
+            results, follows_refusal = emit.add(node, [UNKNOWN] * len(names)), True
+        if follows_refusal:
+            results = [each and replace(each, follows_refusal=True) for each in results]
         given = {name: value for name, value in zip(names, results, strict=False) if name}
         if twice := [name for name in given if name in context.tensors.maps[0]]:
             raise GraphError(f"the tensor {twice[0]!r} is defined twice")
@@ -233,6 +239,18 @@ class _Translator:
         return named
 
     def _node(
+        self, node: NodeProto, inputs: list[Value | None], context: _Context
+    ) -> Sequence[Value | None]:
+        """Translate a node. A declared rank is used only where the node is refused without it."""
+        try:
+            return self._translated(node, inputs, context)
+        except UnknownInputError:
+            ranked = [each and each.with_declared_rank() for each in inputs]
+            if ranked == inputs:
+                raise
+            return self._translated(node, ranked, context)
+
+    def _translated(
         self, node: NodeProto, inputs: list[Value | None], context: _Context
     ) -> Sequence[Value | None]:
         given = _attributes(node, context.attributes)
@@ -352,12 +370,15 @@ def _attributes(node: NodeProto, passed: Attributes) -> dict[str, AttributeProto
 
 
 def _as_declared(value: Value, declared: TypeProto | None) -> Value:
-    """Fill in a dtype or rank from what the file says. The sizes that it gives are often stale."""
+    """Fill in an unknown dtype from what the file says, and note the rank as a hint.
+
+    Exporters declare the shapes that they saw in one traced run, and other runs may differ.
+    """
     if declared is None or (value.spec.kind != "unknown" and value.rank is not None):
         return value
     with suppress(UnsupportedError):
         stated = tensors.read_type(declared)
         if value.spec.kind == "unknown":
             value = replace(value, spec=type(stated)(None, stated.dtype))
-        return value.with_rank(stated.rank or None)
+        return replace(value, declared_rank=stated.rank or None)
     return value

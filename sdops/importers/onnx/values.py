@@ -19,10 +19,14 @@ from sdops.graph.dataflow import Node, Ref
 from sdops.graph.inference import infer_call
 from sdops.importers.scopes import Definition, Names, Scope
 from sdops.registry.binding import Call
-from sdops.registry.catalog import find_op
+from sdops.registry.catalog import find_shipped_op
 from sdops.registry.op import Op
 
 Operand: TypeAlias = "Value | Array | float"
+
+
+class UnknownInputError(UnsupportedError):
+    """A node cannot be translated without knowing more about the dtype or rank of an input."""
 
 
 def _operator(op: str, *, reflected: bool = False) -> Callable[["Value", Operand], "Value"]:
@@ -41,11 +45,15 @@ class Value:
     ref: Ref | None = None
     # The dtype that the file has it in, if that had to be widened.
     narrow_dtype: str | None = None
+    # The rank that the file declares. It may be wrong, so only `with_declared_rank` uses it.
+    declared_rank: int | None = None
+    # Whether it comes, however indirectly, from a node that could not be translated.
+    follows_refusal: bool = False
 
     @property
     def dtype(self) -> DType:
         if self.spec.kind == "unknown":
-            raise UnsupportedError("an input's dtype is unknown, as an earlier node cannot run")
+            raise UnknownInputError("the dtype of an input is unknown")
         return self.spec.dtype
 
     @property
@@ -75,6 +83,13 @@ class Value:
 
     def with_rank(self, rank: int | None) -> "Value":
         return self if rank is None or self.rank is not None else self.with_shape([None] * rank)
+
+    def with_declared_rank(self) -> "Value":
+        """The tensor with its declared rank, which each run then checks, if its own is unknown."""
+        if self.rank is not None or self.declared_rank is None or self.spec.kind != "array":
+            return self
+        checked = self.emit("ensure_shape", self, shape=(-1,) * self.declared_rank)
+        return replace(checked, follows_refusal=self.follows_refusal)
 
     __add__, __radd__ = _operator("add"), _operator("add", reflected=True)
     __sub__, __rsub__ = _operator("subtract"), _operator("subtract", reflected=True)
@@ -108,7 +123,7 @@ class Emitter:
         return self.several(1, op, *inputs, **arguments)[0]
 
     def several(self, count: int, op: str, /, *inputs: Any, **arguments: Any) -> list[Value]:
-        declared = find_op(op)
+        declared = find_shipped_op(op)
         call = declared.binder.bind(inputs, arguments)
         if not all(isinstance(each, Value) for each in call.present()):
             call = declared.binder.adopt(call, keep=Value)
@@ -119,7 +134,7 @@ class Emitter:
             return [Value(self, spec) for spec in specs]
         refs = call.map(self.place)
         node = Node(
-            declared.name,
+            declared.key,
             tuple(refs.inputs),
             {name: ref for name, ref in refs.keyword_inputs.items() if ref is not None},
             {name: x for name, x in call.arguments.items() if name in arguments and x is not None},

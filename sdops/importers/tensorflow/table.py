@@ -8,7 +8,8 @@ from sdops.core import dtypes
 from sdops.core.errors import UnsupportedError
 from sdops.graph.dataflow import Node, Ref
 from sdops.importers.tensorflow.source import Attribute, Definition, SourceNode
-from sdops.registry.catalog import find_op
+from sdops.registry.catalog import find_shipped_op
+from sdops.registry.names import shipped_key
 
 # Gives what the node's own name stands for, with the node's outputs in the same order.
 Mapping: TypeAlias = Callable[[SourceNode], Definition]
@@ -34,7 +35,7 @@ def call(op: str, *inputs: Ref, **named: Any) -> Node:
     """A call of one of our ops, written as for `execute`."""
     keyword_inputs = {name: each for name, each in named.items() if isinstance(each, Ref)}
     arguments = {name: each for name, each in named.items() if name not in keyword_inputs}
-    return Node(op, inputs, keyword_inputs, arguments)
+    return Node(shipped_key(op), inputs, keyword_inputs, arguments)
 
 
 def rename(names: str, op: str, *, inputs: int | None = None, **arguments: Any) -> None:
@@ -67,10 +68,12 @@ def require_dtype(node: SourceNode, op: str) -> None:
 
 @cache
 def _input_count(op: str) -> int | None:
-    inputs = [each for each in find_op(op).op_def.inputs if not each.keyword_only]
+    inputs = [each for each in find_shipped_op(op).op_def.inputs if not each.keyword_only]
     return None if any(each.variadic for each in inputs) else len(inputs)
 
 
 @cache
 def _main_dtypes(op: str) -> tuple[str, ...]:
-    return next((tuple(each.dtypes) for each in find_op(op).op_def.inputs if each.group), ())
+    return next(
+        (tuple(each.dtypes) for each in find_shipped_op(op).op_def.inputs if each.group), ()
+    )

@@ -63,6 +63,15 @@ def bitpack(x, threshold):
 
 CASES = [
     Case(
+        "change_precision",
+        reference=cast,
+        samples=lambda make: (
+            Call(make(*shape), dtype=dtype) for shape in [(2, 7), (0,)] for dtype in dtypes.FLOATS
+        ),
+        differenced=unrounded,
+        errors=[(Call(X, dtype="int32"), "dtype must be a float, got int32")],
+    ),
+    Case(
         "cast",
         reference=cast,
         samples=cast_samples,
