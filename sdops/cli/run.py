@@ -2,14 +2,12 @@
 
 import argparse
 from pathlib import Path
-from typing import Any
 
 import sdops
 from sdops.cli import model_options, results
+from sdops.cli.feeds import read_feeds
 from sdops.cli.progress import Progress
 from sdops.cli.terminal import print_table
-from sdops.cli.values import add_once, read_data, read_input, split_name
-from sdops.core.errors import InvalidValueError
 from sdops.executor.profile import Profile
 
 SUMMARY = "Run a model."
@@ -24,8 +22,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         help="feed a tensor from a .npy file or a literal such as 0.9, true or [[1,2]]; without "
-        "NAME, a .npz file feeds each array by its key and any other value feeds the sole input; "
-        "may be repeated",
+        "NAME, a .npz file feeds each array by its key, unless that names an output, and any "
+        "other value feeds the sole input; may be repeated",
     )
     parser.add_argument(
         "-o",
@@ -53,10 +51,7 @@ def main(options: argparse.Namespace) -> None:
         model_options.require_not_a_model(options.trace, "--trace writes JSON", ".sdg")
     with Progress("Loading") as progress:
         graph = sdops.load(options.model, signature=options.signature)
-        feeds: dict[str, Any] = {}
-        for word in options.input:
-            for name, value in _read_feeds(word, graph).items():
-                add_once(feeds, name, value)
+        feeds = read_feeds(options.input, graph, options.output)
         progress.doing = "Planning"
         settings = {
             "device": options.device,
@@ -91,18 +86,3 @@ def _print_profile(profile: Profile) -> None:
     )
     print_table(("Node", "Ops", "Helper", "ms", "Output MB", "Live MB"), rows)
     print(f"{1e3 * profile.seconds:.3f} ms in all, and at most {profile.peak_bytes / 1e6:.3f} MB")
-
-
-def _read_feeds(word: str, graph: sdops.Graph) -> dict[str, Any]:
-    name, text = split_name(word)
-    if name is not None:
-        return {name: read_input(text)}
-    data = read_data(text)
-    if isinstance(data, dict):
-        return data
-    if len(graph.inputs) != 1:
-        raise InvalidValueError(
-            f"say what {text.strip()!r} feeds, as in -i NAME=VALUE; "
-            f"the model's inputs are {list(graph.inputs)}"
-        )
-    return dict.fromkeys(graph.inputs, data)

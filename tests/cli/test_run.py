@@ -1,5 +1,6 @@
 import io
 import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -60,6 +61,66 @@ def test_awkward_keys_go_out_and_come_back(shell):
     assert saved("in.npz") == {"file": 1, "allow_pickle": 2, "scope/x:0": 3}
     shell.output("run", "model.sdg", "-i", "in.npz", "--save", "out.npz")
     assert saved() == {"file": 1, "allow_pickle": 2, "scope/x": 3}
+
+
+def save_doubling(x="x"):
+    """A model whose output "y" is its node "twice", and whose node "more" adds 1 to that."""
+    builder = sdops.GraphBuilder()
+    twice = builder.op("multiply", builder.input(x, None), 2, name="twice")
+    builder.op("add", twice, 1, name="more")
+    builder.build({"y": twice}).save("model.sdg")
+
+
+@pytest.mark.parametrize("key", ["y", "twice", "twice:0"])
+@pytest.mark.parametrize("fetch", [None, "y", "twice", "twice:0"])
+def test_labels_under_any_name_of_an_output_are_not_fed(shell, key, fetch):
+    save_doubling()
+    np.savez("in.npz", x=3, **{key: 100})
+    words = ["-o", fetch] if fetch else []
+    status, output, note = shell.run("run", "model.sdg", "-i", "in.npz", *words)
+    assert (status, output) == (0, f"{fetch or 'y'}: float32[]\n6.\n")
+    assert (
+        note == f"sdops: note: the .npz key {key!r} names an output of this run, so it is not fed\n"
+    )
+
+
+def test_an_output_is_fed_if_it_is_not_fetched_or_is_given_by_name(shell):
+    save_doubling()
+    np.savez("in.npz", x=3, y=100)
+    assert shell.output("run", "model.sdg", "-i", "in.npz", "-o", "more").endswith("\n101.\n")
+    assert shell.output("run", "model.sdg", "-i", "y=7") == "y: float32[]\n7.\n"
+    assert shell.run("run", "model.sdg", "-i", "in.npz", "-i", "y=7")[1] == "y: float32[]\n7.\n"
+
+
+def test_a_key_that_names_both_an_input_and_an_output_feeds_the_input(shell):
+    builder = sdops.GraphBuilder()
+    x = builder.input("x", None)
+    dataflow = builder._dataflow({"state": builder.op("multiply", x, 2)})
+    sdops.Graph(replace(dataflow, named_inputs={"state": x._ref})).save("model.sdg")
+    np.savez("in.npz", state=3)
+    assert shell.output("run", "model.sdg", "-i", "in.npz") == "state: float32[]\n6.\n"
+
+
+def test_an_output_that_is_an_input_is_fed_under_the_name_of_the_input_first(shell):
+    builder = sdops.GraphBuilder()
+    builder.build({"y": builder.input("x", None)}).save("model.sdg")
+    np.savez("both.npz", y=100, x=3)
+    status, output, note = shell.run("run", "model.sdg", "-i", "both.npz")
+    assert (status, output, "'y' names an output" in note) == (0, "y: float32[]\n3.\n", True)
+    np.savez("one.npz", y=100)
+    assert shell.output("run", "model.sdg", "-i", "one.npz") == "y: float32[]\n100.\n"
+
+
+def test_one_unnamed_array_feeds_the_sole_input(shell):
+    np.savez("in.npz", 3)
+    for name in ("x", "arr_0"):
+        save_doubling(name)
+        assert shell.output("run", "model.sdg", "-i", "in.npz") == "y: float32[]\n6.\n"
+    save_echo("x", "y")
+    assert "say what 'in.npz' feeds" in shell.error("run", "model.sdg", "-i", "in.npz")
+    save_echo("arr_0", "y")
+    output = shell.output("run", "model.sdg", "-i", "in.npz", "-i", "y=1")
+    assert output == "arr_0: float32[]\n3.\ny: float32[]\n1.\n"
 
 
 def test_bfloat16_is_saved_exactly_as_float32(shell):

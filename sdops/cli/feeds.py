@@ -1,0 +1,82 @@
+"""The feeds that the -i options of `sdops run` give."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import sdops
+from sdops.cli.terminal import report
+from sdops.cli.values import add_once, read_data, read_input, split_name
+from sdops.core.errors import InvalidValueError, UnknownNameError
+from sdops.graph.dataflow import Ref
+
+# The key that `np.savez` gives to its first array without a name.
+_UNNAMED_KEY = "arr_0"
+
+
+def read_feeds(
+    words: Iterable[str], graph: sdops.Graph, outputs: Sequence[str] | None
+) -> dict[str, Any]:
+    """Returns the values to feed, by name, in a run that fetches `outputs`.
+
+    A .npz file often holds labels under an output's name. Feeding them would make them the result,
+    so they are left out, with a note.
+    """
+    feeds: dict[str, Any] = {}
+    archived: list[tuple[str, Any]] = []
+    for word in words:
+        name, text = split_name(word)
+        data = read_data(text) if name is None else read_input(text)
+        if isinstance(data, dict) and not _holds_one_unnamed_array(data, graph):
+            archived += data.items()
+            continue
+        value = data[_UNNAMED_KEY] if isinstance(data, dict) else data
+        add_once(feeds, _sole_input(graph, text) if name is None else name, value)
+
+    unfed = _output_keys([key for key, _ in archived], feeds, graph, outputs)
+    for key, value in archived:
+        if key not in unfed:
+            add_once(feeds, key, value)
+    for key in unfed:
+        report("note", f"the .npz key {key!r} names an output of this run, so it is not fed")
+    return feeds
+
+
+def _holds_one_unnamed_array(arrays: Mapping[str, Any], graph: sdops.Graph) -> bool:
+    """True if the only key is NumPy's default one, and the model has no tensor of that name."""
+    if list(arrays) != [_UNNAMED_KEY]:
+        return False
+    try:
+        _fed_tensor(graph, _UNNAMED_KEY)
+    except UnknownNameError:
+        return True
+    return False
+
+
+def _sole_input(graph: sdops.Graph, text: str) -> str:
+    if len(graph.inputs) != 1:
+        raise InvalidValueError(
+            f"say what {text.strip()!r} feeds, as in -i NAME=VALUE; "
+            f"the model's inputs are {list(graph.inputs)}"
+        )
+    return next(iter(graph.inputs))
+
+
+def _fed_tensor(graph: sdops.Graph, name: str) -> Ref:
+    return graph._session.dataflow.resolve(name, feeding=True)
+
+
+def _output_keys(
+    keys: Sequence[str],
+    other_feeds: Iterable[str],
+    graph: sdops.Graph,
+    outputs: Sequence[str] | None,
+) -> list[str]:
+    """Returns the keys that name a fetched tensor, except those that the model needs as inputs."""
+    dataflow = graph._session.dataflow
+    fetched = set(map(dataflow.resolve, outputs or graph._session.default_outputs))
+    input_names = {*dataflow.inputs, *dataflow.named_inputs}
+    inputs = {_fed_tensor(graph, name) for name in input_names}
+    found = [key for key in keys if key not in input_names and _fed_tensor(graph, key) in fetched]
+    # An output may be an input under another name, which feeds that input if nothing else does.
+    fed = {_fed_tensor(graph, name) for name in (*other_feeds, *set(keys).difference(found))}
+    return [key for key in dict.fromkeys(found) if _fed_tensor(graph, key) not in inputs - fed]
