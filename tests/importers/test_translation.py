@@ -63,6 +63,17 @@ def test_packing_bits(load):
     assert fetch(graph, "y", x=[1, 0, -1, 2, 0, 0, 0, 3]).tolist() == [0b10010001]
 
 
+@pytest.mark.parametrize("threshold", [False, True])
+def test_packing_booleans_ignores_the_threshold(load, threshold):
+    inputs = [node(name, "Placeholder", dtype="type: DT_BOOL") for name in ("x", "threshold")]
+    graph = load(*inputs, node("y", "CompareAndBitpack", "x", "threshold", T="type: DT_BOOL"))
+    x = np.random.default_rng(0).random((3, 16)) < 0.5
+    packed = fetch(graph, "y", x=x, threshold=threshold)
+    np.testing.assert_array_equal(packed, np.packbits(x, axis=-1), strict=True)
+    with pytest.raises(InvalidValueError, match="threshold must have rank 0"):
+        fetch(graph, "y", x=x, threshold=[threshold])
+
+
 @pytest.mark.parametrize(
     "attributes",
     [{}, {"T": FLOAT, "grad_a": "b: false"}, {"_class": 'list { s: "loc:@m" }', "_x": "i: 1"}],

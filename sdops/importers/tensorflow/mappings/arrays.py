@@ -5,7 +5,7 @@ import numpy as np
 from sdops.core import dtypes
 from sdops.graph.dataflow import Node, Ref
 from sdops.importers.tensorflow.source import Attribute, SourceNode
-from sdops.importers.tensorflow.table import call, maps, rename, same_inputs
+from sdops.importers.tensorflow.table import call, maps, rename, require_dtype, same_inputs
 
 _OUT_TYPE = Attribute("out_type", "dtype", dtypes.INT32)
 _AXIS = Attribute("axis", "int", 0)
@@ -39,7 +39,6 @@ rename("DynamicPartition", "dynamic_partition", count=Attribute("num_partitions"
 
 rename("DeepCopy", "identity")
 rename("Bitcast", "bitcast", dtype=Attribute("type", "dtype"))
-rename("CompareAndBitpack", "compare_and_bitpack")
 
 
 def read_masks(node: SourceNode) -> dict[str, int]:
@@ -53,6 +52,16 @@ def zeros(node: SourceNode, shape: Ref, dtype_attribute: str) -> Node:
 @maps("ZerosLike")
 def _zeros_like(node: SourceNode) -> Node:
     return same_inputs(node, "zeros_as_list" if node.takes_lists() else "zeros_as")
+
+
+@maps("CompareAndBitpack")
+def _compare_and_bitpack(node: SourceNode) -> Node:
+    """TensorFlow packs booleans as they are, which is to compare them with False."""
+    require_dtype(node, "compare_and_bitpack")
+    x, threshold = node.inputs(2)
+    if node.read("T", "dtype", dtypes.FLOAT32).kind == "b":
+        threshold = node.add(call("zeros_as", threshold))
+    return call("compare_and_bitpack", x, threshold)
 
 
 @maps("StridedSlice")
