@@ -1,7 +1,8 @@
 """Convolution, pooling and resizing beside TensorFlow, with shapes and attributes drawn by seed.
 
 TensorFlow's CPU kernels lack some layouts, dilations and groups, so the expected values come from
-the plainest form of each op and from TensorFlow's own gradients of that.
+the plainest form of each op and from TensorFlow's own gradients of that. Its convolution kernels
+differ from one processor to another, so a convolution is written out as slices and products.
 """
 
 from functools import partial
@@ -82,7 +83,7 @@ class Geometry:
         self.kernel, self.strides = rng.integers(1, [[5], [4]], (2, rank)).tolist()
         self.dilations = rng.integers(1, 4 if dilated else 2, rank).tolist()
         self.padding = str(rng.choice(["SAME", "VALID", "EXPLICIT"][: 2 + explicit]))
-        extents = (np.array(self.kernel) - 1) * self.dilations + 1
+        extents = self.extents()
         self.sizes = rng.integers(1 if self.padding == "SAME" else extents, extents + 6).tolist()
         self.pads = rng.integers(0, extents[:, None], (rank, 2)).tolist()
         self.first = bool(either_layout and rng.integers(2))
@@ -104,6 +105,18 @@ class Geometry:
             attributes["explicit_paddings"] = np.ravel(pads).tolist()
         return attributes
 
+    def extents(self):
+        """The span of the dilated window along each spatial axis."""
+        return (np.array(self.kernel) - 1) * self.dilations + 1
+
+    def applied_pads(self):
+        """The zeros before and after each spatial axis, by TensorFlow's documented rules."""
+        if self.padding != "SAME":
+            return self.pads if self.padding == "EXPLICIT" else [[0, 0]] * self.rank
+        last_starts = (np.array(self.sizes) - 1) // self.strides * self.strides
+        totals = np.maximum(last_starts + self.extents() - self.sizes, 0).tolist()
+        return [[total // 2, total - total // 2] for total in totals]
+
     def laid_out(self, x):
         return np.moveaxis(np.asarray(x), -1, 1) if self.first else np.asarray(x)
 
@@ -119,14 +132,19 @@ def with_gradients(tf, rng, function, *inputs):
 
 
 def plain_conv(tf, geometry, groups, x, weights):
-    """An ungrouped, undilated convolution for each group, with zeros between the taps."""
-    for axis, (size, dilation) in enumerate(zip(geometry.kernel, geometry.dilations, strict=True)):
-        holes = np.eye((size - 1) * dilation + 1, dtype="f")[::dilation]
-        moved = tf.tensordot(holes, weights, [[0], [axis]])
-        weights = tf.experimental.numpy.moveaxis(moved, 0, axis)
-    op = getattr(tf.raw_ops, f"Conv{geometry.rank}D")
-    pairs = zip(tf.split(x, groups, -1), tf.split(weights, groups, -1), strict=True)
-    return tf.concat([op(input=a, filter=b, **geometry.attributes(False)) for a, b in pairs], -1)
+    """The sum, in float64, of a strided slice of the padded input times each tap's weights."""
+    x = tf.pad(tf.cast(x, "float64"), geometry.whole(geometry.applied_pads(), [0, 0], first=False))
+    weights = tf.cast(weights, "float64")
+    window_starts = np.array(x.shape[1:-1]) - geometry.extents() + 1
+    y = 0
+    for tap in np.ndindex(*geometry.kernel):
+        first = np.multiply(tap, geometry.dilations)
+        bounds = first.tolist(), (first + window_starts).tolist(), geometry.strides
+        pixels = x[:, *map(slice, *bounds)]
+        by_group = tf.reshape(pixels, [-1, groups, weights.shape[-2]])
+        filters = tf.reshape(weights[tap], [weights.shape[-2], groups, -1])
+        y += tf.einsum("pgc,cgf->pgf", by_group, filters)
+    return tf.cast(tf.reshape(y, [*pixels.shape[:-1], -1]), "float32")
 
 
 @pytest.mark.parametrize("kind", ["2D", "3D", "depthwise"])
