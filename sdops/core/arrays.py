@@ -1,11 +1,13 @@
 """Turning what a caller passes into arrays."""
 
 import reprlib
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from sdops.core import dtypes, gpu
+from sdops.core.dlpack import read_dlpack
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidTypeError, InvalidValueError, UnsupportedError
 
@@ -94,17 +96,25 @@ def _foreign_array(value: Any) -> Array:
         raise UnsupportedError("the array is on a device that is neither the cpu nor a CUDA GPU")
     cupy = gpu.load_cupy() if device in _DLPACK_CUDA_DEVICES else None
     try:
-        if cupy is not None:
-            on_gpu: Array = cupy.from_dlpack(value)
-            return on_gpu
-        if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
-            return np.from_dlpack(value)
-        array = np.asarray(value)
+        array: Array = _host_array(value) if cupy is None else read_dlpack(value, cupy.from_dlpack)
     except (TypeError, ValueError, RuntimeError, BufferError) as error:
         raise InvalidTypeError(f"cannot read {reprlib.repr(value)} as an array: {error}") from error
     if array.dtype.kind in "OSU":
         raise InvalidTypeError(f"expected an array of numbers, got {reprlib.repr(value)}")
     return array
+
+
+def _host_array(value: Any) -> Any:
+    """Returns the value as a NumPy array, through `__array__` or else through DLPack."""
+    if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
+        return read_dlpack(value, np.from_dlpack)
+    try:
+        return np.asarray(value)
+    except TypeError:
+        # PyTorch raises this for bfloat16. If DLPack fails too, the first error says more.
+        with suppress(AttributeError, TypeError, RuntimeError, BufferError):
+            return read_dlpack(value, np.from_dlpack)
+        raise
 
 
 def as_array(value: Any, dtype: DType | None = None) -> Array:

@@ -48,6 +48,58 @@ def test_dlpack_objects_are_read_without_a_copy():
     assert np.shares_memory(array, source)
 
 
+class OlderDLPack(DLPackOnly):
+    """A producer from before DLPack 1.0, whose capsule has no version."""
+
+    def __dlpack__(self, stream=None):
+        return self._array.__dlpack__()
+
+
+@pytest.mark.parametrize("wrap", [lambda tensor: tensor, DLPackOnly, OlderDLPack])
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda x: x,
+        lambda x: x.T[1::2],
+        lambda x: x[1].expand(2, 4),
+        lambda x: x[1, 2],
+        lambda x: x[:0],
+    ],
+    ids=["whole", "strided", "broadcast", "scalar", "empty"],
+)
+def test_a_bfloat16_tensor_is_read_without_a_copy(wrap, view):
+    import torch
+
+    whole = (torch.arange(12).reshape(3, 4) / 7).bfloat16()
+    array = as_array(wrap(view(whole)))
+    whole += 1
+    assert (array.dtype.name, array.shape) == ("bfloat16", view(whole).shape)
+    assert array.astype(float).tolist() == view(whole).tolist()
+
+
+def test_a_bfloat16_tensor_is_an_input_or_a_feed():
+    import torch
+
+    x = torch.tensor([1.0078125, -(2.0**100)], dtype=torch.bfloat16)
+    builder = sdops.GraphBuilder()
+    graph = builder.build({"y": builder.op("negative", builder.input("x", None, "bfloat16"))})
+    for y in (sdops.execute("negative", x), graph.run({"x": x})["y"]):
+        assert (y.dtype.name, y.astype(float).tolist()) == ("bfloat16", [-1.0078125, 2.0**100])
+
+
+def test_a_tensor_that_cannot_be_read_is_refused_with_the_reason():
+    import torch
+
+    for tensor, reason in [
+        (torch.ones(2, requires_grad=True), r"requires grad.*detach\(\)"),
+        (torch.ones(2, dtype=torch.bfloat16, requires_grad=True), r"requires grad.*detach\(\)"),
+        (torch.ones(2).to(torch.float8_e5m2), "Float8_e5m2"),
+        (torch.tensor([1j]).conj().imag, "negative bit"),
+    ]:
+        with pytest.raises(sdops.SdopsError, match=f"(?s)input 'x': cannot read.*{reason}"):
+            sdops.execute("negative", tensor)
+
+
 @pytest.mark.parametrize(
     ("value", "kind", "message"),
     [
