@@ -25,7 +25,7 @@ from sdops.graph.support import bind_node, require_supported, with_nested
 from sdops.registry.binding import Call
 from sdops.registry.catalog import find_op, find_shipped_op
 from sdops.registry.dispatch import unpack
-from sdops.registry.op import Op
+from sdops.registry.op import Op, _is_shipped
 
 _BRANCHES = ("if_else", "case")
 
@@ -215,9 +215,21 @@ def _pull_back(
         if share is not None and source is not None and source._ref in varying:
             if share is NotImplemented:
                 what = lacking or f"input {position} of {op.name}"
-                share = builder.gap(what, source.spec, given)
+                yield source._ref, builder.gap(what, source.spec, given)
+                continue
             _require_fitting(builder, position, share, source.spec)
+            if _has_user_rule(op) and source.spec.kind != "list":
+                share = builder.shape_checked(share, source, position)
             yield source._ref, share
+
+
+def _has_user_rule(op: Op) -> bool:
+    """True if the op's gradient rule does not ship with sdops, so that runs must check its shapes.
+
+    The shipped rules are tested with unknown sizes and ranks, and so pay for no such check.
+    """
+    rule = op.gradient_rule
+    return rule is not None and not _is_shipped(rule.function)
 
 
 def _through_branches(

@@ -98,6 +98,23 @@ class BackwardBuilder(DataflowBuilder):
             return self.operand(added._ref, added.spec)
         return tuple(self.operand(each._ref, each.spec) for each in added)
 
+    def shape_checked(self, gradient: Operand, source: Operand, position: int) -> Operand:
+        """Returns the gradient of an input of the current node, checked to have the input's shape.
+
+        Two shapes are equal if each broadcasts to the other. A plan that knows them folds the
+        `shape_of` nodes and skips the broadcasts as identities. An error names the node that fails,
+        so each broadcast's name says what it checks, with the shapes in the error's order.
+        """
+        if source.spec.kind == "variable":
+            source = self.emit("read_variable", source)
+        given = f"the gradient from the rule of {self.forward.nodes[self.scope].op}"
+        wanted, checked = f"input {position}", gradient
+        for like, first, second in ((source, given, wanted), (gradient, wanted, given)):
+            stem = f"{self.scope}/backward/check that {first} has the shape of {second}"
+            shape = self.emit("shape_of", like)
+            checked = self.op("broadcast_to", checked, shape, name=self._new_name(None, stem))
+        return self.operand(checked._ref, checked.spec)
+
     def gap(self, what: str, like: Spec, upstream: Iterable[Operand]) -> Operand:
         """A stand-in for a gradient that no rule gives. It is an error only if it is needed."""
         name = self._new_name(None, f"{self.scope}/backward/missing")
