@@ -1,4 +1,4 @@
-"""What the solvers and decompositions share. Leading axes are a batch."""
+"""What the products, solvers and decompositions share. Leading axes are a batch."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,6 +9,7 @@ from sdops.core import shapes
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError, SingularMatrixError
 from sdops.core.spec import Shape, Size, Spec, compatible, format_shape
+from sdops.declarable._gradients import Emit, Tensor, shaped_like
 
 
 def matrix_sizes(name: str, spec: Spec) -> tuple[Shape, Size, Size]:
@@ -51,3 +52,31 @@ def on_finite_members(xp: Any, x: Array, decompose: Callable[[Any], Any]) -> lis
     for result in results:
         result[~finite] = np.nan
     return results
+
+
+class VectorOperand:
+    """In a gradient rule, an operand that the op takes as a matrix or as a vector.
+
+    The rule is written for matrices. If the operand is a vector, the rule adds an axis of size 1
+    to it and to the result's gradient. With an unknown rank, each run decides whether it is one.
+    """
+
+    def __init__(self, op: Emit, operand: Tensor) -> None:
+        self._op, self._operand = op, operand
+
+    def expanded(self, x: Tensor, axis: int) -> Tensor:
+        """Returns `x` with a new axis at `axis` if the operand is a vector, and otherwise `x`."""
+        op, rank = self._op, self._operand.spec.rank
+        if rank is not None:
+            return op("expand_dims", x, axis) if rank == 1 else x
+        # The new axis is removed again from all but a vector. Only the shape of that is used, so a
+        # plan that knows the rank is left with one reshape, or none.
+        is_matrix = op("to_int64", op("rank", self._operand) > 1)
+        removed = op("range", axis, is_matrix + axis)
+        return shaped_like(op, x, op("squeeze", op("expand_dims", x, axis), removed))
+
+    def restored(self, gradient: Tensor) -> Tensor:
+        """Returns the gradient of the expanded operand in the operand's own shape."""
+        if self._operand.spec.rank in (None, 1):
+            return shaped_like(self._op, gradient, self._operand)
+        return gradient

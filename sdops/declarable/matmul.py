@@ -8,36 +8,44 @@ from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Spec, compatible, format_shape
 from sdops.declarable._elementwise import widened
 from sdops.declarable._gradients import Emit, Tensor, pointwise
+from sdops.declarable._matrices import VectorOperand
 from sdops.registry.annotations import Number
 from sdops.registry.catalog import batched, declare
 
 
-def _matrices(name: str, spec: Spec, transpose: bool) -> Shape:
-    shapes.require_min_rank(name, spec, 2)
-    shape = spec.shape
-    return (*shape[:-2], shape[-1], shape[-2]) if shape and transpose else shape
+def _transposed_if(transpose: bool, shape: Shape) -> Shape:
+    """Returns the shape with its last two axes swapped, if asked. A vector stays as it is."""
+    return (*shape[:-2], *shape[-2:][::-1]) if shape and transpose else shape
 
 
 @batched(-2, -1)
 @declare(i_args=["transpose_a", "transpose_b"])
 def matmul(a: Number, b: Number, *, transpose_a: bool = False, transpose_b: bool = False) -> Spec:
-    """The matrix product over the last two axes. The axes before them broadcast."""
-    left, right = _matrices("a", a, transpose_a), _matrices("b", b, transpose_b)
+    """The matrix product over the last two axes. The axes before them broadcast.
+
+    As in NumPy, a vector is a row if it is `a` and a column if it is `b`, and the result lacks that
+    axis. Transposing a vector changes nothing.
+    """
+    shapes.require_min_rank("a", a, 1)
+    shapes.require_min_rank("b", b, 1)
+    left, right = _transposed_if(transpose_a, a.shape), _transposed_if(transpose_b, b.shape)
     if left is None or right is None:
         return Spec(None, a.dtype)
-    if not compatible((left[-1],), (right[-2],)):
+    depth, *columns = right[-2:]
+    if not compatible((left[-1],), (depth,)):
         note = ", as transposed" if transpose_a or transpose_b else ""
         raise InvalidValueError(
             f"cannot multiply shapes {format_shape(left)} and {format_shape(right)}{note}"
         )
     batch = shapes.broadcast(left[:-2], right[:-2])
-    return Spec(shapes.join(batch, (left[-2], right[-1])), a.dtype)
+    return Spec(shapes.join(batch, left[-2:-1], tuple(columns)), a.dtype)
 
 
 @matmul.body
 @widened
 def _matmul(a: Array, b: Array, *, transpose_a: bool, transpose_b: bool, xp: Any) -> Any:
-    a, b = a.swapaxes(-1, -2) if transpose_a else a, b.swapaxes(-1, -2) if transpose_b else b
+    a = a.swapaxes(-1, -2) if transpose_a and a.ndim > 1 else a
+    b = b.swapaxes(-1, -2) if transpose_b and b.ndim > 1 else b
     if a.ndim > 2 and b.ndim == 2 and a.size and a.flags.c_contiguous:
         # One tall product, where a batch of short ones would have BLAS pack `b` for each.
         return xp.matmul(a.reshape(-1, len(b)), b).reshape(*a.shape[:-1], b.shape[1])
@@ -48,6 +56,11 @@ def _matmul(a: Array, b: Array, *, transpose_a: bool, transpose_b: bool, xp: Any
 def _matmul_rule(
     op: Emit, grad: Tensor, a: Tensor, b: Tensor, *, transpose_a: bool, transpose_b: bool
 ) -> Any:
+    left_operand, right_operand = VectorOperand(op, a), VectorOperand(op, b)
+    a = left_operand.expanded(a, -1 if transpose_a else -2)
+    b = right_operand.expanded(b, -2 if transpose_b else -1)
+    grad = left_operand.expanded(right_operand.expanded(grad, -1), -2)
+
     def product(like: Tensor, left: Tensor, right: Tensor, flips: tuple[bool, bool]) -> Tensor:
         if like.spec.rank == 2 and grad.spec.rank != 2:
             # One product that sums over the batch too, not one for each member.
@@ -58,7 +71,7 @@ def _matmul_rule(
 
     by_a = (b, grad, (transpose_b, True)) if transpose_a else (grad, b, (False, not transpose_b))
     by_b = (grad, a, (True, transpose_a)) if transpose_b else (a, grad, (not transpose_a, False))
-    return product(a, *by_a), product(b, *by_b)
+    return left_operand.restored(product(a, *by_a)), right_operand.restored(product(b, *by_b))
 
 
 @batched(-1)
@@ -86,7 +99,8 @@ cross.gradient(pointwise(lambda op, grad, a, b, c: (op("cross", b, grad), op("cr
 @declare
 def matrix_transpose(x: Spec, *, conjugate: bool = False) -> Spec:
     """`x` with its last two axes swapped. With `conjugate`, complex elements are conjugated."""
-    return Spec(_matrices("x", x, transpose=True), x.dtype)
+    shapes.require_min_rank("x", x, 2)
+    return Spec(_transposed_if(True, x.shape), x.dtype)
 
 
 @matrix_transpose.body

@@ -1,6 +1,10 @@
-"""Linear systems. Leading axes are a batch, and those of `a` and `b` broadcast."""
+"""Linear systems. Leading axes are a batch, and those of `a` and `b` broadcast.
+
+As in NumPy 2, `b` is one vector if its rank is 1, and otherwise holds matrices.
+"""
 
 import math
+from functools import wraps
 from typing import Annotated, Any
 
 import numpy as np
@@ -10,9 +14,15 @@ from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Size, Spec
 from sdops.declarable import _matrices
-from sdops.declarable._elementwise import widen, widened
+from sdops.declarable._elementwise import Body, widen, widened
 from sdops.declarable._gradients import Emit, Tensor
-from sdops.declarable._matrices import matrix_sizes, on_finite_members, require_usable, square_sizes
+from sdops.declarable._matrices import (
+    VectorOperand,
+    matrix_sizes,
+    on_finite_members,
+    require_usable,
+    square_sizes,
+)
 from sdops.declarable._operands import single_value
 from sdops.registry.annotations import Inexact, Input
 from sdops.registry.catalog import batched, declare, traits
@@ -22,15 +32,30 @@ _Penalty = Annotated[Spec, Input(dtypes.FLOATS, group=None, by_value=True)]
 
 
 def _solution(a: Spec, b: Spec, rows: Size, unknowns: Size) -> Spec:
-    batch, b_rows, columns = matrix_sizes("b", b)
+    shapes.require_min_rank("b", b, 1)
+    if b.shape is None:
+        return Spec(None, a.dtype)
+    b_rows, *columns = b.shape[-2:]
     shapes.merge("the numbers of rows of a and b", (rows,), (b_rows,))
-    batch = shapes.broadcast(a.shape and a.shape[:-2], batch)
-    return Spec(shapes.join(batch, (unknowns, columns)), a.dtype)
+    batch = shapes.broadcast(a.shape and a.shape[:-2], b.shape[:-2])
+    return Spec(shapes.join(batch, (unknowns, *columns)), a.dtype)
 
 
 def _square_solution(a: Spec, b: Spec) -> Spec:
     _, size = square_sizes("a", a)
-    return _solution(a, b, size, matrix_sizes("b", b)[1] if size is None else size)
+    return _solution(a, b, size, b.shape[-2:][0] if size is None and b.shape else size)
+
+
+def _vector_as_column(function: Body) -> Body:
+    """Decorator for a body that needs `b` to hold matrices: a vector is solved for as a column."""
+
+    @wraps(function)
+    def body(a: Array, b: Array, *others: Any, **arguments: Any) -> Any:
+        if b.ndim > 1:
+            return function(a, b, *others, **arguments)
+        return function(a, b[:, None], *others, **arguments)[..., 0]
+
+    return body
 
 
 def _with_batch(x: Array, a: Array, b: Array, xp: Any) -> Any:
@@ -42,13 +67,15 @@ def _with_batch(x: Array, a: Array, b: Array, xp: Any) -> Any:
 def solve(a: Inexact, b: Inexact, *, adjoint: bool = False) -> Spec:
     """The x with `a @ x == b`, by partial pivoting. A zero pivot is an error.
 
-    With `adjoint`, the conjugate transpose of `a` takes its place.
+    With `adjoint`, the conjugate transpose of `a` takes its place. A `b` of rank 1 is one vector,
+    and gives a vector for each matrix in `a`.
     """
     return _square_solution(a, b)
 
 
 @solve.body
 @widened
+@_vector_as_column
 def _solve(a: Array, b: Array, *, adjoint: bool, xp: Any) -> Any:
     a, b = _matrices.adjoint(a) if adjoint else a, _with_batch(b, a, b, xp)
     if not b.size:
@@ -67,9 +94,11 @@ def _solve(a: Array, b: Array, *, adjoint: bool, xp: Any) -> Any:
 def _solution_gradients(
     op: Emit, name: str, grad: Tensor, a: Tensor, b: Tensor, x: Tensor, **options: bool
 ) -> tuple[Tensor, Tensor]:
+    operand = VectorOperand(op, b)
+    grad, b, x = (operand.expanded(each, -1) for each in (grad, b, x))
     by_b = op(name, a, grad, **options | {"adjoint": not options["adjoint"]})
     by_a = -op("matmul", *((x, by_b) if options["adjoint"] else (by_b, x)), transpose_b=True)
-    return op("sum_as", by_a, a), op("sum_as", by_b, b)
+    return op("sum_as", by_a, a), operand.restored(op("sum_as", by_b, b))
 
 
 @solve.gradient
@@ -83,7 +112,7 @@ def triangular_solve(a: Inexact, b: Inexact, *, lower: bool = True, adjoint: boo
     """The x with `a @ x == b`, where only the `lower` triangle of `a` is read, or else the upper.
 
     With `adjoint`, the conjugate transpose of that triangle takes its place. A zero on the
-    diagonal is an error.
+    diagonal is an error. A `b` of rank 1 is one vector, as for `solve`.
     """
     return _square_solution(a, b)
 
@@ -109,6 +138,7 @@ def _substitute(a: Array, x: Array, lower: bool) -> None:
 
 @triangular_solve.body
 @widened
+@_vector_as_column
 def _triangular_solve(a: Array, b: Array, *, lower: bool, adjoint: bool, xp: Any) -> Any:
     x = _with_batch(b, a, b, xp).copy()
     if x.size:
@@ -134,6 +164,7 @@ def lstsq(
 
     Without a penalty, a singular value counts as 0 if it is below the largest times epsilon times
     their number. With `full_rank` the epsilon is float64's, and such a value is an error.
+    A `b` of rank 1 is one vector, as for `solve`.
     """
     weight = None if penalty is None else single_value("penalty", penalty)
     if weight is not None and not weight >= 0:
@@ -142,11 +173,13 @@ def lstsq(
 
 
 @lstsq.body
+@_vector_as_column
 def _lstsq(
     a: Array, b: Array, penalty: Array | None, *, full_rank: bool, xp: Any, result: Spec
 ) -> Any:
     if not (a.size and b.size):
-        return xp.zeros(result.shape, result.dtype)
+        batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+        return xp.zeros((*batch, a.shape[-1], b.shape[-1]), result.dtype)
     weight = 0 if penalty is None else penalty.item()
     a, b = widen(a), widen(b)
     wide = np.promote_types(a.dtype, dtypes.FLOAT64)

@@ -27,11 +27,12 @@ def work(op: str, inputs: Sequence[Any], outputs: Sequence[Any]) -> int:
     """Of a call, from arrays or exact Specs."""
     size = sum(math.prod(each.shape) for each in outputs)
     if op == "matmul":
-        left = inputs[0].shape
-        return (
-            size
-            + size * math.prod(left[-2:]) // max(outputs[0].shape[-2], 1) // _MULTIPLY_ADDS_PER_PASS
-        )
+        left, right = inputs[0].shape, inputs[1].shape
+        if len(left) == 1 or len(right) == 1:
+            (depth,) = min(left, right, key=len)
+        else:
+            depth = math.prod(left[-2:]) // max(outputs[0].shape[-2], 1)
+        return size + size * int(depth) // _MULTIPLY_ADDS_PER_PASS
     if op in ("conv", "depthwise_conv"):
         *kernel, channels, _ = inputs[1].shape
         taps = size * math.prod(kernel)

@@ -8,14 +8,21 @@ def matmul_samples(make):
     yield Call(make(2, 3), make(3, 4))
     yield Call(make(3, 2), make(3, 4), transpose_a=True)
     yield Call(make(2, 1, 2, 3), make(3, 4, 3), transpose_b=True)
+    yield Call(make(3), make(2, 4, 3), transpose_a=True, transpose_b=True)
+    yield Call(make(2, 3, 4), make(3), transpose_a=True, transpose_b=True)
     yield Call(make(2, 0), make(0, 4))
+    for a, b in [((3,), (3,)), ((3,), (3, 4)), ((2, 3), (3,)), ((3, 3, 3), (3,)), ((0,), (0,))]:
+        yield Call(make(*a), make(*b))
     yield Call(make(2, 4, 3), make(2, 3), transpose_b=True)
     yield Call(make(0, 2, 3), make(3, 1))
     yield Call(make.array(np.ones((1, 4096))), make.array(np.ones((4096, 1))))
 
 
 def matmul(a, b, transpose_a=False, transpose_b=False):
-    return np.einsum(f"...{'ji' if transpose_a else 'ij'},...{'kj' if transpose_b else 'jk'}", a, b)
+    rows, columns = "i" * (a.ndim > 1), "k" * (b.ndim > 1)
+    left = f"j{rows}" if transpose_a else f"{rows}j"
+    right = f"{columns}j" if transpose_b else f"j{columns}"
+    return np.asarray(np.einsum(f"...{left},...{right}->...{rows}{columns}", a, b))
 
 
 def matrix_transpose(x, conjugate=False):
@@ -43,7 +50,10 @@ CASES = [
         errors=[
             (Call(X, X), r"cannot multiply shapes \[2, 3\] and \[2, 3\]"),
             (Call(X, X.T, transpose_a=True), r"\[3, 2\] and \[3, 2\], as transposed"),
-            (Call(X, X[0]), "b must have rank 2 or more"),
+            (Call(X, 1.0), "b must have rank 1 or more"),
+            (Call(1.0, X), "a must have rank 1 or more"),
+            (Call(X[0], X), r"cannot multiply shapes \[3\] and \[2, 3\]"),
+            (Call(X.T, X[0]), r"cannot multiply shapes \[3, 2\] and \[3\]"),
             (Call(np.ones((2, 1, 1)), np.ones((3, 1, 1))), "do not broadcast"),
         ],
     ),

@@ -16,8 +16,8 @@ def regular(make, *batch, size=3):
 def by_member(function):
     def reference(a, b, **arguments):
         batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
-        a, b = (np.broadcast_to(x, batch + x.shape[-2:]) for x in (a, b))
-        x = np.zeros((*batch, a.shape[-1], b.shape[-1]), a.dtype)
+        x = np.zeros((*batch, a.shape[-1], *b.shape[-2:][1:]), a.dtype)
+        a, b = (np.broadcast_to(each, batch + each.shape[-2:]) for each in (a, b))
         for member in np.ndindex(batch) if a.size and b.size else ():
             x[member] = function(a[member], b[member], **arguments)
         return x
@@ -36,7 +36,7 @@ def triangular_solve(a, b, lower=True, adjoint=False):
 def lstsq(a, b, penalty=0, full_rank=False):
     def stacked(a, b):
         a = np.vstack([a, np.sqrt(penalty) * np.eye(a.shape[1])])
-        return linalg.lstsq(a, np.pad(b, [(0, a.shape[1]), (0, 0)]), cond=1e-9)[0]
+        return linalg.lstsq(a, np.pad(b, [(0, a.shape[1]), (0, 0)][: b.ndim]), cond=1e-9)[0]
 
     return by_member(stacked)(a, b)
 
@@ -44,7 +44,9 @@ def lstsq(a, b, penalty=0, full_rank=False):
 def square_samples(make):
     yield Call(regular(make), make(3, 3))
     yield Call(regular(make, 2, 1, size=7), make(3, 7, 2), adjoint=True)
+    yield from (Call(regular(make), make(3)), Call(regular(make, 3), make(3), adjoint=True))
     yield from (Call(regular(make, 0), make(3, 1)), Call(make(0, 0), make(0, 2)))
+    yield Call(make(2, 0, 0), make(0))
 
 
 def triangular_samples(make):
@@ -54,6 +56,7 @@ def triangular_samples(make):
 
 def lstsq_samples(make):
     yield from (Call(make(2, 6, 3), make(6, 2), full_rank=True), Call(make(2, 5), make(2, 1)))
+    yield from (Call(make(2, 6, 3), make(6)), Call(make(2, 5), make(2)), Call(make(0, 2), make(0)))
     deficient = make.array([[1, 2], [2, 4], [3, 6]])
     yield from (Call(deficient, make(3, 1)), Call(deficient, make(3, 1), np.array(0.5)))
     yield from (Call(make(0, 2), make(0, 3)), Call(make.array(np.zeros((2, 2))), make(2, 1)))
@@ -61,7 +64,8 @@ def lstsq_samples(make):
 
 SHAPE_ERRORS = [
     (Call(EYE, X.T), r"rows of a and b must match, got \[2\] and \[3\]"),
-    (Call(EYE, X[0]), "b must have rank 2 or more"),
+    (Call(EYE, X[0]), r"rows of a and b must match, got \[2\] and \[3\]"),
+    (Call(EYE, 1.0), "b must have rank 1 or more"),
     (Call(SECOND_SINGULAR, np.stack([X, X])), "do not broadcast"),
 ]
 SQUARE_ERRORS = [

@@ -217,9 +217,13 @@ def _matmul(
     result: Any,
     then: Formula,
 ) -> View | None:
-    owner = b.value
+    if len(b.shape) == 1:  # One column would fill a single lane of each register.
+        return None
+    owner, batch = b.value, result.shape[:-2]
+    if len(a.shape) == 1:  # It is one row, and the result has no axis for that.
+        a, batch, transpose_a = a.broadcast((1, *a.shape)), result.shape[:-1], False
     a, b = _swapped(a) if transpose_a else a, _swapped(b) if transpose_b else b
-    depth, batch = a.shape[-1], result.shape[:-2]
+    depth = a.shape[-1]
     if a.dtype not in FLOATS or depth > _LONGEST_SUM:
         return None
     if a.strides[-1] != 1 and depth > 1:
