@@ -182,7 +182,7 @@ def _sampler(request: Request) -> list[Any]:
     whole = [int(axis) % rank for axis in request.op.batching.axes] if request.op.batching else []
     operands = request.operands(lambda array: grids.trailing(array, rank, whole))
     _check_now(request)
-    make = partial(_Sample, leading=len(request.call.inputs[0]))
+    make = partial(_Sample, leading=request.call.inputs[0].size)
     return _drawn(request, operands, make, whole=whole, has_table=not whole)
 
 

@@ -16,6 +16,7 @@ from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Spec, compatible, format_shape
+from sdops.declarable._operands import as_vector
 from sdops.registry.annotations import Input, IntValue
 from sdops.registry.catalog import declare
 
@@ -108,7 +109,8 @@ def _draws(shape: Spec, key: Spec, counter: Spec, dtype: DType, allowed: tuple[s
         raise InvalidValueError(
             f"counter needs 2 elements, got shape {format_shape(counter.shape)}"
         )
-    return Spec(shapes.shape_value("shape", shape), dtypes.require("dtype", dtype, allowed))
+    sizes = shapes.shape_value("shape", as_vector(shape))
+    return Spec(sizes, dtypes.require("dtype", dtype, allowed))
 
 
 @declare

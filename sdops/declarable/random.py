@@ -11,21 +11,40 @@ from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidTypeError, InvalidValueError
 from sdops.core.spec import Spec
+from sdops.declarable import dropout
 from sdops.declarable._checks import require_all, require_offset
 from sdops.declarable._gradients import Emit, Tensor, cast_like, copies_first, no_gradient
+from sdops.declarable._operands import as_vector
 from sdops.registry.annotations import Float, Input, IntValue, Seed
 from sdops.registry.catalog import batched, declare
+from sdops.registry.hints import argument_hints
 
 _Parameter: TypeAlias = Annotated[Spec, Input(dtypes.FLOATS, alone="output_precision")]
 _Rate: TypeAlias = Annotated[Spec, Input(dtypes.REALS, alone="output_precision")]
 _Bound: TypeAlias = Annotated[Spec, Input(dtypes.REALS, by_value=True, alone="output_dtype")]
+
+_SEED_HINTS = dict.fromkeys(("generator", "random_state", "rng"), "use 'seed', an integer")
+SAMPLER_HINTS = {"size": "use 'shape'", "sample_shape": "use 'shape'", **_SEED_HINTS}
+# For the samplers whose parameters are arrays.
+_ARRAY_SAMPLER_HINTS = SAMPLER_HINTS | {
+    "size": "use 'shape'; the result has that shape followed by the shape of the parameters"
+}
+_ALPHA_HINTS = dict.fromkeys(("a", "concentration"), "use 'alpha'")
+_GAMMA_HINTS = {
+    "scale": "use 'beta', which is a rate: the reciprocal of scale",
+    "rate": "use 'beta'",
+    **_ALPHA_HINTS,
+    **_ARRAY_SAMPLER_HINTS,
+}
 
 
 def _draws(
     shape: Spec, offset: int, dtype: DType, allowed: tuple[str, ...] = dtypes.FLOATS
 ) -> Spec:
     require_offset(offset)
-    return Spec(shapes.shape_value("shape", shape), dtypes.require("dtype", dtype, allowed))
+    return Spec(
+        shapes.shape_value("shape", as_vector(shape)), dtypes.require("dtype", dtype, allowed)
+    )
 
 
 def _require_held(name: str, value: float, dtype: DType, *, positive: bool = False) -> None:
@@ -36,6 +55,7 @@ def _require_held(name: str, value: float, dtype: DType, *, positive: bool = Fal
         raise InvalidValueError(f"{name} must be {rule} in {dtype}, got {value}")
 
 
+@argument_hints(**_GAMMA_HINTS)
 @declare(random=True, i_args=["seed"], d_args=["dtype"])
 def random_gamma(
     shape: IntValue,
@@ -62,6 +82,7 @@ def _gamma_draws(
     return Spec(shapes.join(draws.shape, parameters), draws.dtype)
 
 
+@argument_hints(**_GAMMA_HINTS)
 @declare(random=True, i_args=["seed"], d_args=["dtype"])
 def random_log_gamma(
     shape: IntValue,
@@ -80,6 +101,13 @@ def random_log_gamma(
     return _gamma_draws(shape, alpha, beta, dtype, offset)
 
 
+@argument_hints(
+    a="use 'alpha'",
+    b="use 'beta'",
+    concentration1="use 'alpha'",
+    concentration0="use 'beta'",
+    **_ARRAY_SAMPLER_HINTS,
+)
 @declare(random=True, i_args=["seed"], d_args=["dtype"])
 def random_beta(
     shape: IntValue,
@@ -99,6 +127,7 @@ def random_beta(
 
 
 @batched(-1)
+@argument_hints(**_ALPHA_HINTS, **_ARRAY_SAMPLER_HINTS)
 @declare(random=True, i_args=["seed"], d_args=["dtype"])
 def random_dirichlet(
     shape: IntValue,
@@ -180,6 +209,7 @@ def _log_gamma_rule(
     return _of_parameters(op, [grad * by_alpha, -grad / rate], [alpha, beta])
 
 
+@argument_hints(lam="use 'rate'", mu="use 'rate'", **_ARRAY_SAMPLER_HINTS)
 @declare(random=True, i_args=["seed"], d_args=["dtype"])
 def random_poisson(
     shape: IntValue,
@@ -212,6 +242,12 @@ def _check_poisson(shape: Array, rate: Array, *, xp: Any, result: Spec, **_: Any
             require_all(xp, "rate", rate, valid, f"at most {limit:.6g} for {result.dtype} draws")
 
 
+@argument_hints(
+    **dict.fromkeys(("p", "probs", "pvals"), "use 'logits', the logarithms of the probabilities"),
+    **dict.fromkeys(("n", "size"), "use 'num_samples'; the result holds class indices, not counts"),
+    replace="use 'replacement'",
+    **_SEED_HINTS,
+)
 @declare(synonyms=["multinomial"], random=True, i_args=["batch_axis", "dtype"], d_args=["dtype"])
 def random_multinomial(
     logits: Float,
@@ -270,6 +306,12 @@ def _check_multinomial(
             )
 
 
+@argument_hints(
+    **dict.fromkeys(("low", "minval", "loc"), "use 'min'"),
+    **dict.fromkeys(("high", "maxval"), "use 'max'"),
+    scale="use 'max', which is min + scale",
+    **SAMPLER_HINTS,
+)
 @declare(random=True, i_args=["dtype"], t_args=["min", "max"], d_args=["dtype"])
 def randomuniform(
     shape: IntValue,
@@ -301,6 +343,7 @@ def randomuniform(
     return draws
 
 
+@argument_hints(loc="use 'mean'", scale="use 'stddev'", std="use 'stddev'", **SAMPLER_HINTS)
 @declare(synonyms=["randomnormal"], random=True, t_args=["mean", "stddev"], d_args=["dtype"])
 def random_normal(
     shape: IntValue,
@@ -320,6 +363,12 @@ def random_normal(
     return draws
 
 
+@argument_hints(
+    scale="use 'rate', which is the reciprocal of scale",
+    lam="use 'rate'",
+    lambd="use 'rate'",
+    **SAMPLER_HINTS,
+)
 @declare(random=True, t_args=["rate"], d_args=["dtype"])
 def random_exponential(
     shape: IntValue,
@@ -335,6 +384,9 @@ def random_exponential(
     return draws
 
 
+@argument_hints(
+    probs="use 'p'", logits="use 'p', which is the sigmoid of the logit", **SAMPLER_HINTS
+)
 @declare(random=True, t_args=["p"], d_args=["dtype"])
 def random_bernoulli(
     shape: IntValue,
@@ -351,6 +403,7 @@ def random_bernoulli(
 
 
 @batched(0)
+@argument_hints(**_SEED_HINTS)
 @declare(random=True)
 def random_shuffle(x: Spec, *, seed: Seed | None = None, offset: int = 0) -> Spec:
     """`x` in a uniformly random order along axis 0. A scalar is unchanged."""
@@ -366,6 +419,16 @@ def _uniform_rule(op: Emit, grad: Tensor, shape: Tensor, *bounds: Any, **argumen
 
 random_poisson.gradient(no_gradient)
 random_shuffle.gradient(copies_first("random_shuffle"))
+
+
+_dropout_hints = argument_hints(
+    p="use 'keep_prob', the probability of keeping: 1 - p",
+    rate="use 'keep_prob', the probability of keeping: 1 - rate",
+    ratio="use 'keep_prob', the probability of keeping: 1 - ratio",
+    train="use 'training'",
+)
+for _op in (dropout.dropout, dropout.dropout_bp, dropout.alpha_dropout, dropout.alpha_dropout_bp):
+    _dropout_hints(_op)
 
 
 @declare(stateful=True, i_args=["seed"])

@@ -14,9 +14,11 @@ from sdops.core.dtypes import DType
 from sdops.core.spec import Spec
 from sdops.declarable import random
 from sdops.declarable._gradients import Emit, Tensor, copies_first, no_gradient
+from sdops.declarable._operands import as_vector
 from sdops.registry.annotations import Float, IntValue, Real, Seed
 from sdops.registry.calls import execute
 from sdops.registry.catalog import declare
+from sdops.registry.hints import argument_hints
 
 _TRUNCATION = 2
 
@@ -25,6 +27,7 @@ def _device(xp: Any) -> str:
     return "cpu" if xp is np else "cuda"
 
 
+@argument_hints(**random.SAMPLER_HINTS)
 @declare(random=True)
 def random_truncated_normal(
     shape: IntValue, *, dtype: DType = dtypes.FLOAT32, seed: Seed | None = None, offset: int = 0
@@ -36,6 +39,8 @@ def random_truncated_normal(
 
 @random_truncated_normal.body
 def _truncated_normal(shape: Array, *, dtype: DType, seed: int, offset: int, xp: Any) -> Any:
+    sizes = shape.reshape(-1).tolist()
+
     def attempt(number: int) -> Any:
         own = seeds.derive(seed, f"truncated normal {number}")
         options: dict[str, Any] = {
@@ -43,14 +48,14 @@ def _truncated_normal(shape: Array, *, dtype: DType, seed: int, offset: int, xp:
             "offset": offset,
             "device": _device(xp),
         }
-        return execute("random_normal", [math.prod(shape.tolist())], seed=own, **options)
+        return execute("random_normal", [math.prod(sizes)], seed=own, **options)
 
     draws, attempts = attempt(0), 1
     rejected = xp.flatnonzero(xp.abs(draws) >= _TRUNCATION)
     while len(rejected):
         draws[rejected] = attempt(attempts)[rejected]
         rejected, attempts = rejected[xp.abs(draws[rejected]) >= _TRUNCATION], attempts + 1
-    return draws.astype(dtype, copy=False).reshape(shape.tolist())
+    return draws.astype(dtype, copy=False).reshape(sizes)
 
 
 def _seed_of(key: Array) -> int:
@@ -58,7 +63,7 @@ def _seed_of(key: Array) -> int:
 
 
 def _ending_in(name: str, shape: Spec, parameter: Spec, dtype: DType) -> Spec:
-    sizes = shapes.shape_value("shape", shape)
+    sizes = shapes.shape_value("shape", as_vector(shape))
     if sizes is not None and parameter.shape is not None:
         ending = sizes[max(len(sizes) - len(parameter.shape), 0) :]
         shapes.merge(f"the end of shape and the shape of {name}", ending, parameter.shape)
@@ -66,7 +71,7 @@ def _ending_in(name: str, shape: Spec, parameter: Spec, dtype: DType) -> Spec:
 
 
 def _leading(shape: Array, parameter: Array) -> Array:
-    return shape[: len(shape) - parameter.ndim]
+    return shape.reshape(-1)[: shape.size - parameter.ndim]
 
 
 @declare

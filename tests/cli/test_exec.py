@@ -53,3 +53,11 @@ def test_the_seed_option_is_the_ops_seed(shell):
 )
 def test_mistakes(shell, words, message):
     assert message in shell.error("exec", *words)
+
+
+def test_an_integer_is_the_shape_of_a_vector(shell):
+    integer, vector = (
+        shell.output("exec", "random_normal", x, "--seed", "7") for x in ("3", "[3]")
+    )
+    assert integer == vector
+    assert integer.startswith("output: float32[3]\n")

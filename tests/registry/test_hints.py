@@ -1,0 +1,39 @@
+"""An argument name from another library is answered with what to pass instead."""
+
+import re
+
+import pytest
+
+import sdops
+from sdops.registry import hints
+
+
+@pytest.mark.parametrize(
+    ("op", "name", "message"),
+    [
+        ("random_gamma", "scale", "'beta', which is a rate: the reciprocal of scale"),
+        ("random_log_gamma", "scale", "'beta', which is a rate"),
+        ("random_exponential", "scale", "'rate', which is the reciprocal of scale"),
+        ("random_normal", "scale", "'stddev'"),
+        ("random_poisson", "lam", "'rate'"),
+        ("multinomial", "probs", "'logits', the logarithms of the probabilities"),
+        ("randomuniform", "high", "'max'"),
+        ("random_truncated_normal", "size", "'shape'"),
+        ("random_beta", "size", "'shape'; the result has that shape followed by"),
+        ("dropout", "p", "'keep_prob', the probability of keeping: 1 - p"),
+        ("alpha_dropout_bp", "rate", "'keep_prob', the probability of keeping: 1 - rate"),
+    ],
+)
+def test_the_error_says_what_to_pass_instead(op, name, message):
+    for call in (sdops.execute, sdops.infer, sdops.GraphBuilder().op):
+        with pytest.raises(TypeError, match=f"unknown argument '{name}'; use {message}"):
+            call(op, [2], **{name: 2})
+
+
+def test_every_hint_leads_from_a_name_that_the_op_lacks_to_one_that_it_has():
+    assert hints._hints
+    for (op, foreign), hint in hints._hints.items():
+        op_def = sdops.describe(op)
+        names = {each.name for each in (*op_def.inputs, *op_def.arguments)}
+        assert foreign not in names, op
+        assert re.match(r"use '(\w+)'", hint)[1] in names, op
