@@ -8,7 +8,7 @@ from sdops.core.spec import Spec, format_shape
 from sdops.declarable._checks import require_offset
 from sdops.declarable._gradients import Emit, Tensor
 from sdops.registry.annotations import Float, IntValue, Seed
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import argument_hints, declare
 
 _ALPHA_NUMBERS = ["keep_prob", "a", "b", "s"]
 
@@ -126,3 +126,13 @@ def _dropout_rule(op: Emit, grad: Tensor, x: Tensor, noise_shape: Any, **argumen
 @alpha_dropout.gradient
 def _alpha_rule(op: Emit, grad: Tensor, x: Tensor, noise_shape: Any, **arguments: Any) -> Tensor:
     return op("alpha_dropout_bp", x, grad, noise_shape, **arguments)
+
+
+_dropout_hints = argument_hints(
+    p="use 'keep_prob', the probability of keeping: 1 - p",
+    rate="use 'keep_prob', the probability of keeping: 1 - rate",
+    ratio="use 'keep_prob', the probability of keeping: 1 - ratio",
+    train="use 'training'",
+)
+for _op in (dropout, dropout_bp, alpha_dropout, alpha_dropout_bp):
+    _dropout_hints(_op)

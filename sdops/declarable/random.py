@@ -11,13 +11,11 @@ from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidTypeError, InvalidValueError
 from sdops.core.spec import Spec
-from sdops.declarable import dropout
 from sdops.declarable._checks import require_all, require_offset
 from sdops.declarable._gradients import Emit, Tensor, cast_like, copies_first, no_gradient
 from sdops.declarable._operands import as_vector
 from sdops.registry.annotations import Float, Input, IntValue, Seed
-from sdops.registry.catalog import batched, declare
-from sdops.registry.hints import argument_hints
+from sdops.registry.catalog import argument_hints, batched, declare
 
 _Parameter: TypeAlias = Annotated[Spec, Input(dtypes.FLOATS, alone="output_precision")]
 _Rate: TypeAlias = Annotated[Spec, Input(dtypes.REALS, alone="output_precision")]
@@ -419,16 +417,6 @@ def _uniform_rule(op: Emit, grad: Tensor, shape: Tensor, *bounds: Any, **argumen
 
 random_poisson.gradient(no_gradient)
 random_shuffle.gradient(copies_first("random_shuffle"))
-
-
-_dropout_hints = argument_hints(
-    p="use 'keep_prob', the probability of keeping: 1 - p",
-    rate="use 'keep_prob', the probability of keeping: 1 - rate",
-    ratio="use 'keep_prob', the probability of keeping: 1 - ratio",
-    train="use 'training'",
-)
-for _op in (dropout.dropout, dropout.dropout_bp, dropout.alpha_dropout, dropout.alpha_dropout_bp):
-    _dropout_hints(_op)
 
 
 @declare(stateful=True, i_args=["seed"])

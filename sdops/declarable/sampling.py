@@ -17,8 +17,7 @@ from sdops.declarable._gradients import Emit, Tensor, copies_first, no_gradient
 from sdops.declarable._operands import as_vector
 from sdops.registry.annotations import Float, IntValue, Real, Seed
 from sdops.registry.calls import execute
-from sdops.registry.catalog import declare
-from sdops.registry.hints import argument_hints
+from sdops.registry.catalog import argument_hints, declare
 
 _TRUNCATION = 2
 

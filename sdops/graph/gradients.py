@@ -25,7 +25,7 @@ from sdops.graph.support import bind_node, require_supported, with_nested
 from sdops.registry.binding import Call
 from sdops.registry.catalog import find_op, find_shipped_op
 from sdops.registry.dispatch import unpack
-from sdops.registry.op import Op, _is_shipped
+from sdops.registry.op import Op
 
 _BRANCHES = ("if_else", "case")
 
@@ -229,7 +229,7 @@ def _has_user_rule(op: Op) -> bool:
     The shipped rules are tested with unknown sizes and ranks, and so pay for no such check.
     """
     rule = op.gradient_rule
-    return rule is not None and not _is_shipped(rule.function)
+    return rule is not None and not rule.is_shipped
 
 
 def _through_branches(

@@ -16,7 +16,6 @@ from sdops.core.schemas import Message
 from sdops.core.spec import Spec
 from sdops.core.values import read_value
 from sdops.registry.arguments import NUMBERED, converter, type_name
-from sdops.registry.hints import find_hint
 
 
 class Call(NamedTuple):
@@ -96,8 +95,8 @@ class _Input:
 
 
 class Binder:
-    def __init__(self, op_def: Message) -> None:
-        self._op_name = op_def.name
+    def __init__(self, op_def: Message, hints: Mapping[str, str]) -> None:
+        self._hints = hints
         inputs = [(each, _Input.of(each)) for each in op_def.inputs]
         self._fixed = [rule for each, rule in inputs if not (each.variadic or each.keyword_only)]
         self._variadic = next((rule for each, rule in inputs if each.variadic), None)
@@ -140,8 +139,8 @@ class Binder:
     def _unknown(self, name: str) -> InvalidTypeError:
         if self._variadic is not None and name == self._variadic.name:
             return InvalidTypeError(f"{name!r} are given by position, one by one")
-        if declared := find_hint(self._op_name, name):
-            return InvalidTypeError(f"unknown argument {name!r}; {declared}")
+        if name in self._hints:
+            return InvalidTypeError(f"unknown argument {name!r}; {self._hints[name]}")
         known = sorted(self._names)
         hint = suggestion(name, [*known, *NUMBERED]) or f"; it takes {', '.join(known) or 'none'}"
         return InvalidTypeError(f"unknown argument {name!r}{hint}")

@@ -172,6 +172,19 @@ def traits(*given: Trait) -> Callable[[Op], Op]:
     return mark
 
 
+def argument_hints(**hints: str) -> Callable[[Op], Op]:
+    """Decorator, above `declare`: what to tell a caller who passes each of these unknown names.
+
+    A hint says what to pass instead, as in `scale="use 'rate', which is 1 / scale"`.
+    """
+
+    def mark(op: Op) -> Op:
+        op.argument_hints.update(hints)
+        return op
+
+    return mark
+
+
 def lookup_op(key: str) -> Op | None:
     """The op that a graph's node calls by this key, or None if there is none."""
     if key in RESERVED or key.startswith(SHIPPED_PREFIX):

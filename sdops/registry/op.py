@@ -86,6 +86,7 @@ class Op:
         self.gradient_rule: Helper | None = None
         self.batching: Batching | None = None
         self.traits = Trait.NONE
+        self.argument_hints: dict[str, str] = {}
         self.helpers: dict[str, list[Helper]] = {}
         self._fields = fields
         self.is_shipped = _is_shipped(shape_function)
@@ -108,7 +109,7 @@ class Op:
 
     @cached_property
     def binder(self) -> Binder:
-        return Binder(self.op_def)
+        return Binder(self.op_def, self.argument_hints)
 
     @cached_property
     def output_count(self) -> int | None:

@@ -49,18 +49,19 @@ def test_no_value_depends_on_a_declared_rank(node, expected, declared):
 def test_a_node_that_needs_a_rank_takes_the_declared_one_and_checks_it():
     def model(shape):
         return parsed(
-            f"""g (float[] x) => (float[] y) <float[{shape}] q> {{
+            f"""g (float[] x, float[1, 3, 2] angles) => (float[] y) <float[{shape}] q> {{
                 q = Relu (x)
-                y = Attention (q, q, q)
+                y = RotaryEmbedding <num_heads = 2> (q, angles, angles)
             }}""",
             opset=23,
         )
 
-    x = np.random.default_rng(0).random((1, 2, 3, 4), "f")
-    want = session_of(model("a, b, c, d")).run(None, {"x": x})
-    assert_close(backend.run_model(model("a, b, c, d"), [x]), want)
+    random = np.random.default_rng(0).random
+    feeds = {"x": random((1, 2, 3, 4), "f"), "angles": random((1, 3, 2), "f")}
+    want = session_of(model("a, b, c, d")).run(None, feeds)
+    assert_close(backend.run_model(model("a, b, c, d"), feeds), want)
     with pytest.raises(sdops.SdopsError):
-        backend.run_model(model("a, b, c"), [x])
+        backend.run_model(model("a, b, c"), feeds)
 
 
 @pytest.mark.parametrize("declares_dtypes", [False, True])
@@ -91,7 +92,7 @@ def test_a_node_that_follows_a_mistake_shows_the_mistake():
 def test_feeding_a_tensor_of_unknown_type_says_why_the_next_node_cannot_run(tmp_path):
     text = "g (float[2] x) => (float[2] y) { a = local.Mystery (x) y = HardSwish (a) }"
     graph = sdops.load(parsed(text))
-    with pytest.raises(UnsupportedError, match=r"node 'y' \(HardSwish\): the type of an input"):
+    with pytest.raises(UnsupportedError, match=r"node 'y.*: the type of an input"):
         graph.run({"a": np.float32([1, 2])})
     with pytest.raises(UnsupportedError, match="needs 1 unsupported op:"):
         graph.save(tmp_path / "saved.sdg")

@@ -5,7 +5,7 @@ import re
 import pytest
 
 import sdops
-from sdops.registry import hints
+from sdops.registry.catalog import find_op
 
 
 @pytest.mark.parametrize(
@@ -31,8 +31,9 @@ def test_the_error_says_what_to_pass_instead(op, name, message):
 
 
 def test_every_hint_leads_from_a_name_that_the_op_lacks_to_one_that_it_has():
-    assert hints._hints
-    for (op, foreign), hint in hints._hints.items():
+    hints = [(op, *each) for op in sdops.list_ops() for each in find_op(op).argument_hints.items()]
+    assert hints
+    for op, foreign, hint in hints:
         op_def = sdops.describe(op)
         names = {each.name for each in (*op_def.inputs, *op_def.arguments)}
         assert foreign not in names, op

@@ -142,7 +142,9 @@ assert len(children) > 2 and not any(os.waitpid(child, 0)[1] for child in childr
 def test_imports_and_compiles_survive(program, tmp_path):
     command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", FIRST_RUN + program]
     environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
-    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=600)
+    done = subprocess.run(
+        command, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=600
+    )
     assert (done.returncode, done.stderr) == (0, "")
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from numba.core import registry
 
 from sdops.core.arrays import Array
+from sdops.core.critical import critical_section
 from sdops.core.dtypes import DType
 from sdops.core.memory import aligned_empty
 from sdops.core.windows import Window
@@ -57,6 +58,7 @@ class _Right(NamedTuple):
 
 
 @cache
+@critical_section()
 def _registers() -> tuple[int, int]:
     """How many vector registers there are, and their bytes."""
     triple, _, features = registry.cpu_target.target_context.codegen().magic_tuple()

@@ -15,6 +15,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
+from sdops.core.critical import critical_section
 from sdops.helpers.cpu.simd.control import Cell, loop, repeat_while, when
 from sdops.helpers.cpu.simd.kernel import Kernel, Work, traced
 from sdops.helpers.cpu.simd.memory import Memory
@@ -79,6 +80,7 @@ def _memory_at(address: Vector, size: Vector, dtype: Any) -> Memory:
 
 
 @cache
+@critical_section()
 def _compiled(function: Callable[..., Any], layout: Any, fixed: Any) -> tuple[int, Any]:
     """The code's address, and what keeps it alive."""
 
