@@ -15,7 +15,7 @@ from sdops.graph.builder import DataflowBuilder, Tensor
 from sdops.graph.dataflow import Dataflow
 from sdops.graph.gradients import differentiate
 from sdops.importers import read_model
-from sdops.importers.sources import ModelSource
+from sdops.importers.common.sources import ModelSource
 from sdops.registry.arguments import as_seed
 
 

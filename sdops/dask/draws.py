@@ -20,7 +20,7 @@ from sdops.dask import grids
 from sdops.dask.grids import Operand
 from sdops.dask.requests import BlockCall, Request
 from sdops.dask.tasks import Block, as_arrays, placing_errors
-from sdops.helpers.sampling import SCATTERED_BITS, scattered_groups
+from sdops.helpers.common.random import SCATTERED_BITS, scattered_groups
 from sdops.registry import dispatch
 from sdops.registry.op import Op
 from sdops.registry.platforms import CPU

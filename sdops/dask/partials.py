@@ -10,7 +10,7 @@ from typing import Any
 
 from sdops.core import dtypes
 from sdops.core.dtypes import FLOAT64, INT64, DType
-from sdops.helpers.segments import op_name
+from sdops.helpers.common.segment import op_name
 from sdops.registry.calls import execute
 
 State = list[Any]

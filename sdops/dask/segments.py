@@ -14,7 +14,7 @@ from sdops.dask.grids import choose_grid, sizes_of, spec_of
 from sdops.dask.partials import Grouping, Reduction, State
 from sdops.dask.requests import BlockCall, Request
 from sdops.dask.tasks import Block, Layer, add_task, as_arrays, blocks_of, placing_errors
-from sdops.helpers.segments import empty_result, signed_ids
+from sdops.helpers.common.segment import empty_result, signed_ids
 from sdops.registry import dispatch
 from sdops.registry.catalog import find_op
 from sdops.registry.op import Op

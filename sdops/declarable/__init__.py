@@ -1,7 +1,10 @@
-"""The ops, a module for each family. Importing this package declares them all."""
+"""The ops: a package for each subject, and in it a module for each family.
+
+Importing this package declares them all.
+"""
 
 import importlib
 import pkgutil
 
-for _module in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_module.name}")
+for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
+    importlib.import_module(_module.name)

@@ -1,1 +1,1 @@
-"""Kernels, by platform. `<platform>/<family>` holds the helpers for `declarable/<family>`."""
+"""Kernels, by platform. `<platform>/<family>` holds the helpers for a family of ops."""

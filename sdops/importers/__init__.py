@@ -8,8 +8,8 @@ from sdops.core.critical import critical_section
 from sdops.core.errors import InvalidTypeError, SdopsError, UnknownNameError, raise_within
 from sdops.core.files import ModelFolder, read_exactly, read_rest
 from sdops.graph import file
-from sdops.importers.model import Model
-from sdops.importers.sources import ModelSource, is_onnx_message, open_model
+from sdops.importers.common.model import Model
+from sdops.importers.common.sources import ModelSource, is_onnx_message, open_model
 
 
 def read_model(
@@ -41,7 +41,7 @@ def _import(stream: BinaryIO, path: Path | None, signature: str | None, any_will
     data = read_rest(stream, opening)
     # The importers are loaded on demand, so that a program pays only for the one that it uses.
     with critical_section():
-        from sdops.importers import formats
+        from sdops.importers.common import formats
 
     if formats.is_onnx(data):
         return _import_onnx(data, path, signature)

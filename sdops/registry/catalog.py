@@ -82,7 +82,7 @@ def declare(
             "data_dependent": data_dependent,
         }
         module = _module_of(function)
-        family = module.split(".")[2] if module.startswith(_SHIPPED_OPS) else module
+        family = module.rpartition(".")[2] if module.startswith(_SHIPPED_OPS) else module
         op = Op(function, name or function.__name__, family, tuple(outputs), fields)
         try:
             if not module.startswith(_SHIPPED_OPS):

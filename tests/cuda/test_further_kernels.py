@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from sdops.helpers.segments import op_name
+from sdops.helpers.common.segment import op_name
 from tests.cuda.support import assert_platforms_agree, on_cpu, on_cuda
 from tests.cuda.test_segments import problem
 from tests.kernels.test_large_inputs import crowded_boxes
 from tests.ops.case import Maker
-from tests.ops.cases import word2vec
+from tests.ops.cases.text import word2vec
 from tests.ops.test_cases import assert_same
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("cupy")]

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import sdops
+from sdops.helpers.common.segment import VARIANTS, op_name
 from sdops.helpers.cuda import segment
-from sdops.helpers.segments import VARIANTS, op_name
 from tests.cuda.support import assert_same_bits, on_cpu, on_cuda
 from tests.ops.case import Maker
 from tests.ops.test_cases import assert_same

@@ -12,7 +12,8 @@ import pytest
 
 import sdops
 from sdops.core.errors import GraphError, UnsupportedError
-from sdops.declarable import convolution, warping
+from sdops.declarable.image import warping
+from sdops.declarable.nn import convolution
 from tests.importers.text import node
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::DeprecationWarning")]

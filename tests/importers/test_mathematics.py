@@ -5,7 +5,7 @@ import pytest
 
 from tests.importers.programs import BESIDE_TENSORFLOW
 from tests.ops.case import Maker
-from tests.ops.cases.recurrent import lstm_inputs
+from tests.ops.cases.nn.recurrent import lstm_inputs
 
 pytestmark = BESIDE_TENSORFLOW
 

@@ -11,7 +11,7 @@ from sdops.helpers.cpu.simd.kernel import Kernel
 from sdops.helpers.cpu.simd.vector import LANES
 from tests.kernels.segments import MAIN_SHAPES, Shape, make_data, make_ids, op_name, reduce
 from tests.ops.case import Maker
-from tests.ops.cases import word2vec
+from tests.ops.cases.text import word2vec
 
 SIZES = (1, 15, 17, 129, 1025, 4097, 140_003)
 

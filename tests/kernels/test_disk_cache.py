@@ -57,7 +57,7 @@ def test_processes_fill_the_cache_at_once_and_a_later_one_compiles_nothing(tmp_p
 
 def test_an_edit_to_anything_that_a_kernel_is_built_from_compiles_it_again(tmp_path, package):
     assert compiles_in_new_process(tmp_path / "cache", cwd=tmp_path) == 1
-    for name in ("helpers/cpu/simd/vector.py", "helpers/pivoting.py"):
+    for name in ("helpers/cpu/simd/vector.py", "helpers/common/pivoting.py"):
         (package / name).write_text((package / name).read_text() + "\n")
         assert compiles_in_new_process(tmp_path / "cache", cwd=tmp_path) == 1
 

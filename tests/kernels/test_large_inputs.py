@@ -5,7 +5,7 @@ import pytest
 
 import sdops
 from tests.kernels.support import on_any_threads
-from tests.ops.cases.hashing import hashcode
+from tests.ops.cases.math.hashing import hashcode
 
 pytestmark = pytest.mark.slow
 

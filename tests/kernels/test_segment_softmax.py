@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import sdops
-from sdops.helpers.segments import op_name
+from sdops.helpers.common.segment import op_name
 from tests.kernels.support import on_any_threads
 
 pytestmark = pytest.mark.slow

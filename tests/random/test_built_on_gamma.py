@@ -6,7 +6,7 @@ from scipy import special, stats
 
 import sdops
 from tests.kernels.support import on_any_threads
-from tests.ops.cases.random import gamma_grad
+from tests.ops.cases.random.random import gamma_grad
 from tests.random.support import WORKING, as_specified, assert_binomial, assert_fits, assert_follows
 
 pytestmark = pytest.mark.slow

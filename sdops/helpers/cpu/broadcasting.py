@@ -3,11 +3,11 @@
 from typing import Any, NamedTuple
 
 from sdops.core.arrays import Array
+from sdops.helpers.common.random import broadcast_axes
 from sdops.helpers.cpu.simd.control import Cell, branch, loop, repeat_while
 from sdops.helpers.cpu.simd.kernel import source
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import LANES, Vector, minimum
-from sdops.helpers.sampling import broadcast_axes
 
 
 class Broadcast(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from sdops.core.arrays import Array
-from sdops.helpers.binning import Bins
+from sdops.helpers.common.histogram import Bins
 from sdops.helpers.cpu import pool
 from sdops.helpers.cpu.simd.control import Cell, loop, spans
 from sdops.helpers.cpu.simd.kernel import Kernel, Work, source, target

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from sdops.core.arrays import Array
 from sdops.core.dtypes import working_dtype
+from sdops.helpers.common.dropout import Rule, register_dropout
 from sdops.helpers.cpu import masks
 from sdops.helpers.cpu.broadcasting import Broadcast
 from sdops.helpers.cpu.philox import Stream
@@ -11,7 +12,6 @@ from sdops.helpers.cpu.simd.control import loop
 from sdops.helpers.cpu.simd.kernel import Kernel, Work, source, target
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import I64, LANES, U8, Vector, constant, minimum, where
-from sdops.helpers.dropping import Rule, register_dropout
 
 _TILE = 2048
 

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sdops.core.arrays import Array
+from sdops.helpers.common.random import mask_threshold
 from sdops.helpers.cpu.philox import Stream
 from sdops.helpers.cpu.simd.control import Cell, loop, when
 from sdops.helpers.cpu.simd.kernel import Kernel, Work, target
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import LANES, U8, U16, Vector, lane_numbers
-from sdops.helpers.sampling import mask_threshold
 
 _PER_BLOCK = 8
 _GROUP = _PER_BLOCK * LANES

@@ -6,6 +6,7 @@ docs/randomness.md is the specification. Nothing here may change a bit of any re
 from typing import Any, NamedTuple
 
 from sdops.core.dtypes import DType
+from sdops.helpers.common.random import SCATTERED_BITS, scattered_groups
 from sdops.helpers.cpu.simd import elementary
 from sdops.helpers.cpu.simd.control import Cell, when
 from sdops.helpers.cpu.simd.vector import (
@@ -24,7 +25,6 @@ from sdops.helpers.cpu.simd.vector import (
     sqrt,
     where,
 )
-from sdops.helpers.sampling import SCATTERED_BITS, scattered_groups
 
 _MULTIPLIERS = (0xD2511F53, 0xCD9E8D57)
 _KEY_STEPS = (0x9E3779B9, 0xBB67AE85)

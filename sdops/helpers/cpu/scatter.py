@@ -7,7 +7,9 @@ import numpy as np
 from sdops.core import dtypes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
-from sdops.helpers import scattering
+from sdops.helpers.common import scatter as scattering
+from sdops.helpers.common.scatter import Step
+from sdops.helpers.common.segment import empty_result
 from sdops.helpers.cpu import pool
 from sdops.helpers.cpu.segment import plain_sums, states
 from sdops.helpers.cpu.segment.accumulate import CHUNK_ELEMENTS, Problem, row_spans
@@ -33,8 +35,6 @@ from sdops.helpers.cpu.simd.vector import (
     minimum,
     where,
 )
-from sdops.helpers.scattering import Step
-from sdops.helpers.segments import empty_result
 from sdops.registry.op import SuspectInput
 
 # With this many updates for each row, it is quicker to reduce them as segments first.

@@ -6,6 +6,7 @@ import numpy as np
 
 from sdops.core import dtypes
 from sdops.core.arrays import Array
+from sdops.helpers.common.non_max_suppression import limits
 from sdops.helpers.cpu.ranking import STRIDE, Ranking, as_key, no_key
 from sdops.helpers.cpu.simd.control import Cell, loop, repeat_while, when
 from sdops.helpers.cpu.simd.kernel import Kernel, Work, scratch, source
@@ -23,7 +24,6 @@ from sdops.helpers.cpu.simd.vector import (
     minimum,
     where,
 )
-from sdops.helpers.suppressing import limits
 from sdops.registry.catalog import helper
 
 # Kept boxes lie in groups: this many tops, then as many lefts, bottoms, rights and areas.

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from sdops.core.arrays import Array
+from sdops.helpers.common.word2vec import Batch, prepare
 from sdops.helpers.cpu.simd.control import Cell, loop, when
 from sdops.helpers.cpu.simd.kernel import Kernel, Work, scratch, target
 from sdops.helpers.cpu.simd.memory import Memory
@@ -21,7 +22,6 @@ from sdops.helpers.cpu.simd.vector import (
     minimum,
     where,
 )
-from sdops.helpers.embedding import Batch, prepare
 from sdops.registry.catalog import helper
 
 # A dot product is this many running sums, as in a GPU's warp, so that the bits are the same.

@@ -6,7 +6,7 @@ import numpy as np
 
 from sdops.core.arrays import Array
 from sdops.core.dtypes import REALS
-from sdops.helpers.binning import Bins
+from sdops.helpers.common.histogram import Bins
 from sdops.helpers.cuda.launch import WARP, Program, contiguous, new_flag, require_clear
 from sdops.registry.catalog import helper
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from sdops.core.arrays import Array
 from sdops.core.dtypes import FLOATS, working_dtype
+from sdops.helpers.common.dropout import Rule, register_dropout
+from sdops.helpers.common.random import broadcast_axes
 from sdops.helpers.cuda.launch import Program, contiguous
 from sdops.helpers.cuda.random import draw_mask, mask_arguments
-from sdops.helpers.dropping import Rule, register_dropout
-from sdops.helpers.sampling import broadcast_axes
 
 _DROPOUT = Program("dropout.cu", VALUE=FLOATS, RULE=("Divide", "Affine"))
 

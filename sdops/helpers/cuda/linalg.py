@@ -9,8 +9,8 @@ from sdops.core import dtypes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import FLOATS, DType
 from sdops.core.gpu import to_host
+from sdops.helpers.common.pivoting import Status, condition_limit, require_regular
 from sdops.helpers.cuda.launch import WARP, Program, contiguous
-from sdops.helpers.pivoting import Status, condition_limit, require_regular
 from sdops.registry.catalog import helper
 
 _SMALL = Program("small_matrices.cu", VALUE=FLOATS, SIZE=range(1, WARP + 1))

@@ -8,9 +8,10 @@ import numpy as np
 from sdops.core import dtypes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import FLOAT32, FLOAT64, FLOATS, INTEGERS, REALS, DType
-from sdops.helpers import gamma_gradient, sampling
+from sdops.helpers.common import gamma_gradient
+from sdops.helpers.common import random as sampling
+from sdops.helpers.common.random import CONCENTRATION_LIMIT, StreamId
 from sdops.helpers.cuda.launch import WARP, Module, Program, contiguous, new_flag, require_clear
-from sdops.helpers.sampling import CONCENTRATION_LIMIT, StreamId
 from sdops.registry.catalog import helper
 
 _TILE = 256

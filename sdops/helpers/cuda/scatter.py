@@ -6,10 +6,10 @@ import numpy as np
 
 from sdops.core.arrays import Array
 from sdops.core.dtypes import REALS
-from sdops.helpers import scattering
+from sdops.helpers.common import scatter as scattering
+from sdops.helpers.common.scatter import Step
+from sdops.helpers.common.segment import signed_ids
 from sdops.helpers.cuda.launch import Program
-from sdops.helpers.scattering import Step
-from sdops.helpers.segments import signed_ids
 from sdops.registry.op import SuspectInput
 
 _SCATTER = Program("scatter.cu", VALUE=REALS)

@@ -8,7 +8,7 @@ from sdops.core import dtypes
 from sdops.core.arrays import Array, address
 from sdops.core.dtypes import FLOATS, INTEGERS, REALS, DType
 from sdops.core.spec import Spec
-from sdops.helpers import segments
+from sdops.helpers.common import segment as segments
 from sdops.helpers.cuda.launch import WARP, Module, Program, contiguous, new_flag, require_clear
 from sdops.registry.catalog import helper
 from sdops.registry.op import SuspectInput

@@ -6,8 +6,8 @@ import numpy as np
 
 from sdops.core.arrays import Array
 from sdops.core.dtypes import FLOATS
+from sdops.helpers.common.non_max_suppression import limits
 from sdops.helpers.cuda.launch import WARP, Program, contiguous
-from sdops.helpers.suppressing import limits
 from sdops.registry.catalog import helper
 
 _BATCH = WARP * WARP

@@ -4,8 +4,8 @@ from typing import Any
 
 from sdops.core.arrays import Array
 from sdops.core.dtypes import FLOATS
+from sdops.helpers.common.word2vec import prepare
 from sdops.helpers.cuda.launch import WARP, Program
-from sdops.helpers.embedding import prepare
 from sdops.registry.catalog import helper
 
 _SKIPGRAM = Program("skipgram.cu", VALUE=FLOATS, WORD=("float32", "float64"))

@@ -7,9 +7,9 @@ from sdops.core import dtypes, shapes
 from sdops.core.errors import GraphError, SdopsError
 from sdops.core.spec import UNKNOWN, ListSpec, Spec
 from sdops.graph.dataflow import Node, Ref
+from sdops.importers.common.scopes import Scope, close
 from sdops.importers.onnx.composing import scalar
 from sdops.importers.onnx.values import Emitter, Value
-from sdops.importers.scopes import Scope, close
 
 # From the iteration's number and the state, the next state and then the values to collect.
 Step: TypeAlias = Callable[[Value, list[Value]], Sequence[Value]]

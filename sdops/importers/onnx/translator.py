@@ -18,11 +18,11 @@ from sdops.core.files import ModelFolder
 from sdops.core.limits import LIMITS, past
 from sdops.core.spec import UNKNOWN
 from sdops.graph.dataflow import UNTYPED_INPUT, Dataflow, Node, Ref, dependency_order
+from sdops.importers.common.scopes import Names, rewired
 from sdops.importers.onnx import definitions, mappings, tensors  # noqa: F401 (fills the table)
 from sdops.importers.onnx.definitions import Attributes, Library, Opsets, op_name
 from sdops.importers.onnx.table import MAPPINGS, Row, SourceNode
 from sdops.importers.onnx.values import Emitter, UnknownInputError, Value
-from sdops.importers.scopes import Names, rewired
 
 # These read narrow constants for their values alone, so widening them changes nothing.
 _READS_NARROW = ("Cast", "DequantizeLinear")

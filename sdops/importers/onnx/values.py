@@ -17,7 +17,7 @@ from sdops.core.errors import SdopsError, UnsupportedError
 from sdops.core.spec import UNKNOWN, Size, Spec
 from sdops.graph.dataflow import Node, Ref
 from sdops.graph.inference import infer_call
-from sdops.importers.scopes import Definition, Names, Scope
+from sdops.importers.common.scopes import Definition, Names, Scope
 from sdops.registry.binding import Call
 from sdops.registry.catalog import find_shipped_op
 from sdops.registry.op import Op

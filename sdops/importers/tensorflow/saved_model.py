@@ -17,7 +17,7 @@ from sdops.core.files import ModelFolder
 from sdops.core.schemas import Message
 from sdops.graph.dataflow import Dataflow, Ref
 from sdops.graph.initializers import split_initializer
-from sdops.importers.model import Model, Signature
+from sdops.importers.common.model import Model, Signature
 from sdops.importers.tensorflow.checkpoint import Checkpoint
 from sdops.importers.tensorflow.graph import translate_graph
 from sdops.importers.tensorflow.operations import parse_ref

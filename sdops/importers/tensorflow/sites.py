@@ -11,7 +11,7 @@ from sdops.core.errors import GraphError
 from sdops.core.schemas import Message
 from sdops.core.spec import Spec
 from sdops.graph.dataflow import Node, Ref, StoredVariable
-from sdops.importers.scopes import Names, Scope
+from sdops.importers.common.scopes import Names, Scope
 from sdops.importers.tensorflow.operations import Operation, output_name
 from sdops.importers.tensorflow.source import Definition
 from sdops.importers.tensorflow.table import call

@@ -9,7 +9,7 @@ from sdops.core.arrays import Array
 from sdops.core.errors import GraphError, UnsupportedError
 from sdops.core.schemas import Message
 from sdops.graph.dataflow import Node, Ref
-from sdops.importers.scopes import Definition as Definition
+from sdops.importers.common.scopes import Definition as Definition
 from sdops.importers.tensorflow.tensors import read_dtype, read_shape, read_tensor
 
 Kind: TypeAlias = Literal[

@@ -9,7 +9,7 @@ import numpy as np
 from sdops.core.errors import GraphError, UnsupportedError, raise_within
 from sdops.core.limits import LIMITS, past
 from sdops.graph.dataflow import Node, Ref
-from sdops.importers.scopes import Scope, close
+from sdops.importers.common.scopes import Scope, close
 from sdops.importers.tensorflow import mappings  # noqa: F401 (fills the table)
 from sdops.importers.tensorflow.functions import Callee, Library, substituted
 from sdops.importers.tensorflow.mappings.optionals import fill_empty

@@ -5,7 +5,7 @@ import numpy as np
 from tests.importers.samples import samples
 from tests.importers.samples.basics import matrices
 from tests.ops.case import Call
-from tests.ops.cases.solvers import regular
+from tests.ops.cases.linalg.solvers import regular
 
 
 @samples("Einsum")

@@ -5,8 +5,8 @@ import numpy as np
 from tests.importers.samples import ints, samples
 from tests.importers.samples.basics import bias_add, reduction
 from tests.ops.case import Call
-from tests.ops.cases.bitwise import patterns
-from tests.ops.cases.recurrent import gru_inputs, lstm_inputs
+from tests.ops.cases.math.bitwise import patterns
+from tests.ops.cases.nn.recurrent import gru_inputs, lstm_inputs
 from tests.ops.elementwise import binary_samples, unary_samples
 
 # Poles, the edges of domains, and what lies beyond them.

@@ -5,6 +5,7 @@ import pkgutil
 
 ALL_CASES = [
     case
-    for module in pkgutil.iter_modules(__path__)
-    for case in importlib.import_module(f"{__name__}.{module.name}").CASES
+    for module in pkgutil.walk_packages(__path__, f"{__name__}.")
+    if not module.ispkg
+    for case in importlib.import_module(module.name).CASES
 ]

@@ -10,10 +10,10 @@ from sdops.core import dtypes
 from sdops.core.arrays import Array
 from sdops.core.critical import lazy_import
 from sdops.core.dtypes import DType
+from sdops.helpers.common.pivoting import Status, condition_limit, require_regular
 from sdops.helpers.cpu.linalg import across_lanes, along_rows
 from sdops.helpers.cpu.linalg.scalars import NEEDS_SCALING
 from sdops.helpers.cpu.simd.kernel import scratch, source, target
-from sdops.helpers.pivoting import Status, condition_limit, require_regular
 from sdops.registry.catalog import helper
 
 # The multiply-adds that are worth a thread.

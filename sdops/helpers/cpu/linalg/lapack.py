@@ -7,13 +7,13 @@ from scipy.linalg import get_lapack_funcs
 
 from sdops.core.arrays import Array
 from sdops.core.dtypes import working_dtype
+from sdops.helpers.common.pivoting import Status
 from sdops.helpers.cpu.linalg import along_rows, scaling
 from sdops.helpers.cpu.linalg.scalars import Determinant
 from sdops.helpers.cpu.simd.control import loop
 from sdops.helpers.cpu.simd.kernel import Kernel, Work, scratch, source, target
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import LANES, Vector
-from sdops.helpers.pivoting import Status
 
 
 @Kernel

@@ -2,6 +2,7 @@
 
 import math
 
+from sdops.helpers.common.pivoting import Status
 from sdops.helpers.cpu.simd import elementary
 from sdops.helpers.cpu.simd.control import Cell
 from sdops.helpers.cpu.simd.vector import (
@@ -15,7 +16,6 @@ from sdops.helpers.cpu.simd.vector import (
     minimum,
     where,
 )
-from sdops.helpers.pivoting import Status
 
 # A status that is not a verdict: the member must be scaled some other way, and tried again.
 NEEDS_SCALING = max(Status) + 1

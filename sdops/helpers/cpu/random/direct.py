@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from sdops.core import dtypes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
+from sdops.helpers.common.random import StreamId, uniform_constants
 from sdops.helpers.cpu.masks import draw_mask
 from sdops.helpers.cpu.philox import LOW_HALVES, Stream, normal_pair
 from sdops.helpers.cpu.simd.control import loop
@@ -22,7 +23,6 @@ from sdops.helpers.cpu.simd.vector import (
     minimum,
     multiply_wide,
 )
-from sdops.helpers.sampling import StreamId, uniform_constants
 from sdops.registry.catalog import helper
 
 _PER_BLOCK = 4

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sdops.core.arrays import Array
+from sdops.helpers.common.random import StreamId, lowest_log_gamma_draw, smallest_gamma_draw
 from sdops.helpers.cpu.broadcasting import Broadcast
 from sdops.helpers.cpu.philox import Stream
 from sdops.helpers.cpu.random.gamma_tiles import Tiles, lowest_power, tile_count
@@ -15,7 +16,6 @@ from sdops.helpers.cpu.simd.control import Cell, when
 from sdops.helpers.cpu.simd.kernel import Kernel, Work, target
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import Vector, maximum, where
-from sdops.helpers.sampling import StreamId, lowest_log_gamma_draw, smallest_gamma_draw
 from sdops.registry.catalog import helper
 from sdops.registry.op import SuspectInput
 

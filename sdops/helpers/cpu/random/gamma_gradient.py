@@ -1,8 +1,9 @@
-"""The derivative of a gamma draw by its shape. helpers/gamma_gradient.py says how it is found."""
+"""The derivative of a gamma draw by its shape. `common/gamma_gradient.py` gives the method."""
 
 import math
 
 from sdops.core.arrays import Array
+from sdops.helpers.common.gamma_gradient import PLANS, Plan, expansion
 from sdops.helpers.cpu.broadcasting import Broadcast
 from sdops.helpers.cpu.simd import elementary
 from sdops.helpers.cpu.simd.control import Cell, loop, when
@@ -20,7 +21,6 @@ from sdops.helpers.cpu.simd.vector import (
     minimum,
     where,
 )
-from sdops.helpers.gamma_gradient import PLANS, Plan, expansion
 from sdops.registry.catalog import helper
 
 _TILE = 512

@@ -8,6 +8,7 @@ import math
 
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
+from sdops.helpers.common.random import StreamId
 from sdops.helpers.cpu.philox import Stream
 from sdops.helpers.cpu.random import without_replacement
 from sdops.helpers.cpu.simd import elementary
@@ -31,7 +32,6 @@ from sdops.helpers.cpu.simd.vector import (
     multiply_wide,
     where,
 )
-from sdops.helpers.sampling import StreamId
 from sdops.registry.catalog import helper
 from sdops.registry.op import SuspectInput
 

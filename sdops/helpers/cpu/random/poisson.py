@@ -9,6 +9,13 @@ from collections.abc import Iterator
 
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
+from sdops.helpers.common.random import (
+    HIGHEST_TABULATED_RATE,
+    INVERSE_FACTORIALS,
+    PoissonTable,
+    StreamId,
+    poisson_table,
+)
 from sdops.helpers.cpu.broadcasting import Broadcast
 from sdops.helpers.cpu.philox import LOW_HALVES, Stream, Uniform, fraction
 from sdops.helpers.cpu.simd import elementary
@@ -33,13 +40,6 @@ from sdops.helpers.cpu.simd.vector import (
     minimum,
     sqrt,
     where,
-)
-from sdops.helpers.sampling import (
-    HIGHEST_TABULATED_RATE,
-    INVERSE_FACTORIALS,
-    PoissonTable,
-    StreamId,
-    poisson_table,
 )
 from sdops.registry.catalog import helper
 

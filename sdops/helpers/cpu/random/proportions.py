@@ -9,6 +9,7 @@ from typing import Any
 
 from sdops.core import dtypes
 from sdops.core.arrays import Array
+from sdops.helpers.common.random import CONCENTRATION_LIMIT, StreamId, proportion_bounds
 from sdops.helpers.cpu.broadcasting import Broadcast
 from sdops.helpers.cpu.philox import Stream
 from sdops.helpers.cpu.random.gamma_tiles import GROUP, ROOM, TILE, Tiles, lowest_power
@@ -27,7 +28,6 @@ from sdops.helpers.cpu.simd.vector import (
     minimum,
     where,
 )
-from sdops.helpers.sampling import CONCENTRATION_LIMIT, StreamId, proportion_bounds
 from sdops.registry.catalog import helper
 from sdops.registry.op import SuspectInput
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sdops.core.arrays import Array
+from sdops.helpers.common.random import StreamId
 from sdops.helpers.cpu import pool
 from sdops.helpers.cpu.philox import Stream
 from sdops.helpers.cpu.simd.control import Cell, loop, repeat_while, spans
@@ -26,7 +27,6 @@ from sdops.helpers.cpu.simd.vector import (
     maximum,
     minimum,
 )
-from sdops.helpers.sampling import StreamId
 from sdops.registry.catalog import helper
 
 _BUCKET_BYTES = 2**14

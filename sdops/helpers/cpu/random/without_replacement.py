@@ -4,6 +4,7 @@ import math
 
 from sdops.core import dtypes
 from sdops.core.arrays import Array
+from sdops.helpers.common.random import StreamId
 from sdops.helpers.cpu.philox import Stream
 from sdops.helpers.cpu.ranking import STRIDE, Ranking, as_key, no_key
 from sdops.helpers.cpu.simd import elementary
@@ -19,7 +20,6 @@ from sdops.helpers.cpu.simd.vector import (
     lane_numbers,
     where,
 )
-from sdops.helpers.sampling import StreamId
 from sdops.registry.op import SuspectInput
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from sdops.core import dtypes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
+from sdops.helpers.common.segment import VARIANTS, empty_result, op_name
 from sdops.helpers.cpu.segment import (
     extreme_rows,  # noqa: F401
     plain_sums,
@@ -21,7 +22,6 @@ from sdops.helpers.cpu.segment.sorted_ids import reduce_sorted
 from sdops.helpers.cpu.segment.unsorted_ids import reduce_unsorted
 from sdops.helpers.cpu.simd.kernel import source, target
 from sdops.helpers.cpu.simd.vector import F64
-from sdops.helpers.segments import VARIANTS, empty_result, op_name
 from sdops.registry.catalog import helper
 
 _SUMS = ("sum", "mean", "sqrt_n")

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from sdops.core.arrays import Array
+from sdops.helpers.common.segment import signed_ids
 from sdops.helpers.cpu.segment.states import State, map_members, members
 from sdops.helpers.cpu.simd.control import Cell, loop, spans, when
 from sdops.helpers.cpu.simd.kernel import source
@@ -24,7 +25,6 @@ from sdops.helpers.cpu.simd.vector import (
     minimum,
     where,
 )
-from sdops.helpers.segments import signed_ids
 
 # Wider rows are cut into blocks of columns, so that a row of accumulators stays in cache.
 MAX_COLUMNS = 1024

@@ -6,13 +6,13 @@ import numpy as np
 
 from sdops.core import dtypes
 from sdops.core.arrays import Array
+from sdops.helpers.common.segment import op_name
 from sdops.helpers.cpu.segment.accumulate import Problem
 from sdops.helpers.cpu.segment.sorted_ids import reduce_sorted
 from sdops.helpers.cpu.segment.states import Highest
 from sdops.helpers.cpu.segment.unsorted_ids import reduce_unsorted
 from sdops.helpers.cpu.simd.kernel import target
 from sdops.helpers.cpu.simd.vector import F64, I32, I64, LANES, Vector, lane_numbers, where
-from sdops.helpers.segments import op_name
 from sdops.registry.catalog import helper
 
 

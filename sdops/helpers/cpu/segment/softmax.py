@@ -8,6 +8,7 @@ import numpy as np
 from sdops.core import dtypes
 from sdops.core.arrays import Array
 from sdops.core.memory import aligned_empty
+from sdops.helpers.common.segment import compacted, op_name
 from sdops.helpers.cpu.segment import short_rows, spread, states
 from sdops.helpers.cpu.segment.accumulate import CHUNK_ELEMENTS, MAX_COLUMNS, Problem, load
 from sdops.helpers.cpu.segment.softmax_states import (
@@ -30,7 +31,6 @@ from sdops.helpers.cpu.simd.vector import (
     minimum,
     where,
 )
-from sdops.helpers.segments import compacted, op_name
 from sdops.registry.catalog import helper
 
 

@@ -19,7 +19,7 @@ from numba.core import caching, serialize
 from sdops.core.files import atomic_writer
 
 # The kernels, and the modules that they take constants from.
-_SOURCES = ("helpers/cpu/**/*.py", "helpers/*.py", "core/memory.py")
+_SOURCES = ("helpers/cpu/**/*.py", "helpers/common/*.py", "core/memory.py")
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 

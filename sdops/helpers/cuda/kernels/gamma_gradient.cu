@@ -1,5 +1,5 @@
 // The derivative of a gamma draw of dtype VALUE by its shape, step for step as on the cpu.
-// helpers/gamma_gradient.py says how it is found.
+// helpers/common/gamma_gradient.py says how it is found.
 #include "elementary.cuh"
 #include "threads.cuh"
 

@@ -4,7 +4,7 @@
 
 using Real = Working<VALUE>;
 
-// As in helpers/scattering.py.
+// As in helpers/common/scatter.py.
 enum Step { ADD, SUB, MUL, DIV, RSUB, RDIV, UPD, MAX, MIN };
 
 DEVICE Real quotient(Real a, Real b) {

@@ -31,7 +31,7 @@ struct Member {
   }
 };
 
-// The parameters up to `frozen` are the fields of Batch in helpers/embedding.py.
+// The parameters up to `frozen` are the fields of Batch in helpers/common/word2vec.py.
 KERNEL train(VALUE* vectors, VALUE* nodes, VALUE* contexts, const VALUE* sigmoids,
              const WORD* noise_words, const Real* rates, const int64* targets,
              const int64* positives, const int64* paths, const int64* codes, const int64* seeds,

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from sdops.core import dtypes
-from sdops.declarable.activation import SELU_ALPHA, SELU_SCALE
+from sdops.declarable.nn.activation import SELU_ALPHA, SELU_SCALE
 from sdops.graph.dataflow import Node, Ref
 from sdops.importers.tensorflow.mappings._composing import Composer
 from sdops.importers.tensorflow.source import SourceNode

@@ -11,7 +11,7 @@ import numpy as np
 from sdops.core.dtypes import DType, as_dtype
 from sdops.core.errors import UnsupportedError
 from sdops.graph.dataflow import Node, Ref
-from sdops.importers.scopes import Scope
+from sdops.importers.common.scopes import Scope
 from sdops.importers.tensorflow.sites import Assembly
 from sdops.importers.tensorflow.source import SourceNode
 from sdops.importers.tensorflow.table import call, maps

@@ -1,0 +1,1 @@
+"""Creating, reshaping, indexing, joining and searching arrays."""

@@ -1,0 +1,281 @@
+"""Ops that put arrays together and take them apart."""
+
+import itertools
+import reprlib
+from collections.abc import Sequence
+from typing import Annotated, Any, TypeAlias
+
+from sdops.core import dtypes, shapes
+from sdops.core.arrays import Array
+from sdops.core.errors import InvalidTypeError, InvalidValueError
+from sdops.core.limits import MAX_OUTPUTS, require_room
+from sdops.core.spec import Shape, Size, Spec
+from sdops.declarable._checks import require_all
+from sdops.declarable._gradients import Emit, Tensor, flat, or_zeros, sent_back, size_along
+from sdops.declarable._indices import as_int64, as_rows, require_in_range, tally
+from sdops.declarable._operands import common_spec, single_value, with_size
+from sdops.declarable.segment._scattering import scatter_rows
+from sdops.registry.annotations import Indices, Input, IntValue
+from sdops.registry.catalog import declare, traits
+from sdops.registry.traits import Trait
+
+# An empty array splits into any number of parts, so a count needs a bound of its own.
+_Unrelated: TypeAlias = Annotated[Spec, Input(group=None)]
+
+
+@traits(Trait.MOVES)
+@declare(i_args=["axis"])
+def concat(*arrays: Spec, axis: IntValue | None = None) -> Spec:
+    """The arrays end to end along `axis`, by default 0. Their other sizes must match."""
+    dtype = arrays[0].dtype
+    along = 0 if axis is None else single_value("axis", axis)
+    known = [array.shape for array in arrays if array.shape is not None]
+    if not known:
+        return Spec(None, dtype)
+    if along is None:
+        return Spec((None,) * len(known[0]), dtype)
+    along = shapes.normalize_axis(along, len(known[0]))
+    rest: Any = (None,) * len(known[0])
+    for shape in known:
+        others = tuple(None if at == along else size for at, size in enumerate(shape))
+        rest = shapes.merge(f"the sizes apart from axis {along}", rest, others)
+    lengths = [length for shape in known if (length := shape[along]) is not None]
+    return Spec(
+        with_size(rest, along, sum(lengths) if len(lengths) == len(arrays) else None), dtype
+    )
+
+
+@concat.body
+def _concat(*arrays: Array, axis: Array | None, xp: Any) -> Any:
+    return xp.concatenate(arrays, 0 if axis is None else axis.item())
+
+
+@concat.gradient
+def _concat_rule(op: Emit, grad: Tensor, *arrays: Tensor, axis: Tensor | None) -> Any:
+    along = [0] if axis is None else flat(op, axis)
+    sizes = op("concat", *(size_along(op, each, along) for each in arrays))
+    return op("split_v", grad, sizes, axis, count=len(arrays))
+
+
+@traits(Trait.MOVES)
+@declare(i_args=["axis"])
+def stack(*arrays: Spec, axis: int = 0) -> Spec:
+    """Arrays of one shape, side by side along a new axis."""
+    each = common_spec(arrays)
+    if each.shape is None:
+        return each
+    axis = shapes.normalize_axis(axis, len(each.shape) + 1)
+    return Spec((*each.shape[:axis], len(arrays), *each.shape[axis:]), each.dtype)
+
+
+@stack.body
+def _stack(*arrays: Array, axis: int, xp: Any) -> Any:
+    return xp.stack(arrays, axis)
+
+
+stack.gradient(lambda op, grad, *arrays, axis: op("unstack", grad, axis=axis, count=len(arrays)))
+
+
+def _part_count(count: int | None, found: Size, source: str, least: int) -> int:
+    """How many outputs there are, which must be known even where sizes are not."""
+    if count is None:
+        count = found
+    if count is None:
+        raise InvalidValueError(f"count is needed, since {source} is not known")
+    if found not in (None, count):
+        raise InvalidValueError(f"count is {count}, but {source} is {found}")
+    if not least <= count <= MAX_OUTPUTS:
+        raise InvalidValueError(f"count must be from {least} to {MAX_OUTPUTS}, got {count}")
+    return count
+
+
+@traits(Trait.VIEW)
+@declare(outputs=("slices",), i_args=["axis"])
+def unstack(x: Spec, *, axis: int = 0, count: int | None = None) -> list[Spec]:
+    """Each slice of `x` along `axis`, without that axis.
+
+    `count` is the number of slices. A graph needs it if the size of the axis is not known.
+    """
+    shape, size = None, None
+    if x.shape is not None:
+        axis = shapes.normalize_axis(axis, len(x.shape))
+        shape, size = with_size(x.shape, axis), x.shape[axis]
+    return [Spec(shape, x.dtype)] * _part_count(count, size, f"the size of axis {axis}", least=0)
+
+
+@unstack.body
+def _unstack(x: Array, *, axis: int, count: int | None, xp: Any) -> list[Any]:
+    return list(xp.moveaxis(x, axis, 0))
+
+
+@unstack.gradient
+def _unstack_rule(op: Emit, grads: Any, x: Tensor, *, axis: int, count: Any, result: Any) -> Tensor:
+    return op("stack", *or_zeros(op, grads, result), axis=axis)
+
+
+def _split_axis(x: Spec, axis: Spec | None) -> tuple[int | None, Size]:
+    """The axis, counted from the front, and its size, as far as they are known."""
+    along = 0 if axis is None else single_value("axis", axis)
+    if x.shape is None or along is None:
+        return None, None
+    along = shapes.normalize_axis(along, len(x.shape))
+    return along, x.shape[along]
+
+
+def _parts(x: Spec, axis: int | None, sizes: Sequence[Size]) -> list[Spec]:
+    if x.shape is None or axis is None:
+        return [Spec(x.shape and (None,) * len(x.shape), x.dtype)] * len(sizes)
+    return [Spec(with_size(x.shape, axis, size), x.dtype) for size in sizes]
+
+
+@traits(Trait.VIEW)
+@declare(outputs=("parts",), i_args=["count", "axis"])
+def split(x: Spec, axis: IntValue | None = None, *, count: int) -> list[Spec]:
+    """`x` cut into `count` equal parts along `axis`, by default 0."""
+    _part_count(count, None, "it", least=1)
+    along, size = _split_axis(x, axis)
+    if size is not None and size % count:
+        raise InvalidValueError(f"an axis of size {size} does not split into {count} equal parts")
+    return _parts(x, along, [None if size is None else size // count] * count)
+
+
+@split.body
+def _split(x: Array, axis: Array | None, *, count: int, xp: Any) -> Any:
+    return xp.split(x, count, 0 if axis is None else axis.item())
+
+
+def _part_sizes(sizes: list[int], total: Size) -> list[Any]:
+    given = [size for size in sizes if size >= 0]
+    if len(sizes) - len(given) > (-1 in sizes):
+        raise InvalidValueError(
+            f"sizes may have one -1 and no other negative, got {reprlib.repr(sizes)}"
+        )
+    rest = None if total is None else total - sum(given)
+    if rest is not None and (rest < 0 or (rest > 0 and -1 not in sizes)):
+        raise InvalidValueError(f"sizes {reprlib.repr(sizes)} do not add up to {total}")
+    return [rest if size == -1 else size for size in sizes]
+
+
+@traits(Trait.VIEW)
+@declare(outputs=("parts",), i_args=["axis"])
+def split_v(
+    x: Spec, sizes: IntValue, axis: IntValue | None = None, *, count: int | None = None
+) -> list[Spec]:
+    """`x` cut into parts of these `sizes` along `axis`, by default 0. One may be -1, for the rest.
+
+    `count` is the number of parts. A graph needs it if the length of `sizes` is not known.
+    """
+    (length,) = shapes.with_rank("sizes", sizes, 1)
+    count = _part_count(count, length, "the length of sizes", least=1)
+    along, total = _split_axis(x, axis)
+    if sizes.value is None:
+        return _parts(x, along, [None] * count)
+    return _parts(x, along, _part_sizes(sizes.value.tolist(), total))
+
+
+@split_v.body
+def _split_v(x: Array, sizes: Array, axis: Array | None, *, count: int | None, xp: Any) -> Any:
+    along = 0 if axis is None else axis.item()
+    ends = itertools.accumulate(_part_sizes(sizes.tolist(), x.shape[along]))
+    return xp.split(x, list(ends)[:-1], along)
+
+
+@split.gradient
+@split_v.gradient
+def _split_rule(op: Emit, grads: Any, *inputs: Tensor, count: Any, result: Any) -> Tensor:
+    return op("concat", *or_zeros(op, grads, result), axis=inputs[-1])
+
+
+def _row_shape(data: Spec, name: str, ids: Spec) -> Shape:
+    """The shape of what each of `ids` stands for."""
+    if data.shape is None or ids.shape is None:
+        return None
+    shapes.merge(f"the shape of {name} and the start of data's", ids.shape, data.shape[: ids.rank])
+    return data.shape[ids.rank :]
+
+
+@declare(outputs=("parts",), i_args=["count"], data_dependent=True)
+def dynamic_partition(data: Spec, partitions: Indices, *, count: int) -> list[Spec]:
+    """The rows of `data` dealt, in order, into `count` parts: row i to part `partitions[i]`.
+
+    `partitions` has the shape of the leading axes of `data`.
+    """
+    part = Spec(shapes.join((None,), _row_shape(data, "partitions", partitions)), data.dtype)
+    return [part] * _part_count(count, None, "it", least=1)
+
+
+@dynamic_partition.check
+def _check_partitions(data: Array, partitions: Array, *, count: int, xp: Any) -> None:
+    require_in_range(xp, "partitions", partitions, count)
+
+
+@dynamic_partition.body
+def _dynamic_partition(data: Array, partitions: Array, *, count: int, xp: Any) -> Any:
+    parts = as_int64(partitions, xp).ravel()
+    # NumPy sorts 16-bit keys by radix.
+    order = xp.argsort(parts.astype("uint16") if count <= 2**16 else parts, kind="stable")
+    rows = data.reshape(len(parts), *data.shape[partitions.ndim :])
+    bounds = itertools.accumulate(tally(parts, count, xp).tolist(), initial=0)
+    return [rows.take(order[start:stop], 0) for start, stop in itertools.pairwise(bounds)]
+
+
+@dynamic_partition.gradient
+def _partition_rule(
+    op: Emit, grads: Any, data: Tensor, partitions: Tensor, *, count: int, result: Any
+) -> Any:
+    def joined(parts: Any) -> Tensor:
+        return op("concat", *parts) if count > 1 else parts
+
+    grad = op("concat", *or_zeros(op, grads, result))
+    return sent_back(
+        op, grad, [data], lambda ids: joined(op("dynamic_partition", ids, partitions, count=count))
+    )
+
+
+@declare(data_dependent=True)
+def dynamic_stitch(*arrays: _Unrelated) -> Spec:
+    """Rows put where their indices say. The inputs are n arrays of indices, then n of data.
+
+    Each array of indices has the shape of the leading axes of its data. Of duplicates the last
+    wins. The output ends with the largest index, and a row that none names is 0.
+    """
+    if len(arrays) % 2:
+        raise InvalidValueError(f"indices and data must pair up, got {len(arrays)} inputs")
+    indices, data = arrays[: len(arrays) // 2], arrays[len(arrays) // 2 :]
+    row: Shape = None
+    for ids, rows in zip(indices, data, strict=True):
+        dtypes.require("indices", ids.dtype, dtypes.INTEGERS)
+        if rows.dtype != data[0].dtype:
+            raise InvalidTypeError(
+                f"data must have one dtype, got {data[0].dtype} and {rows.dtype}"
+            )
+        row = shapes.merge("the shapes of the rows", row, _row_shape(rows, "indices", ids))
+    known = [ids.value for ids in indices if ids.value is not None]
+    length = None
+    if len(known) == len(indices):
+        length = max([0, *(int(ids.max()) + 1 for ids in known if ids.size)])
+    return Spec(shapes.join((length,), row), data[0].dtype)
+
+
+@dynamic_stitch.check
+def _check_stitched(*arrays: Array, xp: Any) -> None:
+    for indices in arrays[: len(arrays) // 2]:
+        require_all(xp, "indices", indices, indices >= 0, "0 or more")
+
+
+@dynamic_stitch.body
+def _dynamic_stitch(*arrays: Array, xp: Any, result: Any) -> Any:
+    ends = (int(ids.max()) + 1 for ids in arrays[: len(arrays) // 2] if ids.size)
+    shape = max(ends, default=0), *result.shape[1:]
+    require_room(shape, result.dtype)
+    out = xp.zeros(shape, result.dtype)
+    for ids, rows in zip(arrays, arrays[len(arrays) // 2 :], strict=False):
+        scatter_rows(out, out, as_int64(ids, xp).ravel(), as_rows(rows, ids.ndim), "update", xp)
+    return out
+
+
+@dynamic_stitch.gradient
+def _stitch_rule(op: Emit, grad: Tensor, *arrays: Tensor) -> Any:
+    indices, data = arrays[: len(arrays) // 2], arrays[len(arrays) // 2 :]
+    by_data = sent_back(op, grad, data, lambda *ids: op("dynamic_stitch", *indices, *ids))
+    return [None] * len(indices) + by_data

@@ -1,0 +1,338 @@
+"""Ops that rearrange elements, or report shapes, and compute nothing."""
+
+import itertools
+import math
+from typing import Annotated, Any, TypeAlias
+
+from sdops.core import dtypes, shapes
+from sdops.core.arrays import Array
+from sdops.core.dtypes import DType
+from sdops.core.errors import InvalidValueError
+from sdops.core.spec import Shape, Size, Spec, format_shape
+from sdops.declarable._elementwise import widen
+from sdops.declarable._gradients import (
+    Emit,
+    Tensor,
+    no_gradient,
+    passed_on,
+    shaped_like,
+    summed_to,
+)
+from sdops.declarable._operands import (
+    INDEX_DTYPES,
+    as_vector,
+    distinct_axes,
+    single_value,
+    with_size,
+)
+from sdops.declarable.array.joining import concat
+from sdops.registry.annotations import Float, Input, IntValue
+from sdops.registry.catalog import batched, declare, traits
+from sdops.registry.traits import Trait
+
+_Unrelated: TypeAlias = Annotated[Spec, Input(group=None)]
+_AnyValue: TypeAlias = Annotated[Spec, Input(group=None, kind="any")]
+_Sizes: TypeAlias = Annotated[Spec, Input(dtypes.INTEGERS, by_value=True)]
+
+
+@traits(Trait.IDENTITY)
+@batched()
+@declare(synonyms=["linear"])
+def identity(x: _AnyValue) -> Spec:
+    """`x` itself."""
+    return x if x.value is None else Spec.of(x.value)
+
+
+@traits(Trait.IDENTITY)
+@batched()
+@declare
+def stop_gradient(x: Spec) -> Spec:
+    """`x` itself, marked as a constant for differentiation."""
+    return Spec(x.shape, x.dtype, x.value)
+
+
+@traits(Trait.IDENTITY)
+@declare(outputs=("outputs",))
+def identity_n(*arrays: _AnyValue) -> list[Spec]:
+    """The arrays themselves, whose shapes and dtypes may differ."""
+    return [x if x.value is None else Spec.of(x.value) for x in arrays]
+
+
+@traits(Trait.IDENTITY)
+@declare(outputs=())
+def noop() -> None:
+    """Nothing. In a graph it stands for the nodes that it runs after."""
+
+
+@identity.body
+@stop_gradient.body
+@identity_n.body
+@noop.body
+def _unchanged(*arrays: Array) -> tuple[Array, ...]:
+    return arrays
+
+
+identity.gradient(passed_on)
+identity_n.gradient(passed_on)
+stop_gradient.gradient(no_gradient)
+
+
+@traits(Trait.VIEW, Trait.NO_OP_IF_SAME_SPEC)
+@declare(i_args=["*shape"])
+def reshape(x: Spec, shape: IntValue, *, copy_zeros: bool = False) -> Spec:
+    """The elements of `x`, in row-major order, in a new shape. One size may be -1, for the rest.
+
+    If another size is 0, the rest is worked out without the zeros of either shape, so that an
+    empty batch [0, 2, 3] flattens by [0, -1] to [0, 6]. With `copy_zeros`, a 0 stands for the size
+    that `x` has on that axis.
+    """
+    sizes = shapes.vector_value("shape", as_vector(shape))
+    if sizes is None or shape.value is None:
+        return Spec(sizes, x.dtype)
+    if copy_zeros:
+        sizes = _zeros_copied(sizes, x.shape)
+        if None in sizes:
+            return Spec([None if size == -1 else size for size in sizes], x.dtype)
+    given = [size for size in sizes if size is not None and size >= 0]
+    if len(sizes) - len(given) > (-1 in sizes):
+        raise InvalidValueError(f"shape may have one -1 and no other negative, got {list(sizes)}")
+    counted = x.shape and tuple(size for size in x.shape if size != 0) if 0 in given else x.shape
+    total = shapes.element_count(counted)
+    rest = None if total is None else total // math.prod(filter(None, given))
+    result = tuple(rest if size == -1 else size for size in sizes)
+    before, after = shapes.element_count(x.shape), shapes.element_count(result)
+    if None not in (before, after) and before != after:
+        raise InvalidValueError(f"cannot reshape {format_shape(x.shape)} to {list(sizes)}")
+    return Spec(result, x.dtype)
+
+
+def _zeros_copied(sizes: tuple[Size, ...], old: Shape) -> tuple[Size, ...]:
+    if old is not None and 0 in sizes[len(old) :]:
+        raise InvalidValueError(
+            f"shape {list(sizes)} copies an axis that {format_shape(old)} lacks"
+        )
+    return tuple(
+        size if size != 0 else None if old is None else old[axis] for axis, size in enumerate(sizes)
+    )
+
+
+@traits(Trait.VIEW)
+@declare(i_args=["axis"])
+def expand_dims(x: Spec, axis: IntValue) -> Spec:
+    """`x` with a new axis of size 1, which is at `axis` in the result."""
+    at = single_value("axis", axis)
+    if x.shape is None:
+        return x
+    if at is None:
+        return Spec((None,) * (len(x.shape) + 1), x.dtype)
+    at = shapes.normalize_axis(at, len(x.shape) + 1)
+    return Spec((*x.shape[:at], 1, *x.shape[at:]), x.dtype)
+
+
+@traits(Trait.VIEW, Trait.NO_OP_IF_SAME_SPEC)
+@declare(i_args=["*axes"])
+def squeeze(x: Spec, axes: IntValue | None = None) -> Spec:
+    """`x` without `axes`, which must have size 1. By default, without all that have size 1."""
+    if axes is not None:
+        shapes.with_rank("axes", as_vector(axes), 1)
+    if x.shape is None or (None in x.shape if axes is None else axes.value is None):
+        return Spec(None, x.dtype)
+    if axes is None or axes.value is None:
+        return Spec([size for size in x.shape if size != 1], x.dtype)
+    dropped = {shapes.normalize_axis(axis, len(x.shape)) for axis in axes.value.ravel().tolist()}
+    for axis in dropped:
+        if x.shape[axis] not in (1, None):
+            raise InvalidValueError(f"axis {axis} of {format_shape(x.shape)} does not have size 1")
+    return Spec([size for axis, size in enumerate(x.shape) if axis not in dropped], x.dtype)
+
+
+@reshape.body
+@expand_dims.body
+@squeeze.body
+def _reshaped(x: Array, operand: Array | None, *, result: Any, **_: bool) -> Array:
+    reshaped: Array = x.reshape(result.shape)
+    return reshaped
+
+
+@reshape.gradient
+@expand_dims.gradient
+@squeeze.gradient
+def _reshape_rule(op: Emit, grad: Tensor, x: Tensor, operand: Tensor | None, **_: bool) -> Tensor:
+    return shaped_like(op, grad, x)
+
+
+def _one_for_each_axis(name: str, vector: Spec, x: Spec) -> tuple[Size, ...] | None:
+    """The entries of a vector that is as long as x's rank, as far as they are known."""
+    entries = shapes.vector_value(name, vector)
+    if entries is None:
+        return x.shape and (None,) * len(x.shape)
+    if x.shape is not None and len(entries) != len(x.shape):
+        raise InvalidValueError(f"{name} has {len(entries)} entries, but x has rank {x.rank}")
+    return entries
+
+
+@traits(Trait.VIEW)
+@declare(i_args=["*permutation"])
+def transpose(x: Spec, permutation: IntValue | None = None, *, conjugate: bool = False) -> Spec:
+    """`x` with axis `permutation[i]` moved to i. By default, the axes are reversed.
+
+    With `conjugate`, complex elements are conjugated.
+    """
+    if permutation is None:
+        return Spec(x.shape and x.shape[::-1], x.dtype)
+    entries = _one_for_each_axis("permutation", permutation, x)
+    if entries is None or permutation.value is None:
+        return Spec(entries, x.dtype)
+    axes = distinct_axes("permutation", permutation.value.tolist(), len(entries))
+    return Spec([None if x.shape is None else x.shape[axis] for axis in axes], x.dtype)
+
+
+@transpose.body
+def _transpose(x: Array, permutation: Array | None, *, conjugate: bool) -> Array:
+    if conjugate and x.dtype.kind == "c":
+        x = x.conj()
+    return x.transpose(None if permutation is None else permutation.tolist())
+
+
+@transpose.gradient
+def _transpose_rule(op: Emit, grad: Tensor, x: Tensor, permutation: Tensor, **_: bool) -> Tensor:
+    if permutation is None:
+        return op("transpose", grad)
+    axes = op("mod", op("to_int32", permutation), op("rank", x))
+    return op("transpose", grad, op("invert_permutation", axes))
+
+
+@traits(Trait.MOVES, Trait.NO_OP_IF_SAME_SPEC)
+@declare(i_args=["*multiples"])
+def tile(x: Spec, multiples: IntValue) -> Spec:
+    """`x` repeated whole, `multiples[i]` times along axis i."""
+    counts = _one_for_each_axis("multiples", multiples, x)
+    shapes.shape_value("multiples", multiples)
+    if counts is None:
+        return x
+    pairs = zip(x.shape or (None,) * len(counts), counts, strict=True)
+    return Spec(map(shapes.element_count, pairs), x.dtype)
+
+
+@tile.body
+def _tile(x: Array, multiples: Array, *, xp: Any) -> Any:
+    return xp.tile(x, multiples.tolist())
+
+
+@tile.gradient
+def _tile_rule(op: Emit, grad: Tensor, x: Tensor, multiples: Tensor) -> Tensor:
+    # Each axis as two: which copy, and where in it.
+    pairs = op("stack", op("to_int64", multiples), op("shape_of", x), axis=1)
+    apart = op("reshape", grad, op("reshape", pairs, [-1]))
+    copies = op("range", 0, 2 * op("rank", x), 2)
+    return shaped_like(op, op("reduce_sum", apart, copies), x)
+
+
+@traits(Trait.VIEW, Trait.NO_OP_IF_SAME_SPEC)
+@declare
+def broadcast_to(x: Spec, shape: IntValue) -> Spec:
+    """`x` broadcast to `shape`."""
+    target = shapes.shape_value("shape", shape)
+    require_broadcastable(x.shape, target)
+    return Spec(target, x.dtype)
+
+
+def require_broadcastable(shape: Shape, target: Shape) -> None:
+    if shape is None or target is None:
+        return
+    pairs = zip(reversed(shape), reversed(target), strict=False)
+    if len(shape) > len(target) or any(
+        wanted is not None and size not in (1, None, wanted) for size, wanted in pairs
+    ):
+        raise InvalidValueError(f"cannot broadcast {format_shape(shape)} to {format_shape(target)}")
+
+
+@broadcast_to.body
+def _broadcast_to(x: Array, shape: Array, *, xp: Any) -> Any:
+    return xp.broadcast_to(x, shape.tolist())
+
+
+@declare
+def sum_as(x: Float, like: Float) -> Spec:
+    """`x` summed to the shape of `like`, which must broadcast to x's: the gradient of that."""
+    require_broadcastable(like.shape, x.shape)
+    return like
+
+
+@sum_as.body
+def _sum_as(x: Array, like: Array) -> Any:
+    if x.shape == like.shape:
+        return x
+    return summed_to(widen(x), like.shape).astype(x.dtype, copy=False)
+
+
+broadcast_to.gradient(lambda op, grad, x, shape: op("sum_as", grad, x))
+sum_as.gradient(lambda op, grad, x, like: op("broadcast_to", grad, op("shape_of", x)))
+
+
+def _holding(sizes: tuple[Size, ...] | None, dtype: DType) -> Spec:
+    """The vector that holds a shape."""
+    if sizes is None:
+        return Spec((None,), dtype)
+    return Spec((len(sizes),), dtype, None if None in sizes else sizes)
+
+
+@declare
+def broadcast_dynamic_shape(first: _Sizes, second: _Sizes) -> Spec:
+    """The shape that arrays of these two shapes broadcast to."""
+    both = shapes.shape_value("first", first), shapes.shape_value("second", second)
+    known = first.value is not None and second.value is not None
+    shape = shapes.broadcast(*both)
+    return _holding(shape if known else shape and (None,) * len(shape), first.dtype)
+
+
+@declare(outputs=("offsets",), i_args=["axis"])
+def concat_offsets(*parts: _Sizes, axis: IntValue) -> list[Spec]:
+    """The coordinates at which arrays of these shapes begin, once `concat` joins them."""
+    dtype = parts[0].dtype
+    sizes = [shapes.shape_value("parts", part) for part in parts]
+    joined = concat.shape_function(*(Spec(each, dtype) for each in sizes), axis=axis).shape
+    if axis.value is None or any(part.value is None for part in parts):
+        return [_holding(joined, dtype).without_value()] * len(parts)
+    along = axis.value.item() % len(joined)
+    starts = itertools.accumulate(((each or ())[along] or 0 for each in sizes[:-1]), initial=0)
+    return [_holding(with_size((0,) * len(joined), along, start), dtype) for start in starts]
+
+
+@traits(Trait.READS_ONLY_SHAPES)
+@declare(d_args=["dtype"])
+def shape_of(x: Spec, *, dtype: DType = dtypes.INT64) -> Spec:
+    """The shape of `x`, as a vector."""
+    return _holding(x.shape, dtypes.require("dtype", dtype, INDEX_DTYPES))
+
+
+@traits(Trait.READS_ONLY_SHAPES)
+@declare(synonyms=["shape_n"], outputs=("shapes",), d_args=["dtype"])
+def shapes_of(*arrays: _Unrelated, dtype: DType = dtypes.INT64) -> list[Spec]:
+    """The shape of each array, as a vector."""
+    dtypes.require("dtype", dtype, INDEX_DTYPES)
+    return [_holding(x.shape, dtype) for x in arrays]
+
+
+@traits(Trait.READS_ONLY_SHAPES)
+@declare(d_args=["dtype"])
+def size(x: Spec, *, dtype: DType = dtypes.INT64) -> Spec:
+    """The number of elements in `x`."""
+    return Spec((), dtypes.require("dtype", dtype, INDEX_DTYPES), shapes.element_count(x.shape))
+
+
+@traits(Trait.READS_ONLY_SHAPES)
+@declare
+def rank(x: Spec) -> Spec:
+    """The number of axes of `x`, as an int32."""
+    return Spec((), dtypes.INT32, x.rank)
+
+
+@broadcast_dynamic_shape.body
+@concat_offsets.body
+@shape_of.body
+@shapes_of.body
+@size.body
+@rank.body
+def _inferred_values(*inputs: Array, result: Spec | tuple[Spec, ...], **_: Any) -> list[Any]:
+    return [spec.value for spec in (result if isinstance(result, tuple) else (result,))]

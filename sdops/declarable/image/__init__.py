@@ -1,0 +1,1 @@
+"""Colours, resizing, warping and boxes."""

@@ -1,0 +1,209 @@
+"""Sampling images [batch, height, width, channels] at points that the data gives."""
+
+from typing import Annotated, Any, Literal, TypeAlias
+
+from sdops.core import dtypes, shapes
+from sdops.core.arrays import Array
+from sdops.core.dtypes import DType
+from sdops.core.errors import InvalidValueError
+from sdops.core.spec import Size, Spec, compatible, format_shape
+from sdops.declarable._checks import require_all
+from sdops.declarable._elementwise import widen
+from sdops.declarable.image._images import blended_dtype, plane_size, require_columns
+from sdops.declarable.nn._windows import blocks
+from sdops.registry.annotations import Indices, Input, IntValue, Real
+from sdops.registry.catalog import declare
+
+_Points: TypeAlias = Annotated[Spec, Input(dtypes.FLOATS, group=None)]
+_Method: TypeAlias = Literal["linear", "nearest"]
+_Border: TypeAlias = Literal["constant", "nearest", "reflect", "wrap"]
+
+# The most outputs sampled at a time, since each needs several temporaries.
+_BLOCK = 2**18
+
+
+def _sample(
+    xp: Any, images: Array, member: Array, y: Array, x: Array, method: _Method, fill: Array | None
+) -> Any:
+    """The pixels at points whose coordinates broadcast. Without a `fill`, all must be inside."""
+    _, height, width, channels = images.shape
+    pixels = images.reshape(-1, channels)
+
+    def read(row: Array, column: Array) -> Any:
+        rows, columns = xp.clip(row, 0, height - 1), xp.clip(column, 0, width - 1)
+        at = (member * height + rows.astype("int64")) * width + columns.astype("int64")
+        found = xp.take(pixels, at, axis=0)
+        if fill is None:
+            return found
+        return xp.where(((rows == row) & (columns == column))[..., None], found, fill)
+
+    def blend(low: Array, high: Array, position: Array) -> Any:
+        whole = xp.floor(position)[..., None]
+        mixed = high.astype(position.dtype, copy=False) * (position[..., None] - whole)
+        mixed += low.astype(position.dtype, copy=False) * (whole + 1 - position[..., None])
+        return mixed
+
+    if method == "nearest":  # Halves go away from 0.
+        return read(*(xp.trunc(each) + xp.trunc(2 * (each - xp.trunc(each))) for each in (y, x)))
+    if images.dtype == dtypes.FLOAT64:
+        y, x = y.astype(images.dtype), x.astype(images.dtype)
+    top, bottom = (
+        blend(read(row, xp.floor(x)), read(row, xp.ceil(x)), x) for row in (xp.floor(y), xp.ceil(y))
+    )
+    return blend(top, bottom, y)
+
+
+def _pixels_of(images: Spec) -> tuple[Size, Size]:
+    """The batch size and the number of channels."""
+    batch, height, width, channels = shapes.with_rank("images", images, 4)
+    if 0 in (height, width):
+        raise InvalidValueError(f"images must have pixels, got shape {format_shape(images.shape)}")
+    return batch, channels
+
+
+@declare(t_args=["fill_value"])
+def crop_and_resize(
+    images: Real,
+    boxes: _Points,
+    box_indices: Indices,
+    size: IntValue,
+    *,
+    method: _Method = "linear",
+    fill_value: float = 0.0,
+    dtype: DType | None = None,
+) -> Spec:
+    """Each box, cut from the image that `box_indices` names and resampled to `size`.
+
+    A box is (y1, x1, y2, x2), with 0 and 1 at the centres of the first and last pixels; one that is
+    backwards flips. Points beyond the image are `fill_value`. `dtype` is by default that of float
+    images, and otherwise float32.
+    """
+    _, channels = _pixels_of(images)
+    count = require_columns("boxes", boxes, 2, 4)[:1]
+    indices = shapes.with_rank("box_indices", box_indices, 1)
+    crops = shapes.merge("the numbers of boxes and box_indices", count, indices)
+    return Spec(shapes.join(crops, plane_size(size), (channels,)), blended_dtype(images, dtype))
+
+
+@crop_and_resize.check
+def _require_boxes_in_batch(
+    images: Array, boxes: Array, box_indices: Array, *_: Array, xp: Any, **__: Any
+) -> None:
+    require_all(xp, "boxes", boxes, xp.isfinite(widen(boxes)), "finite")
+    valid = (box_indices >= 0) & (box_indices.astype("uint64") < len(images))
+    require_all(xp, "box_indices", box_indices, valid, f"in [0, {len(images)})")
+
+
+@crop_and_resize.body
+def _crop_and_resize(
+    images: Array,
+    boxes: Array,
+    box_indices: Array,
+    size: Array,
+    *,
+    method: _Method,
+    fill_value: float,
+    dtype: DType | None,
+    xp: Any,
+    result: Spec,
+) -> Any:
+    crops = xp.empty(result.shape, result.dtype)
+    if not crops.size:
+        return crops
+    images, boxes = xp.ascontiguousarray(images), widen(boxes)
+    lines, inside = [], []
+    for axis, count in enumerate(size.tolist()):
+        start, end, last = (
+            boxes[:, axis, None],
+            boxes[:, axis + 2, None],
+            images.shape[axis + 1] - 1,
+        )
+        if count > 1:
+            steps = xp.arange(count, dtype=boxes.dtype) * ((end - start) * last / (count - 1))
+            line = start * last + steps
+        else:
+            line = (start + end) / 2 * last
+        inside.append((line >= 0) & (line <= last))
+        lines.append(xp.where(inside[-1], line, 0))
+    members = box_indices.astype("int64")[:, None, None]
+    for (some,) in blocks(crops.shape[:1], _BLOCK // crops[0].size):
+        y, x = lines[0][some, :, None], lines[1][some, None, :]
+        crops[some] = _sample(xp, images, members[some], y, x, method, None)
+    within = inside[0][:, :, None, None] & inside[1][:, None, :, None]
+    xp.copyto(crops, xp.asarray(fill_value).astype(crops.dtype), where=~within)
+    return crops
+
+
+@declare
+def projective_transform(
+    images: Real,
+    transforms: _Points,
+    size: IntValue,
+    fill_value: Real | None = None,
+    *,
+    method: _Method = "linear",
+    border: _Border = "constant",
+) -> Spec:
+    """Images of `size`, each warped by its row of `transforms`, or all by the only one.
+
+    With a row (a, b, c, d, e, f, g, h), the output at (x, y) comes from ((ax + by + c) / k,
+    (dx + ey + f) / k), where k = gx + hy + 1. `border` says what lies beyond an image: "constant"
+    is `fill_value`, by default 0, and "wrap" is true to within one period less two pixels of it.
+    Blended integers are rounded toward zero.
+    """
+    batch, channels = _pixels_of(images)
+    rows, _ = require_columns("transforms", transforms, 2, 8)
+    if rows != 1 and not compatible((rows,), (batch,)):
+        raise InvalidValueError(f"transforms must have one row or one each, got {rows} for {batch}")
+    if fill_value is not None:
+        shapes.with_rank("fill_value", fill_value, 0)
+    return Spec((batch, *plane_size(size), channels), images.dtype)
+
+
+def _folded(xp: Any, at: Array, size: int, border: _Border) -> Any:
+    """Coordinates brought into the image, or for "constant" to within reach of an integer."""
+    if border == "constant":
+        return xp.clip(at, -2, size + 1)
+    if border == "reflect":
+        turned = xp.mod(at, 2 * size)
+        at = xp.where(turned < size, turned, 2 * size - 1 - turned)
+    elif border == "wrap" and size > 1:
+        periods = xp.trunc(at / (size - 1)) - (at < 0)
+        at = xp.where((at < 0) | (at > size - 1), at - size * periods, at)
+    return xp.clip(at, 0, size - 1)
+
+
+@projective_transform.body
+def _projective_transform(
+    images: Array,
+    transforms: Array,
+    size: Array,
+    fill_value: Array | None,
+    *,
+    method: _Method,
+    border: _Border,
+    xp: Any,
+    result: Spec,
+) -> Any:
+    warped = xp.empty(result.shape, result.dtype)
+    if not warped.size:
+        return warped
+    images = xp.ascontiguousarray(images)
+    fill = xp.zeros((), images.dtype) if fill_value is None else fill_value
+    transforms = xp.broadcast_to(widen(transforms), (len(images), 8))
+    members = xp.arange(len(images))[:, None, None]
+    rows, x = (xp.arange(count, dtype=transforms.dtype) for count in size.tolist())
+    for block in blocks(warped.shape[:2], _BLOCK // warped[0, 0].size):
+        a, b, c, d, e, f, g, h = transforms[block[0]].T[..., None, None]
+        y = rows[block[1:]][:, None]
+        k = g * x + h * y + 1
+        down, across = (d * x + e * y + f) / k, (a * x + b * y + c) / k
+        finite = xp.isfinite(down) & xp.isfinite(across)
+        down, across = (
+            _folded(xp, xp.where(finite, each, 0), count, border)
+            for each, count in zip((down, across), images.shape[1:3], strict=True)
+        )
+        beyond = fill if border == "constant" else None
+        warped[block] = _sample(xp, images, members[block[0]], down, across, method, beyond)
+        xp.copyto(warped[block], fill, where=~finite[..., None])
+    return warped

@@ -1,0 +1,1 @@
+"""Matrix products, inverses, decompositions and solvers."""

@@ -1,0 +1,231 @@
+"""Decompositions of matrices. Leading axes are a batch."""
+
+import bisect
+from typing import Any
+
+import numpy as np
+
+from sdops.core import shapes
+from sdops.core.arrays import Array
+from sdops.core.spec import Size, Spec
+from sdops.declarable._elementwise import real_dtype, widen, widened
+from sdops.declarable._gradients import Emit, Tensor
+from sdops.declarable.linalg._matrices import (
+    adjoint,
+    matrix_sizes,
+    on_finite_members,
+    require_usable,
+    square_sizes,
+)
+from sdops.registry.annotations import Inexact
+from sdops.registry.catalog import batched, declare
+
+
+def _as_declared(arrays: Any, result: Spec | tuple[Spec, ...], xp: Any) -> list[Any]:
+    specs = result if isinstance(result, tuple) else (result,)
+    pairs = zip(arrays, specs, strict=True)
+    return [xp.asarray(array).astype(spec.dtype, copy=False) for array, spec in pairs]
+
+
+def _of_nothing(result: Any, xp: Any) -> list[Any]:
+    """The factors of an empty array. Any matrix among them that has elements is an identity."""
+    factors = []
+    for spec in result if isinstance(result, tuple) else (result,):
+        factors.append(xp.zeros(spec.shape, spec.dtype))
+        if factors[-1].size:
+            factors[-1][...] = xp.eye(spec.shape[-1])
+    return factors
+
+
+def _from_lower_triangle(x: Array, xp: Any) -> Any:
+    """The Hermitian matrices with x's lower triangle, whichever one a library then reads."""
+    below = xp.tril(x, -1)
+    diagonal = xp.where(xp.eye(x.shape[-1], dtype=bool), x.real, 0)
+    return below + adjoint(below) + diagonal
+
+
+@batched(-2, -1)
+@declare
+def cholesky(x: Inexact, *, check_definite: bool = True) -> Spec:
+    """The lower triangular L with `L @ adjoint(L) == x`. Only the lower triangle of x is read.
+
+    A matrix that is not positive definite is an error or, without `check_definite`, gives a
+    triangle of NaN.
+    """
+    batch, size = square_sizes("x", x)
+    return Spec(shapes.join(batch, (size, size)), x.dtype)
+
+
+def _cholesky_or_none(x: Array, xp: Any) -> Any:
+    try:
+        return xp.linalg.cholesky(x)
+    except np.linalg.LinAlgError:
+        return None
+
+
+def _cholesky_or_nan(members: Array, xp: Any) -> Any:
+    factors = _cholesky_or_none(members, xp)
+    if factors is None and len(members) > 1:
+        halves = members[: len(members) // 2], members[len(members) // 2 :]
+        return xp.concatenate([_cholesky_or_nan(half, xp) for half in halves])
+    failed = xp.tril(xp.full(members.shape, np.nan, members.dtype))
+    if factors is None:
+        return failed
+    usable = (factors.diagonal(0, -2, -1).real > 0).all(-1)
+    return xp.where(usable[:, None, None], factors, failed)
+
+
+@cholesky.body
+@widened
+def _cholesky(x: Array, *, check_definite: bool, xp: Any) -> Any:
+    if not x.size:
+        return x
+    members = _from_lower_triangle(x, xp).reshape(-1, *x.shape[-2:])
+    if not check_definite:
+        return _cholesky_or_nan(members, xp).reshape(x.shape)
+    factors = _cholesky_or_none(members, xp)
+    if factors is None:
+        # NumPy does not say which member failed.
+        first = bisect.bisect_left(
+            range(len(members)),
+            True,
+            key=lambda last: _cholesky_or_none(members[: last + 1], xp) is None,
+        )
+        usable = xp.arange(len(members)) < first
+    else:
+        # CuPy raises nothing, and leaves the pivot that stopped it.
+        usable = (factors.diagonal(0, -2, -1).real > 0).all(-1)
+    require_usable(xp, "x", usable.reshape(x.shape[:-2]), "is not positive definite")
+    return factors.reshape(x.shape)
+
+
+@batched(-2, -1)
+@declare(synonyms=["slogdet"], outputs=("sign", "log_magnitude"))
+def signed_log_determinant(x: Inexact) -> tuple[Spec, Spec]:
+    """Each determinant as `sign * exp(log_magnitude)`, which cannot overflow.
+
+    A matrix with a zero pivot gives 0 and -inf. `log_magnitude` is real.
+    """
+    batch, _ = square_sizes("x", x)
+    return Spec(batch, x.dtype), Spec(batch, real_dtype(x.dtype))
+
+
+@signed_log_determinant.body
+def _signed_log_determinant(x: Array, *, xp: Any, result: tuple[Spec, Spec]) -> list[Any]:
+    if not x.size:
+        return _as_declared((xp.ones(x.shape[:-2]), xp.zeros(x.shape[:-2])), result, xp)
+    return _as_declared(xp.linalg.slogdet(widen(x)), result, xp)
+
+
+def _shorter(rows: Size, columns: Size) -> Size:
+    return None if rows is None or columns is None else min(rows, columns)
+
+
+@batched(-2, -1)
+@declare(outputs=("q", "r"), b_args=["full_matrices"])
+def qr(x: Inexact, *, full_matrices: bool = False) -> tuple[Spec, Spec]:
+    """Orthonormal columns q and an upper triangle r with `q @ r == x`, by Householder's method.
+
+    For x [M, N], q is [M, K] and r is [K, N], where K is min(M, N) or, with `full_matrices`, M.
+    """
+    batch, rows, columns = matrix_sizes("x", x)
+    inner = rows if full_matrices else _shorter(rows, columns)
+    q, r = shapes.join(batch, (rows, inner)), shapes.join(batch, (inner, columns))
+    return Spec(q, x.dtype), Spec(r, x.dtype)
+
+
+@qr.body
+def _qr(x: Array, *, full_matrices: bool, xp: Any, result: tuple[Spec, Spec]) -> list[Any]:
+    if not x.size:
+        return _of_nothing(result, xp)
+    factors = xp.linalg.qr(widen(x), "complete" if full_matrices else "reduced")
+    return _as_declared(factors, result, xp)
+
+
+def _phases(vectors: Any, xp: Any) -> Any:
+    """For each column, the unit factor that makes its largest element real and positive."""
+    rows = xp.abs(vectors).argmax(-2)[..., None, :]
+    largest = xp.take_along_axis(vectors, rows, -2)
+    return xp.abs(largest) / largest
+
+
+@batched(-2, -1)
+@declare(outputs=("factors",), i_args=["full_matrices", "compute_uv"])
+def svd(x: Inexact, *, full_matrices: bool = False, compute_uv: bool = True) -> list[Spec]:
+    """The singular values s, real and falling, then u and v with `u * s @ adjoint(v) == x`.
+
+    For x [M, N] and K = min(M, N), u is [M, K] and v is [N, K]; with `full_matrices` both are
+    square. Without `compute_uv`, s is the only output. The largest element of each column of u is
+    real and positive. A matrix that holds NaN or inf gives all NaN.
+    """
+    batch, *sizes = matrix_sizes("x", x)
+    count = _shorter(*sizes)
+    vectors = [shapes.join(batch, (size, size if full_matrices else count)) for size in sizes]
+    values = Spec(shapes.join(batch, (count,)), real_dtype(x.dtype))
+    return [values, *(Spec(shape, x.dtype) for shape in vectors if compute_uv)]
+
+
+@svd.body
+def _svd(x: Array, *, full_matrices: bool, compute_uv: bool, xp: Any, result: Any) -> list[Any]:
+    def decompose(x: Array) -> list[Any]:
+        if not compute_uv:
+            return [xp.linalg.svd(x, compute_uv=False)]
+        u, s, vh = xp.linalg.svd(x, full_matrices)
+        phases, v, count = _phases(u, xp), adjoint(vh), s.shape[-1]
+        v[..., :count] *= phases[..., :count]
+        return [s, u * phases, v]
+
+    if not x.size:
+        return _of_nothing(result, xp)
+    return _as_declared(on_finite_members(xp, widen(x), decompose), result, xp)
+
+
+@batched(-2, -1)
+@declare(synonyms=["eigh"], outputs=("factors",))
+def self_adjoint_eig(x: Inexact, *, compute_vectors: bool = True) -> list[Spec]:
+    """The eigenvalues of each Hermitian matrix, real and rising, then its eigenvectors as columns.
+
+    Only the lower triangle is read. Without `compute_vectors`, the values are the only output. The
+    largest element of each vector is real and positive. NaN or inf gives all NaN.
+    """
+    batch, size = square_sizes("x", x)
+    values = Spec(shapes.join(batch, (size,)), real_dtype(x.dtype))
+    return (
+        [values, Spec(shapes.join(batch, (size, size)), x.dtype)] if compute_vectors else [values]
+    )
+
+
+@self_adjoint_eig.body
+def _self_adjoint_eig(x: Array, *, compute_vectors: bool, xp: Any, result: Any) -> list[Any]:
+    def decompose(x: Array) -> list[Any]:
+        if not compute_vectors:
+            return [xp.linalg.eigvalsh(x)]
+        values, vectors = xp.linalg.eigh(x)
+        return [values, vectors * _phases(vectors, xp)]
+
+    if not x.size:
+        return _of_nothing(result, xp)
+    factors = on_finite_members(xp, _from_lower_triangle(widen(x), xp), decompose)
+    return _as_declared(factors, result, xp)
+
+
+def _onto_lower(op: Emit, grad: Tensor) -> Tensor:
+    """A symmetric matrix's gradient, for an op that reads only the lower triangle."""
+    folded = op("matrix_band_part", grad + op("matrix_transpose", grad), -1, 0)
+    return folded - op("matrix_band_part", grad, 0, 0)
+
+
+@cholesky.gradient
+def _cholesky_rule(op: Emit, grad: Tensor, x: Tensor, *, result: Tensor, **_: bool) -> Tensor:
+    product = op("matmul", result, op("matrix_band_part", grad, -1, 0), transpose_a=True)
+    middle = op("matrix_band_part", product, -1, 0) - 0.5 * op("matrix_band_part", product, 0, 0)
+    half = op("matrix_transpose", op("triangular_solve", result, middle, adjoint=True))
+    return _onto_lower(op, op("triangular_solve", result, half, adjoint=True))
+
+
+@signed_log_determinant.gradient
+def _log_determinant_rule(op: Emit, grads: Any, x: Tensor) -> Tensor | None:
+    if grads[1] is None:
+        return None
+    inverse = op("matrix_inverse", x, check_condition=False)
+    return op("einsum", grads[1], inverse, equation="...,...ji->...ij")

@@ -1,0 +1,275 @@
+"""Reductions over whole axes."""
+
+import math
+from collections.abc import Callable
+from typing import Annotated, Any, TypeAlias
+
+import numpy as np
+
+from sdops.core import dtypes, shapes
+from sdops.core.arrays import Array
+from sdops.core.dtypes import DType
+from sdops.core.errors import InvalidValueError
+from sdops.core.spec import Shape, Spec, format_shape
+from sdops.declarable._backward import declare_backward
+from sdops.declarable._elementwise import Body, widen
+from sdops.declarable._gradients import Emit, Tensor
+from sdops.declarable._operands import INDEX_DTYPES, distinct_axes, with_size
+from sdops.declarable.math.arithmetic import truncated_quotient
+from sdops.registry.annotations import Input, IntValue
+from sdops.registry.catalog import declare
+from sdops.registry.op import Op
+
+_Sizes: TypeAlias = Annotated[Spec, Input(INDEX_DTYPES, by_value=True)]
+
+_AXES_DOC = (
+    "`axes` is one axis or several: by default all, and none if it is empty. With `keep_dims` they "
+    "stay, with size 1."
+)
+
+
+def _reduced_shape(shape: Shape, axes: Spec | None, keep_dims: bool) -> Shape:
+    if shape is None:
+        return () if axes is None and not keep_dims else None
+    if axes is None:
+        reduced = tuple(range(len(shape)))
+    elif axes.value is not None:
+        reduced = distinct_axes("axes", axes.value.ravel().tolist(), len(shape))
+    elif keep_dims:
+        return tuple(1 if size == 1 else None for size in shape)
+    else:
+        count = shapes.element_count(axes.shape)
+        return None if count is None else (None,) * (len(shape) - count)
+    if keep_dims:
+        return tuple(1 if axis in reduced else size for axis, size in enumerate(shape))
+    return tuple(size for axis, size in enumerate(shape) if axis not in reduced)
+
+
+def _reduction(name: str, allowed: tuple[str, ...]) -> Callable[[Body], Op]:
+    """Decorator: declare `function(x, axes, xp)`, which drops a tuple of axes, as an op."""
+    rules = Input(allowed)
+
+    def register(function: Body) -> Op:
+        doc = f"{function.__doc__}\n\n{_AXES_DOC}"
+
+        @declare(name, doc=doc, i_args=["*axes"], b_args=["keep_dims"])
+        def op(
+            x: Annotated[Spec, rules], axes: IntValue | None = None, *, keep_dims: bool = False
+        ) -> Spec:
+            return Spec(_reduced_shape(x.shape, axes, keep_dims), x.dtype)
+
+        @op.body
+        def body(x: Array, axes: Array | None, *, keep_dims: bool, xp: Any, result: Spec) -> Any:
+            along = tuple(range(x.ndim) if axes is None else axes.ravel().tolist())
+            reduced = xp.asarray(function(widen(x), along, xp))
+            return reduced.astype(x.dtype, copy=False).reshape(result.shape)
+
+        return op
+
+    return register
+
+
+def _backward(forward: Op) -> Callable[[Body], Op]:
+    """Decorator: declare `function(x, grad, axes, xp)` as the `_bp` of a reduction.
+
+    It is given `grad` with the reduced axes kept, and its result is broadcast to x's shape.
+    """
+
+    def register(function: Body) -> Op:
+        doc = f"The gradient of `{forward.name}`. {function.__doc__}"
+        backward = declare_backward(forward, doc)
+
+        @backward.body
+        def body(x: Array, grad: Array, axes: Array | None, *, keep_dims: bool, xp: Any) -> Any:
+            if not x.size:
+                return x
+            chosen = range(x.ndim) if axes is None else axes.ravel().tolist()
+            along = tuple(axis % x.ndim for axis in chosen)
+            kept = grad.reshape([1 if at in along else size for at, size in enumerate(x.shape)])
+            shares = xp.asarray(function(widen(x), widen(kept), along, xp))
+            return xp.broadcast_to(shares.astype(x.dtype, copy=False), x.shape)
+
+        return backward
+
+    return register
+
+
+@_reduction("reduce_sum", dtypes.NUMBERS)
+def reduce_sum(x: Array, axes: tuple[int, ...], xp: Any) -> Any:
+    """The sum along `axes`. Integers wrap."""
+    return x.sum(axes)
+
+
+@_backward(reduce_sum)
+def reduce_sum_bp(x: Array, grad: Array, axes: tuple[int, ...], xp: Any) -> Any:
+    """Only the shape of `x` matters."""
+    return grad
+
+
+@_reduction("reduce_prod", dtypes.NUMBERS)
+def reduce_prod(x: Array, axes: tuple[int, ...], xp: Any) -> Any:
+    """The product along `axes`. Integers wrap."""
+    return x.prod(axes)
+
+
+@_backward(reduce_prod)
+def reduce_prod_bp(x: Array, grad: Array, axes: tuple[int, ...], xp: Any) -> Any:
+    """Each element gets `grad` times the product of the others, zeros included."""
+    front = tuple(range(len(axes)))
+    moved = xp.moveaxis(x, axes, front)
+    factors = moved.reshape(-1, grad.size)
+    others = xp.ones_like(factors)
+    others[1:] = xp.cumprod(factors[:-1], 0)
+    others[:-1] *= xp.cumprod(factors[:0:-1], 0)[::-1]
+    return grad * xp.moveaxis(others.reshape(moved.shape), front, axes)
+
+
+@_reduction("reduce_mean", dtypes.NUMBERS)
+def reduce_mean(x: Array, axes: tuple[int, ...], xp: Any) -> Any:
+    """The mean along `axes`, truncated for integers. That of nothing is NaN, or the integer 0."""
+    total, count = x.sum(axes), math.prod(x.shape[axis] for axis in axes)
+    if dtypes.is_integer(x.dtype):
+        return truncated_quotient(total, max(count, 1), xp)
+    return total / count
+
+
+@_backward(reduce_mean)
+def reduce_mean_bp(x: Array, grad: Array, axes: tuple[int, ...], xp: Any) -> Any:
+    """Only the shape of `x` matters."""
+    return grad / (x.size // grad.size)
+
+
+@reduce_sum_bp.gradient
+def _sum_bp_rule(op: Emit, outer: Tensor, x: Tensor, grad: Tensor, axes: Any, **rest: bool) -> Any:
+    return None, op("reduce_sum", outer, axes, **rest)
+
+
+@reduce_mean_bp.gradient
+def _mean_bp_rule(op: Emit, outer: Tensor, x: Tensor, grad: Tensor, axes: Any, **rest: bool) -> Any:
+    shares = op("reduce_mean_bp", x, op("ones_as", grad), axes, **rest)
+    return None, op("reduce_sum", outer * shares, axes, **rest)
+
+
+@_reduction("reduce_norm2", dtypes.NUMBERS)
+def reduce_norm2(x: Array, axes: tuple[int, ...], xp: Any) -> Any:
+    """The root of the sum of squared magnitudes along `axes`, truncated for integers."""
+    magnitudes = x.astype(dtypes.FLOAT64) if dtypes.is_integer(x.dtype) else xp.abs(x)
+    return xp.sqrt(xp.square(magnitudes).sum(axes))
+
+
+@_backward(reduce_norm2)
+def reduce_norm2_bp(x: Array, grad: Array, axes: tuple[int, ...], xp: Any) -> Any:
+    """It is 0 where the norm is."""
+    norm = xp.sqrt(xp.square(x).sum(axes, keepdims=True))
+    return x * xp.where(norm == 0, 0, grad / norm)
+
+
+def _limits(dtype: DType) -> tuple[float, float]:
+    if dtypes.is_integer(dtype):
+        return np.iinfo(dtype).min, np.iinfo(dtype).max
+    return -math.inf, math.inf
+
+
+@_reduction("reduce_max", dtypes.REALS)
+def reduce_max(x: Array, axes: tuple[int, ...], xp: Any) -> Any:
+    """The maximum along `axes`. NaN propagates. That of nothing is -inf, or the lowest integer."""
+    return x.max(axes) if x.size else xp.full_like(x.sum(axes), _limits(x.dtype)[0])
+
+
+@_reduction("reduce_min", dtypes.REALS)
+def reduce_min(x: Array, axes: tuple[int, ...], xp: Any) -> Any:
+    """The minimum along `axes`. NaN propagates. That of nothing is inf, or the highest integer."""
+    return x.min(axes) if x.size else xp.full_like(x.sum(axes), _limits(x.dtype)[1])
+
+
+def _shared(grad: Array, ties: Array, axes: tuple[int, ...], xp: Any) -> Any:
+    return xp.where(ties, grad / ties.sum(axes, keepdims=True).astype(grad.dtype), 0)
+
+
+@_backward(reduce_max)
+def reduce_max_bp(x: Array, grad: Array, axes: tuple[int, ...], xp: Any) -> Any:
+    """The elements that tie for the maximum share `grad` evenly. NaN is the maximum."""
+    return _shared(grad, (x == x.max(axes, keepdims=True)) | (x != x), axes, xp)
+
+
+@_backward(reduce_min)
+def reduce_min_bp(x: Array, grad: Array, axes: tuple[int, ...], xp: Any) -> Any:
+    """The elements that tie for the minimum share `grad` evenly. NaN is the minimum."""
+    return _shared(grad, (x == x.min(axes, keepdims=True)) | (x != x), axes, xp)
+
+
+@_reduction("reduce_all", dtypes.BOOL)
+def reduce_all(x: Array, axes: tuple[int, ...], xp: Any) -> Any:
+    """Whether every element along `axes` is true."""
+    return x.all(axes)
+
+
+@_reduction("reduce_any", dtypes.BOOL)
+def reduce_any(x: Array, axes: tuple[int, ...], xp: Any) -> Any:
+    """Whether any element along `axes` is true."""
+    return x.any(axes)
+
+
+def _position(x: Spec, axis: Spec | None, dtype: DType) -> Spec:
+    dtypes.require("dtype", dtype, dtypes.INTEGERS)
+    shape: Shape = ()
+    length = shapes.element_count(x.shape)
+    if axis is not None:
+        along = shapes.scalar_value("axis", axis)
+        if x.shape is None or along is None:
+            return Spec(x.shape and (None,) * (len(x.shape) - 1), dtype)
+        along = shapes.normalize_axis(along, len(x.shape))
+        shape, length = with_size(x.shape, along), x.shape[along]
+    if length == 0:
+        raise InvalidValueError(f"there is nothing to choose from in shape {format_shape(x.shape)}")
+    if length is not None and length - 1 > np.iinfo(dtype).max:
+        raise InvalidValueError(f"{length} positions do not fit {dtype}")
+    return Spec(shape, dtype)
+
+
+def _declare_position(name: str, extreme: str, loser: float) -> None:
+    rules = Input(dtypes.BOOL + dtypes.REALS)
+    doc = (
+        f"Where the {extreme} element is along `axis`, or by default in the flattened array.\n\n"
+        f"The first wins a tie. NaN counts as {loser}."
+    )
+
+    @declare(name, doc=doc, i_args=["axis"], d_args=["dtype"])
+    def op(
+        x: Annotated[Spec, rules], axis: IntValue | None = None, *, dtype: DType = dtypes.INT64
+    ) -> Spec:
+        return _position(x, axis, dtype)
+
+    @op.body
+    def body(x: Array, axis: Array | None, *, dtype: DType, xp: Any) -> Any:
+        if dtypes.is_float(x.dtype):
+            x = xp.where(xp.isnan(x), loser, widen(x))
+        return getattr(xp, name)(x, None if axis is None else int(axis)).astype(dtype)
+
+
+_declare_position("argmax", "largest", -math.inf)
+_declare_position("argmin", "smallest", math.inf)
+
+
+@declare(outputs=("first_axes", "second_axes"))
+def broadcastgradientargs(first: _Sizes, second: _Sizes) -> tuple[Spec, Spec]:
+    """For each of two shapes, the axes to sum a broadcast result over to get back to that shape.
+
+    They are the axes where it has size 1 or none, and there are none if the shapes are equal.
+    """
+    a, b = shapes.shape_value("first", first), shapes.shape_value("second", second)
+    rank = len(shapes.broadcast(a, b) or ())
+    if a is None or b is None or None in a + b:
+        return Spec((None,), first.dtype), Spec((None,), first.dtype)
+
+    def axes_for(shape: tuple[Any, ...]) -> Spec:
+        padded = (1,) * (rank - len(shape)) + shape
+        axes = [axis for axis, size in enumerate(padded) if size == 1 and a != b]
+        return Spec.of(np.array(axes, first.dtype))
+
+    return axes_for(a), axes_for(b)
+
+
+@broadcastgradientargs.body
+def _broadcastgradientargs(first: Array, second: Array, *, result: tuple[Spec, Spec]) -> Any:
+    return [spec.value for spec in result]

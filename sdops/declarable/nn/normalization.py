@@ -1,0 +1,311 @@
+"""Batch, layer and local response normalisation."""
+
+import math
+from typing import Annotated, Any, TypeAlias
+
+import numpy as np
+
+from sdops.core import dtypes, shapes
+from sdops.core.arrays import Array
+from sdops.core.errors import InvalidValueError
+from sdops.core.spec import Shape, Spec, compatible
+from sdops.core.windows import Window
+from sdops.declarable._backward import declare_backward
+from sdops.declarable._elementwise import widen, widened
+from sdops.declarable._gradients import Emit, Tensor, cast_like, channel_sums, or_zeros, size_along
+from sdops.declarable._operands import distinct_axes
+from sdops.declarable.nn._windows import reduce_windows
+from sdops.registry.annotations import Float, Input
+from sdops.registry.catalog import declare
+
+# Statistics and parameters are often kept in a wider dtype than the data.
+_PerChannel: TypeAlias = Annotated[Spec, Input(dtypes.FLOATS, group="U")]
+
+
+def _channels(x: Spec, axis: int, **vectors: Spec | None) -> Shape:
+    """The shape that vectors with an entry for each channel share."""
+    shape = (None if x.shape is None else x.shape[shapes.normalize_axis(axis, len(x.shape))],)
+    for name, vector in vectors.items():
+        if vector is not None:
+            length = shapes.with_rank(name, vector, 1)
+            if not compatible(length, shape):
+                raise InvalidValueError(
+                    f"{name} must have an entry for each of {shape[0]} channels, got {length[0]}"
+                )
+            shape = (length[0],) if shape[0] is None else shape
+    return shape
+
+
+def _per_channel(vector: Array, x: Array, axis: int) -> Any:
+    """`vector` in the dtype of `x`, shaped to broadcast along its axis."""
+    return vector.astype(x.dtype, copy=False).reshape(len(vector), *[1] * (~axis % x.ndim))
+
+
+def _rescale(
+    xp: Any, centred: Array, variance: Array, scale: Array | None, offset: Array | None, axis: int
+) -> Any:
+    """Finish normalising, in place."""
+    factor = 1 / xp.sqrt(_per_channel(variance, centred, axis))
+    centred *= factor if scale is None else factor * _per_channel(scale, centred, axis)
+    if offset is not None:
+        centred += _per_channel(offset, centred, axis)
+    return centred
+
+
+@declare(t_args=["epsilon"])
+def batchnorm(
+    x: Float,
+    mean: _PerChannel,
+    variance: _PerChannel,
+    scale: _PerChannel | None = None,
+    offset: _PerChannel | None = None,
+    *,
+    epsilon: float = 1e-5,
+    axis: int = -1,
+) -> Spec:
+    """(x - mean) / sqrt(variance + epsilon) * scale + offset, with vectors along `axis`."""
+    _channels(x, axis, mean=mean, variance=variance, scale=scale, offset=offset)
+    return Spec(x.shape, x.dtype)
+
+
+@batchnorm.body
+@widened
+def _batchnorm(
+    x: Array,
+    mean: Array,
+    variance: Array,
+    scale: Array | None,
+    offset: Array | None,
+    *,
+    epsilon: float,
+    axis: int,
+    xp: Any,
+) -> Any:
+    centred = x - _per_channel(mean, x, axis)
+    return _rescale(xp, centred, variance.astype(x.dtype) + epsilon, scale, offset, axis)
+
+
+@batchnorm.gradient
+def _batchnorm_rule(
+    op: Emit,
+    grad: Tensor,
+    x: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    scale: Tensor | None,
+    offset: Tensor | None,
+    **options: Any,
+) -> Any:
+    normalised = op("batchnorm", x, mean, variance, **options)
+    by_scale, by_offset = (
+        channel_sums(op, cast_like(op, each, mean), options["axis"])
+        for each in (grad * normalised, grad)
+    )
+    inverse = op("rsqrt", variance + options["epsilon"])
+    gain = inverse if scale is None else inverse * scale
+    by_x = op("batchnorm", grad, op("zeros_as", mean), variance, scale, **options)
+    return by_x, -by_offset * gain, -0.5 * by_scale * gain * inverse, by_scale, by_offset
+
+
+@declare(
+    outputs=("output", "running_mean", "running_variance", "mean", "variance"), t_args=["epsilon"]
+)
+def fused_batch_norm(
+    x: Float,
+    scale: _PerChannel,
+    offset: _PerChannel,
+    running_mean: _PerChannel | None = None,
+    running_variance: _PerChannel | None = None,
+    *,
+    epsilon: float = 1e-5,
+    momentum: float = 0.0,
+    unbiased: bool = True,
+    axis: int = -1,
+) -> tuple[Spec, Spec, Spec, Spec, Spec]:
+    """A training step of `batchnorm`: `x` is normalised by its own mean and variance.
+
+    A running statistic becomes momentum * itself + (1 - momentum) * the batch's, and is needed only
+    if `momentum` is not 0. With `unbiased`, the batch's variance enters it times n / (n - 1).
+    """
+    if momentum and (running_mean is None or running_variance is None):
+        raise InvalidValueError(f"momentum {momentum} needs running_mean and running_variance")
+    running = {"running_mean": running_mean, "running_variance": running_variance}
+    each = Spec(_channels(x, axis, scale=scale, offset=offset, **running), scale.dtype)
+    return Spec(x.shape, x.dtype), each, each, each, each
+
+
+@fused_batch_norm.body
+def _fused_batch_norm(
+    x: Array,
+    scale: Array,
+    offset: Array,
+    running_mean: Array,
+    running_variance: Array,
+    *,
+    epsilon: float,
+    momentum: float,
+    unbiased: bool,
+    axis: int,
+    xp: Any,
+) -> Any:
+    wide = widen(x)
+    others = tuple(each for each in range(x.ndim) if each != axis % x.ndim)
+    count = math.prod(x.shape[each] for each in others)
+    # NumPy adds along outer axes one row at a time, which float32 could not bear for long.
+    mean = wide.sum(axis=others, dtype="float64") / count
+    centred = wide - _per_channel(mean, wide, axis)
+    variance = xp.square(centred).sum(axis=others, dtype="float64") / count
+    y = _rescale(xp, centred, variance + epsilon, scale, offset, axis)
+    running = [mean, variance * (count / max(count - 1, 1) if unbiased else 1)]
+    if momentum:
+        running = [
+            momentum * old.astype("float64") + (1 - momentum) * new
+            for old, new in zip((running_mean, running_variance), running, strict=True)
+        ]
+    statistics = (each.astype(scale.dtype) for each in (*running, mean, variance))
+    return y.astype(x.dtype, copy=False), *statistics
+
+
+@fused_batch_norm.gradient
+def _fused_batch_norm_rule(
+    op: Emit,
+    grads: Any,
+    x: Tensor,
+    scale: Tensor,
+    *others: Tensor,
+    momentum: float,
+    unbiased: bool,
+    result: Any,
+    **options: Any,
+) -> Any:
+    *_, mean, variance = result
+    grad, *of_running, of_mean, of_variance = or_zeros(op, grads, result)
+    by_x, by_mean, by_variance, by_scale, by_offset = _batchnorm_rule(
+        op, grad, x, mean, variance, scale, None, **options
+    )
+    # The count may be too large for a 16-bit float.
+    count = op("to_double", op("size", x)) / op("to_double", size_along(op, x, options["axis"]))
+    correction = cast_like(op, count / op("maximum", count - 1, 1), scale) if unbiased else 1
+    by_mean += of_mean + (1 - momentum) * of_running[0]
+    by_variance += of_variance + (1 - momentum) * correction * of_running[1]
+    # Through the statistics, each element gets (by_mean + 2 * (x - mean) * by_variance) / count.
+    slope, shift = (
+        cast_like(op, op("to_double", each) / count, scale) for each in (2 * by_variance, by_mean)
+    )
+    ones = op("ones_as", mean)
+    by_x += op("batchnorm", x, mean, ones, slope, shift, epsilon=0, axis=options["axis"])
+    return by_x, by_scale, by_offset, *(momentum * each for each in of_running)
+
+
+@declare(i_args=["*axes"], t_args=["epsilon"])
+def layer_norm(
+    x: Float,
+    scale: Float | None = None,
+    offset: Float | None = None,
+    *,
+    axes: tuple[int, ...] = (-1,),
+    epsilon: float = 1e-5,
+) -> Spec:
+    """(x - mean) / sqrt(variance + epsilon) * scale + offset, by the statistics over `axes`.
+
+    `scale` and `offset` broadcast to the shape of `x`.
+    """
+    if x.shape is not None:
+        distinct_axes("axes", list(axes), len(x.shape))
+    for name, each in (("scale", scale), ("offset", offset)):
+        if each is not None and not compatible(shapes.broadcast(x.shape, each.shape), x.shape):
+            raise InvalidValueError(f"{name}, {each}, does not broadcast to x, {x}")
+    return Spec(x.shape, x.dtype)
+
+
+@layer_norm.body
+@widened
+def _layer_norm(
+    x: Array,
+    scale: Array | None,
+    offset: Array | None,
+    *,
+    axes: tuple[int, ...],
+    epsilon: float,
+    xp: Any,
+) -> Any:
+    def mean(values: Array) -> Any:
+        total = values.sum(axes, "float64", keepdims=True)
+        return (total / math.prod(x.shape[axis] for axis in axes)).astype(x.dtype)
+
+    centred = x - mean(x)
+    y = centred / xp.sqrt(mean(centred * centred) + epsilon)
+    y = y if scale is None else y * scale
+    return y if offset is None else y + offset
+
+
+@layer_norm.gradient
+def _layer_norm_rule(
+    op: Emit, grad: Tensor, x: Tensor, scale: Any, offset: Any, *, axes: Any, epsilon: float
+) -> Any:
+    def mean(values: Tensor) -> Tensor:
+        return op("reduce_mean", values, np.array(axes, np.int64), keep_dims=True)
+
+    # The squares of a 16-bit float soon overflow.
+    wide, upstream = (op("cast", each, dtype=dtypes.working_dtype(x.dtype)) for each in (x, grad))
+    centred = wide - mean(wide)
+    inverse = op("rsqrt", mean(centred * centred) + epsilon)
+    normalised = centred * inverse
+    inner = upstream if scale is None else upstream * cast_like(op, scale, wide)
+    by_x = inverse * (inner - mean(inner) - normalised * mean(inner * normalised))
+    return cast_like(op, by_x, x), *(
+        None if each is None else op("sum_as", cast_like(op, share, x), each)
+        for each, share in ((scale, upstream * normalised), (offset, grad))
+    )
+
+
+@declare(t_args=["bias", "alpha", "beta"], i_args=["radius"])
+def lrn(
+    x: Float,
+    *,
+    radius: int = 5,
+    size: int | None = None,
+    bias: float = 1.0,
+    alpha: float = 1.0,
+    beta: float = 0.5,
+    axis: int = -1,
+) -> Spec:
+    """x / (bias + alpha * s) ** beta, where s sums the squares within `radius` along `axis`.
+
+    `size` gives the whole window in place of 2 * radius + 1. An even one reaches further forward.
+    """
+    if radius < 0:
+        raise InvalidValueError(f"radius must not be negative, got {radius}")
+    if size is not None and size < 1:
+        raise InvalidValueError(f"size must be at least 1, got {size}")
+    _channels(x, axis)
+    return Spec(x.shape, x.dtype)
+
+
+def _window_sums(
+    x: Array, xp: Any, *, radius: int, size: int | None, axis: int, mirrored: bool = False
+) -> Any:
+    (slide,) = Window((size or 2 * radius + 1,), (1,), (1,), "same", (0,)).slides([x.shape[axis]])
+    if mirrored:
+        slide = slide._replace(before=slide.after, after=slide.before)
+    return reduce_windows(xp, x, axis % x.ndim, slide, "sum", 0)
+
+
+@lrn.body
+@widened
+def _lrn(x: Array, *, bias: float, alpha: float, beta: float, xp: Any, **window: Any) -> Any:
+    return x * (bias + alpha * _window_sums(xp.square(x), xp, **window)) ** -beta
+
+
+lrn_bp = declare_backward(lrn, "The gradient of `lrn`.")
+
+
+@lrn_bp.body
+@widened
+def _lrn_bp(
+    x: Array, grad: Array, *, bias: float, alpha: float, beta: float, xp: Any, **window: Any
+) -> Any:
+    base = bias + alpha * _window_sums(xp.square(x), xp, **window)
+    direct = grad * base**-beta
+    felt = _window_sums(direct * x / base, xp, mirrored=True, **window)
+    return direct - 2 * alpha * beta * x * felt

@@ -1,0 +1,316 @@
+"""Pooling and its gradients. A window is reduced one axis at a time, which takes fewer passes."""
+
+import math
+from typing import Any
+
+from sdops.core import dtypes, shapes
+from sdops.core.arrays import Array
+from sdops.core.dtypes import DType
+from sdops.core.errors import InvalidValueError
+from sdops.core.spec import Shape, Spec, format_shape
+from sdops.core.windows import Padding, Sizes, Slide, Window, per_axis
+from sdops.declarable._elementwise import widen, widened
+from sdops.declarable._gradients import Emit, Tensor
+from sdops.declarable._operands import INDEX_DTYPES, as_vector
+from sdops.declarable.nn._windows import along, reduce_windows, resized, with_window_doc
+from sdops.registry.annotations import Float, IntValue, Real
+from sdops.registry.catalog import declare
+
+
+def _placed(
+    rank: int, kernel: Sizes, strides: Sizes, channels_first: bool, **geometry: Any
+) -> tuple[slice, Window]:
+    """The axes that the window slides along, and the window."""
+    if len(kernel) == rank:
+        return slice(0, rank), Window(kernel, strides, **geometry)
+    first = 2 if channels_first else 1
+    window = Window(per_axis("kernel", kernel, rank - 2), strides, **geometry)
+    return slice(first, first + rank - 2), window
+
+
+def _pooled_shape(x: Spec, kernel: Spec, strides: Spec | None, *arguments: Any) -> Shape:
+    dilations, padding, pads, ceil_mode, channels_first = arguments
+    shapes.require_min_rank("x", x, 3)
+    sizes = shapes.vector_value("kernel", as_vector(kernel))
+    steps = sizes if strides is None else shapes.vector_value("strides", as_vector(strides))
+    if x.shape is None or sizes is None:
+        return x.shape and (None,) * len(x.shape)
+    axes, window = _placed(
+        len(x.shape),
+        sizes,
+        (None,) if steps is None else steps,
+        channels_first,
+        dilations=dilations,
+        padding=padding,
+        pads=pads,
+        ceil_mode=ceil_mode,
+    )
+    return (*x.shape[: axes.start], *window.counts(x.shape[axes]), *x.shape[axes.stop :])
+
+
+def _slides(x: Array, kernel: Array, strides: Array | None, **arguments: Any) -> dict[int, Slide]:
+    """By axis, the slides that change anything."""
+    sizes, steps = (
+        tuple(each.ravel().tolist()) for each in (kernel, kernel if strides is None else strides)
+    )
+    axes, window = _placed(x.ndim, sizes, steps, **arguments)
+    slides = enumerate(window.slides(x.shape[axes]), axes.start)
+    return {axis: slide for axis, slide in slides if not slide.is_identity}
+
+
+def _gradient_spec(x: Spec, grad: Spec, pooled: Shape) -> Spec:
+    shapes.merge("the shapes of the pooled x and of grad", pooled, grad.shape)
+    return Spec(x.shape, x.dtype)
+
+
+def _lowest(xp: Any, dtype: DType) -> Any:
+    return -math.inf if dtypes.is_float(dtype) else xp.iinfo(dtype).min
+
+
+@declare(synonyms=["maxpool2d", "maxpool3dnew"])
+@with_window_doc
+def max_pool(
+    x: Real,
+    kernel: IntValue,
+    strides: IntValue | None = None,
+    *,
+    dilations: tuple[int, ...] = (1,),
+    padding: Padding = "valid",
+    pads: tuple[int, ...] = (0,),
+    ceil_mode: bool = False,
+    channels_first: bool = False,
+) -> Spec:
+    """The largest element of each window. NaN propagates, and padding never wins.
+
+    `x` is [batch, spatial..., channels] or, with `channels_first`, [batch, channels, spatial...].
+    `kernel` has an entry for each spatial axis, or one for all; with one for every axis of `x`, the
+    window slides along them all. `strides` are by default `kernel`. With `ceil_mode`, a last window
+    may overhang the end, as long as it starts before the end of `x`.
+    """
+    arguments = dilations, padding, pads, ceil_mode, channels_first
+    return Spec(_pooled_shape(x, kernel, strides, *arguments), x.dtype)
+
+
+@max_pool.body
+@widened
+def _max_pool(x: Array, kernel: Array, strides: Array | None, *, xp: Any, **arguments: Any) -> Any:
+    for axis, slide in _slides(x, kernel, strides, **arguments).items():
+        x = reduce_windows(xp, x, axis, slide, "max", _lowest(xp, x.dtype))
+    return x
+
+
+def _winners(xp: Any, x: Array, slides: dict[int, Slide]) -> tuple[Array, dict[int, Array]]:
+    """The maxima and, for each axis, the tap that won at its stage, or -1 if there was none.
+
+    The last axis goes first, so that a tie goes to the first element in row-major order.
+    """
+    chosen = {}
+    for axis, slide in reversed(slides.items()):
+        best = resized(xp, x, axis, slide.windows, _lowest(xp, x.dtype))
+        chosen[axis] = xp.full_like(best, -1, dtype="int8" if slide.kernel < 128 else "int64")
+        for tap, windows, met in slide.taps():
+            rival, held = x[along(axis, met)], best[along(axis, windows)]
+            taps = chosen[axis][along(axis, windows)]
+            wins = (~(rival <= held) & (held == held)) | (taps < 0)
+            taps += wins * (tap - taps)
+            xp.maximum(held, rival, out=held)
+        x = best
+    return x, chosen
+
+
+@declare(outputs=("output", "indices"))
+def max_pool_with_argmax(
+    x: Real,
+    kernel: IntValue,
+    strides: IntValue | None = None,
+    *,
+    dilations: tuple[int, ...] = (1,),
+    padding: Padding = "valid",
+    pads: tuple[int, ...] = (0,),
+    ceil_mode: bool = False,
+    channels_first: bool = False,
+    include_batch: bool = False,
+    index_dtype: DType = dtypes.INT64,
+) -> tuple[Spec, Spec]:
+    """`max_pool`, and the row-major index of each maximum within its member of the batch.
+
+    With `include_batch`, the index is within the whole of `x`. The first wins a tie, and a window
+    that holds nothing but padding gives -1.
+    """
+    dtypes.require("index_dtype", index_dtype, INDEX_DTYPES)
+    indexed = x.shape and x.shape[not include_batch :]
+    if index_dtype == dtypes.INT32 and (shapes.element_count(indexed) or 0) > 2**31:
+        raise InvalidValueError(f"index_dtype int32 cannot index shape {format_shape(indexed)}")
+    arguments = dilations, padding, pads, ceil_mode, channels_first
+    shape = _pooled_shape(x, kernel, strides, *arguments)
+    return Spec(shape, x.dtype), Spec(shape, index_dtype)
+
+
+@max_pool_with_argmax.body
+def _max_pool_with_argmax(
+    x: Array,
+    kernel: Array,
+    strides: Array | None,
+    *,
+    include_batch: bool,
+    index_dtype: DType,
+    xp: Any,
+    **arguments: Any,
+) -> Any:
+    slides = _slides(x, kernel, strides, **arguments)
+    best, chosen = _winners(xp, widen(x), slides)
+    if not (x.size and best.size):
+        return best.astype(x.dtype, copy=False), xp.full(best.shape, -1, index_dtype)
+    # Follow the winning taps back from each output to its element.
+    position = list(xp.ix_(*map(xp.arange, best.shape)))
+    found = xp.ones(best.shape, bool)
+    for axis, slide in slides.items():
+        tap = chosen[axis][tuple(position)].astype("int64")
+        found &= tap >= 0
+        at = position[axis] * slide.stride + tap * slide.dilation - slide.before
+        position[axis] = xp.where(tap < 0, 0, at)
+    axes = range(0 if include_batch else 1, x.ndim)
+    index = sum(position[axis] * math.prod(x.shape[axis + 1 :]) for axis in axes)
+    return best.astype(x.dtype, copy=False), xp.where(found, index, -1).astype(index_dtype)
+
+
+@declare(synonyms=["maxpool2d_bp", "maxpool3dnew_bp"])
+def max_pool_bp(
+    x: Real,
+    grad: Real,
+    kernel: IntValue,
+    strides: IntValue | None = None,
+    *,
+    dilations: tuple[int, ...] = (1,),
+    padding: Padding = "valid",
+    pads: tuple[int, ...] = (0,),
+    ceil_mode: bool = False,
+    channels_first: bool = False,
+) -> Spec:
+    """The gradient of `max_pool`. A window's goes to the first of its largest elements."""
+    arguments = dilations, padding, pads, ceil_mode, channels_first
+    return _gradient_spec(x, grad, _pooled_shape(x, kernel, strides, *arguments))
+
+
+@max_pool_bp.body
+@widened
+def _max_pool_bp(
+    x: Array, grad: Array, kernel: Array, strides: Array | None, *, xp: Any, **arguments: Any
+) -> Any:
+    slides = _slides(x, kernel, strides, **arguments)
+    _, chosen = _winners(xp, x, slides)
+    for axis, slide in slides.items():
+        spread = resized(xp, grad, axis, slide.size, 0)
+        for tap, windows, met in slide.taps():
+            at = along(axis, windows)
+            spread[along(axis, met)] += xp.where(chosen[axis][at] == tap, grad[at], 0)
+        grad = spread
+    return grad
+
+
+@declare(synonyms=["avgpool2d", "avgpool3dnew"])
+def avg_pool(
+    x: Float,
+    kernel: IntValue,
+    strides: IntValue | None = None,
+    *,
+    dilations: tuple[int, ...] = (1,),
+    padding: Padding = "valid",
+    pads: tuple[int, ...] = (0,),
+    ceil_mode: bool = False,
+    channels_first: bool = False,
+    count_padding: bool = False,
+) -> Spec:
+    """The mean of each window, which is placed as in `max_pool`.
+
+    Padding counts, as zeros, only with `count_padding`, and the overhang of `ceil_mode` never does.
+    A window that holds nothing but padding gives 0.
+    """
+    arguments = dilations, padding, pads, ceil_mode, channels_first
+    return Spec(_pooled_shape(x, kernel, strides, *arguments), x.dtype)
+
+
+def _divisors(xp: Any, x: Array, slides: dict[int, Slide], count_padding: bool) -> Any:
+    """The number of elements that count in each window, to broadcast against the output."""
+    divisors = xp.ones((), x.dtype)
+    for axis, slide in slides.items():
+        low, high = (-slide.before, slide.size + slide.after) if count_padding else (0, slide.size)
+        starts = xp.arange(slide.windows) * slide.stride - slide.before
+        first = xp.maximum(-((starts - low) // slide.dilation), 0)
+        last = xp.minimum((high - 1 - starts) // slide.dilation, slide.kernel - 1)
+        counts = xp.maximum(last - first + 1, 1).astype(x.dtype)
+        divisors = divisors * counts.reshape(slide.windows, *[1] * (x.ndim - 1 - axis))
+    return divisors
+
+
+@avg_pool.body
+@widened
+def _avg_pool(
+    x: Array, kernel: Array, strides: Array | None, *, count_padding: bool, xp: Any, **rest: Any
+) -> Any:
+    slides = _slides(x, kernel, strides, **rest)
+    for axis, slide in slides.items():
+        x = reduce_windows(xp, x, axis, slide, "sum", 0)
+    return x / _divisors(xp, x, slides, count_padding)
+
+
+@declare(synonyms=["avgpool2d_bp", "avgpool3dnew_bp"])
+def avg_pool_bp(
+    x: Float,
+    grad: Float,
+    kernel: IntValue,
+    strides: IntValue | None = None,
+    *,
+    dilations: tuple[int, ...] = (1,),
+    padding: Padding = "valid",
+    pads: tuple[int, ...] = (0,),
+    ceil_mode: bool = False,
+    channels_first: bool = False,
+    count_padding: bool = False,
+) -> Spec:
+    """The gradient of `avg_pool`. Only the shape of `x` matters."""
+    arguments = dilations, padding, pads, ceil_mode, channels_first
+    return _gradient_spec(x, grad, _pooled_shape(x, kernel, strides, *arguments))
+
+
+@avg_pool_bp.body
+def _avg_pool_bp(
+    x: Array,
+    grad: Array,
+    kernel: Array,
+    strides: Array | None,
+    *,
+    count_padding: bool,
+    xp: Any,
+    **arguments: Any,
+) -> Any:
+    slides = _slides(x, kernel, strides, **arguments)
+    grad = widen(grad)
+    grad = grad / _divisors(xp, grad, slides, count_padding)
+    for axis, slide in reversed(slides.items()):
+        spread = resized(xp, grad, axis, slide.size, 0)
+        if slide.windows < slide.kernel:
+            for window, _, met in slide.spans():
+                spread[along(axis, met)] += grad[along(axis, slice(window, window + 1))]
+        else:
+            for _, windows, met in slide.taps():
+                spread[along(axis, met)] += grad[along(axis, windows)]
+        grad = spread
+    return grad.astype(x.dtype, copy=False)
+
+
+@max_pool.gradient
+def _max_pool_rule(op: Emit, grad: Tensor, x: Tensor, *window: Tensor, **arguments: Any) -> Tensor:
+    return op("max_pool_bp", x, grad, *window, **arguments)
+
+
+@max_pool_with_argmax.gradient
+def _argmax_pool_rule(
+    op: Emit, grads: Any, *inputs: Tensor, include_batch: bool, index_dtype: DType, **rest: Any
+) -> Tensor:
+    return _max_pool_rule(op, grads[0], *inputs, **rest)
+
+
+@avg_pool.gradient
+def _avg_pool_rule(op: Emit, grad: Tensor, x: Tensor, *window: Tensor, **arguments: Any) -> Tensor:
+    return op("avg_pool_bp", x, grad, *window, **arguments)

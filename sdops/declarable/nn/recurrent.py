@@ -1,0 +1,283 @@
+"""Recurrent cells and layers. B is the batch, I the width of the input and U that of the state."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, TypeAlias
+
+from sdops.core import shapes
+from sdops.core.arrays import Array
+from sdops.core.errors import InvalidValueError
+from sdops.core.spec import Size, Spec, compatible, format_shape
+from sdops.declarable._elementwise import widen
+from sdops.declarable._gradients import Emit, Tensor, or_zeros, require_upstream, size_along
+from sdops.declarable._operands import single_value
+from sdops.declarable.nn.activation import logistic
+from sdops.registry.annotations import Float, IntValue
+from sdops.registry.catalog import declare
+
+# The input gate, the candidate, the forget gate and the output gate, as the weights hold them.
+_GateOrder: TypeAlias = Literal["icfo", "ifco", "iofc"]
+_LSTM_OUTPUTS = ("i", "c", "f", "o", "candidate", "squashed", "h")
+
+
+def require_shape(name: str, spec: Spec, *shape: Size) -> None:
+    if not compatible(spec.shape, shape):
+        raise InvalidValueError(
+            f"{name} must have shape {format_shape(shape)}, got {format_shape(spec.shape)}"
+        )
+
+
+def _state_sizes(batch: Size, **states: Spec) -> tuple[Size, Size]:
+    units = None
+    for name, state in states.items():
+        require_shape(name, state, batch, units)
+        batch, units = shapes.merge(name, state.shape, (batch, units)) or ()
+    return batch, units
+
+
+def _require_layer(
+    width: Size, units: Size, gates: int, names: tuple[str, str], weights: Spec, bias: Spec
+) -> None:
+    rows = None if width is None or units is None else width + units
+    require_shape(names[0], weights, rows, units and gates * units)
+    require_shape(names[1], bias, units and gates * units)
+
+
+@declare("gruCell", synonyms=["gru_cell"], outputs=("r", "u", "c", "h"))
+def gru_cell(
+    x: Float, h: Float, w_ru: Float, w_c: Float, b_ru: Float, b_c: Float
+) -> tuple[Spec, ...]:
+    """One step of a gated recurrent unit, from x [B, I] and the state h [B, U].
+
+    With `[a, b]` joining columns, the reset and update gates, the candidate and the new state are
+
+        [r, u] = sigmoid([x, h] @ w_ru + b_ru)
+        c = tanh([x, r * h] @ w_c + b_c)
+        h = u * h + (1 - u) * c
+    """
+    batch, width = shapes.with_rank("x", x, 2)
+    batch, units = _state_sizes(batch, h=h)
+    _require_layer(width, units, 2, ("w_ru", "b_ru"), w_ru, b_ru)
+    _require_layer(width, units, 1, ("w_c", "b_c"), w_c, b_c)
+    return (Spec((batch, units), x.dtype),) * 4
+
+
+def _gru_gates(inputs: Sequence[Array], xp: Any) -> tuple[Any, Any, Any]:
+    x, h, w_ru, w_c, b_ru, b_c = inputs
+    gates = logistic(xp.concatenate([x, h], 1) @ w_ru + b_ru, xp)
+    r, u = gates[:, : len(b_c)], gates[:, len(b_c) :]
+    return r, u, xp.tanh(xp.concatenate([x, r * h], 1) @ w_c + b_c)
+
+
+@gru_cell.body
+def _gru_cell(*inputs: Array, xp: Any) -> list[Any]:
+    _, h, *_ = wide = list(map(widen, inputs))
+    r, u, c = _gru_gates(wide, xp)
+    return [each.astype(inputs[0].dtype, copy=False) for each in (r, u, c, u * h + (1 - u) * c)]
+
+
+@declare(
+    "gruCell_bp",
+    synonyms=["gru_cell_bp"],
+    outputs=("x_grad", "h_grad", "w_ru_grad", "w_c_grad", "b_ru_grad", "b_c_grad"),
+)
+def gru_cell_bp(
+    x: Float,
+    h: Float,
+    w_ru: Float,
+    w_c: Float,
+    b_ru: Float,
+    b_c: Float,
+    grad_r: Float,
+    grad_u: Float,
+    grad_c: Float,
+    grad_h: Float,
+) -> tuple[Spec, ...]:
+    """The gradients of `gruCell`'s inputs, from those of its outputs, which are zeros if unused."""
+    inputs = x, h, w_ru, w_c, b_ru, b_c
+    shape = gru_cell.shape_function(*inputs)[0].shape
+    for name, grad in zip("ruch", (grad_r, grad_u, grad_c, grad_h), strict=True):
+        require_upstream(grad, shape, f"grad_{name}")
+    return inputs
+
+
+@gru_cell_bp.body
+def _gru_cell_bp(*inputs: Array, xp: Any) -> list[Any]:
+    x, h, w_ru, w_c, _, _, of_r, of_u, of_c, of_h = wide = list(map(widen, inputs))
+    r, u, c = _gru_gates(wide[:6], xp)
+    width = x.shape[1]
+    of_candidate = (of_c + of_h * (1 - u)) * (1 - c * c)
+    through_candidate = of_candidate @ w_c.T
+    of_reset_h = through_candidate[:, width:]
+    of_gates = xp.concatenate(
+        [(of_r + of_reset_h * h) * r * (1 - r), (of_u + of_h * (h - c)) * u * (1 - u)], 1
+    )
+    through_gates = of_gates @ w_ru.T
+    gradients = (
+        through_gates[:, :width] + through_candidate[:, :width],
+        through_gates[:, width:] + of_reset_h * r + of_h * u,
+        xp.concatenate([x, h], 1).T @ of_gates,
+        xp.concatenate([x, r * h], 1).T @ of_candidate,
+        of_gates.sum(0),
+        of_candidate.sum(0),
+    )
+    return [each.astype(inputs[0].dtype, copy=False) for each in gradients]
+
+
+@gru_cell.gradient
+def _gru_cell_rule(op: Emit, grads: Any, *inputs: Tensor, result: Any) -> Any:
+    return op("gruCell_bp", *inputs, *or_zeros(op, grads, result))
+
+
+def _lstm_state(
+    batch: Size, width: Size, c: Spec, h: Spec, w: Spec, peepholes: tuple[Spec, ...], b: Spec
+) -> tuple[Size, Size]:
+    batch, units = _state_sizes(batch, c=c, h=h)
+    _require_layer(width, units, 4, ("w", "b"), w, b)
+    for name, weights in zip(("w_ci", "w_cf", "w_co"), peepholes, strict=False):
+        require_shape(name, weights, units)
+    return batch, units
+
+
+@declare(
+    "lstmBlockCell",
+    synonyms=["lstm_cell"],
+    outputs=_LSTM_OUTPUTS,
+    i_args=["peephole"],
+    t_args=["forget_bias", "cell_clip"],
+)
+def lstm_cell(
+    x: Float,
+    c: Float,
+    h: Float,
+    w: Float,
+    w_ci: Float,
+    w_cf: Float,
+    w_co: Float,
+    b: Float,
+    *,
+    peephole: bool = False,
+    forget_bias: float = 0.0,
+    cell_clip: float = 0.0,
+    gate_order: _GateOrder = "icfo",
+) -> tuple[Spec, ...]:
+    """One step of a long short-term memory, from x [B, I], the cell c [B, U] and output h [B, U].
+
+    `[x, h] @ w + b` is cut into the four blocks of columns zi, zc, zf and zo, which come in
+    `gate_order`. The vectors w_ci, w_cf and w_co count only with `peephole`, and the clip only if
+    `cell_clip` is positive.
+
+        i = sigmoid(zi + w_ci * c);  f = sigmoid(zf + forget_bias + w_cf * c)
+        candidate = tanh(zc);  c = clip(i * candidate + f * c, -cell_clip, cell_clip)
+        o = sigmoid(zo + w_co * c);  squashed = tanh(c);  h = o * squashed
+    """
+    batch, width = shapes.with_rank("x", x, 2)
+    state = _lstm_state(batch, width, c, h, w, (w_ci, w_cf, w_co) if peephole else (), b)
+    return (Spec(state, x.dtype),) * len(_LSTM_OUTPUTS)
+
+
+def _lstm_step(
+    z: Array,
+    c: Array,
+    peepholes: list[Array],
+    xp: Any,
+    *,
+    peephole: bool,
+    forget_bias: float,
+    cell_clip: float,
+    gate_order: str,
+) -> tuple[Any, ...]:
+    """The outputs of a cell whose gates get `z` from the input and the last output."""
+    blocks = z.reshape(len(c), 4, c.shape[1])
+    zi, zc, zf, zo = (blocks[:, gate_order.index(gate)] for gate in "icfo")
+    w_ci, w_cf, w_co = peepholes
+    if peephole:
+        zi, zf = zi + w_ci * c, zf + w_cf * c
+    i, f, candidate = logistic(zi, xp), logistic(zf + forget_bias, xp), xp.tanh(zc)
+    c = i * candidate + f * c
+    if cell_clip > 0:
+        c = xp.clip(c, -cell_clip, cell_clip)
+    o, squashed = logistic(zo + w_co * c if peephole else zo, xp), xp.tanh(c)
+    return i, c, f, o, candidate, squashed, o * squashed
+
+
+@lstm_cell.body
+def _lstm_cell(*inputs: Array, xp: Any, **options: Any) -> list[Any]:
+    x, c, h, w, *peepholes, b = map(widen, inputs)
+    outputs = _lstm_step(xp.concatenate([x, h], 1) @ w + b, c, peepholes, xp, **options)
+    return [each.astype(inputs[0].dtype, copy=False) for each in outputs]
+
+
+@lstm_cell.gradient
+def _lstm_cell_rule(op: Emit, grads: Any, *inputs: Tensor, result: Any, **options: Any) -> Any:
+    x, old, h, w, w_ci, w_cf, w_co, _ = inputs
+    i, c, f, o, candidate, squashed, _ = result
+    of_i, of_c, of_f, of_o, of_candidate, of_squashed, of_h = or_zeros(op, grads, result)
+    of_sum = {"o": op("sigmoid_grad", of_o + of_h * squashed, o)}
+    of_c += (of_squashed + of_h * o) * (1 - squashed * squashed)
+    if options["peephole"]:
+        of_c += of_sum["o"] * w_co
+    if options["cell_clip"] > 0:
+        of_c = op("select", abs(c) < options["cell_clip"], of_c, 0)
+    of_sum["i"] = op("sigmoid_grad", of_i + of_c * candidate, i)
+    of_sum["f"] = op("sigmoid_grad", of_f + of_c * old, f)
+    of_sum["c"] = (of_candidate + of_c * i) * (1 - candidate * candidate)
+    by_old, by_peepholes = of_c * f, [None] * 3
+    if options["peephole"]:
+        by_old += of_sum["i"] * w_ci + of_sum["f"] * w_cf
+        watched = {"i": old, "f": old, "o": c}
+        by_peepholes = [op("reduce_sum", of_sum[gate] * watched[gate], 0) for gate in watched]
+    of_sums = op("concat", *map(of_sum.get, options["gate_order"]), axis=1)
+    widths = op("stack", size_along(op, x, 1), size_along(op, h, 1))
+    by_x, by_h = op("split_v", op("matmul", of_sums, w, transpose_b=True), widths, 1)
+    by_w = op("matmul", op("concat", x, h, axis=1), of_sums, transpose_a=True)
+    return by_x, by_old, by_h, by_w, *by_peepholes, op("reduce_sum", of_sums, 0)
+
+
+@declare(
+    "lstmBlock",
+    synonyms=["lstm_layer"],
+    outputs=_LSTM_OUTPUTS,
+    i_args=["peephole"],
+    t_args=["forget_bias", "cell_clip"],
+)
+def lstm_layer(
+    steps: IntValue,
+    x: Float,
+    c: Float,
+    h: Float,
+    w: Float,
+    w_ci: Float,
+    w_cf: Float,
+    w_co: Float,
+    b: Float,
+    *,
+    peephole: bool = False,
+    forget_bias: float = 0.0,
+    cell_clip: float = 0.0,
+    gate_order: _GateOrder = "icfo",
+) -> tuple[Spec, ...]:
+    """`lstmBlockCell` over the first `steps` times of x [T, B, I], from the state c and h.
+
+    Each output is [T, B, U], and 0 at later times.
+    """
+    times, batch, width = shapes.with_rank("x", x, 3)
+    count = single_value("steps", steps)
+    if count is not None and (count < 0 or (times is not None and count > times)):
+        raise InvalidValueError(f"steps must be from 0 to x's first size, {times}, got {count}")
+    state = _lstm_state(batch, width, c, h, w, (w_ci, w_cf, w_co) if peephole else (), b)
+    return (Spec((times, *state), x.dtype),) * len(_LSTM_OUTPUTS)
+
+
+@lstm_layer.body
+def _lstm_layer(steps: Array, *inputs: Array, xp: Any, **options: Any) -> list[Any]:
+    x, c, h, w, *peepholes, b = map(widen, inputs)
+    count, (times, batch, width) = steps.item(), x.shape
+    # The input's share of every step is one large product.
+    driven = (x[:count].reshape(count * batch, width) @ w[:width] + b).reshape(count, batch, len(b))
+    outputs = [xp.zeros((times, *c.shape), inputs[0].dtype) for _ in _LSTM_OUTPUTS]
+    for time in range(count):
+        step = _lstm_step(driven[time] + h @ w[width:], c, peepholes, xp, **options)
+        _, c, *_, h = step
+        for output, value in zip(outputs, step, strict=True):
+            output[time] = value
+    return outputs

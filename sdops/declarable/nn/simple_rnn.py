@@ -1,0 +1,132 @@
+"""A plain recurrent layer over padded sequences of T steps, B members, I inputs and U units."""
+
+from typing import Annotated, Any, TypeAlias
+
+from sdops.core import dtypes, shapes
+from sdops.core.arrays import Array
+from sdops.core.spec import Size, Spec
+from sdops.declarable._checks import require_all
+from sdops.declarable._elementwise import widen
+from sdops.declarable._gradients import Emit, Tensor, cast_like, or_zeros, require_upstream
+from sdops.declarable._indices import as_int64
+from sdops.declarable.nn.recurrent import require_shape
+from sdops.registry.annotations import Float, Indices, Input
+from sdops.registry.catalog import declare
+
+# It may turn out to hold the lengths, so it cannot share the dtype of the other inputs.
+_Start: TypeAlias = Annotated[Spec, Input(dtypes.REALS, group=None)]
+
+
+def _sorted_out(h0: Any, lengths: Any) -> tuple[Any, Any]:
+    """The two optional inputs, as Specs or arrays. A lone one is h0 only if it is a matrix."""
+    if h0 is not None and lengths is None and h0.shape is not None and len(h0.shape) != 2:
+        return None, h0
+    return h0, lengths
+
+
+def _sizes(x: Spec, w_x: Spec, w_h: Spec, b: Spec, *optional: Any) -> tuple[Size, Size, Size]:
+    """T, B and U."""
+    h0, lengths = _sorted_out(*optional)
+    times, batch, width = shapes.with_rank("x", x, 3)
+    units = shapes.with_rank("w_x", w_x, 2)[1]
+    require_shape("w_x", w_x, width, units)
+    require_shape("w_h", w_h, units, units)
+    require_shape("b", b, units and 2 * units)
+    if h0 is not None:
+        require_shape("h0", h0, batch, units)
+    if lengths is not None:
+        dtypes.require("lengths", lengths.dtype, dtypes.INTEGERS)
+        require_shape("lengths", lengths, batch)
+    return times, batch, units
+
+
+@declare(outputs=("states", "last"))
+def static_rnn(
+    x: Float,
+    w_x: Float,
+    w_h: Float,
+    b: Float,
+    h0: _Start | None = None,
+    lengths: Indices | None = None,
+) -> tuple[Spec, Spec]:
+    """`h = tanh(x[t] @ w_x + h @ w_h + b[:U] + b[U:])` for each t of `x` [T, B, I].
+
+    h starts as `h0` [B, U], by default zeros. A member stops after its entry of `lengths`, by
+    default T. A lone fifth input is `h0` if it is a matrix, and otherwise `lengths`. The outputs
+    are every state [T, B, U], with zeros past a member's length, and each member's last [B, U].
+    """
+    shape = _sizes(x, w_x, w_h, b, h0, lengths)
+    return Spec(shape, x.dtype), Spec(shape[1:], x.dtype)
+
+
+@declare(outputs=("x_grad", "w_x_grad", "w_h_grad", "b_grad", "h0_grad"))
+def static_rnn_bp(
+    x: Float,
+    w_x: Float,
+    w_h: Float,
+    b: Float,
+    grad_states: Float,
+    grad_last: Float,
+    h0: _Start | None = None,
+    lengths: Indices | None = None,
+) -> tuple[Spec, ...]:
+    """The gradients of `static_rnn`, given those of its two outputs. Padding is never read."""
+    shape = _sizes(x, w_x, w_h, b, h0, lengths)
+    require_upstream(grad_states, shape, "grad_states")
+    return x, w_x, w_h, b, Spec(require_upstream(grad_last, shape[1:], "grad_last"), x.dtype)
+
+
+@static_rnn.check
+@static_rnn_bp.check
+def _check_lengths(*inputs: Array | None, xp: Any) -> None:
+    _, lengths = _sorted_out(*inputs[-2:])
+    if lengths is not None:
+        require_all(xp, "lengths", lengths, lengths >= 0, "0 or more")
+
+
+def _unrolled(inputs: tuple[Any, ...], xp: Any) -> tuple[Any, Any]:
+    """Which steps are real [T, B, 1], and the states [T + 1, B, U], which hold still after them."""
+    x, w_x, w_h, b = map(widen, inputs[:4])
+    h0, lengths = _sorted_out(*inputs[-2:])
+    (times, batch, width), units = x.shape, len(w_h)
+    ends = xp.full(batch, times) if lengths is None else as_int64(lengths, xp)
+    real = (xp.arange(times)[:, None] < ends)[..., None]
+    driven = (x.reshape(times * batch, width) @ w_x).reshape(times, batch, units)
+    driven += b[:units] + b[units:]
+    states = xp.empty((times + 1, batch, units), x.dtype)
+    states[0] = 0 if h0 is None else h0
+    for time, before in enumerate(states[:-1]):
+        states[time + 1] = xp.where(real[time], xp.tanh(driven[time] + before @ w_h), before)
+    return real, states
+
+
+@static_rnn.body
+def _static_rnn(*inputs: Array, xp: Any) -> list[Any]:
+    real, states = _unrolled(inputs, xp)
+    outputs = xp.where(real, states[1:], 0), states[-1].copy()
+    return [each.astype(inputs[0].dtype, copy=False) for each in outputs]
+
+
+@static_rnn_bp.body
+def _static_rnn_bp(*inputs: Array, xp: Any) -> list[Any]:
+    real, states = _unrolled(inputs, xp)
+    x, w_x, w_h, _, of_states, carried = map(widen, inputs[:6])
+    of_sums = xp.empty(of_states.shape, x.dtype)
+    for time in reversed(range(len(x))):
+        slope = 1 - xp.square(states[time + 1])
+        of_sums[time] = xp.where(real[time], (carried + of_states[time]) * slope, 0)
+        carried = xp.where(real[time], of_sums[time] @ w_h.T, carried)
+    steps, read, held = (
+        each.reshape(real.size, each.shape[2])
+        for each in (of_sums, xp.where(real, x, 0), states[:-1])
+    )
+    by_x, by_b = (steps @ w_x.T).reshape(x.shape), xp.tile(steps.sum(0), 2)
+    gradients = by_x, read.T @ steps, held.T @ steps, by_b, carried
+    return [each.astype(inputs[0].dtype, copy=False) for each in gradients]
+
+
+@static_rnn.gradient
+def _static_rnn_rule(op: Emit, grads: Any, *inputs: Tensor, result: Any) -> Any:
+    *required, h0, lengths = inputs
+    *by_required, by_h0 = op("static_rnn_bp", *required, *or_zeros(op, grads, result), h0, lengths)
+    return *by_required, None if h0 is None else cast_like(op, by_h0, h0)

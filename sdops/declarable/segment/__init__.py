@@ -1,0 +1,1 @@
+"""Segment reductions, scatters and sparse arrays."""

@@ -1,0 +1,1 @@
+"""The parts of the helpers that both platforms share."""
