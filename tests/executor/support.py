@@ -1,7 +1,10 @@
+from unittest.mock import patch
+
 import numpy as np
 
 import sdops
 from sdops.executor.steps import _replayed
+from sdops.helpers.cpu import workload
 
 
 class Sketch:
@@ -28,16 +31,42 @@ class Sketch:
     def run(self, y, **options):
         return self.builder.build(y).run(self.feeds, **options)[y.name]
 
+    def run_compiled(self, y):
+        """Returns the value of y, from a run in which every op was part of a program."""
+        profile = self.builder.build(y).profile(self.feeds)
+        assert_all_compiled(profile.records)
+        return profile.results[y.name]
+
     def checked(self, *outputs):
         """The records of a run, which must give what the nodes as written give."""
         graph = self.builder.build(outputs)
-        profile, plain = graph.profile(self.feeds), graph.run(self.feeds, optimize=False)
+        profile, plain = graph.profile(self.feeds), run_portable(graph, self.feeds)
         for name, want in plain.items():
             assert_close(profile.results[name], want)
         return profile.records
 
     def ops(self, *outputs):
         return ["+".join(record.ops) for record in self.checked(*outputs)]
+
+
+def run_portable(graph, feeds):
+    """Runs the nodes as written, with no pass and no staged kernel."""
+    with patch.object(workload, "WORTH_COMPILING", np.inf):
+        return graph.run(feeds, optimize=False)
+
+
+def is_compiled(record):
+    """True if the record's ops ran in a program, and not by name or in a portable body."""
+    return record.helper == "view" or record.helper.startswith("cpu.staged.")
+
+
+def compiled_ops(records):
+    return [op for record in records if is_compiled(record) for op in record.ops]
+
+
+def assert_all_compiled(records):
+    assert records
+    assert [(each.ops, each.helper) for each in records if not is_compiled(each)] == []
 
 
 def replayed_only_to_fail(compiled, inputs):

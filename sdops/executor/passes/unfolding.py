@@ -3,7 +3,6 @@
 import math
 import re
 from functools import partial, reduce
-from typing import Any
 
 import numpy as np
 
@@ -31,12 +30,18 @@ def fold_batch_norm(draft: Draft) -> None:
         if x.dtype not in _WIDE_FLOATS or any(each and each.value is None for each in vectors):
             return None
         mean, variance, scale, offset = (
-            default if each is None else each.value.astype(np.float64)
-            for each, default in zip(vectors, (0, 1, 1, 0), strict=True)
+            np.asarray(default if each is None else each.value, x.dtype)
+            for each, default in zip(vectors, (0, 1, 1, -0.0), strict=True)
         )
-        factor: Any = scale / np.sqrt(variance + operation.arguments["epsilon"])
+        deviation = np.sqrt(variance + operation.arguments["epsilon"], dtype=np.float64)
         # Multiplying first would lose the digits of values that lie far from 0 for their spread.
-        if not (np.abs(mean) <= 64 * np.sqrt(variance + operation.arguments["epsilon"])).all():
+        if not (np.abs(mean) <= 64 * deviation).all():
+            return None
+        factor = scale / deviation
+        shift, limits = mean * factor, np.finfo(x.dtype)
+        # An infinite factor would turn infinite results into NaN, and with a huge shift the
+        # product could overflow where the result does not.
+        if not ((abs(factor) <= limits.max) & (abs(shift) <= limits.max * limits.eps)).all():
             return None
         factor, term = (
             _along(
@@ -45,7 +50,8 @@ def fold_batch_norm(draft: Draft) -> None:
                 operation.arguments["axis"],
                 len(x.shape),
             )
-            for each in (factor, offset - mean * factor)
+            # A term of -0 is the only one that leaves the sign of a zero alone.
+            for each in (factor, np.where(shift == 0, offset, offset - shift))
         )
         return draft.call("add", draft.call("multiply", x, factor), term)
 

@@ -9,6 +9,7 @@ import numpy as np
 from sdops.helpers.cpu.simd import elementary
 from sdops.helpers.cpu.simd.elementary import layout, polynomial, power_of_two
 from sdops.helpers.cpu.simd.vector import F32, F64, Vector, floor, fma, sqrt, where
+from sdops.helpers.cpu.staged.underflow import apply_to_exp
 
 # Lowest power first, from tools/fit_polynomials.py.
 _ERF = (1.1283791, -0.37612608, 0.112828314, -0.026757732, 0.0047190827)
@@ -52,13 +53,6 @@ def exp(x: Vector) -> Vector:
     return p * power_of_two(n >> 1, x.dtype) * power_of_two(n - (n >> 1), x.dtype)
 
 
-def exp_below_one(x: Vector) -> Vector:
-    """For x <= 0. It is quicker than `exp`, and gives 0 for what would be subnormal."""
-    p, n = elementary.exp_parts(x)
-    lowest = (1.5 - layout(x.dtype).bias) * math.log(2)
-    return where(x < lowest, 0, p * power_of_two(n, x.dtype))
-
-
 def _expm1_below_zero(x: Vector) -> Vector:
     q, r, n = elementary.expm1_parts(at_least(x, -40))
     scale = power_of_two(n, x.dtype)
@@ -74,8 +68,10 @@ def _log(x: Vector) -> Vector:
 
 
 def _sigmoid(x: Vector) -> Vector:
-    small = exp_below_one(-abs(x))
-    return where(x < 0, small, 1) / (1 + small)
+    """Returns `1 / (1 + exp(-x))`. As in the portable body, that is 0 once `exp` overflows."""
+    overflowing = (layout(x.dtype).bias + 1.25) * math.log(2)
+    p, n = elementary.exp_parts(at_most(at_least(-x, -40), overflowing))
+    return 1 / fma(p + p, power_of_two(n - 1, x.dtype), 1)
 
 
 def _tanh(x: Vector) -> Vector:
@@ -83,31 +79,46 @@ def _tanh(x: Vector) -> Vector:
     return _with_sign(abs(less / (less + 2)), x)
 
 
-def _erfc_of_magnitude(x: Vector) -> Vector:
-    z = at_most(abs(x), 10.5)
+def _erfc_of_magnitude(x: Vector, highest: float) -> Vector:
+    """Returns `erfc(min(abs(x), highest))`."""
+    z = at_most(abs(x), highest)
     t, square = 2 / (2 + z), z * z
-    tail = exp_below_one(-square) * (t * polynomial(t, _ERFC))
-    return fma(tail, fma(-z, z, square), tail)  # For the rounding of the square.
+    ratio, rounding_of_square = t * polynomial(t, _ERFC), fma(-z, z, square)
+
+    def tail(gaussian: Vector, _: float) -> Vector:
+        product = gaussian * ratio
+        return fma(product, rounding_of_square, product)
+
+    return apply_to_exp(tail, -square)
 
 
 def _erfc(x: Vector) -> Vector:
-    tail = _erfc_of_magnitude(x)
+    tail = _erfc_of_magnitude(x, 10.5)
     return where(x < 0, 2 - tail, tail)
 
 
 def _erf(x: Vector) -> Vector:
     near_zero = x * polynomial(x * x, _ERF)
-    return where(abs(x) < 0.5, near_zero, _with_sign(1 - _erfc_of_magnitude(x), x))
+    return where(abs(x) < 0.5, near_zero, _with_sign(1 - _erfc_of_magnitude(x, 5), x))
 
 
-def log1p(x: Vector) -> Vector:
-    """For a finite x >= 0, or NaN."""
-    total = 1 + x
-    return elementary.log(total) + (x - (total - 1)) / total
+def scaled_log1p(x: Vector, factor: float) -> Vector:
+    """Returns `log1p(x / factor) * factor` for NaN or a finite x >= 0, and a power of two."""
+    total = fma(x, 1 / factor, 1)
+    return fma(elementary.log(total), factor, fma(total - 1, -factor, x) / total)
+
+
+def _softplus(x: Vector) -> Vector:
+    return at_least(x, 0) + apply_to_exp(scaled_log1p, -abs(x))
+
+
+def _relu(x: Vector) -> Vector:
+    """Returns `max(x, 0)`, which is 0 for -0 and NaN for NaN."""
+    return where(x <= 0, 0, x)
 
 
 def _elu(x: Vector, alpha: Vector | float) -> Vector:
-    return where(x > 0, x, alpha * _expm1_below_zero(x))
+    return where(x > 0, x, alpha * _with_sign(_expm1_below_zero(x), x))
 
 
 FUNCTIONS: dict[str, Callable[..., Vector]] = {
@@ -130,15 +141,15 @@ FUNCTIONS: dict[str, Callable[..., Vector]] = {
     "Floor": floor,
     "exp": exp,
     "log": _log,
-    "relu": lambda x: at_least(x, 0),
-    "relu6": lambda x: at_most(at_least(x, 0), 6),
+    "relu": _relu,
+    "relu6": lambda x: at_most(_relu(x), 6),
     "lrelu": lambda x, alpha: where(x > 0, x, alpha * x),
     "elu": _elu,
     "selu": lambda x: 1.0507009873554805 * _elu(x, 1.6732632423543772),
     "relu_bp": lambda x, grad: where(x > 0, grad, 0),
     "hardsigmoid": lambda x: at_most(at_least(0.2 * x + 0.5, 0), 1),
     "hardtanh": lambda x: at_most(at_least(x, -1), 1),
-    "softplus": lambda x: at_least(x, 0) + log1p(exp_below_one(-abs(x))),
+    "softplus": _softplus,
     "softsign": lambda x: x / (1 + abs(x)),
     "sigmoid": _sigmoid,
     "tanh": _tanh,

@@ -4,18 +4,21 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
+from sdops.core.dtypes import DType
 from sdops.core.windows import Slide
-from sdops.helpers.cpu.simd.control import Cell, loop, vectors
+from sdops.helpers.cpu.simd.control import Cell, loop, vectors, when
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import (
+    F32,
     F64,
     LANES,
     Vector,
     ceil_div,
     first_lanes,
     full,
+    maximum,
     minimum,
     sqrt,
     where,
@@ -25,72 +28,91 @@ from sdops.helpers.cpu.staged.formulas import FLOATS, HEAD, Formula, Sink
 from sdops.helpers.cpu.staged.lowering import lowers
 from sdops.helpers.cpu.staged.pointwise import UNIT, contiguous, plus, produce
 from sdops.helpers.cpu.staged.stages import Stage
+from sdops.helpers.cpu.staged.underflow import scale_factor, scaled_exp, unscale
 from sdops.helpers.cpu.staged.views import View
 
 # The elements that are summed in their own dtype before the sum is widened.
 _SUMMED_NARROW = 32 * LANES
+
+_Term: TypeAlias = Callable[[Vector, Vector, Any], Vector]
 
 
 def _masked(value: Vector, count: Vector | None, rest: float) -> Vector:
     return value if count is None else where(first_lanes(count), value, rest)
 
 
-def _highest(row: Memory) -> Vector:
+def _highest(row: Memory, larger: Callable[[Vector, Vector], Vector] = functions.maximum) -> Vector:
     best = Cell(full(-math.inf, row.dtype))
     for at, count in vectors(0, row.size):
         value = _masked(row.load_first(at, count), count, -math.inf)
-        best.value = functions.maximum(value, best.value)
-    return best.value.reduce(functions.maximum)
+        best.value = larger(value, best.value)
+    return best.value.reduce(larger)
 
 
-def _total(row: Memory, term: Callable[[Vector, Vector, Any], Vector] | None = None) -> Vector:
-    """In float64, the sum of the elements, or of `term(elements, index, count)`."""
-    total = Cell(full(0, F64, 1))
+def _total(row: Memory, term: _Term | None = None, partial_dtype: DType | None = None) -> Vector:
+    """Returns the float64 sum of the elements, or of `term(elements, index, count)`.
+
+    The partial sums have the row's dtype, unless `partial_dtype` is given.
+    """
+    total, dtype = Cell(full(0, F64, 1)), row.dtype if partial_dtype is None else partial_dtype
     for start in loop(0, row.size, _SUMMED_NARROW):
-        part = Cell(full(0, row.dtype))
+        part = Cell(full(0, dtype))
         for at, count in vectors(start, minimum(start + _SUMMED_NARROW, row.size)):
+            row.prefetch(row.size + at)  # The next row loads during this one's arithmetic.
             value = row.load_first(at, count)
-            part.value += value if term is None else _masked(term(value, at, count), count, 0)
+            value = value if term is None else _masked(term(value, at, count), count, 0)
+            part.value += value.astype(dtype)
         total.value += part.value.reduce(operator.add).astype(F64)
     return total.value
 
 
-def _mean(row: Memory, term: Callable[[Vector, Vector, Any], Vector] | None = None) -> Vector:
-    return (_total(row, term) / row.size.astype(F64)).astype(row.dtype)
+def _mean(row: Memory, term: _Term | None = None, partial_dtype: DType | None = None) -> Vector:
+    return (_total(row, term, partial_dtype) / row.size.astype(F64)).astype(row.dtype)
 
 
 def _softmax(row: Memory, sink: Sink, number: Vector) -> None:
-    """The exponentials wait in the output."""
-    highest, out = _highest(row), sink.out.memory.part(number * row.size, row.size)
+    """The scaled exponentials wait in the output."""
+    # The quicker maximum skips NaN, which still reaches every result through the sum.
+    highest, out = _highest(row, maximum), sink.out.memory.part(number * row.size, row.size)
 
     def weight(value: Vector, at: Vector, count: Vector | None) -> Vector:
-        result = functions.exp_below_one(value - highest)
+        result = scaled_exp(value - highest)
         out.store_first(at, count, result)
         return result
 
-    scale, finished = (1 / _total(row, weight)).astype(row.dtype), sink.row(number)
+    inverse = (scale_factor(row.dtype) / _total(row, weight)).astype(row.dtype)
+    finished, is_nan = sink.row(number), inverse != inverse
     for at, count in vectors(0, row.size):
-        finished.put(at, count, out.load_first(at, count) * scale)
+        finished.put(at, count, unscale(out.load_first(at, count) * inverse, is_nan))
 
 
 def _log_softmax(row: Memory, sink: Sink, number: Vector) -> None:
-    highest = _highest(row)
+    highest, factor = _highest(row, maximum), scale_factor(row.dtype)
 
     def share(value: Vector, *_: Any) -> Vector:
-        return where(value == highest, value - highest, functions.exp_below_one(value - highest))
+        return where(value == highest, value - highest, scaled_exp(value - highest))
 
     # The maximum's own 1 stays out of the sum, where it would round small shares away.
     ties = _total(row, lambda value, *_: (value == highest).astype(row.dtype))
-    shift = functions.log1p(_total(row, share) + (ties - 1)).astype(row.dtype)
-    finished = sink.row(number)
+    scaled_shift = functions.scaled_log1p(_total(row, share) + (ties - 1) * factor, factor)
+    shift, finished = unscale(scaled_shift.astype(row.dtype)), sink.row(number)
     for at, count in vectors(0, row.size):
         finished.put(at, count, row.load_first(at, count) - highest - shift)
 
 
 def _normalize(row: Memory, sink: Sink, number: Vector, epsilon: Vector) -> None:
-    mean = _mean(row)
-    variance = _mean(row, lambda value, *_: (value - mean) * (value - mean))
-    scale, finished = 1 / sqrt(variance + epsilon.astype(row.dtype)), sink.row(number)
+    # Summed in float32, the mean of a constant row would miss its value by a rounding error, which
+    # the division then magnifies.
+    mean = _mean(row, partial_dtype=F64)
+
+    def square(value: Vector, *_: Any) -> Vector:
+        return (value - mean) * (value - mean)
+
+    variance = Cell(_mean(row, square))
+    if row.dtype == F32:
+        with when(variance.value == math.inf, rarely=True):  # Perhaps only the sum overflowed.
+            variance.value = _mean(row, square, F64)
+    scale, finished = 1 / sqrt(variance.value + epsilon.astype(row.dtype)), sink.row(number)
     for at, count in vectors(0, row.size):
         finished.put(at, count, (row.load_first(at, count) - mean) * scale)
 

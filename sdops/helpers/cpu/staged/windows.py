@@ -5,8 +5,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from sdops.core.windows import Slide, Window, per_axis
-from sdops.helpers.cpu.simd.control import Cell, loop, when
+from sdops.helpers.cpu.simd.control import Cell, branch, loop, when
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import LANES, Vector, ceil_div, fma, full, maximum, minimum
 from sdops.helpers.cpu.staged import functions
@@ -36,9 +38,13 @@ def _slide(
     width: int,
     is_short: bool,
     unrolled: int | None,
+    weighs_padding: bool,
 ) -> None:
-    """A unit is a row of windows, in `width` vectors of channels."""
-    start = -math.inf if action == "max" else 0
+    """A unit is a row of windows, in `width` vectors of channels.
+
+    Taps that fall on the padding are skipped, unless `weighs_padding` has them multiply a zero.
+    """
+    start, zero = -math.inf if action == "max" else 0, full(0, x.dtype)
     blocks = ceil_div(channels, width * LANES)
     for unit in loop(first, stop):
         image, top, block = unravel(unit, [down.windows, blocks])
@@ -49,18 +55,21 @@ def _slide(
             totals, met = [Cell(full(start, x.dtype)) for _ in columns], Cell(0)
             for i in loop(0, down.kernel):
                 y = top * down.stride + i * down.dilation - down.before
-                with when((y >= 0) & (y < down.size)):
+                has_row = (y >= 0) & (y < down.size)
+                with when(has_row | weighs_padding):
                     # A long sum is more accurate a row at a time.
                     by_rows = weights is None and action != "max"
                     cells = [Cell(full(0, x.dtype)) for _ in columns] if by_rows else totals
                     for j in range(unrolled) if unrolled else loop(0, across.kernel):
                         at = left * across.stride + j * across.dilation - across.before
-                        with when((at >= 0) & (at < across.size)):
+                        pixel = ((image * down.size + y) * across.size + at) * channels
+                        tap = (i * across.kernel + j) * channels
+                        for inside in branch(has_row & (at >= 0) & (at < across.size)):
+                            if not (inside or weighs_padding):
+                                continue
                             met.value += 1
-                            pixel = ((image * down.size + y) * across.size + at) * channels
-                            tap = (i * across.kernel + j) * channels
                             for cell, column in zip(cells, columns, strict=True):
-                                value = x.load_first(pixel + column, count)
+                                value = x.load_first(pixel + column, count) if inside else zero
                                 if weights is not None:
                                     weight = weights.load_first(tap + column, count)
                                     cell.value = fma(value, weight, cell.value)
@@ -76,6 +85,12 @@ def _slide(
                 if action in divisors:
                     total.value /= divisors[action].astype(x.dtype)
                 row.put(column, count, total.value)
+
+
+def _padding_matters(weights: View, slides: Sequence[Slide]) -> bool:
+    """True if a zero of the padding might meet an infinite or NaN weight, which gives NaN."""
+    is_padded = any(each.padded_size > each.size for each in slides)
+    return is_padded and (weights.value is None or not np.isfinite(weights.value).all())
 
 
 def sliding(x: View, slides: Sequence[Slide], action: View | str) -> Callable[[Sink], Stage]:
@@ -94,6 +109,7 @@ def sliding(x: View, slides: Sequence[Slide], action: View | str) -> Callable[[S
         "width": width,
         "is_short": channels < LANES,
         "unrolled": across.kernel if across.kernel <= _WIDEST_UNROLLED else None,
+        "weighs_padding": weights is not None and _padding_matters(weights, slides),
     }
     units = x.shape[0] * down.windows * ceil_div(count, width)
     return lambda sink: Stage(_slide, units, (sink, x, weights, down, across, channels), fixed)

@@ -1,0 +1,272 @@
+"""The staged kernels agree with the portable bodies on subnormals, signed zeros, inf and NaN."""
+
+import inspect
+import itertools
+
+import numpy as np
+import pytest
+
+import sdops
+from sdops.executor import passes
+from sdops.helpers.cpu.staged.functions import FLOAT32_ONLY, FUNCTIONS
+from sdops.helpers.cpu.staged.lowering import LOWERINGS
+from sdops.registry.dispatch import noting_helpers, unpack
+from tests.executor.support import Sketch, assert_all_compiled, compiled_ops, run_portable
+
+pytestmark = pytest.mark.slow
+DTYPES = ("float32", "float64")
+each_dtype = pytest.mark.parametrize("dtype", DTYPES)
+# Of two zeros, NumPy's maximum and minimum give either, depending on the processor.
+EITHER_ZERO = {"maximum", "minimum", "clipbyvalue", "max_pool", "reduce_max"}
+
+
+def extremes(dtype):
+    """Returns the values at which a float's behaviour changes, with both signs."""
+    limits = np.finfo(dtype)
+    tiny = [limits.smallest_subnormal, 5 * limits.smallest_subnormal, limits.smallest_normal / 3]
+    small = [limits.smallest_normal, np.sqrt(limits.smallest_normal) / 8, limits.eps]
+    large = [0.9 * np.sqrt(limits.max), 2 * np.sqrt(limits.max), limits.max, np.inf, np.nan]
+    magnitudes = np.array([0, *tiny, *small, 1, 3, *large], dtype)
+    return np.concatenate([magnitudes, -magnitudes])
+
+
+def underflowing(dtype):
+    """Returns values whose exponentials go from normal numbers, through the subnormals, to 0."""
+    limits = np.finfo(dtype)
+    ends = np.log([limits.smallest_normal, limits.smallest_subnormal])
+    return np.arange(int(ends[0]) + 12, ends[1] - 3, -0.5).astype(dtype)
+
+
+def assert_agrees(got, want, *, roundings=8, subnormals=1, signed_zeros=True):
+    """Each element must match to its own precision, however small it is."""
+    assert (got.shape, got.dtype) == (want.shape, want.dtype)
+    if want.dtype.kind != "f":
+        np.testing.assert_array_equal(got, want)
+        return
+    limits = np.finfo(want.dtype)
+    rtol, atol = roundings * limits.eps, subnormals * limits.smallest_subnormal
+    with np.errstate(over="ignore"):
+        np.testing.assert_allclose(got, want, rtol=rtol, atol=atol)
+    if signed_zeros:
+        zeros = (got == 0) & (want == 0)
+        np.testing.assert_array_equal(np.signbit(got[zeros]), np.signbit(want[zeros]))
+
+
+def compiled_and_portable(sketch, outputs):
+    """Returns each output from a run that is wholly compiled, paired with its portable value."""
+    graph = sketch.builder.build(outputs)
+    profile, portable = graph.profile(sketch.feeds), run_portable(graph, sketch.feeds)
+    assert_all_compiled(profile.records)
+    return [(profile.results[y.name], portable[y.name]) for y in outputs], profile.records
+
+
+@pytest.fixture
+def as_written(compiling, monkeypatch):
+    """Every op reaches its kernel, even one that changes nothing."""
+    monkeypatch.setattr(passes, "REWRITES", ())
+
+
+# The functions that take more than a call, on floats alone, of the op that they are named after.
+CALLS = {
+    "lrelu": lambda s, x: s.lrelu(x, alpha=0.25),
+    "elu": lambda s, x: s.elu(x, alpha=0.5),
+    "gelu approximate": lambda s, x: s.gelu(x, approximate=True),
+    "equals": lambda s, x, y: s.equals(x, y, require_broadcast=False),
+    "not_equals": lambda s, x, y: s.not_equals(x, y, require_broadcast=False),
+    "select": lambda s, x, y: s.select(s.feed(s.random(*x.shape) > 0), x, y),
+    "cast float32": lambda s, x: s.cast(x, dtype="float32"),
+    "cast float64": lambda s, x: s.cast(x, dtype="float64"),
+}
+TOLERANCES = {
+    # x, which is near -14 there, multiplies the error of a subnormal erfc.
+    "gelu": {"subnormals": 15},
+    # The exponential multiplies the rounding of its argument by up to 710.
+    "gelu approximate": {"roundings": 1024},
+}
+
+
+def operands(count, dtype):
+    """Returns every combination of extreme values. A lone operand also sweeps the tails."""
+    if count > 1:
+        return np.array(list(itertools.product(extremes(dtype), repeat=count))).T
+    tails = np.concatenate([np.arange(0, 30, 0.0625), underflowing(dtype)])
+    return [np.concatenate([extremes(dtype), tails, -tails], dtype=dtype)]
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [(name, "float32") for name in FUNCTIONS]
+    + [(name, "float64") for name in FUNCTIONS if name not in FLOAT32_ONLY],
+)
+def test_every_function(name, dtype, as_written):
+    s = Sketch(dtype)
+    if name in CALLS:
+        count = len(inspect.signature(CALLS[name]).parameters) - 1
+        y = CALLS[name](s, *map(s.feed, operands(count, dtype)))
+    else:
+        y = s.builder.op(name, *map(s.feed, operands(len(sdops.describe(name).inputs), dtype)))
+    ((got, want),), _ = compiled_and_portable(s, [y])
+    assert_agrees(got, want, signed_zeros=name not in EITHER_ZERO, **TOLERANCES.get(name, {}))
+
+
+def pairs(dtype):
+    """Returns every two extreme values, as rows. Their sums do not depend on an order."""
+    return np.stack(operands(2, dtype), axis=1)
+
+
+def logits(s):
+    """Returns rows with two values each, among masked ones, in whole vectors and after them."""
+    tail = underflowing(s.dtype)
+    values = np.concatenate([pairs(s.dtype), np.stack([0 * tail, tail], axis=1)])
+    rows = np.full((2, len(values), 37), -np.inf, s.dtype)
+    rows[0, :, 3:5], rows[1, :, ::36] = values, values
+    return s.feed(rows)
+
+
+def normalized(s):
+    rows = [pairs(s.dtype)]
+    if s.dtype == "float32":
+        # The portable body sums these in float64, where they are exact and do not overflow.
+        constant = np.float32([12345.678, 1e10 / 3, 1e30, 3e38, 1e-40])[:, None].repeat(1000, 1)
+        rows += [constant, np.tile(np.float32([[1e19, -1e19], [1e-20, -1e-20]]), 500)]
+    return [s.layer_norm(s.feed(x), epsilon=epsilon) for x in rows for epsilon in (1e-5, 0)]
+
+
+def reduced(s, op):
+    x = pairs(s.dtype)
+    return [s.builder.op(op, s.feed(x), [1]), s.builder.op(op, s.feed(x.T), [0])]
+
+
+def pooled(s, op, **arguments):
+    x = s.feed(pairs(s.dtype).T[None])
+    return s.builder.op(op, x, [2], 1, pads=[1, 1], **arguments)
+
+
+def multiplied(s):
+    """Each sum is one product of extreme values, and one that adds nothing."""
+    x = np.stack([extremes(s.dtype), np.zeros_like(extremes(s.dtype))])
+    return [s.matmul(s.feed(x.T), right) for right in (x, s.feed(x))]
+
+
+def convolved(s, op, channels):
+    """Each window has one extreme value, and padding on one side that meets an extreme weight."""
+    values = extremes(s.dtype)
+    x = s.feed(np.tile(values[:, None, None, None], channels))
+    weights = np.ones((2, 2, 1, len(values)), s.dtype)
+    weights[0, 0] = values
+    weights = weights.swapaxes(2, 3).copy() if op == "depthwise_conv" else weights
+    return [s.builder.op(op, x, each, pads=[1]) for each in (weights, s.feed(weights))]
+
+
+def table(s):
+    """Returns extreme values from inside the program, which is where a view has to start."""
+    return s.negative(s.feed(extremes(s.dtype).reshape(2, 1, -1)))
+
+
+LOWERED = {
+    "softmax": lambda s: s.softmax(logits(s)),
+    "log_softmax": lambda s: s.log_softmax(logits(s)),
+    "layer_norm": normalized,
+    "reduce_sum": lambda s: reduced(s, "reduce_sum"),
+    "reduce_mean": lambda s: reduced(s, "reduce_mean"),
+    "reduce_max": lambda s: reduced(s, "reduce_max"),
+    "max_pool": lambda s: pooled(s, "max_pool"),
+    "avg_pool": lambda s: [pooled(s, "avg_pool", count_padding=each) for each in (False, True)],
+    "matmul": multiplied,
+    "conv": lambda s: convolved(s, "conv", 1),
+    "depthwise_conv": lambda s: convolved(s, "depthwise_conv", len(extremes(s.dtype))),
+    "gather": lambda s: s.gather(table(s), [1, 0, 1]),
+    "concat": lambda s: s.concat(table(s), table(s), axis=1),
+    "pad": lambda s: [s.pad(table(s), [[0, 0], [1, 0], [0, 2]], x) for x in (-0.0, np.nan)],
+    "broadcast_to": lambda s: s.broadcast_to(table(s), [2, 3, len(extremes(s.dtype)) // 2]),
+    "expand_dims": lambda s: s.expand_dims(table(s), 0),
+    "reshape": lambda s: s.reshape(table(s), [-1]),
+    "slice": lambda s: s.slice(table(s), [1, 0, 0], [1, 1, -1]),
+    "split": lambda s: s.split(table(s), count=2),
+    "split_v": lambda s: s.split_v(table(s), [1, 1], 0),
+    "squeeze": lambda s: s.squeeze(table(s)),
+    "strided_slice": lambda s: s.strided_slice(table(s), [1], [2], [1]),
+    "transpose": lambda s: s.transpose(table(s)),
+    "unstack": lambda s: s.unstack(table(s)),
+}
+# A sum of products that are all 0 or underflow has a sign that depends on the BLAS.
+SUMS_OF_PRODUCTS = {"matmul", "conv", "depthwise_conv"}
+
+
+@each_dtype
+@pytest.mark.parametrize("op", LOWERINGS)
+def test_every_lowering(op, dtype, as_written):
+    s = Sketch(dtype)
+    built = LOWERED[op](s)
+    results, records = compiled_and_portable(s, built if isinstance(built, list) else unpack(built))
+    assert op in compiled_ops(records)
+    for got, want in results:
+        assert_agrees(got, want, signed_zeros=op not in EITHER_ZERO | SUMS_OF_PRODUCTS)
+
+
+@pytest.mark.parametrize(
+    ("op", "x"),
+    [("softmax", -90), ("softplus", -90), ("sigmoid", -88)],
+)
+def test_the_log_of_a_subnormal_probability_is_finite(op, x):
+    s = Sketch()
+    y = s.run_compiled(s.log(s.builder.op(op, s.feed(np.tile(np.float32([0, x]), (2**19, 1))))))
+    np.testing.assert_allclose(y[:, 1], x, rtol=1e-7)
+
+
+@each_dtype
+@pytest.mark.parametrize("op", ["softmax", "log_softmax"])
+def test_a_large_call_by_name_keeps_subnormal_shares(op, dtype):
+    tail = underflowing(dtype)
+    x = np.full((len(tail), 2**21 // len(tail) + 1), -10_000, dtype)
+    x[:, 0], x[:, -1] = 0, tail
+    with noting_helpers() as used:
+        got = sdops.execute(op, x)
+    assert used[-1][0].function.__name__ == "staged"
+    share = np.exp(tail.astype(np.longdouble)).astype(dtype)
+    if op == "softmax":
+        assert_agrees(got[:, -1], share)
+        assert not got[:, 1:-1].any()
+    else:
+        assert_agrees(-got[:, 0], share, signed_zeros=False)
+
+
+@pytest.mark.parametrize("op", ["softplus", "erfc"])
+def test_a_result_does_not_depend_on_a_neighbour_that_underflows(op, compiling):
+    s, x = Sketch(), np.linspace(-100, 100, 100_000, dtype=np.float32)
+    mixed = np.stack([x, np.full_like(x, -np.inf)], axis=1)
+    alone, beside = (s.run_compiled(s.builder.op(op, s.feed(each))) for each in (x, mixed))
+    np.testing.assert_array_equal(alone, beside[:, 0])
+
+
+def test_a_folded_padding_still_meets_an_infinite_weight(compiling):
+    s, weights = Sketch(), np.ones((2, 2, 30, 1), np.float32)
+    weights[0, 0] = np.inf
+    x = s.pad(s.feed(np.ones((1, 2, 2, 30), np.float32)), [[0, 0], [1, 0], [1, 0], [0, 0]])
+    ((got, _),), records = compiled_and_portable(s, [s.depthwise_conv(x, weights)])
+    assert compiled_ops(records) == ["depthwise_conv"]
+    np.testing.assert_array_equal(got[0, ..., 0], [[np.nan, np.nan], [np.nan, np.inf]])
+
+
+@pytest.mark.parametrize(
+    ("mean", "variance", "scale", "is_folded"),
+    [
+        pytest.param(0, 4, 1, True, id="ordinary"),
+        pytest.param(0, np.inf, 1, True, id="infinite variance"),
+        pytest.param(0, 0, 1, False, id="no variance"),
+        pytest.param(1, 1, np.inf, False, id="infinite scale"),
+        pytest.param(1e-10, 1e-20, 1e30, False, id="factor overflows"),
+        pytest.param(2, 1, 2e38, False, id="term overflows"),
+        pytest.param(2, 1, 1.5e38, False, id="product overflows"),
+    ],
+)
+def test_batch_norm_is_folded_only_where_that_keeps_its_values(mean, variance, scale, is_folded):
+    s = Sketch()
+    vectors = np.float32([[mean], [variance], [scale]])
+    y = s.batchnorm(s.feed(extremes("float32")[:, None]), *vectors, epsilon=0)
+    graph = s.builder.build(y)
+    profile = graph.profile(s.feeds)
+    assert_agrees(profile.results[y.name], run_portable(graph, s.feeds)[y.name])
+    assert [each.ops for each in profile.records] == (
+        [("multiply",), ("add",)] if is_folded else [("batchnorm",)]
+    )
