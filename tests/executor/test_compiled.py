@@ -5,36 +5,41 @@ import pytest
 from scipy import special
 
 import sdops
+from sdops.executor import passes
 from sdops.helpers.cpu import workload
 from sdops.helpers.cpu.staged import products
-from sdops.helpers.cpu.staged.functions import FUNCTIONS
+from sdops.helpers.cpu.staged.functions import FLOAT32_ONLY, FUNCTIONS
 from sdops.helpers.cpu.staged.lowering import LOWERINGS
 from sdops.registry.dispatch import unpack
-from tests.executor.support import Sketch, assert_close
+from tests.executor.support import Sketch, assert_close, compiled_ops, run_portable
+from tests.ops.case import Call, Maker
 from tests.ops.cases import ALL_CASES
 from tests.ops.test_cases import about, assert_same, each, samples
 
 pytestmark = pytest.mark.slow
 
 
-def compiled_and_plain(sketch, outputs, monkeypatch):
-    """The ops that ran in kernels. The results must be those of the portable bodies."""
+def compiled_and_plain(sketch, outputs):
+    """Returns the ops that ran in programs. The results must be those of the portable bodies."""
     graph = sketch.builder.build(outputs)
-    monkeypatch.setattr(workload, "WORTH_COMPILING", np.inf)
-    plain = graph.run(sketch.feeds, optimize=False)
-    monkeypatch.setattr(workload, "WORTH_COMPILING", 0)
     profile = graph.profile(sketch.feeds)
-    for name, want in plain.items():
+    for name, want in run_portable(graph, sketch.feeds).items():
         assert_close(profile.results[name], want)
         assert profile.results[name].flags.c_contiguous
-    return [op for record in profile.records if "staged" in record.helper for op in record.ops]
+    return compiled_ops(profile.records)
+
+
+# The kernel declines the narrow rows of gather's own samples.
+MORE_SAMPLES = {"gather": [Call(Maker("float32")(5, 2, 19), np.array([[4, 0], [2, 4]]))]}
 
 
 @each([case for case in ALL_CASES if case.op in {*LOWERINGS, *FUNCTIONS, "cast"}])
-def test_the_op_cases(case, compiling):
+def test_the_op_cases(case, compiling, monkeypatch):
+    """A lowering may decline some of an op's samples, but not all."""
+    monkeypatch.setattr(passes, "REWRITES", ())  # They would drop an op that changes nothing.
     read = {each.name for each in sdops.describe(case.op).inputs if each.by_value}
-    names = [each.name for each in sdops.describe(case.op).inputs]
-    for call in samples(case):
+    names, ran = [each.name for each in sdops.describe(case.op).inputs], []
+    for call in [*samples(case, "float32"), *MORE_SAMPLES.get(case.op, ())]:
         s = Sketch()
         inputs = [
             # A maximum with itself changes nothing, and starts the program.
@@ -44,35 +49,48 @@ def test_the_op_cases(case, compiling):
             for at, x in enumerate(call.inputs)
         ]
         with about(call), np.errstate(all="ignore"):
-            outputs = unpack(s.builder.op(case.op, *inputs, **call.arguments))
-            got = list(s.builder.build().run(s.feeds, [y.name for y in outputs]).values())
-            assert_same(got, unpack(case.reference(*call.inputs, **call.arguments)), case.tolerance)
+            outputs = unpack(s.builder.op(case.op, *inputs, **call.arguments, name="tested"))
+            profile = s.builder.build().profile(s.feeds, [y.name for y in outputs])
+            want = unpack(case.reference(*call.inputs, **call.arguments))
+            assert_same(list(profile.results.values()), want, case.tolerance)
+        ran += compiled_ops(record for record in profile.records if record.node == "tested")
+    assert case.op in ran
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def sigmoid(x, dtype):
+    """The op is 0 where the exponential overflows its dtype."""
+    return np.where(np.isinf(np.exp(-x).astype(dtype)), 0, 1 / (1 + np.exp(-x)))
+
+
+# Each takes x as a long double, and the dtype under test.
+WIDE_REFERENCES = {
+    "exp": lambda x, _: np.exp(x),
+    "log": lambda x, _: np.log(x),
+    "tanh": lambda x, _: np.tanh(x),
+    "sigmoid": sigmoid,
+    "softplus": lambda x, _: np.logaddexp(x, 0),
+    "elu": lambda x, _: np.where(x > 0, x, np.expm1(x)),
+    "erf": lambda x, _: special.erf(x.astype(float)),
+    "erfc": lambda x, _: special.erfc(x.astype(float)),
+}
+
+
 @pytest.mark.parametrize(
-    ("op", "reference"),
-    [
-        ("exp", np.exp),
-        ("log", np.log),
-        ("tanh", np.tanh),
-        ("sigmoid", lambda x: 1 / (1 + np.exp(-x))),
-        ("softplus", lambda x: np.logaddexp(x, 0)),
-        ("elu", lambda x: np.where(x > 0, x, np.expm1(x))),
-        ("erf", lambda x: special.erf(x.astype(float))),
-        ("erfc", lambda x: special.erfc(x.astype(float))),
-    ],
+    ("op", "dtype"),
+    [(op, "float32") for op in WIDE_REFERENCES]
+    + [(op, "float64") for op in WIDE_REFERENCES if op not in FLOAT32_ONLY],
 )
-def test_functions_are_right_to_a_few_roundings(op, reference, dtype, compiling):
+def test_functions_are_right_to_a_few_roundings(op, dtype, compiling):
     limits = np.finfo(dtype)
     magnitudes = np.geomspace(limits.smallest_subnormal, limits.max / 2, 20_001)
-    x = np.concatenate([magnitudes, np.linspace(0, 20, 40_001), np.arange(800), [np.inf, np.nan]])
+    steps = np.linspace(0, 20, 40_001), np.arange(0, 800, 0.125)
+    x = np.concatenate([magnitudes, *steps, [np.inf, np.nan]])
     x = np.concatenate([x, -x]).astype(dtype)
     s = Sketch()
     with np.errstate(all="ignore"):
-        want = reference(x.astype(np.longdouble)).astype(dtype)
-    got = s.run(getattr(s, op)(s.feed(x)))
-    np.testing.assert_allclose(got, want, rtol=6 * limits.eps, atol=4 * limits.smallest_normal)
+        want = WIDE_REFERENCES[op](x.astype(np.longdouble), dtype).astype(dtype)
+    got = s.run_compiled(getattr(s, op)(s.feed(x)))
+    np.testing.assert_allclose(got, want, rtol=6 * limits.eps, atol=limits.smallest_subnormal)
 
 
 def pick(rng, *choices):
@@ -141,12 +159,12 @@ def draw_chain(s, rng):
 
 @pytest.mark.parametrize("seed", range(16))
 @pytest.mark.parametrize("draw", [draw_conv, draw_matmul, draw_pool, draw_chain])
-def test_drawn_graphs(draw, seed, compiling, monkeypatch):
+def test_drawn_graphs(draw, seed, compiling):
     s = Sketch("float64" if seed == 0 else "float32", seed)
     y = draw(s, s.rng)
     other = s.input(*(size if s.rng.random() < 0.6 else 1 for size in y.shape))
     outputs = [s.add(y, other)] if seed % 2 else [y]
-    ran = compiled_and_plain(s, outputs, monkeypatch)
+    ran = compiled_and_plain(s, outputs)
     assert ran and (draw is draw_chain or ran[0] == y.name.split(":")[0].rstrip("_0123456789"))
 
 
@@ -154,21 +172,24 @@ def test_drawn_graphs(draw, seed, compiling, monkeypatch):
 def test_the_tiles_of_other_processors_give_the_same_bits(registers, compiling, monkeypatch):
     s = Sketch()
     y = s.conv(s.input(1, 9, 9, 5), s.random(3, 3, 5, 37))
-    want = s.run(y)
+    want = s.run_compiled(y)
     monkeypatch.setattr(products, "_registers", lambda: registers)
-    np.testing.assert_array_equal(s.run(y), want)
+    np.testing.assert_array_equal(s.run_compiled(y), want)
 
 
-def test_tensors_that_share_a_buffer_are_each_fetched(compiling, monkeypatch):
+def test_tensors_that_share_a_buffer_are_each_fetched(compiling):
     s = Sketch()
     x = s.exp(s.input(4, 6))
     outputs = [x, s.reshape(x, [6, 4]), s.transpose(x), *s.split(x, count=2), s.less(x, 1)]
-    assert "exp" in compiled_and_plain(s, outputs, monkeypatch)
+    assert compiled_and_plain(s, outputs) == ["exp", "reshape", "transpose", "split", "less"]
 
 
 def test_a_bad_index_is_the_ops_own_error(compiling):
     s = Sketch()
-    y = s.exp(s.gather(s.input(5, 16), s.feed(np.array([1, 2**40, -1])), name="rows"))
+    indices = np.array([1, 2, 0])
+    y = s.exp(s.gather(s.input(5, 16), s.feed(indices), name="rows"))
+    assert_close(s.run_compiled(y), np.exp(s.feeds["x0"][indices]))
+    indices[1:] = 2**40, -1
     with pytest.raises(
         ValueError, match=r"^node 'rows' \(gather\): .* 1099511627776 at indices\[1\]"
     ):
@@ -179,7 +200,9 @@ def test_no_name_reaches_the_code(compiling):
     s = Sketch()
     name = '"); import os; os._exit(1) #\n'
     x = s.input(3)
-    np.testing.assert_array_equal(s.run(s.negative(s.abs(x, name=name))), -abs(s.feeds["x0"]))
+    np.testing.assert_array_equal(
+        s.run_compiled(s.negative(s.abs(x, name=name))), -abs(s.feeds["x0"])
+    )
 
 
 @pytest.mark.parametrize(
@@ -203,7 +226,9 @@ def test_a_large_call_by_name_uses_the_kernels(build, monkeypatch):
 
 def test_log_softmax_is_accurate_near_zero(compiling):
     s = Sketch()
-    y = s.run(s.log_softmax(s.feed(np.array([[0, -30, -30], [1, 1, -np.inf]], np.float32))))
+    y = s.run_compiled(
+        s.log_softmax(s.feed(np.array([[0, -30, -30], [1, 1, -np.inf]], np.float32)))
+    )
     np.testing.assert_allclose(y[:, 0], [-2 * np.exp(-30), -np.log(2)], rtol=1e-6)
 
 
@@ -213,9 +238,14 @@ def test_steps_that_would_overflow_a_kernels_offsets(step, compiling):
     x, weights = s.abs(s.input(2, 5, 3)), s.random(2, 3, 1)
     pooled = s.max_pool(x, [9], 1, padding="same", dilations=step)
     given = abs(s.feeds["x0"])
-    np.testing.assert_array_equal(s.run(pooled), given)  # Only the middle tap meets x.
+    convolved = s.conv(x, weights, strides=step)
+    profile = s.builder.build([pooled, convolved]).profile(s.feeds)
+    assert compiled_ops(profile.records) == ["abs"]
+    np.testing.assert_array_equal(
+        profile.results[pooled.name], given
+    )  # Only the middle tap meets x.
     np.testing.assert_array_equal(
         sdops.execute("max_pool", given, [9], 1, padding="same", dilations=step), given
     )
     want = np.einsum("bkc,kco->bo", given[:, :2], weights)[:, None]
-    assert_close(s.run(s.conv(x, weights, strides=step)), want)
+    assert_close(profile.results[convolved.name], want)
