@@ -1,7 +1,6 @@
 """Every gradient rule and `_bp` op against finite differences, on its record's float64 samples."""
 
 import itertools
-import re
 from contextlib import suppress
 from functools import partial
 
@@ -18,6 +17,13 @@ from tests.ops.test_cases import about, each, execute, samples
 
 pytestmark = pytest.mark.slow
 WITH_RULES = [case for case in ALL_CASES if find_op(case.op).gradient_rule]
+# The float inputs that an op's rule gives no gradient for. All others must have one.
+WITHOUT_GRADIENT = {
+    "igamma": {"a"},
+    "igammac": {"a"},
+    "resize": {"scales", "region"},
+    "scale_and_translate": {"scales", "translation"},
+}
 STEP = 1e-7
 # Beyond these, a step is lost in rounding or a sample is there to test speed.
 LARGEST_VALUE, LARGEST_SIZE = 1e3, 10_000
@@ -84,23 +90,25 @@ def differentiated(op, call, varied, shape_of):
     return builder.build(), [y for y in outputs if y.dtype.kind == "f"], feeds
 
 
-def backward_graph(graph, outputs, varied, **options):
-    """For those of the varied inputs that the op's rule covers, and None if there are none."""
-    while varied and outputs:
-        try:
-            return sdops.grad(graph, outputs, [f"x{at}" for at in varied], **options)
-        except UnsupportedError as error:
-            lacking = re.findall(r"for input (\d+) of", str(error))
-            if not lacking:
-                raise
-            # An op's inputs without a rule are its first or its last.
-            varied = varied[1:] if lacking == ["0"] else varied[:-1]
-    return None
+def name_at(op, call, position):
+    """Returns the name of the input that is at this position of `values_of(call)`."""
+    if position >= len(call.inputs):
+        return list(call.arguments)[position - len(call.inputs)]
+    names = [each.name for each in sdops.describe(op).inputs if not each.keyword_only]
+    return names[min(position, len(names) - 1)]
 
 
-def gradients_in(results):
-    """By the position of the input."""
-    return {int(name[6:]): each for name, each in results.items() if name.startswith("grad/x")}
+def backward_graph(op, call, graph, outputs, varied, **options):
+    """Returns the gradient graph, and the positions of the varied inputs that have a gradient.
+
+    Asking for the gradient of an input in WITHOUT_GRADIENT must be an error.
+    """
+    lacking = [at for at in varied if name_at(op, call, at) in WITHOUT_GRADIENT.get(op, ())]
+    for at in lacking:
+        with pytest.raises(UnsupportedError, match=rf"no gradient rule for input \d+ of {op},"):
+            sdops.grad(graph, outputs, [f"x{at}"], **options)
+    covered = [at for at in varied if at not in lacking]
+    return sdops.grad(graph, outputs, [f"x{at}" for at in covered], **options), covered
 
 
 def is_double(array):
@@ -114,11 +122,13 @@ def is_double(array):
     ids=["known", "unknown sizes", "unknown rank"],
 )
 def test_the_rule_matches_finite_differences(case, shape_of):
-    rng, checked = np.random.default_rng(0), 0
+    """Some samples are too extreme to difference, but every float64 input needs one that is not."""
+    rng, offered, checked = np.random.default_rng(0), set(), set()
     for call in samples(case, "float64"):
         varied = [
             at for at, value in enumerate(values_of(call)) if is_float(value) and is_double(value)
         ]
+        offered.update(name_at(case.op, call, at) for at in varied)
         point = smooth_point(case.op, call, varied, rng) if varied else None
         results = list(filter(is_float, execute(case.op, point))) if point else []
         if not results or not (case.differenced or all(map(is_double, results))):
@@ -131,25 +141,34 @@ def test_the_rule_matches_finite_differences(case, shape_of):
             upstream = {
                 f"dy{at}": rng.normal(size=y.shape).astype(y.dtype) for at, y in enumerate(results)
             }
-            backward = backward_graph(graph, outputs, varied, upstream=upstream)
-            for at, found in gradients_in(backward.run(feeds | upstream)).items():
-                checked += assert_is_the_gradient(
-                    found, function, point, at, upstream.values(), rng
-                )
+            backward, covered = backward_graph(
+                case.op, point, graph, outputs, varied, upstream=upstream
+            )
+            found = backward.run(feeds | upstream)
+            for at in covered:
+                gradient = found[f"grad/x{at}"]
+                if assert_is_the_gradient(gradient, function, point, at, upstream.values(), rng):
+                    checked.add(name_at(case.op, point, at))
     assert checked
+    assert checked == offered - WITHOUT_GRADIENT.get(case.op, set())
 
 
 @each(WITH_RULES)
 def test_the_rule_keeps_a_narrow_dtype(case):
     """And it takes every sample, the empty and the extreme too."""
+    checked = 0
     for call in samples(case, "float16" if "float16" in case.dtype_names() else "float32"):
         floats = [at for at, value in enumerate(values_of(call)) if is_float(value)]
         # What divides by a singular matrix has no gradient there.
         with about(call), suppress(SingularMatrixError):
             graph, outputs, feeds = differentiated(case.op, call, floats, None)
-            if backward := backward_graph(graph, outputs, floats):
-                for at, found in gradients_in(backward.run(feeds)).items():
-                    assert sdops.Spec.of(found) == sdops.Spec.of(feeds[f"x{at}"])
+            if floats and outputs:
+                backward, covered = backward_graph(case.op, call, graph, outputs, floats)
+                found = backward.run(feeds)
+                for at in covered:
+                    assert sdops.Spec.of(found[f"grad/x{at}"]) == sdops.Spec.of(feeds[f"x{at}"])
+                    checked += 1
+    assert checked
 
 
 def first_outputs(op, count, call):
