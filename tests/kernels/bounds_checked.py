@@ -112,9 +112,14 @@ def further_kernels():
             ops.scatter_add(x, crowd.clip(max=size - 1), x)
         with pytest.raises(sdops.SdopsError):
             ops.scatter_add(x, np.where(ids == ids[-1], -1, ids), x)
-    for call in word2vec.samples(Maker("float32")):
-        if all(each.dtype != np.float64 or not each.size for each in call.inputs):
-            ops.skipgram(*call.inputs, **call.arguments)
+    calls = [
+        call
+        for call in word2vec.samples(Maker("float32"))
+        if all(each.dtype != np.float64 or not each.size for each in call.inputs)
+    ]
+    assert calls
+    for call in calls:
+        ops.skipgram(*call.inputs, **call.arguments)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import sdops
-from sdops.registry.dispatch import unpack
+from sdops.registry.dispatch import noting_helpers, unpack
 
 ROOT = Path(__file__).parents[2]
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
@@ -20,11 +20,13 @@ def digest(results):
 
 
 def on_any_threads(op, *inputs, **arguments):
-    """The result, which must have the same bits on 1, 2 and 7 threads."""
+    """Returns the result, which a kernel must give with the same bits on 1, 2 and 7 threads."""
     before, results = sdops.get_num_threads(), []
     for threads in (1, 2, 7):
         sdops.set_num_threads(threads)
-        results.append(sdops.execute(op, *inputs, **arguments))
+        with noting_helpers() as used:
+            results.append(sdops.execute(op, *inputs, **arguments))
+        assert used[-1][0].function.__module__.startswith("sdops.helpers."), f"no kernel ran {op}"
     sdops.set_num_threads(before)
     assert len(set(map(digest, results))) == 1, f"{op} depends on the thread count"
     return results[0]

@@ -15,7 +15,8 @@ from tests.kernels.support import needs_fork, run_python
 
 BYTES = np.dtype(np.uint8)
 LARGE = 2**25
-reuses = pytest.mark.skipif(not hasattr(mmap, "MADV_FREE"), reason="blocks are not kept here")
+KEEPS_BLOCKS = hasattr(mmap, "MADV_FREE")
+reuses = pytest.mark.skipif(not KEEPS_BLOCKS, reason="blocks are not kept here")
 
 
 def allocate(size=LARGE):
@@ -81,7 +82,11 @@ def test_a_block_is_not_reused_while_a_view_of_it_lives(view_of):
     view = view_of(allocate())
     gc.collect(0)
     assert not memory._released
-    assert not np.may_share_memory(allocate(), np.asarray(view))
+    other = allocate()
+    assert not np.may_share_memory(other, np.asarray(view))
+    del view
+    gc.collect(0)
+    assert len(memory._released) == KEEPS_BLOCKS
 
 
 @pytest.mark.slow
@@ -102,7 +107,9 @@ def test_a_result_in_a_reused_block_is_whole_and_outlives_later_calls():
         return sdops.execute("unsorted_segment_sum", np.float32([value]), [at], LARGE // 4)
 
     allocate().fill(255)
+    assert len(memory._released) == KEEPS_BLOCKS
     first = scatter(1, 5)[:]
+    assert not memory._released
     assert scatter(2, 6).sum() == scatter(2, 7).sum() == 2
     for each in (first, copy.copy(first), pickle.loads(pickle.dumps(first))):
         assert np.flatnonzero(each).tolist() == [5]

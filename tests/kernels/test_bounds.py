@@ -15,8 +15,9 @@ def test_under_bounds_checks(check):
 
 @pytest.mark.slow
 def test_compiled_programs_under_bounds_checks():
-    options = "-k", "drawn or share_a_buffer or bad_index", "-p", "no:cacheprovider"
+    files = "tests/executor/test_compiled.py", "tests/executor/test_extreme_values.py"
+    chosen = "drawn or share_a_buffer or bad_index or depthwise_conv-float32"
     printed = run_python(
-        "-m", "pytest", "tests/executor/test_compiled.py", *options, NUMBA_BOUNDSCHECK=1
+        "-m", "pytest", *files, "-k", chosen, "-p", "no:cacheprovider", NUMBA_BOUNDSCHECK=1
     )
     assert " passed" in printed

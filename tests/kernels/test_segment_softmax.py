@@ -90,6 +90,23 @@ def test_a_lone_row_is_exact(dtype, rows, scale):
     assert not sdops.execute("segment_softmax_bp", data, ids, data[::-1])[0].any()
 
 
+@each_order
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("peak", "repeats"), [(0, 1), (1000, 1), (56, 2000)])
+def test_subnormal_shares_are_kept(ordered, dtype, peak, repeats):
+    """Many short float32 rows within 64 of 0 take a path of their own."""
+    limits = np.finfo(dtype)
+    ends = np.log([limits.smallest_normal, limits.smallest_subnormal])
+    gaps = np.tile(np.arange(int(ends[0]) + 2, ends[1] - 2, -0.5), repeats)
+    data = (peak + np.stack([0 * gaps, gaps], axis=1)).astype(dtype).ravel()
+    ids, rest = np.arange(len(gaps), dtype=np.int32).repeat(2), [] if ordered else [len(gaps)]
+    want = np.exp(gaps.astype(np.longdouble)).astype(dtype)
+    shares = on_any_threads(op_name("softmax", ordered), data, ids, *rest)
+    gradient, _ = on_any_threads(op_name("logsumexp_bp", ordered), data, ids, np.ones_like(want))
+    for got in (shares, gradient):
+        np.testing.assert_allclose(got[1::2], want, 4 * limits.eps, limits.smallest_subnormal)
+
+
 def test_a_bad_id_among_many_short_rows_is_named():
     data, ids, count = problem(SHAPES[0], False, 1)
     ids[200_000] = count
