@@ -118,7 +118,7 @@ def _relu(x: Vector) -> Vector:
 
 
 def _elu(x: Vector, alpha: Vector | float) -> Vector:
-    return where(x > 0, x, alpha * _with_sign(_expm1_below_zero(x), x))
+    return where(x >= 0, x, alpha * _expm1_below_zero(x))  # A zero keeps its sign.
 
 
 FUNCTIONS: dict[str, Callable[..., Vector]] = {

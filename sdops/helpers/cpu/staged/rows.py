@@ -33,6 +33,8 @@ from sdops.helpers.cpu.staged.views import View
 
 # The elements that are summed in their own dtype before the sum is widened.
 _SUMMED_NARROW = 32 * LANES
+# In elements. Anything fetched from further ahead may leave the cache before it is read.
+_FURTHEST_PREFETCH = 2**11
 
 _Term: TypeAlias = Callable[[Vector, Vector, Any], Vector]
 
@@ -55,10 +57,11 @@ def _total(row: Memory, term: _Term | None = None, partial_dtype: DType | None =
     The partial sums have the row's dtype, unless `partial_dtype` is given.
     """
     total, dtype = Cell(full(0, F64, 1)), row.dtype if partial_dtype is None else partial_dtype
+    ahead = minimum(row.size, _FURTHEST_PREFETCH)  # The next row loads during the arithmetic.
     for start in loop(0, row.size, _SUMMED_NARROW):
         part = Cell(full(0, dtype))
         for at, count in vectors(start, minimum(start + _SUMMED_NARROW, row.size)):
-            row.prefetch(row.size + at)  # The next row loads during this one's arithmetic.
+            row.prefetch(at + ahead)
             value = row.load_first(at, count)
             value = value if term is None else _masked(term(value, at, count), count, 0)
             part.value += value.astype(dtype)
