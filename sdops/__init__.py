@@ -11,7 +11,7 @@ from sdops.core import critical as _critical
 with _critical.critical_section():
     from sdops import declarable as _declarable  # noqa: F401 (declares the ops)
     from sdops import ops
-    from sdops.core.errors import SdopsError
+    from sdops.core.errors import InternalError, SdopsError
     from sdops.core.spec import Spec
     from sdops.helpers.cpu.pool import get_num_threads, set_num_threads
     from sdops.models import Graph, GraphBuilder, grad, load
@@ -26,6 +26,7 @@ __all__ = [
     "Graph",
     "GraphBuilder",
     "Input",
+    "InternalError",
     "SdopsError",
     "Spec",
     "declare",

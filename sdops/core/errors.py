@@ -1,7 +1,8 @@
-"""Every failure that a user can cause."""
+"""The errors that sdops raises, and how other exceptions become them."""
 
 import difflib
 from collections.abc import Iterable
+from types import TracebackType
 from typing import NoReturn, Self
 
 
@@ -54,6 +55,14 @@ class OutOfMemoryError(SdopsError, MemoryError):
     """An array does not fit in memory."""
 
 
+class InternalError(SdopsError):
+    """A bug in sdops, and no fault of the input. Its `__cause__` is the original exception."""
+
+
+class SuspectInput(Exception):
+    """A helper that screens its inputs met a bad value. The op's check then says which."""
+
+
 def suggestion(name: object, known: Iterable[str]) -> str:
     """A clause that offers the known names nearest to `name`, or nothing."""
     by_lower_case = {candidate.lower(): candidate for candidate in known}
@@ -68,7 +77,16 @@ def unknown_name(kind: str, name: object, known: Iterable[str]) -> UnknownNameEr
 
 
 def as_sdops_error(error: Exception) -> SdopsError:
-    """The SdopsError that stands for an exception from NumPy or from a user's op."""
+    """The SdopsError for an exception from sdops's own code, where an unplanned one is a bug."""
+    if isinstance(error, SdopsError | MemoryError | RecursionError):
+        return as_user_error(error)
+    internal = InternalError(f"a bug in sdops raised {type(error).__name__}: {error}")
+    internal.__cause__ = error
+    return internal.with_traceback(error.__traceback__)
+
+
+def as_user_error(error: Exception) -> SdopsError:
+    """The SdopsError for an exception that the user's code or data is known to have caused."""
     if isinstance(error, SdopsError):
         return error
     if isinstance(error, MemoryError):
@@ -83,8 +101,24 @@ def as_sdops_error(error: Exception) -> SdopsError:
 
 
 def raise_within(place: str, error: Exception) -> NoReturn:
-    """Raise `error` as an SdopsError that names `place`."""
+    """Raise `error` as an SdopsError whose message begins with `place`."""
     located = as_sdops_error(error).within(place)
     if located is error:
         raise located
     raise located from error
+
+
+class IgnoreBadInput:
+    """A context that suppresses the errors of bad input, and raises a bug as an InternalError."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> bool:
+        if not isinstance(error, Exception):
+            return False
+        if isinstance(converted := as_sdops_error(error), InternalError):
+            raise converted
+        return True

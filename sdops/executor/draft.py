@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
+from sdops.core.errors import IgnoreBadInput
 from sdops.core.limits import has_room
 from sdops.core.spec import UNKNOWN, Spec
 from sdops.graph.dataflow import Node
@@ -225,10 +226,9 @@ def infer_quietly(op: Op, call: Call) -> list[Spec] | None:
     """The outputs of a call on Specs, or None if the call is wrong or an input is unknown."""
     if not op.binder.takes_graphs and any(each is UNKNOWN for each in call.present()):
         return None
-    try:
+    with IgnoreBadInput():
         return dispatch.infer_outputs(op, call)
-    except Exception:
-        return None
+    return None
 
 
 def _folded(operation: Operation, specs: list[Spec]) -> list[Array] | None:
@@ -245,11 +245,10 @@ def _folded(operation: Operation, specs: list[Spec]) -> list[Array] | None:
     room = max(_FOLDED_BYTES, _FOLDED_GROWTH * sum(map(_stored_bytes, given)))
     if sum(map(_least_bytes, specs)) > room:
         return None
-    try:
+    with IgnoreBadInput():
         results = dispatch.run(operation.op, operation.call.map(lambda each: each.value), CPU)
-    except Exception:
-        return None
-    return results if sum(each.nbytes for each in results) <= room else None
+        return results if sum(each.nbytes for each in results) <= room else None
+    return None
 
 
 def _stored_bytes(array: Array) -> int:

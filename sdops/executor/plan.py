@@ -8,7 +8,7 @@ import numpy as np
 
 from sdops.core.arrays import Array
 from sdops.core.critical import critical_section
-from sdops.core.errors import GraphError, as_sdops_error, raise_within
+from sdops.core.errors import GraphError, SdopsError, raise_within
 from sdops.core.spec import UNKNOWN, Spec
 from sdops.executor import passes
 from sdops.executor.draft import Draft, Operation, Tensor
@@ -98,7 +98,9 @@ class Plan:
         except Exception as error:
             if isinstance(step.source, Operation):
                 raise_within(step.source.place, error)
-            raise as_sdops_error(error) from error.__cause__
+            if isinstance(error, SdopsError):  # It names its node already.
+                raise
+            raise_within("a compiled program", error)
         return [values[slot] for slot in self._results]
 
 

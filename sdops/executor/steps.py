@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from numpy import ndarray
 
-from sdops.core.errors import GraphError, raise_within
+from sdops.core.errors import GraphError, SuspectInput, raise_within
 from sdops.core.spec import Spec
 from sdops.executor.draft import Operation, Tensor
 from sdops.executor.placement import run_placed
@@ -19,7 +19,6 @@ from sdops.graph.dataflow import map_graphs
 from sdops.graph.inference import MAX_FOLDED_ELEMENTS, NestedGraph
 from sdops.registry import dispatch, shortcuts
 from sdops.registry.binding import Call
-from sdops.registry.op import SuspectInput
 from sdops.registry.platforms import CPU, Platform
 from sdops.registry.shortcuts import as_result
 

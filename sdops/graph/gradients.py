@@ -19,9 +19,14 @@ from sdops.core.errors import (
 from sdops.core.spec import Spec
 from sdops.graph.dataflow import Dataflow, Ref, map_graphs
 from sdops.graph.gradients_builder import BackwardBuilder, Operand
-from sdops.graph.inference import NestedGraph, infer_call, spec_of
+from sdops.graph.inference import (
+    NestedGraph,
+    raise_first_mistake,
+    require_runnable,
+    spec_of,
+)
 from sdops.graph.pruning import needed_tensors
-from sdops.graph.support import bind_node, require_supported, with_nested
+from sdops.graph.support import bind_node, with_nested
 from sdops.registry.binding import Call
 from sdops.registry.catalog import find_op, find_shipped_op
 from sdops.registry.dispatch import unpack
@@ -69,13 +74,8 @@ def _float_tensor(builder: BackwardBuilder, role: str, name: str, ref: Ref) -> O
 def _raise_why_unknown(builder: BackwardBuilder, name: str, ref: Ref) -> None:
     dataflow, specs = builder.forward, builder.specs
     needed = dataflow.schedule([ref.node])
-    require_supported(dataflow, needed, dataflow)
-    for failed in (each for each in needed if each not in specs):
-        try:
-            op, call = bind_node(dataflow.nodes[failed], NestedGraph)
-            infer_call(op, call.map(lambda source: spec_of(source, specs)))
-        except Exception as error:
-            raise_within(f"node {failed!r} ({dataflow.nodes[failed].op})", error)
+    require_runnable(dataflow, needed, dataflow)
+    raise_first_mistake(dataflow, needed, specs)
     raise GraphError(f"the graph does not compute {name!r}")
 
 

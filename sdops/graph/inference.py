@@ -7,6 +7,7 @@ import numpy as np
 
 from sdops.core.errors import (
     GraphError,
+    IgnoreBadInput,
     InvalidTypeError,
     InvalidValueError,
     UnsupportedError,
@@ -100,17 +101,22 @@ def infer_dataflow(
     sizes = Sizes(lambda ref: spec_of(ref, known))
     with suppress(GraphError):
         for name in dataflow.schedule(supported, ends):
-            with suppress(Exception):
-                known[name] = _infer_node(name, dataflow.nodes[name], known, sizes)
+            node = dataflow.nodes[name]
+            # An unknown operand of a nested graph may bear on only some of its outputs.
+            if any(node.graphs()) or all(_is_inferred(ref, known) for ref in node.sources()):
+                with IgnoreBadInput():
+                    known[name] = _infer_node(name, node, known, sizes)
     return known
+
+
+def _is_inferred(ref: Ref, known: Mapping[str, list[Spec]]) -> bool:
+    return ref.output < len(known.get(ref.node, ()))
 
 
 def _infer_node(name: str, node: Node, known: dict[str, list[Spec]], sizes: Sizes) -> list[Spec]:
     op, call = bind_node(node, NestedGraph)
-    if op.binder.takes_graphs:  # An operand that is unknown may bear on only some outputs.
-        return infer_call(op, call.map(lambda ref: spec_of(ref, known)))
-    specs = infer_call(op, call.map(lambda ref: known[ref.node][ref.output]))
-    return sizes.refined(name, op, call, list(specs))
+    specs = infer_call(op, call.map(lambda ref: spec_of(ref, known)))
+    return specs if op.binder.takes_graphs else sizes.refined(name, op, call, list(specs))
 
 
 def require_runnable(dataflow: Dataflow, needed: Collection[str], whole: Dataflow) -> None:

@@ -3,6 +3,7 @@
 import reprlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,11 +12,25 @@ from sdops.core import dtypes
 from sdops.core.arrays import Numbers, highest_kind, intake
 from sdops.core.containers import ArrayList
 from sdops.core.dtypes import DType
-from sdops.core.errors import InvalidTypeError, raise_within, suggestion
+from sdops.core.errors import (
+    InvalidTypeError,
+    SdopsError,
+    SuspectInput,
+    as_user_error,
+    raise_within,
+    suggestion,
+)
 from sdops.core.schemas import Message
 from sdops.core.spec import Spec
 from sdops.core.values import read_value
 from sdops.registry.arguments import NUMBERED, converter, type_name
+
+
+def is_shipped(function: Callable[..., Any]) -> bool:
+    """True if the function is part of sdops, and false if it is a user's."""
+    while isinstance(function, partial):
+        function = function.func
+    return (getattr(function, "__module__", None) or "").startswith("sdops.")
 
 
 class Call(NamedTuple):
@@ -54,7 +69,13 @@ class Call(NamedTuple):
         return [each for each in self.values() if each is not None]
 
     def apply(self, function: Callable[..., Any], **extra: Any) -> Any:
-        return function(*self.inputs, **self.keyword_inputs, **self.arguments, **extra)
+        """Call a shape function, helper, check or rule. A user's one raises user errors."""
+        try:
+            return function(*self.inputs, **self.keyword_inputs, **self.arguments, **extra)
+        except Exception as error:
+            if is_shipped(function) or isinstance(error, SdopsError | SuspectInput):
+                raise
+            raise as_user_error(error) from error
 
 
 @dataclass(frozen=True, slots=True)

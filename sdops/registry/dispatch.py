@@ -10,12 +10,18 @@ from typing import Any
 import numpy as np
 
 from sdops.core.arrays import Array, address, may_overlap
-from sdops.core.errors import InvalidTypeError, InvalidValueError, SdopsError, UnsupportedError
+from sdops.core.errors import (
+    InvalidTypeError,
+    InvalidValueError,
+    SdopsError,
+    SuspectInput,
+    UnsupportedError,
+)
 from sdops.core.gpu import is_on_gpu, to_host
 from sdops.core.limits import has_room, require_room
 from sdops.core.spec import Container, Spec, compatible
 from sdops.registry.binding import Call
-from sdops.registry.op import Helper, Op, SuspectInput
+from sdops.registry.op import Helper, Op
 from sdops.registry.platforms import CPU, Platform, load_helpers
 
 _VAST = 2**24

@@ -8,20 +8,12 @@ from typing import Any, NamedTuple, TypeVar
 from sdops.core.caching import cached_property
 from sdops.core.schemas import Message
 from sdops.registry.arguments import NUMBERED
-from sdops.registry.binding import Binder
+from sdops.registry.binding import Binder, is_shipped
 from sdops.registry.names import shipped_key
 from sdops.registry.signature import read_signature
 from sdops.registry.traits import Trait
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-class SuspectInput(Exception):
-    """A screening helper met a value that breaks the contract. The op's check says which."""
-
-
-def _is_shipped(function: Callable[..., Any]) -> bool:
-    return (getattr(function, "__module__", None) or "").startswith("sdops.")
 
 
 class Revision:
@@ -45,7 +37,7 @@ class Helper:
 
     @property
     def is_shipped(self) -> bool:
-        return _is_shipped(self.function)
+        return is_shipped(self.function)
 
     @cached_property
     def wants(self) -> frozenset[str]:
@@ -89,7 +81,7 @@ class Op:
         self.argument_hints: dict[str, str] = {}
         self.helpers: dict[str, list[Helper]] = {}
         self._fields = fields
-        self.is_shipped = _is_shipped(shape_function)
+        self.is_shipped = is_shipped(shape_function)
         # What graphs call it. It differs from `name` if a user's op may take that name.
         self.key = shipped_key(name) if self.is_shipped else name
         Revision.number += not self.is_shipped
@@ -98,7 +90,7 @@ class Op:
     def has_own_helper(self) -> bool:
         """Whether a user has said how to compute it, so that no rewrite may stand in for it."""
         first = (each[0].function for each in self.helpers.values())
-        return not (self.is_shipped and all(map(_is_shipped, first)))
+        return not (self.is_shipped and all(map(is_shipped, first)))
 
     @cached_property
     def op_def(self) -> Message:

@@ -3,7 +3,7 @@ import pytest
 
 import sdops
 from sdops import SdopsError, Spec, execute
-from sdops.registry.op import SuspectInput
+from sdops.core.errors import SuspectInput
 from tests.registry import toy_ops  # noqa: F401
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sdops.core.arrays import Array
-from sdops.registry.op import SuspectInput
+from sdops.core.errors import SuspectInput
 
 
 class Bins(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Any
 
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType, working_dtype
-from sdops.registry.op import SuspectInput
+from sdops.core.errors import SuspectInput
 
 
 def limits(dtype: DType, iou_threshold: Array | None, score_threshold: Array | None) -> Any:

@@ -8,8 +8,8 @@ import numpy as np
 
 from sdops.core import dtypes
 from sdops.core.arrays import Array, may_overlap
+from sdops.core.errors import SuspectInput
 from sdops.registry.catalog import helper
-from sdops.registry.op import SuspectInput
 
 
 class Step(IntEnum):

@@ -7,7 +7,7 @@ import numpy as np
 from sdops.core import dtypes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
-from sdops.registry.op import SuspectInput
+from sdops.core.errors import SuspectInput
 
 # Each reduction, and whether its ids are sorted.
 VARIANTS = (

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from sdops.core.arrays import Array
+from sdops.core.errors import SuspectInput
 from sdops.helpers.common.histogram import Bins
 from sdops.helpers.cpu import pool
 from sdops.helpers.cpu.simd.control import Cell, loop, spans
@@ -22,7 +23,6 @@ from sdops.helpers.cpu.simd.vector import (
     minimum,
 )
 from sdops.registry.catalog import helper
-from sdops.registry.op import SuspectInput
 
 _ELEMENTS_PER_THREAD = 2**16
 _BATCH = 512

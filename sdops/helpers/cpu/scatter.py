@@ -7,6 +7,7 @@ import numpy as np
 from sdops.core import dtypes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
+from sdops.core.errors import SuspectInput
 from sdops.helpers.common import scatter as scattering
 from sdops.helpers.common.scatter import Step
 from sdops.helpers.common.segment import empty_result
@@ -35,7 +36,6 @@ from sdops.helpers.cpu.simd.vector import (
     minimum,
     where,
 )
-from sdops.registry.op import SuspectInput
 
 # With this many updates for each row, it is quicker to reduce them as segments first.
 _CROWDED = 32

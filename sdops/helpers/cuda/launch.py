@@ -8,9 +8,9 @@ import numpy as np
 
 from sdops.core import dtypes
 from sdops.core.arrays import Array
+from sdops.core.errors import SuspectInput
 from sdops.core.gpu import load_cupy
 from sdops.helpers.cuda.compiler import BLOCK_THREADS, machine_code
-from sdops.registry.op import SuspectInput
 
 WARP = 32
 # Several waves of resident blocks, so that the last one leaves little of the device idle.

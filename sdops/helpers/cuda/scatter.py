@@ -6,11 +6,11 @@ import numpy as np
 
 from sdops.core.arrays import Array
 from sdops.core.dtypes import REALS
+from sdops.core.errors import SuspectInput
 from sdops.helpers.common import scatter as scattering
 from sdops.helpers.common.scatter import Step
 from sdops.helpers.common.segment import signed_ids
 from sdops.helpers.cuda.launch import Program
-from sdops.registry.op import SuspectInput
 
 _SCATTER = Program("scatter.cu", VALUE=REALS)
 # One thread would be slow over more updates of a row, and their sum would lose accuracy.

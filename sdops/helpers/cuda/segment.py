@@ -7,11 +7,11 @@ import numpy as np
 from sdops.core import dtypes
 from sdops.core.arrays import Array, address
 from sdops.core.dtypes import FLOATS, INTEGERS, REALS, DType
+from sdops.core.errors import SuspectInput
 from sdops.core.spec import Spec
 from sdops.helpers.common import segment as segments
 from sdops.helpers.cuda.launch import WARP, Module, Program, contiguous, new_flag, require_clear
 from sdops.registry.catalog import helper
-from sdops.registry.op import SuspectInput
 
 _FORWARD = {"sum": "Sum", "mean": "Mean", "sqrt_n": "SqrtN", "prod": "Product"}
 _BACKWARD = _FORWARD | {"prod": "Factors", "max": "CountedHighest", "min": "CountedLowest"}

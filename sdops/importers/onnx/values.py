@@ -5,7 +5,7 @@ it rests on literals alone is worked out here, and never reaches the graph.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
-from sdops.core.errors import SdopsError, UnsupportedError
+from sdops.core.errors import IgnoreBadInput, UnsupportedError
 from sdops.core.spec import UNKNOWN, Size, Spec
 from sdops.graph.dataflow import Node, Ref
 from sdops.graph.inference import infer_call
@@ -184,8 +184,8 @@ def _inferred(op: Op, call: Call) -> list[Spec]:
     """A call that is wrong is no error until a run needs it: it may be in a branch not taken."""
     if any(spec.kind == "unknown" for spec in call.present()):
         return []
-    with suppress(SdopsError, ValueError, TypeError, ArithmeticError, IndexError):
+    with IgnoreBadInput():
         return infer_call(op, call)
-    with suppress(SdopsError, ValueError, TypeError):
+    with IgnoreBadInput():
         return infer_call(op, call.map(lambda spec: type(spec)(None, spec.dtype)))
     return []

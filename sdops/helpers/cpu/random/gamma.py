@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sdops.core.arrays import Array
+from sdops.core.errors import SuspectInput
 from sdops.helpers.common.random import StreamId, lowest_log_gamma_draw, smallest_gamma_draw
 from sdops.helpers.cpu.broadcasting import Broadcast
 from sdops.helpers.cpu.philox import Stream
@@ -17,7 +18,6 @@ from sdops.helpers.cpu.simd.kernel import Kernel, Work, target
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import Vector, maximum, where
 from sdops.registry.catalog import helper
-from sdops.registry.op import SuspectInput
 
 
 def _plain(tiny: Vector, gamma: Vector, slack: Vector, alpha: Vector, beta: Vector) -> list[Vector]:

@@ -8,6 +8,7 @@ import math
 
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
+from sdops.core.errors import SuspectInput
 from sdops.helpers.common.random import StreamId
 from sdops.helpers.cpu.philox import Stream
 from sdops.helpers.cpu.random import without_replacement
@@ -33,7 +34,6 @@ from sdops.helpers.cpu.simd.vector import (
     where,
 )
 from sdops.registry.catalog import helper
-from sdops.registry.op import SuspectInput
 
 _BLOCK = 8 * LANES
 _RUN = 8

@@ -9,6 +9,7 @@ from typing import Any
 
 from sdops.core import dtypes
 from sdops.core.arrays import Array
+from sdops.core.errors import SuspectInput
 from sdops.helpers.common.random import CONCENTRATION_LIMIT, StreamId, proportion_bounds
 from sdops.helpers.cpu.broadcasting import Broadcast
 from sdops.helpers.cpu.philox import Stream
@@ -29,7 +30,6 @@ from sdops.helpers.cpu.simd.vector import (
     where,
 )
 from sdops.registry.catalog import helper
-from sdops.registry.op import SuspectInput
 
 # Depths are kept in these units, in which the smallest alpha gives a finite one.
 _DEPTH_UNIT = 2.0**64

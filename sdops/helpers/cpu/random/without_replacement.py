@@ -4,6 +4,7 @@ import math
 
 from sdops.core import dtypes
 from sdops.core.arrays import Array
+from sdops.core.errors import SuspectInput
 from sdops.helpers.common.random import StreamId
 from sdops.helpers.cpu.philox import Stream
 from sdops.helpers.cpu.ranking import STRIDE, Ranking, as_key, no_key
@@ -20,7 +21,6 @@ from sdops.helpers.cpu.simd.vector import (
     lane_numbers,
     where,
 )
-from sdops.registry.op import SuspectInput
 
 
 @Kernel

@@ -3,6 +3,7 @@
 import numpy as np
 
 from sdops.core.arrays import Array
+from sdops.core.errors import SuspectInput
 from sdops.helpers.cpu.segment import states
 from sdops.helpers.cpu.segment.accumulate import (
     CHUNK_ELEMENTS,
@@ -36,7 +37,6 @@ from sdops.helpers.cpu.simd.vector import (
     minimum,
     where,
 )
-from sdops.registry.op import SuspectInput
 
 _WINDOW_ELEMENTS = 1024
 _PREFETCH_ELEMENTS = 1024

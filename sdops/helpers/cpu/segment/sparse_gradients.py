@@ -5,6 +5,7 @@ then to give those rows their gradient.
 """
 
 from sdops.core.arrays import Array
+from sdops.core.errors import SuspectInput
 from sdops.helpers.cpu import pool
 from sdops.helpers.cpu.segment import states
 from sdops.helpers.cpu.segment.accumulate import (
@@ -21,7 +22,6 @@ from sdops.helpers.cpu.simd.control import Cell, loop, spans, when
 from sdops.helpers.cpu.simd.kernel import Kernel, Scratch, Work
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import BOOL, I64, Vector, ceil_div, constant, full, minimum
-from sdops.registry.op import SuspectInput
 
 
 def _clear_dropped_rows(out: Memory, window: Window) -> None:

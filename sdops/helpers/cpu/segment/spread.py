@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from sdops.core.arrays import Array
+from sdops.core.errors import SuspectInput
 from sdops.helpers.cpu.segment import accumulate
 from sdops.helpers.cpu.segment.accumulate import CHUNK_ELEMENTS, MAX_COLUMNS, Problem, row_spans
 from sdops.helpers.cpu.simd.control import Cell, loop
@@ -16,7 +17,6 @@ from sdops.helpers.cpu.simd.vector import (
     minimum,
     where,
 )
-from sdops.registry.op import SuspectInput
 
 _PREFETCH_ROWS = 8
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from sdops.core.arrays import Array
+from sdops.core.errors import SuspectInput
 from sdops.helpers.cpu import pool
 from sdops.helpers.cpu.segment import accumulate, states
 from sdops.helpers.cpu.segment.accumulate import CHUNK_ELEMENTS, MAX_COLUMNS, Problem, Window
@@ -32,7 +33,6 @@ from sdops.helpers.cpu.simd.vector import (
     maximum,
     minimum,
 )
-from sdops.registry.op import SuspectInput
 
 # A spill comes when a byte that counts a segment's rows wraps.
 SPILL_ROWS = 256

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from sdops.core.arrays import Array, address
+from sdops.core.errors import SuspectInput
 from sdops.core.memory import CACHE_LINE, aligned_empty
 from sdops.helpers.cpu import pool
 from sdops.helpers.cpu.simd.vector import I64, U8
 from sdops.helpers.cpu.staged import stages
 from sdops.helpers.cpu.staged.stages import HEADER_WORDS, Stage
 from sdops.helpers.cpu.staged.views import Buffer, View
-from sdops.registry.op import SuspectInput
 
 # The bytes of the arrays of all stages that are worth waking a thread for.
 _GRAIN = 2**19
