@@ -130,9 +130,22 @@ def test_a_branch_may_suit_only_some_shapes(sizes, x):
     assert_close(run_here(parsed(BY_SHAPE.replace("a, b, c", sizes), 15), feeds), want)
 
 
-def test_a_counted_loop_ignores_the_condition_of_its_body():
-    text = COUNTED.replace("on = Identity (go)", "on = Not (go)")
-    assert len(run_here(parsed(text), COUNTS[2])[1]) == 4
+BREAKING = """g (float x, int64 n) => (float last, float[?] every) <float limit = {5}> {
+    last, every = Loop (n, "", x) <body = body (int64 i, bool go, float v)
+        => (bool on, float next, float seen) {
+        next = Add (v, v)
+        on = Less (next, limit)
+        seen = Identity (next)
+    }>
+}"""
+
+
+@pytest.mark.parametrize(("count", "every"), [(10, [2, 4, 8]), (2, [2, 4])])
+def test_a_counted_loop_stops_when_its_body_gives_false(count, every):
+    model, feeds = parsed(BREAKING), {"x": np.array(1, np.float32), "n": np.array(count)}
+    got = run_here(model, feeds)
+    assert [each.tolist() for each in got] == [every[-1], every]
+    assert_close(got, session_of(model).run(None, feeds))
 
 
 def test_scanned_inputs_must_have_one_length():

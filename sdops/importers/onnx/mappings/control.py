@@ -41,9 +41,9 @@ def _loop(
         return [scalar(goes_on), *results]
 
     limit = count and scalar(index(count))
-    # A loop that has a count and no condition ignores the one that its body gives.
-    stops = condition is not None or count is None
-    (_, *last), lists = loop(emit, limit, [scalar(first), *initial], step, stops=stops)
+    # ONNX says that a loop with a count and no condition ignores its body's condition. But that is
+    # how onnxscript writes `break`, and ONNX Runtime stops there.
+    (_, *last), lists = loop(emit, limit, [scalar(first), *initial], step, stops=True)
     return [*last, *map(stacked, lists)]
 
 
