@@ -8,6 +8,8 @@ from onnx import TensorProto, helper
 
 RNG = np.random.default_rng(0)
 MAX = 2**63 - 1
+# Without VNNI, ONNX Runtime's 8-bit sums saturate, so its results depend on the processor.
+EIGHT_BIT_PRODUCTS = {"ConvInteger", "MatMulInteger", "QLinearConv", "QLinearMatMul"}
 
 
 class Sample(NamedTuple):
@@ -16,7 +18,7 @@ class Sample(NamedTuple):
     inputs: tuple
     attributes: dict
     outputs: int
-    # ONNX's reference evaluator judges what ONNX Runtime lacks.
+    # ONNX's reference evaluator judges what ONNX Runtime lacks, or does not compute exactly.
     by_reference: bool
 
     def node(self):
@@ -34,6 +36,7 @@ SAMPLES = []
 
 def add(op, opsets, *inputs, outputs=1, by_reference=False, **attributes):
     inputs = tuple(None if each is None else np.asarray(each) for each in inputs)
+    by_reference |= op in EIGHT_BIT_PRODUCTS
     for opset in np.atleast_1d(opsets).tolist():
         SAMPLES.append(Sample(op, opset, inputs, attributes, outputs, by_reference))
 
@@ -435,3 +438,36 @@ for mode in ("TF", "IDF", "TFIDF"):
         min_gram_length=1, max_gram_length=3, ngram_counts=[0, 2, 6], ngram_indexes=[4, 0, 1, 3, 2],
         pool_int64s=[0, 2, 1, 1, 2, 0, 0, 1, 2], weights=[0.5, 2.0, 3.0, 4.0, 5.0],
     )  # fmt: skip
+
+# Forms that are told apart by a rank or a length, which the model need not declare
+add("LayerNormalization", 17, X, floats(3, 1, 5), floats(5), axis=1, outputs=3, by_reference=True)
+add("LayerNormalization", 17, X, floats(5), floats(5), axis=3)
+add("RMSNormalization", 23, X, floats(4, 5), axis=2)
+add("BatchNormalization", [9, 15], floats(5), *abs(floats(4, 1)))
+add("BatchNormalization", 15, floats(5), *abs(floats(4, 1)), training_mode=1, outputs=3)
+add("STFT", 17, floats(2, 30), np.int64(3), floats(8))
+add("Squeeze", 13, floats(1, 3, 1), NONE)
+add("ReduceSum", 13, X, np.int64(1), by_reference=True)
+add("QuantizeLinear", 13, f32(7.3), f32(0.7), np.int8(3))
+add("DequantizeLinear", 13, np.int8(7), f32([0.7]), np.int8([3]))
+add("CenterCropPad", 18, floats(5, 4), i32([2, 7]), by_reference=True)
+add("AffineGrid", 20, floats(1, 2, 3), [1, 1, 3, 4])
+for align_corners in (0, 1):
+    add("AffineGrid", 20, floats(2, 3, 4), [2, 1, 2, 1, 3], align_corners=align_corners)
+add("Col2Im", 18, floats(2, 4, 4), [5], [2])
+add("DeformConv", 19, IMAGE, floats(3, 4, 2, 2), floats(2, 8, 6, 5))
+for options in each_of(interleaved=(0, 1), rotary_embedding_dim=(0, 4)):
+    tables = floats(2, 7, (options["rotary_embedding_dim"] or 6) // 2)
+    for tokens in (floats(2, 3, 5, 6), floats(2, 5, 18)):
+        places = ints(2, 5, low=0, high=7)
+        add("RotaryEmbedding", 23, tokens, *tables, places, num_heads=3, **options)
+
+# Corners that the sweep reaches only from some samples
+add("Celu", 12, f32(-1), alpha=0.5)
+add("Compress", 11, floats(2, 3), [False, True, True], axis=0)
+for options in ({"bits": 3}, {"radix": 3, "group_size": 5}):
+    for axis in (0, -2):
+        codes, words = ints(7, 11, 2, low=0, high=3), ints(4, 4, 2, low=0, high=243)
+        add("Pack", 29, codes.astype("uint8"), axis=axis, by_reference=True, **options)
+        count = np.int64(10 if "bits" in options else 18)
+        add("Unpack", 29, words.astype("uint8"), count, axis=axis, by_reference=True, **options)

@@ -25,7 +25,10 @@ def node_cases():
 
 
 def declared(name, array, shape="exact"):
-    """`shape` is "exact", "symbolic" or "unranked"."""
+    """`shape` is "exact", "symbolic" or "unranked". A list of arrays is a sequence."""
+    if isinstance(array, list):
+        code = helper.np_dtype_to_tensor_dtype(array[0].dtype)
+        return helper.make_tensor_sequence_value_info(name, code, None)
     sizes = {"exact": array.shape, "symbolic": [None] * array.ndim, "unranked": None}[shape]
     return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), sizes)
 

@@ -9,9 +9,6 @@ from sdops.importers.onnx.mappings.packed import FORMATS
 from tests.onnx_import.samples import SAMPLES
 from tests.onnx_import.support import assert_close, model_of, run_here, session_of
 
-# These cannot be translated without the rank of an input.
-NEED_RANKS = {"AffineGrid", "CenterCropPad", "Col2Im", "DeformConv"}
-
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda each: f"{each.op}-{each.opset}-")
 def test_a_node(sample):
@@ -24,13 +21,13 @@ def test_a_node(sample):
     data, stored = {first: feeds[first]}, {name: feeds[name] for name in others}
     for given, kept, shape in (
         (feeds, {}, "symbolic"),
+        (feeds, {}, "unranked"),
         (data, stored, "symbolic"),
         (data, stored, "unranked"),
         ({}, feeds, "exact"),
     ):
-        if shape != "unranked" or sample.op not in NEED_RANKS:
-            model = model_of([node], given, node.output, sample.opset, stored=kept, shape=shape)
-            assert_close(run_here(model, given), want)
+        model = model_of([node], given, node.output, sample.opset, stored=kept, shape=shape)
+        assert_close(run_here(model, given), want)
 
 
 @pytest.mark.parametrize("name", FORMATS)

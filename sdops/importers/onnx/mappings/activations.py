@@ -28,6 +28,11 @@ def elu(node: SourceNode, x: Value, *, alpha: float = 1.0) -> Value:
     return node.emit("elu", x, alpha=alpha)
 
 
+@maps("Celu")
+def _celu(node: SourceNode, x: Value, *, alpha: float) -> Value:
+    return cast(elu(node, widen(x) / alpha) * alpha, x.dtype)
+
+
 @maps("LeakyRelu")
 def leaky_relu(node: SourceNode, x: Value, *, alpha: float = 0.01) -> Value:
     return node.emit("lrelu", x, alpha=alpha)

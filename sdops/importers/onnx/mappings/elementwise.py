@@ -4,6 +4,7 @@ from functools import partial, reduce
 from typing import Any
 
 from sdops.core import dtypes
+from sdops.core.dtypes import DType
 from sdops.core.errors import UnsupportedError
 from sdops.importers.onnx.composing import cast, choose, scalar, widen
 from sdops.importers.onnx.table import SourceNode, maps, rename
@@ -109,6 +110,12 @@ def _shift(node: SourceNode, x: Value, y: Value, *, direction: str) -> Value:
     return node.emit(op, x, y)
 
 
+def rounding_cast(x: Value, dtype: DType) -> Value:
+    """Cast `x`, and round to a 16-bit float even where a plan would hold the value wider."""
+    must_round = dtypes.is_float(dtype) and dtype.itemsize == 2
+    return x.emit("cast", x, dtype=dtype) if must_round else cast(x, dtype)
+
+
 # `saturate` and `round_mode` bear only on the 8-bit floats.
 @maps("Cast")
 def _cast(node: SourceNode, x: Value, *, to: int, saturate: Any = 1, round_mode: Any = "") -> Value:
@@ -119,7 +126,7 @@ def _cast(node: SourceNode, x: Value, *, to: int, saturate: Any = 1, round_mode:
 def _cast_like(
     node: SourceNode, x: Value, like: Value, *, saturate: Any = 1, round_mode: Any = ""
 ) -> Value:
-    return cast(x, like.dtype)
+    return rounding_cast(x, like.dtype)
 
 
 @maps("BitCast")

@@ -1,6 +1,7 @@
 """Resizing, sampling and detection."""
 
 from sdops.core import dtypes
+from sdops.core.dtypes import DType
 from sdops.core.errors import GraphError, UnsupportedError
 from sdops.importers.onnx.composing import (
     cast,
@@ -57,10 +58,15 @@ def _scaled(x: Value, scales: Value, axes: tuple[int, ...] | None = None) -> dic
     return {"size": _new_sizes(x, scales, axes), "scales": scales}
 
 
+def _kept_dtype(x: Value) -> DType | None:
+    """The `dtype` that makes `resize` keep that of `x`. Only integers would not keep it anyway."""
+    return x.dtype if dtypes.is_integer(x.spec.dtype) else None
+
+
 @maps("Upsample")
 def _upsample(node: SourceNode, x: Value, scales: Value, *, mode: str) -> Value:
     emit, method = node.emit, choose("mode", mode, _METHODS)
-    arguments = {"method": method, "coordinates": "asymmetric", "dtype": x.dtype}
+    arguments = {"method": method, "coordinates": "asymmetric", "dtype": _kept_dtype(x)}
     if method == "nearest" and (scales.known is None or min(scales.known, default=1) < 1):
         # Axes that shrink take the next pixel, and those that grow the one before.
         shrinking = _scaled(x, emit("minimum", scales.settled(), 1))
@@ -125,7 +131,7 @@ def _resize(
         exclude_outside=bool(exclude_outside),
         cubic_coefficient=cubic_coeff_a,
         fill_value=extrapolation_value,
-        dtype=x.dtype if dtypes.is_integer(x.spec.dtype) else None,
+        dtype=_kept_dtype(x),
     )
 
 

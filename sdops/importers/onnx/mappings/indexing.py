@@ -7,6 +7,7 @@ from sdops.importers.onnx.composing import (
     arange,
     cast,
     choose,
+    cut,
     flat,
     index,
     pick,
@@ -135,8 +136,9 @@ def _tensor_scatter(
 
 @maps("Compress")
 def _compress(node: SourceNode, x: Value, condition: Value, *, axis: int | None = None) -> Value:
-    chosen = flat(node.emit("Where", condition))
-    return node.emit("gather", flat(x) if axis is None else x, chosen, axis or 0)
+    x, axis = (flat(x), 0) if axis is None else (x, axis)
+    chosen = flat(node.emit("Where", cut(flat(condition), 0, 0, size_of(x, axis))))
+    return node.emit("gather", x, chosen, axis)
 
 
 @maps("NonZero")

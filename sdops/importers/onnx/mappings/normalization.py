@@ -7,14 +7,17 @@ from sdops.importers.onnx.composing import (
     along,
     cast,
     choose,
+    expand,
     product,
-    required_rank,
+    rank_of,
+    require,
     reshape,
     reshape_like,
     shape_of,
     size_of,
     widen,
 )
+from sdops.importers.onnx.mappings.reductions import root
 from sdops.importers.onnx.table import SourceNode, maps
 from sdops.importers.onnx.tensors import read_dtype
 from sdops.importers.onnx.values import Value
@@ -39,6 +42,8 @@ def _batch_norm(
         given = [cast(each, dtypes.FLOAT64) for each in given]
     # Unless it is `spatial`, every position of every channel has statistics of its own.
     rows = x if spatial else reshape(x, size_of(x, 0), product(shape_of(x, 1)))
+    if rows.rank in (None, 1):  # A vector is a batch with one channel.
+        rows = expand(rows, -1)
     vectors = given if spatial else [reshape(each, -1) for each in given]
     statistics: list[Value] = []
     if training_mode or (node.version < 14 and any(node.outputs[1:])):
@@ -49,12 +54,23 @@ def _batch_norm(
     else:
         y = emit("batchnorm", rows, *vectors[2:], *vectors[:2], epsilon=epsilon, axis=1)
     if not spatial:
-        y, statistics = reshape_like(y, x), [reshape_like(each, mean) for each in statistics]
-    return [y, *(cast(each, dtype) for each in statistics)]
+        statistics = [reshape_like(each, mean) for each in statistics]
+    return [y if rows is x else reshape_like(y, x), *(cast(each, dtype) for each in statistics)]
 
 
-def _axes_from(axis: int, x: Value) -> tuple[int, ...]:
-    return tuple(range(axis if axis < 0 else axis - required_rank(x), 0)) or (axis,)
+def _axes_from(axis: int, x: Value) -> Value:
+    """The axes from `axis` on, counted from the end. Only a run may know how many they are."""
+    if axis < 0 or (x.rank is not None and axis >= x.rank):
+        return x.emit.literal(range(axis, 0) or [axis], dtypes.INT64)
+    rank = rank_of(x)
+    rank = require(rank > axis, rank, f"axis {axis} is out of range for rank {{}}", rank)
+    return x.emit("range", axis - rank, 0)
+
+
+def _moments(x: Value, axes: Value | None) -> tuple[Value, Value]:
+    """The mean and the variance along `axes`, which stay with size 1."""
+    mean = x.emit("reduce_mean", x, axes, keep_dims=True)
+    return mean, x.emit("reduce_mean", x.emit("squaredsubtract", x, mean), axes, keep_dims=True)
 
 
 @maps("LayerNormalization")
@@ -69,12 +85,16 @@ def _layer_norm(
     stash_type: int,
 ) -> Sequence[Value]:
     emit, axes = node.emit, _axes_from(axis, x)
-    y = emit("layer_norm", x, scale, offset, axes=axes, epsilon=epsilon)
+    if axes.known is not None:
+        y = emit("layer_norm", x, scale, offset, axes=tuple(axes.known), epsilon=epsilon)
+    else:
+        columns = product(emit("gather", shape_of(x), axes, wrap_negative=True))
+        rows = reshape(widen(x), product(shape_of(x, 0, axis)), columns)
+        y = reshape_like(emit("layer_norm", rows, epsilon=epsilon), x) * widen(scale)
+        y = cast(y if offset is None else y + widen(offset), x.dtype)
     if not any(node.outputs[1:]):
         return [y]
-    wide = widen(x)
-    mean = emit("reduce_mean", wide, axes, keep_dims=True)
-    variance = emit("reduce_mean", emit("squaredsubtract", wide, mean), axes, keep_dims=True)
+    mean, variance = _moments(widen(x), axes)
     statistics = mean, emit("rsqrt", variance + epsilon)
     return [y, *(cast(each, read_dtype(stash_type)) for each in statistics)]
 
@@ -86,6 +106,16 @@ def _rms_norm(
     emit, wide = node.emit, widen(x)
     squares = emit("reduce_mean", emit("square", wide), _axes_from(axis, x), keep_dims=True)
     return cast(wide * emit("rsqrt", squares + epsilon), scale.dtype) * scale
+
+
+@maps("MeanVarianceNormalization")
+def _mean_variance_norm(
+    node: SourceNode, x: Value, *, axes: tuple[int, ...], epsilon: float = 1e-9
+) -> Value:
+    # Epsilon is too small to hide the rounding of a float32 mean, where all the values are equal.
+    wide = cast(x, dtypes.FLOAT64)
+    mean, variance = _moments(wide, node.emit.literal(axes, dtypes.INT64) if axes else None)
+    return cast((wide - mean) / (root(variance, 2) + epsilon), x.dtype)
 
 
 def _by_groups(x: Value, groups: Value | int, epsilon: float, *affine: Value) -> Value:

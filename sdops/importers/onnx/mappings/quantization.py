@@ -6,7 +6,21 @@ import numpy as np
 
 from sdops.core import dtypes
 from sdops.core.dtypes import DType
-from sdops.importers.onnx.composing import along, arange, cast, expand, scalar, size_of, widen
+from sdops.importers.onnx.composing import (
+    along,
+    arange,
+    cast,
+    cut,
+    product,
+    rank_of,
+    reshape,
+    scalar,
+    shape_of,
+    size_of,
+    vector,
+    widen,
+)
+from sdops.importers.onnx.mappings.elementwise import rounding_cast
 from sdops.importers.onnx.mappings.linalg import matmul
 from sdops.importers.onnx.mappings.windows import WINDOW, conv
 from sdops.importers.onnx.table import SourceNode, maps
@@ -18,9 +32,13 @@ def _spread(parameter: Value, x: Value, axis: int, block_size: int = 0) -> Value
     """A scale or zero point, for all of `x`, for each slice or for each block, to broadcast."""
     if block_size and parameter.rank != 0:
         return x.emit("gather", parameter, arange(size_of(x, axis)) // block_size, axis)
-    if parameter.spec.shape in ((), (1,)):
+    if parameter.spec.shape in ((), (1,)) or x.rank == 0:
         return scalar(parameter)
-    return along(parameter, axis, x)
+    column = along(parameter, axis, x)
+    if x.rank is not None:
+        return column
+    # If `x` turns out to be a scalar, the parameter must not give it an axis.
+    return reshape(column, cut(shape_of(column), 0, 0, rank_of(x)))
 
 
 def _rounded(x: Value, zero: Value | None, dtype: DType) -> Value:
@@ -47,7 +65,8 @@ def _quantize(
     dtype = zero.dtype if zero else read_dtype(output_dtype) if output_dtype else np.dtype("uint8")
     working = read_dtype(precision) if precision else scale.dtype
     working = working if dtypes.is_float(working) else dtypes.FLOAT64
-    steps = cast(x, working) / cast(_spread(scale, x, axis, block_size), working)
+    divisor = rounding_cast(_spread(scale, x, axis, block_size), working)
+    steps = rounding_cast(rounding_cast(x, working) / divisor, working)
     return _rounded(steps, zero and _spread(zero, x, axis, block_size), dtype)
 
 
@@ -71,22 +90,34 @@ def _dequantize(
 
 def _centred(x: Value, zero: Value | None) -> Value:
     wide = cast(x, dtypes.FLOAT64)
-    return wide if zero is None else wide - cast(zero, dtypes.FLOAT64)
+    return wide if zero is None else (wide - cast(zero, dtypes.FLOAT64)).with_rank(x.rank)
 
 
-def _by_row(parameter: Value) -> Value:
-    """A vector for the left of a product has an entry for each row."""
-    if parameter.rank != 1:
+def _for_matrix(parameter: Value, *, by_row: bool) -> Value:
+    """A scale or zero point, shaped to broadcast in a matrix product.
+
+    A vector of one element stands for a scalar. A longer one has an entry for each row or column.
+    """
+    emit, rank = parameter.emit, rank_of(parameter)
+    if parameter.rank not in (None, 1):
         return parameter
-    return scalar(parameter) if parameter.known_size(0) == 1 else expand(parameter, 1)
+    is_single = emit("equals", product(shape_of(parameter)), 1)
+    for_vector = emit("select", is_single, emit.literal(0), 2 if by_row else 1)
+    new_rank = emit("select", emit("equals", rank, 1), for_vector, rank)
+    if new_rank.known == 1:
+        return parameter
+    return reshape(parameter, cut(vector(emit, shape_of(parameter), 1), 0, 0, new_rank))
 
 
 def _sums(total: Value) -> Value:
     return cast(cast(total, dtypes.INT64), dtypes.INT32)
 
 
-def _product(node: SourceNode, a: Value, b: Value, *zeros: Value | None) -> Value:
-    return matmul(node, _centred(a, zeros[0] and _by_row(zeros[0])), _centred(b, zeros[1]))
+def _product(
+    node: SourceNode, a: Value, b: Value, a_zero: Value | None, b_zero: Value | None
+) -> Value:
+    left = _centred(a, a_zero and _for_matrix(a_zero, by_row=True))
+    return matmul(node, left, _centred(b, b_zero and _for_matrix(b_zero, by_row=False)))
 
 
 @maps("MatMulInteger")
@@ -105,7 +136,9 @@ def _requantized(total: Value, first: Value, second: Value, scale: Value, zero: 
 def _linear_matmul(node: SourceNode, *inputs: Value) -> Value:
     a, a_scale, a_zero, b, b_scale, b_zero, scale, zero = inputs
     total = _product(node, a, b, a_zero, b_zero)
-    return _requantized(total, _by_row(a_scale), b_scale, _by_row(scale), _by_row(zero))
+    a_scale, scale, zero = (_for_matrix(each, by_row=True) for each in (a_scale, scale, zero))
+    y = _requantized(total, a_scale, _for_matrix(b_scale, by_row=False), scale, zero)
+    return y.with_rank(total.rank)
 
 
 def _convolved(

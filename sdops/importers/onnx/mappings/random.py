@@ -30,8 +30,10 @@ def _uniform(
     node: SourceNode, shape: Value, *, dtype: Any, low: float, high: float, seed: Any = None
 ) -> Value:
     dtype = read_dtype(dtype) if isinstance(dtype, int) else dtype
-    bounds = (node.emit.literal(each, dtype) for each in (low, high))
-    return _seeded(node.emit("randomuniform", shape, *bounds), seed)
+    lowest, highest = (node.emit.literal(each, dtype) for each in (low, high))
+    if lowest.known == highest.known:
+        return node.emit("fill", shape, lowest)
+    return _seeded(node.emit("randomuniform", shape, lowest, highest), seed)
 
 
 @maps("RandomNormalLike", shared=("mean", "scale", "seed"))

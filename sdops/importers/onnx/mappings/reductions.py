@@ -1,5 +1,6 @@
 """Reductions, running totals and searches."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -41,7 +42,7 @@ def _reduction(
     if count == 0:
         axes = emit.literal([], dtypes.INT64) if noop_with_empty_axes else None
     elif axes is not None and count is None and not noop_with_empty_axes:
-        is_empty = cast(emit("equals", size_of(axes, 0), 0), dtypes.INT64)
+        is_empty = cast(emit("equals", size_of(flat(axes), 0), 0), dtypes.INT64)
         axes = vector(emit, axes, arange(rank_of(x) * is_empty))
 
     def reduce(op: str, each: Value, keep_dims: bool = bool(keepdims)) -> Value:
@@ -53,12 +54,24 @@ def _reduction(
     return formula(reduce, x)
 
 
+def root(x: Value, degree: int) -> Value:
+    """`x ** (1 / degree)`. Where `x` is 0, the gradient is 0 rather than infinite."""
+    is_zero = x.emit("equals", x, 0)
+    safe = x.emit("select", is_zero, 1, x)
+    return x.emit(
+        "select", is_zero, 0, x.emit("sqrt", safe) if degree == 2 else safe ** (1 / degree)
+    )
+
+
 def _log_sum_exp(reduce: _Reduce, x: Value) -> Value:
     emit, wide = x.emit, widen(x)
-    top = reduce("reduce_max", wide, True)
+    top = reduce("reduce_max", emit("stop_gradient", wide), True)
     top = emit("select", emit("is_finite", top), top, 0)
     total = reduce("reduce_sum", emit("exp", wide - top))
-    return cast(emit("log", total) + reduce("reduce_max", top), x.dtype)
+    # A row that is all -inf gets gradient 0. Taking the logarithm of its sum would make that NaN.
+    is_masked = emit("equals", total, 0)
+    logarithm = emit("log", emit("select", is_masked, 1, total)) + reduce("reduce_max", top)
+    return cast(emit("select", is_masked, -math.inf, logarithm), x.dtype)
 
 
 def _sum_of_squares(reduce: _Reduce, x: Value) -> Value:
@@ -119,6 +132,9 @@ def _top_k(
 
 
 def _rising_order(keys: Value) -> Value:
+    if keys.dtype.kind == "c":  # By the real part, and then by the imaginary part.
+        emit, order = keys.emit, _rising_order(keys.emit("imag", keys))
+        return emit("gather", order, _rising_order(emit("gather", emit("real", keys), order)))
     keys = cast(keys, "uint8") if keys.dtype.kind == "b" else keys
     return keys.emit.several(2, "top_k", keys, size_of(keys, 0), largest=False)[1]
 

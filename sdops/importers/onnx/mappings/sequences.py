@@ -12,11 +12,12 @@ from sdops.importers.onnx.composing import (
     index,
     move_axis,
     pick,
+    rank_of,
     require,
     scalar,
     size_of,
 )
-from sdops.importers.onnx.flow import loop
+from sdops.importers.onnx.flow import branch, loop
 from sdops.importers.onnx.table import SourceNode, maps, rename
 from sdops.importers.onnx.tensors import read_dtype
 from sdops.importers.onnx.values import Value
@@ -92,15 +93,17 @@ def _split(
     if split is None and not keepdims:
         return emit("unstack_list", emit("create_list", dtype=x.dtype), x, axis=axis)
     split = emit.literal(1) if split is None else index(split)
-    if split.rank is None:
-        raise UnsupportedError("the rank of split is unknown")
-    if split.rank == 0:
-        starts = emit("range", 0, size, split)
-        ends = starts + split
-    else:
+
+    def equal_parts() -> list[Value]:
+        starts = emit("range", 0, size, scalar(split))
+        return [starts, starts + scalar(split)]
+
+    def listed_parts() -> list[Value]:
         fits = emit("equals", emit("reduce_sum", split), size) & emit("reduce_all", split >= 0)
-        split = require(fits, flat(split), "split {} does not add up to {}", split, size)
-        starts, ends = emit("cumsum", split, exclusive=True), emit("cumsum", split)
+        sizes = require(fits, flat(split), "split {} does not add up to {}", split, size)
+        return [emit("cumsum", sizes, exclusive=True), emit("cumsum", sizes)]
+
+    starts, ends = branch(emit("equals", rank_of(split), 0), equal_parts, listed_parts)
 
     def step(iteration: Value, state: list[Value]) -> list[Value]:
         part = cut(x, axis, pick(starts, 0, iteration), pick(ends, 0, iteration))

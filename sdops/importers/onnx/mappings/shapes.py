@@ -119,6 +119,9 @@ def _squeeze(node: SourceNode, x: Value, axes: Value | None = None) -> Value:
     count = None if axes is None else flat(axes).known_size(0)
     if axes is None or count == 0:
         return node.emit("squeeze", x)
+    if count is None:  # If a run finds the axes empty, they stand for every axis of size 1.
+        emit, is_empty = node.emit, node.emit("equals", size_of(flat(axes), 0), 0)
+        axes = vector(emit, axes, emit("Where", emit("equals", shape_of(x), 1) & is_empty))
     rank = None if x.rank is None or count is None else max(x.rank - count, 0)
     return node.emit("squeeze", x, axes).with_rank(rank)
 
@@ -194,6 +197,16 @@ def _pad(
         x = node.emit("pad", x, node.emit("maximum", rows, 0), value, axes)
         rows = node.emit("minimum", rows, 0)
     return node.emit("pad", x, rows, value, axes, mode=mode, allow_cropping=True)
+
+
+@maps("CenterCropPad")
+def _center_crop_pad(node: SourceNode, x: Value, shape: Value, axes: Value | None = None) -> Value:
+    emit, sizes = node.emit, shape_of(x)
+    sizes = sizes if axes is None else emit("gather", sizes, axes, wrap_negative=True)
+    growth = index(shape) - sizes
+    before = growth / 2  # It truncates, so the end gains or loses the odd element.
+    rows = emit("stack", before, growth - before, axis=1)
+    return emit("pad", x, rows, None, axes, allow_cropping=True)
 
 
 def _blocks(op: str, node: SourceNode, x: Value, *, blocksize: int, mode: str = "DCR") -> Value:

@@ -1,4 +1,9 @@
-"""Fourier transforms. A last axis holds each number's real part and, if it has two, its other."""
+"""Fourier transforms and their windows.
+
+A signal's last axis holds each number's real part and, if it has size 2, its imaginary part.
+"""
+
+import math
 
 from sdops.core import dtypes
 from sdops.importers.onnx.composing import (
@@ -9,14 +14,19 @@ from sdops.importers.onnx.composing import (
     flat,
     index,
     pick,
+    product,
     require,
+    reshape,
     scalar,
+    shape_of,
     size_of,
     widen,
 )
 from sdops.importers.onnx.table import SourceNode, maps
 from sdops.importers.onnx.tensors import read_dtype
 from sdops.importers.onnx.values import Value
+
+_WINDOW_ATTRIBUTES = ("output_datatype", "periodic")
 
 
 def _joined(x: Value) -> Value:
@@ -68,7 +78,8 @@ def _stft(
     onesided: int,
 ) -> Value:
     emit, step = node.emit, scalar(index(step))
-    signal = expand(x, 2) if x.rank == 2 else x
+    # A real signal may lack the last axis.
+    signal = x if x.rank == 3 else reshape(x, shape_of(x, 0, 2), product(shape_of(x, 2)))
     length = scalar(index(length)) if length else size_of(window, 0) if window else size_of(x, 1)
     starts = arange((size_of(x, 1) - length) // step + 1) * step
     # Models divide one part of a term by the other, and in float32 both may round to exactly 0.
@@ -76,6 +87,35 @@ def _stft(
     if window is not None:
         frames = frames * expand(cast(window, dtypes.FLOAT64), 1)
     return cast(_transformed(frames, None, emit.literal(2), 0, onesided), x.dtype)
+
+
+def _cosine_window(
+    weights: tuple[float, float, float], size: Value, periodic: int, output_datatype: int
+) -> Value:
+    """`a - b * cos(angle) + c * cos(2 * angle)` over one turn, where `weights` are a, b and c."""
+    emit, (a, b, c), size = size.emit, weights, scalar(index(size))
+    period = cast(size if periodic else size - 1, dtypes.FLOAT64)
+    angles = cast(arange(size), dtypes.FLOAT64) * math.tau / period
+    # Summed in this order, the peak is exactly 1, which matters to an integer dtype.
+    window = (a + c * emit("cos", angles * 2)) - b * emit("cos", angles)
+    return cast(window, read_dtype(output_datatype))
+
+
+@maps("HannWindow", shared=_WINDOW_ATTRIBUTES)
+def _hann_window(node: SourceNode, size: Value, **shared: int) -> Value:
+    return _cosine_window((0.5, 0.5, 0), size, **shared)
+
+
+@maps("HammingWindow", shared=_WINDOW_ATTRIBUTES)
+def _hamming_window(
+    node: SourceNode, size: Value, *, alpha: float = 25 / 46, beta: float = 21 / 46, **shared: int
+) -> Value:
+    return _cosine_window((alpha, beta, 0), size, **shared)
+
+
+@maps("BlackmanWindow", shared=_WINDOW_ATTRIBUTES)
+def _blackman_window(node: SourceNode, size: Value, **shared: int) -> Value:
+    return _cosine_window((0.42, 0.5, 0.08), size, **shared)
 
 
 @maps("MelWeightMatrix")

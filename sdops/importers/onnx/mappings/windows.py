@@ -5,25 +5,24 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from sdops.core import dtypes
-from sdops.core.errors import GraphError, UnsupportedError
+from sdops.core.errors import GraphError
 from sdops.importers.onnx.composing import (
     arange,
     cast,
     choose,
+    cut,
     expand,
     flat,
-    index,
     pick,
     product,
     rank_of,
-    required_rank,
     reshape,
     shape_of,
     size_of,
     vector,
     widen,
 )
+from sdops.importers.onnx.mappings.reductions import root
 from sdops.importers.onnx.table import SourceNode, maps
 from sdops.importers.onnx.values import Value
 
@@ -78,6 +77,36 @@ def conv(
     return node.emit("conv", x, _kernel_first(weights), bias, groups=group, **_geometry(**window))
 
 
+@maps("CausalConvWithState")
+def _causal_conv(
+    node: SourceNode,
+    x: Value,
+    weights: Value,
+    bias: Value | None = None,
+    past: Value | None = None,
+    *,
+    activation: str,
+    dilation: int = 1,
+) -> list[Value]:
+    emit, wide, length = node.emit, widen(x.with_rank(3)), size_of(x, 2)
+    is_swish = choose("activation", activation, {"none": False, "silu": True, "swish": True})
+    if past is None:
+        history = vector(emit, shape_of(x, 0, 2), (size_of(weights, 2) - 1) * dilation)
+        past = emit("fill", history, emit.literal(0, wide.dtype))
+    whole = emit("concat", widen(past), wide, axis=2)
+    if channels := weights.known_size(0) or x.known_size(1):
+        # One more position keeps the input as long as the kernel, even if `x` turns out empty.
+        padded = emit("pad", whole, [[0, 1]], None, [2])
+        y = cut(conv(node, padded, widen(weights), group=channels, dilations=(dilation,)), 2, 0, -1)
+    else:  # `conv` needs its number of groups before a run.
+        taps = expand(arange(length), 1) + arange(size_of(weights, 2)) * dilation
+        kernels = emit("transpose", widen(weights), [0, 2, 1])
+        y = emit("squeeze", emit("matmul", emit("gather", whole, taps, 2), kernels), [3])
+    y = y if bias is None else y + expand(widen(bias), 1)
+    y = y * emit("sigmoid", y) if is_swish else y
+    return [cast(y, x.dtype), cast(cut(whole, 2, length), x.dtype)]
+
+
 @maps("ConvTranspose", shared=WINDOW)
 def _conv_transpose(
     node: SourceNode,
@@ -97,7 +126,7 @@ def _conv_transpose(
     # The pads follow from the size that is wanted. What the windows do not reach is at the end.
     whole = emit("conv_transpose", x, kernel, **arguments | {"padding": "valid", "pads": (0,)})
     if output_shape:
-        wanted = emit.literal(output_shape[2 - required_rank(kernel) :])
+        wanted = cut(emit.literal(output_shape), 0, 2 - rank_of(kernel))
     else:
         wanted = shape_of(x, 2) * emit.literal(geometry["strides"])
     excess = shape_of(whole, 2) - wanted
@@ -163,7 +192,7 @@ def _average_pool(
 @maps("LpPool", shared=WINDOW)
 def _lp_pool(node: SourceNode, x: Value, *, p: int, ceil_mode: int = 0, **window: Any) -> Value:
     mean = _mean_of_whole_windows(node.emit("abs", widen(x)) ** p, window, ceil_mode)
-    return cast((mean * math.prod(window["kernel_shape"])) ** (1 / _positive(p)), x.dtype)
+    return cast(root(mean * math.prod(window["kernel_shape"]), _positive(p)), x.dtype)
 
 
 def _positive(p: int) -> int:
@@ -185,7 +214,7 @@ def _global_lp_pool(node: SourceNode, x: Value, *, p: int) -> Value:
     if p == 2:
         return _global_pool("reduce_norm2", node, x)
     total = _global_pool("reduce_sum", node, node.emit("abs", widen(x)) ** p)
-    return cast(total ** (1 / _positive(p)), x.dtype)
+    return cast(root(total, _positive(p)), x.dtype)
 
 
 @maps("MaxUnpool")
@@ -206,76 +235,3 @@ def _max_unpool(
         shape = vector(emit, shape_of(x, 0, 2), reach - cropped)
     zeros = emit("fill", flat(product(shape)), emit.literal(0, x.dtype))
     return reshape(emit("scatter_upd", zeros, flat(positions), flat(x)), shape)
-
-
-def _tap_positions(
-    size: Value, kernel: Value, axis: int, rank: int, window: dict[str, Any]
-) -> Value:
-    """Along one axis, where each tap of each window falls: [taps, windows]."""
-    pads = window.get("pads") or (0,) * 2 * rank
-    stride, dilation = ((window.get(x) or (1,) * rank)[axis] for x in ("strides", "dilations"))
-    count = (size + (pads[axis] + pads[axis + rank] - 1) - (kernel - 1) * dilation) // stride + 1
-    return expand(arange(kernel) * dilation, 1) + (arange(count) * stride - pads[axis])
-
-
-def _spread(positions: Value, axis: int, rank: int) -> Value:
-    """[taps, windows] along one axis, shaped to broadcast to [all taps..., all windows...]."""
-    before, after = [1] * axis, [1] * (rank - 1 - axis)
-    taps, windows = size_of(positions, 0), size_of(positions, 1)
-    return reshape(positions, before, taps, after, before, windows, after)
-
-
-@maps("Col2Im", shared=("dilations", "pads", "strides"))
-def _col2im(node: SourceNode, x: Value, image: Value, block: Value, **window: Any) -> Value:
-    emit, image, block = node.emit, index(image), index(block)
-    rank = image.known_size(0) or block.known_size(0) or len(window.get("strides", ()))
-    if not rank:
-        raise UnsupportedError("the length of image_shape is unknown")
-    ids, inside = emit.literal(0), emit.literal(True)
-    for axis in range(rank):
-        size = pick(image, 0, axis)
-        at = _spread(_tap_positions(size, pick(block, 0, axis), axis, rank, window), axis, rank)
-        ids, inside = ids * size + at, inside & (at >= 0) & (at < size)
-    ids = reshape(emit("select", inside, ids, -1), product(block), -1)
-    batch, channels = size_of(x, 0), size_of(x, 1) // product(block)
-    rows = emit(
-        "transpose", reshape(x, batch, channels, product(block), size_of(x, 2)), [2, 3, 0, 1]
-    )
-    summed = emit("unsorted_segment_sum", rows, ids, product(image))
-    return reshape(emit("transpose", summed, [1, 2, 0]), batch, channels, image)
-
-
-@maps("DeformConv", shared=("dilations", "kernel_shape", "pads", "strides"))
-def _deform_conv(
-    node: SourceNode,
-    x: Value,
-    weights: Value,
-    offsets: Value,
-    bias: Value | None = None,
-    mask: Value | None = None,
-    *,
-    group: int,
-    offset_group: int,
-    **window: Any,
-) -> Value:
-    emit, rank, dtype = node.emit, required_rank(weights) - 2, x.dtype
-    batch, sizes, kernel = size_of(x, 0), shape_of(x, 2), shape_of(weights, 2)
-    members, windows = batch * offset_group, shape_of(offsets, 2)
-    moves = reshape(cast(offsets, dtypes.FLOAT64), members, kernel, rank, windows)
-    coordinates = []
-    for axis in range(rank):
-        size = pick(sizes, 0, axis)
-        taps = _spread(_tap_positions(size, pick(kernel, 0, axis), axis, rank, window), axis, rank)
-        at = pick(moves, rank + 1, axis) + cast(taps, dtypes.FLOAT64)
-        coordinates.append((at * 2 + 1) / cast(size, dtypes.FLOAT64) - 1)
-    # Each group of channels that shares offsets is sampled as a member of the batch.
-    grid = emit("stack", *reversed(coordinates), axis=-1)
-    images = reshape(widen(x), members, size_of(x, 1) // offset_group, sizes)
-    sampled = emit("grid_sample", images, grid, channels_first=True)
-    if mask is not None:
-        sampled = sampled * reshape(widen(mask), members, 1, kernel, windows)
-    depth, filters = product(shape_of(weights, 1)), size_of(weights, 0)
-    columns = reshape(sampled, batch, group, depth, product(windows))
-    y = emit("matmul", reshape(widen(weights), group, -1, depth), columns)
-    y = reshape(y, batch, filters, windows)
-    return cast(y if bias is None else emit("biasadd", y, widen(bias), channels_first=True), dtype)
