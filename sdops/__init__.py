@@ -16,8 +16,10 @@ with _critical.critical_section():
     from sdops.helpers.cpu.pool import get_num_threads, set_num_threads
     from sdops.models import Graph, GraphBuilder, grad, load
     from sdops.registry.annotations import Input
+    from sdops.registry.backward import derive_bp
     from sdops.registry.calls import describe, execute, infer, list_ops
     from sdops.registry.catalog import declare, helper
+    from sdops.registry.composite import composite
     from sdops.registry.limiting import get_limits, set_limits
 
 __version__ = "0.1.0"
@@ -29,7 +31,9 @@ __all__ = [
     "InternalError",
     "SdopsError",
     "Spec",
+    "composite",
     "declare",
+    "derive_bp",
     "describe",
     "execute",
     "get_limits",

@@ -2,16 +2,16 @@
 
 import reprlib
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from sdops.core.errors import InvalidTypeError, InvalidValueError, raise_within
 from sdops.core.files import PathLike, as_path, atomic_writer
-from sdops.core.spec import Spec
+from sdops.core.spec import Size, Spec
 from sdops.core.subgraph import Subgraph
 from sdops.executor.profile import Profile, Profiler
 from sdops.executor.session import Session
 from sdops.graph import file
-from sdops.graph.builder import DataflowBuilder, Tensor
+from sdops.graph.builder import DataflowBuilder, GraphTensor
 from sdops.graph.dataflow import Dataflow
 from sdops.graph.gradients import differentiate
 from sdops.importers import read_model
@@ -119,12 +119,59 @@ class Graph:
         return f"<graph of {len(dataflow.nodes)} nodes, with inputs {list(self.inputs)}>"
 
 
-class GraphBuilder(DataflowBuilder):
-    """Builds a graph. Shapes are inferred, and mistakes raised, as each node is added."""
+class GraphBuilder:
+    """Builds a graph. Shapes are inferred, and mistakes raised, as each node is added.
 
-    def build(self, outputs: Tensor | Iterable[Tensor] | Mapping[str, Tensor] = ()) -> Graph:
-        """The graph so far. `outputs` are what a run fetches by default; a dict renames them."""
-        return Graph(self._dataflow(outputs))
+    Its tensors have NumPy's operators and basic indexing, but `==` and `!=` go by identity.
+    """
+
+    def __init__(self) -> None:
+        self._builder = DataflowBuilder()
+
+    def input(
+        self,
+        name: str,
+        shape: Iterable[Size] | None,
+        dtype: Any = "float32",
+        *,
+        kind: Literal["array", "list", "variable"] = "array",
+    ) -> GraphTensor:
+        """Add a tensor that a run must feed. None is an unknown size, or an unknown rank.
+
+        With `kind`, it is a list of such arrays, or a variable that a nested graph is passed.
+        """
+        return self._builder.add_input(name, shape, dtype, kind)
+
+    def constant(self, value: Any, dtype: Any = None, *, name: str | None = None) -> GraphTensor:
+        """Add a copy of an array."""
+        return self._builder.add_constant(value, dtype, name)
+
+    def variable(self, value: Any, dtype: Any = None, *, name: str | None = None) -> GraphTensor:
+        """Add a variable that starts as a copy of an array, and keeps its value between runs."""
+        return self._builder.add_variable(value, dtype, name)
+
+    def op(
+        self,
+        op: str,
+        /,
+        *inputs: Any,
+        name: str | None = None,
+        after: Iterable[GraphTensor | str] = (),
+        stream: str = "",
+        **arguments: Any,
+    ) -> Any:
+        """Add a call, written as for `execute`. Returns its tensor, or a tuple of them.
+
+        Inputs that are not tensors become constants. The node runs after the nodes in `after`.
+        Random nodes that name the same `stream` share a seed, as `dropout` and `dropout_bp` must.
+        """
+        return self._builder(op, *inputs, name=name, after=after, stream=stream, **arguments)
+
+    def build(
+        self, outputs: GraphTensor | Iterable[GraphTensor] | Mapping[str, GraphTensor] = ()
+    ) -> Graph:
+        """Returns the graph so far. A run fetches `outputs` by default; a dict renames them."""
+        return Graph(self._builder.dataflow(outputs))
 
 
 def load(path: ModelSource, *, signature: str | None = None) -> Graph:
@@ -138,7 +185,7 @@ def load(path: ModelSource, *, signature: str | None = None) -> Graph:
     return Graph(model.dataflow, model.initializer)
 
 
-_Names: TypeAlias = str | Tensor | Iterable[str | Tensor]
+_Names: TypeAlias = str | GraphTensor | Iterable[str | GraphTensor]
 
 
 def grad(
@@ -174,7 +221,7 @@ def grad(
 
 def _names(role: str, given: _Names) -> list[str]:
     several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    names = [each.name if isinstance(each, Tensor) else each for each in several]
+    names = [each.name if isinstance(each, GraphTensor) else each for each in several]
     if not names or not all(isinstance(each, str) for each in names):
         raise InvalidTypeError(f"{role} is a name or a list of names, got {reprlib.repr(given)}")
     return names

@@ -7,16 +7,14 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from sdops.core.arrays import Array
-from sdops.core.dtypes import DType
 from sdops.core.errors import IgnoreBadInput
 from sdops.core.limits import has_room
 from sdops.core.spec import UNKNOWN, Spec
 from sdops.graph.dataflow import Node
-from sdops.graph.inference import MAX_FOLDED_ELEMENTS
 from sdops.helpers.cpu import workload
-from sdops.registry import dispatch
+from sdops.registry import dispatch, tracing
 from sdops.registry.binding import Call
-from sdops.registry.catalog import find_shipped_op
+from sdops.registry.folding import MAX_FOLDED_ELEMENTS
 from sdops.registry.op import Op
 from sdops.registry.platforms import CPU
 
@@ -26,7 +24,10 @@ _FOLDED_GROWTH = 4
 
 
 @dataclass(eq=False, slots=True)
-class Tensor:
+class Tensor(tracing.Tensor):
+    """A value in a draft: a feed, a constant or an operation's output."""
+
+    _tracer: "Draft"
     spec: Spec
     name: str = ""
     producer: "Operation | None" = None
@@ -42,13 +43,8 @@ class Tensor:
         return self.spec.shape
 
     @property
-    def dtype(self) -> DType:
-        return self.spec.dtype
-
-    @property
     def is_exact(self) -> bool:
-        spec = self.spec
-        return spec.kind == "array" and spec.shape is not None and None not in spec.shape
+        return is_exact(self.spec)
 
     def current(self) -> "Tensor":
         tensor = self
@@ -109,24 +105,24 @@ class Operation:
 Rule: TypeAlias = Callable[["Draft", Operation], Tensor | list[Tensor] | None]
 
 
-class Draft:
+class Draft(tracing.Tracer):
     def __init__(self, *, folds: bool) -> None:
         self.operations: list[Operation] = []
         self.results: list[Tensor] = []
         self._folds = folds
         self._small_constants: dict[Any, Tensor] = {}
-        # The name for the operations that `call` adds.
+        # The name for the operations that a pass adds.
         self.node_name = ""
 
     def constant(self, array: Array) -> Tensor:
         """Small ones that are equal are one tensor, so that their readers can be merged."""
         array.flags.writeable = False
-        tensor = Tensor(Spec.of(array))
+        tensor = Tensor(self, Spec.of(array))
         if array.size > MAX_FOLDED_ELEMENTS:
             return tensor
         return self._small_constants.setdefault((array.dtype, array.shape, array.tobytes()), tensor)
 
-    def add(self, operation: Operation, infers: bool = True) -> list[Tensor] | None:
+    def append(self, operation: Operation, infers: bool = True) -> list[Tensor] | None:
         """Infer the operation, and fold it or append it. None if it is not known what it gives.
 
         A mistake is left for the run to raise, in its turn.
@@ -140,7 +136,7 @@ class Draft:
             return None
         operation.specs = specs
         operation.outputs = [
-            Tensor(each.without_value() if each.kind == "array" else each, "", operation)
+            Tensor(self, each.without_value() if each.kind == "array" else each, "", operation)
             for each in specs
         ]
         given = zip(
@@ -154,14 +150,17 @@ class Draft:
         )
         return operation.outputs
 
-    def call(self, name: str, *inputs: Any, **arguments: Any) -> Tensor:
-        """In a rule, add a call of an op with one output. An input may be an array or a list."""
-        op = find_shipped_op(name)
-        call = op.binder.adopt(op.binder.bind(inputs, arguments), keep=Tensor)
-        call = call.map(lambda x: x if isinstance(x, Tensor) else self.constant(x))
-        outputs = self.add(Operation(self.node_name, op, call))
-        assert outputs is not None, (name, call)
-        return outputs[0]
+    def add(self, op: Op, call: Call) -> list[Tensor]:
+        outputs = self.append(Operation(self.node_name, op, call))
+        assert outputs is not None, (op.name, call)
+        return outputs
+
+    def __call__(self, op: str, /, *inputs: Any, **arguments: Any) -> Tensor:
+        """In a pass, add a call of an op that has one output."""
+        output: Tensor = super().__call__(op, *inputs, **arguments)
+        return output
+
+    call = __call__
 
     def rewrite(self, rule: Rule, ops: Collection[str] | None = None) -> None:
         """Apply a rule to each operation in turn, or to those of these ops that are understood."""
@@ -209,6 +208,11 @@ class Draft:
             sum(each for each in works if each >= workload.WORTH_STARTING)
             >= workload.WORTH_COMPILING
         )
+
+
+def is_exact(spec: Spec) -> bool:
+    """True for an array whose whole shape is known."""
+    return spec.kind == "array" and spec.shape is not None and None not in spec.shape
 
 
 def _specs(tensors: list[Tensor]) -> list[Spec]:

@@ -42,7 +42,7 @@ class Drafting:
         self.given = {
             ref: self.draft.constant(spec.value)
             if spec.kind == "array" and spec.value is not None
-            else Tensor(spec)
+            else Tensor(self.draft, spec)
             for ref, spec in given.items()
         }
         self._dataflow, self._shared, self._nest = outline.dataflow, shared, nest
@@ -90,7 +90,7 @@ class Drafting:
         if ref in self._lasting and (array := self._shared.get(key)) is not None:
             return self.draft.constant(array)
         self.draft.node_name = ref.node
-        tensor = self.draft.call("cast", held, dtype=dtype)
+        tensor = self.draft("cast", held, dtype=dtype)
         if ref in self._lasting and tensor.value is not None:
             self._shared[key] = tensor.value
         return tensor
@@ -133,19 +133,22 @@ class Drafting:
             if widening.is_16_bit(spec) and Ref(name, position) not in self.given:
                 self._held_wide[Ref(name, position)] = spec.dtype
         infers = all(graph.nesting < _DEEPEST_INFERRED for graph in node.graphs())
-        outputs = self.draft.add(operation, infers)
+        outputs = self.draft.append(operation, infers)
         is_lasting = self._lasting.issuperset(node.sources())
         for ref in self._wanted.get(name, ()):
             if outputs is None:
                 if ref.output >= (op.output_count or MAX_OUTPUTS):
                     raise GraphError(f"it has too few outputs for there to be a {str(ref)!r}")
                 known = operation.outputs
-                known += [Tensor(UNKNOWN, "", operation) for _ in range(len(known), ref.output + 1)]
+                known += [
+                    Tensor(self.draft, UNKNOWN, "", operation)
+                    for _ in range(len(known), ref.output + 1)
+                ]
                 tensor = known[ref.output]
             elif ref.output < len(outputs):
                 tensor = outputs[ref.output]
             elif ref.output == 0:  # A node without outputs can be fetched, to make it run.
-                tensor, operation.is_pinned = Tensor(UNKNOWN), True
+                tensor, operation.is_pinned = Tensor(self.draft, UNKNOWN), True
             else:
                 raise GraphError(f"it has {len(outputs)} outputs, so there is no {str(ref)!r}")
             if is_lasting and tensor.value is not None:

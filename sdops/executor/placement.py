@@ -12,9 +12,9 @@ from sdops.core import dtypes, gpu
 from sdops.core.arrays import Array
 from sdops.core.containers import ArrayList, Variable, for_caller
 from sdops.core.spec import Spec
-from sdops.graph.inference import MAX_FOLDED_ELEMENTS, infer_call
 from sdops.registry import dispatch
 from sdops.registry.binding import Call
+from sdops.registry.folding import MAX_FOLDED_ELEMENTS, infer_and_fold
 from sdops.registry.op import Op
 from sdops.registry.platforms import CPU, Platform
 
@@ -42,7 +42,7 @@ def run_placed(op: Op, call: Call, platform: Platform) -> list[Array]:
     if platform is CPU:
         return dispatch.run(op, call, CPU)
     if not op.stateful:
-        values = [spec.value for spec in infer_call(op, call.map(Spec.of))]
+        values = [spec.value for spec in infer_and_fold(op, call.map(Spec.of))]
         known = [each for each in values if each is not None]
         if values and len(known) == len(values):
             return known

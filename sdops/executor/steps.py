@@ -12,13 +12,14 @@ from numpy import ndarray
 
 from sdops.core.errors import GraphError, SuspectInput, raise_within
 from sdops.core.spec import Spec
-from sdops.executor.draft import Operation, Tensor
+from sdops.executor.draft import Operation, Tensor, is_exact
 from sdops.executor.placement import run_placed
 from sdops.executor.streams import RunSeeds
 from sdops.graph.dataflow import map_graphs
-from sdops.graph.inference import MAX_FOLDED_ELEMENTS, NestedGraph
+from sdops.graph.inference import NestedGraph
 from sdops.registry import dispatch, shortcuts
 from sdops.registry.binding import Call
+from sdops.registry.folding import MAX_FOLDED_ELEMENTS
 from sdops.registry.platforms import CPU, Platform
 from sdops.registry.shortcuts import as_result
 
@@ -103,7 +104,7 @@ def _settled_on(operation: Operation, slots: Slots, values: Values) -> Run | Non
     call = operation.call
     call = call.with_values(list(map(spec, call.values(), operation.op.binder.by_value(call))))
     specs = dispatch.infer_outputs(operation.op, call)
-    if not all(Tensor(each).is_exact for each in specs):
+    if not all(map(is_exact, specs)):
         return None
     return bind_operation(replace(operation, specs=specs, is_settled=True), slots, CPU, call)
 

@@ -1,32 +1,36 @@
 """Assembling a graph node by node."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
-import numpy as np
-
+from sdops.core import dtypes
 from sdops.core.arrays import Array, as_array, convert
 from sdops.core.containers import ArrayList
-from sdops.core.dtypes import DType, as_dtype
 from sdops.core.errors import GraphError, InvalidTypeError, raise_within, unknown_name
 from sdops.core.gpu import to_host
-from sdops.core.spec import ListSpec, Shape, Size, Spec, VariableSpec
+from sdops.core.spec import ListSpec, Size, Spec, VariableSpec
 from sdops.graph.dataflow import Dataflow, Node, Ref, StoredVariable, map_graphs
-from sdops.graph.inference import NestedGraph, infer_call
-from sdops.registry.catalog import find_op
+from sdops.graph.inference import NestedGraph
+from sdops.graph.support import make_node
+from sdops.registry.binding import Call
 from sdops.registry.dispatch import pack
+from sdops.registry.folding import infer_and_fold
+from sdops.registry.op import Op
+from sdops.registry.tracing import Tensor, Tracer, refuse_truth_value
 
 _KINDS = {"array": Spec, "list": ListSpec, "variable": VariableSpec}
+# Refers to nothing: an array that a call is given joins the graph only once the call is accepted.
+_UNPLACED = Ref("")
 
 
 @dataclass(frozen=True, eq=False)
-class Tensor:
-    """Stands for an array in a graph that is being built."""
+class GraphTensor(Tensor):
+    """An input, constant, variable or node's output in a graph that is being built."""
 
     _ref: Ref
-    _builder: "DataflowBuilder" = field(repr=False)
+    _tracer: "DataflowBuilder"
     spec: Spec
 
     @property
@@ -34,39 +38,52 @@ class Tensor:
         """The name to feed or fetch it by."""
         return str(self._ref)
 
-    @property
-    def shape(self) -> Shape:
-        return self.spec.shape
-
-    @property
-    def dtype(self) -> DType:
-        return self.spec.dtype
-
     def __repr__(self) -> str:
         return f"<tensor {self.name!r}: {self.spec}>"
 
 
-class DataflowBuilder:
+class _UserTensor(GraphTensor):
+    """A tensor of a GraphBuilder. As in NumPy, `/` of integers gives float64."""
+
+    def _apply(self, op: str, /, *inputs: Any, **arguments: Any) -> Any:
+        if op == "divide" and dtypes.is_integer(self.dtype):
+            inputs = tuple(map(self._as_float64, inputs))
+        result = super()._apply(op, *inputs, **arguments)
+        return (
+            _Condition(result._ref, self._tracer, result.spec) if result.dtype == bool else result
+        )
+
+    def _as_float64(self, x: Any) -> Any:
+        has_my_dtype = getattr(x, "dtype", None) == self.dtype
+        return self._apply("cast", x, dtype=dtypes.FLOAT64) if has_my_dtype else x
+
+
+class _Condition(_UserTensor):
+    """The boolean result of an operator, which must not pass for true in `if x > 0`."""
+
+    __bool__ = refuse_truth_value
+
+
+class DataflowBuilder(Tracer):
+    """Collects the parts of a Dataflow. `GraphBuilder` documents its methods."""
+
+    serves_user = True
+
     def __init__(self) -> None:
         self._inputs: dict[str, Spec] = {}
         self._constants: dict[str, Array] = {}
         self._variables: dict[str, StoredVariable] = {}
         self._nodes: dict[str, Node] = {}
-        self._stems: Counter[str] = Counter()
+        self._suffixes: Counter[str] = Counter()
         self._seed_of_stream: dict[str, int | None] = {}
 
-    def input(
-        self,
-        name: str,
-        shape: Iterable[Size] | None,
-        dtype: Any = "float32",
-        *,
-        kind: Literal["array", "list", "variable"] = "array",
-    ) -> Tensor:
-        """Add a tensor that a run must feed. None is an unknown size, or an unknown rank.
+    def tensor(self, ref: Ref, spec: Spec) -> GraphTensor:
+        """Returns the object that stands for a tensor of this graph."""
+        return _UserTensor(ref, self, spec)
 
-        With `kind`, it is a list of such arrays, or a variable that a nested graph is passed.
-        """
+    def add_input(
+        self, name: str, shape: Iterable[Size] | None, dtype: Any, kind: str = "array"
+    ) -> GraphTensor:
         name = self._new_name(name, "input")
         try:
             if not isinstance(kind, str) or kind not in _KINDS:
@@ -74,63 +91,58 @@ class DataflowBuilder:
             self._inputs[name] = _KINDS[kind](shape, dtype)
         except Exception as error:
             raise_within(f"input {name!r}", error)
-        return Tensor(Ref(name), self, self._inputs[name])
+        return self.tensor(Ref(name), self._inputs[name])
 
-    def constant(self, value: Any, dtype: Any = None, *, name: str | None = None) -> Tensor:
-        """Add a copy of an array."""
+    def add_constant(self, value: Any, dtype: Any, name: str | None) -> GraphTensor:
         name = self._new_name(name, "constant")
         array = self._constants[name] = _copied(f"constant {name!r}", value, dtype)
-        return Tensor(Ref(name), self, Spec.of(array))
+        return self.tensor(Ref(name), Spec.of(array))
 
-    def variable(self, value: Any, dtype: Any = None, *, name: str | None = None) -> Tensor:
-        """Add a variable that starts as a copy of an array, and keeps its value between runs."""
+    def add_variable(self, value: Any, dtype: Any, name: str | None) -> GraphTensor:
         name = self._new_name(name, "variable")
         array = _copied(f"variable {name!r}", value, dtype)
         self._variables[name] = StoredVariable(VariableSpec(array.shape, array.dtype), array)
-        return Tensor(Ref(name), self, self._variables[name].spec)
+        return self.tensor(Ref(name), self._variables[name].spec)
 
-    def op(
+    def __call__(
         self,
         op: str,
         /,
         *inputs: Any,
         name: str | None = None,
-        after: Iterable[Tensor | str] = (),
+        after: Iterable[GraphTensor | str] = (),
         stream: str = "",
         **arguments: Any,
     ) -> Any:
-        """Add a call, written as for `execute`. Gives its tensor, or a tuple of them.
-
-        Inputs that are not tensors become constants. The node runs after the nodes in `after`.
-        Random nodes that name the same `stream` share a seed, as `dropout` and `dropout_bp` must.
-        """
-        declared = find_op(op)
-        name = self._new_name(name, declared.name)
+        declared = self.find_op(op)
+        name = self._new_name(name, self._stem(declared))
         try:
             if not isinstance(stream, str):
                 raise InvalidTypeError(f"stream is a name, got {stream!r}")
             earlier = tuple(self._find(each).node for each in _several(after))
-            with np.errstate(all="ignore"):
-                call = declared.binder.adopt(declared.binder.bind(inputs, arguments), keep=Tensor)
-            call = call.map(lambda each: each if isinstance(each, Tensor) else _frozen(each))
-            specs = infer_call(declared, call.map(self._spec))
-            if "seed" in call.arguments:
-                self._join_stream(stream or name, call.arguments["seed"])
+            call = self.bind(declared, inputs, arguments)
+            return pack(self.add(declared, call, name, after=earlier, stream=stream))
         except Exception as error:
             raise_within(f"node {name!r} ({declared.name})", error)
-        refs = call.map(lambda each: self._as_ref(each, name))
-        arguments = map_graphs(call.arguments, NestedGraph, lambda graph: graph.dataflow)
-        self._nodes[name] = Node(
-            declared.key,
-            tuple(refs.inputs),
-            {key: ref for key, ref in refs.keyword_inputs.items() if ref is not None},
-            {key: value for key, value in arguments.items() if value is not None},
-            earlier,
-            stream,
-        )
-        return pack([Tensor(Ref(name, index), self, spec) for index, spec in enumerate(specs)])
 
-    def _dataflow(self, outputs: Tensor | Iterable[Tensor] | Mapping[str, Tensor]) -> Dataflow:
+    def constant(self, array: Array) -> GraphTensor:
+        return self.tensor(_UNPLACED, Spec.of(_frozen(array)))
+
+    def add(self, op: Op, call: Call, name: str = "", **fields: Any) -> Sequence[GraphTensor]:
+        """Infer a call and add its node. `fields` are the node's `after`, `stream` and the like."""
+        name = name or self._new_name(None, self._stem(op))
+        for each in call.present():
+            self._find(each)
+        specs = infer_and_fold(op, call.map(lambda each: each.spec))
+        if "seed" in call.arguments:
+            self._join_stream(fields.get("stream") or name, call.arguments["seed"])
+        arguments = map_graphs(call.arguments, NestedGraph, lambda graph: graph.dataflow)
+        refs = call.map(lambda each: self._place(each, name))._replace(arguments=arguments)
+        self._nodes[name] = replace(make_node(op, refs), **fields)
+        return [self.tensor(Ref(name, index), spec) for index, spec in enumerate(specs)]
+
+    def dataflow(self, outputs: Any) -> Dataflow:
+        """Returns the graph so far. `outputs` are a tensor, several, or a dict that names them."""
         if isinstance(outputs, Mapping):
             named = {name: self._find(tensor) for name, tensor in outputs.items()}
         else:
@@ -141,8 +153,12 @@ class DataflowBuilder:
         parts = dict(self._inputs), dict(self._constants), dict(self._nodes)
         return Dataflow(*parts, named, dict(self._variables))
 
+    def _stem(self, op: Op) -> str:
+        """Returns the name for a node that is given none, less any number that makes it unique."""
+        return op.name
+
     def _join_stream(self, stream: str, seed: int | None) -> None:
-        """A node's own seed overrides its stream's, which would part it from the other nodes."""
+        """Check that a stream's nodes have the same `seed`, which overrides the stream's own."""
         earlier = self._seed_of_stream.setdefault(stream, seed)
         if earlier != seed:
             raise GraphError(
@@ -155,11 +171,12 @@ class DataflowBuilder:
         return any(name in named for named in kinds)
 
     def _new_name(self, name: str | None, stem: str) -> str:
+        """Returns `name`, which must be free, or without one a free name made from `stem`."""
         if name is None:
             name = stem
             while self._is_taken(name):
-                self._stems[stem] += 1
-                name = f"{stem}_{self._stems[stem]}"
+                self._suffixes[stem] += 1
+                name = f"{stem}_{self._suffixes[stem]}"
         self._require_free(name)
         return name
 
@@ -169,35 +186,33 @@ class DataflowBuilder:
         if self._is_taken(name):
             raise GraphError(f"the name {name!r} is already in the graph")
 
-    def _find(self, tensor: Tensor | str) -> Ref:
+    def _find(self, tensor: Any) -> Ref:
+        """Returns the Ref of one of this builder's tensors, or of a name in its graph."""
         if isinstance(tensor, str) and self._is_taken(tensor):
             return Ref(tensor)
-        if not isinstance(tensor, Tensor) or tensor._builder is not self:
+        if not isinstance(tensor, GraphTensor) or tensor._tracer is not self:
             raise GraphError(f"{tensor!r} is not a tensor of this builder")
         return tensor._ref
 
-    def _spec(self, given: Tensor | Array) -> Spec:
-        if not isinstance(given, Tensor):
-            return Spec.of(given)
-        self._find(given)
-        return given.spec
-
-    def _as_ref(self, given: Tensor | Array, consumer: str) -> Ref:
-        if isinstance(given, Tensor):
-            return given._ref
-        name = self._new_name(None, f"{consumer}/constant")
-        self._constants[name] = given
+    def _place(self, tensor: GraphTensor, reader: str) -> Ref:
+        """Returns a tensor's Ref. An array that a call was given becomes a constant now."""
+        if tensor._ref is not _UNPLACED:
+            return tensor._ref
+        assert tensor.spec.value is not None
+        name = self._new_name(None, f"{reader}/constant")
+        self._constants[name] = tensor.spec.value
         return Ref(name)
 
 
 def _copied(place: str, value: Any, dtype: Any) -> Array:
     try:
-        return _frozen(as_array(value) if dtype is None else convert(value, as_dtype(dtype)))
+        return _frozen(as_array(value) if dtype is None else convert(value, dtypes.as_dtype(dtype)))
     except Exception as error:
         raise_within(place, error)
 
 
 def _frozen(array: Array) -> Array:
+    """Returns a read-only copy on the host."""
     if isinstance(array, ArrayList):
         raise InvalidTypeError("a list cannot be a constant; make it with create_list")
     copy: Array = to_host(array).copy()
@@ -206,4 +221,4 @@ def _frozen(array: Array) -> Array:
 
 
 def _several(given: Any) -> Iterable[Any]:
-    return given if np.iterable(given) and not isinstance(given, str) else [given]
+    return given if isinstance(given, Iterable) and not isinstance(given, str) else [given]

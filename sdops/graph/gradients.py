@@ -7,7 +7,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
-from sdops.core import dtypes, shapes
+from sdops.core import dtypes
 from sdops.core.errors import (
     GraphError,
     InvalidTypeError,
@@ -28,9 +28,9 @@ from sdops.graph.inference import (
 from sdops.graph.pruning import needed_tensors
 from sdops.graph.support import bind_node, with_nested
 from sdops.registry.binding import Call
-from sdops.registry.catalog import find_op, find_shipped_op
 from sdops.registry.dispatch import unpack
 from sdops.registry.op import Op
+from sdops.registry.rules import apply_rule, carries_gradient, missing_rule, require_fitting
 
 _BRANCHES = ("if_else", "case")
 
@@ -63,7 +63,7 @@ def differentiate(
 
 
 def _float_tensor(builder: BackwardBuilder, role: str, name: str, ref: Ref) -> Operand:
-    tensor = builder.operand(ref)
+    tensor = builder.tensor(ref)
     if tensor.spec.kind == "unknown":
         _raise_why_unknown(builder, name, ref)
     if tensor.spec.kind == "list" or not dtypes.is_float(tensor.dtype):
@@ -117,21 +117,17 @@ def _chosen(
 
 def _value(builder: BackwardBuilder, tensor: Operand) -> Operand:
     builder.scope = tensor._ref.node
-    return builder.emit("read_variable", tensor) if tensor.spec.kind == "variable" else tensor
+    value: Operand = builder("read_variable", tensor) if tensor.spec.kind == "variable" else tensor
+    return value
 
 
 def _seed(builder: BackwardBuilder, output: Operand, upstream: str | None) -> Any:
     output = _value(builder, output)
     if upstream is None:
-        return builder.emit("ones_as", output)
-    given = builder.input(upstream, output.shape, output.dtype)
+        return builder("ones_as", output)
+    given = builder.add_input(upstream, output.shape, output.dtype)
     # The declared shape may have unknown sizes, which only the run can compare.
-    return builder.emit("broadcast_to", given, builder.emit("shape_of", output))
-
-
-def _carries_gradient(spec: Spec) -> bool:
-    """Complex numbers would, so they must come to light as missing rules and not as zeros."""
-    return dtypes.is_float(spec.dtype) or spec.dtype.kind == "c"
+    return builder("broadcast_to", given, builder("shape_of", output))
 
 
 def _backpropagate(
@@ -145,7 +141,7 @@ def _backpropagate(
     for name in order:
         if not varying.isdisjoint(dataflow.nodes[name].sources()):
             specs = enumerate(builder.specs.get(name, ()))
-            varying.update(Ref(name, index) for index, spec in specs if _carries_gradient(spec))
+            varying.update(Ref(name, index) for index, spec in specs if carries_gradient(spec))
             path.append(name)
 
     shares: defaultdict[Ref, list[Operand]] = defaultdict(list)
@@ -154,12 +150,12 @@ def _backpropagate(
 
     def total(ref: Ref) -> Operand | None:
         if len(shares[ref]) > 1:
-            shares[ref] = [builder.emit("mergeadd", *shares[ref])]
+            shares[ref] = [builder("mergeadd", *shares[ref])]
         if not shares[ref]:
             return None
         # The forward tensor's shape is often better known than the rule could tell.
         (summed,) = shares[ref]
-        return builder.operand(summed._ref, Spec(spec_of(ref, builder.specs).shape, summed.dtype))
+        return builder.tensor(summed._ref, Spec(spec_of(ref, builder.specs).shape, summed.dtype))
 
     for name in reversed(path):
         builder.scope = name
@@ -175,9 +171,7 @@ def _backpropagate(
     for target in targets:
         builder.scope = target._ref.node
         found = total(target._ref)
-        gradients.append(
-            builder.emit("zeros_as", _value(builder, target)) if found is None else found
-        )
+        gradients.append(builder("zeros_as", _value(builder, target)) if found is None else found)
     return gradients
 
 
@@ -187,29 +181,19 @@ def _pull_back(
     """What one node adds to the gradients of those of its inputs that vary."""
     node = builder.forward.nodes[name]
     op, call = bind_node(node, NestedGraph)
-    call = call.map(builder.operand)
+    call = call.map(builder.tensor)
     inputs = call.values()
-    outputs = [builder.operand(Ref(name, index)) for index in range(len(grads))]
+    outputs = [builder.tensor(Ref(name, index)) for index in range(len(grads))]
     given = [each for each in grads if each is not None]
     wanted = [each for each in inputs if each is not None and each._ref in varying]
 
-    lacking = _lack(op, [*wanted, *given])
+    lacking = missing_rule(op, [*wanted, *given])
     if op.name in _BRANCHES:
         found = _through_branches(builder, name, call, grads, varying)
     elif lacking is None:
-        assert op.gradient_rule is not None
-        grad, result = (
-            each[0] if op.output_count == 1 else tuple(each) for each in (grads, outputs)
-        )
-        extra = {"result": result} if "result" in op.gradient_rule.wants else {}
-        with_grad = call._replace(inputs=[builder.emit, grad, *call.inputs])
-        builder.find_op = find_shipped_op if op.gradient_rule.is_shipped else find_op
-        found = unpack(with_grad.apply(op.gradient_rule.function, **extra))
-        builder.find_op = find_shipped_op
+        found = apply_rule(builder, op, call, grads, outputs)
     else:
         found = [NotImplemented] * len(inputs)
-    if len(found) > len(inputs):
-        raise InvalidValueError(f"the rule gave {len(found)} gradients for {len(inputs)} inputs")
 
     for position, (source, share) in enumerate(zip(inputs, found, strict=False)):
         if share is not None and source is not None and source._ref in varying:
@@ -217,7 +201,7 @@ def _pull_back(
                 what = lacking or f"input {position} of {op.name}"
                 yield source._ref, builder.gap(what, source.spec, given)
                 continue
-            _require_fitting(builder, position, share, source.spec)
+            require_fitting(builder, position, share, source.spec)
             if _has_user_rule(op) and source.spec.kind != "list":
                 share = builder.shape_checked(share, source, position)
             yield source._ref, share
@@ -229,7 +213,7 @@ def _has_user_rule(op: Op) -> bool:
     The shipped rules are tested with unknown sizes and ranks, and so pay for no such check.
     """
     rule = op.gradient_rule
-    return rule is not None and not rule.is_shipped
+    return rule is not None and not (rule.is_shipped and op.is_shipped)
 
 
 def _through_branches(
@@ -254,12 +238,12 @@ def _through_branches(
         inner = BackwardBuilder(forward, specs)
         parameters, results = list(map(Ref, forward.inputs)), list(forward.outputs.values())
         seeds = [(results[at], inner.upstream(each.spec)) for at, each in given.items()]
-        found = _backpropagate(inner, seeds, [inner.operand(parameters[at]) for at in varied])
+        found = _backpropagate(inner, seeds, [inner.tensor(parameters[at]) for at in varied])
         return NestedGraph(inner.finish({f"gradient {at}": x._ref for at, x in enumerate(found)}))
 
     branches = map_graphs(call.arguments, NestedGraph, backward)
     op = builder.forward.nodes[name].op
-    shares = unpack(builder.emit(op, choice, *operands, *given.values(), **branches))
+    shares = unpack(builder(op, choice, *operands, *given.values(), **branches))
     by_position = dict(zip(varied, shares, strict=True))
     return [None, *map(by_position.get, range(len(operands)))]
 
@@ -267,21 +251,3 @@ def _through_branches(
 def _assigns(dataflow: Dataflow, name: str) -> bool:
     needed = with_nested(dataflow, dataflow.schedule([name, *dataflow.effects]))
     return any(node.op == "assign_variable" for _, node in needed)
-
-
-def _lack(op: Op, tensors: list[Operand]) -> str | None:
-    """What there is no rule for, if anything."""
-    if op.gradient_rule is None:
-        return op.name
-    if any(each.dtype.kind == "c" for each in tensors):
-        return f"{op.name} of complex numbers"
-    return None
-
-
-def _require_fitting(builder: BackwardBuilder, position: int, share: Any, spec: Spec) -> None:
-    what = f"input {position} and the rule's gradient for it"
-    if not isinstance(share, Operand) or share._builder is not builder:
-        raise InvalidTypeError(f"a rule gives tensors, None or NotImplemented, got {share!r}")
-    if share.dtype != spec.dtype:
-        raise InvalidTypeError(f"{what} must have one dtype, got {spec.dtype} and {share.dtype}")
-    shapes.merge(f"the shapes of {what}", spec.shape, share.shape)

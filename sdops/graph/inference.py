@@ -3,8 +3,6 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 
-import numpy as np
-
 from sdops.core.errors import (
     GraphError,
     IgnoreBadInput,
@@ -13,36 +11,12 @@ from sdops.core.errors import (
     UnsupportedError,
     raise_within,
 )
-from sdops.core.shapes import element_count
 from sdops.core.spec import UNKNOWN, Spec, compatible
 from sdops.core.subgraph import Subgraph
 from sdops.graph.dataflow import Dataflow, Node, Ref
 from sdops.graph.sizes import Sizes
 from sdops.graph.support import bind_node, is_supported, require_supported, with_nested
-from sdops.registry import dispatch
-from sdops.registry.binding import Call
-from sdops.registry.op import Op
-from sdops.registry.platforms import CPU
-
-# Large enough for shapes, axes and paddings.
-MAX_FOLDED_ELEMENTS = 128
-
-
-def infer_call(op: Op, call: Call) -> list[Spec]:
-    """The outputs of a call on Specs, with the values of any shape arithmetic worked out."""
-    specs = dispatch.infer_outputs(op, call)
-    if op.portable is None or op.random or op.stateful or op.binder.takes_graphs:
-        return specs
-    given = call.present()
-    if all(spec.value is not None for spec in given) and all(map(_is_small, (*given, *specs))):
-        with np.errstate(all="ignore"):
-            return list(map(Spec.of, dispatch.run(op, call.map(lambda spec: spec.value), CPU)))
-    return specs
-
-
-def _is_small(spec: Spec) -> bool:
-    count = element_count(spec.shape) if spec.kind == "array" else None
-    return count is not None and count <= MAX_FOLDED_ELEMENTS
+from sdops.registry.folding import infer_and_fold
 
 
 class NestedGraph(Subgraph):
@@ -115,7 +89,7 @@ def _is_inferred(ref: Ref, known: Mapping[str, list[Spec]]) -> bool:
 
 def _infer_node(name: str, node: Node, known: dict[str, list[Spec]], sizes: Sizes) -> list[Spec]:
     op, call = bind_node(node, NestedGraph)
-    specs = infer_call(op, call.map(lambda ref: spec_of(ref, known)))
+    specs = infer_and_fold(op, call.map(lambda ref: spec_of(ref, known)))
     return specs if op.binder.takes_graphs else sizes.refined(name, op, call, list(specs))
 
 
@@ -141,6 +115,6 @@ def raise_first_mistake(
         if name not in known and has_inputs and is_supported(node):
             try:
                 op, call = bind_node(node, NestedGraph)
-                infer_call(op, call.map(lambda ref: spec_of(ref, known)))
+                infer_and_fold(op, call.map(lambda ref: spec_of(ref, known)))
             except Exception as error:
                 raise_within(f"node {name!r} ({node.op})", error)

@@ -21,6 +21,13 @@ def bind_node(node: Node, wrap: Callable[[Dataflow], Subgraph]) -> tuple[Op, Cal
     return op, op.binder.bind(node.inputs, {**arguments, **node.keyword_inputs})
 
 
+def make_node(op: Op, call: Call) -> Node:
+    """Returns the node for a bound call whose inputs are Refs. `bind_node` does the reverse."""
+    keyword_inputs = {name: ref for name, ref in call.keyword_inputs.items() if ref is not None}
+    arguments = {name: value for name, value in call.arguments.items() if value is not None}
+    return Node(op.key, tuple(call.inputs), keyword_inputs, arguments)
+
+
 def with_nested(dataflow: Dataflow, names: Iterable[str]) -> Iterator[tuple[str, Node]]:
     """The named nodes, and all the nodes inside them."""
     for name in names:

@@ -297,6 +297,10 @@ class Binder:
             raise_within(f"input {rules[position].name!r}", error)
         return call.with_values(values)
 
+    def names(self, call: Call) -> list[str]:
+        """For each of `call.values()`, the name of its parameter."""
+        return [rule.name for rule in self._rules(call)]
+
     def by_value(self, call: Call) -> list[bool]:
         """For each of `call.values()`, whether the shape function reads its contents."""
         return [rule.by_value for rule in self._rules(call)]

@@ -76,6 +76,8 @@ class Op:
         self.portable: Helper | None = None
         self.value_check: Helper | None = None
         self.gradient_rule: Helper | None = None
+        # For a composite op, the function that says it in other ops.
+        self.composition: Callable[..., Any] | None = None
         self.batching: Batching | None = None
         self.traits = Trait.NONE
         self.argument_hints: dict[str, str] = {}

@@ -63,17 +63,23 @@ def _add_parameter(op_def: Message, parameter: inspect.Parameter, hint: Any) -> 
         raise InvalidTypeError("the name is reserved")
     if parameter.kind is parameter.VAR_KEYWORD:
         raise InvalidTypeError("every argument must be named")
-    keyword_only = parameter.kind is parameter.KEYWORD_ONLY
-    if hint is None and not keyword_only:
-        hint = Spec
-    base, marks = _unwrap(hint)
-    if base in (Spec, ListSpec):
-        rules = next((mark for mark in marks if isinstance(mark, Input)), Input())
+    if (rules := input_rules(parameter, hint)) is not None:
         _add_input(op_def, parameter, rules)
-    elif keyword_only:
-        _add_argument(op_def, parameter, base, marks)
+    elif parameter.kind is parameter.KEYWORD_ONLY:
+        _add_argument(op_def, parameter, *_unwrap(hint))
     else:
         raise InvalidTypeError("an input is annotated as Spec; arguments come after `*`")
+
+
+def input_rules(parameter: inspect.Parameter, hint: Any) -> Input | None:
+    """Returns the rules for a parameter that is an input, or None for any other."""
+    base, marks = _unwrap(hint)
+    rules = next((mark for mark in marks if isinstance(mark, Input)), None)
+    # A composite op's inputs are tensors, which have no static type.
+    is_untyped_input = base in (None, Any) and (
+        rules or parameter.kind is not parameter.KEYWORD_ONLY
+    )
+    return (rules or Input()) if base in (Spec, ListSpec) or is_untyped_input else None
 
 
 def _unwrap(hint: Any) -> tuple[Any, tuple[Any, ...]]:

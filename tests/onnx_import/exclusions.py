@@ -60,15 +60,9 @@ def _reduction(sample):
     return not sample.inputs[0].ndim and (sample.op[:3] == "Arg" or "axes" in sample.attributes)
 
 
-def _attention(sample):
-    """Values of another dtype than the queries are a known failure, which has a test of its own."""
-    return sample.inputs[0].dtype != sample.inputs[2].dtype
-
-
 _RULES = {
     **dict.fromkeys(["AveragePool", "LpPool", "MaxPool"], _pool),
     **{op: _reduction for op in MAPPINGS if op.startswith(("Arg", "Reduce"))},
-    "Attention": _attention,
     "CenterCropPad": _center_crop_pad,
     "ConvTranspose": _conv_transpose,
     "GatherND": _gather_nd,

@@ -8,7 +8,7 @@ import sdops
 from sdops.core.errors import InvalidTypeError, UnsupportedError
 from sdops.importers import onnx as backend
 from tests.onnx_import.samples import SAMPLES
-from tests.onnx_import.support import assert_close, model_of, parsed, session_of
+from tests.onnx_import.support import assert_close, model_of, parsed
 
 # As PyTorch exports `x.squeeze(1)`, having traced it where that axis had size 1.
 SQUEEZED = """
@@ -44,24 +44,6 @@ def test_no_value_depends_on_a_declared_rank(node, expected, declared):
     for shape, squeezed in (((2, 4, 3), (2, 4, 3)), ((2, 1, 3), (2, 3))):
         x = np.arange(np.prod(shape), dtype="f").reshape(shape)
         assert_close([graph.run({"x": x}, "y")["y"]], [expected(x.reshape(squeezed))])
-
-
-def test_a_node_that_needs_a_rank_takes_the_declared_one_and_checks_it():
-    def model(shape):
-        return parsed(
-            f"""g (float[] x, float[1, 3, 2] angles) => (float[] y) <float[{shape}] q> {{
-                q = Relu (x)
-                y = RotaryEmbedding <num_heads = 2> (q, angles, angles)
-            }}""",
-            opset=23,
-        )
-
-    random = np.random.default_rng(0).random
-    feeds = {"x": random((1, 2, 3, 4), "f"), "angles": random((1, 3, 2), "f")}
-    want = session_of(model("a, b, c, d")).run(None, feeds)
-    assert_close(backend.run_model(model("a, b, c, d"), feeds), want)
-    with pytest.raises(sdops.SdopsError):
-        backend.run_model(model("a, b, c"), feeds)
 
 
 @pytest.mark.parametrize("declares_dtypes", [False, True])

@@ -175,7 +175,6 @@ def test_an_op_at_other_dtypes_and_shapes(op):
     assert sweep.faults == []
 
 
-@pytest.mark.xfail(raises=SdopsError, reason="ONNX's definition multiplies the two dtypes uncast")
 def test_attention_with_values_of_another_dtype():
     x = np.random.default_rng(0).standard_normal((1, 2, 3, 4), np.float32)
     sample = Sample("Attention", 23, (x, x, x.astype(np.float64)), {}, 1, True)

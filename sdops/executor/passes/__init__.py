@@ -6,8 +6,10 @@ from collections.abc import Callable
 from sdops.core.errors import unknown_name
 from sdops.executor.draft import Draft
 from sdops.executor.passes import recognising, simplifying, unfolding
+from sdops.executor.passes.expansion import expand_composites
 
 REWRITES: tuple[Callable[[Draft], None], ...] = (
+    expand_composites,
     simplifying.skip_identities,
     simplifying.merge_duplicates,
     recognising.recognise_layer_norm,

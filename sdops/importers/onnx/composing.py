@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from sdops.core import dtypes
 from sdops.core.errors import UnsupportedError
-from sdops.importers.onnx.values import Emitter, UnknownInputError, Value
+from sdops.importers.onnx.values import Emitter, Value
 
 _Meaning = TypeVar("_Meaning")
 
@@ -39,7 +39,7 @@ def index(x: Value) -> Value:
 
 
 def scalar(x: Value) -> Value:
-    return x if x.rank == 0 else x.emit("reshape", x, x.emit.literal([], dtypes.INT64))
+    return x if x.rank == 0 else x.emit("reshape", x, x.emit.constant([], dtypes.INT64))
 
 
 def flat(x: Value) -> Value:
@@ -48,7 +48,7 @@ def flat(x: Value) -> Value:
 
 def vector(emit: Emitter, *parts: Value | int | Sequence[int]) -> Value:
     """Integers and vectors of them, end to end."""
-    values = [x if isinstance(x, Value) else emit.literal(x, dtypes.INT64) for x in parts]
+    values = [x if isinstance(x, Value) else emit.constant(x, dtypes.INT64) for x in parts]
     pieces = [flat(index(each)) for each in values]
     return pieces[0] if len(pieces) == 1 else emit("concat", *pieces)
 
@@ -65,22 +65,16 @@ def rank_of(x: Value) -> Value:
     return index(x.emit("rank", x))
 
 
-def required_rank(x: Value) -> int:
-    if x.rank is None:
-        raise UnknownInputError("the rank of an input is unknown")
-    return x.rank
-
-
 def shape_of(x: Value, start: int = 0, stop: int | None = None) -> Value:
     """`x.shape[start:stop]`."""
     if x.spec.shape is not None and None not in (sizes := x.spec.shape[start:stop]):
-        return x.emit.literal(sizes, dtypes.INT64)
+        return x.emit.constant(sizes, dtypes.INT64)
     return cut(x.emit("shape_of", x), 0, start, stop)
 
 
 def size_of(x: Value, axis: int) -> Value:
     if (size := x.known_size(axis)) is not None:
-        return x.emit.literal(size, dtypes.INT64)
+        return x.emit.constant(size, dtypes.INT64)
     return pick(x.emit("shape_of", x), 0, axis)
 
 
@@ -92,30 +86,27 @@ def arange(count: Value) -> Value:
     return count.emit("range", 0, index(count))
 
 
-def _subscripted(x: Value, axis: int, start: Value | int, stop: Value | int, *masks: str) -> Value:
-    """`x[start:stop]` along one axis, with that entry's bit set in these masks."""
-    before, after = (axis, 0) if axis >= 0 else (1, -1 - axis)
-    if before + after >= 63:
+def _subscripted(x: Value, axis: int, entry: Any) -> Value:
+    """`x` indexed by `entry` along one axis."""
+    if not -62 <= axis < 63:
         raise UnsupportedError(f"axis {axis}")
-    whole = (1 << before + 1 + after) - 1 - (1 << before)
-    arguments = {"begin_mask": whole, "end_mask": whole, "ellipsis_mask": int(axis < 0)}
-    for mask in masks:
-        arguments[mask] = arguments.get(mask, 0) | 1 << before
-    begin, end = (vector(x.emit, [0] * before, each, [0] * after) for each in (start, stop))
-    return x.emit("strided_slice", x, begin, end, **arguments)
+    whole = (slice(None),) * max(axis, ~axis)
+    return x[(*whole, entry) if axis >= 0 else (..., entry, *whole)]
+
+
+def _position(x: Value | int | None) -> Value | int | None:
+    return scalar(index(x)) if isinstance(x, Value) else x
 
 
 def cut(x: Value, axis: int, start: Value | int, stop: Value | int | None = None) -> Value:
     """`x[start:stop]` along one axis."""
-    if stop is not None:
-        return _subscripted(x, axis, start, stop)
-    is_whole = isinstance(start, int) and start == 0
-    return x if is_whole else _subscripted(x, axis, start, 0, "end_mask")
+    is_whole = isinstance(start, int) and start == 0 and stop is None
+    return x if is_whole else _subscripted(x, axis, slice(_position(start), _position(stop)))
 
 
 def pick(x: Value, axis: int, position: Value | int) -> Value:
     """`x[position]` along one axis."""
-    picked = _subscripted(x, axis, position, 0, "shrink_axis_mask")
+    picked = _subscripted(x, axis, _position(position))
     if x.spec.shape is None or not -len(x.spec.shape) <= axis < len(x.spec.shape):
         return picked
     axis %= len(x.spec.shape)
@@ -131,16 +122,16 @@ def expand(x: Value, *axes: int) -> Value:
 
 def along(x: Value, axis: int, model: Value) -> Value:
     """A vector, shaped to broadcast along one axis of `model`."""
-    later = model.emit.literal(-1 - axis) if axis < 0 else rank_of(model) - (axis + 1)
+    later = model.emit.constant(-1 - axis) if axis < 0 else rank_of(model) - (axis + 1)
     later = x.emit("maximum", later, 0)  # A single element needs no axis.
-    return reshape(x, -1, x.emit("fill", flat(later), x.emit.literal(1, dtypes.INT64)))
+    return reshape(x, -1, x.emit("fill", flat(later), x.emit.constant(1, dtypes.INT64)))
 
 
 def move_axis(x: Value, source: int, target: int) -> Value:
     if source == target:
         return x
     emit, rank = x.emit, rank_of(x)
-    start, end = (rank + axis if axis < 0 else emit.literal(axis) for axis in (source, target))
+    start, end = (rank + axis if axis < 0 else emit.constant(axis) for axis in (source, target))
     others = arange(rank - 1)
     others = others + cast(others >= start, dtypes.INT64)
     return emit("transpose", x, vector(emit, cut(others, 0, 0, end), start, cut(others, 0, end)))

@@ -39,7 +39,7 @@ def branch(
     (first, second), captures = close(scopes)
     graphs = {"then_branch": first, "else_branch": second}
     node = Node("if_else", (emit.place(condition), *captures), arguments=graphs)
-    return emit.add(node, [_either(a.spec, b.spec) for a, b in zip(*results, strict=True)])
+    return emit.add_node(node, [_either(a.spec, b.spec) for a, b in zip(*results, strict=True)])
 
 
 def _parameters(emit: Emitter, scope: Scope, specs: Sequence[Spec]) -> list[Value]:
@@ -91,15 +91,15 @@ def loop(
     condition = Scope()
     with emit.inside(condition):
         iteration, *carried = _parameters(emit, condition, [counter, *state, *lists])
-        goes_on = emit.literal(True) if count is None else iteration < count
+        goes_on = emit.constant(True) if count is None else iteration < count
         condition.results = [emit.place(goes_on & carried[0] if stops else goes_on)]
 
     empty = [emit("create_list", dtype=spec.dtype) for spec in lists]
-    operands = map(emit.place, [emit.literal(0, dtypes.INT64), *initial, *empty])
+    operands = map(emit.place, [emit.constant(0, dtypes.INT64), *initial, *empty])
     (test, repeated), captures = close([condition, body])
     graphs = {"condition": test, "body": repeated}
     node = Node("while_loop", (*operands, *captures), arguments=graphs)
-    _, *last = emit.add(node, [counter, *state, *lists])
+    _, *last = emit.add_node(node, [counter, *state, *lists])
     return last[: len(state)], last[len(state) :]
 
 
@@ -110,6 +110,6 @@ def stacked(entries: Value) -> Value:
     (result,) = branch(
         emit("size_list", entries) > 0,
         lambda: [emit("stack_list", entries)],
-        lambda: [emit("fill", nothing, emit.literal(0, entries.spec.dtype))],
+        lambda: [emit("fill", nothing, emit.constant(0, entries.spec.dtype))],
     )
     return result.with_shape(shapes.join((None,), shape))

@@ -26,6 +26,8 @@ class SourceNode:
     version: int
     # Empty for an output that the model does not use.
     outputs: Sequence[str]
+    # Translates the node by ONNX's own definition of its op, on the inputs that it is given.
+    expand: Callable[..., Sequence[Value | None]]
 
     def wants(self, position: int) -> bool:
         return position < len(self.outputs) and bool(self.outputs[position])

@@ -145,8 +145,8 @@ class _Translator:
 
     def _constants(self, stored: Any) -> list[Value]:
         if stored.DESCRIPTOR.name == "SparseTensorProto":
-            return [self._emit.literal(tensors.read_sparse(stored, self._folder))]
-        value = self._emit.literal(tensors.read_tensor(stored, self._folder))
+            return [self._emit.constant(tensors.read_sparse(stored, self._folder))]
+        value = self._emit.constant(tensors.read_tensor(stored, self._folder))
         if tensors.is_narrow(stored):
             value = replace(value, narrow_dtype=tensors.dtype_name(stored.data_type))
         return [value]
@@ -200,7 +200,7 @@ class _Translator:
             is_downstream = follows_refusal and isinstance(error, UnknownInputError)
             reason = UNTYPED_INPUT if is_downstream else str(error)
             node = Node(op, tuple(map(emit.place, present)), refusal=reason)
-            results, follows_refusal = emit.add(node, [UNKNOWN] * len(names)), True
+            results, follows_refusal = emit.add_node(node, [UNKNOWN] * len(names)), True
         if follows_refusal:
             results = [each and replace(each, follows_refusal=True) for each in results]
         given = {name: value for name, value in zip(names, results, strict=False) if name}
@@ -241,18 +241,6 @@ class _Translator:
     def _node(
         self, node: NodeProto, inputs: list[Value | None], context: _Context
     ) -> Sequence[Value | None]:
-        """Translate a node. A declared rank is used only where the node is refused without it."""
-        try:
-            return self._translated(node, inputs, context)
-        except UnknownInputError:
-            ranked = [each and each.with_declared_rank() for each in inputs]
-            if ranked == inputs:
-                raise
-            return self._translated(node, ranked, context)
-
-    def _translated(
-        self, node: NodeProto, inputs: list[Value | None], context: _Context
-    ) -> Sequence[Value | None]:
         given = _attributes(node, context.attributes)
         if (function := self._library.find(node)) is not None:
             if self._library.inlined_size(node) > self._allowance:
@@ -269,21 +257,27 @@ class _Translator:
         elif op not in MAPPINGS:
             raise UnsupportedError("")
         attributes = {**definitions.defaults_of(schema), **given} if schema else given
+
+        def expand(*operands: Value | None) -> Sequence[Value | None]:
+            if not definitions.has_body(schema):
+                raise UnsupportedError("")
+            names = [name if x else "" for name, x in zip(node.input, operands, strict=True)]
+            call = NodeProto(op_type=node.op_type, domain=node.domain, input=names)
+            call.output.extend(node.output)
+            call.attribute.extend(given.values())
+            specs = [UNKNOWN if each is None else each.spec for each in operands]
+            body = definitions.body_of(schema, call, context.opsets[schema.domain], specs)
+            return self._inline(body, list(operands), attributes, context, node.output)
+
         if op in MAPPINGS:
-            source = SourceNode(self._emit, schema.since_version if schema else 1, node.output)
+            version = schema.since_version if schema else 1
+            source = SourceNode(self._emit, version, node.output, expand)
             try:
                 return self._mapped(MAPPINGS[op], source, inputs, attributes, context)
             except UnsupportedError:
                 if not definitions.has_body(schema):
                     raise
-        if not definitions.has_body(schema):
-            raise UnsupportedError("")
-        names = [name if each else "" for name, each in zip(node.input, inputs, strict=True)]
-        call = NodeProto(op_type=node.op_type, domain=node.domain, input=names, output=node.output)
-        call.attribute.extend(given.values())
-        specs = [UNKNOWN if each is None else each.spec for each in inputs]
-        body = definitions.body_of(schema, call, context.opsets[schema.domain], specs)
-        return self._inline(body, inputs, attributes, context, node.output)
+        return expand(*inputs)
 
     def _mapped(
         self,
@@ -299,7 +293,7 @@ class _Translator:
         for name in values.keys() & row.inputs:
             is_float = attributes[name].type in (AttributeProto.FLOAT, AttributeProto.FLOATS)
             if not isinstance(values[name], Value):
-                values[name] = self._emit.literal(values[name], "float32" if is_float else "int64")
+                values[name] = self._emit.constant(values[name], "float32" if is_float else "int64")
         results = row.mapping(source, *inputs, **values)
         return [results] if isinstance(results, Value) else results
 
@@ -370,15 +364,12 @@ def _attributes(node: NodeProto, passed: Attributes) -> dict[str, AttributeProto
 
 
 def _as_declared(value: Value, declared: TypeProto | None) -> Value:
-    """Fill in an unknown dtype from what the file says, and note the rank as a hint.
+    """Fill in an unknown dtype from what the file says.
 
-    Exporters declare the shapes that they saw in one traced run, and other runs may differ.
+    The declared shape is ignored, rank and all: it is often that of the one run that was traced.
     """
-    if declared is None or (value.spec.kind != "unknown" and value.rank is not None):
-        return value
-    with suppress(UnsupportedError):
-        stated = tensors.read_type(declared)
-        if value.spec.kind == "unknown":
-            value = replace(value, spec=type(stated)(None, stated.dtype))
-        return replace(value, declared_rank=stated.rank or None)
+    if declared is not None and value.spec.kind == "unknown":
+        with suppress(UnsupportedError):
+            stated = tensors.read_type(declared)
+            return replace(value, spec=type(stated)(None, stated.dtype))
     return value

@@ -4,10 +4,10 @@ A mapping writes its formula once, for sizes and operands that only a run may kn
 it rests on literals alone is worked out here, and never reaches the graph.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -16,39 +16,34 @@ from sdops.core.dtypes import DType
 from sdops.core.errors import IgnoreBadInput, UnsupportedError
 from sdops.core.spec import UNKNOWN, Size, Spec
 from sdops.graph.dataflow import Node, Ref
-from sdops.graph.inference import infer_call
+from sdops.graph.support import make_node
 from sdops.importers.common.scopes import Definition, Names, Scope
 from sdops.registry.binding import Call
-from sdops.registry.catalog import find_shipped_op
+from sdops.registry.folding import infer_and_fold
 from sdops.registry.op import Op
-
-Operand: TypeAlias = "Value | Array | float"
+from sdops.registry.tracing import Tensor, Tracer
 
 
 class UnknownInputError(UnsupportedError):
     """A node cannot be translated without knowing more about the dtype or rank of an input."""
 
 
-def _operator(op: str, *, reflected: bool = False) -> Callable[["Value", Operand], "Value"]:
-    def apply(self: "Value", other: Operand) -> "Value":
-        return self.emit(op, other, self) if reflected else self.emit(op, self, other)
-
-    return apply
-
-
 @dataclass(frozen=True, eq=False)
-class Value:
+class Value(Tensor):
     """A tensor or list in the graph or, if it has no `ref`, a literal that is not in it yet."""
 
-    emit: "Emitter"
+    _tracer: "Emitter"
     spec: Spec
     ref: Ref | None = None
     # The dtype that the file has it in, if that had to be widened.
     narrow_dtype: str | None = None
-    # The rank that the file declares. It may be wrong, so only `with_declared_rank` uses it.
-    declared_rank: int | None = None
     # Whether it comes, however indirectly, from a node that could not be translated.
     follows_refusal: bool = False
+
+    @property
+    def emit(self) -> "Emitter":
+        """Adds calls to the graph that this value belongs to."""
+        return self._tracer
 
     @property
     def dtype(self) -> DType:
@@ -84,30 +79,8 @@ class Value:
     def with_rank(self, rank: int | None) -> "Value":
         return self if rank is None or self.rank is not None else self.with_shape([None] * rank)
 
-    def with_declared_rank(self) -> "Value":
-        """The tensor with its declared rank, which each run then checks, if its own is unknown."""
-        if self.rank is not None or self.declared_rank is None or self.spec.kind != "array":
-            return self
-        checked = self.emit("ensure_shape", self, shape=(-1,) * self.declared_rank)
-        return replace(checked, follows_refusal=self.follows_refusal)
 
-    __add__, __radd__ = _operator("add"), _operator("add", reflected=True)
-    __sub__, __rsub__ = _operator("subtract"), _operator("subtract", reflected=True)
-    __mul__, __rmul__ = _operator("multiply"), _operator("multiply", reflected=True)
-    __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", reflected=True)
-    __floordiv__, __mod__, __pow__ = _operator("floordiv"), _operator("mod"), _operator("Pow")
-    __lt__, __le__ = _operator("less"), _operator("less_equal")
-    __gt__, __ge__ = _operator("greater"), _operator("greater_equal")
-    __and__, __or__ = _operator("boolean_and"), _operator("boolean_or")
-
-    def __neg__(self) -> "Value":
-        return self.emit("negative", self)
-
-    def __invert__(self) -> "Value":
-        return self.emit("boolean_not", self)
-
-
-class Emitter:
+class Emitter(Tracer):
     """Adds nodes to the scope that is open, under names that begin with `stem`."""
 
     def __init__(self, names: Names) -> None:
@@ -119,32 +92,27 @@ class Emitter:
         self.loop_states: dict[tuple[Any, ...], list[Spec]] = {}
 
     def __call__(self, op: str, /, *inputs: Any, **arguments: Any) -> Value:
-        """The first output of a call, which is written as for `execute`."""
+        """Add a call, and return its first output."""
         return self.several(1, op, *inputs, **arguments)[0]
 
     def several(self, count: int, op: str, /, *inputs: Any, **arguments: Any) -> list[Value]:
-        declared = find_shipped_op(op)
-        call = declared.binder.bind(inputs, arguments)
-        if not all(isinstance(each, Value) for each in call.present()):
-            call = declared.binder.adopt(call, keep=Value)
-            call = call.map(lambda each: each if isinstance(each, Value) else self.literal(each))
-        specs = [*_inferred(declared, call.map(lambda each: each.spec)), *[UNKNOWN] * count][:count]
+        """Add a call, and return its first `count` outputs, even if they cannot be inferred."""
+        declared = self.find_op(op)
+        return self.add(declared, self.bind(declared, inputs, arguments), count)
+
+    def add(self, op: Op, call: Call, count: int = 1) -> list[Value]:
+        specs = [*_inferred(op, call.map(lambda each: each.spec)), *[UNKNOWN] * count][:count]
         is_literal = all(each.ref is None for each in call.present())
         if is_literal and specs and all(spec.value is not None for spec in specs):
             return [Value(self, spec) for spec in specs]
-        refs = call.map(self.place)
-        node = Node(
-            declared.key,
-            tuple(refs.inputs),
-            {name: ref for name, ref in refs.keyword_inputs.items() if ref is not None},
-            {name: x for name, x in call.arguments.items() if name in arguments and x is not None},
-        )
-        return self.add(node, specs)
+        return self.add_node(make_node(op, call.map(self.place)), specs)
 
-    def literal(self, elements: Any, dtype: Any = None) -> Value:
-        return Value(self, Spec.of(np.asarray(elements, dtype)))
+    def constant(self, array: Any, dtype: Any = None) -> Value:
+        """Returns a literal, which joins the graph only if a node comes to read it."""
+        return Value(self, Spec.of(np.asarray(array, dtype)))
 
-    def add(self, node: Node, specs: Sequence[Spec]) -> list[Value]:
+    def add_node(self, node: Node, specs: Sequence[Spec]) -> list[Value]:
+        """Add a node whose outputs are already inferred, such as one that holds nested graphs."""
         name = self.define(node.op, node)
         return [Value(self, spec, Ref(name, index)) for index, spec in enumerate(specs)]
 
@@ -185,7 +153,7 @@ def _inferred(op: Op, call: Call) -> list[Spec]:
     if any(spec.kind == "unknown" for spec in call.present()):
         return []
     with IgnoreBadInput():
-        return infer_call(op, call)
+        return infer_and_fold(op, call)
     with IgnoreBadInput():
-        return infer_call(op, call.map(lambda spec: type(spec)(None, spec.dtype)))
+        return infer_and_fold(op, call.map(lambda spec: type(spec)(None, spec.dtype)))
     return []

@@ -33,7 +33,7 @@ def _format(bits: int = 0, radix: int = 0, group_size: int = 0) -> tuple[int, in
 
 
 def _powers(x: Value, base: int, count: int) -> Value:
-    return x.emit.literal([base**exponent for exponent in range(count)], dtypes.INT64)
+    return x.emit.constant([base**exponent for exponent in range(count)], dtypes.INT64)
 
 
 def _joined(digits: Value, base: int, count: int) -> Value:

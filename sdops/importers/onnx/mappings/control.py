@@ -33,7 +33,7 @@ def _loop(
     body: Body,
 ) -> list[Value]:
     emit = node.emit
-    first = emit.literal(True) if condition is None else condition
+    first = emit.constant(True) if condition is None else condition
 
     def step(iteration: Value, state: list[Value]) -> list[Value]:
         given = reshape_like(state[0], first) if first.rank != 0 else state[0]

@@ -40,8 +40,8 @@ def _tap_coordinates(
 ) -> tuple[Value, Value]:
     """Where each tap of each window falls, [taps, windows, axes], and each axis's window count."""
     emit, half = image.emit, len(pads) // 2
-    before, after = (emit.literal(each or 0, dtypes.INT64) for each in (pads[:half], pads[half:]))
-    dilation, stride = (emit.literal(each or 1, dtypes.INT64) for each in (dilations, strides))
+    before, after = (emit.constant(each or 0, dtypes.INT64) for each in (pads[:half], pads[half:]))
+    dilation, stride = (emit.constant(each or 1, dtypes.INT64) for each in (dilations, strides))
     counts = (image + before + after - (kernel - 1) * dilation - 1) // stride + 1
     starts = _coordinates(counts) * stride - before
     return expand(_coordinates(kernel) * dilation, 1) + starts, counts

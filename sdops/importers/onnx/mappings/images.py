@@ -230,6 +230,6 @@ def _non_max_suppression(
     (selected,) = branch(
         count > 0,
         lambda: [emit("concat_list", *loop(emit, count, [], step)[1])],
-        lambda: [emit("fill", [0, 3], emit.literal(0, dtypes.INT64))],
+        lambda: [emit("fill", [0, 3], emit.constant(0, dtypes.INT64))],
     )
     return selected.with_shape((None, 3))

@@ -39,10 +39,10 @@ def _slice(
     if known and x.rank and len({axis % x.rank for axis in known}) < len(known):
         raise GraphError(f"axes {known} name an axis twice")
     is_leading = x.rank is None and known and min(known) >= 0
-    count = emit.literal([max(known) + 1]) if is_leading else flat(rank_of(x))
+    count = emit.constant([max(known) + 1]) if is_leading else flat(rank_of(x))
 
     def spread(given: Value, default: int) -> Value:
-        defaults = emit("fill", count, emit.literal(default, dtypes.INT64))
+        defaults = emit("fill", count, emit.constant(default, dtypes.INT64))
         return emit("scatter_elements", defaults, axes, index(given), wrap_negative=True)
 
     goes_back = steps is not None and (steps.known is None or min(steps.known, default=1) < 0)

@@ -27,7 +27,7 @@ def matmul(node: SourceNode, a: Value, b: Value) -> Value:
         y = emit("matmul", expand(a, *[0] * (a.rank == 1)), expand(b, *[1] * (b.rank == 1)))
         return emit("squeeze", y, added) if added else y
     is_row, is_column = (cast(emit("equals", rank_of(x), 1), dtypes.INT64) for x in (a, b))
-    row, column = (emit("tile", emit.literal([1]), flat(each)) for each in (is_row, is_column))
+    row, column = (emit("tile", emit.constant([1]), flat(each)) for each in (is_row, is_column))
     y = emit("matmul", reshape(a, row, shape_of(a)), reshape(b, shape_of(b), column))
     return emit("squeeze", y, flat(emit("Where", vector(emit, is_row, is_column))) - 2)
 

@@ -34,7 +34,7 @@ def _counts(rows: Value, pool: Any, most_skipped: int) -> Value:
         found = reshape(cut(ids, 0, count), shape_of(windows, 0, 2))
         return [state[0] + emit("bincount", found, None, count, per_row=True)]
 
-    zeros = emit("fill", emit("stack", size_of(rows, 0), count), emit.literal(0, dtypes.INT64))
+    zeros = emit("fill", emit("stack", size_of(rows, 0), count), emit.constant(0, dtypes.INT64))
     gaps = emit("minimum", length, most_skipped if n > 1 else 0) + 1
     return loop(emit, gaps, [zeros], step)[0][0]
 
@@ -73,7 +73,7 @@ def _tf_idf(
     counts = cast(emit("concat", *parts, axis=1), dtypes.FLOAT32)
     counts = emit("minimum", counts, 1) if is_binary else counts
     if weights and mode != "TF":
-        counts = counts * emit.literal(weights, dtypes.FLOAT32)
+        counts = counts * emit.constant(weights, dtypes.FLOAT32)
     width = max(ngram_indexes) + 1
     y = emit("unsorted_segment_sum", emit("transpose", counts), ngram_indexes, width)
     return reshape(emit("transpose", y), shape_of(x, 0, -1), width)

@@ -61,7 +61,7 @@ def _batch_norm(
 def _axes_from(axis: int, x: Value) -> Value:
     """The axes from `axis` on, counted from the end. Only a run may know how many they are."""
     if axis < 0 or (x.rank is not None and axis >= x.rank):
-        return x.emit.literal(range(axis, 0) or [axis], dtypes.INT64)
+        return x.emit.constant(range(axis, 0) or [axis], dtypes.INT64)
     rank = rank_of(x)
     rank = require(rank > axis, rank, f"axis {axis} is out of range for rank {{}}", rank)
     return x.emit("range", axis - rank, 0)
@@ -114,7 +114,7 @@ def _mean_variance_norm(
 ) -> Value:
     # Epsilon is too small to hide the rounding of a float32 mean, where all the values are equal.
     wide = cast(x, dtypes.FLOAT64)
-    mean, variance = _moments(wide, node.emit.literal(axes, dtypes.INT64) if axes else None)
+    mean, variance = _moments(wide, node.emit.constant(axes, dtypes.INT64) if axes else None)
     return cast((wide - mean) / (root(variance, 2) + epsilon), x.dtype)
 
 

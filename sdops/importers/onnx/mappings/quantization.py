@@ -102,7 +102,7 @@ def _for_matrix(parameter: Value, *, by_row: bool) -> Value:
     if parameter.rank not in (None, 1):
         return parameter
     is_single = emit("equals", product(shape_of(parameter)), 1)
-    for_vector = emit("select", is_single, emit.literal(0), 2 if by_row else 1)
+    for_vector = emit("select", is_single, emit.constant(0), 2 if by_row else 1)
     new_rank = emit("select", emit("equals", rank, 1), for_vector, rank)
     if new_rank.known == 1:
         return parameter

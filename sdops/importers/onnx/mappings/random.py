@@ -30,7 +30,7 @@ def _uniform(
     node: SourceNode, shape: Value, *, dtype: Any, low: float, high: float, seed: Any = None
 ) -> Value:
     dtype = read_dtype(dtype) if isinstance(dtype, int) else dtype
-    lowest, highest = (node.emit.literal(each, dtype) for each in (low, high))
+    lowest, highest = (node.emit.constant(each, dtype) for each in (low, high))
     if lowest.known == highest.known:
         return node.emit("fill", shape, lowest)
     return _seeded(node.emit("randomuniform", shape, lowest, highest), seed)
@@ -71,7 +71,7 @@ def _dropout(
 ) -> list[Value]:
     """Before opset 12 it has no `training`, and only passes `x` on."""
     emit = node.emit
-    ratio = emit.literal(0.5) if ratio is None else scalar(ratio.settled())
+    ratio = emit.constant(0.5) if ratio is None else scalar(ratio.settled())
 
     def masked(y: Value, mask: Value) -> list[Value]:
         return [y, cast(mask, "bool" if node.version >= 10 else x.dtype)]

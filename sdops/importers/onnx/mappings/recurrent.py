@@ -117,7 +117,7 @@ def _layer(
         return emit("transpose", each, [1, 0, 2]) if layout else each
 
     x = widen(time_first(x)).with_rank(3)
-    zero = emit.literal(0, x.dtype)
+    zero = emit.constant(0, x.dtype)
     zeros = emit("fill", vector(emit, size_of(x, 1), units), zero)
     if lengths is not None:
         lengths = cast(lengths, dtypes.INT64)
@@ -257,7 +257,7 @@ def _lstm(
         gate, squash_input, squash_cell = layer.activations
         summed = layer.input_bias + layer.state_bias
         if peepholes is None:
-            p_i = p_o = p_f = emit("fill", shape_of(recurrence, 2), emit.literal(0, summed.dtype))
+            p_i = p_o = p_f = emit("fill", shape_of(recurrence, 2), emit.constant(0, summed.dtype))
         else:
             p_i, p_o, p_f = emit.several(
                 3, "split", widen(pick(peepholes, 0, layer.number)), count=3

@@ -40,7 +40,7 @@ def _reduction(
     emit = node.emit
     count = 0 if axes is None else flat(axes).known_size(0)
     if count == 0:
-        axes = emit.literal([], dtypes.INT64) if noop_with_empty_axes else None
+        axes = emit.constant([], dtypes.INT64) if noop_with_empty_axes else None
     elif axes is not None and count is None and not noop_with_empty_axes:
         is_empty = cast(emit("equals", size_of(flat(axes), 0), 0), dtypes.INT64)
         axes = vector(emit, axes, arange(rank_of(x) * is_empty))

@@ -33,16 +33,16 @@ def _rotary_embedding(
     """`x` is [batch, heads, time, width] or [batch, time, heads * width]."""
     emit, rank = node.emit, rank_of(x)
     is_packed = emit("equals", rank, 3)
-    fits = emit("equals", rank, 4) | (is_packed & emit.literal(num_heads > 0))
+    fits = emit("equals", rank, 4) | (is_packed & emit.constant(num_heads > 0))
     message = "X must have rank 4, or rank 3 if there is num_heads, got rank {}"
     packed_heads = require(
-        fits, emit("select", is_packed, emit.literal(num_heads), 1), message, rank
+        fits, emit("select", is_packed, emit.constant(num_heads), 1), message, rank
     )
     # Both layouts are [batch, heads, time, heads, width], with size 1 for one of the head axes.
     leading = size_of(x, 0), product(shape_of(x, 1, -2)), size_of(x, -2), packed_heads
     width = size_of(x, -1) // packed_heads
     heads = reshape(widen(x), *leading, width)
-    half = (emit.literal(rotary_embedding_dim) if rotary_embedding_dim else width) // 2
+    half = (emit.constant(rotary_embedding_dim) if rotary_embedding_dim else width) // 2
 
     def per_token(table: Value) -> Value:
         rows = table if positions is None else emit("gather", table, positions, wrap_negative=True)

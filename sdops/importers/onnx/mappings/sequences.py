@@ -81,7 +81,7 @@ def _insert(node: SourceNode, entries: Value, x: Value, position: Value | None =
 
 @maps("SequenceErase")
 def _erase(node: SourceNode, entries: Value, position: Value | None = None) -> Value:
-    position = _from_front(position or node.emit.literal(-1), entries)
+    position = _from_front(position or node.emit.constant(-1), entries)
     return _with_tail(node.emit("resize_list", entries, position), entries, position + 1)
 
 
@@ -92,7 +92,7 @@ def _split(
     emit, size = node.emit, size_of(x, axis)
     if split is None and not keepdims:
         return emit("unstack_list", emit("create_list", dtype=x.dtype), x, axis=axis)
-    split = emit.literal(1) if split is None else index(split)
+    split = emit.constant(1) if split is None else index(split)
 
     def equal_parts() -> list[Value]:
         starts = emit("range", 0, size, scalar(split))
@@ -132,7 +132,7 @@ def _optional(node: SourceNode, x: Value | None = None, *, type: Any = None) -> 
 
 @maps("OptionalHasElement")
 def _has_element(node: SourceNode, x: Value | None = None) -> Value:
-    present = node.emit.literal(x is not None)
+    present = node.emit.constant(x is not None)
     if x is None:
         return present
     # It holds only if the value can be had: one that is not fed, or is refused, stops the run.

@@ -93,7 +93,7 @@ def _eye_like(node: SourceNode, x: Value, *, k: int, dtype: int | None = None) -
 def _triangle(node: SourceNode, x: Value, k: Value | None = None, *, upper: int) -> Value:
     numbers, edge = _diagonal_numbers(x), 0 if k is None else scalar(k)
     kept = numbers >= edge if upper else numbers <= edge
-    return node.emit("select", kept, x, node.emit.literal(0, x.dtype))
+    return node.emit("select", kept, x, node.emit.constant(0, x.dtype))
 
 
 @maps("Shape")
@@ -137,7 +137,7 @@ def _unsqueeze(node: SourceNode, x: Value, axes: Value) -> Value:
             raise GraphError(f"axes {axes.known} name an axis twice")
         if len({axis < 0 for axis in known}) < 2:
             return expand(x, *sorted(known, key=abs))
-    ones = emit("fill", flat(rank_of(x) + size_of(axes, 0)), emit.literal(1, dtypes.INT64))
+    ones = emit("fill", flat(rank_of(x) + size_of(axes, 0)), emit.constant(1, dtypes.INT64))
     is_old = emit("scatter_elements", ones, axes, axes * 0, wrap_negative=True)
     sources = emit("cumsum", is_old) * is_old
     return reshape(x, emit("gather", vector(emit, 1, shape_of(x)), sources))
@@ -171,7 +171,7 @@ def _split(
     if split is None:  # The last part may be smaller.
         size = size_of(x, axis)
         ends = emit(
-            "minimum", arange(emit.literal(count + 1)) * ((size + count - 1) // count), size
+            "minimum", arange(emit.constant(count + 1)) * ((size + count - 1) // count), size
         )
         split = cut(ends, 0, 1) - cut(ends, 0, 0, -1)
     return emit.several(count, "split_v", x, split, axis, count=count)

@@ -59,7 +59,7 @@ def _dft(
     inverse: int,
     onesided: int,
 ) -> Value:
-    axis = node.emit.literal(-2) if axis is None else scalar(index(axis))
+    axis = node.emit.constant(-2) if axis is None else scalar(index(axis))
     axis = require(node.emit("not_equals", axis, -1), axis, "the last axis is not of the signal")
     axis = axis + cast(axis < 0, dtypes.INT64)
     # Unscaled terms that should cancel are, in float32, further from 0 than ONNX's cases allow.
@@ -86,7 +86,7 @@ def _stft(
     frames = emit("gather", cast(signal, dtypes.FLOAT64), expand(starts, 1) + arange(length), 1)
     if window is not None:
         frames = frames * expand(cast(window, dtypes.FLOAT64), 1)
-    return cast(_transformed(frames, None, emit.literal(2), 0, onesided), x.dtype)
+    return cast(_transformed(frames, None, emit.constant(2), 0, onesided), x.dtype)
 
 
 def _cosine_window(

@@ -92,7 +92,7 @@ def _causal_conv(
     is_swish = choose("activation", activation, {"none": False, "silu": True, "swish": True})
     if past is None:
         history = vector(emit, shape_of(x, 0, 2), (size_of(weights, 2) - 1) * dilation)
-        past = emit("fill", history, emit.literal(0, wide.dtype))
+        past = emit("fill", history, emit.constant(0, wide.dtype))
     whole = emit("concat", widen(past), wide, axis=2)
     if channels := weights.known_size(0) or x.known_size(1):
         # One more position keeps the input as long as the kernel, even if `x` turns out empty.
@@ -126,9 +126,9 @@ def _conv_transpose(
     # The pads follow from the size that is wanted. What the windows do not reach is at the end.
     whole = emit("conv_transpose", x, kernel, **arguments | {"padding": "valid", "pads": (0,)})
     if output_shape:
-        wanted = cut(emit.literal(output_shape), 0, 2 - rank_of(kernel))
+        wanted = cut(emit.constant(output_shape), 0, 2 - rank_of(kernel))
     else:
-        wanted = shape_of(x, 2) * emit.literal(geometry["strides"])
+        wanted = shape_of(x, 2) * emit.constant(geometry["strides"])
     excess = shape_of(whole, 2) - wanted
     before = (emit("maximum", excess, 0) + int(geometry["padding"] != "same")) // 2
     rows, axes = emit("stack", -before, before - excess, axis=1), arange(size_of(excess, 0)) + 2
@@ -158,7 +158,7 @@ def _max_pool(
     # Within each channel, the spatial axes are counted in the opposite order.
     sizes = shape_of(x, 2)
     within = positions % product(sizes)
-    result, later, earlier = positions - within, product(sizes), node.emit.literal(1)
+    result, later, earlier = positions - within, product(sizes), node.emit.constant(1)
     for axis in range(len(window["kernel_shape"])):
         size = pick(sizes, 0, axis)
         later = later // size
@@ -230,8 +230,8 @@ def _max_unpool(
 ) -> Value:
     emit, rank = node.emit, len(kernel_shape)
     if shape is None:
-        cropped = emit("reduce_sum", reshape(emit.literal(pads or [0] * 2 * rank), 2, rank), 0)
-        reach = (shape_of(x, 2) - 1) * emit.literal(strides or [1]) + emit.literal(kernel_shape)
+        cropped = emit("reduce_sum", reshape(emit.constant(pads or [0] * 2 * rank), 2, rank), 0)
+        reach = (shape_of(x, 2) - 1) * emit.constant(strides or [1]) + emit.constant(kernel_shape)
         shape = vector(emit, shape_of(x, 0, 2), reach - cropped)
-    zeros = emit("fill", flat(product(shape)), emit.literal(0, x.dtype))
+    zeros = emit("fill", flat(product(shape)), emit.constant(0, x.dtype))
     return reshape(emit("scatter_upd", zeros, flat(positions), flat(x)), shape)

@@ -1,0 +1,30 @@
+"""Shape inference that also works out small values, such as those of shape arithmetic."""
+
+import numpy as np
+
+from sdops.core.shapes import element_count
+from sdops.core.spec import Spec
+from sdops.registry import dispatch
+from sdops.registry.binding import Call
+from sdops.registry.op import Op
+from sdops.registry.platforms import CPU
+
+# Large enough for shapes, axes and paddings.
+MAX_FOLDED_ELEMENTS = 128
+
+
+def infer_and_fold(op: Op, call: Call) -> list[Spec]:
+    """Returns the outputs of a call on Specs, with their values if all are small and known."""
+    specs = dispatch.infer_outputs(op, call)
+    if op.portable is None or op.random or op.stateful or op.binder.takes_graphs:
+        return specs
+    given = call.present()
+    if all(spec.value is not None for spec in given) and all(map(_is_small, (*given, *specs))):
+        with np.errstate(all="ignore"):
+            return list(map(Spec.of, dispatch.run(op, call.map(lambda spec: spec.value), CPU)))
+    return specs
+
+
+def _is_small(spec: Spec) -> bool:
+    count = element_count(spec.shape) if spec.kind == "array" else None
+    return count is not None and count <= MAX_FOLDED_ELEMENTS
