@@ -1,1 +1,1 @@
-"""The parts of the helpers that both platforms share."""
+"""Host-side code that the CPU and CUDA helpers share, so that both give the same results."""

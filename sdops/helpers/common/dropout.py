@@ -1,4 +1,4 @@
-"""The dropout family as calls of one kernel, which each platform supplies."""
+"""Expresses dropout, alpha dropout and their gradients as calls of one kernel per platform."""
 
 import math
 from collections.abc import Callable
@@ -10,7 +10,11 @@ from sdops.registry.catalog import helper
 
 
 class Rule(NamedTuple):
-    """A kept x becomes `x / scale` if the rule divides, and otherwise `x * scale + shift`."""
+    """Says what a dropout kernel writes for kept and for dropped elements.
+
+    A kept x becomes `x / scale` if `divides` is true, and otherwise `x * scale + shift`. A dropped
+    x becomes `dropped`.
+    """
 
     divides: bool
     scale: float
@@ -19,7 +23,11 @@ class Rule(NamedTuple):
 
 
 def register_dropout(platform: str, drop: Callable[..., None]) -> None:
-    """`drop` takes out, x, a Rule, a noise shape or None, keep_prob, the stream and `xp`."""
+    """Registers a platform's helpers for the four dropout ops, each of which calls `drop`.
+
+    `drop` takes out, x, a Rule, the noise shape (None for one mask bit per element), keep_prob, the
+    tuple (seed, stream id, offset) and the array module `xp`.
+    """
 
     def register(name: str, stream_id: StreamId, make_rule: Callable[..., Rule]) -> None:
         @helper(name, platform, in_place=True)
@@ -30,7 +38,7 @@ def register_dropout(platform: str, drop: Callable[..., None]) -> None:
             offset: int,
             out: Array,
             xp: Any,
-            **numbers: float,
+            **coefficients: float,
         ) -> None:
             *_, x, noise = inputs  # In a gradient, x is the upstream gradient.
             if not training:
@@ -39,7 +47,7 @@ def register_dropout(platform: str, drop: Callable[..., None]) -> None:
             shape = None if noise is None else tuple(noise.tolist())
             shape = None if shape is None or math.prod(shape) == x.size else shape
             stream = seed, stream_id, offset
-            drop(out, x, make_rule(**numbers), shape, numbers["keep_prob"], stream, xp)
+            drop(out, x, make_rule(**coefficients), shape, coefficients["keep_prob"], stream, xp)
 
     for name in ("dropout", "dropout_bp"):
         register(name, StreamId.DROPOUT, lambda keep_prob: Rule(True, keep_prob))

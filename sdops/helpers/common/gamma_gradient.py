@@ -1,10 +1,11 @@
-"""How every platform works out the derivative y of a gamma draw x by its shape a.
+"""Constants that the CPU and CUDA kernels of `random_gamma_grad` share.
 
-Always in float64, and in a fixed number of steps, by one of three methods:
+The kernels compute the derivative y of a gamma draw x with respect to its shape a. They work in
+float64, in a fixed number of steps, by one of three methods:
 
-- For a large a, with x within a factor e of it, by an asymptotic expansion in 1 / a.
+- For a large a, with x within a factor e of a, by an asymptotic expansion in 1 / a.
 - Otherwise, for a low x, by the derivative of the incomplete gamma function's power series.
-- Otherwise, by the derivative of its continued fraction.
+- Otherwise, by the derivative of that function's continued fraction.
 """
 
 import math
@@ -18,27 +19,31 @@ from sdops.core.arrays import Array
 
 
 class Plan(NamedTuple):
+    """The thresholds that choose among the three methods, and each method's number of terms."""
+
+    # The smallest a for which the asymptotic expansion is used.
     large_shape: int
-    # The continued fraction is used from the greater of this and a.
+    # The continued fraction is used when x >= max(a, high_draw).
     high_draw: int
     series_terms: int
     fraction_terms: int
-    # The powers of 1 / a, and of log(x / a), in the expansion.
+    # How many powers of 1 / a, and of log(x / a), the expansion has.
     orders: int
     degrees: int
 
 
-# For results of up to 32 bits, and for float64.
+# Keyed by whether the result is float64. Results of up to 32 bits need fewer terms.
 PLANS = {False: Plan(8, 3, 24, 12, 8, 11), True: Plan(12, 1, 38, 92, 14, 21)}
 
 
 @cache
 def expansion(plan: Plan) -> Array:
-    """The coefficients c, such that `y = x / a * sum(c[k, j] * u**j / a**k)` for u = log(x / a).
+    """Returns the coefficients c of the asymptotic expansion, with shape (orders, degrees).
 
-    The density times y is an integral of the density, which gives a differential equation for y.
-    In it, row 0 must be u / (e**u - 1), and each later row the derivative of the one before, less
-    its constant term, over e**u - 1.
+    They satisfy `y = x / a * sum(c[k, j] * u**j / a**k)` for u = log(x / a). The density times y is
+    an integral of the density, which gives a differential equation for y. By that equation, row 0
+    is the power series of u / (e**u - 1), and each later row is the derivative of the row before,
+    less its constant term, divided by e**u - 1.
     """
     bernoulli = [Fraction(1)]
     for n in range(1, plan.degrees + 2 * plan.orders):

@@ -1,4 +1,4 @@
-"""What the suppression kernels of every platform share."""
+"""Reads the thresholds of `non_max_suppression` for the CPU and CUDA kernels."""
 
 import math
 from typing import Any
@@ -9,7 +9,10 @@ from sdops.core.errors import SuspectInput
 
 
 def limits(dtype: DType, iou_threshold: Array | None, score_threshold: Array | None) -> Any:
-    """Both thresholds, on the host and in the working dtype."""
+    """Returns the IoU and score thresholds as host scalars of the working dtype.
+
+    They default to 0.5 and -inf. Raises SuspectInput if the IoU threshold is outside [0, 1].
+    """
     overlap = 0.5 if iou_threshold is None else float(iou_threshold)
     score = -math.inf if score_threshold is None else float(score_threshold)
     if not 0 <= overlap <= 1:

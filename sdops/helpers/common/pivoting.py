@@ -1,4 +1,4 @@
-"""How the factorisation kernels of any platform report a matrix that they cannot use."""
+"""Status codes and errors for singular matrices, shared by the LU and inverse kernels."""
 
 from enum import IntEnum
 from typing import Any
@@ -11,10 +11,12 @@ from sdops.core.errors import SingularMatrixError
 
 
 class Status(IntEnum):
+    """The outcome of factorising or inverting one matrix of a batch."""
+
     FINE = 0
     ZERO_PIVOT = 1
     ILL_CONDITIONED = 2
-    # No error: the inverse of such a matrix is all NaN.
+    # The matrix holds inf or NaN. This is not an error: its inverse is all NaN.
     NOT_FINITE = 3
 
 
@@ -25,13 +27,16 @@ _REASONS = {
 
 
 def condition_limit(dtype: DType, check_condition: bool) -> Any:
-    """The highest condition number that an inverse may have, in the working dtype."""
+    """Returns the highest condition number at which a matrix counts as invertible.
+
+    The limit is 1 / eps of the working dtype, or inf if `check_condition` is false.
+    """
     precision = np.finfo(working_dtype(dtype))
     return precision.dtype.type(1 / precision.eps if check_condition else np.inf)
 
 
 def require_regular(statuses: Array) -> None:
-    """Raise for the first member of the batch whose status is not FINE."""
+    """Raises SingularMatrixError for the first matrix of the batch whose status is not FINE."""
     if not statuses.any():
         return
     faulty = np.flatnonzero(statuses)

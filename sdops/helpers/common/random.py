@@ -1,6 +1,6 @@
-"""The part of each sampler that is worked out on the host, alike for every platform.
+"""Constants and tables for the random samplers, computed on the host for every platform.
 
-docs/randomness.md is the specification. Nothing here may change a bit of any result.
+docs/randomness.md is the specification. No edit here may change a bit of any result.
 """
 
 import math
@@ -15,20 +15,22 @@ from sdops.core import dtypes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 
+# A scalar Poisson rate up to this limit is sampled through `poisson_table`.
 HIGHEST_TABULATED_RATE = 2.0**20
-# Below this, no sum of gamma draws overflows.
+# Beta and Dirichlet parameters must be below this limit, so that no sum of gamma draws overflows.
 CONCENTRATION_LIMIT = 2.0**64
 INVERSE_FACTORIALS = np.array([1 / math.factorial(k) for k in range(128)])
 
-# While it holds a table, a call on the cpu draws scattered groups of a stream's elements: group g
-# of its output is the stream's group `table[g]`. A group is 8 elements, or 1 for a sampler that
-# takes a whole Philox block for each. The call's offset must be that size << SCATTERED_BITS.
+# Lets sdops.dask draw elements that are not consecutive in the stream. While this variable holds a
+# table, group g of a CPU sampler's output is the stream's group `table[g]`. A group is 8 elements,
+# or 1 for a sampler that uses a whole Philox block per element. The call's offset must be the group
+# size << SCATTERED_BITS.
 scattered_groups: ContextVar[Array | None] = ContextVar("scattered_groups", default=None)
 SCATTERED_BITS = 57
 
 
 class StreamId(IntEnum):
-    """The last word of the counter, which keeps ops apart under one seed."""
+    """The last word of the Philox counter, which makes ops independent under the same seed."""
 
     UNIFORM = 1
     NORMAL = 2
@@ -48,15 +50,21 @@ class StreamId(IntEnum):
 
 
 def mask_threshold(probability: float) -> tuple[int, np.uint64]:
-    """(whole, fraction), such that the probability is `(whole + fraction / 2**64) / 2**16`."""
+    """Returns a probability in fixed point, for the mask kernels to compare with random bits.
+
+    The result is (whole, fraction), such that the probability is `(whole + fraction / 2**64) /
+    2**16`.
+    """
     whole, fraction = divmod(int(probability * 2**80), 2**64)
     return whole, np.uint64(fraction)
 
 
 def uniform_constants(low: Array | None, high: Array | None, dtype: DType) -> tuple[Any, ...]:
-    """For integers, the lowest draw and the span. For floats, those, a scale and the highest draw.
+    """Returns the scalars with which a kernel maps random bits to the range [low, high).
 
-    The scale is 2 if the bounds had to be halved to keep their difference finite, and otherwise 1.
+    They are (lowest draw, span) for integers, and (lowest draw, span, scale, highest draw) for
+    floats. The scale is 2 if the bounds had to be halved to keep their difference finite, and
+    otherwise 1.
     """
     low = np.zeros((), dtype) if low is None else low
     high = np.ones((), dtype) if high is None else high
@@ -69,30 +77,37 @@ def uniform_constants(low: Array | None, high: Array | None, dtype: DType) -> tu
 
 
 def smallest_gamma_draw(dtype: DType) -> Any:
+    """Returns the lower clamp of gamma draws: the smallest normal number of `dtype`."""
     return dtypes.working_dtype(dtype).type(dtypes.finfo(dtype).smallest_normal)
 
 
 def lowest_log_gamma_draw(dtype: DType) -> Any:
+    """Returns the lower clamp of log-gamma draws: the lowest finite number of `dtype`."""
     return dtypes.working_dtype(dtype).type(dtypes.finfo(dtype).min)
 
 
 def proportion_bounds(dtype: DType) -> tuple[Any, Any]:
-    """The least beta or Dirichlet draw, and the greatest beta draw."""
+    """Returns the lower clamp of beta and Dirichlet draws, and the upper clamp of beta draws."""
     limits, real = dtypes.finfo(dtype), dtypes.working_dtype(dtype).type
     # float16's smallest normal number is so large that it would spoil a Dirichlet draw's sum.
     return real(min(float(limits.smallest_normal), 2.0**-24)), real(1 - float(limits.epsneg))
 
 
 class PoissonTable(NamedTuple):
+    """A table for sampling one Poisson distribution by inverting its distribution function."""
+
+    # The smallest count that the table covers.
     lowest: Any
-    # The distribution function from `lowest` on, out of 2**63.
+    # The cumulative probabilities of the counts from `lowest` on, scaled to 2**63.
     thresholds: Any
-    # For each value of a word's top bits, how many thresholds it is sure to have reached.
+    # Where the search starts: for each value of a random word's top bits, how many thresholds the
+    # word is sure to have reached.
     guide: Any
 
 
 @lru_cache(maxsize=32)
 def poisson_table(rate: float) -> PoissonTable:
+    """Returns the read-only table for a rate, out to about 10 standard deviations each way."""
     mode, reach = int(rate), int(10 * math.sqrt(rate) + 20)
     lowest = max(mode - reach, 0)
     below = np.cumprod(np.arange(mode, lowest, -1) / rate)
@@ -109,9 +124,10 @@ def poisson_table(rate: float) -> PoissonTable:
 
 
 def broadcast_axes(own_shape: tuple[int, ...], shape: tuple[int, ...]) -> Array:
-    """The size and stride of each axis of a broadcast array, innermost first; at least two pairs.
+    """Returns the sizes and strides for reading an array of `own_shape` broadcast to `shape`.
 
-    Neighbouring axes that are both repeated, or both read, are merged.
+    The result is a flat array of at least two (size, stride) pairs, innermost axis first, with
+    strides in elements. Neighbouring axes are merged if both are broadcast or neither is.
     """
     axes: list[int] = []
     stride = 1

@@ -1,4 +1,4 @@
-"""What the scatter kernels of every platform share."""
+"""Expresses the ops that scatter whole rows as calls of one kernel per platform."""
 
 from collections.abc import Callable
 from enum import IntEnum
@@ -13,13 +13,16 @@ from sdops.registry.catalog import helper
 
 
 class Step(IntEnum):
-    """How a row a meets an update u. The first seven are the codes of `scatter_update`."""
+    """The operation that combines a row a with an update u.
+
+    The first seven values are the operation codes of `scatter_update`.
+    """
 
     ADD = 0
     SUB = 1
     MUL = 2
     DIV = 3
-    # u - a, and u / a.
+    # The reversed operations, u - a and u / a.
     RSUB = 4
     RDIV = 5
     UPD = 6
@@ -27,26 +30,32 @@ class Step(IntEnum):
     MIN = 8
 
 
-# Takes the matrix `out`; `ref`, or None if `out` holds it already; a vector of indices, not yet
-# checked; the matrix of updates; the step; and the array module. It may decline, as a helper does.
+# A platform's scatter kernel. It takes the matrix `out`; `ref`, or None if `out` already holds
+# ref's values; a vector of indices, not yet checked; the matrix of updates; the Step; and the array
+# module. Like a helper, it may return NotImplemented to decline the call.
 Combine: TypeAlias = Callable[[Array, Array | None, Array, Array, Step, Any], Any]
 
 
-def _as_plain_numbers(array: Array, step: Step) -> Array | None:
-    """A contiguous matrix in the simplest dtype that the step means the same in, if any."""
+def _view_in_kernel_dtype(array: Array, step: Step) -> Array | None:
+    """Returns a view of a contiguous matrix in the simplest dtype for which `step` is the same.
+
+    For example, signed integers are added as unsigned ones, and complex numbers as pairs of floats.
+    Returns None if the kernels cannot apply the step to this dtype.
+    """
     kind, size = array.dtype.kind, array.itemsize
     if step == Step.UPD or (kind == "i" and step in (Step.ADD, Step.SUB, Step.MUL, Step.RSUB)):
         return array.view(f"u{min(size, 8)}")
     if kind == "c" and step in (Step.ADD, Step.SUB, Step.RSUB):
         return array.view(f"f{size // 2}")
-    # An integer u / a may come upon a zero divisor half-way, which no kernel could undo.
+    # An integer u / a may meet a zero divisor part-way through, which no kernel could undo.
     return None if kind in "bc" or (kind in "iu" and step == Step.RDIV) else array
 
 
 def register(platform: str, combine: Combine) -> None:
-    """Give every scatter by rows a helper that calls `combine`."""
+    """Registers a platform's helpers for the row-wise scatter ops, which all call `combine`."""
 
     def scatter(out: Array, ref: Array, indices: Array, updates: Array, step: Step, xp: Any) -> Any:
+        """Flattens the operands to matrices, copies any that overlap `out`, and calls `combine`."""
         if updates.size == 0:
             out[...] = ref
             return None
@@ -54,7 +63,7 @@ def register(platform: str, combine: Combine) -> None:
             raise SuspectInput
 
         def matrix(array: Array, rows: int) -> Any:
-            return _as_plain_numbers(xp.ascontiguousarray(array).reshape(rows, -1), step)
+            return _view_in_kernel_dtype(xp.ascontiguousarray(array).reshape(rows, -1), step)
 
         table = matrix(out, len(out))
         if table is None:
@@ -63,7 +72,7 @@ def register(platform: str, combine: Combine) -> None:
         start = None if may_overlap(ref, out) else matrix(ref, len(ref))
         return combine(table, start, indices.ravel(), matrix(updates, indices.size), step, xp)
 
-    def by_name(step: Step) -> None:
+    def register_step(step: Step) -> None:
         @helper(f"scatter_{step.name.lower()}", platform, in_place=True, screens=True)
         def run(
             ref: Array, indices: Array, updates: Array, *, out: Array, xp: Any, **_: bool
@@ -71,13 +80,16 @@ def register(platform: str, combine: Combine) -> None:
             return scatter(out, ref, indices, updates, step, xp)
 
     for step in set(Step) - {Step.RSUB, Step.RDIV}:
-        by_name(step)
+        register_step(step)
 
     @helper("scatter_update", platform)
-    def reversed_steps(
+    def scatter_reversed(
         x: Array, updates: Array, *, program: tuple[int, ...], out: Array, xp: Any
     ) -> Any:
-        """The op's body brings every call to this form, or to an op above."""
+        """Runs RSUB and RDIV on the rows of a matrix, and declines every other call.
+
+        The op's portable body rewrites every call to this form, or to one of the ops above.
+        """
         step, indices = Step(program[0]), program[4:]
         if step not in (Step.RSUB, Step.RDIV) or (x.ndim, updates.ndim, *program[1:3]) != (
             2,

@@ -1,4 +1,7 @@
-"""What the segment kernels of every platform share."""
+"""Op names, empty-segment values and id handling that the segment helpers share.
+
+Here and in the segment kernels, `ordered` is true for the ops whose ids must be sorted.
+"""
 
 from typing import Any
 
@@ -9,7 +12,7 @@ from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import SuspectInput
 
-# Each reduction, and whether its ids are sorted.
+# The basic reductions, as pairs of (name, whether the ids are sorted).
 VARIANTS = (
     *(
         (name, ordered)
@@ -21,11 +24,12 @@ VARIANTS = (
 
 
 def op_name(reduction: str, ordered: bool) -> str:
+    """Returns the name of a reduction's op, such as "segment_sum" or "unsorted_segment_sum"."""
     return f"{'' if ordered else 'unsorted_'}segment_{reduction}"
 
 
 def empty_result(reduction: str, dtype: DType, ordered: bool) -> Any:
-    """The result for a segment with no rows, in the working dtype."""
+    """Returns the result for a segment with no rows, in the working dtype (int64 for an index)."""
     if reduction in ("argmax", "argmin"):
         return np.int64(-1)
     value = {"prod": 1, "logsumexp": -np.inf}.get(reduction, 0)
@@ -36,21 +40,28 @@ def empty_result(reduction: str, dtype: DType, ordered: bool) -> Any:
 
 
 def signed_ids(ids: Array, segments: int) -> Array:
-    """The ids as int32 or int64."""
+    """Returns the ids as int64, or unchanged if they are int32 and `segments` fits in int32."""
     if ids.dtype == np.uint64:
         ids = np.minimum(ids, np.iinfo(np.int64).max)  # Still out of range, and not negative.
     return ids if ids.dtype == np.int32 and segments < 2**31 else ids.astype(np.int64, copy=False)
 
 
 def sorted_count(ids: Array) -> int:
-    """The number of segments, which the shape function cannot read from ids on a device."""
+    """Returns the number of segments that sorted ids imply: the last id plus 1.
+
+    The shape function cannot supply this number when the ids are on a device.
+    """
     return int(ids[-1].item()) + 1 if ids.size else 0
 
 
 def compacted(
     ids: Array, num_segments: Array | None = None, *, ordered: bool, xp: Any
 ) -> tuple[Array, int]:
-    """Ids that group the rows alike, and their number of segments: no more than there are rows."""
+    """Returns ids that group the rows in the same way, and their number of segments.
+
+    If there are more segments than rows, the ids are checked and renumbered without gaps, so that
+    per-segment buffers are never larger than the data.
+    """
     if ordered or ids.size == 0:
         count = sorted_count(ids)
     else:

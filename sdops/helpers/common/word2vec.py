@@ -1,4 +1,4 @@
-"""A call of `skipgram`, as the kernels of every platform take it."""
+"""Converts the inputs of `skipgram` to the flat arrays that the CPU and CUDA kernels take."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -10,24 +10,26 @@ from sdops.core.arrays import Array, address, may_overlap
 
 
 class Batch(NamedTuple):
-    """Contiguous arrays, which are empty if unused, and then numbers."""
+    """A skipgram kernel's arguments: flat contiguous arrays (empty if unused), then scalars."""
 
-    # Trained in place, and of one dtype. With an inference vector, `vectors` is that alone.
+    # The op's syn0, syn1 and syn1_neg, which are trained in place, and its exp_table, all of one
+    # dtype. If there is an inference vector, `vectors` holds only that vector.
     vectors: Any
     nodes: Any
     contexts: Any
     sigmoids: Any
-    # float32 or float64.
+    # The op's neg_table, as float32 or float64.
     noise_words: Any
-    # In the working dtype.
+    # The learning rates (alpha), in the working dtype.
     rates: Any
-    # All int64.
+    # The op's target, ng_starter, indices, codes and random_value, all as int64.
     targets: Any
     positives: Any
     paths: Any
     codes: Any
     seeds: Any
 
+    # The length of a vector, the vocabulary size, and the number of negative samples per example.
     width: Any
     words: Any
     negatives: Any
@@ -36,33 +38,54 @@ class Batch(NamedTuple):
 
 
 def prepare(inputs: Sequence[Array], out: Sequence[Array], negatives: int, xp: Any) -> Batch | None:
-    """Copy the inputs to `out`, any of which may be an input. None if there is nothing to train."""
-    moved = [
+    """Copies the inputs to `out`, and returns a Batch that trains the arrays of `out` in place.
+
+    Any array of `out` may itself be an input. Returns None if there is nothing to train.
+    """
+    copies = [
         (copy, given.copy() if any(may_overlap(given, each) for each in out) else given)
         for copy, given in zip(out, inputs, strict=True)
         if not (may_overlap(copy, given) and address(copy) == address(given))
     ]
-    for copy, given in moved:
+    for copy, given in copies:
         copy[...] = given
-    target, positive, indices, codes, syn0, syn1, syn1_neg, sigmoids, table, alpha, seed, lone = out
+    (
+        target,
+        positive,
+        indices,
+        codes,
+        syn0,
+        syn1,
+        syn1_neg,
+        sigmoids,
+        table,
+        alpha,
+        seed,
+        inference_vector,
+    ) = out
     if alpha.size == 0:
         return None
 
-    def read(array: Array, dtype: Any, used: Any) -> Any:
+    def flatten(array: Array, dtype: Any, used: Any) -> Any:
         return array.astype(dtype, copy=False).reshape(-1) if used else xp.empty(0, dtype)
 
-    frozen = alpha.ndim == 0 and lone.size > 0
-    vectors, tree = lone if frozen else syn0, indices.size > 0
+    frozen = alpha.ndim == 0 and inference_vector.size > 0
+    vectors, has_tree = inference_vector if frozen else syn0, indices.size > 0
     lengths = [len(each) if each.size and each.ndim else 0 for each in (syn0, syn1, syn1_neg)]
-    tables = (vectors, True), (syn1, tree), (syn1_neg, negatives), (sigmoids, tree or negatives)
-    numbers = (positive, negatives), (indices, tree), (codes, tree), (seed, negatives)
+    tables = (
+        (vectors, True),
+        (syn1, has_tree),
+        (syn1_neg, negatives),
+        (sigmoids, has_tree or negatives),
+    )
+    numbers = (positive, negatives), (indices, has_tree), (codes, has_tree), (seed, negatives)
     return Batch._make(
         [
-            *(read(array, vectors.dtype, used) for array, used in tables),
-            read(table, dtypes.working_dtype(table.dtype), negatives),
-            read(alpha, dtypes.working_dtype(vectors.dtype), True),
-            xp.zeros(1, np.int64) if frozen else read(target, np.int64, True),
-            *(read(array, np.int64, used) for array, used in numbers),
+            *(flatten(array, vectors.dtype, used) for array, used in tables),
+            flatten(table, dtypes.working_dtype(table.dtype), negatives),
+            flatten(alpha, dtypes.working_dtype(vectors.dtype), True),
+            xp.zeros(1, np.int64) if frozen else flatten(target, np.int64, True),
+            *(flatten(array, np.int64, used) for array, used in numbers),
             *(vectors.shape[-1], lengths[0] or max(lengths), negatives, frozen),
         ]
     )
