@@ -1,1 +1,1 @@
-"""CUDA kernels, and the code that launches them through CuPy."""
+"""The CUDA helpers, one module per op family, which launch the sources in kernels/ through CuPy."""

@@ -1,4 +1,4 @@
-"""Histograms."""
+"""CUDA helpers for `histogram` and `histogram_fixed_width`."""
 
 from typing import Any
 
@@ -13,10 +13,11 @@ from sdops.registry.catalog import helper
 _HISTOGRAM = Program("histogram.cu", VALUE=REALS)
 # Enough work that clearing and merging a block's table is a small part of it.
 _VALUES_PER_THREAD = 64
-_MOST_WARPS = 4096
+_MAX_WARPS = 4096
 
 
-def _fill(out: Array, x: Array, bins: Bins, xp: Any) -> None:
+def _count_into(out: Array, x: Array, bins: Bins, xp: Any) -> None:
+    """Writes to `out` how many values of the contiguous array `x` fall in each bin."""
     counts, invalid = xp.zeros(out.size, np.uint64), new_flag()
     threads = x.size // _VALUES_PER_THREAD + 1
     module = _HISTOGRAM(VALUE=x.dtype)
@@ -30,15 +31,15 @@ def _histogram(x: Array, *, bins: int, out: Array, xp: Any) -> None:
     if x.size == 0:
         out.fill(0)
         return
-    x, warps = contiguous(x), min(x.size // (WARP * _VALUES_PER_THREAD) + 1, _MOST_WARPS)
+    x, warps = contiguous(x), min(x.size // (WARP * _VALUES_PER_THREAD) + 1, _MAX_WARPS)
     extremes = xp.empty((2, warps), np.float64)
     _HISTOGRAM(VALUE=x.dtype).launch("find_extremes", warps * WARP, extremes, warps, x, x.size)
     lows, highs = extremes.get()
-    _fill(out, x, Bins.spanning(float(lows.min()), float(highs.max()), bins), xp)
+    _count_into(out, x, Bins.spanning(float(lows.min()), float(highs.max()), bins), xp)
 
 
 @helper("histogram_fixed_width", "cuda", screens=True)
 def _histogram_fixed_width(
     x: Array, limits: Array, bins: Array, *, out: Array, xp: Any, **_: Any
 ) -> None:
-    _fill(out, contiguous(x), Bins.between(limits, out.size), xp)
+    _count_into(out, contiguous(x), Bins.between(limits, out.size), xp)

@@ -1,4 +1,4 @@
-"""The dropout family: one pass that draws the mask as it goes."""
+"""CUDA helpers for dropout, alpha dropout and their gradients."""
 
 from typing import Any
 
@@ -23,15 +23,19 @@ def _drop(
     stream: tuple[int, int, int],
     xp: Any,
 ) -> None:
+    """Writes the dropout of `x` to `out`, in one pass that draws the mask as it goes.
+
+    With a noise shape, the smaller mask is drawn first and then broadcast.
+    """
     module = _DROPOUT(VALUE=x.dtype, RULE="Divide" if rule.divides else "Affine")
     reals = map(working_dtype(x.dtype).type, (rule.scale, rule.shift, rule.dropped))
-    shared, threads = (out, contiguous(x), x.size, *reals), x.size // 8 + 2
+    arguments, threads = (out, contiguous(x), x.size, *reals), x.size // 8 + 2
     if noise_shape is None:
-        module.launch("drop_elements", threads, *shared, *mask_arguments(stream, keep_prob))
+        module.launch("drop_elements", threads, *arguments, *mask_arguments(stream, keep_prob))
     else:
         mask, axes = xp.empty(noise_shape, np.bool_), broadcast_axes(noise_shape, x.shape)
         draw_mask(mask, stream, keep_prob)
-        module.launch("drop_by_mask", threads, *shared, mask, xp.asarray(axes), len(axes) // 2)
+        module.launch("drop_by_mask", threads, *arguments, mask, xp.asarray(axes), len(axes) // 2)
 
 
 register_dropout("cuda", _drop)

@@ -1,4 +1,4 @@
-"""`hashcode`."""
+"""The CUDA helper for `hashcode`."""
 
 from typing import Any
 
@@ -14,6 +14,7 @@ _HASHCODE = Program("hashcode.cu", VALUE=REALS)
 
 @helper("hashcode", "cuda")
 def _hashcode(x: Array, *, xp: Any) -> Any:
+    """Hashes each block of 32 values, then each block of 32 hashes, until one hash is left."""
     while True:
         level = xp.empty(max(-(-x.size // WARP), 1), np.int64)
         module = _HASHCODE(VALUE=x.dtype)

@@ -1,4 +1,4 @@
-"""Launching kernels on the caller's current device and stream."""
+"""Loads CUDA kernels and launches them on the caller's current device and stream."""
 
 from collections.abc import Collection
 from functools import cache
@@ -18,7 +18,11 @@ _BLOCKS_PER_MULTIPROCESSOR = 64
 
 
 class Program:
-    """A .cu file, and the values that each of its macros may take. Calling it picks a variant."""
+    """A .cu file, and the values that each of its macros may take.
+
+    Calling a Program with values for the macros returns that variant as a Module, compiling it on
+    first use. A macro with only one allowed value may be left out.
+    """
 
     def __init__(self, file: str, **choices: Collection[str | int]) -> None:
         self.file, self.choices = file, choices
@@ -30,6 +34,7 @@ class Program:
 
 @cache
 def _load(program: Program, cupy: Any, device: int, **defines: Any) -> "Module":
+    """Compiles and loads one variant of a program. `device` is only part of the cache key."""
     named = {k: dtypes.name_of(v) if isinstance(v, np.dtype) else v for k, v in defines.items()}
     for macro, allowed in program.choices.items():
         if len(allowed) == 1:
@@ -39,7 +44,7 @@ def _load(program: Program, cupy: Any, device: int, **defines: Any) -> "Module":
 
 
 class Module:
-    """A program's variant, loaded on one device."""
+    """One compiled variant of a Program, loaded on one device."""
 
     def __init__(self, cupy: Any, code: bytes) -> None:
         module = cupy.cuda.Module()
@@ -49,10 +54,10 @@ class Module:
         self._max_blocks = multiprocessors * _BLOCKS_PER_MULTIPROCESSOR
 
     def launch(self, kernel: str, threads: int, *arguments: Any) -> None:
-        """Run a kernel whose grid-stride loop has work for this many threads.
+        """Launches the named kernel, whose grid-stride loop has work for `threads` threads.
 
-        An argument is a contiguous array, None for a null pointer, a NumPy scalar, or a Python int
-        or bool for an int64.
+        Each argument is a contiguous array, None for a null pointer, a NumPy scalar, or a Python
+        int or bool, which is passed as an int64.
         """
         blocks = min(-(-threads // BLOCK_THREADS), self._max_blocks)
         passed = tuple(np.int64(each) if isinstance(each, int) else each for each in arguments)
@@ -60,16 +65,16 @@ class Module:
 
 
 def contiguous(array: Array) -> Array:
-    """The array as a kernel must have it, since kernels know nothing of strides."""
+    """Returns the array, or a C-contiguous copy if it is strided, since kernels ignore strides."""
     return array if array.flags.c_contiguous else array.copy(order="C")
 
 
 def new_flag() -> Any:
-    """For a kernel to set if it meets a bad value."""
+    """Returns a zeroed int32 on the device, which a kernel sets if it finds a bad input value."""
     return load_cupy().zeros((), np.int32)
 
 
 def require_clear(flag: Any) -> None:
-    """This waits for the device."""
+    """Raises SuspectInput if a kernel has set the flag. Reading the flag waits for the device."""
     if flag.item():
         raise SuspectInput

@@ -1,4 +1,7 @@
-"""The samplers. They give the cpu's bits."""
+"""CUDA helpers for the random samplers, whose results match the CPU's bit for bit.
+
+A `stream` argument is the tuple (seed, stream id, offset). docs/randomness.md is the specification.
+"""
 
 import math
 from typing import Any
@@ -8,14 +11,14 @@ import numpy as np
 from sdops.core import dtypes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import FLOAT32, FLOAT64, FLOATS, INTEGERS, REALS, DType
-from sdops.helpers.common import gamma_gradient
-from sdops.helpers.common import random as sampling
+from sdops.helpers.common import gamma_gradient, random
 from sdops.helpers.common.random import CONCENTRATION_LIMIT, StreamId
 from sdops.helpers.cuda.launch import WARP, Module, Program, contiguous, new_flag, require_clear
 from sdops.registry.catalog import helper
 
+# The number of classes in a tile: the part of a row of logits that one warp takes at a time.
 _TILE = 256
-_MOST_CLASSES_FOR_A_THREAD = 8
+_MAX_CLASSES_PER_THREAD = 8
 # A draw that searches a tile costs about as much as tabulating this many classes.
 _CLASSES_PER_SEARCH = 64
 
@@ -29,7 +32,8 @@ _POISSON = Program("poisson.cu", VALUE=REALS, RATE=("float32", "float64"))
 _MULTINOMIAL = Program("multinomial.cu", VALUE=FLOATS, INDEX=("int32", "int64"), TILE=[_TILE])
 
 
-def _fill(kernel: str, out: Array, stream: tuple[int, int, int], *parameters: Any) -> None:
+def _draw_floats(kernel: str, out: Array, stream: tuple[int, int, int], *parameters: Any) -> None:
+    """Fills `out` by a kernel of direct.cu, passing the parameters in the working dtype."""
     reals = map(dtypes.working_dtype(out.dtype).type, parameters)
     _DIRECT(VALUE=out.dtype).launch(kernel, out.size // 4 + 2, out, out.size, *stream, *reals)
 
@@ -46,19 +50,19 @@ def _uniform(
     **_: Any,
 ) -> None:
     stream = seed, StreamId.UNIFORM, offset
-    constants = sampling.uniform_constants(low, high, out.dtype)
+    constants = random.uniform_constants(low, high, out.dtype)
     if dtypes.is_integer(out.dtype):
         module = _INTEGERS(VALUE=out.dtype)
         module.launch("draw_integers", out.size, out, out.size, *stream, *constants)
     else:
-        _fill("draw_uniform", out, stream, *constants)
+        _draw_floats("draw_uniform", out, stream, *constants)
 
 
 @helper("random_normal", "cuda")
 def _normal(
     shape: Array, *, mean: float, stddev: float, seed: int, offset: int, out: Array, **_: Any
 ) -> None:
-    _fill("draw_normal", out, (seed, StreamId.NORMAL, offset), mean, stddev)
+    _draw_floats("draw_normal", out, (seed, StreamId.NORMAL, offset), mean, stddev)
 
 
 @helper("random_exponential", "cuda")
@@ -66,16 +70,17 @@ def _exponential(
     shape: Array, *, rate: float, dtype: DType, seed: int, offset: int, out: Array
 ) -> None:
     stream = seed, StreamId.EXPONENTIAL, offset
-    _fill("draw_exponential", out, stream, rate, dtypes.finfo(dtype).max)
+    _draw_floats("draw_exponential", out, stream, rate, dtypes.finfo(dtype).max)
 
 
 def mask_arguments(stream: tuple[int, int, int], probability: float) -> tuple[Any, ...]:
-    whole, fraction = sampling.mask_threshold(probability)
+    """Returns the kernel arguments for a random mask that is true with the given probability."""
+    whole, fraction = random.mask_threshold(probability)
     return *stream, np.uint32(whole), fraction
 
 
 def draw_mask(out: Array, stream: tuple[int, int, int], probability: float) -> None:
-    """Fill `out` with 1 at this probability, and otherwise 0."""
+    """Sets each element of `out` to 1 with the given probability, and otherwise to 0."""
     mask = mask_arguments(stream, probability)
     _BERNOULLI(VALUE=out.dtype).launch("draw_mask", out.size // 8 + 2, out, out.size, *mask)
 
@@ -85,8 +90,12 @@ def _bernoulli(shape: Array, *, p: float, seed: int, offset: int, out: Array, **
     draw_mask(out, (seed, StreamId.BERNOULLI, offset), p)
 
 
-def _repeated(parameter: Array | None, shape: tuple[int, ...], xp: Any) -> tuple[Any, int]:
-    """A parameter as values, and their count, that an array of this shape repeats end to end."""
+def _cyclic_values(parameter: Array | None, shape: tuple[int, ...], xp: Any) -> tuple[Any, int]:
+    """Returns contiguous values and their count, such that element i uses `values[i % count]`.
+
+    Repeating the values end to end broadcasts `parameter` to `shape`. An absent parameter gives
+    (None, 0).
+    """
     if parameter is None:
         return None, 0
     if math.prod(shape[len(shape) - parameter.ndim :]) != parameter.size > 1:
@@ -95,6 +104,8 @@ def _repeated(parameter: Array | None, shape: tuple[int, ...], xp: Any) -> tuple
 
 
 def _register_gamma(name: str, stream_id: StreamId, *, logarithm: bool) -> None:
+    """Registers the helper for gamma draws or, if `logarithm` is true, for their logarithms."""
+
     @helper(name, "cuda", screens=True)
     def sample(
         shape: Array,
@@ -107,8 +118,8 @@ def _register_gamma(name: str, stream_id: StreamId, *, logarithm: bool) -> None:
         xp: Any,
         **_: Any,
     ) -> None:
-        parameters = *_repeated(alpha, out.shape, xp), *_repeated(beta, out.shape, xp)
-        lowest = sampling.lowest_log_gamma_draw if logarithm else sampling.smallest_gamma_draw
+        parameters = *_cyclic_values(alpha, out.shape, xp), *_cyclic_values(beta, out.shape, xp)
+        lowest = random.lowest_log_gamma_draw if logarithm else random.smallest_gamma_draw
         target, invalid = (out, lowest(out.dtype), logarithm, out.size), new_flag()
         _GAMMA(VALUE=out.dtype, PARAMETER=alpha.dtype).launch(
             "draw_gamma", out.size // 2 + 1, *target, seed, stream_id, offset, *parameters, invalid
@@ -123,14 +134,19 @@ _register_gamma("random_log_gamma", StreamId.LOG_GAMMA, logarithm=True)
 def _gamma_parts(
     alphas: dict[StreamId, Array], seed: int, offset: int, out: Array, xp: Any
 ) -> tuple[Module, Any]:
-    """The module, and the bodies and the depths of the draws for each element from each stream."""
+    """Draws one gamma variate per element of `out` from each stream, for beta and Dirichlet.
+
+    Returns the loaded proportions.cu and an array of shape (2, streams, out.size). A draw is `body
+    * exp(-depth)`, which keeps tiny draws from underflowing: index 0 of the array holds the bodies,
+    and index 1 the depths, in units of 2**64.
+    """
     real, invalid = dtypes.working_dtype(out.dtype), new_flag()
     parts, limit = xp.empty((2, len(alphas), out.size), real), real.type(CONCENTRATION_LIMIT)
     for at, (stream_id, given) in enumerate(alphas.items()):
         alpha = given.astype(dtypes.working_dtype(given.dtype), copy=False)
         module = _PROPORTIONS(VALUE=out.dtype, PARAMETER=alpha.dtype)
         target = parts[0, at], parts[1, at], limit, out.size, seed, stream_id, offset
-        parameters = *_repeated(alpha, out.shape, xp), None, 0
+        parameters = *_cyclic_values(alpha, out.shape, xp), None, 0
         module.launch("draw_parts", out.size // 2 + 1, *target, *parameters, invalid)
     require_clear(invalid)
     return module, parts
@@ -150,7 +166,7 @@ def _beta(
 ) -> None:
     alphas = {StreamId.BETA: alpha, StreamId.BETA_REST: beta}
     module, parts = _gamma_parts(alphas, seed, offset, out, xp)
-    bounds = sampling.proportion_bounds(out.dtype)
+    bounds = random.proportion_bounds(out.dtype)
     module.launch("divide_pairs", out.size, out, out.size, *parts, *bounds)
 
 
@@ -160,14 +176,14 @@ def _dirichlet(
 ) -> None:
     module, parts = _gamma_parts({StreamId.DIRICHLET: alpha}, seed, offset, out, xp)
     rows, width = out.size // out.shape[-1], out.shape[-1]
-    tiny = sampling.proportion_bounds(out.dtype)[0]
+    tiny = random.proportion_bounds(out.dtype)[0]
     module.launch("divide_rows", rows * WARP // 2, out, rows, width, *parts, tiny)
 
 
 @helper("random_gamma_grad", "cuda")
 def _gamma_grad(alpha: Array, sample: Array, *, out: Array, xp: Any) -> None:
     plan = gamma_gradient.PLANS[out.dtype == FLOAT64]
-    inputs = *_repeated(alpha, out.shape, xp), *_repeated(sample, out.shape, xp)
+    inputs = *_cyclic_values(alpha, out.shape, xp), *_cyclic_values(sample, out.shape, xp)
     table = xp.asarray(gamma_gradient.expansion(plan))
     module = _GAMMA_GRADIENT(VALUE=out.dtype)
     module.launch("differentiate", out.size, out, out.size, *inputs, *plan, table)
@@ -177,23 +193,25 @@ def _gamma_grad(alpha: Array, sample: Array, *, out: Array, xp: Any) -> None:
 def _poisson(
     shape: Array, rate: Array, *, seed: int, offset: int, out: Array, xp: Any, **_: Any
 ) -> None:
+    """Draws from a table for a scalar rate that is low enough, and otherwise element by element."""
     rates = contiguous(rate if rate.dtype == FLOAT32 else rate.astype(FLOAT64, copy=False))
     module = _POISSON(VALUE=out.dtype, RATE=rates.dtype)
     target = out, out.size, seed, StreamId.POISSON, offset
-    if rate.ndim == 0 and (sole := rates.item()) <= sampling.HIGHEST_TABULATED_RATE:
-        lowest, thresholds, guide = sampling.poisson_table(sole)
+    if rate.ndim == 0 and (scalar_rate := rates.item()) <= random.HIGHEST_TABULATED_RATE:
+        lowest, thresholds, guide = random.poisson_table(scalar_rate)
         table = lowest, xp.asarray(thresholds), xp.asarray(guide), 33 - len(guide).bit_length()
-        module.launch("look_up", out.size // 4 + 2, *target, *table)
+        module.launch("draw_from_table", out.size // 4 + 2, *target, *table)
     else:
-        factorials = xp.asarray(sampling.INVERSE_FACTORIALS)
-        module.launch("draw_each", out.size, *target, rates, rates.size, factorials)
+        factorials = xp.asarray(random.INVERSE_FACTORIALS)
+        module.launch("draw_per_element", out.size, *target, rates, rates.size, factorials)
 
 
-def _rising_order(keys: Array, ties: Array | None, xp: Any) -> Any:
+def _argsort_rows(keys: Array, ties: Array | None, xp: Any) -> Any:
+    """Returns the stable argsort of each row of `keys`, with equal keys ordered by `ties`."""
     if ties is None:
         return xp.argsort(keys, axis=1, kind="stable")
-    order = _rising_order(ties, None, xp)
-    return xp.take_along_axis(order, _rising_order(xp.take_along_axis(keys, order, 1), None, xp), 1)
+    order = _argsort_rows(ties, None, xp)
+    return xp.take_along_axis(order, _argsort_rows(xp.take_along_axis(keys, order, 1), None, xp), 1)
 
 
 @helper("random_multinomial", "cuda", screens=True)
@@ -209,6 +227,12 @@ def _multinomial(
     xp: Any,
     **_: Any,
 ) -> None:
+    """Draws classes from each row of logits.
+
+    Without replacement, the classes are sorted by logit plus Gumbel noise. With replacement, each
+    draw searches the row's cumulative weights, by the kernel that suits the number of classes and
+    draws.
+    """
     by_row = contiguous(logits.T if batch_axis % 2 else logits)
     (rows, classes), count = by_row.shape, int(num_samples)
     strides = (1, rows) if batch_axis % 2 else (count, 1)
@@ -221,12 +245,12 @@ def _multinomial(
         keys = xp.empty(by_row.shape, np.uint64)
         ties = xp.empty_like(keys) if logits.dtype == FLOAT64 else None
         noise = strides[0], seed, StreamId.WITHOUT_REPLACEMENT, offset
-        launch("perturb", rows * -(-classes // 4), keys, ties, *noise, *source, invalid)
-        order = contiguous(_rising_order(keys, ties, xp))
+        launch("make_gumbel_keys", rows * -(-classes // 4), keys, ties, *noise, *source, invalid)
+        order = contiguous(_argsort_rows(keys, ties, xp))
         launch("take_first", out.size, out, count, *strides, order, *source, invalid)
         require_clear(invalid)
         return
-    if classes <= _MOST_CLASSES_FOR_A_THREAD:
+    if classes <= _MAX_CLASSES_PER_THREAD:
         launch("draw_from_short_rows", out.size, *draws, *source, invalid)
         require_clear(invalid)
         return
@@ -248,6 +272,7 @@ def _multinomial(
 
 @helper("random_shuffle", "cuda")
 def _shuffle(x: Array, *, seed: int, offset: int, xp: Any) -> Any:
+    """Returns `x` with its first axis permuted, by sorting on a random 64-bit key for each row."""
     if x.size <= 1:
         return x
     keys = xp.empty(len(x), np.uint64)

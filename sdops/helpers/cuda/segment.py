@@ -1,4 +1,8 @@
-"""Segment reductions and their gradients. Unsorted rows are read in the order of a stable sort."""
+"""CUDA helpers for segment reductions, segment softmax and their gradients.
+
+Rows with unsorted ids are read in the order of a stable sort, so no float atomics are needed. A
+"state" is the name of an accumulator struct in segments.cuh or softmax.cuh.
+"""
 
 from typing import Any
 
@@ -9,40 +13,41 @@ from sdops.core.arrays import Array, address
 from sdops.core.dtypes import FLOATS, INTEGERS, REALS, DType
 from sdops.core.errors import SuspectInput
 from sdops.core.spec import Spec
-from sdops.helpers.common import segment as segments
+from sdops.helpers.common import segment
 from sdops.helpers.cuda.launch import WARP, Module, Program, contiguous, new_flag, require_clear
 from sdops.registry.catalog import helper
 
+# The state that each reduction uses, and the state that its gradient uses.
 _FORWARD = {"sum": "Sum", "mean": "Mean", "sqrt_n": "SqrtN", "prod": "Product"}
 _BACKWARD = _FORWARD | {"prod": "Factors", "max": "CountedHighest", "min": "CountedLowest"}
 _FORWARD |= {"max": "Highest", "min": "Lowest", "logsumexp": "LogSumExp"}
 _FORWARD |= {"argmax": "HighestRow", "argmin": "LowestRow"}
-# The gradients that need a state for each element of each segment.
-_KEPT_STATES = ("Factors", "CountedHighest", "CountedLowest", "Softmax", "SoftmaxGradient")
+# The states that are stored for each element of each segment, for a second kernel to read.
+_STORED_STATES = ("Factors", "CountedHighest", "CountedLowest", "Softmax", "SoftmaxGradient")
 
-_SURVEY = Program("segment_survey.cu", VALUE=("int32", "int64"))
+_CHECK_IDS = Program("segment_ids.cu", VALUE=("int32", "int64"))
 _REDUCE_ANY = Program(
     "segment_reduce.cu",
     VALUE=REALS,
     STATE=("Sum", "Product", "Highest", "Lowest", "HighestRow", "LowestRow"),
 )
 _REDUCE_FLOATS = Program(
-    "segment_reduce.cu", VALUE=FLOATS, STATE=("Mean", "SqrtN", "LogSumExp", *_KEPT_STATES)
+    "segment_reduce.cu", VALUE=FLOATS, STATE=("Mean", "SqrtN", "LogSumExp", *_STORED_STATES)
 )
 _REDUCE_INTEGERS = Program("segment_reduce.cu", VALUE=INTEGERS, STATE=["IntegerMean"])
-_SPREAD = Program("segment_spread.cu", VALUE=FLOATS, STATE=tuple(_BACKWARD.values()))
-_SHARES = Program("segment_shares.cu", VALUE=FLOATS)
+_GRADIENT = Program("segment_gradient.cu", VALUE=FLOATS, STATE=tuple(_BACKWARD.values()))
+_SOFTMAX = Program("segment_softmax.cu", VALUE=FLOATS)
 
 # A row narrower than a sector of memory cannot be read efficiently by one thread.
 _SECTOR_BYTES = 32
-# A chunk is as long as leaves this many threads with work, within these bounds.
+# The rows per chunk are chosen to give this many threads work, within the bounds _CHUNK_ROWS.
 _WANTED_THREADS = 2**18
 _CHUNK_ROWS = (16, 256)
 _PARTIAL_CHUNK_ROWS = 64
 
 
 def _state_bytes(state: str, dtype: DType) -> int:
-    """As in segments.cuh and softmax.cuh, or more."""
+    """Returns an upper bound on the size of a state's struct in segments.cuh or softmax.cuh."""
     wide = dtype.itemsize == 8
     if state in ("LogSumExp", "Softmax", "SoftmaxGradient"):
         return 8 + (16 if wide else 8) * (2 if state == "SoftmaxGradient" else 1)
@@ -51,37 +56,54 @@ def _state_bytes(state: str, dtype: DType) -> int:
     return 16 if wide or state in ("IntegerMean", "HighestRow", "LowestRow") else 8
 
 
-def _pack(width: int, *arrays: Array) -> int:
-    """How many elements of a row a thread can take in one access."""
+def _pack_size(width: int, *arrays: Array) -> int:
+    """Returns how many elements of a row a thread can load in one aligned vector access, or 1."""
     size = min(16 // arrays[0].itemsize, 8)
     aligned = all(address(each) % (size * each.itemsize) == 0 for each in arrays)
     return size if aligned and width % size == 0 else 1
 
 
-class _Problem:
-    """Rows and their ids. No kernel trusts an id, so the verdict on them can be read last."""
+class _SegmentedRows:
+    """The data and ids of one call, with each segment's row count and a flag for bad ids.
+
+    A count is exact only for mean and sqrt_n, and is otherwise 0 or 1. Every kernel checks the
+    range of the ids that it uses, so the caller can read the flag `invalid` last.
+    """
 
     def __init__(
         self, data: Array, ids: Array, count: int, reduction: str, ordered: bool, xp: Any
     ) -> None:
-        self.data, self.ids = contiguous(data), contiguous(segments.signed_ids(ids, count))
-        self.width, self.segments = data.size // ids.size, count
+        self.data, self.ids = contiguous(data), contiguous(segment.signed_ids(ids, count))
+        self.width, self.num_segments = data.size // ids.size, count
         self.counts, self.invalid = xp.zeros(count, np.uint64), new_flag()
         self._ordered, self._xp = ordered, xp
         exact = reduction in ("mean", "sqrt_n")
-        _SURVEY(VALUE=self.ids.dtype).launch(
-            "survey", ids.size, self.counts, self.ids, ids.size, count, ordered, exact, self.invalid
+        _CHECK_IDS(VALUE=self.ids.dtype).launch(
+            "check_and_count_ids",
+            ids.size,
+            self.counts,
+            self.ids,
+            ids.size,
+            count,
+            ordered,
+            exact,
+            self.invalid,
         )
 
     def _order(self) -> Any:
+        """Returns the row numbers sorted stably by id, or None if the ids are already sorted."""
         if self._ordered:
             return None
         # A radix sort makes a pass for each byte of its keys. Dropped rows get the highest.
-        keys = self._xp.maximum(self.ids.ravel(), -1).astype(np.min_scalar_type(self.segments))
+        keys = self._xp.maximum(self.ids.ravel(), -1).astype(np.min_scalar_type(self.num_segments))
         return self._xp.argsort(keys, kind="stable")
 
     def reduce(self, out: Array, state: str, grad: Array | None = None) -> Module:
-        """Write the result of every segment that has rows."""
+        """Writes to `out` the result of every segment that has rows, and returns the module used.
+
+        Each pass leaves partial states for the segments at the ends of each chunk, and the next
+        pass reduces those states, until only one chunk is left.
+        """
         data, ids, order, width = self.data, self.ids, self._order(), self.width
         programs = (_REDUCE_ANY, _REDUCE_FLOATS, _REDUCE_INTEGERS)
         program = next(each for each in programs if state in each.choices["STATE"])
@@ -94,7 +116,7 @@ class _Problem:
         length = min(max(data.nbytes // 16 // _WANTED_THREADS, _CHUNK_ROWS[0]), _CHUNK_ROWS[1])
         if width * data.itemsize < _SECTOR_BYTES:
             kernel, threads, length = "reduce_narrow", width * WARP, length // 4 * WARP
-        elif (pack := _pack(width, data, *[out] * (out.dtype == data.dtype))) > 1:
+        elif (pack := _pack_size(width, data, *[out] * (out.dtype == data.dtype))) > 1:
             kernel, threads = "reduce_packs", width // pack
         else:
             kernel, threads = "reduce_elements", width
@@ -105,7 +127,7 @@ class _Problem:
                 partials = self._xp.empty(2 * chunks * width * state_bytes, np.uint8)
                 partial_ids = self._xp.empty(2 * chunks, np.int64)
             rows = data, ids, ids.itemsize, order, ids.size, width, length
-            results = out, self.counts, self.segments, partials, partial_ids, grad
+            results = out, self.counts, self.num_segments, partials, partial_ids, grad
             module.launch(kernel, chunks * threads, *rows, *results)
             if partials is None or partial_ids is None:
                 return module
@@ -114,23 +136,26 @@ class _Problem:
 
 
 def _register_forward(reduction: str, ordered: bool) -> None:
-    name = segments.op_name(reduction, ordered)
+    """Registers the helper for the sorted or unsorted op of one reduction."""
+    name = segment.op_name(reduction, ordered)
 
     def compute(data: Array, ids: Array, out: Array, xp: Any) -> Array:
-        empty = np.array(segments.empty_result(reduction, data.dtype, ordered), out.dtype)
+        empty = np.array(segment.empty_result(reduction, data.dtype, ordered), out.dtype)
         if data.size == 0:
             out.fill(empty.item())
             return out
-        problem = _Problem(data, ids, len(out), reduction, ordered, xp)
-        whole = reduction == "mean" and dtypes.is_integer(data.dtype)
-        module = problem.reduce(out, "IntegerMean" if whole else _FORWARD[reduction])
+        segmented = _SegmentedRows(data, ids, len(out), reduction, ordered, xp)
+        is_integer_mean = reduction == "mean" and dtypes.is_integer(data.dtype)
+        module = segmented.reduce(out, "IntegerMean" if is_integer_mean else _FORWARD[reduction])
         bits = np.uint64(empty.view(f"u{empty.itemsize}"))
-        module.launch("fill_absent", len(out), out, problem.counts, len(out), problem.width, bits)
-        require_clear(problem.invalid)
+        module.launch(
+            "fill_empty_segments", len(out), out, segmented.counts, len(out), segmented.width, bits
+        )
+        require_clear(segmented.invalid)
         return out
 
     def forward_sorted(data: Array, ids: Array, *, xp: Any, result: Spec) -> Array:
-        count = segments.sorted_count(ids)
+        count = segment.sorted_count(ids)
         if count <= 0 < ids.size:
             raise SuspectInput
         return compute(data, ids, xp.empty((count, *data.shape[1:]), result.dtype), xp)
@@ -142,33 +167,37 @@ def _register_forward(reduction: str, ordered: bool) -> None:
 
 
 def _register_backward(reduction: str, ordered: bool) -> None:
-    # It allocates for itself, so that it also sees the calls whose outputs are empty.
-    @helper(segments.op_name(f"{reduction}_bp", ordered), "cuda", screens=True)
+    """Registers the helper for the gradient of the sorted or unsorted op of one reduction."""
+
+    # The helper allocates its own outputs, so that it is also called when they are empty.
+    @helper(segment.op_name(f"{reduction}_bp", ordered), "cuda", screens=True)
     def backward(data: Array, ids: Array, grad: Array, *count: Any, xp: Any) -> tuple[Array, Array]:
-        if ordered and segments.sorted_count(ids) != len(grad):
+        if ordered and segment.sorted_count(ids) != len(grad):
             raise SuspectInput
         if data.size == 0 or grad.size == 0:
             return xp.zeros(data.shape, data.dtype), ids
-        problem, state = (
-            _Problem(data, ids, len(grad), reduction, ordered, xp),
+        segmented, state = (
+            _SegmentedRows(data, ids, len(grad), reduction, ordered, xp),
             _BACKWARD[reduction],
         )
         states = None
-        if state in _KEPT_STATES:
+        if state in _STORED_STATES:
             states = xp.empty(grad.size * _state_bytes(state, data.dtype), np.uint8)
-            problem.reduce(states, state)
+            segmented.reduce(states, state)
         out = xp.empty(data.shape, data.dtype)
-        arrays = out, problem.data, contiguous(grad)
-        pack, sizes = _pack(problem.width, *arrays), (ids.size, problem.width, len(grad))
-        rest = problem.ids, problem.ids.itemsize, *sizes, problem.counts, states, pack > 1
-        module = _SPREAD(VALUE=data.dtype, STATE=state)
+        arrays = out, segmented.data, contiguous(grad)
+        pack, sizes = _pack_size(segmented.width, *arrays), (ids.size, segmented.width, len(grad))
+        rest = segmented.ids, segmented.ids.itemsize, *sizes, segmented.counts, states, pack > 1
+        module = _GRADIENT(VALUE=data.dtype, STATE=state)
         module.launch("spread_gradient", data.size // pack, *arrays, *rest)
-        require_clear(problem.invalid)
+        require_clear(segmented.invalid)
         return out, ids
 
 
-def _register_shares(ordered: bool) -> None:
-    def share_out(
+def _register_softmax(ordered: bool) -> None:
+    """Registers the helpers for segment softmax, its gradient and the gradient of logsumexp."""
+
+    def softmax_or_gradient(
         data: Array,
         ids: Array,
         count: int,
@@ -176,40 +205,45 @@ def _register_shares(ordered: bool) -> None:
         by_row: Array | None = None,
         by_segment: Array | None = None,
     ) -> Any:
-        """The softmax or, with an upstream gradient of either kind, a gradient."""
+        """Returns the softmax of each segment, or a gradient if an upstream gradient is given.
+
+        `by_row` is the upstream gradient of softmax, and `by_segment` that of logsumexp.
+        """
         if data.size == 0 or count == 0:
             return xp.zeros(data.shape, data.dtype)
-        problem = _Problem(data, ids, count, "softmax", ordered, xp)
+        segmented = _SegmentedRows(data, ids, count, "softmax", ordered, xp)
         grads = [None if each is None else contiguous(each) for each in (by_row, by_segment)]
-        shares = xp.empty(3 * count * problem.width * max(data.itemsize, 4), np.uint8)
-        problem.reduce(shares, "Softmax" if by_row is None else "SoftmaxGradient", grads[0])
+        normalisers = xp.empty(3 * count * segmented.width * max(data.itemsize, 4), np.uint8)
+        segmented.reduce(normalisers, "Softmax" if by_row is None else "SoftmaxGradient", grads[0])
         out = xp.empty(data.shape, data.dtype)
-        rows = problem.ids, problem.ids.itemsize, ids.size, problem.width, count
-        module = _SHARES(VALUE=data.dtype)
-        module.launch("share_out", data.size, out, problem.data, *grads, *rows, shares)
-        require_clear(problem.invalid)
+        rows = segmented.ids, segmented.ids.itemsize, ids.size, segmented.width, count
+        module = _SOFTMAX(VALUE=data.dtype)
+        module.launch("apply_softmax", data.size, out, segmented.data, *grads, *rows, normalisers)
+        require_clear(segmented.invalid)
         return out
 
-    @helper(segments.op_name("softmax", ordered), "cuda", screens=True)
+    @helper(segment.op_name("softmax", ordered), "cuda", screens=True)
     def softmax(data: Array, ids: Array, *count: Array, xp: Any) -> Any:
-        return share_out(data, *segments.compacted(ids, *count, ordered=ordered, xp=xp), xp)
+        return softmax_or_gradient(
+            data, *segment.compacted(ids, *count, ordered=ordered, xp=xp), xp
+        )
 
-    @helper(segments.op_name("softmax_bp", ordered), "cuda", screens=True)
+    @helper(segment.op_name("softmax_bp", ordered), "cuda", screens=True)
     def softmax_bp(data: Array, ids: Array, grad: Array, *count: Any, xp: Any) -> Any:
-        grouping = segments.compacted(ids, *count, ordered=ordered, xp=xp)
-        return share_out(data, *grouping, xp, by_row=grad), ids
+        grouping = segment.compacted(ids, *count, ordered=ordered, xp=xp)
+        return softmax_or_gradient(data, *grouping, xp, by_row=grad), ids
 
-    @helper(segments.op_name("logsumexp_bp", ordered), "cuda", screens=True)
+    @helper(segment.op_name("logsumexp_bp", ordered), "cuda", screens=True)
     def logsumexp_bp(data: Array, ids: Array, grad: Array, *count: Any, xp: Any) -> Any:
-        if ordered and segments.sorted_count(ids) != len(grad):
+        if ordered and segment.sorted_count(ids) != len(grad):
             raise SuspectInput
-        return share_out(data, ids, len(grad), xp, by_segment=grad), ids
+        return softmax_or_gradient(data, ids, len(grad), xp, by_segment=grad), ids
 
 
-for _variant in segments.VARIANTS:
+for _variant in segment.VARIANTS:
     _register_forward(*_variant)
     _register_backward(*_variant)
 for _ordered in (True, False):
-    _register_shares(_ordered)
+    _register_softmax(_ordered)
     for _reduction in ("logsumexp", "argmax", "argmin"):
         _register_forward(_reduction, _ordered)

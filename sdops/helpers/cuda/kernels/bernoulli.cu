@@ -1,7 +1,8 @@
-// A random mask, as ones and zeros of dtype VALUE.
+// The kernel of random_bernoulli, which also draws dropout's broadcast masks.
 #include "masks.cuh"
 #include "threads.cuh"
 
+// Fills `out` with ones and zeros of dtype VALUE. `whole` and `fraction` are as in Mask.
 KERNEL draw_mask(VALUE* out, int64 size, STREAM_PARAMETERS, uint32 whole, uint64 fraction) {
   Span<MASK_RUN> span(STREAM, size);
   FOR_EACH_THREAD(block, span.blocks) {

@@ -1,9 +1,10 @@
-// Uniform, normal and exponential floats of dtype VALUE. A thread makes the four of a block.
+// Kernels for uniform, normal and exponential floats of dtype VALUE, which need no rejection loop.
 #include "philox.cuh"
 #include "threads.cuh"
 
 using Real = Working<VALUE>;
 
+// Fills `out`. A thread calls `draw(index, values)` to make four values from each Philox block.
 template <class Draw>
 DEVICE void fill(VALUE* out, int64 size, Stream stream, Draw draw) {
   Span<4> span(stream, size);
@@ -17,6 +18,7 @@ DEVICE void fill(VALUE* out, int64 size, Stream stream, Draw draw) {
   }
 }
 
+// Draws uniform floats. The scalars come from uniform_constants in helpers/common/random.py.
 KERNEL draw_uniform(VALUE* out, int64 size, STREAM_PARAMETERS, Real low, Real width, Real scale,
                     Real highest) {
   fill(out, size, STREAM, [=](uint64 index, Real* values) {
@@ -42,6 +44,7 @@ KERNEL draw_normal(VALUE* out, int64 size, STREAM_PARAMETERS, Real mean, Real st
   });
 }
 
+// Draws exponential floats, clamped to `highest` so that a tiny rate cannot give inf.
 KERNEL draw_exponential(VALUE* out, int64 size, STREAM_PARAMETERS, Real rate, Real highest) {
   fill(out, size, STREAM, [=](uint64 index, Real* values) {
     Uniform<Real> uniforms[4];

@@ -1,18 +1,22 @@
-// The dropout family on floats of dtype VALUE, by the rule RULE. `out` may be `x`.
+// Kernels for dropout, alpha dropout and their gradients on floats of dtype VALUE. The macro RULE
+// names the struct that transforms a kept element. `out` may be `x`.
 #include "masks.cuh"
 #include "threads.cuh"
 
 using Real = Working<VALUE>;
 using Run = Pack<VALUE, MASK_RUN>;
 
+// The rule of plain dropout.
 struct Divide {
   DEVICE static Real kept(Real x, Real keep_prob, Real) { return x / keep_prob; }
 };
 
+// The rule of alpha dropout.
 struct Affine {
   DEVICE static Real kept(Real x, Real scale, Real shift) { return x * scale + shift; }
 };
 
+// Returns `run` with element k transformed if bit k of `kept` is set, and otherwise `dropped`.
 DEVICE Run apply(Run run, uint32 kept, Real scale, Real shift, Real dropped) {
 #pragma unroll
   for (int k = 0; k < MASK_RUN; ++k) {
@@ -22,6 +26,7 @@ DEVICE Run apply(Run run, uint32 kept, Real scale, Real shift, Real dropped) {
   return run;
 }
 
+// Applies dropout with an independent mask bit for each element, drawn as it is needed.
 KERNEL drop_elements(VALUE* out, const VALUE* x, int64 size, Real scale, Real shift, Real dropped,
                      STREAM_PARAMETERS, uint32 whole, uint64 fraction) {
   Span<MASK_RUN> span(STREAM, size);
@@ -33,7 +38,8 @@ KERNEL drop_elements(VALUE* out, const VALUE* x, int64 size, Real scale, Real sh
   }
 }
 
-// `axes` has the size of each axis of x and the mask's stride along it, innermost first.
+// Applies dropout with a given mask that is broadcast to x. `axes` holds the size of each axis of x
+// and the mask's stride along that axis, innermost first.
 KERNEL drop_by_mask(VALUE* out, const VALUE* x, int64 size, Real scale, Real shift, Real dropped,
                     const bool* __restrict__ mask, const int64* __restrict__ axes, int64 rank) {
   FOR_EACH_THREAD(item, ceil_div(size, MASK_RUN)) {

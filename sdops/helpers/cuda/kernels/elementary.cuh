@@ -1,7 +1,9 @@
-// log, exp and the circle, operation for operation as docs/randomness.md specifies them.
+// log, exp, sin, cos and operations on a float's exponent. They follow docs/randomness.md operation
+// for operation, so that their results match the CPU's bit for bit.
 #pragma once
 #include "types.cuh"
 
+// The IEEE 754 bit layout of float or double.
 template <class Real>
 struct Layout {
   using Bits = Choose<sizeof(Real) == 4, int32, int64>;
@@ -17,7 +19,7 @@ DEVICE Real infinity() {
   return bit_cast<Real>(Bits<Real>(2 * Layout<Real>::BIAS + 1) << Layout<Real>::MANTISSA_BITS);
 }
 
-// By Horner's rule, lowest power first.
+// Evaluates a polynomial by Horner's rule. The coefficients are given lowest power first.
 template <class Real>
 DEVICE Real polynomial(Real, double highest) { return Real(highest); }
 template <class Real, class... Rest>
@@ -25,6 +27,7 @@ DEVICE Real polynomial(Real x, double lowest, double next, Rest... rest) {
   return fma(polynomial(x, next, rest...), x, Real(lowest));
 }
 
+// Approximates (log(1 + f) - f + f^2 / 2 - f^3 / 3) / f^4, for 1 + f in [sqrt(1/2), sqrt(2)).
 DEVICE float log_tail(float f) {
   return polynomial(f, -0.24999997, 0.2000028, -0.16667627, 0.14262463, -0.124346, 0.11567039,
                     -0.11387193, 0.07180266);
@@ -38,6 +41,7 @@ DEVICE double log_tail(double f) {
       -0.05103831319077419, 0.05844104884074114, -0.05413855756764283, 0.023967397898165033);
 }
 
+// Approximates exp(r) for |r| <= log(2) / 2.
 DEVICE float exp_near_zero(float r) {
   return polynomial(r, 1.0, 1.0, 0.5, 0.16666578, 0.041666556, 0.008363173, 0.0013926176);
 }
@@ -48,7 +52,7 @@ DEVICE double exp_near_zero(double r) {
                     2.5100375832561234e-08);
 }
 
-// Of 2 pi x, for up to an eighth of a turn either way.
+// These functions approximate sin(2 pi x) and cos(2 pi x) for |x| <= 1/8.
 DEVICE float sin_turns(float x) {
   return x * polynomial(x * x, 6.2831855, -41.341663, 81.592545, -75.40161);
 }
@@ -66,7 +70,7 @@ DEVICE double cos_turns(double x) {
                     -1.6990343940660637);
 }
 
-// An unsigned integer that falls as a float rises.
+// Returns an unsigned sort key that falls as x rises. -0 and 0 get the same key.
 template <class Real>
 DEVICE uint64 falling_key(Real x) {
   using Key = Choose<sizeof(Real) == 4, uint32, uint64>;
@@ -74,20 +78,20 @@ DEVICE uint64 falling_key(Real x) {
   return bits & sign ? bits : bits ^ ~sign;
 }
 
-// The biased exponent of a positive number.
+// Returns the biased exponent of a positive number.
 template <class Real>
 DEVICE int exponent_field(Real x) {
   return bit_cast<Bits<Real>>(x) >> Layout<Real>::MANTISSA_BITS;
 }
 
-// x * 2^n, where both it and x are normal numbers.
+// Returns x * 2^n. Both x and the result must be normal numbers.
 template <class Real>
 DEVICE Real add_exponent(Real x, int n) {
   using Unsigned = Choose<sizeof(Real) == 4, uint32, uint64>;
   return bit_cast<Real>(bit_cast<Unsigned>(x) + (Unsigned(n) << Layout<Real>::MANTISSA_BITS));
 }
 
-// x * 2^n for a positive x, or 0 if that is less than a normal number.
+// Returns x * 2^n for a positive x, or 0 if the result would be below the smallest normal number.
 template <class Real>
 DEVICE Real scale_down(Real x, int n) { return exponent_field(x) + n > 0 ? add_exponent(x, n) : 0; }
 
@@ -98,7 +102,7 @@ struct Parts {
   int exponent;
 };
 
-// With the mantissa in [sqrt(1/2), sqrt(2)), for a positive normal x.
+// Splits a positive normal x into an exponent and a mantissa in [sqrt(1/2), sqrt(2)).
 template <class Real>
 DEVICE Parts<Real> split_near_one(Real x) {
   using Unsigned = Choose<sizeof(Real) == 4, uint32, uint64>;
@@ -107,7 +111,8 @@ DEVICE Parts<Real> split_near_one(Real x) {
   return {add_exponent(x, -exponent), exponent};
 }
 
-// With the mantissa's size in [1, 2). Zero, inf and NaN are their own mantissas.
+// Splits any x into an exponent and a mantissa whose magnitude is in [1, 2). Zero, inf and NaN are
+// their own mantissas.
 DEVICE Parts<double> split_any(double x) {
   if (!(x != 0 && fabs(x) < infinity<double>())) return {x, 0};
   int shift = fabs(x) < 0x1p-1022 ? 52 : 0;
@@ -116,30 +121,31 @@ DEVICE Parts<double> split_any(double x) {
   return {add_exponent(normal, -exponent), exponent - shift};
 }
 
-// mantissa * 2^exponent for any exponent, where the mantissa is near 1, zero, inf or NaN.
+// Returns mantissa * 2^exponent for any exponent. The mantissa must be near 1, zero, inf or NaN.
 DEVICE double join_parts(double mantissa, int64 exponent) {
-  int held = lesser<int64>(greater<int64>(exponent, -2044), 2044);
-  return mantissa * add_exponent(1.0, held >> 1) * add_exponent(1.0, held - (held >> 1));
+  int clamped = lesser<int64>(greater<int64>(exponent, -2044), 2044);
+  return mantissa * add_exponent(1.0, clamped >> 1) * add_exponent(1.0, clamped - (clamped >> 1));
 }
 
-// log((1 + f) * 2^exponent), with 1 + f as from split_near_one.
+// Returns log((1 + f) * 2^exponent), where 1 + f is a mantissa from split_near_one.
 template <class Real>
 DEVICE Real log_from_parts(Real f, int exponent) {
   Real bend = fma(fma(log_tail(f), f, Real(1.0 / 3)), f, Real(-0.5));
   return fma(Real(exponent), Real(LN2), fma(f * f, bend, f));
 }
 
-// log(mantissa * 2^exponent), which need not be a normal number.
+// Returns log(mantissa * 2^exponent), even if that product is not a normal number.
 template <class Real>
 DEVICE Real log_from_mantissa(Real mantissa, int exponent) {
   Parts<Real> parts = split_near_one(mantissa);
   return log_from_parts(parts.mantissa - 1, parts.exponent + exponent);
 }
 
+// Returns the natural logarithm of a positive normal x.
 template <class Real>
 DEVICE Real logarithm(Real x) { return log_from_mantissa(x, 0); }
 
-// log(1 + t) - t + t^2 / 2 - t^3 / 3 for t > -1, without cancellation near 0.
+// Returns log(1 + t) - t + t^2 / 2 - t^3 / 3 for t > -1, without cancellation near 0.
 template <class Real>
 DEVICE Real log1p_remainder(Real t) {
   auto cubic = [](Real x) { return fma(x * x, fma(x, Real(1.0 / 3), Real(-0.5)), x); };
@@ -150,7 +156,7 @@ DEVICE Real log1p_remainder(Real t) {
          (fma(Real(parts.exponent), Real(LN2), cubic(f)) - cubic(t));
 }
 
-// exp(x), for |x| up to a few thousand.
+// Returns exp(x) as a mantissa and an exponent, for |x| up to a few thousand.
 template <class Real>
 DEVICE Parts<Real> exp_parts(Real x) {
   constexpr bool single = sizeof(Real) == 4;

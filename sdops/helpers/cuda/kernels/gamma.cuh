@@ -1,11 +1,12 @@
-// Marsaglia and Tsang's method, for results of dtype VALUE and parameters of dtype PARAMETER.
+// Gamma sampling by Marsaglia and Tsang's rejection method, for results of dtype VALUE and
+// parameters of dtype PARAMETER. docs/randomness.md is the specification.
 #pragma once
 #include "philox.cuh"
 #include "threads.cuh"
 
 using Real = Working<VALUE>;
 
-// An array that the output repeats.
+// An array of parameters that is repeated end to end along the output.
 struct Parameter {
   const PARAMETER* values;
   int64 count;
@@ -15,9 +16,10 @@ struct Parameter {
   }
 };
 
-// No draw survives being multiplied by the exponential of this.
+// The lower clamp for arguments of exp. Any draw times exp(LOWEST_POWER) underflows to 0.
 constexpr Real LOWEST_POWER = sizeof(Real) == 4 ? -200 : -1500;
 
+// A gamma distribution with shape alpha and rate beta, and the method's constants for it.
 struct Gamma {
   Real alpha, beta, d, spread;
 
@@ -28,11 +30,14 @@ struct Gamma {
         d((alpha < 1 ? alpha + 1 : alpha) - Real(1.0 / 3)),
         spread(3 * sqrt(d)) {}
 
-  DEVICE bool is_below(Real limit) const {
+  // True if both parameters are in (0, limit).
+  DEVICE bool has_valid_parameters(Real limit) const {
     return alpha > 0 && alpha < limit && beta > 0 && beta < limit;
   }
 
-  // Whether the candidate is accepted. Below 1, it is a draw for alpha + 1.
+  // Makes a candidate `gamma` from a normal and an exponential draw, and returns true if it is
+  // accepted. For alpha < 1, the candidate is a draw for alpha + 1. `slack` is the margin by which
+  // the candidate passed, which is an independent exponential draw.
   DEVICE bool attempt(Real normal, Real exponential, Real& gamma, Real& slack) const {
     Real t = normal / spread, root = 1 + t;
     slack = fma(log1p_remainder(t) * d, Real(3), exponential);
@@ -40,7 +45,9 @@ struct Gamma {
     return t > -1 && slack > 0;
   }
 
-  DEVICE Real plain(Real gamma, Real slack) const {
+  // Returns the final draw for an accepted candidate: gamma / beta, times exp(-slack / alpha) if
+  // alpha < 1.
+  DEVICE Real final_draw(Real gamma, Real slack) const {
     Real draw = beta == 1 ? gamma : gamma / beta;
     if (alpha >= 1) return draw;
     auto [p, n] = exp_parts(greater(-slack / alpha, LOWEST_POWER));
@@ -50,6 +57,7 @@ struct Gamma {
     return join_parts(gamma / Real(rate.mantissa) * p, n - rate.exponent);
   }
 
+  // Returns the logarithm of the final draw, which stays accurate where the draw would underflow.
   DEVICE Real in_log_space(Real gamma, Real slack) const {
     Parts<double> rate = split_any(beta);
     Real draw = logarithm(gamma);
@@ -63,8 +71,12 @@ struct Gamma {
       const PARAMETER* __restrict__ betas, int64 beta_count, int32* invalid
 #define GAMMA_ARGUMENTS size, STREAM, {alphas, alpha_count}, {betas, beta_count}, invalid
 
-// A block serves a pair of elements. Each turn of the loop is one attempt, at whichever pair the
-// thread has reached, so a rejection never holds up the rest of the warp.
+// Draws `size` gamma variates, two per Philox block. Calls `finish(k, distribution, gamma, slack)`
+// when element k of a pair is accepted, and `store(start)` when both are. Sets `invalid` if a
+// parameter is outside (0, limit).
+//
+// Each iteration of the loop is one attempt at whichever pair the thread has reached, so a
+// rejection never holds up the rest of the warp.
 template <class Finish, class Store>
 DEVICE void draw_pairs(int64 size, Stream stream, Parameter alpha, Parameter beta, int32* invalid,
                        Real limit, Finish finish, Store store) {
@@ -82,7 +94,7 @@ DEVICE void draw_pairs(int64 size, Stream stream, Parameter alpha, Parameter bet
         if (!varies && pair != thread_number()) continue;
         int64 at = lesser(greater<int64>(span.start(pair) + k, 0), size - 1);
         gammas[k] = Gamma(alpha[at], beta.count ? beta[at] : Real(1));
-        if (!gammas[k].is_below(limit)) {
+        if (!gammas[k].has_valid_parameters(limit)) {
           *invalid = 1;
           return;
         }

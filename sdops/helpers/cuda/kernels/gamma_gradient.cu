@@ -1,13 +1,15 @@
-// The derivative of a gamma draw of dtype VALUE by its shape, step for step as on the cpu.
-// helpers/common/gamma_gradient.py says how it is found.
+// The derivative of a gamma draw x of dtype VALUE with respect to its shape a, computed step for
+// step as on the CPU. helpers/common/gamma_gradient.py describes the three methods.
 #include "elementary.cuh"
 #include "threads.cuh"
 
+// The fields of Plan in helpers/common/gamma_gradient.py, and the methods that use them.
 struct Plan {
   int64 large_shape, high_draw, series_terms, fraction_terms, orders, degrees;
   const double* expansion;
 
-  DEVICE double expanded(double u, double inverse) const {
+  // Returns the sum of the asymptotic expansion, for u = log(x / a) and inverse = 1 / a.
+  DEVICE double asymptotic_sum(double u, double inverse) const {
     double total = 0;
     for (int order = orders - 1; order >= 0; --order) {
       const double* row = expansion + order * degrees;
@@ -18,7 +20,8 @@ struct Plan {
     return total;
   }
 
-  // 1 + x / (a + 1) * (1 + x / (a + 2) * ...) is top / bottom, so that no step divides.
+  // Returns the derivative by the power series 1 + x / (a + 1) * (1 + x / (a + 2) * ...). The
+  // series is kept as top / bottom, so that no step divides.
   DEVICE double series(double a, double x, double excess) const {
     double scale = 1 / (a + series_terms), step = x * scale;
     double top = 1, bottom = 1, top_slope = 0, bottom_slope = 0;
@@ -33,7 +36,8 @@ struct Plan {
     return -(x / a) * fma(excess, total, fma(-total, bottom_slope, top_slope) * inverse);
   }
 
-  // x / (x + 1 - a + 1 * (a - 1) / (x + 3 - a + 2 * (a - 2) / ...)) is q / p.
+  // Returns the derivative by the continued fraction, which is kept as q / p: x / (x + 1 - a + 1 *
+  // (a - 1) / (x + 3 - a + 2 * (a - 2) / ...)).
   DEVICE double fraction(double a, double x, double excess) const {
     double scale = 1 / x;
     double p = (x - a + (2 * fraction_terms + 1)) * scale, p_slope = -scale, q = 1, q_slope = 0;
@@ -49,7 +53,8 @@ struct Plan {
     return fma(excess + 1 / a, total, fma(-total, p_slope, q_slope) / p);
   }
 
-  // log(x) - digamma(a + 1), given log(x / w) and 1 / w, where w is a, shifted to be large.
+  // Returns log(x) - digamma(a + 1), given u = log(x / w) and inverse = 1 / w. Here w is a, plus
+  // large_shape if a is below large_shape.
   DEVICE double excess(double a, double u, double inverse) const {
     double top = 0, bottom = 1;
     for (double k = 1; k < large_shape; ++k) {
@@ -61,20 +66,21 @@ struct Plan {
     return fma(fma(tail, inverse, 0.5), inverse, u) + (a < large_shape ? top / bottom : -inverse);
   }
 
+  // Returns dx/da by the method that suits a and x, or NaN if either is out of range.
   DEVICE double derivative(double a, double x) const {
-    double endless = infinity<double>();
-    if (!(a > 0 && a < endless && x >= 0 && x < endless)) return endless - endless;
+    double inf = infinity<double>();
+    if (!(a > 0 && a < inf && x >= 0 && x < inf)) return inf - inf;
     if (x == 0) return 0;
     double w = a >= large_shape ? a : a + large_shape, inverse = 1 / w;
     Parts<double> top = split_any(x), bottom = split_any(w);
     double u = log_from_mantissa(top.mantissa / bottom.mantissa, top.exponent - bottom.exponent);
-    if (a >= large_shape && fabs(u) <= 1) return x * inverse * expanded(u, inverse);
+    if (a >= large_shape && fabs(u) <= 1) return x * inverse * asymptotic_sum(u, inverse);
     double above = excess(a, u, inverse);
     return x >= greater<double>(a, high_draw) ? fraction(a, x, above) : series(a, x, above);
   }
 };
 
-// Each input is repeated end to end.
+// Writes the derivative of each draw. `alphas` and `draws` are repeated end to end along `out`.
 KERNEL differentiate(VALUE* out, int64 size, const VALUE* __restrict__ alphas, int64 alpha_count,
                      const VALUE* __restrict__ draws, int64 draw_count, int64 large_shape,
                      int64 high_draw, int64 series_terms, int64 fraction_terms, int64 orders,

@@ -1,16 +1,18 @@
-// Random masks, for dropout and Bernoulli draws. An element takes 16 bits, and more on a tie.
+// Random masks for dropout and Bernoulli draws. An element compares 16 random bits with a
+// threshold, and draws 64 more only if they are equal.
 #pragma once
 #include "philox.cuh"
 
+// The number of mask elements that one Philox block gives.
 constexpr int MASK_RUN = 8;
 
-// True with a probability of (whole + fraction / 2^64) / 2^16.
+// A random mask whose elements are true with probability (whole + fraction / 2^64) / 2^16.
 struct Mask {
   Stream stream;
   uint32 whole;
   uint64 fraction;
 
-  // Bit k is element k of the block.
+  // Returns the mask elements of Philox block `index`, with element k in bit k.
   DEVICE uint32 bits(uint64 index) const {
     Block block = stream.block(index);
     uint32 kept = 0, tied = 0;

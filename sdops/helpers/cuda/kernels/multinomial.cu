@@ -1,7 +1,8 @@
-// Categorical draws of dtype INDEX from logits of dtype VALUE.
+// Kernels of random_multinomial: categorical draws of dtype INDEX from logits of dtype VALUE.
 //
-// The weights are integers, so their sums are exact in any order. A warp takes a tile of a row at
-// a time: one pass finds the peaks, one sums the tiles, and a draw then searches a single tile.
+// The weights are integers, so their sums are exact in any order. A warp takes one tile of TILE
+// classes at a time. One pass finds each row's peak (its highest logit), one sums each tile's
+// weights, and a draw then searches a single tile.
 #include "philox.cuh"
 #include "threads.cuh"
 
@@ -17,6 +18,7 @@ constexpr int STEPS = TILE / WARP;
 
 DEVICE int64 add(int64 a, int64 b) { return a + b; }
 
+// The matrix of logits, with one row per distribution. Columns past the end read as -inf.
 struct Logits {
   const VALUE* values;
   int64 rows, classes, tiles;
@@ -25,13 +27,14 @@ struct Logits {
     return column < classes ? Real(values[row * classes + column]) : -infinity<Real>();
   }
 
-  // exp(logit - peak), in units so fine that a row's total only just fits.
+  // Returns exp(logit - peak) in fixed point, scaled so that a row's total only just fits in int64.
   DEVICE int64 weight(int64 row, int64 column, Real peak) const {
     Parts<Real> parts = exp_parts(greater(at(row, column) - peak, Real(-64)));
     return add_exponent(parts.mantissa, parts.exponent + __clzll(classes - 1) - 2);
   }
 };
 
+// The output array and the random stream that fills it.
 struct Draws {
   INDEX* out;
   int64 row_stride, draw_stride;
@@ -41,14 +44,17 @@ struct Draws {
     return row * row_stride + draw * draw_stride;
   }
 
+  // Returns the draw's uniform random integer in [0, total).
   DEVICE int64 point(int64 row, int64 draw, int64 total) const {
     return __umul64hi(stream.block(stream.offset + position(row, draw)).wide(0), total);
   }
 };
 
-// NaN counts as +inf, which is as much of a fault and is never displaced.
+// Returns the greater of the two values. NaN counts as +inf, which is equally invalid and which no
+// later logit can displace.
 DEVICE Real higher(Real peak, Real logit) { return greater(lesser(logit, infinity<Real>()), peak); }
 
+// Returns the index of the first entry greater than `point`, or the last index if there is none.
 DEVICE int64 first_above(const int64* ascending, int64 count, int64 point) {
   int64 low = 0;
   for (int64 high = count - 1; low < high;) {
@@ -59,6 +65,7 @@ DEVICE int64 first_above(const int64* ascending, int64 count, int64 point) {
   return low;
 }
 
+// Writes the highest logit of each tile.
 KERNEL find_tile_peaks(Real* tile_peaks, LOGITS_PARAMETERS) {
   Logits logits = LOGITS;
   FOR_EACH_WARP(tile, rows * logits.tiles) {
@@ -71,6 +78,7 @@ KERNEL find_tile_peaks(Real* tile_peaks, LOGITS_PARAMETERS) {
   }
 }
 
+// Writes the highest logit of each row, and sets `invalid` if that logit is not finite.
 KERNEL find_row_peaks(Real* peaks, const Real* __restrict__ tile_peaks, int64 rows, int64 tiles,
                       int32* invalid) {
   FOR_EACH_WARP(row, rows) {
@@ -83,7 +91,8 @@ KERNEL find_row_peaks(Real* peaks, const Real* __restrict__ tile_peaks, int64 ro
   }
 }
 
-// With a `table`, it also keeps each class's running total within its tile.
+// Writes each tile's total weight. If `table` is not null, it receives each class's cumulative
+// weight within its tile.
 KERNEL sum_tiles(int64* totals, int64* table, const Real* __restrict__ peaks, LOGITS_PARAMETERS) {
   Logits logits = LOGITS;
   FOR_EACH_WARP(tile, rows * logits.tiles) {
@@ -108,6 +117,7 @@ KERNEL sum_tiles(int64* totals, int64* table, const Real* __restrict__ peaks, LO
   }
 }
 
+// Replaces each row's tile totals with their cumulative sums.
 KERNEL accumulate_tiles(int64* totals, int64 rows, int64 tiles) {
   FOR_EACH_WARP(row, rows) {
     int64 before = 0;
@@ -121,11 +131,12 @@ KERNEL accumulate_tiles(int64* totals, int64 rows, int64 tiles) {
   }
 }
 
-// The first class of the tile that a draw falls in, and how far into the tile's weight it falls.
-struct Landing {
+// Where a draw falls: `start` is the first class of its tile, and `rest` is its offset into that
+// tile's weight.
+struct TilePosition {
   int64 start, rest;
 
-  DEVICE Landing(Draws draws, int64 row, int64 draw, const int64* totals, int64 tiles) {
+  DEVICE TilePosition(Draws draws, int64 row, int64 draw, const int64* totals, int64 tiles) {
     const int64* own = totals + row * tiles;
     int64 point = draws.point(row, draw, own[tiles - 1]), tile = first_above(own, tiles, point);
     start = tile * TILE;
@@ -133,37 +144,37 @@ struct Landing {
   }
 };
 
-// For many draws: a thread each.
+// Makes each draw in one thread, by a binary search of `table`. This suits many draws per row.
 KERNEL draw_from_table(DRAWS_PARAMETERS, const int64* __restrict__ totals,
                        const int64* __restrict__ table, int64 rows, int64 classes) {
   FOR_EACH_THREAD(item, rows * draws) {
     int64 row = item / draws, draw = item % draws;
-    Landing landing(DRAWS, row, draw, totals, ceil_div(classes, TILE));
-    int64 count = lesser<int64>(classes - landing.start, TILE);
+    TilePosition in_tile(DRAWS, row, draw, totals, ceil_div(classes, TILE));
+    int64 count = lesser<int64>(classes - in_tile.start, TILE);
     out[DRAWS.position(row, draw)] =
-        landing.start + first_above(table + row * classes + landing.start, count, landing.rest);
+        in_tile.start + first_above(table + row * classes + in_tile.start, count, in_tile.rest);
   }
 }
 
-// For few draws: a warp each, which works its tile's weights out again.
+// Makes each draw in one warp, which computes its tile's weights again. This suits few draws.
 KERNEL draw_from_tiles(DRAWS_PARAMETERS, const int64* __restrict__ totals,
                        const Real* __restrict__ peaks, LOGITS_PARAMETERS) {
   Logits logits = LOGITS;
   FOR_EACH_WARP(item, rows * draws) {
     int64 row = item / draws, draw = item % draws, before = 0;
-    Landing landing(DRAWS, row, draw, totals, logits.tiles);
+    TilePosition in_tile(DRAWS, row, draw, totals, logits.tiles);
     int passed = 0;
-    for (int step = 0; step < STEPS && before <= landing.rest; ++step) {
-      int64 weight = logits.weight(row, landing.start + step * WARP + lane(), peaks[row]);
+    for (int step = 0; step < STEPS && before <= in_tile.rest; ++step) {
+      int64 weight = logits.weight(row, in_tile.start + step * WARP + lane(), peaks[row]);
       int64 running = before + scan_lanes(weight, add);
-      passed += __popc(__ballot_sync(ALL_LANES, running <= landing.rest));
+      passed += __popc(__ballot_sync(ALL_LANES, running <= in_tile.rest));
       before = from_lane(running, WARP - 1);
     }
-    if (lane() == 0) out[DRAWS.position(row, draw)] = landing.start + passed;
+    if (lane() == 0) out[DRAWS.position(row, draw)] = in_tile.start + passed;
   }
 }
 
-// For rows too short to occupy a warp: a thread does the whole of a draw.
+// Makes each draw in one thread, straight from the logits. This suits rows too short for a warp.
 KERNEL draw_from_short_rows(DRAWS_PARAMETERS, LOGITS_PARAMETERS, int32* invalid) {
   Logits logits = LOGITS;
   FOR_EACH_THREAD(item, rows * draws) {
@@ -179,10 +190,11 @@ KERNEL draw_from_short_rows(DRAWS_PARAMETERS, LOGITS_PARAMETERS, int32* invalid)
   }
 }
 
-// Without replacement, the draws are the classes in order of their logits plus Gumbel noise. The
-// sum's rounding error settles ties: in the low half of `keys` or, for float64, in `tie_keys`.
-KERNEL perturb(uint64* keys, uint64* tie_keys, int64 row_stride, STREAM_PARAMETERS,
-               LOGITS_PARAMETERS, int32* invalid) {
+// Writes sort keys for sampling without replacement, where the draws are the classes in falling
+// order of logit plus Gumbel noise. The sum's rounding error breaks ties: it goes in the low half
+// of `keys` or, for float64, in `tie_keys`.
+KERNEL make_gumbel_keys(uint64* keys, uint64* tie_keys, int64 row_stride, STREAM_PARAMETERS,
+                        LOGITS_PARAMETERS, int32* invalid) {
   int64 blocks = ceil_div(classes, 4);
   FOR_EACH_THREAD(item, rows * blocks) {
     int64 row = item / blocks, block = item % blocks;
@@ -203,6 +215,8 @@ KERNEL perturb(uint64* keys, uint64* tie_keys, int64 row_stride, STREAM_PARAMETE
   }
 }
 
+// Copies the first `draws` classes of each row of `order` to `out`. Sets `invalid` if one of them
+// has a logit of -inf.
 KERNEL take_first(INDEX* out, int64 draws, int64 row_stride, int64 draw_stride,
                   const int64* __restrict__ order, LOGITS_PARAMETERS, int32* invalid) {
   FOR_EACH_THREAD(item, rows * draws) {

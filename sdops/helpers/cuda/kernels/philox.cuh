@@ -1,4 +1,5 @@
-// Philox4x32-10 and the uniforms made from its words. docs/randomness.md is the specification.
+// The Philox4x32-10 generator, and the uniform, exponential and normal draws made from its words.
+// docs/randomness.md is the specification.
 #pragma once
 #include "elementary.cuh"
 
@@ -6,19 +7,22 @@
 #define STREAM_PARAMETERS int64 seed, int64 stream_id, int64 offset
 #define STREAM Stream{uint64(seed), uint32(stream_id), uint64(offset)}
 
-// Added to a draw's number, it gives the block that holds the low halves of that draw's uniforms.
+// Adding this to a draw's number selects the block with the low halves of that draw's uniforms.
 constexpr uint32 LOW_HALVES = 0x80000000;
 
+// The 128 random bits that Philox gives for one counter.
 struct Block {
   uint32 words[4];
 
+  // Returns the first (0) or second (1) pair of words as one 64-bit integer.
   DEVICE uint64 wide(int pair) const { return uint64(words[2 * pair]) << 32 | words[2 * pair + 1]; }
 };
 
+// Maps a random word to (word + 0.5) / 2^32.
 template <class Real>
 DEVICE Real fraction_of(uint32 word) { return (Real(word) + Real(0.5)) * Real(0x1p-32); }
 
-// The number (word + fraction) / 2^32, in (0, 1).
+// A uniform draw in (0, 1), held as (word + fraction) / 2^32.
 template <class Real>
 struct Uniform {
   uint32 word;
@@ -26,19 +30,21 @@ struct Uniform {
 
   DEVICE Real value() const { return (Real(word) + fraction) * Real(0x1p-32); }
 
+  // Returns 1 - value(), without cancellation.
   DEVICE Real complement() const { return Uniform{~word, 1 - fraction}.value(); }
+  // Returns the exponential draw -log(value()).
   DEVICE Real exponential() const { return minus_log(value(), complement()); }
-  // An exponential whose finely drawn tail is the one near 0.
+  // Returns -log(1 - value()), an exponential draw whose finely resolved tail is the one near 0.
   DEVICE Real exponential_of_complement() const { return minus_log(complement(), value()); }
 
-  // Near 1, the distance from 1 has bits that x has lost.
+  // Returns -log(x), given below_one = 1 - x. Near 1, below_one has bits that x has lost.
   DEVICE static Real minus_log(Real x, Real below_one) {
     Parts<Real> parts = split_near_one(x);
     return -log_from_parts(parts.exponent == 0 ? -below_one : parts.mantissa - 1, parts.exponent);
   }
 };
 
-// Box and Muller's two independent normals.
+// Writes two independent standard normal draws, by the Box-Muller transform.
 template <class Real>
 DEVICE void normal_pair(Uniform<Real> radial, Uniform<Real> angular, Real* normals) {
   Real radius = sqrt(2 * radial.exponential());
@@ -50,11 +56,14 @@ DEVICE void normal_pair(Uniform<Real> radial, Uniform<Real> angular, Real* norma
   normals[1] = radius * (swapped ? cosine : sine);
 }
 
+// One op's sequence of Philox blocks under a seed. `id` is a StreamId of helpers/common/random.py.
 struct Stream {
   uint64 seed;
   uint32 id;
   uint64 offset;
 
+  // Returns the block for the counter (index, draw, id). `draw` numbers the blocks of one index,
+  // such as the attempts of a rejection sampler.
   DEVICE Block block(uint64 index, uint32 draw = 0) const {
     uint32 keys[2] = {uint32(seed), uint32(seed >> 32)};
     Block x = {{uint32(index), uint32(index >> 32), draw, id}};
@@ -69,7 +78,7 @@ struct Stream {
     return x;
   }
 
-  // The four uniforms of a block, as precise as Real can use.
+  // Writes the four uniform draws of a block to `found`, with as many bits as Real can use.
   template <class Real>
   DEVICE void uniforms(uint64 index, uint32 draw, Uniform<Real>* found) const {
     Block high = block(index, draw);
@@ -86,7 +95,7 @@ struct Stream {
   }
 };
 
-// How the blocks of a stream lie over an output, when each serves `Size` elements.
+// The range of Philox blocks that covers an output, when each block gives `Size` elements.
 template <int Size>
 struct Span {
   uint64 first_block;
@@ -99,5 +108,6 @@ struct Span {
         skipped(stream.offset % Size),
         blocks(ceil_div(size + skipped, Size)) {}
 
+  // Returns the output index of a block's first element, which can be negative for block 0.
   DEVICE int64 start(int64 block) const { return block * Size - skipped; }
 };

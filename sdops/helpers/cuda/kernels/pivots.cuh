@@ -1,4 +1,4 @@
-// What the kernels for small and large matrices share.
+// The determinant accumulator that small_matrices.cu and large_matrices.cu share.
 #pragma once
 #include "elementary.cuh"
 
@@ -7,6 +7,7 @@ struct Determinant {
   double mantissa = 1;
   int64 exponent = 0;
 
+  // Multiplies the product by a pivot, or by its negative if rows were swapped to reach the pivot.
   DEVICE void include(double pivot, bool negated) {
     Parts<double> factor = split_any(negated ? -pivot : pivot);
     Parts<double> product = split_any(mantissa * factor.mantissa);
@@ -14,6 +15,6 @@ struct Determinant {
     exponent += factor.exponent + product.exponent;
   }
 
-  // Adding 0 turns -0 into 0.
+  // Returns the product. Adding 0 turns -0 into 0.
   DEVICE double value() const { return join_parts(mantissa, exponent) + 0.0; }
 };

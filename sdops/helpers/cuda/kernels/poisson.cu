@@ -1,15 +1,17 @@
-// Poisson draws of dtype VALUE, from rates of dtype RATE, worked in float64.
+// Kernels for Poisson draws of dtype VALUE from rates of dtype RATE, computed in float64.
 #include "philox.cuh"
 #include "threads.cuh"
 
-constexpr double LOWEST_REJECTED = 32;
+// Rates from this one up are sampled by rejection, and lower rates by inversion.
+constexpr double MIN_REJECTION_RATE = 32;
 constexpr int MAX_TERMS = 128;
 
-// One rate for all. `thresholds` is its distribution function from `lowest` on, out of 2^63, and
-// `guide` says how many of them a word is sure to have reached, by its bits above `guide_shift`.
-KERNEL look_up(VALUE* out, int64 size, STREAM_PARAMETERS, int64 lowest,
-               const uint64* __restrict__ thresholds, const uint16* __restrict__ guide,
-               int64 guide_shift) {
+// Draws for a single rate, by searching the PoissonTable of helpers/common/random.py. `thresholds`
+// holds the cumulative probabilities from `lowest` on, scaled to 2^63. `guide`, indexed by a random
+// word's bits above `guide_shift`, says how many thresholds the word is sure to have reached.
+KERNEL draw_from_table(VALUE* out, int64 size, STREAM_PARAMETERS, int64 lowest,
+                       const uint64* __restrict__ thresholds, const uint16* __restrict__ guide,
+                       int64 guide_shift) {
   Span<4> span(STREAM, size);
   FOR_EACH_THREAD(block, span.blocks) {
     Block high = STREAM.block(span.first_block + block);
@@ -29,8 +31,9 @@ KERNEL look_up(VALUE* out, int64 size, STREAM_PARAMETERS, int64 lowest,
   }
 }
 
-// Each of these two makes one attempt, and gives the draw less floor(rate) as `step`.
-DEVICE bool invert(double rate, double u, const double* inverse_factorials, double& step) {
+// Makes one attempt by inverting the distribution function at u, and returns true on success. Sets
+// `step` to the draw minus floor(rate).
+DEVICE bool try_inversion(double rate, double u, const double* inverse_factorials, double& step) {
   Parts<double> first = exp_parts(-rate);
   double power = add_exponent(first.mantissa, first.exponent);
   int k = 0;
@@ -42,8 +45,9 @@ DEVICE bool invert(double rate, double u, const double* inverse_factorials, doub
   return k < MAX_TERMS;
 }
 
-// Hormann's PTRS.
-DEVICE bool reject_or_accept(double rate, double u, double v, double& step) {
+// Makes one attempt by Hormann's transformed rejection (PTRS), and returns true if it is accepted.
+// Sets `step` to the draw minus floor(rate).
+DEVICE bool try_rejection(double rate, double u, double v, double& step) {
   double b = fma(sqrt(rate), 2.53, 0.931), a = fma(b, 0.02483, -0.059);
   double part = rate - floor(rate), centred = u - 0.5, steepness = 1 / (0.5 - fabs(centred));
   step = floor(fma(fma(2 * a, steepness, b), centred, part + 0.43));
@@ -63,17 +67,18 @@ DEVICE bool reject_or_accept(double rate, double u, double v, double& step) {
   return level > 0 && logarithm(level) <= -surprise;
 }
 
-// Each turn of the loop is one attempt, so a rejection never holds up the rest of the warp.
-KERNEL draw_each(VALUE* out, int64 size, STREAM_PARAMETERS, const RATE* __restrict__ rates,
-                 int64 count, const double* __restrict__ inverse_factorials) {
+// Draws each element at its own rate, with `rates` repeated end to end. Each iteration of the loop
+// is one attempt, so a rejection never holds up the rest of the warp.
+KERNEL draw_per_element(VALUE* out, int64 size, STREAM_PARAMETERS, const RATE* __restrict__ rates,
+                        int64 count, const double* __restrict__ inverse_factorials) {
   uint32 attempt = 0;
   for (int64 at = thread_number(); at < size;) {
     double rate = rates[at < count ? at : count == 1 ? 0 : at % count], step;
     Block block = STREAM.block(uint64(offset) + at, attempt++);
     double u = Uniform<double>{block.words[0], fraction_of<double>(block.words[1])}.value();
     double v = Uniform<double>{block.words[2], fraction_of<double>(block.words[3])}.value();
-    if (rate < LOWEST_REJECTED ? invert(rate, u, inverse_factorials, step)
-                               : reject_or_accept(rate, u, v, step)) {
+    if (rate < MIN_REJECTION_RATE ? try_inversion(rate, u, inverse_factorials, step)
+                               : try_rejection(rate, u, v, step)) {
       out[at] = is_float<VALUE> ? convert<VALUE>(floor(rate) + step)
                                 : convert<VALUE>(uint64(floor(rate)) + uint64(int64(step)));
       at += thread_count();

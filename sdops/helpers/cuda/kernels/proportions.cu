@@ -1,17 +1,18 @@
-// Beta and Dirichlet draws: gamma draws, as proportions of their sum.
+// Kernels for beta and Dirichlet draws, which are gamma draws divided by their sum.
 #include "gamma.cuh"
 
-// A gamma draw is kept in two parts: body * exp(-depth). Depths are in units in which the
-// smallest alpha gives a finite one.
+// A gamma draw is kept in two parts, as body * exp(-depth), so that a tiny draw does not underflow.
+// Depths are stored in this unit, which keeps them finite even for the smallest alpha.
 constexpr Real DEPTH_UNIT = 0x1p64;
-// Weights are raised by this power of two, so that none underflows before its proportion would.
+// Weights are multiplied by 2^HEADROOM, so that none underflows before its proportion would.
 constexpr int HEADROOM = 24;
 
+// Writes the body and depth of each gamma draw. Sets `invalid` if an alpha is outside (0, limit).
 KERNEL draw_parts(Real* bodies, Real* depths, Real limit, GAMMA_PARAMETERS) {
   Pack<Real, 2> body, depth;
-  auto finish = [&](int k, const Gamma& law, Real gamma, Real slack) {
+  auto finish = [&](int k, const Gamma& distribution, Real gamma, Real slack) {
     body[k] = gamma;
-    depth[k] = law.alpha < 1 ? slack / (law.alpha * DEPTH_UNIT) : 0;
+    depth[k] = distribution.alpha < 1 ? slack / (distribution.alpha * DEPTH_UNIT) : 0;
   };
   auto store = [&](int64 start) {
     body.store_clipped(bodies, start, size);
@@ -20,13 +21,15 @@ KERNEL draw_parts(Real* bodies, Real* depths, Real limit, GAMMA_PARAMETERS) {
   draw_pairs(GAMMA_ARGUMENTS, limit, finish, store);
 }
 
-// `rise` is the least depth among the draws, less this one's.
+// Returns a gamma draw rescaled by a factor that its whole pair or row shares. `rise` is the least
+// depth in that pair or row, minus this draw's depth.
 DEVICE Real weight(Real body, Real rise) {
   auto [p, n] = exp_parts(greater(rise * DEPTH_UNIT, LOWEST_POWER));
   return scale_down(body * p, n + HEADROOM);
 }
 
-// The parts of the second draws follow those of the first.
+// Writes the beta draws x / (x + y), clamped to [lowest, highest]. `bodies` and `depths` hold the
+// parts of every x, followed by those of every y.
 KERNEL divide_pairs(VALUE* out, int64 size, const Real* __restrict__ bodies,
                     const Real* __restrict__ depths, Real lowest, Real highest) {
   FOR_EACH_THREAD(at, size) {
@@ -37,7 +40,8 @@ KERNEL divide_pairs(VALUE* out, int64 size, const Real* __restrict__ bodies,
   }
 }
 
-// Half a warp takes a row, since its sum is specified as 16 running sums.
+// Writes Dirichlet draws by dividing each row by its sum, and overwrites `bodies`. Half a warp
+// takes a row, since the sum is specified as 16 running sums.
 KERNEL divide_rows(VALUE* out, int64 rows, int64 width, Real* bodies,
                    const Real* __restrict__ depths, Real lowest) {
   constexpr int SUMS = WARP / 2;

@@ -1,15 +1,17 @@
-// Reduces rows of dtype VALUE, taken in order of id, to the state STATE.
+// Kernels for segment reductions of rows of dtype VALUE, taken in order of id. STATE names an
+// accumulator struct in segments.cuh or softmax.cuh.
 //
-// Rows are cut into chunks of one length, so the load is even however the ids are skewed. A chunk
-// finishes the segments that lie inside it, and hands its first and last on as two rows of partial
-// states, which are reduced in the same way. The shape alone fixes the order of every sum.
+// Rows are cut into chunks of equal length, so the load is even however skewed the ids are. A chunk
+// finishes the segments that lie inside it, and writes its first and last segments as two rows of
+// partial states, which the next pass reduces in the same way. The shape alone fixes the order of
+// every sum.
 #include "softmax.cuh"
 #include "threads.cuh"
 
 using State = STATE;
 using Result = State::Result;
 
-// Rows whose loads are in flight together.
+// The number of rows whose loads are in flight together.
 constexpr int BATCH = 4;
 
 #define PROBLEM_PARAMETERS                                                               \
@@ -20,9 +22,10 @@ constexpr int BATCH = 4;
   Problem{IDS, order, rows, width, chunk_rows, static_cast<Result*>(out), counts, segments, \
           static_cast<State*>(partials), partial_ids, grad}
 
+// The arguments that all the reduce kernels share.
 struct Problem {
   Ids ids;
-  // The rows in order of id, or null if they come so.
+  // The row numbers in order of id, or null if the ids are already sorted.
   const int64* order;
   int64 rows, width, chunk_rows;
   Result* out;
@@ -31,9 +34,10 @@ struct Problem {
   // Null when there is only one chunk.
   State* partials;
   int64* partial_ids;
-  // Of the data's shape, for the state that reads it.
+  // The upstream gradient, of the data's shape. Only SoftmaxGradient reads it.
   const VALUE* grad;
 
+  // Returns the state of the single element x, passing its row or gradient if the state needs one.
   template <class Lifted = State>
   DEVICE Lifted lift(Real x, int64 row, int64 column) const {
     if constexpr (is_same<Lifted, HighestRow> || is_same<Lifted, LowestRow>) {
@@ -49,6 +53,7 @@ struct Problem {
   DEVICE int64 chunks() const { return ceil_div(rows, chunk_rows); }
 };
 
+// A range [start, stop) of the rows in order of id, and the ids at its two ends.
 struct Chunk {
   const Problem& problem;
   int64 number, start, stop, first_id, last_id;
@@ -61,9 +66,10 @@ struct Chunk {
         first_id(problem.ids[problem.row_at(start)]),
         last_id(problem.ids[problem.row_at(stop - 1)]) {}
 
-  // Takes what this chunk holds of a segment, for `Size` columns.
+  // Stores this chunk's states for one segment and `Size` columns: as partial states if the segment
+  // may continue in another chunk, and otherwise as the final result.
   template <int Size>
-  DEVICE void deliver(int64 id, int64 column, const State* states) const {
+  DEVICE void store_segment(int64 id, int64 column, const State* states) const {
     if (problem.partials != nullptr && (id == first_id || id == last_id)) {
       State* pair = problem.partials + 2 * number * problem.width + column;
 #pragma unroll
@@ -78,6 +84,7 @@ struct Chunk {
     }
   }
 
+  // Finishes `Size` states and stores the results, as one pack if they are of dtype VALUE.
   template <int Size, class Output>
   DEVICE static void write(Output* to, const State* states, int64 count) {
     Choose<is_same<Output, VALUE>, Pack<VALUE, Size>, Output*> results;
@@ -88,9 +95,10 @@ struct Chunk {
   }
 };
 
-// A thread walks down a chunk over `Size` columns. Its neighbours take the columns beside them.
+// Reduces every chunk. A thread goes down one chunk over `Size` columns, and neighbouring threads
+// take neighbouring columns. `load` reads an Item, and `lift` turns an element of it into a state.
 template <int Size, class Item, class Load, class Lift>
-DEVICE void walk_down(const Problem& problem, Load load, Lift lift) {
+DEVICE void reduce_chunks(const Problem& problem, Load load, Lift lift) {
   int64 packs = problem.width / Size;
   FOR_EACH_THREAD(item, problem.chunks() * packs) {
     Chunk chunk(problem, item / packs);
@@ -112,7 +120,7 @@ DEVICE void walk_down(const Problem& problem, Load load, Lift lift) {
       for (int at = 0; at < BATCH; ++at) {
         if (place + at >= chunk.stop) break;
         if (ids[at] != current) {
-          chunk.deliver<Size>(current, column, states);
+          chunk.store_segment<Size>(current, column, states);
           current = ids[at];
 #pragma unroll
           for (State& state : states) state = State::identity();
@@ -123,35 +131,40 @@ DEVICE void walk_down(const Problem& problem, Load load, Lift lift) {
         }
       }
     }
-    chunk.deliver<Size>(current, column, states);
+    chunk.store_segment<Size>(current, column, states);
   }
 }
 
+// Runs the first pass, which reads the data itself, `Size` columns at a time.
 template <int Size>
 DEVICE void reduce_data(const Problem& problem, const VALUE* data) {
   using Item = Pack<VALUE, Size>;
-  walk_down<Size, Item>(
+  reduce_chunks<Size, Item>(
       problem, [=](int64 at) { return Item::load(data + at); },
       [&](const Item& item, int64 row, int64 column, int k) {
         return problem.lift(Real(item[k]), row, column + k);
       });
 }
 
+// The first pass for rows whose width and alignment allow vectorised loads.
 KERNEL reduce_packs(const VALUE* __restrict__ data, PROBLEM_PARAMETERS) {
   reduce_data<WIDE_PACK>(PROBLEM, data);
 }
 
+// The first pass for other wide rows, with one column per thread.
 KERNEL reduce_elements(const VALUE* __restrict__ data, PROBLEM_PARAMETERS) {
   reduce_data<1>(PROBLEM, data);
 }
 
+// A later pass, which reduces the partial states from the pass before.
 KERNEL reduce_partials(const void* __restrict__ states, PROBLEM_PARAMETERS) {
-  walk_down<1, State>(
+  reduce_chunks<1, State>(
       PROBLEM, [=](int64 at) { return static_cast<const State*>(states)[at]; },
       [](const State& state, int64, int64, int) { return state; });
 }
 
-// For rows too narrow to coalesce across: a warp takes one column, a row in each lane.
+// The first pass for rows too narrow for coalesced loads across a row. A warp takes one column,
+// with a row in each lane, and does a segmented scan.
 KERNEL reduce_narrow(const VALUE* __restrict__ data, PROBLEM_PARAMETERS) {
   Problem problem = PROBLEM;
   auto merge = [](State earlier, State later) { return earlier.merge(later); };
@@ -172,15 +185,15 @@ KERNEL reduce_narrow(const VALUE* __restrict__ data, PROBLEM_PARAMETERS) {
       State state = problem.lift(Real(data[row * width + column]), row, column);
       if (lane() == 0) state = carried.merge(state);
       state = scan_lanes(state, merge, WARP - __clz(ends_below));
-      if (ends && place < chunk.stop) chunk.deliver<1>(id, column, &state);
+      if (ends && place < chunk.stop) chunk.store_segment<1>(id, column, &state);
       carried = from_lane(ends ? State::identity() : state, WARP - 1);
     }
   }
 }
 
-// `empty` holds the bits of an element of the results.
-KERNEL fill_absent(void* results, const uint64* __restrict__ counts, int64 segments, int64 width,
-                   uint64 empty) {
+// Fills the result of each segment that has no rows with the value whose bits are in `empty`.
+KERNEL fill_empty_segments(void* results, const uint64* __restrict__ counts, int64 segments,
+                           int64 width, uint64 empty) {
   using Element = Choose<is_same<Result, int64>, int64, VALUE>;
   Element value, *out = static_cast<Element*>(results);
   memcpy(&value, &empty, sizeof(Element));

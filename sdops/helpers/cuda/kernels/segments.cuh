@@ -1,21 +1,22 @@
-// What each segment reduction keeps for one element, on data of dtype VALUE. A state has:
+// The accumulators of the segment reductions, for data of dtype VALUE. Each struct is a "state":
+// the running result for one column of one segment. A state has these methods:
 //
 //   identity()    the state of no rows
 //   lift(x)       the state of one row
-//   merge(later)  the state of this one's rows followed by another's
+//   merge(later)  the state of this state's rows followed by the rows of `later`
 //   finish(n)     the Result for a segment of n rows, where n > 0 is exact only if it is needed
 #pragma once
 #include "elementary.cuh"
 
 using Real = Working<VALUE>;
 
-// The elements that a thread takes from a row whose width and address allow it.
+// The number of elements in one vectorised access, for rows whose width and address allow one.
 constexpr int WIDE_PACK = sizeof(VALUE) == 1 ? 8 : 16 / sizeof(VALUE);
 
 #define IDS_PARAMETERS const void* __restrict__ id_values, int64 id_bytes
 #define IDS Ids{id_values, id_bytes == 8}
 
-// int32 or int64. Every negative one reads as -1.
+// An array of int32 or int64 segment ids. Every negative id reads as -1.
 struct Ids {
   const void* values;
   bool wide;
@@ -26,9 +27,10 @@ struct Ids {
   }
 };
 
-// Floats are summed in float64, which no length of segment exhausts. Integers wrap.
+// Floats are summed in float64, which stays accurate for any length of segment. Integers wrap.
 using Total = Choose<is_float<VALUE>, double, uint64>;
 
+// The sum of integers, or of floats narrower than float64.
 struct PlainSum {
   using Result = VALUE;
   Total total;
@@ -41,7 +43,7 @@ struct PlainSum {
   DEVICE Result finish(int64) const { return convert<VALUE>(total); }
 };
 
-// float64 has nothing wider, so it keeps the rounding error of every addition.
+// The sum of float64 values. There is no wider type, so it keeps every addition's rounding error.
 struct CompensatedSum {
   using Result = VALUE;
   double total, error;
@@ -61,6 +63,7 @@ struct CompensatedSum {
 
 using Sum = Choose<is_same<VALUE, double>, CompensatedSum, PlainSum>;
 
+// A sum divided by the number of rows or, if `Root`, by the square root of that number.
 template <bool Root>
 struct DividedSum {
   using Result = VALUE;
@@ -75,7 +78,8 @@ struct DividedSum {
 using Mean = DividedSum<false>;
 using SqrtN = DividedSum<true>;
 
-// The high and low 32 bits are summed apart, so that the total cannot wrap.
+// The mean of integers, rounded towards zero. The high and low 32 bits are summed separately, so
+// that the total cannot wrap.
 struct IntegerMean {
   using Result = VALUE;
   static constexpr bool SIGNED = Real(-1) < Real(1);
@@ -96,6 +100,7 @@ struct IntegerMean {
   }
 };
 
+// The product of integers, which wraps on overflow.
 struct WrappingProduct {
   using Result = VALUE;
   Total total;
@@ -106,7 +111,8 @@ struct WrappingProduct {
   DEVICE Result finish(int64) const { return convert<VALUE>(total); }
 };
 
-// Values as unsigned integers, higher for the more extreme, with NaN at the top.
+// The maximum or, if `Lowest`, the minimum. Values are held as unsigned keys that are higher for
+// more extreme values, with NaN highest of all.
 template <bool Lowest, class Number = Real>
 struct Extreme {
   using Result = VALUE;
@@ -125,22 +131,22 @@ struct Extreme {
     if constexpr (is_float<Number>) return VALUE(bit_cast<Number>(ordered(key ^ FLIP)));
     else return VALUE(key ^ FLIP);
   }
-  // Between a float's bits and a signed integer of the same order, either way.
+  // Converts a float's bits to a signed integer that sorts in the same order, or back again.
   DEVICE static Key ordered(Key bits) { return bits & SIGN ? bits ^ ~SIGN : bits; }
 };
 using Highest = Extreme<false>;
 using Lowest = Extreme<true>;
 
-// The first row that holds the extreme.
+// The argmax or argmin: the first row that holds the extreme value.
 template <bool Lowest>
 struct ExtremeRow {
   using Result = int64;
   Extreme<Lowest> extreme;
-  // -1 for none.
+  // -1 if there are no rows.
   int64 row;
 
   DEVICE static ExtremeRow identity() { return {{0}, -1}; }
-  // The sum makes -0 tie with 0.
+  // Adding 0 makes -0 tie with 0.
   DEVICE static ExtremeRow lift(Real x, int64 row) { return {Extreme<Lowest>::lift(x + 0), row}; }
   DEVICE ExtremeRow merge(ExtremeRow later) const {
     return row < 0 || later.extreme.key > extreme.key ? later : *this;
@@ -150,9 +156,10 @@ struct ExtremeRow {
 using HighestRow = ExtremeRow<false>;
 using LowestRow = ExtremeRow<true>;
 
-// The states below are their own results, and give the gradient of a row whose element is x.
+// The next two states serve gradients. Each is its own Result, and its gradient(x, grad) returns
+// the gradient of a row whose element is x.
 
-// The extreme, and how many rows tie for it.
+// The maximum or minimum, and how many rows tie for it. Tied rows share the gradient equally.
 template <bool Lowest>
 struct CountedExtreme {
   using Result = CountedExtreme;
@@ -172,9 +179,9 @@ struct CountedExtreme {
 using CountedHighest = CountedExtreme<false>;
 using CountedLowest = CountedExtreme<true>;
 
-// A product that any one factor can be taken out of again. Ordinary factors make up a signed
-// mantissa and an exponent, which neither overflow nor underflow. Zeros, infinities and NaNs are
-// counted, as far as "two or more", in a byte each.
+// A product from which any one factor can be divided out again. Ordinary factors make up a signed
+// mantissa and an exponent, which neither overflow nor underflow. `specials` counts zeros,
+// infinities and NaNs in a byte each, saturating at "two or more".
 struct Factors {
   using Result = Factors;
   double mantissa;
@@ -211,7 +218,8 @@ struct Factors {
   }
 };
 
-// One part of a plain product could overflow while another is zero or tiny.
+// The product of floats. It uses Factors, since one part of a plain product could overflow while
+// another is zero or tiny.
 struct FloatProduct {
   using Result = VALUE;
   Factors factors;

@@ -1,11 +1,12 @@
-// skipgram on tables of dtype VALUE, with noise words of dtype WORD. Members must run in order, so
-// one warp does it all. A lane keeps to its own columns, and so sees its own writes.
+// The kernel of skipgram, for tables of dtype VALUE and noise words of dtype WORD. The examples of
+// a batch must run in order, so one warp does all the work. Each lane touches only its own columns,
+// and so always sees the latest values.
 #include "threads.cuh"
 
 using Real = Working<VALUE>;
 
-// A vector in training, and the change that it gathers.
-struct Member {
+// One training example: the vector being trained, and the change accumulated for that vector.
+struct Example {
   VALUE* vector;
   Real* change;
   const VALUE* sigmoids;
@@ -13,6 +14,9 @@ struct Member {
   Real rate;
   bool frozen;
 
+  // Takes one logistic-regression step against `row`: adds to `change` and, unless frozen, updates
+  // `row`. A dot product outside the sigmoid table's range [-6, 6) skips the step, except that with
+  // `saturates` one beyond +-6 predicts 1 or 0.
   DEVICE void step(VALUE* row, int64 label, bool saturates) const {
     Real sum = 0;
     for (int64 at = lane(); at < width; at += WARP) sum = fma(Real(vector[at]), Real(row[at]), sum);
@@ -31,31 +35,32 @@ struct Member {
   }
 };
 
-// The parameters up to `frozen` are the fields of Batch in helpers/common/word2vec.py.
+// Trains on each example in turn, by hierarchical softmax and then negative sampling. The
+// parameters up to `frozen` are the fields of Batch in helpers/common/word2vec.py.
 KERNEL train(VALUE* vectors, VALUE* nodes, VALUE* contexts, const VALUE* sigmoids,
              const WORD* noise_words, const Real* rates, const int64* targets,
              const int64* positives, const int64* paths, const int64* codes, const int64* seeds,
-             int64 width, int64 words, int64 negatives, int64 frozen, int64 members, int64 depth,
+             int64 width, int64 words, int64 negatives, int64 frozen, int64 examples, int64 depth,
              int64 sigmoid_count, int64 noise_count, Real* change) {
   if (thread_number() >= WARP) return;
-  for (int64 number = 0; number < members; ++number) {
+  for (int64 number = 0; number < examples; ++number) {
     VALUE* vector = vectors + targets[number] * width;
-    Member member{vector, change, sigmoids, sigmoid_count, width, rates[number], frozen != 0};
+    Example example{vector, change, sigmoids, sigmoid_count, width, rates[number], frozen != 0};
     for (int64 at = lane(); at < width; at += WARP) change[at] = 0;
 
     for (int64 at = number * depth; at < (number + 1) * depth; ++at) {
       if (uint64(paths[at]) < uint64(words)) {
-        member.step(nodes + paths[at] * width, 1 - codes[at], false);
+        example.step(nodes + paths[at] * width, 1 - codes[at], false);
       }
     }
     if (negatives > 0) {
-      member.step(contexts + positives[number] * width, 1, true);
+      example.step(contexts + positives[number] * width, 1, true);
       uint64 state = seeds[number];
       for (int64 draw = 0; draw < negatives; ++draw) {
         state = state * 25214903917 + 11;
         double entry = noise_words[(state >> 16) % noise_count];
         int64 word = entry >= 0 && entry < words ? int64(entry) : state % (words - 1) + 1;
-        if (word != positives[number]) member.step(contexts + word * width, 0, true);
+        if (word != positives[number]) example.step(contexts + word * width, 0, true);
       }
     }
     for (int64 at = lane(); at < width; at += WARP) {

@@ -1,38 +1,41 @@
-// Matrices of dtype VALUE and order SIZE, up to 32, with a row in the registers of each lane.
+// Inverse, LU and determinant kernels for batches of SIZE x SIZE matrices of dtype VALUE, where
+// SIZE is at most 32. Each lane holds one row in its registers.
 //
-// Rows are never swapped: a lane only notes which position its row has reached. After each step
-// the row turns left by one, so that the pivot's column is always register 0 and the steps need
-// not be unrolled. Shared memory stages the matrices, which keeps global accesses coalesced.
+// Rows are never swapped: a lane only records which position its row has reached. After each step
+// the row is rotated left by one, so that the pivot's column is always register 0 and the steps
+// need not be unrolled. Shared memory stages the matrices, which keeps global accesses coalesced.
 #include "pivots.cuh"
 #include "threads.cuh"
 
 using Real = Working<VALUE>;
 
 constexpr int N = SIZE;
-// The lanes that share a matrix.
+// The number of lanes that share a matrix.
 constexpr int GROUP = N > 16 ? 32 : N > 8 ? 16 : N > 4 ? 8 : N > 2 ? 4 : N;
 constexpr int PER_WARP = WARP / GROUP;
 // An odd stride puts a column's elements in different banks.
 constexpr int STRIDE = N | 1;
 
+// As in helpers/common/pivoting.py.
 enum Status : int8 { FINE, ZERO_PIVOT, ILL_CONDITIONED };
 
-// |x|, with NaN as inf, so that a running maximum cannot lose it.
+// Returns |x|, or inf for NaN, so that a running maximum cannot lose a NaN.
 DEVICE Real magnitude(Real x) { return lesser(fabs(x), infinity<Real>()); }
 
-// The power of two that brings a row's or column's largest magnitude near 1, exactly.
+// Returns the power of two that brings a row's or column's largest magnitude near 1, exactly.
 DEVICE Real scale_for(Real largest) {
   constexpr int bias = Layout<Real>::BIAS;
   return add_exponent(Real(1), greater(bias - exponent_field(largest), 1 - bias));
 }
 
+// A pivot, the lane of its group that holds it, and whether its row changed position.
 struct Pivot {
   Real value;
   int lane;
   bool swapped;
 };
 
-// One lane's part in the matrices of its warp.
+// One lane's part of the matrices that its warp is working on.
 struct Matrices {
   int64 first, count;
   int own = lane() % GROUP;
@@ -41,15 +44,18 @@ struct Matrices {
   int position = own;
   Real row[N];
 
+  // Returns this warp's staging area in shared memory.
   DEVICE static Real* staged() {
     __shared__ Real tiles[BLOCK_THREADS * STRIDE];
     return tiles + threadIdx.x / WARP * WARP * STRIDE;
   }
+  // Returns element (i, j) of this lane's staged matrix.
   DEVICE static Real& element(int i, int j) { return staged()[(lane() / GROUP * N + i) * STRIDE + j]; }
 
-  DEVICE Matrices(const VALUE* x, int64 members, int64 turn)
+  // Loads the warp's matrices: those from number `turn * PER_WARP` on.
+  DEVICE Matrices(const VALUE* x, int64 batch_size, int64 turn)
       : first(turn * PER_WARP),
-        count(lesser<int64>(members - first, PER_WARP)),
+        count(lesser<int64>(batch_size - first, PER_WARP)),
         active(own < N && lane() / GROUP < count) {
     __syncwarp();
 #pragma unroll
@@ -62,10 +68,12 @@ struct Matrices {
     for (int j = 0; j < N; ++j) row[j] = active ? element(own, j) : 0;
   }
 
-  DEVICE int64 member() const { return first + lane() / GROUP; }
-  DEVICE bool reports() const { return active && own == 0; }
+  // Returns the index in the batch of this lane's matrix.
+  DEVICE int64 batch_index() const { return first + lane() / GROUP; }
+  // True for the one lane of each matrix that writes its status or determinant.
+  DEVICE bool is_leader() const { return active && own == 0; }
 
-  // Stages the rows at their positions, with register k in column `column_of(k)`.
+  // Copies the rows to shared memory at their positions, with register k in column `column_of(k)`.
   template <class ColumnOf>
   DEVICE void stage(ColumnOf column_of) const {
     __syncwarp();
@@ -77,6 +85,7 @@ struct Matrices {
     __syncwarp();
   }
 
+  // Copies the staged matrices to `out`.
   DEVICE void write(VALUE* out) const {
     __syncwarp();
     for (int at = lane(); at < count * N * N; at += WARP) {
@@ -84,29 +93,30 @@ struct Matrices {
     }
   }
 
-  // The 1-norm of the staged matrix, with this lane's column multiplied by `scale`.
+  // Returns the 1-norm of the staged matrix, with this lane's column multiplied by `scale`.
   DEVICE Real one_norm(Real scale) const {
     Real total = 0;
     for (int i = 0; active && i < N; ++i) total += fabs(element(i, own)) * scale;
     return across_lanes<GROUP>(magnitude(total), greater<Real>);
   }
 
-  // The largest of the rows from position k on, the first on a tie, which takes position k.
+  // Does partial pivoting: of the rows from position k on, the one with the largest magnitude in
+  // the pivot's column (the first, on a tie) takes position k.
   DEVICE Pivot choose_pivot(int k) {
-    struct Claim {
+    struct Candidate {
       Real size;
       int place;
     };
-    Claim claim = {own < N && position >= k ? magnitude(row[0]) : -1, position * WARP + own};
-    claim = across_lanes<GROUP>(claim, [](Claim a, Claim b) {
+    Candidate best = {own < N && position >= k ? magnitude(row[0]) : -1, position * WARP + own};
+    best = across_lanes<GROUP>(best, [](Candidate a, Candidate b) {
       return a.size > b.size || (a.size == b.size && a.place < b.place) ? a : b;
     });
-    int chosen = claim.place / WARP, source = claim.place % WARP;
+    int chosen = best.place / WARP, source = best.place % WARP;
     position = own == source ? k : position == k ? chosen : position;
     return {from_lane<GROUP>(row[0], source), source, chosen != k};
   }
 
-  // Step k of the LU factorisation.
+  // Does step k of the LU factorisation, and returns its pivot.
   DEVICE Pivot eliminate_below(int k) {
     Pivot pivot = choose_pivot(k);
     bool below = position > k;
@@ -121,7 +131,7 @@ struct Matrices {
     return pivot;
   }
 
-  // Step k of Gauss-Jordan inversion in place.
+  // Does step k of in-place Gauss-Jordan inversion, and returns its pivot.
   DEVICE Pivot eliminate_others(int k) {
     Pivot pivot = choose_pivot(k);
     // A true division, so that a repeated row cancels exactly.
@@ -138,10 +148,12 @@ struct Matrices {
 
 DEVICE int in_order(int k) { return k; }
 
-// `limit` is the highest condition number allowed, or inf to allow anything.
-KERNEL invert(VALUE* out, int8* statuses, const VALUE* __restrict__ x, int64 members, Real limit) {
-  FOR_EACH_WARP(turn, ceil_div(members, PER_WARP)) {
-    Matrices a(x, members, turn);
+// Writes each matrix's inverse and Status, equilibrating its rows and columns first. `limit` is the
+// highest condition number allowed, or inf to allow any.
+KERNEL invert(VALUE* out, int8* statuses, const VALUE* __restrict__ x, int64 batch_size,
+              Real limit) {
+  FOR_EACH_WARP(turn, ceil_div(batch_size, PER_WARP)) {
+    Matrices a(x, batch_size, turn);
     Real largest = 0;
 #pragma unroll
     for (Real value : a.row) largest = greater(fabs(value), largest);
@@ -169,8 +181,9 @@ KERNEL invert(VALUE* out, int8* statuses, const VALUE* __restrict__ x, int64 mem
 
     bool finite = norm < infinity<Real>();
     bool usable = norm * a.one_norm(1) <= limit || limit == infinity<Real>();
-    if (a.reports()) {
-      statuses[a.member()] = !finite ? FINE : zero_pivot ? ZERO_PIVOT : usable ? FINE : ILL_CONDITIONED;
+    if (a.is_leader()) {
+      statuses[a.batch_index()] =
+          !finite ? FINE : zero_pivot ? ZERO_PIVOT : usable ? FINE : ILL_CONDITIONED;
     }
     for (int i = 0; i < N; ++i) {
       Real scale = from_lane<GROUP>(finite ? column_scale : infinity<Real>() * 0, i);
@@ -180,29 +193,30 @@ KERNEL invert(VALUE* out, int8* statuses, const VALUE* __restrict__ x, int64 mem
   }
 }
 
+// Writes each matrix's packed LU factors, row permutation and Status.
 KERNEL factorise(VALUE* out, int32* permutations, int8* statuses, const VALUE* __restrict__ x,
-                 int64 members) {
-  FOR_EACH_WARP(turn, ceil_div(members, PER_WARP)) {
-    Matrices a(x, members, turn);
+                 int64 batch_size) {
+  FOR_EACH_WARP(turn, ceil_div(batch_size, PER_WARP)) {
+    Matrices a(x, batch_size, turn);
     bool zero_pivot = false;
 #pragma unroll 1
     for (int k = 0; k < N; ++k) zero_pivot |= a.eliminate_below(k).value == 0;
     a.stage(in_order);
     a.write(out);
-    if (a.active) permutations[a.member() * N + a.position] = a.own;
-    if (a.reports()) statuses[a.member()] = zero_pivot ? ZERO_PIVOT : FINE;
+    if (a.active) permutations[a.batch_index() * N + a.position] = a.own;
+    if (a.is_leader()) statuses[a.batch_index()] = zero_pivot ? ZERO_PIVOT : FINE;
   }
 }
 
-KERNEL determine(VALUE* out, const VALUE* __restrict__ x, int64 members) {
-  FOR_EACH_WARP(turn, ceil_div(members, PER_WARP)) {
-    Matrices a(x, members, turn);
+KERNEL compute_determinants(VALUE* out, const VALUE* __restrict__ x, int64 batch_size) {
+  FOR_EACH_WARP(turn, ceil_div(batch_size, PER_WARP)) {
+    Matrices a(x, batch_size, turn);
     Determinant determinant;
 #pragma unroll 1
     for (int k = 0; k < N; ++k) {
       Pivot pivot = a.eliminate_below(k);
       determinant.include(pivot.value, pivot.swapped);
     }
-    if (a.reports()) out[a.member()] = convert<VALUE>(determinant.value());
+    if (a.is_leader()) out[a.batch_index()] = convert<VALUE>(determinant.value());
   }
 }

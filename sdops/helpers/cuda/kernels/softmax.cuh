@@ -1,13 +1,16 @@
-// The state of softmax and logsumexp over a segment, which finds the peak and the sum in one pass.
+// The accumulators of segment softmax and logsumexp, which find a segment's peak (its maximum) and
+// its sum of exponentials in one pass. segments.cuh describes their methods.
 //
-// A weight is the exponential of a value's distance from its anchor, the nearest multiple of 128.
+// A value's weight is the exponential of its distance from its anchor, the nearest multiple of 128.
 // That distance is exact, and a sum is rescaled only when its peak moves to another anchor.
 #pragma once
 #include "segments.cuh"
 
+// Returns the anchor of x, divided by 128.
 template <class Number>
 DEVICE Number anchor_of(Number x) { return rint(x * Number(1.0 / 128)); }
 
+// Returns exp(x - its anchor), or 0 if x is not finite.
 template <class Number>
 DEVICE double weight_of(Number x) {
   if (!(fabs(x) < infinity<Number>())) return 0;
@@ -15,15 +18,16 @@ DEVICE double weight_of(Number x) {
   return add_exponent(parts.mantissa, parts.exponent);
 }
 
-// exp(x - peak)
+// Returns exp(x - peak), or 0 if that underflows or is NaN.
 template <class Number>
-DEVICE Number share_of(Number x, Number peak) {
+DEVICE Number shifted_exp(Number x, Number peak) {
   if (!(x - peak > (sizeof(Number) == 4 ? -104 : -746))) return 0;
   auto [p, n] = exp_parts(x - peak);
   return p * add_exponent(Number(1), n >> 1) * add_exponent(Number(1), n - (n >> 1));
 }
 
-// With these, the weighted mean of one value is exactly the value, so a lone row's gradient is 0.
+// These multiply and divide at a sum's full precision. The weighted mean of a single value is then
+// exactly that value, so the gradient of a one-row segment is 0.
 DEVICE void set_product(PlainSum& sum, double a, double b) { sum.total = a * b; }
 DEVICE void set_product(CompensatedSum& sum, double a, double b) {
   sum = {a * b, fma(a, b, -a * b)};
@@ -34,18 +38,20 @@ DEVICE double quotient(CompensatedSum sum, double divisor) {
   return CompensatedSum{rough, (fma(-rough, divisor, sum.total) + sum.error) / divisor}.value();
 }
 
-// What is left for each segment, to give a row its softmax or its gradient.
+// The per-segment values from which a row's softmax or gradient is computed: the peak, the
+// reciprocal of sum(exp(x - peak)), and the softmax-weighted mean of the upstream gradient.
 template <class Number>
-struct Shares {
+struct Normaliser {
   Number peak, scale, mean;
 
-  DEVICE Number softmax(Number x) const { return share_of(x, peak) * scale; }
+  DEVICE Number softmax(Number x) const { return shifted_exp(x, peak) * scale; }
 };
 
-// The highest value, the sum of the weights and, if there are two sums, that of grad * weight.
+// Accumulates the peak, the sum of the weights and, if `Sums` is 2, the sum of grad * weight. The
+// result is the logsumexp if `Logarithm`, and otherwise a Normaliser.
 template <int Sums, bool Logarithm, class Number = Real>
 struct Weights {
-  using Result = Choose<Logarithm, VALUE, Shares<Number>>;
+  using Result = Choose<Logarithm, VALUE, Normaliser<Number>>;
   Number peak;
   Sum sums[Sums];
 
@@ -56,7 +62,7 @@ struct Weights {
     return state;
   }
   DEVICE Weights merge(Weights later) const {
-    // From two anchors down, nothing is left that float64 could notice.
+    // A sum whose anchor is two or more below the other's is too small to matter in float64.
     auto factor = [](Number anchors) { return anchors <= 0 ? 1 : anchors == 1 ? EXP_STEP : 0; };
     Number rise = anchor_of(later.peak) - anchor_of(peak);
     Weights both{later.peak > peak || later.peak != later.peak ? later.peak : peak};

@@ -1,5 +1,6 @@
-// Non-maximum suppression of boxes of dtype VALUE, a batch of candidates at a time. Overlaps are
-// found in parallel. Then one warp, holding a bit for each candidate, makes the choices in order.
+// Kernels for non-maximum suppression of boxes of dtype VALUE, a batch of candidates at a time.
+// Overlaps are found in parallel. Then one warp, holding a bit for each candidate, selects boxes in
+// order.
 #include "elementary.cuh"
 #include "threads.cuh"
 
@@ -7,6 +8,7 @@ using Real = Working<VALUE>;
 
 static_assert(BATCH == WARP * WARP);
 
+// A box with its corners put in order, and its area.
 struct Box {
   Real top, left, bottom, right, area;
 
@@ -18,6 +20,7 @@ struct Box {
     area = fabs(y2 - y1) * fabs(x2 - x1);
   }
 
+  // Returns the intersection over union (IoU) of the two boxes.
   DEVICE Real overlap(Box other) const {
     Real shared = greater(lesser(bottom, other.bottom) - greater(top, other.top), Real(0)) *
                   greater(lesser(right, other.right) - greater(left, other.left), Real(0));
@@ -25,7 +28,8 @@ struct Box {
   }
 };
 
-// Keys that sort the candidates first, by falling score. It counts them too.
+// Counts the candidates, which are the boxes that score above `threshold`, and writes keys that
+// sort the candidates first, by falling score.
 KERNEL rank_scores(uint64* keys, uint64* candidates, const VALUE* __restrict__ scores, int64 size,
                    Real threshold) {
   FOR_EACH_WARP(group, ceil_div(size, WARP)) {
@@ -37,9 +41,10 @@ KERNEL rank_scores(uint64* keys, uint64* candidates, const VALUE* __restrict__ s
   }
 }
 
-// A warp takes a candidate. It finds whether a kept box suppresses it and, if not, which later ones
-// it would suppress: a row of `victims`, in which its own bit says that it is alive.
-KERNEL find_overlaps(uint32* victims, const VALUE* __restrict__ boxes,
+// Writes a row of bits in `masks` for each candidate, using a warp for each. The row is 0 if a kept
+// box suppresses the candidate. Otherwise it has the candidate's own bit, and the bits of the later
+// candidates that this one would suppress.
+KERNEL find_overlaps(uint32* masks, const VALUE* __restrict__ boxes,
                      const int64* __restrict__ batch, int64 size, const int32* __restrict__ kept,
                      int64 kept_count, Real limit) {
   FOR_EACH_WARP(at, size) {
@@ -58,16 +63,18 @@ KERNEL find_overlaps(uint32* victims, const VALUE* __restrict__ boxes,
           ALL_LANES, other == at || (later && Box(boxes, batch[other]).overlap(box) > limit));
       if (lane() == word) own = bits;
     }
-    victims[at * WARP + lane()] = own;
+    masks[at * WARP + lane()] = own;
   }
 }
 
-KERNEL choose(int32* kept, int64* total, const uint32* __restrict__ victims,
-              const int64* __restrict__ batch, int64 size, int64 count, int64 most) {
+// Appends the batch's surviving candidates to `kept`, which holds `count` boxes and may hold
+// `most`. Writes the new count to `total`.
+KERNEL select_boxes(int32* kept, int64* total, const uint32* __restrict__ masks,
+                    const int64* __restrict__ batch, int64 size, int64 count, int64 most) {
   if (thread_number() >= WARP) return;
   uint32 suppressed = 0;
   for (int at = 0; at < size && count < most; ++at) {
-    uint32 row = victims[at * WARP + lane()];
+    uint32 row = masks[at * WARP + lane()];
     if (from_lane(row & ~suppressed, at / WARP) >> at % WARP & 1) {
       suppressed |= row;
       if (lane() == 0) kept[count] = batch[at];

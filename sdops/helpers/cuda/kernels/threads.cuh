@@ -1,4 +1,4 @@
-// Sharing work out over the grid, and exchanging values within a warp.
+// Grid-stride loops, and shuffles, reductions and scans within a warp.
 #pragma once
 #include "types.cuh"
 
@@ -11,13 +11,13 @@ DEVICE int lane() { return threadIdx.x % WARP; }
 DEVICE int64 thread_number() { return int64(blockIdx.x) * BLOCK_THREADS + threadIdx.x; }
 DEVICE int64 thread_count() { return int64(gridDim.x) * BLOCK_THREADS; }
 
-// Grid-stride loops. In the second, a warp's lanes all take the same items.
+// Grid-stride loops. In FOR_EACH_WARP, all lanes of a warp take the same items.
 #define FOR_EACH_THREAD(item, count) \
   for (int64 item = thread_number(); item < (count); item += thread_count())
 #define FOR_EACH_WARP(item, count) \
   for (int64 item = thread_number() / WARP; item < (count); item += thread_count() / WARP)
 
-// The value that another lane holds. The whole warp takes part, in groups of `Width` lanes.
+// Returns the value that lane `source` holds. The whole warp must take part, in groups of `Width`.
 template <int Width = WARP, class T>
 DEVICE T from_lane(T value, int source) {
   uint32 words[(sizeof(T) + 3) / 4] = {};
@@ -28,7 +28,8 @@ DEVICE T from_lane(T value, int source) {
   return value;
 }
 
-// Gives each lane the combination of its group's values. The order of operands must not matter.
+// Reduces each group of `Width` lanes, and returns the result to every lane of the group. `combine`
+// must be commutative.
 template <int Width = WARP, class T, class Combine>
 DEVICE T across_lanes(T value, Combine combine) {
 #pragma unroll
@@ -38,7 +39,7 @@ DEVICE T across_lanes(T value, Combine combine) {
   return value;
 }
 
-// Gives each lane the combination, in order, of the values from lane `first` to its own.
+// Returns an inclusive scan: the values from lane `first` to this lane, combined in order.
 template <class T, class Combine>
 DEVICE T scan_lanes(T value, Combine combine, int first = 0) {
 #pragma unroll

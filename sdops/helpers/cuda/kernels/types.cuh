@@ -1,5 +1,5 @@
-// The dtypes, under NumPy's names, and 16-byte accesses to arrays of them.
-// No CUDA header is included anywhere, so NVRTC alone is enough to compile the kernels.
+// The dtypes under NumPy's names, conversions between them, and vectorised loads and stores. No
+// CUDA header is included anywhere, so NVRTC alone is enough to compile the kernels.
 #pragma once
 
 #define DEVICE __device__ __forceinline__
@@ -54,6 +54,7 @@ struct bfloat16 {
   DEVICE operator float() const { return bit_cast<float>(uint32(bits) << 16); }
 };
 
+// Choose and is_same stand in for std::conditional_t and std::is_same_v.
 template <bool Condition, class Then, class Otherwise>
 struct Choice { using Type = Then; };
 template <class Then, class Otherwise>
@@ -64,23 +65,24 @@ using Choose = typename Choice<Condition, Then, Otherwise>::Type;
 template <class A, class B> constexpr bool is_same = false;
 template <class A> constexpr bool is_same<A, A> = true;
 
-// The dtype that arithmetic is done in.
+// The dtype in which arithmetic on T is done: float for the 16-bit floats, and otherwise T.
 template <class T>
 using Working = Choose<is_same<T, float16> || is_same<T, bfloat16>, float, T>;
 template <class T>
 constexpr bool is_float = is_same<Working<T>, float> || is_same<T, double>;
 
-// To a 16-bit float this rounds twice, through float32, as the cpu does.
+// Converts between dtypes. Conversion to a 16-bit float rounds twice, through float32, as on the
+// CPU.
 template <class To, class From>
 DEVICE To convert(From value) { return To(Working<To>(Working<From>(value))); }
 
-// With NaN on either side, these give `b`.
+// These return the minimum and the maximum, or `b` if either operand is NaN.
 template <class T> DEVICE T lesser(T a, T b) { return a < b ? a : b; }
 template <class T> DEVICE T greater(T a, T b) { return a > b ? a : b; }
 
 DEVICE int64 ceil_div(int64 a, int64 b) { return (a + b - 1) / b; }
 
-// Neighbouring elements that are moved in accesses of up to 16 bytes.
+// `Size` neighbouring elements, which are loaded and stored in accesses of up to 16 bytes.
 template <class T, int Size>
 struct alignas(sizeof(T) * Size < 16 ? sizeof(T) * Size : 16) Pack {
   T items[Size];
@@ -90,7 +92,8 @@ struct alignas(sizeof(T) * Size < 16 ? sizeof(T) * Size : 16) Pack {
 
   DEVICE static Pack load(const T* aligned) { return *reinterpret_cast<const Pack*>(aligned); }
 
-  // By an intrinsic, which the compiler cannot break up to share code with a clipped store.
+  // Stores the pack at an aligned address. The store is an intrinsic, which the compiler cannot
+  // break up to share code with a clipped store.
   DEVICE void store(T* aligned) const {
     using Word = Choose<alignof(Pack) == 16, uint4, uint2>;
     if constexpr (sizeof(Pack) < sizeof(Word)) {
@@ -104,9 +107,10 @@ struct alignas(sizeof(T) * Size < 16 ? sizeof(T) * Size : 16) Pack {
     }
   }
 
-  // These take a pack that begins anywhere, and may overhang either end of the array.
+  // The clipped load and store allow any `start`, even if the pack overhangs an end of the array.
+  // Elements outside the array load as 0, and are not stored.
   DEVICE static Pack load_clipped(const T* array, int64 start, int64 size) {
-    if (lies_whole(array, start, size)) return load(array + start);
+    if (is_aligned_and_inside(array, start, size)) return load(array + start);
     Pack pack;
 #pragma unroll
     for (int at = 0; at < Size; ++at) {
@@ -116,14 +120,15 @@ struct alignas(sizeof(T) * Size < 16 ? sizeof(T) * Size : 16) Pack {
   }
 
   DEVICE void store_clipped(T* array, int64 start, int64 size) const {
-    if (lies_whole(array, start, size)) return store(array + start);
+    if (is_aligned_and_inside(array, start, size)) return store(array + start);
 #pragma unroll
     for (int at = 0; at < Size; ++at) {
       if (start + at >= 0 && start + at < size) array[start + at] = items[at];
     }
   }
 
-  DEVICE static bool lies_whole(const T* array, int64 start, int64 size) {
+  // True if the pack at `start` is aligned and lies entirely inside the array.
+  DEVICE static bool is_aligned_and_inside(const T* array, int64 start, int64 size) {
     return start >= 0 && start + Size <= size && uint64(array + start) % alignof(Pack) == 0;
   }
 };

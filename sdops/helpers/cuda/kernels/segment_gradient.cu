@@ -1,10 +1,13 @@
-// Gradients of dtype VALUE: each row takes its segment's upstream gradient, by the rule of STATE.
+// The gradients of segment reductions, for dtype VALUE. Each row takes its segment's upstream
+// gradient, transformed as the accumulator struct STATE says.
 #include "segments.cuh"
 #include "threads.cuh"
 
+// True if the gradient needs the states that a reduction pass stored for each segment.
 template <class State>
 constexpr bool KEEPS_STATES = is_same<typename State::Result, State>;
 
+// Writes every row's gradient, `Size` columns per thread. A row whose id is out of range gets 0.
 template <int Size, class State = STATE>
 DEVICE void spread(VALUE* out, const VALUE* data, const VALUE* grad, Ids ids, int64 rows,
                    int64 width, int64 segments, const uint64* counts, const State* states) {
@@ -31,6 +34,7 @@ DEVICE void spread(VALUE* out, const VALUE* data, const VALUE* grad, Ids ids, in
   }
 }
 
+// Writes the gradient of the data. `packed` says whether the rows allow vectorised accesses.
 KERNEL spread_gradient(VALUE* out, const VALUE* __restrict__ data, const VALUE* __restrict__ grad,
                        IDS_PARAMETERS, int64 rows, int64 width, int64 segments,
                        const uint64* __restrict__ counts, const void* __restrict__ states,

@@ -1,9 +1,11 @@
-// A first pass over ids of dtype VALUE, which finds the bad ones and the segments that have rows.
+// A first pass over segment ids of dtype VALUE, which validates them and counts each segment's
+// rows.
 #include "threads.cuh"
 
-// `counts` starts as zeros. It gets each segment's number of rows if `exact`, and otherwise 1.
-KERNEL survey(uint64* counts, const VALUE* __restrict__ ids, int64 rows, int64 segments,
-              int64 ordered, int64 exact, int32* invalid) {
+// Sets `invalid` if an id is too high or, when `ordered`, is negative or out of order. `counts`
+// starts as zeros. A segment with rows gets its number of rows if `exact`, and otherwise 1.
+KERNEL check_and_count_ids(uint64* counts, const VALUE* __restrict__ ids, int64 rows,
+                           int64 segments, int64 ordered, int64 exact, int32* invalid) {
   FOR_EACH_WARP(group, ceil_div(rows, WARP)) {
     int64 row = group * WARP + lane(), id = row < rows ? ids[row] : -1;
     if (row < rows && (id >= segments || (ordered && (id < 0 || (row > 0 && id < ids[row - 1]))))) {
