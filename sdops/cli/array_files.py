@@ -1,4 +1,4 @@
-"""NumPy's .npy and .npz files. Nothing is ever pickled or unpickled."""
+"""Reads and writes NumPy's .npy and .npz files for the command line, never using pickle."""
 
 import io
 import math
@@ -18,15 +18,18 @@ from sdops.core.limits import require_room
 
 
 def read_arrays(path: Path) -> Array | dict[str, Array]:
-    """The array in a .npy file, or those in a .npz file by key. The contents say which it is."""
+    """Returns the array in a .npy file, or a dict of the arrays in a .npz file.
+
+    The format is recognised from the file's contents, not from its name.
+    """
     with reading(path), path.open("rb") as opened:
         file = opened if opened.seekable() else io.BytesIO(read_rest(opened))
-        opening, size = file.read(len(npy.MAGIC_PREFIX)), file.seek(0, io.SEEK_END)
+        magic, size = file.read(len(npy.MAGIC_PREFIX)), file.seek(0, io.SEEK_END)
         file.seek(0)
-        with _about(str(path)):
-            if opening == npy.MAGIC_PREFIX:
+        with _naming_errors(str(path)):
+            if magic == npy.MAGIC_PREFIX:
                 return _read_array(file, size)
-            if not opening.startswith(b"PK"):
+            if not magic.startswith(b"PK"):
                 raise InvalidValueError("it is not a .npy or .npz file")
             with zipfile.ZipFile(file) as archive:
                 return {
@@ -36,9 +39,10 @@ def read_arrays(path: Path) -> Array | dict[str, Array]:
 
 
 @contextmanager
-def _about(name: str) -> Iterator[None]:
+def _naming_errors(name: str) -> Iterator[None]:
+    """Turns any failure to read a file into an SdopsError that gives the file's name."""
     try:
-        with warnings.catch_warnings(action="ignore"):  # NumPy's, about old headers.
+        with warnings.catch_warnings(action="ignore"):  # NumPy warns about old headers.
             yield
     except (SdopsError, MemoryError) as error:
         raise_within(repr(name), error)
@@ -47,12 +51,15 @@ def _about(name: str) -> Iterator[None]:
 
 
 def _read_member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Array:
-    with _about(entry.filename), archive.open(entry) as member:
+    with _naming_errors(entry.filename), archive.open(entry) as member:
         return _read_array(member, entry.file_size)
 
 
 def _read_array(file: IO[bytes], size: int) -> Array:
-    """NumPy would allocate whatever the header says, so that is checked first."""
+    """Returns the array in a .npy stream of `size` bytes.
+
+    The header is checked first, since NumPy would allocate however much memory it asks for.
+    """
     is_first_version = npy.read_magic(file) == (1, 0)
     read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
     shape, _, dtype = read_header(file)
@@ -69,7 +76,11 @@ def _read_array(file: IO[bytes], size: int) -> Array:
 
 
 def write_arrays(path: Path, arrays: Mapping[str, Array]) -> None:
-    """`np.savez` would add a suffix to the path, and take some keys for its own arguments."""
+    """Writes the arrays to a .npz file, atomically.
+
+    `np.savez` is avoided because it adds a suffix to the path, and takes some keys for its own
+    arguments.
+    """
     with atomic_writer(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, array in arrays.items():
             if "\0" in name:

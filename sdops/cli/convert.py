@@ -1,4 +1,4 @@
-"""`sdops convert`."""
+"""The `sdops convert` command, which loads a model and saves it as a .sdg file."""
 
 import argparse
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`sdops exec`."""
+"""The `sdops exec` command, which runs one op on values from the command line."""
 
 import argparse
 from typing import Any
@@ -42,10 +42,11 @@ def main(options: argparse.Namespace) -> None:
         result = sdops.execute(options.op, *inputs, **named)
     arrays = result if isinstance(result, tuple) else (result,)
     names = _output_names(op_def, len(arrays))
-    results.deliver(dict(zip(names, arrays, strict=True)), options.save)
+    results.print_or_save(dict(zip(names, arrays, strict=True)), options.save)
 
 
 def _output_names(op_def: Message, count: int) -> list[str]:
+    """Returns a name for each of an op's `count` results. Variadic outputs are numbered."""
     if any(output.variadic for output in op_def.outputs):
         return [f"{op_def.outputs[0].name}_{index}" for index in range(count)]
     return [output.name for output in op_def.outputs]

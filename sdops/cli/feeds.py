@@ -1,4 +1,4 @@
-"""The feeds that the -i options of `sdops run` give."""
+"""Turns the -i options of `sdops run` into the feeds of a graph."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -53,6 +53,7 @@ def _holds_one_unnamed_array(arrays: Mapping[str, Any], graph: sdops.Graph) -> b
 
 
 def _sole_input(graph: sdops.Graph, text: str) -> str:
+    """Returns the name of the model's only input, which the unnamed value `text` feeds."""
     if len(graph.inputs) != 1:
         raise InvalidValueError(
             f"say what {text.strip()!r} feeds, as in -i NAME=VALUE; "
@@ -62,6 +63,7 @@ def _sole_input(graph: sdops.Graph, text: str) -> str:
 
 
 def _fed_tensor(graph: sdops.Graph, name: str) -> Ref:
+    """Returns the tensor that a feed of this name replaces."""
     return graph._session.dataflow.resolve(name, feeding=True)
 
 

@@ -1,9 +1,12 @@
-"""A graph in Graphviz's DOT language. Names from a file appear only as quoted labels."""
+"""Writes a graph in Graphviz's DOT language, for `sdops inspect --dot`.
+
+Names from a model file appear only inside quoted labels, so they cannot inject DOT syntax.
+"""
 
 import itertools
 from collections.abc import Iterator
 
-from sdops.cli.terminal import plain
+from sdops.cli.terminal import escape_unprintable
 from sdops.core.spec import Spec
 from sdops.executor.session import Session
 from sdops.graph.dataflow import Dataflow, Ref
@@ -15,25 +18,33 @@ _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
 
 
 def as_dot(session: Session) -> str:
-    lines = _Drawing(session).graph(session.dataflow, "  ")
+    """Returns the session's graph as DOT text, with unsupported ops in red."""
+    lines = _DotWriter(session).graph(session.dataflow, "  ")
     return "\n".join(["digraph model {", "  node [shape=box]", *lines, "}", ""])
 
 
 def _label(*lines: object) -> str:
-    texts = [plain(str(line)) for line in lines if line]
+    """Returns a DOT label with one escaped, shortened line for each non-empty argument."""
+    texts = [escape_unprintable(str(line)) for line in lines if line]
     short = [text if len(text) <= _MAX_LINE else f"...{text[-_MAX_LINE:]}" for text in texts]
     return 'label="' + "\\n".join(text.translate(_ESCAPES) for text in short) + '"'
 
 
-class _Drawing:
+class _DotWriter:
+    """Generates the DOT statements of a graph and its nested graphs, with unique node ids."""
+
     def __init__(self, session: Session) -> None:
         self._session = session
         self._numbers = itertools.count()
-        # These come last, since an edge inside a cluster would draw its other end in too.
+        # Edges are written last, since an edge inside a cluster would pull its other end in too.
         self._edges: list[str] = []
 
     def graph(self, dataflow: Dataflow, indent: str, holder: str = "") -> Iterator[str]:
-        """A nested graph is a cluster, whose outputs lead to `holder`, the node that it is in."""
+        """Yields the DOT lines of one graph.
+
+        A nested graph is drawn as a cluster. `holder` is the id of the node that contains it, to
+        which its outputs lead, and is empty for the top-level graph.
+        """
         ids = {name: f"n{next(self._numbers)}" for name in dataflow.names()}
         for name, spec in dataflow.inputs.items():
             known = None if spec.kind == "unknown" else spec

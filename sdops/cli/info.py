@@ -1,4 +1,4 @@
-"""`sdops info`."""
+"""The `sdops info` command, which prints library versions and the available hardware."""
 
 import argparse
 import os
@@ -13,10 +13,11 @@ _LIBRARIES = ("numpy", "numba", "llvmlite", "scipy", "ml_dtypes", "protobuf", "r
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    """It has no options."""
+    """Adds nothing, since this command has no options."""
 
 
 def _describe_gpu() -> str:
+    """Returns the current GPU's name and CuPy's version, or the reason why there is no GPU."""
     try:
         cupy = load_cupy()
     except sdops.SdopsError as error:

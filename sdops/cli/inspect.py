@@ -1,4 +1,4 @@
-"""`sdops inspect`."""
+"""The `sdops inspect` command, which summarises a model without running it."""
 
 import argparse
 from collections import Counter
@@ -35,7 +35,7 @@ def main(options: argparse.Namespace) -> None:
 
     nodes = [node for _, node in with_nested(dataflow, dataflow.nodes)]
     counts = Counter(node.op for node in nodes if is_supported(node))
-    missing, needed = unsupported_ops(dataflow, dataflow.nodes), _needed_but_missing(session)
+    missing, needed = unsupported_ops(dataflow, dataflow.nodes), _needed_unsupported_ops(session)
     constants = sum(len(graph.constants) for graph in dataflow.walk())
     constant_bytes = sum(x.nbytes for graph in dataflow.walk() for x in graph.constants.values())
     variables = sum(x.value.nbytes for x in dataflow.variables.values() if x.value is not None)
@@ -66,7 +66,8 @@ def main(options: argparse.Namespace) -> None:
             print_table(headings, rows)
 
 
-def _needed_but_missing(session: Session) -> dict[str, list[str]]:
+def _needed_unsupported_ops(session: Session) -> dict[str, list[str]]:
+    """Returns the unsupported ops that the default outputs need, each with its nodes' names."""
     try:
         needed = extract(session.dataflow, session.default_outputs)
     except GraphError:  # A cycle, which a run will report.

@@ -1,4 +1,4 @@
-"""What the commands that take a model share."""
+"""The options and checks shared by the commands that take a model: run, inspect and convert."""
 
 import argparse
 from pathlib import Path
@@ -9,6 +9,7 @@ _MODEL_SUFFIXES = (".pb", ".pbtxt", ".meta", ".index", ".onnx")
 
 
 def add(parser: argparse.ArgumentParser) -> None:
+    """Adds the MODEL argument and the --signature option to a command's parser."""
     parser.add_argument(
         "model",
         metavar="MODEL",
@@ -20,6 +21,10 @@ def add(parser: argparse.ArgumentParser) -> None:
 
 
 def require_not_a_model(target: Path, purpose: str, *more_suffixes: str) -> None:
-    """Two paths may be the wrong way round, and the original would be lost."""
+    """Raises if the output path `target` has the suffix of a model file.
+
+    The user may have swapped two paths, and writing would destroy the model. `purpose` begins the
+    error message.
+    """
     if target.suffix.lower() in (*_MODEL_SUFFIXES, *more_suffixes):
         raise InvalidValueError(f"{purpose}, but {str(target)!r} is named as another format")

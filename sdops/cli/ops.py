@@ -1,4 +1,4 @@
-"""`sdops ops`."""
+"""The `sdops ops` command, which lists the ops or prints one op's documentation."""
 
 import argparse
 
@@ -31,4 +31,5 @@ def main(options: argparse.Namespace) -> None:
 
 
 def _summary(op_def: Message) -> str:
+    """Returns the first paragraph of an op's documentation, on one line."""
     return " ".join(op_def.doc.partition("\n\n")[0].split())

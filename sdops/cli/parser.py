@@ -1,4 +1,4 @@
-"""From the words of a command line to a subcommand and its options."""
+"""Parses the `sdops` command line into a subcommand and its options."""
 
 import argparse
 import re
@@ -21,12 +21,15 @@ _NEGATIVE_NUMBER = re.compile(r"-(\.?\d[\d.,e+j-]*|inf|infinity|nan)", re.IGNORE
 
 
 class _Parser(argparse.ArgumentParser):
+    """An ArgumentParser that reports a usage error in one line, like the command's other errors."""
+
     def error(self, message: str) -> NoReturn:
         report("error", f"{message}; see '{self.prog} --help'")
         self.exit(2)
 
 
 def parse(words: Sequence[str]) -> argparse.Namespace:
+    """Returns the parsed options, whose `main` attribute is the subcommand's function."""
     parser = _Parser(prog="sdops", description="Run ops, and graphs of them.", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"sdops {sdops.__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
@@ -37,13 +40,17 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
         command.set_defaults(main=module.main)
         module.configure(command)
     if words and words[0] in _COMMANDS:
-        # Through the top parser, options could not stand between positional values.
-        return commands.choices[words[0]].parse_intermixed_args(_shield_numbers(words[1:]))
+        # The top-level parser would not allow options between positional values.
+        return commands.choices[words[0]].parse_intermixed_args(_escape_negative_numbers(words[1:]))
     return parser.parse_args(words or ["--help"])
 
 
-def _shield_numbers(words: Sequence[str]) -> list[str]:
-    """argparse takes -1e-3 and -inf for options, but not after a space, which a literal allows."""
+def _escape_negative_numbers(words: Sequence[str]) -> list[str]:
+    """Returns the words with a space before each negative number, unless it is an output's name.
+
+    argparse would take -1e-3 and -inf for options. With a leading space they are positional values,
+    and still valid literals.
+    """
     return [
         f" {word}"
         if _NEGATIVE_NUMBER.fullmatch(word) and before not in ("--save", "-o", "--output")

@@ -1,4 +1,4 @@
-"""A line on the terminal while work goes on. Quick work shows none, and never loads rich."""
+"""A progress bar on the terminal for slow commands. Quick work shows none, and never loads rich."""
 
 import sys
 import threading
@@ -13,10 +13,13 @@ _SECONDS_BETWEEN_UPDATES = 0.1
 
 
 class Progress:
-    """A context manager. Set `doing` to say what the work is now."""
+    """A context manager that shows a progress bar on stderr, if stderr is a terminal.
 
-    def __init__(self, doing: str) -> None:
-        self.doing = doing
+    Set `description` to change the text beside the bar.
+    """
+
+    def __init__(self, description: str) -> None:
+        self.description = description
         self._done: int = 0
         self._total: int | None = None
         self._ended = threading.Event()
@@ -33,13 +36,14 @@ class Progress:
             self._display.join()
 
     def steps(self, plan: Plan) -> Iterator[Step]:
-        """A watcher for a run."""
-        self.doing, self._total = "Running", len(plan.steps)
+        """Yields the plan's steps and advances the bar. Pass this method as a run's `watcher`."""
+        self.description, self._total = "Running", len(plan.steps)
         for done, step in enumerate(plan.steps):
             self._done = done
             yield step
 
     def _show(self) -> None:
+        """Redraws the bar from the end of the delay until the work ends. Runs in its own thread."""
         if self._ended.wait(_DELAY_SECONDS):
             return
         from rich import progress
@@ -48,6 +52,8 @@ class Progress:
         columns = "{task.description}", progress.BarColumn(), progress.TimeElapsedColumn()
         console = Console(stderr=True)
         with progress.Progress(*columns, console=console, transient=True) as shown:
-            task = shown.add_task(self.doing, total=None)
+            task = shown.add_task(self.description, total=None)
             while not self._ended.wait(_SECONDS_BETWEEN_UPDATES):
-                shown.update(task, description=self.doing, completed=self._done, total=self._total)
+                shown.update(
+                    task, description=self.description, completed=self._done, total=self._total
+                )

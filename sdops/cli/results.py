@@ -1,4 +1,4 @@
-"""What `run` and `exec` share: their options, and printing or saving what they compute."""
+"""The options that `sdops run` and `sdops exec` share, and the output of their results."""
 
 import argparse
 from collections.abc import Iterator, Mapping
@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from sdops.cli.array_files import write_arrays
-from sdops.cli.terminal import plain, report
+from sdops.cli.terminal import escape_unprintable, report
 from sdops.core.arrays import Array
 from sdops.core.gpu import to_host
 from sdops.core.spec import Spec
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
+    """Adds --save, --seed, --device and --threads to a command's parser."""
     parser.add_argument(
         "--save", metavar="FILE.npz", type=Path, help="save the results instead of printing them"
     )
@@ -24,7 +25,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _flattened(results: Mapping[str, Any]) -> Iterator[tuple[str, Array]]:
-    """A list comes out as the entries that are set, each under its index."""
+    """Yields each result with its name. A list yields each entry that is set, as `name[index]`."""
     for name, value in results.items():
         if isinstance(value, list):
             yield from ((f"{name}[{at}]", x) for at, x in enumerate(value) if x is not None)
@@ -32,16 +33,20 @@ def _flattened(results: Mapping[str, Any]) -> Iterator[tuple[str, Array]]:
             yield name, value
 
 
-def deliver(results: Mapping[str, Any], path: Path | None) -> None:
+def print_or_save(results: Mapping[str, Any], path: Path | None) -> None:
+    """Prints the results or, if there is a `path`, saves them there as a .npz file.
+
+    bfloat16 values are widened to float32, which holds them exactly.
+    """
     results = {name: to_host(array) for name, array in _flattened(results)}
-    narrow = [name for name, array in results.items() if array.dtype.name == "bfloat16"]
-    held = {**results, **{name: results[name].astype(np.float32) for name in narrow}}
+    bfloat16_names = [name for name, array in results.items() if array.dtype.name == "bfloat16"]
+    widened = {**results, **{name: results[name].astype(np.float32) for name in bfloat16_names}}
     if path is None:
         for name, array in results.items():
-            print(f"{plain(name)}: {Spec.of(array)}")
-            print(np.array2string(held[name], separator=", ", floatmode="unique"))
+            print(f"{escape_unprintable(name)}: {Spec.of(array)}")
+            print(np.array2string(widened[name], separator=", ", floatmode="unique"))
         return
-    write_arrays(path, held)
-    if narrow:
-        names = ", ".join(map(repr, narrow))
+    write_arrays(path, widened)
+    if bfloat16_names:
+        names = ", ".join(map(repr, bfloat16_names))
         report("note", f".npz has no bfloat16, so float32 holds the exact values of {names}")

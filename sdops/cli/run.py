@@ -1,4 +1,4 @@
-"""`sdops run`."""
+"""The `sdops run` command, which runs a model and can also profile it."""
 
 import argparse
 from pathlib import Path
@@ -52,7 +52,7 @@ def main(options: argparse.Namespace) -> None:
     with Progress("Loading") as progress:
         graph = sdops.load(options.model, signature=options.signature)
         feeds = read_feeds(options.input, graph, options.output)
-        progress.doing = "Planning"
+        progress.description = "Planning"
         settings = {
             "device": options.device,
             "seed": options.seed,
@@ -62,11 +62,11 @@ def main(options: argparse.Namespace) -> None:
         profile = None
         if options.profile or options.trace:
             # A second run, so that compiling is no part of the times.
-            progress.doing = "Profiling"
+            progress.description = "Profiling"
             profile = graph.profile(feeds, options.output, **settings)
     # A node without outputs is fetched only to make it run.
     arrays = {name: array for name, array in fetched.items() if array is not None}
-    results.deliver(arrays, options.save)
+    results.print_or_save(arrays, options.save)
     if profile is not None and options.trace:
         profile.save_trace(options.trace)
     if profile is not None and options.profile:
@@ -74,6 +74,7 @@ def main(options: argparse.Namespace) -> None:
 
 
 def _print_profile(profile: Profile) -> None:
+    """Prints a table of each node's time and memory, and then the total time and peak memory."""
     rows = (
         (
             each.node,

@@ -1,4 +1,4 @@
-"""The values on a command line: literals, and the names of array files."""
+"""Parses the values on a command line, which are literals or the names of array files."""
 
 import ast
 import math
@@ -11,38 +11,43 @@ from typing import Any
 from sdops.cli.array_files import read_arrays
 from sdops.core.errors import InvalidValueError
 
-_WORDS: dict[str, Any] = {
+_NAMED_CONSTANTS: dict[str, Any] = {
     "true": True, "false": False, "none": None, "nan": math.nan, "inf": math.inf,
     "infinity": math.inf,
 }  # fmt: skip
 
 
-class _ReadWords(ast.NodeTransformer):
-    """Makes constants of true, nan and the like, and strings of other bare words."""
+class _BareWordsToConstants(ast.NodeTransformer):
+    """Replaces true, nan and the like with their values, and other bare words with strings."""
 
     def visit_Name(self, node: ast.Name) -> ast.Constant:
-        return ast.Constant(_WORDS.get(node.id.lower(), node.id))
+        return ast.Constant(_NAMED_CONSTANTS.get(node.id.lower(), node.id))
 
 
 def split_name(word: str) -> tuple[str | None, str]:
-    """The two parts of NAME=VALUE. A bare value, or a file with "=" in its path, has no name."""
-    if "=" not in word or os.path.exists(word):  # noqa: PTH110 (Path's raises on a long word)
+    """Returns the name and value of NAME=VALUE.
+
+    The name is None for a bare value, and for an existing file with "=" in its path.
+    """
+    if "=" not in word or os.path.exists(word):  # noqa: PTH110 (Path.exists raises if too long)
         return None, word
     name, _, value = word.partition("=")
     return name, value
 
 
 def read_literal(text: str) -> Any:
-    """The value that `text` spells, or failing that the text itself. No code is run."""
+    """Returns the value of the literal `text`, or `text` if it is not one. No code is run."""
     try:
-        with warnings.catch_warnings(action="ignore"):  # Python has views on "1in.npy".
-            return ast.literal_eval(_ReadWords().visit(ast.parse(text.strip(), mode="eval")))
+        with warnings.catch_warnings(action="ignore"):  # Parsing "1in.npy" gives a warning.
+            return ast.literal_eval(
+                _BareWordsToConstants().visit(ast.parse(text.strip(), mode="eval"))
+            )
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         return text
 
 
 def read_data(text: str) -> Any:
-    """A literal, the array in a .npy file, or a dict of the arrays in a .npz file."""
+    """Returns a literal's value, a .npy file's array, or a dict of a .npz file's arrays."""
     literal = read_literal(text)
     if isinstance(literal, dict):
         raise InvalidValueError(f"expected numbers or a file, got {reprlib.repr(text)}")
@@ -54,7 +59,7 @@ def read_data(text: str) -> Any:
 
 
 def read_input(text: str) -> Any:
-    """The value of one input, which a .npz file gives if it holds just one array."""
+    """Returns the value of one input, like `read_data`. A .npz file must hold exactly one array."""
     data = read_data(text)
     if not isinstance(data, dict):
         return data
@@ -64,6 +69,7 @@ def read_input(text: str) -> Any:
 
 
 def add_once(values: dict[str, Any], name: str, value: Any) -> None:
+    """Adds an entry to `values`, and raises if the name is already there."""
     if name in values:
         raise InvalidValueError(f"{name!r} is given twice")
     values[name] = value
