@@ -1,4 +1,4 @@
-"""Ops and graphs on Dask arrays, with results that do not depend on the chunks."""
+"""Runs ops and graphs on Dask arrays, with results that do not depend on the chunking."""
 
 from sdops.core.errors import MissingExtraError
 

@@ -1,4 +1,4 @@
-"""Calling an op by name on Dask arrays."""
+"""Holds `sdops.dask.execute`, which binds an op's call and chooses how to split it into tasks."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +11,7 @@ from sdops.core.errors import InvalidTypeError, UnsupportedError, raise_within
 from sdops.core.gpu import to_host
 from sdops.core.spec import Shape, Spec
 from sdops.dask import draws, segments
-from sdops.dask.grids import choose_grid, sizes_of, spec_of, trailing
+from sdops.dask.grids import choose_grid, sizes_of, spec_of, trailing_axes
 from sdops.dask.requests import Request
 from sdops.dask.tasks import as_arrays, platform_for
 from sdops.registry import dispatch
@@ -23,11 +23,12 @@ from sdops.registry.op import Op
 def execute(
     name: str, /, *inputs: Any, chunks: Any = None, device: str | None = None, **arguments: Any
 ) -> Any:
-    """`sdops.execute`, giving lazy Dask arrays. An input may be a Dask array.
+    """Runs an op like `sdops.execute`, but returns lazy Dask arrays. Inputs may be Dask arrays.
 
-    `chunks` is as for dask.array. It cuts a sampler's result, and any other op's inputs; by default
-    they keep the chunks that they have. An input that sets a shape is computed at once. A random
-    op without a seed is given one now, so computing the result again gives the same numbers.
+    `chunks` is as for dask.array. It sets the chunks of a sampler's result, or of any other op's
+    inputs; by default the inputs keep the chunks that they have. An input that sets a shape is
+    computed at once. A random op without a seed is given one now, so computing the result again
+    gives the same numbers.
     """
     op = find_op(name)
     try:
@@ -36,7 +37,7 @@ def execute(
         with np.errstate(all="ignore"):
             call = op.binder.bind(inputs, arguments)
             strategy = _strategy(op, call)
-            call = _with_values_read(op, op.binder.adopt(call, keep=da.Array))
+            call = _with_value_inputs_on_host(op, op.binder.adopt(call, keep=da.Array))
             specs = dispatch.infer_outputs(op, call.map(spec_of))
             if op.random and call.arguments["seed"] is None:
                 call.arguments["seed"] = seeds.next_seed()
@@ -47,6 +48,7 @@ def execute(
 
 
 def _strategy(op: Op, call: Call) -> Callable[[Request], list[Any]]:
+    """Returns the function that builds the op's Dask arrays. Raises if the op cannot be split."""
     strategy = draws.strategy(op) or segments.strategy(op)
     if strategy is not None:
         return strategy
@@ -56,31 +58,38 @@ def _strategy(op: Op, call: Call) -> Callable[[Request], list[Any]]:
             f"cannot be split into chunks{f' with {unless}' if unless else ''}; "
             "give whole arrays to sdops.execute"
         )
-    return _map_members
+    return _map_batched
 
 
-def _with_values_read(op: Op, call: Call) -> Call:
+def _with_value_inputs_on_host(op: Op, call: Call) -> Call:
+    """Returns the call with a host array for each input whose value shape inference needs."""
     pairs = zip(call.values(), op.binder.by_value(call), strict=True)
-    return call.with_values([_read(each) if is_read else each for each, is_read in pairs])
+    return call.with_values(
+        [_compute_on_host(each) if is_read else each for each, is_read in pairs]
+    )
 
 
-def _read(array: Any) -> Any:
+def _compute_on_host(array: Any) -> Any:
+    """Returns the array on the host, computing it first if it is a Dask array."""
     if isinstance(array, da.Array):
         return np.asarray(to_host(array.compute()))
     return to_host(array)
 
 
-def _map_members(request: Request) -> list[Any]:
-    """An elementwise or batched op, on blocks that hold whole members."""
+def _map_batched(request: Request) -> list[Any]:
+    """Returns the lazy outputs of an elementwise or batched op, which is run on each block.
+
+    The core axes, such as the two axes of each matrix in a batch, are never split between blocks.
+    """
     assert request.op.batching is not None
     arrays = [each.array for each in request.operands(lambda array: ()).values()]
     rank = max((array.ndim for array in arrays), default=0)
     named = request.call.arguments
-    spanned = [named[x] if isinstance(x, str) else x for x in request.op.batching.axes]
-    whole = {axis % rank for axis in spanned if rank}
-    operands = request.operands(lambda array: trailing(array, rank, whole))
+    core_axes = [named[x] if isinstance(x, str) else x for x in request.op.batching.axes]
+    whole = {axis % rank for axis in core_axes if rank}
+    operands = request.operands(lambda array: trailing_axes(array, rank, whole))
 
-    # Along the axes of a member, the inputs need not agree.
+    # The inputs must broadcast along the batch axes, but need not agree along the core axes.
     widest = max(arrays, key=lambda array: array.ndim, default=np.empty(()))
     batches = [
         tuple(

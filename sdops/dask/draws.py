@@ -1,7 +1,9 @@
-"""Samplers and dropout. An element's counter is `offset` plus its index in the whole array.
+"""Runs samplers and dropout on Dask arrays, giving the same numbers for any chunking.
 
-A block that is a range of those indices needs only an offset. Any other is drawn through a table of
-its counters or, where that cannot be or would be wasteful, as ranges that Dask then rechunks.
+An element's counter, its position in the random stream, is `offset` plus its row-major index in the
+whole array. A block whose counters are consecutive needs only its own offset. Any other block is
+drawn through a table of its counters (see `scattered_groups`). Where a table is impossible or
+wasteful, the array is drawn in blocks of consecutive counters, which Dask then rechunks.
 """
 
 import math
@@ -19,23 +21,24 @@ from sdops.core.errors import InvalidValueError, SdopsError
 from sdops.dask import grids
 from sdops.dask.grids import Operand
 from sdops.dask.requests import BlockCall, Request
-from sdops.dask.tasks import Block, as_arrays, placing_errors
+from sdops.dask.tasks import Block, as_arrays, global_error_positions
 from sdops.helpers.common.random import SCATTERED_BITS, scattered_groups
 from sdops.registry import dispatch
 from sdops.registry.op import Op
 from sdops.registry.platforms import CPU
 
-# No sampler makes more elements of one Philox block.
+# The elements per entry of a counter table. No sampler makes more from one Philox block.
 _GROUP = 8
-# Elements drawn at a time through a table: few enough to stay in the cache.
+# The number of elements drawn at a time through a table: few enough to stay in the cache.
 _TILE = 2**16
 _LARGE_BLOCK = 2**16
-_MOST_JOINED = 32
+_MAX_JOINED_BLOCKS = 32
 
 _Sizes = tuple[int, ...]
 
 
 def strategy(op: Op) -> Callable[[Request], list[Any]] | None:
+    """Returns the function that builds a random op's Dask arrays, or None for any other op."""
     if op.family == "dropout":
         return _dropout
     if op.name == "random_multinomial":
@@ -44,24 +47,28 @@ def strategy(op: Op) -> Callable[[Request], list[Any]] | None:
     return _sampler if is_sampler else None
 
 
-def _is_range(sizes: Sequence[int], shape: Sequence[int]) -> bool:
-    """Whether a block of an array is one run of its elements."""
+def _is_contiguous(sizes: Sequence[int], shape: Sequence[int]) -> bool:
+    """True if a block of these sizes is contiguous in a row-major array of this shape."""
     cut = [axis for axis, size in enumerate(sizes) if size < shape[axis]]
     return not cut or 0 in sizes or math.prod(sizes[: cut[-1]]) == 1
 
 
-def _is_narrow(grid: grids.Grid) -> bool:
-    """Whether a table would be mostly waste, while rechunking joins only a few large blocks."""
+def _prefers_rechunking(grid: grids.Grid) -> bool:
+    """True if a counter table would be mostly waste, while rechunking joins few large blocks."""
     largest = [max(sizes) for sizes in grid]
     cut = max(axis for axis, sizes in enumerate(grid) if max(sizes) < sum(sizes))
     outer = next(axis for axis, size in enumerate(largest) if size > 1)
     across = math.prod(map(len, grid[outer + 1 :]))
     is_large = math.prod(largest) >= _LARGE_BLOCK
-    return is_large and math.prod(largest[cut:]) < _GROUP and across <= _MOST_JOINED
+    return is_large and math.prod(largest[cut:]) < _GROUP and across <= _MAX_JOINED_BLOCKS
 
 
 def _counters(first: int, sizes: _Sizes, shape: _Sizes) -> Array:
-    """In row-major order, the counter of each position on the leading axes that `sizes` gives."""
+    """Returns the counter of each position on a block's leading axes, in row-major order.
+
+    `sizes` gives the block's size along those axes, `first` its first counter, and `shape` the
+    shape of the whole array.
+    """
     counters = np.array([first], np.int64)
     for axis, size in enumerate(sizes):
         counters = (counters[:, None] + np.arange(size) * math.prod(shape[axis + 1 :])).ravel()
@@ -69,18 +76,25 @@ def _counters(first: int, sizes: _Sizes, shape: _Sizes) -> Array:
 
 
 @dataclass(frozen=True)
-class _Draw:
-    """Draws one block. `shape` is that of the counters: 1 where an axis shares a mask."""
+class _BlockDraw:
+    """The task that draws one block. Subclasses say how to ask their op for a given size.
+
+    `shape` is the shape of the whole array of counters, which is 1 along any axis over which a
+    dropout mask is broadcast.
+    """
 
     call: BlockCall
     shape: _Sizes
 
-    def sizing(self, sizes: _Sizes) -> dict[int, Any]:
-        """The inputs that make the op use counters of this shape."""
+    def size_inputs(self, sizes: _Sizes) -> dict[int, Any]:
+        """Returns the inputs, by position, that make the op use counters of the shape `sizes`."""
         raise NotImplementedError
 
-    def flat_sizing(self, count: int, has_arrays: bool) -> dict[int, Any]:
-        """The same, when all arrays have been flattened to `count` elements."""
+    def flat_size_inputs(self, count: int, has_arrays: bool) -> dict[int, Any]:
+        """Returns the inputs, by position, that make the op draw a vector of `count` elements.
+
+        `has_arrays` says whether any operand is an array, already flattened to that length.
+        """
         raise NotImplementedError
 
     def __call__(self, block: Block, *chunks: Any) -> list[Any]:
@@ -89,25 +103,30 @@ class _Draw:
             is_shared = self.shape[axis] == 1 and size > 0
             first += 0 if is_shared else start * math.prod(self.shape[axis + 1 :])
             sizes.append(1 if is_shared else size)
-        call = self.call.filled(chunks, self.sizing(tuple(sizes)))
-        with placing_errors(block, self.call.inputs):
-            if _is_range(sizes, self.shape):
+        call = self.call.with_chunks(chunks, self.size_inputs(tuple(sizes)))
+        with global_error_positions(block, self.call.inputs):
+            if _is_contiguous(sizes, self.shape):
                 return self.call.execute(call, offset=first)
             try:
-                return [self.scattered(first, block.shape, chunks)]
+                return [self.draw_scattered(first, block.shape, chunks)]
             except SdopsError:
-                self.call.execute(call)  # Its error has the positions of the block as it came.
+                self.call.execute(call)  # Fails again, with positions in the unflattened block.
                 raise
 
-    def through_table(self, call: Any, groups: Array, group_size: int) -> Any:
+    def draw_groups(self, call: Any, groups: Array, group_size: int) -> Any:
+        """Returns the call's output when it draws only the listed groups of the stream."""
         token = scattered_groups.set(groups)
         try:
             return self.call.execute(call, offset=group_size << SCATTERED_BITS)[0]
         finally:
             scattered_groups.reset(token)
 
-    def scattered(self, first: int, sizes: _Sizes, chunks: Sequence[Any]) -> Any:
-        """Lay the groups that the block's runs touch end to end, draw them, and take the runs."""
+    def draw_scattered(self, first: int, sizes: _Sizes, chunks: Sequence[Any]) -> Any:
+        """Returns a block whose counters are not consecutive.
+
+        The block consists of runs of consecutive counters. This method draws every group that a run
+        touches, end to end, and then copies the runs out.
+        """
         cut = max(axis for axis, size in enumerate(sizes) if size < self.shape[axis])
         starts, run = _counters(first, sizes[:cut], self.shape), math.prod(sizes[cut:])
         rows = [np.broadcast_to(x, sizes).reshape(-1, run) if x.ndim else x for x in chunks]
@@ -116,9 +135,11 @@ class _Draw:
             tile = slice(at, at + step)
             groups, positions = _touched_groups(starts[tile], run)
             count = len(groups) * _GROUP
-            flat = [_spread(x[tile], positions, count) if x.ndim else x for x in rows]
-            call = self.call.filled(flat, self.flat_sizing(count, any(x.ndim for x in rows)))
-            drawn = self.through_table(call, groups, _GROUP)
+            flat = [_place_runs(x[tile], positions, count) if x.ndim else x for x in rows]
+            call = self.call.with_chunks(
+                flat, self.flat_size_inputs(count, any(x.ndim for x in rows))
+            )
+            drawn = self.draw_groups(call, groups, _GROUP)
             out = np.empty((len(starts), run), drawn.dtype) if out is None else out
             is_padded = count > len(positions) * run
             runs = sliding_window_view(drawn, run)[positions] if is_padded else drawn
@@ -128,7 +149,11 @@ class _Draw:
 
 
 def _touched_groups(starts: Array, run: int) -> tuple[Array, Array]:
-    """The groups that hold these runs of counters, and where each run begins among them."""
+    """Returns the groups that the runs of counters touch, and where each run begins among them.
+
+    Each run has length `run` and begins at an entry of `starts`. The positions are in elements,
+    with the groups laid end to end.
+    """
     last = (starts + (run - 1)) // _GROUP
     added = last - starts // _GROUP + 1
     np.minimum(added[1:], np.diff(last), out=added[1:])  # Two runs may share a group.
@@ -137,91 +162,111 @@ def _touched_groups(starts: Array, run: int) -> tuple[Array, Array]:
     return np.repeat(skipped, added) + np.arange(ends[-1]), starts - skipped * _GROUP
 
 
-def _spread(runs: Array, positions: Array, count: int) -> Array:
+def _place_runs(runs: Array, positions: Array, count: int) -> Array:
+    """Returns a vector of `count` elements with each run at its position, and ones in the gaps."""
     if runs.size == count:
         return runs.reshape(-1)
-    flat = np.ones(count, runs.dtype)  # Every op takes 1 as a parameter.
+    flat = np.ones(count, runs.dtype)  # 1 is a valid parameter for every op.
     sliding_window_view(flat, runs.shape[1], writeable=True)[positions] = runs
     return flat
 
 
 @dataclass(frozen=True)
-class _Sample(_Draw):
+class _SamplerDraw(_BlockDraw):
+    """Draws one block of a sampler whose first input is a shape."""
+
     # How many axes the input `shape` gives. The parameters give the rest.
     leading: int
 
-    def sizing(self, sizes: _Sizes) -> dict[int, Any]:
+    def size_inputs(self, sizes: _Sizes) -> dict[int, Any]:
         return {0: sizes[: self.leading]}
 
-    def flat_sizing(self, count: int, has_arrays: bool) -> dict[int, Any]:
+    def flat_size_inputs(self, count: int, has_arrays: bool) -> dict[int, Any]:
         return {0: [] if has_arrays else [count]}
 
 
-class _Mask(_Draw):
-    def sizing(self, sizes: _Sizes) -> dict[int, Any]:
+class _DropoutDraw(_BlockDraw):
+    """Runs one block of a dropout op, whose last input is the noise shape."""
+
+    def size_inputs(self, sizes: _Sizes) -> dict[int, Any]:
         return {len(self.call.call.inputs) - 1: sizes}
 
-    def flat_sizing(self, count: int, has_arrays: bool) -> dict[int, Any]:
-        return self.sizing((count,))
+    def flat_size_inputs(self, count: int, has_arrays: bool) -> dict[int, Any]:
+        return self.size_inputs((count,))
 
 
 @dataclass(frozen=True)
-class _Classes(_Draw):
+class _MultinomialDraw(_BlockDraw):
+    """Draws one block of `random_multinomial`, whose samples lie along `draw_axis`."""
+
     draw_axis: int
 
-    def sizing(self, sizes: _Sizes) -> dict[int, Any]:
+    def size_inputs(self, sizes: _Sizes) -> dict[int, Any]:
         return {1: sizes[self.draw_axis]}
 
-    def scattered(self, first: int, sizes: _Sizes, chunks: Sequence[Any]) -> Any:
-        call = self.call.filled(chunks, self.sizing(sizes))
-        return self.through_table(call, _counters(first, sizes, self.shape), 1)
+    def draw_scattered(self, first: int, sizes: _Sizes, chunks: Sequence[Any]) -> Any:
+        call = self.call.with_chunks(chunks, self.size_inputs(sizes))
+        return self.draw_groups(call, _counters(first, sizes, self.shape), 1)
 
 
 def _sampler(request: Request) -> list[Any]:
+    """Returns the lazy output of a sampler whose first input is a shape."""
     rank = request.specs[0].rank or 0
     whole = [int(axis) % rank for axis in request.op.batching.axes] if request.op.batching else []
-    operands = request.operands(lambda array: grids.trailing(array, rank, whole))
-    _check_now(request)
-    make = partial(_Sample, leading=request.call.inputs[0].size)
-    return _drawn(request, operands, make, whole=whole, has_table=not whole)
+    operands = request.operands(lambda array: grids.trailing_axes(array, rank, whole))
+    _check_host_parameters(request)
+    make = partial(_SamplerDraw, leading=request.call.inputs[0].size)
+    return _draw_blocks(request, operands, make, whole=whole, can_use_table=not whole)
 
 
 def _multinomial(request: Request) -> list[Any]:
+    """Returns the lazy output of `random_multinomial`.
+
+    Without replacement, a row's samples depend on each other, so they are drawn in one block.
+    """
     draw_axis = 1 - request.call.arguments["batch_axis"] % 2
-    operands = request.operands(lambda logits: grids.trailing(logits, 2, [draw_axis]))
+    operands = request.operands(lambda logits: grids.trailing_axes(logits, 2, [draw_axis]))
     whole = [] if request.call.arguments["replacement"] else [draw_axis]
-    return _drawn(request, operands, partial(_Classes, draw_axis=draw_axis), whole=whole)
+    return _draw_blocks(
+        request, operands, partial(_MultinomialDraw, draw_axis=draw_axis), whole=whole
+    )
 
 
 def _dropout(request: Request) -> list[Any]:
+    """Returns the lazy output of a dropout op or its gradient."""
     shape, noise = grids.sizes_of(request.specs[0]), request.call.inputs[-1]
-    operands = request.operands(lambda array: grids.trailing(array, len(shape)))
-    # The check is that a gradient has a seed. It reads no input.
+    operands = request.operands(lambda array: grids.trailing_axes(array, len(shape)))
+    # This only checks that a gradient op has a seed, so it reads no input.
     dispatch.check_values(request.op, request.call, request.specs, request.platform)
     mask = shape if noise is None else (1,) * (len(shape) - len(noise)) + tuple(noise.tolist())
-    return _drawn(request, operands, _Mask, counters=mask, has_table=mask == shape)
+    return _draw_blocks(request, operands, _DropoutDraw, counters=mask, can_use_table=mask == shape)
 
 
-def _check_now(request: Request) -> None:
-    """Parameters that are at hand need not wait for a worker to refuse them."""
+def _check_host_parameters(request: Request) -> None:
+    """Checks the parameters if all are NumPy arrays, so that errors need not wait for a worker."""
     if all(isinstance(each, np.ndarray) for each in request.call.present()):
         dispatch.check_values(request.op, request.call, request.specs, CPU)
 
 
-def _drawn(
+def _draw_blocks(
     request: Request,
     operands: dict[int, Operand],
-    make: Callable[[BlockCall, _Sizes], _Draw],
+    make: Callable[[BlockCall, _Sizes], _BlockDraw],
     *,
     counters: _Sizes | None = None,
     whole: Collection[int] = (),
-    has_table: bool = True,
+    can_use_table: bool = True,
 ) -> list[Any]:
-    """`whole` are the axes that a block must span."""
+    """Chooses a random op's blocks, and returns its lazy output in the chunks that were asked for.
+
+    `make` builds the task that draws a block. `counters` is the shape of the counters, by default
+    the output's. `whole` lists the axes that every block must span, and `has_table` says whether
+    the op can draw through a counter table.
+    """
     (spec,), shape = request.specs, grids.sizes_of(request.specs[0])
     for name, array, _ in operands.values():
         if isinstance(array, da.Array) and math.isnan(array.size):
-            raise grids.unknown_sizes(name)
+            raise grids.unknown_sizes_error(name)
     counters = shape if counters is None else counters
     if request.call.arguments["offset"] + math.prod(counters) > 2**63:
         raise InvalidValueError(f"offset plus the size of {spec} must be at most 2^63")
@@ -230,12 +275,12 @@ def _drawn(
     grid = grids.choose_grid(shape, spec.dtype, [*operands.values()], request.chunks, whole)
     shared = {axis: grid[axis] for axis, size in enumerate(counters) if size == 1}
     largest = [1 if axis in shared else max(sizes) for axis, sizes in enumerate(grid)]
-    has_table = has_table and request.platform is CPU and not request.op.has_own_helper
-    if not (_is_range(largest, counters) or (has_table and not _is_narrow(grid))):
+    can_use_table = can_use_table and request.platform is CPU and not request.op.has_own_helper
+    if not (_is_contiguous(largest, counters) or (can_use_table and not _prefers_rechunking(grid))):
         spanned = {
             axis: (shape[axis],) for axis in range(min(whole, default=len(shape)), len(shape))
         }
-        grid = grids.slabs(shape, grids.largest_block(grid), shared | spanned)
+        grid = grids.contiguous_grid(shape, grids.largest_block(grid), shared | spanned)
 
     split = request.split(operands, grid)
     layer = split.map(make(split.call, counters))

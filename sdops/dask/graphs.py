@@ -1,4 +1,4 @@
-"""Running a graph on each chunk of a batch."""
+"""Holds `sdops.dask.run`, which runs a graph on each chunk of a batch."""
 
 import math
 import pickle
@@ -16,7 +16,7 @@ from sdops.core import shapes
 from sdops.core.arrays import convert
 from sdops.core.errors import InvalidTypeError, InvalidValueError, UnsupportedError, raise_within
 from sdops.core.spec import UNKNOWN, Spec, compatible, format_shape
-from sdops.dask.grids import Grid, Operand, choose_grid, fit, spec_of
+from sdops.dask.grids import Grid, Operand, choose_grid, fit_to_grid, spec_of
 from sdops.dask.tasks import Block, as_arrays, map_grid, platform_for
 from sdops.declarable._operands import with_size
 from sdops.executor.outline import Outline, make_outline
@@ -40,11 +40,11 @@ def run(
     device: str | None = None,
     optimize: bool = True,
 ) -> dict[str, Any]:
-    """`graph.run` on each chunk of a batch, giving a dict of lazy Dask arrays.
+    """Runs `graph.run` on each chunk of a batch, and returns a dict of lazy Dask arrays.
 
-    Feeds that are Dask arrays are cut along `batch_axis`, and each chunk gets the others whole.
-    Every output must have that axis too, and the graph must treat each member of the batch apart
-    from the rest. A run that needs a random node, or assigns a variable, is refused.
+    Feeds that are Dask arrays are split along `batch_axis`, and each chunk gets the other feeds
+    whole. Every output must have that axis too, and the graph must treat each example in the batch
+    independently. A run that needs a random node, or assigns a variable, is refused.
     """
     if not isinstance(graph, Graph):
         raise InvalidTypeError(f"run takes a Graph, got {type(graph).__name__}")
@@ -71,28 +71,32 @@ def run(
     outline = make_outline(session.dataflow, list(fed.values()), list(fetches.values()))
     _require_repeatable(outline)
 
-    grid, operands, sizes = _cut(graph, batched, fed, batch_axis)
-    chunk = _Chunk(tuple(batched), tuple(fetches), batch_axis, device, optimize)
+    grid, operands, sizes = _split_batch(graph, batched, fed, batch_axis)
+    runner = _ChunkRunner(tuple(batched), tuple(fetches), batch_axis, device, optimize)
     platform = platform_for(device, list(feeds.values()))
-    specs = list(_output_specs(chunk, _trials(graph, outline, chunk, operands, others, sizes)))
-    chunk = replace(chunk, device=platform.name, specs=tuple(specs))
+    specs = list(
+        _output_specs(runner, _specs_by_batch_size(graph, outline, runner, operands, others, sizes))
+    )
+    runner = replace(runner, device=platform.name, specs=tuple(specs))
 
     # One task unpickles the graph, so a worker fetches it once and keeps its plans.
-    parcel = pickle.dumps((graph, others), pickle.HIGHEST_PROTOCOL)
-    key = f"load_graph-{tokenize(parcel)}"
-    name = f"run_graph-{tokenize(key, chunk, [each.array.name for each in operands])}"
-    layer = map_grid(name, chunk, grid, operands, shared=lambda block: key)
-    layer.tasks[key] = Task(key, pickle.loads, parcel)
+    pickled = pickle.dumps((graph, others), pickle.HIGHEST_PROTOCOL)
+    key = f"load_graph-{tokenize(pickled)}"
+    name = f"run_graph-{tokenize(key, runner, [each.array.name for each in operands])}"
+    layer = map_grid(name, runner, grid, operands, shared=lambda block: key)
+    layer.tasks[key] = Task(key, pickle.loads, pickled)
     results = [(spec, _batch_axes(spec.rank or 0, batch_axis)) for spec in specs]
     return dict(zip(fetches, as_arrays(layer, grid, results, platform), strict=True))
 
 
 def _batch_axes(rank: int, batch_axis: int) -> tuple[int | None, ...]:
+    """Returns the Axes of an array that is split only along its batch axis."""
     batch = shapes.normalize_axis(batch_axis, rank, "batch_axis")
     return tuple(0 if axis == batch else None for axis in range(rank))
 
 
 def _require_repeatable(outline: Outline) -> None:
+    """Raises if the run needs a node that is random or changes state."""
     for name, node in with_nested(outline.dataflow, outline.order):
         op = find_op(node.op)
         is_random = op.random or op.family in ("dropout", *_KEYED_FAMILIES)
@@ -107,10 +111,13 @@ def _require_repeatable(outline: Outline) -> None:
             )
 
 
-def _cut(
+def _split_batch(
     graph: Graph, batched: dict[str, Any], fed: dict[str, Ref], batch_axis: int
 ) -> tuple[Grid, list[Operand], list[int]]:
-    """The chunks of the batch, the feeds cut to them, and sizes to infer the outputs for."""
+    """Returns the batch's grid, the feeds rechunked to it, and batch sizes to infer shapes for.
+
+    If the graph declares a fixed batch size, a batch of known size is cut into chunks of that size.
+    """
     operands, batch, declared = [], (None,), None
     for name, array in batched.items():
         try:
@@ -132,33 +139,34 @@ def _cut(
     largest = max((each for each in grid[0] if each > 0), default=2)
     # A second size tells the batch axis from one that happens to be as long.
     sizes = [declared] if declared else [largest, largest + 1]
-    return grid, [fit(each, grid) for each in operands], sizes
+    return grid, [fit_to_grid(each, grid) for each in operands], sizes
 
 
 @dataclass(frozen=True)
-class _Chunk:
-    """Runs a graph on one chunk."""
+class _ChunkRunner:
+    """The task that runs a graph on one chunk of the batch, and checks the outputs' shapes."""
 
     feeds: tuple[str, ...]
     outputs: tuple[str, ...]
     batch_axis: int
     device: str | None
     optimize: bool
-    # A size of None is that of the batch, or one that only a run shows.
+    # The expected outputs. A size of None is the batch size, or is known only after a run.
     specs: tuple[Spec, ...] = ()
 
     def run(self, graph: Graph, others: dict[str, Any], chunks: Iterable[Any]) -> list[Any]:
+        """Returns the graph's outputs for a chunk of each batched feed and the `others` whole."""
         feeds = others | dict(zip(self.feeds, chunks, strict=True))
         found = graph.run(feeds, self.outputs, device=self.device, optimize=self.optimize)
         return list(found.values())
 
-    def __call__(self, block: Block, *chunks_and_parcel: Any) -> list[Any]:
-        *chunks, (graph, others) = chunks_and_parcel
+    def __call__(self, block: Block, *chunks_and_graph: Any) -> list[Any]:
+        *chunks, (graph, others) = chunks_and_graph
         size, start = chunks[0].shape[self.batch_axis], block.origin[0]
         try:
             results = self.run(graph, others, chunks)
             for name, result, spec in zip(self.outputs, results, self.specs, strict=True):
-                _require_batch(name, _result_spec(result), self.batch_axis, size)
+                _require_batch_axis(name, _result_spec(result), self.batch_axis, size)
                 if not compatible(result.shape, spec.shape):
                     raise InvalidValueError(f"output {name!r} is {Spec.of(result)}, not {spec}")
             return results
@@ -168,10 +176,12 @@ class _Chunk:
 
 
 def _result_spec(result: Any) -> Spec:
+    """Returns the Spec of a run's result, or UNKNOWN if the result is not an array."""
     return Spec.of(result) if hasattr(result, "shape") else UNKNOWN
 
 
-def _require_batch(name: str, spec: Spec, batch_axis: int, size: int) -> None:
+def _require_batch_axis(name: str, spec: Spec, batch_axis: int, size: int) -> None:
+    """Raises unless the output is an array whose batch axis has length `size` or is unknown."""
     shape = spec.shape or ()
     has_axis = spec.kind == "array" and -len(shape) <= batch_axis < len(shape)
     if not has_axis or shape[batch_axis] not in (size, None):
@@ -181,8 +191,8 @@ def _require_batch(name: str, spec: Spec, batch_axis: int, size: int) -> None:
         )
 
 
-def _inferred(outline: Outline, fed: Mapping[Ref, Spec]) -> list[Spec]:
-    """The outputs, with an input standing in for each fed tensor."""
+def _infer_outputs(outline: Outline, fed: Mapping[Ref, Spec]) -> list[Spec]:
+    """Returns the inferred Specs of the outputs, treating each fed tensor as a graph input."""
     inputs = {f"(fed) {ref}": spec for ref, spec in fed.items()}
 
     def source(ref: Any) -> Any:
@@ -199,7 +209,10 @@ def _inferred(outline: Outline, fed: Mapping[Ref, Spec]) -> list[Spec]:
 
 
 def _feed_spec(graph: Graph, operand: Operand, size: int) -> tuple[Ref, Spec]:
-    """A chunk of a feed, as the graph will take it."""
+    """Returns the tensor that a feed replaces, and the Spec of a chunk with batch size `size`.
+
+    Raises if the graph cannot take the feed's dtype or the chunk's shape.
+    """
     name, array, axes = operand
     session = graph._session
     ref = session.dataflow.resolve(name, feeding=True)
@@ -217,35 +230,42 @@ def _feed_spec(graph: Graph, operand: Operand, size: int) -> tuple[Ref, Spec]:
     return ref, Spec(shape, dtype)
 
 
-def _trials(
+def _specs_by_batch_size(
     graph: Graph,
     outline: Outline,
-    chunk: _Chunk,
+    runner: _ChunkRunner,
     operands: list[Operand],
     others: dict[str, Any],
     sizes: list[int],
 ) -> dict[int, list[Spec]]:
-    """The outputs for some sizes of batch, as inferred or, failing that, as a first chunk gives."""
+    """Returns the outputs' Specs for each batch size in `sizes` at which they can be inferred.
+
+    If inference fails for the first size, the graph is run on the first non-empty chunk instead.
+    """
     whole = {ref: Spec.of(x) for ref, x in graph._session._read_feeds(others).items()}
-    trials = {}
+    specs_by_size = {}
     for size in sizes:
-        specs = _inferred(outline, whole | dict(_feed_spec(graph, x, size) for x in operands))
+        specs = _infer_outputs(outline, whole | dict(_feed_spec(graph, x, size) for x in operands))
         if all(spec.shape is not None for spec in specs):
-            trials[size] = specs
-    if sizes[0] in trials:
-        return trials
-    first = next((at for at, n in enumerate(operands[0].array.chunks[chunk.batch_axis]) if n), 0)
+            specs_by_size[size] = specs
+    if sizes[0] in specs_by_size:
+        return specs_by_size
+    first = next((at for at, n in enumerate(operands[0].array.chunks[runner.batch_axis]) if n), 0)
     blocks = [x.blocks[tuple(0 if a is None else first for a in axes)] for _, x, axes in operands]
     chunks = dask.compute(*blocks)
-    results = chunk.run(graph, others, chunks)
-    return {chunks[0].shape[chunk.batch_axis]: list(map(_result_spec, results))}
+    results = runner.run(graph, others, chunks)
+    return {chunks[0].shape[runner.batch_axis]: list(map(_result_spec, results))}
 
 
-def _output_specs(chunk: _Chunk, trials: dict[int, list[Spec]]) -> Iterator[Spec]:
-    for name, *found in zip(chunk.outputs, *trials.values(), strict=True):
-        for spec, size in zip(found, trials, strict=True):
-            _require_batch(name, spec, chunk.batch_axis, size)
-        batch = chunk.batch_axis % found[0].rank
+def _output_specs(runner: _ChunkRunner, specs_by_size: dict[int, list[Spec]]) -> Iterator[Spec]:
+    """Yields each output's Spec, with None for the size of the batch axis.
+
+    Raises if an output has no batch axis, or if another of its axes depends on the batch size.
+    """
+    for name, *found in zip(runner.outputs, *specs_by_size.values(), strict=True):
+        for spec, size in zip(found, specs_by_size, strict=True):
+            _require_batch_axis(name, spec, runner.batch_axis, size)
+        batch = runner.batch_axis % found[0].rank
         forms = {with_size(spec.shape, batch, None) for spec in found}
         if len(forms) > 1:
             raise UnsupportedError(

@@ -1,4 +1,7 @@
-"""Choosing chunks, and cutting inputs to match. As in Dask, an unknown size is NaN."""
+"""Chooses the grid of chunks on which an op runs, and rechunks its inputs to match.
+
+As in Dask, an unknown size is NaN.
+"""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
@@ -16,48 +19,64 @@ from sdops.core.spec import Spec
 
 # The sizes of the chunks along each axis.
 Grid: TypeAlias = tuple[tuple[Any, ...], ...]
-# For each axis of an array, the axis of a grid that it follows, or None if it is in one piece.
+# For each axis of an array, the grid axis whose chunks it has, or None if the axis is not split.
 Axes: TypeAlias = tuple[int | None, ...]
 
 
 class Operand(NamedTuple):
+    """An input array, its name for error messages, and the grid axis that each axis follows."""
+
     name: str
     array: Any
     axes: Axes
 
 
 def spec_of(array: Any) -> Spec:
+    """Returns the Spec of a Dask or in-memory array, with None for each unknown size."""
     if not isinstance(array, da.Array):
         return Spec.of(array)
     return Spec([None if math.isnan(size) else size for size in array.shape], array.dtype)
 
 
 def sizes_of(spec: Spec) -> tuple[Any, ...]:
+    """Returns a Spec's shape in Dask's form, with NaN for each unknown size."""
     assert spec.shape is not None
     return tuple(math.nan if size is None else size for size in spec.shape)
 
 
-def trailing(array: Any, rank: int, whole: Collection[int] = ()) -> Axes:
-    """The axes of an array that broadcasts against a grid."""
+def trailing_axes(array: Any, rank: int, whole: Collection[int] = ()) -> Axes:
+    """Returns the Axes of an array that broadcasts against a grid of `rank` axes.
+
+    The array lines up with the grid's last axes, and is not split along the grid axes in `whole`.
+    """
     return tuple(None if axis in whole else axis for axis in range(rank - array.ndim, rank))
 
 
-def unknown_sizes(name: str) -> UnsupportedError:
+def unknown_sizes_error(name: str) -> UnsupportedError:
+    """Returns the error for an input whose chunk sizes are needed but unknown."""
     return UnsupportedError(
         f"the chunk sizes of {name} must be known; call its compute_chunk_sizes() first"
     )
 
 
 def largest_block(grid: Sequence[tuple[Any, ...]]) -> Any:
+    """Returns the number of elements in the grid's largest block."""
     return math.prod(map(max, grid))
 
 
 def _byte_limit() -> int:
+    """Returns Dask's configured chunk size, in bytes."""
     return int(parse_bytes(dask.config.get("array.chunk-size")))
 
 
-def slabs(shape: Sequence[Any], elements: int, fixed: Mapping[int, tuple[Any, ...]]) -> Grid:
-    """Chunks of up to so many elements that, but for the `fixed` axes, are row-major ranges."""
+def contiguous_grid(
+    shape: Sequence[Any], elements: int, fixed: Mapping[int, tuple[Any, ...]]
+) -> Grid:
+    """Returns a grid with blocks of up to `elements` elements, keeping the chunks in `fixed`.
+
+    The other axes are filled from the last one back, so that along them each block is contiguous in
+    row-major order.
+    """
     taken = largest_block(list(fixed.values()))
     room = math.inf if math.isnan(taken) else max(elements // max(taken, 1), 1)
     grid = dict(fixed)
@@ -77,7 +96,11 @@ def choose_grid(
     chunks: Any,
     whole: Collection[int] = (),
 ) -> Grid:
-    """The caller's `chunks`, or else on each axis the finest of the operands'."""
+    """Returns the grid for an array of `shape`, with the axes in `whole` left unsplit.
+
+    The grid follows the caller's `chunks` if there are any, and otherwise the finest chunks that an
+    operand has on each axis. The remaining axes are split to fit Dask's chunk size.
+    """
     fixed: dict[int, tuple[Any, ...]] = {}
     for _, array, axes in operands:
         for axis, own in zip(axes, getattr(array, "chunks", ()), strict=False):
@@ -94,17 +117,17 @@ def choose_grid(
             raise_within(f"chunks {chunks!r} do not fit the shape {shape}", error)
     limit = _byte_limit() // dtype.itemsize
     joined = {axis: (shape[axis],) for axis in whole}
-    grid = slabs(shape, limit, fixed | joined)
+    grid = contiguous_grid(shape, limit, fixed | joined)
     # Joining chunks along some axes may call for finer ones along the others.
     before = max((largest_block(getattr(x, "chunks", ())) for _, x, _ in operands), default=1)
-    is_swollen = whole and largest_block(grid) > max(
+    is_too_large = whole and largest_block(grid) > max(
         limit, before, largest_block([*fixed.values()])
     )
-    return slabs(shape, limit, joined) if is_swollen else grid
+    return contiguous_grid(shape, limit, joined) if is_too_large else grid
 
 
-def fit(operand: Operand, grid: Grid) -> Operand:
-    """The operand as a Dask array in the grid's chunks. An axis that broadcasts follows none."""
+def fit_to_grid(operand: Operand, grid: Grid) -> Operand:
+    """Returns the operand as a Dask array in the grid's chunks. Broadcast axes are not split."""
     name, array, followed = operand
     axes = tuple(
         None if axis is None or (size == 1 and sum(grid[axis]) != 1) else axis
@@ -117,7 +140,7 @@ def fit(operand: Operand, grid: Grid) -> Operand:
     for at, (have, want) in enumerate(zip(own, chunks, strict=True)):
         unknown = [math.isnan(sum(each)) for each in (have, want)]
         if any(unknown) and not (all(unknown) and len(have) == len(want)):
-            raise unknown_sizes(name if unknown[0] else "every other input")
+            raise unknown_sizes_error(name if unknown[0] else "every other input")
         if not any(unknown) and have != want:
             changes[at] = want
     if not isinstance(array, da.Array):
@@ -129,15 +152,17 @@ def fit(operand: Operand, grid: Grid) -> Operand:
 
 
 def rechunk(array: Any, changes: Mapping[int, tuple[int, ...]]) -> Any:
+    """Returns the array with new chunks on the axes in `changes`, even if the array is empty."""
     if not changes:
         return array
-    if array.size == 0:  # Dask leaves such an array as it is.
+    if array.size == 0:  # Dask's rechunk leaves an empty array unchanged.
         chunks = tuple(changes.get(axis, own) for axis, own in enumerate(array.chunks))
         return da.empty_like(array, chunks=chunks)
     return array.rechunk(dict(changes))
 
 
 def _require_room(name: str, array: Any, axes: Axes) -> None:
+    """Raises if joining the chunks along the unsplit axes would exceed Dask's chunk size."""
     whole = [at for at, axis in enumerate(axes) if axis is None]
     split = [at for at in whole if array.numblocks[at] > 1]
     needed = math.prod(array.shape[at] for at in whole) * array.dtype.itemsize

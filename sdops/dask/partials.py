@@ -1,7 +1,8 @@
-"""What each segment reduction keeps of some of its rows, so that no chunk's result is rounded.
+"""The partial results of segment reductions, in forms that can be merged across chunks.
 
-A state is a list of arrays with an entry for each row or segment. `lift` gives that of single rows,
-`combine` joins the entries that share an id, and `finish` gives the result.
+They are kept wide enough that no chunk's result is rounded to the output dtype. A partial result,
+or state, is a list of arrays with an entry for each row or segment. A Reduction's `lift` makes the
+state of single rows, `combine` merges the entries that share an id, and `finish` gives the result.
 """
 
 import math
@@ -20,7 +21,11 @@ _LIMB_BITS = 16
 
 @dataclass(frozen=True)
 class Grouping:
-    """Which of the `ids` each row has: its slot, which is negative for a dropped row."""
+    """Rows grouped by segment id.
+
+    `ids` lists segment ids in rising order. `slots` gives each row's index into `ids`, and is
+    negative for a dropped row.
+    """
 
     ids: Any
     slots: Any
@@ -29,7 +34,10 @@ class Grouping:
 
     @classmethod
     def of(cls, ids: Any, ordered: bool, xp: Any) -> "Grouping":
-        """There are no more slots than rows, however high the ids are. One id must be 0 or more."""
+        """Returns the grouping of rows with these ids, at least one of which must be 0 or more.
+
+        There are no more slots than rows, however high the ids are.
+        """
         low, high = max(int(ids.min()), 0), int(ids.max())
         if high - low < len(ids):
             slots = xp.maximum(ids, -1) - low if low else ids
@@ -39,36 +47,46 @@ class Grouping:
         return cls(distinct[dropped:].astype(INT64), slots - dropped, ordered, xp)
 
     def reduce(self, reduction: str, rows: Any) -> Any:
+        """Returns the named segment reduction of `rows`, with one entry for each slot."""
         count = () if self.ordered else (len(self.ids),)
         return execute(op_name(reduction, self.ordered), rows, self.slots, *count)
 
     def per_row(self, segments: Any) -> Any:
+        """Returns each row's entry of the per-slot array `segments`. Dropped rows get entry 0."""
         return segments[self.xp.maximum(self.slots, 0)]
 
 
 @dataclass(frozen=True)
 class Reduction:
-    """A reduction whose partial results are exact in the data's dtype."""
+    """The base reduction, whose partial results are exact in the data's dtype.
+
+    It serves max, min, and the sum and product of integers.
+    """
 
     name: str
 
     def lift(self, rows: Any, xp: Any) -> State:
+        """Returns the state that has one entry for each row."""
         return [rows]
 
-    def moved(self, state: State, rows_before: int) -> State:
-        """The state of the same rows, once others have been put ahead of them."""
+    def offset_rows(self, state: State, rows_before: int) -> State:
+        """Returns the state with its row numbers, if it has any, increased by `rows_before`."""
         return state
 
     def combine(self, grouping: Grouping, state: State) -> State:
+        """Returns the state with one entry for each slot, merging the entries that share an id."""
         return [grouping.reduce(self.name, each) for each in state]
 
     def finish(self, state: State, counts: Any, xp: Any) -> Any:
+        """Returns each segment's result, from its state and its number of rows."""
         return state[0]
 
 
 class _FloatSum(Reduction):
+    """The sum, mean or sqrt_n of floats, accumulated in float64."""
+
     def lift(self, rows: Any, xp: Any) -> State:
-        return [_widest(rows)]
+        return [_as_float64(rows)]
 
     def combine(self, grouping: Grouping, state: State) -> State:
         return [grouping.reduce("sum", each) for each in state]
@@ -80,7 +98,11 @@ class _FloatSum(Reduction):
 
 
 class _IntegerMean(_FloatSum):
-    """Each 16 bits are summed apart, highest first, so that 2^46 rows cannot wrap a total."""
+    """The mean of integers, rounded towards zero. `name` is "signed" or "unsigned".
+
+    The state sums each 16-bit limb separately, highest first, so that 2^46 rows cannot wrap a
+    total.
+    """
 
     def lift(self, rows: Any, xp: Any) -> State:
         if rows.dtype.itemsize * 8 <= _LIMB_BITS:
@@ -99,26 +121,29 @@ class _IntegerMean(_FloatSum):
 
 
 class _FloatProduct(Reduction):
-    """A fraction and a power of two, since a part may overflow where the whole does not."""
+    """The product of floats, kept as a fraction and a power of two.
+
+    One chunk's product may overflow even though the whole product does not.
+    """
 
     def lift(self, rows: Any, xp: Any) -> State:
-        return [_widest(rows)]
+        return [_as_float64(rows)]
 
     def combine(self, grouping: Grouping, state: State) -> State:
         xp, (factors, *powers) = grouping.xp, state
         product = grouping.reduce("prod", factors)
         fraction, power = xp.frexp(product)
         power = power.astype(INT64)
-        is_lost = ~((abs(product) > 2.0**-1000) & (abs(product) < math.inf))
-        if is_lost.any():
+        is_out_of_range = ~((abs(product) > 2.0**-1000) & (abs(product) < math.inf))
+        if is_out_of_range.any():
             fractions, exponents = xp.frexp(factors)
             # Not finite if a factor is 0, inf or NaN, and then it still gives the right magnitude.
             log = grouping.reduce("sum", xp.log2(abs(fractions)))
             whole = xp.where(xp.isfinite(log), xp.floor(log), 0)
             sign = grouping.reduce("prod", xp.copysign(1.0, factors))
             total = grouping.reduce("sum", exponents.astype(INT64)) + whole.astype(INT64)
-            fraction = xp.where(is_lost, sign * xp.exp2(log - whole), fraction)
-            power = xp.where(is_lost, total, power)
+            fraction = xp.where(is_out_of_range, sign * xp.exp2(log - whole), fraction)
+            power = xp.where(is_out_of_range, total, power)
         return [fraction, sum((grouping.reduce("sum", each) for each in powers), power)]
 
     def finish(self, state: State, counts: Any, xp: Any) -> Any:
@@ -126,13 +151,13 @@ class _FloatProduct(Reduction):
 
 
 class _ExtremeRow(Reduction):
-    """The extreme, and the first row that holds it."""
+    """The argmax or argmin, whose state is the extreme value and the first row that holds it."""
 
     def lift(self, rows: Any, xp: Any) -> State:
         numbers = xp.arange(len(rows), dtype=INT64).reshape(-1, *[1] * (rows.ndim - 1))
         return [rows, xp.broadcast_to(numbers, rows.shape)]
 
-    def moved(self, state: State, rows_before: int) -> State:
+    def offset_rows(self, state: State, rows_before: int) -> State:
         return [state[0], state[1] + rows_before]
 
     def combine(self, grouping: Grouping, state: State) -> State:
@@ -143,16 +168,16 @@ class _ExtremeRow(Reduction):
         return state[1]
 
 
-class _Exponentials(Reduction):
-    """The highest value, and the sum of `exp(x - highest)`."""
+class _LogSumExp(Reduction):
+    """The logsumexp or softmax, whose state is the maximum and the sum of `exp(x - maximum)`."""
 
     def lift(self, rows: Any, xp: Any) -> State:
-        return [_widest(rows), 1.0]
+        return [_as_float64(rows), 1.0]
 
     def combine(self, grouping: Grouping, state: State) -> State:
         peaks, totals = state
         peak = grouping.reduce("max", peaks)
-        shares = _weights(peaks, grouping.per_row(peak), grouping.xp) * totals
+        shares = _shifted_exp(peaks, grouping.per_row(peak), grouping.xp) * totals
         return [peak, grouping.reduce("sum", shares)]
 
     def finish(self, state: State, counts: Any, xp: Any) -> Any:
@@ -160,17 +185,19 @@ class _Exponentials(Reduction):
         return xp.where(xp.isfinite(peak), peak + xp.log(total), peak)
 
 
-def _weights(rows: Any, peaks: Any, xp: Any) -> Any:
+def _shifted_exp(rows: Any, peaks: Any, xp: Any) -> Any:
+    """Returns `exp(rows - peaks)`, with 0 for an element of -inf even if its peak is -inf too."""
     return xp.where(rows == -math.inf, 0, xp.exp(rows - peaks))
 
 
 def softmax(rows: Any, state: State, xp: Any) -> Any:
-    """From the state of each row's whole segment."""
+    """Returns the softmax of `rows`, given for each row the final state of its whole segment."""
     peak, total = state
-    return xp.where(peak == -math.inf, 0, _weights(_widest(rows), peak, xp) / total)
+    return xp.where(peak == -math.inf, 0, _shifted_exp(_as_float64(rows), peak, xp) / total)
 
 
-def _widest(rows: Any) -> Any:
+def _as_float64(rows: Any) -> Any:
+    """Returns the rows as float64."""
     return rows.astype(dtypes.working_dtype(rows.dtype), copy=False).astype(FLOAT64, copy=False)
 
 
@@ -178,10 +205,11 @@ NAMES = ("sum", "mean", "sqrt_n", "prod", "max", "min", "argmax", "argmin", "log
 
 
 def reduction_for(name: str, dtype: DType) -> Reduction:
+    """Returns the Reduction that computes the named reduction on data of this dtype."""
     if name in ("argmax", "argmin"):
         return _ExtremeRow(name)
     if name in ("logsumexp", "softmax"):
-        return _Exponentials(name)
+        return _LogSumExp(name)
     if name == "mean" and dtypes.is_integer(dtype):
         return _IntegerMean("signed" if dtype.kind == "i" else "unsigned")
     if name in ("max", "min") or dtypes.is_integer(dtype):

@@ -1,4 +1,4 @@
-"""An op's call on whole arrays, and the same call on one block of them."""
+"""Describes an op's call on whole Dask arrays, and derives the call that runs on each block."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,8 +8,8 @@ import dask.array as da
 from dask.base import tokenize
 
 from sdops.core.spec import Spec
-from sdops.dask.grids import Axes, Grid, Operand, fit
-from sdops.dask.tasks import Block, Layer, map_grid, placing_errors
+from sdops.dask.grids import Axes, Grid, Operand, fit_to_grid
+from sdops.dask.tasks import Block, Layer, global_error_positions, map_grid
 from sdops.registry import calls, dispatch
 from sdops.registry.binding import Call
 from sdops.registry.op import Op
@@ -18,31 +18,39 @@ from sdops.registry.platforms import Platform
 
 @dataclass(frozen=True)
 class BlockCall:
-    """A call that travels to the workers, without the inputs that arrive there as chunks."""
+    """A call that is sent to the workers, without the inputs that arrive there as chunks.
+
+    Calling it with a Block and those chunks runs the op on that block.
+    """
 
     op: str
     call: Call
     device: str
-    # Those inputs: their places in the call, and their names and axes.
+    # The chunked inputs' positions in the call, and their names and axes.
     positions: tuple[int, ...]
     inputs: tuple[tuple[str, Axes], ...]
 
-    def filled(self, chunks: Sequence[Any], others: Mapping[int, Any] | None = None) -> Call:
+    def with_chunks(self, chunks: Sequence[Any], others: Mapping[int, Any] | None = None) -> Call:
+        """Returns the call with its chunked inputs, and any `others` by position, filled in."""
         given = dict(zip(self.positions, chunks, strict=True)) | dict(others or {})
         return self.call.with_values([given.get(*each) for each in enumerate(self.call.values())])
 
     def execute(self, call: Call, **changes: Any) -> list[Any]:
+        """Runs a call with the arguments in `changes` overridden, and returns its outputs."""
         named = call.keyword_inputs | call.arguments | changes
         return dispatch.unpack(calls.execute(self.op, *call.inputs, device=self.device, **named))
 
     def __call__(self, block: Block, *chunks: Any) -> list[Any]:
-        with placing_errors(block, self.inputs):
-            return self.execute(self.filled(chunks))
+        with global_error_positions(block, self.inputs):
+            return self.execute(self.with_chunks(chunks))
 
 
 @dataclass(frozen=True)
 class Request:
-    """A call that has been bound and inferred. Its inputs are Dask's arrays or a platform's."""
+    """A bound call on whole arrays, with its outputs' Specs and the `chunks` that were asked for.
+
+    Its inputs are Dask arrays, or the platform's own in-memory arrays.
+    """
 
     op: Op
     call: Call
@@ -51,7 +59,10 @@ class Request:
     chunks: Any
 
     def operands(self, axes_of: Callable[[Any], Axes]) -> dict[int, Operand]:
-        """The inputs to cut up, by position: all but values to read and scalars at hand."""
+        """Returns the inputs to split into chunks, by position, with Axes from `axes_of`.
+
+        In-memory scalars, and inputs whose values shape inference needs, are left out.
+        """
         names = [each.name for each in self.op.op_def.inputs]
         pairs = zip(self.call.values(), self.op.binder.by_value(self.call), strict=True)
         return {
@@ -61,7 +72,8 @@ class Request:
         }
 
     def split(self, operands: Mapping[int, Operand], grid: Grid) -> "Split":
-        fitted = [fit(each, grid) for each in operands.values()]
+        """Returns the request with its operands rechunked to `grid`."""
+        fitted = [fit_to_grid(each, grid) for each in operands.values()]
         kept = [None if at in operands else each for at, each in enumerate(self.call.values())]
         inputs = tuple((each.name, each.axes) for each in fitted)
         call = self.call.with_values(kept)
@@ -72,7 +84,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Split:
-    """A request whose operands have been cut to a grid."""
+    """A request whose operands have been rechunked to a grid. `token` makes task names unique."""
 
     call: BlockCall
     grid: Grid
@@ -85,5 +97,9 @@ class Split:
         stage: str = "",
         shared: Callable[[Block], Any] | None = None,
     ) -> Layer:
+        """Returns a layer that calls `function` on each block, as `map_grid` does.
+
+        `stage` is added to the layer's name, to tell apart the layers of one op.
+        """
         name = f"{self.call.op}{stage}-{self.token}"
         return map_grid(name, function, self.grid, self.operands, shared)

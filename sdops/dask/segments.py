@@ -1,4 +1,8 @@
-"""Segment ops. Each chunk's partial result is merged in a tree that the chunks alone fix."""
+"""Runs segment ops on Dask arrays.
+
+Each block is reduced to a partial result, and the partial results are merged in a tree. The tree
+depends only on the chunks, so the order in which tasks run does not change the result.
+"""
 
 import itertools
 import math
@@ -13,7 +17,7 @@ from sdops.dask import partials
 from sdops.dask.grids import choose_grid, sizes_of, spec_of
 from sdops.dask.partials import Grouping, Reduction, State
 from sdops.dask.requests import BlockCall, Request
-from sdops.dask.tasks import Block, Layer, add_task, as_arrays, blocks_of, placing_errors
+from sdops.dask.tasks import Block, Layer, add_task, as_arrays, blocks_of, global_error_positions
 from sdops.helpers.common.segment import empty_result, signed_ids
 from sdops.registry import dispatch
 from sdops.registry.catalog import find_op
@@ -24,10 +28,12 @@ _FAN_IN = 8
 
 
 def _reduction_name(op_name: str) -> str:
+    """Returns the reduction in an op's name, such as "sum" for "unsorted_segment_sum"."""
     return op_name.partition("segment_")[2]
 
 
 def strategy(op: Op) -> Callable[[Request], list[Any]] | None:
+    """Returns the function that builds a segment op's Dask arrays, or None for any other op."""
     return (
         _reduce if op.family == "segment" and _reduction_name(op.name) in partials.NAMES else None
     )
@@ -35,7 +41,11 @@ def strategy(op: Op) -> Callable[[Request], list[Any]] | None:
 
 @dataclass(frozen=True)
 class _Partial:
-    """What some consecutive rows give. It has an entry for each id among them, in rising order."""
+    """The partial result of some consecutive rows, with an entry for each id, in rising order.
+
+    `ids`, `counts` and `state` are None if no row belongs to a segment. `first` is the block that
+    holds the first id, for error messages.
+    """
 
     first: Block
     rows: int
@@ -45,13 +55,13 @@ class _Partial:
     state: State | None = None
 
     def __sizeof__(self) -> int:
-        """By which Dask decides what to move and to spill."""
+        """Returns the arrays' size in bytes, from which Dask decides what to move and to spill."""
         return sum(x.nbytes for x in (self.ids, self.counts, *self.state)) if self.state else 0
 
 
 @dataclass(frozen=True)
-class _Steps:
-    """The tasks of one segment op."""
+class _SegmentTasks:
+    """The functions that the tasks of one segment op run. `result` is the Spec of its output."""
 
     call: BlockCall
     reduction: Reduction
@@ -66,17 +76,18 @@ class _Steps:
         return find_platform(self.call.device)
 
     def _rows(self, chunks: tuple[Any, ...]) -> tuple[Any, Any]:
-        """A block's data and ids, with one axis for the rows."""
+        """Returns a block's data and ids, with the axes that the ids cover flattened into one."""
         xp = self._platform.xp
-        data, ids = (self._platform.take(x[...]) for x in self.call.filled(chunks).inputs[:2])
+        data, ids = (self._platform.take(x[...]) for x in self.call.with_chunks(chunks).inputs[:2])
         rows = xp.asarray(data).reshape(ids.size, *data.shape[ids.ndim :])
         return rows, signed_ids(xp.asarray(ids).ravel(), 0)
 
-    def start(self, block: Block, *chunks: Any) -> _Partial:
+    def reduce_block(self, block: Block, *chunks: Any) -> _Partial:
+        """Checks one block's inputs, and returns its partial result."""
         op, platform = find_op(self.call.op), self._platform
-        with placing_errors(block, self.call.inputs):
+        with global_error_positions(block, self.call.inputs):
             try:
-                call = op.binder.adopt(self.call.filled(chunks))
+                call = op.binder.adopt(self.call.with_chunks(chunks))
                 call = dispatch.place(op, call, platform.take)
                 specs = dispatch.infer_outputs(op, call.map(Spec.of))
                 dispatch.check_values(op, call, specs, platform)
@@ -90,17 +101,22 @@ class _Steps:
         return self._grouped(partial, ids, ones, self.reduction.lift(rows, platform.xp))
 
     def _grouped(self, partial: _Partial, ids: Any, counts: Any, state: State) -> _Partial:
+        """Returns `partial` with the counts and state merged by id, for the ids that have rows."""
         grouping = Grouping.of(ids, self._ordered, self._platform.xp)
         counts, state = grouping.reduce("sum", counts), self.reduction.combine(grouping, state)
-        met = counts > 0
+        has_rows = counts > 0
         return replace(
-            partial, ids=grouping.ids[met], counts=counts[met], state=[each[met] for each in state]
+            partial,
+            ids=grouping.ids[has_rows],
+            counts=counts[has_rows],
+            state=[each[has_rows] for each in state],
         )
 
     def merge(self, *parts: _Partial) -> _Partial:
+        """Returns the merged result of consecutive parts, checking the order of sorted ids."""
         *starts, rows = itertools.accumulate((part.rows for part in parts), initial=0)
         filled = [
-            replace(part, state=self.reduction.moved(part.state, start))
+            replace(part, state=self.reduction.offset_rows(part.state, start))
             for part, start in zip(parts, starts, strict=True)
             if part.state
         ]
@@ -116,6 +132,7 @@ class _Steps:
         return self._grouped(replace(filled[0], rows=rows), ids, counts, state)
 
     def _require_order(self, last: int, first: int, block: Block) -> None:
+        """Raises if `first`, the first id of a block, is below `last`, the id before it."""
         if first < last:
             start = block.origin[0]
             place = (
@@ -125,6 +142,7 @@ class _Steps:
             raise InvalidValueError(message).within(self.call.op)
 
     def finish(self, whole: _Partial) -> list[Any]:
+        """Returns the op's output from the merged result of all rows, filling in empty segments."""
         xp, dtype = self._platform.xp, self.result.dtype
         count = sizes_of(self.result)[0]
         if math.isnan(count):
@@ -139,8 +157,8 @@ class _Steps:
             out[whole.ids] = self.reduction.finish(whole.state, counts, xp).astype(out.dtype)
         return [out.astype(dtype, copy=False)]
 
-    def share_out(self, block: Block, *chunks_and_whole: Any) -> list[Any]:
-        """A block of the softmax."""
+    def softmax_block(self, block: Block, *chunks_and_whole: Any) -> list[Any]:
+        """Returns one block of the softmax, from its chunks and the merged result of all rows."""
         *chunks, whole = chunks_and_whole
         xp, (rows, ids) = self._platform.xp, self._rows(tuple(chunks))
         out = xp.zeros(rows.shape, dtypes.working_dtype(rows.dtype))
@@ -148,22 +166,25 @@ class _Steps:
             kept = ids >= 0
             slots = xp.searchsorted(whole.ids, ids[kept].astype(dtypes.INT64))
             out[kept] = partials.softmax(rows[kept], [each[slots] for each in whole.state], xp)
-        shape = self.call.filled(chunks).inputs[0].shape
+        shape = self.call.with_chunks(chunks).inputs[0].shape
         return [out.astype(rows.dtype, copy=False).reshape(shape)]
 
 
-def _merge_tree(layer: Layer, steps: _Steps, keys: list[Any], label: tuple[Any, ...]) -> Any:
-    """Add the tasks that merge partial results, in order, and give the key of the last."""
+def _merge_tree(
+    layer: Layer, segment_tasks: _SegmentTasks, keys: list[Any], label: tuple[Any, ...]
+) -> Any:
+    """Adds the tasks that merge partial results in order, and returns the key of the last task."""
     level = 0
     while len(keys) > 1:
         batches = [keys[at : at + _FAN_IN] for at in range(0, len(keys), _FAN_IN)]
         keys, level = [(*label, level, at) for at in range(len(batches))], level + 1
         for key, batch in zip(keys, batches, strict=True):
-            add_task(layer, key, steps.merge, batch)
+            add_task(layer, key, segment_tasks.merge, batch)
     return keys[0]
 
 
 def _reduce(request: Request) -> list[Any]:
+    """Returns the lazy output of a segment reduction or softmax."""
     (data, ids), (result,) = request.call.inputs[:2], request.specs
     name, depth = _reduction_name(request.op.name), ids.ndim
     operands = request.operands(lambda array: tuple(range(array.ndim)))
@@ -172,21 +193,23 @@ def _reduce(request: Request) -> list[Any]:
     shape = sizes_of(spec_of(data))
     grid = choose_grid(shape, data.dtype, [*operands.values()], request.chunks, whole)
     split = request.split(operands, grid)
-    steps = _Steps(split.call, partials.reduction_for(name, data.dtype), result)
+    segment_tasks = _SegmentTasks(split.call, partials.reduction_for(name, data.dtype), result)
 
     # Each column of blocks has a tree of its own.
-    layer, roots = split.map(steps.start, "_partial"), {}
+    layer, roots = split.map(segment_tasks.reduce_block, "_partial"), {}
     for column in blocks_of(grid[depth:]):
         keys = [(layer.name, *block.number, *column.number) for block in blocks_of(grid[:depth])]
         label = (f"{request.op.name}_merge-{split.token}", *column.number)
-        roots[column.number] = _merge_tree(layer, steps, keys, label)
+        roots[column.number] = _merge_tree(layer, segment_tasks, keys, label)
 
     if name == "softmax":
-        last = split.map(steps.share_out, shared=lambda block: roots[block.number[depth:]])
+        last = split.map(
+            segment_tasks.softmax_block, shared=lambda block: roots[block.number[depth:]]
+        )
         last.tasks.update(layer.tasks)
         return as_arrays(last, grid, [(result, tuple(range(data.ndim)))], request.platform)
     last = layer._replace(name=f"{request.op.name}-{split.token}")
     for number, root in roots.items():
-        add_task(last, (last.name, *number), steps.finish, [root])
+        add_task(last, (last.name, *number), segment_tasks.finish, [root])
     axes = (None, *range(data.ndim - depth))
     return as_arrays(last, grid[depth:], [(result, axes)], request.platform)

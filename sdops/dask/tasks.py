@@ -1,4 +1,4 @@
-"""A task for each block of a grid, and the Dask arrays that their results make."""
+"""Builds a Dask task for each block of a grid, and assembles their results into Dask arrays."""
 
 import itertools
 import math
@@ -21,7 +21,7 @@ from sdops.registry.platforms import Platform, find_platform
 
 
 class Block(NamedTuple):
-    """Where a task stands in its grid."""
+    """One block of a grid: its index along each axis, its starting position and its shape."""
 
     number: tuple[int, ...]
     origin: tuple[Any, ...]
@@ -29,7 +29,7 @@ class Block(NamedTuple):
 
 
 class Layer(NamedTuple):
-    """Tasks that are keyed by `name` and a block's number, and the arrays that they read."""
+    """Dask tasks keyed by `name` and a block's number, and the Dask arrays that the tasks read."""
 
     name: str
     tasks: dict[Any, Any]
@@ -37,16 +37,19 @@ class Layer(NamedTuple):
 
 
 def platform_for(device: str | None, arrays: Sequence[Any]) -> Platform:
+    """Returns the platform that `device` names or, by default, the one that holds the chunks."""
     return find_platform(device, [getattr(each, "_meta", each) for each in arrays])
 
 
 def blocks_of(grid: Grid) -> Iterator[Block]:
+    """Returns an iterator over the grid's blocks, in row-major order."""
     numbers = itertools.product(*(range(len(sizes)) for sizes in grid))
     origins = itertools.product(*(itertools.accumulate(sizes[:-1], initial=0) for sizes in grid))
     return map(Block, numbers, origins, itertools.product(*grid))
 
 
-def _along(values: Sequence[Any], axes: Axes) -> tuple[Any, ...]:
+def _per_array_axis(values: Sequence[Any], axes: Axes) -> tuple[Any, ...]:
+    """Returns the grid axes' `values` for each axis of an array, with 0 for an unsplit axis."""
     return tuple(0 if axis is None else values[axis] for axis in axes)
 
 
@@ -57,36 +60,41 @@ def map_grid(
     operands: Sequence[Operand],
     shared: Callable[[Block], Any] | None = None,
 ) -> Layer:
-    """Call `function(block, *chunks)` everywhere. `shared` gives the key of one more argument."""
+    """Returns a layer that calls `function(block, *chunks)` for each block of the grid.
+
+    If `shared` is given, it maps a block to the key of a task whose result is one more argument.
+    """
     tasks = {}
     for block in blocks_of(grid):
-        keys = [(array.name, *_along(block.number, axes)) for _, array, axes in operands]
+        keys = [(array.name, *_per_array_axis(block.number, axes)) for _, array, axes in operands]
         keys += [] if shared is None else [shared(block)]
         key = (name, *block.number)
-        tasks[key] = Task(key, _perform, function, block, *map(TaskRef, keys))
+        tasks[key] = Task(key, _run_task, function, block, *map(TaskRef, keys))
     return Layer(name, tasks, [each.array for each in operands])
 
 
-def _perform(function: Callable[..., Any], *arguments: Any) -> Any:
+def _run_task(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Calls a task's function on one thread, with NumPy's floating-point warnings off."""
     # Dask already runs a task on each core that it was given.
     with pool.single_threaded(), np.errstate(all="ignore"):
         return function(*arguments)
 
 
 def add_task(layer: Layer, key: Any, function: Callable[..., Any], keys: Sequence[Any]) -> None:
-    layer.tasks[key] = Task(key, _perform, function, *map(TaskRef, keys))
+    """Adds a task to the layer, which calls `function` on the results of the tasks `keys`."""
+    layer.tasks[key] = Task(key, _run_task, function, *map(TaskRef, keys))
 
 
 def as_arrays(
     layer: Layer, grid: Grid, outputs: Sequence[tuple[Spec, Axes]], platform: Platform
 ) -> list[Any]:
-    """An array for each member of the lists that the layer's tasks give."""
+    """Returns a Dask array for each output, given tasks that each return a list of blocks."""
     graph = HighLevelGraph.from_collections(layer.name, layer.tasks, layer.sources)
     arrays = []
     for position, (spec, axes) in enumerate(outputs):
         name, picks = f"{layer.name}-{position}", {}
         for block in blocks_of(grid):
-            key = (name, *_along(block.number, axes))
+            key = (name, *_per_array_axis(block.number, axes))
             picks[key] = Task(key, operator.getitem, TaskRef((layer.name, *block.number)), position)
         pairs = zip(axes, sizes_of(spec), strict=True)
         chunks = tuple((size,) if axis is None else grid[axis] for axis, size in pairs)
@@ -99,13 +107,13 @@ def as_arrays(
 
 
 @contextmanager
-def placing_errors(block: Block, inputs: Sequence[tuple[str, Axes]]) -> Iterator[None]:
-    """Turn the positions in an op's error from those in a chunk to those in the whole input."""
+def global_error_positions(block: Block, inputs: Sequence[tuple[str, Axes]]) -> Iterator[None]:
+    """Rewrites the positions in an op's error, from positions in a chunk to those in the input."""
     try:
         yield
     except SdopsError as error:
         message = str(error).replace(" more members", " more members of its chunk")
-        origins = {name: _along(block.origin, axes) for name, axes in inputs}
+        origins = {name: _per_array_axis(block.origin, axes) for name, axes in inputs}
         if any(math.isnan(start) for origin in origins.values() for start in origin):
             message += f" (counting from the start of chunk {list(block.number)})"
         else:
@@ -115,6 +123,8 @@ def placing_errors(block: Block, inputs: Sequence[tuple[str, Axes]]) -> Iterator
 
 
 def _shift_positions(message: str, origins: dict[str, tuple[int, ...]]) -> str:
+    """Returns the message with the chunk's origin added to each "x[1, 2]" or "row 3 of x"."""
+
     def element(match: re.Match[str]) -> str:
         if match[1] not in origins:
             return match[0]
