@@ -10,12 +10,12 @@ import scipy.linalg
 import sdops
 from sdops.core import dtypes
 from sdops.core.errors import SingularMatrixError
-from sdops.helpers.cpu.linalg import across_lanes, along_rows
+from sdops.helpers.cpu.linalg import medium_matrices, small_matrices
 from tests.kernels.support import digest, on_any_threads
 
 INF, NAN = math.inf, math.nan
 slow = pytest.mark.slow
-TINY, MIDDLING = across_lanes.MAX_SIZE, along_rows.MAX_SIZE
+TINY, MIDDLING = small_matrices.MAX_SIZE, medium_matrices.MAX_SIZE
 OPS = ("matrix_inverse", "lu", "matrix_determinant")
 
 

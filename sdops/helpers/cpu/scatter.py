@@ -12,8 +12,8 @@ from sdops.helpers.common import scatter as scattering
 from sdops.helpers.common.scatter import Step
 from sdops.helpers.common.segment import empty_result
 from sdops.helpers.cpu import pool
-from sdops.helpers.cpu.segment import plain_sums, states
-from sdops.helpers.cpu.segment.accumulate import CHUNK_ELEMENTS, Problem, row_spans
+from sdops.helpers.cpu.segment import same_dtype_sums, states
+from sdops.helpers.cpu.segment.accumulators import CHUNK_ELEMENTS, Problem, row_spans
 from sdops.helpers.cpu.segment.unsorted_ids import (
     MAX_SPAN,
     SPILL_ROWS,
@@ -156,7 +156,7 @@ def _combine(
         vectors = ceil_div(indices.size, LANES)
         if _find_bad_index(vectors, 4 * CHUNK_ELEMENTS // LANES, problem.ids, len(out)):
             raise SuspectInput
-    spills = plain_sums.empty_spills(problem) if spilling else None
+    spills = same_dtype_sums.empty_spills(problem) if spilling else None
     seen = np.zeros(len(out) if spilling else 0, U8)
 
     # Any number of windows gives the same result.
@@ -169,7 +169,7 @@ def _combine(
     if _scatter(windows, windows // threads, *arguments, step=step, width=width):
         raise SuspectInput
     if spills is not None:
-        plain_sums.add_spills(target(out), problem, spills)
+        same_dtype_sums.add_spills(target(out), problem, spills)
     return None
 
 

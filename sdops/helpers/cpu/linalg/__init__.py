@@ -11,8 +11,8 @@ from sdops.core.arrays import Array
 from sdops.core.critical import lazy_import
 from sdops.core.dtypes import DType
 from sdops.helpers.common.pivoting import Status, condition_limit, require_regular
-from sdops.helpers.cpu.linalg import across_lanes, along_rows
-from sdops.helpers.cpu.linalg.scalars import NEEDS_SCALING
+from sdops.helpers.cpu.linalg import medium_matrices, small_matrices
+from sdops.helpers.cpu.linalg.arithmetic import NEEDS_SCALING
 from sdops.helpers.cpu.simd.kernel import scratch, source, target
 from sdops.registry.catalog import helper
 
@@ -29,11 +29,11 @@ def _lapack() -> Any:
 def _run(action: str, outputs: list[Array], x: Array, *options: Any) -> None:
     n, batch = x.shape[-1], x.shape[:-2]
     members = math.prod(batch)
-    if n > along_rows.MAX_SIZE:
+    if n > medium_matrices.MAX_SIZE:
         stacks = [each.reshape(members, *each.shape[len(batch) :]) for each in (*outputs, x)]
         getattr(_lapack(), action)(*stacks, *options)
         return
-    method = across_lanes if n <= across_lanes.MAX_SIZE else along_rows
+    method = small_matrices if n <= small_matrices.MAX_SIZE else medium_matrices
     units = method.units(members)
     grain = _GRAIN * units // (members * (n + 4) ** 3)
     room = scratch(method.scratch_size(n), dtypes.working_dtype(x.dtype))

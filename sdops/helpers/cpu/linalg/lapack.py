@@ -8,8 +8,8 @@ from scipy.linalg import get_lapack_funcs
 from sdops.core.arrays import Array
 from sdops.core.dtypes import working_dtype
 from sdops.helpers.common.pivoting import Status
-from sdops.helpers.cpu.linalg import along_rows, scaling
-from sdops.helpers.cpu.linalg.scalars import Determinant
+from sdops.helpers.cpu.linalg import medium_matrices, scaling
+from sdops.helpers.cpu.linalg.arithmetic import Determinant
 from sdops.helpers.cpu.simd.control import loop
 from sdops.helpers.cpu.simd.kernel import Kernel, Work, scratch, source, target
 from sdops.helpers.cpu.simd.memory import Memory
@@ -71,14 +71,14 @@ def _factors(matrix: Array) -> tuple[Array, Array] | None:
 
 def _run_instead(kernel: Kernel, outputs: list[Array], matrix: Array) -> None:
     n = len(matrix)
-    room = scratch(along_rows.scratch_size(n), working_dtype(matrix.dtype))
+    room = scratch(medium_matrices.scratch_size(n), working_dtype(matrix.dtype))
     kernel(1, 1, *map(target, outputs), source(matrix), n, room, max_size=1 << n.bit_length())
 
 
 def _factorise_one(out: Array, permutation: Array, status: Array, matrix: Array) -> None:
     found = _factors(matrix)
     if found is None:
-        _run_instead(along_rows.factorise, [out, permutation, status], matrix)
+        _run_instead(medium_matrices.factorise, [out, permutation, status], matrix)
         return
     factors, swaps = found
     order = list(range(len(matrix)))
@@ -91,7 +91,7 @@ def _factorise_one(out: Array, permutation: Array, status: Array, matrix: Array)
 def _determine_one(out: Array, matrix: Array) -> None:
     found = _factors(matrix)
     if found is None:
-        _run_instead(along_rows.determine, [out], matrix)
+        _run_instead(medium_matrices.determine, [out], matrix)
         return
     factors, swaps = found
     _multiply_pivots(1, 1, target(out), source(factors.diagonal()), swaps)

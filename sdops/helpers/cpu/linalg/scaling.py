@@ -7,7 +7,7 @@ different sizes, and make the condition number a fair test of singularity.
 import math
 from collections.abc import Callable, Iterator
 
-from sdops.helpers.cpu.linalg.scalars import inverse_status, magnitude, scale_for
+from sdops.helpers.cpu.linalg.arithmetic import inverse_status, magnitude, scale_for
 from sdops.helpers.cpu.simd.control import Cell, loop
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import LANES, Vector, constant, full, maximum, where

@@ -9,15 +9,15 @@ from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.helpers.common.segment import VARIANTS, empty_result, op_name
 from sdops.helpers.cpu.segment import (
-    extreme_rows,  # noqa: F401
-    plain_sums,
+    argmax,  # noqa: F401
+    gradients,
+    same_dtype_sums,
     softmax,  # noqa: F401
     sparse_gradients,
-    spread,
     states,
 )
-from sdops.helpers.cpu.segment.accumulate import Problem
-from sdops.helpers.cpu.segment.finite import all_finite
+from sdops.helpers.cpu.segment.accumulators import Problem
+from sdops.helpers.cpu.segment.overflow_check import all_finite
 from sdops.helpers.cpu.segment.sorted_ids import reduce_sorted
 from sdops.helpers.cpu.segment.unsorted_ids import reduce_unsorted
 from sdops.helpers.cpu.simd.kernel import source, target
@@ -56,8 +56,8 @@ def _register(reduction: str, *, ordered: bool) -> None:
             out[...] = empty
             return
         problem = Problem.of(data, ids, len(out), empty, out.nbytes)
-        if reduction in _SUMS and not ordered and plain_sums.suits(problem):
-            plain_sums.sum_unsorted(target(out), problem)
+        if reduction in _SUMS and not ordered and same_dtype_sums.suits(problem):
+            same_dtype_sums.sum_unsorted(target(out), problem)
             if reduction == "sum":
                 return
             out.reshape(len(out), -1)[...] /= divisors(problem)[:, None]
@@ -80,7 +80,7 @@ def _register(reduction: str, *, ordered: bool) -> None:
             return
         zero = empty_result("sum", data.dtype, ordered)
         problem = Problem.of(data, ids, len(grad), zero, grad.nbytes)
-        rule: spread.Rule = spread.Copy(source(grad))
+        rule: gradients.Rule = gradients.Copy(source(grad))
         if reduction != "sum":
             layout = states.gradient_layout(reduction, data.dtype, ids.size)
             state_count = len(grad) if reduction in _SUMS else grad.size
@@ -91,11 +91,11 @@ def _register(reduction: str, *, ordered: bool) -> None:
                 )
                 return
             if reduction in _SUMS:
-                rule = spread.Divide(rule.grad, divisors(problem))
+                rule = gradients.Divide(rule.grad, divisors(problem))
             else:
                 problem = problem._replace(budget=max(data.nbytes - state_bytes, 0) // 2)
-                rule = spread.FromState(rule.grad, gradient_states(problem, layout, data.dtype))
-        spread.spread(target(data_grad), problem, rule, ordered=ordered)
+                rule = gradients.FromState(rule.grad, gradient_states(problem, layout, data.dtype))
+        gradients.spread(target(data_grad), problem, rule, ordered=ordered)
 
 
 for _reduction, _ordered in VARIANTS:

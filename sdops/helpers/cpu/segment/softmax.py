@@ -9,8 +9,8 @@ from sdops.core import dtypes
 from sdops.core.arrays import Array
 from sdops.core.memory import aligned_empty
 from sdops.helpers.common.segment import compacted, op_name
-from sdops.helpers.cpu.segment import short_rows, spread, states
-from sdops.helpers.cpu.segment.accumulate import CHUNK_ELEMENTS, MAX_COLUMNS, Problem, load
+from sdops.helpers.cpu.segment import gradients, short_row_softmax, states
+from sdops.helpers.cpu.segment.accumulators import CHUNK_ELEMENTS, MAX_COLUMNS, Problem, load
 from sdops.helpers.cpu.segment.softmax_states import (
     Peak,
     PeakAndMean,
@@ -80,7 +80,7 @@ def _register(*, ordered: bool) -> None:
         if by_row is not None:
             problem = problem._replace(data=WithGrad(problem.data, source(by_row)))
         grad = None if by_segment is None else source(by_segment)
-        if short_rows.share_out(target(out), problem, layout, reduce, grad):
+        if short_row_softmax.share_out(target(out), problem, layout, reduce, grad):
             return
         size = segments * problem.width
         found, scales = states.allocate(layout, size), aligned_empty((size,), layout.peak)
@@ -89,7 +89,7 @@ def _register(*, ordered: bool) -> None:
         blocks, grain = ceil_div(size, MAX_COLUMNS), CHUNK_ELEMENTS // MAX_COLUMNS
         _settle(blocks, grain, scales, means, found, grad)
         state = Peak(found.peak) if means is None else PeakAndMean(found.peak, means)
-        spread.spread(target(out), problem, spread.FromState(scales, state), ordered=ordered)
+        gradients.spread(target(out), problem, gradients.FromState(scales, state), ordered=ordered)
 
     @helper(op_name("softmax", ordered), screens=True)
     def softmax(data: Array, ids: Array, *count: Array, out: Array) -> None:
@@ -109,7 +109,7 @@ def _register(*, ordered: bool) -> None:
             return
         layout = _layout(data)
         problem = Problem.of(data, ids, len(out), layout.peak.type(-math.inf), out.nbytes)
-        if not short_rows.logsumexp(target(out), problem, layout, reduce):
+        if not short_row_softmax.logsumexp(target(out), problem, layout, reduce):
             reduce(target(out), problem, layout)
 
     @helper(op_name("logsumexp_bp", ordered), screens=True)

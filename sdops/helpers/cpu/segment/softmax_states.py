@@ -9,7 +9,7 @@ import math
 from typing import Any, NamedTuple, Self
 
 from sdops.helpers.cpu.segment import states
-from sdops.helpers.cpu.segment.accumulate import load
+from sdops.helpers.cpu.segment.accumulators import load
 from sdops.helpers.cpu.segment.states import State, map_members
 from sdops.helpers.cpu.simd import elementary
 from sdops.helpers.cpu.simd.vector import (

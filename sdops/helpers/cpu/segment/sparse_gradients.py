@@ -8,7 +8,7 @@ from sdops.core.arrays import Array
 from sdops.core.errors import SuspectInput
 from sdops.helpers.cpu import pool
 from sdops.helpers.cpu.segment import states
-from sdops.helpers.cpu.segment.accumulate import (
+from sdops.helpers.cpu.segment.accumulators import (
     CHUNK_ELEMENTS,
     MAX_COLUMNS,
     Problem,

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 from sdops.core.arrays import Array
 from sdops.core.errors import SuspectInput
 from sdops.helpers.cpu import pool
-from sdops.helpers.cpu.segment import accumulate, states
-from sdops.helpers.cpu.segment.accumulate import CHUNK_ELEMENTS, MAX_COLUMNS, Problem, Window
+from sdops.helpers.cpu.segment import accumulators, states
+from sdops.helpers.cpu.segment.accumulators import CHUNK_ELEMENTS, MAX_COLUMNS, Problem, Window
 from sdops.helpers.cpu.segment.states import State, map_members
 from sdops.helpers.cpu.simd.control import Cell, branch, loop, repeat_while, spans, when
 from sdops.helpers.cpu.simd.kernel import Kernel, Scratch, Work, scratch
@@ -219,12 +219,12 @@ def _merge(
     for block in work:
         for column, lanes in spans(minimum(size - block * MAX_COLUMNS, MAX_COLUMNS), (LANES, 1)):
             at = block * MAX_COLUMNS + column
-            merged = map_members(Cell, accumulate.load(tables.first, at, lanes))
+            merged = map_members(Cell, accumulators.load(tables.first, at, lanes))
             for table in loop(0, (chunks - 1) * size, size):
                 state = map_members(lambda cell: cell.value, merged)
-                state = state.merge(accumulate.load(tables.others, table + at, lanes))
+                state = state.merge(accumulators.load(tables.others, table + at, lanes))
                 map_members(lambda cell, value: setattr(cell, "value", value), merged, state)
-            accumulate.deliver(out, at, map_members(lambda cell: cell.value, merged), empty)
+            accumulators.deliver(out, at, map_members(lambda cell: cell.value, merged), empty)
 
 
 def _as_table(out: Array | State, layout: State) -> State | None:

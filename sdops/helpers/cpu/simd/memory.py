@@ -7,7 +7,7 @@ from numba.core import config
 
 from sdops.core.dtypes import DType
 from sdops.core.memory import CACHE_LINE
-from sdops.helpers.cpu.simd import halves
+from sdops.helpers.cpu.simd import half_floats
 from sdops.helpers.cpu.simd.control import Cell, branch, stack_slot, when
 from sdops.helpers.cpu.simd.vector import (
     F32,
@@ -80,11 +80,11 @@ class Memory:
                 call_convention.return_user_exc(builder(), IndexError, ("out of bounds",))
 
     def _decode(self, stored: Vector) -> Vector:
-        return halves.widen(stored, self.half) if self.half else stored
+        return half_floats.widen(stored, self.half) if self.half else stored
 
     def _encode(self, value: Operand) -> Vector:
         converted = constant(value, self.dtype).astype(self.dtype)
-        return halves.narrow(converted, self.half) if self.half else converted
+        return half_floats.narrow(converted, self.half) if self.half else converted
 
     def _read(self, index: Operand, lanes: int) -> Vector:
         self._check(index, lanes)

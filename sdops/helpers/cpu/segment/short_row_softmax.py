@@ -11,7 +11,7 @@ from collections.abc import Callable
 from sdops.core.arrays import Array
 from sdops.core.memory import aligned_empty
 from sdops.helpers.cpu.segment import states
-from sdops.helpers.cpu.segment.accumulate import CHUNK_ELEMENTS, Problem
+from sdops.helpers.cpu.segment.accumulators import CHUNK_ELEMENTS, Problem
 from sdops.helpers.cpu.segment.softmax_states import SPACING, Weights, WithGrad, weight_of
 from sdops.helpers.cpu.segment.states import State, map_members
 from sdops.helpers.cpu.simd.control import Cell, loop, spans

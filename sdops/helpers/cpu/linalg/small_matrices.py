@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from sdops.core.dtypes import DType
-from sdops.helpers.cpu.linalg.scalars import Determinant, inverse_status, magnitude, scale_for
+from sdops.helpers.cpu.linalg.arithmetic import Determinant, inverse_status, magnitude, scale_for
 from sdops.helpers.cpu.simd.control import Cell, loop, when
 from sdops.helpers.cpu.simd.kernel import Kernel, Work
 from sdops.helpers.cpu.simd.memory import Memory

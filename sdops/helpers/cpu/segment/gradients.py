@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 from sdops.core.arrays import Array
 from sdops.core.errors import SuspectInput
-from sdops.helpers.cpu.segment import accumulate
-from sdops.helpers.cpu.segment.accumulate import CHUNK_ELEMENTS, MAX_COLUMNS, Problem, row_spans
+from sdops.helpers.cpu.segment import accumulators
+from sdops.helpers.cpu.segment.accumulators import CHUNK_ELEMENTS, MAX_COLUMNS, Problem, row_spans
 from sdops.helpers.cpu.simd.control import Cell, loop
 from sdops.helpers.cpu.simd.kernel import Kernel, Work
 from sdops.helpers.cpu.simd.memory import Memory
@@ -51,7 +51,7 @@ class FromState(NamedTuple):
         return self
 
     def gradient(self, segment: Vector, at: Vector, x: Vector) -> Any:
-        return accumulate.load(self.state, at, x.lanes).gradient(x, self.grad.load(at, x.lanes))
+        return accumulators.load(self.state, at, x.lanes).gradient(x, self.grad.load(at, x.lanes))
 
 
 Rule = Copy | Divide | FromState

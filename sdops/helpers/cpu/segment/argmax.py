@@ -7,7 +7,7 @@ import numpy as np
 from sdops.core import dtypes
 from sdops.core.arrays import Array
 from sdops.helpers.common.segment import op_name
-from sdops.helpers.cpu.segment.accumulate import Problem
+from sdops.helpers.cpu.segment.accumulators import Problem
 from sdops.helpers.cpu.segment.sorted_ids import reduce_sorted
 from sdops.helpers.cpu.segment.states import Highest
 from sdops.helpers.cpu.segment.unsorted_ids import reduce_unsorted

@@ -8,7 +8,7 @@ import numpy as np
 
 from sdops.core.arrays import Array
 from sdops.helpers.cpu.segment import states
-from sdops.helpers.cpu.segment.accumulate import MAX_COLUMNS, Problem
+from sdops.helpers.cpu.segment.accumulators import MAX_COLUMNS, Problem
 from sdops.helpers.cpu.segment.unsorted_ids import SPILL_ROWS, Spills, reduce_unsorted
 from sdops.helpers.cpu.simd.kernel import source, target
 from sdops.helpers.cpu.simd.vector import F32, F64, I64

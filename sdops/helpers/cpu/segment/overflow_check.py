@@ -3,7 +3,7 @@
 import math
 
 from sdops.core.arrays import Array
-from sdops.helpers.cpu.segment.accumulate import CHUNK_ELEMENTS
+from sdops.helpers.cpu.segment.accumulators import CHUNK_ELEMENTS
 from sdops.helpers.cpu.simd.control import Cell
 from sdops.helpers.cpu.simd.kernel import Kernel, Work, source
 from sdops.helpers.cpu.simd.memory import Memory

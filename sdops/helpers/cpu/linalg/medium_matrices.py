@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from sdops.helpers.cpu.linalg import scaling
-from sdops.helpers.cpu.linalg.scalars import Determinant, magnitude
+from sdops.helpers.cpu.linalg.arithmetic import Determinant, magnitude
 from sdops.helpers.cpu.simd.control import Cell, loop, when
 from sdops.helpers.cpu.simd.kernel import Kernel, Work
 from sdops.helpers.cpu.simd.memory import Memory
