@@ -1,4 +1,7 @@
-"""Picking the highest of many floats, in order, without sorting the rest."""
+"""Partial sorting in a kernel: finds the highest of many floats, in order, and leaves the rest.
+
+Non-maximum suppression and sampling without replacement both use it.
+"""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -23,35 +26,37 @@ from sdops.helpers.cpu.simd.vector import (
     where,
 )
 
-# Keys are read this many at a time, and so must be padded to a multiple of it.
+# Keys are read this many at a time, so they must be padded with `no_key` to a multiple of it.
 STRIDE = 4 * LANES
-# Up to this many, it is quickest to compare every key with every other.
-_MOST_COMPARED = 128
-_DIGITS = 256
+# For up to this many keys, the fastest sort compares every key with every other.
+_MAX_COMPARISON_SORT = 128
+_RADIX = 256
 
 
 def as_key(x: Vector) -> Vector:
-    """An integer of the same order as a float that is not NaN."""
+    """Returns an integer key that sorts as the float `x` does. `x` must not be NaN."""
     bits = (x + 0).view(elementary.layout(x.dtype).integer)
     return bits ^ (bits >> 8 * bits.dtype.itemsize - 1) & np.iinfo(bits.dtype).max
 
 
 def no_key(dtype: DType) -> int:
-    """Lower than any float's, and never picked."""
+    """Returns the key that marks an absent item. It is below every float's, and is never picked."""
     return int(np.iinfo(dtype).min)
 
 
 class Ranking(NamedTuple):
-    """Room for a key for each item, and for sorting the items' numbers."""
+    """The buffers of a partial sort: a key for each item, and two arrays of item indices."""
 
     keys: Any
-    # Settles a tie between keys, if there is one. After that, the lower number comes first.
+    # Optional second keys, which break ties. If these tie too, the lower index comes first.
     tie_keys: Any
     order: Any
     spare: Any
 
     @classmethod
     def scratch(cls, size: int, dtype: DType, *, tie_keys: bool) -> Scratch:
+        """Returns a kernel argument that gives each thread a Ranking for `size` items."""
+
         def make() -> Ranking:
             key, room = elementary.layout(dtype).integer, (size + STRIDE,)
             keys, ties = (aligned_empty(room, key) if on else None for on in (True, tie_keys))
@@ -61,9 +66,9 @@ class Ranking(NamedTuple):
         return Scratch(make)
 
     def pick(self, size: Vector, wanted: Vector) -> Vector:
-        """Put the numbers of the highest keys in `order`, and say how many.
+        """Writes the indices of the highest keys to `order`, highest first.
 
-        That is `wanted` or somewhat more, unless the keys run out.
+        Returns their count. The count is `wanted` or somewhat more, unless there are too few keys.
         """
         cutoff, count = self._cutoff(size, wanted), Cell(0)
         for at in loop(0, size, LANES):
@@ -72,12 +77,15 @@ class Ranking(NamedTuple):
             self.order.store_selected(count.value, numbers, picked)
             count.value += picked.count()
         levels = [each for each in (self.tie_keys, self.keys) if each is not None]
-        for few in branch(count.value <= _MOST_COMPARED):
-            (self._sort_by_comparing if few else self._sort_by_digits)(levels, count.value)
+        for few in branch(count.value <= _MAX_COMPARISON_SORT):
+            (self._comparison_sort if few else self._radix_sort)(levels, count.value)
         return count.value
 
     def _cutoff(self, size: Vector, wanted: Vector) -> Vector:
-        """Bisect for a key that enough of the others are above, and not too many."""
+        """Returns a key that at least `wanted` keys exceed, but not many more, by bisection.
+
+        If there are few keys, the result lets them all through.
+        """
         dtype, enough = self.keys.dtype, wanted + (wanted >> 2) + LANES
         lows, highs = (Cell(full(each, dtype)) for each in (np.iinfo(dtype).max, no_key(dtype)))
         for at in loop(0, where(size > enough, size, 0), LANES):
@@ -97,8 +105,12 @@ class Ranking(NamedTuple):
             high.value = where(suffices, high.value, middle)
         return low.value
 
-    def _sort_by_comparing(self, levels: Sequence[Memory], count: Vector) -> None:
-        packed = [Memory.local(_MOST_COMPARED + LANES, each.dtype) for each in levels]
+    def _comparison_sort(self, levels: Sequence[Memory], count: Vector) -> None:
+        """Sorts `order[:count]` by counting, for each item, the items that come before it.
+
+        `levels` holds the key arrays, least significant first.
+        """
+        packed = [Memory.local(_MAX_COMPARISON_SORT + LANES, each.dtype) for each in levels]
         for at in loop(0, count):
             self.spare[at] = number = self.order[at]
             for own, level in zip(packed, levels, strict=True):
@@ -113,27 +125,31 @@ class Ranking(NamedTuple):
                 rank.value += ahead.count()
             self.order[rank.value] = self.spare[at]
 
-    def _sort_by_digits(self, levels: Sequence[Memory], count: Vector) -> None:
-        """A stable pass for each byte, of which there is an even number, from the lowest."""
-        places, bits = Memory.local(_DIGITS, self.order.dtype), 8 * self.keys.dtype.itemsize
+    def _radix_sort(self, levels: Sequence[Memory], count: Vector) -> None:
+        """Sorts `order[:count]` by a radix sort, with a stable pass for each byte from the lowest.
+
+        The passes alternate between `order` and `spare`. Their number is even, so the result ends
+        in `order`.
+        """
+        places, bits = Memory.local(_RADIX, self.order.dtype), 8 * self.keys.dtype.itemsize
         for level in levels:
             for shift in loop(0, bits, 8):
                 odd = (shift & 8) != 0
                 given, moved = (
-                    self.order.unless(odd, self.spare),
-                    self.spare.unless(odd, self.order),
+                    self.order.replaced_if(odd, self.spare),
+                    self.spare.replaced_if(odd, self.order),
                 )
 
                 def digit(number: Vector) -> Vector:
-                    falling = level[number] ^ np.iinfo(level.dtype).max
-                    return falling >> shift.astype(level.dtype) & _DIGITS - 1
+                    descending = level[number] ^ np.iinfo(level.dtype).max
+                    return descending >> shift.astype(level.dtype) & _RADIX - 1
 
-                for at in loop(0, _DIGITS, LANES):
+                for at in loop(0, _RADIX, LANES):
                     places[at] = full(0, places.dtype)
                 for at in loop(0, count):
                     places[digit(given[at])] += 1
                 running = Cell(full(0, places.dtype, 1))
-                for at in loop(0, _DIGITS):
+                for at in loop(0, _RADIX):
                     places[at], running.value = running.value, running.value + places[at]
                 for at in loop(0, count):
                     number = given[at]

@@ -1,4 +1,4 @@
-"""Loops, branches and variables that exist when a kernel runs."""
+"""Run-time control flow for kernels: loops, branches and mutable variables."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,12 +19,16 @@ from sdops.helpers.cpu.simd.vector import (
 
 
 def stack_slot(llvm_type: Any, count: int | None = None) -> Any:
+    """Returns a pointer to stack space for `count` values, allocated once at kernel entry."""
     with builder().goto_entry_block():
         return builder().alloca(llvm_type, count)
 
 
 class Cell:
-    """A variable. Its dtype and width are those of its first value; a Python int is an int64."""
+    """A mutable variable in a kernel, read and assigned through `value`.
+
+    Its dtype and lane count are those of its initial value. A Python int becomes an int64.
+    """
 
     def __init__(self, first: Operand) -> None:
         self._first = constant(first, I64)
@@ -42,12 +46,16 @@ class Cell:
 
 @contextmanager
 def when(condition: Vector, *, rarely: bool = False) -> Iterator[None]:
+    """Emits a run-time `if` around the `with` block. `rarely` marks the branch as unlikely."""
     with builder().if_then(condition.value, likely=False if rarely else None):
         yield
 
 
 def branch(condition: Vector) -> Iterator[bool]:
-    """`for taken in branch(c)` traces its body twice: for where `c` holds, and where not."""
+    """Emits a run-time if/else, written as `for taken in branch(condition)`.
+
+    The loop body is traced twice: with True for the `if` arm, and with False for the `else` arm.
+    """
     with builder().if_else(condition.value) as arms:
         for taken, arm in zip((True, False), arms, strict=True):
             with arm:
@@ -56,6 +64,7 @@ def branch(condition: Vector) -> Iterator[bool]:
 
 @contextmanager
 def repeat_while(condition: Callable[[], Vector]) -> Iterator[None]:
+    """Emits a run-time `while` loop around the `with` block. `condition` emits the loop's test."""
     emit = builder()
     test, body, end = (emit.append_basic_block(name) for name in ("test", "body", "end"))
     emit.branch(test)
@@ -63,12 +72,15 @@ def repeat_while(condition: Callable[[], Vector]) -> Iterator[None]:
     emit.cbranch(condition().value, body, end)
     emit.position_at_end(body)
     yield
-    emit.branch(test).set_metadata("llvm.loop", _as_written())
+    emit.branch(test).set_metadata("llvm.loop", _no_unroll_metadata())
     emit.position_at_end(end)
 
 
-def _as_written() -> Any:
-    """Loop metadata against unrolling and vectorising, which here only lengthen the compile."""
+def _no_unroll_metadata() -> Any:
+    """Returns loop metadata that stops LLVM from unrolling or vectorising a loop.
+
+    Kernels are vectorised already, so those passes would only lengthen the compile.
+    """
     module = builder().module
     hint = module.add_metadata([ir.MetaDataString(module, "llvm.loop.disable_nonforced")])
     identity = ir.MDValue(module, [], name=str(len(module.metadata)))
@@ -77,7 +89,10 @@ def _as_written() -> Any:
 
 
 def loop(start: Operand, stop: Operand, step: Operand = 1) -> Iterator[Vector]:
-    """`range` for a kernel. A step that is not a Python number must be positive."""
+    """Emits a run-time loop over `range(start, stop, step)`, and yields its index.
+
+    A step that is not a Python number must be positive.
+    """
     index = Cell(start)
     descending = isinstance(step, int) and step < 0
     with repeat_while(lambda: index.value > stop if descending else index.value < stop):
@@ -88,10 +103,11 @@ def loop(start: Operand, stop: Operand, step: Operand = 1) -> Iterator[Vector]:
 def spans(
     count: Vector | int, widths: tuple[int, ...] = (LANES, 8, 4, 2, 1)
 ) -> Iterator[tuple[Any, int]]:
-    """Cover `range(count)` exactly, with (index, lanes): as many of each width as fit.
+    """Yields (index, lanes) pairs that cover `range(count)` exactly.
 
-    Unlike a masked tail, these stores can be forwarded to loads that follow closely. A count that
-    is a Python int is unrolled.
+    Each of `widths` is used in turn, as many times as it fits. Unlike a masked store of the tail, a
+    store of such a span can be forwarded to a load that follows closely. If `count` is a Python
+    int, the loop is unrolled.
     """
     if isinstance(count, int):
         at = 0
@@ -108,7 +124,7 @@ def spans(
 
 
 def vectors(start: Operand, stop: Vector, lanes: int = LANES) -> Iterator[tuple[Vector, Any]]:
-    """Cover a range with (index, None) for each whole vector, then (index, count) for any rest."""
+    """Yields (index, None) for each full vector in a range, then (index, count) for any tail."""
     whole = stop - (stop - start) % lanes
     for at in loop(start, whole, lanes):
         yield at, None
@@ -117,7 +133,10 @@ def vectors(start: Operand, stop: Vector, lanes: int = LANES) -> Iterator[tuple[
 
 
 def first_where(start: Operand, stop: Vector, holds: Callable[[Vector], Vector]) -> Vector:
-    """Bisect for the first index where a condition holds, or `stop`. It must hold from there on."""
+    """Returns the first index in a range for which `holds` is true, or `stop` if there is none.
+
+    This is a binary search, so `holds` must also be true for every later index.
+    """
     low, high = Cell(start), Cell(stop)
     with repeat_while(lambda: low.value < high.value):
         middle = (low.value + high.value) >> 1

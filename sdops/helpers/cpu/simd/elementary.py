@@ -1,6 +1,7 @@
-"""log, exp and the circle, from operations that IEEE 754 makes the same everywhere.
+"""Elementary functions for kernels: log, exp, sine, cosine and exponent manipulation.
 
-The random streams depend on every operation here, and on their order.
+They use only operations whose results IEEE 754 fixes, so they give the same bits everywhere. The
+random streams depend on every operation here, and on the order of the operations.
 """
 
 import math
@@ -22,7 +23,7 @@ from sdops.helpers.cpu.simd.vector import (
     where,
 )
 
-# Lowest power first, from tools/fit_polynomials.py.
+# Polynomial coefficients, lowest power first, from tools/fit_polynomials.py.
 # fmt: off
 _LOG = {
     F32: (
@@ -72,7 +73,7 @@ _LN2_PARTS = {F32: (0.693359375, -2.1219444e-4), F64: (0.6931471803691238, 1.908
 
 
 class Layout(NamedTuple):
-    """The bits of a float."""
+    """The bit layout of a float dtype, and the signed integer dtype of the same size."""
 
     integer: DType
     mantissa_bits: int
@@ -80,11 +81,12 @@ class Layout(NamedTuple):
 
 
 def layout(dtype: DType) -> Layout:
+    """Returns the bit layout of float32 or float64."""
     return Layout(I32, 23, 127) if dtype == F32 else Layout(I64, 52, 1023)
 
 
 def polynomial(x: Vector, coefficients: tuple[float, ...]) -> Vector:
-    """By Horner's rule."""
+    """Evaluates a polynomial by Horner's rule. The coefficients come lowest power first."""
     total = constant(coefficients[-1], x.dtype)
     for coefficient in reversed(coefficients[:-1]):
         total = fma(total, x, coefficient)
@@ -92,28 +94,29 @@ def polynomial(x: Vector, coefficients: tuple[float, ...]) -> Vector:
 
 
 def exponent_field(x: Vector) -> Vector:
-    """The biased exponent of a positive number."""
+    """Returns the biased exponent of a positive number."""
     bits = layout(x.dtype)
     return x.view(bits.integer) >> bits.mantissa_bits
 
 
 def add_exponent(x: Vector, n: Vector) -> Vector:
-    """`x * 2**n`, where both it and x are normal numbers."""
+    """Returns `x * 2**n`. Both x and the result must be normal numbers."""
     bits = layout(x.dtype)
     return (x.view(bits.integer) + (n << bits.mantissa_bits)).view(x.dtype)
 
 
 def scale_down(x: Vector, n: Vector) -> Vector:
-    """`x * 2**n` for a positive x, or 0 if that is less than a normal number."""
+    """Returns `x * 2**n` for a positive x, or 0 if the result is below the normal range."""
     return where(exponent_field(x) + n > 0, add_exponent(x, n), 0)
 
 
 def power_of_two(n: Vector, dtype: DType) -> Vector:
+    """Returns `2**n` as a float of `dtype`. The result must be a normal number."""
     return add_exponent(constant(1, dtype), n)
 
 
 def split_near_one(x: Vector) -> tuple[Vector, Vector]:
-    """(m, e) with `x = m * 2**e` and m in [sqrt(1/2), sqrt(2)), for a positive normal x."""
+    """Returns (m, e) with `x = m * 2**e` and m in [sqrt(1/2), sqrt(2)), for positive normal x."""
     bits = layout(x.dtype)
     boundary = int(np.array(math.sqrt(0.5), x.dtype).view(bits.integer))
     e = (x.view(bits.integer) - boundary) >> bits.mantissa_bits
@@ -121,7 +124,7 @@ def split_near_one(x: Vector) -> tuple[Vector, Vector]:
 
 
 def frexp(x: Vector) -> tuple[Vector, Vector]:
-    """(m, e) with `x = m * 2**e` and |m| in [1, 2). Zero, inf and NaN give (x, 0)."""
+    """Returns (m, e) with `x = m * 2**e` and |m| in [1, 2). Zero, inf and NaN give (x, 0)."""
     bits = layout(x.dtype)
     subnormal = abs(x) < 2.0 ** (1 - bits.bias)
     normal = where(subnormal, x * 2.0**bits.mantissa_bits, x)
@@ -131,7 +134,7 @@ def frexp(x: Vector) -> tuple[Vector, Vector]:
 
 
 def ldexp(m: Vector, e: Vector) -> Vector:
-    """`m * 2**e` for any integer e, where |m| is near 1, zero, inf or NaN."""
+    """Returns `m * 2**e` for any integer e. |m| must be near 1, or else zero, inf or NaN."""
     bits = layout(m.dtype)
     limit = 2 * (bits.bias - 1)
     e = minimum(maximum(e, -limit), limit).astype(bits.integer)
@@ -139,24 +142,25 @@ def ldexp(m: Vector, e: Vector) -> Vector:
 
 
 def log_from_parts(f: Vector, e: Vector) -> Vector:
-    """`log((1 + f) * 2**e)`, with 1 + f as from `split_near_one`."""
+    """Returns `log((1 + f) * 2**e)`, where 1 + f is a mantissa from `split_near_one`."""
     log1p = fma(f * f, polynomial(f, (-1 / 2, 1 / 3, *_LOG[f.dtype])), f)
     return fma(e.astype(f.dtype), math.log(2), log1p)
 
 
 def log(x: Vector) -> Vector:
+    """Returns the natural logarithm of a positive normal number."""
     m, e = split_near_one(x)
     return log_from_parts(m - 1, e)
 
 
 def log_from_mantissa(mantissa: Vector, exponent: Vector) -> Vector:
-    """`log(mantissa * 2**exponent)`, which need not be a normal number."""
+    """Returns `log(mantissa * 2**exponent)`, even if that product is not a normal number."""
     m, e = split_near_one(mantissa)
     return log_from_parts(m - 1, e + exponent)
 
 
 def log1p_remainder(t: Vector) -> Vector:
-    """`log(1 + t) - t + t**2 / 2 - t**3 / 3` for t > -1, without cancellation near 0."""
+    """Returns `log(1 + t) - t + t**2 / 2 - t**3 / 3` for t > -1, without cancellation near 0."""
 
     def cubic(x: Vector) -> Vector:
         return fma(x * x, fma(x, 1 / 3, -1 / 2), x)
@@ -165,14 +169,14 @@ def log1p_remainder(t: Vector) -> Vector:
     f = where(e == 0, t, m - 1)
     square = f * f
     remainder = square * square * polynomial(f, _LOG[t.dtype])
-    # Both other terms are exactly 0 when e is.
+    # When e is 0, the two cubics cancel exactly and only the remainder is left.
     return remainder + (fma(e.astype(t.dtype), math.log(2), cubic(f)) - cubic(t))
 
 
 def expm1_parts(x: Vector) -> tuple[Vector, Vector, Vector]:
-    """(q, r, n) with `exp(x) = (q * r + 1) * 2**n`, for |x| up to a few thousand."""
+    """Returns (q, r, n) with `exp(x) = (q * r + 1) * 2**n`, for |x| up to a few thousand."""
     bits = layout(x.dtype)
-    # Adding this rounds to an integer, and leaves it in the low bits.
+    # Adding this constant rounds a float to an integer, which lands in the low mantissa bits.
     shifter = constant(1.5 * 2.0**bits.mantissa_bits, x.dtype)
     shifted = fma(x, 1 / math.log(2), shifter)
     n = shifted - shifter
@@ -183,13 +187,13 @@ def expm1_parts(x: Vector) -> tuple[Vector, Vector, Vector]:
 
 
 def exp_parts(x: Vector) -> tuple[Vector, Vector]:
-    """(p, n) with `exp(x) = p * 2**n`."""
+    """Returns (p, n) with `exp(x) = p * 2**n` and p near 1."""
     q, r, n = expm1_parts(x)
     return fma(q, r, 1), n
 
 
 def cos_sin(turns: Vector) -> tuple[Vector, Vector]:
-    """The cosine and sine of `2 * pi * turns`, for up to an eighth of a turn either way."""
+    """Returns the cosine and sine of `2 * pi * turns`, for |turns| up to 1/8."""
     square = turns * turns
     return polynomial(square, (1, *_COS[turns.dtype])), turns * polynomial(
         square, _SIN[turns.dtype]

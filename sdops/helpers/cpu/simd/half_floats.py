@@ -1,17 +1,18 @@
-"""float16 and bfloat16 to and from float32, by integer arithmetic that any processor has.
+"""Conversions between float32 and the 16-bit floats, for `Memory`'s loads and stores.
 
-Narrowing rounds to nearest even, overflows to infinity and keeps NaN.
+They work on the bits, so they need no half-precision instructions.
 """
 
 from sdops.helpers.cpu.simd.vector import F32, U16, U32, Vector, where
 
 _INFINITY = 0x7F800000
-# The difference between the exponent biases of float32 and float16, in place.
+# The difference between the exponent biases of float32 and float16, shifted to the exponent field.
 _REBIAS = (127 - 15) << 23
 _SMALLEST_NORMAL_HALF = (127 - 14) << 23
 
 
 def widen(bits: Vector, name: str) -> Vector:
+    """Returns the float32 values of uint16 `bits`. `name` is "float16" or "bfloat16"."""
     wide = bits.astype(U32)
     if name == "bfloat16":
         return (wide << 16).view(F32)
@@ -23,6 +24,10 @@ def widen(bits: Vector, name: str) -> Vector:
 
 
 def narrow(x: Vector, name: str) -> Vector:
+    """Returns float32 `x` as the uint16 bits of the dtype `name`, "float16" or "bfloat16".
+
+    It rounds to nearest even, overflows to infinity and keeps NaN.
+    """
     bits = x.view(U32)
     if name == "bfloat16":
         rounded = bits + 0x7FFF + (bits >> 16 & 1)

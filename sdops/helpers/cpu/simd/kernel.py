@@ -1,4 +1,4 @@
-"""Compiling a traced function with Numba, and running it on the pool."""
+"""The `@Kernel` decorator, which traces a function, compiles it and runs it on the thread pool."""
 
 from collections.abc import Callable, Iterator
 from functools import cache, partial
@@ -23,44 +23,53 @@ from sdops.helpers.cpu.simd.disk_cache import keep_on_disk
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import I64, U8, U16, Trace, Vector, constant, minimum, traces
 
-# Numba has no 16-bit floats, so they travel as records whose one field says which they are.
-_CARRIERS = {name: np.dtype([(name, U16)]) for name in ("float16", "bfloat16")} | {"bool": U8}
+# Numba has no 16-bit floats, so they are passed as records whose one field is named for the dtype.
+_STORAGE_DTYPES = {name: np.dtype([(name, U16)]) for name in ("float16", "bfloat16")} | {"bool": U8}
 
 hold_during_fork(global_compiler_lock, ffi.lib._lock)
 
 
 def target(array: Array) -> Array:
-    """A contiguous array as a kernel writes to it."""
+    """Returns a flat view of a contiguous array, to be passed to a kernel that writes to it."""
     flat = array.reshape(-1)
-    carrier = _CARRIERS.get(name_of(array.dtype))
-    return flat if carrier is None else flat.view(carrier)
+    storage_dtype = _STORAGE_DTYPES.get(name_of(array.dtype))
+    return flat if storage_dtype is None else flat.view(storage_dtype)
 
 
 def source(array: Array) -> Array:
-    """Any array as a kernel reads it. All are made read-only, so that one compile serves all."""
+    """Returns any array in flat form, to be passed to a kernel that only reads it.
+
+    A strided or misaligned array is copied. The result is always read-only, so that writable and
+    read-only inputs share one compiled kernel.
+    """
     flat = target(array if array.flags.c_contiguous and array.flags.aligned else array.copy())
     flat.flags.writeable = False
     return flat
 
 
 class Scratch(NamedTuple):
-    """An argument that is made afresh for each thread."""
+    """A kernel argument that each thread creates for itself, by calling `make`."""
 
     make: Callable[[], Any]
 
 
 def scratch(size: int, dtype: DType) -> Scratch:
+    """Returns a kernel argument that gives each thread its own uninitialised array."""
     return Scratch(lambda: aligned_empty((size,), dtype))
 
 
 class Work:
-    """The units of a call, which its threads claim in runs."""
+    """The units of work in a kernel call. Iterating yields the units that this thread claims.
+
+    Threads claim runs of consecutive units from a shared cursor, which holds the next unit, the
+    length of a run and the number of units.
+    """
 
     def __init__(self, cursor: Memory) -> None:
         self._cursor = cursor
 
     def runs(self) -> Iterator[tuple[Vector, Vector]]:
-        """The start and stop of each run that this thread claims."""
+        """Yields the start and stop of each run of units that this thread claims."""
         cursor, step = self._cursor, self._cursor[1]
         start = Cell(cursor.fetch_add(0, step))
         with repeat_while(lambda: start.value < cursor[2]):
@@ -73,27 +82,35 @@ class Work:
 
 
 class Kernel:
-    """Decorator. The function takes a `Work`, then its arguments, and may return a fault flag.
+    """A decorator that turns a function into a compiled, multithreaded kernel.
 
-    An array arrives as a Memory, a number as a Vector, and a tuple or NamedTuple as the same kind
-    of tuple of those. An argument given by keyword arrives as it is, and is fixed in the code.
-    Each mix of argument types and keywords is compiled when it is first used.
+    The function takes a `Work` and then the call's arguments, and may return a flag that reports a
+    fault, such as a bad input. An array arrives as a Memory, a number as a Vector, and a tuple or
+    NamedTuple as the same kind of tuple with its members converted. A keyword argument arrives
+    unchanged, as a compile-time constant. Each combination of argument types and keywords is
+    compiled when it is first used.
     """
 
     def __init__(self, function: Callable[..., Vector | None]) -> None:
-        self._dispatcher = cache(partial(_dispatcher, function))
+        self._dispatcher = cache(partial(_specialise, function))
 
     def __call__(self, units: int, grain: int, *arguments: Any, **fixed: int | None) -> bool:
-        """Run `units` of work, on one thread for each `grain` of them. True if any had a fault."""
-        share = partial(_run_share, self._dispatcher(**fixed))
-        return any(pool.run_parallel(share, units, grain, *arguments))
+        """Runs `units` of work, and returns True if any thread reported a fault.
+
+        At most one thread is used for every `grain` units.
+        """
+        run = partial(_run_on_thread, self._dispatcher(**fixed))
+        return any(pool.run_parallel(run, units, grain, *arguments))
 
 
-def _run_share(dispatcher: Any, *arguments: Any) -> Any:
+def _run_on_thread(dispatcher: Any, *arguments: Any) -> Any:
+    """Runs a compiled kernel on the current thread, after creating its `Scratch` arguments."""
     return dispatcher(*[each.make() if type(each) is Scratch else each for each in arguments])
 
 
-def _dispatcher(function: Callable[..., Vector | None], **fixed: int | None) -> Any:
+def _specialise(function: Callable[..., Vector | None], **fixed: int | None) -> Any:
+    """Returns the Numba function for a kernel, specialised for the keyword arguments `fixed`."""
+
     def trace(cursor: Memory, *arguments: Any) -> Vector | None:
         return function(Work(cursor), *arguments, **fixed)
 
@@ -102,15 +119,16 @@ def _dispatcher(function: Callable[..., Vector | None], **fixed: int | None) -> 
 
 
 def traced(function: Callable[..., Vector | None], name: str) -> Any:
-    """A Numba function that runs what `function` emits when it is given stand-ins.
+    """Returns a Numba function that runs the code which `function` emits when it is traced.
 
-    The name tells kernels apart, both on disk and among the symbols that a process has loaded.
+    `name` must be unique: it identifies the kernel in the disk cache and among the symbols that a
+    process has loaded.
     """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         traces.append(Trace(builder, context))
         try:
-            fault = function(*_stand_in(signature.args[0], values[0]))
+            fault = function(*_symbolic_argument(signature.args[0], values[0]))
             return (constant(0, I64) if fault is None else fault.astype(I64)).value
         finally:
             traces.pop()
@@ -129,12 +147,13 @@ def traced(function: Callable[..., Vector | None], name: str) -> Any:
     return dispatcher
 
 
-def _stand_in(numba_type: Any, value: Any) -> Any:
+def _symbolic_argument(numba_type: Any, value: Any) -> Any:
+    """Wraps an LLVM argument for tracing: an array as a Memory, and a number as a Vector."""
     builder, context = traces[-1]
     if isinstance(numba_type, types.NoneType):
         return None
     if isinstance(numba_type, types.BaseTuple):
-        members = map(_stand_in, numba_type.types, cgutils.unpack_tuple(builder, value))
+        members = map(_symbolic_argument, numba_type.types, cgutils.unpack_tuple(builder, value))
         named = isinstance(numba_type, types.BaseNamedTuple)
         return numba_type.instance_class(*members) if named else tuple(members)
     if isinstance(numba_type, types.Array):

@@ -1,4 +1,4 @@
-"""Flat arrays in a kernel."""
+"""`Memory`, a flat array as a kernel sees it, with its vector loads and stores."""
 
 from typing import Any
 
@@ -28,20 +28,24 @@ from sdops.helpers.cpu.simd.vector import (
     where,
 )
 
-# The least that a store past the caches writes, and its alignment.
+# The minimum size of a non-temporal store, and the alignment that it needs.
 _STREAMED_BYTES = 16
 
 
-def _gains_by_bypassing_caches() -> bool:
-    """AMD's Zen does. On a Xeon, the same hints make a segment sum take up to twice as long."""
+def _non_temporal_hints_help() -> bool:
+    """True if the target processor gains from non-temporal stores and prefetches.
+
+    AMD's Zen does. On a Xeon, the same hints make a segment sum take up to twice as long.
+    """
     processor: str = traces[-1].context.codegen().magic_tuple()[1]
     return processor.startswith("znver")
 
 
 class Memory:
-    """A flat array. Stores convert to its dtype; the 16-bit floats are loaded as float32.
+    """A flat array inside a kernel.
 
-    With NUMBA_BOUNDSCHECK set, an access outside the array raises IndexError.
+    Stores convert values to the array's dtype, and 16-bit floats are loaded as float32. With
+    NUMBA_BOUNDSCHECK set, an access outside the array raises IndexError.
     """
 
     def __init__(self, pointer: Any, size: Vector, dtype: DType, half: str | None = None) -> None:
@@ -53,18 +57,19 @@ class Memory:
 
     @classmethod
     def local(cls, size: int, dtype: DType) -> "Memory":
-        """An uninitialised array on the stack."""
+        """Returns an uninitialised array on the stack."""
         slot = stack_slot(llvm_type(dtype), size)
         slot.align = CACHE_LINE
         return cls(slot, constant(size, I64), dtype)
 
     def part(self, start: Operand, size: Operand) -> "Memory":
+        """Returns a view of `size` elements that begins at `start`."""
         start, size = constant(start, I64), constant(size, I64)
-        self._check(start, size)
+        self._check_bounds(start, size)
         return Memory(self._address(start), size, self._stored, self.half)
 
-    def unless(self, condition: Vector, other: "Memory") -> "Memory":
-        """This array, or `other` where the condition holds."""
+    def replaced_if(self, condition: Vector, other: "Memory") -> "Memory":
+        """Returns `other` if the run-time condition holds, and otherwise this array."""
         pointer = builder().select(condition.value, other._pointer, self._pointer)
         return Memory(pointer, where(condition, other.size, self.size), self._stored, self.half)
 
@@ -72,7 +77,8 @@ class Memory:
         address = builder().gep(self._pointer, [constant(index, I64).astype(I64).value])
         return builder().bitcast(address, llvm_type(self._stored, lanes).as_pointer())
 
-    def _check(self, index: Operand, count: Operand) -> None:
+    def _check_bounds(self, index: Operand, count: Operand) -> None:
+        """Emits a bounds check for `count` elements at `index`, if NUMBA_BOUNDSCHECK is set."""
         if config.BOUNDSCHECK:
             start = constant(index, I64).astype(I64)
             with when((start < 0) | (start + count > self.size)):
@@ -80,44 +86,51 @@ class Memory:
                 call_convention.return_user_exc(builder(), IndexError, ("out of bounds",))
 
     def _decode(self, stored: Vector) -> Vector:
+        """Returns stored elements as values of `self.dtype`, by widening any 16-bit floats."""
         return half_floats.widen(stored, self.half) if self.half else stored
 
     def _encode(self, value: Operand) -> Vector:
+        """Returns a value converted to the form in which this array stores its elements."""
         converted = constant(value, self.dtype).astype(self.dtype)
         return half_floats.narrow(converted, self.half) if self.half else converted
 
     def _read(self, index: Operand, lanes: int) -> Vector:
-        self._check(index, lanes)
+        self._check_bounds(index, lanes)
         loaded = builder().load(self._address(index, lanes), align=self._stored.itemsize)
         return Vector(loaded, self._stored, lanes)
 
     def _write(self, index: Operand, stored: Vector) -> None:
-        self._check(index, stored.lanes)
+        self._check_bounds(index, stored.lanes)
         builder().store(stored.value, self._address(index, stored.lanes), self._stored.itemsize)
 
     def load(self, index: Operand, lanes: int = LANES) -> Vector:
+        """Returns the vector of `lanes` consecutive elements that begins at `index`."""
         return self._decode(self._read(index, lanes))
 
     def __getitem__(self, index: Operand) -> Vector:
         return self.load(index, 1)
 
     def __setitem__(self, index: Operand, value: Operand) -> None:
-        """Store a scalar, or a vector's lanes from `index` on."""
+        """Stores a scalar at `index`, or a vector's lanes from `index` on."""
         self._write(index, self._encode(value))
 
     def can_stream(self, row_length: Operand) -> Vector:
-        """Whether `stream` may write its rows."""
+        """True if all rows of this length are aligned for the non-temporal stores of `stream`."""
         start = Vector(builder().ptrtoint(self._pointer, llvm_type(I64)), I64)
         return (start | (row_length * self._stored.itemsize)) & (_STREAMED_BYTES - 1) == 0
 
     def stream(self, index: Vector, value: Vector, condition: Vector) -> None:
-        """Store, and where `condition` holds, past the caches, which saves reading the line."""
+        """Stores a vector, with a non-temporal store if `condition` holds at run time.
+
+        Bypassing the caches saves reading the cache line first. A vector that is too short, or a
+        processor that gains nothing, gets an ordinary store.
+        """
         stored = self._encode(value)
         is_short = stored.lanes * stored.dtype.itemsize < _STREAMED_BYTES
-        if is_short or not _gains_by_bypassing_caches():
+        if is_short or not _non_temporal_hints_help():
             self._write(index, stored)
             return
-        self._check(index, stored.lanes)
+        self._check_bounds(index, stored.lanes)
         for bypasses in branch(condition):
             alignment = _STREAMED_BYTES if bypasses else stored.dtype.itemsize
             store = builder().store(stored.value, self._address(index, stored.lanes), alignment)
@@ -126,11 +139,13 @@ class Memory:
                     "nontemporal", builder().module.add_metadata([ir.IntType(32)(1)])
                 )
 
-    def _inside(self, index: Vector, lanes: int) -> Vector:
+    def _in_bounds_mask(self, index: Vector, lanes: int) -> Vector:
+        """Returns the mask of the lanes that fall inside the array, for a vector at `index`."""
         positions = index + lane_numbers(I64, lanes)
         return (positions >= 0) & (positions < self.size)
 
-    def _masked(self, action: str, index: Operand, stored: Vector, mask: Vector) -> Any:
+    def _masked_access(self, action: str, index: Operand, stored: Vector, mask: Vector) -> Any:
+        """Emits a masked "load" or "store". For a load, `stored` fills the masked-off lanes."""
         suffix = type_suffix(stored.dtype, stored.lanes)
         name = f"llvm.masked.{action}.{suffix}.p0"
         shared = (
@@ -143,46 +158,55 @@ class Memory:
         return call_intrinsic(name, ir.VoidType(), stored.value, *shared)
 
     def load_clipped(self, index: Vector, fill: Operand = 0, lanes: int = LANES) -> Vector:
-        """A vector that may reach past either end of the array, where its lanes are `fill`."""
+        """Returns the vector at `index`, with `fill` in any lanes past either end of the array."""
         stored = Cell(self._encode(fill).splat(lanes))
         for whole in branch((index >= 0) & (index + lanes <= self.size)):
             if whole:
                 stored.value = self._read(index, lanes)
             else:
-                loaded = self._masked("load", index, stored.value, self._inside(index, lanes))
+                loaded = self._masked_access(
+                    "load", index, stored.value, self._in_bounds_mask(index, lanes)
+                )
                 stored.value = stored.value.like(loaded)
         return self._decode(stored.value)
 
     def store_clipped(self, index: Vector, value: Vector) -> None:
-        """Store those lanes that fall inside the array."""
+        """Stores a vector at `index`, skipping any lanes that fall outside the array."""
         stored = self._encode(value)
         for whole in branch((index >= 0) & (index + stored.lanes <= self.size)):
             if whole:
                 self._write(index, stored)
             else:
-                self._masked("store", index, stored, self._inside(index, stored.lanes))
+                self._masked_access(
+                    "store", index, stored, self._in_bounds_mask(index, stored.lanes)
+                )
 
     def load_first(self, index: Operand, count: Vector | None, lanes: int = LANES) -> Vector:
-        """`count` elements and then zeros, or a whole vector if `count` is None."""
+        """Returns a vector of `count` elements and then zeros, or a full one if `count` is None."""
         if count is None:
             return self.load(index, lanes)
-        self._check(index, count)
+        self._check_bounds(index, count)
         zeros = self._encode(0).splat(lanes)
-        loaded = self._masked("load", index, zeros, first_lanes(count, lanes))
+        loaded = self._masked_access("load", index, zeros, first_lanes(count, lanes))
         return self._decode(zeros.like(loaded))
 
     def store_first(self, index: Operand, count: Vector | None, value: Vector) -> None:
-        """Store `count` lanes, or all of them if `count` is None."""
+        """Stores the first `count` lanes of a vector, or all its lanes if `count` is None."""
         if count is None:
             self[index] = value
         else:
-            self._check(index, count)
-            self._masked("store", index, self._encode(value), first_lanes(count, value.lanes))
+            self._check_bounds(index, count)
+            self._masked_access(
+                "store", index, self._encode(value), first_lanes(count, value.lanes)
+            )
 
     def store_selected(self, index: Vector, value: Vector, mask: Vector) -> None:
-        """Store the lanes that `mask` picks, packed. A whole vector's room may be overwritten."""
+        """Stores the lanes that `mask` selects, packed together from `index` on.
+
+        Up to a whole vector's length of the array may be overwritten.
+        """
         stored = self._encode(value)
-        self._check(index, stored.lanes)
+        self._check_bounds(index, stored.lanes)
         lanes = CACHE_LINE // stored.dtype.itemsize
         if "+avx512f" not in traces[-1].context.codegen().magic_tuple()[2] or lanes > stored.lanes:
             name = f"llvm.masked.compressstore.{type_suffix(stored.dtype, stored.lanes)}"
@@ -197,7 +221,10 @@ class Memory:
             index += picked.count()
 
     def gather(self, indices: Vector) -> Vector:
-        """By scalar loads, which are as quick as a gather instruction or quicker."""
+        """Returns the elements at a vector of indices.
+
+        It uses scalar loads, which are at least as fast as a gather instruction.
+        """
         gathered = llvm_type(self._stored, indices.lanes)(ir.Undefined)
         for lane in range(indices.lanes):
             element = self._read(indices[lane], 1).value
@@ -205,23 +232,30 @@ class Memory:
         return self._decode(Vector(gathered, self._stored, indices.lanes))
 
     def prefetch(self, index: Vector, *, once: bool = False) -> None:
-        """Start loading a cache line, to be kept unless `once`. It may lie outside the array."""
+        """Prefetches the cache line at `index`, which may lie outside the array.
+
+        `once` hints that the line will be read only once, and so need not stay in the cache.
+        """
         address = builder().bitcast(self._address(index), ir.IntType(8).as_pointer())
-        once = once and _gains_by_bypassing_caches()
+        once = once and _non_temporal_hints_help()
         read, locality, data = (ir.IntType(32)(flag) for flag in (0, 0 if once else 3, 1))
         call_intrinsic("llvm.prefetch.p0", ir.VoidType(), address, read, locality, data)
 
     @property
     def per_cache_line(self) -> int:
+        """The number of elements in one cache line."""
         return CACHE_LINE // self._stored.itemsize
 
     def fetch_add(self, index: int, amount: Vector) -> Vector:
-        """Add atomically, and give the value from before."""
+        """Adds `amount` to an element atomically, and returns the element's previous value."""
         return amount.like(
             builder().atomic_rmw("add", self._address(index), amount.value, "release")
         )
 
     def acquire(self, index: int) -> Vector:
-        """Load atomically. What others wrote before their `fetch_add` here is then visible."""
+        """Loads an element atomically, with acquire ordering.
+
+        Whatever other threads wrote before their `fetch_add` on this element is then visible.
+        """
         loaded = builder().load_atomic(self._address(index), "acquire", self._stored.itemsize)
         return Vector(loaded, self._stored)
