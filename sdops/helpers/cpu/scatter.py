@@ -1,4 +1,8 @@
-"""Scatters by rows. Each thread owns a window of the rows, and applies its updates in order."""
+"""CPU helpers for the scatter ops that update whole rows.
+
+Each thread owns a window, a range of the output's rows, and applies the updates of those rows in
+order. The index scan and the accurate sums come from the segment kernels.
+"""
 
 from typing import Any
 
@@ -8,16 +12,16 @@ from sdops.core import dtypes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import SuspectInput
-from sdops.helpers.common import scatter as scattering
+from sdops.helpers.common import scatter
 from sdops.helpers.common.scatter import Step
 from sdops.helpers.common.segment import empty_result
 from sdops.helpers.cpu import pool
 from sdops.helpers.cpu.segment import same_dtype_sums, states
 from sdops.helpers.cpu.segment.accumulators import CHUNK_ELEMENTS, Problem, row_spans
 from sdops.helpers.cpu.segment.unsorted_ids import (
-    MAX_SPAN,
+    MAX_WINDOW_ROWS,
     SPILL_ROWS,
-    Scan,
+    RowScanner,
     Spills,
     reduce_unsorted,
 )
@@ -37,19 +41,22 @@ from sdops.helpers.cpu.simd.vector import (
     where,
 )
 
-# With this many updates for each row, it is quicker to reduce them as segments first.
-_CROWDED = 32
+# With this many updates per output row, it is faster to reduce them as segments first.
+_UPDATES_PER_ROW_TO_REDUCE = 32
 _REDUCIBLE = (Step.ADD, Step.SUB, Step.MAX, Step.MIN)
-# A smaller call shares one kernel with all the others of its dtype.
-_FEWEST_FOR_OWN_KERNEL = 2**16
+# A call with fewer update elements is not worth a specialised kernel, and shares a general one.
+_MIN_SIZE_TO_SPECIALISE = 2**16
 
 
-class _Scatter(Problem):
+class _ScatterProblem(Problem):
+    """A scatter as a segment Problem, in which a negative index is an error."""
+
     def drops_rows(self) -> bool:
         return False
 
 
 def _quotient(a: Vector, b: Vector) -> Vector:
+    """Returns `a / b`, truncated towards zero for integers."""
     if a.dtype.kind == "f":
         return a / b
     # Dividing the lowest integer by -1 would trap.
@@ -57,6 +64,7 @@ def _quotient(a: Vector, b: Vector) -> Vector:
 
 
 def _apply(step: Step, a: Vector, u: Vector) -> Vector:
+    """Returns the current value `a` combined with the update `u`. MAX and MIN propagate NaN."""
     results = {
         Step.ADD: lambda: a + u,
         Step.SUB: lambda: a - u,
@@ -73,10 +81,11 @@ def _apply(step: Step, a: Vector, u: Vector) -> Vector:
 
 @Kernel
 def _find_bad_index(work: Work, indices: Memory, rows: Vector) -> Vector:
+    """True if any index is outside `range(rows)`."""
     found = Cell(full(0, BOOL))
     for unit in work:
-        some = indices.load_clipped(unit * LANES)
-        found.value |= (some < 0) | (some >= rows.astype(some.dtype))
+        vector = indices.load_clipped(unit * LANES)
+        found.value |= (vector < 0) | (vector >= rows.astype(vector.dtype))
     return found.value.any()
 
 
@@ -88,43 +97,49 @@ def _scatter(
     problem: Problem,
     capacity: Vector,
     spills: Spills | None,
-    seen: Memory,
+    row_counts: Memory,
     *,
     step: Step,
     width: int | None,
 ) -> Vector:
-    """`ref` is empty if `out` holds it already. `seen` counts each row's updates, for `spills`."""
+    """Copies `ref` to `out` and applies the updates. Returns True if an index is out of range.
+
+    `ref` is empty if `out` already holds its values. A window has `capacity` rows. With `spills`,
+    `row_counts` counts each row's updates, and a row's sum is spilled whenever its count wraps.
+    """
     problem = problem.with_width(width)
-    scan, updates, columns = Scan(problem), problem.data, problem.width
+    scanner, updates, columns = RowScanner(problem), problem.data, problem.width
     for window in work:
         lowest = window * capacity
         rows = minimum(problem.segments - lowest, capacity)
         for at, lanes in spans(where(ref.size > 0, rows * columns, 0), (LANES, 1)):
             out[lowest * columns + at] = ref.load(lowest * columns + at, lanes)
 
-        everything = constant(0, I64), problem.ids.size
-        for slot, update, next_update, next_slot in scan.own_rows(*everything, lowest, rows):
+        all_updates = constant(0, I64), problem.ids.size
+        for slot, update, next_update, next_slot in scanner.rows_in_window(
+            *all_updates, lowest, rows
+        ):
             row = lowest + slot
             upcoming = (out, (lowest + next_slot) * columns), (updates, next_update * columns)
             for column, lanes in row_spans(columns, *upcoming):
                 at, u = row * columns + column, updates.load(update * columns + column, lanes)
                 out[at] = _apply(step, out.load(at, lanes), u)
             if spills is not None:
-                if problem.is_narrow():  # Counting keeps the processor from looking far ahead.
+                if problem.is_narrow():  # Counting stops the processor from running far ahead.
                     out.prefetch((lowest + next_slot) * columns)
-                    seen.prefetch(lowest + next_slot)
-                count = seen[row] = seen[row] + 1
+                    row_counts.prefetch(lowest + next_slot)
+                count = row_counts[row] = row_counts[row] + 1
                 with when(count == 0, rarely=True):
                     piece = spills.count.fetch_add(0, constant(1, I64))
                     spills.rows[piece] = update
                     for column in loop(0, columns):
                         spills.totals[piece * columns + column] = out[row * columns + column]
                         out[row * columns + column] = 0
-    return scan.bad_id.value
+    return scanner.bad_id.value
 
 
 def _reduce_first(problem: Problem, dtype: DType, step: Step) -> Problem:
-    """The same scatter with one update for each row: the sum or the extreme of its own."""
+    """Returns an equivalent scatter with one update per row: the sum or extreme of its updates."""
     reduction = {Step.MAX: "max", Step.MIN: "min"}.get(step, "sum")
     empty = empty_result(reduction, dtype, ordered=False)
     if dtypes.is_float(dtype) and reduction != "sum":
@@ -133,38 +148,47 @@ def _reduce_first(problem: Problem, dtype: DType, step: Step) -> Problem:
     layout = states.forward_layout(reduction, dtype, problem.ids.size)
     reduce_unsorted(target(reduced), problem._replace(empty=empty), layout)
     if step == Step.ADD:
-        reduced[reduced == 0] = -0.0  # Adding this leaves even a -0 as it is.
-    return _Scatter.of(reduced, np.arange(len(reduced)), len(reduced), problem.empty, 0)
+        reduced[reduced == 0] = -0.0  # Adding -0 changes nothing, not even a -0.
+    return _ScatterProblem.of(reduced, np.arange(len(reduced)), len(reduced), problem.empty, 0)
 
 
 def _combine(
     out: Array, ref: Array | None, indices: Array, updates: Array, step: Step, xp: Any
 ) -> Any:
+    """Scatters `updates` into `out`.
+
+    This is the CPU's `Combine` function for `scatter.register`.
+    """
     # A 16-bit float would be rounded at every step.
     if dtypes.working_dtype(out.dtype) != out.dtype and step not in (Step.MAX, Step.MIN):
         return NotImplemented
-    large = updates.size >= _FEWEST_FOR_OWN_KERNEL
-    problem = _Scatter.of(updates, indices, len(out), dtypes.working_dtype(out.dtype).type(0), 0)
+    large = updates.size >= _MIN_SIZE_TO_SPECIALISE
+    problem = _ScatterProblem.of(
+        updates, indices, len(out), dtypes.working_dtype(out.dtype).type(0), 0
+    )
     if not large:
         problem = problem._replace(ids=source(problem.ids.astype(I64, copy=False)))
 
     summing = step in (Step.ADD, Step.SUB) and out.dtype.kind == "f"
     spilling = summing and indices.size >= SPILL_ROWS
-    if indices.size >= _CROWDED * len(out) and (spilling or (large and step in _REDUCIBLE)):
+    if indices.size >= _UPDATES_PER_ROW_TO_REDUCE * len(out) and (
+        spilling or (large and step in _REDUCIBLE)
+    ):
         problem, spilling = _reduce_first(problem, out.dtype, step), False
-    elif ref is None:  # An error must leave an input as it was.
+    # The update is in place, so check first: an error must leave the input unchanged.
+    elif ref is None:
         vectors = ceil_div(indices.size, LANES)
         if _find_bad_index(vectors, 4 * CHUNK_ELEMENTS // LANES, problem.ids, len(out)):
             raise SuspectInput
     spills = same_dtype_sums.empty_spills(problem) if spilling else None
-    seen = np.zeros(len(out) if spilling else 0, U8)
+    row_counts = np.zeros(len(out) if spilling else 0, U8)
 
     # Any number of windows gives the same result.
     elements = problem.data.size + (0 if ref is None else out.size // 4)
     threads = max(1, min(pool.get_num_threads(), elements // CHUNK_ELEMENTS))
-    capacity = min(ceil_div(len(out), threads), MAX_SPAN)
+    capacity = min(ceil_div(len(out), threads), MAX_WINDOW_ROWS)
     windows, start = ceil_div(len(out), capacity), source(out[:0] if ref is None else ref)
-    arguments = target(out), start, problem, capacity, spills, seen
+    arguments = target(out), start, problem, capacity, spills, row_counts
     width = problem.fixed_width() if large else None
     if _scatter(windows, windows // threads, *arguments, step=step, width=width):
         raise SuspectInput
@@ -173,4 +197,4 @@ def _combine(
     return None
 
 
-scattering.register("cpu", _combine)
+scatter.register("cpu", _combine)

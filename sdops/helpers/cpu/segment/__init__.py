@@ -1,4 +1,9 @@
-"""Segment reductions and their gradients."""
+"""CPU helpers for the segment reductions and their gradients.
+
+This module registers the helpers and chooses a method for each call. `states` defines what each
+reduction accumulates, `sorted_ids` and `unsorted_ids` run any such reduction, and `gradients` takes
+the results back to the rows.
+"""
 
 from typing import Any
 
@@ -28,20 +33,25 @@ _SUMS = ("sum", "mean", "sqrt_n")
 
 
 def _register(reduction: str, *, ordered: bool) -> None:
+    """Registers the helpers for one reduction and its gradient. `ordered` means sorted ids."""
     name = op_name(reduction, ordered)
     reduce = reduce_sorted if ordered else reduce_unsorted
 
     def divisors(problem: Problem) -> Array:
-        """n or sqrt(n) for each segment, and 1 for an empty one."""
+        """Returns n or sqrt(n) for each segment of n rows, and 1 for an empty segment."""
         result = np.empty(problem.segments, problem.empty.dtype)
         counting = problem._replace(data=problem.ids, width=1)
         reduce(result, counting, states.divisor_layout(reduction, problem.ids.size))
         return result
 
     def gradient_states(problem: Problem, layout: states.State, dtype: DType) -> states.State:
+        """Returns the state of every segment, for the gradient of a product, max or min.
+
+        A product of floats narrower than float64 tries the cheaper `BoundedProduct` first.
+        """
         size = problem.segments * problem.width
         if reduction == "prod" and dtype != F64:
-            quick = states.OrdinaryProduct(F64)
+            quick = states.BoundedProduct(F64)
             reduce(found := states.allocate(quick, size), problem, quick)
             if all_finite(found.total):
                 return found
@@ -56,7 +66,7 @@ def _register(reduction: str, *, ordered: bool) -> None:
             out[...] = empty
             return
         problem = Problem.of(data, ids, len(out), empty, out.nbytes)
-        if reduction in _SUMS and not ordered and same_dtype_sums.suits(problem):
+        if reduction in _SUMS and not ordered and same_dtype_sums.is_applicable(problem):
             same_dtype_sums.sum_unsorted(target(out), problem)
             if reduction == "sum":
                 return
@@ -85,8 +95,8 @@ def _register(reduction: str, *, ordered: bool) -> None:
             layout = states.gradient_layout(reduction, data.dtype, ids.size)
             state_count = len(grad) if reduction in _SUMS else grad.size
             state_bytes = state_count * states.bytes_per_element(layout)
-            if sparse_gradients.suits(problem, state_bytes):
-                sparse_gradients.spread(
+            if sparse_gradients.is_applicable(problem, state_bytes):
+                sparse_gradients.compute(
                     target(data_grad), problem, rule.grad, layout, ordered=ordered
                 )
                 return
@@ -95,7 +105,7 @@ def _register(reduction: str, *, ordered: bool) -> None:
             else:
                 problem = problem._replace(budget=max(data.nbytes - state_bytes, 0) // 2)
                 rule = gradients.FromState(rule.grad, gradient_states(problem, layout, data.dtype))
-        gradients.spread(target(data_grad), problem, rule, ordered=ordered)
+        gradients.compute(target(data_grad), problem, rule, ordered=ordered)
 
 
 for _reduction, _ordered in VARIANTS:

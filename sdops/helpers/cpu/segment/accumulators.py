@@ -1,7 +1,8 @@
-"""What the sorted and unsorted kernels share: the problem, and a window of accumulators.
+"""What the segment kernels share: the description of a call, and a window of accumulators.
 
-Rows are cut into chunks by the shape alone, each chunk is reduced in row order, and the chunks'
-partial results are merged in order. So no thread count changes a bit of the result.
+The rows are cut into chunks in a way that depends only on the shapes. Each chunk is reduced in row
+order, and the chunks' partial results are merged in order. So the result has the same bits for any
+number of threads.
 """
 
 from collections.abc import Iterator
@@ -28,19 +29,27 @@ from sdops.helpers.cpu.simd.vector import (
 
 # Wider rows are cut into blocks of columns, so that a row of accumulators stays in cache.
 MAX_COLUMNS = 1024
-# The elements that make a chunk, or half a thread, worth having.
+# The fewest elements that are worth a chunk. A reduction needs twice as many to be worth a thread.
 CHUNK_ELEMENTS = 2**16
 _MAX_CHUNKS = 256
-_FEWEST_FOR_OWN_KERNEL = 2**20
-_WIDEST_UNROLLED = 128
-_FEWEST_STREAMED = 2**24
+# A call with this many elements, in rows up to this wide, gets a kernel compiled for its width.
+_MIN_SIZE_TO_SPECIALISE = 2**20
+_MAX_UNROLLED_WIDTH = 128
+# With this many elements of data and output together, the output bypasses the caches.
+_MIN_SIZE_TO_STREAM = 2**24
 
 
 def _is_narrow(columns: Any) -> bool:
+    """True if the number of columns is known at compile time and is below 8."""
     return isinstance(columns, int) and columns < 8
 
 
 class Problem(NamedTuple):
+    """The inputs and sizes of one segment reduction, in a form that a kernel can take.
+
+    `data` is a flat matrix with one row of `width` elements for each of `ids`.
+    """
+
     data: Any
     ids: Any
     width: Any
@@ -52,75 +61,90 @@ class Problem(NamedTuple):
 
     @classmethod
     def of(cls, data: Array, ids: Array, segments: int, empty: Any, room: int) -> "Problem":
-        """Partial results may take `room` bytes, and as many as the ids do."""
+        """Returns the Problem for a call. Its memory budget is `room` bytes plus 4 for each id."""
         # The ids count as int32, so that their dtype cannot change how the rows are cut.
         budget = room + 4 * ids.size
         ids = source(signed_ids(ids, segments))
         return cls(source(data), ids, data.size // ids.size, segments, empty, budget)
 
     def drops_rows(self) -> bool:
-        """Whether a negative unsorted id drops its row. Otherwise it is a bad one."""
+        """True if a negative unsorted id drops its row, and False if such an id is an error."""
         return True
 
     def chunk_count(self, affordable: int) -> int:
-        """A power of two, which most thread counts share out evenly."""
+        """Returns how many chunks to cut the rows into: at least 1, and up to `affordable`.
+
+        The count is a power of two, which most thread counts share out evenly.
+        """
         count = min(affordable, self.data.size // CHUNK_ELEMENTS, self.ids.size, _MAX_CHUNKS)
         return 1 << max(int(count).bit_length() - 1, 0)
 
     def fixed_width(self) -> int | None:
-        """The width, if a kernel of its own is worth compiling for it."""
-        large = self.data.size >= _FEWEST_FOR_OWN_KERNEL and self.width <= _WIDEST_UNROLLED
+        """Returns the width if it is worth compiling a kernel for that width, or else None."""
+        large = self.data.size >= _MIN_SIZE_TO_SPECIALISE and self.width <= _MAX_UNROLLED_WIDTH
         return self.width if large or self.width == 1 else None
 
     def with_width(self, width: int | None) -> "Problem":
+        """Returns this Problem with `width` as a compile-time constant, unless it is None."""
         return self if width is None else self._replace(width=width)
 
     def is_narrow(self) -> bool:
-        """In a kernel, whether the width is fixed and rows are many to a cache line."""
+        """True if, in a kernel, the width is a constant so small that rows share cache lines."""
         return _is_narrow(self.width)
 
     def blocks(self) -> Any:
+        """Returns the number of blocks of columns that a row is cut into."""
         return ceil_div(self.width, MAX_COLUMNS)
 
     def columns(self, block: Vector) -> tuple[Any, Any]:
-        """The first column of a block, and how many it has."""
+        """Returns the first column of a block, and the number of columns in the block."""
         if isinstance(self.width, int):
             return 0, self.width
         return block * MAX_COLUMNS, minimum(self.width - block * MAX_COLUMNS, MAX_COLUMNS)
 
     def first_row(self, chunk: Any, chunks: Any) -> Any:
+        """Returns the first row of chunk number `chunk`, out of `chunks`."""
         return chunk * self.ids.size // chunks
 
-    def streams_to(self, out: Memory) -> Vector:
-        """Whether to write past the caches, which a call this large would flush anyway."""
-        is_large: Vector = self.data.size + out.size >= _FEWEST_STREAMED
+    def should_stream(self, out: Memory) -> Vector:
+        """True if `out` should be written with non-temporal stores.
+
+        They need aligned rows, and a call so large that it would flush the caches anyway.
+        """
+        is_large: Vector = self.data.size + out.size >= _MIN_SIZE_TO_STREAM
         return is_large & out.can_stream(self.width)
 
     def id_of(self, row: Vector) -> Vector:
+        """Returns the segment id of a row, as int64."""
         segment: Vector = self.ids[row].astype(I64)
         return segment
 
     def has_bad_id(self, start: Vector, stop: Vector, ordered: Vector) -> Vector:
-        """Whether an id of these rows, or of the one before, is too high or breaks the order."""
+        """True if any id from row `start - 1` up to `stop` is invalid.
+
+        An id is invalid if it is too high or, when `ordered`, negative or out of order.
+        """
         ids, start = self.ids, maximum(start - 1, 0)
         fault = Cell((ordered & (ids[start] < 0)) | (self.id_of(start) >= self.segments))
         for at, lanes in spans(stop - start - 1, (LANES, 1)):
-            some = ids.load(start + at + 1, lanes)
-            falls = ordered & (some < ids.load(start + at, lanes))
-            fault.value |= (falls | (some >= self.segments.astype(ids.dtype))).any()
+            vector = ids.load(start + at + 1, lanes)
+            decreases = ordered & (vector < ids.load(start + at, lanes))
+            fault.value |= (decreases | (vector >= self.segments.astype(ids.dtype))).any()
         return fault.value
 
 
 def load(store: State, at: Vector, lanes: int) -> State:
+    """Returns the state at position `at` of `store`, as vectors of `lanes` lanes."""
     return map_members(lambda memory: memory.load(at, lanes), store)
 
 
 def save(store: State, at: Vector, state: State) -> None:
+    """Stores a state of vectors at position `at` of `store`."""
     map_members(lambda memory, value: memory.__setitem__(at, value), store, state)
 
 
-def deliver(out: Memory | State, at: Vector, state: State, empty: Vector) -> None:
-    """Write the result, or the state itself if that is what `out` holds."""
+def write_out(out: Memory | State, at: Vector, state: State, empty: Vector) -> None:
+    """Writes a state's result to `out`, or the state itself if `out` is an array of states."""
     if isinstance(out, Memory):
         out[at] = state.finish(empty)
     else:
@@ -130,10 +154,11 @@ def deliver(out: Memory | State, at: Vector, state: State, empty: Vector) -> Non
 def row_spans(
     columns: Any, *upcoming: tuple[State, Vector], streamed: tuple[Memory, Vector] | None = None
 ) -> Iterator[tuple[Any, int]]:
-    """`spans` over a row, prefetching rows that are to come, each given by where it starts.
+    """Yields (column, lanes) over a row, as `spans` does, while prefetching later rows.
 
-    A `streamed` row is one of a run that is read in order and only once, and so must not push
-    anything else out of the cache.
+    Each row to prefetch is given as an array or state, and the position where the row starts. The
+    `streamed` row belongs to data that is read in order and only once, and so should not evict
+    anything else from the cache.
     """
 
     def prefetch(column: Any, lanes: int) -> None:
@@ -155,7 +180,11 @@ def row_spans(
 
 
 class Window:
-    """Accumulators for a run of segments over one block of columns, `stride` to a segment."""
+    """The accumulators for a range of segments, over one block of columns.
+
+    A slot is a segment's number within the window. Each slot's accumulators begin `stride` elements
+    after the previous slot's.
+    """
 
     def __init__(
         self, store: State, problem: Problem, block: Vector, stride: Vector | None = None
@@ -165,44 +194,55 @@ class Window:
         self.stride = self.columns if stride is None else stride
 
     def _spans(self, slots: Operand) -> Iterator[tuple[Vector, Vector, int]]:
-        """Cover some rows of accumulators. Whole rows lie end to end, and go as one run."""
+        """Yields (run, position in the run, lanes) to cover the accumulators of `slots` slots.
+
+        Each slot is a run, except that full-width rows are contiguous and form a single run.
+        """
         whole, slots = constant(self.columns, I64) == self.problem.width, constant(slots, I64)
         for run in loop(0, where(whole, 1, slots)):
             for at, lanes in spans(where(whole, slots, 1) * self.columns, (LANES, 1)):
                 yield run, at, lanes
 
     def reset(self, slot: Operand, slots: Operand) -> None:
+        """Sets the accumulators of `slots` slots, from `slot` on, to the identity."""
         for run, at, lanes in self._spans(slots):
-            blank = map_members(
+            identities = map_members(
                 lambda memory, value: full(value, memory.dtype, lanes),
                 self.store,
                 self.store.identity(),
             )
-            save(self.store, (run + slot) * self.stride + at, blank)
+            save(self.store, (run + slot) * self.stride + at, identities)
 
-    def deliver(self, out: Memory | State, out_row: Vector, slot: Operand, slots: Operand) -> None:
+    def write_out(
+        self, out: Memory | State, out_row: Vector, slot: Operand, slots: Operand
+    ) -> None:
+        """Writes `slots` slots, from `slot` on, to the rows of `out` from `out_row` on.
+
+        `out` gets the results, or the states themselves if it is an array of states.
+        """
         for run, at, lanes in self._spans(slots):
             state = load(self.store, (run + slot) * self.stride + at, lanes)
             position = (out_row + run) * self.problem.width + self.first_column + at
             if lanes == LANES and isinstance(out, Memory):
-                streams = self.problem.streams_to(out)
+                streams = self.problem.should_stream(out)
                 out.stream(position, state.finish(self.problem.empty), streams)
                 with when(~streams):
                     out.prefetch(position + MAX_COLUMNS)
             else:
-                deliver(out, position, state, self.problem.empty)
+                write_out(out, position, state, self.problem.empty)
 
     def merge(self, at: Vector, state: State, lanes: int) -> None:
+        """Merges `state` into the accumulators at position `at`."""
         save(self.store, at, load(self.store, at, lanes).merge(state))
 
-    def absorb_scalars(self, first: Vector) -> None:
-        """Take in a vector of rows of one element, widened together."""
+    def accumulate_scalars(self, first: Vector) -> None:
+        """Accumulates LANES one-element rows from `first` on, loading and widening them at once."""
         states = self.store.lift(self.problem.data.load(first))
         for lane in range(LANES):
             state = map_members(lambda member: member[lane], states)
             self.merge(self.problem.id_of(first + lane), state, 1)
 
-    def absorb_row(
+    def accumulate_row(
         self,
         slot: Vector,
         row: Vector,
@@ -211,7 +251,10 @@ class Window:
         *,
         in_order: bool,
     ) -> None:
-        """Take in one row, and prefetch for one that is to come."""
+        """Accumulates one row into `slot`, and prefetches `next_row` and `next_slot`.
+
+        `in_order` says that the data is being read sequentially, and only once.
+        """
         data, width = self.problem.data, self.problem.width
         start, later = (each * width + self.first_column for each in (row, next_row))
         upcoming = [] if next_slot is None else [(self.store, next_slot * self.stride)]

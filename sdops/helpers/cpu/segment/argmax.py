@@ -1,4 +1,4 @@
-"""Which row holds each segment's maximum or minimum."""
+"""CPU helpers for segment argmax and argmin, which find the row of each segment's extreme."""
 
 from typing import Any, NamedTuple, Self
 
@@ -9,15 +9,15 @@ from sdops.core.arrays import Array
 from sdops.helpers.common.segment import op_name
 from sdops.helpers.cpu.segment.accumulators import Problem
 from sdops.helpers.cpu.segment.sorted_ids import reduce_sorted
-from sdops.helpers.cpu.segment.states import Highest
+from sdops.helpers.cpu.segment.states import Max
 from sdops.helpers.cpu.segment.unsorted_ids import reduce_unsorted
 from sdops.helpers.cpu.simd.kernel import target
 from sdops.helpers.cpu.simd.vector import F64, I32, I64, LANES, Vector, lane_numbers, where
 from sdops.registry.catalog import helper
 
 
-class _Placed(NamedTuple):
-    """Data that is read along with where it lies."""
+class _WithPositions(NamedTuple):
+    """A data array whose loads return the flat position along with the values."""
 
     values: Any
 
@@ -29,13 +29,14 @@ class _Placed(NamedTuple):
         return self.values.load(at, lanes), at
 
 
-class _FirstHighest(NamedTuple):
-    """The highest value, as an integer of the same order, and its position in the data."""
+class _ArgMax(NamedTuple):
+    """The state of argmax: the maximum, as a sortable integer key, and its first flat position."""
 
     key: Any
     position: Any
 
     def _orient(self, x: Vector) -> Vector:
+        """Returns x transformed so that the wanted extreme is a maximum."""
         return x
 
     def identity(self) -> Self:
@@ -44,7 +45,7 @@ class _FirstHighest(NamedTuple):
     def lift(self, item: tuple[Vector, Vector]) -> Self:
         x, at, keys = self._orient(item[0]), item[1].astype(self.position.dtype), self.key.dtype
         if x.dtype.kind == "f":
-            key = Highest(self.key).lift(x + 0).key  # The sum makes -0 tie with 0.
+            key = Max(self.key).lift(x + 0).key  # Adding 0 makes -0 tie with 0.
         else:
             key = x.astype(keys) ^ (np.iinfo(keys).min if x.dtype.kind == "u" else 0)
         return type(self)(key, at + lane_numbers(at.dtype, x.lanes) if x.lanes > 1 else at)
@@ -54,17 +55,24 @@ class _FirstHighest(NamedTuple):
         return type(self)(*(where(wins, *pair) for pair in zip(later, self, strict=True)))
 
     def finish(self, width: Vector) -> Vector:
-        """It is given the width of a row, in place of the result for an empty segment."""
+        """Returns the row of the extreme, or -1 for an empty segment.
+
+        Unlike other states, this one is passed the row width, which travels in `Problem.empty`.
+        """
         row = (self.position.astype(F64) / width).astype(self.position.dtype)
         return where(self.position == self.identity().position, -1, row)
 
 
-class _FirstLowest(_FirstHighest):
+class _ArgMin(_ArgMax):
+    """The state of argmin, which is argmax with the order of the values reversed."""
+
     def _orient(self, x: Vector) -> Vector:
         return -x if x.dtype.kind == "f" else ~x
 
 
-def _register(reduction: str, state: type[_FirstHighest], *, ordered: bool) -> None:
+def _register(reduction: str, state: type[_ArgMax], *, ordered: bool) -> None:
+    """Registers the helper for argmax or argmin. `ordered` means sorted ids."""
+
     @helper(op_name(reduction, ordered), screens=True)
     def find(data: Array, ids: Array, *count: Array, out: Array) -> None:
         if data.size == 0:
@@ -75,9 +83,9 @@ def _register(reduction: str, state: type[_FirstHighest], *, ordered: bool) -> N
         key = I64 if dtypes.working_dtype(data.dtype).itemsize == 8 else I32
         layout = state(key, I32 if data.size < 2**31 else I64)
         reduce = reduce_sorted if ordered else reduce_unsorted
-        reduce(target(out), problem._replace(data=_Placed(problem.data)), layout)
+        reduce(target(out), problem._replace(data=_WithPositions(problem.data)), layout)
 
 
 for _ordered in (True, False):
-    _register("argmax", _FirstHighest, ordered=_ordered)
-    _register("argmin", _FirstLowest, ordered=_ordered)
+    _register("argmax", _ArgMax, ordered=_ordered)
+    _register("argmin", _ArgMin, ordered=_ordered)

@@ -1,4 +1,8 @@
-"""Gradients: each row takes its segment's upstream gradient, through a rule."""
+"""The last pass of a segment gradient, which computes each row's gradient from its segment's.
+
+A rule says how. Its `gradient` method takes the segment, the flat position `at` in the per-segment
+arrays, and the row's data `x`. Its `sources` method returns the arrays to prefetch.
+"""
 
 from typing import Any, NamedTuple
 
@@ -22,10 +26,12 @@ _PREFETCH_ROWS = 8
 
 
 class Copy(NamedTuple):
+    """The rule for a sum: each row gets its segment's upstream gradient."""
+
     grad: Any
 
     def sources(self) -> Any:
-        """What is read at the segment's own position."""
+        """Returns the arrays that `gradient` reads at the position `at`."""
         return self
 
     def gradient(self, segment: Vector, at: Vector, x: Vector) -> Any:
@@ -33,6 +39,8 @@ class Copy(NamedTuple):
 
 
 class Divide(NamedTuple):
+    """The rule for `mean` and `sqrt_n`: the upstream gradient over the segment's divisor."""
+
     grad: Any
     divisors: Any
 
@@ -44,6 +52,8 @@ class Divide(NamedTuple):
 
 
 class FromState(NamedTuple):
+    """The rule that leaves a row's gradient to the reduced state of its segment."""
+
     grad: Any
     state: Any
 
@@ -58,7 +68,7 @@ Rule = Copy | Divide | FromState
 
 
 @Kernel
-def _spread(
+def _compute_gradient(
     work: Work,
     out: Memory,
     problem: Problem,
@@ -68,6 +78,10 @@ def _spread(
     *,
     width: int | None,
 ) -> Vector:
+    """Writes every row's gradient to `out`, and returns True if an id is invalid.
+
+    A unit of work is `unit_rows` rows by one block of columns.
+    """
     problem, fault = problem.with_width(width), Cell(constant(0, BOOL))
     for unit in work:
         first_column, columns = problem.columns(unit % problem.blocks())
@@ -79,9 +93,9 @@ def _spread(
                 problem.id_of(row),
                 problem.id_of(minimum(row + _PREFETCH_ROWS, stop - 1)),
             )
-            own = maximum(segment, 0)
-            at, own_at, later_at = (
-                each * problem.width + first_column for each in (row, own, later)
+            safe_segment = maximum(segment, 0)
+            at, segment_at, later_at = (
+                each * problem.width + first_column for each in (row, safe_segment, later)
             )
             streamed = (
                 (problem.data, at + _PREFETCH_ROWS * problem.width)
@@ -90,15 +104,21 @@ def _spread(
             )
             for column, lanes in row_spans(columns, (rule.sources(), later_at), streamed=streamed):
                 gradient = rule.gradient(
-                    own, own_at + column, problem.data.load(at + column, lanes)
+                    safe_segment, segment_at + column, problem.data.load(at + column, lanes)
                 )
-                out.stream(at + column, where(segment < 0, 0, gradient), problem.streams_to(out))
+                out.stream(at + column, where(segment < 0, 0, gradient), problem.should_stream(out))
     return fault.value
 
 
-def spread(out: Array, problem: Problem, rule: Rule, *, ordered: bool) -> None:
+def compute(out: Array, problem: Problem, rule: Rule, *, ordered: bool) -> None:
+    """Writes every row's gradient to `out` by `rule`, with zeros for rows whose id is negative.
+
+    Raises SuspectInput if an id is invalid.
+    """
     unit_rows = max(CHUNK_ELEMENTS // 4 // min(problem.width, MAX_COLUMNS), 1)
     units = -(-problem.ids.size // unit_rows) * -(-problem.width // MAX_COLUMNS)
     grain = -(-CHUNK_ELEMENTS * units // problem.data.size)
-    if _spread(units, grain, out, problem, rule, ordered, unit_rows, width=problem.fixed_width()):
+    if _compute_gradient(
+        units, grain, out, problem, rule, ordered, unit_rows, width=problem.fixed_width()
+    ):
         raise SuspectInput

@@ -1,4 +1,4 @@
-"""Finding results that a quick reduction may have let overflow on the way."""
+"""A parallel check for inf and NaN, which shows whether a fast reduction may have overflowed."""
 
 import math
 
@@ -19,5 +19,6 @@ def _find_inf_or_nan(work: Work, values: Memory) -> Vector:
 
 
 def all_finite(values: Array) -> bool:
+    """True if `values` holds no inf or NaN."""
     grain = 4 * CHUNK_ELEMENTS // LANES
     return not _find_inf_or_nan(ceil_div(values.size, LANES), grain, source(values))

@@ -1,7 +1,8 @@
 """Unsorted sums into many segments, accumulated in the data's own dtype.
 
-A table of wide accumulators that large would fall out of the cache. Accuracy is kept by setting
-an accumulator aside after every 256 rows, and summing those pieces in the wide way afterwards.
+With so many segments, a table of the usual wide accumulators would not fit in cache. To stay
+accurate, an accumulator is spilled (set aside and restarted) after every 256 rows, and the spills
+are summed with wide accumulators afterwards.
 """
 
 import numpy as np
@@ -13,37 +14,40 @@ from sdops.helpers.cpu.segment.unsorted_ids import SPILL_ROWS, Spills, reduce_un
 from sdops.helpers.cpu.simd.kernel import source, target
 from sdops.helpers.cpu.simd.vector import F32, F64, I64
 
-_FEWEST_OUTPUT_BYTES = 2**19
+_MIN_OUTPUT_BYTES = 2**19
 
 
-def suits(problem: Problem) -> bool:
+def is_applicable(problem: Problem) -> bool:
+    """True for float32 or float64 with one block of columns, a large output and short segments."""
     return bool(
         problem.data.dtype in (F32, F64)
         and problem.width <= MAX_COLUMNS
-        and problem.segments * problem.width * problem.data.itemsize >= _FEWEST_OUTPUT_BYTES
+        and problem.segments * problem.width * problem.data.itemsize >= _MIN_OUTPUT_BYTES
         and problem.ids.size <= SPILL_ROWS * problem.segments // 2
     )
 
 
 def sum_unsorted(out: Array, problem: Problem) -> None:
+    """Writes the sum of each segment to `out`."""
     spills = empty_spills(problem)
     reduce_unsorted(out, problem, states.Sum(out.dtype), spills)
     add_spills(out, problem, spills)
 
 
 def empty_spills(problem: Problem) -> Spills:
+    """Returns an empty `Spills` with room for as many spills as the problem can cause."""
     room = problem.ids.size // SPILL_ROWS
     totals = np.empty(room * problem.width, problem.data.dtype)
     return Spills(np.zeros(1, I64), np.empty(room, I64), totals)
 
 
 def add_spills(out: Array, problem: Problem, spills: Spills) -> None:
-    """Add the pieces that were set aside to what `out` holds of their segments."""
+    """Adds each spilled partial sum to its segment's row of `out`."""
     if spills.count[0] == 0:
         return
     totals = spills.totals.reshape(-1, problem.width)
 
-    # Threads spill in any order, so put the pieces in that of their rows.
+    # Threads spill in any order, so sort the spills by row to make the result repeatable.
     order = np.argsort(spills.rows[: spills.count[0]])
     segments, ids = np.unique(problem.ids[spills.rows[order]], return_inverse=True)
     by_segment = out.reshape(problem.segments, problem.width)

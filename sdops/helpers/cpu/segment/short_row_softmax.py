@@ -1,8 +1,9 @@
-"""Softmax and logsumexp over rows too short to fill a vector.
+"""A fast path for segment softmax and logsumexp, for rows too short to fill a vector.
 
-An exponential for each such row would be slow. But as a rule every value has the anchor 0, and then
-all weights can be found in whole vectors, without a look at the ids, and summed like any data.
-Otherwise these functions decline, by returning False.
+Computing exponentials one short row at a time would be slow. But usually every value has the anchor
+0 (see `softmax_states`), and then all the weights can be computed in full vectors, without reading
+the ids, and summed like any other data. Otherwise the public functions here return False, and the
+caller takes the general path.
 """
 
 import math
@@ -12,7 +13,12 @@ from sdops.core.arrays import Array
 from sdops.core.memory import aligned_empty
 from sdops.helpers.cpu.segment import states
 from sdops.helpers.cpu.segment.accumulators import CHUNK_ELEMENTS, Problem
-from sdops.helpers.cpu.segment.softmax_states import SPACING, Weights, WithGrad, weight_of
+from sdops.helpers.cpu.segment.softmax_states import (
+    ANCHOR_SPACING,
+    SoftmaxState,
+    WithGrad,
+    weight_of,
+)
 from sdops.helpers.cpu.segment.states import State, map_members
 from sdops.helpers.cpu.simd.control import Cell, loop, spans
 from sdops.helpers.cpu.simd.kernel import Kernel, Work, source
@@ -36,70 +42,81 @@ _GRAIN = CHUNK_ELEMENTS // LANES
 
 
 @Kernel
-def _weigh(work: Work, weights: Memory, x: Memory) -> Vector:
-    """Gives whether some value has another anchor."""
-    ordinary = Cell(full(1, BOOL))
+def _compute_weights(work: Work, weights: Memory, x: Memory) -> Vector:
+    """Writes the weight of each value, and returns True if any value's anchor is not 0."""
+    anchored_at_zero = Cell(full(1, BOOL))
     for unit in work:
-        some = x.load_clipped(unit * LANES)
-        ordinary.value &= (abs(some) <= SPACING // 2) | (some == -math.inf)
-        weights.store_clipped(unit * LANES, weight_of(some))
-    return (~ordinary.value).any()
+        vector = x.load_clipped(unit * LANES)
+        anchored_at_zero.value &= (abs(vector) <= ANCHOR_SPACING // 2) | (vector == -math.inf)
+        weights.store_clipped(unit * LANES, weight_of(vector))
+    return (~anchored_at_zero.value).any()
 
 
-def _summed(
-    problem: Problem, layout: Weights, reduce: _Reduce, spare: Array | None
+def _sum_weights(
+    problem: Problem, layout: SoftmaxState, reduce: _Reduce, spare: Array | None
 ) -> tuple[Problem, State] | None:
-    """The problem with weights for data, and their sums. `spare` may be used to hold them."""
+    """Returns the problem with its values replaced by their weights, and each segment's sums.
+
+    Returns None if the fast path does not apply. `spare` is an array that may be overwritten with
+    the weights.
+    """
     if problem.width not in _WIDTHS or problem.data.size < CHUNK_ELEMENTS:
         return None
     if spare is None or spare.dtype != layout.peak:
         spare = aligned_empty((problem.data.size,), layout.peak)
-    paired = isinstance(problem.data, WithGrad)
-    if _weigh(
-        ceil_div(spare.size, LANES), _GRAIN, spare, problem.data.x if paired else problem.data
+    has_grad = isinstance(problem.data, WithGrad)
+    if _compute_weights(
+        ceil_div(spare.size, LANES), _GRAIN, spare, problem.data.x if has_grad else problem.data
     ):
         return None
-    weighed = problem._replace(
-        data=problem.data._replace(x=source(spare)) if paired else source(spare)
+    weighted = problem._replace(
+        data=problem.data._replace(x=source(spare)) if has_grad else source(spare)
     )
     sums = states.allocate(layout.sums, problem.segments * problem.width)
-    reduce(sums, weighed, layout.sums)
-    return weighed, sums
+    reduce(sums, weighted, layout.sums)
+    return weighted, sums
 
 
 @Kernel
-def _take_logarithms(work: Work, out: Memory, found: Weights) -> None:
+def _take_logarithms(work: Work, out: Memory, found: SoftmaxState) -> None:
+    """Writes each segment's logsumexp, given its maximum and its sum of weights."""
     for unit in work:
         state = map_members(lambda each: each.load_clipped(unit * LANES), found)
         out.store_clipped(unit * LANES, state.finish(state.peak))
 
 
-def logsumexp(out: Array, problem: Problem, layout: Weights, reduce: _Reduce) -> bool:
-    summed = _summed(problem, layout, reduce, None) if out.size <= problem.data.size else None
+def logsumexp(out: Array, problem: Problem, layout: SoftmaxState, reduce: _Reduce) -> bool:
+    """Writes each segment's logsumexp to `out`. Returns False if the fast path does not apply."""
+    summed = _sum_weights(problem, layout, reduce, None) if out.size <= problem.data.size else None
     if summed is not None:
-        # With its peak, a lone value comes out exactly.
+        # Using the maximum makes the result exact for a segment with a single value.
         peaks = aligned_empty((out.size,), layout.peak)
         reduce(peaks, problem, states.forward_layout("max", layout.peak, 0))
-        _take_logarithms(ceil_div(out.size, LANES), _GRAIN, out, Weights(peaks, summed[1]))
+        _take_logarithms(ceil_div(out.size, LANES), _GRAIN, out, SoftmaxState(peaks, summed[1]))
     return summed is not None
 
 
 @Kernel
-def _settle(work: Work, divisors: Memory, means: Memory | None, sums: State) -> None:
+def _finish_sums(work: Work, divisors: Memory, means: Memory | None, sums: State) -> None:
+    """Writes each segment's sum of weights, or 1 if that is 0, and any weighted mean gradient."""
     for unit in work:
-        own = map_members(lambda each: each.load_clipped(unit * LANES), sums)
-        total = own.finish(None)
+        state = map_members(lambda each: each.load_clipped(unit * LANES), sums)
+        total = state.finish(None)
         total = where(total == 0, 1, total)
         divisors.store_clipped(unit * LANES, total)
         if means is not None:
-            means.store_clipped(unit * LANES, own.mean(total))
+            means.store_clipped(unit * LANES, state.mean(total))
 
 
 @Kernel
-def _divide(
+def _normalise(
     work: Work, out: Memory, problem: Problem, divisors: Memory, other: Memory | None, *, width: int
 ) -> None:
-    """`other` is each segment's mean gradient if the rows have one, or else its own gradient."""
+    """Divides each row's weights by its segment's divisors, to give the softmax or a gradient.
+
+    `other` is None for the softmax. For the softmax's gradient it holds each segment's weighted
+    mean of the upstream gradient, and for logsumexp's each segment's upstream gradient.
+    """
     tables = [divisors] if other is None else [divisors, other]
     tiles = [Memory.local(_TILE_ROWS * width, table.dtype) for table in tables]
     for unit in work:
@@ -122,19 +139,24 @@ def _divide(
             out.store_clipped(first * width + at, where(divisor < 0, 0, result))
 
 
-def share_out(
-    out: Array, problem: Problem, layout: Weights, reduce: _Reduce, by_segment: Array | None
+def softmax_or_gradient(
+    out: Array, problem: Problem, layout: SoftmaxState, reduce: _Reduce, by_segment: Array | None
 ) -> bool:
-    summed = _summed(problem, layout, reduce, out)
+    """Writes the softmax or a gradient to `out`.
+
+    Returns False if the fast path does not apply. The result is the softmax's gradient if the data
+    is a `WithGrad`, and logsumexp's gradient if `by_segment` holds an upstream gradient.
+    """
+    summed = _sum_weights(problem, layout, reduce, out)
     if summed is not None:
-        (weighed, sums), size = summed, problem.segments * problem.width
+        (weighted, sums), size = summed, problem.segments * problem.width
         divisors = aligned_empty((size,), layout.peak)
         means = aligned_empty((size,), layout.peak) if isinstance(problem.data, WithGrad) else None
-        _settle(ceil_div(size, LANES), _GRAIN, divisors, means, sums)
+        _finish_sums(ceil_div(size, LANES), _GRAIN, divisors, means, sums)
         units, other = (
             ceil_div(problem.ids.size, _TILE_ROWS),
             by_segment if means is None else means,
         )
         grain = CHUNK_ELEMENTS // (_TILE_ROWS * problem.width)
-        _divide(units, grain, out, weighed, divisors, other, width=problem.width)
+        _normalise(units, grain, out, weighted, divisors, other, width=problem.width)
     return summed is not None

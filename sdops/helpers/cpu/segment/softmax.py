@@ -1,4 +1,4 @@
-"""Softmax and logsumexp over segments, and their gradients."""
+"""CPU helpers for softmax and logsumexp over segments, and for their gradients."""
 
 import math
 from typing import Any
@@ -14,8 +14,8 @@ from sdops.helpers.cpu.segment.accumulators import CHUNK_ELEMENTS, MAX_COLUMNS, 
 from sdops.helpers.cpu.segment.softmax_states import (
     Peak,
     PeakAndMean,
+    SoftmaxState,
     WeightedMean,
-    Weights,
     WithGrad,
     weight_of,
 )
@@ -35,10 +35,14 @@ from sdops.registry.catalog import helper
 
 
 @Kernel
-def _settle(
-    work: Work, scales: Memory, means: Memory | None, found: Weights, grad: Memory | None
+def _compute_scales(
+    work: Work, scales: Memory, means: Memory | None, found: SoftmaxState, grad: Memory | None
 ) -> None:
-    """What each row's share is multiplied by."""
+    """Writes the factor that turns `exp(x - peak)` into the softmax, for each segment and column.
+
+    If `grad` is given, the factor includes that upstream gradient. If `means` is given, it gets the
+    weighted mean of the rows' upstream gradients.
+    """
     for block in work:
         first = block * MAX_COLUMNS
         for column, lanes in spans(minimum(scales.size - first, MAX_COLUMNS), (LANES, 1)):
@@ -53,16 +57,18 @@ def _settle(
                 means[at] = where(masked, 0, sums.mean(total))
 
 
-def _layout(data: Array, *, with_grad: bool = False) -> Weights:
+def _layout(data: Array, *, with_grad: bool = False) -> SoftmaxState:
+    """Returns the layout of the softmax state for `data`."""
     total = states.forward_layout("sum", data.dtype, 0)
     sums = WeightedMean(total, total) if with_grad else total
-    return Weights(dtypes.working_dtype(data.dtype), sums)
+    return SoftmaxState(dtypes.working_dtype(data.dtype), sums)
 
 
 def _register(*, ordered: bool) -> None:
+    """Registers the four helpers, for sorted ids if `ordered` and otherwise for unsorted ids."""
     reduce = reduce_sorted if ordered else reduce_unsorted
 
-    def share_out(
+    def softmax_or_gradient(
         out: Array,
         data: Array,
         ids: Array,
@@ -71,7 +77,10 @@ def _register(*, ordered: bool) -> None:
         by_row: Array | None = None,
         by_segment: Array | None = None,
     ) -> None:
-        """The softmax or, with an upstream gradient of either kind, a gradient."""
+        """Writes the softmax to `out`, or a gradient if an upstream gradient is given.
+
+        `by_row` is the upstream gradient of a softmax, and `by_segment` that of a logsumexp.
+        """
         if data.size == 0 or segments == 0:
             out[...] = 0
             return
@@ -80,27 +89,29 @@ def _register(*, ordered: bool) -> None:
         if by_row is not None:
             problem = problem._replace(data=WithGrad(problem.data, source(by_row)))
         grad = None if by_segment is None else source(by_segment)
-        if short_row_softmax.share_out(target(out), problem, layout, reduce, grad):
+        if short_row_softmax.softmax_or_gradient(target(out), problem, layout, reduce, grad):
             return
         size = segments * problem.width
         found, scales = states.allocate(layout, size), aligned_empty((size,), layout.peak)
         means = None if by_row is None else aligned_empty((size,), layout.peak)
         reduce(found, problem, layout)
         blocks, grain = ceil_div(size, MAX_COLUMNS), CHUNK_ELEMENTS // MAX_COLUMNS
-        _settle(blocks, grain, scales, means, found, grad)
+        _compute_scales(blocks, grain, scales, means, found, grad)
         state = Peak(found.peak) if means is None else PeakAndMean(found.peak, means)
-        gradients.spread(target(out), problem, gradients.FromState(scales, state), ordered=ordered)
+        gradients.compute(target(out), problem, gradients.FromState(scales, state), ordered=ordered)
 
     @helper(op_name("softmax", ordered), screens=True)
     def softmax(data: Array, ids: Array, *count: Array, out: Array) -> None:
-        share_out(out, data, *compacted(ids, *count, ordered=ordered, xp=np))
+        softmax_or_gradient(out, data, *compacted(ids, *count, ordered=ordered, xp=np))
 
     @helper(op_name("softmax_bp", ordered), screens=True)
     def softmax_bp(
         data: Array, ids: Array, grad: Array, *count: Any, out: tuple[Array, Array]
     ) -> None:
         out[1][...] = ids
-        share_out(out[0], data, *compacted(ids, *count, ordered=ordered, xp=np), by_row=grad)
+        softmax_or_gradient(
+            out[0], data, *compacted(ids, *count, ordered=ordered, xp=np), by_row=grad
+        )
 
     @helper(op_name("logsumexp", ordered), screens=True)
     def logsumexp(data: Array, ids: Array, *count: Array, out: Array) -> None:
@@ -117,7 +128,7 @@ def _register(*, ordered: bool) -> None:
         data: Array, ids: Array, grad: Array, *count: Any, out: tuple[Array, Array]
     ) -> None:
         out[1][...] = ids
-        share_out(out[0], data, ids, len(grad), by_segment=grad)
+        softmax_or_gradient(out[0], data, ids, len(grad), by_segment=grad)
 
 
 _register(ordered=True)

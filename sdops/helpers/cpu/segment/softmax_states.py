@@ -1,8 +1,9 @@
-"""The states of softmax and logsumexp, which find a segment's peak and its sum in one pass.
+"""The states of segment softmax and logsumexp, which find the maximum and the sum in one pass.
 
-A weight is the exponential of a value's distance from its anchor, the nearest multiple of 128. That
-distance is exact, and a sum is rescaled only when its peak moves to another anchor. So errors do
-not pile up over a rising segment, as they do when every new peak rescales the sum.
+A segment's maximum is called its peak. A value's anchor is the multiple of 128 nearest to it, and
+its weight is `exp(value - anchor)`. That subtraction is exact, and a sum of weights is rescaled
+only when the peak moves to another anchor. So rounding errors do not build up over a rising
+segment, as they do in the usual online softmax, where every new peak rescales the sum.
 """
 
 import math
@@ -24,27 +25,32 @@ from sdops.helpers.cpu.simd.vector import (
     where,
 )
 
-SPACING = 128
+ANCHOR_SPACING = 128
 
 
 def _anchor(x: Vector) -> Vector:
-    return rint(x * (1 / SPACING))
+    """Returns the anchor of x, in units of ANCHOR_SPACING."""
+    return rint(x * (1 / ANCHOR_SPACING))
 
 
 def weight_of(x: Vector) -> Vector:
-    p, n = elementary.exp_parts(x - _anchor(x) * SPACING)
+    """Returns `exp(x - anchor)` as float64, where the anchor is x's own.
+
+    The weight of -inf is 0.
+    """
+    p, n = elementary.exp_parts(x - _anchor(x) * ANCHOR_SPACING)
     return where(x == -math.inf, 0, elementary.add_exponent(p, n)).astype(F64)
 
 
-def _share(x: Vector, peak: Vector) -> Vector:
-    """`exp(x - peak)`."""
+def _shifted_exp(x: Vector, peak: Vector) -> Vector:
+    """Returns `exp(x - peak)`."""
     lowest = -104 if x.dtype == F32 else -746
     p, n = elementary.exp_parts(maximum(x - peak, lowest))
     return elementary.ldexp(where(x - peak > lowest, p, 0), n)
 
 
 class WithGrad(NamedTuple):
-    """Data and an upstream gradient of its shape, which the engines read as one array."""
+    """Data and an upstream gradient of the same shape, which the kernels read as one array."""
 
     x: Any
     grad: Any
@@ -61,29 +67,34 @@ class WithGrad(NamedTuple):
         return load(self, at, lanes)
 
 
-class Weights(NamedTuple):
-    """The highest value, the sum of the weights and, with a gradient, that of grad * weight."""
+class SoftmaxState(NamedTuple):
+    """A segment's peak, and its sum of weights relative to the peak's anchor.
+
+    For the softmax's gradient, `sums` is a `WeightedMean`, which also sums `grad * weight`.
+    `finish` returns the logsumexp.
+    """
 
     peak: Any
     sums: Any
 
-    def identity(self) -> "Weights":
-        return Weights(-math.inf, self.sums.identity())
+    def identity(self) -> "SoftmaxState":
+        return SoftmaxState(-math.inf, self.sums.identity())
 
-    def lift(self, item: Vector | WithGrad) -> "Weights":
+    def lift(self, item: Vector | WithGrad) -> "SoftmaxState":
         if isinstance(item, Vector):
-            return Weights(item, self.sums.lift(weight_of(item)))
-        return Weights(item.x, self.sums.lift(item._replace(x=weight_of(item.x))))
+            return SoftmaxState(item, self.sums.lift(weight_of(item)))
+        return SoftmaxState(item.x, self.sums.lift(item._replace(x=weight_of(item.x))))
 
-    def merge(self, later: Self) -> "Weights":
-        def lowered(sums: State, anchors: Vector) -> State:
-            # From two anchors down, nothing is left that float64 could notice.
-            near = where(anchors == 1, math.exp(-SPACING), constant(0, F64))
+    def merge(self, later: Self) -> "SoftmaxState":
+        def rescaled(sums: State, anchors: Vector) -> State:
+            """Returns `sums` rescaled to an anchor that is `anchors` steps higher, if positive."""
+            # Two or more anchors down, the sums are too small to affect a float64.
+            near = where(anchors == 1, math.exp(-ANCHOR_SPACING), constant(0, F64))
             return map_members(lambda each: each * where(anchors <= 0, 1, near), sums)
 
         rise = _anchor(later.peak) - _anchor(self.peak)
         peak = where((later.peak > self.peak) | (later.peak != later.peak), later.peak, self.peak)
-        return Weights(peak, lowered(self.sums, rise).merge(lowered(later.sums, -rise)))
+        return SoftmaxState(peak, rescaled(self.sums, rise).merge(rescaled(later.sums, -rise)))
 
     def finish(self, empty: Vector) -> Vector:
         peak, divisor = self.peak.astype(F64), self.sums.finish(empty) / weight_of(self.peak)
@@ -91,6 +102,8 @@ class Weights(NamedTuple):
 
 
 class WeightedMean(NamedTuple):
+    """The sums of `weight` and of `weight * grad`, which give the weighted mean of a gradient."""
+
     weights: Any
     products: Any
 
@@ -111,7 +124,10 @@ class WeightedMean(NamedTuple):
         return self.weights.finish(empty)
 
     def mean(self, total: Vector) -> Any:
-        """That of one value is exactly the value, so a lone row's gradient is 0."""
+        """Returns the weighted mean, given the `total` of the weights.
+
+        The mean of one value is exactly that value, so a segment with one row has a gradient of 0.
+        """
         rough = self.products.total / total
         if not isinstance(self.products, states.CompensatedSum):
             return rough
@@ -120,15 +136,19 @@ class WeightedMean(NamedTuple):
 
 
 class Peak(NamedTuple):
+    """The state for `gradients.FromState` that yields the softmax, or logsumexp's gradient."""
+
     peak: Any
 
     def gradient(self, x: Vector, scale: Vector) -> Vector:
-        return _share(x, self.peak) * scale
+        return _shifted_exp(x, self.peak) * scale
 
 
 class PeakAndMean(NamedTuple):
+    """The state for `gradients.FromState` that yields the softmax's gradient."""
+
     peak: Any
     mean: Any
 
     def gradient(self, item: WithGrad, scale: Vector) -> Any:
-        return _share(item.x, self.peak) * scale * (item.grad - self.mean)
+        return _shifted_exp(item.x, self.peak) * scale * (item.grad - self.mean)

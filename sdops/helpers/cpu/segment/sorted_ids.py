@@ -1,4 +1,8 @@
-"""Reducing rows whose ids never decrease. A chunk's first and last segments may be shared."""
+"""Segment reduction for sorted ids.
+
+Each chunk of rows is reduced on its own. A chunk's first and last segments may continue in its
+neighbours, so their partial states are saved and merged afterwards.
+"""
 
 import numpy as np
 
@@ -10,9 +14,9 @@ from sdops.helpers.cpu.segment.accumulators import (
     MAX_COLUMNS,
     Problem,
     Window,
-    deliver,
     load,
     save,
+    write_out,
 )
 from sdops.helpers.cpu.segment.states import State, map_members
 from sdops.helpers.cpu.simd.control import (
@@ -43,7 +47,7 @@ _PREFETCH_ELEMENTS = 1024
 
 
 def _fold_rows(state: State, width: int) -> State:
-    """Merge LANES rows that lie end to end into one, by halves."""
+    """Returns the merged state of LANES rows that lie end to end in `state`, by halving."""
     rows = LANES
     while rows > 1:
         rows //= 2
@@ -53,31 +57,35 @@ def _fold_rows(state: State, width: int) -> State:
     return state
 
 
-def _absorb(window: Window, lowest: Vector, start: Vector, stop: Vector) -> None:
+def _accumulate_rows(window: Window, lowest: Vector, start: Vector, stop: Vector) -> None:
+    """Accumulates rows `start` to `stop` into a window whose first segment is `lowest`."""
     ahead = _PREFETCH_ELEMENTS // window.columns + 1
     for row in loop(start, stop):
         slot = window.problem.id_of(row) - lowest
-        window.absorb_row(slot, row, row + ahead, None, in_order=True)
+        window.accumulate_row(slot, row, row + ahead, None, in_order=True)
 
 
-def _absorb_narrow(window: Window, lowest: Vector, start: Vector, stop: Vector) -> None:
-    """One at a time, each narrow row would wait for the one before it to be stored."""
+def _accumulate_narrow_rows(window: Window, lowest: Vector, start: Vector, stop: Vector) -> None:
+    """Accumulates narrow rows, LANES at a time wherever that many are in one segment.
+
+    Taken one at a time, each row would wait for the previous row's store.
+    """
     problem, width = window.problem, window.problem.width
     for first in loop(start, stop, LANES):
         end, segment = minimum(first + LANES, stop), problem.id_of(first)
-        for together in branch((first + LANES <= stop) & (problem.id_of(end - 1) == segment)):
-            if together:
+        for one_segment in branch((first + LANES <= stop) & (problem.id_of(end - 1) == segment)):
+            if one_segment:
                 rows = window.store.lift(problem.data.load(first * width, LANES * width))
                 folded = _fold_rows(rows, width)
                 for column, lanes in spans(width):
                     part = map_members(lambda member: member[column : column + lanes], folded)
                     window.merge((segment - lowest) * width + column, part, lanes)
             else:
-                _absorb(window, lowest, first, end)
+                _accumulate_rows(window, lowest, first, end)
 
 
 @Kernel
-def _reduce(
+def _reduce_chunks(
     work: Work,
     out: Memory | State,
     problem: Problem,
@@ -87,6 +95,11 @@ def _reduce(
     *,
     width: int | None,
 ) -> Vector:
+    """Reduces each chunk into `out`, a window at a time.
+
+    Returns True if an id is invalid. With several chunks, the states of each chunk's first and last
+    segments also go to `partials`.
+    """
     problem = problem.with_width(width)
     ids, fault = problem.ids, Cell(constant(0, BOOL))
     for unit in work:
@@ -94,7 +107,7 @@ def _reduce(
         start, stop = problem.first_row(chunk, chunks), problem.first_row(chunk + 1, chunks)
         fault.value |= problem.has_bad_id(start, stop, ordered=constant(1, BOOL))
         first_id, last_id = ids[start].astype(I64), ids[stop - 1].astype(I64)
-        # The chunk also fills the empty segments that come before its first.
+        # A chunk also writes the empty segments that come before its first segment.
         before = where(chunk == 0, -1, ids[maximum(start - 1, 0)].astype(I64))
         lowest_id = minimum(before + 1, first_id)
 
@@ -103,23 +116,26 @@ def _reduce(
             slots = minimum(last_id + 1 - lowest, capacity)
             end = _first_row_from(ids, lowest + slots, row.value, stop)
             window.reset(0, slots)
-            absorb = _absorb_narrow if problem.is_narrow() else _absorb
-            absorb(window, lowest, row.value, end)
+            accumulate = _accumulate_narrow_rows if problem.is_narrow() else _accumulate_rows
+            accumulate(window, lowest, row.value, end)
             row.value = end
-            # For a shared segment this is not yet the whole; the merge writes it again.
-            window.deliver(out, lowest, 0, slots)
+            # A segment shared with another chunk is incomplete here; `_merge_partials` rewrites it.
+            window.write_out(out, lowest, 0, slots)
 
             for side in loop(0, where(chunks > 1, 2, constant(0, I64))):
                 slot = where(side == 0, first_id, last_id) - lowest
                 with when((slot >= 0) & (slot < slots)):
                     with when((side == 1) & (first_id == last_id)):
                         window.reset(slot, 1)
-                    window.deliver(partials, 2 * chunk + side, slot, 1)
+                    window.write_out(partials, 2 * chunk + side, slot, 1)
     return fault.value
 
 
 def _first_row_from(ids: Memory, segment: Vector, start: Vector, stop: Vector) -> Vector:
-    """The first row whose id is `segment` or more. It gallops, as that row is usually near."""
+    """Returns the first row in a range whose id is at least `segment`, or else `stop`.
+
+    It uses a galloping search, because that row is usually near `start`.
+    """
     reach = Cell(LANES)
 
     def reached(row: Vector) -> Vector:
@@ -133,10 +149,13 @@ def _first_row_from(ids: Memory, segment: Vector, start: Vector, stop: Vector) -
 
 
 @Kernel
-def _merge(
+def _merge_partials(
     work: Work, out: Memory | State, problem: Problem, partials: State, owners: Memory
 ) -> None:
-    """Merge neighbouring rows of `partials` that have one owner into that row of `out`."""
+    """Merges neighbouring rows of `partials` that belong to one segment into its row of `out`.
+
+    `owners` holds the segment id of each row of `partials`.
+    """
     width, last = problem.width, owners.size - 1
     for block in work:
         first, columns = problem.columns(block)
@@ -150,7 +169,7 @@ def _merge(
                     earlier = load(partials, at - width, lanes)
                     save(partials, at, earlier.merge(load(partials, at, lanes)))
                 with when(ends):
-                    deliver(
+                    write_out(
                         out,
                         owner * width + first + column,
                         load(partials, at, lanes),
@@ -159,6 +178,11 @@ def _merge(
 
 
 def reduce_sorted(out: Array | State, problem: Problem, layout: State) -> None:
+    """Reduces rows with sorted ids into `out`, using the state that `layout` describes.
+
+    `out` gets the results, or the states themselves if it is a state of arrays. Raises SuspectInput
+    if an id is invalid.
+    """
     chunks = problem.chunk_count(
         problem.budget // (2 * problem.width * states.bytes_per_element(layout))
     )
@@ -166,12 +190,14 @@ def reduce_sorted(out: Array | State, problem: Problem, layout: State) -> None:
     store = Scratch(lambda: states.allocate(layout, _WINDOW_ELEMENTS))
     units = chunks * problem.blocks()
     grain = ceil_div(2 * CHUNK_ELEMENTS * units, problem.data.size)
-    if _reduce(units, grain, out, problem, chunks, store, partials, width=problem.fixed_width()):
+    if _reduce_chunks(
+        units, grain, out, problem, chunks, store, partials, width=problem.fixed_width()
+    ):
         raise SuspectInput
     if chunks > 1:
         cuts = problem.first_row(np.arange(chunks + 1), chunks)
         owners = problem.ids[np.stack([cuts[:-1], cuts[1:] - 1], axis=1).ravel()].astype(I64)
-        _merge(
+        _merge_partials(
             problem.blocks(),
             CHUNK_ELEMENTS // (chunks * MAX_COLUMNS),
             out,

@@ -1,12 +1,17 @@
-"""What each reduction keeps for one element of a segment, and how two such states combine.
+"""The accumulator of each segment reduction, called its state, and how two states combine.
 
-A state is a NamedTuple. The same class holds arrays on the Python side, Memory in a kernel, and
-Vectors once loaded, so its type is what selects and specialises a kernel. Each class has:
+A state is a NamedTuple that describes one column of one segment. The same class holds dtypes (it is
+then called a layout), arrays on the Python side, Memory in a kernel, and Vectors once loaded. So
+the state's class is what selects and specialises a kernel. The methods are:
 
-    identity()      the state of no rows, as plain numbers
-    lift(x)         the state of one row, in this state's dtypes
-    merge(later)    the state of this one's rows followed by another's
-    finish(empty)   the result; `empty` is that of a segment with no rows
+    identity()          returns the state of no rows, as plain numbers
+    lift(x)             returns the state of the single row x, in this state's dtypes
+    merge(later)        returns the state of this state's rows followed by those of `later`
+    finish(empty)       returns the result; `empty` is the result for a segment with no rows
+    gradient(x, grad)   returns row x's gradient, given the segment's upstream gradient
+
+A state that serves only the forward op lacks `gradient`, and one that serves only the gradient may
+lack `finish`.
 """
 
 import math
@@ -36,20 +41,24 @@ State: TypeAlias = Any
 
 
 def map_members(function: Callable[..., Any], state: State, *others: State) -> Any:
-    """Apply a function to the matching members of states of one kind."""
+    """Returns a state of the results of `function` on the matching members of the given states.
+
+    The states must be of one class. Nested states are mapped recursively.
+    """
     if not isinstance(state, tuple):
         return function(state, *others)
     return type(state)(*(map_members(function, *each) for each in zip(state, *others, strict=True)))
 
 
 def members(state: State) -> list[Any]:
+    """Returns the members of a state as a flat list, including those of nested states."""
     return (
         [each for part in state for each in members(part)] if isinstance(state, tuple) else [state]
     )
 
 
 class Sum(NamedTuple):
-    """Narrower floats are summed in float64, which no length of segment exhausts."""
+    """A running sum. Narrower floats are summed in float64, which is enough for any length."""
 
     total: Any
 
@@ -67,7 +76,7 @@ class Sum(NamedTuple):
 
 
 class CompensatedSum(NamedTuple):
-    """float64 has nothing wider, so it keeps the rounding error of every addition."""
+    """A float64 sum that also accumulates its rounding errors, as there is no wider dtype."""
 
     total: Any
     error: Any
@@ -90,6 +99,8 @@ class CompensatedSum(NamedTuple):
 
 
 class Count(NamedTuple):
+    """The number of rows in a segment."""
+
     rows: Any
 
     def identity(self) -> Self:
@@ -102,7 +113,7 @@ class Count(NamedTuple):
         return type(self)(self.rows + later.rows)
 
     def finish(self, empty: Vector) -> Vector:
-        """What a mean divides by."""
+        """Returns the divisor of a mean: the count, or 1 for an empty segment."""
         return maximum(self.rows, 1).astype(F64)
 
     def gradient(self, x: Vector, grad: Vector) -> Vector:
@@ -110,11 +121,15 @@ class Count(NamedTuple):
 
 
 class RootOfCount(Count):
+    """A count of rows whose result is its square root, the divisor of `sqrt_n`."""
+
     def finish(self, empty: Vector) -> Vector:
         return sqrt(super().finish(empty))
 
 
 class Mean(NamedTuple):
+    """A sum and the count that divides it, for `mean` and `sqrt_n` of floats."""
+
     sum: Any
     divisor: Any
 
@@ -132,7 +147,10 @@ class Mean(NamedTuple):
 
 
 class IntegerMean(NamedTuple):
-    """The high and low 32 bits are summed apart, so that the total cannot wrap."""
+    """A mean of integers, truncated towards zero.
+
+    The high and low 32 bits are summed separately, so that the total cannot wrap.
+    """
 
     high: Any
     low: Any
@@ -162,6 +180,8 @@ class IntegerMean(NamedTuple):
 
 
 class Product(NamedTuple):
+    """A running product."""
+
     total: Any
 
     def identity(self) -> "Product":
@@ -177,34 +197,42 @@ class Product(NamedTuple):
         return self.total
 
 
-class OrdinaryProduct(NamedTuple):
-    """Of floats narrower than float64. It turns NaN unless any factor can be divided out again."""
+class BoundedProduct(NamedTuple):
+    """A float64 product of narrower floats, for the fast path of the product's gradient.
+
+    It becomes NaN on leaving the range in which any factor can safely be divided out again.
+    """
 
     total: Any
 
-    def identity(self) -> "OrdinaryProduct":
-        return OrdinaryProduct(1)
+    def identity(self) -> "BoundedProduct":
+        return BoundedProduct(1)
 
-    def lift(self, x: Vector) -> "OrdinaryProduct":
-        return OrdinaryProduct(x.astype(F64))
+    def lift(self, x: Vector) -> "BoundedProduct":
+        return BoundedProduct(x.astype(F64))
 
-    def merge(self, later: Self) -> "OrdinaryProduct":
+    def merge(self, later: Self) -> "BoundedProduct":
         total = self.total * later.total
-        return OrdinaryProduct(where((abs(total) > 1e-150) & (abs(total) < 1e150), total, math.nan))
+        return BoundedProduct(where((abs(total) > 1e-150) & (abs(total) < 1e150), total, math.nan))
 
     def gradient(self, x: Vector, grad: Vector) -> Any:
         return self.total / x.astype(F64) * grad.astype(F64)
 
 
-class Highest(NamedTuple):
-    """Floats as integers of the same order, with NaN at the top and "no rows" at the bottom."""
+class Max(NamedTuple):
+    """The maximum of floats, held as an integer key that sorts as the floats do.
+
+    NaN has the highest key, and the lowest key means that there are no rows.
+    """
 
     key: Any
 
     def _orient(self, x: Vector) -> Vector:
+        """Returns x with the sign that makes the wanted extreme a maximum."""
         return x
 
     def _flip_negatives(self, bits: Vector) -> Vector:
+        """Converts a float's bits to a sortable key, or a key back to the bits."""
         return bits ^ (bits >> 8 * bits.dtype.itemsize - 1) & np.iinfo(bits.dtype).max
 
     def identity(self) -> Self:
@@ -222,13 +250,15 @@ class Highest(NamedTuple):
         return where(self.key == self.identity().key, empty, extreme)
 
 
-class Lowest(Highest):
+class Min(Max):
+    """The minimum of floats, held as the maximum of their negations."""
+
     def _orient(self, x: Vector) -> Vector:
         return -x
 
 
-class CountedHighest(NamedTuple):
-    """The extreme, and how many rows tie for it."""
+class MaxWithTies(NamedTuple):
+    """The maximum, and the number of rows that tie for it and so share its gradient."""
 
     extreme: Any
     ties: Any
@@ -256,39 +286,42 @@ class CountedHighest(NamedTuple):
         return where(x == self.extreme, grad / self.ties.astype(grad.dtype), 0)
 
 
-class CountedLowest(CountedHighest):
+class MinWithTies(MaxWithTies):
+    """The minimum, and the number of rows that tie for it and so share its gradient."""
+
     def _beats(self, a: Vector, b: Vector) -> Vector:
         return a < b
 
 
-class Factors(NamedTuple):
-    """A product that any one factor can be taken out of again.
+class FactoredProduct(NamedTuple):
+    """A product from which any one factor can be removed again, as its gradient requires.
 
-    Ordinary factors make up a signed mantissa and an exponent, which neither overflow nor
-    underflow. Zeros, infinities and NaNs are counted, as far as "two or more", in a byte each.
+    Finite nonzero factors make up a signed mantissa and an integer exponent, which neither overflow
+    nor underflow. Zeros, infinities and NaNs are counted in one byte each of `specials`. Those
+    counts saturate at "two or more".
     """
 
     mantissa: Any
     exponent: Any
     specials: Any
 
-    def identity(self) -> "Factors":
-        return Factors(1, 0, 0)
+    def identity(self) -> "FactoredProduct":
+        return FactoredProduct(1, 0, 0)
 
-    def lift(self, x: Vector) -> "Factors":
+    def lift(self, x: Vector) -> "FactoredProduct":
         none = full(0, I32, x.lanes)
         specials = where(x == 0, 1, where(abs(x) == math.inf, 1 << 8, where(x != x, 1 << 16, none)))
         mantissa, exponent = elementary.frexp(x)
         sign = where(x < 0, -1, full(1, x.dtype, x.lanes))
-        return Factors(
+        return FactoredProduct(
             where(specials == 0, mantissa, sign).astype(F64), exponent.astype(I64), specials
         )
 
-    def merge(self, later: Self) -> "Factors":
+    def merge(self, later: Self) -> "FactoredProduct":
         mantissa = self.mantissa * later.mantissa
         carry = abs(mantissa) >= 2
         specials = self.specials + later.specials
-        return Factors(
+        return FactoredProduct(
             where(carry, mantissa * 0.5, mantissa),
             self.exponent + later.exponent + carry.astype(I64),
             specials & 0x030303 | (specials & 0x040404) >> 1,
@@ -301,35 +334,37 @@ class Factors(NamedTuple):
         return elementary.ldexp(mantissa, self.exponent)
 
     def gradient(self, x: Vector, grad: Vector) -> Vector:
-        """`grad` times the product of the factors other than x."""
+        """Returns `grad` times the product of the factors other than x."""
         own, (scale, shift) = self.lift(x), elementary.frexp(grad)
-        return Factors(
+        return FactoredProduct(
             self.mantissa / own.mantissa * scale.astype(F64),
             self.exponent - own.exponent + shift.astype(I64),
             self.specials - own.specials,
         ).finish(grad)
 
 
-def _counter(rows: int) -> DType:
+def _count_dtype(rows: int) -> DType:
+    """Returns an integer dtype that can count up to `rows`."""
     return I32 if rows < 2**31 else I64
 
 
 def divisor_layout(reduction: str, rows: int) -> State:
-    return {"mean": Count, "sqrt_n": RootOfCount}[reduction](_counter(rows))
+    """Returns the layout of the state that finds the divisors of `mean` or `sqrt_n`."""
+    return {"mean": Count, "sqrt_n": RootOfCount}[reduction](_count_dtype(rows))
 
 
 def gradient_layout(reduction: str, dtype: DType, rows: int) -> State:
-    """The state that the gradient of anything but a sum needs, with a dtype for each member."""
+    """Returns the layout of the state that a reduction's gradient needs. A sum's needs none."""
     if reduction in ("mean", "sqrt_n"):
         return divisor_layout(reduction, rows)
     if reduction == "prod":
-        return Factors(F64, I64, I32)
-    counted = {"max": CountedHighest, "min": CountedLowest}[reduction]
-    return counted(dtypes.working_dtype(dtype), _counter(rows))
+        return FactoredProduct(F64, I64, I32)
+    counted = {"max": MaxWithTies, "min": MinWithTies}[reduction]
+    return counted(dtypes.working_dtype(dtype), _count_dtype(rows))
 
 
 def forward_layout(reduction: str, dtype: DType, rows: int) -> State:
-    """The state that a reduction needs, with a dtype for each member."""
+    """Returns the layout for a reduction: its state, with a dtype in place of each member."""
     if dtypes.is_integer(dtype):
         if reduction in ("max", "min"):
             return gradient_layout(reduction, dtype, rows)
@@ -338,7 +373,7 @@ def forward_layout(reduction: str, dtype: DType, rows: int) -> State:
         ]
     if reduction in ("max", "min"):
         key = I32 if dtypes.working_dtype(dtype) == F32 else I64
-        return Highest(key) if reduction == "max" else Lowest(key)
+        return Max(key) if reduction == "max" else Min(key)
     if reduction == "prod":
         return Product(F64)
     total = CompensatedSum(F64, F64) if dtype == F64 else Sum(F64)
@@ -346,6 +381,7 @@ def forward_layout(reduction: str, dtype: DType, rows: int) -> State:
 
 
 def allocate(layout: State, size: int) -> State:
+    """Returns a state of uninitialised arrays with `size` elements, in the layout's dtypes."""
     return map_members(lambda dtype: aligned_empty((size,), dtype), layout)
 
 

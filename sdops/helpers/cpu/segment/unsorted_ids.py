@@ -1,9 +1,10 @@
-"""Reducing rows whose ids come in any order.
+"""Segment reduction for ids in any order.
 
-Reading rows in order and scattering them beats gathering each segment's rows while the accumulators
-stay in cache, and matches it when they do not. So each chunk of rows gets a table of them, as far
-as memory allows. Threads beyond the chunks take windows of the segments: a window scans the ids,
-and reads only its own rows.
+Reading the rows in order and scattering them into accumulators is faster than gathering each
+segment's rows while the accumulators fit in cache, and just as fast when they do not. So each chunk
+of rows gets its own table of accumulators, as far as memory allows. If there are more threads than
+chunks, the segments are also divided into windows: a thread scans the chunk's ids, and reads only
+the rows that fall in its window.
 """
 
 from collections.abc import Callable, Iterator
@@ -34,39 +35,49 @@ from sdops.helpers.cpu.simd.vector import (
     minimum,
 )
 
-# A spill comes when a byte that counts a segment's rows wraps.
+# An accumulator is spilled when the byte that counts its segment's rows wraps around.
 SPILL_ROWS = 256
 _BATCH = 1024
 _PREFETCH_ROWS = 8
 _NARROW_ROWS_AHEAD = 512
 # Rows in a batch, and slots in a window, are numbered in 32 bits.
-MAX_SPAN = 2**30
-SMALL_BYTES = 2**19
+MAX_WINDOW_ROWS = 2**30
+# Temporary arrays may always take this many bytes, however small the call.
+MIN_BUDGET_BYTES = 2**19
 
 
 class Spills(NamedTuple):
-    """Accumulators that were set aside, and begun again, after SPILL_ROWS rows each."""
+    """Partial sums that were set aside, to limit rounding error, after SPILL_ROWS rows each.
+
+    The accumulator restarts from zero after a spill, and `count[0]` is the number of spills so far.
+    """
 
     count: Any
-    # The row after which each was set aside.
+    # For each spill, the last row that it includes.
     rows: Any
     totals: Any
 
-    def note(self, window: Window, seen: Memory, slot: Vector, row: Vector) -> None:
-        count = seen[slot] = seen[slot] + 1
+    def count_row(self, window: Window, row_counts: Memory, slot: Vector, row: Vector) -> None:
+        """Counts one more row for `slot`, and spills the slot's accumulator if the count wraps."""
+        count = row_counts[slot] = row_counts[slot] + 1
         with when(count == 0, rarely=True):
             at = self.count.fetch_add(0, constant(1, I64))
             self.rows[at] = row
-            window.deliver(self.totals, at, slot, 1)
+            window.write_out(self.totals, at, slot, 1)
             window.reset(slot, 1)
 
 
 def _rows_ahead(problem: Problem) -> int:
+    """Returns the prefetch distance, in rows."""
     return 4 * _PREFETCH_ROWS if problem.is_narrow() else _PREFETCH_ROWS
 
 
-class Scan:
-    """Finds the rows of a chunk that fall in a window, in order."""
+class RowScanner:
+    """Finds, in order, the rows of a chunk whose ids fall in a window of segments.
+
+    Its iterators yield (slot, row, a later row, a later slot), of which the last two are for
+    prefetching. They set `bad_id` on meeting an invalid id.
+    """
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
@@ -76,9 +87,10 @@ class Scan:
     def every_row(
         self, start: Vector, stop: Vector, take_vector: Callable[[Vector], None] | None
     ) -> Iterator[tuple[Vector, ...]]:
-        """For a window over all segments: each row and its slot, and the same for a later one.
+        """Iterates over rows `start` to `stop`, for a window that covers all the segments.
 
-        `take_vector` may stand in for a vector of narrow rows, none of which is to be dropped.
+        If `take_vector` is given, a run of LANES narrow rows whose ids are all in range is not
+        yielded: `take_vector` is called with its first row instead.
         """
         problem = self._problem
 
@@ -86,7 +98,7 @@ class Scan:
             later = problem.id_of(minimum(row + _rows_ahead(problem), stop - 1))
             return problem.id_of(row), row, row + 2 * _PREFETCH_ROWS, later
 
-        # Narrow rows are checked and taken in a whole vector of them at a time.
+        # Narrow rows are checked and accumulated LANES at a time.
         for first in loop(start, stop, LANES):
             ids = problem.ids.part(0, stop).load_clipped(first, fill=-1)
             if problem.is_narrow():
@@ -98,7 +110,7 @@ class Scan:
             for checked in branch(outside.any()) if problem.is_narrow() else [True]:
                 if checked:
                     self.bad_id.value |= (ids >= problem.segments.astype(ids.dtype)).any()
-                    self._refuse_negative(problem.ids, first)
+                    self._check_negative_ids(problem.ids, first)
                     for row in loop(first, minimum(first + LANES, stop)):
                         with when(problem.id_of(row).view(U64) < problem.segments.view(U64)):
                             yield item(row)
@@ -107,61 +119,71 @@ class Scan:
                 else:
                     yield from (item(first + step) for step in range(LANES))
 
-    def own_rows(
+    def rows_in_window(
         self, start: Vector, stop: Vector, lowest: Vector, slots: Vector
     ) -> Iterator[tuple[Vector, ...]]:
+        """Iterates over the rows in a range whose ids are among the `slots` from `lowest` on."""
         row = Cell(start)
         with repeat_while(lambda: row.value < stop):
             first = row.value
-            scanned, found = self._fill(first, stop, lowest, lowest + slots - 1)
+            scanned, found = self._collect_batch(first, stop, lowest, lowest + slots - 1)
             row.value += scanned
             for at in loop(0, found):
                 later = minimum(at + _rows_ahead(self._problem), found - 1)
                 own, upcoming = (first + self._rows[each].astype(I64) for each in (at, later))
                 yield self._slots[at].astype(I64), own, upcoming, self._slots[later].astype(I64)
 
-    def _refuse_negative(self, ids: Memory, at: Vector) -> None:
+    def _check_negative_ids(self, ids: Memory, at: Vector) -> None:
+        """Sets `bad_id` if negative ids are errors and the vector of ids at `at` holds one."""
         if not self._problem.drops_rows():
             self.bad_id.value |= (ids.load_clipped(at) < 0).any()
 
-    def _fill(self, start: Vector, stop: Vector, *bounds: Vector) -> tuple[Vector, Vector]:
-        ids = self._problem.ids.part(start, minimum(stop - start, MAX_SPAN))
+    def _collect_batch(self, start: Vector, stop: Vector, *bounds: Vector) -> tuple[Vector, Vector]:
+        """Collects the next batch of rows whose ids lie within the two inclusive `bounds`.
+
+        Returns the number of ids scanned and the number of rows found.
+        """
+        ids = self._problem.ids.part(start, minimum(stop - start, MAX_WINDOW_ROWS))
         lowest, highest = (each.astype(ids.dtype) for each in bounds)
-        at, found, peaks = Cell(0), Cell(0), Cell(lowest.splat(LANES))
+        at, found, max_ids = Cell(0), Cell(0), Cell(lowest.splat(LANES))
         with repeat_while(lambda: (at.value < ids.size) & (found.value < _BATCH)):
-            some = ids.load_clipped(at.value, fill=-1)
-            self._refuse_negative(ids, at.value)
-            inside = (some >= lowest) & (some <= highest)
-            peaks.value = maximum(peaks.value, some)
+            vector = ids.load_clipped(at.value, fill=-1)
+            self._check_negative_ids(ids, at.value)
+            inside = (vector >= lowest) & (vector <= highest)
+            max_ids.value = maximum(max_ids.value, vector)
             self._rows.store_selected(found.value, at.value.astype(I32) + lane_numbers(I32), inside)
-            self._slots.store_selected(found.value, some - lowest, inside)
+            self._slots.store_selected(found.value, vector - lowest, inside)
             found.value += inside.count()
             at.value += LANES
-        self.bad_id.value |= peaks.value.reduce(maximum).astype(I64) >= self._problem.segments
+        self.bad_id.value |= max_ids.value.reduce(maximum).astype(I64) >= self._problem.segments
         return at.value, found.value
 
 
 class _Tables(NamedTuple):
-    """Accumulators for all segments, for each chunk. The first table may be the output itself."""
+    """A table of accumulators for each chunk, covering all the segments.
+
+    The first table may be the output's own memory.
+    """
 
     first: Any
     others: Any
 
     def window(self, problem: Problem, chunk: Vector, block: Vector, lowest: Vector) -> Window:
+        """Returns the window of a chunk's table that begins at segment `lowest`."""
         size, start = problem.segments * problem.width, lowest * problem.width + block * MAX_COLUMNS
 
         def part(first: Memory, others: Memory) -> Memory:
-            table = first.unless(chunk > 0, others)
+            table = first.replaced_if(chunk > 0, others)
             return table.part(maximum(chunk - 1, 0) * size + start, size - start)
 
         return Window(map_members(part, self.first, self.others), problem, block, problem.width)
 
     def close(self, window: Window, lowest: Vector, slots: Vector) -> None:
-        """The results stay where they are."""
+        """Does nothing, because the tables are merged after all the windows are done."""
 
 
-class _Passing(NamedTuple):
-    """Accumulators for one window at a time, when a table of them would outweigh the output."""
+class _WindowBuffer(NamedTuple):
+    """Accumulators for one window at a time, for when a full table would take too much memory."""
 
     store: Any
     out: Any
@@ -170,52 +192,61 @@ class _Passing(NamedTuple):
         return Window(self.store, problem, block)
 
     def close(self, window: Window, lowest: Vector, slots: Vector) -> None:
-        window.deliver(self.out, lowest, 0, slots)
+        """Writes the finished window to the output."""
+        window.write_out(self.out, lowest, 0, slots)
 
 
 @Kernel
-def _reduce(
+def _reduce_chunks(
     work: Work,
     problem: Problem,
     chunks: Vector,
     capacity: Vector,
-    place: _Tables | _Passing,
+    storage: _Tables | _WindowBuffer,
     spills: Spills | None,
-    seen: Memory,
+    row_counts: Memory,
     *,
     width: int | None,
     windowed: bool,
 ) -> Vector:
+    """Accumulates the rows into `storage`, and returns True if an id is invalid.
+
+    A unit of work is one chunk of rows, one block of columns and one window of `capacity` segments.
+    """
     problem = problem.with_width(width)
-    scan, windows = Scan(problem), ceil_div(problem.segments, capacity)
+    scanner, windows = RowScanner(problem), ceil_div(problem.segments, capacity)
     for unit in work:
         chunk, lowest = unit // (windows * problem.blocks()), unit % windows * capacity
-        window = place.window(problem, chunk, unit // windows % problem.blocks(), lowest)
+        window = storage.window(problem, chunk, unit // windows % problem.blocks(), lowest)
         slots = minimum(problem.segments - lowest, capacity)
         window.reset(0, slots)
-        for at in loop(0, seen.size, LANES):
-            seen.store_clipped(at, full(0, U8))
+        for at in loop(0, row_counts.size, LANES):
+            row_counts.store_clipped(at, full(0, U8))
 
         bounds = problem.first_row(chunk, chunks), problem.first_row(chunk + 1, chunks)
-        together = window.absorb_scalars if width == 1 and spills is None else None
+        take_vector = window.accumulate_scalars if width == 1 and spills is None else None
         rows = (
-            scan.own_rows(*bounds, lowest, slots) if windowed else scan.every_row(*bounds, together)
+            scanner.rows_in_window(*bounds, lowest, slots)
+            if windowed
+            else scanner.every_row(*bounds, take_vector)
         )
         for slot, row, next_row, next_slot in rows:
-            window.absorb_row(slot, row, next_row, next_slot, in_order=not windowed)
+            window.accumulate_row(slot, row, next_row, next_slot, in_order=not windowed)
             if spills is not None:
-                if problem.is_narrow():  # The table is large, and counting gets in the way.
+                # The table is large, and counting stops the processor from running far ahead.
+                if problem.is_narrow():
                     window.store.total.prefetch(next_slot * window.stride)
-                    seen.prefetch(next_slot)
-                spills.note(window, seen, slot, row)
-        place.close(window, lowest, slots)
-    return scan.bad_id.value
+                    row_counts.prefetch(next_slot)
+                spills.count_row(window, row_counts, slot, row)
+        storage.close(window, lowest, slots)
+    return scanner.bad_id.value
 
 
 @Kernel
-def _merge(
+def _merge_tables(
     work: Work, out: Memory | State, tables: _Tables, chunks: Vector, size: Vector, empty: Vector
 ) -> None:
+    """Merges the chunks' tables in chunk order, and writes the results to `out`."""
     for block in work:
         for column, lanes in spans(minimum(size - block * MAX_COLUMNS, MAX_COLUMNS), (LANES, 1)):
             at = block * MAX_COLUMNS + column
@@ -224,11 +255,11 @@ def _merge(
                 state = map_members(lambda cell: cell.value, merged)
                 state = state.merge(accumulators.load(tables.others, table + at, lanes))
                 map_members(lambda cell, value: setattr(cell, "value", value), merged, state)
-            accumulators.deliver(out, at, map_members(lambda cell: cell.value, merged), empty)
+            accumulators.write_out(out, at, map_members(lambda cell: cell.value, merged), empty)
 
 
 def _as_table(out: Array | State, layout: State) -> State | None:
-    """The output's own memory as a table of accumulators, if they fit it exactly."""
+    """Returns the output's memory as a table of accumulators, or None unless they fit exactly."""
     if isinstance(out, tuple):
         return out
     if len(layout) == 1 and layout[0].itemsize == out.itemsize:
@@ -239,10 +270,15 @@ def _as_table(out: Array | State, layout: State) -> State | None:
 def reduce_unsorted(
     out: Array | State, problem: Problem, layout: State, spills: Spills | None = None
 ) -> None:
+    """Reduces rows with unsorted ids into `out`, using the state that `layout` describes.
+
+    `out` gets the results, or the states themselves if it is a state of arrays. If `spills` is
+    given, the caller must add them to `out` afterwards. Raises SuspectInput if an id is invalid.
+    """
     rows, segments, size = problem.ids.size, problem.segments, problem.segments * problem.width
     table_bytes, first = size * states.bytes_per_element(layout), _as_table(out, layout)
     in_output = first is not None
-    affordable = max(problem.budget, SMALL_BYTES) // table_bytes + in_output
+    affordable = max(problem.budget, MIN_BUDGET_BYTES) // table_bytes + in_output
     # A table must also cost much less to clear and merge than to fill.
     worthwhile = max(rows // (8 * segments), min(rows // segments, 2 * (problem.width >= 8)))
     chunks = problem.chunk_count(min(affordable, worthwhile))
@@ -251,23 +287,25 @@ def reduce_unsorted(
     threads = max(1, min(pool.get_num_threads(), elements // (2 * CHUNK_ELEMENTS)))
     other_units = chunks * problem.blocks()
     # Any number of windows gives the same result.
-    windows = max(ceil_div(threads, other_units), ceil_div(segments, MAX_SPAN))
-    place: _Tables | Scratch
+    windows = max(ceil_div(threads, other_units), ceil_div(segments, MAX_WINDOW_ROWS))
+    storage: _Tables | Scratch
     if affordable:
         first = states.allocate(layout, size) if first is None else first
-        place = tables = _Tables(first, states.allocate(layout, (chunks - 1) * size))
+        storage = tables = _Tables(first, states.allocate(layout, (chunks - 1) * size))
         capacity = ceil_div(segments, windows)
     else:
         capacity = ceil_div(segments, threads * ceil_div(table_bytes, problem.budget))
         room = capacity * min(problem.width, MAX_COLUMNS)
-        place = Scratch(lambda: _Passing(states.allocate(layout, room), out))
+        storage = Scratch(lambda: _WindowBuffer(states.allocate(layout, room), out))
 
     units = other_units * ceil_div(segments, capacity)
-    seen = scratch(0 if spills is None else capacity, U8)
+    row_counts = scratch(0 if spills is None else capacity, U8)
     fixed = {"width": problem.fixed_width(), "windowed": capacity < segments}
-    if _reduce(units, units // threads, problem, chunks, capacity, place, spills, seen, **fixed):
+    if _reduce_chunks(
+        units, units // threads, problem, chunks, capacity, storage, spills, row_counts, **fixed
+    ):
         raise SuspectInput
     finished = chunks == 1 and (first is out or (in_output and isinstance(layout, states.Sum)))
     if affordable and not finished:
         grain = 2 * CHUNK_ELEMENTS // (chunks * MAX_COLUMNS)
-        _merge(ceil_div(size, MAX_COLUMNS), grain, out, tables, chunks, size, problem.empty)
+        _merge_tables(ceil_div(size, MAX_COLUMNS), grain, out, tables, chunks, size, problem.empty)
