@@ -1,4 +1,7 @@
-"""The samplers. docs/randomness.md is their specification: no change may alter a bit of a draw."""
+"""CPU helpers for the random ops. Importing this package registers them.
+
+docs/randomness.md is their specification: no edit may change a bit of any draw.
+"""
 
 from sdops.helpers.cpu.random import (  # noqa: F401
     direct_samplers,

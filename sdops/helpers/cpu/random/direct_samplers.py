@@ -1,4 +1,8 @@
-"""Samplers that turn random words into values with no search or rejection."""
+"""CPU helpers for uniform, normal, exponential and Bernoulli draws.
+
+These samplers turn random words directly into values, with no search or rejection. A float
+sampler's `draw` returns four vectors, one for each word of the given Philox blocks.
+"""
 
 from typing import Any, NamedTuple
 
@@ -26,11 +30,13 @@ from sdops.helpers.cpu.simd.vector import (
 from sdops.registry.catalog import helper
 
 _PER_BLOCK = 4
-_GROUP = _PER_BLOCK * LANES
+_UNIT_SIZE = _PER_BLOCK * LANES
 _GRAIN = 2**16
 
 
 class _Uniform(NamedTuple):
+    """A sampler of `(low + u * span) * scale` for u in [0, 1), capped at `highest`."""
+
     low: Any
     span: Any
     scale: Any
@@ -49,6 +55,8 @@ class _Uniform(NamedTuple):
 
 
 class _Normal(NamedTuple):
+    """A sampler of normal draws, by the Box-Muller transform."""
+
     mean: Any
     stddev: Any
 
@@ -58,6 +66,8 @@ class _Normal(NamedTuple):
 
 
 class _Exponential(NamedTuple):
+    """A sampler of `-log(u) / rate`, capped at `highest`."""
+
     rate: Any
     highest: Any
 
@@ -70,30 +80,33 @@ class _Exponential(NamedTuple):
 def _draw_floats(
     work: Work, out: Memory, stream: Stream, sampler: _Uniform | _Normal | _Exponential
 ) -> None:
+    """Fills `out` with the sampler's draws, four from each Philox block."""
     for unit in work:
         blocks = stream.offset // _PER_BLOCK + unit * LANES + lane_numbers()
         a, b, c, d = sampler.draw(stream, blocks, out.dtype)
-        start = unit * _GROUP - stream.offset % _PER_BLOCK
+        start = unit * _UNIT_SIZE - stream.offset % _PER_BLOCK
         out.store_clipped(start, interleave(interleave(a, c), interleave(b, d)))
 
 
 @Kernel
 def _draw_integers(work: Work, out: Memory, stream: Stream, low: Vector, span: Vector) -> None:
+    """Fills `out` with uniform integers in [low, low + span), one from each Philox block."""
     highs, lows, values = (Memory.local(LANES, U64) for _ in range(3))
     for unit in work:
         highs[0], lows[0] = stream.wide_words(stream.offset + unit * LANES + lane_numbers())
         for lane in loop(0, LANES):
-            # The whole part of span times a 128-bit fraction.
+            # The integer part of `span` times a 128-bit random fraction.
             whole, part = multiply_wide(highs[lane], span)
             carry = part + multiply_wide(lows[lane], span)[0] < part
             values[lane] = low + whole + carry.astype(U64)
         out.store_clipped(unit * LANES, values.load(0))
 
 
-def _fill(out: Array, stream: Stream, sampler: _Uniform | _Normal | _Exponential) -> None:
+def _fill_floats(out: Array, stream: Stream, sampler: _Uniform | _Normal | _Exponential) -> None:
+    """Fills `out` with float draws, after converting the sampler's fields to the working dtype."""
     sampler = type(sampler)(*map(dtypes.working_dtype(out.dtype).type, sampler))
-    units = -(-(out.size + stream.offset % _PER_BLOCK) // _GROUP)
-    _draw_floats(units, _GRAIN // _GROUP, target(out), stream, sampler)
+    units = -(-(out.size + stream.offset % _PER_BLOCK) // _UNIT_SIZE)
+    _draw_floats(units, _GRAIN // _UNIT_SIZE, target(out), stream, sampler)
 
 
 @helper("randomuniform")
@@ -112,14 +125,14 @@ def _uniform(
     if dtypes.is_integer(out.dtype):
         _draw_integers(-(-out.size // LANES), _GRAIN // LANES, target(out), stream, *constants)
     else:
-        _fill(out, stream, _Uniform(*constants))
+        _fill_floats(out, stream, _Uniform(*constants))
 
 
 @helper("random_normal")
 def _normal(
     shape: Array, *, mean: float, stddev: float, dtype: DType, seed: int, offset: int, out: Array
 ) -> None:
-    _fill(out, Stream.of(StreamId.NORMAL, seed, offset), _Normal(mean, stddev))
+    _fill_floats(out, Stream.of(StreamId.NORMAL, seed, offset), _Normal(mean, stddev))
 
 
 @helper("random_exponential")
@@ -127,7 +140,7 @@ def _exponential(
     shape: Array, *, rate: float, dtype: DType, seed: int, offset: int, out: Array
 ) -> None:
     sampler = _Exponential(rate, dtypes.finfo(dtype).max)
-    _fill(out, Stream.of(StreamId.EXPONENTIAL, seed, offset), sampler)
+    _fill_floats(out, Stream.of(StreamId.EXPONENTIAL, seed, offset), sampler)
 
 
 @helper("random_bernoulli")

@@ -1,4 +1,4 @@
-"""Gamma draws, and their logarithms."""
+"""CPU helpers for `random_gamma` and `random_log_gamma`, built on `gamma_tiles`."""
 
 import math
 from functools import partial
@@ -11,7 +11,7 @@ from sdops.core.errors import SuspectInput
 from sdops.helpers.common.random import StreamId, lowest_log_gamma_draw, smallest_gamma_draw
 from sdops.helpers.cpu.broadcasting import Broadcast
 from sdops.helpers.cpu.philox import Stream
-from sdops.helpers.cpu.random.gamma_tiles import Tiles, lowest_power, tile_count
+from sdops.helpers.cpu.random.gamma_tiles import GammaSampler, tile_count, underflow_exponent
 from sdops.helpers.cpu.simd import elementary
 from sdops.helpers.cpu.simd.control import Cell, when
 from sdops.helpers.cpu.simd.kernel import Kernel, Work, target
@@ -20,10 +20,17 @@ from sdops.helpers.cpu.simd.vector import Vector, maximum, where
 from sdops.registry.catalog import helper
 
 
-def _plain(tiny: Vector, gamma: Vector, slack: Vector, alpha: Vector, beta: Vector) -> list[Vector]:
+def _finish_gamma(
+    tiny: Vector, gamma: Vector, slack: Vector, alpha: Vector, beta: Vector
+) -> list[Vector]:
+    """Returns the draw for shape `alpha` and rate `beta`, raised to at least `tiny`.
+
+    Where alpha is below 1, `gamma` was drawn for alpha + 1, and is multiplied by
+    `exp(-slack / alpha)`.
+    """
     boosted, draw = alpha < 1, Cell(gamma / beta)
     with when(boosted.any()):
-        p, n = elementary.exp_parts(maximum(-slack / alpha, lowest_power(alpha.dtype)))
+        p, n = elementary.exp_parts(maximum(-slack / alpha, underflow_exponent(alpha.dtype)))
         scaled = draw.value * p
         draw.value = where(boosted, elementary.scale_down(scaled, n), draw.value)
         with when((scaled == math.inf).any(), rarely=True):
@@ -34,9 +41,13 @@ def _plain(tiny: Vector, gamma: Vector, slack: Vector, alpha: Vector, beta: Vect
     return [maximum(draw.value, tiny)]
 
 
-def _logarithm(
+def _finish_log_gamma(
     lowest: Vector, gamma: Vector, slack: Vector, alpha: Vector, beta: Vector
 ) -> list[Vector]:
+    """Returns the logarithm of the draw for `alpha` and `beta`, raised to at least `lowest`.
+
+    The draw itself is never formed, so it cannot underflow.
+    """
     draw = Cell(elementary.log(gamma))
     with when((beta != 1).any()):
         draw.value -= elementary.log_from_mantissa(*elementary.frexp(beta))
@@ -55,13 +66,18 @@ def _draw(
     *,
     logarithm: bool,
 ) -> Vector:
-    tiles = Tiles(parameters, out.dtype, out.size)
+    """Fills `out` with gamma draws or their logarithms. Returns True if a parameter is invalid."""
+    sampler = GammaSampler(parameters, out.dtype, out.size)
     for tile in work:
-        tiles.draw(stream, tile, partial(_logarithm if logarithm else _plain, lowest), [out])
-    return tiles.invalid.value
+        sampler.draw(
+            stream, tile, partial(_finish_log_gamma if logarithm else _finish_gamma, lowest), [out]
+        )
+    return sampler.invalid.value
 
 
 def _register(name: str, stream_id: StreamId, *, logarithm: bool) -> None:
+    """Registers the helper for `random_gamma` or `random_log_gamma`."""
+
     @helper(name, screens=True)
     def sample(
         shape: Array,

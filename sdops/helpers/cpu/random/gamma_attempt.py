@@ -1,4 +1,4 @@
-"""One attempt of Marsaglia and Tsang's rejection method (2000)."""
+"""One attempt of Marsaglia and Tsang's rejection method for gamma draws (2000)."""
 
 from typing import Any, NamedTuple
 
@@ -7,51 +7,60 @@ from sdops.helpers.cpu.philox import Stream, Uniform, normal_pair
 from sdops.helpers.cpu.simd import elementary
 from sdops.helpers.cpu.simd.vector import Operand, Vector, fma, minimum, sqrt, where
 
-# 3 / 4, and a margin that is far above the full test's rounding.
+# The squeeze's coefficient: 3 / 4, plus a margin far above the full test's rounding error.
 _SQUEEZE = 0.76
 
 
 class Noise(NamedTuple):
-    """What an attempt uses: a normal, and the parts of a uniform."""
+    """The random inputs of an attempt: a standard normal, and the two parts of a `Uniform`."""
 
     normal: Any
     word: Any
     fraction: Any
 
     def exponential(self) -> Vector:
+        """Returns `-log(u)` for the attempt's uniform u."""
         return Uniform(self.word, self.fraction).exponential()
 
 
 def noise_pairs(stream: Stream, blocks: Vector, attempt: Operand, dtype: DType) -> Noise:
-    """Each member is a pair, for the blocks' even and odd elements."""
+    """Returns the noise of one attempt for the two elements that each Philox block serves.
+
+    Each member of the result is a pair of vectors, for the even and the odd elements.
+    """
     radial, angular, even, odd = stream.uniforms(blocks, attempt, dtype)
     return Noise(normal_pair(radial, angular), *zip(even, odd, strict=True))
 
 
 class Candidate:
-    """Below 1, it is for alpha + 1."""
+    """A proposed gamma draw and its acceptance tests. An alpha below 1 is taken as alpha + 1."""
 
     def __init__(self, normal: Vector, alpha: Vector) -> None:
         self._d = where(alpha < 1, alpha + 1, alpha) - 1 / 3
         self._t = normal / (3 * sqrt(self._d))
 
     def draw(self) -> Vector:
+        """Returns the proposed value, `d * (1 + t)**3`."""
         d, t, root = self._d, self._t, 1 + self._t
         small_step = fma(d, t * fma(t, t + 3, 3), d)
         return where(abs(t) < 0.25, small_step, d * (root * root * root))
 
     def test(self, exponential: Vector) -> tuple[Vector, Vector]:
-        """The slack, and whether it is accepted.
+        """Returns the slack, the margin by which the full test passes, and whether it passes.
 
-        Given acceptance, the slack is itself exponential, so it stands in for a fresh uniform in
-        gamma(alpha) = gamma(alpha + 1) * u**(1 / alpha).
+        Given acceptance, the slack is itself exponentially distributed, so `exp(-slack)` can
+        replace a fresh uniform u in gamma(alpha) = gamma(alpha + 1) * u**(1 / alpha).
         """
         # The test log(u) < x**2 / 2 + d * (1 - v + log(v)), with its cancelling terms taken out.
         slack = fma(elementary.log1p_remainder(self._t) * self._d, 3, exponential)
         return slack, (self._t > -1) & (slack > 0)
 
     def is_surely_accepted(self, word: Vector) -> Vector:
-        """-log(u) exceeds 1 - u, and the remainder is at least -t**4 / 4 / (1 + min(t, 0))."""
+        """True where the squeeze, a cheap test with no logarithm, shows that `test` would pass.
+
+        It relies on two bounds: -log(u) exceeds 1 - u, and `log1p_remainder(t)` is at least
+        `-t**4 / 4 / (1 + min(t, 0))`.
+        """
         t, square = self._t, self._t * self._t
         room = (~word).astype(t.dtype) * (1 + minimum(t, 0))
         return room > self._d * square * square * (_SQUEEZE * 2.0**32)

@@ -1,4 +1,8 @@
-"""The derivative of a gamma draw by its shape. `common/gamma_gradient.py` gives the method."""
+"""The CPU helper for `random_gamma_grad`: the derivative of a gamma draw x by its shape a.
+
+`common/gamma_gradient.py` describes the three methods. Here a "slope" is a derivative by a, and
+`excess` is `log(x) - digamma(a + 1)`.
+"""
 
 import math
 
@@ -28,15 +32,20 @@ _TILE = 512
 _DIGAMMA = (1 / 12, -1 / 120, 1 / 252, -1 / 240, 1 / 132, -691 / 32760, 1 / 12)
 
 
-def _expanded(plan: Plan, ratio: Vector, u: Vector, inverse: Vector) -> Vector:
+def _by_expansion(plan: Plan, ratio: Vector, u: Vector, inverse: Vector) -> Vector:
+    """Returns the derivative by the asymptotic expansion, given x / a, log(x / a) and 1 / a."""
     total = constant(0, F64)
     for row in expansion(plan)[::-1]:
         total = fma(total, inverse, elementary.polynomial(u, tuple(row)))
     return ratio * total
 
 
-def _series(plan: Plan, a: Vector, x: Vector, excess: Vector) -> Vector:
-    """1 + x / (a + 1) * (1 + x / (a + 2) * ...) is top / bottom, so that no step divides."""
+def _by_series(plan: Plan, a: Vector, x: Vector, excess: Vector) -> Vector:
+    """Returns the derivative by the power series of the incomplete gamma function.
+
+    The series `1 + x / (a + 1) * (1 + x / (a + 2) * ...)` is kept as `top / bottom`, so that no
+    step divides.
+    """
     scale = 1 / (a + plan.series_terms)
     step = x * scale
     top, bottom, top_slope, bottom_slope = (Cell(full(each, F64)) for each in (1, 1, 0, 0))
@@ -52,8 +61,12 @@ def _series(plan: Plan, a: Vector, x: Vector, excess: Vector) -> Vector:
     return -(x / a) * fma(excess, total, slope)
 
 
-def _fraction(plan: Plan, a: Vector, x: Vector, excess: Vector) -> Vector:
-    """x / (x + 1 - a + 1 * (a - 1) / (x + 3 - a + 2 * (a - 2) / ...)) is q / p."""
+def _by_continued_fraction(plan: Plan, a: Vector, x: Vector, excess: Vector) -> Vector:
+    """Returns the derivative by the continued fraction of the incomplete gamma function.
+
+    The fraction `x / (x + 1 - a + 1 * (a - 1) / (x + 3 - a + 2 * (a - 2) / ...))` is kept as
+    `q / p`.
+    """
     scale = 1 / x
     p, p_slope = Cell((x - a + (2 * plan.fraction_terms + 1)) * scale), Cell(-scale)
     q, q_slope = Cell(full(1, F64)), Cell(full(0, F64))
@@ -69,7 +82,10 @@ def _fraction(plan: Plan, a: Vector, x: Vector, excess: Vector) -> Vector:
 
 
 def _excess(plan: Plan, a: Vector, u: Vector, inverse: Vector) -> Vector:
-    """log(x) - digamma(a + 1), given log(x / w) and 1 / w, where w is a, shifted to be large."""
+    """Returns `log(x) - digamma(a + 1)`, given `u = log(x / w)` and `inverse = 1 / w`.
+
+    Here w is a, shifted up if a is too small for the digamma function's asymptotic series.
+    """
     top, bottom = constant(0, F64), constant(1, F64)
     for k in range(1, plan.large_shape):
         top, bottom = fma(top, a + k, bottom), bottom * (a + k)
@@ -78,6 +94,10 @@ def _excess(plan: Plan, a: Vector, u: Vector, inverse: Vector) -> Vector:
 
 
 def _derivative(plan: Plan, a: Vector, x: Vector) -> Vector:
+    """Returns dx/da, using the method that suits each lane.
+
+    The result is NaN for an invalid a or x, and 0 where x is 0.
+    """
     shape_valid = (a > 0) & (a < math.inf)
     valid, zero = shape_valid & (x > 0) & (x < math.inf), shape_valid & (x == 0)
     a, x = where(valid, a, 1), where(valid, x, 1)
@@ -89,10 +109,13 @@ def _derivative(plan: Plan, a: Vector, x: Vector) -> Vector:
 
     result, inverse = Cell(full(0, F64)), 1 / w
     with when(central.any()):
-        result.value = _expanded(plan, x * inverse, u, inverse)
+        result.value = _by_expansion(plan, x * inverse, u, inverse)
     with when((~central).any()):
         excess = _excess(plan, a, u, inverse)
-        for method, chosen in ((_series, ~central & ~high), (_fraction, ~central & high)):
+        for method, chosen in (
+            (_by_series, ~central & ~high),
+            (_by_continued_fraction, ~central & high),
+        ):
             with when(chosen.any()):
                 result.value = where(chosen, method(plan, a, x, excess), result.value)
     return where(valid, result.value, where(zero, 0, constant(math.nan, F64)))
@@ -100,6 +123,7 @@ def _derivative(plan: Plan, a: Vector, x: Vector) -> Vector:
 
 @Kernel
 def _differentiate(work: Work, out: Memory, inputs: tuple[Broadcast, Broadcast]) -> None:
+    """Writes dx/da to `out`, for the broadcast `inputs` a and x."""
     tiles = [Memory.local(_TILE + 2 * LANES, F64) for _ in inputs]
     for unit in work:
         start = unit * _TILE

@@ -1,7 +1,8 @@
-"""Gamma draws by the tile, under every sampler that is built on them.
+"""The gamma sampler behind the gamma, beta and Dirichlet ops, which works a tile at a time.
 
-A tile's first attempts are made in order, and a squeeze accepts nearly all without a logarithm. The
-rest are packed and tested together, and the few that fail are tried again.
+A tile is up to 1024 consecutive elements, and a slot is an index within a tile. The first attempts
+of a tile are made in order, and a squeeze test accepts nearly all of them without a logarithm. The
+other slots are packed together for the full test, and the few that fail it are tried again.
 """
 
 import math
@@ -34,39 +35,43 @@ from sdops.helpers.cpu.simd.vector import (
 )
 
 TILE = 1024
-# A block serves two elements.
+# The slots that one vector of Philox blocks serves, at two elements to a block.
 GROUP = 2 * LANES
-ROOM = TILE + 2 * GROUP
-# Below 1 the slack is needed, so the squeeze pays only if under one alpha in this many is.
-_FEW = 6
+# The length of a tile's buffers, which leaves room for vectors that overrun the tile.
+BUFFER_SIZE = TILE + 2 * GROUP
+# An alpha below 1 needs the full test's slack, so the squeeze pays only if fewer than one alpha in
+# this many is below 1.
+_SQUEEZE_RATIO = 6
 
 _Finish = Callable[..., Sequence[Vector]]
 
 
-def lowest_power(dtype: DType) -> int:
-    """No draw survives being multiplied by the exponential of this."""
+def underflow_exponent(dtype: DType) -> int:
+    """Returns an exponent so low that any draw times `exp(exponent)` underflows."""
     return -200 if dtype == F32 else -1500
 
 
 def tile_count(size: int, offset: int) -> int:
+    """Returns the number of tiles that cover `size` elements from stream index `offset` on."""
     return -(-(size + offset % 2) // TILE)
 
 
 class _Parameter(NamedTuple):
-    """One parameter's values over a tile."""
+    """A distribution parameter, and a buffer that holds its values for the current tile."""
 
     given: Broadcast
     tile: Memory
 
     @classmethod
     def of(cls, given: Broadcast, dtype: DType, size: Vector) -> "_Parameter":
-        tile = Memory.local(ROOM, dtype)
-        for slot in loop(0, minimum(size + 2 * GROUP, ROOM), LANES):
+        """Returns the parameter with its buffer filled with the first value, as a scalar needs."""
+        tile = Memory.local(BUFFER_SIZE, dtype)
+        for slot in loop(0, minimum(size + 2 * GROUP, BUFFER_SIZE), LANES):
             tile[slot] = given.values[0].splat(LANES)
         return cls(given, tile)
 
     def read(self, start: Vector, first: Vector, stop: Vector, limit: float) -> Vector:
-        """Fill the slots from `first` to `stop`, and say whether any value is out of range."""
+        """Fills the slots from `first` to `stop`. Returns True if a value is not in (0, limit)."""
         varies = self.given.values.size > 1
         with when(varies):
             self.given.read(self.tile, first, start + first, stop - first)
@@ -76,15 +81,23 @@ class _Parameter(NamedTuple):
         return (~valid.value).any()
 
     def groups(self, stop: Vector) -> Iterator[tuple[Vector, Vector]]:
-        """Slots and their values. What depends on a lone value alone is moved out of the loop."""
+        """Yields (slot, values) for each GROUP of slots up to `stop`.
+
+        A scalar parameter gets a loop of its own, so that LLVM can hoist whatever depends only on
+        the scalar.
+        """
         for varies in branch(self.given.values.size > 1):
-            lone = self.tile[0].splat(GROUP)
+            scalar = self.tile[0].splat(GROUP)
             for slot in loop(0, stop, GROUP):
-                yield slot, self.tile.load(slot, GROUP) if varies else lone
+                yield slot, self.tile.load(slot, GROUP) if varies else scalar
 
 
 class _Tile:
-    """A tile being drawn. Its slots from `first` to `stop` go to the outputs, from `start` on."""
+    """One tile while it is drawn.
+
+    The slots from `first` to `stop` are in use, and slot i goes to index `start + i` of the
+    outputs. Slots without an accepted draw wait in a pending list.
+    """
 
     def __init__(
         self,
@@ -98,22 +111,23 @@ class _Tile:
         self._finish, self._outputs, self._noise_of = finish, outputs, noise_of
         self._start, self._first, self._stop = bounds
         self._dtype = dtype = self._alpha.tile.dtype
-        self._noise = Noise(*(Memory.local(ROOM, each) for each in (dtype, U32, dtype)))
-        self._pending, self._pending_count = Memory.local(ROOM, I32), Cell(0)
+        self._noise = Noise(*(Memory.local(BUFFER_SIZE, each) for each in (dtype, U32, dtype)))
+        self._pending, self._pending_count = Memory.local(BUFFER_SIZE, I32), Cell(0)
 
     def draw(self, next_alphas: Vector) -> None:
+        """Draws every slot. `next_alphas` is the index of the next tile's alphas, to prefetch."""
         below_one, alphas = Cell(0), self._alpha.given.values
         for slot in loop(0, self._stop, GROUP):
             pairs = self._noise_of((slot >> 1) + lane_numbers(), 0)
             for memory, pair in zip(self._noise, pairs, strict=True):
                 memory[slot] = interleave(*pair)
             below_one.value += (self._alpha.tile.load(slot, GROUP) < 1).count()
-            # Memory is idle here, so ask for this tile's output and the next one's parameters.
+            # Memory is idle here, so prefetch this tile's output and the next tile's alphas.
             for line in range(0, GROUP, self._outputs[0].per_cache_line):
                 self._outputs[0].prefetch(self._start + slot + line)
                 alphas.prefetch(minimum(next_alphas + slot + line, alphas.size))
 
-        squeezes = below_one.value * _FEW < self._stop
+        squeezes = below_one.value * _SQUEEZE_RATIO < self._stop
         for squeezing in branch(squeezes):
             (self._squeeze if squeezing else self._test_all)()
         attempt = Cell((~squeezes).astype(I64))
@@ -122,15 +136,19 @@ class _Tile:
             attempt.value += 1
 
     def _squeeze(self) -> None:
+        """Writes every slot's first candidate, and queues the slots that need the full test."""
         for slot, alpha in self._alpha.groups(self._stop):
             raised = maximum(alpha, 1)
             candidate = Candidate(self._noise.normal.load(slot, GROUP), raised)
             is_sure = candidate.is_surely_accepted(self._noise.word.load(slot, GROUP))
-            self._defer(slot, is_sure & (alpha >= 1))
-            self._deliver(slot, candidate.draw(), full(0, self._dtype, GROUP), raised)
+            self._queue_unsettled(slot, is_sure & (alpha >= 1))
+            self._write_group(slot, candidate.draw(), full(0, self._dtype, GROUP), raised)
 
     def _test_all(self) -> None:
-        """In short loops, which let the processor overlap their rounds."""
+        """Writes and fully tests every slot's first candidate, and queues the rejected slots.
+
+        The work is split into short loops, which lets the processor overlap their iterations.
+        """
         gammas, slacks = self._noise.normal, self._noise.fraction
         for slot in loop(0, self._stop, GROUP):
             slacks[slot] = Noise(*(each.load(slot, GROUP) for each in self._noise)).exponential()
@@ -138,26 +156,30 @@ class _Tile:
             candidate = Candidate(self._noise.normal.load(slot, GROUP), alpha)
             slacks[slot], accepted = candidate.test(slacks.load(slot, GROUP))
             gammas[slot] = candidate.draw()
-            self._defer(slot, accepted)
+            self._queue_unsettled(slot, accepted)
         for slot in loop(0, self._stop, GROUP):
             parts = (gammas, slacks, self._alpha.tile)
-            self._deliver(slot, *(each.load(slot, GROUP) for each in parts))
+            self._write_group(slot, *(each.load(slot, GROUP) for each in parts))
 
-    def _defer(self, slot: Vector, settled: Vector) -> None:
+    def _queue_unsettled(self, slot: Vector, settled: Vector) -> None:
+        """Queues those slots of the group at `slot` that are in use and not `settled`."""
         slots = slot.astype(I32) + lane_numbers(I32, GROUP)
         live = (slots >= self._first.astype(I32)) & (slots < self._stop.astype(I32))
         self._push(slots, live & ~settled)
 
     def _push(self, slots: Vector, chosen: Vector) -> None:
+        """Appends the `chosen` slots to the pending list."""
         self._pending.store_selected(self._pending_count.value, slots, chosen)
         self._pending_count.value += chosen.count()
 
-    def _deliver(self, slot: Vector, *parts: Vector) -> None:
+    def _write_group(self, slot: Vector, *parts: Vector) -> None:
+        """Passes a group's draws, slacks and alphas through `finish`, and stores the results."""
         finished = self._finish(*parts, *(each.tile.load(slot, GROUP) for each in self._others))
         for out, draws in zip(self._outputs, finished, strict=True):
             out.store_clipped(self._start + slot, draws)
 
     def _test_pending(self, attempt: Vector) -> None:
+        """Writes and fully tests this attempt for the pending slots. Rejected ones stay pending."""
         count, self._pending_count.value = self._pending_count.value, 0
         lanes = Memory.local(LANES, self._dtype)
         for at in loop(0, count, LANES):
@@ -175,9 +197,10 @@ class _Tile:
             self._push(slots, live & ~accepted)
 
     def _noise_at(self, slots: Vector, attempt: Vector) -> Noise:
+        """Returns the noise of an attempt for the given slots. Attempt 0's is already stored."""
         cells = [Cell(full(0, each.dtype)) for each in self._noise]
-        for is_kept in branch(attempt == 0):
-            if is_kept:
+        for is_stored in branch(attempt == 0):
+            if is_stored:
                 members = [each.gather(slots) for each in self._noise]
             else:
                 pairs = self._noise_of((slots >> 1).astype(I64), attempt)
@@ -187,8 +210,12 @@ class _Tile:
         return Noise(*(cell.value for cell in cells))
 
 
-class Tiles:
-    """A thread's sampler. Alpha is the first parameter, and each must be below `limit`."""
+class GammaSampler:
+    """One thread's gamma sampler.
+
+    Alpha is the first of the parameters `given`. `invalid` is set if any parameter is not positive
+    and below `limit`.
+    """
 
     def __init__(
         self, given: Sequence[Broadcast], dtype: DType, size: Vector, limit: float = math.inf
@@ -205,13 +232,13 @@ class Tiles:
         outputs: Sequence[Memory],
         origin: Operand = 0,
     ) -> None:
-        """Fill one tile of `outputs`, which begin at element `origin` of the op's result.
+        """Fills one tile of `outputs`, which begin at element `origin` of the op's result.
 
-        `finish` takes a draw, its slack and its parameters, and gives a value for each output. It
-        may use the slack only where alpha is below 1.
+        `finish` takes a draw, its slack (see `Candidate.test`) and its parameters, and returns a
+        value for each output. It may use the slack only where alpha is below 1.
         """
         index = stream.offset + origin
-        # A tile begins on a block, so from an odd index its first slot precedes the outputs.
+        # A tile starts on a Philox block, so at an odd index its first slot precedes the outputs.
         start = tile * TILE - (index & 1)
         first, stop = maximum(-start, 0), minimum(outputs[0].size - start, TILE)
         first_block = (index.view(U64) >> 1).view(I64) + tile * (TILE // 2)

@@ -1,7 +1,8 @@
-"""Categorical draws by inverting a row's cumulative weights.
+"""The CPU helper for `random_multinomial`, which inverts each row's cumulative weights.
 
-The weights are integers, so their sums are exact in any order. That lets a few draws search block
-totals and many draws use a full table, and both give the same classes.
+The weights are integers, so their sums are exact in any order. A call with few draws can therefore
+search the totals of blocks of classes, while a call with many draws uses a full table, and both
+give the same classes.
 """
 
 import math
@@ -43,8 +44,12 @@ _DRAWS_PER_UNIT = 4096
 _CLASSES_PER_SEARCH = 32
 
 
-def _peak(row: Memory) -> Vector:
-    """The highest logit. NaN counts as +inf, which is as much of a fault and is never displaced."""
+def _max_logit(row: Memory) -> Vector:
+    """Returns the row's highest logit.
+
+    NaN counts as +inf, which is equally invalid and, unlike NaN, is never lost by a running
+    maximum.
+    """
     peaks = Cell(full(-math.inf, row.dtype, 4 * LANES))
     for at in loop(0, row.size, 4 * LANES):
         logits = row.load_clipped(at, -math.inf, 4 * LANES)
@@ -53,19 +58,26 @@ def _peak(row: Memory) -> Vector:
 
 
 def _weights(row: Memory, peak: Vector, at: Vector, lanes: int = LANES) -> Vector:
-    """`exp(logit - peak)`, in units so fine that the row's total only just fits."""
+    """Returns `exp(logit - peak)` for the classes from `at` on, in int64 fixed point.
+
+    The scale is as fine as it can be while the row's total still fits.
+    """
     p, n = elementary.exp_parts(maximum(row.load_clipped(at, -math.inf, lanes) - peak, -64))
     unit_bits = (62 - bit_length(row.size - 1)).astype(n.dtype)
     return elementary.add_exponent(p, n + unit_bits).astype(I64)
 
 
 class _BlockSearch:
-    """Keeps running totals by block, and works one block out again for each draw."""
+    """The search for few draws, which stores one cumulative weight per block of classes.
+
+    Each draw recomputes the weights of one block.
+    """
 
     def __init__(self, totals: Memory) -> None:
         self._totals = totals
 
     def prepare(self, row: Memory, peak: Vector) -> Vector:
+        """Computes the cumulative weights of a row's blocks, and returns the row's total weight."""
         running = Cell(0)
         self._totals[0] = 0
         for block in loop(0, ceil_div(row.size, _BLOCK)):
@@ -76,6 +88,7 @@ class _BlockSearch:
         return running.value
 
     def find(self, row: Memory, peak: Vector, total: Vector, point: Vector) -> Vector:
+        """Returns the first class whose cumulative weight is above `point`."""
         blocks = ceil_div(row.size, _BLOCK)
         block = first_where(0, blocks, lambda block: self._totals[block + 1] > point)
         weights = Memory.local(_BLOCK, I64)
@@ -89,15 +102,20 @@ class _BlockSearch:
 
 
 class _TableSearch:
-    """Keeps every running total, and for each stretch of points the first class to try."""
+    """The search for many draws, which stores the cumulative weight of every class.
+
+    A guide table, indexed by a point's top bits, holds the first class to try.
+    """
 
     def __init__(self, totals: Memory, guide: Memory) -> None:
         self._totals, self._guide = totals, guide
 
     def _shift(self, total: Vector) -> Vector:
+        """Returns the right shift that turns a point into an index of the guide table."""
         return bit_length(total) - bit_length(self._guide.size - LANES - 1)
 
     def prepare(self, row: Memory, peak: Vector) -> Vector:
+        """Computes a row's cumulative weights and guide table, and returns its total weight."""
         totals, guide = self._totals, self._guide
         for at in loop(0, row.size, LANES):
             totals[at] = _weights(row, peak, at)
@@ -119,8 +137,9 @@ class _TableSearch:
         return running.value
 
     def find(self, row: Memory, peak: Vector, total: Vector, point: Vector) -> Vector:
+        """Returns the first class whose cumulative weight is above `point`."""
         at = Cell(self._guide[point >> self._shift(total)].astype(I64))
-        # One look at a run of totals, without a branch, settles nearly every draw.
+        # One branch-free comparison with _RUN totals settles nearly every draw.
         at.value += (self._totals.load(at.value, _RUN) <= point).count()
         with repeat_while(lambda: self._totals[at.value] <= point):
             at.value += 1
@@ -138,6 +157,11 @@ def _draw(
     totals: Memory,
     guide: Memory | None,
 ) -> Vector:
+    """Writes draws with replacement to `out`.
+
+    Returns True if a row's maximum is not finite. `strides` holds the steps in `out` between rows
+    and between draws. Without a `guide`, the kernel uses `_BlockSearch`.
+    """
     search = _BlockSearch(totals) if guide is None else _TableSearch(totals, guide)
     classes, draws = logits.size // rows, out.size // rows
     units_per_row = ceil_div(draws, _DRAWS_PER_UNIT)
@@ -149,7 +173,7 @@ def _draw(
         number, first = unit // units_per_row, unit % units_per_row * _DRAWS_PER_UNIT
         row = logits.part(number * classes, classes)
         with when(number != prepared.value):
-            prepared.value, peak.value = number, _peak(row)
+            prepared.value, peak.value = number, _max_logit(row)
             invalid.value |= ~(abs(peak.value) < math.inf)
             with when(~invalid.value):
                 total.value = search.prepare(row, peak.value)

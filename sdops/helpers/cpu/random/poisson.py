@@ -1,7 +1,8 @@
-"""Poisson draws, worked in float64 whatever the dtype.
+"""The CPU helper for `random_poisson`, which computes in float64 whatever the output's dtype.
 
-One rate for all elements is looked up in a table of its distribution. Otherwise a small rate is
-inverted term by term, and a large one goes to Hörmann's transformed rejection, PTRS (1993).
+A scalar rate, unless it is very high, uses a table of its cumulative distribution. Otherwise a
+small rate uses inversion, term by term, and a large rate uses Hörmann's transformed rejection
+method, PTRS (1993).
 """
 
 import math
@@ -43,17 +44,20 @@ from sdops.helpers.cpu.simd.vector import (
 )
 from sdops.registry.catalog import helper
 
-_LOWEST_REJECTED = 32.0
+# Rates from this one up use rejection, and lower rates use inversion.
+_MIN_REJECTION_RATE = 32.0
 _TILE = 1024
-_ROOM = _TILE + LANES
+_BUFFER_SIZE = _TILE + LANES
 _PER_BLOCK = 4
 _MAX_TERMS = len(INVERSE_FACTORIALS)
-# Of log(k!) - log(sqrt(2 pi k) (k / e)**k), in 1 / k, 1 / k**3 and so on.
+# Stirling's series for log(k!) - log(sqrt(2 pi k) (k / e)**k): the coefficients of 1 / k, 1 / k**3
+# and so on.
 _STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188)
 
 
 @Kernel
-def _look_up(work: Work, out: Memory, stream: Stream, table: PoissonTable) -> None:
+def _draw_from_table(work: Work, out: Memory, stream: Stream, table: PoissonTable) -> None:
+    """Fills `out` with draws for a single rate, by looking uniforms up in its table."""
     words, counts = Memory.local(_TILE, U32), Memory.local(_TILE, I32)
     shift = (33 - bit_length(table.guide.size)).view(U64)
     for unit in work:
@@ -68,14 +72,14 @@ def _look_up(work: Work, out: Memory, stream: Stream, table: PoissonTable) -> No
                 word = words[slot].astype(U64)
                 reached = Cell(table.guide[word >> shift].astype(I64))
                 with when(table.thresholds[reached.value] >> 31 <= word, rarely=True):
-                    _search(table, reached, word, stream, first_block, slot)
+                    _search_table(table, reached, word, stream, first_block, slot)
                 counts[slot] = reached.value
 
         for slot in loop(0, stop, LANES):
             out.store_clipped(start + slot, counts.load(slot) + table.lowest.astype(I32))
 
 
-def _search(
+def _search_table(
     table: PoissonTable,
     reached: Cell,
     word: Vector,
@@ -83,7 +87,10 @@ def _search(
     first_block: Vector,
     slot: Vector,
 ) -> None:
-    """Count on to the last threshold reached. The uniform's low half matters only on a tie."""
+    """Advances `reached` past every threshold that the uniform with high word `word` reaches.
+
+    The uniform's low word is drawn only if the high word ties with a threshold.
+    """
     with repeat_while(lambda: table.thresholds[reached.value] >> 31 < word):
         reached.value += 1
     with when(table.thresholds[reached.value] >> 31 == word, rarely=True):
@@ -96,12 +103,16 @@ def _search(
 
 
 def _uniform_pair(stream: Stream, index: Vector, attempt: Operand) -> tuple[Vector, Vector]:
+    """Returns the two float64 uniforms of an attempt, for each element of `index`."""
     a, b, c, d = stream.words(index, attempt)
     return Uniform(a, fraction(b, F64)).value(), Uniform(c, fraction(d, F64)).value()
 
 
-def _invert(rate: Vector, uniform: Vector, inverse_factorials: Memory) -> Vector:
-    """How many of the probabilities, from P(0) on, the uniform outlasts."""
+def _draw_by_inversion(rate: Vector, uniform: Vector, inverse_factorials: Memory) -> Vector:
+    """Returns a draw by inversion: the number of cumulative probabilities below the uniform.
+
+    The result is _MAX_TERMS if the terms run out first.
+    """
     power, left = Cell(elementary.add_exponent(*elementary.exp_parts(-rate))), Cell(uniform)
     count, k = Cell(full(0, I32)), Cell(0)
     with repeat_while(lambda: (left.value > 0).any() & (k.value < _MAX_TERMS)):
@@ -113,57 +124,61 @@ def _invert(rate: Vector, uniform: Vector, inverse_factorials: Memory) -> Vector
     return count.value
 
 
-class _Hat:
-    """PTRS's curve over the distribution.
+class _Candidate:
+    """A PTRS candidate, drawn from the hat function by the uniform u, and its acceptance tests.
 
-    With the paper's constants, the distribution pokes through the hat, and the squeeze through
-    the distribution, by up to half a percent in places. These leave room for both.
+    With the paper's constants, the distribution exceeds the hat, and the squeeze exceeds the
+    distribution, by up to half a percent in places. The constants here leave room for both.
     """
 
     def __init__(self, rate: Vector, u: Vector) -> None:
-        self._rate, self._part, self._centred = rate, rate - floor(rate), u - 0.5
+        self._rate, self._fractional_rate, self._centred = rate, rate - floor(rate), u - 0.5
         self._b = fma(sqrt(rate), 2.53, 0.931)
         self._a = fma(self._b, 0.02483, -0.059)
         self._steepness = 1 / (0.5 - abs(self._centred))
-        # The candidate less floor(rate), which keeps every digit at any rate.
+        # `step` is the candidate minus floor(rate), which stays exact at any rate.
         slope = fma(2 * self._a, self._steepness, self._b)
-        self.step = floor(fma(slope, self._centred, self._part + 0.43))
+        self.step = floor(fma(slope, self._centred, self._fractional_rate + 0.43))
 
     def surely_accepts(self, v: Vector) -> Vector:
+        """True where the squeeze, a cheap test, shows that `accepts` would be true."""
         return (abs(self._centred) <= 0.43) & ((0.92 - v) * (self._b - 2) >= 3.7)
 
     def accepts(self, v: Vector) -> Vector:
+        """True where the full test accepts the candidate, given the second uniform v."""
         rate, k = self._rate, floor(self._rate) + self.step
         # -log(P(k) sqrt(2 pi k)) = rate ((1 + t) log(1 + t) - t) + Stirling's correction.
-        t = (self.step - self._part) / rate
+        t = (self.step - self._fractional_rate) / rate
         square, inverse = t * t, 1 / k
-        bend = fma(square, fma(t, 1 / 3, -1 / 2), elementary.log1p_remainder(t))
+        log1p_minus_t = fma(square, fma(t, 1 / 3, -1 / 2), elementary.log1p_remainder(t))
         correction = inverse * elementary.polynomial(inverse * inverse, _STIRLING)
-        surprise = where(k == 0, rate, fma(rate, fma(1 + t, bend, square), correction))
+        minus_log_p = where(k == 0, rate, fma(rate, fma(1 + t, log1p_minus_t, square), correction))
 
         scale = where(k == 0, 1, sqrt(k) * math.sqrt(2 * math.pi))
         height = 1.13 + 1.16 / (self._b - 3.4)
         level = v * height * scale / fma(self._a, self._steepness * self._steepness, self._b)
-        # No v is small enough for a count 9 times the rate, and far past it `bend` cancels.
+        # No v is small enough to accept a count of 9 times the rate, and far beyond that count
+        # `log1p_minus_t` loses its digits to cancellation.
         possible = (k >= 0) & (t < 8) & (level > 0)
-        return possible & (elementary.log(level) <= -surprise)
+        return possible & (elementary.log(level) <= -minus_log_p)
 
 
 class _Queue:
-    """Slots of a tile, packed, each with some float64 values."""
+    """A packed list of slots (indices within a tile), each with `values` float64 numbers."""
 
     def __init__(self, values: int) -> None:
-        self._slots = Memory.local(_ROOM, I32)
-        self._columns = [Memory.local(_ROOM, F64) for _ in range(values)]
+        self._slots = Memory.local(_BUFFER_SIZE, I32)
+        self._columns = [Memory.local(_BUFFER_SIZE, F64) for _ in range(values)]
         self.length = Cell(0)
 
     def push(self, mask: Vector, slots: Vector, *values: Vector) -> None:
+        """Appends the slots that `mask` selects, with their values."""
         for column, value in zip((self._slots, *self._columns), (slots, *values), strict=True):
             column.store_selected(self.length.value, value, mask)
         self.length.value += mask.count()
 
     def drain(self) -> Iterator[tuple[Vector, ...]]:
-        """Vectors of: their place in the queue, which lanes are live, the slots and the values."""
+        """Empties the queue, yielding (position, mask of live lanes, slots, *values) by vectors."""
         length, self.length.value = self.length.value, 0
         for column in self._columns:
             column[length] = full(0, F64)
@@ -172,8 +187,11 @@ class _Queue:
             columns = (column.load(at) for column in (self._slots, *self._columns))
             yield at, lane_numbers(I32) < (length - at).astype(I32), *columns
 
-    def answer(self, draws: Memory, answers: Memory) -> Iterator[tuple[Vector, ...]]:
-        """`drain`, and then move what was put in `answers`, by place, to `draws`, by slot."""
+    def drain_and_scatter(self, draws: Memory, answers: Memory) -> Iterator[tuple[Vector, ...]]:
+        """Drains the queue, and then scatters `answers` to `draws`.
+
+        The caller's loop writes `answers` by position in the queue, and `draws` is indexed by slot.
+        """
         length = self.length.value
         yield from self.drain()
         for at, count in spans(length, (4, 1)):
@@ -182,11 +200,15 @@ class _Queue:
 
 
 @Kernel
-def _draw_each(
+def _draw_with_own_rates(
     work: Work, out: Memory, stream: Stream, given: Broadcast, inverse_factorials: Memory
 ) -> None:
-    rates, steps, answers = (Memory.local(_ROOM, F64) for _ in range(3))
-    small, large, doubtful = _Queue(values=1), _Queue(values=1), _Queue(values=3)
+    """Fills `out` with draws that each have their own rate.
+
+    Until it is stored, a draw is held in `steps` as its difference from floor(rate).
+    """
+    rates, steps, answers = (Memory.local(_BUFFER_SIZE, F64) for _ in range(3))
+    small, large, needs_full_test = _Queue(values=1), _Queue(values=1), _Queue(values=3)
     for unit in work:
         start = unit * _TILE
         stop, first_index = minimum(out.size - start, _TILE), stream.offset + start
@@ -194,28 +216,28 @@ def _draw_each(
         for slot in loop(0, stop, LANES):
             slots, rate = slot.astype(I32) + lane_numbers(I32), rates.load(slot)
             live = slots < stop.astype(I32)
-            small.push(live & (rate < _LOWEST_REJECTED), slots, rate)
-            large.push(live & (rate >= _LOWEST_REJECTED), slots, rate)
+            small.push(live & (rate < _MIN_REJECTION_RATE), slots, rate)
+            large.push(live & (rate >= _MIN_REJECTION_RATE), slots, rate)
 
-        for at, _, slots, rate in small.answer(steps, answers):
+        for at, _, slots, rate in small.drain_and_scatter(steps, answers):
             count, attempt = Cell(full(_MAX_TERMS, I32)), Cell(0)
             # Rounding can leave a uniform above the sum of all the terms, about once in 2**50.
             with repeat_while(lambda: (count.value == _MAX_TERMS).any()):
                 uniform, _ = _uniform_pair(stream, first_index + slots.astype(I64), attempt.value)
-                inverted = _invert(rate, uniform, inverse_factorials)
+                inverted = _draw_by_inversion(rate, uniform, inverse_factorials)
                 count.value = where(count.value == _MAX_TERMS, inverted, count.value)
                 attempt.value += 1
             answers[at] = count.value.astype(F64) - floor(rate)
 
         attempt = Cell(0)
         with repeat_while(lambda: large.length.value > 0):
-            for at, live, slots, rate in large.answer(steps, answers):
+            for at, live, slots, rate in large.drain_and_scatter(steps, answers):
                 u, v = _uniform_pair(stream, first_index + slots.astype(I64), attempt.value)
-                hat = _Hat(rate, u)
-                answers[at] = hat.step
-                doubtful.push(live & ~hat.surely_accepts(v), slots, rate, u, v)
-            for _, live, slots, rate, u, v in doubtful.drain():
-                large.push(live & ~_Hat(rate, u).accepts(v), slots, rate)
+                candidate = _Candidate(rate, u)
+                answers[at] = candidate.step
+                needs_full_test.push(live & ~candidate.surely_accepts(v), slots, rate, u, v)
+            for _, live, slots, rate, u, v in needs_full_test.drain():
+                large.push(live & ~_Candidate(rate, u).accepts(v), slots, rate)
             attempt.value += 1
 
         for slot in loop(0, stop, LANES):
@@ -232,9 +254,9 @@ def _poisson(
     stream = Stream.of(StreamId.POISSON, seed, offset)
     if rate.ndim == 0 and float(rate) <= HIGHEST_TABULATED_RATE:
         tiles = -(-(out.size + offset % _PER_BLOCK) // _TILE)
-        _look_up(tiles, 64, target(out), stream, poisson_table(float(rate)))
+        _draw_from_table(tiles, 64, target(out), stream, poisson_table(float(rate)))
     else:
-        _draw_each(
+        _draw_with_own_rates(
             -(-out.size // _TILE),
             8,
             target(out),

@@ -1,7 +1,8 @@
-"""Beta and Dirichlet draws: gamma draws, as proportions of their sum.
+"""CPU helpers for beta and Dirichlet draws, which are gamma draws divided by their sum.
 
-A gamma draw is kept in two parts, `body * exp(-depth)`. Only differences of depths are ever
-exponentiated, so tiny concentrations, whose gamma draws all underflow, give right proportions.
+A gamma draw is kept in two parts, as `body * exp(-depth)`. Only differences of depths are ever
+exponentiated, so the proportions are right even for concentrations so tiny that all their gamma
+draws would underflow.
 """
 
 import math
@@ -13,7 +14,13 @@ from sdops.core.errors import SuspectInput
 from sdops.helpers.common.random import CONCENTRATION_LIMIT, StreamId, proportion_bounds
 from sdops.helpers.cpu.broadcasting import Broadcast
 from sdops.helpers.cpu.philox import Stream
-from sdops.helpers.cpu.random.gamma_tiles import GROUP, ROOM, TILE, Tiles, lowest_power
+from sdops.helpers.cpu.random.gamma_tiles import (
+    BUFFER_SIZE,
+    GROUP,
+    TILE,
+    GammaSampler,
+    underflow_exponent,
+)
 from sdops.helpers.cpu.simd import elementary
 from sdops.helpers.cpu.simd.control import Cell, loop
 from sdops.helpers.cpu.simd.kernel import Kernel, Work, scratch, target
@@ -31,25 +38,30 @@ from sdops.helpers.cpu.simd.vector import (
 )
 from sdops.registry.catalog import helper
 
-# Depths are kept in these units, in which the smallest alpha gives a finite one.
+# Depths are stored in multiples of this unit, so that even the smallest alpha's is finite.
 _DEPTH_UNIT = 2.0**64
-# Weights are raised by this power of two, so that none underflows before its proportion would.
+# Weights are scaled by 2 to this power, so that none underflows before its proportion would.
 _HEADROOM = 24
 # A run of this many elements fits one tile, from any offset.
 _RUN = TILE - GROUP
 
 
-def _parts(gamma: Vector, slack: Vector, alpha: Vector) -> list[Vector]:
+def _body_and_depth(gamma: Vector, slack: Vector, alpha: Vector) -> list[Vector]:
+    """Returns the body and the depth of a gamma draw. The depth is 0 unless alpha is below 1."""
     return [gamma, where(alpha < 1, slack / (alpha * _DEPTH_UNIT), 0)]
 
 
 def _weight(body: Vector, rise: Vector) -> Vector:
-    """`rise` is the least depth among the draws, less this one's."""
-    p, n = elementary.exp_parts(maximum(rise * _DEPTH_UNIT, lowest_power(body.dtype)))
+    """Returns a gamma draw rescaled by a factor that is common to its group.
+
+    `rise` is the least depth in the group minus this draw's depth.
+    """
+    p, n = elementary.exp_parts(maximum(rise * _DEPTH_UNIT, underflow_exponent(body.dtype)))
     return elementary.scale_down(body * p, n + _HEADROOM)
 
 
 def _proportion(weight: Vector, total: Vector, tiny: Vector) -> Vector:
+    """Returns `weight / total`, raised to at least `tiny`."""
     # The inner bound changes no result, but a subnormal quotient would be slow.
     return maximum(maximum(weight, total * tiny * 0.5) / total, tiny)
 
@@ -62,12 +74,17 @@ def _draw_beta(
     parameters: tuple[Broadcast, Broadcast],
     bounds: tuple[Vector, Vector],
 ) -> Vector:
-    sides = [Tiles([each], out.dtype, out.size, CONCENTRATION_LIMIT) for each in parameters]
-    parts = [[Memory.local(ROOM, out.dtype) for _ in range(2)] for _ in sides]
+    """Fills `out` with beta draws, clamped to `bounds`. Returns True if a parameter is invalid."""
+    samplers = [
+        GammaSampler([each], out.dtype, out.size, CONCENTRATION_LIMIT) for each in parameters
+    ]
+    parts = [[Memory.local(BUFFER_SIZE, out.dtype) for _ in range(2)] for _ in samplers]
     for run in work:
         start, size = run * _RUN, minimum(out.size - run * _RUN, _RUN)
-        for tiles, stream, own in zip(sides, streams, parts, strict=True):
-            tiles.draw(stream, run * 0, _parts, [each.part(0, size) for each in own], start)
+        for sampler, stream, own in zip(samplers, streams, parts, strict=True):
+            sampler.draw(
+                stream, run * 0, _body_and_depth, [each.part(0, size) for each in own], start
+            )
         for at in loop(0, size, LANES):
             (a, a_depth), (b, b_depth) = ([each.load(at) for each in own] for own in parts)
             deeper = a_depth > b_depth
@@ -75,21 +92,23 @@ def _draw_beta(
             other = where(deeper, b, a) * 2.0**_HEADROOM
             draws = _proportion(where(deeper, lowered, other), lowered + other, bounds[0])
             out.store_clipped(start + at, minimum(draws, bounds[1]))
-    return sides[0].invalid.value | sides[1].invalid.value
+    return samplers[0].invalid.value | samplers[1].invalid.value
 
 
-def _fill_rows(spread: Memory, values: Memory, size: Vector, width: Vector, *, least: bool) -> None:
-    """Give each element the least of its row's values, or else their sum."""
-    blank = math.inf if least else 0
+def _broadcast_row_reduction(
+    out: Memory, values: Memory, size: Vector, width: Vector, *, least: bool
+) -> None:
+    """Fills each row of `out` with that row's minimum in `values` if `least`, or else its sum."""
+    identity = math.inf if least else 0
     for row in loop(0, size, width):
-        found = Cell(full(blank, values.dtype if least else F64))
+        found = Cell(full(identity, values.dtype if least else F64))
         for at in loop(0, width, LANES):
             inside = lane_numbers() < width - at
-            some = where(inside, values.load(row + at), blank).astype(found.value.dtype)
-            found.value = minimum(found.value, some) if least else found.value + some
+            vector = where(inside, values.load(row + at), identity).astype(found.value.dtype)
+            found.value = minimum(found.value, vector) if least else found.value + vector
         result = found.value.reduce(minimum if least else Vector.__add__)
         for at in loop(0, width, LANES):
-            spread[row + at] = result.splat(LANES)
+            out[row + at] = result.splat(LANES)
 
 
 @Kernel
@@ -103,22 +122,28 @@ def _draw_dirichlet(
     tiny: Vector,
     bodies: Memory,
     depths: Memory,
-    spread: Memory,
+    per_row: Memory,
 ) -> Vector:
-    tiles = Tiles([alphas], out.dtype, out.size, CONCENTRATION_LIMIT)
+    """Fills `out` with rows of Dirichlet draws, and returns True if an alpha is invalid.
+
+    A unit of work is `unit_size` elements, in whole rows. The last three arrays are scratch.
+    """
+    sampler = GammaSampler([alphas], out.dtype, out.size, CONCENTRATION_LIMIT)
     for unit in work:
         start = unit * unit_size
         size = minimum(out.size - start, unit_size)
         for tile in loop(0, ceil_div(size + (stream.offset + start & 1), TILE)):
-            tiles.draw(stream, tile, _parts, [bodies.part(0, size), depths.part(0, size)], start)
-        _fill_rows(spread, depths, size, width, least=True)
+            sampler.draw(
+                stream, tile, _body_and_depth, [bodies.part(0, size), depths.part(0, size)], start
+            )
+        _broadcast_row_reduction(per_row, depths, size, width, least=True)
         for at in loop(0, size, LANES):
-            bodies[at] = _weight(bodies.load(at), spread.load(at) - depths.load(at))
-        _fill_rows(spread, bodies, size, width, least=False)
+            bodies[at] = _weight(bodies.load(at), per_row.load(at) - depths.load(at))
+        _broadcast_row_reduction(per_row, bodies, size, width, least=False)
         own = out.part(start, size)
         for at in loop(0, size, LANES):
-            own.store_clipped(at, _proportion(bodies.load(at), spread.load(at), tiny))
-    return tiles.invalid.value
+            own.store_clipped(at, _proportion(bodies.load(at), per_row.load(at), tiny))
+    return sampler.invalid.value
 
 
 @helper("random_beta", screens=True)

@@ -1,7 +1,7 @@
-"""A shuffle as a sort of the rows by random keys.
+"""The CPU helper for `random_shuffle`, which sorts the rows by random keys.
 
-Rows are dealt into buckets by the top bits of their keys, and each bucket is sorted in cache.
-Keys are drawn again whenever they are needed, and never stored for all rows at once.
+Rows are distributed into buckets by the top bits of their keys, and each bucket is sorted in cache.
+Keys are regenerated whenever they are needed, and never stored for all the rows at once.
 """
 
 from collections.abc import Iterator
@@ -30,18 +30,22 @@ from sdops.helpers.cpu.simd.vector import (
 from sdops.registry.catalog import helper
 
 _BUCKET_BYTES = 2**14
-_FEWEST_BUCKET_ROWS = 64
+_MIN_BUCKET_ROWS = 64
 _ROWS_PER_THREAD = 2**15
 _PREFETCH_ROWS = 24
 
 
-def _bits(key: Vector, skipped: Vector, count: Vector) -> Vector:
-    """`count` bits of a key, perhaps none, from below its top `skipped`."""
+def _key_bits(key: Vector, skipped: Vector, count: Vector) -> Vector:
+    """Returns the `count` bits of a key that follow its top `skipped` bits. `count` may be 0."""
     return (key << skipped.view(U64) >> 1 >> (63 - count).view(U64)).view(I64)
 
 
-class _Deal(NamedTuple):
-    """How rows are dealt into buckets: each thread's chunk of them has a tally for each."""
+class _Partition(NamedTuple):
+    """The assignment of rows to buckets.
+
+    Each thread takes one chunk of the rows, and `tallies` has a counter for each pair of chunk and
+    bucket.
+    """
 
     stream: Stream
     rows: Any
@@ -50,29 +54,34 @@ class _Deal(NamedTuple):
     tallies: Any
 
     def rows_of(self, chunk: Vector) -> Iterator[tuple[Vector, Vector]]:
-        """Each row of a chunk, and the index of its tally."""
+        """Yields each row of a chunk, with the index in `tallies` of its bucket's counter."""
         buckets = Memory.local(LANES, I64)
         stop = minimum((chunk + 1) * self.chunk_rows, self.rows)
         for first in loop(chunk * self.chunk_rows, stop, LANES):
             keys = self.stream.wide_words(self.stream.offset + first + lane_numbers())[0]
-            buckets[0] = _bits(keys, first * 0, self.bucket_bits) + (chunk << self.bucket_bits)
+            buckets[0] = _key_bits(keys, first * 0, self.bucket_bits) + (chunk << self.bucket_bits)
             for lane in loop(0, minimum(stop - first, LANES)):
                 yield first + lane, buckets[lane]
 
 
 @Kernel
-def _count(work: Work, deal: _Deal) -> None:
+def _count_buckets(work: Work, partition: _Partition) -> None:
+    """Counts the rows that each chunk has for each bucket, in `tallies`."""
     for chunk in work:
-        for _, tally in deal.rows_of(chunk):
-            deal.tallies[tally] += 1
+        for _, tally in partition.rows_of(chunk):
+            partition.tallies[tally] += 1
 
 
 @Kernel
-def _place(work: Work, deal: _Deal, order: Memory) -> None:
+def _fill_buckets(work: Work, partition: _Partition, order: Memory) -> None:
+    """Writes the row numbers to `order`, grouped by bucket.
+
+    On entry, `tallies` holds the position in `order` where each chunk's part of each bucket starts.
+    """
     for chunk in work:
-        for row, tally in deal.rows_of(chunk):
-            place = deal.tallies[tally]
-            order[place], deal.tallies[tally] = row, place + 1
+        for row, tally in partition.rows_of(chunk):
+            place = partition.tallies[tally]
+            order[place], partition.tallies[tally] = row, place + 1
 
 
 @Kernel
@@ -80,21 +89,25 @@ def _sort_and_copy(
     work: Work,
     out: Memory,
     x: Memory,
-    deal: _Deal,
+    partition: _Partition,
     order: Memory,
     starts: Memory,
     keys: Memory,
     ranked: Memory,
     cells: Memory,
 ) -> None:
-    width = x.size // deal.rows
+    """Sorts each bucket's rows by key, and copies them from `x` to `out` in that order.
+
+    `starts` holds the buckets' bounds in `order`. `keys`, `ranked` and `cells` are scratch arrays.
+    """
+    width = x.size // partition.rows
     for bucket in work:
         start = starts[bucket]
         rows = order.part(start, starts[bucket + 1] - start)
         for at in loop(0, rows.size, LANES):
-            indices = deal.stream.offset + rows.load_clipped(at).astype(I64)
-            keys[at] = deal.stream.wide_words(indices)[0]
-        _rank(keys.part(0, rows.size), deal.bucket_bits, ranked, cells)
+            indices = partition.stream.offset + rows.load_clipped(at).astype(I64)
+            keys[at] = partition.stream.wide_words(indices)[0]
+        _argsort(keys.part(0, rows.size), partition.bucket_bits, ranked, cells)
 
         for at in loop(0, rows.size):
             ranked[at] = rows[ranked[at]]
@@ -105,19 +118,22 @@ def _sort_and_copy(
                 out[(start + at) * width + column] = row
 
 
-def _rank(keys: Memory, known_bits: Vector, ranked: Memory, cells: Memory) -> None:
-    """A stable argsort of uniform keys: count by their next bits, then mend by insertion."""
+def _argsort(keys: Memory, known_bits: Vector, ranked: Memory, cells: Memory) -> None:
+    """Writes a stable argsort of uniform keys, which share their top `known_bits`, to `ranked`.
+
+    A counting sort on the next few bits nearly orders the keys, and an insertion sort finishes.
+    """
     bits = bit_length(keys.size) + 1
     for cell in loop(0, (1 << bits) + 1):
         cells[cell] = 0
     for at in loop(0, keys.size):
-        cells[_bits(keys[at], known_bits, bits) + 1] += 1
+        cells[_key_bits(keys[at], known_bits, bits) + 1] += 1
     running = Cell(cells[0])
     for cell in loop(0, 1 << bits):
         running.value += cells[cell]
         cells[cell] = running.value
     for at in loop(0, keys.size):
-        cell = _bits(keys[at], known_bits, bits)
+        cell = _key_bits(keys[at], known_bits, bits)
         place = cells[cell]
         ranked[place], cells[cell] = at, place + 1
 
@@ -136,19 +152,19 @@ def _shuffle(x: Array, *, seed: int, offset: int, out: Array) -> None:
         out[...] = x
         return
     rows = len(x)
-    bucket_rows = max(_BUCKET_BYTES * rows // max(x.nbytes, 4 * rows), _FEWEST_BUCKET_ROWS)
+    bucket_rows = max(_BUCKET_BYTES * rows // max(x.nbytes, 4 * rows), _MIN_BUCKET_ROWS)
     bucket_bits = min((rows // bucket_rows).bit_length(), max(10, rows.bit_length() - 14))
     chunks = max(1, min(pool.get_num_threads(), rows // _ROWS_PER_THREAD))
     tallies = np.zeros((chunks, 1 << bucket_bits), I64)
     stream = Stream.of(StreamId.SHUFFLE, seed, offset)
-    deal = _Deal(stream, rows, -(-rows // chunks), bucket_bits, target(tallies))
+    partition = _Partition(stream, rows, -(-rows // chunks), bucket_bits, target(tallies))
 
-    _count(chunks, 1, deal)
+    _count_buckets(chunks, 1, partition)
     sizes = tallies.sum(axis=0)
     starts = np.concatenate([[0], sizes.cumsum()])
     tallies[:] = starts[:-1] + tallies.cumsum(axis=0) - tallies
     order = np.empty(rows, I32 if rows < 2**31 else I64)
-    _place(chunks, 1, deal, order)
+    _fill_buckets(chunks, 1, partition, order)
 
     largest = int(sizes.max())
     buffers = [
@@ -160,4 +176,4 @@ def _shuffle(x: Array, *, seed: int, offset: int, out: Array) -> None:
     word = f"u{min(x.itemsize, 8)}"
     arrays = target(out).view(word), source(x).view(word)
     grain = len(sizes) * 2**15 // (rows + x.nbytes // 64)
-    _sort_and_copy(len(sizes), grain, *arrays, deal, order, starts, *buffers)
+    _sort_and_copy(len(sizes), grain, *arrays, partition, order, starts, *buffers)

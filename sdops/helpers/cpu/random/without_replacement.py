@@ -1,4 +1,7 @@
-"""Categorical draws without replacement: the classes in order of their logits plus Gumbel noise."""
+"""Categorical draws without replacement, for `random_multinomial`.
+
+This is the Gumbel top-k method: the classes are drawn in order of their logits plus Gumbel noise.
+"""
 
 import math
 
@@ -33,6 +36,10 @@ def _draw(
     strides: tuple[Vector, Vector],
     ranking: Ranking,
 ) -> Vector:
+    """Writes each row's draws to `out`, and returns True if a row is invalid.
+
+    A row is invalid if it holds NaN or +inf, or has fewer finite logits than draws.
+    """
     classes, draws = logits.size // rows, out.size // rows
     invalid, noise = Cell(constant(0, BOOL)), Memory.local(STRIDE, logits.dtype)
     for number in work:
@@ -45,12 +52,12 @@ def _draw(
             for at in loop(0, STRIDE, LANES):
                 logit, gumbel = row.load_clipped(start + at, -math.inf), noise.load(at)
                 invalid.value |= (~(logit < math.inf)).any()
-                # The rounding error is kept too, or huge equal logits would all tie.
+                # The sum's rounding error breaks ties, or huge equal logits would all tie.
                 total = logit + gumbel
                 added = total - logit
                 ranking.tie_keys[start + at] = as_key(logit - (total - added) + (gumbel - added))
-                never = no_key(ranking.keys.dtype)
-                ranking.keys[start + at] = where(abs(logit) < math.inf, as_key(total), never)
+                absent = no_key(ranking.keys.dtype)
+                ranking.keys[start + at] = where(abs(logit) < math.inf, as_key(total), absent)
         invalid.value |= ranking.pick(classes, draws) < draws
         for draw in loop(0, where(invalid.value, 0, draws)):
             out[first + draw * strides[1]] = ranking.order[draw]
@@ -58,6 +65,11 @@ def _draw(
 
 
 def draw(out: Array, by_row: Array, strides: tuple[int, int], seed: int, offset: int) -> None:
+    """Fills `out` with distinct classes for each row of the logits `by_row`.
+
+    `strides` holds the steps in `out` between rows and between draws. Raises SuspectInput if a row
+    is invalid.
+    """
     rows, classes = by_row.shape
     stream = Stream.of(StreamId.WITHOUT_REPLACEMENT, seed, offset)
     ranking = Ranking.scratch(classes, dtypes.working_dtype(by_row.dtype), tie_keys=True)
