@@ -1,4 +1,8 @@
-"""Inverse, LU and determinant. The size of a matrix alone picks the method, never the batch."""
+"""CPU helpers for the inverse, LU factorisation and determinant of a batch of matrices.
+
+The size of a matrix alone chooses among `small_matrices`, `medium_matrices` and `lapack`, so a
+result never depends on the rest of the batch.
+"""
 
 import math
 from functools import partial
@@ -16,9 +20,9 @@ from sdops.helpers.cpu.linalg.arithmetic import NEEDS_SCALING
 from sdops.helpers.cpu.simd.kernel import scratch, source, target
 from sdops.registry.catalog import helper
 
-# The multiply-adds that are worth a thread.
+# The number of multiply-adds that is worth a thread.
 _GRAIN = 2**20
-# How many elements are scaled by their exponents at a time.
+# The number of elements that `_invert_rescaled` handles at a time.
 _RESCALED_ELEMENTS = 2**14
 
 
@@ -26,22 +30,31 @@ def _lapack() -> Any:
     return lazy_import("sdops.helpers.cpu.linalg.lapack")  # SciPy is slow to import.
 
 
-def _run(action: str, outputs: list[Array], x: Array, *options: Any) -> None:
+def _run_by_size(action: str, outputs: list[Array], x: Array, *options: Any) -> None:
+    """Runs the function named `action` from the module that suits the size of the matrices.
+
+    `action` is "invert", "factorise" or "compute_determinant".
+    """
     n, batch = x.shape[-1], x.shape[:-2]
-    members = math.prod(batch)
+    matrix_count = math.prod(batch)
     if n > medium_matrices.MAX_SIZE:
-        stacks = [each.reshape(members, *each.shape[len(batch) :]) for each in (*outputs, x)]
+        stacks = [each.reshape(matrix_count, *each.shape[len(batch) :]) for each in (*outputs, x)]
         getattr(_lapack(), action)(*stacks, *options)
         return
     method = small_matrices if n <= small_matrices.MAX_SIZE else medium_matrices
-    units = method.units(members)
-    grain = _GRAIN * units // (members * (n + 4) ** 3)
-    room = scratch(method.scratch_size(n), dtypes.working_dtype(x.dtype))
-    getattr(method, action)(units, grain, *map(target, outputs), source(x), n, *options, room)
+    unit_count = method.unit_count(matrix_count)
+    grain = _GRAIN * unit_count // (matrix_count * (n + 4) ** 3)
+    buffer = scratch(method.scratch_size(n), dtypes.working_dtype(x.dtype))
+    getattr(method, action)(
+        unit_count, grain, *map(target, outputs), source(x), n, *options, buffer
+    )
 
 
 def _scaling_exponents(x: Array) -> Array:
-    """The shift that scales each element by row and column at once, so that none underflows."""
+    """Returns, for each element, the power of two that equilibrates its row and its column.
+
+    Applying both scales in one step keeps an element from underflowing in between.
+    """
     exponents, present = np.frexp(x)[1], x != 0
     highest = partial(np.max, keepdims=True, where=present, initial=-(2**15))
     rows = highest(exponents, axis=-1)
@@ -50,25 +63,31 @@ def _scaling_exponents(x: Array) -> Array:
 
 
 def _invert_rescaled(out: Array, statuses: Array, x: Array, limit: Any) -> None:
-    """Redo the rare members whose rows span too many powers of two for a kernel to scale."""
+    """Inverts again the rare matrices with the status NEEDS_SCALING, scaling them in NumPy first.
+
+    Their rows span too many powers of two for a kernel's own scaling.
+    """
     waiting = np.flatnonzero(statuses == NEEDS_SCALING)
     step = max(_RESCALED_ELEMENTS // x.shape[-1] ** 2, 1)
     for start in range(0, len(waiting), step):
-        some = np.unravel_index(waiting[start : start + step], statuses.shape)
-        members = x[some].astype(limit.dtype, copy=False)
-        shifts = _scaling_exponents(members)
-        inverses, verdicts = np.empty(members.shape, limit.dtype), np.empty(len(members), np.int8)
-        _run("invert", [inverses, verdicts], np.ldexp(members, shifts), limit)
-        out[some] = np.ldexp(inverses, shifts.mT)
-        # Only a column of zeros is still out of range.
-        statuses[some] = np.where(verdicts == NEEDS_SCALING, Status.ZERO_PIVOT, verdicts)
+        indices = np.unravel_index(waiting[start : start + step], statuses.shape)
+        matrices = x[indices].astype(limit.dtype, copy=False)
+        shifts = _scaling_exponents(matrices)
+        inverses, new_statuses = (
+            np.empty(matrices.shape, limit.dtype),
+            np.empty(len(matrices), np.int8),
+        )
+        _run_by_size("invert", [inverses, new_statuses], np.ldexp(matrices, shifts), limit)
+        out[indices] = np.ldexp(inverses, shifts.mT)
+        # After this scaling, only a column of zeros can still need scaling.
+        statuses[indices] = np.where(new_statuses == NEEDS_SCALING, Status.ZERO_PIVOT, new_statuses)
 
 
 def _invert(out: Array, x: Array, check_condition: bool) -> Array:
-    """Fill `out`, and give the statuses."""
+    """Writes the inverses to `out`, and returns the status of each matrix."""
     limit = condition_limit(x.dtype, check_condition)
     statuses = np.empty(x.shape[:-2], np.int8)
-    _run("invert", [out, statuses], x, limit)
+    _run_by_size("invert", [out, statuses], x, limit)
     if statuses.any():
         _invert_rescaled(out[None], statuses[None], x[None], limit)
     return statuses
@@ -96,7 +115,7 @@ def _inverse_with_status(x: Array, *, check_condition: bool, out: tuple[Array, A
 @helper("lu")
 def _lu(x: Array, *, index_dtype: DType, out: tuple[Array, Array]) -> None:
     statuses = np.empty(x.shape[:-2], np.int8)
-    _run("factorise", [*out, statuses], x)
+    _run_by_size("factorise", [*out, statuses], x)
     require_regular(statuses)
 
 
@@ -105,4 +124,4 @@ def _determinant(x: Array, *, out: Array) -> None:
     if x.size == 0:
         out[...] = 1
     else:
-        _run("determine", [out], x)
+        _run_by_size("compute_determinant", [out], x)

@@ -1,4 +1,4 @@
-"""The arithmetic that is the same however the matrices are laid out."""
+"""The arithmetic that all matrix kernels share: scale factors, statuses and determinants."""
 
 import math
 
@@ -17,17 +17,17 @@ from sdops.helpers.cpu.simd.vector import (
     where,
 )
 
-# A status that is not a verdict: the member must be scaled some other way, and tried again.
+# An internal status: the matrix must be scaled another way, and inverted again.
 NEEDS_SCALING = max(Status) + 1
 
 
 def magnitude(x: Vector) -> Vector:
-    """|x|, with NaN as inf, so that a running maximum cannot lose it."""
+    """Returns |x|, with NaN as inf so that a running maximum cannot lose it."""
     return minimum(abs(x), math.inf)
 
 
 def scale_for(largest: Vector) -> Vector:
-    """The power of two that brings a row's or column's largest magnitude near 1, exactly."""
+    """Returns the power of two that brings a row's or column's largest magnitude near 1."""
     bias = elementary.layout(largest.dtype).bias
     return elementary.power_of_two(
         maximum(bias - elementary.exponent_field(largest), 1 - bias), largest.dtype
@@ -37,10 +37,11 @@ def scale_for(largest: Vector) -> Vector:
 def inverse_status(
     finite: Vector, zero_pivot: Vector, condition: Vector, limit: Vector, column_scale: Vector
 ) -> Vector:
-    """`limit` is the highest condition number allowed, or inf to allow anything.
+    """Returns the Status of an inversion, or NEEDS_SCALING. A non-finite input counts as FINE.
 
-    `column_scale` is the highest of any column. If it is huge, scaling the rows may have made that
-    column underflow.
+    `limit` is the highest condition number allowed, or inf to allow any. `column_scale` is the
+    highest scale of any column. If that scale is huge, scaling the rows may have made the column
+    underflow.
     """
     fine = constant(Status.FINE, I32)
     usable = (condition <= limit) | (limit == math.inf)
@@ -50,17 +51,19 @@ def inverse_status(
 
 
 class Determinant:
-    """A product of pivots, with its exponent kept apart so that no partial product overflows."""
+    """A product of pivots, with a separate exponent so that no partial product overflows."""
 
     def __init__(self, lanes: int) -> None:
         self._mantissa = Cell(full(1, F64, lanes))
         self._exponent = Cell(full(0, I64, lanes))
 
     def include(self, pivot: Vector, negated: Vector) -> None:
+        """Multiplies the product by `pivot`, and by -1 where `negated` says that rows swapped."""
         factor, shift = elementary.frexp(where(negated, -pivot, pivot).astype(F64))
         self._mantissa.value, carry = elementary.frexp(self._mantissa.value * factor)
         self._exponent.value += shift + carry
 
     def value(self) -> Vector:
+        """Returns the product as a float64."""
         # Adding 0 turns -0 into 0.
         return elementary.ldexp(self._mantissa.value, self._exponent.value) + 0

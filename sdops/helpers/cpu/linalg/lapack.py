@@ -1,4 +1,4 @@
-"""Large matrices, one at a time, by LAPACK."""
+"""Inverse, LU and determinant of large matrices, one at a time, through SciPy's LAPACK."""
 
 from typing import Any
 
@@ -18,6 +18,7 @@ from sdops.helpers.cpu.simd.vector import LANES, Vector
 
 @Kernel
 def _scale(work: Work, scaled: Memory, norm: Memory, x: Memory, n: Vector, scales: Memory) -> None:
+    """Writes the equilibrated matrix to `scaled`, along with its 1-norm and its scales."""
     norm[0] = scaling.Scaling(scales, n).scale(x, lambda i: scaled.part(i * n, n))
 
 
@@ -33,6 +34,7 @@ def _unscale(
     zero_pivot: Vector,
     limit: Vector,
 ) -> None:
+    """Writes the original matrix's inverse and its status, given the scaled matrix's `inverse`."""
     status[0] = scaling.Scaling(scales, n).unscale(
         out, lambda i, j: inverse.part(i * n, n).load_clipped(j), norm, zero_pivot, limit
     )
@@ -40,6 +42,7 @@ def _unscale(
 
 @Kernel
 def _multiply_pivots(work: Work, out: Memory, pivots: Memory, swaps: Memory) -> None:
+    """Writes the determinant to `out`, given the pivots and row swaps from getrf."""
     determinant = Determinant(lanes=1)
     for k in loop(0, pivots.size):
         determinant.include(pivots[k], negated=swaps[k].astype(k.dtype) != k)
@@ -47,38 +50,43 @@ def _multiply_pivots(work: Work, out: Memory, pivots: Memory, swaps: Memory) -> 
 
 
 def invert(out: Array, statuses: Array, x: Array, limit: Any) -> None:
+    """Writes each matrix's inverse and status. `limit` is the highest condition number allowed."""
     n, dtype = x.shape[-1], working_dtype(x.dtype)
     getrf, getri, workspace = get_lapack_funcs(("getrf", "getri", "getri_lwork"), dtype=dtype)
-    scales, norm = np.empty(scaling.VECTORS * (n + LANES), dtype), np.empty(1, dtype)
-    for member, matrix in enumerate(x):
-        scaled = out[member] if out.dtype == dtype else np.empty((n, n), dtype)
+    scales, norm = np.empty(scaling.SCRATCH_ROWS * (n + LANES), dtype), np.empty(1, dtype)
+    for index, matrix in enumerate(x):
+        scaled = out[index] if out.dtype == dtype else np.empty((n, n), dtype)
         _scale(1, 1, target(scaled), norm, source(matrix), n, scales)
-        # To LAPACK, rows are columns; the inverse of the transpose is the same bytes.
+        # LAPACK is column-major. The inverse of the transpose is the transpose of the inverse.
         factors, swaps, info = getrf(scaled.T, overwrite_a=True)
         if info == 0:
             factors, _ = getri(factors, swaps, int(workspace(n)[0]), overwrite_lu=True)
-        results = target(out[member]), statuses[member : member + 1]
+        results = target(out[index]), statuses[index : index + 1]
         _unscale(1, 1, *results, source(factors.T), n, scales, norm[0], info > 0, limit)
 
 
-def _factors(matrix: Array) -> tuple[Array, Array] | None:
-    """The factors and the swaps, or None after a subnormal pivot, which OpenBLAS mishandles."""
+def _lu_factors(matrix: Array) -> tuple[Array, Array] | None:
+    """Returns getrf's LU factors and row swaps, or None if a pivot is subnormal.
+
+    OpenBLAS mishandles subnormal pivots.
+    """
     copy = matrix.astype(working_dtype(matrix.dtype), order="F")
     factors, swaps, _ = get_lapack_funcs("getrf", dtype=copy.dtype)(copy, overwrite_a=True)
     pivots = abs(factors.diagonal())
     return None if ((pivots > 0) & (pivots < np.finfo(copy.dtype).tiny)).any() else (factors, swaps)
 
 
-def _run_instead(kernel: Kernel, outputs: list[Array], matrix: Array) -> None:
+def _run_fallback(kernel: Kernel, outputs: list[Array], matrix: Array) -> None:
+    """Runs a `medium_matrices` kernel on one large matrix that LAPACK cannot be trusted with."""
     n = len(matrix)
-    room = scratch(medium_matrices.scratch_size(n), working_dtype(matrix.dtype))
-    kernel(1, 1, *map(target, outputs), source(matrix), n, room, max_size=1 << n.bit_length())
+    buffer = scratch(medium_matrices.scratch_size(n), working_dtype(matrix.dtype))
+    kernel(1, 1, *map(target, outputs), source(matrix), n, buffer, max_size=1 << n.bit_length())
 
 
 def _factorise_one(out: Array, permutation: Array, status: Array, matrix: Array) -> None:
-    found = _factors(matrix)
+    found = _lu_factors(matrix)
     if found is None:
-        _run_instead(medium_matrices.factorise, [out, permutation, status], matrix)
+        _run_fallback(medium_matrices.factorise, [out, permutation, status], matrix)
         return
     factors, swaps = found
     order = list(range(len(matrix)))
@@ -88,20 +96,22 @@ def _factorise_one(out: Array, permutation: Array, status: Array, matrix: Array)
     status[...] = Status.FINE if factors.diagonal().all() else Status.ZERO_PIVOT
 
 
-def _determine_one(out: Array, matrix: Array) -> None:
-    found = _factors(matrix)
+def _determinant_of_one(out: Array, matrix: Array) -> None:
+    found = _lu_factors(matrix)
     if found is None:
-        _run_instead(medium_matrices.determine, [out], matrix)
+        _run_fallback(medium_matrices.compute_determinant, [out], matrix)
         return
     factors, swaps = found
     _multiply_pivots(1, 1, target(out), source(factors.diagonal()), swaps)
 
 
 def factorise(out: Array, permutations: Array, statuses: Array, x: Array) -> None:
-    for member in zip(out, permutations, statuses[:, None], x, strict=True):
-        _factorise_one(*member)
+    """Writes each matrix's LU factors, row permutation and status."""
+    for arguments in zip(out, permutations, statuses[:, None], x, strict=True):
+        _factorise_one(*arguments)
 
 
-def determine(out: Array, x: Array) -> None:
-    for member in zip(out[:, None], x, strict=True):
-        _determine_one(*member)
+def compute_determinant(out: Array, x: Array) -> None:
+    """Writes each matrix's determinant."""
+    for arguments in zip(out[:, None], x, strict=True):
+        _determinant_of_one(*arguments)

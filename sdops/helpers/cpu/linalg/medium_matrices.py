@@ -1,7 +1,8 @@
-"""Middling matrices, one at a time, with SIMD along their rows.
+"""Inverse, LU and determinant of medium matrices, one at a time, with SIMD along the rows.
 
-Elimination is blocked. A panel of columns is eliminated alone, held transposed so that it too is
-worked in whole vectors, and the rest of the matrix then takes all the panel's steps in one pass.
+Elimination is blocked. A panel of columns is eliminated on its own, stored transposed so that it
+too is processed in full vectors. All the panel's steps are then applied to the rest of the matrix
+in one pass.
 """
 
 from collections.abc import Iterator
@@ -33,28 +34,36 @@ MAX_SIZE = 512
 _PANEL = 8
 
 
-def units(members: int) -> int:
-    return members
+def unit_count(matrix_count: int) -> int:
+    """Returns the number of work units for a batch. A unit is one matrix."""
+    return matrix_count
 
 
 def _padded(n: Any) -> Any:
+    """Returns n rounded up to a multiple of LANES."""
     return (n + LANES - 1) & -LANES
 
 
 def _stride(n: Any) -> Any:
-    """An odd number of vectors, so that a column does not fall into a few cache sets."""
+    """Returns the distance between rows in scratch memory.
+
+    It is an odd number of vectors, so that a column does not map to only a few cache sets.
+    """
     return _padded(n) | LANES
 
 
 def scratch_size(n: int) -> int:
-    return int((_padded(n) + _PANEL + scaling.VECTORS) * _stride(n))
+    """Returns the scratch elements needed for a padded matrix, a panel and the scales."""
+    return int((_padded(n) + _PANEL + scaling.SCRATCH_ROWS) * _stride(n))
 
 
 def _swap(a: Memory, i: Operand, b: Memory, j: Operand, lanes: int = 1) -> None:
+    """Swaps `lanes` elements at `a[i]` with those at `b[j]`."""
     a[i], b[j] = b.load(j, lanes), a.load(i, lanes)
 
 
 def _indices(first: Vector, lanes: int = LANES) -> Vector:
+    """Returns the int32 vector of `lanes` consecutive indices from `first` on."""
     return first.astype(I32) + lane_numbers(I32, lanes)
 
 
@@ -63,7 +72,9 @@ class _Matrix:
 
     def __init__(self, scratch: Memory, n: Vector, max_size: int = MAX_SIZE) -> None:
         self.n, self.dtype, self._scratch = n, scratch.dtype, scratch
-        self.spare = scratch.part((_padded(n) + _PANEL) * _stride(n), scaling.VECTORS * _stride(n))
+        self.spare = scratch.part(
+            (_padded(n) + _PANEL) * _stride(n), scaling.SCRATCH_ROWS * _stride(n)
+        )
         self.pivots = Memory.local(max_size, self.dtype)
         # The row of the input that each row now holds.
         self.order = Memory.local(max_size, I32)
@@ -73,21 +84,29 @@ class _Matrix:
         return self._scratch.part(i * _stride(self.n), _stride(self.n))
 
     def _column(self, c: Operand) -> Memory:
+        """Returns column c of the panel, which is stored as a row after the matrix."""
         return self.row(_padded(self.n) + c)
 
     def vectors(self, start: Operand = 0) -> Iterator[Vector]:
+        """Yields the first index of each vector in a row, from the one that holds `start` on."""
         return loop(start & -LANES, self.n, LANES)  # type: ignore[operator]
 
-    def member(self, batch: Memory, number: Vector) -> Memory:
+    def matrix_at(self, batch: Memory, number: Vector) -> Memory:
+        """Returns matrix `number` of a batch."""
         return batch.part(number * self.n * self.n, self.n * self.n)
 
     def read(self, x: Memory) -> None:
+        """Copies the row-major matrix `x` into the padded rows."""
         for i in loop(0, self.n):
             for j in self.vectors():
                 self.row(i)[j] = x.part(i * self.n, self.n).load_clipped(j)
 
     def eliminate(self, *, inverting: bool) -> None:
-        """Leave the LU factors, or else the inverse of the permuted matrix times its pivots."""
+        """Replaces the matrix with its LU factors, by elimination with partial pivoting.
+
+        If `inverting`, Gauss-Jordan elimination instead leaves the inverse of the row-permuted
+        matrix, with each row still multiplied by its pivot.
+        """
         for i in loop(self.n, _padded(self.n)):
             for j in self.vectors():
                 self.row(i)[j] = full(0, self.dtype)
@@ -101,7 +120,7 @@ class _Matrix:
             for c in loop(0, width):
                 self._eliminate_in_panel(first + c, c, top, inverting)
             if inverting:
-                # The panel's columns are spent, and become the identity's.
+                # The panel's columns are no longer needed, and become those of the identity.
                 for k in loop(first, first + width):
                     self.row(k)[k] = 1
             for j in self.vectors(top):
@@ -110,6 +129,10 @@ class _Matrix:
                 self._store_multipliers(first)
 
     def _load_panel(self, first: Vector, top: Operand, clear: bool) -> None:
+        """Copies the columns from `first` on into the panel, from row `top` down.
+
+        If `clear`, those columns are then zeroed in the matrix.
+        """
         for i in loop(top, _padded(self.n), _PANEL):
             rows = [self.row(i + step) for step in range(_PANEL)]
             for c, run in enumerate(transpose([row.load(first, _PANEL) for row in rows])):
@@ -118,7 +141,10 @@ class _Matrix:
                 row[first] = full(0, self.dtype, _PANEL)
 
     def _pivot(self, k: Vector, c: Vector) -> Vector:
-        """Bring the largest of the panel's column c, from row k down, to row k, and give it."""
+        """Swaps the row with the largest magnitude in panel column c into row k.
+
+        Only the rows from k down are considered. Returns the pivot.
+        """
         largest, chosen = Cell(full(-1, self.dtype)), Cell(full(0, I32))
         for i in self.vectors(k):
             size = where(_indices(i) >= k.astype(I32), magnitude(self._column(c).load(i)), -1)
@@ -138,9 +164,9 @@ class _Matrix:
         return pivot
 
     def _eliminate_in_panel(self, k: Vector, c: Vector, top: Operand, inverting: bool) -> None:
-        """Turn column c into its multipliers, and take them off the panel's later columns."""
+        """Pivots, turns panel column c into multipliers, and updates the panel's later columns."""
         pivot, multipliers = self._pivot(k, c), self._column(c)
-        # Under a zero pivot the column is already clear.
+        # Below a zero pivot, the column is already zero.
         divisor = where(pivot == 0, 1, pivot)
         for i in self.vectors(top):
             changes = _indices(i) != k.astype(I32) if inverting else _indices(i) > k.astype(I32)
@@ -153,7 +179,7 @@ class _Matrix:
                 column[i] = fma(multipliers.load(i), factor, column.load(i))
 
     def _apply_panel(self, first: Vector, j: Vector, top: Operand, inverting: bool) -> None:
-        """Take the panel's steps on one vector's width of the matrix."""
+        """Applies the panel's elimination steps to the LANES columns of the matrix from j on."""
 
         def reduced(i: Vector) -> Vector:
             total = self.row(i).load(j)
@@ -169,6 +195,7 @@ class _Matrix:
             self.row(i)[j] = reduced(i)
 
     def _store_multipliers(self, first: Vector) -> None:
+        """Copies the panel's multipliers into the matrix below the diagonal, as columns of L."""
         for i in loop(first, self.n, _PANEL):
             block = [self._column(c).load(i, _PANEL) for c in range(_PANEL)]
             for step, run in enumerate(transpose(block)):
@@ -180,19 +207,22 @@ class _Matrix:
 def invert(
     work: Work, out: Memory, statuses: Memory, x: Memory, n: Vector, limit: Vector, scratch: Memory
 ) -> None:
-    """Gauss-Jordan elimination in place, on the scaled matrix."""
-    a, places = _Matrix(scratch, n), Memory.local(MAX_SIZE, I32)
+    """Writes each matrix's inverse and status, by Gauss-Jordan elimination after equilibration.
+
+    `limit` is the highest condition number allowed.
+    """
+    a, inverse_order = _Matrix(scratch, n), Memory.local(MAX_SIZE, I32)
     scales = scaling.Scaling(a.spare, n)
-    for member in work:
-        norm = scales.scale(a.member(x, member), a.row)
+    for index in work:
+        norm = scales.scale(a.matrix_at(x, index), a.row)
         a.eliminate(inverting=True)
         for j in loop(0, _padded(n)):
-            places[a.order[j]] = j
+            inverse_order[a.order[j]] = j
         for i in a.vectors():
             a.pivots[i] = 1 / a.pivots.load(i)
-        statuses[member] = scales.unscale(
-            a.member(out, member),
-            lambda i, j: a.row(i).gather(places.load(j)) * a.pivots[i],
+        statuses[index] = scales.unscale(
+            a.matrix_at(out, index),
+            lambda i, j: a.row(i).gather(inverse_order.load(j)) * a.pivots[i],
             norm,
             a.zero_pivot.value,
             limit,
@@ -211,26 +241,28 @@ def factorise(
     *,
     max_size: int = MAX_SIZE,
 ) -> None:
+    """Writes each matrix's LU factors, row permutation and status. n may be up to `max_size`."""
     a = _Matrix(scratch, n, max_size)
-    for member in work:
-        a.read(a.member(x, member))
+    for index in work:
+        a.read(a.matrix_at(x, index))
         a.eliminate(inverting=False)
-        statuses[member] = a.zero_pivot.value
+        statuses[index] = a.zero_pivot.value
         for i in loop(0, n):
-            permutations[member * n + i] = a.order[i]
+            permutations[index * n + i] = a.order[i]
             for j in a.vectors():
-                a.member(out, member).part(i * n, n).store_clipped(j, a.row(i).load(j))
+                a.matrix_at(out, index).part(i * n, n).store_clipped(j, a.row(i).load(j))
 
 
 @Kernel
-def determine(
+def compute_determinant(
     work: Work, out: Memory, x: Memory, n: Vector, scratch: Memory, *, max_size: int = MAX_SIZE
 ) -> None:
+    """Writes each matrix's determinant. n may be up to `max_size`."""
     a = _Matrix(scratch, n, max_size)
-    for member in work:
-        a.read(a.member(x, member))
+    for index in work:
+        a.read(a.matrix_at(x, index))
         a.eliminate(inverting=False)
         determinant = Determinant(lanes=1)
         for k in loop(0, n):
             determinant.include(a.pivots[k], negated=a.odd_swaps.value & (k == 0))
-        out[member] = determinant.value()
+        out[index] = determinant.value()

@@ -1,7 +1,7 @@
-"""Scaling one matrix's rows and columns before it is inverted, and undoing that after.
+"""Equilibration: scaling a matrix's rows and columns before inversion, and unscaling after.
 
-The scales are powers of two, so they round nothing. They keep pivoting sound for rows of very
-different sizes, and make the condition number a fair test of singularity.
+The scales are powers of two, so they add no rounding error. They keep pivoting sound for rows of
+very different sizes, and make the condition number a fair test of singularity.
 """
 
 import math
@@ -12,26 +12,29 @@ from sdops.helpers.cpu.simd.control import Cell, loop
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import LANES, Vector, constant, full, maximum, where
 
-# How many vectors of the matrix's width the scratch holds.
-VECTORS = 3
+# The scratch memory holds this many arrays, each as long as a padded row.
+SCRATCH_ROWS = 3
 
 
 class Scaling:
+    """The row and column scales of one n by n matrix, kept in `scratch` with its column sums."""
+
     def __init__(self, scratch: Memory, n: Vector) -> None:
-        length = scratch.size // VECTORS
+        length = scratch.size // SCRATCH_ROWS
         self._rows, self._columns, self._sums = (
-            scratch.part(at * length, length) for at in range(VECTORS)
+            scratch.part(at * length, length) for at in range(SCRATCH_ROWS)
         )
         self._n = n
 
     def _vectors(self) -> Iterator[Vector]:
+        """Yields the first column of each vector in a row."""
         return loop(0, self._n, LANES)
 
     def _row(self, matrix: Memory, i: Vector) -> Memory:
         return matrix.part(i * self._n, self._n)
 
     def _take_norm(self) -> Vector:
-        """The highest of the column sums, which it clears."""
+        """Returns the 1-norm, which is the highest of the column sums, and clears the sums."""
         norms = Cell(full(0, self._sums.dtype))
         for j in self._vectors():
             norms.value = maximum(magnitude(self._sums.load(j)), norms.value)
@@ -39,7 +42,7 @@ class Scaling:
         return norms.value.reduce(maximum)
 
     def scale(self, x: Memory, scaled_row: Callable[[Vector], Memory]) -> Vector:
-        """Write the scaled matrix, and give its 1-norm."""
+        """Writes row i of the scaled `x` to `scaled_row(i)`, and returns the scaled 1-norm."""
         zeros = full(0, self._sums.dtype)
         for j in self._vectors():
             self._columns[j] = self._sums[j] = zeros
@@ -69,7 +72,11 @@ class Scaling:
         zero_pivot: Vector,
         limit: Vector,
     ) -> Vector:
-        """Write the inverse, and give its status. Lanes past the last column must be read as 0."""
+        """Writes the inverse of the original matrix to `out`, and returns its status.
+
+        `scaled_inverse(i, j)` must return the vector at row i and column j of the scaled matrix's
+        inverse, with 0 in lanes past the last column. `norm` is what `scale` returned.
+        """
         finite, highest = norm < math.inf, Cell(constant(0, norm.dtype))
         for i in loop(0, self._n):
             scale = where(finite, self._columns[i], math.nan)

@@ -1,4 +1,7 @@
-"""Tiny matrices, one in each SIMD lane. Lanes pivot differently by swapping under a mask."""
+"""Inverse, LU and determinant of small matrices, with one matrix in each SIMD lane.
+
+Rows are swapped under a mask, so that each lane can choose its own pivots.
+"""
 
 import math
 from collections.abc import Iterator
@@ -25,23 +28,25 @@ from sdops.helpers.cpu.simd.vector import (
 MAX_SIZE = 24
 
 
-def units(members: int) -> int:
-    return -(-members // LANES)
+def unit_count(matrix_count: int) -> int:
+    """Returns the number of work units for a batch. A unit is a group of LANES matrices."""
+    return -(-matrix_count // LANES)
 
 
 def scratch_size(n: int) -> int:
-    """Room for a group of matrices in each of its two layouts."""
+    """Returns the scratch elements needed to hold a group of matrices in both its layouts."""
     return 2 * (n * n + LANES) * LANES
 
 
-class _Vectors:
-    """An array with a whole vector at each index."""
+class _VectorArray:
+    """An array that holds a whole vector at each index."""
 
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
 
     @classmethod
-    def local(cls, dtype: DType) -> "_Vectors":
+    def local(cls, dtype: DType) -> "_VectorArray":
+        """Returns an uninitialised array of MAX_SIZE vectors on the stack."""
         return cls(Memory.local(MAX_SIZE * LANES, dtype))
 
     def __getitem__(self, at: Operand) -> Vector:
@@ -51,46 +56,55 @@ class _Vectors:
         self._memory[at * LANES] = value.splat(LANES)
 
     def swap(self, first: Vector, second: Vector, mask: Vector) -> None:
+        """Swaps the vectors at two indices, in the lanes that `mask` selects."""
         a, b = self[first], self[second]
         self[first], self[second] = where(mask, b, a), where(mask, a, b)
 
 
-class _Group(_Vectors):
-    """LANES matrices, with element (i, j) of them all at index `i * n + j`."""
+class _MatrixGroup(_VectorArray):
+    """A group of LANES matrices, whose (i, j) elements form the vector at index `i * n + j`."""
 
     def __init__(self, scratch: Memory, n: Vector) -> None:
         half = scratch.size // 2
         super().__init__(scratch.part(0, half))
-        self._staged, self.n, self.dtype = scratch.part(half, half), n, scratch.dtype
-        self.pivot_rows = _Vectors.local(I32)
+        self._row_major, self.n, self.dtype = scratch.part(half, half), n, scratch.dtype
+        self.pivot_rows = _VectorArray.local(I32)
 
-    def _members(self, array: Memory, unit: Vector) -> Memory:
+    def _matrices_of(self, array: Memory, unit: Vector) -> Memory:
+        """Returns the part of a batch that holds the matrices of work unit `unit`."""
         size = LANES * self.n * self.n
         return array.part(unit * size, minimum(array.size - unit * size, size))
 
     def read(self, x: Memory, unit: Vector) -> None:
-        members, area = self._members(x, unit), self.n * self.n
+        """Loads a work unit's matrices from `x`, transposing them into one matrix per lane."""
+        matrices, area = self._matrices_of(x, unit), self.n * self.n
         for at in loop(0, (area + 1) * LANES, LANES):
-            self._staged[at] = members.load_clipped(at)
+            self._row_major[at] = matrices.load_clipped(at)
         for at in loop(0, area, LANES):
-            block = [self._staged.load(lane * area + at) for lane in range(LANES)]
+            block = [self._row_major.load(lane * area + at) for lane in range(LANES)]
             for step, elements in enumerate(transpose(block)):
                 self[at + step] = elements
 
     def write(self, out: Memory, unit: Vector) -> None:
-        members, area = self._members(out, unit), self.n * self.n
-        # Last block first: it overruns into the next matrix, whose own blocks then mend that.
+        """Stores the matrices to a work unit's part of `out`, in row-major layout."""
+        matrices, area = self._matrices_of(out, unit), self.n * self.n
+        # The last block goes first: it overruns into the next matrix, whose own blocks then
+        # overwrite the overrun.
         for at in loop((area - 1) & -LANES, -1, -LANES):
             for lane, run in enumerate(transpose([self[at + step] for step in range(LANES)])):
-                self._staged[lane * area + at] = run
-        for at in loop(0, members.size, LANES):
-            members.store_clipped(at, self._staged.load(at))
+                self._row_major[lane * area + at] = run
+        for at in loop(0, matrices.size, LANES):
+            matrices.store_clipped(at, self._row_major.load(at))
 
     def indices(self, start: Operand = 0) -> Iterator[Vector]:
+        """Yields the row or column indices from `start` up to n."""
         return loop(start, self.n)
 
     def pivot(self, k: Vector) -> Vector:
-        """Bring the largest of column k, from row k down, to row k, and give it."""
+        """Swaps the row with the largest magnitude in column k into row k.
+
+        Returns the pivot. Only the rows from k down are considered.
+        """
         n = self.n
         largest, chosen = Cell(magnitude(self[k * n + k])), Cell(k.astype(I32).splat(LANES))
         for i in self.indices(k + 1):
@@ -104,17 +118,19 @@ class _Group(_Vectors):
         return self[k * n + k]
 
     def swaps(self, k: Vector) -> Iterator[tuple[Vector, Vector]]:
-        """Each row that step k swapped with row k in some lane, and in which lanes."""
+        """Yields each row that step k swapped with row k in any lane, and those lanes' mask."""
         for i in self.indices(k + 1):
             lanes = self.pivot_rows[k] == i.astype(I32)
             with when(lanes.any()):
                 yield i, lanes
 
     def subtract_row(self, i: Vector, k: Vector, factor: Vector, start: Operand = 0) -> None:
+        """Subtracts `factor` times row k from row i, in the columns from `start` on."""
         for j in self.indices(start):
             self[i * self.n + j] = fma(-factor, self[k * self.n + j], self[i * self.n + j])
 
     def one_norm(self) -> Vector:
+        """Returns each matrix's 1-norm, with NaN as inf."""
         norm = Cell(full(0, self.dtype))
         for j in self.indices():
             total = Cell(full(0, self.dtype))
@@ -123,8 +139,13 @@ class _Group(_Vectors):
             norm.value = maximum(magnitude(total.value), norm.value)
         return norm.value
 
-    def equilibrate(self, scales: _Vectors, line_step: Operand, element_step: Operand) -> Vector:
-        """Scale each row, or each column, and give the highest scale."""
+    def equilibrate(
+        self, scales: _VectorArray, line_step: Operand, element_step: Operand
+    ) -> Vector:
+        """Scales each row or column by a power of two, kept in `scales`.
+
+        Returns the highest. The two steps are (n, 1) to scale rows, and (1, n) to scale columns.
+        """
         highest = Cell(full(0, self.dtype))
         for line in self.indices():
             largest = Cell(full(0, self.dtype))
@@ -143,9 +164,12 @@ class _Group(_Vectors):
 def invert(
     work: Work, out: Memory, statuses: Memory, x: Memory, n: Vector, limit: Vector, scratch: Memory
 ) -> None:
-    """Gauss-Jordan elimination in place, on the scaled matrix."""
-    a = _Group(scratch, n)
-    row_scales, column_scales = _Vectors.local(a.dtype), _Vectors.local(a.dtype)
+    """Writes each matrix's inverse and status, by Gauss-Jordan elimination after equilibration.
+
+    `limit` is the highest condition number allowed.
+    """
+    a = _MatrixGroup(scratch, n)
+    row_scales, column_scales = _VectorArray.local(a.dtype), _VectorArray.local(a.dtype)
     for unit in work:
         a.read(x, unit)
         a.equilibrate(row_scales, n, 1)
@@ -179,12 +203,12 @@ def invert(
         a.write(out, unit)
 
 
-def _factorise(a: _Group) -> Iterator[tuple[Vector, Vector]]:
-    """LU in place. Yields each step and its pivot."""
+def _factorise(a: _MatrixGroup) -> Iterator[tuple[Vector, Vector]]:
+    """Replaces the matrices with their LU factors, yielding each step's index and pivot."""
     for k in a.indices():
         pivot = a.pivot(k)
         yield k, pivot
-        # Under a zero pivot the column is already clear.
+        # Below a zero pivot, the column is already zero.
         divisor = where(pivot == 0, 1, pivot)
         for i in a.indices(k + 1):
             factor = a[i * a.n + k] = a[i * a.n + k] / divisor
@@ -201,8 +225,9 @@ def factorise(
     n: Vector,
     scratch: Memory,
 ) -> None:
-    a, rows = _Group(scratch, n), Memory.local(MAX_SIZE * LANES, I32)
-    order = _Vectors(rows)
+    """Writes each matrix's LU factors, row permutation and status."""
+    a, rows = _MatrixGroup(scratch, n), Memory.local(MAX_SIZE * LANES, I32)
+    order = _VectorArray(rows)
     for unit in work:
         a.read(x, unit)
         for i in a.indices():
@@ -220,8 +245,9 @@ def factorise(
 
 
 @Kernel
-def determine(work: Work, out: Memory, x: Memory, n: Vector, scratch: Memory) -> None:
-    a = _Group(scratch, n)
+def compute_determinant(work: Work, out: Memory, x: Memory, n: Vector, scratch: Memory) -> None:
+    """Writes each matrix's determinant."""
+    a = _MatrixGroup(scratch, n)
     for unit in work:
         a.read(x, unit)
         determinant = Determinant(LANES)
