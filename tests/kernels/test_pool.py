@@ -50,8 +50,8 @@ def test_each_unit_is_worked_once(threads):
 
 
 def test_a_claim_still_holds_once_the_caller_has_run_out_of_work(monkeypatch):
-    waiting, finish = threading.Event(), pool._Share.finish
-    monkeypatch.setattr(pool._Share, "finish", lambda share: (waiting.set(), finish(share)))
+    waiting, finish = threading.Event(), pool._Task.finish
+    monkeypatch.setattr(pool._Task, "finish", lambda task: (waiting.set(), finish(task)))
 
     def end_as_a_late_worker_reads_it(cursor):
         return int(cursor[2]) if in_worker() and waiting.wait(PATIENCE) else None

@@ -1,1 +1,1 @@
-"""Numba kernels, and the thread pool that runs them."""
+"""The CPU helpers: Numba kernels for the ops, and the thread pool that runs them."""

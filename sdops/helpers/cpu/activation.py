@@ -1,4 +1,4 @@
-"""Softmax, on the staged kernels."""
+"""CPU helpers for softmax, which run a large call on the graph compiler's kernels."""
 
 from sdops.helpers.cpu.alone import offer
 

@@ -1,4 +1,4 @@
-"""Reading an array in a kernel as if it were broadcast to a larger shape."""
+"""`Broadcast`, which lets a kernel read an array as if it were broadcast to a larger shape."""
 
 from typing import Any, NamedTuple
 
@@ -11,8 +11,10 @@ from sdops.helpers.cpu.simd.vector import LANES, Vector, minimum
 
 
 class Broadcast(NamedTuple):
+    """A flat array, and the sizes and strides that broadcast it to an output's shape."""
+
     values: Any
-    # The size and stride of each axis, innermost first. There are at least two.
+    # The size and stride of each axis, innermost first. There are at least two axes.
     axes: Any
 
     @classmethod
@@ -20,7 +22,10 @@ class Broadcast(NamedTuple):
         return cls(source(array), broadcast_axes(array.shape, shape))
 
     def read(self, tile: Memory, slot: Vector, position: Vector, count: Vector) -> None:
-        """Put `count` elements from `position` on at `tile[slot]`, and up to a vector beyond."""
+        """Copies `count` elements, from flat `position` of the broadcast array, to `tile[slot:]`.
+
+        Up to a vector's length of `tile` beyond those elements may be overwritten.
+        """
         length, step, rows, row_stride = (self.axes[at] for at in range(4))
         done = Cell(0)
         with repeat_while(lambda: done.value < count):
@@ -42,6 +47,7 @@ class Broadcast(NamedTuple):
                 row.value += 1
 
     def _plane_start(self, plane: Vector) -> Vector:
+        """Returns the index in `values` where a plane, a slice of the two inner axes, begins."""
         start, rest = Cell(0), Cell(plane)
         for at in loop(4, self.axes.size, 2):
             start.value += rest.value % self.axes[at] * self.axes[at + 1]

@@ -1,4 +1,4 @@
-"""Convolution, on the staged kernels."""
+"""CPU helpers for convolution, which run a large call on the graph compiler's kernels."""
 
 from sdops.helpers.cpu.alone import offer
 

@@ -1,4 +1,4 @@
-"""Histograms. Each thread counts its own stretch of the data, into tables of its own."""
+"""CPU helpers for histograms. Each thread counts one chunk of the data into its own table."""
 
 from typing import Any
 
@@ -26,63 +26,74 @@ from sdops.registry.catalog import helper
 
 _ELEMENTS_PER_THREAD = 2**16
 _BATCH = 512
-# Neighbouring values go to different copies of a small table, so that none waits for the last.
+# Neighbouring values go to different copies of a small table, so that an increment need not wait
+# for the previous one.
 _COPIES = 4
-_MOST_BINS_COPIED = 1024
-# Between the tables of two threads, so that they share no cache line.
-_GAP = 16
+_MAX_BINS_FOR_COPIES = 1024
+# Padding between the tables of two threads, so that they share no cache line.
+_PADDING = 16
 
 
-def _stretch(x: Memory, number: Vector, stretches: Vector) -> Memory:
-    start = number * x.size // stretches
-    return x.part(start, (number + 1) * x.size // stretches - start)
+def _chunk(x: Memory, number: Vector, chunks: Vector) -> Memory:
+    """Returns chunk `number` of `x`, when `x` is cut into `chunks` nearly equal parts."""
+    start = number * x.size // chunks
+    return x.part(start, (number + 1) * x.size // chunks - start)
 
 
 @Kernel
 def _find_extremes(work: Work, extremes: Memory, x: Memory) -> None:
-    """Each stretch's lowest and highest value. NaN is left for the count to find."""
+    """Writes each chunk's minimum and maximum to `extremes`. `_count_into_bins` detects NaN."""
     for number in work:
-        own = _stretch(x, number, extremes.size // 2)
-        low, high = (Cell(own[0].splat(4 * LANES)) for _ in range(2))
-        for at, lanes in spans(own.size, (4 * LANES, 1)):
-            some = own.load(at, lanes)
-            low.value, high.value = minimum(some, low.value), maximum(some, high.value)
+        chunk = _chunk(x, number, extremes.size // 2)
+        low, high = (Cell(chunk[0].splat(4 * LANES)) for _ in range(2))
+        for at, lanes in spans(chunk.size, (4 * LANES, 1)):
+            vector = chunk.load(at, lanes)
+            low.value, high.value = minimum(vector, low.value), maximum(vector, high.value)
         extremes[2 * number] = low.value.reduce(minimum)
         extremes[2 * number + 1] = high.value.reduce(maximum)
 
 
 @Kernel
-def _count(
-    work: Work, tables: Memory, x: Memory, bins: Bins, count: Vector, copies: Vector
+def _count_into_bins(
+    work: Work, tables: Memory, x: Memory, bins: Bins, bin_count: Vector, copies: Vector
 ) -> Vector:
-    room, places = count * copies + _GAP, Memory.local(_BATCH, I64)
-    shifts, last = (lane_numbers() & copies - 1) * count, (count - 1).astype(F64)
+    """Counts each chunk of `x` into its table, and returns True if any value is NaN.
+
+    A table is `copies` histograms of `bin_count` bins each, which the caller adds up.
+    """
+    table_stride, bin_indices = bin_count * copies + _PADDING, Memory.local(_BATCH, I64)
+    copy_offsets, last = (lane_numbers() & copies - 1) * bin_count, (bin_count - 1).astype(F64)
     found_nan = Cell(constant(0, BOOL))
     for number in work:
-        own, table = _stretch(x, number, tables.size // room), tables.part(number * room, room)
-        for start in loop(0, own.size, _BATCH):
-            size = minimum(own.size - start, _BATCH)
+        chunk, table = (
+            _chunk(x, number, tables.size // table_stride),
+            tables.part(number * table_stride, table_stride),
+        )
+        for start in loop(0, chunk.size, _BATCH):
+            size = minimum(chunk.size - start, _BATCH)
             for at in loop(0, size, LANES):
-                values = own.load_clipped(start + at).astype(F64)
+                values = chunk.load_clipped(start + at).astype(F64)
                 found_nan.value |= (values != values).any()
                 offsets = maximum(values * bins.scale - bins.low, 0)
-                places[at] = minimum(offsets / bins.width, last).astype(I64) + shifts
+                bin_indices[at] = minimum(offsets / bins.width, last).astype(I64) + copy_offsets
             for at, lanes in spans(size, (8, 1)):
                 for lane in range(lanes):
-                    table[places[at + lane]] += 1
+                    table[bin_indices[at + lane]] += 1
     return found_nan.value
 
 
-def _stretches(x: Array, table_size: int = 0) -> int:
+def _chunk_count(x: Array, table_size: int = 0) -> int:
+    """Returns how many chunks to cut `x` into: one for each thread that is worth using."""
     return max(1, min(pool.get_num_threads(), x.size // max(_ELEMENTS_PER_THREAD, table_size)))
 
 
-def _fill(out: Array, x: Array, bins: Bins) -> None:
-    copies, stretches = _COPIES if out.size <= _MOST_BINS_COPIED else 1, _stretches(x, out.size)
-    tables = np.zeros((stretches, copies * out.size + _GAP), I64)
-    if _count(stretches, 1, target(tables), x, bins, out.size, copies):
+def _fill_histogram(out: Array, x: Array, bins: Bins) -> None:
+    """Writes the histogram of `x` to `out`. Raises SuspectInput if `x` holds a NaN."""
+    copies, chunks = _COPIES if out.size <= _MAX_BINS_FOR_COPIES else 1, _chunk_count(x, out.size)
+    tables = np.zeros((chunks, copies * out.size + _PADDING), I64)
+    if _count_into_bins(chunks, 1, target(tables), x, bins, out.size, copies):
         raise SuspectInput
-    out[...] = tables[:, :-_GAP].reshape(-1, out.size).sum(axis=0)
+    out[...] = tables[:, :-_PADDING].reshape(-1, out.size).sum(axis=0)
 
 
 @helper("histogram", screens=True)
@@ -90,11 +101,11 @@ def _histogram(x: Array, *, bins: int, out: Array) -> None:
     if x.size == 0:
         out[...] = 0
         return
-    values, extremes = source(x.ravel("K")), np.empty(2 * _stretches(x), F64)
+    values, extremes = source(x.ravel("K")), np.empty(2 * _chunk_count(x), F64)
     _find_extremes(len(extremes) // 2, 1, extremes, values)
-    _fill(out, values, Bins.spanning(float(extremes.min()), float(extremes.max()), bins))
+    _fill_histogram(out, values, Bins.spanning(float(extremes.min()), float(extremes.max()), bins))
 
 
 @helper("histogram_fixed_width", screens=True)
 def _histogram_fixed_width(x: Array, limits: Array, bins: Array, *, out: Array, **_: Any) -> None:
-    _fill(out, source(x.ravel("K")), Bins.between(limits, out.size))
+    _fill_histogram(out, source(x.ravel("K")), Bins.between(limits, out.size))

@@ -1,4 +1,4 @@
-"""The dropout family: one pass that draws the mask as it goes."""
+"""CPU helpers for the dropout ops, which draw the mask and apply it in one pass."""
 
 from typing import Any, NamedTuple
 
@@ -17,6 +17,8 @@ _TILE = 2048
 
 
 class _Divide(NamedTuple):
+    """Plain dropout: a kept element is divided by `keep_prob`, and a dropped one becomes 0."""
+
     keep_prob: Any
 
     def apply(self, kept: Vector, x: Vector) -> Vector:
@@ -24,6 +26,8 @@ class _Divide(NamedTuple):
 
 
 class _Affine(NamedTuple):
+    """Alpha dropout: a kept x becomes `x * scale + shift`, and a dropped one becomes `dropped`."""
+
     scale: Any
     shift: Any
     dropped: Any
@@ -36,8 +40,9 @@ class _Affine(NamedTuple):
 def _drop_elements(
     work: Work, out: Memory, x: Memory, mask: masks.Mask, rule: _Divide | _Affine
 ) -> None:
+    """Applies dropout with an independent draw for each element, without storing the mask."""
     for unit in work:
-        for position, kept in mask.halves(unit):
+        for position, kept in mask.generate(unit):
             out.store_clipped(
                 position, rule.apply(kept, x.load_clipped(position, lanes=kept.lanes))
             )
@@ -47,6 +52,7 @@ def _drop_elements(
 def _drop_by_mask(
     work: Work, out: Memory, x: Memory, mask: Broadcast, rule: _Divide | _Affine
 ) -> None:
+    """Applies dropout with a stored mask that is broadcast to the shape of `x`."""
     kept = Memory.local(_TILE + LANES, U8)
     for unit in work:
         start = unit * _TILE
@@ -67,18 +73,19 @@ def _drop(
     stream_fields: tuple[int, int, int],
     xp: Any,
 ) -> None:
+    """Writes the dropout of `x` to `out`. This is the CPU's function for `register_dropout`."""
     seed, stream_id, offset = stream_fields
     stream = Stream.of(stream_id, seed, offset)
     scale, shift, dropped = map(working_dtype(x.dtype).type, rule[1:])
-    traced = _Divide(scale) if rule.divides else _Affine(scale, shift, dropped)
+    kernel_rule = _Divide(scale) if rule.divides else _Affine(scale, shift, dropped)
     if keep_prob < 1 and noise_shape is None:
         mask = masks.Mask.of(stream, keep_prob)
-        _drop_elements(mask.units(x.size), masks.GRAIN, target(out), source(x), mask, traced)
+        _drop_elements(mask.units(x.size), masks.GRAIN, target(out), source(x), mask, kernel_rule)
     else:
         kept = xp.empty(noise_shape or (), U8)
         masks.draw_mask(kept, stream, keep_prob)
         tiles = -(-x.size // _TILE)
-        _drop_by_mask(tiles, 64, target(out), source(x), Broadcast.of(kept, x.shape), traced)
+        _drop_by_mask(tiles, 64, target(out), source(x), Broadcast.of(kept, x.shape), kernel_rule)
 
 
 register_dropout("cpu", _drop)

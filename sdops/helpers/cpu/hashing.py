@@ -1,4 +1,8 @@
-"""`hashcode`. A block's fold is the dot product of its values with the powers of 31."""
+"""The CPU helper for `hashcode`, which hashes blocks of 32 values, then their hashes, and so on.
+
+A block's hash is the fold `h = 31 * h + value` from h = 1. For a full block, the fold is computed
+as a dot product with the powers of 31.
+"""
 
 import numpy as np
 
@@ -10,15 +14,18 @@ from sdops.helpers.cpu.simd.vector import F32, F64, I32, I64, Vector, ceil_div, 
 from sdops.registry.catalog import helper
 
 _BLOCK = 32
+# 31**32 down to 31**0, wrapped to int64.
 _POWERS = [(31**power + 2**63) % 2**64 - 2**63 for power in range(_BLOCK, -1, -1)]
 
 
 def _as_integer(x: Vector) -> Vector:
+    """Returns an integer's value, or a float's bits, as int64."""
     return (x.view(I32) if x.dtype == F32 else x.view(I64) if x.dtype == F64 else x).astype(I64)
 
 
 @Kernel
-def _fold(work: Work, out: Memory, x: Memory) -> None:
+def _hash_blocks(work: Work, out: Memory, x: Memory) -> None:
+    """Writes the hash of each block of `x` to `out`."""
     for block in work:
         start = block * _BLOCK
         for whole in branch(start + _BLOCK <= x.size):
@@ -36,7 +43,7 @@ def _fold(work: Work, out: Memory, x: Memory) -> None:
 def _hashcode(x: Array, *, out: Array) -> None:
     while True:
         level = np.empty(max(ceil_div(x.size, _BLOCK), 1), I64)
-        _fold(level.size, 2**12, level, source(x))
+        _hash_blocks(level.size, 2**12, level, source(x))
         if level.size == 1:
             out[...] = level[0]
             return

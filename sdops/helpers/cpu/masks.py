@@ -1,4 +1,7 @@
-"""Random masks, for dropout and Bernoulli draws. An element takes 16 bits, and more on a tie."""
+"""Random boolean masks, for dropout and Bernoulli draws.
+
+An element compares 16 random bits with a threshold, and draws 64 more bits only on a tie.
+"""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -13,13 +16,17 @@ from sdops.helpers.cpu.simd.kernel import Kernel, Work, target
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import LANES, U8, U16, Vector, lane_numbers
 
+# The elements that one Philox block serves, and those in one unit of work.
 _PER_BLOCK = 8
-_GROUP = _PER_BLOCK * LANES
-GRAIN = 2**17 // _GROUP
+_UNIT_SIZE = _PER_BLOCK * LANES
+GRAIN = 2**17 // _UNIT_SIZE
 
 
 class Mask(NamedTuple):
-    """True with a probability of `(whole + fraction / 2**64) / 2**16`, which is below 1."""
+    """A random mask that a kernel generates as it goes.
+
+    An element is True with probability `(whole + fraction / 2**64) / 2**16`, which is below 1.
+    """
 
     stream: Stream
     whole: Any
@@ -27,39 +34,44 @@ class Mask(NamedTuple):
 
     @classmethod
     def of(cls, stream: Stream, probability: float) -> "Mask":
+        """Returns the mask whose elements are True with `probability`, which must be below 1."""
         whole, fraction = mask_threshold(probability)
         return cls(stream, np.uint16(whole), fraction)
 
     def units(self, size: int) -> int:
-        return -(-(size + int(self.stream.offset) % _PER_BLOCK) // _GROUP)
+        """Returns the number of work units that cover a mask of `size` elements."""
+        return -(-(size + int(self.stream.offset) % _PER_BLOCK) // _UNIT_SIZE)
 
-    def halves(self, unit: Vector) -> Iterator[tuple[Vector, Vector]]:
-        """A unit's part of the mask, with the position of each half. It may overhang the ends."""
+    def generate(self, unit: Vector) -> Iterator[tuple[Vector, Vector]]:
+        """Yields (position, mask) for each half of one work unit's elements.
+
+        The first and last units may reach past the ends of the output.
+        """
         offset = self.stream.offset
-        start = unit * _GROUP - offset % _PER_BLOCK
+        start = unit * _UNIT_SIZE - offset % _PER_BLOCK
         blocks = offset // _PER_BLOCK + unit * LANES + lane_numbers()
         fields = self.stream.words_in_order(blocks).view(U16)
         kept = Cell((fields < self.whole).astype(U8))
         with when((fields == self.whole).any(), rarely=True):
-            tied, settled = Memory.local(_GROUP, U16), Memory.local(_GROUP, U8)
-            tied[0], settled[0] = fields, kept.value
-            for at in loop(0, _GROUP):
+            tied, resolved = Memory.local(_UNIT_SIZE, U16), Memory.local(_UNIT_SIZE, U8)
+            tied[0], resolved[0] = fields, kept.value
+            for at in loop(0, _UNIT_SIZE):
                 with when(tied[at] == self.whole):
-                    settled[at] = self.stream.wide_words(offset + start + at, 1)[0] < self.fraction
-            kept.value = settled.load(0, _GROUP)
-        for half in (0, _GROUP // 2):
-            yield start + half, kept.value[half : half + _GROUP // 2] != 0
+                    resolved[at] = self.stream.wide_words(offset + start + at, 1)[0] < self.fraction
+            kept.value = resolved.load(0, _UNIT_SIZE)
+        for half in (0, _UNIT_SIZE // 2):
+            yield start + half, kept.value[half : half + _UNIT_SIZE // 2] != 0
 
 
 @Kernel
 def _draw_mask(work: Work, out: Memory, mask: Mask) -> None:
     for unit in work:
-        for position, kept in mask.halves(unit):
+        for position, kept in mask.generate(unit):
             out.store_clipped(position, kept)
 
 
 def draw_mask(out: Array, stream: Stream, probability: float) -> None:
-    """Fill `out` with 1 at this probability, and otherwise 0."""
+    """Sets each element of `out` to 1 with the given probability, and otherwise to 0."""
     if probability == 1:
         out[...] = 1
     else:

@@ -1,4 +1,4 @@
-"""Layer normalisation, on the staged kernels."""
+"""The CPU helper for layer_norm, which runs a large call on the graph compiler's kernels."""
 
 from sdops.helpers.cpu.alone import offer
 

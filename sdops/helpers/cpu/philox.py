@@ -1,6 +1,9 @@
-"""Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011), and the uniforms made from its words.
+"""The Philox4x32-10 generator (Salmon, Moraes, Dror and Shaw, 2011), and uniforms made from it.
 
-docs/randomness.md is the specification. Nothing here may change a bit of any result.
+Philox maps a counter to a block of four 32-bit words. The counter holds the block's index, a draw
+number (such as the attempt of a rejection sampler) and the op's stream id.
+
+docs/randomness.md is the specification. No edit here may change a bit of any result.
 """
 
 from typing import Any, NamedTuple
@@ -28,43 +31,44 @@ from sdops.helpers.cpu.simd.vector import (
 
 _MULTIPLIERS = (0xD2511F53, 0xCD9E8D57)
 _KEY_STEPS = (0x9E3779B9, 0xBB67AE85)
-_WORD = 0xFFFFFFFF
-# Added to a draw's number, it gives the block that holds the low halves of that draw's uniforms.
+_WORD_MASK = 0xFFFFFFFF
+# Adding this to a draw number selects the block that holds the low 32 bits of that draw's uniforms.
 LOW_HALVES = 2**31
-# float32 needs the low half only when the high half is below this.
+# A float32 uniform needs its low 32 bits only when its high 32 bits are below this.
 _COARSE = 2**16
 
 
 class Uniform(NamedTuple):
-    """The number `(word + fraction) / 2**32`, in (0, 1)."""
+    """The uniform random number `(word + fraction) / 2**32`, which is in (0, 1)."""
 
     word: Vector
     fraction: Vector
 
     def value(self) -> Vector:
-        """It may round to 1."""
+        """Returns the uniform as a float, which may round up to 1."""
         return (self.word.astype(self.fraction.dtype) + self.fraction) * 2.0**-32
 
     def exponential(self) -> Vector:
-        """Minus its logarithm, which is never 0 or inf."""
+        """Returns the exponential draw `-log(u)`, which is never 0 or inf."""
         return _minus_log(self.value(), self._complement())
 
     def exponential_of_complement(self) -> Vector:
-        """An exponential whose finely drawn tail is the one near 0."""
+        """Returns the exponential draw `-log(1 - u)`, whose finest resolution is near 0."""
         return _minus_log(self._complement(), self.value())
 
     def _complement(self) -> Vector:
+        """Returns `1 - u`, computed from the parts so that nothing cancels."""
         return Uniform(~self.word, 1 - self.fraction).value()
 
 
-def _minus_log(x: Vector, below_one: Vector) -> Vector:
-    """Near 1, the distance from 1 has bits that x has lost."""
+def _minus_log(x: Vector, one_minus_x: Vector) -> Vector:
+    """Returns `-log(x)`. `one_minus_x` supplies the bits that x has lost when it is near 1."""
     m, e = elementary.split_near_one(x)
-    return -elementary.log_from_parts(where(e == 0, -below_one, m - 1), e)
+    return -elementary.log_from_parts(where(e == 0, -one_minus_x, m - 1), e)
 
 
 def normal_pair(radial: Uniform, angular: Uniform) -> tuple[Vector, Vector]:
-    """Box and Muller's two independent normals."""
+    """Returns two independent standard normals, by the Box-Muller transform."""
     radius = sqrt(2 * radial.exponential())
     # The low 30 bits give a point on the right quarter of the circle; the top two reflect it.
     signed = (angular.word.view(I32) << 2) >> 2
@@ -76,7 +80,12 @@ def normal_pair(radial: Uniform, angular: Uniform) -> tuple[Vector, Vector]:
 
 
 class Stream(NamedTuple):
-    """A kernel's source of randomness. `offset` is the stream's index of the first output."""
+    """A kernel's source of random bits.
+
+    `offset` is the index in the stream of the call's first output. `groups` is None unless the
+    output is made of scattered groups of the stream's elements, and then holds the number of each
+    group.
+    """
 
     seed: Any
     id: Any
@@ -87,8 +96,8 @@ class Stream(NamedTuple):
     def of(cls, stream: int, seed: int, offset: int) -> "Stream":
         return cls(seed, int(stream), offset, scattered_groups.get())
 
-    def _scattered(self, index: Vector) -> Vector:
-        """The block that stands at `index` when the output is scattered groups of elements."""
+    def _scattered_block_index(self, index: Vector) -> Vector:
+        """Returns the stream's block index for `index`, when the output is scattered groups."""
         # A kernel divides the offset by its elements per block, which leaves the blocks per group.
         per_group, position = index >> SCATTERED_BITS, index & (2**SCATTERED_BITS - 1)
         shift = ((per_group >> 1) - (per_group >> 3)) & 3
@@ -99,34 +108,40 @@ class Stream(NamedTuple):
         return block
 
     def _block(self, index: Vector, draw: Operand) -> list[Vector]:
-        """Each word is the low half of a uint64, with rubbish above: one instruction multiplies."""
+        """Returns the four words of each indexed block, each in the low half of a uint64.
+
+        The high halves hold garbage. In 64-bit lanes, a widening multiply is one instruction.
+        """
         seed, index = self.seed.view(U64), index.view(U64)
         if self.groups is not None:
-            index = self._scattered(index)
+            index = self._scattered_block_index(index)
         keys = [seed, seed >> 32]
         x = [index, index >> 32, constant(draw, I64).view(U64), self.id.view(U64)]
         for _ in range(10):
-            first, second = (x[0] & _WORD) * _MULTIPLIERS[0], (x[2] & _WORD) * _MULTIPLIERS[1]
+            first, second = (
+                (x[0] & _WORD_MASK) * _MULTIPLIERS[0],
+                (x[2] & _WORD_MASK) * _MULTIPLIERS[1],
+            )
             x = [(second >> 32) ^ x[1] ^ keys[0], second, (first >> 32) ^ x[3] ^ keys[1], first]
             keys = [key + step for key, step in zip(keys, _KEY_STEPS, strict=True)]
         return x
 
     def words(self, index: Vector, draw: Operand = 0) -> list[Vector]:
-        """The four words of each indexed block."""
+        """Returns four uint32 vectors: the first to the fourth word of each indexed block."""
         return [word.astype(U32) for word in self._block(index, draw)]
 
     def words_in_order(self, index: Vector) -> Vector:
-        """The words of the indexed blocks, end to end."""
+        """Returns the words of the indexed blocks as one vector, block after block."""
         a, b, c, d = self._block(index, 0)
-        return interleave(a & _WORD | b << 32, c & _WORD | d << 32).view(U32)
+        return interleave(a & _WORD_MASK | b << 32, c & _WORD_MASK | d << 32).view(U32)
 
     def wide_words(self, index: Vector, draw: Operand = 0) -> tuple[Vector, Vector]:
-        """Each indexed block as two uint64, the earlier word of each pair on top."""
+        """Returns each indexed block as two uint64, with the earlier word of a pair on top."""
         a, b, c, d = self._block(index, draw)
-        return a << 32 | b & _WORD, c << 32 | d & _WORD
+        return a << 32 | b & _WORD_MASK, c << 32 | d & _WORD_MASK
 
     def uniforms(self, index: Vector, draw: Operand, dtype: DType) -> list[Uniform]:
-        """The four uniforms of each indexed block, as precise as `dtype` can use."""
+        """Returns the four uniforms of each indexed block, as precise as `dtype` can use."""
         words = self.words(index, draw)
         if dtype != F32:
             return list(map(Uniform, words, self._fractions(index, draw, dtype)))
@@ -140,8 +155,10 @@ class Stream(NamedTuple):
         return [Uniform(word, cell.value) for word, cell in zip(words, fractions, strict=True)]
 
     def _fractions(self, index: Vector, draw: Operand, dtype: DType) -> list[Vector]:
+        """Returns the low 32 bits of each indexed block's four uniforms, as fractions."""
         return [fraction(word, dtype) for word in self.words(index, draw + LOW_HALVES)]
 
 
 def fraction(word: Vector, dtype: DType) -> Vector:
+    """Returns `(word + 0.5) / 2**32`, the `fraction` of a Uniform whose low 32 bits are `word`."""
     return (word.astype(dtype) + 0.5) * 2.0**-32

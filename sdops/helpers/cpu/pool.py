@@ -1,8 +1,8 @@
-"""The threads that run `nogil` kernels.
+"""The thread pool that runs CPU kernels, which release the GIL.
 
-Numba's own threading layers spin while idle, and die on fork or under two Python threads. These
-threads sleep. The caller works too, and all claim units from a shared cursor, so a core that is
-busy elsewhere delays nobody.
+Numba's own threading layers spin while idle, and crash after a fork or when two Python threads use
+them. This pool's threads sleep while idle. The calling thread works too, and all threads claim
+units of work from a shared cursor, so a core that is busy elsewhere does not delay the call.
 """
 
 import os
@@ -22,8 +22,12 @@ _MAX_THREADS = 4096
 _CLAIMS_PER_THREAD = 16
 
 
-class _Share:
-    """One thread's part in a call. Whoever holds `taken` runs it or calls it off."""
+class _Task:
+    """One worker thread's part in a kernel call.
+
+    The lock `taken` is held either by the worker that runs the task or by the caller that cancels
+    it.
+    """
 
     def __init__(self, kernel: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
         self.taken = threading.Lock()
@@ -32,6 +36,7 @@ class _Share:
         self.work: tuple[Callable[..., Any], tuple[Any, ...]] | None = (kernel, arguments)
 
     def run(self) -> None:
+        """Runs the kernel unless the task was cancelled, and keeps its result or exception."""
         with self.taken:
             try:
                 if self.work is not None:
@@ -40,31 +45,34 @@ class _Share:
                 self.error = error
 
     def finish(self) -> None:
-        """Wait if it is running. If it has not begun, it never will."""
+        """Waits for the task if it is running, and cancels it if it has not started."""
         with self.taken:
             self.work = None
 
 
 class _Workers:
-    def __init__(self) -> None:
-        self._shares: queue.SimpleQueue[_Share] = queue.SimpleQueue()
-        self._count = 0
-        self._growing = threading.Lock()
+    """The worker threads, which start on demand, and the queue of tasks that they serve."""
 
-    def offer(self, shares: list[_Share]) -> None:
-        with self._growing:
-            while self._count < len(shares):
+    def __init__(self) -> None:
+        self._tasks: queue.SimpleQueue[_Task] = queue.SimpleQueue()
+        self._count = 0
+        self._start_lock = threading.Lock()
+
+    def submit(self, tasks: list[_Task]) -> None:
+        """Queues at most one task per worker, after starting any workers that are missing."""
+        with self._start_lock:
+            while self._count < len(tasks):
                 try:
                     threading.Thread(target=self._serve, name="sdops", daemon=True).start()
-                except RuntimeError:  # No more threads are to be had; the caller does the rest.
+                except RuntimeError:  # The system has no more threads; the caller does the rest.
                     break
                 self._count += 1
-        for share in shares[: self._count]:
-            self._shares.put(share)
+        for task in tasks[: self._count]:
+            self._tasks.put(task)
 
     def _serve(self) -> None:
         while True:
-            self._shares.get().run()
+            self._tasks.get().run()
 
 
 def _available_cores() -> int:
@@ -72,11 +80,12 @@ def _available_cores() -> int:
 
 
 _threads = _available_cores()
-_own_threads: ContextVar[int] = ContextVar("own_threads", default=0)
+_thread_count_override: ContextVar[int] = ContextVar("thread_count_override", default=0)
 _workers = _Workers()
 
 
 def _forget_workers() -> None:
+    """Replaces the pool in a forked child, which inherits none of the worker threads."""
     global _workers
     _workers = _Workers()
 
@@ -86,7 +95,7 @@ if hasattr(os, "register_at_fork"):
 
 
 def set_num_threads(count: int) -> None:
-    """Set how many threads a kernel may use. The default is one for each available core."""
+    """Sets how many threads a kernel may use. The default is one for each available core."""
     global _threads
     is_integer = isinstance(count, int | np.integer) and not isinstance(count, bool)
     if not (is_integer and 1 <= count <= _MAX_THREADS):
@@ -95,35 +104,41 @@ def set_num_threads(count: int) -> None:
 
 
 def get_num_threads() -> int:
-    """How many threads a kernel may use."""
-    return _own_threads.get() or _threads
+    """Returns how many threads a kernel may use."""
+    return _thread_count_override.get() or _threads
 
 
 @contextmanager
 def single_threaded() -> Iterator[None]:
-    """Kernels that this thread starts use no other. Other threads keep the process's setting."""
-    token = _own_threads.set(1)
+    """Makes kernels that are called from this thread run on this thread alone.
+
+    Other threads keep the process-wide setting.
+    """
+    token = _thread_count_override.set(1)
     try:
         yield
     finally:
-        _own_threads.reset(token)
+        _thread_count_override.reset(token)
 
 
-def _finish_all(shares: list[_Share]) -> None:
-    """Wait for the workers, even through Ctrl-C: the caller is about to free what they write to."""
+def _finish_all(tasks: list[_Task]) -> None:
+    """Waits for or cancels every task, even if Ctrl-C interrupts the wait.
+
+    The caller is about to free the arrays that the workers write to.
+    """
     try:
-        for share in shares:
-            share.finish()
+        for task in tasks:
+            task.finish()
     except BaseException:
-        _finish_all(shares)
+        _finish_all(tasks)
         raise
 
 
 def run_parallel(kernel: Callable[..., Any], units: int, grain: int, *arguments: Any) -> list[Any]:
-    """Call `kernel(cursor, *arguments)` on several threads, which claim `units` between them.
+    """Calls `kernel(cursor, *arguments)` on several threads, which divide `units` of work.
 
-    `grain` is the least number of units that is worth waking a thread for. The result holds what
-    each call returned, unless that was None.
+    `grain` is the smallest number of units that is worth waking a thread for. Returns a list of the
+    calls' results, leaving out any that are None.
     """
     threads = max(1, min(get_num_threads(), units // max(grain, 1)))
     step = max(1, units // (threads * _CLAIMS_PER_THREAD)) if threads > 1 else max(units, 1)
@@ -132,18 +147,19 @@ def run_parallel(kernel: Callable[..., Any], units: int, grain: int, *arguments:
         result = kernel(cursor, *arguments)
         return [] if result is None else [result]
 
-    shares = [_Share(kernel, (cursor, *arguments)) for _ in range(threads - 1)]
+    tasks = [_Task(kernel, (cursor, *arguments)) for _ in range(threads - 1)]
     try:
-        _workers.offer(shares)
+        _workers.submit(tasks)
         results = [kernel(cursor, *arguments)]
     except BaseException:
-        # Only now may the end move: a thread compares its claim with it after making the claim.
+        # Stop the workers. The end may be lowered only on failure: a thread compares its claim with
+        # the end after making the claim, and so would drop units that it had claimed.
         cursor[2] = 0
         raise
     finally:
-        _finish_all(shares)
-    for share in shares:
-        if share.error is not None:
-            raise share.error
-        results.append(share.result)
+        _finish_all(tasks)
+    for task in tasks:
+        if task.error is not None:
+            raise task.error
+        results.append(task.result)
     return [result for result in results if result is not None]

@@ -1,4 +1,4 @@
-"""Pooling, on the staged kernels."""
+"""CPU helpers for pooling, which run a large call on the graph compiler's kernels."""
 
 from sdops.helpers.cpu.alone import offer
 

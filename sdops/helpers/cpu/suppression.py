@@ -1,4 +1,7 @@
-"""Non-maximum suppression. Only as many boxes are sorted as it takes to fill the output."""
+"""The CPU helper for non-maximum suppression.
+
+Boxes are sorted by score a batch at a time, and only until the output is full.
+"""
 
 import math
 
@@ -26,19 +29,21 @@ from sdops.helpers.cpu.simd.vector import (
 )
 from sdops.registry.catalog import helper
 
-# Kept boxes lie in groups: this many tops, then as many lefts, bottoms, rights and areas.
+# Kept boxes are stored in groups: this many tops, then as many lefts, bottoms, rights and areas.
 _GROUP = 2 * LANES
 _FIELDS = 5
 
 
-def _box(boxes: Memory, number: Vector) -> list[Vector]:
+def _load_box(boxes: Memory, number: Vector) -> list[Vector]:
+    """Returns the top, left, bottom, right and area of box `number`."""
     y1, x1, y2, x2 = (boxes[4 * number + at] for at in range(4))
-    # A NaN corner makes the area NaN, and so every overlap too, which is above no threshold.
+    # A NaN corner makes the area NaN, and so every overlap too, which exceeds no threshold.
     area = abs(y2 - y1) * abs(x2 - x1)
     return [minimum(y1, y2), minimum(x1, x2), maximum(y1, y2), maximum(x1, x2), area]
 
 
 def _is_suppressed(box: list[Vector], kept: Memory, count: Vector, limit: Vector) -> Vector:
+    """True if the IoU of `box` with any of the `count` kept boxes is above `limit`."""
     first, found = Cell(0), Cell(constant(0, BOOL))
     with repeat_while(lambda: (first.value < count) & ~found.value):
         starts = (first.value * _FIELDS + field * _GROUP for field in range(_FIELDS))
@@ -51,6 +56,7 @@ def _is_suppressed(box: list[Vector], kept: Memory, count: Vector, limit: Vector
 
 
 def _keep(box: list[Vector], kept: Memory, count: Vector) -> None:
+    """Appends `box` to the `count` boxes that are in `kept`."""
     slot = count % _GROUP
     start = (count - slot) * _FIELDS
     with when(slot == 0):
@@ -70,18 +76,22 @@ def _suppress(
     ranking: Ranking,
     kept: Memory,
 ) -> None:
-    never = no_key(ranking.keys.dtype)
+    """Writes the indices of the kept boxes to `out`, best first, and their count to `counts[0]`.
+
+    `thresholds` holds the IoU threshold and the score threshold.
+    """
+    absent = no_key(ranking.keys.dtype)
     for _ in work:
         for first in loop(0, ceil_div(scores.size, STRIDE) * STRIDE, LANES):
-            some = scores.load_clipped(first, -math.inf)
-            ranking.keys[first] = where(some > thresholds[1], as_key(some), never)
+            vector = scores.load_clipped(first, -math.inf)
+            ranking.keys[first] = where(vector > thresholds[1], as_key(vector), absent)
 
         count, wanted, more = Cell(0), Cell(2 * out.size), Cell(constant(1, BOOL))
         with repeat_while(lambda: more.value & (count.value < out.size)):
             picked, at = ranking.pick(scores.size, wanted.value), Cell(0)
             with repeat_while(lambda: (at.value < picked) & (count.value < out.size)):
                 number = ranking.order[at.value].astype(I64)
-                ranking.keys[number], box = never, _box(boxes, number)
+                ranking.keys[number], box = absent, _load_box(boxes, number)
                 with when(~_is_suppressed(box, kept, count.value, thresholds[0])):
                     _keep(box, kept, count.value)
                     out[count.value] = number
