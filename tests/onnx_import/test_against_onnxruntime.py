@@ -5,7 +5,7 @@ import pytest
 from onnx import helper
 from onnx.reference import ReferenceEvaluator
 
-from sdops.importers.onnx.mappings.packed import FORMATS
+from sdops.importers.onnx.mappings.gguf import FORMATS
 from tests.onnx_import.samples import SAMPLES
 from tests.onnx_import.support import assert_close, model_of, run_here, session_of
 

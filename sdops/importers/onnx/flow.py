@@ -8,7 +8,7 @@ from sdops.core.errors import GraphError, SdopsError
 from sdops.core.spec import UNKNOWN, ListSpec, Spec
 from sdops.graph.dataflow import Node, Ref
 from sdops.importers.common.scopes import Scope, close
-from sdops.importers.onnx.composing import scalar
+from sdops.importers.onnx.formulas import scalar
 from sdops.importers.onnx.values import Emitter, Value
 
 # From the iteration's number and the state, the next state and then the values to collect.

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from sdops.importers.onnx.composing import (
+from sdops.importers.onnx.formulas import (
     cast,
     choose,
     product,

@@ -6,7 +6,7 @@ from typing import Any
 from onnx import defs
 
 from sdops.core import dtypes
-from sdops.importers.onnx.composing import cast
+from sdops.importers.onnx.formulas import cast
 from sdops.importers.onnx.table import SourceNode, maps
 from sdops.importers.onnx.values import Value
 

@@ -1,7 +1,8 @@
 """If, Loop and Scan."""
 
 from sdops.core.errors import GraphError
-from sdops.importers.onnx.composing import (
+from sdops.importers.onnx.flow import branch, loop, stacked
+from sdops.importers.onnx.formulas import (
     cut,
     index,
     move_axis,
@@ -12,7 +13,6 @@ from sdops.importers.onnx.composing import (
     size_of,
     vector,
 )
-from sdops.importers.onnx.flow import branch, loop, stacked
 from sdops.importers.onnx.table import Body, SourceNode, maps
 from sdops.importers.onnx.values import Value
 

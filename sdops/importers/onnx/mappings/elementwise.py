@@ -6,7 +6,7 @@ from typing import Any
 from sdops.core import dtypes
 from sdops.core.dtypes import DType
 from sdops.core.errors import UnsupportedError
-from sdops.importers.onnx.composing import cast, choose, scalar, widen
+from sdops.importers.onnx.formulas import cast, choose, scalar, widen
 from sdops.importers.onnx.table import SourceNode, maps, rename
 from sdops.importers.onnx.tensors import read_dtype
 from sdops.importers.onnx.values import Value

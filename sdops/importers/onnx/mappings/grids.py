@@ -3,7 +3,7 @@
 from typing import Any
 
 from sdops.core import dtypes
-from sdops.importers.onnx.composing import (
+from sdops.importers.onnx.formulas import (
     arange,
     cast,
     cut,

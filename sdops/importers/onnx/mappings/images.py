@@ -3,7 +3,8 @@
 from sdops.core import dtypes
 from sdops.core.dtypes import DType
 from sdops.core.errors import GraphError, UnsupportedError
-from sdops.importers.onnx.composing import (
+from sdops.importers.onnx.flow import branch, loop
+from sdops.importers.onnx.formulas import (
     cast,
     choose,
     cut,
@@ -14,7 +15,6 @@ from sdops.importers.onnx.composing import (
     size_of,
     vector,
 )
-from sdops.importers.onnx.flow import branch, loop
 from sdops.importers.onnx.table import SourceNode, maps
 from sdops.importers.onnx.values import Value
 

@@ -2,7 +2,7 @@
 
 from sdops.core import dtypes
 from sdops.core.errors import GraphError
-from sdops.importers.onnx.composing import (
+from sdops.importers.onnx.formulas import (
     along,
     arange,
     cast,

@@ -1,7 +1,7 @@
 """Matrix products, determinants and inverses."""
 
 from sdops.core import dtypes
-from sdops.importers.onnx.composing import (
+from sdops.importers.onnx.formulas import (
     cast,
     expand,
     flat,

@@ -6,7 +6,8 @@ import numpy as np
 
 from sdops.core import dtypes
 from sdops.core.errors import GraphError, UnsupportedError
-from sdops.importers.onnx.composing import (
+from sdops.importers.onnx.flow import loop
+from sdops.importers.onnx.formulas import (
     arange,
     cast,
     choose,
@@ -17,7 +18,6 @@ from sdops.importers.onnx.composing import (
     shape_of,
     size_of,
 )
-from sdops.importers.onnx.flow import loop
 from sdops.importers.onnx.table import SourceNode, maps
 from sdops.importers.onnx.values import Value
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sdops.core import dtypes
-from sdops.importers.onnx.composing import (
+from sdops.importers.onnx.formulas import (
     along,
     cast,
     choose,

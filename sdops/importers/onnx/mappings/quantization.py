@@ -6,7 +6,7 @@ import numpy as np
 
 from sdops.core import dtypes
 from sdops.core.dtypes import DType
-from sdops.importers.onnx.composing import (
+from sdops.importers.onnx.formulas import (
     along,
     arange,
     cast,

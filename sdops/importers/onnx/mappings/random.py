@@ -3,8 +3,8 @@
 from typing import Any
 
 from sdops.core import dtypes, seeds
-from sdops.importers.onnx.composing import cast, require, scalar, shape_of, widen
 from sdops.importers.onnx.flow import branch
+from sdops.importers.onnx.formulas import cast, require, scalar, shape_of, widen
 from sdops.importers.onnx.table import SourceNode, maps
 from sdops.importers.onnx.tensors import read_dtype
 from sdops.importers.onnx.values import Value

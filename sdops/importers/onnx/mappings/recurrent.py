@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from sdops.core import dtypes
 from sdops.core.errors import GraphError
-from sdops.importers.onnx.composing import (
+from sdops.importers.onnx.flow import loop, stacked
+from sdops.importers.onnx.formulas import (
     arange,
     cast,
     choose,
@@ -19,7 +20,6 @@ from sdops.importers.onnx.composing import (
     vector,
     widen,
 )
-from sdops.importers.onnx.flow import loop, stacked
 from sdops.importers.onnx.mappings import activations
 from sdops.importers.onnx.table import SourceNode, maps
 from sdops.importers.onnx.values import Value

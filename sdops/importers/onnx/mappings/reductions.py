@@ -5,7 +5,8 @@ from collections.abc import Callable
 from functools import partial
 
 from sdops.core import dtypes
-from sdops.importers.onnx.composing import (
+from sdops.importers.onnx.flow import loop
+from sdops.importers.onnx.formulas import (
     arange,
     cast,
     choose,
@@ -20,7 +21,6 @@ from sdops.importers.onnx.composing import (
     vector,
     widen,
 )
-from sdops.importers.onnx.flow import loop
 from sdops.importers.onnx.table import SourceNode, maps
 from sdops.importers.onnx.values import Value
 

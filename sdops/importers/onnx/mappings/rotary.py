@@ -1,6 +1,6 @@
 """Rotary position embedding."""
 
-from sdops.importers.onnx.composing import (
+from sdops.importers.onnx.formulas import (
     cast,
     cut,
     expand,

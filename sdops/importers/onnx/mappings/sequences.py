@@ -6,7 +6,8 @@ from typing import Any
 from sdops.core import dtypes
 from sdops.core.errors import UnsupportedError
 from sdops.core.spec import Spec
-from sdops.importers.onnx.composing import (
+from sdops.importers.onnx.flow import branch, loop
+from sdops.importers.onnx.formulas import (
     cut,
     flat,
     index,
@@ -17,7 +18,6 @@ from sdops.importers.onnx.composing import (
     scalar,
     size_of,
 )
-from sdops.importers.onnx.flow import branch, loop
 from sdops.importers.onnx.table import SourceNode, maps, rename
 from sdops.importers.onnx.tensors import read_dtype
 from sdops.importers.onnx.values import Value

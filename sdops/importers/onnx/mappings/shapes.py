@@ -5,7 +5,7 @@ from typing import Any
 
 from sdops.core import dtypes
 from sdops.core.errors import GraphError, UnsupportedError
-from sdops.importers.onnx.composing import (
+from sdops.importers.onnx.formulas import (
     arange,
     cast,
     choose,

@@ -6,7 +6,7 @@ A signal's last axis holds each number's real part and, if it has size 2, its im
 import math
 
 from sdops.core import dtypes
-from sdops.importers.onnx.composing import (
+from sdops.importers.onnx.formulas import (
     arange,
     cast,
     cut,

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from sdops.core.errors import GraphError
-from sdops.importers.onnx.composing import (
+from sdops.importers.onnx.formulas import (
     arange,
     cast,
     choose,

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from sdops.core.errors import GraphError
-from sdops.importers.onnx.composing import cast, choose, cut, expand, reshape, size_of
+from sdops.importers.onnx.formulas import cast, choose, cut, expand, reshape, size_of
 from sdops.importers.onnx.table import SourceNode, maps
 from sdops.importers.onnx.tensors import read_dtype
 from sdops.importers.onnx.values import Value
