@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 from sdops.core import dtypes
+from sdops.core.dtypes import DType
 from sdops.core.errors import UnsupportedError
 from sdops.importers.onnx.values import Emitter, Value
 
@@ -28,9 +29,24 @@ def cast(x: Value, dtype: Any) -> Value:
     return x.emit("change_precision" if may_stay_wide else "cast", x, dtype=dtype)
 
 
+def rounding_cast(x: Value, dtype: DType) -> Value:
+    """Cast `x`, and round to a 16-bit float even where a plan would hold the value wider."""
+    must_round = dtypes.is_float(dtype) and dtype.itemsize == 2
+    return x.emit("cast", x, dtype=dtype) if must_round else cast(x, dtype)
+
+
 def widen(x: Value) -> Value:
     """`x` in the dtype that float arithmetic is done in. For integers, that is float64."""
     return cast(x, dtypes.working_dtype(x.dtype) if dtypes.is_float(x.dtype) else dtypes.FLOAT64)
+
+
+def safe_root(x: Value, degree: int) -> Value:
+    """`x ** (1 / degree)`. Where `x` is 0, the gradient is 0 rather than infinite."""
+    is_zero = x.emit("equals", x, 0)
+    safe = x.emit("select", is_zero, 1, x)
+    return x.emit(
+        "select", is_zero, 0, x.emit("sqrt", safe) if degree == 2 else safe ** (1 / degree)
+    )
 
 
 def index(x: Value) -> Value:

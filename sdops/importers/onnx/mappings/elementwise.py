@@ -4,9 +4,8 @@ from functools import partial, reduce
 from typing import Any
 
 from sdops.core import dtypes
-from sdops.core.dtypes import DType
 from sdops.core.errors import UnsupportedError
-from sdops.importers.onnx.formulas import cast, choose, scalar, widen
+from sdops.importers.onnx.formulas import cast, choose, rounding_cast, scalar, widen
 from sdops.importers.onnx.table import SourceNode, maps, rename
 from sdops.importers.onnx.tensors import read_dtype
 from sdops.importers.onnx.values import Value
@@ -108,12 +107,6 @@ def _shift(node: SourceNode, x: Value, y: Value, *, direction: str) -> Value:
     if y.dtype.kind == "i":  # A negative count shifts every bit out.
         y = node.emit("select", y < 0, 8 * y.dtype.itemsize, y)
     return node.emit(op, x, y)
-
-
-def rounding_cast(x: Value, dtype: DType) -> Value:
-    """Cast `x`, and round to a 16-bit float even where a plan would hold the value wider."""
-    must_round = dtypes.is_float(dtype) and dtype.itemsize == 2
-    return x.emit("cast", x, dtype=dtype) if must_round else cast(x, dtype)
 
 
 # `saturate` and `round_mode` bear only on the 8-bit floats.

@@ -13,11 +13,11 @@ from sdops.importers.onnx.formulas import (
     require,
     reshape,
     reshape_like,
+    safe_root,
     shape_of,
     size_of,
     widen,
 )
-from sdops.importers.onnx.mappings.reductions import root
 from sdops.importers.onnx.table import SourceNode, maps
 from sdops.importers.onnx.tensors import read_dtype
 from sdops.importers.onnx.values import Value
@@ -115,7 +115,7 @@ def _mean_variance_norm(
     # Epsilon is too small to hide the rounding of a float32 mean, where all the values are equal.
     wide = cast(x, dtypes.FLOAT64)
     mean, variance = _moments(wide, node.emit.constant(axes, dtypes.INT64) if axes else None)
-    return cast((wide - mean) / (root(variance, 2) + epsilon), x.dtype)
+    return cast((wide - mean) / (safe_root(variance, 2) + epsilon), x.dtype)
 
 
 def _by_groups(x: Value, groups: Value | int, epsilon: float, *affine: Value) -> Value:

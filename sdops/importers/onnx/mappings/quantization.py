@@ -14,13 +14,13 @@ from sdops.importers.onnx.formulas import (
     product,
     rank_of,
     reshape,
+    rounding_cast,
     scalar,
     shape_of,
     size_of,
     vector,
     widen,
 )
-from sdops.importers.onnx.mappings.elementwise import rounding_cast
 from sdops.importers.onnx.mappings.linalg import matmul
 from sdops.importers.onnx.mappings.windows import WINDOW, conv
 from sdops.importers.onnx.table import SourceNode, maps

@@ -54,15 +54,6 @@ def _reduction(
     return formula(reduce, x)
 
 
-def root(x: Value, degree: int) -> Value:
-    """`x ** (1 / degree)`. Where `x` is 0, the gradient is 0 rather than infinite."""
-    is_zero = x.emit("equals", x, 0)
-    safe = x.emit("select", is_zero, 1, x)
-    return x.emit(
-        "select", is_zero, 0, x.emit("sqrt", safe) if degree == 2 else safe ** (1 / degree)
-    )
-
-
 def _log_sum_exp(reduce: _Reduce, x: Value) -> Value:
     emit, wide = x.emit, widen(x)
     top = reduce("reduce_max", emit("stop_gradient", wide), True)

@@ -17,12 +17,12 @@ from sdops.importers.onnx.formulas import (
     product,
     rank_of,
     reshape,
+    safe_root,
     shape_of,
     size_of,
     vector,
     widen,
 )
-from sdops.importers.onnx.mappings.reductions import root
 from sdops.importers.onnx.table import SourceNode, maps
 from sdops.importers.onnx.values import Value
 
@@ -192,7 +192,7 @@ def _average_pool(
 @maps("LpPool", shared=WINDOW)
 def _lp_pool(node: SourceNode, x: Value, *, p: int, ceil_mode: int = 0, **window: Any) -> Value:
     mean = _mean_of_whole_windows(node.emit("abs", widen(x)) ** p, window, ceil_mode)
-    return cast(root(mean * math.prod(window["kernel_shape"]), _positive(p)), x.dtype)
+    return cast(safe_root(mean * math.prod(window["kernel_shape"]), _positive(p)), x.dtype)
 
 
 def _positive(p: int) -> int:
@@ -214,7 +214,7 @@ def _global_lp_pool(node: SourceNode, x: Value, *, p: int) -> Value:
     if p == 2:
         return _global_pool("reduce_norm2", node, x)
     total = _global_pool("reduce_sum", node, node.emit("abs", widen(x)) ** p)
-    return cast(root(total, _positive(p)), x.dtype)
+    return cast(safe_root(total, _positive(p)), x.dtype)
 
 
 @maps("MaxUnpool")
