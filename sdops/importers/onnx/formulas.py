@@ -11,7 +11,7 @@ from sdops.importers.onnx.values import Emitter, Value
 _Meaning = TypeVar("_Meaning")
 
 
-def choose(attribute: str, value: Any, meanings: Mapping[Any, _Meaning]) -> _Meaning:
+def look_up_option(attribute: str, value: Any, meanings: Mapping[Any, _Meaning]) -> _Meaning:
     if value not in meanings:
         raise UnsupportedError(f"{attribute} {value!r}")
     return meanings[value]
@@ -49,7 +49,7 @@ def safe_root(x: Value, degree: int) -> Value:
     )
 
 
-def index(x: Value) -> Value:
+def as_index(x: Value) -> Value:
     """An axis, a count or a shape, ready for arithmetic."""
     return cast(x.settled(), dtypes.INT64)
 
@@ -58,40 +58,40 @@ def scalar(x: Value) -> Value:
     return x if x.rank == 0 else x.emit("reshape", x, x.emit.constant([], dtypes.INT64))
 
 
-def flat(x: Value) -> Value:
+def ravel(x: Value) -> Value:
     return x if x.rank == 1 else x.emit("reshape", x, [-1])
 
 
-def vector(emit: Emitter, *parts: Value | int | Sequence[int]) -> Value:
+def int_vector(emit: Emitter, *parts: Value | int | Sequence[int]) -> Value:
     """Integers and vectors of them, end to end."""
     values = [x if isinstance(x, Value) else emit.constant(x, dtypes.INT64) for x in parts]
-    pieces = [flat(index(each)) for each in values]
+    pieces = [ravel(as_index(each)) for each in values]
     return pieces[0] if len(pieces) == 1 else emit("concat", *pieces)
 
 
 def reshape(x: Value, *parts: Value | int | Sequence[int]) -> Value:
-    return x.emit("reshape", x, vector(x.emit, *parts))
+    return x.emit("reshape", x, int_vector(x.emit, *parts))
 
 
-def reshape_like(x: Value, model: Value) -> Value:
-    return reshape(x, shape_of(model)).with_shape(model.spec.shape)
+def reshape_like(x: Value, like: Value) -> Value:
+    return reshape(x, shape_of(like)).with_shape(like.spec.shape)
 
 
 def rank_of(x: Value) -> Value:
-    return index(x.emit("rank", x))
+    return as_index(x.emit("rank", x))
 
 
 def shape_of(x: Value, start: int = 0, stop: int | None = None) -> Value:
     """`x.shape[start:stop]`."""
     if x.spec.shape is not None and None not in (sizes := x.spec.shape[start:stop]):
         return x.emit.constant(sizes, dtypes.INT64)
-    return cut(x.emit("shape_of", x), 0, start, stop)
+    return slice_axis(x.emit("shape_of", x), 0, start, stop)
 
 
 def size_of(x: Value, axis: int) -> Value:
     if (size := x.known_size(axis)) is not None:
         return x.emit.constant(size, dtypes.INT64)
-    return pick(x.emit("shape_of", x), 0, axis)
+    return take(x.emit("shape_of", x), 0, axis)
 
 
 def product(sizes: Value) -> Value:
@@ -99,10 +99,10 @@ def product(sizes: Value) -> Value:
 
 
 def arange(count: Value) -> Value:
-    return count.emit("range", 0, index(count))
+    return count.emit("range", 0, as_index(count))
 
 
-def _subscripted(x: Value, axis: int, entry: Any) -> Value:
+def _subscript_axis(x: Value, axis: int, entry: Any) -> Value:
     """`x` indexed by `entry` along one axis."""
     if not -62 <= axis < 63:
         raise UnsupportedError(f"axis {axis}")
@@ -110,37 +110,41 @@ def _subscripted(x: Value, axis: int, entry: Any) -> Value:
     return x[(*whole, entry) if axis >= 0 else (..., entry, *whole)]
 
 
-def _position(x: Value | int | None) -> Value | int | None:
-    return scalar(index(x)) if isinstance(x, Value) else x
+def _as_subscript(x: Value | int | None) -> Value | int | None:
+    return scalar(as_index(x)) if isinstance(x, Value) else x
 
 
-def cut(x: Value, axis: int, start: Value | int, stop: Value | int | None = None) -> Value:
+def slice_axis(x: Value, axis: int, start: Value | int, stop: Value | int | None = None) -> Value:
     """`x[start:stop]` along one axis."""
     is_whole = isinstance(start, int) and start == 0 and stop is None
-    return x if is_whole else _subscripted(x, axis, slice(_position(start), _position(stop)))
+    return (
+        x
+        if is_whole
+        else _subscript_axis(x, axis, slice(_as_subscript(start), _as_subscript(stop)))
+    )
 
 
-def pick(x: Value, axis: int, position: Value | int) -> Value:
+def take(x: Value, axis: int, position: Value | int) -> Value:
     """`x[position]` along one axis."""
-    picked = _subscripted(x, axis, _position(position))
+    picked = _subscript_axis(x, axis, _as_subscript(position))
     if x.spec.shape is None or not -len(x.spec.shape) <= axis < len(x.spec.shape):
         return picked
     axis %= len(x.spec.shape)
     return picked.with_shape(x.spec.shape[:axis] + x.spec.shape[axis + 1 :])
 
 
-def expand(x: Value, *axes: int) -> Value:
+def expand_dims(x: Value, *axes: int) -> Value:
     """`x` with new axes, added in turn."""
     for axis in axes:
         x = x.emit("expand_dims", x, axis)
     return x
 
 
-def along(x: Value, axis: int, model: Value) -> Value:
+def align_to_axis(x: Value, axis: int, like: Value) -> Value:
     """A vector, shaped to broadcast along one axis of `model`."""
-    later = model.emit.constant(-1 - axis) if axis < 0 else rank_of(model) - (axis + 1)
-    later = x.emit("maximum", later, 0)  # A single element needs no axis.
-    return reshape(x, -1, x.emit("fill", flat(later), x.emit.constant(1, dtypes.INT64)))
+    trailing = like.emit.constant(-1 - axis) if axis < 0 else rank_of(like) - (axis + 1)
+    trailing = x.emit("maximum", trailing, 0)  # A single element needs no axis.
+    return reshape(x, -1, x.emit("fill", ravel(trailing), x.emit.constant(1, dtypes.INT64)))
 
 
 def move_axis(x: Value, source: int, target: int) -> Value:
@@ -150,7 +154,11 @@ def move_axis(x: Value, source: int, target: int) -> Value:
     start, end = (rank + axis if axis < 0 else emit.constant(axis) for axis in (source, target))
     others = arange(rank - 1)
     others = others + cast(others >= start, dtypes.INT64)
-    return emit("transpose", x, vector(emit, cut(others, 0, 0, end), start, cut(others, 0, end)))
+    return emit(
+        "transpose",
+        x,
+        int_vector(emit, slice_axis(others, 0, 0, end), start, slice_axis(others, 0, end)),
+    )
 
 
 def require(condition: Value, x: Value, message: str, *shown: Value) -> Value:
@@ -158,6 +166,6 @@ def require(condition: Value, x: Value, message: str, *shown: Value) -> Value:
     emit = x.emit
     if condition.known is True:
         return x
-    (check,) = emit.several(1, "Assert", condition, *shown, message=message)
+    (check,) = emit.with_outputs(1, "Assert", condition, *shown, message=message)
     checked = emit("identity", Value(emit, x.spec, emit.place(x)))
-    return emit.amend(checked, after=(emit.place(check).node,))
+    return emit.update_node(checked, after=(emit.place(check).node,))

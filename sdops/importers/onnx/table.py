@@ -29,7 +29,7 @@ class SourceNode:
     # Translates the node by ONNX's own definition of its op, on the inputs that it is given.
     expand: Callable[..., Sequence[Value | None]]
 
-    def wants(self, position: int) -> bool:
+    def uses_output(self, position: int) -> bool:
         return position < len(self.outputs) and bool(self.outputs[position])
 
 

@@ -93,15 +93,15 @@ class Emitter(Tracer):
 
     def __call__(self, op: str, /, *inputs: Any, **arguments: Any) -> Value:
         """Add a call, and return its first output."""
-        return self.several(1, op, *inputs, **arguments)[0]
+        return self.with_outputs(1, op, *inputs, **arguments)[0]
 
-    def several(self, count: int, op: str, /, *inputs: Any, **arguments: Any) -> list[Value]:
+    def with_outputs(self, count: int, op: str, /, *inputs: Any, **arguments: Any) -> list[Value]:
         """Add a call, and return its first `count` outputs, even if they cannot be inferred."""
         declared = self.find_op(op)
         return self.add(declared, self.bind(declared, inputs, arguments), count)
 
     def add(self, op: Op, call: Call, count: int = 1) -> list[Value]:
-        specs = [*_inferred(op, call.map(lambda each: each.spec)), *[UNKNOWN] * count][:count]
+        specs = [*_infer_outputs(op, call.map(lambda each: each.spec)), *[UNKNOWN] * count][:count]
         is_literal = all(each.ref is None for each in call.present())
         if is_literal and specs and all(spec.value is not None for spec in specs):
             return [Value(self, spec) for spec in specs]
@@ -129,7 +129,7 @@ class Emitter(Tracer):
         self.scope.definitions[name] = definition
         return name
 
-    def amend(self, value: Value, **fields: Any) -> Value:
+    def update_node(self, value: Value, **fields: Any) -> Value:
         """Set fields of the node that gives `value`."""
         name = self.place(value).node
         node = self.scope.definitions[name]
@@ -148,7 +148,7 @@ class Emitter(Tracer):
             self.scope, self.stem, self.depth = outer
 
 
-def _inferred(op: Op, call: Call) -> list[Spec]:
+def _infer_outputs(op: Op, call: Call) -> list[Spec]:
     """A call that is wrong is no error until a run needs it: it may be in a branch not taken."""
     if any(spec.kind == "unknown" for spec in call.present()):
         return []

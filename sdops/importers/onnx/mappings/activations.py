@@ -5,7 +5,7 @@ from functools import partial
 
 from sdops.importers.onnx.formulas import (
     cast,
-    choose,
+    look_up_option,
     product,
     reshape,
     reshape_like,
@@ -61,8 +61,8 @@ def _selu(node: SourceNode, x: Value, *, alpha: float, gamma: float) -> Value:
 
 @maps("Gelu")
 def _gelu(node: SourceNode, x: Value, *, approximate: str) -> Value:
-    by_tanh = choose("approximate", approximate, {"none": False, "tanh": True})
-    return node.emit("gelu", x, approximate=by_tanh)
+    uses_tanh = look_up_option("approximate", approximate, {"none": False, "tanh": True})
+    return node.emit("gelu", x, approximate=uses_tanh)
 
 
 @maps("PRelu")
@@ -82,7 +82,7 @@ def _hardmax(x: Value, axis: int) -> Value:
     return x.emit("onehot", first, size_of(x, axis), axis=axis, dtype=x.dtype)
 
 
-def _normalized(
+def _softmax_family(
     function: Callable[[Value, int], Value], node: SourceNode, x: Value, *, axis: int
 ) -> Value:
     """Before opset 13, all the axes from `axis` on count as one."""
@@ -92,6 +92,6 @@ def _normalized(
     return reshape_like(function(rows, -1), x)
 
 
-maps("Softmax")(partial(_normalized, lambda x, axis: x.emit("softmax", x, axis=axis)))
-maps("LogSoftmax")(partial(_normalized, lambda x, axis: x.emit("log_softmax", x, axis=axis)))
-maps("Hardmax")(partial(_normalized, _hardmax))
+maps("Softmax")(partial(_softmax_family, lambda x, axis: x.emit("softmax", x, axis=axis)))
+maps("LogSoftmax")(partial(_softmax_family, lambda x, axis: x.emit("log_softmax", x, axis=axis)))
+maps("Hardmax")(partial(_softmax_family, _hardmax))

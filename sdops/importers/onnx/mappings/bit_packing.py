@@ -3,24 +3,24 @@
 from sdops.core import dtypes
 from sdops.core.errors import GraphError
 from sdops.importers.onnx.formulas import (
+    as_index,
     cast,
-    cut,
-    expand,
-    index,
+    expand_dims,
+    int_vector,
     move_axis,
     require,
     reshape,
     scalar,
     shape_of,
     size_of,
-    vector,
+    slice_axis,
 )
 from sdops.importers.onnx.table import SourceNode, maps
 from sdops.importers.onnx.tensors import read_dtype
 from sdops.importers.onnx.values import Value
 
 
-def _format(bits: int = 0, radix: int = 0, group_size: int = 0) -> tuple[int, int, int]:
+def _code_layout(bits: int = 0, radix: int = 0, group_size: int = 0) -> tuple[int, int, int]:
     """The radix of the codes, the codes in a group, and the bits that a group takes."""
     if 1 <= bits <= 8 and not radix and not group_size:
         return 2**bits, 1, bits
@@ -36,35 +36,37 @@ def _powers(x: Value, base: int, count: int) -> Value:
     return x.emit.constant([base**exponent for exponent in range(count)], dtypes.INT64)
 
 
-def _joined(digits: Value, base: int, count: int) -> Value:
+def _from_digits(digits: Value, base: int, count: int) -> Value:
     """Each `count` digits along the last axis as one number. The last is filled up with zeros."""
     emit, length = digits.emit, size_of(digits, -1)
     numbers = (length + (count - 1)) // count
-    padded = emit("pad", digits, expand(vector(emit, 0, numbers * count - length), 0), None, [-1])
+    padded = emit(
+        "pad", digits, expand_dims(int_vector(emit, 0, numbers * count - length), 0), None, [-1]
+    )
     groups = reshape(padded, shape_of(digits, 0, -1), numbers, count)
     return emit("reduce_sum", groups * _powers(digits, base, count), -1)
 
 
-def _digits(numbers: Value, base: int, count: int) -> Value:
+def _to_digits(numbers: Value, base: int, count: int) -> Value:
     """Each number along the last axis as `count` digits."""
-    digits = expand(numbers, -1) // _powers(numbers, base, count) % base
+    digits = expand_dims(numbers, -1) // _powers(numbers, base, count) % base
     return reshape(digits, shape_of(numbers, 0, -1), size_of(numbers, -1) * count)
 
 
 @maps("Pack", shared=("bits", "radix", "group_size"))
 def _pack(node: SourceNode, x: Value, *, axis: int, output_type: int, **format: int) -> Value:
-    (radix, group_size, width), dtype = _format(**format), read_dtype(output_type)
-    groups = _joined(cast(move_axis(x, axis, -1), dtypes.INT64), radix, group_size)
-    words = _joined(_digits(groups, 2, width), 2, 8 * dtype.itemsize)
+    (radix, group_size, width), dtype = _code_layout(**format), read_dtype(output_type)
+    groups = _from_digits(cast(move_axis(x, axis, -1), dtypes.INT64), radix, group_size)
+    words = _from_digits(_to_digits(groups, 2, width), 2, 8 * dtype.itemsize)
     return move_axis(cast(words, dtype), -1, axis).with_rank(x.rank)
 
 
 @maps("Unpack", shared=("bits", "radix", "group_size"))
 def _unpack(node: SourceNode, x: Value, count: Value, *, axis: int, **format: int) -> Value:
-    (radix, group_size, width), count = _format(**format), scalar(index(count))
-    stream = _digits(cast(move_axis(x, axis, -1), dtypes.INT64), 2, 8 * x.dtype.itemsize)
+    (radix, group_size, width), count = _code_layout(**format), scalar(as_index(count))
+    stream = _to_digits(cast(move_axis(x, axis, -1), dtypes.INT64), 2, 8 * x.dtype.itemsize)
     used, stored = (count + (group_size - 1)) // group_size * width, size_of(stream, -1)
     message = "count {} needs {} bits along the axis, but X has {}"
     used = require((count >= 0) & (used <= stored), used, message, count, used, stored)
-    codes = _digits(_joined(cut(stream, -1, 0, used), 2, width), radix, group_size)
-    return move_axis(cast(cut(codes, -1, 0, count), "uint8"), -1, axis).with_rank(x.rank)
+    codes = _to_digits(_from_digits(slice_axis(stream, -1, 0, used), 2, width), radix, group_size)
+    return move_axis(cast(slice_axis(codes, -1, 0, count), "uint8"), -1, axis).with_rank(x.rank)

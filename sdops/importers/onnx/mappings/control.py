@@ -3,15 +3,15 @@
 from sdops.core.errors import GraphError
 from sdops.importers.onnx.flow import branch, loop, stacked
 from sdops.importers.onnx.formulas import (
-    cut,
-    index,
+    as_index,
+    int_vector,
     move_axis,
-    pick,
     require,
     reshape_like,
     scalar,
     size_of,
-    vector,
+    slice_axis,
+    take,
 )
 from sdops.importers.onnx.table import Body, SourceNode, maps
 from sdops.importers.onnx.values import Value
@@ -37,23 +37,23 @@ def _loop(
 
     def step(iteration: Value, state: list[Value]) -> list[Value]:
         given = reshape_like(state[0], first) if first.rank != 0 else state[0]
-        goes_on, *results = body(iteration, given, *state[1:])
-        return [scalar(goes_on), *results]
+        keep_going, *results = body(iteration, given, *state[1:])
+        return [scalar(keep_going), *results]
 
-    limit = count and scalar(index(count))
+    limit = count and scalar(as_index(count))
     # ONNX says that a loop with a count and no condition ignores its body's condition. But that is
     # how onnxscript writes `break`, and ONNX Runtime stops there.
     (_, *last), lists = loop(emit, limit, [scalar(first), *initial], step, stops=True)
     return [*last, *map(stacked, lists)]
 
 
-def _each(name: str, given: _Ints, count: int) -> _Ints:
+def _list_or_zeros(name: str, given: _Ints, count: int) -> _Ints:
     if given and len(given) != count:
         raise GraphError(f"{name} must have {count} entries, got {list(given)}")
     return given or (0,) * count
 
 
-def _scanned(
+def _scan_sequences(
     body: Body, initial: list[Value], sequences: list[Value], axes: _Ints, backward: _Ints
 ) -> tuple[list[Value], list[Value]]:
     emit, length = sequences[0].emit, size_of(sequences[0], axes[0])
@@ -64,8 +64,8 @@ def _scanned(
 
     def step(iteration: Value, state: list[Value]) -> list[Value]:
         slices = [
-            pick(each, axis, -1 - iteration if goes_back else iteration)
-            for each, axis, goes_back in zip(sequences, axes, backward, strict=True)
+            take(each, axis, -1 - iteration if is_reversed else iteration)
+            for each, axis, is_reversed in zip(sequences, axes, backward, strict=True)
         ]
         return body(*state, *slices)
 
@@ -89,20 +89,22 @@ def _scan(
     if not 0 < num_scan_inputs <= len(given):
         raise GraphError(f"num_scan_inputs is {num_scan_inputs}, of {len(given)} inputs")
     initial, sequences = list(given[:-num_scan_inputs]), list(given[-num_scan_inputs:])
-    backward = _each("the input directions", directions or scan_input_directions, len(sequences))
+    backward = _list_or_zeros(
+        "the input directions", directions or scan_input_directions, len(sequences)
+    )
     if node.version < 9:
         return _scan_batch(body, lengths, initial, sequences, backward)
-    axes = _each("scan_input_axes", scan_input_axes, len(sequences))
-    last, collected = _scanned(body, initial, sequences, axes, backward)
+    axes = _list_or_zeros("scan_input_axes", scan_input_axes, len(sequences))
+    last, collected = _scan_sequences(body, initial, sequences, axes, backward)
     layouts = zip(
         collected,
-        _each("scan_output_axes", scan_output_axes, len(collected)),
-        _each("scan_output_directions", scan_output_directions, len(collected)),
+        _list_or_zeros("scan_output_axes", scan_output_axes, len(collected)),
+        _list_or_zeros("scan_output_directions", scan_output_directions, len(collected)),
         strict=True,
     )
     return last + [
-        move_axis(node.emit("reverse", each, [0]) if goes_back else each, 0, axis)
-        for each, axis, goes_back in layouts
+        move_axis(node.emit("reverse", each, [0]) if is_reversed else each, 0, axis)
+        for each, axis, is_reversed in layouts
     ]
 
 
@@ -112,12 +114,14 @@ def _scan_batch(
     """Opset 8 scans each member of a batch, as far as its length, and pads what it collects."""
     emit, longest = sequences[0].emit, size_of(sequences[0], 1)
 
-    def step(member: Value, _: list[Value]) -> list[Value]:
-        length = longest if lengths is None else pick(lengths, 0, member)
-        own = [cut(pick(each, 0, member), 0, 0, length) for each in sequences]
-        state = [pick(each, 0, member) for each in initial]
-        last, collected = _scanned(body, state, own, (0,) * len(own), backward)
-        rest = emit("expand_dims", vector(emit, 0, longest - length), 0)
-        return last + [emit("pad", each, rest, None, [0]) for each in collected]
+    def step(item: Value, _: list[Value]) -> list[Value]:
+        length = longest if lengths is None else take(lengths, 0, item)
+        item_sequences = [slice_axis(take(each, 0, item), 0, 0, length) for each in sequences]
+        state = [take(each, 0, item) for each in initial]
+        last, collected = _scan_sequences(
+            body, state, item_sequences, (0,) * len(item_sequences), backward
+        )
+        padding = emit("expand_dims", int_vector(emit, 0, longest - length), 0)
+        return last + [emit("pad", each, padding, None, [0]) for each in collected]
 
     return list(map(stacked, loop(emit, size_of(sequences[0], 0), [], step)[1]))

@@ -5,7 +5,7 @@ from typing import Any
 
 from sdops.core import dtypes
 from sdops.core.errors import UnsupportedError
-from sdops.importers.onnx.formulas import cast, choose, rounding_cast, scalar, widen
+from sdops.importers.onnx.formulas import cast, look_up_option, rounding_cast, scalar, widen
 from sdops.importers.onnx.table import SourceNode, maps, rename
 from sdops.importers.onnx.tensors import read_dtype
 from sdops.importers.onnx.values import Value
@@ -38,18 +38,18 @@ rename("Where", "select")
 rename("Xor", "not_equals")
 
 
-def _folded(op: str, node: SourceNode, *inputs: Value) -> Value:
+def _variadic(op: str, node: SourceNode, *inputs: Value) -> Value:
     return reduce(partial(node.emit, op), inputs)
 
 
-maps("Max")(partial(_folded, "maximum"))
-maps("Min")(partial(_folded, "minimum"))
-maps("Sum")(partial(_folded, "add"))
+maps("Max")(partial(_variadic, "maximum"))
+maps("Min")(partial(_variadic, "minimum"))
+maps("Sum")(partial(_variadic, "add"))
 
 
 @maps("Mean")
 def _mean(node: SourceNode, *inputs: Value) -> Value:
-    return cast(_folded("add", node, *map(widen, inputs)) / len(inputs), inputs[0].dtype)
+    return cast(_variadic("add", node, *map(widen, inputs)) / len(inputs), inputs[0].dtype)
 
 
 @maps("Erf")
@@ -61,7 +61,7 @@ def _erf(node: SourceNode, x: Value) -> Value:
 
 @maps("Mod")
 def _mod(node: SourceNode, x: Value, y: Value, *, fmod: int) -> Value:
-    return node.emit(choose("fmod", fmod, {0: "mod", 1: "truncatemod"}), x, y)
+    return node.emit(look_up_option("fmod", fmod, {0: "mod", 1: "truncatemod"}), x, y)
 
 
 @maps("Pow")
@@ -75,8 +75,8 @@ def _pow(node: SourceNode, x: Value, y: Value) -> Value:
         return cast(widen(x) ** cast(y, dtypes.FLOAT64), x.dtype)
     # A negative power of an integer is truncated: only those of 1 and -1 are not 0.
     power = cast(y, dtypes.INT64)
-    vanishes = (power < 0) & (node.emit("abs", x) > 1)
-    return node.emit("select", vanishes, 0, x ** cast(node.emit("abs", power), x.dtype))
+    truncates_to_zero = (power < 0) & (node.emit("abs", x) > 1)
+    return node.emit("select", truncates_to_zero, 0, x ** cast(node.emit("abs", power), x.dtype))
 
 
 @maps("Clip")
@@ -103,7 +103,7 @@ def _is_inf(node: SourceNode, x: Value, *, detect_negative: int, detect_positive
 
 @maps("BitShift")
 def _shift(node: SourceNode, x: Value, y: Value, *, direction: str) -> Value:
-    op = choose("direction", direction, {"LEFT": "shift_bits", "RIGHT": "rshift_bits"})
+    op = look_up_option("direction", direction, {"LEFT": "shift_bits", "RIGHT": "rshift_bits"})
     if y.dtype.kind == "i":  # A negative count shifts every bit out.
         y = node.emit("select", y < 0, 8 * y.dtype.itemsize, y)
     return node.emit(op, x, y)

@@ -9,109 +9,123 @@ from collections.abc import Callable
 import numpy as np
 
 from sdops.core.errors import GraphError
-from sdops.importers.onnx.formulas import cast, choose, cut, expand, reshape, size_of
+from sdops.importers.onnx.formulas import (
+    cast,
+    expand_dims,
+    look_up_option,
+    reshape,
+    size_of,
+    slice_axis,
+)
 from sdops.importers.onnx.table import SourceNode, maps
 from sdops.importers.onnx.tensors import read_dtype
 from sdops.importers.onnx.values import Value
 
-_UNEVEN_LEVELS = (-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113)
+_IQ4_LEVELS = (-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113)
 _DOUBLED_FLOAT4 = (0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12)
 
 
-def _numbers(blocks: Value, at: int, dtype: str = "float16", count: int = 1) -> Value:
+def _read(blocks: Value, at: int, dtype: str = "float16", count: int = 1) -> Value:
     width = np.dtype(dtype).itemsize
-    data = cut(blocks, 1, at, at + count * width)
+    data = slice_axis(blocks, 1, at, at + count * width)
     data = reshape(data, size_of(blocks, 0), count, width) if width > 1 else data
     return cast(blocks.emit("bitcast", data, dtype=dtype), "float32")
 
 
-def _fields(blocks: Value, at: int, length: int, bits: int, run: int) -> Value:
+def _bit_fields(blocks: Value, at: int, length: int, bits: int, run: int) -> Value:
     """Each `run` bytes hold the lowest field of each byte, then the next of each, and so on."""
     emit, count = blocks.emit, size_of(blocks, 0)
-    runs = reshape(cut(blocks, 1, at, at + length), count, length // run, 1, run)
+    runs = reshape(slice_axis(blocks, 1, at, at + length), count, length // run, 1, run)
     shifted = emit("rshift_bits", runs, np.arange(0, 8, bits, dtype=np.uint8)[:, None])
     fields = emit("bitwise_and", shifted, 2**bits - 1)
     return cast(reshape(fields, count, length * 8 // bits), "float32")
 
 
-def _looked_up(table: object, codes: Value) -> Value:
+def _look_up(table: object, codes: Value) -> Value:
     return codes.emit("gather", np.array(table, np.float32), cast(codes, "int32"))
 
 
-def _by_parts(levels: Value, scales: Value, floors: Value | None = None) -> Value:
+def _scale_sub_blocks(levels: Value, scales: Value, minimums: Value | None = None) -> Value:
     """A block of 256 is in equal parts, each with a scale and perhaps an amount to take off."""
     parts = size_of(scales, 1)
-    scaled = reshape(levels, size_of(levels, 0), parts, 256 // parts.known) * expand(scales, 2)
-    return scaled if floors is None else scaled - expand(floors, 2)
+    scaled = reshape(levels, size_of(levels, 0), parts, 256 // parts.known) * expand_dims(scales, 2)
+    return scaled if minimums is None else scaled - expand_dims(minimums, 2)
 
 
 def _nibbles(b: Value, at: int) -> Value:
-    return _fields(b, at, 16, 4, 16)
+    return _bit_fields(b, at, 16, 4, 16)
 
 
 def _five_bits(b: Value, at: int) -> Value:
-    return _nibbles(b, at + 4) + _fields(b, at, 4, 1, 1) * 16
+    return _nibbles(b, at + 4) + _bit_fields(b, at, 4, 1, 1) * 16
 
 
 def _q2_k(b: Value) -> Value:
-    both = _fields(b, 0, 16, 4, 16)
-    scales, floors = _numbers(b, 80) * cut(both, 1, 0, 16), _numbers(b, 82) * cut(both, 1, 16)
-    return _by_parts(_fields(b, 16, 64, 2, 32), scales, floors)
+    scale_codes = _bit_fields(b, 0, 16, 4, 16)
+    scales, minimums = (
+        _read(b, 80) * slice_axis(scale_codes, 1, 0, 16),
+        _read(b, 82) * slice_axis(scale_codes, 1, 16),
+    )
+    return _scale_sub_blocks(_bit_fields(b, 16, 64, 2, 32), scales, minimums)
 
 
 def _q3_k(b: Value) -> Value:
-    scales = _fields(b, 96, 8, 4, 8) + _fields(b, 104, 4, 2, 4) * 16 - 32
-    levels = _fields(b, 32, 64, 2, 32) + _fields(b, 0, 32, 1, 32) * 4 - 4
-    return _by_parts(levels, _numbers(b, 108) * scales)
+    scales = _bit_fields(b, 96, 8, 4, 8) + _bit_fields(b, 104, 4, 2, 4) * 16 - 32
+    levels = _bit_fields(b, 32, 64, 2, 32) + _bit_fields(b, 0, 32, 1, 32) * 4 - 4
+    return _scale_sub_blocks(levels, _read(b, 108) * scales)
 
 
 def _with_six_bit_scales(b: Value, levels: Value) -> Value:
     def factors(which: int) -> Value:
-        first = _numbers(b, 4 + 4 * which, "uint8", 4)
-        low = cut(_fields(b, 12, 4, 4, 4), 1, 4 * which, 4 * which + 4)
-        return _numbers(b, 2 * which) * b.emit("concat", first % 64, low + first // 64 * 16, axis=1)
+        first = _read(b, 4 + 4 * which, "uint8", 4)
+        low = slice_axis(_bit_fields(b, 12, 4, 4, 4), 1, 4 * which, 4 * which + 4)
+        return _read(b, 2 * which) * b.emit("concat", first % 64, low + first // 64 * 16, axis=1)
 
-    return _by_parts(levels, factors(0), factors(1))
+    return _scale_sub_blocks(levels, factors(0), factors(1))
 
 
 def _q6_k(b: Value) -> Value:
-    levels = _fields(b, 0, 128, 4, 64) + _fields(b, 128, 64, 2, 32) * 16 - 32
-    return _by_parts(levels, _numbers(b, 208) * _numbers(b, 192, "int8", 16))
+    levels = _bit_fields(b, 0, 128, 4, 64) + _bit_fields(b, 128, 64, 2, 32) * 16 - 32
+    return _scale_sub_blocks(levels, _read(b, 208) * _read(b, 192, "int8", 16))
 
 
 def _iq4_xs(b: Value) -> Value:
-    scales = _fields(b, 4, 4, 4, 1) + _fields(b, 2, 2, 2, 1) * 16 - 32
-    return _by_parts(_looked_up(_UNEVEN_LEVELS, _fields(b, 8, 128, 4, 16)), _numbers(b, 0) * scales)
+    scales = _bit_fields(b, 4, 4, 4, 1) + _bit_fields(b, 2, 2, 2, 1) * 16 - 32
+    return _scale_sub_blocks(
+        _look_up(_IQ4_LEVELS, _bit_fields(b, 8, 128, 4, 16)), _read(b, 0) * scales
+    )
 
 
 def _mxfp4(b: Value) -> Value:
-    scale = _looked_up(np.exp2(np.arange(256.0) - 128), cut(b, 1, 0, 1))
-    return scale * _looked_up(_DOUBLED_FLOAT4, _nibbles(b, 1))
+    scale = _look_up(np.exp2(np.arange(256.0) - 128), slice_axis(b, 1, 0, 1))
+    return scale * _look_up(_DOUBLED_FLOAT4, _nibbles(b, 1))
 
 
 def _q5_k(b: Value) -> Value:
-    return _with_six_bit_scales(b, _fields(b, 48, 128, 4, 32) + _fields(b, 16, 32, 1, 32) * 16)
+    return _with_six_bit_scales(
+        b, _bit_fields(b, 48, 128, 4, 32) + _bit_fields(b, 16, 32, 1, 32) * 16
+    )
 
 
 # The elements and the bytes of a block, and its decoder.
 FORMATS: dict[str, tuple[int, int, Callable[[Value], Value]]] = {
-    "gguf:q1_0": (128, 18, lambda b: _numbers(b, 0) * (_fields(b, 2, 16, 1, 1) * 2 - 1)),
-    "gguf:q2_0": (64, 18, lambda b: _numbers(b, 0) * (_fields(b, 2, 16, 2, 1) - 1)),
-    "gguf:q4_0": (32, 18, lambda b: _numbers(b, 0) * (_nibbles(b, 2) - 8)),
-    "gguf:q4_1": (32, 20, lambda b: _numbers(b, 0) * _nibbles(b, 4) + _numbers(b, 2)),
-    "gguf:q5_0": (32, 22, lambda b: _numbers(b, 0) * (_five_bits(b, 2) - 16)),
-    "gguf:q5_1": (32, 24, lambda b: _numbers(b, 0) * _five_bits(b, 4) + _numbers(b, 2)),
-    "gguf:q8_0": (32, 34, lambda b: _numbers(b, 0) * _numbers(b, 2, "int8", 32)),
-    "gguf:q8_1": (32, 36, lambda b: _numbers(b, 0) * _numbers(b, 4, "int8", 32)),
+    "gguf:q1_0": (128, 18, lambda b: _read(b, 0) * (_bit_fields(b, 2, 16, 1, 1) * 2 - 1)),
+    "gguf:q2_0": (64, 18, lambda b: _read(b, 0) * (_bit_fields(b, 2, 16, 2, 1) - 1)),
+    "gguf:q4_0": (32, 18, lambda b: _read(b, 0) * (_nibbles(b, 2) - 8)),
+    "gguf:q4_1": (32, 20, lambda b: _read(b, 0) * _nibbles(b, 4) + _read(b, 2)),
+    "gguf:q5_0": (32, 22, lambda b: _read(b, 0) * (_five_bits(b, 2) - 16)),
+    "gguf:q5_1": (32, 24, lambda b: _read(b, 0) * _five_bits(b, 4) + _read(b, 2)),
+    "gguf:q8_0": (32, 34, lambda b: _read(b, 0) * _read(b, 2, "int8", 32)),
+    "gguf:q8_1": (32, 36, lambda b: _read(b, 0) * _read(b, 4, "int8", 32)),
     "gguf:q2_k": (256, 84, _q2_k),
     "gguf:q3_k": (256, 110, _q3_k),
-    "gguf:q4_k": (256, 144, lambda b: _with_six_bit_scales(b, _fields(b, 16, 128, 4, 32))),
+    "gguf:q4_k": (256, 144, lambda b: _with_six_bit_scales(b, _bit_fields(b, 16, 128, 4, 32))),
     "gguf:q5_k": (256, 176, _q5_k),
     "gguf:q6_k": (256, 210, _q6_k),
-    "gguf:q8_k": (256, 292, lambda b: _numbers(b, 0, "float32") * _numbers(b, 4, "int8", 256)),
-    "gguf:iq4_nl": (32, 18, lambda b: _numbers(b, 0) * _looked_up(_UNEVEN_LEVELS, _nibbles(b, 2))),
+    "gguf:q8_k": (256, 292, lambda b: _read(b, 0, "float32") * _read(b, 4, "int8", 256)),
+    "gguf:iq4_nl": (32, 18, lambda b: _read(b, 0) * _look_up(_IQ4_LEVELS, _nibbles(b, 2))),
     "gguf:iq4_xs": (256, 136, _iq4_xs),
-    "gguf:tq2_0": (256, 66, lambda b: _numbers(b, 64) * (_fields(b, 0, 64, 2, 32) - 1)),
+    "gguf:tq2_0": (256, 66, lambda b: _read(b, 64) * (_bit_fields(b, 0, 64, 2, 32) - 1)),
     "gguf:mxfp4": (32, 17, _mxfp4),
 }
 
@@ -120,7 +134,7 @@ FORMATS: dict[str, tuple[int, int, Callable[[Value], Value]]] = {
 def _dequantize_packed(
     node: SourceNode, x: Value, *, format: str, output_dtype: int, shape: tuple[int, ...]
 ) -> Value:
-    elements, size, decode = choose("format", format, FORMATS)
+    elements, size, decode = look_up_option("format", format, FORMATS)
     if not shape or min(shape) < 0 or shape[-1] % elements:
         raise GraphError(f"shape must end in a multiple of {elements}, got {list(shape)}")
     blocks = reshape(x, math.prod(shape) // elements, size)

@@ -5,16 +5,16 @@ from typing import Any
 from sdops.core import dtypes
 from sdops.importers.onnx.formulas import (
     arange,
+    as_index,
     cast,
-    cut,
-    expand,
-    index,
-    pick,
+    expand_dims,
     product,
     require,
     reshape,
     shape_of,
     size_of,
+    slice_axis,
+    take,
     widen,
 )
 from sdops.importers.onnx.table import SourceNode, maps
@@ -28,7 +28,7 @@ def _strides(sizes: Value) -> Value:
 
 def _coordinates(sizes: Value) -> Value:
     """The coordinates of every point of a grid, in row-major order: [points, axes]."""
-    return expand(arange(product(sizes)), 1) // _strides(sizes) % sizes
+    return expand_dims(arange(product(sizes)), 1) // _strides(sizes) % sizes
 
 
 def _tap_coordinates(
@@ -44,7 +44,7 @@ def _tap_coordinates(
     dilation, stride = (emit.constant(each or 1, dtypes.INT64) for each in (dilations, strides))
     counts = (image + before + after - (kernel - 1) * dilation - 1) // stride + 1
     starts = _coordinates(counts) * stride - before
-    return expand(_coordinates(kernel) * dilation, 1) + starts, counts
+    return expand_dims(_coordinates(kernel) * dilation, 1) + starts, counts
 
 
 def _segment_sums(x: Value, ids: Value, count: Value) -> Value:
@@ -59,10 +59,10 @@ def _segment_sums(x: Value, ids: Value, count: Value) -> Value:
 
 @maps("Col2Im", shared=("dilations", "pads", "strides"))
 def _col2im(node: SourceNode, x: Value, image: Value, block: Value, **window: Any) -> Value:
-    emit, image, block = node.emit, index(image), index(block)
-    at, _ = _tap_coordinates(image, block, **window)
-    is_inside = emit("reduce_all", (at >= 0) & (at < image), -1)
-    ids = emit("select", is_inside, emit("reduce_sum", at * _strides(image), -1), -1)
+    emit, image, block = node.emit, as_index(image), as_index(block)
+    coordinates, _ = _tap_coordinates(image, block, **window)
+    is_inside = emit("reduce_all", (coordinates >= 0) & (coordinates < image), -1)
+    ids = emit("select", is_inside, emit("reduce_sum", coordinates * _strides(image), -1), -1)
     batch, channels = size_of(x, 0), size_of(x, 1) // product(block)
     rows = emit(
         "transpose", reshape(x, batch, channels, product(block), size_of(x, 2)), [2, 3, 0, 1]
@@ -86,19 +86,19 @@ def _deform_conv(
     **window: Any,
 ) -> Value:
     emit, batch, sizes, kernel = node.emit, size_of(x, 0), shape_of(x, 2), shape_of(weights, 2)
-    members, taps, windows = batch * offset_group, product(kernel), shape_of(offsets, 2)
-    at, counts = _tap_coordinates(sizes, kernel, **window)
+    image_count, taps, windows = batch * offset_group, product(kernel), shape_of(offsets, 2)
+    coordinates, counts = _tap_coordinates(sizes, kernel, **window)
     fits = emit("reduce_all", emit("equals", windows, counts))
     message = "offset must have the output's spatial sizes {}, got {}"
     count = require(fits, product(windows), message, counts, windows)
-    moves = reshape(cast(offsets, dtypes.FLOAT64), members, taps, size_of(sizes, 0), count)
-    moved = emit("transpose", moves, [0, 1, 3, 2]) + cast(at, dtypes.FLOAT64)
+    shifts = reshape(cast(offsets, dtypes.FLOAT64), image_count, taps, size_of(sizes, 0), count)
+    moved = emit("transpose", shifts, [0, 1, 3, 2]) + cast(coordinates, dtypes.FLOAT64)
     grid = emit("reverse", (moved * 2 + 1) / cast(sizes, dtypes.FLOAT64) - 1, [-1])
     # Each group of channels that shares offsets is sampled as a member of the batch.
-    images = reshape(widen(x), members, size_of(x, 1) // offset_group, sizes)
+    images = reshape(widen(x), image_count, size_of(x, 1) // offset_group, sizes)
     sampled = emit("grid_sample", images, grid, channels_first=True)
     if mask is not None:
-        sampled = sampled * reshape(widen(mask), members, 1, taps, count)
+        sampled = sampled * reshape(widen(mask), image_count, 1, taps, count)
     depth, filters = product(shape_of(weights, 1)), size_of(weights, 0)
     columns = reshape(sampled, batch, group, depth, count)
     y = emit("matmul", reshape(widen(weights), group, -1, depth), columns)
@@ -109,14 +109,16 @@ def _deform_conv(
 
 @maps("AffineGrid")
 def _affine_grid(node: SourceNode, theta: Value, size: Value, *, align_corners: int) -> Value:
-    emit, wide, size = node.emit, widen(theta), index(size)
-    sizes = cut(size, 0, 2)
-    at, lengths = cast(_coordinates(sizes), wide.dtype), cast(sizes, wide.dtype)
+    emit, wide, size = node.emit, widen(theta), as_index(size)
+    sizes = slice_axis(size, 0, 2)
+    coordinates, lengths = cast(_coordinates(sizes), wide.dtype), cast(sizes, wide.dtype)
     if align_corners:  # ONNX does not say where a lone point is. ONNX Runtime puts it at 1.
-        points = 1 - (lengths - 1 - at) * 2 / emit("maximum", lengths - 1, 1)
+        points = 1 - (lengths - 1 - coordinates) * 2 / emit("maximum", lengths - 1, 1)
     else:
-        points = (at * 2 + 1) / lengths - 1
+        points = (coordinates * 2 + 1) / lengths - 1
     # Theta takes the coordinate of the last axis first.
-    turned = emit("matmul", emit("reverse", points, [-1]), cut(wide, 2, 0, -1), transpose_b=True)
-    moved = turned + expand(pick(wide, 2, -1), 1)
-    return cast(reshape(moved, pick(size, 0, 0), sizes, size_of(sizes, 0)), theta.dtype)
+    linear_part = emit(
+        "matmul", emit("reverse", points, [-1]), slice_axis(wide, 2, 0, -1), transpose_b=True
+    )
+    transformed = linear_part + expand_dims(take(wide, 2, -1), 1)
+    return cast(reshape(transformed, take(size, 0, 0), sizes, size_of(sizes, 0)), theta.dtype)

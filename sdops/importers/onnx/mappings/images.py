@@ -5,15 +5,15 @@ from sdops.core.dtypes import DType
 from sdops.core.errors import GraphError, UnsupportedError
 from sdops.importers.onnx.flow import branch, loop
 from sdops.importers.onnx.formulas import (
+    as_index,
     cast,
-    choose,
-    cut,
-    index,
-    pick,
+    int_vector,
+    look_up_option,
     scalar,
     shape_of,
     size_of,
-    vector,
+    slice_axis,
+    take,
 )
 from sdops.importers.onnx.table import SourceNode, maps
 from sdops.importers.onnx.values import Value
@@ -40,44 +40,48 @@ _ROUNDINGS = {
     "ceil": "ceil",
 }
 # What picks the same pixel from a position that is half a pixel less.
-_ROUNDINGS_HALF_BACK = {"round_prefer_floor": "ceil", "floor": "half_up"}
+_TF_HALF_PIXEL_ROUNDINGS = {"round_prefer_floor": "ceil", "floor": "half_up"}
 
 
-def _sizes_on(x: Value, axes: tuple[int, ...] | None) -> Value:
-    return shape_of(x) if axes is None else vector(x.emit, *(size_of(x, axis) for axis in axes))
+def _sizes_of_axes(x: Value, axes: tuple[int, ...] | None) -> Value:
+    return shape_of(x) if axes is None else int_vector(x.emit, *(size_of(x, axis) for axis in axes))
 
 
-def _new_sizes(x: Value, scales: Value, axes: tuple[int, ...] | None) -> Value:
+def _scaled_sizes(x: Value, scales: Value, axes: tuple[int, ...] | None) -> Value:
     """Worked out in float32, so that 10 times 0.7 is 7, as exporters mean it."""
-    return cast(cast(_sizes_on(x, axes), scales.dtype) * scales.settled(), dtypes.INT64)
+    return cast(cast(_sizes_of_axes(x, axes), scales.dtype) * scales.settled(), dtypes.INT64)
 
 
-def _scaled(x: Value, scales: Value, axes: tuple[int, ...] | None = None) -> dict[str, Value]:
+def _scale_arguments(
+    x: Value, scales: Value, axes: tuple[int, ...] | None = None
+) -> dict[str, Value]:
     if scales.known is not None and all(each * 64 % 1 == 0 for each in scales.known):
         return {"scales": scales}
-    return {"size": _new_sizes(x, scales, axes), "scales": scales}
+    return {"size": _scaled_sizes(x, scales, axes), "scales": scales}
 
 
-def _kept_dtype(x: Value) -> DType | None:
+def _resize_dtype(x: Value) -> DType | None:
     """The `dtype` that makes `resize` keep that of `x`. Only integers would not keep it anyway."""
     return x.dtype if dtypes.is_integer(x.spec.dtype) else None
 
 
 @maps("Upsample")
 def _upsample(node: SourceNode, x: Value, scales: Value, *, mode: str) -> Value:
-    emit, method = node.emit, choose("mode", mode, _METHODS)
-    arguments = {"method": method, "coordinates": "asymmetric", "dtype": _kept_dtype(x)}
+    emit, method = node.emit, look_up_option("mode", mode, _METHODS)
+    arguments = {"method": method, "coordinates": "asymmetric", "dtype": _resize_dtype(x)}
     if method == "nearest" and (scales.known is None or min(scales.known, default=1) < 1):
         # Axes that shrink take the next pixel, and those that grow the one before.
-        shrinking = _scaled(x, emit("minimum", scales.settled(), 1))
+        shrinking = _scale_arguments(x, emit("minimum", scales.settled(), 1))
         x = emit("resize", x, **shrinking, rounding="ceil", **arguments)
         scales = emit("maximum", scales.settled(), 1)
-    return emit("resize", x, **_scaled(x, scales), rounding="floor", **arguments)
+    return emit("resize", x, **_scale_arguments(x, scales), rounding="floor", **arguments)
 
 
-def _fitted(x: Value, sizes: Value, axes: tuple[int, ...] | None, op: str) -> dict[str, Value]:
+def _aspect_ratio_arguments(
+    x: Value, sizes: Value, axes: tuple[int, ...] | None, op: str
+) -> dict[str, Value]:
     """One scale for all the axes, which `op` chooses."""
-    emit, old = x.emit, cast(_sizes_on(x, axes), dtypes.FLOAT64)
+    emit, old = x.emit, cast(_sizes_of_axes(x, axes), dtypes.FLOAT64)
     scale = emit(op, cast(sizes.settled(), dtypes.FLOAT64) / old)
     return {"size": cast(old * scale + 0.5, dtypes.INT64), "scales": emit("ones_as", old) * scale}
 
@@ -103,21 +107,23 @@ def _resize(
     if node.version < 11:  # It has no roi, so its second input is the scales.
         assert roi is not None
         return _upsample(node, x, roi, mode=mode)
-    transformation, method = coordinate_transformation_mode, choose("mode", mode, _METHODS)
+    transformation, method = coordinate_transformation_mode, look_up_option("mode", mode, _METHODS)
     roundings = _ROUNDINGS
     if transformation == "tf_half_pixel_for_nn" and method == "nearest":
-        transformation, roundings = "half_pixel", _ROUNDINGS_HALF_BACK
+        transformation, roundings = "half_pixel", _TF_HALF_PIXEL_ROUNDINGS
     policies = {"stretch": None, "not_larger": "reduce_min", "not_smaller": "reduce_max"}
     if sizes is not None and sizes.known_size(0) != 0:
-        policy = choose("keep_aspect_ratio_policy", keep_aspect_ratio_policy, policies)
-        target = {"size": sizes} if policy is None else _fitted(x, sizes, axes, policy)
+        policy = look_up_option("keep_aspect_ratio_policy", keep_aspect_ratio_policy, policies)
+        target = (
+            {"size": sizes} if policy is None else _aspect_ratio_arguments(x, sizes, axes, policy)
+        )
     elif scales is not None:
-        target = _scaled(x, scales, axes)
+        target = _scale_arguments(x, scales, axes)
     else:
         raise GraphError("it has neither scales nor sizes")
-    coordinates = choose("coordinate_transformation_mode", transformation, _COORDINATES)
+    coordinates = look_up_option("coordinate_transformation_mode", transformation, _COORDINATES)
     if coordinates == "align_corners":  # The corners are those of the whole number of outputs.
-        target = {"size": target.get("size") or _new_sizes(x, target["scales"], axes)}
+        target = {"size": target.get("size") or _scaled_sizes(x, target["scales"], axes)}
     return node.emit(
         "resize",
         x,
@@ -126,12 +132,12 @@ def _resize(
         axes=axes,
         method=method,
         coordinates=coordinates,
-        rounding=choose("nearest_mode", nearest_mode, roundings),
+        rounding=look_up_option("nearest_mode", nearest_mode, roundings),
         antialias=bool(antialias),
         exclude_outside=bool(exclude_outside),
         cubic_coefficient=cubic_coeff_a,
         fill_value=extrapolation_value,
-        dtype=_kept_dtype(x),
+        dtype=_resize_dtype(x),
     )
 
 
@@ -144,15 +150,15 @@ def _grid_sample(
         "grid_sample",
         x if dtypes.is_float(x.dtype) else cast(x, dtypes.FLOAT64),
         grid,
-        method=choose("mode", mode, _METHODS),
-        border=choose("padding_mode", padding_mode, borders),
+        method=look_up_option("mode", mode, _METHODS),
+        border=look_up_option("padding_mode", padding_mode, borders),
         align_corners=bool(align_corners),
         channels_first=True,
     )
     return cast(sampled, x.dtype)
 
 
-def _rows_first(boxes: Value) -> Value:
+def _swap_xy(boxes: Value) -> Value:
     return boxes.emit("gather", boxes, [1, 0, 3, 2], 1)
 
 
@@ -161,7 +167,7 @@ def _roi_align(
     node: SourceNode,
     x: Value,
     boxes: Value,
-    members: Value,
+    batch_indices: Value,
     *,
     mode: str,
     output_height: int,
@@ -171,15 +177,15 @@ def _roi_align(
     coordinate_transformation_mode: str = "output_half_pixel",
 ) -> Value:
     shifts = {"half_pixel": 0.5, "output_half_pixel": 0.0}
-    shift = choose("coordinate_transformation_mode", coordinate_transformation_mode, shifts)
+    shift = look_up_option("coordinate_transformation_mode", coordinate_transformation_mode, shifts)
     return node.emit(
         "roi_align",
         x,
-        _rows_first(cast(boxes, dtypes.working_dtype(boxes.dtype))) * spatial_scale - shift,
-        members,
+        _swap_xy(cast(boxes, dtypes.working_dtype(boxes.dtype))) * spatial_scale - shift,
+        batch_indices,
         [output_height, output_width],
         samples=sampling_ratio or None,
-        reduction=choose("mode", mode, {"avg": "mean", "max": "max_term"}),
+        reduction=look_up_option("mode", mode, {"avg": "mean", "max": "max_term"}),
         min_extent=0.0 if shift else 1.0,
         channels_first=True,
     )
@@ -190,11 +196,13 @@ def _max_roi_pool(
     node: SourceNode, x: Value, rois: Value, *, pooled_shape: tuple[int, ...], spatial_scale: float
 ) -> Value:
     emit = node.emit
-    corners = _rows_first(cast(cut(rois, 1, 1), dtypes.working_dtype(rois.dtype))) * spatial_scale
+    corners = (
+        _swap_xy(cast(slice_axis(rois, 1, 1), dtypes.working_dtype(rois.dtype))) * spatial_scale
+    )
     # Halves are rounded away from zero.
     pixels = cast(corners + emit("sign", corners) * 0.5, dtypes.INT64)
-    members = cast(pick(rois, 1, 0), dtypes.INT64)
-    return emit("roi_max_pool", x, pixels, members, pooled_shape, channels_first=True)
+    batch_indices = cast(take(rois, 1, 0), dtypes.INT64)
+    return emit("roi_max_pool", x, pixels, batch_indices, pooled_shape, channels_first=True)
 
 
 @maps("NonMaxSuppression")
@@ -202,7 +210,7 @@ def _non_max_suppression(
     node: SourceNode,
     boxes: Value,
     scores: Value,
-    most: Value | None = None,
+    max_boxes: Value | None = None,
     iou_threshold: Value | None = None,
     score_threshold: Value | None = None,
     *,
@@ -212,19 +220,19 @@ def _non_max_suppression(
     if center_point_box not in (0, 1):
         raise UnsupportedError(f"center_point_box {center_point_box}")
     if center_point_box:
-        centres, reach = cut(boxes, 2, 0, 2), cut(boxes, 2, 2) / 2
-        boxes = emit("concat", centres - reach, centres + reach, axis=2)
+        centres, half_sizes = slice_axis(boxes, 2, 0, 2), slice_axis(boxes, 2, 2) / 2
+        boxes = emit("concat", centres - half_sizes, centres + half_sizes, axis=2)
     limits = (
-        0 if most is None else emit("maximum", scalar(index(most)), 0),
+        0 if max_boxes is None else emit("maximum", scalar(as_index(max_boxes)), 0),
         0.0 if iou_threshold is None else scalar(iou_threshold),
         score_threshold and scalar(score_threshold),
     )
 
     def step(iteration: Value, _: list[Value]) -> list[Value]:
-        member, label = iteration // classes, iteration % classes
-        rivals = pick(boxes, 0, member), pick(pick(scores, 0, member), 0, label)
-        kept = cast(emit("non_max_suppression", *rivals, *limits), dtypes.INT64)
-        return [emit("stack", kept * 0 + member, kept * 0 + label, kept, axis=1)]
+        item, label = iteration // classes, iteration % classes
+        candidates = take(boxes, 0, item), take(take(scores, 0, item), 0, label)
+        kept = cast(emit("non_max_suppression", *candidates, *limits), dtypes.INT64)
+        return [emit("stack", kept * 0 + item, kept * 0 + label, kept, axis=1)]
 
     count = size_of(scores, 0) * classes
     (selected,) = branch(

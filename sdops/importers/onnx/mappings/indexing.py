@@ -3,18 +3,18 @@
 from sdops.core import dtypes
 from sdops.core.errors import GraphError
 from sdops.importers.onnx.formulas import (
-    along,
+    align_to_axis,
     arange,
+    as_index,
     cast,
-    choose,
-    cut,
-    flat,
-    index,
-    pick,
+    look_up_option,
     rank_of,
+    ravel,
     scalar,
     shape_of,
     size_of,
+    slice_axis,
+    take,
     widen,
 )
 from sdops.importers.onnx.table import SourceNode, maps
@@ -33,23 +33,27 @@ def _slice(
     axes: Value | None = None,
     steps: Value | None = None,
 ) -> Value:
-    emit, starts = node.emit, index(starts)
-    axes = arange(size_of(starts, 0)) if axes is None else index(axes)
+    emit, starts = node.emit, as_index(starts)
+    axes = arange(size_of(starts, 0)) if axes is None else as_index(axes)
     known = axes.known
     if known and x.rank and len({axis % x.rank for axis in known}) < len(known):
         raise GraphError(f"axes {known} name an axis twice")
-    is_leading = x.rank is None and known and min(known) >= 0
-    count = emit.constant([max(known) + 1]) if is_leading else flat(rank_of(x))
+    uses_leading_axes = x.rank is None and known and min(known) >= 0
+    count = emit.constant([max(known) + 1]) if uses_leading_axes else ravel(rank_of(x))
 
-    def spread(given: Value, default: int) -> Value:
+    def for_every_axis(given: Value, default: int) -> Value:
         defaults = emit("fill", count, emit.constant(default, dtypes.INT64))
-        return emit("scatter_elements", defaults, axes, index(given), wrap_negative=True)
+        return emit("scatter_elements", defaults, axes, as_index(given), wrap_negative=True)
 
-    goes_back = steps is not None and (steps.known is None or min(steps.known, default=1) < 0)
-    if goes_back and (starts.known is None or min(starts.known) < -1):
+    may_step_back = steps is not None and (steps.known is None or min(steps.known, default=1) < 0)
+    if may_step_back and (starts.known is None or min(starts.known) < -1):
         # Going back from before the first element takes that one, where NumPy takes none.
         starts = emit("maximum", starts, -emit("gather", shape_of(x), axes, wrap_negative=True))
-    bounds = spread(starts, 0), spread(ends, _TO_THE_END), steps and spread(steps, 1)
+    bounds = (
+        for_every_axis(starts, 0),
+        for_every_axis(ends, _TO_THE_END),
+        steps and for_every_axis(steps, 1),
+    )
     sliced = emit("strided_slice", x, *bounds).with_rank(x.rank)
     if known is None or x.spec.shape is None:
         return sliced
@@ -74,24 +78,26 @@ def _gather_nd(node: SourceNode, x: Value, indices: Value, *, batch_dims: int = 
     return node.emit("gather_nd", x, indices, batch_dims=batch_dims, wrap_negative=True)
 
 
-def _scattered(op: str, x: Value, indices: Value, updates: Value, how: str, **where: int) -> Value:
+def _scatter_with_reduction(
+    op: str, x: Value, indices: Value, updates: Value, reduction: str, **arguments: int
+) -> Value:
     def scatter(target: Value, values: Value, combine: str) -> Value:
         if op == "scatter_nd":
             return x.emit(f"{op}_{combine}", target, indices, values, wrap_negative=True)
-        return x.emit(op, target, indices, values, combine=combine, wrap_negative=True, **where)
+        return x.emit(op, target, indices, values, combine=combine, wrap_negative=True, **arguments)
 
-    if how != "mean":
-        combine = choose("reduction", how, _COMBINES)
+    if reduction != "mean":
+        combine = look_up_option("reduction", reduction, _COMBINES)
         if x.spec.dtype.kind == "b" and combine != "update":
             combine = "max" if combine in ("add", "max") else "min"
             return cast(scatter(cast(x, "uint8"), cast(updates, "uint8"), combine), x.dtype)
         return scatter(x, updates, combine)
     is_float = dtypes.is_float(x.dtype)
-    first, rest = (
+    wide_x, wide_updates = (
         widen(each) if is_float else cast(each, f"{x.dtype.kind}8") for each in (x, updates)
     )
-    total = scatter(first, rest, "add")
-    count = scatter(x.emit("ones_as", first), x.emit("ones_as", rest), "add")
+    total = scatter(wide_x, wide_updates, "add")
+    count = scatter(x.emit("ones_as", wide_x), x.emit("ones_as", wide_updates), "add")
     return cast(total / count if is_float else total // count, x.dtype)
 
 
@@ -105,14 +111,14 @@ def _scatter_elements(
     axis: int,
     reduction: str = "none",
 ) -> Value:
-    return _scattered("scatter_elements", x, indices, updates, reduction, axis=axis)
+    return _scatter_with_reduction("scatter_elements", x, indices, updates, reduction, axis=axis)
 
 
 @maps("ScatterND")
 def _scatter_nd(
     node: SourceNode, x: Value, indices: Value, updates: Value, *, reduction: str = "none"
 ) -> Value:
-    return _scattered("scatter_nd", x, indices, updates, reduction)
+    return _scatter_with_reduction("scatter_nd", x, indices, updates, reduction)
 
 
 @maps("TensorScatter")
@@ -125,10 +131,10 @@ def _tensor_scatter(
     axis: int,
     mode: str,
 ) -> Value:
-    positions = along(arange(size_of(update, axis)), axis, update)
+    positions = align_to_axis(arange(size_of(update, axis)), axis, update)
     if starts is not None:
-        positions = positions + along(starts, 0, update)
-    if choose("mode", mode, {"linear": False, "circular": True}):
+        positions = positions + align_to_axis(starts, 0, update)
+    if look_up_option("mode", mode, {"linear": False, "circular": True}):
         positions = positions % size_of(cache, axis)
     positions = node.emit("broadcast_to", positions, shape_of(update))
     return node.emit("scatter_elements", cache, positions, update, axis=axis)
@@ -136,8 +142,8 @@ def _tensor_scatter(
 
 @maps("Compress")
 def _compress(node: SourceNode, x: Value, condition: Value, *, axis: int | None = None) -> Value:
-    x, axis = (flat(x), 0) if axis is None else (x, axis)
-    chosen = flat(node.emit("Where", cut(flat(condition), 0, 0, size_of(x, axis))))
+    x, axis = (ravel(x), 0) if axis is None else (x, axis)
+    chosen = ravel(node.emit("Where", slice_axis(ravel(condition), 0, 0, size_of(x, axis))))
     return node.emit("gather", x, chosen, axis)
 
 
@@ -147,11 +153,13 @@ def _non_zero(node: SourceNode, x: Value) -> Value:
 
 
 @maps("OneHot")
-def _one_hot(node: SourceNode, indices: Value, depth: Value, levels: Value, *, axis: int) -> Value:
+def _one_hot(
+    node: SourceNode, indices: Value, depth: Value, off_on_values: Value, *, axis: int
+) -> Value:
     inputs = (
         cast(indices, dtypes.INT64),
-        scalar(index(depth)),
-        pick(levels, 0, 1),
-        pick(levels, 0, 0),
+        scalar(as_index(depth)),
+        take(off_on_values, 0, 1),
+        take(off_on_values, 0, 0),
     )
     return node.emit("onehot", *inputs, axis=axis, wrap_negative=node.version >= 11)

@@ -3,12 +3,12 @@
 from sdops.core import dtypes
 from sdops.importers.onnx.formulas import (
     cast,
-    expand,
-    flat,
+    expand_dims,
+    int_vector,
     rank_of,
+    ravel,
     reshape,
     shape_of,
-    vector,
     widen,
 )
 from sdops.importers.onnx.table import SourceNode, maps, rename
@@ -24,12 +24,14 @@ def matmul(node: SourceNode, a: Value, b: Value) -> Value:
     emit = node.emit
     if a.rank is not None and b.rank is not None:
         added = [axis for axis, each in ((-2, a), (-1, b)) if each.rank == 1]
-        y = emit("matmul", expand(a, *[0] * (a.rank == 1)), expand(b, *[1] * (b.rank == 1)))
+        y = emit(
+            "matmul", expand_dims(a, *[0] * (a.rank == 1)), expand_dims(b, *[1] * (b.rank == 1))
+        )
         return emit("squeeze", y, added) if added else y
     is_row, is_column = (cast(emit("equals", rank_of(x), 1), dtypes.INT64) for x in (a, b))
-    row, column = (emit("tile", emit.constant([1]), flat(each)) for each in (is_row, is_column))
+    row, column = (emit("tile", emit.constant([1]), ravel(each)) for each in (is_row, is_column))
     y = emit("matmul", reshape(a, row, shape_of(a)), reshape(b, shape_of(b), column))
-    return emit("squeeze", y, flat(emit("Where", vector(emit, is_row, is_column))) - 2)
+    return emit("squeeze", y, ravel(emit("Where", int_vector(emit, is_row, is_column))) - 2)
 
 
 @maps("Gemm")

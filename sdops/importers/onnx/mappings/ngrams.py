@@ -10,32 +10,32 @@ from sdops.importers.onnx.flow import loop
 from sdops.importers.onnx.formulas import (
     arange,
     cast,
-    choose,
-    cut,
-    expand,
+    expand_dims,
+    look_up_option,
     product,
     reshape,
     shape_of,
     size_of,
+    slice_axis,
 )
 from sdops.importers.onnx.table import SourceNode, maps
 from sdops.importers.onnx.values import Value
 
 
-def _counts(rows: Value, pool: Any, most_skipped: int) -> Value:
+def _count_ngrams(rows: Value, pool: Any, max_skip: int) -> Value:
     """How often each row holds each n-gram of `pool` [n-grams, n], with any even gap allowed."""
     emit, (count, n), length = rows.emit, pool.shape, size_of(rows, 1)
 
     def step(skipped: Value, state: list[Value]) -> list[Value]:
         starts = arange(emit("maximum", length - (skipped + 1) * (n - 1), 0))
-        windows = emit("gather", rows, expand(starts, 1) + (skipped + 1) * np.arange(n), 1)
+        windows = emit("gather", rows, expand_dims(starts, 1) + (skipped + 1) * np.arange(n), 1)
         # The pool comes first, so its n-grams are numbered as they stand in it.
-        _, ids = emit.several(2, "unique", emit("concat", pool, reshape(windows, -1, n)), [0])
-        found = reshape(cut(ids, 0, count), shape_of(windows, 0, 2))
+        _, ids = emit.with_outputs(2, "unique", emit("concat", pool, reshape(windows, -1, n)), [0])
+        found = reshape(slice_axis(ids, 0, count), shape_of(windows, 0, 2))
         return [state[0] + emit("bincount", found, None, count, per_row=True)]
 
     zeros = emit("fill", emit("stack", size_of(rows, 0), count), emit.constant(0, dtypes.INT64))
-    gaps = emit("minimum", length, most_skipped if n > 1 else 0) + 1
+    gaps = emit("minimum", length, max_skip if n > 1 else 0) + 1
     return loop(emit, gaps, [zeros], step)[0][0]
 
 
@@ -57,7 +57,7 @@ def _tf_idf(
     if pool_strings:
         raise UnsupportedError("dtype string")
     emit = node.emit
-    is_binary = choose("mode", mode, {"TF": False, "IDF": True, "TFIDF": False})
+    is_binary = look_up_option("mode", mode, {"TF": False, "IDF": True, "TFIDF": False})
     pools = np.split(np.array(pool_int64s, np.int64), ngram_counts)[1:]
     pools = [pool.reshape(-1, n) for n, pool in enumerate(pools, 1)]
     if not ngram_indexes or sum(map(len, pools)) != len(ngram_indexes):
@@ -66,7 +66,7 @@ def _tf_idf(
         raise GraphError("the pool holds an n-gram twice")
     rows = reshape(cast(x, dtypes.INT64), product(shape_of(x, 0, -1)), size_of(x, -1))
     parts = [
-        _counts(rows, pool, max_skip_count) * int(min_gram_length <= n <= max_gram_length)
+        _count_ngrams(rows, pool, max_skip_count) * int(min_gram_length <= n <= max_gram_length)
         for n, pool in enumerate(pools, 1)
         if len(pool)
     ]

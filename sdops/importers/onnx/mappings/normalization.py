@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from sdops.core import dtypes
 from sdops.importers.onnx.formulas import (
-    along,
+    align_to_axis,
     cast,
-    choose,
-    expand,
+    expand_dims,
+    look_up_option,
     product,
     rank_of,
     require,
@@ -43,11 +43,11 @@ def _batch_norm(
     # Unless it is `spatial`, every position of every channel has statistics of its own.
     rows = x if spatial else reshape(x, size_of(x, 0), product(shape_of(x, 1)))
     if rows.rank in (None, 1):  # A vector is a batch with one channel.
-        rows = expand(rows, -1)
+        rows = expand_dims(rows, -1)
     vectors = given if spatial else [reshape(each, -1) for each in given]
     statistics: list[Value] = []
     if training_mode or (node.version < 14 and any(node.outputs[1:])):
-        y, *statistics = emit.several(
+        y, *statistics = emit.with_outputs(
             5, "fused_batch_norm", rows, *vectors,
             epsilon=epsilon, momentum=momentum, unbiased=False, axis=1,
         )  # fmt: skip
@@ -118,7 +118,7 @@ def _mean_variance_norm(
     return cast((wide - mean) / (safe_root(variance, 2) + epsilon), x.dtype)
 
 
-def _by_groups(x: Value, groups: Value | int, epsilon: float, *affine: Value) -> Value:
+def _normalize_groups(x: Value, groups: Value | int, epsilon: float, *affine: Value) -> Value:
     """Each group of channels normalised, then scaled and offset by vectors along the groups."""
     grouped = reshape(x, size_of(x, 0), groups, product(shape_of(x, 1)) // groups)
     columns = [reshape(each, -1, 1) for each in affine]
@@ -129,7 +129,7 @@ def _by_groups(x: Value, groups: Value | int, epsilon: float, *affine: Value) ->
 def _instance_norm(
     node: SourceNode, x: Value, scale: Value, offset: Value, *, epsilon: float
 ) -> Value:
-    return _by_groups(x, size_of(scale, 0), epsilon, scale, offset)
+    return _normalize_groups(x, size_of(scale, 0), epsilon, scale, offset)
 
 
 @maps("GroupNormalization")
@@ -144,9 +144,9 @@ def _group_norm(
     stash_type: int = 1,
 ) -> Value:
     if node.version < 21:
-        return _by_groups(x, num_groups, epsilon, scale, offset)
-    y = _by_groups(widen(x), num_groups, epsilon)
-    return cast(y * along(widen(scale), 1, x) + along(widen(offset), 1, x), x.dtype)
+        return _normalize_groups(x, num_groups, epsilon, scale, offset)
+    y = _normalize_groups(widen(x), num_groups, epsilon)
+    return cast(y * align_to_axis(widen(scale), 1, x) + align_to_axis(widen(offset), 1, x), x.dtype)
 
 
 @maps("LRN")
@@ -157,6 +157,6 @@ def _lrn(node: SourceNode, x: Value, *, alpha: float, beta: float, bias: float, 
 @maps("LpNormalization")
 def _lp_norm(node: SourceNode, x: Value, *, axis: int, p: int) -> Value:
     emit, wide = node.emit, widen(x)
-    op = choose("p", p, {1: "reduce_sum", 2: "reduce_norm2"})
+    op = look_up_option("p", p, {1: "reduce_sum", 2: "reduce_norm2"})
     norm = emit(op, emit("abs", wide) if p == 1 else wide, axis, keep_dims=True)
     return cast(emit("divide_no_nan", wide, norm), x.dtype)

@@ -7,10 +7,10 @@ import numpy as np
 from sdops.core import dtypes
 from sdops.core.dtypes import DType
 from sdops.importers.onnx.formulas import (
-    along,
+    align_to_axis,
     arange,
     cast,
-    cut,
+    int_vector,
     product,
     rank_of,
     reshape,
@@ -18,30 +18,30 @@ from sdops.importers.onnx.formulas import (
     scalar,
     shape_of,
     size_of,
-    vector,
+    slice_axis,
     widen,
 )
 from sdops.importers.onnx.mappings.linalg import matmul
-from sdops.importers.onnx.mappings.windows import WINDOW, conv
+from sdops.importers.onnx.mappings.windows import WINDOW_ATTRIBUTES, conv
 from sdops.importers.onnx.table import SourceNode, maps
 from sdops.importers.onnx.tensors import read_dtype
 from sdops.importers.onnx.values import Value
 
 
-def _spread(parameter: Value, x: Value, axis: int, block_size: int = 0) -> Value:
+def _align_parameter(parameter: Value, x: Value, axis: int, block_size: int = 0) -> Value:
     """A scale or zero point, for all of `x`, for each slice or for each block, to broadcast."""
     if block_size and parameter.rank != 0:
         return x.emit("gather", parameter, arange(size_of(x, axis)) // block_size, axis)
     if parameter.spec.shape in ((), (1,)) or x.rank == 0:
         return scalar(parameter)
-    column = along(parameter, axis, x)
+    column = align_to_axis(parameter, axis, x)
     if x.rank is not None:
         return column
     # If `x` turns out to be a scalar, the parameter must not give it an axis.
-    return reshape(column, cut(shape_of(column), 0, 0, rank_of(x)))
+    return reshape(column, slice_axis(shape_of(column), 0, 0, rank_of(x)))
 
 
-def _rounded(x: Value, zero: Value | None, dtype: DType) -> Value:
+def _round_and_saturate(x: Value, zero: Value | None, dtype: DType) -> Value:
     """The nearest integers, ties to even, moved by `zero` and saturated."""
     limits, whole = np.iinfo(dtype), x.emit("rint", x)
     whole = cast(whole, dtypes.FLOAT64) if dtype.itemsize > 2 else widen(whole)
@@ -65,9 +65,9 @@ def _quantize(
     dtype = zero.dtype if zero else read_dtype(output_dtype) if output_dtype else np.dtype("uint8")
     working = read_dtype(precision) if precision else scale.dtype
     working = working if dtypes.is_float(working) else dtypes.FLOAT64
-    divisor = rounding_cast(_spread(scale, x, axis, block_size), working)
+    divisor = rounding_cast(_align_parameter(scale, x, axis, block_size), working)
     steps = rounding_cast(rounding_cast(x, working) / divisor, working)
-    return _rounded(steps, zero and _spread(zero, x, axis, block_size), dtype)
+    return _round_and_saturate(steps, zero and _align_parameter(zero, x, axis, block_size), dtype)
 
 
 @maps("DequantizeLinear")
@@ -83,17 +83,17 @@ def _dequantize(
 ) -> Value:
     steps = cast(x, dtypes.FLOAT32)
     if zero is not None:
-        steps = steps - cast(_spread(zero, x, axis, block_size), dtypes.FLOAT32)
-    y = steps * cast(_spread(scale, x, axis, block_size), dtypes.FLOAT32)
+        steps = steps - cast(_align_parameter(zero, x, axis, block_size), dtypes.FLOAT32)
+    y = steps * cast(_align_parameter(scale, x, axis, block_size), dtypes.FLOAT32)
     return cast(y, read_dtype(output_dtype) if output_dtype else scale.dtype)
 
 
-def _centred(x: Value, zero: Value | None) -> Value:
+def _subtract_zero_point(x: Value, zero: Value | None) -> Value:
     wide = cast(x, dtypes.FLOAT64)
     return wide if zero is None else (wide - cast(zero, dtypes.FLOAT64)).with_rank(x.rank)
 
 
-def _for_matrix(parameter: Value, *, by_row: bool) -> Value:
+def _align_for_matmul(parameter: Value, *, by_row: bool) -> Value:
     """A scale or zero point, shaped to broadcast in a matrix product.
 
     A vector of one element stands for a scalar. A longer one has an entry for each row or column.
@@ -106,49 +106,51 @@ def _for_matrix(parameter: Value, *, by_row: bool) -> Value:
     new_rank = emit("select", emit("equals", rank, 1), for_vector, rank)
     if new_rank.known == 1:
         return parameter
-    return reshape(parameter, cut(vector(emit, shape_of(parameter), 1), 0, 0, new_rank))
+    return reshape(parameter, slice_axis(int_vector(emit, shape_of(parameter), 1), 0, 0, new_rank))
 
 
-def _sums(total: Value) -> Value:
+def _to_int32(total: Value) -> Value:
     return cast(cast(total, dtypes.INT64), dtypes.INT32)
 
 
-def _product(
+def _integer_matmul(
     node: SourceNode, a: Value, b: Value, a_zero: Value | None, b_zero: Value | None
 ) -> Value:
-    left = _centred(a, a_zero and _for_matrix(a_zero, by_row=True))
-    return matmul(node, left, _centred(b, b_zero and _for_matrix(b_zero, by_row=False)))
+    left = _subtract_zero_point(a, a_zero and _align_for_matmul(a_zero, by_row=True))
+    return matmul(
+        node, left, _subtract_zero_point(b, b_zero and _align_for_matmul(b_zero, by_row=False))
+    )
 
 
 @maps("MatMulInteger")
 def _matmul_integer(
     node: SourceNode, a: Value, b: Value, a_zero: Value | None = None, b_zero: Value | None = None
 ) -> Value:
-    return _sums(_product(node, a, b, a_zero, b_zero))
+    return _to_int32(_integer_matmul(node, a, b, a_zero, b_zero))
 
 
-def _requantized(total: Value, first: Value, second: Value, scale: Value, zero: Value) -> Value:
-    factor = widen(first) * widen(second) / widen(scale)
-    return _rounded(cast(total, factor.dtype) * factor, zero, zero.dtype)
+def _requantize(total: Value, a_scale: Value, b_scale: Value, scale: Value, zero: Value) -> Value:
+    factor = widen(a_scale) * widen(b_scale) / widen(scale)
+    return _round_and_saturate(cast(total, factor.dtype) * factor, zero, zero.dtype)
 
 
 @maps("QLinearMatMul")
-def _linear_matmul(node: SourceNode, *inputs: Value) -> Value:
+def _qlinear_matmul(node: SourceNode, *inputs: Value) -> Value:
     a, a_scale, a_zero, b, b_scale, b_zero, scale, zero = inputs
-    total = _product(node, a, b, a_zero, b_zero)
-    a_scale, scale, zero = (_for_matrix(each, by_row=True) for each in (a_scale, scale, zero))
-    y = _requantized(total, a_scale, _for_matrix(b_scale, by_row=False), scale, zero)
+    total = _integer_matmul(node, a, b, a_zero, b_zero)
+    a_scale, scale, zero = (_align_for_matmul(each, by_row=True) for each in (a_scale, scale, zero))
+    y = _requantize(total, a_scale, _align_for_matmul(b_scale, by_row=False), scale, zero)
     return y.with_rank(total.rank)
 
 
-def _convolved(
+def _integer_conv(
     node: SourceNode, x: Value, w: Value, x_zero: Value | None, w_zero: Value | None, **window: Any
 ) -> Value:
-    weights = _centred(w, w_zero and _spread(w_zero, w, 0))
-    return conv(node, _centred(x, x_zero and scalar(x_zero)), weights, **window)
+    weights = _subtract_zero_point(w, w_zero and _align_parameter(w_zero, w, 0))
+    return conv(node, _subtract_zero_point(x, x_zero and scalar(x_zero)), weights, **window)
 
 
-@maps("ConvInteger", shared=(*WINDOW, "group"))
+@maps("ConvInteger", shared=(*WINDOW_ATTRIBUTES, "group"))
 def _conv_integer(
     node: SourceNode,
     x: Value,
@@ -157,14 +159,14 @@ def _conv_integer(
     w_zero: Value | None = None,
     **window: Any,
 ) -> Value:
-    return _sums(_convolved(node, x, w, x_zero, w_zero, **window))
+    return _to_int32(_integer_conv(node, x, w, x_zero, w_zero, **window))
 
 
-@maps("QLinearConv", shared=(*WINDOW, "group"))
-def _linear_conv(node: SourceNode, *inputs: Value, **window: Any) -> Value:
+@maps("QLinearConv", shared=(*WINDOW_ATTRIBUTES, "group"))
+def _qlinear_conv(node: SourceNode, *inputs: Value, **window: Any) -> Value:
     x, x_scale, x_zero, w, w_scale, w_zero, scale, zero, *bias = inputs
-    total = _convolved(node, x, w, x_zero, w_zero, **window)
+    total = _integer_conv(node, x, w, x_zero, w_zero, **window)
     if any(bias):
-        total = total + along(cast(bias[0], dtypes.FLOAT64), 1, total)
-    scales = scalar(x_scale), _spread(w_scale, total, 1), scalar(scale)
-    return _requantized(total, *scales, scalar(zero))
+        total = total + align_to_axis(cast(bias[0], dtypes.FLOAT64), 1, total)
+    scales = scalar(x_scale), _align_parameter(w_scale, total, 1), scalar(scale)
+    return _requantize(total, *scales, scalar(zero))

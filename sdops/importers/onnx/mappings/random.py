@@ -10,11 +10,11 @@ from sdops.importers.onnx.tensors import read_dtype
 from sdops.importers.onnx.values import Value
 
 
-def _seeded(draw: Value, seed: float | None) -> Value:
+def _with_seed(draw: Value, seed: float | None) -> Value:
     """A seed fixes a sequence of draws, which each load starts afresh."""
     if seed is None:
         return draw
-    return draw.emit.amend(draw, stream_seed=seeds.derive(0, f"seed {seed!r}"))
+    return draw.emit.update_node(draw, stream_seed=seeds.derive(0, f"seed {seed!r}"))
 
 
 @maps("RandomNormal")
@@ -22,7 +22,7 @@ def _normal(
     node: SourceNode, shape: Value, *, dtype: Any, mean: float, scale: float, seed: Any = None
 ) -> Value:
     dtype = read_dtype(dtype) if isinstance(dtype, int) else dtype
-    return _seeded(node.emit("random_normal", shape, mean=mean, stddev=scale, dtype=dtype), seed)
+    return _with_seed(node.emit("random_normal", shape, mean=mean, stddev=scale, dtype=dtype), seed)
 
 
 @maps("RandomUniform")
@@ -33,7 +33,7 @@ def _uniform(
     lowest, highest = (node.emit.constant(each, dtype) for each in (low, high))
     if lowest.known == highest.known:
         return node.emit("fill", shape, lowest)
-    return _seeded(node.emit("randomuniform", shape, lowest, highest), seed)
+    return _with_seed(node.emit("randomuniform", shape, lowest, highest), seed)
 
 
 @maps("RandomNormalLike", shared=("mean", "scale", "seed"))
@@ -57,7 +57,7 @@ def _multinomial(
     node: SourceNode, logits: Value, *, dtype: int, sample_size: int, seed: Any = None
 ) -> Value:
     draws = node.emit("random_multinomial", logits, sample_size, dtype=read_dtype(dtype))
-    return _seeded(draws, seed)
+    return _with_seed(draws, seed)
 
 
 @maps("Dropout")
@@ -73,27 +73,27 @@ def _dropout(
     emit = node.emit
     ratio = emit.constant(0.5) if ratio is None else scalar(ratio.settled())
 
-    def masked(y: Value, mask: Value) -> list[Value]:
+    def with_mask(y: Value, mask: Value) -> list[Value]:
         return [y, cast(mask, "bool" if node.version >= 10 else x.dtype)]
 
-    def passed() -> list[Value]:
-        return masked(x, emit("fill", shape_of(x), True)) if node.wants(1) else [x]
+    def in_inference() -> list[Value]:
+        return with_mask(x, emit("fill", shape_of(x), True)) if node.uses_output(1) else [x]
 
-    def dropped() -> list[Value]:
+    def in_training() -> list[Value]:
         if ratio.known is None:
             rate = cast(ratio, dtypes.working_dtype(x.dtype))
             rate = require((rate >= 0) & (rate < 1), rate, "ratio must be in [0, 1), got {}", rate)
             kept = _uniform_like(node, widen(x), low=0, high=1, seed=seed) >= rate
             y = cast(emit("select", kept, widen(x) / (1 - rate), 0), x.dtype)
-            return masked(y, kept)[: 1 + node.wants(1)]
+            return with_mask(y, kept)[: 1 + node.uses_output(1)]
         # Nodes of one stream draw one mask.
         stream = emit.names.new(f"{emit.stem}/mask")
         y, scales = (
-            emit.amend(
-                _seeded(emit("dropout", each, keep_prob=1 - ratio.known), seed), stream=stream
+            emit.update_node(
+                _with_seed(emit("dropout", each, keep_prob=1 - ratio.known), seed), stream=stream
             )
             for each in (x, emit("ones_as", x))
         )
-        return masked(y, scales > 0)[: 1 + node.wants(1)]
+        return with_mask(y, scales > 0)[: 1 + node.uses_output(1)]
 
-    return passed() if training is None else branch(training, dropped, passed)
+    return in_inference() if training is None else branch(training, in_training, in_inference)

@@ -10,21 +10,21 @@ from sdops.importers.onnx.flow import loop, stacked
 from sdops.importers.onnx.formulas import (
     arange,
     cast,
-    choose,
-    cut,
-    expand,
-    pick,
+    expand_dims,
+    int_vector,
+    look_up_option,
     require,
     shape_of,
     size_of,
-    vector,
+    slice_axis,
+    take,
     widen,
 )
 from sdops.importers.onnx.mappings import activations
 from sdops.importers.onnx.table import SourceNode, maps
 from sdops.importers.onnx.values import Value
 
-_SHARED = (
+_LAYER_ATTRIBUTES = (
     "activation_alpha", "activation_beta", "activations", "clip", "direction", "hidden_size",
     "layout",
 )  # fmt: skip
@@ -40,7 +40,7 @@ def _scaled_tanh(node: SourceNode, x: Value, *, alpha: float = 1.0, beta: float 
 
 
 # Each with the parameters that it takes from `activation_alpha` and `activation_beta`.
-_PARAMETRIC: dict[str, tuple[Callable[..., Value], tuple[str, ...]]] = {
+_PARAMETRIC_ACTIVATIONS: dict[str, tuple[Callable[..., Value], tuple[str, ...]]] = {
     "affine": (_affine, ("alpha", "beta")),
     "elu": (activations.elu, ("alpha",)),
     "hardsigmoid": (activations.hard_sigmoid, ("alpha", "beta")),
@@ -48,18 +48,18 @@ _PARAMETRIC: dict[str, tuple[Callable[..., Value], tuple[str, ...]]] = {
     "scaledtanh": (_scaled_tanh, ("alpha", "beta")),
     "thresholdedrelu": (activations.thresholded_relu, ("alpha",)),
 }
-_PLAIN = ("relu", "sigmoid", "softplus", "softsign", "tanh")
+_PLAIN_ACTIVATIONS = ("relu", "sigmoid", "softplus", "softsign", "tanh")
 
 
 def _activation(node: SourceNode, name: str, parameters: dict[str, Iterator[float]]) -> _Activation:
-    if name in _PLAIN:
+    if name in _PLAIN_ACTIVATIONS:
         return partial(node.emit, name)
-    function, keys = choose("activation", name, _PARAMETRIC)
+    function, keys = look_up_option("activation", name, _PARAMETRIC_ACTIVATIONS)
     taken = {key: next(parameters[key], None) for key in keys}
     return partial(function, node, **{key: x for key, x in taken.items() if x is not None})
 
 
-class _Pass(NamedTuple):
+class _Direction(NamedTuple):
     """One direction of a layer. It runs forward through `x` [T, B, inputs]."""
 
     number: int
@@ -77,18 +77,18 @@ class _Pass(NamedTuple):
     def run(self, bias: Value, cell: Callable[..., list[Value]]) -> list[Value]:
         """Each part of the state at every time. `cell` takes the input's share, and the state."""
         emit = self.x.emit
-        shares = emit("matmul", self.x, self.weights) + bias
+        projected = emit("matmul", self.x, self.weights) + bias
 
         def step(time: Value, state: list[Value]) -> list[Value]:
-            return cell(pick(shares, 0, time), *state) * 2
+            return cell(take(projected, 0, time), *state) * 2
 
         return list(map(stacked, loop(emit, size_of(self.x, 0), self.initial, step)[1]))
 
 
 def _layer(
     node: SourceNode,
-    one_pass: Callable[[_Pass], list[Value]],
-    standard: tuple[str, ...],
+    run_direction: Callable[[_Direction], list[Value]],
+    default_activations: tuple[str, ...],
     given: Sequence[Value | None],
     initial: Sequence[Value | None],
     *,
@@ -105,11 +105,13 @@ def _layer(
     dtype, units = x.dtype, size_of(recurrence, 2)
     if hidden_size is not None and units.known not in (None, hidden_size):
         raise GraphError(f"hidden_size is {hidden_size}, but the weights are for {units.known}")
-    ways = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
-    backward = choose("direction", direction, ways)
-    names = tuple(map(str.lower, activations)) or standard * len(backward)
-    if len(names) < len(standard) * len(backward):
-        raise GraphError(f"it needs {len(standard) * len(backward)} activations, got {len(names)}")
+    directions = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
+    backward = look_up_option("direction", direction, directions)
+    names = tuple(map(str.lower, activations)) or default_activations * len(backward)
+    if len(names) < len(default_activations) * len(backward):
+        raise GraphError(
+            f"it needs {len(default_activations) * len(backward)} activations, got {len(names)}"
+        )
     parameters = {"alpha": iter(activation_alpha), "beta": iter(activation_beta)}
     functions = [_activation(node, name, parameters) for name in names]
 
@@ -118,64 +120,66 @@ def _layer(
 
     x = widen(time_first(x)).with_rank(3)
     zero = emit.constant(0, x.dtype)
-    zeros = emit("fill", vector(emit, size_of(x, 1), units), zero)
+    zeros = emit("fill", int_vector(emit, size_of(x, 1), units), zero)
     if lengths is not None:
         lengths = cast(lengths, dtypes.INT64)
         fits = emit("reduce_all", (lengths >= 0) & (lengths <= size_of(x, 0)))
         message = "sequence_lens must be from 0 to {}, got {}"
         lengths = require(fits, lengths, message, size_of(x, 0), lengths)
 
-    def turned(each: Value) -> Value:
+    def reverse_time(each: Value) -> Value:
         if lengths is None:
             return emit("reverse", each, [0])
         return emit("reverse_sequence", each, lengths, axis=0, batch_axis=1)
 
     results = []
-    for number, goes_back in enumerate(backward):
-        own = slice(number * len(standard), (number + 1) * len(standard))
-        matrices = [emit("transpose", widen(pick(w, 0, number))) for w in (weights, recurrence)]
+    for number, is_reversed in enumerate(backward):
+        own = slice(number * len(default_activations), (number + 1) * len(default_activations))
+        matrices = [emit("transpose", widen(take(w, 0, number))) for w in (weights, recurrence)]
         no_bias = emit("fill", shape_of(weights, 1, 2), zero)
-        biases = emit.several(2, "split", widen(pick(bias, 0, number)), count=2) if bias else None
-        states = one_pass(
-            _Pass(
+        biases = (
+            emit.with_outputs(2, "split", widen(take(bias, 0, number)), count=2) if bias else None
+        )
+        states = run_direction(
+            _Direction(
                 number,
-                turned(x) if goes_back else x,
+                reverse_time(x) if is_reversed else x,
                 matrices[0],
                 matrices[1],
                 biases[0] if biases else no_bias,
                 biases[1] if biases else no_bias,
-                [widen(pick(time_first(each), 0, number)) if each else zeros for each in initial],
+                [widen(take(time_first(each), 0, number)) if each else zeros for each in initial],
                 functions[own],
                 lambda z: z if clip is None else emit("clipbyvalue", z, -clip, clip),
-                is_standard=names[own] == standard and clip is None,
+                is_standard=names[own] == default_activations and clip is None,
             )
         )
-        outputs = _within(states[0], lengths)
-        last = [_last(each, lengths) for each in states]
-        results.append([turned(outputs) if goes_back else outputs, *last])
+        outputs = _zero_past_end(states[0], lengths)
+        last = [_final_state(each, lengths) for each in states]
+        results.append([reverse_time(outputs) if is_reversed else outputs, *last])
     axes = [2 if layout else 1, *[int(bool(layout))] * len(initial)]
     parts = [list(each) for each in zip(*results, strict=True)]
     parts[0] = list(map(time_first, parts[0]))
     return [cast(emit("stack", *x, axis=axis), dtype) for x, axis in zip(parts, axes, strict=True)]
 
 
-def _within(states: Value, lengths: Value | None) -> Value:
+def _zero_past_end(states: Value, lengths: Value | None) -> Value:
     """The states, with zeros past the end of each sequence."""
     if lengths is None:
         return states
-    is_live = expand(arange(size_of(states, 0)), 1) < lengths
-    return states.emit("select", expand(is_live, 2), states, 0)
+    is_live = expand_dims(arange(size_of(states, 0)), 1) < lengths
+    return states.emit("select", expand_dims(is_live, 2), states, 0)
 
 
-def _last(states: Value, lengths: Value | None) -> Value:
+def _final_state(states: Value, lengths: Value | None) -> Value:
     """The state at the end of each sequence. That of an empty one is 0."""
     if lengths is None:
-        return pick(states, 0, -1)
+        return take(states, 0, -1)
     places = states.emit("stack", lengths - 1, arange(size_of(lengths, 0)), axis=1)
     return states.emit("gather_nd", states, places, ignore_bad_indices=True)
 
 
-@maps("RNN", shared=_SHARED)
+@maps("RNN", shared=_LAYER_ATTRIBUTES)
 def _rnn(
     node: SourceNode,
     x: Value,
@@ -186,17 +190,19 @@ def _rnn(
     h: Value | None = None,
     **shared: Any,
 ) -> list[Value]:
-    def one_pass(layer: _Pass) -> list[Value]:
-        def cell(share: Value, h: Value) -> list[Value]:
-            z = share + node.emit("matmul", h, layer.recurrence)
+    def run_direction(layer: _Direction) -> list[Value]:
+        def cell(projected: Value, h: Value) -> list[Value]:
+            z = projected + node.emit("matmul", h, layer.recurrence)
             return [layer.activations[0](layer.clipped(z))]
 
         return layer.run(layer.input_bias + layer.state_bias, cell)
 
-    return _layer(node, one_pass, ("tanh",), (x, weights, recurrence, bias, lengths), [h], **shared)
+    return _layer(
+        node, run_direction, ("tanh",), (x, weights, recurrence, bias, lengths), [h], **shared
+    )
 
 
-@maps("GRU", shared=_SHARED)
+@maps("GRU", shared=_LAYER_ATTRIBUTES)
 def _gru(
     node: SourceNode,
     x: Value,
@@ -211,32 +217,41 @@ def _gru(
 ) -> list[Value]:
     emit = node.emit
 
-    def one_pass(layer: _Pass) -> list[Value]:
-        gate, squash = layer.activations
-        edge = size_of(recurrence, 2) * 2
-        gates, candidate = cut(layer.recurrence, 1, 0, edge), cut(layer.recurrence, 1, edge)
+    def run_direction(layer: _Direction) -> list[Value]:
+        gate, activation = layer.activations
+        gates_end = size_of(recurrence, 2) * 2
+        gates, candidate = (
+            slice_axis(layer.recurrence, 1, 0, gates_end),
+            slice_axis(layer.recurrence, 1, gates_end),
+        )
 
-        def cell(share: Value, h: Value) -> list[Value]:
+        def cell(projected: Value, h: Value) -> list[Value]:
             if linear_before_reset:
-                both = emit("matmul", h, layer.recurrence) + layer.state_bias
-            z = cut(both, 1, 0, edge) if linear_before_reset else emit("matmul", h, gates)
-            opened = gate(layer.clipped(cut(share, 1, 0, edge) + z))
-            update, reset = emit.several(2, "split", opened, 1, count=2)
+                recurrent = emit("matmul", h, layer.recurrence) + layer.state_bias
+            z = (
+                slice_axis(recurrent, 1, 0, gates_end)
+                if linear_before_reset
+                else emit("matmul", h, gates)
+            )
+            gate_values = gate(layer.clipped(slice_axis(projected, 1, 0, gates_end) + z))
+            update, reset = emit.with_outputs(2, "split", gate_values, 1, count=2)
             if linear_before_reset:
-                past = reset * cut(both, 1, edge)
+                past = reset * slice_axis(recurrent, 1, gates_end)
             else:
                 past = emit("matmul", reset * h, candidate)
-            new = squash(layer.clipped(cut(share, 1, edge) + past))
+            new = activation(layer.clipped(slice_axis(projected, 1, gates_end) + past))
             return [new + update * (h - new)]
 
-        summed = layer.input_bias if linear_before_reset else layer.input_bias + layer.state_bias
-        return layer.run(summed, cell)
+        total_bias = (
+            layer.input_bias if linear_before_reset else layer.input_bias + layer.state_bias
+        )
+        return layer.run(total_bias, cell)
 
     given = x, weights, recurrence, bias, lengths
-    return _layer(node, one_pass, ("sigmoid", "tanh"), given, [h], **shared)
+    return _layer(node, run_direction, ("sigmoid", "tanh"), given, [h], **shared)
 
 
-@maps("LSTM", shared=_SHARED)
+@maps("LSTM", shared=_LAYER_ATTRIBUTES)
 def _lstm(
     node: SourceNode,
     x: Value,
@@ -253,14 +268,16 @@ def _lstm(
 ) -> list[Value]:
     emit = node.emit
 
-    def one_pass(layer: _Pass) -> list[Value]:
-        gate, squash_input, squash_cell = layer.activations
-        summed = layer.input_bias + layer.state_bias
+    def run_direction(layer: _Direction) -> list[Value]:
+        gate, input_activation, cell_activation = layer.activations
+        total_bias = layer.input_bias + layer.state_bias
         if peepholes is None:
-            p_i = p_o = p_f = emit("fill", shape_of(recurrence, 2), emit.constant(0, summed.dtype))
+            p_i = p_o = p_f = emit(
+                "fill", shape_of(recurrence, 2), emit.constant(0, total_bias.dtype)
+            )
         else:
-            p_i, p_o, p_f = emit.several(
-                3, "split", widen(pick(peepholes, 0, layer.number)), count=3
+            p_i, p_o, p_f = emit.with_outputs(
+                3, "split", widen(take(peepholes, 0, layer.number)), count=3
             )
         if layer.is_standard and not input_forget:
             joined = emit("concat", layer.weights, layer.recurrence, axis=0)
@@ -272,22 +289,22 @@ def _lstm(
                 p_i,
                 p_f,
                 p_o,
-                summed,
+                total_bias,
             )
-            outputs = emit.several(
+            outputs = emit.with_outputs(
                 7, "lstmBlock", *inputs, peephole=peepholes is not None, gate_order="iofc"
             )
             return [outputs[6], outputs[1]]
 
-        def cell(share: Value, h: Value, c: Value) -> list[Value]:
-            z = share + emit("matmul", h, layer.recurrence)
-            z_i, z_o, z_f, z_c = emit.several(4, "split", z, 1, count=4)
+        def cell(projected: Value, h: Value, c: Value) -> list[Value]:
+            z = projected + emit("matmul", h, layer.recurrence)
+            z_i, z_o, z_f, z_c = emit.with_outputs(4, "split", z, 1, count=4)
             i = gate(layer.clipped(z_i + p_i * c))
             f = 1 - i if input_forget else gate(layer.clipped(z_f + p_f * c))
-            c = f * c + i * squash_input(layer.clipped(z_c))
-            return [gate(layer.clipped(z_o + p_o * c)) * squash_cell(c), c]
+            c = f * c + i * input_activation(layer.clipped(z_c))
+            return [gate(layer.clipped(z_o + p_o * c)) * cell_activation(c), c]
 
-        return layer.run(summed, cell)
+        return layer.run(total_bias, cell)
 
     given = x, weights, recurrence, bias, lengths
-    return _layer(node, one_pass, ("sigmoid", "tanh", "tanh"), given, [h, c], **shared)
+    return _layer(node, run_direction, ("sigmoid", "tanh", "tanh"), given, [h, c], **shared)

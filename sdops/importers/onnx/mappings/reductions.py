@@ -9,16 +9,16 @@ from sdops.importers.onnx.flow import loop
 from sdops.importers.onnx.formulas import (
     arange,
     cast,
-    choose,
-    expand,
-    flat,
+    expand_dims,
+    int_vector,
+    look_up_option,
     move_axis,
-    pick,
     rank_of,
+    ravel,
     reshape,
     scalar,
     size_of,
-    vector,
+    take,
     widen,
 )
 from sdops.importers.onnx.table import SourceNode, maps
@@ -38,12 +38,12 @@ def _reduction(
     noop_with_empty_axes: int = 0,
 ) -> Value:
     emit = node.emit
-    count = 0 if axes is None else flat(axes).known_size(0)
+    count = 0 if axes is None else ravel(axes).known_size(0)
     if count == 0:
         axes = emit.constant([], dtypes.INT64) if noop_with_empty_axes else None
     elif axes is not None and count is None and not noop_with_empty_axes:
-        is_empty = cast(emit("equals", size_of(flat(axes), 0), 0), dtypes.INT64)
-        axes = vector(emit, axes, arange(rank_of(x) * is_empty))
+        is_empty = cast(emit("equals", size_of(ravel(axes), 0), 0), dtypes.INT64)
+        axes = int_vector(emit, axes, arange(rank_of(x) * is_empty))
 
     def reduce(op: str, each: Value, keep_dims: bool = bool(keepdims)) -> Value:
         reduced = emit(op, each, axes, keep_dims=keep_dims)
@@ -90,54 +90,54 @@ for _name, _formula in _FORMULAS.items():
     maps(_name)(partial(_reduction, _formula))
 
 
-def _position(
+def _arg_extremum(
     op: str, node: SourceNode, x: Value, *, axis: int, keepdims: int, select_last_index: int = 0
 ) -> Value:
     if select_last_index:
         found = size_of(x, axis) - 1 - node.emit(op, node.emit("reverse", x, [axis]), axis)
     else:
         found = node.emit(op, x, axis)
-    return expand(found, axis) if keepdims else found
+    return expand_dims(found, axis) if keepdims else found
 
 
-maps("ArgMax")(partial(_position, "argmax"))
-maps("ArgMin")(partial(_position, "argmin"))
+maps("ArgMax")(partial(_arg_extremum, "argmax"))
+maps("ArgMin")(partial(_arg_extremum, "argmin"))
 
 
-def _running(
+def _cumulative(
     op: str, node: SourceNode, x: Value, axis: Value, *, exclusive: int = 0, reverse: int = 0
 ) -> Value:
     return node.emit(op, x, scalar(axis), exclusive=bool(exclusive), reverse=bool(reverse))
 
 
-maps("CumSum")(partial(_running, "cumsum"))
-maps("CumProd")(partial(_running, "cumprod"))
-maps("LogCumSumExp")(partial(_running, "cumlogsumexp"))
+maps("CumSum")(partial(_cumulative, "cumsum"))
+maps("CumProd")(partial(_cumulative, "cumprod"))
+maps("LogCumSumExp")(partial(_cumulative, "cumlogsumexp"))
 
 
 @maps("TopK")
 def _top_k(
     node: SourceNode, x: Value, k: Value, *, axis: int, largest: int = 1, sorted: int = 1
 ) -> list[Value]:
-    return node.emit.several(2, "top_k", x, scalar(k), axis=axis, largest=bool(largest))
+    return node.emit.with_outputs(2, "top_k", x, scalar(k), axis=axis, largest=bool(largest))
 
 
-def _rising_order(keys: Value) -> Value:
+def _argsort(keys: Value) -> Value:
     if keys.dtype.kind == "c":  # By the real part, and then by the imaginary part.
-        emit, order = keys.emit, _rising_order(keys.emit("imag", keys))
-        return emit("gather", order, _rising_order(emit("gather", emit("real", keys), order)))
+        emit, order = keys.emit, _argsort(keys.emit("imag", keys))
+        return emit("gather", order, _argsort(emit("gather", emit("real", keys), order)))
     keys = cast(keys, "uint8") if keys.dtype.kind == "b" else keys
-    return keys.emit.several(2, "top_k", keys, size_of(keys, 0), largest=False)[1]
+    return keys.emit.with_outputs(2, "top_k", keys, size_of(keys, 0), largest=False)[1]
 
 
-def _lexical_order(slices: Value) -> Value:
+def _lexicographic_argsort(slices: Value) -> Value:
     """Stable sorts by each column of the flattened slices, from the last."""
     emit = slices.emit
     rows = reshape(slices, size_of(slices, 0), -1)
 
     def step(iteration: Value, state: list[Value]) -> list[Value]:
-        keys = emit("gather", pick(rows, 1, -1 - iteration), *state)
-        return [emit("gather", *state, _rising_order(keys))]
+        keys = emit("gather", take(rows, 1, -1 - iteration), *state)
+        return [emit("gather", *state, _argsort(keys))]
 
     return loop(emit, size_of(rows, 1), [arange(size_of(rows, 0))], step)[0][0]
 
@@ -145,12 +145,12 @@ def _lexical_order(slices: Value) -> Value:
 @maps("Unique")
 def _unique(node: SourceNode, x: Value, *, sorted: int, axis: int | None = None) -> list[Value]:
     emit = node.emit
-    inputs = (flat(x),) if axis is None else (x, [axis])
-    values, inverse, counts = emit.several(3, "unique_with_counts", *inputs)
+    inputs = (ravel(x),) if axis is None else (x, [axis])
+    values, inverse, counts = emit.with_outputs(3, "unique_with_counts", *inputs)
     first = emit("unsorted_segment_min", arange(size_of(inverse, 0)), inverse, size_of(counts, 0))
-    if not choose("sorted", sorted, {0: False, 1: True}):
+    if not look_up_option("sorted", sorted, {0: False, 1: True}):
         return [values, first, inverse, counts]
-    order = _rising_order(values) if axis is None else _lexical_order(move_axis(values, axis, 0))
+    order = _argsort(values) if axis is None else _lexicographic_argsort(move_axis(values, axis, 0))
     return [
         emit("gather", values, order, axis or 0),
         emit("gather", first, order),

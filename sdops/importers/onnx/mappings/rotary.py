@@ -2,9 +2,7 @@
 
 from sdops.importers.onnx.formulas import (
     cast,
-    cut,
-    expand,
-    pick,
+    expand_dims,
     product,
     rank_of,
     require,
@@ -12,6 +10,8 @@ from sdops.importers.onnx.formulas import (
     reshape_like,
     shape_of,
     size_of,
+    slice_axis,
+    take,
     widen,
 )
 from sdops.importers.onnx.table import SourceNode, maps
@@ -46,15 +46,15 @@ def _rotary_embedding(
 
     def per_token(table: Value) -> Value:
         rows = table if positions is None else emit("gather", table, positions, wrap_negative=True)
-        return expand(widen(cut(rows, 2, 0, half)), 1, 3)
+        return expand_dims(widen(slice_axis(rows, 2, 0, half)), 1, 3)
 
     cosine, sine = per_token(cosines), per_token(sines)
     pair_axis, pair_shape = (5, (half, 2)) if interleaved else (4, (2, half))
-    rotated_part = cut(heads, 4, 0, half * 2) if rotary_embedding_dim else heads
+    rotated_part = slice_axis(heads, 4, 0, half * 2) if rotary_embedding_dim else heads
     pairs = reshape(rotated_part, *leading, *pair_shape)
-    first, second = pick(pairs, pair_axis, 0), pick(pairs, pair_axis, 1)
+    first, second = take(pairs, pair_axis, 0), take(pairs, pair_axis, 1)
     parts = cosine * first - sine * second, sine * first + cosine * second
     y = reshape(emit("stack", *parts, axis=pair_axis), *leading, half * 2)
     if rotary_embedding_dim:
-        y = emit("concat", y, cut(heads, 4, half * 2), axis=4)
+        y = emit("concat", y, slice_axis(heads, 4, half * 2), axis=4)
     return cast(reshape_like(y, x), x.dtype)

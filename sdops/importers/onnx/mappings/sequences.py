@@ -8,15 +8,15 @@ from sdops.core.errors import UnsupportedError
 from sdops.core.spec import Spec
 from sdops.importers.onnx.flow import branch, loop
 from sdops.importers.onnx.formulas import (
-    cut,
-    flat,
-    index,
+    as_index,
     move_axis,
-    pick,
     rank_of,
+    ravel,
     require,
     scalar,
     size_of,
+    slice_axis,
+    take,
 )
 from sdops.importers.onnx.table import SourceNode, maps, rename
 from sdops.importers.onnx.tensors import read_dtype
@@ -29,23 +29,23 @@ def _length(entries: Value) -> Value:
     return entries.emit("size_list", entries, dtype=dtypes.INT64)
 
 
-def _appended(entries: Value, x: Value) -> Value:
+def _append(entries: Value, x: Value) -> Value:
     return x.emit("write_list", entries, x, _length(entries), expand=True)
 
 
-def _from_front(position: Value, entries: Value, *, past_end: bool = False) -> Value:
-    position, length = scalar(index(position)), _length(entries)
+def _checked_position(position: Value, entries: Value, *, past_end: bool = False) -> Value:
+    position, length = scalar(as_index(position)), _length(entries)
     fits = (position >= -length) & (position < length + int(past_end))
     message = "position {} is out of range for a sequence of length {}"
     counted = position.emit("select", position < 0, position + length, position)
     return require(fits, counted, message, position, length)
 
 
-def _with_tail(head: Value, entries: Value, start: Value) -> Value:
+def _append_tail(head: Value, entries: Value, start: Value) -> Value:
     """`head`, and then the entries from `start` on."""
 
     def step(iteration: Value, state: list[Value]) -> list[Value]:
-        return [_appended(state[0], head.emit("read_list", entries, start + iteration))]
+        return [_append(state[0], head.emit("read_list", entries, start + iteration))]
 
     return loop(head.emit, _length(entries) - start, [head], step)[0][0]
 
@@ -65,24 +65,24 @@ def _construct(node: SourceNode, *inputs: Value) -> Value:
 
 @maps("SequenceAt")
 def _at(node: SourceNode, entries: Value, position: Value) -> Value:
-    position = scalar(index(position))
+    position = scalar(as_index(position))
     if position.known is None or position.known < 0:
-        position = _from_front(position, entries)
+        position = _checked_position(position, entries)
     return node.emit("read_list", entries, position)
 
 
 @maps("SequenceInsert")
 def _insert(node: SourceNode, entries: Value, x: Value, position: Value | None = None) -> Value:
     if position is None:
-        return _appended(entries, x)
-    position = _from_front(position, entries, past_end=True)
-    return _with_tail(_appended(node.emit("resize_list", entries, position), x), entries, position)
+        return _append(entries, x)
+    position = _checked_position(position, entries, past_end=True)
+    return _append_tail(_append(node.emit("resize_list", entries, position), x), entries, position)
 
 
 @maps("SequenceErase")
 def _erase(node: SourceNode, entries: Value, position: Value | None = None) -> Value:
-    position = _from_front(position or node.emit.constant(-1), entries)
-    return _with_tail(node.emit("resize_list", entries, position), entries, position + 1)
+    position = _checked_position(position or node.emit.constant(-1), entries)
+    return _append_tail(node.emit("resize_list", entries, position), entries, position + 1)
 
 
 @maps("SplitToSequence")
@@ -92,7 +92,7 @@ def _split(
     emit, size = node.emit, size_of(x, axis)
     if split is None and not keepdims:
         return emit("unstack_list", emit("create_list", dtype=x.dtype), x, axis=axis)
-    split = emit.constant(1) if split is None else index(split)
+    split = emit.constant(1) if split is None else as_index(split)
 
     def equal_parts() -> list[Value]:
         starts = emit("range", 0, size, scalar(split))
@@ -100,14 +100,14 @@ def _split(
 
     def listed_parts() -> list[Value]:
         fits = emit("equals", emit("reduce_sum", split), size) & emit("reduce_all", split >= 0)
-        sizes = require(fits, flat(split), "split {} does not add up to {}", split, size)
+        sizes = require(fits, ravel(split), "split {} does not add up to {}", split, size)
         return [emit("cumsum", sizes, exclusive=True), emit("cumsum", sizes)]
 
     starts, ends = branch(emit("equals", rank_of(split), 0), equal_parts, listed_parts)
 
     def step(iteration: Value, state: list[Value]) -> list[Value]:
-        part = cut(x, axis, pick(starts, 0, iteration), pick(ends, 0, iteration))
-        return [_appended(state[0], part)]
+        part = slice_axis(x, axis, take(starts, 0, iteration), take(ends, 0, iteration))
+        return [_append(state[0], part)]
 
     return loop(emit, size_of(starts, 0), [emit("create_list", dtype=x.dtype)], step)[0][0]
 
@@ -121,8 +121,8 @@ def _concat(node: SourceNode, entries: Value, *, axis: int, new_axis: int) -> Va
     def step(iteration: Value, _: list[Value]) -> list[Value]:
         return [move_axis(emit("read_list", entries, iteration), axis, 0)]
 
-    (turned,) = loop(emit, _length(entries), [], step)[1] if axis else [entries]
-    return move_axis(emit("concat_list", turned), 0, axis)
+    (axis_first,) = loop(emit, _length(entries), [], step)[1] if axis else [entries]
+    return move_axis(emit("concat_list", axis_first), 0, axis)
 
 
 @maps("Optional")
@@ -136,7 +136,7 @@ def _has_element(node: SourceNode, x: Value | None = None) -> Value:
     if x is None:
         return present
     # It holds only if the value can be had: one that is not fed, or is refused, stops the run.
-    return replace(node.emit.several(2, "identity_n", x, present)[1], spec=Spec((), "bool"))
+    return replace(node.emit.with_outputs(2, "identity_n", x, present)[1], spec=Spec((), "bool"))
 
 
 @maps("OptionalGetElement")

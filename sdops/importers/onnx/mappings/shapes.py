@@ -7,19 +7,19 @@ from sdops.core import dtypes
 from sdops.core.errors import GraphError, UnsupportedError
 from sdops.importers.onnx.formulas import (
     arange,
+    as_index,
     cast,
-    choose,
-    cut,
-    expand,
-    flat,
-    index,
+    expand_dims,
+    int_vector,
+    look_up_option,
     product,
     rank_of,
+    ravel,
     reshape,
     scalar,
     shape_of,
     size_of,
-    vector,
+    slice_axis,
     widen,
 )
 from sdops.importers.onnx.table import SourceNode, maps, rename
@@ -79,20 +79,20 @@ def _range(
     return cast(emit("range", start, limit, delta), dtype)
 
 
-def _diagonal_numbers(x: Value) -> Value:
-    return arange(size_of(x, -1)) - expand(arange(size_of(x, -2)), 1)
+def _diagonal_offsets(x: Value) -> Value:
+    return arange(size_of(x, -1)) - expand_dims(arange(size_of(x, -2)), 1)
 
 
 @maps("EyeLike")
 def _eye_like(node: SourceNode, x: Value, *, k: int, dtype: int | None = None) -> Value:
-    ones = node.emit("equals", _diagonal_numbers(x), k)
+    ones = node.emit("equals", _diagonal_offsets(x), k)
     return cast(ones, x.dtype if dtype is None else read_dtype(dtype))
 
 
 @maps("Trilu")
-def _triangle(node: SourceNode, x: Value, k: Value | None = None, *, upper: int) -> Value:
-    numbers, edge = _diagonal_numbers(x), 0 if k is None else scalar(k)
-    kept = numbers >= edge if upper else numbers <= edge
+def _trilu(node: SourceNode, x: Value, k: Value | None = None, *, upper: int) -> Value:
+    offsets, edge = _diagonal_offsets(x), 0 if k is None else scalar(k)
+    kept = offsets >= edge if upper else offsets <= edge
     return node.emit("select", kept, x, node.emit.constant(0, x.dtype))
 
 
@@ -116,19 +116,19 @@ def _flatten(node: SourceNode, x: Value, *, axis: int) -> Value:
 
 @maps("Squeeze")
 def _squeeze(node: SourceNode, x: Value, axes: Value | None = None) -> Value:
-    count = None if axes is None else flat(axes).known_size(0)
+    count = None if axes is None else ravel(axes).known_size(0)
     if axes is None or count == 0:
         return node.emit("squeeze", x)
     if count is None:  # If a run finds the axes empty, they stand for every axis of size 1.
-        emit, is_empty = node.emit, node.emit("equals", size_of(flat(axes), 0), 0)
-        axes = vector(emit, axes, emit("Where", emit("equals", shape_of(x), 1) & is_empty))
+        emit, is_empty = node.emit, node.emit("equals", size_of(ravel(axes), 0), 0)
+        axes = int_vector(emit, axes, emit("Where", emit("equals", shape_of(x), 1) & is_empty))
     rank = None if x.rank is None or count is None else max(x.rank - count, 0)
     return node.emit("squeeze", x, axes).with_rank(rank)
 
 
 @maps("Unsqueeze")
 def _unsqueeze(node: SourceNode, x: Value, axes: Value) -> Value:
-    emit, axes = node.emit, flat(index(axes))
+    emit, axes = node.emit, ravel(as_index(axes))
     if (known := axes.known) is not None:
         if x.rank is not None:
             rank = x.rank + len(known)
@@ -136,11 +136,11 @@ def _unsqueeze(node: SourceNode, x: Value, axes: Value) -> Value:
         if len(set(known)) < len(known):
             raise GraphError(f"axes {axes.known} name an axis twice")
         if len({axis < 0 for axis in known}) < 2:
-            return expand(x, *sorted(known, key=abs))
-    ones = emit("fill", flat(rank_of(x) + size_of(axes, 0)), emit.constant(1, dtypes.INT64))
+            return expand_dims(x, *sorted(known, key=abs))
+    ones = emit("fill", ravel(rank_of(x) + size_of(axes, 0)), emit.constant(1, dtypes.INT64))
     is_old = emit("scatter_elements", ones, axes, axes * 0, wrap_negative=True)
     sources = emit("cumsum", is_old) * is_old
-    return reshape(x, emit("gather", vector(emit, 1, shape_of(x)), sources))
+    return reshape(x, emit("gather", int_vector(emit, 1, shape_of(x)), sources))
 
 
 @maps("Transpose")
@@ -150,7 +150,7 @@ def _transpose(node: SourceNode, x: Value, perm: Value | None = None) -> Value:
 
 @maps("Expand")
 def _expand(node: SourceNode, x: Value, shape: Value) -> Value:
-    both = node.emit("broadcast_dynamic_shape", shape_of(x), flat(shape))
+    both = node.emit("broadcast_dynamic_shape", shape_of(x), ravel(shape))
     return node.emit("broadcast_to", x, both)
 
 
@@ -167,14 +167,14 @@ def _split(
     if num_outputs and (num_outputs != count or split is not None):
         raise GraphError(f"num_outputs must be its {count} outputs, and only without split")
     if split is None and not num_outputs:
-        return emit.several(count, "split", x, axis, count=count)
+        return emit.with_outputs(count, "split", x, axis, count=count)
     if split is None:  # The last part may be smaller.
         size = size_of(x, axis)
         ends = emit(
             "minimum", arange(emit.constant(count + 1)) * ((size + count - 1) // count), size
         )
-        split = cut(ends, 0, 1) - cut(ends, 0, 0, -1)
-    return emit.several(count, "split_v", x, split, axis, count=count)
+        split = slice_axis(ends, 0, 1) - slice_axis(ends, 0, 0, -1)
+    return emit.with_outputs(count, "split_v", x, split, axis, count=count)
 
 
 @maps("Pad")
@@ -187,11 +187,11 @@ def _pad(
     *,
     mode: str,
 ) -> Value:
-    choose("mode", mode, dict.fromkeys(["constant", "reflect", "edge", "wrap"]))
+    look_up_option("mode", mode, dict.fromkeys(["constant", "reflect", "edge", "wrap"]))
     if value is not None:
         is_unused = mode != "constant" or value.known_size(0) == 0
         value = None if is_unused else cast(scalar(value), x.dtype)
-    rows = node.emit("transpose", reshape(index(pads), 2, -1))
+    rows = node.emit("transpose", reshape(as_index(pads), 2, -1))
     if mode == "constant" and (pads.known is None or min(pads.known, default=0) < 0):
         # One end may be cropped so far that it takes some of the other's padding.
         x = node.emit("pad", x, node.emit("maximum", rows, 0), value, axes)
@@ -203,19 +203,21 @@ def _pad(
 def _center_crop_pad(node: SourceNode, x: Value, shape: Value, axes: Value | None = None) -> Value:
     emit, sizes = node.emit, shape_of(x)
     sizes = sizes if axes is None else emit("gather", sizes, axes, wrap_negative=True)
-    growth = index(shape) - sizes
+    growth = as_index(shape) - sizes
     before = growth / 2  # It truncates, so the end gains or loses the odd element.
     rows = emit("stack", before, growth - before, axis=1)
     return emit("pad", x, rows, None, axes, allow_cropping=True)
 
 
-def _blocks(op: str, node: SourceNode, x: Value, *, blocksize: int, mode: str = "DCR") -> Value:
-    order = choose("mode", mode, {"DCR": "block_major", "CRD": "channel_major"})
+def _rearrange_blocks(
+    op: str, node: SourceNode, x: Value, *, blocksize: int, mode: str = "DCR"
+) -> Value:
+    order = look_up_option("mode", mode, {"DCR": "block_major", "CRD": "channel_major"})
     return node.emit(op, x, block_size=blocksize, channels_first=True, order=order)
 
 
-maps("DepthToSpace")(partial(_blocks, "depth_to_space"))
-maps("SpaceToDepth")(partial(_blocks, "space_to_depth"))
+maps("DepthToSpace")(partial(_rearrange_blocks, "depth_to_space"))
+maps("SpaceToDepth")(partial(_rearrange_blocks, "space_to_depth"))
 
 
 @maps("ReverseSequence")

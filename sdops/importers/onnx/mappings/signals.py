@@ -8,18 +8,18 @@ import math
 from sdops.core import dtypes
 from sdops.importers.onnx.formulas import (
     arange,
+    as_index,
     cast,
-    cut,
-    expand,
-    flat,
-    index,
-    pick,
+    expand_dims,
     product,
+    ravel,
     require,
     reshape,
     scalar,
     shape_of,
     size_of,
+    slice_axis,
+    take,
     widen,
 )
 from sdops.importers.onnx.table import SourceNode, maps
@@ -29,23 +29,25 @@ from sdops.importers.onnx.values import Value
 _WINDOW_ATTRIBUTES = ("output_datatype", "periodic")
 
 
-def _joined(x: Value) -> Value:
-    real = pick(x, -1, 0)
-    imaginary = x.emit("reduce_sum", cut(x, -1, 1), -1)
+def _to_complex(x: Value) -> Value:
+    real = take(x, -1, 0)
+    imaginary = x.emit("reduce_sum", slice_axis(x, -1, 1), -1)
     return x.emit("complex", real, imaginary)
 
 
-def _transformed(x: Value, length: Value | None, axis: Value, inverse: int, onesided: int) -> Value:
+def _fourier_transform(
+    x: Value, length: Value | None, axis: Value, inverse: int, onesided: int
+) -> Value:
     emit, wide = x.emit, widen(x)
-    where = length and flat(index(length)), flat(axis)
+    length_and_axis = length and ravel(as_index(length)), ravel(axis)
     if inverse and onesided:
-        return cast(expand(emit("irfft", _joined(wide), *where), -1), x.dtype)
+        return cast(expand_dims(emit("irfft", _to_complex(wide), *length_and_axis), -1), x.dtype)
     if onesided:
         is_real = emit("equals", size_of(x, -1), 1)
-        signal = require(is_real, pick(wide, -1, 0), "a one-sided transform needs a real signal")
-        y = emit("rfft", signal, *where)
+        signal = require(is_real, take(wide, -1, 0), "a one-sided transform needs a real signal")
+        y = emit("rfft", signal, *length_and_axis)
     else:
-        y = emit("ifft" if inverse else "fft", _joined(wide), *where)
+        y = emit("ifft" if inverse else "fft", _to_complex(wide), *length_and_axis)
     return cast(emit("stack", emit("real", y), emit("imag", y), axis=-1), x.dtype).with_rank(x.rank)
 
 
@@ -59,12 +61,12 @@ def _dft(
     inverse: int,
     onesided: int,
 ) -> Value:
-    axis = node.emit.constant(-2) if axis is None else scalar(index(axis))
+    axis = node.emit.constant(-2) if axis is None else scalar(as_index(axis))
     axis = require(node.emit("not_equals", axis, -1), axis, "the last axis is not of the signal")
     axis = axis + cast(axis < 0, dtypes.INT64)
     # Unscaled terms that should cancel are, in float32, further from 0 than ONNX's cases allow.
     wide = x if inverse else cast(x, dtypes.FLOAT64)
-    return cast(_transformed(wide, length, axis, inverse, onesided), x.dtype)
+    return cast(_fourier_transform(wide, length, axis, inverse, onesided), x.dtype)
 
 
 @maps("STFT")
@@ -77,23 +79,25 @@ def _stft(
     *,
     onesided: int,
 ) -> Value:
-    emit, step = node.emit, scalar(index(step))
+    emit, step = node.emit, scalar(as_index(step))
     # A real signal may lack the last axis.
     signal = x if x.rank == 3 else reshape(x, shape_of(x, 0, 2), product(shape_of(x, 2)))
-    length = scalar(index(length)) if length else size_of(window, 0) if window else size_of(x, 1)
+    length = scalar(as_index(length)) if length else size_of(window, 0) if window else size_of(x, 1)
     starts = arange((size_of(x, 1) - length) // step + 1) * step
     # Models divide one part of a term by the other, and in float32 both may round to exactly 0.
-    frames = emit("gather", cast(signal, dtypes.FLOAT64), expand(starts, 1) + arange(length), 1)
+    frames = emit(
+        "gather", cast(signal, dtypes.FLOAT64), expand_dims(starts, 1) + arange(length), 1
+    )
     if window is not None:
-        frames = frames * expand(cast(window, dtypes.FLOAT64), 1)
-    return cast(_transformed(frames, None, emit.constant(2), 0, onesided), x.dtype)
+        frames = frames * expand_dims(cast(window, dtypes.FLOAT64), 1)
+    return cast(_fourier_transform(frames, None, emit.constant(2), 0, onesided), x.dtype)
 
 
 def _cosine_window(
     weights: tuple[float, float, float], size: Value, periodic: int, output_datatype: int
 ) -> Value:
     """`a - b * cos(angle) + c * cos(2 * angle)` over one turn, where `weights` are a, b and c."""
-    emit, (a, b, c), size = size.emit, weights, scalar(index(size))
+    emit, (a, b, c), size = size.emit, weights, scalar(as_index(size))
     period = cast(size if periodic else size - 1, dtypes.FLOAT64)
     angles = cast(arange(size), dtypes.FLOAT64) * math.tau / period
     # Summed in this order, the peak is exactly 1, which matters to an integer dtype.
@@ -130,16 +134,23 @@ def _mel_weights(
     output_datatype: int,
 ) -> Value:
     """Triangles whose corners are evenly spaced in mels, and rounded down to whole bins."""
-    emit, bands, length = node.emit, scalar(index(bands)), scalar(index(length))
+    emit, bands, length = node.emit, scalar(as_index(bands)), scalar(as_index(length))
 
-    def real(x: Value) -> Value:
+    def to_float64(x: Value) -> Value:
         return cast(x, dtypes.FLOAT64)
 
-    low, high = (emit("Log1p", real(scalar(each)) / 700) for each in (lowest, highest))
-    hertz = emit("expm1", real(arange(bands + 2)) * ((high - low) / real(bands + 2)) + low) * 700
-    corners = emit("Floor", hertz * real(length + 1) / real(scalar(rate)))
-    left, centre, right = cut(corners, 0, 0, -2), cut(corners, 0, 1, -1), cut(corners, 0, 2)
-    bins = expand(real(arange(length // 2 + 1)), 1)
+    low, high = (emit("Log1p", to_float64(scalar(each)) / 700) for each in (lowest, highest))
+    hertz = (
+        emit("expm1", to_float64(arange(bands + 2)) * ((high - low) / to_float64(bands + 2)) + low)
+        * 700
+    )
+    corners = emit("Floor", hertz * to_float64(length + 1) / to_float64(scalar(rate)))
+    left, centre, right = (
+        slice_axis(corners, 0, 0, -2),
+        slice_axis(corners, 0, 1, -1),
+        slice_axis(corners, 0, 2),
+    )
+    bins = expand_dims(to_float64(arange(length // 2 + 1)), 1)
     rising = emit("divide_no_nan", bins - left, centre - left)
     falling = emit("divide_no_nan", right - bins, right - centre)
     weights = emit("maximum", emit("select", bins < centre, rising, falling), 0)

@@ -9,18 +9,18 @@ from sdops.core.errors import GraphError
 from sdops.importers.onnx.formulas import (
     arange,
     cast,
-    choose,
-    cut,
-    expand,
-    flat,
-    pick,
+    expand_dims,
+    int_vector,
+    look_up_option,
     product,
     rank_of,
+    ravel,
     reshape,
     safe_root,
     shape_of,
     size_of,
-    vector,
+    slice_axis,
+    take,
     widen,
 )
 from sdops.importers.onnx.table import SourceNode, maps
@@ -29,11 +29,11 @@ from sdops.importers.onnx.values import Value
 Ints = tuple[int, ...]
 
 # What Conv and the pools share. A mapping that takes `**window` gets these.
-WINDOW = ("auto_pad", "dilations", "kernel_shape", "pads", "strides")
+WINDOW_ATTRIBUTES = ("auto_pad", "dilations", "kernel_shape", "pads", "strides")
 _PADDINGS = {"NOTSET": "valid", "VALID": "valid", "SAME_UPPER": "same", "SAME_LOWER": "same_lower"}
 
 
-def _paired(pads: Ints) -> Ints:
+def _interleave_pads(pads: Ints) -> Ints:
     """ONNX lists all the starts, and then all the ends."""
     if len(pads) % 2:
         raise GraphError(f"pads must have two entries for each axis, got {list(pads)}")
@@ -41,7 +41,7 @@ def _paired(pads: Ints) -> Ints:
     return tuple(each for pair in zip(pads[:half], pads[half:], strict=True) for each in pair)
 
 
-def _geometry(
+def _window_arguments(
     auto_pad: str = "NOTSET",
     dilations: Ints = (),
     kernel_shape: Ints = (),
@@ -52,19 +52,19 @@ def _geometry(
     return {
         "strides": strides or (1,),
         "dilations": dilations or (1,),
-        "padding": "valid" if is_explicit else choose("auto_pad", auto_pad, _PADDINGS),
-        "pads": _paired(pads) if is_explicit and pads else (0,),
+        "padding": "valid" if is_explicit else look_up_option("auto_pad", auto_pad, _PADDINGS),
+        "pads": _interleave_pads(pads) if is_explicit and pads else (0,),
         "channels_first": True,
     }
 
 
 def _kernel_first(weights: Value) -> Value:
     """[a, b, kernel...] as [kernel..., b, a]."""
-    order = vector(weights.emit, arange(rank_of(weights) - 2) + 2, 1, 0)
+    order = int_vector(weights.emit, arange(rank_of(weights) - 2) + 2, 1, 0)
     return weights.emit("transpose", weights, order)
 
 
-@maps("Conv", shared=WINDOW)
+@maps("Conv", shared=WINDOW_ATTRIBUTES)
 def conv(
     node: SourceNode,
     x: Value,
@@ -74,7 +74,9 @@ def conv(
     group: int,
     **window: Any,
 ) -> Value:
-    return node.emit("conv", x, _kernel_first(weights), bias, groups=group, **_geometry(**window))
+    return node.emit(
+        "conv", x, _kernel_first(weights), bias, groups=group, **_window_arguments(**window)
+    )
 
 
 @maps("CausalConvWithState")
@@ -89,25 +91,29 @@ def _causal_conv(
     dilation: int = 1,
 ) -> list[Value]:
     emit, wide, length = node.emit, widen(x.with_rank(3)), size_of(x, 2)
-    is_swish = choose("activation", activation, {"none": False, "silu": True, "swish": True})
+    is_swish = look_up_option(
+        "activation", activation, {"none": False, "silu": True, "swish": True}
+    )
     if past is None:
-        history = vector(emit, shape_of(x, 0, 2), (size_of(weights, 2) - 1) * dilation)
+        history = int_vector(emit, shape_of(x, 0, 2), (size_of(weights, 2) - 1) * dilation)
         past = emit("fill", history, emit.constant(0, wide.dtype))
     whole = emit("concat", widen(past), wide, axis=2)
     if channels := weights.known_size(0) or x.known_size(1):
         # One more position keeps the input as long as the kernel, even if `x` turns out empty.
         padded = emit("pad", whole, [[0, 1]], None, [2])
-        y = cut(conv(node, padded, widen(weights), group=channels, dilations=(dilation,)), 2, 0, -1)
+        y = slice_axis(
+            conv(node, padded, widen(weights), group=channels, dilations=(dilation,)), 2, 0, -1
+        )
     else:  # `conv` needs its number of groups before a run.
-        taps = expand(arange(length), 1) + arange(size_of(weights, 2)) * dilation
+        taps = expand_dims(arange(length), 1) + arange(size_of(weights, 2)) * dilation
         kernels = emit("transpose", widen(weights), [0, 2, 1])
         y = emit("squeeze", emit("matmul", emit("gather", whole, taps, 2), kernels), [3])
-    y = y if bias is None else y + expand(widen(bias), 1)
+    y = y if bias is None else y + expand_dims(widen(bias), 1)
     y = y * emit("sigmoid", y) if is_swish else y
-    return [cast(y, x.dtype), cast(cut(whole, 2, length), x.dtype)]
+    return [cast(y, x.dtype), cast(slice_axis(whole, 2, length), x.dtype)]
 
 
-@maps("ConvTranspose", shared=WINDOW)
+@maps("ConvTranspose", shared=WINDOW_ATTRIBUTES)
 def _conv_transpose(
     node: SourceNode,
     x: Value,
@@ -119,14 +125,14 @@ def _conv_transpose(
     output_shape: Ints = (),
     **window: Any,
 ) -> Value:
-    emit, geometry, kernel = node.emit, _geometry(**window), _kernel_first(weights)
+    emit, geometry, kernel = node.emit, _window_arguments(**window), _kernel_first(weights)
     arguments = {**geometry, "groups": group, "output_padding": output_padding or (0,)}
     if not output_shape and geometry["padding"] == "valid":
         return emit("conv_transpose", x, kernel, bias, **arguments)
     # The pads follow from the size that is wanted. What the windows do not reach is at the end.
     whole = emit("conv_transpose", x, kernel, **arguments | {"padding": "valid", "pads": (0,)})
     if output_shape:
-        wanted = cut(emit.constant(output_shape), 0, 2 - rank_of(kernel))
+        wanted = slice_axis(emit.constant(output_shape), 0, 2 - rank_of(kernel))
     else:
         wanted = shape_of(x, 2) * emit.constant(geometry["strides"])
     excess = shape_of(whole, 2) - wanted
@@ -136,21 +142,21 @@ def _conv_transpose(
     return y if bias is None else emit("biasadd", y, bias, channels_first=True)
 
 
-def _pooled(op: str, x: Value, window: dict[str, Any], count: int = 1, **more: Any) -> list[Value]:
-    geometry = _geometry(**window) | more
+def _pool(op: str, x: Value, window: dict[str, Any], count: int = 1, **more: Any) -> list[Value]:
+    geometry = _window_arguments(**window) | more
     if window.get("auto_pad", "NOTSET") not in ("NOTSET", ""):
         geometry["ceil_mode"] = False
     strides = geometry.pop("strides")
-    return x.emit.several(count, op, x, window["kernel_shape"], strides, **geometry)
+    return x.emit.with_outputs(count, op, x, window["kernel_shape"], strides, **geometry)
 
 
-@maps("MaxPool", shared=WINDOW)
+@maps("MaxPool", shared=WINDOW_ATTRIBUTES)
 def _max_pool(
     node: SourceNode, x: Value, *, ceil_mode: int = 0, storage_order: int = 0, **window: Any
 ) -> Sequence[Value]:
-    if not node.wants(1):
-        return _pooled("max_pool", x, window, ceil_mode=bool(ceil_mode))
-    y, positions = _pooled(
+    if not node.uses_output(1):
+        return _pool("max_pool", x, window, ceil_mode=bool(ceil_mode))
+    y, positions = _pool(
         "max_pool_with_argmax", x, window, 2, ceil_mode=bool(ceil_mode), include_batch=True
     )
     if not storage_order:
@@ -160,7 +166,7 @@ def _max_pool(
     within = positions % product(sizes)
     result, later, earlier = positions - within, product(sizes), node.emit.constant(1)
     for axis in range(len(window["kernel_shape"])):
-        size = pick(sizes, 0, axis)
+        size = take(sizes, 0, axis)
         later = later // size
         result, earlier = result + within // later % size * earlier, earlier * size
     return y, result
@@ -168,34 +174,36 @@ def _max_pool(
 
 def _mean_of_whole_windows(x: Value, window: dict[str, Any], ceil_mode: int) -> Value:
     """Both padding and the overhang of the last windows count, as zeros."""
-    (mean,) = _pooled("avg_pool", x, window, ceil_mode=bool(ceil_mode), count_padding=True)
+    (mean,) = _pool("avg_pool", x, window, ceil_mode=bool(ceil_mode), count_padding=True)
     if not ceil_mode or window.get("auto_pad", "NOTSET") not in ("NOTSET", ""):
         return mean
     rank = len(window["kernel_shape"])
-    reach = [0] * rank + list(window.get("strides") or [1] * rank)
-    pads = tuple(map(sum, zip(window.get("pads") or [0] * len(reach), reach, strict=True)))
-    (longer,) = _pooled("avg_pool", x, window | {"pads": pads}, count_padding=True)
+    extra_pads = [0] * rank + list(window.get("strides") or [1] * rank)
+    pads = tuple(
+        map(sum, zip(window.get("pads") or [0] * len(extra_pads), extra_pads, strict=True))
+    )
+    (longer,) = _pool("avg_pool", x, window | {"pads": pads}, count_padding=True)
     return x.emit("slice", longer, [0] * (rank + 2), shape_of(mean))
 
 
-@maps("AveragePool", shared=WINDOW)
+@maps("AveragePool", shared=WINDOW_ATTRIBUTES)
 def _average_pool(
     node: SourceNode, x: Value, *, count_include_pad: int, ceil_mode: int = 0, **window: Any
 ) -> Value:
-    counts = bool(count_include_pad)
+    counts_padding = bool(count_include_pad)
     # ONNX's own cases count the overhang of dilated windows. Of others, PyTorch means it not to.
-    if counts and max(window.get("dilations", ()), default=1) > 1:
+    if counts_padding and max(window.get("dilations", ()), default=1) > 1:
         return _mean_of_whole_windows(x, window, ceil_mode)
-    return _pooled("avg_pool", x, window, ceil_mode=bool(ceil_mode), count_padding=counts)[0]
+    return _pool("avg_pool", x, window, ceil_mode=bool(ceil_mode), count_padding=counts_padding)[0]
 
 
-@maps("LpPool", shared=WINDOW)
+@maps("LpPool", shared=WINDOW_ATTRIBUTES)
 def _lp_pool(node: SourceNode, x: Value, *, p: int, ceil_mode: int = 0, **window: Any) -> Value:
     mean = _mean_of_whole_windows(node.emit("abs", widen(x)) ** p, window, ceil_mode)
-    return cast(safe_root(mean * math.prod(window["kernel_shape"]), _positive(p)), x.dtype)
+    return cast(safe_root(mean * math.prod(window["kernel_shape"]), _require_positive(p)), x.dtype)
 
 
-def _positive(p: int) -> int:
+def _require_positive(p: int) -> int:
     if p < 1:
         raise GraphError(f"p must be positive, got {p}")
     return p
@@ -214,7 +222,7 @@ def _global_lp_pool(node: SourceNode, x: Value, *, p: int) -> Value:
     if p == 2:
         return _global_pool("reduce_norm2", node, x)
     total = _global_pool("reduce_sum", node, node.emit("abs", widen(x)) ** p)
-    return cast(safe_root(total, _positive(p)), x.dtype)
+    return cast(safe_root(total, _require_positive(p)), x.dtype)
 
 
 @maps("MaxUnpool")
@@ -232,6 +240,6 @@ def _max_unpool(
     if shape is None:
         cropped = emit("reduce_sum", reshape(emit.constant(pads or [0] * 2 * rank), 2, rank), 0)
         reach = (shape_of(x, 2) - 1) * emit.constant(strides or [1]) + emit.constant(kernel_shape)
-        shape = vector(emit, shape_of(x, 0, 2), reach - cropped)
-    zeros = emit("fill", flat(product(shape)), emit.constant(0, x.dtype))
-    return reshape(emit("scatter_upd", zeros, flat(positions), flat(x)), shape)
+        shape = int_vector(emit, shape_of(x, 0, 2), reach - cropped)
+    zeros = emit("fill", ravel(product(shape)), emit.constant(0, x.dtype))
+    return reshape(emit("scatter_upd", zeros, ravel(positions), ravel(x)), shape)
