@@ -1,4 +1,4 @@
-"""The importer for ONNX models. This module is also a backend, as `onnx.backend` defines one."""
+"""The importer for ONNX models. This package also has the functions of an `onnx.backend`."""
 
 from importlib.util import find_spec
 
@@ -7,7 +7,7 @@ from sdops.core.errors import UnsupportedError
 
 
 class _MissingExtraError(UnsupportedError, ImportError):
-    pass
+    """The onnx package is not installed."""
 
 
 if find_spec("onnx") is None:

@@ -1,8 +1,9 @@
-"""The table of mappings, by ONNX's op names, and the means to write one.
+"""The table that maps each ONNX op to the function that translates it, and how to add to it.
 
-A mapping takes a SourceNode, then the node's inputs as Values, and then its attributes by keyword,
-with the defaults of the model's own opset. An attribute that it does not name refuses the node. One
-that later opsets made an input reaches that input's parameter, as a literal.
+A mapping takes a SourceNode, then the node's inputs as Values, and then the node's attributes by
+keyword, with the defaults of the model's own opset. A node is refused if it has an attribute that
+the mapping has no parameter for. An attribute that later opsets turned into an input is passed to
+that input's parameter, as a literal Value.
 """
 
 import inspect
@@ -12,39 +13,47 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from sdops.importers.onnx.values import Emitter, Value
 
-# Gives one Value or several. UnsupportedError refuses the node; its message is the reason.
+# Returns the node's outputs. Raising UnsupportedError refuses the node, with that as the reason.
 Mapping: TypeAlias = Callable[..., Value | Sequence[Value | None]]
-# A graph as an attribute. Calling it translates it, on the Values that it is given.
+# A graph attribute. Calling it translates the graph on the given Values, and returns its outputs.
 Body: TypeAlias = Callable[..., list[Value]]
 _Mapping = TypeVar("_Mapping", bound=Mapping)
 
 
 @dataclass(frozen=True)
 class SourceNode:
+    """The ONNX node that a mapping is translating, with the Emitter that adds our ops for it."""
+
     emit: Emitter
     # The opset in which the op last changed, up to the model's.
     version: int
-    # Empty for an output that the model does not use.
+    # The names of the outputs. An optional output that the model leaves out has an empty name.
     outputs: Sequence[str]
-    # Translates the node by ONNX's own definition of its op, on the inputs that it is given.
+    # Translates the node by inlining ONNX's function body for its op, on the given inputs.
     expand: Callable[..., Sequence[Value | None]]
 
     def uses_output(self, position: int) -> bool:
+        """True if the node names an output at `position`, so that the mapping must compute it."""
         return position < len(self.outputs) and bool(self.outputs[position])
 
 
 class Row(NamedTuple):
+    """An entry of the table: a mapping, and the names of the inputs and attributes it takes."""
+
     mapping: Mapping
     inputs: tuple[str, ...]
     attributes: frozenset[str]
 
 
-# An op outside the default domain goes by "domain.Op".
+# Keyed by op name. The key of an op outside the default domain is "domain.Op".
 MAPPINGS: dict[str, Row] = {}
 
 
 def maps(*names: str, shared: Sequence[str] = ()) -> Callable[[_Mapping], _Mapping]:
-    """Decorator: the mapping for these ONNX ops. Its `**` takes the `shared` attributes."""
+    """Returns a decorator that registers a function as the mapping for the ONNX ops in `names`.
+
+    `shared` lists the attributes that the function accepts through its `**` parameter.
+    """
 
     def register(mapping: _Mapping) -> _Mapping:
         _, *parameters = inspect.signature(mapping).parameters.values()
@@ -62,5 +71,5 @@ def maps(*names: str, shared: Sequence[str] = ()) -> Callable[[_Mapping], _Mappi
 
 
 def rename(name: str, op: str, **arguments: Any) -> None:
-    """A table row: this ONNX op is `op`, on the same inputs."""
+    """Maps the ONNX op `name` to a call of our `op` on the same inputs, with fixed `arguments`."""
     maps(name)(lambda node, *inputs: node.emit(op, *inputs, **arguments))

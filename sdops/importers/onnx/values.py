@@ -1,7 +1,8 @@
-"""Emitting calls of our ops, with what is known of each result.
+"""Value and Emitter, with which mappings add our ops to the graph that is being imported.
 
-A mapping writes its formula once, for sizes and operands that only a run may know. Whatever part of
-it rests on literals alone is worked out here, and never reaches the graph.
+A mapping writes its formula once, for sizes and operands that may be unknown until run time. Any
+part of the formula that depends only on literals is constant-folded here, and never reaches the
+graph.
 """
 
 from collections.abc import Iterator, Sequence
@@ -30,23 +31,28 @@ class UnknownInputError(UnsupportedError):
 
 @dataclass(frozen=True, eq=False)
 class Value(Tensor):
-    """A tensor or list in the graph or, if it has no `ref`, a literal that is not in it yet."""
+    """A symbolic tensor or list, with what is known at import of its dtype, shape and elements.
+
+    `ref` names the node output that holds it. A Value with no `ref` is a literal: a constant that
+    has not been added to the graph yet.
+    """
 
     _tracer: "Emitter"
     spec: Spec
     ref: Ref | None = None
-    # The dtype that the file has it in, if that had to be widened.
+    # For a constant that was widened from a dtype that we lack, such as int4, that dtype's name.
     narrow_dtype: str | None = None
-    # Whether it comes, however indirectly, from a node that could not be translated.
+    # True if the value depends, however indirectly, on a node that could not be translated.
     follows_refusal: bool = False
 
     @property
     def emit(self) -> "Emitter":
-        """Adds calls to the graph that this value belongs to."""
+        """The Emitter of the graph that this value belongs to. Call it to add an op."""
         return self._tracer
 
     @property
     def dtype(self) -> DType:
+        """The dtype of the elements. Raises UnknownInputError if it is not known."""
         if self.spec.kind == "unknown":
             raise UnknownInputError("the dtype of an input is unknown")
         return self.spec.dtype
@@ -57,19 +63,26 @@ class Value(Tensor):
 
     @property
     def known(self) -> Any:
-        """Its elements as Python numbers, or None if only a run can tell."""
+        """The elements as a Python number or nested lists, or None if unknown until run time."""
         return None if self.spec.value is None else self.spec.value.tolist()
 
     def known_size(self, axis: int) -> Size:
+        """Returns the size of `axis`, or None if the size is unknown or there is no such axis."""
         shape = self.spec.shape
         return shape[axis] if shape is not None and -len(shape) <= axis < len(shape) else None
 
     def settled(self) -> "Value":
-        """A literal, if its elements are known, so that arithmetic on it leaves no nodes."""
+        """Returns this value as a literal if its elements are known, and otherwise unchanged.
+
+        Arithmetic on literals is constant-folded, and so adds no nodes.
+        """
         return self if self.spec.value is None else replace(self, ref=None)
 
     def with_shape(self, shape: Sequence[Size] | None) -> "Value":
-        """The same tensor, of which more is known than its op's shape function can tell."""
+        """Returns the same tensor with the unknown parts of its shape filled in from `shape`.
+
+        A mapping uses this when it knows more than the op's shape function can infer.
+        """
         if shape is None or self.spec.kind != "array" or self.spec.value is not None:
             return self
         if self.spec.shape is not None and len(shape) == len(self.spec.shape):
@@ -77,30 +90,40 @@ class Value(Tensor):
         return replace(self, spec=Spec(shape, self.dtype))
 
     def with_rank(self, rank: int | None) -> "Value":
+        """Returns the same tensor with its rank set to `rank`, if the rank was unknown."""
         return self if rank is None or self.rank is not None else self.with_shape([None] * rank)
 
 
 class Emitter(Tracer):
-    """Adds nodes to the scope that is open, under names that begin with `stem`."""
+    """Adds nodes to the current scope, inferring their outputs and folding constants.
+
+    The names of new nodes begin with `stem`. `depth` counts the functions and nested graphs that
+    enclose them.
+    """
 
     def __init__(self, names: Names) -> None:
         self.names = names
         self.scope = Scope()
         self.stem = ""
         self.depth = 0
-        # By a loop's stem and first state, what holds in all its iterations.
+        # The specs that hold for a loop's state in every iteration, keyed by the loop's stem and
+        # the specs of its initial state.
         self.loop_states: dict[tuple[Any, ...], list[Spec]] = {}
 
     def __call__(self, op: str, /, *inputs: Any, **arguments: Any) -> Value:
-        """Add a call, and return its first output."""
+        """Adds a call of the op named `op`, and returns its first output."""
         return self.with_outputs(1, op, *inputs, **arguments)[0]
 
     def with_outputs(self, count: int, op: str, /, *inputs: Any, **arguments: Any) -> list[Value]:
-        """Add a call, and return its first `count` outputs, even if they cannot be inferred."""
+        """Adds a call of `op`, and returns its first `count` outputs, inferred or not."""
         declared = self.find_op(op)
         return self.add(declared, self.bind(declared, inputs, arguments), count)
 
     def add(self, op: Op, call: Call, count: int = 1) -> list[Value]:
+        """Adds a bound call, and returns its first `count` outputs.
+
+        If all the inputs are literals and the results can be folded, no node is added.
+        """
         specs = [*_infer_outputs(op, call.map(lambda each: each.spec)), *[UNKNOWN] * count][:count]
         is_literal = all(each.ref is None for each in call.present())
         if is_literal and specs and all(spec.value is not None for spec in specs):
@@ -108,16 +131,16 @@ class Emitter(Tracer):
         return self.add_node(make_node(op, call.map(self.place)), specs)
 
     def constant(self, array: Any, dtype: Any = None) -> Value:
-        """Returns a literal, which joins the graph only if a node comes to read it."""
+        """Returns a literal, which is added to the graph only if a node reads it."""
         return Value(self, Spec.of(np.asarray(array, dtype)))
 
     def add_node(self, node: Node, specs: Sequence[Spec]) -> list[Value]:
-        """Add a node whose outputs are already inferred, such as one that holds nested graphs."""
+        """Adds a node whose outputs are already inferred, such as one that holds nested graphs."""
         name = self.define(node.op, node)
         return [Value(self, spec, Ref(name, index)) for index, spec in enumerate(specs)]
 
     def place(self, value: Value) -> Ref:
-        """Its name in the graph. A literal becomes a constant."""
+        """Returns the graph's reference to `value`, first adding a constant if it is a literal."""
         if value.ref is not None:
             return value.ref
         array: Array | None = value.spec.value
@@ -125,12 +148,13 @@ class Emitter(Tracer):
         return Ref(self.define("constant", array))
 
     def define(self, label: str, definition: Definition) -> str:
+        """Adds `definition` to the current scope under a new unique name, and returns the name."""
         name = self.names.new(f"{self.stem}/{label}")
         self.scope.definitions[name] = definition
         return name
 
     def update_node(self, value: Value, **fields: Any) -> Value:
-        """Set fields of the node that gives `value`."""
+        """Sets `fields` on the node that produces `value`, and returns `value`."""
         name = self.place(value).node
         node = self.scope.definitions[name]
         assert isinstance(node, Node)
@@ -139,7 +163,10 @@ class Emitter(Tracer):
 
     @contextmanager
     def inside(self, scope: Scope | None = None) -> Iterator[None]:
-        """Go one level down, into a function or into the scope of a nested graph."""
+        """Enters an inlined function or a nested graph, and restores the outer state on exit.
+
+        New nodes go to `scope` if one is given, and otherwise stay in the current scope.
+        """
         outer = self.scope, self.stem, self.depth
         self.scope, self.depth = scope or self.scope, self.depth + 1
         try:
@@ -149,7 +176,11 @@ class Emitter(Tracer):
 
 
 def _infer_outputs(op: Op, call: Call) -> list[Spec]:
-    """A call that is wrong is no error until a run needs it: it may be in a branch not taken."""
+    """Returns the specs of a call's outputs, or an empty list if they cannot be inferred.
+
+    An invalid call is not an error until a run needs it, because it may be in a branch that is not
+    taken. For such a call, inference is tried again on the dtypes alone.
+    """
     if any(spec.kind == "unknown" for spec in call.present()):
         return []
     with IgnoreBadInput():

@@ -1,4 +1,7 @@
-"""The mappings, a module for each topic. Importing this package puts them all in the table."""
+"""The mappings from ONNX's ops to ours, in one module for each topic.
+
+Importing this package registers all of them in `table.MAPPINGS`.
+"""
 
 import importlib
 import pkgutil

@@ -1,4 +1,4 @@
-"""Activations, and softmax with its relatives."""
+"""Mappings for ONNX's activation functions, and for Softmax, LogSoftmax and Hardmax."""
 
 from collections.abc import Callable
 from functools import partial
@@ -78,6 +78,7 @@ def _shrink(node: SourceNode, x: Value, *, bias: float, lambd: float) -> Value:
 
 
 def _hardmax(x: Value, axis: int) -> Value:
+    """Returns 1 at the first maximum along `axis`, and 0 elsewhere."""
     first = x.emit("argmax", x, axis)
     return x.emit("onehot", first, size_of(x, axis), axis=axis, dtype=x.dtype)
 
@@ -85,7 +86,10 @@ def _hardmax(x: Value, axis: int) -> Value:
 def _softmax_family(
     function: Callable[[Value, int], Value], node: SourceNode, x: Value, *, axis: int
 ) -> Value:
-    """Before opset 13, all the axes from `axis` on count as one."""
+    """Maps Softmax, LogSoftmax or Hardmax, where `function` computes the op along one axis.
+
+    Before opset 13, all the axes from `axis` on are flattened into one.
+    """
     if node.version >= 13 or axis == -1 or axis + 1 == x.rank:
         return function(x, axis)
     rows = reshape(x, product(shape_of(x, 0, axis)), product(shape_of(x, axis)))

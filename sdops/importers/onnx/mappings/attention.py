@@ -1,4 +1,4 @@
-"""Attention, whose definition in ONNX lacks a cast that the op's own schema calls for."""
+"""The mapping for Attention, which adds a cast that ONNX's own definition of the op lacks."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +13,10 @@ from sdops.importers.onnx.values import Value
 
 @maps("Attention", shared=list(defs.get_schema("Attention").attributes))
 def _attention(node: SourceNode, *inputs: Value | None, **_: Any) -> Sequence[Value | None]:
-    """The values may have another dtype than the queries. All are then worked in a common one."""
+    """Inlines ONNX's definition, on inputs cast to a common dtype if Q and V differ in dtype.
+
+    The op's schema allows the two dtypes to differ, but its function body does not.
+    """
     query, _key, value = (each.dtype for each in inputs[:3] if each is not None)
     if query == value:
         return node.expand(*inputs)

@@ -1,4 +1,7 @@
-"""Pack and Unpack, which store small codes as a stream of bits, least significant first."""
+"""Mappings for Pack and Unpack, which store small integer codes as a stream of bits.
+
+The least significant bit or digit always comes first.
+"""
 
 from sdops.core import dtypes
 from sdops.core.errors import GraphError
@@ -21,7 +24,7 @@ from sdops.importers.onnx.values import Value
 
 
 def _code_layout(bits: int = 0, radix: int = 0, group_size: int = 0) -> tuple[int, int, int]:
-    """The radix of the codes, the codes in a group, and the bits that a group takes."""
+    """Returns the radix of the codes, the number of codes in a group, and the bits in a group."""
     if 1 <= bits <= 8 and not radix and not group_size:
         return 2**bits, 1, bits
     if not bits and 2 <= radix <= 256 and 1 <= group_size < 63 and radix**group_size < 2**63:
@@ -33,11 +36,15 @@ def _code_layout(bits: int = 0, radix: int = 0, group_size: int = 0) -> tuple[in
 
 
 def _powers(x: Value, base: int, count: int) -> Value:
+    """Returns the first `count` powers of `base`, from 1, as a literal in the graph of `x`."""
     return x.emit.constant([base**exponent for exponent in range(count)], dtypes.INT64)
 
 
 def _from_digits(digits: Value, base: int, count: int) -> Value:
-    """Each `count` digits along the last axis as one number. The last is filled up with zeros."""
+    """Returns the number that each run of `count` digits along the last axis spells in `base`.
+
+    If the last run is short, it is padded with zeros.
+    """
     emit, length = digits.emit, size_of(digits, -1)
     numbers = (length + (count - 1)) // count
     padded = emit(
@@ -48,7 +55,7 @@ def _from_digits(digits: Value, base: int, count: int) -> Value:
 
 
 def _to_digits(numbers: Value, base: int, count: int) -> Value:
-    """Each number along the last axis as `count` digits."""
+    """Returns `numbers` with each one along the last axis replaced by `count` digits in `base`."""
     digits = expand_dims(numbers, -1) // _powers(numbers, base, count) % base
     return reshape(digits, shape_of(numbers, 0, -1), size_of(numbers, -1) * count)
 

@@ -1,4 +1,4 @@
-"""If, Loop and Scan."""
+"""Mappings for ONNX's control flow ops: If, Loop and Scan."""
 
 from sdops.core.errors import GraphError
 from sdops.importers.onnx.flow import branch, loop, stacked
@@ -41,13 +41,14 @@ def _loop(
         return [scalar(keep_going), *results]
 
     limit = count and scalar(as_index(count))
-    # ONNX says that a loop with a count and no condition ignores its body's condition. But that is
-    # how onnxscript writes `break`, and ONNX Runtime stops there.
+    # ONNX says that a loop with a count and no condition ignores its body's condition. But
+    # onnxscript writes `break` as such a loop, and ONNX Runtime stops on the body's condition.
     (_, *last), lists = loop(emit, limit, [scalar(first), *initial], step, stops=True)
     return [*last, *map(stacked, lists)]
 
 
 def _list_or_zeros(name: str, given: _Ints, count: int) -> _Ints:
+    """Returns the list attribute `given`, which must have `count` entries, or zeros if empty."""
     if given and len(given) != count:
         raise GraphError(f"{name} must have {count} entries, got {list(given)}")
     return given or (0,) * count
@@ -56,6 +57,11 @@ def _list_or_zeros(name: str, given: _Ints, count: int) -> _Ints:
 def _scan_sequences(
     body: Body, initial: list[Value], sequences: list[Value], axes: _Ints, backward: _Ints
 ) -> tuple[list[Value], list[Value]]:
+    """Runs `body` on each slice of `sequences`, and returns the final state and stacked outputs.
+
+    For each sequence, `axes` has the axis to slice along, and `backward` is nonzero to start from
+    the end.
+    """
     emit, length = sequences[0].emit, size_of(sequences[0], axes[0])
     for each, axis in zip(sequences[1:], axes[1:], strict=True):
         other = size_of(each, axis)
@@ -111,7 +117,11 @@ def _scan(
 def _scan_batch(
     body: Body, lengths: Value | None, initial: list[Value], sequences: list[Value], backward: _Ints
 ) -> list[Value]:
-    """Opset 8 scans each member of a batch, as far as its length, and pads what it collects."""
+    """Maps opset 8's Scan, whose inputs have a batch axis first.
+
+    Each batch item is scanned up to its own length, and its scan outputs are padded with zeros to
+    the full length.
+    """
     emit, longest = sequences[0].emit, size_of(sequences[0], 1)
 
     def step(item: Value, _: list[Value]) -> list[Value]:

@@ -1,4 +1,4 @@
-"""Arithmetic, comparisons, bits and casts."""
+"""Mappings for ONNX's elementwise arithmetic, comparisons, bitwise ops and casts."""
 
 from functools import partial, reduce
 from typing import Any
@@ -39,6 +39,7 @@ rename("Xor", "not_equals")
 
 
 def _variadic(op: str, node: SourceNode, *inputs: Value) -> Value:
+    """Maps Max, Min or Sum by applying the binary `op` to all the inputs, from left to right."""
     return reduce(partial(node.emit, op), inputs)
 
 
@@ -73,7 +74,7 @@ def _pow(node: SourceNode, x: Value, y: Value) -> Value:
         return cast(base ** cast(y, base.dtype), x.dtype)
     if dtypes.is_float(y.dtype):
         return cast(widen(x) ** cast(y, dtypes.FLOAT64), x.dtype)
-    # A negative power of an integer is truncated: only those of 1 and -1 are not 0.
+    # A negative power of an integer is truncated, so it is 0 for any base beyond 1 or -1.
     power = cast(y, dtypes.INT64)
     truncates_to_zero = (power < 0) & (node.emit("abs", x) > 1)
     return node.emit("select", truncates_to_zero, 0, x ** cast(node.emit("abs", power), x.dtype))
@@ -89,7 +90,7 @@ def _clip(node: SourceNode, x: Value, min: Value | None = None, max: Value | Non
         if (low.known, high.known) == (0, 6):
             return node.emit("relu6", x)
         return node.emit("clipbyvalue", x, low, high)
-    # Where the bounds cross, the upper one wins.
+    # If min is greater than max, the result is max.
     x = x if low is None else node.emit("maximum", x, low)
     return x if high is None else node.emit("minimum", x, high)
 
@@ -109,7 +110,7 @@ def _shift(node: SourceNode, x: Value, y: Value, *, direction: str) -> Value:
     return node.emit(op, x, y)
 
 
-# `saturate` and `round_mode` bear only on the 8-bit floats.
+# `saturate` and `round_mode` affect only the 8-bit floats, so they are accepted and ignored.
 @maps("Cast")
 def _cast(node: SourceNode, x: Value, *, to: int, saturate: Any = 1, round_mode: Any = "") -> Value:
     return node.emit("cast", x, dtype=read_dtype(to))

@@ -1,6 +1,8 @@
-"""DequantizePacked, for the GGUF formats that need no large codebook.
+"""The mapping for DequantizePacked, with decoders for the GGUF formats that need no large codebook.
 
-A decoder takes the bytes [blocks, bytes], and gives float32 values with the blocks first.
+Each format stores a fixed number of elements in a block of bytes. Its decoder takes uint8 [blocks,
+bytes], named `b`, and returns float32 values with the blocks on the first axis. A decoder that is
+named for a format decodes that format.
 """
 
 import math
@@ -21,11 +23,14 @@ from sdops.importers.onnx.table import SourceNode, maps
 from sdops.importers.onnx.tensors import read_dtype
 from sdops.importers.onnx.values import Value
 
+# The unevenly spaced values of the 4-bit codes in IQ4_NL and IQ4_XS.
 _IQ4_LEVELS = (-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113)
+# Twice the value of each float4 (E2M1) code. The decoder halves the scale to match.
 _DOUBLED_FLOAT4 = (0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12)
 
 
 def _read(blocks: Value, at: int, dtype: str = "float16", count: int = 1) -> Value:
+    """Returns as float32 the `count` numbers of `dtype` that start at byte `at` of each block."""
     width = np.dtype(dtype).itemsize
     data = slice_axis(blocks, 1, at, at + count * width)
     data = reshape(data, size_of(blocks, 0), count, width) if width > 1 else data
@@ -33,7 +38,11 @@ def _read(blocks: Value, at: int, dtype: str = "float16", count: int = 1) -> Val
 
 
 def _bit_fields(blocks: Value, at: int, length: int, bits: int, run: int) -> Value:
-    """Each `run` bytes hold the lowest field of each byte, then the next of each, and so on."""
+    """Returns as float32 the fields of width `bits` in `length` bytes from byte `at` of a block.
+
+    The bytes are read in runs of `run`. A run gives the lowest field of each of its bytes, then the
+    next field of each, and so on.
+    """
     emit, count = blocks.emit, size_of(blocks, 0)
     runs = reshape(slice_axis(blocks, 1, at, at + length), count, length // run, 1, run)
     shifted = emit("rshift_bits", runs, np.arange(0, 8, bits, dtype=np.uint8)[:, None])
@@ -42,21 +51,27 @@ def _bit_fields(blocks: Value, at: int, length: int, bits: int, run: int) -> Val
 
 
 def _look_up(table: object, codes: Value) -> Value:
+    """Returns `table[codes]` as float32."""
     return codes.emit("gather", np.array(table, np.float32), cast(codes, "int32"))
 
 
 def _scale_sub_blocks(levels: Value, scales: Value, minimums: Value | None = None) -> Value:
-    """A block of 256 is in equal parts, each with a scale and perhaps an amount to take off."""
+    """Returns `levels * scales - minimums`, for blocks of 256 that are split into equal parts.
+
+    `scales` and `minimums` have one column for each part.
+    """
     parts = size_of(scales, 1)
     scaled = reshape(levels, size_of(levels, 0), parts, 256 // parts.known) * expand_dims(scales, 2)
     return scaled if minimums is None else scaled - expand_dims(minimums, 2)
 
 
 def _nibbles(b: Value, at: int) -> Value:
+    """Returns the 32 codes of 4 bits in the 16 bytes from byte `at`, low halves first."""
     return _bit_fields(b, at, 16, 4, 16)
 
 
 def _five_bits(b: Value, at: int) -> Value:
+    """Returns 32 codes of 5 bits, stored from byte `at` as 4 bytes of top bits and 32 nibbles."""
     return _nibbles(b, at + 4) + _bit_fields(b, at, 4, 1, 1) * 16
 
 
@@ -76,7 +91,10 @@ def _q3_k(b: Value) -> Value:
 
 
 def _with_six_bit_scales(b: Value, levels: Value) -> Value:
+    """Returns `levels` scaled by the eight 6-bit scales and minimums of a Q4_K or Q5_K block."""
+
     def factors(which: int) -> Value:
+        """Returns the scales of the sub-blocks if `which` is 0, and their minimums if it is 1."""
         first = _read(b, 4 + 4 * which, "uint8", 4)
         low = slice_axis(_bit_fields(b, 12, 4, 4, 4), 1, 4 * which, 4 * which + 4)
         return _read(b, 2 * which) * b.emit("concat", first % 64, low + first // 64 * 16, axis=1)
@@ -107,7 +125,7 @@ def _q5_k(b: Value) -> Value:
     )
 
 
-# The elements and the bytes of a block, and its decoder.
+# For each format: the number of elements in a block, the number of bytes in a block, the decoder.
 FORMATS: dict[str, tuple[int, int, Callable[[Value], Value]]] = {
     "gguf:q1_0": (128, 18, lambda b: _read(b, 0) * (_bit_fields(b, 2, 16, 1, 1) * 2 - 1)),
     "gguf:q2_0": (64, 18, lambda b: _read(b, 0) * (_bit_fields(b, 2, 16, 2, 1) - 1)),

@@ -1,4 +1,7 @@
-"""Ops that work on the coordinates of a grid of points, with any number of spatial axes."""
+"""Mappings for Col2Im, DeformConv and AffineGrid, which compute with grid coordinates.
+
+They work for any number of spatial axes. A tap is one position within a kernel.
+"""
 
 from typing import Any
 
@@ -22,12 +25,12 @@ from sdops.importers.onnx.values import Value
 
 
 def _strides(sizes: Value) -> Value:
-    """The row-major strides of an array with these sizes."""
+    """Returns the row-major strides, in elements, of an array with these sizes."""
     return sizes.emit("cumprod", sizes, exclusive=True, reverse=True)
 
 
 def _coordinates(sizes: Value) -> Value:
-    """The coordinates of every point of a grid, in row-major order: [points, axes]."""
+    """Returns the coordinates of every point of a grid as [points, axes], in row-major order."""
     return expand_dims(arange(product(sizes)), 1) // _strides(sizes) % sizes
 
 
@@ -38,7 +41,10 @@ def _tap_coordinates(
     pads: tuple[int, ...] = (),
     strides: tuple[int, ...] = (),
 ) -> tuple[Value, Value]:
-    """Where each tap of each window falls, [taps, windows, axes], and each axis's window count."""
+    """Returns the image coordinates of each window's taps, and the window count of each axis.
+
+    `image` and `kernel` are vectors of spatial sizes. The coordinates are [taps, windows, axes].
+    """
     emit, half = image.emit, len(pads) // 2
     before, after = (emit.constant(each or 0, dtypes.INT64) for each in (pads[:half], pads[half:]))
     dilation, stride = (emit.constant(each or 1, dtypes.INT64) for each in (dilations, strides))
@@ -48,7 +54,7 @@ def _tap_coordinates(
 
 
 def _segment_sums(x: Value, ids: Value, count: Value) -> Value:
-    """`unsorted_segment_sum` for every dtype. A sum of bools is true if any of them is."""
+    """Returns `unsorted_segment_sum` for any dtype. A sum of bools is true if any is true."""
     emit, kind = x.emit, x.spec.dtype.kind
     if kind == "c":
         return emit("complex", *(_segment_sums(emit(op, x), ids, count) for op in ("real", "imag")))
@@ -94,7 +100,7 @@ def _deform_conv(
     shifts = reshape(cast(offsets, dtypes.FLOAT64), image_count, taps, size_of(sizes, 0), count)
     moved = emit("transpose", shifts, [0, 1, 3, 2]) + cast(coordinates, dtypes.FLOAT64)
     grid = emit("reverse", (moved * 2 + 1) / cast(sizes, dtypes.FLOAT64) - 1, [-1])
-    # Each group of channels that shares offsets is sampled as a member of the batch.
+    # Each group of channels that shares offsets is sampled as a separate image of the batch.
     images = reshape(widen(x), image_count, size_of(x, 1) // offset_group, sizes)
     sampled = emit("grid_sample", images, grid, channels_first=True)
     if mask is not None:
@@ -112,7 +118,8 @@ def _affine_grid(node: SourceNode, theta: Value, size: Value, *, align_corners: 
     emit, wide, size = node.emit, widen(theta), as_index(size)
     sizes = slice_axis(size, 0, 2)
     coordinates, lengths = cast(_coordinates(sizes), wide.dtype), cast(sizes, wide.dtype)
-    if align_corners:  # ONNX does not say where a lone point is. ONNX Runtime puts it at 1.
+    if align_corners:
+        # ONNX does not say where the point of an axis of size 1 is. ONNX Runtime puts it at 1.
         points = 1 - (lengths - 1 - coordinates) * 2 / emit("maximum", lengths - 1, 1)
     else:
         points = (coordinates * 2 + 1) / lengths - 1

@@ -1,4 +1,4 @@
-"""Resizing, sampling and detection."""
+"""Mappings for ONNX's image ops: resizing, grid sampling, RoI pooling and box suppression."""
 
 from sdops.core import dtypes
 from sdops.core.dtypes import DType
@@ -39,29 +39,42 @@ _ROUNDINGS = {
     "floor": "floor",
     "ceil": "ceil",
 }
-# What picks the same pixel from a position that is half a pixel less.
+# `tf_half_pixel_for_nn` positions are half a pixel more than `half_pixel` ones. These roundings of
+# a `half_pixel` position pick the same pixel as the named rounding of the former.
 _TF_HALF_PIXEL_ROUNDINGS = {"round_prefer_floor": "ceil", "floor": "half_up"}
 
 
 def _sizes_of_axes(x: Value, axes: tuple[int, ...] | None) -> Value:
+    """Returns the sizes of `axes` of `x` as a vector, or the whole shape if `axes` is None."""
     return shape_of(x) if axes is None else int_vector(x.emit, *(size_of(x, axis) for axis in axes))
 
 
 def _scaled_sizes(x: Value, scales: Value, axes: tuple[int, ...] | None) -> Value:
-    """Worked out in float32, so that 10 times 0.7 is 7, as exporters mean it."""
+    """Returns the sizes of `axes` multiplied by `scales` and rounded down.
+
+    The product is taken in float32, so that 10 times 0.7 is 7, as exporters intend.
+    """
     return cast(cast(_sizes_of_axes(x, axes), scales.dtype) * scales.settled(), dtypes.INT64)
 
 
 def _scale_arguments(
     x: Value, scales: Value, axes: tuple[int, ...] | None = None
 ) -> dict[str, Value]:
+    """Returns the arguments that make `resize` scale `x` by `scales`.
+
+    The output size is given too, unless every scale is known to be a multiple of 1/64, for which
+    the precision of the product does not matter.
+    """
     if scales.known is not None and all(each * 64 % 1 == 0 for each in scales.known):
         return {"scales": scales}
     return {"size": _scaled_sizes(x, scales, axes), "scales": scales}
 
 
 def _resize_dtype(x: Value) -> DType | None:
-    """The `dtype` that makes `resize` keep that of `x`. Only integers would not keep it anyway."""
+    """Returns the `dtype` argument that makes `resize` keep the dtype of `x`.
+
+    Only integers need one: `resize` keeps other dtypes by default.
+    """
     return x.dtype if dtypes.is_integer(x.spec.dtype) else None
 
 
@@ -70,7 +83,7 @@ def _upsample(node: SourceNode, x: Value, scales: Value, *, mode: str) -> Value:
     emit, method = node.emit, look_up_option("mode", mode, _METHODS)
     arguments = {"method": method, "coordinates": "asymmetric", "dtype": _resize_dtype(x)}
     if method == "nearest" and (scales.known is None or min(scales.known, default=1) < 1):
-        # Axes that shrink take the next pixel, and those that grow the one before.
+        # Positions round up on axes that shrink, and down on axes that grow.
         shrinking = _scale_arguments(x, emit("minimum", scales.settled(), 1))
         x = emit("resize", x, **shrinking, rounding="ceil", **arguments)
         scales = emit("maximum", scales.settled(), 1)
@@ -80,7 +93,10 @@ def _upsample(node: SourceNode, x: Value, scales: Value, *, mode: str) -> Value:
 def _aspect_ratio_arguments(
     x: Value, sizes: Value, axes: tuple[int, ...] | None, op: str
 ) -> dict[str, Value]:
-    """One scale for all the axes, which `op` chooses."""
+    """Returns the arguments that make `resize` fit `x` to `sizes` and keep its aspect ratio.
+
+    All axes share one scale, which the reduction `op` picks from the scales of the single axes.
+    """
     emit, old = x.emit, cast(_sizes_of_axes(x, axes), dtypes.FLOAT64)
     scale = emit(op, cast(sizes.settled(), dtypes.FLOAT64) / old)
     return {"size": cast(old * scale + 0.5, dtypes.INT64), "scales": emit("ones_as", old) * scale}
@@ -104,7 +120,7 @@ def _resize(
     keep_aspect_ratio_policy: str = "stretch",
     nearest_mode: str = "",
 ) -> Value:
-    if node.version < 11:  # It has no roi, so its second input is the scales.
+    if node.version < 11:  # Opset 10 has no roi, so the second input is the scales.
         assert roi is not None
         return _upsample(node, x, roi, mode=mode)
     transformation, method = coordinate_transformation_mode, look_up_option("mode", mode, _METHODS)
@@ -122,7 +138,8 @@ def _resize(
     else:
         raise GraphError("it has neither scales nor sizes")
     coordinates = look_up_option("coordinate_transformation_mode", transformation, _COORDINATES)
-    if coordinates == "align_corners":  # The corners are those of the whole number of outputs.
+    if coordinates == "align_corners":
+        # Corners are aligned to the integer output size, so the scales must not be passed on.
         target = {"size": target.get("size") or _scaled_sizes(x, target["scales"], axes)}
     return node.emit(
         "resize",
@@ -159,6 +176,7 @@ def _grid_sample(
 
 
 def _swap_xy(boxes: Value) -> Value:
+    """Returns boxes given as (x1, y1, x2, y2) in the order (y1, x1, y2, x2)."""
     return boxes.emit("gather", boxes, [1, 0, 3, 2], 1)
 
 

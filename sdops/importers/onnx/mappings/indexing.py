@@ -1,4 +1,4 @@
-"""Slicing, gathering and scattering."""
+"""Mappings for ONNX's ops that slice, gather and scatter, and for NonZero and OneHot."""
 
 from sdops.core import dtypes
 from sdops.core.errors import GraphError
@@ -42,12 +42,14 @@ def _slice(
     count = emit.constant([max(known) + 1]) if uses_leading_axes else ravel(rank_of(x))
 
     def for_every_axis(given: Value, default: int) -> Value:
+        """Returns `given`, which has an entry for each of `axes`, with `default` for others."""
         defaults = emit("fill", count, emit.constant(default, dtypes.INT64))
         return emit("scatter_elements", defaults, axes, as_index(given), wrap_negative=True)
 
     may_step_back = steps is not None and (steps.known is None or min(steps.known, default=1) < 0)
     if may_step_back and (starts.known is None or min(starts.known) < -1):
-        # Going back from before the first element takes that one, where NumPy takes none.
+        # With a negative step, ONNX clamps a start before the first element to that element.
+        # NumPy would give an empty slice.
         starts = emit("maximum", starts, -emit("gather", shape_of(x), axes, wrap_negative=True))
     bounds = (
         for_every_axis(starts, 0),
@@ -81,6 +83,11 @@ def _gather_nd(node: SourceNode, x: Value, indices: Value, *, batch_dims: int = 
 def _scatter_with_reduction(
     op: str, x: Value, indices: Value, updates: Value, reduction: str, **arguments: int
 ) -> Value:
+    """Returns `x` with `updates` scattered into it by `op`, combined as ONNX's `reduction` says.
+
+    `op` is "scatter_elements" or "scatter_nd". A mean includes the original element of `x`.
+    """
+
     def scatter(target: Value, values: Value, combine: str) -> Value:
         if op == "scatter_nd":
             return x.emit(f"{op}_{combine}", target, indices, values, wrap_negative=True)

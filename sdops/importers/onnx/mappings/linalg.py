@@ -1,4 +1,4 @@
-"""Matrix products, determinants and inverses."""
+"""Mappings for ONNX's matrix products, Einsum, determinants and inverses."""
 
 from sdops.core import dtypes
 from sdops.importers.onnx.formulas import (
@@ -20,7 +20,7 @@ rename("com.microsoft.Inverse", "matrix_inverse", check_condition=False)
 
 @maps("MatMul")
 def matmul(node: SourceNode, a: Value, b: Value) -> Value:
-    """A vector stands for a row on the left, and for a column on the right."""
+    """Returns `a @ b` as NumPy defines it: a vector is a row on the left, a column on the right."""
     emit = node.emit
     if a.rank is not None and b.rank is not None:
         added = [axis for axis, each in ((-2, a), (-1, b)) if each.rank == 1]

@@ -1,4 +1,4 @@
-"""TfIdfVectorizer, on integers."""
+"""The mapping for TfIdfVectorizer, which counts n-grams. Only integer tokens are supported."""
 
 from typing import Any
 
@@ -23,13 +23,17 @@ from sdops.importers.onnx.values import Value
 
 
 def _count_ngrams(rows: Value, pool: Any, max_skip: int) -> Value:
-    """How often each row holds each n-gram of `pool` [n-grams, n], with any even gap allowed."""
+    """Returns how often each row holds each n-gram of `pool`, which is [n-grams, n].
+
+    An n-gram also matches with the same number of tokens skipped between each of its items and the
+    next, up to `max_skip`.
+    """
     emit, (count, n), length = rows.emit, pool.shape, size_of(rows, 1)
 
     def step(skipped: Value, state: list[Value]) -> list[Value]:
         starts = arange(emit("maximum", length - (skipped + 1) * (n - 1), 0))
         windows = emit("gather", rows, expand_dims(starts, 1) + (skipped + 1) * np.arange(n), 1)
-        # The pool comes first, so its n-grams are numbered as they stand in it.
+        # `unique` numbers rows by first appearance, so the pool's n-grams get ids 0 to count - 1.
         _, ids = emit.with_outputs(2, "unique", emit("concat", pool, reshape(windows, -1, n)), [0])
         found = reshape(slice_axis(ids, 0, count), shape_of(windows, 0, 2))
         return [state[0] + emit("bincount", found, None, count, per_row=True)]

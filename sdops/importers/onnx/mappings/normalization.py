@@ -1,4 +1,4 @@
-"""Normalisation. Channels are on axis 1."""
+"""Mappings for ONNX's normalisation ops. Channels are on axis 1."""
 
 from collections.abc import Sequence
 
@@ -40,7 +40,7 @@ def _batch_norm(
     emit, given, dtype = node.emit, [scale, offset, mean, variance], mean.spec.dtype
     if len({each.spec.dtype for each in given}) > 1:
         given = [cast(each, dtypes.FLOAT64) for each in given]
-    # Unless it is `spatial`, every position of every channel has statistics of its own.
+    # With `spatial` 0, every position of every channel has its own statistics.
     rows = x if spatial else reshape(x, size_of(x, 0), product(shape_of(x, 1)))
     if rows.rank in (None, 1):  # A vector is a batch with one channel.
         rows = expand_dims(rows, -1)
@@ -59,7 +59,10 @@ def _batch_norm(
 
 
 def _axes_from(axis: int, x: Value) -> Value:
-    """The axes from `axis` on, counted from the end. Only a run may know how many they are."""
+    """Returns the axes of `x` from `axis` to the last, as a vector of negative numbers.
+
+    The vector's length may be unknown until run time.
+    """
     if axis < 0 or (x.rank is not None and axis >= x.rank):
         return x.emit.constant(range(axis, 0) or [axis], dtypes.INT64)
     rank = rank_of(x)
@@ -68,7 +71,7 @@ def _axes_from(axis: int, x: Value) -> Value:
 
 
 def _moments(x: Value, axes: Value | None) -> tuple[Value, Value]:
-    """The mean and the variance along `axes`, which stay with size 1."""
+    """Returns the mean and the variance along `axes`, which are kept with size 1."""
     mean = x.emit("reduce_mean", x, axes, keep_dims=True)
     return mean, x.emit("reduce_mean", x.emit("squaredsubtract", x, mean), axes, keep_dims=True)
 
@@ -112,14 +115,17 @@ def _rms_norm(
 def _mean_variance_norm(
     node: SourceNode, x: Value, *, axes: tuple[int, ...], epsilon: float = 1e-9
 ) -> Value:
-    # Epsilon is too small to hide the rounding of a float32 mean, where all the values are equal.
+    # Uses float64: if all values are equal, epsilon is too small to hide a float32 mean's rounding.
     wide = cast(x, dtypes.FLOAT64)
     mean, variance = _moments(wide, node.emit.constant(axes, dtypes.INT64) if axes else None)
     return cast((wide - mean) / (safe_root(variance, 2) + epsilon), x.dtype)
 
 
 def _normalize_groups(x: Value, groups: Value | int, epsilon: float, *affine: Value) -> Value:
-    """Each group of channels normalised, then scaled and offset by vectors along the groups."""
+    """Returns `x` normalised within each of `groups` groups of channels.
+
+    `affine` is empty, or a scale and an offset that each have one entry for each group.
+    """
     grouped = reshape(x, size_of(x, 0), groups, product(shape_of(x, 1)) // groups)
     columns = [reshape(each, -1, 1) for each in affine]
     return reshape_like(x.emit("layer_norm", grouped, *columns, epsilon=epsilon), x)

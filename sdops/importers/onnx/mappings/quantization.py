@@ -1,4 +1,7 @@
-"""Linear quantisation. Integer products are summed in float64, which is exact and has BLAS."""
+"""Mappings for ONNX's linear quantisation, and its quantised matrix products and convolutions.
+
+Products of integers are summed in float64, which is exact for them and can use BLAS.
+"""
 
 from typing import Any
 
@@ -29,7 +32,11 @@ from sdops.importers.onnx.values import Value
 
 
 def _align_parameter(parameter: Value, x: Value, axis: int, block_size: int = 0) -> Value:
-    """A scale or zero point, for all of `x`, for each slice or for each block, to broadcast."""
+    """Returns a scale or zero point, shaped to broadcast against `x`.
+
+    The parameter has one value for all of `x`, one for each index along `axis`, or one for each
+    block of `block_size` indices along `axis`.
+    """
     if block_size and parameter.rank != 0:
         return x.emit("gather", parameter, arange(size_of(x, axis)) // block_size, axis)
     if parameter.spec.shape in ((), (1,)) or x.rank == 0:
@@ -42,7 +49,7 @@ def _align_parameter(parameter: Value, x: Value, axis: int, block_size: int = 0)
 
 
 def _round_and_saturate(x: Value, zero: Value | None, dtype: DType) -> Value:
-    """The nearest integers, ties to even, moved by `zero` and saturated."""
+    """Returns `x` rounded half to even, plus the zero point, clipped to the integer `dtype`."""
     limits, whole = np.iinfo(dtype), x.emit("rint", x)
     whole = cast(whole, dtypes.FLOAT64) if dtype.itemsize > 2 else widen(whole)
     whole = whole if zero is None else whole + cast(zero, whole.dtype)
@@ -89,14 +96,16 @@ def _dequantize(
 
 
 def _subtract_zero_point(x: Value, zero: Value | None) -> Value:
+    """Returns `x` in float64, minus the zero point if there is one."""
     wide = cast(x, dtypes.FLOAT64)
     return wide if zero is None else (wide - cast(zero, dtypes.FLOAT64)).with_rank(x.rank)
 
 
 def _align_for_matmul(parameter: Value, *, by_row: bool) -> Value:
-    """A scale or zero point, shaped to broadcast in a matrix product.
+    """Returns a scale or zero point, shaped to broadcast in a matrix product.
 
-    A vector of one element stands for a scalar. A longer one has an entry for each row or column.
+    A vector of one element is treated as a scalar. A longer vector has an entry for each row if
+    `by_row`, and otherwise for each column.
     """
     emit, rank = parameter.emit, rank_of(parameter)
     if parameter.rank not in (None, 1):
@@ -110,12 +119,14 @@ def _align_for_matmul(parameter: Value, *, by_row: bool) -> Value:
 
 
 def _to_int32(total: Value) -> Value:
+    """Returns float64 sums as int32. Going through int64 makes an overflow wrap around."""
     return cast(cast(total, dtypes.INT64), dtypes.INT32)
 
 
 def _integer_matmul(
     node: SourceNode, a: Value, b: Value, a_zero: Value | None, b_zero: Value | None
 ) -> Value:
+    """Returns the matrix product of `a` and `b`, each minus its zero point, in float64."""
     left = _subtract_zero_point(a, a_zero and _align_for_matmul(a_zero, by_row=True))
     return matmul(
         node, left, _subtract_zero_point(b, b_zero and _align_for_matmul(b_zero, by_row=False))
@@ -130,6 +141,10 @@ def _matmul_integer(
 
 
 def _requantize(total: Value, a_scale: Value, b_scale: Value, scale: Value, zero: Value) -> Value:
+    """Returns the sums of products in `total`, quantised with the output's `scale` and `zero`.
+
+    `a_scale` and `b_scale` are the scales of the two operands that were multiplied.
+    """
     factor = widen(a_scale) * widen(b_scale) / widen(scale)
     return _round_and_saturate(cast(total, factor.dtype) * factor, zero, zero.dtype)
 
@@ -146,6 +161,7 @@ def _qlinear_matmul(node: SourceNode, *inputs: Value) -> Value:
 def _integer_conv(
     node: SourceNode, x: Value, w: Value, x_zero: Value | None, w_zero: Value | None, **window: Any
 ) -> Value:
+    """Returns the convolution of `x` with `w`, each minus its zero point, in float64."""
     weights = _subtract_zero_point(w, w_zero and _align_parameter(w_zero, w, 0))
     return conv(node, _subtract_zero_point(x, x_zero and scalar(x_zero)), weights, **window)
 

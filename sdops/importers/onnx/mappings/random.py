@@ -1,4 +1,7 @@
-"""The samplers, and dropout. They have ONNX's distributions, but no other runtime's numbers."""
+"""Mappings for ONNX's random ops and Dropout.
+
+The distributions are ONNX's, but the numbers drawn match no other runtime's.
+"""
 
 from typing import Any
 
@@ -11,7 +14,10 @@ from sdops.importers.onnx.values import Value
 
 
 def _with_seed(draw: Value, seed: float | None) -> Value:
-    """A seed fixes a sequence of draws, which each load starts afresh."""
+    """Returns `draw`, with its node's random stream seeded by the `seed` attribute, if any.
+
+    A seed fixes a sequence of draws, which restarts each time the model is loaded.
+    """
     if seed is None:
         return draw
     return draw.emit.update_node(draw, stream_seed=seeds.derive(0, f"seed {seed!r}"))
@@ -69,7 +75,7 @@ def _dropout(
     *,
     seed: int | None = None,
 ) -> list[Value]:
-    """Before opset 12 it has no `training`, and only passes `x` on."""
+    """Maps Dropout. Before opset 12 the op has no `training` input, and returns `x` unchanged."""
     emit = node.emit
     ratio = emit.constant(0.5) if ratio is None else scalar(ratio.settled())
 
@@ -86,7 +92,7 @@ def _dropout(
             kept = _uniform_like(node, widen(x), low=0, high=1, seed=seed) >= rate
             y = cast(emit("select", kept, widen(x) / (1 - rate), 0), x.dtype)
             return with_mask(y, kept)[: 1 + node.uses_output(1)]
-        # Nodes of one stream draw one mask.
+        # The two dropout nodes share a random stream, so that they draw the same mask.
         stream = emit.names.new(f"{emit.stem}/mask")
         y, scales = (
             emit.update_node(

@@ -1,4 +1,7 @@
-"""RNN, GRU and LSTM. T is time, B the batch, and U the width of the state."""
+"""Mappings for RNN, GRU and LSTM.
+
+In shapes, T is the number of time steps, B the batch size, and U the hidden size.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -32,14 +35,16 @@ _Activation = Callable[[Value], Value]
 
 
 def _affine(node: SourceNode, x: Value, *, alpha: float = 1.0, beta: float = 0.0) -> Value:
+    """Returns ONNX's Affine activation of `x`."""
     return x * alpha + beta
 
 
 def _scaled_tanh(node: SourceNode, x: Value, *, alpha: float = 1.0, beta: float = 1.0) -> Value:
+    """Returns ONNX's ScaledTanh activation of `x`."""
     return node.emit("tanh", x * beta) * alpha
 
 
-# Each with the parameters that it takes from `activation_alpha` and `activation_beta`.
+# Each activation's function, and what it takes from `activation_alpha` and `activation_beta`.
 _PARAMETRIC_ACTIVATIONS: dict[str, tuple[Callable[..., Value], tuple[str, ...]]] = {
     "affine": (_affine, ("alpha", "beta")),
     "elu": (activations.elu, ("alpha",)),
@@ -52,6 +57,11 @@ _PLAIN_ACTIVATIONS = ("relu", "sigmoid", "softplus", "softsign", "tanh")
 
 
 def _activation(node: SourceNode, name: str, parameters: dict[str, Iterator[float]]) -> _Activation:
+    """Returns the activation function called `name`.
+
+    It consumes the next alpha and beta from `parameters` if it has such parameters, and uses its
+    defaults once they run out.
+    """
     if name in _PLAIN_ACTIVATIONS:
         return partial(node.emit, name)
     function, keys = look_up_option("activation", name, _PARAMETRIC_ACTIVATIONS)
@@ -60,26 +70,38 @@ def _activation(node: SourceNode, name: str, parameters: dict[str, Iterator[floa
 
 
 class _Direction(NamedTuple):
-    """One direction of a layer. It runs forward through `x` [T, B, inputs]."""
+    """The input, weights and activations of one direction of a recurrent layer.
 
+    `x` is [T, B, inputs]. For a backward direction it is already reversed, so a cell always steps
+    forward through it.
+    """
+
+    # The position of this direction on the direction axis of the node's inputs.
     number: int
     x: Value
-    # Both are [inputs or U, gates * U].
+    # `weights` is [inputs, gates * U], and `recurrence` is [U, gates * U].
     weights: Value
     recurrence: Value
     input_bias: Value
     state_bias: Value
     initial: list[Value]
     activations: list[_Activation]
+    # Applies the node's `clip` attribute to the input of an activation.
     clipped: _Activation
+    # True if the activations are the op's defaults and there is no `clip`.
     is_standard: bool
 
     def run(self, bias: Value, cell: Callable[..., list[Value]]) -> list[Value]:
-        """Each part of the state at every time. `cell` takes the input's share, and the state."""
+        """Loops `cell` over time, and returns each state tensor at every step, as [T, B, U].
+
+        `cell` takes one step of `x @ weights + bias` and the state tensors, and returns the new
+        state tensors.
+        """
         emit = self.x.emit
         projected = emit("matmul", self.x, self.weights) + bias
 
         def step(time: Value, state: list[Value]) -> list[Value]:
+            # The state is listed twice: once to carry forward, and once to collect.
             return cell(take(projected, 0, time), *state) * 2
 
         return list(map(stacked, loop(emit, size_of(self.x, 0), self.initial, step)[1]))
@@ -100,6 +122,13 @@ def _layer(
     hidden_size: int | None = None,
     layout: int = 0,
 ) -> list[Value]:
+    """Returns the outputs of an RNN, GRU or LSTM: Y, and then the final value of each state.
+
+    This handles what the three ops share: directions, layout, activations and sequence lengths.
+    `run_direction` computes the states of one direction at every step. `default_activations` are
+    those of one direction. `given` is the inputs X, W, R, B and sequence_lens, and `initial` is the
+    initial states.
+    """
     emit, (x, weights, recurrence, bias, lengths) = node.emit, given
     assert x and weights and recurrence
     dtype, units = x.dtype, size_of(recurrence, 2)
@@ -164,7 +193,7 @@ def _layer(
 
 
 def _zero_past_end(states: Value, lengths: Value | None) -> Value:
-    """The states, with zeros past the end of each sequence."""
+    """Returns `states` [T, B, U] with zeros past the end of each sequence."""
     if lengths is None:
         return states
     is_live = expand_dims(arange(size_of(states, 0)), 1) < lengths
@@ -172,7 +201,7 @@ def _zero_past_end(states: Value, lengths: Value | None) -> Value:
 
 
 def _final_state(states: Value, lengths: Value | None) -> Value:
-    """The state at the end of each sequence. That of an empty one is 0."""
+    """Returns the state at the last step of each sequence, or zeros for an empty sequence."""
     if lengths is None:
         return take(states, 0, -1)
     places = states.emit("stack", lengths - 1, arange(size_of(lengths, 0)), axis=1)

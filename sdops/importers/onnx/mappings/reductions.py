@@ -1,4 +1,4 @@
-"""Reductions, running totals and searches."""
+"""Mappings for ONNX's reductions and cumulative ops, and ArgMax, ArgMin, TopK and Unique."""
 
 import math
 from collections.abc import Callable
@@ -24,7 +24,7 @@ from sdops.importers.onnx.formulas import (
 from sdops.importers.onnx.table import SourceNode, maps
 from sdops.importers.onnx.values import Value
 
-# Takes one of our reductions and a tensor, and applies it as the node says.
+# Takes the name of one of our reductions and a tensor, and reduces over the node's axes.
 _Reduce = Callable[..., Value]
 
 
@@ -37,6 +37,10 @@ def _reduction(
     keepdims: int,
     noop_with_empty_axes: int = 0,
 ) -> Value:
+    """Maps a Reduce op, by calling `formula` with a function that reduces over the node's axes.
+
+    Absent or empty `axes` mean all axes, or no axes with `noop_with_empty_axes`.
+    """
     emit = node.emit
     count = 0 if axes is None else ravel(axes).known_size(0)
     if count == 0:
@@ -55,17 +59,19 @@ def _reduction(
 
 
 def _log_sum_exp(reduce: _Reduce, x: Value) -> Value:
+    """Returns `log(sum(exp(x)))`, with the maximum subtracted first to avoid overflow."""
     emit, wide = x.emit, widen(x)
     top = reduce("reduce_max", emit("stop_gradient", wide), True)
     top = emit("select", emit("is_finite", top), top, 0)
     total = reduce("reduce_sum", emit("exp", wide - top))
-    # A row that is all -inf gets gradient 0. Taking the logarithm of its sum would make that NaN.
+    # A row that is all -inf gets gradient 0. The logarithm of its sum would give a NaN gradient.
     is_masked = emit("equals", total, 0)
     logarithm = emit("log", emit("select", is_masked, 1, total)) + reduce("reduce_max", top)
     return cast(emit("select", is_masked, -math.inf, logarithm), x.dtype)
 
 
 def _sum_of_squares(reduce: _Reduce, x: Value) -> Value:
+    """Returns `sum(x * x)`, computed in float32 for the 16-bit floats."""
     wide = widen(x) if dtypes.is_float(x.dtype) else x
     return cast(reduce("reduce_sum", wide * wide), x.dtype)
 
@@ -93,6 +99,7 @@ for _name, _formula in _FORMULAS.items():
 def _arg_extremum(
     op: str, node: SourceNode, x: Value, *, axis: int, keepdims: int, select_last_index: int = 0
 ) -> Value:
+    """Maps ArgMax or ArgMin, where `op` is "argmax" or "argmin"."""
     if select_last_index:
         found = size_of(x, axis) - 1 - node.emit(op, node.emit("reverse", x, [axis]), axis)
     else:
@@ -107,6 +114,7 @@ maps("ArgMin")(partial(_arg_extremum, "argmin"))
 def _cumulative(
     op: str, node: SourceNode, x: Value, axis: Value, *, exclusive: int = 0, reverse: int = 0
 ) -> Value:
+    """Maps CumSum, CumProd or LogCumSumExp to our cumulative op `op`."""
     return node.emit(op, x, scalar(axis), exclusive=bool(exclusive), reverse=bool(reverse))
 
 
@@ -123,7 +131,8 @@ def _top_k(
 
 
 def _argsort(keys: Value) -> Value:
-    if keys.dtype.kind == "c":  # By the real part, and then by the imaginary part.
+    """Returns the indices that sort the vector `keys` in ascending order. The sort is stable."""
+    if keys.dtype.kind == "c":  # Complex numbers sort by real part, then by imaginary part.
         emit, order = keys.emit, _argsort(keys.emit("imag", keys))
         return emit("gather", order, _argsort(emit("gather", emit("real", keys), order)))
     keys = cast(keys, "uint8") if keys.dtype.kind == "b" else keys
@@ -131,7 +140,10 @@ def _argsort(keys: Value) -> Value:
 
 
 def _lexicographic_argsort(slices: Value) -> Value:
-    """Stable sorts by each column of the flattened slices, from the last."""
+    """Returns the indices that sort `slices` along the first axis in lexicographic order.
+
+    The slices are flattened to rows, and sorted stably by each column from the last to the first.
+    """
     emit = slices.emit
     rows = reshape(slices, size_of(slices, 0), -1)
 

@@ -1,4 +1,4 @@
-"""Rotary position embedding."""
+"""The mapping for RotaryEmbedding, the rotary position embedding (RoPE) of transformers."""
 
 from sdops.importers.onnx.formulas import (
     cast,
@@ -30,7 +30,10 @@ def _rotary_embedding(
     rotary_embedding_dim: int,
     num_heads: int = 0,
 ) -> Value:
-    """`x` is [batch, heads, time, width] or [batch, time, heads * width]."""
+    """Rotates pairs of features of `x` by an angle that depends on each token's position.
+
+    `x` is [batch, heads, time, width] or [batch, time, heads * width].
+    """
     emit, rank = node.emit, rank_of(x)
     is_packed = emit("equals", rank, 3)
     fits = emit("equals", rank, 4) | (is_packed & emit.constant(num_heads > 0))
@@ -38,13 +41,14 @@ def _rotary_embedding(
     packed_heads = require(
         fits, emit("select", is_packed, emit.constant(num_heads), 1), message, rank
     )
-    # Both layouts are [batch, heads, time, heads, width], with size 1 for one of the head axes.
+    # Both layouts become [batch, heads, time, heads, width], with size 1 for one of the head axes.
     leading = size_of(x, 0), product(shape_of(x, 1, -2)), size_of(x, -2), packed_heads
     width = size_of(x, -1) // packed_heads
     heads = reshape(widen(x), *leading, width)
     half = (emit.constant(rotary_embedding_dim) if rotary_embedding_dim else width) // 2
 
     def per_token(table: Value) -> Value:
+        """Returns each token's row of a cosine or sine table, shaped to broadcast over heads."""
         rows = table if positions is None else emit("gather", table, positions, wrap_negative=True)
         return expand_dims(widen(slice_axis(rows, 2, 0, half)), 1, 3)
 

@@ -1,4 +1,8 @@
-"""Sequences, which are our lists, and optionals whose presence is known at import."""
+"""Mappings for ONNX's sequence ops and optional ops.
+
+A sequence becomes one of our lists. An optional becomes the value that it holds, or None if it is
+empty, so its presence must be known at import.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -26,14 +30,21 @@ rename("SequenceLength", "size_list", dtype=dtypes.INT64)
 
 
 def _length(entries: Value) -> Value:
+    """Returns the number of entries in a list, as an int64 scalar."""
     return entries.emit("size_list", entries, dtype=dtypes.INT64)
 
 
 def _append(entries: Value, x: Value) -> Value:
+    """Returns the list `entries` with `x` added at the end."""
     return x.emit("write_list", entries, x, _length(entries), expand=True)
 
 
 def _checked_position(position: Value, entries: Value, *, past_end: bool = False) -> Value:
+    """Returns `position` counted from the front of the list, with a run-time check of its range.
+
+    A negative position counts from the end. With `past_end`, the length of the list is a valid
+    position too.
+    """
     position, length = scalar(as_index(position)), _length(entries)
     fits = (position >= -length) & (position < length + int(past_end))
     message = "position {} is out of range for a sequence of length {}"
@@ -42,7 +53,7 @@ def _checked_position(position: Value, entries: Value, *, past_end: bool = False
 
 
 def _append_tail(head: Value, entries: Value, start: Value) -> Value:
-    """`head`, and then the entries from `start` on."""
+    """Returns the list `head` followed by `entries[start:]`."""
 
     def step(iteration: Value, state: list[Value]) -> list[Value]:
         return [_append(state[0], head.emit("read_list", entries, start + iteration))]
@@ -95,10 +106,12 @@ def _split(
     split = emit.constant(1) if split is None else as_index(split)
 
     def equal_parts() -> list[Value]:
+        """Returns the starts and ends of the parts, when `split` is the size of every part."""
         starts = emit("range", 0, size, scalar(split))
         return [starts, starts + scalar(split)]
 
     def listed_parts() -> list[Value]:
+        """Returns the starts and ends of the parts, when `split` lists their sizes."""
         fits = emit("equals", emit("reduce_sum", split), size) & emit("reduce_all", split >= 0)
         sizes = require(fits, ravel(split), "split {} does not add up to {}", split, size)
         return [emit("cumsum", sizes, exclusive=True), emit("cumsum", sizes)]
@@ -135,7 +148,7 @@ def _has_element(node: SourceNode, x: Value | None = None) -> Value:
     present = node.emit.constant(x is not None)
     if x is None:
         return present
-    # It holds only if the value can be had: one that is not fed, or is refused, stops the run.
+    # The result depends on `x`, so that the run fails if `x` is not fed or its node is refused.
     return replace(node.emit.with_outputs(2, "identity_n", x, present)[1], spec=Spec((), "bool"))
 
 

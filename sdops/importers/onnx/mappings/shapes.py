@@ -1,4 +1,4 @@
-"""Constants, shapes, and ops that only rearrange."""
+"""Mappings for ONNX's ops that make constants, read shapes, or rearrange and pad elements."""
 
 from functools import partial
 from typing import Any
@@ -71,7 +71,7 @@ def _range(
     start, limit, delta = (
         scalar(widen(each) if dtypes.is_float(dtype) else each) for each in (start, limit, delta)
     )
-    # Steps that lead away from the limit give nothing.
+    # If `delta` leads away from the limit, the result is empty.
     if delta.known is None:
         limit = emit("select", emit("equals", delta > 0, limit > start), limit, start)
     else:
@@ -80,6 +80,7 @@ def _range(
 
 
 def _diagonal_offsets(x: Value) -> Value:
+    """Returns the matrix of column index minus row index, for the last two axes of `x`."""
     return arange(size_of(x, -1)) - expand_dims(arange(size_of(x, -2)), 1)
 
 
@@ -119,7 +120,7 @@ def _squeeze(node: SourceNode, x: Value, axes: Value | None = None) -> Value:
     count = None if axes is None else ravel(axes).known_size(0)
     if axes is None or count == 0:
         return node.emit("squeeze", x)
-    if count is None:  # If a run finds the axes empty, they stand for every axis of size 1.
+    if count is None:  # If `axes` is empty at run time, every axis of size 1 is removed.
         emit, is_empty = node.emit, node.emit("equals", size_of(ravel(axes), 0), 0)
         axes = int_vector(emit, axes, emit("Where", emit("equals", shape_of(x), 1) & is_empty))
     rank = None if x.rank is None or count is None else max(x.rank - count, 0)
@@ -193,7 +194,7 @@ def _pad(
         value = None if is_unused else cast(scalar(value), x.dtype)
     rows = node.emit("transpose", reshape(as_index(pads), 2, -1))
     if mode == "constant" and (pads.known is None or min(pads.known, default=0) < 0):
-        # One end may be cropped so far that it takes some of the other's padding.
+        # Pad before cropping: a crop at one end may reach into the other end's padding.
         x = node.emit("pad", x, node.emit("maximum", rows, 0), value, axes)
         rows = node.emit("minimum", rows, 0)
     return node.emit("pad", x, rows, value, axes, mode=mode, allow_cropping=True)
@@ -204,7 +205,7 @@ def _center_crop_pad(node: SourceNode, x: Value, shape: Value, axes: Value | Non
     emit, sizes = node.emit, shape_of(x)
     sizes = sizes if axes is None else emit("gather", sizes, axes, wrap_negative=True)
     growth = as_index(shape) - sizes
-    before = growth / 2  # It truncates, so the end gains or loses the odd element.
+    before = growth / 2  # Division truncates, so the end gains or loses the odd element.
     rows = emit("stack", before, growth - before, axis=1)
     return emit("pad", x, rows, None, axes, allow_cropping=True)
 
@@ -212,6 +213,7 @@ def _center_crop_pad(node: SourceNode, x: Value, shape: Value, axes: Value | Non
 def _rearrange_blocks(
     op: str, node: SourceNode, x: Value, *, blocksize: int, mode: str = "DCR"
 ) -> Value:
+    """Maps DepthToSpace or SpaceToDepth to our op `op`."""
     order = look_up_option("mode", mode, {"DCR": "block_major", "CRD": "channel_major"})
     return node.emit(op, x, block_size=blocksize, channels_first=True, order=order)
 

@@ -1,4 +1,4 @@
-"""Fourier transforms and their windows.
+"""Mappings for ONNX's signal ops: DFT, STFT, the window functions and MelWeightMatrix.
 
 A signal's last axis holds each number's real part and, if it has size 2, its imaginary part.
 """
@@ -30,6 +30,7 @@ _WINDOW_ATTRIBUTES = ("output_datatype", "periodic")
 
 
 def _to_complex(x: Value) -> Value:
+    """Returns a signal as complex numbers, without its last axis."""
     real = take(x, -1, 0)
     imaginary = x.emit("reduce_sum", slice_axis(x, -1, 1), -1)
     return x.emit("complex", real, imaginary)
@@ -38,6 +39,10 @@ def _to_complex(x: Value) -> Value:
 def _fourier_transform(
     x: Value, length: Value | None, axis: Value, inverse: int, onesided: int
 ) -> Value:
+    """Returns the DFT or inverse DFT of the signal `x` along `axis`, in ONNX's signal layout.
+
+    `axis` is an axis of the complex signal, which lacks the last axis of `x`.
+    """
     emit, wide = x.emit, widen(x)
     length_and_axis = length and ravel(as_index(length)), ravel(axis)
     if inverse and onesided:
@@ -62,9 +67,15 @@ def _dft(
     onesided: int,
 ) -> Value:
     axis = node.emit.constant(-2) if axis is None else scalar(as_index(axis))
-    axis = require(node.emit("not_equals", axis, -1), axis, "the last axis is not of the signal")
+    axis = require(
+        node.emit("not_equals", axis, -1),
+        axis,
+        "axis must not be the last axis, which holds the real and imaginary parts",
+    )
+    # The complex signal lacks the last axis, which shifts a negative axis by one.
     axis = axis + cast(axis < 0, dtypes.INT64)
-    # Unscaled terms that should cancel are, in float32, further from 0 than ONNX's cases allow.
+    # The forward transform is unscaled, so it uses float64: in float32, terms that should cancel
+    # end further from 0 than ONNX's test cases allow.
     wide = x if inverse else cast(x, dtypes.FLOAT64)
     return cast(_fourier_transform(wide, length, axis, inverse, onesided), x.dtype)
 
@@ -84,7 +95,8 @@ def _stft(
     signal = x if x.rank == 3 else reshape(x, shape_of(x, 0, 2), product(shape_of(x, 2)))
     length = scalar(as_index(length)) if length else size_of(window, 0) if window else size_of(x, 1)
     starts = arange((size_of(x, 1) - length) // step + 1) * step
-    # Models divide one part of a term by the other, and in float32 both may round to exactly 0.
+    # Uses float64: models divide a term's real and imaginary parts by one another, and in float32
+    # both may round to exactly 0.
     frames = emit(
         "gather", cast(signal, dtypes.FLOAT64), expand_dims(starts, 1) + arange(length), 1
     )
@@ -96,7 +108,10 @@ def _stft(
 def _cosine_window(
     weights: tuple[float, float, float], size: Value, periodic: int, output_datatype: int
 ) -> Value:
-    """`a - b * cos(angle) + c * cos(2 * angle)` over one turn, where `weights` are a, b and c."""
+    """Returns the window `a - b * cos(angle) + c * cos(2 * angle)`, where `weights` is (a, b, c).
+
+    The angle goes once around the circle over the length of the window.
+    """
     emit, (a, b, c), size = size.emit, weights, scalar(as_index(size))
     period = cast(size if periodic else size - 1, dtypes.FLOAT64)
     angles = cast(arange(size), dtypes.FLOAT64) * math.tau / period
@@ -133,7 +148,7 @@ def _mel_weights(
     *,
     output_datatype: int,
 ) -> Value:
-    """Triangles whose corners are evenly spaced in mels, and rounded down to whole bins."""
+    """Returns triangular filters, with corners evenly spaced in mels and rounded down to bins."""
     emit, bands, length = node.emit, scalar(as_index(bands)), scalar(as_index(length))
 
     def to_float64(x: Value) -> Value:

@@ -1,4 +1,4 @@
-"""Convolution and pooling. Tensors are [batch, channels, spatial...]."""
+"""Mappings for ONNX's convolution and pooling ops. Tensors are [batch, channels, spatial...]."""
 
 import math
 from collections.abc import Sequence
@@ -28,13 +28,13 @@ from sdops.importers.onnx.values import Value
 
 Ints = tuple[int, ...]
 
-# What Conv and the pools share. A mapping that takes `**window` gets these.
+# The attributes that convolutions and pools share. Their mappings take them as `**window`.
 WINDOW_ATTRIBUTES = ("auto_pad", "dilations", "kernel_shape", "pads", "strides")
 _PADDINGS = {"NOTSET": "valid", "VALID": "valid", "SAME_UPPER": "same", "SAME_LOWER": "same_lower"}
 
 
 def _interleave_pads(pads: Ints) -> Ints:
-    """ONNX lists all the starts, and then all the ends."""
+    """Returns ONNX's `pads` (all the starts, then all the ends) as start, end, start, end, ..."""
     if len(pads) % 2:
         raise GraphError(f"pads must have two entries for each axis, got {list(pads)}")
     half = len(pads) // 2
@@ -48,6 +48,11 @@ def _window_arguments(
     pads: Ints = (),
     strides: Ints = (),
 ) -> dict[str, Any]:
+    """Returns the arguments of our convolution and pooling ops for ONNX's window attributes.
+
+    `kernel_shape` is accepted and ignored: a convolution takes it from its weights, and a pool
+    passes it separately.
+    """
     is_explicit = auto_pad in ("NOTSET", "")
     return {
         "strides": strides or (1,),
@@ -59,7 +64,7 @@ def _window_arguments(
 
 
 def _kernel_first(weights: Value) -> Value:
-    """[a, b, kernel...] as [kernel..., b, a]."""
+    """Returns `weights` transposed from ONNX's [a, b, kernel...] to our [kernel..., b, a]."""
     order = int_vector(weights.emit, arange(rank_of(weights) - 2) + 2, 1, 0)
     return weights.emit("transpose", weights, order)
 
@@ -129,7 +134,7 @@ def _conv_transpose(
     arguments = {**geometry, "groups": group, "output_padding": output_padding or (0,)}
     if not output_shape and geometry["padding"] == "valid":
         return emit("conv_transpose", x, kernel, bias, **arguments)
-    # The pads follow from the size that is wanted. What the windows do not reach is at the end.
+    # The pads follow from the wanted output size. Positions that no window reaches go at the end.
     whole = emit("conv_transpose", x, kernel, **arguments | {"padding": "valid", "pads": (0,)})
     if output_shape:
         wanted = slice_axis(emit.constant(output_shape), 0, 2 - rank_of(kernel))
@@ -143,6 +148,10 @@ def _conv_transpose(
 
 
 def _pool(op: str, x: Value, window: dict[str, Any], count: int = 1, **more: Any) -> list[Value]:
+    """Returns the first `count` outputs of our pooling op `op`, for ONNX's `window` attributes.
+
+    `more` holds further arguments of the op. `ceil_mode` is turned off if `auto_pad` is set.
+    """
     geometry = _window_arguments(**window) | more
     if window.get("auto_pad", "NOTSET") not in ("NOTSET", ""):
         geometry["ceil_mode"] = False
@@ -161,7 +170,7 @@ def _max_pool(
     )
     if not storage_order:
         return y, positions
-    # Within each channel, the spatial axes are counted in the opposite order.
+    # `storage_order` 1 numbers the positions within each channel in column-major order.
     sizes = shape_of(x, 2)
     within = positions % product(sizes)
     result, later, earlier = positions - within, product(sizes), node.emit.constant(1)
@@ -173,7 +182,10 @@ def _max_pool(
 
 
 def _mean_of_whole_windows(x: Value, window: dict[str, Any], ceil_mode: int) -> Value:
-    """Both padding and the overhang of the last windows count, as zeros."""
+    """Returns an average pool that always divides by the full size of the kernel.
+
+    Both the padding and, with `ceil_mode`, the overhang of the last windows count as zeros.
+    """
     (mean,) = _pool("avg_pool", x, window, ceil_mode=bool(ceil_mode), count_padding=True)
     if not ceil_mode or window.get("auto_pad", "NOTSET") not in ("NOTSET", ""):
         return mean
@@ -191,7 +203,8 @@ def _average_pool(
     node: SourceNode, x: Value, *, count_include_pad: int, ceil_mode: int = 0, **window: Any
 ) -> Value:
     counts_padding = bool(count_include_pad)
-    # ONNX's own cases count the overhang of dilated windows. Of others, PyTorch means it not to.
+    # With `ceil_mode`, the last windows may overhang the padding. ONNX's test cases count the
+    # overhang of dilated windows. For other windows, PyTorch's exports expect it not to count.
     if counts_padding and max(window.get("dilations", ()), default=1) > 1:
         return _mean_of_whole_windows(x, window, ceil_mode)
     return _pool("avg_pool", x, window, ceil_mode=bool(ceil_mode), count_padding=counts_padding)[0]
@@ -204,12 +217,14 @@ def _lp_pool(node: SourceNode, x: Value, *, p: int, ceil_mode: int = 0, **window
 
 
 def _require_positive(p: int) -> int:
+    """Returns the attribute `p` of an Lp pool, or raises GraphError if it is not positive."""
     if p < 1:
         raise GraphError(f"p must be positive, got {p}")
     return p
 
 
 def _global_pool(op: str, node: SourceNode, x: Value) -> Value:
+    """Returns `x` reduced by `op` over all its spatial axes, which are kept with size 1."""
     return node.emit(op, x, arange(rank_of(x) - 2) + 2, keep_dims=True)
 
 
