@@ -220,6 +220,36 @@ def test_a_malformed_model(tmp_path, nodes, pattern):
         loaded(parsed(f"g (float[4] x) => (float[4] y) {{ {nodes} }}"), tmp_path)
 
 
+TF_IDF = 'TfIdfVectorizer <max_gram_length=2, max_skip_count=0, min_gram_length=1, mode="TF", '
+
+
+@pytest.mark.parametrize(
+    ("dtype", "node", "pattern"),
+    [
+        (
+            "int64",
+            TF_IDF + "ngram_counts=[0, 1], ngram_indexes=[0, 1], pool_int64s=[1, 2]> (x)",
+            r"ngram_counts \[0, 1\]",
+        ),
+        (
+            "int64",
+            TF_IDF + f"ngram_counts=[0], ngram_indexes=[{2**63 - 1}], pool_int64s=[1]> (x)",
+            "ngram_indexes .* too large",
+        ),
+        ("float", "LpPool <kernel_shape=[2], ceil_mode=1, pads=[1, 1, 1, 1]> (x)", "got pads"),
+        ("float", "QuantizeLinear <output_dtype=1> (x, x)", "output_dtype .* got float32"),
+        ("uint8", "Pack <bits=2, output_type=13> (x)", "output_type .* got uint64"),
+        ("uint8", "RandomUniformLike <low=-5.0> (x)", "must fit uint8, got -5.0"),
+        ("uint8", 'DequantizePacked <format="gguf:q2_k", shape=[256]> (x)', "needs 84 bytes"),
+        ("uint8", f'DequantizePacked <format="gguf:q4_0", shape=[{2**62}, 64]> (x)', "too many"),
+        ("int64", 'Loop <body = b (int64 i, bool c) => () { z = Not (c) }> ("", "")', "no outputs"),
+    ],
+)
+def test_a_bad_attribute_value_is_named(dtype, node, pattern):
+    with pytest.raises(GraphError, match=pattern):
+        backend.prepare(parsed(f"g ({dtype}[1, 1, 4] x) => (float y) {{ y = {node} }}", NEWEST))
+
+
 def test_a_wrong_call_names_its_node_when_it_runs():
     prepared = backend.prepare(parsed("g (float[4] x, float[3] w) => (float y) { y = Add (x, w) }"))
     with pytest.raises(InvalidValueError, match=r"node 'y' .*do not broadcast"):

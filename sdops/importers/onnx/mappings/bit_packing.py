@@ -63,6 +63,8 @@ def _to_digits(numbers: Value, base: int, count: int) -> Value:
 @maps("Pack", shared=("bits", "radix", "group_size"))
 def _pack(node: SourceNode, x: Value, *, axis: int, output_type: int, **format: int) -> Value:
     (radix, group_size, width), dtype = _code_layout(**format), read_dtype(output_type)
+    if dtype.itemsize > 4:  # The place values of a wider word would overflow int64.
+        raise GraphError(f"output_type must be uint8 or uint32, got {dtype}")
     groups = _from_digits(cast(move_axis(x, axis, -1), dtypes.INT64), radix, group_size)
     words = _from_digits(_to_digits(groups, 2, width), 2, 8 * dtype.itemsize)
     return move_axis(cast(words, dtype), -1, axis).with_rank(x.rank)

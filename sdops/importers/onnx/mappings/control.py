@@ -37,7 +37,10 @@ def _loop(
 
     def step(iteration: Value, state: list[Value]) -> list[Value]:
         given = reshape_like(state[0], first) if first.rank != 0 else state[0]
-        keep_going, *results = body(iteration, given, *state[1:])
+        outputs = body(iteration, given, *state[1:])
+        if not outputs:
+            raise GraphError("body must have the condition as its first output, got no outputs")
+        keep_going, *results = outputs
         return [scalar(keep_going), *results]
 
     limit = count and scalar(as_index(count))

@@ -155,5 +155,11 @@ def _dequantize_packed(
     elements, size, decode = look_up_option("format", format, FORMATS)
     if not shape or min(shape) < 0 or shape[-1] % elements:
         raise GraphError(f"shape must end in a multiple of {elements}, got {list(shape)}")
-    blocks = reshape(x, math.prod(shape) // elements, size)
+    if math.prod(shape) > np.iinfo(np.int64).max:
+        raise GraphError(f"shape {list(shape)} has too many elements")
+    count, sizes = math.prod(shape) // elements, x.spec.shape
+    stored = None if sizes is None or None in sizes else math.prod(n or 0 for n in sizes)
+    if stored not in (None, count * size):
+        raise GraphError(f"shape {list(shape)} needs {count * size} bytes, got {stored}")
+    blocks = reshape(x, count, size)
     return cast(reshape(decode(blocks), shape), read_dtype(output_dtype))

@@ -63,9 +63,16 @@ def _tf_idf(
     emit = node.emit
     is_binary = look_up_option("mode", mode, {"TF": False, "IDF": True, "TFIDF": False})
     pools = np.split(np.array(pool_int64s, np.int64), ngram_counts)[1:]
+    if any(len(pool) % n for n, pool in enumerate(pools, 1)):
+        raise GraphError(
+            f"ngram_counts {list(ngram_counts)} does not split a pool of {len(pool_int64s)} items "
+            "into whole n-grams"
+        )
     pools = [pool.reshape(-1, n) for n, pool in enumerate(pools, 1)]
     if not ngram_indexes or sum(map(len, pools)) != len(ngram_indexes):
         raise GraphError("ngram_indexes must have an entry for each n-gram of the pool")
+    if max(ngram_indexes) >= np.iinfo(np.int64).max:
+        raise GraphError(f"ngram_indexes has an entry that is too large: {max(ngram_indexes)}")
     if any(len(np.unique(pool, axis=0)) < len(pool) for pool in pools):
         raise GraphError("the pool holds an n-gram twice")
     rows = reshape(cast(x, dtypes.INT64), product(shape_of(x, 0, -1)), size_of(x, -1))

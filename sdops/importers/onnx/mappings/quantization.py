@@ -9,6 +9,7 @@ import numpy as np
 
 from sdops.core import dtypes
 from sdops.core.dtypes import DType
+from sdops.core.errors import GraphError
 from sdops.importers.onnx.formulas import (
     align_to_axis,
     arange,
@@ -70,6 +71,9 @@ def _quantize(
     saturate: int = 1,
 ) -> Value:
     dtype = zero.dtype if zero else read_dtype(output_dtype) if output_dtype else np.dtype("uint8")
+    if not dtypes.is_integer(dtype):
+        source = "the dtype of y_zero_point" if zero else "output_dtype"
+        raise GraphError(f"{source} must be an integer dtype, got {dtype}")
     working = read_dtype(precision) if precision else scale.dtype
     working = working if dtypes.is_float(working) else dtypes.FLOAT64
     divisor = rounding_cast(_align_parameter(scale, x, axis, block_size), working)

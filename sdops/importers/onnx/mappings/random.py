@@ -5,7 +5,10 @@ The distributions are ONNX's, but the numbers drawn match no other runtime's.
 
 from typing import Any
 
+import numpy as np
+
 from sdops.core import dtypes, seeds
+from sdops.core.errors import GraphError
 from sdops.importers.onnx.flow import branch
 from sdops.importers.onnx.formulas import cast, require, scalar, shape_of, widen
 from sdops.importers.onnx.table import SourceNode, maps
@@ -36,6 +39,10 @@ def _uniform(
     node: SourceNode, shape: Value, *, dtype: Any, low: float, high: float, seed: Any = None
 ) -> Value:
     dtype = read_dtype(dtype) if isinstance(dtype, int) else dtype
+    if dtypes.is_integer(dtype):
+        limits = np.iinfo(dtype)
+        if not all(limits.min - 1 < each < limits.max + 1 for each in (low, high)):
+            raise GraphError(f"low and high must fit {dtype}, got {low} and {high}")
     lowest, highest = (node.emit.constant(each, dtype) for each in (low, high))
     if lowest.known == highest.known:
         return node.emit("fill", shape, lowest)

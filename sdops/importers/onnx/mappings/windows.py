@@ -191,9 +191,13 @@ def _mean_of_whole_windows(x: Value, window: dict[str, Any], ceil_mode: int) -> 
         return mean
     rank = len(window["kernel_shape"])
     extra_pads = [0] * rank + list(window.get("strides") or [1] * rank)
-    pads = tuple(
-        map(sum, zip(window.get("pads") or [0] * len(extra_pads), extra_pads, strict=True))
-    )
+    given_pads = window.get("pads") or [0] * len(extra_pads)
+    if len(given_pads) != len(extra_pads):
+        raise GraphError(
+            f"pads must have two entries and strides one for each of the kernel's {rank} axes, "
+            f"got pads {list(given_pads)} and strides {extra_pads[rank:]}"
+        )
+    pads = tuple(map(sum, zip(given_pads, extra_pads, strict=True)))
     (longer,) = _pool("avg_pool", x, window | {"pads": pads}, count_padding=True)
     return x.emit("slice", longer, [0] * (rank + 2), shape_of(mean))
 
