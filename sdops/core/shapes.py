@@ -5,7 +5,7 @@ import math
 from sdops.core.errors import InvalidTypeError, InvalidValueError
 from sdops.core.spec import UNKNOWN, ListSpec, Shape, Size, Spec, compatible, format_shape
 
-_MAX_RANK = 64
+MAX_RANK = 64
 
 
 def join(*parts: Shape) -> Shape:
@@ -109,8 +109,8 @@ def size_value(name: str, spec: Spec) -> Size:
 
 def require_few_axes(name: str, length: Size) -> None:
     """Call it before reading an input with an entry per axis: a file may declare billions."""
-    if length is not None and length > _MAX_RANK:
-        raise InvalidValueError(f"{name} has {length} entries; at most {_MAX_RANK} are allowed")
+    if length is not None and length > MAX_RANK:
+        raise InvalidValueError(f"{name} has {length} entries; at most {MAX_RANK} are allowed")
 
 
 def vector_value(name: str, spec: Spec) -> tuple[int | None, ...] | None:

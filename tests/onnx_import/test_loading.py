@@ -211,6 +211,7 @@ def test_an_op_outside_the_opsets(op, opset, pattern):
         ("y = Add (x)", "inputs must be at least 2, got 1"),
         ('y = Add (x, "")', "input 'B' is missing"),
         ("y, z = Relu (x)", "outputs must be at most 1, got 2"),
+        ("y = LayerNormalization <axis = -999999999> (x, x)", "out of range for any array"),
         ("y = Concat (x, x)", "attribute 'axis' is missing"),
         ("y = Concat <axis = 0.5> (x, x)", "'axis' must be INT, got FLOAT"),
     ],

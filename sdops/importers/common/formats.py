@@ -1,6 +1,7 @@
 """Telling what a file is from its contents: TensorFlow's, ONNX, or something to name."""
 
 import difflib
+import encodings.utf_8_sig  # noqa: F401 (or decoding would, outside any critical section)
 import io
 import re
 

@@ -47,7 +47,7 @@ def _slice(
         return emit("scatter_elements", defaults, axes, as_index(given), wrap_negative=True)
 
     may_step_back = steps is not None and (steps.known is None or min(steps.known, default=1) < 0)
-    if may_step_back and (starts.known is None or min(starts.known) < -1):
+    if may_step_back and (starts.known is None or min(starts.known, default=0) < -1):
         # With a negative step, ONNX clamps a start before the first element to that element.
         # NumPy would give an empty slice.
         starts = emit("maximum", starts, -emit("gather", shape_of(x), axes, wrap_negative=True))

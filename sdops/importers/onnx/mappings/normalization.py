@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from sdops.core import dtypes
+from sdops.core.errors import GraphError
+from sdops.core.shapes import MAX_RANK
 from sdops.importers.onnx.formulas import (
     align_to_axis,
     cast,
@@ -63,6 +65,8 @@ def _axes_from(axis: int, x: Value) -> Value:
 
     The vector's length may be unknown until run time.
     """
+    if axis < -MAX_RANK:
+        raise GraphError(f"axis {axis} is out of range for any array")
     if axis < 0 or (x.rank is not None and axis >= x.rank):
         return x.emit.constant(range(axis, 0) or [axis], dtypes.INT64)
     rank = rank_of(x)
