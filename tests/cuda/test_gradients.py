@@ -15,8 +15,9 @@ def test_a_rule_gives_what_it_does_on_the_cpu(cupy, case):
     for call in samples(case, "float32"):
         floats = [at for at, value in enumerate(values_of(call)) if is_float(value)]
         graph, outputs, feeds = differentiated(case.op, call, floats, lambda x: None)
-        if backward := backward_graph(graph, outputs, floats):
+        if floats and outputs:
             break
+    backward, _ = backward_graph(case.op, call, graph, outputs, floats)
     with about(call):
         want, got = (backward.run(feeds, seed=1, device=device) for device in ("cpu", "cuda"))
         for name, expected in want.items():
