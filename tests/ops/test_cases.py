@@ -19,6 +19,11 @@ def main_dtype(case):
     return next((name for name in ("float32", "int32") if name in names), names[0])
 
 
+def slow_except(quick, values):
+    """Returns the values as parameters, of which only `quick` is in the first tier."""
+    return [pytest.param(x, marks=() if x == quick else pytest.mark.slow) for x in values]
+
+
 def each(cases):
     return pytest.mark.parametrize("case", cases, ids=lambda case: case.op)
 
@@ -50,11 +55,11 @@ def execute(op, call, **options):
 
 
 @contextmanager
-def about(call):
+def about(call, variation=None):
     try:
         yield
     except Exception as error:
-        error.add_note(f"in {call}")
+        error.add_note(f"in {call}" + (f", {variation}" if variation else ""))
         raise
 
 
@@ -62,6 +67,8 @@ def assert_same(got, want, tolerance=0):
     assert [type(each) for each in got] == [np.ndarray] * len(want)
     for actual, expected in zip(got, map(np.asarray, want), strict=True):
         assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+        if actual.tobytes() == expected.tobytes():  # Usual, and far quicker than np.testing.
+            continue
         bound = tolerance * TOLERANCES.get(expected.dtype.name, 0)
         actual, expected = (x.astype(dtypes.working_dtype(x.dtype)) for x in (actual, expected))
         if bound:
@@ -100,36 +107,33 @@ def test_values_match_the_reference(case, dtype):
             assert_same(got, want, case.tolerance)
 
 
+FORGETTING = {
+    "nothing": lambda array: array,
+    "values": lambda array: sdops.Spec(array.shape, array.dtype),
+    "first size": lambda array: sdops.Spec((None, *array.shape[1:])[: array.ndim], array.dtype),
+    "sizes": lambda array: sdops.Spec((None,) * array.ndim, array.dtype),
+    "rank": lambda array: sdops.Spec(None, array.dtype),
+}
+
+
 @each_case
-@pytest.mark.parametrize(
-    "forget",
-    [
-        lambda array: array,
-        lambda array: sdops.Spec(array.shape, array.dtype),
-        lambda array: sdops.Spec((None, *array.shape[1:])[: array.ndim], array.dtype),
-        lambda array: sdops.Spec((None,) * array.ndim, array.dtype),
-        lambda array: sdops.Spec(None, array.dtype),
-    ],
-    ids=["nothing", "values", "first size", "sizes", "rank"],
-)
-def test_inference_agrees_with_the_result_when_it_forgets(case, forget):
+def test_inference_agrees_with_the_result_when_it_forgets(case):
+    """When it forgets nothing, its shapes are exact, unless they depend on the data."""
+    has_exact_shapes = not sdops.describe(case.op).data_dependent
     for call in samples(case):
         with about(call):
-            vague = call.map(forget)
-            specs = unpack(sdops.infer(case.op, *vague.inputs, **vague.arguments))
-            for spec, result in zip(specs, execute(case.op, call), strict=True):
-                assert spec.dtype == result.dtype
-                assert compatible(spec.shape, result.shape)
-                if spec.value is not None:
-                    assert_same([result], [spec.value])
-
-
-@each([case for case in ALL_CASES if not sdops.describe(case.op).data_dependent])
-def test_inference_is_exact_on_known_inputs(case):
-    for call in samples(case):
-        with about(call):
-            specs = unpack(sdops.infer(case.op, *call.inputs, **call.arguments))
-            assert [spec.shape for spec in specs] == [x.shape for x in execute(case.op, call)]
+            results = execute(case.op, call)
+        for forgotten, forget in FORGETTING.items():
+            with about(call, f"forgetting {forgotten}"):
+                vague = call.map(forget)
+                specs = unpack(sdops.infer(case.op, *vague.inputs, **vague.arguments))
+                for spec, result in zip(specs, results, strict=True):
+                    assert spec.dtype == result.dtype
+                    assert compatible(spec.shape, result.shape)
+                    if forgotten == "nothing" and has_exact_shapes:
+                        assert spec.shape == result.shape
+                    if spec.value is not None:
+                        assert_same([result], [spec.value])
 
 
 def strided(array):
@@ -152,24 +156,25 @@ def unaligned(array):
     return view
 
 
+LAYOUTS = {
+    "strided": strided,
+    "read-only": read_only,
+    "unaligned": unaligned,
+    "in Fortran order": lambda array: array.copy(order="F"),
+    "byte-swapped": lambda array: array.astype(array.dtype.newbyteorder()),
+}
+
+
 @each_case
-@pytest.mark.parametrize(
-    "rearrange",
-    [
-        strided,
-        read_only,
-        unaligned,
-        lambda array: array.copy(order="F"),
-        lambda array: array.astype(array.dtype.newbyteorder()),
-    ],
-    ids=["strided", "read-only", "unaligned", "fortran", "byte-swapped"],
-)
-def test_memory_layout_does_not_matter(case, rearrange):
+def test_memory_layout_does_not_matter(case):
     # A portable body leaves the order of a sum to NumPy; a kernel promises the same bits.
     tolerance = case.tolerance if find_op(case.op).portable else 0
     for call in samples(case):
         with about(call):
-            assert_same(execute(case.op, call.map(rearrange)), execute(case.op, call), tolerance)
+            want = execute(case.op, call)
+        for layout, rearrange in LAYOUTS.items():
+            with about(call, layout):
+                assert_same(execute(case.op, call.map(rearrange)), want, tolerance)
 
 
 @each_case
@@ -185,15 +190,16 @@ def test_inputs_are_untouched_and_unshared(case):
 
 
 @each_case
-@pytest.mark.parametrize("rearrange", [np.copy, strided], ids=["contiguous", "strided"])
-def test_out_receives_the_result(case, rearrange):
+def test_out_receives_the_result(case):
     for call in samples(case):
         with about(call):
             want = execute(case.op, call)
-            out = [rearrange(np.ones_like(result)) for result in want]
-            got = execute(case.op, call, out=tuple(out))
-            assert list(map(id, got)) == list(map(id, out))
-            assert_same(out, want)
+        for layout, rearrange in (("contiguous", np.copy), ("strided", strided)):
+            with about(call, f"with a {layout} out"):
+                out = [rearrange(np.ones_like(result)) for result in want]
+                got = execute(case.op, call, out=tuple(out))
+                assert list(map(id, got)) == list(map(id, out))
+                assert_same(out, want)
 
 
 @each_case
