@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.disk_cache import EMULATOR_BUILDS
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^( *)```python\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
@@ -14,7 +16,7 @@ BLOCK = re.compile(r"^( *)```python\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 PRELUDES = {
     "cuda.md": f"import os, sys; sys.path.append({str(ROOT)!r}); "
     "from tests.cuda.emulator.library import stand_in; "
-    "sys.modules['cupy'], os.environ['CUPY_CACHE_DIR'] = stand_in(), '.'"
+    "sys.modules['cupy'], os.environ['CUPY_CACHE_DIR'] = stand_in(), " + repr(str(EMULATOR_BUILDS))
 }
 
 
@@ -33,8 +35,13 @@ def test_blocks_are_found_and_keep_their_lines(tmp_path):
     assert program(page).splitlines() == ["", "a", *[""] * 6, "d"]
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("page", list(filter(program, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=() if page.parent == ROOT else pytest.mark.slow)
+        for page in filter(program, PAGES)
+    ],
+)
 def test_the_samples_run(page, tmp_path):
     script = tmp_path / f"{page.name}.py"
     script.write_text(PRELUDES.get(page.name, "") + program(page), encoding="utf-8")

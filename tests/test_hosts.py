@@ -90,6 +90,7 @@ def test_a_compiled_graph_reaches_past_two_billion_elements():
     assert (profile.results["y"] == -x[-1]).all()
 
 
+@pytest.mark.peer
 @pytest.mark.parametrize(
     "order", ["sdops, tensorflow, torch, onnx", "onnx, torch, tensorflow, sdops"]
 )

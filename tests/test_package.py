@@ -46,6 +46,7 @@ def from_git(folder):
     return f"git+{folder.as_uri()}"
 
 
+@pytest.mark.peer
 @pytest.mark.parametrize("source", [from_a_wheel, from_git])
 def test_an_install_runs_a_model(source, tmp_path):
     site, made = tmp_path / "site", tmp_path / "made"

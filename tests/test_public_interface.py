@@ -22,7 +22,6 @@ def test_the_public_names_of_the_dask_extra():
     assert all(getattr(sdops.dask, name).__doc__ for name in sdops.dask.__all__)
 
 
-@pytest.mark.slow
 def test_without_dask_the_error_says_what_to_install():
     program = """
 import sys
@@ -56,7 +55,6 @@ def test_the_descriptors_are_as_recorded(path):
     assert not changed, "if this is meant, run tools/describe_ops.py"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("module", ["sdops", "sdops.cli"])
 def test_importing_loads_nothing_heavy(module):
     program = f"import sys, {module}; print(*sys.modules)"

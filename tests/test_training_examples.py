@@ -4,12 +4,15 @@ import numpy as np
 import pytest
 
 import sdops
-from examples import digits, graph_attention, padded_gru
+from examples import graph_attention, padded_gru
 
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.peer
 def test_digits_are_learned_alike_on_one_thread_and_two():
+    from examples import digits  # Its data comes from scikit-learn.
+
     before, runs = sdops.get_num_threads(), []
     try:
         for threads in (1, 2):

@@ -9,7 +9,6 @@ import pytest
 
 import sdops
 
-pytestmark = pytest.mark.slow
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX pipes and signals")
 SDOPS = [sys.executable, "-m", "sdops"]
 

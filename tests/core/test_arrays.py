@@ -67,9 +67,7 @@ class OlderDLPack(DLPackOnly):
     ],
     ids=["whole", "strided", "broadcast", "scalar", "empty"],
 )
-def test_a_bfloat16_tensor_is_read_without_a_copy(wrap, view):
-    import torch
-
+def test_a_bfloat16_tensor_is_read_without_a_copy(torch, wrap, view):
     whole = (torch.arange(12).reshape(3, 4) / 7).bfloat16()
     array = as_array(wrap(view(whole)))
     whole += 1
@@ -77,9 +75,7 @@ def test_a_bfloat16_tensor_is_read_without_a_copy(wrap, view):
     assert array.astype(float).tolist() == view(whole).tolist()
 
 
-def test_a_bfloat16_tensor_is_an_input_or_a_feed():
-    import torch
-
+def test_a_bfloat16_tensor_is_an_input_or_a_feed(torch):
     x = torch.tensor([1.0078125, -(2.0**100)], dtype=torch.bfloat16)
     builder = sdops.GraphBuilder()
     graph = builder.build({"y": builder.op("negative", builder.input("x", None, "bfloat16"))})
@@ -87,9 +83,7 @@ def test_a_bfloat16_tensor_is_an_input_or_a_feed():
         assert (y.dtype.name, y.astype(float).tolist()) == ("bfloat16", [-1.0078125, 2.0**100])
 
 
-def test_a_tensor_that_cannot_be_read_is_refused_with_the_reason():
-    import torch
-
+def test_a_tensor_that_cannot_be_read_is_refused_with_the_reason(torch):
     for tensor, reason in [
         (torch.ones(2, requires_grad=True), r"requires grad.*detach\(\)"),
         (torch.ones(2, dtype=torch.bfloat16, requires_grad=True), r"requires grad.*detach\(\)"),

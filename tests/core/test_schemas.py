@@ -12,7 +12,7 @@ def descriptors(path):
     return {file.name: file for file in FileDescriptorSet.FromString(path.read_bytes()).file}
 
 
-@pytest.mark.slow
+@pytest.mark.peer
 def test_the_shipped_descriptors_match_the_schemas(tmp_path):
     """If this fails, run tools/compile_protos.py."""
     program = "import sys, compile_protos; compile_protos.compile_protos(sys.argv[1])"

@@ -50,7 +50,6 @@ def test_only_unseeded_random_calls_advance_it():
     assert sdops.execute("toy_seed") == expected
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_forked_children_diverge():
     program = """

@@ -1,35 +1,32 @@
-"""`cupy` is the emulator and then, if there is one, a GPU. Only the second may be skipped."""
+"""`cupy` is the emulator and then, if there is one, a GPU."""
 
 import sys
 
 import pytest
 
-import sdops
 from sdops.core import gpu
+from tests.cuda.support import why_no_gpu
+from tests.disk_cache import EMULATOR_BUILDS
+
+DEVICES = ["emulator", *([] if why_no_gpu() else [pytest.param("gpu", marks=pytest.mark.gpu)])]
 
 
 @pytest.fixture(scope="session")
-def stand_in(tmp_path_factory):
+def stand_in():
     from tests.cuda.emulator.library import stand_in
 
-    return stand_in(), tmp_path_factory.mktemp("kernels")
+    return stand_in()
 
 
 @pytest.fixture
 def emulator(stand_in, monkeypatch):
-    module, cache = stand_in
-    monkeypatch.setitem(sys.modules, "cupy", module)
-    monkeypatch.setenv("CUPY_CACHE_DIR", str(cache))
+    monkeypatch.setitem(sys.modules, "cupy", stand_in)
+    monkeypatch.setenv("CUPY_CACHE_DIR", str(EMULATOR_BUILDS))
     gpu.load_cupy.cache_clear()
-    yield module
+    yield stand_in
     gpu.load_cupy.cache_clear()
 
 
-@pytest.fixture(params=["emulator", pytest.param("gpu", marks=pytest.mark.gpu)])
+@pytest.fixture(params=DEVICES)
 def cupy(request):
-    if request.param == "emulator":
-        return request.getfixturevalue("emulator")
-    try:
-        return gpu.load_cupy()
-    except sdops.SdopsError as error:
-        pytest.skip(str(error))
+    return request.getfixturevalue("emulator") if request.param == "emulator" else gpu.load_cupy()

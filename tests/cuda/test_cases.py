@@ -14,7 +14,6 @@ from tests.ops.case import Call
 from tests.ops.cases import ALL_CASES
 from tests.ops.test_cases import about, assert_same, each, each_case, each_dtype, samples
 
-pytestmark = pytest.mark.slow
 with_kernels = each([case for case in ALL_CASES if find_op(case.op).portable is None])
 
 

@@ -29,7 +29,8 @@ def variants(program):
     if sizes is None:
         return every
     in_turn = [each | {"SIZE": size} for size, each in zip(sizes, itertools.cycle(every))]
-    return in_turn + [each | {"SIZE": max(sizes)} for each in every]
+    largest = [each | {"SIZE": max(sizes)} for each in every]
+    return in_turn + [each for each in largest if each not in in_turn]
 
 
 def test_every_source_is_a_program():
@@ -37,7 +38,7 @@ def test_every_source_is_a_program():
     assert {program.file for program in PROGRAMS.values()} == files
 
 
-@pytest.mark.slow
+@pytest.mark.peer
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_it_compiles(name, monkeypatch):
     # CuPy memoises this for each device, and so would ask the driver for one.

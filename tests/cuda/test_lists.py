@@ -12,7 +12,6 @@ def on_host(value):
     return None if value is None else value.get()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("op", "call", "expected"), RESULTS, ids=[op for op, *_ in RESULTS])
 def test_results(cupy, op, call, expected):
     result = sdops.execute(op, *call.inputs, **call.arguments, device="cuda")

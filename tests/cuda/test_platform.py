@@ -11,9 +11,18 @@ from examples import message_passing
 from sdops.core import gpu
 from sdops.helpers.cuda import compiler
 from tests.cuda.emulator import arrays, kernels
+from tests.cuda.support import why_no_gpu
 from tests.ops.test_cases import assert_same
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
+
+
+@pytest.mark.gpu
+def test_there_is_a_gpu():
+    """Without one, this skip stands for the GPU's half of every test that uses `cupy`."""
+    if reason := why_no_gpu():
+        pytest.skip(reason)
+    assert gpu.load_cupy().cuda.runtime.getDeviceCount() > 0
 
 
 def test_the_platform_follows_the_arrays_unless_it_is_named(cupy):
@@ -60,7 +69,6 @@ def test_an_op_with_nothing_for_cuda_says_that_it_ran_on_the_host(cupy):
     assert_same([sdops.execute("host_only", cupy.asarray(X)).get()], [X * 3])
 
 
-@pytest.mark.slow
 def test_a_failed_allocation_leaves_the_process_usable(cupy):
     with pytest.raises(MemoryError, match=r"^random_normal: ") as caught:
         sdops.execute("random_normal", [2**50], device="cuda")
@@ -68,7 +76,6 @@ def test_a_failed_allocation_leaves_the_process_usable(cupy):
     assert sdops.execute("random_normal", [3], device="cuda").shape == (3,)
 
 
-@pytest.mark.slow
 def test_a_failed_launch_leaves_the_process_usable(cupy, monkeypatch):
     with monkeypatch.context() as patched:
         patched.setattr("sdops.helpers.cuda.launch.BLOCK_THREADS", 2048)
@@ -77,7 +84,6 @@ def test_a_failed_launch_leaves_the_process_usable(cupy, monkeypatch):
     assert sdops.execute("random_normal", [3], device="cuda").shape == (3,)
 
 
-@pytest.mark.slow
 def test_kernels_run_on_the_current_stream(cupy):
     want = sdops.execute("dropout", X + 1, keep_prob=0.5, seed=1)
     with cupy.cuda.Stream(non_blocking=True):
@@ -92,7 +98,6 @@ def test_an_array_on_another_gpu_is_refused(emulator, monkeypatch):
         sdops.execute("negative", first)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("prelude", "words"),
     [
@@ -109,7 +114,6 @@ def test_asking_for_cuda_without_it_says_what_is_missing(prelude, words):
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-@pytest.mark.slow
 def test_compiled_kernels_are_kept_on_disk(emulator, monkeypatch, tmp_path):
     compiled = []
     monkeypatch.setattr(compiler, "compile_source", lambda *given: compiled.append(0) or b"code")
@@ -139,7 +143,6 @@ def layer():
     return builder.build({"y": builder.op("dropout", scaled, keep_prob=0.5), "batch": batch})
 
 
-@pytest.mark.slow
 def test_a_graph_gives_the_answer_of_the_cpu(cupy):
     graph, x = layer(), np.arange(600, dtype=np.float32).reshape(3, 4, 50)
     want = list(graph.run({"x": x}, seed=7).values())
@@ -160,7 +163,6 @@ def test_a_fetched_constant_or_feed_is_a_copy(cupy):
             array[...] = 9
 
 
-@pytest.mark.slow
 def test_a_warm_graph_moves_nothing_between_host_and_device(emulator):
     graph, feeds = layer(), {"x": emulator.zeros((3, 4, 50), np.float32)}
     arrays.traffic.clear()
@@ -177,7 +179,6 @@ def test_a_broadcast_array_is_uploaded_as_what_it_holds(cupy):
     assert uploaded[-1].tolist() == X[0].tolist()
 
 
-@pytest.mark.slow
 def test_the_example_graph(cupy):
     graph = message_passing.build()
     receivers = np.arange(message_passing.CONTACTS) * 7 % message_passing.PEOPLE

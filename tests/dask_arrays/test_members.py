@@ -16,8 +16,6 @@ from tests.dask_arrays.support import assert_same, computed, cut, of_unknown_siz
 from tests.ops.case import TOLERANCES, Maker
 from tests.ops.cases import ALL_CASES
 
-pytestmark = pytest.mark.slow
-
 BATCHED = [case for case in ALL_CASES if find_op(case.op).batching and not find_op(case.op).random]
 MATRICES = np.random.default_rng(0).normal(size=(6, 5, 3, 3)).astype("f4")
 

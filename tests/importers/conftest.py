@@ -1,17 +1,6 @@
-import warnings
-
 import pytest
 
 import sdops
-
-
-@pytest.fixture(scope="session")
-def tf():
-    """Imported late, so that collecting the quick tests stays quick."""
-    with warnings.catch_warnings(action="ignore"):
-        import tensorflow
-
-    return tensorflow
 
 
 @pytest.fixture

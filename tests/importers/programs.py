@@ -9,7 +9,6 @@ import sdops
 
 # TensorFlow's own warnings are not ours to fix.
 BESIDE_TENSORFLOW = [
-    pytest.mark.slow,
     pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning"),
 ]
 each_form = pytest.mark.parametrize("form", ["v1", "functions", "lowered"])

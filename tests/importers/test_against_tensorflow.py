@@ -16,7 +16,7 @@ from tests.importers.samples.retired import RETIRED
 from tests.ops.case import TOLERANCES, Maker
 
 # TensorFlow's own deprecations are not ours to fix.
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::DeprecationWarning")]
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
 # The ops that refuse complex numbers, which TensorFlow takes.
 REAL_ONLY = {"Lu"}

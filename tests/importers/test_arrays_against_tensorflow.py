@@ -9,7 +9,7 @@ import sdops
 from tests.importers.test_against_tensorflow import run_ours, run_theirs
 from tests.ops.case import Call
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::DeprecationWarning")]
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
 ROUNDS = 80
 DRAWS = {}

@@ -16,7 +16,7 @@ from sdops.declarable.image import warping
 from sdops.declarable.nn import convolution
 from tests.importers.text import node
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::DeprecationWarning")]
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
 DRAWS = 40
 

@@ -81,7 +81,6 @@ def test_an_open_file_is_read_from_where_it_stands_and_left_open(tmp_path):
         sdops.load(io.StringIO(TEXT))
 
 
-@pytest.mark.slow
 def test_a_graph_def_of_tensorflows_own(tf):
     assert fetch(sdops.load(tf.compat.v1.GraphDef.FromString(BINARY)), "y", x=3) == 6
 

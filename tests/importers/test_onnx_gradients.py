@@ -47,7 +47,6 @@ TRANSFORMER = """
 TRANSFORMER_WEIGHTS = {"table": (4, 4), "scale": (4,), "offset": (4,), "projections": (4, 12)}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "shapes", "shape"),
     [(CONVNET, CONVNET_WEIGHTS, (2, 2, 7, 7)), (TRANSFORMER, TRANSFORMER_WEIGHTS, (2, 3, 4))],

@@ -50,7 +50,6 @@ def test_every_mapping_is_exercised():
     assert {*SAMPLES, *BY_DEFINITION, *tested_below, *in_graphs} == set(MAPPINGS)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("op", BY_DEFINITION)
 def test_ops_that_tensorflow_cannot_run(load, op):
     inputs, attributes, expected = BY_DEFINITION[op]
@@ -222,7 +221,6 @@ def draws(load, **seeds):
     return [[each.tolist() for each in graph.run().values()] for _ in range(2)]
 
 
-@pytest.mark.slow
 def test_seeds_fix_a_sequence_that_each_load_repeats(load):
     first, second = sequence = draws(load, seed="i: 1", seed2="i: 2")
     assert draws(load, seed="i: 1", seed2="i: 2") == sequence
@@ -232,13 +230,11 @@ def test_seeds_fix_a_sequence_that_each_load_repeats(load):
     assert draws(load, seed2="i: -5") == draws(load, seed2="i: -5")
 
 
-@pytest.mark.slow
 def test_without_seeds_every_draw_is_fresh(load):
     runs = draws(load, seed="i: 0", seed2="i: 0") + draws(load)
     assert len({tuple(each) for run in runs for each in run}) == 8
 
 
-@pytest.mark.slow
 def test_an_inverse_fails_only_on_a_zero_pivot(load):
     graph = load(placeholder("x"), node("y", "MatrixInverse", "x"))
     step = 2.0**-23
@@ -248,13 +244,11 @@ def test_an_inverse_fails_only_on_a_zero_pivot(load):
         fetch(graph, "y", x=[[1, 1], [1, 1]])
 
 
-@pytest.mark.slow
 def test_a_long_chain_written_backwards(load):
     chain = [node(f"n{at}", "Neg", f"n{at + 1}") for at in range(5001)]
     assert fetch(load(binary(*chain, constant("n5001", 2))), "n0") == -2
 
 
-@pytest.mark.slow
 def test_a_dense_layer_needs_no_heavy_import(tmp_path):
     path = tmp_path / "dense.pb"
     path.write_bytes(binary(MATRIX, node("z", "MatMul", "m", "m"), node("y", "Softmax", "z")))

@@ -292,7 +292,6 @@ def test_the_table_in_the_docs_is_current():
     assert list_onnx_ops.table() in page, "run tools/list_onnx_ops.py"
 
 
-@pytest.mark.slow
 def test_without_the_extra_the_error_says_what_to_install(tmp_path):
     onnx.save(scaling(), tmp_path / "model.onnx")
     code = "import sys; sys.modules['onnx'] = None; from sdops.cli import main; exit(main())"

@@ -10,7 +10,7 @@ import pytest
 import sdops
 from tests.onnx_import.support import assert_close, session_of
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.peer
 
 EXPORTS = [
     "resnet18-dynamo", "resnet18-9", "lstm-dynamo", "lstm-9", "lstm-17", "gru-14", "encoder-14",

@@ -7,7 +7,7 @@ from tests.cuda.conftest import cupy, emulator, stand_in  # noqa: F401
 from tests.onnx_import.samples import SAMPLES
 from tests.onnx_import.support import assert_close, model_of
 
-pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*ran on the host")]
+pytestmark = pytest.mark.filterwarnings("ignore:.*ran on the host")
 
 
 @pytest.mark.usefixtures("cupy")

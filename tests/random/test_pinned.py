@@ -9,10 +9,9 @@ import pytest
 
 import sdops
 from tests.kernels.support import run_python
+from tests.ops.test_cases import slow_except
 from tests.random.pinned import DTYPES, PLACE, ROWS, WIDTH, calls, digests, pinned
 from tests.random.support import as_specified, assert_same_bits
-
-pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(params=[1, 2, 7])
@@ -23,13 +22,14 @@ def threads(request):
     sdops.set_num_threads(before)
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("dtype", slow_except("float32", DTYPES))
 def test_digests(dtype, threads):
     assert digests(dtype) == {
         name: each for name, each in pinned().items() if name.split()[1] == dtype
     }
 
 
+@pytest.mark.slow
 def test_digests_without_vector_or_fused_instructions():
     # Each is a compile, so these take every algorithm once, and every dtype of float.
     names = [name for name in pinned() if name.endswith(" float32") and "_bp" not in name]
@@ -54,6 +54,7 @@ def chunk(call, start, stop):
     return map(cut, inputs), arguments | PLACE | {"offset": PLACE["offset"] + start * per_row}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64", "int64"])
 def test_what_is_pinned_is_the_specification_and_may_be_drawn_in_chunks(dtype):
     cuts = [0, 1, 2, 5, 151, 14_283, 14_290, 100_000, ROWS - 4, ROWS]
@@ -66,6 +67,7 @@ def test_what_is_pinned_is_the_specification_and_may_be_drawn_in_chunks(dtype):
             assert_same_bits(draw(op, *inputs, **arguments), whole[start:stop])
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_a_forked_child_draws_on_threads_of_its_own():
     program = """

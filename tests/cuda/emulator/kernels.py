@@ -2,6 +2,7 @@
 
 import ctypes
 import hashlib
+import platform
 import re
 import subprocess
 import tempfile
@@ -27,6 +28,14 @@ folder = tempfile.TemporaryDirectory()
 one_grid_at_a_time = threading.Lock()
 # The name of every kernel that has been launched.
 launched = []
+
+
+@cache
+def toolchain():
+    """Returns a digest of what a build depends on besides its source, for the disk cache's key."""
+    version = subprocess.check_output(["g++", "--version"])
+    files = Path(__file__).read_bytes() + (HERE / "device.h").read_bytes()
+    return hashlib.sha256(version + platform.machine().encode() + files).hexdigest()
 
 
 def build(source, *options):

@@ -94,7 +94,7 @@ def stand_in():
             Stream=lambda non_blocking: contextlib.nullcontext(),
             get_current_stream=lambda: SimpleNamespace(synchronize=lambda: None),
             compiler=Namespace(compiler, compile_using_nvrtc=kernels.compile_using_nvrtc),
-            nvrtc=Namespace(cupy.cuda.nvrtc, getVersion=lambda: "g++"),
+            nvrtc=Namespace(cupy.cuda.nvrtc, getVersion=kernels.toolchain),
             runtime=Namespace(
                 cupy.cuda.runtime, getDeviceCount=lambda: 2, getDevice=lambda: arrays.current.device
             ),
