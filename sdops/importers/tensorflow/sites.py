@@ -1,4 +1,4 @@
-"""Where an operation lands: its scope, its name, and what its outputs stand for afterwards."""
+"""Placing translated operations in the graph: their scopes, names and control dependencies."""
 
 from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,29 +11,29 @@ from sdops.core.errors import GraphError
 from sdops.core.schemas import Message
 from sdops.core.spec import Spec
 from sdops.graph.dataflow import Node, Ref, StoredVariable
-from sdops.importers.common.scopes import Names, Scope
+from sdops.importers.common.scopes import Definition, Names, Scope
 from sdops.importers.tensorflow.operations import Operation, output_name
-from sdops.importers.tensorflow.source import Definition
-from sdops.importers.tensorflow.table import call
 
 # A variable with this shared name shares with no other.
 _ANONYMOUS = b"cd2c89b7-88b7-44c8-ad83-06c2a9158347"
 
 
-class Bound(NamedTuple):
-    """What an operation became."""
+class Translated(NamedTuple):
+    """The tensors and nodes that a TensorFlow operation was translated to."""
 
-    # The tensors that its outputs are, or the name of the node that has the same outputs.
+    # The operation's outputs, or the name of a node that has the same outputs.
     outputs: Sequence[Ref] | str
-    # What has run once it has.
+    # The nodes to wait for, if the operation is a control input.
     done: Sequence[str]
 
 
 class Context(NamedTuple):
-    """One use of a region."""
+    """The state of translating one region once. A function has a Context for each call of it."""
 
     scope: Scope
-    bound: ChainMap[str, Bound]
+    # The operations translated so far, by their TensorFlow names.
+    translated: ChainMap[str, Translated]
+    # What the names of new nodes begin with.
     prefix: str = ""
     # The attributes of the function that is being inlined, and what its call waits for.
     attr: Mapping[str, Message] = {}
@@ -41,42 +41,48 @@ class Context(NamedTuple):
     depth: int = 0
 
     def tensor(self, ref: Ref) -> Ref:
-        outputs = self.bound[ref.node].outputs if ref.node in self.bound else ()
+        """Returns our tensor for an output of a TensorFlow operation."""
+        outputs = self.translated[ref.node].outputs if ref.node in self.translated else ()
         if isinstance(outputs, str):
             return Ref(outputs, ref.output)
         if ref.output >= len(outputs):
             raise GraphError(f"it needs {str(ref)!r}, which is not in the graph")
         return outputs[ref.output]
 
-    def done(self, names: Iterable[str]) -> list[str]:
+    def control_inputs(self, names: Iterable[str]) -> list[str]:
+        """Returns the nodes to wait for, given these TensorFlow operations as control inputs."""
         for name in names:
-            if name not in self.bound:
+            if name not in self.translated:
                 raise GraphError(f"it needs {name!r}, which is not in the graph")
-        return [each for name in names for each in self.bound[name].done]
+        return [each for name in names for each in self.translated[name].done]
 
 
 class Assembly:
-    """All that has been defined so far, in any scope."""
+    """The graph under construction: every name and definition so far, in any scope."""
 
     def __init__(self, reserved: Iterable[str]) -> None:
         self.top = Scope()
         self.names = Names(reserved)
         self.defined: dict[str, Definition] = {}
-        self.texts: dict[str, str] = {}
+        self.strings: dict[str, str] = {}
         self.shared_variables: dict[tuple[bytes, ...], str] = {}
 
     def origin(self, ref: Ref) -> Ref:
-        """The tensor that one is a copy of."""
+        """Returns the tensor that `ref` is a copy of, by following `identity` nodes back."""
         while isinstance(node := self.defined.get(ref.node), Node) and _is_identity(node):
             ref = next(node.sources())
         return ref
 
-    def text(self, ref: Ref) -> str | None:
-        """The string that a tensor is sure to be."""
-        return self.texts.get(self.origin(ref).node)
+    def constant_string(self, ref: Ref) -> str | None:
+        """Returns the text of a tensor that is a string constant, or None for any other."""
+        return self.strings.get(self.origin(ref).node)
 
-    def waits(self, names: Iterable[str], scope: Scope) -> tuple[str, ...]:
-        """Those that are nodes of this scope. The scope as a whole waits for any others."""
+    def resolve_waits(self, names: Iterable[str], scope: Scope) -> tuple[str, ...]:
+        """Returns those of the named nodes that a node in `scope` can wait for directly.
+
+        The scope as a whole is made to wait for outer nodes, and its own parameters become its
+        effects. Constants, inputs and variables need no waiting for.
+        """
         own: dict[str, None] = {}
         for name in names:
             each = self.defined.get(name)
@@ -87,6 +93,7 @@ class Assembly:
         return tuple(own)
 
     def holds_graphs(self, ref: Ref) -> bool:
+        """True if the tensor comes from a branch or a loop."""
         node = self.defined.get(ref.node)
         return isinstance(node, Node) and any(node.graphs())
 
@@ -96,27 +103,33 @@ def _is_identity(node: Node) -> bool:
 
 
 class Site:
+    """Adds the nodes for one TensorFlow operation, with its name and its control inputs."""
+
     def __init__(self, assembly: Assembly, operation: Operation, context: Context) -> None:
         self.operation = operation
         self.context = context
         self.stem = context.prefix + operation.name
         self._assembly = assembly
-        self._after = assembly.waits(context.done(operation.after), context.scope)
+        self._after = assembly.resolve_waits(context.control_inputs(operation.after), context.scope)
         # Only what a caller can feed or fetch needs a node of its own, under its own name.
         self._is_public = operation.named and context.depth == 0
 
-    def inside(self, label: str = "") -> Context:
-        """The context for a function that the operation calls."""
+    def call_context(self, label: str = "") -> Context:
+        """Returns the context in which to inline a function that the operation calls."""
         after = (*self.context.after, *self._after)
         if len(after) > 1:
-            after = (self.add(call("noop")).node,)
+            after = (self.add(Node("noop")).node,)
         depth = self.context.depth + 1
         return self.context._replace(prefix=f"{self.stem}/{label}", after=after, depth=depth)
 
     def define(self, name: str, definition: Definition) -> Ref:
+        """Add a definition under this name. A call waits for the operation's control inputs.
+
+        Inputs and variables go in the outermost graph.
+        """
         scope = self.context.scope
         if isinstance(definition, Node):
-            own = self._assembly.waits(definition.after, scope)
+            own = self._assembly.resolve_waits(definition.after, scope)
             after = tuple(dict.fromkeys([*self.context.after, *self._after, *own]))
             definition = (
                 replace(definition, after=after) if after or definition.after else definition
@@ -127,22 +140,22 @@ class Site:
         return Ref(name)
 
     def add(self, definition: Definition) -> Ref:
-        """Define something that the operation's result will use."""
+        """Add a call or constant that the operation's result will read, under a new name."""
         stem = definition.op if isinstance(definition, Node) else "constant"
         return self.define(self._assembly.names.new(f"{self.stem}/{stem}"), definition)
 
-    def become(self, definition: Definition) -> Bound:
-        """The operation is this, output for output."""
+    def set_result(self, definition: Definition) -> Translated:
+        """Make `definition` the operation's result, with the same outputs in the same order."""
         shared = self._shared_name() if isinstance(definition, StoredVariable) else ()
         if shared in self._assembly.shared_variables:
-            definition = call("identity", Ref(self._assembly.shared_variables[shared]))
+            definition = Node("identity", (Ref(self._assembly.shared_variables[shared]),))
         if isinstance(definition, np.ndarray) and self._after:
             # Only a call can wait. An input has no need to, since a fed tensor waits for nothing.
-            definition = call("identity", self.add(definition))
+            definition = Node("identity", (self.add(definition),))
         elif isinstance(definition, Node) and _is_identity(definition) and not self._after:
             source = next(definition.sources())
             if not (self._is_public or definition.after or self._assembly.holds_graphs(source)):
-                return Bound([source], [source.node])
+                return Translated([source], [source.node])
         name = self.stem if self._is_public else self._assembly.names.new(self.stem)
         self.define(name, definition)
         if shared:
@@ -150,13 +163,16 @@ class Site:
         if self.operation.op == "Const" and isinstance(definition, Node):
             attr = self.operation.attr
             strings = attr["value"].tensor.string_val if "value" in attr else ()
-            self._assembly.texts[name] = b" ".join(strings).decode(errors="replace")
-        return Bound(name, [name])
+            self._assembly.strings[name] = b" ".join(strings).decode(errors="replace")
+        return Translated(name, [name])
 
-    def give(self, outputs: Sequence[Ref], after: Sequence[str], done: Sequence[str] = ()) -> Bound:
-        """The operation's outputs are these tensors, once the nodes in `after` have run.
+    def set_outputs(
+        self, outputs: Sequence[Ref], after: Sequence[str], done: Sequence[str] = ()
+    ) -> Translated:
+        """Make these tensors the operation's outputs, available once `after` has run.
 
-        Each has a node of its own, so that one which is not needed does not stop the others.
+        Each output has a node of its own, so that one which is not needed does not stop the others.
+        Whatever has the operation as a control input also waits for `done`.
         """
         after = tuple(after)
         if len(after) > 1:
@@ -164,15 +180,16 @@ class Site:
         done = (*after, *done)
         if not self._is_public:
             waiting = [self.add(Node("identity", (ref,), after=after)) for ref in outputs if after]
-            return Bound(waiting or outputs, done)
+            return Translated(waiting or outputs, done)
         if not outputs:
             self.define(self.stem, Node("noop", after=done))
         names = [output_name(self.stem, at) for at in range(len(outputs))]
         for name, ref in zip(names, outputs, strict=True):
             self.define(name, Node("identity", (ref,), after=after))
-        return Bound(list(map(Ref, names)), done)
+        return Translated(list(map(Ref, names)), done)
 
     def _shared_name(self) -> tuple[bytes, ...]:
+        """Returns the key that all handles to one variable have, or () if it is anonymous."""
         attr = self.operation.attr
         container, name = (
             attr[key].s if key in attr else b"" for key in ("container", "shared_name")

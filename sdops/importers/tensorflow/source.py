@@ -5,12 +5,14 @@ from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from sdops.core import dtypes
 from sdops.core.arrays import Array
+from sdops.core.dtypes import DType
 from sdops.core.errors import GraphError, UnsupportedError
 from sdops.core.schemas import Message
 from sdops.graph.dataflow import Node, Ref
-from sdops.importers.common.scopes import Definition as Definition
 from sdops.importers.tensorflow.tensors import read_dtype, read_shape, read_tensor
+from sdops.importers.tensorflow.values import Emitter, Value
 
 Kind: TypeAlias = Literal[
     "bool", "int", "ints", "float", "floats", "string", "strings", "dtype", "storage", "dtypes",
@@ -43,7 +45,7 @@ _INPUT_DTYPES = frozenset({
 
 
 class Attribute(NamedTuple):
-    """In a table row, the attribute that an argument is read from."""
+    """Stands in a table row for an argument whose value is read from this attribute."""
 
     name: str
     kind: Kind
@@ -51,9 +53,10 @@ class Attribute(NamedTuple):
 
 
 class SourceNode:
-    """Hands a mapping one node's inputs and attributes, and collects the extra nodes it adds.
+    """Gives a mapping the inputs and attributes of one node, and `emit` to add calls with.
 
-    UnsupportedError, raised here or by the mapping, refuses the node; its message is the reason.
+    An UnsupportedError, raised here or by the mapping, refuses the node: the model loads, but a run
+    that needs the node fails, with the error's message as the reason.
     """
 
     def __init__(
@@ -63,35 +66,45 @@ class SourceNode:
         sources: list[Ref],
         producer: int,
         new_name: Callable[[str], str],
-        text: Callable[[Ref], str | None],
+        constant_string: Callable[[Ref], str | None],
     ) -> None:
         self.producer = producer
-        self.extras: dict[str, Definition] = {}
-        # Gives the string that a tensor is sure to be.
-        self.text = text
+        # The calls and constants that the mapping's result reads, by their new names.
+        self.extras: dict[str, Node | Array] = {}
+        self.emit = Emitter(self._define_extra, self._dtype)
+        self._constant_string = constant_string
         self._name = name
         self._attributes = attributes
         self._unread = {name for name in attributes if not name.startswith("_")}
         self._sources = sources
         self._new_name = new_name
 
-    def inputs(self, count: int) -> list[Ref]:
+    def inputs(self, count: int) -> list[Value]:
+        """Returns the node's inputs. Raises GraphError unless there are exactly `count`."""
         if len(self._sources) != count:
             raise GraphError(
                 f"it takes {count} input{'s' * (count != 1)}, got {len(self._sources)}"
             )
-        return self._sources
+        return [Value(self.emit, ref) for ref in self._sources]
 
-    def listed_inputs(self, others: int = 0) -> list[Ref]:
-        """The inputs of an op that takes a list of N tensors, and this many others."""
+    def listed_inputs(self, others: int = 0) -> list[Value]:
+        """Returns the inputs of an op that takes a list of N tensors and `others` more."""
         return self.inputs(max(self.read("N", "int", len(self._sources) - others), 1) + others)
 
-    def leading_inputs(self, count: int) -> list[Ref]:
-        """The inputs of an op that takes this many, and then any number."""
+    def leading_inputs(self, count: int) -> list[Value]:
+        """Returns the inputs of an op that takes `count` tensors and then any number more."""
         return self.inputs(max(len(self._sources), count))
 
+    def constant_string(self, x: Value) -> str | None:
+        """Returns the text of an input that is a string constant, or None for any other input."""
+        return self._constant_string(x.place())
+
+    def is_complex(self) -> bool:
+        """True if the node's dtype T is complex."""
+        return self._dtype().kind == "c"
+
     def is_array(self, name: str, position: int) -> bool:
-        """Whether a list of dtypes has one of ours at this position. Absent, it is taken to."""
+        """True if the dtype list `name` has a supported dtype, or no entry, at `position`."""
         codes = self._attributes[name].list.type if name in self._attributes else ()
         try:
             return position >= len(codes) or read_dtype(codes[position]) is not None
@@ -99,14 +112,14 @@ class SourceNode:
             return False
 
     def takes_lists(self) -> bool:
-        """Whether its dtype, T, is the variant one that TensorLists have."""
+        """True if the node's dtype T is `variant`, which is the dtype of a TensorList."""
         if "T" not in self._attributes or self._attributes["T"].type != _DT_VARIANT:
             return False
         self.ignore("T")
         return True
 
     def read(self, name: str, kind: Kind, default: Any = REQUIRED) -> Any:
-        """An attribute's value, or TensorFlow's default for it."""
+        """Returns an attribute's value or, if it is absent, TensorFlow's `default` for it."""
         if name not in self._attributes:
             if default is REQUIRED:
                 raise GraphError(f"attribute {name!r} is missing")
@@ -121,14 +134,14 @@ class SourceNode:
         return reader(getattr(value, field))
 
     def choice(self, name: str, choices: Collection[str], default: str = REQUIRED) -> str:
-        """A string attribute. A value that is not among `choices` refuses the node."""
+        """Returns a string attribute, and refuses the node if it is not among `choices`."""
         value: str = self.read(name, "string", default)
         if value not in choices:
             raise UnsupportedError(f"{name} {value!r}")
         return value
 
     def ignore(self, *names: str) -> None:
-        """Pass over attributes that have no bearing on the result."""
+        """Mark attributes as read, because they have no bearing on the result."""
         self._unread.difference_update(names)
 
     def require_all_read(self) -> None:
@@ -140,8 +153,12 @@ class SourceNode:
         if unknown := sorted(self._unread - _INPUT_DTYPES):
             raise UnsupportedError(f"attribute {reprlib.repr(unknown)[1:-1]}")
 
-    def add(self, definition: Node | Array) -> Ref:
-        """Add a call or a constant under a name of its own, for the node's result to use."""
+    def _dtype(self) -> DType:
+        dtype: DType = self.read("T", "dtype", dtypes.FLOAT32)
+        return dtype
+
+    def _define_extra(self, definition: Node | Array) -> Ref:
+        """Record a call or a constant under a new name that begins with the node's."""
         stem = definition.op if isinstance(definition, Node) else "constant"
         name = self._new_name(f"{self._name}/{stem}")
         self.extras[name] = definition

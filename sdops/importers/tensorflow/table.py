@@ -1,18 +1,21 @@
-"""The table of mappings, by TensorFlow's op names, and the means to write one."""
+"""The table of mappings by TensorFlow op name, and the functions that add rows to it."""
 
 from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeAlias
 
 from sdops.core import dtypes
+from sdops.core.arrays import Array
 from sdops.core.errors import UnsupportedError
-from sdops.graph.dataflow import Node, Ref
-from sdops.importers.tensorflow.source import Attribute, Definition, SourceNode
+from sdops.core.spec import Spec
+from sdops.graph.dataflow import StoredVariable
+from sdops.importers.tensorflow.source import Attribute, SourceNode
+from sdops.importers.tensorflow.values import Value
 from sdops.registry.catalog import find_shipped_op
-from sdops.registry.names import shipped_key
 
-# Gives what the node's own name stands for, with the node's outputs in the same order.
-Mapping: TypeAlias = Callable[[SourceNode], Definition]
+# A mapping returns a tensor, a constant, a graph input or a variable, which takes the TensorFlow
+# node's name. The call that gives the tensor must have the node's outputs, in the same order.
+Mapping: TypeAlias = Callable[[SourceNode], Value | Array | Spec | StoredVariable]
 
 MAPPINGS: dict[str, Mapping] = {}
 # The module of mappings that each op is in.
@@ -20,7 +23,7 @@ TOPICS: dict[str, str] = {}
 
 
 def maps(names: str) -> Callable[[Mapping], Mapping]:
-    """Decorator: the mapping for these TensorFlow ops, whose names are separated by spaces."""
+    """Decorator: register the mapping for these TensorFlow ops, named with spaces between."""
 
     def register(mapping: Mapping) -> Mapping:
         for name in names.split():
@@ -31,22 +34,15 @@ def maps(names: str) -> Callable[[Mapping], Mapping]:
     return register
 
 
-def call(op: str, *inputs: Ref, **named: Any) -> Node:
-    """A call of one of our ops, written as for `execute`."""
-    keyword_inputs = {name: each for name, each in named.items() if isinstance(each, Ref)}
-    arguments = {name: each for name, each in named.items() if name not in keyword_inputs}
-    return Node(shipped_key(op), inputs, keyword_inputs, arguments)
-
-
 def rename(names: str, op: str, *, inputs: int | None = None, **arguments: Any) -> None:
-    """A table row: these TensorFlow ops are `op`. The rest is as for `same_inputs`."""
+    """Map these TensorFlow ops to `op` on the same inputs. See `same_inputs` for the rest."""
     maps(names)(lambda node: same_inputs(node, op, inputs=inputs, **arguments))
 
 
-def same_inputs(node: SourceNode, op: str, *, inputs: int | None = None, **arguments: Any) -> Node:
-    """A call of `op` on the node's inputs, of which there are as many as `op` has, or `inputs`.
+def same_inputs(node: SourceNode, op: str, *, inputs: int | None = None, **arguments: Any) -> Value:
+    """Call `op` on the node's inputs. There must be as many as `op` has, or else `inputs`.
 
-    An argument is a value or an Attribute.
+    Each argument is a plain value, or an Attribute to read from the node.
     """
     count = _input_count(op) if inputs is None else inputs
     sources = node.listed_inputs() if count is None else node.inputs(count)
@@ -55,7 +51,7 @@ def same_inputs(node: SourceNode, op: str, *, inputs: int | None = None, **argum
         name: node.read(*each) if isinstance(each, Attribute) else each
         for name, each in arguments.items()
     }
-    return call(op, *sources, **values)
+    return node.emit(op, *sources, **values)
 
 
 def require_dtype(node: SourceNode, op: str) -> None:
@@ -68,12 +64,14 @@ def require_dtype(node: SourceNode, op: str) -> None:
 
 @cache
 def _input_count(op: str) -> int | None:
+    """Returns how many positional inputs the op has, or None if it takes any number."""
     inputs = [each for each in find_shipped_op(op).op_def.inputs if not each.keyword_only]
     return None if any(each.variadic for each in inputs) else len(inputs)
 
 
 @cache
 def _main_dtypes(op: str) -> tuple[str, ...]:
+    """Returns the dtypes allowed for the op's first input that has a dtype group."""
     return next(
         (tuple(each.dtypes) for each in find_shipped_op(op).op_def.inputs if each.group), ()
     )

@@ -1,4 +1,8 @@
-"""Operations as our nodes: mappings applied, functions inlined and regions made nested graphs."""
+"""Translating TensorFlow operations to our nodes.
+
+Ordinary ops go through their mappings, function calls are inlined, and branches and loops become
+nodes that hold nested graphs.
+"""
 
 from collections import ChainMap
 from collections.abc import Sequence
@@ -9,10 +13,10 @@ import numpy as np
 from sdops.core.errors import GraphError, UnsupportedError, raise_within
 from sdops.core.limits import LIMITS, past
 from sdops.graph.dataflow import Node, Ref
-from sdops.importers.common.scopes import Scope, close
+from sdops.importers.common.scopes import Definition, Scope, close
 from sdops.importers.tensorflow import mappings  # noqa: F401 (fills the table)
 from sdops.importers.tensorflow.functions import Callee, Library, substituted
-from sdops.importers.tensorflow.mappings.optionals import fill_empty
+from sdops.importers.tensorflow.mappings.optionals import fill_empty_optionals
 from sdops.importers.tensorflow.mappings.structure import to_bool
 from sdops.importers.tensorflow.operations import (
     BRANCH,
@@ -25,10 +29,11 @@ from sdops.importers.tensorflow.operations import (
     place,
 )
 from sdops.importers.tensorflow.refusals import refusal_of
-from sdops.importers.tensorflow.sites import Assembly, Bound, Context, Site
-from sdops.importers.tensorflow.source import Definition, SourceNode
-from sdops.importers.tensorflow.table import MAPPINGS, call
+from sdops.importers.tensorflow.sites import Assembly, Context, Site, Translated
+from sdops.importers.tensorflow.source import SourceNode
+from sdops.importers.tensorflow.table import MAPPINGS
 from sdops.importers.tensorflow.tensors import read_dtype
+from sdops.importers.tensorflow.values import Emitter, Value
 
 IFS = ("If", "StatelessIf")
 CASES = ("Case", "StatelessCase")
@@ -39,6 +44,8 @@ _CALL_DEPTH = 32
 
 
 class Translator:
+    """Translates a graph's outermost region, and leaves the result in the scope `top`."""
+
     def __init__(self, library: Library, region: Region) -> None:
         self._library = library
         self._assembly = Assembly(name for name, each in region.operations.items() if each.named)
@@ -47,54 +54,57 @@ class Translator:
         self._translate(region, Context(self.top, ChainMap()))
 
     def _translate(self, region: Region, context: Context) -> None:
+        """Translate each operation of a region in turn. An error names its operation."""
         if context.depth > LIMITS.nesting + _CALL_DEPTH:
             raise UnsupportedError(f"calls and control flow nest too deep; {past('nesting')}")
         for name, each in region.operations.items():
             try:
                 if context.attr:
                     each = replace(each, attr=substituted(each.attr, context.attr))
-                context.bound[name] = self._operation(each, context)
+                context.translated[name] = self._translate_operation(each, context)
             except Exception as error:
                 raise_within(place(name, each.op), error)
 
-    def _operation(self, each: Operation, context: Context) -> Bound:
+    def _translate_operation(self, each: Operation, context: Context) -> Translated:
+        """Translate one operation. An unsupported one becomes a node that holds the reason."""
         sources = [context.tensor(ref) for ref in each.inputs]
         site = Site(self._assembly, each, context)
         try:
             if each.refusal is not None:
                 raise UnsupportedError(each.refusal)
             if (callee := self._library.callee(each)) is not None:
-                return site.give(*self._inline(callee, sources, site.inside()))
+                return site.set_outputs(*self._inline(callee, sources, site.call_context()))
             if each.op in (BRANCH, *IFS, *CASES):
                 return self._branch(site, sources)
             if each.op in (LOOP, *WHILES):
                 return self._loop(site, sources)
-            return site.become(self._mapped(site, sources))
+            return site.set_result(self._apply_mapping(site, sources))
         except UnsupportedError as error:
-            return site.become(Node(each.op, tuple(sources), refusal=str(error)))
+            return site.set_result(Node(each.op, tuple(sources), refusal=str(error)))
 
-    def _mapped(self, site: Site, sources: list[Ref]) -> Definition:
+    def _apply_mapping(self, site: Site, sources: list[Ref]) -> Definition:
+        """Apply the operation's mapping, add its extra nodes, and return its unnamed result."""
         each = site.operation
         if each.op == NUMBER:
             return np.array(each.detail, np.int32)
         if each.op == DEAD:
-            return call("Assert", site.add(np.array(False)), message=each.detail)
+            return Node("Assert", (site.add(np.array(False)),), arguments={"message": each.detail})
         if each.op not in MAPPINGS:
             raise UnsupportedError(refusal_of(each.op))
-        assembly = self._assembly
+        assembly, producer = self._assembly, self._library.producer
         node = SourceNode(
-            site.stem, each.attr, sources, self._library.producer, assembly.names.new, assembly.text
+            site.stem, each.attr, sources, producer, assembly.names.new, assembly.constant_string
         )
         result = MAPPINGS[each.op](node)
         node.require_all_read()
         for name, extra in node.extras.items():
             site.define(name, extra)
-        return result
+        return result.definition() if isinstance(result, Value) else result
 
     def _inline(
         self, callee: Callee, arguments: Sequence[Ref], context: Context
     ) -> tuple[list[Ref], tuple[str, ...]]:
-        """The results of a call, and what must have run for it to be over."""
+        """Inline a function. Returns its results, and the nodes that must run for the call."""
         if self._inlined + self._library.inlined_size(callee.name) > LIMITS.inlined_nodes:
             raise UnsupportedError(
                 f"inlining function {callee.name!r} would make too many nodes; "
@@ -107,23 +117,29 @@ class Translator:
                 f"function {callee.name!r} takes {len(body.parameters)} inputs, "
                 f"got {len(arguments)}"
             )
-        context = context._replace(bound=ChainMap(), attr=self._library.attributes(callee))
-        return self._enter(body, arguments, context)
+        context = context._replace(translated=ChainMap(), attr=self._library.attributes(callee))
+        return self._translate_body(body, arguments, context)
 
-    def _enter(
+    def _translate_body(
         self, region: Region, arguments: Sequence[Ref], context: Context
     ) -> tuple[list[Ref], tuple[str, ...]]:
-        context = context._replace(bound=context.bound.new_child())
+        """Translate a region with `arguments` for its parameters. Returns as `_inline` does."""
+        context = context._replace(translated=context.translated.new_child())
         for name, ref in zip(region.parameters, arguments, strict=True):
-            context.bound[name] = Bound([ref], [ref.node])
+            context.translated[name] = Translated([ref], [ref.node])
         self._translate(region, context)
-        done = self._assembly.waits([*context.after, *context.done(region.effects)], context.scope)
+        done = self._assembly.resolve_waits(
+            [*context.after, *context.control_inputs(region.effects)], context.scope
+        )
         return [context.tensor(ref) for ref in region.results], done
 
-    def _nested(
+    def _nested_scope(
         self, site: Site, body: Region | Callee, label: str, arguments: Sequence[Ref] | int
     ) -> Scope:
-        """A scope for a region or function. It takes these outer tensors, or so many parameters."""
+        """Translate a region or function into a new scope, for a branch or a loop.
+
+        `arguments` is either the outer tensors that it reads, or its number of parameters.
+        """
         scope = Scope()
         if isinstance(arguments, int):
             stems = getattr(body, "parameters", [f"{site.stem}/{label}/input"] * arguments)
@@ -131,62 +147,72 @@ class Translator:
             arguments = list(map(Ref, scope.parameters))
         if isinstance(body, Region):
             context = site.context._replace(scope=scope, after=(), depth=site.context.depth + 1)
-            scope.results, done = self._enter(body, arguments, context)
+            scope.results, done = self._translate_body(body, arguments, context)
         else:
-            context = site.inside(f"{label}/")._replace(scope=scope, after=())
+            context = site.call_context(f"{label}/")._replace(scope=scope, after=())
             scope.results, done = self._inline(body, arguments, context)
         scope.effects |= dict.fromkeys(done)
         return scope
 
-    def _branch(self, site: Site, sources: list[Ref]) -> Bound:
+    def _branch(self, site: Site, sources: list[Ref]) -> Translated:
+        """Translate a conditional to an `if_else` or `case` node."""
         each = site.operation
         if not sources:
             raise GraphError("it has no inputs")
-        chooser, *operands = sources
+        selector, *operands = sources
         bodies: Sequence[Region | Callee] = each.regions
         if each.op in IFS:
             bodies = [
                 Callee.of(attribute(each, key).func) for key in ("else_branch", "then_branch")
             ]
             if "Tcond" in each.attr and (dtype := read_dtype(each.attr["Tcond"].type)).kind != "b":
-                chooser = site.add(to_bool(chooser, dtype, site.add))
+                op = Emitter(site.add, lambda: dtype)
+                selector = to_bool(op, Value(op, selector)).place()
         elif each.op in CASES:
             bodies = list(map(Callee.of, attribute(each, "branches").list.func))
             if not bodies:
                 raise GraphError("it has no branches")
         by_index = each.op in CASES or (each.op == BRANCH and each.detail.count_if_index)
         labels = map("branch_{}".format, range(len(bodies))) if by_index else ("else", "then")
-        scopes = [self._nested(site, *pair, operands) for pair in zip(bodies, labels, strict=True)]
+        scopes = [
+            self._nested_scope(site, *pair, operands) for pair in zip(bodies, labels, strict=True)
+        ]
         if len({len(scope.results) for scope in scopes}) > 1:
             raise GraphError("its branches do not have as many outputs as each other")
-        fill_empty(scopes, self._assembly)
+        fill_empty_optionals(scopes, self._assembly)
         graphs, captures = close(scopes)
         if by_index:
-            node = call("case", chooser, *captures, branches=tuple(graphs))
+            node = Node("case", (selector, *captures), arguments={"branches": tuple(graphs)})
         else:
-            node = call("if_else", chooser, *captures, then_branch=graphs[1], else_branch=graphs[0])
-        return self._holding(site, node, scopes)
+            branches = {"then_branch": graphs[1], "else_branch": graphs[0]}
+            node = Node("if_else", (selector, *captures), arguments=branches)
+        return self._add_control_flow(site, node, scopes)
 
-    def _loop(self, site: Site, sources: list[Ref]) -> Bound:
+    def _loop(self, site: Site, sources: list[Ref]) -> Translated:
+        """Translate a loop to a `while_loop` node."""
         each = site.operation
         bodies: Sequence[Region | Callee] = each.regions or [
             Callee.of(attribute(each, key).func) for key in ("cond", "body")
         ]
         scopes = [
-            self._nested(site, body, label, len(sources))
+            self._nested_scope(site, body, label, len(sources))
             for body, label in zip(bodies, ("cond", "body"), strict=True)
         ]
         if len(scopes[1].results) != len(sources):
             raise GraphError(f"its body has {len(scopes[1].results)} outputs, not {len(sources)}")
         (condition, body), captures = close(scopes)
-        node = call("while_loop", *sources, *captures, condition=condition, body=body)
-        return self._holding(site, node, scopes)
+        graphs = {"condition": condition, "body": body}
+        node = Node("while_loop", (*sources, *captures), arguments=graphs)
+        return self._add_control_flow(site, node, scopes)
 
-    def _holding(self, site: Site, node: Node, scopes: Sequence[Scope]) -> Bound:
+    def _add_control_flow(self, site: Site, node: Node, scopes: Sequence[Scope]) -> Translated:
+        """Add the node of a branch or loop, which waits for all that its scopes wait for."""
         waits = [name for scope in scopes for name in scope.waits]
-        node = replace(node, after=self._assembly.waits(waits, site.context.scope))
+        node = replace(node, after=self._assembly.resolve_waits(waits, site.context.scope))
         if site.operation.regions:
-            return site.become(node)
+            return site.set_result(node)
         # An output that nothing needs is not worked out, so each has a node that can be waited for.
         name = site.add(node).node
-        return site.give([Ref(name, at) for at in range(len(scopes[-1].results))], (), [name])
+        return site.set_outputs(
+            [Ref(name, at) for at in range(len(scopes[-1].results))], (), [name]
+        )

@@ -1,4 +1,4 @@
-"""What each TensorFlow op becomes, a module for each topic. Importing this fills the table."""
+"""The mappings of TensorFlow ops, in a module for each topic. Importing this fills the table."""
 
 import importlib
 import pkgutil

@@ -3,9 +3,9 @@
 import numpy as np
 
 from sdops.core import dtypes
-from sdops.graph.dataflow import Node, Ref
 from sdops.importers.tensorflow.source import Attribute, SourceNode
-from sdops.importers.tensorflow.table import call, maps, rename, require_dtype, same_inputs
+from sdops.importers.tensorflow.table import maps, rename, require_dtype, same_inputs
+from sdops.importers.tensorflow.values import Value
 
 _OUT_TYPE = Attribute("out_type", "dtype", dtypes.INT32)
 _AXIS = Attribute("axis", "int", 0)
@@ -42,89 +42,91 @@ rename("Bitcast", "bitcast", dtype=Attribute("type", "dtype"))
 
 
 def read_masks(node: SourceNode) -> dict[str, int]:
+    """Returns the five bit masks of a strided slice, as keyword arguments."""
     return {name: node.read(name, "int", 0) for name in _MASKS}
 
 
-def zeros(node: SourceNode, shape: Ref, dtype_attribute: str) -> Node:
-    return call("fill", shape, node.add(np.zeros((), node.read(dtype_attribute, "dtype"))))
+def zeros(node: SourceNode, shape: Value, dtype_attribute: str) -> Value:
+    """Returns zeros of this shape, in the dtype that the named attribute holds."""
+    return node.emit("fill", shape, np.zeros((), node.read(dtype_attribute, "dtype")))
 
 
 @maps("ZerosLike")
-def _zeros_like(node: SourceNode) -> Node:
+def _zeros_like(node: SourceNode) -> Value:
     return same_inputs(node, "zeros_as_list" if node.takes_lists() else "zeros_as")
 
 
 @maps("CompareAndBitpack")
-def _compare_and_bitpack(node: SourceNode) -> Node:
-    """TensorFlow packs booleans as they are, which is to compare them with False."""
+def _compare_and_bitpack(node: SourceNode) -> Value:
+    """Packs `x > threshold` into bytes. TensorFlow packs booleans as they are: `x > False`."""
     require_dtype(node, "compare_and_bitpack")
     x, threshold = node.inputs(2)
     if node.read("T", "dtype", dtypes.FLOAT32).kind == "b":
-        threshold = node.add(call("zeros_as", threshold))
-    return call("compare_and_bitpack", x, threshold)
+        threshold = node.emit("zeros_as", threshold)
+    return node.emit("compare_and_bitpack", x, threshold)
 
 
 @maps("StridedSlice")
-def _strided_slice(node: SourceNode) -> Node:
-    return call("strided_slice", *node.inputs(4), **read_masks(node))
+def _strided_slice(node: SourceNode) -> Value:
+    return node.emit("strided_slice", *node.inputs(4), **read_masks(node))
 
 
 @maps("Gather")
-def _gather(node: SourceNode) -> Node:
+def _gather(node: SourceNode) -> Value:
     node.ignore("validate_indices")  # TensorFlow checks them either way.
     return same_inputs(node, "gather", inputs=2)
 
 
 @maps("Squeeze")
-def _squeeze(node: SourceNode) -> Node:
+def _squeeze(node: SourceNode) -> Value:
     (x,) = node.inputs(1)
     axes = node.read("squeeze_dims", "ints", ())
-    return call("squeeze", x, node.add(np.array(axes, np.int64))) if axes else call("squeeze", x)
+    return node.emit("squeeze", x, np.array(axes, np.int64)) if axes else node.emit("squeeze", x)
 
 
 @maps("Concat")
-def _concat(node: SourceNode) -> Node:
+def _concat(node: SourceNode) -> Value:
     axis, *arrays = node.listed_inputs(others=1)
-    return call("concat", *arrays, axis=axis)
+    return node.emit("concat", *arrays, axis=axis)
 
 
 @maps("ConcatV2")
-def _concat_v2(node: SourceNode) -> Node:
+def _concat_v2(node: SourceNode) -> Value:
     *arrays, axis = node.listed_inputs(others=1)
-    return call("concat", *arrays, axis=axis)
+    return node.emit("concat", *arrays, axis=axis)
 
 
 @maps("Split")
-def _split(node: SourceNode) -> Node:
+def _split(node: SourceNode) -> Value:
     axis, x = node.inputs(2)
-    return call("split", x, axis, count=node.read("num_split", "int"))
+    return node.emit("split", x, axis, count=node.read("num_split", "int"))
 
 
 @maps("ParallelConcat")
-def _parallel_concat(node: SourceNode) -> Node:
-    node.ignore("shape")  # That of the result.
+def _parallel_concat(node: SourceNode) -> Value:
+    node.ignore("shape")  # It only restates the result's shape.
     return same_inputs(node, "concat")
 
 
 @maps("ConcatOffset")
-def _concat_offset(node: SourceNode) -> Node:
+def _concat_offset(node: SourceNode) -> Value:
     node.ignore("shape_type")
     axis, *parts = node.listed_inputs(others=1)
-    return call("concat_offsets", *parts, axis=axis)
+    return node.emit("concat_offsets", *parts, axis=axis)
 
 
 @maps("DynamicStitch ParallelDynamicStitch")
-def _dynamic_stitch(node: SourceNode) -> Node:
-    return call("dynamic_stitch", *node.inputs(2 * node.read("N", "int")))
+def _dynamic_stitch(node: SourceNode) -> Value:
+    return node.emit("dynamic_stitch", *node.inputs(2 * node.read("N", "int")))
 
 
 @maps("Empty")
-def _empty(node: SourceNode) -> Node:
+def _empty(node: SourceNode) -> Value:
     node.ignore("init")  # Without it, any contents are right.
     return zeros(node, node.inputs(1)[0], "dtype")
 
 
 @maps("OneHot")
-def _one_hot(node: SourceNode) -> Node:
+def _one_hot(node: SourceNode) -> Value:
     node.ignore("TI")
     return same_inputs(node, "onehot", axis=Attribute("axis", "int", -1))

@@ -6,10 +6,9 @@ from functools import partial
 import numpy as np
 
 from sdops.core.errors import UnsupportedError
-from sdops.graph.dataflow import Node
-from sdops.importers.tensorflow.mappings._composing import Composer, is_complex
 from sdops.importers.tensorflow.source import Attribute, SourceNode
-from sdops.importers.tensorflow.table import call, maps, rename, same_inputs
+from sdops.importers.tensorflow.table import maps, rename, same_inputs
+from sdops.importers.tensorflow.values import Value
 
 rename("Add AddV2", "add")
 rename("Sub", "subtract")
@@ -116,7 +115,7 @@ rename("BiasAddV1", "biasadd")
 
 
 @maps("Cast")
-def _cast(node: SourceNode) -> Node:
+def _cast(node: SourceNode) -> Value:
     target = node.read("DstT", "dtype")
     truncate = node.read("Truncate", "bool", False)
     if truncate:
@@ -129,33 +128,33 @@ def _cast(node: SourceNode) -> Node:
 
 
 @maps("RealDiv")
-def _real_div(node: SourceNode) -> Node:
-    return same_inputs(node, "divide" if is_complex(node) else "realdiv")
+def _real_div(node: SourceNode) -> Value:
+    return same_inputs(node, "divide" if node.is_complex() else "realdiv")
 
 
 @maps("AddN")
-def _add_n(node: SourceNode) -> Node:
+def _add_n(node: SourceNode) -> Value:
     if not node.takes_lists():
         return same_inputs(node, "mergeadd")
     total, *others = node.listed_inputs()
     for each in others:
-        total = node.add(call("add_lists", total, each))
-    return call("identity", total)
+        total = node.emit("add_lists", total, each)
+    return node.emit("identity", total)
 
 
 @maps("AccumulateNV2")
-def _accumulate_n(node: SourceNode) -> Node:
+def _accumulate_n(node: SourceNode) -> Value:
     node.ignore("shape")
     return same_inputs(node, "mergeadd")
 
 
 @maps("BiasAdd")
-def _bias_add(node: SourceNode) -> Node:
+def _bias_add(node: SourceNode) -> Value:
     return same_inputs(node, "biasadd", channels_first=_channels_first(node))
 
 
 @maps("BiasAddGrad")
-def _bias_add_grad(node: SourceNode) -> Node:
+def _bias_add_grad(node: SourceNode) -> Value:
     equation = "nc...->c" if _channels_first(node) else "...nc->c"
     return same_inputs(node, "einsum", inputs=1, equation=equation)
 
@@ -165,50 +164,51 @@ def _channels_first(node: SourceNode) -> bool:
 
 
 @maps("ClipByValue")
-def _clip_by_value(node: SourceNode) -> Node:
-    if not is_complex(node):
+def _clip_by_value(node: SourceNode) -> Value:
+    if not node.is_complex():
         return same_inputs(node, "clipbyvalue")
-    op = Composer(node)
+    op = node.emit
     parts = (op("clipbyvalue", *(op(part, x) for x in node.inputs(3))) for part in ("real", "imag"))
-    return call("complex", *parts)
+    return op("complex", *parts)
 
 
 @maps("ApproximateEqual")
-def _approximate_equal(node: SourceNode) -> Node:
-    op = Composer(node)
-    tolerance = node.read("tolerance", "float", float(np.float32(1e-5)))
-    return op.last("less_equal", op("abs", op("subtract", *node.inputs(2))), tolerance)
+def _approximate_equal(node: SourceNode) -> Value:
+    x, y = node.inputs(2)
+    tolerance: float = node.read("tolerance", "float", float(np.float32(1e-5)))
+    return abs(x - y) <= tolerance
 
 
 @maps("Expint")
-def _expint(node: SourceNode) -> Node:
-    return _for_positives(node, "expint", math.nan)
+def _expint(node: SourceNode) -> Value:
+    return _with_value_below_zero(node, "expint", math.nan)
 
 
-def _for_positives(node: SourceNode, function: str, below_zero: float) -> Node:
-    """`function`, with the value that TensorFlow gives it for a negative x."""
-    op, (x,) = Composer(node), node.inputs(1)
-    return op.last("select", op("less", x, 0), below_zero, op(function, x))
+def _with_value_below_zero(node: SourceNode, function: str, below_zero: float) -> Value:
+    """Returns `function` of x where x is not negative, and TensorFlow's `below_zero` elsewhere."""
+    op, (x,) = node.emit, node.inputs(1)
+    return op("select", x < 0, below_zero, op(function, x))
 
 
 for _kind in ("K0", "K0e", "K1", "K1e", "Y0", "Y1"):
     _at_zero = math.inf if _kind[0] == "K" else -math.inf
     maps(f"Bessel{_kind}")(
-        partial(_for_positives, function=f"bessel_{_kind.lower()}", below_zero=_at_zero)
+        partial(_with_value_below_zero, function=f"bessel_{_kind.lower()}", below_zero=_at_zero)
     )
 
 
-def _shift(node: SourceNode, function: str) -> Node:
-    """TensorFlow holds the count within the width of the dtype."""
-    op, (x, count) = Composer(node), node.inputs(2)
-    return call(function, x, op("clipbyvalue", count, 0, 8 * op.dtype.itemsize - 1))
+def _shift(node: SourceNode, function: str) -> Value:
+    """Shifts bits by a count that is clipped to the width of the dtype, as in TensorFlow."""
+    op, (x, count) = node.emit, node.inputs(2)
+    return op(function, x, op("clipbyvalue", count, 0, 8 * op.dtype.itemsize - 1))
 
 
 maps("LeftShift")(partial(_shift, function="shift_bits"))
 maps("RightShift")(partial(_shift, function="rshift_bits"))
 
 
-def _between_real_and_complex(node: SourceNode, function: str) -> Node:
+def _between_real_and_complex(node: SourceNode, function: str) -> Value:
+    """Maps an op from real numbers to complex ones, or from complex to real."""
     node.ignore("Tout")  # It follows from T.
     return same_inputs(node, function)
 

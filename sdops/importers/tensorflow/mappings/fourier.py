@@ -4,17 +4,17 @@ from functools import partial
 
 import numpy as np
 
-from sdops.graph.dataflow import Node
 from sdops.importers.tensorflow.source import SourceNode
-from sdops.importers.tensorflow.table import call, maps
+from sdops.importers.tensorflow.table import maps
+from sdops.importers.tensorflow.values import Value
 
 
-def _transform(node: SourceNode, op: str, inputs: int, rank: int | None = None) -> Node:
-    """A transform of the last `rank` axes, or of those that the third input names."""
+def _transform(node: SourceNode, op: str, inputs: int, rank: int | None = None) -> Value:
+    """Transforms the last `rank` axes or, without a rank, those that the third input names."""
     node.ignore("Tcomplex", "Treal")  # One is the input's, and the other follows from it.
     if rank is None:
-        return call(op, *node.inputs(inputs))
-    return call(op, *node.inputs(inputs), axes=node.add(np.arange(-rank, 0)))
+        return node.emit(op, *node.inputs(inputs))
+    return node.emit(op, *node.inputs(inputs), axes=np.arange(-rank, 0))
 
 
 for _op in ("fft", "ifft", "rfft", "irfft"):

@@ -9,44 +9,47 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from sdops.core.dtypes import DType, as_dtype
-from sdops.core.errors import UnsupportedError
+from sdops.core.errors import GraphError, UnsupportedError
 from sdops.graph.dataflow import Node, Ref
 from sdops.importers.common.scopes import Scope
 from sdops.importers.tensorflow.sites import Assembly
 from sdops.importers.tensorflow.source import SourceNode
-from sdops.importers.tensorflow.table import call, maps
+from sdops.importers.tensorflow.table import maps
+from sdops.importers.tensorflow.values import Value
 
 
 @maps("OptionalFromValue")
-def _from_value(node: SourceNode) -> Node:
+def _from_value(node: SourceNode) -> Value:
     if len(node.leading_inputs(1)) > 1:
         raise UnsupportedError("several tensors")
     if node.is_array("Toutput_types", 0):
-        # It changes nothing, but tells `fill_empty` the dtype.
-        return call("cast", *node.inputs(1), dtype=node.read("Toutput_types", "dtypes")[0])
+        if not (listed := node.read("Toutput_types", "dtypes")):
+            raise GraphError("attribute 'Toutput_types' must hold a dtype, got none")
+        # The cast changes nothing, but tells `fill_empty_optionals` the dtype.
+        return node.emit("cast", *node.inputs(1), dtype=listed[0])
     node.ignore("Toutput_types")
-    return call("identity", *node.inputs(1))
+    return node.emit("identity", *node.inputs(1))
 
 
 @maps("OptionalGetValue")
-def _get_value(node: SourceNode) -> Node:
+def _get_value(node: SourceNode) -> Value:
     node.ignore("output_types", "output_shapes")
-    return call("identity", *node.inputs(1))
+    return node.emit("identity", *node.inputs(1))
 
 
 @maps("OptionalNone")
-def _none(node: SourceNode) -> Node:
+def _none(node: SourceNode) -> Value:
     raise UnsupportedError("no other branch gives an array in its place")
 
 
-def fill_empty(branches: Sequence[Scope], assembly: Assembly) -> None:
+def fill_empty_optionals(branches: Sequence[Scope], assembly: Assembly) -> None:
     """Put a zero in the place of each empty optional that a branch gives."""
     for branch in branches:
         results = list(branch.results)
         for at, ref in enumerate(results):
             source = assembly.defined.get(assembly.origin(ref).node)
             if isinstance(source, Node) and source.op == "OptionalNone":
-                dtype = _dtype([each.results[at] for each in branches], assembly)
+                dtype = _held_dtype([each.results[at] for each in branches], assembly)
                 if dtype is not None:
                     name = assembly.names.new(f"{ref.node}/constant")
                     branch.definitions[name] = assembly.defined[name] = np.zeros((), dtype)
@@ -54,14 +57,14 @@ def fill_empty(branches: Sequence[Scope], assembly: Assembly) -> None:
         branch.results = results
 
 
-def _dtype(optionals: Iterable[Ref], assembly: Assembly) -> DType | None:
-    """That of the array in any of these."""
+def _held_dtype(optionals: Iterable[Ref], assembly: Assembly) -> DType | None:
+    """Returns the dtype of the array that any of these optionals holds, or None if none does."""
     for name, output in map(assembly.origin, optionals):
         node = assembly.defined.get(name)
         if isinstance(node, Node) and node.op == "cast":
             return as_dtype(node.arguments["dtype"])
         if isinstance(node, Node) and node.op in ("if_else", "case"):
             inner = [list(graph.outputs.values())[output] for graph in node.graphs()]
-            if (dtype := _dtype(inner, assembly)) is not None:
+            if (dtype := _held_dtype(inner, assembly)) is not None:
                 return dtype
     return None

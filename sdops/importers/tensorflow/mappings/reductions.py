@@ -5,10 +5,9 @@ from functools import partial
 import numpy as np
 
 from sdops.core import dtypes
-from sdops.graph.dataflow import Node
-from sdops.importers.tensorflow.mappings._composing import Composer, is_complex
 from sdops.importers.tensorflow.source import Attribute, SourceNode
-from sdops.importers.tensorflow.table import call, maps, rename, same_inputs
+from sdops.importers.tensorflow.table import maps, rename, same_inputs
+from sdops.importers.tensorflow.values import Value
 
 _KEEP_DIMS = Attribute("keep_dims", "bool", False)
 _OUTPUT_TYPE = Attribute("output_type", "dtype", dtypes.INT64)
@@ -37,24 +36,24 @@ rename("SegmentMax", "segment_max")
 rename("SegmentMin", "segment_min")
 
 
-def _segment_sum(node: SourceNode, function: str, inputs: int) -> Node:
-    """Complex data is reduced part by part."""
-    if not is_complex(node):
+def _segment_sum(node: SourceNode, function: str, inputs: int) -> Value:
+    """Sums or averages segments. The real and imaginary parts of complex data go separately."""
+    if not node.is_complex():
         return same_inputs(node, function)
-    op, (data, *rest) = Composer(node), node.inputs(inputs)
-    return call("complex", *(op(function, op(part, data), *rest) for part in ("real", "imag")))
+    op, (data, *rest) = node.emit, node.inputs(inputs)
+    return op("complex", *(op(function, op(part, data), *rest) for part in ("real", "imag")))
 
 
-def _segment_prod(node: SourceNode, prefix: str, inputs: int) -> Node:
-    """Of complex data, the magnitudes multiply and the angles add up."""
-    if not is_complex(node):
+def _segment_prod(node: SourceNode, prefix: str, inputs: int) -> Value:
+    """Multiplies segments. For complex data, the magnitudes multiply and the angles add up."""
+    if not node.is_complex():
         return same_inputs(node, f"{prefix}_prod")
-    op, (data, *rest) = Composer(node), node.inputs(inputs)
+    op, (data, *rest) = node.emit, node.inputs(inputs)
     wide = op("cast", data, dtype=np.dtype("complex128"))
-    magnitude = op(f"{prefix}_prod", op("abs", wide), *rest)
+    magnitude = op(f"{prefix}_prod", abs(wide), *rest)
     angle = op(f"{prefix}_sum", op("angle", wide), *rest)
     parts = (op("multiply_no_nan", magnitude, op(part, angle)) for part in ("cos", "sin"))
-    return call("cast", op("complex", *parts), dtype=op.dtype)
+    return op("cast", op("complex", *parts), dtype=op.dtype)
 
 
 maps("SegmentSum")(partial(_segment_sum, function="segment_sum", inputs=2))
@@ -70,20 +69,23 @@ maps("UnsortedSegmentProd SegmentProdV2")(
 
 
 @maps("UnsortedSegmentMax SegmentMaxV2")
-def _unsorted_segment_max(node: SourceNode) -> Node:
-    return _from_finite_start(node, "unsorted_segment_max", "maximum", sign=-1)
+def _unsorted_segment_max(node: SourceNode) -> Value:
+    return _segment_extreme(node, "unsorted_segment_max", "maximum", sign=-1)
 
 
 @maps("UnsortedSegmentMin SegmentMinV2")
-def _unsorted_segment_min(node: SourceNode) -> Node:
-    return _from_finite_start(node, "unsorted_segment_min", "minimum", sign=1)
+def _unsorted_segment_min(node: SourceNode) -> Value:
+    return _segment_extreme(node, "unsorted_segment_min", "minimum", sign=1)
 
 
-def _from_finite_start(node: SourceNode, op: str, combine: str, sign: int) -> Node:
-    """TensorFlow starts every segment at the empty one's value, so a maximum is never -inf."""
+def _segment_extreme(node: SourceNode, op: str, combine: str, sign: int) -> Value:
+    """Takes each segment's maximum or minimum, starting from the dtype's finite limit.
+
+    TensorFlow starts every segment at the value of an empty one, so a maximum is never -inf.
+    """
     reduced = same_inputs(node, op)
     dtype = node.read("T", "dtype")
     if not dtypes.is_float(dtype):
         return reduced
     start = np.array(sign * float(dtypes.finfo(dtype).max), dtype)
-    return call(combine, node.add(reduced), node.add(start))
+    return node.emit(combine, reduced, start)

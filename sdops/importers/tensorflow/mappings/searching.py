@@ -4,9 +4,9 @@ import numpy as np
 
 from sdops.core import dtypes
 from sdops.core.errors import GraphError
-from sdops.graph.dataflow import Node
 from sdops.importers.tensorflow.source import Attribute, SourceNode
-from sdops.importers.tensorflow.table import call, maps, rename, same_inputs
+from sdops.importers.tensorflow.table import maps, rename, same_inputs
+from sdops.importers.tensorflow.values import Value
 
 _OUT_IDX = Attribute("out_idx", "dtype", dtypes.INT32)
 _OUT_TYPE = Attribute("out_type", "dtype", dtypes.INT32)
@@ -28,48 +28,48 @@ rename(
 
 
 @maps("TopK")
-def _top_k(node: SourceNode) -> Node:
+def _top_k(node: SourceNode) -> Value:
     node.ignore("sorted")  # Without it, any order is right.
-    k = node.add(np.array(node.read("k", "int")))
-    return call("top_k", *node.inputs(1), k, index_dtype=dtypes.INT32)
+    k = np.array(node.read("k", "int"))
+    return node.emit("top_k", *node.inputs(1), k, index_dtype=dtypes.INT32)
 
 
 @maps("TopKV2")
-def _top_k_v2(node: SourceNode) -> Node:
+def _top_k_v2(node: SourceNode) -> Value:
     node.ignore("sorted", "Tk")
     return same_inputs(node, "top_k", index_dtype=Attribute("index_type", "dtype", dtypes.INT32))
 
 
 @maps("InTopK")
-def _in_top_k(node: SourceNode) -> Node:
-    return call("in_top_k", *node.inputs(2), node.add(np.array(node.read("k", "int"))))
+def _in_top_k(node: SourceNode) -> Value:
+    return node.emit("in_top_k", *node.inputs(2), np.array(node.read("k", "int")))
 
 
 @maps("InTopKV2")
-def _in_top_k_v2(node: SourceNode) -> Node:
-    return call("in_top_k", *node.inputs(3))  # T is the dtype of the targets.
+def _in_top_k_v2(node: SourceNode) -> Value:
+    return node.emit("in_top_k", *node.inputs(3))  # T is the dtype of the targets.
 
 
 @maps("Bucketize")
-def _bucketize(node: SourceNode) -> Node:
+def _bucketize(node: SourceNode) -> Value:
     (x,) = node.inputs(1)
     # The boundaries are float32, to which C++ converts an integer that meets one.
     dtype = dtypes.FLOAT64 if node.read("T", "dtype") == dtypes.FLOAT64 else dtypes.FLOAT32
     boundaries = np.array(node.read("boundaries", "floats"), dtype)
     if (boundaries[1:] < boundaries[:-1]).any():
         raise GraphError(f"boundaries must not decrease, got {boundaries}")
-    values = node.add(call("cast", x, dtype=dtype))
-    return call("searchsorted", node.add(boundaries), values, side="right", dtype=dtypes.INT32)
+    values = node.emit("cast", x, dtype=dtype)
+    return node.emit("searchsorted", boundaries, values, side="right", dtype=dtypes.INT32)
 
 
 @maps("Bincount")
-def _bincount(node: SourceNode) -> Node:
+def _bincount(node: SourceNode) -> Value:
     values, size, weights = node.inputs(3)
-    return call("bincount", values, weights, size)
+    return node.emit("bincount", values, weights, size)
 
 
 @maps("DenseBincount")
-def _dense_bincount(node: SourceNode) -> Node:
+def _dense_bincount(node: SourceNode) -> Value:
     values, size, weights = node.inputs(3)
     binary = node.read("binary_output", "bool", False)
-    return call("bincount", values, weights, size, per_row=True, binary=binary)
+    return node.emit("bincount", values, weights, size, per_row=True, binary=binary)

@@ -1,8 +1,8 @@
-"""Sparse tensors, which are three dense ones."""
+"""Ops on sparse tensors, each of which is three dense ones: indices, values and shape."""
 
-from sdops.graph.dataflow import Node
 from sdops.importers.tensorflow.source import Attribute, SourceNode
 from sdops.importers.tensorflow.table import maps, rename, same_inputs
+from sdops.importers.tensorflow.values import Value
 
 rename(
     "SparseToDense",
@@ -21,13 +21,13 @@ rename("SparseReorder", "sparse_reorder")
 rename("SparseFillEmptyRows", "sparse_fill_empty_rows")
 
 
-def _segments(name: str, reduction: str, inputs: int) -> None:
+def _map_segment_op(name: str, reduction: str, inputs: int) -> None:
     @maps(name)
-    def mapping(node: SourceNode) -> Node:
+    def mapping(node: SourceNode) -> Value:
         node.ignore("Tsegmentids", "sparse_gradient")
         return same_inputs(node, "sparse_segment_reduce", inputs=inputs, reduction=reduction)
 
 
 for _name, _reduction in {"Sum": "sum", "Mean": "mean", "SqrtN": "sqrt_n"}.items():
-    _segments(f"SparseSegment{_name}", _reduction, inputs=3)
-    _segments(f"SparseSegment{_name}WithNumSegments", _reduction, inputs=4)
+    _map_segment_op(f"SparseSegment{_name}", _reduction, inputs=3)
+    _map_segment_op(f"SparseSegment{_name}WithNumSegments", _reduction, inputs=4)

@@ -1,15 +1,16 @@
 """The stateless samplers. The uniform and normal ones give TensorFlow's own numbers.
 
-A first version takes a seed, and scrambles it into the key and counter that a later one takes.
+The first version of each op takes a seed, and scrambles it into the key and counter that later
+versions take.
 """
 
 import numpy as np
 
 from sdops.core import dtypes
 from sdops.core.arrays import Array
-from sdops.graph.dataflow import Node, Ref
 from sdops.importers.tensorflow.source import SourceNode
-from sdops.importers.tensorflow.table import call, maps
+from sdops.importers.tensorflow.table import maps
+from sdops.importers.tensorflow.values import Value
 
 _UINT64 = np.dtype("uint64")
 _SCRAMBLING_KEY = 0x02461E29_3EC8F720
@@ -17,22 +18,24 @@ _SCRAMBLING_KEY = 0x02461E29_3EC8F720
 _PHILOX, _AUTO_SELECT = 1, 3
 
 
-def _key_and_counter(node: SourceNode, seed: Ref) -> tuple[Ref, Ref]:
-    """The halves of the block that the seed numbers are the key and the counter's high half."""
+def _key_and_counter(node: SourceNode, seed: Value) -> tuple[Value, Value]:
+    """Returns the Philox key and counter that TensorFlow derives from a seed.
+
+    The seed is the counter for one block of random bits under a fixed key. The two halves of that
+    block are the new key and the high half of the new counter.
+    """
     node.ignore("Tseed")
-    two = node.add(np.array([2]))
-    pair = node.add(call("reshape", node.add(call("cast", seed, dtype=_UINT64)), two))
-    scrambler = node.add(np.array([_SCRAMBLING_KEY], _UINT64))
-    block = node.add(call("philox_bits", two, scrambler, pair, dtype=_UINT64))
-    key = node.add(call("gather", block, node.add(np.array([0]))))
-    return key, node.add(call("multiply", block, node.add(np.array([0, 1], _UINT64))))
+    op, two = node.emit, node.emit.constant(np.array([2]))
+    pair = op("reshape", op("cast", seed, dtype=_UINT64), two)
+    block = op("philox_bits", two, np.array([_SCRAMBLING_KEY], _UINT64), pair, dtype=_UINT64)
+    return op("gather", block, np.array([0])), block * np.array([0, 1], _UINT64)
 
 
-def philox_only(node: SourceNode, key: Ref, algorithm: Ref) -> Ref:
-    """The key, once the algorithm is seen to be Philox. Only the run can tell."""
+def philox_only(node: SourceNode, key: Value, algorithm: Value) -> Value:
+    """Returns `key`, behind a check that the algorithm is Philox, which only a run can tell."""
     message = "only the Philox algorithm is supported"
-    check = call("check_among", algorithm, allowed=(_PHILOX, _AUTO_SELECT), message=message)
-    return node.add(call("identity_n", key, node.add(check)))
+    check = node.emit("check_among", algorithm, allowed=(_PHILOX, _AUTO_SELECT), message=message)
+    return node.emit("identity_n", key, check)
 
 
 @maps("StatelessRandomGetAlg")
@@ -41,31 +44,35 @@ def _get_algorithm(node: SourceNode) -> Array:
 
 
 @maps("StatelessRandomGetKeyCounter")
-def _get_key_counter(node: SourceNode) -> Node:
-    return call("identity_n", *_key_and_counter(node, *node.inputs(1)))
+def _get_key_counter(node: SourceNode) -> Value:
+    return node.emit("identity_n", *_key_and_counter(node, *node.inputs(1)))
 
 
 @maps("StatelessRandomGetKeyCounterAlg")
-def _get_key_counter_algorithm(node: SourceNode) -> Node:
+def _get_key_counter_algorithm(node: SourceNode) -> Value:
     state = _key_and_counter(node, *node.inputs(1))
-    return call("identity_n", *state, node.add(np.array(_PHILOX, np.int32)))
+    return node.emit("identity_n", *state, np.int32(_PHILOX))
 
 
 def _sampler(name: str, op: str, dtype: np.dtype | None, **arguments: bool) -> None:
-    """Both versions of a sampler. One with no default `dtype` takes two bounds, which give it."""
+    """Map both versions of a stateless sampler.
+
+    `dtype` is the default for its output. If it is None, the op takes two bounds, which give the
+    dtype.
+    """
     bounds = 2 if dtype is None else 0
 
-    def draw(node: SourceNode, *inputs: Ref) -> Node:
+    def draw(node: SourceNode, *inputs: Value) -> Value:
         chosen = node.read("dtype", "dtype", dtype)
-        return call(op, *inputs, **arguments, **({} if bounds else {"dtype": chosen}))
+        return node.emit(op, *inputs, **arguments, **({} if bounds else {"dtype": chosen}))
 
     @maps(name)
-    def from_seed(node: SourceNode) -> Node:
+    def from_seed(node: SourceNode) -> Value:
         shape, seed, *rest = node.inputs(2 + bounds)
         return draw(node, shape, *_key_and_counter(node, seed), *rest)
 
     @maps(f"{name}V2")
-    def from_key(node: SourceNode) -> Node:
+    def from_key(node: SourceNode) -> Value:
         shape, key, counter, algorithm, *rest = node.inputs(4 + bounds)
         return draw(node, shape, philox_only(node, key, algorithm), counter, *rest)
 
@@ -78,34 +85,34 @@ _sampler("StatelessTruncatedNormal", "philox_normal", dtypes.FLOAT32, truncated=
 
 
 @maps("StatelessRandomGammaV2")
-def _gamma(node: SourceNode) -> Node:
+def _gamma(node: SourceNode) -> Value:
     node.ignore("dtype")
     shape, seed, alpha = node.inputs(3)
-    key = node.add(call("concat", *_key_and_counter(node, seed)))
-    return call("keyed_gamma", shape, key, alpha)
+    key = node.emit("concat", *_key_and_counter(node, seed))
+    return node.emit("keyed_gamma", shape, key, alpha)
 
 
 @maps("StatelessRandomGammaV3")
-def _gamma_v3(node: SourceNode) -> Node:
+def _gamma_v3(node: SourceNode) -> Value:
     node.ignore("dtype", "shape_dtype")
     shape, key, counter, _, alpha = node.inputs(5)
-    return call("keyed_gamma", shape, node.add(call("concat", key, counter)), alpha)
+    return node.emit("keyed_gamma", shape, node.emit("concat", key, counter), alpha)
 
 
 @maps("StatelessRandomPoisson")
-def _poisson(node: SourceNode) -> Node:
+def _poisson(node: SourceNode) -> Value:
     node.ignore("Rtype", "Tseed")
-    return call("keyed_poisson", *node.inputs(3), dtype=node.read("dtype", "dtype"))
+    return node.emit("keyed_poisson", *node.inputs(3), dtype=node.read("dtype", "dtype"))
 
 
 @maps("StatelessMultinomial")
-def _multinomial(node: SourceNode) -> Node:
+def _multinomial(node: SourceNode) -> Value:
     node.ignore("Tseed")
     dtype = node.read("output_dtype", "dtype", dtypes.INT64)
-    return call("keyed_multinomial", *node.inputs(3), dtype=dtype)
+    return node.emit("keyed_multinomial", *node.inputs(3), dtype=dtype)
 
 
 @maps("StatelessShuffle")
-def _shuffle(node: SourceNode) -> Node:
+def _shuffle(node: SourceNode) -> Value:
     x, key, counter, _ = node.inputs(4)
-    return call("keyed_shuffle", x, node.add(call("concat", key, counter)))
+    return node.emit("keyed_shuffle", x, node.emit("concat", key, counter))

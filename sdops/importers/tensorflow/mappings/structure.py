@@ -1,18 +1,16 @@
 """Inputs, constants and the nodes that only pass things on."""
 
 import math
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from sdops.core.dtypes import DType
+from sdops.core.arrays import Array
 from sdops.core.errors import GraphError
 from sdops.core.limits import has_room
 from sdops.core.spec import Spec
-from sdops.graph.dataflow import Node, Ref
-from sdops.importers.tensorflow.source import Definition, SourceNode
-from sdops.importers.tensorflow.table import call, maps, rename, same_inputs
+from sdops.importers.tensorflow.source import SourceNode
+from sdops.importers.tensorflow.table import maps, rename, same_inputs
+from sdops.importers.tensorflow.values import Emitter, Value
 
 # Up to this version of the format, a Placeholder of unknown rank was written as a scalar.
 _LAST_VERSION_WITHOUT_SCALARS = 21
@@ -24,25 +22,25 @@ rename("NoOp", "noop")
 
 
 @maps("Identity RefIdentity")
-def _identity(node: SourceNode) -> Node:
+def _identity(node: SourceNode) -> Value:
     node.ignore("T")  # It may be a list's, a variable's or an Assert's message.
-    return call("identity", *node.inputs(1))
+    return node.emit("identity", *node.inputs(1))
 
 
 @maps("IdentityN")
-def _identity_n(node: SourceNode) -> Node:
+def _identity_n(node: SourceNode) -> Value:
     node.ignore("T")
-    return call("identity_n", *node.leading_inputs(1))
+    return node.emit("identity_n", *node.leading_inputs(1))
 
 
 @maps("PreventGradient GuaranteeConst DebugGradientIdentity")
-def _marker(node: SourceNode) -> Node:
+def _annotated_identity(node: SourceNode) -> Value:
     node.ignore("message")
     return same_inputs(node, "identity")
 
 
 @maps("EnsureShape")
-def _ensure_shape(node: SourceNode) -> Node:
+def _ensure_shape(node: SourceNode) -> Value:
     shape = node.read("shape", "shape")
     if shape is None:
         return same_inputs(node, "identity")
@@ -51,46 +49,46 @@ def _ensure_shape(node: SourceNode) -> Node:
 
 
 @maps("Assert")
-def _assert(node: SourceNode) -> Node:
-    """Its strings go into the message. One that is worked out in the run is left out."""
+def _assert(node: SourceNode) -> Value:
+    """Checks a condition. String constants go into the message; other strings are left out."""
     condition, *data = node.leading_inputs(1)
     node.ignore("T")
     words, shown = [], []
-    for position, ref in enumerate(data):
-        if (text := node.text(ref)) is not None:
+    for position, x in enumerate(data):
+        if (text := node.constant_string(x)) is not None:
             words.append(text.replace("{}", "{ }"))
         elif node.is_array("T", position):
             words.append("{}")
-            shown.append(ref)
+            shown.append(x)
     message, summarize = " ".join(filter(None, words)), node.read("summarize", "int", 3)
-    return call("Assert", condition, *shown, message=message, summarize=summarize)
+    return node.emit("Assert", condition, *shown, message=message, summarize=summarize)
 
 
 @maps("Print")
-def _print(node: SourceNode) -> Node:
+def _print(node: SourceNode) -> Value:
     node.ignore("T", "U", "message", "first_n", "summarize")
-    return call("identity", node.leading_inputs(1)[0])
+    return node.emit("identity", node.leading_inputs(1)[0])
 
 
 @maps("PrintV2")
-def _print_v2(node: SourceNode) -> Node:
+def _print_v2(node: SourceNode) -> Value:
     node.inputs(1)
     node.ignore("output_stream", "end")
-    return call("noop")
+    return node.emit("noop")
 
 
-def to_bool(x: Ref, dtype: DType, add: Callable[[Any], Ref]) -> Node:
-    """A scalar is true if it is not zero, and any other tensor if it is not empty."""
-    none = add(np.array(0, np.int64))
-    is_scalar = add(call("equals", add(call("rank", x)), add(np.array(0, np.int32))))
-    nonzero = add(call("not_equals", x, add(np.zeros((), dtype))))
-    any_nonzero = add(call("reduce_any", nonzero))
-    return call("select", is_scalar, any_nonzero, add(call("greater", add(call("size", x)), none)))
+def to_bool(op: Emitter, x: Value) -> Value:
+    """Returns x as a condition: a scalar is true if not zero, and any other tensor if not empty."""
+    is_scalar = op("equals", op("rank", x), np.int32(0))
+    any_nonzero = op("reduce_any", op("not_equals", x, 0))
+    return op("select", is_scalar, any_nonzero, op("size", x) > np.int64(0))
 
 
 @maps("ToBool")
-def _to_bool(node: SourceNode) -> Node:
-    return to_bool(node.inputs(1)[0], node.read("T", "dtype"), node.add)
+def _to_bool(node: SourceNode) -> Value:
+    (x,) = node.inputs(1)
+    node.read("T", "dtype")  # It has no default.
+    return to_bool(node.emit, x)
 
 
 @maps("Placeholder")
@@ -109,14 +107,14 @@ def _placeholder_v2(node: SourceNode) -> Spec:
 
 
 @maps("PlaceholderWithDefault")
-def _placeholder_with_default(node: SourceNode) -> Node:
+def _placeholder_with_default(node: SourceNode) -> Value:
     # Any tensor can be fed, so there is nothing to mark.
     node.ignore("dtype", "shape")
     return same_inputs(node, "identity")
 
 
 @maps("Const")
-def _const(node: SourceNode) -> Definition:
+def _const(node: SourceNode) -> Array | Value:
     node.inputs(0)
     declared = node.read("dtype", "storage", None)
     elements, shape = node.read("value", "tensor")
@@ -124,27 +122,27 @@ def _const(node: SourceNode) -> Definition:
         raise GraphError(f"its dtype is {declared}, but its value is {elements.dtype}")
     missing = math.prod(shape) - len(elements)
     if missing == 0:
-        whole: Definition = elements.reshape(shape)
+        whole: Array = elements.reshape(shape)
         return whole
     if len(elements) == 1 and has_room(Spec(shape, elements.dtype)):
         return np.broadcast_to(elements.reshape(()), shape)
     if missing <= _MAX_FILLED_AT_LOAD:
         return np.pad(elements, (0, missing), "edge").reshape(shape)
     # Left to a run, which refuses it if it is needed and too large.
-    rest = call("broadcast_to", node.add(elements[-1:]), node.add(np.array([missing], np.int64)))
-    joined = node.add(call("concat", node.add(elements), node.add(rest)))
-    return call("reshape", joined, node.add(np.array(shape, np.int64)))
+    rest = node.emit("broadcast_to", elements[-1:], np.array([missing], np.int64))
+    joined = node.emit("concat", elements, rest)
+    return node.emit("reshape", joined, np.array(shape, np.int64))
 
 
 @maps("FakeParam")
-def _fake_param(node: SourceNode) -> Definition:
-    """It pads the outputs of a branch, and is never read."""
+def _fake_param(node: SourceNode) -> Array:
+    """Returns a zero. The op only pads the outputs of a branch, and is never read."""
     node.ignore("shape")
     return np.zeros((), node.read("dtype", "dtype"))
 
 
 @maps("DeviceIndex")
-def _device_index(node: SourceNode) -> Definition:
-    """It chooses among equivalent branches. That for the CPU, or else the last, is portable."""
+def _device_index(node: SourceNode) -> Array:
+    """Chooses among equivalent branches the portable one: that for the CPU, or else the last."""
     names = node.read("device_names", "strings")
     return np.array([*names, "CPU"].index("CPU"), np.int32)

@@ -4,22 +4,19 @@ Freezing leaves some updates aimed at constants. Those give the new value and ch
 """
 
 from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
-from typing import Any
 
 import numpy as np
 
 from sdops.core import dtypes
 from sdops.core.arrays import Array
 from sdops.core.spec import VariableSpec
-from sdops.graph.dataflow import Node, Ref, StoredVariable
-from sdops.importers.tensorflow.mappings._composing import Composer
+from sdops.graph.dataflow import StoredVariable
 from sdops.importers.tensorflow.mappings.arrays import read_masks
 from sdops.importers.tensorflow.mappings.scatter import ignores_bad_indices
 from sdops.importers.tensorflow.mappings.stateless import philox_only
 from sdops.importers.tensorflow.source import SourceNode
-from sdops.importers.tensorflow.table import call, maps, require_dtype
+from sdops.importers.tensorflow.table import maps, require_dtype
+from sdops.importers.tensorflow.values import Value
 
 _SCATTERS = {
     "Add": "add", "Sub": "sub", "Mul": "mul", "Div": "div", "Max": "max", "Min": "min",
@@ -39,136 +36,147 @@ def _variable(node: SourceNode) -> StoredVariable:
 def _old_variable(node: SourceNode) -> StoredVariable:
     variable = _variable(node)
     assert isinstance(variable, StoredVariable)
-    # It could not tell a scalar from an unknown shape.
+    # This old op cannot tell a scalar from an unknown shape.
     return StoredVariable(VariableSpec(variable.spec.shape or None, variable.spec.dtype))
 
 
-def _inputs(node: SourceNode, count: int) -> list[Ref]:
+def _inputs(node: SourceNode, count: int) -> list[Value]:
+    """Returns the inputs of an op on a variable, and marks their common attributes as read."""
     node.read("dtype", "dtype", None)
     node.ignore("use_locking")  # A run that assigns has the variables to itself.
     return node.inputs(count)
 
 
-def _value(node: SourceNode, variable: Ref, *others: Ref) -> Ref:
-    """What the variable holds once the node's other inputs are ready."""
-    after = tuple(ref.node for ref in others)
-    return node.add(replace(call("read_variable", variable), after=after))
+def _read_after(node: SourceNode, variable: Value, *others: Value) -> Value:
+    """Reads the variable, once the node's `others` inputs have been computed."""
+    return node.emit("read_variable", variable).amended(after=others)
 
 
 @maps("ReadVariableOp")
-def _read(node: SourceNode) -> Node:
-    return call("read_variable", *_inputs(node, 1))
+def _read(node: SourceNode) -> Value:
+    return node.emit("read_variable", *_inputs(node, 1))
 
 
 @maps("IsVariableInitialized VarIsInitializedOp")
-def _is_initialized(node: SourceNode) -> Node:
-    return call("is_variable_set", *_inputs(node, 1))
+def _is_initialized(node: SourceNode) -> Value:
+    return node.emit("is_variable_set", *_inputs(node, 1))
 
 
 @maps("VariableShape")
-def _variable_shape(node: SourceNode) -> Node:
+def _variable_shape(node: SourceNode) -> Value:
     dtype = node.read("out_type", "dtype", dtypes.INT32)
-    return call("shape_of", _value(node, *_inputs(node, 1)), dtype=dtype)
+    return node.emit("shape_of", _read_after(node, *_inputs(node, 1)), dtype=dtype)
 
 
 @maps("ResourceGather")
-def _gather(node: SourceNode) -> Node:
+def _gather(node: SourceNode) -> Value:
     node.ignore("validate_indices")
     variable, indices = _inputs(node, 2)
     batch_dims = node.read("batch_dims", "int", 0)
-    return call("gather", _value(node, variable, indices), indices, batch_dims=batch_dims)
+    return node.emit("gather", _read_after(node, variable, indices), indices, batch_dims=batch_dims)
 
 
 @maps("ResourceGatherNd")
-def _gather_nd(node: SourceNode) -> Node:
+def _gather_nd(node: SourceNode) -> Value:
     variable, indices = _inputs(node, 2)
-    return call("gather_nd", _value(node, variable, indices), indices)
+    return node.emit("gather_nd", _read_after(node, variable, indices), indices)
 
 
 @maps("Assign")
-def _assign(node: SourceNode) -> Node:
+def _assign(node: SourceNode) -> Value:
     node.ignore("validate_shape")  # The variable's own shape says what it takes.
-    return call("assign_variable", *_inputs(node, 2))
+    return node.emit("assign_variable", *_inputs(node, 2))
 
 
-def _without_outputs(node: SourceNode, update: Node) -> Node:
-    return Node("noop", after=(node.add(update).node,))
+def _without_outputs(node: SourceNode, update: Value) -> Value:
+    """Returns a call that runs `update` and has no outputs, as updates of a resource have none."""
+    return node.emit("noop").amended(after=[update])
 
 
 @maps("AssignVariableOp")
-def _assign_resource(node: SourceNode) -> Node:
+def _assign_resource(node: SourceNode) -> Value:
     assignment = _assign(node)
-    assert isinstance(assignment, Node)
+    assert isinstance(assignment, Value)
     return _without_outputs(node, assignment)
 
 
-def _updates(name: str, by_resource: str, count: int, new_value: Callable[..., Node]) -> None:
-    """Table rows: these assign a function of the node, the variable's value and other inputs."""
+def _map_update(
+    name: str, by_resource: str, count: int, op: str, new_value: Callable[..., Value]
+) -> None:
+    """Map an op that updates a variable by reference, and its twin for resource variables.
 
-    def update(node: SourceNode) -> Node:
+    Both take `count` inputs, and assign `new_value(op, node, old_value, *other_inputs)`.
+    """
+
+    def update(node: SourceNode) -> Value:
         variable, *others = _inputs(node, count)
-        value = new_value(node, _value(node, variable, *others), *others)
-        require_dtype(node, value.op)
-        return call("assign_variable", variable, node.add(value))
+        value = new_value(op, node, _read_after(node, variable, *others), *others)
+        require_dtype(node, op)
+        return node.emit("assign_variable", variable, value)
 
     maps(name)(update)
     maps(by_resource)(lambda node: _without_outputs(node, update(node)))
 
 
-def _scattered(op: str, node: SourceNode, value: Ref, indices: Ref, updates: Ref) -> Node:
-    """A scalar serves as every update. Only the run may tell whether it is one."""
-
-    def add(op: str, *inputs: Ref | Array, **arguments: Any) -> Ref:
-        refs = (each if isinstance(each, Ref) else node.add(each) for each in inputs)
-        return node.add(call(op, *refs, **arguments))
-
-    one = np.ones(1, np.int64)
-    row = add("slice", add("shape_of", value), one, -one)
-    needed = add("concat", add("shape_of", indices), row)
-    is_scalar = add("equals", add("rank", updates), np.zeros(1, np.int32))
-    missing = add("tile", needed, add("cast", is_scalar, dtype=dtypes.INT64))
-    shape = add("concat", missing, add("shape_of", updates))
-    return call(op, value, indices, add("broadcast_to", updates, shape))
+def _combined(op: str, node: SourceNode, value: Value, operand: Value) -> Value:
+    return node.emit(op, value, operand)
 
 
-def _scattered_nd(op: str, node: SourceNode, *inputs: Ref) -> Node:
-    return call(op, *inputs, ignore_bad_indices=ignores_bad_indices(node))
+def _scattered(name: str, node: SourceNode, value: Value, indices: Value, updates: Value) -> Value:
+    """Scatters `updates` into rows of `value`, by the op of this name.
+
+    A scalar is broadcast to serve as every update. Only the run may tell whether it is a scalar.
+    """
+    op, one = node.emit, np.ones(1, np.int64)
+    row = op("slice", op("shape_of", value), one, -one)
+    needed = op("concat", op("shape_of", indices), row)
+    is_scalar = op("equals", op("rank", updates), np.zeros(1, np.int32))
+    missing = op("tile", needed, op("cast", is_scalar, dtype=dtypes.INT64))
+    shape = op("concat", missing, op("shape_of", updates))
+    return op(name, value, indices, op("broadcast_to", updates, shape))
 
 
-def _sliced(node: SourceNode, value: Ref, *others: Ref) -> Node:
+def _scattered_nd(op: str, node: SourceNode, *inputs: Value) -> Value:
+    return node.emit(op, *inputs, ignore_bad_indices=ignores_bad_indices(node))
+
+
+def _sliced(op: str, node: SourceNode, value: Value, *others: Value) -> Value:
     *bounds, updates = others
-    return call("strided_slice_update", value, updates, *bounds, **read_masks(node))
+    return node.emit(op, value, updates, *bounds, **read_masks(node))
 
 
-_updates("StridedSliceAssign", "ResourceStridedSliceAssign", 5, _sliced)
-_updates("AssignAdd", "AssignAddVariableOp", 2, lambda _, *inputs: call("add", *inputs))
-_updates("AssignSub", "AssignSubVariableOp", 2, lambda _, *inputs: call("subtract", *inputs))
+_map_update("StridedSliceAssign", "ResourceStridedSliceAssign", 5, "strided_slice_update", _sliced)
+_map_update("AssignAdd", "AssignAddVariableOp", 2, "add", _combined)
+_map_update("AssignSub", "AssignSubVariableOp", 2, "subtract", _combined)
 for _theirs, _ours in _SCATTERS.items():
     _name = f"Scatter{_theirs}"
-    _updates(_name, f"Resource{_name}", 3, partial(_scattered, f"scatter_{_ours}"))
+    _map_update(_name, f"Resource{_name}", 3, f"scatter_{_ours}", _scattered)
 for _theirs, _ours in _ND_SCATTERS.items():
     _name = f"ScatterNd{_theirs}"
-    _updates(_name, f"Resource{_name}", 3, partial(_scattered_nd, f"scatter_nd_{_ours}"))
+    _map_update(_name, f"Resource{_name}", 3, f"scatter_nd_{_ours}", _scattered_nd)
 
 
 @maps("DisableCopyOnRead")
-def _disable_copy_on_read(node: SourceNode) -> Node:
+def _disable_copy_on_read(node: SourceNode) -> Value:
     node.inputs(1)
-    return call("noop")
+    return node.emit("noop")
 
 
 @maps("RngReadAndSkip")
-def _read_and_skip(node: SourceNode) -> Node:
-    """A generator's state, which is a 128-bit counter and a key. Each draw may use 256 blocks."""
-    op, (variable, algorithm, draws) = Composer(node), node.inputs(3)
+def _read_and_skip(node: SourceNode) -> Value:
+    """Returns a generator's state, a 128-bit counter and a key, and advances the counter.
 
-    def words(*values: int) -> Ref:
-        return node.add(np.array(values, np.uint64))
+    Each draw may use 256 blocks of random bits.
+    """
+    op, (variable, algorithm, draws) = node.emit, node.inputs(3)
 
-    state = _value(node, variable, draws)
+    def words(*values: int) -> Array:
+        return np.array(values, np.uint64)
+
+    state = _read_after(node, variable, draws)
     old = op("bitcast", philox_only(node, state, algorithm), dtype="uint64")
-    new = op("add", old, op("multiply", op("cast", draws, dtype="uint64"), words(256, 0, 0)))
-    wrapped = op("gather", op("less", new, old), node.add(np.array(0)))
-    new = op("add", new, op("select", wrapped, words(0, 1, 0), words(0, 0, 0)))
+    new = old + op("cast", draws, dtype="uint64") * words(256, 0, 0)
+    wrapped = op("gather", new < old, np.int64(0))
+    new = new + op("select", wrapped, words(0, 1, 0), words(0, 0, 0))
     assigned = op("assign_variable", variable, op("bitcast", new, dtype="int64"))
-    return replace(call("identity", state), after=(assigned.node,))
+    return op("identity", state).amended(after=[assigned])
