@@ -19,6 +19,7 @@ _CONTROL_FLOW = (
 
 
 def table() -> str:
+    """Returns the Markdown table of supported ops, with a row for each topic."""
     by_topic = defaultdict(list, {"control flow": list(_CONTROL_FLOW)})
     for op in MAPPINGS:
         by_topic[TOPICS[op].replace("_", " ")].append(op)
@@ -28,6 +29,7 @@ def table() -> str:
 
 
 def updated(page: str) -> str:
+    """Returns the text of the page with its table of ops brought up to date."""
     return _TABLE.sub(lambda _: "\n" + table(), page, count=1)
 
 

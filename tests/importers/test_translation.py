@@ -5,7 +5,13 @@ import numpy as np
 import pytest
 
 import sdops
-from sdops.core.errors import GraphError, InvalidValueError, SingularMatrixError, UnsupportedError
+from sdops.core.errors import (
+    GraphError,
+    InvalidTypeError,
+    InvalidValueError,
+    SingularMatrixError,
+    UnsupportedError,
+)
 from sdops.importers.tensorflow.table import MAPPINGS, TOPICS
 from tests.importers.samples import SAMPLES
 from tests.importers.text import FLOAT, INT32, binary, constant, fetch, node, placeholder, tensor
@@ -260,3 +266,20 @@ def test_a_dense_layer_needs_no_heavy_import(tmp_path):
 def test_the_table_in_the_docs_is_current():
     page = list_tensorflow_ops.PAGE.read_text(encoding="utf-8")
     assert list_tensorflow_ops.table() in page, "run tools/list_tensorflow_ops.py"
+
+
+def test_a_call_that_its_op_rejects_fails_only_the_runs_that_need_it(load):
+    graph = load(MATRIX, node("y", "Neg", "m"), node("bad", "DynamicStitch", N="i: 0"))
+    assert fetch(graph, "y").tolist() == [[-1, -2], [-3, -4]]
+    with pytest.raises(InvalidTypeError, match="node 'bad'"):
+        fetch(graph, "bad")
+
+
+def test_a_number_that_the_nodes_dtype_cannot_hold(load):
+    with pytest.raises(InvalidValueError, match="nan cannot be held as int32"):
+        load(constant("x", 1), node("y", "Expint", "x", T=INT32))
+
+
+def test_an_optional_with_an_empty_list_of_dtypes(load):
+    with pytest.raises(GraphError, match="'Toutput_types' must hold a dtype"):
+        load(MATRIX, node("y", "OptionalFromValue", "m", Toutput_types="list { }"))

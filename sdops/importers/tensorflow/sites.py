@@ -42,7 +42,10 @@ class Context(NamedTuple):
 
     def tensor(self, ref: Ref) -> Ref:
         """Returns our tensor for an output of a TensorFlow operation."""
-        outputs = self.translated[ref.node].outputs if ref.node in self.translated else ()
+        try:
+            outputs = self.translated[ref.node].outputs
+        except KeyError:
+            outputs = ()
         if isinstance(outputs, str):
             return Ref(outputs, ref.output)
         if ref.output >= len(outputs):
@@ -110,7 +113,10 @@ class Site:
         self.context = context
         self.stem = context.prefix + operation.name
         self._assembly = assembly
-        self._after = assembly.resolve_waits(context.control_inputs(operation.after), context.scope)
+        self._after: tuple[str, ...] = ()
+        if operation.after:
+            control_inputs = context.control_inputs(operation.after)
+            self._after = assembly.resolve_waits(control_inputs, context.scope)
         # Only what a caller can feed or fetch needs a node of its own, under its own name.
         self._is_public = operation.named and context.depth == 0
 
@@ -129,11 +135,10 @@ class Site:
         """
         scope = self.context.scope
         if isinstance(definition, Node):
-            own = self._assembly.resolve_waits(definition.after, scope)
-            after = tuple(dict.fromkeys([*self.context.after, *self._after, *own]))
-            definition = (
-                replace(definition, after=after) if after or definition.after else definition
-            )
+            if definition.after or self._after or self.context.after:
+                own = self._assembly.resolve_waits(definition.after, scope)
+                after = tuple(dict.fromkeys([*self.context.after, *self._after, *own]))
+                definition = replace(definition, after=after)
         elif isinstance(definition, Spec | StoredVariable):
             scope = self._assembly.top
         scope.definitions[name] = self._assembly.defined[name] = definition

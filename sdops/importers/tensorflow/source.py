@@ -71,7 +71,6 @@ class SourceNode:
         self.producer = producer
         # The calls and constants that the mapping's result reads, by their new names.
         self.extras: dict[str, Node | Array] = {}
-        self.emit = Emitter(self._define_extra, self._dtype)
         self._constant_string = constant_string
         self._name = name
         self._attributes = attributes
@@ -79,13 +78,20 @@ class SourceNode:
         self._sources = sources
         self._new_name = new_name
 
+    @property
+    def emit(self) -> Emitter:
+        """The Tracer that adds this node's calls, as in `node.emit("add", x, y)`."""
+        # Storing it would make a reference cycle, and the garbage collector is off during a load.
+        return Emitter(self._define_extra, self._dtype)
+
     def inputs(self, count: int) -> list[Value]:
         """Returns the node's inputs. Raises GraphError unless there are exactly `count`."""
         if len(self._sources) != count:
             raise GraphError(
                 f"it takes {count} input{'s' * (count != 1)}, got {len(self._sources)}"
             )
-        return [Value(self.emit, ref) for ref in self._sources]
+        emit = self.emit
+        return [Value(emit, ref) for ref in self._sources]
 
     def listed_inputs(self, others: int = 0) -> list[Value]:
         """Returns the inputs of an op that takes a list of N tensors and `others` more."""

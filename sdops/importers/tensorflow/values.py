@@ -8,7 +8,7 @@ import numpy as np
 
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
-from sdops.core.errors import InvalidTypeError, InvalidValueError
+from sdops.core.errors import InvalidValueError
 from sdops.core.spec import UNKNOWN
 from sdops.graph.dataflow import Node, Ref
 from sdops.graph.support import make_node
@@ -88,17 +88,18 @@ class Emitter(Tracer):
         return self.add(declared, self.bind(declared, inputs, arguments))[0]
 
     def bind(self, op: Op, inputs: Sequence[Any], arguments: Mapping[str, Any]) -> Call:
-        """Match a call to the op's signature, and make constants of its numbers and arrays.
+        """Returns the call as it was written, with constants for its numbers and arrays.
 
-        A call that does not match is kept as it was written. The model then still loads, and only
-        a run that needs the node raises the error.
+        It is matched to the op's signature only when the graph is inferred or run. A bad attribute
+        thus fails only the runs that need the node, and a large graph loads much sooner.
         """
-        try:
-            call = op.binder.bind(inputs, arguments)
-        except (InvalidTypeError, InvalidValueError):
-            named = {k: x for k, x in arguments.items() if isinstance(x, Value | np.ndarray)}
-            call = Call(list(inputs), named, {k: x for k, x in arguments.items() if k not in named})
-        return call.map(self._as_tensor)
+        keyword_inputs, plain = {}, {}
+        for name, each in arguments.items():
+            if isinstance(each, (Value, np.ndarray)):
+                keyword_inputs[name] = self._as_tensor(each)
+            else:
+                plain[name] = each
+        return Call(list(map(self._as_tensor, inputs)), keyword_inputs, plain)
 
     def add(self, op: Op, call: Call) -> list[Value]:
         return [Value(self, make_node(op, call.map(Value.place)))]
