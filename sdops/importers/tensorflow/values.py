@@ -95,7 +95,7 @@ class Emitter(Tracer):
         """
         keyword_inputs, plain = {}, {}
         for name, each in arguments.items():
-            if isinstance(each, (Value, np.ndarray)):
+            if isinstance(each, (Value, np.ndarray, np.generic)):
                 keyword_inputs[name] = self._as_tensor(each)
             else:
                 plain[name] = each
