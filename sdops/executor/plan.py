@@ -114,8 +114,8 @@ def _optimised(draft: Draft, chosen: frozenset[str], platform: Platform) -> Sequ
     if platform is not CPU or "compile" not in chosen or not draft.is_worth_compiling():
         return draft.operations
     with critical_section():  # These bring in the compiler.
-        from sdops.executor.passes.fusing import fuse
-        from sdops.executor.staging import staged
+        from sdops.executor.partition import staged
+        from sdops.executor.passes.fusion import fuse
 
     apply([*passes.FOR_KERNELS, fuse])
     return list(staged(draft))

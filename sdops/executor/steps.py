@@ -24,7 +24,7 @@ from sdops.registry.platforms import CPU, Platform
 from sdops.registry.shortcuts import as_result
 
 if TYPE_CHECKING:
-    from sdops.executor.staging import Compiled
+    from sdops.executor.partition import Compiled
 
 Values: TypeAlias = list[Any]
 Slots: TypeAlias = Mapping[Tensor | None, int]

@@ -8,8 +8,8 @@ import sdops
 from sdops.executor import passes
 from sdops.helpers.cpu import workload
 from sdops.helpers.cpu.staged import products
-from sdops.helpers.cpu.staged.functions import FLOAT32_ONLY, FUNCTIONS
 from sdops.helpers.cpu.staged.lowering import LOWERINGS
+from sdops.helpers.cpu.staged.primitives import FLOAT32_ONLY, FUNCTIONS
 from sdops.registry.dispatch import unpack
 from tests.executor.support import Sketch, assert_close, compiled_ops, run_portable
 from tests.ops.case import Call, Maker

@@ -8,8 +8,8 @@ import pytest
 
 import sdops
 from sdops.executor import passes
-from sdops.helpers.cpu.staged.functions import FLOAT32_ONLY, FUNCTIONS
 from sdops.helpers.cpu.staged.lowering import LOWERINGS
+from sdops.helpers.cpu.staged.primitives import FLOAT32_ONLY, FUNCTIONS
 from sdops.registry.dispatch import noting_helpers, unpack
 from tests.executor.support import Sketch, assert_all_compiled, compiled_ops, run_portable
 

@@ -68,8 +68,8 @@ def op_call(rng):
 
 @cache
 def _with_kernels():
-    from sdops.helpers.cpu.staged.functions import FUNCTIONS
     from sdops.helpers.cpu.staged.lowering import LOWERINGS
+    from sdops.helpers.cpu.staged.primitives import FUNCTIONS
 
     ops = [case.op for case in _cases()]
     return [

@@ -5,23 +5,23 @@ from collections.abc import Callable
 
 from sdops.core.errors import unknown_name
 from sdops.executor.draft import Draft
-from sdops.executor.passes import recognising, simplifying, unfolding
+from sdops.executor.passes import composite_ops, decomposition, simplification
 from sdops.executor.passes.expansion import expand_composites
 
 REWRITES: tuple[Callable[[Draft], None], ...] = (
     expand_composites,
-    simplifying.skip_identities,
-    simplifying.merge_duplicates,
-    recognising.recognise_layer_norm,
-    recognising.recognise_gelu,
-    recognising.recognise_softmax,
-    unfolding.fold_batch_norm,
-    simplifying.fold_padding,
+    simplification.skip_identities,
+    simplification.merge_duplicates,
+    composite_ops.recognise_layer_norm,
+    composite_ops.recognise_gelu,
+    composite_ops.recognise_softmax,
+    decomposition.fold_batch_norm,
+    simplification.fold_padding,
 )
 # These only help the compiled kernels.
 FOR_KERNELS: tuple[Callable[[Draft], None], ...] = (
-    unfolding.unfold_arithmetic,
-    unfolding.unfold_einsum,
+    decomposition.unfold_arithmetic,
+    decomposition.unfold_einsum,
 )
 NAMES = (
     "fold_constants",

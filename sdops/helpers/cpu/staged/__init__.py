@@ -4,7 +4,7 @@ A lowering turns one call, on Views of known shapes, into stages of a Program. T
 through all the stages together, and so are woken once for a whole network.
 """
 
-from sdops.helpers.cpu.staged import arranging, pointwise, products, rows, windows
+from sdops.helpers.cpu.staged import data_movement, pointwise, products, rows, windows
 
 # Importing them registers their lowerings.
-__all__ = ["arranging", "pointwise", "products", "rows", "windows"]
+__all__ = ["data_movement", "pointwise", "products", "rows", "windows"]

@@ -9,7 +9,7 @@ import numpy as np
 from sdops.core.dtypes import DType
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import BOOL, F32, F64, I64, U8, Vector, lane_numbers, where
-from sdops.helpers.cpu.staged.functions import FLOAT32_ONLY, FUNCTIONS
+from sdops.helpers.cpu.staged.primitives import FLOAT32_ONLY, FUNCTIONS
 from sdops.helpers.cpu.staged.views import View
 
 FLOATS = (F32, F64)

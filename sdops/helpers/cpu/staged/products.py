@@ -22,7 +22,7 @@ from sdops.helpers.cpu.simd.control import Cell, loop, vectors
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import Vector, ceil_div, fma, full, minimum
 from sdops.helpers.cpu.staged import windows
-from sdops.helpers.cpu.staged.arranging import padded
+from sdops.helpers.cpu.staged.data_movement import padded
 from sdops.helpers.cpu.staged.formulas import FLOATS, Formula, Sink
 from sdops.helpers.cpu.staged.lowering import lowers
 from sdops.helpers.cpu.staged.pointwise import contiguous, copy, plus, produce, unravel

@@ -23,7 +23,7 @@ from sdops.helpers.cpu.simd.vector import (
     sqrt,
     where,
 )
-from sdops.helpers.cpu.staged import functions, windows
+from sdops.helpers.cpu.staged import primitives, windows
 from sdops.helpers.cpu.staged.formulas import FLOATS, HEAD, Formula, Sink
 from sdops.helpers.cpu.staged.lowering import lowers
 from sdops.helpers.cpu.staged.pointwise import UNIT, contiguous, plus, produce
@@ -43,7 +43,9 @@ def _masked(value: Vector, count: Vector | None, rest: float) -> Vector:
     return value if count is None else where(first_lanes(count), value, rest)
 
 
-def _highest(row: Memory, larger: Callable[[Vector, Vector], Vector] = functions.maximum) -> Vector:
+def _highest(
+    row: Memory, larger: Callable[[Vector, Vector], Vector] = primitives.maximum
+) -> Vector:
     best = Cell(full(-math.inf, row.dtype))
     for at, count in vectors(0, row.size):
         value = _masked(row.load_first(at, count), count, -math.inf)
@@ -97,7 +99,7 @@ def _log_softmax(row: Memory, sink: Sink, number: Vector) -> None:
 
     # The maximum's own 1 stays out of the sum, where it would round small shares away.
     ties = _total(row, lambda value, *_: (value == highest).astype(row.dtype))
-    scaled_shift = functions.scaled_log1p(_total(row, share) + (ties - 1) * factor, factor)
+    scaled_shift = primitives.scaled_log1p(_total(row, share) + (ties - 1) * factor, factor)
     shift, finished = unscale(scaled_shift.astype(row.dtype)), sink.row(number)
     for at, count in vectors(0, row.size):
         finished.put(at, count, row.load_first(at, count) - highest - shift)

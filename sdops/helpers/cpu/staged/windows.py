@@ -11,7 +11,7 @@ from sdops.core.windows import Slide, Window, per_axis
 from sdops.helpers.cpu.simd.control import Cell, branch, loop, when
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import LANES, Vector, ceil_div, fma, full, maximum, minimum
-from sdops.helpers.cpu.staged import functions
+from sdops.helpers.cpu.staged import primitives
 from sdops.helpers.cpu.staged.formulas import FLOATS, Formula, Sink
 from sdops.helpers.cpu.staged.lowering import lowers
 from sdops.helpers.cpu.staged.pointwise import contiguous, produce, unravel
@@ -74,7 +74,7 @@ def _slide(
                                     weight = weights.load_first(tap + column, count)
                                     cell.value = fma(value, weight, cell.value)
                                 elif action == "max":
-                                    cell.value = functions.maximum(cell.value, value)
+                                    cell.value = primitives.maximum(cell.value, value)
                                 else:
                                     cell.value += value
                     for total, cell in zip(totals, cells, strict=True) if by_rows else ():

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from sdops.executor.draft import Draft, Operation, Tensor
-from sdops.executor.passes.fusing import as_function
+from sdops.executor.passes.fusion import as_function
 from sdops.helpers.cpu import workload
 from sdops.helpers.cpu.staged import pointwise
-from sdops.helpers.cpu.staged.arranging import VIEWING_OPS
+from sdops.helpers.cpu.staged.data_movement import VIEWING_OPS
 from sdops.helpers.cpu.staged.formulas import HEAD, Formula
 from sdops.helpers.cpu.staged.lowering import LOWERINGS
 from sdops.helpers.cpu.staged.program import Program
