@@ -26,6 +26,7 @@ from sdops.helpers.common.random import SCATTERED_BITS, scattered_groups
 from sdops.registry import dispatch
 from sdops.registry.op import Op
 from sdops.registry.platforms import CPU
+from sdops.registry.traits import Trait
 
 # The elements per entry of a counter table. No sampler makes more from one Philox block.
 _GROUP = 8
@@ -39,7 +40,7 @@ _Sizes = tuple[int, ...]
 
 def strategy(op: Op) -> Callable[[Request], list[Any]] | None:
     """Returns the function that builds a random op's Dask arrays, or None for any other op."""
-    if op.family == "dropout":
+    if Trait.RANDOM_MASK in op.traits:
         return _dropout
     if op.name == "random_multinomial":
         return _multinomial

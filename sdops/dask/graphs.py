@@ -26,9 +26,7 @@ from sdops.graph.inference import spec_of as inferred_spec
 from sdops.graph.support import with_nested
 from sdops.models import Graph
 from sdops.registry.catalog import find_op
-
-# Their ops take a key as an input, and would draw the same numbers for every chunk.
-_KEYED_FAMILIES = ("philox", "sampling")
+from sdops.registry.traits import Trait
 
 
 def run(
@@ -99,13 +97,14 @@ def _require_repeatable(outline: Outline) -> None:
     """Raises if the run needs a node that is random or changes state."""
     for name, node in with_nested(outline.dataflow, outline.order):
         op = find_op(node.op)
-        is_random = op.random or op.family in ("dropout", *_KEYED_FAMILIES)
+        # An op that takes a key would draw the same numbers for every chunk.
+        is_random = op.random or op.traits & (Trait.RANDOM_MASK | Trait.RANDOM_BY_KEY)
         if is_random and node.arguments.get("training", True):
             raise UnsupportedError(
                 f"node {name!r} ({op.name}) is random, and its numbers would depend on the chunks; "
                 "draw them with sdops.dask.execute and feed them in its place"
             )
-        if op.name in ("assign_variable", "set_seed"):
+        if Trait.WRITES_STATE in op.traits:
             raise UnsupportedError(
                 f"node {name!r} ({op.name}) changes state, which workers do not share"
             )

@@ -23,6 +23,7 @@ from sdops.registry import dispatch
 from sdops.registry.catalog import find_op
 from sdops.registry.op import Op
 from sdops.registry.platforms import Platform, find_platform
+from sdops.registry.traits import Trait
 
 _FAN_IN = 8
 
@@ -35,7 +36,9 @@ def _reduction_name(op_name: str) -> str:
 def strategy(op: Op) -> Callable[[Request], list[Any]] | None:
     """Returns the function that builds a segment op's Dask arrays, or None for any other op."""
     return (
-        _reduce if op.family == "segment" and _reduction_name(op.name) in partials.NAMES else None
+        _reduce
+        if Trait.SEGMENTED in op.traits and _reduction_name(op.name) in partials.NAMES
+        else None
     )
 
 

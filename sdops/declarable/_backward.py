@@ -10,6 +10,7 @@ from sdops.declarable._gradients import Emit, Tensor, require_upstream
 from sdops.registry.annotations import Float, Input
 from sdops.registry.catalog import declare
 from sdops.registry.op import Op
+from sdops.registry.traits import Trait
 
 
 def declare_backward(
@@ -40,4 +41,5 @@ def declare_backward(
     forward.gradient(rule)
     backward = declare(name, doc=doc, synonyms=synonyms, **forward.numbered)(shape_function)
     backward.batching = forward.batching
+    backward.traits |= forward.traits & Trait.ELEMENTWISE
     return backward

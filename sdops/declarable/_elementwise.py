@@ -14,6 +14,7 @@ from sdops.declarable._gradients import Rule, no_gradient, pointwise
 from sdops.registry.annotations import Input
 from sdops.registry.catalog import batched, declare
 from sdops.registry.op import Op
+from sdops.registry.traits import Trait
 
 Body: TypeAlias = Callable[..., Any]
 
@@ -37,7 +38,7 @@ def widened(function: Body) -> Body:
         wide = [None if each is None else widen(each) for each in inputs]
         return xp.asarray(function(*wide, xp=xp, **arguments)).astype(result.dtype, copy=False)
 
-    body.__dict__["unwidened"] = function  # A plan that knows the dtypes calls this directly.
+    body.__dict__["unwidened"] = function  # For callers that know that no input is 16-bit.
     return body
 
 
@@ -66,6 +67,9 @@ def elementwise(
     The inputs take the names of the function's parameters. The op `gives` their dtype unless told
     another, or a rule for one. Unless it `widens`, the function gets 16-bit floats as they are.
     `on_host` is for a function that CuPy lacks. `gradient` is a rule as `pointwise` takes it.
+
+    The function is the op's one formula. It runs on NumPy and CuPy arrays, and is fused into CPU
+    kernels if it uses only what `helpers/cpu/staged/primitives.py` provides.
     """
     hint = Annotated[Spec, Input(allowed)]
 
@@ -80,6 +84,7 @@ def elementwise(
         # An op's family is the module of its shape function.
         shape_function.__module__ = function.__module__
         op = batched()(declare(name, synonyms=synonyms, doc=function.__doc__)(shape_function))
+        op.traits |= Trait.ELEMENTWISE
         (op.host_body if on_host else op.body)(widened(function) if widens else function)
         if gradient is not None:
             op.gradient(gradient if gradient is no_gradient else pointwise(gradient))

@@ -98,7 +98,7 @@ class Operation:
 
     def work(self) -> int:
         parts = [each for each in self.parts or [self] if each.is_settled]
-        return sum(workload.work(each.op.name, each.inputs, each.outputs) for each in parts)
+        return sum(workload.work(each.op, each.inputs, each.outputs) for each in parts)
 
 
 # It gives what is to stand for the outputs, or None to leave the operation as it is.

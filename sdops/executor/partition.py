@@ -9,13 +9,13 @@ from sdops.executor.draft import Draft, Operation, Tensor
 from sdops.executor.passes.fusion import as_function
 from sdops.helpers.cpu import workload
 from sdops.helpers.cpu.staged import pointwise
-from sdops.helpers.cpu.staged.data_movement import VIEWING_OPS
 from sdops.helpers.cpu.staged.formulas import HEAD, Formula
 from sdops.helpers.cpu.staged.lowering import LOWERINGS
 from sdops.helpers.cpu.staged.program import Program
 from sdops.helpers.cpu.staged.stages import Stage
 from sdops.helpers.cpu.staged.views import Buffer, View
 from sdops.registry.dispatch import pack, unpack
+from sdops.registry.traits import Trait
 
 # About a second's work. Ctrl-C is only seen between programs.
 _MOST_WORK = 2**31
@@ -54,7 +54,7 @@ class _Series:
         tensors = [*operation.call.present(), *operation.outputs]
         if not operation.is_understood or any(0 in each.shape for each in tensors):
             return False
-        if operation.op.name in VIEWING_OPS and operation.inputs[0] not in self.made:
+        if Trait.VIEW in operation.op.traits and operation.inputs[0] not in self.made:
             return False
         if not self.operations and operation.work() < workload.WORTH_STARTING:
             return False

@@ -19,9 +19,7 @@ from sdops.executor.streams import RunSeeds
 from sdops.graph.dataflow import Dataflow, Ref, map_graphs
 from sdops.graph.inference import NestedGraph
 from sdops.registry.platforms import CPU, Platform
-
-# The last operands that their shape functions infer a graph for hold in every call of it.
-_SPECIALISING = ("if_else", "case", "while_loop")
+from sdops.registry.traits import Trait
 
 
 class Plan:
@@ -43,7 +41,7 @@ class Plan:
             )
             draft = drafting.draft
             for operation in draft.operations:
-                if operation.op.name in _SPECIALISING and any(
+                if Trait.CONTROL_FLOW in operation.op.traits and any(
                     x.spec is not UNKNOWN for x in operation.outputs
                 ):
                     map_graphs(operation.arguments, PlannedGraph, PlannedGraph.specialise)

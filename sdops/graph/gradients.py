@@ -31,8 +31,7 @@ from sdops.registry.binding import Call
 from sdops.registry.dispatch import unpack
 from sdops.registry.op import Op
 from sdops.registry.rules import apply_rule, carries_gradient, missing_rule, require_fitting
-
-_BRANCHES = ("if_else", "case")
+from sdops.registry.traits import Trait
 
 
 def differentiate(
@@ -188,7 +187,7 @@ def _pull_back(
     wanted = [each for each in inputs if each is not None and each._ref in varying]
 
     lacking = missing_rule(op, [*wanted, *given])
-    if op.name in _BRANCHES:
+    if Trait.BRANCH in op.traits:
         found = _through_branches(builder, name, call, grads, varying)
     elif lacking is None:
         found = apply_rule(builder, op, call, grads, outputs)

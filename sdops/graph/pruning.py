@@ -14,10 +14,11 @@ import numpy as np
 
 from sdops.core.spec import UNKNOWN
 from sdops.graph.dataflow import Dataflow, Node, Ref
+from sdops.registry.catalog import lookup_op
+from sdops.registry.traits import Trait
 
 _UNUSED = Ref("(unused)")
 _PLACEHOLDER = {_UNUSED.node: np.zeros((), np.int32)}
-_BRANCHES = {"if_else": ("else_branch", "then_branch"), "case": ("branches",)}
 
 # The operands that are integer or bool constants, as pairs of a position and a value.
 _Settled = frozenset[tuple[int, int]]
@@ -110,8 +111,8 @@ class _Pruner:
                 if array is not None and array.shape == () and array.dtype.kind in "biu":
                     return int(array)
                 return settled.get(ref)
-            passes = node.op == "identity" and node.refusal is None and node.inputs
-            ref = node.inputs[0] if passes else None
+            passes = _has_trait(node, Trait.IDENTITY) and node.refusal is None
+            ref = node.inputs[ref.output] if passes and ref.output < len(node.inputs) else None
         return None
 
     def _prune_nested(self, graph: Dataflow, wanted: frozenset[int], settled: _Settled) -> _Pruned:
@@ -132,17 +133,17 @@ class _Pruner:
 
     def _prune_node(self, node: Node, wanted: set[int], values: list[int | None]) -> Node:
         """A node that is malformed, or of another op, is left whole for a run to deal with."""
-        chooses = node.op in _BRANCHES
+        chooses = _has_trait(node, Trait.BRANCH)
         if any(len(graph.inputs) != len(node.inputs) - chooses for graph in node.graphs()):
             return node
         if node.op == "while_loop" and _holds(node, Dataflow, "condition", "body"):
             return self._prune_loop(node, wanted, values)
-        if chooses and _holds(node, tuple if node.op == "case" else Dataflow, *_BRANCHES[node.op]):
+        if chooses and _holds(node, tuple if node.op == "case" else Dataflow, *_branch_names(node)):
             return self._prune_branches(node, wanted, values)
         return node
 
     def _prune_branches(self, node: Node, wanted: set[int], values: list[int | None]) -> Node:
-        names, (choice, *values) = _BRANCHES[node.op], values
+        names, (choice, *values) = _branch_names(node), values
         graphs = node.arguments["branches"] if node.op == "case" else map(node.arguments.get, names)
         branches = list(graphs)
         if choice is not None:
@@ -170,6 +171,16 @@ class _Pruner:
                 arguments = {"condition": condition.graph, "body": body.graph}
                 return replace(node, inputs=_keeping(node.inputs, used), arguments=arguments)
             used |= body.used
+
+
+def _has_trait(node: Node, trait: Trait) -> bool:
+    op = lookup_op(node.op)
+    return op is not None and trait in op.traits
+
+
+def _branch_names(node: Node) -> tuple[str, ...]:
+    """Returns the arguments that hold a node's branches, ordered by the value that picks them."""
+    return ("branches",) if node.op == "case" else ("else_branch", "then_branch")
 
 
 def _holds(node: Node, kind: type, *names: str) -> bool:

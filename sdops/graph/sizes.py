@@ -19,15 +19,10 @@ from sdops.registry import dispatch
 from sdops.registry.binding import Call
 from sdops.registry.op import Op
 from sdops.registry.platforms import CPU
+from sdops.registry.traits import Trait
 
 _FIRST_CODE = -(2**62)
 _MAX_ENTRIES = 64
-_JOINS = ("concat", "stack")
-_MOVES = ("expand_dims", "gather", "reshape", "slice", "squeeze", "strided_slice", "unstack")
-# For the ops that are told their output's shape, the input that tells them.
-_SHAPE_INPUTS: dict[str, int | str] = {
-    "broadcast_to": 1, "conv_transpose": "shape", "fill": 0, "reshape": 1,
-}  # fmt: skip
 
 
 def _holds_sizes(spec: Spec) -> bool:
@@ -46,7 +41,7 @@ class Sizes:
 
     def refined(self, name: str, op: Op, call: Call, specs: list[Spec]) -> list[Spec]:
         """A node's inferred outputs, with whatever more its inputs' entries tell."""
-        if op.name in _SHAPE_INPUTS:
+        if Trait.SHAPE_FROM_INPUT in op.traits:
             specs = [self._shaped(op, call, specs[0])]
         if not all(spec.value is None and _holds_sizes(spec) for spec in specs):
             return specs
@@ -77,21 +72,22 @@ class Sizes:
     def _moved(self, op: Op, call: Call) -> list[Array]:
         if op.name == "shape_of":
             return [np.array(self._shape(call.inputs[0]), np.int64)]
-        data = call.inputs if op.name in _JOINS else call.inputs[:1]
-        if op.name not in (*_JOINS, *_MOVES, "identity", "cast") or not all(
-            _holds_sizes(self._spec_of(ref)) for ref in data
-        ):
+        keeps_entries = Trait.IDENTITY in op.traits or op.name == "cast"
+        if not (call.inputs and (keeps_entries or Trait.MOVES in op.traits)):
             return []
-        if op.name in ("identity", "cast"):
-            return [self._entries(data[0])]
+        data = call.inputs if op.op_def.inputs[0].variadic else call.inputs[:1]
+        if not all(_holds_sizes(self._spec_of(ref)) for ref in data):
+            return []
+        if keeps_entries:
+            return list(map(self._entries, data))
         others = [*call.inputs[len(data) :], *call.keyword_inputs.values()]
         if any(ref is not None and self._spec_of(ref).value is None for ref in others):
             return []
         return dispatch.run(op, call.map(self._entries), CPU)
 
     def _shaped(self, op: Op, call: Call, spec: Spec) -> Spec:
-        place = _SHAPE_INPUTS[op.name]
-        ref = call.inputs[place] if isinstance(place, int) else call.keyword_inputs.get(place)
+        names = (each.name for each in op.op_def.inputs)
+        ref = (dict(zip(names, call.inputs, strict=False)) | call.keyword_inputs).get("shape")
         if ref not in self._partly_known or self._partly_known[ref].shape != (spec.rank,):
             return spec
         entries = self._partly_known[ref].tolist()

@@ -172,6 +172,16 @@ def traits(*given: Trait) -> Callable[[Op], Op]:
     return mark
 
 
+def special_case_of(general: Op) -> Callable[[Op], Op]:
+    """Decorator, above `declare`: `general` gives the same results for every call of the op."""
+
+    def mark(op: Op) -> Op:
+        op.canonical_name = general.name
+        return op
+
+    return mark
+
+
 def argument_hints(**hints: str) -> Callable[[Op], Op]:
     """Decorator, above `declare`: what to tell a caller who passes each of these unknown names.
 
@@ -207,6 +217,11 @@ def find_op(name: str) -> Op:
 def find_shipped_op(name: str) -> Op:
     """The op that sdops ships under this name, whatever users have declared."""
     return find_op(shipped_key(name))
+
+
+def shipped_ops_with(trait: Trait) -> list[Op]:
+    """Returns the ops that ship with sdops and have this trait."""
+    return [op for name, op in _shipped_ops.items() if name == op.name and trait in op.traits]
 
 
 def op_names(*, synonyms: bool = False) -> list[str]:

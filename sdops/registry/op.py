@@ -80,6 +80,8 @@ class Op:
         self.composition: Callable[..., Any] | None = None
         self.batching: Batching | None = None
         self.traits = Trait.NONE
+        # Its own name, or that of a more general op which gives the same results.
+        self.canonical_name = name
         self.argument_hints: dict[str, str] = {}
         self.helpers: dict[str, list[Helper]] = {}
         self._fields = fields

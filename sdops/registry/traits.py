@@ -24,3 +24,30 @@ class Trait(Flag):
     DTYPE_SENSITIVE = auto()
     # It converts floats to the argument `dtype`, and need not round them to 16 bits.
     CHANGES_PRECISION = auto()
+    # Each output element is a function of the elements at the same position of the broadcast
+    # inputs. The CPU's kernels trace the portable body of such an op, and fuse it if they can.
+    # As with batching, this does not hold when the op's `batched(unless=...)` argument is true.
+    ELEMENTWISE = auto()
+    # Swapping the two inputs gives an equal result.
+    COMMUTATIVE = auto()
+    # Each output element combines a group of the first input's elements, such as an axis or a
+    # window, so the op's cost follows the size of that input.
+    REDUCTION = auto()
+    # It takes `data` and `ids`, and works on each group of rows that share an id.
+    SEGMENTED = auto()
+    # The input named `shape` lists the output's sizes, where its entries are positive.
+    SHAPE_FROM_INPUT = auto()
+    # With `training=False`, the output is the first input.
+    NO_OP_IN_INFERENCE = auto()
+    # It applies a dropout mask, which it draws from `noise_shape`, `seed` and `offset`.
+    RANDOM_MASK = auto()
+    # It draws random numbers from the input named `key`, so equal inputs give equal results.
+    RANDOM_BY_KEY = auto()
+    # It changes state that outlives the call, such as a variable.
+    WRITES_STATE = auto()
+    # It runs nested graphs. The operand Specs that its shape function last inferred a graph for
+    # hold in every run of that graph, so the graph can be planned for them.
+    CONTROL_FLOW = auto()
+    _CHOOSES = auto()
+    # The first input chooses one nested graph, which runs once on the other inputs.
+    BRANCH = CONTROL_FLOW | _CHOOSES

@@ -8,6 +8,7 @@ import pytest
 import sdops
 from sdops import Spec
 from sdops.helpers.cpu import workload
+from sdops.registry.catalog import find_op
 
 RNG = np.random.default_rng(0)
 # Every size is the same, so that a wrong axis gives wrong numbers and not an error.
@@ -82,7 +83,7 @@ def test_a_plan_for_matrices_has_no_step_for_the_chance_of_a_vector():
 
 def test_the_work_of_a_vector_is_that_of_its_row_or_column():
     def work(a, b):
-        return workload.work("matmul", [a, b], [a @ b])
+        return workload.work(find_op("matmul"), [a, b], [a @ b])
 
     vector, matrices = np.ones(64), np.ones((2, 64, 64))
     assert work(vector, matrices) == work(vector[None], matrices)

@@ -22,6 +22,7 @@ _Bound: TypeAlias = Annotated[Spec, Input(dtypes.REALS, by_value=True)]
 _Level: TypeAlias = Annotated[Spec, Input(alone="output_dtype")]
 
 
+@traits(Trait.SHAPE_FROM_INPUT)
 @declare(t_args=["value"])
 def fill(shape: IntValue, value: Spec) -> Spec:
     """An array of `shape` that holds the scalar `value` everywhere, in value's dtype."""

@@ -35,7 +35,7 @@ _AnyValue: TypeAlias = Annotated[Spec, Input(group=None, kind="any")]
 _Sizes: TypeAlias = Annotated[Spec, Input(dtypes.INTEGERS, by_value=True)]
 
 
-@traits(Trait.IDENTITY)
+@traits(Trait.IDENTITY, Trait.ELEMENTWISE)
 @batched()
 @declare(synonyms=["linear"])
 def identity(x: _AnyValue) -> Spec:
@@ -43,7 +43,7 @@ def identity(x: _AnyValue) -> Spec:
     return x if x.value is None else Spec.of(x.value)
 
 
-@traits(Trait.IDENTITY)
+@traits(Trait.IDENTITY, Trait.ELEMENTWISE)
 @batched()
 @declare
 def stop_gradient(x: Spec) -> Spec:
@@ -77,7 +77,7 @@ identity_n.gradient(passed_on)
 stop_gradient.gradient(no_gradient)
 
 
-@traits(Trait.VIEW, Trait.NO_OP_IF_SAME_SPEC)
+@traits(Trait.VIEW, Trait.NO_OP_IF_SAME_SPEC, Trait.SHAPE_FROM_INPUT)
 @declare(i_args=["*shape"])
 def reshape(x: Spec, shape: IntValue, *, copy_zeros: bool = False) -> Spec:
     """The elements of `x`, in row-major order, in a new shape. One size may be -1, for the rest.
@@ -228,7 +228,7 @@ def _tile_rule(op: Emit, grad: Tensor, x: Tensor, multiples: Tensor) -> Tensor:
     return shaped_like(op, op("reduce_sum", apart, copies), x)
 
 
-@traits(Trait.VIEW, Trait.NO_OP_IF_SAME_SPEC)
+@traits(Trait.VIEW, Trait.NO_OP_IF_SAME_SPEC, Trait.SHAPE_FROM_INPUT)
 @declare
 def broadcast_to(x: Spec, shape: IntValue) -> Spec:
     """`x` broadcast to `shape`."""
@@ -252,6 +252,7 @@ def _broadcast_to(x: Array, shape: Array, *, xp: Any) -> Any:
     return xp.broadcast_to(x, shape.tolist())
 
 
+@traits(Trait.NO_OP_IF_SAME_SPEC)
 @declare
 def sum_as(x: Float, like: Float) -> Spec:
     """`x` summed to the shape of `like`, which must broadcast to x's: the gradient of that."""

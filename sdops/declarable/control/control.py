@@ -64,6 +64,7 @@ def _branched(branches: Sequence[Subgraph], operands: Sequence[Spec]) -> list[Sp
     return [each.without_value() for each in first]
 
 
+@traits(Trait.BRANCH)
 @declare(outputs=("outputs",))
 def if_else(
     predicate: _Predicate, *operands: _Operands, then_branch: Subgraph, else_branch: Subgraph
@@ -85,6 +86,7 @@ def _if_else(
     return _run("else_branch", else_branch, operands)
 
 
+@traits(Trait.BRANCH)
 @declare(outputs=("outputs",))
 def case(index: IntValue, *operands: _Operands, branches: tuple[Subgraph, ...]) -> list[Spec]:
     """The outputs of the graph `branches[index]`, or of the last if `index` is out of range.
@@ -117,6 +119,7 @@ def _sole_result(results: list[Any]) -> Any:
     return results[0]
 
 
+@traits(Trait.CONTROL_FLOW)
 @declare(outputs=("outputs",))
 def while_loop(*operands: _Operands, condition: Subgraph, body: Subgraph) -> list[Spec]:
     """Runs the graph `body` for as long as the graph `condition` gives true.

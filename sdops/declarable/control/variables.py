@@ -31,6 +31,7 @@ def _read_variable(variable: Variable | Array) -> Array:
 read_variable.gradient(passed_on)
 
 
+@traits(Trait.WRITES_STATE)
 @declare(stateful=True)
 def assign_variable(variable: _Variable, value: Spec) -> Spec:
     """Makes a variable hold `value`, which must fit its shape, and gives the variable.

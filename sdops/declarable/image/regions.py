@@ -20,7 +20,8 @@ from sdops.declarable.nn._windows import (
     to_channels_last,
 )
 from sdops.registry.annotations import Float, Indices, Input, IntValue
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, traits
+from sdops.registry.traits import Trait
 
 _Boxes: TypeAlias = Annotated[Spec, Input(dtypes.FLOATS, group=None)]
 _MOST_SAMPLES = 2**16
@@ -63,6 +64,7 @@ def roi_align(
     return _pooled(images, boxes, box_indices, size, channels_first)
 
 
+@traits(Trait.REDUCTION)
 @declare
 def roi_max_pool(
     images: Float,

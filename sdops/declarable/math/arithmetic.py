@@ -21,10 +21,12 @@ from sdops.declarable._gradients import (
 )
 from sdops.declarable._operands import INDEX_DTYPES, common_spec, with_size
 from sdops.registry.annotations import Input, Number, Real
-from sdops.registry.catalog import batched, declare
+from sdops.registry.catalog import batched, declare, special_case_of, traits
 from sdops.registry.op import Op
+from sdops.registry.traits import Trait
 
 
+@traits(Trait.COMMUTATIVE)
 @binary("add", NUMBERS, gradient=lambda op, grad, x, y, z: (grad, grad))
 def add(x: Array, y: Array, xp: Any) -> Any:
     """`x + y`."""
@@ -37,6 +39,7 @@ def subtract(x: Array, y: Array, xp: Any) -> Any:
     return x - y
 
 
+@traits(Trait.COMMUTATIVE)
 @binary("multiply", NUMBERS, gradient=lambda op, grad, x, y, z: (grad * y, grad * x))
 def multiply(x: Array, y: Array, xp: Any) -> Any:
     """`x * y`."""
@@ -55,6 +58,7 @@ def _multiply_no_nan_rule(op: Emit, grad: Tensor, x: Tensor, y: Tensor, z: Tenso
     return op("multiply_no_nan", grad, y), op("multiply_no_nan", x, grad)
 
 
+@traits(Trait.COMMUTATIVE)
 @binary("squaredsubtract", NUMBERS)
 def squaredsubtract(x: Array, y: Array, xp: Any) -> Any:
     """The square of the magnitude of `x - y`."""
@@ -80,6 +84,7 @@ def divide(x: Array, y: Array, xp: Any) -> Any:
     return truncated_quotient(x, y, xp) if dtypes.is_integer(x.dtype) else x / y
 
 
+@special_case_of(divide)
 @binary("realdiv", FLOATS, synonyms=["RealDiv"])
 def realdiv(x: Array, y: Array, xp: Any) -> Any:
     """`x / y`, for floats."""
@@ -223,12 +228,14 @@ def _to_one_of(op: Emit, grad: Tensor, first: Tensor) -> tuple[Tensor, Tensor]:
     return op("select", first, grad, 0), op("select", first, 0, grad)
 
 
+@traits(Trait.COMMUTATIVE)
 @binary("maximum", REALS, gradient=lambda op, grad, x, y, z: _to_one_of(op, grad, x >= y))
 def maximum(x: Array, y: Array, xp: Any) -> Any:
     """The larger of x and y. NaN propagates."""
     return xp.maximum(x, y)
 
 
+@traits(Trait.COMMUTATIVE)
 @binary("minimum", REALS, gradient=lambda op, grad, x, y, z: _to_one_of(op, grad, x <= y))
 def minimum(x: Array, y: Array, xp: Any) -> Any:
     """The smaller of x and y. NaN propagates."""
@@ -265,6 +272,7 @@ def reciprocal(x: Array, xp: Any) -> Any:
     return 1 / x
 
 
+@traits(Trait.ELEMENTWISE)
 @batched()
 @declare(synonyms=["clip"], t_args=["low", "high"])
 def clipbyvalue(x: Real, low: Real, high: Real) -> Spec:

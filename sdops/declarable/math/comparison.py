@@ -27,6 +27,7 @@ def _compared(x: Shape, y: Shape, require_broadcast: bool) -> Spec:
     return Spec(None if may_fail else shape, "bool")
 
 
+@traits(Trait.ELEMENTWISE)
 @batched()
 @declare
 def equals(x: Spec, y: Spec, *, require_broadcast: bool = True) -> Spec:
@@ -39,6 +40,7 @@ def _equals(x: Array, y: Array, *, result: Spec, **_: bool) -> Any:
     return False if result.shape == () and (x.ndim or y.ndim) else x == y
 
 
+@traits(Trait.ELEMENTWISE)
 @batched()
 @declare
 def not_equals(x: Spec, y: Spec, *, require_broadcast: bool = True) -> Spec:
@@ -147,6 +149,7 @@ def _checked(x: Array, **_: Any) -> Array:
 check_numerics.gradient(passed_on)
 
 
+@traits(Trait.ELEMENTWISE)
 @batched(unless="by_rows")
 @declare
 def select(

@@ -16,7 +16,7 @@ from sdops.registry.traits import Trait
 _Ordered: TypeAlias = Annotated[Spec, Input(dtypes.BOOL + dtypes.REALS)]
 
 
-@traits(Trait.DTYPE_SENSITIVE, Trait.NO_OP_IF_SAME_SPEC)
+@traits(Trait.DTYPE_SENSITIVE, Trait.NO_OP_IF_SAME_SPEC, Trait.ELEMENTWISE)
 @batched()
 @declare(i_args=["dtype"], d_args=["dtype"])
 def cast(x: Spec, *, dtype: DType, truncate: bool = False) -> Spec:
@@ -48,7 +48,7 @@ def _cast_rule(op: Emit, grad: Tensor, x: Tensor, **_: Any) -> Tensor:
     return cast_like(op, grad, x)
 
 
-@traits(Trait.CHANGES_PRECISION, Trait.NO_OP_IF_SAME_SPEC)
+@traits(Trait.CHANGES_PRECISION, Trait.NO_OP_IF_SAME_SPEC, Trait.ELEMENTWISE)
 @batched()
 @declare
 def change_precision(x: Float, *, dtype: DType) -> Spec:
@@ -77,7 +77,7 @@ def _without_low_bits(x: Array, count: int, xp: Any) -> Any:
 
 
 def _declare_cast(name: str, target: str) -> None:
-    @traits(Trait.DTYPE_SENSITIVE)
+    @traits(Trait.DTYPE_SENSITIVE, Trait.ELEMENTWISE)
     @batched()
     @declare(name, doc=f"`x` as {target}, by the rules of `cast`.")
     def op(x: Spec) -> Spec:

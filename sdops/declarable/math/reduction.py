@@ -17,8 +17,9 @@ from sdops.declarable._gradients import Emit, Tensor
 from sdops.declarable._operands import INDEX_DTYPES, distinct_axes, with_size
 from sdops.declarable.math.arithmetic import truncated_quotient
 from sdops.registry.annotations import Input, IntValue
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, traits
 from sdops.registry.op import Op
+from sdops.registry.traits import Trait
 
 _Sizes: TypeAlias = Annotated[Spec, Input(INDEX_DTYPES, by_value=True)]
 
@@ -52,6 +53,7 @@ def _reduction(name: str, allowed: tuple[str, ...]) -> Callable[[Body], Op]:
     def register(function: Body) -> Op:
         doc = f"{function.__doc__}\n\n{_AXES_DOC}"
 
+        @traits(Trait.REDUCTION)
         @declare(name, doc=doc, i_args=["*axes"], b_args=["keep_dims"])
         def op(
             x: Annotated[Spec, rules], axes: IntValue | None = None, *, keep_dims: bool = False

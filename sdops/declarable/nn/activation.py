@@ -12,8 +12,9 @@ from sdops.declarable._backward import declare_backward
 from sdops.declarable._elementwise import INEXACT, Body, special, unary, widened
 from sdops.declarable._gradients import Emit, Tensor, require_upstream
 from sdops.registry.annotations import Float
-from sdops.registry.catalog import batched, declare
+from sdops.registry.catalog import batched, declare, traits
 from sdops.registry.op import Op
+from sdops.registry.traits import Trait
 
 SELU_ALPHA = 1.6732632423543772
 SELU_SCALE = 1.0507009873554805
@@ -61,6 +62,7 @@ def relu6_bp(x: Array, grad: Array, xp: Any) -> Any:
     return xp.where((x > 0) & (x < 6), grad, 0)
 
 
+@traits(Trait.ELEMENTWISE)
 @batched()
 @declare(synonyms=["leaky_relu"], t_args=["alpha"])
 def lrelu(x: Float, *, alpha: float = 0.01) -> Spec:
@@ -81,6 +83,7 @@ def lrelu_bp(x: Array, grad: Array, *, alpha: float, xp: Any) -> Any:
     return xp.where(x > 0, grad, alpha * grad)
 
 
+@traits(Trait.ELEMENTWISE)
 @batched()
 @declare(t_args=["alpha"])
 def elu(x: Float, *, alpha: float = 1.0) -> Spec:
@@ -107,6 +110,7 @@ def selu(x: Array, xp: Any) -> Any:
     return SELU_SCALE * _elu(x, alpha=SELU_ALPHA, xp=xp)
 
 
+@traits(Trait.ELEMENTWISE)
 @batched()
 @declare
 def gelu(x: Float, *, approximate: bool = False) -> Spec:
@@ -165,6 +169,7 @@ def sigmoid_bp(x: Array, grad: Array, xp: Any) -> Any:
     return grad * _logistic_slope(x, xp)
 
 
+@traits(Trait.ELEMENTWISE)
 @batched()
 @declare
 def sigmoid_grad(grad: Float, y: Float) -> Spec:

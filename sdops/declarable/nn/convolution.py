@@ -27,7 +27,8 @@ from sdops.declarable.nn._windows import (
     zero_padded,
 )
 from sdops.registry.annotations import IntValue, Real
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, traits
+from sdops.registry.traits import Trait
 
 # The most elements unrolled into a matrix at a time.
 _SCRATCH = 2**20
@@ -257,6 +258,7 @@ def _depthwise_rule(
     return by_x, shaped_like(op, by_grouped, weights), by_bias
 
 
+@traits(Trait.SHAPE_FROM_INPUT)
 @declare(synonyms=["deconv2d", "deconv3d"])
 @with_window_doc
 def conv_transpose(

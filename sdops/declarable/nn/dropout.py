@@ -8,7 +8,8 @@ from sdops.core.spec import Spec, format_shape
 from sdops.declarable._checks import require_offset
 from sdops.declarable._gradients import Emit, Tensor
 from sdops.registry.annotations import Float, IntValue, Seed
-from sdops.registry.catalog import argument_hints, declare
+from sdops.registry.catalog import argument_hints, declare, traits
+from sdops.registry.traits import Trait
 
 _ALPHA_NUMBERS = ["keep_prob", "a", "b", "s"]
 
@@ -36,6 +37,7 @@ def _gradient(x: Spec, grad: Spec) -> Spec:
     return Spec(shapes.merge("the shapes of x and grad", x.shape, grad.shape), x.dtype)
 
 
+@traits(Trait.RANDOM_MASK, Trait.NO_OP_IN_INFERENCE)
 @declare(random=True, t_args=["keep_prob"], i_args=["seed"])
 def dropout(
     x: Float,
@@ -54,6 +56,7 @@ def dropout(
     return _masked(x, noise_shape, keep_prob, offset)
 
 
+@traits(Trait.RANDOM_MASK)
 @declare(t_args=["keep_prob"], i_args=["seed"])
 def dropout_bp(
     x: Float,
@@ -69,6 +72,7 @@ def dropout_bp(
     return _masked(_gradient(x, grad), noise_shape, keep_prob, offset)
 
 
+@traits(Trait.RANDOM_MASK, Trait.NO_OP_IN_INFERENCE)
 @declare(random=True, t_args=_ALPHA_NUMBERS, i_args=["seed"])
 def alpha_dropout(
     x: Float,
@@ -90,6 +94,7 @@ def alpha_dropout(
     return _masked(x, noise_shape, keep_prob, offset)
 
 
+@traits(Trait.RANDOM_MASK)
 @declare(t_args=_ALPHA_NUMBERS, i_args=["seed"])
 def alpha_dropout_bp(
     x: Float,

@@ -14,7 +14,8 @@ from sdops.declarable._gradients import Emit, Tensor
 from sdops.declarable._operands import INDEX_DTYPES, as_vector
 from sdops.declarable.nn._windows import along, reduce_windows, resized, with_window_doc
 from sdops.registry.annotations import Float, IntValue, Real
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, traits
+from sdops.registry.traits import Trait
 
 
 def _placed(
@@ -67,6 +68,7 @@ def _lowest(xp: Any, dtype: DType) -> Any:
     return -math.inf if dtypes.is_float(dtype) else xp.iinfo(dtype).min
 
 
+@traits(Trait.REDUCTION)
 @declare(synonyms=["maxpool2d", "maxpool3dnew"])
 @with_window_doc
 def max_pool(
@@ -208,6 +210,7 @@ def _max_pool_bp(
     return grad
 
 
+@traits(Trait.REDUCTION)
 @declare(synonyms=["avgpool2d", "avgpool3dnew"])
 def avg_pool(
     x: Float,

@@ -18,7 +18,8 @@ from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Spec, compatible, format_shape
 from sdops.declarable._operands import as_vector
 from sdops.registry.annotations import Input, IntValue
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, traits
+from sdops.registry.traits import Trait
 
 _WIDE_INTEGERS = ("int32", "int64", "uint32", "uint64")
 _State: TypeAlias = Annotated[Spec, Input(("uint64",), group=None, by_value=True)]
@@ -113,6 +114,7 @@ def _draws(shape: Spec, key: Spec, counter: Spec, dtype: DType, allowed: tuple[s
     return Spec(sizes, dtypes.require("dtype", dtype, allowed))
 
 
+@traits(Trait.RANDOM_BY_KEY)
 @declare
 def philox_bits(shape: IntValue, key: _State, counter: _State, *, dtype: DType = _UINT32) -> Spec:
     """The words of Philox4x32-10 from block `counter` on, as integers of 32 or 64 bits.
@@ -128,6 +130,7 @@ def _bits(shape: Array, key: Array, counter: Array, *, dtype: DType, xp: Any, re
     return _filled(xp, result, lambda groups: _integers(_blocks(key, counter, groups), dtype))
 
 
+@traits(Trait.RANDOM_BY_KEY)
 @declare
 def philox_integers(
     shape: IntValue, key: _State, counter: _State, min: _Bound, max: _Bound
@@ -150,6 +153,7 @@ def _bounded(
     return _filled(xp, result, draw)
 
 
+@traits(Trait.RANDOM_BY_KEY)
 @declare
 def philox_uniform(
     shape: IntValue, key: _State, counter: _State, *, dtype: DType = dtypes.FLOAT32
@@ -168,6 +172,7 @@ def _uniform(
     return _filled(xp, result, lambda groups: _uniforms(_blocks(key, counter, groups), dtype))
 
 
+@traits(Trait.RANDOM_BY_KEY)
 @declare
 def philox_normal(
     shape: IntValue,

@@ -15,7 +15,8 @@ from sdops.declarable._checks import require_all, require_offset
 from sdops.declarable._gradients import Emit, Tensor, cast_like, copies_first, no_gradient
 from sdops.declarable._operands import as_vector
 from sdops.registry.annotations import Float, Input, IntValue, Seed
-from sdops.registry.catalog import argument_hints, batched, declare
+from sdops.registry.catalog import argument_hints, batched, declare, traits
+from sdops.registry.traits import Trait
 
 _Parameter: TypeAlias = Annotated[Spec, Input(dtypes.FLOATS, alone="output_precision")]
 _Rate: TypeAlias = Annotated[Spec, Input(dtypes.REALS, alone="output_precision")]
@@ -419,6 +420,7 @@ random_poisson.gradient(no_gradient)
 random_shuffle.gradient(copies_first("random_shuffle"))
 
 
+@traits(Trait.WRITES_STATE)
 @declare(stateful=True, i_args=["seed"])
 def set_seed(value: IntValue | None = None, *, seed: Seed | None = None) -> Spec:
     """Reset the default generator, which seeds calls that have no seed. Gives a float32 0.

@@ -17,7 +17,8 @@ from sdops.declarable._operands import as_vector
 from sdops.declarable.random import random
 from sdops.registry.annotations import Float, IntValue, Real, Seed
 from sdops.registry.calls import execute
-from sdops.registry.catalog import argument_hints, declare
+from sdops.registry.catalog import argument_hints, declare, traits
+from sdops.registry.traits import Trait
 
 _TRUNCATION = 2
 
@@ -73,6 +74,7 @@ def _leading(shape: Array, parameter: Array) -> Array:
     return shape.reshape(-1)[: shape.size - parameter.ndim]
 
 
+@traits(Trait.RANDOM_BY_KEY)
 @declare
 def keyed_gamma(shape: IntValue, key: IntValue, alpha: Float) -> Spec:
     """`random_gamma`, seeded by the integers in `key`.
@@ -87,6 +89,7 @@ def _keyed_gamma(shape: Array, key: Array, alpha: Array) -> Any:
     return execute("random_gamma", _leading(shape, alpha), alpha, seed=_seed_of(key))
 
 
+@traits(Trait.RANDOM_BY_KEY)
 @declare
 def keyed_poisson(
     shape: IntValue, key: IntValue, rate: Real, *, dtype: DType | None = None
@@ -104,6 +107,7 @@ def _keyed_poisson(shape: Array, key: Array, rate: Array, *, dtype: DType | None
     return execute("random_poisson", _leading(shape, rate), rate, dtype=dtype, seed=_seed_of(key))
 
 
+@traits(Trait.RANDOM_BY_KEY)
 @declare
 def keyed_multinomial(
     logits: Float, num_samples: IntValue, key: IntValue, *, dtype: DType = dtypes.INT64
@@ -118,6 +122,7 @@ def _keyed_multinomial(logits: Array, num_samples: Array, key: Array, *, dtype: 
     return execute("random_multinomial", logits, num_samples, dtype=dtype, seed=_seed_of(key))
 
 
+@traits(Trait.RANDOM_BY_KEY)
 @declare
 def keyed_shuffle(x: Spec, key: IntValue) -> Spec:
     """`random_shuffle`, seeded by the integers in `key`."""

@@ -9,7 +9,7 @@ from sdops.core.spec import Shape, Size, Spec, compatible, format_shape
 from sdops.declarable._checks import require_all
 from sdops.declarable._gradients import Emit, Rule, Tensor
 from sdops.registry.annotations import Float, Indices, Input, IntValue, Real
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, traits
 from sdops.registry.traits import Trait
 
 _GRADIENT_OUTPUTS = ("data_grad", "ids")
@@ -86,6 +86,7 @@ def _declare_sorted(
         f"An empty segment gives {empty}."
     )
 
+    @traits(Trait.SEGMENTED)
     @declare(name, doc=doc, data_dependent=True)
     def forward(data: Annotated[Spec, data_rules], ids: Indices) -> Spec:
         return _sorted_result(data, ids)
@@ -110,6 +111,7 @@ def _declare_unsorted(
         f"`num_segments` or more is an error. An empty segment gives {empty}."
     )
 
+    @traits(Trait.SEGMENTED)
     @declare(name, doc=doc, i_args=["num_segments"])
     def forward(data: Annotated[Spec, data_rules], ids: Indices, num_segments: IntValue) -> Spec:
         return _unsorted_result(data, ids, num_segments)
@@ -176,12 +178,14 @@ def _declare_extreme_row(reduction: str, extreme: str) -> None:
         "The first wins a tie, NaN beats every number, and an empty segment gives -1. "
     )
 
+    @traits(Trait.SEGMENTED)
     @declare(f"segment_{reduction}", doc=doc + _SORTED_IDS, data_dependent=True)
     def by_sorted_ids(data: Real, ids: Indices) -> Spec:
         return Spec(_sorted_result(data, ids).shape, dtypes.INT64)
 
     doc += f"{_UNSORTED_IDS} Rows are numbered in the row-major order of `ids`."
 
+    @traits(Trait.SEGMENTED)
     @declare(f"unsorted_segment_{reduction}", doc=doc, i_args=["num_segments"])
     def by_any_ids(data: Real, ids: Indices, num_segments: IntValue) -> Spec:
         return Spec(_unsorted_result(data, ids, num_segments).shape, dtypes.INT64)
@@ -208,6 +212,7 @@ def _softmax_gradients(forward: Spec, ids: Spec, grad: Spec) -> tuple[Spec, Spec
     return Spec(shape, forward.dtype), ids
 
 
+@traits(Trait.SEGMENTED)
 @declare(doc=_SOFTMAX_DOC + _SORTED_IDS)
 def segment_softmax(data: Float, ids: Indices) -> Spec:
     _sorted_result(data, ids)
@@ -220,6 +225,7 @@ def segment_softmax_bp(data: Float, ids: Indices, grad: Float) -> tuple[Spec, Sp
     return _softmax_gradients(data, ids, grad)
 
 
+@traits(Trait.SEGMENTED)
 @declare(doc=f"{_SOFTMAX_DOC}{_UNSORTED_IDS} A dropped row gives 0.", i_args=["num_segments"])
 def unsorted_segment_softmax(data: Float, ids: Indices, num_segments: IntValue) -> Spec:
     _unsorted_result(data, ids, num_segments)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from sdops.declarable.nn.activation import GELU_CUBIC, GELU_SLOPE
 from sdops.executor.draft import Draft, Operation, Tensor
 from sdops.executor.passes.patterns import Found, is_close, match, reduced, scalar, times
 
@@ -23,7 +24,7 @@ def _recognise(
         fitting = (found for found in match(pattern, y, {}) if found["x"].spec == y.spec)
         return next(filter(None, map(build, fitting)), None)
 
-    draft.rewrite(rule, ops)
+    draft.rewrite(rule, {x.op.name for x in draft.operations if x.op.canonical_name in ops})
 
 
 def _square(x: Any) -> Any:
@@ -63,13 +64,13 @@ def recognise_layer_norm(draft: Draft) -> None:
         return draft.call("layer_norm", *inputs, axes=found["axes"], epsilon=epsilon)
 
     if any(each.op.name == "reduce_mean" for each in draft.operations):
-        _recognise(draft, ("add", "multiply", "divide", "realdiv"), _LAYER_NORM, build)
+        _recognise(draft, ("add", "multiply", "divide"), _LAYER_NORM, build)
 
 
 _CUBE = [("Pow", "x", 3), ("multiply", _square("x"), "x")]
 _GATES = {
     False: [("add", 1, ("erf", times(math.sqrt(0.5), "x"))), ("erfc", times(-math.sqrt(0.5), "x"))],
-    True: ("add", 1, ("tanh", times(math.sqrt(2 / math.pi), ("add", "x", times(0.044715, _CUBE))))),
+    True: ("add", 1, ("tanh", times(GELU_SLOPE, ("add", "x", times(GELU_CUBIC, _CUBE))))),
 }
 
 
@@ -100,7 +101,7 @@ def recognise_softmax(draft: Draft) -> None:
         return None if others else draft.call(op, found["x"], axis=axis)
 
     total = reduced("reduce_sum", _WEIGHTS)
-    _recognise(draft, ("divide", "realdiv"), ("divide", _WEIGHTS, total), partial(build, "softmax"))
+    _recognise(draft, ("divide",), ("divide", _WEIGHTS, total), partial(build, "softmax"))
     # Spelled out, it rounds a log probability near 0 to 0, and the sooner the narrower the dtype.
     logarithm, floats = ("subtract", _SHIFTED, ("log", total)), ("float16", "float32", "float64")
     _recognise(draft, ("subtract",), logarithm, partial(build, "log_softmax"), floats)

@@ -11,10 +11,9 @@ from typing import Any, TypeAlias
 
 from sdops.core import dtypes
 from sdops.executor.draft import Tensor
+from sdops.registry.traits import Trait
 
 Found: TypeAlias = dict[str, Any]
-_COMMUTATIVE = ("add", "multiply", "maximum", "squaredsubtract")
-_SAME = {"realdiv": "divide"}
 
 
 def scalar(tensor: Tensor) -> float | None:
@@ -27,7 +26,7 @@ def op_of(tensor: Tensor) -> str | None:
     producer = tensor.producer
     if producer is None or not producer.is_understood:
         return None
-    return _SAME.get(producer.op.name, producer.op.name)
+    return producer.op.canonical_name
 
 
 def match(pattern: Any, tensor: Tensor, found: Found) -> Iterator[Found]:
@@ -37,7 +36,7 @@ def match(pattern: Any, tensor: Tensor, found: Found) -> Iterator[Found]:
         if tensor.producer is not None and op_of(tensor) == op:
             inputs = tensor.producer.inputs
             yield from _match_all(wanted, inputs, found)
-            if op in _COMMUTATIVE:
+            if Trait.COMMUTATIVE in tensor.producer.op.traits:
                 yield from _match_all(wanted, inputs[::-1], found)
     elif isinstance(pattern, str):
         if found.get(pattern, tensor) is tensor:

@@ -4,26 +4,15 @@ from typing import Any
 
 from sdops.core.windows import Window
 from sdops.executor.draft import Draft, Operation, Tensor
-
-_IDENTITIES = ("identity", "identity_n", "noop", "stop_gradient")
-# Each is an identity if its output is shaped and typed as its first input is.
-_IDENTITIES_BY_SPEC = (
-    "broadcast_to",
-    "cast",
-    "ensure_shape",
-    "read_variable",
-    "reshape",
-    "squeeze",
-    "tile",
-)
+from sdops.registry.traits import Trait
 
 
 def skip_identities(draft: Draft) -> None:
     def rule(draft: Draft, operation: Operation) -> list[Tensor] | None:
-        name, inputs, outputs = operation.op.name, operation.inputs, operation.outputs
-        if operation.op.has_own_helper:
+        op, inputs, outputs = operation.op, operation.inputs, operation.outputs
+        if op.has_own_helper:
             return None
-        if name in _IDENTITIES:
+        if Trait.IDENTITY in op.traits:
             # A tensor may be passed along only so that what checks it runs.
             for producer in (each.producer for each in inputs if len(inputs) > 1):
                 if producer is not None and (producer.op.value_check or not producer.is_settled):
@@ -32,12 +21,16 @@ def skip_identities(draft: Draft) -> None:
             return inputs if is_known and len(inputs) == len(outputs) else None
         if not operation.is_settled:
             return None
-        if name in _IDENTITIES_BY_SPEC:
+        if Trait.NO_OP_IF_SAME_SPEC in op.traits:
             changes = inputs[0].spec != outputs[0].spec
-        elif name == "transpose" and inputs[1] is not None and not operation.arguments["conjugate"]:
+        elif (
+            op.name == "transpose"
+            and inputs[1] is not None
+            and not operation.arguments["conjugate"]
+        ):
             changes = inputs[1].value.tolist() != list(range(len(inputs[0].shape)))
         else:
-            changes = name not in ("dropout", "alpha_dropout") or operation.arguments["training"]
+            changes = Trait.NO_OP_IN_INFERENCE not in op.traits or operation.arguments["training"]
         return None if changes else inputs[:1]
 
     draft.rewrite(rule)

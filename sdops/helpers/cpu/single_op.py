@@ -38,12 +38,13 @@ def _program(op: str, forms: Any, arguments: Any, result: Spec) -> Any:
 
 
 def offer(op: str) -> None:
-    by_value = [each.by_value for each in find_shipped_op(op).op_def.inputs]
+    declared = find_shipped_op(op)
+    by_value = [each.by_value for each in declared.op_def.inputs]
 
     @helper(op)
     def staged(*inputs: Array | None, result: Spec, **arguments: Any) -> Any:
         is_empty = any(each is not None and not each.size for each in inputs)
-        if is_empty or workload.work(op, inputs, [result]) < workload.WORTH_COMPILING:
+        if is_empty or workload.work(declared, inputs, [result]) < workload.WORTH_COMPILING:
             return NotImplemented
         if not workload.has_modest_geometry(arguments):
             return NotImplemented

@@ -7,6 +7,9 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from sdops.registry.op import Op
+from sdops.registry.traits import Trait
+
 # In passes over an element: a few milliseconds of NumPy's time.
 WORTH_COMPILING = 2**21
 # Below this, a call into NumPy is quicker than starting a program.
@@ -23,19 +26,18 @@ def has_modest_geometry(arguments: Mapping[str, Any]) -> bool:
     return all(each <= _LONGEST_STEP for each in sizes)
 
 
-def work(op: str, inputs: Sequence[Any], outputs: Sequence[Any]) -> int:
+def work(op: Op, inputs: Sequence[Any], outputs: Sequence[Any]) -> int:
     """Of a call, from arrays or exact Specs."""
     size = sum(math.prod(each.shape) for each in outputs)
-    if op == "matmul":
+    if op.is_shipped and op.name == "matmul":
         left, right = inputs[0].shape, inputs[1].shape
         if len(left) == 1 or len(right) == 1:
             (depth,) = min(left, right, key=len)
         else:
             depth = math.prod(left[-2:]) // max(outputs[0].shape[-2], 1)
         return size + size * int(depth) // _MULTIPLY_ADDS_PER_PASS
-    if op in ("conv", "depthwise_conv"):
+    if op.is_shipped and op.name in ("conv", "depthwise_conv"):
         *kernel, channels, _ = inputs[1].shape
         taps = size * math.prod(kernel)
-        return taps if op != "conv" else taps + taps * channels // _MULTIPLY_ADDS_PER_PASS
-    reads_all = op.startswith("reduce_") or op.endswith("_pool")
-    return math.prod(inputs[0].shape) if reads_all else size
+        return taps if op.name != "conv" else taps + taps * channels // _MULTIPLY_ADDS_PER_PASS
+    return math.prod(inputs[0].shape) if Trait.REDUCTION in op.traits else size

@@ -17,20 +17,18 @@ from sdops.helpers.cpu.staged.lowering import lowers
 from sdops.helpers.cpu.staged.pointwise import UNIT, contiguous, copy, produce
 from sdops.helpers.cpu.staged.stages import Stage
 from sdops.helpers.cpu.staged.views import View
-from sdops.registry.catalog import find_op
+from sdops.registry.catalog import shipped_ops_with
 from sdops.registry.dispatch import unpack
+from sdops.registry.op import Op
+from sdops.registry.traits import Trait
 
-VIEWING_OPS = (
-    "broadcast_to", "expand_dims", "reshape", "slice", "split", "split_v", "squeeze",
-    "strided_slice", "transpose", "unstack",
-)  # fmt: skip
 _ROWS_AHEAD = 8
 _NARROWEST_GATHERED = 8
 
 
-def _views(op: str, x: View, others: Sequence[View | None], **arguments: Any) -> list[View] | None:
+def _views(op: Op, x: View, others: Sequence[View | None], **arguments: Any) -> list[View] | None:
     """The op's own body says where its results lie, given memory that it never touches."""
-    body, width = find_op(op).portable, x.dtype.itemsize
+    body, width = op.portable, x.dtype.itemsize
     assert body is not None
     memory = np.empty(x.buffer.nbytes, np.uint8)
     strides = [each * width for each in x.strides]
@@ -48,17 +46,17 @@ def _views(op: str, x: View, others: Sequence[View | None], **arguments: Any) ->
     ]
 
 
-def _view(op: str, series: list[Stage], x: View, *others: Any, **arguments: Any) -> Any:
+def _view(op: Op, series: list[Stage], x: View, *others: Any, **arguments: Any) -> Any:
     if x.dtype not in FLOATS:
         return None
     views = _views(op, x, others, **arguments)
-    if views is None and op == "reshape":
+    if views is None and op.name == "reshape":
         return _views(op, contiguous(series, x), others, **arguments)
     return views
 
 
-for _op in VIEWING_OPS:
-    lowers(_op)(partial(_view, _op))
+for _op in shipped_ops_with(Trait.VIEW):
+    lowers(_op.name)(partial(_view, _op))
 
 
 @lowers("concat")
