@@ -35,11 +35,8 @@ def _reduction_name(op_name: str) -> str:
 
 def strategy(op: Op) -> Callable[[Request], list[Any]] | None:
     """Returns the function that builds a segment op's Dask arrays, or None for any other op."""
-    return (
-        _reduce
-        if Trait.SEGMENTED in op.traits and _reduction_name(op.name) in partials.NAMES
-        else None
-    )
+    is_known = Trait.SEGMENTED in op.traits and _reduction_name(op.name) in partials.NAMES
+    return _reduce if is_known else None
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ INEXACT = dtypes.FLOATS + dtypes.COMPLEX
 
 
 def special() -> Any:
-    """SciPy's ufuncs. CuPy's arrays answer them with kernels of their own."""
+    """SciPy's ufuncs. CuPy's arrays and the CPU kernels' tracer override them."""
     return lazy_import("scipy.special")
 
 

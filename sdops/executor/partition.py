@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sdops.executor.draft import Draft, Operation, Tensor
-from sdops.executor.passes.fusion import as_function
+from sdops.executor.passes.fusion import trace_of
 from sdops.helpers.cpu import workload
 from sdops.helpers.cpu.staged import pointwise
 from sdops.helpers.cpu.staged.formulas import HEAD, Formula
@@ -67,7 +67,7 @@ class _Series:
         return True
 
     def _lower(self, parts: Any) -> Any:
-        head = None if as_function(parts[0]) else parts[0]
+        head = None if trace_of(parts[0]) else parts[0]
         if head is not None and head.op.name not in LOWERINGS:
             return None
         formula, terms = Formula(), {}
@@ -75,9 +75,10 @@ class _Series:
             if part is head:
                 terms[parts[0].outputs[0]] = formula.apply(HEAD)
             else:
-                function, more = as_function(part)
+                traced = trace_of(part)
+                assert traced is not None
                 inputs = (terms[x] if x in terms else self._view(x) for x in part.inputs)
-                terms[part.outputs[0]] = formula.apply(function, *inputs, *more)
+                terms[part.outputs[0]] = formula.apply_trace(traced, *inputs)
         if head is None:
             (result,) = parts[-1].outputs
             return pointwise.evaluate(self._stages, formula, result.shape, result.dtype)

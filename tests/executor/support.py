@@ -5,6 +5,9 @@ import numpy as np
 import sdops
 from sdops.executor.steps import _replayed
 from sdops.helpers.cpu import workload
+from sdops.helpers.cpu.staged.tracer import trace
+from sdops.registry.catalog import shipped_ops_with
+from sdops.registry.traits import Trait
 
 
 class Sketch:
@@ -47,6 +50,28 @@ class Sketch:
 
     def ops(self, *outputs):
         return ["+".join(record.ops) for record in self.checked(*outputs)]
+
+
+def input_dtypes(op, dtype):
+    """Returns bool for each input of the op that only takes that, and `dtype` for the others."""
+    inputs = sdops.describe(op).inputs
+    return [np.dtype("bool" if list(each.dtypes) == ["bool"] else dtype) for each in inputs]
+
+
+def fusable_ops(dtype="float32"):
+    """Returns the names of the ops that kernels can compute on this dtype."""
+
+    def is_fusable(op):
+        dtypes = input_dtypes(op.name, dtype)
+        allowed = op.op_def.inputs[-1].dtypes
+        if allowed and dtypes[-1].name not in allowed:
+            return False
+        named = {"dtype": dtype} if any(x.name == "dtype" for x in op.op_def.arguments) else {}
+        specs = [sdops.Spec((), each) for each in dtypes]
+        result = sdops.infer(op.name, *specs, **named)
+        return trace(op, dtypes, result.dtype, op.binder.bind(specs, named).arguments) is not None
+
+    return [op.name for op in shipped_ops_with(Trait.ELEMENTWISE) if is_fusable(op)]
 
 
 def run_portable(graph, feeds):

@@ -9,9 +9,9 @@ from sdops.executor import passes
 from sdops.helpers.cpu import workload
 from sdops.helpers.cpu.staged import products
 from sdops.helpers.cpu.staged.lowering import LOWERINGS
-from sdops.helpers.cpu.staged.primitives import FLOAT32_ONLY, FUNCTIONS
+from sdops.helpers.cpu.staged.primitives import FLOAT32_ONLY
 from sdops.registry.dispatch import unpack
-from tests.executor.support import Sketch, assert_close, compiled_ops, run_portable
+from tests.executor.support import Sketch, assert_close, compiled_ops, fusable_ops, run_portable
 from tests.ops.case import Call, Maker
 from tests.ops.cases import ALL_CASES
 from tests.ops.test_cases import about, assert_same, each, samples
@@ -33,18 +33,21 @@ def compiled_and_plain(sketch, outputs):
 MORE_SAMPLES = {"gather": [Call(Maker("float32")(5, 2, 19), np.array([[4, 0], [2, 4]]))]}
 
 
-@each([case for case in ALL_CASES if case.op in {*LOWERINGS, *FUNCTIONS, "cast"}])
+@each([case for case in ALL_CASES if case.op in {*LOWERINGS, *fusable_ops()}])
 def test_the_op_cases(case, compiling, monkeypatch):
     """A lowering may decline some of an op's samples, but not all."""
     monkeypatch.setattr(passes, "REWRITES", ())  # They would drop an op that changes nothing.
     read = {each.name for each in sdops.describe(case.op).inputs if each.by_value}
     names, ran = [each.name for each in sdops.describe(case.op).inputs], []
-    for call in [*samples(case, "float32"), *MORE_SAMPLES.get(case.op, ())]:
+    dtype = "float32" if "float32" in case.dtype_names() else "bool"
+    for call in [*samples(case, dtype), *MORE_SAMPLES.get(case.op, ())]:
         s = Sketch()
         inputs = [
             # A maximum with itself changes nothing, and starts the program.
             s.maximum(*[s.feed(x)] * 2)
             if getattr(x, "dtype", None) == "float32" and names[min(at, len(names) - 1)] not in read
+            else s.feed(x)
+            if dtype == "bool" and isinstance(x, np.ndarray)
             else x
             for at, x in enumerate(call.inputs)
         ]
@@ -66,6 +69,8 @@ def sigmoid(x, dtype):
 WIDE_REFERENCES = {
     "exp": lambda x, _: np.exp(x),
     "log": lambda x, _: np.log(x),
+    "expm1": lambda x, _: np.expm1(x),
+    "log1p": lambda x, _: np.log1p(x),
     "tanh": lambda x, _: np.tanh(x),
     "sigmoid": sigmoid,
     "softplus": lambda x, _: np.logaddexp(x, 0),

@@ -1,6 +1,5 @@
 """The staged kernels agree with the portable bodies on subnormals, signed zeros, inf and NaN."""
 
-import inspect
 import itertools
 
 import numpy as np
@@ -9,9 +8,15 @@ import pytest
 import sdops
 from sdops.executor import passes
 from sdops.helpers.cpu.staged.lowering import LOWERINGS
-from sdops.helpers.cpu.staged.primitives import FLOAT32_ONLY, FUNCTIONS
 from sdops.registry.dispatch import noting_helpers, unpack
-from tests.executor.support import Sketch, assert_all_compiled, compiled_ops, run_portable
+from tests.executor.support import (
+    Sketch,
+    assert_all_compiled,
+    compiled_ops,
+    fusable_ops,
+    input_dtypes,
+    run_portable,
+)
 
 pytestmark = pytest.mark.slow
 DTYPES = ("float32", "float64")
@@ -66,22 +71,20 @@ def as_written(compiling, monkeypatch):
     monkeypatch.setattr(passes, "REWRITES", ())
 
 
-# The functions that take more than a call, on floats alone, of the op that they are named after.
-CALLS = {
-    "lrelu": lambda s, x: s.lrelu(x, alpha=0.25),
-    "elu": lambda s, x: s.elu(x, alpha=0.5),
-    "gelu approximate": lambda s, x: s.gelu(x, approximate=True),
-    "equals": lambda s, x, y: s.equals(x, y, require_broadcast=False),
-    "not_equals": lambda s, x, y: s.not_equals(x, y, require_broadcast=False),
-    "select": lambda s, x, y: s.select(s.feed(s.random(*x.shape) > 0), x, y),
-    "cast float32": lambda s, x: s.cast(x, dtype="float32"),
-    "cast float64": lambda s, x: s.cast(x, dtype="float64"),
+# The arguments to try, for the ops whose defaults are not enough.
+ARGUMENTS = {
+    "lrelu": [{"alpha": 0.25}, {"alpha": 0}, {"alpha": 2}],
+    "elu": [{"alpha": 0.5}],
+    "gelu": [{}, {"approximate": True}],
+    "gelu_bp": [{}, {"approximate": True}],
+    "equals": [{}, {"require_broadcast": False}],
+    "not_equals": [{}, {"require_broadcast": False}],
+    "cast": [{"dtype": each} for each in DTYPES],
+    "change_precision": [{"dtype": each} for each in DTYPES],
 }
 TOLERANCES = {
     # x, which is near -14 there, multiplies the error of a subnormal erfc.
     "gelu": {"subnormals": 15},
-    # The exponential multiplies the rounding of its argument by up to 710.
-    "gelu approximate": {"roundings": 1024},
 }
 
 
@@ -93,20 +96,24 @@ def operands(count, dtype):
     return [np.concatenate([extremes(dtype), tails, -tails], dtype=dtype)]
 
 
-@pytest.mark.parametrize(
-    ("name", "dtype"),
-    [(name, "float32") for name in FUNCTIONS]
-    + [(name, "float64") for name in FUNCTIONS if name not in FLOAT32_ONLY],
-)
-def test_every_function(name, dtype, as_written):
-    s = Sketch(dtype)
-    if name in CALLS:
-        count = len(inspect.signature(CALLS[name]).parameters) - 1
-        y = CALLS[name](s, *map(s.feed, operands(count, dtype)))
-    else:
-        y = s.builder.op(name, *map(s.feed, operands(len(sdops.describe(name).inputs), dtype)))
+def fusable_calls():
+    for dtype in DTYPES:
+        for op in fusable_ops(dtype):
+            yield from ((op, dtype, arguments) for arguments in ARGUMENTS.get(op, [{}]))
+    # Their defaults need erfc, which has no float64 kernel.
+    yield from ((op, "float64", {"approximate": True}) for op in ("gelu", "gelu_bp"))
+
+
+@pytest.mark.parametrize(("op", "dtype", "arguments"), list(fusable_calls()), ids=str)
+def test_every_fusable_op(op, dtype, arguments, as_written):
+    s, dtypes = Sketch(dtype), input_dtypes(op, dtype)
+    inputs = zip(operands(len(dtypes), dtype), dtypes, strict=True)
+    y = s.builder.op(
+        op, *(s.feed(x > 0 if kind == "bool" else x) for x, kind in inputs), **arguments
+    )
     ((got, want),), _ = compiled_and_portable(s, [y])
-    assert_agrees(got, want, signed_zeros=name not in EITHER_ZERO, **TOLERANCES.get(name, {}))
+    tolerances = {} if arguments.get("approximate") else TOLERANCES.get(op, {})
+    assert_agrees(got, want, signed_zeros=op not in EITHER_ZERO, **tolerances)
 
 
 def pairs(dtype):

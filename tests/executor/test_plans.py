@@ -12,7 +12,7 @@ import sdops
 from sdops.executor import session
 from sdops.registry.catalog import find_op
 from sdops.registry.op import Revision
-from tests.executor.support import Sketch, assert_close
+from tests.executor.support import Sketch, assert_all_compiled, assert_close, compiled_ops
 
 
 def test_a_plan_is_made_once_for_each_shape_and_only_so_many_are_kept():
@@ -51,9 +51,11 @@ def test_a_helper_registered_later_is_used(compiles, request, monkeypatch):
     graph = s.builder.build({"y": s.negative(s.square(s.feed(x)))})
     for _ in range(2):
         assert graph.run(s.feeds)["y"][0] == -sdops.execute("square", x)[0] == -1
+    assert compiled_ops(graph.profile(s.feeds).records) == ["square", "negative"] * compiles
     monkeypatch.setattr(find_op("square"), "helpers", {})
     sdops.helper("square")(lambda x: x + 4)
     assert graph.run(s.feeds)["y"][0] == -sdops.execute("square", x)[0] == -5
+    assert compiled_ops(graph.profile(s.feeds).records) == ["negative"] * compiles
     Revision.number += 1  # For the helper's removal.
 
 
@@ -105,6 +107,7 @@ def test_threads_share_a_compiled_graph_and_results_are_their_own():
         assert_close(results[at]["y"], graph.run(feed, optimize=False)["y"])
         assert len({each["y"].tobytes() for each in results[at::8]}) == 1
     assert not np.shares_memory(results[0]["y"], results[8]["y"])
+    assert_all_compiled(graph.profile(feeds[0]).records)
 
 
 @pytest.mark.slow
@@ -115,19 +118,21 @@ def test_the_bits_do_not_depend_on_the_threads():
         for count in (1, 2, 7):
             sdops.set_num_threads(count)
             found.add(s.run(y).tobytes())
+            found.add(s.run_compiled(y).tobytes())
     finally:
         sdops.set_num_threads(threads)
     assert len(found) == 1
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("op", ["softmax", "tanh", "sin"])
-def test_a_run_holds_at_most_twice_its_largest_live_set(op):
+@pytest.mark.parametrize(("op", "is_compiled"), [("softmax", True), ("tanh", True), ("sin", False)])
+def test_a_run_holds_at_most_twice_its_largest_live_set(op, is_compiled):
     s = Sketch()
     y = s.input(1000, 1000)
     for _ in range(30):
         y = getattr(s, op)(y)
     graph = s.builder.build(y)
+    assert compiled_ops(graph.profile(s.feeds).records) == [op] * 30 * is_compiled
     graph.run(s.feeds)
     tracemalloc.start()
     try:
@@ -152,6 +157,8 @@ def test_plans_for_other_shapes_share_the_prepared_weights(compiling):
     finally:
         tracemalloc.stop()
     assert kept < 2**20
+    for rows in (6, 12, 18, 24):
+        assert_all_compiled(graph.profile({"x": np.ones((rows, 1024), np.float32)}).records)
 
 
 def test_a_size_that_rests_on_contents_is_found_in_every_run():

@@ -17,6 +17,31 @@ from tests.ops.test_cases import about, each, execute, samples
 
 pytestmark = pytest.mark.slow
 WITH_RULES = [case for case in ALL_CASES if find_op(case.op).gradient_rule]
+# The ops that have no gradient rule, apart from `_bp` ops. All others must have one.
+WITHOUT_RULES = """
+    Assert Where adjust_hue adjust_saturation angle argmax argmin assign_variable bessel_i0
+    bessel_i0e bessel_i1 bessel_i1e bessel_j0 bessel_j1 bessel_k0 bessel_k0e bessel_k1 bessel_k1e
+    bessel_y0 bessel_y1 betainc bincount bitcast bitwise_and bitwise_or bitwise_xor boolean_and
+    boolean_not boolean_or broadcast_dynamic_shape broadcastgradientargs check_among
+    combined_non_max_suppression compare_and_bitpack compat_sparse_to_dense complex concat_offsets
+    conj conv_weights_grad crop_and_resize dawsn dilation2d draw_bounding_boxes equals expint
+    fake_quant_with_min_max_vars fft fresnel_cos fresnel_sin get_seed greater greater_equal
+    grid_sample hashcode histogram histogram_fixed_width hsv_to_rgb ifft imag in_top_k
+    invert_permutation irfft is_finite is_inf is_nan is_variable_set keyed_multinomial less
+    less_equal listdiff lstmBlock lstsq mergemaxindex non_max_suppression
+    non_max_suppression_overlaps noop not_equals philox_bits philox_integers philox_normal
+    philox_uniform polygamma population_count projective_transform qr quantize_and_dequantize
+    ragged_range random_bernoulli random_beta random_dirichlet random_exponential random_gamma_grad
+    random_multinomial random_normal random_truncated_normal rank real reduce_all reduce_any rfft
+    rgb_to_hsv roi_align roi_max_pool rshift_bits scatter_update searchsorted segment_argmax
+    segment_argmin self_adjoint_eig sequence_mask set_seed shape_of shapes_of shift_bits size
+    skipgram soft_non_max_suppression softmax_ce_grad softmax_cross_entropy_loss_with_logits_grad
+    sparse_fill_empty_rows sparse_reorder sparse_reshape
+    sparse_softmax_cross_entropy_loss_with_logits_grad spence svd to_int32 to_int64 to_uint32
+    to_uint64 toggle_bits unique unique_with_counts unravel_index unsorted_segment_argmax
+    unsorted_segment_argmin zeta
+"""
+BP_OPS_WITH_RULES = {"reduce_mean_bp", "reduce_sum_bp"}
 # The float inputs that an op's rule gives no gradient for. All others must have one.
 WITHOUT_GRADIENT = {
     "igamma": {"a"},
@@ -113,6 +138,13 @@ def backward_graph(op, call, graph, outputs, varied, **options):
 
 def is_double(array):
     return array.dtype == np.float64
+
+
+def test_only_the_listed_ops_lack_a_rule():
+    """The tests below take the ops that have a rule, so they would not miss one that lost it."""
+    every, with_rules = ({case.op for case in cases} for cases in (ALL_CASES, WITH_RULES))
+    backward = {op for op in every if op.endswith("_bp")}
+    assert every - with_rules == set(WITHOUT_RULES.split()) | (backward - BP_OPS_WITH_RULES)
 
 
 @each(WITH_RULES)

@@ -58,6 +58,7 @@ def outputs_are_the_inputs(op, call, outputs):
     if not has_arrays(call):
         return False
     assert_same(outputs, call.inputs)
+    return True
 
 
 @checks(Trait.NO_OP_IF_SAME_SPEC)
@@ -98,6 +99,7 @@ def elements_are_independent(op, call, outputs):
     picks = np.random.default_rng(0).integers(y.size, size=7)
     picked = call.map(lambda x: np.broadcast_to(x, y.shape).ravel()[picks])
     assert_same(execute(op.name, picked), [y.ravel()[picks]], tolerance=1)
+    return True
 
 
 @checks(Trait.COMMUTATIVE)
@@ -112,6 +114,7 @@ def groups_of_zeros_give_zero(op, call, outputs):
     (y,) = execute(op.name, with_inputs(call, np.zeros_like(call.inputs[0])))
     assert y.dtype == call.inputs[0].dtype
     assert (y <= 0).all()  # A window with nothing but padding has the lowest maximum.
+    return True
 
 
 @checks(Trait.SEGMENTED)
@@ -126,9 +129,8 @@ def the_shape_input_is_the_outputs(op, call, outputs):
     sizes = named_inputs(op, call).get("shape")
     if sizes is None or np.shape(sizes) != (outputs[0].ndim,):
         return False
-    assert all(
-        size == found or size <= 0 for size, found in zip(sizes, outputs[0].shape, strict=True)
-    )
+    assert ((np.asarray(sizes) <= 0) | np.equal(sizes, outputs[0].shape)).all()
+    return True
 
 
 @checks(Trait.NO_OP_IN_INFERENCE)

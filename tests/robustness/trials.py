@@ -69,12 +69,10 @@ def op_call(rng):
 @cache
 def _with_kernels():
     from sdops.helpers.cpu.staged.lowering import LOWERINGS
-    from sdops.helpers.cpu.staged.primitives import FUNCTIONS
+    from tests.executor.support import fusable_ops
 
-    ops = [case.op for case in _cases()]
-    return [
-        at for at, op in enumerate(ops) for _ in range(8 * (op in LOWERINGS) + (op in FUNCTIONS))
-    ]
+    ops, fused = [case.op for case in _cases()], fusable_ops()
+    return [at for at, op in enumerate(ops) for _ in range(8 * (op in LOWERINGS) + (op in fused))]
 
 
 def compiled(rng):

@@ -121,12 +121,21 @@ def gelu(x: Float, *, approximate: bool = False) -> Spec:
     return x
 
 
+def _normal_cdf(x: Array) -> Any:
+    return special().erfc(x * -math.sqrt(0.5)) / 2
+
+
+def _gelu_logit(x: Array) -> Any:
+    """Returns the value whose logistic approximates `_normal_cdf(x)`."""
+    return 2 * GELU_SLOPE * (x + GELU_CUBIC * x * x * x)
+
+
 @gelu.body
 @widened
 def _gelu(x: Array, *, approximate: bool, xp: Any) -> Any:
     if approximate:
-        return x * logistic(2 * GELU_SLOPE * (x + GELU_CUBIC * x * x * x), xp)
-    return x * (special().erfc(x * -math.sqrt(0.5)) / 2)
+        return x * logistic(_gelu_logit(x), xp)
+    return x * _normal_cdf(x)
 
 
 @_backward(selu)
@@ -140,11 +149,11 @@ def gelu_bp(x: Array, grad: Array, *, approximate: bool, xp: Any) -> Any:
     """the normal distribution function plus x times its density, or their approximation."""
     x = xp.minimum(xp.maximum(x, -_GELU_FLAT), _GELU_FLAT)
     if approximate:
-        inner = 2 * GELU_SLOPE * (x + GELU_CUBIC * x * x * x)
+        inner = _gelu_logit(x)
         rise = 2 * GELU_SLOPE * (1 + 3 * GELU_CUBIC * x * x)
         return grad * (logistic(inner, xp) + x * rise * _logistic_slope(inner, xp))
     density = GELU_SLOPE / 2 * xp.exp(-x * x / 2)
-    return grad * (special().erfc(x * -math.sqrt(0.5)) / 2 + x * density)
+    return grad * (_normal_cdf(x) + x * density)
 
 
 def logistic(x: Array, xp: Any) -> Any:

@@ -2,22 +2,26 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from sdops.executor.draft import Draft, Operation, Tensor
-from sdops.helpers.cpu.staged.formulas import function_for
 from sdops.helpers.cpu.staged.lowering import LOWERINGS
+from sdops.helpers.cpu.staged.tracer import Trace, trace
 from sdops.registry.binding import Call
+from sdops.registry.traits import Trait
 
 # This bounds the time that one kernel takes to compile.
 _MOST_FUSED = 24
 
 
-def as_function(operation: Operation) -> Any:
-    if not (operation.is_understood and operation.inputs and None not in operation.inputs):
+def trace_of(operation: Operation) -> Trace | None:
+    """Returns what an elementwise operation computes, or None if a kernel cannot compute it."""
+    if Trait.ELEMENTWISE not in operation.op.traits or not operation.is_understood:
         return None
-    dtypes = [each.dtype for each in operation.inputs]
-    return function_for(operation.op.name, dtypes, operation.arguments)
+    inputs, (y,) = operation.inputs, operation.outputs
+    # `equals` can give a single False for shapes that do not broadcast.
+    if any(x is None or len(x.shape) > len(y.shape) for x in inputs):
+        return None
+    return trace(operation.op, [x.dtype for x in inputs], y.dtype, operation.arguments)
 
 
 @dataclass(eq=False)
@@ -31,7 +35,7 @@ class _Group:
         made, result = operation.outputs[0].spec, self.members[0].outputs[0].spec
         if operation.is_pinned or made.shape != result.shape:
             return False
-        if as_function(operation):
+        if trace_of(operation):
             if len(self.members) >= _MOST_FUSED:
                 return False
             self.members.append(operation)
@@ -63,7 +67,7 @@ def fuse(draft: Draft) -> None:
         reading = readers[operation.outputs[0]] if len(operation.outputs) == 1 else set()
         group = next(iter(reading)) if len(reading) == 1 else None
         if group is None or not group.take(operation):
-            group = _Group([operation]) if as_function(operation) else None
+            group = _Group([operation]) if trace_of(operation) else None
             kept.append(group or operation)
         elif operation in group.head:
             group = None  # What it reads must be in memory.

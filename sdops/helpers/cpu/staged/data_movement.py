@@ -12,9 +12,10 @@ from sdops.core.limits import require_room
 from sdops.helpers.cpu.simd.control import Cell, branch, loop, vectors
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import BOOL, I32, I64, Vector, ceil_div, constant, minimum, where
-from sdops.helpers.cpu.staged.formulas import FLOATS, Formula, Sink
+from sdops.helpers.cpu.staged.formulas import Formula, Sink
 from sdops.helpers.cpu.staged.lowering import lowers
 from sdops.helpers.cpu.staged.pointwise import UNIT, contiguous, copy, produce
+from sdops.helpers.cpu.staged.primitives import FLOATS
 from sdops.helpers.cpu.staged.stages import Stage
 from sdops.helpers.cpu.staged.views import View
 from sdops.registry.catalog import shipped_ops_with

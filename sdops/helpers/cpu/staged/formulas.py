@@ -1,18 +1,17 @@
 """Several elementwise ops as one, and how a stage works that out before it stores a vector."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sdops.core.dtypes import DType
 from sdops.helpers.cpu.simd.memory import Memory
-from sdops.helpers.cpu.simd.vector import BOOL, F32, F64, I64, U8, Vector, lane_numbers, where
-from sdops.helpers.cpu.staged.primitives import FLOAT32_ONLY, FUNCTIONS
+from sdops.helpers.cpu.simd.vector import I64, U8, Vector, lane_numbers, where
+from sdops.helpers.cpu.staged import primitives
+from sdops.helpers.cpu.staged.tracer import Expression, Trace
 from sdops.helpers.cpu.staged.views import View
 
-FLOATS = (F32, F64)
 # The term that stands for what the stage itself has computed.
 HEAD = "head"
 
@@ -25,7 +24,16 @@ class Term:
     """
 
     function: str
-    inputs: tuple[int, ...] = ()
+    inputs: tuple[int | str, ...] = ()
+
+    def look_up(
+        self, terms: Sequence[Any], operands: Sequence[Any], constant: Callable[[str], Any]
+    ) -> list[Any]:
+        """Returns each input as an item of `terms` or `operands`, or as `constant(text)`."""
+        return [
+            constant(at) if isinstance(at, str) else terms[at] if at >= 0 else operands[~at]
+            for at in self.inputs
+        ]
 
 
 class Formula:
@@ -41,7 +49,7 @@ class Formula:
         formula.apply(function, *operands)
         return formula
 
-    def apply(self, function: str, *inputs: View | int) -> int:
+    def apply(self, function: str, *inputs: View | int | str) -> int:
         """Add a term, of Views and earlier terms, and give its number."""
         for each in inputs:
             if isinstance(each, View) and each not in self.operands:
@@ -49,6 +57,21 @@ class Formula:
         numbers = (~self.operands.index(x) if isinstance(x, View) else x for x in inputs)
         self.terms.append(Term(function, tuple(numbers)))
         return len(self.terms) - 1
+
+    def apply_trace(self, trace: Trace, *inputs: View | int) -> int:
+        """Adds the terms of a traced call on these inputs, and returns the number of the last."""
+        operands = [*inputs, *(View.constant(np.array(each)) for each in trace.scalars)]
+        added: dict[Expression, int] = {}
+
+        def add(expression: Expression) -> View | int | str:
+            if not isinstance(expression, tuple):
+                return operands[expression] if isinstance(expression, int) else expression
+            if expression not in added:
+                added[expression] = self.apply(expression[0], *map(add, expression[1:]))
+            return added[expression]
+
+        add(trace.expression)
+        return added[trace.expression]
 
     def with_head(self, first: "Formula") -> "Formula":
         """This formula, with the value of `first` in place of the head."""
@@ -59,28 +82,10 @@ class Formula:
     def _extend(self, other: "Formula", head: int | None) -> int:
         numbers: list[int] = []
         for term in other.terms:
-            inputs = (numbers[at] if at >= 0 else other.operands[~at] for at in term.inputs)
+            inputs = term.look_up(numbers, other.operands, str)
             stands_in = head is not None and term.function == HEAD
             numbers.append(head or 0 if stands_in else self.apply(term.function, *inputs))
         return numbers[-1]
-
-
-def function_for(
-    op: str, dtypes: Sequence[DType], arguments: Mapping[str, Any]
-) -> tuple[str, list[View]] | None:
-    """The function that does a call's work, and the operands that its arguments become."""
-    name, more, rest = op, [], dict(arguments)
-    if op == "cast":
-        name, dtypes = f"cast {rest.pop('dtype')}", [x for x in dtypes if x != BOOL]
-    elif op == "select":
-        dtypes = dtypes[1:]
-    elif op == "gelu" and rest.pop("approximate"):
-        name = "gelu approximate"
-    elif op in ("lrelu", "elu"):
-        more = [View.constant(np.array(rest.pop("alpha"), dtypes[0]))]
-    allowed = (F32,) if name in FLOAT32_ONLY else FLOATS
-    is_plain = name in FUNCTIONS and all(each is False for each in rest.values())
-    return (name, more) if is_plain and all(each in allowed for each in dtypes) else None
 
 
 class Operand(NamedTuple):
@@ -138,6 +143,7 @@ class Row(NamedTuple):
         ]
         values: list[Any] = []
         for term in sink.terms:
-            inputs = [values[at] if at >= 0 else operands[~at] for at in term.inputs]
-            values.append(head if term.function == HEAD else FUNCTIONS[term.function](*inputs))
+            inputs = term.look_up(values, operands, float.fromhex)
+            is_head = term.function == HEAD
+            values.append(head if is_head else primitives.BY_NAME[term.function](*inputs))
         sink.out.memory.store_first(out + column, count, values[-1])

@@ -82,7 +82,7 @@ def evaluate(series: list[Stage], formula: Formula, shape: Ints, dtype: DType) -
 
 def copy(series: list[Stage], source: View, target: View | None = None) -> View:
     target = target or View.new(source.shape, source.dtype)
-    return evaluate_into(series, target, Formula.of("identity", source))
+    return evaluate_into(series, target, Formula.of("positive", source))
 
 
 def contiguous(series: list[Stage], view: View) -> View:
@@ -118,7 +118,7 @@ def produce(
         series.append(make(Sink(target, tuple(operands), tuple(then.terms))))
         return out
     series.append(make(Sink(target, (), (Term(HEAD),))))
-    return evaluate_into(series, out, then.with_head(Formula.of("identity", out)))
+    return evaluate_into(series, out, then.with_head(Formula.of("positive", out)))
 
 
 def _in_rows(view: View, split: int) -> Operand | None:

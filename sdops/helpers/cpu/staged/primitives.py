@@ -1,15 +1,35 @@
-"""The elementwise ops that can be fused, as functions of vectors, by the op's name."""
+"""Vector versions of NumPy's and SciPy's elementwise functions, which fused kernels are made of.
+
+Each agrees with its original on subnormals, signed zeros, inf and NaN.
+"""
 
 import math
 import operator
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from sdops.helpers.cpu.simd import elementary
 from sdops.helpers.cpu.simd.elementary import layout, polynomial, power_of_two
-from sdops.helpers.cpu.simd.vector import F32, F64, Vector, floor, fma, sqrt, where
+from sdops.helpers.cpu.simd.vector import (
+    F32,
+    F64,
+    Operand,
+    Vector,
+    floor,
+    fma,
+    rint,
+    sqrt,
+    unify,
+    where,
+)
 from sdops.helpers.cpu.staged.underflow import apply_to_exp
+
+FLOATS = (F32, F64)
+
+# Below this magnitude, expm1(x) and log1p(x) round to x.
+_NEGLIGIBLE = 2.0**-60
 
 # Lowest power first, from tools/fit_polynomials.py.
 _ERF = (1.1283791, -0.37612608, 0.112828314, -0.026757732, 0.0047190827)
@@ -21,42 +41,64 @@ _ERFC = (
 # fmt: on
 
 
-def at_least(x: Vector, low: float) -> Vector:
-    """NaN stays NaN."""
+def _at_least(x: Vector, low: float) -> Vector:
+    """Returns `max(x, low)` in one instruction. NaN stays NaN, and a tie gives x."""
     return where(x < low, low, x)
 
 
-def at_most(x: Vector, high: float) -> Vector:
-    """NaN stays NaN."""
+def _at_most(x: Vector, high: float) -> Vector:
+    """Returns `min(x, high)` in one instruction. NaN stays NaN, and a tie gives x."""
     return where(x > high, high, x)
 
 
-def maximum(x: Vector, y: Vector) -> Vector:
-    return where((x > y) | (x != x), x, y)
+def maximum(x: Operand, y: Operand) -> Vector:
+    """Returns the larger value, or NaN if either is NaN. Of two zeros it returns y."""
+    if isinstance(y, Vector) or math.isnan(y) or not isinstance(x, Vector):
+        x, y = unify(x, y)
+        return where((x > y) | (x != x), x, y)
+    return where(x <= y, y, x) if y == 0 else _at_least(x, y)
 
 
-def minimum(x: Vector, y: Vector) -> Vector:
-    return where((x < y) | (x != x), x, y)
+def _minimum(x: Operand, y: Operand) -> Vector:
+    """Returns the smaller value, or NaN if either is NaN. Of two zeros it returns y."""
+    if isinstance(y, Vector) or math.isnan(y) or not isinstance(x, Vector):
+        x, y = unify(x, y)
+        return where((x < y) | (x != x), x, y)
+    return where(x >= y, y, x) if y == 0 else _at_most(x, y)
 
 
 def _with_sign(magnitude: Vector, x: Vector) -> Vector:
+    """Returns `copysign(magnitude, x)`, for a magnitude whose sign bit is clear."""
     integer = layout(x.dtype).integer
     sign = x.view(integer) & int(np.iinfo(integer).min)
     return (magnitude.view(integer) | sign).view(x.dtype)
 
 
-def exp(x: Vector) -> Vector:
+def _copysign(x: Operand, y: Operand) -> Vector:
+    value, sign = unify(x, y)
+    return _with_sign(abs(value), sign)
+
+
+def _exp(x: Vector) -> Vector:
     bits = layout(x.dtype)
     reach = (bits.bias + bits.mantissa_bits + 2) * math.log(2)
-    p, n = elementary.exp_parts(at_most(at_least(x, -reach), reach))
+    p, n = elementary.exp_parts(_at_most(_at_least(x, -reach), reach))
     # In two steps, so that the result can be subnormal or overflow.
     return p * power_of_two(n >> 1, x.dtype) * power_of_two(n - (n >> 1), x.dtype)
 
 
 def _expm1_below_zero(x: Vector) -> Vector:
-    q, r, n = elementary.expm1_parts(at_least(x, -40))
+    q, r, n = elementary.expm1_parts(_at_least(x, -40))
     scale = power_of_two(n, x.dtype)
     return fma(q * r, scale, scale - 1)
+
+
+def _expm1(x: Vector) -> Vector:
+    overflowing = (layout(x.dtype).bias + 1.25) * math.log(2)
+    q, r, n = elementary.expm1_parts(_at_most(_at_least(x, -40), overflowing))
+    # Half of the result is computed, since 2**n can overflow where the result does not.
+    scale = power_of_two(n - 1, x.dtype)
+    return where(abs(x) < _NEGLIGIBLE, x, 2 * fma(q * r, scale, scale - 0.5))
 
 
 def _log(x: Vector) -> Vector:
@@ -67,10 +109,17 @@ def _log(x: Vector) -> Vector:
     return where(x > 0, where(x < math.inf, finite, x), where(x == 0, x - math.inf, math.nan))
 
 
-def _sigmoid(x: Vector) -> Vector:
+def _log1p(x: Vector) -> Vector:
+    total = 1 + x
+    logarithm = _log(total)
+    corrected = logarithm + (x - (total - 1)) / total  # This restores what the sum rounded away.
+    return where(abs(x) < _NEGLIGIBLE, x, where(abs(logarithm) < math.inf, corrected, logarithm))
+
+
+def _logistic(x: Vector) -> Vector:
     """Returns `1 / (1 + exp(-x))`. As in the portable body, that is 0 once `exp` overflows."""
     overflowing = (layout(x.dtype).bias + 1.25) * math.log(2)
-    p, n = elementary.exp_parts(at_most(at_least(-x, -40), overflowing))
+    p, n = elementary.exp_parts(_at_most(_at_least(-x, -40), overflowing))
     return 1 / fma(p + p, power_of_two(n - 1, x.dtype), 1)
 
 
@@ -81,7 +130,7 @@ def _tanh(x: Vector) -> Vector:
 
 def _erfc_of_magnitude(x: Vector, highest: float) -> Vector:
     """Returns `erfc(min(abs(x), highest))`."""
-    z = at_most(abs(x), highest)
+    z = _at_most(abs(x), highest)
     t, square = 2 / (2 + z), z * z
     ratio, rounding_of_square = t * polynomial(t, _ERFC), fma(-z, z, square)
 
@@ -109,64 +158,73 @@ def scaled_log1p(x: Vector, factor: float) -> Vector:
 
 
 def _softplus(x: Vector) -> Vector:
-    return at_least(x, 0) + apply_to_exp(scaled_log1p, -abs(x))
+    return _at_least(x, 0) + apply_to_exp(scaled_log1p, -abs(x))
 
 
-def _relu(x: Vector) -> Vector:
-    """Returns `max(x, 0)`, which is 0 for -0 and NaN for NaN."""
-    return where(x <= 0, 0, x)
-
-
-def _elu(x: Vector, alpha: Vector | float) -> Vector:
+def _elu(x: Vector, alpha: Operand) -> Vector:
     return where(x >= 0, x, alpha * _expm1_below_zero(x))  # A zero keeps its sign.
 
 
-FUNCTIONS: dict[str, Callable[..., Vector]] = {
-    "identity": lambda x: x,
-    "add": operator.add,
-    "subtract": operator.sub,
-    "multiply": operator.mul,
-    "divide": operator.truediv,
-    "realdiv": operator.truediv,
-    "squaredsubtract": lambda x, y: (x - y) * (x - y),
-    "maximum": maximum,
-    "minimum": minimum,
-    "clipbyvalue": lambda x, low, high: maximum(minimum(x, high), low),
-    "negative": operator.neg,
-    "abs": abs,
-    "square": lambda x: x * x,
-    "reciprocal": lambda x: 1 / x,
-    "sqrt": sqrt,
-    "rsqrt": lambda x: 1 / sqrt(x),
-    "Floor": floor,
-    "exp": exp,
-    "log": _log,
-    "relu": _relu,
-    "relu6": lambda x: at_most(_relu(x), 6),
-    "lrelu": lambda x, alpha: where(x > 0, x, alpha * x),
-    "elu": _elu,
-    "selu": lambda x: 1.0507009873554805 * _elu(x, 1.6732632423543772),
-    "relu_bp": lambda x, grad: where(x > 0, grad, 0),
-    "hardsigmoid": lambda x: at_most(at_least(0.2 * x + 0.5, 0), 1),
-    "hardtanh": lambda x: at_most(at_least(x, -1), 1),
-    "softplus": _softplus,
-    "softsign": lambda x: x / (1 + abs(x)),
-    "sigmoid": _sigmoid,
-    "tanh": _tanh,
-    "erf": _erf,
-    "erfc": _erfc,
-    "gelu": lambda x: x * (_erfc(x * -math.sqrt(0.5)) * 0.5),
-    "gelu approximate": lambda x: (
-        x * _sigmoid(math.sqrt(8 / math.pi) * fma(0.044715 * x * x, x, x))
-    ),
+# These take bools and give bools.
+LOGICAL: dict[str, Callable[..., Vector]] = {
+    "bitwise_and": operator.and_,
+    "bitwise_or": operator.or_,
+    "bitwise_xor": operator.xor,
+    "invert": operator.invert,
+}
+# These take floats and give bools.
+PREDICATES: dict[str, Callable[..., Vector]] = {
     "less": operator.lt,
     "less_equal": operator.le,
     "greater": operator.gt,
     "greater_equal": operator.ge,
-    "equals": operator.eq,
-    "not_equals": operator.ne,
-    "select": where,
-    "cast float32": lambda x: x.astype(F32),
-    "cast float64": lambda x: x.astype(F64),
+    "equal": operator.eq,
+    "not_equal": operator.ne,
+    "isnan": lambda x: x != x,
+    "isinf": lambda x: abs(x) == math.inf,
+    "isfinite": lambda x: abs(x) < math.inf,
 }
-FLOAT32_ONLY = frozenset({"erf", "erfc", "gelu"})
+# Every primitive, by the name of its ufunc if it has one. An input may be a Python number, as
+# long as another is a Vector.
+BY_NAME: dict[str, Callable[..., Vector]] = {
+    **LOGICAL,
+    **PREDICATES,
+    "positive": lambda x: x,
+    "negative": operator.neg,
+    "absolute": abs,
+    "copysign": _copysign,
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "square": lambda x: x * x,
+    "sqrt": sqrt,
+    "maximum": maximum,
+    "minimum": _minimum,
+    "floor": floor,
+    "ceil": lambda x: -floor(-x),
+    "rint": rint,
+    "exp": _exp,
+    "expm1": _expm1,
+    "log": _log,
+    "log1p": _log1p,
+    "tanh": _tanh,
+    "erf": _erf,
+    "erfc": _erfc,
+    "where": where,
+    "to_float32": lambda x: x.astype(F32),
+    "to_float64": lambda x: x.astype(F64),
+    "logistic": _logistic,
+    "softplus": _softplus,
+    "elu": _elu,
+}
+FLOAT32_ONLY = frozenset({"erf", "erfc"})
+
+# The expressions that the tracer replaces by one primitive, in whichever op they appear. Each of
+# these primitives knows the range of its exponential, and so saves instructions and avoids slow
+# arithmetic on subnormals. A string is a variable, and the variables are the primitive's inputs.
+IDIOMS: dict[str, tuple[Any, ...]] = {
+    "logistic": ("divide", 1, ("add", 1, ("exp", ("negative", "x")))),
+    "softplus": ("add", ("maximum", "x", 0), ("log1p", ("exp", ("negative", ("absolute", "x"))))),
+    "elu": ("where", ("greater", "x", 0), "x", ("multiply", "alpha", ("expm1", "x"))),
+}

@@ -23,9 +23,10 @@ from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import Vector, ceil_div, fma, full, minimum
 from sdops.helpers.cpu.staged import windows
 from sdops.helpers.cpu.staged.data_movement import padded
-from sdops.helpers.cpu.staged.formulas import FLOATS, Formula, Sink
+from sdops.helpers.cpu.staged.formulas import Formula, Sink
 from sdops.helpers.cpu.staged.lowering import lowers
 from sdops.helpers.cpu.staged.pointwise import contiguous, copy, plus, produce, unravel
+from sdops.helpers.cpu.staged.primitives import FLOATS
 from sdops.helpers.cpu.staged.stages import Stage
 from sdops.helpers.cpu.staged.views import Ints, View
 

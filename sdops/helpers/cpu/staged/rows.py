@@ -24,9 +24,10 @@ from sdops.helpers.cpu.simd.vector import (
     where,
 )
 from sdops.helpers.cpu.staged import primitives, windows
-from sdops.helpers.cpu.staged.formulas import FLOATS, HEAD, Formula, Sink
+from sdops.helpers.cpu.staged.formulas import HEAD, Formula, Sink
 from sdops.helpers.cpu.staged.lowering import lowers
 from sdops.helpers.cpu.staged.pointwise import UNIT, contiguous, plus, produce
+from sdops.helpers.cpu.staged.primitives import FLOATS
 from sdops.helpers.cpu.staged.stages import Stage
 from sdops.helpers.cpu.staged.underflow import scale_factor, scaled_exp, unscale
 from sdops.helpers.cpu.staged.views import View

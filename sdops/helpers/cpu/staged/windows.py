@@ -12,9 +12,10 @@ from sdops.helpers.cpu.simd.control import Cell, branch, loop, when
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import LANES, Vector, ceil_div, fma, full, maximum, minimum
 from sdops.helpers.cpu.staged import primitives
-from sdops.helpers.cpu.staged.formulas import FLOATS, Formula, Sink
+from sdops.helpers.cpu.staged.formulas import Formula, Sink
 from sdops.helpers.cpu.staged.lowering import lowers
 from sdops.helpers.cpu.staged.pointwise import contiguous, produce, unravel
+from sdops.helpers.cpu.staged.primitives import FLOATS
 from sdops.helpers.cpu.staged.stages import Stage
 from sdops.helpers.cpu.staged.views import View
 

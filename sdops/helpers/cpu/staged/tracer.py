@@ -1,0 +1,203 @@
+"""Tracing an elementwise op's portable body into an expression of vector primitives.
+
+The body is called on stand-ins for scalars, which record each NumPy or SciPy function that is
+applied to them. If the body does something that has no primitive, the op is not fused. Any other
+exception is a bug, and is raised.
+
+The expression is part of a kernel's name in the disk cache, so an edited body gets a new kernel.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple, NoReturn, TypeAlias
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from sdops.core.dtypes import DType
+from sdops.core.spec import Spec
+from sdops.helpers.cpu.simd.vector import BOOL, F32
+from sdops.helpers.cpu.staged import primitives
+from sdops.helpers.cpu.staged.primitives import FLOATS
+from sdops.registry.dispatch import unpack
+from sdops.registry.op import Helper, Op
+from sdops.registry.traits import Trait
+
+# An int is the position of an operand, and a str is a constant as `float.hex` writes it. A tuple
+# is the name of a primitive, followed by the expressions of its inputs.
+Expression: TypeAlias = int | str | tuple[Any, ...]
+
+
+class Trace(NamedTuple):
+    """What a call computes. Its operands are the call's inputs, followed by `scalars`."""
+
+    expression: Expression
+    # The numbers that come from the call's arguments. Kernels read them at run time.
+    scalars: tuple[np.generic, ...]
+
+
+class _NotFusable(Exception):
+    """The body did something that is valid on arrays, but has no vector primitive."""
+
+
+class _StandIn(NDArrayOperatorsMixin):
+    """A value that NumPy hands its functions to, instead of computing them."""
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if method != "__call__" or options:
+            raise _NotFusable
+        return _apply(ufunc.__name__, inputs)
+
+    def __array_function__(self, function: Any, types: Any, inputs: Any, options: Any) -> Any:
+        if function is not np.where or len(inputs) != 3:
+            raise _NotFusable
+        return _apply("where", inputs)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise _NotFusable if hasattr(np.ndarray, name) else AttributeError(name)
+
+    def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        raise _NotFusable
+
+    __array__ = __bool__ = __float__ = __int__ = __index__ = __getitem__ = __len__ = _refuse
+
+
+class _Element(_StandIn):
+    """One element of an input or of an intermediate result."""
+
+    shape, ndim, size = (), 0, 1
+
+    def __init__(self, expression: Expression, dtype: DType, operands: list[Any]) -> None:
+        self.expression, self.dtype = expression, dtype
+        # Shared by the whole trace. It has a None for each input, and then the scalars.
+        self.operands = operands
+
+    def astype(self, dtype: Any, copy: bool = True) -> "_Element":
+        dtype = np.dtype(dtype)
+        if dtype == self.dtype:
+            return self
+        if dtype not in FLOATS:
+            raise _NotFusable
+        return _Element((f"to_{dtype}", self.expression), dtype, self.operands)
+
+
+class _Argument(_StandIn):
+    """A number from the call's arguments, which must stay out of the generated code.
+
+    The body may compute with it and branch on it. Each branch then has a kernel of its own.
+    """
+
+    def __init__(self, value: float) -> None:
+        self.value = value
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if method != "__call__" or options or any(isinstance(x, _Element) for x in inputs):
+            return super().__array_ufunc__(ufunc, method, *inputs, **options)
+        result = ufunc(*(x.value if isinstance(x, _Argument) else x for x in inputs)).item()
+        return result if isinstance(result, bool) else _Argument(result)
+
+    def __bool__(self) -> bool:  # type: ignore[override]
+        return bool(self.value)
+
+
+def _apply(name: str, inputs: Sequence[Any]) -> _Element:
+    """Records a primitive. As in NumPy, Python numbers take the dtype of the elements."""
+    values = inputs[1:] if name == "where" else inputs
+    elements = [each for each in values if isinstance(each, _Element)]
+    if name not in primitives.BY_NAME or len({each.dtype for each in elements}) != 1:
+        raise _NotFusable
+    dtype, operands = elements[0].dtype, elements[0].operands
+    if name in primitives.LOGICAL:
+        is_supported = dtype == BOOL and len(elements) == len(inputs)
+    elif name == "where":
+        is_supported = dtype in FLOATS and isinstance(inputs[0], _Element)
+        is_supported = is_supported and inputs[0].dtype == BOOL
+    else:
+        is_supported = dtype in ((F32,) if name in primitives.FLOAT32_ONLY else FLOATS)
+    if not is_supported:
+        raise _NotFusable
+
+    def expression_of(value: Any) -> Expression:
+        if isinstance(value, _Element):
+            return value.expression
+        if isinstance(value, _Argument):
+            operands.append(dtype.type(value.value))
+            return len(operands) - 1
+        if type(value) not in (int, float):
+            raise _NotFusable
+        return float(dtype.type(value)).hex()
+
+    expression = _with_idiom((name, *map(expression_of, inputs)))
+    return _Element(expression, BOOL if name in primitives.PREDICATES else dtype, operands)
+
+
+def _with_idiom(expression: Expression) -> Expression:
+    """Returns one primitive in place of the expression if it is an idiom, and else the same."""
+    for name, pattern in primitives.IDIOMS.items():
+        found: dict[str, Expression] = {}
+        if _matches(pattern, expression, found):
+            return name, *found.values()
+    return expression
+
+
+def _matches(pattern: Any, expression: Expression, found: dict[str, Expression]) -> bool:
+    """True if the expression fits the pattern. The pattern's variables are added to `found`."""
+    if isinstance(pattern, str):
+        return found.setdefault(pattern, expression) == expression
+    if not isinstance(pattern, tuple):
+        return expression == float(pattern).hex()
+    if not isinstance(expression, tuple) or expression[0] != pattern[0]:
+        return False
+    return all(_matches(*pair, found) for pair in zip(pattern[1:], expression[1:], strict=True))
+
+
+def trace(
+    op: Op, dtypes: Sequence[DType], result: DType, arguments: Mapping[str, Any]
+) -> Trace | None:
+    """Returns what a call with these input and result dtypes computes, or None if not fusable."""
+    if Trait.ELEMENTWISE not in op.traits or not op.is_shipped:
+        return None
+    return _cached_trace(op, tuple(dtypes), result, tuple(arguments.items()), repr(arguments))
+
+
+@lru_cache(maxsize=1024)
+@np.errstate(all="ignore")
+def _cached_trace(
+    op: Op, dtypes: tuple[DType, ...], result: DType, arguments: Any, text: str
+) -> Trace | None:
+    """`text` is the arguments' repr, which tells 0.0 from -0.0 in the cache's key."""
+    if op.portable is None or not {*dtypes, result} <= {*FLOATS, BOOL}:
+        return None
+    if op.batching is not None and dict(arguments).get(op.batching.unless):
+        return None
+    operands: list[Any] = [None] * len(dtypes)
+    inputs = [_Element(position, dtype, operands) for position, dtype in enumerate(dtypes)]
+
+    def run(helper: Helper) -> Any:
+        named = {name: _stand_in(value) for name, value in arguments}
+        if "out" in helper.wants:
+            raise _NotFusable
+        if hasattr(helper.function, "unwidened"):
+            return helper.function.unwidened(*inputs, **named, xp=np)
+        offered = {"xp": np, "result": Spec((), result)}
+        return helper.function(*inputs, **named, **{name: offered[name] for name in helper.wants})
+
+    try:
+        if op.value_check is not None:
+            run(op.value_check)  # A kernel cannot raise, so a check must not read any element.
+        (y,) = unpack(run(op.portable))
+    except _NotFusable:
+        return None
+    if not isinstance(y, _Element) or y.dtype != result:
+        return None
+    expression = y.expression if isinstance(y.expression, tuple) else ("positive", y.expression)
+    return Trace(expression, tuple(operands[len(dtypes) :]))
+
+
+def _stand_in(argument: Any) -> Any:
+    """Returns what the body gets for an argument. Only flags and names are passed as they are."""
+    if argument is None or isinstance(argument, bool | str | np.dtype):
+        return argument
+    if not isinstance(argument, int | float):
+        raise _NotFusable
+    return _Argument(argument)
