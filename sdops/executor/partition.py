@@ -1,4 +1,4 @@
-"""Cutting a draft into compiled programs, and the operations that run between them."""
+"""Partitioning a plan's operations into compiled programs and the operations between them."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -17,14 +17,16 @@ from sdops.helpers.cpu.staged.views import Buffer, View
 from sdops.registry.dispatch import pack, unpack
 from sdops.registry.traits import Trait
 
-# About a second's work. Ctrl-C is only seen between programs.
-_MOST_WORK = 2**31
-# Placing a program's arrays takes time quadratic in how many are alive at once.
-_MOST_OPERATIONS = 2**11
+# A program does at most about a second's work, because Ctrl-C is only seen between programs.
+_MAX_WORK = 2**31
+# Planning a program's memory takes time quadratic in the number of arrays that are live at once.
+_MAX_OPERATIONS = 2**11
 
 
 @dataclass(frozen=True)
 class Compiled:
+    """A program, with the tensors that it reads and writes and the operations that it runs."""
+
     program: Program
     inputs: list[Tensor]
     outputs: list[Tensor]
@@ -32,41 +34,44 @@ class Compiled:
     operations: list[tuple[Operation, int]]
 
 
-class _Series:
-    """A program in the making."""
+class _ProgramBuilder:
+    """Collects consecutive operations into one program."""
 
     def __init__(self) -> None:
         self.operations: list[tuple[Operation, int]] = []
-        self.made: dict[Tensor, View] = {}
+        self.computed: dict[Tensor, View] = {}
         self.work = 0
-        self._given: dict[Tensor, View] = {}
+        self._external: dict[Tensor, View] = {}
         self._stages: list[Stage] = []
 
     def _view(self, tensor: Tensor) -> View:
-        if tensor not in self.made and tensor not in self._given:
+        """Returns a tensor's View, making it an input or constant if it comes from outside."""
+        if tensor not in self.computed and tensor not in self._external:
             value = tensor.value
             view = View.input(tensor.shape, tensor.dtype) if value is None else View.constant(value)
-            self._given[tensor] = view
-        return self.made.get(tensor) or self._given[tensor]
+            self._external[tensor] = view
+        return self.computed.get(tensor) or self._external[tensor]
 
-    def take(self, operation: Operation) -> bool:
+    def try_add(self, operation: Operation) -> bool:
+        """Adds the operation's stages. Returns False if it should run outside the program."""
         parts = operation.parts or [operation]
         tensors = [*operation.call.present(), *operation.outputs]
         if not operation.is_understood or any(0 in each.shape for each in tensors):
             return False
-        if Trait.VIEW in operation.op.traits and operation.inputs[0] not in self.made:
+        if Trait.VIEW in operation.op.traits and operation.inputs[0] not in self.computed:
             return False
         if not self.operations and operation.work() < workload.WORTH_STARTING:
             return False
         views = self._lower(parts) if workload.has_modest_geometry(parts[0].arguments) else None
         if views is None:
             return False
-        self.made.update(zip(operation.outputs, unpack(views), strict=True))
+        self.computed.update(zip(operation.outputs, unpack(views), strict=True))
         self.operations.append((operation, len(self._stages)))
         self.work += operation.work()
         return True
 
     def _lower(self, parts: Any) -> Any:
+        """Adds the stages for a fused group, and returns its output Views or None."""
         head = None if trace_of(parts[0]) else parts[0]
         if head is not None and head.op.name not in LOWERINGS:
             return None
@@ -84,29 +89,33 @@ class _Series:
             return pointwise.evaluate(self._stages, formula, result.shape, result.dtype)
         lowering = LOWERINGS[head.op.name]
         offered = {"result": pack(head.specs)}
-        if lowering.finishes:
-            offered["then"] = formula
+        if lowering.takes_epilogue:
+            offered["epilogue"] = formula
         call = head.call.map(self._view)
         return lowering.function(
             self._stages, *call.inputs, **call.keyword_inputs, **call.arguments, **offered
         )
 
     def finish(self, outputs: list[Tensor]) -> Compiled:
+        """Returns the program. Each output is copied unless it has a whole buffer to itself."""
         views: dict[Buffer, View] = {}
         for tensor in outputs:
-            view = self.made[tensor]
+            view = self.computed[tensor]
             buffer = view.buffer
             is_whole = view.is_contiguous and view.size * view.dtype.itemsize == buffer.nbytes
             view = view if is_whole and buffer not in views else pointwise.copy(self._stages, view)
             views[view.buffer] = view
         self.operations[-1] = self.operations[-1][0], len(self._stages)
-        inputs = {tensor: view for tensor, view in self._given.items() if view.buffer.is_input}
+        inputs = {tensor: view for tensor, view in self._external.items() if view.buffer.is_input}
         program = Program(self._stages, list(inputs.values()), list(views.values()))
         return Compiled(program, list(inputs), outputs, self.operations)
 
 
 def staged(draft: Draft) -> Iterator[Compiled | Operation]:
-    """Programs as long as they can be. No Operation that it gives is a fused one."""
+    """Yields the longest possible programs, and the other operations, in running order.
+
+    A fused operation that cannot be compiled is split into its parts again.
+    """
     pending = draft.operations[::-1]
     unread = Counter(draft.reads())
 
@@ -114,12 +123,12 @@ def staged(draft: Draft) -> Iterator[Compiled | Operation]:
         for tensor in operation.call.present():
             unread[tensor] += change
 
-    series = _Series()
-    while pending or series.operations:
+    builder = _ProgramBuilder()
+    while pending or builder.operations:
         operation = pending[-1] if pending else None
-        has_room = series.work < _MOST_WORK and len(series.operations) < _MOST_OPERATIONS
+        has_room = builder.work < _MAX_WORK and len(builder.operations) < _MAX_OPERATIONS
         if operation is not None and has_room:
-            if series.take(operation):
+            if builder.try_add(operation):
                 count(pending.pop(), -1)
                 continue
             if operation.parts:
@@ -128,11 +137,13 @@ def staged(draft: Draft) -> Iterator[Compiled | Operation]:
                     count(part, 1)
                     pending.append(part)
                 continue
-            # One that needs nothing of the program runs ahead of it, and so does not cut it.
-            is_apart = operation.is_pure and series.made.keys().isdisjoint(operation.call.present())
-            if is_apart or not series.operations:
+            # An operation that reads no result of the program runs first, and does not end it.
+            is_independent = operation.is_pure and builder.computed.keys().isdisjoint(
+                operation.call.present()
+            )
+            if is_independent or not builder.operations:
                 count(pending.pop(), -1)
                 yield operation
                 continue
-        yield series.finish([tensor for tensor in series.made if unread[tensor]])
-        series = _Series()
+        yield builder.finish([tensor for tensor in builder.computed if unread[tensor]])
+        builder = _ProgramBuilder()

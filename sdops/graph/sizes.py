@@ -1,8 +1,8 @@
-"""Following partly known shapes through a graph's shape arithmetic.
+"""Propagation of partly known shapes through a graph's shape arithmetic.
 
-A Spec's value is known whole or not at all, so an unknown batch size would hide every other size
-from a reshape. Here each unknown entry is a code that no real one can be, and the ops that only
-move entries are run on the codes.
+A Spec's value is either wholly known or unknown, so an unknown batch size would hide every other
+size from a reshape. Here each unknown entry of a shape tensor gets a code, which is a huge negative
+number. The ops that only move elements are then run on those codes.
 """
 
 import math
@@ -25,14 +25,15 @@ _FIRST_CODE = -(2**62)
 _MAX_ENTRIES = 64
 
 
-def _holds_sizes(spec: Spec) -> bool:
+def _could_hold_shape(spec: Spec) -> bool:
+    """True for a small int32 or int64 array whose own shape is known."""
     is_fixed = spec.kind == "array" and None not in (spec.shape or ())
     count = shapes.element_count(spec.shape) if is_fixed else None
     return count is not None and count <= _MAX_ENTRIES and spec.dtype in (np.int32, np.int64)
 
 
 class Sizes:
-    """Takes the nodes of one graph, in order."""
+    """Tracks the partly known shape tensors of one graph. It must see the nodes in order."""
 
     def __init__(self, spec_of: Callable[[Ref], Spec]) -> None:
         self._spec_of = spec_of
@@ -40,12 +41,12 @@ class Sizes:
         self._codes: dict[Hashable, int] = {}
 
     def refined(self, name: str, op: Op, call: Call, specs: list[Spec]) -> list[Spec]:
-        """A node's inferred outputs, with whatever more its inputs' entries tell."""
+        """Returns a node's output Specs, with any sizes or values that the tracking adds."""
         if Trait.SHAPE_FROM_INPUT in op.traits:
-            specs = [self._shaped(op, call, specs[0])]
-        if not all(spec.value is None and _holds_sizes(spec) for spec in specs):
+            specs = [self._with_known_sizes(op, call, specs[0])]
+        if not all(spec.value is None and _could_hold_shape(spec) for spec in specs):
             return specs
-        for at, entries in enumerate(self._moved(op, call)):
+        for at, entries in enumerate(self._output_entries(op, call)):
             if (entries > _FIRST_CODE).all():
                 specs[at] = Spec.of(entries.astype(specs[at].dtype))
             else:
@@ -53,13 +54,16 @@ class Sizes:
         return specs
 
     def _code(self, *key: Hashable) -> int:
+        """Returns the code of an unknown number. Equal keys have equal codes."""
         return self._codes.setdefault(key, _FIRST_CODE - len(self._codes))
 
     def _shape(self, ref: Ref) -> list[int]:
+        """Returns a tensor's shape, with a code for each unknown size."""
         sizes = enumerate(self._spec_of(ref).shape or ())
         return [self._code("axis", ref, axis) if size is None else size for axis, size in sizes]
 
     def _entries(self, ref: Ref) -> Array:
+        """Returns a tensor's elements, with a code for each unknown one."""
         spec = self._spec_of(ref)
         if spec.value is not None:
             return spec.value.astype(np.int64)
@@ -69,14 +73,15 @@ class Sizes:
         codes = [self._code("entry", ref, at) for at in range(math.prod(sizes))]
         return np.array(codes, np.int64).reshape(sizes)
 
-    def _moved(self, op: Op, call: Call) -> list[Array]:
+    def _output_entries(self, op: Op, call: Call) -> list[Array]:
+        """Returns the elements of each output, or nothing if they cannot be tracked."""
         if op.name == "shape_of":
             return [np.array(self._shape(call.inputs[0]), np.int64)]
         keeps_entries = Trait.IDENTITY in op.traits or op.name == "cast"
         if not (call.inputs and (keeps_entries or Trait.MOVES in op.traits)):
             return []
         data = call.inputs if op.op_def.inputs[0].variadic else call.inputs[:1]
-        if not all(_holds_sizes(self._spec_of(ref)) for ref in data):
+        if not all(_could_hold_shape(self._spec_of(ref)) for ref in data):
             return []
         if keeps_entries:
             return list(map(self._entries, data))
@@ -85,7 +90,8 @@ class Sizes:
             return []
         return dispatch.run(op, call.map(self._entries), CPU)
 
-    def _shaped(self, op: Op, call: Call, spec: Spec) -> Spec:
+    def _with_known_sizes(self, op: Op, call: Call, spec: Spec) -> Spec:
+        """Returns the output's Spec, with the known sizes of the `shape` input merged in."""
         names = (each.name for each in op.op_def.inputs)
         ref = (dict(zip(names, call.inputs, strict=False)) | call.keyword_inputs).get("shape")
         if ref not in self._partly_known or self._partly_known[ref].shape != (spec.rank,):
@@ -94,11 +100,11 @@ class Sizes:
         # To a reshape, a 0 may mean another size.
         sizes = [size if size > 0 else None for size in entries]
         if op.name == "reshape" and -1 in entries and 0 not in entries:
-            sizes[entries.index(-1)] = self._rest(call.inputs[0], entries)
+            sizes[entries.index(-1)] = self._inferred_size(call.inputs[0], entries)
         return Spec(shapes.merge("sizes", spec.shape, tuple(sizes)), spec.dtype)
 
-    def _rest(self, x: Ref, entries: list[int]) -> int | None:
-        """The size that -1 stands for, if the unknown sizes before and after are the same."""
+    def _inferred_size(self, x: Ref, entries: list[int]) -> int | None:
+        """Returns the size that -1 stands for in a reshape, if the unknown sizes cancel."""
         both = self._shape(x), [size for size in entries if size != -1]
         before, after = (Counter(size for size in each if size < 0) for each in both)
         if before != after or self._spec_of(x).shape is None:

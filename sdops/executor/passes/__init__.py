@@ -1,4 +1,4 @@
-"""The rewrites that a plan goes through, in order."""
+"""The graph optimisation passes, in the order in which they run."""
 
 import os
 from collections.abc import Callable
@@ -18,7 +18,7 @@ REWRITES: tuple[Callable[[Draft], None], ...] = (
     decomposition.fold_batch_norm,
     simplification.fold_padding,
 )
-# These only help the compiled kernels.
+# These run only if the graph will be compiled, since they help nothing else.
 FOR_KERNELS: tuple[Callable[[Draft], None], ...] = (
     decomposition.unfold_arithmetic,
     decomposition.unfold_einsum,
@@ -34,7 +34,7 @@ _VARIABLE = "SDOPS_SKIP_PASSES"
 
 
 def chosen(optimize: bool) -> frozenset[str]:
-    """The passes to use, less any that the environment names."""
+    """Returns the names of the passes to run, without those that SDOPS_SKIP_PASSES lists."""
     skipped = os.environ.get(_VARIABLE, "").replace(",", " ").split()
     for name in skipped:
         if name not in (*NAMES, "all"):

@@ -1,4 +1,4 @@
-"""Finding ops that a framework has spelled out in plainer ones."""
+"""Passes that find layer norm, GELU and softmax written as simpler ops, and put one op in place."""
 
 import math
 from collections.abc import Callable
@@ -10,13 +10,18 @@ from sdops.executor.draft import Draft, Operation, Tensor
 from sdops.executor.passes.patterns import Found, is_close, match, reduced, scalar, times
 
 
-def _recognise(
+def _replace_matches(
     draft: Draft,
     ops: tuple[str, ...],
     pattern: Any,
     build: Callable[[Found], Tensor | None],
     dtypes: tuple[str, ...] = ("float32", "float64"),
 ) -> None:
+    """Replaces each output of `ops` that matches the pattern by what `build` returns.
+
+    The pattern must bind "x" to a tensor with the output's Spec. `build` returns None to decline.
+    """
+
     def rule(draft: Draft, operation: Operation) -> Tensor | None:
         (y,) = operation.outputs
         if y.dtype not in dtypes:
@@ -28,16 +33,21 @@ def _recognise(
 
 
 def _square(x: Any) -> Any:
+    """Returns a pattern for the square of x, however it is written."""
     return [("square", x), ("multiply", x, x), ("Pow", x, 2)]
 
 
 _MEAN = reduced("reduce_mean", "x")
 _CENTRED = ("subtract", "x", _MEAN)
 _VARIANCE = reduced("reduce_mean", [*_square(_CENTRED), ("squaredsubtract", "x", _MEAN)])
-# Keras takes off the square of a mean that is 0 but for rounding.
+# Keras subtracts the squared mean of the centred values, which is 0 except for rounding.
 _CORRECTED = ("maximum", ("subtract", _VARIANCE, _square(reduced("reduce_mean", _CENTRED))), 0)
-_SPREAD = ("add", [_VARIANCE, _CORRECTED], "epsilon")
-_INVERSE = [("rsqrt", _SPREAD), ("reciprocal", ("sqrt", _SPREAD)), ("divide", 1, ("sqrt", _SPREAD))]
+_VARIANCE_PLUS_EPSILON = ("add", [_VARIANCE, _CORRECTED], "epsilon")
+_INVERSE = [
+    ("rsqrt", _VARIANCE_PLUS_EPSILON),
+    ("reciprocal", ("sqrt", _VARIANCE_PLUS_EPSILON)),
+    ("divide", 1, ("sqrt", _VARIANCE_PLUS_EPSILON)),
+]
 _FACTOR = [_INVERSE, ("multiply", _INVERSE, "scale")]
 _SHIFT = [
     ("subtract", "offset", ("multiply", _MEAN, "factor")),
@@ -46,17 +56,20 @@ _SHIFT = [
 
 
 def _factor(tensor: Tensor, found: Found) -> Any:
+    """Matches a layer norm's multiplier, and binds it to "factor"."""
     return match(_FACTOR, tensor, {**found, "factor": tensor})
 
 
 _LAYER_NORM = [
-    ("divide", _CENTRED, ("sqrt", _SPREAD)),
+    ("divide", _CENTRED, ("sqrt", _VARIANCE_PLUS_EPSILON)),
     ("multiply", _CENTRED, _FACTOR),
     ("add", ("multiply", "x", _factor), _SHIFT),
 ]
 
 
 def recognise_layer_norm(draft: Draft) -> None:
+    """Replaces the ways in which frameworks write a layer norm by `layer_norm`."""
+
     def build(found: Found) -> Tensor | None:
         inputs, epsilon = map(found.get, ("x", "scale", "offset")), scalar(found["epsilon"])
         if epsilon is None or not found["axes"]:
@@ -64,29 +77,33 @@ def recognise_layer_norm(draft: Draft) -> None:
         return draft.call("layer_norm", *inputs, axes=found["axes"], epsilon=epsilon)
 
     if any(each.op.name == "reduce_mean" for each in draft.operations):
-        _recognise(draft, ("add", "multiply", "divide"), _LAYER_NORM, build)
+        _replace_matches(draft, ("add", "multiply", "divide"), _LAYER_NORM, build)
 
 
 _CUBE = [("Pow", "x", 3), ("multiply", _square("x"), "x")]
-_GATES = {
+# Twice the normal distribution function, keyed by gelu's `approximate`.
+_GELU_CDFS = {
     False: [("add", 1, ("erf", times(math.sqrt(0.5), "x"))), ("erfc", times(-math.sqrt(0.5), "x"))],
     True: ("add", 1, ("tanh", times(GELU_SLOPE, ("add", "x", times(GELU_CUBIC, _CUBE))))),
 }
 
 
 def recognise_gelu(draft: Draft) -> None:
-    """A half that is applied afterwards stays, and meets a 2."""
-    for approximate, gate in _GATES.items():
+    """Replaces the erf and tanh forms of GELU by `gelu`.
+
+    If the graph applies the factor of 1/2 later, the replacement is `2 * gelu(x)`.
+    """
+    for approximate, cdf in _GELU_CDFS.items():
 
         def build(found: Found, approximate: bool = approximate) -> Tensor:
             y, factor = draft.call("gelu", found["x"], approximate=approximate), 2 * found["factor"]
             return y if is_close(factor, 1) else draft.call("multiply", y, factor)
 
         if any(each.op.name in ("erf", "erfc", "tanh") for each in draft.operations):
-            _recognise(
+            _replace_matches(
                 draft,
                 ("multiply",),
-                ("multiply", times("factor", gate), times("factor", "x")),
+                ("multiply", times("factor", cdf), times("factor", "x")),
                 build,
             )
 
@@ -96,12 +113,14 @@ _WEIGHTS = ("exp", _SHIFTED)
 
 
 def recognise_softmax(draft: Draft) -> None:
+    """Replaces a softmax or log softmax that is written out by the one op."""
+
     def build(op: str, found: Found) -> Tensor | None:
         axis, *others = found["axes"] or (None, None)
         return None if others else draft.call(op, found["x"], axis=axis)
 
     total = reduced("reduce_sum", _WEIGHTS)
-    _recognise(draft, ("divide",), ("divide", _WEIGHTS, total), partial(build, "softmax"))
-    # Spelled out, it rounds a log probability near 0 to 0, and the sooner the narrower the dtype.
+    _replace_matches(draft, ("divide",), ("divide", _WEIGHTS, total), partial(build, "softmax"))
+    # The separate ops round a log probability near 0 to 0, and do so soonest in float16.
     logarithm, floats = ("subtract", _SHIFTED, ("log", total)), ("float16", "float32", "float64")
-    _recognise(draft, ("subtract",), logarithm, partial(build, "log_softmax"), floats)
+    _replace_matches(draft, ("subtract",), logarithm, partial(build, "log_softmax"), floats)

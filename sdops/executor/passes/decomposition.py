@@ -1,4 +1,4 @@
-"""Rewrites of one op into plainer ones, which can then be folded or fused."""
+"""Passes that decompose one op into simpler ones, which can then be folded or fused."""
 
 import math
 import re
@@ -10,19 +10,20 @@ from sdops.executor.draft import Draft, Operation, Tensor
 from sdops.executor.passes.patterns import scalar
 
 _WIDE_FLOATS = ("float32", "float64")
-# Longer sums gain nothing more from being fused.
-_MOST_MERGED = 8
+# A `mergeadd` of more arrays than this gains nothing from being fused.
+_MAX_ADDENDS = 8
 
 
 def _along(draft: Draft, vector: Tensor, axis: int, rank: int) -> Tensor:
+    """Returns the vector reshaped to broadcast along `axis` of an array of this rank."""
     after = ~axis % rank
     return draft.call("reshape", vector, [*vector.shape, *[1] * after]) if after else vector
 
 
 def fold_batch_norm(draft: Draft) -> None:
-    """Constant statistics become one factor and one term for each channel.
+    """Replaces a batch norm with constant statistics by a multiply and an add.
 
-    A convolution's kernel applies those as it stores its sums, so its weights are not copied.
+    A convolution applies those in its epilogue, so its weights are not copied.
     """
 
     def rule(draft: Draft, operation: Operation) -> Tensor | None:
@@ -59,6 +60,8 @@ def fold_batch_norm(draft: Draft) -> None:
 
 
 def unfold_arithmetic(draft: Draft) -> None:
+    """Rewrites `biasadd`, `mergeadd`, squares and cubes as adds and multiplies."""
+
     def rule(draft: Draft, operation: Operation) -> Tensor | None:
         name, inputs = operation.op.name, operation.inputs
         x = inputs[0]
@@ -69,7 +72,7 @@ def unfold_arithmetic(draft: Draft) -> None:
             return draft.call("add", x, _along(draft, inputs[1], axis, len(x.shape)))
         if name == "mergeadd":
             return (
-                reduce(partial(draft.call, "add"), inputs) if len(inputs) <= _MOST_MERGED else None
+                reduce(partial(draft.call, "add"), inputs) if len(inputs) <= _MAX_ADDENDS else None
             )
         exponent = scalar(inputs[1])
         if exponent not in (2, 3) or x.spec != operation.outputs[0].spec:
@@ -81,7 +84,7 @@ def unfold_arithmetic(draft: Draft) -> None:
 
 
 def unfold_einsum(draft: Draft) -> None:
-    """One that is a batched product becomes `matmul`."""
+    """Rewrites an `einsum` that is a batched matrix product as a `matmul`."""
 
     def rule(draft: Draft, operation: Operation) -> Tensor | None:
         terms = re.fullmatch(
@@ -101,6 +104,7 @@ def unfold_einsum(draft: Draft) -> None:
         summed = [each for each in left if each not in result]
 
         def arranged(x: Tensor, term: str, *groups: list[str]) -> Tensor:
+            """Returns x with the batch axes first, and each group merged into one axis."""
             order = [term.index(each) for group in (batch, *groups) for each in group]
             x = x if order == sorted(order) else draft.call("transpose", x, order)
             merged = [math.prod(map(sizes.__getitem__, group)) for group in groups]

@@ -1,4 +1,4 @@
-"""Joining elementwise operations to each other, and to the kernel whose result they read."""
+"""Fusion of elementwise operations with each other, and with the kernel whose result they read."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
@@ -10,7 +10,7 @@ from sdops.registry.binding import Call
 from sdops.registry.traits import Trait
 
 # This bounds the time that one kernel takes to compile.
-_MOST_FUSED = 24
+_MAX_FUSED = 24
 
 
 def trace_of(operation: Operation) -> Trace | None:
@@ -26,31 +26,35 @@ def trace_of(operation: Operation) -> Trace | None:
 
 @dataclass(eq=False)
 class _Group:
-    # From the last backwards.
+    """Operations that will run as one kernel."""
+
+    # The elementwise operations, last first.
     members: list[Operation]
-    # The one that is not elementwise.
+    # At most one other operation, such as a matmul, whose epilogue the members become.
     head: list[Operation] = field(default_factory=list)
 
-    def take(self, operation: Operation) -> bool:
-        made, result = operation.outputs[0].spec, self.members[0].outputs[0].spec
-        if operation.is_pinned or made.shape != result.shape:
+    def try_add(self, operation: Operation) -> bool:
+        """Adds an operation that only this group reads. Returns False if it cannot be fused."""
+        produced, result = operation.outputs[0].spec, self.members[0].outputs[0].spec
+        if operation.is_pinned or produced.shape != result.shape:
             return False
         if trace_of(operation):
-            if len(self.members) >= _MOST_FUSED:
+            if len(self.members) >= _MAX_FUSED:
                 return False
             self.members.append(operation)
             return True
         lowering = LOWERINGS.get(operation.op.name)
         if (
             self.head
-            or made != result
-            or not (lowering and lowering.finishes and operation.is_understood)
+            or produced != result
+            or not (lowering and lowering.takes_epilogue and operation.is_understood)
         ):
             return False
         self.head.append(operation)
         return True
 
     def fused(self) -> Operation:
+        """Returns one operation that stands for the whole group."""
         parts = [*self.head, *reversed(self.members)]
         inside = {each.outputs[0] for each in parts}
         inputs = [x for each in parts for x in each.call.present() if x not in inside]
@@ -58,7 +62,10 @@ class _Group:
 
 
 def fuse(draft: Draft) -> None:
-    """An operation joins the group that alone reads it, which runs where its last member stood."""
+    """Fuses each operation into the group that is its only reader, where that is possible.
+
+    A group runs at the position of its last member.
+    """
     readers: dict[Tensor, set[_Group | None]] = defaultdict(set)
     for tensor in draft.results:
         readers[tensor].add(None)
@@ -66,11 +73,11 @@ def fuse(draft: Draft) -> None:
     for operation in reversed(draft.operations):
         reading = readers[operation.outputs[0]] if len(operation.outputs) == 1 else set()
         group = next(iter(reading)) if len(reading) == 1 else None
-        if group is None or not group.take(operation):
+        if group is None or not group.try_add(operation):
             group = _Group([operation]) if trace_of(operation) else None
             kept.append(group or operation)
         elif operation in group.head:
-            group = None  # What it reads must be in memory.
+            group = None  # The head reads its inputs from memory, so their producers cannot join.
         for tensor in operation.call.present():
             readers[tensor].add(group)
     draft.operations = [x.fused() if isinstance(x, _Group) else x for x in reversed(kept)]

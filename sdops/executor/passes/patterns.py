@@ -1,8 +1,8 @@
-"""Matching the operations that make a tensor.
+"""Pattern matching on the operations that produce a tensor.
 
-A pattern is a name, which stands for the same tensor wherever it comes; a number, for a constant
-close to it; a tuple of an op and the patterns of its first inputs; a list of alternatives; or a
-function like `match`, less its first parameter.
+A string matches any tensor, and the same one wherever it appears. A number matches a scalar
+constant close to it. A tuple is an op's name followed by patterns for its first inputs. A list
+holds alternatives. A function takes a tensor and the bindings so far, and yields as `match` does.
 """
 
 import math
@@ -13,16 +13,19 @@ from sdops.core import dtypes
 from sdops.executor.draft import Tensor
 from sdops.registry.traits import Trait
 
+# The values that a match has bound to the pattern's names.
 Found: TypeAlias = dict[str, Any]
 
 
 def scalar(tensor: Tensor) -> float | None:
+    """Returns the tensor's value if it is a float constant with one element, or else None."""
     value = tensor.value
     is_scalar = value is not None and value.size == 1 and dtypes.is_float(value.dtype)
     return float(value.item()) if value is not None and is_scalar else None
 
 
 def op_of(tensor: Tensor) -> str | None:
+    """Returns the canonical name of the op that produces the tensor, if a pass may rewrite it."""
     producer = tensor.producer
     if producer is None or not producer.is_understood:
         return None
@@ -30,7 +33,7 @@ def op_of(tensor: Tensor) -> str | None:
 
 
 def match(pattern: Any, tensor: Tensor, found: Found) -> Iterator[Found]:
-    """Each way in which it matches, given what is `found` so far."""
+    """Yields the bindings for each way in which the tensor matches, extending `found`."""
     if isinstance(pattern, tuple):
         op, *wanted = pattern
         if tensor.producer is not None and op_of(tensor) == op:
@@ -59,12 +62,15 @@ def _match_all(patterns: list[Any], tensors: list[Tensor], found: Found) -> Iter
 
 
 def is_close(number: float | None, wanted: float) -> bool:
-    """To the rounding of float32."""
+    """True if the number equals `wanted` to within float32 rounding."""
     return number is not None and math.isclose(number, wanted, rel_tol=2e-7)
 
 
 def reduced(op: str, inner: Any) -> Any:
-    """A reduction that keeps its dimensions. All that match together share their "axes"."""
+    """Returns a pattern for a reduction of `inner` that keeps its dimensions.
+
+    All the reductions in one match must have the same axes, which are bound to "axes".
+    """
 
     def pattern(tensor: Tensor, found: Found) -> Iterator[Found]:
         operation = tensor.producer
@@ -80,7 +86,7 @@ def reduced(op: str, inner: Any) -> Any:
 
 
 def scalings(tensor: Tensor, factor: float = 1, depth: int = 3) -> Iterator[tuple[float, Tensor]]:
-    """Each way to write the tensor as a number times a tensor, itself first."""
+    """Yields each `(factor, base)` for which the tensor is `factor * base`, itself first."""
     yield factor, tensor
     op = op_of(tensor)
     if depth and tensor.producer is not None and op in ("negative", "multiply", "divide"):
@@ -95,7 +101,10 @@ def scalings(tensor: Tensor, factor: float = 1, depth: int = 3) -> Iterator[tupl
 
 
 def times(number: float | str, inner: Any) -> Any:
-    """A constant multiple. Under a name, the number is multiplied into what that has so far."""
+    """Returns a pattern for `inner` times a constant.
+
+    If `number` is a name, any constant matches, and is multiplied into that name's binding.
+    """
 
     def pattern(tensor: Tensor, found: Found) -> Iterator[Found]:
         for factor, base in scalings(tensor):

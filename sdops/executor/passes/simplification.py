@@ -1,4 +1,4 @@
-"""Rewrites that leave fewer operations, and the same bits."""
+"""Passes that remove operations without changing any bit of the results."""
 
 from typing import Any
 
@@ -8,12 +8,14 @@ from sdops.registry.traits import Trait
 
 
 def skip_identities(draft: Draft) -> None:
+    """Removes the operations whose outputs equal their inputs."""
+
     def rule(draft: Draft, operation: Operation) -> list[Tensor] | None:
         op, inputs, outputs = operation.op, operation.inputs, operation.outputs
         if op.has_own_helper:
             return None
         if Trait.IDENTITY in op.traits:
-            # A tensor may be passed along only so that what checks it runs.
+            # A graph may pass a tensor through only to make its producer's check run, so keep that.
             for producer in (each.producer for each in inputs if len(inputs) > 1):
                 if producer is not None and (producer.op.value_check or not producer.is_settled):
                     producer.is_pinned = True
@@ -37,6 +39,7 @@ def skip_identities(draft: Draft) -> None:
 
 
 def merge_duplicates(draft: Draft) -> None:
+    """Merges pure operations with the same op, inputs and arguments."""
     seen: dict[Any, Operation] = {}
 
     def rule(draft: Draft, operation: Operation) -> list[Tensor] | None:
@@ -44,7 +47,7 @@ def merge_duplicates(draft: Draft) -> None:
         on_arrays = all(x is None or x.spec.kind == "array" for x in (*inputs, *operation.outputs))
         if not (operation.is_pure and operation.outputs and on_arrays):
             return None
-        # By their text, since 0.0 equals -0.0.
+        # Arguments are compared by their repr, since 0.0 equals -0.0.
         key = (
             operation.op,
             *inputs,
@@ -57,7 +60,7 @@ def merge_duplicates(draft: Draft) -> None:
 
 
 def fold_padding(draft: Draft) -> None:
-    """A convolution pads with zeros as it goes."""
+    """Merges a `pad` with zeros into the padding of the convolution that reads it."""
 
     def rule(draft: Draft, operation: Operation) -> Tensor | None:
         (x, weights, bias), arguments = operation.inputs, operation.arguments

@@ -1,4 +1,4 @@
-"""A staged kernel as the helper for a single large call."""
+"""Helpers that run one large call by name as a compiled program."""
 
 from functools import lru_cache
 from typing import Any
@@ -13,7 +13,11 @@ from sdops.registry.catalog import find_shipped_op, helper
 
 
 @lru_cache(maxsize=64)
-def _program(op: str, forms: Any, arguments: Any, result: Spec) -> Any:
+def _program(op: str, signatures: Any, arguments: Any, result: Spec) -> Any:
+    """Returns the program for a call, or None if the op's lowering declines it.
+
+    An input's signature is its shape, its dtype and, if the op reads it by value, its bytes.
+    """
     with critical_section():
         from sdops.helpers.cpu.staged.formulas import HEAD, Formula
         from sdops.helpers.cpu.staged.lowering import LOWERINGS
@@ -26,18 +30,19 @@ def _program(op: str, forms: Any, arguments: Any, result: Spec) -> Any:
             return View.input(shape, dtype)
         return View.constant(np.frombuffer(contents, dtype).reshape(shape))
 
-    series: list[Any] = []
-    views = [form and view(*form) for form in forms]
+    stages: list[Any] = []
+    views = [signature and view(*signature) for signature in signatures]
     out = LOWERINGS[op].function(
-        series, *views, **dict(arguments), result=result, then=Formula.of(HEAD)
+        stages, *views, **dict(arguments), result=result, epilogue=Formula.of(HEAD)
     )
     if out is None:
         return None
-    out = contiguous(series, out)
-    return Program(series, [each for each in views if each and each.buffer.is_input], [out])
+    out = contiguous(stages, out)
+    return Program(stages, [each for each in views if each and each.buffer.is_input], [out])
 
 
 def offer(op: str) -> None:
+    """Registers a CPU helper that runs large calls of the op through its lowering."""
     declared = find_shipped_op(op)
     by_value = [each.by_value for each in declared.op_def.inputs]
 
@@ -49,11 +54,11 @@ def offer(op: str) -> None:
         if not workload.has_modest_geometry(arguments):
             return NotImplemented
         pairs = list(zip(inputs, by_value, strict=True))
-        forms = [
-            None if x is None else (x.shape, x.dtype, x.tobytes() if read else None)
-            for x, read in pairs
+        signatures = [
+            None if x is None else (x.shape, x.dtype, x.tobytes() if is_constant else None)
+            for x, is_constant in pairs
         ]
-        program = _program(op, tuple(forms), tuple(arguments.items()), result)
+        program = _program(op, tuple(signatures), tuple(arguments.items()), result)
         if program is None:
             return NotImplemented
-        return program([x for x, read in pairs if x is not None and not read])
+        return program([x for x, is_constant in pairs if x is not None and not is_constant])

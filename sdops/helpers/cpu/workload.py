@@ -1,6 +1,7 @@
-"""How much work a call is, and so whether a kernel is worth its compile. It imports no compiler.
+"""Estimates of a call's cost, which decide whether a kernel is worth compiling.
 
-Shapes alone decide, never how often something has run, so that every run gives the same bits.
+Only shapes decide, never how often something has run, so every run gives the same bits. This module
+does not import Numba.
 """
 
 import math
@@ -10,24 +11,25 @@ from typing import Any
 from sdops.registry.op import Op
 from sdops.registry.traits import Trait
 
-# In passes over an element: a few milliseconds of NumPy's time.
+# Work is counted in elements processed. This much takes NumPy a few milliseconds.
 WORTH_COMPILING = 2**21
 # Below this, a call into NumPy is quicker than starting a program.
 WORTH_STARTING = 2**13
-_MULTIPLY_ADDS_PER_PASS = 32
-_LONGEST_STEP = 2**16
+# This many multiply-adds of a matrix product cost as much as processing one element.
+_MULTIPLY_ADDS_PER_UNIT = 32
+_MAX_WINDOW_STEP = 2**16
 
 
 def has_modest_geometry(arguments: Mapping[str, Any]) -> bool:
-    """A kernel works out a window's offsets in 64 bits, which wilder ones would overflow."""
+    """True if strides, dilations and pads cannot overflow a kernel's 64-bit offsets."""
     sizes = (
         each for name in ("strides", "dilations", "pads") for each in arguments.get(name) or ()
     )
-    return all(each <= _LONGEST_STEP for each in sizes)
+    return all(each <= _MAX_WINDOW_STEP for each in sizes)
 
 
 def work(op: Op, inputs: Sequence[Any], outputs: Sequence[Any]) -> int:
-    """Of a call, from arrays or exact Specs."""
+    """Returns a call's cost in elements processed, from arrays or Specs with known shapes."""
     size = sum(math.prod(each.shape) for each in outputs)
     if op.is_shipped and op.name == "matmul":
         left, right = inputs[0].shape, inputs[1].shape
@@ -35,9 +37,9 @@ def work(op: Op, inputs: Sequence[Any], outputs: Sequence[Any]) -> int:
             (depth,) = min(left, right, key=len)
         else:
             depth = math.prod(left[-2:]) // max(outputs[0].shape[-2], 1)
-        return size + size * int(depth) // _MULTIPLY_ADDS_PER_PASS
+        return size + size * int(depth) // _MULTIPLY_ADDS_PER_UNIT
     if op.is_shipped and op.name in ("conv", "depthwise_conv"):
         *kernel, channels, _ = inputs[1].shape
         taps = size * math.prod(kernel)
-        return taps if op.name != "conv" else taps + taps * channels // _MULTIPLY_ADDS_PER_PASS
+        return taps if op.name != "conv" else taps + taps * channels // _MULTIPLY_ADDS_PER_UNIT
     return math.prod(inputs[0].shape) if Trait.REDUCTION in op.traits else size

@@ -1,7 +1,9 @@
-"""Kernels for the ops of neural networks, which run many in a row without returning to Python.
+"""CPU kernels for neural network ops, which run many ops in a row without returning to Python.
 
-A lowering turns one call, on Views of known shapes, into stages of a Program. The threads then go
-through all the stages together, and so are woken once for a whole network.
+A *lowering* turns one call with known shapes into *stages*. A stage is one kernel launch, split
+into *units* of work that threads claim. A *program* is a list of stages that the threads go through
+together, so they are woken once for a whole network. An *epilogue* is a formula of elementwise ops
+that a stage applies to its results before it stores them.
 """
 
 from sdops.helpers.cpu.staged import data_movement, pointwise, products, rows, windows

@@ -1,4 +1,4 @@
-"""Several elementwise ops as one, and how a stage works that out before it stores a vector."""
+"""Formulas of fused elementwise ops, and the code that evaluates one as a stage stores a vector."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,15 +12,16 @@ from sdops.helpers.cpu.staged import primitives
 from sdops.helpers.cpu.staged.tracer import Expression, Trace
 from sdops.helpers.cpu.staged.views import View
 
-# The term that stands for what the stage itself has computed.
+# In an epilogue, the term that stands for the stage's own result, such as a matrix product.
 HEAD = "head"
 
 
 @dataclass(frozen=True)
 class Term:
-    """A function of earlier terms, by their numbers, and of operands, by those inverted.
+    """One primitive applied to its inputs. It is part of the kernel's code.
 
-    It comes from FUNCTIONS, so that nothing of a model's file reaches the code.
+    An input is the number of an earlier term, `~n` for operand n, or a constant as `float.hex`
+    writes it. Names and constants come from sdops' own sources, never from a model file.
     """
 
     function: str
@@ -37,7 +38,7 @@ class Term:
 
 
 class Formula:
-    """Its value is that of its last term."""
+    """A list of terms and the arrays that they read. Its value is that of its last term."""
 
     def __init__(self) -> None:
         self.operands: list[View] = []
@@ -45,12 +46,13 @@ class Formula:
 
     @classmethod
     def of(cls, function: str, *operands: View) -> "Formula":
+        """Returns the formula that applies one primitive to these operands."""
         formula = cls()
         formula.apply(function, *operands)
         return formula
 
     def apply(self, function: str, *inputs: View | int | str) -> int:
-        """Add a term, of Views and earlier terms, and give its number."""
+        """Adds a term whose inputs are Views, earlier terms or constants. Returns its number."""
         for each in inputs:
             if isinstance(each, View) and each not in self.operands:
                 self.operands.append(each)
@@ -74,44 +76,50 @@ class Formula:
         return added[trace.expression]
 
     def with_head(self, first: "Formula") -> "Formula":
-        """This formula, with the value of `first` in place of the head."""
+        """Returns a copy of this formula in which the value of `first` replaces HEAD."""
         joined = Formula()
         joined._extend(self, joined._extend(first, None))
         return joined
 
     def _extend(self, other: "Formula", head: int | None) -> int:
+        """Appends another formula's terms, and returns the number of the last.
+
+        If `head` is given, that term replaces the other formula's HEAD.
+        """
         numbers: list[int] = []
         for term in other.terms:
             inputs = term.look_up(numbers, other.operands, str)
-            stands_in = head is not None and term.function == HEAD
-            numbers.append(head or 0 if stands_in else self.apply(term.function, *inputs))
+            is_replaced = head is not None and term.function == HEAD
+            numbers.append(head or 0 if is_replaced else self.apply(term.function, *inputs))
         return numbers[-1]
 
 
 class Operand(NamedTuple):
-    """An array as a stage steps through it, in rows and along them."""
+    """An array that a stage reads or writes row by row, with its strides."""
 
     memory: Any
     row_strides: Any
-    # Along a row: "still", "run" for a stride of 1, or else the stride.
+    # The stride along a row. Strides of 0 and 1 are "broadcast" and "contiguous" instead.
     step: Any
 
     @classmethod
     def of(cls, view: View, row_strides: Sequence[int], step: int) -> "Operand":
-        return cls(view, tuple(row_strides), {0: "still", 1: "run"}.get(step, step))
+        return cls(view, tuple(row_strides), {0: "broadcast", 1: "contiguous"}.get(step, step))
 
     def start(self, row: Sequence[Vector]) -> Vector:
+        """Returns the offset of the row at this position."""
         first, *others = (at * stride for at, stride in zip(row, self.row_strides, strict=True))
         start: Vector = sum(others, first)
         return start
 
     def load(self, start: Vector, column: Vector, count: Vector | None, lanes: int) -> Vector:
+        """Loads a vector from a row, or only its first `count` lanes. Bytes load as bools."""
         memory: Memory = self.memory
         if isinstance(self.step, Vector):
             lane = lane_numbers(I64, lanes)
             lane = lane if count is None else where(lane < count, lane, 0)
             loaded = memory.gather(start + column * self.step + lane * self.step)
-        elif self.step == "run":
+        elif self.step == "contiguous":
             loaded = memory.load_first(start + column, count, lanes)
         else:
             loaded = memory[start].splat(lanes)
@@ -119,22 +127,28 @@ class Operand(NamedTuple):
 
 
 class Sink(NamedTuple):
-    """Where a stage's vectors go: through a formula, and into rows of the output."""
+    """A stage's output array, with the formula that is applied before each store."""
 
     out: Operand
     operands: tuple[Operand, ...]
     terms: tuple[Term, ...]
 
     def row(self, *position: Vector) -> "Row":
+        """Returns the row of the output at this position."""
         return Row(self, [each.start(position) for each in (self.out, *self.operands)])
 
 
 class Row(NamedTuple):
+    """One row of a Sink, with the offset of that row in the output and in each operand."""
+
     sink: Sink
     starts: list[Vector]
 
     def put(self, column: Vector, count: Vector | None, head: Vector | int) -> None:
-        """Finish and store a vector, or its first `count` lanes. Without a head, give its lanes."""
+        """Evaluates the formula on `head` and stores the result, or its first `count` lanes.
+
+        For a formula without a HEAD term, `head` is the number of lanes to compute.
+        """
         (out, *starts), sink = self.starts, self.sink
         lanes = head if isinstance(head, int) else head.lanes
         operands = [

@@ -1,4 +1,4 @@
-"""The table of lowerings, by op."""
+"""The table that maps an op's name to its lowering, which turns a call into stages."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -7,22 +7,25 @@ from sdops.registry.op import Function
 
 
 class Lowering(NamedTuple):
-    """`function(series, *inputs, result=, **arguments)` appends stages, and gives Views.
+    """A function that appends the stages for one call, and returns its outputs as Views.
 
-    It declines by giving None, before it appends anything. No input is empty. One that `finishes`
-    also takes `then`, a Formula of its result, and gives the value of that.
+    It is called as `function(stages, *inputs, result=, **arguments)`, and no input is empty. To
+    decline the call it returns None, before it appends anything. With `takes_epilogue`, it also
+    gets `epilogue`, a Formula of the op's result, and returns the value of that formula.
     """
 
     function: Callable[..., Any]
-    finishes: bool
+    takes_epilogue: bool
 
 
 LOWERINGS: dict[str, Lowering] = {}
 
 
-def lowers(*ops: str, finishes: bool = False) -> Callable[[Function], Function]:
+def lowers(*ops: str, takes_epilogue: bool = False) -> Callable[[Function], Function]:
+    """Decorator: registers the function as the lowering of these ops."""
+
     def register(function: Function) -> Function:
-        LOWERINGS.update(dict.fromkeys(ops, Lowering(function, finishes)))
+        LOWERINGS.update(dict.fromkeys(ops, Lowering(function, takes_epilogue)))
         return function
 
     return register

@@ -1,4 +1,4 @@
-"""Formulas over strided, broadcast arrays: alone, as a copy, or at the end of another stage."""
+"""Stages that evaluate a formula on strided, broadcast arrays, alone or as an epilogue."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -11,12 +11,12 @@ from sdops.helpers.cpu.staged.formulas import HEAD, Formula, Operand, Sink, Term
 from sdops.helpers.cpu.staged.stages import Stage
 from sdops.helpers.cpu.staged.views import Ints, View
 
-# The elements of a unit.
+# The number of elements in one unit of work.
 UNIT = 2**12
 
 
 def unravel(index: Vector, sizes: Sequence[Vector]) -> list[Vector]:
-    """The row-major position of an index. The first size does not matter, and is left out."""
+    """Returns the row-major coordinates of a flat index. `sizes` omits the first axis."""
     position = []
     for size in reversed(sizes):
         position.append(index % size)
@@ -24,8 +24,8 @@ def unravel(index: Vector, sizes: Sequence[Vector]) -> list[Vector]:
     return [index, *reversed(position)]
 
 
-def _evaluate(first: Vector, stop: Vector, sink: Sink, shape: Any, tile: Any) -> None:
-    """A unit is a tile of the last two axes."""
+def _evaluate_tiles(first: Vector, stop: Vector, sink: Sink, shape: Any, tile: Any) -> None:
+    """Evaluates the sink's formula. A unit of work is a tile of the last two axes."""
     *outer, rows, columns = shape
     counts = [*outer, ceil_div(rows, tile[0]), ceil_div(columns, tile[1])]
     for unit in loop(first, stop):
@@ -38,9 +38,9 @@ def _evaluate(first: Vector, stop: Vector, sink: Sink, shape: Any, tile: Any) ->
 
 
 def _merged_axes(views: Sequence[View]) -> list[tuple[int, Ints]]:
-    """Two or more axes, as the first view has them in memory, each a size and every view's stride.
+    """Returns at least two axes to loop over, each as its size and every view's stride.
 
-    Neighbours are merged where all the views allow it.
+    The axes are in the first view's memory order. Neighbours are merged if all views allow it.
     """
     axes: list[tuple[int, Ints]] = []
     for axis in views[0].order():
@@ -55,7 +55,8 @@ def _merged_axes(views: Sequence[View]) -> list[tuple[int, Ints]]:
     return [single] * (2 - len(axes)) + axes
 
 
-def evaluate_into(series: list[Stage], out: View, formula: Formula) -> View:
+def evaluate_into(stages: list[Stage], out: View, formula: Formula) -> View:
+    """Adds a stage that writes the formula's value to `out`, and returns `out`."""
     views = [out, *(each.broadcast(out.shape) for each in formula.operands)]
     shape, strides = zip(*_merged_axes(views), strict=True)
     target, *operands = (
@@ -68,60 +69,70 @@ def evaluate_into(series: list[Stage], out: View, formula: Formula) -> View:
     tile = UNIT // width, width
     units = math.prod(shape[:-2]) * ceil_div(shape[-2], tile[0]) * ceil_div(shape[-1], width)
     sink = Sink(target, tuple(operands), tuple(formula.terms))
-    series.append(Stage(_evaluate, units, (sink, shape, tile)))
+    stages.append(Stage(_evaluate_tiles, units, (sink, shape, tile)))
     return out
 
 
-def evaluate(series: list[Stage], formula: Formula, shape: Ints, dtype: DType) -> View:
-    """Laid out like its first whole operand, so that channels stay last in memory."""
+def evaluate(stages: list[Stage], formula: Formula, shape: Ints, dtype: DType) -> View:
+    """Adds a stage that evaluates the formula, and returns the new array.
+
+    The array is laid out like the first operand that is not broadcast, so that channels stay last
+    in memory.
+    """
     orders = (
         each.order() for each in formula.operands if each.shape == shape and all(each.strides)
     )
-    return evaluate_into(series, View.new(shape, dtype, next(orders, None)), formula)
+    return evaluate_into(stages, View.new(shape, dtype, next(orders, None)), formula)
 
 
-def copy(series: list[Stage], source: View, target: View | None = None) -> View:
+def copy(stages: list[Stage], source: View, target: View | None = None) -> View:
+    """Adds a stage that copies `source` to `target`, or to a new contiguous array."""
     target = target or View.new(source.shape, source.dtype)
-    return evaluate_into(series, target, Formula.of("positive", source))
+    return evaluate_into(stages, target, Formula.of("positive", source))
 
 
-def contiguous(series: list[Stage], view: View) -> View:
-    return view if view.is_contiguous else copy(series, view)
+def contiguous(stages: list[Stage], view: View) -> View:
+    """Returns the view if it is contiguous, and otherwise a contiguous copy."""
+    return view if view.is_contiguous else copy(stages, view)
 
 
-def plus(bias: View | None, then: Formula) -> Formula:
-    """`then`, of the head plus `bias`."""
+def with_bias(bias: View | None, epilogue: Formula) -> Formula:
+    """Returns an epilogue that adds `bias`, if there is one, and then applies `epilogue`."""
     first = Formula.of(HEAD)
     if bias is not None:
         first.apply("add", 0, bias)
-    return then.with_head(first)
+    return epilogue.with_head(first)
 
 
-def produce(
-    series: list[Stage],
+def add_with_epilogue(
+    stages: list[Stage],
     make: Callable[[Sink], Stage],
-    then: Formula,
+    epilogue: Formula,
     out: View,
     order: Sequence[int] | None = None,
     split: int = -1,
 ) -> View:
-    """Add a stage that fills `out`, whose axes lie in `order` and form columns from `split` on.
+    """Adds the stage that `make` builds, applies the epilogue, and returns `out`.
 
-    The stage applies `then` itself if each operand has one stride for rows and one for columns.
+    The stage sees `out` as a matrix: its axes are taken in `order`, and those from `split` on form
+    the columns. If some operand of the epilogue cannot be seen that way, a second stage applies the
+    epilogue.
     """
     order = range(len(out.shape)) if order is None else order
     found = [
-        _in_rows(x.broadcast(out.shape).transposed(order), split) for x in (out, *then.operands)
+        _as_matrix(x.broadcast(out.shape).transposed(order), split)
+        for x in (out, *epilogue.operands)
     ]
     target, *operands = [each for each in found if each is not None]
-    if len(operands) == len(then.operands):
-        series.append(make(Sink(target, tuple(operands), tuple(then.terms))))
+    if len(operands) == len(epilogue.operands):
+        stages.append(make(Sink(target, tuple(operands), tuple(epilogue.terms))))
         return out
-    series.append(make(Sink(target, (), (Term(HEAD),))))
-    return evaluate_into(series, out, then.with_head(Formula.of("positive", out)))
+    stages.append(make(Sink(target, (), (Term(HEAD),))))
+    return evaluate_into(stages, out, epilogue.with_head(Formula.of("positive", out)))
 
 
-def _in_rows(view: View, split: int) -> Operand | None:
+def _as_matrix(view: View, split: int) -> Operand | None:
+    """Returns the view as a matrix whose columns are the axes from `split` on, or None."""
     row_stride = view.flat_stride(split)
     step = view.restrided(view.shape[split:], view.strides[split:]).flat_stride()
     return None if row_stride is None or step is None else Operand.of(view, [row_stride], step)

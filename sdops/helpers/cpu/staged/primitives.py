@@ -80,6 +80,7 @@ def _copysign(x: Operand, y: Operand) -> Vector:
 
 
 def _exp(x: Vector) -> Vector:
+    """Returns `exp(x)` for any x, including those whose result is subnormal or infinite."""
     bits = layout(x.dtype)
     reach = (bits.bias + bits.mantissa_bits + 2) * math.log(2)
     p, n = elementary.exp_parts(_at_most(_at_least(x, -reach), reach))
@@ -88,6 +89,7 @@ def _exp(x: Vector) -> Vector:
 
 
 def _expm1_below_zero(x: Vector) -> Vector:
+    """Returns `exp(x) - 1` for x <= 0."""
     q, r, n = elementary.expm1_parts(_at_least(x, -40))
     scale = power_of_two(n, x.dtype)
     return fma(q * r, scale, scale - 1)
@@ -102,6 +104,7 @@ def _expm1(x: Vector) -> Vector:
 
 
 def _log(x: Vector) -> Vector:
+    """Returns `log(x)` for any x, including subnormals, 0 and negative numbers."""
     bits = layout(x.dtype)
     subnormal = x < 2.0 ** (1 - bits.bias)
     m, e = elementary.split_near_one(where(subnormal, x * 2.0**bits.mantissa_bits, x))

@@ -1,4 +1,4 @@
-"""A series of stages with a place in memory for each of their arrays."""
+"""A runnable list of stages, with a memory plan for their arrays."""
 
 import bisect
 from collections import defaultdict
@@ -16,20 +16,24 @@ from sdops.helpers.cpu.staged import stages
 from sdops.helpers.cpu.staged.stages import HEADER_WORDS, Stage
 from sdops.helpers.cpu.staged.views import Buffer, View
 
-# The bytes of the arrays of all stages that are worth waking a thread for.
-_GRAIN = 2**19
+# A program uses one thread for every so many bytes that its stages touch.
+_BYTES_PER_THREAD = 2**19
 
 
-def _packed(lifetimes: dict[Buffer, list[int]]) -> tuple[dict[Buffer, int], int]:
-    """An offset for each buffer, apart from all that are in use with it, and the room needed."""
-    born, dying = defaultdict(list), defaultdict(list)
+def _assign_offsets(lifetimes: dict[Buffer, list[int]]) -> tuple[dict[Buffer, int], int]:
+    """Returns each buffer's offset in the scratch memory, and the total size.
+
+    `lifetimes` lists the stages that use each buffer. Buffers that are live together do not
+    overlap.
+    """
+    first_used, last_used = defaultdict(list), defaultdict(list)
     for buffer, uses in lifetimes.items():
-        born[uses[0]].append(buffer)
-        dying[uses[-1]].append(buffer)
+        first_used[uses[0]].append(buffer)
+        last_used[uses[-1]].append(buffer)
     spans: dict[Buffer, tuple[int, int]] = {}
     taken: list[tuple[int, int]] = []
-    for stage in sorted(born.keys() | dying.keys()):
-        for buffer in born[stage]:
+    for stage in sorted(first_used.keys() | last_used.keys()):
+        for buffer in first_used[stage]:
             size, start = buffer.nbytes + -buffer.nbytes % CACHE_LINE, 0
             for low, high in taken:
                 if low - start >= size:
@@ -37,32 +41,36 @@ def _packed(lifetimes: dict[Buffer, list[int]]) -> tuple[dict[Buffer, int], int]
                 start = high
             spans[buffer] = start, start + size
             bisect.insort(taken, spans[buffer])
-        for buffer in dying[stage]:
+        for buffer in last_used[stage]:
             taken.remove(spans[buffer])
     room = max((stop for _, stop in spans.values()), default=0)
     return {buffer: start for buffer, (start, _) in spans.items()}, room
 
 
 def _readable(array: Array) -> Array:
+    """Returns the array, or a copy of it if it is not contiguous and aligned."""
     return array if array.flags.c_contiguous and array.flags.aligned else array.copy()
 
 
 class Program:
-    """Inputs and outputs are whole, contiguous buffers. All between them share one allocation.
+    """Compiled stages that run as one call. Inputs and outputs are whole, contiguous buffers.
 
-    That lasts for one run, so nothing outside can alias it and threads can run a program at once.
+    All intermediates share one scratch allocation. Each run makes its own, so several threads can
+    run a program at once.
     """
 
     def __init__(
-        self, series: Sequence[Stage], inputs: Sequence[View], outputs: Sequence[View]
+        self, stage_list: Sequence[Stage], inputs: Sequence[View], outputs: Sequence[View]
     ) -> None:
-        self.kernels = [each.function.__module__.removeprefix("sdops.helpers.") for each in series]
+        self.kernels = [
+            each.function.__module__.removeprefix("sdops.helpers.") for each in stage_list
+        ]
         self._inputs = [(view.shape, view.dtype) for view in inputs]
         self._outputs = [(view.shape, view.dtype) for view in outputs]
-        words = [0] * (HEADER_WORDS * len(series))
+        words = [0] * (HEADER_WORDS * len(stage_list))
         lifetimes: dict[Buffer, list[int]] = defaultdict(list)
         pointers: dict[int, Buffer] = {}
-        for number, stage in enumerate(series):
+        for number, stage in enumerate(stage_list):
             first = len(words)
             for leaf in stage.leaves():
                 if isinstance(leaf, View):
@@ -85,7 +93,7 @@ class Program:
         }
         own = {x: uses for x, uses in lifetimes.items() if x not in bases and x.array is None}
         assert not any(buffer.is_input for buffer in own)
-        offsets, self.scratch_bytes = _packed(own)
+        offsets, self.scratch_bytes = _assign_offsets(own)
         bases |= dict.fromkeys(own, 1)
         offsets |= {buffer: address(array) for buffer, array in self._constants.items()}
         for word, buffer in pointers.items():
@@ -99,7 +107,10 @@ class Program:
         inputs: Sequence[Array],
         each: Callable[[Callable[[int, int], None]], Any] | None = None,
     ) -> list[Array]:
-        """`each`, if given, is handed a function that runs a range of the stages."""
+        """Runs the stages and returns the outputs. Raises SuspectInput on any fault.
+
+        A profiler passes `each`, which is called with a function that runs a range of the stages.
+        """
         # The stages trust their pointers, so a wrong inference must stop here.
         if [(x.shape, x.dtype) for x in inputs] != self._inputs:
             raise SuspectInput
@@ -108,7 +119,7 @@ class Program:
         table = aligned_empty(self._table.shape, I64)
         table[:] = self._table
         table[self._pointers] += np.array([0, *map(address, arrays)])[self._bases]
-        threads = max(1, min(pool.get_num_threads(), self._traffic // _GRAIN))
+        threads = max(1, min(pool.get_num_threads(), self._traffic // _BYTES_PER_THREAD))
 
         def run(first: int, stop: int) -> None:
             shared = address(table), (first, stop), threads, stages.yield_address()

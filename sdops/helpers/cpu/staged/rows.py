@@ -1,4 +1,4 @@
-"""Softmax, layer normalisation and reductions, along rows that lie together in memory."""
+"""Softmax, layer normalisation and reductions, computed along contiguous rows."""
 
 import math
 import operator
@@ -26,27 +26,29 @@ from sdops.helpers.cpu.simd.vector import (
 from sdops.helpers.cpu.staged import primitives, windows
 from sdops.helpers.cpu.staged.formulas import HEAD, Formula, Sink
 from sdops.helpers.cpu.staged.lowering import lowers
-from sdops.helpers.cpu.staged.pointwise import UNIT, contiguous, plus, produce
+from sdops.helpers.cpu.staged.pointwise import UNIT, add_with_epilogue, contiguous, with_bias
 from sdops.helpers.cpu.staged.primitives import FLOATS
 from sdops.helpers.cpu.staged.stages import Stage
 from sdops.helpers.cpu.staged.underflow import scale_factor, scaled_exp, unscale
 from sdops.helpers.cpu.staged.views import View
 
-# The elements that are summed in their own dtype before the sum is widened.
-_SUMMED_NARROW = 32 * LANES
-# In elements. Anything fetched from further ahead may leave the cache before it is read.
-_FURTHEST_PREFETCH = 2**11
+# This many elements are summed in their own dtype before the sum is added to a float64 total.
+_PARTIAL_SUM_LENGTH = 32 * LANES
+# The prefetch distance, in elements. Data from further ahead may be evicted before it is read.
+_MAX_PREFETCH = 2**11
 
 _Term: TypeAlias = Callable[[Vector, Vector, Any], Vector]
 
 
 def _masked(value: Vector, count: Vector | None, rest: float) -> Vector:
+    """Returns the vector with `rest` in the lanes from `count` on."""
     return value if count is None else where(first_lanes(count), value, rest)
 
 
-def _highest(
+def _row_max(
     row: Memory, larger: Callable[[Vector, Vector], Vector] = primitives.maximum
 ) -> Vector:
+    """Returns the row's maximum, using `larger` to compare."""
     best = Cell(full(-math.inf, row.dtype))
     for at, count in vectors(0, row.size):
         value = _masked(row.load_first(at, count), count, -math.inf)
@@ -54,16 +56,16 @@ def _highest(
     return best.value.reduce(larger)
 
 
-def _total(row: Memory, term: _Term | None = None, partial_dtype: DType | None = None) -> Vector:
+def _row_sum(row: Memory, term: _Term | None = None, partial_dtype: DType | None = None) -> Vector:
     """Returns the float64 sum of the elements, or of `term(elements, index, count)`.
 
     The partial sums have the row's dtype, unless `partial_dtype` is given.
     """
     total, dtype = Cell(full(0, F64, 1)), row.dtype if partial_dtype is None else partial_dtype
-    ahead = minimum(row.size, _FURTHEST_PREFETCH)  # The next row loads during the arithmetic.
-    for start in loop(0, row.size, _SUMMED_NARROW):
+    ahead = minimum(row.size, _MAX_PREFETCH)  # The next row loads during the arithmetic.
+    for start in loop(0, row.size, _PARTIAL_SUM_LENGTH):
         part = Cell(full(0, dtype))
-        for at, count in vectors(start, minimum(start + _SUMMED_NARROW, row.size)):
+        for at, count in vectors(start, minimum(start + _PARTIAL_SUM_LENGTH, row.size)):
             row.prefetch(at + ahead)
             value = row.load_first(at, count)
             value = value if term is None else _masked(term(value, at, count), count, 0)
@@ -73,40 +75,43 @@ def _total(row: Memory, term: _Term | None = None, partial_dtype: DType | None =
 
 
 def _mean(row: Memory, term: _Term | None = None, partial_dtype: DType | None = None) -> Vector:
-    return (_total(row, term, partial_dtype) / row.size.astype(F64)).astype(row.dtype)
+    """Returns `_row_sum` divided by the row's length, in the row's dtype."""
+    return (_row_sum(row, term, partial_dtype) / row.size.astype(F64)).astype(row.dtype)
 
 
 def _softmax(row: Memory, sink: Sink, number: Vector) -> None:
-    """The scaled exponentials wait in the output."""
+    """Stores a row's softmax. The output holds the scaled exponentials between two passes."""
     # The quicker maximum skips NaN, which still reaches every result through the sum.
-    highest, out = _highest(row, maximum), sink.out.memory.part(number * row.size, row.size)
+    highest, out = _row_max(row, maximum), sink.out.memory.part(number * row.size, row.size)
 
     def weight(value: Vector, at: Vector, count: Vector | None) -> Vector:
         result = scaled_exp(value - highest)
         out.store_first(at, count, result)
         return result
 
-    inverse = (scale_factor(row.dtype) / _total(row, weight)).astype(row.dtype)
-    finished, is_nan = sink.row(number), inverse != inverse
+    inverse = (scale_factor(row.dtype) / _row_sum(row, weight)).astype(row.dtype)
+    output_row, is_nan = sink.row(number), inverse != inverse
     for at, count in vectors(0, row.size):
-        finished.put(at, count, unscale(out.load_first(at, count) * inverse, is_nan))
+        output_row.put(at, count, unscale(out.load_first(at, count) * inverse, is_nan))
 
 
 def _log_softmax(row: Memory, sink: Sink, number: Vector) -> None:
-    highest, factor = _highest(row, maximum), scale_factor(row.dtype)
+    """Stores the logarithm of a row's softmax."""
+    highest, factor = _row_max(row, maximum), scale_factor(row.dtype)
 
     def share(value: Vector, *_: Any) -> Vector:
         return where(value == highest, value - highest, scaled_exp(value - highest))
 
     # The maximum's own 1 stays out of the sum, where it would round small shares away.
-    ties = _total(row, lambda value, *_: (value == highest).astype(row.dtype))
-    scaled_shift = primitives.scaled_log1p(_total(row, share) + (ties - 1) * factor, factor)
-    shift, finished = unscale(scaled_shift.astype(row.dtype)), sink.row(number)
+    ties = _row_sum(row, lambda value, *_: (value == highest).astype(row.dtype))
+    scaled_shift = primitives.scaled_log1p(_row_sum(row, share) + (ties - 1) * factor, factor)
+    shift, output_row = unscale(scaled_shift.astype(row.dtype)), sink.row(number)
     for at, count in vectors(0, row.size):
-        finished.put(at, count, row.load_first(at, count) - highest - shift)
+        output_row.put(at, count, row.load_first(at, count) - highest - shift)
 
 
 def _normalize(row: Memory, sink: Sink, number: Vector, epsilon: Vector) -> None:
+    """Stores a row scaled to a mean of 0 and a variance of 1."""
     # Summed in float32, the mean of a constant row would miss its value by a rounding error, which
     # the division then magnifies.
     mean = _mean(row, partial_dtype=F64)
@@ -118,13 +123,14 @@ def _normalize(row: Memory, sink: Sink, number: Vector, epsilon: Vector) -> None
     if row.dtype == F32:
         with when(variance.value == math.inf, rarely=True):  # Perhaps only the sum overflowed.
             variance.value = _mean(row, square, F64)
-    scale, finished = 1 / sqrt(variance.value + epsilon.astype(row.dtype)), sink.row(number)
+    scale, output_row = 1 / sqrt(variance.value + epsilon.astype(row.dtype)), sink.row(number)
     for at, count in vectors(0, row.size):
-        finished.put(at, count, (row.load_first(at, count) - mean) * scale)
+        output_row.put(at, count, (row.load_first(at, count) - mean) * scale)
 
 
 def _reduce(row: Memory, sink: Sink, number: Vector, action: str) -> None:
-    reductions: dict[str, Any] = {"sum": _total, "mean": _mean, "max": _highest}
+    """Stores a row's "sum", "mean" or "max"."""
+    reductions: dict[str, Any] = {"sum": _row_sum, "mean": _mean, "max": _row_max}
     sink.out.memory[number] = reductions[action](row)
 
 
@@ -139,59 +145,64 @@ _ACTIONS: dict[str, Callable[..., None]] = {
 def _each_row(
     first: Vector, stop: Vector, sink: Sink, x: Memory, sizes: Any, action: str, *more: Any
 ) -> None:
+    """Applies one of `_ACTIONS` to each row. A unit of work is a group of rows."""
     rows, length, unit_rows = sizes
     for number in loop(first * unit_rows, minimum(stop * unit_rows, rows)):
         _ACTIONS[action](x.part(number * length, length), sink, number, *more)
 
 
-def _by_rows(x: View, length: int, *action: Any) -> Callable[[Sink], Stage]:
+def _row_stage(x: View, length: int, *action: Any) -> Callable[[Sink], Stage]:
+    """Returns a function from a Sink to the stage that applies `action` to x's rows."""
     rows, unit_rows = x.size // length, ceil_div(UNIT, length)
     arguments = x, (rows, length, unit_rows), *action
     return lambda sink: Stage(_each_row, ceil_div(rows, unit_rows), (sink, *arguments))
 
 
-def _along(
-    series: list[Stage], x: View, axes: Sequence[int], then: Formula, *action: Any
+def _lower_along_axes(
+    stages: list[Stage], x: View, axes: Sequence[int], epilogue: Formula, *action: Any
 ) -> View | None:
-    """With `axes` moved last in memory, if they are not."""
+    """Applies a row action along `axes`. It first copies x if they are not innermost."""
     if x.dtype not in FLOATS or not axes:
         return None
     inner = {axis % len(x.shape) for axis in axes}
     order = sorted(x.order(), key=inner.__contains__)
     length = math.prod(x.shape[axis] for axis in inner)
-    make = _by_rows(contiguous(series, x.transposed(order)), length, *action)
-    return produce(series, make, then, View.new(x.shape, x.dtype, order), order, -len(inner))
+    make = _row_stage(contiguous(stages, x.transposed(order)), length, *action)
+    return add_with_epilogue(
+        stages, make, epilogue, View.new(x.shape, x.dtype, order), order, -len(inner)
+    )
 
 
-def _probabilities(
-    action: str, series: list[Stage], x: View, *, axis: int, then: Formula, result: Any
+def _lower_softmax(
+    action: str, stages: list[Stage], x: View, *, axis: int, epilogue: Formula, result: Any
 ) -> View | None:
-    return _along(series, x, [axis], then, action)
+    return _lower_along_axes(stages, x, [axis], epilogue, action)
 
 
-@lowers("layer_norm", finishes=True)
+@lowers("layer_norm", takes_epilogue=True)
 def _layer_norm(
-    series: list[Stage],
+    stages: list[Stage],
     x: View,
     scale: View | None,
     offset: View | None,
     *,
     axes: tuple[int, ...],
     epsilon: float,
-    then: Formula,
+    epilogue: Formula,
     result: Any,
 ) -> View | None:
+    """Lowers a layer norm. Its scale and offset become part of the epilogue."""
     scaled = Formula.of(HEAD)
     if scale is not None:
         scaled.apply("multiply", 0, scale)
-    then = plus(offset, then).with_head(scaled)
-    return _along(series, x, axes, then, "normalize", float(epsilon))
+    epilogue = with_bias(offset, epilogue).with_head(scaled)
+    return _lower_along_axes(stages, x, axes, epilogue, "normalize", float(epsilon))
 
 
-def _reduction(
-    action: str, series: list[Stage], x: View, axes: View | None, *, keep_dims: bool, result: Any
+def _lower_reduction(
+    action: str, stages: list[Stage], x: View, axes: View | None, *, keep_dims: bool, result: Any
 ) -> View | None:
-    """Of axes that are neighbours in memory."""
+    """Lowers a reduction, if the reduced axes are adjacent in memory."""
     rank, order = len(x.shape), x.order()
     reduced = {axis % rank for axis in (range(rank) if axes is None else axes.ints())}
     places = [at for at, axis in enumerate(order) if axis in reduced and x.shape[axis] > 1]
@@ -203,19 +214,19 @@ def _reduction(
     too_long = inner > 1 and max(sides) > windows.LONGEST_SIDE
     if outer * inner != math.prod(result.shape) or too_long:
         return None
-    x = contiguous(series, x)
+    x = contiguous(stages, x)
     if inner == 1:
-        make = _by_rows(x, math.prod(sides), "reduce", action)
+        make = _row_stage(x, math.prod(sides), "reduce", action)
     else:
         slides = [Slide(side, side, 1, 1, 0, 0, 1) for side in sides]
         make = windows.sliding(x.restrided((outer, *sides, inner), (0,) * 4), slides, action)
     kept = [axis for axis in range(rank) if keep_dims or axis not in reduced]
     out = View.new(result.shape, x.dtype, [kept.index(axis) for axis in order if axis in kept])
-    produce(series, make, Formula.of(HEAD), out.restrided((outer, inner), (inner, 1)))
+    add_with_epilogue(stages, make, Formula.of(HEAD), out.restrided((outer, inner), (inner, 1)))
     return out
 
 
 for _action in ("softmax", "log_softmax"):
-    lowers(_action, finishes=True)(partial(_probabilities, _action))
+    lowers(_action, takes_epilogue=True)(partial(_lower_softmax, _action))
 for _action in ("sum", "mean", "max"):
-    lowers(f"reduce_{_action}")(partial(_reduction, _action))
+    lowers(f"reduce_{_action}")(partial(_lower_reduction, _action))

@@ -1,7 +1,8 @@
-"""Compiling a stage, and the kernel that takes the threads through a table of them.
+"""Compiling stages, and the kernel that runs a table of them on all threads.
 
-A stage's arguments are words in that table, so that every stage has one signature and can be
-called through its address. Threads claim its units, and wait until all are done before going on.
+A stage's arguments are 64-bit words in that table, so every stage has the same signature and can be
+called by its address. Threads claim a stage's units of work, and wait until all are done before
+they start the next stage.
 """
 
 import ctypes
@@ -41,10 +42,12 @@ _SIGNATURE = (types.int64,) * 4
 
 
 class Stage(NamedTuple):
-    """`function(start, stop, *arguments, **fixed)` does some units, and may return a fault flag.
+    """One kernel launch, which is split into `units` of work.
 
-    A View arrives as a Memory, an int or float as a Vector, a tuple as a tuple of those, and
-    anything else as it is. Like `fixed`, that is part of the code, and so is named by its repr.
+    `function(start, stop, *arguments, **fixed)` does a range of the units, and may return a fault
+    flag. A View arrives as a Memory, an int or float as a Vector, and a tuple as a tuple of those.
+    Any other argument, and all of `fixed`, arrives unchanged and is compiled in, so its repr must
+    identify it.
     """
 
     function: Callable[..., Vector | None]
@@ -53,24 +56,27 @@ class Stage(NamedTuple):
     fixed: dict[str, Any] = {}  # noqa: RUF012 (never changed)
 
     def leaves(self) -> Iterator[View | int | float]:
-        """The arguments that are data, in the order of their words. A View has two."""
+        """Returns the run-time arguments in table order. A View takes two words."""
         found: list[Any] = []
-        _mapped(self.arguments, found.append)
+        _map_leaves(self.arguments, found.append)
         return (each for each in found if type(each) in (View, int, float))
 
     def address(self) -> int:
-        layout = _mapped(self.arguments, _type_of)
+        """Returns the address of the stage's machine code, compiling it if needed."""
+        layout = _map_leaves(self.arguments, _type_of)
         return _compiled(self.function, layout, tuple(self.fixed.items()))[0]
 
 
-def _mapped(value: Any, function: Callable[[Any], Any]) -> Any:
+def _map_leaves(value: Any, function: Callable[[Any], Any]) -> Any:
+    """Applies a function to each leaf of nested tuples, and keeps their structure."""
     if not isinstance(value, tuple):
         return function(value)
-    members = [_mapped(each, function) for each in value]
+    members = [_map_leaves(each, function) for each in value]
     return type(value)(*members) if hasattr(value, "_fields") else tuple(members)
 
 
 def _type_of(leaf: Any) -> Any:
+    """Returns the type of a run-time argument. Any other argument is returned unchanged."""
     assert not isinstance(leaf, np.generic), leaf
     return leaf.dtype.type if type(leaf) is View else {int: int, float: float}.get(type(leaf), leaf)
 
@@ -82,7 +88,7 @@ def _memory_at(address: Vector, size: Vector, dtype: Any) -> Memory:
 @cache
 @critical_section()
 def _compiled(function: Callable[..., Any], layout: Any, fixed: Any) -> tuple[int, Any]:
-    """The code's address, and what keeps it alive."""
+    """Compiles a stage. Returns the code's address, and the object that keeps it loaded."""
 
     def trace(address: Vector, count: Vector, start: Vector, stop: Vector) -> Any:
         record = _memory_at(address, count, I64)
@@ -97,7 +103,7 @@ def _compiled(function: Callable[..., Any], layout: Any, fixed: Any) -> tuple[in
                 )
             return kind
 
-        return function(start, stop, *_mapped(layout, stand_in), **dict(fixed))
+        return function(start, stop, *_map_leaves(layout, stand_in), **dict(fixed))
 
     digest = hashlib.sha256(repr((layout, fixed)).encode()).hexdigest()[:24]
     dispatcher = traced(trace, f"{function.__module__}.{function.__name__}.{digest}")
@@ -108,7 +114,7 @@ def _compiled(function: Callable[..., Any], layout: Any, fixed: Any) -> tuple[in
 
 
 def _call_stage(address: Vector, *arguments: Vector) -> Vector:
-    """Whether it had a fault, or raised, as a failed bounds check does."""
+    """Calls a stage. Returns true if it had a fault or raised, as a bounds check can."""
     emit, context = traces[-1]
     packed = types.StarArgTuple.from_types(_SIGNATURE)
     kind = context.call_conv.get_function_type(types.int64, [packed])
@@ -124,7 +130,7 @@ def _call_stage(address: Vector, *arguments: Vector) -> Vector:
 
 @cache
 def yield_address() -> int:
-    """Of the system's call that gives up the core."""
+    """Returns the address of the system function that yields the processor."""
     if sys.platform == "win32":
         function = ctypes.windll.kernel32.SwitchToThread
     else:
@@ -134,16 +140,19 @@ def yield_address() -> int:
 
 @Kernel
 def run_stages(
-    work: Work, table: Memory, base: Vector, bounds: Any, threads: Vector, give_way: Vector
+    work: Work, table: Memory, base: Vector, bounds: Any, threads: Vector, yield_function: Vector
 ) -> Vector:
-    """Every thread takes part in each stage within `bounds`. `base` is the address of `table`."""
+    """Runs the stages in the range `bounds`, and returns true if any had a fault.
+
+    Every thread takes part in every stage. `base` is the address of `table`.
+    """
     fault = Cell(constant(0, BOOL))
     for number in loop(*bounds):
         header = table.part(number * HEADER_WORDS, HEADER_WORDS)
         units = header[UNITS]
         left = Cell(units - header.acquire(_CLAIMED))
         with repeat_while(lambda: left.value > 0):
-            # Long runs first and short ones last, so that all threads end together.
+            # A thread claims fewer units as fewer are left, so that all threads end together.
             step = maximum(left.value // (2 * threads), 1)
             start = header.fetch_add(_CLAIMED, step)
             stop = minimum(start + step, units)
@@ -157,5 +166,5 @@ def run_stages(
             spins.value += 1
             with when(spins.value > _SPINS_BEFORE_YIELDING):
                 kind = ir.FunctionType(ir.IntType(32), []).as_pointer()
-                builder().call(builder().inttoptr(give_way.value, kind), [])
+                builder().call(builder().inttoptr(yield_function.value, kind), [])
     return fault.value

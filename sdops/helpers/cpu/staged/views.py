@@ -1,4 +1,4 @@
-"""Arrays that do not exist yet: a place in a buffer, a shape and strides."""
+"""Symbolic arrays for planning a program. Each is a buffer, an offset, a shape and strides."""
 
 import itertools
 import math
@@ -16,7 +16,7 @@ Ints: TypeAlias = tuple[int, ...]
 
 @dataclass(eq=False)
 class Buffer:
-    """Memory that is an input, a constant, or the program's own."""
+    """A block of memory that holds an input, a constant or an intermediate result."""
 
     nbytes: int
     is_input: bool = False
@@ -26,7 +26,10 @@ class Buffer:
 
 @dataclass(frozen=True)
 class View:
-    """Its offset and strides count elements. A stage receives it as the Memory from there on."""
+    """A strided array in a Buffer. Its offset and strides count elements, not bytes.
+
+    A stage receives it as a Memory that starts at the offset.
+    """
 
     buffer: Buffer
     dtype: DType
@@ -36,7 +39,7 @@ class View:
 
     @classmethod
     def new(cls, shape: Ints, dtype: DType, order: Sequence[int] | None = None) -> "View":
-        """With a buffer of its own, in which the axes lie in `order`, outermost first."""
+        """Returns a view of a new buffer, with the axes laid out in `order`, outermost first."""
         strides, size = [0] * len(shape), 1
         for axis in reversed(range(len(shape)) if order is None else order):
             strides[axis], size = size, size * shape[axis]
@@ -44,12 +47,14 @@ class View:
 
     @classmethod
     def input(cls, shape: Ints, dtype: DType) -> "View":
+        """Returns a contiguous view of an array that each run of the program supplies."""
         view = cls.new(shape, dtype)
         view.buffer.is_input = True
         return view
 
     @classmethod
     def constant(cls, array: Array) -> "View":
+        """Returns a contiguous view of an array that is known when the program is planned."""
         view = cls.new(array.shape, array.dtype)
         view.buffer.array = array
         return view
@@ -64,37 +69,38 @@ class View:
 
     @property
     def value(self) -> Array | None:
-        """The constant, if this is the whole of one."""
+        """The NumPy array, if this view is the whole of a constant, and otherwise None."""
         array = self.buffer.array
         whole = array is not None and array.shape == self.shape and self.is_contiguous
         return array if whole else None
 
     def ints(self) -> Ints:
-        """The contents of an input that its op reads by value."""
+        """Returns the elements of a constant, such as a list of axes, as a flat tuple."""
         assert self.value is not None
         return tuple(self.value.ravel().tolist())
 
     def flat_stride(self, stop: int | None = None) -> int | None:
-        """The one stride that steps through the axes before `stop` in order, if there is one."""
+        """Returns the stride of the axes before `stop` merged into one, or None."""
         pairs = zip(self.shape[:stop], self.strides, strict=False)
         axes = [each for each in pairs if each[0] != 1]
         nested = all(outer[1] == math.prod(inner) for outer, inner in itertools.pairwise(axes))
         return (axes[-1][1] if axes else 0) if nested else None
 
     def order(self) -> list[int]:
-        """The axes as they lie in memory, outermost first. Those of size 1 keep their places."""
+        """Returns the axes in memory order, outermost first. Axes of size 1 stay in place."""
         long = [axis for axis, size in enumerate(self.shape) if size != 1]
         by_stride = iter(sorted(long, key=lambda axis: -self.strides[axis]))
         return [axis if size == 1 else next(by_stride) for axis, size in enumerate(self.shape)]
 
     def offsets(self, stop: int) -> Array:
-        """Where each position of the axes before `stop` begins, in row-major order."""
+        """Returns the offset of each position of the axes before `stop`, in row-major order."""
         table = np.zeros(1, np.int64)
         for size, stride in zip(self.shape[:stop], self.strides, strict=False):
             table = np.add.outer(table, stride * np.arange(size)).ravel()
         return table
 
     def restrided(self, shape: Sequence[int], strides: Sequence[int], skip: int = 0) -> "View":
+        """Returns another view of the same buffer, which starts `skip` elements later."""
         return replace(self, shape=tuple(shape), strides=tuple(strides), offset=self.offset + skip)
 
     def transposed(self, axes: Sequence[int]) -> "View":
@@ -105,5 +111,6 @@ class View:
         return self.restrided(shape, [0] * (len(shape) - len(own)) + own)
 
     def part(self, axis: int, start: int, size: int) -> "View":
+        """Returns the slice of `size` elements from `start` along one axis."""
         shape = (*self.shape[:axis], size, *self.shape[axis + 1 :])
         return self.restrided(shape, self.strides, start * self.strides[axis])

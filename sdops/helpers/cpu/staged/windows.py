@@ -1,4 +1,4 @@
-"""Depthwise convolution and pooling: each channel by itself, a few vectors of them at a time."""
+"""Depthwise convolution and pooling, vectorised across the channels."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -14,15 +14,16 @@ from sdops.helpers.cpu.simd.vector import LANES, Vector, ceil_div, fma, full, ma
 from sdops.helpers.cpu.staged import primitives
 from sdops.helpers.cpu.staged.formulas import Formula, Sink
 from sdops.helpers.cpu.staged.lowering import lowers
-from sdops.helpers.cpu.staged.pointwise import contiguous, produce, unravel
+from sdops.helpers.cpu.staged.pointwise import add_with_epilogue, contiguous, unravel
 from sdops.helpers.cpu.staged.primitives import FLOATS
 from sdops.helpers.cpu.staged.stages import Stage
 from sdops.helpers.cpu.staged.views import View
 
-_WIDEST_UNROLLED = 7
-# The most that are added up one after another.
+_MAX_UNROLLED_WIDTH = 7
+# The longest side of a window. A longer sequential sum would lose accuracy.
 LONGEST_SIDE = 2**12
-STILL = Slide(1, 1, 1, 1, 0, 0, 1)
+# It stands in for the height of a one-dimensional window.
+_UNIT_AXIS = Slide(1, 1, 1, 1, 0, 0, 1)
 
 
 def _slide(
@@ -41,9 +42,10 @@ def _slide(
     unrolled: int | None,
     weighs_padding: bool,
 ) -> None:
-    """A unit is a row of windows, in `width` vectors of channels.
+    """Sums, averages or takes the maximum of each window, with `weights` if they are given.
 
-    Taps that fall on the padding are skipped, unless `weighs_padding` has them multiply a zero.
+    A unit of work is one row of windows, for `width` vectors of channels. Taps that fall on the
+    padding are skipped, unless `weighs_padding` has them multiply a zero.
     """
     start, zero = -math.inf if action == "max" else 0, full(0, x.dtype)
     blocks = ceil_div(channels, width * LANES)
@@ -53,7 +55,7 @@ def _slide(
         lowest = maximum(minimum(block * width * LANES, channels - width * LANES), 0)
         columns, count = [lowest + j * LANES for j in range(width)], channels if is_short else None
         for left in loop(0, across.windows):
-            totals, met = [Cell(full(start, x.dtype)) for _ in columns], Cell(0)
+            totals, taps_used = [Cell(full(start, x.dtype)) for _ in columns], Cell(0)
             for i in loop(0, down.kernel):
                 y = top * down.stride + i * down.dilation - down.before
                 has_row = (y >= 0) & (y < down.size)
@@ -68,7 +70,7 @@ def _slide(
                         for inside in branch(has_row & (at >= 0) & (at < across.size)):
                             if not (inside or weighs_padding):
                                 continue
-                            met.value += 1
+                            taps_used.value += 1
                             for cell, column in zip(cells, columns, strict=True):
                                 value = x.load_first(pixel + column, count) if inside else zero
                                 if weights is not None:
@@ -80,7 +82,10 @@ def _slide(
                                     cell.value += value
                     for total, cell in zip(totals, cells, strict=True) if by_rows else ():
                         total.value += cell.value
-            divisors = {"mean": maximum(met.value, 1), "padded mean": down.kernel * across.kernel}
+            divisors = {
+                "mean": maximum(taps_used.value, 1),
+                "padded mean": down.kernel * across.kernel,
+            }
             row = sink.row((image * down.windows + top) * across.windows + left)
             for total, column in zip(totals, columns, strict=True):
                 if action in divisors:
@@ -95,13 +100,14 @@ def _padding_matters(weights: View, slides: Sequence[Slide]) -> bool:
 
 
 def sliding(x: View, slides: Sequence[Slide], action: View | str) -> Callable[[Sink], Stage]:
-    """What makes the stage for a contiguous [batch, one or two axes, channels].
+    """Returns a function from a Sink to the stage that slides a window over x.
 
-    `action` is the weights, or "max", "sum", "mean" or "padded mean".
+    x is contiguous, with a batch axis, one or two spatial axes, and channels last. `action` is the
+    weights of a convolution, or "max", "sum", "mean" or "padded mean".
     """
-    down, across = (STILL, *slides)[-2:]
+    down, across = (_UNIT_AXIS, *slides)[-2:]
     channels, count = x.shape[-1], ceil_div(x.shape[-1], LANES)
-    # A block costs about one vector more than it has.
+    # Each block of channels has an overhead of about one vector's work.
     fitting = range(max(min(channels // LANES, 4), 1), 0, -1)
     width = min(fitting, key=lambda each: ceil_div(count, each) * (each + 1))
     weights = action if isinstance(action, View) else None
@@ -109,7 +115,7 @@ def sliding(x: View, slides: Sequence[Slide], action: View | str) -> Callable[[S
         "action": "sum" if weights else action,
         "width": width,
         "is_short": channels < LANES,
-        "unrolled": across.kernel if across.kernel <= _WIDEST_UNROLLED else None,
+        "unrolled": across.kernel if across.kernel <= _MAX_UNROLLED_WIDTH else None,
         "weighs_padding": weights is not None and _padding_matters(weights, slides),
     }
     units = x.shape[0] * down.windows * ceil_div(count, width)
@@ -117,12 +123,13 @@ def sliding(x: View, slides: Sequence[Slide], action: View | str) -> Callable[[S
 
 
 def channels_last(rank: int, channels_first: bool) -> list[int]:
+    """Returns the permutation of an image's axes that puts its channels last."""
     return [0, *range(2, rank), 1] if channels_first else list(range(rank))
 
 
 def _pool(
     action: str,
-    series: list[Stage],
+    stages: list[Stage],
     x: View,
     kernel: View,
     strides: View | None,
@@ -130,9 +137,10 @@ def _pool(
     channels_first: bool,
     count_padding: bool = False,
     result: Any,
-    then: Formula,
+    epilogue: Formula,
     **geometry: Any,
 ) -> View | None:
+    """Lowers a max or average pool over one or two spatial axes."""
     rank, sizes, steps = len(x.shape), kernel.ints(), (strides or kernel).ints()
     if len(sizes) == rank:
         every = Window(sizes, steps, **geometry).slides(x.shape)
@@ -147,10 +155,12 @@ def _pool(
     overhangs = count_padding and geometry["ceil_mode"]
     if x.dtype not in FLOATS or rank > 4 or overhangs or max(sizes) > LONGEST_SIDE:
         return None
-    x = contiguous(series, x.transposed(order))
+    x = contiguous(stages, x.transposed(order))
     make = sliding(x, slides, "padded mean" if count_padding else action)
-    return produce(series, make, then, View.new(result.shape, result.dtype, order), order)
+    return add_with_epilogue(
+        stages, make, epilogue, View.new(result.shape, result.dtype, order), order
+    )
 
 
-lowers("max_pool", finishes=True)(partial(_pool, "max"))
-lowers("avg_pool", finishes=True)(partial(_pool, "mean"))
+lowers("max_pool", takes_epilogue=True)(partial(_pool, "max"))
+lowers("avg_pool", takes_epilogue=True)(partial(_pool, "mean"))
