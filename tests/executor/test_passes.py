@@ -88,6 +88,10 @@ def padding(s):
     return s.conv(x, s.random(2, 2, 3, 4), pads=[1, 0], channels_first=True)
 
 
+def half_floats(s):
+    return s.negative(s.abs(s.feed(s.random(2, 3).astype("float16"))))
+
+
 def conv_block(s):
     x = s.input(1, 5, 5, 8)
     y = s.biasadd(s.conv(x, s.random(1, 1, 8, 8)), s.random(8))
@@ -101,6 +105,7 @@ def attention(s):
 
 PLAIN = [
     ("fold_constants", shape_arithmetic, ["reshape"]),
+    ("widen_16_bit_floats", half_floats, ["cast", "abs", "negative", "cast"]),
     ("skip_identities", identities, ["exp"]),
     ("merge_duplicates", duplicates, ["add", "exp", "tanh", "subtract"]),
     ("recognise_layer_norm", layer_norm_as_onnx, ["layer_norm"]),
