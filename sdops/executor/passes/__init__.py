@@ -5,16 +5,16 @@ from collections.abc import Callable
 
 from sdops.core.errors import unknown_name
 from sdops.executor.draft import Draft
-from sdops.executor.passes import composite_ops, decomposition, simplification
+from sdops.executor.passes import decomposition, recognition, simplification
 from sdops.executor.passes.expansion import expand_composites
 
 REWRITES: tuple[Callable[[Draft], None], ...] = (
     expand_composites,
     simplification.skip_identities,
     simplification.merge_duplicates,
-    composite_ops.recognise_layer_norm,
-    composite_ops.recognise_gelu,
-    composite_ops.recognise_softmax,
+    recognition.recognise_layer_norm,
+    recognition.recognise_gelu,
+    recognition.recognise_softmax,
     decomposition.fold_batch_norm,
     simplification.fold_padding,
 )
