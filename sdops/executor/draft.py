@@ -160,8 +160,6 @@ class Draft(tracing.Tracer):
         output: Tensor = super().__call__(op, *inputs, **arguments)
         return output
 
-    call = __call__
-
     def rewrite(self, rule: Rule, ops: Collection[str] | None = None) -> None:
         """Apply a rule to each operation in turn, or to those of these ops that are understood."""
         if ops is not None and not any(each.op.name in ops for each in self.operations):

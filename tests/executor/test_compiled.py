@@ -16,8 +16,6 @@ from tests.ops.case import Call, Maker
 from tests.ops.cases import ALL_CASES
 from tests.ops.test_cases import about, assert_same, each, samples
 
-pytestmark = pytest.mark.slow
-
 
 def compiled_and_plain(sketch, outputs):
     """Returns the ops that ran in programs. The results must be those of the portable bodies."""
@@ -162,6 +160,7 @@ def draw_chain(s, rng):
     return x
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(16))
 @pytest.mark.parametrize("draw", [draw_conv, draw_matmul, draw_pool, draw_chain])
 def test_drawn_graphs(draw, seed, compiling):

@@ -88,6 +88,12 @@ def padding(s):
     return s.conv(x, s.random(2, 2, 3, 4), pads=[1, 0], channels_first=True)
 
 
+@sdops.composite
+def toy_gated(op, x):
+    """`x * sigmoid(x)`."""
+    return x * op("sigmoid", x)
+
+
 def half_floats(s):
     return s.negative(s.abs(s.feed(s.random(2, 3).astype("float16"))))
 
@@ -106,6 +112,7 @@ def attention(s):
 PLAIN = [
     ("fold_constants", shape_arithmetic, ["reshape"]),
     ("widen_16_bit_floats", half_floats, ["cast", "abs", "negative", "cast"]),
+    ("expand_composites", lambda s: s.toy_gated(s.input(3)), ["sigmoid", "multiply"]),
     ("skip_identities", identities, ["exp"]),
     ("merge_duplicates", duplicates, ["add", "exp", "tanh", "subtract"]),
     ("recognise_layer_norm", layer_norm_as_onnx, ["layer_norm"]),

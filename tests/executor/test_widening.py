@@ -92,6 +92,7 @@ def test_plans_share_widened_weights_and_a_table_is_not_widened():
     assert sorted(map(str, held.values())) == ["float16[999, 64]", "float32[64, 64]"]
 
 
+@pytest.mark.slow
 @each([x for x in ALL_CASES if "float16" in x.dtype_names() and not sdops.describe(x.op).stateful])
 def test_an_op_gives_its_float16_result_from_inputs_held_in_float32(case):
     """It fails for an op whose result depends on the dtype, unless that op has the trait."""

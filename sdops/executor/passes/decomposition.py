@@ -17,7 +17,7 @@ _MAX_ADDENDS = 8
 def _along(draft: Draft, vector: Tensor, axis: int, rank: int) -> Tensor:
     """Returns the vector reshaped to broadcast along `axis` of an array of this rank."""
     after = ~axis % rank
-    return draft.call("reshape", vector, [*vector.shape, *[1] * after]) if after else vector
+    return draft("reshape", vector, [*vector.shape, *[1] * after]) if after else vector
 
 
 def fold_batch_norm(draft: Draft) -> None:
@@ -54,7 +54,7 @@ def fold_batch_norm(draft: Draft) -> None:
             # A term of -0 is the only one that leaves the sign of a zero alone.
             for each in (factor, np.where(shift == 0, offset, offset - shift))
         )
-        return draft.call("add", draft.call("multiply", x, factor), term)
+        return draft("add", draft("multiply", x, factor), term)
 
     draft.rewrite(rule, ("batchnorm",))
 
@@ -69,16 +69,14 @@ def unfold_arithmetic(draft: Draft) -> None:
             return None
         if name == "biasadd":
             axis = 1 if operation.arguments["channels_first"] else -1
-            return draft.call("add", x, _along(draft, inputs[1], axis, len(x.shape)))
+            return draft("add", x, _along(draft, inputs[1], axis, len(x.shape)))
         if name == "mergeadd":
-            return (
-                reduce(partial(draft.call, "add"), inputs) if len(inputs) <= _MAX_ADDENDS else None
-            )
+            return reduce(partial(draft, "add"), inputs) if len(inputs) <= _MAX_ADDENDS else None
         exponent = scalar(inputs[1])
         if exponent not in (2, 3) or x.spec != operation.outputs[0].spec:
             return None
-        square = draft.call("square", x)
-        return square if exponent == 2 else draft.call("multiply", square, x)
+        square = draft("square", x)
+        return square if exponent == 2 else draft("multiply", square, x)
 
     draft.rewrite(rule, ("biasadd", "mergeadd", "Pow"))
 
@@ -106,19 +104,13 @@ def unfold_einsum(draft: Draft) -> None:
         def arranged(x: Tensor, term: str, *groups: list[str]) -> Tensor:
             """Returns x with the batch axes first, and each group merged into one axis."""
             order = [term.index(each) for group in (batch, *groups) for each in group]
-            x = x if order == sorted(order) else draft.call("transpose", x, order)
+            x = x if order == sorted(order) else draft("transpose", x, order)
             merged = [math.prod(map(sizes.__getitem__, group)) for group in groups]
-            return draft.call("reshape", x, [*map(sizes.get, batch), *merged])
+            return draft("reshape", x, [*map(sizes.get, batch), *merged])
 
-        y = draft.call(
-            "matmul", arranged(a, left, rows, summed), arranged(b, right, summed, columns)
-        )
+        y = draft("matmul", arranged(a, left, rows, summed), arranged(b, right, summed, columns))
         found = [*batch, *rows, *columns]
-        y = draft.call("reshape", y, list(map(sizes.get, found)))
-        return (
-            y
-            if found == list(result)
-            else draft.call("transpose", y, list(map(found.index, result)))
-        )
+        y = draft("reshape", y, list(map(sizes.get, found)))
+        return y if found == list(result) else draft("transpose", y, list(map(found.index, result)))
 
     draft.rewrite(rule, ("einsum",))

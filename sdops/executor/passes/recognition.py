@@ -74,7 +74,7 @@ def recognise_layer_norm(draft: Draft) -> None:
         inputs, epsilon = map(found.get, ("x", "scale", "offset")), scalar(found["epsilon"])
         if epsilon is None or not found["axes"]:
             return None
-        return draft.call("layer_norm", *inputs, axes=found["axes"], epsilon=epsilon)
+        return draft("layer_norm", *inputs, axes=found["axes"], epsilon=epsilon)
 
     if any(each.op.name == "reduce_mean" for each in draft.operations):
         _replace_matches(draft, ("add", "multiply", "divide"), _LAYER_NORM, build)
@@ -96,8 +96,8 @@ def recognise_gelu(draft: Draft) -> None:
     for approximate, cdf in _GELU_CDFS.items():
 
         def build(found: Found, approximate: bool = approximate) -> Tensor:
-            y, factor = draft.call("gelu", found["x"], approximate=approximate), 2 * found["factor"]
-            return y if is_close(factor, 1) else draft.call("multiply", y, factor)
+            y, factor = draft("gelu", found["x"], approximate=approximate), 2 * found["factor"]
+            return y if is_close(factor, 1) else draft("multiply", y, factor)
 
         if any(each.op.name in ("erf", "erfc", "tanh") for each in draft.operations):
             _replace_matches(
@@ -117,7 +117,7 @@ def recognise_softmax(draft: Draft) -> None:
 
     def build(op: str, found: Found) -> Tensor | None:
         axis, *others = found["axes"] or (None, None)
-        return None if others else draft.call(op, found["x"], axis=axis)
+        return None if others else draft(op, found["x"], axis=axis)
 
     total = reduced("reduce_sum", _WEIGHTS)
     _replace_matches(draft, ("divide",), ("divide", _WEIGHTS, total), partial(build, "softmax"))

@@ -86,6 +86,6 @@ def fold_padding(draft: Draft) -> None:
             for pair, more in zip(own, widths, strict=True)
             for side in (0, 1)
         ]
-        return draft.call(operation.op.name, source, weights, bias, **arguments | {"pads": pads})
+        return draft(operation.op.name, source, weights, bias, **arguments | {"pads": pads})
 
     draft.rewrite(rule, ("conv", "depthwise_conv"))
