@@ -3,11 +3,12 @@
 import io
 import os
 import sys
+import traceback
 from collections.abc import Sequence
 
 from sdops.cli.parser import parse
-from sdops.cli.terminal import report
-from sdops.core.errors import as_sdops_error
+from sdops.cli.terminal import plain, report
+from sdops.core.errors import InternalError, as_sdops_error, as_user_error
 
 # As a shell reports a process that SIGINT or SIGPIPE ended.
 _INTERRUPTED = 130
@@ -29,9 +30,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         return _PIPE_CLOSED
     except Exception as error:
-        report("error", str(as_sdops_error(error)))
+        _report(error)
         return 1
     return 0
+
+
+def _report(error: Exception) -> None:
+    # The system's own errors, such as a full disk under the standard output, are no bugs.
+    converted = as_user_error(error) if isinstance(error, OSError) else as_sdops_error(error)
+    report("error", str(converted))
+    if isinstance(converted, InternalError):
+        lines = "".join(traceback.format_exception(error)).splitlines()
+        print(*map(plain, lines), sep="\n", file=sys.stderr)
 
 
 def _flush() -> None:

@@ -1,6 +1,5 @@
 """Turning what a caller passes into arrays."""
 
-import reprlib
 from contextlib import suppress
 from typing import Any, TypeAlias
 
@@ -9,7 +8,15 @@ import numpy as np
 from sdops.core import dtypes, gpu
 from sdops.core.dlpack import read_dlpack
 from sdops.core.dtypes import DType
-from sdops.core.errors import InvalidTypeError, InvalidValueError, UnsupportedError
+from sdops.core.errors import (
+    InvalidTypeError,
+    InvalidValueError,
+    SdopsError,
+    UnsupportedError,
+    as_user_error,
+    shown,
+    user_errors,
+)
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
@@ -43,14 +50,14 @@ class Numbers:
     def astype(self, dtype: DType) -> Array:
         try:
             if self._kind > _KIND_OF_DTYPE[dtypes.name_of(dtype)] and np.size(self._given):
-                raise InvalidTypeError(f"{reprlib.repr(self._given)} cannot be held as {dtype}")
+                raise InvalidTypeError(f"{shown(self._given)} cannot be held as {dtype}")
             if dtypes.name_of(dtype) == "bfloat16":  # It takes no integer beyond 64 bits.
                 return np.array(self._given, np.float64).astype(dtype)
             return np.array(self._given, dtype)
         except OverflowError:
-            raise InvalidValueError(f"{reprlib.repr(self._given)} does not fit {dtype}") from None
+            raise InvalidValueError(f"{shown(self._given)} does not fit {dtype}") from None
         except ValueError:
-            raise InvalidValueError(f"{reprlib.repr(self._given)} is ragged") from None
+            raise InvalidValueError(f"{shown(self._given)} is ragged") from None
 
 
 def highest_kind(numbers: list[Numbers]) -> Numbers:
@@ -91,16 +98,21 @@ def intake(value: Any) -> Array | Numbers:
 def _foreign_array(value: Any) -> Array:
     if isinstance(value, np.ndarray) and hasattr(value, "mask"):
         raise InvalidTypeError("a masked array would lose its mask; pass its filled() form")
-    device = value.__dlpack_device__()[0] if hasattr(value, "__dlpack_device__") else 1
+    with user_errors():
+        device = value.__dlpack_device__()[0] if hasattr(value, "__dlpack_device__") else 1
     if device not in _DLPACK_HOST_DEVICES + _DLPACK_CUDA_DEVICES:
         raise UnsupportedError("the array is on a device that is neither the cpu nor a CUDA GPU")
     cupy = gpu.load_cupy() if device in _DLPACK_CUDA_DEVICES else None
     try:
         array: Array = _host_array(value) if cupy is None else read_dlpack(value, cupy.from_dlpack)
     except (TypeError, ValueError, RuntimeError, BufferError) as error:
-        raise InvalidTypeError(f"cannot read {reprlib.repr(value)} as an array: {error}") from error
+        raise InvalidTypeError(f"cannot read {shown(value)} as an array: {error}") from error
+    except SdopsError:
+        raise
+    except Exception as error:  # From the value's own `__array__` or `__dlpack__`.
+        raise as_user_error(error) from error
     if array.dtype.kind in "OSU":
-        raise InvalidTypeError(f"expected an array of numbers, got {reprlib.repr(value)}")
+        raise InvalidTypeError(f"expected an array of numbers, got {shown(value)}")
     return array
 
 

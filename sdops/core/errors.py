@@ -1,9 +1,27 @@
 """The errors that sdops raises, and how other exceptions become them."""
 
 import difflib
-from collections.abc import Iterable
+import reprlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from types import TracebackType
 from typing import NoReturn, Self
+
+# How NumPy begins its message when an array passes its limits on size or on the number of axes.
+# Like a MemoryError, that can come from any temporary array, and the input's shape is the cause.
+_NUMPY_LIMIT_MESSAGES = (
+    "array is too big",
+    "broadcast dimensions too large",
+    "iterator is too large",
+    "Maximum allowed dimension exceeded",
+    "Maximum allowed size exceeded",
+    "maximum supported dimension for an ndarray",
+    "number of dimensions must be within",
+    "subscript is not within the valid range",
+    "this function only supports up to",
+    "too many dimensions for generalized ufunc",
+    "when no subspace is given, the number of index arrays",
+)
 
 
 class SdopsError(Exception):
@@ -63,6 +81,14 @@ class SuspectInput(Exception):
     """A helper that screens its inputs met a bad value. The op's check then says which."""
 
 
+def shown(value: object) -> str:
+    """A short repr of a caller's value, for a message."""
+    try:
+        return reprlib.repr(value)
+    except ValueError:  # Python refuses to write an integer of thousands of digits.
+        return f"a huge {type(value).__name__}"
+
+
 def suggestion(name: object, known: Iterable[str]) -> str:
     """A clause that offers the known names nearest to `name`, or nothing."""
     by_lower_case = {candidate.lower(): candidate for candidate in known}
@@ -80,6 +106,8 @@ def as_sdops_error(error: Exception) -> SdopsError:
     """The SdopsError for an exception from sdops's own code, where an unplanned one is a bug."""
     if isinstance(error, SdopsError | MemoryError | RecursionError):
         return as_user_error(error)
+    if str(error).startswith(_NUMPY_LIMIT_MESSAGES):
+        return as_user_error(error).within("an array would be too large, or have too many axes")
     internal = InternalError(f"a bug in sdops raised {type(error).__name__}: {error}")
     internal.__cause__ = error
     return internal.with_traceback(error.__traceback__)
@@ -98,6 +126,31 @@ def as_user_error(error: Exception) -> SdopsError:
     if isinstance(error, ValueError | IndexError | ArithmeticError):
         return InvalidValueError(str(error))
     return SdopsError(f"{type(error).__name__}: {error}")
+
+
+@contextmanager
+def user_errors(*passed_on: type[Exception]) -> Iterator[None]:
+    """A context for a call that only the user's code or data can make fail.
+
+    Its exceptions are converted by `as_user_error`, except those of the types `passed_on`.
+    """
+    try:
+        yield
+    except (SdopsError, *passed_on):
+        raise
+    except Exception as error:
+        raise as_user_error(error) from error
+
+
+@contextmanager
+def internal_errors() -> Iterator[None]:
+    """A context for sdops's own code. Its exceptions are converted by `as_sdops_error`."""
+    try:
+        yield
+    except SdopsError:
+        raise
+    except Exception as error:
+        raise as_sdops_error(error) from error
 
 
 def raise_within(place: str, error: Exception) -> NoReturn:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
-from sdops.core.errors import FileError, InvalidTypeError, OutOfMemoryError, SdopsError
+from sdops.core.errors import FileError, InvalidTypeError, OutOfMemoryError, SdopsError, user_errors
 from sdops.core.limits import LIMITS, past
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -37,10 +37,19 @@ def reading(path: Path | str) -> Iterator[None]:
         raise OutOfMemoryError(f"cannot read {str(path)!r}: it does not fit in memory") from error
 
 
+def read_some(file: BinaryIO, size: int) -> bytes:
+    """One `read` of a file object, which may be the caller's own. An OSError is passed on."""
+    with user_errors(OSError):
+        data = file.read(size)
+    if not isinstance(data, bytes | bytearray | memoryview):
+        raise InvalidTypeError(f"the file's read() must give bytes, got {type(data).__name__}")
+    return data
+
+
 def read_exactly(file: BinaryIO, size: int) -> bytes:
     """The next `size` bytes, or fewer at the end. One `read` of a raw stream may stop short."""
     chunks = []
-    while size and (chunk := file.read(min(size, _CHUNK_BYTES))):
+    while size and (chunk := read_some(file, min(size, _CHUNK_BYTES))):
         chunks.append(chunk)
         size -= len(chunk)
     return b"".join(chunks)
@@ -57,7 +66,7 @@ def read_rest(file: BinaryIO, start: bytes = b"") -> bytes:
         return file.read()
     chunks, size = [start], len(start)
     while size <= LIMITS.file_bytes:
-        chunks.append(file.read(_CHUNK_BYTES))
+        chunks.append(read_some(file, _CHUNK_BYTES))
         size += len(chunks[-1])
         if not chunks[-1]:
             return b"".join(chunks)

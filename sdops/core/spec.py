@@ -9,7 +9,7 @@ import numpy as np
 
 from sdops.core.arrays import Array, convert
 from sdops.core.dtypes import DType, as_dtype
-from sdops.core.errors import InvalidTypeError, InvalidValueError
+from sdops.core.errors import InvalidTypeError, InvalidValueError, SdopsError, as_user_error
 
 Size: TypeAlias = int | None
 Shape: TypeAlias = tuple[Size, ...] | None
@@ -152,6 +152,10 @@ def _as_shape(sizes: Iterable[Size]) -> tuple[Size, ...]:
         raise InvalidTypeError(
             f"a shape is a sequence of integers and None, got {reprlib.repr(sizes)}"
         ) from None
+    except SdopsError:
+        raise
+    except Exception as error:  # From the caller's iterable, or from a size's `__index__`.
+        raise as_user_error(error) from error
     for size in shape:
         if size is not None and size < 0:
             raise InvalidValueError(f"shape {format_shape(shape)} has a negative size")

@@ -11,7 +11,13 @@ from sdops.core.arrays import Array, as_array, convert
 from sdops.core.caching import cached_property
 from sdops.core.collector import collector_paused
 from sdops.core.containers import ArrayList, Variable, arrays_in
-from sdops.core.errors import GraphError, InvalidTypeError, InvalidValueError, raise_within
+from sdops.core.errors import (
+    GraphError,
+    InvalidTypeError,
+    InvalidValueError,
+    internal_errors,
+    raise_within,
+)
 from sdops.core.spec import UNKNOWN, Spec, VariableSpec, compatible, format_shape
 from sdops.executor import passes
 from sdops.executor.outline import Outline, make_outline
@@ -53,11 +59,13 @@ class CallableGraph(NestedGraph):
 
 
 @collector_paused()
+@internal_errors()
 def _outline(dataflow: Dataflow, fed: tuple[Ref, ...], fetched: tuple[Ref, ...], _: int) -> Outline:
     return make_outline(dataflow, fed, fetched)
 
 
 @collector_paused()
+@internal_errors()
 def _plan(
     shared: Any,
     outline: Outline,
@@ -120,7 +128,7 @@ class Session:
 
     @cached_property
     def _inferred(self) -> dict[str, list[Spec]]:
-        with collector_paused():
+        with collector_paused(), internal_errors():
             return infer_dataflow(self.dataflow)
 
     def spec(self, ref: Ref) -> Spec | None:

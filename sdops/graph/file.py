@@ -115,7 +115,7 @@ def read_parts(stream: BinaryIO) -> tuple[Message, list[Array]]:
     message = _parse(data)
     arrays = [_read_array(source, each, file_size) for each in message.arrays]
     source.verify_checksum()
-    if source.position != file_size or stream.read(1):
+    if source.position != file_size or read_exactly(stream, 1):
         raise GraphError("the sdops graph file has bytes after its end")
     return message, arrays
 

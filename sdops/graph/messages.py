@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 from sdops.core.arrays import Array
-from sdops.core.errors import GraphError, raise_within
+from sdops.core.errors import GraphError, InvalidValueError, raise_within
 from sdops.core.schemas import Message, message_class
 from sdops.core.spec import UNKNOWN, ListSpec, Spec, VariableSpec, compatible
 from sdops.core.values import read_array, read_value, write_value
@@ -146,6 +146,8 @@ def _read_shape(message: Message) -> list[int | None] | None:
 
 def _read_input(message: Message) -> Spec:
     kinds = {"ARRAY": Spec, "LIST": ListSpec, "VARIABLE": VariableSpec}
+    if message.kind not in message.Kind.values():
+        raise InvalidValueError(f"an input cannot be of kind {message.kind}")
     kind = kinds.get(message.Kind.Name(message.kind))
     return UNKNOWN if kind is None else kind(_read_shape(message), message.dtype)
 

@@ -2,22 +2,22 @@
 
 import numbers
 import operator
-import reprlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from sdops.core import dtypes, seeds
-from sdops.core.errors import InvalidTypeError, InvalidValueError
+from sdops.core.errors import InvalidTypeError, InvalidValueError, as_user_error, shown, user_errors
 from sdops.core.schemas import Message
 from sdops.core.subgraph import Subgraph
 
 NUMBERED = ("i_args", "t_args", "b_args", "d_args")
+_PLAIN = (list, tuple)
 
 
 def _mistyped(expected: str, value: Any) -> InvalidTypeError:
-    return InvalidTypeError(f"expected {expected}, got {reprlib.repr(value)}")
+    return InvalidTypeError(f"expected {expected}, got {shown(value)}")
 
 
 def _integer(value: Any, limit: int = 2**63) -> int:
@@ -27,8 +27,10 @@ def _integer(value: Any, limit: int = 2**63) -> int:
         integer = operator.index(value)
     except TypeError:
         raise _mistyped("an integer", value) from None
+    except Exception as error:  # From the value's own `__index__`.
+        raise as_user_error(error) from error
     if not -(2**63) <= integer < limit:
-        raise InvalidValueError(f"{integer} does not fit 64 bits")
+        raise InvalidValueError(f"{shown(integer)} does not fit 64 bits")
     return integer
 
 
@@ -37,19 +39,28 @@ def as_seed(value: Any) -> int:
 
 
 def _float(value: Any) -> float:
+    if type(value) is float:
+        return value
     if isinstance(value, np.generic | np.ndarray):
         real = value.shape == () and dtypes.name_of(value.dtype) in dtypes.REALS
     else:
         real = isinstance(value, numbers.Real) and not isinstance(value, bool)
     if not real:
         raise _mistyped("a number", value)
-    return float(value)
+    with user_errors():
+        try:
+            return float(value)
+        except OverflowError:
+            raise InvalidValueError(f"{shown(value)} does not fit float64") from None
 
 
 def _bool(value: Any) -> bool:
-    if isinstance(value, list | tuple) or np.ndim(value) != 0 or value not in (0, 1):
-        raise _mistyped("True or False", value)
-    return bool(value)
+    if type(value) is bool:
+        return value
+    with user_errors():
+        if isinstance(value, list | tuple) or np.ndim(value) != 0 or value not in (0, 1):
+            raise _mistyped("True or False", value)
+        return bool(value)
 
 
 def _dtype(value: Any) -> dtypes.DType | None:
@@ -69,8 +80,14 @@ def _string(choices: tuple[str, ...]) -> Callable[[Any], str]:
     return convert
 
 
+def _items(value: Any) -> Iterator[Any]:
+    """The items of a caller's iterable, or the value itself if it is not iterable."""
+    with user_errors():
+        yield from value if np.iterable(value) else [value]
+
+
 def _several(convert: Callable[[Any], Any]) -> Callable[[Any], tuple[Any, ...]]:
-    return lambda value: tuple(map(convert, value if np.iterable(value) else [value]))
+    return lambda value: tuple(map(convert, value if type(value) in _PLAIN else _items(value)))
 
 
 def _graph(value: Any) -> Subgraph:

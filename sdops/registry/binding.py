@@ -19,6 +19,7 @@ from sdops.core.errors import (
     as_user_error,
     raise_within,
     suggestion,
+    user_errors,
 )
 from sdops.core.schemas import Message
 from sdops.core.spec import Spec
@@ -172,8 +173,10 @@ class Binder:
             given = named.pop(form, None)
             if given is None:
                 continue
-            if isinstance(given, str) or not np.iterable(given):
-                raise InvalidTypeError(f"{form} must be a list, got {reprlib.repr(given)}")
+            with user_errors():
+                if isinstance(given, str) or not np.iterable(given):
+                    raise InvalidTypeError(f"{form} must be a list, got {reprlib.repr(given)}")
+                given = list(given)
             # As Python numbers, those that stand for an input take its dtype.
             values = [each.item() if isinstance(each, np.number) else each for each in given]
             last = len(slots) - 1

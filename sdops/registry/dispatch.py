@@ -11,16 +11,18 @@ import numpy as np
 
 from sdops.core.arrays import Array, address, may_overlap
 from sdops.core.errors import (
+    InternalError,
     InvalidTypeError,
     InvalidValueError,
     SdopsError,
     SuspectInput,
     UnsupportedError,
+    as_user_error,
 )
 from sdops.core.gpu import is_on_gpu, to_host
 from sdops.core.limits import has_room, require_room
 from sdops.core.spec import Container, Spec, compatible
-from sdops.registry.binding import Call
+from sdops.registry.binding import Call, is_shipped
 from sdops.registry.op import Helper, Op
 from sdops.registry.platforms import CPU, Platform, load_helpers
 
@@ -40,6 +42,13 @@ def pack(values: Sequence[Any]) -> Any:
     return values[0] if len(values) == 1 else tuple(values)
 
 
+def _broken_contract(
+    function: Callable[..., Any], message: str, kind: type[SdopsError] = SdopsError
+) -> SdopsError:
+    """The error for a faulty shape function or helper: a `kind` only if it is a user's."""
+    return InternalError(f"a bug in sdops: {message}") if is_shipped(function) else kind(message)
+
+
 def infer_outputs(op: Op, call: Call) -> list[Spec]:
     """The outputs of a call whose inputs are Specs."""
     op.binder.check_dtypes(call)
@@ -47,14 +56,17 @@ def infer_outputs(op: Op, call: Call) -> list[Spec]:
     given = set(map(id, call.values()))
     for position, spec in enumerate(specs):
         if not isinstance(spec, Spec):
-            raise InvalidTypeError(f"the shape function gave a {type(spec).__name__}, not a Spec")
+            message = f"the shape function gave a {type(spec).__name__}, not a Spec"
+            raise _broken_contract(op.shape_function, message, InvalidTypeError)
         # Returning an input says "shaped like this one", not "equal to it".
         if spec.value is not None and id(spec) in given:
             specs[position] = spec.without_value()
     if op.output_count not in (None, len(specs)):
-        raise InvalidValueError(
+        raise _broken_contract(
+            op.shape_function,
             f"the shape function gave {len(specs)} Specs, but the op's outputs are declared as "
-            f"{list(op.outputs)}"
+            f"{list(op.outputs)}",
+            InvalidValueError,
         )
     return specs
 
@@ -110,7 +122,7 @@ def _first_to_accept(
     can_screen = filled and not any(map(_is_empty, specs))
     if not can_screen and is_hollow(op, call, specs):
         check_values(op, call, specs, platform)
-        return [_allocate(spec, platform) for spec in specs]
+        return [platform.empty(spec.shape, spec.dtype) for spec in specs]
     checked = False
     for helper in (*op.helpers.get(platform.name, ()), op.portable):
         if helper is None or (helper.on_host and platform is not CPU):
@@ -123,11 +135,12 @@ def _first_to_accept(
                 results = _passed_on(helper, call)
             else:
                 results = _invoke(helper, call, specs, platform, out)
-        except SuspectInput:
+        except SuspectInput as refusal:
             # On the host, so that the error is the same on every platform.
             call = call.map(to_host)
             check_values(op, call, infer_outputs(op, call.map(Spec.of)), CPU)
-            raise SdopsError("a helper refused inputs that pass the op's check") from None
+            message = "a helper refused inputs that pass the op's check"
+            raise _broken_contract(helper.function, message) from refusal
         if results is not None:
             if (noted := _noted.get()) is not None:
                 noted.append((helper, platform))
@@ -149,7 +162,14 @@ def noting_helpers() -> Iterator[list[tuple[Helper, Platform]]]:
 def _passed_on(helper: Helper, call: Call) -> list[Any] | None:
     """Results that may be the very inputs, wherever those are, and so are left as they are."""
     returned = call.apply(helper.function)
-    return None if returned is NotImplemented else unpack(returned)
+    if returned is NotImplemented:
+        return None
+    results = unpack(returned)
+    for each in results:
+        if not (isinstance(each, np.ndarray | np.generic | Container) or is_on_gpu(each)):
+            message = f"the helper gave a {type(each).__name__}, not an array"
+            raise _broken_contract(helper.function, message)
+    return results
 
 
 def _is_empty(spec: Spec) -> bool:
@@ -189,26 +209,33 @@ def _invoke(
         buffers = [
             out[position]
             if out is not None and _can_fill(helper, out[position], call)
-            else _allocate(spec, platform)
+            else _allocate(helper, spec, platform)
             for position, spec in enumerate(specs)
         ]
         if specs and all(map(_is_empty, specs)):
             return buffers
         returned = call.apply(helper.function, out=pack(buffers), **offered)
         if returned is not None and any(_is_apart(each, buffers) for each in unpack(returned)):
-            raise SdopsError("a helper that takes `out` must fill it, not return another array")
+            message = "a helper that takes `out` must fill it, not return another array"
+            raise _broken_contract(helper.function, message)
         return None if returned is NotImplemented else buffers
     returned = call.apply(helper.function, **offered)
     if returned is NotImplemented:
         return None
-    results: list[Any] = [
-        each if isinstance(each, Container) else platform.xp.asarray(each)
-        for each in unpack(returned)
-    ]
+    try:
+        results: list[Any] = [
+            each if isinstance(each, Container) else platform.xp.asarray(each)
+            for each in unpack(returned)
+        ]
+    except Exception as error:
+        if helper.is_shipped or isinstance(error, SdopsError):
+            raise
+        raise as_user_error(error) from error
     if len(results) != len(specs) or not all(map(_fits, results, specs)):
-        raise SdopsError(
+        raise _broken_contract(
+            helper.function,
             f"the helper gave {_listed([Spec.of(each) for each in results])}, "
-            f"but the shape function says {_listed(specs)}"
+            f"but the shape function says {_listed(specs)}",
         )
     return results
 
@@ -221,9 +248,10 @@ def _is_apart(value: Any, buffers: list[Array]) -> bool:
     )
 
 
-def _allocate(spec: Spec, platform: Platform) -> Any:
+def _allocate(helper: Helper, spec: Spec, platform: Platform) -> Any:
     if spec.shape is None or None in spec.shape:
-        raise SdopsError(f"a helper cannot take `out` when the output is only known as {spec}")
+        message = f"a helper cannot take `out` when the output is only known as {spec}"
+        raise _broken_contract(helper.function, message)
     return platform.empty(spec.shape, spec.dtype)
 
 

@@ -20,37 +20,36 @@ import warnings
 from collections import Counter
 from pathlib import Path
 
-from google.protobuf.message import DecodeError
-
 import sdops
 from tests.kernels.support import ROOT
+from tests.robustness.internal_errors import recorded_internal_errors
 
 LIMITS = {"array_bytes": 2**24, "list_length": 10_000, "loop_iterations": 200}
 _DATA_BYTES = 2 * 2**30
 # Of processor time, so a busy machine does not matter. It must allow for compiling a kernel.
 _SECONDS = float(os.environ.get("FUZZ_SECONDS", 120))
-_EXPLAINED = (sdops.SdopsError, OSError, DecodeError)
-# An SdopsError that only passes one of these on does not name the cause.
-_SLIPS = (AssertionError, AttributeError, LookupError, NameError, StopIteration, ZeroDivisionError)
+
+
+def _described(error):
+    """The innermost place in this project that `error` came through, and its message."""
+    root = error.__cause__ or error
+    frames = traceback.extract_tb(root.__traceback__)
+    frame = next((x for x in frames[::-1] if str(ROOT) in x.filename), None)
+    place = f"{os.path.relpath(frame.filename, ROOT)}:{frame.lineno}" if frame else "unknown"
+    return f"{place} {type(root).__name__}: {error!s:.300}"
 
 
 def _ending(trial):
-    """How it ended, and for an exception from outside sdops, where."""
-    try:
-        next(trial, None)
-    except Exception as error:
-        is_ours, cause = isinstance(error, sdops.SdopsError), error.__cause__
-        if "AssertionError" in str(error):  # From a program, whose errors keep no cause.
-            return "slip", f"program {error!s:.300}"
-        if is_ours and (cause is None or isinstance(cause, _EXPLAINED)):
-            return "refused", ""
-        root = cause if is_ours else error
-        frames = traceback.extract_tb(root.__traceback__)
-        frame = next((x for x in frames[::-1] if str(ROOT) in x.filename), frames[-1])
-        kind = "escaped" if not is_ours else "slip" if isinstance(root, _SLIPS) else "passed on"
-        place = f"{os.path.relpath(frame.filename, ROOT)}:{frame.lineno}"
-        return kind, f"{place} {type(root).__name__}: {error!s:.300}"
-    return "result", ""
+    """How a trial ended and, if it met a bug, where. A bug counts even if it was caught."""
+    with recorded_internal_errors() as bugs:
+        try:
+            next(trial, None)
+            ending = "result", ""
+        except sdops.SdopsError:
+            ending = "refused", ""
+        except Exception as error:
+            ending = "escaped", _described(error)
+    return ("internal", _described(bugs[0])) if bugs else ending
 
 
 def _work(kind, start, stop):

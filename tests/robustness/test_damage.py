@@ -12,7 +12,8 @@ pytestmark = pytest.mark.slow
 
 TRIALS = {
     "array_file": 500, "checkpoint": 150, "command_line": 150, "graph_def": 1000, "meta": 100,
-    "onnx": 700, "op_call": 3000, "saved_model": 100, "sdg": 1000, "text": 300,
+    "graph_def_operands": 500, "inference": 5000, "onnx": 700, "onnx_operands": 700,
+    "op_call": 3000, "saved_model": 100, "sdg": 1000, "text": 300,
 }  # fmt: skip
 
 
@@ -23,7 +24,7 @@ def folder(tmp_path_factory):
 
 
 def assert_sound(endings):
-    faults = ("died", "escaped", "slip")
+    faults = ("died", "escaped", "internal")
     assert {number: each for number, each in enumerate(endings) if each[0] in faults} == {}
     # Or the damage is too light or too heavy to show anything.
     counts = Counter(kind for kind, _ in endings)

@@ -18,10 +18,11 @@ from sdops.core.values import read_value
 from sdops.executor import steps
 from sdops.helpers.cpu import workload
 from sdops.importers.tensorflow import sorted_table
+from sdops.registry.catalog import find_op
 from sdops.registry.dispatch import unpack
 from tests.executor.support import replayed_only_to_fail
 from tests.graph.rewriting import edited
-from tests.robustness import damage
+from tests.robustness import damage, operands
 
 _SCHEMAS = {
     "graph_def": "tensorflow.GraphDef",
@@ -64,6 +65,34 @@ def op_call(rng):
         return
     call = call.map(lambda x: sdops.Spec([rng.choice((n, None)) for n in x.shape], x.dtype))
     sdops.infer(op, *call.inputs, **call.arguments)
+
+
+def _partly_known(rng, value):
+    """A Spec of the value, from which its contents, some sizes or its rank may be missing."""
+    spec = sdops.Spec.of(value)
+    if spec.kind != "array" or (choice := rng.random()) < 0.3:
+        return spec
+    if choice > 0.8:
+        return sdops.Spec(None, spec.dtype)
+    forgotten = rng.choice((0, 0.5, 1))
+    return sdops.Spec([None if rng.random() < forgotten else n for n in spec.shape], spec.dtype)
+
+
+def inference(rng):
+    """Shape inference for a valid or damaged call, with each input known to a different degree."""
+    if rng.random() < 0.3:
+        at = rng.randrange(len(_cases()))
+        op, call = _cases()[at].op, rng.choice(_samples(at))
+    else:
+        op, call = _damaged_call(rng, range(len(_cases())))
+    yield op, call.inputs, call.arguments
+    binder = find_op(op).binder
+    with np.errstate(all="ignore"):
+        call = binder.adopt(binder.bind(call.inputs, call.arguments))
+    for _ in range(8):
+        vague = call.map(partial(_partly_known, rng))
+        with contextlib.suppress(sdops.SdopsError):  # The fuzzer still sees an InternalError.
+            sdops.infer(op, *vague.inputs, **vague.keyword_inputs, **vague.arguments)
 
 
 @cache
@@ -150,6 +179,27 @@ def _damaged_graph(kind, rng, *, as_text=False):
         data = harm(rng, data)
     yield message if by_field else data, feeds
     _use({**files, name: data}, feeds, outputs, rng)
+
+
+@cache
+def _by_op(kind):
+    """The models of one op, in a list for each op, so that every mapping is drawn as often."""
+    groups = {}
+    for model in _corpus()[kind]:
+        message = _parsed(kind, model[0]["model"])
+        if kind != "onnx":
+            groups.setdefault(message.node[-1].op, []).append(model)
+        elif len(nodes := message.graph.node) == 1:
+            groups.setdefault(nodes[0].op_type, []).append(model)
+    return list(groups.values())
+
+
+def _damaged_operands(kind, harm, rng):
+    files, feeds, outputs = rng.choice(rng.choice(_by_op(kind)))
+    message, feeds = _parsed(kind, files["model"]), dict(feeds)
+    harm(rng, message, feeds)
+    yield message, feeds
+    sdops.load(message.SerializeToString()).run(feeds, outputs, optimize=rng.random() < 0.8)
 
 
 def compiled_graph(rng):
@@ -253,10 +303,13 @@ def command_line(rng):
 
 # Each gives a description of what it is about to try, and tries it when it is resumed.
 TRIALS = {
-    **{kind: partial(_damaged_graph, kind) for kind in (*_SCHEMAS, "onnx")},
+    **{kind: partial(_damaged_graph, kind) for kind in (*_SCHEMAS, "onnx", "sdg")},
     "text": partial(_damaged_graph, "graph_def", as_text=True),
     **{
         x.__name__: x
         for x in (checkpoint, array_file, command_line, op_call, compiled, compiled_graph)
     },
+    "inference": inference,
+    "onnx_operands": partial(_damaged_operands, "onnx", operands.damage_onnx),
+    "graph_def_operands": partial(_damaged_operands, "graph_def", operands.damage_tensorflow),
 }

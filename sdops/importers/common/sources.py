@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, Protocol, TypeAlias
 
 from sdops.core.critical import critical_section
-from sdops.core.errors import FileError, InvalidTypeError
+from sdops.core.errors import FileError, InvalidTypeError, user_errors
 from sdops.core.files import ModelFolder, PathLike, as_path, reading
 
 _TENSORFLOW_MESSAGES = ("tensorflow.GraphDef", "tensorflow.MetaGraphDef", "tensorflow.SavedModel")
@@ -62,7 +62,9 @@ def _as_stream(source: Any) -> BinaryIO:
         )
     if getattr(source, "closed", False):
         raise FileError("cannot read the model: its file is closed")
-    if not isinstance(source.read(0), bytes):
+    with user_errors(OSError):
+        is_binary = isinstance(source.read(0), bytes)
+    if not is_binary:
         raise InvalidTypeError("the model's file is open as text; open it with the mode 'rb'")
     stream: BinaryIO = source
     return stream

@@ -9,7 +9,7 @@ from onnx.backend.base import BackendRep, namedtupledict
 
 from sdops.core.arrays import as_array
 from sdops.core.containers import ArrayList
-from sdops.core.errors import InvalidTypeError, InvalidValueError, SdopsError
+from sdops.core.errors import IgnoreBadInput, InvalidTypeError, InvalidValueError
 from sdops.core.gpu import to_host
 from sdops.core.spec import Spec
 from sdops.graph.pruning import extract
@@ -26,8 +26,7 @@ class PreparedModel(BackendRep):
     """A model that is ready to run. `graph` is what `sdops.load` would give."""
 
     def __init__(self, model: onnx.ModelProto, device: str) -> None:
-        if not isinstance(model, onnx.ModelProto):
-            raise InvalidTypeError(f"expected an onnx.ModelProto, got {type(model).__name__}")
+        _require_model(model)
         self._device = _platform_name(device)
         self.graph = Graph(translate_model(model))
         defaults = {each.name for each in model.graph.initializer}
@@ -53,6 +52,11 @@ class PreparedModel(BackendRep):
         return self._results(*(_on_host(results[name]) for name in self._outputs))
 
 
+def _require_model(model: Any) -> None:
+    if not isinstance(model, onnx.ModelProto):
+        raise InvalidTypeError(f"expected an onnx.ModelProto, got {type(model).__name__}")
+
+
 def _on_host(value: Any) -> Any:
     return list(map(to_host, value)) if isinstance(value, list) else to_host(value)
 
@@ -65,18 +69,19 @@ def _platform_name(device: str) -> str:
 
 def supports_device(device: str) -> bool:
     """Whether "CPU" or "CUDA" can be used here."""
-    try:
+    with IgnoreBadInput():
         _platform_name(device)
-    except SdopsError:
-        return False
-    return True
+        return True
+    return False
 
 
 def is_compatible(model: onnx.ModelProto, device: str = "CPU", **_: Any) -> bool:
     """Whether every node that the model's outputs need is supported."""
-    try:
+    _require_model(model)
+    dataflow = None
+    with IgnoreBadInput():
         dataflow = translate_model(model)
-    except SdopsError:
+    if dataflow is None:
         return False
     needed = extract(dataflow, dataflow.outputs)
     return supports_device(device) and all(

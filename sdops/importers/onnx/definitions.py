@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import onnx
 from onnx import AttributeProto, FunctionProto, NodeProto, defs
 
-from sdops.core.errors import GraphError, UnsupportedError
+from sdops.core.errors import GraphError, UnsupportedError, user_errors
 from sdops.core.spec import Spec
 from sdops.graph.dataflow import dependency_order
 from sdops.importers.onnx.tensors import write_type
@@ -66,7 +66,7 @@ def defaults_of(schema: Any) -> Attributes:
 def require_fitting(schema: Any, given: Attributes, present: Sequence[bool], outputs: int) -> None:
     """Check a node's attributes, which inputs it has, and the number of its outputs."""
     declared = schema.attributes
-    if unknown := sorted(given.keys() - declared.keys()):
+    if unknown := sorted(given.keys() - declared.keys(), key=str):
         raise UnsupportedError(f"attribute {unknown[0]!r}")
     for name, each in declared.items():
         if name not in given:
@@ -99,9 +99,10 @@ def body_of(schema: Any, node: NodeProto, opset: int, inputs: Sequence[Spec]) ->
     if version in schema.function_opset_versions:
         return FunctionProto.FromString(schema.get_function_with_opset_version(version))
     types = [write_type(spec).SerializeToString() for spec in inputs]
-    data = schema.get_context_dependent_function_with_opset_version(
-        version, node.SerializeToString(), types
-    )
+    with user_errors():  # ONNX checks the node as it writes the function.
+        data = schema.get_context_dependent_function_with_opset_version(
+            version, node.SerializeToString(), types
+        )
     if not data and any(
         spec.rank is None for spec, name in zip(inputs, node.input, strict=True) if name
     ):

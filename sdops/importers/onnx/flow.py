@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from sdops.core import dtypes, shapes
-from sdops.core.errors import GraphError, SdopsError
+from sdops.core.errors import GraphError, InvalidTypeError
 from sdops.core.spec import UNKNOWN, ListSpec, Spec
 from sdops.graph.dataflow import Node, Ref
 from sdops.importers.common.scopes import Scope, close
@@ -18,7 +18,7 @@ Step: TypeAlias = Callable[[Value, list[Value]], Sequence[Value]]
 def _either(first: Spec, second: Spec) -> Spec:
     try:
         return shapes.either("values", first, second)
-    except SdopsError as error:
+    except InvalidTypeError as error:
         raise GraphError(f"a value may be {first} or {second}, and must have one type") from error
 
 

@@ -11,7 +11,15 @@ from onnx import TensorProto, helper, numpy_helper
 from sdops.core import dtypes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
-from sdops.core.errors import FileError, GraphError, UnsupportedError
+from sdops.core.errors import (
+    FileError,
+    GraphError,
+    InvalidTypeError,
+    InvalidValueError,
+    UnsupportedError,
+    as_user_error,
+    user_errors,
+)
 from sdops.core.files import ModelFolder
 from sdops.core.limits import require_room
 from sdops.core.spec import ListSpec, Spec
@@ -91,6 +99,8 @@ def _unpacked(tensor: TensorProto) -> Array:
         return numpy_helper.to_array(tensor)
     except ValueError as error:
         raise GraphError(f"its values do not make shape {list(tensor.dims)}") from error
+    except Exception as error:
+        raise as_user_error(error) from error
 
 
 def _external_bytes(tensor: TensorProto, folder: ModelFolder | None, size: int) -> bytes:
@@ -101,23 +111,30 @@ def _external_bytes(tensor: TensorProto, folder: ModelFolder | None, size: int) 
             f"its data is in the file {location!r}, and a model in memory has no folder; "
             "load the model by its path, or with its external data"
         )
+    if not isinstance(location, str):
+        raise InvalidTypeError(f"the location of external data, {location!r}, is not UTF-8 text")
     if not location or "\0" in location or Path(location).anchor or ".." in Path(location).parts:
         raise FileError(f"external data must be in the model's folder, got {location!r}")
     numbers = {key: entries[key] for key in ("offset", "length") if key in entries}
-    if not all(text.isdecimal() for text in numbers.values()):
+    if not all(isinstance(text, str) and text.isdecimal() for text in numbers.values()):
         raise GraphError(f"the offset and length of external data are counts, got {numbers}")
-    length = int(numbers.get("length", 0)) or size  # ONNX Runtime reads 0 as unset.
-    return folder.read(location, int(numbers.get("offset", 0)), length)
+    with user_errors():  # Python refuses a number of thousands of digits.
+        offset, length = int(numbers.get("offset", 0)), int(numbers.get("length", 0))
+    return folder.read(location, offset, length or size)  # ONNX Runtime reads a length 0 as unset.
 
 
 def read_sparse(sparse: onnx.SparseTensorProto, folder: ModelFolder | None) -> Array:
     read_dtype(sparse.values.data_type)
     values, indices = read_tensor(sparse.values, folder), read_tensor(sparse.indices, folder)
     require_room(sparse.dims, values.dtype)
+    if min(sparse.dims, default=0) < 0:
+        raise InvalidValueError(f"shape {list(sparse.dims)} has a negative size")
     dense = np.zeros(tuple(sparse.dims), values.dtype)
     if indices.ndim == 2:
-        indices = np.asarray(np.ravel_multi_index(tuple(indices.T), dense.shape))
+        with user_errors():  # NumPy checks the coordinates' dtype, count and range.
+            indices = np.asarray(np.ravel_multi_index(tuple(indices.T), dense.shape))
     if indices.shape != values.shape or ((indices < 0) | (indices >= dense.size)).any():
         raise GraphError(f"its indices do not fit its values, or shape {list(dense.shape)}")
-    dense.flat[indices] = values
+    with user_errors():  # NumPy checks that the indices are integers.
+        dense.flat[indices] = values
     return dense

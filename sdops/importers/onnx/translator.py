@@ -13,7 +13,13 @@ import numpy as np
 from google.protobuf.message import DecodeError
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, TypeProto, helper
 
-from sdops.core.errors import GraphError, UnsupportedError, raise_within
+from sdops.core.errors import (
+    GraphError,
+    UnsupportedError,
+    internal_errors,
+    raise_within,
+    user_errors,
+)
 from sdops.core.files import ModelFolder
 from sdops.core.limits import LIMITS, past
 from sdops.core.spec import UNKNOWN
@@ -51,7 +57,7 @@ def translate_model(model: ModelProto, folder: ModelFolder | None = None) -> Dat
     """External data is read from `folder`."""
     if not model.HasField("graph"):
         raise GraphError("the ONNX model has no graph; it may be cut short")
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), internal_errors():
         return _Translator(model, folder).outermost()
 
 
@@ -298,7 +304,8 @@ class _Translator:
         return [results] if isinstance(results, Value) else results
 
     def _attribute(self, attribute: AttributeProto, context: _Context) -> Any:
-        value = helper.get_attribute_value(attribute)
+        with user_errors():
+            value = helper.get_attribute_value(attribute)
         if attribute.type in (AttributeProto.TENSOR, AttributeProto.SPARSE_TENSOR):
             return self._constants(value)[0]
         if attribute.type == AttributeProto.GRAPH:
@@ -359,7 +366,8 @@ def _attributes(node: NodeProto, passed: Attributes) -> dict[str, AttributeProto
         elif each.ref_attr_name in passed:
             found[each.name] = AttributeProto()
             found[each.name].CopyFrom(passed[each.ref_attr_name])
-            found[each.name].name = each.name
+            with user_errors():  # The name may not be UTF-8.
+                found[each.name].name = each.name
     return found
 
 

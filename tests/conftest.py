@@ -1,0 +1,1 @@
+from tests.robustness.internal_errors import internal_errors  # noqa: F401 (an autouse fixture)
