@@ -104,7 +104,8 @@ def unknown_name(kind: str, name: object, known: Iterable[str]) -> UnknownNameEr
 
 def as_sdops_error(error: Exception) -> SdopsError:
     """The SdopsError for an exception from sdops's own code, where an unplanned one is a bug."""
-    if isinstance(error, SdopsError | MemoryError | RecursionError):
+    # Only the user's text can fail to encode, as a name with a lone surrogate does.
+    if isinstance(error, SdopsError | MemoryError | RecursionError | UnicodeEncodeError):
         return as_user_error(error)
     if str(error).startswith(_NUMPY_LIMIT_MESSAGES):
         return as_user_error(error).within("an array would be too large, or have too many axes")

@@ -58,6 +58,8 @@ def _write_graph(graph: Message, dataflow: Dataflow, nested: Any, store: _Store)
 def _write_type(message: Message, spec: Spec) -> None:
     message.dtype = spec.dtype.name
     if spec.shape is not None:
+        if any(size is not None and size >= 2**63 for size in spec.shape):
+            raise InvalidValueError(f"a size of {spec} does not fit 64 bits")
         message.shape.SetInParent()
         message.shape.sizes.extend(-1 if size is None else size for size in spec.shape)
 

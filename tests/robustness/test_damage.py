@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow
 TRIALS = {
     "array_file": 500, "checkpoint": 150, "command_line": 150, "graph_def": 1000, "meta": 100,
     "graph_def_operands": 500, "inference": 5000, "onnx": 700, "onnx_operands": 700,
-    "op_call": 3000, "saved_model": 100, "sdg": 1000, "text": 300,
+    "list_inference": 2000, "op_call": 3000, "saved_model": 100, "sdg": 1000, "text": 300,
 }  # fmt: skip
 
 

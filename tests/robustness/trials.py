@@ -29,6 +29,7 @@ _SCHEMAS = {
     "saved_model": "tensorflow.SavedModel",
     "meta": "tensorflow.MetaGraphDef",
 }
+_VAST_SIZES = (2**31, 2**40, 2**63 - 1, 2**70)
 
 
 @cache
@@ -78,6 +79,12 @@ def _partly_known(rng, value):
     return sdops.Spec([None if rng.random() < forgotten else n for n in spec.shape], spec.dtype)
 
 
+def _resized(old, new, spec):
+    if spec.kind != "array" or spec.value is not None or spec.shape is None:
+        return spec
+    return sdops.Spec([new if size == old else size for size in spec.shape], spec.dtype)
+
+
 def inference(rng):
     """Shape inference for a valid or damaged call, with each input known to a different degree."""
     if rng.random() < 0.3:
@@ -91,8 +98,31 @@ def inference(rng):
         call = binder.adopt(binder.bind(call.inputs, call.arguments))
     for _ in range(8):
         vague = call.map(partial(_partly_known, rng))
+        if rng.random() < 0.2:
+            vague = vague.map(partial(_resized, rng.randint(1, 4), rng.choice(_VAST_SIZES)))
         with contextlib.suppress(sdops.SdopsError):  # The fuzzer still sees an InternalError.
             sdops.infer(op, *vague.inputs, **vague.keyword_inputs, **vague.arguments)
+
+
+@cache
+def _list_ops():
+    return [op for op in sdops.list_ops() if find_op(op).family == "lists"]
+
+
+def list_inference(rng):
+    """Shape inference for an op on lists, with arbitrary inputs of the kinds that it takes."""
+    op, inputs = rng.choice(_list_ops()), {}
+    for each in sdops.describe(op).inputs:
+        shape = [rng.choice((0, 1, 2, 2)) for _ in range(rng.choice((0, 0, 1, 1, 2)))]
+        dtype = "int32" if "int32" in each.dtypes else rng.choice(each.dtypes or ["float32"])
+        array = np.resize(rng.choices((-2, -1, 0, 1, 2, 3), k=4), shape).astype(dtype)
+        spec = _partly_known(rng, array)
+        if each.Kind.Name(each.kind) == "LIST":
+            spec = sdops.Spec.list_of(spec.shape, dtype, rng.choice((None, 0, 2)))
+        if not each.optional or rng.random() < 0.5:
+            inputs[each.name] = spec
+    yield op, inputs
+    sdops.infer(op, **inputs)
 
 
 @cache
@@ -310,6 +340,7 @@ TRIALS = {
         for x in (checkpoint, array_file, command_line, op_call, compiled, compiled_graph)
     },
     "inference": inference,
+    "list_inference": list_inference,
     "onnx_operands": partial(_damaged_operands, "onnx", operands.damage_onnx),
     "graph_def_operands": partial(_damaged_operands, "graph_def", operands.damage_tensorflow),
 }

@@ -35,6 +35,12 @@ def dtype_name(code: int) -> str:
     return _RENAMED.get(name, name)
 
 
+def tensor_type_name(dtype: DType) -> str:
+    """What ONNX's schemas call a tensor of this dtype, such as "tensor(float)"."""
+    names = {ours: theirs for theirs, ours in _RENAMED.items()}
+    return f"tensor({names.get(dtype.name, dtype.name)})"
+
+
 def read_dtype(code: int) -> DType:
     if (name := dtype_name(code)) not in dtypes.ALL:
         raise UnsupportedError(f"dtype {name}")

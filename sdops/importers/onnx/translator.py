@@ -15,7 +15,9 @@ from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProt
 
 from sdops.core.errors import (
     GraphError,
+    SdopsError,
     UnsupportedError,
+    as_user_error,
     internal_errors,
     raise_within,
     user_errors,
@@ -28,6 +30,7 @@ from sdops.importers.common.scopes import Names, rewired
 from sdops.importers.onnx import definitions, mappings, tensors  # noqa: F401 (fills the table)
 from sdops.importers.onnx.definitions import Attributes, Library, Opsets, op_name
 from sdops.importers.onnx.table import MAPPINGS, Row, SourceNode
+from sdops.importers.onnx.validation import find_violation
 from sdops.importers.onnx.values import Emitter, UnknownInputError, Value
 
 # These read narrow constants for their values alone, so widening them changes nothing.
@@ -279,7 +282,7 @@ class _Translator:
             version = schema.since_version if schema else 1
             source = SourceNode(self._emit, version, node.output, expand)
             try:
-                return self._mapped(MAPPINGS[op], source, inputs, attributes, context)
+                return self._mapped(MAPPINGS[op], schema, source, inputs, attributes, context)
             except UnsupportedError:
                 if not definitions.has_body(schema):
                     raise
@@ -288,6 +291,7 @@ class _Translator:
     def _mapped(
         self,
         row: Row,
+        schema: Any,
         source: SourceNode,
         inputs: list[Value | None],
         attributes: Attributes,
@@ -300,7 +304,15 @@ class _Translator:
             is_float = attributes[name].type in (AttributeProto.FLOAT, AttributeProto.FLOATS)
             if not isinstance(values[name], Value):
                 values[name] = self._emit.constant(values[name], "float32" if is_float else "int64")
-        results = row.mapping(source, *inputs, **values)
+        try:
+            results = row.mapping(source, *inputs, **values)
+        except (TypeError, ValueError, IndexError, ArithmeticError) as error:
+            if isinstance(error, SdopsError) or schema is None:
+                raise
+            violation = find_violation(schema, [each and each.spec for each in inputs], values)
+            if violation is None:
+                raise
+            raise type(as_user_error(error))(violation) from error
         return [results] if isinstance(results, Value) else results
 
     def _attribute(self, attribute: AttributeProto, context: _Context) -> Any:
