@@ -40,6 +40,7 @@ def _reduced_shape(shape: Shape, axes: Spec | None, keep_dims: bool) -> Shape:
         return tuple(1 if size == 1 else None for size in shape)
     else:
         count = shapes.element_count(axes.shape)
+        shapes.require_few_axes("axes", count)
         return None if count is None else (None,) * (len(shape) - count)
     if keep_dims:
         return tuple(1 if axis in reduced else size for axis, size in enumerate(shape))

@@ -33,6 +33,7 @@ def _read(indices: Spec, values: Spec | None, shape: Spec) -> tuple[Size, Shape]
     count, rank = shapes.with_rank("indices", indices, 2)
     sizes = shapes.shape_value("shape", shape)
     shapes.merge("the ranks of indices and shape", (rank,), shape.shape)
+    shapes.require_few_axes("each row of indices", rank)
     if (shapes.element_count(sizes) or 0) >= 2**63:
         raise InvalidValueError(f"shape {format_shape(sizes)} has too many elements to number")
     if values is not None:
