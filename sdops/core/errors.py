@@ -137,9 +137,9 @@ def user_errors(*passed_on: type[Exception]) -> Iterator[None]:
     """
     try:
         yield
-    except (SdopsError, *passed_on):
-        raise
     except Exception as error:
+        if isinstance(error, (SdopsError, *passed_on)):
+            raise
         raise as_user_error(error) from error
 
 

@@ -309,7 +309,8 @@ class _Translator:
         except (TypeError, ValueError, IndexError, ArithmeticError) as error:
             if isinstance(error, SdopsError) or schema is None:
                 raise
-            violation = find_violation(schema, [each and each.spec for each in inputs], values)
+            specs = [None if each is None else each.spec for each in inputs]
+            violation = find_violation(schema, specs, values)
             if violation is None:
                 raise
             raise type(as_user_error(error))(violation) from error
