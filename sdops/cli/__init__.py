@@ -7,7 +7,7 @@ import traceback
 from collections.abc import Sequence
 
 from sdops.cli.parser import parse
-from sdops.cli.terminal import plain, report
+from sdops.cli.terminal import escape_unprintable, report
 from sdops.core.errors import InternalError, as_sdops_error, as_user_error
 
 # As a shell reports a process that SIGINT or SIGPIPE ended.
@@ -41,7 +41,7 @@ def _report(error: Exception) -> None:
     report("error", str(converted))
     if isinstance(converted, InternalError):
         lines = "".join(traceback.format_exception(error)).splitlines()
-        print(*map(plain, lines), sep="\n", file=sys.stderr)
+        print(*map(escape_unprintable, lines), sep="\n", file=sys.stderr)
 
 
 def _flush() -> None:

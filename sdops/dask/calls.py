@@ -7,7 +7,7 @@ import dask.array as da
 import numpy as np
 
 from sdops.core import seeds, shapes
-from sdops.core.errors import InvalidTypeError, UnsupportedError, raise_within
+from sdops.core.errors import InvalidTypeError, UnsupportedError, raise_within, user_errors
 from sdops.core.gpu import to_host
 from sdops.core.spec import Shape, Spec
 from sdops.dask import draws, segments
@@ -72,7 +72,8 @@ def _with_value_inputs_on_host(op: Op, call: Call) -> Call:
 def _compute_on_host(array: Any) -> Any:
     """Returns the array on the host, computing it first if it is a Dask array."""
     if isinstance(array, da.Array):
-        return np.asarray(to_host(array.compute()))
+        with user_errors():
+            return np.asarray(to_host(array.compute()))
     return to_host(array)
 
 

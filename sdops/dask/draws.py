@@ -17,7 +17,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from sdops.core.arrays import Array
-from sdops.core.errors import InvalidValueError, SdopsError
+from sdops.core.errors import InternalError, InvalidValueError, SdopsError
 from sdops.dask import grids
 from sdops.dask.grids import Operand
 from sdops.dask.requests import BlockCall, Request
@@ -110,6 +110,8 @@ class _BlockDraw:
                 return self.call.execute(call, offset=first)
             try:
                 return [self.draw_scattered(first, block.shape, chunks)]
+            except InternalError:
+                raise
             except SdopsError:
                 self.call.execute(call)  # Fails again, with positions in the unflattened block.
                 raise

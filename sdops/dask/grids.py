@@ -14,7 +14,7 @@ from dask.array.core import normalize_chunks
 from dask.utils import format_bytes, parse_bytes
 
 from sdops.core.dtypes import DType
-from sdops.core.errors import InvalidValueError, UnsupportedError, raise_within
+from sdops.core.errors import InvalidValueError, UnsupportedError, raise_within, user_errors
 from sdops.core.spec import Spec
 
 # The sizes of the chunks along each axis.
@@ -110,7 +110,8 @@ def choose_grid(
                 fixed[axis] = own
     if chunks is not None:
         try:
-            fixed = dict(enumerate(normalize_chunks(chunks, shape, dtype=dtype)))
+            with user_errors():
+                fixed = dict(enumerate(normalize_chunks(chunks, shape, dtype=dtype)))
             if any(size < 0 for sizes in fixed.values() for size in sizes):
                 raise InvalidValueError("a size is negative")
         except Exception as error:

@@ -5,10 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from sdops.core import dtypes
 from sdops.core.arrays import Array, as_array, convert
 from sdops.core.containers import ArrayList
-from sdops.core.errors import GraphError, InvalidTypeError, raise_within, unknown_name
+from sdops.core.errors import GraphError, InvalidTypeError, raise_within, unknown_name, user_errors
 from sdops.core.gpu import to_host
 from sdops.core.spec import ListSpec, Size, Spec, VariableSpec
 from sdops.graph.dataflow import Dataflow, Node, Ref, StoredVariable, map_graphs
@@ -221,4 +223,5 @@ def _frozen(array: Array) -> Array:
 
 
 def _several(given: Any) -> Iterable[Any]:
-    return given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    with user_errors():
+        return list(given) if np.iterable(given) and not isinstance(given, str) else [given]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 from sdops.core.caching import cached_property
+from sdops.core.errors import user_errors
 from sdops.core.schemas import Message
 from sdops.registry.arguments import NUMBERED
 from sdops.registry.binding import Binder, is_shipped
@@ -41,7 +42,9 @@ class Helper:
 
     @cached_property
     def wants(self) -> frozenset[str]:
-        return frozenset({"xp", "out", "result"} & set(inspect.signature(self.function).parameters))
+        with user_errors():  # A user's function may have no signature.
+            parameters = inspect.signature(self.function).parameters
+        return frozenset({"xp", "out", "result"} & set(parameters))
 
 
 class Batching(NamedTuple):

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 from sdops.core import dtypes
-from sdops.core.errors import InvalidTypeError, raise_within
+from sdops.core.errors import InvalidTypeError, raise_within, user_errors
 from sdops.core.schemas import Message, message_class
 from sdops.core.spec import ListSpec, Spec
 from sdops.core.subgraph import Subgraph
@@ -37,16 +37,19 @@ def read_signature(
     shape_function: Callable[..., Any], outputs: tuple[str, ...], **fields: Any
 ) -> Message:
     """The OpDef with these fields, and the inputs and arguments that the function takes."""
-    op_def = message_class("OpDef")(**fields)
-    hints = typing.get_type_hints(shape_function, include_extras=True)
-    for parameter in inspect.signature(shape_function).parameters.values():
+    with user_errors():
+        op_def = message_class("OpDef")(**fields)
+        hints = typing.get_type_hints(shape_function, include_extras=True)
+        parameters = inspect.signature(shape_function).parameters
+    for parameter in parameters.values():
         try:
             _add_parameter(op_def, parameter, hints.get(parameter.name))
         except Exception as error:
             raise_within(f"parameter {parameter.name!r}", error)
     variadic = typing.get_origin(hints.get("return")) is list
     for name in outputs:
-        op_def.outputs.add(name=name, variadic=variadic)
+        with user_errors():
+            op_def.outputs.add(name=name, variadic=variadic)
 
     names = {each.name for each in (*op_def.inputs, *op_def.arguments)}
     for form in NUMBERED:

@@ -8,7 +8,7 @@ pytest.importorskip("resource")
 
 from tests.robustness.fuzz import fuzz, write_corpus
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.peer
 
 TRIALS = {
     "array_file": 500, "checkpoint": 150, "command_line": 150, "graph_def": 1000, "meta": 100,

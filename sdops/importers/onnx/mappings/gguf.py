@@ -61,6 +61,8 @@ def _scale_sub_blocks(levels: Value, scales: Value, minimums: Value | None = Non
     `scales` and `minimums` have one column for each part.
     """
     parts = size_of(scales, 1)
+    if parts.known is None:
+        raise GraphError("its input must be the bytes of as many blocks as shape needs")
     scaled = reshape(levels, size_of(levels, 0), parts, 256 // parts.known) * expand_dims(scales, 2)
     return scaled if minimums is None else scaled - expand_dims(minimums, 2)
 
