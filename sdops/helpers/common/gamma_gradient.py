@@ -40,10 +40,11 @@ PLANS = {False: Plan(8, 3, 24, 12, 8, 11), True: Plan(12, 1, 38, 92, 14, 21)}
 def expansion(plan: Plan) -> Array:
     """Returns the coefficients c of the asymptotic expansion, with shape (orders, degrees).
 
-    They satisfy `y = x / a * sum(c[k, j] * u**j / a**k)` for u = log(x / a). The density times y is
-    an integral of the density, which gives a differential equation for y. By that equation, row 0
-    is the power series of u / (e**u - 1), and each later row is the derivative of the row before,
-    less its constant term, divided by e**u - 1.
+    They satisfy `y = x / a * sum(c[k, j] * u**j / a**k)` for u = log(x / a). The gamma density
+    times y is minus the derivative by a of the density's integral up to x, which gives a
+    differential equation for y. By that equation, row 0 is the power series of u / (e**u - 1). Each
+    later row is the derivative of the row before, less that derivative's constant term, divided by
+    e**u - 1.
     """
     bernoulli = [Fraction(1)]
     for n in range(1, plan.degrees + 2 * plan.orders):

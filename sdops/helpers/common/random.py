@@ -45,6 +45,7 @@ class StreamId(IntEnum):
     WITHOUT_REPLACEMENT = 11
     LOG_GAMMA = 12
     BETA = 13
+    # A beta draw is x / (x + y) for two gamma draws. BETA gives x, and BETA_REST gives y.
     BETA_REST = 14
     DIRICHLET = 15
 

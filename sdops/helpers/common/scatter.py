@@ -47,7 +47,8 @@ def _view_in_kernel_dtype(array: Array, step: Step) -> Array | None:
         return array.view(f"u{min(size, 8)}")
     if kind == "c" and step in (Step.ADD, Step.SUB, Step.RSUB):
         return array.view(f"f{size // 2}")
-    # An integer u / a may meet a zero divisor part-way through, which no kernel could undo.
+    # An integer u / a is declined because the divisor a can become zero after some updates have
+    # been applied, and a kernel could not undo those updates.
     return None if kind in "bc" or (kind in "iu" and step == Step.RDIV) else array
 
 
@@ -88,7 +89,9 @@ def register(platform: str, combine: Combine) -> None:
     ) -> Any:
         """Runs RSUB and RDIV on the rows of a matrix, and declines every other call.
 
-        The op's portable body rewrites every call to this form, or to one of the ops above.
+        `program` holds the Step, the number of axes that a slice spans, those axes, the number of
+        indices, and the indices. The op's portable body (its array-level implementation) rewrites a
+        declined call to this form, or to one of the `scatter_<step>` ops.
         """
         step, indices = Step(program[0]), program[4:]
         if step not in (Step.RSUB, Step.RDIV) or (x.ndim, updates.ndim, *program[1:3]) != (

@@ -49,7 +49,7 @@ def signed_ids(ids: Array, segments: int) -> Array:
 def sorted_count(ids: Array) -> int:
     """Returns the number of segments that sorted ids imply: the last id plus 1.
 
-    The shape function cannot supply this number when the ids are on a device.
+    The op's shape inference cannot supply this number when the ids are on a device.
     """
     return int(ids[-1].item()) + 1 if ids.size else 0
 

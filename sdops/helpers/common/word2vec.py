@@ -12,17 +12,21 @@ from sdops.core.arrays import Array, address, may_overlap
 class Batch(NamedTuple):
     """A skipgram kernel's arguments: flat contiguous arrays (empty if unused), then scalars."""
 
-    # The op's syn0, syn1 and syn1_neg, which are trained in place, and its exp_table, all of one
-    # dtype. If there is an inference vector, `vectors` holds only that vector.
+    # The word vectors (the op's syn0), the vectors of the hierarchical softmax's tree nodes (syn1)
+    # and the vectors for negative sampling (syn1_neg), which are trained in place, and the table of
+    # the sigmoid (exp_table). All four have one dtype. If the op is given an inference vector to
+    # train in place of a word's, `vectors` holds only that vector.
     vectors: Any
     nodes: Any
     contexts: Any
     sigmoids: Any
-    # The op's neg_table, as float32 or float64.
+    # The words from which negative samples are drawn (neg_table), as float32 or float64.
     noise_words: Any
     # The learning rates (alpha), in the working dtype.
     rates: Any
-    # The op's target, ng_starter, indices, codes and random_value, all as int64.
+    # For each example, as int64: the word to train (target), the word with label 1 in negative
+    # sampling (ng_starter), the tree nodes (indices), 1 minus each node's label (codes), and the
+    # seed of the negative samples (random_value).
     targets: Any
     positives: Any
     paths: Any

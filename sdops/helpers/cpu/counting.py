@@ -25,6 +25,7 @@ from sdops.helpers.cpu.simd.vector import (
 from sdops.registry.catalog import helper
 
 _ELEMENTS_PER_THREAD = 2**16
+# The number of values whose bins are computed before any of them is counted.
 _BATCH = 512
 # Neighbouring values go to different copies of a small table, so that an increment need not wait
 # for the previous one.

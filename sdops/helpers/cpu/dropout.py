@@ -13,6 +13,7 @@ from sdops.helpers.cpu.simd.kernel import Kernel, Work, source, target
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import I64, LANES, U8, Vector, constant, minimum, where
 
+# The number of elements in one work unit of `_drop_by_mask`.
 _TILE = 2048
 
 

@@ -19,6 +19,7 @@ from sdops.helpers.cpu.simd.vector import LANES, U8, U16, Vector, lane_numbers
 # The elements that one Philox block serves, and those in one unit of work.
 _PER_BLOCK = 8
 _UNIT_SIZE = _PER_BLOCK * LANES
+# The fewest work units that are worth a thread.
 GRAIN = 2**17 // _UNIT_SIZE
 
 

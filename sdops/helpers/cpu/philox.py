@@ -70,7 +70,8 @@ def _minus_log(x: Vector, one_minus_x: Vector) -> Vector:
 def normal_pair(radial: Uniform, angular: Uniform) -> tuple[Vector, Vector]:
     """Returns two independent standard normals, by the Box-Muller transform."""
     radius = sqrt(2 * radial.exponential())
-    # The low 30 bits give a point on the right quarter of the circle; the top two reflect it.
+    # The low 30 bits give an angle within 45 degrees of the positive x axis. The top two bits
+    # reflect that point into one of the four quarters of the circle.
     signed = (angular.word.view(I32) << 2) >> 2
     turns = (signed.astype(radius.dtype) + angular.fraction) * 2.0**-32
     cos, sin = elementary.cos_sin(turns)
@@ -82,9 +83,9 @@ def normal_pair(radial: Uniform, angular: Uniform) -> tuple[Vector, Vector]:
 class Stream(NamedTuple):
     """A kernel's source of random bits.
 
-    `offset` is the index in the stream of the call's first output. `groups` is None unless the
-    output is made of scattered groups of the stream's elements, and then holds the number of each
-    group.
+    `id` is the op's StreamId, and `offset` is the index in the stream of the call's first output.
+    `groups` is None if the output is consecutive elements of the stream. Otherwise it is the table
+    in `scattered_groups`, which says where in the stream each short run of the output lies.
     """
 
     seed: Any
@@ -94,13 +95,15 @@ class Stream(NamedTuple):
 
     @classmethod
     def of(cls, stream: int, seed: int, offset: int) -> "Stream":
+        """Returns the Stream of a call. `stream` is the op's StreamId."""
         return cls(seed, int(stream), offset, scattered_groups.get())
 
     def _scattered_block_index(self, index: Vector) -> Vector:
         """Returns the stream's block index for `index`, when the output is scattered groups."""
-        # A kernel divides the offset by its elements per block, which leaves the blocks per group.
+        # The offset is the group size << SCATTERED_BITS, and a kernel divides it by the elements
+        # per block. So the top bits of `index` hold the blocks per group: 1, 2, 4 or 8.
         per_group, position = index >> SCATTERED_BITS, index & (2**SCATTERED_BITS - 1)
-        shift = ((per_group >> 1) - (per_group >> 3)) & 3
+        shift = ((per_group >> 1) - (per_group >> 3)) & 3  # This is log2(per_group).
         # Lanes may overhang the end of the output.
         at = minimum((position >> shift).view(I64), self.groups.size - 1)
         group: Vector = self.groups[at] if at.lanes == 1 else self.groups.gather(at)

@@ -137,8 +137,9 @@ def _finish_all(tasks: list[_Task]) -> None:
 def run_parallel(kernel: Callable[..., Any], units: int, grain: int, *arguments: Any) -> list[Any]:
     """Calls `kernel(cursor, *arguments)` on several threads, which divide `units` of work.
 
-    `grain` is the smallest number of units that is worth waking a thread for. Returns a list of the
-    calls' results, leaving out any that are None.
+    The cursor is a shared array of the next unclaimed unit, the units per claim, and the end of the
+    units. `grain` is the smallest number of units that is worth waking a thread for. Returns a list
+    of the calls' results, leaving out any that are None.
     """
     threads = max(1, min(get_num_threads(), units // max(grain, 1)))
     step = max(1, units // (threads * _CLAIMS_PER_THREAD)) if threads > 1 else max(units, 1)

@@ -50,6 +50,7 @@ class Ranking(NamedTuple):
     keys: Any
     # Optional second keys, which break ties. If these tie too, the lower index comes first.
     tie_keys: Any
+    # `order` receives the sorted indices, and `spare` is scratch memory for sorting them.
     order: Any
     spare: Any
 

@@ -105,7 +105,8 @@ def _scatter(
     """Copies `ref` to `out` and applies the updates. Returns True if an index is out of range.
 
     `ref` is empty if `out` already holds its values. A window has `capacity` rows. With `spills`,
-    `row_counts` counts each row's updates, and a row's sum is spilled whenever its count wraps.
+    `row_counts` counts each row's updates in a byte. Whenever a count wraps, the row's sum is moved
+    to `spills` and restarts from zero, which limits its rounding error.
     """
     problem = problem.with_width(width)
     scanner, updates, columns = RowScanner(problem), problem.data, problem.width
@@ -125,7 +126,9 @@ def _scatter(
                 at, u = row * columns + column, updates.load(update * columns + column, lanes)
                 out[at] = _apply(step, out.load(at, lanes), u)
             if spills is not None:
-                if problem.is_narrow():  # Counting stops the processor from running far ahead.
+                # The code that counts rows keeps the processor from reaching later rows' loads
+                # early by itself, so even narrow rows need a prefetch.
+                if problem.is_narrow():
                     out.prefetch((lowest + next_slot) * columns)
                     row_counts.prefetch(lowest + next_slot)
                 count = row_counts[row] = row_counts[row] + 1
@@ -159,7 +162,7 @@ def _combine(
 
     This is the CPU's `Combine` function for `scatter.register`.
     """
-    # A 16-bit float would be rounded at every step.
+    # Decline 16-bit floats, which would be rounded after every update.
     if dtypes.working_dtype(out.dtype) != out.dtype and step not in (Step.MAX, Step.MIN):
         return NotImplemented
     large = updates.size >= _MIN_SIZE_TO_SPECIALISE

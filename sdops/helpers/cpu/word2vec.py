@@ -62,7 +62,10 @@ def _noise_word(batch: Batch, state: Vector, place: Vector) -> Any:
 
 
 def _prefetch(batch: Batch, example: Vector, depth: Vector) -> None:
-    """Prefetches the rows of the next example, and the noise table entries of the one after."""
+    """Prefetches the rows of the next example, and the noise table entries of the one after.
+
+    `depth` is the number of tree nodes that `batch.paths` lists for each example.
+    """
 
     def fetch(table: Memory, row: Vector) -> None:
         # A row may begin anywhere in a cache line, and so reach into one more.

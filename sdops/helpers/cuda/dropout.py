@@ -29,6 +29,7 @@ def _drop(
     """
     module = _DROPOUT(VALUE=x.dtype, RULE="Divide" if rule.divides else "Affine")
     reals = map(working_dtype(x.dtype).type, (rule.scale, rule.shift, rule.dropped))
+    # A thread takes 8 elements, and the output may begin and end within such a run.
     arguments, threads = (out, contiguous(x), x.size, *reals), x.size // 8 + 2
     if noise_shape is None:
         module.launch("drop_elements", threads, *arguments, *mask_arguments(stream, keep_prob))

@@ -13,7 +13,8 @@ from sdops.core.gpu import load_cupy
 from sdops.helpers.cuda.compiler import BLOCK_THREADS, machine_code
 
 WARP = 32
-# Several waves of resident blocks, so that the last one leaves little of the device idle.
+# This gives several waves of resident blocks, so that the device is partly idle only during a short
+# last wave.
 _BLOCKS_PER_MULTIPROCESSOR = 64
 
 

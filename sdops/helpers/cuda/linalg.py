@@ -65,7 +65,8 @@ def _invert_large(x: Array, limit: Any, xp: Any) -> tuple[Any, Any]:
     )
     scaled *= (row_scales := _equilibration_scales(scaled, -1, xp))
     scaled *= (column_scales := _equilibration_scales(scaled, -2, xp))
-    # `inv` reads a row-major matrix as its transpose, so the transpose has the pivots it will use.
+    # `inv` factorises the transpose of a row-major matrix, so the transpose is what must be checked
+    # for zero pivots.
     zero_pivot = _lu_factors(scaled.swapaxes(-1, -2), xp)[2]
     inverse = xp.linalg.inv(scaled)
     usable = (one_norm(scaled) * one_norm(inverse) <= limit) | (limit == math.inf)

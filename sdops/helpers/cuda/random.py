@@ -18,6 +18,7 @@ from sdops.registry.catalog import helper
 
 # The number of classes in a tile: the part of a row of logits that one warp takes at a time.
 _TILE = 256
+# With up to this many classes, one thread makes a draw straight from the row's logits.
 _MAX_CLASSES_PER_THREAD = 8
 # A draw that searches a tile costs about as much as tabulating this many classes.
 _CLASSES_PER_SEARCH = 64
@@ -136,9 +137,9 @@ def _gamma_parts(
 ) -> tuple[Module, Any]:
     """Draws one gamma variate per element of `out` from each stream, for beta and Dirichlet.
 
-    Returns the loaded proportions.cu and an array of shape (2, streams, out.size). A draw is `body
-    * exp(-depth)`, which keeps tiny draws from underflowing: index 0 of the array holds the bodies,
-    and index 1 the depths, in units of 2**64.
+    Returns the loaded proportions.cu and an array of shape (2, streams, out.size). Each draw is
+    kept in two parts, as `body * exp(-depth)`, so that a tiny draw does not underflow. Index 0 of
+    the array holds the bodies, and index 1 the depths, in units of 2**64.
     """
     real, invalid = dtypes.working_dtype(out.dtype), new_flag()
     parts, limit = xp.empty((2, len(alphas), out.size), real), real.type(CONCENTRATION_LIMIT)

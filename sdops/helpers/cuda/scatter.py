@@ -31,7 +31,8 @@ def _combine(
     if out_of_range:
         raise SuspectInput
     if has_long_run and step not in (Step.UPD, Step.RSUB, Step.RDIV):
-        return NotImplemented  # The op's body reduces such runs with the segment kernels.
+        # The op's portable implementation reduces a row's many updates with the segment kernels.
+        return NotImplemented
     if ref is not None:
         out[...] = ref
     launch("apply_runs", updates.size, out, updates, indices, order, count, out.shape[1], step)

@@ -43,6 +43,7 @@ _SECTOR_BYTES = 32
 # The rows per chunk are chosen to give this many threads work, within the bounds _CHUNK_ROWS.
 _WANTED_THREADS = 2**18
 _CHUNK_ROWS = (16, 256)
+# The rows per chunk in the later passes, which reduce partial states.
 _PARTIAL_CHUNK_ROWS = 64
 
 
@@ -66,8 +67,8 @@ def _pack_size(width: int, *arrays: Array) -> int:
 class _SegmentedRows:
     """The data and ids of one call, with each segment's row count and a flag for bad ids.
 
-    A count is exact only for mean and sqrt_n, and is otherwise 0 or 1. Every kernel checks the
-    range of the ids that it uses, so the caller can read the flag `invalid` last.
+    A count is exact only for mean and sqrt_n, and is otherwise 0 or 1. Every kernel skips ids that
+    are out of range, so the caller can launch them all before it reads the flag `invalid`.
     """
 
     def __init__(
@@ -94,7 +95,8 @@ class _SegmentedRows:
         """Returns the row numbers sorted stably by id, or None if the ids are already sorted."""
         if self._ordered:
             return None
-        # A radix sort makes a pass for each byte of its keys. Dropped rows get the highest.
+        # A radix sort makes a pass for each byte of its keys, so the keys get the smallest dtype. A
+        # negative id, whose row is left out of the result, wraps to the highest key.
         keys = self._xp.maximum(self.ids.ravel(), -1).astype(np.min_scalar_type(self.num_segments))
         return self._xp.argsort(keys, kind="stable")
 
@@ -112,7 +114,8 @@ class _SegmentedRows:
             _state_bytes(state, data.dtype),
         )
 
-        # The chunks fix the order of the sums, so they depend on the shape alone.
+        # `length` is the rows per chunk, and `threads` the threads per chunk. The chunks fix the
+        # order of the sums, so their length depends on the shape alone.
         length = min(max(data.nbytes // 16 // _WANTED_THREADS, _CHUNK_ROWS[0]), _CHUNK_ROWS[1])
         if width * data.itemsize < _SECTOR_BYTES:
             kernel, threads, length = "reduce_narrow", width * WARP, length // 4 * WARP

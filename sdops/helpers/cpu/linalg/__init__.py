@@ -89,6 +89,7 @@ def _invert(out: Array, x: Array, check_condition: bool) -> Array:
     statuses = np.empty(x.shape[:-2], np.int8)
     _run_by_size("invert", [out, statuses], x, limit)
     if statuses.any():
+        # The extra axis lets a single matrix be indexed like a batch.
         _invert_rescaled(out[None], statuses[None], x[None], limit)
     return statuses
 

@@ -31,6 +31,7 @@ from sdops.helpers.cpu.simd.vector import (
 )
 
 MAX_SIZE = 512
+# The number of columns in a panel.
 _PANEL = 8
 
 
@@ -72,6 +73,7 @@ class _Matrix:
 
     def __init__(self, scratch: Memory, n: Vector, max_size: int = MAX_SIZE) -> None:
         self.n, self.dtype, self._scratch = n, scratch.dtype, scratch
+        # The scratch memory after the matrix and the panel, which `invert` uses for the scales.
         self.spare = scratch.part(
             (_padded(n) + _PANEL) * _stride(n), scaling.SCRATCH_ROWS * _stride(n)
         )
@@ -182,6 +184,7 @@ class _Matrix:
         """Applies the panel's elimination steps to the LANES columns of the matrix from j on."""
 
         def reduced(i: Vector) -> Vector:
+            """Returns row i's vector at column j, after subtracting multiples of the pivot rows."""
             total = self.row(i).load(j)
             for c, negated in enumerate(pivot_rows):
                 total = fma(self._column(c)[i], negated, total)

@@ -34,7 +34,7 @@ def unit_count(matrix_count: int) -> int:
 
 
 def scratch_size(n: int) -> int:
-    """Returns the scratch elements needed to hold a group of matrices in both its layouts."""
+    """Returns the scratch elements for a group of matrices, both row-major and one per lane."""
     return 2 * (n * n + LANES) * LANES
 
 
@@ -142,9 +142,10 @@ class _MatrixGroup(_VectorArray):
     def equilibrate(
         self, scales: _VectorArray, line_step: Operand, element_step: Operand
     ) -> Vector:
-        """Scales each row or column by a power of two, kept in `scales`.
+        """Scales each row or column by a power of two, and returns each matrix's highest scale.
 
-        Returns the highest. The two steps are (n, 1) to scale rows, and (1, n) to scale columns.
+        The scales are written to `scales`. `line_step` and `element_step` are (n, 1) to scale rows,
+        and (1, n) to scale columns.
         """
         highest = Cell(full(0, self.dtype))
         for line in self.indices():

@@ -25,8 +25,8 @@ def _finish_gamma(
 ) -> list[Vector]:
     """Returns the draw for shape `alpha` and rate `beta`, raised to at least `tiny`.
 
-    Where alpha is below 1, `gamma` was drawn for alpha + 1, and is multiplied by
-    `exp(-slack / alpha)`.
+    `gamma` is an accepted draw of rate 1, and `slack` is an independent exponential draw. Where
+    alpha is below 1, `gamma` was drawn for alpha + 1, and is multiplied by `exp(-slack / alpha)`.
     """
     boosted, draw = alpha < 1, Cell(gamma / beta)
     with when(boosted.any()):

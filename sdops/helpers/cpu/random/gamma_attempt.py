@@ -7,7 +7,8 @@ from sdops.helpers.cpu.philox import Stream, Uniform, normal_pair
 from sdops.helpers.cpu.simd import elementary
 from sdops.helpers.cpu.simd.vector import Operand, Vector, fma, minimum, sqrt, where
 
-# The squeeze's coefficient: 3 / 4, plus a margin far above the full test's rounding error.
+# The coefficient in the cheap test `is_surely_accepted`. It is 3 / 4, plus a margin far above the
+# full test's rounding error.
 _SQUEEZE = 0.76
 
 
@@ -33,7 +34,11 @@ def noise_pairs(stream: Stream, blocks: Vector, attempt: Operand, dtype: DType) 
 
 
 class Candidate:
-    """A proposed gamma draw and its acceptance tests. An alpha below 1 is taken as alpha + 1."""
+    """A proposed gamma draw and its acceptance tests. An alpha below 1 is taken as alpha + 1.
+
+    For a standard normal x, the method sets d = alpha - 1 / 3, t = x / (3 * sqrt(d)) and v = (1 +
+    t)**3, and proposes d * v.
+    """
 
     def __init__(self, normal: Vector, alpha: Vector) -> None:
         self._d = where(alpha < 1, alpha + 1, alpha) - 1 / 3

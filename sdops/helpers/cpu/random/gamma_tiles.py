@@ -43,6 +43,7 @@ BUFFER_SIZE = TILE + 2 * GROUP
 # this many is below 1.
 _SQUEEZE_RATIO = 6
 
+# Turns an accepted draw into the values to store, as `GammaSampler.draw` describes.
 _Finish = Callable[..., Sequence[Vector]]
 
 
@@ -64,7 +65,10 @@ class _Parameter(NamedTuple):
 
     @classmethod
     def of(cls, given: Broadcast, dtype: DType, size: Vector) -> "_Parameter":
-        """Returns the parameter with its buffer filled with the first value, as a scalar needs."""
+        """Returns the parameter with its first value in every slot of its buffer.
+
+        A scalar parameter's buffer then never needs to be filled again.
+        """
         tile = Memory.local(BUFFER_SIZE, dtype)
         for slot in loop(0, minimum(size + 2 * GROUP, BUFFER_SIZE), LANES):
             tile[slot] = given.values[0].splat(LANES)
@@ -95,8 +99,10 @@ class _Parameter(NamedTuple):
 class _Tile:
     """One tile while it is drawn.
 
-    The slots from `first` to `stop` are in use, and slot i goes to index `start + i` of the
-    outputs. Slots without an accepted draw wait in a pending list.
+    `bounds` is (start, first, stop): the slots from `first` to `stop` are in use, and slot i goes
+    to index `start + i` of the outputs. `noise_of(blocks, attempt)` returns the random inputs from
+    the Philox blocks with those numbers in the tile. Slots without an accepted draw wait in a
+    pending list.
     """
 
     def __init__(

@@ -3,6 +3,9 @@
 The weights are integers, so their sums are exact in any order. A call with few draws can therefore
 search the totals of blocks of classes, while a call with many draws uses a full table, and both
 give the same classes.
+
+A row's peak is its highest logit. A draw picks a point, a uniform integer below the row's total
+weight, and returns the first class whose cumulative weight is above that point.
 """
 
 import math
@@ -36,8 +39,11 @@ from sdops.helpers.cpu.simd.vector import (
 )
 from sdops.registry.catalog import helper
 
+# The number of classes in a block of `_BlockSearch`.
 _BLOCK = 8 * LANES
+# The number of cumulative weights that `_TableSearch` compares with a point at once.
 _RUN = 8
+# The number of draws whose random words are generated together.
 _BATCH = 256
 _DRAWS_PER_UNIT = 4096
 # A draw from block totals costs about as much as tabulating this many classes.

@@ -52,9 +52,10 @@ def _body_and_depth(gamma: Vector, slack: Vector, alpha: Vector) -> list[Vector]
 
 
 def _weight(body: Vector, rise: Vector) -> Vector:
-    """Returns a gamma draw rescaled by a factor that is common to its group.
+    """Returns a draw's weight: the gamma draw times a factor that its whole group shares.
 
-    `rise` is the least depth in the group minus this draw's depth.
+    A group is a beta draw's pair or a Dirichlet draw's row. `rise` is the least depth in the group
+    minus this draw's depth.
     """
     p, n = elementary.exp_parts(maximum(rise * _DEPTH_UNIT, underflow_exponent(body.dtype)))
     return elementary.scale_down(body * p, n + _HEADROOM)

@@ -122,6 +122,8 @@ def _argsort(keys: Memory, known_bits: Vector, ranked: Memory, cells: Memory) ->
     """Writes a stable argsort of uniform keys, which share their top `known_bits`, to `ranked`.
 
     A counting sort on the next few bits nearly orders the keys, and an insertion sort finishes.
+
+    `cells` is scratch memory for the counting sort's counters.
     """
     bits = bit_length(keys.size) + 1
     for cell in loop(0, (1 << bits) + 1):

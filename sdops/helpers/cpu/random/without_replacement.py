@@ -52,7 +52,8 @@ def _draw(
             for at in loop(0, STRIDE, LANES):
                 logit, gumbel = row.load_clipped(start + at, -math.inf), noise.load(at)
                 invalid.value |= (~(logit < math.inf)).any()
-                # The sum's rounding error breaks ties, or huge equal logits would all tie.
+                # The sum's rounding error is the second sort key. Without it, equal logits so large
+                # that the noise is rounded away would all tie.
                 total = logit + gumbel
                 added = total - logit
                 ranking.tie_keys[start + at] = as_key(logit - (total - added) + (gumbel - added))

@@ -71,11 +71,13 @@ def _register(reduction: str, *, ordered: bool) -> None:
             if reduction == "sum":
                 return
             out.reshape(len(out), -1)[...] /= divisors(problem)[:, None]
-            # A total may overflow where a mean does not, and wider accumulators would hold it.
+            # A float32 total may overflow where the mean does not. In that case, go on to the
+            # general reduction, whose accumulators are wider.
             if data.dtype == F64 or all_finite(out):
                 return
         reduce(target(out), problem, states.forward_layout(reduction, data.dtype, ids.size))
-        # One part of a product may overflow while another is zero or tiny.
+        # One part of a product may overflow while another is zero or tiny. So redo a product that
+        # is not finite with the gradient's state, which keeps a separate exponent.
         if reduction == "prod" and dtypes.is_float(data.dtype) and not all_finite(out):
             reduce(target(out), problem, states.gradient_layout(reduction, data.dtype, ids.size))
 

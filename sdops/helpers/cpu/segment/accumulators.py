@@ -62,7 +62,7 @@ class Problem(NamedTuple):
     @classmethod
     def of(cls, data: Array, ids: Array, segments: int, empty: Any, room: int) -> "Problem":
         """Returns the Problem for a call. Its memory budget is `room` bytes plus 4 for each id."""
-        # The ids count as int32, so that their dtype cannot change how the rows are cut.
+        # Each id adds 4 bytes whatever its dtype, so that the dtype cannot change the chunks.
         budget = room + 4 * ids.size
         ids = source(signed_ids(ids, segments))
         return cls(source(data), ids, data.size // ids.size, segments, empty, budget)
@@ -74,7 +74,8 @@ class Problem(NamedTuple):
     def chunk_count(self, affordable: int) -> int:
         """Returns how many chunks to cut the rows into: at least 1, and up to `affordable`.
 
-        The count is a power of two, which most thread counts share out evenly.
+        `affordable` is the most chunks whose partial results the caller can hold. The count is a
+        power of two, which most thread counts share out evenly.
         """
         count = min(affordable, self.data.size // CHUNK_ELEMENTS, self.ids.size, _MAX_CHUNKS)
         return 1 << max(int(count).bit_length() - 1, 0)
@@ -184,6 +185,8 @@ class Window:
 
     A slot is a segment's number within the window. Each slot's accumulators begin `stride` elements
     after the previous slot's.
+
+    `store` holds the accumulators, as a state (see `states`) whose members are arrays.
     """
 
     def __init__(

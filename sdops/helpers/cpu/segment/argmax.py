@@ -57,7 +57,8 @@ class _ArgMax(NamedTuple):
     def finish(self, width: Vector) -> Vector:
         """Returns the row of the extreme, or -1 for an empty segment.
 
-        Unlike other states, this one is passed the row width, which travels in `Problem.empty`.
+        Other states are passed `Problem.empty` as the result for an empty segment. The argmax
+        helper stores the row width in that field instead.
         """
         row = (self.position.astype(F64) / width).astype(self.position.dtype)
         return where(self.position == self.identity().position, -1, row)

@@ -52,7 +52,7 @@ class Divide(NamedTuple):
 
 
 class FromState(NamedTuple):
-    """The rule that leaves a row's gradient to the reduced state of its segment."""
+    """The rule that calls the `gradient` method of the reduced state of the row's segment."""
 
     grad: Any
     state: Any

@@ -98,7 +98,10 @@ def logsumexp(out: Array, problem: Problem, layout: SoftmaxState, reduce: _Reduc
 
 @Kernel
 def _finish_sums(work: Work, divisors: Memory, means: Memory | None, sums: State) -> None:
-    """Writes each segment's sum of weights, or 1 if that is 0, and any weighted mean gradient."""
+    """Writes each segment's sum of weights to `divisors`, or 1 if that sum is 0.
+
+    If `means` is given, it gets each segment's weighted mean of the upstream gradient.
+    """
     for unit in work:
         state = map_members(lambda each: each.load_clipped(unit * LANES), sums)
         total = state.finish(None)

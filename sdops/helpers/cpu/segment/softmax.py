@@ -58,7 +58,7 @@ def _compute_scales(
 
 
 def _layout(data: Array, *, with_grad: bool = False) -> SoftmaxState:
-    """Returns the layout of the softmax state for `data`."""
+    """Returns the softmax state for `data`, with a dtype in place of each member."""
     total = states.forward_layout("sum", data.dtype, 0)
     sums = WeightedMean(total, total) if with_grad else total
     return SoftmaxState(dtypes.working_dtype(data.dtype), sums)

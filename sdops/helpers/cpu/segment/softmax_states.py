@@ -87,7 +87,7 @@ class SoftmaxState(NamedTuple):
 
     def merge(self, later: Self) -> "SoftmaxState":
         def rescaled(sums: State, anchors: Vector) -> State:
-            """Returns `sums` rescaled to an anchor that is `anchors` steps higher, if positive."""
+            """Returns `sums` for an anchor `anchors` steps higher, or unchanged if it is lower."""
             # Two or more anchors down, the sums are too small to affect a float64.
             near = where(anchors == 1, math.exp(-ANCHOR_SPACING), constant(0, F64))
             return map_members(lambda each: each * where(anchors <= 0, 1, near), sums)

@@ -125,6 +125,7 @@ def _reduce_chunks(
             for side in loop(0, where(chunks > 1, 2, constant(0, I64))):
                 slot = where(side == 0, first_id, last_id) - lowest
                 with when((slot >= 0) & (slot < slots)):
+                    # A chunk with one segment saves it once, and the identity as its last.
                     with when((side == 1) & (first_id == last_id)):
                         window.reset(slot, 1)
                     window.write_out(partials, 2 * chunk + side, slot, 1)

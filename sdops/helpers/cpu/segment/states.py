@@ -58,7 +58,10 @@ def members(state: State) -> list[Any]:
 
 
 class Sum(NamedTuple):
-    """A running sum. Narrower floats are summed in float64, which is enough for any length."""
+    """A running sum in the dtype of `total`.
+
+    `forward_layout` chooses float64 for narrower floats, which is enough for any length.
+    """
 
     total: Any
 

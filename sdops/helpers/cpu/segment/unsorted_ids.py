@@ -37,6 +37,7 @@ from sdops.helpers.cpu.simd.vector import (
 
 # An accumulator is spilled when the byte that counts its segment's rows wraps around.
 SPILL_ROWS = 256
+# The number of rows that `RowScanner` collects before it yields them.
 _BATCH = 1024
 _PREFETCH_ROWS = 8
 _NARROW_ROWS_AHEAD = 512
@@ -233,7 +234,8 @@ def _reduce_chunks(
         for slot, row, next_row, next_slot in rows:
             window.accumulate_row(slot, row, next_row, next_slot, in_order=not windowed)
             if spills is not None:
-                # The table is large, and counting stops the processor from running far ahead.
+                # The table is large, and the code that counts rows keeps the processor from
+                # reaching later rows' loads early by itself. So even narrow rows need a prefetch.
                 if problem.is_narrow():
                     window.store.total.prefetch(next_slot * window.stride)
                     row_counts.prefetch(next_slot)
@@ -259,7 +261,10 @@ def _merge_tables(
 
 
 def _as_table(out: Array | State, layout: State) -> State | None:
-    """Returns the output's memory as a table of accumulators, or None unless they fit exactly."""
+    """Returns the output's memory as a table of accumulators, or None if it cannot be one.
+
+    The output must be a state of arrays, or have elements of the size of the state's only member.
+    """
     if isinstance(out, tuple):
         return out
     if len(layout) == 1 and layout[0].itemsize == out.itemsize:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
-import numpy.ma  # Numba would import it in a kernel's first call, outside any critical section.
+import numpy.ma  # Otherwise Numba imports it in a kernel's first call, outside `critical_section`.
 from llvmlite.binding import ffi
 from numba import types
 from numba.core import cgutils

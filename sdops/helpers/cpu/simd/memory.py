@@ -46,6 +46,8 @@ class Memory:
 
     Stores convert values to the array's dtype, and 16-bit floats are loaded as float32. With
     NUMBA_BOUNDSCHECK set, an access outside the array raises IndexError.
+
+    `half` is "float16" or "bfloat16" for an array of that dtype, and otherwise None.
     """
 
     def __init__(self, pointer: Any, size: Vector, dtype: DType, half: str | None = None) -> None:

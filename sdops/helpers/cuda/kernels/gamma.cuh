@@ -21,6 +21,7 @@ constexpr Real LOWEST_POWER = sizeof(Real) == 4 ? -200 : -1500;
 
 // A gamma distribution with shape alpha and rate beta, and the method's constants for it.
 struct Gamma {
+  // d is the method's alpha - 1/3, and spread is 3 * sqrt(d).
   Real alpha, beta, d, spread;
 
   Gamma() = default;

@@ -1,5 +1,6 @@
 // The derivative of a gamma draw x of dtype VALUE with respect to its shape a, computed step for
 // step as on the CPU. helpers/common/gamma_gradient.py describes the three methods.
+// Here a "slope" is a derivative by a, and `excess` is log(x) - digamma(a + 1).
 #include "elementary.cuh"
 #include "threads.cuh"
 
@@ -36,8 +37,8 @@ struct Plan {
     return -(x / a) * fma(excess, total, fma(-total, bottom_slope, top_slope) * inverse);
   }
 
-  // Returns the derivative by the continued fraction, which is kept as q / p: x / (x + 1 - a + 1 *
-  // (a - 1) / (x + 3 - a + 2 * (a - 2) / ...)).
+  // Returns the derivative by the continued fraction
+  // `x / (x + 1 - a + 1 * (a - 1) / (x + 3 - a + 2 * (a - 2) / ...))`, which is kept as q / p.
   DEVICE double fraction(double a, double x, double excess) const {
     double scale = 1 / x;
     double p = (x - a + (2 * fraction_terms + 1)) * scale, p_slope = -scale, q = 1, q_slope = 0;

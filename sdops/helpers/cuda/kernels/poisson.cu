@@ -53,10 +53,12 @@ DEVICE bool try_rejection(double rate, double u, double v, double& step) {
   step = floor(fma(fma(2 * a, steepness, b), centred, part + 0.43));
   if (fabs(centred) <= 0.43 && (0.92 - v) * (b - 2) >= 3.7) return true;
 
+  // For the candidate k, the Poisson probability is exp(-surprise) / scale.
   double k = floor(rate) + step, t = (step - part) / rate, surprise = rate, scale = 1;
   if (!(k >= 0 && t < 8)) return false;
   if (k != 0) {
     double z = 1 / k;
+    // bend is log(1 + t) - t.
     double bend = fma(t * t, fma(t, 1.0 / 3, -0.5), log1p_remainder(t));
     double stirling =
         z * polynomial(z * z, 1.0 / 12, -1.0 / 360, 1.0 / 1260, -1.0 / 1680, 1.0 / 1188);

@@ -41,7 +41,7 @@ KERNEL divide_pairs(VALUE* out, int64 size, const Real* __restrict__ bodies,
 }
 
 // Writes Dirichlet draws by dividing each row by its sum, and overwrites `bodies`. Half a warp
-// takes a row, since the sum is specified as 16 running sums.
+// takes a row, because the CPU adds a row in 16 interleaved running sums and the bits must match.
 KERNEL divide_rows(VALUE* out, int64 rows, int64 width, Real* bodies,
                    const Real* __restrict__ depths, Real lowest) {
   constexpr int SUMS = WARP / 2;

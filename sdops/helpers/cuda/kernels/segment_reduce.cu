@@ -49,6 +49,7 @@ struct Problem {
     }
   }
 
+  // Returns the number of the row that is at position `place` in order of id.
   DEVICE int64 row_at(int64 place) const { return order == nullptr ? place : order[place]; }
   DEVICE int64 chunks() const { return ceil_div(rows, chunk_rows); }
 };

@@ -4,7 +4,7 @@
 //   identity()    the state of no rows
 //   lift(x)       the state of one row
 //   merge(later)  the state of this state's rows followed by the rows of `later`
-//   finish(n)     the Result for a segment of n rows, where n > 0 is exact only if it is needed
+//   finish(n)     the Result for a segment of n > 0 rows; only the means and SqrtN get the true n
 #pragma once
 #include "elementary.cuh"
 

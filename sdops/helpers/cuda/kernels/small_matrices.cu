@@ -37,10 +37,13 @@ struct Pivot {
 
 // One lane's part of the matrices that its warp is working on.
 struct Matrices {
+  // The index in the batch of the warp's first matrix, and how many matrices the warp has.
   int64 first, count;
+  // The number of the row that this lane loads, and of the column that it scales and sums.
   int own = lane() % GROUP;
-  // Whether this lane has a row, and a column.
+  // False for a spare lane, whose `own` or whose matrix is past the end.
   bool active;
+  // The position to which pivoting has moved this lane's row.
   int position = own;
   Real row[N];
 
@@ -146,6 +149,7 @@ struct Matrices {
   }
 };
 
+// The `column_of` for `stage` that leaves every column in its place.
 DEVICE int in_order(int k) { return k; }
 
 // Writes each matrix's inverse and Status, equilibrating its rows and columns first. `limit` is the

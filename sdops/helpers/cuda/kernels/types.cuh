@@ -23,6 +23,7 @@ DEVICE To bit_cast(const From& from) {
   return to;
 }
 
+// The emulator that runs these kernels on a CPU in the tests has its own two conversions.
 #ifdef __CUDACC__
 DEVICE float half_bits_to_float(uint16 bits) {
   float value;
