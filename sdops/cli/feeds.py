@@ -73,12 +73,16 @@ def _output_keys(
     graph: sdops.Graph,
     outputs: Sequence[str] | None,
 ) -> list[str]:
-    """Returns the keys that name a fetched tensor, except those that the model needs as inputs."""
+    """Returns the .npz `keys` that must not be fed, because they name a fetched tensor.
+
+    A key that the model needs as an input is not among them.
+    """
     dataflow = graph._session.dataflow
     fetched = set(map(dataflow.resolve, outputs or graph._session.default_outputs))
     input_names = {*dataflow.inputs, *dataflow.named_inputs}
     inputs = {_fed_tensor(graph, name) for name in input_names}
     found = [key for key in keys if key not in input_names and _fed_tensor(graph, key) in fetched]
-    # An output may be an input under another name, which feeds that input if nothing else does.
+    # An output may be another name for an input. Its key then feeds that input, if nothing else
+    # does.
     fed = {_fed_tensor(graph, name) for name in (*other_feeds, *set(keys).difference(found))}
     return [key for key in dict.fromkeys(found) if _fed_tensor(graph, key) not in inputs - fed]

@@ -70,6 +70,6 @@ def _needed_unsupported_ops(session: Session) -> dict[str, list[str]]:
     """Returns the unsupported ops that the default outputs need, each with its nodes' names."""
     try:
         needed = extract(session.dataflow, session.default_outputs)
-    except GraphError:  # A cycle, which a run will report.
+    except GraphError:  # The graph has a cycle, which a run will report.
         needed = session.dataflow
     return unsupported_ops(needed, needed.nodes)

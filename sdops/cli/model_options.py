@@ -21,10 +21,10 @@ def add(parser: argparse.ArgumentParser) -> None:
 
 
 def require_not_a_model(target: Path, purpose: str, *more_suffixes: str) -> None:
-    """Raises if the output path `target` has the suffix of a model file.
+    """Raises if `target` has a TensorFlow or ONNX suffix, or one of `more_suffixes`.
 
-    The user may have swapped two paths, and writing would destroy the model. `purpose` begins the
-    error message.
+    The user may have swapped two paths, and writing to `target` would destroy the model. `purpose`
+    begins the error message.
     """
     if target.suffix.lower() in (*_MODEL_SUFFIXES, *more_suffixes):
         raise InvalidValueError(f"{purpose}, but {str(target)!r} is named as another format")

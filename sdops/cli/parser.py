@@ -46,10 +46,11 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
 
 
 def _escape_negative_numbers(words: Sequence[str]) -> list[str]:
-    """Returns the words with a space before each negative number, unless it is an output's name.
+    """Returns the words with a space before each negative number, except after -o and --save.
 
     argparse would take -1e-3 and -inf for options. With a leading space they are positional values,
-    and still valid literals.
+    and still valid literals. After -o, --output or --save the word is a name, which a space would
+    change.
     """
     return [
         f" {word}"

@@ -61,7 +61,7 @@ def main(options: argparse.Namespace) -> None:
         fetched = graph._run(feeds, options.output, watcher=progress.steps, **settings)
         profile = None
         if options.profile or options.trace:
-            # A second run, so that compiling is no part of the times.
+            # The profile is taken on a second run, so that its times do not include compiling.
             progress.description = "Profiling"
             profile = graph.profile(feeds, options.output, **settings)
     # A node without outputs is fetched only to make it run.

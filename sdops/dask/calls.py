@@ -25,10 +25,11 @@ def execute(
 ) -> Any:
     """Runs an op like `sdops.execute`, but returns lazy Dask arrays. Inputs may be Dask arrays.
 
-    `chunks` is as for dask.array. It sets the chunks of a sampler's result, or of any other op's
-    inputs; by default the inputs keep the chunks that they have. An input that sets a shape is
-    computed at once. A random op without a seed is given one now, so computing the result again
-    gives the same numbers.
+    `chunks` is as for dask.array. For a random op that draws an array of a given shape, it sets the
+    chunks of the result. For any other op it sets the chunks of the inputs, which by default keep
+    the chunks that they have. An input whose value determines an output's shape is computed at
+    once. A random op without a seed is given one now, so computing the result again gives the same
+    numbers.
     """
     op = find_op(name)
     try:

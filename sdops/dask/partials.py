@@ -23,8 +23,9 @@ _LIMB_BITS = 16
 class Grouping:
     """Rows grouped by segment id.
 
-    `ids` lists segment ids in rising order. `slots` gives each row's index into `ids`, and is
-    negative for a dropped row.
+    `ids` lists segment ids in rising order, and a slot is an index into it. `slots` gives each
+    row's slot, and is negative for a row that is dropped because its id is negative. `ordered` is
+    true for the ops whose ids must be sorted. `xp` is NumPy or CuPy.
     """
 
     ids: Any
@@ -100,8 +101,8 @@ class _FloatSum(Reduction):
 class _IntegerMean(_FloatSum):
     """The mean of integers, rounded towards zero. `name` is "signed" or "unsigned".
 
-    The state sums each 16-bit limb separately, highest first, so that 2^46 rows cannot wrap a
-    total.
+    Each integer is split into 16-bit pieces, called limbs, with the highest first. The state sums
+    each limb separately, so that even 2^46 rows cannot overflow a total.
     """
 
     def lift(self, rows: Any, xp: Any) -> State:
@@ -137,7 +138,8 @@ class _FloatProduct(Reduction):
         is_out_of_range = ~((abs(product) > 2.0**-1000) & (abs(product) < math.inf))
         if is_out_of_range.any():
             fractions, exponents = xp.frexp(factors)
-            # Not finite if a factor is 0, inf or NaN, and then it still gives the right magnitude.
+            # `log` is not finite if a factor is 0, inf or NaN, and `exp2` of it is then still the
+            # right magnitude.
             log = grouping.reduce("sum", xp.log2(abs(fractions)))
             whole = xp.where(xp.isfinite(log), xp.floor(log), 0)
             sign = grouping.reduce("prod", xp.copysign(1.0, factors))

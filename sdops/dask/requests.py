@@ -61,7 +61,7 @@ class Request:
     def operands(self, axes_of: Callable[[Any], Axes]) -> dict[int, Operand]:
         """Returns the inputs to split into chunks, by position, with Axes from `axes_of`.
 
-        In-memory scalars, and inputs whose values shape inference needs, are left out.
+        In-memory scalars are left out, and so are inputs whose values determine an output's shape.
         """
         names = [each.name for each in self.op.op_def.inputs]
         pairs = zip(self.call.values(), self.op.binder.by_value(self.call), strict=True)

@@ -88,7 +88,10 @@ def add_task(layer: Layer, key: Any, function: Callable[..., Any], keys: Sequenc
 def as_arrays(
     layer: Layer, grid: Grid, outputs: Sequence[tuple[Spec, Axes]], platform: Platform
 ) -> list[Any]:
-    """Returns a Dask array for each output, given tasks that each return a list of blocks."""
+    """Returns a Dask array for each output of the layer.
+
+    The layer's task for each block of the grid must return a list, with one chunk for each output.
+    """
     graph = HighLevelGraph.from_collections(layer.name, layer.tasks, layer.sources)
     arrays = []
     for position, (spec, axes) in enumerate(outputs):
@@ -112,6 +115,8 @@ def global_error_positions(block: Block, inputs: Sequence[tuple[str, Axes]]) -> 
     try:
         yield
     except SdopsError as error:
+        # A linear algebra error may count the other bad matrices, or members, of a batch. The op
+        # saw only one chunk, so the message must say so.
         message = str(error).replace(" more members", " more members of its chunk")
         origins = {name: _per_array_axis(block.origin, axes) for name, axes in inputs}
         if any(math.isnan(start) for origin in origins.values() for start in origin):

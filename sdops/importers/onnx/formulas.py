@@ -15,7 +15,7 @@ _Meaning = TypeVar("_Meaning")
 
 
 def look_up_option(attribute: str, value: Any, meanings: Mapping[Any, _Meaning]) -> _Meaning:
-    """Returns `meanings[value]`, or refuses the node with a reason that names `attribute`."""
+    """Returns `meanings[value]`, or raises an UnsupportedError that names `attribute`."""
     if value not in meanings:
         raise UnsupportedError(f"{attribute} {value!r}")
     return meanings[value]
@@ -24,8 +24,8 @@ def look_up_option(attribute: str, value: Any, meanings: Mapping[Any, _Meaning])
 def cast(x: Value, dtype: Any) -> Value:
     """Returns `x` converted to `dtype`.
 
-    Unlike a model's own Cast, this lets an optimised plan keep a 16-bit float in float32. Use
-    `rounding_cast` where the rounding matters.
+    Unlike a model's own Cast, this conversion lets a graph that is optimised for a run keep a
+    16-bit float in float32, without rounding it. Use `rounding_cast` where the rounding matters.
     """
     dtype = dtypes.as_dtype(dtype)
     if x.spec.kind != "array":
@@ -38,7 +38,7 @@ def cast(x: Value, dtype: Any) -> Value:
 
 
 def rounding_cast(x: Value, dtype: DType) -> Value:
-    """Returns `x` in `dtype`, rounded to a 16-bit float even where a plan would keep it wider."""
+    """Returns `x` in `dtype`. Unlike `cast`, this always rounds if `dtype` is a 16-bit float."""
     must_round = dtypes.is_float(dtype) and dtype.itemsize == 2
     return x.emit("cast", x, dtype=dtype) if must_round else cast(x, dtype)
 

@@ -1,9 +1,11 @@
 """The table that maps each ONNX op to the function that translates it, and how to add to it.
 
 A mapping takes a SourceNode, then the node's inputs as Values, and then the node's attributes by
-keyword, with the defaults of the model's own opset. A node is refused if it has an attribute that
-the mapping has no parameter for. An attribute that later opsets turned into an input is passed to
-that input's parameter, as a literal Value.
+keyword, with the defaults of the model's own opset. An attribute that later opsets turned into an
+input is passed to that input's parameter, as a literal Value.
+
+A node is refused if it has an attribute that the mapping has no parameter for. A model with a
+refused node still loads, but a run that needs the node fails.
 """
 
 import inspect

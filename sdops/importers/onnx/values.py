@@ -115,7 +115,10 @@ class Emitter(Tracer):
         return self.with_outputs(1, op, *inputs, **arguments)[0]
 
     def with_outputs(self, count: int, op: str, /, *inputs: Any, **arguments: Any) -> list[Value]:
-        """Adds a call of `op`, and returns its first `count` outputs, inferred or not."""
+        """Adds a call of `op`, and returns its first `count` outputs.
+
+        An output that cannot be inferred is returned with an unknown spec.
+        """
         declared = self.find_op(op)
         return self.add(declared, self.bind(declared, inputs, arguments), count)
 

@@ -1,4 +1,8 @@
-"""Placing translated operations in the graph: their scopes, names and control dependencies."""
+"""Places translated operations in the graph, with their scopes, names and control dependencies.
+
+A scope is a graph that is being built: the outermost one, a branch, or a loop's condition or body.
+A node waits for another if it must run after it, as with TensorFlow's control inputs.
+"""
 
 from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,7 +18,7 @@ from sdops.graph.dataflow import Node, Ref, StoredVariable
 from sdops.importers.common.scopes import Definition, Names, Scope
 from sdops.importers.tensorflow.operations import Operation, output_name
 
-# A variable with this shared name shares with no other.
+# TensorFlow's `shared_name` for an anonymous variable. Each handle that has it is a new variable.
 _ANONYMOUS = b"cd2c89b7-88b7-44c8-ad83-06c2a9158347"
 
 
@@ -28,16 +32,21 @@ class Translated(NamedTuple):
 
 
 class Context(NamedTuple):
-    """The state of translating one region once. A function has a Context for each call of it."""
+    """The state of one translation of a region, which is a graph, function, branch or loop body.
+
+    A function is translated again for each call, with a new Context.
+    """
 
     scope: Scope
     # The operations translated so far, by their TensorFlow names.
     translated: ChainMap[str, Translated]
     # What the names of new nodes begin with.
     prefix: str = ""
-    # The attributes of the function that is being inlined, and what its call waits for.
+    # The attributes of the function that is being inlined.
     attr: Mapping[str, Message] = {}
+    # The nodes that the function's call waits for, and so every node inside it waits for.
     after: Sequence[str] = ()
+    # The number of function calls, branches and loops around the region.
     depth: int = 0
 
     def tensor(self, ref: Ref) -> Ref:
@@ -67,7 +76,9 @@ class Assembly:
         self.top = Scope()
         self.names = Names(reserved)
         self.defined: dict[str, Definition] = {}
+        # The text of each string constant, by the name of its node.
         self.strings: dict[str, str] = {}
+        # The name of each variable in the graph, by its TensorFlow container and shared name.
         self.shared_variables: dict[tuple[bytes, ...], str] = {}
 
     def origin(self, ref: Ref) -> Ref:
@@ -83,8 +94,9 @@ class Assembly:
     def resolve_waits(self, names: Iterable[str], scope: Scope) -> tuple[str, ...]:
         """Returns those of the named nodes that a node in `scope` can wait for directly.
 
-        The scope as a whole is made to wait for outer nodes, and its own parameters become its
-        effects. Constants, inputs and variables need no waiting for.
+        A node from an outer scope is added to `scope.waits` instead, so that the whole scope waits
+        for it. A parameter of the scope is added to `scope.effects`, so that it is computed even if
+        no result needs it. Constants, inputs and variables are left out, since they do not run.
         """
         own: dict[str, None] = {}
         for name in names:
@@ -117,21 +129,24 @@ class Site:
         if operation.after:
             control_inputs = context.control_inputs(operation.after)
             self._after = assembly.resolve_waits(control_inputs, context.scope)
-        # Only what a caller can feed or fetch needs a node of its own, under its own name.
+        # An operation is public if a user can feed or fetch it. Only then must it have a node of
+        # its own, under its TensorFlow name.
         self._is_public = operation.named and context.depth == 0
 
     def call_context(self, label: str = "") -> Context:
         """Returns the context in which to inline a function that the operation calls."""
         after = (*self.context.after, *self._after)
         if len(after) > 1:
+            # `add` makes the noop wait for them all, so the inlined nodes need wait only for it.
             after = (self.add(Node("noop")).node,)
         depth = self.context.depth + 1
         return self.context._replace(prefix=f"{self.stem}/{label}", after=after, depth=depth)
 
     def define(self, name: str, definition: Definition) -> Ref:
-        """Add a definition under this name. A call waits for the operation's control inputs.
+        """Adds a definition under `name`, and returns a reference to it.
 
-        Inputs and variables go in the outermost graph.
+        A Node is made to wait for the operation's control inputs. Inputs and variables go in the
+        outermost graph.
         """
         scope = self.context.scope
         if isinstance(definition, Node):
@@ -150,12 +165,17 @@ class Site:
         return self.define(self._assembly.names.new(f"{self.stem}/{stem}"), definition)
 
     def set_result(self, definition: Definition) -> Translated:
-        """Make `definition` the operation's result, with the same outputs in the same order."""
+        """Makes `definition` the operation's result. It must have the same outputs, in order.
+
+        A second handle to a shared variable becomes an `identity` of the first. An `identity` that
+        nothing needs as a node of its own is dropped, and its input is used directly.
+        """
         shared = self._shared_name() if isinstance(definition, StoredVariable) else ()
         if shared in self._assembly.shared_variables:
             definition = Node("identity", (Ref(self._assembly.shared_variables[shared]),))
         if isinstance(definition, np.ndarray) and self._after:
-            # Only a call can wait. An input has no need to, since a fed tensor waits for nothing.
+            # Only a Node can wait, so a constant with control inputs goes through `identity`. A
+            # graph input needs no such node, since a fed tensor waits for nothing.
             definition = Node("identity", (self.add(definition),))
         elif isinstance(definition, Node) and _is_identity(definition) and not self._after:
             source = next(definition.sources())
@@ -174,10 +194,10 @@ class Site:
     def set_outputs(
         self, outputs: Sequence[Ref], after: Sequence[str], done: Sequence[str] = ()
     ) -> Translated:
-        """Make these tensors the operation's outputs, available once `after` has run.
+        """Makes these tensors the operation's outputs, available once the nodes `after` have run.
 
-        Each output has a node of its own, so that one which is not needed does not stop the others.
-        Whatever has the operation as a control input also waits for `done`.
+        Each output has a node of its own, so that a run can compute one output without the others.
+        A node that has the operation as a control input waits for both `after` and `done`.
         """
         after = tuple(after)
         if len(after) > 1:

@@ -1,4 +1,8 @@
-"""A TensorFlow node as a mapping sees it."""
+"""SourceNode, through which a mapping reads a TensorFlow node's inputs and attributes.
+
+A mapping is a function that translates one TensorFlow node into calls of our ops. T is the
+attribute in which most TensorFlow ops hold the dtype of their main inputs.
+"""
 
 import reprlib
 from collections.abc import Callable, Collection, Mapping
@@ -14,15 +18,18 @@ from sdops.graph.dataflow import Node, Ref
 from sdops.importers.tensorflow.tensors import read_dtype, read_shape, read_tensor
 from sdops.importers.tensorflow.values import Emitter, Value
 
+# The ways to read an attribute. "storage" is like "dtype", but also accepts a quantised dtype such
+# as qint8, and returns the integer dtype that stores it.
 Kind: TypeAlias = Literal[
     "bool", "int", "ints", "float", "floats", "string", "strings", "dtype", "storage", "dtypes",
     "shape", "tensor",
 ]  # fmt: skip
 
+# As an attribute's default, this makes it an error for the attribute to be absent.
 REQUIRED: Any = object()
 _DT_VARIANT = 21
 
-# For each kind of attribute, the field of AttrValue that holds it, and how to read that.
+# For each kind of attribute: the field of AttrValue that holds it, and the field's reader.
 _READERS: dict[Kind, tuple[str, Callable[[Any], Any]]] = {
     "bool": ("b", bool),
     "int": ("i", int),
@@ -37,7 +44,8 @@ _READERS: dict[Kind, tuple[str, Callable[[Any], Any]]] = {
     "shape": ("shape", read_shape),
     "tensor": ("tensor", read_tensor),
 }
-# These only restate the dtypes of a node's inputs, which the arrays carry themselves.
+# A mapping need not read these attributes. They only restate the dtypes of a node's inputs, which
+# the arrays carry themselves.
 _INPUT_DTYPES = frozenset({
     "Index", "R", "S", "SrcT", "T", "Taxis", "Tdim", "Tidx", "Tindices", "Tlen", "Tmultiples",
     "Tnumsegments", "Tparams", "Tperm", "Tshape", "index_type",
@@ -45,7 +53,7 @@ _INPUT_DTYPES = frozenset({
 
 
 class Attribute(NamedTuple):
-    """Stands in a table row for an argument whose value is read from this attribute."""
+    """An argument for `rename` or `same_inputs` whose value is read from a node's attribute."""
 
     name: str
     kind: Kind
@@ -68,8 +76,9 @@ class SourceNode:
         new_name: Callable[[str], str],
         constant_string: Callable[[Ref], str | None],
     ) -> None:
+        # The GraphDef version of the TensorFlow that wrote the model.
         self.producer = producer
-        # The calls and constants that the mapping's result reads, by their new names.
+        # The intermediate calls and constants that the mapping has added, by their new names.
         self.extras: dict[str, Node | Array] = {}
         self._constant_string = constant_string
         self._name = name
@@ -80,8 +89,9 @@ class SourceNode:
 
     @property
     def emit(self) -> Emitter:
-        """The Tracer that adds this node's calls, as in `node.emit("add", x, y)`."""
-        # Storing it would make a reference cycle, and the garbage collector is off during a load.
+        """The Emitter that adds this node's calls, as in `node.emit("add", x, y)`."""
+        # A stored Emitter would make a reference cycle, and the garbage collector is off while a
+        # model loads.
         return Emitter(self._define_extra, self._dtype)
 
     def inputs(self, count: int) -> list[Value]:
@@ -110,7 +120,10 @@ class SourceNode:
         return self._dtype().kind == "c"
 
     def is_array(self, name: str, position: int) -> bool:
-        """True if the dtype list `name` has a supported dtype, or no entry, at `position`."""
+        """True if the entry at `position` of the dtype-list attribute `name` is a supported dtype.
+
+        It is also true if there is no such entry. It is false for a string or a variant, say.
+        """
         codes = self._attributes[name].list.type if name in self._attributes else ()
         try:
             return position >= len(codes) or read_dtype(codes[position]) is not None
@@ -118,14 +131,20 @@ class SourceNode:
             return False
 
     def takes_lists(self) -> bool:
-        """True if the node's dtype T is `variant`, which is the dtype of a TensorList."""
+        """True if the node's dtype T is `variant`, which is the dtype of a TensorList.
+
+        In that case T is also marked as read.
+        """
         if "T" not in self._attributes or self._attributes["T"].type != _DT_VARIANT:
             return False
         self.ignore("T")
         return True
 
     def read(self, name: str, kind: Kind, default: Any = REQUIRED) -> Any:
-        """Returns an attribute's value or, if it is absent, TensorFlow's `default` for it."""
+        """Returns an attribute's value and marks it as read, or returns `default` if it is absent.
+
+        `default` should be TensorFlow's own default for the attribute.
+        """
         if name not in self._attributes:
             if default is REQUIRED:
                 raise GraphError(f"attribute {name!r} is missing")
@@ -151,7 +170,11 @@ class SourceNode:
         self._unread.difference_update(names)
 
     def require_all_read(self) -> None:
-        """Refuse the node if it has an attribute that the mapping did not take into account."""
+        """Refuses the node if it has an attribute that the mapping neither read nor ignored.
+
+        An attribute that only restates an input's dtype need not be read, but the node is refused
+        if that dtype is unsupported.
+        """
         for name in sorted(self._unread & _INPUT_DTYPES):
             value = self._attributes[name]
             for code in [value.type] if value.HasField("type") else value.list.type:

@@ -1,4 +1,4 @@
-"""The table of mappings by TensorFlow op name, and the functions that add rows to it."""
+"""The table of mappings, which are the functions that translate TensorFlow ops, by op name."""
 
 from collections.abc import Callable
 from functools import cache
@@ -13,17 +13,18 @@ from sdops.importers.tensorflow.source import Attribute, SourceNode
 from sdops.importers.tensorflow.values import Value
 from sdops.registry.catalog import find_shipped_op
 
-# A mapping returns a tensor, a constant, a graph input or a variable, which takes the TensorFlow
-# node's name. The call that gives the tensor must have the node's outputs, in the same order.
+# A mapping returns a tensor, a constant, a graph input or a variable, and that result takes the
+# TensorFlow node's name. If it is a tensor, the call that produces it must have the same outputs as
+# the TensorFlow node, in the same order.
 Mapping: TypeAlias = Callable[[SourceNode], Value | Array | Spec | StoredVariable]
 
 MAPPINGS: dict[str, Mapping] = {}
-# The module of mappings that each op is in.
+# For each TensorFlow op, the name of the module that maps it, such as "arrays".
 TOPICS: dict[str, str] = {}
 
 
 def maps(names: str) -> Callable[[Mapping], Mapping]:
-    """Decorator: register the mapping for these TensorFlow ops, named with spaces between."""
+    """Returns a decorator that registers a mapping for the space-separated ops in `names`."""
 
     def register(mapping: Mapping) -> Mapping:
         for name in names.split():
@@ -35,14 +36,18 @@ def maps(names: str) -> Callable[[Mapping], Mapping]:
 
 
 def rename(names: str, op: str, *, inputs: int | None = None, **arguments: Any) -> None:
-    """Map these TensorFlow ops to `op` on the same inputs. See `same_inputs` for the rest."""
+    """Maps the space-separated TensorFlow ops in `names` to our `op` on the same inputs.
+
+    `inputs` and `arguments` are as for `same_inputs`.
+    """
     maps(names)(lambda node: same_inputs(node, op, inputs=inputs, **arguments))
 
 
 def same_inputs(node: SourceNode, op: str, *, inputs: int | None = None, **arguments: Any) -> Value:
-    """Call `op` on the node's inputs. There must be as many as `op` has, or else `inputs`.
+    """Adds a call of our `op` on the node's inputs, and returns its first output.
 
-    Each argument is a plain value, or an Attribute to read from the node.
+    The node must have `inputs` inputs or, by default, as many as `op` takes by position. Each of
+    `arguments` is a plain value, or an Attribute to read from the node.
     """
     count = _input_count(op) if inputs is None else inputs
     sources = node.listed_inputs() if count is None else node.inputs(count)
@@ -55,7 +60,7 @@ def same_inputs(node: SourceNode, op: str, *, inputs: int | None = None, **argum
 
 
 def require_dtype(node: SourceNode, op: str) -> None:
-    """Refuse the node if `op` is limited to dtypes that the node's T is not among."""
+    """Refuses the node if our `op` does not accept the node's dtype T."""
     allowed = _main_dtypes(op)
     dtype = node.read("T", "dtype", None) if allowed else None
     if dtype is not None and dtypes.name_of(dtype) not in allowed:
@@ -71,7 +76,10 @@ def _input_count(op: str) -> int | None:
 
 @cache
 def _main_dtypes(op: str) -> tuple[str, ...]:
-    """Returns the dtypes allowed for the op's first input that has a dtype group."""
+    """Returns the dtypes that the op allows for its first input in a dtype group, if it has one.
+
+    A dtype group is a set of inputs that must have the same dtype, as TensorFlow's T does.
+    """
     return next(
         (tuple(each.dtypes) for each in find_shipped_op(op).op_def.inputs if each.group), ()
     )

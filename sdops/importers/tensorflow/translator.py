@@ -1,7 +1,7 @@
-"""Translating TensorFlow operations to our nodes.
+"""Translates TensorFlow operations to our nodes.
 
 Ordinary ops go through their mappings, function calls are inlined, and branches and loops become
-nodes that hold nested graphs.
+nodes that hold nested graphs. A region is the operations of one graph, function, branch or loop.
 """
 
 from collections import ChainMap
@@ -39,7 +39,8 @@ IFS = ("If", "StatelessIf")
 CASES = ("Case", "StatelessCase")
 WHILES = ("While", "StatelessWhile")
 
-# Calls cost frames of Python's stack, as nested graphs do. Together they may go this much deeper.
+# Inlining a function call uses Python's stack, as translating a nested graph does. Calls and nested
+# graphs together may nest this many levels deeper than `LIMITS.nesting`.
 _CALL_DEPTH = 32
 
 
@@ -83,7 +84,12 @@ class Translator:
             return site.set_result(Node(each.op, tuple(sources), refusal=str(error)))
 
     def _apply_mapping(self, site: Site, sources: list[Ref]) -> Definition:
-        """Apply the operation's mapping, add its extra nodes, and return its unnamed result."""
+        """Runs the operation's mapping, adds the intermediate nodes, and returns the result.
+
+        The result has no name yet. NUMBER and DEAD are made by the importer when it resolves a
+        Merge: NUMBER is the index of the chosen input, and DEAD is a tensor on a branch that is not
+        taken, so a run that needs it fails.
+        """
         each = site.operation
         if each.op == NUMBER:
             return np.array(each.detail, np.int32)
@@ -123,7 +129,10 @@ class Translator:
     def _translate_body(
         self, region: Region, arguments: Sequence[Ref], context: Context
     ) -> tuple[list[Ref], tuple[str, ...]]:
-        """Translate a region with `arguments` for its parameters. Returns as `_inline` does."""
+        """Translates a region with `arguments` for its parameters.
+
+        Returns the region's results, and the names of the nodes that must run for it to be done.
+        """
         context = context._replace(translated=context.translated.new_child())
         for name, ref in zip(region.parameters, arguments, strict=True):
             context.translated[name] = Translated([ref], [ref.node])
@@ -136,9 +145,10 @@ class Translator:
     def _nested_scope(
         self, site: Site, body: Region | Callee, label: str, arguments: Sequence[Ref] | int
     ) -> Scope:
-        """Translate a region or function into a new scope, for a branch or a loop.
+        """Translates a branch, or a loop's condition or body, into a new scope and returns it.
 
-        `arguments` is either the outer tensors that it reads, or its number of parameters.
+        `arguments` is either the outer tensors to pass to `body`, or the number of parameters to
+        give the scope. `label` goes into the names of new nodes.
         """
         scope = Scope()
         if isinstance(arguments, int):
@@ -206,12 +216,13 @@ class Translator:
         return self._add_control_flow(site, node, scopes)
 
     def _add_control_flow(self, site: Site, node: Node, scopes: Sequence[Scope]) -> Translated:
-        """Add the node of a branch or loop, which waits for all that its scopes wait for."""
+        """Adds a branch or loop node, which waits for the outer nodes that its scopes wait for."""
         waits = [name for scope in scopes for name in scope.waits]
         node = replace(node, after=self._assembly.resolve_waits(waits, site.context.scope))
         if site.operation.regions:
             return site.set_result(node)
-        # An output that nothing needs is not worked out, so each has a node that can be waited for.
+        # A run skips the outputs that nothing needs, so each output gets its own node, which other
+        # nodes can wait for.
         name = site.add(node).node
         return site.set_outputs(
             [Ref(name, at) for at in range(len(scopes[-1].results))], (), [name]

@@ -1,4 +1,7 @@
-"""The Tracer through which TensorFlow mappings add nodes, and its tensors."""
+"""Value and Emitter, with which TensorFlow mappings add our ops to the imported graph.
+
+T is the attribute in which most TensorFlow ops hold the dtype of their main inputs.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -56,9 +59,10 @@ class Value(Tensor):
         return Node("identity", (self._source,)) if isinstance(self._source, Ref) else self._source
 
     def amended(self, *, after: Iterable["Value"] = (), **fields: Any) -> "Value":
-        """Returns this new call with other fields of its Node set, such as `stream`.
+        """Returns a copy of this call with `fields` of its Node set, such as `stream`.
 
-        The call will wait for the nodes that give the tensors in `after`.
+        The call will wait for the nodes that produce the tensors in `after`. Nothing may have read
+        the call yet.
         """
         assert isinstance(self._source, Node), "only a call that nothing has read can be amended"
         names = tuple(each.place().node for each in after)
@@ -79,7 +83,11 @@ class Emitter(Tracer):
 
     @property
     def dtype(self) -> DType:
-        """The node's dtype T. It is read on demand, since the T of a list is no dtype of ours."""
+        """The node's dtype T.
+
+        It is read only on demand, because reading it refuses a node that works on TensorLists,
+        whose T is `variant`.
+        """
         return self._read_dtype()
 
     def __call__(self, op: str, /, *inputs: Any, **arguments: Any) -> Value:

@@ -36,6 +36,7 @@ def _loop(
     first = emit.constant(True) if condition is None else condition
 
     def step(iteration: Value, state: list[Value]) -> list[Value]:
+        """Runs the body once. The state is the scalar condition, then the carried values."""
         given = reshape_like(state[0], first) if first.rank != 0 else state[0]
         outputs = body(iteration, given, *state[1:])
         if not outputs:

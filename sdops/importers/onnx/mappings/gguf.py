@@ -97,6 +97,8 @@ def _with_six_bit_scales(b: Value, levels: Value) -> Value:
 
     def factors(which: int) -> Value:
         """Returns the scales of the sub-blocks if `which` is 0, and their minimums if it is 1."""
+        # The first four factors are the low 6 bits of these bytes. Each of the last four takes its
+        # top 2 bits from one of these bytes, and its low 4 bits from bytes 12 to 15.
         first = _read(b, 4 + 4 * which, "uint8", 4)
         low = slice_axis(_bit_fields(b, 12, 4, 4, 4), 1, 4 * which, 4 * which + 4)
         return _read(b, 2 * which) * b.emit("concat", first % 64, low + first // 64 * 16, axis=1)

@@ -39,8 +39,9 @@ _ROUNDINGS = {
     "floor": "floor",
     "ceil": "ceil",
 }
-# `tf_half_pixel_for_nn` positions are half a pixel more than `half_pixel` ones. These roundings of
-# a `half_pixel` position pick the same pixel as the named rounding of the former.
+# `tf_half_pixel_for_nn` positions are half a pixel more than `half_pixel` ones. Each key is ONNX's
+# rounding of such a position, and its value is our rounding that picks the same pixel from the
+# `half_pixel` position.
 _TF_HALF_PIXEL_ROUNDINGS = {"round_prefer_floor": "ceil", "floor": "half_up"}
 
 
@@ -247,6 +248,7 @@ def _non_max_suppression(
     )
 
     def step(iteration: Value, _: list[Value]) -> list[Value]:
+        """Returns a row (batch item, class, box) for each box kept for one item and class."""
         item, label = iteration // classes, iteration % classes
         candidates = take(boxes, 0, item), take(take(scores, 0, item), 0, label)
         kept = cast(emit("non_max_suppression", *candidates, *limits), dtypes.INT64)

@@ -28,6 +28,8 @@ def matmul(node: SourceNode, a: Value, b: Value) -> Value:
             "matmul", expand_dims(a, *[0] * (a.rank == 1)), expand_dims(b, *[1] * (b.rank == 1))
         )
         return emit("squeeze", y, added) if added else y
+    # A rank is unknown until run time, so the graph adds an axis of size 1 to each operand that
+    # turns out to be a vector, and removes those axes from the product.
     is_row, is_column = (cast(emit("equals", rank_of(x), 1), dtypes.INT64) for x in (a, b))
     row, column = (emit("tile", emit.constant([1]), ravel(each)) for each in (is_row, is_column))
     y = emit("matmul", reshape(a, row, shape_of(a)), reshape(b, shape_of(b), column))

@@ -119,7 +119,8 @@ def _rms_norm(
 def _mean_variance_norm(
     node: SourceNode, x: Value, *, axes: tuple[int, ...], epsilon: float = 1e-9
 ) -> Value:
-    # Uses float64: if all values are equal, epsilon is too small to hide a float32 mean's rounding.
+    # This needs float64. If all the values are equal, a float32 mean may differ from them by a
+    # rounding error, and epsilon is too small to keep the result near 0.
     wide = cast(x, dtypes.FLOAT64)
     mean, variance = _moments(wide, node.emit.constant(axes, dtypes.INT64) if axes else None)
     return cast((wide - mean) / (safe_root(variance, 2) + epsilon), x.dtype)

@@ -323,6 +323,7 @@ def _lstm(
             outputs = emit.with_outputs(
                 7, "lstmBlock", *inputs, peephole=peepholes is not None, gate_order="iofc"
             )
+            # Outputs 6 and 1 are the hidden state and the cell state at every step.
             return [outputs[6], outputs[1]]
 
         def cell(projected: Value, h: Value, c: Value) -> list[Value]:

@@ -138,6 +138,8 @@ def _unsqueeze(node: SourceNode, x: Value, axes: Value) -> Value:
             raise GraphError(f"axes {axes.known} name an axis twice")
         if len({axis < 0 for axis in known}) < 2:
             return expand_dims(x, *sorted(known, key=abs))
+    # Each output axis takes its size from [1, *x.shape]: a new axis from entry 0, and the old axes
+    # from the later entries in order.
     ones = emit("fill", ravel(rank_of(x) + size_of(axes, 0)), emit.constant(1, dtypes.INT64))
     is_old = emit("scatter_elements", ones, axes, axes * 0, wrap_negative=True)
     sources = emit("cumsum", is_old) * is_old

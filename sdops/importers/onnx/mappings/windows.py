@@ -109,7 +109,7 @@ def _causal_conv(
         y = slice_axis(
             conv(node, padded, widen(weights), group=channels, dilations=(dilation,)), 2, 0, -1
         )
-    else:  # `conv` needs its number of groups before a run.
+    else:  # `conv` needs its number of groups at import, and the channel count is unknown.
         taps = expand_dims(arange(length), 1) + arange(size_of(weights, 2)) * dilation
         kernels = emit("transpose", widen(weights), [0, 2, 1])
         y = emit("squeeze", emit("matmul", emit("gather", whole, taps, 2), kernels), [3])
@@ -189,6 +189,8 @@ def _mean_of_whole_windows(x: Value, window: dict[str, Any], ceil_mode: int) -> 
     (mean,) = _pool("avg_pool", x, window, ceil_mode=bool(ceil_mode), count_padding=True)
     if not ceil_mode or window.get("auto_pad", "NOTSET") not in ("NOTSET", ""):
         return mean
+    # One more stride of padding at each axis's end covers the overhang. The extra windows that it
+    # may add are sliced off.
     rank = len(window["kernel_shape"])
     extra_pads = [0] * rank + list(window.get("strides") or [1] * rank)
     given_pads = window.get("pads") or [0] * len(extra_pads)

@@ -1,4 +1,10 @@
-"""The mappings of TensorFlow ops, in a module for each topic. Importing this fills the table."""
+"""The mappings from TensorFlow's ops to ours, in one module for each topic.
+
+Importing this package registers all of them in `table.MAPPINGS`.
+
+Many mappings bind `node.emit` to a local `op`, so that `op("add", x, y)` adds a call. A mapping
+whose outputs come from several calls gathers them into one node with `identity_n`.
+"""
 
 import importlib
 import pkgutil

@@ -58,7 +58,10 @@ def _zeros_like(node: SourceNode) -> Value:
 
 @maps("CompareAndBitpack")
 def _compare_and_bitpack(node: SourceNode) -> Value:
-    """Packs `x > threshold` into bytes. TensorFlow packs booleans as they are: `x > False`."""
+    """Packs `x > threshold` into bytes.
+
+    TensorFlow ignores the threshold for booleans and packs them as they are, which is `x > False`.
+    """
     require_dtype(node, "compare_and_bitpack")
     x, threshold = node.inputs(2)
     if node.read("T", "dtype", dtypes.FLOAT32).kind == "b":
@@ -73,7 +76,7 @@ def _strided_slice(node: SourceNode) -> Value:
 
 @maps("Gather")
 def _gather(node: SourceNode) -> Value:
-    node.ignore("validate_indices")  # TensorFlow checks them either way.
+    node.ignore("validate_indices")  # TensorFlow checks the indices whatever this attribute says.
     return same_inputs(node, "gather", inputs=2)
 
 
@@ -122,7 +125,7 @@ def _dynamic_stitch(node: SourceNode) -> Value:
 
 @maps("Empty")
 def _empty(node: SourceNode) -> Value:
-    node.ignore("init")  # Without it, any contents are right.
+    node.ignore("init")  # If `init` is false, any contents will do, so zeros serve either way.
     return zeros(node, node.inputs(1)[0], "dtype")
 
 

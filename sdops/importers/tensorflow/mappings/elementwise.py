@@ -122,7 +122,7 @@ def _cast(node: SourceNode) -> Value:
         source = node.read("SrcT", "dtype")
         if (source.name, target.name) == ("float64", "complex64"):
             raise UnsupportedError("Truncate from float64 to complex64")
-        # To bfloat16, TensorFlow heeds it only from float32.
+        # In a cast to bfloat16, TensorFlow applies Truncate only if the source is float32.
         truncate = target.name != "bfloat16" or source.name == "float32"
     return same_inputs(node, "cast", dtype=target, truncate=truncate)
 
@@ -185,15 +185,18 @@ def _expint(node: SourceNode) -> Value:
 
 
 def _with_value_below_zero(node: SourceNode, function: str, below_zero: float) -> Value:
-    """Returns `function` of x where x is not negative, and TensorFlow's `below_zero` elsewhere."""
+    """Returns our op `function` of the node's input, with `below_zero` where it is negative.
+
+    `below_zero` is what TensorFlow's op returns for a negative input.
+    """
     op, (x,) = node.emit, node.inputs(1)
     return op("select", x < 0, below_zero, op(function, x))
 
 
 for _kind in ("K0", "K0e", "K1", "K1e", "Y0", "Y1"):
-    _at_zero = math.inf if _kind[0] == "K" else -math.inf
+    _below_zero = math.inf if _kind[0] == "K" else -math.inf
     maps(f"Bessel{_kind}")(
-        partial(_with_value_below_zero, function=f"bessel_{_kind.lower()}", below_zero=_at_zero)
+        partial(_with_value_below_zero, function=f"bessel_{_kind.lower()}", below_zero=_below_zero)
     )
 
 

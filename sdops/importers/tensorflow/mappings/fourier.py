@@ -10,8 +10,12 @@ from sdops.importers.tensorflow.values import Value
 
 
 def _transform(node: SourceNode, op: str, inputs: int, rank: int | None = None) -> Value:
-    """Transforms the last `rank` axes or, without a rank, those that the third input names."""
-    node.ignore("Tcomplex", "Treal")  # One is the input's, and the other follows from it.
+    """Maps a Fourier transform that has `inputs` inputs to our `op`.
+
+    It transforms the last `rank` axes or, if `rank` is None, the axes in the node's third input.
+    """
+    # One of these is the input's dtype, and the other follows from it.
+    node.ignore("Tcomplex", "Treal")
     if rank is None:
         return node.emit(op, *node.inputs(inputs))
     return node.emit(op, *node.inputs(inputs), axes=np.arange(-rank, 0))

@@ -1,7 +1,8 @@
-"""The gradient ops that `tf.GradientTape` leaves in a graph.
+"""Mappings for the gradient ops that `tf.GradientTape` leaves in a graph.
 
-Those of convolution, pooling and normalisation are in windows.py. The gradient ops of Relu and its
-relatives take the upstream gradient first; the other elementwise ones take the forward result.
+The gradients of convolution, pooling and normalisation are in windows.py. The gradient ops of Relu
+and its relatives take the upstream gradient first. The other elementwise ones take the forward
+result first.
 """
 
 from functools import partial
@@ -73,6 +74,7 @@ def _tanh(node: SourceNode) -> Value:
 
 
 def _conjugate(node: SourceNode, x: Value) -> Value:
+    """Returns the conjugate of `x` if the node's dtype T is complex, and otherwise `x`."""
     return node.emit("conj", x) if node.is_complex() else x
 
 
@@ -97,13 +99,15 @@ def _reciprocal(node: SourceNode) -> Value:
 
 
 def _resize_grad(node: SourceNode, resize: str) -> Value:
-    """Returns the gradient of a resize, by multiplying with its transposed matrices.
+    """Returns the gradient of our op `resize` with respect to its image.
 
-    A resize is a matrix product along each axis. Resizing an identity matrix gives that matrix.
+    Along each axis, a resize multiplies by a matrix, which is found by resizing an identity matrix.
+    The gradient multiplies by the transposes of the two matrices.
     """
     op, (grad, original) = node.emit, node.inputs(2)
     flags = {x: node.read(x, "bool", False) for x in ("align_corners", "half_pixel_centers")}
     working = dtypes.working_dtype(op.dtype) if dtypes.is_float(op.dtype) else op.dtype
+    # The second input is the original size for nearest neighbour, and otherwise the image itself.
     sizes = original
     if resize != "resize_nearest_neighbor":
         sizes = op("gather", op("shape_of", original, dtype="int32"), np.array([1, 2]))

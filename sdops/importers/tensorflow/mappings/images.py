@@ -36,7 +36,10 @@ rename("NonMaxSuppressionWithOverlaps", "non_max_suppression_overlaps")
 def _translated_choice(
     node: SourceNode, name: str, ours: Mapping[str, str], default: str = REQUIRED
 ) -> str:
-    """Returns our word for a string attribute in any case. An unknown one refuses the node."""
+    """Returns the entry of `ours` for the string attribute `name`, ignoring letter case.
+
+    The node is refused if `ours` has no entry for the attribute's value.
+    """
     theirs = node.read(name, "string", default)
     if theirs.lower() not in ours:
         raise UnsupportedError(f"{name} {theirs!r}")
@@ -68,6 +71,7 @@ def _crop_and_resize(node: SourceNode) -> Value:
 
 
 def _apply_transform(node: SourceNode, *inputs: Value) -> Value:
+    """Returns a projective transform of `inputs`, with the node's interpolation and fill mode."""
     method = _translated_choice(node, "interpolation", _METHODS)
     border = _translated_choice(node, "fill_mode", _BORDERS, "CONSTANT")
     return node.emit("projective_transform", *inputs, method=method, border=border)
@@ -109,7 +113,11 @@ def _adjust_contrast(node: SourceNode) -> Value:
 
 @maps("AdjustHue")
 def _adjust_hue(node: SourceNode) -> Value:
-    """Rotates hues as TensorFlow does: by any delta, keeping even negative extremes of a pixel."""
+    """Rotates hues as TensorFlow does, which accepts any delta and negative channel values.
+
+    Our op needs a delta in [-1, 1], so the delta is taken modulo 1. Each pixel's minimum is
+    subtracted first and added back afterwards, so that its extremes are kept even if negative.
+    """
     image, delta = _image_and_amount(node)
     floor = node.emit("reduce_min", image, np.int64(-1), keep_dims=True)
     return _cast_back(node, node.emit("adjust_hue", image - floor, delta % np.float32(1)) + floor)
@@ -160,6 +168,11 @@ def _combined_non_max_suppression(node: SourceNode) -> Value:
 
 
 def _fake_quant(node: SourceNode, *inputs: Value, by_reciprocal: bool) -> Value:
+    """Maps a FakeQuantWithMinMax op, whose `inputs` are the tensor, the minimum and the maximum.
+
+    `by_reciprocal` is true for the ops in which TensorFlow multiplies by the reciprocal of the step
+    instead of dividing by it. The two can round a near tie differently.
+    """
     return node.emit(
         "fake_quant_with_min_max_vars",
         *inputs,
@@ -187,7 +200,10 @@ def _fake_quant_per_channel(node: SourceNode) -> Value:
 
 
 def _quantize(node: SourceNode, inputs: list[Value], num_bits: Value, range_given: bool) -> Value:
-    """Quantises and dequantises. `range_given` is the op's default for that attribute."""
+    """Maps a QuantizeAndDequantize op, whose `inputs` are the tensor, minimum and maximum.
+
+    `range_given` is the TensorFlow op's default for the attribute of that name.
+    """
     axis = node.read("axis", "int", -1)
     return node.emit(
         "quantize_and_dequantize",
@@ -222,7 +238,8 @@ def _dequantize(node: SourceNode) -> Value:
     if not dtypes.is_integer(storage):
         raise GraphError(f"its input must be quantised, got {storage}")
     least, most = int(np.iinfo(storage).min), int(np.iinfo(storage).max)
-    # T is the quantised dtype, so the numbers below must say that they are float32.
+    # A Python number would become a constant of the quantised dtype T, so the numbers below are
+    # written as `np.float32`.
     op = node.emit
     levels = op("cast", x, dtype=_FLOAT)
     if mode == "SCALED":
@@ -231,7 +248,7 @@ def _dequantize(node: SourceNode) -> Value:
         result = levels * step
     else:
         step = (high - low) / np.float32(most - least)
-        if mode == "MIN_FIRST":  # The range moves, so that 0 is a level.
+        if mode == "MIN_FIRST":  # This mode shifts the range so that 0 is exactly representable.
             moved = op("rint", low / step) * step
             low = op("select", op("equals", step, np.float32(0)), low, moved)
         result = (levels - np.float32(least)) * step + low

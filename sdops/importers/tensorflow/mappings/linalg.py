@@ -65,14 +65,15 @@ def _matrix_solve_ls(node: SourceNode) -> Value:
     a, b, penalty = node.inputs(3)
     if node.read("fast", "bool", True):
         return node.emit("lstsq", a, b, penalty, full_rank=True)
-    return node.emit("lstsq", a, b)  # TensorFlow's careful method takes no notice of the penalty.
+    return node.emit("lstsq", a, b)  # If `fast` is false, TensorFlow ignores the penalty.
 
 
 def _values_and_vectors(node: SourceNode, values: Value, vectors: int, computed: bool) -> Value:
     """Returns the outputs of an SVD or eigendecomposition in TensorFlow's form.
 
-    The values take the matrix's dtype. Each of the `vectors` outputs after them is a scalar, here
-    0, if it was not computed.
+    `values` is the first output of our op, and is cast to the matrix's dtype. `vectors` is the
+    number of outputs after it. Unless they were `computed`, TensorFlow gives a scalar for each,
+    which here is 0.
     """
     op = node.emit
     rest = [values.output(1 + index) if computed else 0 for index in range(vectors)]
@@ -106,7 +107,7 @@ def _self_adjoint_eig(node: SourceNode) -> Value:
 
 @maps("SparseMatMul")
 def _sparse_mat_mul(node: SourceNode) -> Value:
-    """Multiplies two dense matrices. The op only hints that they are mostly zeros."""
+    """Multiplies two dense matrices. The op's attributes only hint that they are mostly zeros."""
     node.ignore("Ta", "Tb", "a_is_sparse", "b_is_sparse")
     a, b = (node.emit("cast", x, dtype=dtypes.FLOAT32) for x in node.inputs(2))
     flags = {name: node.read(name, "bool", False) for name in ("transpose_a", "transpose_b")}
@@ -115,7 +116,7 @@ def _sparse_mat_mul(node: SourceNode) -> Value:
 
 @maps("MatMul")
 def _mat_mul(node: SourceNode) -> Value:
-    node.ignore("grad_a", "grad_b")  # Hints to a compiler.
+    node.ignore("grad_a", "grad_b")  # These attributes are only hints to a compiler.
     return same_inputs(
         node,
         "matmul",
@@ -140,5 +141,6 @@ def _batch_mat_mul_v3(node: SourceNode) -> Value:
 
 
 def _batch_product(node: SourceNode, x: Value, y: Value) -> Value:
+    """Returns `x @ y`, after taking the adjoints that `adj_x` and `adj_y` ask for."""
     node.ignore("grad_x", "grad_y")
     return node.emit("matmul", _adjoint_if(node, "adj_x", x), _adjoint_if(node, "adj_y", y))

@@ -1,4 +1,9 @@
-"""TensorLists and TensorArrays. A TensorArray's flow is our list (see tensor_arrays.py)."""
+"""Mappings for TensorList and TensorArray ops. Both kinds of container become our lists.
+
+TensorFlow changes a TensorArray in place through its handle, and orders the ops by passing on a
+dummy tensor called the flow. Here the flow holds the list itself, and the handle is not used (see
+tensor_arrays.py).
+"""
 
 import numpy as np
 
@@ -21,23 +26,29 @@ def _versions(name: str) -> str:
 
 
 def _array_inputs(node: SourceNode, count: int) -> list[Value]:
-    """Returns a TensorArray op's list, and then its inputs between the handle and the flow."""
+    """Returns a TensorArray op's list, followed by its inputs other than the handle and the flow.
+
+    The node has `count` inputs. The first is the handle, and the last is the flow, which holds the
+    list.
+    """
     node.read("dtype", "dtype", None)
     _, *others, flow = node.inputs(count)
     return [flow, *others]
 
 
 def _declared_shape(node: SourceNode) -> Value:
+    """Returns the node's `element_shape` attribute as a constant."""
     return _shape_constant(node, node.read("element_shape", "shape", None))
 
 
 @maps(_versions(""))
 def _tensor_array(node: SourceNode) -> Value:
-    # The first two only free memory and catch mistakes.
+    # `clear_after_read` only frees memory, and `identical_element_shapes` only catches mistakes.
     node.ignore("clear_after_read", "identical_element_shapes", "tensor_array_name")
     dtype, expandable = node.read("dtype", "dtype"), node.read("dynamic_size", "bool", False)
     (size,) = node.inputs(1)
     new = node.emit("create_list", size, _declared_shape(node), dtype=dtype, expandable=expandable)
+    # The op's two outputs are the handle and the flow.
     return node.emit("identity_n", new, new)
 
 
@@ -115,7 +126,7 @@ def _length(node: SourceNode, x: Value) -> Value:
 
 @maps("EmptyTensorList")
 def _empty(node: SourceNode) -> Value:
-    element_shape, _ = _list_inputs(node, 2)  # The other only limits its length.
+    element_shape, _ = _list_inputs(node, 2)  # The second input only limits the list's length.
     return _new_list(node, np.int32(0), element_shape)
 
 
@@ -149,7 +160,7 @@ def _scatter_list(node: SourceNode) -> Value:
 @maps("TensorListScatterV2")
 def _scatter_list_v2(node: SourceNode) -> Value:
     x, indices, element_shape, size = _list_inputs(node, 4)
-    # A size of -1 asks for as many as the indices need.
+    # A size of -1 asks for as many entries as the indices need.
     size = node.emit("maximum", size, np.int32(0))
     new = _new_list(node, size, element_shape)
     return node.emit("scatter_list", new, x, indices, expand=True)

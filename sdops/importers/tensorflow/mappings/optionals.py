@@ -1,7 +1,8 @@
-"""The optional values by which a branch hands its intermediates to its gradient.
+"""Mappings for the optionals in which a branch passes intermediate results to its gradient.
 
-An optional is simply its value. The gradient takes the same branch, and never reads one that is
-empty, so an empty one has only to fit the type that the other branches give.
+An optional becomes the value that it holds. The gradient takes the same branch as the forward pass,
+so it never reads an empty optional. An empty one therefore only needs the dtype that the other
+branches give in its position.
 """
 
 from collections.abc import Iterable, Sequence
@@ -39,11 +40,16 @@ def _get_value(node: SourceNode) -> Value:
 
 @maps("OptionalNone")
 def _none(node: SourceNode) -> Value:
+    """Refuses the node. `fill_empty_optionals` replaces it with a zero if its dtype is known."""
     raise UnsupportedError("no other branch gives an array in its place")
 
 
 def fill_empty_optionals(branches: Sequence[Scope], assembly: Assembly) -> None:
-    """Put a zero in the place of each empty optional that a branch gives."""
+    """Replaces each empty optional among the branches' results with a scalar zero.
+
+    The zero has the dtype of the array that another branch gives in the same position. If no branch
+    gives one, the optional is left as a refused node.
+    """
     for branch in branches:
         results = list(branch.results)
         for at, ref in enumerate(results):

@@ -129,9 +129,14 @@ def _axis_in_layout(node: SourceNode) -> Value:
 
 @maps("DataFormatVecPermute")
 def _vector_in_layout(node: SourceNode) -> Value:
-    """Reorders a vector for another layout. One that is two entries short has only spatial axes."""
+    """Reorders a vector with an entry for each axis, from the source layout to the target one.
+
+    A vector that is two entries short has entries only for the spatial axes.
+    """
     op, (x,), (source, target) = node.emit, node.inputs(1), _layouts(node)
     spatial = [axis for axis in source if axis not in "NC"]
+    # `order` holds the permutation for a full vector, followed by the one for a spatial vector. The
+    # length of `x` selects between them at run time.
     order = [source.index(axis) for axis in target]
     order += [spatial.index(axis) for axis in target if axis in spatial]
     length = op("gather", op("shape_of", x), np.int64(0))

@@ -6,6 +6,8 @@ from sdops.importers.tensorflow.source import Attribute
 from sdops.importers.tensorflow.table import rename
 
 _PEEPHOLE = Attribute("use_peephole", "bool", False)
+# The attributes of LSTMBlockCell and BlockLSTM. BlockLSTMV2 has no forget bias, and by default does
+# not clip.
 _FIRST_VERSION: dict[str, Any] = {
     "peephole": _PEEPHOLE,
     "forget_bias": Attribute("forget_bias", "float", 1.0),

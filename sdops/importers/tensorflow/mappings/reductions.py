@@ -79,9 +79,10 @@ def _unsorted_segment_min(node: SourceNode) -> Value:
 
 
 def _segment_extreme(node: SourceNode, op: str, combine: str, sign: int) -> Value:
-    """Takes each segment's maximum or minimum, starting from the dtype's finite limit.
+    """Returns each segment's maximum or minimum by our `op`, bounded by the dtype's finite limit.
 
-    TensorFlow starts every segment at the value of an empty one, so a maximum is never -inf.
+    TensorFlow starts every segment at that limit, which is also the result of an empty segment, so
+    a maximum is never -inf. `sign` is the limit's sign, and the op `combine` applies the limit.
     """
     reduced = same_inputs(node, op)
     dtype = node.read("T", "dtype")

@@ -59,7 +59,10 @@ def _strided_slice_grad(node: SourceNode) -> Value:
 
 @maps("MirrorPadGrad")
 def _mirror_pad_grad(node: SourceNode) -> Value:
-    """Pads the positions of the input's elements, and adds each gradient to its position."""
+    """Returns the gradient of MirrorPad, which sums the gradients of each element's copies.
+
+    Padding an array of the input's flat indices shows which element each output was copied from.
+    """
     op, (grad, paddings) = node.emit, node.inputs(2)
     margins = op("cast", op("reduce_sum", paddings, np.int64(1)), dtype="int64")
     shape = op("shape_of", grad) - margins

@@ -29,7 +29,7 @@ rename(
 
 @maps("TopK")
 def _top_k(node: SourceNode) -> Value:
-    node.ignore("sorted")  # Without it, any order is right.
+    node.ignore("sorted")  # If `sorted` is false, any order will do, so sorting serves either way.
     k = np.array(node.read("k", "int"))
     return node.emit("top_k", *node.inputs(1), k, index_dtype=dtypes.INT32)
 
@@ -47,13 +47,15 @@ def _in_top_k(node: SourceNode) -> Value:
 
 @maps("InTopKV2")
 def _in_top_k_v2(node: SourceNode) -> Value:
-    return node.emit("in_top_k", *node.inputs(3))  # T is the dtype of the targets.
+    # T is the dtype of the targets here, so `same_inputs` would check it against the wrong input.
+    return node.emit("in_top_k", *node.inputs(3))
 
 
 @maps("Bucketize")
 def _bucketize(node: SourceNode) -> Value:
     (x,) = node.inputs(1)
-    # The boundaries are float32, to which C++ converts an integer that meets one.
+    # The boundaries are float32, and TensorFlow's C++ converts an integer to float32 to compare it
+    # with them.
     dtype = dtypes.FLOAT64 if node.read("T", "dtype") == dtypes.FLOAT64 else dtypes.FLOAT32
     boundaries = np.array(node.read("boundaries", "floats"), dtype)
     if (boundaries[1:] < boundaries[:-1]).any():

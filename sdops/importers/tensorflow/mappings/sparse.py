@@ -22,6 +22,8 @@ rename("SparseFillEmptyRows", "sparse_fill_empty_rows")
 
 
 def _map_segment_op(name: str, reduction: str, inputs: int) -> None:
+    """Maps the SparseSegment op `name`, which has `inputs` inputs, to the named reduction."""
+
     @maps(name)
     def mapping(node: SourceNode) -> Value:
         node.ignore("Tsegmentids", "sparse_gradient")

@@ -14,7 +14,7 @@ from sdops.importers.tensorflow.values import Value
 
 _UINT64 = np.dtype("uint64")
 _SCRAMBLING_KEY = 0x02461E29_3EC8F720
-# TensorFlow's numbers for algorithms. Outside XLA, it too has only Philox.
+# TensorFlow's codes for random algorithms. Only Philox is supported, as in TensorFlow without XLA.
 _PHILOX, _AUTO_SELECT = 1, 3
 
 
@@ -32,7 +32,10 @@ def _key_and_counter(node: SourceNode, seed: Value) -> tuple[Value, Value]:
 
 
 def philox_only(node: SourceNode, key: Value, algorithm: Value) -> Value:
-    """Returns `key`, behind a check that the algorithm is Philox, which only a run can tell."""
+    """Returns `key`, made to depend on a run-time check that `algorithm` selects Philox.
+
+    The algorithm is an input tensor, so its value is not known at import.
+    """
     message = "only the Philox algorithm is supported"
     check = node.emit("check_among", algorithm, allowed=(_PHILOX, _AUTO_SELECT), message=message)
     return node.emit("identity_n", key, check)
@@ -54,11 +57,11 @@ def _get_key_counter_algorithm(node: SourceNode) -> Value:
     return node.emit("identity_n", *state, np.int32(_PHILOX))
 
 
-def _sampler(name: str, op: str, dtype: np.dtype | None, **arguments: bool) -> None:
-    """Map both versions of a stateless sampler.
+def _map_sampler(name: str, op: str, dtype: np.dtype | None, **arguments: bool) -> None:
+    """Maps the stateless random op `name`, and its V2 form, to our `op`.
 
-    `dtype` is the default for its output. If it is None, the op takes two bounds, which give the
-    dtype.
+    `dtype` is the default dtype of the output. If it is None, the op takes a lower and an upper
+    bound as inputs, and the output has their dtype.
     """
     bounds = 2 if dtype is None else 0
 
@@ -77,11 +80,11 @@ def _sampler(name: str, op: str, dtype: np.dtype | None, **arguments: bool) -> N
         return draw(node, shape, philox_only(node, key, algorithm), counter, *rest)
 
 
-_sampler("StatelessRandomUniform", "philox_uniform", dtypes.FLOAT32)
-_sampler("StatelessRandomUniformInt", "philox_integers", None)
-_sampler("StatelessRandomUniformFullInt", "philox_bits", _UINT64)
-_sampler("StatelessRandomNormal", "philox_normal", dtypes.FLOAT32)
-_sampler("StatelessTruncatedNormal", "philox_normal", dtypes.FLOAT32, truncated=True)
+_map_sampler("StatelessRandomUniform", "philox_uniform", dtypes.FLOAT32)
+_map_sampler("StatelessRandomUniformInt", "philox_integers", None)
+_map_sampler("StatelessRandomUniformFullInt", "philox_bits", _UINT64)
+_map_sampler("StatelessRandomNormal", "philox_normal", dtypes.FLOAT32)
+_map_sampler("StatelessTruncatedNormal", "philox_normal", dtypes.FLOAT32, truncated=True)
 
 
 @maps("StatelessRandomGammaV2")

@@ -1,4 +1,4 @@
-"""Inputs, constants and the nodes that only pass things on."""
+"""Mappings for placeholders, constants, assertions, and ops that return their inputs unchanged."""
 
 import math
 
@@ -14,6 +14,8 @@ from sdops.importers.tensorflow.values import Emitter, Value
 
 # Up to this version of the format, a Placeholder of unknown rank was written as a scalar.
 _LAST_VERSION_WITHOUT_SCALARS = 21
+# A Const may list fewer elements than its shape has, and its last element then stands for the rest.
+# Up to this many missing elements are filled in when the model loads.
 _MAX_FILLED_AT_LOAD = 1024
 
 rename("Snapshot", "identity")
@@ -23,7 +25,8 @@ rename("NoOp", "noop")
 
 @maps("Identity RefIdentity")
 def _identity(node: SourceNode) -> Value:
-    node.ignore("T")  # It may be a list's, a variable's or an Assert's message.
+    # T may be a dtype that we lack: that of a list, a variable's handle or an Assert's message.
+    node.ignore("T")
     return node.emit("identity", *node.inputs(1))
 
 
@@ -87,7 +90,8 @@ def to_bool(op: Emitter, x: Value) -> Value:
 @maps("ToBool")
 def _to_bool(node: SourceNode) -> Value:
     (x,) = node.inputs(1)
-    node.read("T", "dtype")  # It has no default.
+    # Reading T raises if it is missing, since this op has no default for it.
+    node.read("T", "dtype")
     return to_bool(node.emit, x)
 
 
@@ -108,7 +112,7 @@ def _placeholder_v2(node: SourceNode) -> Spec:
 
 @maps("PlaceholderWithDefault")
 def _placeholder_with_default(node: SourceNode) -> Value:
-    # Any tensor can be fed, so there is nothing to mark.
+    # A run can feed any tensor, so an `identity` of the default is enough.
     node.ignore("dtype", "shape")
     return same_inputs(node, "identity")
 
@@ -128,7 +132,8 @@ def _const(node: SourceNode) -> Array | Value:
         return np.broadcast_to(elements.reshape(()), shape)
     if missing <= _MAX_FILLED_AT_LOAD:
         return np.pad(elements, (0, missing), "edge").reshape(shape)
-    # Left to a run, which refuses it if it is needed and too large.
+    # The missing elements are filled in at run time, so a constant that is too large fails only the
+    # runs that need it.
     rest = node.emit("broadcast_to", elements[-1:], np.array([missing], np.int64))
     joined = node.emit("concat", elements, rest)
     return node.emit("reshape", joined, np.array(shape, np.int64))
@@ -143,6 +148,9 @@ def _fake_param(node: SourceNode) -> Array:
 
 @maps("DeviceIndex")
 def _device_index(node: SourceNode) -> Array:
-    """Chooses among equivalent branches the portable one: that for the CPU, or else the last."""
+    """Returns the index of the portable branch, among branches written for different devices.
+
+    That is the CPU's branch if there is one, and otherwise the default branch, which comes last.
+    """
     names = node.read("device_names", "strings")
     return np.array([*names, "CPU"].index("CPU"), np.int32)

@@ -1,6 +1,7 @@
-"""Variables, by reference and by resource.
+"""Mappings for the ops on TensorFlow's reference variables and resource variables.
 
-Freezing leaves some updates aimed at constants. Those give the new value and change nothing.
+Freezing a graph turns its variables into constants, but may leave ops that update them. Such an
+update returns the new value and changes nothing.
 """
 
 from collections.abc import Callable
@@ -43,7 +44,7 @@ def _old_variable(node: SourceNode) -> StoredVariable:
 def _inputs(node: SourceNode, count: int) -> list[Value]:
     """Returns the inputs of an op on a variable, and marks their common attributes as read."""
     node.read("dtype", "dtype", None)
-    node.ignore("use_locking")  # A run that assigns has the variables to itself.
+    node.ignore("use_locking")  # A run that assigns to variables already has exclusive use of them.
     return node.inputs(count)
 
 
@@ -84,12 +85,12 @@ def _gather_nd(node: SourceNode) -> Value:
 
 @maps("Assign")
 def _assign(node: SourceNode) -> Value:
-    node.ignore("validate_shape")  # The variable's own shape says what it takes.
+    node.ignore("validate_shape")  # The variable's declared shape decides which values it accepts.
     return node.emit("assign_variable", *_inputs(node, 2))
 
 
 def _without_outputs(node: SourceNode, update: Value) -> Value:
-    """Returns a call that runs `update` and has no outputs, as updates of a resource have none."""
+    """Returns a call that waits for `update` and has no outputs, like a resource update op."""
     return node.emit("noop").amended(after=[update])
 
 
@@ -103,9 +104,10 @@ def _assign_resource(node: SourceNode) -> Value:
 def _map_update(
     name: str, by_resource: str, count: int, op: str, new_value: Callable[..., Value]
 ) -> None:
-    """Map an op that updates a variable by reference, and its twin for resource variables.
+    """Maps the op `name` on a reference variable, and the op `by_resource` on a resource one.
 
-    Both take `count` inputs, and assign `new_value(op, node, old_value, *other_inputs)`.
+    Both take `count` inputs, and assign `new_value(op, node, old_value, *other_inputs)` to the
+    variable.
     """
 
     def update(node: SourceNode) -> Value:
@@ -119,13 +121,15 @@ def _map_update(
 
 
 def _combined(op: str, node: SourceNode, value: Value, operand: Value) -> Value:
+    """Returns the new value for AssignAdd or AssignSub, which is `op(value, operand)`."""
     return node.emit(op, value, operand)
 
 
 def _scattered(name: str, node: SourceNode, value: Value, indices: Value, updates: Value) -> Value:
-    """Scatters `updates` into rows of `value`, by the op of this name.
+    """Returns `value` with `updates` scattered into its rows by our op `name`.
 
-    A scalar is broadcast to serve as every update. Only the run may tell whether it is a scalar.
+    A scalar `updates` is broadcast to every updated element. Its rank may be unknown until run
+    time, so the graph computes the shape to broadcast to.
     """
     op, one = node.emit, np.ones(1, np.int64)
     row = op("slice", op("shape_of", value), one, -one)
@@ -137,10 +141,12 @@ def _scattered(name: str, node: SourceNode, value: Value, indices: Value, update
 
 
 def _scattered_nd(op: str, node: SourceNode, *inputs: Value) -> Value:
+    """Returns the new value for a ScatterNd op, from the old value, indices and updates."""
     return node.emit(op, *inputs, ignore_bad_indices=ignores_bad_indices(node))
 
 
 def _sliced(op: str, node: SourceNode, value: Value, *others: Value) -> Value:
+    """Returns `value` with a strided slice replaced. `others` is the bounds, then the updates."""
     *bounds, updates = others
     return node.emit(op, value, updates, *bounds, **read_masks(node))
 
@@ -164,9 +170,10 @@ def _disable_copy_on_read(node: SourceNode) -> Value:
 
 @maps("RngReadAndSkip")
 def _read_and_skip(node: SourceNode) -> Value:
-    """Returns a generator's state, a 128-bit counter and a key, and advances the counter.
+    """Returns a random generator's state, and advances the counter that the state holds.
 
-    Each draw may use 256 blocks of random bits.
+    The state is three 64-bit words: the low and high halves of the counter, and the key. The
+    counter advances by 256 for each draw, since a draw may use that many blocks of random bits.
     """
     op, (variable, algorithm, draws) = node.emit, node.inputs(3)
 

@@ -26,9 +26,10 @@ def _channels_first(node: SourceNode) -> bool:
 def _spatial_entries(
     node: SourceNode, name: str, default: Any = REQUIRED, *, width: int = 1, neutral: int = 1
 ) -> tuple[int, ...]:
-    """Returns the entries for the spatial axes, of an attribute with `width` for each axis.
+    """Returns the spatial axes' entries of the list attribute `name`.
 
-    The node is refused unless the entries for the batch and the channels are `neutral`.
+    The attribute has `width` entries for each axis. The node is refused unless the entries for the
+    batch and channel axes equal `neutral`.
     """
     values: tuple[int, ...] = node.read(name, "ints", default)
     if not values and default is not REQUIRED:
@@ -42,6 +43,7 @@ def _spatial_entries(
 
 
 def _padding(node: SourceNode) -> str:
+    """Returns our `padding` argument. EXPLICIT becomes "valid", with the pads passed separately."""
     return "same" if node.choice("padding", ("SAME", "VALID", "EXPLICIT")) == "SAME" else "valid"
 
 
@@ -141,9 +143,10 @@ def _dilation(node: SourceNode) -> Value:
 
 
 def _pool(node: SourceNode, op: str, *inputs: Value | Array, **arguments: Any) -> Value:
-    """Calls a pooling op with the node's padding.
+    """Adds a call of our pooling `op` with the node's padding, and returns its first output.
 
-    TensorFlow's windows have an entry for every axis, so the layout is only checked.
+    TensorFlow's kernels and strides have an entry for every axis, including the batch and the
+    channels. Our op therefore needs no layout, and `data_format` is only validated.
     """
     _channels_first(node)
     pads = node.read("explicit_paddings", "ints", ()) or (0,)
@@ -214,7 +217,11 @@ rename(
 
 
 def _fused_batch_norm_outputs(node: SourceNode) -> list[Value]:
-    """Returns the result, the running mean and variance, and those that the gradient needs."""
+    """Returns the five outputs of FusedBatchNorm.
+
+    They are the result, the running mean and variance, and the mean and variance that were used to
+    normalise, which the gradient needs.
+    """
     x, scale, offset, mean, variance = node.inputs(5)
     node.ignore("U")
     momentum = 1 - node.read("exponential_avg_factor", "float", 1.0)
@@ -225,7 +232,7 @@ def _fused_batch_norm_outputs(node: SourceNode) -> list[Value]:
     if not node.read("is_training", "bool", True):
         y = node.emit("batchnorm", x, mean, variance, scale, offset, **arguments)
         return [y, mean, variance, mean, variance]
-    # Running statistics that play no part may be empty.
+    # With a momentum of 0 the running statistics are unused and may be empty, so they are left out.
     inputs = [x, scale, offset, *([mean, variance] if momentum else [])]
     step = node.emit("fused_batch_norm", *inputs, momentum=momentum, **arguments)
     return [step.output(output) for output in range(5)]
