@@ -40,7 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--profile", action="store_true", help="show each node's time, memory and helper"
     )
     parser.add_argument(
-        "--trace", metavar="FILE.json", type=Path, help="write that as a Chrome trace"
+        "--trace", metavar="FILE.json", type=Path, help="write the profile as a Chrome trace"
     )
 
 
