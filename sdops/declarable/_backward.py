@@ -1,4 +1,4 @@
-"""A factory for the `_bp` ops that take what their forward op takes."""
+"""A factory for `_bp` (backpropagation) ops that have the same parameters as their forward op."""
 
 import inspect
 from collections.abc import Sequence
@@ -16,10 +16,11 @@ from sdops.registry.traits import Trait
 def declare_backward(
     forward: Op, doc: str, *, synonyms: Sequence[str] = (), any_float: bool = False
 ) -> Op:
-    """Declare the gradient of a forward op's first input, `x`, and make it that op's rule.
+    """Declares `NAME_bp`, the op that computes the gradient of `forward`'s first input, `x`.
 
-    The new op takes `x`, `grad`, and then the rest of what the forward op does. With `any_float`,
-    `grad` need not have x's dtype. The caller gives it a body.
+    The new op takes `x`, `grad`, and then the forward op's other inputs and arguments. It also
+    becomes the forward op's gradient rule. With `any_float`, `grad` need not have x's dtype. The
+    caller must give the new op a body.
     """
     name = f"{forward.name}_bp"
 

@@ -1,4 +1,4 @@
-"""Factories that make a whole elementwise op of one documented function."""
+"""The `elementwise` decorator, which declares an op from its formula, and helpers for op bodies."""
 
 import inspect
 from collections.abc import Callable, Sequence
@@ -22,17 +22,23 @@ INEXACT = dtypes.FLOATS + dtypes.COMPLEX
 
 
 def special() -> Any:
-    """SciPy's ufuncs. CuPy's arrays and the CPU kernels' tracer override them."""
+    """Returns `scipy.special`, which is imported on first use.
+
+    Its ufuncs also accept CuPy arrays and the CPU kernels' traced values, which override them.
+    """
     return lazy_import("scipy.special")
 
 
 def widen(x: Array) -> Array:
-    """`x` in the dtype that arithmetic is done in."""
+    """Returns `x` as float32 if it is a 16-bit float, and otherwise unchanged."""
     return x.astype(dtypes.working_dtype(x.dtype), copy=False)
 
 
 def widened(function: Body) -> Body:
-    """Decorator for a body that takes `xp`: work 16-bit floats in float32, and round once."""
+    """Decorator for an op body that takes `xp`: computes 16-bit floats in float32.
+
+    The body's result is rounded once, to the op's output dtype.
+    """
 
     def body(*inputs: Array | None, xp: Any, result: Spec, **arguments: Any) -> Any:
         wide = [None if each is None else widen(each) for each in inputs]
@@ -43,12 +49,12 @@ def widened(function: Body) -> Body:
 
 
 def real_dtype(dtype: DType) -> DType:
-    """The dtype of a complex number's parts; any other dtype itself."""
+    """Returns the dtype of a complex dtype's real part. Any other dtype is returned unchanged."""
     return dtypes.as_dtype(f"f{dtype.itemsize // 2}") if dtype.kind == "c" else dtype
 
 
 def complex_dtype(dtype: DType) -> DType:
-    """The narrowest complex dtype that holds this float or complex one."""
+    """Returns the narrowest complex dtype that can hold the given float or complex dtype."""
     return dtypes.as_dtype("complex128" if real_dtype(dtype).itemsize == 8 else "complex64")
 
 
@@ -62,14 +68,16 @@ def elementwise(
     on_host: bool = False,
     gradient: Rule | None = None,
 ) -> Callable[[Body], Op]:
-    """Decorator: declare `function(*inputs, xp)` as an op on inputs of one dtype, which broadcast.
+    """Decorator: declares `function(*inputs, xp)` as an elementwise op.
 
-    The inputs take the names of the function's parameters. The op `gives` their dtype unless told
-    another, or a rule for one. Unless it `widens`, the function gets 16-bit floats as they are.
-    `on_host` is for a function that CuPy lacks. `gradient` is a rule as `pointwise` takes it.
+    The op's inputs are named after the function's parameters. They broadcast, and share one of the
+    `allowed` dtypes. The output has that dtype too, unless `gives` is another dtype or a function
+    from the input dtype to the output dtype. With `widens=False`, the function gets 16-bit floats
+    as they are, and not as float32. Set `on_host` if CuPy cannot run the function. `gradient` is a
+    rule of the form that `pointwise` takes.
 
-    The function is the op's one formula. It runs on NumPy and CuPy arrays, and is fused into CPU
-    kernels if it uses only what `helpers/cpu/staged/primitives.py` provides.
+    The function is the op's only formula. It runs on NumPy and CuPy arrays, and is fused
+    into CPU kernels if it uses only what `helpers/cpu/staged/primitives.py` provides.
     """
     hint = Annotated[Spec, Input(allowed)]
 
@@ -93,4 +101,5 @@ def elementwise(
     return register
 
 
+# These aliases only tell the reader how many inputs an op has.
 unary = binary = elementwise
