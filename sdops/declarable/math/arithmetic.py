@@ -74,7 +74,7 @@ def _squaredsubtract_rule(op: Emit, grad: Tensor, x: Tensor, y: Tensor, z: Tenso
 
 
 def truncated_quotient(x: Array, y: Any, xp: Any) -> Any:
-    """`x / y` for integers, rounded toward zero."""
+    """Returns `x / y` for integers, rounded toward zero."""
     return (x - xp.fmod(x, y)) // y
 
 
@@ -116,7 +116,8 @@ def _xdivy_rule(op: Emit, grad: Tensor, x: Tensor, y: Tensor, z: Tensor) -> Any:
     return op("divide_no_nan", grad, y), -grad * op("xdivy", z, y)
 
 
-# These two round the very quotient that `divide` gives, so 16-bit floats are not widened.
+# floordiv and truncatediv must round the same quotient that `divide` returns, so they do not widen
+# 16-bit floats to float32.
 @binary("floordiv", REALS, widens=False, gradient=no_gradient)
 def floordiv(x: Array, y: Array, xp: Any) -> Any:
     """`floor(x / y)`. It is exact for integers, where dividing by zero is an error."""
@@ -143,14 +144,18 @@ def truncatemod(x: Array, y: Array, xp: Any) -> Any:
     return xp.fmod(x, y)
 
 
-def _division_bp(
+def _declare_division_bp(
     forward: Op, allowed: tuple[str, ...], synonyms: Sequence[str] = ()
 ) -> Callable[[Body], Op]:
-    """Decorator: declare `function(x, y, grad, xp)`, which gives both gradients unsummed."""
+    """Decorator: declares `function(x, y, grad, xp)` as the `_bp` op of a division op.
+
+    The function returns the gradients of x and y, which the op then sums to the inputs' shapes. The
+    new op becomes the gradient rule of `forward`, unless `forward` already has one.
+    """
     rules = Input(allowed)
 
     def register(function: Body) -> Op:
-        doc = f"The gradients of `{forward.name}`, summed to the inputs' shapes: {function.__doc__}"
+        doc = f"The gradients of `{forward.name}`, summed to the inputs' shapes. {function.__doc__}"
 
         @declare(f"{forward.name}_bp", doc=doc, synonyms=synonyms, outputs=("x_grad", "y_grad"))
         def backward(
@@ -174,22 +179,22 @@ def _division_bp(
     return register
 
 
-@_division_bp(realdiv, FLOATS)
+@_declare_division_bp(realdiv, FLOATS)
 def realdiv_bp(x: Array, y: Array, grad: Array, xp: Any) -> Any:
-    """`grad / y` and `-grad * x / y**2`."""
+    """They are `grad / y` and `-grad * x / y**2`."""
     by_x = grad / y
     return by_x, -by_x * (x / y)
 
 
-@_division_bp(floordiv, REALS)
+@_declare_division_bp(floordiv, REALS)
 def floordiv_bp(x: Array, y: Array, grad: Array, xp: Any) -> Any:
-    """zeros."""
+    """Both are zeros."""
     return xp.zeros_like(x), xp.zeros_like(y)
 
 
-@_division_bp(mod, REALS, synonyms=["floormod_bp"])
+@_declare_division_bp(mod, REALS, synonyms=["floormod_bp"])
 def mod_bp(x: Array, y: Array, grad: Array, xp: Any) -> Any:
-    """`grad` and `-grad * floor(x / y)`."""
+    """They are `grad` and `-grad * floor(x / y)`."""
     return grad, -grad * (x // y if dtypes.is_integer(x.dtype) else xp.floor(x / y))
 
 
@@ -224,19 +229,20 @@ def _power_rule(op: Emit, grad: Tensor, x: Tensor, y: Tensor, z: Tensor) -> Any:
     return grad * by_x, grad * op("select", x > 0, z * op("log", x), 0)
 
 
-def _to_one_of(op: Emit, grad: Tensor, first: Tensor) -> tuple[Tensor, Tensor]:
-    return op("select", first, grad, 0), op("select", first, 0, grad)
+def _route_gradient(op: Emit, grad: Tensor, to_first: Tensor) -> tuple[Tensor, Tensor]:
+    """Returns two gradients: `grad` goes to the first where `to_first`, else to the second."""
+    return op("select", to_first, grad, 0), op("select", to_first, 0, grad)
 
 
 @traits(Trait.COMMUTATIVE)
-@binary("maximum", REALS, gradient=lambda op, grad, x, y, z: _to_one_of(op, grad, x >= y))
+@binary("maximum", REALS, gradient=lambda op, grad, x, y, z: _route_gradient(op, grad, x >= y))
 def maximum(x: Array, y: Array, xp: Any) -> Any:
     """The larger of x and y. NaN propagates."""
     return xp.maximum(x, y)
 
 
 @traits(Trait.COMMUTATIVE)
-@binary("minimum", REALS, gradient=lambda op, grad, x, y, z: _to_one_of(op, grad, x <= y))
+@binary("minimum", REALS, gradient=lambda op, grad, x, y, z: _route_gradient(op, grad, x <= y))
 def minimum(x: Array, y: Array, xp: Any) -> Any:
     """The smaller of x and y. NaN propagates."""
     return xp.minimum(x, y)
@@ -289,8 +295,8 @@ def _clipbyvalue(x: Array, low: Array, high: Array, xp: Any) -> Any:
 @clipbyvalue.gradient
 @pointwise
 def _clip_rule(op: Emit, grad: Tensor, x: Tensor, low: Tensor, high: Tensor, y: Tensor) -> Any:
-    by_capped, by_low = _to_one_of(op, grad, op("minimum", x, high) >= low)
-    by_x, by_high = _to_one_of(op, by_capped, x <= high)
+    by_capped, by_low = _route_gradient(op, grad, op("minimum", x, high) >= low)
+    by_x, by_high = _route_gradient(op, by_capped, x <= high)
     return by_x, by_low, by_high
 
 
@@ -337,17 +343,17 @@ def _biasadd_rule(op: Emit, grad: Tensor, x: Tensor, bias: Tensor, *, channels_f
 @batched()
 @declare(synonyms=["MergeMaxIndex"], i_args=["dtype"], d_args=["dtype"])
 def mergemaxindex(*arrays: Real, dtype: DType = dtypes.INT32) -> Spec:
-    """For each element, which of the arrays has the largest. They have one shape.
+    """For each element, the index of the array with the largest value. The arrays share a shape.
 
-    The first wins a tie. NaN never wins, and nothing but NaN gives 0.
+    The first array wins a tie. NaN never wins, and the index is 0 where every array has NaN.
     """
     return Spec(common_spec(arrays).shape, dtypes.require("dtype", dtype, INDEX_DTYPES))
 
 
 @mergemaxindex.body
 def _mergemaxindex(*arrays: Array, dtype: DType, xp: Any) -> Any:
-    best, winners = widen(arrays[0]), xp.zeros(arrays[0].shape, dtype)
-    for position, rival in enumerate(map(widen, arrays[1:]), 1):
-        wins = ~(rival <= best) & (rival == rival)
-        best, winners = xp.where(wins, rival, best), xp.where(wins, position, winners)
-    return winners
+    best, indices = widen(arrays[0]), xp.zeros(arrays[0].shape, dtype)
+    for position, candidate in enumerate(map(widen, arrays[1:]), 1):
+        wins = ~(candidate <= best) & (candidate == candidate)
+        best, indices = xp.where(wins, candidate, best), xp.where(wins, position, indices)
+    return indices

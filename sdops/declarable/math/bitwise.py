@@ -40,25 +40,26 @@ def _toggle_bits(*arrays: Array) -> list[Any]:
     return [~x for x in arrays]
 
 
-# C leaves a shift by the whole width undefined, so a GPU is never asked for one.
+# C, and so CUDA, leaves a shift by the dtype's width or more undefined. Both shift ops therefore
+# clamp the count, and handle larger counts separately.
 @elementwise("shift_bits", INTEGERS)
 def shift_bits(x: Array, y: Array, xp: Any) -> Any:
     """`x << y`, for y >= 0. Bits that leave the dtype are lost."""
-    last = 8 * x.dtype.itemsize - 1
-    return xp.where(y > last, 0, x << xp.minimum(y, last))
+    max_shift = 8 * x.dtype.itemsize - 1
+    return xp.where(y > max_shift, 0, x << xp.minimum(y, max_shift))
 
 
 @elementwise("rshift_bits", INTEGERS)
 def rshift_bits(x: Array, y: Array, xp: Any) -> Any:
     """`x >> y`, for y >= 0. A negative x stays negative."""
-    last = 8 * x.dtype.itemsize - 1
-    shifted = x >> xp.minimum(y, last)
-    return xp.where(y > last, shifted >> 1, shifted)
+    max_shift = 8 * x.dtype.itemsize - 1
+    shifted = x >> xp.minimum(y, max_shift)
+    return xp.where(y > max_shift, shifted >> 1, shifted)
 
 
 @shift_bits.check
 @rshift_bits.check
-def _check_count(x: Array, y: Array, *, xp: Any) -> None:
+def _check_shift_count(x: Array, y: Array, *, xp: Any) -> None:
     require_all(xp, "y", y, y >= 0, "0 or more in a shift")
 
 
@@ -66,9 +67,9 @@ def _check_count(x: Array, y: Array, *, xp: Any) -> None:
 def population_count(x: Array, xp: Any) -> Any:
     """The number of bits that are set in x, as a uint8."""
     width = 8 * x.dtype.itemsize
-    ones = (2**width - 1) // 0xFF
+    one_per_byte = (2**width - 1) // 0xFF
     # Count within each pair of bits, then each four, then each byte; a product adds the bytes.
     bits = x.astype(f"uint{width}")
-    bits = bits - (bits >> 1 & 0x55 * ones)
-    bits = (bits & 0x33 * ones) + (bits >> 2 & 0x33 * ones)
-    return ((bits + (bits >> 4)) & 0x0F * ones) * ones >> (width - 8)
+    bits = bits - (bits >> 1 & 0x55 * one_per_byte)
+    bits = (bits & 0x33 * one_per_byte) + (bits >> 2 & 0x33 * one_per_byte)
+    return ((bits + (bits >> 4)) & 0x0F * one_per_byte) * one_per_byte >> (width - 8)

@@ -1,4 +1,4 @@
-"""Comparisons, logic and choosing by a condition."""
+"""Comparisons, boolean logic, checks of values, and elementwise selection by a condition."""
 
 from typing import Annotated, Any
 
@@ -15,7 +15,12 @@ from sdops.registry.catalog import batched, declare, traits
 from sdops.registry.traits import Trait
 
 
-def _compared(x: Shape, y: Shape, require_broadcast: bool) -> Spec:
+def _equality_spec(x: Shape, y: Shape, require_broadcast: bool) -> Spec:
+    """Returns the output Spec of `equals` or `not_equals` for inputs of these shapes.
+
+    Without `require_broadcast`, shapes that do not broadcast give a scalar. So the output's rank is
+    unknown if an unknown size could make broadcasting fail.
+    """
     if require_broadcast:
         return Spec(shapes.broadcast(x, y), "bool")
     try:
@@ -32,7 +37,7 @@ def _compared(x: Shape, y: Shape, require_broadcast: bool) -> Spec:
 @declare
 def equals(x: Spec, y: Spec, *, require_broadcast: bool = True) -> Spec:
     """`x == y`. Without `require_broadcast`, shapes that do not broadcast give a single False."""
-    return _compared(x.shape, y.shape, require_broadcast)
+    return _equality_spec(x.shape, y.shape, require_broadcast)
 
 
 @equals.body
@@ -45,7 +50,7 @@ def _equals(x: Array, y: Array, *, result: Spec, **_: bool) -> Any:
 @declare
 def not_equals(x: Spec, y: Spec, *, require_broadcast: bool = True) -> Spec:
     """`x != y`. Without `require_broadcast`, shapes that do not broadcast give a single True."""
-    return _compared(x.shape, y.shape, require_broadcast)
+    return _equality_spec(x.shape, y.shape, require_broadcast)
 
 
 @not_equals.body
@@ -118,7 +123,7 @@ def is_finite(x: Array, xp: Any) -> Any:
 @traits(Trait.DTYPE_SENSITIVE)
 @declare
 def check_numerics(x: Float, *, message: str = "") -> Spec:
-    """`x` itself. If it holds NaN or inf, that is an error, which begins with `message`."""
+    """`x` unchanged. If x has NaN or inf, it raises an error that begins with `message`."""
     return x
 
 
@@ -132,7 +137,10 @@ def _require_finite(x: Array, *, message: str, xp: Any) -> None:
 
 @declare
 def check_among(x: IntValue, *, allowed: tuple[int, ...], message: str = "") -> Spec:
-    """The scalar `x` itself. One that is not `allowed` is an error, which begins with `message`."""
+    """The scalar `x` unchanged, after checking that it is in `allowed`.
+
+    Any other value raises an error that begins with `message`.
+    """
     value = shapes.scalar_value("x", x)
     if value is not None and value not in allowed:
         error = InvalidValueError(f"x must be among {list(allowed)}, got {value}")
@@ -142,7 +150,7 @@ def check_among(x: IntValue, *, allowed: tuple[int, ...], message: str = "") -> 
 
 @check_among.body
 @check_numerics.body
-def _checked(x: Array, **_: Any) -> Array:
+def _return_input(x: Array, **_: Any) -> Array:
     return x
 
 
@@ -177,8 +185,10 @@ def _select(condition: Array, x: Array, y: Array, *, by_rows: bool, xp: Any) -> 
 
 
 @select.gradient
-def _select_rule(op: Emit, grad: Tensor, condition: Tensor, *sides: Tensor, by_rows: bool) -> Any:
+def _select_rule(
+    op: Emit, grad: Tensor, condition: Tensor, *branches: Tensor, by_rows: bool
+) -> Any:
     zeros = op("zeros_as", grad) if by_rows else 0
     orders = (grad, zeros), (zeros, grad)
-    shares = (op("select", condition, *pair, by_rows=by_rows) for pair in orders)
-    return None, *(op("sum_as", *pair) for pair in zip(shares, sides, strict=True))
+    branch_grads = (op("select", condition, *pair, by_rows=by_rows) for pair in orders)
+    return None, *(op("sum_as", *pair) for pair in zip(branch_grads, branches, strict=True))

@@ -1,4 +1,4 @@
-"""Making complex numbers, and taking them apart. A real number has no imaginary part."""
+"""Ops that build complex numbers and take them apart. A real input has an imaginary part of 0."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from sdops.declarable._elementwise import INEXACT, complex_dtype, elementwise, r
 @elementwise("complex", ("float32", "float64"), gives=complex_dtype)
 def from_parts(real: Array, imag: Array, xp: Any) -> Any:
     """The complex number with these parts."""
-    # `real + 1j * imag` would make NaN of an infinite part.
+    # `real + 1j * imag` would have a NaN real part where `imag` is infinite.
     numbers = xp.empty(xp.broadcast(real, imag).shape, complex_dtype(real.dtype))
     numbers.real[...] = real
     numbers.imag[...] = imag

@@ -1,4 +1,4 @@
-"""Changing an array's dtype."""
+"""Ops that change an array's dtype."""
 
 from typing import Annotated, Any, TypeAlias
 
@@ -13,7 +13,7 @@ from sdops.registry.annotations import Float, Input, Number
 from sdops.registry.catalog import batched, declare, traits
 from sdops.registry.traits import Trait
 
-_Ordered: TypeAlias = Annotated[Spec, Input(dtypes.BOOL + dtypes.REALS)]
+_BoolOrReal: TypeAlias = Annotated[Spec, Input(dtypes.BOOL + dtypes.REALS)]
 
 
 @traits(Trait.DTYPE_SENSITIVE, Trait.NO_OP_IF_SAME_SPEC, Trait.ELEMENTWISE)
@@ -39,7 +39,7 @@ def _cast(x: Array, *, dtype: DType, truncate: bool, xp: Any) -> Any:
     if truncate and dtypes.name_of(x.dtype) in INEXACT and dtypes.name_of(dtype) in INEXACT:
         source, target = dtypes.finfo(x.dtype), dtypes.finfo(dtype)
         if source.bits > target.bits:
-            x = _without_low_bits(x, source.nmant - target.nmant, xp)
+            x = _clear_low_bits(x, source.nmant - target.nmant, xp)
     return widen(x).astype(dtype, copy=False)
 
 
@@ -54,7 +54,7 @@ def _cast_rule(op: Emit, grad: Tensor, x: Tensor, **_: Any) -> Tensor:
 def change_precision(x: Float, *, dtype: DType) -> Spec:
     """`x` in another float dtype, as by `cast`.
 
-    Unlike a `cast`, it lets an optimised plan go on holding a 16-bit value in float32.
+    Unlike `cast`, it allows an optimised plan to skip the rounding and keep the value in float32.
     """
     return Spec(x.shape, dtypes.require("dtype", dtype, dtypes.FLOATS))
 
@@ -69,7 +69,8 @@ def _change_precision_rule(op: Emit, grad: Tensor, x: Tensor, **_: Any) -> Tenso
     return op("change_precision", grad, dtype=x.dtype)
 
 
-def _without_low_bits(x: Array, count: int, xp: Any) -> Any:
+def _clear_low_bits(x: Array, count: int, xp: Any) -> Any:
+    """Returns float or complex `x` with the lowest `count` bits of each mantissa set to 0."""
     parts = xp.ascontiguousarray(x).view(x.real.dtype)
     kept = (parts.view(f"u{parts.itemsize}") >> count << count).view(parts.dtype)
     # A NaN whose payload is all in those bits would turn into inf.
@@ -77,6 +78,8 @@ def _without_low_bits(x: Array, count: int, xp: Any) -> Any:
 
 
 def _declare_cast(name: str, target: str) -> None:
+    """Declares the op `name`, which casts its input to the fixed dtype `target`."""
+
     @traits(Trait.DTYPE_SENSITIVE, Trait.ELEMENTWISE)
     @batched()
     @declare(name, doc=f"`x` as {target}, by the rules of `cast`.")
@@ -122,8 +125,8 @@ def _bitcast(x: Array, *, dtype: DType, xp: Any, result: Spec) -> Any:
 
 
 @declare
-def compare_and_bitpack(x: _Ordered, threshold: _Ordered) -> Spec:
-    """`x > threshold`, with each 8 along the last axis in a uint8, the first in its highest bit."""
+def compare_and_bitpack(x: _BoolOrReal, threshold: _BoolOrReal) -> Spec:
+    """`x > threshold`, packed along the last axis into 8 bits per uint8, highest bit first."""
     shapes.require_min_rank("x", x, 1)
     shapes.with_rank("threshold", threshold, 0)
     if x.shape is None:

@@ -1,4 +1,4 @@
-"""Counting values into bins."""
+"""Ops that count values into bins."""
 
 import math
 from typing import Annotated, Any, TypeAlias
@@ -31,12 +31,12 @@ def bincount(
     """How often each number below `size` appears in `values`, which must not be negative.
 
     `size` is by default one more than the largest value. With `weights` in the shape of `values`,
-    it is their sum in place of a count. Empty `weights` only give their dtype, in place of int64.
-    `binary` gives 1 for a number that appears at all. With `per_row`, only the last axis is
-    counted, and the others are a batch.
+    each bin holds the sum of its weights in place of a count. Empty `weights` only set the output
+    dtype, which is otherwise int64. `binary` gives 1 for a number that appears at all. With
+    `per_row`, only the last axis is counted, and the others are a batch.
     """
-    weighed = weights is not None and shapes.element_count(weights.shape)
-    if weights is not None and weighed and not compatible(weights.shape, values.shape):
+    has_weights = weights is not None and shapes.element_count(weights.shape)
+    if weights is not None and has_weights and not compatible(weights.shape, values.shape):
         raise InvalidValueError(
             f"weights must be empty or have the shape of values, {format_shape(values.shape)}, "
             f"got {format_shape(weights.shape)}"
@@ -69,6 +69,7 @@ def _bincount(
     coordinates, total = [xp.arange(len(rows))[:, None], rows], len(rows) * count
     bins = positions(xp, coordinates, (len(rows), count), rows.shape, ignore_bad_indices=True)
     if binary or weights is None or weights.size == 0:
+        # Values of `size` or more have bin -1. The shift counts them in an extra bin to drop.
         sums = tally(bins + 1, total + 1, xp)[1:]
     else:
         sums = execute("unsorted_segment_sum", weights.reshape(-1), bins, total)
@@ -84,7 +85,7 @@ def _require_bins(bins: int | None) -> None:
 def histogram(x: Real, *, bins: int) -> Spec:
     """The int64 counts of `x` in `bins` of equal width, from its minimum to its maximum.
 
-    The last bin includes its upper edge. A constant x falls in the first. x must be finite.
+    The last bin includes its upper edge. A constant x falls in the first bin. x must be finite.
     """
     _require_bins(bins)
     return Spec((bins,), dtypes.INT64)

@@ -1,4 +1,4 @@
-"""Roots, exponentials, circular functions and rounding."""
+"""Roots, exponentials, logarithms, trigonometric and hyperbolic functions, and rounding."""
 
 import math
 from typing import Any
@@ -8,6 +8,7 @@ from sdops.core.dtypes import FLOATS, NUMBERS, is_integer
 from sdops.declarable._elementwise import INEXACT, binary, special, unary
 from sdops.declarable._gradients import Emit, Tensor, no_gradient, pointwise
 
+# The derivative of erf at 0.
 _ERF_SLOPE = 2 / math.sqrt(math.pi)
 
 
@@ -184,5 +185,5 @@ def rint(x: Array, xp: Any) -> Any:
 
 @binary("nextafter", ("float32", "float64"), gradient=lambda op, grad, x, y, z: (grad, None))
 def nextafter(x: Array, y: Array, xp: Any) -> Any:
-    """The neighbour of x in its dtype, on the side of y."""
+    """The next value after x that its dtype can represent, in the direction of y."""
     return xp.nextafter(x, y)

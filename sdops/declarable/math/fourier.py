@@ -19,11 +19,12 @@ from sdops.registry.catalog import declare
 
 _SHARED_DOC = (
     "`axes` defaults to the last axes, as many as there are `lengths`, or else to the last alone. "
-    "`lengths` are those of the signal along them; x is cut, or padded with zeros, to suit."
+    "`lengths` are the signal's lengths along those axes; x is cut, or padded with zeros, to suit."
 )
 
 
-def _transformed(name: str, x: Spec, lengths: Spec | None, axes: Spec | None) -> Shape:
+def _output_shape(name: str, x: Spec, lengths: Spec | None, axes: Spec | None) -> Shape:
+    """Checks `lengths` and `axes`, and returns the output shape of the transform `name`."""
     sizes = None if lengths is None else shapes.shape_value("lengths", as_vector(lengths))
     along: Any = None if axes is None else shapes.vector_value("axes", as_vector(axes))
     if axes is None and (lengths is None or sizes is not None):
@@ -48,16 +49,17 @@ def _transformed(name: str, x: Spec, lengths: Spec | None, axes: Spec | None) ->
     return tuple(shape)
 
 
-def _declare(
-    name: str, allowed: tuple[str, ...], gives: Callable[[DType], DType], doc: str
+def _declare_transform(
+    name: str, allowed: tuple[str, ...], output_dtype: Callable[[DType], DType], doc: str
 ) -> None:
+    """Declares the op `name`, whose body calls the n-dimensional FFT function of that name."""
     rules = Input(allowed)
 
     @declare(name, doc=f"{doc}\n\n{_SHARED_DOC}")
     def op(
         x: Annotated[Spec, rules], lengths: IntValue | None = None, axes: IntValue | None = None
     ) -> Spec:
-        return Spec(_transformed(name, x, lengths, axes), gives(x.dtype))
+        return Spec(_output_shape(name, x, lengths, axes), output_dtype(x.dtype))
 
     @op.body
     def body(x: Array, lengths: Array | None, axes: Array | None, *, xp: Any, result: Any) -> Any:
@@ -65,26 +67,26 @@ def _declare(
             return xp.zeros(result.shape, result.dtype)
         sizes = None if lengths is None else lengths.ravel().tolist()
         along = range(-len(sizes or [0]), 0) if axes is None else axes.ravel().tolist()
-        transform = getattr(_library(xp), f"{name}n")
+        transform = getattr(_fft_module(xp), f"{name}n")
         return transform(widen(x), sizes, tuple(along)).astype(result.dtype, copy=False)
 
 
-def _library(xp: Any) -> Any:
+def _fft_module(xp: Any) -> Any:
     if xp is not np:
         return xp.fft
-    # It transforms several signals at once in vector registers, and float32 as float32.
+    # SciPy transforms several signals at once in vector registers, and keeps float32 as float32.
     return lazy_import("scipy.fft")
 
 
-_declare("fft", INEXACT, complex_dtype, "The discrete Fourier transform, unscaled.")
-_declare("ifft", INEXACT, complex_dtype, "The inverse of `fft`.")
-_declare(
+_declare_transform("fft", INEXACT, complex_dtype, "The discrete Fourier transform, unscaled.")
+_declare_transform("ifft", INEXACT, complex_dtype, "The inverse of `fft`.")
+_declare_transform(
     "rfft",
     dtypes.FLOATS,
     complex_dtype,
     "The `fft` of real signals. Along the last of `axes`, it keeps the first n // 2 + 1 terms.",
 )
-_declare(
+_declare_transform(
     "irfft",
     dtypes.COMPLEX,
     real_dtype,

@@ -12,8 +12,9 @@ from sdops.registry.traits import Trait
 def hashcode(x: Real) -> Spec:
     """An int64 hash of the elements of `x` in row-major order. Its shape plays no part.
 
-    An integer counts by its value, a float64 by its bits, and another float by its float32 bits as
-    a signed integer. Blocks of 32 are each folded from r = 1 by `r = 31 * r + v`, which wraps, and
-    so are the blocks' results until one is left. An empty x gives 1. It is not cryptographic.
+    Each element becomes an integer v: an integer's value, a float64's bits, or another float's
+    float32 bits as a signed integer. Each block of 32 is hashed by `r = 31 * r + v`, which starts
+    from r = 1 and wraps. The blocks' hashes are hashed in the same way until one is left. An empty
+    x gives 1. The hash is not cryptographic.
     """
     return Spec((), dtypes.INT64)

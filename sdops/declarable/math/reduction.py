@@ -30,6 +30,7 @@ _AXES_DOC = (
 
 
 def _reduced_shape(shape: Shape, axes: Spec | None, keep_dims: bool) -> Shape:
+    """Returns a reduction's output shape, as far as `shape` and `axes` are known."""
     if shape is None:
         return () if axes is None and not keep_dims else None
     if axes is None:
@@ -47,8 +48,11 @@ def _reduced_shape(shape: Shape, axes: Spec | None, keep_dims: bool) -> Shape:
     return tuple(size for axis, size in enumerate(shape) if axis not in reduced)
 
 
-def _reduction(name: str, allowed: tuple[str, ...]) -> Callable[[Body], Op]:
-    """Decorator: declare `function(x, axes, xp)`, which drops a tuple of axes, as an op."""
+def _declare_reduction(name: str, allowed: tuple[str, ...]) -> Callable[[Body], Op]:
+    """Decorator: declares `function(x, axes, xp)` as a reduction op.
+
+    The function is given a tuple of axes to reduce. The op handles `keep_dims` and the dtype.
+    """
     rules = Input(allowed)
 
     def register(function: Body) -> Op:
@@ -72,10 +76,11 @@ def _reduction(name: str, allowed: tuple[str, ...]) -> Callable[[Body], Op]:
     return register
 
 
-def _backward(forward: Op) -> Callable[[Body], Op]:
-    """Decorator: declare `function(x, grad, axes, xp)` as the `_bp` of a reduction.
+def _declare_reduction_bp(forward: Op) -> Callable[[Body], Op]:
+    """Decorator: declares `function(x, grad, axes, xp)` as the `_bp` op of a reduction.
 
-    It is given `grad` with the reduced axes kept, and its result is broadcast to x's shape.
+    The function is given `grad` with the reduced axes kept at size 1, and its result is broadcast
+    to x's shape.
     """
 
     def register(function: Body) -> Op:
@@ -89,33 +94,33 @@ def _backward(forward: Op) -> Callable[[Body], Op]:
             chosen = range(x.ndim) if axes is None else axes.ravel().tolist()
             along = tuple(axis % x.ndim for axis in chosen)
             kept = grad.reshape([1 if at in along else size for at, size in enumerate(x.shape)])
-            shares = xp.asarray(function(widen(x), widen(kept), along, xp))
-            return xp.broadcast_to(shares.astype(x.dtype, copy=False), x.shape)
+            x_grad = xp.asarray(function(widen(x), widen(kept), along, xp))
+            return xp.broadcast_to(x_grad.astype(x.dtype, copy=False), x.shape)
 
         return backward
 
     return register
 
 
-@_reduction("reduce_sum", dtypes.NUMBERS)
+@_declare_reduction("reduce_sum", dtypes.NUMBERS)
 def reduce_sum(x: Array, axes: tuple[int, ...], xp: Any) -> Any:
     """The sum along `axes`. Integers wrap."""
     return x.sum(axes)
 
 
-@_backward(reduce_sum)
+@_declare_reduction_bp(reduce_sum)
 def reduce_sum_bp(x: Array, grad: Array, axes: tuple[int, ...], xp: Any) -> Any:
     """Only the shape of `x` matters."""
     return grad
 
 
-@_reduction("reduce_prod", dtypes.NUMBERS)
+@_declare_reduction("reduce_prod", dtypes.NUMBERS)
 def reduce_prod(x: Array, axes: tuple[int, ...], xp: Any) -> Any:
     """The product along `axes`. Integers wrap."""
     return x.prod(axes)
 
 
-@_backward(reduce_prod)
+@_declare_reduction_bp(reduce_prod)
 def reduce_prod_bp(x: Array, grad: Array, axes: tuple[int, ...], xp: Any) -> Any:
     """Each element gets `grad` times the product of the others, zeros included."""
     front = tuple(range(len(axes)))
@@ -127,16 +132,19 @@ def reduce_prod_bp(x: Array, grad: Array, axes: tuple[int, ...], xp: Any) -> Any
     return grad * xp.moveaxis(others.reshape(moved.shape), front, axes)
 
 
-@_reduction("reduce_mean", dtypes.NUMBERS)
+@_declare_reduction("reduce_mean", dtypes.NUMBERS)
 def reduce_mean(x: Array, axes: tuple[int, ...], xp: Any) -> Any:
-    """The mean along `axes`, truncated for integers. That of nothing is NaN, or the integer 0."""
+    """The mean along `axes`, truncated for integers.
+
+    The mean of no elements is NaN, or 0 for integers.
+    """
     total, count = x.sum(axes), math.prod(x.shape[axis] for axis in axes)
     if dtypes.is_integer(x.dtype):
         return truncated_quotient(total, max(count, 1), xp)
     return total / count
 
 
-@_backward(reduce_mean)
+@_declare_reduction_bp(reduce_mean)
 def reduce_mean_bp(x: Array, grad: Array, axes: tuple[int, ...], xp: Any) -> Any:
     """Only the shape of `x` matters."""
     return grad / (x.size // grad.size)
@@ -144,76 +152,87 @@ def reduce_mean_bp(x: Array, grad: Array, axes: tuple[int, ...], xp: Any) -> Any
 
 @reduce_sum_bp.gradient
 def _sum_bp_rule(op: Emit, outer: Tensor, x: Tensor, grad: Tensor, axes: Any, **rest: bool) -> Any:
+    """Differentiates `reduce_sum_bp`. `outer` is the gradient of that op's output."""
     return None, op("reduce_sum", outer, axes, **rest)
 
 
 @reduce_mean_bp.gradient
 def _mean_bp_rule(op: Emit, outer: Tensor, x: Tensor, grad: Tensor, axes: Any, **rest: bool) -> Any:
-    shares = op("reduce_mean_bp", x, op("ones_as", grad), axes, **rest)
-    return None, op("reduce_sum", outer * shares, axes, **rest)
+    """Differentiates `reduce_mean_bp`. `outer` is the gradient of that op's output."""
+    weights = op("reduce_mean_bp", x, op("ones_as", grad), axes, **rest)
+    return None, op("reduce_sum", outer * weights, axes, **rest)
 
 
-@_reduction("reduce_norm2", dtypes.NUMBERS)
+@_declare_reduction("reduce_norm2", dtypes.NUMBERS)
 def reduce_norm2(x: Array, axes: tuple[int, ...], xp: Any) -> Any:
     """The root of the sum of squared magnitudes along `axes`, truncated for integers."""
     magnitudes = x.astype(dtypes.FLOAT64) if dtypes.is_integer(x.dtype) else xp.abs(x)
     return xp.sqrt(xp.square(magnitudes).sum(axes))
 
 
-@_backward(reduce_norm2)
+@_declare_reduction_bp(reduce_norm2)
 def reduce_norm2_bp(x: Array, grad: Array, axes: tuple[int, ...], xp: Any) -> Any:
-    """It is 0 where the norm is."""
+    """It is `grad * x / norm`, and 0 where the norm is 0."""
     norm = xp.sqrt(xp.square(x).sum(axes, keepdims=True))
     return x * xp.where(norm == 0, 0, grad / norm)
 
 
-def _limits(dtype: DType) -> tuple[float, float]:
+def _extreme_values(dtype: DType) -> tuple[float, float]:
+    """Returns the lowest and highest values of a dtype, which are infinite for floats."""
     if dtypes.is_integer(dtype):
         return np.iinfo(dtype).min, np.iinfo(dtype).max
     return -math.inf, math.inf
 
 
-@_reduction("reduce_max", dtypes.REALS)
+@_declare_reduction("reduce_max", dtypes.REALS)
 def reduce_max(x: Array, axes: tuple[int, ...], xp: Any) -> Any:
-    """The maximum along `axes`. NaN propagates. That of nothing is -inf, or the lowest integer."""
-    return x.max(axes) if x.size else xp.full_like(x.sum(axes), _limits(x.dtype)[0])
+    """The maximum along `axes`. NaN propagates.
+
+    The maximum of no elements is -inf, or an integer dtype's lowest value.
+    """
+    return x.max(axes) if x.size else xp.full_like(x.sum(axes), _extreme_values(x.dtype)[0])
 
 
-@_reduction("reduce_min", dtypes.REALS)
+@_declare_reduction("reduce_min", dtypes.REALS)
 def reduce_min(x: Array, axes: tuple[int, ...], xp: Any) -> Any:
-    """The minimum along `axes`. NaN propagates. That of nothing is inf, or the highest integer."""
-    return x.min(axes) if x.size else xp.full_like(x.sum(axes), _limits(x.dtype)[1])
+    """The minimum along `axes`. NaN propagates.
+
+    The minimum of no elements is inf, or an integer dtype's highest value.
+    """
+    return x.min(axes) if x.size else xp.full_like(x.sum(axes), _extreme_values(x.dtype)[1])
 
 
-def _shared(grad: Array, ties: Array, axes: tuple[int, ...], xp: Any) -> Any:
+def _split_among_ties(grad: Array, ties: Array, axes: tuple[int, ...], xp: Any) -> Any:
+    """Divides `grad` evenly, along `axes`, among the elements where `ties` is true."""
     return xp.where(ties, grad / ties.sum(axes, keepdims=True).astype(grad.dtype), 0)
 
 
-@_backward(reduce_max)
+@_declare_reduction_bp(reduce_max)
 def reduce_max_bp(x: Array, grad: Array, axes: tuple[int, ...], xp: Any) -> Any:
-    """The elements that tie for the maximum share `grad` evenly. NaN is the maximum."""
-    return _shared(grad, (x == x.max(axes, keepdims=True)) | (x != x), axes, xp)
+    """The elements that tie for the maximum share `grad` evenly. NaN counts as the maximum."""
+    return _split_among_ties(grad, (x == x.max(axes, keepdims=True)) | (x != x), axes, xp)
 
 
-@_backward(reduce_min)
+@_declare_reduction_bp(reduce_min)
 def reduce_min_bp(x: Array, grad: Array, axes: tuple[int, ...], xp: Any) -> Any:
-    """The elements that tie for the minimum share `grad` evenly. NaN is the minimum."""
-    return _shared(grad, (x == x.min(axes, keepdims=True)) | (x != x), axes, xp)
+    """The elements that tie for the minimum share `grad` evenly. NaN counts as the minimum."""
+    return _split_among_ties(grad, (x == x.min(axes, keepdims=True)) | (x != x), axes, xp)
 
 
-@_reduction("reduce_all", dtypes.BOOL)
+@_declare_reduction("reduce_all", dtypes.BOOL)
 def reduce_all(x: Array, axes: tuple[int, ...], xp: Any) -> Any:
     """Whether every element along `axes` is true."""
     return x.all(axes)
 
 
-@_reduction("reduce_any", dtypes.BOOL)
+@_declare_reduction("reduce_any", dtypes.BOOL)
 def reduce_any(x: Array, axes: tuple[int, ...], xp: Any) -> Any:
     """Whether any element along `axes` is true."""
     return x.any(axes)
 
 
-def _position(x: Spec, axis: Spec | None, dtype: DType) -> Spec:
+def _arg_reduction_spec(x: Spec, axis: Spec | None, dtype: DType) -> Spec:
+    """Checks a call of `argmax` or `argmin`, and returns its output Spec."""
     dtypes.require("dtype", dtype, dtypes.INTEGERS)
     shape: Shape = ()
     length = shapes.element_count(x.shape)
@@ -230,35 +249,36 @@ def _position(x: Spec, axis: Spec | None, dtype: DType) -> Spec:
     return Spec(shape, dtype)
 
 
-def _declare_position(name: str, extreme: str, loser: float) -> None:
+def _declare_arg_reduction(name: str, extreme: str, nan_value: float) -> None:
+    """Declares `argmax` or `argmin`. NaN is compared as if it were `nan_value`."""
     rules = Input(dtypes.BOOL + dtypes.REALS)
     doc = (
         f"Where the {extreme} element is along `axis`, or by default in the flattened array.\n\n"
-        f"The first wins a tie. NaN counts as {loser}."
+        f"The first wins a tie. NaN counts as {nan_value}."
     )
 
     @declare(name, doc=doc, i_args=["axis"], d_args=["dtype"])
     def op(
         x: Annotated[Spec, rules], axis: IntValue | None = None, *, dtype: DType = dtypes.INT64
     ) -> Spec:
-        return _position(x, axis, dtype)
+        return _arg_reduction_spec(x, axis, dtype)
 
     @op.body
     def body(x: Array, axis: Array | None, *, dtype: DType, xp: Any) -> Any:
         if dtypes.is_float(x.dtype):
-            x = xp.where(xp.isnan(x), loser, widen(x))
+            x = xp.where(xp.isnan(x), nan_value, widen(x))
         return getattr(xp, name)(x, None if axis is None else int(axis)).astype(dtype)
 
 
-_declare_position("argmax", "largest", -math.inf)
-_declare_position("argmin", "smallest", math.inf)
+_declare_arg_reduction("argmax", "largest", -math.inf)
+_declare_arg_reduction("argmin", "smallest", math.inf)
 
 
 @declare(outputs=("first_axes", "second_axes"))
 def broadcastgradientargs(first: _Sizes, second: _Sizes) -> tuple[Spec, Spec]:
     """For each of two shapes, the axes to sum a broadcast result over to get back to that shape.
 
-    They are the axes where it has size 1 or none, and there are none if the shapes are equal.
+    These are the axes that the shape lacks or where it has size 1. Equal shapes give no axes.
     """
     a, b = shapes.shape_value("first", first), shapes.shape_value("second", second)
     rank = len(shapes.broadcast(a, b) or ())
@@ -275,4 +295,5 @@ def broadcastgradientargs(first: _Sizes, second: _Sizes) -> tuple[Spec, Spec]:
 
 @broadcastgradientargs.body
 def _broadcastgradientargs(first: Array, second: Array, *, result: tuple[Spec, Spec]) -> Any:
+    # The shape function has already computed both outputs.
     return [spec.value for spec in result]

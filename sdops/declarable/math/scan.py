@@ -1,4 +1,4 @@
-"""Running totals along an axis."""
+"""Cumulative sums, products and log-sum-exps along an axis."""
 
 import math
 from collections.abc import Callable
@@ -15,8 +15,12 @@ from sdops.registry.catalog import declare
 from sdops.registry.op import Op
 
 
-def _scan(name: str, allowed: tuple[str, ...], start: float) -> Callable[[Body], Op]:
-    """Decorator: declare `function(x, axis, xp)`, the inclusive scan from the front, as an op."""
+def _declare_scan(name: str, allowed: tuple[str, ...], start: float) -> Callable[[Body], Op]:
+    """Decorator: declares `function(x, axis, xp)`, an inclusive forward scan, as an op.
+
+    The op adds the `exclusive` and `reverse` options. `start` is the scan's identity value, with
+    which an exclusive scan begins.
+    """
     rules = Input(allowed)
 
     def register(function: Body) -> Op:
@@ -57,7 +61,7 @@ def _scan(name: str, allowed: tuple[str, ...], start: float) -> Callable[[Body],
     return register
 
 
-@_scan("cumsum", dtypes.NUMBERS, start=0)
+@_declare_scan("cumsum", dtypes.NUMBERS, start=0)
 def cumsum(x: Array, axis: int, xp: Any) -> Any:
     """The running sum along `axis`. Integers wrap."""
     return xp.cumsum(x, axis, dtype=x.dtype)
@@ -70,7 +74,7 @@ def _cumsum_rule(
     return op("cumsum", grad, axis, exclusive=exclusive, reverse=not reverse)
 
 
-@_scan("cumprod", dtypes.NUMBERS, start=1)
+@_declare_scan("cumprod", dtypes.NUMBERS, start=1)
 def cumprod(x: Array, axis: int, xp: Any) -> Any:
     """The running product along `axis`. Integers wrap."""
     return xp.cumprod(x, axis, dtype=x.dtype)
@@ -80,20 +84,24 @@ def cumprod(x: Array, axis: int, xp: Any) -> Any:
 def _cumprod_rule(
     op: Emit, grad: Tensor, x: Tensor, axis: Tensor | None, *, result: Tensor, **order: bool
 ) -> Tensor:
-    """Dividing by x fails at zeros. Only the first matters, and it is worked as if it were 1."""
-    zero = op("equals", x, 0)
-    count = op("cumsum", op("to_int64", zero), axis, reverse=order["reverse"])
-    first = zero & op("equals", count, 1)
-    without = op("cumprod", op("select", first, 1, x), axis, **order)
-    plain, at_first = (_cumsum_rule(op, grad * y, x, axis, **order) for y in (result, without))
-    return op("select", first, at_first, op("divide_no_nan", plain, x))
+    """Returns the reversed running sum of `grad * result`, divided by x.
+
+    That division fails where x is 0. Only the first zero of a scan can have a nonzero gradient,
+    which is computed from a second product in which that zero is replaced by 1.
+    """
+    is_zero = op("equals", x, 0)
+    count = op("cumsum", op("to_int64", is_zero), axis, reverse=order["reverse"])
+    is_first_zero = is_zero & op("equals", count, 1)
+    skipping = op("cumprod", op("select", is_first_zero, 1, x), axis, **order)
+    sums, at_first_zero = (_cumsum_rule(op, grad * y, x, axis, **order) for y in (result, skipping))
+    return op("select", is_first_zero, at_first_zero, op("divide_no_nan", sums, x))
 
 
-@_scan("cumlogsumexp", dtypes.FLOATS, start=-math.inf)
+@_declare_scan("cumlogsumexp", dtypes.FLOATS, start=-math.inf)
 def cumlogsumexp(x: Array, axis: int, xp: Any) -> Any:
     """`log(cumsum(exp(x)))` along `axis`, without overflow or underflow."""
     totals = x.swapaxes(0, axis).copy()
-    # A tree of pairs, up and then down: linear work, in a logarithmic number of array calls.
+    # A Brent-Kung scan, up a tree and then down: O(n) work in O(log n) array calls.
     spans = [2**level for level in range(len(totals).bit_length())]
     up, down = ([(span, first * span - 1) for span in spans] for first in (2, 3))
     for span, first in up + down[::-1]:
@@ -106,11 +114,14 @@ def cumlogsumexp(x: Array, axis: int, xp: Any) -> Any:
 def _cumlogsumexp_rule(
     op: Emit, grad: Tensor, x: Tensor, axis: Tensor | None, *, result: Tensor, **order: bool
 ) -> Tensor:
-    """`exp(x)` times the reversed running sum of `grad * exp(-result)`, kept in logarithms."""
+    """Returns `exp(x)` times the reversed running sum of `grad * exp(-result)`.
+
+    The sum is taken in log space, so the positive and negative parts of `grad` go separately.
+    """
     backwards = order | {"reverse": not order["reverse"]}
 
-    def of_positive(part: Tensor) -> Tensor:
+    def from_positive_part(part: Tensor) -> Tensor:
         logs = op("select", (part > 0) & (result > -math.inf), op("log", part) - result, -math.inf)
         return op("exp", op("cumlogsumexp", logs, axis, **backwards) + x)
 
-    return of_positive(grad) - of_positive(-grad)
+    return from_positive_part(grad) - from_positive_part(-grad)

@@ -9,9 +9,11 @@ from sdops.declarable._elementwise import elementwise, special
 from sdops.declarable._gradients import Emit, Rule, Tensor, pointwise
 
 
-def _from_scipy(
+def _scipy_op(
     name: str, function: str, doc: str, *, on_host: bool = False, gradient: Rule | None = None
 ) -> None:
+    """Declares the unary op `name`, which calls the named `function` of `scipy.special`."""
+
     def body(x: Array, xp: Any) -> Any:
         return getattr(special(), function)(x)
 
@@ -19,30 +21,30 @@ def _from_scipy(
     elementwise(name, FLOATS, on_host=on_host, gradient=gradient)(body)
 
 
-_from_scipy(
+_scipy_op(
     "erfinv",
     "erfinv",
     "The inverse of `erf`.",
     gradient=lambda op, grad, x, y: grad * (math.sqrt(math.pi) / 2) * op("exp", y * y),
 )
-_from_scipy(
+_scipy_op(
     "ndtri",
     "ndtri",
     "The quantile of the standard normal distribution at x.",
     gradient=lambda op, grad, x, y: grad * math.sqrt(2 * math.pi) * op("exp", y * y / 2),
 )
-_from_scipy("expint", "expi", "The exponential integral, Ei.")
-_from_scipy("dawsn", "dawsn", "Dawson's integral.", on_host=True)
-_from_scipy("spence", "spence", "The integral of `log(t) / (1 - t)` from 1 to x.", on_host=True)
+_scipy_op("expint", "expi", "The exponential integral, Ei.")
+_scipy_op("dawsn", "dawsn", "Dawson's integral.", on_host=True)
+_scipy_op("spence", "spence", "The integral of `log(t) / (1 - t)` from 1 to x.", on_host=True)
 
 for _order in (0, 1):
     for _letter, _kind, _scale in (("j", "first", ""), ("y", "second", ""),
                                    ("i", "first", "-abs(x)"), ("k", "second", "x")):  # fmt: skip
         _name = f"{_letter}{_order}"
         _title = f"{'modified ' if _scale else ''}Bessel function of the {_kind} kind"
-        _from_scipy(f"bessel_{_name}", _name, f"The {_title}, of order {_order}.")
+        _scipy_op(f"bessel_{_name}", _name, f"The {_title}, of order {_order}.")
         if _scale:
-            _from_scipy(f"bessel_{_name}e", f"{_name}e", f"`exp({_scale}) * bessel_{_name}(x)`.")
+            _scipy_op(f"bessel_{_name}e", f"{_name}e", f"`exp({_scale}) * bessel_{_name}(x)`.")
 
 
 @elementwise("fresnel_sin", FLOATS, on_host=True)
@@ -70,6 +72,7 @@ def digamma(x: Array, xp: Any) -> Any:
 
 
 def _zeta(x: Array, q: Array, xp: Any) -> Any:
+    """Computes the `zeta` op: SciPy's zeta, with special cases at the poles and at x = inf."""
     at_pole = (x != 1) & (q <= 0) & (q == xp.floor(q))
     values = xp.where(xp.isposinf(x) & (q > 1), 0, special().zeta(x, q))
     return xp.where(at_pole & (xp.rint(x / 2) != x / 2), math.nan, values)
@@ -87,7 +90,7 @@ def zeta(x: Array, q: Array, xp: Any) -> Any:
 @elementwise("polygamma", FLOATS, on_host=True)
 def polygamma(n: Array, x: Array, xp: Any) -> Any:
     """The n-th derivative of `digamma`, for a whole n >= 0. At a pole it is inf for an odd n."""
-    # The factorial leaves float32 long before the result does.
+    # The factorial overflows float32 long before the result does.
     order, x = n.astype(FLOAT64) + 1, x.astype(FLOAT64)
     derivative = (-1) ** order * special().gamma(order) * _zeta(order, x, xp)
     values = xp.where(n == 0, xp.where(x == 0, math.nan, special().psi(x)), derivative)
