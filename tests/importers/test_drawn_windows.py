@@ -56,7 +56,7 @@ def draws(monkeypatch):
             print(f"seed {seed}")
             with monkeypatch.context() as patch:
                 if seed % 2:
-                    patch.setattr(convolution, "_SCRATCH", 5 * seed)
+                    patch.setattr(convolution, "_IM2COL_ELEMENTS", 5 * seed)
                     patch.setattr(convolution, "_DEPTHWISE_BLOCK", seed)
                     patch.setattr(warping, "_BLOCK", 5 * seed)
                 yield np.random.default_rng(seed)

@@ -21,16 +21,20 @@ SELU_SCALE = 1.0507009873554805
 GELU_SLOPE = math.sqrt(2 / math.pi)
 GELU_CUBIC = 0.044715
 _RATIONAL_SCALE, _RATIONAL_QUARTIC = 1.7159, 1.41645
-# Past these the functions' slopes no longer change, and powers of x still fit float32.
-_RATIONAL_FLAT = 1e9
-_GELU_FLAT = 50
+# Inputs are clamped to these magnitudes so that their powers fit float32. Beyond them, the slopes
+# of rationaltanh and gelu no longer change.
+_RATIONAL_CLAMP = 1e9
+_GELU_CLAMP = 50
 
 
-def _backward(forward: Op, *, synonyms: Sequence[str] = ()) -> Callable[[Body], Op]:
-    """Decorator: `function(x, grad, xp)` is the `_bp` of an op. Its docstring gives the slope."""
+def _declare_activation_bp(forward: Op, *, synonyms: Sequence[str] = ()) -> Callable[[Body], Op]:
+    """Decorator: declares `function(x, grad, xp)` as the `_bp` op of an activation.
+
+    The function's docstring states the slope, and ends the new op's help.
+    """
 
     def register(function: Body) -> Op:
-        doc = f"`grad` times the slope of `{forward.name}` at its input `x`: {function.__doc__}"
+        doc = f"`grad` times the slope of `{forward.name}` at its input `x`. {function.__doc__}"
         backward = declare_backward(forward, doc, synonyms=synonyms)
         backward.body(widened(function))
         return backward
@@ -44,9 +48,9 @@ def relu(x: Array, xp: Any) -> Any:
     return xp.maximum(x, 0)
 
 
-@_backward(relu)
+@_declare_activation_bp(relu)
 def relu_bp(x: Array, grad: Array, xp: Any) -> Any:
-    """1 where x is positive, and 0 elsewhere."""
+    """The slope is 1 where x is positive, and 0 elsewhere."""
     return xp.where(x > 0, grad, 0)
 
 
@@ -56,9 +60,9 @@ def relu6(x: Array, xp: Any) -> Any:
     return xp.minimum(xp.maximum(x, 0), 6)
 
 
-@_backward(relu6)
+@_declare_activation_bp(relu6)
 def relu6_bp(x: Array, grad: Array, xp: Any) -> Any:
-    """1 strictly between 0 and 6, and 0 elsewhere."""
+    """The slope is 1 strictly between 0 and 6, and 0 elsewhere."""
     return xp.where((x > 0) & (x < 6), grad, 0)
 
 
@@ -73,13 +77,13 @@ def lrelu(x: Float, *, alpha: float = 0.01) -> Spec:
 @lrelu.body
 @widened
 def _lrelu(x: Array, *, alpha: float, xp: Any) -> Any:
-    # A maximum is several times quicker than a choice.
+    # `maximum` is several times quicker than `where`, and gives the same for these alphas.
     return xp.maximum(x, alpha * x) if 1e-30 < alpha <= 1 else xp.where(x > 0, x, alpha * x)
 
 
-@_backward(lrelu)
+@_declare_activation_bp(lrelu)
 def lrelu_bp(x: Array, grad: Array, *, alpha: float, xp: Any) -> Any:
-    """1 where x is positive, and `alpha` elsewhere."""
+    """The slope is 1 where x is positive, and `alpha` elsewhere."""
     return xp.where(x > 0, grad, alpha * grad)
 
 
@@ -98,9 +102,9 @@ def _elu(x: Array, *, alpha: float, xp: Any) -> Any:
 elu.body(widened(_elu))
 
 
-@_backward(elu)
+@_declare_activation_bp(elu)
 def elu_bp(x: Array, grad: Array, *, alpha: float, xp: Any) -> Any:
-    """1 where x is 0 or more, and `alpha * exp(x)` elsewhere."""
+    """The slope is 1 where x is 0 or more, and `alpha * exp(x)` elsewhere."""
     return grad * xp.where(x >= 0, 1, alpha * xp.exp(x))
 
 
@@ -138,20 +142,20 @@ def _gelu(x: Array, *, approximate: bool, xp: Any) -> Any:
     return x * _normal_cdf(x)
 
 
-@_backward(selu)
+@_declare_activation_bp(selu)
 def selu_bp(x: Array, grad: Array, xp: Any) -> Any:
-    """1.0507... times that of `elu`."""
+    """The slope is 1.0507... times the slope of `elu`."""
     return grad * SELU_SCALE * xp.where(x >= 0, 1, SELU_ALPHA * xp.exp(x))
 
 
-@_backward(gelu)
+@_declare_activation_bp(gelu)
 def gelu_bp(x: Array, grad: Array, *, approximate: bool, xp: Any) -> Any:
-    """the normal distribution function plus x times its density, or their approximation."""
-    x = xp.minimum(xp.maximum(x, -_GELU_FLAT), _GELU_FLAT)
+    """The slope is `cdf(x) + x * pdf(x)` of the normal distribution, or its approximation."""
+    x = xp.minimum(xp.maximum(x, -_GELU_CLAMP), _GELU_CLAMP)
     if approximate:
-        inner = _gelu_logit(x)
-        rise = 2 * GELU_SLOPE * (1 + 3 * GELU_CUBIC * x * x)
-        return grad * (logistic(inner, xp) + x * rise * _logistic_slope(inner, xp))
+        logit = _gelu_logit(x)
+        logit_slope = 2 * GELU_SLOPE * (1 + 3 * GELU_CUBIC * x * x)
+        return grad * (logistic(logit, xp) + x * logit_slope * _logistic_slope(logit, xp))
     density = GELU_SLOPE / 2 * xp.exp(-x * x / 2)
     return grad * (_normal_cdf(x) + x * density)
 
@@ -161,7 +165,10 @@ def logistic(x: Array, xp: Any) -> Any:
 
 
 def _logistic_slope(x: Array, xp: Any) -> Any:
-    """Not as `y * (1 - y)`, which is 0 once y rounds to 1."""
+    """Returns the derivative of `logistic` at x.
+
+    It avoids the usual `y * (1 - y)`, which is 0 once y rounds to 1.
+    """
     tail = xp.exp(-xp.abs(x))
     return tail / xp.square(1 + tail)
 
@@ -172,9 +179,9 @@ def sigmoid(x: Array, xp: Any) -> Any:
     return logistic(x, xp)
 
 
-@_backward(sigmoid)
+@_declare_activation_bp(sigmoid)
 def sigmoid_bp(x: Array, grad: Array, xp: Any) -> Any:
-    """`sigmoid(x) * (1 - sigmoid(x))`."""
+    """The slope is `sigmoid(x) * (1 - sigmoid(x))`."""
     return grad * _logistic_slope(x, xp)
 
 
@@ -203,9 +210,9 @@ def tanh(x: Array, xp: Any) -> Any:
     return xp.tanh(x)
 
 
-@_backward(tanh)
+@_declare_activation_bp(tanh)
 def tanh_bp(x: Array, grad: Array, xp: Any) -> Any:
-    """`1 - tanh(x)**2`."""
+    """The slope is `1 - tanh(x)**2`."""
     return grad * (4 * _logistic_slope(2 * x, xp))
 
 
@@ -215,9 +222,9 @@ def softplus(x: Array, xp: Any) -> Any:
     return xp.maximum(x, 0) + xp.log1p(xp.exp(-xp.abs(x)))
 
 
-@_backward(softplus, synonyms=["SoftplusGrad"])
+@_declare_activation_bp(softplus, synonyms=["SoftplusGrad"])
 def softplus_bp(x: Array, grad: Array, xp: Any) -> Any:
-    """`sigmoid(x)`."""
+    """The slope is `sigmoid(x)`."""
     return grad * logistic(x, xp)
 
 
@@ -227,9 +234,9 @@ def softsign(x: Array, xp: Any) -> Any:
     return x / (1 + xp.abs(x))
 
 
-@_backward(softsign, synonyms=["SoftsignGrad"])
+@_declare_activation_bp(softsign, synonyms=["SoftsignGrad"])
 def softsign_bp(x: Array, grad: Array, xp: Any) -> Any:
-    """`1 / (1 + abs(x))**2`."""
+    """The slope is `1 / (1 + abs(x))**2`."""
     return grad / xp.square(1 + xp.abs(x))
 
 
@@ -239,9 +246,9 @@ def hardsigmoid(x: Array, xp: Any) -> Any:
     return xp.minimum(xp.maximum(0.2 * x + 0.5, 0), 1)
 
 
-@_backward(hardsigmoid)
+@_declare_activation_bp(hardsigmoid)
 def hardsigmoid_bp(x: Array, grad: Array, xp: Any) -> Any:
-    """0.2 from -2.5 to 2.5, ends included, and 0 elsewhere."""
+    """The slope is 0.2 from -2.5 to 2.5, ends included, and 0 elsewhere."""
     return xp.where(xp.abs(x) <= 2.5, 0.2 * grad, 0)
 
 
@@ -251,21 +258,21 @@ def hardtanh(x: Array, xp: Any) -> Any:
     return xp.minimum(xp.maximum(x, -1), 1)
 
 
-@_backward(hardtanh)
+@_declare_activation_bp(hardtanh)
 def hardtanh_bp(x: Array, grad: Array, xp: Any) -> Any:
-    """1 from -1 to 1, ends included, and 0 elsewhere."""
+    """The slope is 1 from -1 to 1, ends included, and 0 elsewhere."""
     return xp.where(xp.abs(x) <= 1, grad, 0)
 
 
 def _rational_terms(x: Array, xp: Any) -> tuple[Any, Any]:
-    """a, and A - 1, which keeps its precision near 0."""
-    a = xp.minimum(xp.abs(x) * (2 / 3), _RATIONAL_FLAT)
+    """Returns `a` and `A - 1`, as `rationaltanh` defines them. `A` would lose precision near 0."""
+    a = xp.minimum(xp.abs(x) * (2 / 3), _RATIONAL_CLAMP)
     return a, a * (1 + a * (1 + _RATIONAL_QUARTIC * a * a))
 
 
 @unary("rationaltanh", FLOATS)
 def rationaltanh(x: Array, xp: Any) -> Any:
-    """A rational likeness of `1.7159 * tanh(2 * x / 3)`.
+    """A rational approximation of `1.7159 * tanh(2 * x / 3)`.
 
     It is `1.7159 * sign(x) * (1 - 1 / A)`, with `a = abs(2 * x / 3)` and
     `A = 1 + a + a**2 + 1.41645 * a**4`.
@@ -274,12 +281,12 @@ def rationaltanh(x: Array, xp: Any) -> Any:
     return xp.copysign(_RATIONAL_SCALE * (excess / (1 + excess)), x)
 
 
-@_backward(rationaltanh)
+@_declare_activation_bp(rationaltanh)
 def rationaltanh_bp(x: Array, grad: Array, xp: Any) -> Any:
-    """`1.7159 * (2 / 3) * (1 + 2 * a + 5.6658 * a**3) / A**2`."""
+    """The slope is `1.7159 * (2 / 3) * (1 + 2 * a + 5.6658 * a**3) / A**2`."""
     a, excess = _rational_terms(x, xp)
-    rise = 1 + a * (2 + 4 * _RATIONAL_QUARTIC * a * a)
-    return grad * (_RATIONAL_SCALE * 2 / 3) * (rise / (1 + excess) / (1 + excess))
+    excess_slope = 1 + a * (2 + 4 * _RATIONAL_QUARTIC * a * a)
+    return grad * (_RATIONAL_SCALE * 2 / 3) * (excess_slope / (1 + excess) / (1 + excess))
 
 
 @unary("rectifiedtanh", FLOATS)
@@ -288,20 +295,21 @@ def rectifiedtanh(x: Array, xp: Any) -> Any:
     return xp.maximum(xp.tanh(x), 0)
 
 
-@_backward(rectifiedtanh)
+@_declare_activation_bp(rectifiedtanh)
 def rectifiedtanh_bp(x: Array, grad: Array, xp: Any) -> Any:
-    """`1 - tanh(x)**2` where x is positive, and 0 elsewhere."""
+    """The slope is `1 - tanh(x)**2` where x is positive, and 0 elsewhere."""
     return xp.where(x > 0, grad * (4 * _logistic_slope(2 * x, xp)), 0)
 
 
-def _normalized(x: Spec, axis: int) -> Spec:
+def _softmax_spec(x: Spec, axis: int) -> Spec:
+    """Checks `axis`, and returns the output Spec of `softmax` or `log_softmax`."""
     if x.rank is not None:
         shapes.normalize_axis(axis, x.rank)
     return x
 
 
-def _shifted(x: Array, axis: int) -> Any:
-    """`x` with its maximum along `axis` at 0, so that its exponential cannot overflow."""
+def _subtract_max(x: Array, axis: int) -> Any:
+    """Returns `x` minus its maximum along `axis`, so that its exponential cannot overflow."""
     return x - x.max(axis, keepdims=True) if x.size else x
 
 
@@ -309,11 +317,12 @@ def _shifted(x: Array, axis: int) -> Any:
 @declare(i_args=["axis"])
 def softmax(x: Float, *, axis: int = -1) -> Spec:
     """`exp(x) / sum(exp(x))` along `axis`, without overflow."""
-    return _normalized(x, axis)
+    return _softmax_spec(x, axis)
 
 
 def probabilities(x: Array, *, axis: int, xp: Any) -> Any:
-    weights = xp.exp(_shifted(x, axis))
+    """Returns the softmax of the array `x` along `axis`."""
+    weights = xp.exp(_subtract_max(x, axis))
     weights /= weights.sum(axis, keepdims=True)
     return weights
 
@@ -337,16 +346,17 @@ def _softmax_bp(x: Array, grad: Array, *, axis: int, xp: Any) -> Any:
 @declare(i_args=["axis"])
 def log_softmax(x: Float, *, axis: int = -1) -> Spec:
     """The logarithm of `softmax`, which stays finite where that underflows."""
-    return _normalized(x, axis)
+    return _softmax_spec(x, axis)
 
 
 def log_probabilities(x: Array, *, axis: int, xp: Any) -> Any:
-    shifted = _shifted(x, axis)
-    # The maximum's own 1 stays out of the sum, where it would round small shares away.
-    is_top, shares = shifted == 0, xp.exp(shifted)
-    shares -= is_top
-    ties = is_top.sum(axis, dtype=x.dtype, keepdims=True) - 1
-    return shifted - xp.log1p(shares.sum(axis, keepdims=True) + ties)
+    """Returns the log-softmax of the array `x` along `axis`."""
+    shifted = _subtract_max(x, axis)
+    # The maximum's term, exp(0) = 1, is left to log1p. In the sum it would round small terms away.
+    is_max, terms = shifted == 0, xp.exp(shifted)
+    terms -= is_max
+    ties = is_max.sum(axis, dtype=x.dtype, keepdims=True) - 1
+    return shifted - xp.log1p(terms.sum(axis, keepdims=True) + ties)
 
 
 log_softmax.body(widened(log_probabilities))

@@ -1,4 +1,4 @@
-"""Convolution in any number of axes, and its two adjoints.
+"""Convolution in any number of axes, and its gradients for the input and for the weights.
 
 Arrays are [batch, spatial..., channels] or, with `channels_first`, [batch, channels, spatial...].
 """
@@ -17,7 +17,7 @@ from sdops.declarable._gradients import Emit, Tensor, channel_sums, shaped_like
 from sdops.declarable.nn._windows import (
     blocks,
     from_channels_last,
-    interior,
+    interior_index,
     join_shape,
     padded_zeros,
     split_shape,
@@ -30,14 +30,17 @@ from sdops.registry.annotations import IntValue, Real
 from sdops.registry.catalog import declare, traits
 from sdops.registry.traits import Trait
 
-# The most elements unrolled into a matrix at a time.
-_SCRATCH = 2**20
-# The outputs that a depthwise sum works on at a time, so that they stay in cache from tap to tap.
+# The most window elements that are copied into a matrix at a time, which bounds scratch memory.
+_IM2COL_ELEMENTS = 2**20
+# How many outputs a depthwise convolution computes at a time, so that they stay in cache.
 _DEPTHWISE_BLOCK = 2**15
 
 
-def _one_rank(**named: Sizes | None) -> list[Sizes] | None:
-    """Shapes that must have one rank, if any of them shows it."""
+def _same_rank_shapes(**named: Sizes | None) -> list[Sizes] | None:
+    """Checks that the shapes share a rank of 3 or more, and returns them in order.
+
+    A shape of unknown rank is given that rank. The result is None if no shape's rank is known.
+    """
     known = {name: shape for name, shape in named.items() if shape is not None}
     if not known:
         return None
@@ -50,17 +53,20 @@ def _one_rank(**named: Sizes | None) -> list[Sizes] | None:
     return [known.get(name, (None,) * min(ranks)) for name in named]
 
 
-def _groups(channels: Size, weights: Sizes, groups: int | None) -> Size:
-    """The number of groups, which the ratio of channels gives if the caller does not."""
-    each, filters = weights[-2:]
+def _infer_groups(channels: Size, weights: Sizes, groups: int | None) -> Size:
+    """Returns the number of groups, after checking it against the channels and the weights.
+
+    If `groups` is None, it is the ratio of `channels` to the channels that each filter reads.
+    """
+    group_channels, filters = weights[-2:]
     if groups is not None and groups < 1:
         raise InvalidValueError(f"groups must be at least 1, got {groups}")
-    if channels is not None and each is not None:
-        found = groups or max(channels // max(each, 1), 1)
-        if found * each != channels:
+    if channels is not None and group_channels is not None:
+        found = groups or max(channels // max(group_channels, 1), 1)
+        if found * group_channels != channels:
             raise InvalidValueError(
-                f"weights {format_shape(weights)} take {each} channels a group, which does not "
-                f"fit {channels} channels" + (f" in {groups} groups" if groups else "")
+                f"weights {format_shape(weights)} take {group_channels} channels a group, which "
+                f"does not fit {channels} channels" + (f" in {groups} groups" if groups else "")
             )
         groups = found
     if groups is not None and filters is not None and filters % groups:
@@ -71,7 +77,8 @@ def _groups(channels: Size, weights: Sizes, groups: int | None) -> Size:
     return groups
 
 
-def _with_bias(channels: Size, bias: Spec | None) -> Size:
+def _merge_bias(channels: Size, bias: Spec | None) -> Size:
+    """Checks that `bias` has an entry for each channel, and returns the number of channels."""
     if bias is None:
         return channels
     length = shapes.with_rank("bias", bias, 1)
@@ -80,12 +87,14 @@ def _with_bias(channels: Size, bias: Spec | None) -> Size:
     return length[0] if channels is None else channels
 
 
-def same_size(what: str, first: Size, second: Size) -> Size:
+def merge_sizes(what: str, first: Size, second: Size) -> Size:
+    """Checks that two sizes agree, and returns whichever is known. `what` names them in errors."""
     shapes.merge(what, (first,), (second,))
     return second if first is None else first
 
 
 def _product(first: Size, second: Size) -> Size:
+    """Returns the product of two sizes, either of which may be unknown."""
     return shapes.element_count((first, second))
 
 
@@ -108,13 +117,13 @@ def conv(
     `x` is [batch, spatial..., channels] or, with `channels_first`, [batch, channels, spatial...].
     Each group of filters sees its own group of channels; by default the shapes give `groups`.
     """
-    known = _one_rank(x=x.shape, weights=weights.shape)
+    known = _same_rank_shapes(x=x.shape, weights=weights.shape)
     if known is None:
         return Spec(None, x.dtype)
     batch, spatial, channels = split_shape(known[0], channels_first)
-    _groups(channels, known[1], groups)
+    _infer_groups(channels, known[1], groups)
     counts = Window(known[1][:-2], strides, dilations, padding, pads).counts(spatial)
-    return Spec(join_shape(batch, counts, _with_bias(known[1][-1], bias), channels_first), x.dtype)
+    return Spec(join_shape(batch, counts, _merge_bias(known[1][-1], bias), channels_first), x.dtype)
 
 
 @conv.body
@@ -136,9 +145,9 @@ def _conv(
         windows = window_view(xp, zero_padded(xp, x, slides), slides)
         groups = x.shape[-1] // weights.shape[-2]
         if groups == x.shape[-1] == weights.shape[-1]:
-            _correlate_channels(xp, windows, weights[..., 0, :], y)
+            _correlate_depthwise(xp, windows, weights[..., 0, :], y)
         else:
-            _correlate_groups(xp, windows, _by_group(weights, groups), y)
+            _correlate_groups(xp, windows, _split_groups(weights, groups), y)
     else:
         y.fill(0)
     if bias is not None:
@@ -161,40 +170,44 @@ def _conv_rule(
     )
 
 
-def _by_group(matrix: Array, groups: int) -> Any:
-    """[..., groups * n] as [groups, rows, n]."""
+def _split_groups(matrix: Array, groups: int) -> Any:
+    """Reshapes [..., groups * n] to [groups, rows, n], with the leading axes flattened to rows."""
     return matrix.reshape(-1, groups, matrix.shape[-1] // groups).swapaxes(0, 1)
 
 
-def _unrolled(windows: Array, groups: int) -> Any:
-    """Windows as matrices [groups, windows, taps * channels of the group]."""
+def _im2col(windows: Array, groups: int) -> Any:
+    """Returns a `window_view` as matrices [groups, windows, taps * channels of the group]."""
     rows = math.prod(windows.shape[: windows.ndim // 2])
     split = windows.reshape(*windows.shape[:-1], groups, -1)
     last = split.ndim - 1
     return split.transpose(last - 1, *range(last - 1), last).reshape(groups, rows, -1)
 
 
-def _row_blocks(windows: Array) -> Any:
-    """Blocks of windows that can each be unrolled within the scratch."""
+def _im2col_blocks(windows: Array) -> Any:
+    """Returns indices that cut `windows` into blocks that fit `_IM2COL_ELEMENTS`."""
     outer = windows.ndim // 2
-    if windows.flags.c_contiguous:  # As for a 1x1 kernel: unrolling copies nothing.
+    if windows.flags.c_contiguous:  # As with a 1x1 kernel, where `_im2col` copies nothing.
         return [(slice(None),)]
-    return blocks(windows.shape[:outer], _SCRATCH // math.prod(windows.shape[outer:]))
+    return blocks(windows.shape[:outer], _IM2COL_ELEMENTS // math.prod(windows.shape[outer:]))
 
 
 def _correlate_groups(xp: Any, windows: Array, matrices: Array, y: Array) -> None:
+    """Fills `y` with the product of each group's windows and that group's weight matrix."""
     groups = len(matrices)
     matrices = xp.ascontiguousarray(matrices)
-    for block in _row_blocks(windows):
-        unrolled = _unrolled(windows[block], groups)
+    for block in _im2col_blocks(windows):
+        unrolled = _im2col(windows[block], groups)
         if groups == 1:
-            xp.matmul(unrolled[0], matrices[0], out=_by_group(y[block], 1)[0])
+            xp.matmul(unrolled[0], matrices[0], out=_split_groups(y[block], 1)[0])
         else:
             y[block] = xp.matmul(unrolled, matrices).swapaxes(0, 1).reshape(y[block].shape)
 
 
-def _correlate_channels(xp: Any, windows: Array, weights: Array, y: Array) -> None:
-    """One filter for each channel, which is too little work for a matrix product."""
+def _correlate_depthwise(xp: Any, windows: Array, weights: Array, y: Array) -> None:
+    """Fills `y` with a convolution that has one filter for each channel.
+
+    It uses `einsum`, since each channel is too little work for a matrix product.
+    """
     rank = weights.ndim - 1
     outer, taps, channel = range(rank + 1), range(rank + 1, 2 * rank + 1), 2 * rank + 1
     tiled = None
@@ -228,15 +241,15 @@ def depthwise_conv(
 ) -> Spec:
     """`conv` of each channel by itself, with `weights` [kernel..., channels, multiplier].
 
-    Channel c gives the output channels from c * multiplier on.
+    Input channel c gives `multiplier` output channels, starting at c * multiplier.
     """
-    known = _one_rank(x=x.shape, weights=weights.shape)
+    known = _same_rank_shapes(x=x.shape, weights=weights.shape)
     if known is None:
         return Spec(None, x.dtype)
     batch, spatial, channels = split_shape(known[0], channels_first)
-    channels = same_size("the channels of x and weights", channels, known[1][-2])
+    channels = merge_sizes("the channels of x and weights", channels, known[1][-2])
     counts = Window(known[1][:-2], strides, dilations, padding, pads).counts(spatial)
-    filters = _with_bias(_product(channels, known[1][-1]), bias)
+    filters = _merge_bias(_product(channels, known[1][-1]), bias)
     return Spec(join_shape(batch, counts, filters, channels_first), x.dtype)
 
 
@@ -275,19 +288,19 @@ def conv_transpose(
     groups: int | None = None,
     channels_first: bool = False,
 ) -> Spec:
-    """The adjoint of `conv`, and so the gradient of its input when `x` is that of its output.
+    """The adjoint of `conv`: the gradient of a conv's input, if `x` is the gradient of its output.
 
     `weights` [kernel..., output channels / groups, channels of x] and the window are that conv's.
     `shape` is the output's, whole or only its spatial sizes. Without it, those are size * stride
     for "same" padding, and otherwise the least that fit, plus `output_padding`. `groups` is by
     default what a whole `shape` implies, or else 1.
     """
-    known = _one_rank(x=x.shape, weights=weights.shape)
+    known = _same_rank_shapes(x=x.shape, weights=weights.shape)
     if known is None:
         return Spec(None, x.dtype)
     rank = len(known[0]) - 2
     batch, counts, filters = split_shape(known[0], channels_first)
-    same_size("the channels of x and the last size of weights", filters, known[1][-1])
+    merge_sizes("the channels of x and the last size of weights", filters, known[1][-1])
     window = Window(known[1][:-2], strides, dilations, padding, pads)
     extra = per_axis("output_padding", output_padding, rank, least=0)
     if any(extra) and (shape is not None or padding != "valid"):
@@ -304,18 +317,19 @@ def conv_transpose(
         elif len(given) == rank:
             spatial = given
         elif len(given) == rank + 2:
-            members, spatial, channels = split_shape(given, channels_first)
-            batch = same_size("the batches of x and shape", batch, members)
+            other_batch, spatial, channels = split_shape(given, channels_first)
+            batch = merge_sizes("the batches of x and shape", batch, other_batch)
         else:
             raise InvalidValueError(
                 f"shape must have {rank} or {rank + 2} entries, got {format_shape(given)}"
             )
-        _require_counts("x", counts, window, spatial)
-    _groups(channels, known[1], groups)
-    return Spec(join_shape(batch, spatial, _with_bias(channels, bias), channels_first), x.dtype)
+        _require_window_counts("x", counts, window, spatial)
+    _infer_groups(channels, known[1], groups)
+    return Spec(join_shape(batch, spatial, _merge_bias(channels, bias), channels_first), x.dtype)
 
 
-def _require_counts(name: str, counts: Sizes, window: Window, spatial: Sizes) -> None:
+def _require_window_counts(name: str, counts: Sizes, window: Window, spatial: Sizes) -> None:
+    """Raises unless the spatial sizes `counts` are the numbers of windows that fit `spatial`."""
     expected = window.counts(spatial)
     if not compatible(counts, expected):
         raise InvalidValueError(
@@ -342,15 +356,16 @@ def _conv_transpose(
     whole: Any = split_shape(result.shape, channels_first)
     batch, spatial, channels = whole
     slides = [
-        slide._replace(windows=count)  # There are fewer if `output_padding` reaches a stride.
+        # x has fewer elements than there are windows if `output_padding` is a stride or more.
+        slide._replace(windows=count)
         for slide, count in zip(
             Window(weights.shape[:-2], **geometry).slides(spatial), x.shape[1:-1], strict=True
         )
     ]
     padded = padded_zeros(xp, batch, slides, channels, x.dtype)
     if x.size and weights.size:
-        _spread(xp, x, weights, window_view(xp, padded, slides))
-    y = padded[interior(slides)]
+        _add_to_windows(xp, x, weights, window_view(xp, padded, slides))
+    y = padded[interior_index(slides)]
     y = xp.ascontiguousarray(y if bias is None else y + widen(bias), dtype=result.dtype)
     return from_channels_last(xp, y, channels_first)
 
@@ -369,7 +384,7 @@ def _conv_transpose_rule(
     **window: Any,
 ) -> Any:
     by_x = op("conv", grad, weights, groups=groups, **window)
-    if any(output_padding):  # It may make room for windows that no element of x stands for.
+    if any(output_padding):  # The extra output may hold windows that match no element of x.
         sizes = op("shape_of", x)
         origin, extra = op("zeros_as", sizes), op("shape_of", by_x) - sizes
         x = op("pad", x, op("stack", origin, extra, axis=1))
@@ -378,22 +393,27 @@ def _conv_transpose_rule(
     return by_x, by_weights, _bias_gradient(op, grad, window["channels_first"])
 
 
-def _spread(xp: Any, x: Array, weights: Array, windows: Array) -> None:
-    """Add each element's share to its window. One tap of all the windows has no overlaps."""
-    *kernel, each, _ = weights.shape
-    groups = windows.shape[-1] // each
+def _add_to_windows(xp: Any, x: Array, weights: Array, windows: Array) -> None:
+    """Adds each element of `x`, times the weights, into its window of the output (col2im).
+
+    Windows may overlap, so it adds one tap at a time, which writes no element twice.
+    """
+    *kernel, per_group, _ = weights.shape
+    groups = windows.shape[-1] // per_group
     depthwise = groups == windows.shape[-1] == x.shape[-1]
-    matrices = _by_group(weights, groups).swapaxes(1, 2)
-    for block in blocks(x.shape[:-1], _SCRATCH // math.prod(windows.shape[x.ndim - 1 :])):
+    matrices = _split_groups(weights, groups).swapaxes(1, 2)
+    for block in blocks(x.shape[:-1], _IM2COL_ELEMENTS // math.prod(windows.shape[x.ndim - 1 :])):
         part, target = x[block], windows[block]
         if not depthwise:
-            shares = xp.matmul(_by_group(part, groups), matrices)
-            shares = xp.moveaxis(shares.reshape(groups, *part.shape[:-1], *kernel, each), 0, -2)
-            shares = shares.reshape(target.shape)
+            products = xp.matmul(_split_groups(part, groups), matrices)
+            products = xp.moveaxis(
+                products.reshape(groups, *part.shape[:-1], *kernel, per_group), 0, -2
+            )
+            products = products.reshape(target.shape)
         for tap in itertools.product(*map(range, kernel)):
             at: Any = (..., *tap, slice(None))
-            reached = target[at]
-            reached += part * weights[tap][0] if depthwise else shares[at]
+            tap_view = target[at]
+            tap_view += part * weights[tap][0] if depthwise else products[at]
 
 
 @declare
@@ -409,18 +429,21 @@ def conv_weights_grad(
     pads: tuple[int, ...] = (0,),
     channels_first: bool = False,
 ) -> Spec:
-    """The gradient of the weights, of this `shape`, of a `conv` of `x` whose output's is `grad`."""
-    known = _one_rank(x=x.shape, grad=grad.shape, shape=shapes.shape_value("shape", shape))
+    """The gradient of a `conv`'s weights, from its input `x` and its output's gradient `grad`.
+
+    `shape` is the shape of the weights.
+    """
+    known = _same_rank_shapes(x=x.shape, grad=grad.shape, shape=shapes.shape_value("shape", shape))
     if known is None:
         return Spec(None, x.dtype)
     batch, spatial, channels = split_shape(known[0], channels_first)
-    members, counts, filters = split_shape(known[1], channels_first)
+    other_batch, counts, filters = split_shape(known[1], channels_first)
     weights = known[2]
-    same_size("the batches of x and grad", batch, members)
-    filters = same_size("the channels of grad and the last of shape", filters, weights[-1])
-    _groups(channels, weights, None)
+    merge_sizes("the batches of x and grad", batch, other_batch)
+    filters = merge_sizes("the channels of grad and the last of shape", filters, weights[-1])
+    _infer_groups(channels, weights, None)
     window = Window(weights[:-2], strides, dilations, padding, pads)
-    _require_counts("grad", counts, window, spatial)
+    _require_window_counts("grad", counts, window, spatial)
     return Spec((*weights[:-1], filters), x.dtype)
 
 
@@ -437,14 +460,14 @@ def _conv_weights_grad(
     slides = Window(sizes[:-2], **geometry).slides(x.shape[1:-1])
     windows = window_view(xp, zero_padded(xp, x, slides), slides)
     groups = x.shape[-1] // sizes[-2]
-    matrices = _by_group(total, groups)
-    for block in _row_blocks(windows):
+    matrices = _split_groups(total, groups)
+    for block in _im2col_blocks(windows):
         if groups == x.shape[-1] == sizes[-1]:
             axes = list(range(windows.ndim))
             outer, inner = axes[: x.ndim - 1], axes[x.ndim - 1 :]
             summed = xp.einsum(windows[block], axes, grad[block], [*outer, axes[-1]], inner)
             total += summed[..., None, :]
         else:
-            unrolled = _unrolled(windows[block], groups).swapaxes(1, 2)
-            matrices += xp.matmul(unrolled, _by_group(grad[block], groups))
+            unrolled = _im2col(windows[block], groups).swapaxes(1, 2)
+            matrices += xp.matmul(unrolled, _split_groups(grad[block], groups))
     return total

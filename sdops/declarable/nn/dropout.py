@@ -11,10 +11,11 @@ from sdops.registry.annotations import Float, IntValue, Seed
 from sdops.registry.catalog import argument_hints, declare, traits
 from sdops.registry.traits import Trait
 
-_ALPHA_NUMBERS = ["keep_prob", "a", "b", "s"]
+_ALPHA_T_ARGS = ["keep_prob", "a", "b", "s"]
 
 
-def _masked(x: Spec, noise_shape: Spec | None, keep_prob: float, offset: int) -> Spec:
+def _dropout_spec(x: Spec, noise_shape: Spec | None, keep_prob: float, offset: int) -> Spec:
+    """Checks the arguments that all dropout ops share, and returns the output Spec."""
     if not 0 < keep_prob <= 1:
         raise InvalidValueError(
             f"keep_prob, the probability of keeping, must be in (0, 1], got {keep_prob}"
@@ -33,7 +34,8 @@ def _masked(x: Spec, noise_shape: Spec | None, keep_prob: float, offset: int) ->
     return x
 
 
-def _gradient(x: Spec, grad: Spec) -> Spec:
+def _gradient_spec(x: Spec, grad: Spec) -> Spec:
+    """Checks that `x` and `grad` have the same shape, and returns the Spec of x's gradient."""
     return Spec(shapes.merge("the shapes of x and grad", x.shape, grad.shape), x.dtype)
 
 
@@ -53,7 +55,7 @@ def dropout(
     The mask has shape `noise_shape`, by default x's, and is broadcast to x. It depends on nothing
     but that shape, `keep_prob`, `seed` and `offset`. With `training=False` the result is x.
     """
-    return _masked(x, noise_shape, keep_prob, offset)
+    return _dropout_spec(x, noise_shape, keep_prob, offset)
 
 
 @traits(Trait.RANDOM_MASK)
@@ -69,11 +71,11 @@ def dropout_bp(
     offset: int = 0,
 ) -> Spec:
     """The gradient of `dropout`: `grad / keep_prob` where it kept x. Needs that call's seed."""
-    return _masked(_gradient(x, grad), noise_shape, keep_prob, offset)
+    return _dropout_spec(_gradient_spec(x, grad), noise_shape, keep_prob, offset)
 
 
 @traits(Trait.RANDOM_MASK, Trait.NO_OP_IN_INFERENCE)
-@declare(random=True, t_args=_ALPHA_NUMBERS, i_args=["seed"])
+@declare(random=True, t_args=_ALPHA_T_ARGS, i_args=["seed"])
 def alpha_dropout(
     x: Float,
     noise_shape: IntValue | None = None,
@@ -91,11 +93,11 @@ def alpha_dropout(
     For SELU, with p = keep_prob: s = -1.7580993408, a = (p + s**2 * p * (1 - p)) ** -0.5 and
     b = -a * s * (1 - p). The other arguments are as for `dropout`.
     """
-    return _masked(x, noise_shape, keep_prob, offset)
+    return _dropout_spec(x, noise_shape, keep_prob, offset)
 
 
 @traits(Trait.RANDOM_MASK)
-@declare(t_args=_ALPHA_NUMBERS, i_args=["seed"])
+@declare(t_args=_ALPHA_T_ARGS, i_args=["seed"])
 def alpha_dropout_bp(
     x: Float,
     grad: Float,
@@ -110,7 +112,7 @@ def alpha_dropout_bp(
     offset: int = 0,
 ) -> Spec:
     """The gradient of `alpha_dropout`: `a * grad` where it kept x. Needs that call's seed."""
-    return _masked(_gradient(x, grad), noise_shape, keep_prob, offset)
+    return _dropout_spec(_gradient_spec(x, grad), noise_shape, keep_prob, offset)
 
 
 @dropout_bp.check

@@ -30,7 +30,7 @@ l2_loss.gradient(lambda op, grad, x: grad * x)
 
 
 def _dense_shapes(logits: Spec, labels: Spec, axis: int) -> tuple[Shape, Shape]:
-    """The shape of the logits, and that of the losses."""
+    """Checks a call with dense labels, and returns the shapes of the logits and of the losses."""
     shape = shapes.merge("the shapes of logits and labels", logits.shape, labels.shape)
     if shape is None:
         return None, None
@@ -49,8 +49,8 @@ def softmax_cross_entropy_loss_with_logits(logits: Float, labels: Float, *, axis
 @softmax_cross_entropy_loss_with_logits.body
 @widened
 def _dense_loss(logits: Array, labels: Array, *, axis: int, xp: Any) -> Any:
-    surprises = -log_probabilities(logits, axis=axis, xp=xp)
-    return xp.where(labels == 0, 0, labels * surprises).sum(axis)
+    negative_logs = -log_probabilities(logits, axis=axis, xp=xp)
+    return xp.where(labels == 0, 0, labels * negative_logs).sum(axis)
 
 
 @declare(i_args=["axis"], outputs=("logits_grad", "labels_grad"))
@@ -80,7 +80,7 @@ def _dense_rule(op: Emit, grad: Tensor, logits: Tensor, labels: Tensor, *, axis:
 
 
 def _sparse_shapes(labels: Spec, logits: Spec) -> tuple[Shape, Shape]:
-    """The shape of the logits, and that of the losses."""
+    """Checks a call with class indices, and returns the shapes of the logits and of the losses."""
     shapes.require_min_rank("logits", logits, 1)
     what = "the shapes of labels and of logits less its last axis"
     batch = shapes.merge(what, labels.shape, logits.shape and logits.shape[:-1])

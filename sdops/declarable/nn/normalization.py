@@ -22,8 +22,8 @@ from sdops.registry.catalog import declare
 _PerChannel: TypeAlias = Annotated[Spec, Input(dtypes.FLOATS, group="U")]
 
 
-def _channels(x: Spec, axis: int, **vectors: Spec | None) -> Shape:
-    """The shape that vectors with an entry for each channel share."""
+def _channel_shape(x: Spec, axis: int, **vectors: Spec | None) -> Shape:
+    """Checks that each vector has an entry for each channel of x, and returns `(channels,)`."""
     shape = (None if x.shape is None else x.shape[shapes.normalize_axis(axis, len(x.shape))],)
     for name, vector in vectors.items():
         if vector is not None:
@@ -36,19 +36,22 @@ def _channels(x: Spec, axis: int, **vectors: Spec | None) -> Shape:
     return shape
 
 
-def _per_channel(vector: Array, x: Array, axis: int) -> Any:
-    """`vector` in the dtype of `x`, shaped to broadcast along its axis."""
+def _along_axis(vector: Array, x: Array, axis: int) -> Any:
+    """Returns `vector` in the dtype of `x`, reshaped to broadcast along `axis` of `x`."""
     return vector.astype(x.dtype, copy=False).reshape(len(vector), *[1] * (~axis % x.ndim))
 
 
-def _rescale(
+def _scale_and_offset(
     xp: Any, centred: Array, variance: Array, scale: Array | None, offset: Array | None, axis: int
 ) -> Any:
-    """Finish normalising, in place."""
-    factor = 1 / xp.sqrt(_per_channel(variance, centred, axis))
-    centred *= factor if scale is None else factor * _per_channel(scale, centred, axis)
+    """Computes `centred / sqrt(variance) * scale + offset` in place, and returns `centred`.
+
+    The caller has already added epsilon to `variance`.
+    """
+    factor = 1 / xp.sqrt(_along_axis(variance, centred, axis))
+    centred *= factor if scale is None else factor * _along_axis(scale, centred, axis)
     if offset is not None:
-        centred += _per_channel(offset, centred, axis)
+        centred += _along_axis(offset, centred, axis)
     return centred
 
 
@@ -64,7 +67,7 @@ def batchnorm(
     axis: int = -1,
 ) -> Spec:
     """(x - mean) / sqrt(variance + epsilon) * scale + offset, with vectors along `axis`."""
-    _channels(x, axis, mean=mean, variance=variance, scale=scale, offset=offset)
+    _channel_shape(x, axis, mean=mean, variance=variance, scale=scale, offset=offset)
     return Spec(x.shape, x.dtype)
 
 
@@ -81,8 +84,8 @@ def _batchnorm(
     axis: int,
     xp: Any,
 ) -> Any:
-    centred = x - _per_channel(mean, x, axis)
-    return _rescale(xp, centred, variance.astype(x.dtype) + epsilon, scale, offset, axis)
+    centred = x - _along_axis(mean, x, axis)
+    return _scale_and_offset(xp, centred, variance.astype(x.dtype) + epsilon, scale, offset, axis)
 
 
 @batchnorm.gradient
@@ -125,12 +128,13 @@ def fused_batch_norm(
     """A training step of `batchnorm`: `x` is normalised by its own mean and variance.
 
     A running statistic becomes momentum * itself + (1 - momentum) * the batch's, and is needed only
-    if `momentum` is not 0. With `unbiased`, the batch's variance enters it times n / (n - 1).
+    if `momentum` is not 0. With `unbiased`, the running variance is updated with the batch's
+    variance times n / (n - 1).
     """
     if momentum and (running_mean is None or running_variance is None):
         raise InvalidValueError(f"momentum {momentum} needs running_mean and running_variance")
     running = {"running_mean": running_mean, "running_variance": running_variance}
-    each = Spec(_channels(x, axis, scale=scale, offset=offset, **running), scale.dtype)
+    each = Spec(_channel_shape(x, axis, scale=scale, offset=offset, **running), scale.dtype)
     return Spec(x.shape, x.dtype), each, each, each, each
 
 
@@ -151,11 +155,11 @@ def _fused_batch_norm(
     wide = widen(x)
     others = tuple(each for each in range(x.ndim) if each != axis % x.ndim)
     count = math.prod(x.shape[each] for each in others)
-    # NumPy adds along outer axes one row at a time, which float32 could not bear for long.
+    # NumPy adds along outer axes one row at a time, so a long float32 sum would lose accuracy.
     mean = wide.sum(axis=others, dtype="float64") / count
-    centred = wide - _per_channel(mean, wide, axis)
+    centred = wide - _along_axis(mean, wide, axis)
     variance = xp.square(centred).sum(axis=others, dtype="float64") / count
-    y = _rescale(xp, centred, variance + epsilon, scale, offset, axis)
+    y = _scale_and_offset(xp, centred, variance + epsilon, scale, offset, axis)
     running = [mean, variance * (count / max(count - 1, 1) if unbiased else 1)]
     if momentum:
         running = [
@@ -179,22 +183,22 @@ def _fused_batch_norm_rule(
     **options: Any,
 ) -> Any:
     *_, mean, variance = result
-    grad, *of_running, of_mean, of_variance = or_zeros(op, grads, result)
+    grad, *grad_running, grad_mean, grad_variance = or_zeros(op, grads, result)
     by_x, by_mean, by_variance, by_scale, by_offset = _batchnorm_rule(
         op, grad, x, mean, variance, scale, None, **options
     )
     # The count may be too large for a 16-bit float.
     count = op("to_double", op("size", x)) / op("to_double", size_along(op, x, options["axis"]))
     correction = cast_like(op, count / op("maximum", count - 1, 1), scale) if unbiased else 1
-    by_mean += of_mean + (1 - momentum) * of_running[0]
-    by_variance += of_variance + (1 - momentum) * correction * of_running[1]
+    by_mean += grad_mean + (1 - momentum) * grad_running[0]
+    by_variance += grad_variance + (1 - momentum) * correction * grad_running[1]
     # Through the statistics, each element gets (by_mean + 2 * (x - mean) * by_variance) / count.
     slope, shift = (
         cast_like(op, op("to_double", each) / count, scale) for each in (2 * by_variance, by_mean)
     )
     ones = op("ones_as", mean)
     by_x += op("batchnorm", x, mean, ones, slope, shift, epsilon=0, axis=options["axis"])
-    return by_x, by_scale, by_offset, *(momentum * each for each in of_running)
+    return by_x, by_scale, by_offset, *(momentum * each for each in grad_running)
 
 
 @declare(i_args=["*axes"], t_args=["epsilon"])
@@ -246,7 +250,7 @@ def _layer_norm_rule(
     def mean(values: Tensor) -> Tensor:
         return op("reduce_mean", values, np.array(axes, np.int64), keep_dims=True)
 
-    # The squares of a 16-bit float soon overflow.
+    # 16-bit floats are cast to float32, because their squares easily overflow.
     wide, upstream = (op("cast", each, dtype=dtypes.working_dtype(x.dtype)) for each in (x, grad))
     centred = wide - mean(wide)
     inverse = op("rsqrt", mean(centred * centred) + epsilon)
@@ -272,19 +276,24 @@ def lrn(
 ) -> Spec:
     """x / (bias + alpha * s) ** beta, where s sums the squares within `radius` along `axis`.
 
-    `size` gives the whole window in place of 2 * radius + 1. An even one reaches further forward.
+    `size` sets the window's length in place of 2 * radius + 1. A window of even length has one more
+    element after its centre than before.
     """
     if radius < 0:
         raise InvalidValueError(f"radius must not be negative, got {radius}")
     if size is not None and size < 1:
         raise InvalidValueError(f"size must be at least 1, got {size}")
-    _channels(x, axis)
+    _channel_shape(x, axis)
     return Spec(x.shape, x.dtype)
 
 
 def _window_sums(
     x: Array, xp: Any, *, radius: int, size: int | None, axis: int, mirrored: bool = False
 ) -> Any:
+    """Returns the sum of the `lrn` window around each element of `x`.
+
+    `mirrored` swaps how far the window reaches before and after an element, as the gradient needs.
+    """
     (slide,) = Window((size or 2 * radius + 1,), (1,), (1,), "same", (0,)).slides([x.shape[axis]])
     if mirrored:
         slide = slide._replace(before=slide.after, after=slide.before)
@@ -307,5 +316,5 @@ def _lrn_bp(
 ) -> Any:
     base = bias + alpha * _window_sums(xp.square(x), xp, **window)
     direct = grad * base**-beta
-    felt = _window_sums(direct * x / base, xp, mirrored=True, **window)
-    return direct - 2 * alpha * beta * x * felt
+    through_sums = _window_sums(direct * x / base, xp, mirrored=True, **window)
+    return direct - 2 * alpha * beta * x * through_sums

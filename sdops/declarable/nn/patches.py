@@ -1,4 +1,4 @@
-"""Relatives of convolution, whose arrays and windows they share."""
+"""Patch extraction and morphological dilation, which use the layouts and windows of `conv`."""
 
 import itertools
 import math
@@ -20,7 +20,7 @@ from sdops.declarable.nn._windows import (
     with_window_doc,
     zero_padded,
 )
-from sdops.declarable.nn.convolution import same_size
+from sdops.declarable.nn.convolution import merge_sizes
 from sdops.registry.annotations import Real
 from sdops.registry.catalog import declare, traits
 from sdops.registry.traits import Trait
@@ -78,7 +78,7 @@ def dilation2d(
     pads: tuple[int, ...] = (0,),
     channels_first: bool = False,
 ) -> Spec:
-    """Grey dilation: the largest x + weight in each window, with `weights` [kernel..., channels].
+    """Greyscale dilation: each window's largest x + weight, with `weights` [kernel..., channels].
 
     There may be any number of spatial axes. Padding never wins, and no result is below the dtype's
     lowest finite value.
@@ -89,9 +89,9 @@ def dilation2d(
     if rank is None:
         return Spec(None, x.dtype)
     batch, spatial, channels = split_shape(shapes.with_rank("x", x, rank), channels_first)
-    element = shapes.with_rank("weights", weights, rank - 1)
-    channels = same_size("the channels of x and weights", channels, element[-1])
-    counts = Window(element[:-1], strides, dilations, padding, pads).counts(spatial)
+    weights_shape = shapes.with_rank("weights", weights, rank - 1)
+    channels = merge_sizes("the channels of x and weights", channels, weights_shape[-1])
+    counts = Window(weights_shape[:-1], strides, dilations, padding, pads).counts(spatial)
     return Spec(join_shape(batch, counts, channels, channels_first), x.dtype)
 
 
@@ -102,8 +102,8 @@ def _dilation2d(x: Array, weights: Array, *, channels_first: bool, xp: Any, **ge
     slides = Window(weights.shape[:-1], **geometry).slides(x.shape[1:-1])
     lowest = float(dtypes.finfo(dtype).min) if dtypes.is_float(dtype) else xp.iinfo(dtype).min
     y = xp.full((len(x), *(each.windows for each in slides), x.shape[-1]), lowest, x.dtype)
-    for meeting in itertools.product(*(each.taps() for each in slides)):
-        tap, windows, met = zip(*meeting, strict=True)
+    for per_axis_taps in itertools.product(*(each.taps() for each in slides)):
+        tap, windows, elements = zip(*per_axis_taps, strict=True)
         best = y[:, *windows]
-        xp.maximum(best, x[:, *met] + weights[tap], out=best)
+        xp.maximum(best, x[:, *elements] + weights[tap], out=best)
     return from_channels_last(xp, y.astype(dtype, copy=False), channels_first)

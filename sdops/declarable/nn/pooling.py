@@ -12,16 +12,16 @@ from sdops.core.windows import Padding, Sizes, Slide, Window, per_axis
 from sdops.declarable._elementwise import widen, widened
 from sdops.declarable._gradients import Emit, Tensor
 from sdops.declarable._operands import INDEX_DTYPES, as_vector
-from sdops.declarable.nn._windows import along, reduce_windows, resized, with_window_doc
+from sdops.declarable.nn._windows import axis_index, full_with_size, reduce_windows, with_window_doc
 from sdops.registry.annotations import Float, IntValue, Real
 from sdops.registry.catalog import declare, traits
 from sdops.registry.traits import Trait
 
 
-def _placed(
+def _axes_and_window(
     rank: int, kernel: Sizes, strides: Sizes, channels_first: bool, **geometry: Any
 ) -> tuple[slice, Window]:
-    """The axes that the window slides along, and the window."""
+    """Returns the slice of axes that the window slides along, and the `Window`."""
     if len(kernel) == rank:
         return slice(0, rank), Window(kernel, strides, **geometry)
     first = 2 if channels_first else 1
@@ -30,13 +30,14 @@ def _placed(
 
 
 def _pooled_shape(x: Spec, kernel: Spec, strides: Spec | None, *arguments: Any) -> Shape:
+    """Checks a pooling call, and returns its output shape as far as that is known."""
     dilations, padding, pads, ceil_mode, channels_first = arguments
     shapes.require_min_rank("x", x, 3)
     sizes = shapes.vector_value("kernel", as_vector(kernel))
     steps = sizes if strides is None else shapes.vector_value("strides", as_vector(strides))
     if x.shape is None or sizes is None:
         return x.shape and (None,) * len(x.shape)
-    axes, window = _placed(
+    axes, window = _axes_and_window(
         len(x.shape),
         sizes,
         (None,) if steps is None else steps,
@@ -50,21 +51,22 @@ def _pooled_shape(x: Spec, kernel: Spec, strides: Spec | None, *arguments: Any) 
 
 
 def _slides(x: Array, kernel: Array, strides: Array | None, **arguments: Any) -> dict[int, Slide]:
-    """By axis, the slides that change anything."""
+    """Returns the `Slide` of each pooled axis, keyed by axis, leaving out those that do nothing."""
     sizes, steps = (
         tuple(each.ravel().tolist()) for each in (kernel, kernel if strides is None else strides)
     )
-    axes, window = _placed(x.ndim, sizes, steps, **arguments)
+    axes, window = _axes_and_window(x.ndim, sizes, steps, **arguments)
     slides = enumerate(window.slides(x.shape[axes]), axes.start)
     return {axis: slide for axis, slide in slides if not slide.is_identity}
 
 
 def _gradient_spec(x: Spec, grad: Spec, pooled: Shape) -> Spec:
+    """Checks that `grad` has the `pooled` shape, and returns the Spec of x's gradient."""
     shapes.merge("the shapes of the pooled x and of grad", pooled, grad.shape)
     return Spec(x.shape, x.dtype)
 
 
-def _lowest(xp: Any, dtype: DType) -> Any:
+def _lowest_value(xp: Any, dtype: DType) -> Any:
     return -math.inf if dtypes.is_float(dtype) else xp.iinfo(dtype).min
 
 
@@ -97,27 +99,29 @@ def max_pool(
 @widened
 def _max_pool(x: Array, kernel: Array, strides: Array | None, *, xp: Any, **arguments: Any) -> Any:
     for axis, slide in _slides(x, kernel, strides, **arguments).items():
-        x = reduce_windows(xp, x, axis, slide, "max", _lowest(xp, x.dtype))
+        x = reduce_windows(xp, x, axis, slide, "max", _lowest_value(xp, x.dtype))
     return x
 
 
-def _winners(xp: Any, x: Array, slides: dict[int, Slide]) -> tuple[Array, dict[int, Array]]:
-    """The maxima and, for each axis, the tap that won at its stage, or -1 if there was none.
+def _maxima_and_taps(xp: Any, x: Array, slides: dict[int, Slide]) -> tuple[Array, dict[int, Array]]:
+    """Max-pools `x` one axis at a time, and returns the maxima and where they were found.
 
-    The last axis goes first, so that a tie goes to the first element in row-major order.
+    The second result maps each axis to the winning tap (position in the window) of each output of
+    that axis's pass, or -1 where the window held only padding. The last axis goes first, so that a
+    tie goes to the first element in row-major order.
     """
-    chosen = {}
+    winning_taps = {}
     for axis, slide in reversed(slides.items()):
-        best = resized(xp, x, axis, slide.windows, _lowest(xp, x.dtype))
-        chosen[axis] = xp.full_like(best, -1, dtype="int8" if slide.kernel < 128 else "int64")
-        for tap, windows, met in slide.taps():
-            rival, held = x[along(axis, met)], best[along(axis, windows)]
-            taps = chosen[axis][along(axis, windows)]
-            wins = (~(rival <= held) & (held == held)) | (taps < 0)
+        best = full_with_size(xp, x, axis, slide.windows, _lowest_value(xp, x.dtype))
+        winning_taps[axis] = xp.full_like(best, -1, dtype="int8" if slide.kernel < 128 else "int64")
+        for tap, windows, elements in slide.taps():
+            candidate, current = x[axis_index(axis, elements)], best[axis_index(axis, windows)]
+            taps = winning_taps[axis][axis_index(axis, windows)]
+            wins = (~(candidate <= current) & (current == current)) | (taps < 0)
             taps += wins * (tap - taps)
-            xp.maximum(held, rival, out=held)
+            xp.maximum(current, candidate, out=current)
         x = best
-    return x, chosen
+    return x, winning_taps
 
 
 @declare(outputs=("output", "indices"))
@@ -134,7 +138,7 @@ def max_pool_with_argmax(
     include_batch: bool = False,
     index_dtype: DType = dtypes.INT64,
 ) -> tuple[Spec, Spec]:
-    """`max_pool`, and the row-major index of each maximum within its member of the batch.
+    """`max_pool`, and the row-major index of each maximum within its batch item.
 
     With `include_batch`, the index is within the whole of `x`. The first wins a tie, and a window
     that holds nothing but padding gives -1.
@@ -160,14 +164,14 @@ def _max_pool_with_argmax(
     **arguments: Any,
 ) -> Any:
     slides = _slides(x, kernel, strides, **arguments)
-    best, chosen = _winners(xp, widen(x), slides)
+    best, winning_taps = _maxima_and_taps(xp, widen(x), slides)
     if not (x.size and best.size):
         return best.astype(x.dtype, copy=False), xp.full(best.shape, -1, index_dtype)
     # Follow the winning taps back from each output to its element.
     position = list(xp.ix_(*map(xp.arange, best.shape)))
     found = xp.ones(best.shape, bool)
     for axis, slide in slides.items():
-        tap = chosen[axis][tuple(position)].astype("int64")
+        tap = winning_taps[axis][tuple(position)].astype("int64")
         found &= tap >= 0
         at = position[axis] * slide.stride + tap * slide.dilation - slide.before
         position[axis] = xp.where(tap < 0, 0, at)
@@ -189,7 +193,7 @@ def max_pool_bp(
     ceil_mode: bool = False,
     channels_first: bool = False,
 ) -> Spec:
-    """The gradient of `max_pool`. A window's goes to the first of its largest elements."""
+    """The gradient of `max_pool`. Each window's gradient goes to its first largest element."""
     arguments = dilations, padding, pads, ceil_mode, channels_first
     return _gradient_spec(x, grad, _pooled_shape(x, kernel, strides, *arguments))
 
@@ -200,12 +204,12 @@ def _max_pool_bp(
     x: Array, grad: Array, kernel: Array, strides: Array | None, *, xp: Any, **arguments: Any
 ) -> Any:
     slides = _slides(x, kernel, strides, **arguments)
-    _, chosen = _winners(xp, x, slides)
+    _, winners = _maxima_and_taps(xp, x, slides)
     for axis, slide in slides.items():
-        spread = resized(xp, grad, axis, slide.size, 0)
-        for tap, windows, met in slide.taps():
-            at = along(axis, windows)
-            spread[along(axis, met)] += xp.where(chosen[axis][at] == tap, grad[at], 0)
+        spread = full_with_size(xp, grad, axis, slide.size, 0)
+        for tap, windows, elements in slide.taps():
+            at = axis_index(axis, windows)
+            spread[axis_index(axis, elements)] += xp.where(winners[axis][at] == tap, grad[at], 0)
         grad = spread
     return grad
 
@@ -234,7 +238,7 @@ def avg_pool(
 
 
 def _divisors(xp: Any, x: Array, slides: dict[int, Slide], count_padding: bool) -> Any:
-    """The number of elements that count in each window, to broadcast against the output."""
+    """Returns how many elements each window averages, shaped to broadcast against the output."""
     divisors = xp.ones((), x.dtype)
     for axis, slide in slides.items():
         low, high = (-slide.before, slide.size + slide.after) if count_padding else (0, slide.size)
@@ -291,13 +295,15 @@ def _avg_pool_bp(
     grad = widen(grad)
     grad = grad / _divisors(xp, grad, slides, count_padding)
     for axis, slide in reversed(slides.items()):
-        spread = resized(xp, grad, axis, slide.size, 0)
+        spread = full_with_size(xp, grad, axis, slide.size, 0)
         if slide.windows < slide.kernel:
-            for window, _, met in slide.spans():
-                spread[along(axis, met)] += grad[along(axis, slice(window, window + 1))]
+            for window, _, elements in slide.spans():
+                spread[axis_index(axis, elements)] += grad[
+                    axis_index(axis, slice(window, window + 1))
+                ]
         else:
-            for _, windows, met in slide.taps():
-                spread[along(axis, met)] += grad[along(axis, windows)]
+            for _, windows, elements in slide.taps():
+                spread[axis_index(axis, elements)] += grad[axis_index(axis, windows)]
         grad = spread
     return grad.astype(x.dtype, copy=False)
 

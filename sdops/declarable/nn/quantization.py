@@ -1,4 +1,4 @@
-"""Rounding floats to the values that a few bits can hold."""
+"""Fake quantisation: ops that round floats to the levels that an integer of a few bits can hold."""
 
 from typing import Any, Literal
 
@@ -13,8 +13,8 @@ from sdops.registry.catalog import declare, traits
 from sdops.registry.traits import Trait
 
 
-def _require_range(x: Spec, low: Spec, high: Spec, axis: int) -> None:
-    """The bounds must be scalars, or vectors along the axis."""
+def _require_bound_shapes(x: Spec, low: Spec, high: Spec, axis: int) -> None:
+    """Raises unless `low` and `high` are both scalars, or both vectors along `axis` of `x`."""
     shape = shapes.merge("the shapes of low and high", low.shape, high.shape)
     if shape and len(shape) > 1:
         raise InvalidValueError(
@@ -44,20 +44,21 @@ def fake_quant_with_min_max_vars(
     narrow_range: bool = False,
     by_reciprocal: bool = False,
 ) -> Spec:
-    """`x` rounded, halves up, to 2 ** `num_bits` even levels from `low` to `high`.
+    """`x` rounded, halves up, to 2 ** `num_bits` evenly spaced levels from `low` to `high`.
 
     The levels are shifted so that one is exactly 0, and `narrow_range` makes them one fewer. The
     bounds are scalars, or vectors along the last axis; where both are 0, so is the result.
-    `by_reciprocal` multiplies in place of dividing by the step, which can tip a near tie.
+    `by_reciprocal` multiplies by the step's reciprocal in place of dividing by the step, which can
+    round a near tie the other way.
     """
     if not 2 <= num_bits <= 16:
         raise InvalidValueError(f"num_bits must be from 2 to 16, got {num_bits}")
-    _require_range(x, low, high, -1)
+    _require_bound_shapes(x, low, high, -1)
     return Spec(x.shape, x.dtype)
 
 
 @fake_quant_with_min_max_vars.check
-def _require_rising(x: Array, low: Array, high: Array, *, xp: Any, **_: Any) -> None:
+def _require_low_below_high(x: Array, low: Array, high: Array, *, xp: Any, **_: Any) -> None:
     low, high = widen(low), widen(high)
     require_all(xp, "low", low, (low < high) | ((low == 0) & (high == 0)), "less than high")
 
@@ -76,11 +77,11 @@ def _fake_quant(
 ) -> Any:
     first, last = int(narrow_range), 2**num_bits - 1
     step, reciprocal = (high - low) / (last - first), (last - first) / (high - low)
-    zero = _round_half_up(xp, xp.clip(first - low / step, first, last))
-    lowest = (first - zero) * step
-    above = xp.clip(x, lowest, (last - zero) * step) - lowest
+    zero_point = _round_half_up(xp, xp.clip(first - low / step, first, last))
+    lowest = (first - zero_point) * step
+    above = xp.clip(x, lowest, (last - zero_point) * step) - lowest
     levels = above * reciprocal if by_reciprocal else above / step
-    return xp.where(low == high, 0, xp.floor(levels - (zero - first) + 0.5) * step)
+    return xp.where(low == high, 0, xp.floor(levels - (zero_point - first) + 0.5) * step)
 
 
 @traits(Trait.DTYPE_SENSITIVE)
@@ -98,9 +99,10 @@ def quantize_and_dequantize(
 ) -> Spec:
     """`x` rounded to whole multiples of the least step that lets an integer span `low` to `high`.
 
-    The integer has `num_bits`, by default 8, and `narrow_range` denies a signed one its lowest
-    value. `x` is clipped to what it can hold; without bounds, they are the extremes of `x`, and
-    nothing is clipped. With an `axis`, each slice along it has bounds of its own.
+    The integer has `num_bits`, by default 8, and `narrow_range` leaves out a signed integer's
+    lowest value. `x` is clipped to the range that the integer can represent. If no bounds are
+    given, they are the extremes of `x`, and nothing is clipped. With an `axis`, each slice along it
+    has bounds of its own.
     """
     bits = None if num_bits is None else shapes.scalar_value("num_bits", num_bits)
     if bits is not None and not 1 <= bits <= 62:
@@ -111,12 +113,14 @@ def quantize_and_dequantize(
         shapes.normalize_axis(axis, len(x.shape))
     if low is not None and high is not None:
         shapes.with_rank("low", low, int(axis is not None))
-        _require_range(x, low, high, axis or 0)
+        _require_bound_shapes(x, low, high, axis or 0)
     return Spec(x.shape, x.dtype)
 
 
 @quantize_and_dequantize.check
-def _require_ordered(x: Array, low: Array | None, high: Array, *, xp: Any, **_: Any) -> None:
+def _require_low_at_most_high(
+    x: Array, low: Array | None, high: Array, *, xp: Any, **_: Any
+) -> None:
     if low is not None:
         require_all(xp, "low", low, widen(low) <= widen(high), "at most high")
 
@@ -147,9 +151,9 @@ def _quantize_and_dequantize(
     elif axis is not None:
         low, high = (each.reshape(-1, *[1] * (~axis % x.ndim)) for each in (low, high))
     largest = xp.finfo(x.dtype).max
-    from_low = xp.where(first * low > 0, first / low, largest)
-    from_high = xp.where(last * high > 0, last / high, largest)
-    low_decides = from_low < from_high
+    scale_from_low = xp.where(first * low > 0, first / low, largest)
+    scale_from_high = xp.where(last * high > 0, last / high, largest)
+    low_decides = scale_from_low < scale_from_high
     step = xp.where(low_decides, low / first, high / last)
     if clips:
         low, high = (
@@ -157,5 +161,5 @@ def _quantize_and_dequantize(
             xp.where(low_decides, last * step, high),
         )
         x = xp.maximum(xp.minimum(x, high), low)
-    levels = x * xp.minimum(from_low, from_high)
+    levels = x * xp.minimum(scale_from_low, scale_from_high)
     return (xp.rint(levels) if rounding == "half_even" else _round_half_up(xp, levels)) * step

@@ -1,4 +1,4 @@
-"""Recurrent cells and layers. B is the batch, I the width of the input and U that of the state."""
+"""GRU and LSTM ops. In shapes, T is time, B the batch, I the input width and U the state width."""
 
 from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias
@@ -14,12 +14,13 @@ from sdops.declarable.nn.activation import logistic
 from sdops.registry.annotations import Float, IntValue
 from sdops.registry.catalog import declare
 
-# The input gate, the candidate, the forget gate and the output gate, as the weights hold them.
+# The order of the weights' column blocks: input gate, candidate, forget gate and output gate.
 _GateOrder: TypeAlias = Literal["icfo", "ifco", "iofc"]
 _LSTM_OUTPUTS = ("i", "c", "f", "o", "candidate", "squashed", "h")
 
 
 def require_shape(name: str, spec: Spec, *shape: Size) -> None:
+    """Raises unless `spec` can have the given shape, in which None matches any size."""
     if not compatible(spec.shape, shape):
         raise InvalidValueError(
             f"{name} must have shape {format_shape(shape)}, got {format_shape(spec.shape)}"
@@ -27,6 +28,7 @@ def require_shape(name: str, spec: Spec, *shape: Size) -> None:
 
 
 def _state_sizes(batch: Size, **states: Spec) -> tuple[Size, Size]:
+    """Checks that the states all have one shape [B, U], and returns B and U."""
     units = None
     for name, state in states.items():
         require_shape(name, state, batch, units)
@@ -34,9 +36,10 @@ def _state_sizes(batch: Size, **states: Spec) -> tuple[Size, Size]:
     return batch, units
 
 
-def _require_layer(
+def _require_weights_and_bias(
     width: Size, units: Size, gates: int, names: tuple[str, str], weights: Spec, bias: Spec
 ) -> None:
+    """Raises unless `weights` is [width + units, gates * units] and `bias` is [gates * units]."""
     rows = None if width is None or units is None else width + units
     require_shape(names[0], weights, rows, units and gates * units)
     require_shape(names[1], bias, units and gates * units)
@@ -56,12 +59,13 @@ def gru_cell(
     """
     batch, width = shapes.with_rank("x", x, 2)
     batch, units = _state_sizes(batch, h=h)
-    _require_layer(width, units, 2, ("w_ru", "b_ru"), w_ru, b_ru)
-    _require_layer(width, units, 1, ("w_c", "b_c"), w_c, b_c)
+    _require_weights_and_bias(width, units, 2, ("w_ru", "b_ru"), w_ru, b_ru)
+    _require_weights_and_bias(width, units, 1, ("w_c", "b_c"), w_c, b_c)
     return (Spec((batch, units), x.dtype),) * 4
 
 
 def _gru_gates(inputs: Sequence[Array], xp: Any) -> tuple[Any, Any, Any]:
+    """Returns the reset gate, the update gate and the candidate, from the inputs of `gruCell`."""
     x, h, w_ru, w_c, b_ru, b_c = inputs
     gates = logistic(xp.concatenate([x, h], 1) @ w_ru + b_ru, xp)
     r, u = gates[:, : len(b_c)], gates[:, len(b_c) :]
@@ -92,7 +96,10 @@ def gru_cell_bp(
     grad_c: Float,
     grad_h: Float,
 ) -> tuple[Spec, ...]:
-    """The gradients of `gruCell`'s inputs, from those of its outputs, which are zeros if unused."""
+    """The gradients of `gruCell`'s inputs, from the gradients of its outputs.
+
+    Pass zeros as the gradient of an unused output.
+    """
     inputs = x, h, w_ru, w_c, b_ru, b_c
     shape = gru_cell.shape_function(*inputs)[0].shape
     for name, grad in zip("ruch", (grad_r, grad_u, grad_c, grad_h), strict=True):
@@ -102,23 +109,23 @@ def gru_cell_bp(
 
 @gru_cell_bp.body
 def _gru_cell_bp(*inputs: Array, xp: Any) -> list[Any]:
-    x, h, w_ru, w_c, _, _, of_r, of_u, of_c, of_h = wide = list(map(widen, inputs))
+    x, h, w_ru, w_c, _, _, grad_r, grad_u, grad_c, grad_h = wide = list(map(widen, inputs))
     r, u, c = _gru_gates(wide[:6], xp)
     width = x.shape[1]
-    of_candidate = (of_c + of_h * (1 - u)) * (1 - c * c)
-    through_candidate = of_candidate @ w_c.T
-    of_reset_h = through_candidate[:, width:]
-    of_gates = xp.concatenate(
-        [(of_r + of_reset_h * h) * r * (1 - r), (of_u + of_h * (h - c)) * u * (1 - u)], 1
+    grad_candidate = (grad_c + grad_h * (1 - u)) * (1 - c * c)
+    through_candidate = grad_candidate @ w_c.T
+    grad_reset_h = through_candidate[:, width:]
+    grad_gates = xp.concatenate(
+        [(grad_r + grad_reset_h * h) * r * (1 - r), (grad_u + grad_h * (h - c)) * u * (1 - u)], 1
     )
-    through_gates = of_gates @ w_ru.T
+    through_gates = grad_gates @ w_ru.T
     gradients = (
         through_gates[:, :width] + through_candidate[:, :width],
-        through_gates[:, width:] + of_reset_h * r + of_h * u,
-        xp.concatenate([x, h], 1).T @ of_gates,
-        xp.concatenate([x, r * h], 1).T @ of_candidate,
-        of_gates.sum(0),
-        of_candidate.sum(0),
+        through_gates[:, width:] + grad_reset_h * r + grad_h * u,
+        xp.concatenate([x, h], 1).T @ grad_gates,
+        xp.concatenate([x, r * h], 1).T @ grad_candidate,
+        grad_gates.sum(0),
+        grad_candidate.sum(0),
     )
     return [each.astype(inputs[0].dtype, copy=False) for each in gradients]
 
@@ -128,11 +135,12 @@ def _gru_cell_rule(op: Emit, grads: Any, *inputs: Tensor, result: Any) -> Any:
     return op("gruCell_bp", *inputs, *or_zeros(op, grads, result))
 
 
-def _lstm_state(
+def _lstm_state_shape(
     batch: Size, width: Size, c: Spec, h: Spec, w: Spec, peepholes: tuple[Spec, ...], b: Spec
 ) -> tuple[Size, Size]:
+    """Checks the shapes of an LSTM's states and weights, and returns the state shape [B, U]."""
     batch, units = _state_sizes(batch, c=c, h=h)
-    _require_layer(width, units, 4, ("w", "b"), w, b)
+    _require_weights_and_bias(width, units, 4, ("w", "b"), w, b)
     for name, weights in zip(("w_ci", "w_cf", "w_co"), peepholes, strict=False):
         require_shape(name, weights, units)
     return batch, units
@@ -171,7 +179,7 @@ def lstm_cell(
         o = sigmoid(zo + w_co * c);  squashed = tanh(c);  h = o * squashed
     """
     batch, width = shapes.with_rank("x", x, 2)
-    state = _lstm_state(batch, width, c, h, w, (w_ci, w_cf, w_co) if peephole else (), b)
+    state = _lstm_state_shape(batch, width, c, h, w, (w_ci, w_cf, w_co) if peephole else (), b)
     return (Spec(state, x.dtype),) * len(_LSTM_OUTPUTS)
 
 
@@ -186,7 +194,7 @@ def _lstm_step(
     cell_clip: float,
     gate_order: str,
 ) -> tuple[Any, ...]:
-    """The outputs of a cell whose gates get `z` from the input and the last output."""
+    """Returns the `_LSTM_OUTPUTS` of one step, from `z = [x, h] @ w + b` and the cell state `c`."""
     blocks = z.reshape(len(c), 4, c.shape[1])
     zi, zc, zf, zo = (blocks[:, gate_order.index(gate)] for gate in "icfo")
     w_ci, w_cf, w_co = peepholes
@@ -209,28 +217,31 @@ def _lstm_cell(*inputs: Array, xp: Any, **options: Any) -> list[Any]:
 
 @lstm_cell.gradient
 def _lstm_cell_rule(op: Emit, grads: Any, *inputs: Tensor, result: Any, **options: Any) -> Any:
-    x, old, h, w, w_ci, w_cf, w_co, _ = inputs
+    x, old_c, h, w, w_ci, w_cf, w_co, _ = inputs
     i, c, f, o, candidate, squashed, _ = result
-    of_i, of_c, of_f, of_o, of_candidate, of_squashed, of_h = or_zeros(op, grads, result)
-    of_sum = {"o": op("sigmoid_grad", of_o + of_h * squashed, o)}
-    of_c += (of_squashed + of_h * o) * (1 - squashed * squashed)
+    grad_i, grad_c, grad_f, grad_o, grad_candidate, grad_squashed, grad_h = or_zeros(
+        op, grads, result
+    )
+    # The gradient of each gate's pre-activation, keyed by the gate's letter.
+    grad_z = {"o": op("sigmoid_grad", grad_o + grad_h * squashed, o)}
+    grad_c += (grad_squashed + grad_h * o) * (1 - squashed * squashed)
     if options["peephole"]:
-        of_c += of_sum["o"] * w_co
+        grad_c += grad_z["o"] * w_co
     if options["cell_clip"] > 0:
-        of_c = op("select", abs(c) < options["cell_clip"], of_c, 0)
-    of_sum["i"] = op("sigmoid_grad", of_i + of_c * candidate, i)
-    of_sum["f"] = op("sigmoid_grad", of_f + of_c * old, f)
-    of_sum["c"] = (of_candidate + of_c * i) * (1 - candidate * candidate)
-    by_old, by_peepholes = of_c * f, [None] * 3
+        grad_c = op("select", abs(c) < options["cell_clip"], grad_c, 0)
+    grad_z["i"] = op("sigmoid_grad", grad_i + grad_c * candidate, i)
+    grad_z["f"] = op("sigmoid_grad", grad_f + grad_c * old_c, f)
+    grad_z["c"] = (grad_candidate + grad_c * i) * (1 - candidate * candidate)
+    by_old_c, by_peepholes = grad_c * f, [None] * 3
     if options["peephole"]:
-        by_old += of_sum["i"] * w_ci + of_sum["f"] * w_cf
-        watched = {"i": old, "f": old, "o": c}
-        by_peepholes = [op("reduce_sum", of_sum[gate] * watched[gate], 0) for gate in watched]
-    of_sums = op("concat", *map(of_sum.get, options["gate_order"]), axis=1)
+        by_old_c += grad_z["i"] * w_ci + grad_z["f"] * w_cf
+        peeped = {"i": old_c, "f": old_c, "o": c}
+        by_peepholes = [op("reduce_sum", grad_z[gate] * peeped[gate], 0) for gate in peeped]
+    grad_all_z = op("concat", *map(grad_z.get, options["gate_order"]), axis=1)
     widths = op("stack", size_along(op, x, 1), size_along(op, h, 1))
-    by_x, by_h = op("split_v", op("matmul", of_sums, w, transpose_b=True), widths, 1)
-    by_w = op("matmul", op("concat", x, h, axis=1), of_sums, transpose_a=True)
-    return by_x, by_old, by_h, by_w, *by_peepholes, op("reduce_sum", of_sums, 0)
+    by_x, by_h = op("split_v", op("matmul", grad_all_z, w, transpose_b=True), widths, 1)
+    by_w = op("matmul", op("concat", x, h, axis=1), grad_all_z, transpose_a=True)
+    return by_x, by_old_c, by_h, by_w, *by_peepholes, op("reduce_sum", grad_all_z, 0)
 
 
 @declare(
@@ -256,15 +267,15 @@ def lstm_layer(
     cell_clip: float = 0.0,
     gate_order: _GateOrder = "icfo",
 ) -> tuple[Spec, ...]:
-    """`lstmBlockCell` over the first `steps` times of x [T, B, I], from the state c and h.
+    """`lstmBlockCell` over the first `steps` time steps of x [T, B, I], from the state c and h.
 
-    Each output is [T, B, U], and 0 at later times.
+    Each output is [T, B, U], and is 0 at later time steps.
     """
     times, batch, width = shapes.with_rank("x", x, 3)
     count = single_value("steps", steps)
     if count is not None and (count < 0 or (times is not None and count > times)):
         raise InvalidValueError(f"steps must be from 0 to x's first size, {times}, got {count}")
-    state = _lstm_state(batch, width, c, h, w, (w_ci, w_cf, w_co) if peephole else (), b)
+    state = _lstm_state_shape(batch, width, c, h, w, (w_ci, w_cf, w_co) if peephole else (), b)
     return (Spec((times, *state), x.dtype),) * len(_LSTM_OUTPUTS)
 
 
@@ -272,11 +283,11 @@ def lstm_layer(
 def _lstm_layer(steps: Array, *inputs: Array, xp: Any, **options: Any) -> list[Any]:
     x, c, h, w, *peepholes, b = map(widen, inputs)
     count, (times, batch, width) = steps.item(), x.shape
-    # The input's share of every step is one large product.
-    driven = (x[:count].reshape(count * batch, width) @ w[:width] + b).reshape(count, batch, len(b))
+    # The input's contribution to all the steps is computed in one matrix product.
+    from_x = (x[:count].reshape(count * batch, width) @ w[:width] + b).reshape(count, batch, len(b))
     outputs = [xp.zeros((times, *c.shape), inputs[0].dtype) for _ in _LSTM_OUTPUTS]
     for time in range(count):
-        step = _lstm_step(driven[time] + h @ w[width:], c, peepholes, xp, **options)
+        step = _lstm_step(from_x[time] + h @ w[width:], c, peepholes, xp, **options)
         _, c, *_, h = step
         for output, value in zip(outputs, step, strict=True):
             output[time] = value

@@ -1,4 +1,7 @@
-"""A plain recurrent layer over padded sequences of T steps, B members, I inputs and U units."""
+"""A plain recurrent layer over padded sequences.
+
+In shapes, T is time, B the batch, I the input width and U the state width.
+"""
 
 from typing import Annotated, Any, TypeAlias
 
@@ -13,20 +16,25 @@ from sdops.declarable.nn.recurrent import require_shape
 from sdops.registry.annotations import Float, Indices, Input
 from sdops.registry.catalog import declare
 
-# It may turn out to hold the lengths, so it cannot share the dtype of the other inputs.
-_Start: TypeAlias = Annotated[Spec, Input(dtypes.REALS, group=None)]
+# The fifth input may be the lengths and not h0, so it cannot share the other inputs' dtype.
+_InitialState: TypeAlias = Annotated[Spec, Input(dtypes.REALS, group=None)]
 
 
-def _sorted_out(h0: Any, lengths: Any) -> tuple[Any, Any]:
-    """The two optional inputs, as Specs or arrays. A lone one is h0 only if it is a matrix."""
+def _h0_and_lengths(h0: Any, lengths: Any) -> tuple[Any, Any]:
+    """Returns `(h0, lengths)` from the two optional inputs, which are Specs or arrays.
+
+    If only the first is given, it is h0 if it is a matrix, and otherwise it is the lengths.
+    """
     if h0 is not None and lengths is None and h0.shape is not None and len(h0.shape) != 2:
         return None, h0
     return h0, lengths
 
 
-def _sizes(x: Spec, w_x: Spec, w_h: Spec, b: Spec, *optional: Any) -> tuple[Size, Size, Size]:
-    """T, B and U."""
-    h0, lengths = _sorted_out(*optional)
+def _states_shape(
+    x: Spec, w_x: Spec, w_h: Spec, b: Spec, *optional: Any
+) -> tuple[Size, Size, Size]:
+    """Checks the inputs' shapes, and returns the shape [T, B, U] of the states."""
+    h0, lengths = _h0_and_lengths(*optional)
     times, batch, width = shapes.with_rank("x", x, 3)
     units = shapes.with_rank("w_x", w_x, 2)[1]
     require_shape("w_x", w_x, width, units)
@@ -46,16 +54,17 @@ def static_rnn(
     w_x: Float,
     w_h: Float,
     b: Float,
-    h0: _Start | None = None,
+    h0: _InitialState | None = None,
     lengths: Indices | None = None,
 ) -> tuple[Spec, Spec]:
     """`h = tanh(x[t] @ w_x + h @ w_h + b[:U] + b[U:])` for each t of `x` [T, B, I].
 
-    h starts as `h0` [B, U], by default zeros. A member stops after its entry of `lengths`, by
+    h starts as `h0` [B, U], by default zeros. A sequence stops after its entry of `lengths`, by
     default T. A lone fifth input is `h0` if it is a matrix, and otherwise `lengths`. The outputs
-    are every state [T, B, U], with zeros past a member's length, and each member's last [B, U].
+    are every state [T, B, U], with zeros past a sequence's length, and each sequence's last state
+    [B, U].
     """
-    shape = _sizes(x, w_x, w_h, b, h0, lengths)
+    shape = _states_shape(x, w_x, w_h, b, h0, lengths)
     return Spec(shape, x.dtype), Spec(shape[1:], x.dtype)
 
 
@@ -67,11 +76,11 @@ def static_rnn_bp(
     b: Float,
     grad_states: Float,
     grad_last: Float,
-    h0: _Start | None = None,
+    h0: _InitialState | None = None,
     lengths: Indices | None = None,
 ) -> tuple[Spec, ...]:
     """The gradients of `static_rnn`, given those of its two outputs. Padding is never read."""
-    shape = _sizes(x, w_x, w_h, b, h0, lengths)
+    shape = _states_shape(x, w_x, w_h, b, h0, lengths)
     require_upstream(grad_states, shape, "grad_states")
     return x, w_x, w_h, b, Spec(require_upstream(grad_last, shape[1:], "grad_last"), x.dtype)
 
@@ -79,49 +88,54 @@ def static_rnn_bp(
 @static_rnn.check
 @static_rnn_bp.check
 def _check_lengths(*inputs: Array | None, xp: Any) -> None:
-    _, lengths = _sorted_out(*inputs[-2:])
+    _, lengths = _h0_and_lengths(*inputs[-2:])
     if lengths is not None:
         require_all(xp, "lengths", lengths, lengths >= 0, "0 or more")
 
 
-def _unrolled(inputs: tuple[Any, ...], xp: Any) -> tuple[Any, Any]:
-    """Which steps are real [T, B, 1], and the states [T + 1, B, U], which hold still after them."""
+def _run_forward(inputs: tuple[Any, ...], xp: Any) -> tuple[Any, Any]:
+    """Runs the layer, and returns a mask [T, B, 1] and the states [T + 1, B, U], with h0 first.
+
+    The mask is true for the steps within each sequence's length. After those steps, a sequence's
+    state stays the same.
+    """
     x, w_x, w_h, b = map(widen, inputs[:4])
-    h0, lengths = _sorted_out(*inputs[-2:])
+    h0, lengths = _h0_and_lengths(*inputs[-2:])
     (times, batch, width), units = x.shape, len(w_h)
     ends = xp.full(batch, times) if lengths is None else as_int64(lengths, xp)
-    real = (xp.arange(times)[:, None] < ends)[..., None]
-    driven = (x.reshape(times * batch, width) @ w_x).reshape(times, batch, units)
-    driven += b[:units] + b[units:]
+    is_active = (xp.arange(times)[:, None] < ends)[..., None]
+    from_x = (x.reshape(times * batch, width) @ w_x).reshape(times, batch, units)
+    from_x += b[:units] + b[units:]
     states = xp.empty((times + 1, batch, units), x.dtype)
     states[0] = 0 if h0 is None else h0
     for time, before in enumerate(states[:-1]):
-        states[time + 1] = xp.where(real[time], xp.tanh(driven[time] + before @ w_h), before)
-    return real, states
+        states[time + 1] = xp.where(is_active[time], xp.tanh(from_x[time] + before @ w_h), before)
+    return is_active, states
 
 
 @static_rnn.body
 def _static_rnn(*inputs: Array, xp: Any) -> list[Any]:
-    real, states = _unrolled(inputs, xp)
-    outputs = xp.where(real, states[1:], 0), states[-1].copy()
+    is_active, states = _run_forward(inputs, xp)
+    outputs = xp.where(is_active, states[1:], 0), states[-1].copy()
     return [each.astype(inputs[0].dtype, copy=False) for each in outputs]
 
 
 @static_rnn_bp.body
 def _static_rnn_bp(*inputs: Array, xp: Any) -> list[Any]:
-    real, states = _unrolled(inputs, xp)
-    x, w_x, w_h, _, of_states, carried = map(widen, inputs[:6])
-    of_sums = xp.empty(of_states.shape, x.dtype)
+    is_active, states = _run_forward(inputs, xp)
+    x, w_x, w_h, _, grad_states, grad_h = map(widen, inputs[:6])
+    # The gradient of each step's pre-activation.
+    grad_z = xp.empty(grad_states.shape, x.dtype)
     for time in reversed(range(len(x))):
         slope = 1 - xp.square(states[time + 1])
-        of_sums[time] = xp.where(real[time], (carried + of_states[time]) * slope, 0)
-        carried = xp.where(real[time], of_sums[time] @ w_h.T, carried)
-    steps, read, held = (
-        each.reshape(real.size, each.shape[2])
-        for each in (of_sums, xp.where(real, x, 0), states[:-1])
+        grad_z[time] = xp.where(is_active[time], (grad_h + grad_states[time]) * slope, 0)
+        grad_h = xp.where(is_active[time], grad_z[time] @ w_h.T, grad_h)
+    flat_grad_z, flat_x, flat_h = (
+        each.reshape(is_active.size, each.shape[2])
+        for each in (grad_z, xp.where(is_active, x, 0), states[:-1])
     )
-    by_x, by_b = (steps @ w_x.T).reshape(x.shape), xp.tile(steps.sum(0), 2)
-    gradients = by_x, read.T @ steps, held.T @ steps, by_b, carried
+    by_x, by_b = (flat_grad_z @ w_x.T).reshape(x.shape), xp.tile(flat_grad_z.sum(0), 2)
+    gradients = by_x, flat_x.T @ flat_grad_z, flat_h.T @ flat_grad_z, by_b, grad_h
     return [each.astype(inputs[0].dtype, copy=False) for each in gradients]
 
 
