@@ -1,1 +1,1 @@
-"""Colours, resizing, warping and boxes."""
+"""Image ops: colour conversion, resizing, warping and ops on bounding boxes."""

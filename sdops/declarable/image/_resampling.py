@@ -1,4 +1,8 @@
-"""Resampling along one axis. The small tables of taps are worked out on the host."""
+"""Separable resampling: arrays are resized one axis at a time, by tables of filter taps.
+
+A tap is one input element that an output element reads, with its weight. The tables are small, so
+they are computed on the host with NumPy, whatever the device.
+"""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -17,16 +21,23 @@ Rounding: TypeAlias = Literal["half_up", "half_down", "floor", "ceil"]
 
 
 class Taps(NamedTuple):
-    """For each output, the inputs it reads [outputs, taps] and their weights, if it has any."""
+    """The input elements that each output element reads along one axis, and their weights.
+
+    `indices` and `weights` have shape [outputs, taps]. `weights` is None if each output is a copy
+    of one input element.
+    """
 
     indices: Array
     weights: Array | None = None
-    # The outputs that are filled, not sampled.
+    # A mask of the outputs that get the fill value instead of a sample.
     outside: Array | None = None
 
 
 def _cubic(distance: Array, b: float, c: float) -> Any:
-    """Mitchell and Netravali's family. With b = 0 it interpolates, and is Keys's for a = -c."""
+    """Evaluate the Mitchell-Netravali cubic filter with parameters `b` and `c`.
+
+    With b = 0 the filter interpolates, and is Keys's cubic with the coefficient a = -c.
+    """
     near = [12 - 9 * b - 6 * c, 12 * b + 6 * c - 18, 0, 6 - 2 * b]
     far = [-b - 6 * c, 6 * b + 30 * c, -12 * b - 48 * c, 8 * b + 24 * c]
     pieces = np.where(distance < 1, np.polyval(near, distance), np.polyval(far, distance))
@@ -34,11 +45,14 @@ def _cubic(distance: Array, b: float, c: float) -> Any:
 
 
 def _lanczos(distance: Array, radius: int) -> Any:
+    """Evaluate the Lanczos filter of this radius."""
     return np.sinc(distance) * np.sinc(distance / radius) * (distance < radius)
 
 
-def _profile(method: Filter, cubic_coefficient: float) -> tuple[float, Callable[[Array], Any]]:
-    """A filter's radius, and its weight as a function of distance."""
+def _filter_kernel(
+    method: Filter, cubic_coefficient: float
+) -> tuple[float, Callable[[Array], Any]]:
+    """Return a filter's radius, and the function that gives its weight at a distance."""
     profiles: dict[Filter, tuple[float, Callable[[Array], Any]]] = {
         "linear": (1, lambda distance: np.maximum(1 - distance, 0)),
         "cubic": (2, partial(_cubic, b=0, c=-cubic_coefficient)),
@@ -53,6 +67,7 @@ def _profile(method: Filter, cubic_coefficient: float) -> tuple[float, Callable[
 
 
 def nearest_taps(positions: Array, size: int, rounding: Rounding) -> Taps:
+    """Return one tap for each position: the index it rounds to, clipped to an axis of `size`."""
     whole = np.floor(positions)
     part = positions - whole
     up = {"half_up": part >= 0.5, "half_down": part > 0.5, "floor": 0, "ceil": part > 0}[rounding]
@@ -68,11 +83,12 @@ def filter_taps(
     cubic_coefficient: float = -0.5,
     exclude_outside: bool = False,
 ) -> Taps:
-    """A filter, `stretch` times as wide, at each position. Element i is at position i.
+    """Return the taps of a filter centred on each position, along an axis of `size` elements.
 
-    Taps beyond the ends read the end element, or count for nothing with `exclude_outside`.
+    Element i is at position i, and the filter is widened by the factor `stretch`. Taps beyond the
+    ends of the axis read the end element or, with `exclude_outside`, are left out.
     """
-    radius, profile = _profile(method, cubic_coefficient)
+    radius, profile = _filter_kernel(method, cubic_coefficient)
     reach = radius * stretch
     first, count = np.ceil(positions.astype(np.float64) - reach), math.floor(2 * reach) + 1
     if exclude_outside:
@@ -80,21 +96,29 @@ def filter_taps(
         first = np.clip(first, 0, size - count)
     indices = first[:, None] + np.arange(count)
     distances = np.abs(indices.astype(positions.dtype) - positions[:, None]) * (1 / stretch)
-    return _normalized(indices, profile(distances.astype(np.float64)), size)
+    return _normalized_taps(indices, profile(distances.astype(np.float64)), size)
 
 
 def area_taps(edges: Array, size: int) -> Taps:
-    """The mean between each pair of edges, where element i covers i to i + 1."""
+    """Return taps that average the input between consecutive `edges`.
+
+    Element i covers the interval from i to i + 1.
+    """
     low, high = edges[:-1, None].astype(np.float64), edges[1:, None].astype(np.float64)
     indices = np.floor(low) + np.arange(math.ceil(np.max(high - low)) + 1)
     overlaps = np.maximum(np.minimum(high, indices + 1) - np.maximum(low, indices), 0)
-    return _normalized(indices, np.where(high > low, overlaps, indices <= low), size)
+    return _normalized_taps(indices, np.where(high > low, overlaps, indices <= low), size)
 
 
-def _normalized(indices: Array, weights: Array, size: int) -> Taps:
+def _normalized_taps(indices: Array, weights: Array, size: int) -> Taps:
+    """Build `Taps` whose weights sum to 1 for each output and whose indices are in range.
+
+    Columns in which every weight is 0 are dropped, and so are the weights of a plain copy.
+    """
     totals = weights.sum(axis=1, keepdims=True)
     weights = weights / np.where(totals == 0, 1, totals)
-    # An idle tap reads what the main one does, so that a NaN spreads no further than the filter.
+    # 0 * NaN is NaN, so a tap of weight 0 reads the same element as the heaviest tap. A NaN then
+    # spreads no further than the filter reaches.
     main = np.take_along_axis(indices, np.argmax(weights, axis=1, keepdims=True), axis=1)
     indices = np.clip(np.where(weights == 0, main, indices), 0, size - 1).astype(np.int64)
     used: Any = weights.any(axis=0)
@@ -104,10 +128,10 @@ def _normalized(indices: Array, weights: Array, size: int) -> Taps:
 
 
 def resample(xp: Any, x: Array, taps: Mapping[int, Taps], dtype: Any, fill: float = 0) -> Any:
-    """`x` resampled along each axis that has taps, working in `dtype`."""
+    """Resample `x` along each axis that is a key of `taps`, computing in `dtype`."""
 
-    # Shrinking comes first and growing last, and an outer axis, whose runs are long, gets the
-    # larger array.
+    # Shrink first and grow last, to keep intermediate arrays small. Outer axes are resampled while
+    # the array is largest, because they are read in long contiguous runs.
     def order(axis: int) -> tuple[bool, int]:
         grows = len(taps[axis].indices) > x.shape[axis]
         return grows, -axis if grows else axis
@@ -116,29 +140,33 @@ def resample(xp: Any, x: Array, taps: Mapping[int, Taps], dtype: Any, fill: floa
         x = _resample_axis(xp, x, axis, taps[axis], dtype)
     for axis, each in taps.items():
         if each.outside is not None and each.outside.any():
-            x = xp.where(_along(xp, each.outside, x, axis), xp.asarray(fill).astype(dtype), x)
+            x = xp.where(
+                _reshape_along_axis(xp, each.outside, x, axis), xp.asarray(fill).astype(dtype), x
+            )
     return x
 
 
-def resample_back(xp: Any, grad: Array, taps: Mapping[int, Taps], shape: Sequence[int]) -> Any:
-    """The adjoint of `resample` of an array of `shape`."""
+def resample_gradient(xp: Any, grad: Array, taps: Mapping[int, Taps], shape: Sequence[int]) -> Any:
+    """Return the gradient of `resample` with respect to its input, which has this `shape`."""
     for axis, each in taps.items():
         rows = xp.moveaxis(grad, axis, 0)
         weights = np.ones(each.indices.shape) if each.weights is None else each.weights
         kept = np.where(False if each.outside is None else each.outside[:, None], -1, each.indices)
         total: Any = 0
         for indices, shares in zip(kept.T, weights.T.astype(grad.dtype), strict=True):
-            terms = rows * _along(xp, shares, rows, 0)
+            terms = rows * _reshape_along_axis(xp, shares, rows, 0)
             total += execute("unsorted_segment_sum", terms, xp.asarray(indices), shape[axis])
         grad = xp.moveaxis(total, 0, axis)
     return grad
 
 
-def _along(xp: Any, vector: Array, x: Array, axis: int) -> Any:
+def _reshape_along_axis(xp: Any, vector: Array, x: Array, axis: int) -> Any:
+    """Reshape `vector` so that it broadcasts along `axis` of `x`."""
     return xp.asarray(vector).reshape(-1, *[1] * (x.ndim - 1 - axis))
 
 
 def _resample_axis(xp: Any, x: Array, axis: int, taps: Taps, dtype: Any) -> Any:
+    """Resample one axis of `x`, by gathering each tap's elements and summing them by weight."""
     if taps.weights is None:
         if not np.array_equal(taps.indices[:, 0], np.arange(x.shape[axis])):
             x = xp.take(x, xp.asarray(taps.indices[:, 0]), axis=axis)
@@ -153,6 +181,6 @@ def _resample_axis(xp: Any, x: Array, axis: int, taps: Taps, dtype: Any) -> Any:
             rows = term.reshape(-1, len(indices) * inner)
             rows *= xp.asarray(np.repeat(weights, inner))
         else:
-            term *= _along(xp, weights, x, axis)
+            term *= _reshape_along_axis(xp, weights, x, axis)
         total = term if total is None else xp.add(total, term, out=total)
     return total

@@ -10,7 +10,7 @@ from sdops.declarable._checks import require_all
 from sdops.declarable._elementwise import widen, widened
 from sdops.declarable._gradients import Emit, Tensor, shaped_like
 from sdops.declarable._operands import require_single, with_size
-from sdops.declarable.image._images import require_columns
+from sdops.declarable.image._images import require_rank_and_last_size
 from sdops.registry.annotations import Float, Input
 from sdops.registry.catalog import declare
 
@@ -23,7 +23,8 @@ _PALETTE = [
 ]  # fmt: skip
 
 
-def _three_channels(image: Spec, axis: int, min_rank: int) -> Spec:
+def _three_channel_spec(image: Spec, axis: int, min_rank: int) -> Spec:
+    """Check that `image` has 3 channels along `axis`, and return the output's Spec."""
     shapes.require_min_rank("image", image, min_rank)
     if image.shape is None:
         return Spec(None, image.dtype)
@@ -36,6 +37,7 @@ def _three_channels(image: Spec, axis: int, min_rank: int) -> Spec:
 
 
 def _to_hsv(xp: Any, image: Array, axis: int) -> tuple[Any, Any, Any]:
+    """Return the hue, saturation and value of an RGB image as three arrays."""
     r, g, b = xp.moveaxis(image, axis, 0)
     v = xp.maximum(xp.maximum(r, g), b)
     chroma = v - xp.minimum(xp.minimum(r, g), b)
@@ -45,6 +47,7 @@ def _to_hsv(xp: Any, image: Array, axis: int) -> tuple[Any, Any, Any]:
 
 
 def _to_rgb(xp: Any, h: Array, s: Array, v: Array, axis: int) -> Any:
+    """Return the RGB image, with channels along `axis`, of this hue, saturation and value."""
     sixths = 6 * h
     ramps = abs(sixths - 3) - 1, 2 - abs(sixths - 2), 2 - abs(sixths - 4)
     return xp.stack([v * (1 - s + s * xp.clip(ramp, 0, 1)) for ramp in ramps], axis=axis)
@@ -53,7 +56,7 @@ def _to_rgb(xp: Any, h: Array, s: Array, v: Array, axis: int) -> Any:
 @declare(i_args=["axis"])
 def rgb_to_hsv(image: Float, *, axis: int = -1) -> Spec:
     """Hue in [0, 1], saturation and value, from red, green and blue along `axis`."""
-    return _three_channels(image, axis, 1)
+    return _three_channel_spec(image, axis, 1)
 
 
 @rgb_to_hsv.body
@@ -65,7 +68,7 @@ def _rgb_to_hsv(image: Array, *, axis: int, xp: Any) -> Any:
 @declare(i_args=["axis"])
 def hsv_to_rgb(image: Float, *, axis: int = -1) -> Spec:
     """The inverse of `rgb_to_hsv`. A hue outside [0, 1] does not wrap."""
-    return _three_channels(image, axis, 1)
+    return _three_channel_spec(image, axis, 1)
 
 
 @hsv_to_rgb.body
@@ -77,13 +80,13 @@ def _hsv_to_rgb(image: Array, *, axis: int, xp: Any) -> Any:
 
 @declare(i_args=["axis"], t_args=["delta"])
 def adjust_hue(image: Float, delta: Float, *, axis: int = -1) -> Spec:
-    """An RGB image with its hue turned by `delta`, in [-1, 1], of a full circle."""
+    """An RGB image with its hue rotated by `delta`, a fraction in [-1, 1] of a full circle."""
     require_single("delta", delta)
-    return _three_channels(image, axis, 3)
+    return _three_channel_spec(image, axis, 3)
 
 
 @adjust_hue.check
-def _require_one_turn(image: Array, delta: Array, *, axis: int, xp: Any) -> None:
+def _check_hue_delta(image: Array, delta: Array, *, axis: int, xp: Any) -> None:
     require_all(xp, "delta", delta, abs(widen(delta)) <= 1, "in [-1, 1]")
 
 
@@ -99,7 +102,7 @@ def _adjust_hue(image: Array, delta: Array, *, axis: int, xp: Any) -> Any:
 def adjust_saturation(image: Float, factor: Float, *, axis: int = -1) -> Spec:
     """An RGB image with its saturation multiplied by `factor`, and kept within [0, 1]."""
     require_single("factor", factor)
-    return _three_channels(image, axis, 3)
+    return _three_channel_spec(image, axis, 3)
 
 
 @adjust_saturation.body
@@ -111,7 +114,10 @@ def _adjust_saturation(image: Array, factor: Array, *, axis: int, xp: Any) -> An
 
 @declare(synonyms=["adjust_contrast_v2"], t_args=["factor"])
 def adjust_contrast(image: Float, factor: Float) -> Spec:
-    """Images [..., height, width, channels], `factor` times as far from each channel's mean."""
+    """Images [..., height, width, channels] with their contrast scaled by `factor`.
+
+    Each value becomes `(value - mean) * factor + mean`, with the mean of its image and channel.
+    """
     shapes.require_min_rank("image", image, 3)
     require_single("factor", factor)
     return Spec(image.shape, image.dtype)
@@ -120,7 +126,7 @@ def adjust_contrast(image: Float, factor: Float) -> Spec:
 @adjust_contrast.body
 @widened
 def _adjust_contrast(image: Array, factor: Array, *, xp: Any) -> Any:
-    # The rows first, whose runs are long.
+    # Summing over the height first is faster, because it adds long contiguous rows.
     total = image.sum(axis=-3, dtype="float64", keepdims=True).sum(axis=-2, keepdims=True)
     mean = (total / (image.shape[-3] * image.shape[-2])).astype(image.dtype)
     return (image - mean) * factor.reshape(()) + mean
@@ -137,13 +143,14 @@ def _contrast_rule(op: Emit, grad: Tensor, image: Tensor, factor: Tensor) -> Any
 def draw_bounding_boxes(images: Float, boxes: _AnyFloat, colors: _AnyFloat | None = None) -> Spec:
     """Images [batch, height, width, 1, 3 or 4] with the outlines of `boxes` [batch, boxes, 4].
 
-    A box is (y1, x1, y2, x2), with 0 and 1 at the first and last pixels; one that is backwards is
-    not drawn. Boxes take the rows of `colors` in turn, and by default those of a palette of ten.
+    A box is (y1, x1, y2, x2), with 0 and 1 at the first and last pixels; one whose corners are in
+    reverse order is not drawn. Boxes cycle through the rows of `colors`, by default a palette of
+    ten.
     """
     batch, *plane, channels = shapes.with_rank("images", images, 4)
     if channels not in (None, 1, 3, 4):
         raise InvalidValueError(f"images must have 1, 3 or 4 channels, got {channels}")
-    members = require_columns("boxes", boxes, 3, 4)[:1]
+    members = require_rank_and_last_size("boxes", boxes, 3, 4)[:1]
     if colors is not None:
         _, columns = shapes.with_rank("colors", colors, 2)
         if columns is not None and columns < (channels or 1):

@@ -24,9 +24,9 @@ _Points: TypeAlias = Annotated[Spec, Input(dtypes.FLOATS, group=None)]
 _Method: TypeAlias = Literal["linear", "nearest", "cubic"]
 _Border: TypeAlias = Literal["zeros", "edge", "reflect"]
 
-# The most outputs sampled at a time, since each needs several temporaries.
+# The most output elements sampled at a time. It bounds the memory of the temporary arrays.
 _BLOCK = 2**18
-_CUBIC = -0.75
+_CUBIC_COEFF = -0.75
 
 
 @declare
@@ -65,36 +65,45 @@ def grid_sample(
     return Spec(join_shape(batch, grid.shape[1:-1], channels, channels_first), x.dtype)
 
 
-def _folded(xp: Any, at: Array, size: int, border: _Border, align_corners: bool) -> Any:
-    """Positions brought into the axis, or for "zeros" left as they are."""
+def _apply_border(xp: Any, at: Array, size: int, border: _Border, align_corners: bool) -> Any:
+    """Map positions into an axis of `size` by the `border` rule. "zeros" leaves them unchanged."""
     if border == "reflect":
         low, span = (0, max(size - 1, 1)) if align_corners else (-0.5, size)
         at = low + span - xp.abs(xp.mod(at - low, 2 * span) - span)
     return at if border == "zeros" else xp.clip(at, 0, size - 1)
 
 
-def _cubic(xp: Any, distance: Array) -> Any:
-    near = ((_CUBIC + 2) * distance - (_CUBIC + 3)) * distance * distance + 1
-    return xp.where(distance <= 1, near, (((distance - 5) * distance + 8) * distance - 4) * _CUBIC)
+def _cubic_weight(xp: Any, distance: Array) -> Any:
+    """Return the weight of Keys's cubic filter at distances from 0 to 2."""
+    near = ((_CUBIC_COEFF + 2) * distance - (_CUBIC_COEFF + 3)) * distance * distance + 1
+    return xp.where(
+        distance <= 1, near, (((distance - 5) * distance + 8) * distance - 4) * _CUBIC_COEFF
+    )
 
 
-def _taps(
-    xp: Any, line: Array, size: int, method: _Method, border: _Border, align_corners: bool
+def _axis_taps(
+    xp: Any, coords: Array, size: int, method: _Method, border: _Border, align_corners: bool
 ) -> list[tuple[Array, Array, Array]]:
-    """Along one axis, each tap's index and weight, and whether it is inside."""
-    at = (line + 1) / 2 * (size - 1) if align_corners else ((line + 1) * size - 1) / 2
+    """Return the interpolation taps along one axis, for grid coordinates scaled to [-1, 1].
+
+    Each tap is three arrays with an entry per point: the index to read, its weight, and whether the
+    element is inside the input.
+    """
+    at = (coords + 1) / 2 * (size - 1) if align_corners else ((coords + 1) * size - 1) / 2
     at = xp.where(xp.isfinite(at), at, 0)
     if method == "nearest":
-        weighted = [(xp.rint(_folded(xp, at, size, border, align_corners)), xp.ones_like(at))]
+        weighted = [(xp.rint(_apply_border(xp, at, size, border, align_corners)), xp.ones_like(at))]
     else:
         first = xp.floor(at)
         past = at - first
         weighted = [(first, 1 - past), (first + 1, past)]
         if method == "cubic":
-            weighted = [(first + step, _cubic(xp, xp.abs(past - step))) for step in (-1, 0, 1, 2)]
+            weighted = [
+                (first + step, _cubic_weight(xp, xp.abs(past - step))) for step in (-1, 0, 1, 2)
+            ]
     taps = []
     for position, weight in weighted:
-        folded = _folded(xp, position, size, border, align_corners)
+        folded = _apply_border(xp, position, size, border, align_corners)
         clipped = xp.clip(folded, 0, size - 1)
         taps.append((clipped.astype("int64"), weight, clipped == folded))
     return taps
@@ -115,9 +124,10 @@ def _grid_sample(
     starts = xp.arange(batch)[:, None] * math.prod(spatial)
     sampled = xp.zeros((*points.shape[:2], channels), images.dtype)
     for block in blocks(points.shape[:2], max(_BLOCK // channels, 1)):
-        some, target = points[block], sampled[block]
+        part, target = points[block], sampled[block]
         axes = [
-            _taps(xp, some[..., -1 - axis], size, **sampling) for axis, size in enumerate(spatial)
+            _axis_taps(xp, part[..., -1 - axis], size, **sampling)
+            for axis, size in enumerate(spatial)
         ]
         for corner in itertools.product(*axes):
             indices, weights, insides = zip(*corner, strict=True)
@@ -125,6 +135,6 @@ def _grid_sample(
             found = xp.take(pixels, at, axis=0)
             found *= functools.reduce(xp.multiply, weights).astype(found.dtype)[..., None]
             target += xp.where(functools.reduce(xp.logical_and, insides)[..., None], found, 0)
-        target += xp.where(xp.isfinite(some).all(-1), 0, math.nan).astype(target.dtype)[..., None]
+        target += xp.where(xp.isfinite(part).all(-1), 0, math.nan).astype(target.dtype)[..., None]
     shaped = sampled.reshape(*grid.shape[:-1], channels).astype(result.dtype, copy=False)
     return from_channels_last(xp, shaped, channels_first)

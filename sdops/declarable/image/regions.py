@@ -12,7 +12,7 @@ from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Spec, format_shape
 from sdops.declarable._checks import require_all
 from sdops.declarable._elementwise import widen
-from sdops.declarable.image._images import plane_size, require_columns
+from sdops.declarable.image._images import height_and_width, require_rank_and_last_size
 from sdops.declarable.nn._windows import (
     from_channels_last,
     join_shape,
@@ -24,19 +24,22 @@ from sdops.registry.catalog import declare, traits
 from sdops.registry.traits import Trait
 
 _Boxes: TypeAlias = Annotated[Spec, Input(dtypes.FLOATS, group=None)]
-_MOST_SAMPLES = 2**16
+_MAX_SAMPLES = 2**16
 
 
-def _pooled(images: Spec, boxes: Spec, box_indices: Spec, size: Spec, channels_first: bool) -> Spec:
+def _pooled_spec(
+    images: Spec, boxes: Spec, box_indices: Spec, size: Spec, channels_first: bool
+) -> Spec:
+    """Check the inputs of a region pooling op, and return the output's Spec."""
     _, plane, channels = split_shape(shapes.with_rank("images", images, 4), channels_first)
     if 0 in plane:
         raise InvalidValueError(f"images must have pixels, got shape {format_shape(images.shape)}")
     counts = (
-        require_columns("boxes", boxes, 2, 4)[:1],
+        require_rank_and_last_size("boxes", boxes, 2, 4)[:1],
         shapes.with_rank("box_indices", box_indices, 1),
     )
     (count,) = shapes.merge("the numbers of boxes and box_indices", *counts) or ()
-    return Spec(join_shape(count, plane_size(size), channels, channels_first), images.dtype)
+    return Spec(join_shape(count, height_and_width(size), channels, channels_first), images.dtype)
 
 
 @declare
@@ -59,9 +62,9 @@ def roi_align(
     edge, and those further out 0. A bin is their "mean" or, for "max_term", the largest product of
     a pixel and its weight at any of them.
     """
-    if samples is not None and not 0 < samples <= _MOST_SAMPLES:
-        raise InvalidValueError(f"samples must be from 1 to {_MOST_SAMPLES}, got {samples}")
-    return _pooled(images, boxes, box_indices, size, channels_first)
+    if samples is not None and not 0 < samples <= _MAX_SAMPLES:
+        raise InvalidValueError(f"samples must be from 1 to {_MAX_SAMPLES}, got {samples}")
+    return _pooled_spec(images, boxes, box_indices, size, channels_first)
 
 
 @traits(Trait.REDUCTION)
@@ -79,7 +82,7 @@ def roi_max_pool(
     A box is (y1, x1, y2, x2) in whole pixels. It includes both corners, and at least one pixel. A
     bin takes every pixel that it touches, and gives 0 if it is outside the image.
     """
-    return _pooled(images, boxes, box_indices, size, channels_first)
+    return _pooled_spec(images, boxes, box_indices, size, channels_first)
 
 
 @roi_align.check
@@ -92,13 +95,16 @@ def _check_boxes(
     require_all(xp, "box_indices", box_indices, valid, f"in [0, {len(images)})")
 
 
-def _taps(
+def _bin_taps(
     start: Any, extent: Any, bins: int, samples: int | None, size: int
 ) -> tuple[Array, Array]:
-    """Along one axis, the pixels and weights [bins, 2 * samples] of each bin."""
+    """Return the pixel indices and linear weights that each bin of a box reads along one axis.
+
+    Both arrays have shape [bins, 2 * samples], since each sample point lies between two pixels.
+    """
     step = extent / bins
     count = samples or max(math.ceil(step), 0)
-    if count > _MOST_SAMPLES:
+    if count > _MAX_SAMPLES:
         raise InvalidValueError(f"a box that spans {extent} pixels has too many points to sample")
     offsets = (np.arange(count, dtype=step.dtype) + 0.5) * step / max(count, 1)
     at = start + np.arange(bins, dtype=step.dtype)[:, None] * step + offsets
@@ -127,7 +133,9 @@ def _roi_align(
     extents = np.maximum(extents, min_extent) if min_extent > 0 else extents
     for at in range(len(boxes) if pooled.size else 0):
         (rows, down), (columns, across) = (
-            _taps(starts[at, axis], extents[at, axis], bins[axis], samples, planes.shape[axis + 1])
+            _bin_taps(
+                starts[at, axis], extents[at, axis], bins[axis], samples, planes.shape[axis + 1]
+            )
             for axis in (0, 1)
         )
         if not rows.size or not columns.size:
@@ -143,7 +151,8 @@ def _roi_align(
     return from_channels_last(np, pooled.astype(images.dtype, copy=False), channels_first)
 
 
-def _spans(first: int, last: int, bins: int) -> list[slice]:
+def _bin_slices(first: int, last: int, bins: int) -> list[slice]:
+    """Split the pixels from `first` to `last` inclusive into `bins` slices, which may overlap."""
     extent = max(last - first + 1, 1)
     return [
         slice(max(first + at * extent // bins, 0), max(first - (-(at + 1) * extent // bins), 0))
@@ -158,7 +167,10 @@ def _roi_max_pool(
     planes, (height, width) = widen(to_channels_last(np, images, channels_first)), size.tolist()
     pooled = np.zeros((len(boxes), height, width, planes.shape[-1]), planes.dtype)
     for at, (top, left, bottom, right) in enumerate(boxes.tolist()):
-        spans = enumerate(_spans(top, bottom, height)), enumerate(_spans(left, right, width))
+        spans = (
+            enumerate(_bin_slices(top, bottom, height)),
+            enumerate(_bin_slices(left, right, width)),
+        )
         for (row, rows), (column, columns) in itertools.product(*spans):
             if (part := planes[box_indices[at], rows, columns]).size:
                 pooled[at, row, column] = part.max((0, 1))

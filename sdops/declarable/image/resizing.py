@@ -1,4 +1,4 @@
-"""Resizing along any axes, and the classic resizes of images."""
+"""Resizing along any axes, and the fixed-method image resizes such as `resize_bilinear`."""
 
 import math
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from sdops.core.spec import Shape, Size, Spec, format_shape
 from sdops.declarable._backward import declare_backward
 from sdops.declarable._elementwise import widen
 from sdops.declarable._operands import distinct_axes
-from sdops.declarable.image._images import blended_dtype, plane_size
+from sdops.declarable.image._images import height_and_width, interpolated_dtype
 from sdops.declarable.image._resampling import (
     Filter,
     Rounding,
@@ -23,7 +23,7 @@ from sdops.declarable.image._resampling import (
     filter_taps,
     nearest_taps,
     resample,
-    resample_back,
+    resample_gradient,
 )
 from sdops.registry.annotations import Input, IntValue, Real
 from sdops.registry.catalog import declare
@@ -36,6 +36,11 @@ _Coordinates: TypeAlias = Literal[
 
 
 def _resized_axes(rank: int, count: int, axes: tuple[int, ...] | None) -> tuple[int, ...]:
+    """Return the `count` axes to resize.
+
+    Without `axes`, these are all axes if `count` is the rank, and otherwise those just before the
+    last (channel) axis.
+    """
     if axes is not None and len(axes) != count:
         raise InvalidValueError(
             f"axes must have {count} entries, as the size has, got {list(axes)}"
@@ -48,6 +53,7 @@ def _resized_axes(rank: int, count: int, axes: tuple[int, ...] | None) -> tuple[
 
 
 def _resized_shape(x: Spec, sizes: Shape, axes: tuple[int, ...] | None) -> Shape:
+    """Return the shape of `x` with the resized axes set to `sizes`."""
     if x.shape is None or sizes is None:
         return x.shape and (None,) * len(x.shape)
     shape = list(x.shape)
@@ -60,8 +66,13 @@ def _resized_shape(x: Spec, sizes: Shape, axes: tuple[int, ...] | None) -> Shape
     return tuple(shape)
 
 
-def _finite(name: str, spec: Spec, length: Size, *, positive: bool = False) -> list[float] | None:
-    """The numbers of a vector, if they are known."""
+def _finite_values(
+    name: str, spec: Spec, length: Size, *, positive: bool = False
+) -> list[float] | None:
+    """Check that an input is a vector of finite numbers, and return them, or None if unknown.
+
+    The vector must have `length` entries, unless `length` is None.
+    """
     (found,) = shapes.with_rank(name, spec, 1)
     if None not in (found, length) and found != length:
         raise InvalidValueError(f"{name} must have {length} entries, got {found}")
@@ -73,37 +84,44 @@ def _finite(name: str, spec: Spec, length: Size, *, positive: bool = False) -> l
     return values
 
 
-class _Plan(NamedTuple):
+class _ResizePlan(NamedTuple):
+    """A description of one resize: its axes, how to compute their taps, and the fill value."""
+
     axes: tuple[int, ...]
-    # Takes the place of an axis among `axes`, and its old and new sizes.
+    # Called with an index into `axes`, and that axis's old and new sizes.
     taps_for: Callable[[int, int, int], Taps]
     fill: float = 0
 
     def taps(self, old: tuple[int, ...], new: tuple[int, ...]) -> dict[int, Taps]:
+        """Return the taps of each resized axis, given the input's and the output's shapes."""
         return {axis: self.taps_for(at, old[axis], new[axis]) for at, axis in enumerate(self.axes)}
 
 
-def _planned(forward: Op) -> Callable[[Callable[..., _Plan]], None]:
-    """Decorator: a resize and its `_bp` both follow the plan that a function makes of the call."""
+def _bodies_from_plan(forward: Op) -> Callable[[Callable[..., _ResizePlan]], None]:
+    """Decorator: give `forward` its body, and declare its `_bp` op, from one function.
 
-    def register(plan: Callable[..., _Plan]) -> None:
+    The decorated function takes the op's inputs and arguments, and returns a `_ResizePlan`.
+    """
+
+    def register(plan: Callable[..., _ResizePlan]) -> None:
         doc = f"The gradient of `{forward.name}` for `x`, of which only the shape matters."
 
         @forward.body
         def body(x: Array, *inputs: Array, xp: Any, result: Spec, **arguments: Any) -> Any:
-            return _resize_by(xp, x, result, plan(x, *inputs, **arguments))
+            return _apply_plan(xp, x, result, plan(x, *inputs, **arguments))
 
         @declare_backward(forward, doc, any_float=True).body
         def back(x: Array, grad: Array, *inputs: Array, xp: Any, **arguments: Any) -> Any:
             if not grad.size:
                 return xp.zeros(x.shape, x.dtype)
             taps = plan(x, *inputs, **arguments).taps(x.shape, grad.shape)
-            return resample_back(xp, widen(grad), taps, x.shape).astype(x.dtype, copy=False)
+            return resample_gradient(xp, widen(grad), taps, x.shape).astype(x.dtype, copy=False)
 
     return register
 
 
-def _resize_by(xp: Any, x: Array, result: Any, plan: _Plan) -> Any:
+def _apply_plan(xp: Any, x: Array, result: Any, plan: _ResizePlan) -> Any:
+    """Resize `x` to the shape and dtype of `result`. Integer results are rounded and saturated."""
     if 0 in result.shape:
         return xp.empty(result.shape, result.dtype)
     taps, fill = plan.taps(x.shape, result.shape), plan.fill
@@ -113,7 +131,8 @@ def _resize_by(xp: Any, x: Array, result: Any, plan: _Plan) -> Any:
         y = resample(xp, x, taps, dtypes.working_dtype(result.dtype), fill)
     else:
         limits = np.iinfo(result.dtype)
-        highest = np.nextafter(limits.max + 1.0, 0)  # The largest that the cast does not overflow.
+        # The largest float64 that can be cast to the integer dtype without overflow.
+        highest = np.nextafter(limits.max + 1.0, 0)
         y = xp.clip(xp.rint(resample(xp, x, taps, dtypes.FLOAT64, fill)), limits.min, highest)
     return y.astype(result.dtype, copy=False)
 
@@ -149,15 +168,15 @@ def resize(
 
     "nearest" rounds that by `rounding`, and "area" averages from i / s to (i + 1) / s. The other
     methods are filters, which `antialias` widens when shrinking. Their taps beyond `x` read its
-    edge or, with `exclude_outside`, count for nothing. `dtype` is by default that of `x`, but
-    float32 if integers are blended; to an integer, results round and saturate.
+    edge or, with `exclude_outside`, are left out. `dtype` is by default that of `x`, but float32
+    if integers are interpolated. With an integer `dtype`, results are rounded and saturated.
     """
     if size is not None:
         sizes = shapes.shape_value("size", size)
         if scales is not None:
-            _finite("scales", scales, None if sizes is None else len(sizes), positive=True)
+            _finite_values("scales", scales, None if sizes is None else len(sizes), positive=True)
     elif scales is not None:
-        sizes = _scaled(x, scales, axes)
+        sizes = _scaled_sizes(x, scales, axes)
     else:
         raise InvalidValueError("give size or scales")
     if region is not None and (coordinates != "align_corners" or method == "area"):
@@ -165,25 +184,29 @@ def resize(
     if not math.isfinite(cubic_coefficient):
         raise InvalidValueError(f"cubic_coefficient must be finite, got {cubic_coefficient}")
     if region is not None:
-        _finite("region", region, None if sizes is None else 2 * len(sizes))
+        _finite_values("region", region, None if sizes is None else 2 * len(sizes))
     if method != "nearest" or dtype is not None:
         dtypes.require("x", x.dtype, dtypes.REALS)
-        dtype = blended_dtype(x, dtype, dtypes.REALS)
+        dtype = interpolated_dtype(x, dtype, dtypes.REALS)
     return Spec(_resized_shape(x, sizes, axes), x.dtype if dtype is None else dtype)
 
 
-def _scaled(x: Spec, scales: Spec, axes: tuple[int, ...] | None) -> Shape:
-    factors = _finite("scales", scales, None, positive=True)
+def _scaled_sizes(x: Spec, scales: Spec, axes: tuple[int, ...] | None) -> Shape:
+    """Return the new sizes of the resized axes: the old sizes times `scales`, rounded down."""
+    factors = _finite_values("scales", scales, None, positive=True)
     if factors is None or x.shape is None:
         return shapes.vector_value("scales", scales.without_value())
     old = [x.shape[axis] for axis in _resized_axes(len(x.shape), len(factors), axes)]
     return tuple(n and math.floor(n * factor) for n, factor in zip(old, factors, strict=True))
 
 
-def _positions(old: int, new: int, exact: float, coordinates: _Coordinates) -> Array:
-    """Where each output samples. `exact` is the new size before it was rounded down."""
+def _sample_positions(old: int, new: int, exact: float, coordinates: _Coordinates) -> Array:
+    """Return the input position that each output element samples along one axis.
+
+    `old` and `new` are the axis's sizes, and `exact` is the new size before it was rounded down.
+    """
     outputs = np.arange(new, dtype=np.float64)
-    # Dividing last keeps the positions that are whole or half exact, so that they round rightly.
+    # Dividing last keeps whole and half positions exact, so that they round correctly.
     if coordinates == "align_corners":
         return outputs * (old - 1) / (exact - 1 if exact > 1 else 1)
     if coordinates == "asymmetric" or (coordinates == "half_pixel_or_first" and new == 1):
@@ -193,7 +216,7 @@ def _positions(old: int, new: int, exact: float, coordinates: _Coordinates) -> A
     return (outputs + 0.5) * old / exact - 0.5
 
 
-@_planned(resize)
+@_bodies_from_plan(resize)
 def _resize(
     x: Array,
     size: Array | None,
@@ -208,12 +231,12 @@ def _resize(
     fill_value: float,
     dtype: DType | None,
     **filtering: Any,
-) -> _Plan:
+) -> _ResizePlan:
     def taps_for(at: int, old: int, new: int) -> Taps:
         exact = new if scales is None else old * float(scales[at])
         if method == "area":
             return area_taps(np.arange(new + 1) * old / exact, old)
-        positions, outside = _positions(old, new, exact, coordinates), None
+        positions, outside = _sample_positions(old, new, exact, coordinates), None
         if region is not None:
             start, end = region.astype(np.float64).reshape(2, -1)[:, at]
             across = positions if exact > 1 else positions + (old - 1) / 2
@@ -222,7 +245,7 @@ def _resize(
             positions = np.clip(positions, 0, old - 1)
         if method == "nearest":
             if scales is not None and scales.dtype == dtypes.FLOAT32 and region is None:
-                # In the precision of the scale, so that 11 / 1.1 is 10.
+                # Round positions to float32, the precision of the scale, so that 11 / 1.1 is 10.
                 shift = 0.5 * coordinates.startswith("half_pixel")
                 positions = (positions + shift).astype(np.float32).astype(np.float64) - shift
             return nearest_taps(positions, old, rounding)._replace(outside=outside)
@@ -231,7 +254,7 @@ def _resize(
         return taps._replace(outside=outside)
 
     chosen = _resized_axes(x.ndim, len(scales if size is None else size), axes)
-    return _Plan(chosen, taps_for, fill_value)
+    return _ResizePlan(chosen, taps_for, fill_value)
 
 
 @declare
@@ -253,12 +276,12 @@ def scale_and_translate(
     """
     sizes = shapes.shape_value("size", size)
     count = None if sizes is None else len(sizes)
-    _finite("scales", scales, count, positive=True)
-    _finite("translation", translation, count)
-    return Spec(_resized_shape(x, sizes, axes), blended_dtype(x, dtype))
+    _finite_values("scales", scales, count, positive=True)
+    _finite_values("translation", translation, count)
+    return Spec(_resized_shape(x, sizes, axes), interpolated_dtype(x, dtype))
 
 
-@_planned(scale_and_translate)
+@_bodies_from_plan(scale_and_translate)
 def _scale_and_translate(
     x: Array,
     size: Array,
@@ -269,7 +292,7 @@ def _scale_and_translate(
     method: Filter,
     antialias: bool,
     dtype: DType | None,
-) -> _Plan:
+) -> _ResizePlan:
     precision = dtypes.working_dtype(scales.dtype).type
 
     def taps_for(at: int, old: int, new: int) -> Taps:
@@ -281,20 +304,23 @@ def _scale_and_translate(
         taps = filter_taps(positions, old, method, stretch=stretch, exclude_outside=True)
         return taps._replace(outside=~inside)
 
-    return _Plan(_resized_axes(x.ndim, len(size), axes), taps_for)
+    return _ResizePlan(_resized_axes(x.ndim, len(size), axes), taps_for)
 
 
 def _image_shape(x: Spec, size: Spec, align_corners: bool, half_pixel_centers: bool) -> Shape:
+    """Check the arguments of a resize of [..., height, width, channels], and return its shape."""
     if align_corners and half_pixel_centers:
         raise InvalidValueError("align_corners and half_pixel_centers exclude each other")
     shapes.require_min_rank("x", x, 3)
-    return _resized_shape(x, plane_size(size), None)
+    return _resized_shape(x, height_and_width(size), None)
 
 
-def _image_plan(x: Array, align_corners: bool, taps_for: Callable[..., Taps]) -> _Plan:
-    """`taps_for` takes the old size, the outputs' numbers and the step between them.
+def _image_plan(x: Array, align_corners: bool, taps_for: Callable[..., Taps]) -> _ResizePlan:
+    """Return a plan that resizes the height and width axes of [..., height, width, channels].
 
-    These are float32, whose rounding decides which pixel is nearest in the models that use them.
+    `taps_for` takes the old size, the output indices and the input distance between two outputs.
+    The last two are float32, because float32 rounding decides which pixel is nearest in the models
+    that use these ops.
     """
 
     def for_axis(_: int, old: int, new: int) -> Taps:
@@ -302,10 +328,11 @@ def _image_plan(x: Array, align_corners: bool, taps_for: Callable[..., Taps]) ->
         step = np.float32(old - shift) / np.float32(new - shift)
         return taps_for(old, np.arange(new, dtype=np.float32), step)
 
-    return _Plan((x.ndim - 3, x.ndim - 2), for_axis)
+    return _ResizePlan((x.ndim - 3, x.ndim - 2), for_axis)
 
 
-def _centres(outputs: Array, step: Any, half_pixel_centers: bool) -> Any:
+def _pixel_positions(outputs: Array, step: Any, half_pixel_centers: bool) -> Any:
+    """Return the input position that each of the output indices `outputs` samples."""
     return (outputs + 0.5) * step - 0.5 if half_pixel_centers else outputs * step
 
 
@@ -325,13 +352,17 @@ def resize_bilinear(
 
     With neither flag, the coordinates are "asymmetric".
     """
-    return Spec(_image_shape(x, size, align_corners, half_pixel_centers), blended_dtype(x, dtype))
+    return Spec(
+        _image_shape(x, size, align_corners, half_pixel_centers), interpolated_dtype(x, dtype)
+    )
 
 
-@_planned(resize_bilinear)
-def _resize_bilinear(x: Array, *_: Array, align_corners: bool, **arguments: Any) -> _Plan:
+@_bodies_from_plan(resize_bilinear)
+def _resize_bilinear(x: Array, *_: Array, align_corners: bool, **arguments: Any) -> _ResizePlan:
     def taps_for(old: int, outputs: Array, step: Any) -> Taps:
-        return filter_taps(_centres(outputs, step, arguments["half_pixel_centers"]), old, "linear")
+        return filter_taps(
+            _pixel_positions(outputs, step, arguments["half_pixel_centers"]), old, "linear"
+        )
 
     return _image_plan(x, align_corners, taps_for)
 
@@ -347,18 +378,20 @@ def resize_bicubic(
 ) -> Spec:
     """As `resize_bilinear`, but cubic, and with positions rounded to 1/1024 of a pixel.
 
-    With `half_pixel_centers` the coefficient is -0.5 and taps beyond the image count for nothing;
+    With `half_pixel_centers` the coefficient is -0.5 and taps beyond the image are left out;
     without, it is -0.75 and they read the edge.
     """
-    return Spec(_image_shape(x, size, align_corners, half_pixel_centers), blended_dtype(x, dtype))
+    return Spec(
+        _image_shape(x, size, align_corners, half_pixel_centers), interpolated_dtype(x, dtype)
+    )
 
 
-@_planned(resize_bicubic)
-def _resize_bicubic(x: Array, *_: Array, align_corners: bool, **arguments: Any) -> _Plan:
+@_bodies_from_plan(resize_bicubic)
+def _resize_bicubic(x: Array, *_: Array, align_corners: bool, **arguments: Any) -> _ResizePlan:
     half = arguments["half_pixel_centers"]
 
     def taps_for(old: int, outputs: Array, step: Any) -> Taps:
-        positions = np.rint(_centres(outputs, step, half).astype(np.float64) * 1024) / 1024
+        positions = np.rint(_pixel_positions(outputs, step, half).astype(np.float64) * 1024) / 1024
         coefficient = -0.5 if half else -0.75
         return filter_taps(
             positions, old, "cubic", cubic_coefficient=coefficient, exclude_outside=half
@@ -375,10 +408,10 @@ def resize_nearest_neighbor(
     return Spec(_image_shape(x, size, align_corners, half_pixel_centers), x.dtype)
 
 
-@_planned(resize_nearest_neighbor)
+@_bodies_from_plan(resize_nearest_neighbor)
 def _resize_nearest_neighbor(
     x: Array, _: Array, *, align_corners: bool, half_pixel_centers: bool
-) -> _Plan:
+) -> _ResizePlan:
     def taps_for(old: int, outputs: Array, step: Any) -> Taps:
         positions = (outputs + 0.5 * half_pixel_centers) * step
         return nearest_taps(positions, old, "half_up" if align_corners else "floor")
@@ -391,11 +424,11 @@ def resize_area(
     x: Real, size: IntValue, *, align_corners: bool = False, dtype: DType | None = None
 ) -> Spec:
     """As `resize_bilinear`, but the mean from each position to the next."""
-    return Spec(_image_shape(x, size, align_corners, False), blended_dtype(x, dtype))
+    return Spec(_image_shape(x, size, align_corners, False), interpolated_dtype(x, dtype))
 
 
-@_planned(resize_area)
-def _resize_area(x: Array, _: Array, *, align_corners: bool, dtype: DType | None) -> _Plan:
+@_bodies_from_plan(resize_area)
+def _resize_area(x: Array, _: Array, *, align_corners: bool, dtype: DType | None) -> _ResizePlan:
     def taps_for(old: int, outputs: Array, step: Any) -> Taps:
         return area_taps(np.append(outputs, outputs[-1] + 1) * step, old)
 

@@ -1,4 +1,4 @@
-"""Non-maximum suppression. The plain op has kernels; its variants run on the host."""
+"""Non-maximum suppression. `non_max_suppression` has kernels; its variants run on the host."""
 
 from collections.abc import Callable
 from typing import Annotated, Any, TypeAlias
@@ -11,21 +11,22 @@ from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Size, Spec
 from sdops.declarable._checks import require_all
 from sdops.declarable._elementwise import widen
-from sdops.declarable.image._images import require_columns
+from sdops.declarable.image._images import require_rank_and_last_size
 from sdops.registry.annotations import Float, Input, IntValue
 from sdops.registry.calls import execute
 from sdops.registry.catalog import declare
 
-# Takes the numbers of some candidates and of some kept boxes, and gives a matrix of overlaps.
-_Overlaps: TypeAlias = Callable[[Array, Array], Array]
+# Takes the indices of candidate boxes and of kept boxes, and returns overlaps [candidates, kept].
+_OverlapFunction: TypeAlias = Callable[[Array, Array], Array]
 
 _Threshold: TypeAlias = Annotated[Spec, Input(dtypes.FLOATS, loose=True)]
 
-# The candidates compared with one another at a time. Often the first block fills the output.
+# How many candidates are compared with one another at a time. Often the first block is enough.
 _BLOCK = 128
 
 
-def _intersection_over_union(boxes: Array) -> _Overlaps:
+def _intersection_over_union(boxes: Array) -> _OverlapFunction:
+    """Return a function that computes the IoU matrix of two lists of indices into `boxes`."""
     corners = np.ascontiguousarray(widen(boxes).T)
     top, left = np.minimum(corners[:2], corners[2:])
     bottom, right = np.maximum(corners[:2], corners[2:])
@@ -42,13 +43,22 @@ def _intersection_over_union(boxes: Array) -> _Overlaps:
 
 
 def _candidates(scores: Array, threshold: Array | None) -> Array:
+    """Return the indices of the scores above `threshold`, which is -inf by default."""
     return np.flatnonzero(scores > (-np.inf if threshold is None else widen(threshold)))
 
 
-def _greedy(
-    overlaps: _Overlaps, scores: Array, most: int, limit: Array | None, threshold: Array | None
+def _greedy_suppression(
+    overlaps: _OverlapFunction,
+    scores: Array,
+    most: int,
+    limit: Array | None,
+    threshold: Array | None,
 ) -> Array:
-    """The boxes kept, in order."""
+    """Return the indices of at most `most` boxes that greedy suppression keeps, best first.
+
+    A box is dropped if its overlap with a kept box is above `limit` (by default 0.5), or if its
+    score is not above `threshold`.
+    """
     scores = widen(scores)
     highest = 0.5 if limit is None else widen(limit)
     order = _candidates(scores, threshold)
@@ -74,11 +84,12 @@ def _require_scalars(**inputs: Spec | None) -> None:
             shapes.with_rank(name, spec, 0)
 
 
-def _require_scores(scores: Spec, boxes: Size) -> None:
+def _require_score_per_box(scores: Spec, boxes: Size) -> None:
     shapes.merge("the numbers of boxes and scores", (boxes,), shapes.with_rank("scores", scores, 1))
 
 
-def _require_fraction(xp: Any, iou_threshold: Array | None) -> None:
+def _require_iou_in_range(xp: Any, iou_threshold: Array | None) -> None:
+    """Raise unless `iou_threshold` is absent or in [0, 1]."""
     if iou_threshold is not None:
         valid = (widen(iou_threshold) >= 0) & (widen(iou_threshold) <= 1)
         require_all(xp, "iou_threshold", iou_threshold, valid, "in [0, 1]")
@@ -103,7 +114,7 @@ def non_max_suppression(
     are visited by falling score, the earlier first on a tie. One is kept unless its intersection
     over union with a kept one is above `iou_threshold`, by default 0.5.
     """
-    _require_scores(scores, require_columns("boxes", boxes, 2, 4)[0])
+    _require_score_per_box(scores, require_rank_and_last_size("boxes", boxes, 2, 4)[0])
     shapes.size_value("max_output", max_output)
     _require_scalars(iou_threshold=iou_threshold, score_threshold=score_threshold)
     return Spec((None,), dtypes.INT32)
@@ -111,7 +122,7 @@ def non_max_suppression(
 
 @non_max_suppression.check
 def _check_threshold(*inputs: Array | None, xp: Any) -> None:
-    _require_fraction(xp, inputs[3])
+    _require_iou_in_range(xp, inputs[3])
 
 
 @declare(
@@ -127,15 +138,19 @@ def non_max_suppression_overlaps(
     """`non_max_suppression` where `overlaps[i, j]` is how much candidate i overlaps kept box j."""
     rows, columns = shapes.with_rank("overlaps", overlaps, 2)
     shapes.merge("the rows and columns of overlaps", (rows,), (columns,))
-    _require_scores(scores, columns if rows is None else rows)
+    _require_score_per_box(scores, columns if rows is None else rows)
     shapes.size_value("max_output", max_output)
     _require_scalars(overlap_threshold=overlap_threshold, score_threshold=score_threshold)
     return Spec((None,), dtypes.INT32)
 
 
 @non_max_suppression_overlaps.host_body
-def _by_overlaps(overlaps: Array, scores: Array, max_output: Array, *limits: Array) -> Array:
-    return _greedy(lambda *at: widen(overlaps[np.ix_(*at)]), scores, int(max_output), *limits)
+def _non_max_suppression_overlaps(
+    overlaps: Array, scores: Array, max_output: Array, *limits: Array
+) -> Array:
+    return _greedy_suppression(
+        lambda *at: widen(overlaps[np.ix_(*at)]), scores, int(max_output), *limits
+    )
 
 
 @declare(outputs=("indices", "scores", "count"), data_dependent=True)
@@ -163,15 +178,15 @@ def soft_non_max_suppression(
 @soft_non_max_suppression.check
 def _check_threshold_and_sigma(*inputs: Array | None, pad: bool, xp: Any) -> None:
     *_, iou_threshold, _, sigma = inputs
-    _require_fraction(xp, iou_threshold)
+    _require_iou_in_range(xp, iou_threshold)
     if sigma is not None:
         require_all(xp, "sigma", sigma, widen(sigma) >= 0, "at least 0")
 
 
-def _decaying(
-    overlaps: _Overlaps, scores: Array, most: int, threshold: Array | None, sigma: Array
+def _soft_suppression(
+    overlaps: _OverlapFunction, scores: Array, most: int, threshold: Array | None, sigma: Array
 ) -> tuple[Array, Array]:
-    """The boxes kept, in order, and what their scores had fallen to."""
+    """Run Gaussian soft-NMS, and return the kept boxes' indices, best first, and decayed scores."""
     left = _candidates(scores, threshold)
     scores = scores[left]
     kept: list[int] = []
@@ -200,7 +215,9 @@ def _soft_non_max_suppression(
 ) -> Any:
     overlaps, most = _intersection_over_union(boxes), int(max_output)
     if sigma is not None and sigma > 0:
-        kept, final = _decaying(overlaps, widen(scores), most, score_threshold, widen(sigma))
+        kept, final = _soft_suppression(
+            overlaps, widen(scores), most, score_threshold, widen(sigma)
+        )
     else:
         kept = execute("non_max_suppression", boxes, scores, most, iou_threshold, score_threshold)
         final = scores[kept]
@@ -226,7 +243,7 @@ def combined_non_max_suppression(
     the results up to `max_output` or, with `pad_per_class`, up to `max_per_class` for each class if
     that is less. The lower class wins a tie. `clip_boxes` clips the results to [0, 1].
     """
-    *leading, sets, _ = require_columns("boxes", boxes, 4, 4)
+    *leading, sets, _ = require_rank_and_last_size("boxes", boxes, 4, 4)
     *scored, classes = shapes.with_rank("scores", scores, 3)
     merged = shapes.merge("the first two sizes of boxes and scores", (*leading,), (*scored,))
     if None not in (sets, classes) and sets not in (1, classes):
@@ -248,7 +265,7 @@ def combined_non_max_suppression(
 
 @combined_non_max_suppression.check
 def _check_combined(*inputs: Array | None, xp: Any, **_: bool) -> None:
-    _require_fraction(xp, inputs[4])
+    _require_iou_in_range(xp, inputs[4])
 
 
 @combined_non_max_suppression.host_body

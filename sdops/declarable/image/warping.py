@@ -1,4 +1,4 @@
-"""Sampling images [batch, height, width, channels] at points that the data gives."""
+"""Ops that sample images [batch, height, width, channels] at points computed from their inputs."""
 
 from typing import Annotated, Any, Literal, TypeAlias
 
@@ -9,7 +9,11 @@ from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Size, Spec, compatible, format_shape
 from sdops.declarable._checks import require_all
 from sdops.declarable._elementwise import widen
-from sdops.declarable.image._images import blended_dtype, plane_size, require_columns
+from sdops.declarable.image._images import (
+    height_and_width,
+    interpolated_dtype,
+    require_rank_and_last_size,
+)
 from sdops.declarable.nn._windows import blocks
 from sdops.registry.annotations import Indices, Input, IntValue, Real
 from sdops.registry.catalog import declare
@@ -18,32 +22,42 @@ _Points: TypeAlias = Annotated[Spec, Input(dtypes.FLOATS, group=None)]
 _Method: TypeAlias = Literal["linear", "nearest"]
 _Border: TypeAlias = Literal["constant", "nearest", "reflect", "wrap"]
 
-# The most outputs sampled at a time, since each needs several temporaries.
+# The most output elements sampled at a time. It bounds the memory of the temporary arrays.
 _BLOCK = 2**18
 
 
 def _sample(
-    xp: Any, images: Array, member: Array, y: Array, x: Array, method: _Method, fill: Array | None
+    xp: Any,
+    images: Array,
+    image_index: Array,
+    y: Array,
+    x: Array,
+    method: _Method,
+    fill: Array | None,
 ) -> Any:
-    """The pixels at points whose coordinates broadcast. Without a `fill`, all must be inside."""
+    """Interpolate `images` at the points (image_index, y, x), three arrays that broadcast together.
+
+    Pixels outside an image read as `fill`. If `fill` is None, every point must be inside.
+    """
     _, height, width, channels = images.shape
     pixels = images.reshape(-1, channels)
 
     def read(row: Array, column: Array) -> Any:
         rows, columns = xp.clip(row, 0, height - 1), xp.clip(column, 0, width - 1)
-        at = (member * height + rows.astype("int64")) * width + columns.astype("int64")
+        at = (image_index * height + rows.astype("int64")) * width + columns.astype("int64")
         found = xp.take(pixels, at, axis=0)
         if fill is None:
             return found
         return xp.where(((rows == row) & (columns == column))[..., None], found, fill)
 
     def blend(low: Array, high: Array, position: Array) -> Any:
+        """Interpolate linearly between the values at the floor and the ceiling of `position`."""
         whole = xp.floor(position)[..., None]
         mixed = high.astype(position.dtype, copy=False) * (position[..., None] - whole)
         mixed += low.astype(position.dtype, copy=False) * (whole + 1 - position[..., None])
         return mixed
 
-    if method == "nearest":  # Halves go away from 0.
+    if method == "nearest":  # Halves round away from 0.
         return read(*(xp.trunc(each) + xp.trunc(2 * (each - xp.trunc(each))) for each in (y, x)))
     if images.dtype == dtypes.FLOAT64:
         y, x = y.astype(images.dtype), x.astype(images.dtype)
@@ -53,8 +67,8 @@ def _sample(
     return blend(top, bottom, y)
 
 
-def _pixels_of(images: Spec) -> tuple[Size, Size]:
-    """The batch size and the number of channels."""
+def _batch_and_channels(images: Spec) -> tuple[Size, Size]:
+    """Check that `images` has rank 4 and has pixels, and return its batch and channel sizes."""
     batch, height, width, channels = shapes.with_rank("images", images, 4)
     if 0 in (height, width):
         raise InvalidValueError(f"images must have pixels, got shape {format_shape(images.shape)}")
@@ -74,19 +88,21 @@ def crop_and_resize(
 ) -> Spec:
     """Each box, cut from the image that `box_indices` names and resampled to `size`.
 
-    A box is (y1, x1, y2, x2), with 0 and 1 at the centres of the first and last pixels; one that is
-    backwards flips. Points beyond the image are `fill_value`. `dtype` is by default that of float
-    images, and otherwise float32.
+    A box is (y1, x1, y2, x2), with 0 and 1 at the centres of the first and last pixels; corners in
+    reverse order flip the crop. Points beyond the image are `fill_value`. `dtype` is by default
+    that of float images, and otherwise float32.
     """
-    _, channels = _pixels_of(images)
-    count = require_columns("boxes", boxes, 2, 4)[:1]
+    _, channels = _batch_and_channels(images)
+    count = require_rank_and_last_size("boxes", boxes, 2, 4)[:1]
     indices = shapes.with_rank("box_indices", box_indices, 1)
     crops = shapes.merge("the numbers of boxes and box_indices", count, indices)
-    return Spec(shapes.join(crops, plane_size(size), (channels,)), blended_dtype(images, dtype))
+    return Spec(
+        shapes.join(crops, height_and_width(size), (channels,)), interpolated_dtype(images, dtype)
+    )
 
 
 @crop_and_resize.check
-def _require_boxes_in_batch(
+def _check_boxes(
     images: Array, boxes: Array, box_indices: Array, *_: Array, xp: Any, **__: Any
 ) -> None:
     require_all(xp, "boxes", boxes, xp.isfinite(widen(boxes)), "finite")
@@ -125,10 +141,10 @@ def _crop_and_resize(
             line = (start + end) / 2 * last
         inside.append((line >= 0) & (line <= last))
         lines.append(xp.where(inside[-1], line, 0))
-    members = box_indices.astype("int64")[:, None, None]
+    image_indices = box_indices.astype("int64")[:, None, None]
     for (some,) in blocks(crops.shape[:1], _BLOCK // crops[0].size):
         y, x = lines[0][some, :, None], lines[1][some, None, :]
-        crops[some] = _sample(xp, images, members[some], y, x, method, None)
+        crops[some] = _sample(xp, images, image_indices[some], y, x, method, None)
     within = inside[0][:, :, None, None] & inside[1][:, None, :, None]
     xp.copyto(crops, xp.asarray(fill_value).astype(crops.dtype), where=~within)
     return crops
@@ -148,20 +164,23 @@ def projective_transform(
 
     With a row (a, b, c, d, e, f, g, h), the output at (x, y) comes from ((ax + by + c) / k,
     (dx + ey + f) / k), where k = gx + hy + 1. `border` says what lies beyond an image: "constant"
-    is `fill_value`, by default 0, and "wrap" is true to within one period less two pixels of it.
-    Blended integers are rounded toward zero.
+    is `fill_value`, by default 0, and "wrap" is an exact repeat only up to the image's size less
+    two pixels beyond its edge. Interpolated integers are rounded toward zero.
     """
-    batch, channels = _pixels_of(images)
-    rows, _ = require_columns("transforms", transforms, 2, 8)
+    batch, channels = _batch_and_channels(images)
+    rows, _ = require_rank_and_last_size("transforms", transforms, 2, 8)
     if rows != 1 and not compatible((rows,), (batch,)):
         raise InvalidValueError(f"transforms must have one row or one each, got {rows} for {batch}")
     if fill_value is not None:
         shapes.with_rank("fill_value", fill_value, 0)
-    return Spec((batch, *plane_size(size), channels), images.dtype)
+    return Spec((batch, *height_and_width(size), channels), images.dtype)
 
 
-def _folded(xp: Any, at: Array, size: int, border: _Border) -> Any:
-    """Coordinates brought into the image, or for "constant" to within reach of an integer."""
+def _apply_border(xp: Any, at: Array, size: int, border: _Border) -> Any:
+    """Map coordinates into an axis of `size` by the `border` rule.
+
+    For "constant", outside coordinates stay outside, but are clipped so that they fit an integer.
+    """
     if border == "constant":
         return xp.clip(at, -2, size + 1)
     if border == "reflect":
@@ -191,7 +210,7 @@ def _projective_transform(
     images = xp.ascontiguousarray(images)
     fill = xp.zeros((), images.dtype) if fill_value is None else fill_value
     transforms = xp.broadcast_to(widen(transforms), (len(images), 8))
-    members = xp.arange(len(images))[:, None, None]
+    image_indices = xp.arange(len(images))[:, None, None]
     rows, x = (xp.arange(count, dtype=transforms.dtype) for count in size.tolist())
     for block in blocks(warped.shape[:2], _BLOCK // warped[0, 0].size):
         a, b, c, d, e, f, g, h = transforms[block[0]].T[..., None, None]
@@ -200,10 +219,10 @@ def _projective_transform(
         down, across = (d * x + e * y + f) / k, (a * x + b * y + c) / k
         finite = xp.isfinite(down) & xp.isfinite(across)
         down, across = (
-            _folded(xp, xp.where(finite, each, 0), count, border)
+            _apply_border(xp, xp.where(finite, each, 0), count, border)
             for each, count in zip((down, across), images.shape[1:3], strict=True)
         )
         beyond = fill if border == "constant" else None
-        warped[block] = _sample(xp, images, members[block[0]], down, across, method, beyond)
+        warped[block] = _sample(xp, images, image_indices[block[0]], down, across, method, beyond)
         xp.copyto(warped[block], fill, where=~finite[..., None])
     return warped
