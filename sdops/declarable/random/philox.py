@@ -1,8 +1,9 @@
-"""Draws from a Philox4x32-10 key and counter that the caller holds.
+"""Random ops that take an explicit Philox4x32-10 key and counter as inputs.
 
 These ops have no state and take no seed. The key is one uint64 and the counter two, the low one
-first. The stream of words is block `counter`, then block `counter + 1`, and so on. Words become
-numbers just as in TensorFlow's stateless samplers.
+first. Philox turns each counter value into a block of four 32-bit words, and an op reads block
+`counter`, then block `counter + 1`, and so on. Words are converted to numbers just as in
+TensorFlow's stateless samplers.
 """
 
 import math
@@ -24,23 +25,23 @@ from sdops.registry.traits import Trait
 _WIDE_INTEGERS = ("int32", "int64", "uint32", "uint64")
 _State: TypeAlias = Annotated[Spec, Input(("uint64",), group=None, by_value=True)]
 _Bound: TypeAlias = Annotated[Spec, Input(_WIDE_INTEGERS, by_value=True)]
-# The four words of each of many blocks, held in uint64.
+# Four uint64 arrays: array i holds the 32-bit word i of every block.
 _Words: TypeAlias = list[Any]
 
 _MULTIPLIERS = (0xD2511F53, 0xCD9E8D57)
 _KEY_STEPS = (0x9E3779B9, 0xBB67AE85)
 _WORD = 0xFFFFFFFF
 _UINT32: DType = np.dtype("uint32")
-# Blocks made at a time: on the host, few enough to stay in the cache.
+# How many blocks are generated at a time. On the host, few enough to stay in the CPU's cache.
 _HOST_CHUNK, _DEVICE_CHUNK = 2**14, 2**22
-_LEAST_UNIFORM = 1e-7
+_MIN_UNIFORM = 1e-7
 _TRUNCATION = 2
 # A truncated draw may use any number of words, so each has this many blocks set aside.
 _BLOCKS_PER_TRUNCATED_DRAW = 64
 
 
-def _blocks(key: Array, counter: Array, offsets: Any) -> _Words:
-    """The blocks that are `offsets` past the counter."""
+def _philox_blocks(key: Array, counter: Array, offsets: Any) -> _Words:
+    """Run Philox4x32-10 on `counter + offset` for each of `offsets`, and return the blocks."""
     start, high = (int(each) for each in counter[:2])
     low = offsets + start
     high = (low < start).astype(low.dtype) + high
@@ -60,13 +61,18 @@ def _blocks(key: Array, counter: Array, offsets: Any) -> _Words:
     return [a, b, c, d]
 
 
-def _per_block(dtype: DType) -> int:
+def _draws_per_block(dtype: DType) -> int:
+    """Return how many values of `dtype` one block of four 32-bit words gives."""
     return 2 if dtype.itemsize == 8 else 4
 
 
-def _filled(xp: Any, result: Any, draw: Callable[[Any], list[Any]]) -> Any:
-    """The result, from a function that gives the columns of numbered groups of draws."""
-    count, width = math.prod(result.shape), _per_block(result.dtype)
+def _generate(xp: Any, result: Any, draw: Callable[[Any], list[Any]]) -> Any:
+    """Return a random array with the shape and dtype of `result`, generated in chunks.
+
+    The flat output is split into groups of as many values as one block gives. `draw` takes an array
+    of group indices, and returns a list whose array i holds value i of each of those groups.
+    """
+    count, width = math.prod(result.shape), _draws_per_block(result.dtype)
     groups = xp.empty((-(-count // width), width), result.dtype)
     step = _HOST_CHUNK if xp is np else _DEVICE_CHUNK
     for start in range(0, len(groups), step):
@@ -76,13 +82,14 @@ def _filled(xp: Any, result: Any, draw: Callable[[Any], list[Any]]) -> Any:
     return groups.reshape(-1)[:count].reshape(result.shape)
 
 
-def _integers(words: _Words, dtype: DType) -> list[Any]:
+def _words_to_integers(words: _Words, dtype: DType) -> list[Any]:
+    """Convert words to integers of the width of `dtype`. For 64 bits, the low word comes first."""
     a, b, c, d = words
     return [a | b << 32, c | d << 32] if dtype.itemsize == 8 else words
 
 
-def _uniforms(words: _Words, dtype: DType) -> list[Any]:
-    """As many low bits as the dtype's mantissa stores, as a fraction."""
+def _words_to_uniforms(words: _Words, dtype: DType) -> list[Any]:
+    """Convert words to floats in [0, 1), from as many low bits as the dtype's mantissa stores."""
     a, b, c, d = words
     bits = int(dtypes.finfo(dtype).nmant)
     return [
@@ -91,18 +98,21 @@ def _uniforms(words: _Words, dtype: DType) -> list[Any]:
     ]
 
 
-def _normals(words: _Words, dtype: DType, xp: Any) -> list[Any]:
-    """Box and Muller's pair from each pair of uniforms."""
-    uniforms = _uniforms(words, dtypes.working_dtype(dtype))
+def _words_to_normals(words: _Words, dtype: DType, xp: Any) -> list[Any]:
+    """Convert words to standard normal draws, by the Box-Muller transform of pairs of uniforms."""
+    uniforms = _words_to_uniforms(words, dtypes.working_dtype(dtype))
     normals = []
     for radial, turns in zip(uniforms[::2], uniforms[1::2], strict=True):
-        radius = xp.sqrt(-2 * xp.log(xp.maximum(radial, _LEAST_UNIFORM)))
+        radius = xp.sqrt(-2 * xp.log(xp.maximum(radial, _MIN_UNIFORM)))
         angle = (turns.astype(dtypes.FLOAT64) * math.tau).astype(turns.dtype)
         normals += [radius * xp.sin(angle), radius * xp.cos(angle)]
     return normals
 
 
-def _draws(shape: Spec, key: Spec, counter: Spec, dtype: DType, allowed: tuple[str, ...]) -> Spec:
+def _output_spec(
+    shape: Spec, key: Spec, counter: Spec, dtype: DType, allowed: tuple[str, ...]
+) -> Spec:
+    """Check the key, the counter and the dtype of a Philox op, and return the output's Spec."""
     if not compatible(key.shape, (1,)):
         raise InvalidValueError(f"key must have shape [1], got {format_shape(key.shape)}")
     (length,) = shapes.with_rank("counter", counter, 1)
@@ -122,12 +132,16 @@ def philox_bits(shape: IntValue, key: _State, counter: _State, *, dtype: DType =
     `key` is one uint64 and `counter` two, the low one first. The low word of a 64-bit integer
     comes first too.
     """
-    return _draws(shape, key, counter, dtype, _WIDE_INTEGERS)
+    return _output_spec(shape, key, counter, dtype, _WIDE_INTEGERS)
 
 
 @philox_bits.body
-def _bits(shape: Array, key: Array, counter: Array, *, dtype: DType, xp: Any, result: Spec) -> Any:
-    return _filled(xp, result, lambda groups: _integers(_blocks(key, counter, groups), dtype))
+def _philox_bits(
+    shape: Array, key: Array, counter: Array, *, dtype: DType, xp: Any, result: Spec
+) -> Any:
+    return _generate(
+        xp, result, lambda groups: _words_to_integers(_philox_blocks(key, counter, groups), dtype)
+    )
 
 
 @traits(Trait.RANDOM_BY_KEY)
@@ -139,18 +153,18 @@ def philox_integers(
     low, high = shapes.scalar_value("min", min), shapes.scalar_value("max", max)
     if low is not None and high is not None and low >= high:
         raise InvalidValueError(f"min must be less than max, got {low} and {high}")
-    return _draws(shape, key, counter, min.dtype, _WIDE_INTEGERS)
+    return _output_spec(shape, key, counter, min.dtype, _WIDE_INTEGERS)
 
 
 @philox_integers.body
-def _bounded(
+def _philox_integers(
     shape: Array, key: Array, counter: Array, min: Array, max: Array, *, xp: Any, result: Spec
 ) -> Any:
     def draw(groups: Any) -> list[Any]:
-        bits = _integers(_blocks(key, counter, groups), result.dtype)
+        bits = _words_to_integers(_philox_blocks(key, counter, groups), result.dtype)
         return [each % (int(max) - int(min)) + int(min) % 2**64 for each in bits]
 
-    return _filled(xp, result, draw)
+    return _generate(xp, result, draw)
 
 
 @traits(Trait.RANDOM_BY_KEY)
@@ -162,14 +176,16 @@ def philox_uniform(
 
     A float64 takes two words, the high one first. Any other float takes one.
     """
-    return _draws(shape, key, counter, dtype, dtypes.FLOATS)
+    return _output_spec(shape, key, counter, dtype, dtypes.FLOATS)
 
 
 @philox_uniform.body
-def _uniform(
+def _philox_uniform(
     shape: Array, key: Array, counter: Array, *, dtype: DType, xp: Any, result: Spec
 ) -> Any:
-    return _filled(xp, result, lambda groups: _uniforms(_blocks(key, counter, groups), dtype))
+    return _generate(
+        xp, result, lambda groups: _words_to_uniforms(_philox_blocks(key, counter, groups), dtype)
+    )
 
 
 @traits(Trait.RANDOM_BY_KEY)
@@ -184,14 +200,14 @@ def philox_normal(
 ) -> Spec:
     """Standard normal draws, by Box and Muller's method from pairs of `philox_uniform`.
 
-    With `truncated`, those of magnitude 2 or more are passed over. Each run of 4 results, or 2 in
-    float64, then starts 64 blocks on for every result before it.
+    With `truncated`, draws of magnitude 2 or more are skipped. Results then come in groups of 4, or
+    2 in float64, and the group that starts at result i reads from block `counter + 64 * i` on.
     """
-    return _draws(shape, key, counter, dtype, dtypes.FLOATS)
+    return _output_spec(shape, key, counter, dtype, dtypes.FLOATS)
 
 
 @philox_normal.body
-def _normal(
+def _philox_normal(
     shape: Array,
     key: Array,
     counter: Array,
@@ -202,18 +218,19 @@ def _normal(
     result: Spec,
 ) -> Any:
     def normals(offsets: Any) -> list[Any]:
-        return _normals(_blocks(key, counter, offsets), dtype, xp)
+        return _words_to_normals(_philox_blocks(key, counter, offsets), dtype, xp)
 
-    def within_bounds(groups: Any) -> list[Any]:
-        width = _per_block(dtype)
+    def truncated_normals(groups: Any) -> list[Any]:
+        """Draw normals for each group, reading further blocks until enough are within bounds."""
+        width = _draws_per_block(dtype)
         offsets = groups * (width * _BLOCKS_PER_TRUNCATED_DRAW)
         draws = xp.stack(normals(offsets), 1)
         while len(short := xp.flatnonzero((xp.abs(draws) >= _TRUNCATION).any(1))):
             offsets += 1
             pool = xp.concatenate([draws[short], xp.stack(normals(offsets[short]), 1)], 1)
-            # Those that are kept move to the front, in order.
+            # Sort the accepted draws to the front, keeping their order.
             ranks = (xp.abs(pool) >= _TRUNCATION) * 2 * width + xp.arange(2 * width)
             draws[short] = xp.take_along_axis(pool, xp.argsort(ranks, 1)[:, :width], 1)
         return list(draws.T)
 
-    return _filled(xp, result, within_bounds if truncated else normals)
+    return _generate(xp, result, truncated_normals if truncated else normals)

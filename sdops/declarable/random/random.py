@@ -1,4 +1,4 @@
-"""Samplers. docs/randomness.md specifies the numbers that each one draws."""
+"""Random sampling ops. docs/randomness.md specifies the numbers that each one draws."""
 
 import math
 from collections.abc import Callable
@@ -37,19 +37,22 @@ _GAMMA_HINTS = {
 }
 
 
-def _draws(
+def _output_spec(
     shape: Spec, offset: int, dtype: DType, allowed: tuple[str, ...] = dtypes.FLOATS
 ) -> Spec:
+    """Check a sampler's offset and dtype, and return the Spec of an output of `shape`."""
     require_offset(offset)
     return Spec(
         shapes.shape_value("shape", as_vector(shape)), dtypes.require("dtype", dtype, allowed)
     )
 
 
-def _require_held(name: str, value: float, dtype: DType, *, positive: bool = False) -> None:
-    """A parameter must be finite, and stay so in the dtype that it is used in."""
-    held = float(dtypes.working_dtype(dtype).type(value))
-    if not math.isfinite(held) or (positive and held <= 0):
+def _require_finite_in_dtype(
+    name: str, value: float, dtype: DType, *, positive: bool = False
+) -> None:
+    """Raise unless `value` is finite, and positive if asked, in the working dtype of `dtype`."""
+    rounded = float(dtypes.working_dtype(dtype).type(value))
+    if not math.isfinite(rounded) or (positive and rounded <= 0):
         rule = "positive and finite" if positive else "finite"
         raise InvalidValueError(f"{name} must be {rule} in {dtype}, got {value}")
 
@@ -70,13 +73,14 @@ def random_gamma(
     The result has shape `shape + broadcast(alpha, beta)`, and by default alpha's dtype. A draw too
     small to represent becomes the smallest normal number, never 0.
     """
-    return _gamma_draws(shape, alpha, beta, dtype, offset)
+    return _gamma_output_spec(shape, alpha, beta, dtype, offset)
 
 
-def _gamma_draws(
+def _gamma_output_spec(
     shape: Spec, alpha: Spec, beta: Spec | None, dtype: DType | None, offset: int
 ) -> Spec:
-    draws = _draws(shape, offset, alpha.dtype if dtype is None else dtype)
+    """Return the Spec of draws of shape `shape + broadcast(alpha, beta)`, in `dtype` or alpha's."""
+    draws = _output_spec(shape, offset, alpha.dtype if dtype is None else dtype)
     parameters = alpha.shape if beta is None else shapes.broadcast(alpha.shape, beta.shape)
     return Spec(shapes.join(draws.shape, parameters), draws.dtype)
 
@@ -94,10 +98,10 @@ def random_log_gamma(
 ) -> Spec:
     """The logarithms of gamma draws, which stay accurate where the draws themselves underflow.
 
-    The inputs and the result's shape and dtype are as for `random_gamma`, but the numbers drawn are
-    independent of its. A result too low to represent becomes the lowest finite number.
+    The inputs and the result's shape and dtype are as for `random_gamma`, but the two ops draw
+    independent numbers. A result too low to represent becomes the lowest finite number.
     """
-    return _gamma_draws(shape, alpha, beta, dtype, offset)
+    return _gamma_output_spec(shape, alpha, beta, dtype, offset)
 
 
 @argument_hints(
@@ -122,7 +126,7 @@ def random_beta(
     The result has shape `shape + broadcast(alpha, beta)`, and by default alpha's dtype. A draw is
     never 0 or 1: it is at least the smallest normal number, or 2^-24 in float16.
     """
-    return _gamma_draws(shape, alpha, beta, dtype, offset)
+    return _gamma_output_spec(shape, alpha, beta, dtype, offset)
 
 
 @batched(-1)
@@ -142,25 +146,30 @@ def random_dirichlet(
     default alpha's dtype. A proportion is at least the smallest normal number, or 2^-24 in float16.
     """
     shapes.require_min_rank("alpha", alpha, 1)
-    return _gamma_draws(shape, alpha, None, dtype, offset)
+    return _gamma_output_spec(shape, alpha, None, dtype, offset)
 
 
-def _parameter_check(limit: float, bound: str) -> Callable[..., None]:
+def _make_parameter_check(limit: float, bound: str) -> Callable[..., None]:
+    """Return a value check that `alpha` and `beta` lie in (0, limit) in the working dtype.
+
+    `bound` describes the limit in the error message.
+    """
+
     def check(shape: Array, *parameters: Array | None, xp: Any, result: Spec, **_: Any) -> None:
         working = dtypes.working_dtype(result.dtype)
         for name, values in zip(("alpha", "beta"), parameters, strict=False):
             if values is not None:
-                held = values.astype(working, copy=False)
-                rule = f"positive and {bound}{'' if held is values else f' in {working}'}"
-                require_all(xp, name, values, (held > 0) & (held < limit), rule)
+                rounded = values.astype(working, copy=False)
+                rule = f"positive and {bound}{'' if rounded is values else f' in {working}'}"
+                require_all(xp, name, values, (rounded > 0) & (rounded < limit), rule)
 
     return check
 
 
 for _op in (random_gamma, random_log_gamma):
-    _op.check(_parameter_check(math.inf, "finite"))
+    _op.check(_make_parameter_check(math.inf, "finite"))
 for _op in (random_beta, random_dirichlet):
-    _op.check(_parameter_check(2.0**64, "below 2^64"))
+    _op.check(_make_parameter_check(2.0**64, "below 2^64"))
 
 
 @batched()
@@ -174,9 +183,13 @@ def random_gamma_grad(alpha: Float, sample: Float) -> Spec:
     return Spec(shapes.broadcast(alpha.shape, sample.shape), alpha.dtype)
 
 
-def _of_parameters(op: Emit, shares: Any, parameters: Any) -> list[Any]:
-    """Each parameter's share of every draw's gradient, summed. The draws' shape has none."""
-    pairs = zip(shares, parameters, strict=True)
+def _parameter_gradients(op: Emit, per_draw_grads: Any, parameters: Any) -> list[Any]:
+    """Return a sampler's input gradients: None for `shape`, then one for each of `parameters`.
+
+    Each of `per_draw_grads` has an entry per draw. It is cast, and then summed to the shape of its
+    own parameter. An absent parameter gets None.
+    """
+    pairs = zip(per_draw_grads, parameters, strict=True)
     return [None] + [None if x is None else op("sum_as", cast_like(op, g, x), x) for g, x in pairs]
 
 
@@ -189,7 +202,7 @@ def _gamma_rule(
         1 if x is None else op("cast", x, dtype=working) for x in (grad, result, alpha, beta)
     )
     by_alpha = op("random_gamma_grad", concentration, draws * rate)
-    return _of_parameters(op, [grad * by_alpha / rate, -grad * draws / rate], [alpha, beta])
+    return _parameter_gradients(op, [grad * by_alpha / rate, -grad * draws / rate], [alpha, beta])
 
 
 @random_log_gamma.gradient
@@ -205,7 +218,7 @@ def _log_gamma_rule(
     by_alpha = op(
         "select", logs < -40, near_zero, op("random_gamma_grad", concentration, draws) / draws
     )
-    return _of_parameters(op, [grad * by_alpha, -grad / rate], [alpha, beta])
+    return _parameter_gradients(op, [grad * by_alpha, -grad / rate], [alpha, beta])
 
 
 @argument_hints(lam="use 'rate'", mu="use 'rate'", **_ARRAY_SAMPLER_HINTS)
@@ -223,7 +236,7 @@ def random_poisson(
     The result has shape `shape + rate.shape`, and by default rate's dtype. An integer dtype must
     have room for the draws: `rate + 10 * sqrt(rate) + 20` may not pass its maximum.
     """
-    draws = _draws(shape, offset, rate.dtype if dtype is None else dtype, dtypes.REALS)
+    draws = _output_spec(shape, offset, rate.dtype if dtype is None else dtype, dtypes.REALS)
     return Spec(shapes.join(draws.shape, rate.shape), draws.dtype)
 
 
@@ -329,7 +342,7 @@ def randomuniform(
     bounds = {name: bound for name, bound in (("min", min), ("max", max)) if bound is not None}
     if dtype is None:
         dtype = next((bound.dtype for bound in bounds.values()), dtypes.FLOAT32)
-    draws = _draws(shape, offset, dtype, dtypes.REALS)
+    draws = _output_spec(shape, offset, dtype, dtypes.REALS)
     for name, bound in bounds.items():
         shapes.with_rank(name, bound, 0)
         dtypes.require(name, bound.dtype, (dtypes.name_of(dtype),))
@@ -354,9 +367,9 @@ def random_normal(
     offset: int = 0,
 ) -> Spec:
     """Normal draws."""
-    draws = _draws(shape, offset, dtype)
-    _require_held("mean", mean, dtype)
-    _require_held("stddev", stddev, dtype)
+    draws = _output_spec(shape, offset, dtype)
+    _require_finite_in_dtype("mean", mean, dtype)
+    _require_finite_in_dtype("stddev", stddev, dtype)
     if stddev < 0:
         raise InvalidValueError(f"stddev must not be negative, got {stddev}")
     return draws
@@ -377,9 +390,12 @@ def random_exponential(
     seed: Seed | None = None,
     offset: int = 0,
 ) -> Spec:
-    """Exponential draws with mean 1 / rate. One too large to represent is the largest finite."""
-    draws = _draws(shape, offset, dtype)
-    _require_held("rate", rate, dtype, positive=True)
+    """Exponential draws with mean 1 / rate.
+
+    A draw too large to represent becomes the largest finite number.
+    """
+    draws = _output_spec(shape, offset, dtype)
+    _require_finite_in_dtype("rate", rate, dtype, positive=True)
     return draws
 
 
@@ -398,7 +414,7 @@ def random_bernoulli(
     """1 with probability `p`, and otherwise 0."""
     if not 0 <= p <= 1:
         raise InvalidValueError(f"p must be in [0, 1], got {p}")
-    return _draws(shape, offset, dtype, dtypes.BOOL + dtypes.REALS)
+    return _output_spec(shape, offset, dtype, dtypes.BOOL + dtypes.REALS)
 
 
 @batched(0)
@@ -413,7 +429,7 @@ def random_shuffle(x: Spec, *, seed: Seed | None = None, offset: int = 0) -> Spe
 @randomuniform.gradient
 def _uniform_rule(op: Emit, grad: Tensor, shape: Tensor, *bounds: Any, **arguments: Any) -> Any:
     fractions = op("randomuniform", shape, **arguments | {"dtype": grad.dtype})
-    return _of_parameters(op, [grad * (1 - fractions), grad * fractions], bounds)
+    return _parameter_gradients(op, [grad * (1 - fractions), grad * fractions], bounds)
 
 
 random_poisson.gradient(no_gradient)
@@ -442,7 +458,7 @@ def _set_seed(value: Array, *, seed: int | None, xp: Any) -> Any:
 
 @declare(stateful=True)
 def get_seed() -> Spec:
-    """The seed that was last set; before any is, the one taken from the operating system."""
+    """The seed that was last set or, if none was, the one taken from the operating system."""
     return Spec((), dtypes.INT64)
 
 

@@ -1,4 +1,4 @@
-"""Samplers that are built on those in random.py, and so keep all their promises.
+"""Samplers that call the ops in random.py, and so have the same reproducibility guarantees.
 
 A `keyed_` op takes its seed as an input, so that a graph can compute it.
 """
@@ -42,13 +42,14 @@ def _truncated_normal(shape: Array, *, dtype: DType, seed: int, offset: int, xp:
     sizes = shape.reshape(-1).tolist()
 
     def attempt(number: int) -> Any:
-        own = seeds.derive(seed, f"truncated normal {number}")
+        """Draw a whole flat array of normals, from a seed derived for this attempt's number."""
+        attempt_seed = seeds.derive(seed, f"truncated normal {number}")
         options: dict[str, Any] = {
             "dtype": dtypes.working_dtype(dtype),
             "offset": offset,
             "device": _device(xp),
         }
-        return execute("random_normal", [math.prod(sizes)], seed=own, **options)
+        return execute("random_normal", [math.prod(sizes)], seed=attempt_seed, **options)
 
     draws, attempts = attempt(0), 1
     rejected = xp.flatnonzero(xp.abs(draws) >= _TRUNCATION)
@@ -58,11 +59,13 @@ def _truncated_normal(shape: Array, *, dtype: DType, seed: int, offset: int, xp:
     return draws.astype(dtype, copy=False).reshape(sizes)
 
 
-def _seed_of(key: Array) -> int:
+def _seed_from_key(key: Array) -> int:
+    """Derive a seed from the integers in `key`, each taken modulo 2^64."""
     return seeds.derive(0, f"key {' '.join(str(each % 2**64) for each in key.ravel().tolist())}")
 
 
-def _ending_in(name: str, shape: Spec, parameter: Spec, dtype: DType) -> Spec:
+def _keyed_output_spec(name: str, shape: Spec, parameter: Spec, dtype: DType) -> Spec:
+    """Check that `shape` ends in the shape of `parameter`, and return the output's Spec."""
     sizes = shapes.shape_value("shape", as_vector(shape))
     if sizes is not None and parameter.shape is not None:
         ending = sizes[max(len(sizes) - len(parameter.shape), 0) :]
@@ -70,7 +73,8 @@ def _ending_in(name: str, shape: Spec, parameter: Spec, dtype: DType) -> Spec:
     return Spec(sizes, dtype)
 
 
-def _leading(shape: Array, parameter: Array) -> Array:
+def _sample_shape(shape: Array, parameter: Array) -> Array:
+    """Return `shape` without the trailing sizes that belong to the axes of `parameter`."""
     return shape.reshape(-1)[: shape.size - parameter.ndim]
 
 
@@ -81,12 +85,12 @@ def keyed_gamma(shape: IntValue, key: IntValue, alpha: Float) -> Spec:
 
     `shape` is that of the whole result, and must end in alpha's.
     """
-    return _ending_in("alpha", shape, alpha, alpha.dtype)
+    return _keyed_output_spec("alpha", shape, alpha, alpha.dtype)
 
 
 @keyed_gamma.body
 def _keyed_gamma(shape: Array, key: Array, alpha: Array) -> Any:
-    return execute("random_gamma", _leading(shape, alpha), alpha, seed=_seed_of(key))
+    return execute("random_gamma", _sample_shape(shape, alpha), alpha, seed=_seed_from_key(key))
 
 
 @traits(Trait.RANDOM_BY_KEY)
@@ -99,12 +103,14 @@ def keyed_poisson(
     `shape` is that of the whole result, and must end in rate's.
     """
     dtype = dtypes.require("dtype", rate.dtype if dtype is None else dtype, dtypes.REALS)
-    return _ending_in("rate", shape, rate, dtype)
+    return _keyed_output_spec("rate", shape, rate, dtype)
 
 
 @keyed_poisson.body
 def _keyed_poisson(shape: Array, key: Array, rate: Array, *, dtype: DType | None) -> Any:
-    return execute("random_poisson", _leading(shape, rate), rate, dtype=dtype, seed=_seed_of(key))
+    return execute(
+        "random_poisson", _sample_shape(shape, rate), rate, dtype=dtype, seed=_seed_from_key(key)
+    )
 
 
 @traits(Trait.RANDOM_BY_KEY)
@@ -119,7 +125,7 @@ def keyed_multinomial(
 
 @keyed_multinomial.body
 def _keyed_multinomial(logits: Array, num_samples: Array, key: Array, *, dtype: DType) -> Any:
-    return execute("random_multinomial", logits, num_samples, dtype=dtype, seed=_seed_of(key))
+    return execute("random_multinomial", logits, num_samples, dtype=dtype, seed=_seed_from_key(key))
 
 
 @traits(Trait.RANDOM_BY_KEY)
@@ -131,7 +137,7 @@ def keyed_shuffle(x: Spec, key: IntValue) -> Spec:
 
 @keyed_shuffle.body
 def _keyed_shuffle(x: Array, key: Array) -> Any:
-    return execute("random_shuffle", x, seed=_seed_of(key))
+    return execute("random_shuffle", x, seed=_seed_from_key(key))
 
 
 @keyed_gamma.gradient
