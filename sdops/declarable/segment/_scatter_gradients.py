@@ -1,4 +1,4 @@
-"""The gradients of every scatter, from the gather that reads what it writes."""
+"""The gradient rule that all scatter ops share, built on the gather that matches each scatter."""
 
 from collections.abc import Callable
 
@@ -7,27 +7,36 @@ from sdops.declarable._gradients import Emit, Tensor, flat, places, shaped_like
 _REDUCTIONS = {"mul": "prod", "div": "prod", "max": "max", "min": "min"}
 
 
-def as_updates(op: Emit, met: Tensor, updates: Tensor) -> Tensor:
-    """What a gather read for each update. With none, their shape need not fit the indices'."""
+def shaped_like_updates(op: Emit, gathered: Tensor, updates: Tensor) -> Tensor:
+    """Reshape the values that a gather read, one for each update, to the shape of `updates`.
+
+    The values are first cut to the number of updates, because empty `updates` need not have a shape
+    that matches the indices.
+    """
     count = flat(op, op("size", updates))
-    return shaped_like(op, op("slice", flat(op, met), [0], count), updates)
+    return shaped_like(op, op("slice", flat(op, gathered), [0], count), updates)
 
 
 def scatter_gradients(
     op: Emit, how: str, grad: Tensor, ref: Tensor, updates: Tensor, read: Callable[..., Tensor]
 ) -> tuple[Tensor, None, Tensor]:
-    """Those of `ref`, the indices and `updates`.
+    """Return a scatter's gradients with respect to `ref`, the indices (None) and `updates`.
 
-    `read` gathers from an array like `ref` what each update meets, or 0 for one that is skipped.
+    `how` is the scatter's `Combination`. `read` takes an array shaped like `ref` and gathers the
+    element that each update is applied to, or 0 for an update that is skipped.
     """
     if how in ("add", "sub"):
-        met = as_updates(op, read(grad), updates)
-        return grad, None, met if how == "add" else -met
+        gathered = shaped_like_updates(op, read(grad), updates)
+        return grad, None, gathered if how == "add" else -gathered
 
-    # Each element of the result reduces a segment: one element of ref, and then its updates.
+    # Treat the scatter as a segment reduction, in which each segment is one element of ref followed
+    # by the updates to that element.
     sizes = [op("size", each) for each in (ref, updates)]
     numbers = places(op, ref)
-    ids = op("concat", flat(op, numbers), flat(op, as_updates(op, read(numbers), updates))) - 1
+    ids = (
+        op("concat", flat(op, numbers), flat(op, shaped_like_updates(op, read(numbers), updates)))
+        - 1
+    )
     if how == "update":
         last = op("unsorted_segment_max", places(op, ids, 0), ids, sizes[0])
         shares = op("unsorted_segment_sum", flat(op, grad), last, op("size", ids))

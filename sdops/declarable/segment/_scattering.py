@@ -1,8 +1,9 @@
-"""The engine of every scatter: combining rows of updates with the rows that they name.
+"""The portable implementation that all scatters share: combining updates with rows of an array.
 
-`scatter_rows` hands the work to the ops that scatter by rows, and so to their kernels. What those
-decline comes back to `reduce_and_scatter`. It reduces duplicates first, by the segment ops, so that
-each row is written once. No result depends on the order of writes, and only named rows are read.
+`scatter_rows` calls the row-wise scatter ops, such as `scatter_add`, so that their kernels are
+used. If no kernel takes the call, those ops run `reduce_and_scatter`. It first reduces the updates
+that go to the same row, with the segment ops, so that each row is written once. No result depends
+on the order of writes, and only the indexed rows are read.
 """
 
 from collections.abc import Callable
@@ -16,38 +17,43 @@ from sdops.declarable._elementwise import widen
 from sdops.declarable.math.arithmetic import truncated_quotient
 from sdops.registry.calls import execute
 
-# The last two are `update - old` and `update / old`, which are not for `scatter_rows`.
+# How an update is combined with the old value. "rsub" is `update - old` and "rdiv" is
+# `update / old`; `scatter_rows` does not take those two.
 Combination: TypeAlias = Literal["update", "add", "sub", "mul", "div", "max", "min", "rsub", "rdiv"]
 
-# With more rows than this for each update, sorting the updates beats marking the rows.
+# Above this many rows per update, sorting the ids finds duplicates faster than a mask of all rows.
 _MAX_MARKED_ROWS = 128
 
 
-class _Groups(NamedTuple):
-    """The distinct rows that updates go to, and for each update, which of them."""
+class _RowGroups(NamedTuple):
+    """Updates grouped by the row that they go to.
+
+    `rows` holds the distinct row indices, and update i goes to row `rows[slots[i]]`.
+    """
 
     rows: Array
     slots: Array
 
     def reduce(self, reduction: str, values: Array) -> Any:
+        """Reduce `values`, which has an entry for each update, to an entry for each of `rows`."""
         return execute(f"unsorted_segment_{reduction}", values, self.slots, len(self.rows))
 
 
-def _group(ids: Array, size: int, xp: Any) -> _Groups | None:
-    """None if there are no duplicates."""
+def _group_by_row(ids: Array, size: int, xp: Any) -> _RowGroups | None:
+    """Group updates by their `ids`, which index `size` rows. Return None if no id is repeated."""
     if size > _MAX_MARKED_ROWS * len(ids):
         rows, slots = xp.unique(ids, return_inverse=True)
-        return None if len(rows) == len(ids) else _Groups(rows, slots)
+        return None if len(rows) == len(ids) else _RowGroups(rows, slots)
     named = xp.zeros(size, bool)
     named[ids] = True
     rows = xp.flatnonzero(named)
     if len(rows) == len(ids):
         return None
     if len(rows) == size:
-        return _Groups(rows, ids)
+        return _RowGroups(rows, ids)
     slot_of_row = xp.empty(size, dtypes.INT32 if len(rows) < 2**31 else dtypes.INT64)
     slot_of_row[rows] = xp.arange(len(rows), dtype=slot_of_row.dtype)
-    return _Groups(rows, slot_of_row[ids])
+    return _RowGroups(rows, slot_of_row[ids])
 
 
 def scatter_rows(
@@ -55,8 +61,8 @@ def scatter_rows(
 ) -> None:
     """Fill `out` with `ref`, where row `ids[i]` is combined with `updates[i]`, for each i in turn.
 
-    A row is as long as those of the matrix `updates`, and an id of -1 is skipped. `out` is
-    contiguous, and may be the very memory of any input.
+    `updates` is a matrix, and `ref` and `out` are viewed as matrices with as many columns. An id of
+    -1 is skipped. `out` must be contiguous, and may share memory with any input.
     """
     if updates.size and int(ids.min()) < 0:
         kept = xp.flatnonzero(ids >= 0)
@@ -72,7 +78,7 @@ def scatter_rows(
 def reduce_and_scatter(
     out: Array, ref: Array, ids: Array, updates: Array, how: Combination, xp: Any
 ) -> None:
-    """`scatter_rows` in array calls. No id may be -1."""
+    """Do the work of `scatter_rows` with array calls and segment ops. No id may be -1."""
     ids, updates = (x.copy() if may_overlap(x, out) else x for x in (ids, updates))
     if out is not ref:
         out[...] = ref
@@ -81,7 +87,7 @@ def reduce_and_scatter(
     table = out.reshape(-1, updates.shape[1])
     if updates.shape[1] == 1:  # Indexing a vector is several times as fast.
         table, updates = table[:, 0], updates[:, 0]
-    groups = _group(ids, len(table), xp)
+    groups = _group_by_row(ids, len(table), xp)
     if groups is None and how == "update":
         table[ids] = updates
     elif groups is None:
@@ -94,15 +100,16 @@ def reduce_and_scatter(
 
 
 def _quotient(x: Array, y: Array, xp: Any) -> Any:
+    """Return x / y, truncated toward zero for integers."""
     return truncated_quotient(x, y, xp) if dtypes.is_integer(x.dtype) else x / y
 
 
 def _combine(how: Combination, old: Array, update: Array, xp: Any) -> Any:
-    """One step. It may overwrite `old`."""
+    """Return each old value combined with a single update. This may overwrite `old`."""
     if how == "div":
         return _quotient(old, update, xp)
     if how == "rdiv":
-        return execute("divide", update, old)  # Only now can its divisors be checked.
+        return execute("divide", update, old)  # The op checks the divisors, known only here.
     if how == "rsub":
         return update - old
     functions: dict[str, Callable[..., Any]] = {
@@ -115,10 +122,11 @@ def _combine(how: Combination, old: Array, update: Array, xp: Any) -> Any:
     return functions[how](old, update, out=old)
 
 
-def _accumulate(how: Combination, old: Array, updates: Array, groups: _Groups, xp: Any) -> Any:
+def _accumulate(how: Combination, old: Array, updates: Array, groups: _RowGroups, xp: Any) -> Any:
+    """Return each row of `old` combined with all the updates in its group."""
     kind = old.dtype.kind
     if how in ("rsub", "rdiv") or (kind == "c" and how in ("mul", "div")):
-        return _step_by_step(how, old, updates, groups, xp)
+        return _apply_sequentially(how, old, updates, groups, xp)
     if how == "div":
         return (_divide_floats if kind == "f" else _divide_integers)(old, updates, groups, xp)
     if kind == "b":
@@ -133,13 +141,21 @@ def _accumulate(how: Combination, old: Array, updates: Array, groups: _Groups, x
     return _combine(how, old, groups.reduce("sum" if how in ("add", "sub") else how, updates), xp)
 
 
-def _product(old: Array, factors: Array, groups: _Groups, xp: Any) -> Any:
-    """`old` is one of the factors, since the product of the others alone may overflow."""
+def _product(old: Array, factors: Array, groups: _RowGroups, xp: Any) -> Any:
+    """Multiply each row of `old` by all the `factors` in its group.
+
+    `old` goes first into the same reduction, because the product of `factors` alone may overflow.
+    """
     slots = xp.concatenate([xp.arange(len(old), dtype=groups.slots.dtype), groups.slots])
     return groups._replace(slots=slots).reduce("prod", xp.concatenate([old, factors]))
 
 
-def _divide_floats(old: Array, divisors: Array, groups: _Groups, xp: Any) -> Any:
+def _divide_floats(old: Array, divisors: Array, groups: _RowGroups, xp: Any) -> Any:
+    """Divide each row of `old` by all the `divisors` in its group, in float64.
+
+    Where the product of the divisors is not a finite normal number, `old` is multiplied by their
+    reciprocals instead.
+    """
     old, divisors = (x.astype(dtypes.FLOAT64, copy=False) for x in (old, divisors))
     divisor = groups.reduce("prod", divisors)
     normal = xp.isfinite(divisor) & (abs(divisor) >= np.finfo(np.float64).tiny)
@@ -148,8 +164,12 @@ def _divide_floats(old: Array, divisors: Array, groups: _Groups, xp: Any) -> Any
     return xp.where(normal, old / divisor, _product(old, 1 / divisors, groups, xp))
 
 
-def _divide_integers(old: Array, divisors: Array, groups: _Groups, xp: Any) -> Any:
-    """Truncating after each division is the same as dividing by the product, if it fits."""
+def _divide_integers(old: Array, divisors: Array, groups: _RowGroups, xp: Any) -> Any:
+    """Divide each row of `old` by all the integer `divisors` in its group, truncating each time.
+
+    That equals one truncating division by their product. If the product overflows uint64, the
+    quotient is 0.
+    """
 
     def magnitude(x: Array) -> Any:
         return (abs(x.astype(dtypes.INT64)) if x.dtype.kind == "i" else x).astype(np.uint64)
@@ -161,8 +181,13 @@ def _divide_integers(old: Array, divisors: Array, groups: _Groups, xp: Any) -> A
     return quotient * xp.sign(old) * groups.reduce("prod", xp.sign(divisors))
 
 
-def _step_by_step(how: Combination, old: Array, updates: Array, groups: _Groups, xp: Any) -> Array:
-    """For what no reduction says: each row's first update, then each row's second, and so on."""
+def _apply_sequentially(
+    how: Combination, old: Array, updates: Array, groups: _RowGroups, xp: Any
+) -> Array:
+    """Apply each row's first update, then each row's second, and so on, in place in `old`.
+
+    This serves the combinations that no segment reduction can compute.
+    """
     order = xp.argsort(groups.slots, kind="stable")
     counts = xp.bincount(groups.slots)
     starts = xp.cumsum(counts) - counts

@@ -1,4 +1,4 @@
-"""Ops that combine updates with chosen parts of an array."""
+"""Scatter ops, which combine updates with the indexed rows, slices or elements of an array."""
 
 import reprlib
 from collections.abc import Callable
@@ -22,42 +22,57 @@ from sdops.declarable._indices import (
     require_in_range,
 )
 from sdops.declarable._operands import distinct_axes
-from sdops.declarable.segment._scatter_gradients import as_updates, scatter_gradients
+from sdops.declarable.segment._scatter_gradients import scatter_gradients, shaped_like_updates
 from sdops.declarable.segment._scattering import Combination, reduce_and_scatter, scatter_rows
 from sdops.registry.annotations import Indices, Input, IntValue, Number
 from sdops.registry.calls import execute
 from sdops.registry.catalog import declare
 from sdops.registry.op import Function, Helper, Op
 
-_POLICY = POLICY_DOC.format(ignored="skips its update")
-_INERT = "`lock` and `check_indices` change nothing."
-_ORDERED = dtypes.BOOL + dtypes.REALS
+_BAD_INDEX_DOC = POLICY_DOC.format(ignored="skips its update")
+_UNUSED_FLAGS_DOC = "`lock` and `check_indices` change nothing."
+_ORDERED_DTYPES = dtypes.BOOL + dtypes.REALS
 
 
-class _Kind(NamedTuple):
+class _CombinationInfo(NamedTuple):
+    """The dtypes that one `Combination` accepts, and the phrases for it in its ops' docs."""
+
     dtypes: tuple[str, ...]
     # Completes "a copy of `ref` with the slices at `indices`".
     effect: str
     duplicates: str
 
 
-_KINDS: dict[Combination, _Kind] = {
-    "update": _Kind(dtypes.ALL, "replaced by", "Of duplicates, the last in row-major order wins."),
-    "add": _Kind(dtypes.ALL, "increased by", "Duplicates accumulate. Bools are joined by or."),
-    "sub": _Kind(dtypes.ALL, "decreased by", "Duplicates accumulate. Bools are joined by xor."),
-    "mul": _Kind(dtypes.ALL, "multiplied by", "Duplicates accumulate."),
-    "div": _Kind(
+_COMBINATIONS: dict[Combination, _CombinationInfo] = {
+    "update": _CombinationInfo(
+        dtypes.ALL, "replaced by", "Of duplicates, the last in row-major order wins."
+    ),
+    "add": _CombinationInfo(
+        dtypes.ALL, "increased by", "Duplicates accumulate. Bools are joined by or."
+    ),
+    "sub": _CombinationInfo(
+        dtypes.ALL, "decreased by", "Duplicates accumulate. Bools are joined by xor."
+    ),
+    "mul": _CombinationInfo(dtypes.ALL, "multiplied by", "Duplicates accumulate."),
+    "div": _CombinationInfo(
         dtypes.NUMBERS,
         "divided by",
         "Duplicates accumulate. Integers are truncated at each step, and must not be divided by 0.",
     ),
-    "max": _Kind(_ORDERED, "raised to at least", "Duplicates accumulate. NaN propagates."),
-    "min": _Kind(_ORDERED, "lowered to at most", "Duplicates accumulate. NaN propagates."),
+    "max": _CombinationInfo(
+        _ORDERED_DTYPES, "raised to at least", "Duplicates accumulate. NaN propagates."
+    ),
+    "min": _CombinationInfo(
+        _ORDERED_DTYPES, "lowered to at most", "Duplicates accumulate. NaN propagates."
+    ),
 }
 
 
 def _in_place_body(op: Op) -> Callable[[Function], Function]:
-    """`op.body`, but with `out=ref` it touches only the rows that are named."""
+    """Decorator: like `op.body`, but the body accepts `out=ref` and then writes only indexed rows.
+
+    A scatter in place therefore does not copy the rest of `ref`.
+    """
 
     def register(function: Function) -> Function:
         op.portable = Helper(function, in_place=True)
@@ -67,7 +82,10 @@ def _in_place_body(op: Op) -> Callable[[Function], Function]:
 
 
 def _has_elements(*specs: Spec) -> bool:
-    """With nothing to scatter, as with two empty lists, the shapes do not matter."""
+    """Return True if any of the Specs is known to have elements.
+
+    With nothing to scatter, as with two empty lists, the callers skip their shape checks.
+    """
     return any(shapes.element_count(spec.shape) for spec in specs)
 
 
@@ -78,18 +96,20 @@ def _require_updates(updates: Spec, shape: Shape) -> None:
         )
 
 
-def _require_divisors(how: str, updates: Array, xp: Any) -> None:
+def _require_nonzero_divisors(how: str, updates: Array, xp: Any) -> None:
+    """Raise if the scatter is an integer division and an update is 0."""
     if how == "div" and dtypes.is_integer(updates.dtype):
         require_all(xp, "updates", updates, updates != 0, "nonzero in an integer division")
 
 
-def _declare_by_row(how: Combination, name: str, synonym: str) -> None:
-    kind = _KINDS[how]
+def _declare_row_scatter(how: Combination, name: str, synonym: str) -> None:
+    """Declare an op that scatters along axis 0, with its value check, body and gradient."""
+    kind = _COMBINATIONS[how]
     rules = Input(kind.dtypes)
     doc = (
         f"A copy of `ref` with the rows at `indices` {kind.effect} `updates`.\n\n"
         f"`updates` has shape `indices.shape + ref.shape[1:]`. {kind.duplicates} An index outside "
-        f"`ref`, negative ones included, is an error. {_INERT}"
+        f"`ref`, negative ones included, is an error. {_UNUSED_FLAGS_DOC}"
     )
 
     @declare(name, doc=doc, synonyms=[synonym], b_args=["lock", "check_indices"])
@@ -109,7 +129,7 @@ def _declare_by_row(how: Combination, name: str, synonym: str) -> None:
     @op.check
     def check(ref: Array, indices: Array, updates: Array, *, xp: Any, **_: bool) -> None:
         require_in_range(xp, "indices", indices, len(ref))
-        _require_divisors(how, updates, xp)
+        _require_nonzero_divisors(how, updates, xp)
 
     @_in_place_body(op)
     def body(ref: Array, indices: Array, updates: Array, *, xp: Any, out: Array, **_: bool) -> None:
@@ -121,13 +141,13 @@ def _declare_by_row(how: Combination, name: str, synonym: str) -> None:
         return scatter_gradients(emit, how, grad, ref, new, lambda x: emit("gather", x, indices))
 
 
-_declare_by_row("update", "scatter_upd", "ScatterUpdate")
-_declare_by_row("add", "scatter_add", "ScatterAdd")
-_declare_by_row("sub", "scatter_sub", "ScatterSub")
-_declare_by_row("mul", "scatter_mul", "ScatterMul")
-_declare_by_row("div", "scatter_div", "ScatterDiv")
-_declare_by_row("max", "scatter_max", "ScatterMax")
-_declare_by_row("min", "scatter_min", "ScatterMin")
+_declare_row_scatter("update", "scatter_upd", "ScatterUpdate")
+_declare_row_scatter("add", "scatter_add", "ScatterAdd")
+_declare_row_scatter("sub", "scatter_sub", "ScatterSub")
+_declare_row_scatter("mul", "scatter_mul", "ScatterMul")
+_declare_row_scatter("div", "scatter_div", "ScatterDiv")
+_declare_row_scatter("max", "scatter_max", "ScatterMax")
+_declare_row_scatter("min", "scatter_min", "ScatterMin")
 
 _ND_DOC = (
     "The vectors along the last axis of `indices` are coordinates on the leading axes. `updates` "
@@ -136,17 +156,19 @@ _ND_DOC = (
 
 
 def _require_nd_updates(name: str, shape: Shape, indices: Spec, updates: Spec) -> None:
+    """Check that `updates` has the shape that a `gather_nd` from an array of `shape` would give."""
     if _has_elements(indices, updates):
         _require_updates(updates, indexed_shape(name, shape, indices))
 
 
 def _check_nd(shape: Any, indices: Array, xp: Any, policy: dict[str, bool]) -> None:
+    """Raise if a coordinate in `indices` is outside `shape`, unless `policy` says to skip it."""
     if indices.size and not policy["ignore_bad_indices"]:
         sizes = shape[: indices.shape[-1]]
         require_coordinates(xp, "indices", indices, sizes, policy["wrap_negative"])
 
 
-def _scatter_nd(
+def _scatter_slices(
     out: Array,
     ref: Array,
     indices: Array,
@@ -155,6 +177,7 @@ def _scatter_nd(
     xp: Any,
     policy: dict[str, bool],
 ) -> None:
+    """Fill `out` with `ref`, combining `updates` with the slices at the coordinates `indices`."""
     if updates.size == 0:
         out[...] = ref
         return
@@ -163,12 +186,13 @@ def _scatter_nd(
     scatter_rows(out, ref, ids, as_rows(updates, indices.ndim - 1), how, xp)
 
 
-def _declare_nd(how: Combination) -> None:
-    kind = _KINDS[how]
+def _declare_nd_scatter(how: Combination) -> None:
+    """Declare the op `scatter_nd_{how}`, with its value check, body and gradient."""
+    kind = _COMBINATIONS[how]
     rules = Input(kind.dtypes)
     doc = (
         f"A copy of `ref` with the slices at `indices` {kind.effect} `updates`.\n\n"
-        f"{_ND_DOC} {kind.duplicates}\n\n{_POLICY}"
+        f"{_ND_DOC} {kind.duplicates}\n\n{_BAD_INDEX_DOC}"
     )
 
     @declare(f"scatter_nd_{how}", doc=doc)
@@ -191,7 +215,7 @@ def _declare_nd(how: Combination) -> None:
     def body(
         ref: Array, indices: Array, updates: Array, *, xp: Any, out: Array, **policy: bool
     ) -> None:
-        _scatter_nd(out, ref, indices, updates, how, xp, policy)
+        _scatter_slices(out, ref, indices, updates, how, xp, policy)
 
     @op.gradient
     def rule(emit: Emit, grad: Tensor, ref: Tensor, at: Tensor, new: Tensor, **policy: bool) -> Any:
@@ -200,14 +224,14 @@ def _declare_nd(how: Combination) -> None:
         )
 
 
-for _how in _KINDS:
+for _how in _COMBINATIONS:
     if _how != "div":
-        _declare_nd(_how)
+        _declare_nd_scatter(_how)
 
 
 @declare(
     doc="Zeros of `shape`, with `updates` added to the slices at `indices`.\n\n"
-    f"{_ND_DOC} {_KINDS['add'].duplicates}\n\n{_POLICY}"
+    f"{_ND_DOC} {_COMBINATIONS['add'].duplicates}\n\n{_BAD_INDEX_DOC}"
 )
 def scatter_nd(
     indices: Indices,
@@ -223,24 +247,26 @@ def scatter_nd(
 
 
 @scatter_nd.check
-def _check_into_zeros(
+def _check_scatter_nd(
     indices: Array, updates: Array, shape: Array, *, xp: Any, **policy: bool
 ) -> None:
     _check_nd(shape.tolist(), indices, xp, policy)
 
 
 @scatter_nd.body
-def _into_zeros(indices: Array, updates: Array, shape: Array, *, xp: Any, **policy: bool) -> Any:
+def _scatter_nd_body(
+    indices: Array, updates: Array, shape: Array, *, xp: Any, **policy: bool
+) -> Any:
     out = xp.zeros(shape.tolist(), updates.dtype)
-    _scatter_nd(out, out, indices, updates, "add", xp, policy)
+    _scatter_slices(out, out, indices, updates, "add", xp, policy)
     return out
 
 
 @scatter_nd.gradient
-def _into_zeros_rule(
+def _scatter_nd_rule(
     op: Emit, grad: Tensor, indices: Tensor, updates: Tensor, shape: Tensor, **policy: bool
 ) -> Any:
-    return None, as_updates(op, op("gather_nd", grad, indices, **policy), updates)
+    return None, shaped_like_updates(op, op("gather_nd", grad, indices, **policy), updates)
 
 
 @declare(
@@ -248,7 +274,7 @@ def _into_zeros_rule(
     "So along axis 0, `updates[i, j]` goes to `[indices[i, j], j]`, where it is `combine`d with "
     "what is there. `indices` and `updates` have one shape, of ref's rank and no larger on the "
     "other axes. Duplicates accumulate; for an update, the last in row-major order wins.\n\n"
-    f"{_POLICY}"
+    f"{_BAD_INDEX_DOC}"
 )
 def scatter_elements(
     ref: Spec,
@@ -260,7 +286,7 @@ def scatter_elements(
     wrap_negative: bool = False,
     ignore_bad_indices: bool = False,
 ) -> Spec:
-    if dtypes.name_of(ref.dtype) not in _KINDS[combine].dtypes:
+    if dtypes.name_of(ref.dtype) not in _COMBINATIONS[combine].dtypes:
         raise InvalidTypeError(f"{ref.dtype} has no {combine}")
     require_elementwise("ref", ref, indices, axis)
     _require_updates(updates, indices.shape)
@@ -300,11 +326,12 @@ def _elements_rule(
     )
 
 
+# The combination that each code in `scatter_update`'s program stands for.
 _CODES: tuple[Combination, ...] = ("add", "sub", "mul", "div", "rsub", "rdiv", "update")
 
 
-def _read_program(program: tuple[int, ...]) -> tuple[Combination, list[int], tuple[int, ...]]:
-    """The combination, the axes that a slice spans, and the indices."""
+def _parse_program(program: tuple[int, ...]) -> tuple[Combination, list[int], tuple[int, ...]]:
+    """Split `scatter_update`'s program into the combination, a slice's axes and the indices."""
     spanned = program[1] if len(program) > 1 else -1
     if not 0 <= spanned < len(program) - 2 or program[spanned + 2] != len(program) - spanned - 3:
         raise InvalidValueError(
@@ -315,8 +342,8 @@ def _read_program(program: tuple[int, ...]) -> tuple[Combination, list[int], tup
     return _CODES[program[0]], list(program[2 : spanned + 2]), program[spanned + 3 :]
 
 
-def _slices_first(rank: int, axes: list[int]) -> list[int]:
-    """The axes that number the slices, then those that a slice spans."""
+def _slice_axes_last(rank: int, axes: list[int]) -> list[int]:
+    """Return the permutation that moves `axes`, which a slice spans, to the end in sorted order."""
     spanned = sorted(distinct_axes("program", axes, rank))
     return [axis for axis in range(rank) if axis not in spanned] + spanned
 
@@ -327,13 +354,14 @@ def scatter_update(x: Number, updates: Number, *, program: tuple[int, ...]) -> S
 
     `program` is `code, d, axis_1 .. axis_d, m, index_1 .. index_m`. The axes are those that a slice
     spans, in x and in `updates`; slices are numbered row-major over the others. Slice `index_i` of
-    x, a, meets slice i of `updates`, u, by `code`: 0 a + u, 1 a - u, 2 a * u, 3 a / u, 4 u - a,
-    5 u / a, 6 u. To replace rows by an array of indices, see `scatter_upd`.
+    x, called a, is combined with slice i of `updates`, called u, by `code`: 0 a + u, 1 a - u,
+    2 a * u, 3 a / u, 4 u - a, 5 u / a, 6 u. To replace rows by an array of indices, see
+    `scatter_upd`.
     """
-    _, axes, indices = _read_program(program)
+    _, axes, indices = _parse_program(program)
     if x.shape is not None and updates.shape is not None and indices:
         (count, span), (given, given_span) = (
-            _slices(each.shape or (), axes) for each in (x, updates)
+            _slice_count_and_shape(each.shape or (), axes) for each in (x, updates)
         )
         if not compatible(span, given_span) or (given is not None and given < len(indices)):
             raise InvalidValueError(
@@ -346,29 +374,31 @@ def scatter_update(x: Number, updates: Number, *, program: tuple[int, ...]) -> S
     return Spec(x.shape, x.dtype)
 
 
-def _slices(shape: tuple[int | None, ...], axes: list[int]) -> tuple[int | None, Shape]:
-    """The number of slices, and their shape."""
-    sizes = tuple(shape[axis] for axis in _slices_first(len(shape), axes))
+def _slice_count_and_shape(
+    shape: tuple[int | None, ...], axes: list[int]
+) -> tuple[int | None, Shape]:
+    """Return how many slices that span `axes` an array of `shape` has, and the shape of one."""
+    sizes = tuple(shape[axis] for axis in _slice_axes_last(len(shape), axes))
     leading = len(shape) - len(axes)
     return shapes.element_count(sizes[:leading]), sizes[leading:]
 
 
 @scatter_update.body
 def _scatter_update(x: Array, updates: Array, *, program: tuple[int, ...], xp: Any) -> Any:
-    how, axes, indices = _read_program(program)
+    how, axes, indices = _parse_program(program)
     if not indices:
         return x
-    order = _slices_first(x.ndim, axes)
+    order = _slice_axes_last(x.ndim, axes)
     out = x.transpose(order).copy()
-    used = updates.transpose(_slices_first(updates.ndim, axes))
+    used = updates.transpose(_slice_axes_last(updates.ndim, axes))
     used = as_rows(used, updates.ndim - len(axes))[: len(indices)]
-    _require_divisors(how, used, xp)
+    _require_nonzero_divisors(how, used, xp)
     ids = xp.asarray(indices, dtypes.INT64)
     if how not in ("rsub", "rdiv"):
         scatter_rows(out, out, ids, used, how, xp)
     elif (x.ndim, updates.ndim, axes) == (2, 2, [1]):
         reduce_and_scatter(out, out, ids, used, how, xp)
-    else:  # Kernels take these two by the rows of a matrix.
+    else:  # The kernels take "rsub" and "rdiv" only on the rows of a matrix, so reshape to one.
         table, by_rows = as_rows(out, x.ndim - len(axes)), (program[0], 1, 1, len(ids), *indices)
         execute("scatter_update", table, used, program=by_rows, out=table)
     return out.transpose([order.index(axis) for axis in range(x.ndim)])

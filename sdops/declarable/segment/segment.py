@@ -16,7 +16,7 @@ _GRADIENT_OUTPUTS = ("data_grad", "ids")
 
 
 def _row_shape(data: Spec, ids: Shape) -> Shape:
-    """The shape of what one id stands for."""
+    """Check that the shape of `data` starts with the shape `ids`, and return the rest of it."""
     if data.shape is None or ids is None:
         return None
     if not compatible(data.shape[: len(ids)], ids):
@@ -28,28 +28,32 @@ def _row_shape(data: Spec, ids: Shape) -> Shape:
 
 
 def _sorted_result(data: Spec, ids: Spec) -> Spec:
+    """Return the Spec of a reduction by sorted ids, whose last id sets the number of segments."""
     (length,) = shapes.with_rank("ids", ids, 1)
     count: Size = 0 if length == 0 else None
     if length and ids.value is not None:
-        # Ids that end in a negative one are wrong, which is for the check to say.
+        # A negative last id is an error, but the value check is what reports it.
         count = max(int(ids.value[-1]) + 1, 0)
     return Spec(shapes.join((count,), _row_shape(data, (length,))), data.dtype)
 
 
 def _unsorted_result(data: Spec, ids: Spec, num_segments: Spec | None) -> Spec:
+    """Return the Spec of a reduction by unsorted ids, which has `num_segments` rows."""
     count = None if num_segments is None else shapes.size_value("num_segments", num_segments)
     return Spec(shapes.join((count,), _row_shape(data, ids.shape)), data.dtype)
 
 
-def _gradients(data: Spec, ids: Spec, grad: Spec, forward: Spec) -> tuple[Spec, Spec]:
+def _backward_specs(data: Spec, ids: Spec, grad: Spec, forward: Spec) -> tuple[Spec, Spec]:
+    """Check `grad` against the forward result's Spec, and return a `_bp` op's output Specs."""
     shapes.require_min_rank("grad", grad, 1)
-    # The rows come first, since on a GPU the number of sorted segments is not known here.
+    # Compare the shape of a row first, since on a GPU the number of sorted segments is unknown.
     for known in (forward.shape and (None, *forward.shape[1:]), forward.shape):
         shapes.merge("the shapes of grad and of the forward result", grad.shape, known)
     return data, ids
 
 
 def _check_sorted(data: Array, ids: Array, *rest: Array, xp: Any) -> None:
+    """Raise if `ids` has a negative entry or ever decreases."""
     require_all(xp, "ids", ids, ids >= 0, "0 or more")
     falls = ids[1:] < ids[:-1]
     if falls.any():
@@ -60,6 +64,7 @@ def _check_sorted(data: Array, ids: Array, *rest: Array, xp: Any) -> None:
 
 
 def _check_unsorted(data: Array, ids: Array, num_segments: Array | int, *, xp: Any) -> None:
+    """Raise if an id is `num_segments` or more. Negative ids are allowed, and drop their rows."""
     count = int(num_segments)
     require_all(xp, "ids", ids, ids < count, f"less than num_segments, {count}")
 
@@ -68,7 +73,9 @@ def _check_unsorted_gradient(data: Array, ids: Array, grad: Array, *rest: Any, x
     _check_unsorted(data, ids, len(grad), xp=xp)
 
 
-def _rule(name: str) -> Rule:
+def _make_gradient_rule(name: str) -> Rule:
+    """Return the gradient rule of the op `name`, which calls the op `{name}_bp`."""
+
     def rule(op: Emit, grad: Tensor, data: Tensor, ids: Tensor, *num_segments: Tensor) -> Tensor:
         return op(f"{name}_bp", data, ids, grad, *num_segments)[0]
 
@@ -78,6 +85,11 @@ def _rule(name: str) -> Rule:
 def _declare_sorted(
     reduction: str, value: str, empty: str, gradient: str, allowed: tuple[str, ...] = dtypes.REALS
 ) -> None:
+    """Declare `segment_{reduction}` and its `_bp` op.
+
+    `value`, `empty` and `gradient` are phrases for their docs: what the op computes, what an empty
+    segment gives, and the gradient that each row gets.
+    """
     name = f"segment_{reduction}"
     data_rules = Input(allowed)
     doc = (
@@ -93,9 +105,9 @@ def _declare_sorted(
 
     @declare(f"{name}_bp", doc=_gradient_doc(name, gradient), outputs=_GRADIENT_OUTPUTS)
     def backward(data: Float, ids: Indices, grad: Float) -> tuple[Spec, Spec]:
-        return _gradients(data, ids, grad, _sorted_result(data, ids))
+        return _backward_specs(data, ids, grad, _sorted_result(data, ids))
 
-    forward.gradient(_rule(name))
+    forward.gradient(_make_gradient_rule(name))
     forward.check(_check_sorted)
     backward.check(_check_sorted)
 
@@ -103,6 +115,10 @@ def _declare_sorted(
 def _declare_unsorted(
     reduction: str, value: str, empty: str, gradient: str, allowed: tuple[str, ...] = dtypes.REALS
 ) -> None:
+    """Declare `unsorted_segment_{reduction}` and its `_bp` op.
+
+    The parameters are as for `_declare_sorted`.
+    """
     name = f"unsorted_segment_{reduction}"
     data_rules = Input(allowed)
     doc = (
@@ -128,9 +144,9 @@ def _declare_unsorted(
         grad: Float,
         num_segments: IntValue | None = None,
     ) -> tuple[Spec, Spec]:
-        return _gradients(data, ids, grad, _unsorted_result(data, ids, num_segments))
+        return _backward_specs(data, ids, grad, _unsorted_result(data, ids, num_segments))
 
-    forward.gradient(_rule(name))
+    forward.gradient(_make_gradient_rule(name))
     forward.check(_check_unsorted)
     backward.check(_check_unsorted_gradient)
     if reduction in ("max", "min"):  # An empty segment gives the end of the dtype's range.
@@ -138,52 +154,58 @@ def _declare_unsorted(
 
 
 def _gradient_doc(name: str, gradient: str) -> str:
+    """Return the docs of the op `{name}_bp`."""
     return (
         f"The gradient of `{name}` with respect to `data`, and a copy of `ids`.\n\n"
         f"Each of the n rows in segment k gets {gradient}."
     )
 
 
-_SHARED = "an even share of `grad[k]` where it ties for the extreme, and 0 elsewhere"
-_OTHERS = "`grad[k]` times the product of the other rows"
+_EXTREME_GRAD_DOC = "an even share of `grad[k]` where it ties for the extreme, and 0 elsewhere"
+_PRODUCT_GRAD_DOC = "`grad[k]` times the product of the other rows"
 
 _declare_sorted("sum", "sum", "0", "`grad[k]`")
 _declare_sorted("mean", "mean", "0, and an integer mean is truncated", "`grad[k] / n`")
-_declare_sorted("prod", "product", "1", _OTHERS)
-_declare_sorted("max", "maximum", "0, and NaN propagates", _SHARED)
-_declare_sorted("min", "minimum", "0, and NaN propagates", _SHARED)
+_declare_sorted("prod", "product", "1", _PRODUCT_GRAD_DOC)
+_declare_sorted("max", "maximum", "0, and NaN propagates", _EXTREME_GRAD_DOC)
+_declare_sorted("min", "minimum", "0, and NaN propagates", _EXTREME_GRAD_DOC)
 
 _declare_unsorted("sum", "sum", "0", "`grad[k]`")
 _declare_unsorted("mean", "mean", "0", "`grad[k] / n`", dtypes.FLOATS)
 _declare_unsorted("sqrt_n", "sum over sqrt(n)", "0", "`grad[k] / sqrt(n)`", dtypes.FLOATS)
-_declare_unsorted("prod", "product", "1", _OTHERS)
-_declare_unsorted("max", "maximum", "the lowest finite value, and NaN propagates", _SHARED)
-_declare_unsorted("min", "minimum", "the highest finite value, and NaN propagates", _SHARED)
+_declare_unsorted("prod", "product", "1", _PRODUCT_GRAD_DOC)
+_declare_unsorted(
+    "max", "maximum", "the lowest finite value, and NaN propagates", _EXTREME_GRAD_DOC
+)
+_declare_unsorted(
+    "min", "minimum", "the highest finite value, and NaN propagates", _EXTREME_GRAD_DOC
+)
 
-_SORTED_IDS = "`ids` are 0 or more and never decrease."
-_UNSORTED_IDS = (
+_SORTED_IDS_DOC = "`ids` are 0 or more and never decrease."
+_UNSORTED_IDS_DOC = (
     "`ids` has the shape of the leading axes of `data`, and is in any order. A negative id drops "
     "its row; an id of `num_segments` or more is an error."
 )
 
-_EXPONENTIAL = "log of the summed exponentials"
-_SOFTMAX = "`grad[k]` times its softmax within the segment"
-_declare_sorted("logsumexp", _EXPONENTIAL, "-inf", _SOFTMAX, dtypes.FLOATS)
-_declare_unsorted("logsumexp", _EXPONENTIAL, "-inf", _SOFTMAX, dtypes.FLOATS)
+_LOGSUMEXP_DOC = "log of the summed exponentials"
+_LOGSUMEXP_GRAD_DOC = "`grad[k]` times its softmax within the segment"
+_declare_sorted("logsumexp", _LOGSUMEXP_DOC, "-inf", _LOGSUMEXP_GRAD_DOC, dtypes.FLOATS)
+_declare_unsorted("logsumexp", _LOGSUMEXP_DOC, "-inf", _LOGSUMEXP_GRAD_DOC, dtypes.FLOATS)
 
 
-def _declare_extreme_row(reduction: str, extreme: str) -> None:
+def _declare_arg_reduction(reduction: str, extreme: str) -> None:
+    """Declare the sorted and unsorted segment ops for `reduction`, "argmax" or "argmin"."""
     doc = (
         f"For each element of a segment, which row of `data` holds the {extreme}, as int64.\n\n"
         "The first wins a tie, NaN beats every number, and an empty segment gives -1. "
     )
 
     @traits(Trait.SEGMENTED)
-    @declare(f"segment_{reduction}", doc=doc + _SORTED_IDS, data_dependent=True)
+    @declare(f"segment_{reduction}", doc=doc + _SORTED_IDS_DOC, data_dependent=True)
     def by_sorted_ids(data: Real, ids: Indices) -> Spec:
         return Spec(_sorted_result(data, ids).shape, dtypes.INT64)
 
-    doc += f"{_UNSORTED_IDS} Rows are numbered in the row-major order of `ids`."
+    doc += f"{_UNSORTED_IDS_DOC} Rows are numbered in the row-major order of `ids`."
 
     @traits(Trait.SEGMENTED)
     @declare(f"unsorted_segment_{reduction}", doc=doc, i_args=["num_segments"])
@@ -194,8 +216,8 @@ def _declare_extreme_row(reduction: str, extreme: str) -> None:
     by_any_ids.check(_check_unsorted)
 
 
-_declare_extreme_row("argmax", "maximum")
-_declare_extreme_row("argmin", "minimum")
+_declare_arg_reduction("argmax", "maximum")
+_declare_arg_reduction("argmin", "minimum")
 
 _SOFTMAX_DOC = (
     "The softmax of `data` among the rows that share an id, in the shape of `data`.\n\n"
@@ -207,13 +229,14 @@ _SOFTMAX_GRADIENT_DOC = (
 )
 
 
-def _softmax_gradients(forward: Spec, ids: Spec, grad: Spec) -> tuple[Spec, Spec]:
+def _softmax_backward_specs(forward: Spec, ids: Spec, grad: Spec) -> tuple[Spec, Spec]:
+    """Check that `grad` has the softmax's shape, and return its `_bp` op's output Specs."""
     shape = shapes.merge("the shapes of grad and of data", grad.shape, forward.shape)
     return Spec(shape, forward.dtype), ids
 
 
 @traits(Trait.SEGMENTED)
-@declare(doc=_SOFTMAX_DOC + _SORTED_IDS)
+@declare(doc=_SOFTMAX_DOC + _SORTED_IDS_DOC)
 def segment_softmax(data: Float, ids: Indices) -> Spec:
     _sorted_result(data, ids)
     return data
@@ -222,11 +245,11 @@ def segment_softmax(data: Float, ids: Indices) -> Spec:
 @declare(doc=_SOFTMAX_GRADIENT_DOC.format("segment_softmax"), outputs=_GRADIENT_OUTPUTS)
 def segment_softmax_bp(data: Float, ids: Indices, grad: Float) -> tuple[Spec, Spec]:
     _sorted_result(data, ids)
-    return _softmax_gradients(data, ids, grad)
+    return _softmax_backward_specs(data, ids, grad)
 
 
 @traits(Trait.SEGMENTED)
-@declare(doc=f"{_SOFTMAX_DOC}{_UNSORTED_IDS} A dropped row gives 0.", i_args=["num_segments"])
+@declare(doc=f"{_SOFTMAX_DOC}{_UNSORTED_IDS_DOC} A dropped row gives 0.", i_args=["num_segments"])
 def unsorted_segment_softmax(data: Float, ids: Indices, num_segments: IntValue) -> Spec:
     _unsorted_result(data, ids, num_segments)
     return data
@@ -242,11 +265,11 @@ def unsorted_segment_softmax_bp(
     data: Float, ids: Indices, grad: Float, num_segments: IntValue | None = None
 ) -> tuple[Spec, Spec]:
     _unsorted_result(data, ids, num_segments)
-    return _softmax_gradients(data, ids, grad)
+    return _softmax_backward_specs(data, ids, grad)
 
 
-segment_softmax.gradient(_rule("segment_softmax"))
-unsorted_segment_softmax.gradient(_rule("unsorted_segment_softmax"))
+segment_softmax.gradient(_make_gradient_rule("segment_softmax"))
+unsorted_segment_softmax.gradient(_make_gradient_rule("unsorted_segment_softmax"))
 segment_softmax.check(_check_sorted)
 segment_softmax_bp.check(_check_sorted)
 unsorted_segment_softmax.check(_check_unsorted)

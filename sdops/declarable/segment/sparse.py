@@ -1,4 +1,8 @@
-"""Arrays in coordinate form: a matrix of `indices`, a row for each of `values`, and a `shape`."""
+"""Ops on sparse arrays in coordinate (COO) form.
+
+A sparse array is three inputs: a vector of `values`, a matrix of `indices` with a row of
+coordinates for each value, and the dense `shape`.
+"""
 
 from typing import Annotated, Any, Literal, TypeAlias
 
@@ -24,12 +28,13 @@ from sdops.registry.calls import execute, infer
 from sdops.registry.catalog import declare
 
 _Coordinates: TypeAlias = Annotated[Spec, Input(("int32", "int64"), group=None)]
-# The most products that a matrix product holds at once, unless one column has more.
+# The most elementwise products that `sparse_dense_matmul` holds in memory at once, unless a single
+# output column needs more.
 _BLOCK_ELEMENTS = 2**22
 
 
-def _read(indices: Spec, values: Spec | None, shape: Spec) -> tuple[Size, Shape]:
-    """The number of entries and the dense shape, from inputs that must agree."""
+def _count_and_dense_shape(indices: Spec, values: Spec | None, shape: Spec) -> tuple[Size, Shape]:
+    """Check that a sparse array's inputs agree, and return its entry count and dense shape."""
     count, rank = shapes.with_rank("indices", indices, 2)
     sizes = shapes.shape_value("shape", shape)
     shapes.merge("the ranks of indices and shape", (rank,), shape.shape)
@@ -45,14 +50,17 @@ def _read(indices: Spec, values: Spec | None, shape: Spec) -> tuple[Size, Shape]
 def _check_entries(
     indices: Array, values: Any, shape: Array, *rest: Any, xp: Any, **_: Any
 ) -> None:
+    """Raise if a row of `indices` is outside the dense `shape`."""
     require_coordinates(xp, "indices", indices, shape.tolist())
 
 
 def _flat_positions(indices: Array, shape: Array, xp: Any) -> Array:
+    """Return each entry's row-major position in the flattened dense array."""
     return positions(xp, columns(indices), shape.tolist(), indices.shape[:1])
 
 
-def _as_matrix(indices: Spec) -> Spec:
+def _indices_as_matrix(indices: Spec) -> Spec:
+    """Return the Spec of `indices` as a matrix: a scalar or a vector becomes one column."""
     if indices.shape is None or len(indices.shape) > 1:
         return indices
     return Spec((*(indices.shape or (1,)), 1), indices.dtype)
@@ -69,13 +77,14 @@ def sparse_to_dense(
 ) -> Spec:
     """An array of `shape` with `values` at `indices`, and `default`, or else 0, elsewhere.
 
-    One value may serve all indices, and those into a vector need no second axis. Of duplicates the
-    last wins, but `require_sorted` makes it an error for indices not to rise in row-major order.
+    A scalar `values` is used for every index, and indices into a vector need no second axis. Of
+    duplicates the last wins, but `require_sorted` makes it an error for indices not to increase
+    strictly in row-major order.
     """
     if default is not None:
         shapes.with_rank("default", default, 0)
     listed = None if values.shape in ((), None) else values
-    return Spec(_read(_as_matrix(indices), listed, shape)[1], values.dtype)
+    return Spec(_count_and_dense_shape(_indices_as_matrix(indices), listed, shape)[1], values.dtype)
 
 
 @sparse_to_dense.check
@@ -107,7 +116,7 @@ def _sparse_to_dense(
 @declare
 def sparse_dense_add(indices: Indices, values: Number, shape: IntValue, dense: Number) -> Spec:
     """The sum of a sparse array and a `dense` one of the same `shape`. Duplicates accumulate."""
-    sizes = _read(indices, values, shape)[1]
+    sizes = _count_and_dense_shape(indices, values, shape)[1]
     return Spec(shapes.merge("shape and that of dense", sizes, dense.shape), dense.dtype)
 
 
@@ -134,7 +143,7 @@ def sparse_dense_matmul(
     adjoint_dense: bool = False,
 ) -> Spec:
     """The product of a sparse matrix and a `dense` one. An adjoint is a conjugate transpose."""
-    sizes = Spec(_read(indices, values, shape)[1], values.dtype)
+    sizes = Spec(_count_and_dense_shape(indices, values, shape)[1], values.dtype)
     left = shapes.with_rank("the sparse matrix", sizes, 2)[:: -1 if adjoint_sparse else 1]
     right = shapes.with_rank("dense", dense, 2)[:: -1 if adjoint_dense else 1]
     shapes.merge("the inner sizes", left[1:], right[:1])
@@ -184,7 +193,7 @@ def sparse_reshape(
     indices: _Coordinates, shape: IntValue, new_shape: IntValue
 ) -> tuple[Spec, Spec]:
     """The indices and shape of a sparse array after `reshape`. One new size may be -1."""
-    count, sizes = _read(indices, None, shape)
+    count, sizes = _count_and_dense_shape(indices, None, shape)
     (rank,) = shapes.with_rank("new_shape", new_shape, 1)
     reshaped = infer("reshape", Spec(sizes, indices.dtype), new_shape).shape
     known = None if reshaped is None or None in reshaped else reshaped
@@ -204,8 +213,8 @@ def _sparse_reshape(indices: Array, shape: Array, new_shape: Array, *, xp: Any, 
 
 @declare(outputs=("indices", "values"))
 def sparse_reorder(indices: Indices, values: Spec, shape: IntValue) -> tuple[Spec, Spec]:
-    """The entries of a sparse array in row-major order. Duplicates keep theirs."""
-    _read(indices, values, shape)
+    """The entries of a sparse array in row-major order. Duplicates keep their relative order."""
+    _count_and_dense_shape(indices, values, shape)
     return Spec(indices.shape, indices.dtype), Spec(values.shape, values.dtype)
 
 
@@ -228,7 +237,7 @@ def sparse_fill_empty_rows(
     The entries come out by row, and within a row in their old order. `was_empty` marks the rows
     that were filled, and `positions` says where each old entry went.
     """
-    count, sizes = _read(indices, values, shape)
+    count, sizes = _count_and_dense_shape(indices, values, shape)
     shapes.with_rank("default", default, 0)
     if sizes == ():
         raise InvalidValueError("shape must have an axis of rows, got []")
@@ -304,7 +313,7 @@ def _sparse_segment_reduce(
 
 
 @sparse_segment_reduce.gradient
-def _bag_rule(
+def _sparse_segment_reduce_rule(
     op: Emit,
     grad: Tensor,
     data: Tensor,
