@@ -1,4 +1,4 @@
-"""What the value checks of several families share."""
+"""Checks of input values that several op families share."""
 
 from typing import Any
 
@@ -7,7 +7,11 @@ from sdops.core.errors import InvalidValueError
 
 
 def require_all(xp: Any, name: str, values: Array, valid: Array, rule: str) -> None:
-    """Raise an error that gives the first of `values` that is not `valid`, and where it is."""
+    """Raises InvalidValueError unless the boolean array `valid` is true everywhere.
+
+    The message says that `name` must be `rule`, and gives the first invalid element of `values` and
+    its position.
+    """
     if valid.all():
         return
     position = tuple(int(index) for index in xp.unravel_index(xp.argmin(valid), valid.shape))
@@ -16,5 +20,6 @@ def require_all(xp: Any, name: str, values: Array, valid: Array, rule: str) -> N
 
 
 def require_offset(offset: int) -> None:
+    """Raises InvalidValueError if a random op's `offset` is negative."""
     if offset < 0:
         raise InvalidValueError(f"offset must not be negative, got {offset}")

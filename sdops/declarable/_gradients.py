@@ -1,4 +1,7 @@
-"""What the gradient rules of several families share. All of it works from run-time shapes."""
+"""Building blocks for the gradient rules of several op families.
+
+They read shapes at run time, so they also work when a graph's shapes are not known in advance.
+"""
 
 import string
 from collections.abc import Callable, Sequence
@@ -8,26 +11,29 @@ from sdops.core import shapes
 from sdops.core.arrays import Array
 from sdops.core.spec import Shape, Spec
 
-# Stands for an array in the graph that is being built. Its operators add nodes.
+# A symbolic array in the graph that is being built. Its operators add nodes.
 Tensor: TypeAlias = Any
-# Takes what `execute` takes, adds a node, and gives its tensor or a tuple of them.
+# The `op` argument of a rule. It is called like `execute`, adds a node to the graph, and returns
+# the node's tensor or tuple of tensors.
 Emit: TypeAlias = Callable[..., Any]
+# A gradient rule: `rule(op, grad, *inputs, **arguments)` returns the gradients of the inputs.
 Rule: TypeAlias = Callable[..., Any]
 
 
 def no_gradient(*inputs: Any, **arguments: Any) -> None:
-    """The rule of an op whose result does not change, or is held not to, as its inputs do."""
+    """The gradient rule for an op whose result is constant in its inputs, or is treated as such."""
 
 
 def passed_on(op: Emit, grad: Tensor, *inputs: Tensor, **arguments: Any) -> Tensor:
-    """The rule of an op that gives its first input."""
+    """The gradient rule for an op that returns its first input: it returns `grad` unchanged."""
     return grad
 
 
 def pointwise(rule: Rule) -> Rule:
-    """Decorator: the rule of an elementwise op, from `rule(op, grad, *inputs, result)`.
+    """Decorator that builds an elementwise gradient rule from `rule(op, grad, *inputs, result)`.
 
-    That may give gradients in the result's shape, which are summed back to those of the inputs.
+    `rule` may return gradients in the result's shape. Each is then summed over the axes along which
+    its input was broadcast.
     """
 
     def summed(op: Emit, grad: Tensor, *inputs: Tensor, result: Tensor, **arguments: Any) -> Any:
@@ -47,6 +53,7 @@ def pointwise(rule: Rule) -> Rule:
 
 
 def shaped_like(op: Emit, value: Tensor, like: Tensor) -> Tensor:
+    """Reshapes `value` to the run-time shape of `like`."""
     return op("reshape", value, op("shape_of", like))
 
 
@@ -59,32 +66,35 @@ def cast_like(op: Emit, value: Tensor, like: Tensor) -> Tensor:
 
 
 def size_along(op: Emit, x: Tensor, axis: Tensor | int) -> Tensor:
+    """Returns the run-time size of `x` along `axis`, which may be negative."""
     return op("gather", op("shape_of", x), axis, wrap_negative=True)
 
 
 def or_zeros(op: Emit, grads: Sequence[Tensor | None], results: Sequence[Tensor]) -> list[Tensor]:
-    """The gradients of several outputs, with zeros for those that have none."""
+    """Returns the gradients of several outputs, with zeros in place of each None."""
     pairs = zip(grads, results, strict=True)
     return [op("zeros_as", result) if grad is None else grad for grad, result in pairs]
 
 
 def channel_sums(op: Emit, x: Tensor, axis: int) -> Tensor:
-    """The sums over every axis but one."""
+    """Sums `x` over every axis except `axis`."""
     between = string.ascii_letters[1 : 1 + max(axis, ~axis)]
     return op("einsum", x, equation=f"{between}a...->a" if axis >= 0 else f"...a{between}->a")
 
 
 def places(op: Emit, x: Tensor, first: Tensor | int = 1) -> Tensor:
-    """An array like `x` that numbers its elements."""
+    """Returns a tensor in the shape of `x` that counts up from `first` in row-major order."""
     return shaped_like(op, op("range", first, op("size", x) + first), x)
 
 
 def sent_back(
     op: Emit, grad: Tensor, sources: Sequence[Tensor], move: Callable[..., Tensor]
 ) -> list[Tensor]:
-    """The gradients of an op that only copies elements of `sources`, or gives zeros.
+    """Returns the gradients of `sources` for an op whose output holds only their elements or zeros.
 
-    `move` is the op. Run on the elements' numbers, it says where each one of its result came from.
+    `move` applies the op. It is run on tensors that number the source elements from 1, so its
+    result says which element each output element came from, with 0 for none. `grad` is then summed
+    into those elements.
     """
     sizes = [op("size", each) for each in sources]
     firsts: list[Tensor] = [1]
@@ -98,7 +108,10 @@ def sent_back(
 
 
 def copies_first(name: str) -> Rule:
-    """The rule of an op that only copies elements of its first input, or gives zeros."""
+    """Returns the gradient rule for an op that only copies elements of its first input.
+
+    `name` is the op's name. Its output may also hold zeros.
+    """
 
     def rule(op: Emit, grad: Tensor, x: Tensor, *others: Tensor, **arguments: Any) -> Any:
         return sent_back(op, grad, [x], lambda ids: op(name, ids, *others, **arguments))
@@ -107,12 +120,15 @@ def copies_first(name: str) -> Rule:
 
 
 def require_upstream(grad: Spec, forward: Shape, name: str = "grad") -> Shape:
-    """For the shape function of a `_bp` op. Gives all that is known of the shape."""
+    """Checks, in a `_bp` op's shape function, that `grad` has the shape of the forward result.
+
+    It returns the two shapes merged.
+    """
     return shapes.merge(f"the shapes of the forward result and of {name}", forward, grad.shape)
 
 
 def summed_to(grad: Array, shape: tuple[int, ...]) -> Any:
-    """For the body of a `_bp` op: `grad` summed over the axes along which `shape` was broadcast."""
+    """Sums `grad` over the axes along which `shape` was broadcast, for the body of a `_bp` op."""
     padded = (1,) * (grad.ndim - len(shape)) + shape
     axes = tuple(axis for axis, size in enumerate(padded) if size != grad.shape[axis])
     return (grad.sum(axes, dtype=grad.dtype, keepdims=True) if axes else grad).reshape(shape)

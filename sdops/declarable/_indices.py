@@ -1,4 +1,4 @@
-"""Checking indices, and turning them into positions in a flat array."""
+"""Functions that check indices and convert them to positions in a flattened array."""
 
 import math
 from collections.abc import Sequence
@@ -14,6 +14,7 @@ from sdops.core.spec import Shape, Size, Spec, format_shape
 from sdops.declarable._checks import require_all
 from sdops.declarable._operands import with_size
 
+# Help text for the ops that take `wrap_negative` and `ignore_bad_indices`.
 POLICY_DOC = (
     "An index outside its axis is an error, unless `ignore_bad_indices` {ignored}. Negative ones "
     "are outside, unless `wrap_negative` counts them from the end."
@@ -21,7 +22,10 @@ POLICY_DOC = (
 
 
 def as_int64(indices: Array, xp: Any) -> Array:
-    """A uint64 that does not fit stays out of range, and does not turn negative."""
+    """Converts indices to int64.
+
+    A uint64 that does not fit is clamped, so it stays out of range instead of turning negative.
+    """
     if indices.dtype == np.uint64:
         indices = xp.minimum(indices, np.uint64(2**63 - 1))
     return indices.astype(dtypes.INT64, copy=False)
@@ -34,6 +38,7 @@ def _all_within(indices: Array, low: int, high: int) -> bool:
 def require_in_range(
     xp: Any, name: str, indices: Array, size: int, wrap_negative: bool = False
 ) -> None:
+    """Raises unless every index is in [0, size), or in [-size, size) with `wrap_negative`."""
     low = -size if wrap_negative else 0
     if not _all_within(indices, low, size):
         wide = as_int64(indices, xp)
@@ -43,7 +48,7 @@ def require_in_range(
 def require_coordinates(
     xp: Any, name: str, indices: Array, sizes: Sequence[int], wrap_negative: bool = False
 ) -> None:
-    """Each vector along the last axis of `indices` must be a place in an array of these sizes."""
+    """Raises unless each vector along the last axis of `indices` is in bounds for shape `sizes`."""
     for axis, size in enumerate(sizes):
         low = -size if wrap_negative else 0
         if not _all_within(indices[..., axis], low, size):
@@ -60,9 +65,11 @@ def positions(
     wrap_negative: bool = False,
     ignore_bad_indices: bool = False,
 ) -> Array:
-    """Row-major positions among `sizes`, as a vector, with -1 for an ignored one.
+    """Converts coordinates to a vector of flat, row-major positions in an array of shape `sizes`.
 
-    There is an array of coordinates for each axis, and they broadcast to `shape`.
+    `coordinates` has one array for each axis, and those arrays broadcast to `shape`. With
+    `ignore_bad_indices`, coordinates that are out of range give -1. Without it, the caller must
+    already have checked them.
     """
     flat, valid = None, None
     for index, size in zip(coordinates, sizes, strict=True):
@@ -82,22 +89,27 @@ def positions(
 
 
 def columns(indices: Array) -> list[Array]:
+    """Splits vectors of coordinates, along the last axis of `indices`, into one array per axis."""
     return [indices[..., axis] for axis in range(indices.shape[-1])]
 
 
 def open_grid(xp: Any, shape: tuple[int, ...]) -> list[Array]:
-    """For each axis, the indices along it, shaped to broadcast to `shape`."""
+    """Returns the indices along each axis, shaped to broadcast to `shape`, like `np.ogrid`."""
     ones = (1,) * len(shape)
     return [xp.arange(size).reshape(with_size(ones, at, size)) for at, size in enumerate(shape)]
 
 
 def as_rows(x: Array, leading: int) -> Array:
-    """`x` as a matrix, whose rows are numbered by its `leading` axes."""
+    """Reshapes `x` to a matrix: the first `leading` axes give the rows, the rest the columns."""
     return x.reshape(math.prod(x.shape[:leading]), math.prod(x.shape[leading:]))
 
 
 def indexed_shape(name: str, shape: Shape, indices: Spec, batch_dims: int = 0) -> Shape:
-    """The shape of the slices that vectors of coordinates pick from an array, side by side."""
+    """Returns the shape that `gather_nd` gives for an array of `shape` and these `indices`.
+
+    That is also the shape of the updates of the matching scatter. `name` is the array's name in
+    error messages.
+    """
     shapes.require_min_rank("indices", indices, batch_dims + 1)
     if shape is None or indices.shape is None or indices.shape[-1] is None:
         return None
@@ -114,7 +126,7 @@ def indexed_shape(name: str, shape: Shape, indices: Spec, batch_dims: int = 0) -
 
 
 def require_elementwise(name: str, x: Spec, indices: Spec, axis: int) -> None:
-    """`indices` must have x's rank and, apart from `axis`, be no larger."""
+    """Raises unless `indices` has the rank of `x` and is no larger on any axis but `axis`."""
     if x.shape is None or indices.shape is None:
         return
     shapes.with_rank("indices", indices, len(x.shape))
@@ -128,14 +140,21 @@ def require_elementwise(name: str, x: Spec, indices: Spec, axis: int) -> None:
 
 
 def element_positions(xp: Any, x: Array, indices: Array, axis: int, **policy: bool) -> Array:
-    """The position in x of each element of `indices`, once it replaces its own along `axis`."""
+    """Returns the flat position in `x` that each element of `indices` refers to.
+
+    As in `gather_elements`, the element's value is the coordinate along `axis`, and its own
+    position gives the other coordinates. `policy` is passed to `positions`.
+    """
     coordinates = open_grid(xp, indices.shape)
     coordinates[axis] = indices
     return positions(xp, coordinates, x.shape, indices.shape, **policy)
 
 
 def require_countable(name: str, dtype: DType, highest: Size) -> DType:
-    """The dtype for an output of indices or counts, which must be able to hold the `highest`."""
+    """Returns `dtype`, after checking that it is an integer dtype that can hold `highest`.
+
+    It is for outputs of indices or counts. `highest` is None if it is not known.
+    """
     dtypes.require(name, dtype, dtypes.INTEGERS)
     if highest is not None and highest > np.iinfo(dtype).max:
         raise InvalidValueError(f"{name} is {dtype}, which cannot hold {highest}")
@@ -143,7 +162,7 @@ def require_countable(name: str, dtype: DType, highest: Size) -> DType:
 
 
 def coordinates_of(flat: Array, shape: Sequence[int], xp: Any) -> Any:
-    """The inverse of `positions`, with the coordinates along a new first axis."""
+    """Converts flat positions to coordinates along a new first axis, undoing `positions`."""
     coordinates = xp.empty((len(shape), *flat.shape), dtypes.INT64)
     for axis in range(len(shape) - 1, 0, -1):
         rest = flat // max(shape[axis], 1)
@@ -155,12 +174,18 @@ def coordinates_of(flat: Array, shape: Sequence[int], xp: Any) -> Any:
 
 
 def tally(bins: Array, count: int, xp: Any) -> Any:
-    """How often each of `count` bins appears. CuPy's bincount refuses an empty array."""
+    """Counts how often each of `count` bin numbers appears in `bins`.
+
+    Unlike CuPy's `bincount`, this function accepts an empty array.
+    """
     return xp.bincount(bins, minlength=count) if bins.size else xp.zeros(count, dtypes.INT64)
 
 
 def require_rising(xp: Any, name: str, shown: Array, keys: Array, *, strictly: bool) -> None:
-    """The vector `keys` must be in order. The error gives the rows of `shown` that are not."""
+    """Raises if the vector `keys` ever decreases or, with `strictly`, repeats a value.
+
+    `shown` has a row for each key. The error message quotes the two rows that are out of order.
+    """
     falls = keys[1:] <= keys[:-1] if strictly else keys[1:] < keys[:-1]
     if falls.any():
         at = int(xp.argmax(falls)) + 1

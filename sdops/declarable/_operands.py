@@ -1,4 +1,4 @@
-"""Reading the axes, shapes and counts that ops take as by-value inputs."""
+"""Functions that read the axes, shapes and counts that ops take as by-value inputs."""
 
 from typing import Any
 
@@ -10,26 +10,26 @@ INDEX_DTYPES = ("int32", "int64")
 
 
 def require_single(name: str, spec: Spec) -> None:
-    """The input must be a scalar or, as older graphs have it, a vector of one."""
+    """Raises unless the input is a scalar or, as in older graphs, a vector of length 1."""
     if spec.shape not in (None, (), (1,), (None,)):
         raise InvalidValueError(f"{name} must be a scalar, got shape {format_shape(spec.shape)}")
 
 
 def single_value(name: str, spec: Spec) -> Any:
-    """The one number that an input holds, if known."""
+    """Returns the one number that the input must hold, or None if its value is not known."""
     require_single(name, spec)
     return None if spec.value is None else spec.value.item()
 
 
 def as_vector(spec: Spec) -> Spec:
-    """A scalar as a vector of one; anything else unchanged."""
+    """Returns a scalar's Spec as that of a vector of length 1, and any other Spec unchanged."""
     if spec.shape != ():
         return spec
     return Spec((1,), spec.dtype, None if spec.value is None else spec.value.reshape(1))
 
 
 def distinct_axes(name: str, axes: list[int], rank: int) -> tuple[int, ...]:
-    """The axes counted from the front. None may come twice."""
+    """Returns the axes as non-negative numbers, and raises if an axis is named twice."""
     normalized = tuple(shapes.normalize_axis(axis, rank) for axis in axes)
     if len(set(normalized)) < len(normalized):
         raise InvalidValueError(f"{name} names an axis twice: {axes[: rank + 1]}")
@@ -37,12 +37,12 @@ def distinct_axes(name: str, axes: list[int], rank: int) -> tuple[int, ...]:
 
 
 def with_size(shape: tuple[Size, ...], axis: int, *sizes: Size) -> tuple[Size, ...]:
-    """The shape with one axis replaced by any number of them."""
+    """Returns `shape` with the size at `axis` replaced by zero or more `sizes`."""
     return (*shape[:axis], *sizes, *shape[axis + 1 :])
 
 
 def common_spec(arrays: tuple[Spec, ...]) -> Spec:
-    """All that is known of arrays that must have one shape."""
+    """Merges the Specs of arrays that must have the same shape, and raises if the shapes differ."""
     shape = arrays[0].shape
     for array in arrays[1:]:
         shape = shapes.merge("the shapes of the arrays", shape, array.shape)
