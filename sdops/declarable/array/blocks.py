@@ -1,4 +1,4 @@
-"""Moving blocks of an image's pixels into its batch or its channels, and back."""
+"""Ops that move blocks of an image's pixels into its batch or its channels, and back."""
 
 import math
 from typing import Any, Literal, TypeAlias
@@ -17,6 +17,7 @@ _Order: TypeAlias = Literal["block_major", "channel_major"]
 
 
 def _divided(what: str, size: Size, parts: Size) -> Size:
+    """Returns `size // parts`, or None if either is unknown. A remainder is an error."""
     if size is None or parts is None:
         return None
     if size % parts:
@@ -25,6 +26,7 @@ def _divided(what: str, size: Size, parts: Size) -> Size:
 
 
 def _times(size: Size, factor: Size) -> Size:
+    """Returns the product of two sizes, either of which may be unknown."""
     return shapes.element_count((size, factor))
 
 
@@ -35,7 +37,11 @@ def _plus(size: Size, extra: Size) -> Size:
 def _blocks_and_margins(
     x: Spec, block_shape: Spec, name: str, pairs: Spec
 ) -> list[tuple[Size, Size]] | None:
-    """For each spatial axis, its block size and the sum of its pair, as far as they are known."""
+    """Checks `block_shape` and `pairs`, and returns (block size, margin) for each spatial axis.
+
+    `pairs` holds the paddings or the crops, and an axis's margin is the sum of its pair. An unknown
+    number is None, and so is the whole result if the number of spatial axes is unknown.
+    """
     blocks = shapes.vector_value("block_shape", block_shape)
     rows = (pair_count(name, pairs),)
     (count,) = (
@@ -54,10 +60,11 @@ def _blocks_and_margins(
 
 @declare
 def space_to_batch_nd(x: Spec, block_shape: IntValue, paddings: IntValue) -> Spec:
-    """`x`, padded with zeros, with each place in a block made a batch of its own.
+    """`x` padded with zeros and cut into blocks, with the position in a block moved to the batch.
 
-    x is [batch, spatial axes..., other axes...]. `block_shape` and `paddings` have an entry and a
-    row for each spatial axis. The output is [places * batch, blocks along each axis..., others...].
+    x is [batch, spatial axes..., other axes...]. `block_shape` has an entry, and `paddings` a row,
+    for each spatial axis. The output is [product of block_shape * batch, number of blocks along
+    each spatial axis..., other axes...].
     """
     axes = _blocks_and_margins(x, block_shape, "paddings", paddings)
     if x.shape is None or axes is None:
@@ -71,6 +78,7 @@ def space_to_batch_nd(x: Spec, block_shape: IntValue, paddings: IntValue) -> Spe
 
 
 def _interleaved(outer: Any, inner: Any) -> list[int]:
+    """Returns `[outer[0], inner[0], outer[1], inner[1], ...]`."""
     return [each for pair in zip(outer, inner, strict=True) for each in pair]
 
 
@@ -110,10 +118,10 @@ def _batch_to_space(x: Array, block_shape: Array, crops: Array, *, xp: Any) -> A
     blocks, count = block_shape.tolist(), len(block_shape)
     batch = len(x) // math.prod(blocks)
     cut = x.reshape(*blocks, batch, *x.shape[1:])
-    woven = xp.moveaxis(cut, tuple(range(count)), tuple(range(2, 2 * count + 1, 2)))
+    interleaved = xp.moveaxis(cut, tuple(range(count)), tuple(range(2, 2 * count + 1, 2)))
     sizes = [size * block for size, block in zip(x.shape[1:], blocks, strict=False)]
     kept = [slice(a, size - b) for size, (a, b) in zip(sizes, crops.tolist(), strict=True)]
-    return woven.reshape(batch, *sizes, *x.shape[count + 1 :])[(slice(None), *kept)]
+    return interleaved.reshape(batch, *sizes, *x.shape[count + 1 :])[(slice(None), *kept)]
 
 
 def _require_image(x: Spec, block_size: int) -> None:
@@ -128,9 +136,10 @@ def space_to_depth(
 ) -> Spec:
     """`x` with each block of pixels, `block_size` along every spatial axis, made into one pixel.
 
-    x is [batch, spatial axes..., channels], or has its `channels_first`, after the batch. The new
-    channels run over places in the block and then old channels if the `order` is "block_major",
-    and over old channels and then places if it is "channel_major".
+    x is [batch, spatial axes..., channels] or, with `channels_first`, [batch, channels, spatial
+    axes...]. If `order` is "block_major", the new channels are ordered by position in the block and
+    then by old channel. If it is "channel_major", they are ordered by old channel and then by
+    position.
     """
     _require_image(x, block_size)
     if x.shape is None:
@@ -155,10 +164,14 @@ def depth_to_space(
     return Spec(join_shape(batch, spatial, depth, channels_first), x.dtype)
 
 
-def _factors(
+def _split_shape_and_permutation(
     shape: tuple[int, ...], block_size: int, channels_first: bool, order: _Order
 ) -> tuple[list[int], list[int]]:
-    """How to cut up the axes of the spatial form, and the order of the pieces in the deep form."""
+    """Returns the reshape and the transposition that `space_to_depth` applies to `shape`.
+
+    The reshape splits each spatial axis into (block, position in the block). The transposition then
+    moves the positions next to the channels.
+    """
     count, start = len(shape) - 2, 1 + channels_first
     grid = [size // block_size for size in shape[start : start + count]]
     pieces = [*shape[:start], *_interleaved(grid, [block_size] * count), *shape[start + count :]]
@@ -170,13 +183,13 @@ def _factors(
 
 @space_to_depth.body
 def _space_to_depth(x: Array, *, out: Array, **arguments: Any) -> None:
-    pieces, order = _factors(x.shape, **arguments)
+    pieces, order = _split_shape_and_permutation(x.shape, **arguments)
     out.reshape([pieces[axis] for axis in order])[...] = x.reshape(pieces).transpose(order)
 
 
 @depth_to_space.body
 def _depth_to_space(x: Array, *, out: Array, **arguments: Any) -> None:
-    pieces, order = _factors(out.shape, **arguments)
+    pieces, order = _split_shape_and_permutation(out.shape, **arguments)
     out.reshape(pieces).transpose(order)[...] = x.reshape([pieces[axis] for axis in order])
 
 

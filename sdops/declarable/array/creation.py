@@ -1,4 +1,4 @@
-"""Ops that make an array from a description of it."""
+"""Ops that create arrays: constants, ranges, one-hot encodings and masks."""
 
 import math
 from typing import Annotated, Any, TypeAlias
@@ -19,7 +19,7 @@ from sdops.registry.catalog import batched, declare, traits
 from sdops.registry.traits import Trait
 
 _Bound: TypeAlias = Annotated[Spec, Input(dtypes.REALS, by_value=True)]
-_Level: TypeAlias = Annotated[Spec, Input(alone="output_dtype")]
+_OneHotValue: TypeAlias = Annotated[Spec, Input(alone="output_dtype")]
 
 
 @traits(Trait.SHAPE_FROM_INPUT)
@@ -82,7 +82,8 @@ def range_(start: _Bound, limit: _Bound, delta: _Bound | None = None) -> Spec:
         raise InvalidValueError(f"steps of {step} do not lead from {first} to {last}")
     if dtypes.is_integer(start.dtype):
         return Spec((-((first - last) // step),), start.dtype)
-    # Rounded as the elements are, or float32's 0.3 / 0.1 would make room for a fourth.
+    # Divide in the elements' dtype. In float64, float32's 0.3 / 0.1 is just above 3, which would
+    # add a fourth element.
     number = start.dtype.type
     length = float((number(last) - number(first)) / number(step))
     return Spec((math.ceil(length if length < math.inf else (last - first) / step),), start.dtype)
@@ -90,7 +91,7 @@ def range_(start: _Bound, limit: _Bound, delta: _Bound | None = None) -> Spec:
 
 @range_.body
 def _range(start: Array, limit: Array, delta: Array | None, *, xp: Any, result: Spec) -> Any:
-    first = widen(start).reshape(())[()]  # A scalar, which any platform takes.
+    first = widen(start).reshape(())[()]  # A scalar combines with NumPy and CuPy arrays alike.
     steps = xp.arange(shapes.element_count(result.shape)).astype(first.dtype, copy=False)
     if delta is not None:
         steps *= widen(delta).reshape(())[()]
@@ -98,6 +99,7 @@ def _range(start: Array, limit: Array, delta: Array | None, *, xp: Any, result: 
 
 
 def _steps(op: Emit, vector: Tensor) -> Tensor:
+    """Returns 0, 1, 2, ... with the length and the dtype of `vector`."""
     return cast_like(op, op("range", 0, op("size", vector)), vector)
 
 
@@ -113,8 +115,8 @@ def _range_rule(op: Emit, grad: Tensor, start: Tensor, limit: Tensor, delta: Ten
 def onehot(
     indices: Indices,
     depth: IntValue,
-    on: _Level | None = None,
-    off: _Level | None = None,
+    on: _OneHotValue | None = None,
+    off: _OneHotValue | None = None,
     *,
     axis: int = -1,
     dtype: DType | None = None,
@@ -122,9 +124,9 @@ def onehot(
 ) -> Spec:
     """For each index, `depth` values along a new `axis`: `on` at the index, and `off` elsewhere.
 
-    The scalars `on` and `off` are 1 and 0 by default. The dtype is theirs, or else `dtype`, or else
-    float32. An index outside the axis gives nothing but `off`. Negative ones are outside, unless
-    `wrap_negative` counts them from the end.
+    The scalars `on` and `off` are 1 and 0 by default. The output has their dtype, or else `dtype`,
+    or else float32. An index that is out of range gives only `off` values. Negative indices are out
+    of range, unless `wrap_negative` counts them from the end.
     """
     for name, level in (("on", on), ("off", off)):
         if level is not None:
@@ -199,8 +201,8 @@ def ragged_range(
 ) -> tuple[Spec, Spec]:
     """Several ranges, end to end. Range i is `values[splits[i] : splits[i + 1]]`.
 
-    Each input is a vector, or a scalar that serves all ranges. A range whose delta leads away from
-    its limit is empty. A delta of 0 is an error.
+    Each input is a vector, or a scalar that applies to all ranges. A range whose delta leads away
+    from its limit is empty. A delta of 0 is an error.
     """
     dtypes.require("index_dtype", index_dtype, INDEX_DTYPES)
     given = {"starts": starts, "limits": limits, "deltas": deltas}
@@ -221,13 +223,16 @@ def _check_ranges(starts: Array, limits: Array, deltas: Array, *, xp: Any, **_: 
 
 
 def _range_lengths(starts: Array, limits: Array, deltas: Array, xp: Any) -> Any:
-    """As uint64 or floats, since they may be too large for anything else."""
+    """Returns the number of elements in each range.
+
+    The lengths are uint64 or floats, because they may be too large for any other dtype.
+    """
     if dtypes.is_float(starts.dtype):
         return xp.maximum(xp.ceil((limits - starts) / deltas), 0)
-    rising, leads = deltas > 0, xp.where(deltas > 0, starts < limits, starts > limits)
+    rising, is_nonempty = deltas > 0, xp.where(deltas > 0, starts < limits, starts > limits)
     first, last, step = (each.astype("uint64") for each in (starts, limits, deltas))
     span, step = xp.where(rising, last - first, first - last), xp.where(rising, step, -step)
-    return xp.where(leads, (span - 1) // step + 1, 0)
+    return xp.where(is_nonempty, (span - 1) // step + 1, 0)
 
 
 @ragged_range.body
@@ -253,10 +258,11 @@ def sequence_mask(
     dtype: DType | None = None,
     numbered: tuple[int, ...] = (),
 ) -> Spec:
-    """`output[..., j] = j < lengths[...]`, for each j below `maxlen`, by default the longest.
+    """The mask `output[..., j] = j < lengths[...]`, for each j below `maxlen`.
 
-    The dtype is bool by default. `numbered` holds the integer arguments: maxlen, unless that input
-    is given, and then a dtype code, which overrides `dtype`.
+    `maxlen` is by default the largest of `lengths`, and the dtype is by default bool. `numbered`
+    holds the numbered integer arguments: maxlen, unless that input is given, and then a dtype code,
+    which overrides `dtype`.
     """
     given = [] if maxlen is None else [shapes.size_value("maxlen", maxlen)]
     width, code = [*given, *numbered, None, None][:2]

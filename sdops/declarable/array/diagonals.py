@@ -1,4 +1,4 @@
-"""Reading and writing the diagonals of matrices. Leading axes are a batch."""
+"""Ops that read and write the diagonals of matrices. Leading axes are a batch."""
 
 import math
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -16,33 +16,40 @@ _Side: TypeAlias = Literal["left", "right"]
 
 _BAND_DOC = (
     "`k` numbers a diagonal: 0, the default, is the main one, and those above it are positive. A "
-    "pair `[low, high]` is a band of them, packed as rows from `high` down to `low`. A short one "
-    "lies at the side of its row that `align_upper` or `align_lower` says. One diagonal has no "
-    "axis for rows."
+    "pair `[low, high]` is a band of them, packed as rows from `high` down to `low`. A shorter "
+    "diagonal is aligned to the side of its row that `align_upper` or `align_lower` names. With a "
+    "single diagonal, the axis of rows is left out."
 )
 
 
 class _Band(NamedTuple):
+    """The diagonals from `low` to `high`, inclusive. Diagonal 0 is the main one.
+
+    In the packed form of a band, each diagonal is one row, from `high` down to `low`.
+    """
+
     low: int
     high: int
 
     @classmethod
     def of(cls, k: Array | None) -> "_Band":
+        """Returns the band that the input `k` names: one diagonal, or `[low, high]`."""
         ends = [0] if k is None else k.ravel().tolist()
         return cls(ends[0], ends[-1])
 
     @property
     def rows(self) -> tuple[int, ...]:
-        """The axis of the packed form that numbers the diagonals, if it has one."""
+        """The size of the packed form's axis of diagonals as a tuple, empty for one diagonal."""
         return () if self.low == self.high else (self.high - self.low + 1,)
 
     def longest(self, rows: int, columns: int) -> int:
+        """Returns the length of the band's longest diagonal in a matrix of this size."""
         return min(rows + min(self.high, 0), columns - max(self.low, 0))
 
-    def places(
+    def flat_positions(
         self, rows: int, columns: int, xp: Any, align_upper: _Side, align_lower: _Side
     ) -> tuple[Array, Array]:
-        """Where the elements are in the flat packed form, and in the flat matrix."""
+        """Returns the band's flat element positions in the packed form and in the matrix."""
         offsets, width = (
             xp.arange(self.high, self.low - 1, -1)[:, None],
             self.longest(rows, columns),
@@ -56,6 +63,7 @@ class _Band(NamedTuple):
 
 
 def _read_band(k: Spec | None) -> _Band | None:
+    """Checks the input `k` and returns its band, or None if its value is not known."""
     if k is None:
         return _Band(0, 0)
     if shapes.with_rank("k", as_vector(k), 1)[0] not in (1, 2, None):
@@ -69,6 +77,7 @@ def _read_band(k: Spec | None) -> _Band | None:
 
 
 def _packed_shape(x: Spec, k: Spec | None) -> Shape:
+    """Returns the shape of the diagonals `k` of the matrices `x`, in their packed form."""
     shapes.require_min_rank("x", x, 2)
     band = _read_band(k)
     if x.shape is None or band is None:
@@ -82,18 +91,27 @@ def _packed_shape(x: Spec, k: Spec | None) -> Shape:
     return (*batch, *band.rows, band.longest(rows, columns))
 
 
-def _flat(x: Array, count: int) -> Array:
-    """`x` with its last `count` axes as one."""
+def _merge_last_axes(x: Array, count: int) -> Array:
+    """Reshapes `x` so that its last `count` axes become one."""
     return x.reshape(*x.shape[:-count], math.prod(x.shape[-count:]))
 
 
-def _write(out: Array, diagonals: Array, k: Array | None, xp: Any, align: dict[str, _Side]) -> None:
+def _write_diagonals(
+    out: Array, diagonals: Array, k: Array | None, xp: Any, align: dict[str, _Side]
+) -> None:
+    """Writes the packed `diagonals` into the band `k` of the matrices `out`."""
     band = _Band.of(k)
-    packed, spread = band.places(out.shape[-2], out.shape[-1], xp, **align)
-    _flat(out, 2)[..., spread] = _flat(diagonals, len(band.rows) + 1).take(packed, -1)
+    packed, in_matrix = band.flat_positions(out.shape[-2], out.shape[-1], xp, **align)
+    _merge_last_axes(out, 2)[..., in_matrix] = _merge_last_axes(diagonals, len(band.rows) + 1).take(
+        packed, -1
+    )
 
 
 def _matrix_sizes(band: _Band, width: int, rows: int, columns: int) -> tuple[int, int]:
+    """Returns the numbers of rows and columns of a matrix whose `band` is `width` long.
+
+    A size of -1 becomes the smallest that fits. If both are -1, the matrix is square.
+    """
     least = width - min(band.high, 0), width + max(band.low, 0)
     if rows == columns == -1:
         return max(least), max(least)
@@ -107,8 +125,8 @@ def _matrix_sizes(band: _Band, width: int, rows: int, columns: int) -> tuple[int
 
 @declare(
     doc="Matrices with these `diagonals`, and the scalar `padding`, by default 0, elsewhere.\n\n"
-    "`rows` or `columns`, if absent or -1, is as small as can be. Without either, the matrices are "
-    f"square.\n\n{_BAND_DOC}"
+    "`rows` or `columns`, if absent or -1, is as small as possible. Without either, the matrices "
+    f"are square.\n\n{_BAND_DOC}"
 )
 def matrix_diag(
     diagonals: Spec,
@@ -155,12 +173,12 @@ def _matrix_diag(
     **align: _Side,
 ) -> None:
     out[...] = 0 if padding is None else padding
-    _write(out, diagonals, k, xp, align)
+    _write_diagonals(out, diagonals, k, xp, align)
 
 
 @declare(
-    doc="Diagonals of the matrices `x`. Short ones are filled out with the scalar `padding`, by "
-    f"default 0.\n\n{_BAND_DOC}"
+    doc="Diagonals of the matrices `x`. Shorter diagonals are padded with the scalar `padding`, "
+    f"by default 0.\n\n{_BAND_DOC}"
 )
 def matrix_diag_part(
     x: Spec,
@@ -179,10 +197,10 @@ def _matrix_diag_part(
     x: Array, k: Array | None, padding: Array | None, *, xp: Any, out: Array, **align: _Side
 ) -> None:
     band = _Band.of(k)
-    packed, spread = band.places(x.shape[-2], x.shape[-1], xp, **align)
+    packed, in_matrix = band.flat_positions(x.shape[-2], x.shape[-1], xp, **align)
     out[...] = 0 if padding is None else padding
-    _flat(out, len(band.rows) + 1)[..., packed] = x[
-        ..., spread // x.shape[-1], spread % x.shape[-1]
+    _merge_last_axes(out, len(band.rows) + 1)[..., packed] = x[
+        ..., in_matrix // x.shape[-1], in_matrix % x.shape[-1]
     ]
 
 
@@ -204,7 +222,7 @@ def _matrix_set_diag(
     x: Array, diagonals: Array, k: Array | None, *, xp: Any, out: Array, **align: _Side
 ) -> None:
     out[...] = x
-    _write(out, diagonals, k, xp, align)
+    _write_diagonals(out, diagonals, k, xp, align)
 
 
 @declare(i_args=["lower", "upper"])
@@ -262,8 +280,8 @@ diag_part.gradient(lambda op, grad, x: op("diag", grad))
 matrix_band_part.gradient(lambda op, grad, x, *band: op("matrix_band_part", grad, *band))
 
 
-def _padded_rule(name: str) -> Rule:
-    """The rule of an op that copies from its first input and from its last, the padding."""
+def _make_rule_with_padding(name: str) -> Rule:
+    """Returns the gradient rule for op `name`, which copies from its first input and `padding`."""
 
     def rule(op: Emit, grad: Tensor, x: Tensor, *others: Tensor, **alignment: str) -> Any:
         *band, padding = others
@@ -276,8 +294,8 @@ def _padded_rule(name: str) -> Rule:
     return rule
 
 
-matrix_diag.gradient(_padded_rule("matrix_diag"))
-matrix_diag_part.gradient(_padded_rule("matrix_diag_part"))
+matrix_diag.gradient(_make_rule_with_padding("matrix_diag"))
+matrix_diag_part.gradient(_make_rule_with_padding("matrix_diag_part"))
 
 
 @matrix_set_diag.gradient

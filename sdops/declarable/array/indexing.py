@@ -1,4 +1,4 @@
-"""Ops that pick elements out of an array."""
+"""Ops that slice an array or gather elements from it."""
 
 import math
 from typing import Any, TypeAlias
@@ -28,7 +28,7 @@ from sdops.registry.traits import Trait
 
 _MASKS = ["begin_mask", "ellipsis_mask", "end_mask", "new_axis_mask", "shrink_axis_mask"]
 _POLICY = POLICY_DOC.format(ignored="makes it give zeros")
-# What stands in a NumPy subscript: an int, a slice, None or the ellipsis.
+# A NumPy subscript, whose entries are ints, slices, None or the ellipsis.
 _Subscript: TypeAlias = tuple[Any, ...]
 
 
@@ -48,7 +48,7 @@ def strided_slice(
 ) -> Spec:
     """NumPy's basic indexing: entry i of the subscript is `begin[i]:end[i]:strides[i]`.
 
-    Bit i of a mask changes entry i. The first three take precedence in this order:
+    Bit i of a mask changes entry i. Three masks replace the entry, and the first that is set wins:
     `ellipsis_mask` makes it `...`, `new_axis_mask` makes it `None`, and `shrink_axis_mask` makes
     it the single index `begin[i]`. `begin_mask` and `end_mask` leave that end open.
     """
@@ -75,6 +75,10 @@ def strided_slice(
 
 
 def _subscript(begin: Any, end: Any, strides: Any, **masks: int) -> _Subscript:
+    """Returns the NumPy subscript that the inputs and masks of `strided_slice` describe.
+
+    The subscript always has an ellipsis, so indexing with it gives an array and never a scalar.
+    """
     entries: list[Any] = []
     for at, (start, stop, step) in enumerate(zip(begin, end, strides, strict=True)):
         flagged = {name for name, mask in masks.items() if mask >> at & 1}
@@ -95,7 +99,10 @@ def _subscript(begin: Any, end: Any, strides: Any, **masks: int) -> _Subscript:
 
 
 def _sliced_shape(shape: tuple[Size, ...], subscript: _Subscript, *, exact: bool) -> list[Size]:
-    """The shape of `x[subscript]`. Unless `exact`, only the kinds of its entries are trusted."""
+    """Returns the shape of `x[subscript]`, for an `x` of this `shape`.
+
+    Without `exact`, the numbers in the subscript are placeholders, so sliced sizes are unknown.
+    """
     indexed = sum(isinstance(entry, int | slice) for entry in subscript)
     if indexed > len(shape):
         raise InvalidValueError(f"the slice indexes {indexed} axes, but x has rank {len(shape)}")
@@ -173,7 +180,10 @@ def _strided_update_rule(
 @traits(Trait.VIEW)
 @declare("slice")
 def slice_(x: Spec, begin: IntValue, size: IntValue) -> Spec:
-    """The block of `x` that starts at `begin` and has shape `size`. A size of -1 is the rest."""
+    """The block of `x` that starts at `begin` and has shape `size`.
+
+    A size of -1 takes the rest of that axis.
+    """
     vectors = shapes.vector_value("begin", begin), shapes.vector_value("size", size)
     lengths = {len(each) for each in (x.shape, *vectors) if each is not None}
     if len(lengths) > 1:
@@ -188,6 +198,7 @@ def slice_(x: Spec, begin: IntValue, size: IntValue) -> Spec:
 
 
 def _block_size(axis: int, length: Size, start: Size, size: Size) -> Size:
+    """Checks one axis of a `slice` call, and returns its output size, or None if unknown."""
     end = (start or 0) + max(size or 0, 0)
     if (start or 0) < 0 or (size or 0) < -1 or (length is not None and end > length):
         raise InvalidValueError(
@@ -221,11 +232,12 @@ def gather(
     batch_dims: int = 0,
     wrap_negative: bool = False,
 ) -> Spec:
-    """The slices of `x` at `indices` along `axis`, which the shape of `indices` replaces.
+    """The slices of `x` at `indices` along `axis`.
 
-    The first `batch_dims` axes of x and of `indices` are one batch, whose members each have their
-    own indices; a negative `batch_dims` counts from the rank of `indices`. `axis` is by default the
-    first after the batch. An index outside the axis is an error. Negative ones are outside, unless
+    In the output's shape, the shape of `indices` replaces that axis. The first `batch_dims` axes of
+    x and of `indices` are a shared batch, whose members each have their own indices; a negative
+    `batch_dims` counts from the rank of `indices`. `axis` is by default the first after the batch.
+    An index that is out of range is an error. Negative indices are out of range, unless
     `wrap_negative` counts them from the end.
     """
     along = None if axis is None else shapes.scalar_value("axis", axis)
@@ -241,7 +253,7 @@ def gather(
 
 
 def _gather_axes(rank: int, index_rank: int, axis: Any, batch_dims: int) -> tuple[int, int]:
-    """The number of batch axes, and the axis counted from the front."""
+    """Returns the number of batch axes and the axis to gather along, both non-negative."""
     if abs(batch_dims) > index_rank:
         raise InvalidValueError(
             f"batch_dims {batch_dims} is too many for rank {index_rank} indices"
@@ -288,13 +300,14 @@ def _gather_rule(
 ) -> Any:
     if options["batch_dims"] or not (axis is None or axis.spec.value == 0):
         return copies_first("gather")(op, grad, x, indices, axis, **options)
-    # Whole rows, as from a table of embeddings.
+    # The op gathered whole rows, as from an embedding table, so sum the gradient by row.
     count = size_along(op, x, 0)
     rows = op("mod", op("to_int64", indices), count) if options["wrap_negative"] else indices
     return op("unsorted_segment_sum", grad, rows, count)
 
 
 def _take_rows(rows: Array, ids: Array, ignore_bad_indices: bool, xp: Any) -> Any:
+    """Returns `rows[ids]`. With `ignore_bad_indices`, an id of -1 gives a row of zeros."""
     if not ignore_bad_indices:
         return rows.take(ids, 0)
     if len(rows) == 0:
@@ -347,7 +360,7 @@ def _gather_nd(
 
 @traits(Trait.MOVES)
 @declare(
-    doc=f"""For each element of `indices`, the one of `x` in the same place, but for `axis`.
+    doc=f"""The elements of `x` that `indices` picks along `axis`, as in `np.take_along_axis`.
 
     So along axis 0, `output[i, j] = x[indices[i, j], j]`. `indices` has x's rank, and is no larger
     on the other axes.

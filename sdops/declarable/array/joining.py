@@ -1,4 +1,4 @@
-"""Ops that put arrays together and take them apart."""
+"""Ops that join arrays and split them."""
 
 import itertools
 import reprlib
@@ -19,8 +19,8 @@ from sdops.registry.annotations import Indices, Input, IntValue
 from sdops.registry.catalog import declare, traits
 from sdops.registry.traits import Trait
 
-# An empty array splits into any number of parts, so a count needs a bound of its own.
-_Unrelated: TypeAlias = Annotated[Spec, Input(group=None)]
+# An input whose dtype need not match those of the other inputs.
+_AnyDType: TypeAlias = Annotated[Spec, Input(group=None)]
 
 
 @traits(Trait.MOVES)
@@ -77,13 +77,18 @@ stack.gradient(lambda op, grad, *arrays, axis: op("unstack", grad, axis=axis, co
 
 
 def _part_count(count: int | None, found: Size, source: str, least: int) -> int:
-    """How many outputs there are, which must be known even where sizes are not."""
+    """Checks and returns the number of outputs, which must be known even if their sizes are not.
+
+    `count` is the op's argument, and `found` is the number that the inputs imply; either may be
+    None. `source` says, for error messages, where `found` comes from.
+    """
     if count is None:
         count = found
     if count is None:
         raise InvalidValueError(f"count is needed, since {source} is not known")
     if found not in (None, count):
         raise InvalidValueError(f"count is {count}, but {source} is {found}")
+    # An empty array splits into any number of parts, so the count needs its own upper limit.
     if not least <= count <= MAX_OUTPUTS:
         raise InvalidValueError(f"count must be from {least} to {MAX_OUTPUTS}, got {count}")
     return count
@@ -114,7 +119,7 @@ def _unstack_rule(op: Emit, grads: Any, x: Tensor, *, axis: int, count: Any, res
 
 
 def _split_axis(x: Spec, axis: Spec | None) -> tuple[int | None, Size]:
-    """The axis, counted from the front, and its size, as far as they are known."""
+    """Returns the non-negative axis to split along and its size, each None if it is unknown."""
     along = 0 if axis is None else single_value("axis", axis)
     if x.shape is None or along is None:
         return None, None
@@ -122,7 +127,8 @@ def _split_axis(x: Spec, axis: Spec | None) -> tuple[int | None, Size]:
     return along, x.shape[along]
 
 
-def _parts(x: Spec, axis: int | None, sizes: Sequence[Size]) -> list[Spec]:
+def _part_specs(x: Spec, axis: int | None, sizes: Sequence[Size]) -> list[Spec]:
+    """Returns the Specs of the parts of `x` that have these `sizes` along `axis`."""
     if x.shape is None or axis is None:
         return [Spec(x.shape and (None,) * len(x.shape), x.dtype)] * len(sizes)
     return [Spec(with_size(x.shape, axis, size), x.dtype) for size in sizes]
@@ -136,7 +142,7 @@ def split(x: Spec, axis: IntValue | None = None, *, count: int) -> list[Spec]:
     along, size = _split_axis(x, axis)
     if size is not None and size % count:
         raise InvalidValueError(f"an axis of size {size} does not split into {count} equal parts")
-    return _parts(x, along, [None if size is None else size // count] * count)
+    return _part_specs(x, along, [None if size is None else size // count] * count)
 
 
 @split.body
@@ -145,6 +151,7 @@ def _split(x: Array, axis: Array | None, *, count: int, xp: Any) -> Any:
 
 
 def _part_sizes(sizes: list[int], total: Size) -> list[Any]:
+    """Checks that `sizes` add up to `total`, and returns them with a -1 replaced by the rest."""
     given = [size for size in sizes if size >= 0]
     if len(sizes) - len(given) > (-1 in sizes):
         raise InvalidValueError(
@@ -169,8 +176,8 @@ def split_v(
     count = _part_count(count, length, "the length of sizes", least=1)
     along, total = _split_axis(x, axis)
     if sizes.value is None:
-        return _parts(x, along, [None] * count)
-    return _parts(x, along, _part_sizes(sizes.value.tolist(), total))
+        return _part_specs(x, along, [None] * count)
+    return _part_specs(x, along, _part_sizes(sizes.value.tolist(), total))
 
 
 @split_v.body
@@ -187,7 +194,7 @@ def _split_rule(op: Emit, grads: Any, *inputs: Tensor, count: Any, result: Any) 
 
 
 def _row_shape(data: Spec, name: str, ids: Spec) -> Shape:
-    """The shape of what each of `ids` stands for."""
+    """Returns the shape of one row of `data`: the axes after those that it shares with `ids`."""
     if data.shape is None or ids.shape is None:
         return None
     shapes.merge(f"the shape of {name} and the start of data's", ids.shape, data.shape[: ids.rank])
@@ -196,7 +203,7 @@ def _row_shape(data: Spec, name: str, ids: Spec) -> Shape:
 
 @declare(outputs=("parts",), i_args=["count"], data_dependent=True)
 def dynamic_partition(data: Spec, partitions: Indices, *, count: int) -> list[Spec]:
-    """The rows of `data` dealt, in order, into `count` parts: row i to part `partitions[i]`.
+    """The rows of `data` divided, in order, into `count` parts: row i goes to `partitions[i]`.
 
     `partitions` has the shape of the leading axes of `data`.
     """
@@ -212,7 +219,7 @@ def _check_partitions(data: Array, partitions: Array, *, count: int, xp: Any) ->
 @dynamic_partition.body
 def _dynamic_partition(data: Array, partitions: Array, *, count: int, xp: Any) -> Any:
     parts = as_int64(partitions, xp).ravel()
-    # NumPy sorts 16-bit keys by radix.
+    # NumPy uses a radix sort for 16-bit keys, which is faster.
     order = xp.argsort(parts.astype("uint16") if count <= 2**16 else parts, kind="stable")
     rows = data.reshape(len(parts), *data.shape[partitions.ndim :])
     bounds = itertools.accumulate(tally(parts, count, xp).tolist(), initial=0)
@@ -233,11 +240,12 @@ def _partition_rule(
 
 
 @declare(data_dependent=True)
-def dynamic_stitch(*arrays: _Unrelated) -> Spec:
-    """Rows put where their indices say. The inputs are n arrays of indices, then n of data.
+def dynamic_stitch(*arrays: _AnyDType) -> Spec:
+    """The rows of several data arrays merged into one array: `output[indices[k][i]] = data[k][i]`.
 
-    Each array of indices has the shape of the leading axes of its data. Of duplicates the last
-    wins. The output ends with the largest index, and a row that none names is 0.
+    The inputs are n arrays of indices, then n arrays of data. Each array of indices has the shape
+    of the leading axes of its data. If an index is repeated, the last row wins. The output's length
+    is the largest index plus 1, and a row that no index names is 0.
     """
     if len(arrays) % 2:
         raise InvalidValueError(f"indices and data must pair up, got {len(arrays)} inputs")

@@ -1,4 +1,4 @@
-"""Growing and cropping an array at its edges."""
+"""Ops that pad or crop an array at its edges."""
 
 from typing import Any, Literal, TypeAlias
 
@@ -13,12 +13,12 @@ from sdops.registry.catalog import declare, traits
 from sdops.registry.traits import Trait
 
 Mode: TypeAlias = Literal["constant", "reflect", "symmetric", "edge", "wrap"]
-# For each axis, what is added before and after it.
+# For each axis, the numbers of elements added before and after it. A negative number crops.
 Widths: TypeAlias = list[tuple[int, int]]
 
 
 def pair_count(name: str, pairs: Spec) -> Size:
-    """The number of rows of an input that must have two columns."""
+    """Checks that the input `pairs` is a matrix of two columns, and returns its number of rows."""
     count, width = shapes.with_rank(name, pairs, 2)
     if width not in (2, None):
         raise InvalidValueError(f"{name} must have 2 columns, got {format_shape(pairs.shape)}")
@@ -27,18 +27,21 @@ def pair_count(name: str, pairs: Spec) -> Size:
 
 
 def require_not_negative(name: str, pairs: Spec) -> None:
+    """Raises unless `pairs` is a matrix of two columns whose values, if known, are not negative."""
     pair_count(name, pairs)
     if pairs.value is not None and (pairs.value < 0).any():
         raise InvalidValueError(f"{name} must not be negative, got {pairs.value.tolist()}")
 
 
 def _widths(rank: int, paddings: Array, axes: Array | None) -> Widths:
+    """Returns the (before, after) padding of every axis, with (0, 0) for those not in `axes`."""
     chosen = range(rank) if axes is None else distinct_axes("axes", axes.tolist(), rank)
     given = dict(zip(chosen, map(tuple, paddings.tolist()), strict=True))
     return [given.get(axis, (0, 0)) for axis in range(rank)]
 
 
 def _padded_shape(x: Spec, paddings: Spec, axes: Spec | None, mode: Mode) -> Shape:
+    """Checks the paddings against `x`, and returns the output shape as far as it is known."""
     count = pair_count("paddings", paddings)
     wanted = x.rank if axes is None else shapes.with_rank("axes", axes, 1)[0]
     if None not in (count, wanted) and count != wanted:
@@ -56,6 +59,7 @@ def _padded_shape(x: Spec, paddings: Spec, axes: Spec | None, mode: Mode) -> Sha
 
 
 def _padded_size(axis: int, size: int, widths: tuple[int, int], mode: Mode) -> int:
+    """Returns an axis's size after cropping and padding, and raises if either is impossible."""
     kept = size + sum(min(width, 0) for width in widths)
     if kept < 0:
         raise InvalidValueError(f"paddings {list(widths)} crop more than axis {axis} has, {size}")
@@ -80,9 +84,9 @@ def pad(
     With `axes`, row i of `paddings` is for `axes[i]`. A negative padding is an error, unless
     `allow_cropping` lets it remove elements, before any are added.
 
-    The modes are NumPy's. Two more before `a b c` are: for "constant", the scalar `value`, by
-    default 0; for "reflect", `c b`; for "symmetric", `b a`; for "edge", `a a`; for "wrap", `b c`.
-    The pattern repeats as far as is needed.
+    The modes are NumPy's. "constant" pads with the scalar `value`, by default 0. Padding two
+    elements before `a b c` adds `c b` for "reflect", `b a` for "symmetric", `a a` for "edge" and
+    `b c` for "wrap". The pattern repeats as far as is needed.
     """
     if value is not None:
         shapes.with_rank("value", value, 0)
@@ -122,7 +126,10 @@ def _pad_rule(
 @traits(Trait.MOVES)
 @declare(i_args=["symmetric"])
 def mirror_pad(x: Spec, paddings: IntValue, *, symmetric: bool = False) -> Spec:
-    """`pad` in the mode "reflect" or "symmetric", where more than one mirror image is an error."""
+    """`x` padded as by `pad` in the mode "reflect" or, with `symmetric`, the mode "symmetric".
+
+    Padding that is wider than one mirror image of the axis is an error.
+    """
     require_not_negative("paddings", paddings)
     shape = _padded_shape(x, paddings, None, "constant")
     if x.shape is not None and paddings.value is not None:
@@ -146,7 +153,11 @@ mirror_pad.gradient(copies_first("mirror_pad"))
 def fill_padded(
     out: Array, x: Array, widths: Widths, xp: Any, mode: Mode = "constant", value: Any = 0
 ) -> None:
-    """Write each element of `out` once: the middle, then the borders from the last axis back."""
+    """Writes `x`, padded or cropped by `widths`, into `out`.
+
+    Each element is written once: first the middle, then the borders, from the last axis to the
+    first.
+    """
     kept, middle = [], []
     for size, (before, after) in zip(x.shape, widths, strict=True):
         kept.append(slice(max(-before, 0), size + min(after, 0)))
@@ -162,11 +173,11 @@ def fill_padded(
                 out[(*lead, slice(first, last))] = out[(*lead, start + sources)]
 
 
-def _sources(places: Array, size: int, mode: Mode, xp: Any) -> Any:
-    """Which of `size` elements stands at each of some places outside them."""
+def _sources(offsets: Array, size: int, mode: Mode, xp: Any) -> Any:
+    """Maps offsets outside [0, size) to the indices of the elements that `mode` copies there."""
     if mode == "edge" or size == 1:
-        return xp.clip(places, 0, size - 1)
+        return xp.clip(offsets, 0, size - 1)
     if mode == "wrap":
-        return places % size
+        return offsets % size
     period, mirror = (2 * size, 2 * size - 1) if mode == "symmetric" else (2 * size - 2,) * 2
-    return xp.minimum(places % period, mirror - places % period)
+    return xp.minimum(offsets % period, mirror - offsets % period)

@@ -1,4 +1,4 @@
-"""Ops that move elements along their axes, and keep the shape."""
+"""Ops that reorder elements along their axes and keep the shape."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ from sdops.registry.traits import Trait
 @traits(Trait.MOVES)
 @declare(i_args=["*axes"])
 def reverse(x: Spec, axes: IntValue | None = None) -> Spec:
-    """`x` back to front along `axes`: by default all, and none if it is empty."""
+    """`x` reversed along `axes`. The default is all axes, and an empty `axes` reverses none."""
     if axes is not None:
         shapes.with_rank("axes", as_vector(axes), 1)
         if x.shape is not None and axes.value is not None:
@@ -66,7 +66,7 @@ def _reverse_sequence_rule(op: Emit, grad: Tensor, x: Tensor, lengths: Tensor, *
 def roll(x: Spec, shifts: IntValue, axes: IntValue | None = None) -> Spec:
     """`x` moved `shifts[i]` places along `axes[i]`. What leaves one end comes back at the other.
 
-    One shift serves any number of axes, and the shifts of an axis that is named twice add up.
+    A scalar shift applies to all of `axes`, and the shifts of an axis that is named twice add up.
     Without `axes`, x is rolled as if it were flat.
     """
     count = shapes.with_rank("shifts", as_vector(shifts), 1)

@@ -1,4 +1,4 @@
-"""Ops on matrices that hold one frame in each row."""
+"""Ops that work row by row on matrices, such as those with one frame of a sequence per row."""
 
 from typing import Annotated, Any, TypeAlias
 
@@ -18,7 +18,10 @@ Mask: TypeAlias = Annotated[Spec, Input(dtypes.BOOL + dtypes.REALS, group=None)]
 
 
 def one_for_each_row(name: str, spec: Spec | None, rows: Size, *, axis: int = 0) -> Size:
-    """The number of rows. `spec` must be a vector that long, or a matrix that is along `axis`."""
+    """Checks that the input `spec` has one entry per row, and returns the number of rows if known.
+
+    The input is a vector [rows] or a matrix: [rows, 1] if `axis` is 0, and [1, rows] if it is 1.
+    """
     if spec is None or spec.shape is None:
         return rows
     matrix = (1, rows) if axis else (rows, 1)
@@ -30,7 +33,8 @@ def one_for_each_row(name: str, spec: Spec | None, rows: Size, *, axis: int = 0)
     return spec.shape[-axis] if rows is None else rows
 
 
-def _matrix_beside(a: Spec, name: str, column: Spec) -> Spec:
+def _row_op_spec(a: Spec, name: str, column: Spec) -> Spec:
+    """Returns the output Spec of an op on a matrix `a` and a `column` with one entry per row."""
     rows, columns = shapes.with_rank("a", a, 2)
     return Spec((one_for_each_row(name, column, rows), columns), a.dtype)
 
@@ -39,10 +43,10 @@ def _matrix_beside(a: Spec, name: str, column: Spec) -> Spec:
 def set_values_by_mask(a: Spec, mask: Mask, value: Spec) -> Spec:
     """`a` [N, C] with the scalar `value` in each row whose `mask`, [N, 1] or [N], is 0.
 
-    It selects and does not multiply, so NaN in such a row vanishes.
+    Such a row is replaced, not multiplied by the mask, so any NaN in it is replaced too.
     """
     require_single("value", value)
-    return _matrix_beside(a, "mask", mask)
+    return _row_op_spec(a, "mask", mask)
 
 
 @set_values_by_mask.body
@@ -59,7 +63,7 @@ def _mask_rule(op: Emit, grad: Tensor, a: Tensor, mask: Tensor, value: Tensor) -
 @declare
 def scale_rows_by_col(a: Number, s: Number) -> Spec:
     """Row i of `a` [N, C] times `s[i]`, where `s` is [N, 1] or [N]."""
-    return _matrix_beside(a, "s", s)
+    return _row_op_spec(a, "s", s)
 
 
 @scale_rows_by_col.body
@@ -107,6 +111,7 @@ diagonalize.gradient(lambda op, grad, a: op("diagonalize", grad))
 
 
 def _declare_update(name: str, axis: int) -> None:
+    """Declares an op that updates selected rows. A matrix `idx` holds its indices along `axis`."""
     doc = (
         "A copy of `c` with `alpha * (a[i] - beta * c[idx[i]])` added to row `idx[i]`, for each "
         f"row i of `a`.\n\n`idx` is {'[1, N]' if axis else '[N, 1]'} or [N], and `alpha` and "
@@ -142,10 +147,13 @@ def _update_rule(
     op: Emit, grad: Tensor, c: Tensor, a: Tensor, idx: Tensor, alpha: Tensor, beta: Tensor
 ) -> Any:
     rows = flat(op, idx)
-    met, old = op("gather", grad, rows), op("gather", c, rows)
-    by_a = alpha * met
+    grad_rows, old_rows = op("gather", grad, rows), op("gather", c, rows)
+    by_a = alpha * grad_rows
     by_c = grad - op("unsorted_segment_sum", beta * by_a, rows, size_along(op, c, 0))
-    by_alpha, by_beta = op("reduce_sum", met * (a - beta * old)), -op("reduce_sum", by_a * old)
+    by_alpha, by_beta = (
+        op("reduce_sum", grad_rows * (a - beta * old_rows)),
+        -op("reduce_sum", by_a * old_rows),
+    )
     return by_c, by_a, None, shaped_like(op, by_alpha, alpha), shaped_like(op, by_beta, beta)
 
 

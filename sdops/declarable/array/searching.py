@@ -1,4 +1,4 @@
-"""Finding elements by their rank or their value."""
+"""Ops that find elements by their value or by their position in sorted order."""
 
 from typing import Any, Literal
 
@@ -20,8 +20,8 @@ from sdops.declarable._operands import single_value, with_size
 from sdops.registry.annotations import Float, Indices, Integer, IntValue, Real
 from sdops.registry.catalog import declare
 
-# Selecting before sorting pays only where it discards most of a long row.
-_SHORTEST_SELECTED = 32
+# Partitioning before sorting is faster only if it discards most of a row at least this long.
+_MIN_PARTITION_LENGTH = 32
 
 
 @declare("Where", synonyms=["argwhere"], data_dependent=True)
@@ -63,10 +63,10 @@ def top_k(
     largest: bool = True,
     index_dtype: DType = dtypes.INT64,
 ) -> tuple[Spec, Spec]:
-    """The `k` largest elements along `axis`, from the largest down, and where they are.
+    """The `k` largest elements along `axis`, in descending order, and their indices.
 
-    `k` is 1 by default. Unless `largest`, they are the smallest, from the smallest up. The first
-    wins a tie, and NaN is larger than every number.
+    `k` is 1 by default. If `largest` is false, they are the smallest, in ascending order. The lower
+    index wins a tie, and NaN is larger than every number.
     """
     count = 1 if k is None else single_value("k", k)
     shape, size = None, None
@@ -82,32 +82,35 @@ def top_k(
 
 
 def _ranking(rows: Array, largest: bool, xp: Any) -> Any:
+    """Returns the indices that sort each row, descending if `largest`. Ties keep their order."""
     if not largest:
         return xp.argsort(rows, 1, kind="stable")
     return rows.shape[1] - 1 - xp.argsort(rows[:, ::-1], 1, kind="stable")[:, ::-1]
 
 
-def _can_select(x: Array, xp: Any) -> bool:
-    """CuPy's partition has no place for NaN, and nor does a comparison."""
+def _can_partition(x: Array, xp: Any) -> bool:
+    """True if `x` has no NaN, which neither CuPy's `partition` nor a comparison can order."""
     return not (x.dtype.kind == "f" and xp.isnan(x.max()))
 
 
-def _best_columns(rows: Array, count: int, largest: bool, xp: Any) -> Any:
+def _top_k_columns(rows: Array, count: int, largest: bool, xp: Any) -> Any:
+    """Returns the columns of the `count` largest or smallest elements of each row, best first."""
     size = rows.shape[1]
     if count == 1 and largest:
         return rows.argmax(1)[:, None]
-    if size < max(_SHORTEST_SELECTED, 2 * count) or not _can_select(rows, xp):
+    if size < max(_MIN_PARTITION_LENGTH, 2 * count) or not _can_partition(rows, xp):
         return _ranking(rows, largest, xp)[:, :count]
     rank = size - count if largest else count - 1
-    bar = xp.partition(rows, rank, 1)[:, rank, None]
-    found = xp.flatnonzero(rows >= bar if largest else rows <= bar)
+    threshold = xp.partition(rows, rank, 1)[:, rank, None]
+    found = xp.flatnonzero(rows >= threshold if largest else rows <= threshold)
     if len(found) > len(rows) * count:
-        # All that beat their row's bar stay, and the first of those that tie with it.
-        owners, numbers = found // size, xp.arange(len(rows) + 1)
-        ties = rows.reshape(-1)[found] == bar[owners, 0]
-        wanted = count - xp.diff(xp.searchsorted(owners[~ties], numbers))
-        last = xp.searchsorted(owners[ties], numbers[:-1]) + wanted
-        found = found[~ties | (xp.cumsum(ties) <= last[owners])]
+        # There are surplus ties. Keep every element that beats its row's threshold, and fill the
+        # row with the earliest elements that equal the threshold.
+        row_ids, numbers = found // size, xp.arange(len(rows) + 1)
+        ties = rows.reshape(-1)[found] == threshold[row_ids, 0]
+        wanted = count - xp.diff(xp.searchsorted(row_ids[~ties], numbers))
+        last = xp.searchsorted(row_ids[ties], numbers[:-1]) + wanted
+        found = found[~ties | (xp.cumsum(ties) <= last[row_ids])]
     chosen = found.reshape(-1, count)
     return xp.take_along_axis(chosen, _ranking(rows.reshape(-1)[chosen], largest, xp), 1) % size
 
@@ -125,16 +128,17 @@ def _top_k(
 ) -> None:
     values, indices = (xp.moveaxis(each, axis, -1) for each in out)
     rows = xp.ascontiguousarray(as_rows(xp.moveaxis(widen(x), axis, -1), x.ndim - 1))
-    best = _best_columns(rows, values.shape[-1], largest, xp)
+    best = _top_k_columns(rows, values.shape[-1], largest, xp)
     values[...] = xp.take_along_axis(rows, best, 1).reshape(values.shape)
     indices[...] = best.reshape(values.shape)
 
 
 @declare(i_args=["k"])
 def in_top_k(predictions: Float, targets: Indices, k: IntValue) -> Spec:
-    """For each row of `predictions`, whether fewer than `k` classes beat the one in `targets`.
+    """For each row of `predictions`, whether fewer than `k` classes score above its target class.
 
-    It is false for a target that is not a class, and for a row that holds NaN or an infinity.
+    The result is false for a target that is out of range, and for a row that holds NaN or an
+    infinity.
     """
     shapes.with_rank("k", k, 0)
     rows = shapes.with_rank("predictions", predictions, 2)[:1]
@@ -154,7 +158,7 @@ def _in_top_k(predictions: Array, targets: Array, k: Array, *, xp: Any) -> Any:
 
 @declare(i_args=["reverse"])
 def nth_element(x: Real, n: IntValue, *, reverse: bool = False) -> Spec:
-    """The element that sorting the last axis would put at `n`; with `reverse`, n from the end.
+    """The element at index `n` once the last axis is sorted, in descending order with `reverse`.
 
     NaN is larger than every number.
     """
@@ -169,7 +173,7 @@ def nth_element(x: Real, n: IntValue, *, reverse: bool = False) -> Spec:
 def _nth_element(x: Array, n: Array, *, reverse: bool, xp: Any, out: Array) -> None:
     rank = x.shape[-1] - 1 - int(n) if reverse else int(n)
     x = widen(x)
-    out[...] = (xp.partition(x, rank, -1) if _can_select(x, xp) else xp.sort(x, -1))[..., rank]
+    out[...] = (xp.partition(x, rank, -1) if _can_partition(x, xp) else xp.sort(x, -1))[..., rank]
 
 
 @declare(d_args=["dtype"])
@@ -180,11 +184,11 @@ def searchsorted(
     side: Literal["left", "right"] = "left",
     dtype: DType = dtypes.INT64,
 ) -> Spec:
-    """Where each of `values` would go in `ordered`, whose last axis must never decrease.
+    """The index at which each of `values` would be inserted into `ordered` to keep it sorted.
 
-    On the "left" side it is the number of elements that are less than the value, and on the "right"
-    the number that are not greater. The other axes of `ordered` are a batch, with which the shape
-    of `values` begins.
+    The last axis of `ordered` must never decrease. With the side "left", the index is the number of
+    elements that are less than the value; with "right", the number that are not greater. The other
+    axes of `ordered` are a batch, with which the shape of `values` begins.
     """
     shapes.require_min_rank("ordered", ordered, 1)
     if ordered.shape is not None:
@@ -204,7 +208,7 @@ def _searchsorted(
         found = xp.searchsorted(xp.ascontiguousarray(rows[0]), sought, side)
         found = xp.where(sought != sought, 0, found) if side == "left" else found
     else:
-        # All the bisections take their steps together.
+        # Run all the binary searches in lockstep, so that each step is one array operation.
         flat, starts = rows.reshape(-1), xp.arange(len(rows))[:, None] * size
         found = starts + xp.zeros(sought.shape, dtypes.INT64)
         while size:
@@ -227,5 +231,6 @@ def _top_k_rule(
 def _nth_element_rule(
     op: Emit, grad: Tensor, x: Tensor, n: Any, *, result: Tensor, **_: Any
 ) -> Any:
+    """Shares the gradient equally among the elements that tie with the result."""
     ties = op("cast", op("equals", x, op("expand_dims", result, -1)), dtype=x.dtype)
     return ties * op("expand_dims", op("divide_no_nan", grad, op("reduce_sum", ties, -1)), -1)

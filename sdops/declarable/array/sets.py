@@ -16,6 +16,7 @@ from sdops.registry.traits import Trait
 
 
 def _unique_specs(x: Spec, axis: Spec | None, index_dtype: DType) -> tuple[Spec, Spec, Spec]:
+    """Checks a call of `unique`, and returns the Specs of the values, indices and counts."""
     dtypes.require("index_dtype", index_dtype, INDEX_DTYPES)
     if axis is not None and (shapes.element_count(axis.shape) or 0) > 1:
         raise InvalidValueError(f"axis must be one number, got shape {format_shape(axis.shape)}")
@@ -37,10 +38,10 @@ def _unique_specs(x: Spec, axis: Spec | None, index_dtype: DType) -> tuple[Spec,
 def unique(
     x: Spec, axis: IntValue | None = None, *, index_dtype: DType = dtypes.INT64
 ) -> tuple[Spec, Spec]:
-    """The distinct values of a vector in order of first appearance, and where each element is.
+    """The distinct values of a vector, and the index of each element among those values.
 
-    `values[indices]` is x. Every NaN is distinct. With an `axis` that is not empty, x has any rank,
-    and its slices along that axis are compared.
+    The values are in order of first appearance, and `values[indices]` is x. Every NaN is distinct.
+    With an `axis` that is not empty, x has any rank, and its slices along that axis are compared.
     """
     return _unique_specs(x, axis, index_dtype)[:2]
 
@@ -55,7 +56,7 @@ def unique_with_counts(
 
 
 def _sorted_order(rows: Array, xp: Any) -> Any:
-    """A stable order that brings equal rows together."""
+    """Returns the indices of a stable sort that puts equal rows next to each other."""
     if rows.dtype.kind == "c":
         rows = xp.concatenate([rows.real, rows.imag], 1)
     if rows.shape[1] == 1:
@@ -66,7 +67,7 @@ def _sorted_order(rows: Array, xp: Any) -> Any:
 @unique_with_counts.body
 def _unique_with_counts(x: Array, axis: Array | None, *, index_dtype: DType, xp: Any) -> Any:
     along = 0 if axis is None or axis.size == 0 else axis.item()
-    # bfloat16 does not sort NaN to the end.
+    # Widen first, because sorting bfloat16 does not put NaN at the end.
     rows = as_rows(xp.moveaxis(widen(x), along, 0), 1)
     order = _sorted_order(rows, xp)
     rows = rows.take(order, 0)
@@ -75,11 +76,11 @@ def _unique_with_counts(x: Array, axis: Array | None, *, index_dtype: DType, xp:
     bounds = xp.flatnonzero(is_new)
     first = order[bounds[:-1]]
     by_appearance = xp.argsort(first)
-    numbers, indices = xp.empty(len(first), index_dtype), xp.empty(len(rows), index_dtype)
-    numbers[by_appearance] = xp.arange(len(first), dtype=index_dtype)
-    indices[order] = numbers[xp.cumsum(is_new[:-1]) - 1]
+    value_ids, indices = xp.empty(len(first), index_dtype), xp.empty(len(rows), index_dtype)
+    value_ids[by_appearance] = xp.arange(len(first), dtype=index_dtype)
+    indices[order] = value_ids[xp.cumsum(is_new[:-1]) - 1]
     counts = (bounds[1:] - bounds[:-1])[by_appearance].astype(index_dtype)
-    # Unlike `take`, this does not walk the leading axes of an empty array.
+    # Indexing is used because `take` loops over the leading axes even if the array is empty.
     return x[(*[slice(None)] * (along % x.ndim), first[by_appearance])], indices, counts
 
 
@@ -96,7 +97,7 @@ def listdiff(x: Spec, y: Spec, *, index_dtype: DType = dtypes.INT64) -> tuple[Sp
     shapes.with_rank("x", x, 1)
     shapes.with_rank("y", y, 1)
     length = None
-    # Such a call often picks axes, so its size matters to the ranks that follow.
+    # Small constant calls often compute a list of axes, whose length sets later tensors' ranks.
     if x.value is not None and y.value is not None and max(x.value.size, y.value.size) <= 64:
         length = int((x.value[:, None] != y.value).all(1).sum())
     return Spec((length,), x.dtype), Spec((length,), index_dtype)

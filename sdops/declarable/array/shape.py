@@ -1,4 +1,4 @@
-"""Ops that rearrange elements, or report shapes, and compute nothing."""
+"""Ops that reshape, transpose, tile or broadcast an array, or that report shapes."""
 
 import itertools
 import math
@@ -30,7 +30,9 @@ from sdops.registry.annotations import Float, Input, IntValue
 from sdops.registry.catalog import batched, declare, traits
 from sdops.registry.traits import Trait
 
-_Unrelated: TypeAlias = Annotated[Spec, Input(group=None)]
+# An input whose dtype need not match those of the other inputs.
+_AnyDType: TypeAlias = Annotated[Spec, Input(group=None)]
+# The same, but the input may also be a list or a variable.
 _AnyValue: TypeAlias = Annotated[Spec, Input(group=None, kind="any")]
 _Sizes: TypeAlias = Annotated[Spec, Input(dtypes.INTEGERS, by_value=True)]
 
@@ -61,7 +63,7 @@ def identity_n(*arrays: _AnyValue) -> list[Spec]:
 @traits(Trait.IDENTITY)
 @declare(outputs=())
 def noop() -> None:
-    """Nothing. In a graph it stands for the nodes that it runs after."""
+    """Does nothing. In a graph, running this node runs the nodes that it depends on."""
 
 
 @identity.body
@@ -80,9 +82,9 @@ stop_gradient.gradient(no_gradient)
 @traits(Trait.VIEW, Trait.NO_OP_IF_SAME_SPEC, Trait.SHAPE_FROM_INPUT)
 @declare(i_args=["*shape"])
 def reshape(x: Spec, shape: IntValue, *, copy_zeros: bool = False) -> Spec:
-    """The elements of `x`, in row-major order, in a new shape. One size may be -1, for the rest.
+    """The elements of `x`, in row-major order, in a new shape. One size may be -1, to be inferred.
 
-    If another size is 0, the rest is worked out without the zeros of either shape, so that an
+    If another size is 0, the -1 is inferred while ignoring the zeros of both shapes, so that an
     empty batch [0, 2, 3] flattens by [0, -1] to [0, 6]. With `copy_zeros`, a 0 stands for the size
     that `x` has on that axis.
     """
@@ -90,7 +92,7 @@ def reshape(x: Spec, shape: IntValue, *, copy_zeros: bool = False) -> Spec:
     if sizes is None or shape.value is None:
         return Spec(sizes, x.dtype)
     if copy_zeros:
-        sizes = _zeros_copied(sizes, x.shape)
+        sizes = _copy_zero_sizes(sizes, x.shape)
         if None in sizes:
             return Spec([None if size == -1 else size for size in sizes], x.dtype)
     given = [size for size in sizes if size is not None and size >= 0]
@@ -106,7 +108,8 @@ def reshape(x: Spec, shape: IntValue, *, copy_zeros: bool = False) -> Spec:
     return Spec(result, x.dtype)
 
 
-def _zeros_copied(sizes: tuple[Size, ...], old: Shape) -> tuple[Size, ...]:
+def _copy_zero_sizes(sizes: tuple[Size, ...], old: Shape) -> tuple[Size, ...]:
+    """Returns `sizes` with each 0 replaced by the size of the same axis in the shape `old`."""
     if old is not None and 0 in sizes[len(old) :]:
         raise InvalidValueError(
             f"shape {list(sizes)} copies an axis that {format_shape(old)} lacks"
@@ -132,7 +135,7 @@ def expand_dims(x: Spec, axis: IntValue) -> Spec:
 @traits(Trait.VIEW, Trait.NO_OP_IF_SAME_SPEC)
 @declare(i_args=["*axes"])
 def squeeze(x: Spec, axes: IntValue | None = None) -> Spec:
-    """`x` without `axes`, which must have size 1. By default, without all that have size 1."""
+    """`x` without `axes`, which must have size 1. By default, every axis of size 1 is removed."""
     if axes is not None:
         shapes.with_rank("axes", as_vector(axes), 1)
     if x.shape is None or (None in x.shape if axes is None else axes.value is None):
@@ -162,7 +165,10 @@ def _reshape_rule(op: Emit, grad: Tensor, x: Tensor, operand: Tensor | None, **_
 
 
 def _one_for_each_axis(name: str, vector: Spec, x: Spec) -> tuple[Size, ...] | None:
-    """The entries of a vector that is as long as x's rank, as far as they are known."""
+    """Checks that `vector` has one entry per axis of `x`, and returns the entries that are known.
+
+    An unknown entry is None, and so is the whole result if the number of entries is unknown.
+    """
     entries = shapes.vector_value(name, vector)
     if entries is None:
         return x.shape and (None,) * len(x.shape)
@@ -221,7 +227,7 @@ def _tile(x: Array, multiples: Array, *, xp: Any) -> Any:
 
 @tile.gradient
 def _tile_rule(op: Emit, grad: Tensor, x: Tensor, multiples: Tensor) -> Tensor:
-    # Each axis as two: which copy, and where in it.
+    # Split each axis into (copy, position in the copy), then sum over the copies.
     pairs = op("stack", op("to_int64", multiples), op("shape_of", x), axis=1)
     apart = op("reshape", grad, op("reshape", pairs, [-1]))
     copies = op("range", 0, 2 * op("rank", x), 2)
@@ -238,6 +244,7 @@ def broadcast_to(x: Spec, shape: IntValue) -> Spec:
 
 
 def require_broadcastable(shape: Shape, target: Shape) -> None:
+    """Raises if `shape` is known not to broadcast to `target`."""
     if shape is None or target is None:
         return
     pairs = zip(reversed(shape), reversed(target), strict=False)
@@ -255,7 +262,10 @@ def _broadcast_to(x: Array, shape: Array, *, xp: Any) -> Any:
 @traits(Trait.NO_OP_IF_SAME_SPEC)
 @declare
 def sum_as(x: Float, like: Float) -> Spec:
-    """`x` summed to the shape of `like`, which must broadcast to x's: the gradient of that."""
+    """`x` summed to the shape of `like`, which must broadcast to x's shape.
+
+    This op is the gradient of broadcasting.
+    """
     require_broadcastable(like.shape, x.shape)
     return like
 
@@ -271,8 +281,8 @@ broadcast_to.gradient(lambda op, grad, x, shape: op("sum_as", grad, x))
 sum_as.gradient(lambda op, grad, x, like: op("broadcast_to", grad, op("shape_of", x)))
 
 
-def _holding(sizes: tuple[Size, ...] | None, dtype: DType) -> Spec:
-    """The vector that holds a shape."""
+def _shape_vector_spec(sizes: tuple[Size, ...] | None, dtype: DType) -> Spec:
+    """Returns the Spec of a vector that holds the shape `sizes`, with a value if all are known."""
     if sizes is None:
         return Spec((None,), dtype)
     return Spec((len(sizes),), dtype, None if None in sizes else sizes)
@@ -284,7 +294,7 @@ def broadcast_dynamic_shape(first: _Sizes, second: _Sizes) -> Spec:
     both = shapes.shape_value("first", first), shapes.shape_value("second", second)
     known = first.value is not None and second.value is not None
     shape = shapes.broadcast(*both)
-    return _holding(shape if known else shape and (None,) * len(shape), first.dtype)
+    return _shape_vector_spec(shape if known else shape and (None,) * len(shape), first.dtype)
 
 
 @declare(outputs=("offsets",), i_args=["axis"])
@@ -294,25 +304,27 @@ def concat_offsets(*parts: _Sizes, axis: IntValue) -> list[Spec]:
     sizes = [shapes.shape_value("parts", part) for part in parts]
     joined = concat.shape_function(*(Spec(each, dtype) for each in sizes), axis=axis).shape
     if axis.value is None or any(part.value is None for part in parts):
-        return [_holding(joined, dtype).without_value()] * len(parts)
+        return [_shape_vector_spec(joined, dtype).without_value()] * len(parts)
     along = axis.value.item() % len(joined)
     starts = itertools.accumulate(((each or ())[along] or 0 for each in sizes[:-1]), initial=0)
-    return [_holding(with_size((0,) * len(joined), along, start), dtype) for start in starts]
+    return [
+        _shape_vector_spec(with_size((0,) * len(joined), along, start), dtype) for start in starts
+    ]
 
 
 @traits(Trait.READS_ONLY_SHAPES)
 @declare(d_args=["dtype"])
 def shape_of(x: Spec, *, dtype: DType = dtypes.INT64) -> Spec:
     """The shape of `x`, as a vector."""
-    return _holding(x.shape, dtypes.require("dtype", dtype, INDEX_DTYPES))
+    return _shape_vector_spec(x.shape, dtypes.require("dtype", dtype, INDEX_DTYPES))
 
 
 @traits(Trait.READS_ONLY_SHAPES)
 @declare(synonyms=["shape_n"], outputs=("shapes",), d_args=["dtype"])
-def shapes_of(*arrays: _Unrelated, dtype: DType = dtypes.INT64) -> list[Spec]:
+def shapes_of(*arrays: _AnyDType, dtype: DType = dtypes.INT64) -> list[Spec]:
     """The shape of each array, as a vector."""
     dtypes.require("dtype", dtype, INDEX_DTYPES)
-    return [_holding(x.shape, dtype) for x in arrays]
+    return [_shape_vector_spec(x.shape, dtype) for x in arrays]
 
 
 @traits(Trait.READS_ONLY_SHAPES)
@@ -336,4 +348,5 @@ def rank(x: Spec) -> Spec:
 @size.body
 @rank.body
 def _inferred_values(*inputs: Array, result: Spec | tuple[Spec, ...], **_: Any) -> list[Any]:
+    """Returns the output values that the op's shape function has already computed."""
     return [spec.value for spec in (result if isinstance(result, tuple) else (result,))]
