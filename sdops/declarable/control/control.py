@@ -1,4 +1,7 @@
-"""Branches, loops and assertions. sdops/graph/pruning.py knows how the first two use operands."""
+"""Ops for branches, loops and assertions.
+
+sdops/graph/pruning.py depends on how the branch and loop ops pass operands to their graphs.
+"""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -22,14 +25,19 @@ from sdops.registry.traits import Trait
 
 _Operands: TypeAlias = Annotated[Spec, Input(group=None, kind="any", optional=True)]
 _Predicate: TypeAlias = Annotated[Spec, Input(dtypes.BOOL, group=None, by_value=True)]
-_Shown: TypeAlias = Annotated[Spec, Input(group=None, optional=True)]
-# Following a loop's shapes takes several rounds, and those multiply with each loop inside it.
-_DEEPEST_FOLLOWED = 4
-# A loop shares its count with the loops inside it, or their bounds would multiply.
+_MessageData: TypeAlias = Annotated[Spec, Input(group=None, optional=True)]
+# Inferring a loop's shapes takes several rounds, and the rounds multiply with each nested loop. So
+# if a body has this many levels of graphs inside it, the loop-carried shapes are left unknown.
+_SHAPE_INFERENCE_NESTING_LIMIT = 4
+# Nested loops share the outermost loop's iteration counter, or their limits would multiply.
 _iterations: ContextVar[Iterator[int] | None] = ContextVar("iterations", default=None)
 
 
-def _require_choice(name: str, spec: Spec, allowed: tuple[str, ...]) -> None:
+def _require_selector(name: str, spec: Spec, allowed: tuple[str, ...]) -> None:
+    """Raises unless a predicate or branch index is a single value of an `allowed` dtype.
+
+    A Spec of unknown kind passes.
+    """
     if spec.kind != "unknown":
         if spec.kind != "array":
             raise InvalidTypeError(f"{name} must be an array, got {spec}")
@@ -37,20 +45,26 @@ def _require_choice(name: str, spec: Spec, allowed: tuple[str, ...]) -> None:
         require_single(name, spec)
 
 
-def _choice(name: str, value: Any, allowed: tuple[str, ...]) -> int:
-    """A predicate or an index, on the host. A run infers nothing ahead of a nested graph."""
-    _require_choice(name, Spec.of(value), allowed)
+def _read_selector(name: str, value: Any, allowed: tuple[str, ...]) -> int:
+    """Checks a predicate or branch index, and returns it as a Python int.
+
+    The check is needed here because the executor skips the shape function of an op with nested
+    graphs.
+    """
+    _require_selector(name, Spec.of(value), allowed)
     return int(value.item())
 
 
-def _run(place: str, graph: Subgraph, operands: Sequence[Any]) -> list[Any]:
+def _run_subgraph(place: str, graph: Subgraph, operands: Sequence[Any]) -> list[Any]:
+    """Runs a nested graph. An error is raised again with `place` added to its message."""
     try:
         return graph(operands)
     except Exception as error:
         raise_within(place, error)
 
 
-def _branched(branches: Sequence[Subgraph], operands: Sequence[Spec]) -> list[Spec]:
+def _infer_branches(branches: Sequence[Subgraph], operands: Sequence[Spec]) -> list[Spec]:
+    """Infers every branch, and returns output Specs that hold whichever branch runs."""
     first, *others = [branch.infer(operands) for branch in branches]
     for other in others:
         if len(other) != len(first):
@@ -74,16 +88,16 @@ def if_else(
     Both graphs take all the operands, and only one runs. Their outputs must agree in dtype.
     """
     require_single("predicate", predicate)
-    return _branched([then_branch, else_branch], operands)
+    return _infer_branches([then_branch, else_branch], operands)
 
 
 @if_else.body
 def _if_else(
     predicate: Array, *operands: Any, then_branch: Subgraph, else_branch: Subgraph
 ) -> list[Any]:
-    if _choice("predicate", predicate, dtypes.BOOL):
-        return _run("then_branch", then_branch, operands)
-    return _run("else_branch", else_branch, operands)
+    if _read_selector("predicate", predicate, dtypes.BOOL):
+        return _run_subgraph("then_branch", then_branch, operands)
+    return _run_subgraph("else_branch", else_branch, operands)
 
 
 @traits(Trait.BRANCH)
@@ -94,18 +108,19 @@ def case(index: IntValue, *operands: _Operands, branches: tuple[Subgraph, ...]) 
     Each graph takes all the operands, and only one runs. Their outputs must agree in dtype.
     """
     require_single("index", index)
-    return _branched(branches, operands)
+    return _infer_branches(branches, operands)
 
 
 @case.body
 def _case(index: Array, *operands: Any, branches: tuple[Subgraph, ...]) -> list[Any]:
-    chosen = _choice("index", index, dtypes.INTEGERS)
+    chosen = _read_selector("index", index, dtypes.INTEGERS)
     if not 0 <= chosen < len(branches):
         chosen = len(branches) - 1
-    return _run(f"branch {chosen}", branches[chosen], operands)
+    return _run_subgraph(f"branch {chosen}", branches[chosen], operands)
 
 
 def _carried_count(body: Subgraph, operands: Sequence[Any]) -> int:
+    """Returns the number of loop-carried operands, which is the number of outputs of `body`."""
     if body.output_count > len(operands):
         raise InvalidValueError(
             f"body has {body.output_count} outputs for {len(operands)} operands"
@@ -113,7 +128,8 @@ def _carried_count(body: Subgraph, operands: Sequence[Any]) -> int:
     return body.output_count
 
 
-def _sole_result(results: list[Any]) -> Any:
+def _condition_output(results: list[Any]) -> Any:
+    """Returns the output of a loop's condition graph, which must have exactly one."""
     if len(results) != 1:
         raise InvalidValueError(f"condition must have one output, got {len(results)}")
     return results[0]
@@ -124,18 +140,18 @@ def _sole_result(results: list[Any]) -> Any:
 def while_loop(*operands: _Operands, condition: Subgraph, body: Subgraph) -> list[Spec]:
     """Runs the graph `body` for as long as the graph `condition` gives true.
 
-    Both take all the operands. The outputs of `body` replace the first of them for the next
-    iteration, and their last values are the loop's outputs. Their shapes may change, but not their
-    dtypes. The other operands stay as they are.
+    Both graphs take all the operands. The n outputs of `body` replace the first n operands for the
+    next iteration, and their last values are the loop's outputs. Their shapes may change, but not
+    their dtypes. The other operands stay as they are.
     """
     count = _carried_count(body, operands)
     state = [*(each.without_value() for each in operands[:count]), *operands[count:]]
-    is_deep = body.nesting >= _DEEPEST_FOLLOWED
+    is_deep = body.nesting >= _SHAPE_INFERENCE_NESTING_LIMIT
     if is_deep:
         state[:count] = (
             type(each)(None, each.dtype) if each is not UNKNOWN else each for each in state[:count]
         )
-    # Each round forgets something, so this ends.
+    # Iterate to a fixed point. A round can only make the Specs less specific, so the loop ends.
     while True:
         carried = [
             shapes.either(f"operand {at} and what body makes of it", state[at], each)
@@ -144,7 +160,9 @@ def while_loop(*operands: _Operands, condition: Subgraph, body: Subgraph) -> lis
         if is_deep or carried == state[:count]:
             break
         state = [*carried, *operands[count:]]
-    _require_choice("the output of condition", _sole_result(condition.infer(state)), dtypes.BOOL)
+    _require_selector(
+        "the output of condition", _condition_output(condition.infer(state)), dtypes.BOOL
+    )
     return carried
 
 
@@ -155,23 +173,26 @@ def _while_loop(*operands: Any, condition: Subgraph, body: Subgraph) -> list[Any
     token = _iterations.set(total)
     try:
         for iteration in itertools.count():
-            goes_on = _sole_result(_run("condition", condition, state))
-            if not _choice("the output of condition", goes_on, dtypes.BOOL):
+            keep_going = _condition_output(_run_subgraph("condition", condition, state))
+            if not _read_selector("the output of condition", keep_going, dtypes.BOOL):
                 break
             if next(total) > LIMITS.loop_iterations:
                 raise InvalidValueError(f"the loop has not ended; {past('loop_iterations')}")
-            state[:count] = _run(f"iteration {iteration}", body, state)
+            state[:count] = _run_subgraph(f"iteration {iteration}", body, state)
     finally:
         _iterations.reset(token)
     return state[:count]
 
 
 @declare("Assert", outputs=(), stateful=True)
-def assertion(condition: _Predicate, *data: _Shown, message: str = "", summarize: int = 3) -> None:
-    """An error unless all of `condition` is true.
+def assertion(
+    condition: _Predicate, *data: _MessageData, message: str = "", summarize: int = 3
+) -> None:
+    """Raises an error unless every element of `condition` is true.
 
-    It shows `message`, with the next array of `data` in place of each "{}", and then the rest of
-    `data`. An array is cut to its first `summarize` elements, unless that is negative.
+    The error shows `message`, with the next array of `data` in place of each "{}", and then the
+    rest of `data`. Only the first `summarize` elements of an array are shown, or all if `summarize`
+    is negative.
     """
 
 
@@ -180,13 +201,14 @@ def _assertion(condition: Array, *data: Array, message: str, summarize: int) -> 
     if condition.all():
         return
     first, *pieces = message.split("{}", len(data))
-    shown = [_abridged(each, summarize) for each in data]
+    shown = [_format_first_elements(each, summarize) for each in data]
     text = first + "".join(map("".join, zip(shown, pieces, strict=False)))
     text = " ".join([text, *shown[len(pieces) :]]).strip()
     raise InvalidValueError(f"assertion failed: {text}" if text else "assertion failed")
 
 
-def _abridged(array: Array, count: int) -> str:
+def _format_first_elements(array: Array, count: int) -> str:
+    """Formats the first `count` elements of an array, or all of them if `count` is negative."""
     first = np.asarray(to_host(array)).ravel()[: None if count < 0 else count]
     return f"[{' '.join([*map(str, first), *['...'] * (first.size < array.size)])}]"
 
@@ -194,7 +216,7 @@ def _abridged(array: Array, count: int) -> str:
 @traits(Trait.MOVES, Trait.NO_OP_IF_SAME_SPEC)
 @declare
 def ensure_shape(x: Spec, *, shape: tuple[int, ...]) -> Spec:
-    """`x` itself, which must have this shape. A size of -1 allows any."""
+    """`x` itself, which must have this shape. A size of -1 matches any size."""
     wanted = tuple(None if size == -1 else size for size in shape)
     if not compatible(x.shape, wanted):
         raise InvalidValueError(

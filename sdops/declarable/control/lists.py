@@ -1,7 +1,7 @@
-"""Lists of arrays. Callers pass and get Python lists, in which None is an entry that is unset.
+"""Ops on lists of arrays. Callers pass and get Python lists, in which None is an unset entry.
 
-No op changes a list: those that write give a new one. An unset entry reads as zeros, if the list,
-the call's `element_shape` or the other entries say what shape it has.
+No op changes a list in place: an op that writes returns a new list. An unset entry reads as zeros,
+if the list, the call's `element_shape` or the other entries determine its shape.
 """
 
 import itertools
@@ -24,7 +24,7 @@ _ListOrNew: TypeAlias = Annotated[ListSpec | None, Input(kind="list", optional=T
 
 
 def _partial_shape(given: Spec | None) -> Shape:
-    """The shape that an `element_shape` holds: -1 is any size, and a scalar -1 is any rank."""
+    """Decodes an `element_shape` input: -1 is an unknown size, and a scalar -1 an unknown rank."""
     if given is None or given.shape is None:
         return None
     if given.shape == ():
@@ -36,20 +36,25 @@ def _partial_shape(given: Spec | None) -> Shape:
 
 
 def _entry_shape(entries: ListSpec, given: Spec | None) -> Shape:
+    """Returns the shape of the list's entries, merged with the `element_shape` input `given`."""
     what = "element_shape and the shape of the list's entries"
     return Spec(shapes.merge(what, _partial_shape(given), entries.shape), entries.dtype).shape
 
 
 def _require_index(index: int, length: Size) -> None:
+    """Raises if `index` is negative, or is past the end of a list whose `length` is known."""
     if index < 0 or (length is not None and index >= length):
         known = "" if length is None else f" for a list of {length}"
         raise InvalidValueError(f"index {index} is out of range{known}")
 
 
-def _written(
+def _spec_after_write(
     entries: ListSpec | None, entry: Spec, indices: Sequence[int] | None, expand: bool = False
 ) -> ListSpec:
-    """A list once arrays like `entry` are set at `indices`, which may be unknown."""
+    """Checks a write of arrays like `entry` at `indices`, and returns the resulting list's Spec.
+
+    `entries` is None for a new list, and `indices` is None if they are not known.
+    """
     if entries is None:
         entries = ListSpec(None, entry.dtype, 0)
     shapes.merge("the shapes of the list's entries and of the new", entries.shape, entry.shape)
@@ -64,18 +69,28 @@ def _written(
     return ListSpec(entries.shape, entries.dtype, length, entries.expandable)
 
 
-def _set(entries: ArrayList | None, dtype: DType, new: Iterable[tuple[int, Array]]) -> ArrayList:
+def _with_entries(
+    entries: ArrayList | None, dtype: DType, new: Iterable[tuple[int, Array]]
+) -> ArrayList:
+    """Returns a copy of the list, or a new list if it is None, with each (index, array) set."""
     return (ArrayList(dtype) if entries is None else entries).with_entries(new)
 
 
 def _slices(x: Array) -> Iterable[Array]:
+    """Returns the slices of `x` along its first axis, after checking that a list can hold them."""
     require_length(len(x))
-    # The ellipsis keeps a slice of a vector an array.
+    # With the ellipsis, a slice of a vector is a 0-d array and not a scalar.
     return (x[index, ...] for index in range(len(x)))
 
 
-def _zeros(entries: ArrayList, shape: Shape, what: str, xp: Any, leading: Size = None) -> Any:
-    """What an unset entry reads as. With `leading`, that is its first size."""
+def _zeros_for_unset(
+    entries: ArrayList, shape: Shape, what: str, xp: Any, leading: Size = None
+) -> Any:
+    """Returns the zeros that an unset entry reads as. `leading`, if given, is their first size.
+
+    Sizes that `shape` leaves unknown come from the entries that are set. If a size is still
+    unknown, the error's message starts with `what`.
+    """
     start = 0 if leading is None else 1
     if shape is not None:
         shape = shape[start:]
@@ -87,8 +102,11 @@ def _zeros(entries: ArrayList, shape: Shape, what: str, xp: Any, leading: Size =
     return xp.zeros((leading,) * start + shape, entries.dtype)
 
 
-def _stacked(entries: ArrayList, indices: Sequence[int] | None, shape: Shape, xp: Any) -> Any:
-    """The entries at `indices`. None stands for all, of which only the set ones are visited."""
+def _stack_entries(entries: ArrayList, indices: Sequence[int] | None, shape: Shape, xp: Any) -> Any:
+    """Stacks the entries at `indices` along a new first axis, with zeros for unset entries.
+
+    If `indices` is None, the whole list is stacked, and only the entries that are set are visited.
+    """
     if indices is None:
         count, arrays = entries.length, dict(entries.entries())
     else:
@@ -98,7 +116,7 @@ def _stacked(entries: ArrayList, indices: Sequence[int] | None, shape: Shape, xp
         shape = shapes.merge("the shapes of the entries", shape, each)
     if arrays and len(arrays) == count:
         return xp.stack([arrays[at] for at in range(count)])
-    zeros = _zeros(entries, shape, "no entry to stack is set", xp)
+    zeros = _zeros_for_unset(entries, shape, "no entry to stack is set", xp)
     stacked = xp.zeros((count, *zeros.shape), entries.dtype)
     for at, each in arrays.items():
         stacked[at] = each
@@ -113,10 +131,10 @@ def create_list(
     dtype: DType = dtypes.FLOAT32,
     expandable: bool = True,
 ) -> Spec:
-    """A list of `size` unset entries, by default none.
+    """A list of `size` unset entries. By default the list is empty.
 
     Its entries must fit `element_shape`, in which -1 is any size; a scalar -1 is any shape. Unless
-    it is `expandable`, a write past its end is an error.
+    the list is `expandable`, a write past its end is an error.
     """
     length = 0 if size is None else shapes.size_value("size", size)
     return ListSpec(_partial_shape(element_shape), dtype, length, expandable)
@@ -153,7 +171,7 @@ def _shape_list(entries: ArrayList, *, dtype: DType, xp: Any) -> Any:
 
 @declare(i_args=["size"])
 def resize_list(entries: _List, size: IntValue) -> Spec:
-    """The list cut to `size` entries, or made that long with unset ones."""
+    """The list truncated to `size` entries, or extended to that length with unset entries."""
     length = shapes.size_value("size", size)
     return ListSpec(entries.shape, entries.dtype, length, entries.expandable)
 
@@ -213,9 +231,12 @@ def _add_lists(first: ArrayList, second: ArrayList, *, result: ListSpec, xp: Any
 
 @declare(i_args=["index"])
 def write_list(entries: _List, x: Spec, index: IntValue, *, expand: bool = False) -> Spec:
-    """The list with entry `index` set to `x`. With `expand`, any list grows to hold it."""
+    """The list with entry `index` set to `x`.
+
+    With `expand`, the list grows to hold the entry even if it is not expandable.
+    """
     at = single_value("index", index)
-    return _written(entries, x, None if at is None else [at], expand)
+    return _spec_after_write(entries, x, None if at is None else [at], expand)
 
 
 @write_list.body
@@ -225,7 +246,7 @@ def _write_list(entries: ArrayList, x: Array, index: Array, **_: bool) -> ArrayL
 
 @declare(i_args=["index"])
 def read_list(entries: _List, index: IntValue, *, element_shape: IntValue | None = None) -> Spec:
-    """Entry `index` of a list. One that is unset reads as zeros, if its shape can be told."""
+    """Entry `index` of a list. An unset entry reads as zeros, if its shape can be determined."""
     if (at := single_value("index", index)) is not None:
         _require_index(at, entries.length)
     return Spec(_entry_shape(entries, element_shape), entries.dtype)
@@ -235,7 +256,7 @@ def read_list(entries: _List, index: IntValue, *, element_shape: IntValue | None
 def _read_list(entries: ArrayList, index: Array, *, result: Spec, xp: Any, **_: Any) -> Any:
     entry = entries.get(index.item())
     if entry is None:
-        return _zeros(entries, result.shape, f"entry {index.item()} is unset", xp)
+        return _zeros_for_unset(entries, result.shape, f"entry {index.item()} is unset", xp)
     shapes.merge("element_shape and the shape of the entry", result.shape, entry.shape)
     return entry
 
@@ -249,7 +270,7 @@ def stack_list(entries: _List, *, element_shape: IntValue | None = None) -> Spec
 
 @stack_list.body
 def _stack_list(entries: ArrayList, *, result: Spec, xp: Any, **_: Any) -> Any:
-    return _stacked(entries, None, result.shape and result.shape[1:], xp)
+    return _stack_entries(entries, None, result.shape and result.shape[1:], xp)
 
 
 @declare(i_args=["*indices"])
@@ -266,7 +287,7 @@ def gather_list(
 
 @gather_list.body
 def _gather_list(entries: ArrayList, indices: Array, *, result: Spec, xp: Any, **_: Any) -> Any:
-    return _stacked(entries, indices.tolist(), result.shape and result.shape[1:], xp)
+    return _stack_entries(entries, indices.tolist(), result.shape and result.shape[1:], xp)
 
 
 @declare(outputs=("output", "lengths"))
@@ -275,8 +296,8 @@ def concat_list(
 ) -> tuple[Spec, Spec]:
     """The entries of a list end to end along their first axis, and the length of each.
 
-    The first size in `element_shape` binds only unset entries. Failing that, `unset_lengths[i]` is
-    the length of entry i if it is unset.
+    The first size in `element_shape` applies only to unset entries. If that size is not known,
+    `unset_lengths[i]` is the length of entry i when that entry is unset.
     """
     if unset_lengths is not None:
         shapes.with_rank("unset_lengths", unset_lengths, 1)
@@ -299,13 +320,13 @@ def _concat_list(
             leading = None if shape is None else shape[0]
             if leading is None and unset_lengths is not None and index < len(unset_lengths):
                 leading = int(unset_lengths[index])
-            part = _zeros(entries, shape, f"entry {index} is unset", xp, leading)
+            part = _zeros_for_unset(entries, shape, f"entry {index} is unset", xp, leading)
         shapes.require_min_rank(f"entry {index}", Spec.of(part), 1)
         rest = shapes.merge("the later sizes of the entries", rest, part.shape[1:])
         parts.append(part)
     lengths = xp.asarray([len(part) for part in parts], dtypes.INT64)
     if not parts:
-        return _zeros(entries, shape, "the list is empty", xp, leading=0), lengths
+        return _zeros_for_unset(entries, shape, "the list is empty", xp, leading=0), lengths
     return xp.concatenate(parts), lengths
 
 
@@ -313,34 +334,34 @@ def _concat_list(
 def unstack_list(entries: _ListOrNew, x: Spec, *, axis: int) -> Spec:
     """The list, or a new one if there is none, with entry i set to slice i of `x` along `axis`."""
     if x.shape is None:
-        return _written(entries, x, None)
+        return _spec_after_write(entries, x, None)
     axis = shapes.normalize_axis(axis, len(x.shape))
     count = x.shape[axis]
     last = None if count is None else [count - 1] if count else []
-    return _written(entries, Spec(with_size(x.shape, axis), x.dtype), last)
+    return _spec_after_write(entries, Spec(with_size(x.shape, axis), x.dtype), last)
 
 
 @unstack_list.body
 def _unstack_list(entries: ArrayList | None, x: Array, *, axis: int, xp: Any) -> ArrayList:
-    return _set(entries, x.dtype, enumerate(_slices(xp.moveaxis(x, axis, 0))))
+    return _with_entries(entries, x.dtype, enumerate(_slices(xp.moveaxis(x, axis, 0))))
 
 
 @declare
 def scatter_list(entries: _ListOrNew, x: Spec, indices: IntValue, *, expand: bool = False) -> Spec:
     """The list, or a new one, with entry `indices[i]` set to `x[i]`. The last duplicate wins.
 
-    With `expand`, any list grows to hold them.
+    With `expand`, the list grows to hold the entries even if it is not expandable.
     """
     shapes.require_min_rank("x", x, 1)
     count = shapes.with_rank("indices", indices, 1)
     shapes.merge("the lengths of x and indices", x.shape and x.shape[:1], count)
     known = None if indices.value is None else indices.value.tolist()
-    return _written(entries, Spec(x.shape and x.shape[1:], x.dtype), known, expand)
+    return _spec_after_write(entries, Spec(x.shape and x.shape[1:], x.dtype), known, expand)
 
 
 @scatter_list.body
 def _scatter_list(entries: ArrayList | None, x: Array, indices: Array, **_: bool) -> ArrayList:
-    return _set(entries, x.dtype, zip(indices.tolist(), _slices(x), strict=True))
+    return _with_entries(entries, x.dtype, zip(indices.tolist(), _slices(x), strict=True))
 
 
 @declare
@@ -354,7 +375,7 @@ def split_list(entries: _ListOrNew, x: Spec, lengths: IntValue) -> Spec:
             raise InvalidValueError(f"lengths must not be negative, got {min(sizes)}")
         shapes.merge("the rows of x and the sum of lengths", x.shape and x.shape[:1], (sum(sizes),))
     last = None if count is None else [count - 1] if count else []
-    return _written(entries, Spec(x.shape and with_size(x.shape, 0, None), x.dtype), last)
+    return _spec_after_write(entries, Spec(x.shape and with_size(x.shape, 0, None), x.dtype), last)
 
 
 @split_list.body
@@ -363,5 +384,5 @@ def _split_list(entries: ArrayList | None, x: Array, lengths: Array) -> ArrayLis
     parts = [x[start:end] for start, end in bounds]
     if entries is not None:
         for shape in {part.shape for part in parts}:
-            _written(entries.spec, Spec(shape, x.dtype), None)
-    return _set(entries, x.dtype, enumerate(parts))
+            _spec_after_write(entries.spec, Spec(shape, x.dtype), None)
+    return _with_entries(entries, x.dtype, enumerate(parts))

@@ -1,4 +1,4 @@
-"""Reading and writing a graph's variables. An array stands for one that has been frozen."""
+"""Ops that read and write a graph's variables. A frozen variable is passed as a plain array."""
 
 from typing import Annotated, Any, TypeAlias
 
@@ -19,7 +19,7 @@ _Variable: TypeAlias = Annotated[Spec, Input(kind="variable")]
 @traits(Trait.NO_OP_IF_SAME_SPEC)
 @declare(stateful=True)
 def read_variable(variable: _Variable) -> Spec:
-    """The array that a variable holds now. Given an array, it gives that."""
+    """The array that a variable currently holds. A plain array is returned as it is."""
     return Spec(variable.shape, variable.dtype, variable.value)
 
 
@@ -34,9 +34,9 @@ read_variable.gradient(passed_on)
 @traits(Trait.WRITES_STATE)
 @declare(stateful=True)
 def assign_variable(variable: _Variable, value: Spec) -> Spec:
-    """Makes a variable hold `value`, which must fit its shape, and gives the variable.
+    """Stores `value` in a variable, whose shape it must fit, and returns the variable.
 
-    Given an array for the variable, it changes nothing and gives `value`.
+    If `variable` is a plain array, the op changes nothing and returns `value`.
     """
     if variable.kind == "array":
         return value
@@ -54,7 +54,7 @@ def _assign_variable(variable: Variable | Array, value: Array) -> Variable | Arr
 
 @declare(stateful=True)
 def is_variable_set(variable: _Variable) -> Spec:
-    """Whether a variable has a value. An array has."""
+    """Whether a variable has a value. For a plain array, the result is true."""
     return Spec((), "bool")
 
 
