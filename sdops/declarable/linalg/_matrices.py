@@ -1,4 +1,4 @@
-"""What the products, solvers and decompositions share. Leading axes are a batch."""
+"""Code that the matrix products, solvers and decompositions share. Leading axes are a batch."""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,7 +13,7 @@ from sdops.declarable._gradients import Emit, Tensor, shaped_like
 
 
 def matrix_sizes(name: str, spec: Spec) -> tuple[Shape, Size, Size]:
-    """The shape of the batch, and the numbers of rows and of columns."""
+    """Returns the batch shape and the numbers of rows and columns of an input of matrices."""
     shapes.require_min_rank(name, spec, 2)
     if spec.shape is None:
         return None, None, None
@@ -21,6 +21,7 @@ def matrix_sizes(name: str, spec: Spec) -> tuple[Shape, Size, Size]:
 
 
 def square_sizes(name: str, spec: Spec) -> tuple[Shape, Size]:
+    """Checks that an input holds square matrices, and returns the batch shape and their size."""
     batch, rows, columns = matrix_sizes(name, spec)
     if not compatible((rows,), (columns,)):
         raise InvalidValueError(
@@ -30,20 +31,25 @@ def square_sizes(name: str, spec: Spec) -> tuple[Shape, Size]:
 
 
 def adjoint(x: Any) -> Any:
+    """Returns the conjugate transpose of each matrix."""
     return (x.conj() if x.dtype.kind == "c" else x).swapaxes(-1, -2)
 
 
-def require_usable(xp: Any, name: str, usable: Any, fault: str) -> None:
-    """Raise for the first member of the batch that is not `usable`."""
+def require_nonsingular(xp: Any, name: str, usable: Any, fault: str) -> None:
+    """Raises SingularMatrixError for the first matrix in the batch for which `usable` is false.
+
+    The message gives the matrix's name and position, followed by `fault`.
+    """
     if not usable.all():
         position = np.unravel_index(int(xp.argmin(usable)), usable.shape)
         raise SingularMatrixError(f"{name}{list(map(int, position)) or ''} {fault}")
 
 
-def on_finite_members(xp: Any, x: Array, decompose: Callable[[Any], Any]) -> list[Any]:
-    """The results of `decompose`, which are all NaN for a matrix that holds NaN or inf.
+def decompose_finite(xp: Any, x: Array, decompose: Callable[[Any], Any]) -> list[Any]:
+    """Returns the results of `decompose(x)`, with all NaN for each matrix that holds NaN or inf.
 
-    An iterative method never sees such a matrix, on which it would fail or spin.
+    Such a matrix is replaced by zeros first, because an iterative method could fail or never
+    converge on it.
     """
     finite = xp.isfinite(x).all((-2, -1))
     if finite.all():
@@ -55,10 +61,10 @@ def on_finite_members(xp: Any, x: Array, decompose: Callable[[Any], Any]) -> lis
 
 
 class VectorOperand:
-    """In a gradient rule, an operand that the op takes as a matrix or as a vector.
+    """Lets a gradient rule that is written for matrices handle an operand that may be a vector.
 
-    The rule is written for matrices. If the operand is a vector, the rule adds an axis of size 1
-    to it and to the result's gradient. With an unknown rank, each run decides whether it is one.
+    If the operand is a vector, the rule adds an axis of size 1 to the operand and to the result's
+    gradient. If the operand's rank is unknown, that choice is made at run time.
     """
 
     def __init__(self, op: Emit, operand: Tensor) -> None:
@@ -69,8 +75,8 @@ class VectorOperand:
         op, rank = self._op, self._operand.spec.rank
         if rank is not None:
             return op("expand_dims", x, axis) if rank == 1 else x
-        # The new axis is removed again from all but a vector. Only the shape of that is used, so a
-        # plan that knows the rank is left with one reshape, or none.
+        # Add the axis, and squeeze it out again unless the operand is a vector. Only the resulting
+        # shape is used, so a plan that knows the rank is left with one reshape, or none.
         is_matrix = op("to_int64", op("rank", self._operand) > 1)
         removed = op("range", axis, is_matrix + axis)
         return shaped_like(op, x, op("squeeze", op("expand_dims", x, axis), removed))

@@ -12,23 +12,24 @@ from sdops.declarable._elementwise import real_dtype, widen, widened
 from sdops.declarable._gradients import Emit, Tensor
 from sdops.declarable.linalg._matrices import (
     adjoint,
+    decompose_finite,
     matrix_sizes,
-    on_finite_members,
-    require_usable,
+    require_nonsingular,
     square_sizes,
 )
 from sdops.registry.annotations import Inexact
 from sdops.registry.catalog import batched, declare
 
 
-def _as_declared(arrays: Any, result: Spec | tuple[Spec, ...], xp: Any) -> list[Any]:
+def _cast_to_outputs(arrays: Any, result: Spec | tuple[Spec, ...], xp: Any) -> list[Any]:
+    """Casts each array to the dtype of the matching output Spec in `result`."""
     specs = result if isinstance(result, tuple) else (result,)
     pairs = zip(arrays, specs, strict=True)
     return [xp.asarray(array).astype(spec.dtype, copy=False) for array, spec in pairs]
 
 
-def _of_nothing(result: Any, xp: Any) -> list[Any]:
-    """The factors of an empty array. Any matrix among them that has elements is an identity."""
+def _factors_of_empty(result: Any, xp: Any) -> list[Any]:
+    """Returns the factors of an empty input. A factor that is not empty is an identity."""
     factors = []
     for spec in result if isinstance(result, tuple) else (result,):
         factors.append(xp.zeros(spec.shape, spec.dtype))
@@ -38,7 +39,10 @@ def _of_nothing(result: Any, xp: Any) -> list[Any]:
 
 
 def _from_lower_triangle(x: Array, xp: Any) -> Any:
-    """The Hermitian matrices with x's lower triangle, whichever one a library then reads."""
+    """Returns the Hermitian matrices that have the lower triangle of `x`.
+
+    Both triangles are filled in, so it does not matter which one NumPy or CuPy reads.
+    """
     below = xp.tril(x, -1)
     diagonal = xp.where(xp.eye(x.shape[-1], dtype=bool), x.real, 0)
     return below + adjoint(below) + diagonal
@@ -57,18 +61,23 @@ def cholesky(x: Inexact, *, check_definite: bool = True) -> Spec:
 
 
 def _cholesky_or_none(x: Array, xp: Any) -> Any:
+    """Returns the Cholesky factors, or None if the library raises for any matrix in the batch."""
     try:
         return xp.linalg.cholesky(x)
     except np.linalg.LinAlgError:
         return None
 
 
-def _cholesky_or_nan(members: Array, xp: Any) -> Any:
-    factors = _cholesky_or_none(members, xp)
-    if factors is None and len(members) > 1:
-        halves = members[: len(members) // 2], members[len(members) // 2 :]
+def _cholesky_or_nan(matrices: Array, xp: Any) -> Any:
+    """Returns the Cholesky factors, with a triangle of NaN for a matrix that has none.
+
+    NumPy raises for the whole batch, so a failing batch is halved until the bad matrices are found.
+    """
+    factors = _cholesky_or_none(matrices, xp)
+    if factors is None and len(matrices) > 1:
+        halves = matrices[: len(matrices) // 2], matrices[len(matrices) // 2 :]
         return xp.concatenate([_cholesky_or_nan(half, xp) for half in halves])
-    failed = xp.tril(xp.full(members.shape, np.nan, members.dtype))
+    failed = xp.tril(xp.full(matrices.shape, np.nan, matrices.dtype))
     if factors is None:
         return failed
     usable = (factors.diagonal(0, -2, -1).real > 0).all(-1)
@@ -80,22 +89,22 @@ def _cholesky_or_nan(members: Array, xp: Any) -> Any:
 def _cholesky(x: Array, *, check_definite: bool, xp: Any) -> Any:
     if not x.size:
         return x
-    members = _from_lower_triangle(x, xp).reshape(-1, *x.shape[-2:])
+    matrices = _from_lower_triangle(x, xp).reshape(-1, *x.shape[-2:])
     if not check_definite:
-        return _cholesky_or_nan(members, xp).reshape(x.shape)
-    factors = _cholesky_or_none(members, xp)
+        return _cholesky_or_nan(matrices, xp).reshape(x.shape)
+    factors = _cholesky_or_none(matrices, xp)
     if factors is None:
-        # NumPy does not say which member failed.
+        # NumPy does not say which matrix failed, so find the first by bisection.
         first = bisect.bisect_left(
-            range(len(members)),
+            range(len(matrices)),
             True,
-            key=lambda last: _cholesky_or_none(members[: last + 1], xp) is None,
+            key=lambda last: _cholesky_or_none(matrices[: last + 1], xp) is None,
         )
-        usable = xp.arange(len(members)) < first
+        usable = xp.arange(len(matrices)) < first
     else:
-        # CuPy raises nothing, and leaves the pivot that stopped it.
+        # CuPy does not raise. It leaves the failing pivot on the diagonal.
         usable = (factors.diagonal(0, -2, -1).real > 0).all(-1)
-    require_usable(xp, "x", usable.reshape(x.shape[:-2]), "is not positive definite")
+    require_nonsingular(xp, "x", usable.reshape(x.shape[:-2]), "is not positive definite")
     return factors.reshape(x.shape)
 
 
@@ -113,11 +122,11 @@ def signed_log_determinant(x: Inexact) -> tuple[Spec, Spec]:
 @signed_log_determinant.body
 def _signed_log_determinant(x: Array, *, xp: Any, result: tuple[Spec, Spec]) -> list[Any]:
     if not x.size:
-        return _as_declared((xp.ones(x.shape[:-2]), xp.zeros(x.shape[:-2])), result, xp)
-    return _as_declared(xp.linalg.slogdet(widen(x)), result, xp)
+        return _cast_to_outputs((xp.ones(x.shape[:-2]), xp.zeros(x.shape[:-2])), result, xp)
+    return _cast_to_outputs(xp.linalg.slogdet(widen(x)), result, xp)
 
 
-def _shorter(rows: Size, columns: Size) -> Size:
+def _min_size(rows: Size, columns: Size) -> Size:
     return None if rows is None or columns is None else min(rows, columns)
 
 
@@ -129,7 +138,7 @@ def qr(x: Inexact, *, full_matrices: bool = False) -> tuple[Spec, Spec]:
     For x [M, N], q is [M, K] and r is [K, N], where K is min(M, N) or, with `full_matrices`, M.
     """
     batch, rows, columns = matrix_sizes("x", x)
-    inner = rows if full_matrices else _shorter(rows, columns)
+    inner = rows if full_matrices else _min_size(rows, columns)
     q, r = shapes.join(batch, (rows, inner)), shapes.join(batch, (inner, columns))
     return Spec(q, x.dtype), Spec(r, x.dtype)
 
@@ -137,13 +146,13 @@ def qr(x: Inexact, *, full_matrices: bool = False) -> tuple[Spec, Spec]:
 @qr.body
 def _qr(x: Array, *, full_matrices: bool, xp: Any, result: tuple[Spec, Spec]) -> list[Any]:
     if not x.size:
-        return _of_nothing(result, xp)
+        return _factors_of_empty(result, xp)
     factors = xp.linalg.qr(widen(x), "complete" if full_matrices else "reduced")
-    return _as_declared(factors, result, xp)
+    return _cast_to_outputs(factors, result, xp)
 
 
 def _phases(vectors: Any, xp: Any) -> Any:
-    """For each column, the unit factor that makes its largest element real and positive."""
+    """Returns the unit factor that makes each column's largest element real and positive."""
     rows = xp.abs(vectors).argmax(-2)[..., None, :]
     largest = xp.take_along_axis(vectors, rows, -2)
     return xp.abs(largest) / largest
@@ -152,14 +161,14 @@ def _phases(vectors: Any, xp: Any) -> Any:
 @batched(-2, -1)
 @declare(outputs=("factors",), i_args=["full_matrices", "compute_uv"])
 def svd(x: Inexact, *, full_matrices: bool = False, compute_uv: bool = True) -> list[Spec]:
-    """The singular values s, real and falling, then u and v with `u * s @ adjoint(v) == x`.
+    """The singular values s, real and descending, then u and v: `u * s @ adjoint(v) == x`.
 
     For x [M, N] and K = min(M, N), u is [M, K] and v is [N, K]; with `full_matrices` both are
     square. Without `compute_uv`, s is the only output. The largest element of each column of u is
     real and positive. A matrix that holds NaN or inf gives all NaN.
     """
     batch, *sizes = matrix_sizes("x", x)
-    count = _shorter(*sizes)
+    count = _min_size(*sizes)
     vectors = [shapes.join(batch, (size, size if full_matrices else count)) for size in sizes]
     values = Spec(shapes.join(batch, (count,)), real_dtype(x.dtype))
     return [values, *(Spec(shape, x.dtype) for shape in vectors if compute_uv)]
@@ -176,17 +185,17 @@ def _svd(x: Array, *, full_matrices: bool, compute_uv: bool, xp: Any, result: An
         return [s, u * phases, v]
 
     if not x.size:
-        return _of_nothing(result, xp)
-    return _as_declared(on_finite_members(xp, widen(x), decompose), result, xp)
+        return _factors_of_empty(result, xp)
+    return _cast_to_outputs(decompose_finite(xp, widen(x), decompose), result, xp)
 
 
 @batched(-2, -1)
 @declare(synonyms=["eigh"], outputs=("factors",))
 def self_adjoint_eig(x: Inexact, *, compute_vectors: bool = True) -> list[Spec]:
-    """The eigenvalues of each Hermitian matrix, real and rising, then its eigenvectors as columns.
+    """The real eigenvalues of each Hermitian matrix, ascending, then its eigenvectors as columns.
 
     Only the lower triangle is read. Without `compute_vectors`, the values are the only output. The
-    largest element of each vector is real and positive. NaN or inf gives all NaN.
+    largest element of each vector is real and positive. A matrix with NaN or inf gives all NaN.
     """
     batch, size = square_sizes("x", x)
     values = Spec(shapes.join(batch, (size,)), real_dtype(x.dtype))
@@ -204,13 +213,13 @@ def _self_adjoint_eig(x: Array, *, compute_vectors: bool, xp: Any, result: Any) 
         return [values, vectors * _phases(vectors, xp)]
 
     if not x.size:
-        return _of_nothing(result, xp)
-    factors = on_finite_members(xp, _from_lower_triangle(widen(x), xp), decompose)
-    return _as_declared(factors, result, xp)
+        return _factors_of_empty(result, xp)
+    factors = decompose_finite(xp, _from_lower_triangle(widen(x), xp), decompose)
+    return _cast_to_outputs(factors, result, xp)
 
 
-def _onto_lower(op: Emit, grad: Tensor) -> Tensor:
-    """A symmetric matrix's gradient, for an op that reads only the lower triangle."""
+def _fold_into_lower_triangle(op: Emit, grad: Tensor) -> Tensor:
+    """Converts the gradient of a symmetric matrix to that of the lower triangle that defines it."""
     folded = op("matrix_band_part", grad + op("matrix_transpose", grad), -1, 0)
     return folded - op("matrix_band_part", grad, 0, 0)
 
@@ -220,7 +229,7 @@ def _cholesky_rule(op: Emit, grad: Tensor, x: Tensor, *, result: Tensor, **_: bo
     product = op("matmul", result, op("matrix_band_part", grad, -1, 0), transpose_a=True)
     middle = op("matrix_band_part", product, -1, 0) - 0.5 * op("matrix_band_part", product, 0, 0)
     half = op("matrix_transpose", op("triangular_solve", result, middle, adjoint=True))
-    return _onto_lower(op, op("triangular_solve", result, half, adjoint=True))
+    return _fold_into_lower_triangle(op, op("triangular_solve", result, half, adjoint=True))
 
 
 @signed_log_determinant.gradient

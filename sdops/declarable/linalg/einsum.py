@@ -1,4 +1,4 @@
-"""Einstein summation, as a chain of matrix products."""
+"""Einstein summation, computed as a chain of matrix products."""
 
 import itertools
 import math
@@ -16,7 +16,7 @@ from sdops.declarable._gradients import require_upstream
 from sdops.registry.annotations import Float, Number
 from sdops.registry.catalog import declare
 
-# A letter, or the position from the end of an axis that "..." stands for.
+# The name of an axis: a letter or, for an axis under "...", its negative index among those axes.
 _Label: TypeAlias = str | int
 _Labels: TypeAlias = tuple[_Label, ...]
 
@@ -25,8 +25,8 @@ _TERM = re.compile(r"[A-Za-z]*(\.\.\.)?[A-Za-z]*")
 
 
 @lru_cache(maxsize=1024)
-def _terms(equation: str, count: int) -> tuple[list[str], str]:
-    """The term of each array, and that of the result."""
+def _parse_equation(equation: str, count: int) -> tuple[list[str], str]:
+    """Checks an equation for `count` arrays, and returns the input terms and the output term."""
     left, arrow, output = equation.replace(" ", "").partition("->")
     terms = left.split(",")
     for term in (*terms, output):
@@ -45,15 +45,20 @@ def _terms(equation: str, count: int) -> tuple[list[str], str]:
     return terms, output
 
 
-def _spelled_out(term: str, unnamed: int) -> _Labels:
+def _expand_ellipsis(term: str, unnamed: int) -> _Labels:
+    """Returns the label of each axis of a term whose "..." covers `unnamed` axes."""
     before, ellipsis, after = term.partition(_ELLIPSIS)
     return (*before, *range(-unnamed if ellipsis else 0, 0), *after)
 
 
 @lru_cache(maxsize=1024)
-def _labels(equation: str, ranks: tuple[int | None, ...]) -> tuple[list[_Labels], _Labels]:
-    """The label of each axis. An unknown rank is taken to be the least that its term allows."""
-    terms, output = _terms(equation, len(ranks))
+def _axis_labels(equation: str, ranks: tuple[int | None, ...]) -> tuple[list[_Labels], _Labels]:
+    """Returns the axis labels of each input, and those of the output.
+
+    An input of unknown rank is taken to have the lowest rank that its term allows.
+    """
+    terms, output = _parse_equation(equation, len(ranks))
+    # For each input, the number of axes that its "..." covers.
     spares = []
     for position, (term, rank) in enumerate(zip(terms, ranks, strict=True)):
         spare = 0 if rank is None else rank - len(term.replace(_ELLIPSIS, ""))
@@ -62,10 +67,11 @@ def _labels(equation: str, ranks: tuple[int | None, ...]) -> tuple[list[_Labels]
                 f"term {term!r} does not fit array {position}, which has rank {rank}"
             )
         spares.append(spare)
-    return list(map(_spelled_out, terms, spares)), _spelled_out(output, max(spares))
+    return list(map(_expand_ellipsis, terms, spares)), _expand_ellipsis(output, max(spares))
 
 
 def _label_sizes(arrays: Sequence[Spec], labels: Sequence[_Labels]) -> dict[_Label, Size]:
+    """Returns the size of each label after broadcasting, and raises if two sizes conflict."""
     sizes: dict[_Label, Size] = {}
     for array, own in zip(arrays, labels, strict=True):
         seen: dict[_Label, Size] = {}
@@ -90,14 +96,14 @@ def _label_sizes(arrays: Sequence[Spec], labels: Sequence[_Labels]) -> dict[_Lab
 def einsum(*arrays: Number, equation: str) -> Spec:
     """The sum of products that `equation` describes, such as "bij,bjk->bik".
 
-    A letter names an axis, and "..." all that are unnamed; sizes of 1 broadcast. Whatever the
-    result lacks is summed over. A letter that an array repeats takes its diagonal, and one that
-    the result repeats makes a diagonal. Without "->", the result has "..." and then the letters
-    that come once, in order.
+    A letter names an axis, and "..." stands for all the unnamed axes; sizes of 1 broadcast. Axes
+    that the result lacks are summed over. A letter repeated in an input takes its diagonal, and a
+    letter repeated in the result makes a diagonal. Without "->", the result has "..." and then the
+    letters that appear once, in alphabetical order, capitals first.
     """
-    labels, output = _labels(equation, tuple(array.rank for array in arrays))
+    labels, output = _axis_labels(equation, tuple(array.rank for array in arrays))
     sizes = _label_sizes(arrays, labels)
-    terms, output_term = _terms(equation, len(arrays))
+    terms, output_term = _parse_equation(equation, len(arrays))
     if _ELLIPSIS in output_term and any(
         array.shape is None and _ELLIPSIS in term for array, term in zip(arrays, terms, strict=True)
     ):
@@ -113,7 +119,10 @@ class _Operand(NamedTuple):
 
     @classmethod
     def of(cls, array: Any, labels: _Labels) -> "_Operand":
-        """Without its axes of size 1, so that what is left never broadcasts."""
+        """Makes an operand by dropping axes of size 1 and taking the diagonal of repeated labels.
+
+        Without the axes of size 1, the remaining axes never need to broadcast.
+        """
         kept = [axis for axis, size in enumerate(array.shape) if size != 1]
         array = array.reshape([array.shape[axis] for axis in kept])
         labels = tuple(labels[axis] for axis in kept)
@@ -126,6 +135,7 @@ class _Operand(NamedTuple):
         return cls(array, labels)
 
     def summed_to(self, needed: Collection[_Label]) -> "_Operand":
+        """Returns the operand summed over the axes whose labels are not in `needed`."""
         axes = tuple(axis for axis, label in enumerate(self.labels) if label not in needed)
         if not axes:
             return self
@@ -133,7 +143,10 @@ class _Operand(NamedTuple):
         return _Operand(self.array.sum(axes, dtype=self.array.dtype), kept)
 
     def grouped(self, *groups: Sequence[_Label]) -> Any:
-        """The array with one axis for each group of labels. It is a view where it can be."""
+        """Returns the array with each group of labels merged into one axis, as a view if possible.
+
+        A label that the operand lacks counts as an axis of size 1.
+        """
         sizes = dict(zip(self.labels, self.array.shape, strict=True))
         order = [self.labels.index(label) for group in groups for label in group if label in sizes]
         shape = [math.prod(sizes.get(label, 1) for label in group) for group in groups]
@@ -143,13 +156,14 @@ class _Operand(NamedTuple):
 def _contract(
     left: _Operand, right: _Operand, needed: set[_Label], sizes: dict[_Label, int], xp: Any
 ) -> _Operand:
+    """Multiplies two operands as batched matrices, summing over the labels not in `needed`."""
     left = left.summed_to(needed.union(right.labels))
     right = right.summed_to(needed.union(left.labels))
     shared = [label for label in left.labels if label in right.labels]
     batch = [label for label in shared if label in needed]
     inner = [label for label in shared if label not in needed]
     rows, columns = ([x for x in each.labels if x not in shared] for each in (left, right))
-    # The batch keeps its own axes: BLAS takes strided matrices, whereas merging them would copy.
+    # The batch axes stay separate, because BLAS accepts strided matrices and merging would copy.
     apart = [[label] for label in batch]
     multiply = xp.matmul if inner else xp.multiply
     product = multiply(left.grouped(*apart, rows, inner), right.grouped(*apart, inner, columns))
@@ -160,7 +174,10 @@ def _contract(
 def _cheapest_pair(
     operands: list[_Operand], output: _Labels, sizes: dict[_Label, int]
 ) -> tuple[int, int, set[_Label]]:
-    """The two operands whose product is least work, and the labels that it must keep."""
+    """Returns the indices of the two operands to contract next, and the labels to keep.
+
+    A pair that shares a label is preferred, and then the pair with the fewest multiplications.
+    """
 
     def work(pair: tuple[int, int]) -> tuple[bool, int]:
         first, second = (set(operands[each].labels) for each in pair)
@@ -174,7 +191,10 @@ def _cheapest_pair(
 def _sum_of_products(
     operands: list[_Operand], output: _Labels, sizes: dict[_Label, int], xp: Any
 ) -> Any:
-    """The result, with an axis of size 1 for each label that no operand has."""
+    """Contracts all the operands, and returns an array with the axes that `output` lists.
+
+    A label that no operand has gets an axis of size 1.
+    """
     while len(operands) > 1:
         first, second, needed = _cheapest_pair(operands, output, sizes)
         right = operands.pop(second)
@@ -192,7 +212,7 @@ def _sum_of_products(
 @einsum.body
 @widened
 def _einsum(*arrays: Array, equation: str, xp: Any) -> Any:
-    labels, output = _labels(equation, tuple(array.ndim for array in arrays))
+    labels, output = _axis_labels(equation, tuple(array.ndim for array in arrays))
     sizes: dict[_Label, Any] = _label_sizes([Spec.of(array) for array in arrays], labels)
     return _sum_of_products(list(map(_Operand.of, arrays, labels)), output, sizes, xp)
 
@@ -206,7 +226,7 @@ def einsum_bp(*arrays: Float, grad: Float, equation: str) -> list[Spec]:
 
 @einsum_bp.body
 def _einsum_bp(*arrays: Array, grad: Array, equation: str, xp: Any) -> list[Any]:
-    labels, output = _labels(equation, tuple(array.ndim for array in arrays))
+    labels, output = _axis_labels(equation, tuple(array.ndim for array in arrays))
     sizes: dict[_Label, Any] = _label_sizes([Spec.of(array) for array in arrays], labels)
     operands = list(map(_Operand.of, map(widen, (*arrays, grad)), (*labels, output)))
     gradients = []

@@ -1,4 +1,4 @@
-"""Factorisations of square matrices. Leading axes are a batch."""
+"""The inverse, LU factorisation and determinant of square matrices. Leading axes are a batch."""
 
 from typing import Any
 
@@ -11,7 +11,8 @@ from sdops.registry.annotations import Float
 from sdops.registry.catalog import batched, declare
 
 
-def _square(x: Spec) -> Shape:
+def _square_shape(x: Spec) -> Shape:
+    """Checks that `x` holds square matrices, and returns its shape as far as it is known."""
     shapes.require_min_rank("x", x, 2)
     if x.shape is None:
         return None
@@ -29,9 +30,9 @@ def matrix_inverse(x: Float, *, check_condition: bool = True) -> Spec:
 
     A matrix is singular if it has a zero pivot or, with `check_condition`, if its reciprocal 1-norm
     condition number is below the working precision's epsilon once its rows and columns are scaled.
-    The 16-bit floats are worked in float32. A matrix that holds NaN or inf gives all NaN.
+    16-bit floats are computed in float32. A matrix that holds NaN or inf gives all NaN.
     """
-    return Spec(_square(x), x.dtype)
+    return Spec(_square_shape(x), x.dtype)
 
 
 @matrix_inverse.gradient
@@ -45,15 +46,16 @@ def matrix_inverse_with_status(x: Float, *, check_condition: bool = True) -> tup
     """`matrix_inverse`, with an int32 status for each matrix in place of an error.
 
     The status is 0 for a matrix that was inverted, 1 for a zero pivot, 2 for a condition number
-    beyond the working precision, and 3 for NaN or inf in it. Unless it is 0, the inverse is NaN.
+    beyond the working precision, and 3 for a matrix with NaN or inf. If the status is not 0, the
+    inverse is NaN.
     """
-    shape = _square(x)
+    shape = _square_shape(x)
     return Spec(shape, x.dtype), Spec(shape and shape[:-2], dtypes.INT32)
 
 
 @matrix_inverse_with_status.gradient
 def _status_rule(op: Emit, grads: Any, x: Tensor, *, result: Any, **_: bool) -> Tensor:
-    """A member that was not inverted gets zeros, so that its NaN can be masked out of a loss."""
+    """Gives zeros for a matrix that was not inverted, so that a loss can mask out its NaN."""
     inverse, status = result
     whole = _inverse_rule(op, grads[0], x, result=inverse)
     return op("select", status == 0, whole, op("zeros_as", x), by_rows=True)
@@ -68,7 +70,7 @@ def lu(x: Float, *, index_dtype: DType = dtypes.INT32) -> tuple[Spec, Spec]:
     the largest magnitude in its column, the first on a tie. A zero pivot is an error.
     """
     dtypes.require("index_dtype", index_dtype, ("int32", "int64"))
-    shape = _square(x)
+    shape = _square_shape(x)
     return Spec(shape, x.dtype), Spec(shape and shape[:-1], index_dtype)
 
 
@@ -82,7 +84,7 @@ def _lu_rule(op: Emit, grads: Any, x: Tensor, *, result: Any, **_: DType) -> Ten
     lower = op("matrix_set_diag", packed - upper, op("ones_as", op("matrix_diag_part", packed)))
     below = op("matmul", lower, grad - triangle(grad, 0, -1), transpose_a=True)
     above = op("matmul", triangle(grad, 0, -1), upper, transpose_b=True)
-    # The rows of x, once permuted, get inverse(L)' @ middle @ inverse(U)'.
+    # The gradient of `x[permutation]` is inverse(L).T @ middle @ inverse(U).T.
     middle = below - triangle(below, 0, -1) + triangle(above, 0, -1)
     left = op("triangular_solve", lower, middle, adjoint=True)
     transposed = op("triangular_solve", upper, op("matrix_transpose", left), lower=False)
@@ -93,8 +95,11 @@ def _lu_rule(op: Emit, grads: Any, x: Tensor, *, result: Any, **_: DType) -> Ten
 @batched(-2, -1)
 @declare
 def matrix_determinant(x: Float) -> Spec:
-    """The determinant of each matrix. It is 0 up to rounding if singular, and 1 if empty."""
-    shape = _square(x)
+    """The determinant of each matrix.
+
+    It is 0 up to rounding for a singular matrix, and 1 for an empty matrix.
+    """
+    shape = _square_shape(x)
     return Spec(shape and shape[:-2], x.dtype)
 
 

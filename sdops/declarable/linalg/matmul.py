@@ -47,7 +47,7 @@ def _matmul(a: Array, b: Array, *, transpose_a: bool, transpose_b: bool, xp: Any
     a = a.swapaxes(-1, -2) if transpose_a and a.ndim > 1 else a
     b = b.swapaxes(-1, -2) if transpose_b and b.ndim > 1 else b
     if a.ndim > 2 and b.ndim == 2 and a.size and a.flags.c_contiguous:
-        # One tall product, where a batch of short ones would have BLAS pack `b` for each.
+        # Do one tall product, because for a batch of short ones BLAS would pack `b` each time.
         return xp.matmul(a.reshape(-1, len(b)), b).reshape(*a.shape[:-1], b.shape[1])
     return xp.matmul(a, b)
 
@@ -61,12 +61,13 @@ def _matmul_rule(
     b = right_operand.expanded(b, -2 if transpose_b else -1)
     grad = left_operand.expanded(right_operand.expanded(grad, -1), -2)
 
-    def product(like: Tensor, left: Tensor, right: Tensor, flips: tuple[bool, bool]) -> Tensor:
+    def product(like: Tensor, left: Tensor, right: Tensor, transposes: tuple[bool, bool]) -> Tensor:
+        """Returns the gradient of the operand `like`: `left @ right`, summed to like's shape."""
         if like.spec.rank == 2 and grad.spec.rank != 2:
-            # One product that sums over the batch too, not one for each member.
-            terms = "ki" if flips[0] else "ik", "jk" if flips[1] else "kj"
+            # A single einsum also sums over the batch, which avoids one product per matrix.
+            terms = "ki" if transposes[0] else "ik", "jk" if transposes[1] else "kj"
             return op("einsum", left, right, equation="...{},...{}->ij".format(*terms))
-        whole = op("matmul", left, right, transpose_a=flips[0], transpose_b=flips[1])
+        whole = op("matmul", left, right, transpose_a=transposes[0], transpose_b=transposes[1])
         return whole if grad.spec.rank == 2 else op("sum_as", whole, like)
 
     by_a = (b, grad, (transpose_b, True)) if transpose_a else (grad, b, (False, not transpose_b))

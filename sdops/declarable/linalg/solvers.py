@@ -1,4 +1,4 @@
-"""Linear systems. Leading axes are a batch, and those of `a` and `b` broadcast.
+"""Ops that solve linear systems. Leading axes are a batch, and those of `a` and `b` broadcast.
 
 As in NumPy 2, `b` is one vector if its rank is 1, and otherwise holds matrices.
 """
@@ -19,9 +19,9 @@ from sdops.declarable._operands import single_value
 from sdops.declarable.linalg import _matrices
 from sdops.declarable.linalg._matrices import (
     VectorOperand,
+    decompose_finite,
     matrix_sizes,
-    on_finite_members,
-    require_usable,
+    require_nonsingular,
     square_sizes,
 )
 from sdops.registry.annotations import Inexact, Input
@@ -31,7 +31,8 @@ from sdops.registry.traits import Trait
 _Penalty = Annotated[Spec, Input(dtypes.FLOATS, group=None, by_value=True)]
 
 
-def _solution(a: Spec, b: Spec, rows: Size, unknowns: Size) -> Spec:
+def _solution_spec(a: Spec, b: Spec, rows: Size, unknowns: Size) -> Spec:
+    """Returns the Spec of the x in `a @ x == b`, where the matrices of `a` are [rows, unknowns]."""
     shapes.require_min_rank("b", b, 1)
     if b.shape is None:
         return Spec(None, a.dtype)
@@ -41,13 +42,14 @@ def _solution(a: Spec, b: Spec, rows: Size, unknowns: Size) -> Spec:
     return Spec(shapes.join(batch, (unknowns, *columns)), a.dtype)
 
 
-def _square_solution(a: Spec, b: Spec) -> Spec:
+def _square_solution_spec(a: Spec, b: Spec) -> Spec:
+    """Checks that `a` holds square matrices, and returns the Spec of the x in `a @ x == b`."""
     _, size = square_sizes("a", a)
-    return _solution(a, b, size, b.shape[-2:][0] if size is None and b.shape else size)
+    return _solution_spec(a, b, size, b.shape[-2:][0] if size is None and b.shape else size)
 
 
 def _vector_as_column(function: Body) -> Body:
-    """Decorator for a body that needs `b` to hold matrices: a vector is solved for as a column."""
+    """Decorator for a body that needs `b` to hold matrices: a vector is passed as one column."""
 
     @wraps(function)
     def body(a: Array, b: Array, *others: Any, **arguments: Any) -> Any:
@@ -58,7 +60,8 @@ def _vector_as_column(function: Body) -> Body:
     return body
 
 
-def _with_batch(x: Array, a: Array, b: Array, xp: Any) -> Any:
+def _broadcast_batch(x: Array, a: Array, b: Array, xp: Any) -> Any:
+    """Broadcasts the matrices `x` to the common batch shape of `a` and `b`."""
     return xp.broadcast_to(x, np.broadcast_shapes(a.shape[:-2], b.shape[:-2]) + x.shape[-2:])
 
 
@@ -67,33 +70,35 @@ def _with_batch(x: Array, a: Array, b: Array, xp: Any) -> Any:
 def solve(a: Inexact, b: Inexact, *, adjoint: bool = False) -> Spec:
     """The x with `a @ x == b`, by partial pivoting. A zero pivot is an error.
 
-    With `adjoint`, the conjugate transpose of `a` takes its place. A `b` of rank 1 is one vector,
+    With `adjoint`, the conjugate transpose of `a` is used instead. A `b` of rank 1 is one vector,
     and gives a vector for each matrix in `a`.
     """
-    return _square_solution(a, b)
+    return _square_solution_spec(a, b)
 
 
 @solve.body
 @widened
 @_vector_as_column
 def _solve(a: Array, b: Array, *, adjoint: bool, xp: Any) -> Any:
-    a, b = _matrices.adjoint(a) if adjoint else a, _with_batch(b, a, b, xp)
+    a, b = _matrices.adjoint(a) if adjoint else a, _broadcast_batch(b, a, b, xp)
     if not b.size:
         return b
     try:
-        x = xp.linalg.solve(_with_batch(a, a, b, xp), b)
+        x = xp.linalg.solve(_broadcast_batch(a, a, b, xp), b)
     except np.linalg.LinAlgError:
         x = xp.full_like(b, math.nan)
-    # NumPy does not say which member is singular, and CuPy only divides by its zero pivot.
+    # NumPy does not say which matrix is singular, and CuPy divides by the zero pivot without
+    # raising.
     if not xp.isfinite(x).all():
-        regular = xp.linalg.slogdet(a)[1] != -math.inf
-        require_usable(xp, "a", regular, "is singular: it has a zero pivot")
+        nonsingular = xp.linalg.slogdet(a)[1] != -math.inf
+        require_nonsingular(xp, "a", nonsingular, "is singular: it has a zero pivot")
     return x
 
 
 def _solution_gradients(
     op: Emit, name: str, grad: Tensor, a: Tensor, b: Tensor, x: Tensor, **options: bool
 ) -> tuple[Tensor, Tensor]:
+    """Returns the gradients of `a` and `b`, given the solution `x` that the op `name` found."""
     operand = VectorOperand(op, b)
     grad, b, x = (operand.expanded(each, -1) for each in (grad, b, x))
     by_b = op(name, a, grad, **options | {"adjoint": not options["adjoint"]})
@@ -111,20 +116,23 @@ def _solve_rule(op: Emit, grad: Tensor, a: Tensor, b: Tensor, *, result: Any, **
 def triangular_solve(a: Inexact, b: Inexact, *, lower: bool = True, adjoint: bool = False) -> Spec:
     """The x with `a @ x == b`, where only the `lower` triangle of `a` is read, or else the upper.
 
-    With `adjoint`, the conjugate transpose of that triangle takes its place. A zero on the
+    With `adjoint`, the conjugate transpose of that triangle is used instead. A zero on the
     diagonal is an error. A `b` of rank 1 is one vector, as for `solve`.
     """
-    return _square_solution(a, b)
+    return _square_solution_spec(a, b)
 
 
 @triangular_solve.check
 def _check_diagonal(a: Array, b: Array, *, xp: Any, **_: bool) -> None:
-    regular = (widen(a.diagonal(0, -2, -1)) != 0).all(-1)
-    require_usable(xp, "a", regular, "is singular: it has a zero on its diagonal")
+    nonsingular = (widen(a.diagonal(0, -2, -1)) != 0).all(-1)
+    require_nonsingular(xp, "a", nonsingular, "is singular: it has a zero on its diagonal")
 
 
 def _substitute(a: Array, x: Array, lower: bool) -> None:
-    """Turn the right-hand sides in `x` into solutions. By halves, nearly all work is products."""
+    """Solves the triangular system in place, overwriting the right-hand sides in `x`.
+
+    It recurses on halves of the matrix, so that nearly all the work is in matrix products.
+    """
     size = a.shape[-1]
     if size == 1:
         x /= a
@@ -140,7 +148,7 @@ def _substitute(a: Array, x: Array, lower: bool) -> None:
 @widened
 @_vector_as_column
 def _triangular_solve(a: Array, b: Array, *, lower: bool, adjoint: bool, xp: Any) -> Any:
-    x = _with_batch(b, a, b, xp).copy()
+    x = _broadcast_batch(b, a, b, xp).copy()
     if x.size:
         _substitute(_matrices.adjoint(a) if adjoint else a, x, lower != adjoint)
     return x
@@ -160,16 +168,17 @@ def _triangular_rule(
 def lstsq(
     a: Inexact, b: Inexact, penalty: _Penalty | None = None, *, full_rank: bool = False
 ) -> Spec:
-    """The shortest x that minimises `|a @ x - b|**2 + penalty * |x|**2`. `penalty` defaults to 0.
+    """The minimum-norm x that minimises `|a @ x - b|**2 + penalty * |x|**2`.
 
-    Without a penalty, a singular value counts as 0 if it is below the largest times epsilon times
-    their number. With `full_rank` the epsilon is float64's, and such a value is an error.
-    A `b` of rank 1 is one vector, as for `solve`.
+    `penalty` is 0 by default. Without a penalty, a singular value counts as 0 if it is at most
+    epsilon times the largest singular value times the number of singular values. With `full_rank`,
+    the epsilon is float64's, and such a value is an error. A `b` of rank 1 is one vector, as for
+    `solve`.
     """
     weight = None if penalty is None else single_value("penalty", penalty)
     if weight is not None and not weight >= 0:
         raise InvalidValueError(f"penalty must be 0 or more, got {weight}")
-    return _solution(a, b, *matrix_sizes("a", a)[1:])
+    return _solution_spec(a, b, *matrix_sizes("a", a)[1:])
 
 
 @lstsq.body
@@ -183,11 +192,11 @@ def _lstsq(
     weight = 0 if penalty is None else penalty.item()
     a, b = widen(a), widen(b)
     wide = np.promote_types(a.dtype, dtypes.FLOAT64)
-    u, s, vh = on_finite_members(xp, a.astype(wide), lambda x: xp.linalg.svd(x, False))
+    u, s, vh = decompose_finite(xp, a.astype(wide), lambda x: xp.linalg.svd(x, False))
     epsilon = 0 if weight else float(np.finfo(wide if full_rank else a.dtype).eps)
     negligible = s <= s[..., :1] * (epsilon * s.shape[-1])
     if full_rank and not weight:
-        require_usable(xp, "a", ~negligible.any(-1), "does not have full rank")
+        require_nonsingular(xp, "a", ~negligible.any(-1), "does not have full rank")
     gains = xp.where(negligible, 0, 1 / (s + weight / s))
     x = _matrices.adjoint(vh) @ (gains[..., None] * (_matrices.adjoint(u) @ b.astype(wide)))
     return x.astype(result.dtype)
