@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from sdops.executor.draft import Draft, Operation, Tensor
+from sdops.executor.ir import Draft, Operation, Tensor
 from sdops.executor.passes.fusion import trace_of
 from sdops.helpers.cpu import workload
 from sdops.helpers.cpu.staged import pointwise

@@ -11,8 +11,8 @@ from sdops.core.critical import critical_section
 from sdops.core.errors import GraphError, SdopsError, raise_within
 from sdops.core.spec import UNKNOWN, Spec
 from sdops.executor import passes
-from sdops.executor.draft import Draft, Operation, Tensor
-from sdops.executor.drafting import Drafting
+from sdops.executor.ir import Draft, Operation, Tensor
+from sdops.executor.ir_builder import Drafting
 from sdops.executor.outline import Outline, outline_pruned
 from sdops.executor.steps import SEEDS, Step, Values, bind_operation, bind_program
 from sdops.executor.streams import RunSeeds

@@ -13,7 +13,7 @@ from sdops.core import gpu
 from sdops.core.arrays import owner_id
 from sdops.core.containers import ArrayList, arrays_in
 from sdops.core.files import PathLike, as_path, atomic_writer
-from sdops.executor.draft import Operation
+from sdops.executor.ir import Operation
 from sdops.executor.plan import Plan
 from sdops.executor.steps import Step, Values
 from sdops.registry import dispatch

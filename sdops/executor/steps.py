@@ -12,7 +12,7 @@ from numpy import ndarray
 
 from sdops.core.errors import GraphError, SuspectInput, raise_within
 from sdops.core.spec import Spec
-from sdops.executor.draft import Operation, Tensor, is_exact
+from sdops.executor.ir import Operation, Tensor, is_exact
 from sdops.executor.placement import run_placed
 from sdops.executor.streams import RunSeeds
 from sdops.graph.dataflow import map_graphs

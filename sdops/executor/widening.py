@@ -10,7 +10,7 @@ from typing import Any
 
 from sdops.core import dtypes
 from sdops.core.spec import Spec
-from sdops.executor.draft import Operation, infer_quietly
+from sdops.executor.ir import Operation, infer_quietly
 from sdops.registry.binding import Call
 from sdops.registry.traits import Trait
 

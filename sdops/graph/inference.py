@@ -14,7 +14,7 @@ from sdops.core.errors import (
 from sdops.core.spec import UNKNOWN, Spec, compatible
 from sdops.core.subgraph import Subgraph
 from sdops.graph.dataflow import Dataflow, Node, Ref
-from sdops.graph.sizes import Sizes
+from sdops.graph.shape_propagation import Sizes
 from sdops.graph.support import bind_node, is_supported, require_supported, with_nested
 from sdops.registry.folding import infer_and_fold
 

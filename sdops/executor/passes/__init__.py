@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 
 from sdops.core.errors import unknown_name
-from sdops.executor.draft import Draft
+from sdops.executor.ir import Draft
 from sdops.executor.passes import decomposition, recognition, simplification
 from sdops.executor.passes.expansion import expand_composites
 

@@ -6,7 +6,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from sdops.executor.draft import Draft, Operation, Tensor
+from sdops.executor.ir import Draft, Operation, Tensor
 from sdops.executor.passes.patterns import scalar
 
 _WIDE_FLOATS = ("float32", "float64")

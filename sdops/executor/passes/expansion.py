@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sdops.executor.draft import Draft, Operation, Tensor, is_exact
+from sdops.executor.ir import Draft, Operation, Tensor, is_exact
 from sdops.registry.binding import Call
 from sdops.registry.composite import Trace
 from sdops.registry.op import Op

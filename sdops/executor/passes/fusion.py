@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
-from sdops.executor.draft import Draft, Operation, Tensor
+from sdops.executor.ir import Draft, Operation, Tensor
 from sdops.helpers.cpu.staged.lowering import LOWERINGS
 from sdops.helpers.cpu.staged.tracer import Trace, trace
 from sdops.registry.binding import Call

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 from sdops.core import dtypes
-from sdops.executor.draft import Tensor
+from sdops.executor.ir import Tensor
 from sdops.registry.traits import Trait
 
 # The values that a match has bound to the pattern's names.

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from sdops.declarable.nn.activation import GELU_CUBIC, GELU_SLOPE
-from sdops.executor.draft import Draft, Operation, Tensor
+from sdops.executor.ir import Draft, Operation, Tensor
 from sdops.executor.passes.patterns import Found, is_close, match, reduced, scalar, times
 
 

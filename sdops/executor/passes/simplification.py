@@ -3,7 +3,7 @@
 from typing import Any
 
 from sdops.core.windows import Window
-from sdops.executor.draft import Draft, Operation, Tensor
+from sdops.executor.ir import Draft, Operation, Tensor
 from sdops.registry.traits import Trait
 
 

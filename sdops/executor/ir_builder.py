@@ -10,7 +10,7 @@ from sdops.core.errors import GraphError, raise_within
 from sdops.core.limits import MAX_OUTPUTS
 from sdops.core.spec import UNKNOWN, Spec
 from sdops.executor import widening
-from sdops.executor.draft import Draft, Operation, Tensor
+from sdops.executor.ir import Draft, Operation, Tensor
 from sdops.executor.outline import Outline
 from sdops.graph.dataflow import Dataflow, Node, Ref
 from sdops.graph.support import bind_node
