@@ -1,4 +1,4 @@
-"""Graphs as users hold them: loaded or built, then run or saved."""
+"""The public interface to graphs: Graph, GraphBuilder, `load` and `grad`."""
 
 import reprlib
 from collections.abc import Iterable, Mapping
@@ -40,7 +40,7 @@ class Graph:
 
     @property
     def _subgraph(self) -> Subgraph:
-        """The graph as the argument of an op."""
+        """The graph wrapped so that it can be the argument of an op, such as a loop's body."""
         return self._session.as_argument
 
     def run(
@@ -52,12 +52,12 @@ class Graph:
         seed: int | None = None,
         optimize: bool = True,
     ) -> dict[str, Any]:
-        """Compute `outputs`, and give them in a dict keyed exactly as asked.
+        """Computes `outputs`, and returns them in a dict keyed by the names as they were given.
 
-        Any tensor can be fed or fetched, as "node" or "node:1", and only the nodes in between
-        run. `seed` fixes every random node that has no seed of its own. `device` is "cpu" or
-        "cuda", by default cuda if a feed is there; the results are that platform's arrays.
-        Without `optimize`, every node runs as it is written.
+        Any tensor can be fed or fetched, as "node" or "node:1", and only the nodes in between run.
+        `seed` fixes every random node that has no seed of its own. `device` is "cpu" or "cuda", by
+        default "cuda" if a feed is on the GPU; the results are that platform's arrays. With
+        `optimize=False`, every node runs as it is written.
         """
         return self._run(feeds, outputs, device, seed, optimize)
 
@@ -70,7 +70,7 @@ class Graph:
         seed: int | None = None,
         optimize: bool = True,
     ) -> Profile:
-        """`run` once, measuring each node's time and memory and noting its helper."""
+        """Runs the graph once, and returns the results with each node's time, memory and helper."""
         profiler = Profiler()
         return Profile(
             self._run(feeds, outputs, device, seed, optimize, profiler), profiler.records
@@ -85,6 +85,7 @@ class Graph:
         optimize: bool,
         watcher: Any = None,
     ) -> dict[str, Any]:
+        """Validates `outputs` and `seed`, and runs the graph. `Plan.run` describes `watcher`."""
         if isinstance(outputs, str):
             outputs = [outputs]
         elif not isinstance(outputs, Iterable | None):
@@ -97,9 +98,9 @@ class Graph:
         return self._session.run(feeds, outputs, device, seed, optimize, watcher)
 
     def save(self, path: PathLike) -> None:
-        """Write the graph in sdops's own format, with the values that its variables have now.
+        """Writes the graph in sdops's own format, with the current values of its variables.
 
-        The file appears whole or not at all.
+        The write is atomic: a failure leaves no partial file.
         """
         target = as_path(path)
         with atomic_writer(target) as stream:
@@ -120,9 +121,9 @@ class Graph:
 
 
 class GraphBuilder:
-    """Builds a graph. Shapes are inferred, and mistakes raised, as each node is added.
+    """Builds a graph. Shapes are inferred, and errors raised, as each node is added.
 
-    Its tensors have NumPy's operators and basic indexing, but `==` and `!=` go by identity.
+    Its tensors have NumPy's operators and basic indexing, but `==` and `!=` compare identity.
     """
 
     def __init__(self) -> None:
@@ -136,18 +137,18 @@ class GraphBuilder:
         *,
         kind: Literal["array", "list", "variable"] = "array",
     ) -> GraphTensor:
-        """Add a tensor that a run must feed. None is an unknown size, or an unknown rank.
+        """Adds a tensor that a run must feed. None is an unknown size, or an unknown rank.
 
-        With `kind`, it is a list of such arrays, or a variable that a nested graph is passed.
+        With `kind`, the input is a list of such arrays, or a variable passed to a nested graph.
         """
         return self._builder.add_input(name, shape, dtype, kind)
 
     def constant(self, value: Any, dtype: Any = None, *, name: str | None = None) -> GraphTensor:
-        """Add a copy of an array."""
+        """Adds a constant that holds a copy of an array."""
         return self._builder.add_constant(value, dtype, name)
 
     def variable(self, value: Any, dtype: Any = None, *, name: str | None = None) -> GraphTensor:
-        """Add a variable that starts as a copy of an array, and keeps its value between runs."""
+        """Adds a variable that starts as a copy of an array, and keeps its value between runs."""
         return self._builder.add_variable(value, dtype, name)
 
     def op(
@@ -160,7 +161,7 @@ class GraphBuilder:
         stream: str = "",
         **arguments: Any,
     ) -> Any:
-        """Add a call, written as for `execute`. Returns its tensor, or a tuple of them.
+        """Adds a call of an op, written as for `execute`. Returns its tensor, or a tuple of them.
 
         Inputs that are not tensors become constants. The node runs after the nodes in `after`.
         Random nodes that name the same `stream` share a seed, as `dropout` and `dropout_bp` must.
@@ -175,11 +176,11 @@ class GraphBuilder:
 
 
 def load(path: ModelSource, *, signature: str | None = None) -> Graph:
-    """Read a TensorFlow GraphDef, SavedModel or .meta file, an ONNX model or an sdops graph.
+    """Reads a TensorFlow GraphDef, SavedModel or .meta file, an ONNX model or an sdops graph.
 
-    `path` may also be bytes, a binary file object, a ModelProto or a GraphDef. The contents say
-    which format it is. Of a SavedModel's signatures it takes `signature`, or else the default one;
-    inputs and outputs then go by that signature's names.
+    `path` may also be bytes, a binary file object, a ModelProto or a GraphDef. The format is
+    detected from the contents. For a SavedModel, `signature` chooses a signature other than the
+    default one; inputs and outputs have the names that the signature gives them.
     """
     model = read_model(path, signature)
     return Graph(model.dataflow, model.initializer)
@@ -196,7 +197,7 @@ def grad(
     upstream: str | Iterable[str] | None = None,
     prefix: str = "grad/",
 ) -> Graph:
-    """A graph that computes `output` and its gradients: that for "w" is named "grad/w".
+    """Returns a graph that computes `output` and its gradients. The one for "w" is "grad/w".
 
     `output` is by default the graph's only one. `wrt` names float inputs, variables, constants or
     other tensors, by default the float inputs and variables that `output` is computed from. A
@@ -220,6 +221,7 @@ def grad(
 
 
 def _names(role: str, given: _Names) -> list[str]:
+    """Returns one or several names or tensors as a list of names. Errors mention `role`."""
     several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     names = [each.name if isinstance(each, GraphTensor) else each for each in several]
     if not names or not all(isinstance(each, str) for each in names):

@@ -1,1 +1,1 @@
-"""The framework-neutral graph: its structure, inference, assembly and file format."""
+"""The framework-neutral graph, with its builder, shape inference, gradients and file format."""

@@ -1,4 +1,4 @@
-"""Assembling a graph node by node."""
+"""The builder that assembles a graph node by node, inferring shapes as it goes."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -23,7 +23,8 @@ from sdops.registry.op import Op
 from sdops.registry.tracing import Tensor, Tracer, refuse_truth_value
 
 _KINDS = {"array": Spec, "list": ListSpec, "variable": VariableSpec}
-# Refers to nothing: an array that a call is given joins the graph only once the call is accepted.
+# The Ref of an array that was passed to a call. The array becomes a constant of the graph only once
+# the call is accepted, so a rejected call leaves nothing behind.
 _UNPLACED = Ref("")
 
 
@@ -37,7 +38,7 @@ class GraphTensor(Tensor):
 
     @property
     def name(self) -> str:
-        """The name to feed or fetch it by."""
+        """The name by which a run feeds or fetches this tensor."""
         return str(self._ref)
 
     def __repr__(self) -> str:
@@ -56,18 +57,22 @@ class _UserTensor(GraphTensor):
         )
 
     def _as_float64(self, x: Any) -> Any:
+        """Returns x cast to float64 if it has this tensor's dtype, and otherwise unchanged."""
         has_my_dtype = getattr(x, "dtype", None) == self.dtype
         return self._apply("cast", x, dtype=dtypes.FLOAT64) if has_my_dtype else x
 
 
 class _Condition(_UserTensor):
-    """The boolean result of an operator, which must not pass for true in `if x > 0`."""
+    """The boolean result of an operator. It has no truth value, so `if x > 0` raises an error."""
 
     __bool__ = refuse_truth_value
 
 
 class DataflowBuilder(Tracer):
-    """Collects the parts of a Dataflow. `GraphBuilder` documents its methods."""
+    """Collects the inputs, constants, variables and nodes of a Dataflow.
+
+    `GraphBuilder` is its public wrapper, and documents the methods that users call.
+    """
 
     serves_user = True
 
@@ -97,12 +102,12 @@ class DataflowBuilder(Tracer):
 
     def add_constant(self, value: Any, dtype: Any, name: str | None) -> GraphTensor:
         name = self._new_name(name, "constant")
-        array = self._constants[name] = _copied(f"constant {name!r}", value, dtype)
+        array = self._constants[name] = _convert_and_copy(f"constant {name!r}", value, dtype)
         return self.tensor(Ref(name), Spec.of(array))
 
     def add_variable(self, value: Any, dtype: Any, name: str | None) -> GraphTensor:
         name = self._new_name(name, "variable")
-        array = _copied(f"variable {name!r}", value, dtype)
+        array = _convert_and_copy(f"variable {name!r}", value, dtype)
         self._variables[name] = StoredVariable(VariableSpec(array.shape, array.dtype), array)
         return self.tensor(Ref(name), self._variables[name].spec)
 
@@ -116,30 +121,37 @@ class DataflowBuilder(Tracer):
         stream: str = "",
         **arguments: Any,
     ) -> Any:
+        """Adds a node that calls the named op, and returns its output tensor or tensors."""
         declared = self.find_op(op)
-        name = self._new_name(name, self._stem(declared))
+        name = self._new_name(name, self._base_name(declared))
         try:
             if not isinstance(stream, str):
                 raise InvalidTypeError(f"stream is a name, got {stream!r}")
-            earlier = tuple(self._find(each).node for each in _several(after))
+            earlier = tuple(self._find(each).node for each in _as_list(after))
             call = self.bind(declared, inputs, arguments)
             return pack(self.add(declared, call, name, after=earlier, stream=stream))
         except Exception as error:
             raise_within(f"node {name!r} ({declared.name})", error)
 
     def constant(self, array: Array) -> GraphTensor:
-        return self.tensor(_UNPLACED, Spec.of(_frozen(array)))
+        """Returns a tensor for a copy of the array, which `add` later stores in the graph."""
+        return self.tensor(_UNPLACED, Spec.of(_read_only_copy(array)))
 
     def add(self, op: Op, call: Call, name: str = "", **fields: Any) -> Sequence[GraphTensor]:
-        """Infer a call and add its node. `fields` are the node's `after`, `stream` and the like."""
-        name = name or self._new_name(None, self._stem(op))
+        """Infers a bound call's outputs, adds its node and returns the output tensors.
+
+        `fields` set other fields of the Node, such as `after` and `stream`.
+        """
+        name = name or self._new_name(None, self._base_name(op))
         for each in call.present():
             self._find(each)
         specs = infer_and_fold(op, call.map(lambda each: each.spec))
         if "seed" in call.arguments:
             self._join_stream(fields.get("stream") or name, call.arguments["seed"])
         arguments = map_graphs(call.arguments, NestedGraph, lambda graph: graph.dataflow)
-        refs = call.map(lambda each: self._place(each, name))._replace(arguments=arguments)
+        refs = call.map(lambda each: self._ensure_in_graph(each, name))._replace(
+            arguments=arguments
+        )
         self._nodes[name] = replace(make_node(op, refs), **fields)
         return [self.tensor(Ref(name, index), spec) for index, spec in enumerate(specs)]
 
@@ -148,19 +160,22 @@ class DataflowBuilder(Tracer):
         if isinstance(outputs, Mapping):
             named = {name: self._find(tensor) for name, tensor in outputs.items()}
         else:
-            named = {str(ref): ref for ref in map(self._find, _several(outputs))}
+            named = {str(ref): ref for ref in map(self._find, _as_list(outputs))}
         for name, ref in named.items():
             if name != str(ref):  # A new name must not hide another tensor's.
                 self._require_free(name)
         parts = dict(self._inputs), dict(self._constants), dict(self._nodes)
         return Dataflow(*parts, named, dict(self._variables))
 
-    def _stem(self, op: Op) -> str:
-        """Returns the name for a node that is given none, less any number that makes it unique."""
+    def _base_name(self, op: Op) -> str:
+        """Returns the name for an unnamed node, before a suffix is added to make it unique."""
         return op.name
 
     def _join_stream(self, stream: str, seed: int | None) -> None:
-        """Check that a stream's nodes have the same `seed`, which overrides the stream's own."""
+        """Records a random stream's `seed` argument, and raises if its nodes disagree on it.
+
+        They must agree because that argument overrides the seed that the stream would supply.
+        """
         earlier = self._seed_of_stream.setdefault(stream, seed)
         if earlier != seed:
             raise GraphError(
@@ -183,6 +198,7 @@ class DataflowBuilder(Tracer):
         return name
 
     def _require_free(self, name: str) -> None:
+        """Raises GraphError if the name is malformed or already in use."""
         if not isinstance(name, str) or not name or ":" in name:
             raise GraphError(f"a name is a non-empty string without ':', got {name!r}")
         if self._is_taken(name):
@@ -196,8 +212,11 @@ class DataflowBuilder(Tracer):
             raise GraphError(f"{tensor!r} is not a tensor of this builder")
         return tensor._ref
 
-    def _place(self, tensor: GraphTensor, reader: str) -> Ref:
-        """Returns a tensor's Ref. An array that a call was given becomes a constant now."""
+    def _ensure_in_graph(self, tensor: GraphTensor, reader: str) -> Ref:
+        """Returns a tensor's Ref, first storing it as a constant if it is not yet in the graph.
+
+        The new constant is named after `reader`, the node that reads it.
+        """
         if tensor._ref is not _UNPLACED:
             return tensor._ref
         assert tensor.spec.value is not None
@@ -206,15 +225,18 @@ class DataflowBuilder(Tracer):
         return Ref(name)
 
 
-def _copied(place: str, value: Any, dtype: Any) -> Array:
+def _convert_and_copy(place: str, value: Any, dtype: Any) -> Array:
+    """Returns the value as a read-only host array. Any error is prefixed with `place`."""
     try:
-        return _frozen(as_array(value) if dtype is None else convert(value, dtypes.as_dtype(dtype)))
+        return _read_only_copy(
+            as_array(value) if dtype is None else convert(value, dtypes.as_dtype(dtype))
+        )
     except Exception as error:
         raise_within(place, error)
 
 
-def _frozen(array: Array) -> Array:
-    """Returns a read-only copy on the host."""
+def _read_only_copy(array: Array) -> Array:
+    """Returns a read-only copy of the array on the host."""
     if isinstance(array, ArrayList):
         raise InvalidTypeError("a list cannot be a constant; make it with create_list")
     copy: Array = to_host(array).copy()
@@ -222,6 +244,7 @@ def _frozen(array: Array) -> Array:
     return copy
 
 
-def _several(given: Any) -> Iterable[Any]:
+def _as_list(given: Any) -> Iterable[Any]:
+    """Returns an iterable's items as a list. A string or other single value is wrapped in one."""
     with user_errors():
         return list(given) if np.iterable(given) and not isinstance(given, str) else [given]

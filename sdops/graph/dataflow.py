@@ -1,4 +1,4 @@
-"""The structure of a graph. It knows of no framework and runs nothing."""
+"""The data structures of a graph. They depend on no framework, and run nothing."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
@@ -11,12 +11,13 @@ from sdops.core.errors import GraphError, InvalidTypeError, UnknownNameError, un
 from sdops.core.limits import LIMITS, past
 from sdops.core.spec import Spec, VariableSpec
 
-# The refusal of a node whose op is supported, but whose input comes from a node that cannot run.
+# The `Node.refusal` of a node whose op is supported, but whose input comes from a node that cannot
+# run.
 UNTYPED_INPUT = "the type of an input is unknown, because an earlier node cannot run"
 
 
 class Ref(NamedTuple):
-    """One output of an input, constant or node."""
+    """A reference to one output of an input, constant, variable or node."""
 
     node: str
     output: int = 0
@@ -29,51 +30,54 @@ class Ref(NamedTuple):
 class Node:
     """A call of an op, as it was written: absent arguments take the op's defaults.
 
-    An argument may be a Dataflow, or a tuple of them. Such a nested graph has names of its own.
-    It takes its inputs by position from the op, and sees nothing else of the graph around it.
+    An argument may be a Dataflow, or a tuple of them. Such a nested graph has its own namespace. It
+    takes its inputs by position from the op, and sees nothing else of the graph around it.
     """
 
     op: str
     inputs: tuple[Ref | None, ...] = ()
     keyword_inputs: Mapping[str, Ref] = field(default_factory=dict)
     arguments: Mapping[str, Any] = field(default_factory=dict)
-    # Nodes that must run first, though no output of theirs is read.
+    # Control dependencies: nodes that must run first, though none of their outputs is read.
     after: tuple[str, ...] = ()
-    # Nodes that name one stream draw from one seed. Empty means the node's own name.
+    # The random stream. Nodes in the same stream get the same seed. Empty means the node's name.
     stream: str = ""
-    # Seeds the stream in runs that are given no seed.
+    # The seed of the stream, for runs that are given no seed.
     stream_seed: int | None = None
-    # Set on a node that an importer could not translate, where `op` is the framework's name for
-    # it. It is the reason, or empty if the op is simply unknown.
+    # Why an importer could not translate the node: empty if the op is simply unknown, and None if
+    # it could. In a refused node, `op` is the framework's name for the op.
     refusal: str | None = None
-    # Not a default output, even if nothing depends on it: a saver, say, or an initialiser.
+    # True if the node is never a default output, even if nothing depends on it. Savers and
+    # initialisers are examples.
     auxiliary: bool = False
 
     def graphs(self) -> Iterator["Dataflow"]:
+        """Yields the nested graphs among the node's arguments."""
         for value in self.arguments.values():
             for each in value if isinstance(value, tuple) else (value,):
                 if isinstance(each, Dataflow):
                     yield each
 
     def sources(self) -> Iterator[Ref]:
+        """Returns the tensors that the node reads, positional inputs first."""
         return chain(filter(None, self.inputs), self.keyword_inputs.values())
 
     def needs(self) -> Iterator[Ref]:
-        """What must come before it: its sources, and the nodes in `after`."""
+        """Returns the node's dependencies: the nodes in `after` and the tensors that it reads."""
         return chain(map(Ref, self.after), self.sources()) if self.after else self.sources()
 
 
 class StoredVariable(NamedTuple):
-    """A variable as a graph starts with it. Whoever runs the graph keeps its later values."""
+    """A variable's Spec and initial value. The Session that runs the graph keeps later values."""
 
     spec: VariableSpec
     value: Array | None = None
-    # Why it has no value, if the model's init op sets it by an unsupported op.
+    # Why the variable has no value, if the model's init op sets it through an unsupported op.
     unset_reason: str = ""
 
 
 def map_graphs(arguments: Mapping[str, Any], kind: type, function: Callable[..., Any]) -> Any:
-    """The arguments with `function` applied to each graph, which is of type `kind`."""
+    """Returns the arguments with `function` applied to each nested graph of type `kind`."""
 
     def mapped(value: Any) -> Any:
         if isinstance(value, tuple) and value and isinstance(value[0], kind):
@@ -85,21 +89,22 @@ def map_graphs(arguments: Mapping[str, Any], kind: type, function: Callable[...,
 
 @dataclass(frozen=True, eq=False)
 class Dataflow:
-    """Inputs, constants, variables and nodes, which share one set of names. It never changes."""
+    """An immutable graph of inputs, constants, variables and nodes, which share one namespace."""
 
     inputs: Mapping[str, Spec]
     constants: Mapping[str, Array]
     nodes: Mapping[str, Node]
     outputs: Mapping[str, Ref] = field(default_factory=dict)
     variables: Mapping[str, StoredVariable] = field(default_factory=dict)
-    # What every run needs, whichever outputs it fetches.
+    # The nodes that every run executes, whichever outputs it fetches.
     effects: tuple[str, ...] = ()
-    # Names to feed by, which a model's signature gives.
+    # Aliases for tensors to feed, from a model's signature.
     named_inputs: Mapping[str, Ref] = field(default_factory=dict)
-    # The constants that a model had as variables, but never assigns.
+    # The constants that were variables in the source model, which never assigns them.
     frozen_variables: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
+        """Validates names, references and nesting depth, and makes the arrays read-only."""
         seen: set[str] = set()
         for name in self.names():
             if not name or name in seen:
@@ -107,7 +112,7 @@ class Dataflow:
             seen.add(name)
         for name, node in self.nodes.items():
             for ref in node.needs():
-                if not self._may_hold(ref):
+                if not self._may_contain(ref):
                     raise GraphError(f"node {name!r} needs {str(ref)!r}, which is not in the graph")
             if any(graph.variables for graph in node.graphs()):
                 raise GraphError(f"a graph in node {name!r} has variables; pass them as operands")
@@ -115,7 +120,7 @@ class Dataflow:
         named = {"output": self.outputs, "input": self.named_inputs, "effect": effects}
         for kind, refs in named.items():
             for name, ref in refs.items():
-                if not self._may_hold(ref):
+                if not self._may_contain(ref):
                     raise GraphError(f"{kind} {name!r} is {str(ref)!r}, which is not in the graph")
         if self.nesting > LIMITS.nesting:
             raise GraphError(
@@ -127,22 +132,23 @@ class Dataflow:
 
     @cached_property
     def nesting(self) -> int:
-        """How many levels of graphs lie inside it."""
+        """The depth of the graphs nested in this one, which is 0 if there are none."""
         inner = (graph.nesting + 1 for node in self.nodes.values() for graph in node.graphs())
         return max(inner, default=0)
 
     def walk(self) -> Iterator["Dataflow"]:
-        """The graph, and every graph inside it."""
+        """Yields this graph and every graph nested in it, at any depth."""
         yield self
         for node in self.nodes.values():
             for graph in node.graphs():
                 yield from graph.walk()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Through the constructor, since unpickled constants are writable again.
+        # Unpickled arrays are writable, so call the constructor to make them read-only again.
         return Dataflow, tuple(getattr(self, each.name) for each in fields(self))
 
-    def _may_hold(self, ref: Ref) -> bool:
+    def _may_contain(self, ref: Ref) -> bool:
+        """True if the Ref may be in the graph. A node's number of outputs is not checked."""
         name = ref.node
         return name in self.nodes or (
             ref.output == 0
@@ -156,17 +162,20 @@ class Dataflow:
         yield from self.nodes
 
     def resolve(self, name: str, *, feeding: bool = False) -> Ref:
-        """The tensor that a caller means by "node", "node:1", or an input's or output's name."""
+        """Returns the Ref for "node", "node:1", or the name of a graph input or output.
+
+        If a name is both an input's and an output's, `feeding` chooses the input.
+        """
         if not isinstance(name, str):
             raise InvalidTypeError(f"a tensor is given by its name, a string, got {name!r}")
         first, second = self.outputs, self.named_inputs
         for named in (second, first) if feeding else (first, second):
             if name in named:
                 return named[name]
-        if self._may_hold(Ref(name)):
+        if self._may_contain(Ref(name)):
             return Ref(name)
         node, _, index = name.rpartition(":")
-        if index.isdecimal() and len(index) < 10 and self._may_hold(Ref(node, int(index))):
+        if index.isdecimal() and len(index) < 10 and self._may_contain(Ref(node, int(index))):
             return Ref(node, int(index))
         for holder, each in self.nodes.items():
             inner = (graph for outer in each.graphs() for graph in outer.walk())
@@ -178,13 +187,19 @@ class Dataflow:
         raise unknown_name("tensor", name, [*self.names(), *self.outputs, *self.named_inputs])
 
     def sinks(self) -> list[str]:
-        """The nodes that nothing depends on; in a graph without nodes, whatever it has."""
+        """Returns the nodes that nothing depends on, apart from auxiliary ones.
+
+        For a graph without nodes, it returns the inputs, constants and variables.
+        """
         used = {ref.node for node in self.nodes.values() for ref in node.needs()}
         used.update(name for name, node in self.nodes.items() if node.auxiliary)
         return [name for name in self.nodes or self.names() if name not in used]
 
     def schedule(self, wanted: Iterable[str], fed: Collection[Ref] = ()) -> list[str]:
-        """The wanted nodes and all that they need, in order. The walk stops at fed tensors."""
+        """Returns the wanted nodes and their dependencies, in topological order.
+
+        A node that is needed only to compute tensors in `fed` is left out.
+        """
 
         def needs(name: str) -> Iterator[str]:
             return (ref.node for ref in self.nodes[name].needs() if ref not in fed)
@@ -195,12 +210,12 @@ class Dataflow:
 def dependency_order(
     wanted: Iterable[str], among: Collection[str], needs: Callable[[str], Iterable[str]]
 ) -> list[str]:
-    """Those of `among` that are wanted or needed, each after what it needs.
+    """Returns the wanted names and their dependencies that are in `among`, in topological order.
 
-    The walk is depth first, which keeps few intermediates alive.
+    The search is depth first, so that a run in this order keeps few intermediates alive.
     """
     done: dict[str, None] = {}
-    # The path from a wanted node down, each with the needs that are yet to be visited.
+    # The current path of the search, with each node's dependencies that are yet to be visited.
     path: dict[str | None, Iterator[str]] = {None: iter(wanted)}
     stack: list[str | None] = [None]
     while stack:

@@ -33,18 +33,22 @@ _CHUNK_BYTES = 2**22
 
 
 def saveable(dataflow: Dataflow, outputs: Mapping[str, Ref]) -> Dataflow:
-    """The graph or, if it has nodes that could not be imported, only what `outputs` need."""
-    if not _refused(dataflow):
+    """Returns the whole graph or, if some nodes could not be imported, the part `outputs` need.
+
+    It raises an error if that part depends on such a node too.
+    """
+    if not _refused_nodes(dataflow):
         return dataflow
     needed = extract(dataflow, outputs) if outputs else dataflow
-    require_runnable(needed, _refused(needed), dataflow)
+    require_runnable(needed, _refused_nodes(needed), dataflow)
     for variable in needed.variables.values():
         if variable.unset_reason:
             raise UnsupportedError(variable.unset_reason)
     return replace(needed, inputs=dataflow.inputs)
 
 
-def _refused(dataflow: Dataflow) -> list[str]:
+def _refused_nodes(dataflow: Dataflow) -> list[str]:
+    """Returns the names of the nodes that could not be imported, or that contain such a node."""
     return [
         name
         for name in dataflow.nodes
@@ -53,25 +57,25 @@ def _refused(dataflow: Dataflow) -> list[str]:
 
 
 def write(stream: BinaryIO, dataflow: Dataflow) -> None:
-    """Write a graph, in the newest version of the format."""
+    """Writes a graph in the newest version of the format."""
     write_parts(stream, *to_message(dataflow))
 
 
 def read(stream: BinaryIO) -> Dataflow:
-    """Read a graph of any version, from a stream whose OPENING has been read."""
+    """Reads a graph of any version from a stream whose OPENING has already been read."""
     return from_message(*read_parts(stream))
 
 
 def write_parts(stream: BinaryIO, message: Message, arrays: Sequence[Array]) -> None:
-    """Write a GraphFile message and the arrays that it lists."""
+    """Writes a GraphFile message and the arrays that it lists."""
     data = message.SerializeToString(deterministic=True)
     size = _HEADER_BYTES + len(data) + _CHECKSUM.size
     for array in arrays:
-        require_room(array.shape, array.dtype)  # A broadcast array may stand for any size.
+        require_room(array.shape, array.dtype)  # A broadcast view may be huge once expanded.
         size += -size % _ALIGNMENT + array.nbytes
     size += _CHECKSUM.size
 
-    out = _Checksummed(stream)
+    out = _ChecksummedStream(stream)
     out.write(_header(len(data), size))
     out.write(data)
     out.write_checksum()
@@ -82,16 +86,17 @@ def write_parts(stream: BinaryIO, message: Message, arrays: Sequence[Array]) -> 
 
 
 def _header(message_size: int, file_size: int) -> bytes:
-    # A reader of version 1 parses the whole file before it looks at the version. To it, all that
-    # follows is field 15, whose length is a varint padded to five bytes.
+    """Returns the file's header: OPENING, the version, and the sizes of the message and file."""
+    # A version 1 reader parses the whole file as protobuf before it checks the version. So the rest
+    # of the file is framed as an unknown field 15, whose length is a varint padded to five bytes.
     rest = min(file_size - (_HEADER_BYTES - _SIZES.size), 2**31 - 1)
     length = [rest >> shift & 0x7F | (shift < 28) << 7 for shift in range(0, 35, 7)]
     return OPENING + bytes([VERSION, 15 << 3 | 2, *length]) + _SIZES.pack(message_size, file_size)
 
 
 def read_parts(stream: BinaryIO) -> tuple[Message, list[Array]]:
-    """The GraphFile message and its arrays, from a stream whose OPENING has been read."""
-    source = _Checksummed(stream, OPENING)
+    """Returns the GraphFile message and its arrays, from a stream whose OPENING has been read."""
+    source = _ChecksummedStream(stream, OPENING)
     (version,) = source.read(1)
     if version > VERSION:
         raise UnsupportedError(
@@ -120,7 +125,8 @@ def read_parts(stream: BinaryIO) -> tuple[Message, list[Array]]:
     return message, arrays
 
 
-def _read_array(source: "_Checksummed", listed: Message, file_size: int) -> Array:
+def _read_array(source: "_ChecksummedStream", listed: Message, file_size: int) -> Array:
+    """Reads the next array, whose shape and dtype are given by the message `listed`."""
     shape, dtype = tuple(listed.shape), as_dtype(listed.dtype)
     size = math.prod(shape) * dtype.itemsize
     source.read(-source.position % _ALIGNMENT)
@@ -146,8 +152,11 @@ def _damaged() -> GraphError:
     return GraphError("the sdops graph file is damaged or cut short")
 
 
-class _Checksummed:
-    """A stream, with the count and the CRC-32 of all the bytes that have passed through it."""
+class _ChecksummedStream:
+    """A stream wrapper that keeps the count and the CRC-32 of the bytes read or written.
+
+    `passed` are the bytes that were read before the stream was wrapped.
+    """
 
     def __init__(self, stream: BinaryIO, passed: bytes = b"") -> None:
         self._stream = stream

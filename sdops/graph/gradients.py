@@ -1,4 +1,4 @@
-"""Reverse-mode differentiation: each op's rule adds nodes, from the outputs back."""
+"""Reverse-mode differentiation, in which each op's gradient rule adds nodes to the graph."""
 
 import itertools
 from collections import defaultdict
@@ -18,10 +18,10 @@ from sdops.core.errors import (
 )
 from sdops.core.spec import Spec
 from sdops.graph.dataflow import Dataflow, Ref, map_graphs
-from sdops.graph.gradients_builder import BackwardBuilder, Operand
+from sdops.graph.gradients_builder import BackwardBuilder, BackwardTensor
 from sdops.graph.inference import (
     NestedGraph,
-    raise_first_mistake,
+    raise_first_inference_error,
     require_runnable,
     spec_of,
 )
@@ -41,10 +41,13 @@ def differentiate(
     upstream: Sequence[str] | None,
     prefix: str,
 ) -> Dataflow:
-    """The graph that gives `outputs`, and their summed gradient for each of `wrt`."""
+    """Returns a graph that computes `outputs`, and the gradient of their sum for each of `wrt`.
+
+    `sdops.grad` documents the arguments.
+    """
     builder = BackwardBuilder(dataflow)
     results = {name: _float_tensor(builder, "output", name, ref) for name, ref in outputs.items()}
-    refs = _chosen(builder, outputs.values(), wrt)
+    refs = _resolve_wrt(builder, outputs.values(), wrt)
     targets = {prefix + name: _float_tensor(builder, "wrt", name, refs[name]) for name in refs}
     builder.reserve(targets)
 
@@ -53,7 +56,10 @@ def differentiate(
             f"upstream needs a name for each of {len(results)} outputs, got {list(upstream)}"
         )
     seeds = [
-        (result._ref, _seed(builder, result, None if upstream is None else upstream[position]))
+        (
+            result._ref,
+            _initial_gradient(builder, result, None if upstream is None else upstream[position]),
+        )
         for position, result in enumerate(results.values())
     ]
     gradients = _backpropagate(builder, seeds, list(targets.values()))
@@ -61,7 +67,8 @@ def differentiate(
     return builder.finish({**outputs, **named})
 
 
-def _float_tensor(builder: BackwardBuilder, role: str, name: str, ref: Ref) -> Operand:
+def _float_tensor(builder: BackwardBuilder, role: str, name: str, ref: Ref) -> BackwardTensor:
+    """Returns the tensor for `ref`, or raises an error if it is not an array of floats."""
     tensor = builder.tensor(ref)
     if tensor.spec.kind == "unknown":
         _raise_why_unknown(builder, name, ref)
@@ -71,22 +78,27 @@ def _float_tensor(builder: BackwardBuilder, role: str, name: str, ref: Ref) -> O
 
 
 def _raise_why_unknown(builder: BackwardBuilder, name: str, ref: Ref) -> None:
+    """Raises an error that explains why a tensor's type could not be inferred."""
     dataflow, specs = builder.forward, builder.specs
     needed = dataflow.schedule([ref.node])
     require_runnable(dataflow, needed, dataflow)
-    raise_first_mistake(dataflow, needed, specs)
+    raise_first_inference_error(dataflow, needed, specs)
     raise GraphError(f"the graph does not compute {name!r}")
 
 
-def _chosen(
+def _resolve_wrt(
     builder: BackwardBuilder, outputs: Iterable[Ref], wrt: Sequence[str] | None
 ) -> dict[str, Ref]:
-    """The tensors that `wrt` means, by the names that a caller would feed them by."""
+    """Returns the tensors that the names and patterns in `wrt` select, keyed by feed name.
+
+    If `wrt` is None, they are the float inputs and variables that the outputs depend on.
+    """
     dataflow = builder.forward
     aliases = {ref: name for name, ref in dataflow.named_inputs.items()}
     read = needed_tensors(dataflow, outputs, ())
 
     def floats(*names: Iterable[str]) -> dict[str, Ref]:
+        """Returns the float tensors that the outputs need among inputs, variables and `names`."""
         refs = [*aliases, *map(Ref, itertools.chain(dataflow.inputs, dataflow.variables, *names))]
         specs = {ref: spec_of(ref, builder.specs) for ref in refs if ref in read}
         return {
@@ -114,14 +126,23 @@ def _chosen(
     return chosen
 
 
-def _value(builder: BackwardBuilder, tensor: Operand) -> Operand:
+def _read_if_variable(builder: BackwardBuilder, tensor: BackwardTensor) -> BackwardTensor:
+    """Returns the tensor, or its value if it is a variable.
+
+    It also sets the builder's scope, so that the next nodes are named after this tensor.
+    """
     builder.scope = tensor._ref.node
-    value: Operand = builder("read_variable", tensor) if tensor.spec.kind == "variable" else tensor
+    value: BackwardTensor = (
+        builder("read_variable", tensor) if tensor.spec.kind == "variable" else tensor
+    )
     return value
 
 
-def _seed(builder: BackwardBuilder, output: Operand, upstream: str | None) -> Any:
-    output = _value(builder, output)
+def _initial_gradient(
+    builder: BackwardBuilder, output: BackwardTensor, upstream: str | None
+) -> Any:
+    """Returns the gradient that an output starts with: ones, or a new input named `upstream`."""
+    output = _read_if_variable(builder, output)
     if upstream is None:
         return builder("ones_as", output)
     given = builder.add_input(upstream, output.shape, output.dtype)
@@ -130,9 +151,11 @@ def _seed(builder: BackwardBuilder, output: Operand, upstream: str | None) -> An
 
 
 def _backpropagate(
-    builder: BackwardBuilder, seeds: Sequence[tuple[Ref, Operand]], targets: Sequence[Operand]
-) -> list[Operand]:
-    """The gradient of each target, given those of some forward tensors."""
+    builder: BackwardBuilder,
+    seeds: Sequence[tuple[Ref, BackwardTensor]],
+    targets: Sequence[BackwardTensor],
+) -> list[BackwardTensor]:
+    """Returns the gradient of each target. `seeds` pair forward tensors with their gradients."""
     dataflow = builder.forward
     order = dataflow.schedule(ref.node for ref, _ in seeds)
     varying = {each._ref for each in targets}
@@ -143,17 +166,18 @@ def _backpropagate(
             varying.update(Ref(name, index) for index, spec in specs if carries_gradient(spec))
             path.append(name)
 
-    shares: defaultdict[Ref, list[Operand]] = defaultdict(list)
+    contributions: defaultdict[Ref, list[BackwardTensor]] = defaultdict(list)
     for ref, seed in seeds:
-        shares[ref].append(seed)
+        contributions[ref].append(seed)
 
-    def total(ref: Ref) -> Operand | None:
-        if len(shares[ref]) > 1:
-            shares[ref] = [builder("mergeadd", *shares[ref])]
-        if not shares[ref]:
+    def total(ref: Ref) -> BackwardTensor | None:
+        """Returns the sum of the contributions to a tensor's gradient, or None if it has none."""
+        if len(contributions[ref]) > 1:
+            contributions[ref] = [builder("mergeadd", *contributions[ref])]
+        if not contributions[ref]:
             return None
-        # The forward tensor's shape is often better known than the rule could tell.
-        (summed,) = shares[ref]
+        # Use the forward tensor's shape, which is often better known than the one the rule gave.
+        (summed,) = contributions[ref]
         return builder.tensor(summed._ref, Spec(spec_of(ref, builder.specs).shape, summed.dtype))
 
     for name in reversed(path):
@@ -161,8 +185,8 @@ def _backpropagate(
         grads = [total(Ref(name, index)) for index in range(len(builder.specs.get(name, ())))]
         if any(each is not None for each in grads):
             try:
-                for ref, share in _pull_back(builder, name, grads, varying):
-                    shares[ref].append(share)
+                for ref, contribution in _input_gradients(builder, name, grads, varying):
+                    contributions[ref].append(contribution)
             except Exception as error:
                 raise_within(f"the gradient of node {name!r} ({dataflow.nodes[name].op})", error)
 
@@ -170,14 +194,20 @@ def _backpropagate(
     for target in targets:
         builder.scope = target._ref.node
         found = total(target._ref)
-        gradients.append(builder("zeros_as", _value(builder, target)) if found is None else found)
+        gradients.append(
+            builder("zeros_as", _read_if_variable(builder, target)) if found is None else found
+        )
     return gradients
 
 
-def _pull_back(
-    builder: BackwardBuilder, name: str, grads: list[Operand | None], varying: set[Ref]
-) -> Iterable[tuple[Ref, Operand]]:
-    """What one node adds to the gradients of those of its inputs that vary."""
+def _input_gradients(
+    builder: BackwardBuilder, name: str, grads: list[BackwardTensor | None], varying: set[Ref]
+) -> Iterable[tuple[Ref, BackwardTensor]]:
+    """Yields each input of a node that is in `varying`, with the node's part of its gradient.
+
+    `grads` are the gradients of the node's outputs. `varying` holds the tensors to differentiate
+    with respect to, and those that depend on them.
+    """
     node = builder.forward.nodes[name]
     op, call = bind_node(node, NestedGraph)
     call = call.map(builder.tensor)
@@ -188,50 +218,57 @@ def _pull_back(
 
     lacking = missing_rule(op, [*wanted, *given])
     if Trait.BRANCH in op.traits:
-        found = _through_branches(builder, name, call, grads, varying)
+        found = _branch_gradients(builder, name, call, grads, varying)
     elif lacking is None:
         found = apply_rule(builder, op, call, grads, outputs)
     else:
         found = [NotImplemented] * len(inputs)
 
-    for position, (source, share) in enumerate(zip(inputs, found, strict=False)):
-        if share is not None and source is not None and source._ref in varying:
-            if share is NotImplemented:
+    for position, (source, contribution) in enumerate(zip(inputs, found, strict=False)):
+        if contribution is not None and source is not None and source._ref in varying:
+            if contribution is NotImplemented:
                 what = lacking or f"input {position} of {op.name}"
-                yield source._ref, builder.gap(what, source.spec, given)
+                yield source._ref, builder.missing_gradient(what, source.spec, given)
                 continue
-            require_fitting(builder, position, share, source.spec)
+            require_fitting(builder, position, contribution, source.spec)
             if _has_user_rule(op) and source.spec.kind != "list":
-                share = builder.shape_checked(share, source, position)
-            yield source._ref, share
+                contribution = builder.shape_checked(contribution, source, position)
+            yield source._ref, contribution
 
 
 def _has_user_rule(op: Op) -> bool:
-    """True if the op's gradient rule does not ship with sdops, so that runs must check its shapes.
+    """True if the op or its gradient rule is a user's, so that runs must check the rule's shapes.
 
-    The shipped rules are tested with unknown sizes and ranks, and so pay for no such check.
+    The rules that ship with sdops are tested with unknown sizes and ranks, and need no such check.
     """
     rule = op.gradient_rule
     return rule is not None and not (rule.is_shipped and op.is_shipped)
 
 
-def _through_branches(
+def _branch_gradients(
     builder: BackwardBuilder,
     name: str,
     call: Call,
-    grads: list[Operand | None],
+    grads: list[BackwardTensor | None],
     varying: set[Ref],
 ) -> list[Any]:
-    """The same choice again, among branches that repeat their work and then go back through it."""
+    """Returns the input gradients of an `if_else` or `case` node, with None where there is none.
+
+    It adds a second node with the same condition, in which each branch recomputes its forward pass
+    and then backpropagates through it.
+    """
     choice, *operands = call.inputs
     given = {at: each for at, each in enumerate(grads) if each is not None}
     varied = [at for at, each in enumerate(operands) if each._ref in varying]
     if any(operands[at].spec.kind == "list" for at in varied):
         raise UnsupportedError("there is no gradient rule for a list that enters a branch")
-    if any(each.spec.kind == "variable" for each in operands) and _assigns(builder.forward, name):
+    if any(each.spec.kind == "variable" for each in operands) and _assigns_variables(
+        builder.forward, name
+    ):
         raise UnsupportedError("a branch cannot be repeated in a run that assigns variables")
 
     def backward(branch: NestedGraph) -> NestedGraph:
+        """Returns the graph from a branch's operands and output gradients to input gradients."""
         forward = replace(branch.dataflow, effects=())
         specs = dict(zip(forward.inputs, (each.spec for each in operands), strict=True))
         inner = BackwardBuilder(forward, specs)
@@ -242,11 +279,12 @@ def _through_branches(
 
     branches = map_graphs(call.arguments, NestedGraph, backward)
     op = builder.forward.nodes[name].op
-    shares = unpack(builder(op, choice, *operands, *given.values(), **branches))
-    by_position = dict(zip(varied, shares, strict=True))
+    contributions = unpack(builder(op, choice, *operands, *given.values(), **branches))
+    by_position = dict(zip(varied, contributions, strict=True))
     return [None, *map(by_position.get, range(len(operands)))]
 
 
-def _assigns(dataflow: Dataflow, name: str) -> bool:
+def _assigns_variables(dataflow: Dataflow, name: str) -> bool:
+    """True if a run that computes the named node may assign a variable."""
     needed = with_nested(dataflow, dataflow.schedule([name, *dataflow.effects]))
     return any(node.op == "assign_variable" for _, node in needed)

@@ -1,4 +1,4 @@
-"""Adding the nodes of a backward pass to a graph that exists."""
+"""The builder that adds the nodes of a backward pass to an existing graph."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -16,12 +16,15 @@ from sdops.registry.op import Op
 from sdops.registry.tracing import RuleTensor
 
 
-class Operand(GraphTensor, RuleTensor):
+class BackwardTensor(GraphTensor, RuleTensor):
     """A tensor of a backward pass, as a gradient rule sees it."""
 
 
 class BackwardBuilder(DataflowBuilder):
-    """A builder that starts with all of a forward graph."""
+    """A builder that starts with a whole forward graph, to which gradient rules add nodes.
+
+    `inputs`, if given, replace the graph's declared input Specs for shape inference.
+    """
 
     serves_user = False
 
@@ -34,38 +37,39 @@ class BackwardBuilder(DataflowBuilder):
         self._variables.update(forward.variables)
         self._nodes.update(forward.nodes)
         self._reserved = {*forward.outputs, *forward.named_inputs}
-        # For each stand-in for a gradient that no rule gives: what lacks one, and at which node.
-        self._gaps: dict[str, tuple[str, str]] = {}
-        # The forward tensor or node that new nodes are for.
+        # For each placeholder from `missing_gradient`: what lacks a rule, and the forward node.
+        self._missing_gradients: dict[str, tuple[str, str]] = {}
+        # The forward node being differentiated. New nodes are named after it.
         self.scope = ""
 
     def _is_taken(self, name: str) -> bool:
         return name in self._reserved or super()._is_taken(name)
 
     def reserve(self, names: Iterable[str]) -> None:
-        """Keep names free for outputs."""
+        """Reserves names for the graph's outputs, so that no new node takes them."""
         for name in names:
             if self._is_taken(name):
                 raise GraphError(f"the name {name!r} is already in the graph; give another prefix")
             self._reserved.add(name)
 
-    def tensor(self, ref: Ref, spec: Spec | None = None) -> Operand:
+    def tensor(self, ref: Ref, spec: Spec | None = None) -> BackwardTensor:
+        """Returns the tensor for a Ref, by default with the Spec inferred in the forward graph."""
         spec = spec or spec_of(ref, self.specs)
-        # Any tensor can be fed, so a rule must not count on the values of weights.
+        # A feed can override any tensor, so hide the values of float constants from the rules.
         is_weight = dtypes.is_float(spec.dtype) and bool(ref.node)
-        return Operand(ref, self, spec.without_value() if is_weight else spec)
+        return BackwardTensor(ref, self, spec.without_value() if is_weight else spec)
 
-    def upstream(self, like: Spec) -> Operand:
-        """Add one more input, for a gradient that a nested graph is passed."""
+    def upstream(self, like: Spec) -> BackwardTensor:
+        """Adds an input through which a nested graph receives the gradient of an output."""
         added = self.add_input(self._new_name(None, "upstream"), like.shape, like.dtype)
         return self.tensor(added._ref, added.spec)
 
-    def _stem(self, op: Op) -> str:
+    def _base_name(self, op: Op) -> str:
         return f"{self.scope}/backward/{op.name}"
 
     def add(self, op: Op, call: Call, name: str = "", **fields: Any) -> Sequence[GraphTensor]:
-        """Add a node. One that draws random numbers is put in the forward node's stream."""
-        name = name or self._new_name(None, self._stem(op))
+        """Adds a node. A random node joins the forward node's stream, to get the same seed."""
+        name = name or self._new_name(None, self._base_name(op))
         outputs = super().add(op, call, name, **fields)
         source = self.forward.nodes.get(self.scope)
         if source is not None and (op.binder.takes_graphs or "seed" in call.arguments):
@@ -73,8 +77,10 @@ class BackwardBuilder(DataflowBuilder):
             self._nodes[name] = replace(self._nodes[name], stream=stream, stream_seed=seed)
         return outputs
 
-    def shape_checked(self, gradient: Operand, source: Operand, position: int) -> Operand:
-        """Returns the gradient of an input of the current node, checked to have the input's shape.
+    def shape_checked(
+        self, gradient: BackwardTensor, source: BackwardTensor, position: int
+    ) -> BackwardTensor:
+        """Returns `gradient` behind a run-time check that it has the shape of the input `source`.
 
         Two shapes are equal if each broadcasts to the other. A plan that knows them folds the
         `shape_of` nodes and skips the broadcasts as identities. An error names the node that fails,
@@ -90,29 +96,35 @@ class BackwardBuilder(DataflowBuilder):
             checked = self("broadcast_to", checked, shape, name=self._new_name(None, stem))
         return checked
 
-    def gap(self, what: str, like: Spec, upstream: Iterable[Operand]) -> Operand:
-        """A stand-in for a gradient that no rule gives. It is an error only if it is needed."""
+    def missing_gradient(
+        self, what: str, like: Spec, upstream: Iterable[BackwardTensor]
+    ) -> BackwardTensor:
+        """Returns a placeholder for a gradient that has no rule.
+
+        `finish` raises an error only if an output needs the placeholder.
+        """
         name = self._new_name(None, f"{self.scope}/backward/missing")
         self._nodes[name] = Node("noop", tuple(each._ref for each in upstream))
-        self._gaps[name] = what, self.scope
+        self._missing_gradients[name] = what, self.scope
         return self.tensor(Ref(name), Spec(like.shape, like.dtype))
 
     def finish(self, outputs: Mapping[str, Ref]) -> Dataflow:
-        """The forward graph, with as much of what was added as `outputs` need."""
+        """Returns the forward graph, plus the added nodes and constants that `outputs` need."""
         forward = self.forward
         whole = partial(replace, forward, inputs=self._inputs, outputs=outputs)
         everything = whole(nodes=self._nodes, constants=self._constants)
         needed = everything.schedule(ref.node for ref in outputs.values())
-        self._require_no_gaps(needed)
+        self._require_no_missing_gradients(needed)
         nodes = {**forward.nodes, **{name: self._nodes[name] for name in needed}}
         read = {ref.node for name in needed for ref in nodes[name].sources()}
         read.update(ref.node for ref in outputs.values())
         constants = {name: value for name, value in self._constants.items() if name in read}
         return whole(nodes=nodes, constants={**forward.constants, **constants})
 
-    def _require_no_gaps(self, needed: Iterable[str]) -> None:
+    def _require_no_missing_gradients(self, needed: Iterable[str]) -> None:
+        """Raises one error that lists the missing rules, if any needed node is a placeholder."""
         missing: dict[str, dict[str, None]] = {}
-        for what, node in filter(None, map(self._gaps.get, needed)):
+        for what, node in filter(None, map(self._missing_gradients.get, needed)):
             missing.setdefault(what, {})[node] = None
         lines = []
         for what, (first, *others) in sorted(missing.items()):

@@ -11,14 +11,14 @@ _READS = ("read_variable", "is_variable_set")
 
 
 def split_initializer(dataflow: Dataflow, init_op: str) -> tuple[Dataflow, Dataflow | None]:
-    """The graph, and a second one whose run does as much of `init_op` as is supported.
+    """Returns the graph to run, and an initializer graph with the supported part of `init_op`.
 
-    In the first, each variable that the unsupported rest may set has no value, and says why. The
-    second is None if it would assign nothing.
+    In the first graph, each variable that the unsupported part may set has no value, and records
+    why. The initializer is None if it would assign nothing.
     """
     # The variables that each node's outputs may refer to.
     handles = {name: {name} for name in dataflow.variables}
-    # The unsupported op that keeps each node from running, and each variable from having a value.
+    # The unsupported op to blame for each node that cannot run, and for each unset variable.
     blocked: dict[str, str] = {}
     unknown: dict[str, str] = {}
     runnable: dict[str, Node] = {}
@@ -31,7 +31,7 @@ def split_initializer(dataflow: Dataflow, init_op: str) -> tuple[Dataflow, Dataf
             operands = handles.get(sources[0], set())
         if is_supported(node) and node.op not in _READS and find_op(node.op).binder.passes_on:
             handles[name] = operands
-        # Only data blocks a node. One that merely waits for a blocked node can still run.
+        # Only a data dependency blocks a node. A control dependency on a blocked node is dropped.
         causes = [
             *(f"{op}, at node {at[0]!r}" for op, at in unsupported_ops(dataflow, [name]).items()),
             *(blocked[source] for source in sources if source in blocked),

@@ -1,4 +1,4 @@
-"""A graph to and from its protobuf message. proto/sdops/graph.proto is the schema."""
+"""Conversion of a graph to and from its protobuf message, defined in proto/sdops/graph.proto."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
@@ -16,7 +16,7 @@ _Load: TypeAlias = Callable[[Message], Array]
 
 
 def to_message(dataflow: Dataflow) -> tuple[Message, list[Array]]:
-    """A GraphFile message, and the arrays that it refers to by position."""
+    """Returns a GraphFile message, and the arrays that it refers to by position."""
     file = message_class("GraphFile")()
     arrays: list[Array] = []
     positions: dict[int, int] = {}
@@ -33,6 +33,7 @@ def to_message(dataflow: Dataflow) -> tuple[Message, list[Array]]:
 
 
 def _write_graph(graph: Message, dataflow: Dataflow, nested: Any, store: _Store) -> None:
+    """Fills in the Graph message `graph`, appending any nested graphs to the file's `nested`."""
     graph.SetInParent()
     for name, spec in dataflow.inputs.items():
         message = graph.inputs.add(name=name, kind=spec.kind.upper())
@@ -56,6 +57,7 @@ def _write_graph(graph: Message, dataflow: Dataflow, nested: Any, store: _Store)
 
 
 def _write_type(message: Message, spec: Spec) -> None:
+    """Writes a Spec's dtype and shape into a message, with -1 for an unknown size."""
     message.dtype = spec.dtype.name
     if spec.shape is not None:
         if any(size is not None and size >= 2**63 for size in spec.shape):
@@ -65,6 +67,7 @@ def _write_type(message: Message, spec: Spec) -> None:
 
 
 def _write_nested(dataflow: Dataflow, nested: Any, store: _Store) -> int:
+    """Appends a graph to the file's list of nested graphs, and returns its position there."""
     graph = message_class("Graph")()
     _write_graph(graph, dataflow, nested, store)
     nested.append(graph)
@@ -97,7 +100,7 @@ def _write_ref(message: Message, ref: Ref) -> None:
 
 
 def from_message(file: Message, arrays: Sequence[Array]) -> Dataflow:
-    """The graph in a GraphFile message, given the arrays that it refers to by position."""
+    """Returns the graph in a GraphFile message, given the arrays that it refers to by position."""
 
     def load(message: Message) -> Array:
         if not message.HasField("stored_at"):  # Version 1 has the bytes in the message.
@@ -106,7 +109,8 @@ def from_message(file: Message, arrays: Sequence[Array]) -> Dataflow:
             raise GraphError(f"array {message.stored_at} is missing")
         return arrays[int(message.stored_at)]
 
-    # Each is taken out by the node that uses it. Sharing would let a small file be a vast graph.
+    # The node that uses a nested graph removes it from here. If nodes could share one, a small file
+    # could describe an exponentially large graph.
     nested: dict[int, Dataflow] = {}
     for position, graph in enumerate(file.nested):
         nested[position] = _read_graph(graph, nested, load)
@@ -117,6 +121,7 @@ def from_message(file: Message, arrays: Sequence[Array]) -> Dataflow:
 
 
 def _read_graph(graph: Message, nested: dict[int, Dataflow], load: _Load) -> Dataflow:
+    """Returns the Dataflow for a Graph message, removing the graphs that it uses from `nested`."""
     return Dataflow(
         _by_name(graph.inputs, _read_input),
         _by_name(graph.constants, lambda constant: load(constant.value)),
@@ -130,6 +135,7 @@ def _read_graph(graph: Message, nested: dict[int, Dataflow], load: _Load) -> Dat
 
 
 def _by_name(messages: Iterable[Message], read: Callable[[Message], Any]) -> dict[str, Any]:
+    """Returns `read(message)` for each message, keyed by name. A repeated name is an error."""
     named = {}
     for message in messages:
         if message.name in named:
@@ -165,6 +171,8 @@ def _read_variable(message: Message, load: _Load) -> StoredVariable:
 
 
 def _read_argument(message: Message, nested: dict[int, Dataflow]) -> Any:
+    """Returns an argument's value. A nested graph is removed from `nested` as it is used."""
+
     def take(position: int) -> Dataflow:
         if position not in nested:
             raise GraphError(f"nested graph {position} is missing, or is used twice")

@@ -32,7 +32,7 @@ def _could_hold_shape(spec: Spec) -> bool:
     return count is not None and count <= _MAX_ENTRIES and spec.dtype in (np.int32, np.int64)
 
 
-class Sizes:
+class ShapePropagator:
     """Tracks the partly known shape tensors of one graph. It must see the nodes in order."""
 
     def __init__(self, spec_of: Callable[[Ref], Spec]) -> None:
@@ -40,7 +40,7 @@ class Sizes:
         self._partly_known: dict[Ref, Array] = {}
         self._codes: dict[Hashable, int] = {}
 
-    def refined(self, name: str, op: Op, call: Call, specs: list[Spec]) -> list[Spec]:
+    def refine(self, name: str, op: Op, call: Call, specs: list[Spec]) -> list[Spec]:
         """Returns a node's output Specs, with any sizes or values that the tracking adds."""
         if Trait.SHAPE_FROM_INPUT in op.traits:
             specs = [self._with_known_sizes(op, call, specs[0])]
@@ -63,7 +63,7 @@ class Sizes:
         return [self._code("axis", ref, axis) if size is None else size for axis, size in sizes]
 
     def _entries(self, ref: Ref) -> Array:
-        """Returns a tensor's elements, with a code for each unknown one."""
+        """Returns a tensor's elements, with a code for each unknown element."""
         spec = self._spec_of(ref)
         if spec.value is not None:
             return spec.value.astype(np.int64)
@@ -74,7 +74,7 @@ class Sizes:
         return np.array(codes, np.int64).reshape(sizes)
 
     def _output_entries(self, op: Op, call: Call) -> list[Array]:
-        """Returns the elements of each output, or nothing if they cannot be tracked."""
+        """Returns the elements of each output, or an empty list if they cannot be tracked."""
         if op.name == "shape_of":
             return [np.array(self._shape(call.inputs[0]), np.int64)]
         keeps_entries = Trait.IDENTITY in op.traits or op.name == "cast"
@@ -97,7 +97,7 @@ class Sizes:
         if ref not in self._partly_known or self._partly_known[ref].shape != (spec.rank,):
             return spec
         entries = self._partly_known[ref].tolist()
-        # To a reshape, a 0 may mean another size.
+        # In a reshape, 0 may mean "copy the input's size", so it counts as unknown.
         sizes = [size if size > 0 else None for size in entries]
         if op.name == "reshape" and -1 in entries and 0 not in entries:
             sizes[entries.index(-1)] = self._inferred_size(call.inputs[0], entries)

@@ -1,4 +1,4 @@
-"""Which op a node calls, and what to say of nodes that cannot run."""
+"""Binding nodes to their ops, and reporting the nodes whose ops are unsupported."""
 
 from collections.abc import Callable, Iterable, Iterator
 
@@ -11,11 +11,15 @@ from sdops.registry.op import Op
 
 
 def is_supported(node: Node) -> bool:
+    """True if the node's op is registered and no importer refused the node."""
     return node.refusal is None and lookup_op(node.op) is not None
 
 
 def bind_node(node: Node, wrap: Callable[[Dataflow], Subgraph]) -> tuple[Op, Call]:
-    """A supported node's op, and its call with a Ref for each input and nested graphs wrapped."""
+    """Returns a supported node's op and bound call, whose inputs are Refs.
+
+    Each nested graph in the arguments is passed through `wrap`.
+    """
     op = find_op(node.op)
     arguments = map_graphs(node.arguments, Dataflow, wrap)
     return op, op.binder.bind(node.inputs, {**arguments, **node.keyword_inputs})
@@ -29,7 +33,7 @@ def make_node(op: Op, call: Call) -> Node:
 
 
 def with_nested(dataflow: Dataflow, names: Iterable[str]) -> Iterator[tuple[str, Node]]:
-    """The named nodes, and all the nodes inside them."""
+    """Yields the name and Node of each named node, and of all the nodes nested in it."""
     for name in names:
         node = dataflow.nodes[name]
         yield name, node
@@ -38,9 +42,9 @@ def with_nested(dataflow: Dataflow, names: Iterable[str]) -> Iterator[tuple[str,
 
 
 def unsupported_ops(dataflow: Dataflow, names: Iterable[str]) -> dict[str, list[str]]:
-    """The unsupported nodes among these and the nodes inside them, by op and reason.
+    """Returns the names of the unsupported nodes among these, grouped by op and reason.
 
-    Nodes that are refused only because they follow another one are left out.
+    Nested nodes are included. Nodes that were refused only because an earlier one was are left out.
     """
     found: dict[str, list[str]] = {}
     for name, node in with_nested(dataflow, names):
@@ -51,9 +55,9 @@ def unsupported_ops(dataflow: Dataflow, names: Iterable[str]) -> dict[str, list[
 
 
 def require_supported(dataflow: Dataflow, needed: Iterable[str], whole: Dataflow) -> None:
-    """Raise one error that lists every missing op, if a needed node has one.
+    """Raises one error that lists every unsupported op, if any needed node is unsupported.
 
-    `whole` is the graph before any pruning.
+    `whole` is the graph before any pruning. Its other unsupported ops are listed separately.
     """
     missing = unsupported_ops(dataflow, needed)
     if not missing:
