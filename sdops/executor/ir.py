@@ -1,4 +1,4 @@
-"""A run as a list of operations on tensors, which the passes rewrite."""
+"""The executor's intermediate representation (IR): a list of operations that passes rewrite."""
 
 import itertools
 import math
@@ -18,16 +18,17 @@ from sdops.registry.folding import MAX_FOLDED_ELEMENTS
 from sdops.registry.op import Op
 from sdops.registry.platforms import CPU
 
-# Folding may not make constants larger than both of these allow, since the plan keeps them.
+# A plan keeps its folded constants, so a folded result may take at most this many bytes, or this
+# multiple of its inputs' bytes if that is more.
 _FOLDED_BYTES = 2**20
 _FOLDED_GROWTH = 4
 
 
 @dataclass(eq=False, slots=True)
 class Tensor(tracing.Tensor):
-    """A value in a draft: a feed, a constant or an operation's output."""
+    """A value in the IR: a feed, a variable, a constant or an operation's output."""
 
-    _tracer: "Draft"
+    _tracer: "IRGraph"
     spec: Spec
     name: str = ""
     producer: "Operation | None" = None
@@ -35,7 +36,7 @@ class Tensor(tracing.Tensor):
 
     @property
     def value(self) -> Array | None:
-        """The array, if it is a constant."""
+        """The tensor's array if it is a constant, and otherwise None."""
         return self.spec.value if self.spec.kind == "array" else None
 
     @property
@@ -43,10 +44,11 @@ class Tensor(tracing.Tensor):
         return self.spec.shape
 
     @property
-    def is_exact(self) -> bool:
-        return is_exact(self.spec)
+    def has_static_shape(self) -> bool:
+        return has_static_shape(self.spec)
 
     def current(self) -> "Tensor":
+        """Returns the tensor that rewrites have replaced this one with, or else this one."""
         tensor = self
         while tensor.replacement is not None:
             tensor = tensor.replacement
@@ -55,23 +57,25 @@ class Tensor(tracing.Tensor):
 
 @dataclass(eq=False, slots=True)
 class Operation:
+    """A call of an op in the IR, or several calls that were fused."""
+
     name: str
     op: Op
-    # Its inputs are Tensors.
+    # The bound call, whose inputs are Tensors.
     call: Call
     outputs: list[Tensor] = field(default_factory=list)
-    # As its shape function gave them, with any values.
+    # The output Specs from the shape function, including any values that it worked out.
     specs: list[Spec] = field(default_factory=list)
-    # The name that its nested graphs' streams go under.
+    # The prefix for the names of the random streams in its nested graphs.
     stream: str = ""
-    # If it takes its seed from a stream.
-    seeded_as: Node | None = None
-    # It runs though nothing reads it.
+    # The graph's node, if the operation gets its seed from that node's random stream.
+    seed_node: Node | None = None
+    # True if the operation must run even if nothing reads its outputs.
     is_pinned: bool = False
-    # Its shape function has passed all that it will be given, and has said all that it will give.
-    # That is within the limit on an array's size.
-    is_settled: bool = False
-    # If it is several fused, those. It then has the name, op and outputs of the last.
+    # True if a run need not call the shape function again: all input and output shapes are known,
+    # so are the input values that it reads, and no output exceeds the limit on an array's size.
+    is_fully_inferred: bool = False
+    # The original operations, if this one is a fusion. It has the last one's name, op and outputs.
     parts: Sequence["Operation"] = ()
 
     @property
@@ -84,28 +88,39 @@ class Operation:
 
     @property
     def is_pure(self) -> bool:
+        """True if the operation uses no state, random numbers or nested graphs."""
         op = self.op
-        return not (op.stateful or op.random or self.seeded_as or op.binder.takes_graphs)
+        return not (op.stateful or op.random or self.seed_node or op.binder.takes_graphs)
 
     @property
-    def is_understood(self) -> bool:
-        """Whether a pass may rely on what the op's name means."""
-        return self.is_settled and not self.op.has_own_helper
+    def can_rewrite(self) -> bool:
+        """True if the shapes are fully inferred and the op is built in, with no user helper.
+
+        Only then may a pass rely on what the op's name means.
+        """
+        return self.is_fully_inferred and not self.op.has_own_helper
 
     @property
-    def place(self) -> str:
+    def description(self) -> str:
+        """The node's name and op, as error messages give them."""
         return f"node {self.name!r} ({self.op.name})"
 
     def work(self) -> int:
-        parts = [each for each in self.parts or [self] if each.is_settled]
+        """Returns the estimated cost in elements processed, or 0 if it is not fully inferred."""
+        parts = [each for each in self.parts or [self] if each.is_fully_inferred]
         return sum(workload.work(each.op, each.inputs, each.outputs) for each in parts)
 
 
-# It gives what is to stand for the outputs, or None to leave the operation as it is.
-Rule: TypeAlias = Callable[["Draft", Operation], Tensor | list[Tensor] | None]
+# A rewrite rule returns the replacements for an operation's outputs, or None to keep it.
+Rule: TypeAlias = Callable[["IRGraph", Operation], Tensor | list[Tensor] | None]
 
 
-class Draft(tracing.Tracer):
+class IRGraph(tracing.Tracer):
+    """The operations of a run in execution order, and the tensors that the run returns.
+
+    With `folds`, operations on constants are evaluated as they are added.
+    """
+
     def __init__(self, *, folds: bool) -> None:
         self.operations: list[Operation] = []
         self.results: list[Tensor] = []
@@ -115,7 +130,10 @@ class Draft(tracing.Tracer):
         self.node_name = ""
 
     def constant(self, array: Array) -> Tensor:
-        """Small ones that are equal are one tensor, so that their readers can be merged."""
+        """Returns a constant tensor for the array, which becomes read-only.
+
+        Equal small constants share one tensor, so that duplicate operations on them can be merged.
+        """
         array.flags.writeable = False
         tensor = Tensor(self, Spec.of(array))
         if array.size > MAX_FOLDED_ELEMENTS:
@@ -123,12 +141,13 @@ class Draft(tracing.Tracer):
         return self._small_constants.setdefault((array.dtype, array.shape, array.tobytes()), tensor)
 
     def append(self, operation: Operation, infers: bool = True) -> list[Tensor] | None:
-        """Infer the operation, and fold it or append it. None if it is not known what it gives.
+        """Infers the operation, folds or appends it, and returns its output tensors.
 
-        A mistake is left for the run to raise, in its turn.
+        Returns None if `infers` is false or inference fails. The operation is still appended, so
+        that the run raises any error when it gets there.
         """
-        specs = _inferred(operation) if infers else None
-        folded = _folded(operation, specs) if self._folds and specs is not None else None
+        specs = _infer_operation(operation) if infers else None
+        folded = _try_fold(operation, specs) if self._folds and specs is not None else None
         if folded is not None:
             return list(map(self.constant, folded))
         self.operations.append(operation)
@@ -142,26 +161,30 @@ class Draft(tracing.Tracer):
         given = zip(
             operation.call.values(), operation.op.binder.by_value(operation.call), strict=True
         )
-        operation.is_settled = all(
-            x.is_exact and has_room(x.spec) for x in operation.outputs
+        operation.is_fully_inferred = all(
+            x.has_static_shape and has_room(x.spec) for x in operation.outputs
         ) and all(
-            each is None or (each.is_exact and (each.value is not None or not by_value))
+            each is None or (each.has_static_shape and (each.value is not None or not by_value))
             for each, by_value in given
         )
         return operation.outputs
 
     def add(self, op: Op, call: Call) -> list[Tensor]:
+        """Adds a call for a pass and returns its outputs. Inference must succeed."""
         outputs = self.append(Operation(self.node_name, op, call))
         assert outputs is not None, (op.name, call)
         return outputs
 
     def __call__(self, op: str, /, *inputs: Any, **arguments: Any) -> Tensor:
-        """In a pass, add a call of an op that has one output."""
+        """Adds a call of the named op, which must have one output, and returns that output."""
         output: Tensor = super().__call__(op, *inputs, **arguments)
         return output
 
     def rewrite(self, rule: Rule, ops: Collection[str] | None = None) -> None:
-        """Apply a rule to each operation in turn, or to those of these ops that are understood."""
+        """Applies a rule to each operation in turn, and removes any that are no longer needed.
+
+        With `ops`, the rule sees only the operations that call those ops and satisfy `can_rewrite`.
+        """
         if ops is not None and not any(each.op.name in ops for each in self.operations):
             return
         before, self.operations = self.operations, []
@@ -170,10 +193,11 @@ class Draft(tracing.Tracer):
             if has_changed:
                 operation.call = operation.call.map(Tensor.current)
             self.node_name = operation.name
-            applies = ops is None or (operation.op.name in ops and operation.is_understood)
+            applies = ops is None or (operation.op.name in ops and operation.can_rewrite)
             given = rule(self, operation) if applies else None
             replacements = dispatch.unpack(given)
-            # Its readers were inferred from what is known of its outputs, so no less will do.
+            # Later operations were inferred from the old outputs' Specs, so the new ones must
+            # match.
             if given is None or _specs(replacements) != _specs(operation.outputs):
                 self.operations.append(operation)
                 continue
@@ -184,9 +208,10 @@ class Draft(tracing.Tracer):
                     new.producer.is_pinned = True
         if has_changed:
             self.results = [each.current() for each in self.results]
-            self.drop_unread()
+            self.remove_dead_operations()
 
-    def drop_unread(self) -> None:
+    def remove_dead_operations(self) -> None:
+        """Removes the operations that no result or pinned operation depends on."""
         needed, kept = set(self.results), []
         for operation in reversed(self.operations):
             if operation.is_pinned or not needed.isdisjoint(operation.outputs):
@@ -195,12 +220,13 @@ class Draft(tracing.Tracer):
         self.operations = kept[::-1]
 
     def reads(self) -> Iterator[Tensor]:
-        """Each tensor, once for every time that it is read or fetched."""
+        """Yields each tensor once for every time that it is read or fetched."""
         yield from self.results
         for operation in self.operations:
             yield from operation.call.present()
 
     def is_worth_compiling(self) -> bool:
+        """True if the large pure operations add up to enough work to justify compiling."""
         works = (each.work() for each in self.operations if each.is_pure)
         return (
             sum(each for each in works if each >= workload.WORTH_STARTING)
@@ -208,7 +234,7 @@ class Draft(tracing.Tracer):
         )
 
 
-def is_exact(spec: Spec) -> bool:
+def has_static_shape(spec: Spec) -> bool:
     """True for an array whose whole shape is known."""
     return spec.kind == "array" and spec.shape is not None and None not in spec.shape
 
@@ -217,15 +243,16 @@ def _specs(tensors: list[Tensor]) -> list[Spec]:
     return [each.spec for each in tensors]
 
 
-def _inferred(operation: Operation) -> list[Spec] | None:
+def _infer_operation(operation: Operation) -> list[Spec] | None:
+    """Returns the operation's output Specs, or None if they cannot be inferred."""
     call = operation.call.map(lambda tensor: tensor.spec)
-    if operation.seeded_as is not None:
+    if operation.seed_node is not None:
         call = call._replace(arguments={**call.arguments, "seed": 0})
-    return infer_quietly(operation.op, call)
+    return try_infer(operation.op, call)
 
 
-def infer_quietly(op: Op, call: Call) -> list[Spec] | None:
-    """The outputs of a call on Specs, or None if the call is wrong or an input is unknown."""
+def try_infer(op: Op, call: Call) -> list[Spec] | None:
+    """Returns the output Specs of a call, or None if it is invalid or an input is UNKNOWN."""
     if not op.binder.takes_graphs and any(each is UNKNOWN for each in call.present()):
         return None
     with IgnoreBadInput():
@@ -233,9 +260,10 @@ def infer_quietly(op: Op, call: Call) -> list[Spec] | None:
     return None
 
 
-def _folded(operation: Operation, specs: list[Spec]) -> list[Array] | None:
-    """The outputs, if they are the same in every run."""
-    is_read = operation.op.name == "read_variable"  # Its Spec has a value if it cannot change.
+def _try_fold(operation: Operation, specs: list[Spec]) -> list[Array] | None:
+    """Returns the operation's outputs as constants, or None if they may vary or are too large."""
+    # A variable that cannot change has a value in its Spec.
+    is_read = operation.op.name == "read_variable"
     if not (specs and (operation.is_pure or is_read) and all(x.kind == "array" for x in specs)):
         return None
     known = [each.value for each in specs if each.value is not None]
@@ -244,19 +272,20 @@ def _folded(operation: Operation, specs: list[Spec]) -> list[Array] | None:
     given: list[Any] = [each.value for each in operation.call.present()]
     if any(each is None for each in given):
         return None
-    room = max(_FOLDED_BYTES, _FOLDED_GROWTH * sum(map(_stored_bytes, given)))
-    if sum(map(_least_bytes, specs)) > room:
+    max_bytes = max(_FOLDED_BYTES, _FOLDED_GROWTH * sum(map(_stored_bytes, given)))
+    if sum(map(_least_bytes, specs)) > max_bytes:
         return None
     with IgnoreBadInput():
         results = dispatch.run(operation.op, operation.call.map(lambda each: each.value), CPU)
-        return results if sum(each.nbytes for each in results) <= room else None
+        return results if sum(each.nbytes for each in results) <= max_bytes else None
     return None
 
 
 def _stored_bytes(array: Array) -> int:
-    """A broadcast array stores less than it shows."""
+    """Returns the bytes that an array really occupies, not counting its broadcast axes."""
     return array.itemsize * math.prod(itertools.compress(array.shape, array.strides))
 
 
 def _least_bytes(spec: Spec) -> int:
+    """Returns the bytes in an array of this Spec, counting each unknown size as 1."""
     return math.prod(1 if size is None else size for size in spec.shape or ()) * spec.dtype.itemsize

@@ -1,4 +1,4 @@
-"""Which nodes a run needs, whatever the shapes of its feeds."""
+"""Selection and ordering of the nodes that a run needs, whatever the shapes of its feeds."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -12,25 +12,29 @@ from sdops.graph.support import with_nested
 
 @dataclass(frozen=True, eq=False)
 class Outline:
+    """The nodes and variables of a pruned graph that are needed to compute `fetched` from `fed`."""
+
     dataflow: Dataflow
     fed: Sequence[Ref]
     fetched: Sequence[Ref]
-    # The nodes, each after what it needs.
+    # The names of the nodes, in topological order.
     order: list[str]
     variables: list[str]
-    # Whether it may assign a variable.
+    # True if the run may assign a variable.
     assigns: bool
 
 
 def make_outline(dataflow: Dataflow, fed: Sequence[Ref], fetched: Sequence[Ref]) -> Outline:
+    """Prunes the graph and returns its Outline, or raises an error if a needed node cannot run."""
     given = frozenset(fed)
     pruned = prune(dataflow, fetched, given)
-    # Ahead of scheduling, since a cycle through an unsupported op is the lesser fault.
+    # Check before scheduling: if an unsupported op is in a cycle, the op is the more useful error.
     require_runnable(pruned, _reachable(pruned, _wanted(pruned, given, fetched), given), dataflow)
     return outline_pruned(pruned, fed, fetched)
 
 
 def outline_pruned(dataflow: Dataflow, fed: Sequence[Ref], fetched: Sequence[Ref]) -> Outline:
+    """Returns the Outline of a graph that has already been pruned and checked for support."""
     given = frozenset(fed)
     order = dataflow.schedule(_wanted(dataflow, given, fetched), given)
     sources = [ref for name in order for ref in dataflow.nodes[name].sources()]
@@ -43,10 +47,12 @@ def outline_pruned(dataflow: Dataflow, fed: Sequence[Ref], fetched: Sequence[Ref
 
 
 def _wanted(dataflow: Dataflow, fed: Collection[Ref], fetched: Collection[Ref]) -> list[str]:
+    """Returns the names of the graph's effects and the fetched nodes, apart from fed ones."""
     return [ref.node for ref in (*map(Ref, dataflow.effects), *fetched) if ref not in fed]
 
 
 def _reachable(dataflow: Dataflow, wanted: list[str], fed: Collection[Ref]) -> list[str]:
+    """Returns the wanted nodes and their dependencies. Unlike `schedule`, it allows cycles."""
     found: set[str] = set()
     pending = list(wanted)
     while pending:
@@ -58,6 +64,7 @@ def _reachable(dataflow: Dataflow, wanted: list[str], fed: Collection[Ref]) -> l
 
 
 def _require_fed(dataflow: Dataflow, missing: list[str]) -> None:
+    """Raises an error that lists the `missing` inputs, if there are any."""
     if missing:
         aliases = {ref.node: name for name, ref in dataflow.named_inputs.items()}
         listed = ", ".join(

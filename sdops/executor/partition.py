@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from sdops.executor.ir import Draft, Operation, Tensor
+from sdops.executor.ir import IRGraph, Operation, Tensor
 from sdops.executor.passes.fusion import trace_of
 from sdops.helpers.cpu import workload
 from sdops.helpers.cpu.staged import pointwise
@@ -24,13 +24,13 @@ _MAX_OPERATIONS = 2**11
 
 
 @dataclass(frozen=True)
-class Compiled:
+class CompiledProgram:
     """A program, with the tensors that it reads and writes and the operations that it runs."""
 
     program: Program
     inputs: list[Tensor]
     outputs: list[Tensor]
-    # Each operation, with the number of the stage after its last.
+    # Each operation, with the index of the stage that follows its last stage.
     operations: list[tuple[Operation, int]]
 
 
@@ -56,7 +56,7 @@ class _ProgramBuilder:
         """Adds the operation's stages. Returns False if it should run outside the program."""
         parts = operation.parts or [operation]
         tensors = [*operation.call.present(), *operation.outputs]
-        if not operation.is_understood or any(0 in each.shape for each in tensors):
+        if not operation.can_rewrite or any(0 in each.shape for each in tensors):
             return False
         if Trait.VIEW in operation.op.traits and operation.inputs[0] not in self.computed:
             return False
@@ -96,7 +96,7 @@ class _ProgramBuilder:
             self._stages, *call.inputs, **call.keyword_inputs, **call.arguments, **offered
         )
 
-    def finish(self, outputs: list[Tensor]) -> Compiled:
+    def finish(self, outputs: list[Tensor]) -> CompiledProgram:
         """Returns the program. Each output is copied unless it has a whole buffer to itself."""
         views: dict[Buffer, View] = {}
         for tensor in outputs:
@@ -108,16 +108,16 @@ class _ProgramBuilder:
         self.operations[-1] = self.operations[-1][0], len(self._stages)
         inputs = {tensor: view for tensor, view in self._external.items() if view.buffer.is_input}
         program = Program(self._stages, list(inputs.values()), list(views.values()))
-        return Compiled(program, list(inputs), outputs, self.operations)
+        return CompiledProgram(program, list(inputs), outputs, self.operations)
 
 
-def staged(draft: Draft) -> Iterator[Compiled | Operation]:
+def partition(ir: IRGraph) -> Iterator[CompiledProgram | Operation]:
     """Yields the longest possible programs, and the other operations, in running order.
 
     A fused operation that cannot be compiled is split into its parts again.
     """
-    pending = draft.operations[::-1]
-    unread = Counter(draft.reads())
+    pending = ir.operations[::-1]
+    unread = Counter(ir.reads())
 
     def count(operation: Operation, change: int) -> None:
         for tensor in operation.call.present():

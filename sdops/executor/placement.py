@@ -1,6 +1,6 @@
-"""Where a graph's tensors live when it runs on a GPU.
+"""Placement of a graph's tensors on the host or the GPU.
 
-Tensors stay on the device, apart from shapes and the small sums that are done on them: reading
+In a GPU run, tensors stay on the device, apart from shapes and the arithmetic on them: reading
 those back would stall the device at every reshape.
 """
 
@@ -18,27 +18,32 @@ from sdops.registry.folding import MAX_FOLDED_ELEMENTS, infer_and_fold
 from sdops.registry.op import Op
 from sdops.registry.platforms import CPU, Platform
 
-# The copy of each constant on each device, by the constant's id, for as long as it lives.
+# Device copies of constants, keyed by the host array's id and the device. An entry is removed when
+# its host array is freed.
 _uploads: dict[tuple[int, int], Any] = {}
 
 
 def place_feed(array: Any, platform: Platform) -> Any:
-    """A fed value as a run holds it. An array that may be a shape stays on the host."""
+    """Returns a fed value moved to the run's platform. A possible shape stays on the host."""
     if isinstance(array, ArrayList):
         return array.map(platform.take)
     if isinstance(array, Variable):
         return Variable(array.name, array.spec, place_feed(array.value, platform))
     if platform is CPU or gpu.is_on_gpu(array) or not _may_be_shape(array):
         return platform.take(array)
-    return array.copy()  # If it were read-only, it would pass for a constant.
+    return array.copy()  # A read-only array would be mistaken for a constant.
 
 
 def _may_be_shape(array: Array) -> bool:
+    """True if the array is small and does not hold floats."""
     return array.size <= MAX_FOLDED_ELEMENTS and not dtypes.is_float(array.dtype)
 
 
 def run_placed(op: Op, call: Call, platform: Platform) -> list[Array]:
-    """A node's outputs. Its inputs, like them, may be on the host or the device."""
+    """Runs an op and returns its outputs. Inputs and outputs may be on the host or the device.
+
+    In a GPU run, outputs that can be folded on the host, such as shapes, stay there.
+    """
     if platform is CPU:
         return dispatch.run(op, call, CPU)
     if not op.stateful:
@@ -50,6 +55,7 @@ def run_placed(op: Op, call: Call, platform: Platform) -> list[Array]:
 
 
 def _uploaded(array: Array) -> Any:
+    """Returns the array on the current GPU. A read-only host array is uploaded only once."""
     if gpu.is_on_gpu(array) or array.flags.writeable:
         return gpu.to_gpu(array)
     cuda = gpu.load_cupy().cuda
@@ -62,8 +68,8 @@ def _uploaded(array: Array) -> Any:
     return _uploads[key]
 
 
-def hand_over(results: Iterable[Any], fed: list[Array], platform: Platform) -> list[Any]:
-    """Fetched tensors on the run's platform, sharing no memory with a feed or a constant."""
-    # On the host, constants are read-only, which is enough to have them copied.
+def results_for_caller(results: Iterable[Any], fed: list[Array], platform: Platform) -> list[Any]:
+    """Returns the results on the run's platform, sharing no memory with a feed or a constant."""
+    # Host constants need not be listed, because `for_caller` copies every read-only array.
     kept = fed if platform is CPU else [*fed, *list(_uploads.values())]
     return for_caller(list(results), kept, platform.take)

@@ -1,4 +1,4 @@
-"""Working out, once for each set of outputs and shapes, all that a run must do."""
+"""Execution plans, which are built once for each set of outputs and feed shapes."""
 
 from collections.abc import Iterable, Mapping, MutableMapping, Sequence
 from functools import partial
@@ -11,10 +11,10 @@ from sdops.core.critical import critical_section
 from sdops.core.errors import GraphError, SdopsError, raise_within
 from sdops.core.spec import UNKNOWN, Spec
 from sdops.executor import passes
-from sdops.executor.ir import Draft, Operation, Tensor
-from sdops.executor.ir_builder import Drafting
+from sdops.executor.ir import IRGraph, Operation, Tensor
+from sdops.executor.ir_builder import IRBuilder
 from sdops.executor.outline import Outline, outline_pruned
-from sdops.executor.steps import SEEDS, Step, Values, bind_operation, bind_program
+from sdops.executor.steps import SEEDS_SLOT, Step, Values, bind_operation, bind_program
 from sdops.executor.streams import RunSeeds
 from sdops.graph.dataflow import Dataflow, Ref, map_graphs
 from sdops.graph.inference import NestedGraph
@@ -23,49 +23,61 @@ from sdops.registry.traits import Trait
 
 
 class Plan:
-    """`given` are the feeds and variables, in the order in which a run passes them."""
+    """The optimised steps of a run, each bound to a function and to the slots of its tensors.
+
+    `given` has the Specs of the feeds and variables, in the order in which `run` takes their
+    values. `constant_cache` holds the folded constants that the plans of one graph share.
+    """
 
     def __init__(
         self,
         outline: Outline,
         given: Mapping[Ref, Spec],
         platform: Platform,
-        chosen: frozenset[str],
-        shared: MutableMapping[Any, Array],
+        enabled_passes: frozenset[str],
+        constant_cache: MutableMapping[Any, Array],
     ) -> None:
         with np.errstate(all="ignore"):
-            nest = partial(PlannedGraph, chosen=chosen)
-            folds, widens = "fold_constants" in chosen, "widen_16_bit_floats" in chosen
-            drafting = Drafting(
-                outline, given, shared, nest, folds=folds, widens=widens and platform is CPU
+            wrap_graph = partial(PlannedGraph, enabled_passes=enabled_passes)
+            folds, widens = (
+                "fold_constants" in enabled_passes,
+                "widen_16_bit_floats" in enabled_passes,
             )
-            draft = drafting.draft
-            for operation in draft.operations:
+            ir_builder = IRBuilder(
+                outline,
+                given,
+                constant_cache,
+                wrap_graph,
+                folds=folds,
+                widens=widens and platform is CPU,
+            )
+            ir = ir_builder.ir
+            for operation in ir.operations:
                 if Trait.CONTROL_FLOW in operation.op.traits and any(
                     x.spec is not UNKNOWN for x in operation.outputs
                 ):
                     map_graphs(operation.arguments, PlannedGraph, PlannedGraph.specialise)
             try:
-                sources = _optimised(draft, chosen, platform)
+                sources = _optimise(ir, enabled_passes, platform)
             except Exception as error:
                 raise_within("optimising the graph", error)
 
         reads = [x.call.present() if isinstance(x, Operation) else x.inputs for x in sources]
         touched = [[*read, *source.outputs] for read, source in zip(reads, sources, strict=True)]
-        tensors = dict.fromkeys([*draft.results, *(x for each in touched for x in each)])
+        tensors = dict.fromkeys([*ir.results, *(x for each in touched for x in each)])
         slots: dict[Tensor | None, int] = {
-            x: at for at, x in enumerate([None, *tensors], SEEDS + 1)
+            x: at for at, x in enumerate([None, *tensors], SEEDS_SLOT + 1)
         }
-        self._start: Values = [None, None, *(each.value for each in tensors)]
+        self._initial_values: Values = [None, None, *(each.value for each in tensors)]
         self._given = [
             (position, slots[tensor])
-            for position, tensor in enumerate(drafting.given.values())
+            for position, tensor in enumerate(ir_builder.given.values())
             if tensor in tensors and tensor.value is None
         ]
-        self._results = [slots[each] for each in draft.results]
+        self._results = [slots[each] for each in ir.results]
         last_use = {tensor: at for at, each in enumerate(touched) for tensor in each}
         frees: list[list[int]] = [[] for _ in sources]
-        for tensor in last_use.keys() - set(draft.results):
+        for tensor in last_use.keys() - set(ir.results):
             if tensor.value is None:
                 frees[last_use[tensor]].append(slots[tensor])
         self.steps = [
@@ -82,9 +94,12 @@ class Plan:
 
     @np.errstate(all="ignore")
     def run(self, given: Sequence[Any], seeds: RunSeeds, watcher: Any = None) -> list[Any]:
-        """The fetched values. A `watcher` is called with the plan, and gives the steps to run."""
-        values = self._start.copy()
-        values[SEEDS] = seeds
+        """Runs the steps on the given feeds and variables, and returns the fetched values.
+
+        A `watcher`, such as a profiler, is called with the plan and yields the steps to run.
+        """
+        values = self._initial_values.copy()
+        values[SEEDS_SLOT] = seeds
         for position, slot in self._given:
             values[slot] = given[position]
         steps = self.steps if watcher is None else watcher(self)
@@ -95,50 +110,55 @@ class Plan:
                     values[slot] = None
         except Exception as error:
             if isinstance(step.source, Operation):
-                raise_within(step.source.place, error)
-            if isinstance(error, SdopsError):  # It names its node already.
+                raise_within(step.source.description, error)
+            if isinstance(error, SdopsError):  # The message already names the node.
                 raise
             raise_within("a compiled program", error)
         return [values[slot] for slot in self._results]
 
 
-def _optimised(draft: Draft, chosen: frozenset[str], platform: Platform) -> Sequence[Any]:
+def _optimise(ir: IRGraph, enabled_passes: frozenset[str], platform: Platform) -> Sequence[Any]:
+    """Runs the enabled passes, and returns the Operations and CompiledPrograms to run, in order."""
+
     def apply(rewrites: Iterable[Any]) -> None:
         for rewrite in rewrites:
-            if rewrite.__name__ in chosen:
-                rewrite(draft)
+            if rewrite.__name__ in enabled_passes:
+                rewrite(ir)
 
     apply(passes.REWRITES)
-    if platform is not CPU or "compile" not in chosen or not draft.is_worth_compiling():
-        return draft.operations
-    with critical_section():  # These bring in the compiler.
-        from sdops.executor.partition import staged
+    if platform is not CPU or "compile" not in enabled_passes or not ir.is_worth_compiling():
+        return ir.operations
+    with critical_section():  # Imported late, because they load the compiler.
+        from sdops.executor.partition import partition
         from sdops.executor.passes.fusion import fuse
 
-    apply([*passes.FOR_KERNELS, fuse])
-    return list(staged(draft))
+    apply([*passes.REWRITES_BEFORE_COMPILING, fuse])
+    return list(partition(ir))
 
 
 class PlannedGraph(NestedGraph):
-    """A nested graph, which is planned when it is first run."""
+    """A nested graph that can run. It builds a Plan for each platform on first use."""
 
-    def __init__(self, dataflow: Dataflow, chosen: frozenset[str]) -> None:
+    def __init__(self, dataflow: Dataflow, enabled_passes: frozenset[str]) -> None:
         super().__init__(dataflow)
-        self._chosen = chosen
+        self._enabled_passes = enabled_passes
         self._operands: Sequence[Spec] = list(dataflow.inputs.values())
         self._inferred_for = self._operands
-        self._checks = any(spec.kind != "unknown" for spec in self._operands)
+        self._checks_operands = any(spec.kind != "unknown" for spec in self._operands)
         self._plans: dict[Platform, Plan] = {}
 
     def infer(self, operands: Sequence[Spec]) -> list[Spec]:
+        """Returns the output Specs, and remembers the operands' Specs for `specialise`."""
         self._inferred_for = list(operands)
         return super().infer(operands)
 
     def specialise(self) -> None:
+        """Makes plans assume the operand Specs of the last `infer`, not the declared ones."""
         self._operands = self._inferred_for
 
     def run(self, operands: Sequence[Any], platform: Platform, seeds: RunSeeds) -> list[Any]:
-        if self._checks or len(operands) != len(self._operands):
+        """Runs the graph on the operands, and returns its outputs."""
+        if self._checks_operands or len(operands) != len(self._operands):
             self.require_fitting(list(map(Spec.of, operands)))
         if platform not in self._plans:
             parameters = list(map(Ref, self.dataflow.inputs))
@@ -146,7 +166,7 @@ class PlannedGraph(NestedGraph):
                 self.dataflow, parameters, list(self.dataflow.outputs.values())
             )
             given = dict(zip(parameters, self._operands, strict=True))
-            self._plans[platform] = Plan(outline, given, platform, self._chosen, {})
+            self._plans[platform] = Plan(outline, given, platform, self._enabled_passes, {})
         results = self._plans[platform].run(operands, seeds)
         for at, result in enumerate(results):
             if result is None:

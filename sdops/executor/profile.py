@@ -1,4 +1,4 @@
-"""Measuring a run, node by node."""
+"""Profiling of a run's time and memory, node by node."""
 
 import json
 import math
@@ -23,7 +23,10 @@ from sdops.registry.platforms import CPU, Platform
 
 @dataclass(frozen=True)
 class Record:
-    """A node, or several that were fused. Its times are in seconds, from the start of the run."""
+    """The measurements of one node, or of several that were fused.
+
+    Times are in seconds, and `start` counts from the start of the run.
+    """
 
     node: str
     ops: tuple[str, ...]
@@ -31,13 +34,13 @@ class Record:
     start: float
     seconds: float
     output_bytes: int
-    # In the tensors and scratch that the run held by then, feeds included and constants not.
+    # The bytes of tensors and scratch memory that were live, including feeds but not constants.
     live_bytes: int
 
 
 @dataclass(frozen=True)
 class Profile:
-    """What `Graph.profile` measured. Nodes that were folded away have no record."""
+    """The results and measurements of `Graph.profile`. Nodes that were folded have no record."""
 
     results: dict[str, Any]
     records: list[Record]
@@ -51,7 +54,7 @@ class Profile:
         return max((each.live_bytes for each in self.records), default=0)
 
     def save_trace(self, path: PathLike) -> None:
-        """Write a Chrome trace, which Perfetto opens."""
+        """Writes the records as a Chrome trace, which Perfetto can open."""
         events = []
         for record in self.records:
             where = {"ts": 1e6 * record.start, "pid": 0, "tid": 0}
@@ -71,31 +74,33 @@ def _bytes_of(value: Any) -> int:
 
 
 class Profiler:
-    """A watcher for `Plan.run`."""
+    """A watcher for `Plan.run` that appends a Record to `records` for each operation that runs."""
 
     def __init__(self) -> None:
         self.records: list[Record] = []
-        self._owners: dict[int, int] = {}  # By slot.
-        self._holders: Counter[int] = Counter()  # By owner, as are the bytes.
+        self._owners: dict[int, int] = {}  # The id of the memory that each slot's value uses.
+        self._holders: Counter[int] = Counter()  # The number of values that use each memory id.
         self._bytes: dict[int, int] = {}
         self._live = 0
 
     def __call__(self, plan: Plan) -> Iterator[Step]:
+        """Yields the plan's steps, each wrapped so that it is measured."""
         self._plan = plan
-        # Constants are held for good, so a view of one adds nothing.
+        # Give each constant a permanent holder, so that a view of one adds no live bytes.
         self._holders.update(owner_id(x.value) for x in plan.slots if x and x.value is not None)
         self._began = self._now()
         for step in plan.steps:
             yield replace(step, run=partial(self._measure, step))
 
     def _now(self) -> float:
+        """Returns the time, after waiting for any queued GPU work to finish."""
         platform: Platform = self._plan.platform
         if platform is not CPU:
             gpu.load_cupy().cuda.get_current_stream().synchronize()
         return time.perf_counter()
 
-    def _hold(self, tensors: Any, values: Values) -> int:
-        """Count these as live, and give their bytes."""
+    def _mark_live(self, tensors: Any, values: Values) -> int:
+        """Counts the tensors that are not constants as live, and returns their size in bytes."""
         slots = [self._plan.slots[each] for each in tensors if each.value is None]
         for slot in slots:
             if slot not in self._owners:
@@ -106,36 +111,40 @@ class Profiler:
                 self._holders[owner] += 1
         return sum(_bytes_of(values[slot]) for slot in slots)
 
-    def _let_go(self, slot: int) -> None:
+    def _release(self, slot: int) -> None:
+        """Forgets a slot's value. Its memory stops counting as live once no slot uses it."""
         if (owner := self._owners.pop(slot, None)) is not None:
             self._holders[owner] -= 1
             if not self._holders[owner]:
                 self._live -= self._bytes.pop(owner)
 
     def _timed(self, operation: Operation, run: Callable[[], Any]) -> Record:
+        """Calls `run`, and returns a Record with its times but no helper or memory figures."""
         start = self._now()
         run()
         ops = tuple(each.op.name for each in operation.parts or [operation])
         return Record(operation.name, ops, "", start - self._began, self._now() - start, 0, 0)
 
     def _measure(self, step: Step, values: Values) -> None:
+        """Runs one step, and appends its records."""
         source = step.source
         if isinstance(source, Operation):
-            self._hold(source.call.present(), values)
+            self._mark_live(source.call.present(), values)
             with dispatch.noting_helpers() as used:
                 record = self._timed(source, partial(step.run, values))
-            made = self._hold(source.outputs, values)
-            helper = "nested graphs" if source.op.binder.takes_graphs else self._describe(used)
+            made = self._mark_live(source.outputs, values)
+            helper = "nested graphs" if source.op.binder.takes_graphs else self._helper_name(used)
             self.records.append(
                 replace(record, helper=helper, output_bytes=made, live_bytes=self._live)
             )
         else:
             self._measure_program(step, source, values)
         for slot in step.frees:
-            self._let_go(slot)
+            self._release(slot)
 
-    def _describe(self, used: list[tuple[Helper, Platform]]) -> str:
-        if not used:  # It was bound directly, or on a GPU it was shape arithmetic.
+    def _helper_name(self, used: list[tuple[Helper, Platform]]) -> str:
+        """Returns the name to report for the last helper that an operation used."""
+        if not used:  # The op bypassed dispatch, or was shape arithmetic in a GPU run.
             return "portable body on cpu"
         helper, platform = used[-1]
         module = helper.function.__module__ or ""
@@ -147,6 +156,7 @@ class Profiler:
         )
 
     def _measure_program(self, step: Step, compiled: Any, values: Values) -> None:
+        """Runs a compiled program one operation at a time, and appends a record for each."""
         records = []
 
         def in_parts(run: Callable[[int, int], None]) -> None:
@@ -159,6 +169,6 @@ class Profiler:
                 first = stop
 
         step.run(values, in_parts)
-        self._hold([*compiled.inputs, *compiled.outputs], values)
+        self._mark_live([*compiled.inputs, *compiled.outputs], values)
         live = self._live + compiled.program.scratch_bytes
         self.records += [replace(each, live_bytes=live) for each in records]

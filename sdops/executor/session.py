@@ -1,4 +1,4 @@
-"""Running a graph for a caller: names to tensors, feeds checked, plans kept."""
+"""The Session, which resolves tensor names, validates feeds, and caches and runs plans."""
 
 import itertools
 import weakref
@@ -21,7 +21,7 @@ from sdops.core.errors import (
 from sdops.core.spec import UNKNOWN, Spec, VariableSpec, compatible, format_shape
 from sdops.executor import passes
 from sdops.executor.outline import Outline, make_outline
-from sdops.executor.placement import hand_over, place_feed
+from sdops.executor.placement import place_feed, results_for_caller
 from sdops.executor.plan import Plan, PlannedGraph
 from sdops.executor.state import State, Variables
 from sdops.executor.streams import RunSeeds
@@ -35,64 +35,74 @@ from sdops.registry.platforms import Platform, find_platform
 _PLANS_KEPT = 32
 
 
-def _planned(whole: Dataflow, _: int) -> PlannedGraph:
+def _prepare_graph(whole: Dataflow, _revision: int) -> PlannedGraph:
+    """Returns the graph pruned to its outputs and ready to run. The revision is a cache key."""
     needed = replace(extract(whole, whole.outputs), inputs=whole.inputs)
     require_runnable(needed, needed.nodes, whole)
-    return PlannedGraph(needed, passes.chosen(optimize=True))
+    return PlannedGraph(needed, passes.enabled_passes(optimize=True))
 
 
 class CallableGraph(NestedGraph):
-    """A caller's graph as an op's argument, which also runs outside any other graph."""
+    """A user's graph as the argument of an op. It can be called outside any other graph's run."""
 
     def __init__(self, dataflow: Dataflow) -> None:
         if dataflow.variables:
             raise GraphError("a nested graph has no variables of its own; pass them as operands")
         super().__init__(dataflow)
-        self._planned = lru_cache(1)(partial(_planned, dataflow))
+        self._prepare_graph = lru_cache(1)(partial(_prepare_graph, dataflow))
         self._run_numbers = itertools.count()
 
     def __call__(self, operands: Sequence[Any]) -> list[Any]:
         platform = find_platform(None, arrays_in(operands))
-        return self._planned(Revision.number).run(
+        return self._prepare_graph(Revision.number).run(
             operands, platform, RunSeeds(None, next(self._run_numbers))
         )
 
 
 @collector_paused()
 @internal_errors()
-def _outline(dataflow: Dataflow, fed: tuple[Ref, ...], fetched: tuple[Ref, ...], _: int) -> Outline:
+def _outline(
+    dataflow: Dataflow, fed: tuple[Ref, ...], fetched: tuple[Ref, ...], _revision: int
+) -> Outline:
+    """Returns the Outline of a run. The registry's revision is only a key for the cache."""
     return make_outline(dataflow, fed, fetched)
 
 
 @collector_paused()
 @internal_errors()
 def _plan(
-    shared: Any,
+    constant_cache: Any,
     outline: Outline,
     feeds: tuple[Spec, ...],
     unchanged: State | None,
     platform: Platform,
-    chosen: frozenset[str],
+    enabled_passes: frozenset[str],
 ) -> Plan:
-    """With `unchanged`, the variables are sure to hold that state's initial values."""
+    """Returns a new Plan for feeds with these Specs.
+
+    `unchanged` is the State if the variables are sure to hold its initial values, which can then be
+    folded as constants. Otherwise it is None.
+    """
     given = dict(zip(outline.fed, feeds, strict=True))
     for name in outline.variables:
         spec = outline.dataflow.variables[name].spec
         value = unchanged and unchanged.initial[name].value
         given[Ref(name)] = VariableSpec(spec.shape, spec.dtype, value)
-    return Plan(outline, given, platform, chosen, shared)
+    return Plan(outline, given, platform, enabled_passes, constant_cache)
 
 
-def _planned_for(feed: Any) -> Spec:
+def _feed_spec(feed: Any) -> Spec:
+    """Returns the Spec to plan a feed for, which is part of the key of the plan cache."""
     spec = Spec.of(feed)
-    if spec.kind == "list":  # Equal Specs may differ in what else they say of a list.
+    # List Specs that compare equal may still differ, so they cannot be keys.
+    if spec.kind == "list":
         return UNKNOWN
     spec.value = None
     return spec
 
 
 def _initial_values(variables: Variables, initializer: Dataflow | None) -> Variables:
-    """The variables as `initializer` leaves them."""
+    """Runs the `initializer` graph, if there is one, and returns the variables that result."""
     if initializer is None:
         return variables
     session = Session(initializer)
@@ -108,7 +118,10 @@ def _initial_values(variables: Variables, initializer: Dataflow | None) -> Varia
 
 
 class Session:
-    """Runs one graph. An `initializer` runs once, before the variables are first needed."""
+    """Runs one graph, and holds its cached plans and the values of its variables.
+
+    An `initializer` graph runs once, before the variables are first needed.
+    """
 
     def __init__(self, dataflow: Dataflow, initializer: Dataflow | None = None) -> None:
         self.dataflow = dataflow
@@ -118,12 +131,13 @@ class Session:
         self.state = State(partial(_initial_values, dataflow.variables, initializer))
 
     def snapshot(self) -> Dataflow:
-        """The graph, with the values that its variables have now."""
+        """Returns the graph with the current values of its variables."""
         dataflow = self.dataflow
         return replace(dataflow, variables=self.state.current) if dataflow.variables else dataflow
 
     @cached_property
     def as_argument(self) -> CallableGraph:
+        """The graph with its default outputs, wrapped so that it can be the argument of an op."""
         return CallableGraph(replace(self.dataflow, outputs=self.default_outputs))
 
     @cached_property
@@ -132,7 +146,10 @@ class Session:
             return infer_dataflow(self.dataflow)
 
     def spec(self, ref: Ref) -> Spec | None:
-        """What is known of a tensor before any run. A caller sees a variable as its value."""
+        """Returns a tensor's shape and dtype as known before any run, or None if they are not.
+
+        A variable is described as the array that it holds.
+        """
         spec = self.dataflow.inputs.get(ref.node) or spec_of(ref, self._inferred)
         if spec.kind == "unknown":
             return None
@@ -140,7 +157,11 @@ class Session:
 
     @cached_property
     def inputs(self) -> dict[str, Spec]:
-        """The graph's inputs. If it names some, then those, and any others that outputs need."""
+        """The Specs of the graph's inputs, by name.
+
+        If the graph has a signature, they are its inputs, plus any others that the default outputs
+        need.
+        """
         dataflow, named = self.dataflow, self.dataflow.named_inputs
         if not named:
             return dict(dataflow.inputs)
@@ -151,7 +172,7 @@ class Session:
 
     @cached_property
     def default_outputs(self) -> Mapping[str, Ref]:
-        """The graph's own outputs; failing those, every output of its sinks."""
+        """The graph's declared outputs or, if it has none, every output of its sink nodes."""
         if self.dataflow.outputs:
             return self.dataflow.outputs
         refs = [
@@ -162,6 +183,7 @@ class Session:
         return {str(ref): ref for ref in refs}
 
     def _output_count(self, name: str) -> int:
+        """Returns the number of outputs of a node. Anything but a supported node has 1."""
         node = self.dataflow.nodes.get(name)
         op = lookup_op(node.op) if node is not None and node.refusal is None else None
         if op is None:
@@ -179,10 +201,11 @@ class Session:
         optimize: bool = True,
         watcher: Any = None,
     ) -> dict[str, Any]:
+        """Runs the graph as `Graph.run` describes, with a cached plan if there is one."""
         if outputs is None:
             fetches = self.default_outputs
             if not fetches:
-                self.dataflow.schedule(self.dataflow.nodes)  # A cycle is the likely cause.
+                self.dataflow.schedule(self.dataflow.nodes)  # Raises if a cycle is the cause.
                 raise GraphError("the graph has no outputs of its own; name the ones to fetch")
         else:
             refs = [(name, self.dataflow.resolve(name)) for name in outputs]
@@ -191,7 +214,7 @@ class Session:
         platform = find_platform(device, arrays_in(fed.values()))
         fed = {ref: place_feed(array, platform) for ref, array in fed.items()}
         outline = self._outline(tuple(fed), tuple(fetches.values()), Revision.number)
-        given, specs = list(arrays_in(fed.values())), tuple(map(_planned_for, fed.values()))
+        given, specs = list(arrays_in(fed.values())), tuple(map(_feed_spec, fed.values()))
 
         def run_plan(variables: list[Variable]) -> list[Any]:
             state = self.state
@@ -199,19 +222,20 @@ class Session:
                 x.value is state.initial[x.name].value for x in variables
             )
             unchanged = state if is_frozen else None
-            plan = self._plan(outline, specs, unchanged, platform, passes.chosen(optimize))
+            plan = self._plan(outline, specs, unchanged, platform, passes.enabled_passes(optimize))
             seeds = RunSeeds(seed, next(self._run_numbers))
             return plan.run([*fed.values(), *variables], seeds, watcher)
 
         values = self.state.transact(outline.variables, outline.assigns, run_plan)
         found = {name: x for name, x in zip(fetches, values, strict=True) if x is not None}
         try:
-            arrays = hand_over(found.values(), given, platform)
+            arrays = results_for_caller(found.values(), given, platform)
         except Exception as error:
             raise_within("copying the results", error)
         return {**dict.fromkeys(fetches), **dict(zip(found, arrays, strict=True))}
 
     def _read_feeds(self, feeds: Mapping[str, Any]) -> dict[Ref, Any]:
+        """Returns the feeds validated and converted, keyed by Ref."""
         if not isinstance(feeds, Mapping):
             raise InvalidTypeError(
                 f"feeds are a dict from name to array, got {type(feeds).__name__}; "
@@ -229,13 +253,14 @@ class Session:
         return fed
 
     def _read_feed(self, ref: Ref, value: Any) -> Any:
+        """Returns a fed value converted to the tensor's kind and dtype, with its shape checked."""
         declared = self.dataflow.inputs.get(ref.node)
         spec = declared or spec_of(ref, self._inferred)
         if spec.kind == "unknown":
             if ref.output >= len(self._inferred.get(ref.node, [])) and ref.node in self._inferred:
                 raise GraphError(f"the node has {len(self._inferred[ref.node])} outputs")
             return as_array(value)
-        # An inferred shape may rest on other tensors that are being fed, so it is not binding.
+        # Only a declared shape is enforced. An inferred one may depend on tensors that are fed too.
         shape = None if declared is None else declared.shape
 
         def fitted(each: Any) -> Array:
@@ -249,6 +274,6 @@ class Session:
         if spec.kind == "list":
             entries = ArrayList.of(value, spec.dtype).map(fitted)
             return replace(entries, dtype=spec.dtype, element_shape=shape)
-        if spec.kind == "variable":  # It stands in for this run alone.
+        if spec.kind == "variable":  # The feed replaces the variable for this run only.
             return Variable(ref.node, VariableSpec(None, spec.dtype), fitted(value))
         return fitted(value)

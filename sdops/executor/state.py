@@ -17,26 +17,27 @@ _Result = TypeVar("_Result")
 class State:
     """The variables of one graph. Each run is a transaction on them.
 
-    It starts from the values that the last one left, and its assignments count only if it ends
-    well. Runs that assign take turns; those that only read wait for nothing.
+    A run starts from the values that the last one left, and its assignments are kept only if it
+    succeeds. Runs that assign hold a lock; runs that only read do not wait for it.
 
-    `initialize` gives the starting values. It is called when they are first needed.
+    `initialize` returns the initial values. It is called when they are first needed.
     """
 
     def __init__(self, initialize: Callable[[], Variables]) -> None:
         self._initialize = initialize
-        # Both are replaced whole, never changed.
+        # Both mappings are replaced, never mutated, so reading them needs no lock.
         self._initial: Variables | None = None
         self._current: Variables = {}
         self._locks: dict[int, threading.Lock] = {}
 
     def _lock(self) -> "threading.Lock":
-        # Each process has its own, since a forked child lacks the thread that held its parent's.
+        # Each process has its own lock, since a forked child could inherit one that is held
+        # forever.
         return self._locks.setdefault(os.getpid(), threading.Lock())
 
     @property
     def initial(self) -> Variables:
-        """The values before any run."""
+        """The variables' values before any run."""
         if self._initial is None:
             with self._lock():
                 if self._initial is None:
@@ -46,13 +47,13 @@ class State:
 
     @property
     def current(self) -> Variables:
-        """The values that the last run left."""
+        """The variables' values after the last successful run."""
         return self.initial and self._current
 
     def transact(
         self, names: Sequence[str], assigns: bool, run: Callable[[list[Variable]], _Result]
     ) -> _Result:
-        """Call `run` on the named variables, and keep what it assigns unless it raises."""
+        """Calls `run` on the named variables, and keeps its assignments unless it raises."""
         if not self.initial:
             return run([])
         with self._lock() if assigns else nullcontext():
@@ -70,7 +71,8 @@ class State:
 
 
 def _stored(variable: Variable) -> StoredVariable:
-    # A copy, since the value may be a feed or a result. Like a constant, it is kept on the host.
+    """Returns a variable's value as a read-only copy on the host, where constants are kept too."""
+    # Copy, because the array may also be a feed or a result that the caller holds.
     value = to_host(variable.read()).copy()
     value.flags.writeable = False
     return StoredVariable(variable.spec, value)

@@ -1,6 +1,7 @@
-"""Binding each operation or program, ahead of any run, to a function of the run's values.
+"""The steps of a plan: functions, prepared ahead of any run, that run an operation or program.
 
-Those are a list, with the run's seeds first and then a slot for each tensor.
+Each function reads and writes the run's `values`, a list with the run's seeds first and then a slot
+for each tensor.
 """
 
 import itertools
@@ -12,7 +13,7 @@ from numpy import ndarray
 
 from sdops.core.errors import GraphError, SuspectInput, raise_within
 from sdops.core.spec import Spec
-from sdops.executor.ir import Operation, Tensor, is_exact
+from sdops.executor.ir import Operation, Tensor, has_static_shape
 from sdops.executor.placement import run_placed
 from sdops.executor.streams import RunSeeds
 from sdops.graph.dataflow import map_graphs
@@ -24,18 +25,20 @@ from sdops.registry.platforms import CPU, Platform
 from sdops.registry.shortcuts import as_result
 
 if TYPE_CHECKING:
-    from sdops.executor.partition import Compiled
+    from sdops.executor.partition import CompiledProgram
 
 Values: TypeAlias = list[Any]
 Slots: TypeAlias = Mapping[Tensor | None, int]
 Run: TypeAlias = Callable[[Values], None]
-SEEDS = 0
+SEEDS_SLOT = 0
 
 
 @dataclass(slots=True)
 class Step:
+    """One step of a plan: the function to call, and the operation or program that it runs."""
+
     run: Callable[..., None]
-    source: "Operation | Compiled"
+    source: "Operation | CompiledProgram"
     # The slots that nothing reads afterwards.
     frees: Sequence[int] = ()
 
@@ -43,59 +46,80 @@ class Step:
 def bind_operation(
     operation: Operation, slots: Slots, platform: Platform, typed: Call | None = None
 ) -> Run:
-    """`typed` is its call on Specs, if those say more than its tensors do."""
+    """Returns the function that runs an operation, skipping the checks that planning has done.
+
+    `typed` is the operation's call on Specs, if those are more precise than its tensors' Specs.
+    """
     reads = [slots[each] for each in operation.call.values()]
     writes = [slots[each] for each in operation.outputs]
-    is_bound = operation.is_settled and platform is CPU and not operation.op.binder.takes_graphs
+    skips_inference = (
+        operation.is_fully_inferred and platform is CPU and not operation.op.binder.takes_graphs
+    )
     specs = operation.specs
-    if is_bound and operation.seeded_as is None and writes:
+    if skips_inference and operation.seed_node is None and writes:
         function = shortcuts.direct(operation.op, typed or operation.call, specs)
         if function is not None:
-            return _direct(function, reads, writes[0], specs[0].dtype)
+            return _bind_direct_call(function, reads, writes[0], specs[0].dtype)
 
     def run(values: Values) -> None:
-        call = _seeded(operation, [values[slot] for slot in reads], values[SEEDS])
-        if is_bound:
+        call = _call_with_seed(operation, [values[slot] for slot in reads], values[SEEDS_SLOT])
+        if skips_inference:
             results = dispatch.run_inferred(operation.op, call, specs, CPU)
         else:
-            results = _run_unbound(operation, call, platform, values[SEEDS])
+            results = _run_checked(operation, call, platform, values[SEEDS_SLOT])
         for slot, result in zip(writes, results, strict=False):
             values[slot] = result
 
-    if is_bound or platform is not CPU or not (operation.is_pure and operation.op.is_shipped):
+    if (
+        skips_inference
+        or platform is not CPU
+        or not (operation.is_pure and operation.op.is_shipped)
+    ):
         return run
     kinds = operation.op.binder.kinds(operation.call)
-    return _recalling(operation, slots, run) if set(kinds) == {"array"} else run
+    return _with_shape_cache(operation, slots, run) if set(kinds) == {"array"} else run
 
 
-def _recalling(operation: Operation, slots: Slots, checked: Run) -> Run:
-    """For shapes that only a run shows. Once the same have come twice, it binds itself to them."""
+def _with_shape_cache(operation: Operation, slots: Slots, checked: Run) -> Run:
+    """Returns a function that runs an operation whose shapes are known only at run time.
+
+    It calls `checked`, which infers shapes on every call. Once the same input shapes come twice in
+    a row, it switches to a function specialised for them, until they change.
+    """
     tensors = operation.call.values()
     rules = zip(tensors, operation.op.binder.by_value(operation.call), strict=True)
     varying = [(slots[x], by_value) for x, by_value in rules if x is not None and x.value is None]
-    # Replaced whole, since threads share it.
+    # The last inputs' shapes and their specialised function. Threads share it, so it is one tuple.
     last: tuple[Any, Run | None] = None, None
 
     def run(values: Values) -> None:
         nonlocal last
-        forms = []
+        signature = []
         for slot, by_value in varying:
             x = values[slot]
             if type(x) is not ndarray or (by_value and x.size > MAX_FOLDED_ELEMENTS):
                 return checked(values)
-            forms.append((x.shape, x.dtype, by_value and x.tobytes()))
+            signature.append((x.shape, x.dtype, by_value and x.tobytes()))
         known, bound = last
-        if forms == known and bound is not None:
+        if signature == known and bound is not None:
             return bound(values)
         checked(values)
-        last = forms, (_settled_on(operation, slots, values) or checked) if forms == known else None
+        last = (
+            signature,
+            (_bind_to_current_shapes(operation, slots, values) or checked)
+            if signature == known
+            else None,
+        )
         return None
 
     return run
 
 
-def _settled_on(operation: Operation, slots: Slots, values: Values) -> Run | None:
-    """None if the size of an output rests on the contents of an input."""
+def _bind_to_current_shapes(operation: Operation, slots: Slots, values: Values) -> Run | None:
+    """Returns a function specialised for the inputs that are now in `values`.
+
+    Returns None if the size of an output depends on the data in an input.
+    """
 
     def spec(tensor: Tensor | None, by_value: bool) -> Spec | None:
         x = values[slots[tensor]]
@@ -104,13 +128,16 @@ def _settled_on(operation: Operation, slots: Slots, values: Values) -> Run | Non
     call = operation.call
     call = call.with_values(list(map(spec, call.values(), operation.op.binder.by_value(call))))
     specs = dispatch.infer_outputs(operation.op, call)
-    if not all(map(is_exact, specs)):
+    if not all(map(has_static_shape, specs)):
         return None
-    return bind_operation(replace(operation, specs=specs, is_settled=True), slots, CPU, call)
+    return bind_operation(replace(operation, specs=specs, is_fully_inferred=True), slots, CPU, call)
 
 
-def _direct(function: Any, reads: list[int], write: int, dtype: Any) -> Run:
-    """Spelled out for one input and for two, which is most of a long graph."""
+def _bind_direct_call(function: Any, reads: list[int], write: int, dtype: Any) -> Run:
+    """Returns a step function that calls `function` without dispatch, and stores its one result.
+
+    One and two inputs have their own faster versions, since they make up most of a long graph.
+    """
     first, second = reads[0], reads[-1]
 
     def unary(values: Values) -> None:
@@ -127,23 +154,24 @@ def _direct(function: Any, reads: list[int], write: int, dtype: Any) -> Run:
     return {1: unary, 2: binary}.get(len(reads), general)
 
 
-def _seeded(operation: Operation, inputs: list[Any], seeds: RunSeeds) -> Call:
+def _call_with_seed(operation: Operation, inputs: list[Any], seeds: RunSeeds) -> Call:
+    """Returns the operation's call on these inputs, with this run's seed if it takes one."""
     call = operation.call.with_values(inputs)
-    if operation.seeded_as is None:
+    if operation.seed_node is None:
         return call
-    seed = seeds.for_node(operation.name, operation.seeded_as)
+    seed = seeds.for_node(operation.name, operation.seed_node)
     return call._replace(arguments={**call.arguments, "seed": seed})
 
 
-def _run_unbound(
+def _run_checked(
     operation: Operation, call: Call, platform: Platform, seeds: RunSeeds
 ) -> list[Any]:
-    """With all the checks of a call by name."""
+    """Runs an operation that was not fully prepared in planning, with all the run-time checks."""
     for tensor, value in zip(operation.call.values(), call.values(), strict=True):
         if value is None and tensor is not None:
             raise GraphError(f"it reads {tensor.name!r}, which has no output")
     if operation.op.binder.takes_graphs:
-        results = _run_graphs(operation, call, platform, seeds)
+        results = _run_with_nested_graphs(operation, call, platform, seeds)
     else:
         results = run_placed(operation.op, call, platform)
     if len(operation.outputs) > max(len(results), 1):
@@ -153,7 +181,7 @@ def _run_unbound(
 
 
 class _RunningGraph(NestedGraph):
-    """A nested graph for one execution of its node. Each call draws from streams of its own."""
+    """A nested graph during one execution of its node. Each call gets its own random streams."""
 
     def __init__(self, graph: Any, platform: Platform, seeds: RunSeeds) -> None:
         super().__init__(graph.dataflow)
@@ -168,8 +196,13 @@ class _RunningGraph(NestedGraph):
         return results
 
 
-def _run_graphs(operation: Operation, call: Call, platform: Platform, seeds: RunSeeds) -> list[Any]:
-    """Straight to the body: the shape function would infer every branch, on every run."""
+def _run_with_nested_graphs(
+    operation: Operation, call: Call, platform: Platform, seeds: RunSeeds
+) -> list[Any]:
+    """Runs an op that takes nested graphs, by calling its portable body directly.
+
+    Going through dispatch would call the shape function, which infers every branch on every run.
+    """
     positions = itertools.count()
 
     def running(graph: NestedGraph) -> _RunningGraph:
@@ -180,7 +213,11 @@ def _run_graphs(operation: Operation, call: Call, platform: Platform, seeds: Run
     return dispatch.unpack(call._replace(arguments=arguments).apply(operation.op.portable.function))
 
 
-def bind_program(compiled: "Compiled", slots: Slots) -> Callable[..., None]:
+def bind_program(compiled: "CompiledProgram", slots: Slots) -> Callable[..., None]:
+    """Returns the function that runs a compiled program.
+
+    If the program suspects bad input, the function runs its ops again one by one.
+    """
     reads, writes = ([slots[each] for each in x] for x in (compiled.inputs, compiled.outputs))
 
     def run(values: Values, each: Any = None) -> None:
@@ -190,21 +227,21 @@ def bind_program(compiled: "Compiled", slots: Slots) -> Callable[..., None]:
         except SuspectInput:
             results = None
         for slot, result in zip(
-            writes, _replayed(compiled, inputs) if results is None else results, strict=True
+            writes, _replay_op_by_op(compiled, inputs) if results is None else results, strict=True
         ):
             values[slot] = result
 
     return run
 
 
-def _replayed(compiled: "Compiled", inputs: list[Any]) -> list[Any]:
-    """One op at a time, so that the one at fault raises its own error."""
+def _replay_op_by_op(compiled: "CompiledProgram", inputs: list[Any]) -> list[Any]:
+    """Runs a program's ops one at a time, so that the op at fault raises its own error."""
     known: dict[Tensor, Any] = dict(zip(compiled.inputs, inputs, strict=True))
     for operation, _ in compiled.operations:
         for part in operation.parts or [operation]:
             try:
                 results = dispatch.run(part.op, part.call.map(lambda x: known.get(x, x.value)), CPU)
             except Exception as error:
-                raise_within(part.place, error)
+                raise_within(part.description, error)
             known.update(zip(part.outputs, results, strict=True))
     return [known[each] for each in compiled.outputs]

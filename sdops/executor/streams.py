@@ -8,19 +8,25 @@ from sdops.graph.dataflow import Node
 
 @dataclass(frozen=True, slots=True)
 class RunSeeds:
-    """A node's seed depends on its stream's name, so never on which other nodes run."""
+    """Derives the seeds of the random nodes in one run.
+
+    A node's seed depends on the name of its stream, and never on which other nodes run.
+    """
 
     seed: int | None
     run_number: int
-    # Which call of which nested graph this is.
+    # Identifies the nested graph and the call of it. It is empty for the outermost graph.
     path: str = ""
-    # Drawn late, so that a run with nothing random leaves the default generator alone.
+    # The root seed of an unseeded run. It is drawn on first use, so that a run without random nodes
+    # does not advance the default generator.
     fresh: list[int] = field(default_factory=list)
 
     def within(self, place: str) -> "RunSeeds":
+        """Returns the seeds for a nested graph, or for one call of it, which `place` identifies."""
         return RunSeeds(self.seed, self.run_number, f"{self.path}{place!r} ", self.fresh)
 
     def for_node(self, name: str, node: Node) -> int:
+        """Returns a node's seed, derived from the run's seed, the stream's or else a fresh one."""
         if self.seed is not None:
             root = self.seed
         elif node.stream_seed is not None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from sdops.core import dtypes
 from sdops.core.spec import Spec
-from sdops.executor.ir import Operation, infer_quietly
+from sdops.executor.ir import Operation, try_infer
 from sdops.registry.binding import Call
 from sdops.registry.traits import Trait
 
@@ -24,13 +24,14 @@ def _widened(spec: Spec) -> Spec:
     return Spec(spec.shape, dtypes.FLOAT32) if is_16_bit(spec) else spec
 
 
-def run_wide(
+def plan_widening(
     operation: Operation, written: Call, *, has_wide_input: bool, is_read: bool
 ) -> tuple[dict[str, Any], Sequence[Spec]] | None:
-    """The arguments with which to run a node on float32, and its outputs' Specs as written.
+    """Decides whether a node should run in float32 instead of a 16-bit float.
 
-    It is None if the node should run as it is written. `written` is its call on Specs. `is_read`
-    says whether another node reads an output.
+    Returns the arguments for the float32 call and the original call's output Specs, or None if the
+    node should run as written. `written` is the original call on Specs. `has_wide_input` says
+    whether an input is already held in float32, and `is_read` whether another node reads an output.
     """
     op, arguments = operation.op, written.arguments
     if Trait.CHANGES_PRECISION in op.traits:
@@ -41,12 +42,12 @@ def run_wide(
         return None
     if any(spec.kind != "array" for spec in written.present()):
         return None
-    # Nothing is gained by widening what is only copied, or is rounded again at once.
-    is_exact = Trait.MOVES in op.traits or Trait.READS_ONLY_SHAPES in op.traits
-    if not has_wide_input and (is_exact or not is_read):
+    # Widening gains nothing if the op does no arithmetic, or if its result is rounded at once.
+    does_no_arithmetic = Trait.MOVES in op.traits or Trait.READS_ONLY_SHAPES in op.traits
+    if not has_wide_input and (does_no_arithmetic or not is_read):
         return None
-    narrow = infer_quietly(op, written)
-    wide = infer_quietly(op, written.map(_widened)._replace(arguments=arguments))
+    narrow = try_infer(op, written)
+    wide = try_infer(op, written.map(_widened)._replace(arguments=arguments))
     if (
         narrow is None
         or wide is None

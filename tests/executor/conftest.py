@@ -10,4 +10,4 @@ def compiling(monkeypatch):
     """Every graph is compiled, however small."""
     monkeypatch.setattr(workload, "WORTH_COMPILING", 0)
     monkeypatch.setattr(workload, "WORTH_STARTING", 0)
-    monkeypatch.setattr(steps, "_replayed", replayed_only_to_fail)
+    monkeypatch.setattr(steps, "_replay_op_by_op", replayed_only_to_fail)

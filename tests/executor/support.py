@@ -3,7 +3,7 @@ from unittest.mock import patch
 import numpy as np
 
 import sdops
-from sdops.executor.steps import _replayed
+from sdops.executor.steps import _replay_op_by_op
 from sdops.helpers.cpu import workload
 from sdops.helpers.cpu.staged.tracer import trace
 from sdops.registry.catalog import shipped_ops_with
@@ -96,7 +96,7 @@ def assert_all_compiled(records):
 
 def replayed_only_to_fail(compiled, inputs):
     """A program that faults is run again op by op, which would hide a failed bounds check."""
-    _replayed(compiled, inputs)
+    _replay_op_by_op(compiled, inputs)
     raise AssertionError("a program faulted on sound inputs")
 
 

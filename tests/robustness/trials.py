@@ -149,7 +149,7 @@ def compiled(rng):
 
     call = call.map(fed)
     graph = builder.build(unpack(builder.op(op, *call.inputs, **call.arguments)))
-    endings, steps._replayed = [], replayed_only_to_fail
+    endings, steps._replay_op_by_op = [], replayed_only_to_fail
     for least in (np.inf, 0):
         workload.WORTH_COMPILING = workload.WORTH_STARTING = least
         try:
@@ -234,7 +234,7 @@ def _damaged_operands(kind, harm, rng):
 
 def compiled_graph(rng):
     workload.WORTH_COMPILING = workload.WORTH_STARTING = 0
-    steps._replayed = replayed_only_to_fail
+    steps._replay_op_by_op = replayed_only_to_fail
     return _damaged_graph(rng.choice(("graph_def", "onnx", "sdg")), rng)
 
 

@@ -4,11 +4,11 @@ import os
 from collections.abc import Callable
 
 from sdops.core.errors import unknown_name
-from sdops.executor.ir import Draft
+from sdops.executor.ir import IRGraph
 from sdops.executor.passes import decomposition, recognition, simplification
 from sdops.executor.passes.expansion import expand_composites
 
-REWRITES: tuple[Callable[[Draft], None], ...] = (
+REWRITES: tuple[Callable[[IRGraph], None], ...] = (
     expand_composites,
     simplification.skip_identities,
     simplification.merge_duplicates,
@@ -19,21 +19,21 @@ REWRITES: tuple[Callable[[Draft], None], ...] = (
     simplification.fold_padding,
 )
 # These run only if the graph will be compiled, since they help nothing else.
-FOR_KERNELS: tuple[Callable[[Draft], None], ...] = (
+REWRITES_BEFORE_COMPILING: tuple[Callable[[IRGraph], None], ...] = (
     decomposition.unfold_arithmetic,
     decomposition.unfold_einsum,
 )
 NAMES = (
     "fold_constants",
     "widen_16_bit_floats",
-    *(each.__name__ for each in (*REWRITES, *FOR_KERNELS)),
+    *(each.__name__ for each in (*REWRITES, *REWRITES_BEFORE_COMPILING)),
     "fuse",
     "compile",
 )
 _VARIABLE = "SDOPS_SKIP_PASSES"
 
 
-def chosen(optimize: bool) -> frozenset[str]:
+def enabled_passes(optimize: bool) -> frozenset[str]:
     """Returns the names of the passes to run, without those that SDOPS_SKIP_PASSES lists."""
     skipped = os.environ.get(_VARIABLE, "").replace(",", " ").split()
     for name in skipped:

@@ -6,7 +6,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from sdops.executor.ir import Draft, Operation, Tensor
+from sdops.executor.ir import IRGraph, Operation, Tensor
 from sdops.executor.passes.patterns import scalar
 
 _WIDE_FLOATS = ("float32", "float64")
@@ -14,19 +14,19 @@ _WIDE_FLOATS = ("float32", "float64")
 _MAX_ADDENDS = 8
 
 
-def _along(draft: Draft, vector: Tensor, axis: int, rank: int) -> Tensor:
+def _along(ir: IRGraph, vector: Tensor, axis: int, rank: int) -> Tensor:
     """Returns the vector reshaped to broadcast along `axis` of an array of this rank."""
     after = ~axis % rank
-    return draft("reshape", vector, [*vector.shape, *[1] * after]) if after else vector
+    return ir("reshape", vector, [*vector.shape, *[1] * after]) if after else vector
 
 
-def fold_batch_norm(draft: Draft) -> None:
+def fold_batch_norm(ir: IRGraph) -> None:
     """Replaces a batch norm with constant statistics by a multiply and an add.
 
     A convolution applies those in its epilogue, so its weights are not copied.
     """
 
-    def rule(draft: Draft, operation: Operation) -> Tensor | None:
+    def rule(ir: IRGraph, operation: Operation) -> Tensor | None:
         x, *vectors = operation.inputs
         if x.dtype not in _WIDE_FLOATS or any(each and each.value is None for each in vectors):
             return None
@@ -35,7 +35,7 @@ def fold_batch_norm(draft: Draft) -> None:
             for each, default in zip(vectors, (0, 1, 1, -0.0), strict=True)
         )
         deviation = np.sqrt(variance + operation.arguments["epsilon"], dtype=np.float64)
-        # Multiplying first would lose the digits of values that lie far from 0 for their spread.
+        # If the mean is large relative to the deviation, multiplying first would lose precision.
         if not (np.abs(mean) <= 64 * deviation).all():
             return None
         factor = scale / deviation
@@ -46,45 +46,45 @@ def fold_batch_norm(draft: Draft) -> None:
             return None
         factor, term = (
             _along(
-                draft,
-                draft.constant(each.astype(x.dtype)),
+                ir,
+                ir.constant(each.astype(x.dtype)),
                 operation.arguments["axis"],
                 len(x.shape),
             )
-            # A term of -0 is the only one that leaves the sign of a zero alone.
+            # Adding -0, unlike adding 0, preserves the sign of a zero.
             for each in (factor, np.where(shift == 0, offset, offset - shift))
         )
-        return draft("add", draft("multiply", x, factor), term)
+        return ir("add", ir("multiply", x, factor), term)
 
-    draft.rewrite(rule, ("batchnorm",))
+    ir.rewrite(rule, ("batchnorm",))
 
 
-def unfold_arithmetic(draft: Draft) -> None:
+def unfold_arithmetic(ir: IRGraph) -> None:
     """Rewrites `biasadd`, `mergeadd`, squares and cubes as adds and multiplies."""
 
-    def rule(draft: Draft, operation: Operation) -> Tensor | None:
+    def rule(ir: IRGraph, operation: Operation) -> Tensor | None:
         name, inputs = operation.op.name, operation.inputs
         x = inputs[0]
         if x.dtype not in _WIDE_FLOATS:
             return None
         if name == "biasadd":
             axis = 1 if operation.arguments["channels_first"] else -1
-            return draft("add", x, _along(draft, inputs[1], axis, len(x.shape)))
+            return ir("add", x, _along(ir, inputs[1], axis, len(x.shape)))
         if name == "mergeadd":
-            return reduce(partial(draft, "add"), inputs) if len(inputs) <= _MAX_ADDENDS else None
+            return reduce(partial(ir, "add"), inputs) if len(inputs) <= _MAX_ADDENDS else None
         exponent = scalar(inputs[1])
         if exponent not in (2, 3) or x.spec != operation.outputs[0].spec:
             return None
-        square = draft("square", x)
-        return square if exponent == 2 else draft("multiply", square, x)
+        square = ir("square", x)
+        return square if exponent == 2 else ir("multiply", square, x)
 
-    draft.rewrite(rule, ("biasadd", "mergeadd", "Pow"))
+    ir.rewrite(rule, ("biasadd", "mergeadd", "Pow"))
 
 
-def unfold_einsum(draft: Draft) -> None:
+def unfold_einsum(ir: IRGraph) -> None:
     """Rewrites an `einsum` that is a batched matrix product as a `matmul`."""
 
-    def rule(draft: Draft, operation: Operation) -> Tensor | None:
+    def rule(ir: IRGraph, operation: Operation) -> Tensor | None:
         terms = re.fullmatch(
             r"(\w+),(\w+)->(\w+)", operation.arguments["equation"].replace(" ", "")
         )
@@ -104,13 +104,13 @@ def unfold_einsum(draft: Draft) -> None:
         def arranged(x: Tensor, term: str, *groups: list[str]) -> Tensor:
             """Returns x with the batch axes first, and each group merged into one axis."""
             order = [term.index(each) for group in (batch, *groups) for each in group]
-            x = x if order == sorted(order) else draft("transpose", x, order)
+            x = x if order == sorted(order) else ir("transpose", x, order)
             merged = [math.prod(map(sizes.__getitem__, group)) for group in groups]
-            return draft("reshape", x, [*map(sizes.get, batch), *merged])
+            return ir("reshape", x, [*map(sizes.get, batch), *merged])
 
-        y = draft("matmul", arranged(a, left, rows, summed), arranged(b, right, summed, columns))
+        y = ir("matmul", arranged(a, left, rows, summed), arranged(b, right, summed, columns))
         found = [*batch, *rows, *columns]
-        y = draft("reshape", y, list(map(sizes.get, found)))
-        return y if found == list(result) else draft("transpose", y, list(map(found.index, result)))
+        y = ir("reshape", y, list(map(sizes.get, found)))
+        return y if found == list(result) else ir("transpose", y, list(map(found.index, result)))
 
-    draft.rewrite(rule, ("einsum",))
+    ir.rewrite(rule, ("einsum",))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sdops.executor.ir import Draft, Operation, Tensor, is_exact
+from sdops.executor.ir import IRGraph, Operation, Tensor, has_static_shape
 from sdops.registry.binding import Call
 from sdops.registry.composite import Trace
 from sdops.registry.op import Op
@@ -17,19 +17,24 @@ def _is_only_a_composition(op: Op) -> bool:
     return op.portable is not None and op.portable.is_shipped and not (op.helpers or op.value_check)
 
 
-def expand_composites(draft: Draft) -> None:
+def expand_composites(ir: IRGraph) -> None:
+    """Inlines the composite ops whose shapes are known, including those nested in others."""
+
     def expand(op: Op, call: Call) -> Sequence[Tensor]:
-        if not _is_only_a_composition(op) or not all(is_exact(x.spec) for x in call.present()):
-            return draft.add(op, call)
+        """Adds a call to the IR, inlined if it is a composite op, and returns its outputs."""
+        if not _is_only_a_composition(op) or not all(
+            has_static_shape(x.spec) for x in call.present()
+        ):
+            return ir.add(op, call)
         trace = Trace.of(op, call.map(lambda each: each.spec))
-        values = trace.replay(call.present(), draft.constant, expand)
+        values = trace.replay(call.present(), ir.constant, expand)
         return [values[slot] for slot in trace.results]
 
-    def rule(draft: Draft, operation: Operation) -> list[Tensor] | None:
-        can_expand = operation.is_pure and operation.is_settled and not operation.is_pinned
+    def rule(ir: IRGraph, operation: Operation) -> list[Tensor] | None:
+        can_expand = operation.is_pure and operation.is_fully_inferred and not operation.is_pinned
         if can_expand and _is_only_a_composition(operation.op):
             return list(expand(operation.op, operation.call))
         return None
 
-    if any(each.op.composition for each in draft.operations):
-        draft.rewrite(rule)
+    if any(each.op.composition for each in ir.operations):
+        ir.rewrite(rule)

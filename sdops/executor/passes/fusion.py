@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
-from sdops.executor.ir import Draft, Operation, Tensor
+from sdops.executor.ir import IRGraph, Operation, Tensor
 from sdops.helpers.cpu.staged.lowering import LOWERINGS
 from sdops.helpers.cpu.staged.tracer import Trace, trace
 from sdops.registry.binding import Call
@@ -14,8 +14,8 @@ _MAX_FUSED = 24
 
 
 def trace_of(operation: Operation) -> Trace | None:
-    """Returns what an elementwise operation computes, or None if a kernel cannot compute it."""
-    if Trait.ELEMENTWISE not in operation.op.traits or not operation.is_understood:
+    """Returns an elementwise operation's traced formula, or None if a kernel cannot compute it."""
+    if Trait.ELEMENTWISE not in operation.op.traits or not operation.can_rewrite:
         return None
     inputs, (y,) = operation.inputs, operation.outputs
     # `equals` can give a single False for shapes that do not broadcast.
@@ -47,7 +47,7 @@ class _Group:
         if (
             self.head
             or produced != result
-            or not (lowering and lowering.takes_epilogue and operation.is_understood)
+            or not (lowering and lowering.takes_epilogue and operation.can_rewrite)
         ):
             return False
         self.head.append(operation)
@@ -61,16 +61,16 @@ class _Group:
         return replace(parts[-1], call=Call(inputs, {}, {}), parts=parts) if parts[1:] else parts[0]
 
 
-def fuse(draft: Draft) -> None:
+def fuse(ir: IRGraph) -> None:
     """Fuses each operation into the group that is its only reader, where that is possible.
 
     A group runs at the position of its last member.
     """
     readers: dict[Tensor, set[_Group | None]] = defaultdict(set)
-    for tensor in draft.results:
+    for tensor in ir.results:
         readers[tensor].add(None)
     kept: list[_Group | Operation] = []
-    for operation in reversed(draft.operations):
+    for operation in reversed(ir.operations):
         reading = readers[operation.outputs[0]] if len(operation.outputs) == 1 else set()
         group = next(iter(reading)) if len(reading) == 1 else None
         if group is None or not group.try_add(operation):
@@ -80,4 +80,4 @@ def fuse(draft: Draft) -> None:
             group = None  # The head reads its inputs from memory, so their producers cannot join.
         for tensor in operation.call.present():
             readers[tensor].add(group)
-    draft.operations = [x.fused() if isinstance(x, _Group) else x for x in reversed(kept)]
+    ir.operations = [x.fused() if isinstance(x, _Group) else x for x in reversed(kept)]

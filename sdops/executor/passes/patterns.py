@@ -14,7 +14,7 @@ from sdops.executor.ir import Tensor
 from sdops.registry.traits import Trait
 
 # The values that a match has bound to the pattern's names.
-Found: TypeAlias = dict[str, Any]
+Bindings: TypeAlias = dict[str, Any]
 
 
 def scalar(tensor: Tensor) -> float | None:
@@ -27,37 +27,39 @@ def scalar(tensor: Tensor) -> float | None:
 def op_of(tensor: Tensor) -> str | None:
     """Returns the canonical name of the op that produces the tensor, if a pass may rewrite it."""
     producer = tensor.producer
-    if producer is None or not producer.is_understood:
+    if producer is None or not producer.can_rewrite:
         return None
     return producer.op.canonical_name
 
 
-def match(pattern: Any, tensor: Tensor, found: Found) -> Iterator[Found]:
-    """Yields the bindings for each way in which the tensor matches, extending `found`."""
+def match(pattern: Any, tensor: Tensor, bindings: Bindings) -> Iterator[Bindings]:
+    """Yields the bindings for each way in which the tensor matches, extending `bindings`."""
     if isinstance(pattern, tuple):
         op, *wanted = pattern
         if tensor.producer is not None and op_of(tensor) == op:
             inputs = tensor.producer.inputs
-            yield from _match_all(wanted, inputs, found)
+            yield from _match_all(wanted, inputs, bindings)
             if Trait.COMMUTATIVE in tensor.producer.op.traits:
-                yield from _match_all(wanted, inputs[::-1], found)
+                yield from _match_all(wanted, inputs[::-1], bindings)
     elif isinstance(pattern, str):
-        if found.get(pattern, tensor) is tensor:
-            yield {**found, pattern: tensor}
+        if bindings.get(pattern, tensor) is tensor:
+            yield {**bindings, pattern: tensor}
     elif isinstance(pattern, list):
         for each in pattern:
-            yield from match(each, tensor, found)
+            yield from match(each, tensor, bindings)
     elif callable(pattern):
-        yield from pattern(tensor, found)
+        yield from pattern(tensor, bindings)
     elif is_close(scalar(tensor), pattern):
-        yield found
+        yield bindings
 
 
-def _match_all(patterns: list[Any], tensors: list[Tensor], found: Found) -> Iterator[Found]:
+def _match_all(
+    patterns: list[Any], tensors: list[Tensor], bindings: Bindings
+) -> Iterator[Bindings]:
     if not patterns:
-        yield found
+        yield bindings
         return
-    for each in match(patterns[0], tensors[0], found):
+    for each in match(patterns[0], tensors[0], bindings):
         yield from _match_all(patterns[1:], tensors[1:], each)
 
 
@@ -72,15 +74,15 @@ def reduced(op: str, inner: Any) -> Any:
     All the reductions in one match must have the same axes, which are bound to "axes".
     """
 
-    def pattern(tensor: Tensor, found: Found) -> Iterator[Found]:
+    def pattern(tensor: Tensor, bindings: Bindings) -> Iterator[Bindings]:
         operation = tensor.producer
         if operation is not None and op_of(tensor) == op and operation.arguments["keep_dims"]:
             x, given = operation.inputs
             rank = len(x.shape)
             listed = range(rank) if given is None else given.value.ravel().tolist()
             axes = sorted(axis % rank for axis in listed)
-            if found.get("axes", axes) == axes:
-                yield from match(inner, x, {**found, "axes": axes})
+            if bindings.get("axes", axes) == axes:
+                yield from match(inner, x, {**bindings, "axes": axes})
 
     return pattern
 
@@ -106,11 +108,13 @@ def times(number: float | str, inner: Any) -> Any:
     If `number` is a name, any constant matches, and is multiplied into that name's binding.
     """
 
-    def pattern(tensor: Tensor, found: Found) -> Iterator[Found]:
+    def pattern(tensor: Tensor, bindings: Bindings) -> Iterator[Bindings]:
         for factor, base in scalings(tensor):
             if isinstance(number, str):
-                yield from match(inner, base, {**found, number: found.get(number, 1) * factor})
+                yield from match(
+                    inner, base, {**bindings, number: bindings.get(number, 1) * factor}
+                )
             elif is_close(factor, number):
-                yield from match(inner, base, found)
+                yield from match(inner, base, bindings)
 
     return pattern

@@ -1,4 +1,4 @@
-"""Passes that find layer norm, GELU and softmax written as simpler ops, and put one op in place."""
+"""Passes that find layer norm, GELU and softmax written as simpler ops, and substitute one op."""
 
 import math
 from collections.abc import Callable
@@ -6,15 +6,15 @@ from functools import partial
 from typing import Any
 
 from sdops.declarable.nn.activation import GELU_CUBIC, GELU_SLOPE
-from sdops.executor.ir import Draft, Operation, Tensor
-from sdops.executor.passes.patterns import Found, is_close, match, reduced, scalar, times
+from sdops.executor.ir import IRGraph, Operation, Tensor
+from sdops.executor.passes.patterns import Bindings, is_close, match, reduced, scalar, times
 
 
 def _replace_matches(
-    draft: Draft,
+    ir: IRGraph,
     ops: tuple[str, ...],
     pattern: Any,
-    build: Callable[[Found], Tensor | None],
+    build: Callable[[Bindings], Tensor | None],
     dtypes: tuple[str, ...] = ("float32", "float64"),
 ) -> None:
     """Replaces each output of `ops` that matches the pattern by what `build` returns.
@@ -22,14 +22,14 @@ def _replace_matches(
     The pattern must bind "x" to a tensor with the output's Spec. `build` returns None to decline.
     """
 
-    def rule(draft: Draft, operation: Operation) -> Tensor | None:
+    def rule(ir: IRGraph, operation: Operation) -> Tensor | None:
         (y,) = operation.outputs
         if y.dtype not in dtypes:
             return None
-        fitting = (found for found in match(pattern, y, {}) if found["x"].spec == y.spec)
+        fitting = (bindings for bindings in match(pattern, y, {}) if bindings["x"].spec == y.spec)
         return next(filter(None, map(build, fitting)), None)
 
-    draft.rewrite(rule, {x.op.name for x in draft.operations if x.op.canonical_name in ops})
+    ir.rewrite(rule, {x.op.name for x in ir.operations if x.op.canonical_name in ops})
 
 
 def _square(x: Any) -> Any:
@@ -55,9 +55,9 @@ _SHIFT = [
 ]
 
 
-def _factor(tensor: Tensor, found: Found) -> Any:
+def _factor(tensor: Tensor, bindings: Bindings) -> Any:
     """Matches a layer norm's multiplier, and binds it to "factor"."""
-    return match(_FACTOR, tensor, {**found, "factor": tensor})
+    return match(_FACTOR, tensor, {**bindings, "factor": tensor})
 
 
 _LAYER_NORM = [
@@ -67,17 +67,17 @@ _LAYER_NORM = [
 ]
 
 
-def recognise_layer_norm(draft: Draft) -> None:
+def recognise_layer_norm(ir: IRGraph) -> None:
     """Replaces the ways in which frameworks write a layer norm by `layer_norm`."""
 
-    def build(found: Found) -> Tensor | None:
-        inputs, epsilon = map(found.get, ("x", "scale", "offset")), scalar(found["epsilon"])
-        if epsilon is None or not found["axes"]:
+    def build(bindings: Bindings) -> Tensor | None:
+        inputs, epsilon = map(bindings.get, ("x", "scale", "offset")), scalar(bindings["epsilon"])
+        if epsilon is None or not bindings["axes"]:
             return None
-        return draft("layer_norm", *inputs, axes=found["axes"], epsilon=epsilon)
+        return ir("layer_norm", *inputs, axes=bindings["axes"], epsilon=epsilon)
 
-    if any(each.op.name == "reduce_mean" for each in draft.operations):
-        _replace_matches(draft, ("add", "multiply", "divide"), _LAYER_NORM, build)
+    if any(each.op.name == "reduce_mean" for each in ir.operations):
+        _replace_matches(ir, ("add", "multiply", "divide"), _LAYER_NORM, build)
 
 
 _CUBE = [("Pow", "x", 3), ("multiply", _square("x"), "x")]
@@ -88,20 +88,20 @@ _GELU_CDFS = {
 }
 
 
-def recognise_gelu(draft: Draft) -> None:
+def recognise_gelu(ir: IRGraph) -> None:
     """Replaces the erf and tanh forms of GELU by `gelu`.
 
     If the graph applies the factor of 1/2 later, the replacement is `2 * gelu(x)`.
     """
     for approximate, cdf in _GELU_CDFS.items():
 
-        def build(found: Found, approximate: bool = approximate) -> Tensor:
-            y, factor = draft("gelu", found["x"], approximate=approximate), 2 * found["factor"]
-            return y if is_close(factor, 1) else draft("multiply", y, factor)
+        def build(bindings: Bindings, approximate: bool = approximate) -> Tensor:
+            y, factor = ir("gelu", bindings["x"], approximate=approximate), 2 * bindings["factor"]
+            return y if is_close(factor, 1) else ir("multiply", y, factor)
 
-        if any(each.op.name in ("erf", "erfc", "tanh") for each in draft.operations):
+        if any(each.op.name in ("erf", "erfc", "tanh") for each in ir.operations):
             _replace_matches(
-                draft,
+                ir,
                 ("multiply",),
                 ("multiply", times("factor", cdf), times("factor", "x")),
                 build,
@@ -112,15 +112,15 @@ _SHIFTED = ("subtract", "x", reduced("reduce_max", "x"))
 _WEIGHTS = ("exp", _SHIFTED)
 
 
-def recognise_softmax(draft: Draft) -> None:
+def recognise_softmax(ir: IRGraph) -> None:
     """Replaces a softmax or log softmax that is written out by the one op."""
 
-    def build(op: str, found: Found) -> Tensor | None:
-        axis, *others = found["axes"] or (None, None)
-        return None if others else draft(op, found["x"], axis=axis)
+    def build(op: str, bindings: Bindings) -> Tensor | None:
+        axis, *others = bindings["axes"] or (None, None)
+        return None if others else ir(op, bindings["x"], axis=axis)
 
     total = reduced("reduce_sum", _WEIGHTS)
-    _replace_matches(draft, ("divide",), ("divide", _WEIGHTS, total), partial(build, "softmax"))
+    _replace_matches(ir, ("divide",), ("divide", _WEIGHTS, total), partial(build, "softmax"))
     # The separate ops round a log probability near 0 to 0, and do so soonest in float16.
     logarithm, floats = ("subtract", _SHIFTED, ("log", total)), ("float16", "float32", "float64")
-    _replace_matches(draft, ("subtract",), logarithm, partial(build, "log_softmax"), floats)
+    _replace_matches(ir, ("subtract",), logarithm, partial(build, "log_softmax"), floats)

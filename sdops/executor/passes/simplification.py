@@ -3,25 +3,28 @@
 from typing import Any
 
 from sdops.core.windows import Window
-from sdops.executor.ir import Draft, Operation, Tensor
+from sdops.executor.ir import IRGraph, Operation, Tensor
 from sdops.registry.traits import Trait
 
 
-def skip_identities(draft: Draft) -> None:
+def skip_identities(ir: IRGraph) -> None:
     """Removes the operations whose outputs equal their inputs."""
 
-    def rule(draft: Draft, operation: Operation) -> list[Tensor] | None:
+    def rule(ir: IRGraph, operation: Operation) -> list[Tensor] | None:
         op, inputs, outputs = operation.op, operation.inputs, operation.outputs
         if op.has_own_helper:
             return None
         if Trait.IDENTITY in op.traits:
-            # A graph may pass a tensor through only to make its producer's check run, so keep that.
+            # A graph may pass a tensor through only so that its producer's check runs. Pin such a
+            # producer, which would otherwise be removed as unused.
             for producer in (each.producer for each in inputs if len(inputs) > 1):
-                if producer is not None and (producer.op.value_check or not producer.is_settled):
+                if producer is not None and (
+                    producer.op.value_check or not producer.is_fully_inferred
+                ):
                     producer.is_pinned = True
             is_known = all(each.spec.kind != "unknown" for each in (*inputs, *outputs))
             return inputs if is_known and len(inputs) == len(outputs) else None
-        if not operation.is_settled:
+        if not operation.is_fully_inferred:
             return None
         if Trait.NO_OP_IF_SAME_SPEC in op.traits:
             changes = inputs[0].spec != outputs[0].spec
@@ -35,14 +38,14 @@ def skip_identities(draft: Draft) -> None:
             changes = Trait.NO_OP_IN_INFERENCE not in op.traits or operation.arguments["training"]
         return None if changes else inputs[:1]
 
-    draft.rewrite(rule)
+    ir.rewrite(rule)
 
 
-def merge_duplicates(draft: Draft) -> None:
+def merge_duplicates(ir: IRGraph) -> None:
     """Merges pure operations with the same op, inputs and arguments."""
     seen: dict[Any, Operation] = {}
 
-    def rule(draft: Draft, operation: Operation) -> list[Tensor] | None:
+    def rule(ir: IRGraph, operation: Operation) -> list[Tensor] | None:
         inputs = operation.call.values()
         on_arrays = all(x is None or x.spec.kind == "array" for x in (*inputs, *operation.outputs))
         if not (operation.is_pure and operation.outputs and on_arrays):
@@ -56,16 +59,16 @@ def merge_duplicates(draft: Draft) -> None:
         first = seen.setdefault(key, operation)
         return None if first is operation else first.outputs
 
-    draft.rewrite(rule)
+    ir.rewrite(rule)
 
 
-def fold_padding(draft: Draft) -> None:
+def fold_padding(ir: IRGraph) -> None:
     """Merges a `pad` with zeros into the padding of the convolution that reads it."""
 
-    def rule(draft: Draft, operation: Operation) -> Tensor | None:
+    def rule(ir: IRGraph, operation: Operation) -> Tensor | None:
         (x, weights, bias), arguments = operation.inputs, operation.arguments
         pad = x.producer
-        if pad is None or pad.op.name != "pad" or not pad.is_understood:
+        if pad is None or pad.op.name != "pad" or not pad.can_rewrite:
             return None
         source, paddings, value, axes = pad.inputs
         is_zero = value is None or (value.value is not None and not value.value.any())
@@ -86,6 +89,6 @@ def fold_padding(draft: Draft) -> None:
             for pair, more in zip(own, widths, strict=True)
             for side in (0, 1)
         ]
-        return draft(operation.op.name, source, weights, bias, **arguments | {"pads": pads})
+        return ir(operation.op.name, source, weights, bias, **arguments | {"pads": pads})
 
-    draft.rewrite(rule, ("conv", "depthwise_conv"))
+    ir.rewrite(rule, ("conv", "depthwise_conv"))
