@@ -6,6 +6,7 @@ from typing import NamedTuple
 from sdops.core.errors import GraphError, UnsupportedError, raise_within
 from sdops.core.schemas import Message, message_class
 from sdops.graph.dataflow import Ref, dependency_order
+from sdops.importers.tensorflow.control_flow import structured
 from sdops.importers.tensorflow.operations import (
     Operation,
     Region,
@@ -14,7 +15,6 @@ from sdops.importers.tensorflow.operations import (
     read_operations,
 )
 from sdops.importers.tensorflow.output_names import OUTPUT_NAMES
-from sdops.importers.tensorflow.structure import structured
 
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 # Older functions list no control outputs, and TensorFlow runs these all the same.

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from sdops.core.schemas import Message
 from sdops.graph.dataflow import Dataflow, Node, Ref
+from sdops.importers.tensorflow.control_flow import structured
 from sdops.importers.tensorflow.functions import Library
 from sdops.importers.tensorflow.operations import (
     Operation,
@@ -15,8 +16,7 @@ from sdops.importers.tensorflow.operations import (
     parse_ref,
     read_operations,
 )
-from sdops.importers.tensorflow.references import REFERENCE_VARIABLES
-from sdops.importers.tensorflow.structure import structured
+from sdops.importers.tensorflow.reference_variables import REFERENCE_VARIABLES
 from sdops.importers.tensorflow.translator import Translator
 
 VARIABLES = (*REFERENCE_VARIABLES, "VarHandleOp")

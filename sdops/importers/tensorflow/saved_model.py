@@ -21,7 +21,11 @@ from sdops.importers.common.model import Model, Signature
 from sdops.importers.tensorflow.checkpoint import Checkpoint
 from sdops.importers.tensorflow.graph import translate_graph
 from sdops.importers.tensorflow.operations import parse_ref
-from sdops.importers.tensorflow.restoring import frozen_if_never_assigned, restored, saved_names
+from sdops.importers.tensorflow.saved_variables import (
+    frozen_if_never_assigned,
+    restored,
+    saved_names,
+)
 
 DEFAULT_SIGNATURE = "serving_default"
 _INIT_SIGNATURE = "__saved_model_init_op"

@@ -25,7 +25,7 @@ from sdops.importers.tensorflow.operations import (
     place,
     through_identities,
 )
-from sdops.importers.tensorflow.references import read_references
+from sdops.importers.tensorflow.reference_variables import read_references
 from sdops.importers.tensorflow.tensor_arrays import connect_flows
 
 _MAX_SWITCH_OUTPUTS = 10_000
