@@ -1,4 +1,4 @@
-"""Reading models. An importer translates a model into a Dataflow, and stops."""
+"""Reading a model of any supported format. Importers only translate it into a Dataflow."""
 
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,14 +15,15 @@ from sdops.importers.common.sources import ModelSource, is_onnx_message, open_mo
 def read_model(
     source: ModelSource, signature: str | None = None, *, any_will_do: bool = False
 ) -> Model:
-    """Import a model. Its contents say what kind it is; its name does not matter.
+    """Imports a model, whose format is detected from its contents and not from its name.
 
-    With `any_will_do`, a model with several signatures and no default gives its first.
+    If the model has several signatures and no default, `any_will_do` picks the first in
+    alphabetical order instead of raising an error.
     """
     if not isinstance(signature, str | None):
         raise InvalidTypeError(f"signature is a name, got {signature!r}")
     with collector_paused():
-        if is_onnx_message(source):  # It may be too large to serialise.
+        if is_onnx_message(source):  # The message may be too large to serialise.
             return _import_onnx(source, None, signature)
         with open_model(source) as (stream, path):
             try:
@@ -34,6 +35,7 @@ def read_model(
 
 
 def _import(stream: BinaryIO, path: Path | None, signature: str | None, any_will_do: bool) -> Model:
+    """Detects the format of the file in `stream`, and passes the file to the matching importer."""
     opening = read_exactly(stream, len(file.OPENING))
     if opening == file.OPENING:
         _require_no_signature(signature)
@@ -59,7 +61,7 @@ def _import(stream: BinaryIO, path: Path | None, signature: str | None, any_will
 
 
 def _import_onnx(model: Any, path: Path | None, signature: str | None) -> Model:
-    """Import a ModelProto, or the bytes of one."""
+    """Imports an ONNX ModelProto, or the serialised bytes of one."""
     _require_no_signature(signature)
     with critical_section():
         from sdops.importers.onnx.translator import parse, translate_model
@@ -69,5 +71,6 @@ def _import_onnx(model: Any, path: Path | None, signature: str | None) -> Model:
 
 
 def _require_no_signature(signature: str | None) -> None:
+    """Raises an error if a signature was asked for. It is for formats that have no signatures."""
     if signature is not None:
         raise UnknownNameError(f"unknown signature {signature!r}; this kind of file has none")

@@ -1,1 +1,1 @@
-"""What the importers share."""
+"""Code that the TensorFlow and ONNX importers share."""

@@ -1,4 +1,4 @@
-"""What an importer makes of a file."""
+"""The result of importing a model file."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -14,9 +14,11 @@ class Signature(NamedTuple):
 
 
 class Model(NamedTuple):
+    """An imported graph, with the signatures and the initializer that its file has, if any."""
+
     dataflow: Dataflow
     signatures: Mapping[str, Signature] = {}
-    # The one that the graph stands for.
+    # The name of the signature that `dataflow` was imported for.
     signature: str | None = None
-    # A graph to run once, before any other run. What it assigns is what the variables start with.
+    # A graph that runs once, before any other run, to give the variables their initial values.
     initializer: Dataflow | None = None

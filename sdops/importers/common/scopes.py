@@ -1,7 +1,7 @@
-"""Assembling a graph and the graphs inside it.
+"""Building a graph together with its nested graphs, such as branches and loop bodies.
 
-While they are assembled, all share one set of names, and an inner node simply refers to outer
-tensors. Closing a scope turns those into explicit operands.
+During the import, all the graphs share one namespace, and an inner node refers directly to outer
+tensors. `close` then turns those captured tensors into explicit inputs of the nested graph.
 """
 
 from collections import Counter
@@ -20,13 +20,14 @@ Definition: TypeAlias = Node | Array | Spec | StoredVariable
 
 
 class Names:
-    """Hands out names that clash with no other."""
+    """A generator of unique node names, which also avoids the names in `reserved`."""
 
     def __init__(self, reserved: Iterable[str]) -> None:
         self._taken = set(reserved)
         self._clashes: Counter[str] = Counter()
 
     def new(self, stem: str) -> str:
+        """Returns an unused name: `stem` with "/" for any ":", and a number added if need be."""
         name = stem = stem.replace(":", "/")
         while name in self._taken:
             self._clashes[stem] += 1
@@ -37,14 +38,22 @@ class Names:
 
 @dataclass(eq=False)
 class Scope:
+    """A graph under construction: the outermost graph, a branch, or a loop's condition or body.
+
+    `effects` names the nodes that run even if no result needs them. It and `waits` are dicts that
+    serve as ordered sets.
+    """
+
     parameters: Sequence[str] = ()
     definitions: dict[str, Definition] = field(default_factory=dict)
     results: Sequence[Ref] = ()
     effects: dict[str, None] = field(default_factory=dict)
-    # Outer nodes that something here waits for, and so the whole scope does.
+    # Outer nodes that are control inputs of a node in this scope, and so of the whole scope.
     waits: dict[str, None] = field(default_factory=dict)
 
     def keep_only(self, roots: Iterable[str]) -> None:
+        """Removes every definition other than `roots` and what they depend on."""
+
         def needs(name: str) -> Iterable[str]:
             each = self.definitions[name]
             return (ref.node for ref in each.needs()) if isinstance(each, Node) else ()
@@ -53,13 +62,14 @@ class Scope:
         self.definitions = {name: x for name, x in self.definitions.items() if name in needed}
 
     def captures(self) -> list[Ref]:
+        """Returns the tensors of outer scopes that this scope reads or returns."""
         nodes = [each for each in self.definitions.values() if isinstance(each, Node)]
         read = [*(ref for node in nodes for ref in node.sources()), *self.results]
         own = {*self.definitions, *self.parameters}
         return [ref for ref in read if ref.node not in own]
 
     def dataflow(self) -> Dataflow:
-        """The outermost graph."""
+        """Returns the outermost scope as a Dataflow, with no outputs set. Others use `close`."""
         defined = self.definitions.items()
         return Dataflow(
             inputs={name: each for name, each in defined if isinstance(each, Spec)},
@@ -69,15 +79,19 @@ class Scope:
         )
 
 
-def rewired(node: Node, source: Callable[[Ref], Ref]) -> Node:
-    """The node reading `source(ref)` wherever it read `ref`."""
+def replace_inputs(node: Node, source: Callable[[Ref], Ref]) -> Node:
+    """Returns a copy of `node` in which each input `ref` is replaced by `source(ref)`."""
     inputs = tuple(None if ref is None else source(ref) for ref in node.inputs)
     keyword_inputs = {name: source(ref) for name, ref in node.keyword_inputs.items()}
     return replace(node, inputs=inputs, keyword_inputs=keyword_inputs)
 
 
 def close(scopes: Sequence[Scope]) -> tuple[list[Dataflow], list[Ref]]:
-    """The graphs of one node, and the outer tensors that they all take after their parameters."""
+    """Turns the scopes of one branch or loop node into self-contained graphs.
+
+    Returns the graphs and the outer tensors that any of them captures. Every graph takes all those
+    tensors as inputs, after its own parameters. Unused definitions are removed from the scopes.
+    """
     for scope in scopes:
         scope.keep_only([*scope.effects, *(ref.node for ref in scope.results)])
     captured = {ref: Ref(str(ref)) for scope in scopes for ref in scope.captures()}
@@ -90,7 +104,11 @@ def close(scopes: Sequence[Scope]) -> tuple[list[Dataflow], list[Ref]]:
         return Dataflow(
             inputs=dict.fromkeys([*scope.parameters, *map(str, captured)], UNKNOWN),
             constants={name: each for name, each in defined if isinstance(each, np.ndarray)},
-            nodes={name: rewired(each, inner) for name, each in defined if isinstance(each, Node)},
+            nodes={
+                name: replace_inputs(each, inner)
+                for name, each in defined
+                if isinstance(each, Node)
+            },
             outputs={str(position): inner(ref) for position, ref in enumerate(scope.results)},
             effects=tuple(scope.effects),
         )

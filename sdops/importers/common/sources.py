@@ -15,6 +15,8 @@ _TENSORFLOW_MESSAGES = ("tensorflow.GraphDef", "tensorflow.MetaGraphDef", "tenso
 
 
 class _Message(Protocol):
+    """Any protobuf message."""
+
     def SerializeToString(self) -> bytes: ...
 
 
@@ -22,17 +24,18 @@ ModelSource: TypeAlias = PathLike | bytes | bytearray | memoryview | BinaryIO | 
 
 
 def _message_name(source: Any) -> str | None:
+    """Returns the full type name of a protobuf message, or None for any other object."""
     return getattr(getattr(source, "DESCRIPTOR", None), "full_name", None)
 
 
 def is_onnx_message(source: ModelSource) -> bool:
-    """True for an `onnx.ModelProto`. It does not import onnx."""
+    """True if `source` is an `onnx.ModelProto`. The check does not import onnx."""
     return _message_name(source) == "onnx.ModelProto"
 
 
 @contextmanager
 def open_model(source: ModelSource) -> Iterator[tuple[BinaryIO, Path | None]]:
-    """A stream of the model file's bytes, and that file's path if the model is on disk."""
+    """Yields a binary stream of the model file, and its path (None if not given by path)."""
     if not isinstance(source, str | os.PathLike):
         with reading("the model"):
             yield _as_stream(source), None
@@ -51,6 +54,7 @@ def open_model(source: ModelSource) -> Iterator[tuple[BinaryIO, Path | None]]:
 
 
 def _as_stream(source: Any) -> BinaryIO:
+    """Returns a binary stream for bytes, a TensorFlow message or an open binary file."""
     if _message_name(source) in _TENSORFLOW_MESSAGES:
         source = source.SerializeToString()
     if isinstance(source, bytes | bytearray | memoryview):
@@ -71,7 +75,11 @@ def _as_stream(source: Any) -> BinaryIO:
 
 
 def _model_file_in(folder: Path) -> Path:
-    """The graph file of a SavedModel, of its highest version, or of the latest checkpoint."""
+    """Returns the path of the graph file to load from a folder.
+
+    In order of preference, that is the folder's own SavedModel, the .meta file of its latest
+    checkpoint, or the SavedModel in its highest-numbered subfolder.
+    """
     with critical_section():
         from sdops.importers.tensorflow.saved_model import latest_checkpoint
 
@@ -85,7 +93,7 @@ def _model_file_in(folder: Path) -> Path:
         if latest in metas:
             return latest
     if versions:
-        # As in TensorFlow Serving. An older version never stands in for one that is incomplete.
+        # As in TensorFlow Serving, use the highest version, even if that one is incomplete.
         folder = max(versions, key=lambda each: (int(each.name), each.name))
         if found := _saved_model_in(folder):
             return found
@@ -101,5 +109,6 @@ def _model_file_in(folder: Path) -> Path:
 
 
 def _saved_model_in(folder: Path) -> Path | None:
+    """Returns the path of the folder's saved_model.pb or .pbtxt, or None if it has neither."""
     paths = (folder / name for name in ("saved_model.pb", "saved_model.pbtxt"))
     return next(filter(os.path.lexists, paths), None)

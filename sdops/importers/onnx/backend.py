@@ -1,4 +1,4 @@
-"""The functions that `onnx.backend` asks of a backend."""
+"""The `onnx.backend` interface, through which ONNX's own tools and tests run models on sdops."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -23,7 +23,7 @@ _DEVICES = {"CPU": "cpu", "CPU:0": "cpu", "CUDA": "cuda", "CUDA:0": "cuda"}
 
 
 class PreparedModel(BackendRep):
-    """A model that is ready to run. `graph` is what `sdops.load` would give."""
+    """An imported model that is ready to run. `graph` is what `sdops.load` would return."""
 
     def __init__(self, model: onnx.ModelProto, device: str) -> None:
         _require_model(model)
@@ -36,15 +36,15 @@ class PreparedModel(BackendRep):
         self._results = namedtupledict("Outputs", self._outputs)
 
     def run(self, inputs: Any, *, seed: int | None = None, **_: Any) -> tuple[Any, ...]:
-        """The outputs as NumPy arrays, by position or by name.
+        """Runs the model, and returns NumPy outputs in a tuple that can also be indexed by name.
 
-        `inputs` are a dict, one array, or a list in the model's order. The list may leave out
-        all the inputs that have an initializer.
+        `inputs` is a dict, one array, or a list in the order of the model's inputs. A list has
+        either all the inputs, or only those that have no initializer.
         """
         if not isinstance(inputs, Mapping):
             arrays = inputs if isinstance(inputs, list | tuple) else [inputs]
-            is_whole = len(arrays) == len(self._every_input)
-            names = self._every_input if is_whole else self._needed_inputs
+            has_every_input = len(arrays) == len(self._every_input)
+            names = self._every_input if has_every_input else self._needed_inputs
             if len(arrays) != len(names):
                 raise InvalidValueError(f"the model takes {names}, got {len(arrays)} inputs")
             inputs = dict(zip(names, arrays, strict=True))
@@ -58,17 +58,19 @@ def _require_model(model: Any) -> None:
 
 
 def _on_host(value: Any) -> Any:
+    """Returns an array, or each array of a list, as a NumPy array."""
     return list(map(to_host, value)) if isinstance(value, list) else to_host(value)
 
 
 def _platform_name(device: str) -> str:
+    """Returns sdops's name for an ONNX device name. Raises if the device is unavailable."""
     name = _DEVICES.get(str(device).upper(), device)
     find_platform(name, ())
     return name
 
 
 def supports_device(device: str) -> bool:
-    """Whether "CPU" or "CUDA" can be used here."""
+    """True if `device`, such as "CPU" or "CUDA", is available on this machine."""
     with IgnoreBadInput():
         _platform_name(device)
         return True
@@ -76,7 +78,7 @@ def supports_device(device: str) -> bool:
 
 
 def is_compatible(model: onnx.ModelProto, device: str = "CPU", **_: Any) -> bool:
-    """Whether every node that the model's outputs need is supported."""
+    """True if the device is available and every node that the outputs need is supported."""
     _require_model(model)
     dataflow = None
     with IgnoreBadInput():
@@ -90,14 +92,14 @@ def is_compatible(model: onnx.ModelProto, device: str = "CPU", **_: Any) -> bool
 
 
 def prepare(model: onnx.ModelProto, device: str = "CPU", **_: Any) -> PreparedModel:
-    """Translate a model, to run it many times."""
+    """Imports a model once, so that it can be run many times."""
     return PreparedModel(model, device)
 
 
 def run_model(
     model: onnx.ModelProto, inputs: Any, device: str = "CPU", **options: Any
 ) -> tuple[Any, ...]:
-    """Translate a model, and run it once."""
+    """Imports a model, runs it once and returns its outputs."""
     return prepare(model, device).run(inputs, **options)
 
 
@@ -110,7 +112,7 @@ def run_node(
     opset_version: int | None = None,
     **options: Any,
 ) -> tuple[Any, ...]:
-    """Run one node, by the rules of `opset_version`, or else of the newest opset."""
+    """Runs one node and returns its outputs. `opset_version` defaults to the newest opset."""
     if not isinstance(inputs, Mapping):
         names = [name for name in node.input if name]
         if len(inputs) != len(names):
@@ -129,5 +131,6 @@ def run_node(
 
 
 def _spec(value: Any) -> Spec:
+    """Returns the Spec of an input. A list that holds non-scalar arrays is an ONNX sequence."""
     is_list = isinstance(value, list) and any(getattr(each, "ndim", 0) for each in value)
     return Spec.of(ArrayList.of(value) if is_list else as_array(value))

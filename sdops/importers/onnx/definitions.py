@@ -1,4 +1,4 @@
-"""What a node's op is: a schema in the model's opset, a function of the model's, or neither."""
+"""Looking up the definition of a node's op: an ONNX schema, or a function in the model."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
@@ -21,19 +21,26 @@ _Key: TypeAlias = tuple[str, str, str]
 
 
 def domain_of(name: str) -> str:
+    """Returns a domain's canonical name, which is "" for the default domain, "ai.onnx"."""
     return "" if name == "ai.onnx" else name
 
 
 def op_name(node: NodeProto) -> str:
+    """Returns the node's op type, prefixed with its domain unless that is the default domain."""
     return f"{node.domain}.{node.op_type}" if domain_of(node.domain) else node.op_type
 
 
 def read_opsets(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
+    """Returns the opset version of each domain in a model's or function's `opset_import`."""
     return {domain_of(each.domain): each.version for each in imports}
 
 
 def find_schema(node: NodeProto, opsets: Opsets) -> Any:
-    """None for an op of a domain that onnx does not define."""
+    """Returns the schema of the node's op in the opset that its domain is imported at.
+
+    Returns None if the onnx package does not define the op, or if its domain is a custom one that
+    is not in `opsets`.
+    """
     domain = domain_of(node.domain)
     if domain not in opsets:
         if not domain:
@@ -44,6 +51,10 @@ def find_schema(node: NodeProto, opsets: Opsets) -> Any:
 
 @cache
 def _schema(domain: str, op: str, opset: int) -> Any:
+    """Returns the schema of `op` in `opset`, or None if no opset defines the op.
+
+    An opset before `OLDEST_OPSET` is accepted only for ops that are the same in `OLDEST_OPSET`.
+    """
     if not domain and opset > defs.onnx_opset_version():
         raise UnsupportedError(f"opset {opset} is newer than onnx {onnx.__version__}; upgrade onnx")
     if not defs.has(op, domain):
@@ -59,12 +70,18 @@ def _schema(domain: str, op: str, opset: int) -> Any:
 
 @cache
 def defaults_of(schema: Any) -> Attributes:
+    """Returns the default values of a schema's attributes, for those that have one."""
     declared = schema.attributes.items()
     return {name: each.default_value for name, each in declared if each.default_value.type}
 
 
-def require_fitting(schema: Any, given: Attributes, present: Sequence[bool], outputs: int) -> None:
-    """Check a node's attributes, which inputs it has, and the number of its outputs."""
+def check_against_schema(
+    schema: Any, given: Attributes, present: Sequence[bool], outputs: int
+) -> None:
+    """Raises an error unless a node's attributes, inputs and output count match its schema.
+
+    `present` says for each input whether it is given, and `outputs` is the number of outputs.
+    """
     declared = schema.attributes
     if unknown := sorted(given.keys() - declared.keys(), key=str):
         raise UnsupportedError(f"attribute {unknown[0]!r}")
@@ -89,11 +106,16 @@ def require_fitting(schema: Any, given: Attributes, present: Sequence[bool], out
 
 
 def has_body(schema: Any) -> bool:
+    """True if ONNX defines the op as a function of other ops. `schema` may be None."""
     return schema is not None and (schema.has_function or schema.has_context_dependent_function)
 
 
 def body_of(schema: Any, node: NodeProto, opset: int, inputs: Sequence[Spec]) -> FunctionProto:
-    """The function that ONNX defines an op by. It names the opset that it is written in."""
+    """Returns the function by which ONNX defines the node's op in terms of other ops.
+
+    Some functions depend on the node's attributes and on the types in `inputs`. The function has
+    its own `opset_import`, which may differ from `opset`.
+    """
     versions = schema.all_function_opset_versions
     version = max((each for each in versions if each <= opset), default=min(versions))
     if version in schema.function_opset_versions:
@@ -113,11 +135,13 @@ def body_of(schema: Any, node: NodeProto, opset: int, inputs: Sequence[Spec]) ->
 
 
 def graphs_in(node: NodeProto) -> Iterator[onnx.GraphProto]:
+    """Yields the graphs in a node's attributes, such as the branches of an If."""
     for each in node.attribute:
         yield from [each.g] if each.HasField("g") else each.graphs
 
 
 def with_nested(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
+    """Yields the nodes, and the nodes of their nested graphs at any depth."""
     for node in nodes:
         yield node
         for graph in graphs_in(node):
@@ -125,17 +149,22 @@ def with_nested(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
 
 
 class Library:
-    """A model's own functions."""
+    """The functions that a model defines for itself."""
 
     def __init__(self, functions: Iterable[FunctionProto]) -> None:
         self._functions = {(domain_of(x.domain), x.name, x.overload): x for x in functions}
         self._sizes: dict[_Key, int] = {}
 
     def find(self, node: NodeProto) -> FunctionProto | None:
+        """Returns the function that the node calls, or None if it calls none of the model's."""
         return self._functions.get(_key(node))
 
     def inlined_size(self, node: NodeProto) -> int:
-        """How many nodes a call stands for. A small file can make that astronomical."""
+        """Returns the number of nodes that inlining this call would give. Recursion is an error.
+
+        The nodes are counted without inlining, because nested calls in a small file can expand
+        exponentially.
+        """
 
         def calls(key: _Key) -> list[Any]:
             return list(map(_key, with_nested(self._functions[key].node)))
@@ -152,4 +181,5 @@ class Library:
 
 
 def _key(node: NodeProto) -> _Key:
+    """Returns the domain, name and overload that identify the function that a node calls."""
     return domain_of(node.domain), node.op_type, node.overload

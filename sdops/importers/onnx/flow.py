@@ -1,4 +1,7 @@
-"""Branches and loops, written as Python functions of Values, as nested graphs."""
+"""Control flow for ONNX mappings: `if_else` and `while_loop` nodes built from Python functions.
+
+Each function is traced on Values, and the ops that it adds become a nested graph.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
@@ -11,11 +14,13 @@ from sdops.importers.common.scopes import Scope, close
 from sdops.importers.onnx.formulas import scalar
 from sdops.importers.onnx.values import Emitter, Value
 
-# From the iteration's number and the state, the next state and then the values to collect.
+# A loop body. It takes the iteration number and the loop state, and returns the next state followed
+# by the values to collect (ONNX's scan outputs).
 Step: TypeAlias = Callable[[Value, list[Value]], Sequence[Value]]
 
 
-def _either(first: Spec, second: Spec) -> Spec:
+def _common_spec(first: Spec, second: Spec) -> Spec:
+    """Returns the most specific Spec that covers both specs. Their types must be the same."""
     try:
         return shapes.either("values", first, second)
     except InvalidTypeError as error:
@@ -25,6 +30,11 @@ def _either(first: Spec, second: Spec) -> Spec:
 def branch(
     condition: Value, then: Callable[[], list[Value]], otherwise: Callable[[], list[Value]]
 ) -> list[Value]:
+    """Returns the results of `then` if `condition` is true, and otherwise those of `otherwise`.
+
+    If the condition is known at import, only the chosen function is traced. If not, both become the
+    graphs of an `if_else` node.
+    """
     emit, condition = condition.emit, scalar(condition.settled())
     if condition.known is not None:
         with emit.inside():
@@ -39,10 +49,13 @@ def branch(
     (first, second), captures = close(scopes)
     graphs = {"then_branch": first, "else_branch": second}
     node = Node("if_else", (emit.place(condition), *captures), arguments=graphs)
-    return emit.add_node(node, [_either(a.spec, b.spec) for a, b in zip(*results, strict=True)])
+    return emit.add_node(
+        node, [_common_spec(a.spec, b.spec) for a, b in zip(*results, strict=True)]
+    )
 
 
-def _parameters(emit: Emitter, scope: Scope, specs: Sequence[Spec]) -> list[Value]:
+def _add_parameters(emit: Emitter, scope: Scope, specs: Sequence[Spec]) -> list[Value]:
+    """Adds a parameter to `scope` for each of `specs`, and returns the parameters as Values."""
     names = [emit.names.new(f"{emit.stem}/state") for _ in specs]
     scope.parameters = [*scope.parameters, *names]
     return [Value(emit, spec, Ref(name)) for name, spec in zip(names, specs, strict=True)]
@@ -51,26 +64,30 @@ def _parameters(emit: Emitter, scope: Scope, specs: Sequence[Spec]) -> list[Valu
 def loop(
     emit: Emitter, count: Value | None, initial: Sequence[Value], step: Step, *, stops: bool = False
 ) -> tuple[list[Value], list[Value]]:
-    """The last state, and a list of each collected value.
+    """Adds a `while_loop` that repeats `step`, with `initial` as the first state.
 
-    It takes at most `count` steps. If it `stops`, the state begins with whether to go on.
+    Returns the final state and, for each value that `step` collects, a list with an entry for each
+    iteration. The loop runs at most `count` times, unless `count` is None. With `stops`, the first
+    value of the state is a bool, and the loop ends when that is false.
     """
     counter = Spec((), dtypes.INT64)
     state = [each.spec.without_value() for each in initial]
-    # An outer loop translates this one again, and the rounds of the two must not multiply.
+    # An outer loop may trace this loop several times. Starting from the specs found last time keeps
+    # the number of traces from multiplying with each level of nesting.
     key = emit.stem, *state
     state = emit.loop_states.get(key, state)
-    # The body is translated for what holds in every iteration. Each round forgets something.
+    # Trace the body until the state's specs hold for every iteration. Each pass that changes the
+    # specs makes them less specific, so this ends.
     while True:
         body = Scope()
         with emit.inside(body):
-            iteration, *carried = _parameters(emit, body, [counter, *state])
+            iteration, *carried = _add_parameters(emit, body, [counter, *state])
             results = list(step(iteration, carried))
         if len(results) < len(state):
             raise GraphError(f"its body gives {len(results)} values for a state of {len(state)}")
-        # What an unsupported node gives is no reason to forget a dtype.
+        # An unsupported node's output has an unknown spec, which must not erase a known dtype.
         widened = [
-            spec if each.spec.kind == "unknown" else _either(spec, each.spec)
+            spec if each.spec.kind == "unknown" else _common_spec(spec, each.spec)
             for spec, each in zip(state, results, strict=False)
         ]
         if widened == state:
@@ -85,14 +102,14 @@ def loop(
     with emit.inside(body):
         written = [
             emit("write_list", entries, each, iteration)
-            for entries, each in zip(_parameters(emit, body, lists), collected, strict=True)
+            for entries, each in zip(_add_parameters(emit, body, lists), collected, strict=True)
         ]
         body.results = list(map(emit.place, [iteration + 1, *results[: len(state)], *written]))
     condition = Scope()
     with emit.inside(condition):
-        iteration, *carried = _parameters(emit, condition, [counter, *state, *lists])
-        goes_on = emit.constant(True) if count is None else iteration < count
-        condition.results = [emit.place(goes_on & carried[0] if stops else goes_on)]
+        iteration, *carried = _add_parameters(emit, condition, [counter, *state, *lists])
+        keep_going = emit.constant(True) if count is None else iteration < count
+        condition.results = [emit.place(keep_going & carried[0] if stops else keep_going)]
 
     empty = [emit("create_list", dtype=spec.dtype) for spec in lists]
     operands = map(emit.place, [emit.constant(0, dtypes.INT64), *initial, *empty])
@@ -104,12 +121,15 @@ def loop(
 
 
 def stacked(entries: Value) -> Value:
-    """What a loop collected, along a new first axis. Of no entries, unknown sizes are 0."""
+    """Stacks a list that a loop collected along a new first axis.
+
+    An empty list gives an empty tensor, with 0 for each size that is unknown at import.
+    """
     emit, shape = entries.emit, entries.spec.shape
-    nothing = [0, *(size or 0 for size in shape or ())]
+    empty_shape = [0, *(size or 0 for size in shape or ())]
     (result,) = branch(
         emit("size_list", entries) > 0,
         lambda: [emit("stack_list", entries)],
-        lambda: [emit("fill", nothing, emit.constant(0, entries.spec.dtype))],
+        lambda: [emit("fill", empty_shape, emit.constant(0, entries.spec.dtype))],
     )
     return result.with_shape(shapes.join((None,), shape))

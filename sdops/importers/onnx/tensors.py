@@ -1,4 +1,4 @@
-"""ONNX's dtypes, types and stored tensors, as ours."""
+"""Converting ONNX's dtypes, types and stored tensors to sdops's dtypes, Specs and arrays."""
 
 import math
 import re
@@ -29,6 +29,7 @@ _RENAMED = {"float": "float32", "double": "float64"}
 
 
 def dtype_name(code: int) -> str:
+    """Returns the NumPy-style name of an ONNX dtype code, whether or not sdops has that dtype."""
     if code not in TensorProto.DataType.values():
         return f"number {code}"
     name = TensorProto.DataType.Name(code).lower()
@@ -36,19 +37,20 @@ def dtype_name(code: int) -> str:
 
 
 def tensor_type_name(dtype: DType) -> str:
-    """What ONNX's schemas call a tensor of this dtype, such as "tensor(float)"."""
+    """Returns the name in ONNX's schemas for a tensor of this dtype, such as "tensor(float)"."""
     names = {ours: theirs for theirs, ours in _RENAMED.items()}
     return f"tensor({names.get(dtype.name, dtype.name)})"
 
 
 def read_dtype(code: int) -> DType:
+    """Returns the dtype for an ONNX dtype code. Raises UnsupportedError if sdops lacks it."""
     if (name := dtype_name(code)) not in dtypes.ALL:
         raise UnsupportedError(f"dtype {name}")
     return dtypes.as_dtype(name)
 
 
 def read_type(declared: onnx.TypeProto) -> Spec:
-    """An optional is read as what it holds."""
+    """Returns the Spec for an ONNX type. An optional type is read as the type that it holds."""
     kind = declared.WhichOneof("value")
     if kind == "optional_type":
         return read_type(declared.optional_type.elem_type)
@@ -66,6 +68,7 @@ def read_type(declared: onnx.TypeProto) -> Spec:
 
 
 def write_type(spec: Spec) -> onnx.TypeProto:
+    """Returns the ONNX type for a Spec. An unknown Spec gives an empty TypeProto."""
     if spec.kind == "unknown":
         return onnx.TypeProto()
     tensor = helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(spec.dtype), spec.shape)
@@ -73,13 +76,16 @@ def write_type(spec: Spec) -> onnx.TypeProto:
 
 
 def is_narrow(tensor: TensorProto) -> bool:
-    """Whether it holds numbers of a dtype that is too small to be one of ours."""
+    """True if the tensor has a low-precision dtype that sdops lacks, such as int4 or float8."""
     name = dtype_name(tensor.data_type)
     return name not in dtypes.ALL and name.startswith(("int", "uint", "float"))
 
 
 def read_tensor(tensor: TensorProto, folder: ModelFolder | None) -> Array:
-    """Its values. Narrow ones are widened, exactly, to int8 or float32."""
+    """Returns a stored tensor as an array, reading any external data from `folder`.
+
+    A low-precision dtype that sdops lacks is widened, without loss, to int8 or float32.
+    """
     shape = tuple(tensor.dims)
     if min(shape, default=0) < 0:
         raise GraphError(f"shape {list(shape)} has a negative size")
@@ -90,17 +96,18 @@ def read_tensor(tensor: TensorProto, folder: ModelFolder | None) -> Array:
             data = _external_bytes(tensor, folder, -(-math.prod(shape) * bits // 8))
             tensor = TensorProto(dims=shape, data_type=tensor.data_type, raw_data=data)
         is_float = dtype_name(tensor.data_type).startswith("float")
-        return _unpacked(tensor).astype(np.float32 if is_float else np.int8)
+        return _decode_with_onnx(tensor).astype(np.float32 if is_float else np.int8)
     dtype = read_dtype(tensor.data_type)
     if is_external:
         size = math.prod(shape) * dtype.itemsize
         return array_from_bytes(_external_bytes(tensor, folder, size), shape, dtype)
     if tensor.HasField("raw_data"):
         return array_from_bytes(tensor.raw_data, shape, dtype)
-    return _unpacked(tensor)
+    return _decode_with_onnx(tensor)
 
 
-def _unpacked(tensor: TensorProto) -> Array:
+def _decode_with_onnx(tensor: TensorProto) -> Array:
+    """Decodes a tensor with `onnx.numpy_helper`, and converts its errors to sdops's."""
     try:
         return numpy_helper.to_array(tensor)
     except ValueError as error:
@@ -110,6 +117,10 @@ def _unpacked(tensor: TensorProto) -> Array:
 
 
 def _external_bytes(tensor: TensorProto, folder: ModelFolder | None, size: int) -> bytes:
+    """Returns a tensor's external data, which must be in a file within `folder`.
+
+    `size` is the number of bytes to read if the tensor does not state a length.
+    """
     entries = {each.key: each.value for each in tensor.external_data}
     location = entries.get("location", "")
     if folder is None:
@@ -130,6 +141,7 @@ def _external_bytes(tensor: TensorProto, folder: ModelFolder | None, size: int) 
 
 
 def read_sparse(sparse: onnx.SparseTensorProto, folder: ModelFolder | None) -> Array:
+    """Returns a stored sparse tensor as a dense array."""
     read_dtype(sparse.values.data_type)
     values, indices = read_tensor(sparse.values, folder), read_tensor(sparse.indices, folder)
     require_room(sparse.dims, values.dtype)

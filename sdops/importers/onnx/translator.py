@@ -1,4 +1,8 @@
-"""A model as a Dataflow: mappings applied, functions inlined, and every tensor under its name."""
+"""Translating an ONNX model into a Dataflow.
+
+Ops go through their mappings, and function calls are inlined. Each tensor of the outermost graph
+becomes a node with the tensor's name, so that a run can feed or fetch it.
+"""
 
 import itertools
 from collections import ChainMap
@@ -26,30 +30,36 @@ from sdops.core.files import ModelFolder
 from sdops.core.limits import LIMITS, past
 from sdops.core.spec import UNKNOWN
 from sdops.graph.dataflow import UNTYPED_INPUT, Dataflow, Node, Ref, dependency_order
-from sdops.importers.common.scopes import Names, rewired
+from sdops.importers.common.scopes import Names, replace_inputs
 from sdops.importers.onnx import definitions, mappings, tensors  # noqa: F401 (fills the table)
 from sdops.importers.onnx.definitions import Attributes, Library, Opsets, op_name
 from sdops.importers.onnx.table import MAPPINGS, Row, SourceNode
 from sdops.importers.onnx.validation import find_violation
 from sdops.importers.onnx.values import Emitter, UnknownInputError, Value
 
-# These read narrow constants for their values alone, so widening them changes nothing.
+# These ops may read a constant that was widened from a dtype such as int4. They use only its
+# values, so the widening does not change their results.
 _READS_NARROW = ("Cast", "DequantizeLinear")
 
 
 class _Context(NamedTuple):
-    """What the nodes of one graph or function body see. A tensor that is None was left out."""
+    """The tensors, opsets and attributes that are visible in one graph or function body.
+
+    A None in `tensors` is an optional input or output that was omitted. `declared` has the types
+    that the graph states for its tensors.
+    """
 
     tensors: ChainMap[str, Value | None]
     opsets: Opsets
-    # Those of the call, inside a function.
+    # Inside a function, the attributes of the node that calls it.
     attributes: Attributes = MappingProxyType({})
     declared: Mapping[str, TypeProto] = MappingProxyType({})
-    # Begins the names of the nodes. It is empty only in the outermost graph.
+    # The prefix of the names of new nodes. It is empty only in the outermost graph.
     prefix: str = ""
 
 
 def parse(data: bytes) -> ModelProto:
+    """Returns the ModelProto that `data` encodes."""
     try:
         return ModelProto.FromString(data)
     except DecodeError as error:
@@ -57,40 +67,44 @@ def parse(data: bytes) -> ModelProto:
 
 
 def translate_model(model: ModelProto, folder: ModelFolder | None = None) -> Dataflow:
-    """External data is read from `folder`."""
+    """Returns the model's graph as a Dataflow, reading any external data from `folder`."""
     if not model.HasField("graph"):
         raise GraphError("the ONNX model has no graph; it may be cut short")
     with np.errstate(all="ignore"), internal_errors():
-        return _Translator(model, folder).outermost()
+        return _Translator(model, folder).translate_main_graph()
 
 
-def _require_text(names: Iterable[str]) -> None:
-    """Protobuf gives bytes for a string of ONNX's that is not UTF-8."""
+def _require_utf8(names: Iterable[str]) -> None:
+    """Raises GraphError for a name that is not UTF-8, which protobuf returns as bytes."""
     for name in names:
         if not isinstance(name, str):
             raise GraphError(f"the name {name!r} is not UTF-8 text")
 
 
-def _stored(graph: GraphProto) -> Iterator[tuple[str, Any]]:
+def _initializers_of(graph: GraphProto) -> Iterator[tuple[str, Any]]:
+    """Yields the name and the tensor of each of a graph's initializers, dense or sparse."""
     yield from ((each.name, each) for each in graph.initializer)
     yield from ((each.values.name, each) for each in graph.sparse_initializer)
 
 
-def _reads(node: NodeProto) -> Iterator[str]:
-    """What a node reads, and what its graphs do that they do not define."""
+def _tensors_read(node: NodeProto) -> Iterator[str]:
+    """Yields the names of a node's inputs, and of the outer tensors that its nested graphs read."""
     yield from node.input
     for graph in definitions.graphs_in(node):
-        own = {*(x.name for x in graph.input), *dict(_stored(graph))}
+        own = {*(x.name for x in graph.input), *dict(_initializers_of(graph))}
         own.update(name for each in graph.node for name in each.output)
-        inner = itertools.chain(*map(_reads, graph.node), (x.name for x in graph.output))
+        inner = itertools.chain(*map(_tensors_read, graph.node), (x.name for x in graph.output))
         yield from (name for name in inner if name not in own)
 
 
-def _in_order(nodes: Sequence[NodeProto]) -> list[NodeProto]:
-    """Nodes should come after those that they read, but not every tool sees to it."""
+def _topological_order(nodes: Sequence[NodeProto]) -> list[NodeProto]:
+    """Returns the nodes in topological order, leaving out any that has no named output.
+
+    ONNX requires that order, but not every exporter keeps to it.
+    """
     by_name, producers = {}, {}
     for node in nodes:
-        _require_text((node.op_type, node.domain, *node.output))
+        _require_utf8((node.op_type, node.domain, *node.output))
         for name in filter(None, node.output):
             if name in producers:
                 raise GraphError(f"two nodes give the tensor {name!r}")
@@ -98,30 +112,33 @@ def _in_order(nodes: Sequence[NodeProto]) -> list[NodeProto]:
             by_name[producers[name]] = node
 
     def needs(name: str) -> Iterable[str]:
-        return (producers[each] for each in _reads(by_name[name]) if each in producers)
+        return (producers[each] for each in _tensors_read(by_name[name]) if each in producers)
 
     return [by_name[name] for name in dependency_order(by_name, by_name, needs)]
 
 
 class _Translator:
+    """Translates one model, adding its nodes to an Emitter."""
+
     def __init__(self, model: ModelProto, folder: ModelFolder | None) -> None:
         self._model, self._folder = model, folder
         graph = model.graph
-        given = [*(each.name for each in graph.input), *dict(_stored(graph))]
+        given = [*(each.name for each in graph.input), *dict(_initializers_of(graph))]
         self._public = [*given, *(name for node in graph.node for name in node.output if name)]
-        _require_text(given)
+        _require_utf8(given)
         self._emit = Emitter(Names(self._public))
         self._library = Library(model.functions)
-        # Nested loops may each be translated more than once.
-        self._allowance = LIMITS.inlined_nodes + len(graph.node)
+        # How many more nodes may be translated. A loop body counts each time that it is traced.
+        self._node_budget = LIMITS.inlined_nodes + len(graph.node)
 
-    def outermost(self) -> Dataflow:
+    def translate_main_graph(self) -> Dataflow:
+        """Translates the model's main graph, and returns it as a Dataflow."""
         graph, top = self._model.graph, self._emit.scope
         context = _Context(ChainMap(), definitions.read_opsets(self._model.opset_import))
-        self._initializers(graph, context)
+        self._define_initializers(graph, context)
         for each in graph.input:
-            context.tensors[each.name] = self._input(each, context.tensors.get(each.name))
-        results = self._nodes_of(graph, context)
+            context.tensors[each.name] = self._define_input(each, context.tensors.get(each.name))
+        results = self._translate_graph(graph, context)
         top.keep_only(self._public)
         outputs = {
             each.name: self._emit.place(value)
@@ -129,10 +146,14 @@ class _Translator:
         }
         return replace(top.dataflow(), outputs=outputs)
 
-    def _input(self, declared: Any, default: Value | None) -> Value:
+    def _define_input(self, declared: Any, default: Value | None) -> Value:
+        """Returns the Value of a graph input. `default` is its initializer, if it has one.
+
+        An input of an unsupported type becomes a node that fails only the runs that need it.
+        """
         emit, name = self._emit, declared.name
         if default is not None and name in emit.scope.definitions:
-            # A run may feed another value, so the translation must not rest on this one.
+            # A run may override the initializer, so its value must not be constant-folded.
             spec = default.spec.without_value()
             with suppress(UnsupportedError):
                 if (stated := tensors.read_type(declared.type)).shape is not None:
@@ -144,15 +165,19 @@ class _Translator:
             spec, emit.scope.definitions[name] = UNKNOWN, Node("input", refusal=str(error))
         return Value(emit, spec, Ref(name))
 
-    def _initializers(self, graph: GraphProto, context: _Context) -> None:
-        for name, stored in _stored(graph):
-            _require_text([name])
+    def _define_initializers(self, graph: GraphProto, context: _Context) -> None:
+        """Defines a constant for each of the graph's initializers."""
+        for name, stored in _initializers_of(graph):
+            _require_utf8([name])
             try:
-                self._give([name], context, "initializer", [], partial(self._constants, stored))
+                self._define_tensors(
+                    [name], context, "initializer", [], partial(self._read_constant, stored)
+                )
             except Exception as error:
                 raise_within(f"initializer {name!r}", error)
 
-    def _constants(self, stored: Any) -> list[Value]:
+    def _read_constant(self, stored: Any) -> list[Value]:
+        """Returns a stored tensor, dense or sparse, as a list of one constant Value."""
         if stored.DESCRIPTOR.name == "SparseTensorProto":
             return [self._emit.constant(tensors.read_sparse(stored, self._folder))]
         value = self._emit.constant(tensors.read_tensor(stored, self._folder))
@@ -160,32 +185,38 @@ class _Translator:
             value = replace(value, narrow_dtype=tensors.dtype_name(stored.data_type))
         return [value]
 
-    def _nodes_of(self, graph: GraphProto, context: _Context) -> list[Value]:
+    def _translate_graph(self, graph: GraphProto, context: _Context) -> list[Value]:
+        """Translates a graph's nodes, and returns the Values of the graph's outputs."""
         declared = {each.name: each.type for each in (*graph.value_info, *graph.output)}
-        self._nodes(graph.node, context._replace(declared=declared))
-        results = [_find(each.name, context) for each in graph.output]
+        self._translate_nodes(graph.node, context._replace(declared=declared))
+        results = [_find_tensor(each.name, context) for each in graph.output]
         for each, value in zip(graph.output, results, strict=True):
             if value is None:
                 raise UnsupportedError(f"output {each.name!r} is an optional that is empty")
         return [value for value in results if value is not None]
 
-    def _nodes(self, nodes: Sequence[NodeProto], context: _Context) -> None:
-        self._allowance -= len(nodes)
-        if self._allowance < 0:
+    def _translate_nodes(self, nodes: Sequence[NodeProto], context: _Context) -> None:
+        """Translates nodes in topological order, and adds their outputs to `context.tensors`."""
+        self._node_budget -= len(nodes)
+        if self._node_budget < 0:
             raise GraphError(f"it unfolds to too many nodes; {past('inlined_nodes')}")
         if self._emit.depth > LIMITS.nesting:
             raise GraphError(f"calls and control flow nest too deep; {past('nesting')}")
-        for node in _in_order(nodes):
+        for node in _topological_order(nodes):
             op = op_name(node)
             try:
-                inputs = [_find(name, context) if name else None for name in node.input]
-                self._give(
-                    node.output, context, op, inputs, partial(self._node, node, inputs, context)
+                inputs = [_find_tensor(name, context) if name else None for name in node.input]
+                self._define_tensors(
+                    node.output,
+                    context,
+                    op,
+                    inputs,
+                    partial(self._translate_node, node, inputs, context),
                 )
             except Exception as error:
                 raise_within(f"node {next(filter(None, node.output))!r} ({op})", error)
 
-    def _give(
+    def _define_tensors(
         self,
         names: Sequence[str],
         context: _Context,
@@ -193,7 +224,11 @@ class _Translator:
         inputs: Sequence[Value | None],
         translate: Callable[[], Sequence[Value | None]],
     ) -> None:
-        """Define these tensors as what `translate` gives, or by a node that says why it refused."""
+        """Calls `translate`, and defines the tensors called `names` as its results.
+
+        If `translate` raises UnsupportedError, the tensors come from a node that holds the reason
+        instead, so that only the runs that need them fail.
+        """
         emit = self._emit
         if not any(names):
             raise GraphError("it has no name")
@@ -215,12 +250,18 @@ class _Translator:
         given = {name: value for name, value in zip(names, results, strict=False) if name}
         if twice := [name for name in given if name in context.tensors.maps[0]]:
             raise GraphError(f"the tensor {twice[0]!r} is defined twice")
-        context.tensors.update(self._named(given, context, len(emit.scope.definitions) - start))
+        context.tensors.update(
+            self._name_outputs(given, context, len(emit.scope.definitions) - start)
+        )
 
-    def _named(
+    def _name_outputs(
         self, given: Mapping[str, Value | None], context: _Context, added: int
     ) -> dict[str, Value | None]:
-        """Make each tensor the first output of a node of its name, renaming the `added` nodes."""
+        """Makes each tensor in `given` a constant, or a node's first output, under its name.
+
+        The last `added` definitions of the scope come from the current ONNX node. One of those is
+        renamed where possible, and otherwise an `identity` is added. Returns the updated Values.
+        """
         emit, defined = self._emit, self._emit.scope.definitions
         fresh = dict(reversed([defined.popitem() for _ in range(added)]))
         renamed: dict[str, str] = {}
@@ -237,22 +278,29 @@ class _Translator:
                 renamed[ref.node] = name
             else:
                 fresh[name] = Node("identity", (ref,))
-            named[tensor] = _as_declared(
+            named[tensor] = _with_declared_dtype(
                 replace(value, ref=Ref(name)), context.declared.get(tensor)
             )
         for name, each in fresh.items():
             if isinstance(each, Node) and len(fresh) > 1:
-                each = rewired(each, lambda ref: Ref(renamed.get(ref.node, ref.node), ref.output))
+                each = replace_inputs(
+                    each, lambda ref: Ref(renamed.get(ref.node, ref.node), ref.output)
+                )
                 each = replace(each, after=tuple(renamed.get(x, x) for x in each.after))
             defined[renamed.get(name, name)] = each
         return named
 
-    def _node(
+    def _translate_node(
         self, node: NodeProto, inputs: list[Value | None], context: _Context
     ) -> Sequence[Value | None]:
-        given = _attributes(node, context.attributes)
+        """Translates one node, and returns its outputs.
+
+        A call of one of the model's functions is inlined. Any other op goes through its mapping or,
+        if no mapping supports the node, through the function by which ONNX defines the op.
+        """
+        given = _resolve_attributes(node, context.attributes)
         if (function := self._library.find(node)) is not None:
-            if self._library.inlined_size(node) > self._allowance:
+            if self._library.inlined_size(node) > self._node_budget:
                 raise GraphError(f"it unfolds to too many nodes; {past('inlined_nodes')}")
             defaults = {each.name: each for each in function.attribute_proto}
             return self._inline(function, inputs, defaults | given, context)
@@ -262,12 +310,13 @@ class _Translator:
                 raise UnsupportedError(f"dtype {each.narrow_dtype}")
         if schema is not None:
             present = [bool(name) for name in node.input]
-            definitions.require_fitting(schema, given, present, len(node.output))
+            definitions.check_against_schema(schema, given, present, len(node.output))
         elif op not in MAPPINGS:
             raise UnsupportedError("")
         attributes = {**definitions.defaults_of(schema), **given} if schema else given
 
         def expand(*operands: Value | None) -> Sequence[Value | None]:
+            """Inlines the function by which ONNX defines the op, applied to `operands`."""
             if not definitions.has_body(schema):
                 raise UnsupportedError("")
             names = [name if x else "" for name, x in zip(node.input, operands, strict=True)]
@@ -282,13 +331,15 @@ class _Translator:
             version = schema.since_version if schema else 1
             source = SourceNode(self._emit, version, node.output, expand)
             try:
-                return self._mapped(MAPPINGS[op], schema, source, inputs, attributes, context)
+                return self._apply_mapping(
+                    MAPPINGS[op], schema, source, inputs, attributes, context
+                )
             except UnsupportedError:
                 if not definitions.has_body(schema):
                     raise
         return expand(*inputs)
 
-    def _mapped(
+    def _apply_mapping(
         self,
         row: Row,
         schema: Any,
@@ -297,9 +348,14 @@ class _Translator:
         attributes: Attributes,
         context: _Context,
     ) -> Sequence[Value | None]:
+        """Calls the op's mapping with the node's inputs and attributes, and returns its outputs.
+
+        If the mapping raises a plain Python error and the node breaks ONNX's specification, the
+        error is reported as a fault of the model.
+        """
         if unread := sorted(attributes.keys() - row.attributes - set(row.inputs)):
             raise UnsupportedError(f"attribute {unread[0]!r}")
-        values = {name: self._attribute(each, context) for name, each in attributes.items()}
+        values = {name: self._attribute_value(each, context) for name, each in attributes.items()}
         for name in values.keys() & row.inputs:
             is_float = attributes[name].type in (AttributeProto.FLOAT, AttributeProto.FLOATS)
             if not isinstance(values[name], Value):
@@ -316,23 +372,31 @@ class _Translator:
             raise type(as_user_error(error))(violation) from error
         return [results] if isinstance(results, Value) else results
 
-    def _attribute(self, attribute: AttributeProto, context: _Context) -> Any:
+    def _attribute_value(self, attribute: AttributeProto, context: _Context) -> Any:
+        """Returns an attribute's value in the form that mappings take.
+
+        A tensor becomes a Value, a list a tuple, and bytes a string. A graph becomes a function
+        that translates the graph for the Values that it is called with.
+        """
         with user_errors():
             value = helper.get_attribute_value(attribute)
         if attribute.type in (AttributeProto.TENSOR, AttributeProto.SPARSE_TENSOR):
-            return self._constants(value)[0]
+            return self._read_constant(value)[0]
         if attribute.type == AttributeProto.GRAPH:
-            return partial(self._nested, value, context, self._emit.stem)
+            return partial(self._translate_subgraph, value, context, self._emit.stem)
         return tuple(map(_decoded, value)) if isinstance(value, list) else _decoded(value)
 
-    def _nested(self, graph: GraphProto, outer: _Context, stem: str, *inputs: Value) -> list[Value]:
+    def _translate_subgraph(
+        self, graph: GraphProto, outer: _Context, stem: str, *inputs: Value
+    ) -> list[Value]:
+        """Translates a branch or loop body for the given inputs, and returns its outputs."""
         context = outer._replace(tensors=outer.tensors.new_child(), prefix=f"{stem}/", declared={})
-        self._initializers(graph, context)
+        self._define_initializers(graph, context)
         unfed = {each.name for each in graph.input[len(inputs) :]} - context.tensors.maps[0].keys()
         if unfed or len(inputs) > len(graph.input):
             raise GraphError(f"its graph must take {len(inputs)} inputs, not {len(graph.input)}")
         context.tensors.update(zip((each.name for each in graph.input), inputs, strict=False))
-        results = self._nodes_of(graph, context)
+        results = self._translate_graph(graph, context)
         self._emit.stem = stem
         return results
 
@@ -344,7 +408,11 @@ class _Translator:
         outer: _Context,
         wanted: Sequence[str] | None = None,
     ) -> list[Value | None]:
-        """A body that ONNX makes for one call need define only the outputs that are `wanted`."""
+        """Translates a function's body into the current scope, and returns its outputs.
+
+        `wanted` is the calling node's output names, with "" for an omitted output. Such an output
+        is returned as None, because a body that ONNX generates for one call need not define it.
+        """
         if len(inputs) > len(function.input):
             raise GraphError(f"it takes {len(function.input)} inputs, got {len(inputs)}")
         context = _Context(
@@ -354,13 +422,14 @@ class _Translator:
             prefix=f"{self._emit.stem}/",
         )
         with self._emit.inside():
-            self._nodes(function.node, context)
+            self._translate_nodes(function.node, context)
         uses = function.output if wanted is None else wanted
         pairs = zip(function.output, uses, strict=False)
-        return [_find(name, context) if is_used else None for name, is_used in pairs]
+        return [_find_tensor(name, context) if is_used else None for name, is_used in pairs]
 
 
-def _find(name: str, context: _Context) -> Value | None:
+def _find_tensor(name: str, context: _Context) -> Value | None:
+    """Returns the Value of the tensor called `name`, or None if it is an omitted optional."""
     if name not in context.tensors:
         raise GraphError(f"nothing gives the tensor {name!r}")
     return context.tensors[name]
@@ -370,8 +439,12 @@ def _decoded(value: Any) -> Any:
     return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
-def _attributes(node: NodeProto, passed: Attributes) -> dict[str, AttributeProto]:
-    """Inside a function, an attribute may refer to one of the call's, and is absent if that is."""
+def _resolve_attributes(node: NodeProto, passed: Attributes) -> dict[str, AttributeProto]:
+    """Returns a node's attributes by name, with references to function attributes resolved.
+
+    `passed` has the attributes of the enclosing function's call. An attribute that refers to one
+    that was not passed is left out.
+    """
     found = {}
     for each in node.attribute:
         if not each.ref_attr_name:
@@ -384,10 +457,11 @@ def _attributes(node: NodeProto, passed: Attributes) -> dict[str, AttributeProto
     return found
 
 
-def _as_declared(value: Value, declared: TypeProto | None) -> Value:
-    """Fill in an unknown dtype from what the file says.
+def _with_declared_dtype(value: Value, declared: TypeProto | None) -> Value:
+    """Returns `value` with the dtype that the file declares for it, if its dtype was unknown.
 
-    The declared shape is ignored, rank and all: it is often that of the one run that was traced.
+    The declared shape and rank are ignored, because they often hold only for the one run that the
+    exporter traced.
     """
     if declared is not None and value.spec.kind == "unknown":
         with suppress(UnsupportedError):

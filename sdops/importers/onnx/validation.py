@@ -20,7 +20,7 @@ _RANKS = {
 def find_violation(
     schema: Any, inputs: Sequence[Spec | None], attributes: Mapping[str, Any]
 ) -> str | None:
-    """A description of how a node breaks the specification, or None if it is not known to."""
+    """Returns a description of how a node breaks the specification, or None if none is found."""
     formal = list(schema.inputs)
     formal += formal[-1:] * (len(inputs) - len(formal))  # The last may be variadic.
     given = [
@@ -38,6 +38,7 @@ def find_violation(
 
 
 def _input_violations(formal: Any, spec: Spec) -> Iterator[str]:
+    """Yields a message for each way in which an input's type or rank breaks the schema."""
     name = tensor_type_name(spec.dtype)
     name = f"seq({name})" if spec.kind == "list" else name
     if name not in formal.types and f"optional({name})" not in formal.types:
@@ -50,7 +51,10 @@ def _input_violations(formal: Any, spec: Spec) -> Iterator[str]:
 def _spatial_ranks(
     inputs: Mapping[str, Spec], attributes: Mapping[str, Any]
 ) -> Iterator[tuple[str, float]]:
-    """The number of spatial axes that each input and attribute of a windowed op implies."""
+    """Yields each input's or attribute's name, and the number of spatial axes that it implies.
+
+    This is for ops with a sliding window, such as convolution and pooling.
+    """
     for name, spec in inputs.items():
         if name in ("X", "x", "W", "w") and spec.rank is not None:
             yield name, spec.rank - 2
