@@ -18,7 +18,7 @@ from sdops.core.errors import (
 )
 from sdops.core.files import ModelFolder
 from sdops.importers.tensorflow.checkpoint import Checkpoint
-from sdops.importers.tensorflow.sorted_table import masked_crc32c, unsnappy
+from sdops.importers.tensorflow.sorted_table import decompress_snappy, masked_crc32c
 from tests.importers.caches import cached_like_hugging_face
 from tests.importers.programs import BESIDE_TENSORFLOW, assert_same, new_graph, resaved
 from tests.ops.case import Maker
@@ -282,7 +282,7 @@ def test_the_checksum_of_rfc_3720():
 
 def test_snappy():
     """A literal, and then a copy of each kind. The first overlaps what it makes."""
-    assert unsnappy(b"\x0d\x04ab\x05\x02\x0a\x07\x00\x0b\x03\0\0\0") == b"abababaabaaba"
+    assert decompress_snappy(b"\x0d\x04ab\x05\x02\x0a\x07\x00\x0b\x03\0\0\0") == b"abababaabaaba"
     for damaged in (b"\x05\x04ab", b"\x06\x04ab\x01\x03", b"\x02\x04a"):
         with pytest.raises(GraphError, match="damaged"):
-            unsnappy(damaged)
+            decompress_snappy(damaged)

@@ -1,4 +1,8 @@
-"""TensorFlow's checkpoints: an index, PREFIX.index, of tensors in PREFIX.data-00000-of-00001."""
+"""Reading TensorFlow checkpoints.
+
+A checkpoint is an index file, PREFIX.index, which locates each tensor in a data file such as
+PREFIX.data-00000-of-00001.
+"""
 
 import math
 
@@ -19,7 +23,7 @@ _VERSION = 1
 
 
 class Checkpoint:
-    """It reads only files within `folder`, and only the tensors that are asked for."""
+    """A checkpoint whose tensors are read on demand, and only from files within `folder`."""
 
     def __init__(self, folder: ModelFolder, prefix: str) -> None:
         self._folder, self._prefix = folder, prefix
@@ -38,29 +42,36 @@ class Checkpoint:
         return name in self._entries
 
     def read(self, name: bytes) -> Array:
+        """Returns the tensor saved as `name`, joining its slices if it is partitioned."""
         try:
             entry = self._entry(name)
-            return self._assembled(name, entry) if entry.slices else self._stored(entry)
+            return (
+                self._read_partitioned(name, entry)
+                if entry.slices
+                else self._read_unpartitioned(entry)
+            )
         except Exception as error:
             raise_within(f"tensor {name.decode(errors='replace')!r} of the checkpoint", error)
 
     def _entry(self, key: bytes) -> Message:
+        """Returns the index's record for `key`: a tensor's dtype, shape, location and checksum."""
         if key not in self._entries:
             raise GraphError("it is missing, in whole or in part")
         return _decode("BundleEntryProto", self._entries[key])
 
-    def _stored(self, entry: Message) -> Array:
+    def _read_unpartitioned(self, entry: Message) -> Array:
+        """Reads a tensor that is stored in one piece, and verifies its checksum."""
         dtype = read_dtype(entry.dtype)
         file = f"{self._prefix}.data-{entry.shard_id:05}-of-{self._header.num_shards:05}"
         data = self._folder.read(file, entry.offset, entry.size)
         if masked_crc32c(data) != entry.crc32c:
             raise GraphError(f"{file!r} is damaged: the checksum does not match")
-        array = array_from_bytes(data, _sizes(entry), dtype)
+        array = array_from_bytes(data, _known_shape(entry), dtype)
         return array.byteswap() if self._header.endianness else array
 
-    def _assembled(self, name: bytes, entry: Message) -> Array:
-        """A partitioned variable, each of whose slices is stored as a tensor."""
-        shape, dtype = _sizes(entry), read_dtype(entry.dtype)
+    def _read_partitioned(self, name: bytes, entry: Message) -> Array:
+        """Reads a partitioned variable by joining its slices, each stored as its own tensor."""
+        shape, dtype = _known_shape(entry), read_dtype(entry.dtype)
         require_room(shape, dtype)
         parts: dict[tuple[tuple[int, int], ...], Array] = {}
         for each in entry.slices:
@@ -68,13 +79,13 @@ class Checkpoint:
                 (x.start, x.length if x.HasField("length") else -1) for x in each.extent
             )
             if extents not in parts:
-                parts[extents] = self._stored(self._entry(_slice_key(name, extents)))
-        # Ahead of allocating, since the shape is only the file's word.
+                parts[extents] = self._read_unpartitioned(self._entry(_slice_key(name, extents)))
+        # Check before allocating, because a damaged file can claim any shape.
         if sum(part.size for part in parts.values()) < math.prod(shape):
             raise GraphError(f"its slices do not fill its shape, {format_shape(shape)}")
         whole, filled = np.empty(shape, dtype), np.zeros(shape, bool)
         for extents, part in parts.items():
-            where = as_index(extents)
+            where = extents_to_slices(extents)
             if len(extents) != len(shape) or (whole[where].shape, dtype) != (
                 part.shape,
                 part.dtype,
@@ -86,19 +97,21 @@ class Checkpoint:
         return whole
 
 
-def as_index(extents: tuple[tuple[int, int], ...]) -> tuple[slice, ...]:
-    """An extent is a start and a length, or a length of -1 for the whole axis."""
+def extents_to_slices(extents: tuple[tuple[int, int], ...]) -> tuple[slice, ...]:
+    """Returns NumPy slices for a (start, length) pair per axis. Length -1 is the whole axis."""
     return tuple(slice(None) if size < 0 else slice(start, start + size) for start, size in extents)
 
 
 def _decode(kind: str, data: bytes) -> Message:
+    """Decodes a record of the index as the TensorFlow message type named `kind`."""
     try:
         return message_class(f"tensorflow.{kind}").FromString(data)
     except DecodeError:
         raise GraphError("its record in the index is damaged") from None
 
 
-def _sizes(entry: Message) -> tuple[int, ...]:
+def _known_shape(entry: Message) -> tuple[int, ...]:
+    """Returns the shape in a tensor's record, which must be fully known."""
     shape = read_shape(entry.shape)
     if shape is None or None in shape:
         raise GraphError(f"its shape must be known, got {format_shape(shape)}")
@@ -106,7 +119,11 @@ def _sizes(entry: Message) -> tuple[int, ...]:
 
 
 def _slice_key(name: bytes, extents: tuple[tuple[int, int], ...]) -> bytes:
-    """Zero, the name, the rank and the extents, in codes that sort as their values do."""
+    """Returns the index's key for one slice of the partitioned tensor `name`.
+
+    The key is a zero, the name, the rank and the extents, in TensorFlow's OrderedCode encoding,
+    whose bytes sort in the same order as the values.
+    """
     escapes = {0x00: b"\x00\xff", 0xFF: b"\xff\x00"}
     escaped = b"".join(escapes.get(byte, bytes([byte])) for byte in name)
     rank = len(extents).to_bytes((len(extents).bit_length() + 7) // 8, "big")
@@ -115,7 +132,10 @@ def _slice_key(name: bytes, extents: tuple[tuple[int, int], ...]) -> bytes:
 
 
 def _signed_code(number: int) -> bytes:
-    """Two's complement, with as many leading bits flipped as it has bytes."""
+    """Encodes a signed integer in TensorFlow's OrderedCode.
+
+    The code is big-endian two's complement, with one leading bit flipped for each of its bytes.
+    """
     size = (~number if number < 0 else number).bit_length() // 7 + 1
     flipped = ((1 << size) - 1) << 7 * size
     return (number % (1 << 8 * size) ^ flipped).to_bytes(size, "big")

@@ -1,7 +1,8 @@
-"""From TensorFlow 1's control flow, references and TensorArrays to regions of plain dataflow.
+"""The passes that turn TensorFlow 1's control flow into nested branches and loops.
 
-Switch and Merge route tensors while the graph runs. Here they give way to branches and loops, in
-passes that each leave less of them.
+TensorFlow 1 routes tensors through Switch and Merge nodes while the graph runs. The passes first
+make TensorArrays and reference variables into plain dataflow, then replace the Switches and Merges
+of loops, and then those of conditionals.
 """
 
 from dataclasses import replace
@@ -12,7 +13,7 @@ from sdops.importers.tensorflow.branches import nest_branches
 from sdops.importers.tensorflow.loops import nest_loops
 from sdops.importers.tensorflow.operations import (
     MERGES,
-    PORT,
+    SWITCH_OUTPUT,
     SWITCHES,
     VALUE_INDEX,
     Operation,
@@ -20,26 +21,32 @@ from sdops.importers.tensorflow.operations import (
     Predicate,
     Region,
     attribute,
+    identity_chain,
+    make_identity,
     output_name,
-    passing,
     place,
-    through_identities,
 )
-from sdops.importers.tensorflow.reference_variables import read_references
+from sdops.importers.tensorflow.reference_variables import insert_variable_reads
 from sdops.importers.tensorflow.tensor_arrays import connect_flows
 
 _MAX_SWITCH_OUTPUTS = 10_000
 
 
-def structured(region: Region, *, whole: bool = False) -> Region:
-    """The region with its operations in order. Unless `whole`, only those that it needs."""
-    region = _with_one_output_each(region._replace(operations=connect_flows(region.operations)))
-    operations = nest_loops(read_references(region.operations))
+def structure_control_flow(region: Region, *, whole: bool = False) -> Region:
+    """Returns the region in topological order, with nested branches and loops for control flow.
+
+    Unless `whole` is true, only the operations that the region's results and effects need are kept.
+    """
+    region = _split_outputs(region._replace(operations=connect_flows(region.operations)))
+    operations = nest_loops(insert_variable_reads(region.operations))
     return nest_branches(region._replace(operations=operations), whole=whole)
 
 
-def _with_one_output_each(region: Region) -> Region:
-    """Each output of a Switch or Merge as an operation, so that whole ones are live or dead."""
+def _split_outputs(region: Region) -> Region:
+    """Returns the region with a separate operation for each output of a Switch or Merge.
+
+    Later passes can then treat an operation as a whole as live or dead.
+    """
     given = region.operations
     routers = {name for name, each in given.items() if each.op in (*SWITCHES, *MERGES)}
     if not routers:
@@ -71,23 +78,24 @@ def _with_one_output_each(region: Region) -> Region:
 
 
 def _switch_parts(switch: Operation, operations: Operations) -> list[Operation]:
+    """Returns the operations that replace a Switch: an Identity of its data, and its outputs."""
     if len(switch.inputs) != 2:
         raise GraphError(f"it takes 2 inputs, got {len(switch.inputs)}")
     data, chooser = switch.inputs
     count = attribute(switch, "num_outs").i if switch.op == "_SwitchN" else None
     if count is not None and not 0 < count <= _MAX_SWITCH_OUTPUTS:
         raise GraphError(f"num_outs must be from 1 to {_MAX_SWITCH_OUTPUTS}, got {count}")
-    # The Switches of one cond go by several copies of its predicate.
-    *copies, original = through_identities(chooser, operations)
+    # The Switches of one cond may read different Identities of its predicate, so use the original.
+    *copies, original = identity_chain(chooser, operations)
     waits = [name for ref in copies for name in operations[ref.node].after]
-    routed = passing(f"{switch.name}:data", data, (*switch.after, *waits), named=False)
+    routed = make_identity(f"{switch.name}:data", data, (*switch.after, *waits), named=False)
     ports = [
         Operation(
             output_name(switch.name, outcome.value),
-            PORT,
+            SWITCH_OUTPUT,
             (Ref(routed.name),),
             detail=outcome,
-            mentions=(original.node,),
+            implicit_inputs=(original.node,),
         )
         for outcome in Predicate(original, count).outcomes()
     ]

@@ -1,4 +1,4 @@
-"""The functions in a graph's library, as regions."""
+"""Reading the functions in a GraphDef's library as Regions, ready to be inlined."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sdops.core.errors import GraphError, UnsupportedError, raise_within
 from sdops.core.schemas import Message, message_class
 from sdops.graph.dataflow import Ref, dependency_order
-from sdops.importers.tensorflow.control_flow import structured
+from sdops.importers.tensorflow.control_flow import structure_control_flow
 from sdops.importers.tensorflow.operations import (
     Operation,
     Region,
@@ -17,25 +17,30 @@ from sdops.importers.tensorflow.operations import (
 from sdops.importers.tensorflow.output_names import OUTPUT_NAMES
 
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
-# Older functions list no control outputs, and TensorFlow runs these all the same.
+# Prefixes of ops with side effects. Older functions list no control outputs, but TensorFlow still
+# runs these ops.
 _EFFECTS = ("Assert", "Assign", "ResourceScatter", "ResourceStridedSliceAssign")
 _MAX_LIST_LENGTH = 100_000
 _MAX_ATTRIBUTE_BYTES = 2**20
 
 
 class Callee(NamedTuple):
-    """A function, with the values of its attributes."""
+    """The name of a called function, and the attribute values that the call passes to it."""
 
     name: str
     attr: Mapping[str, Message]
 
     @classmethod
     def of(cls, message: Message) -> "Callee":
+        """Returns the Callee that a function-valued attribute (a NameAttrList) refers to."""
         return cls(message.name, message.attr)
 
 
 def substituted(attr: Mapping[str, Message], values: Mapping[str, Message]) -> dict[str, Message]:
-    """A node's attributes, with each placeholder replaced by its function's attribute."""
+    """Returns a node's attributes, with each placeholder replaced by its entry in `values`.
+
+    `values` has the attributes of the function that contains the node.
+    """
 
     def substitute(value: Message) -> Message:
         if value.HasField("placeholder"):
@@ -49,7 +54,7 @@ def substituted(attr: Mapping[str, Message], values: Mapping[str, Message]) -> d
         for function in copy.list.func or [copy.func]:
             for name in list(function.attr):
                 function.attr[name].CopyFrom(substitute(function.attr[name]))
-        if copy.ByteSize() > _MAX_ATTRIBUTE_BYTES:  # It can double with each call.
+        if copy.ByteSize() > _MAX_ATTRIBUTE_BYTES:  # The size can double with each call.
             raise GraphError(f"a function's attributes grow past {_MAX_ATTRIBUTE_BYTES:,} bytes")
         return copy
 
@@ -57,6 +62,8 @@ def substituted(attr: Mapping[str, Message], values: Mapping[str, Message]) -> d
 
 
 class Library:
+    """The functions of a GraphDef. `producer` is the GraphDef version that wrote the graph."""
+
     def __init__(self, graph_def: Message) -> None:
         self.producer: int = graph_def.versions.producer
         self._functions = {each.signature.name: each for each in graph_def.library.function}
@@ -64,13 +71,13 @@ class Library:
         self._bodies: dict[tuple[str, tuple[int, ...]], Region] = {}
 
     def callee(self, operation: Operation) -> Callee | None:
-        """The function that an operation calls, if it is a call."""
+        """Returns the function that an operation calls, or None if the operation is not a call."""
         if operation.op in CALLS:
             return Callee.of(attribute(operation, "f").func)
         return Callee(operation.op, operation.attr) if operation.op in self._functions else None
 
     def attributes(self, callee: Callee) -> dict[str, Message]:
-        """Those that the function declares."""
+        """Returns the call's value, or else the default, of each attribute of the function."""
         return {
             each.name: callee.attr.get(each.name, each.default_value)
             for each in self._function(callee.name).signature.attr
@@ -78,7 +85,10 @@ class Library:
         }
 
     def inlined_size(self, name: str) -> int:
-        """How many nodes a call stands for, at most. A recursive function is refused."""
+        """Returns an upper bound on the number of nodes that inlining the function would give.
+
+        Raises UnsupportedError if the function is recursive, or calls one that is.
+        """
         self._function(name)
 
         def unsized(names: Iterable[str]) -> list[str]:
@@ -98,15 +108,21 @@ class Library:
         return self._sizes[name]
 
     def body(self, callee: Callee) -> Region:
-        """The function's operations, in order, with its control flow nested."""
+        """Returns the function's body in topological order, with its control flow nested.
+
+        Bodies are cached by the lengths of their list arguments, and their attribute placeholders
+        are left for the caller to substitute.
+        """
         signature = self._function(callee.name).signature
         values = self.attributes(callee)
         counts = tuple(
-            _count(each, values) for each in (*signature.input_arg, *signature.output_arg)
+            _tensor_count(each, values) for each in (*signature.input_arg, *signature.output_arg)
         )
         if (callee.name, counts) not in self._bodies:
             try:
-                self._bodies[callee.name, counts] = structured(self._read(callee.name, values))
+                self._bodies[callee.name, counts] = structure_control_flow(
+                    self._read(callee.name, values)
+                )
             except Exception as error:
                 raise_within(f"function {callee.name!r}", error)
         return self._bodies[callee.name, counts]
@@ -117,6 +133,7 @@ class Library:
         return self._functions[name]
 
     def _callees(self, name: str) -> Iterator[str]:
+        """Yields every name in a function's nodes that may be the name of another function."""
         for node_def in self._functions[name].node_def:
             yield node_def.op
             for key, value in node_def.attr.items():
@@ -124,16 +141,20 @@ class Library:
                     yield from (each.name for each in value.list.func or [value.func])
 
     def _read(self, name: str, values: Mapping[str, Message]) -> Region:
+        """Returns a function's nodes as a Region, given the `values` of its attributes."""
         function = self._functions[name]
         signature = function.signature
         node_defs = {node_def.name: node_def for node_def in function.node_def}
         arguments = {
-            each.name: [output_name(each.name, at) for at in range(_count(each, values))]
+            each.name: [output_name(each.name, at) for at in range(_tensor_count(each, values))]
             for each in signature.input_arg
         }
 
         def find(text: str, offset: int = 0) -> Ref:
-            """A tensor is "argument", "argument:0", "node:output" or "node:output:0"."""
+            """Returns the Ref for a tensor name in the function, `offset` outputs further on.
+
+            The name has the form "argument", "argument:0", "node:output" or "node:output:0".
+            """
             node, *rest = text.split(":")
             index = offset + (int(rest.pop()) if rest and rest[-1].isdecimal() else 0)
             if node in arguments and not rest:
@@ -145,7 +166,7 @@ class Library:
         def expanded(text: str) -> list[str]:
             return arguments.get(text, [text])
 
-        node_list = [_with_inputs(each, expanded) for each in function.node_def]
+        node_list = [_expand_list_inputs(each, expanded) for each in function.node_def]
         parameters = tuple(each for names in arguments.values() for each in names)
         operations = read_operations(node_list, find, parameters)
         if missing := [each.name for each in signature.output_arg if each.name not in function.ret]:
@@ -153,7 +174,7 @@ class Library:
         results = tuple(
             find(function.ret[each.name], at)
             for each in signature.output_arg
-            for at in range(_count(each, values))
+            for at in range(_tensor_count(each, values))
         )
         effects = sorted(function.control_ret.values()) or [
             each.name
@@ -163,11 +184,11 @@ class Library:
         return Region(operations, results, parameters, tuple(effects))
 
     def _first_output(self, node_def: Message, output: str, values: Mapping[str, Message]) -> int:
-        """Where an op's output of this name begins, among all its outputs."""
+        """Returns the index, among a node's outputs, of the first tensor of the named output."""
         if node_def.op in self._functions:
             declared = self._functions[node_def.op].signature.output_arg
             inner = self.attributes(Callee(node_def.op, substituted(node_def.attr, values)))
-            names, counts = [x.name for x in declared], [_count(x, inner) for x in declared]
+            names, counts = [x.name for x in declared], [_tensor_count(x, inner) for x in declared]
         elif node_def.op in OUTPUT_NAMES:
             names = OUTPUT_NAMES[node_def.op].split()
             counts = [1] * len(names)
@@ -179,19 +200,22 @@ class Library:
 
 
 class _NodeDef(NamedTuple):
+    """The fields of a NodeDef that `read_operations` reads."""
+
     name: str
     op: str
     input: list[str]
     attr: Mapping[str, Message]
 
 
-def _with_inputs(node_def: Message, expand: Callable[[str], list[str]]) -> _NodeDef:
-    """An argument that is a list stands for all its tensors."""
+def _expand_list_inputs(node_def: Message, expand: Callable[[str], list[str]]) -> _NodeDef:
+    """Returns the node with each input that names a list argument expanded to its tensors."""
     inputs = [each for text in node_def.input for each in expand(text)]
     return _NodeDef(node_def.name, node_def.op, inputs, node_def.attr)
 
 
-def _count(argument: Message, values: Mapping[str, Message]) -> int:
+def _tensor_count(argument: Message, values: Mapping[str, Message]) -> int:
+    """Returns the number of tensors in a function's input or output: 1, unless it is a list."""
     name = argument.number_attr or argument.type_list_attr
     if not name:
         return 1

@@ -1,6 +1,6 @@
-"""TensorFlow 1's loops, each as one operation.
+"""Converting each TensorFlow 1 while loop into a single operation with nested regions.
 
-A loop is a frame: all that lies between its Enters and its Exits. A loop variable is a Merge of an
+A loop is a frame: all the nodes between its Enters and its Exits. A loop variable is a Merge of an
 Enter and a NextIteration, and a Switch on the LoopCond sends it to the body or to an Exit.
 """
 
@@ -17,44 +17,49 @@ from sdops.importers.tensorflow.operations import (
     LOOP,
     MERGES,
     NEXT_ITERATIONS,
-    PORT,
+    SWITCH_OUTPUT,
     Operation,
     Operations,
     Region,
     attribute,
     forward_needs,
-    in_order,
+    identity_chain,
     is_back_edge,
-    passing,
+    make_identity,
     place,
-    through_identities,
+    topological_order,
 )
 
-# The names of a frame and of those around it, outermost first.
+# The names of a frame and of the frames that enclose it, outermost first.
 Frame: TypeAlias = tuple[bytes, ...]
 
 
 def nest_loops(operations: Operations) -> Operations:
-    """The operations outside any loop. An Enter is one of them, and so is an Exit."""
+    """Returns the operations with each loop's frame replaced by one LOOP operation.
+
+    The Enters and Exits of a loop remain outside it, as Identities.
+    """
     if not any(each.op in (*ENTERS, *NEXT_ITERATIONS) for each in operations.values()):
         return operations
-    members = _by_frame(operations)
+    members = _group_by_frame(operations)
     for each in members[()].values():
         if each.op in NEXT_ITERATIONS and any(
             Ref(each.name) in other.inputs for other in members[()].values()
         ):
             raise GraphError(f"{place(each.name, each.op)} is in no loop: no Enter leads to it")
     for frame in sorted(filter(None, members), key=len, reverse=True):
-        members[frame[:-1]] |= _nest(members[frame], operations)
-    return {name: _plain(each) for name, each in members[()].items()}
+        members[frame[:-1]] |= _nest_frame(members[frame], operations)
+    return {name: _loop_op_as_identity(each) for name, each in members[()].items()}
 
 
-def _by_frame(operations: Operations) -> dict[Frame, Operations]:
+def _group_by_frame(operations: Operations) -> dict[Frame, Operations]:
+    """Groups the operations by frame. An Enter is outside its loop's frame, and an Exit inside."""
     members: dict[Frame, Operations] = defaultdict(dict)
     frame_of_output: dict[str, Frame] = {}
-    for each in in_order(operations):
+    for each in topological_order(operations):
         frames = {frame_of_output.get(name, ()) for name in forward_needs(each, operations)}
-        # Folding can leave a constant with nothing to tie it to the frame that uses it.
+        # Take the deepest frame, since constant folding can leave a constant outside the frame that
+        # uses it.
         frame = max(frames, key=len, default=())
         members[frame][each.name] = each
         try:
@@ -72,37 +77,45 @@ def _by_frame(operations: Operations) -> dict[Frame, Operations]:
     return members
 
 
-def _plain(each: Operation) -> Operation:
-    """With the frames gone, these only pass a tensor on."""
+def _loop_op_as_identity(each: Operation) -> Operation:
+    """Returns an Identity for an Enter, NextIteration or LoopCond, and any other op unchanged."""
     if each.op in (*ENTERS, *NEXT_ITERATIONS, "LoopCond") and len(each.inputs) == 1:
-        return passing(each.name, each.inputs[0], each.after, named=False)
+        return make_identity(each.name, each.inputs[0], each.after, named=False)
     return each
 
 
-def _nest(members: Operations, everything: Operations) -> Operations:
-    """A frame as a loop, and an operation for each of its Exits."""
+def _nest_frame(members: Operations, everything: Operations) -> Operations:
+    """Returns a LOOP for the `members` of one frame, and an Identity for each of its Exits.
+
+    A frame with no Exit is dropped. One whose structure is not recognised becomes an unsupported
+    operation, which fails only the runs that need it.
+    """
     exits = [each for each in members.values() if each.op in EXITS]
     if not exits:
         return {}
     outside = {name for each in members.values() for name in each.needs()} - members.keys()
     name = f"{exits[0].name}:while_loop"
-    loop = Operation(name, LOOP, mentions=tuple(sorted(outside)), named=False)
+    loop = Operation(name, LOOP, implicit_inputs=tuple(sorted(outside)), named=False)
     try:
-        return _as_loop(loop, members, exits, everything)
+        return _build_loop(loop, members, exits, everything)
     except UnsupportedError as error:
-        refused = replace(loop, op="LoopCond", after=loop.mentions, refusal=str(error))
-        return {name: refused} | {each.name: passing(each.name, Ref(name)) for each in exits}
+        refused = replace(loop, op="LoopCond", after=loop.implicit_inputs, refusal=str(error))
+        return {name: refused} | {each.name: make_identity(each.name, Ref(name)) for each in exits}
 
 
-def _as_loop(
+def _build_loop(
     loop: Operation, members: Operations, exits: list[Operation], everything: Operations
 ) -> Operations:
+    """Returns `loop` with its inputs, condition and body set, and an Identity for each Exit.
+
+    Raises UnsupportedError if the frame does not have the structure of a `tf.while_loop`.
+    """
     conditions = [Ref(name) for name, each in members.items() if each.op == "LoopCond"]
     if len(conditions) != 1:
         raise UnsupportedError(f"a loop with {len(conditions)} conditions")
 
     inner: Operations = {}
-    # For each loop variable, its first value and its next.
+    # For each loop variable, its initial value and its value for the next iteration.
     variables: dict[str, tuple[Ref, Ref]] = {}
     # The outputs of Switches that leave the loop, and the tensors that they pass on.
     leaving: dict[str, Ref] = {}
@@ -115,27 +128,27 @@ def _as_loop(
                 raise UnsupportedError(f"{name!r} does not merge an Enter and a NextIteration")
             variables[name] = first[0], later[0]
             waits += each.after
-        elif each.op == PORT and each.detail.predicate.ref in conditions:
-            inner[name] = passing(name, each.inputs[0])
+        elif each.op == SWITCH_OUTPUT and each.detail.predicate.ref in conditions:
+            inner[name] = make_identity(name, each.inputs[0])
             if each.detail.value == 0:
                 leaving[name] = each.inputs[0]
                 inner[name] = Operation(name, "Switch", refusal="its loop has ended")
         elif each.op not in EXITS:
-            inner[name] = _plain(each)
+            inner[name] = _loop_op_as_identity(each)
 
     positions = {name: position for position, name in enumerate(variables)}
     outputs = {}
     for each in exits:
-        port = through_identities(each.inputs[0], inner)[-1].node if each.inputs else ""
+        port = identity_chain(each.inputs[0], inner)[-1].node if each.inputs else ""
         if port not in leaving:
             raise UnsupportedError(f"{each.name!r} does not follow a Switch on the condition")
-        source = through_identities(leaving[port], inner)[-1]
+        source = identity_chain(leaving[port], inner)[-1]
         if source.node in positions:
-            outputs[each.name] = passing(each.name, Ref(loop.name, positions[source.node]))
+            outputs[each.name] = make_identity(each.name, Ref(loop.name, positions[source.node]))
         elif source.node in members:
             raise UnsupportedError(f"{each.name!r} does not give a loop variable")
         else:
-            outputs[each.name] = passing(each.name, source, [loop.name])
+            outputs[each.name] = make_identity(each.name, source, [loop.name])
 
     parameters = tuple(variables)
     condition = Region(inner, tuple(conditions), parameters, tuple(waits))

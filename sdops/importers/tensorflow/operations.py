@@ -1,4 +1,7 @@
-"""TensorFlow's nodes in a form that can be rearranged, before they are translated."""
+"""The intermediate form of TensorFlow's nodes, in which control flow is rewritten.
+
+An Operation is a node, and a Region is a graph of Operations. Both precede the op mappings.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -9,8 +12,9 @@ from sdops.core.errors import GraphError, raise_within
 from sdops.core.schemas import Message
 from sdops.graph.dataflow import Ref, dependency_order
 
-# Ops of the importer's own. Neither they nor the names with ":" that it makes up are TensorFlow's.
-PORT = "<Switch output>"
+# Ops that the importer adds. They cannot clash with TensorFlow's ops, just as the node names that
+# the importer makes up, which contain ":", cannot clash with TensorFlow's node names.
+SWITCH_OUTPUT = "<Switch output>"
 VALUE_INDEX = "<Merge index>"
 BRANCH = "<branch>"
 LOOP = "<loop>"
@@ -28,76 +32,90 @@ _NUMBERED_OUTPUT = re.compile(r"(.*):([0-9]{1,9})")
 
 
 class Predicate(NamedTuple):
-    """What a Switch chooses by: a bool, or an index among `count` outputs."""
+    """The tensor that selects a Switch's output: a bool, or an index below `count_if_index`."""
 
     ref: Ref
     count_if_index: int | None = None
 
     def outcomes(self) -> list["Outcome"]:
+        """Returns an Outcome for each value that the predicate can take."""
         return [Outcome(self, value) for value in range(self.count_if_index or 2)]
 
 
 class Outcome(NamedTuple):
+    """One value of a predicate: 0 for false, 1 for true, or an index."""
+
     predicate: Predicate
     value: int
 
 
 @dataclass(frozen=True, slots=True)
 class Operation:
+    """A TensorFlow node, or a node that the importer adds while it rewrites control flow.
+
+    `after` names its control inputs. `refusal`, if set, is the reason why it is unsupported.
+    """
+
     name: str
     op: str
     inputs: tuple[Ref, ...] = ()
     after: tuple[str, ...] = ()
     attr: Mapping[str, Message] = field(default_factory=dict)
-    # A PORT's Outcome, a BRANCH's Predicate, a NUMBER's value or a DEAD's message.
+    # The Outcome of a SWITCH_OUTPUT, the Predicate of a BRANCH, the value of a NUMBER (an int32
+    # constant), or the error message of a DEAD (which fails when it is run).
     detail: Any = None
     # A BRANCH's branches, or a LOOP's condition and body.
     regions: tuple["Region", ...] = ()
-    # The names that it refers to in those two fields.
-    mentions: tuple[str, ...] = ()
+    # The operations that `detail` and `regions` refer to, which are dependencies too.
+    implicit_inputs: tuple[str, ...] = ()
     refusal: str | None = None
-    # Whether a caller can feed or fetch it, if it is at the top of the graph.
+    # True if a caller can feed or fetch the operation, provided that it is in the outermost graph.
     named: bool = True
-    # As Node.auxiliary.
+    # True if the operation is not a default output, even if nothing depends on it.
     auxiliary: bool = False
 
     def needs(self) -> Iterator[str]:
+        """Yields the names of all the operations that this one depends on directly."""
         yield from self.after
         yield from (ref.node for ref in self.inputs)
-        yield from self.mentions
+        yield from self.implicit_inputs
 
 
 Operations: TypeAlias = dict[str, Operation]
 
 
 class Region(NamedTuple):
-    """The body of a graph, function, branch or loop. It sees the names of the regions around it."""
+    """The body of a graph, function, branch or loop. It may refer to names in enclosing regions."""
 
     operations: Operations
     results: tuple[Ref, ...] = ()
     parameters: tuple[str, ...] = ()
-    # What runs whichever results are needed.
+    # The operations that always run, whichever results are needed.
     effects: tuple[str, ...] = ()
 
     def roots(self) -> list[str]:
+        """Returns the names of the operations that must run: the effects and the results."""
         return [*self.effects, *(ref.node for ref in self.results)]
 
 
-def passing(name: str, source: Ref, after: Iterable[str] = (), **fields: Any) -> Operation:
+def make_identity(name: str, source: Ref, after: Iterable[str] = (), **fields: Any) -> Operation:
+    """Returns an Identity operation that passes `source` on, with control inputs `after`."""
     return Operation(name, "Identity", (source,), tuple(after), **fields)
 
 
 def output_name(name: str, index: int) -> str:
-    """The name of a node that stands for one output of another, as a caller would write it."""
+    """Returns the name of a node's output as a caller writes it, such as "split" or "split:1"."""
     return str(Ref(name, index))
 
 
 def parse_ref(text: str) -> Ref:
+    """Returns the Ref for a tensor name such as "split" or "split:1"."""
     numbered = _NUMBERED_OUTPUT.fullmatch(text)
     return Ref(numbered[1], int(numbered[2])) if numbered else Ref(text)
 
 
 def place(name: str, op: str) -> str:
+    """Returns the words that identify a node in an error message."""
     return f"node {name!r} ({op if op.isidentifier() else repr(op)})"
 
 
@@ -106,7 +124,10 @@ def read_operations(
     find: Callable[[str], Ref] = parse_ref,
     parameters: Iterable[str] = (),
 ) -> Operations:
-    """The nodes by name. `find` reads the name of a tensor."""
+    """Returns NodeDefs as Operations by name, after checking their names and inputs.
+
+    `find` parses the name of an input tensor. `parameters` are other names that inputs may use.
+    """
     known = set(parameters)
     for node_def in node_defs:
         if not node_def.name or node_def.name in known:
@@ -129,18 +150,24 @@ def read_operations(
 
 
 def is_back_edge(source: str, operations: Operations) -> bool:
+    """True if `source` is a NextIteration, whose output goes back to the start of a loop."""
     return source in operations and operations[source].op in NEXT_ITERATIONS
 
 
 def forward_needs(operation: Operation, operations: Operations) -> Iterable[str]:
-    """What it needs, short of the previous iteration of a loop."""
+    """Returns the names of an operation's direct dependencies, without a loop's back edges."""
     if operation.op not in MERGES:
         return operation.needs()
     return (name for name in operation.needs() if not is_back_edge(name, operations))
 
 
-def in_order(operations: Operations, wanted: Iterable[str] | None = None) -> list[Operation]:
-    """The wanted operations, by default all, each after those that it needs."""
+def topological_order(
+    operations: Operations, wanted: Iterable[str] | None = None
+) -> list[Operation]:
+    """Returns the `wanted` operations and their dependencies, in topological order.
+
+    If `wanted` is None, all the operations are returned.
+    """
     names = dependency_order(
         operations if wanted is None else wanted,
         operations,
@@ -149,8 +176,8 @@ def in_order(operations: Operations, wanted: Iterable[str] | None = None) -> lis
     return [operations[name] for name in names]
 
 
-def through_identities(ref: Ref, operations: Operations) -> list[Ref]:
-    """The tensor, and those that it is a copy of, back to the first."""
+def identity_chain(ref: Ref, operations: Operations) -> list[Ref]:
+    """Returns `ref`, then each tensor found by following Identities back to the original."""
     chain = [ref]
     while len(chain) <= len(operations):
         source = operations.get(chain[-1].node)
@@ -161,6 +188,7 @@ def through_identities(ref: Ref, operations: Operations) -> list[Ref]:
 
 
 def attribute(operation: Operation, name: str) -> Message:
+    """Returns the operation's attribute called `name`. Raises GraphError if it is missing."""
     if name not in operation.attr:
         raise GraphError(f"attribute {name!r} is missing")
     return operation.attr[name]

@@ -1,4 +1,7 @@
-"""The outputs of the ops that have several. A function refers to them by name, not by number."""
+"""The output names of the ops that have several outputs.
+
+Inside a TensorFlow function, nodes refer to outputs by name and not by number.
+"""
 
 OUTPUT_NAMES = {
     "ApproxTopK": "values indices",

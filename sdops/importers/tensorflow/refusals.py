@@ -1,4 +1,4 @@
-"""The ops that will never be mapped: a model is data, which reaches no file and runs no code."""
+"""The TensorFlow ops that are always refused, so that no model can touch files or run code."""
 
 import re
 
@@ -12,11 +12,12 @@ _PYTHON = re.compile(r"(Eager)?PyFunc(Stateless)?")
 
 
 def touches_files(op: str) -> bool:
+    """True if the TensorFlow op reads or writes files."""
     return _FILES.fullmatch(op) is not None
 
 
 def refusal_of(op: str) -> str:
-    """Why an op has no mapping; empty if it is simply unknown."""
+    """Returns the reason why an op is always refused, or "" if it merely has no mapping."""
     if touches_files(op):
         return "it touches files"
     return "it runs Python" if _PYTHON.fullmatch(op) else ""

@@ -1,4 +1,4 @@
-"""SavedModels and .meta files: a graph, its signatures, and a checkpoint of its variables."""
+"""Importing SavedModels and .meta files: a graph, its signatures and its checkpoint."""
 
 import re
 from collections.abc import Mapping
@@ -22,9 +22,9 @@ from sdops.importers.tensorflow.checkpoint import Checkpoint
 from sdops.importers.tensorflow.graph import translate_graph
 from sdops.importers.tensorflow.operations import parse_ref
 from sdops.importers.tensorflow.saved_variables import (
-    frozen_if_never_assigned,
-    restored,
-    saved_names,
+    find_saved_tensors,
+    freeze_if_never_assigned,
+    restore_variables,
 )
 
 DEFAULT_SIGNATURE = "serving_default"
@@ -35,9 +35,10 @@ _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
 def import_saved_model(
     saved_model: Message, path: Path | None, signature: str | None, *, any_will_do: bool
 ) -> Model:
-    """The model for one signature. `path` is that of its file, or None if it is in memory."""
+    """Imports one signature of a SavedModel. `path` is its file, or None if it is in memory."""
 
     def suitability(meta_graph: Message) -> tuple[bool, ...]:
+        """Ranks a meta graph: first by having the signature, then by the tag "serve"."""
         tags = set(meta_graph.meta_info_def.tags)
         return signature in _signatures(meta_graph), tags == {"serve"}, "serve" in tags
 
@@ -46,26 +47,30 @@ def import_saved_model(
     model = _import_graph(meta_graph, signature, any_will_do, init_op)
     if not model.dataflow.variables:
         return model
-    checkpoint = Checkpoint(ModelFolder(_on_disk(path)), "variables/variables")
-    dataflow, initializer = restored(model.dataflow, saved_names(meta_graph), checkpoint), None
+    checkpoint = Checkpoint(ModelFolder(_require_path(path)), "variables/variables")
+    dataflow, initializer = (
+        restore_variables(model.dataflow, find_saved_tensors(meta_graph), checkpoint),
+        None,
+    )
     if init_op is not None:
         dataflow, initializer = split_initializer(dataflow, init_op)
-    return model._replace(dataflow=frozen_if_never_assigned(dataflow), initializer=initializer)
+    return model._replace(dataflow=freeze_if_never_assigned(dataflow), initializer=initializer)
 
 
 def import_meta_graph(
     meta_graph: Message, path: Path | None, signature: str | None, *, any_will_do: bool
 ) -> Model:
-    """The model in a .meta file. As in TensorFlow, restoring it runs no init op."""
+    """Imports the MetaGraphDef of a .meta file. As in TensorFlow, no init op is run."""
     model = _import_graph(meta_graph, signature, any_will_do, None)
     if not model.dataflow.variables:
         return model
-    checkpoint = _checkpoint_beside(_on_disk(path))
-    dataflow = restored(model.dataflow, saved_names(meta_graph), checkpoint)
-    return model._replace(dataflow=frozen_if_never_assigned(dataflow))
+    checkpoint = _checkpoint_beside(_require_path(path))
+    dataflow = restore_variables(model.dataflow, find_saved_tensors(meta_graph), checkpoint)
+    return model._replace(dataflow=freeze_if_never_assigned(dataflow))
 
 
-def _on_disk(path: Path | None) -> Path:
+def _require_path(path: Path | None) -> Path:
+    """Returns `path`. Raises FileError if it is None, since the checkpoint then cannot be found."""
     if path is None:
         raise FileError(
             "its variables are in a checkpoint, and a model in memory has no folder; "
@@ -75,7 +80,7 @@ def _on_disk(path: Path | None) -> Path:
 
 
 def _init_op(meta_graph: Message) -> str | None:
-    """The name of the node that TensorFlow's loader runs after restoring the variables."""
+    """Returns the name of the node that TensorFlow runs after restoring the variables, or None."""
     if _INIT_SIGNATURE in meta_graph.signature_def:
         names = [each.name for each in meta_graph.signature_def[_INIT_SIGNATURE].outputs.values()]
     elif key := next((x for x in _INIT_COLLECTIONS if x in meta_graph.collection_def), None):
@@ -91,7 +96,7 @@ def _init_op(meta_graph: Message) -> str | None:
 
 
 def _checkpoint_beside(path: Path) -> Checkpoint:
-    """The checkpoint of the same name, or else the latest that the folder lists."""
+    """Opens the checkpoint named like the .meta file at `path`, or else the folder's latest."""
     folder, prefixes = ModelFolder(path), [path.stem if path.suffix == ".meta" else path.name]
     if f"{prefixes[0]}.index" not in folder:
         prefixes += filter(None, [latest_checkpoint(folder)])
@@ -104,7 +109,10 @@ def _checkpoint_beside(path: Path) -> Checkpoint:
 
 
 def latest_checkpoint(folder: ModelFolder) -> str | None:
-    """The prefix that a folder's list of checkpoints names. It lies in the folder, if anywhere."""
+    """Returns the prefix of the latest checkpoint in the folder's "checkpoint" file, or None.
+
+    Any directory in the recorded path is dropped, so the prefix is always within the folder.
+    """
     if "checkpoint" not in folder:
         return None
     text = folder.read("checkpoint").decode(errors="replace")
@@ -113,14 +121,20 @@ def latest_checkpoint(folder: ModelFolder) -> str | None:
 
 
 def _signatures(meta_graph: Message) -> dict[str, Message]:
-    # The others name the ops that set a model up.
+    """Returns the meta graph's callable SignatureDefs by name, in alphabetical order."""
+    # Signatures named "__saved_model..." identify set-up ops, and are not for callers.
     names = sorted(
         name for name in meta_graph.signature_def if not name.startswith("__saved_model")
     )
     return {name: meta_graph.signature_def[name] for name in names}
 
 
-def _choose(names: list[str], asked: str | None, any_will_do: bool) -> str | None:
+def _choose_signature(names: list[str], asked: str | None, any_will_do: bool) -> str | None:
+    """Returns the name of the signature to load, or None if the model has no signatures.
+
+    That is `asked`, or else the default signature, or else the only one. With `any_will_do`, the
+    first of several is accepted.
+    """
     if asked is not None:
         if asked not in names:
             hint = suggestion(asked, names) or f"; the model has {names or 'none'}"
@@ -136,8 +150,9 @@ def _choose(names: list[str], asked: str | None, any_will_do: bool) -> str | Non
 def _import_graph(
     meta_graph: Message, asked: str | None, any_will_do: bool, init_op: str | None
 ) -> Model:
+    """Translates a meta graph for the chosen signature, without restoring its variables."""
     signatures = _signatures(meta_graph)
-    chosen = _choose(list(signatures), asked, any_will_do)
+    chosen = _choose_signature(list(signatures), asked, any_will_do)
     # TensorFlow 2's graph holds nothing but the calls of its signatures, init op and saver.
     only_calls = meta_graph.HasField("object_graph_def")
     if chosen is None:
@@ -145,10 +160,16 @@ def _import_graph(
             raise UnsupportedError("it has no signature; save it again with `signatures=`")
         return Model(translate_graph(meta_graph.graph_def))
 
-    inputs, outputs = _tensors(signatures[chosen].inputs), _tensors(signatures[chosen].outputs)
+    inputs, outputs = (
+        _tensor_names(signatures[chosen].inputs),
+        _tensor_names(signatures[chosen].outputs),
+    )
     wanted = map(parse_ref, [*inputs.values(), *outputs.values(), *filter(None, [init_op])])
     dataflow = translate_graph(meta_graph.graph_def, wanted if only_calls else None)
-    named_inputs, named_outputs = _resolved(dataflow, inputs), _resolved(dataflow, outputs)
+    named_inputs, named_outputs = (
+        _resolve_tensors(dataflow, inputs),
+        _resolve_tensors(dataflow, outputs),
+    )
     listed = {
         name: Signature(tuple(sorted(each.inputs)), tuple(sorted(each.outputs)))
         for name, each in signatures.items()
@@ -158,14 +179,16 @@ def _import_graph(
     )
 
 
-def _tensors(infos: Mapping[str, Message]) -> dict[str, str]:
+def _tensor_names(infos: Mapping[str, Message]) -> dict[str, str]:
+    """Returns the tensor name for each of a signature's inputs or outputs, which must be dense."""
     for key, info in infos.items():
         if not info.name:
             raise UnsupportedError(f"the signature's {key!r} is a sparse or composite tensor")
     return {key: infos[key].name for key in sorted(infos)}
 
 
-def _resolved(dataflow: Dataflow, tensors: Mapping[str, str]) -> dict[str, Ref]:
+def _resolve_tensors(dataflow: Dataflow, tensors: Mapping[str, str]) -> dict[str, Ref]:
+    """Returns the graph's Ref for each tensor name of a signature."""
     try:
         return {key: dataflow.resolve(name) for key, name in tensors.items()}
     except UnknownNameError as error:

@@ -1,7 +1,7 @@
-"""Giving variables their values from a checkpoint.
+"""Loading the values of a graph's variables from a checkpoint.
 
-A model's own restore op says which saved tensor belongs to which variable, in TensorFlow 1 and 2
-alike. It is read here, and never run.
+In both TensorFlow 1 and 2, the model's restore op says which saved tensor belongs to which
+variable. That op is analysed here, and never run.
 """
 
 from collections.abc import Iterator, Mapping
@@ -15,40 +15,56 @@ from sdops.core.limits import LIMITS, past
 from sdops.core.schemas import Message
 from sdops.core.spec import Spec, compatible
 from sdops.graph.dataflow import Dataflow, Node, Ref, StoredVariable, map_graphs
-from sdops.importers.tensorflow.checkpoint import Checkpoint, as_index
+from sdops.importers.tensorflow.checkpoint import Checkpoint, extents_to_slices
 from sdops.importers.tensorflow.functions import Library
 from sdops.importers.tensorflow.graph import VARIABLES
 from sdops.importers.tensorflow.operations import (
     IDENTITIES,
     Operation,
     attribute,
-    in_order,
     parse_ref,
     read_operations,
+    topological_order,
 )
 
 _ASSIGNMENTS = ("Assign", "AssignVariableOp")
 
 
-class Saved(NamedTuple):
+class SavedTensor(NamedTuple):
+    """A tensor in a checkpoint, or a slice of one, that a variable is restored from."""
+
     name: bytes
-    # Empty for all of it; else its shape and then the part, as in "10 4 0,5:-".
+    # TensorFlow's `shape_and_slice`: the full shape and then the slice, as in "10 4 0,5:-". It is
+    # empty for the whole tensor.
     part: bytes = b""
 
 
-def saved_names(meta_graph: Message) -> dict[str, Saved]:
-    """What each variable is restored from, by the name of its node."""
+def find_saved_tensors(meta_graph: Message) -> dict[str, SavedTensor]:
+    """Returns the saved tensor that each variable is restored from, by the variable's node name.
+
+    If the graph has no restore op, each variable is taken to be saved under its own name.
+    """
     operations = read_operations(meta_graph.graph_def.node)
     restore = parse_ref(meta_graph.saver_def.restore_op_name).node
     if restore not in operations:
-        return {name: Saved(name.encode()) for name, x in operations.items() if x.op in VARIABLES}
-    return dict(_trace(in_order(operations, [restore]), {}, Library(meta_graph.graph_def)))
+        return {
+            name: SavedTensor(name.encode()) for name, x in operations.items() if x.op in VARIABLES
+        }
+    return dict(
+        _trace_restore_op(
+            topological_order(operations, [restore]), {}, Library(meta_graph.graph_def)
+        )
+    )
 
 
-def _trace(
+def _trace_restore_op(
     operations: list[Operation], known: dict[Ref, Any], library: Library
-) -> Iterator[tuple[str, Saved]]:
-    """`known` holds variables as their names, vectors of strings as lists, and Saved tensors."""
+) -> Iterator[tuple[str, SavedTensor]]:
+    """Follows the restore op's operations, and yields each (variable name, saved tensor) pair.
+
+    `known` is updated with what each tensor holds: a name for a variable, a list for a vector of
+    strings, or a SavedTensor for an output of RestoreV2. Function calls are followed too.
+    """
     for each in operations:
         inputs = [known.get(ref) for ref in each.inputs]
         outputs: list[Any] = []
@@ -59,12 +75,14 @@ def _trace(
         elif each.op in (*IDENTITIES, "IdentityN"):
             outputs = inputs
         elif each.op == "RestoreV2" and list(map(type, inputs[1:])) == [list, list]:
-            # A tensor's last string stands for any that are missing, and none means "".
+            # A stored tensor may omit trailing repeats of its last string, or all strings if "".
             names, parts = inputs[1] or [], inputs[2] or [b""]
-            outputs = [Saved(name, parts[min(at, len(parts) - 1)]) for at, name in enumerate(names)]
+            outputs = [
+                SavedTensor(name, parts[min(at, len(parts) - 1)]) for at, name in enumerate(names)
+            ]
         elif each.op in ("Restore", "RestoreSlice"):
             raise UnsupportedError("its checkpoint is in the format from before TensorFlow 0.12")
-        elif each.op in _ASSIGNMENTS and list(map(type, inputs)) == [str, Saved]:
+        elif each.op in _ASSIGNMENTS and list(map(type, inputs)) == [str, SavedTensor]:
             yield tuple(inputs)  # type: ignore[misc]
         elif (callee := library.callee(each)) is not None:
             if library.inlined_size(callee.name) > LIMITS.inlined_nodes:
@@ -73,26 +91,30 @@ def _trace(
                 )
             body = library.body(callee)
             inner = dict(zip(map(Ref, body.parameters), inputs, strict=False))
-            yield from _trace(list(body.operations.values()), inner, library)
+            yield from _trace_restore_op(list(body.operations.values()), inner, library)
             outputs = [inner.get(ref) for ref in body.results]
         known.update((Ref(each.name, at), value) for at, value in enumerate(outputs))
 
 
-def restored(dataflow: Dataflow, names: Mapping[str, Saved], checkpoint: Checkpoint) -> Dataflow:
+def restore_variables(
+    dataflow: Dataflow, names: Mapping[str, SavedTensor], checkpoint: Checkpoint
+) -> Dataflow:
+    """Returns the graph with each variable in `names` set to its value in the checkpoint."""
     read = cache(checkpoint.read)
     variables = dict(dataflow.variables)
     for name, saved in names.items():
         if (node := dataflow.nodes.get(name)) is not None and node.op == "identity":
-            name = next(node.sources()).node  # It shares an earlier node's variable.
+            name = next(node.sources()).node  # It aliases an earlier node's variable.
         if name in variables:
-            spec, value = variables[name].spec, _part(read(saved.name), saved.part)
+            spec, value = variables[name].spec, _slice_of(read(saved.name), saved.part)
             if value.dtype != spec.dtype or not compatible(value.shape, spec.shape):
                 raise GraphError(f"{name!r} is a {spec}, but the checkpoint has {Spec.of(value)}")
             variables[name] = StoredVariable(spec, value)
     return replace(dataflow, variables=variables)
 
 
-def _part(whole: Array, text: bytes) -> Array:
+def _slice_of(whole: Array, text: bytes) -> Array:
+    """Returns the slice of a saved tensor that the `shape_and_slice` string `text` selects."""
     if not text:
         return whole
     try:
@@ -100,14 +122,17 @@ def _part(whole: Array, text: bytes) -> Array:
         pairs = [(b"0,-1" if axis == b"-" else axis).split(b",") for axis in part.split(b":")]
         extents = tuple((int(start), int(length)) for start, length in pairs)
         if tuple(map(int, sizes)) == whole.shape and len(extents) == whole.ndim:
-            return whole[as_index(extents)].copy()
+            return whole[extents_to_slices(extents)].copy()
     except ValueError:
         pass
     raise GraphError(f"{text!r} is no slice of a saved tensor of shape {list(whole.shape)}")
 
 
-def frozen_if_never_assigned(dataflow: Dataflow) -> Dataflow:
-    """The graph with constants for variables, if nothing assigns any. Constants optimise better."""
+def freeze_if_never_assigned(dataflow: Dataflow) -> Dataflow:
+    """Returns the graph with its variables made constants, which can be optimised further.
+
+    The graph is returned unchanged if any variable is assigned or has no value.
+    """
     values = {name: x.value for name, x in dataflow.variables.items() if x.value is not None}
     ops = {node.op for graph in dataflow.walk() for node in graph.nodes.values()}
     if "assign_variable" in ops or len(values) < len(dataflow.variables):
@@ -118,6 +143,8 @@ def frozen_if_never_assigned(dataflow: Dataflow) -> Dataflow:
 
 
 def _without_reads(dataflow: Dataflow) -> Dataflow:
+    """Returns the graph with `identity` in place of `read_variable`, in nested graphs too."""
+
     def plain(node: Node) -> Node:
         if node.op == "read_variable" and node.refusal is None:
             return replace(node, op="identity")

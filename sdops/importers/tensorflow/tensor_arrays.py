@@ -1,7 +1,8 @@
-"""Making a TensorArray's flow carry the whole list.
+"""Rewiring TensorArray ops so that the "flow" tensor carries the whole list.
 
-TensorFlow changes a TensorArray in place, through its handle, and threads a dummy "flow" from
-each write to whatever must come later. Here the flow is the list, and the handle is not used.
+TensorFlow changes a TensorArray in place through its handle, and orders the changes by passing a
+dummy scalar, the flow, from each write to whatever must come later. In the imported graph the flow
+is the list itself, and the handle is not used.
 """
 
 import re
@@ -24,6 +25,11 @@ _ROUTERS = {*ENTERS, *EXITS, *IDENTITIES, *MERGES, *NEXT_ITERATIONS, *SWITCHES}
 
 
 def connect_flows(operations: Operations) -> Operations:
+    """Returns the operations with each TensorArray's flow starting at the op that creates it.
+
+    A write that is ordered only by a control input is marked as unsupported, because nothing reads
+    its flow and so the write would be lost.
+    """
     users = [each for each in operations.values() if each.op.startswith("TensorArray")]
     if not users:
         return operations
@@ -42,7 +48,11 @@ def connect_flows(operations: Operations) -> Operations:
 
 
 def _start_from_handle(user: str, operations: Operations, visited: set[str]) -> None:
-    """Before V3, the first flow is a constant. The new list takes its place."""
+    """Follows the flow input of `user` back, and replaces a constant there with the new list.
+
+    Before TensorArrayV3, the first flow is a constant and not an output of the op that creates the
+    array. `operations` is changed in place, and `visited` collects the nodes already followed.
+    """
     handle = operations[user].inputs[0]
     for _ in operations:
         router = operations.get(handle.node)

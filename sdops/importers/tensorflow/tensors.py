@@ -1,4 +1,4 @@
-"""TensorFlow's dtypes, shapes and tensors as ours."""
+"""Converting TensorFlow's dtypes, shapes and stored tensors to sdops's."""
 
 from functools import cache
 
@@ -13,7 +13,7 @@ from sdops.core.spec import Shape, format_shape
 from sdops.core.values import array_from_bytes
 
 _OTHER_NAMES = {"half": "float16", "float": "float32", "double": "float64"}
-# For each dtype, the list that holds its elements, and the type of that list's entries.
+# For each dtype, the TensorProto field that lists its elements, and the dtype of that field.
 _LISTS = {
     "bool": ("bool_val", "bool"),
     "float16": ("half_val", "int32"),
@@ -30,7 +30,10 @@ _LISTS = {
 
 @cache
 def read_dtype(code: int, *, quantized: bool = False) -> DType:
-    """With `quantized`, such a dtype is taken as the integers that it is stored in."""
+    """Returns the dtype for a TensorFlow DataType. Raises UnsupportedError if sdops lacks it.
+
+    With `quantized`, a quantised dtype such as qint8 is read as the integer dtype that stores it.
+    """
     enum = message_class("tensorflow.TensorProto").DESCRIPTOR.fields_by_name["dtype"].enum_type
     if code not in enum.values_by_number:
         raise UnsupportedError(f"dtype number {code}")
@@ -42,6 +45,7 @@ def read_dtype(code: int, *, quantized: bool = False) -> DType:
 
 
 def read_shape(message: Message) -> Shape:
+    """Returns a shape as a tuple with None for unknown sizes, or None if its rank is unknown."""
     if message.unknown_rank:
         return None
     shape = tuple(None if dim.size == -1 else dim.size for dim in message.dim)
@@ -51,10 +55,11 @@ def read_shape(message: Message) -> Shape:
 
 
 def read_tensor(message: Message) -> tuple[Array, tuple[int, ...]]:
-    """The elements that a tensor spells out, as a vector, and its shape.
+    """Returns the elements that a TensorProto stores, as a vector, and the tensor's shape.
 
-    There is at least one element unless the shape is empty, and the last stands for any that are
-    missing. They are not filled in here, since a few bytes can ask for terabytes.
+    The vector may be shorter than the shape requires, in which case its last element repeats. It is
+    empty only if the tensor is. The repeats are not filled in here, because a few bytes can
+    describe terabytes.
     """
     dtype = read_dtype(message.dtype, quantized=True)
     shape = read_shape(message.tensor_shape)
@@ -72,6 +77,7 @@ def read_tensor(message: Message) -> tuple[Array, tuple[int, ...]]:
 
 
 def _read_list(message: Message, dtype: DType) -> Array:
+    """Returns the elements in a TensorProto's field for `dtype`, such as `float_val`."""
     field, entry_type = _LISTS[dtypes.name_of(dtype)]
     for other, _ in message.ListFields():
         if other.name.endswith("_val") and other.name != field:
