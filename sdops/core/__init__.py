@@ -1,1 +1,1 @@
-"""Errors, dtypes, shapes and seeds: what every other layer builds on."""
+"""Errors, dtypes, shapes and seeds, which every other package of sdops builds on."""

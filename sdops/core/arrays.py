@@ -1,4 +1,4 @@
-"""Turning what a caller passes into arrays."""
+"""Conversion of callers' values to arrays, and checks for shared memory."""
 
 from contextlib import suppress
 from typing import Any, TypeAlias
@@ -23,7 +23,7 @@ Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 _MAX_PAIRS_COMPARED = 10_000
 _DLPACK_HOST_DEVICES = (1, 3)
 _DLPACK_CUDA_DEVICES = (2, 13)
-# A Python number may take a dtype of its own kind or a later one.
+# A "kind" is an index into this tuple. A Python number may take a dtype of its own or a later kind.
 _KINDS = (dtypes.BOOL, dtypes.INTEGERS, dtypes.FLOATS, dtypes.COMPLEX)
 _KIND_OF_DTYPE = {name: kind for kind, names in enumerate(_KINDS) for name in names}
 _KIND_OF_TYPE = {bool: 0, int: 1, float: 2, complex: 3}
@@ -31,7 +31,7 @@ _DEFAULTS = ("bool", "int64", "float32", "complex64")
 
 
 class Numbers:
-    """A Python number, or nested lists of them, that has yet to be given a dtype."""
+    """A Python number, or nested lists of numbers, whose dtype is not decided yet."""
 
     __slots__ = ("_given", "_kind")
 
@@ -40,7 +40,7 @@ class Numbers:
         self._kind = kind
 
     def default_dtype(self, allowed: tuple[str, ...] = dtypes.ALL) -> DType:
-        """The dtype that these numbers take when they meet no array."""
+        """Returns the dtype for these numbers when no array in the call determines one."""
         fitting = [name for name in allowed if _KIND_OF_DTYPE[name] >= self._kind]
         if type(self._given) is int and self._given >= 2**63 and "uint64" in fitting:
             return dtypes.as_dtype("uint64")
@@ -48,10 +48,11 @@ class Numbers:
         return dtypes.as_dtype((preferred or fitting or [_DEFAULTS[self._kind]])[0])
 
     def astype(self, dtype: DType) -> Array:
+        """Returns the numbers as an array. Raises if they are ragged or do not fit `dtype`."""
         try:
             if self._kind > _KIND_OF_DTYPE[dtypes.name_of(dtype)] and np.size(self._given):
                 raise InvalidTypeError(f"{shown(self._given)} cannot be held as {dtype}")
-            if dtypes.name_of(dtype) == "bfloat16":  # It takes no integer beyond 64 bits.
+            if dtypes.name_of(dtype) == "bfloat16":  # ml_dtypes rejects integers over 64 bits.
                 return np.array(self._given, np.float64).astype(dtype)
             return np.array(self._given, dtype)
         except OverflowError:
@@ -61,20 +62,20 @@ class Numbers:
 
 
 def highest_kind(numbers: list[Numbers]) -> Numbers:
-    """The member whose dtype can hold all the others."""
+    """Returns the member of the highest kind, in the order bool, integer, float, complex."""
     return max(numbers, key=lambda member: member._kind)
 
 
 def _python_kind(value: Any) -> int | None:
-    """The highest kind in nested lists, or None if they hold anything but Python numbers."""
+    """Returns the highest kind of number in nested lists, or None if they hold anything else."""
     kind, level = 0, [value]
-    for _ in range(66):  # NumPy allows 64 axes; this also ends a list that holds itself.
+    for _ in range(66):  # NumPy allows 64 axes; the bound also stops at a self-containing list.
         found = set(map(type, level))
         if not found <= {list, tuple, range, *_KIND_OF_TYPE}:
             return None
         kind = max([kind, *(_KIND_OF_TYPE.get(each, 0) for each in found)])
         if found <= _KIND_OF_TYPE.keys():
-            # An empty list is as good a shape as it is a float vector.
+            # An empty list counts as integers, so that it can be a shape or a float vector.
             return kind if found else max(kind, 1)
         nested = {id(each): each for each in level if type(each) not in _KIND_OF_TYPE}
         level = [item for each in nested.values() for item in each]
@@ -82,7 +83,10 @@ def _python_kind(value: Any) -> int | None:
 
 
 def intake(value: Any) -> Array | Numbers:
-    """A caller's value as an array of a supported dtype, or as Python numbers."""
+    """Returns a caller's value as an array of a supported dtype, or as `Numbers`.
+
+    Python numbers and lists of them become `Numbers`, so that they can take a dtype later.
+    """
     if type(value) is not np.ndarray and not gpu.is_on_gpu(value):
         kind = _KIND_OF_TYPE.get(type(value))
         if kind is None:
@@ -96,6 +100,7 @@ def intake(value: Any) -> Array | Numbers:
 
 
 def _foreign_array(value: Any) -> Array:
+    """Converts an array-like object, such as a PyTorch tensor, to a NumPy or CuPy array."""
     if isinstance(value, np.ndarray) and hasattr(value, "mask"):
         raise InvalidTypeError("a masked array would lose its mask; pass its filled() form")
     with user_errors():
@@ -130,7 +135,7 @@ def _host_array(value: Any) -> Any:
 
 
 def as_array(value: Any, dtype: DType | None = None) -> Array:
-    """A caller's value as an array. Python numbers take `dtype`; arrays keep their own."""
+    """Returns a caller's value as an array. Python numbers take `dtype`; arrays keep their own."""
     taken = intake(value)
     if isinstance(taken, Numbers):
         with np.errstate(over="ignore"):
@@ -139,10 +144,14 @@ def as_array(value: Any, dtype: DType | None = None) -> Array:
 
 
 def convert(value: Any, dtype: DType) -> Array:
-    """A caller's value in `dtype`. Rounding is allowed; losing a fraction or the range is not."""
+    """Returns a caller's value as an array of `dtype`.
+
+    Floats may be rounded. Overflow raises, as does a conversion to a lower kind, such as from float
+    to integer.
+    """
     array = as_array(value, dtype)
     if not hasattr(value, "dtype") and not np.isfinite(array).all():
-        # Python numbers may have overflowed on the way in; at full width it shows.
+        # Read the Python numbers again in double precision, to tell overflow from a real infinity.
         array = as_array(value, np.dtype("complex128" if dtype.kind == "c" else "float64"))
     if array.dtype == dtype:
         return array
@@ -160,8 +169,11 @@ def convert(value: Any, dtype: DType) -> Array:
 
 
 def detached(results: list[Array], given: list[Array]) -> list[Array]:
-    """`results`, copied as needed to be writable and share no memory, with `given` or together."""
-    # Owners are compared, not every pair of results, since a run may fetch thousands.
+    """Returns `results`, with a copy in place of each one that is read-only or shares memory.
+
+    The returned arrays overlap neither each other nor the arrays in `given`.
+    """
+    # Compare base arrays instead of every pair of results, since a run may return thousands.
     owners = {owner_id(array) for array in given if not isinstance(array, np.ndarray)}
     if len(results) * len(given) > _MAX_PAIRS_COMPARED:
         return [array.copy() for array in results]
@@ -178,7 +190,7 @@ def detached(results: list[Array], given: list[Array]) -> list[Array]:
 
 
 def may_overlap(first: Array, second: Array) -> bool:
-    """Whether the spans of memory of two arrays meet. Those of different platforms never do."""
+    """True if the arrays' memory bounds overlap. A host array never overlaps a GPU array."""
     return first is second or (
         isinstance(first, np.ndarray) == isinstance(second, np.ndarray)
         and bool(np.may_share_memory(first, second))
@@ -186,11 +198,12 @@ def may_overlap(first: Array, second: Array) -> bool:
 
 
 def address(array: Any) -> int:
+    """Returns the address of the first element of a NumPy or CuPy array."""
     return int(array.ctypes.data if isinstance(array, np.ndarray) else array.data.ptr)
 
 
 def owner_id(array: Any) -> int:
-    """The same for an array and its views."""
+    """Returns the `id` of the object that owns the array's memory, which all its views share."""
     while getattr(array, "base", None) is not None:
         array = array.base
     return id(array)

@@ -10,7 +10,10 @@ _Value = TypeVar("_Value")
 
 
 def cached_property(function: Callable[[Any], _Value]) -> "functools.cached_property[_Value]":
-    """`functools.cached_property` without Python 3.11's lock, which a fork could inherit held."""
+    """Returns a `functools.cached_property` without the lock that it has in Python 3.11.
+
+    A forked child could inherit that lock while it is held, and would then deadlock.
+    """
     descriptor = functools.cached_property(function)
     if sys.version_info < (3, 12):
         vars(descriptor)["lock"] = nullcontext()

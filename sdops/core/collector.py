@@ -1,4 +1,4 @@
-"""Keeping Python's cycle collector out of the way while a large graph is assembled."""
+"""A context that pauses Python's garbage collector while a large graph is built."""
 
 import gc
 import os
@@ -10,9 +10,13 @@ _is_paused = False
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """It would walk every node again and again, for a third of the time, and free nothing."""
+    """Disables the cyclic garbage collector for the duration of the block.
+
+    While a graph is built, the collector would scan every node repeatedly and free nothing, which
+    takes a third of the time.
+    """
     global _is_paused
-    if not gc.isenabled():  # Whoever turned it off turns it on.
+    if not gc.isenabled():  # The code that disabled the collector will enable it again.
         yield
         return
     try:
@@ -25,7 +29,7 @@ def collector_paused() -> Iterator[None]:
 
 
 def _resume_in_child() -> None:
-    """The thread that paused it is not there."""
+    """Enables the collector in a forked child, which lacks the thread that paused it."""
     global _is_paused
     if _is_paused:
         _is_paused = False

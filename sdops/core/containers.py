@@ -1,4 +1,4 @@
-"""The values that are not arrays: lists of arrays, and variables."""
+"""The run-time values that are not arrays: lists of arrays, and variables."""
 
 import reprlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -15,23 +15,24 @@ _CHUNK = 256
 
 
 def require_length(length: int) -> None:
+    """Raises if a list of this length would exceed the limit `list_length`."""
     if length > LIMITS.list_length:
         raise InvalidValueError(f"a list would have {length:,} entries; {past('list_length')}")
 
 
 @dataclass(frozen=True, eq=False)
 class ArrayList(Container):
-    """Arrays of one dtype, by index. An entry may be unset.
+    """An immutable list of arrays of one dtype, in which an entry may be unset.
 
-    It never changes. A write copies one chunk of references and shares the rest, so filling a list
-    in a loop costs about what filling a mutable one would.
+    A write returns a new list that copies one chunk of references and shares the other chunks, so
+    filling a list in a loop costs about as much as filling a mutable one.
     """
 
     dtype: DType
-    # What every entry's shape must fit.
+    # Every entry's shape must be compatible with this one.
     element_shape: Shape = None
     length: int = 0
-    # Whether a write past the end makes it longer.
+    # Whether a write past the end makes the list longer.
     expandable: bool = True
     _chunks: Mapping[int, Mapping[int, Array]] = field(default_factory=dict)
 
@@ -40,7 +41,10 @@ class ArrayList(Container):
 
     @classmethod
     def of(cls, given: Any, dtype: DType | None = None) -> "ArrayList":
-        """A caller's list, in which None is unset. Python numbers take its dtype, else `dtype`."""
+        """Builds an ArrayList from a Python list or tuple, in which None is an unset entry.
+
+        Python numbers take the dtype of the arrays in the list, or `dtype` if there are no arrays.
+        """
         if not isinstance(given, list | tuple):
             raise InvalidTypeError(f"expected a list of arrays, got {reprlib.repr(given)}")
         taken = {index: intake(each) for index, each in enumerate(given) if each is not None}
@@ -63,16 +67,17 @@ class ArrayList(Container):
         return ListSpec(self.element_shape, self.dtype, self.length, self.expandable)
 
     def get(self, index: int) -> Array | None:
+        """Returns the entry at `index`, or None if it is unset."""
         chunk = self._chunks.get(index // _CHUNK)
         return None if chunk is None else chunk.get(index)
 
     def entries(self) -> Iterator[tuple[int, Array]]:
-        """Those that are set, in no given order."""
+        """Yields the index and array of each entry that is set, in no particular order."""
         for chunk in self._chunks.values():
             yield from chunk.items()
 
     def with_entries(self, entries: Iterable[tuple[int, Array]]) -> "ArrayList":
-        """The list with these set, made longer if need be."""
+        """Returns a copy of the list with these entries set, made longer if necessary."""
         changed: dict[int, dict[int, Array]] = {}
         length = self.length
         for index, array in entries:
@@ -84,23 +89,28 @@ class ArrayList(Container):
         return replace(self, length=length, _chunks={**self._chunks, **changed})
 
     def resized(self, length: int) -> "ArrayList":
+        """Returns a copy of the list, truncated or extended with unset entries to `length`."""
         last, chunks = length // _CHUNK, dict(self._chunks)
         for number in [number for number in chunks if number >= last]:
             chunks[number] = {at: each for at, each in chunks[number].items() if at < length}
         return replace(self, length=length, _chunks=chunks)
 
     def map(self, function: Callable[[Array], Array]) -> "ArrayList":
+        """Returns a copy of the list with `function` applied to each entry that is set."""
         return self.with_entries((index, function(each)) for index, each in self.entries())
 
 
 @dataclass(eq=False)
 class Variable(Container):
-    """A place that holds an array, for the length of one run. The array itself never changes."""
+    """A mutable reference to an array, which lasts for one run of a graph.
+
+    An assignment replaces the array, and never changes it in place.
+    """
 
     name: str
     spec: VariableSpec
     value: Array | None = None
-    # Why it has no value, if the model's init op sets it by an unsupported op.
+    # The error message for a read, if the model initialises the variable with an unsupported op.
     unset_reason: str = ""
 
     @property
@@ -108,6 +118,7 @@ class Variable(Container):
         return self.spec.dtype
 
     def read(self) -> Array:
+        """Returns the variable's array, or raises if it has none."""
         if self.value is None and self.unset_reason:
             raise UnsupportedError(self.unset_reason)
         if self.value is None:
@@ -118,7 +129,7 @@ class Variable(Container):
 
 
 def arrays_in(values: Iterable[Any]) -> Iterator[Array]:
-    """The arrays among these values, and inside them."""
+    """Yields every array in `values`, including list entries and the values of variables."""
     for value in values:
         if isinstance(value, ArrayList):
             yield from (each for _, each in value.entries())
@@ -127,7 +138,11 @@ def arrays_in(values: Iterable[Any]) -> Iterator[Array]:
 
 
 def for_caller(values: list[Any], given: list[Array], take: Callable[[Array], Array]) -> list[Any]:
-    """Values as arrays and Python lists, which share no memory with `given` or each other."""
+    """Converts results to the arrays and Python lists that the caller receives.
+
+    `take` moves each array to the caller's device. The returned arrays share no memory with `given`
+    or with each other.
+    """
     arrays = iter(detached([take(each) for each in arrays_in(values)], given))
 
     def as_list(value: ArrayList) -> list[Array | None]:

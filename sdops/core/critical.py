@@ -1,4 +1,4 @@
-"""Critical sections: work that neither a signal nor a fork may cut in two.
+"""Critical sections: blocks of code that neither a signal handler nor a fork may interrupt.
 
 Importing an extension module or compiling a kernel cannot be undone half way. An exception from a
 signal handler, such as KeyboardInterrupt, would leave the module broken or be swallowed by a C
@@ -17,9 +17,9 @@ from types import FrameType
 from typing import Any
 
 _SIGNALS = tuple(signal.valid_signals())
-# A fork holds this, so that no section begins meanwhile.
-_entry = threading.RLock()
-# By thread id, a lock that the thread holds until it leaves its section.
+# Held during a fork, so that no critical section can begin.
+_entry_lock = threading.RLock()
+# Maps the id of each thread in a critical section to a lock that it holds until it leaves.
 _sections: "dict[int, threading.Lock]" = {}
 _library_locks: list[AbstractContextManager[Any]] = []
 _held_for_fork = ExitStack()
@@ -27,9 +27,9 @@ _held_for_fork = ExitStack()
 
 @contextmanager
 def critical_section() -> Iterator[None]:
-    """Delay Python's signal handlers, and forks from other threads, until the block ends.
+    """Delays Python's signal handlers, and forks from other threads, until the block ends.
 
-    Sections may nest, and those of different threads run at the same time.
+    Critical sections may nest, and different threads may be in them at the same time.
     """
     thread = threading.get_ident()
     if thread in _sections:
@@ -37,7 +37,7 @@ def critical_section() -> Iterator[None]:
         return
     running = threading.Lock()
     with _signals_delayed(), running:
-        with _entry:
+        with _entry_lock:
             _sections[thread] = running
         try:
             yield
@@ -47,14 +47,14 @@ def critical_section() -> Iterator[None]:
 
 @cache
 def lazy_import(name: str) -> Any:
-    """Import a module in a critical section. Later calls are cheap enough for a hot path."""
+    """Imports a module in a critical section. Later calls are cheap enough for a hot path."""
     with critical_section():
         return importlib.import_module(name)
 
 
 @contextmanager
 def _signals_delayed() -> Iterator[None]:
-    """Record the signals that arrive during the block, and call their handlers after it."""
+    """Records the signals that arrive during the block, and calls their handlers afterwards."""
     # Python calls handlers only in the main thread.
     numbers = _SIGNALS if threading.current_thread() is threading.main_thread() else ()
     handlers: dict[int, Any] = {
@@ -66,7 +66,7 @@ def _signals_delayed() -> Iterator[None]:
     def record(number: int, frame: FrameType | None) -> None:
         if is_delaying:
             arrived[number] = frame
-        else:  # Another signal's handler raised before this one was put back.
+        else:  # Another signal's handler raised before this signal's handler was restored.
             handlers[number](number, frame)
 
     try:
@@ -78,20 +78,21 @@ def _signals_delayed() -> Iterator[None]:
         for number, handler in handlers.items():
             if signal.getsignal(number) is record:
                 signal.signal(number, handler)
-        with ExitStack() as stack:  # It calls them all, even if one raises.
+        with ExitStack() as stack:  # ExitStack calls every handler, even if one raises.
             for number, frame in arrived.items():
                 stack.callback(handlers[number], number, frame)
 
 
 def hold_during_fork(*locks: AbstractContextManager[Any]) -> None:
-    """Make every fork wait for these locks, which a library also takes outside our sections."""
+    """Makes every fork acquire these locks, which a library also takes outside our sections."""
     _library_locks.extend(locks)
 
 
 def _before_fork() -> None:
+    """Waits for other threads to leave their critical sections, and takes the library locks."""
     with _signals_delayed():
-        _entry.acquire()
-        _held_for_fork.callback(_entry.release)
+        _entry_lock.acquire()
+        _held_for_fork.callback(_entry_lock.release)
         for thread, running in _sections.copy().items():
             if thread != threading.get_ident():
                 _held_for_fork.enter_context(running)
@@ -100,11 +101,12 @@ def _before_fork() -> None:
 
 
 def _after_fork() -> None:
+    """Releases the locks that `_before_fork` took."""
     _held_for_fork.pop_all().close()
 
 
-# Later hooks run first. This one must run before that of `logging` takes its lock, since the
-# sections that it waits for need that lock.
+# `before` hooks run in reverse order of registration. Ours must run before the hook of `logging`
+# takes its lock, because the critical sections that ours waits for need that lock.
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork

@@ -39,7 +39,7 @@ class _VersionedTensor(ctypes.Structure):
 
 def _capsule_address(capsule: Any, name: bytes) -> int | None:
     """Returns the pointer in a capsule of this name, or None for any other object."""
-    # Prototypes of our own, since other libraries share those of `ctypes.pythonapi`.
+    # Use private prototypes, because other libraries share the functions of `ctypes.pythonapi`.
     is_valid, get_pointer = (
         ctypes.PYFUNCTYPE(returns, ctypes.py_object, ctypes.c_char_p)((symbol, ctypes.pythonapi))
         for symbol, returns in (
@@ -61,7 +61,7 @@ def _tensor_in(capsule: Any) -> _Tensor | None:
 
 
 class _Uint16Exporter:
-    """A DLPack producer that passes on another's array, with bfloat16 relabelled as uint16."""
+    """Wraps a DLPack producer, and relabels its bfloat16 arrays as uint16."""
 
     def __init__(self, producer: Any) -> None:
         self._producer = producer

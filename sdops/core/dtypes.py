@@ -1,4 +1,4 @@
-"""The dtypes that sdops knows. They are NumPy's own; sets of them are sets of names."""
+"""The supported dtypes. A dtype is a NumPy dtype, and a set of dtypes is a tuple of names."""
 
 import reprlib
 from functools import cache
@@ -34,12 +34,12 @@ _LIBND4J_CODES = {
 
 @cache
 def name_of(dtype: DType) -> str:
-    """`dtype.name`, which NumPy works out afresh on every read."""
+    """Returns `dtype.name`, cached because NumPy recomputes it on every read."""
     return dtype.name
 
 
 def as_dtype(value: Any) -> DType:
-    """The supported dtype that a name, type or dtype stands for, in native byte order."""
+    """Returns the dtype for a name, type or dtype, in native byte order. Raises if unsupported."""
     if isinstance(value, str) and value == "bfloat16":
         value = lazy_import("ml_dtypes").bfloat16
     try:
@@ -55,7 +55,7 @@ def as_dtype(value: Any) -> DType:
 
 
 def from_code(code: int) -> DType | None:
-    """The dtype with this libnd4j code; None, the op's default, for 0 or a negative code."""
+    """Returns the dtype with this libnd4j code, or None (the op's default) if `code` <= 0."""
     if code <= 0:
         return None
     if code not in _LIBND4J_CODES:
@@ -64,6 +64,7 @@ def from_code(code: int) -> DType | None:
 
 
 def is_float(dtype: DType) -> bool:
+    """True for the real floating-point dtypes, including bfloat16."""
     return name_of(dtype) in FLOATS
 
 
@@ -72,19 +73,19 @@ def is_integer(dtype: DType) -> bool:
 
 
 def working_dtype(dtype: DType) -> DType:
-    """The dtype that arithmetic is done in: float32 for the 16-bit floats."""
+    """Returns the dtype to compute in: float32 for a 16-bit float, and otherwise `dtype`."""
     return FLOAT32 if dtype.itemsize == 2 and is_float(dtype) else dtype
 
 
 def finfo(dtype: DType) -> Any:
-    """`np.finfo`, for bfloat16 too."""
+    """Returns `np.finfo(dtype)`, or its equivalent for bfloat16."""
     if name_of(dtype) == "bfloat16":
         return lazy_import("ml_dtypes").finfo(dtype)
     return np.finfo(dtype)
 
 
 def describe_set(names: tuple[str, ...]) -> str:
-    """A set of dtype names in words, such as "a float or int32"."""
+    """Describes a set of dtype names for a message, as in "a float or int32"."""
     families = {"an integer": INTEGERS, "a float": FLOATS, "complex": COMPLEX}
     whole = {word: members for word, members in families.items() if set(members) <= set(names)}
     covered = {name for members in whole.values() for name in members}
@@ -92,6 +93,7 @@ def describe_set(names: tuple[str, ...]) -> str:
 
 
 def require(what: str, dtype: DType, allowed: tuple[str, ...]) -> DType:
+    """Returns `dtype` if it is in `allowed`, and otherwise raises an error that names `what`."""
     if name_of(dtype) not in allowed:
         raise InvalidTypeError(f"{what} must be {describe_set(allowed)}, got {dtype}")
     return dtype

@@ -1,4 +1,4 @@
-"""The errors that sdops raises, and how other exceptions become them."""
+"""The errors that sdops raises, and the conversion of other exceptions to them."""
 
 import difflib
 import reprlib
@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from types import TracebackType
 from typing import NoReturn, Self
 
-# How NumPy begins its message when an array passes its limits on size or on the number of axes.
-# Like a MemoryError, that can come from any temporary array, and the input's shape is the cause.
+# The prefixes of NumPy's messages for an array that is too large or has too many axes. Like a
+# MemoryError, these errors can come from any temporary array, and the input's shape is the cause.
 _NUMPY_LIMIT_MESSAGES = (
     "array is too big",
     "broadcast dimensions too large",
@@ -32,7 +32,7 @@ class SdopsError(Exception):
         return str(self.args[0]) if self.args else ""
 
     def within(self, place: str) -> Self:
-        """Put the op, node or file that the error arose in before its message."""
+        """Prefixes the message with `place`, such as an op, node or file, and returns self."""
         self.args = (f"{place}: {self}",)
         return self
 
@@ -62,11 +62,11 @@ class FileError(SdopsError, OSError):
 
 
 class UnsupportedError(SdopsError, NotImplementedError):
-    """The request is sound, but sdops cannot carry it out."""
+    """The request is valid, but sdops cannot carry it out."""
 
 
 class MissingExtraError(SdopsError, ImportError):
-    """A package that one of sdops's extras brings is not installed."""
+    """An optional dependency, which one of sdops's pip extras installs, is missing."""
 
 
 class OutOfMemoryError(SdopsError, MemoryError):
@@ -74,15 +74,18 @@ class OutOfMemoryError(SdopsError, MemoryError):
 
 
 class InternalError(SdopsError):
-    """A bug in sdops, and no fault of the input. Its `__cause__` is the original exception."""
+    """A bug in sdops, as opposed to bad input. `__cause__` is the original exception."""
 
 
 class SuspectInput(Exception):
-    """A helper that screens its inputs met a bad value. The op's check then says which."""
+    """Raised by a helper that validates its inputs as it computes, when it finds a bad value.
+
+    The dispatcher catches it and runs the op's value check, which raises the error for the user.
+    """
 
 
 def shown(value: object) -> str:
-    """A short repr of a caller's value, for a message."""
+    """Returns a shortened repr of a caller's value, for an error message."""
     try:
         return reprlib.repr(value)
     except ValueError:  # Python refuses to write an integer of thousands of digits.
@@ -90,7 +93,7 @@ def shown(value: object) -> str:
 
 
 def suggestion(name: object, known: Iterable[str]) -> str:
-    """A clause that offers the known names nearest to `name`, or nothing."""
+    """Returns "; did you mean ...?" with the known names closest to `name`, or "" if none is."""
     by_lower_case = {candidate.lower(): candidate for candidate in known}
     near = difflib.get_close_matches(str(name).lower(), by_lower_case, n=3)
     if not near:
@@ -99,12 +102,16 @@ def suggestion(name: object, known: Iterable[str]) -> str:
 
 
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> UnknownNameError:
+    """Returns the error for an unknown name of this `kind`, with suggestions from `known`."""
     return UnknownNameError(f"unknown {kind} {name!r}{suggestion(name, known)}")
 
 
 def as_sdops_error(error: Exception) -> SdopsError:
-    """The SdopsError for an exception from sdops's own code, where an unplanned one is a bug."""
-    # Only the user's text can fail to encode, as a name with a lone surrogate does.
+    """Converts an exception from sdops's own code to an SdopsError.
+
+    An exception that bad input or a lack of resources cannot explain becomes an InternalError.
+    """
+    # Only the user's text can fail to encode, for example a name with a lone surrogate.
     if isinstance(error, SdopsError | MemoryError | RecursionError | UnicodeEncodeError):
         return as_user_error(error)
     if str(error).startswith(_NUMPY_LIMIT_MESSAGES):
@@ -115,7 +122,7 @@ def as_sdops_error(error: Exception) -> SdopsError:
 
 
 def as_user_error(error: Exception) -> SdopsError:
-    """The SdopsError for an exception that the user's code or data is known to have caused."""
+    """Converts an exception that the user's code or data caused to the closest SdopsError."""
     if isinstance(error, SdopsError):
         return error
     if isinstance(error, MemoryError):
@@ -131,9 +138,9 @@ def as_user_error(error: Exception) -> SdopsError:
 
 @contextmanager
 def user_errors(*passed_on: type[Exception]) -> Iterator[None]:
-    """A context for a call that only the user's code or data can make fail.
+    """Wraps a block that can fail only because of the user's code or data.
 
-    Its exceptions are converted by `as_user_error`, except those of the types `passed_on`.
+    Exceptions in the block are converted by `as_user_error`, except those of the types `passed_on`.
     """
     try:
         yield
@@ -145,7 +152,7 @@ def user_errors(*passed_on: type[Exception]) -> Iterator[None]:
 
 @contextmanager
 def internal_errors() -> Iterator[None]:
-    """A context for sdops's own code. Its exceptions are converted by `as_sdops_error`."""
+    """Wraps a block of sdops's own code, and converts its exceptions with `as_sdops_error`."""
     try:
         yield
     except SdopsError:
@@ -155,7 +162,7 @@ def internal_errors() -> Iterator[None]:
 
 
 def raise_within(place: str, error: Exception) -> NoReturn:
-    """Raise `error` as an SdopsError whose message begins with `place`."""
+    """Raises `error` as an SdopsError whose message begins with `place`."""
     located = as_sdops_error(error).within(place)
     if located is error:
         raise located
@@ -163,7 +170,7 @@ def raise_within(place: str, error: Exception) -> NoReturn:
 
 
 class IgnoreBadInput:
-    """A context that suppresses the errors of bad input, and raises a bug as an InternalError."""
+    """A context that suppresses errors caused by bad input. A bug raises an InternalError."""
 
     def __enter__(self) -> None:
         pass

@@ -1,4 +1,4 @@
-"""Reading and writing whole files."""
+"""File reading with size limits and clear errors, and atomic file writing."""
 
 import io
 import os
@@ -16,6 +16,7 @@ _CHUNK_BYTES = 2**24
 
 
 def as_path(path: PathLike) -> Path:
+    """Returns a caller's path as a Path. Raises if it has the wrong type or a null character."""
     if not isinstance(path, str | os.PathLike):
         raise InvalidTypeError(f"expected a path, got {type(path).__name__}")
     text = os.fsdecode(path)
@@ -26,7 +27,7 @@ def as_path(path: PathLike) -> Path:
 
 @contextmanager
 def reading(path: Path | str) -> Iterator[None]:
-    """Turn the errors of reading a file into SdopsErrors that name it."""
+    """Converts an OSError or MemoryError in the block to an SdopsError that names the file."""
     try:
         yield
     except SdopsError:
@@ -38,7 +39,10 @@ def reading(path: Path | str) -> Iterator[None]:
 
 
 def read_some(file: BinaryIO, size: int) -> bytes:
-    """One `read` of a file object, which may be the caller's own. An OSError is passed on."""
+    """Calls `file.read(size)` once, and checks that it returns bytes.
+
+    The file object may be the user's, so any exception but an OSError becomes a user error.
+    """
     with user_errors(OSError):
         data = file.read(size)
     if not isinstance(data, bytes | bytearray | memoryview):
@@ -47,7 +51,10 @@ def read_some(file: BinaryIO, size: int) -> bytes:
 
 
 def read_exactly(file: BinaryIO, size: int) -> bytes:
-    """The next `size` bytes, or fewer at the end. One `read` of a raw stream may stop short."""
+    """Returns the next `size` bytes, or fewer if the file ends first.
+
+    It reads in a loop, because one `read` of a raw stream may return less than was asked for.
+    """
     chunks = []
     while size and (chunk := read_some(file, min(size, _CHUNK_BYTES))):
         chunks.append(chunk)
@@ -56,8 +63,11 @@ def read_exactly(file: BinaryIO, size: int) -> bytes:
 
 
 def read_rest(file: BinaryIO, start: bytes = b"") -> bytes:
-    """`start`, which was read already, and the rest of the file, within the limit `file_bytes`."""
-    # A pipe or a device does not say how long it is, and may have no end.
+    """Returns `start`, the bytes that were just read, followed by the rest of the file.
+
+    Raises OSError if the total exceeds the limit `file_bytes`.
+    """
+    # Only a regular file has a known size. A pipe or device may never end, so it is read in chunks.
     if (size := _regular_size(file)) is not None:
         position = file.tell() - len(start)
         if size - position > LIMITS.file_bytes:
@@ -74,7 +84,7 @@ def read_rest(file: BinaryIO, start: bytes = b"") -> bytes:
 
 
 def _regular_size(file: BinaryIO) -> int | None:
-    """The size of a regular file on disk, or None for any other stream."""
+    """Returns the size of a regular file on disk, or None for any other stream."""
     if not isinstance(getattr(file, "raw", file), io.FileIO):
         return None
     status = os.fstat(file.fileno())
@@ -82,16 +92,17 @@ def _regular_size(file: BinaryIO) -> int | None:
 
 
 class ModelFolder:
-    """The files that a model may refer to.
+    """Gives access to the files that a model may refer to, such as its external weights.
 
-    They lie in the model file's folder or, if that file is itself a link, in the folder that the
-    link leads to. A Hugging Face cache is laid out so. No other link may lead elsewhere.
+    These files must be in the model file's folder or, if the model file is a symbolic link, in the
+    folder of the link's target, as in a Hugging Face cache. A link to anywhere else is refused.
     """
 
     def __init__(self, model_file: Path) -> None:
         self._folders = model_file.parent, Path(os.path.realpath(model_file)).parent
 
     def _path(self, name: str) -> Path:
+        """Returns the path of `name` in the first folder that has it, or else in the model's."""
         paths = [folder / name for folder in self._folders]
         return next(filter(os.path.lexists, paths), paths[0])
 
@@ -100,7 +111,7 @@ class ModelFolder:
 
     @contextmanager
     def open(self, name: str) -> Iterator[BinaryIO]:
-        """Open a regular file for reading."""
+        """Opens a file for reading. It must be a regular file inside the allowed folders."""
         path = self._path(name)
         with reading(path):
             real = Path(os.path.realpath(path))
@@ -112,7 +123,7 @@ class ModelFolder:
                 yield file
 
     def read(self, name: str, offset: int = 0, size: int | None = None) -> bytes:
-        """`size` bytes of a file from `offset` on, or without `size` all the rest."""
+        """Returns `size` bytes of a file from `offset` on, or all the rest if `size` is None."""
         with self.open(name) as file:
             if not 0 <= offset <= offset + (size or 0) <= os.fstat(file.fileno()).st_size:
                 raise OSError(0, f"it is cut short: there are no {size} bytes at offset {offset}")
@@ -124,11 +135,11 @@ class ModelFolder:
 
 @contextmanager
 def atomic_writer(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only once it is whole."""
+    """Yields a temporary file, which replaces `path` only if the block ends without an error."""
     target = Path(os.path.realpath(path))
     partial = target.parent / f".sdops-{os.urandom(8).hex()}.partial"
     try:
-        # A rename would put a plain file in the place of a device or a pipe.
+        # The rename would replace a device or a pipe with a regular file.
         if path.exists() and not path.is_file():
             raise OSError(0, "it is not a regular file")
         try:
@@ -137,7 +148,7 @@ def atomic_writer(path: Path) -> Iterator[BinaryIO]:
                     partial.chmod(target.stat().st_mode & 0o777)
                 yield file
                 file.flush()
-                os.fsync(file.fileno())  # Or a power cut could leave the new name with no data.
+                os.fsync(file.fileno())  # Otherwise a power cut could leave the file empty.
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""CuPy, and moving arrays between the host and the GPU."""
+"""Loading of CuPy, and copying of arrays between the host and the GPU."""
 
 import sys
 from functools import cache
@@ -12,7 +12,7 @@ from sdops.core.errors import InvalidValueError, UnsupportedError
 
 @cache
 def load_cupy() -> Any:
-    """The cupy module, if it has a GPU to work on. Otherwise the error says what is missing."""
+    """Returns the cupy module. Raises UnsupportedError if CuPy, a GPU or its driver is missing."""
     try:
         with critical_section():
             import cupy
@@ -32,19 +32,21 @@ def load_cupy() -> Any:
 
 
 def is_on_gpu(value: Any) -> bool:
-    # Nobody can hold a CuPy array without having imported CuPy.
+    """True if the value is a CuPy array."""
+    # No import is needed: a CuPy array can exist only if CuPy is imported already.
     return isinstance(value, getattr(sys.modules.get("cupy"), "ndarray", ()))
 
 
 def to_host(array: Any) -> Any:
+    """Returns a NumPy copy of a CuPy array, and any other value unchanged."""
     return array.get() if is_on_gpu(array) else array
 
 
 def to_gpu(array: Any) -> Any:
-    """The array on the current device."""
+    """Returns the array on the current GPU. Raises if it is on a different GPU."""
     cupy = load_cupy()
     if isinstance(array, np.ndarray):
-        # A broadcast array may stand for far more than it holds.
+        # A broadcast view may be far larger than its data, so copy the data and broadcast again.
         kept = (slice(None if stride or not array.size else 1) for stride in array.strides)
         held = array[(..., *kept)]
         copy = cupy.asarray(np.require(held, requirements=["C", "A"]))

@@ -1,4 +1,4 @@
-"""How much a file or a call may ask for."""
+"""Limits on the memory and work that a model file or an op call may demand."""
 
 import math
 import os
@@ -13,40 +13,46 @@ from sdops.core.caching import cached_property
 from sdops.core.errors import InvalidValueError, OutOfMemoryError
 from sdops.core.spec import Spec
 
-# Of one node.
+# The most outputs that one node may have.
 MAX_OUTPUTS = 2**20
 _UNITS = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
-_CONTAINER_MEMORY = ("memory.max", "memory/memory.limit_in_bytes")
+_CGROUP_MEMORY_FILES = ("memory.max", "memory/memory.limit_in_bytes")
 
 
-def _memory() -> float:
-    """The machine's, or the container's if that is less."""
+def _total_memory() -> float:
+    """Returns the machine's memory in bytes, or the container's memory limit if that is less."""
     sizes = [math.inf]
     with suppress(AttributeError, ValueError, OSError):
         sizes.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-    for name in _CONTAINER_MEMORY:
+    for name in _CGROUP_MEMORY_FILES:
         with suppress(ValueError, OSError):
             sizes.append(int(Path("/sys/fs/cgroup", name).read_text()))
     return min(size for size in sizes if size > 0)
 
 
-def _variable(name: str) -> str:
+def _environment_variable(name: str) -> str:
+    """Returns the name of the environment variable that sets a limit."""
     return f"SDOPS_MAX_{name.upper()}"
 
 
-def _initial(name: str, default: float) -> float:
-    text = os.environ.get(_variable(name), "").strip()
+def _initial_value(name: str, default: float) -> float:
+    """Returns a limit's value from its environment variable, or `default` if that is not set."""
+    text = os.environ.get(_environment_variable(name), "").strip()
     if text.lower() in ("", "none"):
         return math.inf if text else default
     if not (found := re.fullmatch(r"([0-9]{1,30})([KMGT]?)", text.upper())):
         raise InvalidValueError(
-            f"{_variable(name)} must be a count such as 1000 or 4G, or none, got {text!r}"
+            f"{_environment_variable(name)} must be a count such as 1000 or 4G, or none, "
+            f"got {text!r}"
         )
     return int(found[1]) * _UNITS[found[2]]
 
 
 class Limits:
-    """Each is an integer or infinity. The environment is read late, so no import can fail on it."""
+    """The current limits, each of which is an integer or infinity.
+
+    A limit is read from the environment on first use, so that a bad value cannot break an import.
+    """
 
     NAMES = (
         "array_bytes",
@@ -59,43 +65,43 @@ class Limits:
 
     @cached_property
     def array_bytes(self) -> float:
-        return _initial("array_bytes", _memory())
+        return _initial_value("array_bytes", _total_memory())
 
     @cached_property
     def file_bytes(self) -> float:
-        return _initial("file_bytes", 2**31)  # No protobuf message is longer.
+        return _initial_value("file_bytes", 2**31)  # The largest protobuf message.
 
     @cached_property
     def inlined_nodes(self) -> float:
-        return _initial("inlined_nodes", 1_000_000)
+        return _initial_value("inlined_nodes", 1_000_000)
 
     @cached_property
     def list_length(self) -> float:
-        return _initial("list_length", 2**24)
+        return _initial_value("list_length", 2**24)
 
     @cached_property
     def loop_iterations(self) -> float:
-        return _initial("loop_iterations", math.inf)
+        return _initial_value("loop_iterations", math.inf)
 
     @cached_property
     def nesting(self) -> float:
-        # Nested graphs are walked by recursion, and this keeps it inside Python's limit.
-        return _initial("nesting", 64)
+        # Nested graphs are walked by recursion, which must stay within Python's recursion limit.
+        return _initial_value("nesting", 64)
 
 
 LIMITS = Limits()
 
 
 def past(name: str) -> str:
-    """The end of a message: which limit was passed, and how to change it."""
+    """Returns the end of an error message, which gives a limit's value and how to change it."""
     return (
         f"the limit {name} is {getattr(LIMITS, name):,} "
-        f"(see sdops.set_limits, or {_variable(name)})"
+        f"(see sdops.set_limits, or {_environment_variable(name)})"
     )
 
 
 def has_room(spec: Spec) -> bool:
-    """False for an array that is known to be too large."""
+    """True unless the Spec is of an array that is known to exceed the limit `array_bytes`."""
     shape: Any = spec.shape
     if shape is None or None in shape or spec.kind != "array":
         return True
@@ -103,7 +109,10 @@ def has_room(spec: Spec) -> bool:
 
 
 def require_room(shape: Any, dtype: Any) -> None:
-    """Call it before making an array whose size is only the word of a file or an argument."""
+    """Raises if an array of this shape and dtype would exceed the limit `array_bytes`.
+
+    Call it before allocating an array whose size comes from a file or an argument.
+    """
     size = math.prod(map(int, shape)) * np.dtype(dtype).itemsize
     if size > LIMITS.array_bytes:
         raise OutOfMemoryError(

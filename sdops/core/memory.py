@@ -1,4 +1,4 @@
-"""Allocating host arrays for kernels to fill."""
+"""Allocation of aligned host arrays for the outputs of kernels."""
 
 import math
 import mmap
@@ -12,18 +12,21 @@ from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 
 CACHE_LINE = 64
-_FEWEST_ALIGNED_BYTES = 2**12
-# The C allocator reuses smaller blocks itself. A larger one comes fresh from the operating system
-# each time, and faulting its pages in takes longer than filling them.
+_MIN_ALIGNED_BYTES = 2**12
+# Blocks of these sizes are kept for reuse. The C allocator reuses smaller blocks itself, but gets
+# these from the operating system each time, and their page faults take longer than filling them.
 _REUSED_BYTES = range(2**25, 2**30) if hasattr(mmap, "MADV_FREE") else range(0)
 _HUGE_PAGE = 2**21
 _released: deque[mmap.mmap] = deque(maxlen=2)
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: DType) -> Array:
-    """`np.empty`, beginning on a cache line unless it is small, so that no vector straddles two."""
+    """Returns an uninitialised array that starts on a cache line, unless the array is small.
+
+    The alignment keeps a SIMD load or store from straddling two cache lines.
+    """
     size = math.prod(map(int, shape)) * dtype.itemsize
-    if size < _FEWEST_ALIGNED_BYTES:
+    if size < _MIN_ALIGNED_BYTES:
         return np.empty(shape, dtype)
     if size in _REUSED_BYTES:
         block = _take_block(size + -size % _HUGE_PAGE)
@@ -35,12 +38,13 @@ def aligned_empty(shape: tuple[int, ...], dtype: DType) -> Array:
 
 
 def _take_block(size: int) -> mmap.mmap:
+    """Returns a released memory block of exactly `size` bytes, or else maps a new one."""
     for block in list(_released):
         if len(block) == size:
-            with suppress(ValueError, IndexError, RuntimeError):  # Another thread was first.
+            with suppress(ValueError, IndexError, RuntimeError):  # Another thread took the block.
                 _released.remove(block)
                 return block
-    _released.clear()  # So that keeping blocks never raises the peak.
+    _released.clear()  # Free the kept blocks first, so that they never raise peak memory.
     try:
         block = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
     except OSError as error:
@@ -51,7 +55,7 @@ def _take_block(size: int) -> mmap.mmap:
 
 
 def _release(block: mmap.mmap) -> None:
-    """Keep a block for reuse, and let the operating system take its pages whenever it wants."""
+    """Keeps a block for reuse, and lets the operating system reclaim its pages at any time."""
     with suppress(OSError):
         block.madvise(mmap.MADV_FREE)
         _released.append(block)

@@ -1,7 +1,7 @@
-"""Message classes for the schemas in proto/.
+"""Protobuf message classes for the schemas in proto/.
 
-They are made from a descriptor set, in a private pool. Generated modules would tie sdops to one
-range of protobuf versions, and the shared pool could clash with other packages.
+The classes are built from a descriptor set, in a private descriptor pool. Generated modules would
+tie sdops to one range of protobuf versions, and the default pool could clash with other packages.
 """
 
 from functools import cache
@@ -15,6 +15,7 @@ Message: TypeAlias = Any
 
 @cache
 def _pool() -> Any:
+    """Returns the private descriptor pool, loaded from schemas.binpb."""
     with critical_section():
         from google.protobuf import descriptor_pb2, descriptor_pool
 
@@ -27,6 +28,6 @@ def _pool() -> Any:
 
 @cache
 def message_class(name: str) -> Any:
-    """The class of a message, by its name under the `sdops` package."""
+    """Returns the class of the protobuf message `sdops.<name>`."""
     factory = lazy_import("google.protobuf.message_factory")
     return factory.GetMessageClass(_pool().FindMessageTypeByName(f"sdops.{name}"))

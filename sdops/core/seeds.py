@@ -1,4 +1,4 @@
-"""Seeds, and the default generator that supplies one to a call that has none."""
+"""Random seeds, and the default generator that supplies a seed to a call that has none."""
 
 import hashlib
 import itertools
@@ -8,22 +8,27 @@ from typing import NamedTuple
 
 
 def as_signed(seed: int) -> int:
-    """The same 64 bits as a signed integer, the form in which seeds are held."""
+    """Returns the seed's low 64 bits as a signed integer, the form in which seeds are stored."""
     return (seed + 2**63) % 2**64 - 2**63
 
 
 def derive(seed: int, label: str) -> int:
-    """A seed unrelated to `seed`, and to the one that any other label gives."""
+    """Returns a new seed by hashing `seed` with `label`. Different labels give unrelated seeds."""
     message = seed.to_bytes(8, "little", signed=True) + label.encode()
     return int.from_bytes(hashlib.blake2b(message, digest_size=8).digest(), "little", signed=True)
 
 
 def _entropy() -> int:
+    """Returns a random seed from the operating system."""
     return int.from_bytes(os.urandom(8), "little", signed=True)
 
 
 class _Generator(NamedTuple):
-    """Replaced whole, and advanced by an atomic counter, so it needs no lock."""
+    """The state of the default generator.
+
+    It needs no lock, because it is replaced as a whole and `calls` is an atomic counter. New seeds
+    are derived from `root`, which equals `seed` except in a forked child.
+    """
 
     seed: int
     root: int
@@ -31,20 +36,24 @@ class _Generator(NamedTuple):
 
 
 def set_seed(seed: int) -> None:
+    """Restarts the default generator from this seed."""
     global _generator
     _generator = _Generator(as_signed(seed), as_signed(seed), itertools.count())
 
 
 def get_seed() -> int:
+    """Returns the seed that the default generator was last started from."""
     return _generator.seed
 
 
 def next_seed() -> int:
+    """Returns the default generator's next seed."""
     generator = _generator
     return derive(generator.root, f"call {next(generator.calls)}")
 
 
 def _diverge_from_parent() -> None:
+    """Gives a forked child its own sequence of seeds, so that it does not repeat its parent's."""
     global _generator
     _generator = _generator._replace(root=_entropy())
 

@@ -9,7 +9,7 @@ MAX_RANK = 64
 
 
 def join(*parts: Shape) -> Shape:
-    """The shapes end to end."""
+    """Returns the shapes concatenated, or None if any has unknown rank."""
     joined: tuple[Size, ...] = ()
     for part in parts:
         if part is None:
@@ -19,6 +19,7 @@ def join(*parts: Shape) -> Shape:
 
 
 def element_count(shape: Shape) -> Size:
+    """Returns the number of elements in an array of this shape, or None if that is unknown."""
     if shape is None:
         return None
     if None in shape:
@@ -27,7 +28,7 @@ def element_count(shape: Shape) -> Size:
 
 
 def merge(what: str, first: Shape, second: Shape) -> Shape:
-    """All that is known of two shapes that must be the same."""
+    """Returns the most specific shape that agrees with both shapes. Raises if they conflict."""
     if not compatible(first, second):
         raise InvalidValueError(
             f"{what} must match, got {format_shape(first)} and {format_shape(second)}"
@@ -38,7 +39,10 @@ def merge(what: str, first: Shape, second: Shape) -> Shape:
 
 
 def either(what: str, first: Spec, second: Spec) -> Spec:
-    """What holds of a value that may be the one or the other. Only their sizes may differ."""
+    """Returns the most specific Spec that covers both, for a value that may come from either.
+
+    Shapes and list lengths may differ. Raises if the kinds or dtypes do.
+    """
     if UNKNOWN in (first, second):
         return UNKNOWN
     if (first.kind, first.dtype) != (second.kind, second.dtype):
@@ -53,6 +57,7 @@ def either(what: str, first: Spec, second: Spec) -> Spec:
 
 
 def broadcast(first: Shape, second: Shape) -> Shape:
+    """Returns the shape that two shapes broadcast to, as far as it is known."""
     if first is None or second is None:
         return None
     if first == second:
@@ -70,13 +75,14 @@ def broadcast(first: Shape, second: Shape) -> Shape:
 
 
 def normalize_axis(axis: int, rank: int, what: str = "axis") -> int:
+    """Returns the axis as a non-negative index. Raises if it is out of range."""
     if not -rank <= axis < rank:
         raise InvalidValueError(f"{what} {axis} is out of range for rank {rank}")
     return axis % rank
 
 
 def with_rank(name: str, spec: Spec, rank: int) -> tuple[Size, ...]:
-    """The shape of an input that must have this rank."""
+    """Returns the shape of an input that must have this rank. Raises if it has another rank."""
     if spec.shape is None:
         return (None,) * rank
     if len(spec.shape) != rank:
@@ -87,6 +93,7 @@ def with_rank(name: str, spec: Spec, rank: int) -> tuple[Size, ...]:
 
 
 def require_min_rank(name: str, spec: Spec, rank: int) -> None:
+    """Raises if the input is known to have fewer than `rank` axes."""
     if spec.shape is not None and len(spec.shape) < rank:
         raise InvalidValueError(
             f"{name} must have rank {rank} or more, got shape {format_shape(spec.shape)}"
@@ -94,13 +101,13 @@ def require_min_rank(name: str, spec: Spec, rank: int) -> None:
 
 
 def scalar_value(name: str, spec: Spec) -> int | None:
-    """The integer that a scalar input holds, if known."""
+    """Returns the integer in a scalar input, or None if the value is unknown."""
     with_rank(name, spec, 0)
     return None if spec.value is None else int(spec.value)
 
 
 def size_value(name: str, spec: Spec) -> Size:
-    """The count that a scalar input holds, if known."""
+    """Returns the non-negative integer in a scalar input, or None if the value is unknown."""
     size = scalar_value(name, spec)
     if size is not None and size < 0:
         raise InvalidValueError(f"{name} must not be negative, got {size}")
@@ -108,13 +115,19 @@ def size_value(name: str, spec: Spec) -> Size:
 
 
 def require_few_axes(name: str, length: Size) -> None:
-    """Call it before reading an input with an entry per axis: a file may declare billions."""
+    """Raises if an input with one entry per axis has more than `MAX_RANK` entries.
+
+    Call it before reading such an input, because a file may declare billions of entries.
+    """
     if length is not None and length > MAX_RANK:
         raise InvalidValueError(f"{name} has {length} entries; at most {MAX_RANK} are allowed")
 
 
 def vector_value(name: str, spec: Spec) -> tuple[int | None, ...] | None:
-    """The integers of a vector with one entry per axis, as far as they are known."""
+    """Returns the integers in an input with one entry per axis, with None for unknown entries.
+
+    The result is None if even the length is unknown.
+    """
     (length,) = with_rank(name, spec, 1)
     require_few_axes(name, length)
     if spec.value is not None:
@@ -123,7 +136,7 @@ def vector_value(name: str, spec: Spec) -> tuple[int | None, ...] | None:
 
 
 def shape_value(name: str, spec: Spec) -> Shape:
-    """The shape that an integer vector holds, as far as it is known."""
+    """Returns the shape in an integer vector input, as far as known. Raises on a negative size."""
     shape = vector_value(name, spec)
     if any(size is not None and size < 0 for size in shape or ()):
         raise InvalidValueError(f"{name} has a negative size: {format_shape(shape)}")

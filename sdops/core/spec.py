@@ -1,4 +1,4 @@
-"""What is known about an array before it exists."""
+"""`Spec`, the static description of a value that shape inference works with."""
 
 import operator
 import reprlib
@@ -17,13 +17,14 @@ Kind: TypeAlias = Literal["array", "list", "variable", "unknown"]
 
 
 def format_shape(shape: Shape) -> str:
+    """Formats a shape for a message: "[2, ?]" has an unknown size, "[...]" an unknown rank."""
     if shape is None:
         return "[...]"
     return f"[{', '.join('?' if size is None else str(size) for size in shape)}]"
 
 
 def compatible(first: Shape, second: Shape) -> bool:
-    """Whether one array could have both shapes."""
+    """True if one array could have both of these partly known shapes."""
     if first is None or second is None or first == second:
         return True
     return len(first) == len(second) and all(
@@ -32,14 +33,14 @@ def compatible(first: Shape, second: Shape) -> bool:
 
 
 class Container:
-    """A value that is not an array, and says what it is by its `spec`."""
+    """The base of the run-time values that are not arrays. Each has a `spec` attribute."""
 
 
 class Spec:
     """A dtype, a shape that may be partly known, and the value if that is known.
 
     A size of None is unknown; a shape of None has unknown rank. Specs are equal when their shapes
-    and dtypes are. `kind` is "array", or "list" or "variable" for what holds such arrays.
+    and dtypes are. `kind` is "array", or "list" or "variable" for a container of such arrays.
     """
 
     __slots__ = ("dtype", "shape", "value")
@@ -61,7 +62,7 @@ class Spec:
 
     @classmethod
     def of(cls, array: Any) -> "Spec":
-        """Everything about an array, its value included unless that is on a GPU."""
+        """Returns the Spec of an array, list or variable. Only a NumPy array's has a value."""
         if isinstance(array, Container):
             held: Spec = cast(Any, array).spec
             return held
@@ -72,7 +73,7 @@ class Spec:
 
     @staticmethod
     def list_of(shape: Iterable[Size] | None, dtype: Any, length: Size = None) -> "Spec":
-        """A list of arrays that all fit this shape."""
+        """Returns the Spec of a list of arrays whose shapes are all compatible with `shape`."""
         return ListSpec(shape, dtype, length)
 
     @property
@@ -83,12 +84,13 @@ class Spec:
         return self if self.value is None else type(self)(self.shape, self.dtype)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Spec) and self._facts() == other._facts()
+        return isinstance(other, Spec) and self._comparison_key() == other._comparison_key()
 
     def __hash__(self) -> int:
-        return hash(self._facts())
+        return hash(self._comparison_key())
 
-    def _facts(self) -> tuple[Any, ...]:
+    def _comparison_key(self) -> tuple[Any, ...]:
+        """Returns the fields that equality and hashing use."""
         return self.kind, self.shape, self.dtype
 
     def __repr__(self) -> str:
@@ -99,7 +101,7 @@ class Spec:
 
 
 class ListSpec(Spec):
-    """A list. The shape and dtype are those that its entries must fit."""
+    """The Spec of a list of arrays. `shape` and `dtype` describe each entry."""
 
     __slots__ = ("expandable", "length")
 
@@ -113,8 +115,8 @@ class ListSpec(Spec):
         # False only if a write past the end is known to be an error.
         self.expandable = expandable
 
-    def _facts(self) -> tuple[Any, ...]:
-        return *super()._facts(), self.length
+    def _comparison_key(self) -> tuple[Any, ...]:
+        return *super()._comparison_key(), self.length
 
     def __repr__(self) -> str:
         return f"Spec.list_of({self.shape}, {self.dtype.name!r}, {self.length})"
@@ -124,7 +126,7 @@ class ListSpec(Spec):
 
 
 class VariableSpec(Spec):
-    """A variable. The shape and dtype are those that its value must fit."""
+    """The Spec of a variable. `shape` and `dtype` describe the array that it holds."""
 
     __slots__ = ()
 
@@ -135,7 +137,10 @@ class VariableSpec(Spec):
 
 
 class _UnknownSpec(Spec):
-    """Any value at all. It lets a nested graph be inferred as far as it can be."""
+    """The Spec of a value of which nothing is known, not even its kind or dtype.
+
+    It lets shape inference go as far as it can in a nested graph.
+    """
 
     __slots__ = ()
 
@@ -146,6 +151,7 @@ class _UnknownSpec(Spec):
 
 
 def _as_shape(sizes: Iterable[Size]) -> tuple[Size, ...]:
+    """Returns the sizes as a tuple. Raises unless each is None or a non-negative integer."""
     try:
         shape = tuple([None if size is None else operator.index(size) for size in sizes])
     except TypeError:

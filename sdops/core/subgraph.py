@@ -1,4 +1,4 @@
-"""A graph as the argument of an op."""
+"""The interface of a graph that is an op's argument, such as the body of a loop."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -8,16 +8,19 @@ from sdops.core.spec import Spec
 
 
 class Subgraph(ABC):
-    """A function from values to values. It sees nothing but what it is passed."""
+    """A nested graph, used as a function. It captures no values from the enclosing graph."""
 
     output_count: int
-    # How many levels of graphs lie inside it.
+    # How many levels of graphs are nested inside this one.
     nesting: int
 
     @abstractmethod
     def infer(self, operands: Sequence[Spec]) -> list[Spec]:
-        """What is known of the results."""
+        """Returns the Specs of the graph's outputs for operands with these Specs."""
 
     def __call__(self, operands: Sequence[Any]) -> list[Any]:
-        """The results. A shape function is given graphs that cannot be called."""
+        """Runs the graph and returns its outputs.
+
+        The graphs that a shape function receives do not implement this method.
+        """
         raise NotImplementedError

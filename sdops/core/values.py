@@ -1,4 +1,4 @@
-"""Arrays and argument values to and from their protobuf messages."""
+"""Conversion of arrays and argument values to and from protobuf messages."""
 
 import math
 from typing import Any
@@ -12,6 +12,7 @@ from sdops.core.schemas import Message
 
 
 def write_value(message: Message, value: Any) -> None:
+    """Stores an argument's value in `message`. None leaves the message present but empty."""
     message.SetInParent()
     if isinstance(value, np.dtype):
         message.dtype = value.name
@@ -25,6 +26,7 @@ def write_value(message: Message, value: Any) -> None:
 
 
 def read_value(message: Message) -> Any:
+    """Returns the argument value that `write_value` stored in `message`."""
     kind = message.WhichOneof("kind")
     if kind is None:
         return None
@@ -35,11 +37,12 @@ def read_value(message: Message) -> Any:
 
 
 def read_array(message: Message) -> Array:
+    """Returns the read-only array in a message that has `data`, `shape` and `dtype`."""
     return array_from_bytes(message.data, tuple(message.shape), as_dtype(message.dtype))
 
 
 def array_from_bytes(data: bytes, shape: tuple[int, ...], dtype: DType) -> Array:
-    """A read-only array over row-major bytes, which must be exactly as many as it needs."""
+    """Returns a read-only array over row-major bytes. Raises unless their count fits the shape."""
     if any(size < 0 for size in shape) or math.prod(shape) * dtype.itemsize != len(data):
         raise GraphError(f"{len(data)} bytes do not make a {dtype} array of shape {list(shape)}")
     return np.frombuffer(data, dtype).reshape(shape)

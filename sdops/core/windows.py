@@ -1,4 +1,4 @@
-"""Where sliding windows fall, in any number of axes."""
+"""The geometry of sliding windows, for convolution and pooling in any number of axes."""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple, TypeAlias, TypeVar, cast
@@ -12,7 +12,11 @@ _Entry = TypeVar("_Entry", int, Size)
 
 
 class Slide(NamedTuple):
-    """How `windows` windows of `kernel` taps fall along an axis of `size` elements."""
+    """The placement of sliding windows along one axis of `size` elements.
+
+    There are `windows` windows, each with `kernel` taps (kernel positions). `before` and `after`
+    are the amounts of padding at the two ends.
+    """
 
     size: int
     kernel: int
@@ -24,29 +28,46 @@ class Slide(NamedTuple):
 
     @property
     def is_identity(self) -> bool:
+        """True if each window is exactly the input element at the same position."""
         return self.kernel == self.stride == 1 and self.before == self.after == 0
 
     @property
     def padded_size(self) -> int:
-        """From the start of the padding to the end of the last window or of the array."""
+        """Returns the length of the axis when padded just enough to hold every window.
+
+        That is from the start of the padding to the end of the last window or of the array,
+        whichever is later.
+        """
         reach = (self.windows - 1) * self.stride + (self.kernel - 1) * self.dilation + 1
         return max(reach, self.before + self.size)
 
     def taps(self) -> Iterator[tuple[int, slice, slice]]:
-        """Each tap that meets the array, the windows in which it does, and what it meets."""
+        """Yields `(tap, windows, elements)` for each tap that is not always in the padding.
+
+        `windows` slices the windows in which the tap is inside the array, and `elements` slices the
+        array elements that it reads in them.
+        """
         offsets = (self.before, self.stride, self.windows, self.dilation, self.kernel)
-        return _meetings(self.size, *offsets)
+        return _in_range_slices(self.size, *offsets)
 
     def spans(self) -> Iterator[tuple[int, slice, slice]]:
-        """Each window that meets the array, the taps that do, and what they meet."""
+        """Yields `(window, taps, elements)` for each window that is not all padding.
+
+        `taps` slices the window's taps that are inside the array, and `elements` slices the array
+        elements that they read.
+        """
         offsets = (self.before, self.dilation, self.kernel, self.stride, self.windows)
-        return _meetings(self.size, *offsets)
+        return _in_range_slices(self.size, *offsets)
 
 
-def _meetings(
+def _in_range_slices(
     size: int, before: int, inner_step: int, inners: int, outer_step: int, outers: int
 ) -> Iterator[tuple[int, slice, slice]]:
-    """For each outer, the inners with outer * outer_step + inner * inner_step - before in range."""
+    """Yields each outer index with the slices of its in-range inner indices and their positions.
+
+    A position is `outer * outer_step + inner * inner_step - before`, and is in range if it is in
+    `range(size)`. An outer index with no position in range is skipped.
+    """
     lowest = max(0, -(((inners - 1) * inner_step - before) // outer_step))
     for outer in range(lowest, min(outers, (size - 1 + before) // outer_step + 1)):
         offset = outer * outer_step - before
@@ -58,6 +79,10 @@ def _meetings(
 
 
 def per_axis(name: str, values: Sequence[_Entry], rank: int, least: int = 1) -> tuple[_Entry, ...]:
+    """Returns one value for each of `rank` axes, repeating a single value.
+
+    Raises if the number of values is wrong, or if a known value is below `least`.
+    """
     if len(values) not in (1, rank):
         raise InvalidValueError(
             f"{name} must have one entry or one for each of {rank} axes, got {list(values)}"
@@ -68,7 +93,7 @@ def per_axis(name: str, values: Sequence[_Entry], rank: int, least: int = 1) -> 
 
 
 class Window:
-    """A window's checked geometry. The kernel and strides may be partly unknown."""
+    """The validated geometry of a sliding window. Kernel sizes and strides may be unknown."""
 
     def __init__(
         self,
@@ -97,14 +122,18 @@ class Window:
             self.pads = tuple((each, each) for each in per_axis("pads", pads, rank, least=0))
 
     def counts(self, sizes: Sizes) -> Sizes:
-        """The number of windows along each axis, as far as it is known."""
+        """Returns the number of windows along each axis, with None where it is unknown."""
         return tuple(self._count(axis, size) for axis, size in enumerate(sizes))
 
     def slides(self, sizes: Sequence[int]) -> tuple[Slide, ...]:
+        """Returns the Slide for each axis of an input. The kernel and strides must be known."""
         return tuple(self._slide(axis, size) for axis, size in enumerate(sizes))
 
     def covered(self, counts: Sizes, extra: tuple[int, ...]) -> Sizes:
-        """The sizes that have these numbers of windows, with `extra` elements left over."""
+        """Returns the input sizes that give these window counts, as for a transposed convolution.
+
+        With "valid" padding, each axis has `extra` more elements after its last window.
+        """
         sizes: list[Size] = []
         for axis, count in enumerate(counts):
             stride, extent = self.strides[axis], self._extent(axis)
@@ -120,10 +149,12 @@ class Window:
         return tuple(sizes)
 
     def _extent(self, axis: int) -> Size:
+        """Returns the number of elements that a dilated window spans, or None if unknown."""
         kernel = self.kernel[axis]
         return None if kernel is None else (kernel - 1) * self.dilations[axis] + 1
 
     def _count(self, axis: int, size: Size) -> Size:
+        """Returns the number of windows along an axis of this size, or None if unknown."""
         stride, extent = self.strides[axis], self._extent(axis)
         if size is None or stride is None:
             return None
@@ -133,7 +164,7 @@ class Window:
             return None
         before, after = self.pads[axis]
         room = before + size + after - extent
-        # A near miss gives no windows: a stream's chunk may just be too short.
+        # A slightly short axis gives no windows and no error, since it may be a chunk of a stream.
         if room <= -2 * stride:
             raise InvalidValueError(
                 f"a window that spans {extent} does not fit an axis of size {size}"
@@ -145,6 +176,7 @@ class Window:
         return max(count, 0)
 
     def _slide(self, axis: int, size: int) -> Slide:
+        """Returns the Slide for one axis, with "same" padding resolved to amounts."""
         known = (self.kernel[axis], self.strides[axis], self._extent(axis), self._count(axis, size))
         kernel, stride, extent, count = cast(tuple[int, int, int, int], known)
         before, after = self.pads[axis]
