@@ -1,4 +1,4 @@
-"""The annotations that an op's signature is written in."""
+"""The type annotations for the inputs and arguments in an op's signature."""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal, TypeAlias
@@ -11,13 +11,15 @@ from sdops.core.spec import Spec
 class Input:
     """The rules for an input, as in `x: Annotated[Spec, Input(("float32", "float64"))]`.
 
-    `dtypes` are the names allowed; none allows all. Inputs of one `group` must share a dtype, and
-    None stands alone. A `by_value` input is one whose contents the shape function reads. `alone`
-    says what a Python number becomes when no array gives it a dtype. For a `loose` input, Python
-    numbers take the dtype of the group, but an array may have another.
+    `dtypes` names the allowed dtypes, and an empty tuple allows all. Inputs of one `group` must
+    share a dtype; with `group=None`, the input's dtype is independent. A `by_value` input is one
+    whose contents the shape function reads. `alone` chooses the dtype of a Python number when no
+    array gives it one. For a `loose` input, Python numbers take the dtype of the group, but an
+    array may have another.
 
-    `kind` lets it be a list of arrays, a variable (or an array in its place), or any of the three.
-    `optional` lets `*inputs` be none at all, or a first input be left out ahead of required ones.
+    `kind` says whether the input is an array, a list of arrays, a variable (or an array in its
+    place), or any of the three. `optional` lets `*inputs` be empty, or lets a first input be left
+    out although required inputs follow it.
     """
 
     dtypes: tuple[str, ...] = ()
@@ -36,7 +38,7 @@ Inexact: TypeAlias = Annotated[Spec, Input(dtypes.FLOATS + dtypes.COMPLEX)]
 Real: TypeAlias = Annotated[Spec, Input(dtypes.REALS)]
 Number: TypeAlias = Annotated[Spec, Input(dtypes.NUMBERS)]
 
-# Positions in another array.
+# Integer indices into another array.
 Indices: TypeAlias = Annotated[Spec, Input(dtypes.INTEGERS, group=None)]
 # A shape, count or axis that the shape function reads.
 IntValue: TypeAlias = Annotated[Spec, Input(dtypes.INTEGERS, group=None, by_value=True)]

@@ -1,4 +1,4 @@
-"""Checking an argument's value against its declared type."""
+"""Validation and conversion of an op's arguments (its attributes, in ONNX's terms)."""
 
 import numbers
 import operator
@@ -12,21 +12,23 @@ from sdops.core.errors import InvalidTypeError, InvalidValueError, as_user_error
 from sdops.core.schemas import Message
 from sdops.core.subgraph import Subgraph
 
+# libnd4j's lists that pass integer, float, bool and dtype arguments by position.
 NUMBERED = ("i_args", "t_args", "b_args", "d_args")
-_PLAIN = (list, tuple)
+_BUILTIN_SEQUENCES = (list, tuple)
 
 
-def _mistyped(expected: str, value: Any) -> InvalidTypeError:
+def _type_error(expected: str, value: Any) -> InvalidTypeError:
     return InvalidTypeError(f"expected {expected}, got {shown(value)}")
 
 
 def _integer(value: Any, limit: int = 2**63) -> int:
+    """Returns the value as an int in [-2**63, limit). A bool is refused."""
     if isinstance(value, bool):
-        raise _mistyped("an integer", value)
+        raise _type_error("an integer", value)
     try:
         integer = operator.index(value)
     except TypeError:
-        raise _mistyped("an integer", value) from None
+        raise _type_error("an integer", value) from None
     except Exception as error:  # From the value's own `__index__`.
         raise as_user_error(error) from error
     if not -(2**63) <= integer < limit:
@@ -35,10 +37,12 @@ def _integer(value: Any, limit: int = 2**63) -> int:
 
 
 def as_seed(value: Any) -> int:
+    """Returns a signed or unsigned 64-bit seed as a signed integer."""
     return seeds.as_signed(_integer(value, limit=2**64))
 
 
 def _float(value: Any) -> float:
+    """Returns a real scalar as a Python float. A bool is refused."""
     if type(value) is float:
         return value
     if isinstance(value, np.generic | np.ndarray):
@@ -46,7 +50,7 @@ def _float(value: Any) -> float:
     else:
         real = isinstance(value, numbers.Real) and not isinstance(value, bool)
     if not real:
-        raise _mistyped("a number", value)
+        raise _type_error("a number", value)
     with user_errors():
         try:
             return float(value)
@@ -55,24 +59,28 @@ def _float(value: Any) -> float:
 
 
 def _bool(value: Any) -> bool:
+    """Returns a scalar that equals 0 or 1 as a Python bool."""
     if type(value) is bool:
         return value
     with user_errors():
         if isinstance(value, list | tuple) or np.ndim(value) != 0 or value not in (0, 1):
-            raise _mistyped("True or False", value)
+            raise _type_error("True or False", value)
         return bool(value)
 
 
 def _dtype(value: Any) -> dtypes.DType | None:
+    """Returns the dtype for a name, type, dtype or libnd4j code. None means the op's default."""
     if isinstance(value, int | np.integer):
         return dtypes.from_code(_integer(value))
     return dtypes.as_dtype(value)
 
 
 def _string(choices: tuple[str, ...]) -> Callable[[Any], str]:
+    """Returns a converter that accepts one of `choices`, or any string if there are none."""
+
     def convert(value: Any) -> str:
         if not isinstance(value, str):
-            raise _mistyped("a string", value)
+            raise _type_error("a string", value)
         if choices and value not in choices:
             raise InvalidValueError(f"expected {' or '.join(map(repr, choices))}, got {value!r}")
         return str(value)
@@ -81,26 +89,31 @@ def _string(choices: tuple[str, ...]) -> Callable[[Any], str]:
 
 
 def _items(value: Any) -> Iterator[Any]:
-    """The items of a caller's iterable, or the value itself if it is not iterable."""
+    """Yields the items of a caller's iterable, or the value itself if it is not iterable."""
     with user_errors():
         yield from value if np.iterable(value) else [value]
 
 
-def _several(convert: Callable[[Any], Any]) -> Callable[[Any], tuple[Any, ...]]:
-    return lambda value: tuple(map(convert, value if type(value) in _PLAIN else _items(value)))
+def _tuple_of(convert: Callable[[Any], Any]) -> Callable[[Any], tuple[Any, ...]]:
+    """Returns a converter that applies `convert` to one value or several, and gives a tuple."""
+    return lambda value: tuple(
+        map(convert, value if type(value) in _BUILTIN_SEQUENCES else _items(value))
+    )
 
 
 def _graph(value: Any) -> Subgraph:
+    """Returns the Subgraph that a Graph wraps, or a Subgraph unchanged."""
     graph = getattr(value, "_subgraph", value)
     if not isinstance(graph, Subgraph):
-        raise _mistyped("a Graph", value)
+        raise _type_error("a Graph", value)
     return graph
 
 
 def _graphs(value: Any) -> tuple[Subgraph, ...]:
-    graphs = _several(_graph)(value)
+    """Returns one or more Graphs as a tuple of Subgraphs."""
+    graphs = _tuple_of(_graph)(value)
     if not graphs:
-        raise _mistyped("one or more Graphs", value)
+        raise _type_error("one or more Graphs", value)
     return graphs
 
 
@@ -110,18 +123,19 @@ _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "BOOL": _bool,
     "DTYPE": _dtype,
     "SEED": as_seed,
-    "INTS": _several(_integer),
-    "FLOATS": _several(_float),
+    "INTS": _tuple_of(_integer),
+    "FLOATS": _tuple_of(_float),
     "GRAPH": _graph,
     "GRAPHS": _graphs,
 }
 
 
 def type_name(argument_def: Message) -> str:
+    """Returns the name of an argument's declared type, such as "INT" or "FLOATS"."""
     return str(argument_def.Type.Name(argument_def.type))
 
 
 def converter(argument_def: Message) -> Callable[[Any], Any]:
-    """The function that checks a value for this argument and gives it its one plain form."""
+    """Returns the function that validates a value for this argument and normalises its type."""
     kind = type_name(argument_def)
     return _string(tuple(argument_def.choices)) if kind == "STRING" else _CONVERTERS[kind]

@@ -1,4 +1,4 @@
-"""Matching a call to an OpDef: positions, names, numbered arguments, defaults and dtypes."""
+"""Binding of a call to an op's signature: positions, names, defaults and dtypes."""
 
 import reprlib
 from collections.abc import Callable, Mapping, Sequence
@@ -35,9 +35,9 @@ def is_shipped(function: Callable[..., Any]) -> bool:
 
 
 class Call(NamedTuple):
-    """A call in the one form that shape functions and helpers take.
+    """The inputs and arguments of a call, in the form that shape functions and helpers take.
 
-    An input is an array, a Spec or a graph tensor, and None if it was left out.
+    An input is an array, a Spec or a graph tensor, or None if it was left out.
     """
 
     inputs: list[Any]
@@ -45,7 +45,7 @@ class Call(NamedTuple):
     arguments: dict[str, Any]
 
     def map(self, function: Callable[[Any], Any]) -> "Call":
-        """The call with `function` applied to each input that is present."""
+        """Returns the call with `function` applied to each input that is not None."""
         return Call(
             [None if each is None else function(each) for each in self.inputs],
             {
@@ -58,19 +58,24 @@ class Call(NamedTuple):
         )
 
     def values(self) -> list[Any]:
-        """Every input, positional ones first."""
+        """Returns all inputs, positional ones first, with None for those that were left out."""
         return [*self.inputs, *self.keyword_inputs.values()]
 
     def with_values(self, values: list[Any]) -> "Call":
+        """Returns the call with its inputs replaced by `values`, in the order of `values()`."""
         count = len(self.inputs)
         keyword_inputs = dict(zip(self.keyword_inputs, values[count:], strict=True))
         return Call(values[:count], keyword_inputs, self.arguments)
 
     def present(self) -> list[Any]:
+        """Returns the inputs that were not left out."""
         return [each for each in self.values() if each is not None]
 
     def apply(self, function: Callable[..., Any], **extra: Any) -> Any:
-        """Call a shape function, helper, check or rule. A user's one raises user errors."""
+        """Calls a shape function, helper, check or gradient rule with the inputs and arguments.
+
+        If the function is a user's, its exceptions are converted by `as_user_error`.
+        """
         try:
             return function(*self.inputs, **self.keyword_inputs, **self.arguments, **extra)
         except Exception as error:
@@ -80,8 +85,8 @@ class Call(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class _Input:
-    """An InputDef as plain Python, which is many times quicker to read."""
+class _InputRule:
+    """The rules for one input: a copy of its InputDef message that is much quicker to read."""
 
     name: str
     dtypes: tuple[str, ...]
@@ -93,7 +98,8 @@ class _Input:
     kind: str
 
     @classmethod
-    def of(cls, input_def: Message) -> "_Input":
+    def of(cls, input_def: Message) -> "_InputRule":
+        """Builds the rules from an InputDef message."""
         allowed = tuple(input_def.dtypes) or dtypes.ALL
         alone = input_def.Alone.Name(input_def.alone)
         kind = input_def.Kind.Name(input_def.kind).lower()
@@ -101,12 +107,17 @@ class _Input:
         return cls(input_def.name, allowed, input_def.group, *flags, alone, kind)
 
     def require_kind(self, spec: Spec) -> None:
+        """Raises if the input does not accept this kind of value: array, list or variable."""
         if self.kind not in ("any", spec.kind) and (self.kind, spec.kind) != ("variable", "array"):
             hint = "; read_variable gives its value" if spec.kind == "variable" else ""
             article = "an" if self.kind == "array" else "a"
             raise InvalidTypeError(f"{self.name} must be {article} {self.kind}, got {spec}{hint}")
 
-    def dtype_alone(self, numbers: Numbers, output: DType | None) -> DType:
+    def default_dtype(self, numbers: Numbers, output: DType | None) -> DType:
+        """Returns the dtype for Python numbers when no array in their group gives them one.
+
+        `output` is the call's `dtype` argument, if it has one.
+        """
         if self.alone == "OWN_KIND":
             return numbers.default_dtype(self.dtypes)
         if output is None:
@@ -117,9 +128,11 @@ class _Input:
 
 
 class Binder:
+    """Matches calls to one op's signature, and checks their arguments and dtypes."""
+
     def __init__(self, op_def: Message, hints: Mapping[str, str]) -> None:
         self._hints = hints
-        inputs = [(each, _Input.of(each)) for each in op_def.inputs]
+        inputs = [(each, _InputRule.of(each)) for each in op_def.inputs]
         self._fixed = [rule for each, rule in inputs if not (each.variadic or each.keyword_only)]
         self._variadic = next((rule for each, rule in inputs if each.variadic), None)
         self._keyword = {rule.name: rule for each, rule in inputs if each.keyword_only}
@@ -131,21 +144,27 @@ class Binder:
         }
         self._numbered = {form: tuple(getattr(op_def, form)) for form in NUMBERED}
         self._names = {*self._converters, *self._keyword, *(rule.name for rule in self._fixed)}
-        self._skips_first = (
+        self._first_is_optional = (
             len(self._fixed) > 1 and self._fixed[0].optional > self._fixed[1].optional
         )
         kinds = {rule.kind for _, rule in inputs}
         self._takes_lists = not kinds.isdisjoint(("list", "any"))
-        # Such an op passes arrays on from wherever they are, so it needs none on its platform.
+        # An op that takes a variable or any kind of value only forwards arrays, so they can stay
+        # on whichever device they are on.
         self.passes_on = not kinds.isdisjoint(("variable", "any"))
         self.takes_graphs = any("GRAPH" in type_name(each) for each in op_def.arguments)
 
     def bind(self, positional: Sequence[Any], named: Mapping[str, Any]) -> Call:
-        """Put every value in its place. The arguments are checked; the inputs are not looked at."""
+        """Assigns each value to its parameter, and fills in the defaults.
+
+        The arguments are validated and converted. The inputs' types and dtypes are not checked.
+        """
         named = dict(named)
         numbered = self._take_numbered(named) if not named.keys().isdisjoint(NUMBERED) else {}
         if not named.keys() <= self._names:
-            raise self._unknown(next(name for name in named if name not in self._names))
+            raise self._unknown_keyword_error(
+                next(name for name in named if name not in self._names)
+            )
         inputs = self._place_inputs(positional, named, numbered)
         keyword_inputs = {
             name: self._input(rule, named.pop(name, None), numbered)
@@ -158,7 +177,8 @@ class Binder:
                 named[name] = value
         return Call(inputs, keyword_inputs, self._arguments(named))
 
-    def _unknown(self, name: str) -> InvalidTypeError:
+    def _unknown_keyword_error(self, name: str) -> InvalidTypeError:
+        """Returns the error for a keyword that the op does not take, with a hint."""
         if self._variadic is not None and name == self._variadic.name:
             return InvalidTypeError(f"{name!r} are given by position, one by one")
         if name in self._hints:
@@ -168,6 +188,7 @@ class Binder:
         return InvalidTypeError(f"unknown argument {name!r}{hint}")
 
     def _take_numbered(self, named: dict[str, Any]) -> dict[str, Any]:
+        """Removes `i_args`, `t_args` etc. from `named`, and returns their values by parameter."""
         numbered: dict[str, Any] = {}
         for form, slots in self._numbered.items():
             given = named.pop(form, None)
@@ -177,7 +198,7 @@ class Binder:
                 if isinstance(given, str) or not np.iterable(given):
                     raise InvalidTypeError(f"{form} must be a list, got {reprlib.repr(given)}")
                 given = list(given)
-            # As Python numbers, those that stand for an input take its dtype.
+            # Use Python numbers, so that a value for an input takes the dtype of its group.
             values = [each.item() if isinstance(each, np.number) else each for each in given]
             last = len(slots) - 1
             if slots and len(values) > last and slots[last].startswith("*"):
@@ -187,12 +208,15 @@ class Binder:
             for slot, value in zip(slots, values, strict=False):
                 name = slot.removeprefix("*")
                 if name in numbered and name in self._converters:
-                    value = self._agreed(name, numbered[name], value)
+                    value = self._merge_duplicate(name, numbered[name], value)
                 numbered[name] = value
         return numbered
 
-    def _agreed(self, name: str, *values: Any) -> Any:
-        """The value of an argument that two numbered forms give, as they may a dtype."""
+    def _merge_duplicate(self, name: str, *values: Any) -> Any:
+        """Returns the value of an argument that two numbered lists give. Raises if they differ.
+
+        For example, a dtype may be in both `i_args` and `d_args`.
+        """
         first, second = (self._convert(name, value) for value in values)
         if first is not None and second is not None and first != second:
             raise InvalidTypeError(f"{name!r} is given twice by number, as {first} and {second}")
@@ -201,8 +225,9 @@ class Binder:
     def _place_inputs(
         self, positional: Sequence[Any], named: dict[str, Any], numbered: dict[str, Any]
     ) -> list[Any]:
+        """Returns the positional inputs in order, and removes those given by name from `named`."""
         inputs = list(positional)
-        if self._skips_first and inputs:
+        if self._first_is_optional and inputs:
             elsewhere = sum(rule.name in named for rule in self._fixed[1:])
             if len(inputs) + elsewhere < len(self._fixed):
                 inputs.insert(0, None)
@@ -223,13 +248,14 @@ class Binder:
             rest = inputs[len(self._fixed) :]
             if not (rest or self._variadic.optional) or any(each is None for each in rest):
                 raise InvalidTypeError(f"{self._variadic.name!r} takes one or more arrays")
-            # NumPy's habit of passing a list would otherwise stack them into a single input.
+            # A list of arrays, as np.concatenate takes, would otherwise be stacked into one input.
             if len(rest) == 1 and self._variadic.kind == "array" and _is_list_of_arrays(rest[0]):
-                raise self._unknown(self._variadic.name)
+                raise self._unknown_keyword_error(self._variadic.name)
         return inputs
 
     @staticmethod
-    def _input(rule: _Input, given: Any, numbered: dict[str, Any]) -> Any:
+    def _input(rule: _InputRule, given: Any, numbered: dict[str, Any]) -> Any:
+        """Returns `given`, or else the input's numbered value. Raises if a required one is None."""
         if given is None:
             given = numbered.get(rule.name)
         if given is None and not rule.optional:
@@ -237,6 +263,7 @@ class Binder:
         return given
 
     def _arguments(self, named: dict[str, Any]) -> dict[str, Any]:
+        """Returns all arguments, converted and with defaults. Raises if any is missing."""
         arguments = self._defaults.copy()
         for name, value in named.items():
             converted = self._convert(name, value)
@@ -248,20 +275,25 @@ class Binder:
         return arguments
 
     def _convert(self, name: str, value: Any) -> Any:
+        """Validates and converts one argument's value. None stays None."""
         try:
             return None if value is None else self._converters[name](value)
         except Exception as error:
             raise_within(f"argument {name!r}", error)
 
-    def _rules(self, call: Call) -> list[_Input]:
-        """The rule for each input, positional ones first."""
+    def _rules(self, call: Call) -> list[_InputRule]:
+        """Returns the rules for each of `call.values()`."""
         rules = self._fixed
         if self._variadic is not None:
             rules = rules + [self._variadic] * (len(call.inputs) - len(rules))
         return [*rules, *self._keyword.values()] if self._keyword else rules
 
     def adopt(self, call: Call, keep: type | tuple[type, ...] = ()) -> Call:
-        """Make an array of each input that is not of a type to `keep`, which has a `dtype`."""
+        """Returns the call with its inputs converted to arrays or ArrayLists.
+
+        Python numbers take the dtype of an array in their group. Instances of `keep`, which must
+        have a `dtype`, are left unchanged.
+        """
         rules = self._rules(call)
         values = call.values()
         position = 0
@@ -269,7 +301,7 @@ class Binder:
             lists = []
             for position, value in enumerate(values):
                 if value is not None and not isinstance(value, keep):
-                    if self._takes_lists and _is_list(rules[position], value):
+                    if self._takes_lists and _is_list_input(rules[position], value):
                         lists.append(position)
                     else:
                         values[position] = intake(value)
@@ -282,38 +314,39 @@ class Binder:
                     and hasattr(value, "dtype")
                 )
                 values[position] = ArrayList.of(values[position], next(met, None))
-            dtypes_met: dict[str, DType] = {}
+            group_dtypes: dict[str, DType] = {}
             for position, rule in enumerate(rules):
-                if isinstance(values[position], Numbers) and rule.group in dtypes_met:
-                    values[position] = values[position].astype(dtypes_met[rule.group])
+                if isinstance(values[position], Numbers) and rule.group in group_dtypes:
+                    values[position] = values[position].astype(group_dtypes[rule.group])
                 elif isinstance(values[position], Numbers):
                     group = [
                         value
                         for other, value in zip(rules, values, strict=True)
                         if value is not None and rule.group and other.group == rule.group
                     ]
-                    dtype = _dtype_met(rule, group or [values[position]], call.arguments)
+                    dtype = _dtype_for_numbers(rule, group or [values[position]], call.arguments)
                     values[position] = values[position].astype(dtype)
                     if rule.group:
-                        dtypes_met[rule.group] = dtype
+                        group_dtypes[rule.group] = dtype
         except Exception as error:
             raise_within(f"input {rules[position].name!r}", error)
         return call.with_values(values)
 
     def names(self, call: Call) -> list[str]:
-        """For each of `call.values()`, the name of its parameter."""
+        """Returns the parameter name of each of `call.values()`."""
         return [rule.name for rule in self._rules(call)]
 
     def by_value(self, call: Call) -> list[bool]:
-        """For each of `call.values()`, whether the shape function reads its contents."""
+        """Returns, for each of `call.values()`, whether the shape function reads its contents."""
         return [rule.by_value for rule in self._rules(call)]
 
     def kinds(self, call: Call) -> list[str]:
-        """For each of `call.values()`, the kind of value that the op takes there."""
+        """Returns the declared kind, such as "array" or "list", of each of `call.values()`."""
         return [rule.kind for rule in self._rules(call)]
 
     def check_dtypes(self, call: Call) -> None:
-        leaders: dict[str, tuple[str, DType]] = {}
+        """Raises if an input Spec has the wrong kind or dtype, or a group's dtypes differ."""
+        first_in_group: dict[str, tuple[str, DType]] = {}
         for rule, value in zip(self._rules(call), call.values(), strict=True):
             if value is None:
                 continue
@@ -323,7 +356,7 @@ class Binder:
                 rule.require_kind(value)
             dtypes.require(rule.name, value.dtype, rule.dtypes)
             if rule.group and not rule.loose:
-                name, dtype = leaders.setdefault(rule.group, (rule.name, value.dtype))
+                name, dtype = first_in_group.setdefault(rule.group, (rule.name, value.dtype))
                 if dtype != value.dtype:
                     both = name if name == rule.name else f"{name} and {rule.name}"
                     raise InvalidTypeError(
@@ -332,19 +365,21 @@ class Binder:
 
 
 def _is_list_of_arrays(value: Any) -> bool:
+    """True if the value is a list or tuple with an array among its items."""
     return isinstance(value, list | tuple) and any(
         hasattr(each, "shape") and not isinstance(each, np.generic) for each in value
     )
 
 
-def _is_list(rule: _Input, value: Any) -> bool:
+def _is_list_input(rule: _InputRule, value: Any) -> bool:
+    """True if a caller's value for this input should become an ArrayList instead of an array."""
     return rule.kind == "list" or (rule.kind == "any" and _is_list_of_arrays(value))
 
 
-def _dtype_met(rule: _Input, group: list[Any], arguments: dict[str, Any]) -> DType:
-    """The dtype for Python numbers: that of an array in their group, if there is one."""
+def _dtype_for_numbers(rule: _InputRule, group: list[Any], arguments: dict[str, Any]) -> DType:
+    """Returns the dtype for Python numbers: that of an array in their group, or else a default."""
     for member in group:
         if not isinstance(member, Numbers):
             met: DType = member.dtype
             return met
-    return rule.dtype_alone(highest_kind(group), arguments.get("dtype"))
+    return rule.default_dtype(highest_kind(group), arguments.get("dtype"))

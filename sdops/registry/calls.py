@@ -1,4 +1,4 @@
-"""Calling an op by name."""
+"""The public functions that run, infer, describe and list ops by name."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ from sdops.registry.platforms import CPU, Platform, find_platform
 def execute(
     name: str, /, *inputs: Any, out: Any = None, device: str | None = None, **arguments: Any
 ) -> Any:
-    """Run an op. One output comes back as an array, several as a tuple.
+    """Runs an op, and returns one output as an array or several as a tuple.
 
     Inputs go by position or name, arguments by name or through libnd4j's `i_args`, `t_args`,
     `b_args` and `d_args`. `out` is an array, or a tuple of them, to write into; it may be an
@@ -30,8 +30,8 @@ def execute(
     """
     key = None
     if out is None and device is None and not arguments:
-        key = shortcuts.key_of(name, inputs)
-        shortcut = shortcuts.remembered.get(key)
+        key = shortcuts.cache_key(name, inputs)
+        shortcut = shortcuts.prepared_calls.get(key)
         if shortcut is not None:
             return shortcut(inputs)
     op = find_op(name)
@@ -44,10 +44,10 @@ def execute(
             out = None if out is None else dispatch.unpack(out)
             platform = find_platform(device, given if out is None else [*given, *out])
             if device is not None or platform is not CPU:
-                call = _placed(op, call, platform)
+                call = _move_inputs(op, call, platform)
             results = dispatch.run(op, call, platform, out)
             if key is not None:
-                shortcuts.remember(key, op, call, inputs)
+                shortcuts.prepare(key, op, call, inputs)
             if out is None:
                 results = for_caller(results, given, platform.take)
             return dispatch.pack(results)
@@ -55,7 +55,12 @@ def execute(
         raise_within(op.name, error)
 
 
-def _placed(op: Op, call: Call, platform: Platform) -> Call:
+def _move_inputs(op: Op, call: Call, platform: Platform) -> Call:
+    """Returns the call with each input moved to the device where the op needs it.
+
+    Unlike `dispatch.place`, it also moves lists and the arrays that the op only forwards.
+    """
+
     def take(value: Any, kind: str) -> Any:
         if isinstance(value, ArrayList):
             return value.map(platform.take)
@@ -66,7 +71,7 @@ def _placed(op: Op, call: Call, platform: Platform) -> Call:
 
 
 def infer(name: str, /, *inputs: Any, **arguments: Any) -> Any:
-    """The Spec of an op's output, or a tuple of them, without running it.
+    """Returns the Spec of an op's output, or a tuple of Specs, without running the op.
 
     An input is a Spec, or anything that `execute` takes.
     """
@@ -81,7 +86,7 @@ def infer(name: str, /, *inputs: Any, **arguments: Any) -> Any:
 
 
 def describe(name: str) -> Message:
-    """An op's signature, as an `sdops.OpDef` protobuf message."""
+    """Returns an op's signature, as an `sdops.OpDef` protobuf message."""
     op_def = find_op(name).op_def
     copy = type(op_def)()
     copy.CopyFrom(op_def)
@@ -89,5 +94,5 @@ def describe(name: str) -> Message:
 
 
 def list_ops() -> list[str]:
-    """The names of all ops, sorted, without synonyms."""
+    """Returns the sorted names of all ops, without synonyms."""
     return op_names()

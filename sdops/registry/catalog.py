@@ -1,4 +1,4 @@
-"""The ops, by name: declaring them, giving them helpers and looking them up."""
+"""The table of ops by name, and the decorators that declare ops and their helpers."""
 
 import inspect
 from collections.abc import Callable, Sequence
@@ -13,7 +13,7 @@ from sdops.registry.traits import Trait
 
 _SHIPPED_OPS = "sdops.declarable."
 _SHIPPED_HELPERS = "sdops.helpers."
-# By name and by synonym. A user's op hides a shipped op of the same name.
+# Both are keyed by name and by synonym. A user's op hides a built-in op of the same name.
 _shipped_ops: dict[str, Op] = {}
 _user_ops: dict[str, Op] = {}
 
@@ -54,12 +54,13 @@ def declare(
     """Decorator: declare an op by its shape function.
 
     The function takes a Spec for each input and the op's arguments by keyword. It returns a Spec
-    for each output, and raises if the call is wrong. Its signature is the op's, and so are its
-    name and docstring unless others are given.
+    for each output, and raises if the call is wrong. The op takes the function's signature, and
+    also its name and docstring unless others are given.
 
     `i_args`, `t_args`, `b_args` and `d_args` name the parameters that numbered arguments stand
     for. A `random` op is given a fresh `seed` when a call has none. A `stateful` op is never
-    evaluated ahead of time. A `data_dependent` op has an output whose size only running it shows.
+    evaluated ahead of time. A `data_dependent` op has an output whose size is known only by
+    running the op.
     """
     if callable(name):
         return declare()(name)
@@ -86,7 +87,7 @@ def declare(
         op = Op(function, name or function.__name__, family, tuple(outputs), fields)
         try:
             if not module.startswith(_SHIPPED_OPS):
-                op.binder  # noqa: B018 (a mistake should show where it is made)
+                op.binder  # noqa: B018 (reports a bad signature now, not at the first call)
             _add(op, [op.name, *synonyms])
         except Exception as error:
             raise_within(f"declaring {op.name!r}", error)
@@ -96,11 +97,13 @@ def declare(
 
 
 def _module_of(function: Callable[..., Any]) -> str:
-    # A function made by `exec` may have none.
+    """Returns the name of the module that defines the function."""
+    # A function made by `exec` may have no module.
     return getattr(function, "__module__", None) or "__main__"
 
 
 def _add(op: Op, names: list[str]) -> None:
+    """Registers an op under its name and synonyms. Raises if a name is invalid or taken."""
     module = _module_of(op.shape_function)
     ops = _shipped_ops if op.is_shipped else _user_ops
     for name in names:
@@ -121,22 +124,23 @@ def _add(op: Op, names: list[str]) -> None:
 def helper(
     op: Op | str, platform: str = "cpu", *, in_place: bool = False, screens: bool = False
 ) -> Callable[[Function], Function]:
-    """Decorator: give an op a kernel for one platform.
+    """Decorator: register a kernel that computes an op on one platform.
 
     The function takes the op's inputs and arguments, all checked. It returns the outputs, or
     NotImplemented to pass the call on: to helpers registered earlier, then those that ship with
-    sdops, then the portable body. It is also given any of these that it names as a parameter:
-    `out`, C-contiguous arrays to fill in place of returning (such a helper is not
-    called when they are all empty); `result`, the inferred Specs; `xp`,
-    the platform's array module.
+    sdops, then the portable body.
 
-    With `in_place`, `out` may be the very memory of an input. With `screens`, the helper looks for
+    It is also given any of these that it names as a parameter: `out`, C-contiguous arrays to fill
+    instead of returning (such a helper is not called when they are all empty); `result`, the
+    inferred Specs; `xp`, the platform's array module.
+
+    With `in_place`, `out` may be the same memory as an input. With `screens`, the helper looks for
     bad values as it works, so the op's check need not run first.
     """
     if not isinstance(op, Op | str):
         raise InvalidTypeError("helper takes the op first, as in @helper('name', 'cpu')")
     if isinstance(op, str) and op not in _shipped_ops:
-        find_op(op)  # A wrong name should show where it is written.
+        find_op(op)  # Reports an unknown name at the decorator.
     if platform not in PLATFORM_NAMES:
         raise unknown_name("platform", platform, PLATFORM_NAMES)
 
@@ -152,7 +156,7 @@ def helper(
 
 
 def batched(*axes: int | str, unless: str | None = None) -> Callable[[Op], Op]:
-    """Decorator, above `declare`: the op may be run on parts of its inputs, as `Batching` says."""
+    """Decorator, above `declare`: the op may run on slices of its inputs. See `Batching`."""
 
     def mark(op: Op) -> Op:
         op.batching = Batching(axes, unless)
@@ -196,7 +200,7 @@ def argument_hints(**hints: str) -> Callable[[Op], Op]:
 
 
 def lookup_op(key: str) -> Op | None:
-    """The op that a graph's node calls by this key, or None if there is none."""
+    """Returns the op that a graph node refers to by this key (see `Op.key`), or None."""
     if key in RESERVED or key.startswith(SHIPPED_PREFIX):
         return _shipped_ops.get(key.removeprefix(SHIPPED_PREFIX))
     if key not in _user_ops:
@@ -205,7 +209,7 @@ def lookup_op(key: str) -> Op | None:
 
 
 def find_op(name: str) -> Op:
-    """The op that a caller means by a name, synonym or key: the user's own if there is one."""
+    """Returns the op with this name, synonym or key, preferring a user's. Raises if unknown."""
     if not isinstance(name, str):
         raise InvalidTypeError(f"an op's name is a string, got {type(name).__name__}")
     op = lookup_op(name) or _shipped_ops.get(name)
@@ -215,7 +219,7 @@ def find_op(name: str) -> Op:
 
 
 def find_shipped_op(name: str) -> Op:
-    """The op that sdops ships under this name, whatever users have declared."""
+    """Returns the built-in op with this name, even if a user's op has the same name."""
     return find_op(shipped_key(name))
 
 
@@ -225,6 +229,6 @@ def shipped_ops_with(trait: Trait) -> list[Op]:
 
 
 def op_names(*, synonyms: bool = False) -> list[str]:
-    """The sorted names that callers can use."""
+    """Returns the sorted names of all built-in and user ops, optionally with their synonyms."""
     load_plugins()
     return sorted(x for x, op in (_shipped_ops | _user_ops).items() if synonyms or x == op.name)

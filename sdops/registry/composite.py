@@ -1,7 +1,8 @@
 """Composite ops: ops that are written as calls of other ops.
 
-The composition is traced on Specs into a list of steps. That gives the op's shapes, and replaying
-the steps gives its results on either platform, its gradient, and the nodes that a plan fuses.
+The op's function is traced on Specs into a list of steps, which gives the op's output shapes.
+Replaying the steps gives its results on either platform, its gradient, and the nodes that the
+executor fuses.
 """
 
 import inspect
@@ -29,9 +30,11 @@ from sdops.registry.tracing import RuleTensor, Tracer
 
 @dataclass(frozen=True, eq=False)
 class _Tensor(RuleTensor):
+    """A symbolic value in the trace of a composite op."""
+
     _tracer: "Trace"
     spec: Spec
-    # Its position among the values of the trace.
+    # The tensor's index in `Trace.specs`.
     slot: int
 
     @property
@@ -40,17 +43,23 @@ class _Tensor(RuleTensor):
 
 
 class _Step(NamedTuple):
+    """One op call in a trace."""
+
     op: Op
-    # The inputs and outputs are slots.
+    # The call's inputs, like the outputs, are slots: indices into `Trace.specs`.
     call: Call
     outputs: range
 
 
 class Trace(Tracer):
-    """The steps that a composite op takes for inputs of given Specs."""
+    """The op calls that a composite op makes for inputs with given Specs."""
 
     def __init__(self, op: Op, call: Call, narrow: Sequence[Spec] | None = None) -> None:
-        """With `narrow`, 16-bit inputs become float32, and the outputs take those Specs' dtypes."""
+        """Traces the op's function for a call whose inputs are Specs.
+
+        With `narrow`, 16-bit float inputs are widened to float32, and float outputs are converted
+        back to the dtypes of the Specs in `narrow`.
+        """
         assert op.composition is not None
         self._op = op
         self.specs: list[Spec] = []
@@ -61,26 +70,28 @@ class Trace(Tracer):
             [x and self._tensor(x if is_read else x.without_value()) for x, is_read in given]
         )
         if narrow is not None:
-            call = call.map(lambda x: self._in_precision(x, dtypes.working_dtype(x.dtype)))
-        with self.lent_to(op.composition):
+            call = call.map(lambda x: self._with_precision(x, dtypes.working_dtype(x.dtype)))
+        with self.resolving_names_for(op.composition):
             returned = call._replace(inputs=[self, *call.inputs]).apply(op.composition)
         results = dispatch.unpack(returned)
         for each in results:
             if not isinstance(each, _Tensor) or each._tracer is not self:
                 raise InvalidTypeError(f"a composite op returns tensors, got {each!r}")
         if narrow is not None and len(narrow) == len(results):
-            results = [self._in_precision(y, x.dtype) for y, x in zip(results, narrow, strict=True)]
+            results = [
+                self._with_precision(y, x.dtype) for y, x in zip(results, narrow, strict=True)
+            ]
         self.results = [each.slot for each in results]
         self._drop_unused_steps()
 
     @classmethod
     def of(cls, op: Op, call: Call) -> "Trace":
-        """Trace a call on Specs. As in any op, 16-bit floats are worked in float32."""
+        """Returns the trace of a call on Specs. As in any op, 16-bit floats compute in float32."""
         trace = cls(op, call)
         if all(dtypes.working_dtype(each.dtype) == each.dtype for each in call.present()):
             return trace
         wide = cls(op, call, trace.outputs)
-        # They differ if the composition depends on the width itself, as a bitcast does.
+        # The outputs differ if the op depends on the dtype's width, as a bitcast does.
         return wide if wide.outputs == trace.outputs else trace
 
     @property
@@ -88,10 +99,12 @@ class Trace(Tracer):
         return [self.specs[slot] for slot in self.results]
 
     def _tensor(self, spec: Spec) -> _Tensor:
+        """Returns a new tensor with this Spec, in the next free slot."""
         self.specs.append(spec)
         return _Tensor(self, spec, len(self.specs) - 1)
 
-    def _in_precision(self, x: _Tensor, dtype: dtypes.DType) -> Any:
+    def _with_precision(self, x: _Tensor, dtype: dtypes.DType) -> Any:
+        """Returns `x` converted to `dtype` if both are floats, and otherwise `x` unchanged."""
         is_change = x.dtype != dtype and dtypes.is_float(x.dtype) and dtypes.is_float(dtype)
         return self("change_precision", x, dtype=dtype) if is_change else x
 
@@ -116,6 +129,7 @@ class Trace(Tracer):
         return list(map(self._tensor, specs))
 
     def _drop_unused_steps(self) -> None:
+        """Removes the steps and constants that neither the results nor a stateful step need."""
         needed, kept = set(self.results), []
         for step in reversed(self.steps):
             if step.op.stateful or not needed.isdisjoint(step.outputs):
@@ -130,9 +144,10 @@ class Trace(Tracer):
         constant: Callable[[Array], Any],
         call: Callable[[Op, Call], Sequence[Any]],
     ) -> dict[int, Any]:
-        """Take each step by `call`, on arrays or on another tracer's tensors.
+        """Runs the steps on arrays or another tracer's tensors, and returns all values by slot.
 
-        `inputs` are those that are present. The result has every value, by slot.
+        `inputs` omits the inputs that were left out. `constant` converts each constant, and `call`
+        runs each step.
         """
         values = dict(enumerate(inputs)) | {at: constant(x) for at, x in self._constants.items()}
         for step in self.steps:
@@ -150,7 +165,7 @@ def composite(name: Any = None, /, **options: Any) -> Op | Callable[[Callable[..
 
     The function takes `op`, which adds a call as `GraphBuilder.op` does, and then the inputs and
     arguments, annotated as for a shape function. It is given tensors, and returns tensors. The op
-    then has its shapes, both platforms, its gradient and fusion.
+    gets shape inference, CPU and GPU execution, a gradient and fusion from the ops that it calls.
     """
     if callable(name):
         return composite()(name)
@@ -183,6 +198,7 @@ def composite(name: Any = None, /, **options: Any) -> Op | Callable[[Callable[..
 
 
 def _run(op: Op, call: Call, xp: Any) -> list[Any]:
+    """Computes a composite op on arrays, by dispatching each step of its trace."""
     platform, trace = find_platform("cpu" if xp is np else "cuda"), Trace.of(op, call.map(Spec.of))
 
     def run_step(inner: Op, step: Call) -> list[Any]:

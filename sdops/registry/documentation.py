@@ -1,4 +1,4 @@
-"""An OpDef as people read it."""
+"""Python signatures and docstrings for ops, generated from their OpDefs."""
 
 import inspect
 from typing import Any
@@ -15,6 +15,7 @@ _KINDS = {"ARRAY": "", "LIST": "a list, ", "VARIABLE": "a variable, ", "ANY": "a
 
 
 def _default(argument_def: Message) -> Any:
+    """Returns an argument's default for a signature, or `Parameter.empty` if it has none."""
     if not argument_def.HasField("default"):
         return _Parameter.empty
     value = read_value(argument_def.default)
@@ -22,16 +23,21 @@ def _default(argument_def: Message) -> Any:
 
 
 def python_signature(op_def: Message) -> inspect.Signature:
+    """Returns the op's Python signature: its inputs, then its arguments as keyword-only."""
     parameters: list[_Parameter] = []
     for each in op_def.inputs:
         # A Python signature cannot show an optional parameter ahead of a required one.
         later = op_def.inputs[len(parameters) :]
-        leads = any(not (one.optional or one.variadic or one.keyword_only) for one in later)
+        precedes_required = any(
+            not (one.optional or one.variadic or one.keyword_only) for one in later
+        )
         kind: Any = _Parameter.POSITIONAL_OR_KEYWORD
         if each.variadic or each.keyword_only:
             kind = _Parameter.VAR_POSITIONAL if each.variadic else _Parameter.KEYWORD_ONLY
-        shown = each.optional and not each.variadic and (each.keyword_only or not leads)
-        default = None if shown else _Parameter.empty
+        has_default = (
+            each.optional and not each.variadic and (each.keyword_only or not precedes_required)
+        )
+        default = None if has_default else _Parameter.empty
         parameters.append(_Parameter(each.name, kind, default=default))
     parameters += [
         _Parameter(each.name, _Parameter.KEYWORD_ONLY, default=_default(each))
@@ -41,7 +47,7 @@ def python_signature(op_def: Message) -> inspect.Signature:
 
 
 def details(op_def: Message) -> dict[str, str]:
-    """What the Python signature does not show, by heading."""
+    """Returns text for what a signature omits, such as dtypes and synonyms, keyed by heading."""
     inputs = [
         f"{each.name} ({_KINDS[each.Kind.Name(each.kind)]}"
         f"{dtypes.describe_set(tuple(each.dtypes)) or 'any dtype'})"
@@ -65,5 +71,6 @@ def details(op_def: Message) -> dict[str, str]:
 
 
 def docstring(op_def: Message) -> str:
+    """Returns the op's description, followed by a line for each of its `details`."""
     lines = [f"{heading}: {text}" for heading, text in details(op_def).items()]
     return "\n".join([op_def.doc, "", *lines])

@@ -1,4 +1,4 @@
-"""Shape inference that also works out small values, such as those of shape arithmetic."""
+"""Shape inference with constant folding of small values, such as those of shape arithmetic."""
 
 import numpy as np
 
@@ -14,7 +14,10 @@ MAX_FOLDED_ELEMENTS = 128
 
 
 def infer_and_fold(op: Op, call: Call) -> list[Spec]:
-    """Returns the outputs of a call on Specs, with their values if all are small and known."""
+    """Returns the output Specs of a call on Specs, with their values if the call can be folded.
+
+    A call is folded if all input values are known, and all inputs and outputs are small.
+    """
     specs = dispatch.infer_outputs(op, call)
     if op.portable is None or op.random or op.stateful or op.binder.takes_graphs:
         return specs
@@ -26,5 +29,6 @@ def infer_and_fold(op: Op, call: Call) -> list[Spec]:
 
 
 def _is_small(spec: Spec) -> bool:
+    """True if the Spec is of an array known to have at most `MAX_FOLDED_ELEMENTS` elements."""
     count = element_count(spec.shape) if spec.kind == "array" else None
     return count is not None and count <= MAX_FOLDED_ELEMENTS

@@ -1,4 +1,4 @@
-"""Reading and changing the limits."""
+"""The public functions that read and change the limits in `core.limits`."""
 
 import math
 
@@ -10,16 +10,17 @@ from sdops.registry.op import Revision
 
 
 def get_limits() -> dict[str, int | None]:
-    """The limits on what a file or a call may ask for, by name. None is no limit."""
+    """Returns the limits on what a file or a call may ask for, by name. None means no limit."""
     values = {name: getattr(LIMITS, name) for name in LIMITS.NAMES}
     return {name: None if value == math.inf else value for name, value in values.items()}
 
 
 def set_limits(**limits: int | None) -> None:
-    """Change some of the limits, for the whole process. None lifts one.
+    """Changes some of the limits, for the whole process. None removes a limit.
 
-    They are `array_bytes`, `file_bytes`, `inlined_nodes`, `list_length`, `loop_iterations` and
-    `nesting`. An environment variable, such as SDOPS_MAX_ARRAY_BYTES, gives one its first value.
+    The limits are `array_bytes`, `file_bytes`, `inlined_nodes`, `list_length`, `loop_iterations`
+    and `nesting`. An environment variable, such as SDOPS_MAX_ARRAY_BYTES, sets a limit's initial
+    value.
     """
     for name, value in limits.items():
         if name not in LIMITS.NAMES:
@@ -29,4 +30,5 @@ def set_limits(**limits: int | None) -> None:
             raise InvalidValueError(f"{name} must be a count or None, got {value!r}")
     for name, value in limits.items():
         setattr(LIMITS, name, math.inf if value is None else int(value))
-    Revision.number += 1  # Plans and shortcuts check sizes only when they are made.
+    # Invalidate cached plans and prepared calls, which check sizes only when they are made.
+    Revision.number += 1

@@ -1,7 +1,8 @@
-"""Which names of ops are reserved for sdops.
+"""The op names that are reserved for sdops.
 
-Only those of the first release are, so shipping a new op breaks nobody who has declared one of the
-same name. Graphs refer to a newer op by a prefixed key, which no user's op can have.
+Only the names in the first release are reserved, so adding a built-in op never breaks a user's op
+of the same name. Graphs refer to a newer built-in op by a prefixed key, which no user's op can
+have.
 """
 
 from pathlib import Path
@@ -12,5 +13,5 @@ RESERVED = frozenset(Path(__file__).with_name("reserved_names.txt").read_text("a
 
 
 def shipped_key(name: str) -> str:
-    """The key that always means the op which sdops ships under this name."""
+    """Returns the key that refers to the built-in op of this name, and never to a user's op."""
     return name if name in RESERVED else SHIPPED_PREFIX + name.removeprefix(SHIPPED_PREFIX)

@@ -18,19 +18,26 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Revision:
-    """It counts changes to the ops and their helpers. Whatever binds a helper is keyed by it."""
+    """A counter that rises when a user adds an op or helper, or changes a limit.
+
+    Caches of plans and prepared calls include it in their keys, so that such a change takes effect.
+    """
 
     number = 0
 
 
 @dataclass(frozen=True)
 class Helper:
-    """A function that computes an op, and what it asks for by naming it as a parameter."""
+    """A function that computes an op, with the options that say how to call it.
+
+    Value checks and gradient rules are wrapped in this class too. See `catalog.helper` for
+    `in_place` and `screens`.
+    """
 
     function: Callable[..., Any]
     in_place: bool = False
     screens: bool = False
-    # It needs NumPy arrays, so on another platform its inputs and outputs are copied.
+    # The function needs NumPy arrays, so on a GPU its inputs and outputs are copied.
     on_host: bool = False
 
     def __post_init__(self) -> None:
@@ -42,17 +49,18 @@ class Helper:
 
     @cached_property
     def wants(self) -> frozenset[str]:
+        """Returns those of `xp`, `out` and `result` that the function names as parameters."""
         with user_errors():  # A user's function may have no signature.
             parameters = inspect.signature(self.function).parameters
         return frozenset({"xp", "out", "result"} & set(parameters))
 
 
 class Batching(NamedTuple):
-    """The op works on members that span `axes`, each apart from the others.
+    """Declares that an op treats each slice that spans `axes` independently of the others.
 
     An axis is a number, or the name of the argument that holds one. The inputs broadcast along the
-    other axes, which keep their places in every output. It does not hold if the argument `unless`
-    is true.
+    other (batch) axes, which keep their positions in every output. None of this holds for a call in
+    which the argument named by `unless` is true.
     """
 
     axes: tuple[int | str, ...]
@@ -60,7 +68,10 @@ class Batching(NamedTuple):
 
 
 class Op:
-    """What `sdops.declare` makes of a shape function."""
+    """A declared op: its shape function, portable body, helpers, value check and gradient rule.
+
+    `sdops.declare` creates it from a shape function.
+    """
 
     def __init__(
         self,
@@ -79,29 +90,29 @@ class Op:
         self.portable: Helper | None = None
         self.value_check: Helper | None = None
         self.gradient_rule: Helper | None = None
-        # For a composite op, the function that says it in other ops.
+        # For a composite op, the function that defines it in terms of other ops.
         self.composition: Callable[..., Any] | None = None
         self.batching: Batching | None = None
         self.traits = Trait.NONE
-        # Its own name, or that of a more general op which gives the same results.
+        # The op's own name, or that of a more general op which gives the same results.
         self.canonical_name = name
         self.argument_hints: dict[str, str] = {}
         self.helpers: dict[str, list[Helper]] = {}
         self._fields = fields
         self.is_shipped = is_shipped(shape_function)
-        # What graphs call it. It differs from `name` if a user's op may take that name.
+        # The op's name in graphs. It differs from `name` if a user's op may take that name.
         self.key = shipped_key(name) if self.is_shipped else name
         Revision.number += not self.is_shipped
 
     @property
     def has_own_helper(self) -> bool:
-        """Whether a user has said how to compute it, so that no rewrite may stand in for it."""
+        """True if the op is a user's or has a user's helper, so that no rewrite may replace it."""
         first = (each[0].function for each in self.helpers.values())
         return not (self.is_shipped and all(map(is_shipped, first)))
 
     @cached_property
     def op_def(self) -> Message:
-        """Made on first use, so that hundreds of ops add nothing to the time of an import."""
+        """Returns the op's signature as an OpDef, built on first use to keep the import fast."""
         return read_signature(
             self.shape_function, self.outputs, name=self.name, family=self.family, **self._fields
         )
@@ -112,36 +123,37 @@ class Op:
 
     @cached_property
     def output_count(self) -> int | None:
-        """None if it depends on the call."""
+        """Returns the number of outputs, or None if that depends on the call."""
         return None if any(each.variadic for each in self.op_def.outputs) else len(self.outputs)
 
     @property
     def numbered(self) -> dict[str, Any]:
-        """The options of `declare` that name its numbered arguments."""
+        """Returns the options `i_args`, `t_args`, `b_args` and `d_args` given to `declare`."""
         return {form: self._fields[form] for form in NUMBERED}
 
     def body(self, function: Function) -> Function:
-        """Decorator: the portable body, which runs on any platform when no helper takes a call."""
+        """Decorator: set the portable body, which runs on any platform if no helper accepts."""
         self.portable = Helper(function)
         return function
 
     def host_body(self, function: Function) -> Function:
-        """Decorator: a body for what CuPy cannot say. On a GPU, the op runs on the host."""
+        """Decorator: set a body that needs NumPy. For GPU inputs, the op runs on the host."""
         self.portable = Helper(function, on_host=True)
         return function
 
     def check(self, function: Function) -> Function:
-        """Decorator: a portable check that raises if the inputs' contents break the contract."""
+        """Decorator: set a portable check, which raises if the inputs' contents are invalid."""
         self.value_check = Helper(function)
         return function
 
     def gradient(self, function: Function) -> Function:
-        """Decorator: the rule by which `sdops.grad` differentiates the op.
+        """Decorator: set the rule by which `sdops.grad` differentiates the op.
 
-        It takes `op`, which adds a node as `GraphBuilder.op` does; the gradient of the output, or
-        for several a tuple with None for those that have none; and then the op's inputs and
-        arguments. If it names `result`, it is given the forward outputs too. It returns a gradient
-        for each input, in order: None for zero, or NotImplemented where it has no rule.
+        The rule takes `op`, which adds a node as `GraphBuilder.op` does; then the gradient of the
+        output (for several outputs, a tuple with None for those that have no gradient); and then
+        the op's inputs and arguments. If it names `result`, it is given the forward outputs too. It
+        returns a gradient for each input, in order: None for zero, or NotImplemented where it has
+        no rule.
         """
         self.gradient_rule = Helper(function)
         return function

@@ -18,11 +18,13 @@ PLATFORM_NAMES = ("cpu", "cuda")
 
 @dataclass(frozen=True, eq=False)
 class Platform:
+    """A kind of device, with its array module `xp` (NumPy or CuPy) and its memory functions."""
+
     name: str
     xp: Any
     # Allocates an output, from its shape and dtype.
     empty: Callable[..., Any]
-    # Gives an array of any platform as one of this.
+    # Returns an array on this platform, copying it if it is on another.
     take: Callable[[Any], Any]
 
 
@@ -35,7 +37,7 @@ def _cuda(cupy: Any) -> Platform:
 
 
 def find_platform(device: str | None, arrays: Iterable[Any] = ()) -> Platform:
-    """The platform that `device` names; failing that, cuda if any of the arrays is there."""
+    """Returns the platform named `device`. For None, it is cuda if any array is on a GPU."""
     if device is None:
         device = "cuda" if any(map(gpu.is_on_gpu, arrays)) else "cpu"
     if not isinstance(device, str):
@@ -47,10 +49,10 @@ def find_platform(device: str | None, arrays: Iterable[Any] = ()) -> Platform:
 
 @cache
 def load_helpers(platform_name: str, family: str) -> None:
-    """Import the helpers that ship for a family of ops, which register themselves.
+    """Imports the module of built-in helpers for a family of ops, which registers them.
 
-    They are found by name, and only when an op of the family first runs, because they bring in
-    a compiler.
+    The module is found by name, and imported only when an op of the family first runs, because it
+    loads a compiler.
     """
     module = f"sdops.helpers.{platform_name}.{family}"
     with critical_section():

@@ -1,4 +1,4 @@
-"""Ops that other packages declare, through the entry point group `sdops.ops`."""
+"""Loading of the ops that other packages declare through the entry point group `sdops.ops`."""
 
 import threading
 import warnings
@@ -6,13 +6,16 @@ import warnings
 from sdops.core.critical import critical_section
 
 _GROUP = "sdops.ops"
-# A plugin looks ops up as it is imported, and other threads must wait for it.
+# Reentrant, because a plugin looks up ops while it is imported. Other threads wait for the load.
 _loading = threading.RLock()
 _has_begun = _has_ended = False
 
 
 def load_plugins() -> None:
-    """Import each, once. Finding them is slow, so this waits until an op is missed or listed."""
+    """Imports every plugin, once per process, and warns of any that fails to load.
+
+    Finding plugins is slow, so this is called only when a lookup misses or the ops are listed.
+    """
     global _has_begun, _has_ended
     if _has_ended:
         return

@@ -1,4 +1,4 @@
-"""Calling an op's gradient rule."""
+"""Functions that call an op's gradient rule and check its results."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,12 +13,16 @@ from sdops.registry.tracing import Tensor, Tracer
 
 
 def carries_gradient(spec: Spec) -> bool:
-    """True for floats, and for complex numbers, whose missing rules must not pass for zeros."""
+    """True if a value of this dtype can have a gradient: a float or a complex number.
+
+    Complex numbers count so that their lack of rules is reported, and not taken for a zero
+    gradient.
+    """
     return dtypes.is_float(spec.dtype) or spec.dtype.kind == "c"
 
 
 def missing_rule(op: Op, tensors: Sequence[Tensor | None]) -> str | None:
-    """Says what has no gradient rule, or returns None if the op's rule serves these tensors."""
+    """Returns a description of what lacks a gradient rule, or None if the op's rule applies."""
     if op.gradient_rule is None:
         return op.name
     if any(each is not None and each.dtype.kind == "c" for each in tensors):
@@ -31,13 +35,14 @@ def apply_rule(
 ) -> list[Any]:
     """Returns the gradients of a call's inputs, given those of its outputs.
 
-    Each is a tensor, None for zero, or NotImplemented. Those left off the end are zero too.
+    Each is a tensor, None for zero, or NotImplemented. The list may be shorter than the inputs,
+    and the missing gradients are zero too.
     """
     inputs, rule = call.values(), op.gradient_rule
     assert rule is not None
     grad, result = (x[0] if op.output_count == 1 else tuple(x) for x in (grads, outputs))
     extra = {"result": result} if "result" in rule.wants else {}
-    with tracer.lent_to(rule.function):
+    with tracer.resolving_names_for(rule.function):
         with_grad = call._replace(inputs=[tracer, grad, *call.inputs])
         found = unpack(with_grad.apply(rule.function, **extra))
     if len(found) > len(inputs):
@@ -46,7 +51,7 @@ def apply_rule(
 
 
 def require_fitting(tracer: Tracer, position: int, share: Any, spec: Spec) -> None:
-    """Check a rule's gradient for one input against that input's Spec."""
+    """Raises unless `share`, a rule's gradient for an input, is a tensor that matches `spec`."""
     what = f"input {position} and the rule's gradient for it"
     if not isinstance(share, Tensor) or share._tracer is not tracer:
         raise InvalidTypeError(f"a rule gives tensors, None or NotImplemented, got {share!r}")

@@ -1,4 +1,4 @@
-"""Calling a portable body with nothing in between, once its shapes and dtypes are known."""
+"""A fast path that calls an op's portable body directly, once shapes and dtypes are known."""
 
 import operator
 from collections.abc import Callable, Sequence
@@ -15,22 +15,24 @@ from sdops.core.dtypes import DType
 from sdops.core.errors import raise_within
 from sdops.core.spec import Spec
 from sdops.registry.binding import Call
-from sdops.registry.dispatch import infer_outputs, is_hollow
+from sdops.registry.dispatch import can_skip_empty_call, infer_outputs
 from sdops.registry.op import Helper, Op, Revision
 from sdops.registry.platforms import CPU, load_helpers
 
-_MOST_REMEMBERED = 4096
-# `np.errstate` costs more than a small sum. A context with errors already ignored is cheaper.
-_QUIET = Context()
-_QUIET.run(np.seterr, all="ignore")
-# By `key_of`, what stands for `execute`, or None if nothing can.
-remembered: dict[Any, Callable[[tuple[Any, ...]], Any] | None] = {}
+_MAX_PREPARED_CALLS = 4096
+# `np.errstate` costs more than adding two small arrays. It is cheaper to run in a context in which
+# floating-point errors are ignored already.
+_IGNORE_FLOAT_ERRORS = Context()
+_IGNORE_FLOAT_ERRORS.run(np.seterr, all="ignore")
+# Prepared calls, keyed by op name, shapes and dtypes. None means that there is no fast path.
+prepared_calls: dict[Any, Callable[[tuple[Any, ...]], Any] | None] = {}
 
 
 def direct(op: Op, call: Call, specs: Sequence[Spec]) -> Callable[..., Any] | None:
-    """A function of `call.values()`, as NumPy arrays, if the op can do without dispatch.
+    """Returns a function that computes the call without dispatch, or None if there can be none.
 
-    Its result may be an input. Unless it is an array of the right dtype, it needs `as_result`.
+    The function takes `call.values()` as NumPy arrays. Its result may be one of the inputs, and
+    must go through `as_result` unless it is an array of the right dtype already.
     """
     load_helpers(CPU.name, op.family)
     body = op.portable
@@ -44,16 +46,17 @@ def direct(op: Op, call: Call, specs: Sequence[Spec]) -> Callable[..., Any] | No
         or op.binder.passes_on
     ):
         return None
-    if specs[0].kind != "array" or is_hollow(op, call, specs):
+    if specs[0].kind != "array" or can_skip_empty_call(op, call, specs):
         return None
+    # `unwidened` is the body without its conversion of 16-bit floats to float32.
     unwidened = getattr(body.function, "unwidened", None)
     if unwidened and all(dtypes.working_dtype(x.dtype) == x.dtype for x in call.present()):
-        compute = _with_namespace(unwidened, call)
+        compute = _bind_numpy(unwidened, call)
     else:
-        compute = _bound(body, call, specs[0])
+        compute = _bind_helper(body, call, specs[0])
     if op.value_check is None:
         return compute
-    check = _bound(op.value_check, call, specs[0])
+    check = _bind_helper(op.value_check, call, specs[0])
 
     def checked(*inputs: Any) -> Any:
         check(*inputs)
@@ -62,16 +65,23 @@ def direct(op: Op, call: Call, specs: Sequence[Spec]) -> Callable[..., Any] | No
     return checked
 
 
-def _with_namespace(function: Callable[..., Any], call: Call) -> Callable[..., Any]:
-    """`xp` goes by position where it can, since a keyword costs as much as a small sum."""
+def _bind_numpy(function: Callable[..., Any], call: Call) -> Callable[..., Any]:
+    """Returns `function` with the call's arguments bound, and with NumPy bound as `xp`.
+
+    `xp` is passed by position where possible, because a keyword costs as much as a small addition.
+    """
     if call.arguments or len(call.inputs) != function.__code__.co_argcount - 1:
         return partial(function, xp=np, **call.arguments)
-    return _ending_in_namespace(function)
+    return _with_numpy_last(function)
 
 
 @cache
-def _ending_in_namespace(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Shared, so that a long graph's steps stay in cache. Python inlines a call without a star."""
+def _with_numpy_last(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Returns a wrapper that calls `function` with NumPy as its last positional argument.
+
+    Wrappers are shared so that a long graph's steps stay in the CPU's cache. The one- and two-input
+    forms avoid `*inputs`, because Python inlines only calls without a star.
+    """
     spelled_out: dict[int, Callable[..., Any]] = {
         2: lambda x: function(x, np),
         3: lambda x, y: function(x, y, np),
@@ -80,16 +90,21 @@ def _ending_in_namespace(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def as_result(returned: Any, dtype: DType) -> Array:
+    """Returns the single output of a portable body as an array of `dtype`."""
     return np.asarray(returned[0] if isinstance(returned, tuple | list) else returned, dtype)
 
 
-def _bound(helper: Helper, call: Call, result: Spec) -> "partial[Any]":
-    offered = {"xp": np, "result": result}
-    return partial(helper.function, **call.arguments, **{x: offered[x] for x in helper.wants})
+def _bind_helper(helper: Helper, call: Call, result: Spec) -> "partial[Any]":
+    """Returns the helper's function with all but its inputs bound, including `xp` and `result`."""
+    extra = {"xp": np, "result": result}
+    return partial(helper.function, **call.arguments, **{x: extra[x] for x in helper.wants})
 
 
-def key_of(name: str, inputs: tuple[Any, ...]) -> Any:
-    """All that a call without arguments is inferred from, if its inputs are plain arrays."""
+def cache_key(name: str, inputs: tuple[Any, ...]) -> Any:
+    """Returns the key for a call without arguments, or None unless all inputs are plain ndarrays.
+
+    The key holds everything that shape inference depends on for such a call.
+    """
     key: tuple[Any, ...] = name, Revision.number
     for each in inputs:
         if type(each) is not ndarray:
@@ -98,16 +113,17 @@ def key_of(name: str, inputs: tuple[Any, ...]) -> Any:
     return key if type(name) is str else None
 
 
-def remember(key: Any, op: Op, call: Call, given: tuple[Any, ...]) -> None:
-    """After a call has gone well, let the next one like it skip the binding and the inference."""
-    if key not in remembered:
-        if len(remembered) >= _MOST_REMEMBERED:
-            remembered.clear()
-        remembered[key] = _shortcut(op, call, given)
+def prepare(key: Any, op: Op, call: Call, given: tuple[Any, ...]) -> None:
+    """Caches a fast path after a successful call, so similar calls skip binding and inference."""
+    if key not in prepared_calls:
+        if len(prepared_calls) >= _MAX_PREPARED_CALLS:
+            prepared_calls.clear()
+        prepared_calls[key] = _make_shortcut(op, call, given)
 
 
-def _shortcut(op: Op, call: Call, given: tuple[Any, ...]) -> Callable[..., Any] | None:
-    # The shape function of such a body reads no values but those that it says it does.
+def _make_shortcut(op: Op, call: Call, given: tuple[Any, ...]) -> Callable[..., Any] | None:
+    """Returns a function that replaces `execute` for inputs like `given`, or None if none can."""
+    # Only for ops with such a body is the shape function known to read just its `by_value` inputs.
     if op.portable is None or not hasattr(op.portable.function, "unwidened"):
         return None
     is_as_given = len(given) == len(call.inputs) and all(map(operator.is_, given, call.inputs))
@@ -121,7 +137,7 @@ def _shortcut(op: Op, call: Call, given: tuple[Any, ...]) -> Callable[..., Any] 
 
     def run(inputs: tuple[Any, ...]) -> Any:
         try:
-            y = _QUIET.copy().run(function, *inputs)
+            y = _IGNORE_FLOAT_ERRORS.copy().run(function, *inputs)
             if type(y) is ndarray and y.dtype is dtype and y.base is None:
                 for each in inputs:
                     if y is each:

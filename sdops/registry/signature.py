@@ -1,4 +1,4 @@
-"""Reading a shape function's Python signature into an OpDef."""
+"""Conversion of a shape function's Python signature to an OpDef message."""
 
 import inspect
 import types
@@ -17,7 +17,7 @@ from sdops.core.values import write_value
 from sdops.registry.annotations import SEED_MARK, Input
 from sdops.registry.arguments import NUMBERED, converter
 
-# Taken by `execute`, by GraphBuilder and by what helpers can ask for.
+# Parameter names that `execute`, GraphBuilder or helpers already use as keywords.
 _RESERVED = {"out", "device", "name", "stream", "after", "xp", "result", *NUMBERED}
 _ARGUMENT_TYPES: dict[Any, str] = {
     int: "INT",
@@ -36,7 +36,7 @@ _ARGUMENT_TYPES: dict[Any, str] = {
 def read_signature(
     shape_function: Callable[..., Any], outputs: tuple[str, ...], **fields: Any
 ) -> Message:
-    """The OpDef with these fields, and the inputs and arguments that the function takes."""
+    """Returns an OpDef with these fields, and the inputs and arguments that the function takes."""
     with user_errors():
         op_def = message_class("OpDef")(**fields)
         hints = typing.get_type_hints(shape_function, include_extras=True)
@@ -62,6 +62,7 @@ def read_signature(
 
 
 def _add_parameter(op_def: Message, parameter: inspect.Parameter, hint: Any) -> None:
+    """Adds a parameter to the OpDef, as an input or an argument according to its annotation."""
     if parameter.name in _RESERVED:
         raise InvalidTypeError("the name is reserved")
     if parameter.kind is parameter.VAR_KEYWORD:
@@ -86,7 +87,7 @@ def input_rules(parameter: inspect.Parameter, hint: Any) -> Input | None:
 
 
 def _unwrap(hint: Any) -> tuple[Any, tuple[Any, ...]]:
-    """The type under any `Annotated` and `| None`, and the annotations on it."""
+    """Returns the type inside any `Annotated` and `| None`, and the `Annotated` metadata."""
     origin, members = typing.get_origin(hint), typing.get_args(hint)
     if origin is Annotated:
         base, marks = _unwrap(members[0])

@@ -1,4 +1,4 @@
-"""NumPy's basic indexing of a tensor, as a call of `strided_slice`."""
+"""Translation of NumPy's basic indexing of a tensor to a call of `strided_slice`."""
 
 import reprlib
 from collections import Counter
@@ -24,6 +24,7 @@ def subscripted(op: Callable[..., Any], x: Any, subscript: Any, tensor_type: typ
         raise InvalidValueError("a subscript has at most one ellipsis")
 
     def index(value: Any, default: int | None = None) -> Any:
+        """Returns an index or slice bound as a clamped int or an int64 scalar tensor."""
         if value is None and default is not None:
             return default
         if isinstance(value, int | np.integer) and not isinstance(value, bool):
@@ -53,6 +54,7 @@ def subscripted(op: Callable[..., Any], x: Any, subscript: Any, tensor_type: typ
             masks["shrink_axis_mask"] |= 1 << position
 
     def vector(values: list[Any]) -> Any:
+        """Returns the values as an int64 constant, or as a `stack` node if any is a tensor."""
         is_constant = all(isinstance(each, int) for each in values)
         return np.array(values, np.int64) if is_constant else op("stack", *values)
 

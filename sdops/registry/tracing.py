@@ -1,8 +1,8 @@
-"""The one way to add a node: call a Tracer, or use an operator on one of its Tensors.
+"""Tracers and their symbolic Tensors, through which every node of a graph is added.
 
 The graph builder, gradient rules, composite ops, the passes and both importers all write
-`op("name", *inputs, **arguments)`, as for `execute`. Each has a Tracer that says only where a
-node and a constant are recorded.
+`op("name", *inputs, **arguments)`, as for `execute`. Each has a Tracer subclass that only
+defines where nodes and constants are recorded.
 """
 
 from abc import ABC, abstractmethod
@@ -26,21 +26,22 @@ from sdops.registry.subscripts import subscripted
 
 
 class Tracer(ABC):
-    """Records calls of ops in place of running them."""
+    """Records calls of ops instead of running them."""
 
-    # Whether an op's name may mean a user's op. Code that ships with sdops always gets our own.
+    # Whether a name may resolve to a user's op. sdops's own code always gets the built-in op.
     serves_user = False
 
     def __call__(self, op: str, /, *inputs: Any, **arguments: Any) -> Any:
-        """Add a call. Returns its tensor, or a tuple if the op has any other number of outputs."""
+        """Records a call, and returns its output tensor, or a tuple unless there is exactly one."""
         declared = self.find_op(op)
         return pack(self.add(declared, self.bind(declared, inputs, arguments)))
 
     def find_op(self, name: str) -> Op:
+        """Returns the op with this name, which can be a user's only if `serves_user` is set."""
         return find_op(name) if self.serves_user else find_shipped_op(name)
 
     def bind(self, op: Op, inputs: Sequence[Any], arguments: Mapping[str, Any]) -> Call:
-        """Match a call to the op's signature, and make constants of its numbers and arrays."""
+        """Matches a call to the op's signature, and turns its numbers and arrays into constants."""
         call = op.binder.bind(inputs, arguments)
         if all(isinstance(each, Tensor) for each in call.present()):
             return call
@@ -49,8 +50,8 @@ class Tracer(ABC):
         return call.map(lambda each: each if isinstance(each, Tensor) else self.constant(each))
 
     @contextmanager
-    def lent_to(self, function: Callable[..., Any]) -> Iterator[None]:
-        """Within the block, op names mean what the author of `function` means by them."""
+    def resolving_names_for(self, function: Callable[..., Any]) -> Iterator[None]:
+        """Within the block, lets names resolve to users' ops only if `function` is a user's."""
         before, self.serves_user = self.serves_user, not is_shipped(function)
         try:
             yield
@@ -63,32 +64,36 @@ class Tracer(ABC):
 
     @abstractmethod
     def add(self, op: Op, call: Call) -> Sequence["Tensor"]:
-        """Record a bound call, whose inputs are all tensors, and return its outputs."""
+        """Records a bound call, whose inputs are all tensors, and returns its outputs."""
 
 
 _T = TypeVar("_T", bound="Tensor")
 
 
-def _chosen(x: "Tensor", op: str, for_integers: str | None) -> str:
+def _op_for_dtype(x: "Tensor", op: str, for_integers: str | None) -> str:
+    """Returns the op name `for_integers` if there is one and `x` is an integer, or else `op`."""
     return for_integers if for_integers and dtypes.is_integer(x.spec.dtype) else op
 
 
 def _unary(op: str, for_integers: str | None = None) -> Callable[[_T], _T]:
-    return lambda x: x._apply(_chosen(x, op, for_integers), x)
+    """Returns a unary operator method that adds a node of this op."""
+    return lambda x: x._apply(_op_for_dtype(x, op, for_integers), x)
 
 
 def _binary(op: str, for_integers: str | None = None) -> Callable[[_T, Any], _T]:
-    return lambda x, other: x._apply(_chosen(x, op, for_integers), x, other)
+    """Returns a binary operator method that adds a node of this op."""
+    return lambda x, other: x._apply(_op_for_dtype(x, op, for_integers), x, other)
 
 
 def _reflected(op: str, for_integers: str | None = None) -> Callable[[_T, Any], _T]:
-    return lambda x, other: x._apply(_chosen(x, op, for_integers), other, x)
+    """Returns a reflected operator method, such as `__radd__`, that adds a node of this op."""
+    return lambda x, other: x._apply(_op_for_dtype(x, op, for_integers), other, x)
 
 
 class Tensor:
-    """Stands for an array while a graph is built. NumPy's operators and basic indexing add nodes.
+    """A symbolic array in a graph being built. NumPy's operators and basic indexing add nodes.
 
-    `==`, `!=` and the hash go by identity.
+    `==`, `!=` and the hash use the tensor's identity.
     """
 
     __slots__ = ()
@@ -105,11 +110,11 @@ class Tensor:
         return self.spec.dtype
 
     def _apply(self, op: str, /, *inputs: Any, **arguments: Any) -> Self:
-        """Add the node for an operator."""
+        """Adds a node of the built-in op that implements an operator, and returns its output."""
         result: Self = self._tracer(shipped_key(op), *inputs, **arguments)
         return result
 
-    # NumPy's arrays and scalars then leave an operator to this class.
+    # Makes NumPy's arrays and scalars defer to this class's reflected operators.
     __array_ufunc__ = None
     # Python would otherwise iterate by indexing, without end if the length is unknown.
     __iter__ = None
@@ -142,14 +147,14 @@ class Tensor:
 
 
 def refuse_truth_value(_: Tensor) -> bool:
-    """A `__bool__` for tensors that would otherwise make a Python `if` silently true."""
+    """Always raises. As a tensor's `__bool__`, it stops `if tensor:` from silently being true."""
     raise InvalidTypeError(
         "a tensor has no value while a graph is built; choose with the op select"
     )
 
 
 class RuleTensor(Tensor):
-    """A tensor as gradient rules and composite ops see it: `==` and `!=` add nodes too."""
+    """The tensor type of gradient rules and composite ops, whose `==` and `!=` add nodes too."""
 
     __slots__ = ()
 

@@ -1,18 +1,18 @@
-"""What an op declares about itself, for shape inference, the passes and the kernels to rely on."""
+"""The properties that an op declares, for shape inference, passes and kernels to rely on."""
 
 from enum import Flag, auto
 
 
 class Trait(Flag):
-    """A fact about an op. Give it with the decorator `catalog.traits`, and test it with `in`."""
+    """A property of an op. Set it with the decorator `catalog.traits`, and test it with `in`."""
 
     NONE = 0
-    # It computes nothing. Each output element is a copy of an element of an input, or padding.
+    # The op only moves data: each output element is a copy of an input element, or padding.
     MOVES = auto()
     _STRIDED = auto()
     # Each output can be a strided view of the first input.
     VIEW = MOVES | _STRIDED
-    # If the output has the first input's shape and dtype, it is equal to that input.
+    # If the output has the first input's shape and dtype, the output equals that input.
     NO_OP_IF_SAME_SPEC = auto()
     _PASSES_THROUGH = auto()
     # The outputs are the inputs.
@@ -22,7 +22,7 @@ class Trait(Flag):
     # The result depends on the bits or the range of a float dtype, so float32 cannot stand in for
     # a 16-bit float.
     DTYPE_SENSITIVE = auto()
-    # It converts floats to the argument `dtype`, and need not round them to 16 bits.
+    # The op converts floats to the argument `dtype`, and need not round them to 16 bits.
     CHANGES_PRECISION = auto()
     # Each output element is a function of the elements at the same position of the broadcast
     # inputs. The CPU's kernels trace the portable body of such an op, and fuse it if they can.
@@ -33,20 +33,20 @@ class Trait(Flag):
     # Each output element combines a group of the first input's elements, such as an axis or a
     # window, so the op's cost follows the size of that input.
     REDUCTION = auto()
-    # It takes `data` and `ids`, and works on each group of rows that share an id.
+    # The op takes `data` and `ids`, and works on each group of rows that share an id.
     SEGMENTED = auto()
     # The input named `shape` lists the output's sizes, where its entries are positive.
     SHAPE_FROM_INPUT = auto()
     # With `training=False`, the output is the first input.
     NO_OP_IN_INFERENCE = auto()
-    # It applies a dropout mask, which it draws from `noise_shape`, `seed` and `offset`.
+    # The op applies a dropout mask, which it draws from `noise_shape`, `seed` and `offset`.
     RANDOM_MASK = auto()
-    # It draws random numbers from the input named `key`, so equal inputs give equal results.
+    # The op draws random numbers from the input named `key`, so equal inputs give equal results.
     RANDOM_BY_KEY = auto()
-    # It changes state that outlives the call, such as a variable.
+    # The op changes state that outlives the call, such as a variable.
     WRITES_STATE = auto()
-    # It runs nested graphs. The operand Specs that its shape function last inferred a graph for
-    # hold in every run of that graph, so the graph can be planned for them.
+    # The op runs nested graphs. The operand Specs that its shape function last passed to a graph's
+    # `infer` are valid for every run of that graph, so the graph can be planned for them.
     CONTROL_FLOW = auto()
     _CHOOSES = auto()
     # The first input chooses one nested graph, which runs once on the other inputs.
