@@ -7,7 +7,7 @@ from typing import Any as _Any
 
 from sdops.core import critical as _critical
 
-# An import that was cut short would leave some ops declared, and could not be repeated.
+# An interrupted import would leave only some ops declared, and could not be repeated.
 with _critical.critical_section():
     from sdops import declarable as _declarable  # noqa: F401 (declares the ops)
     from sdops import ops
@@ -50,7 +50,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> _Any:
-    # It is not in `__all__`, since `from sdops import *` must work without the extra.
+    # `dask` is not in `__all__`, since `from sdops import *` must work without Dask installed.
     if name == "dask":
         return _critical.lazy_import("sdops.dask")
     raise AttributeError(f"module 'sdops' has no attribute {name!r}")

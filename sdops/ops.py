@@ -12,11 +12,13 @@ from sdops.registry import op as _op
 
 
 class _UnknownOpError(_errors.UnknownNameError, AttributeError):
-    """Also an AttributeError, which `hasattr` and `from ... import` rely on."""
+    """The error for an unknown op. `hasattr` and `from ... import` need an AttributeError."""
 
 
 @_cache
 def _function(op: _op.Op) -> _typing.Callable[..., _typing.Any]:
+    """Returns a function that executes the op, and has the op's name, signature and docstring."""
+
     def call(*inputs: _typing.Any, **arguments: _typing.Any) -> _typing.Any:
         return _calls.execute(op.key, *inputs, **arguments)
 

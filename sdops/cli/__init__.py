@@ -10,13 +10,13 @@ from sdops.cli.parser import parse
 from sdops.cli.terminal import escape_unprintable, report
 from sdops.core.errors import InternalError, as_sdops_error, as_user_error
 
-# As a shell reports a process that SIGINT or SIGPIPE ended.
+# The exit statuses that a shell reports for a process killed by SIGINT or SIGPIPE.
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command line, and give its exit status."""
+    """Runs the command with `arguments`, by default `sys.argv`'s, and returns its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -36,7 +36,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _report(error: Exception) -> None:
-    # The system's own errors, such as a full disk under the standard output, are no bugs.
+    """Prints an error to standard error, with a traceback only if it is a bug in sdops."""
+    # An OSError, such as a full disk when writing to standard output, is not a bug in sdops.
     converted = as_user_error(error) if isinstance(error, OSError) else as_sdops_error(error)
     report("error", str(converted))
     if isinstance(converted, InternalError):
@@ -45,9 +46,10 @@ def _report(error: Exception) -> None:
 
 
 def _flush() -> None:
+    """Flushes standard output. If that fails, it discards further output and raises."""
     try:
-        print(end="", flush=True)  # Unlike sys.stdout.flush, it allows for there being no stdout.
+        print(end="", flush=True)  # Unlike sys.stdout.flush(), this works if sys.stdout is None.
     except OSError:
-        # Python would try again as it exits, and complain.
+        # Python would otherwise flush again at exit, and print a second error.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise

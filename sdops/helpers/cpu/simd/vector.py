@@ -1,4 +1,4 @@
-"""Values in a kernel: scalars and vectors, with the operators of NumPy."""
+"""The scalar and SIMD values of a CPU kernel, whose NumPy-like operators emit LLVM IR."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -9,7 +9,7 @@ from llvmlite import ir
 
 from sdops.core.dtypes import DType
 
-# The width that kernels are written for. LLVM splits it into whatever registers there are.
+# The vector width that kernels are written for. LLVM splits vectors to fit the CPU's registers.
 LANES = 16
 
 BOOL: DType = np.dtype(bool)
@@ -26,19 +26,23 @@ Operand: TypeAlias = Union["Vector", int, float]
 
 
 class Trace(NamedTuple):
+    """The LLVM IR builder and the Numba context of a kernel that is being traced."""
+
     builder: Any
     context: Any
 
 
-# The kernel being traced is the last. Numba compiles under one lock, so threads do not meet here.
+# A stack, whose last entry is the kernel being traced. Numba's compiler lock makes it thread-safe.
 traces: list[Trace] = []
 
 
 def builder() -> Any:
+    """Returns the LLVM IR builder of the kernel that is being traced."""
     return traces[-1].builder
 
 
 def llvm_type(dtype: DType, lanes: int = 1) -> Any:
+    """Returns the LLVM type for `lanes` values of this dtype, which is a scalar for one lane."""
     if dtype.kind == "f":
         element = ir.FloatType() if dtype == F32 else ir.DoubleType()
     else:
@@ -47,12 +51,13 @@ def llvm_type(dtype: DType, lanes: int = 1) -> Any:
 
 
 def type_suffix(dtype: DType, lanes: int) -> str:
-    """How the name of an LLVM intrinsic spells a type."""
+    """Returns a type as it is spelled in the name of an LLVM intrinsic, such as "v16f32"."""
     element = f"{'f' if dtype.kind == 'f' else 'i'}{8 * dtype.itemsize}"
     return element if lanes == 1 else f"v{lanes}{element}"
 
 
 def call_intrinsic(name: str, result_type: Any, *values: Any) -> Any:
+    """Emits a call of an LLVM intrinsic, and declares the intrinsic first if necessary."""
     module = builder().module
     function = module.globals.get(name) or ir.Function(
         module, ir.FunctionType(result_type, [value.type for value in values]), name
@@ -63,6 +68,11 @@ def call_intrinsic(name: str, result_type: Any, *values: Any) -> Any:
 def _arithmetic(
     signed: str, unsigned: str = "", floating: str = "", reflected: bool = False
 ) -> Any:
+    """Returns an operator method that emits the instruction named for the operands' dtype kind.
+
+    `unsigned` defaults to `signed`. With `reflected`, the operands are swapped, as in `__radd__`.
+    """
+
     def operate(self: "Vector", other: Operand) -> "Vector":
         a, b = unify(other, self) if reflected else unify(self, other)
         name = {"f": floating, "i": signed}.get(a.dtype.kind, unsigned or signed)
@@ -72,6 +82,8 @@ def _arithmetic(
 
 
 def _comparison(symbol: str) -> Any:
+    """Returns a comparison method. As in NumPy, only `!=` is true if an operand is NaN."""
+
     def compare(self: "Vector", other: Operand) -> "Vector":
         a, b = unify(self, other)
         floating = "fcmp_unordered" if symbol == "!=" else "fcmp_ordered"
@@ -85,12 +97,16 @@ _Operator: TypeAlias = Callable[["Vector", Operand], "Vector"]
 
 
 class Vector:
-    """`lanes` values of one dtype; one lane is a scalar. Integer `//` and `%` truncate."""
+    """A value in a kernel that has `lanes` elements of one dtype. One lane makes a scalar.
+
+    Unlike NumPy's, its integer `//` and `%` truncate towards zero.
+    """
 
     def __init__(self, value: Any, dtype: DType, lanes: int = 1) -> None:
         self.value, self.dtype, self.lanes = value, dtype, lanes
 
     def like(self, value: Any) -> "Vector":
+        """Wraps an LLVM value in a Vector with this one's dtype and number of lanes."""
         return Vector(value, self.dtype, self.lanes)
 
     __add__: _Operator = _arithmetic("add", floating="fadd")
@@ -137,6 +153,7 @@ class Vector:
         return Vector(builder().extract_element(self.value, ir.IntType(32)(lanes)), self.dtype)
 
     def astype(self, dtype: DType) -> "Vector":
+        """Returns the lanes converted to `dtype` by a plain LLVM cast, with no range check."""
         source, target = self.dtype, dtype
         if source == target:
             return self
@@ -153,11 +170,12 @@ class Vector:
         return Vector(converted, target, self.lanes)
 
     def view(self, dtype: DType) -> "Vector":
-        """The same bits as another dtype, in as many lanes as they fill."""
+        """Returns the same bits reinterpreted as `dtype`, in as many lanes as they fill."""
         lanes = self.lanes * self.dtype.itemsize // dtype.itemsize
         return Vector(builder().bitcast(self.value, llvm_type(dtype, lanes)), dtype, lanes)
 
     def splat(self, lanes: int) -> "Vector":
+        """Returns a scalar repeated in `lanes` lanes, or a vector of that width unchanged."""
         if self.lanes == lanes:
             return self
         assert self.lanes == 1, f"{self.lanes} lanes meet {lanes}"
@@ -168,26 +186,28 @@ class Vector:
         )
 
     def reduce(self, combine: Callable[["Vector", "Vector"], "Vector"]) -> "Vector":
-        """All lanes combined, by halves."""
+        """Returns all lanes reduced to a scalar, by repeatedly combining the two halves."""
         if self.lanes == 1:
             return self
         half = self.lanes // 2
         return combine(self[:half], self[half:]).reduce(combine)
 
     def _mask_bits(self) -> Any:
+        """Returns a boolean vector as an LLVM integer with one bit per lane."""
         return builder().bitcast(self.value, ir.IntType(self.lanes))
 
     def any(self) -> "Vector":
+        """Returns a boolean scalar that is true if any lane of this mask is set."""
         bits = self._mask_bits()
         return Vector(builder().icmp_unsigned("!=", bits, bits.type(0)), BOOL)
 
     def count(self) -> "Vector":
-        """How many lanes of a mask are set."""
+        """Returns the number of lanes of this mask that are set, as an int64 scalar."""
         return Vector(builder().ctpop(builder().zext(self._mask_bits(), llvm_type(I64))), I64)
 
 
 def constant(value: Operand | Sequence[int], dtype: DType) -> Vector:
-    """A Python number or a list of them in this dtype. A Vector is given back as it is."""
+    """Returns a Python number or sequence as a Vector of `dtype`, and a Vector unchanged."""
     if isinstance(value, Vector):
         return value
     if isinstance(value, Sequence):
@@ -200,20 +220,25 @@ def constant(value: Operand | Sequence[int], dtype: DType) -> Vector:
 
 
 def full(value: float, dtype: DType, lanes: int = LANES) -> Vector:
+    """Returns a vector with `value` in every lane."""
     return constant(value, dtype).splat(lanes)
 
 
 def lane_numbers(dtype: DType = I64, lanes: int = LANES) -> Vector:
+    """Returns the vector 0, 1, ..., lanes - 1."""
     return constant(range(lanes), dtype)
 
 
 def first_lanes(count: Vector, lanes: int = LANES) -> Vector:
-    """The mask of the first `count` lanes, for a `count` that is not above `lanes`."""
+    """Returns a mask with the first `count` lanes set. `count` must not exceed `lanes`."""
     return lane_numbers(I32, lanes) < count.astype(I32)
 
 
 def unify(*operands: Operand) -> list[Vector]:
-    """Operands of one dtype, in one width. Python numbers take the dtype of the others."""
+    """Returns the operands as Vectors of one dtype and width, by broadcasting scalars.
+
+    Python numbers take the dtype of the Vectors, which must all have the same one.
+    """
     dtype = next(each.dtype for each in operands if isinstance(each, Vector))
     vectors = [constant(each, dtype) for each in operands]
     assert all(each.dtype == dtype for each in vectors), [each.dtype for each in vectors]
@@ -222,6 +247,7 @@ def unify(*operands: Operand) -> list[Vector]:
 
 
 def _elementwise(name: str, *operands: Operand) -> Vector:
+    """Emits the elementwise LLVM intrinsic `llvm.<name>` on the operands."""
     vectors = unify(*operands)
     first = vectors[0]
     name = f"llvm.{name}.{type_suffix(first.dtype, first.lanes)}"
@@ -229,7 +255,7 @@ def _elementwise(name: str, *operands: Operand) -> Vector:
 
 
 def fma(a: Operand, b: Operand, c: Operand) -> Vector:
-    """`a * b + c`, rounded once."""
+    """Returns `a * b + c`, rounded once."""
     return _elementwise("fma", a, b, c)
 
 
@@ -242,17 +268,17 @@ def floor(x: Vector) -> Vector:
 
 
 def rint(x: Vector) -> Vector:
-    """The nearest whole number, and the even one on a tie."""
+    """Returns `x` rounded to the nearest whole number, with ties going to the even one."""
     return _elementwise("rint", x)
 
 
 def bit_length(x: Vector) -> Vector:
-    """Of a scalar."""
+    """Returns the position of a scalar's highest set bit, counting from 1, or 0 for zero."""
     return 8 * x.dtype.itemsize - x.like(builder().ctlz(x.value, ir.IntType(1)(0)))
 
 
 def multiply_wide(a: Vector, b: Vector) -> tuple[Vector, Vector]:
-    """The high and low halves of the product of two uint64 scalars."""
+    """Returns the high and low halves of the 128-bit product of two uint64 scalars."""
     emit, wide = builder(), ir.IntType(128)
     product = emit.mul(emit.zext(a.value, wide), emit.zext(b.value, wide))
     high, low = (emit.trunc(each, a.value.type) for each in (emit.lshr(product, wide(64)), product))
@@ -260,6 +286,7 @@ def multiply_wide(a: Vector, b: Vector) -> tuple[Vector, Vector]:
 
 
 def where(condition: Vector, then: Operand, otherwise: Operand) -> Vector:
+    """Returns `then` in the lanes where `condition` is set, and `otherwise` in the rest."""
     a, b = unify(then, otherwise)
     lanes = max(condition.lanes, a.lanes)
     a, b = a.splat(lanes), b.splat(lanes)
@@ -267,22 +294,22 @@ def where(condition: Vector, then: Operand, otherwise: Operand) -> Vector:
 
 
 def minimum(a: Vector, b: Operand) -> Vector:
-    """`b` if either is NaN."""
+    """Returns the smaller value in each lane, or `b` where either is NaN."""
     return where(a < b, a, b)
 
 
 def maximum(a: Vector, b: Operand) -> Vector:
-    """`b` if either is NaN."""
+    """Returns the larger value in each lane, or `b` where either is NaN."""
     return where(a > b, a, b)
 
 
 def ceil_div(a: Any, b: Any) -> Any:
-    """Of numbers that are not negative, in a kernel or out of one."""
+    """Returns `a / b` rounded up, for non-negative integers that are Vectors or Python numbers."""
     return (a + b - 1) // b
 
 
 def shuffle(a: Vector, b: Vector, order: Sequence[int]) -> Vector:
-    """The lanes of `a` and then `b`, picked by number."""
+    """Returns the lanes that `order` selects from the concatenation of `a` and `b`."""
     if len(order) == 1:
         return a[order[0]] if order[0] < a.lanes else b[order[0] - a.lanes]
     picked = builder().shuffle_vector(a.value, b.value, constant(order, I32).value)
@@ -290,16 +317,17 @@ def shuffle(a: Vector, b: Vector, order: Sequence[int]) -> Vector:
 
 
 def interleave(a: Vector, b: Vector) -> Vector:
-    """a[0], b[0], a[1], b[1] and so on."""
+    """Returns the vector a[0], b[0], a[1], b[1], ..., which is twice as wide as `a`."""
     return shuffle(a, b, [lane + half for lane in range(a.lanes) for half in (0, a.lanes)])
 
 
 def split(vector: Vector, lanes: int = LANES) -> list[Vector]:
+    """Returns the vector cut into consecutive vectors of `lanes` lanes."""
     return [vector[start : start + lanes] for start in range(0, vector.lanes, lanes)]
 
 
 def transpose(rows: list[Vector]) -> list[Vector]:
-    """The columns of a square block."""
+    """Returns the columns of a square block of rows. The size must be a power of two."""
     half = len(rows) // 2
     for _ in range(half.bit_length()):
         pairs = zip(rows[:half], rows[half:], strict=True)
@@ -308,4 +336,5 @@ def transpose(rows: list[Vector]) -> list[Vector]:
 
 
 def any_of(masks: Sequence[Vector]) -> Vector:
+    """Returns a boolean scalar that is true if any lane of any of the masks is set."""
     return functools.reduce(lambda a, b: a | b, masks).any()
