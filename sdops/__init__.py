@@ -20,7 +20,7 @@ with _critical.critical_section():
     from sdops.registry.calls import describe, execute, infer, list_ops
     from sdops.registry.catalog import declare, helper
     from sdops.registry.composite import composite
-    from sdops.registry.limiting import get_limits, set_limits
+    from sdops.registry.limit_settings import get_limits, set_limits
 
 __version__ = "0.1.0"
 

@@ -83,9 +83,9 @@ class Graph:
         device: str | None,
         seed: int | None,
         optimize: bool,
-        watcher: Any = None,
+        step_hook: Any = None,
     ) -> dict[str, Any]:
-        """Validates `outputs` and `seed`, and runs the graph. `Plan.run` describes `watcher`."""
+        """Validates `outputs` and `seed`, and runs the graph. `Plan.run` describes `step_hook`."""
         if isinstance(outputs, str):
             outputs = [outputs]
         elif not isinstance(outputs, Iterable | None):
@@ -95,7 +95,7 @@ class Graph:
         except Exception as error:
             raise_within("seed", error)
         feeds = {} if feeds is None else feeds
-        return self._session.run(feeds, outputs, device, seed, optimize, watcher)
+        return self._session.run(feeds, outputs, device, seed, optimize, step_hook)
 
     def save(self, path: PathLike) -> None:
         """Writes the graph in sdops's own format, with the current values of its variables.

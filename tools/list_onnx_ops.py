@@ -5,7 +5,7 @@ from pathlib import Path
 
 from onnx import defs
 
-from sdops.importers.onnx.definitions import has_body
+from sdops.importers.onnx.definitions import has_function_body
 from sdops.importers.onnx.table import MAPPINGS
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "onnx.md"
@@ -17,7 +17,7 @@ _TABLE = re.compile(r"(?<=<!-- tools/list_onnx_ops.py writes this table -->\n).*
 def table() -> str:
     names = {each.name for each in defs.get_all_schemas() if defs.has(each.name, OPSET, "")}
     others = names - MAPPINGS.keys()
-    defined = {name for name in others if has_body(defs.get_schema(name, OPSET))}
+    defined = {name for name in others if has_function_body(defs.get_schema(name, OPSET))}
     kinds = {
         "Mapped": MAPPINGS.keys(),
         "By ONNX's definition": defined,

@@ -14,7 +14,7 @@ from numpy.lib import format as npy
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidTypeError, InvalidValueError, SdopsError, raise_within
 from sdops.core.files import atomic_writer, read_rest, reading
-from sdops.core.limits import require_room
+from sdops.core.limits import require_array_limit
 
 
 def read_arrays(path: Path) -> Array | dict[str, Array]:
@@ -69,7 +69,7 @@ def _read_array(file: IO[bytes], size: int) -> Array:
         raise InvalidTypeError("NumPy's files cannot hold bfloat16; save the array as float32")
     if not 0 <= math.prod(shape) * dtype.itemsize <= size - file.tell():
         raise InvalidValueError(f"it is cut short, or is not an array of {dtype}{list(shape)}")
-    require_room(shape, dtype)
+    require_array_limit(shape, dtype)
     file.seek(0)
     array: Array = npy.read_array(file, allow_pickle=False)
     return array

@@ -27,7 +27,7 @@ def main(options: argparse.Namespace) -> None:
     if options.dot is not None:
         model_options.require_not_a_model(options.dot, "--dot writes Graphviz text", ".sdg")
     with Progress("Loading"):
-        model = read_model(options.model, options.signature, any_will_do=True)
+        model = read_model(options.model, options.signature, default_to_first=True)
     dataflow, session = model.dataflow, Session(model.dataflow)
     if options.dot is not None:
         with atomic_writer(options.dot) as file:

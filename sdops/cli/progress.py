@@ -36,7 +36,7 @@ class Progress:
             self._display.join()
 
     def steps(self, plan: Plan) -> Iterator[Step]:
-        """Yields the plan's steps and advances the bar. Pass this method as a run's `watcher`."""
+        """Yields the plan's steps and advances the bar. Pass this method as a run's `step_hook`."""
         self.description, self._total = "Running", len(plan.steps)
         for done, step in enumerate(plan.steps):
             self._done = done

@@ -58,7 +58,7 @@ def main(options: argparse.Namespace) -> None:
             "seed": options.seed,
             "optimize": not options.no_optimize,
         }
-        fetched = graph._run(feeds, options.output, watcher=progress.steps, **settings)
+        fetched = graph._run(feeds, options.output, step_hook=progress.steps, **settings)
         profile = None
         if options.profile or options.trace:
             # The profile is taken on a second run, so that its times do not include compiling.

@@ -82,7 +82,7 @@ def _python_kind(value: Any) -> int | None:
     return None
 
 
-def intake(value: Any) -> Array | Numbers:
+def as_array_or_numbers(value: Any) -> Array | Numbers:
     """Returns a caller's value as an array of a supported dtype, or as `Numbers`.
 
     Python numbers and lists of them become `Numbers`, so that they can take a dtype later.
@@ -136,7 +136,7 @@ def _host_array(value: Any) -> Any:
 
 def as_array(value: Any, dtype: DType | None = None) -> Array:
     """Returns a caller's value as an array. Python numbers take `dtype`; arrays keep their own."""
-    taken = intake(value)
+    taken = as_array_or_numbers(value)
     if isinstance(taken, Numbers):
         with np.errstate(over="ignore"):
             return taken.astype(taken.default_dtype() if dtype is None else dtype)

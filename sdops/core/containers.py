@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from sdops.core.arrays import Array, Numbers, detached, highest_kind, intake
+from sdops.core.arrays import Array, Numbers, as_array_or_numbers, detached, highest_kind
 from sdops.core.dtypes import FLOAT32, DType
 from sdops.core.errors import InvalidTypeError, InvalidValueError, UnsupportedError
-from sdops.core.limits import LIMITS, past
+from sdops.core.limits import LIMITS, describe_limit
 from sdops.core.spec import Container, ListSpec, Shape, VariableSpec
 
 _CHUNK = 256
@@ -17,7 +17,9 @@ _CHUNK = 256
 def require_length(length: int) -> None:
     """Raises if a list of this length would exceed the limit `list_length`."""
     if length > LIMITS.list_length:
-        raise InvalidValueError(f"a list would have {length:,} entries; {past('list_length')}")
+        raise InvalidValueError(
+            f"a list would have {length:,} entries; {describe_limit('list_length')}"
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +49,9 @@ class ArrayList(Container):
         """
         if not isinstance(given, list | tuple):
             raise InvalidTypeError(f"expected a list of arrays, got {reprlib.repr(given)}")
-        taken = {index: intake(each) for index, each in enumerate(given) if each is not None}
+        taken = {
+            index: as_array_or_numbers(each) for index, each in enumerate(given) if each is not None
+        }
         numbers = [each for each in taken.values() if isinstance(each, Numbers)]
         found = {each.dtype for each in taken.values() if not isinstance(each, Numbers)}
         if len(found) > 1:
@@ -137,7 +141,9 @@ def arrays_in(values: Iterable[Any]) -> Iterator[Array]:
             yield value.read() if isinstance(value, Variable) else value
 
 
-def for_caller(values: list[Any], given: list[Array], take: Callable[[Array], Array]) -> list[Any]:
+def export_results(
+    values: list[Any], given: list[Array], take: Callable[[Array], Array]
+) -> list[Any]:
     """Converts results to the arrays and Python lists that the caller receives.
 
     `take` moves each array to the caller's device. The returned arrays share no memory with `given`

@@ -77,7 +77,7 @@ class InternalError(SdopsError):
     """A bug in sdops, as opposed to bad input. `__cause__` is the original exception."""
 
 
-class SuspectInput(Exception):
+class BadValueFound(Exception):
     """Raised by a helper that validates its inputs as it computes, when it finds a bad value.
 
     The dispatcher catches it and runs the op's value check, which raises the error for the user.

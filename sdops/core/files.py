@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 from sdops.core.errors import FileError, InvalidTypeError, OutOfMemoryError, SdopsError, user_errors
-from sdops.core.limits import LIMITS, past
+from sdops.core.limits import LIMITS, describe_limit
 
 PathLike: TypeAlias = str | os.PathLike[str]
 _CHUNK_BYTES = 2**24
@@ -71,7 +71,7 @@ def read_rest(file: BinaryIO, start: bytes = b"") -> bytes:
     if (size := _regular_size(file)) is not None:
         position = file.tell() - len(start)
         if size - position > LIMITS.file_bytes:
-            raise OSError(0, f"it has {size - position:,} bytes; {past('file_bytes')}")
+            raise OSError(0, f"it has {size - position:,} bytes; {describe_limit('file_bytes')}")
         file.seek(position)
         return file.read()
     chunks, size = [start], len(start)
@@ -80,7 +80,7 @@ def read_rest(file: BinaryIO, start: bytes = b"") -> bytes:
         size += len(chunks[-1])
         if not chunks[-1]:
             return b"".join(chunks)
-    raise OSError(0, f"it has {size:,} bytes or more; {past('file_bytes')}")
+    raise OSError(0, f"it has {size:,} bytes or more; {describe_limit('file_bytes')}")
 
 
 def _regular_size(file: BinaryIO) -> int | None:
@@ -126,9 +126,9 @@ class ModelFolder:
         """Returns `size` bytes of a file from `offset` on, or all the rest if `size` is None."""
         with self.open(name) as file:
             if not 0 <= offset <= offset + (size or 0) <= os.fstat(file.fileno()).st_size:
-                raise OSError(0, f"it is cut short: there are no {size} bytes at offset {offset}")
+                raise OSError(0, f"it is cut short: it ends before byte {offset + (size or 0)}")
             if size is not None and size > LIMITS.array_bytes:
-                raise OutOfMemoryError(f"it takes {size:,} bytes; {past('array_bytes')}")
+                raise OutOfMemoryError(f"it takes {size:,} bytes; {describe_limit('array_bytes')}")
             file.seek(offset)
             return read_rest(file) if size is None else file.read(size)
 
@@ -153,4 +153,4 @@ def atomic_writer(path: Path) -> Iterator[BinaryIO]:
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
-        raise FileError(f"cannot write {str(path)!r}: {error.strerror}") from error
+        raise FileError(f"cannot write {str(path)!r}: {error.strerror or error}") from error

@@ -92,7 +92,7 @@ class Limits:
 LIMITS = Limits()
 
 
-def past(name: str) -> str:
+def describe_limit(name: str) -> str:
     """Returns the end of an error message, which gives a limit's value and how to change it."""
     return (
         f"the limit {name} is {getattr(LIMITS, name):,} "
@@ -100,7 +100,7 @@ def past(name: str) -> str:
     )
 
 
-def has_room(spec: Spec) -> bool:
+def within_array_limit(spec: Spec) -> bool:
     """True unless the Spec is of an array that is known to exceed the limit `array_bytes`."""
     shape: Any = spec.shape
     if shape is None or None in shape or spec.kind != "array":
@@ -108,7 +108,7 @@ def has_room(spec: Spec) -> bool:
     return bool(math.prod(shape) * spec.dtype.itemsize <= LIMITS.array_bytes)
 
 
-def require_room(shape: Any, dtype: Any) -> None:
+def require_array_limit(shape: Any, dtype: Any) -> None:
     """Raises if an array of this shape and dtype would exceed the limit `array_bytes`.
 
     Call it before allocating an array whose size comes from a file or an argument.
@@ -117,5 +117,5 @@ def require_room(shape: Any, dtype: Any) -> None:
     if size > LIMITS.array_bytes:
         raise OutOfMemoryError(
             f"an array of {dtype}{list(map(int, shape))} would take {size:,} bytes; "
-            f"{past('array_bytes')}"
+            f"{describe_limit('array_bytes')}"
         )

@@ -38,7 +38,7 @@ def merge(what: str, first: Shape, second: Shape) -> Shape:
     return tuple(b if a is None else a for a, b in zip(first, second, strict=True))
 
 
-def either(what: str, first: Spec, second: Spec) -> Spec:
+def covering_spec(what: str, first: Spec, second: Spec) -> Spec:
     """Returns the most specific Spec that covers both, for a value that may come from either.
 
     Shapes and list lengths may differ. Raises if the kinds or dtypes do.

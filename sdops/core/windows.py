@@ -129,7 +129,7 @@ class Window:
         """Returns the Slide for each axis of an input. The kernel and strides must be known."""
         return tuple(self._slide(axis, size) for axis, size in enumerate(sizes))
 
-    def covered(self, counts: Sizes, extra: tuple[int, ...]) -> Sizes:
+    def transposed_sizes(self, counts: Sizes, extra: tuple[int, ...]) -> Sizes:
         """Returns the input sizes that give these window counts, as for a transposed convolution.
 
         With "valid" padding, each axis has `extra` more elements after its last window.

@@ -38,7 +38,7 @@ def execute(
         with np.errstate(all="ignore"):
             call = op.binder.bind(inputs, arguments)
             strategy = _strategy(op, call)
-            call = _with_value_inputs_on_host(op, op.binder.adopt(call, keep=da.Array))
+            call = _with_value_inputs_on_host(op, op.binder.convert_inputs(call, keep=da.Array))
             specs = dispatch.infer_outputs(op, call.map(spec_of))
             if op.random and call.arguments["seed"] is None:
                 call.arguments["seed"] = seeds.next_seed()

@@ -278,7 +278,7 @@ def _draw_blocks(
     grid = grids.choose_grid(shape, spec.dtype, [*operands.values()], request.chunks, whole)
     shared = {axis: grid[axis] for axis, size in enumerate(counters) if size == 1}
     largest = [1 if axis in shared else max(sizes) for axis, sizes in enumerate(grid)]
-    can_use_table = can_use_table and request.platform is CPU and not request.op.has_own_helper
+    can_use_table = can_use_table and request.platform is CPU and not request.op.is_user_implemented
     if not (_is_contiguous(largest, counters) or (can_use_table and not _prefers_rechunking(grid))):
         spanned = {
             axis: (shape[axis],) for axis in range(min(whole, default=len(shape)), len(shape))

@@ -87,7 +87,7 @@ class _SegmentTasks:
         op, platform = find_op(self.call.op), self._platform
         with global_error_positions(block, self.call.inputs):
             try:
-                call = op.binder.adopt(self.call.with_chunks(chunks))
+                call = op.binder.convert_inputs(self.call.with_chunks(chunks))
                 call = dispatch.place(op, call, platform.take)
                 specs = dispatch.infer_outputs(op, call.map(Spec.of))
                 dispatch.check_values(op, call, specs, platform)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from sdops.core.dtypes import FLOATS
 from sdops.core.spec import Spec
-from sdops.declarable._gradients import Emit, Tensor, require_upstream
+from sdops.declarable._gradients import Emit, Tensor, require_grad_shape
 from sdops.registry.annotations import Float, Input
 from sdops.registry.catalog import declare
 from sdops.registry.op import Op
@@ -25,7 +25,7 @@ def declare_backward(
     name = f"{forward.name}_bp"
 
     def shape_function(x: Spec, grad: Spec, *inputs: Spec | None, **arguments: Any) -> Spec:
-        require_upstream(grad, forward.shape_function(x, *inputs, **arguments).shape)
+        require_grad_shape(grad, forward.shape_function(x, *inputs, **arguments).shape)
         return Spec(x.shape, x.dtype)
 
     def rule(op: Emit, grad: Tensor, x: Tensor, *inputs: Tensor, **named: Any) -> list[Any]:

@@ -70,7 +70,9 @@ def size_along(op: Emit, x: Tensor, axis: Tensor | int) -> Tensor:
     return op("gather", op("shape_of", x), axis, wrap_negative=True)
 
 
-def or_zeros(op: Emit, grads: Sequence[Tensor | None], results: Sequence[Tensor]) -> list[Tensor]:
+def grads_or_zeros(
+    op: Emit, grads: Sequence[Tensor | None], results: Sequence[Tensor]
+) -> list[Tensor]:
     """Returns the gradients of several outputs, with zeros in place of each None."""
     pairs = zip(grads, results, strict=True)
     return [op("zeros_as", result) if grad is None else grad for grad, result in pairs]
@@ -87,7 +89,7 @@ def places(op: Emit, x: Tensor, first: Tensor | int = 1) -> Tensor:
     return shaped_like(op, op("range", first, op("size", x) + first), x)
 
 
-def sent_back(
+def copy_op_gradients(
     op: Emit, grad: Tensor, sources: Sequence[Tensor], move: Callable[..., Tensor]
 ) -> list[Tensor]:
     """Returns the gradients of `sources` for an op whose output holds only their elements or zeros.
@@ -107,19 +109,19 @@ def sent_back(
     return [shaped_like(op, *pair) for pair in zip(sums, sources, strict=True)]
 
 
-def copies_first(name: str) -> Rule:
+def copy_op_rule(name: str) -> Rule:
     """Returns the gradient rule for an op that only copies elements of its first input.
 
     `name` is the op's name. Its output may also hold zeros.
     """
 
     def rule(op: Emit, grad: Tensor, x: Tensor, *others: Tensor, **arguments: Any) -> Any:
-        return sent_back(op, grad, [x], lambda ids: op(name, ids, *others, **arguments))
+        return copy_op_gradients(op, grad, [x], lambda ids: op(name, ids, *others, **arguments))
 
     return rule
 
 
-def require_upstream(grad: Spec, forward: Shape, name: str = "grad") -> Shape:
+def require_grad_shape(grad: Spec, forward: Shape, name: str = "grad") -> Shape:
     """Checks, in a `_bp` op's shape function, that `grad` has the shape of the forward result.
 
     It returns the two shapes merged.

@@ -15,7 +15,7 @@ from sdops.declarable._checks import require_all
 from sdops.declarable._operands import with_size
 
 # Help text for the ops that take `wrap_negative` and `ignore_bad_indices`.
-POLICY_DOC = (
+BAD_INDEX_DOC = (
     "An index outside its axis is an error, unless `ignore_bad_indices` {ignored}. Negative ones "
     "are outside, unless `wrap_negative` counts them from the end."
 )
@@ -104,7 +104,7 @@ def as_rows(x: Array, leading: int) -> Array:
     return x.reshape(math.prod(x.shape[:leading]), math.prod(x.shape[leading:]))
 
 
-def indexed_shape(name: str, shape: Shape, indices: Spec, batch_dims: int = 0) -> Shape:
+def gather_nd_shape(name: str, shape: Shape, indices: Spec, batch_dims: int = 0) -> Shape:
     """Returns the shape that `gather_nd` gives for an array of `shape` and these `indices`.
 
     That is also the shape of the updates of the matching scatter. `name` is the array's name in
@@ -125,7 +125,7 @@ def indexed_shape(name: str, shape: Shape, indices: Spec, batch_dims: int = 0) -
     return shapes.join(batch, indices.shape[batch_dims:-1], shape[depth:])
 
 
-def require_elementwise(name: str, x: Spec, indices: Spec, axis: int) -> None:
+def require_element_indices(name: str, x: Spec, indices: Spec, axis: int) -> None:
     """Raises unless `indices` has the rank of `x` and is no larger on any axis but `axis`."""
     if x.shape is None or indices.shape is None:
         return
@@ -150,7 +150,7 @@ def element_positions(xp: Any, x: Array, indices: Array, axis: int, **policy: bo
     return positions(xp, coordinates, x.shape, indices.shape, **policy)
 
 
-def require_countable(name: str, dtype: DType, highest: Size) -> DType:
+def require_index_dtype(name: str, dtype: DType, highest: Size) -> DType:
     """Returns `dtype`, after checking that it is an integer dtype that can hold `highest`.
 
     It is for outputs of indices or counts. `highest` is None if it is not known.
@@ -181,7 +181,7 @@ def tally(bins: Array, count: int, xp: Any) -> Any:
     return xp.bincount(bins, minlength=count) if bins.size else xp.zeros(count, dtypes.INT64)
 
 
-def require_rising(xp: Any, name: str, shown: Array, keys: Array, *, strictly: bool) -> None:
+def require_increasing(xp: Any, name: str, shown: Array, keys: Array, *, strictly: bool) -> None:
     """Raises if the vector `keys` ever decreases or, with `strictly`, repeats a value.
 
     `shown` has a row for each key. The error message quotes the two rows that are out of order.

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from sdops.core.arrays import Array
 from sdops.core.errors import IgnoreBadInput
-from sdops.core.limits import has_room
+from sdops.core.limits import within_array_limit
 from sdops.core.spec import UNKNOWN, Spec
 from sdops.graph.dataflow import Node
 from sdops.helpers.cpu import workload
@@ -98,7 +98,7 @@ class Operation:
 
         Only then may a pass rely on what the op's name means.
         """
-        return self.is_fully_inferred and not self.op.has_own_helper
+        return self.is_fully_inferred and not self.op.is_user_implemented
 
     @property
     def description(self) -> str:
@@ -162,7 +162,7 @@ class IRGraph(tracing.Tracer):
             operation.call.values(), operation.op.binder.by_value(operation.call), strict=True
         )
         operation.is_fully_inferred = all(
-            x.has_static_shape and has_room(x.spec) for x in operation.outputs
+            x.has_static_shape and within_array_limit(x.spec) for x in operation.outputs
         ) and all(
             each is None or (each.has_static_shape and (each.value is not None or not by_value))
             for each, by_value in given

@@ -126,8 +126,8 @@ def partition(ir: IRGraph) -> Iterator[CompiledProgram | Operation]:
     builder = _ProgramBuilder()
     while pending or builder.operations:
         operation = pending[-1] if pending else None
-        has_room = builder.work < _MAX_WORK and len(builder.operations) < _MAX_OPERATIONS
-        if operation is not None and has_room:
+        within_array_limit = builder.work < _MAX_WORK and len(builder.operations) < _MAX_OPERATIONS
+        if operation is not None and within_array_limit:
             if builder.try_add(operation):
                 count(pending.pop(), -1)
                 continue

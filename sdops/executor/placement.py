@@ -10,7 +10,7 @@ from typing import Any
 
 from sdops.core import dtypes, gpu
 from sdops.core.arrays import Array
-from sdops.core.containers import ArrayList, Variable, for_caller
+from sdops.core.containers import ArrayList, Variable, export_results
 from sdops.core.spec import Spec
 from sdops.registry import dispatch
 from sdops.registry.binding import Call
@@ -70,6 +70,6 @@ def _uploaded(array: Array) -> Any:
 
 def results_for_caller(results: Iterable[Any], fed: list[Array], platform: Platform) -> list[Any]:
     """Returns the results on the run's platform, sharing no memory with a feed or a constant."""
-    # Host constants need not be listed, because `for_caller` copies every read-only array.
+    # Host constants need not be listed, because `export_results` copies every read-only array.
     kept = fed if platform is CPU else [*fed, *list(_uploads.values())]
-    return for_caller(list(results), kept, platform.take)
+    return export_results(list(results), kept, platform.take)

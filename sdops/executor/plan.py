@@ -93,16 +93,16 @@ class Plan:
         self.slots, self.platform = slots, platform
 
     @np.errstate(all="ignore")
-    def run(self, given: Sequence[Any], seeds: RunSeeds, watcher: Any = None) -> list[Any]:
+    def run(self, given: Sequence[Any], seeds: RunSeeds, step_hook: Any = None) -> list[Any]:
         """Runs the steps on the given feeds and variables, and returns the fetched values.
 
-        A `watcher`, such as a profiler, is called with the plan and yields the steps to run.
+        A `step_hook`, such as a profiler, is called with the plan and yields the steps to run.
         """
         values = self._initial_values.copy()
         values[SEEDS_SLOT] = seeds
         for position, slot in self._given:
             values[slot] = given[position]
-        steps = self.steps if watcher is None else watcher(self)
+        steps = self.steps if step_hook is None else step_hook(self)
         try:
             for step in steps:
                 step.run(values)

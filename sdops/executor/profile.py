@@ -74,7 +74,7 @@ def _bytes_of(value: Any) -> int:
 
 
 class Profiler:
-    """A watcher for `Plan.run` that appends a Record to `records` for each operation that runs."""
+    """A `step_hook` for `Plan.run` that adds a Record to `records` for each operation."""
 
     def __init__(self) -> None:
         self.records: list[Record] = []
@@ -130,7 +130,7 @@ class Profiler:
         source = step.source
         if isinstance(source, Operation):
             self._mark_live(source.call.present(), values)
-            with dispatch.noting_helpers() as used:
+            with dispatch.record_helpers() as used:
                 record = self._timed(source, partial(step.run, values))
             made = self._mark_live(source.outputs, values)
             helper = "nested graphs" if source.op.binder.takes_graphs else self._helper_name(used)

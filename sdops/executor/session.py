@@ -199,7 +199,7 @@ class Session:
         device: str | None,
         seed: int | None,
         optimize: bool = True,
-        watcher: Any = None,
+        step_hook: Any = None,
     ) -> dict[str, Any]:
         """Runs the graph as `Graph.run` describes, with a cached plan if there is one."""
         if outputs is None:
@@ -224,7 +224,7 @@ class Session:
             unchanged = state if is_frozen else None
             plan = self._plan(outline, specs, unchanged, platform, passes.enabled_passes(optimize))
             seeds = RunSeeds(seed, next(self._run_numbers))
-            return plan.run([*fed.values(), *variables], seeds, watcher)
+            return plan.run([*fed.values(), *variables], seeds, step_hook)
 
         values = self.state.transact(outline.variables, outline.assigns, run_plan)
         found = {name: x for name, x in zip(fetches, values, strict=True) if x is not None}

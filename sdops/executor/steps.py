@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from numpy import ndarray
 
-from sdops.core.errors import GraphError, SuspectInput, raise_within
+from sdops.core.errors import BadValueFound, GraphError, raise_within
 from sdops.core.spec import Spec
 from sdops.executor.ir import Operation, Tensor, has_static_shape
 from sdops.executor.placement import run_placed
@@ -57,7 +57,7 @@ def bind_operation(
     )
     specs = operation.specs
     if skips_inference and operation.seed_node is None and writes:
-        function = shortcuts.direct(operation.op, typed or operation.call, specs)
+        function = shortcuts.bind_portable_body(operation.op, typed or operation.call, specs)
         if function is not None:
             return _bind_direct_call(function, reads, writes[0], specs[0].dtype)
 
@@ -224,7 +224,7 @@ def bind_program(compiled: "CompiledProgram", slots: Slots) -> Callable[..., Non
         inputs = [values[slot] for slot in reads]
         try:
             results = compiled.program(inputs, each)
-        except SuspectInput:
+        except BadValueFound:
             results = None
         for slot, result in zip(
             writes, _replay_op_by_op(compiled, inputs) if results is None else results, strict=True

@@ -38,7 +38,7 @@ def plan_widening(
         arguments = {**arguments, "dtype": dtypes.working_dtype(arguments["dtype"])}
     elif not any(map(is_16_bit, written.present())):
         return None
-    if not operation.is_pure or op.has_own_helper or Trait.DTYPE_SENSITIVE in op.traits:
+    if not operation.is_pure or op.is_user_implemented or Trait.DTYPE_SENSITIVE in op.traits:
         return None
     if any(spec.kind != "array" for spec in written.present()):
         return None

@@ -74,7 +74,7 @@ class DataflowBuilder(Tracer):
     `GraphBuilder` is its public wrapper, and documents the methods that users call.
     """
 
-    serves_user = True
+    allows_user_ops = True
 
     def __init__(self) -> None:
         self._inputs: dict[str, Spec] = {}

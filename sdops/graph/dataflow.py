@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sdops.core.arrays import Array
 from sdops.core.caching import cached_property
 from sdops.core.errors import GraphError, InvalidTypeError, UnknownNameError, unknown_name
-from sdops.core.limits import LIMITS, past
+from sdops.core.limits import LIMITS, describe_limit
 from sdops.core.spec import Spec, VariableSpec
 
 # The `Node.refusal` of a node whose op is supported, but whose input comes from a node that cannot
@@ -124,7 +124,7 @@ class Dataflow:
                     raise GraphError(f"{kind} {name!r} is {str(ref)!r}, which is not in the graph")
         if self.nesting > LIMITS.nesting:
             raise GraphError(
-                f"graphs are nested more than {LIMITS.nesting} deep; {past('nesting')}"
+                f"graphs are nested more than {LIMITS.nesting} deep; {describe_limit('nesting')}"
             )
         for value in (*self.constants.values(), *(each.value for each in self.variables.values())):
             if value is not None:

@@ -14,7 +14,7 @@ from sdops.core.critical import lazy_import
 from sdops.core.dtypes import as_dtype
 from sdops.core.errors import FileError, GraphError, UnsupportedError
 from sdops.core.files import read_exactly, read_rest
-from sdops.core.limits import LIMITS, past, require_room
+from sdops.core.limits import LIMITS, describe_limit, require_array_limit
 from sdops.core.schemas import Message, message_class
 from sdops.graph.dataflow import Dataflow, Ref
 from sdops.graph.inference import require_runnable
@@ -71,7 +71,7 @@ def write_parts(stream: BinaryIO, message: Message, arrays: Sequence[Array]) -> 
     data = message.SerializeToString(deterministic=True)
     size = _HEADER_BYTES + len(data) + _CHECKSUM.size
     for array in arrays:
-        require_room(array.shape, array.dtype)  # A broadcast view may be huge once expanded.
+        require_array_limit(array.shape, array.dtype)  # A broadcast view may be huge once expanded.
         size += -size % _ALIGNMENT + array.nbytes
     size += _CHECKSUM.size
 
@@ -114,7 +114,7 @@ def read_parts(stream: BinaryIO) -> tuple[Message, list[Array]]:
     if message_size > file_size:
         raise _damaged()
     if message_size > LIMITS.file_bytes:
-        raise FileError(f"its graph takes {message_size:,} bytes; {past('file_bytes')}")
+        raise FileError(f"its graph takes {message_size:,} bytes; {describe_limit('file_bytes')}")
     data = source.read(message_size)
     source.verify_checksum()
     message = _parse(data)
@@ -132,7 +132,7 @@ def _read_array(source: "_ChecksummedStream", listed: Message, file_size: int) -
     source.read(-source.position % _ALIGNMENT)
     if min(shape, default=0) < 0 or source.position + size > file_size:
         raise GraphError(f"the file has no room for a {dtype} array of shape {list(shape)}")
-    require_room(shape, dtype)
+    require_array_limit(shape, dtype)
     array = np.empty(shape, dtype)
     contents = array.reshape(-1).view(np.uint8)
     for start in range(0, size, _CHUNK_BYTES):

@@ -26,7 +26,7 @@ class BackwardBuilder(DataflowBuilder):
     `inputs`, if given, replace the graph's declared input Specs for shape inference.
     """
 
-    serves_user = False
+    allows_user_ops = False
 
     def __init__(self, forward: Dataflow, inputs: Mapping[str, Spec] | None = None) -> None:
         super().__init__()

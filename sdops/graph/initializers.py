@@ -29,7 +29,7 @@ def split_initializer(dataflow: Dataflow, init_op: str) -> tuple[Dataflow, Dataf
         is_assignment = is_supported(node) and node.op == "assign_variable"
         if is_assignment:
             operands = handles.get(sources[0], set())
-        if is_supported(node) and node.op not in _READS and find_op(node.op).binder.passes_on:
+        if is_supported(node) and node.op not in _READS and find_op(node.op).binder.forwards_inputs:
             handles[name] = operands
         # Only a data dependency blocks a node. A control dependency on a blocked node is dropped.
         causes = [

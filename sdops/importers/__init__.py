@@ -13,11 +13,11 @@ from sdops.importers.common.sources import ModelSource, is_onnx_message, open_mo
 
 
 def read_model(
-    source: ModelSource, signature: str | None = None, *, any_will_do: bool = False
+    source: ModelSource, signature: str | None = None, *, default_to_first: bool = False
 ) -> Model:
     """Imports a model, whose format is detected from its contents and not from its name.
 
-    If the model has several signatures and no default, `any_will_do` picks the first in
+    If the model has several signatures and no default, `default_to_first` picks the first in
     alphabetical order instead of raising an error.
     """
     if not isinstance(signature, str | None):
@@ -27,14 +27,16 @@ def read_model(
             return _import_onnx(source, None, signature)
         with open_model(source) as (stream, path):
             try:
-                return _import(stream, path, signature, any_will_do)
+                return _import(stream, path, signature, default_to_first)
             except Exception as error:
                 if isinstance(error, OSError) and not isinstance(error, SdopsError):
                     raise  # `open_model` says which file could not be read.
                 raise_within("the model" if path is None else repr(str(path)), error)
 
 
-def _import(stream: BinaryIO, path: Path | None, signature: str | None, any_will_do: bool) -> Model:
+def _import(
+    stream: BinaryIO, path: Path | None, signature: str | None, default_to_first: bool
+) -> Model:
     """Detects the format of the file in `stream`, and passes the file to the matching importer."""
     opening = read_exactly(stream, len(file.OPENING))
     if opening == file.OPENING:
@@ -53,9 +55,9 @@ def _import(stream: BinaryIO, path: Path | None, signature: str | None, any_will
 
     message = formats.parse_tensorflow(data)
     if message.DESCRIPTOR.name == "SavedModel":
-        return import_saved_model(message, path, signature, any_will_do=any_will_do)
+        return import_saved_model(message, path, signature, default_to_first=default_to_first)
     if message.DESCRIPTOR.name == "MetaGraphDef":
-        return import_meta_graph(message, path, signature, any_will_do=any_will_do)
+        return import_meta_graph(message, path, signature, default_to_first=default_to_first)
     _require_no_signature(signature)
     return Model(translate_graph(message))
 

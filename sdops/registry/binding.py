@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sdops.core import dtypes
-from sdops.core.arrays import Numbers, highest_kind, intake
+from sdops.core.arrays import Numbers, as_array_or_numbers, highest_kind
 from sdops.core.containers import ArrayList
 from sdops.core.dtypes import DType
 from sdops.core.errors import (
+    BadValueFound,
     InvalidTypeError,
     SdopsError,
-    SuspectInput,
     as_user_error,
     raise_within,
     suggestion,
@@ -79,7 +79,7 @@ class Call(NamedTuple):
         try:
             return function(*self.inputs, **self.keyword_inputs, **self.arguments, **extra)
         except Exception as error:
-            if is_shipped(function) or isinstance(error, SdopsError | SuspectInput):
+            if is_shipped(function) or isinstance(error, SdopsError | BadValueFound):
                 raise
             raise as_user_error(error) from error
 
@@ -151,7 +151,7 @@ class Binder:
         self._takes_lists = not kinds.isdisjoint(("list", "any"))
         # An op that takes a variable or any kind of value only forwards arrays, so they can stay
         # on whichever device they are on.
-        self.passes_on = not kinds.isdisjoint(("variable", "any"))
+        self.forwards_inputs = not kinds.isdisjoint(("variable", "any"))
         self.takes_graphs = any("GRAPH" in type_name(each) for each in op_def.arguments)
 
     def bind(self, positional: Sequence[Any], named: Mapping[str, Any]) -> Call:
@@ -288,7 +288,7 @@ class Binder:
             rules = rules + [self._variadic] * (len(call.inputs) - len(rules))
         return [*rules, *self._keyword.values()] if self._keyword else rules
 
-    def adopt(self, call: Call, keep: type | tuple[type, ...] = ()) -> Call:
+    def convert_inputs(self, call: Call, keep: type | tuple[type, ...] = ()) -> Call:
         """Returns the call with its inputs converted to arrays or ArrayLists.
 
         Python numbers take the dtype of an array in their group. Instances of `keep`, which must
@@ -304,7 +304,7 @@ class Binder:
                     if self._takes_lists and _is_list_input(rules[position], value):
                         lists.append(position)
                     else:
-                        values[position] = intake(value)
+                        values[position] = as_array_or_numbers(value)
             for position in lists:
                 met = (
                     value.dtype

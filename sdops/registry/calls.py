@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from sdops.core import seeds
-from sdops.core.containers import ArrayList, arrays_in, for_caller
+from sdops.core.containers import ArrayList, arrays_in, export_results
 from sdops.core.errors import raise_within
 from sdops.core.schemas import Message
 from sdops.core.spec import Spec
@@ -37,7 +37,7 @@ def execute(
     op = find_op(name)
     try:
         with np.errstate(all="ignore"):
-            call = op.binder.adopt(op.binder.bind(inputs, arguments))
+            call = op.binder.convert_inputs(op.binder.bind(inputs, arguments))
             if op.random and call.arguments["seed"] is None:
                 call.arguments["seed"] = seeds.next_seed()
             given = list(arrays_in(call.present()))
@@ -49,7 +49,7 @@ def execute(
             if key is not None:
                 shortcuts.prepare(key, op, call, inputs)
             if out is None:
-                results = for_caller(results, given, platform.take)
+                results = export_results(results, given, platform.take)
             return dispatch.pack(results)
     except Exception as error:
         raise_within(op.name, error)
@@ -78,7 +78,7 @@ def infer(name: str, /, *inputs: Any, **arguments: Any) -> Any:
     op = find_op(name)
     try:
         with np.errstate(all="ignore"):
-            call = op.binder.adopt(op.binder.bind(inputs, arguments), keep=Spec)
+            call = op.binder.convert_inputs(op.binder.bind(inputs, arguments), keep=Spec)
             specs = call.map(lambda each: each if isinstance(each, Spec) else Spec.of(each))
             return dispatch.pack(dispatch.infer_outputs(op, specs))
     except Exception as error:

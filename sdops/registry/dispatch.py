@@ -15,16 +15,16 @@ import numpy as np
 
 from sdops.core.arrays import Array, address, may_overlap
 from sdops.core.errors import (
+    BadValueFound,
     InternalError,
     InvalidTypeError,
     InvalidValueError,
     SdopsError,
-    SuspectInput,
     UnsupportedError,
     as_user_error,
 )
 from sdops.core.gpu import is_on_gpu, to_host
-from sdops.core.limits import has_room, require_room
+from sdops.core.limits import require_array_limit, within_array_limit
 from sdops.core.spec import Container, Spec, compatible
 from sdops.registry.binding import Call, is_shipped
 from sdops.registry.op import Helper, Op
@@ -32,7 +32,7 @@ from sdops.registry.platforms import CPU, Platform, load_helpers
 
 # See `can_skip_empty_call`.
 _HUGE_SIZE = 2**24
-# The list that `noting_helpers` is filling, if any.
+# The list that `record_helpers` is filling, if any.
 _helper_log: ContextVar[list[tuple[Helper, Platform]] | None] = ContextVar("noted", default=None)
 
 
@@ -106,8 +106,8 @@ def run(op: Op, call: Call, platform: Platform, out: list[Array] | None = None) 
     """
     specs = infer_outputs(op, call.map(Spec.of))
     for spec in specs if out is None else ():
-        if not has_room(spec):
-            require_room(spec.shape, spec.dtype)
+        if not within_array_limit(spec):
+            require_array_limit(spec.shape, spec.dtype)
     return run_inferred(op, call, specs, platform, out)
 
 
@@ -152,11 +152,11 @@ def _try_helpers(
             check_values(op, call, specs, platform)
             checked = True
         try:
-            if op.binder.passes_on and not helper.wants:
+            if op.binder.forwards_inputs and not helper.wants:
                 results = _invoke_forwarding(helper, call)
             else:
                 results = _invoke(helper, call, specs, platform, out)
-        except SuspectInput as refusal:
+        except BadValueFound as refusal:
             # Check on the host, so that the error is the same on every platform.
             call = call.map(to_host)
             check_values(op, call, infer_outputs(op, call.map(Spec.of)), CPU)
@@ -170,7 +170,7 @@ def _try_helpers(
 
 
 @contextmanager
-def noting_helpers() -> Iterator[list[tuple[Helper, Platform]]]:
+def record_helpers() -> Iterator[list[tuple[Helper, Platform]]]:
     """Yields a list that receives `(helper, platform)` for each call completed in the block."""
     log: list[tuple[Helper, Platform]] = []
     token = _helper_log.set(log)
@@ -206,7 +206,7 @@ def can_skip_empty_call(op: Op, call: Call, specs: Sequence[Spec]) -> bool:
     A shape is huge if the product of its non-zero sizes exceeds `_HUGE_SIZE`. The body might loop
     over such axes, or build indices for them. Only a built-in, stateless op is ever skipped.
     """
-    if op.stateful or not op.is_shipped or op.binder.passes_on or not specs:
+    if op.stateful or not op.is_shipped or op.binder.forwards_inputs or not specs:
         return False
     if not all(x.kind == "array" and _is_empty(x) and None not in (x.shape or ()) for x in specs):
         return False

@@ -105,7 +105,7 @@ class Op:
         Revision.number += not self.is_shipped
 
     @property
-    def has_own_helper(self) -> bool:
+    def is_user_implemented(self) -> bool:
         """True if the op is a user's or has a user's helper, so that no rewrite may replace it."""
         first = (each[0].function for each in self.helpers.values())
         return not (self.is_shipped and all(map(is_shipped, first)))

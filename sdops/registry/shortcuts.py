@@ -28,7 +28,7 @@ _IGNORE_FLOAT_ERRORS.run(np.seterr, all="ignore")
 prepared_calls: dict[Any, Callable[[tuple[Any, ...]], Any] | None] = {}
 
 
-def direct(op: Op, call: Call, specs: Sequence[Spec]) -> Callable[..., Any] | None:
+def bind_portable_body(op: Op, call: Call, specs: Sequence[Spec]) -> Callable[..., Any] | None:
     """Returns a function that computes the call without dispatch, or None if there can be none.
 
     The function takes `call.values()` as NumPy arrays. Its result may be one of the inputs, and
@@ -43,7 +43,7 @@ def direct(op: Op, call: Call, specs: Sequence[Spec]) -> Callable[..., Any] | No
         or op.output_count != 1
         or not call.inputs
         or call.keyword_inputs
-        or op.binder.passes_on
+        or op.binder.forwards_inputs
     ):
         return None
     if specs[0].kind != "array" or can_skip_empty_call(op, call, specs):
@@ -130,7 +130,7 @@ def _make_shortcut(op: Op, call: Call, given: tuple[Any, ...]) -> Callable[..., 
     if not is_as_given or any(op.binder.by_value(call)):
         return None
     specs = infer_outputs(op, call.map(lambda each: Spec(each.shape, each.dtype)))
-    function = direct(op, call, specs)
+    function = bind_portable_body(op, call, specs)
     if function is None:
         return None
     dtype = specs[0].dtype

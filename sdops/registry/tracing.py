@@ -29,7 +29,7 @@ class Tracer(ABC):
     """Records calls of ops instead of running them."""
 
     # Whether a name may resolve to a user's op. sdops's own code always gets the built-in op.
-    serves_user = False
+    allows_user_ops = False
 
     def __call__(self, op: str, /, *inputs: Any, **arguments: Any) -> Any:
         """Records a call, and returns its output tensor, or a tuple unless there is exactly one."""
@@ -37,8 +37,8 @@ class Tracer(ABC):
         return pack(self.add(declared, self.bind(declared, inputs, arguments)))
 
     def find_op(self, name: str) -> Op:
-        """Returns the op with this name, which can be a user's only if `serves_user` is set."""
-        return find_op(name) if self.serves_user else find_shipped_op(name)
+        """Returns the op with this name, which can be a user's only if `allows_user_ops` is set."""
+        return find_op(name) if self.allows_user_ops else find_shipped_op(name)
 
     def bind(self, op: Op, inputs: Sequence[Any], arguments: Mapping[str, Any]) -> Call:
         """Matches a call to the op's signature, and turns its numbers and arrays into constants."""
@@ -46,17 +46,17 @@ class Tracer(ABC):
         if all(isinstance(each, Tensor) for each in call.present()):
             return call
         with np.errstate(all="ignore"):
-            call = op.binder.adopt(call, keep=Tensor)
+            call = op.binder.convert_inputs(call, keep=Tensor)
         return call.map(lambda each: each if isinstance(each, Tensor) else self.constant(each))
 
     @contextmanager
     def resolving_names_for(self, function: Callable[..., Any]) -> Iterator[None]:
         """Within the block, lets names resolve to users' ops only if `function` is a user's."""
-        before, self.serves_user = self.serves_user, not is_shipped(function)
+        before, self.allows_user_ops = self.allows_user_ops, not is_shipped(function)
         try:
             yield
         finally:
-            self.serves_user = before
+            self.allows_user_ops = before
 
     @abstractmethod
     def constant(self, array: Array) -> "Tensor":

@@ -95,7 +95,7 @@ def test_an_output_is_fed_if_it_is_not_fetched_or_is_given_by_name(shell):
 def test_a_key_that_names_both_an_input_and_an_output_feeds_the_input(shell):
     builder = sdops.GraphBuilder()
     x = builder.input("x", None)
-    dataflow = builder._dataflow({"state": builder.op("multiply", x, 2)})
+    dataflow = builder.build({"state": x * 2})._session.dataflow
     sdops.Graph(replace(dataflow, named_inputs={"state": x._ref})).save("model.sdg")
     np.savez("in.npz", state=3)
     assert shell.output("run", "model.sdg", "-i", "in.npz") == "state: float32[]\n6.\n"

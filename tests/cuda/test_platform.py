@@ -76,11 +76,12 @@ def test_a_failed_allocation_leaves_the_process_usable(cupy):
     assert sdops.execute("random_normal", [3], device="cuda").shape == (3,)
 
 
-def test_a_failed_launch_leaves_the_process_usable(cupy, monkeypatch):
+def test_a_failed_launch_leaves_the_process_usable(cupy, monkeypatch, internal_errors):
     with monkeypatch.context() as patched:
         patched.setattr("sdops.helpers.cuda.launch.BLOCK_THREADS", 2048)
-        with pytest.raises(sdops.SdopsError, match=r"^random_normal: "):
+        with pytest.raises(sdops.InternalError, match=r"^random_normal: "):
             sdops.execute("random_normal", [3], device="cuda")
+    internal_errors.clear()
     assert sdops.execute("random_normal", [3], device="cuda").shape == (3,)
 
 

@@ -221,7 +221,7 @@ def test_no_name_reaches_the_code(compiling):
 )
 def test_a_large_call_by_name_uses_the_kernels(build, monkeypatch):
     call = build(Sketch())
-    with sdops.registry.dispatch.noting_helpers() as used:
+    with sdops.registry.dispatch.record_helpers() as used:
         got = sdops.execute(*call)
     assert used[-1][0].function.__name__ == "staged"
     monkeypatch.setattr(workload, "WORTH_COMPILING", np.inf)

@@ -8,7 +8,7 @@ import pytest
 import sdops
 from sdops.executor import passes
 from sdops.helpers.cpu.staged.lowering import LOWERINGS
-from sdops.registry.dispatch import noting_helpers, unpack
+from sdops.registry.dispatch import record_helpers, unpack
 from tests.executor.support import (
     Sketch,
     assert_all_compiled,
@@ -227,7 +227,7 @@ def test_a_large_call_by_name_keeps_subnormal_shares(op, dtype):
     tail = underflowing(dtype)
     x = np.full((len(tail), 2**21 // len(tail) + 1), -10_000, dtype)
     x[:, 0], x[:, -1] = 0, tail
-    with noting_helpers() as used:
+    with record_helpers() as used:
         got = sdops.execute(op, x)
     assert used[-1][0].function.__name__ == "staged"
     share = np.exp(tail.astype(np.longdouble)).astype(dtype)

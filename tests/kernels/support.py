@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import sdops
-from sdops.registry.dispatch import noting_helpers, unpack
+from sdops.registry.dispatch import record_helpers, unpack
 
 ROOT = Path(__file__).parents[2]
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
@@ -24,7 +24,7 @@ def on_any_threads(op, *inputs, **arguments):
     before, results = sdops.get_num_threads(), []
     for threads in (1, 2, 7):
         sdops.set_num_threads(threads)
-        with noting_helpers() as used:
+        with record_helpers() as used:
             results.append(sdops.execute(op, *inputs, **arguments))
         assert used[-1][0].function.__module__.startswith("sdops.helpers."), f"no kernel ran {op}"
     sdops.set_num_threads(before)

@@ -110,10 +110,10 @@ def test_an_interrupted_call_stops_its_workers_and_waits_for_them():
 
 def test_the_pool_keeps_no_argument_alive():
     array = np.zeros(3)
-    watcher = weakref.ref(array)
+    step_hook = weakref.ref(array)
     on_both_threads(lambda cursor, array: None, array)
     del array
-    assert watcher() is None
+    assert step_hook() is None
 
 
 def test_the_caller_does_it_all_when_no_thread_can_start(monkeypatch):

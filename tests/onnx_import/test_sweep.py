@@ -16,7 +16,7 @@ import pytest
 from onnx import helper
 
 from sdops.core.errors import SdopsError
-from sdops.importers.onnx.definitions import has_body
+from sdops.importers.onnx.definitions import has_function_body
 from sdops.importers.onnx.table import MAPPINGS
 from tests.onnx_import import variations
 from tests.onnx_import.exclusions import is_left_out
@@ -29,7 +29,7 @@ from tests.onnx_import.variations import dtype_of
 
 pytestmark = pytest.mark.slow
 
-EXPANDED = {x.name for x in onnx.defs.get_all_schemas() if not x.domain and has_body(x)}
+EXPANDED = {x.name for x in onnx.defs.get_all_schemas() if not x.domain and has_function_body(x)}
 OPS = sorted(MAPPINGS.keys() | EXPANDED)
 # How many samples of each op have their shapes varied.
 SAMPLES_PER_OP = 2

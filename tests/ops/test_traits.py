@@ -44,7 +44,7 @@ def outputs_are_copies_or_padding(op, call, outputs):
 
 @checks(Trait.VIEW)
 def the_body_gives_views(op, call, outputs):
-    bound = op.binder.adopt(op.binder.bind(call.inputs, call.arguments))
+    bound = op.binder.convert_inputs(op.binder.bind(call.inputs, call.arguments))
     specs = tuple(map(sdops.Spec.of, outputs))
     offered = {"xp": np, "result": specs[0] if op.output_count == 1 else specs}
     x = bound.inputs[0] = bound.inputs[0].copy()

@@ -3,7 +3,7 @@ import pytest
 
 import sdops
 from sdops import SdopsError, Spec, execute
-from sdops.core.errors import SuspectInput
+from sdops.core.errors import BadValueFound
 from tests.registry import toy_ops  # noqa: F401
 
 
@@ -75,7 +75,7 @@ def test_the_check_words_the_error_whoever_finds_the_bad_value(op, screens):
     @sdops.helper(op, screens=screens)
     def helper(x):
         if x < 0:
-            raise SuspectInput
+            raise BadValueFound
         return x
 
     execute("probe", 1)

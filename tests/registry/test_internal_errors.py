@@ -9,7 +9,7 @@ import pytest
 
 import sdops
 from sdops import InternalError, SdopsError, Spec
-from sdops.core.errors import InvalidTypeError, InvalidValueError, SuspectInput
+from sdops.core.errors import BadValueFound, InvalidTypeError, InvalidValueError
 from sdops.executor import passes, session
 from sdops.importers.tensorflow.translator import MAPPINGS
 from sdops.registry import catalog
@@ -163,7 +163,7 @@ def test_a_bug_in_an_onnx_mapping(kind, monkeypatch, assert_bug):
         ("shape_function", lambda x: (x, x), "gave 2 Specs"),
         ("helpers", lambda x: x[:1], r"the helper gave float32\[1\]"),
         ("helpers", lambda x, out: x * 2, "must fill it"),
-        ("helpers", raising(SuspectInput), "refused inputs that pass the op's check"),
+        ("helpers", raising(BadValueFound), "refused inputs that pass the op's check"),
     ],
 )
 def test_our_own_function_breaks_its_contract(part, function, message, inject, assert_bug):
@@ -208,7 +208,7 @@ def test_a_users_op_raises_user_errors(part, kind, monkeypatch):
     [
         (lambda x: [[1, [2]]], InvalidValueError, "inhomogeneous"),
         (lambda x: x[:1], SdopsError, "the helper gave"),
-        (raising(SuspectInput), SdopsError, "refused inputs"),
+        (raising(BadValueFound), SdopsError, "refused inputs"),
     ],
 )
 def test_a_users_helper_breaks_its_contract(function, kind, message, monkeypatch):

@@ -95,7 +95,7 @@ def inference(rng):
     yield op, call.inputs, call.arguments
     binder = find_op(op).binder
     with np.errstate(all="ignore"):
-        call = binder.adopt(binder.bind(call.inputs, call.arguments))
+        call = binder.convert_inputs(binder.bind(call.inputs, call.arguments))
     for _ in range(8):
         vague = call.map(partial(_partly_known, rng))
         if rng.random() < 0.2:

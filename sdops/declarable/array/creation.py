@@ -7,12 +7,12 @@ from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidTypeError, InvalidValueError
-from sdops.core.limits import require_room
+from sdops.core.limits import require_array_limit
 from sdops.core.spec import Spec
 from sdops.declarable._checks import require_all
 from sdops.declarable._elementwise import widen
 from sdops.declarable._gradients import Emit, Tensor, cast_like, no_gradient, shaped_like
-from sdops.declarable._indices import as_int64, positions, require_countable
+from sdops.declarable._indices import as_int64, positions, require_index_dtype
 from sdops.declarable._operands import INDEX_DTYPES, as_vector, require_single, single_value
 from sdops.registry.annotations import Float, Indices, Input, IntValue, Real
 from sdops.registry.catalog import batched, declare, traits
@@ -240,8 +240,8 @@ def _ragged_range(*bounds: Array, index_dtype: DType, xp: Any) -> Any:
     starts, limits, deltas = xp.broadcast_arrays(*(xp.atleast_1d(widen(each)) for each in bounds))
     lengths = _range_lengths(starts, limits, deltas, xp)
     total = int(min(float(lengths.sum(dtype=dtypes.FLOAT64)), 2.0**64))
-    require_countable("index_dtype", index_dtype, total)
-    require_room((total,), bounds[0].dtype)
+    require_index_dtype("index_dtype", index_dtype, total)
+    require_array_limit((total,), bounds[0].dtype)
     splits = xp.zeros(len(starts) + 1, index_dtype)
     splits[1:] = xp.cumsum(lengths.astype(dtypes.INT64))
     places = xp.arange(total)
@@ -281,5 +281,5 @@ def _sequence_mask(lengths: Array, maxlen: Array | None, *, xp: Any, result: Any
     width = result.shape[-1]
     if width is None:  # The lengths are on a GPU, where the shape function cannot read them.
         width = max(int(lengths.max()), 0) if lengths.size else 0
-        require_room((*lengths.shape, width), result.dtype)
+        require_array_limit((*lengths.shape, width), result.dtype)
     return (xp.arange(width) < as_int64(lengths, xp)[..., None]).astype(result.dtype)

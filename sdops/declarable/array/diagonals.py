@@ -7,7 +7,7 @@ from sdops.core import shapes
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Size, Spec, format_shape
-from sdops.declarable._gradients import Emit, Rule, Tensor, sent_back
+from sdops.declarable._gradients import Emit, Rule, Tensor, copy_op_gradients
 from sdops.declarable._operands import as_vector
 from sdops.registry.annotations import IntValue
 from sdops.registry.catalog import declare
@@ -286,7 +286,7 @@ def _make_rule_with_padding(name: str) -> Rule:
     def rule(op: Emit, grad: Tensor, x: Tensor, *others: Tensor, **alignment: str) -> Any:
         *band, padding = others
         sources = [x] if padding is None else [x, padding]
-        by_x, *by_padding = sent_back(
+        by_x, *by_padding = copy_op_gradients(
             op, grad, sources, lambda ids, *fill: op(name, ids, *band, *fill, **alignment)
         )
         return by_x, *[None] * len(band), *by_padding

@@ -7,17 +7,17 @@ from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Size, Spec
-from sdops.declarable._gradients import Emit, Tensor, copies_first, size_along
+from sdops.declarable._gradients import Emit, Tensor, copy_op_rule, size_along
 from sdops.declarable._indices import (
-    POLICY_DOC,
+    BAD_INDEX_DOC,
     as_rows,
     columns,
     element_positions,
-    indexed_shape,
+    gather_nd_shape,
     open_grid,
     positions,
     require_coordinates,
-    require_elementwise,
+    require_element_indices,
     require_in_range,
 )
 from sdops.declarable._operands import with_size
@@ -27,7 +27,7 @@ from sdops.registry.catalog import declare, traits
 from sdops.registry.traits import Trait
 
 _MASKS = ["begin_mask", "ellipsis_mask", "end_mask", "new_axis_mask", "shrink_axis_mask"]
-_POLICY = POLICY_DOC.format(ignored="makes it give zeros")
+_POLICY = BAD_INDEX_DOC.format(ignored="makes it give zeros")
 # A NumPy subscript, whose entries are ints, slices, None or the ellipsis.
 _Subscript: TypeAlias = tuple[Any, ...]
 
@@ -299,7 +299,7 @@ def _gather_rule(
     op: Emit, grad: Tensor, x: Tensor, indices: Tensor, axis: Tensor | None, **options: Any
 ) -> Any:
     if options["batch_dims"] or not (axis is None or axis.spec.value == 0):
-        return copies_first("gather")(op, grad, x, indices, axis, **options)
+        return copy_op_rule("gather")(op, grad, x, indices, axis, **options)
     # The op gathered whole rows, as from an embedding table, so sum the gradient by row.
     count = size_along(op, x, 0)
     rows = op("mod", op("to_int64", indices), count) if options["wrap_negative"] else indices
@@ -336,7 +336,7 @@ def gather_nd(
 ) -> Spec:
     if batch_dims < 0:
         raise InvalidValueError(f"batch_dims must not be negative, got {batch_dims}")
-    return Spec(indexed_shape("x", x.shape, indices, batch_dims), x.dtype)
+    return Spec(gather_nd_shape("x", x.shape, indices, batch_dims), x.dtype)
 
 
 @gather_nd.check
@@ -375,7 +375,7 @@ def gather_elements(
     wrap_negative: bool = False,
     ignore_bad_indices: bool = False,
 ) -> Spec:
-    require_elementwise("x", x, indices, axis)
+    require_element_indices("x", x, indices, axis)
     if indices.shape is None:
         return Spec(x.shape and (None,) * len(x.shape), x.dtype)
     return Spec(indices.shape, x.dtype)
@@ -394,5 +394,5 @@ def _gather_elements(x: Array, indices: Array, *, axis: int, xp: Any, **policy: 
     return taken.reshape(indices.shape)
 
 
-gather_nd.gradient(copies_first("gather_nd"))
-gather_elements.gradient(copies_first("gather_elements"))
+gather_nd.gradient(copy_op_rule("gather_nd"))
+gather_elements.gradient(copy_op_rule("gather_elements"))

@@ -8,10 +8,17 @@ from typing import Annotated, Any, TypeAlias
 from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidTypeError, InvalidValueError
-from sdops.core.limits import MAX_OUTPUTS, require_room
+from sdops.core.limits import MAX_OUTPUTS, require_array_limit
 from sdops.core.spec import Shape, Size, Spec
 from sdops.declarable._checks import require_all
-from sdops.declarable._gradients import Emit, Tensor, flat, or_zeros, sent_back, size_along
+from sdops.declarable._gradients import (
+    Emit,
+    Tensor,
+    copy_op_gradients,
+    flat,
+    grads_or_zeros,
+    size_along,
+)
 from sdops.declarable._indices import as_int64, as_rows, require_in_range, tally
 from sdops.declarable._operands import common_spec, single_value, with_size
 from sdops.declarable.segment._scattering import scatter_rows
@@ -115,7 +122,7 @@ def _unstack(x: Array, *, axis: int, count: int | None, xp: Any) -> list[Any]:
 
 @unstack.gradient
 def _unstack_rule(op: Emit, grads: Any, x: Tensor, *, axis: int, count: Any, result: Any) -> Tensor:
-    return op("stack", *or_zeros(op, grads, result), axis=axis)
+    return op("stack", *grads_or_zeros(op, grads, result), axis=axis)
 
 
 def _split_axis(x: Spec, axis: Spec | None) -> tuple[int | None, Size]:
@@ -190,7 +197,7 @@ def _split_v(x: Array, sizes: Array, axis: Array | None, *, count: int | None, x
 @split.gradient
 @split_v.gradient
 def _split_rule(op: Emit, grads: Any, *inputs: Tensor, count: Any, result: Any) -> Tensor:
-    return op("concat", *or_zeros(op, grads, result), axis=inputs[-1])
+    return op("concat", *grads_or_zeros(op, grads, result), axis=inputs[-1])
 
 
 def _row_shape(data: Spec, name: str, ids: Spec) -> Shape:
@@ -233,8 +240,8 @@ def _partition_rule(
     def joined(parts: Any) -> Tensor:
         return op("concat", *parts) if count > 1 else parts
 
-    grad = op("concat", *or_zeros(op, grads, result))
-    return sent_back(
+    grad = op("concat", *grads_or_zeros(op, grads, result))
+    return copy_op_gradients(
         op, grad, [data], lambda ids: joined(op("dynamic_partition", ids, partitions, count=count))
     )
 
@@ -275,7 +282,7 @@ def _check_stitched(*arrays: Array, xp: Any) -> None:
 def _dynamic_stitch(*arrays: Array, xp: Any, result: Any) -> Any:
     ends = (int(ids.max()) + 1 for ids in arrays[: len(arrays) // 2] if ids.size)
     shape = max(ends, default=0), *result.shape[1:]
-    require_room(shape, result.dtype)
+    require_array_limit(shape, result.dtype)
     out = xp.zeros(shape, result.dtype)
     for ids, rows in zip(arrays, arrays[len(arrays) // 2 :], strict=False):
         scatter_rows(out, out, as_int64(ids, xp).ravel(), as_rows(rows, ids.ndim), "update", xp)
@@ -285,5 +292,5 @@ def _dynamic_stitch(*arrays: Array, xp: Any, result: Any) -> Any:
 @dynamic_stitch.gradient
 def _stitch_rule(op: Emit, grad: Tensor, *arrays: Tensor) -> Any:
     indices, data = arrays[: len(arrays) // 2], arrays[len(arrays) // 2 :]
-    by_data = sent_back(op, grad, data, lambda *ids: op("dynamic_stitch", *indices, *ids))
+    by_data = copy_op_gradients(op, grad, data, lambda *ids: op("dynamic_stitch", *indices, *ids))
     return [None] * len(indices) + by_data

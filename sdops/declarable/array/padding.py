@@ -6,7 +6,7 @@ from sdops.core import shapes
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Size, Spec, format_shape
-from sdops.declarable._gradients import Emit, Tensor, copies_first
+from sdops.declarable._gradients import Emit, Tensor, copy_op_rule
 from sdops.declarable._operands import distinct_axes
 from sdops.registry.annotations import IntValue
 from sdops.registry.catalog import declare, traits
@@ -115,7 +115,7 @@ def _pad_rule(
     op: Emit, grad: Tensor, x: Tensor, paddings: Tensor, value: Any, axes: Any, **options: Any
 ) -> Any:
     if options["mode"] != "constant":
-        return copies_first("pad")(op, grad, x, paddings, None, axes, **options)
+        return copy_op_rule("pad")(op, grad, x, paddings, None, axes, **options)
     by_x = op("pad", grad, -op("to_int64", paddings), None, axes, allow_cropping=True)
     if value is None:
         return by_x
@@ -147,7 +147,7 @@ def _mirror_pad(x: Array, paddings: Array, *, symmetric: bool, xp: Any, out: Arr
     fill_padded(out, x, _widths(x.ndim, paddings, None), xp, mode)
 
 
-mirror_pad.gradient(copies_first("mirror_pad"))
+mirror_pad.gradient(copy_op_rule("mirror_pad"))
 
 
 def fill_padded(

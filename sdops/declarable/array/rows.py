@@ -17,7 +17,7 @@ from sdops.registry.catalog import declare
 Mask: TypeAlias = Annotated[Spec, Input(dtypes.BOOL + dtypes.REALS, group=None)]
 
 
-def one_for_each_row(name: str, spec: Spec | None, rows: Size, *, axis: int = 0) -> Size:
+def require_one_per_row(name: str, spec: Spec | None, rows: Size, *, axis: int = 0) -> Size:
     """Checks that the input `spec` has one entry per row, and returns the number of rows if known.
 
     The input is a vector [rows] or a matrix: [rows, 1] if `axis` is 0, and [1, rows] if it is 1.
@@ -36,7 +36,7 @@ def one_for_each_row(name: str, spec: Spec | None, rows: Size, *, axis: int = 0)
 def _row_op_spec(a: Spec, name: str, column: Spec) -> Spec:
     """Returns the output Spec of an op on a matrix `a` and a `column` with one entry per row."""
     rows, columns = shapes.with_rank("a", a, 2)
-    return Spec((one_for_each_row(name, column, rows), columns), a.dtype)
+    return Spec((require_one_per_row(name, column, rows), columns), a.dtype)
 
 
 @declare(t_args=["value"])
@@ -124,7 +124,7 @@ def _declare_update(name: str, axis: int) -> None:
         require_single("alpha", alpha)
         require_single("beta", beta)
         table, terms = shapes.with_rank("c", c, 2), shapes.with_rank("a", a, 2)
-        one_for_each_row("idx", idx, terms[0], axis=axis)
+        require_one_per_row("idx", idx, terms[0], axis=axis)
         columns = shapes.merge("the widths of c and a", table[1:], terms[1:])
         return Spec(shapes.join(table[:1], columns), c.dtype)
 

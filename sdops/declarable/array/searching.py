@@ -13,8 +13,8 @@ from sdops.declarable._indices import (
     as_rows,
     coordinates_of,
     positions,
-    require_countable,
     require_in_range,
+    require_index_dtype,
 )
 from sdops.declarable._operands import single_value, with_size
 from sdops.registry.annotations import Float, Indices, Integer, IntValue, Real
@@ -77,7 +77,7 @@ def top_k(
         shape, size = with_size(x.shape, axis, count), x.shape[axis]
     if size is not None and (count or 0) > size:
         raise InvalidValueError(f"k is {count}, but axis {axis} has only {size} elements")
-    require_countable("index_dtype", index_dtype, size and size - 1)
+    require_index_dtype("index_dtype", index_dtype, size and size - 1)
     return Spec(shape, x.dtype), Spec(shape, index_dtype)
 
 
@@ -195,7 +195,7 @@ def searchsorted(
         batch = ordered.shape[:-1]
         start = values.shape and values.shape[: len(batch)]
         shapes.merge("the batches of ordered and values", batch, start)
-    return Spec(values.shape, require_countable("dtype", dtype, (ordered.shape or (None,))[-1]))
+    return Spec(values.shape, require_index_dtype("dtype", dtype, (ordered.shape or (None,))[-1]))
 
 
 @searchsorted.body

@@ -14,7 +14,7 @@ from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidTypeError, InvalidValueError, raise_within
 from sdops.core.gpu import to_host
-from sdops.core.limits import LIMITS, past
+from sdops.core.limits import LIMITS, describe_limit
 from sdops.core.spec import UNKNOWN, Spec, compatible, format_shape
 from sdops.core.subgraph import Subgraph
 from sdops.declarable._gradients import passed_on
@@ -72,7 +72,7 @@ def _infer_branches(branches: Sequence[Subgraph], operands: Sequence[Spec]) -> l
                 f"the branches must have as many outputs, got {len(first)} and {len(other)}"
             )
         first = [
-            shapes.either(f"output {at} of the branches", *pair)
+            shapes.covering_spec(f"output {at} of the branches", *pair)
             for at, pair in enumerate(zip(first, other, strict=True))
         ]
     return [each.without_value() for each in first]
@@ -154,7 +154,7 @@ def while_loop(*operands: _Operands, condition: Subgraph, body: Subgraph) -> lis
     # Iterate to a fixed point. A round can only make the Specs less specific, so the loop ends.
     while True:
         carried = [
-            shapes.either(f"operand {at} and what body makes of it", state[at], each)
+            shapes.covering_spec(f"operand {at} and what body makes of it", state[at], each)
             for at, each in enumerate(body.infer(state))
         ]
         if is_deep or carried == state[:count]:
@@ -177,7 +177,9 @@ def _while_loop(*operands: Any, condition: Subgraph, body: Subgraph) -> list[Any
             if not _read_selector("the output of condition", keep_going, dtypes.BOOL):
                 break
             if next(total) > LIMITS.loop_iterations:
-                raise InvalidValueError(f"the loop has not ended; {past('loop_iterations')}")
+                raise InvalidValueError(
+                    f"the loop has not ended; {describe_limit('loop_iterations')}"
+                )
             state[:count] = _run_subgraph(f"iteration {iteration}", body, state)
     finally:
         _iterations.reset(token)

@@ -184,7 +184,7 @@ def _resize_list(entries: ArrayList, size: Array) -> ArrayList:
 @declare
 def join_lists(first: _List, second: _List) -> Spec:
     """The entries of one list, and then those of another."""
-    shape = shapes.either("the lists", first, second).shape
+    shape = shapes.covering_spec("the lists", first, second).shape
     length = None if first.length is None or second.length is None else first.length + second.length
     return ListSpec(shape, first.dtype, length, first.expandable)
 
@@ -209,7 +209,7 @@ def _zeros_as_list(entries: ArrayList, *, xp: Any) -> ArrayList:
 @declare
 def add_lists(first: _List, second: _List) -> Spec:
     """The sums of two lists, entry by entry. An entry that is unset adds nothing."""
-    shapes.either("the lists", first, second)
+    shapes.covering_spec("the lists", first, second)
     dtypes.require("first", first.dtype, dtypes.NUMBERS)
     shape = shapes.merge("the shapes of the lists' entries", first.shape, second.shape)
     (length,) = shapes.merge("the lengths of the lists", (first.length,), (second.length,)) or ()

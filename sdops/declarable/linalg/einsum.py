@@ -12,7 +12,7 @@ from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Size, Spec
 from sdops.declarable._elementwise import widen, widened
-from sdops.declarable._gradients import require_upstream
+from sdops.declarable._gradients import require_grad_shape
 from sdops.registry.annotations import Float, Number
 from sdops.registry.catalog import declare
 
@@ -220,7 +220,7 @@ def _einsum(*arrays: Array, equation: str, xp: Any) -> Any:
 @declare(outputs=("grads",))
 def einsum_bp(*arrays: Float, grad: Float, equation: str) -> list[Spec]:
     """The gradient of `einsum` for each of its arrays."""
-    require_upstream(grad, einsum.shape_function(*arrays, equation=equation).shape)
+    require_grad_shape(grad, einsum.shape_function(*arrays, equation=equation).shape)
     return list(arrays)
 
 

@@ -16,7 +16,7 @@ from sdops.declarable._gradients import (
     channel_sums,
     no_gradient,
     pointwise,
-    require_upstream,
+    require_grad_shape,
     summed_to,
 )
 from sdops.declarable._operands import INDEX_DTYPES, common_spec, with_size
@@ -161,7 +161,7 @@ def _declare_division_bp(
         def backward(
             x: Annotated[Spec, rules], y: Annotated[Spec, rules], grad: Annotated[Spec, rules]
         ) -> tuple[Spec, Spec]:
-            require_upstream(grad, shapes.broadcast(x.shape, y.shape))
+            require_grad_shape(grad, shapes.broadcast(x.shape, y.shape))
             return x, y
 
         @backward.body

@@ -7,11 +7,11 @@ from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidValueError
-from sdops.core.limits import require_room
+from sdops.core.limits import require_array_limit
 from sdops.core.spec import Spec, compatible, format_shape
 from sdops.declarable._checks import require_all
 from sdops.declarable._elementwise import widen
-from sdops.declarable._indices import as_int64, as_rows, positions, require_countable, tally
+from sdops.declarable._indices import as_int64, as_rows, positions, require_index_dtype, tally
 from sdops.registry.annotations import Indices, Input, IntValue, Real
 from sdops.registry.calls import execute
 from sdops.registry.catalog import declare
@@ -64,7 +64,7 @@ def _bincount(
 ) -> Any:
     count = int(size) if size is not None else int(values.max()) + 1 if values.size else 0
     batch = values.shape[:-1] if per_row else ()
-    require_room((*batch, count), result.dtype)
+    require_array_limit((*batch, count), result.dtype)
     rows = as_rows(as_int64(values, xp), len(batch))
     coordinates, total = [xp.arange(len(rows))[:, None], rows], len(rows) * count
     bins = positions(xp, coordinates, (len(rows), count), rows.shape, ignore_bad_indices=True)
@@ -111,7 +111,7 @@ def histogram_fixed_width(
             raise InvalidValueError(f"limits must be finite and rise, got {[low, high]}")
     count = shapes.scalar_value("bins", bins)
     _require_bins(count)
-    return Spec((count,), require_countable("dtype", dtype, shapes.element_count(x.shape)))
+    return Spec((count,), require_index_dtype("dtype", dtype, shapes.element_count(x.shape)))
 
 
 @histogram_fixed_width.check

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from sdops.core import dtypes
 from sdops.core.arrays import Array
-from sdops.core.limits import require_room
+from sdops.core.limits import require_array_limit
 from sdops.core.spec import Size
 from sdops.core.windows import Sizes, Slide
 from sdops.declarable._operands import with_size
@@ -67,7 +67,7 @@ def interior_index(slides: Sequence[Slide]) -> tuple[slice, ...]:
 def padded_zeros(xp: Any, batch: int, slides: Sequence[Slide], channels: int, dtype: Any) -> Any:
     """Returns a channels-last array of zeros that has the padded size of each slide."""
     shape = batch, *(each.padded_size for each in slides), channels
-    require_room(shape, dtype)
+    require_array_limit(shape, dtype)
     return xp.zeros(shape, dtype)
 
 

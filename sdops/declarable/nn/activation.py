@@ -10,7 +10,7 @@ from sdops.core.dtypes import FLOATS, REALS
 from sdops.core.spec import Spec
 from sdops.declarable._backward import declare_backward
 from sdops.declarable._elementwise import INEXACT, Body, special, unary, widened
-from sdops.declarable._gradients import Emit, Tensor, require_upstream
+from sdops.declarable._gradients import Emit, Tensor, require_grad_shape
 from sdops.registry.annotations import Float
 from sdops.registry.catalog import batched, declare, traits
 from sdops.registry.op import Op
@@ -190,7 +190,7 @@ def sigmoid_bp(x: Array, grad: Array, xp: Any) -> Any:
 @declare
 def sigmoid_grad(grad: Float, y: Float) -> Spec:
     """`grad * y * (1 - y)`: the gradient of `sigmoid`, from its output `y`."""
-    return Spec(require_upstream(grad, y.shape), y.dtype)
+    return Spec(require_grad_shape(grad, y.shape), y.dtype)
 
 
 @sigmoid_grad.body

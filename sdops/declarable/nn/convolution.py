@@ -309,7 +309,7 @@ def conv_transpose(
         )
     channels = _product(known[1][-2], groups or 1)
     if shape is None:
-        spatial = window.covered(counts, extra)
+        spatial = window.transposed_sizes(counts, extra)
     else:
         given = shapes.shape_value("shape", shape)
         if given is None:

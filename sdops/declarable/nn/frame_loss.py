@@ -8,8 +8,8 @@ from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Size, Spec, compatible, format_shape
 from sdops.declarable._checks import require_all
 from sdops.declarable._elementwise import widen
-from sdops.declarable._gradients import Emit, Tensor, cast_like, or_zeros
-from sdops.declarable.array.rows import Mask, one_for_each_row
+from sdops.declarable._gradients import Emit, Tensor, cast_like, grads_or_zeros
+from sdops.declarable.array.rows import Mask, require_one_per_row
 from sdops.declarable.nn.activation import log_probabilities
 from sdops.registry.annotations import Float, Input
 from sdops.registry.catalog import declare
@@ -29,7 +29,7 @@ def _rows_and_classes(
             f"labels must have shape {' or '.join(map(format_shape, allowed))}, "
             f"got {format_shape(labels.shape)}"
         )
-    return one_for_each_row("mask", mask, rows), classes
+    return require_one_per_row("mask", mask, rows), classes
 
 
 @declare(outputs=("losses", "total", "frames", "correct"), b_args=["compressed"])
@@ -64,7 +64,7 @@ def softmax_ce_grad(
     The rows are scaled by `grad`, [N] or [N, 1], if that is given. Padding rows are 0.
     """
     rows, classes = _rows_and_classes(logits, labels, mask, compressed)
-    return Spec((one_for_each_row("grad", grad, rows), classes), logits.dtype)
+    return Spec((require_one_per_row("grad", grad, rows), classes), logits.dtype)
 
 
 @declare(outputs=("logits_grad", "labels_grad"), b_args=["compressed"])
@@ -82,7 +82,7 @@ def softmax_ce_bp(
     The gradient of class ids is 0.
     """
     rows, classes = _rows_and_classes(logits, labels, mask, compressed)
-    by_logits = Spec((one_for_each_row("grad", grad, rows), classes), logits.dtype)
+    by_logits = Spec((require_one_per_row("grad", grad, rows), classes), logits.dtype)
     return by_logits, Spec(labels.shape, logits.dtype)
 
 
@@ -185,7 +185,7 @@ def _softmax_ce_bp(
 def _softmax_ce_rule(
     op: Emit, grads: Any, logits: Tensor, labels: Tensor, mask: Any, *, result: Any, **options: Any
 ) -> Any:
-    grad_losses, grad_total = or_zeros(op, grads[:2], result[:2])
+    grad_losses, grad_total = grads_or_zeros(op, grads[:2], result[:2])
     by_logits, by_labels = op(
         "softmax_ce_bp", logits, labels, grad_losses + grad_total, mask, **options
     )

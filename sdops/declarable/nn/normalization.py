@@ -12,7 +12,14 @@ from sdops.core.spec import Shape, Spec, compatible
 from sdops.core.windows import Window
 from sdops.declarable._backward import declare_backward
 from sdops.declarable._elementwise import widen, widened
-from sdops.declarable._gradients import Emit, Tensor, cast_like, channel_sums, or_zeros, size_along
+from sdops.declarable._gradients import (
+    Emit,
+    Tensor,
+    cast_like,
+    channel_sums,
+    grads_or_zeros,
+    size_along,
+)
 from sdops.declarable._operands import distinct_axes
 from sdops.declarable.nn._windows import reduce_windows
 from sdops.registry.annotations import Float, Input
@@ -183,7 +190,7 @@ def _fused_batch_norm_rule(
     **options: Any,
 ) -> Any:
     *_, mean, variance = result
-    grad, *grad_running, grad_mean, grad_variance = or_zeros(op, grads, result)
+    grad, *grad_running, grad_mean, grad_variance = grads_or_zeros(op, grads, result)
     by_x, by_mean, by_variance, by_scale, by_offset = _batchnorm_rule(
         op, grad, x, mean, variance, scale, None, **options
     )

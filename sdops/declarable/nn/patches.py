@@ -10,7 +10,7 @@ from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Spec
 from sdops.core.windows import Padding, Window
 from sdops.declarable._elementwise import widen
-from sdops.declarable._gradients import copies_first
+from sdops.declarable._gradients import copy_op_rule
 from sdops.declarable.nn._windows import (
     from_channels_last,
     join_shape,
@@ -62,7 +62,7 @@ def _extract_image_patches(x: Array, *, channels_first: bool, xp: Any, **geometr
     return from_channels_last(xp, patches, channels_first)
 
 
-extract_image_patches.gradient(copies_first("extract_image_patches"))
+extract_image_patches.gradient(copy_op_rule("extract_image_patches"))
 
 
 @traits(Trait.DTYPE_SENSITIVE)

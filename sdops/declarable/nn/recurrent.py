@@ -8,7 +8,7 @@ from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Size, Spec, compatible, format_shape
 from sdops.declarable._elementwise import widen
-from sdops.declarable._gradients import Emit, Tensor, or_zeros, require_upstream, size_along
+from sdops.declarable._gradients import Emit, Tensor, grads_or_zeros, require_grad_shape, size_along
 from sdops.declarable._operands import single_value
 from sdops.declarable.nn.activation import logistic
 from sdops.registry.annotations import Float, IntValue
@@ -103,7 +103,7 @@ def gru_cell_bp(
     inputs = x, h, w_ru, w_c, b_ru, b_c
     shape = gru_cell.shape_function(*inputs)[0].shape
     for name, grad in zip("ruch", (grad_r, grad_u, grad_c, grad_h), strict=True):
-        require_upstream(grad, shape, f"grad_{name}")
+        require_grad_shape(grad, shape, f"grad_{name}")
     return inputs
 
 
@@ -132,7 +132,7 @@ def _gru_cell_bp(*inputs: Array, xp: Any) -> list[Any]:
 
 @gru_cell.gradient
 def _gru_cell_rule(op: Emit, grads: Any, *inputs: Tensor, result: Any) -> Any:
-    return op("gruCell_bp", *inputs, *or_zeros(op, grads, result))
+    return op("gruCell_bp", *inputs, *grads_or_zeros(op, grads, result))
 
 
 def _lstm_state_shape(
@@ -219,7 +219,7 @@ def _lstm_cell(*inputs: Array, xp: Any, **options: Any) -> list[Any]:
 def _lstm_cell_rule(op: Emit, grads: Any, *inputs: Tensor, result: Any, **options: Any) -> Any:
     x, old_c, h, w, w_ci, w_cf, w_co, _ = inputs
     i, c, f, o, candidate, squashed, _ = result
-    grad_i, grad_c, grad_f, grad_o, grad_candidate, grad_squashed, grad_h = or_zeros(
+    grad_i, grad_c, grad_f, grad_o, grad_candidate, grad_squashed, grad_h = grads_or_zeros(
         op, grads, result
     )
     # The gradient of each gate's pre-activation, keyed by the gate's letter.

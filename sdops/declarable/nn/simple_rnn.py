@@ -10,7 +10,7 @@ from sdops.core.arrays import Array
 from sdops.core.spec import Size, Spec
 from sdops.declarable._checks import require_all
 from sdops.declarable._elementwise import widen
-from sdops.declarable._gradients import Emit, Tensor, cast_like, or_zeros, require_upstream
+from sdops.declarable._gradients import Emit, Tensor, cast_like, grads_or_zeros, require_grad_shape
 from sdops.declarable._indices import as_int64
 from sdops.declarable.nn.recurrent import require_shape
 from sdops.registry.annotations import Float, Indices, Input
@@ -81,8 +81,8 @@ def static_rnn_bp(
 ) -> tuple[Spec, ...]:
     """The gradients of `static_rnn`, given those of its two outputs. Padding is never read."""
     shape = _states_shape(x, w_x, w_h, b, h0, lengths)
-    require_upstream(grad_states, shape, "grad_states")
-    return x, w_x, w_h, b, Spec(require_upstream(grad_last, shape[1:], "grad_last"), x.dtype)
+    require_grad_shape(grad_states, shape, "grad_states")
+    return x, w_x, w_h, b, Spec(require_grad_shape(grad_last, shape[1:], "grad_last"), x.dtype)
 
 
 @static_rnn.check
@@ -142,5 +142,7 @@ def _static_rnn_bp(*inputs: Array, xp: Any) -> list[Any]:
 @static_rnn.gradient
 def _static_rnn_rule(op: Emit, grads: Any, *inputs: Tensor, result: Any) -> Any:
     *required, h0, lengths = inputs
-    *by_required, by_h0 = op("static_rnn_bp", *required, *or_zeros(op, grads, result), h0, lengths)
+    *by_required, by_h0 = op(
+        "static_rnn_bp", *required, *grads_or_zeros(op, grads, result), h0, lengths
+    )
     return *by_required, None if h0 is None else cast_like(op, by_h0, h0)

@@ -12,7 +12,7 @@ from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidTypeError, InvalidValueError
 from sdops.core.spec import Spec
 from sdops.declarable._checks import require_all, require_offset
-from sdops.declarable._gradients import Emit, Tensor, cast_like, copies_first, no_gradient
+from sdops.declarable._gradients import Emit, Tensor, cast_like, copy_op_rule, no_gradient
 from sdops.declarable._operands import as_vector
 from sdops.registry.annotations import Float, Input, IntValue, Seed
 from sdops.registry.catalog import argument_hints, batched, declare, traits
@@ -433,7 +433,7 @@ def _uniform_rule(op: Emit, grad: Tensor, shape: Tensor, *bounds: Any, **argumen
 
 
 random_poisson.gradient(no_gradient)
-random_shuffle.gradient(copies_first("random_shuffle"))
+random_shuffle.gradient(copy_op_rule("random_shuffle"))
 
 
 @traits(Trait.WRITES_STATE)

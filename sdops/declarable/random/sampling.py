@@ -12,7 +12,7 @@ from sdops.core import dtypes, seeds, shapes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.spec import Spec
-from sdops.declarable._gradients import Emit, Tensor, copies_first, no_gradient
+from sdops.declarable._gradients import Emit, Tensor, copy_op_rule, no_gradient
 from sdops.declarable._operands import as_vector
 from sdops.declarable.random import random
 from sdops.registry.annotations import Float, IntValue, Real, Seed
@@ -147,4 +147,4 @@ def _keyed_gamma_rule(op: Emit, grad: Tensor, *inputs: Tensor, result: Tensor) -
 
 
 keyed_poisson.gradient(no_gradient)
-keyed_shuffle.gradient(copies_first("keyed_shuffle"))
+keyed_shuffle.gradient(copy_op_rule("keyed_shuffle"))

@@ -11,14 +11,14 @@ from sdops.core.spec import Shape, Spec, compatible, format_shape
 from sdops.declarable._checks import require_all
 from sdops.declarable._gradients import Emit, Tensor
 from sdops.declarable._indices import (
-    POLICY_DOC,
+    BAD_INDEX_DOC,
     as_rows,
     columns,
     element_positions,
-    indexed_shape,
+    gather_nd_shape,
     positions,
     require_coordinates,
-    require_elementwise,
+    require_element_indices,
     require_in_range,
 )
 from sdops.declarable._operands import distinct_axes
@@ -29,7 +29,7 @@ from sdops.registry.calls import execute
 from sdops.registry.catalog import declare
 from sdops.registry.op import Function, Helper, Op
 
-_BAD_INDEX_DOC = POLICY_DOC.format(ignored="skips its update")
+_BAD_INDEX_DOC = BAD_INDEX_DOC.format(ignored="skips its update")
 _UNUSED_FLAGS_DOC = "`lock` and `check_indices` change nothing."
 _ORDERED_DTYPES = dtypes.BOOL + dtypes.REALS
 
@@ -158,7 +158,7 @@ _ND_DOC = (
 def _require_nd_updates(name: str, shape: Shape, indices: Spec, updates: Spec) -> None:
     """Check that `updates` has the shape that a `gather_nd` from an array of `shape` would give."""
     if _has_elements(indices, updates):
-        _require_updates(updates, indexed_shape(name, shape, indices))
+        _require_updates(updates, gather_nd_shape(name, shape, indices))
 
 
 def _check_nd(shape: Any, indices: Array, xp: Any, policy: dict[str, bool]) -> None:
@@ -288,7 +288,7 @@ def scatter_elements(
 ) -> Spec:
     if dtypes.name_of(ref.dtype) not in _COMBINATIONS[combine].dtypes:
         raise InvalidTypeError(f"{ref.dtype} has no {combine}")
-    require_elementwise("ref", ref, indices, axis)
+    require_element_indices("ref", ref, indices, axis)
     _require_updates(updates, indices.shape)
     return Spec(ref.shape, ref.dtype)
 

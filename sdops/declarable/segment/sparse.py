@@ -19,7 +19,7 @@ from sdops.declarable._indices import (
     positions,
     require_coordinates,
     require_in_range,
-    require_rising,
+    require_increasing,
     tally,
 )
 from sdops.declarable.segment._scattering import scatter_rows
@@ -94,7 +94,7 @@ def _check_sparse_to_dense(
     rows = indices if indices.ndim == 2 else indices.reshape(-1, 1)
     require_coordinates(xp, "indices", rows, shape.tolist())
     if require_sorted:
-        require_rising(xp, "indices", rows, _flat_positions(rows, shape, xp), strictly=True)
+        require_increasing(xp, "indices", rows, _flat_positions(rows, shape, xp), strictly=True)
 
 
 @sparse_to_dense.body
@@ -300,7 +300,7 @@ def _check_segments(
 ) -> None:
     require_in_range(xp, "indices", indices, len(data))
     require_in_range(xp, "ids", ids, 2**63 - 1 if num_segments is None else int(num_segments))
-    require_rising(xp, "ids", ids, ids, strictly=False)
+    require_increasing(xp, "ids", ids, ids, strictly=False)
 
 
 @sparse_segment_reduce.body

@@ -12,7 +12,7 @@ def skip_identities(ir: IRGraph) -> None:
 
     def rule(ir: IRGraph, operation: Operation) -> list[Tensor] | None:
         op, inputs, outputs = operation.op, operation.inputs, operation.outputs
-        if op.has_own_helper:
+        if op.is_user_implemented:
             return None
         if Trait.IDENTITY in op.traits:
             # A graph may pass a tensor through only so that its producer's check runs. Pin such a

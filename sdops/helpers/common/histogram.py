@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sdops.core.arrays import Array
-from sdops.core.errors import SuspectInput
+from sdops.core.errors import BadValueFound
 
 
 class Bins(NamedTuple):
@@ -23,7 +23,7 @@ class Bins(NamedTuple):
     def spanning(cls, low: float, high: float, count: int) -> "Bins":
         """Returns `count` bins from the data's minimum to its maximum, which must be finite."""
         if not -math.inf < low <= high < math.inf:
-            raise SuspectInput
+            raise BadValueFound
         # Scaling by a power of two moves no value to another bin, and keeps the width from
         # overflowing or underflowing.
         scale = 0.5 if high - low == math.inf else 2.0**200 if 0 < high - low < 1e-250 else 1.0

@@ -35,7 +35,7 @@ def condition_limit(dtype: DType, check_condition: bool) -> Any:
     return precision.dtype.type(1 / precision.eps if check_condition else np.inf)
 
 
-def require_regular(statuses: Array) -> None:
+def require_nonsingular_status(statuses: Array) -> None:
     """Raises SingularMatrixError for the first matrix of the batch whose status is not FINE."""
     if not statuses.any():
         return

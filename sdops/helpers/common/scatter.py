@@ -8,7 +8,7 @@ import numpy as np
 
 from sdops.core import dtypes
 from sdops.core.arrays import Array, may_overlap
-from sdops.core.errors import SuspectInput
+from sdops.core.errors import BadValueFound
 from sdops.registry.catalog import helper
 
 
@@ -61,7 +61,7 @@ def register(platform: str, combine: Combine) -> None:
             out[...] = ref
             return None
         if step == Step.DIV and dtypes.is_integer(out.dtype) and not updates.all():
-            raise SuspectInput
+            raise BadValueFound
 
         def matrix(array: Array, rows: int) -> Any:
             return _view_in_kernel_dtype(xp.ascontiguousarray(array).reshape(rows, -1), step)

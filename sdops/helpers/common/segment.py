@@ -10,7 +10,7 @@ import numpy as np
 from sdops.core import dtypes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
-from sdops.core.errors import SuspectInput
+from sdops.core.errors import BadValueFound
 
 # The basic reductions, as pairs of (name, whether the ids are sorted).
 VARIANTS = (
@@ -69,6 +69,6 @@ def compacted(
     if 0 < count <= ids.size:
         return ids, count
     if ((ids < 0).any() or (ids[1:] < ids[:-1]).any()) if ordered else (ids >= count).any():
-        raise SuspectInput
+        raise BadValueFound
     distinct, slots = xp.unique(ids.ravel(), return_inverse=True)
     return xp.where(ids.ravel() < 0, -1, slots), len(distinct)

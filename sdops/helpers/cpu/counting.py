@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from sdops.core.arrays import Array
-from sdops.core.errors import SuspectInput
+from sdops.core.errors import BadValueFound
 from sdops.helpers.common.histogram import Bins
 from sdops.helpers.cpu import pool
 from sdops.helpers.cpu.simd.control import Cell, loop, spans
@@ -89,11 +89,11 @@ def _chunk_count(x: Array, table_size: int = 0) -> int:
 
 
 def _fill_histogram(out: Array, x: Array, bins: Bins) -> None:
-    """Writes the histogram of `x` to `out`. Raises SuspectInput if `x` holds a NaN."""
+    """Writes the histogram of `x` to `out`. Raises BadValueFound if `x` holds a NaN."""
     copies, chunks = _COPIES if out.size <= _MAX_BINS_FOR_COPIES else 1, _chunk_count(x, out.size)
     tables = np.zeros((chunks, copies * out.size + _PADDING), I64)
     if _count_into_bins(chunks, 1, target(tables), x, bins, out.size, copies):
-        raise SuspectInput
+        raise BadValueFound
     out[...] = tables[:, :-_PADDING].reshape(-1, out.size).sum(axis=0)
 
 

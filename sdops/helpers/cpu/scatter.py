@@ -11,7 +11,7 @@ import numpy as np
 from sdops.core import dtypes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
-from sdops.core.errors import SuspectInput
+from sdops.core.errors import BadValueFound
 from sdops.helpers.common import scatter
 from sdops.helpers.common.scatter import Step
 from sdops.helpers.common.segment import empty_result
@@ -182,7 +182,7 @@ def _combine(
     elif ref is None:
         vectors = ceil_div(indices.size, LANES)
         if _find_bad_index(vectors, 4 * CHUNK_ELEMENTS // LANES, problem.ids, len(out)):
-            raise SuspectInput
+            raise BadValueFound
     spills = same_dtype_sums.empty_spills(problem) if spilling else None
     row_counts = np.zeros(len(out) if spilling else 0, U8)
 
@@ -194,7 +194,7 @@ def _combine(
     arguments = target(out), start, problem, capacity, spills, row_counts
     width = problem.fixed_width() if large else None
     if _scatter(windows, windows // threads, *arguments, step=step, width=width):
-        raise SuspectInput
+        raise BadValueFound
     if spills is not None:
         same_dtype_sums.add_spills(target(out), problem, spills)
     return None

@@ -8,7 +8,7 @@ import numpy as np
 
 from sdops.core import dtypes
 from sdops.core.arrays import Array
-from sdops.core.errors import SuspectInput
+from sdops.core.errors import BadValueFound
 from sdops.core.gpu import load_cupy
 from sdops.helpers.cuda.compiler import BLOCK_THREADS, machine_code
 
@@ -76,6 +76,6 @@ def new_flag() -> Any:
 
 
 def require_clear(flag: Any) -> None:
-    """Raises SuspectInput if a kernel has set the flag. Reading the flag waits for the device."""
+    """Raises BadValueFound if a kernel has set the flag. Reading the flag waits for the device."""
     if flag.item():
-        raise SuspectInput
+        raise BadValueFound

@@ -12,7 +12,7 @@ from sdops.core import dtypes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import FLOATS, DType
 from sdops.core.gpu import to_host
-from sdops.helpers.common.pivoting import Status, condition_limit, require_regular
+from sdops.helpers.common.pivoting import Status, condition_limit, require_nonsingular_status
 from sdops.helpers.cuda.launch import WARP, Program, contiguous
 from sdops.registry.catalog import helper
 
@@ -31,7 +31,7 @@ def _launch_small(kernel: str, outputs: list[Any], x: Array, *options: Any) -> N
 def _require_regular(statuses: Array) -> None:
     """Raises if any matrix is singular. The statuses are copied to the host only in that case."""
     if statuses.any():
-        require_regular(to_host(statuses))
+        require_nonsingular_status(to_host(statuses))
 
 
 def _lu_factors(x: Array, xp: Any) -> tuple[Array, Array, Array]:

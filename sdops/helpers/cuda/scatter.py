@@ -6,7 +6,7 @@ import numpy as np
 
 from sdops.core.arrays import Array
 from sdops.core.dtypes import REALS
-from sdops.core.errors import SuspectInput
+from sdops.core.errors import BadValueFound
 from sdops.helpers.common import scatter
 from sdops.helpers.common.scatter import Step
 from sdops.helpers.common.segment import signed_ids
@@ -29,7 +29,7 @@ def _combine(
     launch("check_indices", count, flags, indices, count, len(out), _MAX_UPDATES_PER_ROW)
     out_of_range, has_long_run = flags.tolist()
     if out_of_range:
-        raise SuspectInput
+        raise BadValueFound
     if has_long_run and step not in (Step.UPD, Step.RSUB, Step.RDIV):
         # The op's portable implementation reduces a row's many updates with the segment kernels.
         return NotImplemented

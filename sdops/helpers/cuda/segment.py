@@ -11,7 +11,7 @@ import numpy as np
 from sdops.core import dtypes
 from sdops.core.arrays import Array, address
 from sdops.core.dtypes import FLOATS, INTEGERS, REALS, DType
-from sdops.core.errors import SuspectInput
+from sdops.core.errors import BadValueFound
 from sdops.core.spec import Spec
 from sdops.helpers.common import segment
 from sdops.helpers.cuda.launch import WARP, Module, Program, contiguous, new_flag, require_clear
@@ -160,7 +160,7 @@ def _register_forward(reduction: str, ordered: bool) -> None:
     def forward_sorted(data: Array, ids: Array, *, xp: Any, result: Spec) -> Array:
         count = segment.sorted_count(ids)
         if count <= 0 < ids.size:
-            raise SuspectInput
+            raise BadValueFound
         return compute(data, ids, xp.empty((count, *data.shape[1:]), result.dtype), xp)
 
     def forward_unsorted(data: Array, ids: Array, count: Array, *, out: Array, xp: Any) -> None:
@@ -176,7 +176,7 @@ def _register_backward(reduction: str, ordered: bool) -> None:
     @helper(segment.op_name(f"{reduction}_bp", ordered), "cuda", screens=True)
     def backward(data: Array, ids: Array, grad: Array, *count: Any, xp: Any) -> tuple[Array, Array]:
         if ordered and segment.sorted_count(ids) != len(grad):
-            raise SuspectInput
+            raise BadValueFound
         if data.size == 0 or grad.size == 0:
             return xp.zeros(data.shape, data.dtype), ids
         segmented, state = (
@@ -239,7 +239,7 @@ def _register_softmax(ordered: bool) -> None:
     @helper(segment.op_name("logsumexp_bp", ordered), "cuda", screens=True)
     def logsumexp_bp(data: Array, ids: Array, grad: Array, *count: Any, xp: Any) -> Any:
         if ordered and segment.sorted_count(ids) != len(grad):
-            raise SuspectInput
+            raise BadValueFound
         return softmax_or_gradient(data, ids, len(grad), xp, by_segment=grad), ids
 
 

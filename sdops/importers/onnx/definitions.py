@@ -105,7 +105,7 @@ def check_against_schema(
             raise GraphError(f"input {each.name!r} is missing")
 
 
-def has_body(schema: Any) -> bool:
+def has_function_body(schema: Any) -> bool:
     """True if ONNX defines the op as a function of other ops. `schema` may be None."""
     return schema is not None and (schema.has_function or schema.has_context_dependent_function)
 

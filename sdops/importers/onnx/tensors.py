@@ -21,7 +21,7 @@ from sdops.core.errors import (
     user_errors,
 )
 from sdops.core.files import ModelFolder
-from sdops.core.limits import require_room
+from sdops.core.limits import require_array_limit
 from sdops.core.spec import ListSpec, Spec
 from sdops.core.values import array_from_bytes
 
@@ -144,7 +144,7 @@ def read_sparse(sparse: onnx.SparseTensorProto, folder: ModelFolder | None) -> A
     """Returns a stored sparse tensor as a dense array."""
     read_dtype(sparse.values.data_type)
     values, indices = read_tensor(sparse.values, folder), read_tensor(sparse.indices, folder)
-    require_room(sparse.dims, values.dtype)
+    require_array_limit(sparse.dims, values.dtype)
     if min(sparse.dims, default=0) < 0:
         raise InvalidValueError(f"shape {list(sparse.dims)} has a negative size")
     dense = np.zeros(tuple(sparse.dims), values.dtype)

@@ -27,7 +27,7 @@ from sdops.core.errors import (
     user_errors,
 )
 from sdops.core.files import ModelFolder
-from sdops.core.limits import LIMITS, past
+from sdops.core.limits import LIMITS, describe_limit
 from sdops.core.spec import UNKNOWN
 from sdops.graph.dataflow import UNTYPED_INPUT, Dataflow, Node, Ref, dependency_order
 from sdops.importers.common.scopes import Names, replace_inputs
@@ -199,9 +199,9 @@ class _Translator:
         """Translates nodes in topological order, and adds their outputs to `context.tensors`."""
         self._node_budget -= len(nodes)
         if self._node_budget < 0:
-            raise GraphError(f"it unfolds to too many nodes; {past('inlined_nodes')}")
+            raise GraphError(f"it unfolds to too many nodes; {describe_limit('inlined_nodes')}")
         if self._emit.depth > LIMITS.nesting:
-            raise GraphError(f"calls and control flow nest too deep; {past('nesting')}")
+            raise GraphError(f"calls and control flow nest too deep; {describe_limit('nesting')}")
         for node in _topological_order(nodes):
             op = op_name(node)
             try:
@@ -301,7 +301,7 @@ class _Translator:
         given = _resolve_attributes(node, context.attributes)
         if (function := self._library.find(node)) is not None:
             if self._library.inlined_size(node) > self._node_budget:
-                raise GraphError(f"it unfolds to too many nodes; {past('inlined_nodes')}")
+                raise GraphError(f"it unfolds to too many nodes; {describe_limit('inlined_nodes')}")
             defaults = {each.name: each for each in function.attribute_proto}
             return self._inline(function, inputs, defaults | given, context)
         op, schema = op_name(node), definitions.find_schema(node, context.opsets)
@@ -317,7 +317,7 @@ class _Translator:
 
         def expand(*operands: Value | None) -> Sequence[Value | None]:
             """Inlines the function by which ONNX defines the op, applied to `operands`."""
-            if not definitions.has_body(schema):
+            if not definitions.has_function_body(schema):
                 raise UnsupportedError("")
             names = [name if x else "" for name, x in zip(node.input, operands, strict=True)]
             call = NodeProto(op_type=node.op_type, domain=node.domain, input=names)
@@ -335,7 +335,7 @@ class _Translator:
                     MAPPINGS[op], schema, source, inputs, attributes, context
                 )
             except UnsupportedError:
-                if not definitions.has_body(schema):
+                if not definitions.has_function_body(schema):
                     raise
         return expand(*inputs)
 

@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 from sdops.core.errors import GraphError
-from sdops.core.limits import LIMITS, past
+from sdops.core.limits import LIMITS, describe_limit
 from sdops.graph.dataflow import Ref, dependency_order
 from sdops.importers.tensorflow.operations import (
     BRANCH,
@@ -169,7 +169,9 @@ class _CondRewriter:
         if self._budget < 0:
             raise GraphError("its Switch and Merge nodes make too many branches")
         if depth > LIMITS.nesting:
-            raise GraphError(f"its Switch and Merge nodes nest too deeply; {past('nesting')}")
+            raise GraphError(
+                f"its Switch and Merge nodes nest too deeply; {describe_limit('nesting')}"
+            )
 
         arranged: Operations = {}
         indexed = {name for name in order if self._operations[name].op == VALUE_INDEX}

@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError
 from sdops.core.arrays import Array
 from sdops.core.errors import GraphError, UnsupportedError, raise_within
 from sdops.core.files import ModelFolder
-from sdops.core.limits import require_room
+from sdops.core.limits import require_array_limit
 from sdops.core.schemas import Message, message_class
 from sdops.core.spec import format_shape
 from sdops.core.values import array_from_bytes
@@ -72,7 +72,7 @@ class Checkpoint:
     def _read_partitioned(self, name: bytes, entry: Message) -> Array:
         """Reads a partitioned variable by joining its slices, each stored as its own tensor."""
         shape, dtype = _known_shape(entry), read_dtype(entry.dtype)
-        require_room(shape, dtype)
+        require_array_limit(shape, dtype)
         parts: dict[tuple[tuple[int, int], ...], Array] = {}
         for each in entry.slices:
             extents = tuple(

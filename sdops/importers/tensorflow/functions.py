@@ -36,7 +36,9 @@ class Callee(NamedTuple):
         return cls(message.name, message.attr)
 
 
-def substituted(attr: Mapping[str, Message], values: Mapping[str, Message]) -> dict[str, Message]:
+def substitute_placeholders(
+    attr: Mapping[str, Message], values: Mapping[str, Message]
+) -> dict[str, Message]:
     """Returns a node's attributes, with each placeholder replaced by its entry in `values`.
 
     `values` has the attributes of the function that contains the node.
@@ -187,7 +189,9 @@ class Library:
         """Returns the index, among a node's outputs, of the first tensor of the named output."""
         if node_def.op in self._functions:
             declared = self._functions[node_def.op].signature.output_arg
-            inner = self.attributes(Callee(node_def.op, substituted(node_def.attr, values)))
+            inner = self.attributes(
+                Callee(node_def.op, substitute_placeholders(node_def.attr, values))
+            )
             names, counts = [x.name for x in declared], [_tensor_count(x, inner) for x in declared]
         elif node_def.op in OUTPUT_NAMES:
             names = OUTPUT_NAMES[node_def.op].split()

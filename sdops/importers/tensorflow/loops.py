@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from sdops.core.errors import GraphError, UnsupportedError, raise_within
-from sdops.core.limits import LIMITS, past
+from sdops.core.limits import LIMITS, describe_limit
 from sdops.graph.dataflow import Ref
 from sdops.importers.tensorflow.operations import (
     ENTERS,
@@ -69,7 +69,7 @@ def _group_by_frame(operations: Operations) -> dict[Frame, Operations]:
                 frame = (*frame, attribute(each, "frame_name").s)
             if len(frame) > LIMITS.nesting:
                 raise GraphError(
-                    f"loops are nested more than {LIMITS.nesting} deep; {past('nesting')}"
+                    f"loops are nested more than {LIMITS.nesting} deep; {describe_limit('nesting')}"
                 )
         except Exception as error:
             raise_within(place(each.name, each.op), error)

@@ -16,7 +16,7 @@ def touches_files(op: str) -> bool:
     return _FILES.fullmatch(op) is not None
 
 
-def refusal_of(op: str) -> str:
+def refusal_reason(op: str) -> str:
     """Returns the reason why an op is always refused, or "" if it merely has no mapping."""
     if touches_files(op):
         return "it touches files"

@@ -33,7 +33,7 @@ _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
 
 
 def import_saved_model(
-    saved_model: Message, path: Path | None, signature: str | None, *, any_will_do: bool
+    saved_model: Message, path: Path | None, signature: str | None, *, default_to_first: bool
 ) -> Model:
     """Imports one signature of a SavedModel. `path` is its file, or None if it is in memory."""
 
@@ -44,7 +44,7 @@ def import_saved_model(
 
     meta_graph = max(saved_model.meta_graphs, key=suitability)
     init_op = _init_op(meta_graph)
-    model = _import_graph(meta_graph, signature, any_will_do, init_op)
+    model = _import_graph(meta_graph, signature, default_to_first, init_op)
     if not model.dataflow.variables:
         return model
     checkpoint = Checkpoint(ModelFolder(_require_path(path)), "variables/variables")
@@ -58,10 +58,10 @@ def import_saved_model(
 
 
 def import_meta_graph(
-    meta_graph: Message, path: Path | None, signature: str | None, *, any_will_do: bool
+    meta_graph: Message, path: Path | None, signature: str | None, *, default_to_first: bool
 ) -> Model:
     """Imports the MetaGraphDef of a .meta file. As in TensorFlow, no init op is run."""
-    model = _import_graph(meta_graph, signature, any_will_do, None)
+    model = _import_graph(meta_graph, signature, default_to_first, None)
     if not model.dataflow.variables:
         return model
     checkpoint = _checkpoint_beside(_require_path(path))
@@ -129,11 +129,11 @@ def _signatures(meta_graph: Message) -> dict[str, Message]:
     return {name: meta_graph.signature_def[name] for name in names}
 
 
-def _choose_signature(names: list[str], asked: str | None, any_will_do: bool) -> str | None:
+def _choose_signature(names: list[str], asked: str | None, default_to_first: bool) -> str | None:
     """Returns the name of the signature to load, or None if the model has no signatures.
 
-    That is `asked`, or else the default signature, or else the only one. With `any_will_do`, the
-    first of several is accepted.
+    That is `asked`, or else the default signature, or else the only one. With `default_to_first`,
+    the first of several is accepted.
     """
     if asked is not None:
         if asked not in names:
@@ -142,17 +142,17 @@ def _choose_signature(names: list[str], asked: str | None, any_will_do: bool) ->
         return asked
     if DEFAULT_SIGNATURE in names:
         return DEFAULT_SIGNATURE
-    if len(names) > 1 and not any_will_do:
+    if len(names) > 1 and not default_to_first:
         raise InvalidValueError(f"it has no default signature; choose one of {names}")
     return names[0] if names else None
 
 
 def _import_graph(
-    meta_graph: Message, asked: str | None, any_will_do: bool, init_op: str | None
+    meta_graph: Message, asked: str | None, default_to_first: bool, init_op: str | None
 ) -> Model:
     """Translates a meta graph for the chosen signature, without restoring its variables."""
     signatures = _signatures(meta_graph)
-    chosen = _choose_signature(list(signatures), asked, any_will_do)
+    chosen = _choose_signature(list(signatures), asked, default_to_first)
     # TensorFlow 2's graph holds nothing but the calls of its signatures, init op and saver.
     only_calls = meta_graph.HasField("object_graph_def")
     if chosen is None:

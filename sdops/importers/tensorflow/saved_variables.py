@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from sdops.core.arrays import Array
 from sdops.core.errors import GraphError, UnsupportedError
-from sdops.core.limits import LIMITS, past
+from sdops.core.limits import LIMITS, describe_limit
 from sdops.core.schemas import Message
 from sdops.core.spec import Spec, compatible
 from sdops.graph.dataflow import Dataflow, Node, Ref, StoredVariable, map_graphs
@@ -87,7 +87,7 @@ def _trace_restore_op(
         elif (callee := library.callee(each)) is not None:
             if library.inlined_size(callee.name) > LIMITS.inlined_nodes:
                 raise UnsupportedError(
-                    f"function {callee.name!r} is too large; {past('inlined_nodes')}"
+                    f"function {callee.name!r} is too large; {describe_limit('inlined_nodes')}"
                 )
             body = library.body(callee)
             inner = dict(zip(map(Ref, body.parameters), inputs, strict=False))

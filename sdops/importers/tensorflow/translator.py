@@ -11,11 +11,11 @@ from dataclasses import replace
 import numpy as np
 
 from sdops.core.errors import GraphError, UnsupportedError, raise_within
-from sdops.core.limits import LIMITS, past
+from sdops.core.limits import LIMITS, describe_limit
 from sdops.graph.dataflow import Node, Ref
 from sdops.importers.common.scopes import Definition, Scope, close
 from sdops.importers.tensorflow import mappings  # noqa: F401 (fills the table)
-from sdops.importers.tensorflow.functions import Callee, Library, substituted
+from sdops.importers.tensorflow.functions import Callee, Library, substitute_placeholders
 from sdops.importers.tensorflow.mappings.optionals import fill_empty_optionals
 from sdops.importers.tensorflow.mappings.structure import to_bool
 from sdops.importers.tensorflow.operations import (
@@ -28,7 +28,7 @@ from sdops.importers.tensorflow.operations import (
     attribute,
     place,
 )
-from sdops.importers.tensorflow.refusals import refusal_of
+from sdops.importers.tensorflow.refusals import refusal_reason
 from sdops.importers.tensorflow.sites import Assembly, Context, Site, Translated
 from sdops.importers.tensorflow.source import SourceNode
 from sdops.importers.tensorflow.table import MAPPINGS
@@ -57,11 +57,13 @@ class Translator:
     def _translate(self, region: Region, context: Context) -> None:
         """Translate each operation of a region in turn. An error names its operation."""
         if context.depth > LIMITS.nesting + _CALL_DEPTH:
-            raise UnsupportedError(f"calls and control flow nest too deep; {past('nesting')}")
+            raise UnsupportedError(
+                f"calls and control flow nest too deep; {describe_limit('nesting')}"
+            )
         for name, each in region.operations.items():
             try:
                 if context.attr:
-                    each = replace(each, attr=substituted(each.attr, context.attr))
+                    each = replace(each, attr=substitute_placeholders(each.attr, context.attr))
                 context.translated[name] = self._translate_operation(each, context)
             except Exception as error:
                 raise_within(place(name, each.op), error)
@@ -96,7 +98,7 @@ class Translator:
         if each.op == DEAD:
             return Node("Assert", (site.add(np.array(False)),), arguments={"message": each.detail})
         if each.op not in MAPPINGS:
-            raise UnsupportedError(refusal_of(each.op))
+            raise UnsupportedError(refusal_reason(each.op))
         assembly, producer = self._assembly, self._library.producer
         node = SourceNode(
             site.stem, each.attr, sources, producer, assembly.names.new, assembly.constant_string
@@ -114,7 +116,7 @@ class Translator:
         if self._inlined + self._library.inlined_size(callee.name) > LIMITS.inlined_nodes:
             raise UnsupportedError(
                 f"inlining function {callee.name!r} would make too many nodes; "
-                f"{past('inlined_nodes')}"
+                f"{describe_limit('inlined_nodes')}"
             )
         body = self._library.body(callee)
         self._inlined += len(body.operations) + 1

@@ -14,7 +14,7 @@ from sdops.core import dtypes
 from sdops.core.arrays import Array
 from sdops.core.critical import lazy_import
 from sdops.core.dtypes import DType
-from sdops.helpers.common.pivoting import Status, condition_limit, require_regular
+from sdops.helpers.common.pivoting import Status, condition_limit, require_nonsingular_status
 from sdops.helpers.cpu.linalg import medium_matrices, small_matrices
 from sdops.helpers.cpu.linalg.arithmetic import NEEDS_SCALING
 from sdops.helpers.cpu.simd.kernel import scratch, source, target
@@ -96,7 +96,7 @@ def _invert(out: Array, x: Array, check_condition: bool) -> Array:
 
 @helper("matrix_inverse")
 def _inverse(x: Array, *, check_condition: bool, out: Array) -> None:
-    require_regular(_invert(out, x, check_condition))
+    require_nonsingular_status(_invert(out, x, check_condition))
 
 
 @helper("matrix_inverse_with_status")
@@ -117,7 +117,7 @@ def _inverse_with_status(x: Array, *, check_condition: bool, out: tuple[Array, A
 def _lu(x: Array, *, index_dtype: DType, out: tuple[Array, Array]) -> None:
     statuses = np.empty(x.shape[:-2], np.int8)
     _run_by_size("factorise", [*out, statuses], x)
-    require_regular(statuses)
+    require_nonsingular_status(statuses)
 
 
 @helper("matrix_determinant")

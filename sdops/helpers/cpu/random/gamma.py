@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sdops.core.arrays import Array
-from sdops.core.errors import SuspectInput
+from sdops.core.errors import BadValueFound
 from sdops.helpers.common.random import StreamId, lowest_log_gamma_draw, smallest_gamma_draw
 from sdops.helpers.cpu.broadcasting import Broadcast
 from sdops.helpers.cpu.philox import Stream
@@ -94,7 +94,7 @@ def _register(name: str, stream_id: StreamId, *, logarithm: bool) -> None:
         lowest = (lowest_log_gamma_draw if logarithm else smallest_gamma_draw)(out.dtype)
         stream, tiles = Stream.of(stream_id, seed, offset), tile_count(out.size, offset)
         if _draw(tiles, 32, target(out), stream, parameters, lowest, logarithm=logarithm):
-            raise SuspectInput
+            raise BadValueFound
 
 
 _register("random_gamma", StreamId.GAMMA, logarithm=False)

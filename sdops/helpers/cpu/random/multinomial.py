@@ -12,7 +12,7 @@ import math
 
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
-from sdops.core.errors import SuspectInput
+from sdops.core.errors import BadValueFound
 from sdops.helpers.common.random import StreamId
 from sdops.helpers.cpu.philox import Stream
 from sdops.helpers.cpu.random import without_replacement
@@ -228,4 +228,4 @@ def _multinomial(
     if _draw(
         rows * units_per_row, grain, target(out), source(by_row), stream, rows, strides, *tables
     ):
-        raise SuspectInput
+        raise BadValueFound

@@ -10,7 +10,7 @@ from typing import Any
 
 from sdops.core import dtypes
 from sdops.core.arrays import Array
-from sdops.core.errors import SuspectInput
+from sdops.core.errors import BadValueFound
 from sdops.helpers.common.random import CONCENTRATION_LIMIT, StreamId, proportion_bounds
 from sdops.helpers.cpu.broadcasting import Broadcast
 from sdops.helpers.cpu.philox import Stream
@@ -155,7 +155,7 @@ def _beta(
     parameters = tuple(Broadcast.of(each, out.shape) for each in (alpha, beta))
     runs, bounds = ceil_div(out.size, _RUN), proportion_bounds(out.dtype)
     if _draw_beta(runs, 16, target(out), streams, parameters, bounds):
-        raise SuspectInput
+        raise BadValueFound
 
 
 @helper("random_dirichlet", screens=True)
@@ -167,4 +167,4 @@ def _dirichlet(shape: Array, alpha: Array, *, seed: int, offset: int, out: Array
     sizes, tiny = (width, unit_size), proportion_bounds(out.dtype)[0]
     units, grain = ceil_div(out.size, unit_size), 32 * TILE // unit_size
     if _draw_dirichlet(units, grain, target(out), stream, alphas, *sizes, tiny, *room):
-        raise SuspectInput
+        raise BadValueFound

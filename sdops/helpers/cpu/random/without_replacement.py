@@ -7,7 +7,7 @@ import math
 
 from sdops.core import dtypes
 from sdops.core.arrays import Array
-from sdops.core.errors import SuspectInput
+from sdops.core.errors import BadValueFound
 from sdops.helpers.common.random import StreamId
 from sdops.helpers.cpu.philox import Stream
 from sdops.helpers.cpu.ranking import STRIDE, Ranking, as_key, no_key
@@ -68,7 +68,7 @@ def _draw(
 def draw(out: Array, by_row: Array, strides: tuple[int, int], seed: int, offset: int) -> None:
     """Fills `out` with distinct classes for each row of the logits `by_row`.
 
-    `strides` holds the steps in `out` between rows and between draws. Raises SuspectInput if a row
+    `strides` holds the steps in `out` between rows and between draws. Raises BadValueFound if a row
     is invalid.
     """
     rows, classes = by_row.shape
@@ -76,4 +76,4 @@ def draw(out: Array, by_row: Array, strides: tuple[int, int], seed: int, offset:
     ranking = Ranking.scratch(classes, dtypes.working_dtype(by_row.dtype), tie_keys=True)
     grain = 2**15 // (classes + STRIDE + 8 * out.size // rows)
     if _draw(rows, grain, target(out), source(by_row), stream, rows, strides, ranking):
-        raise SuspectInput
+        raise BadValueFound

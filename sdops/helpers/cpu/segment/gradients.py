@@ -7,7 +7,7 @@ arrays, and the row's data `x`. Its `sources` method returns the arrays to prefe
 from typing import Any, NamedTuple
 
 from sdops.core.arrays import Array
-from sdops.core.errors import SuspectInput
+from sdops.core.errors import BadValueFound
 from sdops.helpers.cpu.segment import accumulators
 from sdops.helpers.cpu.segment.accumulators import CHUNK_ELEMENTS, MAX_COLUMNS, Problem, row_spans
 from sdops.helpers.cpu.simd.control import Cell, loop
@@ -113,7 +113,7 @@ def _compute_gradient(
 def compute(out: Array, problem: Problem, rule: Rule, *, ordered: bool) -> None:
     """Writes every row's gradient to `out` by `rule`, with zeros for rows whose id is negative.
 
-    Raises SuspectInput if an id is invalid.
+    Raises BadValueFound if an id is invalid.
     """
     unit_rows = max(CHUNK_ELEMENTS // 4 // min(problem.width, MAX_COLUMNS), 1)
     units = -(-problem.ids.size // unit_rows) * -(-problem.width // MAX_COLUMNS)
@@ -121,4 +121,4 @@ def compute(out: Array, problem: Problem, rule: Rule, *, ordered: bool) -> None:
     if _compute_gradient(
         units, grain, out, problem, rule, ordered, unit_rows, width=problem.fixed_width()
     ):
-        raise SuspectInput
+        raise BadValueFound

@@ -7,7 +7,7 @@ neighbours, so their partial states are saved and merged afterwards.
 import numpy as np
 
 from sdops.core.arrays import Array
-from sdops.core.errors import SuspectInput
+from sdops.core.errors import BadValueFound
 from sdops.helpers.cpu.segment import states
 from sdops.helpers.cpu.segment.accumulators import (
     CHUNK_ELEMENTS,
@@ -181,8 +181,8 @@ def _merge_partials(
 def reduce_sorted(out: Array | State, problem: Problem, layout: State) -> None:
     """Reduces rows with sorted ids into `out`, using the state that `layout` describes.
 
-    `out` gets the results, or the states themselves if it is a state of arrays. Raises SuspectInput
-    if an id is invalid.
+    `out` gets the results, or the states themselves if it is a state of arrays. Raises
+    BadValueFound if an id is invalid.
     """
     chunks = problem.chunk_count(
         problem.budget // (2 * problem.width * states.bytes_per_element(layout))
@@ -194,7 +194,7 @@ def reduce_sorted(out: Array | State, problem: Problem, layout: State) -> None:
     if _reduce_chunks(
         units, grain, out, problem, chunks, store, partials, width=problem.fixed_width()
     ):
-        raise SuspectInput
+        raise BadValueFound
     if chunks > 1:
         cuts = problem.first_row(np.arange(chunks + 1), chunks)
         owners = problem.ids[np.stack([cuts[:-1], cuts[1:] - 1], axis=1).ravel()].astype(I64)

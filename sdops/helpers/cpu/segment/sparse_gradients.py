@@ -5,7 +5,7 @@ rows, and then to compute the gradients of those rows.
 """
 
 from sdops.core.arrays import Array
-from sdops.core.errors import SuspectInput
+from sdops.core.errors import BadValueFound
 from sdops.helpers.cpu import pool
 from sdops.helpers.cpu.segment import states
 from sdops.helpers.cpu.segment.accumulators import (
@@ -92,7 +92,7 @@ def is_applicable(problem: Problem, state_bytes: int) -> bool:
 
 
 def compute(out: Array, problem: Problem, grad: Array, layout: State, *, ordered: bool) -> None:
-    """Writes every row's gradient to `out`. Raises SuspectInput if an id is invalid."""
+    """Writes every row's gradient to `out`. Raises BadValueFound if an id is invalid."""
     columns, elements = min(problem.width, MAX_COLUMNS), problem.data.size + grad.size
     threads = max(1, min(pool.get_num_threads(), elements // (2 * CHUNK_ELEMENTS)))
     # Each segment is reduced in row order, so any number of windows gives the same result.
@@ -103,4 +103,4 @@ def compute(out: Array, problem: Problem, grad: Array, layout: State, *, ordered
     units = problem.blocks() * ceil_div(problem.segments, capacity)
     arguments = out, problem, grad, ordered, capacity, store
     if _compute_gradient(units, units // threads, *arguments, width=problem.fixed_width()):
-        raise SuspectInput
+        raise BadValueFound

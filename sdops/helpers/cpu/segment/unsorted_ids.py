@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from sdops.core.arrays import Array
-from sdops.core.errors import SuspectInput
+from sdops.core.errors import BadValueFound
 from sdops.helpers.cpu import pool
 from sdops.helpers.cpu.segment import accumulators, states
 from sdops.helpers.cpu.segment.accumulators import CHUNK_ELEMENTS, MAX_COLUMNS, Problem, Window
@@ -278,7 +278,7 @@ def reduce_unsorted(
     """Reduces rows with unsorted ids into `out`, using the state that `layout` describes.
 
     `out` gets the results, or the states themselves if it is a state of arrays. If `spills` is
-    given, the caller must add them to `out` afterwards. Raises SuspectInput if an id is invalid.
+    given, the caller must add them to `out` afterwards. Raises BadValueFound if an id is invalid.
     """
     rows, segments, size = problem.ids.size, problem.segments, problem.segments * problem.width
     table_bytes, first = size * states.bytes_per_element(layout), _as_table(out, layout)
@@ -309,7 +309,7 @@ def reduce_unsorted(
     if _reduce_chunks(
         units, units // threads, problem, chunks, capacity, storage, spills, row_counts, **fixed
     ):
-        raise SuspectInput
+        raise BadValueFound
     finished = chunks == 1 and (first is out or (in_output and isinstance(layout, states.Sum)))
     if affordable and not finished:
         grain = 2 * CHUNK_ELEMENTS // (chunks * MAX_COLUMNS)

@@ -79,7 +79,7 @@ class _KernelCache(caching.FunctionCache):  # type: ignore[misc]
             super().save_overload(signature, compiled)
 
 
-def keep_on_disk(dispatcher: Any) -> None:
+def enable_disk_cache(dispatcher: Any) -> None:
     """Makes a Numba dispatcher use this disk cache, if there is a folder to write to."""
     with suppress(RuntimeError):  # Numba found no folder that it can write to.
         dispatcher._cache = _KernelCache(dispatcher.py_func)

@@ -20,7 +20,7 @@ from sdops.core.dtypes import DType, name_of
 from sdops.core.memory import aligned_empty
 from sdops.helpers.cpu import pool
 from sdops.helpers.cpu.simd.control import Cell, loop, repeat_while
-from sdops.helpers.cpu.simd.disk_cache import keep_on_disk
+from sdops.helpers.cpu.simd.disk_cache import enable_disk_cache
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import I64, U8, U16, Trace, Vector, constant, minimum, traces
 
@@ -142,7 +142,7 @@ def traced(function: Callable[..., Vector | None], name: str) -> Any:
     entry.__qualname__ = name
     with critical_section():
         dispatcher = numba.njit(nogil=True, _nrt=False, no_cfunc_wrapper=True)(entry)
-        keep_on_disk(dispatcher)
+        enable_disk_cache(dispatcher)
     # A call with new argument types enters the compiler through this method.
     dispatcher._compile_for_args = critical_section()(dispatcher._compile_for_args)
     return dispatcher

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sdops.core.arrays import address
-from sdops.core.limits import require_room
+from sdops.core.limits import require_array_limit
 from sdops.helpers.cpu.simd.control import Cell, branch, loop, vectors
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import BOOL, I32, I64, Vector, ceil_div, constant, minimum, where
@@ -90,7 +90,7 @@ def padded(
 ) -> View:
     """Adds stages that pad x with `value`, or 0, and returns the result laid out in `order`."""
     shape = tuple(size + sum(each) for size, each in zip(x.shape, widths, strict=True))
-    require_room(shape, x.dtype)
+    require_array_limit(shape, x.dtype)
     out = inside = View.new(shape, x.dtype, order)
     value = value or View.constant(np.zeros((), x.dtype))
     for axis in order:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sdops.core.arrays import Array, address
-from sdops.core.errors import SuspectInput
+from sdops.core.errors import BadValueFound
 from sdops.core.memory import CACHE_LINE, aligned_empty
 from sdops.helpers.cpu import pool
 from sdops.helpers.cpu.simd.vector import I64, U8
@@ -107,13 +107,13 @@ class Program:
         inputs: Sequence[Array],
         each: Callable[[Callable[[int, int], None]], Any] | None = None,
     ) -> list[Array]:
-        """Runs the stages and returns the outputs. Raises SuspectInput on any fault.
+        """Runs the stages and returns the outputs. Raises BadValueFound on any fault.
 
         A profiler passes `each`, which is called with a function that runs a range of the stages.
         """
         # The stages trust their pointers, so a wrong inference must stop here.
         if [(x.shape, x.dtype) for x in inputs] != self._inputs:
-            raise SuspectInput
+            raise BadValueFound
         outputs = [aligned_empty(*form) for form in self._outputs]
         arrays = [aligned_empty((self.scratch_bytes,), U8), *map(_readable, inputs), *outputs]
         table = aligned_empty(self._table.shape, I64)
@@ -124,7 +124,7 @@ class Program:
         def run(first: int, stop: int) -> None:
             shared = address(table), (first, stop), threads, stages.yield_address()
             if stages.run_stages(threads, 1, table, *shared):
-                raise SuspectInput
+                raise BadValueFound
 
         if each is None:
             run(0, len(self.kernels))

@@ -1,7 +1,7 @@
 """Mappings for ONNX's control flow ops: If, Loop and Scan."""
 
 from sdops.core.errors import GraphError
-from sdops.importers.onnx.flow import branch, loop, stacked
+from sdops.importers.onnx.control_flow import branch, loop, stacked
 from sdops.importers.onnx.formulas import (
     as_index,
     int_vector,

@@ -3,7 +3,7 @@
 from sdops.core import dtypes
 from sdops.core.dtypes import DType
 from sdops.core.errors import GraphError, UnsupportedError
-from sdops.importers.onnx.flow import branch, loop
+from sdops.importers.onnx.control_flow import branch, loop
 from sdops.importers.onnx.formulas import (
     as_index,
     cast,

@@ -6,7 +6,7 @@ import numpy as np
 
 from sdops.core import dtypes
 from sdops.core.errors import GraphError, UnsupportedError
-from sdops.importers.onnx.flow import loop
+from sdops.importers.onnx.control_flow import loop
 from sdops.importers.onnx.formulas import (
     arange,
     cast,

@@ -9,7 +9,7 @@ import numpy as np
 
 from sdops.core import dtypes, seeds
 from sdops.core.errors import GraphError
-from sdops.importers.onnx.flow import branch
+from sdops.importers.onnx.control_flow import branch
 from sdops.importers.onnx.formulas import cast, require, scalar, shape_of, widen
 from sdops.importers.onnx.table import SourceNode, maps
 from sdops.importers.onnx.tensors import read_dtype

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from sdops.core import dtypes
 from sdops.core.errors import GraphError
-from sdops.importers.onnx.flow import loop, stacked
+from sdops.importers.onnx.control_flow import loop, stacked
 from sdops.importers.onnx.formulas import (
     arange,
     cast,

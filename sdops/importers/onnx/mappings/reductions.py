@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from sdops.core import dtypes
-from sdops.importers.onnx.flow import loop
+from sdops.importers.onnx.control_flow import loop
 from sdops.importers.onnx.formulas import (
     arange,
     cast,

@@ -10,7 +10,7 @@ from typing import Any
 from sdops.core import dtypes
 from sdops.core.errors import UnsupportedError
 from sdops.core.spec import Spec
-from sdops.importers.onnx.flow import branch, loop
+from sdops.importers.onnx.control_flow import branch, loop
 from sdops.importers.onnx.formulas import (
     as_index,
     move_axis,

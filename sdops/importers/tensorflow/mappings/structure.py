@@ -6,7 +6,7 @@ import numpy as np
 
 from sdops.core.arrays import Array
 from sdops.core.errors import GraphError
-from sdops.core.limits import has_room
+from sdops.core.limits import within_array_limit
 from sdops.core.spec import Spec
 from sdops.importers.tensorflow.source import SourceNode
 from sdops.importers.tensorflow.table import maps, rename, same_inputs
@@ -128,7 +128,7 @@ def _const(node: SourceNode) -> Array | Value:
     if missing == 0:
         whole: Array = elements.reshape(shape)
         return whole
-    if len(elements) == 1 and has_room(Spec(shape, elements.dtype)):
+    if len(elements) == 1 and within_array_limit(Spec(shape, elements.dtype)):
         return np.broadcast_to(elements.reshape(()), shape)
     if missing <= _MAX_FILLED_AT_LOAD:
         return np.pad(elements, (0, missing), "edge").reshape(shape)

@@ -22,7 +22,7 @@ Step: TypeAlias = Callable[[Value, list[Value]], Sequence[Value]]
 def _common_spec(first: Spec, second: Spec) -> Spec:
     """Returns the most specific Spec that covers both specs. Their types must be the same."""
     try:
-        return shapes.either("values", first, second)
+        return shapes.covering_spec("values", first, second)
     except InvalidTypeError as error:
         raise GraphError(f"a value may be {first} or {second}, and must have one type") from error
 
