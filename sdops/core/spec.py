@@ -150,6 +150,11 @@ class _UnknownSpec(Spec):
         return "unknown"
 
 
+def has_static_shape(spec: Spec) -> bool:
+    """True for an array whose whole shape is known."""
+    return spec.kind == "array" and spec.shape is not None and None not in spec.shape
+
+
 def _as_shape(sizes: Iterable[Size]) -> tuple[Size, ...]:
     """Returns the sizes as a tuple. Raises unless each is None or a non-negative integer."""
     try:

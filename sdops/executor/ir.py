@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from sdops.core.arrays import Array
 from sdops.core.errors import IgnoreBadInput
 from sdops.core.limits import within_array_limit
-from sdops.core.spec import UNKNOWN, Spec
+from sdops.core.spec import UNKNOWN, Spec, has_static_shape
 from sdops.graph.dataflow import Node
 from sdops.helpers.cpu import workload
 from sdops.registry import dispatch, tracing
@@ -232,11 +232,6 @@ class IRGraph(tracing.Tracer):
             sum(each for each in works if each >= workload.WORTH_STARTING)
             >= workload.WORTH_COMPILING
         )
-
-
-def has_static_shape(spec: Spec) -> bool:
-    """True for an array whose whole shape is known."""
-    return spec.kind == "array" and spec.shape is not None and None not in spec.shape
 
 
 def _specs(tensors: list[Tensor]) -> list[Spec]:

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from numpy import ndarray
 
 from sdops.core.errors import BadValueFound, GraphError, raise_within
-from sdops.core.spec import Spec
-from sdops.executor.ir import Operation, Tensor, has_static_shape
+from sdops.core.spec import Spec, has_static_shape
+from sdops.executor.ir import Operation, Tensor
 from sdops.executor.placement import run_placed
 from sdops.executor.streams import RunSeeds
 from sdops.graph.dataflow import map_graphs

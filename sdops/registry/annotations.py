@@ -1,7 +1,7 @@
 """The type annotations for the inputs and arguments in an op's signature."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 from sdops.core import dtypes
 from sdops.core.spec import Spec
@@ -45,3 +45,6 @@ IntValue: TypeAlias = Annotated[Spec, Input(dtypes.INTEGERS, group=None, by_valu
 
 SEED_MARK = "seed"
 Seed: TypeAlias = Annotated[int, SEED_MARK]
+
+# An input of a composite op, which is given tensors in place of Specs.
+FloatTensor: TypeAlias = Annotated[Any, Input(dtypes.FLOATS)]

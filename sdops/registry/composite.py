@@ -15,17 +15,22 @@ import numpy as np
 
 from sdops.core import dtypes, seeds
 from sdops.core.arrays import Array, as_array
+from sdops.core.caching import cached_property
 from sdops.core.errors import InvalidTypeError, raise_within
 from sdops.core.gpu import to_host
-from sdops.core.spec import Spec
-from sdops.registry import dispatch
+from sdops.core.limits import within_array_limit
+from sdops.core.spec import Spec, has_static_shape
+from sdops.registry import dispatch, shortcuts
 from sdops.registry.binding import Call
 from sdops.registry.catalog import declare
 from sdops.registry.folding import infer_and_fold
-from sdops.registry.op import Op
-from sdops.registry.platforms import find_platform
+from sdops.registry.op import Op, Revision
+from sdops.registry.platforms import CPU, Platform, find_platform
 from sdops.registry.rules import apply_rule, carries_gradient, missing_rule
 from sdops.registry.tracing import RuleTensor, Tracer
+
+_MAX_CACHED_TRACES = 1024
+_traces: dict[tuple[Any, ...], "Trace"] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +54,17 @@ class _Step(NamedTuple):
     # The call's inputs, like the outputs, are slots: indices into `Trace.specs`.
     call: Call
     outputs: range
+    # The slots that no later step reads, and that are not results.
+    frees: tuple[int, ...] = ()
+
+
+def _as_traced(spec: Spec, by_value: bool) -> Spec:
+    """Returns an input's Spec with a copy of its value if the op reads that, and else without."""
+    if not by_value or spec.value is None:
+        return spec.without_value()
+    value = spec.value.copy()
+    value.flags.writeable = False
+    return Spec.of(value)
 
 
 class Trace(Tracer):
@@ -65,10 +81,7 @@ class Trace(Tracer):
         self.specs: list[Spec] = []
         self.steps: list[_Step] = []
         self._constants: dict[int, Array] = {}
-        given = zip(call.values(), op.binder.by_value(call), strict=True)
-        call = call.with_values(
-            [x and self._tensor(x if is_read else x.without_value()) for x, is_read in given]
-        )
+        call = call.map(self._tensor)
         if narrow is not None:
             call = call.map(lambda x: self._with_precision(x, dtypes.working_dtype(x.dtype)))
         with self.resolving_names_for(op.composition):
@@ -86,7 +99,23 @@ class Trace(Tracer):
 
     @classmethod
     def of(cls, op: Op, call: Call) -> "Trace":
-        """Returns the trace of a call on Specs. As in any op, 16-bit floats compute in float32."""
+        """Returns the trace of a call on Specs, from the cache if an equal call was traced."""
+        given = zip(call.values(), op.binder.by_value(call), strict=True)
+        call = call.with_values([x and _as_traced(x, is_read) for x, is_read in given])
+        if op.binder.takes_graphs:
+            return cls._in_working_precision(op, call)
+        inputs = (x and (x, x.value is not None and x.value.tobytes()) for x in call.values())
+        # Arguments are compared by their repr, since 0.0 equals -0.0.
+        key = op, Revision.number, repr(call.arguments), *inputs
+        if (trace := _traces.get(key)) is None:
+            if len(_traces) >= _MAX_CACHED_TRACES:
+                _traces.clear()
+            trace = _traces[key] = cls._in_working_precision(op, call)
+        return trace
+
+    @classmethod
+    def _in_working_precision(cls, op: Op, call: Call) -> "Trace":
+        """Traces a call so that, as in any op, 16-bit floats compute in float32."""
         trace = cls(op, call)
         if all(dtypes.working_dtype(each.dtype) == each.dtype for each in call.present()):
             return trace
@@ -109,9 +138,10 @@ class Trace(Tracer):
         return self("change_precision", x, dtype=dtype) if is_change else x
 
     def constant(self, array: Array) -> _Tensor:
-        tensor = self._tensor(Spec.of(to_host(as_array(array)).copy()))
-        assert tensor.spec.value is not None
-        self._constants[tensor.slot] = tensor.spec.value
+        copy = to_host(as_array(array)).copy()
+        copy.flags.writeable = False  # Later calls share it.
+        tensor = self._tensor(Spec.of(copy))
+        self._constants[tensor.slot] = copy
         return tensor
 
     def add(self, op: Op, call: Call) -> list[_Tensor]:
@@ -133,8 +163,8 @@ class Trace(Tracer):
         needed, kept = set(self.results), []
         for step in reversed(self.steps):
             if step.op.stateful or not needed.isdisjoint(step.outputs):
+                kept.append(step._replace(frees=tuple({*step.call.present()} - needed)))
                 needed.update(step.call.present())
-                kept.append(step)
         self.steps = kept[::-1]
         self._constants = {slot: x for slot, x in self._constants.items() if slot in needed}
 
@@ -154,6 +184,45 @@ class Trace(Tracer):
             outputs = call(step.op, step.call.map(values.__getitem__))
             values.update(zip(step.outputs, outputs, strict=True))
         return values
+
+    def run(self, inputs: Sequence[Any], platform: Platform) -> list[Any]:
+        """Returns the op's results on arrays, freeing each intermediate after its last use."""
+        values = dict(enumerate(inputs)) | self._constants
+        for step, body in zip(self.steps, self._bound_bodies, strict=True):
+            call = step.call.map(values.__getitem__)
+            try:
+                if body is not None and platform is CPU:
+                    dtype = self.specs[step.outputs[0]].dtype
+                    outputs = [shortcuts.as_result(body(*call.values()), dtype)]
+                else:
+                    outputs = _run_step(step.op, call, platform)
+            except Exception as error:
+                raise_within(step.op.name, error)
+            values.update(zip(step.outputs, outputs, strict=True))
+            for slot in step.frees:
+                del values[slot]
+        return [platform.take(values[slot]) for slot in self.results]
+
+    @cached_property
+    def _bound_bodies(self) -> list[Callable[..., Any] | None]:
+        """For each step, its portable body if the trace has checked all that a call would."""
+
+        def bound(step: _Step) -> Callable[..., Any] | None:
+            call, specs = (
+                step.call.map(self.specs.__getitem__),
+                [self.specs[x] for x in step.outputs],
+            )
+            given = zip(call.values(), step.op.binder.by_value(call), strict=True)
+            is_inferred = (
+                all(x.value is not None for x, by_value in given if x and by_value)
+                and all(map(has_static_shape, (*call.present(), *specs)))
+                and all(map(within_array_limit, specs))
+            )
+            if step.op.random or not is_inferred:
+                return None
+            return shortcuts.bind_portable_body(step.op, call, specs)
+
+        return list(map(bound, self.steps))
 
 
 @overload
@@ -177,10 +246,11 @@ def composite(name: Any = None, /, **options: Any) -> Op | Callable[[Callable[..
 
         @wraps(composition)
         def shape_function(*inputs: Spec | None, **named: Any) -> list[Spec]:
-            return Trace(op, as_call(inputs, named)).outputs
+            return Trace.of(op, as_call(inputs, named)).outputs
 
         def body(*inputs: Array | None, xp: Any, **named: Any) -> list[Any]:
-            return _run(op, as_call(inputs, named), xp)
+            call, platform = as_call(inputs, named), find_platform("cpu" if xp is np else "cuda")
+            return Trace.of(op, call.map(Spec.of)).run(call.present(), platform)
 
         def rule(tracer: Tracer, grad: Any, /, *inputs: Any, **named: Any) -> list[Any]:
             grads = [grad] if op.output_count == 1 else list(grad)
@@ -197,20 +267,11 @@ def composite(name: Any = None, /, **options: Any) -> Op | Callable[[Callable[..
     return register
 
 
-def _run(op: Op, call: Call, xp: Any) -> list[Any]:
-    """Computes a composite op on arrays, by dispatching each step of its trace."""
-    platform, trace = find_platform("cpu" if xp is np else "cuda"), Trace.of(op, call.map(Spec.of))
-
-    def run_step(inner: Op, step: Call) -> list[Any]:
-        if inner.random and step.arguments["seed"] is None:
-            step = step._replace(arguments={**step.arguments, "seed": seeds.next_seed()})
-        try:
-            return dispatch.run(inner, dispatch.place(inner, step, platform.take), platform)
-        except Exception as error:
-            raise_within(inner.name, error)
-
-    values = trace.replay(call.present(), lambda array: array, run_step)
-    return [platform.take(values[slot]) for slot in trace.results]
+def _run_step(op: Op, call: Call, platform: Platform) -> list[Any]:
+    """Runs one step with all the checks of a call by name."""
+    if op.random and call.arguments["seed"] is None:
+        call = call._replace(arguments={**call.arguments, "seed": seeds.next_seed()})
+    return dispatch.run(op, dispatch.place(op, call, platform.take), platform)
 
 
 def _pull_back(tracer: Tracer, op: Op, call: Call, grads: Sequence[Any]) -> list[Any]:

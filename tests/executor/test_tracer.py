@@ -18,7 +18,7 @@ FUSABLE = """
     greater_equal hardsigmoid hardsigmoid_bp hardtanh hardtanh_bp identity is_finite is_inf is_nan
     less less_equal log lrelu lrelu_bp maximum minimum multiply multiply_no_nan negative not_equals
     rationaltanh rationaltanh_bp realdiv reciprocal rectifiedtanh rectifiedtanh_bp relu relu6
-    relu6_bp relu_bp rint rsqrt select selu selu_bp sigmoid sigmoid_bp sigmoid_grad softplus
+    relu6_bp relu_bp rint rsqrt select selu selu_bp sigmoid sigmoid_bp softplus
     softplus_bp softsign softsign_bp sqrt square squaredsubtract stop_gradient subtract tanh tanh_bp
     to_double to_float32 xdivy xlog1py xlogy
 """

@@ -61,6 +61,15 @@ def test_16_bit_floats_are_rounded_once():
     assert (y.dtype, energy.dtype, energy.tolist()) == ("float16", "float16", [500])
 
 
+def test_a_cached_trace_serves_only_an_equal_call():
+    axis = np.array(0)
+    for axis[()] in (0, 1, 0):
+        want = np.linalg.norm(swish(X, 2), axis=int(axis))
+        np.testing.assert_allclose(sdops.execute("toy_layer", X, axis)[1], want)
+    for beta in (1, 2):
+        np.testing.assert_allclose(sdops.execute("toy_swish", X, beta=beta), swish(X, beta))
+
+
 def test_a_mistake_names_both_ops():
     with pytest.raises(ValueError, match=r"^toy_layer: add: shapes .* do not broadcast"):
         sdops.execute("toy_layer", X, 1, X[:, 0])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Annotated, Any
+from typing import Any
 
 from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
@@ -20,7 +20,8 @@ from sdops.declarable._gradients import (
     summed_to,
 )
 from sdops.declarable._operands import INDEX_DTYPES, common_spec, with_size
-from sdops.registry.annotations import Input, Number, Real
+from sdops.registry.annotations import Number, Real
+from sdops.registry.backward import derive_bp
 from sdops.registry.catalog import batched, declare, special_case_of, traits
 from sdops.registry.op import Op
 from sdops.registry.traits import Trait
@@ -91,6 +92,16 @@ def realdiv(x: Array, y: Array, xp: Any) -> Any:
     return x / y
 
 
+@realdiv.gradient
+@pointwise
+def _realdiv_rule(op: Emit, grad: Tensor, x: Tensor, y: Tensor, z: Tensor) -> Any:
+    by_x = grad / y
+    return by_x, -by_x * z
+
+
+derive_bp(realdiv)
+
+
 @binary("divide_no_nan", INEXACT)
 def divide_no_nan(x: Array, y: Array, xp: Any) -> Any:
     """`x / y`, but 0 where y is 0."""
@@ -144,23 +155,18 @@ def truncatemod(x: Array, y: Array, xp: Any) -> Any:
     return xp.fmod(x, y)
 
 
-def _declare_division_bp(
-    forward: Op, allowed: tuple[str, ...], synonyms: Sequence[str] = ()
-) -> Callable[[Body], Op]:
+def _declare_division_bp(forward: Op, synonyms: Sequence[str] = ()) -> Callable[[Body], Op]:
     """Decorator: declares `function(x, y, grad, xp)` as the `_bp` op of a division op.
 
     The function returns the gradients of x and y, which the op then sums to the inputs' shapes. The
     new op becomes the gradient rule of `forward`, unless `forward` already has one.
     """
-    rules = Input(allowed)
 
     def register(function: Body) -> Op:
         doc = f"The gradients of `{forward.name}`, summed to the inputs' shapes. {function.__doc__}"
 
         @declare(f"{forward.name}_bp", doc=doc, synonyms=synonyms, outputs=("x_grad", "y_grad"))
-        def backward(
-            x: Annotated[Spec, rules], y: Annotated[Spec, rules], grad: Annotated[Spec, rules]
-        ) -> tuple[Spec, Spec]:
+        def backward(x: Real, y: Real, grad: Real) -> tuple[Spec, Spec]:
             require_grad_shape(grad, shapes.broadcast(x.shape, y.shape))
             return x, y
 
@@ -179,20 +185,13 @@ def _declare_division_bp(
     return register
 
 
-@_declare_division_bp(realdiv, FLOATS)
-def realdiv_bp(x: Array, y: Array, grad: Array, xp: Any) -> Any:
-    """They are `grad / y` and `-grad * x / y**2`."""
-    by_x = grad / y
-    return by_x, -by_x * (x / y)
-
-
-@_declare_division_bp(floordiv, REALS)
+@_declare_division_bp(floordiv)
 def floordiv_bp(x: Array, y: Array, grad: Array, xp: Any) -> Any:
     """Both are zeros."""
     return xp.zeros_like(x), xp.zeros_like(y)
 
 
-@_declare_division_bp(mod, REALS, synonyms=["floormod_bp"])
+@_declare_division_bp(mod, synonyms=["floormod_bp"])
 def mod_bp(x: Array, y: Array, grad: Array, xp: Any) -> Any:
     """They are `grad` and `-grad * floor(x / y)`."""
     return grad, -grad * (x // y if dtypes.is_integer(x.dtype) else xp.floor(x / y))

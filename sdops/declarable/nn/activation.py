@@ -11,8 +11,9 @@ from sdops.core.spec import Spec
 from sdops.declarable._backward import declare_backward
 from sdops.declarable._elementwise import INEXACT, Body, special, unary, widened
 from sdops.declarable._gradients import Emit, Tensor, require_grad_shape
-from sdops.registry.annotations import Float
+from sdops.registry.annotations import Float, FloatTensor
 from sdops.registry.catalog import batched, declare, traits
+from sdops.registry.composite import composite
 from sdops.registry.op import Op
 from sdops.registry.traits import Trait
 
@@ -185,23 +186,12 @@ def sigmoid_bp(x: Array, grad: Array, xp: Any) -> Any:
     return grad * _logistic_slope(x, xp)
 
 
-@traits(Trait.ELEMENTWISE)
 @batched()
-@declare
-def sigmoid_grad(grad: Float, y: Float) -> Spec:
+@composite
+def sigmoid_grad(op: Emit, grad: FloatTensor, y: FloatTensor) -> Tensor:
     """`grad * y * (1 - y)`: the gradient of `sigmoid`, from its output `y`."""
-    return Spec(require_grad_shape(grad, y.shape), y.dtype)
-
-
-@sigmoid_grad.body
-@widened
-def _sigmoid_grad(grad: Array, y: Array, xp: Any) -> Any:
+    require_grad_shape(grad.spec, y.shape)
     return grad * y * (1 - y)
-
-
-sigmoid_grad.gradient(
-    lambda op, outer, grad, y: (op("sigmoid_grad", outer, y), outer * grad * (1 - 2 * y))
-)
 
 
 @unary("tanh", INEXACT)

@@ -10,23 +10,15 @@ from sdops.declarable._elementwise import widen, widened
 from sdops.declarable._gradients import Emit, Tensor
 from sdops.declarable._operands import with_size
 from sdops.declarable.nn.activation import log_probabilities
-from sdops.registry.annotations import Float, Indices
+from sdops.registry.annotations import Float, FloatTensor, Indices
 from sdops.registry.catalog import declare
+from sdops.registry.composite import composite
 
 
-@declare
-def l2_loss(x: Float) -> Spec:
+@composite
+def l2_loss(op: Emit, x: FloatTensor) -> Tensor:
     """Half the sum of the squares of all elements."""
-    return Spec((), x.dtype)
-
-
-@l2_loss.body
-@widened
-def _l2_loss(x: Array, xp: Any) -> Any:
-    return xp.square(x).sum() / 2
-
-
-l2_loss.gradient(lambda op, grad, x: grad * x)
+    return op("reduce_sum", op("square", x)) / 2
 
 
 def _dense_shapes(logits: Spec, labels: Spec, axis: int) -> tuple[Shape, Shape]:

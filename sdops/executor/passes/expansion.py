@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from sdops.executor.ir import IRGraph, Operation, Tensor, has_static_shape
+from sdops.core.spec import has_static_shape
+from sdops.executor.ir import IRGraph, Operation, Tensor
 from sdops.registry.binding import Call
 from sdops.registry.composite import Trace
 from sdops.registry.op import Op
