@@ -100,6 +100,23 @@ def test_a_table_that_no_output_needs_stops_nothing(tf, export, tmp_path):
     assert graph.run({"x": 1}) == resaved(graph, tmp_path).run({"x": 1}) == {"y": 7, "z": 3}
 
 
+@pytest.mark.parametrize("has_checkpoint", [False, True])
+def test_a_local_variable_gets_its_value_from_the_init_op(tf, has_checkpoint, tmp_path):
+    v1 = tf.compat.v1
+    with new_graph(tf), v1.Session() as session:
+        x = v1.placeholder(tf.float32, [], name="x")
+        y = x * v1.Variable(7.0, collections=[v1.GraphKeys.LOCAL_VARIABLES])
+        y += v1.Variable(1.0) if has_checkpoint else 1
+        session.run(v1.global_variables_initializer())
+        signatures = {"serving_default": v1.saved_model.predict_signature_def({"x": x}, {"y": y})}
+        builder = v1.saved_model.Builder(str(tmp_path / "model"))
+        init_op = v1.local_variables_initializer()
+        builder.add_meta_graph_and_variables(session, ["serve"], signatures, main_op=init_op)
+        builder.save()
+    assert in_tensorflow(tf, tmp_path / "model") == {"y": 8}
+    assert sdops.load(tmp_path / "model").run({"x": 1}) == {"y": 8}
+
+
 def test_the_init_op_of_tensorflow_2(tf, tmp_path):
     class Setup(tf.saved_model.experimental.TrackableResource):
         def __init__(self, variable):

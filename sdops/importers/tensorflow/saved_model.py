@@ -28,6 +28,7 @@ from sdops.importers.tensorflow.saved_variables import (
 )
 
 DEFAULT_SIGNATURE = "serving_default"
+_CHECKPOINT = "variables/variables"
 _INIT_SIGNATURE = "__saved_model_init_op"
 _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
 
@@ -47,11 +48,12 @@ def import_saved_model(
     model = _import_graph(meta_graph, signature, default_to_first, init_op)
     if not model.dataflow.variables:
         return model
-    checkpoint = Checkpoint(ModelFolder(_require_path(path)), "variables/variables")
-    dataflow, initializer = (
-        restore_variables(model.dataflow, find_saved_tensors(meta_graph), checkpoint),
-        None,
-    )
+    dataflow, initializer = model.dataflow, None
+    # A model whose variables are all local has no saver and no checkpoint.
+    has_checkpoint = path is not None and f"{_CHECKPOINT}.index" in ModelFolder(path)
+    if has_checkpoint or meta_graph.saver_def.restore_op_name:
+        checkpoint = Checkpoint(ModelFolder(_require_path(path)), _CHECKPOINT)
+        dataflow = restore_variables(dataflow, find_saved_tensors(meta_graph), checkpoint)
     if init_op is not None:
         dataflow, initializer = split_initializer(dataflow, init_op)
     return model._replace(dataflow=freeze_if_never_assigned(dataflow), initializer=initializer)
