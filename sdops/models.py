@@ -197,14 +197,17 @@ def grad(
     upstream: str | Iterable[str] | None = None,
     prefix: str = "grad/",
 ) -> Graph:
-    """Returns a graph that computes `output` and its gradients. The one for "w" is "grad/w".
+    """Returns a graph that computes `output` and its gradients.
 
-    `output` is by default the graph's only one. `wrt` names float inputs, variables, constants or
-    other tensors, by default the float inputs and variables that `output` is computed from. A
-    pattern such as "dense/*" stands for those of them, and of its float constants, that match.
+    The gradient with respect to "w" is named `prefix` + "w", which by default is "grad/w". `output`
+    defaults to the graph's only output. `wrt` names float inputs, variables, constants or other
+    tensors, by default the float inputs and variables that `output` is computed from. A pattern
+    such as "dense/*" selects the matching names among the float inputs, variables and constants
+    that `output` is computed from.
 
-    An output that is not a scalar is summed, and so are several. With `upstream`, the new graph has
-    an input of that name for each output, which weights the sum.
+    An output that is not a scalar is summed, and several outputs are added together. `upstream`
+    gives a name for each output. The new graph then has an input of each name, which weights that
+    output's elements in the sum.
     """
     if not isinstance(graph, Graph):
         raise InvalidTypeError(f"grad takes a Graph, got {type(graph).__name__}")

@@ -20,6 +20,7 @@ from sdops.core.errors import (
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
+# With more pairs of a result and an input than this, `detached` copies every result unchecked.
 _MAX_PAIRS_COMPARED = 10_000
 _DLPACK_HOST_DEVICES = (1, 3)
 _DLPACK_CUDA_DEVICES = (2, 13)
@@ -27,6 +28,7 @@ _DLPACK_CUDA_DEVICES = (2, 13)
 _KINDS = (dtypes.BOOL, dtypes.INTEGERS, dtypes.FLOATS, dtypes.COMPLEX)
 _KIND_OF_DTYPE = {name: kind for kind, names in enumerate(_KINDS) for name in names}
 _KIND_OF_TYPE = {bool: 0, int: 1, float: 2, complex: 3}
+# The default dtype of each kind.
 _DEFAULTS = ("bool", "int64", "float32", "complex64")
 
 

@@ -11,6 +11,7 @@ from sdops.core.errors import InvalidTypeError, InvalidValueError, UnsupportedEr
 from sdops.core.limits import LIMITS, describe_limit
 from sdops.core.spec import Container, ListSpec, Shape, VariableSpec
 
+# An ArrayList stores its entries in chunks of this many consecutive indices.
 _CHUNK = 256
 
 

@@ -170,7 +170,7 @@ def raise_within(place: str, error: Exception) -> NoReturn:
 
 
 class IgnoreBadInput:
-    """A context that suppresses errors caused by bad input. A bug raises an InternalError."""
+    """A context that suppresses errors caused by bad input, and raises others as InternalError."""
 
     def __enter__(self) -> None:
         pass

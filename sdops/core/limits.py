@@ -52,6 +52,8 @@ class Limits:
     """The current limits, each of which is an integer or infinity.
 
     A limit is read from the environment on first use, so that a bad value cannot break an import.
+
+    docs/limits.md says what each limit counts.
     """
 
     NAMES = (

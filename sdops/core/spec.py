@@ -62,7 +62,7 @@ class Spec:
 
     @classmethod
     def of(cls, array: Any) -> "Spec":
-        """Returns the Spec of an array, list or variable. Only a NumPy array's has a value."""
+        """Returns the Spec of an array, list or variable. Only a NumPy array gives it a value."""
         if isinstance(array, Container):
             held: Spec = cast(Any, array).spec
             return held

@@ -93,7 +93,13 @@ def per_axis(name: str, values: Sequence[_Entry], rank: int, least: int = 1) -> 
 
 
 class Window:
-    """The validated geometry of a sliding window. Kernel sizes and strides may be unknown."""
+    """The validated geometry of a sliding window. Kernel sizes and strides may be unknown.
+
+    With "valid" padding, `pads` gives the amounts: one for all ends, one per axis, or a (before,
+    after) pair per axis, flattened. "same" and "same_lower" pad so that there are `ceil(size /
+    stride)` windows, and put an odd element of padding after or before the array respectively.
+    `ceil_mode` adds a last window that overhangs the padding, if it starts before the array ends.
+    """
 
     def __init__(
         self,

@@ -28,10 +28,12 @@ from sdops.registry.op import Op
 from sdops.registry.platforms import CPU
 from sdops.registry.traits import Trait
 
-# The elements per entry of a counter table. No sampler makes more from one Philox block.
+# A counter table lists groups of this many consecutive counters. No sampler makes more elements
+# than this from one block of the Philox generator.
 _GROUP = 8
 # The number of elements drawn at a time through a table: few enough to stay in the cache.
 _TILE = 2**16
+# `_prefers_rechunking` needs blocks of at least this many elements, and joins at most this many.
 _LARGE_BLOCK = 2**16
 _MAX_JOINED_BLOCKS = 32
 
@@ -55,7 +57,11 @@ def _is_contiguous(sizes: Sequence[int], shape: Sequence[int]) -> bool:
 
 
 def _prefers_rechunking(grid: grids.Grid) -> bool:
-    """True if a counter table would be mostly waste, while rechunking joins few large blocks."""
+    """True if drawing consecutive counters and then rechunking is cheaper than a counter table.
+
+    That is so if a block's runs of consecutive counters are shorter than a group, so that most of
+    what a table draws is discarded, and if rechunking has to join only a few large blocks.
+    """
     largest = [max(sizes) for sizes in grid]
     cut = max(axis for axis, sizes in enumerate(grid) if max(sizes) < sum(sizes))
     outer = next(axis for axis, size in enumerate(largest) if size > 1)
@@ -263,8 +269,8 @@ def _draw_blocks(
     """Chooses a random op's blocks, and returns its lazy output in the chunks that were asked for.
 
     `make` builds the task that draws a block. `counters` is the shape of the counters, by default
-    the output's. `whole` lists the axes that every block must span, and `has_table` says whether
-    the op can draw through a counter table.
+    the output's. `whole` lists the axes that every block must span, and `can_use_table` says
+    whether the op can draw through a counter table.
     """
     (spec,), shape = request.specs, grids.sizes_of(request.specs[0])
     for name, array, _ in operands.values():

@@ -88,7 +88,10 @@ def run(
 
 
 def _batch_axes(rank: int, batch_axis: int) -> tuple[int | None, ...]:
-    """Returns the Axes of an array that is split only along its batch axis."""
+    """Returns the `grids.Axes` of an array that is split only along its batch axis.
+
+    The entry for the batch axis is 0, the grid's only axis. Every other entry is None.
+    """
     batch = shapes.normalize_axis(batch_axis, rank, "batch_axis")
     return tuple(0 if axis == batch else None for axis in range(rank))
 
@@ -136,7 +139,8 @@ def _split_batch(
     chunks = declared if declared and batch[0] else None
     grid = choose_grid((size,), operands[0].array.dtype, operands, chunks)
     largest = max((each for each in grid[0] if each > 0), default=2)
-    # A second size tells the batch axis from one that happens to be as long.
+    # Shapes are inferred for two batch sizes, to tell the batch axis from another axis that happens
+    # to have the same length.
     sizes = [declared] if declared else [largest, largest + 1]
     return grid, [fit_to_grid(each, grid) for each in operands], sizes
 

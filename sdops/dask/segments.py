@@ -45,6 +45,9 @@ class _Partial:
 
     `ids`, `counts` and `state` are None if no row belongs to a segment. `first` is the block that
     holds the first id, for error messages.
+
+    `rows` is the number of rows covered. `counts` has the number of rows for each id, and `state`
+    has the arrays that the reduction accumulates for each id.
     """
 
     first: Block
@@ -195,7 +198,8 @@ def _reduce(request: Request) -> list[Any]:
     split = request.split(operands, grid)
     segment_tasks = _SegmentTasks(split.call, partials.reduction_for(name, data.dtype), result)
 
-    # Each column of blocks has a tree of its own.
+    # The first `depth` axes are the ones that the ids cover. The blocks that share a position on
+    # the other axes form a column, and each column is merged in a tree of its own.
     layer, roots = split.map(segment_tasks.reduce_block, "_partial"), {}
     for column in blocks_of(grid[depth:]):
         keys = [(layer.name, *block.number, *column.number) for block in blocks_of(grid[:depth])]

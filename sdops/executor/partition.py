@@ -1,4 +1,8 @@
-"""Partitioning a plan's operations into compiled programs and the operations between them."""
+"""Partitioning a plan's operations into compiled programs and the operations between them.
+
+A program is a list of stages (kernel launches) that runs as one call, without returning to Python.
+See `sdops.helpers.cpu.staged`.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -71,7 +75,12 @@ class _ProgramBuilder:
         return True
 
     def _lower(self, parts: Any) -> Any:
-        """Adds the stages for a fused group, and returns its output Views or None."""
+        """Adds the stages for a fused group, and returns its output Views or None.
+
+        The head is the group's first operation if that is not elementwise, such as a matmul. The
+        elementwise operations become one formula, which the head's kernel applies to its results.
+        None means that the group cannot be compiled.
+        """
         head = None if trace_of(parts[0]) else parts[0]
         if head is not None and head.op.name not in LOWERINGS:
             return None
@@ -126,8 +135,8 @@ def partition(ir: IRGraph) -> Iterator[CompiledProgram | Operation]:
     builder = _ProgramBuilder()
     while pending or builder.operations:
         operation = pending[-1] if pending else None
-        within_array_limit = builder.work < _MAX_WORK and len(builder.operations) < _MAX_OPERATIONS
-        if operation is not None and within_array_limit:
+        has_room = builder.work < _MAX_WORK and len(builder.operations) < _MAX_OPERATIONS
+        if operation is not None and has_room:
             if builder.try_add(operation):
                 count(pending.pop(), -1)
                 continue
@@ -137,7 +146,8 @@ def partition(ir: IRGraph) -> Iterator[CompiledProgram | Operation]:
                     count(part, 1)
                     pending.append(part)
                 continue
-            # An operation that reads no result of the program runs first, and does not end it.
+            # A pure operation that reads none of the unfinished program's results can run ahead of
+            # that program, so the program stays open for more operations.
             is_independent = operation.is_pure and builder.computed.keys().isdisjoint(
                 operation.call.present()
             )

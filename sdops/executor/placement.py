@@ -24,7 +24,10 @@ _uploads: dict[tuple[int, int], Any] = {}
 
 
 def place_feed(array: Any, platform: Platform) -> Any:
-    """Returns a fed value moved to the run's platform. A possible shape stays on the host."""
+    """Returns a fed value moved to the run's platform.
+
+    A small host array that does not hold floats may be a shape, so it stays on the host.
+    """
     if isinstance(array, ArrayList):
         return array.map(platform.take)
     if isinstance(array, Variable):

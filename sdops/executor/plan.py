@@ -65,6 +65,7 @@ class Plan:
         reads = [x.call.present() if isinstance(x, Operation) else x.inputs for x in sources]
         touched = [[*read, *source.outputs] for read, source in zip(reads, sources, strict=True)]
         tensors = dict.fromkeys([*ir.results, *(x for each in touched for x in each)])
+        # The slot after the seeds always holds None, and stands for any input that was left out.
         slots: dict[Tensor | None, int] = {
             x: at for at, x in enumerate([None, *tensors], SEEDS_SLOT + 1)
         }

@@ -162,6 +162,7 @@ class Profiler:
         def in_parts(run: Callable[[int, int], None]) -> None:
             first = 0
             for operation, stop in compiled.operations:
+                # An operation with no stages, such as a view, times `int()`, which does nothing.
                 record = self._timed(operation, partial(run, first, stop) if first < stop else int)
                 made = sum(math.prod(x.shape) * x.dtype.itemsize for x in operation.outputs)
                 kernels = " + ".join(dict.fromkeys(compiled.program.kernels[first:stop]))

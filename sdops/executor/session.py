@@ -94,7 +94,7 @@ def _plan(
 def _feed_spec(feed: Any) -> Spec:
     """Returns the Spec to plan a feed for, which is part of the key of the plan cache."""
     spec = Spec.of(feed)
-    # List Specs that compare equal may still differ, so they cannot be keys.
+    # Equal list Specs may still differ in `expandable`, so they cannot be keys.
     if spec.kind == "list":
         return UNKNOWN
     spec.value = None

@@ -48,6 +48,7 @@ class State:
     @property
     def current(self) -> Variables:
         """The variables' values after the last successful run."""
+        # Reading `initial` initialises the variables, if that has not happened yet.
         return self.initial and self._current
 
     def transact(

@@ -216,7 +216,9 @@ def _run_with_nested_graphs(
 def bind_program(compiled: "CompiledProgram", slots: Slots) -> Callable[..., None]:
     """Returns the function that runs a compiled program.
 
-    If the program suspects bad input, the function runs its ops again one by one.
+    If the program raises BadValueFound, the function runs its ops again one by one, so that the op
+    at fault raises its own error. The function's optional `each` is the profiler's hook; see
+    `Program.__call__`.
     """
     reads, writes = ([slots[each] for each in x] for x in (compiled.inputs, compiled.outputs))
 

@@ -10,7 +10,9 @@ from sdops.graph.dataflow import Node
 class RunSeeds:
     """Derives the seeds of the random nodes in one run.
 
-    A node's seed depends on the name of its stream, and never on which other nodes run.
+    A node's stream is its `Node.stream`, or else its name. Its seed depends on the name of that
+    stream, and never on which other nodes run. `seed` is the seed that the caller gave the run, if
+    any, and `run_number` counts the graph's earlier runs.
     """
 
     seed: int | None
@@ -26,7 +28,11 @@ class RunSeeds:
         return RunSeeds(self.seed, self.run_number, f"{self.path}{place!r} ", self.fresh)
 
     def for_node(self, name: str, node: Node) -> int:
-        """Returns a node's seed, derived from the run's seed, the stream's or else a fresh one."""
+        """Returns a node's seed.
+
+        It is derived from the first of these that exists: the run's seed, the node's `stream_seed`,
+        and a seed that is drawn once per run from the default generator.
+        """
         if self.seed is not None:
             root = self.seed
         elif node.stream_seed is not None:

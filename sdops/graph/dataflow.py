@@ -44,8 +44,9 @@ class Node:
     stream: str = ""
     # The seed of the stream, for runs that are given no seed.
     stream_seed: int | None = None
-    # Why an importer could not translate the node: empty if the op is simply unknown, and None if
-    # it could. In a refused node, `op` is the framework's name for the op.
+    # None, unless an importer could not translate the node. Such a node is "refused": this field
+    # holds the reason, which is empty if the op is simply unknown, and `op` is the framework's name
+    # for the op.
     refusal: str | None = None
     # True if the node is never a default output, even if nothing depends on it. Savers and
     # initialisers are examples.

@@ -23,7 +23,8 @@ from sdops.graph.pruning import extract
 from sdops.graph.support import with_nested
 
 VERSION = 2
-# GraphFile's first field, and the tag of its second, the version.
+# The bytes that every file starts with. In protobuf's encoding, they are the first field of the
+# GraphFile message and the tag of its second field, which is the version.
 OPENING = b"\x0a\x0bsdops.graph\x10"
 _HEADER_BYTES = 37
 _SIZES = struct.Struct("<QQ")

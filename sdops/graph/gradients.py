@@ -155,7 +155,7 @@ def _backpropagate(
     seeds: Sequence[tuple[Ref, BackwardTensor]],
     targets: Sequence[BackwardTensor],
 ) -> list[BackwardTensor]:
-    """Returns the gradient of each target. `seeds` pair forward tensors with their gradients."""
+    """Returns the gradient of each target. `seeds` pairs outputs with their gradients."""
     dataflow = builder.forward
     order = dataflow.schedule(ref.node for ref, _ in seeds)
     varying = {each._ref for each in targets}

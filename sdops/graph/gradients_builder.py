@@ -55,7 +55,9 @@ class BackwardBuilder(DataflowBuilder):
     def tensor(self, ref: Ref, spec: Spec | None = None) -> BackwardTensor:
         """Returns the tensor for a Ref, by default with the Spec inferred in the forward graph."""
         spec = spec or spec_of(ref, self.specs)
-        # A feed can override any tensor, so hide the values of float constants from the rules.
+        # A feed can override any named tensor, so hide the values of float constants from the
+        # rules. A Ref without a name is a constant that a rule has just made, which keeps its
+        # value.
         is_weight = dtypes.is_float(spec.dtype) and bool(ref.node)
         return BackwardTensor(ref, self, spec.without_value() if is_weight else spec)
 
@@ -82,9 +84,10 @@ class BackwardBuilder(DataflowBuilder):
     ) -> BackwardTensor:
         """Returns `gradient` behind a run-time check that it has the shape of the input `source`.
 
-        Two shapes are equal if each broadcasts to the other. A plan that knows them folds the
-        `shape_of` nodes and skips the broadcasts as identities. An error names the node that fails,
-        so each broadcast's name says what it checks, with the shapes in the error's order.
+        The check broadcasts both ways, since two shapes are equal if each broadcasts to the other.
+        A plan that knows the shapes folds the `shape_of` nodes and skips the broadcasts as
+        identities. An error names the node that fails, so each broadcast's name says what it
+        checks, and mentions the two values in the order in which the error lists their shapes.
         """
         if source.spec.kind == "variable":
             source = self("read_variable", source)

@@ -18,7 +18,8 @@ def split_initializer(dataflow: Dataflow, init_op: str) -> tuple[Dataflow, Dataf
     """
     # The variables that each node's outputs may refer to.
     handles = {name: {name} for name in dataflow.variables}
-    # The unsupported op to blame for each node that cannot run, and for each unset variable.
+    # `blocked` maps each node that cannot run to the unsupported op that is to blame. `unknown`
+    # does the same for each variable that such a node may set.
     blocked: dict[str, str] = {}
     unknown: dict[str, str] = {}
     runnable: dict[str, Node] = {}

@@ -12,6 +12,7 @@ from sdops.graph.dataflow import Dataflow, Node, Ref, StoredVariable
 
 # Makes an Array message refer to an array, whose bytes are kept outside the message.
 _Store: TypeAlias = Callable[[Message, Array], None]
+# Returns the array that an Array message holds or refers to.
 _Load: TypeAlias = Callable[[Message], Array]
 
 
@@ -109,8 +110,8 @@ def from_message(file: Message, arrays: Sequence[Array]) -> Dataflow:
             raise GraphError(f"array {message.stored_at} is missing")
         return arrays[int(message.stored_at)]
 
-    # The node that uses a nested graph removes it from here. If nodes could share one, a small file
-    # could describe an exponentially large graph.
+    # Each nested graph is removed from this dict by the node that uses it. If nodes could share a
+    # graph, a small file could describe an exponentially large one.
     nested: dict[int, Dataflow] = {}
     for position, graph in enumerate(file.nested):
         nested[position] = _read_graph(graph, nested, load)

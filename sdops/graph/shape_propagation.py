@@ -1,8 +1,9 @@
 """Propagation of partly known shapes through a graph's shape arithmetic.
 
-A Spec's value is either wholly known or unknown, so an unknown batch size would hide every other
-size from a reshape. Here each unknown entry of a shape tensor gets a code, which is a huge negative
-number. The ops that only move elements are then run on those codes.
+A Spec's value is either wholly known or unknown, so one unknown size in a shape tensor, such as the
+batch size, would leave every size of a reshape's output unknown. Here each unknown entry of a shape
+tensor gets a code, which is a huge negative number. The ops that only move elements are then run on
+those codes.
 """
 
 import math

@@ -13,9 +13,13 @@ class Input:
 
     `dtypes` names the allowed dtypes, and an empty tuple allows all. Inputs of one `group` must
     share a dtype; with `group=None`, the input's dtype is independent. A `by_value` input is one
-    whose contents the shape function reads. `alone` chooses the dtype of a Python number when no
-    array gives it one. For a `loose` input, Python numbers take the dtype of the group, but an
-    array may have another.
+    whose contents the shape function reads. For a `loose` input, Python numbers take the dtype of
+    the group, but an array may have another.
+
+    `alone` chooses the dtype of a Python number when no array gives it one. "own_kind" gives bool,
+    int64, float32 or complex64 to suit the number, or else the nearest allowed dtype.
+    "output_dtype" gives the call's `dtype` argument. "output_precision" gives float64 if that
+    argument has 64 bits, and otherwise float32. Both give float32 to a call with no `dtype`.
 
     `kind` says whether the input is an array, a list of arrays, a variable (or an array in its
     place), or any of the three. `optional` lets `*inputs` be empty, or lets a first input be left
@@ -43,6 +47,7 @@ Indices: TypeAlias = Annotated[Spec, Input(dtypes.INTEGERS, group=None)]
 # A shape, count or axis that the shape function reads.
 IntValue: TypeAlias = Annotated[Spec, Input(dtypes.INTEGERS, group=None, by_value=True)]
 
+# An argument annotated as `Seed` accepts a signed or an unsigned 64-bit integer.
 SEED_MARK = "seed"
 Seed: TypeAlias = Annotated[int, SEED_MARK]
 

@@ -1,4 +1,4 @@
-"""Deriving an op's `_bp` op from its gradient rule."""
+"""Deriving an op's backpropagation op, named with the suffix `_bp`, from its gradient rule."""
 
 import inspect
 import typing
@@ -21,8 +21,9 @@ _Parameter = inspect.Parameter
 def derive_bp(forward: Op, *, synonyms: Sequence[str] = ()) -> Op:
     """Declare `NAME_bp`, a composite op that applies the gradient rule of the op `NAME`.
 
-    It takes the forward op's required inputs, the gradient of each output, and then all else that
-    the forward op takes. It gives a gradient for each float input that is not read by value.
+    The new op takes the forward op's required inputs, then the gradient of each output, and then
+    the forward op's optional inputs and its arguments. It returns a gradient for each float input,
+    except those whose contents the shape function reads (`by_value` inputs).
     """
     if not isinstance(forward, Op) or forward.gradient_rule is None:
         raise InvalidTypeError(f"derive_bp takes an op that has a gradient rule, got {forward!r}")
@@ -44,6 +45,7 @@ def derive_bp(forward: Op, *, synonyms: Sequence[str] = ()) -> Op:
     # After `*arrays`, a gradient can only be given by name.
     by_name = any(each.kind is each.VAR_POSITIONAL for each in parameters)
     kind = _Parameter.KEYWORD_ONLY if by_name else _Parameter.POSITIONAL_OR_KEYWORD
+    # The position in the signature at which the gradient parameters are inserted.
     at = sum(x.kind is not x.KEYWORD_ONLY and (by_name or x.default is x.empty) for x in parameters)
 
     def composition(op: Tracer, /, *inputs: Any, **named: Any) -> list[Any]:
@@ -81,7 +83,7 @@ def derive_bp(forward: Op, *, synonyms: Sequence[str] = ()) -> Op:
     first = _Parameter("_op", _Parameter.POSITIONAL_ONLY)
     composition.__dict__["__signature__"] = inspect.Signature([first, *parameters])
     composition.__annotations__ = hints
-    # An op's family, and whether it ships with sdops, follow from its module.
+    # The module decides an op's family and whether it is built in, so use the forward op's module.
     composition.__module__ = forward.shape_function.__module__
     listed = " and ".join(f"`{name}`" for name in names)
     return composite(

@@ -128,7 +128,12 @@ class _InputRule:
 
 
 class Binder:
-    """Matches calls to one op's signature, and checks their arguments and dtypes."""
+    """Matches calls to one op's signature, and checks their arguments and dtypes.
+
+    `hints` maps keywords that the op does not take to advice for the error message. A "numbered"
+    value is one that a call passes by position in `i_args`, `t_args`, `b_args` or `d_args`, as in
+    libnd4j.
+    """
 
     def __init__(self, op_def: Message, hints: Mapping[str, str]) -> None:
         self._hints = hints

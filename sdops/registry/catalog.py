@@ -57,10 +57,10 @@ def declare(
     for each output, and raises if the call is wrong. The op takes the function's signature, and
     also its name and docstring unless others are given.
 
-    `i_args`, `t_args`, `b_args` and `d_args` name the parameters that numbered arguments stand
-    for. A `random` op is given a fresh `seed` when a call has none. A `stateful` op is never
-    evaluated ahead of time. A `data_dependent` op has an output whose size is known only by
-    running the op.
+    `i_args`, `t_args`, `b_args` and `d_args` name the parameters that a call may pass by position
+    in lists of integers, floats, bools and dtypes, as in libnd4j. A `random` op is given a fresh
+    `seed` when a call has none. A `stateful` op is never evaluated ahead of time. A
+    `data_dependent` op has an output whose size is known only by running the op.
     """
     if callable(name):
         return declare()(name)
@@ -128,11 +128,11 @@ def helper(
 
     The function takes the op's inputs and arguments, all checked. It returns the outputs, or
     NotImplemented to pass the call on: to helpers registered earlier, then those that ship with
-    sdops, then the portable body.
+    sdops, then the portable body (the op's implementation for both NumPy and CuPy).
 
-    It is also given any of these that it names as a parameter: `out`, C-contiguous arrays to fill
-    instead of returning (such a helper is not called when they are all empty); `result`, the
-    inferred Specs; `xp`, the platform's array module.
+    The function is also given any of these that it names as a parameter: `out`, C-contiguous arrays
+    to fill instead of returning (such a helper is not called when they are all empty); `result`,
+    the inferred Specs; `xp`, the platform's array module.
 
     With `in_place`, `out` may be the same memory as an input. With `screens`, the helper looks for
     bad values as it works, so the op's check need not run first.
@@ -177,7 +177,11 @@ def traits(*given: Trait) -> Callable[[Op], Op]:
 
 
 def special_case_of(general: Op) -> Callable[[Op], Op]:
-    """Decorator, above `declare`: `general` gives the same results for every call of the op."""
+    """Decorator, above `declare`: the op is a special case of `general`.
+
+    `general` must give the same results for every call of the op, since the executor's patterns
+    then match the op under the name of `general`.
+    """
 
     def mark(op: Op) -> Op:
         op.canonical_name = general.name

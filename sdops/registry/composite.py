@@ -59,7 +59,7 @@ class _Step(NamedTuple):
 
 
 def _as_traced(spec: Spec, by_value: bool) -> Spec:
-    """Returns an input's Spec with a copy of its value if the op reads that, and else without."""
+    """Returns an input's Spec with a copy of its value if `by_value`, and otherwise no value."""
     if not by_value or spec.value is None:
         return spec.without_value()
     value = spec.value.copy()
@@ -205,7 +205,11 @@ class Trace(Tracer):
 
     @cached_property
     def _bound_bodies(self) -> list[Callable[..., Any] | None]:
-        """For each step, its portable body if the trace has checked all that a call would."""
+        """For each step, a function that runs its portable body without dispatch, or None.
+
+        A step has such a function only if tracing has already made every check of shapes and sizes
+        that dispatch would make.
+        """
 
         def bound(step: _Step) -> Callable[..., Any] | None:
             call, specs = (
@@ -268,14 +272,18 @@ def composite(name: Any = None, /, **options: Any) -> Op | Callable[[Callable[..
 
 
 def _run_step(op: Op, call: Call, platform: Platform) -> list[Any]:
-    """Runs one step with all the checks of a call by name."""
+    """Runs one step through dispatch, with all the checks that `execute` makes."""
     if op.random and call.arguments["seed"] is None:
         call = call._replace(arguments={**call.arguments, "seed": seeds.next_seed()})
     return dispatch.run(op, dispatch.place(op, call, platform.take), platform)
 
 
 def _pull_back(tracer: Tracer, op: Op, call: Call, grads: Sequence[Any]) -> list[Any]:
-    """Returns the gradient of each input, by applying the steps' own rules from last to first."""
+    """Returns the gradient of each input, by applying the steps' own rules from last to first.
+
+    `grads` are the gradients of the op's outputs. An input's gradient is None if it is zero, and
+    NotImplemented if it passes through a step that has no rule.
+    """
     trace = Trace.of(op, call.map(lambda each: each.spec))
     values = trace.replay(call.present(), tracer.constant, tracer.add)
     totals: dict[int, Any] = {}

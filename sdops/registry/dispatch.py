@@ -140,6 +140,7 @@ def _try_helpers(
     load_helpers(platform.name, op.family)
     # If an input or output is empty, a helper may skip the values that it is meant to check.
     no_empty_inputs = all(isinstance(each, Container) or each.size for each in call.present())
+    # A helper that "screens" checks the values itself as it computes; see `catalog.helper`.
     can_screen = no_empty_inputs and not any(map(_is_empty, specs))
     if not can_screen and can_skip_empty_call(op, call, specs):
         check_values(op, call, specs, platform)

@@ -71,6 +71,9 @@ class Op:
     """A declared op: its shape function, portable body, helpers, value check and gradient rule.
 
     `sdops.declare` creates it from a shape function.
+
+    The portable body is the implementation that runs on both NumPy and CuPy arrays. A helper is a
+    kernel for one platform, which is tried before the body.
     """
 
     def __init__(
@@ -83,6 +86,8 @@ class Op:
     ) -> None:
         self.shape_function = shape_function
         self.name = name
+        # For a built-in op, the last part of its module's name, which also names the module of its
+        # helpers. For a user's op, the whole name of its module.
         self.family = family
         self.outputs = outputs
         self.random: bool = fields["random"]
@@ -100,7 +105,8 @@ class Op:
         self.helpers: dict[str, list[Helper]] = {}
         self._fields = fields
         self.is_shipped = is_shipped(shape_function)
-        # The op's name in graphs. It differs from `name` if a user's op may take that name.
+        # The op's name in graphs. A built-in op whose name is not reserved gets a prefix, because a
+        # user's op may have the same name.
         self.key = shipped_key(name) if self.is_shipped else name
         Revision.number += not self.is_shipped
 

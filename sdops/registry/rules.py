@@ -13,10 +13,10 @@ from sdops.registry.tracing import Tensor, Tracer
 
 
 def carries_gradient(spec: Spec) -> bool:
-    """True if a value of this dtype can have a gradient: a float or a complex number.
+    """True if a value with this Spec can have a gradient: a float or a complex number.
 
-    Complex numbers count so that their lack of rules is reported, and not taken for a zero
-    gradient.
+    No gradient rule takes complex numbers. They count here so that the missing rule is reported,
+    instead of the gradient being taken for zero.
     """
     return dtypes.is_float(spec.dtype) or spec.dtype.kind == "c"
 

@@ -1,4 +1,8 @@
-"""A fast path that calls an op's portable body directly, once shapes and dtypes are known."""
+"""A fast path that calls an op's portable body directly, once shapes and dtypes are known.
+
+The portable body is the op's implementation for both NumPy and CuPy. The fast path skips the
+dispatcher's shape inference and its search for a helper.
+"""
 
 import operator
 from collections.abc import Callable, Sequence
@@ -123,7 +127,9 @@ def prepare(key: Any, op: Op, call: Call, given: tuple[Any, ...]) -> None:
 
 def _make_shortcut(op: Op, call: Call, given: tuple[Any, ...]) -> Callable[..., Any] | None:
     """Returns a function that replaces `execute` for inputs like `given`, or None if none can."""
-    # Only for ops with such a body is the shape function known to read just its `by_value` inputs.
+    # The cache key omits the inputs' contents, so the shape function must not read them. That is
+    # known only of ops whose body has the decorator `widened`, which sets `unwidened`: their shape
+    # functions read the contents of `by_value` inputs alone.
     if op.portable is None or not hasattr(op.portable.function, "unwidened"):
         return None
     is_as_given = len(given) == len(call.inputs) and all(map(operator.is_, given, call.inputs))

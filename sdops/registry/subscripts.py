@@ -16,7 +16,10 @@ _LARGEST = 2**63 - 1
 
 
 def subscripted(op: Callable[..., Any], x: Any, subscript: Any, tensor_type: type) -> Any:
-    """Returns `x[subscript]`. An index or the bound of a slice may be a scalar integer tensor."""
+    """Returns `x[subscript]`. An index or the bound of a slice may be a scalar integer tensor.
+
+    `op(name, *inputs, **arguments)` adds a node, and `tensor_type` is the class of the tensors.
+    """
     entries = subscript if isinstance(subscript, tuple) else (subscript,)
     if len(entries) > _MAX_ENTRIES:
         raise InvalidValueError(f"a subscript has at most {_MAX_ENTRIES} entries")

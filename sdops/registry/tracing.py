@@ -1,8 +1,8 @@
 """Tracers and their symbolic Tensors, through which every node of a graph is added.
 
-The graph builder, gradient rules, composite ops, the passes and both importers all write
-`op("name", *inputs, **arguments)`, as for `execute`. Each has a Tracer subclass that only
-defines where nodes and constants are recorded.
+The graph builder, gradient rules, composite ops, the executor's passes and the TensorFlow and ONNX
+importers all write `op("name", *inputs, **arguments)`, as for `execute`. Each has a Tracer subclass
+that only defines where nodes and constants are recorded.
 """
 
 from abc import ABC, abstractmethod

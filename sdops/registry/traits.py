@@ -4,7 +4,10 @@ from enum import Flag, auto
 
 
 class Trait(Flag):
-    """A property of an op. Set it with the decorator `catalog.traits`, and test it with `in`."""
+    """A property of an op. Set it with the decorator `catalog.traits`, and test it with `in`.
+
+    A private member is the bit that tells a trait from the more general trait that it includes.
+    """
 
     NONE = 0
     # The op only moves data: each output element is a copy of an input element, or padding.

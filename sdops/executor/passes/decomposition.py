@@ -23,7 +23,8 @@ def _along(ir: IRGraph, vector: Tensor, axis: int, rank: int) -> Tensor:
 def fold_batch_norm(ir: IRGraph) -> None:
     """Replaces a batch norm with constant statistics by a multiply and an add.
 
-    A convolution applies those in its epilogue, so its weights are not copied.
+    A convolution's kernel can apply the multiply and the add as it stores its results, so the
+    statistics need not be folded into a copy of its weights.
     """
 
     def rule(ir: IRGraph, operation: Operation) -> Tensor | None:

@@ -9,7 +9,7 @@ from sdops.helpers.cpu.staged.tracer import Trace, trace
 from sdops.registry.binding import Call
 from sdops.registry.traits import Trait
 
-# This bounds the time that one kernel takes to compile.
+# The most elementwise operations in one kernel, which bounds the time that it takes to compile.
 _MAX_FUSED = 24
 
 
@@ -30,7 +30,8 @@ class _Group:
 
     # The elementwise operations, last first.
     members: list[Operation]
-    # At most one other operation, such as a matmul, whose epilogue the members become.
+    # At most one operation that is not elementwise, such as a matmul. Its kernel applies the
+    # members to its results before it stores them.
     head: list[Operation] = field(default_factory=list)
 
     def try_add(self, operation: Operation) -> bool:

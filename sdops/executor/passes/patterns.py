@@ -1,8 +1,9 @@
 """Pattern matching on the operations that produce a tensor.
 
-A string matches any tensor, and the same one wherever it appears. A number matches a scalar
-constant close to it. A tuple is an op's name followed by patterns for its first inputs. A list
-holds alternatives. A function takes a tensor and the bindings so far, and yields as `match` does.
+A pattern takes one of five forms. A string is a name that matches any tensor, and must match the
+same tensor wherever it appears. A number matches a scalar constant close to it. A tuple is an op's
+name followed by patterns for its first inputs. A list holds alternatives. A function takes a tensor
+and the bindings so far, and yields as `match` does.
 """
 
 import math
@@ -88,7 +89,11 @@ def reduced(op: str, inner: Any) -> Any:
 
 
 def scalings(tensor: Tensor, factor: float = 1, depth: int = 3) -> Iterator[tuple[float, Tensor]]:
-    """Yields each `(factor, base)` for which the tensor is `factor * base`, itself first."""
+    """Yields each `(factor, base)` for which the tensor is `factor * base`.
+
+    The first pair has the tensor itself as its base. Each later pair looks through one more
+    negation, or multiplication or division by a scalar constant, up to `depth` of them.
+    """
     yield factor, tensor
     op = op_of(tensor)
     if depth and tensor.producer is not None and op in ("negative", "multiply", "divide"):

@@ -121,6 +121,7 @@ def recognise_softmax(ir: IRGraph) -> None:
 
     total = reduced("reduce_sum", _WEIGHTS)
     _replace_matches(ir, ("divide",), ("divide", _WEIGHTS, total), partial(build, "softmax"))
-    # The separate ops round a log probability near 0 to 0, and do so soonest in float16.
+    # float16 is replaced too, because the separate ops round a log probability near 0 to 0, and
+    # that loss is worst in float16.
     logarithm, floats = ("subtract", _SHIFTED, ("log", total)), ("float16", "float32", "float64")
     _replace_matches(ir, ("subtract",), logarithm, partial(build, "log_softmax"), floats)

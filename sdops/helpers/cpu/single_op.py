@@ -1,4 +1,8 @@
-"""Helpers that run one large call by name as a compiled program."""
+"""CPU helpers that run one large op call on the kernels that compiled graphs use.
+
+The op's lowering turns the call into stages, which run as a program of their own. See
+`sdops.helpers.cpu.staged` for these terms.
+"""
 
 from functools import lru_cache
 from typing import Any

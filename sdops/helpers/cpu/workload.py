@@ -1,7 +1,7 @@
 """Estimates of a call's cost, which decide whether a kernel is worth compiling.
 
-Only shapes decide, never how often something has run, so every run gives the same bits. This module
-does not import Numba.
+The estimates depend only on shapes, never on how often a call has run, so every run uses the same
+kernels and gives the same bits. This module does not import Numba.
 """
 
 import math

@@ -25,7 +25,7 @@ from sdops.registry.traits import Trait
 
 # A gather prefetches the row that it will copy this many rows later.
 _PREFETCH_ROWS = 8
-# NumPy gathers rows that have fewer elements than this.
+# A gather whose rows have fewer elements than this is left to NumPy.
 _MIN_GATHER_WIDTH = 8
 
 

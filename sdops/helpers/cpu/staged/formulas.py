@@ -99,7 +99,8 @@ class Operand(NamedTuple):
 
     memory: Any
     row_strides: Any
-    # The stride along a row. Strides of 0 and 1 are "broadcast" and "contiguous" instead.
+    # The stride along a row. The strings "broadcast" and "contiguous" replace strides of 0 and 1,
+    # so that those cases are compiled into the kernel.
     step: Any
 
     @classmethod

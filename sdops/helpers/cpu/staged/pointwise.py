@@ -63,7 +63,8 @@ def evaluate_into(stages: list[Stage], out: View, formula: Formula) -> View:
         Operand.of(view, own[:-1], own[-1])
         for view, own in zip(views, zip(*strides, strict=True), strict=True)
     )
-    # A transposed operand's cache lines must last from one row to the next.
+    # If an operand is strided along a row, as a transposed one is, the tile is narrow, so that the
+    # cache lines that one row loads are still cached for the next row.
     transposes = any(isinstance(each.step, int) for each in operands)
     width = min(shape[-1], 64 if transposes else UNIT)
     tile = UNIT // width, width

@@ -31,7 +31,7 @@ FLOATS = (F32, F64)
 # Below this magnitude, expm1(x) and log1p(x) round to x.
 _NEGLIGIBLE = 2.0**-60
 
-# Lowest power first, from tools/fit_polynomials.py.
+# Polynomial coefficients for erf and erfc, lowest power first, from tools/fit_polynomials.py.
 _ERF = (1.1283791, -0.37612608, 0.112828314, -0.026757732, 0.0047190827)
 # fmt: off
 _ERFC = (
@@ -155,7 +155,10 @@ def _erf(x: Vector) -> Vector:
 
 
 def scaled_log1p(x: Vector, factor: float) -> Vector:
-    """Returns `log1p(x / factor) * factor` for NaN or a finite x >= 0, and a power of two."""
+    """Returns `log1p(x / factor) * factor`.
+
+    x must be NaN, or finite and not negative. `factor` must be a power of two.
+    """
     total = fma(x, 1 / factor, 1)
     return fma(elementary.log(total), factor, fma(total - 1, -factor, x) / total)
 

@@ -39,6 +39,7 @@ from sdops.helpers.cpu.staged.views import Ints, View
 
 # A unit's rows take at most this many bytes, so they stay in the L2 cache between panels.
 _BLOCK_BYTES = 2**18
+# A product's rows are split into enough blocks to give this many units of work, where possible.
 _MIN_UNITS = 16
 # A right matrix of at most this size is read in place, without packing.
 _UNPACKED_BYTES = 2**15
@@ -110,7 +111,9 @@ def _multiply(
 ) -> None:
     """Multiplies matrices. A unit of work is a block of one matrix's rows times one panel.
 
-    `batch_steps` says by how many rows and columns the output moves for each matrix in the batch.
+    The sums of a tile, which is `height` rows by `width` vectors of `lanes` lanes, stay in
+    registers. `batch_steps` says by how many rows and columns the output moves for each matrix in
+    the batch.
     """
     columns, block_rows = sizes
     rows, dtype, span = left.rows.size, left.memory.dtype, width * lanes
@@ -213,7 +216,8 @@ def _prepare_product(
     blocks = max(
         ceil_div(rows * depth * dtype.itemsize, _BLOCK_BYTES), ceil_div(_MIN_UNITS, across)
     )
-    # Each block reads all the panels again, and if they outgrow the cache, that takes many rows.
+    # The fewest tiles of rows in a block. Each block reads all the panels again, so if the panels
+    # outgrow the cache, a block needs many rows to repay that cost.
     fewest = 9 if across * depth * span * dtype.itemsize > 2 * _BLOCK_BYTES else 2
     block_rows = height * max(ceil_div(rows, blocks * height), fewest)
     units = across * ceil_div(rows, block_rows)
@@ -223,6 +227,7 @@ def _prepare_product(
 
 
 def _left(view: View, members: Array, rows: Array, runs: Array, run_length: int) -> _Left:
+    """Returns a _Left for the view, with the tables of offsets as constants."""
     return _Left(view, *map(View.constant, (members, rows, runs)), run_length)  # type: ignore[call-arg]
 
 
@@ -285,6 +290,7 @@ def _conv(
     order = windows.channels_last(rank, channels_first)
     x, out = x.transposed(order), View.new(result.shape, result.dtype, order)
     channels, filters = x.shape[-1], result.shape[order[-1]]
+    # The number of input channels in each group.
     each = math.prod(weights.shape[-2:]) // filters
     groups, depth = channels // each, math.prod(kernel) * each
     slides = Window(kernel, **geometry).slides(x.shape[1:-1])
@@ -314,6 +320,7 @@ def _conv(
     members = each * x.strides[-1] * np.arange(groups)
     left = _left(x, members, corners.offsets(rank - 1), runs, depth // len(runs))
 
+    # The number of filters in each group.
     share = filters // groups
     if owner is None:
         weights, constant = contiguous(stages, weights), None

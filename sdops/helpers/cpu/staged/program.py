@@ -86,7 +86,9 @@ class Program:
             words[header : header + 4] = stage.address(), stage.units, first, len(words) - first
         self._traffic = sum(buffer.nbytes for buffer in pointers.values())
 
-        # A pointer is an offset from a base: 0 for a constant, the scratch, or an input or output.
+        # Each run adds a base address to every pointer in the table. Base 0 is zero, for constants,
+        # whose addresses are known now. Base 1 is the scratch memory, and the rest are the inputs
+        # and outputs.
         bases = {view.buffer: 2 + at for at, view in enumerate([*inputs, *outputs])}
         self._constants = {
             each: _readable(each.array) for each in lifetimes if each.array is not None
@@ -111,7 +113,8 @@ class Program:
 
         A profiler passes `each`, which is called with a function that runs a range of the stages.
         """
-        # The stages trust their pointers, so a wrong inference must stop here.
+        # The stages normally check no bounds, so refuse inputs that differ from the inferred shapes
+        # and dtypes.
         if [(x.shape, x.dtype) for x in inputs] != self._inputs:
             raise BadValueFound
         outputs = [aligned_empty(*form) for form in self._outputs]

@@ -102,7 +102,8 @@ def _log_softmax(row: Memory, sink: Sink, number: Vector) -> None:
     def share(value: Vector, *_: Any) -> Vector:
         return where(value == highest, value - highest, scaled_exp(value - highest))
 
-    # The maximum's own 1 stays out of the sum, where it would round small shares away.
+    # Each element that equals the maximum adds exp(0) = 1 to the sum, which would round the small
+    # terms away. So those elements are counted separately, and log1p supplies the first 1.
     ties = _row_sum(row, lambda value, *_: (value == highest).astype(row.dtype))
     scaled_shift = primitives.scaled_log1p(_row_sum(row, share) + (ties - 1) * factor, factor)
     shift, output_row = unscale(scaled_shift.astype(row.dtype)), sink.row(number)
@@ -219,6 +220,7 @@ def _lower_reduction(
         make = _row_stage(x, math.prod(sides), "reduce", action)
     else:
         slides = [Slide(side, side, 1, 1, 0, 0, 1) for side in sides]
+        # One window covers all the reduced axes. `sliding` reads only the shape, not the strides.
         make = windows.sliding(x.restrided((outer, *sides, inner), (0,) * 4), slides, action)
     kept = [axis for axis in range(rank) if keep_dims or axis not in reduced]
     out = View.new(result.shape, x.dtype, [kept.index(axis) for axis in order if axis in kept])

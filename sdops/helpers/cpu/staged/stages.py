@@ -1,8 +1,8 @@
 """Compiling stages, and the kernel that runs a table of them on all threads.
 
-A stage's arguments are 64-bit words in that table, so every stage has the same signature and can be
-called by its address. Threads claim a stage's units of work, and wait until all are done before
-they start the next stage.
+A stage is one kernel launch. Its arguments are 64-bit words in the table, so every stage has the
+same signature and can be called by its address. Threads claim a stage's units of work, and wait
+until all are done before they start the next stage.
 """
 
 import ctypes
@@ -34,7 +34,9 @@ from sdops.helpers.cpu.simd.vector import (
 )
 from sdops.helpers.cpu.staged.views import View
 
-# A stage's header is a cache line. Its first two words count the units claimed and done.
+# The table starts with a header of one cache line for each stage. Its words are the counts of units
+# claimed and done, the address of the stage's code, its number of units, the index in the table of
+# its first argument word, and the number of its argument words.
 HEADER_WORDS = 8
 _CLAIMED, _DONE, ADDRESS, UNITS, ARGUMENTS, WORDS = range(6)
 _SPINS_BEFORE_YIELDING = 2**12
@@ -45,9 +47,9 @@ class Stage(NamedTuple):
     """One kernel launch, which is split into `units` of work.
 
     `function(start, stop, *arguments, **fixed)` does a range of the units, and may return a fault
-    flag. A View arrives as a Memory, an int or float as a Vector, and a tuple as a tuple of those.
-    Any other argument, and all of `fixed`, arrives unchanged and is compiled in, so its repr must
-    identify it.
+    flag, which is true if it found a bad input value, such as an index out of range. A View arrives
+    as a Memory, an int or float as a Vector, and a tuple as a tuple of those. Any other argument,
+    and all of `fixed`, arrives unchanged and is compiled in, so its repr must identify it.
     """
 
     function: Callable[..., Vector | None]
@@ -88,7 +90,10 @@ def _memory_at(address: Vector, size: Vector, dtype: Any) -> Memory:
 @cache
 @critical_section()
 def _compiled(function: Callable[..., Any], layout: Any, fixed: Any) -> tuple[int, Any]:
-    """Compiles a stage. Returns the code's address, and the object that keeps it loaded."""
+    """Compiles a stage. Returns the code's address, and the object that keeps it loaded.
+
+    `layout` is the stage's arguments, with each run-time argument replaced by its type.
+    """
 
     def trace(address: Vector, count: Vector, start: Vector, stop: Vector) -> Any:
         record = _memory_at(address, count, I64)

@@ -1,8 +1,8 @@
 """Tracing an elementwise op's portable body into an expression of vector primitives.
 
-The body is called on stand-ins for scalars, which record each NumPy or SciPy function that is
-applied to them. If the body does something that has no primitive, the op is not fused. Any other
-exception is a bug, and is raised.
+The portable body is the op's NumPy implementation. It is called on stand-ins for scalars, which
+record each NumPy or SciPy function that is applied to them. If the body does something that has no
+primitive, the op is not fused. Any other exception is a bug, and is raised.
 
 The expression is part of a kernel's name in the disk cache, so an edited body gets a new kernel.
 """
@@ -132,7 +132,7 @@ def _apply(name: str, inputs: Sequence[Any]) -> _Element:
 
 
 def _with_idiom(expression: Expression) -> Expression:
-    """Returns one primitive in place of the expression if it is an idiom, and else the same."""
+    """Returns the expression, as one primitive if it matches a pattern in `primitives.IDIOMS`."""
     for name, pattern in primitives.IDIOMS.items():
         found: dict[str, Expression] = {}
         if _matches(pattern, expression, found):
@@ -165,7 +165,10 @@ def trace(
 def _cached_trace(
     op: Op, dtypes: tuple[DType, ...], result: DType, arguments: Any, text: str
 ) -> Trace | None:
-    """`text` is the arguments' repr, which tells 0.0 from -0.0 in the cache's key."""
+    """Traces a call as `trace` describes, and caches the result.
+
+    `text` is the arguments' repr, which tells 0.0 from -0.0 in the cache's key.
+    """
     if op.portable is None or not {*dtypes, result} <= {*FLOATS, BOOL}:
         return None
     if op.batching is not None and dict(arguments).get(op.batching.unless):

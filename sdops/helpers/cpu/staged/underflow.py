@@ -46,9 +46,9 @@ def unscale(x: Vector, is_nan: Vector | None = None) -> Vector:
     """
     bits, shift = layout(x.dtype), _scale_bits(x.dtype)
     smallest_normal = 2.0 ** (shift + 1 - bits.bias)
-    # The sum doubles a value whose result is normal. It rounds any other to the spacing of the
-    # subnormal numbers, and leaves the result's bits in the mantissa. Either way, only the
-    # exponent field remains to be lowered.
+    # If the result will be a normal number, this sum doubles x. Otherwise it rounds x to the
+    # spacing of the subnormal numbers, and leaves the result's bits in the mantissa. Either way,
+    # only the exponent field remains to be lowered.
     total = x + maximum(x, smallest_normal)
     is_nan = x != x if is_nan is None else is_nan
     return add_exponent(total, where(is_nan, 0, constant(-shift - 1, bits.integer)))
@@ -58,7 +58,8 @@ def apply_to_exp(function: Callable[[Vector, float], Vector], x: Vector) -> Vect
     """Returns `function(exp(x) * factor, factor) / factor` for x <= 0 and a suitable factor.
 
     The function's result must be proportional to the factor, and at least 1/1024 of its first
-    argument. The factor is 1 unless some lane is close to underflow, and changes no other lane.
+    argument. The factor is 1 unless some lane is close to underflow. Scaling does not change the
+    results in the other lanes.
     """
     lowest_unscaled = (1 - layout(x.dtype).bias + _MARGIN_BITS) * math.log(2)
     result = Cell(x)

@@ -80,7 +80,10 @@ class View:
         return tuple(self.value.ravel().tolist())
 
     def flat_stride(self, stop: int | None = None) -> int | None:
-        """Returns the stride of the axes before `stop` merged into one, or None."""
+        """Returns the stride of the axes before `stop` merged into one axis.
+
+        The result is None if their strides do not allow them to be merged.
+        """
         pairs = zip(self.shape[:stop], self.strides, strict=False)
         axes = [each for each in pairs if each[0] != 1]
         nested = all(outer[1] == math.prod(inner) for outer, inner in itertools.pairwise(axes))

@@ -22,7 +22,7 @@ from sdops.helpers.cpu.staged.views import View
 _MAX_UNROLLED_WIDTH = 7
 # The longest side of a window. A longer sequential sum would lose accuracy.
 LONGEST_SIDE = 2**12
-# It stands in for the height of a one-dimensional window.
+# An axis of one element, which serves as the vertical axis of a one-dimensional window.
 _UNIT_AXIS = Slide(1, 1, 1, 1, 0, 0, 1)
 
 
@@ -44,8 +44,11 @@ def _slide(
 ) -> None:
     """Sums, averages or takes the maximum of each window, with `weights` if they are given.
 
-    A unit of work is one row of windows, for `width` vectors of channels. Taps that fall on the
-    padding are skipped, unless `weighs_padding` has them multiply a zero.
+    A unit of work is one row of windows, for `width` vectors of channels. `down` and `across` are
+    the Slides of the vertical and horizontal axes. Taps (kernel positions) that fall on the padding
+    are skipped, unless `weighs_padding` is set, in which case their weights multiply a zero.
+    `is_short` says that there are fewer channels than lanes. `unrolled` is the window's width if
+    the loop over it is to be unrolled.
     """
     start, zero = -math.inf if action == "max" else 0, full(0, x.dtype)
     blocks = ceil_div(channels, width * LANES)
@@ -103,7 +106,8 @@ def sliding(x: View, slides: Sequence[Slide], action: View | str) -> Callable[[S
     """Returns a function from a Sink to the stage that slides a window over x.
 
     x is contiguous, with a batch axis, one or two spatial axes, and channels last. `action` is the
-    weights of a convolution, or "max", "sum", "mean" or "padded mean".
+    weights of a convolution, or "max", "sum", "mean" or "padded mean", which counts the padding in
+    its divisor.
     """
     down, across = (_UNIT_AXIS, *slides)[-2:]
     channels, count = x.shape[-1], ceil_div(x.shape[-1], LANES)
@@ -142,6 +146,7 @@ def _pool(
 ) -> View | None:
     """Lowers a max or average pool over one or two spatial axes."""
     rank, sizes, steps = len(x.shape), kernel.ints(), (strides or kernel).ints()
+    # A kernel with a size for every axis can be lowered if it leaves the batch and channels alone.
     if len(sizes) == rank:
         every = Window(sizes, steps, **geometry).slides(x.shape)
         order = channels_last(rank, not every[-1].is_identity)
