@@ -29,6 +29,7 @@ def declare_backward(
         return Spec(x.shape, x.dtype)
 
     def rule(op: Emit, grad: Tensor, x: Tensor, *inputs: Tensor, **named: Any) -> list[Any]:
+        """Returns the gradient of `x`. `NotImplemented` makes asking for any other an error."""
         others = len(forward.op_def.inputs) - 1
         return [op(name, x, grad, *inputs, **named), *[NotImplemented] * others]
 

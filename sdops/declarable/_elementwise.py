@@ -24,7 +24,8 @@ INEXACT = dtypes.FLOATS + dtypes.COMPLEX
 def special() -> Any:
     """Returns `scipy.special`, which is imported on first use.
 
-    Its ufuncs also accept CuPy arrays and the CPU kernels' traced values, which override them.
+    Its ufuncs also accept CuPy arrays and the symbolic values that CPU kernels are traced with,
+    because both override ufuncs.
     """
     return lazy_import("scipy.special")
 

@@ -32,8 +32,8 @@ def passed_on(op: Emit, grad: Tensor, *inputs: Tensor, **arguments: Any) -> Tens
 def pointwise(rule: Rule) -> Rule:
     """Decorator that builds an elementwise gradient rule from `rule(op, grad, *inputs, result)`.
 
-    `rule` may return gradients in the result's shape. Each is then summed over the axes along which
-    its input was broadcast.
+    `result` is the op's output. `rule` may return gradients in the shape of that output. Each is
+    then summed over the axes along which its input was broadcast.
     """
 
     def summed(op: Emit, grad: Tensor, *inputs: Tensor, result: Tensor, **arguments: Any) -> Any:

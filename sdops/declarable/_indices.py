@@ -143,7 +143,8 @@ def element_positions(xp: Any, x: Array, indices: Array, axis: int, **policy: bo
     """Returns the flat position in `x` that each element of `indices` refers to.
 
     As in `gather_elements`, the element's value is the coordinate along `axis`, and its own
-    position gives the other coordinates. `policy` is passed to `positions`.
+    position gives the other coordinates. `policy` holds the `wrap_negative` and
+    `ignore_bad_indices` flags of `positions`.
     """
     coordinates = open_grid(xp, indices.shape)
     coordinates[axis] = indices
@@ -153,7 +154,7 @@ def element_positions(xp: Any, x: Array, indices: Array, axis: int, **policy: bo
 def require_index_dtype(name: str, dtype: DType, highest: Size) -> DType:
     """Returns `dtype`, after checking that it is an integer dtype that can hold `highest`.
 
-    It is for outputs of indices or counts. `highest` is None if it is not known.
+    `dtype` is that of an output of indices or counts. `highest` is None if it is not known.
     """
     dtypes.require(name, dtype, dtypes.INTEGERS)
     if highest is not None and highest > np.iinfo(dtype).max:

@@ -1,4 +1,7 @@
-"""Functions that read the axes, shapes and counts that ops take as by-value inputs."""
+"""Functions that read the axes, shapes and counts that ops take as by-value inputs.
+
+A by-value input is one whose contents, and not just its shape, the op's shape function reads.
+"""
 
 from typing import Any
 

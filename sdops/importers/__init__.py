@@ -73,6 +73,6 @@ def _import_onnx(model: Any, path: Path | None, signature: str | None) -> Model:
 
 
 def _require_no_signature(signature: str | None) -> None:
-    """Raises an error if a signature was asked for. It is for formats that have no signatures."""
+    """Raises an error if a signature was asked of a file whose format has no signatures."""
     if signature is not None:
         raise UnknownNameError(f"unknown signature {signature!r}; this kind of file has none")

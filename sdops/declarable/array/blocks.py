@@ -125,6 +125,7 @@ def _batch_to_space(x: Array, block_shape: Array, crops: Array, *, xp: Any) -> A
 
 
 def _require_image(x: Spec, block_size: int) -> None:
+    """Raises unless `block_size` is positive and `x` has batch, spatial and channel axes."""
     if block_size < 1:
         raise InvalidValueError(f"block_size must be positive, got {block_size}")
     shapes.require_min_rank("x", x, 3)

@@ -261,8 +261,8 @@ def sequence_mask(
     """The mask `output[..., j] = j < lengths[...]`, for each j below `maxlen`.
 
     `maxlen` is by default the largest of `lengths`, and the dtype is by default bool. `numbered`
-    holds the numbered integer arguments: maxlen, unless that input is given, and then a dtype code,
-    which overrides `dtype`.
+    holds the integer arguments of libnd4j's numbered form, `i_args`: maxlen, unless that input is
+    given, and then a dtype code, which overrides `dtype`.
     """
     given = [] if maxlen is None else [shapes.size_value("maxlen", maxlen)]
     width, code = [*given, *numbered, None, None][:2]

@@ -27,7 +27,7 @@ from sdops.registry.catalog import declare, traits
 from sdops.registry.traits import Trait
 
 _MASKS = ["begin_mask", "ellipsis_mask", "end_mask", "new_axis_mask", "shrink_axis_mask"]
-_POLICY = BAD_INDEX_DOC.format(ignored="makes it give zeros")
+_BAD_INDEX_DOC = BAD_INDEX_DOC.format(ignored="makes it give zeros")
 # A NumPy subscript, whose entries are ints, slices, None or the ellipsis.
 _Subscript: TypeAlias = tuple[Any, ...]
 
@@ -324,7 +324,7 @@ def _take_rows(rows: Array, ids: Array, ignore_bad_indices: bool, xp: Any) -> An
     The first `batch_dims` axes of x and of `indices` are one batch, and the coordinates are those
     of the axes after it.
 
-    {_POLICY}"""
+    {_BAD_INDEX_DOC}"""
 )
 def gather_nd(
     x: Spec,
@@ -365,7 +365,7 @@ def _gather_nd(
     So along axis 0, `output[i, j] = x[indices[i, j], j]`. `indices` has x's rank, and is no larger
     on the other axes.
 
-    {_POLICY}"""
+    {_BAD_INDEX_DOC}"""
 )
 def gather_elements(
     x: Spec,

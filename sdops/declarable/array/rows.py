@@ -111,7 +111,10 @@ diagonalize.gradient(lambda op, grad, a: op("diagonalize", grad))
 
 
 def _declare_update(name: str, axis: int) -> None:
-    """Declares an op that updates selected rows. A matrix `idx` holds its indices along `axis`."""
+    """Declares the op `name`, which updates the rows of `c` that `idx` selects.
+
+    If `idx` is a matrix, its indices lie along `axis`.
+    """
     doc = (
         "A copy of `c` with `alpha * (a[i] - beta * c[idx[i]])` added to row `idx[i]`, for each "
         f"row i of `a`.\n\n`idx` is {'[1, N]' if axis else '[N, 1]'} or [N], and `alpha` and "

@@ -20,7 +20,8 @@ from sdops.declarable._operands import single_value, with_size
 from sdops.registry.annotations import Float, Indices, Integer, IntValue, Real
 from sdops.registry.catalog import declare
 
-# Partitioning before sorting is faster only if it discards most of a row at least this long.
+# Partitioning a row before sorting is faster only if the row is at least this long, and most of it
+# is discarded.
 _MIN_PARTITION_LENGTH = 32
 
 

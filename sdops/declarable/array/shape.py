@@ -165,7 +165,7 @@ def _reshape_rule(op: Emit, grad: Tensor, x: Tensor, operand: Tensor | None, **_
 
 
 def _one_for_each_axis(name: str, vector: Spec, x: Spec) -> tuple[Size, ...] | None:
-    """Checks that `vector` has one entry per axis of `x`, and returns the entries that are known.
+    """Checks that `vector` has one entry per axis of `x`, and returns its entries.
 
     An unknown entry is None, and so is the whole result if the number of entries is unknown.
     """

@@ -29,7 +29,8 @@ _MessageData: TypeAlias = Annotated[Spec, Input(group=None, optional=True)]
 # Inferring a loop's shapes takes several rounds, and the rounds multiply with each nested loop. So
 # if a body has this many levels of graphs inside it, the loop-carried shapes are left unknown.
 _SHAPE_INFERENCE_NESTING_LIMIT = 4
-# Nested loops share the outermost loop's iteration counter, or their limits would multiply.
+# Nested loops share the outermost loop's iteration counter. With a counter each, the limit on
+# iterations would multiply with every level of nesting.
 _iterations: ContextVar[Iterator[int] | None] = ContextVar("iterations", default=None)
 
 
@@ -64,7 +65,7 @@ def _run_subgraph(place: str, graph: Subgraph, operands: Sequence[Any]) -> list[
 
 
 def _infer_branches(branches: Sequence[Subgraph], operands: Sequence[Spec]) -> list[Spec]:
-    """Infers every branch, and returns output Specs that hold whichever branch runs."""
+    """Infers the outputs of every branch, and returns Specs that are true of all of them."""
     first, *others = [branch.infer(operands) for branch in branches]
     for other in others:
         if len(other) != len(first):

@@ -89,7 +89,7 @@ def _zeros_for_unset(
     """Returns the zeros that an unset entry reads as. `leading`, if given, is their first size.
 
     Sizes that `shape` leaves unknown come from the entries that are set. If a size is still
-    unknown, the error's message starts with `what`.
+    unknown, it raises an error whose message starts with `what`.
     """
     start = 0 if leading is None else 1
     if shape is not None:

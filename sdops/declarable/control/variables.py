@@ -1,4 +1,7 @@
-"""Ops that read and write a graph's variables. A frozen variable is passed as a plain array."""
+"""Ops that read and write a graph's variables.
+
+They also accept a plain array, which stands for a variable that was frozen into a constant.
+"""
 
 from typing import Annotated, Any, TypeAlias
 

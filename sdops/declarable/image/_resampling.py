@@ -128,7 +128,10 @@ def _normalized_taps(indices: Array, weights: Array, size: int) -> Taps:
 
 
 def resample(xp: Any, x: Array, taps: Mapping[int, Taps], dtype: Any, fill: float = 0) -> Any:
-    """Resample `x` along each axis that is a key of `taps`, computing in `dtype`."""
+    """Resample `x` along each axis that is a key of `taps`, computing in `dtype`.
+
+    The outputs that the taps mark as `outside` are set to `fill`.
+    """
 
     # Shrink first and grow last, to keep intermediate arrays small. Outer axes are resampled while
     # the array is largest, because they are read in long contiguous runs.

@@ -24,6 +24,7 @@ from sdops.registry.catalog import declare, traits
 from sdops.registry.traits import Trait
 
 _Boxes: TypeAlias = Annotated[Spec, Input(dtypes.FLOATS, group=None)]
+# The most points that `roi_align` samples along one axis of a bin.
 _MAX_SAMPLES = 2**16
 
 
@@ -56,11 +57,12 @@ def roi_align(
 ) -> Spec:
     """Each box of the image that `box_indices` names, cut into `size` bins and pooled.
 
-    A box is (y1, x1, y2, x2), with the centres of pixels at whole numbers; a positive `min_extent`
-    is the least height and width. A bin is interpolated linearly at `samples` even points along
-    each axis, by default its extent rounded up. Points up to a pixel beyond the image read its
-    edge, and those further out 0. A bin is their "mean" or, for "max_term", the largest product of
-    a pixel and its weight at any of them.
+    A box is (y1, x1, y2, x2), with the centres of pixels at whole numbers. A positive `min_extent`
+    is the least height and width of a box. Each bin is interpolated linearly at `samples` evenly
+    spaced points along each axis; the default is the bin's size in pixels, rounded up. Points up to
+    a pixel beyond the image read its edge, and those further out read 0. With the `reduction`
+    "mean", a bin gives the mean over its points. With "max_term", it gives the largest product of a
+    pixel and its interpolation weight at any point.
     """
     if samples is not None and not 0 < samples <= _MAX_SAMPLES:
         raise InvalidValueError(f"samples must be from 1 to {_MAX_SAMPLES}, got {samples}")

@@ -156,20 +156,23 @@ def resize(
 ) -> Spec:
     """`x` resampled to `size`, or to its size times `scales`, rounded down, along `axes`.
 
-    By default the axes are all, if there is an entry for each, and otherwise those just before the
-    last, as in [batch, height, width, channels]. Given both, `size` counts the samples and `scales`
-    place them. With n inputs and a scale of s, output i samples:
+    By default every axis is resized if `size` or `scales` has an entry for each. Otherwise the axes
+    are those just before the last, as in [batch, height, width, channels]. If both are given,
+    `size` sets the number of samples and `scales` sets their positions. Along an axis of n elements
+    with a scale of s, `coordinates` chooses the position that output i samples:
 
-    - "half_pixel": (i + 0.5) / s - 0.5. "half_pixel_symmetric" also centres what rounding the size
-      down leaves out; "half_pixel_or_first" takes a lone output from the first input.
+    - "half_pixel": (i + 0.5) / s - 0.5. "half_pixel_symmetric" also shifts the positions, so that
+      the part lost by rounding the size down is split between both ends. "half_pixel_or_first"
+      samples the first element if there is only one output.
     - "align_corners": i * (n - 1) / (n * s - 1). A `region`, which holds the starts and then the
-      ends as fractions of n - 1, narrows that; outputs beyond `x` are then `fill_value`.
+      ends as fractions of n - 1, limits the sampled span; outputs beyond `x` are `fill_value`.
     - "asymmetric": i / s.
 
-    "nearest" rounds that by `rounding`, and "area" averages from i / s to (i + 1) / s. The other
-    methods are filters, which `antialias` widens when shrinking. Their taps beyond `x` read its
-    edge or, with `exclude_outside`, are left out. `dtype` is by default that of `x`, but float32
-    if integers are interpolated. With an integer `dtype`, results are rounded and saturated.
+    The `method` "nearest" rounds the position by `rounding`, and "area" averages from i / s to (i +
+    1) / s. The other methods are filters, which `antialias` widens when shrinking. Where a filter
+    reaches beyond `x`, it reads the edge or, with `exclude_outside`, leaves that part out. `dtype`
+    is by default that of `x`, but float32 if integers are interpolated. With an integer `dtype`,
+    results are rounded and saturated.
     """
     if size is not None:
         sizes = shapes.shape_value("size", size)
@@ -404,7 +407,10 @@ def _resize_bicubic(x: Array, *_: Array, align_corners: bool, **arguments: Any) 
 def resize_nearest_neighbor(
     x: Spec, size: IntValue, *, align_corners: bool = False, half_pixel_centers: bool = False
 ) -> Spec:
-    """As `resize_bilinear`, but the nearest pixel or, with neither flag, the one before."""
+    """As `resize_bilinear`, but each output copies the pixel nearest to its position.
+
+    With neither flag, it copies the pixel at or before that position.
+    """
     return Spec(_image_shape(x, size, align_corners, half_pixel_centers), x.dtype)
 
 
@@ -423,7 +429,10 @@ def _resize_nearest_neighbor(
 def resize_area(
     x: Real, size: IntValue, *, align_corners: bool = False, dtype: DType | None = None
 ) -> Spec:
-    """As `resize_bilinear`, but the mean from each position to the next."""
+    """As `resize_bilinear`, but each output is the mean of the area that it covers.
+
+    That area runs from the output's position to the next output's.
+    """
     return Spec(_image_shape(x, size, align_corners, False), interpolated_dtype(x, dtype))
 
 

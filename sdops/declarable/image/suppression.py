@@ -1,4 +1,8 @@
-"""Non-maximum suppression. `non_max_suppression` has kernels; its variants run on the host."""
+"""Non-maximum suppression.
+
+`non_max_suppression` has no body here, because kernels in sdops/helpers compute it. Its variants
+have bodies that run on the host.
+"""
 
 from collections.abc import Callable
 from typing import Annotated, Any, TypeAlias

@@ -162,10 +162,10 @@ def projective_transform(
 ) -> Spec:
     """Images of `size`, each warped by its row of `transforms`, or all by the only one.
 
-    With a row (a, b, c, d, e, f, g, h), the output at (x, y) comes from ((ax + by + c) / k,
-    (dx + ey + f) / k), where k = gx + hy + 1. `border` says what lies beyond an image: "constant"
-    is `fill_value`, by default 0, and "wrap" is an exact repeat only up to the image's size less
-    two pixels beyond its edge. Interpolated integers are rounded toward zero.
+    With a row (a, b, c, d, e, f, g, h), the output at (x, y) comes from ((ax + by + c) / k, (dx +
+    ey + f) / k), where k = gx + hy + 1. `border` says what lies beyond an image: "constant" is
+    `fill_value`, by default 0, and "wrap" repeats the image. Along an axis of n pixels, that repeat
+    is exact only up to n - 2 pixels beyond the edge. Interpolated integers are rounded toward zero.
     """
     batch, channels = _batch_and_channels(images)
     rows, _ = require_rank_and_last_size("transforms", transforms, 2, 8)

@@ -76,7 +76,7 @@ class VectorOperand:
         if rank is not None:
             return op("expand_dims", x, axis) if rank == 1 else x
         # Add the axis, and squeeze it out again unless the operand is a vector. Only the resulting
-        # shape is used, so a plan that knows the rank is left with one reshape, or none.
+        # shape is used, so once the rank is known the optimiser leaves one reshape, or none.
         is_matrix = op("to_int64", op("rank", self._operand) > 1)
         removed = op("range", axis, is_matrix + axis)
         return shaped_like(op, x, op("squeeze", op("expand_dims", x, axis), removed))

@@ -180,6 +180,7 @@ def _cheapest_pair(
     """
 
     def work(pair: tuple[int, int]) -> tuple[bool, int]:
+        """Returns a pair's sort key: whether it shares no label, then its multiplications."""
         first, second = (set(operands[each].labels) for each in pair)
         return first.isdisjoint(second), math.prod(sizes[label] for label in first | second)
 

@@ -55,7 +55,10 @@ def matrix_inverse_with_status(x: Float, *, check_condition: bool = True) -> tup
 
 @matrix_inverse_with_status.gradient
 def _status_rule(op: Emit, grads: Any, x: Tensor, *, result: Any, **_: bool) -> Tensor:
-    """Gives zeros for a matrix that was not inverted, so that a loss can mask out its NaN."""
+    """Returns the gradient of `x`, with zeros for each matrix that was not inverted.
+
+    The zeros let a loss mask out such a matrix's inverse, which is NaN.
+    """
     inverse, status = result
     whole = _inverse_rule(op, grads[0], x, result=inverse)
     return op("select", status == 0, whole, op("zeros_as", x), by_rows=True)

@@ -159,7 +159,8 @@ def _declare_division_bp(forward: Op, synonyms: Sequence[str] = ()) -> Callable[
     """Decorator: declares `function(x, y, grad, xp)` as the `_bp` op of a division op.
 
     The function returns the gradients of x and y, which the op then sums to the inputs' shapes. The
-    new op becomes the gradient rule of `forward`, unless `forward` already has one.
+    function's docstring ends the new op's help. The new op becomes the gradient rule of `forward`,
+    unless `forward` already has one.
     """
 
     def register(function: Body) -> Op:

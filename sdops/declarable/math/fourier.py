@@ -90,5 +90,6 @@ _declare_transform(
     "irfft",
     dtypes.COMPLEX,
     real_dtype,
-    "The inverse of `rfft`. Along the last of `axes`, m terms give 2 * (m - 1) by default.",
+    "The inverse of `rfft`. Along the last of `axes`, m terms give a signal of length "
+    "2 * (m - 1) by default.",
 )

@@ -80,7 +80,7 @@ def _declare_reduction_bp(forward: Op) -> Callable[[Body], Op]:
     """Decorator: declares `function(x, grad, axes, xp)` as the `_bp` op of a reduction.
 
     The function is given `grad` with the reduced axes kept at size 1, and its result is broadcast
-    to x's shape.
+    to x's shape. The function's docstring ends the new op's help.
     """
 
     def register(function: Body) -> Op:

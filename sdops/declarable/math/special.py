@@ -110,6 +110,7 @@ def igammac(a: Array, x: Array, xp: Any) -> Any:
 
 
 def _gamma_density(op: Emit, a: Tensor, x: Tensor) -> Tensor:
+    """Returns the density of the gamma distribution, which is the derivative of `igamma` by x."""
     return op("exp", op("xlogy", a - 1, x) - x - op("lgamma", a))
 
 

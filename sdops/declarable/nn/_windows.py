@@ -20,8 +20,8 @@ _WINDOW_DOC = """
     `strides` and `dilations` have an entry for each axis that the window slides along, or one for
     all. With `padding` "valid", windows stay within the array and its `pads`: a (before, after)
     pair for each axis, in one flat list, or one number for each axis, or one for all. "same" pads
-    so that there are ceil(size / stride) windows, with any odd element after; "same_lower" puts it
-    before.
+    so that there are ceil(size / stride) windows. If the amount of padding is odd, "same" puts the
+    extra element at the end of the axis, and "same_lower" puts it at the start.
 """
 
 

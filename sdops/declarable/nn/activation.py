@@ -255,7 +255,10 @@ def hardtanh_bp(x: Array, grad: Array, xp: Any) -> Any:
 
 
 def _rational_terms(x: Array, xp: Any) -> tuple[Any, Any]:
-    """Returns `a` and `A - 1`, as `rationaltanh` defines them. `A` would lose precision near 0."""
+    """Returns `a` and `A - 1`, as `rationaltanh` defines them.
+
+    Returning `A` itself would lose precision near 0.
+    """
     a = xp.minimum(xp.abs(x) * (2 / 3), _RATIONAL_CLAMP)
     return a, a * (1 + a * (1 + _RATIONAL_QUARTIC * a * a))
 
@@ -342,7 +345,8 @@ def log_softmax(x: Float, *, axis: int = -1) -> Spec:
 def log_probabilities(x: Array, *, axis: int, xp: Any) -> Any:
     """Returns the log-softmax of the array `x` along `axis`."""
     shifted = _subtract_max(x, axis)
-    # The maximum's term, exp(0) = 1, is left to log1p. In the sum it would round small terms away.
+    # The maximum's term, exp(0) = 1, is kept out of the sum, where it would round small terms away.
+    # log1p adds it back.
     is_max, terms = shifted == 0, xp.exp(shifted)
     terms -= is_max
     ties = is_max.sum(axis, dtype=x.dtype, keepdims=True) - 1

@@ -290,10 +290,10 @@ def conv_transpose(
 ) -> Spec:
     """The adjoint of `conv`: the gradient of a conv's input, if `x` is the gradient of its output.
 
-    `weights` [kernel..., output channels / groups, channels of x] and the window are that conv's.
-    `shape` is the output's, whole or only its spatial sizes. Without it, those are size * stride
-    for "same" padding, and otherwise the least that fit, plus `output_padding`. `groups` is by
-    default what a whole `shape` implies, or else 1.
+    `weights` [kernel..., output channels / groups, channels of x], the strides, the dilations and
+    the padding are that conv's. `shape` is the output's whole shape, or only its spatial sizes.
+    Without `shape`, the spatial sizes are size * stride for "same" padding, and otherwise the least
+    that fit, plus `output_padding`. `groups` is by default what a whole `shape` implies, or else 1.
     """
     known = _same_rank_shapes(x=x.shape, weights=weights.shape)
     if known is None:

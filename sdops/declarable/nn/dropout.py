@@ -70,7 +70,10 @@ def dropout_bp(
     seed: Seed | None = None,
     offset: int = 0,
 ) -> Spec:
-    """The gradient of `dropout`: `grad / keep_prob` where it kept x. Needs that call's seed."""
+    """The gradient of `dropout`: `grad / keep_prob` where it kept x.
+
+    It needs the forward call's seed.
+    """
     return _dropout_spec(_gradient_spec(x, grad), noise_shape, keep_prob, offset)
 
 
@@ -111,7 +114,10 @@ def alpha_dropout_bp(
     seed: Seed | None = None,
     offset: int = 0,
 ) -> Spec:
-    """The gradient of `alpha_dropout`: `a * grad` where it kept x. Needs that call's seed."""
+    """The gradient of `alpha_dropout`: `a * grad` where it kept x.
+
+    It needs the forward call's seed.
+    """
     return _dropout_spec(_gradient_spec(x, grad), noise_shape, keep_prob, offset)
 
 

@@ -38,9 +38,10 @@ def softmax_ce(
 ) -> tuple[Spec, Spec, Spec, Spec]:
     """The cross entropy `-sum(labels * log_softmax(logits))` of each row of `logits` [N, C].
 
-    `labels` are one-hot or soft [N, C] or, if `compressed`, class ids [N] or [N, 1]. By default
-    their shape says which; with one class, integers are ids. A row whose `mask`, [N] or [N, 1], is
-    0 is padding: its loss is 0, it counts in no total, and nothing in it is read.
+    `labels` are one-hot or soft [N, C] or, if `compressed`, class ids [N] or [N, 1]. If
+    `compressed` is not given, the shape of `labels` decides; when C is 1, integer labels are taken
+    as ids. A row whose `mask`, [N] or [N, 1], is 0 is padding: its loss is 0, it counts in no
+    total, and nothing in it is read.
 
     The outputs are the losses [N, 1], their total, the number of rows that are not padding, and
     how many of those have their largest logit at their class id. That count is 0 for dense labels.

@@ -30,7 +30,10 @@ def _axes_and_window(
 
 
 def _pooled_shape(x: Spec, kernel: Spec, strides: Spec | None, *arguments: Any) -> Shape:
-    """Checks a pooling call, and returns its output shape as far as that is known."""
+    """Checks a pooling call, and returns its output shape as far as that is known.
+
+    `arguments` are `dilations`, `padding`, `pads`, `ceil_mode` and `channels_first`, in that order.
+    """
     dilations, padding, pads, ceil_mode, channels_first = arguments
     shapes.require_min_rank("x", x, 3)
     sizes = shapes.vector_value("kernel", as_vector(kernel))

@@ -16,7 +16,8 @@ from sdops.declarable.nn.recurrent import require_shape
 from sdops.registry.annotations import Float, Indices, Input
 from sdops.registry.catalog import declare
 
-# The fifth input may be the lengths and not h0, so it cannot share the other inputs' dtype.
+# The dtype of `h0` is independent of the other inputs', because the integer `lengths` may be passed
+# in its place.
 _InitialState: TypeAlias = Annotated[Spec, Input(dtypes.REALS, group=None)]
 
 

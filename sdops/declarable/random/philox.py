@@ -28,13 +28,16 @@ _Bound: TypeAlias = Annotated[Spec, Input(_WIDE_INTEGERS, by_value=True)]
 # Four uint64 arrays: array i holds the 32-bit word i of every block.
 _Words: TypeAlias = list[Any]
 
+# Philox4x32's two multipliers, and what it adds to the two halves of the key after each round.
 _MULTIPLIERS = (0xD2511F53, 0xCD9E8D57)
 _KEY_STEPS = (0x9E3779B9, 0xBB67AE85)
 _WORD = 0xFFFFFFFF
 _UINT32: DType = np.dtype("uint32")
 # How many blocks are generated at a time. On the host, few enough to stay in the CPU's cache.
 _HOST_CHUNK, _DEVICE_CHUNK = 2**14, 2**22
+# The Box-Muller transform raises a smaller uniform draw to this, so that its logarithm is finite.
 _MIN_UNIFORM = 1e-7
+# A truncated normal draw is rejected if its magnitude is this or more.
 _TRUNCATION = 2
 # A truncated draw may use any number of words, so each has this many blocks set aside.
 _BLOCKS_PER_TRUNCATED_DRAW = 64

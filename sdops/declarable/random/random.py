@@ -22,6 +22,8 @@ _Parameter: TypeAlias = Annotated[Spec, Input(dtypes.FLOATS, alone="output_preci
 _Rate: TypeAlias = Annotated[Spec, Input(dtypes.REALS, alone="output_precision")]
 _Bound: TypeAlias = Annotated[Spec, Input(dtypes.REALS, by_value=True, alone="output_dtype")]
 
+# A hint maps another library's name for an argument to the advice that the error gives when a
+# caller uses that name.
 _SEED_HINTS = dict.fromkeys(("generator", "random_state", "rng"), "use 'seed', an integer")
 SAMPLER_HINTS = {"size": "use 'shape'", "sample_shape": "use 'shape'", **_SEED_HINTS}
 # For the samplers whose parameters are arrays.

@@ -20,6 +20,7 @@ from sdops.registry.calls import execute
 from sdops.registry.catalog import argument_hints, declare, traits
 from sdops.registry.traits import Trait
 
+# A truncated normal draw is rejected if its magnitude is this or more.
 _TRUNCATION = 2
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from sdops.declarable._gradients import Emit, Tensor, flat, places, shaped_like
 
+# The segment reduction that matches each way of combining updates.
 _REDUCTIONS = {"mul": "prod", "div": "prod", "max": "max", "min": "min"}
 
 

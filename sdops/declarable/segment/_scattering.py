@@ -21,7 +21,8 @@ from sdops.registry.calls import execute
 # `update / old`; `scatter_rows` does not take those two.
 Combination: TypeAlias = Literal["update", "add", "sub", "mul", "div", "max", "min", "rsub", "rdiv"]
 
-# Above this many rows per update, sorting the ids finds duplicates faster than a mask of all rows.
+# If the array has more than this many rows per update, sorting the ids finds duplicates faster than
+# marking them in a mask of all the rows.
 _MAX_MARKED_ROWS = 128
 
 

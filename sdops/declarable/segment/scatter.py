@@ -40,6 +40,7 @@ class _CombinationInfo(NamedTuple):
     dtypes: tuple[str, ...]
     # Completes "a copy of `ref` with the slices at `indices`".
     effect: str
+    # Says what happens when several updates go to the same place.
     duplicates: str
 
 
@@ -270,7 +271,8 @@ def _scatter_nd_rule(
 
 
 @declare(
-    doc="A copy of `ref`, with each of `updates` put in its own place, but for `axis`.\n\n"
+    doc="A copy of `ref` with `updates` scattered to the positions `indices` along `axis`.\n\n"
+    "On the other axes, an update keeps its own coordinates. "
     "So along axis 0, `updates[i, j]` goes to `[indices[i, j], j]`, where it is `combine`d with "
     "what is there. `indices` and `updates` have one shape, of ref's rank and no larger on the "
     "other axes. Duplicates accumulate; for an update, the last in row-major order wins.\n\n"
@@ -326,7 +328,8 @@ def _elements_rule(
     )
 
 
-# The combination that each code in `scatter_update`'s program stands for.
+# The combination that each code stands for. The code is the first number in `program`, the argument
+# of `scatter_update`.
 _CODES: tuple[Combination, ...] = ("add", "sub", "mul", "div", "rsub", "rdiv", "update")
 
 

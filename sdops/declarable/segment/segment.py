@@ -172,7 +172,13 @@ _declare_sorted("min", "minimum", "0, and NaN propagates", _EXTREME_GRAD_DOC)
 
 _declare_unsorted("sum", "sum", "0", "`grad[k]`")
 _declare_unsorted("mean", "mean", "0", "`grad[k] / n`", dtypes.FLOATS)
-_declare_unsorted("sqrt_n", "sum over sqrt(n)", "0", "`grad[k] / sqrt(n)`", dtypes.FLOATS)
+_declare_unsorted(
+    "sqrt_n",
+    "sum, divided by the square root of the row count,",
+    "0",
+    "`grad[k] / sqrt(n)`",
+    dtypes.FLOATS,
+)
 _declare_unsorted("prod", "product", "1", _PRODUCT_GRAD_DOC)
 _declare_unsorted(
     "max", "maximum", "the lowest finite value, and NaN propagates", _EXTREME_GRAD_DOC

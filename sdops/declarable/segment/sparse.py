@@ -282,8 +282,8 @@ def sparse_segment_reduce(
     """Row k reduces the rows `data[indices[i]]` for which `ids[i]` is k, as in an embedding bag.
 
     `ids` are 0 or more, never decrease, and are less than `num_segments`, which is by default one
-    more than the last. "sqrt_n" is the sum of n rows over sqrt(n). An empty segment gives 0.
-    Only "sum" takes integers.
+    more than the last. "sqrt_n" is the sum of a segment's n rows, divided by sqrt(n). An empty
+    segment gives 0. Only "sum" takes integers.
     """
     if reduction != "sum":
         dtypes.require(f"data for a {reduction}", data.dtype, dtypes.FLOATS)

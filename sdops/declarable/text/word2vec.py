@@ -101,11 +101,13 @@ def skipgram(
     is_inference: bool = False,
     precise: bool = False,
 ) -> tuple[Spec, ...]:
-    """A word2vec training step. The outputs are the inputs after it; unused inputs are empty.
+    """A word2vec training step, which returns all of its inputs with their updated values.
 
-    The vector `syn0[target]` is trained, at the rate `alpha`, against rows that are trained too:
+    Pass an empty array for an input that is not used. The vector `syn0[target]` is trained, at the
+    learning rate `alpha`, against these rows, which are trained too:
 
-    - The tree nodes `syn1[indices]`, with labels `1 - codes`. An index outside `syn0` is padding.
+    - The nodes `syn1[indices]` of the hierarchical softmax's tree, with labels `1 - codes`. An
+      index outside `syn0` is padding.
     - If `negatives` is above 0, `syn1_neg[ng_starter]` with label 1, and that many rows with label
       0. word2vec's generator, started at `random_value`, picks their numbers from `neg_table`.
 
@@ -154,5 +156,7 @@ def _check_skipgram(*inputs: Array, negatives: int, xp: Any, **_: Any) -> None:
         if len(syn1_neg) < words:
             raise InvalidValueError(f"syn1_neg must have {words} rows, got {len(syn1_neg)}")
         require_in_range(xp, "ng_starter", ng_starter, words)
-        if words == 1:  # An out-of-range entry is replaced by another word, but there is none.
+        # The kernels replace an out-of-range entry of neg_table by a word other than word 0, which
+        # is impossible if there is only one word.
+        if words == 1:
             require_all(xp, "neg_table", table, (table >= 0) & (table < 1), "in [0, 1)")

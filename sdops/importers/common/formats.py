@@ -26,21 +26,24 @@ _ONNX_OPENING = re.compile(
     rb"\x08([\x02-\x7f]|[\x80-\xff][\x01-\x7f])[\x12\x1a\x22\x28\x32\x3a\x42]"
 )
 
-_EXPORT = "which Keras's model.export(folder) turns into a SavedModel"
+_KERAS_TIP = "which Keras's model.export(folder) turns into a SavedModel"
+# Maps a pattern for the first bytes of a file to the unsupported format that they identify.
 _OTHER_FORMATS = {
-    rb"\x89HDF\r\n": f"an HDF5 file, such as a Keras .h5 model, {_EXPORT}",
-    rb"PK\x03\x04": f"a zip archive: an .npz file, a PyTorch model or a .keras model, {_EXPORT}",
+    rb"\x89HDF\r\n": f"an HDF5 file, such as a Keras .h5 model, {_KERAS_TIP}",
+    rb"PK\x03\x04": f"a zip archive: an .npz file, a PyTorch model or a .keras model, {_KERAS_TIP}",
     rb"\x1f\x8b": "a gzip archive",
     rb"....ORTM": "a model in ONNX Runtime's own format",
     rb"....TFL3": "a TensorFlow Lite model",
     rb"\x93NUMPY": "a NumPy array",
 }
+# Maps a pattern for the first bytes of a file to the reason why the file is not a usable model.
 _NOT_MODELS = {
     rb"\s*\Z": "the file is empty",
     rb"version https://git-lfs": "it is a Git LFS pointer; `git lfs pull` fetches the model itself",
     rb"(?i)\s*<(!doctype html|html)": "it is a web page; download the raw file",
     rb"\xff\xfe|\xfe\xff": "it is UTF-16 text; save it as UTF-8",
 }
+# Maps top-level fields of a text file to the message that has them, which wraps a GraphDef.
 _TEXT_WRAPPERS = {
     "saved_model_schema_version|meta_graphs": "SavedModel",
     "meta_info_def|graph_def": "MetaGraphDef",
@@ -55,6 +58,7 @@ _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0b\x0e-\x19]")
 _FIELD_NAME = re.compile(r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'|#.*|\b(\w++)\s*+[:{<]""")
 # Real TensorFlow fields that our schemas omit, and that would otherwise be taken for typos.
 _VALID_UNPARSED_FIELDS = ("float8_val", "tensors")
+# How many bytes at the start of a file are searched for a `_CONTROL_BYTE`.
 _OPENING_BYTES = 4096
 
 

@@ -69,7 +69,10 @@ class Scope:
         return [ref for ref in read if ref.node not in own]
 
     def dataflow(self) -> Dataflow:
-        """Returns the outermost scope as a Dataflow, with no outputs set. Others use `close`."""
+        """Returns the outermost scope as a Dataflow, with no outputs set.
+
+        A nested scope is converted by `close` instead.
+        """
         defined = self.definitions.items()
         return Dataflow(
             inputs={name: each for name, each in defined if isinstance(each, Spec)},

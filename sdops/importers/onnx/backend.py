@@ -112,7 +112,11 @@ def run_node(
     opset_version: int | None = None,
     **options: Any,
 ) -> tuple[Any, ...]:
-    """Runs one node and returns its outputs. `opset_version` defaults to the newest opset."""
+    """Runs one node and returns its outputs.
+
+    `opset_version` defaults to the newest opset. `outputs_info` is part of ONNX's interface, and is
+    ignored.
+    """
     if not isinstance(inputs, Mapping):
         names = [name for name in node.input if name]
         if len(inputs) != len(names):

@@ -1,6 +1,7 @@
-"""Control flow for ONNX mappings: `if_else` and `while_loop` nodes built from Python functions.
+"""Building `if_else` and `while_loop` nodes from Python functions, for the ONNX op mappings.
 
-Each function is traced on Values, and the ops that it adds become a nested graph.
+Each function is traced: it is called with Values, which are symbolic tensors, and the ops that it
+adds become a nested graph.
 """
 
 from collections.abc import Callable, Sequence

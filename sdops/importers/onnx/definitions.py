@@ -17,7 +17,7 @@ OLDEST_OPSET = 7
 
 Opsets: TypeAlias = Mapping[str, int]
 Attributes: TypeAlias = Mapping[str, AttributeProto]
-_Key: TypeAlias = tuple[str, str, str]
+_FunctionKey: TypeAlias = tuple[str, str, str]
 
 
 def domain_of(name: str) -> str:
@@ -153,7 +153,7 @@ class Library:
 
     def __init__(self, functions: Iterable[FunctionProto]) -> None:
         self._functions = {(domain_of(x.domain), x.name, x.overload): x for x in functions}
-        self._sizes: dict[_Key, int] = {}
+        self._sizes: dict[_FunctionKey, int] = {}
 
     def find(self, node: NodeProto) -> FunctionProto | None:
         """Returns the function that the node calls, or None if it calls none of the model's."""
@@ -166,7 +166,7 @@ class Library:
         exponentially.
         """
 
-        def calls(key: _Key) -> list[Any]:
+        def calls(key: _FunctionKey) -> list[Any]:
             return list(map(_key, with_nested(self._functions[key].node)))
 
         among: Any = self._functions.keys() - self._sizes.keys()
@@ -180,6 +180,6 @@ class Library:
         return self._sizes[_key(node)]
 
 
-def _key(node: NodeProto) -> _Key:
+def _key(node: NodeProto) -> _FunctionKey:
     """Returns the domain, name and overload that identify the function that a node calls."""
     return domain_of(node.domain), node.op_type, node.overload

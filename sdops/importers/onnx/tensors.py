@@ -25,6 +25,7 @@ from sdops.core.limits import require_array_limit
 from sdops.core.spec import ListSpec, Spec
 from sdops.core.values import array_from_bytes
 
+# Maps ONNX's dtype names to NumPy's, where the two differ.
 _RENAMED = {"float": "float32", "double": "float64"}
 
 
@@ -142,7 +143,7 @@ def _external_bytes(tensor: TensorProto, folder: ModelFolder | None, size: int) 
 
 def read_sparse(sparse: onnx.SparseTensorProto, folder: ModelFolder | None) -> Array:
     """Returns a stored sparse tensor as a dense array."""
-    read_dtype(sparse.values.data_type)
+    read_dtype(sparse.values.data_type)  # This raises if sdops lacks the dtype.
     values, indices = read_tensor(sparse.values, folder), read_tensor(sparse.indices, folder)
     require_array_limit(sparse.dims, values.dtype)
     if min(sparse.dims, default=0) < 0:

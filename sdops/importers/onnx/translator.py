@@ -1,7 +1,8 @@
 """Translating an ONNX model into a Dataflow.
 
-Ops go through their mappings, and function calls are inlined. Each tensor of the outermost graph
-becomes a node with the tensor's name, so that a run can feed or fetch it.
+Each op is translated by its mapping, a function in `MAPPINGS` that adds the equivalent sdops ops.
+Function calls are inlined. Each tensor of the outermost graph becomes a node with the tensor's
+name, so that a run can feed or fetch it.
 """
 
 import itertools
@@ -226,8 +227,9 @@ class _Translator:
     ) -> None:
         """Calls `translate`, and defines the tensors called `names` as its results.
 
-        If `translate` raises UnsupportedError, the tensors come from a node that holds the reason
-        instead, so that only the runs that need them fail.
+        If `translate` raises UnsupportedError, the tensors come instead from a node that holds the
+        reason as its `refusal`, so that only the runs that need them fail. Every Value computed
+        from such a node is marked with `follows_refusal`.
         """
         emit = self._emit
         if not any(names):
@@ -350,8 +352,8 @@ class _Translator:
     ) -> Sequence[Value | None]:
         """Calls the op's mapping with the node's inputs and attributes, and returns its outputs.
 
-        If the mapping raises a plain Python error and the node breaks ONNX's specification, the
-        error is reported as a fault of the model.
+        `row` is the op's entry in `MAPPINGS`. If the mapping raises a plain Python error and the
+        node breaks ONNX's specification, the error is reported as a fault of the model.
         """
         if unread := sorted(attributes.keys() - row.attributes - set(row.inputs)):
             raise UnsupportedError(f"attribute {unread[0]!r}")
@@ -389,7 +391,11 @@ class _Translator:
     def _translate_subgraph(
         self, graph: GraphProto, outer: _Context, stem: str, *inputs: Value
     ) -> list[Value]:
-        """Translates a branch or loop body for the given inputs, and returns its outputs."""
+        """Translates a branch or loop body for the given inputs, and returns its outputs.
+
+        `stem` is the name of the node that holds the graph, and is the prefix of the new nodes'
+        names.
+        """
         context = outer._replace(tensors=outer.tensors.new_child(), prefix=f"{stem}/", declared={})
         self._define_initializers(graph, context)
         unfed = {each.name for each in graph.input[len(inputs) :]} - context.tensors.maps[0].keys()

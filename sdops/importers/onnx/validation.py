@@ -1,7 +1,8 @@
 """Telling an invalid node from a bug in its mapping, once the mapping has raised an exception.
 
-A mapping may assume that its node follows ONNX's specification. Many nodes that do not are
-translated all the same, or fail only if a run needs them, so nothing is checked beforehand.
+A mapping is the function that translates one ONNX op, and it may assume that its node follows
+ONNX's specification. Nodes are not validated beforehand, because many invalid ones can be
+translated all the same, or fail only if a run needs them.
 """
 
 from collections.abc import Iterator, Mapping, Sequence

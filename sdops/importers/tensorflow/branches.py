@@ -38,6 +38,8 @@ Outcomes: TypeAlias = frozenset[Outcome]
 # The conversion may multiply the number of operations by at most this much. A Merge that depends on
 # many independent predicates splits into exponentially many cases.
 _MAX_GROWTH = 200
+# Prefixes of the ops that must not be copied into two branches, because running one twice would
+# draw new random numbers or repeat an assignment.
 _RUN_ONCE = ("Random", "Multinomial", "Truncated", "Assign", "Scatter", "ResourceScatter")
 
 
@@ -46,10 +48,10 @@ class _Split(NamedTuple):
 
     predicate: Predicate
     assumed: Outcomes
-    # `inside` has the Merge's direct and indirect dependencies that are live under only some
-    # further outcomes, which go in the branch. `outside` has what they and the Merge read from
-    # outside the branch.
+    # The Merge's direct and indirect dependencies that are live only under outcomes beyond
+    # `assumed`. They go in the branch.
     inside: list[str]
+    # What the Merge and the operations in `inside` read from outside the branch.
     outside: list[str]
 
 
@@ -154,6 +156,7 @@ class _CondRewriter:
         needs: dict[str, set[str]] = {}
 
         def find_needs(name: str) -> Iterable[str]:
+            """Returns what an operation depends on, and records that in `needs` and `splits`."""
             each = self._operations[name]
             if each.op not in MERGES:
                 found = list(each.needs())
@@ -230,8 +233,8 @@ class _CondRewriter:
         live = [
             at for at, ref in enumerate(merge.inputs) if self._possibly_live([ref.node], assumed)
         ]
-        # Prefer the input with the most conditions. An input that is always live is the other
-        # branch, folded to a constant.
+        # Prefer the input with the most conditions. An input that is always live is the result of
+        # the other branch, which was folded to a constant.
         chosen = max(live, key=lambda at: len(self._live_when[merge.inputs[at].node]), default=-1)
         number = Operation(f"{merge.name}:number", NUMBER, detail=chosen, named=False)
         if live:
@@ -335,8 +338,8 @@ def _in_batches(
 ) -> Iterable[list[str]]:
     """Yields the names in topological order, in batches.
 
-    The Merges of a group form one batch, unless some of them depend on others. Any other name is a
-    batch on its own.
+    `groups` maps each Merge to its group, as `_group_merges` returns it. The Merges of a group form
+    one batch, unless some of them depend on others. Any other name is a batch on its own.
     """
     users = defaultdict(list)
     for name in order:

@@ -19,6 +19,7 @@ from sdops.core.values import array_from_bytes
 from sdops.importers.tensorflow.sorted_table import masked_crc32c, read_table
 from sdops.importers.tensorflow.tensors import read_dtype, read_shape
 
+# The version of the checkpoint format that this reader implements.
 _VERSION = 1
 
 

@@ -53,9 +53,11 @@ def _split_outputs(region: Region) -> Region:
         return region
 
     def source(ref: Ref) -> Ref:
+        """Returns the Ref to read in place of `ref`, once outputs are separate operations."""
         return Ref(output_name(*ref)) if ref.node in routers else ref
 
     def control(name: str) -> str:
+        """Returns the operation to wait for in place of the control input `name`."""
         return f"{name}:data" if name in routers and given[name].op in SWITCHES else name
 
     renamed = {

@@ -31,7 +31,8 @@ _GRADIENT_SCOPE = re.compile(r"(^|/)gradients(_\d+)?/")
 def translate_graph(graph_def: Message, wanted: Iterable[Ref] | None = None) -> Dataflow:
     """Translates the whole GraphDef or, if `wanted` is given, only what those tensors need.
 
-    Nodes that nothing reads but that are not model outputs, such as savers, are marked auxiliary.
+    Nodes that nothing reads but that are not model outputs, such as savers, are marked `auxiliary`,
+    which keeps them out of the default outputs.
     """
     given = read_operations(graph_def.node)
     read = {name for each in given.values() for name in each.needs()}
@@ -96,6 +97,8 @@ def _housekeeping_nodes(operations: Operations) -> set[str]:
         return set()
     trains = any(_OPTIMISER.fullmatch(each.op) for each in operations.values())
     housekeeping: set[str] = set()
+    # The operations whose name scope is that of a variable that they read, or that of the gradients
+    # in a training graph.
     in_helper_scope = set()
     for each in topological_order(operations):
         subject = operations[each.inputs[0].node] if each.inputs else each

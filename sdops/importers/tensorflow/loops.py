@@ -87,8 +87,9 @@ def _loop_op_as_identity(each: Operation) -> Operation:
 def _nest_frame(members: Operations, everything: Operations) -> Operations:
     """Returns a LOOP for the `members` of one frame, and an Identity for each of its Exits.
 
-    A frame with no Exit is dropped. One whose structure is not recognised becomes an unsupported
-    operation, which fails only the runs that need it.
+    `everything` has the operations of all the frames. A frame with no Exit is dropped. One whose
+    structure is not recognised becomes an unsupported operation, which fails only the runs that
+    need it.
     """
     exits = [each for each in members.values() if each.op in EXITS]
     if not exits:

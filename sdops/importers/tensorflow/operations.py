@@ -1,6 +1,7 @@
 """The intermediate form of TensorFlow's nodes, in which control flow is rewritten.
 
-An Operation is a node, and a Region is a graph of Operations. Both precede the op mappings.
+An Operation is a node, and a Region is a graph of Operations. Their ops are still TensorFlow's, and
+are translated to sdops's only after the rewriting.
 """
 
 import re

@@ -3,6 +3,7 @@
 Inside a TensorFlow function, nodes refer to outputs by name and not by number.
 """
 
+# Maps an op to the names of its outputs, in order and separated by spaces.
 OUTPUT_NAMES = {
     "ApproxTopK": "values indices",
     "BatchSelfAdjointEigV2": "e v",

@@ -155,7 +155,8 @@ def _import_graph(
     """Translates a meta graph for the chosen signature, without restoring its variables."""
     signatures = _signatures(meta_graph)
     chosen = _choose_signature(list(signatures), asked, default_to_first)
-    # TensorFlow 2's graph holds nothing but the calls of its signatures, init op and saver.
+    # A TensorFlow 2 graph holds nothing but calls of the functions for its signatures, init op and
+    # saver. So only the calls that are needed are translated.
     only_calls = meta_graph.HasField("object_graph_def")
     if chosen is None:
         if only_calls:

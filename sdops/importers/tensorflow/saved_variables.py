@@ -75,7 +75,8 @@ def _trace_restore_op(
         elif each.op in (*IDENTITIES, "IdentityN"):
             outputs = inputs
         elif each.op == "RestoreV2" and list(map(type, inputs[1:])) == [list, list]:
-            # A stored tensor may omit trailing repeats of its last string, or all strings if "".
+            # A stored tensor may omit trailing repeats of its last string, and may list no strings
+            # if they are all empty.
             names, parts = inputs[1] or [], inputs[2] or [b""]
             outputs = [
                 SavedTensor(name, parts[min(at, len(parts) - 1)]) for at, name in enumerate(names)
@@ -104,7 +105,7 @@ def restore_variables(
     variables = dict(dataflow.variables)
     for name, saved in names.items():
         if (node := dataflow.nodes.get(name)) is not None and node.op == "identity":
-            name = next(node.sources()).node  # It aliases an earlier node's variable.
+            name = next(node.sources()).node  # The node is an alias of an earlier variable.
         if name in variables:
             spec, value = variables[name].spec, _slice_of(read(saved.name), saved.part)
             if value.dtype != spec.dtype or not compatible(value.shape, spec.shape):

@@ -8,6 +8,7 @@ from sdops.core.errors import GraphError
 
 MAGIC = (0xDB4775248B80FB57).to_bytes(8, "little")
 _FOOTER_BYTES = 48
+# The codes for a block's compression.
 _PLAIN, _SNAPPY = 0, 1
 # A block's decoded keys may total at most this many times its size. Each key shares a prefix with
 # the previous key, but TensorFlow writes every 16th in full, so real files stay well below this.
@@ -57,6 +58,7 @@ def read_table(data: bytes) -> dict[bytes, bytes]:
         raise GraphError("it is cut short, or is not a checkpoint's index")
     footer = _Reader(data[-_FOOTER_BYTES:])
     footer.varint(), footer.varint()  # Skip the meta index's location; it is empty in checkpoints.
+    # The index block lists a handle for each data block, which is that block's offset and size.
     handles = dict.fromkeys(handle for _, handle in _entries(_read_block(data, footer)))
     # Overlapping blocks would let a small file be read and decoded many times over.
     spans = [(each.varint(), each.varint()) for each in map(_Reader, handles)]

@@ -21,6 +21,7 @@ from sdops.importers.tensorflow.operations import (
 
 _WRITES = re.compile(r"TensorArray(Write|Scatter|Split|Unpack)(V2|V3)?")
 _READS = re.compile(r"TensorArray(Read|Gather|Concat|Pack|Size)(V2|V3)?")
+# The ops that only pass a tensor on.
 _ROUTERS = {*ENTERS, *EXITS, *IDENTITIES, *MERGES, *NEXT_ITERATIONS, *SWITCHES}
 
 
@@ -50,8 +51,10 @@ def connect_flows(operations: Operations) -> Operations:
 def _start_from_handle(user: str, operations: Operations, visited: set[str]) -> None:
     """Follows the flow input of `user` back, and replaces a constant there with the new list.
 
-    Before TensorArrayV3, the first flow is a constant and not an output of the op that creates the
-    array. `operations` is changed in place, and `visited` collects the nodes already followed.
+    `user` names an op that reads or writes a TensorArray. The new list is the output of the op that
+    creates the array, which is found by following the handle back. Before TensorArrayV3, the first
+    flow is a constant and not an output of that op. `operations` is changed in place, and `visited`
+    collects the nodes already followed.
     """
     handle = operations[user].inputs[0]
     for _ in operations:

@@ -12,6 +12,7 @@ from sdops.core.schemas import Message, message_class
 from sdops.core.spec import Shape, format_shape
 from sdops.core.values import array_from_bytes
 
+# Maps TensorFlow's dtype names to NumPy's, where the two differ.
 _OTHER_NAMES = {"half": "float16", "float": "float32", "double": "float64"}
 # For each dtype, the TensorProto field that lists its elements, and the dtype of that field.
 _LISTS = {
