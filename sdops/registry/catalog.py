@@ -13,7 +13,7 @@ from sdops.registry.traits import Trait
 
 _SHIPPED_OPS = "sdops.declarable."
 _SHIPPED_HELPERS = "sdops.helpers."
-# Both are keyed by name and by synonym. A user's op hides a built-in op of the same name.
+# Both are keyed by name and by synonym. A user's op hides a shipped op of the same name.
 _shipped_ops: dict[str, Op] = {}
 _user_ops: dict[str, Op] = {}
 
@@ -223,7 +223,7 @@ def find_op(name: str) -> Op:
 
 
 def find_shipped_op(name: str) -> Op:
-    """Returns the built-in op with this name, even if a user's op has the same name."""
+    """Returns the shipped op with this name, even if a user's op has the same name."""
     return find_op(shipped_key(name))
 
 
@@ -233,6 +233,6 @@ def shipped_ops_with(trait: Trait) -> list[Op]:
 
 
 def op_names(*, synonyms: bool = False) -> list[str]:
-    """Returns the sorted names of all built-in and user ops, optionally with their synonyms."""
+    """Returns the sorted names of all shipped and user ops, optionally with their synonyms."""
     load_plugins()
     return sorted(x for x, op in (_shipped_ops | _user_ops).items() if synonyms or x == op.name)

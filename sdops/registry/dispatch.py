@@ -33,7 +33,9 @@ from sdops.registry.platforms import CPU, Platform, load_helpers
 # See `can_skip_empty_call`.
 _HUGE_SIZE = 2**24
 # The list that `record_helpers` is filling, if any.
-_helper_log: ContextVar[list[tuple[Helper, Platform]] | None] = ContextVar("noted", default=None)
+_helper_log: ContextVar[list[tuple[Helper, Platform]] | None] = ContextVar(
+    "helper_log", default=None
+)
 
 
 def unpack(values: Any) -> list[Any]:
@@ -205,7 +207,7 @@ def can_skip_empty_call(op: Op, call: Call, specs: Sequence[Spec]) -> bool:
     """True if all outputs are empty but some shape is huge, so running would only waste time.
 
     A shape is huge if the product of its non-zero sizes exceeds `_HUGE_SIZE`. The body might loop
-    over such axes, or build indices for them. Only a built-in, stateless op is ever skipped.
+    over such axes, or build indices for them. Only a shipped, stateless op is ever skipped.
     """
     if op.stateful or not op.is_shipped or op.binder.forwards_inputs or not specs:
         return False

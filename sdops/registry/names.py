@@ -1,7 +1,7 @@
 """The op names that are reserved for sdops.
 
-Only the names in the first release are reserved, so adding a built-in op never breaks a user's op
-of the same name. Graphs refer to a newer built-in op by a prefixed key, which no user's op can
+Only the names in the first release are reserved, so adding a shipped op never breaks a user's op
+of the same name. Graphs refer to a newer shipped op by a prefixed key, which no user's op can
 have.
 """
 
@@ -13,5 +13,5 @@ RESERVED = frozenset(Path(__file__).with_name("reserved_names.txt").read_text("a
 
 
 def shipped_key(name: str) -> str:
-    """Returns the key that refers to the built-in op of this name, and never to a user's op."""
+    """Returns the key that refers to the shipped op of this name, and never to a user's op."""
     return name if name in RESERVED else SHIPPED_PREFIX + name.removeprefix(SHIPPED_PREFIX)

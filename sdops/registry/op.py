@@ -86,7 +86,7 @@ class Op:
     ) -> None:
         self.shape_function = shape_function
         self.name = name
-        # For a built-in op, the last part of its module's name, which also names the module of its
+        # For a shipped op, the last part of its module's name, which also names the module of its
         # helpers. For a user's op, the whole name of its module.
         self.family = family
         self.outputs = outputs
@@ -105,7 +105,7 @@ class Op:
         self.helpers: dict[str, list[Helper]] = {}
         self._fields = fields
         self.is_shipped = is_shipped(shape_function)
-        # The op's name in graphs. A built-in op whose name is not reserved gets a prefix, because a
+        # The op's name in graphs. A shipped op whose name is not reserved gets a prefix, because a
         # user's op may have the same name.
         self.key = shipped_key(name) if self.is_shipped else name
         Revision.number += not self.is_shipped

@@ -49,7 +49,7 @@ def find_platform(device: str | None, arrays: Iterable[Any] = ()) -> Platform:
 
 @cache
 def load_helpers(platform_name: str, family: str) -> None:
-    """Imports the module of built-in helpers for a family of ops, which registers them.
+    """Imports the module of shipped helpers for a family of ops, which registers them.
 
     The module is found by name, and imported only when an op of the family first runs, because it
     loads a compiler.

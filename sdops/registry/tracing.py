@@ -28,7 +28,7 @@ from sdops.registry.subscripts import subscripted
 class Tracer(ABC):
     """Records calls of ops instead of running them."""
 
-    # Whether a name may resolve to a user's op. sdops's own code always gets the built-in op.
+    # Whether a name may resolve to a user's op. sdops's own code always gets the shipped op.
     allows_user_ops = False
 
     def __call__(self, op: str, /, *inputs: Any, **arguments: Any) -> Any:
@@ -110,7 +110,7 @@ class Tensor:
         return self.spec.dtype
 
     def _apply(self, op: str, /, *inputs: Any, **arguments: Any) -> Self:
-        """Adds a node of the built-in op that implements an operator, and returns its output."""
+        """Adds a node of the shipped op that implements an operator, and returns its output."""
         result: Self = self._tracer(shipped_key(op), *inputs, **arguments)
         return result
 

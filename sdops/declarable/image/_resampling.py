@@ -52,7 +52,7 @@ def _lanczos(distance: Array, radius: int) -> Any:
 def _filter_kernel(
     method: Filter, cubic_coefficient: float
 ) -> tuple[float, Callable[[Array], Any]]:
-    """Return a filter's radius, and the function that gives its weight at a distance."""
+    """Returns a filter's radius, and the function that gives its weight at a distance."""
     profiles: dict[Filter, tuple[float, Callable[[Array], Any]]] = {
         "linear": (1, lambda distance: np.maximum(1 - distance, 0)),
         "cubic": (2, partial(_cubic, b=0, c=-cubic_coefficient)),
@@ -67,7 +67,7 @@ def _filter_kernel(
 
 
 def nearest_taps(positions: Array, size: int, rounding: Rounding) -> Taps:
-    """Return one tap for each position: the index it rounds to, clipped to an axis of `size`."""
+    """Returns one tap for each position: the index it rounds to, clipped to an axis of `size`."""
     whole = np.floor(positions)
     part = positions - whole
     up = {"half_up": part >= 0.5, "half_down": part > 0.5, "floor": 0, "ceil": part > 0}[rounding]
@@ -83,7 +83,7 @@ def filter_taps(
     cubic_coefficient: float = -0.5,
     exclude_outside: bool = False,
 ) -> Taps:
-    """Return the taps of a filter centred on each position, along an axis of `size` elements.
+    """Returns the taps of a filter centred on each position, along an axis of `size` elements.
 
     Element i is at position i, and the filter is widened by the factor `stretch`. Taps beyond the
     ends of the axis read the end element or, with `exclude_outside`, are left out.
@@ -100,7 +100,7 @@ def filter_taps(
 
 
 def area_taps(edges: Array, size: int) -> Taps:
-    """Return taps that average the input between consecutive `edges`.
+    """Returns taps that average the input between consecutive `edges`.
 
     Element i covers the interval from i to i + 1.
     """
@@ -150,7 +150,7 @@ def resample(xp: Any, x: Array, taps: Mapping[int, Taps], dtype: Any, fill: floa
 
 
 def resample_gradient(xp: Any, grad: Array, taps: Mapping[int, Taps], shape: Sequence[int]) -> Any:
-    """Return the gradient of `resample` with respect to its input, which has this `shape`."""
+    """Returns the gradient of `resample` with respect to its input, which has this `shape`."""
     for axis, each in taps.items():
         rows = xp.moveaxis(grad, axis, 0)
         weights = np.ones(each.indices.shape) if each.weights is None else each.weights

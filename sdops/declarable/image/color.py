@@ -37,7 +37,7 @@ def _three_channel_spec(image: Spec, axis: int, min_rank: int) -> Spec:
 
 
 def _to_hsv(xp: Any, image: Array, axis: int) -> tuple[Any, Any, Any]:
-    """Return the hue, saturation and value of an RGB image as three arrays."""
+    """Returns the hue, saturation and value of an RGB image as three arrays."""
     r, g, b = xp.moveaxis(image, axis, 0)
     v = xp.maximum(xp.maximum(r, g), b)
     chroma = v - xp.minimum(xp.minimum(r, g), b)
@@ -47,7 +47,7 @@ def _to_hsv(xp: Any, image: Array, axis: int) -> tuple[Any, Any, Any]:
 
 
 def _to_rgb(xp: Any, h: Array, s: Array, v: Array, axis: int) -> Any:
-    """Return the RGB image, with channels along `axis`, of this hue, saturation and value."""
+    """Returns the RGB image, with channels along `axis`, of this hue, saturation and value."""
     sixths = 6 * h
     ramps = abs(sixths - 3) - 1, 2 - abs(sixths - 2), 2 - abs(sixths - 4)
     return xp.stack([v * (1 - s + s * xp.clip(ramp, 0, 1)) for ramp in ramps], axis=axis)

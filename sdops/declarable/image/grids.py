@@ -74,7 +74,7 @@ def _apply_border(xp: Any, at: Array, size: int, border: _Border, align_corners:
 
 
 def _cubic_weight(xp: Any, distance: Array) -> Any:
-    """Return the weight of Keys's cubic filter at distances from 0 to 2."""
+    """Returns the weight of Keys's cubic filter at distances from 0 to 2."""
     near = ((_CUBIC_COEFF + 2) * distance - (_CUBIC_COEFF + 3)) * distance * distance + 1
     return xp.where(
         distance <= 1, near, (((distance - 5) * distance + 8) * distance - 4) * _CUBIC_COEFF
@@ -84,7 +84,7 @@ def _cubic_weight(xp: Any, distance: Array) -> Any:
 def _axis_taps(
     xp: Any, coords: Array, size: int, method: _Method, border: _Border, align_corners: bool
 ) -> list[tuple[Array, Array, Array]]:
-    """Return the interpolation taps along one axis, for grid coordinates scaled to [-1, 1].
+    """Returns the interpolation taps along one axis, for grid coordinates scaled to [-1, 1].
 
     Each tap is three arrays with an entry per point: the index to read, its weight, and whether the
     element is inside the input.

@@ -10,9 +10,8 @@ from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Spec, format_shape
-from sdops.declarable._checks import require_all
 from sdops.declarable._elementwise import widen
-from sdops.declarable.image._images import height_and_width, require_rank_and_last_size
+from sdops.declarable.image._images import check_boxes, height_and_width, require_rank_and_last_size
 from sdops.declarable.nn._windows import (
     from_channels_last,
     join_shape,
@@ -87,20 +86,14 @@ def roi_max_pool(
     return _pooled_spec(images, boxes, box_indices, size, channels_first)
 
 
-@roi_align.check
-@roi_max_pool.check
-def _check_boxes(
-    images: Array, boxes: Array, box_indices: Array, *_: Array, xp: Any, **__: Any
-) -> None:
-    require_all(xp, "boxes", boxes, xp.isfinite(widen(boxes)), "finite")
-    valid = (box_indices >= 0) & (box_indices.astype("uint64") < len(images))
-    require_all(xp, "box_indices", box_indices, valid, f"in [0, {len(images)})")
+roi_align.check(check_boxes)
+roi_max_pool.check(check_boxes)
 
 
 def _bin_taps(
     start: Any, extent: Any, bins: int, samples: int | None, size: int
 ) -> tuple[Array, Array]:
-    """Return the pixel indices and linear weights that each bin of a box reads along one axis.
+    """Returns the pixel indices and linear weights that each bin of a box reads along one axis.
 
     Both arrays have shape [bins, 2 * samples], since each sample point lies between two pixels.
     """

@@ -36,7 +36,7 @@ _Coordinates: TypeAlias = Literal[
 
 
 def _resized_axes(rank: int, count: int, axes: tuple[int, ...] | None) -> tuple[int, ...]:
-    """Return the `count` axes to resize.
+    """Returns the `count` axes to resize.
 
     Without `axes`, these are all axes if `count` is the rank, and otherwise those just before the
     last (channel) axis.
@@ -53,7 +53,7 @@ def _resized_axes(rank: int, count: int, axes: tuple[int, ...] | None) -> tuple[
 
 
 def _resized_shape(x: Spec, sizes: Shape, axes: tuple[int, ...] | None) -> Shape:
-    """Return the shape of `x` with the resized axes set to `sizes`."""
+    """Returns the shape of `x` with the resized axes set to `sizes`."""
     if x.shape is None or sizes is None:
         return x.shape and (None,) * len(x.shape)
     shape = list(x.shape)
@@ -93,7 +93,7 @@ class _ResizePlan(NamedTuple):
     fill: float = 0
 
     def taps(self, old: tuple[int, ...], new: tuple[int, ...]) -> dict[int, Taps]:
-        """Return the taps of each resized axis, given the input's and the output's shapes."""
+        """Returns the taps of each resized axis, given the input's and the output's shapes."""
         return {axis: self.taps_for(at, old[axis], new[axis]) for at, axis in enumerate(self.axes)}
 
 
@@ -183,7 +183,9 @@ def resize(
     else:
         raise InvalidValueError("give size or scales")
     if region is not None and (coordinates != "align_corners" or method == "area"):
-        raise InvalidValueError("region needs coordinates 'align_corners' and a method but 'area'")
+        raise InvalidValueError(
+            "region needs coordinates 'align_corners' and a method other than 'area'"
+        )
     if not math.isfinite(cubic_coefficient):
         raise InvalidValueError(f"cubic_coefficient must be finite, got {cubic_coefficient}")
     if region is not None:
@@ -195,7 +197,7 @@ def resize(
 
 
 def _scaled_sizes(x: Spec, scales: Spec, axes: tuple[int, ...] | None) -> Shape:
-    """Return the new sizes of the resized axes: the old sizes times `scales`, rounded down."""
+    """Returns the new sizes of the resized axes: the old sizes times `scales`, rounded down."""
     factors = _finite_values("scales", scales, None, positive=True)
     if factors is None or x.shape is None:
         return shapes.vector_value("scales", scales.without_value())
@@ -204,7 +206,7 @@ def _scaled_sizes(x: Spec, scales: Spec, axes: tuple[int, ...] | None) -> Shape:
 
 
 def _sample_positions(old: int, new: int, exact: float, coordinates: _Coordinates) -> Array:
-    """Return the input position that each output element samples along one axis.
+    """Returns the input position that each output element samples along one axis.
 
     `old` and `new` are the axis's sizes, and `exact` is the new size before it was rounded down.
     """
@@ -319,7 +321,7 @@ def _image_shape(x: Spec, size: Spec, align_corners: bool, half_pixel_centers: b
 
 
 def _image_plan(x: Array, align_corners: bool, taps_for: Callable[..., Taps]) -> _ResizePlan:
-    """Return a plan that resizes the height and width axes of [..., height, width, channels].
+    """Returns a plan that resizes the height and width axes of [..., height, width, channels].
 
     `taps_for` takes the old size, the output indices and the input distance between two outputs.
     The last two are float32, because float32 rounding decides which pixel is nearest in the models
@@ -335,7 +337,7 @@ def _image_plan(x: Array, align_corners: bool, taps_for: Callable[..., Taps]) ->
 
 
 def _pixel_positions(outputs: Array, step: Any, half_pixel_centers: bool) -> Any:
-    """Return the input position that each of the output indices `outputs` samples."""
+    """Returns the input position that each of the output indices `outputs` samples."""
     return (outputs + 0.5) * step - 0.5 if half_pixel_centers else outputs * step
 
 

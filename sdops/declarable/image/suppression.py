@@ -30,7 +30,7 @@ _BLOCK = 128
 
 
 def _intersection_over_union(boxes: Array) -> _OverlapFunction:
-    """Return a function that computes the IoU matrix of two lists of indices into `boxes`."""
+    """Returns a function that computes the IoU matrix of two lists of indices into `boxes`."""
     corners = np.ascontiguousarray(widen(boxes).T)
     top, left = np.minimum(corners[:2], corners[2:])
     bottom, right = np.maximum(corners[:2], corners[2:])
@@ -47,7 +47,7 @@ def _intersection_over_union(boxes: Array) -> _OverlapFunction:
 
 
 def _candidates(scores: Array, threshold: Array | None) -> Array:
-    """Return the indices of the scores above `threshold`, which is -inf by default."""
+    """Returns the indices of the scores above `threshold`, which is -inf by default."""
     return np.flatnonzero(scores > (-np.inf if threshold is None else widen(threshold)))
 
 
@@ -58,7 +58,7 @@ def _greedy_suppression(
     limit: Array | None,
     threshold: Array | None,
 ) -> Array:
-    """Return the indices of at most `most` boxes that greedy suppression keeps, best first.
+    """Returns the indices of at most `most` boxes that greedy suppression keeps, best first.
 
     A box is dropped if its overlap with a kept box is above `limit` (by default 0.5), or if its
     score is not above `threshold`.

@@ -7,9 +7,9 @@ from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Size, Spec, compatible, format_shape
-from sdops.declarable._checks import require_all
 from sdops.declarable._elementwise import widen
 from sdops.declarable.image._images import (
+    check_boxes,
     height_and_width,
     interpolated_dtype,
     require_rank_and_last_size,
@@ -101,13 +101,7 @@ def crop_and_resize(
     )
 
 
-@crop_and_resize.check
-def _check_boxes(
-    images: Array, boxes: Array, box_indices: Array, *_: Array, xp: Any, **__: Any
-) -> None:
-    require_all(xp, "boxes", boxes, xp.isfinite(widen(boxes)), "finite")
-    valid = (box_indices >= 0) & (box_indices.astype("uint64") < len(images))
-    require_all(xp, "box_indices", box_indices, valid, f"in [0, {len(images)})")
+crop_and_resize.check(check_boxes)
 
 
 @crop_and_resize.body

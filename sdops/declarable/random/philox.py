@@ -65,12 +65,12 @@ def _philox_blocks(key: Array, counter: Array, offsets: Any) -> _Words:
 
 
 def _draws_per_block(dtype: DType) -> int:
-    """Return how many values of `dtype` one block of four 32-bit words gives."""
+    """Returns how many values of `dtype` one block of four 32-bit words gives."""
     return 2 if dtype.itemsize == 8 else 4
 
 
 def _generate(xp: Any, result: Any, draw: Callable[[Any], list[Any]]) -> Any:
-    """Return a random array with the shape and dtype of `result`, generated in chunks.
+    """Returns a random array with the shape and dtype of `result`, generated in chunks.
 
     The flat output is split into groups of as many values as one block gives. `draw` takes an array
     of group indices, and returns a list whose array i holds value i of each of those groups.

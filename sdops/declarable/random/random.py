@@ -81,7 +81,7 @@ def random_gamma(
 def _gamma_output_spec(
     shape: Spec, alpha: Spec, beta: Spec | None, dtype: DType | None, offset: int
 ) -> Spec:
-    """Return the Spec of draws of shape `shape + broadcast(alpha, beta)`, in `dtype` or alpha's."""
+    """Returns the Spec of the draws: `shape + broadcast(alpha, beta)`, in `dtype` or alpha's."""
     draws = _output_spec(shape, offset, alpha.dtype if dtype is None else dtype)
     parameters = alpha.shape if beta is None else shapes.broadcast(alpha.shape, beta.shape)
     return Spec(shapes.join(draws.shape, parameters), draws.dtype)
@@ -152,7 +152,7 @@ def random_dirichlet(
 
 
 def _make_parameter_check(limit: float, bound: str) -> Callable[..., None]:
-    """Return a value check that `alpha` and `beta` lie in (0, limit) in the working dtype.
+    """Returns a value check that `alpha` and `beta` lie in (0, limit) in the working dtype.
 
     `bound` describes the limit in the error message.
     """
@@ -186,7 +186,7 @@ def random_gamma_grad(alpha: Float, sample: Float) -> Spec:
 
 
 def _parameter_gradients(op: Emit, per_draw_grads: Any, parameters: Any) -> list[Any]:
-    """Return a sampler's input gradients: None for `shape`, then one for each of `parameters`.
+    """Returns a sampler's input gradients: None for `shape`, then one for each of `parameters`.
 
     Each of `per_draw_grads` has an entry per draw. It is cast, and then summed to the shape of its
     own parameter. An absent parameter gets None.

@@ -75,7 +75,7 @@ def _keyed_output_spec(name: str, shape: Spec, parameter: Spec, dtype: DType) ->
 
 
 def _sample_shape(shape: Array, parameter: Array) -> Array:
-    """Return `shape` without the trailing sizes that belong to the axes of `parameter`."""
+    """Returns `shape` without the trailing sizes that belong to the axes of `parameter`."""
     return shape.reshape(-1)[: shape.size - parameter.ndim]
 
 

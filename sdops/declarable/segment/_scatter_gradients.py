@@ -21,7 +21,7 @@ def shaped_like_updates(op: Emit, gathered: Tensor, updates: Tensor) -> Tensor:
 def scatter_gradients(
     op: Emit, how: str, grad: Tensor, ref: Tensor, updates: Tensor, read: Callable[..., Tensor]
 ) -> tuple[Tensor, None, Tensor]:
-    """Return a scatter's gradients with respect to `ref`, the indices (None) and `updates`.
+    """Returns a scatter's gradients with respect to `ref`, the indices (None) and `updates`.
 
     `how` is the scatter's `Combination`. `read` takes an array shaped like `ref` and gathers the
     element that each update is applied to, or 0 for an update that is skipped.

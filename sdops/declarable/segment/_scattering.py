@@ -101,12 +101,12 @@ def reduce_and_scatter(
 
 
 def _quotient(x: Array, y: Array, xp: Any) -> Any:
-    """Return x / y, truncated toward zero for integers."""
+    """Returns x / y, truncated toward zero for integers."""
     return truncated_quotient(x, y, xp) if dtypes.is_integer(x.dtype) else x / y
 
 
 def _combine(how: Combination, old: Array, update: Array, xp: Any) -> Any:
-    """Return each old value combined with a single update. This may overwrite `old`."""
+    """Returns each old value combined with a single update. This may overwrite `old`."""
     if how == "div":
         return _quotient(old, update, xp)
     if how == "rdiv":
@@ -124,7 +124,7 @@ def _combine(how: Combination, old: Array, update: Array, xp: Any) -> Any:
 
 
 def _accumulate(how: Combination, old: Array, updates: Array, groups: _RowGroups, xp: Any) -> Any:
-    """Return each row of `old` combined with all the updates in its group."""
+    """Returns each row of `old` combined with all the updates in its group."""
     kind = old.dtype.kind
     if how in ("rsub", "rdiv") or (kind == "c" and how in ("mul", "div")):
         return _apply_sequentially(how, old, updates, groups, xp)

@@ -83,7 +83,7 @@ def _in_place_body(op: Op) -> Callable[[Function], Function]:
 
 
 def _has_elements(*specs: Spec) -> bool:
-    """Return True if any of the Specs is known to have elements.
+    """Returns True if any of the Specs is known to have elements.
 
     With nothing to scatter, as with two empty lists, the callers skip their shape checks.
     """
@@ -346,7 +346,7 @@ def _parse_program(program: tuple[int, ...]) -> tuple[Combination, list[int], tu
 
 
 def _slice_axes_last(rank: int, axes: list[int]) -> list[int]:
-    """Return the permutation that moves `axes`, which a slice spans, to the end in sorted order."""
+    """Returns the permutation that moves `axes`, which a slice spans, to the end, sorted."""
     spanned = sorted(distinct_axes("program", axes, rank))
     return [axis for axis in range(rank) if axis not in spanned] + spanned
 
@@ -380,7 +380,7 @@ def scatter_update(x: Number, updates: Number, *, program: tuple[int, ...]) -> S
 def _slice_count_and_shape(
     shape: tuple[int | None, ...], axes: list[int]
 ) -> tuple[int | None, Shape]:
-    """Return how many slices that span `axes` an array of `shape` has, and the shape of one."""
+    """Returns how many slices that span `axes` an array of `shape` has, and the shape of one."""
     sizes = tuple(shape[axis] for axis in _slice_axes_last(len(shape), axes))
     leading = len(shape) - len(axes)
     return shapes.element_count(sizes[:leading]), sizes[leading:]

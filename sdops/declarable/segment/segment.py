@@ -28,7 +28,7 @@ def _row_shape(data: Spec, ids: Shape) -> Shape:
 
 
 def _sorted_result(data: Spec, ids: Spec) -> Spec:
-    """Return the Spec of a reduction by sorted ids, whose last id sets the number of segments."""
+    """Returns the Spec of a reduction by sorted ids, whose last id sets the number of segments."""
     (length,) = shapes.with_rank("ids", ids, 1)
     count: Size = 0 if length == 0 else None
     if length and ids.value is not None:
@@ -38,7 +38,7 @@ def _sorted_result(data: Spec, ids: Spec) -> Spec:
 
 
 def _unsorted_result(data: Spec, ids: Spec, num_segments: Spec | None) -> Spec:
-    """Return the Spec of a reduction by unsorted ids, which has `num_segments` rows."""
+    """Returns the Spec of a reduction by unsorted ids, which has `num_segments` rows."""
     count = None if num_segments is None else shapes.size_value("num_segments", num_segments)
     return Spec(shapes.join((count,), _row_shape(data, ids.shape)), data.dtype)
 
@@ -74,7 +74,7 @@ def _check_unsorted_gradient(data: Array, ids: Array, grad: Array, *rest: Any, x
 
 
 def _make_gradient_rule(name: str) -> Rule:
-    """Return the gradient rule of the op `name`, which calls the op `{name}_bp`."""
+    """Returns the gradient rule of the op `name`, which calls the op `{name}_bp`."""
 
     def rule(op: Emit, grad: Tensor, data: Tensor, ids: Tensor, *num_segments: Tensor) -> Tensor:
         return op(f"{name}_bp", data, ids, grad, *num_segments)[0]
@@ -154,7 +154,7 @@ def _declare_unsorted(
 
 
 def _gradient_doc(name: str, gradient: str) -> str:
-    """Return the docs of the op `{name}_bp`."""
+    """Returns the docs of the op `{name}_bp`."""
     return (
         f"The gradient of `{name}` with respect to `data`, and a copy of `ids`.\n\n"
         f"Each of the n rows in segment k gets {gradient}."

@@ -55,12 +55,12 @@ def _check_entries(
 
 
 def _flat_positions(indices: Array, shape: Array, xp: Any) -> Array:
-    """Return each entry's row-major position in the flattened dense array."""
+    """Returns each entry's row-major position in the flattened dense array."""
     return positions(xp, columns(indices), shape.tolist(), indices.shape[:1])
 
 
 def _indices_as_matrix(indices: Spec) -> Spec:
-    """Return the Spec of `indices` as a matrix: a scalar or a vector becomes one column."""
+    """Returns the Spec of `indices` as a matrix: a scalar or a vector becomes one column."""
     if indices.shape is None or len(indices.shape) > 1:
         return indices
     return Spec((*(indices.shape or (1,)), 1), indices.dtype)

@@ -21,10 +21,10 @@ from sdops.importers.tensorflow.operations import (
     Predicate,
     Region,
     attribute,
+    describe_node,
     identity_chain,
     make_identity,
     output_name,
-    place,
 )
 from sdops.importers.tensorflow.reference_variables import insert_variable_reads
 from sdops.importers.tensorflow.tensor_arrays import connect_flows
@@ -71,7 +71,7 @@ def _split_outputs(region: Region) -> Region:
         try:
             parts = _switch_parts(each, renamed) if each.op in SWITCHES else [each]
         except Exception as error:
-            raise_within(place(name, each.op), error)
+            raise_within(describe_node(name, each.op), error)
         if each.op in MERGES:
             parts.append(Operation(f"{name}:1", VALUE_INDEX, (Ref(name),), auxiliary=True))
         operations |= {part.name: part for part in parts}

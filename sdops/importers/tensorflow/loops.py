@@ -22,11 +22,11 @@ from sdops.importers.tensorflow.operations import (
     Operations,
     Region,
     attribute,
+    describe_node,
     forward_needs,
     identity_chain,
     is_back_edge,
     make_identity,
-    place,
     topological_order,
 )
 
@@ -46,7 +46,9 @@ def nest_loops(operations: Operations) -> Operations:
         if each.op in NEXT_ITERATIONS and any(
             Ref(each.name) in other.inputs for other in members[()].values()
         ):
-            raise GraphError(f"{place(each.name, each.op)} is in no loop: no Enter leads to it")
+            raise GraphError(
+                f"{describe_node(each.name, each.op)} is in no loop: no Enter leads to it"
+            )
     for frame in sorted(filter(None, members), key=len, reverse=True):
         members[frame[:-1]] |= _nest_frame(members[frame], operations)
     return {name: _loop_op_as_identity(each) for name, each in members[()].items()}
@@ -72,7 +74,7 @@ def _group_by_frame(operations: Operations) -> dict[Frame, Operations]:
                     f"loops are nested more than {LIMITS.nesting} deep; {describe_limit('nesting')}"
                 )
         except Exception as error:
-            raise_within(place(each.name, each.op), error)
+            raise_within(describe_node(each.name, each.op), error)
         frame_of_output[each.name] = frame[:-1] if each.op in EXITS else frame
     return members
 

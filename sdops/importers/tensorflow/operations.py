@@ -115,7 +115,7 @@ def parse_ref(text: str) -> Ref:
     return Ref(numbered[1], int(numbered[2])) if numbered else Ref(text)
 
 
-def place(name: str, op: str) -> str:
+def describe_node(name: str, op: str) -> str:
     """Returns the words that identify a node in an error message."""
     return f"node {name!r} ({op if op.isidentifier() else repr(op)})"
 
@@ -144,7 +144,7 @@ def read_operations(
                 if ref.node not in known:
                     raise GraphError(f"it needs {str(ref)!r}, which is not in the graph")
         except Exception as error:
-            raise_within(place(node_def.name, node_def.op), error)
+            raise_within(describe_node(node_def.name, node_def.op), error)
         name = node_def.name
         operations[name] = Operation(name, node_def.op, inputs, after, node_def.attr)
     return operations

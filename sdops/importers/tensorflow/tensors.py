@@ -9,6 +9,7 @@ from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import GraphError, UnsupportedError
 from sdops.core.schemas import Message, message_class
+from sdops.core.shapes import MAX_RANK
 from sdops.core.spec import Shape, format_shape
 from sdops.core.values import array_from_bytes
 
@@ -70,7 +71,7 @@ def read_tensor(message: Message) -> tuple[Array, tuple[int, ...]]:
     try:
         count = np.broadcast_to(np.zeros((), dtype), sizes).size
     except ValueError:
-        raise GraphError(f"no array can have shape {format_shape(shape[:65])}") from None
+        raise GraphError(f"no array can have shape {format_shape(shape[: MAX_RANK + 1])}") from None
     if content := message.tensor_content:
         return array_from_bytes(content, sizes, dtype).reshape(-1), sizes
     listed = _read_list(message, dtype)

@@ -26,7 +26,7 @@ from sdops.importers.tensorflow.operations import (
     Operation,
     Region,
     attribute,
-    place,
+    describe_node,
 )
 from sdops.importers.tensorflow.refusals import refusal_reason
 from sdops.importers.tensorflow.sites import Assembly, Context, Site, Translated
@@ -66,7 +66,7 @@ class Translator:
                     each = replace(each, attr=substitute_placeholders(each.attr, context.attr))
                 context.translated[name] = self._translate_operation(each, context)
             except Exception as error:
-                raise_within(place(name, each.op), error)
+                raise_within(describe_node(name, each.op), error)
 
     def _translate_operation(self, each: Operation, context: Context) -> Translated:
         """Translate one operation. An unsupported one becomes a node that holds the reason."""
