@@ -38,6 +38,10 @@ def test_every_source_is_a_program():
     assert {program.file for program in PROGRAMS.values()} == files
 
 
+def test_no_source_depends_on_the_architecture():
+    assert [x.name for x in compiler.SOURCES.iterdir() if "__CUDA_ARCH" in x.read_text()] == []
+
+
 @pytest.mark.peer
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_it_compiles(name, monkeypatch):
@@ -49,5 +53,8 @@ def test_it_compiles(name, monkeypatch):
         return compiler.compile_source(cupy, PROGRAMS[name].file, *job)
 
     with ThreadPoolExecutor(sdops.get_num_threads()) as threads:
-        jobs = itertools.product(variants(PROGRAMS[name]), ARCHITECTURES)
+        every, (oldest, *newer) = variants(PROGRAMS[name]), ARCHITECTURES
+        # The source is the same for each architecture, and the oldest allows the least.
+        jobs = [(each, oldest) for each in every]
+        jobs += itertools.product(every[:1] + every[1:][-1:], newer)
         assert all(code.startswith(b"\x7fELF") for code in threads.map(build, jobs))

@@ -72,7 +72,7 @@ FAULTS = {
 
 @pytest.mark.slow
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_planted_fault_fails_a_test(emulator, monkeypatch, tmp_path, fault):
+def test_a_planted_fault_fails_a_test(emulator, monkeypatch, tmp_path, fault, internal_errors):
     file, right, wrong, test, words = FAULTS[fault]
     test()
     sources = shutil.copytree(compiler.SOURCES, tmp_path / "kernels")
@@ -84,6 +84,7 @@ def test_a_planted_fault_fails_a_test(emulator, monkeypatch, tmp_path, fault):
     monkeypatch.setattr(launch, "_load", launch._load.__wrapped__)
     with pytest.raises((AssertionError, sdops.SdopsError), match=words):
         test()
+    internal_errors.clear()
 
 
 @pytest.mark.parametrize(
