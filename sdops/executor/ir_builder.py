@@ -113,7 +113,7 @@ class IRBuilder:
         without widening. Otherwise it returns an empty tuple.
         """
         operation.call = held = call.map(self._read)
-        if not self._widens:
+        if not self._widens or not (self._narrow_dtypes or widening.may_widen(operation)):
             return ()
         pairs = call.with_values(
             [ref and (ref, x) for ref, x in zip(call.values(), held.values(), strict=True)]

@@ -24,6 +24,12 @@ def _widened(spec: Spec) -> Spec:
     return Spec(spec.shape, dtypes.FLOAT32) if is_16_bit(spec) else spec
 
 
+def may_widen(operation: Operation) -> bool:
+    """False if an operation is sure to run as written, given that no input is held in float32."""
+    has_narrow_floats = any(each.dtype.itemsize == 2 for each in operation.call.present())
+    return has_narrow_floats or Trait.CHANGES_PRECISION in operation.op.traits
+
+
 def plan_widening(
     operation: Operation, written: Call, *, has_wide_input: bool, is_read: bool
 ) -> tuple[dict[str, Any], Sequence[Spec]] | None:

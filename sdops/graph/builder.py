@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -148,11 +148,11 @@ class DataflowBuilder(Tracer):
         specs = infer_and_fold(op, call.map(lambda each: each.spec))
         if "seed" in call.arguments:
             self._join_stream(fields.get("stream") or name, call.arguments["seed"])
-        arguments = map_graphs(call.arguments, NestedGraph, lambda graph: graph.dataflow)
-        refs = call.map(lambda each: self._ensure_in_graph(each, name))._replace(
-            arguments=arguments
-        )
-        self._nodes[name] = replace(make_node(op, refs), **fields)
+        refs = call.map(lambda each: self._ensure_in_graph(each, name))
+        if op.binder.takes_graphs:
+            graphs = map_graphs(call.arguments, NestedGraph, lambda graph: graph.dataflow)
+            refs = refs._replace(arguments=graphs)
+        self._nodes[name] = make_node(op, refs, **fields)
         return [self.tensor(Ref(name, index), spec) for index, spec in enumerate(specs)]
 
     def dataflow(self, outputs: Any) -> Dataflow:
@@ -184,8 +184,12 @@ class DataflowBuilder(Tracer):
             )
 
     def _is_taken(self, name: str) -> bool:
-        kinds = (self._nodes, self._constants, self._inputs, self._variables)
-        return any(name in named for named in kinds)
+        return (
+            name in self._nodes
+            or name in self._constants
+            or name in self._inputs
+            or name in self._variables
+        )
 
     def _new_name(self, name: str | None, stem: str) -> str:
         """Returns `name`, which must be free, or without one a free name made from `stem`."""

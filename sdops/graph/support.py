@@ -1,6 +1,7 @@
 """Binding nodes to their ops, and reporting the nodes whose ops are unsupported."""
 
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 from sdops.core.errors import UnsupportedError
 from sdops.core.subgraph import Subgraph
@@ -25,11 +26,11 @@ def bind_node(node: Node, wrap: Callable[[Dataflow], Subgraph]) -> tuple[Op, Cal
     return op, op.binder.bind(node.inputs, {**arguments, **node.keyword_inputs})
 
 
-def make_node(op: Op, call: Call) -> Node:
+def make_node(op: Op, call: Call, **fields: Any) -> Node:
     """Returns the node for a bound call whose inputs are Refs. `bind_node` does the reverse."""
     keyword_inputs = {name: ref for name, ref in call.keyword_inputs.items() if ref is not None}
     arguments = {name: value for name, value in call.arguments.items() if value is not None}
-    return Node(op.key, tuple(call.inputs), keyword_inputs, arguments)
+    return Node(op.key, tuple(call.inputs), keyword_inputs, arguments, **fields)
 
 
 def with_nested(dataflow: Dataflow, names: Iterable[str]) -> Iterator[tuple[str, Node]]:
