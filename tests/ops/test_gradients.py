@@ -16,7 +16,6 @@ from tests.ops.cases import ALL_CASES
 from tests.ops.test_cases import about, each, execute, samples
 
 pytestmark = pytest.mark.slow
-WITH_RULES = [case for case in ALL_CASES if find_op(case.op).gradient_rule]
 # The ops that have no gradient rule, apart from `_bp` ops. All others must have one.
 WITHOUT_RULES = """
     Assert Where adjust_hue adjust_saturation angle argmax argmin assign_variable bessel_i0
@@ -41,7 +40,7 @@ WITHOUT_RULES = """
     to_uint64 toggle_bits unique unique_with_counts unravel_index unsorted_segment_argmax
     unsorted_segment_argmin zeta
 """
-BP_OPS_WITH_RULES = {"reduce_mean_bp", "reduce_sum_bp"}
+BP_OPS_WITH_RULES = {"realdiv_bp", "reduce_mean_bp", "reduce_sum_bp"}
 # The float inputs that an op's rule gives no gradient for. All others must have one.
 WITHOUT_GRADIENT = {
     "igamma": {"a"},
@@ -52,6 +51,17 @@ WITHOUT_GRADIENT = {
 STEP = 1e-7
 # Beyond these, a step is lost in rounding or a sample is there to test speed.
 LARGEST_VALUE, LARGEST_SIZE = 1e3, 10_000
+
+
+def has_rule(name):
+    """A composite `_bp` op counts only if it is listed: the `_bp` ops it calls may have no rule."""
+    op = find_op(name)
+    if op.composition and name.endswith("_bp"):
+        return name in BP_OPS_WITH_RULES
+    return op.gradient_rule is not None
+
+
+WITH_RULES = [case for case in ALL_CASES if has_rule(case.op)]
 
 
 def is_float(value):
