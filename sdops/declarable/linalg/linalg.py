@@ -4,23 +4,17 @@ from typing import Any
 
 from sdops.core import dtypes, shapes
 from sdops.core.dtypes import DType
-from sdops.core.errors import InvalidValueError
-from sdops.core.spec import Shape, Spec, compatible, format_shape
+from sdops.core.spec import Shape, Spec
 from sdops.declarable._gradients import Emit, Tensor, size_along
+from sdops.declarable.linalg._matrices import square_sizes
 from sdops.registry.annotations import Float
 from sdops.registry.catalog import batched, declare
 
 
 def _square_shape(x: Spec) -> Shape:
     """Checks that `x` holds square matrices, and returns its shape as far as it is known."""
-    shapes.require_min_rank("x", x, 2)
-    if x.shape is None:
-        return None
-    *batch, rows, columns = x.shape
-    if not compatible((rows,), (columns,)):
-        raise InvalidValueError(f"x must hold square matrices, got shape {format_shape(x.shape)}")
-    size = columns if rows is None else rows
-    return (*batch, size, size)
+    batch, size = square_sizes("x", x)
+    return shapes.join(batch, (size, size))
 
 
 @batched(-2, -1)
