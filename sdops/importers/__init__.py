@@ -1,5 +1,6 @@
 """Reading a model of any supported format. Importers only translate it into a Dataflow."""
 
+import io
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -9,7 +10,12 @@ from sdops.core.errors import InvalidTypeError, SdopsError, UnknownNameError, ra
 from sdops.core.files import ModelFolder, read_exactly, read_rest
 from sdops.graph import file
 from sdops.importers.common.model import Model
-from sdops.importers.common.sources import ModelSource, is_onnx_message, open_model
+from sdops.importers.common.sources import (
+    ModelSource,
+    can_read_in_place,
+    is_onnx_message,
+    open_model,
+)
 
 
 def read_model(
@@ -42,13 +48,16 @@ def _import(
     if opening == file.OPENING:
         _require_no_signature(signature)
         return Model(file.read(stream))
-    data = read_rest(stream, opening)
     # The importers are loaded on demand, so that a program pays only for the one that it uses.
     with critical_section():
         from sdops.importers.common import formats
 
+    if formats.is_onnx(opening) and can_read_in_place(stream, len(opening)):
+        stream.seek(-len(opening), io.SEEK_CUR)
+        return _import_onnx(stream, path, signature)
+    data = read_rest(stream, opening)
     if formats.is_onnx(data):
-        return _import_onnx(data, path, signature)
+        return _import_onnx(io.BytesIO(data), path, signature)
     with critical_section():
         from sdops.importers.tensorflow.graph import translate_graph
         from sdops.importers.tensorflow.saved_model import import_meta_graph, import_saved_model
@@ -63,13 +72,18 @@ def _import(
 
 
 def _import_onnx(model: Any, path: Path | None, signature: str | None) -> Model:
-    """Imports an ONNX ModelProto, or the serialised bytes of one."""
+    """Imports an ONNX ModelProto, or the rest of a seekable, buffered file that holds one."""
     _require_no_signature(signature)
     with critical_section():
-        from sdops.importers.onnx.translator import parse, translate_model
+        from sdops.importers.onnx.storage import Storage
+        from sdops.importers.onnx.translator import translate_model
+        from sdops.importers.onnx.wire import parse_model
 
-    message = parse(model) if isinstance(model, bytes) else model
-    return Model(translate_model(message, None if path is None else ModelFolder(path)))
+    if is_onnx_message(model):
+        return Model(translate_model(model))
+    message, spans = parse_model(model)
+    folder = None if path is None else ModelFolder(path)
+    return Model(translate_model(message, Storage(folder, model, spans)))
 
 
 def _require_no_signature(signature: str | None) -> None:

@@ -2,6 +2,7 @@
 
 import io
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any, BinaryIO, Protocol, TypeAlias
 from sdops.core.critical import critical_section
 from sdops.core.errors import FileError, InvalidTypeError, user_errors
 from sdops.core.files import ModelFolder, PathLike, as_path, reading
+from sdops.core.limits import LIMITS
 
 _TENSORFLOW_MESSAGES = ("tensorflow.GraphDef", "tensorflow.MetaGraphDef", "tensorflow.SavedModel")
 
@@ -51,6 +53,21 @@ def open_model(source: ModelSource) -> Iterator[tuple[BinaryIO, Path | None]]:
         path = Path(f"{path}.meta")  # TensorFlow names a checkpoint by its files' prefix.
     with reading(path), path.open("rb") as file:
         yield file, path
+
+
+def can_read_in_place(stream: Any, consumed: int) -> bool:
+    """True if the stream is bytes or a buffered regular file, within the limit `file_bytes`.
+
+    Such a stream can be read in any order. The model began `consumed` bytes before its position.
+    """
+    is_file = type(stream) is io.BufferedReader and type(stream.raw) is io.FileIO
+    is_regular = is_file and stat.S_ISREG(os.fstat(stream.fileno()).st_mode)
+    if not is_regular and type(stream) is not io.BytesIO:
+        return False
+    position = stream.tell()
+    size: int = stream.seek(0, os.SEEK_END) - position + consumed
+    stream.seek(position)
+    return size <= LIMITS.file_bytes
 
 
 def _as_stream(source: Any) -> BinaryIO:

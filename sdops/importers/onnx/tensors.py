@@ -2,7 +2,6 @@
 
 import math
 import re
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -12,29 +11,26 @@ from sdops.core import dtypes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import (
-    FileError,
     GraphError,
-    InvalidTypeError,
     InvalidValueError,
     UnsupportedError,
     as_user_error,
     user_errors,
 )
-from sdops.core.files import ModelFolder
 from sdops.core.limits import require_array_limit
 from sdops.core.spec import ListSpec, Spec
-from sdops.core.values import array_from_bytes
+from sdops.importers.onnx.storage import Storage
 
 # Maps ONNX's dtype names to NumPy's, where the two differ.
 _RENAMED = {"float": "float32", "double": "float64"}
+_DTYPE_NAMES = {
+    code: _RENAMED.get(name.lower(), name.lower()) for name, code in TensorProto.DataType.items()
+}
 
 
 def dtype_name(code: int) -> str:
     """Returns the NumPy-style name of an ONNX dtype code, whether or not sdops has that dtype."""
-    if code not in TensorProto.DataType.values():
-        return f"number {code}"
-    name = TensorProto.DataType.Name(code).lower()
-    return _RENAMED.get(name, name)
+    return _DTYPE_NAMES.get(code) or f"number {code}"
 
 
 def tensor_type_name(dtype: DType) -> str:
@@ -82,29 +78,24 @@ def is_narrow(tensor: TensorProto) -> bool:
     return name not in dtypes.ALL and name.startswith(("int", "uint", "float"))
 
 
-def read_tensor(tensor: TensorProto, folder: ModelFolder | None) -> Array:
-    """Returns a stored tensor as an array, reading any external data from `folder`.
+def read_tensor(tensor: TensorProto, storage: Storage) -> Array:
+    """Returns a stored tensor as an array, reading its raw or external data from `storage`.
 
     A low-precision dtype that sdops lacks is widened, without loss, to int8 or float32.
     """
     shape = tuple(tensor.dims)
     if min(shape, default=0) < 0:
         raise GraphError(f"shape {list(shape)} has a negative size")
-    is_external = tensor.data_location == TensorProto.EXTERNAL
+    is_raw = tensor.data_location == TensorProto.EXTERNAL or tensor.HasField("raw_data")
     if is_narrow(tensor):
-        if is_external:
+        if is_raw:
             bits = int(re.findall(r"\d+", dtype_name(tensor.data_type))[0])
-            data = _external_bytes(tensor, folder, -(-math.prod(shape) * bits // 8))
+            data = storage.read_bytes(tensor, -(-math.prod(shape) * bits // 8))
             tensor = TensorProto(dims=shape, data_type=tensor.data_type, raw_data=data)
         is_float = dtype_name(tensor.data_type).startswith("float")
         return _decode_with_onnx(tensor).astype(np.float32 if is_float else np.int8)
     dtype = read_dtype(tensor.data_type)
-    if is_external:
-        size = math.prod(shape) * dtype.itemsize
-        return array_from_bytes(_external_bytes(tensor, folder, size), shape, dtype)
-    if tensor.HasField("raw_data"):
-        return array_from_bytes(tensor.raw_data, shape, dtype)
-    return _decode_with_onnx(tensor)
+    return storage.read_array(tensor, shape, dtype) if is_raw else _decode_with_onnx(tensor)
 
 
 def _decode_with_onnx(tensor: TensorProto) -> Array:
@@ -117,34 +108,10 @@ def _decode_with_onnx(tensor: TensorProto) -> Array:
         raise as_user_error(error) from error
 
 
-def _external_bytes(tensor: TensorProto, folder: ModelFolder | None, size: int) -> bytes:
-    """Returns a tensor's external data, which must be in a file within `folder`.
-
-    `size` is the number of bytes to read if the tensor does not state a length.
-    """
-    entries = {each.key: each.value for each in tensor.external_data}
-    location = entries.get("location", "")
-    if folder is None:
-        raise FileError(
-            f"its data is in the file {location!r}, and a model in memory has no folder; "
-            "load the model by its path, or with its external data"
-        )
-    if not isinstance(location, str):
-        raise InvalidTypeError(f"the location of external data, {location!r}, is not UTF-8 text")
-    if not location or "\0" in location or Path(location).anchor or ".." in Path(location).parts:
-        raise FileError(f"external data must be in the model's folder, got {location!r}")
-    numbers = {key: entries[key] for key in ("offset", "length") if key in entries}
-    if not all(isinstance(text, str) and text.isdecimal() for text in numbers.values()):
-        raise GraphError(f"the offset and length of external data are counts, got {numbers}")
-    with user_errors():  # Python refuses a number of thousands of digits.
-        offset, length = int(numbers.get("offset", 0)), int(numbers.get("length", 0))
-    return folder.read(location, offset, length or size)  # ONNX Runtime reads a length 0 as unset.
-
-
-def read_sparse(sparse: onnx.SparseTensorProto, folder: ModelFolder | None) -> Array:
+def read_sparse(sparse: onnx.SparseTensorProto, storage: Storage) -> Array:
     """Returns a stored sparse tensor as a dense array."""
     read_dtype(sparse.values.data_type)  # This raises if sdops lacks the dtype.
-    values, indices = read_tensor(sparse.values, folder), read_tensor(sparse.indices, folder)
+    values, indices = read_tensor(sparse.values, storage), read_tensor(sparse.indices, storage)
     require_array_limit(sparse.dims, values.dtype)
     if min(sparse.dims, default=0) < 0:
         raise InvalidValueError(f"shape {list(sparse.dims)} has a negative size")

@@ -15,7 +15,6 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
-from google.protobuf.message import DecodeError
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, TypeProto, helper
 
 from sdops.core.errors import (
@@ -27,13 +26,13 @@ from sdops.core.errors import (
     raise_within,
     user_errors,
 )
-from sdops.core.files import ModelFolder
 from sdops.core.limits import LIMITS, describe_limit
 from sdops.core.spec import UNKNOWN
 from sdops.graph.dataflow import UNTYPED_INPUT, Dataflow, Node, Ref, dependency_order
 from sdops.importers.common.scopes import Names, replace_inputs
 from sdops.importers.onnx import definitions, mappings, tensors  # noqa: F401 (fills the table)
 from sdops.importers.onnx.definitions import Attributes, Library, Opsets, op_name
+from sdops.importers.onnx.storage import Storage
 from sdops.importers.onnx.table import MAPPINGS, Row, SourceNode
 from sdops.importers.onnx.validation import find_violation
 from sdops.importers.onnx.values import Emitter, UnknownInputError, Value
@@ -59,20 +58,12 @@ class _Context(NamedTuple):
     prefix: str = ""
 
 
-def parse(data: bytes) -> ModelProto:
-    """Returns the ModelProto that `data` encodes."""
-    try:
-        return ModelProto.FromString(data)
-    except DecodeError as error:
-        raise GraphError("the ONNX model is damaged or cut short") from error
-
-
-def translate_model(model: ModelProto, folder: ModelFolder | None = None) -> Dataflow:
-    """Returns the model's graph as a Dataflow, reading any external data from `folder`."""
+def translate_model(model: ModelProto, storage: Storage | None = None) -> Dataflow:
+    """Returns the model's graph as a Dataflow, reading from `storage` what the message lacks."""
     if not model.HasField("graph"):
         raise GraphError("the ONNX model has no graph; it may be cut short")
     with np.errstate(all="ignore"), internal_errors():
-        return _Translator(model, folder).translate_main_graph()
+        return _Translator(model, storage or Storage()).translate_main_graph()
 
 
 def _require_utf8(names: Iterable[str]) -> None:
@@ -121,8 +112,8 @@ def _topological_order(nodes: Sequence[NodeProto]) -> list[NodeProto]:
 class _Translator:
     """Translates one model, adding its nodes to an Emitter."""
 
-    def __init__(self, model: ModelProto, folder: ModelFolder | None) -> None:
-        self._model, self._folder = model, folder
+    def __init__(self, model: ModelProto, storage: Storage) -> None:
+        self._model, self._storage = model, storage
         graph = model.graph
         given = [*(each.name for each in graph.input), *dict(_initializers_of(graph))]
         self._public = [*given, *(name for node in graph.node for name in node.output if name)]
@@ -180,8 +171,8 @@ class _Translator:
     def _read_constant(self, stored: Any) -> list[Value]:
         """Returns a stored tensor, dense or sparse, as a list of one constant Value."""
         if stored.DESCRIPTOR.name == "SparseTensorProto":
-            return [self._emit.constant(tensors.read_sparse(stored, self._folder))]
-        value = self._emit.constant(tensors.read_tensor(stored, self._folder))
+            return [self._emit.constant(tensors.read_sparse(stored, self._storage))]
+        value = self._emit.constant(tensors.read_tensor(stored, self._storage))
         if tensors.is_narrow(stored):
             value = replace(value, narrow_dtype=tensors.dtype_name(stored.data_type))
         return [value]
