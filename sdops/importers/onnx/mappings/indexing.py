@@ -19,9 +19,28 @@ from sdops.importers.onnx.formulas import (
 )
 from sdops.importers.onnx.table import SourceNode, maps
 from sdops.importers.onnx.values import Value
+from sdops.registry.folding import MAX_FOLDED_ELEMENTS
 
 _COMBINES = {"none": "update", "add": "add", "mul": "mul", "max": "max", "min": "min"}
 _TO_THE_END = 2**63 - 1
+
+
+def _spread_literal(given: Value, axes: Value, count: Value, default: int) -> Value | None:
+    """Returns `count` entries, `given` at `axes` and else `default`, if all are known and valid.
+
+    Folding a scatter would give the same, but would make a load wait for the kernel compiler.
+    """
+    if None in (given.known, axes.known, count.known) or not given.rank == axes.rank == 1:
+        return None
+    (size,) = count.known
+    if size > MAX_FOLDED_ELEMENTS or len(given.known) != len(axes.known):
+        return None
+    entries = [default] * size
+    for axis, entry in zip(axes.known, given.known, strict=True):
+        if not -size <= axis < size:
+            return None
+        entries[axis] = entry
+    return given.emit.constant(entries, dtypes.INT64)
 
 
 @maps("Slice")
@@ -43,8 +62,11 @@ def _slice(
 
     def for_every_axis(given: Value, default: int) -> Value:
         """Returns `given`, which has an entry for each of `axes`, with `default` for others."""
+        given = as_index(given)
+        if (literal := _spread_literal(given, axes, count, default)) is not None:
+            return literal
         defaults = emit("fill", count, emit.constant(default, dtypes.INT64))
-        return emit("scatter_elements", defaults, axes, as_index(given), wrap_negative=True)
+        return emit("scatter_elements", defaults, axes, given, wrap_negative=True)
 
     may_step_back = steps is not None and (steps.known is None or min(steps.known, default=1) < 0)
     if may_step_back and (starts.known is None or min(starts.known, default=0) < -1):

@@ -65,6 +65,8 @@ def _window_arguments(
 
 def _kernel_first(weights: Value) -> Value:
     """Returns `weights` transposed from ONNX's [a, b, kernel...] to our [kernel..., b, a]."""
+    if weights.rank is not None and weights.rank >= 2:  # This saves folding seven ops.
+        return weights.emit("transpose", weights, [*range(2, weights.rank), 1, 0])
     order = int_vector(weights.emit, arange(rank_of(weights) - 2) + 2, 1, 0)
     return weights.emit("transpose", weights, order)
 
