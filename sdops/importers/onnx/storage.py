@@ -18,7 +18,7 @@ from sdops.core import dtypes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import FileError, GraphError, InvalidTypeError, user_errors
-from sdops.core.files import ModelFolder
+from sdops.core.files import ModelFolder, reading
 from sdops.core.limits import require_array_limit
 from sdops.core.values import array_from_bytes
 from sdops.importers.onnx.wire import Span
@@ -39,10 +39,10 @@ class Storage:
         if tensor.data_location == TensorProto.EXTERNAL:
             return self._read_external(tensor, shape, dtype)
         data = tensor.raw_data
-        if self.file is None or (span := self.spans.get(data)) is None:
+        if (span := self.spans.get(data)) is None:
             return array_from_bytes(data, shape, dtype)
         if span not in self._arrays:
-            self._arrays[span] = _read_span(self.file, span, shape, dtype)
+            self._arrays[span] = self._read_inline(span, shape, dtype)
         return self._arrays[span]
 
     def read_bytes(self, tensor: TensorProto, size: int) -> bytes:
@@ -50,9 +50,13 @@ class Storage:
         if tensor.data_location == TensorProto.EXTERNAL:
             folder, location, span = self._find_external(tensor, size)
             return folder.read(location, *span)
-        if self.file is None or (found := self.spans.get(tensor.raw_data)) is None:
+        if (found := self.spans.get(tensor.raw_data)) is None:
             return tensor.raw_data
-        return _read_span(self.file, found, (found.size,), dtypes.as_dtype("uint8")).tobytes()
+        return self._read_inline(found, (found.size,), dtypes.as_dtype("uint8")).tobytes()
+
+    def _read_inline(self, span: Span, shape: tuple[int, ...], dtype: DType) -> Array:
+        with reading("the model"):
+            return _read_span(self.file, span, shape, dtype)
 
     def _read_external(self, tensor: TensorProto, shape: tuple[int, ...], dtype: DType) -> Array:
         folder, location, span = self._find_external(tensor, math.prod(shape) * dtype.itemsize)
