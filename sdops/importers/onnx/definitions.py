@@ -75,6 +75,12 @@ def defaults_of(schema: Any) -> Attributes:
     return {name: each.default_value for name, each in declared if each.default_value.type}
 
 
+@cache
+def _declared_attributes(schema: Any) -> Mapping[str, tuple[int, bool]]:
+    """Returns each attribute's type and whether it is required. The schema is slow to ask."""
+    return {name: (int(each.type), each.required) for name, each in schema.attributes.items()}
+
+
 def check_against_schema(
     schema: Any, given: Attributes, present: Sequence[bool], outputs: int
 ) -> None:
@@ -82,16 +88,17 @@ def check_against_schema(
 
     `present` says for each input whether it is given, and `outputs` is the number of outputs.
     """
-    declared = schema.attributes
+    declared = _declared_attributes(schema)
     if unknown := sorted(given.keys() - declared.keys(), key=str):
         raise UnsupportedError(f"attribute {unknown[0]!r}")
-    for name, each in declared.items():
+    for name, (kind, is_required) in declared.items():
         if name not in given:
-            if each.required:
+            if is_required:
                 raise GraphError(f"attribute {name!r} is missing")
-        elif given[name].type != int(each.type):
+        elif given[name].type != kind:
             found = AttributeProto.AttributeType.Name(given[name].type)
-            raise GraphError(f"attribute {name!r} must be {each.type.name}, got {found}")
+            wanted = schema.attributes[name].type.name
+            raise GraphError(f"attribute {name!r} must be {wanted}, got {found}")
     for what, count, least, most in (
         ("inputs", len(present), schema.min_input, schema.max_input),
         ("outputs", outputs, schema.min_output, schema.max_output),

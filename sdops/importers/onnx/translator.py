@@ -243,7 +243,7 @@ class _Translator:
         given = {name: value for name, value in zip(names, results, strict=False) if name}
         if twice := [name for name in given if name in context.tensors.maps[0]]:
             raise GraphError(f"the tensor {twice[0]!r} is defined twice")
-        context.tensors.update(
+        context.tensors.maps[0].update(
             self._name_outputs(given, context, len(emit.scope.definitions) - start)
         )
 
@@ -272,10 +272,10 @@ class _Translator:
             else:
                 fresh[name] = Node("identity", (ref,))
             named[tensor] = _with_declared_dtype(
-                replace(value, ref=Ref(name)), context.declared.get(tensor)
+                value.with_ref(Ref(name)), context.declared.get(tensor)
             )
         for name, each in fresh.items():
-            if isinstance(each, Node) and len(fresh) > 1:
+            if isinstance(each, Node) and any(ref.node in renamed for ref in each.needs()):
                 each = replace_inputs(
                     each, lambda ref: Ref(renamed.get(ref.node, ref.node), ref.output)
                 )
@@ -427,9 +427,10 @@ class _Translator:
 
 def _find_tensor(name: str, context: _Context) -> Value | None:
     """Returns the Value of the tensor called `name`, or None if it is an omitted optional."""
-    if name not in context.tensors:
-        raise GraphError(f"nothing gives the tensor {name!r}")
-    return context.tensors[name]
+    try:
+        return context.tensors[name]
+    except KeyError:
+        raise GraphError(f"nothing gives the tensor {name!r}") from None
 
 
 def _decoded(value: Any) -> Any:

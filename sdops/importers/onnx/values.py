@@ -76,7 +76,11 @@ class Value(Tensor):
 
         Arithmetic on literals is constant-folded, and so adds no nodes.
         """
-        return self if self.spec.value is None else replace(self, ref=None)
+        return self if self.spec.value is None or self.ref is None else self.with_ref(None)
+
+    def with_ref(self, ref: Ref | None) -> "Value":
+        """Returns the same tensor as held by `ref`. This is much quicker than `replace`."""
+        return Value(self._tracer, self.spec, ref, self.narrow_dtype, self.follows_refusal)
 
     def with_shape(self, shape: Sequence[Size] | None) -> "Value":
         """Returns the same tensor with the unknown parts of its shape filled in from `shape`.
