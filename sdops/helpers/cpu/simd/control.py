@@ -7,12 +7,14 @@ from typing import Any
 from llvmlite import ir
 
 from sdops.helpers.cpu.simd.vector import (
+    BOOL,
     I64,
     LANES,
     Operand,
     Vector,
     builder,
     constant,
+    traces,
     unify,
     where,
 )
@@ -42,6 +44,24 @@ class Cell:
     @value.setter
     def value(self, new: Operand) -> None:
         builder().store(unify(new, self._first)[0].value, self._slot)
+
+
+def report_fault(condition: Vector) -> None:
+    """Makes the traced function report a fault when it returns, if any lane of a mask is set."""
+    trace, clear = traces[-1], constant(0, BOOL)
+    if trace.fault_slot is None:
+        trace.fault_slot = stack_slot(clear.value.type)
+        with builder().goto_entry_block():
+            builder().store(clear.value, trace.fault_slot)
+    flag = clear.like(builder().load(trace.fault_slot)) | condition.any()
+    builder().store(flag.value, trace.fault_slot)
+
+
+def with_reported_faults(returned: Vector | None) -> Vector:
+    """Returns a traced function's result as an int64, which is not 0 if there was any fault."""
+    result = constant(0, I64) if returned is None else returned.astype(I64)
+    slot = traces[-1].fault_slot
+    return result if slot is None else result | Vector(builder().load(slot), BOOL).astype(I64)
 
 
 @contextmanager

@@ -5,6 +5,8 @@ They work on the bits, so they need no half-precision instructions.
 
 from sdops.helpers.cpu.simd.vector import F32, U16, U32, Vector, where
 
+NAMES = ("float16", "bfloat16")
+
 _INFINITY = 0x7F800000
 # The difference between the exponent biases of float32 and float16, shifted to the exponent field.
 _REBIAS = (127 - 15) << 23
@@ -26,16 +28,21 @@ def widen(bits: Vector, name: str) -> Vector:
 def narrow(x: Vector, name: str) -> Vector:
     """Returns float32 `x` as the uint16 bits of the dtype `name`, "float16" or "bfloat16".
 
-    It rounds to nearest even, overflows to infinity and keeps NaN.
+    It rounds to nearest even, overflows to infinity and keeps NaN. It undoes `widen` bit for bit,
+    even for a NaN, so that a copy changes nothing.
     """
     bits = x.view(U32)
     if name == "bfloat16":
         rounded = bits + 0x7FFF + (bits >> 16 & 1)
-        return (where(x != x, bits | 0x00400000, rounded) >> 16).astype(U16)
+        # A NaN whose payload is all in the dropped bits would turn into inf.
+        nan = where((bits & 0x007F0000) == 0, bits | 0x00400000, bits)
+        return (where(x != x, nan, rounded) >> 16).astype(U16)
     magnitude = bits & 0x7FFFFFFF
     normal = (magnitude - _REBIAS + 0x0FFF + (magnitude >> 13 & 1)) >> 13
     # Adding 0.5 leaves a subnormal's bits, correctly rounded, at the bottom of the mantissa.
     subnormal = (abs(x) + 0.5).view(U32) - (126 << 23)
     finite = where(magnitude < _SMALLEST_NORMAL_HALF, subnormal, normal)
-    half = where(x != x, 0x7E00, where(abs(x) >= 65536.0, 0x7C00, finite))
+    payload = magnitude >> 13 & 0x03FF
+    nan = where(payload == 0, 0x0200, payload) | 0x7C00
+    half = where(x != x, nan, where(abs(x) >= 65536.0, 0x7C00, finite))
     return (half | (bits >> 16 & 0x8000)).astype(U16)

@@ -19,10 +19,10 @@ from sdops.core.critical import critical_section, hold_during_fork
 from sdops.core.dtypes import DType, name_of
 from sdops.core.memory import aligned_empty
 from sdops.helpers.cpu import pool
-from sdops.helpers.cpu.simd.control import Cell, loop, repeat_while
+from sdops.helpers.cpu.simd.control import Cell, loop, repeat_while, with_reported_faults
 from sdops.helpers.cpu.simd.disk_cache import enable_disk_cache
 from sdops.helpers.cpu.simd.memory import Memory
-from sdops.helpers.cpu.simd.vector import I64, U8, U16, Trace, Vector, constant, minimum, traces
+from sdops.helpers.cpu.simd.vector import I64, U8, U16, Trace, Vector, minimum, traces
 
 # Numba has no 16-bit floats, so they are passed as records whose one field is named for the dtype.
 _STORAGE_DTYPES = {name: np.dtype([(name, U16)]) for name in ("float16", "bfloat16")} | {"bool": U8}
@@ -130,7 +130,7 @@ def traced(function: Callable[..., Vector | None], name: str) -> Any:
         traces.append(Trace(builder, context))
         try:
             fault = function(*_symbolic_argument(signature.args[0], values[0]))
-            return (constant(0, I64) if fault is None else fault.astype(I64)).value
+            return with_reported_faults(fault).value
         finally:
             traces.pop()
 
@@ -150,7 +150,7 @@ def traced(function: Callable[..., Vector | None], name: str) -> Any:
 
 def _symbolic_argument(numba_type: Any, value: Any) -> Any:
     """Wraps an LLVM argument for tracing: an array as a Memory, and a number as a Vector."""
-    builder, context = traces[-1]
+    builder, context = traces[-1].builder, traces[-1].context
     if isinstance(numba_type, types.NoneType):
         return None
     if isinstance(numba_type, types.BaseTuple):

@@ -2,7 +2,8 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias, Union
+from dataclasses import dataclass
+from typing import Any, TypeAlias, Union
 
 import numpy as np
 from llvmlite import ir
@@ -25,11 +26,14 @@ F64: DType = np.dtype("float64")
 Operand: TypeAlias = Union["Vector", int, float]
 
 
-class Trace(NamedTuple):
+@dataclass
+class Trace:
     """The LLVM IR builder and the Numba context of a kernel that is being traced."""
 
     builder: Any
     context: Any
+    # The stack slot of the flag that `control.report_fault` sets, once that has been called.
+    fault_slot: Any = None
 
 
 # A stack, whose last entry is the kernel being traced. Numba's compiler lock makes it thread-safe.
@@ -145,12 +149,12 @@ class Vector:
     def __bool__(self) -> bool:
         raise TypeError("a value is not known while the kernel is traced; use `when` or `where`")
 
-    def __getitem__(self, lanes: int | slice) -> "Vector":
+    def __getitem__(self, lanes: "int | slice | Vector") -> "Vector":
         if isinstance(lanes, slice):
             return shuffle(self, self, range(self.lanes)[lanes])
         if self.lanes == 1:
             return self
-        return Vector(builder().extract_element(self.value, ir.IntType(32)(lanes)), self.dtype)
+        return Vector(builder().extract_element(self.value, constant(lanes, I32).value), self.dtype)
 
     def astype(self, dtype: DType) -> "Vector":
         """Returns the lanes converted to `dtype` by a plain LLVM cast, with no range check."""
@@ -206,7 +210,7 @@ class Vector:
         return Vector(builder().ctpop(builder().zext(self._mask_bits(), llvm_type(I64))), I64)
 
 
-def constant(value: Operand | Sequence[int], dtype: DType) -> Vector:
+def constant(value: Operand | Sequence[float], dtype: DType) -> Vector:
     """Returns a Python number or sequence as a Vector of `dtype`, and a Vector unchanged."""
     if isinstance(value, Vector):
         return value

@@ -17,6 +17,7 @@ from llvmlite import ir
 from numba import types
 
 from sdops.core.critical import critical_section
+from sdops.helpers.cpu.simd import half_floats
 from sdops.helpers.cpu.simd.control import Cell, loop, repeat_while, when
 from sdops.helpers.cpu.simd.kernel import Kernel, Work, traced
 from sdops.helpers.cpu.simd.memory import Memory
@@ -84,7 +85,8 @@ def _type_of(leaf: Any) -> Any:
 
 
 def _memory_at(address: Vector, size: Vector, dtype: Any) -> Memory:
-    return Memory(builder().inttoptr(address.value, ir.IntType(8).as_pointer()), size, dtype)
+    pointer = builder().inttoptr(address.value, ir.IntType(8).as_pointer())
+    return Memory(pointer, size, dtype, dtype.name if dtype.name in half_floats.NAMES else None)
 
 
 @cache
@@ -120,7 +122,7 @@ def _compiled(function: Callable[..., Any], layout: Any, fixed: Any) -> tuple[in
 
 def _call_stage(address: Vector, *arguments: Vector) -> Vector:
     """Calls a stage. Returns true if it had a fault or raised, as a bounds check can."""
-    emit, context = traces[-1]
+    emit, context = builder(), traces[-1].context
     packed = types.StarArgTuple.from_types(_SIGNATURE)
     kind = context.call_conv.get_function_type(types.int64, [packed])
     status, result = context.call_conv.call_function(
