@@ -82,6 +82,8 @@ ARGUMENTS = {
     "cast": [{"dtype": each} for each in DTYPES],
     "change_precision": [{"dtype": each} for each in DTYPES],
 }
+# `test_fused_dtypes.py` tests these casts, on the values for which they are specified.
+TO_OTHER_DTYPES = {"to_float16", "to_int32", "to_int64", "to_uint32", "to_uint64"}
 TOLERANCES = {
     # x, which is near -14 there, multiplies the error of a subnormal erfc.
     "gelu": {"subnormals": 15},
@@ -98,7 +100,7 @@ def operands(count, dtype):
 
 def fusable_calls():
     for dtype in DTYPES:
-        for op in fusable_ops(dtype):
+        for op in sorted({*fusable_ops(dtype)} - TO_OTHER_DTYPES):
             yield from ((op, dtype, arguments) for arguments in ARGUMENTS.get(op, [{}]))
     # Their defaults need erfc, which has no float64 kernel.
     yield from ((op, "float64", {"approximate": True}) for op in ("gelu", "gelu_bp"))
@@ -114,6 +116,29 @@ def test_every_fusable_op(op, dtype, arguments, as_written):
     ((got, want),), _ = compiled_and_portable(s, [y])
     tolerances = {} if arguments.get("approximate") else TOLERANCES.get(op, {})
     assert_agrees(got, want, signed_zeros=op not in EITHER_ZERO, **tolerances)
+
+
+@each_dtype
+def test_sine_and_cosine_are_accurate_at_any_size_and_beside_their_zeros(dtype, compiling):
+    sizes = np.geomspace(1e-12, np.finfo(dtype).max / 2, 50_000)
+    zeros = np.pi / 2 * np.concatenate([np.arange(50_000), np.rint(np.geomspace(1, 2**50, 50_000))])
+    # Of all float32 and of all float64, these are the nearest to a multiple of pi / 2.
+    nearest = 16367173 * 2.0**72 if dtype == "float32" else 6381956970095103 * 2.0**797
+    x = np.concatenate([sizes, zeros, -sizes, [nearest]]).astype(dtype)
+    s = Sketch(dtype)
+    for op in ("sin", "cos"):
+        want = getattr(np, op)(x.astype(np.longdouble)).astype(dtype)
+        assert_agrees(s.run_compiled(s.builder.op(op, s.feed(x))), want, roundings=3)
+
+
+def test_a_power_is_right_to_one_rounding(compiling):
+    s = Sketch()
+    bases = [*np.geomspace(1e-44, 1e38, 300), *(1 + np.geomspace(1e-7, 1, 50)), *range(-9, 10)]
+    exponents = [*np.geomspace(1e-3, 1e9, 100), *np.arange(-40, 40, 0.5), 2**23 + 1, 2**24 - 1]
+    x, y = np.float32(bases)[:, None], np.float32(exponents)
+    with np.errstate(all="ignore"):
+        want = (x.astype(float) ** y.astype(float)).astype("float32")
+    assert_agrees(s.run_compiled(s.Pow(s.feed(x), s.feed(y))), want, roundings=1)
 
 
 def pairs(dtype):
@@ -238,8 +263,8 @@ def test_a_large_call_by_name_keeps_subnormal_shares(op, dtype):
         assert_agrees(-got[:, 0], share, signed_zeros=False)
 
 
-@pytest.mark.parametrize("op", ["softplus", "erfc"])
-def test_a_result_does_not_depend_on_a_neighbour_that_underflows(op, compiling):
+@pytest.mark.parametrize("op", ["softplus", "erfc", "sin"])
+def test_a_result_does_not_depend_on_a_neighbour_on_a_slow_path(op, compiling):
     s, x = Sketch(), np.linspace(-100, 100, 100_000, dtype=np.float32)
     mixed = np.stack([x, np.full_like(x, -np.inf)], axis=1)
     alone, beside = (s.run_compiled(s.builder.op(op, s.feed(each))) for each in (x, mixed))

@@ -125,7 +125,9 @@ def test_the_bits_do_not_depend_on_the_threads():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("op", "is_compiled"), [("softmax", True), ("tanh", True), ("sin", False)])
+@pytest.mark.parametrize(
+    ("op", "is_compiled"), [("softmax", True), ("tanh", True), ("atan", False)]
+)
 def test_a_run_holds_at_most_twice_its_largest_live_set(op, is_compiled):
     s = Sketch()
     y = s.input(1000, 1000)

@@ -11,16 +11,17 @@ from sdops.registry.catalog import find_op
 from sdops.registry.op import Helper
 from tests.executor.support import Sketch, assert_close, compiled_ops, fusable_ops
 
-F32 = np.dtype("float32")
+F32, I32 = np.dtype("float32"), np.dtype("int32")
 FUSABLE = """
-    Floor Log1p abs add boolean_and boolean_not boolean_or cast ceil change_precision clipbyvalue
-    conj divide divide_no_nan elu elu_bp equals erf erfc exp expm1 floordiv gelu gelu_bp greater
-    greater_equal hardsigmoid hardsigmoid_bp hardtanh hardtanh_bp identity is_finite is_inf is_nan
-    less less_equal log lrelu lrelu_bp maximum minimum multiply multiply_no_nan negative not_equals
-    rationaltanh rationaltanh_bp realdiv reciprocal rectifiedtanh rectifiedtanh_bp relu relu6
-    relu6_bp relu_bp rint rsqrt select selu selu_bp sigmoid sigmoid_bp softplus
-    softplus_bp softsign softsign_bp sqrt square squaredsubtract stop_gradient subtract tanh tanh_bp
-    to_double to_float32 xdivy xlog1py xlogy
+    Floor Log1p Pow abs add boolean_and boolean_not boolean_or cast ceil change_precision
+    clipbyvalue conj cos divide divide_no_nan elu elu_bp equals erf erfc exp expm1 floordiv gelu
+    gelu_bp greater greater_equal hardsigmoid hardsigmoid_bp hardtanh hardtanh_bp identity is_finite
+    is_inf is_nan less less_equal log lrelu lrelu_bp maximum minimum multiply multiply_no_nan
+    negative not_equals rationaltanh rationaltanh_bp realdiv reciprocal rectifiedtanh
+    rectifiedtanh_bp relu relu6 relu6_bp relu_bp rint rsqrt select selu selu_bp sigmoid sigmoid_bp
+    sign sin softplus softplus_bp softsign softsign_bp sqrt square squaredsubtract stop_gradient
+    subtract tanh tanh_bp to_double to_float16 to_float32 to_int32 to_int64 to_uint32 to_uint64
+    truncatediv xdivy xlog1py xlogy
 """
 
 
@@ -46,15 +47,17 @@ def test_no_op_stops_being_fused_unnoticed():
 
 def test_each_idiom_is_found_in_the_op_that_it_is_for():
     found = [traced("sigmoid"), traced("softplus"), traced("elu", alpha=1.0)]
-    assert [each.expression[0] for each in found] == list(primitives.IDIOMS)
+    division = tracer.trace(find_op("divide"), [I32, I32], I32, {})
+    _, quotient, _ = division.expression
+    assert [*(each.expression[0] for each in found), quotient[0]] == list(primitives.IDIOMS)
     assert "logistic" in repr(traced("gelu", approximate=True))
 
 
 @pytest.mark.parametrize(
     "body",
     [
-        lambda x, alpha, xp: xp.sin(x),
-        lambda x, alpha, xp: x**alpha,
+        lambda x, alpha, xp: xp.arctan(x),
+        lambda x, alpha, xp: x % alpha,
         lambda x, alpha, xp: x * math.sqrt(alpha),
         lambda x, alpha, xp: x if x > 0 else -x,
         lambda x, alpha, xp: x.clip(0, 1),
@@ -63,7 +66,10 @@ def test_each_idiom_is_found_in_the_op_that_it_is_for():
         lambda x, alpha, xp: xp.exp(x, out=x),
         lambda x, alpha, xp: x * xp.float64(2),
         lambda x, alpha, xp: x * (x > 0),
-        lambda x, alpha, xp: x.astype("int32").astype("float32"),
+        lambda x, alpha, xp: x.astype("complex64").astype("float32"),
+        lambda x, alpha, xp: (x.astype("int32") * 0.5).astype("float32"),
+        lambda x, alpha, xp: (x.astype("uint8") > -1).astype("float32"),
+        lambda x, alpha, xp: x if (x > 0).all() else -x,
     ],
 )
 def test_a_body_that_needs_more_than_the_primitives_is_not_fused(body, patch):
@@ -78,8 +84,11 @@ def test_a_mistake_in_a_body_is_raised(body, patch):
         traced("relu")
 
 
-def test_an_op_whose_check_reads_elements_is_not_fused(patch):
+def test_a_check_is_fused_only_if_it_requires_something_of_every_element(patch):
     patch(find_op("relu"), "value_check", Helper(lambda x: (x > 0).all()))
+    name, _, condition = traced("relu").expression
+    assert (name, condition) == (tracer.REQUIRE, ("greater", 0, (0.0).hex()))
+    patch(find_op("relu"), "value_check", Helper(lambda x: (x > 0).any()))
     assert traced("relu") is None
 
 

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sdops.helpers.cpu.simd.control import report_fault
 from sdops.helpers.cpu.simd.memory import Memory
-from sdops.helpers.cpu.simd.vector import I64, U8, Vector, lane_numbers, where
+from sdops.helpers.cpu.simd.vector import F32, I64, Vector, first_lanes, lane_numbers, where
 from sdops.helpers.cpu.staged import primitives
-from sdops.helpers.cpu.staged.tracer import Expression, Trace
+from sdops.helpers.cpu.staged.tracer import REQUIRE, Expression, Trace, parse_constant
 from sdops.helpers.cpu.staged.views import View
 
 # In an epilogue, the term that stands for the stage's own result, such as a matrix product.
@@ -20,8 +21,9 @@ HEAD = "head"
 class Term:
     """One primitive applied to its inputs. It is part of the kernel's code.
 
-    An input is the number of an earlier term, `~n` for operand n, or a constant as `float.hex`
-    writes it. Names and constants come from sdops' own sources, never from a model file.
+    An input is the number of an earlier term, `~n` for operand n, or a constant that
+    `parse_constant` reads. Names and constants come from sdops' own sources, never from a model
+    file.
     """
 
     function: str
@@ -114,17 +116,18 @@ class Operand(NamedTuple):
         return start
 
     def load(self, start: Vector, column: Vector, count: Vector | None, lanes: int) -> Vector:
-        """Loads a vector from a row, or only its first `count` lanes. Bytes load as bools."""
+        """Loads a vector from a row, or only its first `count` lanes.
+
+        A bool loads as its byte, and a 16-bit float as a float32.
+        """
         memory: Memory = self.memory
         if isinstance(self.step, Vector):
             lane = lane_numbers(I64, lanes)
             lane = lane if count is None else where(lane < count, lane, 0)
-            loaded = memory.gather(start + column * self.step + lane * self.step)
-        elif self.step == "contiguous":
-            loaded = memory.load_first(start + column, count, lanes)
-        else:
-            loaded = memory[start].splat(lanes)
-        return loaded != 0 if memory.dtype == U8 else loaded
+            return memory.gather(start + column * self.step + lane * self.step)
+        if self.step == "contiguous":
+            return memory.load_first(start + column, count, lanes)
+        return memory[start].splat(lanes)
 
 
 class Sink(NamedTuple):
@@ -158,7 +161,20 @@ class Row(NamedTuple):
         ]
         values: list[Any] = []
         for term in sink.terms:
-            inputs = term.look_up(values, operands, float.fromhex)
-            is_head = term.function == HEAD
-            values.append(head if is_head else primitives.BY_NAME[term.function](*inputs))
+            inputs = term.look_up(values, operands, parse_constant)
+            if term.function == HEAD:
+                values.append(head)
+            elif term.function == REQUIRE:
+                value, holds = inputs
+                report_fault(~holds if count is None else ~holds & first_lanes(count, lanes))
+                values.append(value)
+            elif len(values) == len(sink.terms) - 1 and _is_left_to_store(term, inputs, sink):
+                values.append(inputs[0])
+            else:
+                values.append(primitives.apply(term.function, *inputs))
         sink.out.memory.store_first(out + column, count, values[-1])
+
+
+def _is_left_to_store(term: Term, inputs: Sequence[Any], sink: Sink) -> bool:
+    """True if the term rounds a float32 to the sink's 16-bit float, as the store itself does."""
+    return term.function == f"to_{sink.out.memory.half}" and inputs[0].dtype == F32

@@ -1,18 +1,22 @@
 """Vector versions of NumPy's and SciPy's elementwise functions, which fused kernels are made of.
 
-Each agrees with its original on subnormals, signed zeros, inf and NaN.
+Each agrees with its original on subnormals, signed zeros, inf and NaN. The float functions are
+here, with the tables that list the primitives of every dtype.
 """
 
 import math
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
+from sdops.core import dtypes
+from sdops.core.dtypes import DType
 from sdops.helpers.cpu.simd import elementary
 from sdops.helpers.cpu.simd.elementary import layout, polynomial, power_of_two
 from sdops.helpers.cpu.simd.vector import (
+    BOOL,
     F32,
     F64,
     Operand,
@@ -24,8 +28,20 @@ from sdops.helpers.cpu.simd.vector import (
     unify,
     where,
 )
+from sdops.helpers.cpu.staged import conversions, integer_primitives, trigonometry
 from sdops.helpers.cpu.staged.underflow import apply_to_exp
 
+
+class _StoredDTypes:
+    """A set of dtypes that is tested by name, since making a bfloat16 dtype imports a package."""
+
+    def __contains__(self, dtype: DType) -> bool:
+        return dtypes.name_of(dtype) in dtypes.BOOL + dtypes.REALS
+
+
+# Every dtype that a kernel can load and store.
+STORED_DTYPES = _StoredDTypes()
+# The dtypes that float arithmetic is done in.
 FLOATS = (F32, F64)
 
 # Below this magnitude, expm1(x) and log1p(x) round to x.
@@ -79,6 +95,14 @@ def _copysign(x: Operand, y: Operand) -> Vector:
     return _with_sign(abs(value), sign)
 
 
+def _sign(x: Vector) -> Vector:
+    return where(abs(x) > 0, _copysign(1, x), abs(x))
+
+
+def _select(condition: Vector, then: Operand, otherwise: Operand) -> Vector:
+    return where(conversions.to_bool(condition), then, otherwise)
+
+
 def _exp(x: Vector) -> Vector:
     """Returns `exp(x)` for any x, including those whose result is subnormal or infinite."""
     bits = layout(x.dtype)
@@ -117,6 +141,22 @@ def _log1p(x: Vector) -> Vector:
     logarithm = _log(total)
     corrected = logarithm + (x - (total - 1)) / total  # This restores what the sum rounded away.
     return where(abs(x) < _NEGLIGIBLE, x, where(abs(logarithm) < math.inf, corrected, logarithm))
+
+
+def _power(x: Operand, y: Operand) -> Vector:
+    """Returns `x ** y` for float32, with the special cases of C's `pow`."""
+    x, y = unify(x, y)
+    # The exponential magnifies the error of the logarithm, so both are taken in float64. There,
+    # no float32 is subnormal, and the clamped exponential neither overflows nor underflows.
+    base = abs(x).astype(F64)
+    at_ends = where(base == 0, -math.inf, base)
+    logarithm = where((base > 0) & (base < math.inf), elementary.log(base), at_ends)
+    p, n = elementary.exp_parts(_at_most(_at_least(logarithm * y.astype(F64), -110), 110))
+    magnitude = (p * power_of_two(n, F64)).astype(F32)
+    magnitude = where((y == 0) | (abs(x) == 1) & ((x > 0) | (y == y)), 1, magnitude)
+    is_whole = floor(y) == y
+    signed = where(is_whole & (floor(y * 0.5) != y * 0.5), _with_sign(magnitude, x), magnitude)
+    return where((x < 0) & (x > -math.inf) & ~is_whole, math.nan, signed)
 
 
 def _logistic(x: Vector) -> Vector:
@@ -171,66 +211,98 @@ def _elu(x: Vector, alpha: Operand) -> Vector:
     return where(x >= 0, x, alpha * _expm1_below_zero(x))  # A zero keeps its sign.
 
 
-# These take bools and give bools.
-LOGICAL: dict[str, Callable[..., Vector]] = {
-    "bitwise_and": operator.and_,
-    "bitwise_or": operator.or_,
-    "bitwise_xor": operator.xor,
-    "invert": operator.invert,
-}
-# These take floats and give bools.
-PREDICATES: dict[str, Callable[..., Vector]] = {
+# The tables list each primitive by the name of its ufunc, if it has one. An input may be a Python
+# number, as long as another is a Vector.
+_Table: TypeAlias = dict[str, Callable[..., Vector]]
+
+_COMPARISONS: _Table = {
     "less": operator.lt,
     "less_equal": operator.le,
     "greater": operator.gt,
     "greater_equal": operator.ge,
     "equal": operator.eq,
     "not_equal": operator.ne,
+}
+_FLOAT_TESTS: _Table = {
     "isnan": lambda x: x != x,
     "isinf": lambda x: abs(x) == math.inf,
     "isfinite": lambda x: abs(x) < math.inf,
 }
-# Every primitive, by the name of its ufunc if it has one. An input may be a Python number, as
-# long as another is a Vector.
-BY_NAME: dict[str, Callable[..., Vector]] = {
-    **LOGICAL,
-    **PREDICATES,
+_BITWISE: _Table = {
+    "bitwise_and": operator.and_,
+    "bitwise_or": operator.or_,
+    "bitwise_xor": operator.xor,
+    "invert": operator.invert,
+}
+_FOR_ANY: _Table = {
+    **_COMPARISONS,
+    **conversions.BY_NAME,
     "positive": lambda x: x,
+    "where": _select,
+}
+_FOR_NUMBERS: _Table = {
+    **_FOR_ANY,
     "negative": operator.neg,
-    "absolute": abs,
-    "copysign": _copysign,
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,
-    "divide": operator.truediv,
     "square": lambda x: x * x,
-    "sqrt": sqrt,
     "maximum": maximum,
     "minimum": _minimum,
+}
+_FOR_FLOATS: _Table = {
+    **_FOR_NUMBERS,
+    **_FLOAT_TESTS,
+    "absolute": abs,
+    "sign": _sign,
+    "copysign": _copysign,
+    "divide": operator.truediv,
+    "sqrt": sqrt,
     "floor": floor,
     "ceil": lambda x: -floor(-x),
+    "trunc": lambda x: _with_sign(floor(abs(x)), x),
     "rint": rint,
     "exp": _exp,
     "expm1": _expm1,
     "log": _log,
     "log1p": _log1p,
+    "sin": trigonometry.sin,
+    "cos": trigonometry.cos,
     "tanh": _tanh,
-    "erf": _erf,
-    "erfc": _erfc,
-    "where": where,
-    "to_float32": lambda x: x.astype(F32),
-    "to_float64": lambda x: x.astype(F64),
     "logistic": _logistic,
     "softplus": _softplus,
     "elu": _elu,
 }
-FLOAT32_ONLY = frozenset({"erf", "erfc"})
+FLOAT32_ONLY: _Table = {"erf": _erf, "erfc": _erfc, "power": _power}
+_BY_DTYPE: dict[DType, _Table] = {
+    BOOL: _FOR_ANY | _BITWISE,
+    **dict.fromkeys(
+        map(np.dtype, dtypes.INTEGERS), _FOR_NUMBERS | _BITWISE | integer_primitives.BY_NAME
+    ),
+    F32: _FOR_FLOATS | FLOAT32_ONLY,
+    F64: _FOR_FLOATS,
+}
+# These give bools. Any other primitive but a conversion gives the dtype of its values.
+PREDICATES = frozenset(_COMPARISONS | _FLOAT_TESTS)
 
-# The expressions that the tracer replaces by one primitive, in whichever op they appear. Each of
-# these primitives knows the range of its exponential, and so saves instructions and avoids slow
+
+def exists(name: str, dtype: DType) -> bool:
+    """True if there is a primitive of this name for values of this dtype."""
+    return name in _BY_DTYPE[dtype]
+
+
+def apply(name: str, *inputs: Operand) -> Vector:
+    """Emits a primitive. The last Vector picks its version, since a condition comes first."""
+    dtype = next(each.dtype for each in reversed(inputs) if isinstance(each, Vector))
+    return _BY_DTYPE[dtype][name](*inputs)
+
+
+# The expressions that the tracer replaces by one primitive, in whichever op they appear. The float
+# primitives know the range of their exponentials, and so save instructions and avoid slow
 # arithmetic on subnormals. A string is a variable, and the variables are the primitive's inputs.
 IDIOMS: dict[str, tuple[Any, ...]] = {
     "logistic": ("divide", 1, ("add", 1, ("exp", ("negative", "x")))),
     "softplus": ("add", ("maximum", "x", 0), ("log1p", ("exp", ("negative", ("absolute", "x"))))),
     "elu": ("where", ("greater", "x", 0), "x", ("multiply", "alpha", ("expm1", "x"))),
+    "truncate_divide": ("floor_divide", ("subtract", "x", ("fmod", "x", "y")), "y"),
 }

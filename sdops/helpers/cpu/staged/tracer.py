@@ -4,28 +4,36 @@ The portable body is the op's NumPy implementation. It is called on stand-ins fo
 record each NumPy or SciPy function that is applied to them. If the body does something that has no
 primitive, the op is not fused. Any other exception is a bug, and is raised.
 
+The op's value check is traced too. Each condition that it tests with `all` becomes one that the
+kernel requires of every element.
+
 The expression is part of a kernel's name in the disk cache, so an edited body gets a new kernel.
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from sdops.core.dtypes import DType
+from sdops.core.dtypes import DType, is_integer, name_of, working_dtype
 from sdops.core.spec import Spec
-from sdops.helpers.cpu.simd.vector import BOOL, F32
+from sdops.helpers.cpu.simd.vector import BOOL
 from sdops.helpers.cpu.staged import primitives
-from sdops.helpers.cpu.staged.primitives import FLOATS
+from sdops.helpers.cpu.staged.primitives import FLOATS, STORED_DTYPES
 from sdops.registry.dispatch import unpack
 from sdops.registry.op import Helper, Op
 from sdops.registry.traits import Trait
 
-# An int is the position of an operand, and a str is a constant as `float.hex` writes it. A tuple
-# is the name of a primitive, followed by the expressions of its inputs.
+# An int is the position of an operand, and a str is a constant, which `parse_constant` reads. A
+# tuple is the name of a primitive, followed by the expressions of its inputs.
 Expression: TypeAlias = int | str | tuple[Any, ...]
+
+# Stands where a primitive's name would. Of its two inputs it gives the first, and it reports a
+# fault if the second is false.
+REQUIRE = "require"
 
 
 class Trace(NamedTuple):
@@ -62,23 +70,42 @@ class _StandIn(NDArrayOperatorsMixin):
     __array__ = __bool__ = __float__ = __int__ = __index__ = __getitem__ = __len__ = _refuse
 
 
+@dataclass
+class _Recording:
+    """What the elements of one trace share."""
+
+    # A None for each input, and then the scalars.
+    operands: list[Any]
+    # What the value check requires of every element.
+    conditions: list[Expression] = field(default_factory=list)
+    is_checking: bool = True
+
+
 class _Element(_StandIn):
-    """One element of an input or of an intermediate result."""
+    """One element of an input or of an intermediate result.
+
+    The expression of a 16-bit float gives the float32 of the same value.
+    """
 
     shape, ndim, size = (), 0, 1
 
-    def __init__(self, expression: Expression, dtype: DType, operands: list[Any]) -> None:
-        self.expression, self.dtype = expression, dtype
-        # Shared by the whole trace. It has a None for each input, and then the scalars.
-        self.operands = operands
+    def __init__(self, expression: Expression, dtype: DType, recording: _Recording) -> None:
+        self.expression, self.dtype, self.recording = expression, dtype, recording
 
     def astype(self, dtype: Any, copy: bool = True) -> "_Element":
         dtype = np.dtype(dtype)
-        if dtype == self.dtype:
-            return self
-        if dtype not in FLOATS:
+        if dtype not in STORED_DTYPES:
             raise _NotFusable
-        return _Element((f"to_{dtype}", self.expression), dtype, self.operands)
+        if dtype in (self.dtype, working_dtype(self.dtype)):
+            return _Element(self.expression, dtype, self.recording)
+        return _Element((f"to_{name_of(dtype)}", self.expression), dtype, self.recording)
+
+    def all(self, *axes: Any, **options: Any) -> bool:
+        """Records a condition of the value check, and lets the check go on as if it held."""
+        if axes or options or self.dtype != BOOL or not self.recording.is_checking:
+            raise _NotFusable
+        self.recording.conditions.append(self.expression)
+        return True
 
 
 class _Argument(_StandIn):
@@ -104,31 +131,45 @@ def _apply(name: str, inputs: Sequence[Any]) -> _Element:
     """Records a primitive. As in NumPy, Python numbers take the dtype of the elements."""
     values = inputs[1:] if name == "where" else inputs
     elements = [each for each in values if isinstance(each, _Element)]
-    if name not in primitives.BY_NAME or len({each.dtype for each in elements}) != 1:
+    if len({each.dtype for each in elements}) != 1:
         raise _NotFusable
-    dtype, operands = elements[0].dtype, elements[0].operands
-    if name in primitives.LOGICAL:
-        is_supported = dtype == BOOL and len(elements) == len(inputs)
-    elif name == "where":
-        is_supported = dtype in FLOATS and isinstance(inputs[0], _Element)
-        is_supported = is_supported and inputs[0].dtype == BOOL
-    else:
-        is_supported = dtype in ((F32,) if name in primitives.FLOAT32_ONLY else FLOATS)
-    if not is_supported:
+    dtype, recording = elements[0].dtype, elements[0].recording
+    if not primitives.exists(name, working_dtype(dtype)):
+        raise _NotFusable
+    if name == "where" and not (isinstance(inputs[0], _Element) and inputs[0].dtype == BOOL):
         raise _NotFusable
 
     def expression_of(value: Any) -> Expression:
         if isinstance(value, _Element):
             return value.expression
-        if isinstance(value, _Argument):
-            operands.append(dtype.type(value.value))
-            return len(operands) - 1
-        if type(value) not in (int, float):
-            raise _NotFusable
-        return float(dtype.type(value)).hex()
+        if isinstance(value, _Argument) and dtype in FLOATS:
+            recording.operands.append(dtype.type(value.value))
+            return len(recording.operands) - 1
+        return _constant(value, dtype)
 
     expression = _with_idiom((name, *map(expression_of, inputs)))
-    return _Element(expression, BOOL if name in primitives.PREDICATES else dtype, operands)
+    if name in primitives.PREDICATES:
+        return _Element(expression, BOOL, recording)
+    if name == "where":
+        return _Element(expression, dtype, recording)
+    # NumPy computes a 16-bit float in float32, and then rounds it.
+    return _Element(expression, working_dtype(dtype), recording).astype(dtype)
+
+
+def _constant(value: Any, dtype: DType) -> str:
+    """Returns the expression of a Python number that meets elements of this dtype."""
+    if dtype in FLOATS and type(value) in (int, float):
+        return float(dtype.type(value)).hex()
+    if is_integer(dtype) and type(value) is int:
+        limits = np.iinfo(dtype)
+        if limits.min <= value <= limits.max:
+            return str(value)
+    raise _NotFusable
+
+
+def parse_constant(text: str) -> int | float:
+    """Returns a constant's value. An integer is in decimal, and a float as `float.hex` gives it."""
+    return int(text) if text.lstrip("-").isdigit() else float.fromhex(text)
 
 
 def _with_idiom(expression: Expression) -> Expression:
@@ -169,32 +210,41 @@ def _cached_trace(
 
     `text` is the arguments' repr, which tells 0.0 from -0.0 in the cache's key.
     """
-    if op.portable is None or not {*dtypes, result} <= {*FLOATS, BOOL}:
+    if op.portable is None or not all(each in STORED_DTYPES for each in (*dtypes, result)):
         return None
     if op.batching is not None and dict(arguments).get(op.batching.unless):
         return None
-    operands: list[Any] = [None] * len(dtypes)
-    inputs = [_Element(position, dtype, operands) for position, dtype in enumerate(dtypes)]
+    recording = _Recording([None] * len(dtypes))
+    # A bool is stored as a byte.
+    inputs = [
+        _Element(("to_bool", position) if dtype == BOOL else position, dtype, recording)
+        for position, dtype in enumerate(dtypes)
+    ]
 
     def run(helper: Helper) -> Any:
         named = {name: _stand_in(value) for name, value in arguments}
         if "out" in helper.wants:
             raise _NotFusable
         if hasattr(helper.function, "unwidened"):
-            return helper.function.unwidened(*inputs, **named, xp=np)
+            wide = [each.astype(working_dtype(each.dtype)) for each in inputs]
+            y = helper.function.unwidened(*wide, **named, xp=np)
+            return y.astype(result) if isinstance(y, _Element) else y
         offered = {"xp": np, "result": Spec((), result)}
         return helper.function(*inputs, **named, **{name: offered[name] for name in helper.wants})
 
     try:
         if op.value_check is not None:
-            run(op.value_check)  # A kernel cannot raise, so a check must not read any element.
+            run(op.value_check)
+        recording.is_checking = False
         (y,) = unpack(run(op.portable))
     except _NotFusable:
         return None
     if not isinstance(y, _Element) or y.dtype != result:
         return None
     expression = y.expression if isinstance(y.expression, tuple) else ("positive", y.expression)
-    return Trace(expression, tuple(operands[len(dtypes) :]))
+    for condition in recording.conditions:
+        expression = REQUIRE, expression, condition
+    return Trace(expression, tuple(recording.operands[len(dtypes) :]))
 
 
 def _stand_in(argument: Any) -> Any:
