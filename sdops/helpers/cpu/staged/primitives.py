@@ -19,6 +19,7 @@ from sdops.helpers.cpu.simd.vector import (
     BOOL,
     F32,
     F64,
+    I32,
     Operand,
     Vector,
     floor,
@@ -55,6 +56,8 @@ _ERFC = (
     0.2891655, -0.060012806,
 )
 # fmt: on
+# The series of `log((1 + s) / (1 - s)) / s` in powers of s**2, as far as a float32 power needs it.
+_LOG_OF_RATIO = tuple(2 / odd for odd in range(1, 13, 2))
 
 
 def _at_least(x: Vector, low: float) -> Vector:
@@ -149,11 +152,14 @@ def _power(x: Operand, y: Operand) -> Vector:
     # The exponential magnifies the error of the logarithm, so both are taken in float64. There,
     # no float32 is subnormal, and the clamped exponential neither overflows nor underflows.
     base = abs(x).astype(F64)
-    at_ends = where(base == 0, -math.inf, base)
-    logarithm = where((base > 0) & (base < math.inf), elementary.log(base), at_ends)
+    m, e = elementary.split_near_one(base)
+    s = (m - 1) / (m + 1)
+    finite = fma(e.astype(I32).astype(F64), math.log(2), s * polynomial(s * s, _LOG_OF_RATIO))
+    logarithm = where(base == 0, -math.inf, where(base < math.inf, finite, base))
     p, n = elementary.exp_parts(_at_most(_at_least(logarithm * y.astype(F64), -110), 110))
     magnitude = (p * power_of_two(n, F64)).astype(F32)
-    magnitude = where((y == 0) | (abs(x) == 1) & ((x > 0) | (y == y)), 1, magnitude)
+    is_one = (y == 0) | (x == 1) | ((x == -1) & (y == y))
+    magnitude = where(is_one, 1, magnitude)
     is_whole = floor(y) == y
     signed = where(is_whole & (floor(y * 0.5) != y * 0.5), _with_sign(magnitude, x), magnitude)
     return where((x < 0) & (x > -math.inf) & ~is_whole, math.nan, signed)
