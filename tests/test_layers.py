@@ -11,8 +11,10 @@ PACKAGE = Path(sdops.__file__).parent
 LAYERS = [
     {"core"},
     {"registry"},
-    {"declarable", "helpers", "ops"},
+    {"declarable", "ops"},
     {"graph"},
+    {"compiler"},
+    {"helpers"},
     {"executor", "importers"},
     {"models"},
     {"dask"},
@@ -47,6 +49,11 @@ def test_imports_point_down():
         if top == "sdops" and imported != importer and HEIGHT[imported] >= HEIGHT[importer]:
             upward.append(f"{source.as_posix()} imports {imported}")
     assert upward == UPWARD
+
+
+def test_helpers_meet_the_ops_only_in_the_registry():
+    pairs = {(source.parts[0], *names[1:2]) for source, names in imports() if names[0] == "sdops"}
+    assert not pairs & {("helpers", "declarable"), ("helpers", "graph"), ("importers", "helpers")}
 
 
 def test_the_package_imports_nothing_that_is_for_tests():

@@ -17,7 +17,7 @@ print(*(each.replace(">=", "==") for each in project["dependencies"]), sep="\n")
 EOF
   pip install --quiet -e . -r "$scratch/pins.txt" pytest mpmath
   # TensorFlow, onnx and grpcio-tools all need a newer protobuf.
-  pytest tests/{core,registry,ops,graph,executor,cli,random} -m "not peer" "${@:3}"
+  pytest tests/{core,registry,ops,graph,compiler,executor,cli,random} -m "not peer" "${@:3}"
 else
   pip install --quiet -e ".[test-full]"
   pytest --tier both "${@:3}"

@@ -107,7 +107,8 @@ def within_array_limit(spec: Spec) -> bool:
     shape: Any = spec.shape
     if shape is None or None in shape or spec.kind != "array":
         return True
-    return bool(math.prod(shape) * spec.dtype.itemsize <= LIMITS.array_bytes)
+    limit = LIMITS.array_bytes
+    return limit == math.inf or bool(math.prod(shape) * spec.dtype.itemsize <= int(limit))
 
 
 def require_array_limit(shape: Any, dtype: Any) -> None:

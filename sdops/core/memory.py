@@ -12,7 +12,7 @@ from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 
 CACHE_LINE = 64
-_MIN_ALIGNED_BYTES = 2**12
+MIN_ALIGNED_BYTES = 2**12
 # Blocks of these sizes are kept for reuse. The C allocator reuses smaller blocks itself, but gets
 # these from the operating system each time, and their page faults take longer than filling them.
 _REUSED_BYTES = range(2**25, 2**30) if hasattr(mmap, "MADV_FREE") else range(0)
@@ -26,7 +26,7 @@ def aligned_empty(shape: tuple[int, ...], dtype: DType) -> Array:
     The alignment keeps a SIMD load or store from straddling two cache lines.
     """
     size = math.prod(map(int, shape)) * dtype.itemsize
-    if size < _MIN_ALIGNED_BYTES:
+    if size < MIN_ALIGNED_BYTES:
         return np.empty(shape, dtype)
     if size in _REUSED_BYTES:
         block = _take_block(size + -size % _HUGE_PAGE)

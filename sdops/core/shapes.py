@@ -60,7 +60,7 @@ def broadcast(first: Shape, second: Shape) -> Shape:
     """Returns the shape that two shapes broadcast to, as far as it is known."""
     if first is None or second is None:
         return None
-    if first == second:
+    if len(first) == len(second) and first == second:
         return first
     rank = max(len(first), len(second))
     padded = [(1,) * (rank - len(shape)) + shape for shape in (first, second)]
@@ -79,6 +79,21 @@ def normalize_axis(axis: int, rank: int, what: str = "axis") -> int:
     if not -rank <= axis < rank:
         raise InvalidValueError(f"{what} {axis} is out of range for rank {rank}")
     return axis % rank
+
+
+def slice_span(size: int, entry: slice) -> tuple[int, int]:
+    """Returns the first index and the length of a slice of an axis. Sizes may be symbolic."""
+    step = entry.step or 1
+    low, high = (0, size) if step > 0 else (-1, size - 1)
+
+    def clamped(index: int | None, default: int) -> int:
+        if index is None:
+            return default
+        return max(index + size, low) if index < 0 else min(index, high)
+
+    start = clamped(entry.start, low if step > 0 else high)
+    stop = clamped(entry.stop, high if step > 0 else low)
+    return start, max(-((start - stop) // step), 0)
 
 
 def with_rank(name: str, spec: Spec, rank: int) -> tuple[Size, ...]:
@@ -103,7 +118,7 @@ def require_min_rank(name: str, spec: Spec, rank: int) -> None:
 def scalar_value(name: str, spec: Spec) -> int | None:
     """Returns the integer in a scalar input, or None if the value is unknown."""
     with_rank(name, spec, 0)
-    return None if spec.value is None else int(spec.value)
+    return None if spec.value is None else spec.value.item()
 
 
 def size_value(name: str, spec: Spec) -> Size:

@@ -1,6 +1,5 @@
 """`Spec`, the static description of a value that shape inference works with."""
 
-import operator
 import reprlib
 from collections.abc import Iterable
 from typing import Any, ClassVar, Literal, TypeAlias, cast
@@ -10,6 +9,7 @@ import numpy as np
 from sdops.core.arrays import Array, convert
 from sdops.core.dtypes import DType, as_dtype
 from sdops.core.errors import InvalidTypeError, InvalidValueError, SdopsError, as_user_error
+from sdops.core.sizes import SymbolicSize, as_size, size_array
 
 Size: TypeAlias = int | None
 Shape: TypeAlias = tuple[Size, ...] | None
@@ -55,7 +55,7 @@ class Spec:
         self.dtype = as_dtype(dtype)
         self.value = None
         if value is not None:
-            self.value = convert(value, self.dtype)
+            self.value = _as_value(value, self.dtype)
             if not compatible(self.shape, self.value.shape):
                 raise InvalidValueError(f"a value of shape {self.value.shape} is not a {self}")
             self.shape = self.value.shape
@@ -155,10 +155,22 @@ def has_static_shape(spec: Spec) -> bool:
     return spec.kind == "array" and spec.shape is not None and None not in spec.shape
 
 
+def _as_value(value: Any, dtype: DType) -> Array:
+    """Returns a Spec's value as an array of `dtype`, or of objects if it holds symbolic sizes."""
+    if type(value) is np.ndarray and value.dtype.hasobject:
+        entries, shape = value.ravel().tolist(), value.shape
+    else:
+        entries, shape = (list(value), (len(value),)) if type(value) is tuple else ([value], ())
+    if SymbolicSize not in map(type, entries):
+        return convert(value, dtype)
+    array: Array = size_array(entries, shape, dtype)
+    return array
+
+
 def _as_shape(sizes: Iterable[Size]) -> tuple[Size, ...]:
     """Returns the sizes as a tuple. Raises unless each is None or a non-negative integer."""
     try:
-        shape = tuple([None if size is None else operator.index(size) for size in sizes])
+        shape = tuple([x if x is None or type(x) is int else as_size(x) for x in sizes])
     except TypeError:
         raise InvalidTypeError(
             f"a shape is a sequence of integers and None, got {reprlib.repr(sizes)}"

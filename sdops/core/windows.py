@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple, TypeAlias, TypeVar, cast
 
 from sdops.core.errors import InvalidValueError
+from sdops.core.sizes import larger, same, smaller
 from sdops.core.spec import Size
 
 Padding: TypeAlias = Literal["valid", "same", "same_lower"]
@@ -29,7 +30,7 @@ class Slide(NamedTuple):
     @property
     def is_identity(self) -> bool:
         """True if each window is exactly the input element at the same position."""
-        return self.kernel == self.stride == 1 and self.before == self.after == 0
+        return self.kernel == self.stride == 1 and same(self.before, 0) and same(self.after, 0)
 
     @property
     def padded_size(self) -> int:
@@ -39,7 +40,8 @@ class Slide(NamedTuple):
         whichever is later.
         """
         reach = (self.windows - 1) * self.stride + (self.kernel - 1) * self.dilation + 1
-        return max(reach, self.before + self.size)
+        size: int = larger(reach, self.before + self.size)
+        return size
 
     def taps(self) -> Iterator[tuple[int, slice, slice]]:
         """Yields `(tap, windows, elements)` for each tap that is not always in the padding.
@@ -177,8 +179,9 @@ class Window:
                 + (f" with pads {[before, after]}" if before or after else "")
             )
         count = room // stride + 1
-        if self.ceil_mode and room % stride and count * stride < before + size:
-            count += 1
+        if self.ceil_mode:
+            starts = -(-(before + size) // stride)
+            count = larger(count, smaller(-(-room // stride) + 1, starts))
         return max(count, 0)
 
     def _slide(self, axis: int, size: int) -> Slide:
@@ -187,7 +190,7 @@ class Window:
         kernel, stride, extent, count = cast(tuple[int, int, int, int], known)
         before, after = self.pads[axis]
         if self.padding != "valid":
-            total = max((count - 1) * stride + extent - size, 0)
+            total = larger((count - 1) * stride + extent - size, 0)
             before = (total + (self.padding == "same_lower")) // 2
             after = total - before
         return Slide(size, kernel, stride, self.dilations[axis], before, after, count)

@@ -12,6 +12,7 @@ import numpy as np
 from dask.base import tokenize
 from dask.task_spec import Task
 
+from sdops.compiler.outline import Outline, make_outline
 from sdops.core import shapes
 from sdops.core.arrays import convert
 from sdops.core.errors import InvalidTypeError, InvalidValueError, UnsupportedError, raise_within
@@ -19,7 +20,6 @@ from sdops.core.spec import UNKNOWN, Spec, compatible, format_shape
 from sdops.dask.grids import Grid, Operand, choose_grid, fit_to_grid, spec_of
 from sdops.dask.tasks import Block, as_arrays, map_grid, platform_for
 from sdops.declarable._operands import with_size
-from sdops.executor.outline import Outline, make_outline
 from sdops.graph.dataflow import Dataflow, Ref
 from sdops.graph.inference import infer_dataflow
 from sdops.graph.inference import spec_of as inferred_spec
@@ -245,7 +245,7 @@ def _specs_by_batch_size(
 
     If inference fails for the first size, the graph is run on the first non-empty chunk instead.
     """
-    whole = {ref: Spec.of(x) for ref, x in graph._session._read_feeds(others).items()}
+    whole = {x.ref: Spec.of(x.read(others[x.name])) for x in graph._session.feeds(others)}
     specs_by_size = {}
     for size in sizes:
         specs = _infer_outputs(outline, whole | dict(_feed_spec(graph, x, size) for x in operands))

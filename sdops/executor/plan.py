@@ -1,176 +1,106 @@
-"""Execution plans, which are built once for each set of outputs and feed shapes."""
+"""A plan: the steps of a run, each bound to a function and to the slots of its tensors."""
 
-from collections.abc import Iterable, Mapping, MutableMapping, Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from sdops.core.arrays import Array
-from sdops.core.critical import critical_section
-from sdops.core.errors import GraphError, SdopsError, raise_within
-from sdops.core.spec import UNKNOWN, Spec
-from sdops.executor import passes
-from sdops.executor.ir import IRGraph, Operation, Tensor
-from sdops.executor.ir_builder import IRBuilder
-from sdops.executor.outline import Outline, outline_pruned
-from sdops.executor.steps import SEEDS_SLOT, Step, Values, bind_operation, bind_program
+from sdops.compiler.ir import Operation, Tensor
+from sdops.compiler.partition import CompiledProgram
+from sdops.compiler.pipeline import Compiled
+from sdops.compiler.size_code import size_function
+from sdops.core.errors import SdopsError, raise_within
+from sdops.core.sizes import SizeScope
+from sdops.executor.steps import SEEDS_SLOT, SYMBOLS_SLOT, Frame, Step, Values
 from sdops.executor.streams import RunSeeds
-from sdops.graph.dataflow import Dataflow, Ref, map_graphs
-from sdops.graph.inference import NestedGraph
-from sdops.registry.platforms import CPU, Platform
-from sdops.registry.traits import Trait
+from sdops.registry.platforms import Platform
 
 
 class Plan:
-    """The optimised steps of a run, each bound to a function and to the slots of its tensors.
+    """The steps for one compiled region, which are valid wherever the scope's guards hold.
 
-    `given` has the Specs of the feeds and variables, in the order in which `run` takes their
-    values. `constant_cache` holds the folded constants that the plans of one graph share.
+    `wrap_graph` makes a nested graph runnable.
     """
 
     def __init__(
-        self,
-        outline: Outline,
-        given: Mapping[Ref, Spec],
-        platform: Platform,
-        enabled_passes: frozenset[str],
-        constant_cache: MutableMapping[Any, Array],
+        self, compiled: Compiled, scope: SizeScope, platform: Platform, wrap_graph: Any
     ) -> None:
-        with np.errstate(all="ignore"):
-            wrap_graph = partial(PlannedGraph, enabled_passes=enabled_passes)
-            folds, widens = (
-                "fold_constants" in enabled_passes,
-                "widen_16_bit_floats" in enabled_passes,
-            )
-            ir_builder = IRBuilder(
-                outline,
-                given,
-                constant_cache,
-                wrap_graph,
-                folds=folds,
-                widens=widens and platform is CPU,
-            )
-            ir = ir_builder.ir
-            for operation in ir.operations:
-                if Trait.CONTROL_FLOW in operation.op.traits and any(
-                    x.spec is not UNKNOWN for x in operation.outputs
-                ):
-                    map_graphs(operation.arguments, PlannedGraph, PlannedGraph.specialise)
-            try:
-                sources = _optimise(ir, enabled_passes, platform)
-            except Exception as error:
-                raise_within("optimising the graph", error)
-
-        reads = [x.call.present() if isinstance(x, Operation) else x.inputs for x in sources]
-        touched = [[*read, *source.outputs] for read, source in zip(reads, sources, strict=True)]
-        tensors = dict.fromkeys([*ir.results, *(x for each in touched for x in each)])
-        # The slot after the seeds always holds None, and stands for any input that was left out.
-        slots: dict[Tensor | None, int] = {
-            x: at for at, x in enumerate([None, *tensors], SEEDS_SLOT + 1)
-        }
-        self._initial_values: Values = [None, None, *(each.value for each in tensors)]
+        sources, results = compiled.steps, compiled.results
+        touched = [[*_reads(each), *each.outputs] for each in sources]
+        tensors = dict.fromkeys([*results, *(x for each in touched for x in each)])
+        frame = Frame(tensors, compiled.sizes, platform, wrap_graph)
+        self.slots, self.platform, self.given = frame.slots, platform, compiled.given
         self._given = [
-            (position, slots[tensor])
-            for position, tensor in enumerate(ir_builder.given.values())
-            if tensor in tensors and tensor.value is None
+            (position, self.slots[tensor])
+            for position, tensor in enumerate(compiled.given)
+            if tensor in tensors and not tensor.is_known
         ]
-        self._results = [slots[each] for each in ir.results]
+        self._results = [self.slots[each] for each in results]
         last_use = {tensor: at for at, each in enumerate(touched) for tensor in each}
         frees: list[list[int]] = [[] for _ in sources]
-        for tensor in last_use.keys() - set(ir.results):
-            if tensor.value is None:
-                frees[last_use[tensor]].append(slots[tensor])
+        for tensor in last_use.keys() - set(results):
+            if not tensor.is_known:
+                frees[last_use[tensor]].append(self.slots[tensor])
         self.steps = [
-            Step(
-                bind_operation(x, slots, platform)
-                if isinstance(x, Operation)
-                else bind_program(x, slots),
-                x,
-                tuple(freed),
-            )
-            for x, freed in zip(sources, frees, strict=True)
+            Step(frame.bind(each), each, tuple(freed))
+            for each, freed in zip(sources, frees, strict=True)
         ]
-        self.slots, self.platform = slots, platform
+        programs = [each for each in sources if isinstance(each, CompiledProgram)]
+        # True if the results need no copy to be the caller's own.
+        self.has_new_results = len(set(results)) == len(results) and set(results) <= {
+            tensor for each in programs for tensor in each.outputs
+        }
+        self._run_steps: Callable[..., None] = (
+            _run_steps if len(programs) == len(sources) else _run_steps_ignoring_float_errors
+        )
+        self._values, self._prepared = frame.values, frame.prepared
+        self._evaluate = size_function(scope, compiled.sizes.sizes)
 
-    @np.errstate(all="ignore")
-    def run(self, given: Sequence[Any], seeds: RunSeeds, step_hook: Any = None) -> list[Any]:
-        """Runs the steps on the given feeds and variables, and returns the fetched values.
+    def bind(self, symbols: Sequence[int]) -> Values | None:
+        """Returns the values that a run starts from at these sizes, or None if a guard fails."""
+        sizes = self._evaluate(symbols)
+        if sizes is None:
+            return None
+        values = self._values.copy()
+        values[SYMBOLS_SLOT] = symbols
+        for slot, prepare in self._prepared:
+            values[slot] = prepare(sizes)
+        return values
+
+    def run(
+        self, bound: Values, given: Sequence[Any], seeds: RunSeeds, step_hook: Any
+    ) -> list[Any]:
+        """Runs the steps from the values that `bind` gave, and returns the results.
 
         A `step_hook`, such as a profiler, is called with the plan and yields the steps to run.
         """
-        values = self._initial_values.copy()
+        values = bound.copy()
         values[SEEDS_SLOT] = seeds
         for position, slot in self._given:
             values[slot] = given[position]
-        steps = self.steps if step_hook is None else step_hook(self)
-        try:
-            for step in steps:
-                step.run(values)
-                for slot in step.frees:
-                    values[slot] = None
-        except Exception as error:
-            if isinstance(step.source, Operation):
-                raise_within(step.source.description, error)
-            if isinstance(error, SdopsError):  # The message already names the node.
-                raise
-            raise_within("a compiled program", error)
+        self._run_steps(self.steps if step_hook is None else step_hook(self), values)
         return [values[slot] for slot in self._results]
 
 
-def _optimise(ir: IRGraph, enabled_passes: frozenset[str], platform: Platform) -> Sequence[Any]:
-    """Runs the enabled passes, and returns the Operations and CompiledPrograms to run, in order."""
-
-    def apply(rewrites: Iterable[Any]) -> None:
-        for rewrite in rewrites:
-            if rewrite.__name__ in enabled_passes:
-                rewrite(ir)
-
-    apply(passes.REWRITES)
-    if platform is not CPU or "compile" not in enabled_passes or not ir.is_worth_compiling():
-        return ir.operations
-    with critical_section():  # Imported late, because they load the compiler.
-        from sdops.executor.partition import partition
-        from sdops.executor.passes.fusion import fuse
-
-    apply([*passes.REWRITES_BEFORE_COMPILING, fuse])
-    return list(partition(ir))
+def _reads(source: Operation | CompiledProgram) -> list[Tensor]:
+    """Returns the tensors that a step needs in slots."""
+    if isinstance(source, Operation):
+        return source.call.present()
+    return [*source.inputs, *(each for each in source.sources if not each.is_known)]
 
 
-class PlannedGraph(NestedGraph):
-    """A nested graph that can run. It builds a Plan for each platform on first use."""
+def _run_steps(steps: Any, values: Values) -> None:
+    try:
+        for step in steps:
+            step.run(values)
+            for slot in step.frees:
+                values[slot] = None
+    except Exception as error:
+        if isinstance(step.source, Operation):
+            raise_within(step.source.description, error)
+        if isinstance(error, SdopsError):  # The message already names the node.
+            raise
+        raise_within("a compiled program", error)
 
-    def __init__(self, dataflow: Dataflow, enabled_passes: frozenset[str]) -> None:
-        super().__init__(dataflow)
-        self._enabled_passes = enabled_passes
-        self._operands: Sequence[Spec] = list(dataflow.inputs.values())
-        self._inferred_for = self._operands
-        self._checks_operands = any(spec.kind != "unknown" for spec in self._operands)
-        self._plans: dict[Platform, Plan] = {}
 
-    def infer(self, operands: Sequence[Spec]) -> list[Spec]:
-        """Returns the output Specs, and remembers the operands' Specs for `specialise`."""
-        self._inferred_for = list(operands)
-        return super().infer(operands)
-
-    def specialise(self) -> None:
-        """Makes plans assume the operand Specs of the last `infer`, not the declared ones."""
-        self._operands = self._inferred_for
-
-    def run(self, operands: Sequence[Any], platform: Platform, seeds: RunSeeds) -> list[Any]:
-        """Runs the graph on the operands, and returns its outputs."""
-        if self._checks_operands or len(operands) != len(self._operands):
-            self.require_fitting(list(map(Spec.of, operands)))
-        if platform not in self._plans:
-            parameters = list(map(Ref, self.dataflow.inputs))
-            outline = outline_pruned(
-                self.dataflow, parameters, list(self.dataflow.outputs.values())
-            )
-            given = dict(zip(parameters, self._operands, strict=True))
-            self._plans[platform] = Plan(outline, given, platform, self._enabled_passes, {})
-        results = self._plans[platform].run(operands, seeds)
-        for at, result in enumerate(results):
-            if result is None:
-                ref = list(self.dataflow.outputs.values())[at]
-                raise GraphError(f"the graph gives {str(ref)!r}, which has no output")
-        return results
+_run_steps_ignoring_float_errors = np.errstate(all="ignore")(_run_steps)

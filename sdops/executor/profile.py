@@ -9,13 +9,14 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
 
+from sdops.compiler.ir import Operation
+from sdops.compiler.size_code import evaluate
 from sdops.core import gpu
 from sdops.core.arrays import owner_id
 from sdops.core.containers import ArrayList, arrays_in
 from sdops.core.files import PathLike, as_path, atomic_writer
-from sdops.executor.ir import Operation
 from sdops.executor.plan import Plan
-from sdops.executor.steps import Step, Values
+from sdops.executor.steps import SYMBOLS_SLOT, Step, Values
 from sdops.registry import dispatch
 from sdops.registry.op import Helper
 from sdops.registry.platforms import CPU, Platform
@@ -82,13 +83,14 @@ class Profiler:
         self._holders: Counter[int] = Counter()  # The number of values that use each memory id.
         self._bytes: dict[int, int] = {}
         self._live = 0
+        self._began = 0.0
 
     def __call__(self, plan: Plan) -> Iterator[Step]:
         """Yields the plan's steps, each wrapped so that it is measured."""
         self._plan = plan
-        # Give each constant a permanent holder, so that a view of one adds no live bytes.
-        self._holders.update(owner_id(x.value) for x in plan.slots if x and x.value is not None)
-        self._began = self._now()
+        self._owners, self._holders, self._bytes, self._live = {}, Counter(), {}, 0
+        self._is_starting = True
+        self._began = self._began or self._now()
         for step in plan.steps:
             yield replace(step, run=partial(self._measure, step))
 
@@ -101,7 +103,7 @@ class Profiler:
 
     def _mark_live(self, tensors: Any, values: Values) -> int:
         """Counts the tensors that are not constants as live, and returns their size in bytes."""
-        slots = [self._plan.slots[each] for each in tensors if each.value is None]
+        slots = [self._plan.slots[each] for each in tensors if not each.is_known]
         for slot in slots:
             if slot not in self._owners:
                 owner = self._owners[slot] = owner_id(values[slot])
@@ -122,12 +124,18 @@ class Profiler:
         """Calls `run`, and returns a Record with its times but no helper or memory figures."""
         start = self._now()
         run()
-        ops = tuple(each.op.name for each in operation.parts or [operation])
+        parts = operation.parts if operation.parts and not operation.loop else [operation]
+        ops = tuple(each.op.name for each in parts)
         return Record(operation.name, ops, "", start - self._began, self._now() - start, 0, 0)
 
     def _measure(self, step: Step, values: Values) -> None:
         """Runs one step, and appends its records."""
         source = step.source
+        if self._is_starting:
+            # Give each constant a permanent holder, so that a view of one adds no live bytes.
+            known = (at for x, at in self._plan.slots.items() if getattr(x, "is_known", False))
+            self._holders.update(owner_id(values[at]) for at in known)
+            self._is_starting = False
         if isinstance(source, Operation):
             self._mark_live(source.call.present(), values)
             with dispatch.record_helpers() as used:
@@ -158,18 +166,22 @@ class Profiler:
     def _measure_program(self, step: Step, compiled: Any, values: Values) -> None:
         """Runs a compiled program one operation at a time, and appends a record for each."""
         records = []
+        sizes = [
+            sum(math.prod(x.shape) * x.dtype.itemsize for x in operation.outputs)
+            for operation, _ in compiled.operations
+        ]
+        output_bytes = evaluate(sizes, values[SYMBOLS_SLOT])
 
         def in_parts(run: Callable[[int, int], None]) -> None:
             first = 0
-            for operation, stop in compiled.operations:
+            for (operation, stop), made in zip(compiled.operations, output_bytes, strict=True):
                 # An operation with no stages, such as a view, times `int()`, which does nothing.
                 record = self._timed(operation, partial(run, first, stop) if first < stop else int)
-                made = sum(math.prod(x.shape) * x.dtype.itemsize for x in operation.outputs)
                 kernels = " + ".join(dict.fromkeys(compiled.program.kernels[first:stop]))
                 records.append(replace(record, helper=kernels or "view", output_bytes=made))
                 first = stop
 
         step.run(values, in_parts)
         self._mark_live([*compiled.inputs, *compiled.outputs], values)
-        live = self._live + compiled.program.scratch_bytes
+        live = self._live + values[self._plan.slots[compiled.program]].scratch_bytes
         self.records += [replace(each, live_bytes=live) for each in records]

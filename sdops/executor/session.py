@@ -1,4 +1,4 @@
-"""The Session, which resolves tensor names, validates feeds, and caches and runs plans."""
+"""The Session, which describes a graph's tensors, resolves their names and holds its state."""
 
 import itertools
 import weakref
@@ -7,10 +7,11 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
-from sdops.core.arrays import Array, as_array, convert
+from sdops.compiler import passes
+from sdops.compiler.options import Options
 from sdops.core.caching import cached_property
 from sdops.core.collector import collector_paused
-from sdops.core.containers import ArrayList, Variable, arrays_in
+from sdops.core.containers import arrays_in
 from sdops.core.errors import (
     GraphError,
     InvalidTypeError,
@@ -18,11 +19,9 @@ from sdops.core.errors import (
     internal_errors,
     raise_within,
 )
-from sdops.core.spec import UNKNOWN, Spec, VariableSpec, compatible, format_shape
-from sdops.executor import passes
-from sdops.executor.outline import Outline, make_outline
-from sdops.executor.placement import place_feed, results_for_caller
-from sdops.executor.plan import Plan, PlannedGraph
+from sdops.core.spec import Spec
+from sdops.executor.endpoint import Endpoint, Feed
+from sdops.executor.nested import PlannedGraph
 from sdops.executor.state import State, Variables
 from sdops.executor.streams import RunSeeds
 from sdops.graph.dataflow import Dataflow, Ref
@@ -30,16 +29,16 @@ from sdops.graph.inference import NestedGraph, infer_dataflow, require_runnable,
 from sdops.graph.pruning import extract, needed_tensors
 from sdops.registry.catalog import lookup_op
 from sdops.registry.op import Revision
-from sdops.registry.platforms import Platform, find_platform
+from sdops.registry.platforms import find_platform
 
-_PLANS_KEPT = 32
+_ENDPOINTS_KEPT = 32
 
 
 def _prepare_graph(whole: Dataflow, _revision: int) -> PlannedGraph:
     """Returns the graph pruned to its outputs and ready to run. The revision is a cache key."""
     needed = replace(extract(whole, whole.outputs), inputs=whole.inputs)
     require_runnable(needed, needed.nodes, whole)
-    return PlannedGraph(needed, passes.enabled_passes(optimize=True))
+    return PlannedGraph(needed, options=Options(passes.enabled_passes(True), None, is_nested=True))
 
 
 class CallableGraph(NestedGraph):
@@ -55,50 +54,8 @@ class CallableGraph(NestedGraph):
     def __call__(self, operands: Sequence[Any]) -> list[Any]:
         platform = find_platform(None, arrays_in(operands))
         return self._prepare_graph(Revision.number).run(
-            operands, platform, RunSeeds(None, next(self._run_numbers))
+            operands, platform, RunSeeds(None, next(self._run_numbers), "", [])
         )
-
-
-@collector_paused()
-@internal_errors()
-def _outline(
-    dataflow: Dataflow, fed: tuple[Ref, ...], fetched: tuple[Ref, ...], _revision: int
-) -> Outline:
-    """Returns the Outline of a run. The registry's revision is only a key for the cache."""
-    return make_outline(dataflow, fed, fetched)
-
-
-@collector_paused()
-@internal_errors()
-def _plan(
-    constant_cache: Any,
-    outline: Outline,
-    feeds: tuple[Spec, ...],
-    unchanged: State | None,
-    platform: Platform,
-    enabled_passes: frozenset[str],
-) -> Plan:
-    """Returns a new Plan for feeds with these Specs.
-
-    `unchanged` is the State if the variables are sure to hold its initial values, which can then be
-    folded as constants. Otherwise it is None.
-    """
-    given = dict(zip(outline.fed, feeds, strict=True))
-    for name in outline.variables:
-        spec = outline.dataflow.variables[name].spec
-        value = unchanged and unchanged.initial[name].value
-        given[Ref(name)] = VariableSpec(spec.shape, spec.dtype, value)
-    return Plan(outline, given, platform, enabled_passes, constant_cache)
-
-
-def _feed_spec(feed: Any) -> Spec:
-    """Returns the Spec to plan a feed for, which is part of the key of the plan cache."""
-    spec = Spec.of(feed)
-    # Equal list Specs may still differ in `expandable`, so they cannot be keys.
-    if spec.kind == "list":
-        return UNKNOWN
-    spec.value = None
-    return spec
 
 
 def _initial_values(variables: Variables, initializer: Dataflow | None) -> Variables:
@@ -125,8 +82,9 @@ class Session:
 
     def __init__(self, dataflow: Dataflow, initializer: Dataflow | None = None) -> None:
         self.dataflow = dataflow
-        self._outline = lru_cache(_PLANS_KEPT)(partial(_outline, dataflow))
-        self._plan = lru_cache(_PLANS_KEPT)(partial(_plan, weakref.WeakValueDictionary()))
+        self._endpoints: dict[Any, Endpoint] = {}
+        # The large constants that plans have folded, for as long as any plan uses them.
+        self._folded: Any = weakref.WeakValueDictionary()
         self._run_numbers = itertools.count()
         self.state = State(partial(_initial_values, dataflow.variables, initializer))
 
@@ -143,7 +101,9 @@ class Session:
     @cached_property
     def _inferred(self) -> dict[str, list[Spec]]:
         with collector_paused(), internal_errors():
-            return infer_dataflow(self.dataflow)
+            inferred = infer_dataflow(self.dataflow)
+        # A value would keep a weight alive after a kernel has released it.
+        return {name: [x.without_value() for x in specs] for name, specs in inferred.items()}
 
     def spec(self, ref: Ref) -> Spec | None:
         """Returns a tensor's shape and dtype as known before any run, or None if they are not.
@@ -202,6 +162,21 @@ class Session:
         step_hook: Any = None,
     ) -> dict[str, Any]:
         """Runs the graph as `Graph.run` describes, with a cached plan if there is one."""
+        if type(feeds) is not dict and not isinstance(feeds, Mapping):
+            raise InvalidTypeError(
+                f"feeds are a dict from name to array, got {type(feeds).__name__}; "
+                f"the inputs are {list(self.inputs)}"
+            )
+        names = tuple(feeds), None if outputs is None else tuple(outputs)
+        try:
+            endpoint = self._endpoints[names, Revision.number]
+        except (KeyError, TypeError):  # A name that cannot be hashed is reported from here.
+            endpoint = self._add_endpoint(*names)
+        seeds = RunSeeds(seed, next(self._run_numbers), "", [])
+        return endpoint.run(feeds, device, seeds, optimize, step_hook)
+
+    def _add_endpoint(self, fed: Sequence[str], outputs: Sequence[str] | None) -> Endpoint:
+        """Resolves the names of a run's feeds and outputs, and keeps the result."""
         if outputs is None:
             fetches = self.default_outputs
             if not fetches:
@@ -210,70 +185,33 @@ class Session:
         else:
             refs = [(name, self.dataflow.resolve(name)) for name in outputs]
             fetches = dict(refs)
-        fed = self._read_feeds(feeds)
-        platform = find_platform(device, arrays_in(fed.values()))
-        fed = {ref: place_feed(array, platform) for ref, array in fed.items()}
-        outline = self._outline(tuple(fed), tuple(fetches.values()), Revision.number)
-        given, specs = list(arrays_in(fed.values())), tuple(map(_feed_spec, fed.values()))
+        if len(self._endpoints) >= _ENDPOINTS_KEPT:
+            self._endpoints = dict(list(self._endpoints.items())[1:])
+        endpoint = Endpoint(self.dataflow, self.feeds(fed), fetches, self.state, self._folded)
+        self._endpoints[(fed, outputs), Revision.number] = endpoint
+        return endpoint
 
-        def run_plan(variables: list[Variable]) -> list[Any]:
-            state = self.state
-            is_frozen = not outline.assigns and all(
-                x.value is state.initial[x.name].value for x in variables
-            )
-            unchanged = state if is_frozen else None
-            plan = self._plan(outline, specs, unchanged, platform, passes.enabled_passes(optimize))
-            seeds = RunSeeds(seed, next(self._run_numbers))
-            return plan.run([*fed.values(), *variables], seeds, step_hook)
-
-        values = self.state.transact(outline.variables, outline.assigns, run_plan)
-        found = {name: x for name, x in zip(fetches, values, strict=True) if x is not None}
-        try:
-            arrays = results_for_caller(found.values(), given, platform)
-        except Exception as error:
-            raise_within("copying the results", error)
-        return {**dict.fromkeys(fetches), **dict(zip(found, arrays, strict=True))}
-
-    def _read_feeds(self, feeds: Mapping[str, Any]) -> dict[Ref, Any]:
-        """Returns the feeds validated and converted, keyed by Ref."""
-        if not isinstance(feeds, Mapping):
-            raise InvalidTypeError(
-                f"feeds are a dict from name to array, got {type(feeds).__name__}; "
-                f"the inputs are {list(self.inputs)}"
-            )
-        fed = {}
-        for name, value in feeds.items():
+    def feeds(self, names: Iterable[str]) -> list[Feed]:
+        """Returns the Feed for each name."""
+        feeds: dict[Ref, Feed] = {}
+        for name in names:
             ref = self.dataflow.resolve(name, feeding=True)
             try:
-                if ref in fed:
+                if ref in feeds:
                     raise InvalidValueError("the same tensor is also fed by another name")
-                fed[ref] = self._read_feed(ref, value)
+                feeds[ref] = Feed(name, ref, self._spec_to_feed(ref))
             except Exception as error:
                 raise_within(f"feed {name!r}", error)
-        return fed
+        return list(feeds.values())
 
-    def _read_feed(self, ref: Ref, value: Any) -> Any:
-        """Returns a fed value converted to the tensor's kind and dtype, with its shape checked."""
-        declared = self.dataflow.inputs.get(ref.node)
-        spec = declared or spec_of(ref, self._inferred)
-        if spec.kind == "unknown":
-            if ref.output >= len(self._inferred.get(ref.node, [])) and ref.node in self._inferred:
-                raise GraphError(f"the node has {len(self._inferred[ref.node])} outputs")
-            return as_array(value)
-        # Only a declared shape is enforced. An inferred one may depend on tensors that are fed too.
-        shape = None if declared is None else declared.shape
-
-        def fitted(each: Any) -> Array:
-            array = convert(each, spec.dtype)
-            if not compatible(array.shape, shape):
-                raise InvalidValueError(
-                    f"expected shape {format_shape(shape)}, got {format_shape(array.shape)}"
-                )
-            return array
-
-        if spec.kind == "list":
-            entries = ArrayList.of(value, spec.dtype).map(fitted)
-            return replace(entries, dtype=spec.dtype, element_shape=shape)
-        if spec.kind == "variable":  # The feed replaces the variable for this run only.
-            return Variable(ref.node, VariableSpec(None, spec.dtype), fitted(value))
-        return fitted(value)
+    def _spec_to_feed(self, ref: Ref) -> Spec:
+        """Returns the Spec that a value must have to be fed as this tensor."""
+        if (declared := self.dataflow.inputs.get(ref.node)) is not None:
+            return declared
+        spec = spec_of(ref, self._inferred)
+        if spec.kind != "unknown":
+            # Only a declared shape is enforced. An inferred one may depend on other fed tensors.
+            return type(spec)(None, spec.dtype)
+        if ref.node in self._inferred and ref.output >= len(self._inferred[ref.node]):
+            raise GraphError(f"the node has {len(self._inferred[ref.node])} outputs")
+        return spec

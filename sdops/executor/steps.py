@@ -1,36 +1,37 @@
 """The steps of a plan: functions, prepared ahead of any run, that run an operation or program.
 
-Each function reads and writes the run's `values`, a list with the run's seeds first and then a slot
-for each tensor.
+Each function reads and writes the run's `values`. That list has the run's seeds, the values of the
+plan's symbols, a slot for each tensor, and a slot for whatever else depends on the sizes.
 """
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
+import numpy as np
 from numpy import ndarray
 
+from sdops.compiler.inference import has_symbols
+from sdops.compiler.ir import Operation, Tensor
+from sdops.compiler.partition import CompiledProgram
+from sdops.compiler.region import fixed_operands
+from sdops.compiler.size_code import SizeTable, evaluate
 from sdops.core.errors import BadValueFound, GraphError, raise_within
-from sdops.core.spec import Spec, has_static_shape
-from sdops.executor.ir import Operation, Tensor
+from sdops.core.spec import Spec
 from sdops.executor.placement import run_placed
 from sdops.executor.streams import RunSeeds
 from sdops.graph.dataflow import map_graphs
 from sdops.graph.inference import NestedGraph
 from sdops.registry import dispatch, shortcuts
 from sdops.registry.binding import Call
-from sdops.registry.folding import MAX_FOLDED_ELEMENTS
 from sdops.registry.platforms import CPU, Platform
 from sdops.registry.shortcuts import as_result
-
-if TYPE_CHECKING:
-    from sdops.executor.partition import CompiledProgram
+from sdops.registry.traits import Trait
 
 Values: TypeAlias = list[Any]
-Slots: TypeAlias = Mapping[Tensor | None, int]
 Run: TypeAlias = Callable[[Values], None]
-SEEDS_SLOT = 0
+SEEDS_SLOT, SYMBOLS_SLOT, _ABSENT_SLOT = range(3)
 
 
 @dataclass(slots=True)
@@ -38,99 +39,128 @@ class Step:
     """One step of a plan: the function to call, and the operation or program that it runs."""
 
     run: Callable[..., None]
-    source: "Operation | CompiledProgram"
+    source: Operation | CompiledProgram
     # The slots that nothing reads afterwards.
     frees: Sequence[int] = ()
 
 
-def bind_operation(
-    operation: Operation, slots: Slots, platform: Platform, typed: Call | None = None
-) -> Run:
-    """Returns the function that runs an operation, skipping the checks that planning has done.
+class Frame:
+    """Lays out a run's `values`, and makes the step functions that use them."""
 
-    `typed` is the operation's call on Specs, if those are more precise than its tensors' Specs.
-    """
-    reads = [slots[each] for each in operation.call.values()]
-    writes = [slots[each] for each in operation.outputs]
-    skips_inference = (
-        operation.is_fully_inferred and platform is CPU and not operation.op.binder.takes_graphs
-    )
-    specs = operation.specs
-    if skips_inference and operation.seed_node is None and writes:
-        function = shortcuts.bind_portable_body(operation.op, typed or operation.call, specs)
-        if function is not None:
-            return _bind_direct_call(function, reads, writes[0], specs[0].dtype)
+    def __init__(
+        self, tensors: Iterable[Tensor], sizes: SizeTable, platform: Platform, wrap_graph: Any
+    ) -> None:
+        self._sizes, self._platform, self._wrap_graph = sizes, platform, wrap_graph
+        self.values: Values = [None] * (_ABSENT_SLOT + 1)
+        # The slots that are filled for each new shape, by a function of the table of sizes.
+        self.prepared: list[tuple[int, Callable[[list[int]], Any]]] = []
+        # The slot of each Tensor, of each bound Program, and of None for an input that is left out.
+        self.slots: dict[Any, int] = {None: _ABSENT_SLOT}
+        for tensor in tensors:
+            if tensor.holds_sizes:
+                self.slots[tensor] = self._prepare(self._array_of_sizes(tensor.spec))
+            else:
+                self.slots[tensor] = len(self.values)
+                self.values.append(tensor.value)
 
-    def run(values: Values) -> None:
-        call = _call_with_seed(operation, [values[slot] for slot in reads], values[SEEDS_SLOT])
-        if skips_inference:
-            results = dispatch.run_inferred(operation.op, call, specs, CPU)
-        else:
-            results = _run_checked(operation, call, platform, values[SEEDS_SLOT])
-        for slot, result in zip(writes, results, strict=False):
-            values[slot] = result
+    def _prepare(self, function: Callable[[list[int]], Any]) -> int:
+        """Returns a new slot for the function's result."""
+        self.prepared.append((len(self.values), function))
+        self.values.append(None)
+        return len(self.values) - 1
 
-    if (
-        skips_inference
-        or platform is not CPU
-        or not (operation.is_pure and operation.op.is_shipped)
-    ):
-        return run
-    kinds = operation.op.binder.kinds(operation.call)
-    return _with_shape_cache(operation, slots, run) if set(kinds) == {"array"} else run
+    def _array_of_sizes(self, spec: Any) -> Callable[[list[int]], Any]:
+        positions = self._sizes.positions(spec.value.ravel().tolist())
 
+        def make(sizes: list[int]) -> Any:
+            array = np.array([sizes[at] for at in positions], spec.dtype).reshape(spec.shape)
+            array.flags.writeable = False
+            return array
 
-def _with_shape_cache(operation: Operation, slots: Slots, checked: Run) -> Run:
-    """Returns a function that runs an operation whose shapes are known only at run time.
+        return make
 
-    It calls `checked`, which infers shapes on every call. Once the same input shapes come twice in
-    a row, it switches to a function specialised for them, until they change.
-    """
-    tensors = operation.call.values()
-    rules = zip(tensors, operation.op.binder.by_value(operation.call), strict=True)
-    varying = [(slots[x], by_value) for x, by_value in rules if x is not None and x.value is None]
-    # The last inputs' shapes and their specialised function. Threads share it, so it is one tuple.
-    last: tuple[Any, Run | None] = None, None
+    def _specs(self, specs: Sequence[Any]) -> Callable[[list[int]], list[Spec]]:
+        """Returns a function that gives these Specs with numbers for their sizes."""
+        shapes = [(self._sizes.positions(each.shape), each.dtype) for each in specs]
+        return lambda sizes: [Spec([sizes[at] for at in shape], dtype) for shape, dtype in shapes]
 
-    def run(values: Values) -> None:
-        nonlocal last
-        signature = []
-        for slot, by_value in varying:
-            x = values[slot]
-            if type(x) is not ndarray or (by_value and x.size > MAX_FOLDED_ELEMENTS):
-                return checked(values)
-            signature.append((x.shape, x.dtype, by_value and x.tobytes()))
-        known, bound = last
-        if signature == known and bound is not None:
-            return bound(values)
-        checked(values)
-        last = (
-            signature,
-            (_bind_to_current_shapes(operation, slots, values) or checked)
-            if signature == known
-            else None,
+    def bind(self, source: Operation | CompiledProgram) -> Callable[..., None]:
+        """Returns the function that runs a step."""
+        if isinstance(source, CompiledProgram):
+            return self._bind_program(source)
+        reads = [self.slots[each] for each in source.call.values()]
+        writes = [self.slots[each] for each in source.outputs]
+        specs = source.specs
+        # A symbolic value in a Spec would have to be evaluated for a body that returns it.
+        skips_inference = (
+            source.is_fully_inferred
+            and self._platform is CPU
+            and not source.op.binder.takes_graphs
+            and not any(x.value is not None and x.value.dtype.hasobject for x in specs)
         )
-        return None
+        if skips_inference:
+            return self._bind_inferred(source, reads, writes)
+        operation, platform = self._with_runnable_graphs(source), self._platform
 
-    return run
+        def run(values: Values) -> None:
+            call = _call_with_seed(operation, [values[slot] for slot in reads], values[SEEDS_SLOT])
+            results = _run_checked(operation, call, platform, values[SEEDS_SLOT])
+            for slot, result in zip(writes, results, strict=False):
+                values[slot] = result
 
+        return run
 
-def _bind_to_current_shapes(operation: Operation, slots: Slots, values: Values) -> Run | None:
-    """Returns a function specialised for the inputs that are now in `values`.
+    def _bind_inferred(self, operation: Operation, reads: list[int], writes: list[int]) -> Run:
+        """Returns the function for an operation, without the checks that planning has done."""
+        op, specs = operation.op, operation.specs
+        is_symbolic = any(map(has_symbols, specs))
+        wants_specs = any(x and "result" in x.wants for x in (op.portable, op.value_check))
+        if operation.seed_node is None and writes and not (is_symbolic and wants_specs):
+            function = shortcuts.bind_portable_body(op, operation.call, specs)
+            if function is not None:
+                return _bind_direct_call(function, reads, writes[0], specs[0].dtype)
+        own = self._prepare(self._specs(specs)) if is_symbolic else None
 
-    Returns None if the size of an output depends on the data in an input.
-    """
+        def run(values: Values) -> None:
+            call = _call_with_seed(operation, [values[slot] for slot in reads], values[SEEDS_SLOT])
+            results = dispatch.run_inferred(op, call, values[own] if own else specs, CPU)
+            for slot, result in zip(writes, results, strict=False):
+                values[slot] = result
 
-    def spec(tensor: Tensor | None, by_value: bool) -> Spec | None:
-        x = values[slots[tensor]]
-        return None if tensor is None else Spec(x.shape, x.dtype, x.copy() if by_value else None)
+        return run
 
-    call = operation.call
-    call = call.with_values(list(map(spec, call.values(), operation.op.binder.by_value(call))))
-    specs = dispatch.infer_outputs(operation.op, call)
-    if not all(map(has_static_shape, specs)):
-        return None
-    return bind_operation(replace(operation, specs=specs, is_fully_inferred=True), slots, CPU, call)
+    def _with_runnable_graphs(self, operation: Operation) -> Operation:
+        op, call = operation.op, operation.call
+        if not op.binder.takes_graphs:
+            return operation
+        fixed = fixed_operands(op, call) if Trait.CONTROL_FLOW in op.traits else ()
+        arguments = map_graphs(
+            call.arguments, NestedGraph, lambda graph: self._wrap_graph(graph.dataflow, fixed)
+        )
+        return replace(operation, call=call._replace(arguments=arguments))
+
+    def _bind_program(self, compiled: CompiledProgram) -> Callable[..., None]:
+        """Returns the function that runs a compiled program.
+
+        If the program raises BadValueFound, the function runs its ops again one by one, so that the
+        op at fault raises its own error. Its optional `each` is the hook of `BoundProgram`.
+        """
+        reads, writes = (
+            [self.slots[each] for each in x] for x in (compiled.inputs, compiled.outputs)
+        )
+        own = self.slots[compiled.program] = self._prepare(compiled.program.bind)
+
+        def run(values: Values, each: Any = None) -> None:
+            try:
+                results = values[own]([values[slot] for slot in reads], each)
+            except BadValueFound:
+                results = None
+            if results is None:
+                results = _replay_op_by_op(self, compiled, values)
+            for slot, result in zip(writes, results):  # noqa: B905 (the check takes time)
+                values[slot] = result
+
+        return run
 
 
 def _bind_direct_call(function: Any, reads: list[int], write: int, dtype: Any) -> Run:
@@ -213,36 +243,24 @@ def _run_with_nested_graphs(
     return dispatch.unpack(call._replace(arguments=arguments).apply(operation.op.portable.function))
 
 
-def bind_program(compiled: "CompiledProgram", slots: Slots) -> Callable[..., None]:
-    """Returns the function that runs a compiled program.
-
-    If the program raises BadValueFound, the function runs its ops again one by one, so that the op
-    at fault raises its own error. The function's optional `each` is the profiler's hook; see
-    `Program.__call__`.
-    """
-    reads, writes = ([slots[each] for each in x] for x in (compiled.inputs, compiled.outputs))
-
-    def run(values: Values, each: Any = None) -> None:
-        inputs = [values[slot] for slot in reads]
-        try:
-            results = compiled.program(inputs, each)
-        except BadValueFound:
-            results = None
-        for slot, result in zip(
-            writes, _replay_op_by_op(compiled, inputs) if results is None else results, strict=True
-        ):
-            values[slot] = result
-
-    return run
-
-
-def _replay_op_by_op(compiled: "CompiledProgram", inputs: list[Any]) -> list[Any]:
+@np.errstate(all="ignore")
+def _replay_op_by_op(frame: Frame, compiled: CompiledProgram, values: Values) -> list[Any]:
     """Runs a program's ops one at a time, so that the op at fault raises its own error."""
-    known: dict[Tensor, Any] = dict(zip(compiled.inputs, inputs, strict=True))
+    known = {x: values[frame.slots[x]] for x in compiled.sources if not x.is_known}
+
+    def value_of(tensor: Tensor) -> Any:
+        tensor = tensor.current()
+        if tensor.holds_sizes:
+            sizes: Any = tensor.spec.value
+            entries = evaluate(sizes.ravel().tolist(), values[SYMBOLS_SLOT])
+            return np.array(entries, tensor.dtype).reshape(sizes.shape)
+        return tensor.value if tensor.is_known else known.get(tensor)
+
     for operation, _ in compiled.operations:
-        for part in operation.parts or [operation]:
+        for part in map(frame._with_runnable_graphs, operation.parts or [operation]):
             try:
-                results = dispatch.run(part.op, part.call.map(lambda x: known.get(x, x.value)), CPU)
+                call = part.call.map(value_of)
+                results = _run_checked(part, call, frame._platform, values[SEEDS_SLOT])
             except Exception as error:
                 raise_within(part.description, error)
             known.update(zip(part.outputs, results, strict=True))

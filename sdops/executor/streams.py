@@ -1,13 +1,12 @@
 """The seed that each random node gets in a run."""
 
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from sdops.core import seeds
 from sdops.graph.dataflow import Node
 
 
-@dataclass(frozen=True, slots=True)
-class RunSeeds:
+class RunSeeds(NamedTuple):
     """Derives the seeds of the random nodes in one run.
 
     A node's stream is its `Node.stream`, or else its name. Its seed depends on the name of that
@@ -18,10 +17,10 @@ class RunSeeds:
     seed: int | None
     run_number: int
     # Identifies the nested graph and the call of it. It is empty for the outermost graph.
-    path: str = ""
+    path: str
     # The root seed of an unseeded run. It is drawn on first use, so that a run without random nodes
     # does not advance the default generator.
-    fresh: list[int] = field(default_factory=list)
+    fresh: list[int]
 
     def within(self, place: str) -> "RunSeeds":
         """Returns the seeds for a nested graph, or for one call of it, which `place` identifies."""

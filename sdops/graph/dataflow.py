@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from sdops.core.arrays import Array
 from sdops.core.caching import cached_property
+from sdops.core.constant import Constants
 from sdops.core.errors import GraphError, InvalidTypeError, UnknownNameError, unknown_name
 from sdops.core.limits import LIMITS, describe_limit
 from sdops.core.spec import Spec, VariableSpec
@@ -127,9 +128,16 @@ class Dataflow:
             raise GraphError(
                 f"graphs are nested more than {LIMITS.nesting} deep; {describe_limit('nesting')}"
             )
-        for value in (*self.constants.values(), *(each.value for each in self.variables.values())):
-            if value is not None:
-                value.flags.writeable = False
+        object.__setattr__(self, "constants", Constants(self.constants))
+        for variable in self.variables.values():
+            if variable.value is not None:
+                variable.value.flags.writeable = False
+
+    @property
+    def stored_constants(self) -> Mapping[str, Any]:
+        """The constants as they are held, so that reading them rebuilds no released array."""
+        assert isinstance(self.constants, Constants)
+        return self.constants.stored
 
     @cached_property
     def nesting(self) -> int:

@@ -67,7 +67,7 @@ def infer_dataflow(
     """
     known = {name: [spec] for name, spec in (inputs or dataflow.inputs).items()}
     known.update((name, [each.spec]) for name, each in dataflow.variables.items())
-    known.update((name, [Spec.of(value)]) for name, value in dataflow.constants.items())
+    known.update((name, [Spec.of(value)]) for name, value in dataflow.stored_constants.items())
     supported = [name for name, node in dataflow.nodes.items() if is_supported(node)]
     # Stop at unsupported nodes, so that a cycle through them does not prevent inferring the rest.
     ends = {

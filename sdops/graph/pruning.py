@@ -40,7 +40,7 @@ def prune(dataflow: Dataflow, fetched: Iterable[Ref], fed: Collection[Ref]) -> D
     if not dataflow.nesting:
         return dataflow
     nodes, _ = _Pruner(resolves_branches=True).needed(dataflow, fetched, fed, {})
-    constants = {**dataflow.constants, **_PLACEHOLDER}
+    constants = {**dataflow.stored_constants, **_PLACEHOLDER}
     return replace(dataflow, nodes={**dataflow.nodes, **nodes}, constants=constants)
 
 
@@ -62,7 +62,7 @@ def extract(dataflow: Dataflow, outputs: Mapping[str, Ref]) -> Dataflow:
 
 def _constants_in(dataflow: Dataflow, read: set[Ref]) -> dict[str, np.ndarray]:
     """Returns the constants that are in `read`, including the placeholder if it is."""
-    every = {**dataflow.constants, **_PLACEHOLDER}
+    every = {**dataflow.stored_constants, **_PLACEHOLDER}
     return {name: value for name, value in every.items() if Ref(name) in read}
 
 

@@ -48,8 +48,8 @@ class Trait(Flag):
     RANDOM_BY_KEY = auto()
     # The op changes state that outlives the call, such as a variable.
     WRITES_STATE = auto()
-    # The op runs nested graphs. The operand Specs that its shape function last passed to a graph's
-    # `infer` are valid for every run of that graph, so the graph can be planned for them.
+    # The op passes its operands to nested graphs, which can so be planned for the constant ones.
+    # Unless it is a BRANCH, the outputs of the graph `body` replace the first operands.
     CONTROL_FLOW = auto()
     _CHOOSES = auto()
     # The first input chooses one nested graph, which runs once on the other inputs.

@@ -80,6 +80,17 @@ def run_portable(graph, feeds):
         return graph.run(feeds, optimize=False)
 
 
+def plans_of(graph):
+    """Returns all the graph's plans, with those that go on from a size that depends on data."""
+    endpoints = graph._session._endpoints.values()
+    planners, plans = [each for x in endpoints for each in x.planners.values()], []
+    while planners:
+        for _, plan, rest in planners.pop().plans:
+            plans.append(plan)
+            planners += [rest] * (rest is not None)
+    return plans
+
+
 def is_compiled(record):
     """True if the record's ops ran in a program, and not by name or in a portable body."""
     return record.helper == "view" or record.helper.startswith("cpu.staged.")
@@ -94,9 +105,9 @@ def assert_all_compiled(records):
     assert [(each.ops, each.helper) for each in records if not is_compiled(each)] == []
 
 
-def replayed_only_to_fail(compiled, inputs):
+def replayed_only_to_fail(*arguments):
     """A program that faults is run again op by op, which would hide a failed bounds check."""
-    _replay_op_by_op(compiled, inputs)
+    _replay_op_by_op(*arguments)
     raise AssertionError("a program faulted on sound inputs")
 
 

@@ -5,9 +5,9 @@ import pytest
 from scipy import special
 
 import sdops
-from sdops.executor import passes
+from sdops.compiler import passes
 from sdops.helpers.cpu import workload
-from sdops.helpers.cpu.staged import products
+from sdops.helpers.cpu.staged import tiles
 from sdops.helpers.cpu.staged.lowering import LOWERINGS
 from sdops.helpers.cpu.staged.primitives import FLOAT32_ONLY
 from sdops.registry.dispatch import unpack
@@ -27,8 +27,12 @@ def compiled_and_plain(sketch, outputs):
     return compiled_ops(profile.records)
 
 
-# The kernel declines the narrow rows of gather's own samples.
-MORE_SAMPLES = {"gather": [Call(Maker("float32")(5, 2, 19), np.array([[4, 0], [2, 4]]))]}
+MORE_SAMPLES = {
+    # Its own samples have only narrow rows.
+    "gather": [Call(Maker("float32")(5, 2, 19), np.array([[4, 0], [2, 4]]))],
+    # Its own samples are small enough to be folded.
+    "range": [Call(*np.float32([3, 2**19, 1]))],
+}
 
 
 @each([case for case in ALL_CASES if case.op in {*LOWERINGS, *fusable_ops()}])
@@ -37,7 +41,7 @@ def test_the_op_cases(case, compiling, monkeypatch):
     monkeypatch.setattr(passes, "REWRITES", ())  # They would drop an op that changes nothing.
     read = {each.name for each in sdops.describe(case.op).inputs if each.by_value}
     names, ran = [each.name for each in sdops.describe(case.op).inputs], []
-    dtype = "float32" if "float32" in case.dtype_names() else "bool"
+    dtype = next(x for x in ("float32", "bool", "int32") if x in case.dtype_names())
     for call in [*samples(case, dtype), *MORE_SAMPLES.get(case.op, ())]:
         s = Sketch()
         inputs = [
@@ -45,7 +49,7 @@ def test_the_op_cases(case, compiling, monkeypatch):
             s.maximum(*[s.feed(x)] * 2)
             if getattr(x, "dtype", None) == "float32" and names[min(at, len(names) - 1)] not in read
             else s.feed(x)
-            if dtype == "bool" and isinstance(x, np.ndarray)
+            if dtype != "float32" and isinstance(x, np.ndarray)
             else x
             for at, x in enumerate(call.inputs)
         ]
@@ -177,7 +181,7 @@ def test_the_tiles_of_other_processors_give_the_same_bits(registers, compiling, 
     s = Sketch()
     y = s.conv(s.input(1, 9, 9, 5), s.random(3, 3, 5, 37))
     want = s.run_compiled(y)
-    monkeypatch.setattr(products, "_registers", lambda: registers)
+    monkeypatch.setattr(tiles, "registers", lambda: registers)
     np.testing.assert_array_equal(s.run_compiled(y), want)
 
 

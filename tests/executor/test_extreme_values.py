@@ -1,12 +1,13 @@
 """The staged kernels agree with the portable bodies on subnormals, signed zeros, inf and NaN."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import pytest
 
 import sdops
-from sdops.executor import passes
+from sdops.compiler import passes
 from sdops.helpers.cpu.staged.lowering import LOWERINGS
 from sdops.registry.dispatch import record_helpers, unpack
 from tests.executor.support import (
@@ -22,7 +23,7 @@ pytestmark = pytest.mark.slow
 DTYPES = ("float32", "float64")
 each_dtype = pytest.mark.parametrize("dtype", DTYPES)
 # Of two zeros, NumPy's maximum and minimum give either, depending on the processor.
-EITHER_ZERO = {"maximum", "minimum", "clipbyvalue", "max_pool", "reduce_max"}
+EITHER_ZERO = {"maximum", "minimum", "clipbyvalue", "max_pool", "reduce_max", "reduce_min"}
 
 
 def extremes(dtype):
@@ -169,6 +170,11 @@ def reduced(s, op):
     return [s.builder.op(op, s.feed(x), [1]), s.builder.op(op, s.feed(x.T), [0])]
 
 
+def chosen(s, op):
+    x = pairs(s.dtype)
+    return [s.builder.op(op, s.feed(each), 1) for each in (x, np.repeat(x, 20, axis=1))]
+
+
 def pooled(s, op, **arguments):
     x = s.feed(pairs(s.dtype).T[None])
     return s.builder.op(op, x, [2], 1, pads=[1, 1], **arguments)
@@ -195,6 +201,11 @@ def table(s):
     return s.negative(s.feed(extremes(s.dtype).reshape(2, 1, -1)))
 
 
+def every_index(s):
+    """Returns the indices that swap the two halves of `table`."""
+    return np.repeat([[[1]], [[0]]], len(extremes(s.dtype)) // 2, axis=2)
+
+
 LOWERED = {
     "softmax": lambda s: s.softmax(logits(s)),
     "log_softmax": lambda s: s.log_softmax(logits(s)),
@@ -202,12 +213,37 @@ LOWERED = {
     "reduce_sum": lambda s: reduced(s, "reduce_sum"),
     "reduce_mean": lambda s: reduced(s, "reduce_mean"),
     "reduce_max": lambda s: reduced(s, "reduce_max"),
+    **{
+        op: partial(reduced, op=op)
+        for op in ("reduce_min", "reduce_prod", "reduce_norm2", "cumsum", "cumprod")
+    },
+    **{op: partial(chosen, op=op) for op in ("argmax", "argmin")},
+    "reduce_any": lambda s: s.reduce_any(s.less(table(s), 0), [2]),
+    "reduce_all": lambda s: s.reduce_all(s.less(table(s), 0), [2]),
+    "sum_as": lambda s: s.sum_as(s.feed(pairs(s.dtype)), s.feed(pairs(s.dtype)[:, :1])),
     "max_pool": lambda s: pooled(s, "max_pool"),
     "avg_pool": lambda s: [pooled(s, "avg_pool", count_padding=each) for each in (False, True)],
     "matmul": multiplied,
     "conv": lambda s: convolved(s, "conv", 1),
     "depthwise_conv": lambda s: convolved(s, "depthwise_conv", len(extremes(s.dtype))),
     "gather": lambda s: s.gather(table(s), [1, 0, 1]),
+    "gather_nd": lambda s: s.gather_nd(table(s), [[1, 0], [0, 0]]),
+    "gather_elements": lambda s: s.gather_elements(table(s), every_index(s)),
+    "scatter_nd_update": lambda s: s.scatter_nd_update(table(s), [[1], [0]], table(s)),
+    "scatter_elements": lambda s: s.scatter_elements(table(s), every_index(s), table(s)),
+    "reverse_sequence": lambda s: s.reverse_sequence(table(s), [3, 9], axis=2),
+    "matrix_band_part": lambda s: s.matrix_band_part(table(s), 0, 9),
+    "mirror_pad": lambda s: s.mirror_pad(table(s), [[1, 1], [0, 0], [2, 0]]),
+    "stack": lambda s: s.stack(table(s), table(s), axis=-1),
+    "tile": lambda s: s.tile(table(s), [1, 2, 2]),
+    "depth_to_space": lambda s: s.depth_to_space(s.transpose(table(s)), block_size=2),
+    "space_to_depth": lambda s: s.space_to_depth(s.transpose(table(s), [1, 0, 2]), block_size=2),
+    "fill": lambda s: s.fill([3], s.feed(np.array(-0.0, s.dtype))),
+    "zeros_as": lambda s: s.zeros_as(table(s)),
+    "ones_as": lambda s: s.ones_as(table(s)),
+    "range": lambda s: s.range(*np.array([0, 2**19, 1], s.dtype) * extremes(s.dtype)[1]),
+    "onehot": lambda s: s.onehot(s.feed(np.arange(3)), 2, *np.array([np.nan, -0.0], s.dtype)),
+    "sequence_mask": lambda s: s.sequence_mask(s.feed(np.arange(3)), 2, dtype=s.dtype),
     "concat": lambda s: s.concat(table(s), table(s), axis=1),
     "pad": lambda s: [s.pad(table(s), [[0, 0], [1, 0], [0, 2]], x) for x in (-0.0, np.nan)],
     "broadcast_to": lambda s: s.broadcast_to(table(s), [2, 3, len(extremes(s.dtype)) // 2]),

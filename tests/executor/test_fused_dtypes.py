@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import sdops
+from sdops.compiler.size_code import SizeTable
+from sdops.compiler.views import View
 from sdops.core import dtypes
 from sdops.core.errors import BadValueFound, InvalidValueError
 from sdops.helpers.cpu.simd.control import vectors
@@ -16,7 +18,6 @@ from sdops.helpers.cpu.staged.primitives import STORED_DTYPES
 from sdops.helpers.cpu.staged.program import Program
 from sdops.helpers.cpu.staged.stages import Stage
 from sdops.helpers.cpu.staged.tracer import trace
-from sdops.helpers.cpu.staged.views import View
 from sdops.registry.catalog import find_op
 from tests.executor.support import Sketch, fusable_ops
 
@@ -63,7 +64,9 @@ def run_fused(calls):
         )
         sinks.append(Sink(out, tuple(operands), tuple(formula.terms)))
     stage = Stage(_fill, 1, (tuple(sinks), outputs[0].size))
-    return Program([stage], list(views.values()), outputs)(list(arrays.values()))
+    sizes = SizeTable()
+    program = Program([stage], list(views.values()), outputs, sizes)
+    return program.bind(sizes.sizes)(list(arrays.values()))
 
 
 def assert_identical(got, want, message=""):

@@ -6,8 +6,15 @@ import numpy as np
 import pytest
 
 import sdops
-from sdops.executor import passes
+from sdops.compiler import passes
+from sdops.helpers.cpu import workload
 from tests.executor.support import Sketch
+
+
+@pytest.fixture(autouse=True)
+def _unfused(monkeypatch):
+    """Small graphs are not compiled, so that each op has a record of its own."""
+    monkeypatch.setattr(workload, "OPERATIONS_WORTH_COMPILING", np.inf)
 
 
 def shape_arithmetic(s):
@@ -109,7 +116,28 @@ def attention(s):
     return s.einsum(s.input(2, 5, 3, 4), s.input(2, 6, 3, 4), equation="btnh,bsnh->bnts")
 
 
+def fed_shape(s):
+    return s.exp(s.reshape(s.input(6), s.add(s.feed(np.array([1, 2])), 1)))
+
+
+def constant_choice(s):
+    graphs = {}
+    for name, op in (("then_branch", "exp"), ("else_branch", "tanh")):
+        inner = Sketch()
+        graphs[name] = inner.builder.build(inner.builder.op(op, inner.input(3)))
+    x = s.input(3)
+    return s.if_else(s.greater(s.size(x), 2), x, **graphs)
+
+
+def lstm(s):
+    state, weights = s.random(1, 4), [s.random(7, 16), *s.random(3, 4), s.random(16)]
+    return s.lstmBlock(5, s.input(5, 1, 3), state, state, *weights)[-1]
+
+
 PLAIN = [
+    ("symbolic_sizes", fed_shape, ["reshape", "exp"]),
+    ("inline_branches", constant_choice, ["exp"]),
+    ("compile_loops", lstm, ["matmul+add", "lstmBlock"]),
     ("fold_constants", shape_arithmetic, ["reshape"]),
     ("widen_16_bit_floats", half_floats, ["cast", "abs", "negative", "cast"]),
     ("expand_composites", lambda s: s.toy_gated(s.input(3)), ["sigmoid", "multiply"]),

@@ -9,19 +9,26 @@ import numpy as np
 import pytest
 
 import sdops
-from sdops.executor import session
+from sdops.executor.planner import PLANS_KEPT
 from sdops.registry.catalog import find_op
 from sdops.registry.op import Revision
-from tests.executor.support import Sketch, assert_all_compiled, assert_close, compiled_ops
+from tests.executor.support import Sketch, assert_all_compiled, assert_close, compiled_ops, plans_of
 
 
-def test_a_plan_is_made_once_for_each_shape_and_only_so_many_are_kept():
+def test_one_plan_serves_every_size_but_0_and_1():
     builder = sdops.GraphBuilder()
     graph = builder.build({"n": builder.op("size", builder.input("x", (None,)))})
-    for size in [1, 2, 1, 2, *range(3, 100)]:
+    for size in [1, 2, 1, 2, 0, *range(3, 300)]:
         assert graph.run({"x": np.zeros(size, np.float32)})["n"] == size
-    kept = graph._session._plan.cache_info()
-    assert (kept.misses, kept.currsize) == (99, session._PLANS_KEPT)
+    assert len(plans_of(graph)) == 3
+
+
+def test_only_so_many_plans_are_kept():
+    builder = sdops.GraphBuilder()
+    graph = builder.build({"n": builder.op("rank", builder.input("x", None))})
+    for rank in range(PLANS_KEPT + 5):
+        assert graph.run({"x": np.zeros((1,) * rank, np.float32)})["n"] == rank
+    assert len(plans_of(graph)) == PLANS_KEPT
 
 
 def test_a_folded_result_can_be_changed_without_changing_the_next():
@@ -78,13 +85,13 @@ def test_a_repeated_call_by_name_is_checked_like_the_first():
 
 
 @pytest.mark.slow
-def test_a_small_graph_loads_no_compiler():
+def test_a_small_graph_is_compiled_without_numba():
     program = """
 import sys, numpy as np, sdops
 b = sdops.GraphBuilder()
 x = b.op("conv", b.input("x", (8, 28, 28, 1)), np.ones((3, 3, 1, 8), "f"))
 b.build(b.op("softmax", b.op("max_pool", b.op("relu", x), 2))).run({"x": np.ones((8, 28, 28, 1))})
-assert "numba" not in sys.modules
+assert "llvmlite" in sys.modules and "numba" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], check=True)
 

@@ -80,16 +80,23 @@ def test_a_fed_intermediate_and_an_op_of_ones_own_get_16_bits():
 def test_plans_share_widened_weights_and_a_table_is_not_widened():
     builder = sdops.GraphBuilder()
     rows = builder.op("gather", np.ones((999, 64), "f2"), builder.input("ids", [None], "int64"))
-    graph = builder.build(builder.op("relu", builder.op("matmul", rows, np.ones((64, 64), "f2"))))
+    graph = builder.build(builder.op("relu", builder.op("matmul", rows, np.ones((64, 256), "f2"))))
     held = {}
 
+    def constants_of(source):
+        operations = [x for x, _ in getattr(source, "operations", [(source, 0)])]
+        return [x for each in operations for x in each.call.present() if x.is_constant]
+
     def watch(plan):
-        held.update((id(x.value), x.spec) for x in plan.slots if x and x.value is not None)
+        read = [x for step in plan.steps for x in constants_of(step.source)]
+        held.update(
+            (x.stored.buffer.contents, x.spec) if x.stored else (id(x.value), x.spec) for x in read
+        )
         return plan.steps
 
     for length in (1, 2, 3):
         graph._run({"ids": [0] * length}, None, None, None, True, watch)
-    assert sorted(map(str, held.values())) == ["float16[999, 64]", "float32[64, 64]"]
+    assert sorted(map(str, held.values())) == ["float16[999, 64]", "float32[64, 256]"]
 
 
 @pytest.mark.slow

@@ -100,7 +100,8 @@ def test_a_wrong_gradient_that_is_not_fetched_does_no_harm():
     assert backward.run({"x": [2], "y": SIX}, "grad/y")["grad/y"].tolist() == [2] * 6
 
 
-def test_a_plan_that_knows_the_shapes_has_no_step_for_the_check():
+def test_a_plan_that_knows_the_shapes_has_no_step_for_the_check(monkeypatch):
+    monkeypatch.setenv("SDOPS_SKIP_PASSES", "symbolic_sizes")  # A user's op would be given None.
     builder = sdops.GraphBuilder()
     x, y = builder.input("x", None), builder.input("y", None)
     product = builder.op("unsummed_product", builder.op("negative", x), y)

@@ -9,8 +9,8 @@ import pytest
 
 import sdops
 from sdops import InternalError, SdopsError, Spec
+from sdops.compiler import passes
 from sdops.core.errors import BadValueFound, InvalidTypeError, InvalidValueError
-from sdops.executor import passes, session
 from sdops.importers.tensorflow.translator import MAPPINGS
 from sdops.registry import catalog
 from sdops.registry.op import Helper, Revision
@@ -127,9 +127,9 @@ def test_a_bug_in_a_pass(kind, monkeypatch, assert_bug):
     assert_bug(lambda: graph_of("tanh").run({"x": X}), kind, "^optimising the graph")
 
 
-@pytest.mark.parametrize("step", ["make_outline", "Plan"])
+@pytest.mark.parametrize("step", ["endpoint.make_outline", "endpoint.whole_region", "planner.Plan"])
 def test_a_bug_in_planning(step, monkeypatch, assert_bug):
-    monkeypatch.setattr(session, step, raising(KeyError))
+    monkeypatch.setattr(f"sdops.executor.{step}", raising(KeyError))
     assert_bug(lambda: graph_of("tanh").run({"x": X}), KeyError)
 
 

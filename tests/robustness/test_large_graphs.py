@@ -21,9 +21,9 @@ def load_and_run(made, want):
 def test_four_times_the_nodes_take_four_times_the_work(shape, form, tmp_path):
     def work(count):
         nodes, want = shape(count)
+        load_and_run(form(nodes, tmp_path / form.__name__), want)  # Imports, caches and kernels.
         return lines_run(lambda: load_and_run(form(nodes, tmp_path / form.__name__), want))
 
-    work(6)  # Imports and caches.
     assert work(600) < 4.1 * work(150)
 
 

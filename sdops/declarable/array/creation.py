@@ -78,7 +78,8 @@ def range_(start: _Bound, limit: _Bound, delta: _Bound | None = None) -> Spec:
     step = 1 if delta is None else single_value("delta", delta)
     if None in (first, last, step):
         return Spec((None,), start.dtype)
-    if not all(map(math.isfinite, (first, last, step))) or step == 0 or (last - first) * step < 0:
+    is_finite = dtypes.is_integer(start.dtype) or all(map(math.isfinite, (first, last, step)))
+    if not is_finite or step == 0 or (last - first) * step < 0:
         raise InvalidValueError(f"steps of {step} do not lead from {first} to {last}")
     if dtypes.is_integer(start.dtype):
         return Spec((-((first - last) // step),), start.dtype)

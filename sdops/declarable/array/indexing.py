@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
+from sdops.core.sizes import as_size
 from sdops.core.spec import Shape, Size, Spec
 from sdops.declarable._gradients import Emit, Tensor, copy_op_rule, size_along
 from sdops.declarable._indices import (
@@ -63,7 +64,7 @@ def strided_slice(
         name: vector.value for name, vector in vectors.items() if vector.value is not None
     }
     placeholders: dict[str, Any] = dict.fromkeys(("begin", "end", "strides"), [1] * lengths[0])
-    subscript = _subscript(
+    subscript = subscript_of(
         **(placeholders | known),
         begin_mask=begin_mask,
         end_mask=end_mask,
@@ -74,7 +75,7 @@ def strided_slice(
     return Spec(_sliced_shape(x.shape, subscript, exact=len(known) == len(vectors)), x.dtype)
 
 
-def _subscript(begin: Any, end: Any, strides: Any, **masks: int) -> _Subscript:
+def subscript_of(begin: Any, end: Any, strides: Any, **masks: int) -> _Subscript:
     """Returns the NumPy subscript that the inputs and masks of `strided_slice` describe.
 
     The subscript always has an ellipsis, so indexing with it gives an array and never a scalar.
@@ -89,10 +90,11 @@ def _subscript(begin: Any, end: Any, strides: Any, **masks: int) -> _Subscript:
         elif step == 0:
             raise InvalidValueError(f"strides must not be 0, got 0 at strides[{at}]")
         elif "shrink_axis_mask" in flagged:
-            entries.append(int(start))
+            entries.append(as_size(start))
         else:
-            start = None if "begin_mask" in flagged else int(start)
-            entries.append(slice(start, None if "end_mask" in flagged else int(stop), int(step)))
+            start = None if "begin_mask" in flagged else as_size(start)
+            stop = None if "end_mask" in flagged else as_size(stop)
+            entries.append(slice(start, stop, int(step)))
     if entries.count(...) > 1:
         raise InvalidValueError(f"ellipsis_mask may have one bit, got {masks['ellipsis_mask']:#b}")
     return tuple(entries) if ... in entries else (*entries, ...)
@@ -103,7 +105,7 @@ def _sliced_shape(shape: tuple[Size, ...], subscript: _Subscript, *, exact: bool
 
     Without `exact`, the numbers in the subscript are placeholders, so sliced sizes are unknown.
     """
-    indexed = sum(isinstance(entry, int | slice) for entry in subscript)
+    indexed = sum(entry is not None and entry is not ... for entry in subscript)
     if indexed > len(shape):
         raise InvalidValueError(f"the slice indexes {indexed} axes, but x has rank {len(shape)}")
     sizes = iter(shape)
@@ -117,7 +119,7 @@ def _sliced_shape(shape: tuple[Size, ...], subscript: _Subscript, *, exact: bool
             size = next(sizes)
             size = size if exact else None
             if isinstance(entry, slice):
-                sliced.append(None if size is None else len(range(size)[entry]))
+                sliced.append(None if size is None else shapes.slice_span(size, entry)[1])
             elif size is not None and not -size <= entry < size:
                 raise InvalidValueError(f"index {entry} is out of range for an axis of size {size}")
     return sliced
@@ -125,7 +127,7 @@ def _sliced_shape(shape: tuple[Size, ...], subscript: _Subscript, *, exact: bool
 
 @strided_slice.body
 def _strided_slice(x: Array, begin: Array, end: Array, strides: Array | None, **masks: int) -> Any:
-    return x[_subscript(begin, end, [1] * len(begin) if strides is None else strides, **masks)]
+    return x[subscript_of(begin, end, [1] * len(begin) if strides is None else strides, **masks)]
 
 
 @strided_slice.gradient

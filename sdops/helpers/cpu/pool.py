@@ -58,10 +58,10 @@ class _Workers:
         self._count = 0
         self._start_lock = threading.Lock()
 
-    def submit(self, tasks: list[_Task]) -> None:
-        """Queues at most one task per worker, after starting any workers that are missing."""
+    def submit(self, tasks: list[_Task], workers: int) -> None:
+        """Queues at most one task per worker, after starting workers until there are so many."""
         with self._start_lock:
-            while self._count < len(tasks):
+            while self._count < workers:
                 try:
                     threading.Thread(target=self._serve, name="sdops", daemon=True).start()
                 except RuntimeError:  # The system has no more threads; the caller does the rest.
@@ -121,6 +121,11 @@ def single_threaded() -> Iterator[None]:
         _thread_count_override.reset(token)
 
 
+def start_helper(function: Callable[[], Any], workers: int) -> None:
+    """Has one of at least so many workers call the function, which nothing will wait for."""
+    _workers.submit([_Task(function, ())], workers)
+
+
 def _finish_all(tasks: list[_Task]) -> None:
     """Waits for or cancels every task, even if Ctrl-C interrupts the wait.
 
@@ -150,7 +155,7 @@ def run_parallel(kernel: Callable[..., Any], units: int, grain: int, *arguments:
 
     tasks = [_Task(kernel, (cursor, *arguments)) for _ in range(threads - 1)]
     try:
-        _workers.submit(tasks)
+        _workers.submit(tasks, len(tasks))
         results = [kernel(cursor, *arguments)]
     except BaseException:
         # Stop the workers. The end may be lowered only on failure: a thread compares its claim with

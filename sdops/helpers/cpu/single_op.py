@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from sdops.compiler.size_code import SizeTable
+from sdops.compiler.views import View
 from sdops.core.arrays import Array
 from sdops.core.critical import critical_section
 from sdops.core.spec import Spec
@@ -27,7 +29,6 @@ def _program(op: str, signatures: Any, arguments: Any, result: Spec) -> Any:
         from sdops.helpers.cpu.staged.lowering import LOWERINGS
         from sdops.helpers.cpu.staged.pointwise import contiguous
         from sdops.helpers.cpu.staged.program import Program
-        from sdops.helpers.cpu.staged.views import View
 
     def view(shape: Any, dtype: Any, contents: bytes | None) -> View:
         if contents is None:
@@ -42,7 +43,8 @@ def _program(op: str, signatures: Any, arguments: Any, result: Spec) -> Any:
     if out is None:
         return None
     out = contiguous(stages, out)
-    return Program(stages, [each for each in views if each and each.buffer.is_input], [out])
+    inputs, sizes = [each for each in views if each and each.buffer.is_input], SizeTable()
+    return Program(stages, inputs, [out], sizes).bind(sizes.sizes)
 
 
 def offer(op: str) -> None:

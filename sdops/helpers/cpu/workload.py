@@ -1,7 +1,7 @@
 """Estimates of a call's cost, which decide whether a kernel is worth compiling.
 
 The estimates depend only on shapes, never on how often a call has run, so every run uses the same
-kernels and gives the same bits. This module does not import Numba.
+kernels and gives the same bits. This module does not import the kernels.
 """
 
 import math
@@ -13,6 +13,9 @@ from sdops.registry.traits import Trait
 
 # Work is counted in elements processed. This much takes NumPy a few milliseconds.
 WORTH_COMPILING = 2**21
+# A graph of this many operations is compiled however small its arrays are, since calling them from
+# Python would take most of its time.
+OPERATIONS_WORTH_COMPILING = 4
 # Below this, a call into NumPy is quicker than starting a program.
 WORTH_STARTING = 2**13
 # This many multiply-adds of a matrix product cost as much as processing one element.
@@ -30,14 +33,15 @@ def has_modest_geometry(arguments: Mapping[str, Any]) -> bool:
 
 def work(op: Op, inputs: Sequence[Any], outputs: Sequence[Any]) -> int:
     """Returns a call's cost in elements processed, from arrays or Specs with known shapes."""
-    size = sum(math.prod(each.shape) for each in outputs)
+    size: int = sum(math.prod(each.shape) for each in outputs)
     if op.is_shipped and op.name == "matmul":
         left, right = inputs[0].shape, inputs[1].shape
         if len(left) == 1 or len(right) == 1:
             (depth,) = min(left, right, key=len)
         else:
-            depth = math.prod(left[-2:]) // max(outputs[0].shape[-2], 1)
-        return size + size * int(depth) // _MULTIPLY_ADDS_PER_UNIT
+            depth = math.prod(left[-2:]) // (outputs[0].shape[-2] or 1)
+        size += size * depth // _MULTIPLY_ADDS_PER_UNIT
+        return size
     if op.is_shipped and op.name in ("conv", "depthwise_conv"):
         *kernel, channels, _ = inputs[1].shape
         taps = size * math.prod(kernel)

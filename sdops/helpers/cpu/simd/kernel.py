@@ -20,9 +20,10 @@ from sdops.core.dtypes import DType, name_of
 from sdops.core.memory import aligned_empty
 from sdops.helpers.cpu import pool
 from sdops.helpers.cpu.simd.control import Cell, loop, repeat_while, with_reported_faults
-from sdops.helpers.cpu.simd.disk_cache import enable_disk_cache
 from sdops.helpers.cpu.simd.memory import Memory
-from sdops.helpers.cpu.simd.vector import I64, U8, U16, Trace, Vector, minimum, traces
+from sdops.helpers.cpu.simd.numba_cache import enable_disk_cache
+from sdops.helpers.cpu.simd.processor import Processor
+from sdops.helpers.cpu.simd.vector import I64, U8, U16, Trace, Vector, minimum, traces, tracing
 
 # Numba has no 16-bit floats, so they are passed as records whose one field is named for the dtype.
 _STORAGE_DTYPES = {name: np.dtype([(name, U16)]) for name in ("float16", "bfloat16")} | {"bool": U8}
@@ -116,10 +117,10 @@ def _specialise(function: Callable[..., Vector | None], **fixed: int | None) -> 
         return function(Work(cursor), *arguments, **fixed)
 
     settings = (f"{name}_{value}" for name, value in fixed.items())
-    return traced(trace, ".".join([function.__module__, function.__name__, *settings]))
+    return _traced(trace, ".".join([function.__module__, function.__name__, *settings]))
 
 
-def traced(function: Callable[..., Vector | None], name: str) -> Any:
+def _traced(function: Callable[..., Vector | None], name: str) -> Any:
     """Returns a Numba function that runs the code which `function` emits when it is traced.
 
     `name` must be unique: it identifies the kernel in the disk cache and among the symbols that a
@@ -127,12 +128,11 @@ def traced(function: Callable[..., Vector | None], name: str) -> Any:
     """
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        traces.append(Trace(builder, context))
-        try:
-            fault = function(*_symbolic_argument(signature.args[0], values[0]))
+        fail = partial(context.call_conv.return_user_exc, builder, IndexError, ("out of bounds",))
+        processor = Processor(*context.codegen().magic_tuple())
+        with tracing(Trace(builder, processor, fail if numba.config.BOUNDSCHECK else None)):
+            fault = function(*_symbolic_argument(context, signature.args[0], values[0]))
             return with_reported_faults(fault).value
-        finally:
-            traces.pop()
 
     body = intrinsic(lambda typing_context, arguments: (types.int64(arguments), emit))
 
@@ -148,13 +148,17 @@ def traced(function: Callable[..., Vector | None], name: str) -> Any:
     return dispatcher
 
 
-def _symbolic_argument(numba_type: Any, value: Any) -> Any:
+def _symbolic_argument(context: Any, numba_type: Any, value: Any) -> Any:
     """Wraps an LLVM argument for tracing: an array as a Memory, and a number as a Vector."""
-    builder, context = traces[-1].builder, traces[-1].context
+    builder = traces[-1].builder
     if isinstance(numba_type, types.NoneType):
         return None
     if isinstance(numba_type, types.BaseTuple):
-        members = map(_symbolic_argument, numba_type.types, cgutils.unpack_tuple(builder, value))
+        members = map(
+            partial(_symbolic_argument, context),
+            numba_type.types,
+            cgutils.unpack_tuple(builder, value),
+        )
         named = isinstance(numba_type, types.BaseNamedTuple)
         return numba_type.instance_class(*members) if named else tuple(members)
     if isinstance(numba_type, types.Array):

@@ -3,7 +3,6 @@
 from typing import Any
 
 from llvmlite import ir
-from numba.core import config
 
 from sdops.core.dtypes import DType
 from sdops.core.memory import CACHE_LINE
@@ -37,8 +36,7 @@ def _non_temporal_hints_help() -> bool:
 
     AMD's Zen does. On a Xeon, the same hints make a segment sum take up to twice as long.
     """
-    processor: str = traces[-1].context.codegen().magic_tuple()[1]
-    return processor.startswith("znver")
+    return bool(traces[-1].processor.name.startswith("znver"))
 
 
 class Memory:
@@ -47,11 +45,14 @@ class Memory:
     Stores convert values to the array's dtype, and 16-bit floats are loaded as float32. With
     NUMBA_BOUNDSCHECK set, an access outside the array raises IndexError.
 
-    `half` is "float16" or "bfloat16" for an array of that dtype, and otherwise None.
+    `half` is "float16" or "bfloat16" for an array of that dtype, and otherwise None. `first` is
+    the lowest valid index.
     """
 
-    def __init__(self, pointer: Any, size: Vector, dtype: DType, half: str | None = None) -> None:
-        self.size = size
+    def __init__(
+        self, pointer: Any, size: Vector, dtype: DType, half: str | None = None, first: Operand = 0
+    ) -> None:
+        self.size, self._first = size, first
         self.dtype = F32 if half else dtype
         self.half = half
         self._stored = U16 if half else dtype
@@ -67,7 +68,7 @@ class Memory:
     def part(self, start: Operand, size: Operand) -> "Memory":
         """Returns a view of `size` elements that begins at `start`."""
         start, size = constant(start, I64), constant(size, I64)
-        self._check_bounds(start, size)
+        self.check_bounds(start, size)
         return Memory(self._address(start), size, self._stored, self.half)
 
     def replaced_if(self, condition: Vector, other: "Memory") -> "Memory":
@@ -79,13 +80,16 @@ class Memory:
         address = builder().gep(self._pointer, [constant(index, I64).astype(I64).value])
         return builder().bitcast(address, llvm_type(self._stored, lanes).as_pointer())
 
-    def _check_bounds(self, index: Operand, count: Operand) -> None:
+    def check_bounds(self, index: Operand, count: Operand) -> None:
         """Emits a bounds check for `count` elements at `index`, if NUMBA_BOUNDSCHECK is set."""
-        if config.BOUNDSCHECK:
+        if (fail := traces[-1].fail) is not None:
             start = constant(index, I64).astype(I64)
-            with when((start < 0) | (start + count > self.size)):
-                call_convention = traces[-1].context.call_conv
-                call_convention.return_user_exc(builder(), IndexError, ("out of bounds",))
+            with when((start < self._first) | (start + count > self.size)):
+                fail()
+
+    def address(self, index: Operand) -> Vector:
+        """Returns the address of an element, as an int64."""
+        return Vector(builder().ptrtoint(self._address(index), llvm_type(I64)), I64)
 
     def _decode(self, stored: Vector) -> Vector:
         """Returns stored elements as values of `self.dtype`, by widening any 16-bit floats."""
@@ -97,12 +101,12 @@ class Memory:
         return half_floats.narrow(converted, self.half) if self.half else converted
 
     def _read(self, index: Operand, lanes: int) -> Vector:
-        self._check_bounds(index, lanes)
+        self.check_bounds(index, lanes)
         loaded = builder().load(self._address(index, lanes), align=self._stored.itemsize)
         return Vector(loaded, self._stored, lanes)
 
     def _write(self, index: Operand, stored: Vector) -> None:
-        self._check_bounds(index, stored.lanes)
+        self.check_bounds(index, stored.lanes)
         builder().store(stored.value, self._address(index, stored.lanes), self._stored.itemsize)
 
     def load(self, index: Operand, lanes: int = LANES) -> Vector:
@@ -118,8 +122,7 @@ class Memory:
 
     def can_stream(self, row_length: Operand) -> Vector:
         """True if all rows of this length are aligned for the non-temporal stores of `stream`."""
-        start = Vector(builder().ptrtoint(self._pointer, llvm_type(I64)), I64)
-        return (start | (row_length * self._stored.itemsize)) & (_STREAMED_BYTES - 1) == 0
+        return (self.address(0) | (row_length * self._stored.itemsize)) & (_STREAMED_BYTES - 1) == 0
 
     def stream(self, index: Vector, value: Vector, condition: Vector) -> None:
         """Stores a vector, with a non-temporal store if `condition` holds at run time.
@@ -132,7 +135,7 @@ class Memory:
         if is_short or not _non_temporal_hints_help():
             self._write(index, stored)
             return
-        self._check_bounds(index, stored.lanes)
+        self.check_bounds(index, stored.lanes)
         for bypasses in branch(condition):
             alignment = _STREAMED_BYTES if bypasses else stored.dtype.itemsize
             store = builder().store(stored.value, self._address(index, stored.lanes), alignment)
@@ -187,7 +190,7 @@ class Memory:
         """Returns a vector of `count` elements and then zeros, or a full one if `count` is None."""
         if count is None:
             return self.load(index, lanes)
-        self._check_bounds(index, count)
+        self.check_bounds(index, count)
         zeros = self._encode(0).splat(lanes)
         loaded = self._masked_access("load", index, zeros, first_lanes(count, lanes))
         return self._decode(zeros.like(loaded))
@@ -197,7 +200,7 @@ class Memory:
         if count is None:
             self[index] = value
         else:
-            self._check_bounds(index, count)
+            self.check_bounds(index, count)
             self._masked_access(
                 "store", index, self._encode(value), first_lanes(count, value.lanes)
             )
@@ -208,9 +211,9 @@ class Memory:
         Up to a whole vector's length of the array may be overwritten.
         """
         stored = self._encode(value)
-        self._check_bounds(index, stored.lanes)
+        self.check_bounds(index, stored.lanes)
         lanes = CACHE_LINE // stored.dtype.itemsize
-        if "+avx512f" not in traces[-1].context.codegen().magic_tuple()[2] or lanes > stored.lanes:
+        if "+avx512f" not in traces[-1].processor.features or lanes > stored.lanes:
             name = f"llvm.masked.compressstore.{type_suffix(stored.dtype, stored.lanes)}"
             call_intrinsic(name, ir.VoidType(), stored.value, self._address(index), mask.value)
             return
@@ -251,8 +254,12 @@ class Memory:
     def fetch_add(self, index: int, amount: Vector) -> Vector:
         """Adds `amount` to an element atomically, and returns the element's previous value."""
         return amount.like(
-            builder().atomic_rmw("add", self._address(index), amount.value, "release")
+            builder().atomic_rmw("add", self._address(index), amount.value, "acq_rel")
         )
+
+    def release(self, index: Operand, value: Vector) -> None:
+        """Stores an element atomically, after all of this thread's earlier stores."""
+        builder().store_atomic(value.value, self._address(index), "release", self._stored.itemsize)
 
     def acquire(self, index: int) -> Vector:
         """Loads an element atomically, with acquire ordering.

@@ -1,7 +1,9 @@
 """The scalar and SIMD values of a CPU kernel, whose NumPy-like operators emit LLVM IR."""
 
 import functools
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeAlias, Union
 
@@ -28,16 +30,30 @@ Operand: TypeAlias = Union["Vector", int, float]
 
 @dataclass
 class Trace:
-    """The LLVM IR builder and the Numba context of a kernel that is being traced."""
+    """A kernel that is being traced: its LLVM IR builder, and the Processor that it is for."""
 
     builder: Any
-    context: Any
+    processor: Any
+    # Emits the code that ends the kernel at a failed bounds check, or is None for no checks.
+    fail: Callable[[], Any] | None
     # The stack slot of the flag that `control.report_fault` sets, once that has been called.
     fault_slot: Any = None
 
 
-# A stack, whose last entry is the kernel being traced. Numba's compiler lock makes it thread-safe.
+# A stack, whose last entry is the kernel being traced. `tracing_lock` guards it.
 traces: list[Trace] = []
+tracing_lock = threading.RLock()
+
+
+@contextmanager
+def tracing(trace: Trace) -> Iterator[None]:
+    """Makes the operators of Vectors emit code for this kernel."""
+    with tracing_lock:
+        traces.append(trace)
+        try:
+            yield
+        finally:
+            traces.pop()
 
 
 def builder() -> Any:

@@ -6,7 +6,27 @@ together, so they are woken once for a whole network. An *epilogue* is a formula
 that a stage applies to its results before it stores them.
 """
 
-from sdops.helpers.cpu.staged import data_movement, pointwise, products, rows, windows
+from sdops.helpers.cpu.staged import (
+    creation,
+    data_movement,
+    indexing,
+    pointwise,
+    products,
+    reductions,
+    rows,
+    scans,
+    windows,
+)
 
 # Importing them registers their lowerings.
-__all__ = ["data_movement", "pointwise", "products", "rows", "windows"]
+__all__ = [
+    "creation",
+    "data_movement",
+    "indexing",
+    "pointwise",
+    "products",
+    "reductions",
+    "rows",
+    "scans",
+    "windows",
+]

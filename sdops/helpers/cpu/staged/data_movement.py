@@ -1,165 +1,154 @@
-"""Lowerings of the ops that only move elements. Most return another View of the same buffer."""
+"""Lowerings of the ops that join, repeat, pad or rearrange arrays."""
 
 import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from sdops.core.arrays import address
-from sdops.core.limits import require_array_limit
-from sdops.helpers.cpu.simd.control import Cell, branch, loop, vectors
-from sdops.helpers.cpu.simd.memory import Memory
-from sdops.helpers.cpu.simd.vector import BOOL, I32, I64, Vector, ceil_div, constant, minimum, where
-from sdops.helpers.cpu.staged.formulas import Formula, Sink
+from sdops.compiler.views import View
+from sdops.core.limits import require_array_limit, within_array_limit
+from sdops.core.sizes import hint_of, is_symbolic, larger, same
+from sdops.core.spec import Spec
+from sdops.helpers.cpu.staged.copies import Policy, copy_indexed, copy_part
+from sdops.helpers.cpu.staged.creation import along_axis, arange, scalar
+from sdops.helpers.cpu.staged.indexing import picked_along
 from sdops.helpers.cpu.staged.lowering import lowers
-from sdops.helpers.cpu.staged.pointwise import UNIT, add_with_epilogue, contiguous, copy
-from sdops.helpers.cpu.staged.primitives import FLOATS
 from sdops.helpers.cpu.staged.stages import Stage
-from sdops.helpers.cpu.staged.views import View
-from sdops.registry.catalog import shipped_ops_with
-from sdops.registry.dispatch import unpack
-from sdops.registry.op import Op
-from sdops.registry.traits import Trait
 
-# A gather prefetches the row that it will copy this many rows later.
-_PREFETCH_ROWS = 8
-# A gather whose rows have fewer elements than this is left to NumPy.
-_MIN_GATHER_WIDTH = 8
+# For each axis, the numbers of elements to add before and after it.
+_Widths = Sequence[Sequence[int]]
 
 
-def _output_views(
-    op: Op, x: View, others: Sequence[View | None], **arguments: Any
-) -> list[View] | None:
-    """Returns an op's outputs as Views of x, or None if the op would copy or reverse x.
-
-    It finds their strides by running the op's portable body on memory that is never read.
-    """
-    body, width = op.portable, x.dtype.itemsize
-    assert body is not None
-    memory = np.empty(x.buffer.nbytes, np.uint8)
-    strides = [each * width for each in x.strides]
-    blank: Any = np.ndarray(x.shape, x.dtype, memory, x.offset * width, strides)
-    offered = {"xp": np, "result": arguments.pop("result")}
-    arguments |= {name: offered[name] for name in body.wants}
-    results = unpack(body.function(blank, *(each and each.value for each in others), **arguments))
-    if not all(np.may_share_memory(y, memory) and min(y.strides, default=0) >= 0 for y in results):
-        return None
-    return [
-        x.restrided(
-            y.shape, [s // width for s in y.strides], (address(y) - address(blank)) // width
-        )
-        for y in results
-    ]
-
-
-def _lower_view_op(op: Op, stages: list[Stage], x: View, *others: Any, **arguments: Any) -> Any:
-    """Lowers an op with the VIEW trait. Only a reshape of a strided input adds a copy."""
-    if x.dtype not in FLOATS:
-        return None
-    views = _output_views(op, x, others, **arguments)
-    if views is None and op.name == "reshape":
-        return _output_views(op, contiguous(stages, x), others, **arguments)
-    return views
-
-
-for _op in shipped_ops_with(Trait.VIEW):
-    lowers(_op.name)(partial(_lower_view_op, _op))
+def _main_order(arrays: Sequence[View], axis: int) -> list[int]:
+    """Returns the memory order of the longest array, counting a symbolic length as long."""
+    return max(
+        arrays, key=lambda x: math.inf if is_symbolic(x.shape[axis]) else int(x.shape[axis])
+    ).order()
 
 
 @lowers("concat")
 def _concat(stages: list[Stage], *arrays: View, axis: View | None, result: Any) -> View | None:
     """Adds a stage for each array, which copies it into its part of the output."""
-    if result.dtype not in FLOATS:
-        return None
     along, start = (0 if axis is None else axis.ints()[0]) % len(result.shape), 0
-    out = View.new(result.shape, result.dtype, max(arrays, key=lambda each: each.size).order())
+    out = View.new(result.shape, result.dtype, _main_order(arrays, along))
     for array in arrays:
-        copy(stages, array, out.part(along, start, array.shape[along]))
+        copy_part(stages, array, out.part(along, start, array.shape[along]))
         start += array.shape[along]
     return out
 
 
-def padded(
+@lowers("stack")
+def _stack(stages: list[Stage], *arrays: View, axis: int, result: Any) -> View:
+    out = View.new(result.shape, result.dtype)
+    for index, array in enumerate(arrays):
+        copy_part(stages, array, out.at(axis % len(out.shape), index))
+    return out
+
+
+def _split(x: View, factors: Sequence[Sequence[int]]) -> View:
+    """Returns x with each axis split into axes of these sizes."""
+    strides = [
+        stride * math.prod(sizes[at + 1 :])
+        for stride, sizes in zip(x.strides, factors, strict=True)
+        for at in range(len(sizes))
+    ]
+    return x.restrided([size for sizes in factors for size in sizes], strides)
+
+
+@lowers("tile")
+def _tile(stages: list[Stage], x: View, multiples: View, *, result: Any) -> View:
+    out = View.new(result.shape, x.dtype, x.order())
+    target = _split(out, list(zip(multiples.ints(), x.shape, strict=True)))
+    copy_part(stages, _split(x, [(1, size) for size in x.shape]), target)
+    return out
+
+
+def _move_blocks(
+    to_depth: bool,
     stages: list[Stage],
     x: View,
-    widths: Sequence[Sequence[int]],
-    value: View | None,
-    order: Sequence[int],
+    *,
+    block_size: int,
+    channels_first: bool,
+    order: str,
+    result: Any,
+) -> View:
+    """Lowers `space_to_depth` or its inverse, as a copy between two views of one shape."""
+    out, rank = View.new(result.shape, x.dtype, x.order()), len(x.shape)
+    axes = [0, *range(2, rank), 1] if channels_first else range(rank)
+    space, depth = (each.transposed(axes) for each in ((x, out) if to_depth else (out, x)))
+    (batch, *pixels, _), channels, count = depth.shape, space.shape[-1], rank - 2
+    space = _split(space, [[batch], *([size, block_size] for size in pixels), [channels]])
+    places, channel = list(range(2, 2 * count + 1, 2)), [2 * count + 1]
+    inner = places + channel if order == "block_major" else channel + places
+    space = space.transposed([0, *(axis - 1 for axis in places), *inner])
+    depth = _split(depth, [*([size] for size in depth.shape[:-1]), space.shape[rank - 1 :]])
+    copy_part(stages, *((space, depth) if to_depth else (depth, space)))
+    return out
+
+
+lowers("space_to_depth")(partial(_move_blocks, True))
+lowers("depth_to_space")(partial(_move_blocks, False))
+
+
+def _pad_into(
+    stages: list[Stage], out: View, x: View, widths: _Widths, mode: str, value: View | None
+) -> View:
+    """Adds stages that write x to the middle of `out`, and then its borders, axis by axis."""
+    done = out
+    for axis, size in enumerate(x.shape):
+        done = done.part(axis, widths[axis][0], size)
+    copy_part(stages, x, done)
+    for axis in reversed(out.order()):
+        (before, after), size = widths[axis], x.shape[axis]
+        for start, length in ((-before, before), (size, after)):
+            if same(length, 0):
+                continue
+            border = done.part(axis, start, length)
+            if mode == "constant":
+                copy_part(stages, value or scalar(0, x.dtype), border)
+            else:
+                positions = along_axis(arange(stages, length, start), axis, len(x.shape))
+                source, indices = picked_along(done, axis, positions, border.shape)
+                copy_indexed(stages, source, border, indices, Policy(mode))
+        done = done.part(axis, -before, out.shape[axis])
+    return out
+
+
+def padded(
+    stages: list[Stage], x: View, widths: _Widths, value: View | None, order: Sequence[int]
 ) -> View:
     """Adds stages that pad x with `value`, or 0, and returns the result laid out in `order`."""
     shape = tuple(size + sum(each) for size, each in zip(x.shape, widths, strict=True))
-    require_array_limit(shape, x.dtype)
-    out = inside = View.new(shape, x.dtype, order)
-    value = value or View.constant(np.zeros((), x.dtype))
-    for axis in order:
-        (before, after), size = widths[axis], x.shape[axis]
-        for start, length in ((0, before), (before + size, after)):
-            if length:
-                copy(stages, value, inside.part(axis, start, length))
-        inside = inside.part(axis, before, size)
-    copy(stages, x, inside)
-    return out
+    if not within_array_limit(Spec(shape, x.dtype)):
+        require_array_limit(list(map(hint_of, shape)), x.dtype)
+    return _pad_into(stages, View.new(shape, x.dtype, order), x, widths, "constant", value)
 
 
 @lowers("pad")
 def _pad(
-    stages: list[Stage], x: View, paddings: View, value: View | None, axes: Any, **rest: Any
-) -> View | None:
-    """Lowers a pad with a constant value and no negative width."""
-    flat = paddings.ints()
-    if x.dtype not in FLOATS or axes or rest["mode"] != "constant" or min(flat) < 0:
-        return None
-    return padded(stages, x, list(zip(flat[::2], flat[1::2], strict=True)), value, x.order())
-
-
-def _copy_rows(
-    first: Vector, stop: Vector, sink: Sink, x: Memory, indices: Memory, sizes: Any, *, wraps: bool
-) -> Vector:
-    """Copies the rows of x that `indices` picks. Returns true if an index is out of range."""
-    count, length, width, unit_rows = sizes
-    fault, end = Cell(constant(0, BOOL)), minimum(stop * unit_rows, count)
-    for number in loop(first * unit_rows, end):
-        coming = indices[minimum(number + _PREFETCH_ROWS, end - 1)].astype(I64) * width
-        index = indices[number].astype(I64)
-        index = where(index < 0, index + length, index) if wraps else index
-        for inside in branch((index >= 0) & (index < length)):
-            if inside:
-                row = sink.row(number)
-                for at, lanes in vectors(0, width):
-                    x.prefetch(coming + at)
-                    row.put(at, lanes, x.load_first(index * width + at, lanes))
-            else:
-                fault.value = constant(1, BOOL)
-    return fault.value
-
-
-@lowers("gather", takes_epilogue=True)
-def _gather(
     stages: list[Stage],
     x: View,
-    indices: View,
-    axis: View | None,
+    paddings: View,
+    value: View | None = None,
+    axes: View | None = None,
     *,
-    batch_dims: int,
-    wrap_negative: bool,
+    mode: str,
+    allow_cropping: bool = False,
     result: Any,
-    epilogue: Formula,
-) -> View | None:
-    """Lowers a gather of whole rows along axis 0."""
-    width = math.prod(x.shape[1:])
-    is_by_rows = not batch_dims and (axis is None or axis.ints()[0] % len(x.shape) == 0)
-    has_dtypes = x.dtype in FLOATS and indices.dtype in (I32, I64)
-    if not (is_by_rows and has_dtypes and width >= _MIN_GATHER_WIDTH):
-        return None
-    x, unit_rows = contiguous(stages, x), ceil_div(UNIT, width)
-    arguments = x, indices, (indices.size, x.shape[0], width, unit_rows)
+) -> View:
+    flat, rank = paddings.ints(), len(x.shape)
+    out, widths = View.new(result.shape, x.dtype, x.order()), [(0, 0)] * rank
+    chosen = range(rank) if axes is None else [int(axis) % rank for axis in axes.ints()]
+    for axis, before, after in zip(chosen, flat[::2], flat[1::2], strict=True):
+        head, tail = (larger(-width, 0) if allow_cropping else 0 for width in (before, after))
+        x = x.part(axis, head, x.shape[axis] - head - tail)
+        widths[axis] = before + head, after + tail
+    return _pad_into(stages, out, x, widths, mode, value)
 
-    def make(sink: Sink) -> Stage:
-        units = ceil_div(indices.size, unit_rows)
-        return Stage(_copy_rows, units, (sink, *arguments), {"wraps": wrap_negative})
 
-    return add_with_epilogue(
-        stages, make, epilogue, View.new(result.shape, x.dtype), split=len(indices.shape)
-    )
+@lowers("mirror_pad")
+def _mirror_pad(
+    stages: list[Stage], x: View, paddings: View, *, symmetric: bool, result: Any
+) -> View:
+    return _pad(stages, x, paddings, mode="symmetric" if symmetric else "reflect", result=result)

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sdops.compiler.views import View
+from sdops.core.sizes import same
 from sdops.helpers.cpu.simd.control import report_fault
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import F32, I64, Vector, first_lanes, lane_numbers, where
 from sdops.helpers.cpu.staged import primitives
 from sdops.helpers.cpu.staged.tracer import REQUIRE, Expression, Trace, parse_constant
-from sdops.helpers.cpu.staged.views import View
 
 # In an epilogue, the term that stands for the stage's own result, such as a matrix product.
 HEAD = "head"
@@ -107,7 +108,8 @@ class Operand(NamedTuple):
 
     @classmethod
     def of(cls, view: View, row_strides: Sequence[int], step: int) -> "Operand":
-        return cls(view, tuple(row_strides), {0: "broadcast", 1: "contiguous"}.get(step, step))
+        named = "broadcast" if same(step, 0) else "contiguous" if same(step, 1) else step
+        return cls(view, tuple(row_strides), named)
 
     def start(self, row: Sequence[Vector]) -> Vector:
         """Returns the offset of the row at this position."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from sdops.compiler.views import View
 from sdops.registry.op import Function
 
 
@@ -29,3 +30,8 @@ def lowers(*ops: str, takes_epilogue: bool = False) -> Callable[[Function], Func
         return function
 
     return register
+
+
+def is_known(view: View | None) -> bool:
+    """True unless an input that its op reads by value has elements that only a run shows."""
+    return view is None or view.buffer.contents is not None

@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any
 
+from sdops.compiler.views import Ints, View, merged_axes
 from sdops.core.dtypes import DType
+from sdops.core.sizes import all_same, larger, same, smaller
 from sdops.helpers.cpu.simd.control import loop, vectors
 from sdops.helpers.cpu.simd.vector import LANES, Vector, ceil_div, minimum
 from sdops.helpers.cpu.staged.formulas import HEAD, Formula, Operand, Sink, Term
 from sdops.helpers.cpu.staged.stages import Stage
-from sdops.helpers.cpu.staged.views import Ints, View
 
 # The number of elements in one unit of work.
 UNIT = 2**12
@@ -22,6 +24,12 @@ def unravel(index: Vector, sizes: Sequence[Vector]) -> list[Vector]:
         position.append(index % size)
         index //= size
     return [index, *reversed(position)]
+
+
+def offset_of(index: Vector, sizes: Sequence[Vector], strides: Sequence[Vector]) -> Vector:
+    """Returns the offset of the element of a strided array that has this row-major index."""
+    terms = (x * y for x, y in zip(unravel(index, sizes[1:]), strides, strict=True))
+    return reduce(Vector.__add__, terms)
 
 
 def _evaluate_tiles(first: Vector, stop: Vector, sink: Sink, shape: Any, tile: Any) -> None:
@@ -37,37 +45,24 @@ def _evaluate_tiles(first: Vector, stop: Vector, sink: Sink, shape: Any, tile: A
                 row.put(column, count, LANES)
 
 
-def _merged_axes(views: Sequence[View]) -> list[tuple[int, Ints]]:
-    """Returns at least two axes to loop over, each as its size and every view's stride.
-
-    The axes are in the first view's memory order. Neighbours are merged if all views allow it.
-    """
-    axes: list[tuple[int, Ints]] = []
-    for axis in views[0].order():
-        size, strides = views[0].shape[axis], tuple(view.strides[axis] for view in views)
-        if axes and axes[-1][1] == tuple(size * each for each in strides):
-            axes[-1] = axes[-1][0] * size, strides
-        elif size != 1:
-            axes.append((size, strides))
-    single = 1, (1,) * len(views)
-    if not axes or axes[-1][1][0] != 1:
-        axes.append(single)
-    return [single] * (2 - len(axes)) + axes
-
-
 def evaluate_into(stages: list[Stage], out: View, formula: Formula) -> View:
     """Adds a stage that writes the formula's value to `out`, and returns `out`."""
-    views = [out, *(each.broadcast(out.shape) for each in formula.operands)]
-    shape, strides = zip(*_merged_axes(views), strict=True)
+    order = out.order()
+    views = [each.broadcast(out.shape).transposed(order) for each in (out, *formula.operands)]
+    shape, *strides = merged_axes(views[0].shape, *(each.strides for each in views))
+    # The loop has at least two axes, and the output is contiguous along the last.
+    if not same(strides[0][-1], 1):
+        shape, strides = (*shape, 1), [(*each, 1) for each in strides]
+    if len(shape) == 1:
+        shape, strides = (1, *shape), [(0, *each) for each in strides]
     target, *operands = (
-        Operand.of(view, own[:-1], own[-1])
-        for view, own in zip(views, zip(*strides, strict=True), strict=True)
+        Operand.of(view, own[:-1], own[-1]) for view, own in zip(views, strides, strict=True)
     )
     # If an operand is strided along a row, as a transposed one is, the tile is narrow, so that the
     # cache lines that one row loads are still cached for the next row.
-    transposes = any(isinstance(each.step, int) for each in operands)
-    width = min(shape[-1], 64 if transposes else UNIT)
-    tile = UNIT // width, width
+    transposes = any(not isinstance(each.step, str) for each in operands)
+    width = larger(smaller(shape[-1], 64 if transposes else UNIT), 1)
+    tile = larger(UNIT // width, 1), width
     units = math.prod(shape[:-2]) * ceil_div(shape[-2], tile[0]) * ceil_div(shape[-1], width)
     sink = Sink(target, tuple(operands), tuple(formula.terms))
     stages.append(Stage(_evaluate_tiles, units, (sink, shape, tile)))
@@ -81,9 +76,16 @@ def evaluate(stages: list[Stage], formula: Formula, shape: Ints, dtype: DType) -
     in memory.
     """
     orders = (
-        each.order() for each in formula.operands if each.shape == shape and all(each.strides)
+        each.order()
+        for each in formula.operands
+        if all_same(each.shape, shape) and not _is_broadcast(each)
     )
     return evaluate_into(stages, View.new(shape, dtype, next(orders, None)), formula)
+
+
+def _is_broadcast(view: View) -> bool:
+    pairs = zip(view.shape, view.strides, strict=True)
+    return any(same(stride, 0) and not same(size, 1) for size, stride in pairs)
 
 
 def copy(stages: list[Stage], source: View, target: View | None = None) -> View:
@@ -94,7 +96,10 @@ def copy(stages: list[Stage], source: View, target: View | None = None) -> View:
 
 def contiguous(stages: list[Stage], view: View) -> View:
     """Returns the view if it is contiguous, and otherwise a contiguous copy."""
-    return view if view.is_contiguous else copy(stages, view)
+    if view.is_contiguous:
+        return view
+    value = None if _is_broadcast(view) else view.value
+    return copy(stages, view) if value is None else View.constant(value.copy())
 
 
 def with_bias(bias: View | None, epilogue: Formula) -> Formula:

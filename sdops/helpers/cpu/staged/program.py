@@ -1,136 +1,193 @@
-"""A runnable list of stages, with a memory plan for their arrays."""
+"""Stages as a runnable program: a table of their arguments, and a plan for their memory."""
 
-import bisect
+import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy import empty, ndarray
 
+from sdops.compiler import backend, memory
+from sdops.compiler.size_code import SizeTable
+from sdops.compiler.views import Buffer, View
 from sdops.core.arrays import Array, address
 from sdops.core.errors import BadValueFound
-from sdops.core.memory import CACHE_LINE, aligned_empty
+from sdops.core.memory import CACHE_LINE, MIN_ALIGNED_BYTES, aligned_empty
+from sdops.core.sizes import SymbolicSize
 from sdops.helpers.cpu import pool
+from sdops.helpers.cpu.simd.processor import checks_bounds
 from sdops.helpers.cpu.simd.vector import I64, U8
-from sdops.helpers.cpu.staged import stages
-from sdops.helpers.cpu.staged.stages import HEADER_WORDS, Stage
-from sdops.helpers.cpu.staged.views import Buffer, View
+from sdops.helpers.cpu.staged import runner
+from sdops.helpers.cpu.staged.stages import Stage, Words
 
 # A program uses one thread for every so many bytes that its stages touch.
 _BYTES_PER_THREAD = 2**19
+# The C allocator reuses a block of up to this size by itself.
+_PLAIN_SCRATCH_BYTES = 2**24
 
 
-def _assign_offsets(lifetimes: dict[Buffer, list[int]]) -> tuple[dict[Buffer, int], int]:
-    """Returns each buffer's offset in the scratch memory, and the total size.
-
-    `lifetimes` lists the stages that use each buffer. Buffers that are live together do not
-    overlap.
-    """
-    first_used, last_used = defaultdict(list), defaultdict(list)
-    for buffer, uses in lifetimes.items():
-        first_used[uses[0]].append(buffer)
-        last_used[uses[-1]].append(buffer)
-    spans: dict[Buffer, tuple[int, int]] = {}
-    taken: list[tuple[int, int]] = []
-    for stage in sorted(first_used.keys() | last_used.keys()):
-        for buffer in first_used[stage]:
-            size, start = buffer.nbytes + -buffer.nbytes % CACHE_LINE, 0
-            for low, high in taken:
-                if low - start >= size:
-                    break
-                start = high
-            spans[buffer] = start, start + size
-            bisect.insort(taken, spans[buffer])
-        for buffer in last_used[stage]:
-            taken.remove(spans[buffer])
-    room = max((stop for _, stop in spans.values()), default=0)
-    return {buffer: start for buffer, (start, _) in spans.items()}, room
+def root_of(buffer: Buffer) -> Buffer:
+    """Returns the buffer whose memory this one is, or is a row of."""
+    while buffer.parent is not None:
+        buffer = buffer.parent.buffer
+    return buffer
 
 
-def _readable(array: Array) -> Array:
-    """Returns the array, or a copy of it if it is not contiguous and aligned."""
-    return array if array.flags.c_contiguous and array.flags.aligned else array.copy()
-
-
-class Program:
+class Program(backend.Program):
     """Compiled stages that run as one call. Inputs and outputs are whole, contiguous buffers.
 
     All intermediates share one scratch allocation. Each run makes its own, so several threads can
-    run a program at once.
+    run a program at once. `loops` has the stages of each loop, and its likely number of iterations.
     """
 
     def __init__(
-        self, stage_list: Sequence[Stage], inputs: Sequence[View], outputs: Sequence[View]
-    ) -> None:
-        self.kernels = [
-            each.function.__module__.removeprefix("sdops.helpers.") for each in stage_list
-        ]
-        self._inputs = [(view.shape, view.dtype) for view in inputs]
-        self._outputs = [(view.shape, view.dtype) for view in outputs]
-        words = [0] * (HEADER_WORDS * len(stage_list))
-        lifetimes: dict[Buffer, list[int]] = defaultdict(list)
-        pointers: dict[int, Buffer] = {}
-        for number, stage in enumerate(stage_list):
-            first = len(words)
-            for leaf in stage.leaves():
-                if isinstance(leaf, View):
-                    lifetimes[leaf.buffer].append(number)
-                    pointers[len(words)] = leaf.buffer
-                    width = leaf.dtype.itemsize
-                    words += [leaf.offset * width, leaf.buffer.nbytes // width - leaf.offset]
-                else:
-                    words.append(
-                        leaf if isinstance(leaf, int) else np.float64(leaf).view(I64).item()
-                    )
-            header = HEADER_WORDS * number + stages.ADDRESS
-            words[header : header + 4] = stage.address(), stage.units, first, len(words) - first
-        self._traffic = sum(buffer.nbytes for buffer in pointers.values())
-
-        # Each run adds a base address to every pointer in the table. Base 0 is zero, for constants,
-        # whose addresses are known now. Base 1 is the scratch memory, and the rest are the inputs
-        # and outputs.
-        bases = {view.buffer: 2 + at for at, view in enumerate([*inputs, *outputs])}
-        self._constants = {
-            each: _readable(each.array) for each in lifetimes if each.array is not None
-        }
-        own = {x: uses for x, uses in lifetimes.items() if x not in bases and x.array is None}
-        assert not any(buffer.is_input for buffer in own)
-        offsets, self.scratch_bytes = _assign_offsets(own)
-        bases |= dict.fromkeys(own, 1)
-        offsets |= {buffer: address(array) for buffer, array in self._constants.items()}
-        for word, buffer in pointers.items():
-            words[word] += offsets.get(buffer, 0)
-        self._table = np.array(words, I64)
-        self._pointers = np.array(list(pointers), np.intp)
-        self._bases = np.array([bases.get(buffer, 0) for buffer in pointers.values()], np.intp)
-
-    def __call__(
         self,
-        inputs: Sequence[Array],
-        each: Callable[[Callable[[int, int], None]], Any] | None = None,
-    ) -> list[Array]:
-        """Runs the stages and returns the outputs. Raises BadValueFound on any fault.
+        stages: Sequence[Stage],
+        inputs: Sequence[View],
+        outputs: Sequence[View],
+        sizes: SizeTable,
+        loops: Sequence[tuple[range, int]] = (),
+    ) -> None:
+        self.kernels = [each.function.__module__.removeprefix("sdops.helpers.") for each in stages]
+        leaves = [list(each.leaves()) for each in stages]
+        buffers = [[x.buffer for x in each if type(x) is View] for each in leaves]
+        self._place(buffers, [each.buffer for each in (*inputs, *outputs)], loops)
 
-        A profiler passes `each`, which is called with a function that runs a range of the stages.
-        """
-        # The stages normally check no bounds, so refuse inputs that differ from the inferred shapes
-        # and dtypes.
-        if [(x.shape, x.dtype) for x in inputs] != self._inputs:
-            raise BadValueFound
-        outputs = [aligned_empty(*form) for form in self._outputs]
-        arrays = [aligned_empty((self.scratch_bytes,), U8), *map(_readable, inputs), *outputs]
-        table = aligned_empty(self._table.shape, I64)
-        table[:] = self._table
-        table[self._pointers] += np.array([0, *map(address, arrays)])[self._bases]
-        threads = max(1, min(pool.get_num_threads(), self._traffic // _BYTES_PER_THREAD))
+        words: list[Any] = [0] * (runner.TABLE_WORDS + runner.HEADER_WORDS * len(stages))
+        for number, stage in enumerate(stages):
+            header = runner.TABLE_WORDS + runner.HEADER_WORDS * number
+            words[header : header + 4] = stage.address(), stage.units, len(words), stage.jump
+            words += self._words(leaves[number])
+        words[runner.BASES_BYTES] = bases_bytes = 8 * self._base_count
+        symbolic = [at for at, word in enumerate(words) if type(word) is SymbolicSize]
+        self._symbolic = np.array(symbolic, np.intp)
+        needed, self._sources = np.unique(
+            sizes.positions([words[at] for at in symbolic]), return_inverse=True
+        )
+        self._needed = needed.tolist()
+        self._table = np.array([0 if type(x) is SymbolicSize else x for x in words], I64)
 
-        def run(first: int, stop: int) -> None:
-            shared = address(table), (first, stop), threads, stages.yield_address()
-            if stages.run_stages(threads, 1, table, *shared):
+        traffic = [sum(each.nbytes for each in own) for own in buffers]
+        for stage_numbers, count in loops:
+            traffic[stage_numbers.start] += count * sum(traffic[at] for at in stage_numbers)
+        # Many sizes could make a polynomial too large, so the sum is taken for each request.
+        self._traffic = sizes.positions(traffic)
+        self._scratch = sizes.position(self._room + bases_bytes + CACHE_LINE)
+        self._forms = [
+            [(sizes.positions(x.shape), x.dtype) for x in each] for each in (inputs, outputs)
+        ]
+
+    def _place(self, buffers: list[list[Buffer]], arrays: list[Buffer], loops: Any) -> None:
+        """Gives each buffer that the stages use a base, and an offset from it."""
+        uses: dict[Buffer, list[int]] = defaultdict(list)
+        rows: dict[Buffer, None] = {}
+        for number, own in enumerate(buffers):
+            for buffer in own:
+                uses[root_of(buffer)].append(number)
+                if buffer.parent is not None:
+                    rows[buffer] = None
+        self._bases = {x: at for at, x in enumerate([*arrays, *rows], runner.FIRST_ARRAY_BASE)}
+        self._base_count = runner.FIRST_ARRAY_BASE + len(self._bases) + 1
+        others = {x: stages for x, stages in uses.items() if x not in self._bases}
+        assert not any(buffer.is_input for buffer in others)
+        self._constants = {x: x.array for x in others if x.contents is not None}
+        own_uses = {x: stages for x, stages in others.items() if x.contents is None}
+        spans = memory.lifetimes(own_uses, [stage_numbers for stage_numbers, _ in loops])
+        self._offsets, self._room = memory.assign_offsets(spans, CACHE_LINE)
+        self._bases |= dict.fromkeys(own_uses, runner.SCRATCH_BASE)
+        self._offsets |= {buffer: address(array) for buffer, array in self._constants.items()}
+
+    def _words(self, leaves: list[Any]) -> list[Any]:
+        """Returns the words of one stage's arguments, as `stages._compiled` reads them."""
+        words: list[Any] = []
+        lists = []
+        for leaf in leaves:
+            if type(leaf) is View:
+                offset = self._offsets.get(leaf.buffer, 0) + leaf.offset * leaf.dtype.itemsize
+                words += self._bases.get(leaf.buffer, 0), offset
+                words += self._bounds(leaf) if checks_bounds() else ()
+            elif type(leaf) is Words:
+                lists.append((len(words), leaf.sizes))
+                words += 0, len(leaf.sizes)
+            elif type(leaf) is Buffer:  # A row that nothing uses gets the spare base.
+                words.append(self._bases.get(leaf, self._base_count - 1))
+            else:
+                words.append(np.float64(leaf).view(I64).item() if type(leaf) is float else leaf)
+        for at, sizes in lists:
+            words[at] = len(words)
+            words += sizes
+        return words
+
+    def _bounds(self, view: View) -> tuple[int, int]:
+        """Returns the end and the first index of a view's memory, counted from its offset."""
+        buffer, width = view.buffer, view.dtype.itemsize
+        low, high = 0, buffer.nbytes // width
+        if (array := self._constants.get(buffer)) is not None:
+            low, high = (
+                (x - address(array)) // width for x in np.lib.array_utils.byte_bounds(array)
+            )
+        elif buffer.parent is not None:
+            reaches = [(n - 1) * step for n, step in zip(*_row_axes(buffer.parent), strict=True)]
+            low, high = sum(x for x in reaches if x < 0), sum(x for x in reaches if x >= 0) + 1
+        return high - view.offset, low - view.offset
+
+    def bind(self, sizes: list[int]) -> "BoundProgram":
+        table = self._table
+        if len(self._symbolic):
+            table = table.copy()
+            table[self._symbolic] = np.array([sizes[at] for at in self._needed], I64)[self._sources]
+        inputs, outputs = (
+            [(tuple([sizes[at] for at in shape]), dtype) for shape, dtype in forms]
+            for forms in self._forms
+        )
+        threads = sum([sizes[at] for at in self._traffic]) // _BYTES_PER_THREAD
+        return BoundProgram(self, table, inputs, outputs, sizes[self._scratch], threads)
+
+
+def _row_axes(array: View) -> tuple[Any, Any]:
+    return array.shape[1:], array.strides[1:]
+
+
+class BoundProgram(backend.BoundProgram):
+    """A Program with its table filled in, which is worth running on up to `threads` threads."""
+
+    def __init__(
+        self, program: Program, table: Array, inputs: Any, outputs: Any, scratch: int, threads: int
+    ) -> None:
+        self._program = program  # It keeps the constants alive.
+        self._table, self._inputs, self._threads = table, inputs, threads
+        self.scratch_bytes, self._stop, self._lead = scratch, len(program.kernels), runner.leader()
+        self._allocations = [
+            partial(empty if scratch < _PLAIN_SCRATCH_BYTES else aligned_empty, (scratch,), U8)
+        ]
+        for shape, dtype in outputs:
+            is_small = math.prod(shape) * dtype.itemsize < MIN_ALIGNED_BYTES
+            self._allocations.append(partial(empty if is_small else aligned_empty, shape, dtype))
+
+    def __call__(self, inputs: list[Any], each: Any = None) -> list[Any]:
+        for at, (shape, dtype) in enumerate(self._inputs):
+            x = inputs[at]
+            # The stages normally check no bounds, so refuse what differs from the inferred Spec.
+            if x.shape != shape or (x.dtype is not dtype and x.dtype != dtype):
                 raise BadValueFound
-
+            if not (isinstance(x, ndarray) and (flags := x.flags).c_contiguous and flags.aligned):
+                inputs[at] = np.array(x, order="C")
+        scratch, *outputs = [allocate() for allocate in self._allocations]
+        arrays = self._table, scratch, *inputs, *outputs
         if each is None:
-            run(0, len(self.kernels))
+            self._run(arrays, 0, self._stop)
         else:
-            each(run)
+            each(partial(self._run, arrays))
         return outputs
+
+    def _run(self, arrays: tuple[Any, ...], first: int, stop: int) -> None:
+        threads = self._threads > 1 and min(self._threads, pool.get_num_threads())
+        while first < stop:
+            if threads > 1:
+                first = runner.Team.take(threads).run(arrays, first, stop)
+            else:
+                first = self._lead(arrays, 0, first, stop)
+            if first == runner.FAULT:
+                raise BadValueFound

@@ -1,4 +1,4 @@
-"""Softmax, layer normalisation and reductions, computed along contiguous rows."""
+"""Softmax and layer normalisation, computed along contiguous rows."""
 
 import math
 import operator
@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
+from sdops.compiler.views import View
 from sdops.core.dtypes import DType
-from sdops.core.windows import Slide
+from sdops.core.sizes import larger
 from sdops.helpers.cpu.simd.control import Cell, loop, vectors, when
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import (
@@ -23,14 +24,13 @@ from sdops.helpers.cpu.simd.vector import (
     sqrt,
     where,
 )
-from sdops.helpers.cpu.staged import primitives, windows
+from sdops.helpers.cpu.staged import primitives
 from sdops.helpers.cpu.staged.formulas import HEAD, Formula, Sink
 from sdops.helpers.cpu.staged.lowering import lowers
 from sdops.helpers.cpu.staged.pointwise import UNIT, add_with_epilogue, contiguous, with_bias
 from sdops.helpers.cpu.staged.primitives import FLOATS
 from sdops.helpers.cpu.staged.stages import Stage
 from sdops.helpers.cpu.staged.underflow import scale_factor, scaled_exp, unscale
-from sdops.helpers.cpu.staged.views import View
 
 # This many elements are summed in their own dtype before the sum is added to a float64 total.
 _PARTIAL_SUM_LENGTH = 32 * LANES
@@ -45,15 +45,13 @@ def _masked(value: Vector, count: Vector | None, rest: float) -> Vector:
     return value if count is None else where(first_lanes(count), value, rest)
 
 
-def _row_max(
-    row: Memory, larger: Callable[[Vector, Vector], Vector] = primitives.maximum
-) -> Vector:
-    """Returns the row's maximum, using `larger` to compare."""
+def _row_max(row: Memory, pick: Callable[[Vector, Vector], Vector] = primitives.maximum) -> Vector:
+    """Returns the row's maximum, using `pick` to compare."""
     best = Cell(full(-math.inf, row.dtype))
     for at, count in vectors(0, row.size):
         value = _masked(row.load_first(at, count), count, -math.inf)
-        best.value = larger(value, best.value)
-    return best.value.reduce(larger)
+        best.value = pick(value, best.value)
+    return best.value.reduce(pick)
 
 
 def _row_sum(row: Memory, term: _Term | None = None, partial_dtype: DType | None = None) -> Vector:
@@ -129,17 +127,10 @@ def _normalize(row: Memory, sink: Sink, number: Vector, epsilon: Vector) -> None
         output_row.put(at, count, (row.load_first(at, count) - mean) * scale)
 
 
-def _reduce(row: Memory, sink: Sink, number: Vector, action: str) -> None:
-    """Stores a row's "sum", "mean" or "max"."""
-    reductions: dict[str, Any] = {"sum": _row_sum, "mean": _mean, "max": _row_max}
-    sink.out.memory[number] = reductions[action](row)
-
-
 _ACTIONS: dict[str, Callable[..., None]] = {
     "softmax": _softmax,
     "log_softmax": _log_softmax,
     "normalize": _normalize,
-    "reduce": _reduce,
 }
 
 
@@ -152,9 +143,9 @@ def _each_row(
         _ACTIONS[action](x.part(number * length, length), sink, number, *more)
 
 
-def _row_stage(x: View, length: int, *action: Any) -> Callable[[Sink], Stage]:
+def _row_stage(x: View, rows: int, length: int, *action: Any) -> Callable[[Sink], Stage]:
     """Returns a function from a Sink to the stage that applies `action` to x's rows."""
-    rows, unit_rows = x.size // length, ceil_div(UNIT, length)
+    unit_rows = larger(ceil_div(UNIT, larger(length, 1)), 1)
     arguments = x, (rows, length, unit_rows), *action
     return lambda sink: Stage(_each_row, ceil_div(rows, unit_rows), (sink, *arguments))
 
@@ -168,7 +159,8 @@ def _lower_along_axes(
     inner = {axis % len(x.shape) for axis in axes}
     order = sorted(x.order(), key=inner.__contains__)
     length = math.prod(x.shape[axis] for axis in inner)
-    make = _row_stage(contiguous(stages, x.transposed(order)), length, *action)
+    rows = math.prod(x.shape[axis] for axis in order if axis not in inner)
+    make = _row_stage(contiguous(stages, x.transposed(order)), rows, length, *action)
     return add_with_epilogue(
         stages, make, epilogue, View.new(x.shape, x.dtype, order), order, -len(inner)
     )
@@ -200,35 +192,5 @@ def _layer_norm(
     return _lower_along_axes(stages, x, axes, epilogue, "normalize", float(epsilon))
 
 
-def _lower_reduction(
-    action: str, stages: list[Stage], x: View, axes: View | None, *, keep_dims: bool, result: Any
-) -> View | None:
-    """Lowers a reduction, if the reduced axes are adjacent in memory."""
-    rank, order = len(x.shape), x.order()
-    reduced = {axis % rank for axis in (range(rank) if axes is None else axes.ints())}
-    places = [at for at, axis in enumerate(order) if axis in reduced and x.shape[axis] > 1]
-    if x.dtype not in FLOATS or not places:
-        return None
-    x, low, high = x.transposed(order), places[0], places[-1] + 1
-    outer, inner = math.prod(x.shape[:low]), math.prod(x.shape[high:])
-    sides = x.shape[low], math.prod(x.shape[low + 1 : high])
-    too_long = inner > 1 and max(sides) > windows.LONGEST_SIDE
-    if outer * inner != math.prod(result.shape) or too_long:
-        return None
-    x = contiguous(stages, x)
-    if inner == 1:
-        make = _row_stage(x, math.prod(sides), "reduce", action)
-    else:
-        slides = [Slide(side, side, 1, 1, 0, 0, 1) for side in sides]
-        # One window covers all the reduced axes. `sliding` reads only the shape, not the strides.
-        make = windows.sliding(x.restrided((outer, *sides, inner), (0,) * 4), slides, action)
-    kept = [axis for axis in range(rank) if keep_dims or axis not in reduced]
-    out = View.new(result.shape, x.dtype, [kept.index(axis) for axis in order if axis in kept])
-    add_with_epilogue(stages, make, Formula.of(HEAD), out.restrided((outer, inner), (inner, 1)))
-    return out
-
-
 for _action in ("softmax", "log_softmax"):
     lowers(_action, takes_epilogue=True)(partial(_lower_softmax, _action))
-for _action in ("sum", "mean", "max"):
-    lowers(f"reduce_{_action}")(partial(_lower_reduction, _action))

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from sdops.compiler.views import View
+from sdops.core.sizes import is_symbolic, same
 from sdops.core.windows import Slide, Window, per_axis
 from sdops.helpers.cpu.simd.control import Cell, branch, loop, when
 from sdops.helpers.cpu.simd.memory import Memory
@@ -17,7 +19,6 @@ from sdops.helpers.cpu.staged.lowering import lowers
 from sdops.helpers.cpu.staged.pointwise import add_with_epilogue, contiguous, unravel
 from sdops.helpers.cpu.staged.primitives import FLOATS
 from sdops.helpers.cpu.staged.stages import Stage
-from sdops.helpers.cpu.staged.views import View
 
 _MAX_UNROLLED_WIDTH = 7
 # The longest side of a window. A longer sequential sum would lose accuracy.
@@ -98,7 +99,7 @@ def _slide(
 
 def _padding_matters(weights: View, slides: Sequence[Slide]) -> bool:
     """True if a zero of the padding might meet an infinite or NaN weight, which gives NaN."""
-    is_padded = any(each.padded_size > each.size for each in slides)
+    is_padded = any(not same(each.padded_size, each.size) for each in slides)
     return is_padded and (weights.value is None or not np.isfinite(weights.value).all())
 
 
@@ -112,14 +113,17 @@ def sliding(x: View, slides: Sequence[Slide], action: View | str) -> Callable[[S
     down, across = (_UNIT_AXIS, *slides)[-2:]
     channels, count = x.shape[-1], ceil_div(x.shape[-1], LANES)
     # Each block of channels has an overhead of about one vector's work.
-    fitting = range(max(min(channels // LANES, 4), 1), 0, -1)
-    width = min(fitting, key=lambda each: ceil_div(count, each) * (each + 1))
+    width = 1
+    if not is_symbolic(channels):
+        fitting = range(max(min(channels // LANES, 4), 1), 0, -1)
+        width = min(fitting, key=lambda each: ceil_div(count, each) * (each + 1))
+    is_narrow = not is_symbolic(across.kernel) and across.kernel <= _MAX_UNROLLED_WIDTH
     weights = action if isinstance(action, View) else None
     fixed = {
         "action": "sum" if weights else action,
         "width": width,
         "is_short": channels < LANES,
-        "unrolled": across.kernel if across.kernel <= _MAX_UNROLLED_WIDTH else None,
+        "unrolled": int(across.kernel) if is_narrow else None,
         "weighs_padding": weights is not None and _padding_matters(weights, slides),
     }
     units = x.shape[0] * down.windows * ceil_div(count, width)
@@ -158,7 +162,7 @@ def _pool(
         window = Window(per_axis("kernel", sizes, rank - 2), steps, **geometry)
         slides = list(window.slides(x.transposed(order).shape[1:-1]))
     overhangs = count_padding and geometry["ceil_mode"]
-    if x.dtype not in FLOATS or rank > 4 or overhangs or max(sizes) > LONGEST_SIDE:
+    if x.dtype not in FLOATS or rank > 4 or overhangs or any(x > LONGEST_SIDE for x in sizes):
         return None
     x = contiguous(stages, x.transposed(order))
     make = sliding(x, slides, "padded mean" if count_padding else action)

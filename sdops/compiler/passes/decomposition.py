@@ -6,8 +6,8 @@ from functools import partial, reduce
 
 import numpy as np
 
-from sdops.executor.ir import IRGraph, Operation, Tensor
-from sdops.executor.passes.patterns import scalar
+from sdops.compiler.ir import IRGraph, Operation, Tensor
+from sdops.compiler.passes.patterns import scalar
 
 _WIDE_FLOATS = ("float32", "float64")
 # A `mergeadd` of more arrays than this gains nothing from being fused.
@@ -74,7 +74,7 @@ def unfold_arithmetic(ir: IRGraph) -> None:
         if name == "mergeadd":
             return reduce(partial(ir, "add"), inputs) if len(inputs) <= _MAX_ADDENDS else None
         exponent = scalar(inputs[1])
-        if exponent not in (2, 3) or x.spec != operation.outputs[0].spec:
+        if exponent not in (2, 3) or not x.is_like(operation.outputs[0]):
             return None
         square = ir("square", x)
         return square if exponent == 2 else ir("multiply", square, x)
@@ -92,10 +92,11 @@ def unfold_einsum(ir: IRGraph) -> None:
         if terms is None or operation.outputs[0].dtype not in _WIDE_FLOATS:
             return None
         (left, right, result), (a, b) = terms.groups(), operation.inputs
-        pairs = {*zip(left, a.shape, strict=True), *zip(right, b.shape, strict=True)}
+        pairs = [*zip(left, a.shape, strict=True), *zip(right, b.shape, strict=True)]
         sizes = dict(pairs)
+        broadcasts = any(size != sizes[letter] for letter, size in pairs)
         repeats = any(len(set(term)) < len(term) for term in terms.groups())
-        if repeats or len(sizes) < len(pairs) or not set(left) ^ set(right) <= set(result):
+        if repeats or broadcasts or not set(left) ^ set(right) <= set(result):
             return None
         batch = [each for each in result if each in left and each in right]
         rows = [each for each in left if each not in right]

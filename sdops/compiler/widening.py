@@ -8,9 +8,10 @@ node runs on float32 inputs instead, and its result is rounded only where someth
 from collections.abc import Sequence
 from typing import Any
 
+from sdops.compiler.inference import try_infer
+from sdops.compiler.ir import Operation
 from sdops.core import dtypes
 from sdops.core.spec import Spec
-from sdops.executor.ir import Operation, try_infer
 from sdops.registry.binding import Call
 from sdops.registry.traits import Trait
 

@@ -3,25 +3,13 @@
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
-from sdops.executor.ir import IRGraph, Operation, Tensor
-from sdops.helpers.cpu.staged.lowering import LOWERINGS
-from sdops.helpers.cpu.staged.tracer import Trace, trace
+from sdops.compiler.backend import Backend
+from sdops.compiler.ir import IRGraph, Operation, Tensor
+from sdops.core.sizes import all_same
 from sdops.registry.binding import Call
-from sdops.registry.traits import Trait
 
 # The most elementwise operations in one kernel, which bounds the time that it takes to compile.
 _MAX_FUSED = 24
-
-
-def trace_of(operation: Operation) -> Trace | None:
-    """Returns an elementwise operation's traced formula, or None if a kernel cannot compute it."""
-    if Trait.ELEMENTWISE not in operation.op.traits or not operation.can_rewrite:
-        return None
-    inputs, (y,) = operation.inputs, operation.outputs
-    # `equals` can give a single False for shapes that do not broadcast.
-    if any(x is None or len(x.shape) > len(y.shape) for x in inputs):
-        return None
-    return trace(operation.op, [x.dtype for x in inputs], y.dtype, operation.arguments)
 
 
 @dataclass(eq=False)
@@ -34,22 +22,17 @@ class _Group:
     # members to its results before it stores them.
     head: list[Operation] = field(default_factory=list)
 
-    def try_add(self, operation: Operation) -> bool:
+    def try_add(self, operation: Operation, backend: Backend) -> bool:
         """Adds an operation that only this group reads. Returns False if it cannot be fused."""
-        produced, result = operation.outputs[0].spec, self.members[0].outputs[0].spec
-        if operation.is_pinned or produced.shape != result.shape:
+        produced, result = operation.outputs[0], self.members[0].outputs[0]
+        if operation.is_pinned or operation.loop or not all_same(produced.shape, result.shape):
             return False
-        if trace_of(operation):
+        if backend.is_elementwise(operation):
             if len(self.members) >= _MAX_FUSED:
                 return False
             self.members.append(operation)
             return True
-        lowering = LOWERINGS.get(operation.op.name)
-        if (
-            self.head
-            or produced != result
-            or not (lowering and lowering.takes_epilogue and operation.can_rewrite)
-        ):
+        if self.head or not (produced.is_like(result) and backend.takes_epilogue(operation)):
             return False
         self.head.append(operation)
         return True
@@ -62,7 +45,7 @@ class _Group:
         return replace(parts[-1], call=Call(inputs, {}, {}), parts=parts) if parts[1:] else parts[0]
 
 
-def fuse(ir: IRGraph) -> None:
+def fuse(ir: IRGraph, backend: Backend) -> None:
     """Fuses each operation into the group that is its only reader, where that is possible.
 
     A group runs at the position of its last member.
@@ -74,8 +57,8 @@ def fuse(ir: IRGraph) -> None:
     for operation in reversed(ir.operations):
         reading = readers[operation.outputs[0]] if len(operation.outputs) == 1 else set()
         group = next(iter(reading)) if len(reading) == 1 else None
-        if group is None or not group.try_add(operation):
-            group = _Group([operation]) if trace_of(operation) else None
+        if group is None or not group.try_add(operation, backend):
+            group = _Group([operation]) if backend.is_elementwise(operation) else None
             kept.append(group or operation)
         elif operation in group.head:
             group = None  # The head reads its inputs from memory, so their producers cannot join.

@@ -1,43 +1,61 @@
-"""The executor's intermediate representation (IR): a list of operations that passes rewrite."""
+"""The compiler's intermediate representation (IR): a list of operations that passes rewrite."""
 
-import itertools
-import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from sdops.compiler import folding, inference
+from sdops.compiler.views import View
 from sdops.core.arrays import Array
-from sdops.core.errors import IgnoreBadInput
+from sdops.core.constant import Constant, hold
+from sdops.core.dtypes import DType
 from sdops.core.limits import within_array_limit
-from sdops.core.spec import UNKNOWN, Spec, has_static_shape
+from sdops.core.sizes import all_same, is_symbolic, key_of, size_array
+from sdops.core.spec import Spec, has_static_shape
 from sdops.graph.dataflow import Node
-from sdops.helpers.cpu import workload
 from sdops.registry import dispatch, tracing
 from sdops.registry.binding import Call
 from sdops.registry.folding import MAX_FOLDED_ELEMENTS
 from sdops.registry.op import Op
-from sdops.registry.platforms import CPU
-
-# A plan keeps its folded constants, so a folded result may take at most this many bytes, or this
-# multiple of its inputs' bytes if that is more.
-_FOLDED_BYTES = 2**20
-_FOLDED_GROWTH = 4
 
 
 @dataclass(eq=False, slots=True)
 class Tensor(tracing.Tensor):
-    """A value in the IR: a feed, a variable, a constant or an operation's output."""
+    """A value in the IR: a feed, a variable, a constant or an operation's output.
+
+    Its sizes may be symbolic. So may the value in its Spec, which is then an array of objects.
+    """
 
     _tracer: "IRGraph"
     spec: Spec
     name: str = ""
     producer: "Operation | None" = None
     replacement: "Tensor | None" = None
+    # A large constant is here and not in the Spec, so that its array can be released.
+    stored: View | None = None
+
+    @property
+    def is_known(self) -> bool:
+        """True if the elements are constants or symbolic sizes, so that nothing computes them."""
+        return self.stored is not None or (
+            self.spec.value is not None and self.spec.kind == "array"
+        )
+
+    @property
+    def holds_sizes(self) -> bool:
+        """True if some element is a symbolic size."""
+        return self.spec.value is not None and self.spec.value.dtype.hasobject
+
+    @property
+    def is_constant(self) -> bool:
+        return self.is_known and not self.holds_sizes
 
     @property
     def value(self) -> Array | None:
         """The tensor's array if it is a constant, and otherwise None."""
-        return self.spec.value if self.spec.kind == "array" else None
+        if self.stored is not None:
+            return self.stored.value
+        return self.spec.value if self.is_constant else None
 
     @property
     def shape(self) -> Any:
@@ -45,7 +63,13 @@ class Tensor(tracing.Tensor):
 
     @property
     def has_static_shape(self) -> bool:
+        """True for an array whose sizes are all numbers or symbolic sizes."""
         return has_static_shape(self.spec)
+
+    def is_like(self, other: "Tensor") -> bool:
+        """True if the two tensors have the same kind, dtype and shape in every run."""
+        a, b = self.spec, other.spec
+        return a.kind == b.kind and a.dtype == b.dtype and all_same(a.shape, b.shape)
 
     def current(self) -> "Tensor":
         """Returns the tensor that rewrites have replaced this one with, or else this one."""
@@ -56,8 +80,28 @@ class Tensor(tracing.Tensor):
 
 
 @dataclass(eq=False, slots=True)
+class Loop:
+    """A loop whose arrays keep their shapes, so that it can run inside a program.
+
+    The body's results are the next values of `carried`, and then the rows that it collects. The
+    loop's outputs are the last values of the first few of `carried`, and then the stacked rows. The
+    body reads outer tensors directly.
+    """
+
+    body: "IRGraph"
+    # The body's int64 scalar that counts the iterations from 0.
+    counter: Tensor
+    # Maps each tensor of the body that changes with the iteration to its outer first value.
+    carried: dict[Tensor, Tensor]
+    # Maps each tensor of the body that is `array[counter]` to that outer array.
+    rows: dict[Tensor, Tensor]
+    # The number of iterations. If it is None, the loop runs while the last carried value is true.
+    count: int | None
+
+
+@dataclass(eq=False, slots=True)
 class Operation:
-    """A call of an op in the IR, or several calls that were fused."""
+    """A call of an op in the IR, or several calls that were fused or made into a Loop."""
 
     name: str
     op: Op
@@ -75,8 +119,11 @@ class Operation:
     # True if a run need not call the shape function again: all input and output shapes are known,
     # so are the input values that it reads, and no output exceeds the limit on an array's size.
     is_fully_inferred: bool = False
-    # The original operations, if this one is a fusion. It has the last one's name, op and outputs.
+    # The original operations, if this one is a fusion or a loop. They compute the same outputs.
     parts: Sequence["Operation"] = ()
+    loop: Loop | None = None
+    # For a node of an inlined branch, the start of its error messages.
+    context: str = ""
 
     @property
     def inputs(self) -> list[Any]:
@@ -90,7 +137,9 @@ class Operation:
     def is_pure(self) -> bool:
         """True if the operation uses no state, random numbers or nested graphs."""
         op = self.op
-        return not (op.stateful or op.random or self.seed_node or op.binder.takes_graphs)
+        return not (
+            op.stateful or op.random or self.seed_node or op.binder.takes_graphs or self.loop
+        )
 
     @property
     def can_rewrite(self) -> bool:
@@ -103,12 +152,7 @@ class Operation:
     @property
     def description(self) -> str:
         """The node's name and op, as error messages give them."""
-        return f"node {self.name!r} ({self.op.name})"
-
-    def work(self) -> int:
-        """Returns the estimated cost in elements processed, or 0 if it is not fully inferred."""
-        parts = [each for each in self.parts or [self] if each.is_fully_inferred]
-        return sum(workload.work(each.op, each.inputs, each.outputs) for each in parts)
+        return f"{self.context}node {self.name!r} ({self.op.name})"
 
 
 # A rewrite rule returns the replacements for an operation's outputs, or None to keep it.
@@ -118,27 +162,46 @@ Rule: TypeAlias = Callable[["IRGraph", Operation], Tensor | list[Tensor] | None]
 class IRGraph(tracing.Tracer):
     """The operations of a run in execution order, and the tensors that the run returns.
 
-    With `folds`, operations on constants are evaluated as they are added.
+    With `folds`, operations on constants and sizes are evaluated as they are added.
     """
 
     def __init__(self, *, folds: bool) -> None:
         self.operations: list[Operation] = []
         self.results: list[Tensor] = []
-        self._folds = folds
+        self.folds = folds
         self._small_constants: dict[Any, Tensor] = {}
-        # The name for the operations that a pass adds.
-        self.node_name = ""
+        # The name and context for the operations that a pass adds.
+        self.node_name = self.context = ""
 
-    def constant(self, array: Array) -> Tensor:
+    def constant(self, array: Array | Constant | View) -> Tensor:
         """Returns a constant tensor for the array, which becomes read-only.
 
         Equal small constants share one tensor, so that duplicate operations on them can be merged.
         """
-        array.flags.writeable = False
-        tensor = Tensor(self, Spec.of(array))
-        if array.size > MAX_FOLDED_ELEMENTS:
+        held = array if isinstance(array, View) else hold(array)
+        if isinstance(held, Constant | View):
+            view = held if isinstance(held, View) else View.constant(held)
+            return Tensor(self, Spec(view.shape, view.dtype), stored=view)
+        tensor = Tensor(self, Spec.of(held))
+        if held.size > MAX_FOLDED_ELEMENTS:
             return tensor
-        return self._small_constants.setdefault((array.dtype, array.shape, array.tobytes()), tensor)
+        return self._small_constants.setdefault((held.dtype, held.shape, held.tobytes()), tensor)
+
+    def sizes(self, entries: Sequence[Any], dtype: Any = "int64", shape: Any = None) -> Tensor:
+        """Returns a tensor of integers that may be symbolic. By default it is a vector."""
+        array = size_array(entries, (len(entries),) if shape is None else shape, dtype)
+        if not array.dtype.hasobject:
+            return self.constant(array)
+        spec = Spec(array.shape, dtype, array)
+        key = spec.dtype, array.shape, *map(key_of, entries)
+        return self._small_constants.setdefault(key, Tensor(self, spec))
+
+    def bind(self, op: Op, inputs: Sequence[Any], arguments: Any) -> Call:
+        """Binds a call as any Tracer does, and also accepts lists that hold symbolic sizes."""
+        inputs = [
+            self.sizes(x) if type(x) is list and any(map(is_symbolic, x)) else x for x in inputs
+        ]
+        return super().bind(op, inputs, arguments)
 
     def append(self, operation: Operation, infers: bool = True) -> list[Tensor] | None:
         """Infers the operation, folds or appends it, and returns its output tensors.
@@ -146,10 +209,11 @@ class IRGraph(tracing.Tracer):
         Returns None if `infers` is false or inference fails. The operation is still appended, so
         that the run raises any error when it gets there.
         """
-        specs = _infer_operation(operation) if infers else None
-        folded = _try_fold(operation, specs) if self._folds and specs is not None else None
-        if folded is not None:
-            return list(map(self.constant, folded))
+        specs, is_exact = inference.infer(operation) if infers else (None, False)
+        if specs is not None and self.folds:
+            folded = folding.fold(operation, specs) if is_exact else None
+            if folded is not None:
+                return [self.known(x, spec.dtype) for x, spec in zip(folded, specs, strict=True)]
         self.operations.append(operation)
         if specs is None:
             return None
@@ -161,17 +225,25 @@ class IRGraph(tracing.Tracer):
         given = zip(
             operation.call.values(), operation.op.binder.by_value(operation.call), strict=True
         )
-        operation.is_fully_inferred = all(
-            x.has_static_shape and within_array_limit(x.spec) for x in operation.outputs
-        ) and all(
-            each is None or (each.has_static_shape and (each.value is not None or not by_value))
-            for each, by_value in given
+        operation.is_fully_inferred = (
+            is_exact
+            and all(x.has_static_shape and within_array_limit(x.spec) for x in operation.outputs)
+            and all(
+                x is None or (x.has_static_shape and (x.is_known or not by_value))
+                for x, by_value in given
+            )
         )
         return operation.outputs
 
+    def known(self, value: Array | View, dtype: DType) -> Tensor:
+        """Returns the tensor for a constant, or for an array of objects that holds sizes."""
+        if isinstance(value, View) or not value.dtype.hasobject:
+            return self.constant(value)
+        return self.sizes(value.ravel().tolist(), dtype, value.shape)
+
     def add(self, op: Op, call: Call) -> list[Tensor]:
         """Adds a call for a pass and returns its outputs. Inference must succeed."""
-        outputs = self.append(Operation(self.node_name, op, call))
+        outputs = self.append(Operation(self.node_name, op, call, context=self.context))
         assert outputs is not None, (op.name, call)
         return outputs
 
@@ -192,20 +264,21 @@ class IRGraph(tracing.Tracer):
         for operation in before:
             if has_changed:
                 operation.call = operation.call.map(Tensor.current)
-            self.node_name = operation.name
+            self.node_name, self.context = operation.name, operation.context
             applies = ops is None or (operation.op.name in ops and operation.can_rewrite)
-            given = rule(self, operation) if applies else None
-            replacements = dispatch.unpack(given)
+            given = rule(self, operation) if applies and not operation.loop else None
+            new = dispatch.unpack(given)
             # Later operations were inferred from the old outputs' Specs, so the new ones must
             # match.
-            if given is None or _specs(replacements) != _specs(operation.outputs):
+            old = operation.outputs
+            if given is None or len(new) != len(old) or not all(map(Tensor.is_like, new, old)):
                 self.operations.append(operation)
                 continue
             has_changed = True
-            for old, new in zip(operation.outputs, replacements, strict=True):
-                old.replacement = new
-                if operation.is_pinned and new.producer is not None:
-                    new.producer.is_pinned = True
+            for tensor, replacement in zip(old, new, strict=True):
+                tensor.replacement = replacement
+                if operation.is_pinned and replacement.producer is not None:
+                    replacement.producer.is_pinned = True
         if has_changed:
             self.results = [each.current() for each in self.results]
             self.remove_dead_operations()
@@ -224,63 +297,3 @@ class IRGraph(tracing.Tracer):
         yield from self.results
         for operation in self.operations:
             yield from operation.call.present()
-
-    def is_worth_compiling(self) -> bool:
-        """True if the large pure operations add up to enough work to justify compiling."""
-        works = (each.work() for each in self.operations if each.is_pure)
-        return (
-            sum(each for each in works if each >= workload.WORTH_STARTING)
-            >= workload.WORTH_COMPILING
-        )
-
-
-def _specs(tensors: list[Tensor]) -> list[Spec]:
-    return [each.spec for each in tensors]
-
-
-def _infer_operation(operation: Operation) -> list[Spec] | None:
-    """Returns the operation's output Specs, or None if they cannot be inferred."""
-    call = operation.call.map(lambda tensor: tensor.spec)
-    if operation.seed_node is not None:
-        call = call._replace(arguments={**call.arguments, "seed": 0})
-    return try_infer(operation.op, call)
-
-
-def try_infer(op: Op, call: Call) -> list[Spec] | None:
-    """Returns the output Specs of a call, or None if it is invalid or an input is UNKNOWN."""
-    if not op.binder.takes_graphs and any(each is UNKNOWN for each in call.present()):
-        return None
-    with IgnoreBadInput():
-        return dispatch.infer_outputs(op, call)
-    return None
-
-
-def _try_fold(operation: Operation, specs: list[Spec]) -> list[Array] | None:
-    """Returns the operation's outputs as constants, or None if they may vary or are too large."""
-    # A variable that cannot change has a value in its Spec.
-    is_read = operation.op.name == "read_variable"
-    if not (specs and (operation.is_pure or is_read) and all(x.kind == "array" for x in specs)):
-        return None
-    known = [each.value for each in specs if each.value is not None]
-    if len(known) == len(specs) and operation.op.value_check is None:
-        return known
-    given: list[Any] = [each.value for each in operation.call.present()]
-    if any(each is None for each in given):
-        return None
-    max_bytes = max(_FOLDED_BYTES, _FOLDED_GROWTH * sum(map(_stored_bytes, given)))
-    if sum(map(_least_bytes, specs)) > max_bytes:
-        return None
-    with IgnoreBadInput():
-        results = dispatch.run(operation.op, operation.call.map(lambda each: each.value), CPU)
-        return results if sum(each.nbytes for each in results) <= max_bytes else None
-    return None
-
-
-def _stored_bytes(array: Array) -> int:
-    """Returns the bytes that an array really occupies, not counting its broadcast axes."""
-    return array.itemsize * math.prod(itertools.compress(array.shape, array.strides))
-
-
-def _least_bytes(spec: Spec) -> int:
-    """Returns the bytes in an array of this Spec, counting each unknown size as 1."""
-    return math.prod(1 if size is None else size for size in spec.shape or ()) * spec.dtype.itemsize

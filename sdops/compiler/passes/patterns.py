@@ -10,8 +10,8 @@ import math
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
+from sdops.compiler.ir import Tensor
 from sdops.core import dtypes
-from sdops.executor.ir import Tensor
 from sdops.registry.traits import Trait
 
 # The values that a match has bound to the pattern's names.
@@ -20,7 +20,7 @@ Bindings: TypeAlias = dict[str, Any]
 
 def scalar(tensor: Tensor) -> float | None:
     """Returns the tensor's value if it is a float constant with one element, or else None."""
-    value = tensor.value
+    value = tensor.spec.value if tensor.is_constant else None
     is_scalar = value is not None and value.size == 1 and dtypes.is_float(value.dtype)
     return float(value.item()) if value is not None and is_scalar else None
 
@@ -28,7 +28,7 @@ def scalar(tensor: Tensor) -> float | None:
 def op_of(tensor: Tensor) -> str | None:
     """Returns the canonical name of the op that produces the tensor, if a pass may rewrite it."""
     producer = tensor.producer
-    if producer is None or not producer.can_rewrite:
+    if producer is None or producer.loop or not producer.can_rewrite:
         return None
     return producer.op.canonical_name
 
@@ -80,7 +80,7 @@ def reduced(op: str, inner: Any) -> Any:
         if operation is not None and op_of(tensor) == op and operation.arguments["keep_dims"]:
             x, given = operation.inputs
             rank = len(x.shape)
-            listed = range(rank) if given is None else given.value.ravel().tolist()
+            listed = range(rank) if given is None else map(int, given.spec.value.flat)
             axes = sorted(axis % rank for axis in listed)
             if bindings.get("axes", axes) == axes:
                 yield from match(inner, x, {**bindings, "axes": axes})

@@ -2,9 +2,19 @@
 
 from typing import Any
 
+from sdops.compiler.ir import IRGraph, Operation, Tensor
+from sdops.core.sizes import all_same, is_symbolic
 from sdops.core.windows import Window
-from sdops.executor.ir import IRGraph, Operation, Tensor
 from sdops.registry.traits import Trait
+
+
+def passed_through(operation: Operation) -> Tensor | None:
+    """Returns the one input of an identity, so that the builder's patterns can look through it."""
+    op, inputs = operation.op, operation.inputs
+    if op.name != "identity" or op.is_user_implemented or inputs[0].spec.kind == "unknown":
+        return None
+    tensor: Tensor = inputs[0]
+    return tensor
 
 
 def skip_identities(ir: IRGraph) -> None:
@@ -27,13 +37,13 @@ def skip_identities(ir: IRGraph) -> None:
         if not operation.is_fully_inferred:
             return None
         if Trait.NO_OP_IF_SAME_SPEC in op.traits:
-            changes = inputs[0].spec != outputs[0].spec
+            changes = not inputs[0].is_like(outputs[0])
         elif (
             op.name == "transpose"
             and inputs[1] is not None
             and not operation.arguments["conjugate"]
         ):
-            changes = inputs[1].value.tolist() != list(range(len(inputs[0].shape)))
+            changes = not all_same(inputs[1].spec.value.tolist(), range(len(inputs[0].shape)))
         else:
             changes = Trait.NO_OP_IN_INFERENCE not in op.traits or operation.arguments["training"]
         return None if changes else inputs[:1]
@@ -74,7 +84,8 @@ def fold_padding(ir: IRGraph) -> None:
         is_zero = value is None or (value.value is not None and not value.value.any())
         if (
             axes
-            or not is_zero
+            or not (is_zero and paddings.is_constant)
+            or any(map(is_symbolic, weights.shape))
             or pad.arguments["mode"] != "constant"
             or arguments["padding"] != "valid"
         ):

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from sdops.compiler.ir import IRGraph, Operation, Tensor
+from sdops.compiler.passes.patterns import Bindings, is_close, match, reduced, scalar, times
 from sdops.declarable.nn.activation import GELU_CUBIC, GELU_SLOPE
-from sdops.executor.ir import IRGraph, Operation, Tensor
-from sdops.executor.passes.patterns import Bindings, is_close, match, reduced, scalar, times
 
 
 def _replace_matches(
@@ -26,7 +26,7 @@ def _replace_matches(
         (y,) = operation.outputs
         if y.dtype not in dtypes:
             return None
-        fitting = (bindings for bindings in match(pattern, y, {}) if bindings["x"].spec == y.spec)
+        fitting = (bindings for bindings in match(pattern, y, {}) if bindings["x"].is_like(y))
         return next(filter(None, map(build, fitting)), None)
 
     ir.rewrite(rule, {x.op.name for x in ir.operations if x.op.canonical_name in ops})

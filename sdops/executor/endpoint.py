@@ -1,0 +1,163 @@
+"""Running a graph from given feeds to given outputs: checking feeds and handing back results."""
+
+import os
+from collections.abc import Mapping, MutableMapping, Sequence
+from dataclasses import replace
+from functools import partial
+from operator import itemgetter
+from typing import Any
+
+from numpy import ndarray
+
+from sdops.compiler import passes
+from sdops.compiler.backend import find_backend
+from sdops.compiler.options import Options
+from sdops.compiler.outline import Outline, make_outline
+from sdops.compiler.region import whole_region
+from sdops.core.arrays import Array, as_array, convert
+from sdops.core.caching import cached_property
+from sdops.core.collector import collector_paused
+from sdops.core.containers import ArrayList, Variable, arrays_in
+from sdops.core.errors import InvalidValueError, internal_errors, raise_within
+from sdops.core.spec import Spec, VariableSpec, compatible, format_shape
+from sdops.executor.nested import PlannedGraph
+from sdops.executor.placement import place_feed, results_for_caller
+from sdops.executor.planner import Planner
+from sdops.executor.state import State
+from sdops.executor.streams import RunSeeds
+from sdops.graph.dataflow import Dataflow, Ref
+from sdops.registry.platforms import CPU, Platform, find_platform
+
+
+class Feed:
+    """A tensor that is fed under `name`, and the Spec that its values must have."""
+
+    def __init__(self, name: str, ref: Ref, spec: Spec) -> None:
+        self.name, self.ref, self.spec = name, ref, spec
+        self._dtype, self._rank = spec.dtype if spec.kind == "array" else None, spec.rank
+        axes = [axis for axis, size in enumerate(spec.shape or ()) if size is not None]
+        self._fixed_sizes: Any = itemgetter(*axes) if axes else len
+        self._expected = self._fixed_sizes(spec.shape or ())
+
+    def is_ready(self, x: Any) -> bool:
+        """True for a NumPy array that needs no conversion. This is quicker than `read`."""
+        return (
+            type(x) is ndarray
+            and x.dtype is self._dtype
+            and (
+                self._rank is None
+                or (x.ndim == self._rank and self._fixed_sizes(x.shape) == self._expected)
+            )
+        )
+
+    def read(self, value: Any) -> Any:
+        """Returns a fed value converted to the tensor's kind and dtype, with its shape checked."""
+        spec = self.spec
+        try:
+            if spec.kind == "unknown":
+                return as_array(value)
+            if spec.kind == "list":
+                entries = ArrayList.of(value, spec.dtype).map(self._fitted)
+                return replace(entries, dtype=spec.dtype, element_shape=spec.shape)
+            if spec.kind == "variable":  # The feed replaces the variable for this run only.
+                return Variable(self.ref.node, VariableSpec(None, spec.dtype), self._fitted(value))
+            return self._fitted(value)
+        except Exception as error:
+            raise_within(f"feed {self.name!r}", error)
+
+    def _fitted(self, value: Any) -> Array:
+        array, shape = convert(value, self.spec.dtype), self.spec.shape
+        if not compatible(array.shape, shape):
+            raise InvalidValueError(
+                f"expected shape {format_shape(shape)}, got {format_shape(array.shape)}"
+            )
+        return array
+
+
+class Endpoint:
+    """The runs of a graph that have the same feeds and outputs, with their plans."""
+
+    def __init__(
+        self,
+        dataflow: Dataflow,
+        feeds: Sequence[Feed],
+        fetches: Mapping[str, Ref],
+        state: State,
+        constant_cache: MutableMapping[Any, Any],
+    ) -> None:
+        self._dataflow, self._feeds, self._fetches = dataflow, feeds, fetches
+        self._state, self._constant_cache = state, constant_cache
+        self.planners: dict[Any, Planner] = {}
+
+    @cached_property
+    def _outline(self) -> Outline:
+        fed = [each.ref for each in self._feeds]
+        with collector_paused(), internal_errors():
+            return make_outline(self._dataflow, fed, list(self._fetches.values()))
+
+    def run(
+        self,
+        feeds: Mapping[str, Any],
+        device: str | None,
+        seeds: RunSeeds,
+        optimize: bool,
+        step_hook: Any,
+    ) -> dict[str, Any]:
+        """Runs the graph on `feeds`, whose names are those of this endpoint's, in order."""
+        given = list(feeds.values())
+        if device is None and all(map(Feed.is_ready, self._feeds, given)):
+            platform = CPU
+        else:
+            given = list(map(Feed.read, self._feeds, given))
+            platform = find_platform(device, arrays_in(given))
+            given = [place_feed(each, platform) for each in given]
+        outline = self._outline
+        if self._state.initial:
+            run = partial(self._run_with_variables, given, platform, seeds, optimize, step_hook)
+            values, are_new = self._state.transact(outline.variables, outline.assigns, run)
+        else:
+            values, are_new = self._planner(platform, optimize, False).run(given, seeds, step_hook)
+        results = dict(zip(self._fetches, values))  # noqa: B905 (the check takes time)
+        if not are_new:
+            found = {name: x for name, x in results.items() if x is not None}
+            try:
+                arrays = results_for_caller(found.values(), list(arrays_in(given)), platform)
+            except Exception as error:
+                raise_within("copying the results", error)
+            results.update(zip(found, arrays, strict=True))
+        return results
+
+    def _run_with_variables(
+        self,
+        given: list[Any],
+        platform: Platform,
+        seeds: RunSeeds,
+        optimize: bool,
+        step_hook: Any,
+        variables: list[Variable],
+    ) -> tuple[list[Any], bool]:
+        initial = self._state.initial
+        is_frozen = not self._outline.assigns and all(
+            x.value is initial[x.name].value for x in variables
+        )
+        planner = self._planner(platform, optimize, is_frozen)
+        return planner.run([*given, *variables], seeds, step_hook)
+
+    def _planner(self, platform: Platform, optimize: bool, is_frozen: bool) -> Planner:
+        """Returns the Planner for these settings.
+
+        `is_frozen` says that the variables hold their initial values, which can then be folded.
+        """
+        key = platform, not optimize, is_frozen, os.environ.get(passes.SKIP_VARIABLE)
+        if (planner := self.planners.get(key)) is None:
+            inputs = {each.ref: each.spec for each in self._feeds}
+            for name in self._outline.variables:
+                spec = self._dataflow.variables[name].spec
+                value = self._state.initial[name].value if is_frozen else None
+                inputs[Ref(name)] = VariableSpec(spec.shape, spec.dtype, value)
+            options = Options(passes.enabled_passes(optimize), find_backend(platform))
+            with collector_paused(), internal_errors():
+                region = whole_region(self._outline, inputs)
+            planner = Planner(region, platform, options, PlannedGraph, self._constant_cache)
+            self.planners[key] = planner
+        return planner

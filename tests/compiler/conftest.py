@@ -1,0 +1,1 @@
+from tests.executor.conftest import compiling  # noqa: F401 (a fixture)
