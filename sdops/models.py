@@ -88,7 +88,7 @@ class Graph:
         """Validates `outputs` and `seed`, and runs the graph. `Plan.run` describes `step_hook`."""
         if isinstance(outputs, str):
             outputs = [outputs]
-        elif not isinstance(outputs, Iterable | None):
+        elif not (outputs is None or type(outputs) is list or isinstance(outputs, Iterable)):
             raise InvalidTypeError(f"outputs are a list of names, got {outputs!r}")
         try:
             seed = None if seed is None else as_seed(seed)

@@ -21,12 +21,12 @@ from sdops.registry.platforms import Platform
 
 
 class BoundProgram(ABC):
-    """A program with numbers for its sizes. Several threads may call it at once."""
+    """A program with numbers for its sizes. Several threads may run it at once."""
 
     scratch_bytes: int
 
     @abstractmethod
-    def __call__(self, inputs: list[Any], each: Any = None) -> list[Any]:
+    def run(self, inputs: list[Any], each: Any = None) -> list[Any]:
         """Runs the stages, and returns new arrays. Raises BadValueFound if an input is bad.
 
         A profiler passes `each`, which is called with a function that runs a range of the stages.

@@ -1,5 +1,6 @@
 """The compiler's intermediate representation (IR): a list of operations that passes rewrite."""
 
+import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -9,7 +10,7 @@ from sdops.compiler.views import View
 from sdops.core.arrays import Array
 from sdops.core.constant import Constant, hold
 from sdops.core.dtypes import DType
-from sdops.core.limits import within_array_limit
+from sdops.core.limits import LIMITS
 from sdops.core.sizes import all_same, is_symbolic, key_of, size_array
 from sdops.core.spec import Spec, has_static_shape
 from sdops.graph.dataflow import Node
@@ -17,6 +18,8 @@ from sdops.registry import dispatch, tracing
 from sdops.registry.binding import Call
 from sdops.registry.folding import MAX_FOLDED_ELEMENTS
 from sdops.registry.op import Op
+
+_MAX_BYTES = 2**56
 
 
 @dataclass(eq=False, slots=True)
@@ -155,6 +158,14 @@ class Operation:
         return f"{self.context}node {self.name!r} ({self.op.name})"
 
 
+def can_allocate(spec: Spec) -> bool:
+    """True unless an array of this Spec exceeds the limit on arrays, or a kernel's 64-bit words."""
+    if not has_static_shape(spec):
+        return True
+    size = math.prod(spec.shape) * spec.dtype.itemsize  # type: ignore[arg-type]
+    return bool(size <= int(min(LIMITS.array_bytes, _MAX_BYTES)))
+
+
 # A rewrite rule returns the replacements for an operation's outputs, or None to keep it.
 Rule: TypeAlias = Callable[["IRGraph", Operation], Tensor | list[Tensor] | None]
 
@@ -217,6 +228,9 @@ class IRGraph(tracing.Tracer):
         self.operations.append(operation)
         if specs is None:
             return None
+        if not all(map(can_allocate, specs)):
+            # The run raises the error, and nothing may be planned for such sizes.
+            specs = [Spec(None, x.dtype) if x.kind == "array" else x for x in specs]
         operation.specs = specs
         operation.outputs = [
             Tensor(self, each.without_value() if each.kind == "array" else each, "", operation)
@@ -227,7 +241,7 @@ class IRGraph(tracing.Tracer):
         )
         operation.is_fully_inferred = (
             is_exact
-            and all(x.has_static_shape and within_array_limit(x.spec) for x in operation.outputs)
+            and all(x.has_static_shape for x in operation.outputs)
             and all(
                 x is None or (x.has_static_shape and (x.is_known or not by_value))
                 for x, by_value in given

@@ -16,12 +16,12 @@ import numpy as np
 from sdops.compiler import loop_bodies, passes
 from sdops.compiler.branches import draws_random_numbers
 from sdops.compiler.hoisting import hoist
-from sdops.compiler.ir import IRGraph, Loop, Operation, Tensor
+from sdops.compiler.ir import IRGraph, Loop, Operation, Tensor, can_allocate
 from sdops.compiler.lists import fills_with, list_producers, made_by
 from sdops.compiler.partition import can_lower
 from sdops.core.dtypes import INT64
 from sdops.core.errors import IgnoreBadInput
-from sdops.core.limits import LIMITS, within_array_limit
+from sdops.core.limits import LIMITS
 from sdops.core.spec import ListSpec, Spec, compatible
 from sdops.registry.binding import Call
 
@@ -198,7 +198,7 @@ def add_loop(
     operation.outputs = list(results)
     for tensor, spec in zip(results, specs, strict=True):
         tensor._tracer, tensor.spec, tensor.producer = ir, spec, operation
-    if not all(map(within_array_limit, specs)) or not can_lower(operation, backend):
+    if not all(map(can_allocate, specs)) or not can_lower(operation, backend):
         return None
     ir.operations.append(operation)
     return operation.outputs

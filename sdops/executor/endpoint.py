@@ -1,6 +1,5 @@
 """Running a graph from given feeds to given outputs: checking feeds and handing back results."""
 
-import os
 from collections.abc import Mapping, MutableMapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -87,6 +86,7 @@ class Endpoint:
     ) -> None:
         self._dataflow, self._feeds, self._fetches = dataflow, feeds, fetches
         self._state, self._constant_cache = state, constant_cache
+        self._has_variables = bool(dataflow.variables)
         self.planners: dict[Any, Planner] = {}
 
     @cached_property
@@ -111,8 +111,8 @@ class Endpoint:
             given = list(map(Feed.read, self._feeds, given))
             platform = find_platform(device, arrays_in(given))
             given = [place_feed(each, platform) for each in given]
-        outline = self._outline
-        if self._state.initial:
+        if self._has_variables:
+            outline = self._outline
             run = partial(self._run_with_variables, given, platform, seeds, optimize, step_hook)
             values, are_new = self._state.transact(outline.variables, outline.assigns, run)
         else:
@@ -148,9 +148,10 @@ class Endpoint:
 
         `is_frozen` says that the variables hold their initial values, which can then be folded.
         """
-        key = platform, not optimize, is_frozen, os.environ.get(passes.SKIP_VARIABLE)
+        key = platform, not optimize, is_frozen, passes.skip_setting()
         if (planner := self.planners.get(key)) is None:
             inputs = {each.ref: each.spec for each in self._feeds}
+            _ = self._outline, self._state.initial  # A model's init op runs even with no variables.
             for name in self._outline.variables:
                 spec = self._dataflow.variables[name].spec
                 value = self._state.initial[name].value if is_frozen else None

@@ -79,7 +79,7 @@ class Plan:
         for position, slot in self._given:
             values[slot] = given[position]
         self._run_steps(self.steps if step_hook is None else step_hook(self), values)
-        return [values[slot] for slot in self._results]
+        return list(map(values.__getitem__, self._results))
 
 
 def _reads(source: Operation | CompiledProgram) -> list[Tensor]:

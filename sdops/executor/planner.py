@@ -9,6 +9,7 @@ import weakref
 from collections.abc import Callable, MutableMapping, Sequence
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -34,6 +35,7 @@ _MAX_NODE_VISITS = 2**20
 _MIN_SPLITS = 16
 # In a signature, these stand for a symbol and for the negative of one.
 _SYMBOL, _NEGATED = "+", "-"
+_SHAPE_AND_DTYPE = attrgetter("shape", "dtype")
 
 _Binding: TypeAlias = tuple[Plan, "Planner | None", Values]
 
@@ -75,7 +77,7 @@ class Planner:
         planner: Planner | None = self
         while planner is not None:
             try:
-                key: Any = tuple([(x.shape, x.dtype) for x in given])
+                key: Any = tuple(map(_SHAPE_AND_DTYPE, given))
             except AttributeError:
                 key = tuple(map(_kind_of, given))
             if planner._read_positions:

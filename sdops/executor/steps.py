@@ -152,7 +152,7 @@ class Frame:
 
         def run(values: Values, each: Any = None) -> None:
             try:
-                results = values[own]([values[slot] for slot in reads], each)
+                results = values[own].run(list(map(values.__getitem__, reads)), each)
             except BadValueFound:
                 results = None
             if results is None:

@@ -66,7 +66,7 @@ def run_fused(calls):
     stage = Stage(_fill, 1, (tuple(sinks), outputs[0].size))
     sizes = SizeTable()
     program = Program([stage], list(views.values()), outputs, sizes)
-    return program.bind(sizes.sizes)(list(arrays.values()))
+    return program.bind(sizes.sizes).run(list(arrays.values()))
 
 
 def assert_identical(got, want, message=""):

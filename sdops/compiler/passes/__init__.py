@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from sdops.compiler.ir import IRGraph
 from sdops.compiler.options import Options
@@ -35,15 +36,18 @@ NAMES = (
     "fuse",
     "compile",
 )
-SKIP_VARIABLE = "SDOPS_SKIP_PASSES"
+_VARIABLE = "SDOPS_SKIP_PASSES"
+# Returns the variable's raw value, for a cache key. `os.environ.get` would take a tenth of a small
+# graph's run.
+skip_setting = partial(os.environ._data.get, os.environ.encodekey(_VARIABLE))  # type: ignore[attr-defined]
 
 
 def enabled_passes(optimize: bool) -> frozenset[str]:
     """Returns the names of the passes to run, without those that SDOPS_SKIP_PASSES lists."""
-    skipped = os.environ.get(SKIP_VARIABLE, "").replace(",", " ").split()
+    skipped = os.environ.get(_VARIABLE, "").replace(",", " ").split()
     for name in skipped:
         if name not in (*NAMES, "all"):
-            raise unknown_name("pass", name, NAMES).within(SKIP_VARIABLE)
+            raise unknown_name("pass", name, NAMES).within(_VARIABLE)
     return frozenset(NAMES if optimize and "all" not in skipped else ()).difference(skipped)
 
 

@@ -36,6 +36,8 @@ def skip_identities(ir: IRGraph) -> None:
             return inputs if is_known and len(inputs) == len(outputs) else None
         if not operation.is_fully_inferred:
             return None
+        if op.name == "concat":  # The others are empty, as a decoder's first cache is.
+            return next(([each] for each in inputs if each.is_like(outputs[0])), None)
         if Trait.NO_OP_IF_SAME_SPEC in op.traits:
             changes = not inputs[0].is_like(outputs[0])
         elif (

@@ -67,4 +67,4 @@ def offer(op: str) -> None:
         program = _program(op, tuple(signatures), tuple(arguments.items()), result)
         if program is None:
             return NotImplemented
-        return program([x for x, is_constant in pairs if x is not None and not is_constant])
+        return program.run([x for x, is_constant in pairs if x is not None and not is_constant])

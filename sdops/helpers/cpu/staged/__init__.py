@@ -7,6 +7,7 @@ that a stage applies to its results before it stores them.
 """
 
 from sdops.helpers.cpu.staged import (
+    convolution,
     creation,
     data_movement,
     indexing,
@@ -20,6 +21,7 @@ from sdops.helpers.cpu.staged import (
 
 # Importing them registers their lowerings.
 __all__ = [
+    "convolution",
     "creation",
     "data_movement",
     "indexing",

@@ -2,17 +2,19 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from operator import call
 from typing import Any
 
 import numpy as np
-from numpy import empty, ndarray
+from numpy import ndarray
 
 from sdops.compiler import backend, memory
 from sdops.compiler.size_code import SizeTable
 from sdops.compiler.views import Buffer, View
 from sdops.core.arrays import Array, address
+from sdops.core.dtypes import DType
 from sdops.core.errors import BadValueFound
 from sdops.core.memory import CACHE_LINE, MIN_ALIGNED_BYTES, aligned_empty
 from sdops.core.sizes import SymbolicSize
@@ -157,37 +159,42 @@ class BoundProgram(backend.BoundProgram):
         self, program: Program, table: Array, inputs: Any, outputs: Any, scratch: int, threads: int
     ) -> None:
         self._program = program  # It keeps the constants alive.
-        self._table, self._inputs, self._threads = table, inputs, threads
+        self._table, self._threads = table, threads
+        self._inputs = [(at, *form) for at, form in enumerate(inputs)]
         self.scratch_bytes, self._stop, self._lead = scratch, len(program.kernels), runner.leader()
-        self._allocations = [
-            partial(empty if scratch < _PLAIN_SCRATCH_BYTES else aligned_empty, (scratch,), U8)
-        ]
-        for shape, dtype in outputs:
-            is_small = math.prod(shape) * dtype.itemsize < MIN_ALIGNED_BYTES
-            self._allocations.append(partial(empty if is_small else aligned_empty, shape, dtype))
+        self._make_scratch = _allocator((scratch,), U8, _PLAIN_SCRATCH_BYTES)
+        self._make_outputs = [_allocator(*each, MIN_ALIGNED_BYTES) for each in outputs]
 
-    def __call__(self, inputs: list[Any], each: Any = None) -> list[Any]:
-        for at, (shape, dtype) in enumerate(self._inputs):
+    def run(self, inputs: list[Any], each: Any = None) -> list[Any]:
+        for at, shape, dtype in self._inputs:
             x = inputs[at]
             # The stages normally check no bounds, so refuse what differs from the inferred Spec.
             if x.shape != shape or (x.dtype is not dtype and x.dtype != dtype):
                 raise BadValueFound
             if not (isinstance(x, ndarray) and (flags := x.flags).c_contiguous and flags.aligned):
                 inputs[at] = np.array(x, order="C")
-        scratch, *outputs = [allocate() for allocate in self._allocations]
-        arrays = self._table, scratch, *inputs, *outputs
-        if each is None:
-            self._run(arrays, 0, self._stop)
-        else:
+        outputs = list(map(call, self._make_outputs))
+        arrays = self._table, self._make_scratch(), *inputs, *outputs
+        if each is not None:
             each(partial(self._run, arrays))
+        elif self._threads > 1:
+            self._run(arrays, 0, self._stop)
+        elif (reached := self._lead(arrays, 0, 0, self._stop)) != self._stop:
+            self._run(arrays, reached, self._stop)
         return outputs
 
     def _run(self, arrays: tuple[Any, ...], first: int, stop: int) -> None:
-        threads = self._threads > 1 and min(self._threads, pool.get_num_threads())
-        while first < stop:
+        threads = min(self._threads, pool.get_num_threads())
+        while runner.FAULT < first < stop:
             if threads > 1:
                 first = runner.Team.take(threads).run(arrays, first, stop)
             else:
                 first = self._lead(arrays, 0, first, stop)
-            if first == runner.FAULT:
-                raise BadValueFound
+        if first == runner.FAULT:
+            raise BadValueFound
+
+
+def _allocator(shape: tuple[int, ...], dtype: DType, plain_bytes: int) -> Callable[[], Array]:
+    """Returns a function that makes an array, by plain `np.empty` if it is under so many bytes."""
+    is_plain = math.prod(shape) * dtype.itemsize < plain_bytes
+    return partial(np.empty if is_plain else aligned_empty, shape, dtype)

@@ -1,23 +1,46 @@
 """The inner kernel of matrix products, which every product and convolution calls by its address.
 
-It multiplies a few rows by one panel of the right matrix, with all the sums in registers.
+It multiplies a few rows by a panel or two of the right matrix, with all the sums in registers.
 """
 
+from dataclasses import astuple, dataclass
 from functools import cache, partial
-from typing import Any
 
 from sdops.core.dtypes import DType
+from sdops.core.sizes import is_symbolic, same
 from sdops.helpers.cpu.simd import machine_code
 from sdops.helpers.cpu.simd.control import Cell, loop, when
+from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.processor import target_processor
-from sdops.helpers.cpu.simd.vector import I64, Vector, fma, full
+from sdops.helpers.cpu.simd.vector import I64, Vector, ceil_div, fma, full
 from sdops.helpers.cpu.staged.stages import memory_at
 
-# The words that describe a tile: the addresses of the runs' offsets, the panel, the memory to
-# prefetch and the results; the number of runs and their length; the panel's row stride and the
-# prefetch step, in elements. The addresses of the tile's rows follow.
-RUNS, PANEL, AHEAD, SUMS, RUN_COUNT, RUN_LENGTH, ROW_STRIDE, AHEAD_STEP, ROWS = range(9)
+# The words that describe a tile: the addresses of a table of runs, of the memory to prefetch and of
+# the results; the number of runs and their length; a panel's row stride and the prefetch step, in
+# elements; and then the address of each panel. For each run, the table has MAX_HEIGHT addresses,
+# one for each row.
+RUNS, AHEAD, SUMS, RUN_COUNT, RUN_LENGTH, ROW_STRIDE, AHEAD_STEP, PANELS = range(8)
 MAX_HEIGHT = 8
+# With fewer sums than this, each multiply-add waits for the one before it.
+_SUMS_IN_FLIGHT = 8
+
+
+@dataclass(frozen=True)
+class Tile:
+    """At most `height` rows by `panels` panels, each of `width` vectors of `lanes` lanes."""
+
+    height: int
+    panels: int
+    width: int
+    lanes: int
+
+    @property
+    def panel_columns(self) -> int:
+        return self.width * self.lanes
+
+    @property
+    def columns(self) -> int:
+        return self.panels * self.panel_columns
 
 
 def registers() -> tuple[int, int]:
@@ -25,44 +48,58 @@ def registers() -> tuple[int, int]:
     return target_processor().registers
 
 
-def tallest(width: int) -> int:
-    """Returns the most rows in a tile that is `width` vectors wide."""
-    return min((registers()[0] - 1 - width) // width, MAX_HEIGHT)
+def choose_tile(rows: int, columns: int, dtype: DType) -> Tile:
+    """Returns the tile for a product. The panels do not depend on the rows, so plans share them."""
+    count, lanes = registers()[0], registers()[1] // dtype.itemsize
+    if is_symbolic(columns):
+        return Tile(min((count - 3) // 2, MAX_HEIGHT), 1, 2, lanes)
+    # A wide panel saves loads, but may leave more lanes unused.
+    width = min(
+        range(5 if count == 32 else 2, 0, -1),
+        key=lambda n: ceil_div(columns, n * lanes) * n * (1 + 0.1 / min(n, 4) ** 2 + n / 1e3),
+    )
+    if same(rows, 1):
+        panels = min(ceil_div(_SUMS_IN_FLIGHT, width), ceil_div(columns, width * lanes))
+        return Tile(1, panels, width, lanes)
+    return Tile(min((count - 1 - width) // width, MAX_HEIGHT), 1, width, lanes)
 
 
-def _multiply(
-    dtype: DType, width: int, lanes: int, most: int, words: Vector, height: Vector
-) -> None:
+def _multiply(dtype: DType, tile: Tile, words: Vector, height: Vector) -> None:
     record = memory_at(words, I64)
-    for rows in range(1, most + 1):
+    for rows in range(1, tile.height + 1):
         with when(height == rows):
-            _multiply_rows(record, dtype, rows, width, lanes)
+            _multiply_rows(record, dtype, tile, rows)
 
 
-def _multiply_rows(record: Any, dtype: DType, height: int, width: int, lanes: int) -> None:
+def _multiply_rows(record: Memory, dtype: DType, tile: Tile, height: int) -> None:
     """Sums each dot product in order, so that its bits do not depend on the tile's size."""
-    rows = [memory_at(record[ROWS + i], dtype) for i in range(height)]
     runs, length, stride = memory_at(record[RUNS], I64), record[RUN_LENGTH], record[ROW_STRIDE]
-    panel, coming, out = (memory_at(record[at], dtype) for at in (PANEL, AHEAD, SUMS))
-    sums = [[Cell(full(0, dtype, lanes)) for _ in range(width)] for _ in rows]
+    panels = [memory_at(record[PANELS + at], dtype) for at in range(tile.panels)]
+    coming, out, lanes = memory_at(record[AHEAD], dtype), memory_at(record[SUMS], dtype), tile.lanes
+    sums = [
+        [Cell(full(0, dtype, lanes)) for _ in range(0, tile.columns, lanes)] for _ in range(height)
+    ]
     at, ahead, step = Cell(0), Cell(0), record[AHEAD_STEP]
     for run in loop(0, record[RUN_COUNT]):
-        offset = runs[run]
-        for k in loop(offset, offset + length):
-            factors = [panel.load(at.value + j * lanes, lanes) for j in range(width)]
+        rows = [memory_at(runs[run * MAX_HEIGHT + i], dtype) for i in range(height)]
+        for k in loop(0, length):
+            factors = [
+                x.load(at.value + j * lanes, lanes) for x in panels for j in range(tile.width)
+            ]
             for row, cells in zip(rows, sums, strict=True):
                 element = row[k]
                 for cell, factor in zip(cells, factors, strict=True):
                     cell.value = fma(element, factor, cell.value)
             at.value += stride
-            coming.prefetch(ahead.value)
-            ahead.value += step
+            if tile.height > 1:  # A single row reads its panels as fast as memory gives them.
+                coming.prefetch(ahead.value)
+                ahead.value += step
     for number, cell in enumerate(cell for cells in sums for cell in cells):
         out[number * lanes] = cell.value
 
 
 @cache
-def tile_kernel(dtype: DType, width: int, lanes: int, most: int) -> int:
+def tile_kernel(dtype: DType, tile: Tile) -> int:
     """Returns the address of the kernel, which takes a tile's words and its number of rows."""
-    name = f"{__name__}.{dtype.name}_{most}x{width}x{lanes}"
-    return machine_code.load(name, 2, partial(_multiply, dtype, width, lanes, most))
+    name = f"{__name__}.{dtype.name}_{'x'.join(map(str, astuple(tile)))}"
+    return machine_code.load(name, 2, partial(_multiply, dtype, tile))
