@@ -49,7 +49,7 @@ def _spec_to_infer(tensor: "Tensor | None", by_value: bool) -> Spec | None:
     """Returns a tensor's Spec. A large or symbolic value is in it only if the op reads that."""
     if tensor is None:
         return None
-    spec = tensor.spec
+    spec = resolved_spec(tensor.spec)
     if by_value and tensor.stored is not None:
         return Spec.of(tensor.value)
     if spec.value is None or not tensor.holds_sizes:
@@ -58,6 +58,16 @@ def _spec_to_infer(tensor: "Tensor | None", by_value: bool) -> Spec | None:
         return spec.without_value()
     entries = size_array(spec.value.ravel().tolist(), spec.value.shape, spec.dtype)
     return Spec(spec.shape, spec.dtype, entries)
+
+
+def resolved_spec(spec: Spec) -> Spec:
+    """Returns the Spec with an int for each size that a guard has since fixed."""
+    sizes = (*(spec.shape or ()), getattr(spec, "length", None))
+    if all(resolved(size) is size for size in sizes):
+        return spec
+    if isinstance(spec, ListSpec):  # Making a Spec resolves its sizes.
+        return ListSpec(spec.shape, spec.dtype, spec.length, spec.expandable)
+    return type(spec)(spec.shape, spec.dtype, spec.value)
 
 
 def has_symbols(spec: Spec) -> bool:
@@ -69,7 +79,7 @@ def has_symbols(spec: Spec) -> bool:
 def without_symbols(spec: Spec) -> Spec:
     """Returns the Spec with None for each symbolic size, and without a symbolic value."""
     if not has_symbols(spec):
-        return spec
+        return resolved_spec(spec)
 
     def hidden(size: Any) -> Any:
         return None if is_symbolic(size) else resolved(size)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import reduce
 
 from sdops.compiler.views import Buffer
-from sdops.core.sizes import hint_of, key_of, larger
+from sdops.core.sizes import hint_of, key_of, larger, shortened
 
 
 def lifetimes(
@@ -41,7 +41,7 @@ def assign_offsets(
     ends: dict[Buffer, int] = {}
     for buffer in sorted(places, key=places.__getitem__):
         offsets[buffer] = _highest([ends[each] for each in below[buffer]])
-        ends[buffer] = offsets[buffer] + sizes[buffer]
+        ends[buffer] = shortened(offsets[buffer] + shortened(sizes[buffer]))
     return offsets, _highest(list(ends.values()))
 
 

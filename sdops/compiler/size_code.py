@@ -40,6 +40,7 @@ class _Writer:
             a, b = self.name(operands[0]), self.name(operands[-1])
             forms = {
                 "symbol": f"symbols[{a}]",
+                "alias": a,
                 "quotient": f"{a} // {b}",
                 "maximum": f"{a} if {a} > {b} else {b}",
             }
@@ -54,7 +55,10 @@ def size_function(
     The guards are checked in their order, since a later one may divide by what an earlier one has
     shown to be positive.
     """
-    sizes = list(map(resolved, sizes))
+    return _compile(scope, list(map(resolved, sizes)))
+
+
+def _compile(scope: SizeScope, sizes: Sequence[Any]) -> Callable[[Sequence[int]], list[int] | None]:
     if not scope.symbol_count:
         return lambda _: list(sizes)
     writer = _Writer(scope)
@@ -89,6 +93,7 @@ class SizeTable:
 def evaluate(sizes: Sequence[Any], symbols: Sequence[int]) -> list[int]:
     """Returns the values of sizes that no table holds. It is slow, so only reports use it."""
     scope = next((each.scope for each in sizes if type(each) is SymbolicSize), None)
-    values = list(sizes) if scope is None else size_function(scope, sizes)(symbols)
+    # Resolving the sizes would change the scope, which other threads may be reading.
+    values = list(sizes) if scope is None else _compile(scope, sizes)(symbols)
     assert values is not None
     return values

@@ -12,6 +12,8 @@ from sdops.registry.binding import Call
 from sdops.registry.op import Op
 
 _Views = Sequence[View | None]
+# A step of up to this size cannot make a stride overflow.
+_MODEST_STEP = 2**8
 
 
 def _reshape(x: View, _: Any, *, shapes: Any, **__: Any) -> _Views:
@@ -36,7 +38,7 @@ def _stepped(x: View, axis: int, entry: slice) -> View:
     start, length = slice_span(x.shape[axis], entry)
     x, strides = x.part(axis, start, length), list(x.strides)
     # A step that is longer than the axis could overflow a kernel's 64-bit words.
-    strides[axis] *= entry.step if abs(entry.step) == 1 or length > 1 else 1
+    strides[axis] *= entry.step if abs(entry.step) <= _MODEST_STEP or length > 1 else 1
     return x.restrided(x.shape, strides)
 
 

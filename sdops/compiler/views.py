@@ -141,7 +141,7 @@ class View:
     def broadcast(self, shape: Sequence[int]) -> "View":
         extra = len(shape) - len(self.shape)
         own = [
-            0 if same(size, 1) or (not same(size, wanted) and size == 1) else stride
+            0 if _is_one(size) or (not same(size, wanted) and size == 1) else stride
             for size, stride, wanted in zip(self.shape, self.strides, shape[extra:], strict=True)
         ]
         return self.restrided(shape, [0] * extra + own)
@@ -168,6 +168,11 @@ class View:
         return None if blocks else self.restrided(shape, strides[::-1])
 
 
+def _is_one(size: int) -> bool:
+    """True for the number 1. An expression that a guard holds at 1 is still a factor of strides."""
+    return not is_symbolic(size) and size == 1
+
+
 def merged_axes(shape: Sequence[int], *strides: Sequence[int]) -> tuple[Any, ...]:
     """Returns a shape and each array's strides, with neighbouring axes merged where all allow it.
 
@@ -175,7 +180,7 @@ def merged_axes(shape: Sequence[int], *strides: Sequence[int]) -> tuple[Any, ...
     """
     axes: list[Ints] = []
     for size, *own in zip(shape, *strides, strict=True):
-        if same(size, 1):
+        if _is_one(size):
             continue
         if axes and all_same(axes[-1][1:], [size * each for each in own]):
             size *= axes.pop()[0]

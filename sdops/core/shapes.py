@@ -3,6 +3,7 @@
 import math
 
 from sdops.core.errors import InvalidTypeError, InvalidValueError
+from sdops.core.sizes import pinned
 from sdops.core.spec import UNKNOWN, ListSpec, Shape, Size, Spec, compatible, format_shape
 
 MAX_RANK = 64
@@ -66,6 +67,9 @@ def broadcast(first: Shape, second: Shape) -> Shape:
     padded = [(1,) * (rank - len(shape)) + shape for shape in (first, second)]
     sizes = []
     for a, b in zip(*padded, strict=True):
+        if type(b) is int and b == 1:  # Comparing a symbolic `a` would add a needless guard.
+            sizes.append(a)
+            continue
         if a not in (1, None) and b not in (1, None, a):
             raise InvalidValueError(
                 f"shapes {format_shape(first)} and {format_shape(second)} do not broadcast"
@@ -78,7 +82,7 @@ def normalize_axis(axis: int, rank: int, what: str = "axis") -> int:
     """Returns the axis as a non-negative index. Raises if it is out of range."""
     if not -rank <= axis < rank:
         raise InvalidValueError(f"{what} {axis} is out of range for rank {rank}")
-    return axis % rank
+    return (axis if type(axis) is int else pinned(axis)) % rank
 
 
 def slice_span(size: int, entry: slice) -> tuple[int, int]:

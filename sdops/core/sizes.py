@@ -17,6 +17,8 @@ import numpy as np
 SMALLEST_SYMBOL = 2
 # A size with more terms, or of a higher degree, would be slow to work with.
 _MAX_TERMS, _MAX_DEGREE = 256, 8
+# The most terms that `shortened` leaves.
+_FEW_TERMS = 12
 
 # Maps a product of atoms, as a sorted tuple of their numbers, to its coefficient.
 _Terms: TypeAlias = dict[tuple[int, ...], int]
@@ -30,7 +32,10 @@ class NeedsNumber(BaseException):
 
 
 class Atom(NamedTuple):
-    """A factor of a polynomial: a "symbol", or the "quotient" or "maximum" of two sizes."""
+    """A factor of a polynomial.
+
+    It is a "symbol", the "quotient" or "maximum" of two sizes, or an "alias" of a long one.
+    """
 
     kind: str
     # A symbol's operand is its position among the scope's symbols.
@@ -56,7 +61,7 @@ def _operator(function: Callable[..., Any], *, reflected: bool = False) -> Any:
             other = resolved(other)
         elif isinstance(other, int | np.integer):
             other = int(other)
-        elif isinstance(other, float | np.floating):
+        elif isinstance(other, float | np.floating | np.ndarray):
             raise NeedsNumber
         else:
             return NotImplemented
@@ -79,6 +84,8 @@ class SizeScope:
         self.symbol_count = 0
         # The symbols that a guard has shown to equal another size, by atom number.
         self._substitutions: dict[int, Any] = {}
+        # What each atom equals after those substitutions, or None if they leave it as it is.
+        self._forms: dict[int, Any] = {}
         # Equal polynomials are one object, so that they can be compared by identity.
         self._sizes: dict[Any, SymbolicSize] = {}
         self._atom_sizes: dict[Any, Any] = {}
@@ -141,7 +148,10 @@ class SizeScope:
             a = a - whole * b
             if type(a) is int:
                 return whole
-            common = math.gcd(b, *a.terms.values())
+            coefficients = [n for atoms, n in a.terms.items() if atoms]
+            if max(coefficients) < 0:  # So `-(-n // b)` has a lower bound, and only one form.
+                return whole - self.floor_divide(b - 1 - a, b)
+            common = math.gcd(b, *coefficients)
             a, b = self._size({x: n // common for x, n in a.terms.items()}), b // common
             lowest = a.lowest() // b if a.lowest() > -math.inf else -math.inf
             return whole + self._atom("quotient", (a, b), a.hint // b, lowest)
@@ -179,6 +189,11 @@ class SizeScope:
             return b
         hint, lowest = max(hint_of(a), hint_of(b)), max(_lowest(a), _lowest(b))
         return self._atom("maximum", (a, b), hint, lowest)
+
+    def alias(self, a: Any) -> Any:
+        if len(_terms(a)) <= _FEW_TERMS:
+            return a
+        return self._atom("alias", (a,), a.hint, a.lowest())
 
     def is_at_least(self, a: Any, b: Any) -> bool:
         difference = self.subtract(a, b)
@@ -223,6 +238,7 @@ class SizeScope:
                     is_bounded = _lowest(solution) >= SMALLEST_SYMBOL
                     if is_bounded and atoms[0] not in self.atoms_in(solution):
                         self._substitutions[atoms[0]] = solution
+                        self._forms = {}
                         return
 
     def atoms_in(self, size: Any, known: Set[int] = frozenset()) -> set[int]:
@@ -237,22 +253,38 @@ class SizeScope:
 
     def substitute(self, size: "SymbolicSize") -> Any:
         """Returns the size with each eliminated symbol replaced by what it equals."""
-
-        def factor(number: int) -> Any:
-            kind, operands, *_ = self.atoms[number]
-            if number in self._substitutions:
-                return resolved(self._substitutions[number])
-            new = tuple(map(resolved, operands))
-            if all(map(operator.is_, new, operands)):
-                return self._size({(number,): 1})
-            return self.floor_divide(*new) if kind == "quotient" else self.maximum(*new)
-
+        forms = self._forms
+        # Atoms may nest deeper than Python can recurse.
+        pending = [atom for atoms in size.terms for atom in atoms]
+        while pending:
+            if (number := pending.pop()) in forms:
+                continue
+            is_eliminated = number in self._substitutions
+            parts = [self._substitutions[number]] if is_eliminated else self.atoms[number].operands
+            missing = [x for part in parts for xs in _terms(part) for x in xs if x not in forms]
+            if missing:
+                pending += number, *missing
+            else:
+                new = list(map(resolved, parts))
+                forms[number] = new[0] if is_eliminated else self._with_operands(number, new)
+        if all(forms[atom] is None for atoms in size.terms for atom in atoms):
+            return size
         total = 0
         for atoms, product in size.terms.items():
-            for each in map(factor, atoms):
-                product = self.multiply(product, each)
+            for atom in atoms:
+                factor = self._size({(atom,): 1}) if forms[atom] is None else forms[atom]
+                product = self.multiply(product, factor)
             total = self.add(total, product)
         return total
+
+    def _with_operands(self, number: int, operands: list[Any]) -> Any:
+        """Returns an atom's function of other operands, or None if they are its own."""
+        kind, own, *_ = self.atoms[number]
+        if all(map(operator.is_, operands, own)):
+            return None
+        if kind == "alias":
+            return self.alias(*operands)
+        return self.floor_divide(*operands) if kind == "quotient" else self.maximum(*operands)
 
 
 class SymbolicSize:
@@ -347,7 +379,7 @@ def resolved(size: Any) -> Any:
     if type(size) is not SymbolicSize:
         return size
     if size._resolved_at != (count := len(size.scope._substitutions)):
-        size._resolved_at, size._resolved = count, size.scope.substitute(size)
+        size._resolved, size._resolved_at = size.scope.substitute(size), count
     return size._resolved
 
 
@@ -394,7 +426,7 @@ def all_same(first: Sequence[Any] | None, second: Sequence[Any] | None) -> bool:
 
 def larger(first: Any, second: Any) -> Any:
     """Returns the larger of two sizes. Unlike `max`, it adds no guard."""
-    first, second = resolved(first), resolved(second)
+    first, second = as_size(first), as_size(second)
     for each in (first, second):
         if type(each) is SymbolicSize:
             return each.scope.maximum(first, second)
@@ -403,7 +435,23 @@ def larger(first: Any, second: Any) -> Any:
 
 def smaller(first: Any, second: Any) -> Any:
     """Returns the smaller of two sizes. Unlike `min`, it adds no guard."""
-    return first + second - larger(first, second)
+    return as_size(first) + as_size(second) - larger(first, second)
+
+
+def shortened(size: Any) -> Any:
+    """Returns an equal size with few terms, so that a running sum cannot outgrow the limit."""
+    return size.scope.alias(size) if type(size := resolved(size)) is SymbolicSize else size
+
+
+def pinned(size: Any) -> int:
+    """Returns a size's value, with a guard that it keeps that value.
+
+    Each value gets a plan of its own, so this is for integers that have few, such as axes.
+    """
+    if type(size) is not SymbolicSize:
+        return operator.index(size)
+    size.scope.is_equal(resolved(size), size.hint)
+    return size.hint
 
 
 def size_array(sizes: Iterable[Any], shape: Sequence[int], dtype: Any) -> Any:

@@ -10,6 +10,7 @@ from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidValueError
+from sdops.core.sizes import pinned
 from sdops.core.spec import Shape, Size, Spec, format_shape
 from sdops.declarable._checks import require_all
 from sdops.declarable._operands import with_size
@@ -113,7 +114,7 @@ def gather_nd_shape(name: str, shape: Shape, indices: Spec, batch_dims: int = 0)
     shapes.require_min_rank("indices", indices, batch_dims + 1)
     if shape is None or indices.shape is None or indices.shape[-1] is None:
         return None
-    depth = batch_dims + indices.shape[-1]
+    depth = batch_dims + pinned(indices.shape[-1])
     if depth > len(shape):
         raise InvalidValueError(
             f"indices of shape {format_shape(indices.shape)} index {depth} axes, "

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy import ndarray
 
-from sdops.compiler.inference import has_symbols
+from sdops.compiler.inference import has_symbols, resolved_spec
 from sdops.compiler.ir import Operation, Tensor
 from sdops.compiler.partition import CompiledProgram
 from sdops.compiler.region import fixed_operands
@@ -112,7 +112,7 @@ class Frame:
 
     def _bind_inferred(self, operation: Operation, reads: list[int], writes: list[int]) -> Run:
         """Returns the function for an operation, without the checks that planning has done."""
-        op, specs = operation.op, operation.specs
+        op, specs = operation.op, list(map(resolved_spec, operation.specs))
         is_symbolic = any(map(has_symbols, specs))
         wants_specs = any(x and "result" in x.wants for x in (op.portable, op.value_check))
         if operation.seed_node is None and writes and not (is_symbolic and wants_specs):

@@ -94,7 +94,7 @@ def subscript_of(begin: Any, end: Any, strides: Any, **masks: int) -> _Subscript
         else:
             start = None if "begin_mask" in flagged else as_size(start)
             stop = None if "end_mask" in flagged else as_size(stop)
-            entries.append(slice(start, stop, int(step)))
+            entries.append(slice(start, stop, as_size(step)))
     if entries.count(...) > 1:
         raise InvalidValueError(f"ellipsis_mask may have one bit, got {masks['ellipsis_mask']:#b}")
     return tuple(entries) if ... in entries else (*entries, ...)
@@ -261,7 +261,7 @@ def _gather_axes(rank: int, index_rank: int, axis: Any, batch_dims: int) -> tupl
             f"batch_dims {batch_dims} is too many for rank {index_rank} indices"
         )
     batch = batch_dims + index_rank if batch_dims < 0 else batch_dims
-    along = shapes.normalize_axis(batch if axis is None else int(axis), rank)
+    along = shapes.normalize_axis(batch if axis is None else as_size(axis), rank)
     if along < batch:
         raise InvalidValueError(f"axis {along} is one of the {batch} batch axes")
     return batch, along

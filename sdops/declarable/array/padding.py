@@ -5,6 +5,7 @@ from typing import Any, Literal, TypeAlias
 from sdops.core import shapes
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
+from sdops.core.sizes import smaller
 from sdops.core.spec import Shape, Size, Spec, format_shape
 from sdops.declarable._gradients import Emit, Tensor, copy_op_rule
 from sdops.declarable._operands import distinct_axes
@@ -60,10 +61,10 @@ def _padded_shape(x: Spec, paddings: Spec, axes: Spec | None, mode: Mode) -> Sha
 
 def _padded_size(axis: int, size: int, widths: tuple[int, int], mode: Mode) -> int:
     """Returns an axis's size after cropping and padding, and raises if either is impossible."""
-    kept = size + sum(min(width, 0) for width in widths)
+    kept = size + sum(smaller(width, 0) for width in widths)
     if kept < 0:
         raise InvalidValueError(f"paddings {list(widths)} crop more than axis {axis} has, {size}")
-    if kept == 0 and max(widths) > 0 and mode != "constant":
+    if mode != "constant" and kept == 0 and max(widths) > 0:
         raise InvalidValueError(f"axis {axis} has nothing to repeat in mode {mode!r}")
     return size + sum(widths)
 
