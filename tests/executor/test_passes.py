@@ -134,6 +134,11 @@ def lstm(s):
     return s.lstmBlock(5, s.input(5, 1, 3), state, state, *weights)[-1]
 
 
+def group_norm(s):
+    rows = s.reshape(s.input(2, 6, 3, 5), [2, 2, -1])
+    return s.relu(s.reshape(s.layer_norm(rows), [2, 6, 3, 5]))
+
+
 PLAIN = [
     ("symbolic_sizes", fed_shape, ["reshape", "exp"]),
     ("inline_branches", constant_choice, ["exp"]),
@@ -158,6 +163,7 @@ COMPILED = [
     (name, conv_block, ["conv+add+multiply+add+add+relu"])
     for name in ("fold_batch_norm", "unfold_arithmetic", "fuse", "compile")
 ] + [("unfold_einsum", attention, ["transpose", "reshape"] * 2 + ["matmul", "reshape"])]
+COMPILED += [("unflatten_group_norm", group_norm, ["reshape", "layer_norm+relu", "reshape"])]
 
 
 @pytest.mark.parametrize(

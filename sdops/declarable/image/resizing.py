@@ -202,7 +202,16 @@ def _scaled_sizes(x: Spec, scales: Spec, axes: tuple[int, ...] | None) -> Shape:
     if factors is None or x.shape is None:
         return shapes.vector_value("scales", scales.without_value())
     old = [x.shape[axis] for axis in _resized_axes(len(x.shape), len(factors), axes)]
-    return tuple(n and math.floor(n * factor) for n, factor in zip(old, factors, strict=True))
+    return tuple(n and _scaled_size(n, factor) for n, factor in zip(old, factors, strict=True))
+
+
+def _scaled_size(size: int, factor: float) -> int:
+    """Returns the float64 product of a size and a factor, rounded down."""
+    numerator, denominator = factor.as_integer_ratio()
+    # Where that product is exact, integers give the same result, and they may be symbolic.
+    if size * numerator < 2**53:
+        return size * numerator // denominator
+    return math.floor(size * factor)
 
 
 def _sample_positions(old: int, new: int, exact: float, coordinates: _Coordinates) -> Array:

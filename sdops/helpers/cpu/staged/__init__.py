@@ -11,11 +11,14 @@ from sdops.helpers.cpu.staged import (
     creation,
     data_movement,
     indexing,
+    normalization,
     pointwise,
     products,
     reductions,
+    resizing,
     rows,
     scans,
+    transposed_convolution,
     windows,
 )
 
@@ -25,10 +28,13 @@ __all__ = [
     "creation",
     "data_movement",
     "indexing",
+    "normalization",
     "pointwise",
     "products",
     "reductions",
+    "resizing",
     "rows",
     "scans",
+    "transposed_convolution",
     "windows",
 ]

@@ -27,6 +27,7 @@ from sdops.helpers.cpu.simd.vector import (
 from sdops.helpers.cpu.staged import primitives
 from sdops.helpers.cpu.staged.formulas import HEAD, Formula, Sink
 from sdops.helpers.cpu.staged.lowering import lowers
+from sdops.helpers.cpu.staged.normalization import normalize_columns
 from sdops.helpers.cpu.staged.pointwise import UNIT, add_with_epilogue, contiguous, with_bias
 from sdops.helpers.cpu.staged.primitives import FLOATS
 from sdops.helpers.cpu.staged.stages import Stage
@@ -189,7 +190,8 @@ def _layer_norm(
     if scale is not None:
         scaled.apply("multiply", 0, scale)
     epilogue = with_bias(offset, epilogue).with_head(scaled)
-    return _lower_along_axes(stages, x, axes, epilogue, "normalize", float(epsilon))
+    by_columns = normalize_columns(stages, x, axes, float(epsilon), epilogue)
+    return by_columns or _lower_along_axes(stages, x, axes, epilogue, "normalize", float(epsilon))
 
 
 for _action in ("softmax", "log_softmax"):

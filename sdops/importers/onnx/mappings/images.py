@@ -50,11 +50,21 @@ def _sizes_of_axes(x: Value, axes: tuple[int, ...] | None) -> Value:
     return shape_of(x) if axes is None else int_vector(x.emit, *(size_of(x, axis) for axis in axes))
 
 
+def _are_sixty_fourths(scales: Value) -> bool:
+    """True if every scale is known to be a multiple of 1/64."""
+    return scales.known is not None and all(each * 64 % 1 == 0 for each in scales.known)
+
+
 def _scaled_sizes(x: Value, scales: Value, axes: tuple[int, ...] | None) -> Value:
     """Returns the sizes of `axes` multiplied by `scales` and rounded down.
 
     The product is taken in float32, so that 10 times 0.7 is 7, as exporters intend.
     """
+    known = scales.known or ()
+    if known and _are_sixty_fourths(scales) and all(0 < each <= 64 for each in known):
+        # A plan can follow integer arithmetic on sizes without knowing them.
+        numerators = x.emit.constant([int(each * 64) for each in known], dtypes.INT64)
+        return _sizes_of_axes(x, axes) * numerators // 64
     return cast(cast(_sizes_of_axes(x, axes), scales.dtype) * scales.settled(), dtypes.INT64)
 
 
@@ -66,7 +76,7 @@ def _scale_arguments(
     The output size is given too, unless every scale is known to be a multiple of 1/64, for which
     the precision of the product does not matter.
     """
-    if scales.known is not None and all(each * 64 % 1 == 0 for each in scales.known):
+    if _are_sixty_fourths(scales):
         return {"scales": scales}
     return {"size": _scaled_sizes(x, scales, axes), "scales": scales}
 

@@ -134,7 +134,7 @@ def _conv_transpose(
 ) -> Value:
     emit, geometry, kernel = node.emit, _window_arguments(**window), _kernel_first(weights)
     arguments = {**geometry, "groups": group, "output_padding": output_padding or (0,)}
-    if not output_shape and geometry["padding"] == "valid":
+    if not output_shape and (geometry["padding"] == "valid" or not any(output_padding)):
         return emit("conv_transpose", x, kernel, bias, **arguments)
     # The pads follow from the wanted output size. Positions that no window reaches go at the end.
     whole = emit("conv_transpose", x, kernel, **arguments | {"padding": "valid", "pads": (0,)})
