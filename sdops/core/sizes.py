@@ -59,18 +59,18 @@ def _operator(function: Callable[..., Any], *, reflected: bool = False) -> Any:
     def method(self: "SymbolicSize", other: Any) -> Any:
         if type(other) is SymbolicSize:
             other = resolved(other)
-        elif isinstance(other, int | np.integer):
+        elif type(other) is not int:
+            if isinstance(other, float | np.floating | np.ndarray):
+                raise NeedsNumber
+            if not isinstance(other, int | np.integer):
+                return NotImplemented
             other = int(other)
-        elif isinstance(other, float | np.floating | np.ndarray):
-            raise NeedsNumber
-        else:
-            return NotImplemented
         a, b = (other, resolved(self)) if reflected else (resolved(self), other)
         # The layers of a network repeat the same arithmetic.
-        key, results = (function, key_of(a), key_of(b)), self.scope._results
-        if key not in results:
-            results[key] = function(self.scope, a, b)
-        return results[key]
+        key = function, a if type(a) is int else a.key, b if type(b) is int else b.key
+        if (result := self.scope._results.get(key)) is None:
+            result = self.scope._results[key] = function(self.scope, a, b)
+        return result
 
     return method
 
@@ -290,10 +290,11 @@ class SizeScope:
 class SymbolicSize:
     """An integer that is a polynomial in a scope's atoms. `hint` is its value for this request."""
 
-    __slots__ = ("_lowest", "_resolved", "_resolved_at", "hint", "scope", "terms")
+    __slots__ = ("_lowest", "_resolved", "_resolved_at", "hint", "key", "scope", "terms")
 
     def __init__(self, scope: SizeScope, terms: _Terms, hint: int) -> None:
         self.scope, self.terms, self.hint = scope, terms, hint
+        self.key = (id(self),)
         self._lowest: float | None = None
         self._resolved: Any = self
         self._resolved_at = 0
@@ -389,7 +390,7 @@ def as_size(value: Any) -> Any:
 
 
 def is_symbolic(size: Any) -> bool:
-    return type(resolved(size)) is SymbolicSize
+    return type(size) is SymbolicSize and type(resolved(size)) is SymbolicSize
 
 
 def hint_of(size: Any) -> int:
@@ -404,11 +405,13 @@ def hint_of(size: Any) -> int:
 
 def key_of(size: Any) -> Any:
     """Returns a hashable key, which is equal for sizes that are the same expression."""
-    return (id(size),) if type(size := resolved(size)) is SymbolicSize else size
+    return size.key if type(size := resolved(size)) is SymbolicSize else size
 
 
 def same(first: Any, second: Any) -> bool:
     """True if two sizes are equal in every run of the plan. Unlike `==`, it adds no guard."""
+    if first is second:
+        return True
     if type(first) is not SymbolicSize and type(second) is not SymbolicSize:
         return bool(first == second)
     if first is None or second is None or hint_of(first) != hint_of(second):

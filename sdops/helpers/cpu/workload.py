@@ -44,6 +44,7 @@ def work(op: Op, inputs: Sequence[Any], outputs: Sequence[Any]) -> int:
         return size
     if op.is_shipped and op.name in ("conv", "depthwise_conv"):
         *kernel, channels, _ = inputs[1].shape
-        taps = size * math.prod(kernel)
-        return taps if op.name != "conv" else taps + taps * channels // _MULTIPLY_ADDS_PER_UNIT
+        taps: int = size * math.prod(kernel)
+        taps += taps * channels // _MULTIPLY_ADDS_PER_UNIT if op.name == "conv" else 0
+        return taps
     return math.prod(inputs[0].shape) if Trait.REDUCTION in op.traits else size

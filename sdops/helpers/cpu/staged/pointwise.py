@@ -15,6 +15,8 @@ from sdops.helpers.cpu.staged.stages import Stage
 
 # The number of elements in one unit of work.
 UNIT = 2**12
+# The time for one term on one element, in multiply-adds.
+_TERM_COST = 16
 
 
 def unravel(index: Vector, sizes: Sequence[Vector]) -> list[Vector]:
@@ -65,7 +67,8 @@ def evaluate_into(stages: list[Stage], out: View, formula: Formula) -> View:
     tile = larger(UNIT // width, 1), width
     units = math.prod(shape[:-2]) * ceil_div(shape[-2], tile[0]) * ceil_div(shape[-1], width)
     sink = Sink(target, tuple(operands), tuple(formula.terms))
-    stages.append(Stage(_evaluate_tiles, units, (sink, shape, tile)))
+    cost = out.size * _TERM_COST * (1 + 3 * transposes + len(formula.terms))
+    stages.append(Stage(_evaluate_tiles, units, (sink, shape, tile), cost=cost))
     return out
 
 

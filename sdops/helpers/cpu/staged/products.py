@@ -33,6 +33,8 @@ from sdops.helpers.cpu.staged.stages import Stage, Words, call
 _BLOCK_BYTES = 2**18
 # A product's rows are split into enough blocks to give this many units of work, where possible.
 _MIN_UNITS = 16
+# Loading the right matrix takes as long as multiplying it by this many rows.
+_ROWS_PER_LOAD = 4
 # Longer dot products are left to BLAS, whose blocked sums are quicker and more accurate.
 MAX_DEPTH = 2**15
 # The table of runs is on the stack, in one of two sizes.
@@ -110,9 +112,9 @@ def _list_runs(table: Memory, left: Left, cursor: _RowCursor, height: Vector) ->
         for place, edge in zip(places, edges, strict=True):
             at = place.value * edge.stride + edge.starts[run]
             is_real &= (at >= 0) & (at < edge.size)
-        for i in range(lanes) if checks_bounds() else ():
-            with when(is_real[i]):
-                left.memory.check_bounds(starts[i], left.run_length)
+        for row in range(lanes) if checks_bounds() else ():
+            with when(is_real[row]):
+                left.memory.check_bounds(starts[row], left.run_length)
         addresses = left.memory.address(0) + starts * left.memory.dtype.itemsize
         table[run * lanes] = (
             where(is_real, addresses, left.zeros.address(0)) if edges else addresses
@@ -208,11 +210,12 @@ def prepare_product(
     panel_bytes = across * depth * span * dtype.itemsize
     fewest = 4 if is_symbolic(panel_bytes) else 9 if panel_bytes > 2 * _BLOCK_BYTES else 2
     block_rows = most * larger(ceil_div(rows, larger(blocks, 1) * most), fewest)
+    cost = (rows + _ROWS_PER_LOAD) * depth * across * span
     units = across * ceil_div(rows, block_rows)
     fixed = {"tile": tile, "max_runs": _FEW_RUNS if len(left.runs.sizes) <= _FEW_RUNS else MAX_RUNS}
     kernel = tiles.tile_kernel(dtype, tile)
     arguments = left, right, batch, (rows, columns, block_rows, *batch_steps), kernel
-    return lambda sink: Stage(_multiply, units, (sink, *arguments), fixed)
+    return lambda sink: Stage(_multiply, units, (sink, *arguments), fixed, cost=cost)
 
 
 def _swapped(view: View) -> View:

@@ -60,7 +60,8 @@ class Program(backend.Program):
         words: list[Any] = [0] * (runner.TABLE_WORDS + runner.HEADER_WORDS * len(stages))
         for number, stage in enumerate(stages):
             header = runner.TABLE_WORDS + runner.HEADER_WORDS * number
-            words[header : header + 4] = stage.address(), stage.units, len(words), stage.jump
+            fields = stage.address(), stage.units, stage.cost, len(words), stage.jump
+            words[header : header + runner.HEADER_WORDS] = fields
             words += self._words(leaves[number])
         words[runner.BASES_BYTES] = bases_bytes = 8 * self._base_count
         symbolic = [at for at, word in enumerate(words) if type(word) is SymbolicSize]
@@ -163,7 +164,7 @@ class BoundProgram(backend.BoundProgram):
         self._inputs = [(at, *form) for at, form in enumerate(inputs)]
         self.scratch_bytes, self._stop, self._lead = scratch, len(program.kernels), runner.leader()
         self._make_scratch = _allocator((scratch,), U8, _PLAIN_SCRATCH_BYTES)
-        self._make_outputs = [_allocator(*each, MIN_ALIGNED_BYTES) for each in outputs]
+        self._make_outputs = [_allocator(shape, kind, MIN_ALIGNED_BYTES) for shape, kind in outputs]
 
     def run(self, inputs: list[Any], each: Any = None) -> list[Any]:
         for at, shape, dtype in self._inputs:

@@ -29,24 +29,26 @@ from sdops.helpers.cpu.simd.vector import (
     minimum,
     where,
 )
-from sdops.helpers.cpu.staged.stages import call, memory_at
+from sdops.helpers.cpu.staged.stages import WORTH_SHARING, call, memory_at
 
 # A table's first word says where the bases end in the scratch array, in bytes.
 BASES_BYTES, TABLE_WORDS = range(2)
-# Then each stage has a header: the address of its code, its number of units, the index in the table
-# of its first argument, and its jump.
-ADDRESS, UNITS, ARGUMENTS, JUMP, HEADER_WORDS = range(5)
+# Then each stage has a header: the address of its code, its number of units, its cost, the index in
+# the table of its first argument, and its jump.
+ADDRESS, UNITS, COST, ARGUMENTS, JUMP, HEADER_WORDS = range(6)
 # Base 0 is zero, for constants. Base 1 is the scratch memory, and the arrays of a run follow.
 SCRATCH_BASE, FIRST_ARRAY_BASE = 1, 2
 FAULT = -1
 
 _LINE = CACHE_LINE // 8
-# The board's first line describes the posted stage, its second counts the chunks that are done, and
-# each thread then has a line. A cursor holds the end of a range in its high half, and the next
-# chunk in its low half, so that one atomic addition claims a chunk.
-_CODE, _WORDS, _BASES, _UNITS, _CHUNKS, _THREADS, _IS_RUNNING, _YIELD = range(_LINE)
-_DONE, _HAS_FAULT = _LINE, _LINE + 1
-_CURSOR, _IS_AWAKE = 2 * _LINE, 2 * _LINE + 1
+# The board has a line that seldom changes, and then two for each thread, since processors fetch
+# lines in pairs. All that a thread needs for a stage is in one line, which crosses between cores
+# once.
+_THREADS, _IS_RUNNING, _YIELD = range(3)
+_THREAD_WORDS = 2 * _LINE
+# A cursor holds the end of a range in its high half, and the next chunk in its low half, so that
+# one atomic addition claims a chunk. `_DONE` counts up to the same end as chunks are finished.
+_CURSOR, _DONE, _HAS_FAULT, _CODE, _WORDS, _BASES, _UNITS, _CHUNKS, _IS_AWAKE = range(9)
 _CHUNKS_PER_THREAD = 32
 # The leader returns to Python after this many units, well within a second, so that Ctrl-C is seen.
 _UNITS_PER_CALL = 2**13
@@ -68,37 +70,52 @@ def _has_chunk(cursor: Vector) -> Vector:
     return cursor & 0xFFFFFFFF < cursor >> 32
 
 
-def _work(board: Memory, thread: Vector, threads: Vector) -> Vector:
-    """Does chunks of the posted stage until none is left, and returns how many it did."""
-    done = Cell(0)
+def _line(board: Memory, thread: Any) -> Memory:
+    return board.part((thread + 1) * _THREAD_WORDS, _THREAD_WORDS)
+
+
+def _work(board: Memory, thread: Vector) -> None:
+    """Does chunks of the posted stage until none is left."""
+    threads = board[_THREADS]
     for step in loop(0, threads):
-        owner = where(thread + step < threads, thread + step, thread + step - threads)
-        line = board.part(_CURSOR + owner * _LINE, 1)
-        with repeat_while(lambda: _has_chunk(line.acquire(0))):
-            cursor = line.fetch_add(0, constant(1, I64))
+        line = _line(board, where(thread + step < threads, thread + step, thread + step - threads))
+        done = Cell(0)
+        with repeat_while(lambda: _has_chunk(line.acquire(_CURSOR))):
+            cursor = line.fetch_add(_CURSOR, constant(1, I64))
             # The stage is read after the claim, since only an unfinished chunk keeps it posted.
             with when(_has_chunk(cursor)):
-                chunk, units, chunks = cursor & 0xFFFFFFFF, board[_UNITS], board[_CHUNKS]
+                chunk, units, chunks = cursor & 0xFFFFFFFF, line[_UNITS], line[_CHUNKS]
                 bounds = chunk * units // chunks, (chunk + 1) * units // chunks
-                with when(call(board[_CODE], board[_WORDS], board[_BASES], *bounds) != 0):
-                    board[_HAS_FAULT] = 1
+                with when(call(line[_CODE], line[_WORDS], line[_BASES], *bounds) != 0):
+                    line[_HAS_FAULT] = 1
                 done.value += 1
-    return done.value
+        with when(done.value > 0):
+            line.fetch_add(_DONE, done.value)
 
 
-def _share(board: Memory, threads: Vector, code: Vector, words: Vector, units: Vector) -> Vector:
+def _share(board: Memory, code: Vector, words: Vector, bases: Vector, units: Vector) -> Vector:
     """Posts a stage, takes part in it, and returns 1 if it had a fault once it is done."""
+    threads, fault = board[_THREADS], Cell(0)
     chunks = minimum(units, threads * _CHUNKS_PER_THREAD)
-    for field, value in ((_CODE, code), (_WORDS, words), (_UNITS, units), (_CHUNKS, chunks)):
-        board[field] = value
-    board[_DONE] = 0
+    fields: dict[int, Any] = {
+        _HAS_FAULT: 0,
+        _CODE: code,
+        _WORDS: words,
+        _BASES: bases,
+        _UNITS: units,
+    }
+    for thread in loop(threads - 1, constant(-1, I64), -1):
+        line, first = _line(board, thread), thread * chunks // threads
+        for field, value in (fields | {_CHUNKS: chunks, _DONE: first}).items():
+            line[field] = value
+        line.release(_CURSOR, (thread + 1) * chunks // threads << 32 | first)
+    _work(board, constant(0, I64))
     for thread in loop(0, threads):
-        first, stop = thread * chunks // threads, (thread + 1) * chunks // threads
-        board.release(_CURSOR + thread * _LINE, stop << 32 | first)
-    others, spins = chunks - _work(board, constant(0, I64), threads), Cell(0)
-    with repeat_while(lambda: board.acquire(_DONE) < others):
-        _spin(spins, board[_YIELD])
-    return board[_HAS_FAULT]
+        line, spins = _line(board, thread), Cell(0)
+        with repeat_while(lambda: line.acquire(_DONE) < line.acquire(_CURSOR) >> 32):
+            _spin(spins, board[_YIELD])
+        fault.value |= line[_HAS_FAULT]
+    return fault.value
 
 
 def _lead(arrays: Vector, team: Vector, first: Vector, stop: Vector) -> Vector:
@@ -118,17 +135,14 @@ def _lead(arrays: Vector, team: Vector, first: Vector, stop: Vector) -> Vector:
     bases[SCRATCH_BASE] = (scratch + table[BASES_BYTES] + (CACHE_LINE - 1)) & -CACHE_LINE
     for position in loop(FIRST_ARRAY_BASE, fields[header_words]):
         bases[position] = data(position)
-    threads = Cell(1)
-    with when(team != 0):
-        threads.value, board[_BASES], board[_HAS_FAULT] = board[_THREADS], scratch, 0
     stage, budget = Cell(first), Cell(_UNITS_PER_CALL)
     with repeat_while(lambda: (stage.value >= 0) & (stage.value < stop) & (budget.value > 0)):
         header = table.part(TABLE_WORDS + stage.value * HEADER_WORDS, HEADER_WORDS)
         code, units, words = header[ADDRESS], header[UNITS], start + 8 * header[ARGUMENTS]
         result = Cell(0)
-        for is_shared in branch((threads.value > 1) & (units > 1)):
+        for is_shared in branch((team != 0) & (units > 1) & (header[COST] >= WORTH_SHARING)):
             if is_shared:
-                result.value = _share(board, threads.value, code, words, units)
+                result.value = _share(board, code, words, scratch, units)
             else:
                 with when(units > 0):
                     result.value = call(code, words, scratch, constant(0, I64), units)
@@ -142,16 +156,16 @@ def _lead(arrays: Vector, team: Vector, first: Vector, stop: Vector) -> Vector:
 def _follow(team: Vector, thread: Vector) -> None:
     """Helps with the stages on a board, until no program has run for a while."""
     board, spins = memory_at(team, I64), Cell(0)
-    own = board.part(_CURSOR + thread * _LINE, _LINE)
+    own = _line(board, thread)
     with repeat_while(lambda: spins.value < _SPINS + board.acquire(_IS_RUNNING) * 2**60):
         # Only this thread's own line is watched, so that waiting does not slow the leader.
-        for has_work in branch(_has_chunk(own.acquire(0))):
+        for has_work in branch(_has_chunk(own.acquire(_CURSOR))):
             if has_work:
-                board.fetch_add(_DONE, _work(board, thread, board.acquire(_THREADS)))
+                _work(board, thread)
                 spins.value = 0
             else:
                 _spin(spins, board[_YIELD])
-    own.release(_IS_AWAKE - _CURSOR, constant(0, I64))
+    own.release(_IS_AWAKE, constant(0, I64))
 
 
 @cache
@@ -173,15 +187,16 @@ class Team:
 
     def __init__(self, capacity: int) -> None:
         self.capacity = capacity
-        memory = np.zeros(_CURSOR + (capacity + 1) * _LINE, I64)
+        memory = np.zeros((capacity + 2) * _THREAD_WORDS, I64)
         # A follower may outlive the interpreter's own references.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(memory))
-        aligned = memory[-memory.ctypes.data % CACHE_LINE // 8 :]
+        aligned = memory[-memory.ctypes.data % (8 * _THREAD_WORDS) // 8 :]
         self._board, self.address = memoryview(aligned), aligned.ctypes.data  # type: ignore[arg-type]
         if sys.platform == "win32":
             function = ctypes.windll.kernel32.SwitchToThread
         else:
             function = ctypes.CDLL(None).sched_yield
+        self._board[_THREADS] = capacity
         self._board[_YIELD] = ctypes.cast(function, ctypes.c_void_p).value or 0
 
     @classmethod
@@ -197,11 +212,11 @@ class Team:
         """Calls the leader, with the followers awake."""
         board = self._board
         try:
-            board[_THREADS], board[_IS_RUNNING] = self.capacity, 1
+            board[_IS_RUNNING] = 1
             for thread in range(1, self.capacity):
-                if not board[_IS_AWAKE + thread * _LINE]:
+                if not board[(thread + 1) * _THREAD_WORDS + _IS_AWAKE]:
                     follow = partial(_follower(), self.address, thread)
-                    board[_IS_AWAKE + thread * _LINE] = 1
+                    board[(thread + 1) * _THREAD_WORDS + _IS_AWAKE] = 1
                     pool.start_helper(follow, self.capacity - 1)
             reached: int = leader()(arrays, self.address, first, stop)
         finally:

@@ -23,6 +23,9 @@ from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.processor import checks_bounds
 from sdops.helpers.cpu.simd.vector import BOOL, F64, I64, U8, Vector, builder, constant
 
+# This many multiply-adds take a few microseconds, as does passing a stage between cores.
+WORTH_SHARING = 2**18
+
 
 @dataclass(frozen=True)
 class Words:
@@ -48,6 +51,8 @@ class Stage(NamedTuple):
     arguments: tuple[Any, ...]
     fixed: dict[str, Any] = {}  # noqa: RUF012 (never changed)
     jump: int = 0
+    # Its time in multiply-adds, if the stage may be too quick to be worth sharing among threads.
+    cost: int = WORTH_SHARING
 
     def leaves(self) -> Iterator[Any]:
         """Returns the run-time arguments in table order."""

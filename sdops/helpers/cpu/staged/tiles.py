@@ -12,7 +12,7 @@ from sdops.helpers.cpu.simd import machine_code
 from sdops.helpers.cpu.simd.control import Cell, loop, when
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.processor import target_processor
-from sdops.helpers.cpu.simd.vector import I64, Vector, ceil_div, fma, full
+from sdops.helpers.cpu.simd.vector import I64, Vector, ceil_div, fma, full, minimum
 from sdops.helpers.cpu.staged.stages import memory_at
 
 # The words that describe a tile: the addresses of a table of runs, of the memory to prefetch and of
@@ -23,6 +23,7 @@ RUNS, AHEAD, SUMS, RUN_COUNT, RUN_LENGTH, ROW_STRIDE, AHEAD_STEP, PANELS = range
 MAX_HEIGHT = 8
 # With fewer sums than this, each multiply-add waits for the one before it.
 _SUMS_IN_FLIGHT = 8
+_PREFETCHED = 2**9
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,9 @@ def _multiply_rows(record: Memory, dtype: DType, tile: Tile, height: int) -> Non
     at, ahead, step = Cell(0), Cell(0), record[AHEAD_STEP]
     for run in loop(0, record[RUN_COUNT]):
         rows = [memory_at(runs[run * MAX_HEIGHT + i], dtype) for i in range(height)]
+        if tile.height == 1:  # Another core may have just written the row.
+            for k in loop(0, minimum(length, _PREFETCHED), rows[0].per_cache_line):
+                rows[0].prefetch(k)
         for k in loop(0, length):
             factors = [
                 x.load(at.value + j * lanes, lanes) for x in panels for j in range(tile.width)

@@ -32,7 +32,7 @@ from sdops.helpers.cpu.staged.pointwise import (
     with_bias,
 )
 from sdops.helpers.cpu.staged.primitives import FLOATS
-from sdops.helpers.cpu.staged.products import MAX_DEPTH, Left, prepare_product
+from sdops.helpers.cpu.staged.products import MAX_DEPTH, MAX_RUNS, Left, prepare_product
 from sdops.helpers.cpu.staged.stages import Stage, Words
 from sdops.helpers.cpu.staged.windows import channels_last, sliding
 
@@ -288,7 +288,7 @@ def _conv_transpose(
     groups = int(filters) // share
     phases = list(map(_phases_of, Window(tuple(kernel), **geometry).slides(pixels[1:])))
     depth = math.prod(own[0].taps for own in phases) * channels // groups
-    if x.dtype not in FLOATS or depth > MAX_DEPTH:
+    if x.dtype not in FLOATS or depth > MAX_DEPTH or math.prod(weights.shape[:-2]) > MAX_RUNS:
         return None
     if groups == channels > 1 == share and rank <= 4:
         makers = _prepare_windows(stages, x, weights, phases)

@@ -161,6 +161,8 @@ def _pool(
         order = channels_last(rank, channels_first)
         window = Window(per_axis("kernel", sizes, rank - 2), steps, **geometry)
         slides = list(window.slides(x.transposed(order).shape[1:-1]))
+    # With no padding to count, a window that overhangs in `ceil_mode` is no special case.
+    count_padding &= not all(same(x.before, 0) and same(x.after, 0) for x in slides)
     overhangs = count_padding and geometry["ceil_mode"]
     if x.dtype not in FLOATS or rank > 4 or overhangs or any(x > LONGEST_SIDE for x in sizes):
         return None
