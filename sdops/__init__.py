@@ -3,24 +3,30 @@
 The names in `__all__`, and `sdops.dask`, are the public interface. Every other module is private.
 """
 
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 from typing import Any as _Any
 
+from sdops.core import collector as _collector
 from sdops.core import critical as _critical
 
 # An interrupted import would leave only some ops declared, and could not be repeated.
-with _critical.critical_section():
+with _critical.critical_section(), _collector.collector_paused():
     from sdops import declarable as _declarable  # noqa: F401 (declares the ops)
     from sdops import ops
     from sdops.core.errors import InternalError, SdopsError
     from sdops.core.spec import Spec
     from sdops.helpers.cpu.pool import get_num_threads, set_num_threads
-    from sdops.models import Graph, GraphBuilder, grad, load
     from sdops.registry.annotations import Input
     from sdops.registry.backward import derive_bp
     from sdops.registry.calls import describe, execute, infer, list_ops
     from sdops.registry.catalog import declare, helper
     from sdops.registry.composite import composite
     from sdops.registry.limit_settings import get_limits, set_limits
+
+# These are imported on first use, since calling an op needs neither the compiler nor the executor.
+_GRAPH_NAMES = ("Graph", "GraphBuilder", "grad", "load")
+if _TYPE_CHECKING:
+    from sdops.models import Graph, GraphBuilder, grad, load
 
 __version__ = "0.1.0"
 
@@ -53,4 +59,11 @@ def __getattr__(name: str) -> _Any:
     # `dask` is not in `__all__`, since `from sdops import *` must work without Dask installed.
     if name == "dask":
         return _critical.lazy_import("sdops.dask")
+    if name in _GRAPH_NAMES:
+        globals()[name] = getattr(_critical.lazy_import("sdops.models"), name)
+        return globals()[name]
     raise AttributeError(f"module 'sdops' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

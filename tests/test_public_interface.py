@@ -72,3 +72,9 @@ def test_importing_loads_nothing_heavy(module):
     }
     assert module in loaded
     assert heavy.intersection(loaded) == set()
+
+
+def test_a_kernel_runs_without_numba_or_the_graph_compiler():
+    program = "import sys, sdops; sdops.execute('random_gamma', [8], 2.0); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert {"llvmlite", "numba", "sdops.compiler"}.intersection(loaded) == {"llvmlite"}

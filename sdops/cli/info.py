@@ -9,7 +9,7 @@ from sdops.core.gpu import load_cupy
 
 SUMMARY = "Show versions, the processor and the GPU."
 
-_LIBRARIES = ("numpy", "numba", "llvmlite", "scipy", "ml_dtypes", "protobuf", "rich")
+_LIBRARIES = ("numpy", "llvmlite", "scipy", "ml_dtypes", "protobuf", "rich")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -86,7 +86,7 @@ def _signals_delayed() -> Iterator[None]:
 def hold_during_fork(*locks: AbstractContextManager[Any]) -> None:
     """Makes every fork acquire these locks first, so that a child never inherits one held.
 
-    This is for the locks of a library, such as Numba, which may take them outside any critical
+    This is for the locks of a library, such as llvmlite, which may take them outside any critical
     section.
     """
     _library_locks.extend(locks)

@@ -1,10 +1,12 @@
 """Allocation of aligned host arrays for the outputs of kernels."""
 
-import math
+import ctypes
 import mmap
 import weakref
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +20,7 @@ MIN_ALIGNED_BYTES = 2**12
 _REUSED_BYTES = range(2**25, 2**30) if hasattr(mmap, "MADV_FREE") else range(0)
 _HUGE_PAGE = 2**21
 _released: deque[mmap.mmap] = deque(maxlen=2)
+_first_byte: Callable[[Any], ctypes.c_char] = ctypes.c_char.from_buffer
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: DType) -> Array:
@@ -25,7 +28,9 @@ def aligned_empty(shape: tuple[int, ...], dtype: DType) -> Array:
 
     The alignment keeps a SIMD load or store from straddling two cache lines.
     """
-    size = math.prod(map(int, shape)) * dtype.itemsize
+    size = dtype.itemsize
+    for length in shape:
+        size *= int(length)
     if size < MIN_ALIGNED_BYTES:
         return np.empty(shape, dtype)
     if size in _REUSED_BYTES:
@@ -34,7 +39,8 @@ def aligned_empty(shape: tuple[int, ...], dtype: DType) -> Array:
         weakref.finalize(array, _release, block).atexit = False
         return array
     padded = np.empty(size + CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, padded, offset=-padded.ctypes.data % CACHE_LINE)
+    address = ctypes.addressof(_first_byte(padded))  # Far quicker than `padded.ctypes.data`.
+    return np.ndarray(shape, dtype, padded, -address % CACHE_LINE)
 
 
 def _take_block(size: int) -> mmap.mmap:

@@ -3,8 +3,11 @@
 import hashlib
 import itertools
 import os
+import struct
 from collections.abc import Iterator
 from typing import NamedTuple
+
+_unpack_seed = struct.Struct("<q").unpack
 
 
 def as_signed(seed: int) -> int:
@@ -12,10 +15,14 @@ def as_signed(seed: int) -> int:
     return (seed + 2**63) % 2**64 - 2**63
 
 
+def _hash(seed: int, label: str) -> hashlib.blake2b:
+    return hashlib.blake2b(seed.to_bytes(8, "little", signed=True) + label.encode(), digest_size=8)
+
+
 def derive(seed: int, label: str) -> int:
     """Returns a new seed by hashing `seed` with `label`. Different labels give unrelated seeds."""
-    message = seed.to_bytes(8, "little", signed=True) + label.encode()
-    return int.from_bytes(hashlib.blake2b(message, digest_size=8).digest(), "little", signed=True)
+    derived: int = _unpack_seed(_hash(seed, label).digest())[0]
+    return derived
 
 
 def _entropy() -> int:
@@ -27,18 +34,23 @@ class _Generator(NamedTuple):
     """The state of the default generator.
 
     It needs no lock, because it is replaced as a whole and `calls` is an atomic counter. New seeds
-    are derived from `root`, which equals `seed` except in a forked child.
+    are derived from a root seed, which equals `seed` except in a forked child. `root_hash` has
+    hashed the part of the message that all of them share.
     """
 
     seed: int
-    root: int
+    root_hash: hashlib.blake2b
     calls: Iterator[int]
+
+
+def _hash_of_root(root: int) -> hashlib.blake2b:
+    return _hash(root, "call ")
 
 
 def set_seed(seed: int) -> None:
     """Restarts the default generator from this seed."""
     global _generator
-    _generator = _Generator(as_signed(seed), as_signed(seed), itertools.count())
+    _generator = _Generator(as_signed(seed), _hash_of_root(as_signed(seed)), itertools.count())
 
 
 def get_seed() -> int:
@@ -47,15 +59,18 @@ def get_seed() -> int:
 
 
 def next_seed() -> int:
-    """Returns the default generator's next seed."""
+    """Returns the default generator's next seed, which is `derive(root, f"call {number}")`."""
     generator = _generator
-    return derive(generator.root, f"call {next(generator.calls)}")
+    state = generator.root_hash.copy()
+    state.update(b"%d" % next(generator.calls))
+    seed: int = _unpack_seed(state.digest())[0]
+    return seed
 
 
 def _diverge_from_parent() -> None:
     """Gives a forked child its own sequence of seeds, so that it does not repeat its parent's."""
     global _generator
-    _generator = _generator._replace(root=_entropy())
+    _generator = _generator._replace(root_hash=_hash_of_root(_entropy()))
 
 
 _generator: _Generator

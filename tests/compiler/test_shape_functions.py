@@ -15,7 +15,7 @@ from tests.ops.cases import ALL_CASES
 from tests.ops.test_cases import about, each, samples
 
 # A plan is split at these ops, if the sizes or integers that they need are not constants.
-NEED_NUMBERS = {"histogram_fixed_width", "randomuniform", "resize", "resize_bp"}
+NEED_NUMBERS = {"histogram_fixed_width", "randomuniform"}
 
 
 def bound(op, call):

@@ -6,6 +6,7 @@ from scipy import special
 
 import sdops
 from sdops.compiler import passes
+from sdops.compiler.view_ops import VIEW_OPS
 from sdops.helpers.cpu import workload
 from sdops.helpers.cpu.staged import tiles
 from sdops.helpers.cpu.staged.lowering import LOWERINGS
@@ -35,10 +36,11 @@ MORE_SAMPLES = {
 }
 
 
-@each([case for case in ALL_CASES if case.op in {*LOWERINGS, *fusable_ops()}])
+@each([case for case in ALL_CASES if case.op in {*LOWERINGS, *VIEW_OPS, *fusable_ops()}])
 def test_the_op_cases(case, compiling, monkeypatch):
     """A lowering may decline some of an op's samples, but not all."""
-    monkeypatch.setattr(passes, "REWRITES", ())  # They would drop an op that changes nothing.
+    # They would drop an op that changes nothing.
+    monkeypatch.setenv("SDOPS_SKIP_PASSES", ",".join(each.__name__ for each in passes.REWRITES))
     read = {each.name for each in sdops.describe(case.op).inputs if each.by_value}
     names, ran = [each.name for each in sdops.describe(case.op).inputs], []
     dtype = next(x for x in ("float32", "bool", "int32") if x in case.dtype_names())

@@ -8,6 +8,7 @@ import pytest
 
 import sdops
 from sdops.compiler import passes
+from sdops.compiler.view_ops import VIEW_OPS
 from sdops.helpers.cpu.staged.lowering import LOWERINGS
 from sdops.registry.dispatch import record_helpers, unpack
 from tests.executor.support import (
@@ -69,7 +70,7 @@ def compiled_and_portable(sketch, outputs):
 @pytest.fixture
 def as_written(compiling, monkeypatch):
     """Every op reaches its kernel, even one that changes nothing."""
-    monkeypatch.setattr(passes, "REWRITES", ())
+    monkeypatch.setenv("SDOPS_SKIP_PASSES", ",".join(each.__name__ for each in passes.REWRITES))
 
 
 # The arguments to try, for the ops whose defaults are not enough.
@@ -201,6 +202,21 @@ def table(s):
     return s.negative(s.feed(extremes(s.dtype).reshape(2, 1, -1)))
 
 
+def image(s):
+    """Returns two rows of two pixels, with an extreme value in one pixel of each channel."""
+    values = extremes(s.dtype)
+    pixels = np.ones((1, 2, 2, len(values)), s.dtype)
+    pixels[0, 0, 1] = values
+    return s.feed(pixels)
+
+
+def transposed(s):
+    """Each output is one extreme value times one extreme weight."""
+    values = extremes(s.dtype)
+    weights = np.tile(values[:, None], (2, 1, 1))
+    return s.conv_transpose(s.feed(values[None, :, None]), weights, strides=2)
+
+
 def every_index(s):
     """Returns the indices that swap the two halves of `table`."""
     return np.repeat([[[1]], [[0]]], len(extremes(s.dtype)) // 2, axis=2)
@@ -226,6 +242,18 @@ LOWERED = {
     "matmul": multiplied,
     "conv": lambda s: convolved(s, "conv", 1),
     "depthwise_conv": lambda s: convolved(s, "depthwise_conv", len(extremes(s.dtype))),
+    "conv_transpose": transposed,
+    "batchnorm": lambda s: s.batchnorm(
+        s.transpose(table(s)),
+        s.feed(np.array([0, 1], s.dtype)),
+        s.feed(np.ones(2, s.dtype)),
+        epsilon=0,
+    ),
+    "resize": lambda s: [
+        s.resize(image(s), [3, 5], axes=[1, 2], method=x) for x in ("nearest", "linear")
+    ],
+    "resize_bilinear": lambda s: s.resize_bilinear(image(s), [3, 5]),
+    "resize_nearest_neighbor": lambda s: s.resize_nearest_neighbor(image(s), [3, 5]),
     "gather": lambda s: s.gather(table(s), [1, 0, 1]),
     "gather_nd": lambda s: s.gather_nd(table(s), [[1, 0], [0, 0]]),
     "gather_elements": lambda s: s.gather_elements(table(s), every_index(s)),
@@ -255,14 +283,16 @@ LOWERED = {
     "squeeze": lambda s: s.squeeze(table(s)),
     "strided_slice": lambda s: s.strided_slice(table(s), [1], [2], [1]),
     "transpose": lambda s: s.transpose(table(s)),
+    "reverse": lambda s: s.reverse(table(s), [0, 2]),
+    "ensure_shape": lambda s: s.ensure_shape(table(s), shape=[2, 1, -1]),
     "unstack": lambda s: s.unstack(table(s)),
 }
 # A sum of products that are all 0 or underflow has a sign that depends on the BLAS.
-SUMS_OF_PRODUCTS = {"matmul", "conv", "depthwise_conv"}
+SUMS_OF_PRODUCTS = {"matmul", "conv", "depthwise_conv", "conv_transpose"}
 
 
 @each_dtype
-@pytest.mark.parametrize("op", LOWERINGS)
+@pytest.mark.parametrize("op", [*LOWERINGS, *VIEW_OPS])
 def test_every_lowering(op, dtype, as_written):
     s = Sketch(dtype)
     built = LOWERED[op](s)

@@ -204,7 +204,8 @@ def test_a_copy_keeps_the_bits(name):
     dtype = dtypes.as_dtype(name)
     x = np.arange(2**16 + 4, dtype=np.uint32).astype(np.uint16).view(dtype).reshape(-1, 1)
     source, stages = View.input(x.shape, dtype), []
-    (got,) = Program(stages, [source], [pointwise.copy(stages, source)])([x])
+    out, sizes = pointwise.copy(stages, source), SizeTable()
+    (got,) = Program(stages, [source], [out], sizes).bind(sizes.sizes).run([x])
     assert got.tobytes() == x.tobytes()
 
 

@@ -260,7 +260,7 @@ def test_a_dense_layer_needs_no_heavy_import(tmp_path):
     path.write_bytes(binary(MATRIX, node("z", "MatMul", "m", "m"), node("y", "Softmax", "z")))
     script = "import sys, sdops; sdops.load(sys.argv[1]).run(); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script, path], text=True).split()
-    assert not {"numba", "scipy", "ml_dtypes", "tensorflow"} & set(modules)
+    assert not {"llvmlite", "scipy", "ml_dtypes", "tensorflow"} & set(modules)
 
 
 def test_the_table_in_the_docs_is_current():

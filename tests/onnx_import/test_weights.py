@@ -190,5 +190,5 @@ def test_loading_a_slice_does_not_import_the_kernel_compiler(tmp_path):
         y = Slice (x, start, end, axis)
     }""")
     onnx.save(model, tmp_path / "model.onnx")
-    code = "import sys, sdops; sdops.load(sys.argv[1]); print('numba' in sys.modules)"
+    code = "import sys, sdops; sdops.load(sys.argv[1]); print('llvmlite' in sys.modules)"
     assert python(code, tmp_path / "model.onnx").strip() == "False"

@@ -6,6 +6,10 @@ import numpy as np
 import pytest
 
 import sdops
+from sdops.helpers.common.random import poisson_table
+from sdops.helpers.cpu.random.poisson_table import HIGHEST_RATE_ON_STACK, build_table
+from sdops.helpers.cpu.simd.control import loop
+from sdops.helpers.cpu.simd.kernel import Kernel
 from tests.random import specification
 from tests.random.specification import Stream
 from tests.random.support import WORKING, as_specified, assert_same_bits, specified
@@ -96,7 +100,7 @@ def test_a_tie_with_the_poisson_table_is_settled_by_the_low_word():
     assert outcomes == {lowest, lowest + 1}
 
 
-@pytest.mark.parametrize("rate", [1e-4, 0.5, 4, 150, 1000.5, 2**20])
+@pytest.mark.parametrize("rate", [1e-4, 0.5, 4, 150, 1000.5, 2**13, 2**13 + 1, 2**20])
 def test_the_poisson_table_is_read_towards_both_ends(rate):
     order = np.argsort(words("random_poisson", 5, 2**16).ravel())
     for i in [*order[:10], *order[-10:]]:
@@ -178,3 +182,19 @@ def test_calls_without_a_seed_take_the_derived_ones():
     for n, op in enumerate(["random_normal", "randomuniform", "random_normal"]):
         seed = specification.derive(2**63 + 5, f"call {n}")
         assert_same_bits(sdops.execute(op, [9]), specified(op, [9], seed=seed))
+
+
+@Kernel
+def _copy_table(work, thresholds, rate):
+    table = build_table(rate, thresholds.size)
+    for at in loop(0, table.thresholds.size):
+        thresholds[at] = table.thresholds[at]
+
+
+def test_a_kernel_builds_the_same_poisson_thresholds_as_the_host():
+    drawn = HIGHEST_RATE_ON_STACK ** np.random.default_rng(0).uniform(-1, 1, 300)
+    for rate in [0.0, 5e-324, 1e-300, 1.0, 137.0, HIGHEST_RATE_ON_STACK, *drawn.tolist()]:
+        expected = poisson_table(rate).thresholds
+        built = np.zeros(len(expected) + 1, np.uint64)
+        _copy_table(1, 1, built, rate)
+        assert built.tolist() == [*expected.tolist(), 0], rate

@@ -123,7 +123,7 @@ thread.start()
 while thread.is_alive() and len(children) < 4:
     # Just as the other thread is importing the compiler or compiling.
     frame = sys._current_frames().get(thread.ident)
-    wanted = "_find_and_load" if len(children) < 2 else "_acquire_compile_lock"
+    wanted = "_find_and_load" if len(children) < 2 else "_specialise"
     while frame is not None and frame.f_code.co_name != wanted:
         frame = frame.f_back
     if frame is not None:

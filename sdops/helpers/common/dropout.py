@@ -10,29 +10,25 @@ from sdops.registry.catalog import helper
 
 
 class Rule(NamedTuple):
-    """Says what a dropout kernel writes for kept and for dropped elements.
+    """Alpha dropout: a kept x becomes `x * scale + shift`, and a dropped one becomes `dropped`."""
 
-    A kept x becomes `x / scale` if `divides` is true, and otherwise `x * scale + shift`. A dropped
-    x becomes `dropped`.
-    """
-
-    divides: bool
-    scale: float
-    shift: float = -0.0  # Adding this changes nothing, not even the sign of a zero.
-    dropped: float = 0.0
+    scale: Any
+    shift: Any = -0.0  # Adding this changes nothing, not even the sign of a zero.
+    dropped: Any = 0.0
 
 
 def register_dropout(platform: str, drop: Callable[..., None]) -> None:
     """Registers a platform's helpers for the four dropout ops, each of which calls `drop`.
 
-    `drop` takes out, x, a Rule, the noise shape (None for one mask bit per element), keep_prob, the
-    tuple (seed, stream id, offset) and the array module `xp`.
+    `drop` takes out, x, a Rule (None to divide by keep_prob), the noise shape (None for one mask
+    bit per element), keep_prob, the tuple (seed, stream id, offset) and the array module `xp`.
     """
 
-    def register(name: str, stream_id: StreamId, make_rule: Callable[..., Rule]) -> None:
+    def register(name: str, stream_id: StreamId, make_rule: Callable[..., Rule] | None) -> None:
         @helper(name, platform, in_place=True)
         def apply(
             *inputs: Any,
+            keep_prob: float,
             training: bool,
             seed: int,
             offset: int,
@@ -40,17 +36,16 @@ def register_dropout(platform: str, drop: Callable[..., None]) -> None:
             xp: Any,
             **coefficients: float,
         ) -> None:
-            *_, x, noise = inputs  # In a gradient, x is the upstream gradient.
+            x, noise = inputs[-2:]  # In a gradient, x is the upstream gradient.
             if not training:
                 xp.copyto(out, x)
                 return
             shape = None if noise is None else tuple(noise.tolist())
             shape = None if shape is None or math.prod(shape) == x.size else shape
-            stream = seed, stream_id, offset
-            drop(out, x, make_rule(**coefficients), shape, coefficients["keep_prob"], stream, xp)
+            rule = None if make_rule is None else make_rule(**coefficients)
+            drop(out, x, rule, shape, keep_prob, (seed, stream_id, offset), xp)
 
     for name in ("dropout", "dropout_bp"):
-        register(name, StreamId.DROPOUT, lambda keep_prob: Rule(True, keep_prob))
-    alpha = StreamId.ALPHA_DROPOUT
-    register("alpha_dropout", alpha, lambda keep_prob, a, b, s: Rule(False, a, b, a * s + b))
-    register("alpha_dropout_bp", alpha, lambda keep_prob, a, b, s: Rule(False, a))
+        register(name, StreamId.DROPOUT, None)
+    register("alpha_dropout", StreamId.ALPHA_DROPOUT, lambda a, b, s: Rule(a, b, a * s + b))
+    register("alpha_dropout_bp", StreamId.ALPHA_DROPOUT, lambda a, b, s: Rule(a))

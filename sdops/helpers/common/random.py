@@ -6,7 +6,7 @@ docs/randomness.md is the specification. No edit here may change a bit of any re
 import math
 from contextvars import ContextVar
 from enum import IntEnum
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,6 +67,8 @@ def uniform_constants(low: Array | None, high: Array | None, dtype: DType) -> tu
     floats. The scale is 2 if the bounds had to be halved to keep their difference finite, and
     otherwise 1.
     """
+    if low is None and high is None:
+        return _unit_range_constants(dtype)
     low = np.zeros((), dtype) if low is None else low
     high = np.ones((), dtype) if high is None else high
     if dtypes.is_integer(dtype):
@@ -77,16 +79,24 @@ def uniform_constants(low: Array | None, high: Array | None, dtype: DType) -> tu
     return start / scale, stop / scale - start / scale, scale, real(np.nextafter(high, low))
 
 
+@cache
+def _unit_range_constants(dtype: DType) -> tuple[Any, ...]:
+    return uniform_constants(np.zeros((), dtype), None, dtype)
+
+
+@cache
 def smallest_gamma_draw(dtype: DType) -> Any:
     """Returns the lower clamp of gamma draws: the smallest normal number of `dtype`."""
     return dtypes.working_dtype(dtype).type(dtypes.finfo(dtype).smallest_normal)
 
 
+@cache
 def lowest_log_gamma_draw(dtype: DType) -> Any:
     """Returns the lower clamp of log-gamma draws: the lowest finite number of `dtype`."""
     return dtypes.working_dtype(dtype).type(dtypes.finfo(dtype).min)
 
 
+@cache
 def proportion_bounds(dtype: DType) -> tuple[Any, Any]:
     """Returns the lower clamp of beta and Dirichlet draws, and the upper clamp of beta draws."""
     limits, real = dtypes.finfo(dtype), dtypes.working_dtype(dtype).type
@@ -124,10 +134,11 @@ def poisson_table(rate: float) -> PoissonTable:
     return PoissonTable(lowest, thresholds, guide)
 
 
+@lru_cache(maxsize=256)
 def broadcast_axes(own_shape: tuple[int, ...], shape: tuple[int, ...]) -> Array:
     """Returns the sizes and strides for reading an array of `own_shape` broadcast to `shape`.
 
-    The result is a flat array of at least two (size, stride) pairs, innermost axis first, with
+    The result is a read-only array of at least two (size, stride) pairs, innermost axis first, with
     strides in elements. Neighbouring axes are merged if both are broadcast or neither is.
     """
     axes: list[int] = []
@@ -139,4 +150,6 @@ def broadcast_axes(own_shape: tuple[int, ...], shape: tuple[int, ...]) -> Array:
         elif size != 1:
             axes += [size, 0 if own == 1 else stride]
         stride *= own
-    return np.array([*axes, 1, 0, 1, 0][: max(len(axes), 4)], np.int64)
+    pairs = np.array([*axes, 1, 0, 1, 0][: max(len(axes), 4)], np.int64)
+    pairs.flags.writeable = False
+    return pairs

@@ -2,16 +2,20 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from sdops.core.arrays import Array
 from sdops.helpers.common.random import broadcast_axes
 from sdops.helpers.cpu.simd.control import Cell, branch, loop, repeat_while
-from sdops.helpers.cpu.simd.kernel import source
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import LANES, Vector, minimum
 
+# The axes of a single value, and of an array of the output's shape. One row covers any output.
+_REPEATED, _CONSECUTIVE = (np.array([2**62, step, 1, 0], np.int64) for step in (0, 1))
+
 
 class Broadcast(NamedTuple):
-    """A flat array, and the sizes and strides that broadcast it to an output's shape."""
+    """An array, and the sizes and strides that broadcast it to an output's shape."""
 
     values: Any
     # The size and stride of each axis, innermost first. There are at least two axes.
@@ -19,7 +23,12 @@ class Broadcast(NamedTuple):
 
     @classmethod
     def of(cls, array: Array, shape: tuple[int, ...]) -> "Broadcast":
-        return cls(source(array), broadcast_axes(array.shape, shape))
+        """Returns `array` as it is broadcast to `shape`."""
+        if array.size == 1:
+            axes = _REPEATED
+        else:
+            axes = _CONSECUTIVE if array.shape == shape else broadcast_axes(array.shape, shape)
+        return tuple.__new__(cls, (array, axes))
 
     def read(self, tile: Memory, slot: Vector, position: Vector, count: Vector) -> None:
         """Copies `count` elements, from flat `position` of the broadcast array, to `tile[slot:]`.

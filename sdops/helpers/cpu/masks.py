@@ -4,17 +4,13 @@ An element compares 16 random bits with a threshold, and draws 64 more bits only
 """
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
-
-import numpy as np
 
 from sdops.core.arrays import Array
-from sdops.helpers.common.random import mask_threshold
 from sdops.helpers.cpu.philox import Stream
 from sdops.helpers.cpu.simd.control import Cell, loop, when
-from sdops.helpers.cpu.simd.kernel import Kernel, Work, target
+from sdops.helpers.cpu.simd.kernel import Kernel, Work
 from sdops.helpers.cpu.simd.memory import Memory
-from sdops.helpers.cpu.simd.vector import LANES, U8, U16, Vector, lane_numbers
+from sdops.helpers.cpu.simd.vector import F64, LANES, U8, U16, U64, Vector, lane_numbers
 
 # The elements that one Philox block serves, and those in one unit of work.
 _PER_BLOCK = 8
@@ -23,25 +19,22 @@ _UNIT_SIZE = _PER_BLOCK * LANES
 GRAIN = 2**17 // _UNIT_SIZE
 
 
-class Mask(NamedTuple):
+def unit_count(size: int, offset: int) -> int:
+    """Returns the number of work units that cover `size` elements from stream index `offset` on."""
+    return -(-(size + offset % _PER_BLOCK) // _UNIT_SIZE)
+
+
+class Mask:
     """A random mask that a kernel generates as it goes.
 
-    An element is True with probability `(whole + fraction / 2**64) / 2**16`, which is below 1.
+    An element is True with the given probability, which must be below 1. That is held as `(whole +
+    fraction / 2**64) / 2**16`, exactly as `mask_threshold` gives it.
     """
 
-    stream: Stream
-    whole: Any
-    fraction: Any
-
-    @classmethod
-    def of(cls, stream: Stream, probability: float) -> "Mask":
-        """Returns the mask whose elements are True with `probability`, which must be below 1."""
-        whole, fraction = mask_threshold(probability)
-        return cls(stream, np.uint16(whole), fraction)
-
-    def units(self, size: int) -> int:
-        """Returns the number of work units that cover a mask of `size` elements."""
-        return -(-(size + int(self.stream.offset) % _PER_BLOCK) // _UNIT_SIZE)
+    def __init__(self, stream: Stream, probability: Vector) -> None:
+        scaled = probability.astype(F64) * 2.0**16
+        self.stream, self.whole = stream, scaled.astype(U16)
+        self.fraction = ((scaled - self.whole.astype(F64)) * 2.0**64).astype(U64)
 
     def generate(self, unit: Vector) -> Iterator[tuple[Vector, Vector]]:
         """Yields (position, mask) for each half of one work unit's elements.
@@ -65,7 +58,8 @@ class Mask(NamedTuple):
 
 
 @Kernel
-def _draw_mask(work: Work, out: Memory, mask: Mask) -> None:
+def _draw_mask(work: Work, out: Memory, stream: Stream, probability: Vector) -> None:
+    mask = Mask(stream, probability)
     for unit in work:
         for position, kept in mask.generate(unit):
             out.store_clipped(position, kept)
@@ -76,5 +70,4 @@ def draw_mask(out: Array, stream: Stream, probability: float) -> None:
     if probability == 1:
         out[...] = 1
     else:
-        mask = Mask.of(stream, probability)
-        _draw_mask(mask.units(out.size), GRAIN, target(out), mask)
+        _draw_mask(unit_count(out.size, stream.offset), GRAIN, out, stream, probability)

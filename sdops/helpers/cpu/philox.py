@@ -96,7 +96,8 @@ class Stream(NamedTuple):
     @classmethod
     def of(cls, stream: int, seed: int, offset: int) -> "Stream":
         """Returns the Stream of a call. `stream` is the op's StreamId."""
-        return cls(seed, int(stream), offset, scattered_groups.get())
+        # The generated constructor takes twice as long.
+        return tuple.__new__(cls, (seed, stream, offset, scattered_groups.get()))
 
     def _scattered_block_index(self, index: Vector) -> Vector:
         """Returns the stream's block index for `index`, when the output is scattered groups."""

@@ -17,7 +17,7 @@ _DROPOUT = Program("dropout.cu", VALUE=FLOATS, RULE=("Divide", "Affine"))
 def _drop(
     out: Array,
     x: Array,
-    rule: Rule,
+    rule: Rule | None,
     noise_shape: tuple[int, ...] | None,
     keep_prob: float,
     stream: tuple[int, int, int],
@@ -27,8 +27,8 @@ def _drop(
 
     With a noise shape, the smaller mask is drawn first and then broadcast.
     """
-    module = _DROPOUT(VALUE=x.dtype, RULE="Divide" if rule.divides else "Affine")
-    reals = map(working_dtype(x.dtype).type, (rule.scale, rule.shift, rule.dropped))
+    module = _DROPOUT(VALUE=x.dtype, RULE="Divide" if rule is None else "Affine")
+    reals = map(working_dtype(x.dtype).type, rule or Rule(keep_prob))
     # A thread takes 8 elements, and the output may begin and end within such a run.
     arguments, threads = (out, contiguous(x), x.size, *reals), x.size // 8 + 2
     if noise_shape is None:

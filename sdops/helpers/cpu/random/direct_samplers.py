@@ -4,6 +4,7 @@ These samplers turn random words directly into values, with no search or rejecti
 sampler's `draw` returns four vectors, one for each word of the given Philox blocks.
 """
 
+from functools import cache
 from typing import Any, NamedTuple
 
 from sdops.core import dtypes
@@ -13,7 +14,7 @@ from sdops.helpers.common.random import StreamId, uniform_constants
 from sdops.helpers.cpu.masks import draw_mask
 from sdops.helpers.cpu.philox import LOW_HALVES, Stream, normal_pair
 from sdops.helpers.cpu.simd.control import loop
-from sdops.helpers.cpu.simd.kernel import Kernel, Work, target
+from sdops.helpers.cpu.simd.kernel import Kernel, Work
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import (
     F32,
@@ -81,6 +82,7 @@ def _draw_floats(
     work: Work, out: Memory, stream: Stream, sampler: _Uniform | _Normal | _Exponential
 ) -> None:
     """Fills `out` with the sampler's draws, four from each Philox block."""
+    sampler = type(sampler)(*(each.astype(out.dtype) for each in sampler))
     for unit in work:
         blocks = stream.offset // _PER_BLOCK + unit * LANES + lane_numbers()
         a, b, c, d = sampler.draw(stream, blocks, out.dtype)
@@ -103,10 +105,8 @@ def _draw_integers(work: Work, out: Memory, stream: Stream, low: Vector, span: V
 
 
 def _fill_floats(out: Array, stream: Stream, sampler: _Uniform | _Normal | _Exponential) -> None:
-    """Fills `out` with float draws, after converting the sampler's fields to the working dtype."""
-    sampler = type(sampler)(*map(dtypes.working_dtype(out.dtype).type, sampler))
     units = -(-(out.size + stream.offset % _PER_BLOCK) // _UNIT_SIZE)
-    _draw_floats(units, _GRAIN // _UNIT_SIZE, target(out), stream, sampler)
+    _draw_floats(units, _GRAIN // _UNIT_SIZE, out, stream, sampler)
 
 
 @helper("randomuniform")
@@ -123,7 +123,7 @@ def _uniform(
     stream = Stream.of(StreamId.UNIFORM, seed, offset)
     constants = uniform_constants(low, high, out.dtype)
     if dtypes.is_integer(out.dtype):
-        _draw_integers(-(-out.size // LANES), _GRAIN // LANES, target(out), stream, *constants)
+        _draw_integers(-(-out.size // LANES), _GRAIN // LANES, out, stream, *constants)
     else:
         _fill_floats(out, stream, _Uniform(*constants))
 
@@ -135,11 +135,16 @@ def _normal(
     _fill_floats(out, Stream.of(StreamId.NORMAL, seed, offset), _Normal(mean, stddev))
 
 
+@cache
+def _highest(dtype: DType) -> float:
+    return float(dtypes.finfo(dtype).max)
+
+
 @helper("random_exponential")
 def _exponential(
     shape: Array, *, rate: float, dtype: DType, seed: int, offset: int, out: Array
 ) -> None:
-    sampler = _Exponential(rate, dtypes.finfo(dtype).max)
+    sampler = _Exponential(rate, _highest(dtype))
     _fill_floats(out, Stream.of(StreamId.EXPONENTIAL, seed, offset), sampler)
 
 

@@ -1,12 +1,14 @@
 """CPU helpers for `random_gamma` and `random_log_gamma`, built on `gamma_tiles`."""
 
 import math
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from sdops.core.arrays import Array
+from sdops.core.dtypes import DType
 from sdops.core.errors import BadValueFound
 from sdops.helpers.common.random import StreamId, lowest_log_gamma_draw, smallest_gamma_draw
 from sdops.helpers.cpu.broadcasting import Broadcast
@@ -14,7 +16,7 @@ from sdops.helpers.cpu.philox import Stream
 from sdops.helpers.cpu.random.gamma_tiles import GammaSampler, tile_count, underflow_exponent
 from sdops.helpers.cpu.simd import elementary
 from sdops.helpers.cpu.simd.control import Cell, when
-from sdops.helpers.cpu.simd.kernel import Kernel, Work, target
+from sdops.helpers.cpu.simd.kernel import Kernel, Work
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import Vector, maximum, where
 from sdops.registry.catalog import helper
@@ -56,26 +58,42 @@ def _finish_log_gamma(
     return [maximum(draw.value, lowest)]
 
 
-@Kernel
 def _draw(
     work: Work,
     out: Memory,
     stream: Stream,
     parameters: tuple[Broadcast, Broadcast],
-    lowest: Vector,
-    *,
-    logarithm: bool,
+    finish: Callable[..., list[Vector]],
 ) -> Vector:
-    """Fills `out` with gamma draws or their logarithms. Returns True if a parameter is invalid."""
+    """Fills `out` with the results of `finish`. Returns True if a parameter is invalid."""
     sampler = GammaSampler(parameters, out.dtype, out.size)
     for tile in work:
-        sampler.draw(
-            stream, tile, partial(_finish_log_gamma if logarithm else _finish_gamma, lowest), [out]
-        )
+        sampler.draw(stream, tile, finish, [out])
     return sampler.invalid.value
 
 
-def _register(name: str, stream_id: StreamId, *, logarithm: bool) -> None:
+@Kernel
+def _draw_gamma(
+    work: Work, out: Memory, stream: Stream, alpha: Broadcast, beta: Broadcast, lowest: Vector
+) -> Vector:
+    return _draw(work, out, stream, (alpha, beta), partial(_finish_gamma, lowest))
+
+
+@Kernel
+def _draw_log_gamma(
+    work: Work, out: Memory, stream: Stream, alpha: Broadcast, beta: Broadcast, lowest: Vector
+) -> Vector:
+    return _draw(work, out, stream, (alpha, beta), partial(_finish_log_gamma, lowest))
+
+
+@cache
+def _unit_rate(dtype: DType) -> Broadcast:
+    return Broadcast.of(np.ones((), dtype), ())
+
+
+def _register(
+    name: str, stream_id: StreamId, kernel: Kernel, lowest_draw: Callable[[DType], Any]
+) -> None:
     """Registers the helper for `random_gamma` or `random_log_gamma`."""
 
     @helper(name, screens=True)
@@ -89,13 +107,12 @@ def _register(name: str, stream_id: StreamId, *, logarithm: bool) -> None:
         out: Array,
         **_: Any,
     ) -> None:
-        given = (alpha, np.ones((), alpha.dtype) if beta is None else beta)
-        parameters = tuple(Broadcast.of(each, out.shape) for each in given)
-        lowest = (lowest_log_gamma_draw if logarithm else smallest_gamma_draw)(out.dtype)
         stream, tiles = Stream.of(stream_id, seed, offset), tile_count(out.size, offset)
-        if _draw(tiles, 32, target(out), stream, parameters, lowest, logarithm=logarithm):
+        alphas = Broadcast.of(alpha, out.shape)
+        betas = _unit_rate(alpha.dtype) if beta is None else Broadcast.of(beta, out.shape)
+        if kernel(tiles, 32, out, stream, alphas, betas, lowest_draw(out.dtype)):
             raise BadValueFound
 
 
-_register("random_gamma", StreamId.GAMMA, logarithm=False)
-_register("random_log_gamma", StreamId.LOG_GAMMA, logarithm=True)
+_register("random_gamma", StreamId.GAMMA, _draw_gamma, smallest_gamma_draw)
+_register("random_log_gamma", StreamId.LOG_GAMMA, _draw_log_gamma, lowest_log_gamma_draw)

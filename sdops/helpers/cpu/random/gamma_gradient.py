@@ -11,7 +11,7 @@ from sdops.helpers.common.gamma_gradient import PLANS, Plan, expansion
 from sdops.helpers.cpu.broadcasting import Broadcast
 from sdops.helpers.cpu.simd import elementary
 from sdops.helpers.cpu.simd.control import Cell, loop, when
-from sdops.helpers.cpu.simd.kernel import Kernel, Work, target
+from sdops.helpers.cpu.simd.kernel import Kernel, Work
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import (
     F64,
@@ -138,4 +138,4 @@ def _differentiate(work: Work, out: Memory, inputs: tuple[Broadcast, Broadcast])
 @helper("random_gamma_grad")
 def _gamma_grad(alpha: Array, sample: Array, *, out: Array) -> None:
     inputs = tuple(Broadcast.of(each, out.shape) for each in (alpha, sample))
-    _differentiate(ceil_div(out.size, _TILE), 16, target(out), inputs)
+    _differentiate(ceil_div(out.size, _TILE), 16, out, inputs)

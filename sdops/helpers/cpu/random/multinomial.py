@@ -18,7 +18,7 @@ from sdops.helpers.cpu.philox import Stream
 from sdops.helpers.cpu.random import without_replacement
 from sdops.helpers.cpu.simd import elementary
 from sdops.helpers.cpu.simd.control import Cell, first_where, loop, repeat_while, when
-from sdops.helpers.cpu.simd.kernel import Kernel, Scratch, Work, scratch, source, target
+from sdops.helpers.cpu.simd.kernel import Kernel, Work, scratch_allocator
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import (
     BOOL,
@@ -216,16 +216,14 @@ def _multinomial(
     if not replacement:
         without_replacement.draw(out, by_row, strides, seed, offset)
         return
-    tables: tuple[Scratch, Scratch | None]
+    units = rows * -(-draws // _DRAWS_PER_UNIT)
+    grain = 2**17 // (classes + 16 * (draws if draws < _DRAWS_PER_UNIT else _DRAWS_PER_UNIT))
+    allocate = scratch_allocator(units, grain, classes)
     if draws * _CLASSES_PER_SEARCH < classes or classes >= 2**31:
-        tables = scratch(classes // _BLOCK + 2, I64), None
+        totals, guide = allocate(classes // _BLOCK + 2, I64), None
     else:
-        cells = 1 << max(classes - 1, LANES).bit_length()
-        tables = scratch(classes + LANES, I64), scratch(cells + LANES, I32)
-    units_per_row = -(-draws // _DRAWS_PER_UNIT)
-    grain = 2**17 // (classes + 16 * min(draws, _DRAWS_PER_UNIT))
+        cells = 1 << ((classes - 1) | LANES).bit_length()
+        totals, guide = allocate(classes + LANES, I64), allocate(cells + LANES, I32)
     stream = Stream.of(StreamId.MULTINOMIAL, seed, offset)
-    if _draw(
-        rows * units_per_row, grain, target(out), source(by_row), stream, rows, strides, *tables
-    ):
+    if _draw(units, grain, out, by_row, stream, rows, strides, totals, guide):
         raise BadValueFound

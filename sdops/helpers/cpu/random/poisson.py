@@ -6,10 +6,15 @@ method, PTRS (1993).
 """
 
 import math
+import sys
 from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
 
 from sdops.core.arrays import Array
-from sdops.core.dtypes import DType
+from sdops.core.dtypes import DType, is_integer
+from sdops.core.errors import BadValueFound
 from sdops.helpers.common.random import (
     HIGHEST_TABULATED_RATE,
     INVERSE_FACTORIALS,
@@ -19,11 +24,13 @@ from sdops.helpers.common.random import (
 )
 from sdops.helpers.cpu.broadcasting import Broadcast
 from sdops.helpers.cpu.philox import LOW_HALVES, Stream, Uniform, fraction
+from sdops.helpers.cpu.random.poisson_table import HIGHEST_RATE_ON_STACK, build_table
 from sdops.helpers.cpu.simd import elementary
 from sdops.helpers.cpu.simd.control import Cell, loop, repeat_while, spans, when
-from sdops.helpers.cpu.simd.kernel import Kernel, Work, target
+from sdops.helpers.cpu.simd.kernel import Kernel, Work
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import (
+    BOOL,
     F64,
     I32,
     I64,
@@ -56,8 +63,12 @@ _STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188)
 
 
 @Kernel
-def _draw_from_table(work: Work, out: Memory, stream: Stream, table: PoissonTable) -> None:
-    """Fills `out` with draws for a single rate, by looking uniforms up in its table."""
+def _draw_from_table(work: Work, out: Memory, stream: Stream, given: PoissonTable | Vector) -> None:
+    """Fills `out` with draws for a single rate, by looking uniforms up in its table.
+
+    `given` is the table, or else the rate, for which each thread then builds the table itself.
+    """
+    table = build_table(given, out.size) if isinstance(given, Vector) else given
     words, counts = Memory.local(_TILE, U32), Memory.local(_TILE, I32)
     shift = (33 - bit_length(table.guide.size)).view(U64)
     for unit in work:
@@ -247,20 +258,37 @@ def _draw_with_own_rates(
             out.store_clipped(start + slot, whole + step)
 
 
-@helper("random_poisson")
+@Kernel
+def _find_bad_rate(work: Work, rates: Memory, limit: Vector) -> Vector:
+    """Returns True if a rate is not from 0 to `limit`."""
+    valid = Cell(full(1, BOOL))
+    for unit in work:
+        rate = rates.load_clipped(unit * LANES).astype(F64)
+        valid.value &= (rate >= 0) & (rate <= limit)
+    return (~valid.value).any()
+
+
+@cache
+def _highest_rate(dtype: DType) -> float:
+    """Returns the highest rate that the op's check allows for draws of this dtype."""
+    if is_integer(dtype):
+        return (math.sqrt(np.iinfo(dtype).max + 5) - 5) ** 2
+    return sys.float_info.max
+
+
+@helper("random_poisson", screens=True)
 def _poisson(
     shape: Array, rate: Array, *, dtype: DType | None, seed: int, offset: int, out: Array
 ) -> None:
-    stream = Stream.of(StreamId.POISSON, seed, offset)
-    if rate.ndim == 0 and float(rate) <= HIGHEST_TABULATED_RATE:
+    stream, limit = Stream.of(StreamId.POISSON, seed, offset), _highest_rate(out.dtype)
+    if rate.ndim == 0 and (value := float(rate)) <= HIGHEST_TABULATED_RATE:
+        if not 0 <= value <= limit:
+            raise BadValueFound
         tiles = -(-(out.size + offset % _PER_BLOCK) // _TILE)
-        _draw_from_table(tiles, 64, target(out), stream, poisson_table(float(rate)))
+        given = value if value <= HIGHEST_RATE_ON_STACK else poisson_table(value)
+        _draw_from_table(tiles, 64, out, stream, given)
     else:
-        _draw_with_own_rates(
-            -(-out.size // _TILE),
-            8,
-            target(out),
-            stream,
-            Broadcast.of(rate, out.shape),
-            INVERSE_FACTORIALS,
-        )
+        if _find_bad_rate(-(-rate.size // LANES), 2**18 // LANES, rate, limit):
+            raise BadValueFound
+        rates = Broadcast.of(rate, out.shape)
+        _draw_with_own_rates(-(-out.size // _TILE), 8, out, stream, rates, INVERSE_FACTORIALS)

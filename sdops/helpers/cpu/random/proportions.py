@@ -23,7 +23,7 @@ from sdops.helpers.cpu.random.gamma_tiles import (
 )
 from sdops.helpers.cpu.simd import elementary
 from sdops.helpers.cpu.simd.control import Cell, loop
-from sdops.helpers.cpu.simd.kernel import Kernel, Work, scratch, target
+from sdops.helpers.cpu.simd.kernel import Kernel, Work, scratch_allocator
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import (
     F64,
@@ -151,10 +151,10 @@ def _draw_dirichlet(
 def _beta(
     shape: Array, alpha: Array, beta: Array, *, seed: int, offset: int, out: Array, **_: Any
 ) -> None:
-    streams = tuple(Stream.of(each, seed, offset) for each in (StreamId.BETA, StreamId.BETA_REST))
-    parameters = tuple(Broadcast.of(each, out.shape) for each in (alpha, beta))
+    streams = Stream.of(StreamId.BETA, seed, offset), Stream.of(StreamId.BETA_REST, seed, offset)
+    parameters = Broadcast.of(alpha, out.shape), Broadcast.of(beta, out.shape)
     runs, bounds = ceil_div(out.size, _RUN), proportion_bounds(out.dtype)
-    if _draw_beta(runs, 16, target(out), streams, parameters, bounds):
+    if _draw_beta(runs, 16, out, streams, parameters, bounds):
         raise BadValueFound
 
 
@@ -163,8 +163,10 @@ def _dirichlet(shape: Array, alpha: Array, *, seed: int, offset: int, out: Array
     width = out.shape[-1]
     unit_size = max(_RUN // width, 1) * width
     stream, alphas = Stream.of(StreamId.DIRICHLET, seed, offset), Broadcast.of(alpha, out.shape)
-    room = [scratch(unit_size + LANES, dtypes.working_dtype(out.dtype))] * 3
-    sizes, tiny = (width, unit_size), proportion_bounds(out.dtype)[0]
+    tiny = proportion_bounds(out.dtype)[0]
     units, grain = ceil_div(out.size, unit_size), 32 * TILE // unit_size
-    if _draw_dirichlet(units, grain, target(out), stream, alphas, *sizes, tiny, *room):
+    size, real = min(unit_size, out.size) + LANES, dtypes.working_dtype(out.dtype)
+    allocate = scratch_allocator(units, grain, size)
+    room = allocate(size, real), allocate(size, real), allocate(size, real)
+    if _draw_dirichlet(units, grain, out, stream, alphas, width, unit_size, tiny, *room):
         raise BadValueFound

@@ -13,7 +13,7 @@ from sdops.helpers.cpu.philox import Stream
 from sdops.helpers.cpu.ranking import STRIDE, Ranking, as_key, no_key
 from sdops.helpers.cpu.simd import elementary
 from sdops.helpers.cpu.simd.control import Cell, loop
-from sdops.helpers.cpu.simd.kernel import Kernel, Work, source, target
+from sdops.helpers.cpu.simd.kernel import Kernel, Work
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import (
     BOOL,
@@ -75,5 +75,5 @@ def draw(out: Array, by_row: Array, strides: tuple[int, int], seed: int, offset:
     stream = Stream.of(StreamId.WITHOUT_REPLACEMENT, seed, offset)
     ranking = Ranking.scratch(classes, dtypes.working_dtype(by_row.dtype), tie_keys=True)
     grain = 2**15 // (classes + STRIDE + 8 * out.size // rows)
-    if _draw(rows, grain, target(out), source(by_row), stream, rows, strides, ranking):
+    if _draw(rows, grain, out, by_row, stream, rows, strides, ranking):
         raise BadValueFound

@@ -1,7 +1,7 @@
-"""A small language for writing CPU kernels in explicit SIMD, compiled through Numba.
+"""A small language for writing CPU kernels in explicit SIMD, compiled by LLVM.
 
 A function under `@Kernel` is traced: it runs once for each set of argument types, on symbolic
-values whose operators emit LLVM vector instructions. Numba compiles, caches and calls the result.
+values whose operators emit LLVM vector instructions. The result is compiled and kept on disk.
 So nothing depends on the auto-vectoriser, a dtype never widens implicitly, and a multiply-add is
 fused only by `fma`. Results therefore have the same bits on every instruction set.
 

@@ -1,52 +1,37 @@
 """The `@Kernel` decorator, which traces a function, compiles it and runs it on the thread pool."""
 
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
-import numpy.ma  # Otherwise Numba imports it in a kernel's first call, outside `critical_section`.
-from llvmlite.binding import ffi
-from numba import types
-from numba.core import cgutils
-from numba.core.compiler_lock import global_compiler_lock
-from numba.extending import intrinsic
-from numba.np.numpy_support import as_dtype
 
 from sdops.core.arrays import Array
-from sdops.core.critical import critical_section, hold_during_fork
-from sdops.core.dtypes import DType, name_of
+from sdops.core.dtypes import DType
 from sdops.core.memory import aligned_empty
 from sdops.helpers.cpu import pool
-from sdops.helpers.cpu.simd.control import Cell, loop, repeat_while, with_reported_faults
+from sdops.helpers.cpu.simd import entry_point
+from sdops.helpers.cpu.simd.arguments import normalise
+from sdops.helpers.cpu.simd.control import Cell, loop, repeat_while
+from sdops.helpers.cpu.simd.entry_point import OTHER_TYPES, OUT_OF_BOUNDS, EntryPoint
 from sdops.helpers.cpu.simd.memory import Memory
-from sdops.helpers.cpu.simd.numba_cache import enable_disk_cache
-from sdops.helpers.cpu.simd.processor import Processor
-from sdops.helpers.cpu.simd.vector import I64, U8, U16, Trace, Vector, minimum, traces, tracing
+from sdops.helpers.cpu.simd.vector import Vector, minimum
 
-# Numba has no 16-bit floats, so they are passed as records whose one field is named for the dtype.
-_STORAGE_DTYPES = {name: np.dtype([(name, U16)]) for name in ("float16", "bfloat16")} | {"bool": U8}
-
-hold_during_fork(global_compiler_lock, ffi.lib._lock)
+# Aligning fewer elements of scratch takes longer than it saves.
+_MIN_ALIGNED_SCRATCH = 2**12
 
 
 def target(array: Array) -> Array:
-    """Returns a flat view of a contiguous array, to be passed to a kernel that writes to it."""
-    flat = array.reshape(-1)
-    storage_dtype = _STORAGE_DTYPES.get(name_of(array.dtype))
-    return flat if storage_dtype is None else flat.view(storage_dtype)
+    """Returns a flat view of a contiguous array, for a helper that slices a kernel's output."""
+    return array.reshape(-1)
 
 
 def source(array: Array) -> Array:
-    """Returns any array in flat form, to be passed to a kernel that only reads it.
+    """Returns any array in flat form, for a helper that slices an input or passes it many times.
 
-    A strided or misaligned array is copied. The result is always read-only, so that writable and
-    read-only inputs share one compiled kernel.
+    A strided or misaligned array is copied, which each kernel call would otherwise do.
     """
-    flat = target(array if array.flags.c_contiguous and array.flags.aligned else array.copy())
-    flat.flags.writeable = False
-    return flat
+    return array.ravel() if array.flags.aligned else array.flatten()
 
 
 class Scratch(NamedTuple):
@@ -58,6 +43,11 @@ class Scratch(NamedTuple):
 def scratch(size: int, dtype: DType) -> Scratch:
     """Returns a kernel argument that gives each thread its own uninitialised array."""
     return Scratch(lambda: aligned_empty((size,), dtype))
+
+
+def scratch_allocator(units: int, grain: int, size: int) -> Callable[[int, DType], Any]:
+    """Returns `scratch`, or the quicker `np.empty` if one thread will use about `size` elements."""
+    return np.empty if units < 2 * grain and size < _MIN_ALIGNED_SCRATCH else scratch
 
 
 class Work:
@@ -87,85 +77,68 @@ class Kernel:
     """A decorator that turns a function into a compiled, multithreaded kernel.
 
     The function takes a `Work` and then the call's arguments, and may return a flag that reports a
-    fault, such as a bad input. An array arrives as a Memory, a number as a Vector, and a tuple or
-    NamedTuple as the same kind of tuple with its members converted. A keyword argument arrives
-    unchanged, as a compile-time constant. Each combination of argument types and keywords is
-    compiled when it is first used.
+    fault, such as a bad input. An array of any rank arrives as a flat Memory, a number as a Vector,
+    and a tuple or NamedTuple as the same kind of tuple with its members converted. A keyword
+    argument arrives unchanged, as a compile-time constant. Each combination of argument types and
+    keywords is compiled when it is first used.
+
+    An array that the kernel only reads is copied if it is strided or misaligned. One that it writes
+    must be contiguous, aligned and writable.
     """
 
     def __init__(self, function: Callable[..., Vector | None]) -> None:
-        self._dispatcher = cache(partial(_specialise, function))
+        self._function = function
+        # By the keyword arguments. Each entry point declines arguments of other types than its own.
+        self._entry_points: dict[tuple[Any, ...], tuple[EntryPoint, ...]] = {}
 
-    def __call__(self, units: int, grain: int, *arguments: Any, **fixed: int | None) -> bool:
+    def __call__(self, units: int, grain: int, *arguments: Any, **fixed: Any) -> bool:
         """Runs `units` of work, and returns True if any thread reported a fault.
 
         At most one thread is used for every `grain` units.
         """
-        run = partial(_run_on_thread, self._dispatcher(**fixed))
-        return any(pool.run_parallel(run, units, grain, *arguments))
+        key = tuple(fixed.items()) if fixed else ()
+        if units < 2 * grain or pool.get_num_threads() == 1:
+            return self._run(key, units, None, arguments)
+        # Any copies are made here, and not by every thread.
+        run = partial(self._run, key, units)
+        return any(pool.run_parallel(run, units, grain, normalise(arguments)))
 
+    def _run(
+        self, key: tuple[Any, ...], units: int, cursor: Array | None, arguments: tuple[Any, ...]
+    ) -> bool:
+        """Runs the kernel on the current thread, and returns True if it reported a fault."""
+        for entry in self._entry_points.get(key, ()):
+            if (code := entry(units, cursor, arguments)) != OTHER_TYPES:
+                return code != 0 and self._check_fault(code)
+        if Scratch in map(type, arguments):
+            made = [each.make() if type(each) is Scratch else each for each in arguments]
+            return self._run(key, units, cursor, tuple(made))
+        arguments = normalise(arguments)
+        for entry in self._entry_points.get(key, ()):
+            if (code := entry(units, cursor, arguments)) != OTHER_TYPES:
+                break
+        else:
+            code = self._specialise(key, arguments)(units, cursor, arguments)
+        return code != 0 and self._check_fault(code)
 
-def _run_on_thread(dispatcher: Any, *arguments: Any) -> Any:
-    """Runs a compiled kernel on the current thread, after creating its `Scratch` arguments."""
-    return dispatcher(*[each.make() if type(each) is Scratch else each for each in arguments])
+    def _check_fault(self, code: int) -> bool:
+        """Returns True for a fault that the kernel reported itself, and raises for any other."""
+        if code == OUT_OF_BOUNDS:
+            raise IndexError("out of bounds")
+        if code < 0:
+            name = self._function.__name__
+            raise TypeError(f"the outputs of {name} must be contiguous, aligned and writable")
+        return True
 
+    def _specialise(self, key: tuple[Any, ...], examples: tuple[Any, ...]) -> EntryPoint:
+        """Compiles or loads the entry point for these keywords and types of arguments."""
+        function = self._function
 
-def _specialise(function: Callable[..., Vector | None], **fixed: int | None) -> Any:
-    """Returns the Numba function for a kernel, specialised for the keyword arguments `fixed`."""
+        def body(cursor: Memory, *arguments: Any) -> Vector | None:
+            return function(Work(cursor), *arguments, **dict(key))
 
-    def trace(cursor: Memory, *arguments: Any) -> Vector | None:
-        return function(Work(cursor), *arguments, **fixed)
-
-    settings = (f"{name}_{value}" for name, value in fixed.items())
-    return _traced(trace, ".".join([function.__module__, function.__name__, *settings]))
-
-
-def _traced(function: Callable[..., Vector | None], name: str) -> Any:
-    """Returns a Numba function that runs the code which `function` emits when it is traced.
-
-    `name` must be unique: it identifies the kernel in the disk cache and among the symbols that a
-    process has loaded.
-    """
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        fail = partial(context.call_conv.return_user_exc, builder, IndexError, ("out of bounds",))
-        processor = Processor(*context.codegen().magic_tuple())
-        with tracing(Trace(builder, processor, fail if numba.config.BOUNDSCHECK else None)):
-            fault = function(*_symbolic_argument(context, signature.args[0], values[0]))
-            return with_reported_faults(fault).value
-
-    body = intrinsic(lambda typing_context, arguments: (types.int64(arguments), emit))
-
-    def entry(*arguments: Any) -> Any:
-        return body(arguments)
-
-    entry.__qualname__ = name
-    with critical_section():
-        dispatcher = numba.njit(nogil=True, _nrt=False, no_cfunc_wrapper=True)(entry)
-        enable_disk_cache(dispatcher)
-    # A call with new argument types enters the compiler through this method.
-    dispatcher._compile_for_args = critical_section()(dispatcher._compile_for_args)
-    return dispatcher
-
-
-def _symbolic_argument(context: Any, numba_type: Any, value: Any) -> Any:
-    """Wraps an LLVM argument for tracing: an array as a Memory, and a number as a Vector."""
-    builder = traces[-1].builder
-    if isinstance(numba_type, types.NoneType):
-        return None
-    if isinstance(numba_type, types.BaseTuple):
-        members = map(
-            partial(_symbolic_argument, context),
-            numba_type.types,
-            cgutils.unpack_tuple(builder, value),
-        )
-        named = isinstance(numba_type, types.BaseNamedTuple)
-        return numba_type.instance_class(*members) if named else tuple(members)
-    if isinstance(numba_type, types.Array):
-        assert (numba_type.ndim, numba_type.layout) == (1, "C"), numba_type
-        array = context.make_array(numba_type)(context, builder, value)
-        size = Vector(array.nitems, I64)
-        if isinstance(numba_type.dtype, types.Record):
-            return Memory(array.data, size, U16, half=next(iter(numba_type.dtype.fields)))
-        return Memory(array.data, size, as_dtype(numba_type.dtype))
-    return Vector(value, as_dtype(numba_type))
+        settings = (f"{name}_{value}" for name, value in key)
+        name = ".".join([function.__module__, function.__name__, *settings])
+        entry = entry_point.load(name, body, examples)
+        self._entry_points[key] = (*self._entry_points.get(key, ()), entry)
+        return entry

@@ -1,7 +1,7 @@
 """Compiling a traced function of 64-bit words straight to machine code, and loading that code.
 
 This uses only llvmlite, Numba's binding of LLVM. Numba itself takes far longer to import than a
-small graph takes to load and run.
+first call takes without it.
 """
 
 import os
@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from llvmlite import binding, ir
+from llvmlite.binding import ffi
 
-from sdops.core.critical import critical_section
+from sdops.core.critical import critical_section, hold_during_fork
 from sdops.helpers.cpu.simd.control import with_reported_faults
 from sdops.helpers.cpu.simd.disk_cache import CacheFiles, environment_key
 from sdops.helpers.cpu.simd.processor import checks_bounds, target_processor
@@ -21,6 +22,8 @@ from sdops.helpers.cpu.simd.vector import I64, Trace, Vector, llvm_type, tracing
 # What a function returns at once if a bounds check fails.
 OUT_OF_BOUNDS = -1
 _addresses: dict[str, int] = {}
+
+hold_during_fork(ffi.lib._lock)
 
 
 def function_type(word_count: int) -> Any:

@@ -57,6 +57,9 @@ class Memory:
         self.half = half
         self._stored = U16 if half else dtype
         self._pointer = builder().bitcast(pointer, llvm_type(self._stored).as_pointer())
+        # Whether any store has been traced, to this array or to a view of it.
+        self.is_written = False
+        self._bases: tuple[Memory, ...] = ()
 
     @classmethod
     def local(cls, size: int, dtype: DType) -> "Memory":
@@ -69,12 +72,22 @@ class Memory:
         """Returns a view of `size` elements that begins at `start`."""
         start, size = constant(start, I64), constant(size, I64)
         self.check_bounds(start, size)
-        return Memory(self._address(start), size, self._stored, self.half)
+        return self._view(self._address(start), size)
 
     def replaced_if(self, condition: Vector, other: "Memory") -> "Memory":
         """Returns `other` if the run-time condition holds, and otherwise this array."""
         pointer = builder().select(condition.value, other._pointer, self._pointer)
-        return Memory(pointer, where(condition, other.size, self.size), self._stored, self.half)
+        return self._view(pointer, where(condition, other.size, self.size), other)
+
+    def _view(self, pointer: Any, size: Vector, *other_bases: "Memory") -> "Memory":
+        view = Memory(pointer, size, self._stored, self.half)
+        view._bases = (self, *other_bases)
+        return view
+
+    def _mark_written(self) -> None:
+        self.is_written = True
+        for base in self._bases:
+            base._mark_written()
 
     def _address(self, index: Operand, lanes: int = 1) -> Any:
         address = builder().gep(self._pointer, [constant(index, I64).astype(I64).value])
@@ -95,6 +108,10 @@ class Memory:
         """Returns stored elements as values of `self.dtype`, by widening any 16-bit floats."""
         return half_floats.widen(stored, self.half) if self.half else stored
 
+    def _store_address(self, index: Operand, lanes: int = 1) -> Any:
+        self._mark_written()
+        return self._address(index, lanes)
+
     def _encode(self, value: Operand) -> Vector:
         """Returns a value converted to the form in which this array stores its elements."""
         converted = constant(value, self.dtype).astype(self.dtype)
@@ -107,7 +124,9 @@ class Memory:
 
     def _write(self, index: Operand, stored: Vector) -> None:
         self.check_bounds(index, stored.lanes)
-        builder().store(stored.value, self._address(index, stored.lanes), self._stored.itemsize)
+        builder().store(
+            stored.value, self._store_address(index, stored.lanes), self._stored.itemsize
+        )
 
     def load(self, index: Operand, lanes: int = LANES) -> Vector:
         """Returns the vector of `lanes` consecutive elements that begins at `index`."""
@@ -138,7 +157,9 @@ class Memory:
         self.check_bounds(index, stored.lanes)
         for bypasses in branch(condition):
             alignment = _STREAMED_BYTES if bypasses else stored.dtype.itemsize
-            store = builder().store(stored.value, self._address(index, stored.lanes), alignment)
+            store = builder().store(
+                stored.value, self._store_address(index, stored.lanes), alignment
+            )
             if bypasses:
                 store.set_metadata(
                     "nontemporal", builder().module.add_metadata([ir.IntType(32)(1)])
@@ -160,6 +181,7 @@ class Memory:
         )
         if action == "load":
             return call_intrinsic(name, stored.value.type, *shared, stored.value)
+        self._mark_written()
         return call_intrinsic(name, ir.VoidType(), stored.value, *shared)
 
     def load_clipped(self, index: Vector, fill: Operand = 0, lanes: int = LANES) -> Vector:
@@ -215,7 +237,9 @@ class Memory:
         lanes = CACHE_LINE // stored.dtype.itemsize
         if "+avx512f" not in traces[-1].processor.features or lanes > stored.lanes:
             name = f"llvm.masked.compressstore.{type_suffix(stored.dtype, stored.lanes)}"
-            call_intrinsic(name, ir.VoidType(), stored.value, self._address(index), mask.value)
+            call_intrinsic(
+                name, ir.VoidType(), stored.value, self._store_address(index), mask.value
+            )
             return
         # The portable intrinsic becomes a compressing store, which is very slow on AMD.
         for start in range(0, stored.lanes, lanes):
@@ -254,12 +278,14 @@ class Memory:
     def fetch_add(self, index: int, amount: Vector) -> Vector:
         """Adds `amount` to an element atomically, and returns the element's previous value."""
         return amount.like(
-            builder().atomic_rmw("add", self._address(index), amount.value, "acq_rel")
+            builder().atomic_rmw("add", self._store_address(index), amount.value, "acq_rel")
         )
 
     def release(self, index: Operand, value: Vector) -> None:
         """Stores an element atomically, after all of this thread's earlier stores."""
-        builder().store_atomic(value.value, self._address(index), "release", self._stored.itemsize)
+        builder().store_atomic(
+            value.value, self._store_address(index), "release", self._stored.itemsize
+        )
 
     def acquire(self, index: int) -> Vector:
         """Loads an element atomically, with acquire ordering.
