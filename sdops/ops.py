@@ -8,7 +8,11 @@ from sdops.core import errors as _errors
 from sdops.registry import calls as _calls
 from sdops.registry import catalog as _catalog
 from sdops.registry import documentation as _documentation
+from sdops.registry import names as _names
 from sdops.registry import op as _op
+
+# Ops are kept in the module's globals once used, and `import *` should not depend on that.
+__all__: list[str] = []
 
 
 class _UnknownOpError(_errors.UnknownNameError, AttributeError):
@@ -37,9 +41,13 @@ def _function(op: _op.Op) -> _typing.Callable[..., _typing.Any]:
 
 def __getattr__(name: str) -> _typing.Callable[..., _typing.Any]:
     try:
-        return _function(_catalog.find_op(name))
+        function = _function(_catalog.find_op(name))
     except _errors.UnknownNameError as error:
         raise _UnknownOpError(str(error)) from None
+    # A reserved name always means the same op, and reaching this function costs a microsecond.
+    if name in _names.RESERVED:
+        globals()[name] = function
+    return function
 
 
 def __dir__() -> list[str]:

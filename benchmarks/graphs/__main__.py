@@ -85,9 +85,6 @@ def _rows(folder: Path, small: Path | None) -> Iterator[str]:
         "tensorflow_messages",
     )
     yield _compared(
-        '`execute("add", a, a)`, 4 elements', "us", "PyTorch's registry", "sdops_add", "torch_add"
-    )
-    yield _compared(
         "A node in a chain of 10,000", "us", "NumPy in a loop", "sdops_chain", "numpy_chain"
     )
     peak = "Memory that ResNet50's first run allocates", "MB", "weights + 2 x live set"
@@ -109,7 +106,7 @@ def main() -> None:
     for row in _rows(options.folder.resolve(), options.small and options.small.resolve()):
         print(row, flush=True)
     known = packages_distributions()
-    names = (known[each][0] for each in ("numpy", "numba", "tensorflow", "onnxruntime", "torch"))
+    names = (known[each][0] for each in ("numpy", "numba", "tensorflow", "onnxruntime"))
     print(f"\n{runner.hardware()}; {', '.join(f'{each} {version(each)}' for each in names)}")
 
 

@@ -107,19 +107,6 @@ def tensorflow_messages(_: str) -> Any:
     return _model(partial(run, *arrays))
 
 
-def sdops_add(_: str) -> Any:
-    import sdops
-
-    return 1e6 * _seconds(partial(sdops.execute, "add", _TINY, _TINY), 10_000), None
-
-
-def torch_add(_: str) -> Any:
-    import torch
-
-    x = torch.from_numpy(_TINY)
-    return 1e6 * _seconds(partial(torch.ops.aten.add, x, x), 10_000), None
-
-
 def sdops_chain(_: str) -> Any:
     import sdops
 

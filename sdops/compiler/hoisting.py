@@ -30,7 +30,7 @@ def hoist(loop: Loop, outer: IRGraph) -> None:
             return outer.append(replace(operation, is_pinned=False))
         if operation.can_rewrite and len(changing) == 1:
             if _picks_current_row(operation, loop):
-                return row_of(operation.inputs[0][: outer.sizes([loop.count], shape=())])
+                return row_of(outer("strided_slice", operation.inputs[0], [0], [loop.count]))
             if changing <= loop.rows.keys() and _applies_to_all_rows(operation, loop):
                 call = operation.call.map(lambda each: loop.rows.get(each, each))
                 return row_of(*outer.add(operation.op, call))

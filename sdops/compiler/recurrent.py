@@ -25,16 +25,19 @@ def compile_lstm(builder: "IRBuilder", operation: Operation) -> Sequence[Tensor 
     specs, is_exact = infer(operation)
     if not (specs and is_exact and steps.is_known and wanted and wanted[-1] < len(specs)):
         return None
-    count, width = steps.spec.value.item(), ir.sizes([x.shape[2]], shape=())
+    count, width = steps.spec.value.item(), x.shape[2]
     if dtypes.working_dtype(x.dtype) != x.dtype or count != x.shape[0] or count == 0:
         return None
 
     body = IRGraph(folds=ir.folds)
     body.node_name, body.context = operation.name, operation.context
-    projected = x @ w[:width] + b
+    w_x, w_h = (
+        ir("strided_slice", w, [start], [stop]) for start, stop in ((0, width), (width, w.shape[0]))
+    )
+    projected = ir("matmul", x, w_x) + b
     from_x = Tensor(body, Spec(projected.shape[1:], x.dtype))
     old_c, old_h = (Tensor(body, Spec(specs[0].shape[1:], x.dtype)) for _ in range(2))  # type: ignore[index]
-    blocks = body("reshape", old_h @ w[width:] + from_x, [old_h.shape[0], 4, old_h.shape[1]])
+    blocks = body("reshape", old_h @ w_h + from_x, [old_h.shape[0], 4, old_h.shape[1]])
     zi, zc, zf, zo = (blocks[:, options["gate_order"].index(gate)] for gate in "icfo")
     if options["forget_bias"]:
         zf += options["forget_bias"]

@@ -191,6 +191,24 @@ def detached(results: list[Array], given: list[Array]) -> list[Array]:
     return separate
 
 
+def is_separate(array: Any, others: list[Any]) -> bool:
+    """True if `array` is a writable NumPy array, and none of `others` has its memory's owner.
+
+    It is much quicker than `detached`, but false in doubt: if any owner is not a NumPy array.
+    """
+    if type(array) is not np.ndarray or not array.flags.writeable:
+        return False
+    while (base := array.base) is not None:
+        if type(array := base) is not np.ndarray:
+            return False
+    for other in others:
+        while other is not None:
+            if other is array or type(other) is not np.ndarray:
+                return False
+            other = other.base
+    return True
+
+
 def may_overlap(first: Array, second: Array) -> bool:
     """True if the arrays' memory bounds overlap. A host array never overlaps a GPU array."""
     return first is second or (

@@ -26,6 +26,9 @@ FLOAT64: DType = np.dtype("float64")
 INT32: DType = np.dtype("int32")
 INT64: DType = np.dtype("int64")
 
+# The classes of the supported dtypes that are NumPy's own. Testing a class is the quickest check.
+BUILTIN_CLASSES = frozenset(type(np.dtype(name)) for name in ALL if name != "bfloat16")
+
 _LIBND4J_CODES = {
     1: "bool", 3: "float16", 5: "float32", 6: "float64", 7: "int8", 8: "int16", 9: "int32",
     10: "int64", 11: "uint8", 12: "uint16", 13: "uint32", 14: "uint64", 17: "bfloat16",

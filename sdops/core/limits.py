@@ -111,6 +111,16 @@ def within_array_limit(spec: Spec) -> bool:
     return limit == math.inf or bool(math.prod(shape) * spec.dtype.itemsize <= int(limit))
 
 
+def require_array_limits(specs: list[Spec]) -> None:
+    """Raises if a Spec is of an array that is known to exceed the limit `array_bytes`."""
+    for spec in specs:
+        shape: Any = spec.shape
+        if shape is None or None in shape or spec.kind != "array":
+            continue
+        if math.prod(shape) * spec.dtype.itemsize > LIMITS.array_bytes:
+            require_array_limit(shape, spec.dtype)
+
+
 def require_array_limit(shape: Any, dtype: Any) -> None:
     """Raises if an array of this shape and dtype would exceed the limit `array_bytes`.
 

@@ -30,6 +30,8 @@ def element_count(shape: Shape) -> Size:
 
 def merge(what: str, first: Shape, second: Shape) -> Shape:
     """Returns the most specific shape that agrees with both shapes. Raises if they conflict."""
+    if first == second:
+        return first
     if not compatible(first, second):
         raise InvalidValueError(
             f"{what} must match, got {format_shape(first)} and {format_shape(second)}"
@@ -61,8 +63,10 @@ def broadcast(first: Shape, second: Shape) -> Shape:
     """Returns the shape that two shapes broadcast to, as far as it is known."""
     if first is None or second is None:
         return None
-    if len(first) == len(second) and first == second:
+    if not second or (len(first) == len(second) and first == second):
         return first
+    if not first:
+        return second
     rank = max(len(first), len(second))
     padded = [(1,) * (rank - len(shape)) + shape for shape in (first, second)]
     sizes = []
@@ -121,7 +125,8 @@ def require_min_rank(name: str, spec: Spec, rank: int) -> None:
 
 def scalar_value(name: str, spec: Spec) -> int | None:
     """Returns the integer in a scalar input, or None if the value is unknown."""
-    with_rank(name, spec, 0)
+    if spec.shape:
+        with_rank(name, spec, 0)
     return None if spec.value is None else spec.value.item()
 
 
@@ -147,16 +152,17 @@ def vector_value(name: str, spec: Spec) -> tuple[int | None, ...] | None:
 
     The result is None if even the length is unknown.
     """
+    if (value := spec.value) is not None and value.ndim == 1 and len(value) <= MAX_RANK:
+        return tuple(value.tolist())
     (length,) = with_rank(name, spec, 1)
     require_few_axes(name, length)
-    if spec.value is not None:
-        return tuple(spec.value.tolist())
     return None if length is None else (None,) * length
 
 
 def shape_value(name: str, spec: Spec) -> Shape:
     """Returns the shape in an integer vector input, as far as known. Raises on a negative size."""
     shape = vector_value(name, spec)
-    if any(size is not None and size < 0 for size in shape or ()):
-        raise InvalidValueError(f"{name} has a negative size: {format_shape(shape)}")
+    for size in shape or ():
+        if size is not None and size < 0:
+            raise InvalidValueError(f"{name} has a negative size: {format_shape(shape)}")
     return shape

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, TypeAlias, cast
 import numpy as np
 
 from sdops.core.arrays import Array, convert
-from sdops.core.dtypes import DType, as_dtype
+from sdops.core.dtypes import BUILTIN_CLASSES, DType, as_dtype
 from sdops.core.errors import InvalidTypeError, InvalidValueError, SdopsError, as_user_error
 from sdops.core.sizes import SymbolicSize, as_size, size_array
 
@@ -51,8 +51,16 @@ class Spec:
     value: Array | None
 
     def __init__(self, shape: Iterable[Size] | None, dtype: Any, value: Any = None) -> None:
-        self.shape = None if shape is None else _as_shape(shape)
-        self.dtype = as_dtype(dtype)
+        # Every call of an op makes a Spec, usually from parts that need no conversion.
+        if type(shape) is tuple:
+            self.shape = shape
+            for size in shape:
+                if type(size) is not int or size < 0:
+                    self.shape = _as_shape(shape)
+                    break
+        else:
+            self.shape = None if shape is None else _as_shape(shape)
+        self.dtype = dtype if type(dtype) in BUILTIN_CLASSES and dtype.isnative else as_dtype(dtype)
         self.value = None
         if value is not None:
             self.value = _as_value(value, self.dtype)

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from functools import reduce
 from typing import Annotated, Any, TypeAlias
 
 from sdops.core import dtypes, shapes
@@ -32,7 +31,7 @@ def special() -> Any:
 
 def widen(x: Array) -> Array:
     """Returns `x` as float32 if it is a 16-bit float, and otherwise unchanged."""
-    return x.astype(dtypes.working_dtype(x.dtype), copy=False)
+    return x.astype(dtypes.working_dtype(x.dtype), copy=False) if x.dtype.itemsize == 2 else x
 
 
 def widened(function: Body) -> Body:
@@ -42,8 +41,12 @@ def widened(function: Body) -> Body:
     """
 
     def body(*inputs: Array | None, xp: Any, result: Spec, **arguments: Any) -> Any:
-        wide = [None if each is None else widen(each) for each in inputs]
-        return xp.asarray(function(*wide, xp=xp, **arguments)).astype(result.dtype, copy=False)
+        for each in inputs:
+            if each is not None and each.dtype.itemsize == 2:
+                inputs = tuple([None if x is None else widen(x) for x in inputs])
+                break
+        y = xp.asarray(function(*inputs, xp=xp, **arguments))
+        return y if y.dtype is result.dtype else y.astype(result.dtype, copy=False)
 
     body.__dict__["unwidened"] = function  # For callers that know that no input is 16-bit.
     return body
@@ -85,7 +88,10 @@ def elementwise(
     def register(function: Body) -> Op:
         def shape_function(*inputs: Spec) -> Spec:
             dtype = gives(inputs[0].dtype) if callable(gives) else gives or inputs[0].dtype
-            return Spec(reduce(shapes.broadcast, [each.shape for each in inputs]), dtype)
+            shape = inputs[0].shape
+            for each in inputs[1:]:
+                shape = shapes.broadcast(shape, each.shape)
+            return Spec(shape, dtype)
 
         *parameters, _ = inspect.signature(function).parameters.values()
         shape_function.__dict__["__signature__"] = inspect.Signature(parameters)

@@ -28,12 +28,14 @@ def as_vector(spec: Spec) -> Spec:
     """Returns a scalar's Spec as that of a vector of length 1, and any other Spec unchanged."""
     if spec.shape != ():
         return spec
+    if spec.value is not None and not spec.value.dtype.hasobject:
+        return Spec.of(spec.value.reshape(1))
     return Spec((1,), spec.dtype, None if spec.value is None else spec.value.reshape(1))
 
 
 def distinct_axes(name: str, axes: list[int], rank: int) -> tuple[int, ...]:
     """Returns the axes as non-negative numbers, and raises if an axis is named twice."""
-    normalized = tuple(shapes.normalize_axis(axis, rank) for axis in axes)
+    normalized = tuple([shapes.normalize_axis(axis, rank) for axis in axes])
     if len(set(normalized)) < len(normalized):
         raise InvalidValueError(f"{name} names an axis twice: {axes[: rank + 1]}")
     return normalized

@@ -23,10 +23,10 @@ from sdops.executor.placement import run_placed
 from sdops.executor.streams import RunSeeds
 from sdops.graph.dataflow import map_graphs
 from sdops.graph.inference import NestedGraph
-from sdops.registry import dispatch, shortcuts
+from sdops.registry import dispatch
 from sdops.registry.binding import Call
+from sdops.registry.direct_calls import as_result, bind_portable_body
 from sdops.registry.platforms import CPU, Platform
-from sdops.registry.shortcuts import as_result
 from sdops.registry.traits import Trait
 
 Values: TypeAlias = list[Any]
@@ -116,7 +116,7 @@ class Frame:
         is_symbolic = any(map(has_symbols, specs))
         wants_specs = any(x and "result" in x.wants for x in (op.portable, op.value_check))
         if operation.seed_node is None and writes and not (is_symbolic and wants_specs):
-            function = shortcuts.bind_portable_body(op, operation.call, specs)
+            function = bind_portable_body(op, operation.call, specs)
             if function is not None:
                 return _bind_direct_call(function, reads, writes[0], specs[0].dtype)
         own = self._prepare(self._specs(specs)) if is_symbolic else None

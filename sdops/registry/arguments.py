@@ -23,6 +23,8 @@ def _type_error(expected: str, value: Any) -> InvalidTypeError:
 
 def _integer(value: Any, limit: int = 2**63) -> int:
     """Returns the value as an int in [-2**63, limit). A bool is refused."""
+    if type(value) is int and -(2**63) <= value < limit:
+        return value
     if isinstance(value, bool):
         raise _type_error("an integer", value)
     try:
@@ -38,6 +40,8 @@ def _integer(value: Any, limit: int = 2**63) -> int:
 
 def as_seed(value: Any) -> int:
     """Returns a signed or unsigned 64-bit seed as a signed integer."""
+    if type(value) is int and 0 <= value < 2**63:
+        return value
     return seeds.as_signed(_integer(value, limit=2**64))
 
 

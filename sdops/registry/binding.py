@@ -4,7 +4,7 @@ import reprlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -32,6 +32,13 @@ def is_shipped(function: Callable[..., Any]) -> bool:
     while isinstance(function, partial):
         function = function.func
     return (getattr(function, "__module__", None) or "").startswith("sdops.")
+
+
+def raise_from(function: Callable[..., Any], error: Exception) -> NoReturn:
+    """Raises what the function raised, converted by `as_user_error` if the function is a user's."""
+    if is_shipped(function) or isinstance(error, SdopsError | BadValueFound):
+        raise error
+    raise as_user_error(error) from error
 
 
 class Call(NamedTuple):
@@ -79,13 +86,11 @@ class Call(NamedTuple):
         try:
             return function(*self.inputs, **self.keyword_inputs, **self.arguments, **extra)
         except Exception as error:
-            if is_shipped(function) or isinstance(error, SdopsError | BadValueFound):
-                raise
-            raise as_user_error(error) from error
+            raise_from(function, error)
 
 
 @dataclass(frozen=True, slots=True)
-class _InputRule:
+class InputRule:
     """The rules for one input: a copy of its InputDef message that is much quicker to read."""
 
     name: str
@@ -98,7 +103,7 @@ class _InputRule:
     kind: str
 
     @classmethod
-    def of(cls, input_def: Message) -> "_InputRule":
+    def of(cls, input_def: Message) -> "InputRule":
         """Builds the rules from an InputDef message."""
         allowed = tuple(input_def.dtypes) or dtypes.ALL
         alone = input_def.Alone.Name(input_def.alone)
@@ -137,18 +142,21 @@ class Binder:
 
     def __init__(self, op_def: Message, hints: Mapping[str, str]) -> None:
         self._hints = hints
-        inputs = [(each, _InputRule.of(each)) for each in op_def.inputs]
+        inputs = [(each, InputRule.of(each)) for each in op_def.inputs]
         self._fixed = [rule for each, rule in inputs if not (each.variadic or each.keyword_only)]
         self._variadic = next((rule for each, rule in inputs if each.variadic), None)
         self._keyword = {rule.name: rule for each, rule in inputs if each.keyword_only}
-        self._converters = {each.name: converter(each) for each in op_def.arguments}
-        self._defaults = {
+        self.converters = {each.name: converter(each) for each in op_def.arguments}
+        self.defaults = {
             each.name: read_value(each.default)
             for each in op_def.arguments
             if each.HasField("default")
         }
         self._numbered = {form: tuple(getattr(op_def, form)) for form in NUMBERED}
-        self._names = {*self._converters, *self._keyword, *(rule.name for rule in self._fixed)}
+        self.input_names = {*self._keyword, *(rule.name for rule in self._fixed)}
+        self.keyword_names = tuple(self._keyword)
+        self.dtype_names = {each.name for each in op_def.arguments if type_name(each) == "DTYPE"}
+        self._names = {*self.converters, *self.input_names}
         self._first_is_optional = (
             len(self._fixed) > 1 and self._fixed[0].optional > self._fixed[1].optional
         )
@@ -164,6 +172,11 @@ class Binder:
 
         The arguments are validated and converted. The inputs' types and dtypes are not checked.
         """
+        inputs, keyword_inputs, arguments = self.place(positional, named)
+        return Call(inputs, keyword_inputs, self._arguments(arguments))
+
+    def place(self, positional: Sequence[Any], named: Mapping[str, Any]) -> Call:
+        """Assigns each value to its parameter, and leaves the arguments as they were given."""
         named = dict(named)
         numbered = self._take_numbered(named) if not named.keys().isdisjoint(NUMBERED) else {}
         if not named.keys() <= self._names:
@@ -176,11 +189,11 @@ class Binder:
             for name, rule in self._keyword.items()
         }
         for name, value in numbered.items():
-            if name in self._converters:
+            if name in self.converters:
                 if named.get(name) is not None:
                     raise InvalidTypeError(f"{name!r} is given both by name and by number")
                 named[name] = value
-        return Call(inputs, keyword_inputs, self._arguments(named))
+        return Call(inputs, keyword_inputs, named)
 
     def _unknown_keyword_error(self, name: str) -> InvalidTypeError:
         """Returns the error for a keyword that the op does not take, with a hint."""
@@ -212,7 +225,7 @@ class Binder:
                 raise InvalidTypeError(f"{form} takes [{', '.join(slots)}], got {values}")
             for slot, value in zip(slots, values, strict=False):
                 name = slot.removeprefix("*")
-                if name in numbered and name in self._converters:
+                if name in numbered and name in self.converters:
                     value = self._merge_duplicate(name, numbered[name], value)
                 numbered[name] = value
         return numbered
@@ -222,7 +235,7 @@ class Binder:
 
         For example, a dtype may be in both `i_args` and `d_args`.
         """
-        first, second = (self._convert(name, value) for value in values)
+        first, second = (self.convert(name, value) for value in values)
         if first is not None and second is not None and first != second:
             raise InvalidTypeError(f"{name!r} is given twice by number, as {first} and {second}")
         return second if first is None else first
@@ -259,7 +272,7 @@ class Binder:
         return inputs
 
     @staticmethod
-    def _input(rule: _InputRule, given: Any, numbered: dict[str, Any]) -> Any:
+    def _input(rule: InputRule, given: Any, numbered: dict[str, Any]) -> Any:
         """Returns `given`, or else the input's numbered value. Raises if a required one is None."""
         if given is None:
             given = numbered.get(rule.name)
@@ -269,24 +282,24 @@ class Binder:
 
     def _arguments(self, named: dict[str, Any]) -> dict[str, Any]:
         """Returns all arguments, converted and with defaults. Raises if any is missing."""
-        arguments = self._defaults.copy()
+        arguments = self.defaults.copy()
         for name, value in named.items():
-            converted = self._convert(name, value)
+            converted = self.convert(name, value)
             if converted is not None:
                 arguments[name] = converted
-        if len(arguments) < len(self._converters):
-            missing = [repr(name) for name in self._converters if name not in arguments]
+        if len(arguments) < len(self.converters):
+            missing = [repr(name) for name in self.converters if name not in arguments]
             raise InvalidTypeError(f"missing argument {', '.join(missing)}")
         return arguments
 
-    def _convert(self, name: str, value: Any) -> Any:
+    def convert(self, name: str, value: Any) -> Any:
         """Validates and converts one argument's value. None stays None."""
         try:
-            return None if value is None else self._converters[name](value)
+            return None if value is None else self.converters[name](value)
         except Exception as error:
             raise_within(f"argument {name!r}", error)
 
-    def _rules(self, call: Call) -> list[_InputRule]:
+    def rules(self, call: Call) -> list[InputRule]:
         """Returns the rules for each of `call.values()`."""
         rules = self._fixed
         if self._variadic is not None:
@@ -299,7 +312,7 @@ class Binder:
         Python numbers take the dtype of an array in their group. Instances of `keep`, which must
         have a `dtype`, are left unchanged.
         """
-        rules = self._rules(call)
+        rules = self.rules(call)
         values = call.values()
         position = 0
         try:
@@ -339,20 +352,27 @@ class Binder:
 
     def names(self, call: Call) -> list[str]:
         """Returns the parameter name of each of `call.values()`."""
-        return [rule.name for rule in self._rules(call)]
+        return [rule.name for rule in self.rules(call)]
 
     def by_value(self, call: Call) -> list[bool]:
         """Returns, for each of `call.values()`, whether the shape function reads its contents."""
-        return [rule.by_value for rule in self._rules(call)]
+        return [rule.by_value for rule in self.rules(call)]
+
+    def has_empty_input(self, call: Call) -> bool:
+        """True if an input is an empty array, unless the shape function reads it, as a shape."""
+        for position, each in enumerate(call.values()):
+            if not getattr(each, "size", True) and not self.rules(call)[position].by_value:
+                return True
+        return False
 
     def kinds(self, call: Call) -> list[str]:
         """Returns the declared kind, such as "array" or "list", of each of `call.values()`."""
-        return [rule.kind for rule in self._rules(call)]
+        return [rule.kind for rule in self.rules(call)]
 
     def check_dtypes(self, call: Call) -> None:
         """Raises if an input Spec has the wrong kind or dtype, or a group's dtypes differ."""
         first_in_group: dict[str, tuple[str, DType]] = {}
-        for rule, value in zip(self._rules(call), call.values(), strict=True):
+        for rule, value in zip(self.rules(call), call.values(), strict=True):
             if value is None:
                 continue
             if value.kind != rule.kind:
@@ -376,12 +396,12 @@ def _is_list_of_arrays(value: Any) -> bool:
     )
 
 
-def _is_list_input(rule: _InputRule, value: Any) -> bool:
+def _is_list_input(rule: InputRule, value: Any) -> bool:
     """True if a caller's value for this input should become an ArrayList instead of an array."""
     return rule.kind == "list" or (rule.kind == "any" and _is_list_of_arrays(value))
 
 
-def _dtype_for_numbers(rule: _InputRule, group: list[Any], arguments: dict[str, Any]) -> DType:
+def _dtype_for_numbers(rule: InputRule, group: list[Any], arguments: dict[str, Any]) -> DType:
     """Returns the dtype for Python numbers: that of an array in their group, or else a default."""
     for member in group:
         if not isinstance(member, Numbers):

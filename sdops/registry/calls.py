@@ -4,16 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from sdops.core import seeds
-from sdops.core.containers import ArrayList, arrays_in, export_results
 from sdops.core.errors import raise_within
+from sdops.core.float_errors import ERROR_STATE, ignoring_all
 from sdops.core.schemas import Message
 from sdops.core.spec import Spec
-from sdops.registry import dispatch, shortcuts
-from sdops.registry.binding import Call
+from sdops.registry import dispatch
 from sdops.registry.catalog import find_op, op_names
-from sdops.registry.op import Op
-from sdops.registry.platforms import CPU, Platform, find_platform
+from sdops.registry.kinds import kinds_of
+from sdops.registry.prepared import prepare
 
 
 def execute(
@@ -28,46 +26,16 @@ def execute(
     The op runs on `device`, "cpu" or "cuda", and its results are that platform's arrays. By
     default it runs on cuda if any array is there.
     """
-    key = None
-    if out is None and device is None and not arguments:
-        key = shortcuts.cache_key(name, inputs)
-        shortcut = shortcuts.prepared_calls.get(key)
-        if shortcut is not None:
-            return shortcut(inputs)
     op = find_op(name)
+    float_errors = ERROR_STATE.set(ignoring_all(ERROR_STATE.get()))
     try:
-        with np.errstate(all="ignore"):
-            call = op.binder.convert_inputs(op.binder.bind(inputs, arguments))
-            if op.random and call.arguments["seed"] is None:
-                call.arguments["seed"] = seeds.next_seed()
-            given = list(arrays_in(call.present()))
-            out = None if out is None else dispatch.unpack(out)
-            platform = find_platform(device, given if out is None else [*given, *out])
-            if device is not None or platform is not CPU:
-                call = _move_inputs(op, call, platform)
-            results = dispatch.run(op, call, platform, out)
-            if key is not None:
-                shortcuts.prepare(key, op, call, inputs)
-            if out is None:
-                results = export_results(results, given, platform.take)
-            return dispatch.pack(results)
+        kinds = kinds_of(op.binder, inputs, arguments, out, device)
+        prepared = op.prepared.get(kinds) or prepare(op, kinds, inputs, arguments)
+        return prepared(inputs, arguments, out, device)
     except Exception as error:
         raise_within(op.name, error)
-
-
-def _move_inputs(op: Op, call: Call, platform: Platform) -> Call:
-    """Returns the call with each input moved to the device where the op needs it.
-
-    Unlike `dispatch.place`, it also moves lists and the arrays that the op only forwards.
-    """
-
-    def take(value: Any, kind: str) -> Any:
-        if isinstance(value, ArrayList):
-            return value.map(platform.take)
-        return value if value is None or kind == "array" else platform.take(value)
-
-    call = call.with_values(list(map(take, call.values(), op.binder.kinds(call))))
-    return dispatch.place(op, call, platform.take)
+    finally:
+        ERROR_STATE.reset(float_errors)
 
 
 def infer(name: str, /, *inputs: Any, **arguments: Any) -> Any:

@@ -149,7 +149,8 @@ def helper(
         target = op if isinstance(op, Op) else find_op(shipped_key(op) if shipped else op)
         known = target.helpers.get(platform, [])
         added = Helper(function, in_place, screens)
-        target.helpers[platform] = [*known, added] if shipped else [added, *known]
+        ordered = [*known, added] if shipped else [added, *known]
+        target.helpers = {**target.helpers, platform: ordered}
         return function
 
     return register
@@ -216,7 +217,7 @@ def find_op(name: str) -> Op:
     """Returns the op with this name, synonym or key, preferring a user's. Raises if unknown."""
     if not isinstance(name, str):
         raise InvalidTypeError(f"an op's name is a string, got {type(name).__name__}")
-    op = lookup_op(name) or _shipped_ops.get(name)
+    op = _shipped_ops.get(name) if name in RESERVED else lookup_op(name) or _shipped_ops.get(name)
     if op is None:
         raise unknown_name("op", name, [*_shipped_ops, *_user_ops])
     return op

@@ -6,10 +6,11 @@ executor fuses.
 """
 
 import inspect
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import wraps
-from typing import Any, NamedTuple, overload
+from typing import Any, NamedTuple, TypeAlias, overload
 
 import numpy as np
 
@@ -18,19 +19,28 @@ from sdops.core.arrays import Array, as_array
 from sdops.core.caching import cached_property
 from sdops.core.errors import InvalidTypeError, raise_within
 from sdops.core.gpu import to_host
-from sdops.core.limits import within_array_limit
-from sdops.core.spec import Spec, has_static_shape
-from sdops.registry import dispatch, shortcuts
+from sdops.core.limits import LIMITS, within_array_limit
+from sdops.core.spec import Container, Spec, has_static_shape
+from sdops.registry import dispatch
 from sdops.registry.binding import Call
 from sdops.registry.catalog import declare
+from sdops.registry.direct_calls import as_result, bind_portable_body, needs_result
 from sdops.registry.folding import infer_and_fold
 from sdops.registry.op import Op, Revision
 from sdops.registry.platforms import CPU, Platform, find_platform
 from sdops.registry.rules import apply_rule, carries_gradient, missing_rule
 from sdops.registry.tracing import RuleTensor, Tracer
 
+# It is given the values and the Specs by slot, and adds a step's outputs to the values.
+_Runner: TypeAlias = Callable[[dict[Any, Any], list[Spec]], None]
+
 _MAX_CACHED_TRACES = 1024
+# Apart from a plain Spec, these stand for lists and variables.
+_OTHER_KINDS = (Spec, Container)
+# Traces by all that they depend on: the op, the arguments, and the inputs' dtypes and shapes.
 _traces: dict[tuple[Any, ...], "Trace"] = {}
+# The latest trace whose function read no shape, by the same key without the shapes.
+_resizable_traces: dict[tuple[Any, ...], "Trace"] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +48,17 @@ class _Tensor(RuleTensor):
     """A symbolic value in the trace of a composite op."""
 
     _tracer: "Trace"
-    spec: Spec
     # The tensor's index in `Trace.specs`.
     slot: int
+
+    @property
+    def spec(self) -> Spec:  # type: ignore[override]
+        self._tracer.has_read_shapes = True
+        return self._tracer.specs[self.slot]
+
+    @property
+    def dtype(self) -> dtypes.DType:
+        return self._tracer.specs[self.slot].dtype
 
     @property
     def name(self) -> str:
@@ -58,13 +76,34 @@ class _Step(NamedTuple):
     frees: tuple[int, ...] = ()
 
 
-def _as_traced(spec: Spec, by_value: bool) -> Spec:
-    """Returns an input's Spec with a copy of its value if `by_value`, and otherwise no value."""
-    if not by_value or spec.value is None:
-        return spec.without_value()
-    value = spec.value.copy()
-    value.flags.writeable = False
-    return Spec.of(value)
+def _as_spec(value: Any) -> Spec:
+    return value if isinstance(value, Spec) else Spec.of(value)
+
+
+def _as_traced(op: Op, call: Call) -> Call:
+    """Returns a call on Specs with a copy of each value that is read, and without the others."""
+
+    def traced(spec: Spec, is_read: bool) -> Spec:
+        if not is_read or spec.value is None:
+            return spec.without_value()
+        value = spec.value.copy()
+        value.flags.writeable = False
+        return Spec.of(value)
+
+    given = zip(call.map(_as_spec).values(), op.binder.by_value(call), strict=True)
+    return call.with_values([x and traced(x, is_read) for x, is_read in given])
+
+
+def _is_like(new: Any, old: Spec) -> bool:
+    """True if a step that was prepared to give `old` can as well give `new`."""
+    if not (type(new) is type(old) is Spec and new.value is old.value is None):
+        return False
+    shape: Any = new.shape
+    if shape is None or None in shape:
+        return new.dtype == old.dtype and not has_static_shape(old)
+    return (
+        new.dtype == old.dtype and 0 < math.prod(shape) * new.dtype.itemsize <= LIMITS.array_bytes
+    )
 
 
 class Trace(Tracer):
@@ -81,7 +120,12 @@ class Trace(Tracer):
         self.specs: list[Spec] = []
         self.steps: list[_Step] = []
         self._constants: dict[int, Array] = {}
+        # Unless the function reads a tensor's Spec, it makes the same calls for any shapes.
+        self.has_read_shapes = False
+        # The trace that this one is a resized copy of, if any.
+        self._original: Trace | None = None
         call = call.map(self._tensor)
+        self._input_count = len(self.specs)
         if narrow is not None:
             call = call.map(lambda x: self._with_precision(x, dtypes.working_dtype(x.dtype)))
         with self.resolving_names_for(op.composition):
@@ -95,23 +139,86 @@ class Trace(Tracer):
                 self._with_precision(y, x.dtype) for y, x in zip(results, narrow, strict=True)
             ]
         self.results = [each.slot for each in results]
+        self._all_steps = self.steps
         self._drop_unused_steps()
 
     @classmethod
     def of(cls, op: Op, call: Call) -> "Trace":
-        """Returns the trace of a call on Specs, from the cache if an equal call was traced."""
-        given = zip(call.values(), op.binder.by_value(call), strict=True)
-        call = call.with_values([x and _as_traced(x, is_read) for x, is_read in given])
+        """Returns the trace of a call on Specs or arrays. The function runs only if it must."""
         if op.binder.takes_graphs:
-            return cls._in_working_precision(op, call)
-        inputs = (x and (x, x.value is not None and x.value.tobytes()) for x in call.values())
+            return cls._in_working_precision(op, _as_traced(op, call))
         # Arguments are compared by their repr, since 0.0 equals -0.0.
-        key = op, Revision.number, repr(call.arguments), *inputs
-        if (trace := _traces.get(key)) is None:
-            if len(_traces) >= _MAX_CACHED_TRACES:
-                _traces.clear()
-            trace = _traces[key] = cls._in_working_precision(op, call)
+        kinds: list[Any] = [op, Revision.number, repr(call.arguments)]
+        shapes = []
+        for x, rule in zip(call.values(), op.binder.rules(call)):  # noqa: B905 (it takes time)
+            if x is None or (type(x) is not Spec and isinstance(x, _OTHER_KINDS)):
+                kinds.append(x and _as_spec(x))
+            elif rule.by_value and (value := _as_spec(x).value) is not None:
+                kinds.append((x.dtype, x.shape, value.tobytes()))
+            else:
+                kinds.append((x.dtype,))
+                shapes.append(x.shape)
+        any_shapes = tuple(kinds)
+        key = any_shapes, *shapes
+        if (trace := _traces.get(key)) is not None:
+            return trace
+        if len(_traces) >= _MAX_CACHED_TRACES:
+            _traces.clear()
+            _resizable_traces.clear()
+        similar = _resizable_traces.get(any_shapes)
+        if similar is None or (trace := similar._resized(shapes)) is None:
+            trace = cls._in_working_precision(op, _as_traced(op, call))
+            is_static = all(shape is not None and None not in shape for shape in shapes)
+            similar = trace if is_static and not trace.has_read_shapes else None
+        if similar is not None:
+            _resizable_traces[any_shapes] = similar
+        _traces[key] = trace
         return trace
+
+    def _resized(self, shapes: list[Any]) -> "Trace | None":
+        """Returns the same steps, inferred for these shapes of the inputs that have no value.
+
+        The result is None if the function must be traced again: to raise an error, or because a
+        step's outputs differ in more than their shapes, or are empty or too large.
+        """
+        specs: Any = self.specs.copy()
+        for slot, shape in zip(self._resizable_inputs, shapes, strict=True):
+            specs[slot] = Spec(shape, specs[slot].dtype)
+        for step in self._resizable_steps:
+            op, (inputs, keyword_inputs, arguments) = step.op, step.call
+            if keyword_inputs:
+                arguments = arguments | step.call.map(specs.__getitem__).keyword_inputs
+            given = [None if slot is None else specs[slot] for slot in inputs]
+            try:
+                outputs = dispatch.unpack(op.shape_function(*given, **arguments))
+            except Exception:
+                return None
+            if len(outputs) != len(step.outputs):
+                return None
+            for slot, new in enumerate(outputs, step.outputs.start):
+                if not _is_like(new, specs[slot]):
+                    return None
+                specs[slot] = new
+        trace = object.__new__(Trace)
+        vars(trace).update(vars(self), specs=specs, _original=self)
+        vars(trace).pop("_runners", None)
+        return trace
+
+    @cached_property
+    def _resizable_inputs(self) -> list[int]:
+        """The slots of the array inputs that have no value."""
+        inputs = enumerate(self.specs[: self._input_count])
+        return [slot for slot, x in inputs if type(x) is Spec and x.value is None]
+
+    @cached_property
+    def _resizable_steps(self) -> list[_Step]:
+        """The steps whose inputs' shapes may change. The unused ones can still raise errors."""
+        varying, steps = set(self._resizable_inputs), []
+        for step in self._all_steps:
+            if not varying.isdisjoint(step.call.present()):
+                varying.update(step.outputs)
+                steps.append(step)
+        return steps
 
     @classmethod
     def _in_working_precision(cls, op: Op, call: Call) -> "Trace":
@@ -125,12 +232,12 @@ class Trace(Tracer):
 
     @property
     def outputs(self) -> list[Spec]:
-        return [self.specs[slot] for slot in self.results]
+        return list(map(self.specs.__getitem__, self.results))
 
     def _tensor(self, spec: Spec) -> _Tensor:
         """Returns a new tensor with this Spec, in the next free slot."""
         self.specs.append(spec)
-        return _Tensor(self, spec, len(self.specs) - 1)
+        return _Tensor(self, len(self.specs) - 1)
 
     def _with_precision(self, x: _Tensor, dtype: dtypes.DType) -> Any:
         """Returns `x` converted to `dtype` if both are floats, and otherwise `x` unchanged."""
@@ -151,7 +258,7 @@ class Trace(Tracer):
                     raise InvalidTypeError(f"it is {trait}, so declare {self._op.name} {trait} too")
             if any(each._tracer is not self for each in call.present()):
                 raise InvalidTypeError("an input is a tensor from outside the composite op")
-            specs = infer_and_fold(op, call.map(lambda each: each.spec))
+            specs = infer_and_fold(op, call.map(lambda each: self.specs[each.slot]))
         except Exception as error:
             raise_within(op.name, error)
         slots = range(len(self.specs), len(self.specs) + len(specs))
@@ -188,45 +295,64 @@ class Trace(Tracer):
     def run(self, inputs: Sequence[Any], platform: Platform) -> list[Any]:
         """Returns the op's results on arrays, freeing each intermediate after its last use."""
         values = dict(enumerate(inputs)) | self._constants
-        for step, body in zip(self.steps, self._bound_bodies, strict=True):
-            call = step.call.map(values.__getitem__)
+        for step, runner in zip(self.steps, self._runners):  # noqa: B905 (it takes time)
             try:
-                if body is not None and platform is CPU:
-                    dtype = self.specs[step.outputs[0]].dtype
-                    outputs = [shortcuts.as_result(body(*call.values()), dtype)]
+                if runner is None or platform is not CPU:
+                    outputs = _run_step(step.op, step.call.map(values.__getitem__), platform)
+                    values.update(zip(step.outputs, outputs, strict=True))
                 else:
-                    outputs = _run_step(step.op, call, platform)
+                    runner(values, self.specs)
             except Exception as error:
                 raise_within(step.op.name, error)
-            values.update(zip(step.outputs, outputs, strict=True))
             for slot in step.frees:
                 del values[slot]
-        return [platform.take(values[slot]) for slot in self.results]
+        results = list(map(values.__getitem__, self.results))
+        return results if platform is CPU else list(map(platform.take, results))
 
     @cached_property
-    def _bound_bodies(self) -> list[Callable[..., Any] | None]:
-        """For each step, a function that runs its portable body without dispatch, or None.
+    def _runners(self) -> list[_Runner | None]:
+        if self._original is not None:
+            return self._original._runners_for_any_shapes
+        return [_runner(step, self.specs, is_exact=True) for step in self.steps]
 
-        A step has such a function only if tracing has already made every check of shapes and sizes
-        that dispatch would make.
-        """
+    @cached_property
+    def _runners_for_any_shapes(self) -> list[_Runner | None]:
+        return [_runner(step, self.specs, is_exact=False) for step in self.steps]
 
-        def bound(step: _Step) -> Callable[..., Any] | None:
-            call, specs = (
-                step.call.map(self.specs.__getitem__),
-                [self.specs[x] for x in step.outputs],
-            )
-            given = zip(call.values(), step.op.binder.by_value(call), strict=True)
-            is_inferred = (
-                all(x.value is not None for x, by_value in given if x and by_value)
-                and all(map(has_static_shape, (*call.present(), *specs)))
-                and all(map(within_array_limit, specs))
-            )
-            if step.op.random or not is_inferred:
-                return None
-            return shortcuts.bind_portable_body(step.op, call, specs)
 
-        return list(map(bound, self.steps))
+def _runner(step: _Step, specs: list[Spec], *, is_exact: bool) -> _Runner | None:
+    """Returns a function that runs a step on the CPU without inferring it again, or None.
+
+    A step has one only if tracing has already made every check of shapes and sizes that dispatch
+    would make. Unless `is_exact`, the function serves the resized traces too.
+    """
+    op, call = step.op, step.call.map(specs.__getitem__)
+    outputs = [specs[slot] for slot in step.outputs]
+    given = zip(call.values(), op.binder.by_value(call), strict=True)
+    is_inferred = (
+        all(x.value is not None for x, by_value in given if x and by_value)
+        and all(map(has_static_shape, (*call.present(), *outputs)))
+        and all(map(within_array_limit, outputs))
+    )
+    # A user's shape function may check the contents of any input.
+    if op.random or not op.is_shipped or not is_inferred:
+        return None
+    can_bind = is_exact or not needs_result(op, call)
+    body: Any = bind_portable_body(op, call, outputs) if can_bind else None
+
+    def direct(values: dict[Any, Any], specs: list[Spec]) -> None:
+        y = body(*map(values.get, reads))
+        values[write] = y if type(y) is np.ndarray and y.dtype is dtype else as_result(y, dtype)
+
+    def dispatched(values: dict[Any, Any], specs: list[Spec]) -> None:
+        slots = step.outputs
+        call, inferred = step.call.map(values.__getitem__), specs[slots.start : slots.stop]
+        values.update(zip(slots, dispatch.run_inferred(op, call, inferred, CPU), strict=True))
+
+    if body is None:
+        return dispatched
+    reads, write, dtype = step.call.inputs, step.outputs[0], outputs[0].dtype
+    return direct
 
 
 @overload
@@ -245,16 +371,17 @@ def composite(name: Any = None, /, **options: Any) -> Op | Callable[[Callable[..
 
     def register(composition: Callable[..., Any]) -> Op:
         def as_call(inputs: Sequence[Any], named: dict[str, Any]) -> Call:
-            by_keyword = {x.name: named.pop(x.name) for x in op.op_def.inputs if x.keyword_only}
+            names = op.binder.keyword_names
+            by_keyword = {name: named.pop(name) for name in names} if names else {}
             return Call(list(inputs), by_keyword, named)
 
         @wraps(composition)
-        def shape_function(*inputs: Spec | None, **named: Any) -> list[Spec]:
-            return Trace.of(op, as_call(inputs, named)).outputs
+        def shape_function(*inputs: Spec | None, **named: Any) -> Any:
+            return dispatch.pack(Trace.of(op, as_call(inputs, named)).outputs)
 
-        def body(*inputs: Array | None, xp: Any, **named: Any) -> list[Any]:
-            call, platform = as_call(inputs, named), find_platform("cpu" if xp is np else "cuda")
-            return Trace.of(op, call.map(Spec.of)).run(call.present(), platform)
+        def body(*inputs: Array | None, xp: Any, **named: Any) -> Any:
+            call, platform = as_call(inputs, named), CPU if xp is np else find_platform("cuda")
+            return dispatch.pack(Trace.of(op, call).run(call.present(), platform))
 
         def rule(tracer: Tracer, grad: Any, /, *inputs: Any, **named: Any) -> list[Any]:
             grads = [grad] if op.output_count == 1 else list(grad)

@@ -2,6 +2,9 @@
 
 A helper is a function that computes an op on one platform. The op's portable body, written for
 NumPy and CuPy alike, runs if every helper declines the call.
+
+Which helpers an op has, and what each asks for, is the same in every call. So `write_dispatch`
+writes the attempts out one after another, both for `run_inferred` and for each prepared call.
 """
 
 import math
@@ -9,26 +12,22 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, NamedTuple, NoReturn
 
-import numpy as np
-
-from sdops.core.arrays import Array, address, may_overlap
-from sdops.core.errors import (
-    BadValueFound,
-    InternalError,
-    InvalidTypeError,
-    InvalidValueError,
-    SdopsError,
-    UnsupportedError,
-    as_user_error,
-)
-from sdops.core.gpu import is_on_gpu, to_host
-from sdops.core.limits import require_array_limit, within_array_limit
-from sdops.core.spec import Container, Spec, compatible
-from sdops.registry.binding import Call, is_shipped
+from sdops.core.arrays import Array
+from sdops.core.errors import BadValueFound, InvalidTypeError, InvalidValueError, UnsupportedError
+from sdops.core.gpu import to_host
+from sdops.core.limits import LIMITS, require_array_limits
+from sdops.core.memory import MIN_ALIGNED_BYTES
+from sdops.core.spec import Container, Spec
+from sdops.registry import outputs
+from sdops.registry.binding import Call, raise_from
 from sdops.registry.op import Helper, Op
+from sdops.registry.outputs import contract_error, is_empty
+from sdops.registry.outputs import pack as pack
+from sdops.registry.outputs import unpack as unpack
 from sdops.registry.platforms import CPU, Platform, load_helpers
+from sdops.registry.source import Source
 
 # See `can_skip_empty_call`.
 _HUGE_SIZE = 2**24
@@ -38,42 +37,24 @@ _helper_log: ContextVar[list[tuple[Helper, Platform]] | None] = ContextVar(
 )
 
 
-def unpack(values: Any) -> list[Any]:
-    """Returns a function's outputs as a list, whether it returned None, one value or several."""
-    if isinstance(values, tuple | list):
-        return list(values)
-    return [] if values is None else [values]
-
-
-def pack(values: Sequence[Any]) -> Any:
-    """Returns a single output as itself, and any other number of outputs as a tuple."""
-    return values[0] if len(values) == 1 else tuple(values)
-
-
-def _contract_error(
-    function: Callable[..., Any], message: str, kind: type[SdopsError] = SdopsError
-) -> SdopsError:
-    """Returns the error for a shape function or helper that broke its contract.
-
-    It is an InternalError if the function is part of sdops, and a `kind` if it is a user's.
-    """
-    return InternalError(f"a bug in sdops: {message}") if is_shipped(function) else kind(message)
-
-
 def infer_outputs(op: Op, call: Call) -> list[Spec]:
     """Checks a call whose inputs are Specs, and returns the Specs of its outputs."""
     op.binder.check_dtypes(call)
-    specs = unpack(call.apply(op.shape_function))
-    given = set(map(id, call.values()))
+    return output_specs(op, call.apply(op.shape_function), call.values())
+
+
+def output_specs(op: Op, returned: Any, inputs: Sequence[Any]) -> list[Spec]:
+    """Returns what the shape function gave for these inputs as a list, after checking it."""
+    specs, given = unpack(returned), set(map(id, inputs))
     for position, spec in enumerate(specs):
         if not isinstance(spec, Spec):
             message = f"the shape function gave a {type(spec).__name__}, not a Spec"
-            raise _contract_error(op.shape_function, message, InvalidTypeError)
+            raise contract_error(op.shape_function, message, InvalidTypeError)
         # A shape function that returns an input's Spec means its shape and dtype, not its value.
         if spec.value is not None and id(spec) in given:
             specs[position] = spec.without_value()
     if op.output_count not in (None, len(specs)):
-        raise _contract_error(
+        raise contract_error(
             op.shape_function,
             f"the shape function gave {len(specs)} Specs, but the op's outputs are declared as "
             f"{list(op.outputs)}",
@@ -107,9 +88,8 @@ def run(op: Op, call: Call, platform: Platform, out: list[Array] | None = None) 
     The inputs must be on the right devices already; see `place`.
     """
     specs = infer_outputs(op, call.map(Spec.of))
-    for spec in specs if out is None else ():
-        if not within_array_limit(spec):
-            require_array_limit(spec.shape, spec.dtype)
+    if out is None:
+        require_array_limits(specs)
     return run_inferred(op, call, specs, platform, out)
 
 
@@ -120,56 +100,162 @@ def run_inferred(
 
     If no GPU helper accepts the call, it runs on the host with a warning.
     """
-    if out is not None:
-        _check_out(out, specs, platform)
-    results = _try_helpers(op, call, specs, platform, out)
-    if results is None and platform is not CPU:
-        results = [platform.take(each) for each in run(op, call.map(to_host), CPU)]
-        warnings.warn(f"{op.name} ran on the host, through copies", RuntimeWarning, stacklevel=1)
-    if results is None:
-        inputs = ", ".join(str(Spec.of(each)) for each in call.present())
-        raise UnsupportedError(f"no cpu helper takes this call ({inputs})")
-    return results if out is None else _copy_to_out(results, out, platform)
+    dispatch = op.prepared.get(platform)
+    if dispatch is None:
+        load_helpers(platform.name, op.family)
+        table, source = op.prepared, Source("dispatch", "call, specs, out")
+        write_dispatch(source, op, platform, _ANY_CALL)
+        source.add("return results")
+        dispatch = table[platform] = source.function()
+    results: list[Array] = dispatch(call, specs, out)
+    return results
 
 
-def _try_helpers(
-    op: Op, call: Call, specs: list[Spec], platform: Platform, out: list[Array] | None
-) -> list[Array] | None:
-    """Returns the results of the first helper that accepts the call, or None if all decline.
+class CallText(NamedTuple):
+    """The source text by which written code refers to the call that it runs."""
 
-    The op's value check runs first, unless the helper checks the values as it computes.
+    # The inputs and arguments, as they are passed to a helper.
+    operands: str
+    # An expression that gives the Call.
+    call: str
+    # A condition that is true if an input is empty, unless the shape function reads that input.
+    has_empty_input: str
+
+
+_ANY_CALL = CallText(
+    "*call.inputs, **call.keyword_inputs, **call.arguments",
+    "call",
+    "op.binder.has_empty_input(call)",
+)
+
+# Most calls have one output, of a known shape that is not empty. `size` is its bytes,
+# and 0 for all other calls.
+_START = """
+results = new_results = None
+result = specs[0] if len(specs) == 1 else tuple(specs)
+shape = result.shape if type(result) is Spec else None
+size = 0 if shape is None or None in shape else prod(shape) * result.dtype.itemsize
+has_empty_output = not size and any(map(is_empty, specs))
+"""
+_LIMIT = """
+if out is None and (not size or size > LIMITS.array_bytes):
+    require_array_limits(specs)
+"""
+_SKIP = """
+if out is not None:
+    outputs.check_out(out, specs, platform)
+if has_empty_output and can_skip_empty_call(op, {call}, specs):
+    check_values(op, {call}, specs, platform)
+    results = [empty(spec.shape, spec.dtype) for spec in specs]
+"""
+_CHECK = """
+try: {function}({operands})
+except Exception as error: raise_from({function}, error)
+"""
+_ALLOCATE = """
+if size and out is None:
+    buffer = (unaligned_empty if size < MIN_ALIGNED_BYTES else empty)(shape, result.dtype)
+    buffers = new_results = [buffer]
+else:
+    buffers = outputs.buffers_for({helper}, {call}, specs, platform, out)
+    buffer = outputs.pack(buffers)
+"""
+_FILL = """
+try: returned = None if has_empty_output and all(map(is_empty, specs)) else {function}({operands})
+except Exception as error: raise_for_helper(op, {helper}, {call}, error)
+results = buffers if returned is None else outputs.filled_results({helper}, returned, buffers)
+"""
+_CALL = """
+try: returned = {function}({operands})
+except Exception as error: raise_for_helper(op, {helper}, {call}, error)
+"""
+_FORWARD = """
+if returned is not NotImplemented:
+    results = outputs.forwarded_results({helper}, returned)
+"""
+_RETURN = """
+if size and type(returned) is ndarray and returned.dtype is result.dtype:
+    results = [returned] if returned.shape == shape else None
+if results is None and returned is not NotImplemented:
+    results = outputs.returned_results({helper}, returned, specs, platform)
+"""
+_LOG = """
+if (log := helper_log.get()) is not None and results is not None:
+    log.append(({helper}, platform))
+"""
+_END = """
+if results is None:
+    results = run_without_helper(op, {call}, platform)
+if out is not None:
+    results = outputs.copy_to_out(results, out, platform)
+"""
+
+
+def write_dispatch(
+    source: Source, op: Op, platform: Platform, text: CallText, *, checks_limits: bool = False
+) -> None:
+    """Adds the code that gives a call to each of the op's helpers in turn, until one accepts it.
+
+    The code reads the variables `specs` and `out`, and sets `results`. That list is `new_results`
+    too if it holds only an array that the code allocated.
     """
-    load_helpers(platform.name, op.family)
-    # If an input or output is empty, a helper may skip the values that it is meant to check.
-    no_empty_inputs = all(isinstance(each, Container) or each.size for each in call.present())
-    # A helper that "screens" checks the values itself as it computes; see `catalog.helper`.
-    can_screen = no_empty_inputs and not any(map(_is_empty, specs))
-    if not can_screen and can_skip_empty_call(op, call, specs):
-        check_values(op, call, specs, platform)
-        return [platform.empty(spec.shape, spec.dtype) for spec in specs]
-    checked = False
-    for helper in (*op.helpers.get(platform.name, ()), op.portable):
+    xp = platform.xp
+    from_xp = {"xp": xp, "ndarray": xp.ndarray, "unaligned_empty": xp.empty}
+    source.add(_START, **_NAMES, **from_xp, op=op, platform=platform, empty=platform.empty)
+    source.add(_LIMIT * checks_limits + _SKIP.format(call=text.call))
+
+    def filled_in(template: str, helper: Helper) -> str:
+        offered = ("xp", "result") if template is _CHECK else _EXTRAS
+        extra = [f"{name}={_EXTRAS[name]}" for name in offered if name in helper.wants]
+        return template.format(
+            helper=source.refer("helper", helper),
+            function=source.refer("function", helper.function),
+            operands=", ".join(filter(None, [text.operands, *extra])),
+            call=text.call,
+        )
+
+    # The op's value check runs before the first helper that does not screen the values itself; see
+    # `catalog.helper`. If an input or output is empty, a helper that screens may skip them.
+    check = op.value_check
+    for position, helper in enumerate((*op.helpers.get(platform.name, ()), op.portable)):
         if helper is None or (helper.on_host and platform is not CPU):
             break
-        if not (checked or (helper.screens and can_screen)):
-            check_values(op, call, specs, platform)
-            checked = True
-        try:
-            if op.binder.forwards_inputs and not helper.wants:
-                results = _invoke_forwarding(helper, call)
-            else:
-                results = _invoke(helper, call, specs, platform, out)
-        except BadValueFound as refusal:
-            # Check on the host, so that the error is the same on every platform.
-            call = call.map(to_host)
-            check_values(op, call, infer_outputs(op, call.map(Spec.of)), CPU)
-            message = "a helper refused inputs that pass the op's check"
-            raise _contract_error(helper.function, message) from refusal
-        if results is not None:
-            if (log := _helper_log.get()) is not None:
-                log.append((helper, platform))
-            return results
-    return None
+        if check is not None and not helper.screens:
+            condition = "results is None and not may_skip" if position else "results is None"
+            source.add(filled_in(_CHECK, check), when=condition)
+            check = None
+        elif check is not None and not position:
+            source.add(f"may_skip = has_empty_output or {text.has_empty_input}")
+            source.add(filled_in(_CHECK, check), when="may_skip and results is None")
+        if "out" in helper.wants:
+            steps = _ALLOCATE + _FILL
+        else:
+            steps = _CALL + (
+                _FORWARD if op.binder.forwards_inputs and not helper.wants else _RETURN
+            )
+        source.add(filled_in(steps + _LOG, helper), when="results is None")
+    source.add(_END.format(call=text.call))
+
+
+def _raise_for_helper(op: Op, helper: Helper, call: Call, error: Exception) -> NoReturn:
+    """Raises the error for the caller, given what a helper raised."""
+    if not isinstance(error, BadValueFound):
+        raise_from(helper.function, error)
+    # Check on the host, so that the error is the same on every platform.
+    call = call.map(to_host)
+    check_values(op, call, infer_outputs(op, call.map(Spec.of)), CPU)
+    message = "a helper refused inputs that pass the op's check"
+    raise contract_error(helper.function, message) from error
+
+
+def _run_without_helper(op: Op, call: Call, platform: Platform) -> list[Array]:
+    """Runs on the host a call that no GPU helper accepts. On the CPU there is nothing to try."""
+    if platform is CPU:
+        inputs = ", ".join(str(Spec.of(each)) for each in call.present())
+        raise UnsupportedError(f"no cpu helper takes this call ({inputs})")
+    results = [platform.take(each) for each in run(op, call.map(to_host), CPU)]
+    warnings.warn(f"{op.name} ran on the host, through copies", RuntimeWarning, stacklevel=1)
+    return results
 
 
 @contextmanager
@@ -183,26 +269,6 @@ def record_helpers() -> Iterator[list[tuple[Helper, Platform]]]:
         _helper_log.reset(token)
 
 
-def _invoke_forwarding(helper: Helper, call: Call) -> list[Any] | None:
-    """Runs the helper of an op that forwards its inputs, and returns None if it declines.
-
-    The results may be the inputs themselves, on any device, so they are not converted or moved.
-    """
-    returned = call.apply(helper.function)
-    if returned is NotImplemented:
-        return None
-    results = unpack(returned)
-    for each in results:
-        if not (isinstance(each, np.ndarray | np.generic | Container) or is_on_gpu(each)):
-            message = f"the helper gave a {type(each).__name__}, not an array"
-            raise _contract_error(helper.function, message)
-    return results
-
-
-def _is_empty(spec: Spec) -> bool:
-    return spec.shape is not None and 0 in spec.shape
-
-
 def can_skip_empty_call(op: Op, call: Call, specs: Sequence[Spec]) -> bool:
     """True if all outputs are empty but some shape is huge, so running would only waste time.
 
@@ -211,146 +277,34 @@ def can_skip_empty_call(op: Op, call: Call, specs: Sequence[Spec]) -> bool:
     """
     if op.stateful or not op.is_shipped or op.binder.forwards_inputs or not specs:
         return False
-    if not all(x.kind == "array" and _is_empty(x) and None not in (x.shape or ()) for x in specs):
+    if not all(x.kind == "array" and is_empty(x) and None not in (x.shape or ()) for x in specs):
         return False
     shapes = (getattr(each, "shape", None) or () for each in (*call.present(), *specs))
     return any(math.prod(filter(None, shape)) > _HUGE_SIZE for shape in shapes)
 
 
-def _extra_arguments(helper: Helper, specs: list[Spec], platform: Platform) -> dict[str, Any]:
-    """Returns the keyword arguments `xp` and `result`, each only if the helper asks for it."""
-    extra = {}
-    if "xp" in helper.wants:
-        extra["xp"] = platform.xp
-    if "result" in helper.wants:
-        extra["result"] = pack(specs)
-    return extra
-
-
 def check_values(op: Op, call: Call, specs: list[Spec], platform: Platform) -> None:
     """Runs the op's check of its inputs' contents, if it has one."""
-    if op.value_check is not None:
-        call.apply(op.value_check.function, **_extra_arguments(op.value_check, specs, platform))
+    if (check := op.value_check) is not None:
+        extra = {"xp": platform.xp, "result": pack(specs)}
+        call.apply(check.function, **{x: extra[x] for x in extra if x in check.wants})
 
 
-def _invoke(
-    helper: Helper, call: Call, specs: list[Spec], platform: Platform, out: list[Array] | None
-) -> list[Array] | None:
-    """Runs a helper and returns its results, checked against `specs`, or None if it declines."""
-    extra = _extra_arguments(helper, specs, platform)
-    if "out" in helper.wants:
-        buffers = [
-            out[position]
-            if out is not None and _can_fill(helper, out[position], call)
-            else _allocate(helper, spec, platform)
-            for position, spec in enumerate(specs)
-        ]
-        if specs and all(map(_is_empty, specs)):
-            return buffers
-        returned = call.apply(helper.function, out=pack(buffers), **extra)
-        if returned is not None and any(
-            _is_separate_array(each, buffers) for each in unpack(returned)
-        ):
-            message = "a helper that takes `out` must fill it, not return another array"
-            raise _contract_error(helper.function, message)
-        return None if returned is NotImplemented else buffers
-    returned = call.apply(helper.function, **extra)
-    if returned is NotImplemented:
-        return None
-    try:
-        results: list[Any] = [
-            each if isinstance(each, Container) else platform.xp.asarray(each)
-            for each in unpack(returned)
-        ]
-    except Exception as error:
-        if helper.is_shipped or isinstance(error, SdopsError):
-            raise
-        raise as_user_error(error) from error
-    if len(results) != len(specs) or not all(map(_matches_spec, results, specs)):
-        raise _contract_error(
-            helper.function,
-            f"the helper gave {_format_specs([Spec.of(each) for each in results])}, "
-            f"but the shape function says {_format_specs(specs)}",
-        )
-    return results
-
-
-def _is_separate_array(value: Any, buffers: list[Array]) -> bool:
-    """True if the value is a non-empty array that shares no memory with any of the buffers."""
-    return (
-        (isinstance(value, np.ndarray) or is_on_gpu(value))
-        and value.size > 0
-        and not any(may_overlap(value, buffer) for buffer in buffers)
-    )
-
-
-def _allocate(helper: Helper, spec: Spec, platform: Platform) -> Any:
-    """Returns an uninitialised output for a helper to fill. Raises if the shape is not known."""
-    if spec.shape is None or None in spec.shape:
-        message = f"a helper cannot take `out` when the output is only known as {spec}"
-        raise _contract_error(helper.function, message)
-    return platform.empty(spec.shape, spec.dtype)
-
-
-def _matches_spec(array: Array, spec: Spec) -> bool:
-    """True if the value has the Spec's kind and dtype and, for an array, a compatible shape."""
-    if spec.kind != "array" or isinstance(array, Container):
-        return Spec.of(array).kind == spec.kind and array.dtype == spec.dtype
-    return array.dtype == spec.dtype and compatible(array.shape, spec.shape)
-
-
-def _format_specs(specs: list[Spec]) -> str:
-    return ", ".join(map(str, specs)) or "nothing"
-
-
-def _check_out(out: list[Array], specs: list[Spec], platform: Platform) -> None:
-    """Raises unless the caller's `out` arrays can hold these outputs on this platform."""
-    if len(out) != len(specs):
-        raise InvalidValueError(f"out has {len(out)} arrays, but there are {len(specs)} outputs")
-    for position, (array, spec) in enumerate(zip(out, specs, strict=True)):
-        if not (isinstance(array, np.ndarray) or is_on_gpu(array)):
-            raise InvalidTypeError(f"out must be an array, got {type(array).__name__}")
-        if not isinstance(array, platform.xp.ndarray) or platform.take(array) is not array:
-            raise InvalidTypeError(f"out must be on the device that runs the op, {platform.name}")
-        if not _matches_spec(array, spec):
-            kind = InvalidValueError if array.dtype == spec.dtype else InvalidTypeError
-            raise kind(f"out must be {spec}, got {Spec.of(array)}")
-        if platform is CPU and not array.flags.writeable:
-            raise InvalidValueError("out is read-only")
-        if any(np.shares_memory(array, other) for other in out[:position]):
-            raise InvalidValueError("the arrays in out overlap")
-
-
-def _can_fill(helper: Helper, array: Array, call: Call) -> bool:
-    """True if the helper can write directly into this array of the caller's `out`."""
-    plain = is_on_gpu(array) or (type(array) is np.ndarray and array.flags.aligned)
-    if not (plain and array.flags.c_contiguous):
-        return False
-    return all(
-        not may_overlap(array, each) or (helper.in_place and _same_memory(array, each))
-        for each in call.present()
-    )
-
-
-def _same_memory(first: Array, second: Array) -> bool:
-    """True if two arrays have the same address, shape, strides and dtype."""
-    return (address(first), first.shape, first.strides, first.dtype) == (
-        address(second),
-        second.shape,
-        second.strides,
-        second.dtype,
-    )
-
-
-def _copy_to_out(results: list[Array], out: list[Array], platform: Platform) -> list[Array]:
-    """Copies the results into the caller's `out` arrays, and returns those arrays."""
-    _check_out(out, [Spec.of(each) for each in results], platform)
-    # A result may be a view of an input that an earlier array of `out` is about to overwrite.
-    results = [
-        result.copy() if any(may_overlap(result, each) for each in out[:at]) else result
-        for at, result in enumerate(results)
-    ]
-    for result, array in zip(results, out, strict=True):
-        if result is not array:
-            platform.xp.copyto(array, result)
-    return out
+# The variable that holds each keyword that a helper may ask for.
+_EXTRAS = {"out": "buffer", "xp": "xp", "result": "result"}
+# The global names of the written code.
+_NAMES: dict[str, Any] = {
+    "LIMITS": LIMITS,
+    "MIN_ALIGNED_BYTES": MIN_ALIGNED_BYTES,
+    "Spec": Spec,
+    "can_skip_empty_call": can_skip_empty_call,
+    "check_values": check_values,
+    "helper_log": _helper_log,
+    "is_empty": is_empty,
+    "outputs": outputs,
+    "prod": math.prod,
+    "raise_for_helper": _raise_for_helper,
+    "raise_from": raise_from,
+    "require_array_limits": require_array_limits,
+    "run_without_helper": _run_without_helper,
+}

@@ -30,5 +30,5 @@ def set_limits(**limits: int | None) -> None:
             raise InvalidValueError(f"{name} must be a count or None, got {value!r}")
     for name, value in limits.items():
         setattr(LIMITS, name, math.inf if value is None else int(value))
-    # Invalidate cached plans and prepared calls, which check sizes only when they are made.
+    # Invalidate cached plans and traces, which check sizes only when they are made.
     Revision.number += 1

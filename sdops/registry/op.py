@@ -1,9 +1,9 @@
 """A declared op, and the helpers that compute it."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from sdops.core.caching import cached_property
 from sdops.core.errors import user_errors
@@ -15,12 +15,13 @@ from sdops.registry.signature import read_signature
 from sdops.registry.traits import Trait
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_Value = TypeVar("_Value")
 
 
 class Revision:
     """A counter that rises when a user adds an op or helper, or changes a limit.
 
-    Caches of plans and prepared calls include it in their keys, so that such a change takes effect.
+    Caches of plans and traces include it in their keys, so that such a change takes effect.
     """
 
     number = 0
@@ -67,6 +68,22 @@ class Batching(NamedTuple):
     unless: str | None
 
 
+class _Implementation(Generic[_Value]):
+    """An attribute of an Op that its prepared calls depend on. Setting it discards them."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = f"_{name}"
+
+    def __get__(self, op: "Op", owner: type) -> _Value:
+        value: _Value = getattr(op, self._name)
+        return value
+
+    def __set__(self, op: "Op", value: _Value) -> None:
+        setattr(op, self._name, value)
+        # A new table, so that a thread that is still preparing a call stores it in the old one.
+        op.prepared = {}
+
+
 class Op:
     """A declared op: its shape function, portable body, helpers, value check and gradient rule.
 
@@ -75,6 +92,11 @@ class Op:
     The portable body is the implementation that runs on both NumPy and CuPy arrays. A helper is a
     kernel for one platform, which is tried before the body.
     """
+
+    portable = _Implementation[Helper | None]()
+    value_check = _Implementation[Helper | None]()
+    # The helpers of each platform, in the order in which they are tried.
+    helpers = _Implementation[Mapping[str, Sequence[Helper]]]()
 
     def __init__(
         self,
@@ -92,8 +114,7 @@ class Op:
         self.outputs = outputs
         self.random: bool = fields["random"]
         self.stateful: bool = fields["stateful"]
-        self.portable: Helper | None = None
-        self.value_check: Helper | None = None
+        self.portable = self.value_check = None
         self.gradient_rule: Helper | None = None
         # For a composite op, the function that defines it in terms of other ops.
         self.composition: Callable[..., Any] | None = None
@@ -102,7 +123,10 @@ class Op:
         # The op's own name, or that of a more general op which gives the same results.
         self.canonical_name = name
         self.argument_hints: dict[str, str] = {}
-        self.helpers: dict[str, list[Helper]] = {}
+        self.helpers = {}
+        # The functions written for the op's calls: for `execute` by the kinds of the values, and
+        # for `dispatch.run_inferred` by the platform.
+        self.prepared: dict[Any, Callable[..., Any]] = {}
         self._fields = fields
         self.is_shipped = is_shipped(shape_function)
         # The op's name in graphs. A shipped op whose name is not reserved gets a prefix, because a

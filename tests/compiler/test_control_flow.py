@@ -240,3 +240,17 @@ def test_the_loops_of_keras_are_compiled(layer, tf, tmp_path):
         assert_all_compiled(profile.records)
         assert_close(*profile.results.values(), model(given).numpy())
     assert len(plans_of(graph)) == 1
+
+
+def test_a_loop_reads_the_rows_of_a_constant_in_its_body():
+    b, table = sdops.GraphBuilder(), RNG.random((9, 6), "f")
+    x = b.input("x", (None,))
+    operands = [b.constant(0), b.constant(np.zeros(6, "f")), b.op("size", x)]
+    add_row = lambda b, i, total, _: [i + 1, total + b.constant(table)[i] @ R]  # noqa: E731
+    graph = b.build({"y": while_loop(b, operands, lambda b, i, _, n: i < n, add_row)[1]})
+    for count in (3, 9):
+        profile = graph.profile({"x": np.zeros(count, "f")})
+        assert_all_compiled(profile.records)
+        assert_close(profile.results["y"], (table[:count] @ R).sum(0))
+    with pytest.raises(ValueError, match=r"iteration 9: .*index 9 is out of range"):
+        graph.run({"x": np.zeros(10, "f")})

@@ -13,6 +13,9 @@ from sdops.registry.catalog import batched, declare
 
 def _square_shape(x: Spec) -> Shape:
     """Checks that `x` holds square matrices, and returns its shape as far as it is known."""
+    shape = x.shape
+    if shape is not None and len(shape) > 1 and shape[-2] == shape[-1]:
+        return shape
     batch, size = square_sizes("x", x)
     return shapes.join(batch, (size, size))
 

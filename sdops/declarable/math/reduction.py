@@ -35,6 +35,8 @@ def _reduced_shape(shape: Shape, axes: Spec | None, keep_dims: bool) -> Shape:
         return () if axes is None and not keep_dims else None
     if axes is None:
         reduced = tuple(range(len(shape)))
+    elif axes.value is not None and axes.shape == ():
+        reduced = (shapes.normalize_axis(axes.value.item(), len(shape)),)
     elif axes.value is not None:
         reduced = distinct_axes("axes", axes.value.ravel().tolist(), len(shape))
     elif keep_dims:
@@ -43,9 +45,9 @@ def _reduced_shape(shape: Shape, axes: Spec | None, keep_dims: bool) -> Shape:
         count = shapes.element_count(axes.shape)
         shapes.require_few_axes("axes", count)
         return None if count is None else (None,) * (len(shape) - count)
-    if keep_dims:
-        return tuple(1 if axis in reduced else size for axis, size in enumerate(shape))
-    return tuple(size for axis, size in enumerate(shape) if axis not in reduced)
+    for axis in sorted(reduced, reverse=True) if len(reduced) > 1 else reduced:
+        shape = shape[:axis] + (1,) * keep_dims + shape[axis + 1 :]
+    return shape
 
 
 def _declare_reduction(name: str, allowed: tuple[str, ...]) -> Callable[[Body], Op]:
@@ -69,7 +71,9 @@ def _declare_reduction(name: str, allowed: tuple[str, ...]) -> Callable[[Body], 
         def body(x: Array, axes: Array | None, *, keep_dims: bool, xp: Any, result: Spec) -> Any:
             along = tuple(range(x.ndim) if axes is None else axes.ravel().tolist())
             reduced = xp.asarray(function(widen(x), along, xp))
-            return reduced.astype(x.dtype, copy=False).reshape(result.shape)
+            if reduced.dtype is not x.dtype:
+                reduced = reduced.astype(x.dtype, copy=False)
+            return reduced.reshape(result.shape) if keep_dims else reduced
 
         return op
 

@@ -296,8 +296,8 @@ def rectifiedtanh_bp(x: Array, grad: Array, xp: Any) -> Any:
 
 def _softmax_spec(x: Spec, axis: int) -> Spec:
     """Checks `axis`, and returns the output Spec of `softmax` or `log_softmax`."""
-    if x.rank is not None:
-        shapes.normalize_axis(axis, x.rank)
+    if x.shape is not None:
+        shapes.normalize_axis(axis, len(x.shape))
     return x
 
 

@@ -36,6 +36,8 @@ def _dropout_spec(x: Spec, noise_shape: Spec | None, keep_prob: float, offset: i
 
 def _gradient_spec(x: Spec, grad: Spec) -> Spec:
     """Checks that `x` and `grad` have the same shape, and returns the Spec of x's gradient."""
+    if x.shape == grad.shape:
+        return x
     return Spec(shapes.merge("the shapes of x and grad", x.shape, grad.shape), x.dtype)
 
 

@@ -10,7 +10,7 @@ from sdops.core import dtypes, seeds, shapes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidTypeError, InvalidValueError
-from sdops.core.spec import Spec
+from sdops.core.spec import Shape, Spec
 from sdops.declarable._checks import require_all, require_offset
 from sdops.declarable._gradients import Emit, Tensor, cast_like, copy_op_rule, no_gradient
 from sdops.declarable._operands import as_vector
@@ -40,13 +40,22 @@ _GAMMA_HINTS = {
 
 
 def _output_spec(
-    shape: Spec, offset: int, dtype: DType, allowed: tuple[str, ...] = dtypes.FLOATS
+    shape: Spec,
+    offset: int,
+    dtype: DType,
+    allowed: tuple[str, ...] = dtypes.FLOATS,
+    first: Shape = (),
+    second: Shape = (),
 ) -> Spec:
-    """Check a sampler's offset and dtype, and return the Spec of an output of `shape`."""
+    """Check a sampler's offset and dtype, and return the Spec of its output.
+
+    That has the shape `shape + broadcast(first, second)`, for parameters of those shapes.
+    """
     require_offset(offset)
-    return Spec(
-        shapes.shape_value("shape", as_vector(shape)), dtypes.require("dtype", dtype, allowed)
-    )
+    sizes = shapes.shape_value("shape", shape if shape.shape else as_vector(shape))
+    dtypes.require("dtype", dtype, allowed)
+    parameters = first if second == () else shapes.broadcast(first, second)
+    return Spec(None if sizes is None or parameters is None else sizes + parameters, dtype)
 
 
 def _require_finite_in_dtype(
@@ -82,9 +91,8 @@ def _gamma_output_spec(
     shape: Spec, alpha: Spec, beta: Spec | None, dtype: DType | None, offset: int
 ) -> Spec:
     """Returns the Spec of the draws: `shape + broadcast(alpha, beta)`, in `dtype` or alpha's."""
-    draws = _output_spec(shape, offset, alpha.dtype if dtype is None else dtype)
-    parameters = alpha.shape if beta is None else shapes.broadcast(alpha.shape, beta.shape)
-    return Spec(shapes.join(draws.shape, parameters), draws.dtype)
+    dtype, second = alpha.dtype if dtype is None else dtype, () if beta is None else beta.shape
+    return _output_spec(shape, offset, dtype, dtypes.FLOATS, alpha.shape, second)
 
 
 @argument_hints(**_GAMMA_HINTS)
@@ -238,8 +246,8 @@ def random_poisson(
     The result has shape `shape + rate.shape`, and by default rate's dtype. An integer dtype must
     have room for the draws: `rate + 10 * sqrt(rate) + 20` may not pass its maximum.
     """
-    draws = _output_spec(shape, offset, rate.dtype if dtype is None else dtype, dtypes.REALS)
-    return Spec(shapes.join(draws.shape, rate.shape), draws.dtype)
+    dtype = rate.dtype if dtype is None else dtype
+    return _output_spec(shape, offset, dtype, dtypes.REALS, rate.shape)
 
 
 @random_poisson.check
@@ -293,9 +301,9 @@ def random_multinomial(
     draws = sizes[class_axis]
     if not replacement and batch and classes is not None and (draws or 0) > classes:
         raise InvalidValueError(f"cannot draw {draws} of {classes} classes without replacement")
-    if classes is not None and classes - 1 > np.iinfo(dtype).max:
+    if classes is not None and classes > 1 << (8 * dtype.itemsize - 1):
         raise InvalidValueError(f"{classes} classes do not fit {dtype}")
-    return Spec(sizes, dtype)
+    return Spec(tuple(sizes), dtype)
 
 
 @random_multinomial.check

@@ -15,16 +15,16 @@ from sdops.registry.traits import Trait
 _GRADIENT_OUTPUTS = ("data_grad", "ids")
 
 
-def _row_shape(data: Spec, ids: Shape) -> Shape:
-    """Check that the shape of `data` starts with the shape `ids`, and return the rest of it."""
+def _result_spec(count: Size, data: Spec, ids: Shape) -> Spec:
+    """Check that the shape of `data` starts with the shape `ids`, and replace that by `count`."""
     if data.shape is None or ids is None:
-        return None
+        return Spec(None, data.dtype)
     if not compatible(data.shape[: len(ids)], ids):
         raise InvalidValueError(
             f"the shape of ids, {format_shape(ids)}, must be the start of the shape of data, "
             f"{format_shape(data.shape)}"
         )
-    return data.shape[len(ids) :]
+    return Spec((count, *data.shape[len(ids) :]), data.dtype)
 
 
 def _sorted_result(data: Spec, ids: Spec) -> Spec:
@@ -33,14 +33,15 @@ def _sorted_result(data: Spec, ids: Spec) -> Spec:
     count: Size = 0 if length == 0 else None
     if length and ids.value is not None:
         # A negative last id is an error, but the value check is what reports it.
-        count = max(int(ids.value[-1]) + 1, 0)
-    return Spec(shapes.join((count,), _row_shape(data, (length,))), data.dtype)
+        last = int(ids.value.item(-1))
+        count = last + 1 if last >= 0 else 0
+    return _result_spec(count, data, (length,))
 
 
 def _unsorted_result(data: Spec, ids: Spec, num_segments: Spec | None) -> Spec:
     """Returns the Spec of a reduction by unsorted ids, which has `num_segments` rows."""
     count = None if num_segments is None else shapes.size_value("num_segments", num_segments)
-    return Spec(shapes.join((count,), _row_shape(data, ids.shape)), data.dtype)
+    return _result_spec(count, data, ids.shape)
 
 
 def _backward_specs(data: Spec, ids: Spec, grad: Spec, forward: Spec) -> tuple[Spec, Spec]:

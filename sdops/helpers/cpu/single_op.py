@@ -51,13 +51,17 @@ def offer(op: str) -> None:
     """Registers a CPU helper that runs large calls of the op through its lowering."""
     declared = find_shipped_op(op)
     by_value = [each.by_value for each in declared.op_def.inputs]
+    is_convolution = op in ("conv", "depthwise_conv")
 
     @helper(op)
     def staged(*inputs: Array | None, result: Spec, **arguments: Any) -> Any:
-        is_empty = any(each is not None and not each.size for each in inputs)
-        if is_empty or workload.work(declared, inputs, [result]) < workload.WORTH_COMPILING:
+        x: Any = inputs[0]
+        if (
+            workload.work(declared, inputs, [result]) if is_convolution else x.size
+        ) < workload.WORTH_COMPILING:
             return NotImplemented
-        if not workload.has_modest_geometry(arguments):
+        is_empty = any(each is not None and not each.size for each in inputs)
+        if is_empty or not workload.has_modest_geometry(arguments):
             return NotImplemented
         pairs = list(zip(inputs, by_value, strict=True))
         signatures = [

@@ -1,0 +1,1 @@
+"""The cost of a call by name on small and middling inputs, beside NumPy."""
