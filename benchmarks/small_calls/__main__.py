@@ -65,7 +65,9 @@ def _band_table(band: tuple[int, int, int], rounds: int) -> Iterator[str]:
 def _process_seconds(program: str) -> float:
     began = time.perf_counter()
     command = [sys.executable, "-c", program]
-    subprocess.run(command, check=True, cwd=runner.ROOT, env=runner.child_environment())
+    environment = runner.child_environment()
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
+    subprocess.run(command, check=True, cwd=runner.ROOT, env=environment)
     return time.perf_counter() - began
 
 

@@ -1,10 +1,14 @@
 """Every way that a segment op can be cut up gives the right answer."""
 
+import itertools
+
 import numpy as np
 import pytest
 
 import sdops
 from sdops.core import dtypes
+from sdops.helpers.cpu.segment import layouts, unsorted_ids
+from sdops.helpers.cpu.segment.accumulators import MIN_ELEMENTS_TO_SPLIT
 from tests.kernels import segments
 from tests.kernels.segments import (
     FEW_ROWS,
@@ -95,6 +99,19 @@ def test_small_shapes(check, reduction, ordered):
         for pattern in ("even", "skewed", "gaps"):
             rows, count = map(int, rng.integers(1, 30 if width > 72 else 200, 2))
             check(reduction, ordered, Shape(rows, width, count, pattern), execute=sdops.execute)
+
+
+@each_order
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_shapes_on_both_sides_of_the_limits_for_small_calls(ordered, dtype):
+    """A table goes on the stack, then on the heap; and then the rows are split into chunks."""
+    element_bytes = layouts.forward_layout("sum", np.dtype(dtype)).bytes_per_element
+    shapes = [Shape(MIN_ELEMENTS_TO_SPLIT - less, 1, 99) for less in (0, 1)]
+    for limit in (unsorted_ids._STACK_BYTES, unsorted_ids._MAX_UNSPLIT_BYTES):
+        for width, more in itertools.product((1, 4), (0, 1)):
+            shapes.append(Shape(1_001, width, limit // (element_bytes * width) + more, "skewed"))
+    for shape in shapes:
+        check_forward("sum", ordered, shape, dtype)
 
 
 @slow

@@ -1,6 +1,7 @@
 """Status codes and errors for singular matrices, shared by the LU and inverse kernels."""
 
 from enum import IntEnum
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ _REASONS = {
 }
 
 
+@cache
 def condition_limit(dtype: DType, check_condition: bool) -> Any:
     """Returns the highest condition number at which a matrix counts as invertible.
 

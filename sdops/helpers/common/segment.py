@@ -3,6 +3,7 @@
 Here and in the segment kernels, `ordered` is true for the ops whose ids must be sorted.
 """
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import BadValueFound
 
+_INT32, _INT64 = np.dtype(np.int32), np.dtype(np.int64)
 # The basic reductions, as pairs of (name, whether the ids are sorted).
 VARIANTS = (
     *(
@@ -28,6 +30,7 @@ def op_name(reduction: str, ordered: bool) -> str:
     return f"{'' if ordered else 'unsorted_'}segment_{reduction}"
 
 
+@cache
 def empty_result(reduction: str, dtype: DType, ordered: bool) -> Any:
     """Returns the result for a segment with no rows, in the working dtype (int64 for an index)."""
     if reduction in ("argmax", "argmin"):
@@ -41,9 +44,12 @@ def empty_result(reduction: str, dtype: DType, ordered: bool) -> Any:
 
 def signed_ids(ids: Array, segments: int) -> Array:
     """Returns the ids as int64, or unchanged if they are int32 and `segments` fits in int32."""
-    if ids.dtype == np.uint64:
+    dtype = ids.dtype
+    if (dtype == _INT32 and segments < 2**31) or dtype == _INT64:
+        return ids
+    if dtype == np.uint64:
         ids = np.minimum(ids, np.iinfo(np.int64).max)  # Still out of range, and not negative.
-    return ids if ids.dtype == np.int32 and segments < 2**31 else ids.astype(np.int64, copy=False)
+    return ids.astype(_INT64)
 
 
 def sorted_count(ids: Array) -> int:

@@ -16,7 +16,7 @@ from sdops.helpers.common import scatter
 from sdops.helpers.common.scatter import Step
 from sdops.helpers.common.segment import empty_result
 from sdops.helpers.cpu import pool
-from sdops.helpers.cpu.segment import same_dtype_sums, states
+from sdops.helpers.cpu.segment import layouts, same_dtype_sums
 from sdops.helpers.cpu.segment.accumulators import CHUNK_ELEMENTS, Problem, row_spans
 from sdops.helpers.cpu.segment.unsorted_ids import (
     MAX_WINDOW_ROWS,
@@ -148,7 +148,7 @@ def _reduce_first(problem: Problem, dtype: DType, step: Step) -> Problem:
     if dtypes.is_float(dtype) and reduction != "sum":
         empty *= np.inf
     reduced = np.empty((problem.segments, problem.width), dtype)
-    layout = states.forward_layout(reduction, dtype, problem.ids.size)
+    layout = layouts.forward_layout(reduction, dtype, layouts.count_dtype(problem.ids.size))
     reduce_unsorted(target(reduced), problem._replace(empty=empty), layout)
     if step == Step.ADD:
         reduced[reduced == 0] = -0.0  # Adding -0 changes nothing, not even a -0.

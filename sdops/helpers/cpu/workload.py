@@ -6,7 +6,7 @@ kernels and gives the same bits. This module does not import the kernels.
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from sdops.registry.op import Op
 from sdops.registry.traits import Trait
@@ -33,7 +33,7 @@ def has_modest_geometry(arguments: Mapping[str, Any]) -> bool:
 
 def work(op: Op, inputs: Sequence[Any], outputs: Sequence[Any]) -> int:
     """Returns a call's cost in elements processed, from arrays or Specs with known shapes."""
-    size: int = sum(math.prod(each.shape) for each in outputs)
+    size: Any = sum(math.prod(each.shape) for each in outputs)
     if op.is_shipped and op.name == "matmul":
         left, right = inputs[0].shape, inputs[1].shape
         if len(left) == 1 or len(right) == 1:
@@ -41,10 +41,10 @@ def work(op: Op, inputs: Sequence[Any], outputs: Sequence[Any]) -> int:
         else:
             depth = math.prod(left[-2:]) // (outputs[0].shape[-2] or 1)
         size += size * depth // _MULTIPLY_ADDS_PER_UNIT
-        return size
-    if op.is_shipped and op.name in ("conv", "depthwise_conv"):
+    elif op.is_shipped and op.name in ("conv", "depthwise_conv"):
         *kernel, channels, _ = inputs[1].shape
-        taps: int = size * math.prod(kernel)
-        taps += taps * channels // _MULTIPLY_ADDS_PER_UNIT if op.name == "conv" else 0
-        return taps
-    return math.prod(inputs[0].shape) if Trait.REDUCTION in op.traits else size
+        size *= math.prod(kernel)
+        size += size * channels // _MULTIPLY_ADDS_PER_UNIT if op.name == "conv" else 0
+    elif Trait.REDUCTION in op.traits:
+        size = math.prod(inputs[0].shape)
+    return cast(int, size)

@@ -4,7 +4,6 @@ The size of a matrix alone chooses among `small_matrices`, `medium_matrices` and
 result never depends on the rest of the batch.
 """
 
-import math
 from functools import partial
 from typing import Any
 
@@ -17,7 +16,7 @@ from sdops.core.dtypes import DType
 from sdops.helpers.common.pivoting import Status, condition_limit, require_nonsingular_status
 from sdops.helpers.cpu.linalg import medium_matrices, small_matrices
 from sdops.helpers.cpu.linalg.arithmetic import NEEDS_SCALING
-from sdops.helpers.cpu.simd.kernel import scratch, source, target
+from sdops.helpers.cpu.simd.kernel import Kernel, scratch_allocator
 from sdops.registry.catalog import helper
 
 # The number of multiply-adds that is worth a thread.
@@ -30,24 +29,24 @@ def _lapack() -> Any:
     return lazy_import("sdops.helpers.cpu.linalg.lapack")  # SciPy is slow to import.
 
 
-def _run_by_size(action: str, outputs: list[Array], x: Array, *options: Any) -> None:
+def _run_by_size(action: str, outputs: list[Array], x: Array, *options: Any) -> bool:
     """Runs the function named `action` from the module that suits the size of the matrices.
 
-    `action` is "invert", "factorise" or "compute_determinant".
+    `action` is "invert", "factorise" or "compute_determinant". Returns False if it is known that
+    every status is FINE, which saves the caller a pass over them.
     """
-    n, batch = x.shape[-1], x.shape[:-2]
-    matrix_count = math.prod(batch)
+    n = x.shape[-1]
+    matrix_count = x.size // (n * n)
     if n > medium_matrices.MAX_SIZE:
-        stacks = [each.reshape(matrix_count, *each.shape[len(batch) :]) for each in (*outputs, x)]
+        stacks = [each.reshape(matrix_count, *each.shape[x.ndim - 2 :]) for each in (*outputs, x)]
         getattr(_lapack(), action)(*stacks, *options)
-        return
+        return True
     method = small_matrices if n <= small_matrices.MAX_SIZE else medium_matrices
-    unit_count = method.unit_count(matrix_count)
-    grain = _GRAIN * unit_count // (matrix_count * (n + 4) ** 3)
-    buffer = scratch(method.scratch_size(n), dtypes.working_dtype(x.dtype))
-    getattr(method, action)(
-        unit_count, grain, *map(target, outputs), source(x), n, *options, buffer
-    )
+    units, size = method.unit_count(matrix_count), method.scratch_size(n)
+    grain = _GRAIN * units // (matrix_count * (n + 4) ** 3)
+    buffer = scratch_allocator(units, grain, size)(size, dtypes.working_dtype(x.dtype))
+    kernel: Kernel = getattr(method, action)
+    return kernel(units, grain, *outputs, x, n, *options, buffer)
 
 
 def _scaling_exponents(x: Array) -> Array:
@@ -83,20 +82,21 @@ def _invert_rescaled(out: Array, statuses: Array, x: Array, limit: Any) -> None:
         statuses[indices] = np.where(new_statuses == NEEDS_SCALING, Status.ZERO_PIVOT, new_statuses)
 
 
-def _invert(out: Array, x: Array, check_condition: bool) -> Array:
-    """Writes the inverses to `out`, and returns the status of each matrix."""
+def _invert(out: Array, x: Array, check_condition: bool) -> Array | None:
+    """Writes the inverses to `out`. Returns the status of each matrix, or None if all are FINE."""
     limit = condition_limit(x.dtype, check_condition)
     statuses = np.empty(x.shape[:-2], np.int8)
-    _run_by_size("invert", [out, statuses], x, limit)
-    if statuses.any():
-        # The extra axis lets a single matrix be indexed like a batch.
-        _invert_rescaled(out[None], statuses[None], x[None], limit)
+    if not _run_by_size("invert", [out, statuses], x, limit):
+        return None
+    # The extra axis lets a single matrix be indexed like a batch.
+    _invert_rescaled(out[None], statuses[None], x[None], limit)
     return statuses
 
 
 @helper("matrix_inverse")
 def _inverse(x: Array, *, check_condition: bool, out: Array) -> None:
-    require_nonsingular_status(_invert(out, x, check_condition))
+    if (statuses := _invert(out, x, check_condition)) is not None:
+        require_nonsingular_status(statuses)
 
 
 @helper("matrix_inverse_with_status")
@@ -105,7 +105,8 @@ def _inverse_with_status(x: Array, *, check_condition: bool, out: tuple[Array, A
     if x.size == 0:
         statuses[...] = Status.FINE
         return
-    statuses[...] = _invert(inverse, x, check_condition)
+    found = _invert(inverse, x, check_condition)
+    statuses[...] = Status.FINE if found is None else found
     suspect = (statuses != 0) | np.isnan(inverse[..., 0, 0])
     if suspect.any():
         finite = np.isfinite(x[suspect]).all(axis=(-2, -1))
@@ -116,8 +117,8 @@ def _inverse_with_status(x: Array, *, check_condition: bool, out: tuple[Array, A
 @helper("lu")
 def _lu(x: Array, *, index_dtype: DType, out: tuple[Array, Array]) -> None:
     statuses = np.empty(x.shape[:-2], np.int8)
-    _run_by_size("factorise", [*out, statuses], x)
-    require_nonsingular_status(statuses)
+    if _run_by_size("factorise", [*out, statuses], x):
+        require_nonsingular_status(statuses)
 
 
 @helper("matrix_determinant")

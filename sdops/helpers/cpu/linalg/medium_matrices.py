@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from sdops.helpers.cpu.linalg import scaling
+from sdops.helpers.cpu.linalg.alignment import SLACK, aligned_part
 from sdops.helpers.cpu.linalg.arithmetic import Determinant, magnitude
-from sdops.helpers.cpu.simd.control import Cell, loop, when
+from sdops.helpers.cpu.simd.control import Cell, loop, report_fault, when
 from sdops.helpers.cpu.simd.kernel import Kernel, Work
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import (
@@ -55,7 +56,7 @@ def _stride(n: Any) -> Any:
 
 def scratch_size(n: int) -> int:
     """Returns the scratch elements needed for a padded matrix, a panel and the scales."""
-    return int((_padded(n) + _PANEL + scaling.SCRATCH_ROWS) * _stride(n))
+    return int((_padded(n) + _PANEL + scaling.SCRATCH_ROWS) * _stride(n)) + SLACK
 
 
 def _swap(a: Memory, i: Operand, b: Memory, j: Operand, lanes: int = 1) -> None:
@@ -72,6 +73,7 @@ class _Matrix:
     """A matrix, padded with zeros to whole vectors, and the panel that is being eliminated."""
 
     def __init__(self, scratch: Memory, n: Vector, max_size: int = MAX_SIZE) -> None:
+        scratch = aligned_part(scratch)
         self.n, self.dtype, self._scratch = n, scratch.dtype, scratch
         # The scratch memory after the matrix and the panel, which `invert` uses for the scales.
         self.spare = scratch.part(
@@ -230,6 +232,7 @@ def invert(
             a.zero_pivot.value,
             limit,
         )
+        report_fault(statuses[index] != 0)
 
 
 @Kernel
@@ -250,6 +253,7 @@ def factorise(
         a.read(a.matrix_at(x, index))
         a.eliminate(inverting=False)
         statuses[index] = a.zero_pivot.value
+        report_fault(a.zero_pivot.value)
         for i in loop(0, n):
             permutations[index * n + i] = a.order[i]
             for j in a.vectors():

@@ -7,18 +7,21 @@ import math
 from collections.abc import Iterator
 
 from sdops.core.dtypes import DType
+from sdops.helpers.cpu.linalg.alignment import SLACK, aligned_part
 from sdops.helpers.cpu.linalg.arithmetic import Determinant, inverse_status, magnitude, scale_for
-from sdops.helpers.cpu.simd.control import Cell, loop, when
+from sdops.helpers.cpu.simd.control import Cell, loop, report_fault, when
 from sdops.helpers.cpu.simd.kernel import Kernel, Work
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import (
     BOOL,
     I32,
+    I64,
     LANES,
     Operand,
     Vector,
     fma,
     full,
+    lane_numbers,
     maximum,
     minimum,
     transpose,
@@ -35,7 +38,7 @@ def unit_count(matrix_count: int) -> int:
 
 def scratch_size(n: int) -> int:
     """Returns the scratch elements for a group of matrices, both row-major and one per lane."""
-    return 2 * (n * n + LANES) * LANES
+    return 2 * (n * n + LANES) * LANES + SLACK
 
 
 class _VectorArray:
@@ -65,6 +68,7 @@ class _MatrixGroup(_VectorArray):
     """A group of LANES matrices, whose (i, j) elements form the vector at index `i * n + j`."""
 
     def __init__(self, scratch: Memory, n: Vector) -> None:
+        scratch = aligned_part(scratch)
         half = scratch.size // 2
         super().__init__(scratch.part(0, half))
         self._row_major, self.n, self.dtype = scratch.part(half, half), n, scratch.dtype
@@ -161,6 +165,13 @@ class _MatrixGroup(_VectorArray):
         return highest.value
 
 
+def _store_statuses(statuses: Memory, unit: Vector, status: Vector) -> None:
+    """Stores a work unit's statuses, and reports a fault if any is not FINE."""
+    statuses.store_clipped(unit * LANES, status)
+    # The lanes past the end of the batch hold zeros, which are singular.
+    report_fault((status != 0) & (unit * LANES + lane_numbers(I64) < statuses.size))
+
+
 @Kernel
 def invert(
     work: Work, out: Memory, statuses: Memory, x: Memory, n: Vector, limit: Vector, scratch: Memory
@@ -196,7 +207,7 @@ def invert(
 
         finite = norm < math.inf
         status = inverse_status(finite, zero_pivot.value, norm * a.one_norm(), limit, column_scale)
-        statuses.store_clipped(unit * LANES, status)
+        _store_statuses(statuses, unit, status)
         for i in a.indices():
             scale = where(finite, column_scales[i], math.nan)
             for j in a.indices():
@@ -239,7 +250,7 @@ def factorise(
             for i in a.indices(k + 1):
                 order.swap(k, i, a.pivot_rows[k] == i.astype(I32))
         a.write(out, unit)
-        statuses.store_clipped(unit * LANES, zero_pivot.value)
+        _store_statuses(statuses, unit, zero_pivot.value.astype(I32))
         for lane in loop(0, minimum(statuses.size - unit * LANES, LANES)):
             for i in a.indices():
                 permutations[(unit * LANES + lane) * n + i] = rows[i * LANES + lane]

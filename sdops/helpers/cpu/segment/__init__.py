@@ -1,8 +1,8 @@
 """CPU helpers for the segment reductions and their gradients.
 
 This module registers the helpers and chooses a method for each call. `states` defines what each
-reduction accumulates, `sorted_ids` and `unsorted_ids` run any such reduction, and `gradients` takes
-the results back to the rows.
+reduction accumulates and `layouts` in which dtypes, `sorted_ids` and `unsorted_ids` run any such
+reduction, and `gradients` takes the results back to the rows.
 """
 
 from typing import Any
@@ -16,12 +16,14 @@ from sdops.helpers.common.segment import VARIANTS, empty_result, op_name
 from sdops.helpers.cpu.segment import (
     argmax,  # noqa: F401
     gradients,
+    layouts,
     same_dtype_sums,
     softmax,  # noqa: F401
     sparse_gradients,
     states,
 )
 from sdops.helpers.cpu.segment.accumulators import Problem
+from sdops.helpers.cpu.segment.layouts import Layout
 from sdops.helpers.cpu.segment.overflow_check import all_finite
 from sdops.helpers.cpu.segment.sorted_ids import reduce_sorted
 from sdops.helpers.cpu.segment.unsorted_ids import reduce_unsorted
@@ -30,43 +32,46 @@ from sdops.helpers.cpu.simd.vector import F64
 from sdops.registry.catalog import helper
 
 _SUMS = ("sum", "mean", "sqrt_n")
+_BOUNDED_PRODUCT = Layout(states.BoundedProduct(F64))
 
 
 def _register(reduction: str, *, ordered: bool) -> None:
     """Registers the helpers for one reduction and its gradient. `ordered` means sorted ids."""
     name = op_name(reduction, ordered)
     reduce = reduce_sorted if ordered else reduce_unsorted
+    is_unsorted_sum = reduction in _SUMS and not ordered
 
     def divisors(problem: Problem) -> Array:
         """Returns n or sqrt(n) for each segment of n rows, and 1 for an empty segment."""
         result = np.empty(problem.segments, problem.empty.dtype)
-        counting = problem._replace(data=problem.ids, width=1)
-        reduce(result, counting, states.divisor_layout(reduction, problem.ids.size))
+        ids, counter = problem.ids, layouts.count_dtype(problem.ids.size)
+        counting = Problem(ids, ids, 1, problem.segments, problem.empty, problem.budget)
+        reduce(result, counting, layouts.divisor_layout(reduction, counter))
         return result
 
-    def gradient_states(problem: Problem, layout: states.State, dtype: DType) -> states.State:
+    def gradient_states(problem: Problem, layout: Layout, dtype: DType) -> states.State:
         """Returns the state of every segment, for the gradient of a product, max or min.
 
         A product of floats narrower than float64 tries the cheaper `BoundedProduct` first.
         """
         size = problem.segments * problem.width
         if reduction == "prod" and dtype != F64:
-            quick = states.BoundedProduct(F64)
-            reduce(found := states.allocate(quick, size), problem, quick)
+            reduce(found := _BOUNDED_PRODUCT.allocate(size), problem, _BOUNDED_PRODUCT)
             if all_finite(found.total):
                 return found
             del found
-        reduce(found := states.allocate(layout, size), problem, layout)
+        reduce(found := layout.allocate(size), problem, layout)
         return found
 
     @helper(name, screens=True)
     def forward(data: Array, ids: Array, *count: Array, out: Array) -> None:
+        counter = layouts.count_dtype(ids.size)
         empty = empty_result(reduction, data.dtype, ordered)
         if data.size == 0:
             out[...] = empty
             return
         problem = Problem.of(data, ids, len(out), empty, out.nbytes)
-        if reduction in _SUMS and not ordered and same_dtype_sums.is_applicable(problem):
+        if is_unsorted_sum and same_dtype_sums.is_applicable(problem):
             same_dtype_sums.sum_unsorted(target(out), problem)
             if reduction == "sum":
                 return
@@ -75,11 +80,11 @@ def _register(reduction: str, *, ordered: bool) -> None:
             # general reduction, whose accumulators are wider.
             if data.dtype == F64 or all_finite(out):
                 return
-        reduce(target(out), problem, states.forward_layout(reduction, data.dtype, ids.size))
+        reduce(out, problem, layouts.forward_layout(reduction, data.dtype, counter))
         # One part of a product may overflow while another is zero or tiny. So redo a product that
         # is not finite with the gradient's state, which keeps a separate exponent.
         if reduction == "prod" and dtypes.is_float(data.dtype) and not all_finite(out):
-            reduce(target(out), problem, states.gradient_layout(reduction, data.dtype, ids.size))
+            reduce(out, problem, layouts.gradient_layout(reduction, data.dtype, counter))
 
     @helper(f"{name}_bp", screens=True)
     def backward(
@@ -94,20 +99,18 @@ def _register(reduction: str, *, ordered: bool) -> None:
         problem = Problem.of(data, ids, len(grad), zero, grad.nbytes)
         rule: gradients.Rule = gradients.Copy(source(grad))
         if reduction != "sum":
-            layout = states.gradient_layout(reduction, data.dtype, ids.size)
+            layout = layouts.gradient_layout(reduction, data.dtype, layouts.count_dtype(ids.size))
             state_count = len(grad) if reduction in _SUMS else grad.size
-            state_bytes = state_count * states.bytes_per_element(layout)
+            state_bytes = state_count * layout.bytes_per_element
             if sparse_gradients.is_applicable(problem, state_bytes):
-                sparse_gradients.compute(
-                    target(data_grad), problem, rule.grad, layout, ordered=ordered
-                )
+                sparse_gradients.compute(data_grad, problem, rule.grad, layout, ordered=ordered)
                 return
             if reduction in _SUMS:
                 rule = gradients.Divide(rule.grad, divisors(problem))
             else:
                 problem = problem._replace(budget=max(data.nbytes - state_bytes, 0) // 2)
                 rule = gradients.FromState(rule.grad, gradient_states(problem, layout, data.dtype))
-        gradients.compute(target(data_grad), problem, rule, ordered=ordered)
+        gradients.compute(data_grad, problem, rule, ordered=ordered)
 
 
 for _reduction, _ordered in VARIANTS:

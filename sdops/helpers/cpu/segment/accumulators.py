@@ -31,12 +31,17 @@ from sdops.helpers.cpu.simd.vector import (
 MAX_COLUMNS = 1024
 # The fewest elements that are worth a chunk. A reduction needs twice as many to be worth a thread.
 CHUNK_ELEMENTS = 2**16
+# Fewer elements than this are always one chunk, for one thread.
+MIN_ELEMENTS_TO_SPLIT = 2 * CHUNK_ELEMENTS
 _MAX_CHUNKS = 256
 # A call with this many elements, in rows up to this wide, gets a kernel compiled for its width.
 _MIN_SIZE_TO_SPECIALISE = 2**20
 _MAX_UNROLLED_WIDTH = 128
 # With this many elements of data and output together, the output bypasses the caches.
 _MIN_SIZE_TO_STREAM = 2**24
+# The elements between a state's arrays on the stack. Were they a multiple of 4 KiB apart, the
+# processor could mistake a store to one for a store to the other, and delay the next load.
+_STACK_GAP = 64
 
 
 def _is_narrow(columns: Any) -> bool:
@@ -63,9 +68,10 @@ class Problem(NamedTuple):
     def of(cls, data: Array, ids: Array, segments: int, empty: Any, room: int) -> "Problem":
         """Returns the Problem for a call. Its memory budget is `room` bytes plus 4 for each id."""
         # Each id adds 4 bytes whatever its dtype, so that the dtype cannot change the chunks.
-        budget = room + 4 * ids.size
+        budget = room + 4 * (rows := ids.size)
         ids = source(signed_ids(ids, segments))
-        return cls(source(data), ids, data.size // ids.size, segments, empty, budget)
+        # This is twice as quick as calling the class.
+        return tuple.__new__(cls, (source(data), ids, data.size // rows, segments, empty, budget))
 
     def drops_rows(self) -> bool:
         """True if a negative unsorted id drops its row, and False if such an id is an error."""
@@ -132,6 +138,11 @@ class Problem(NamedTuple):
             decreases = ordered & (vector < ids.load(start + at, lanes))
             fault.value |= (decreases | (vector >= self.segments.astype(ids.dtype))).any()
         return fault.value
+
+
+def on_stack(like: State, size: int) -> State:
+    """Returns a state of uninitialised stack arrays, with the class and dtypes of `like`."""
+    return map_members(lambda memory: Memory.local(size + _STACK_GAP, memory.dtype), like)
 
 
 def load(store: State, at: Vector, lanes: int) -> State:
@@ -238,12 +249,15 @@ class Window:
         """Merges `state` into the accumulators at position `at`."""
         save(self.store, at, load(self.store, at, lanes).merge(state))
 
-    def accumulate_scalars(self, first: Vector) -> None:
-        """Accumulates LANES one-element rows from `first` on, loading and widening them at once."""
+    def accumulate_scalars(self, first: Vector, lowest: Operand = 0) -> None:
+        """Accumulates LANES one-element rows from `first` on, loading and widening them at once.
+
+        `lowest` is the window's first segment.
+        """
         states = self.store.lift(self.problem.data.load(first))
         for lane in range(LANES):
             state = map_members(lambda member: member[lane], states)
-            self.merge(self.problem.id_of(first + lane), state, 1)
+            self.merge(self.problem.id_of(first + lane) - lowest, state, 1)
 
     def accumulate_row(
         self,

@@ -1,17 +1,19 @@
 """CPU helpers for segment argmax and argmin, which find the row of each segment's extreme."""
 
+from functools import cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from sdops.core import dtypes
 from sdops.core.arrays import Array
+from sdops.core.dtypes import DType
 from sdops.helpers.common.segment import op_name
+from sdops.helpers.cpu.segment import layouts
 from sdops.helpers.cpu.segment.accumulators import Problem
+from sdops.helpers.cpu.segment.layouts import Layout
 from sdops.helpers.cpu.segment.sorted_ids import reduce_sorted
 from sdops.helpers.cpu.segment.states import Max
 from sdops.helpers.cpu.segment.unsorted_ids import reduce_unsorted
-from sdops.helpers.cpu.simd.kernel import target
 from sdops.helpers.cpu.simd.vector import F64, I32, I64, LANES, Vector, lane_numbers, where
 from sdops.registry.catalog import helper
 
@@ -74,6 +76,10 @@ class _ArgMin(_ArgMax):
 def _register(reduction: str, state: type[_ArgMax], *, ordered: bool) -> None:
     """Registers the helper for argmax or argmin. `ordered` means sorted ids."""
 
+    @cache
+    def layout_of(dtype: DType, position: DType) -> Layout:
+        return Layout(state(I64 if dtype.itemsize == 8 else I32, position))
+
     @helper(op_name(reduction, ordered), screens=True)
     def find(data: Array, ids: Array, *count: Array, out: Array) -> None:
         if data.size == 0:
@@ -81,10 +87,9 @@ def _register(reduction: str, state: type[_ArgMax], *, ordered: bool) -> None:
             return
         width = np.float64(data.size // ids.size)
         problem = Problem.of(data, ids, len(out), width, out.nbytes)
-        key = I64 if dtypes.working_dtype(data.dtype).itemsize == 8 else I32
-        layout = state(key, I32 if data.size < 2**31 else I64)
+        layout = layout_of(data.dtype, layouts.count_dtype(data.size))
         reduce = reduce_sorted if ordered else reduce_unsorted
-        reduce(target(out), problem._replace(data=_WithPositions(problem.data)), layout)
+        reduce(out, problem._replace(data=_WithPositions(problem.data)), layout)
 
 
 for _ordered in (True, False):

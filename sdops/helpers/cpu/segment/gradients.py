@@ -16,6 +16,7 @@ from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import (
     BOOL,
     Vector,
+    ceil_div,
     constant,
     maximum,
     minimum,
@@ -115,9 +116,12 @@ def compute(out: Array, problem: Problem, rule: Rule, *, ordered: bool) -> None:
 
     Raises BadValueFound if an id is invalid.
     """
-    unit_rows = max(CHUNK_ELEMENTS // 4 // min(problem.width, MAX_COLUMNS), 1)
-    units = -(-problem.ids.size // unit_rows) * -(-problem.width // MAX_COLUMNS)
-    grain = -(-CHUNK_ELEMENTS * units // problem.data.size)
+    unit_rows = problem.ids.size
+    units = grain = problem.blocks()
+    if problem.data.size > CHUNK_ELEMENTS:
+        unit_rows = CHUNK_ELEMENTS // 4 // min(problem.width, MAX_COLUMNS)
+        units *= ceil_div(problem.ids.size, unit_rows)
+        grain = ceil_div(CHUNK_ELEMENTS * units, problem.data.size)
     if _compute_gradient(
         units, grain, out, problem, rule, ordered, unit_rows, width=problem.fixed_width()
     ):

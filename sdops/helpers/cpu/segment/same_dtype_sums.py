@@ -8,7 +8,7 @@ are summed with wide accumulators afterwards.
 import numpy as np
 
 from sdops.core.arrays import Array
-from sdops.helpers.cpu.segment import states
+from sdops.helpers.cpu.segment import layouts
 from sdops.helpers.cpu.segment.accumulators import MAX_COLUMNS, Problem
 from sdops.helpers.cpu.segment.unsorted_ids import SPILL_ROWS, Spills, reduce_unsorted
 from sdops.helpers.cpu.simd.kernel import source, target
@@ -20,9 +20,9 @@ _MIN_OUTPUT_BYTES = 2**19
 def is_applicable(problem: Problem) -> bool:
     """True for float32 or float64 with one block of columns, a large output and short segments."""
     return bool(
-        problem.data.dtype in (F32, F64)
+        problem.segments * problem.width * problem.data.itemsize >= _MIN_OUTPUT_BYTES
+        and problem.data.dtype in (F32, F64)
         and problem.width <= MAX_COLUMNS
-        and problem.segments * problem.width * problem.data.itemsize >= _MIN_OUTPUT_BYTES
         and problem.ids.size <= SPILL_ROWS * problem.segments // 2
     )
 
@@ -30,7 +30,7 @@ def is_applicable(problem: Problem) -> bool:
 def sum_unsorted(out: Array, problem: Problem) -> None:
     """Writes the sum of each segment to `out`."""
     spills = empty_spills(problem)
-    reduce_unsorted(out, problem, states.Sum(out.dtype), spills)
+    reduce_unsorted(out, problem, layouts.plain_sum_layout(out.dtype), spills)
     add_spills(out, problem, spills)
 
 
@@ -57,5 +57,5 @@ def add_spills(out: Array, problem: Problem, spills: Spills) -> None:
         ids=source(np.concatenate([ids, np.arange(len(segments))]).astype(problem.ids.dtype)),
         segments=len(segments),
     )
-    reduce_unsorted(target(sums), pieces, states.forward_layout("sum", out.dtype, pieces.ids.size))
+    reduce_unsorted(target(sums), pieces, layouts.forward_layout("sum", out.dtype))
     by_segment[segments] = sums

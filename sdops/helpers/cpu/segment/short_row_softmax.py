@@ -11,8 +11,9 @@ from collections.abc import Callable
 
 from sdops.core.arrays import Array
 from sdops.core.memory import aligned_empty
-from sdops.helpers.cpu.segment import states
+from sdops.helpers.cpu.segment import layouts
 from sdops.helpers.cpu.segment.accumulators import CHUNK_ELEMENTS, Problem
+from sdops.helpers.cpu.segment.layouts import Layout
 from sdops.helpers.cpu.segment.softmax_states import (
     ANCHOR_SPACING,
     SoftmaxState,
@@ -34,7 +35,7 @@ from sdops.helpers.cpu.simd.vector import (
     where,
 )
 
-_Reduce = Callable[[State, Problem, State], None]
+_Reduce = Callable[[State, Problem, Layout], None]
 
 _WIDTHS = range(1, LANES)
 _TILE_ROWS = 256
@@ -72,8 +73,9 @@ def _sum_weights(
     weighted = problem._replace(
         data=problem.data._replace(x=source(spare)) if has_grad else source(spare)
     )
-    sums = states.allocate(layout.sums, problem.segments * problem.width)
-    reduce(sums, weighted, layout.sums)
+    sums_layout = Layout(layout.sums)
+    sums = sums_layout.allocate(problem.segments * problem.width)
+    reduce(sums, weighted, sums_layout)
     return weighted, sums
 
 
@@ -91,7 +93,7 @@ def logsumexp(out: Array, problem: Problem, layout: SoftmaxState, reduce: _Reduc
     if summed is not None:
         # Using the maximum makes the result exact for a segment with a single value.
         peaks = aligned_empty((out.size,), layout.peak)
-        reduce(peaks, problem, states.forward_layout("max", layout.peak, 0))
+        reduce(peaks, problem, layouts.forward_layout("max", layout.peak))
         _take_logarithms(ceil_div(out.size, LANES), _GRAIN, out, SoftmaxState(peaks, summed[1]))
     return summed is not None
 

@@ -1,16 +1,19 @@
 """CPU helpers for softmax and logsumexp over segments, and for their gradients."""
 
 import math
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from sdops.core import dtypes
 from sdops.core.arrays import Array
+from sdops.core.dtypes import DType
 from sdops.core.memory import aligned_empty
 from sdops.helpers.common.segment import compacted, op_name
-from sdops.helpers.cpu.segment import gradients, short_row_softmax, states
+from sdops.helpers.cpu.segment import gradients, layouts, short_row_softmax
 from sdops.helpers.cpu.segment.accumulators import CHUNK_ELEMENTS, MAX_COLUMNS, Problem, load
+from sdops.helpers.cpu.segment.layouts import Layout
 from sdops.helpers.cpu.segment.softmax_states import (
     Peak,
     PeakAndMean,
@@ -57,11 +60,12 @@ def _compute_scales(
                 means[at] = where(masked, 0, sums.mean(total))
 
 
-def _layout(data: Array, *, with_grad: bool = False) -> SoftmaxState:
-    """Returns the softmax state for `data`, with a dtype in place of each member."""
-    total = states.forward_layout("sum", data.dtype, 0)
+@cache
+def _layout(dtype: DType, *, with_grad: bool = False) -> Layout:
+    """Returns the layout of the softmax state for data of `dtype`."""
+    total = layouts.forward_layout("sum", dtype).dtypes
     sums = WeightedMean(total, total) if with_grad else total
-    return SoftmaxState(dtypes.working_dtype(data.dtype), sums)
+    return Layout(SoftmaxState(dtypes.working_dtype(dtype), sums))
 
 
 def _register(*, ordered: bool) -> None:
@@ -84,16 +88,18 @@ def _register(*, ordered: bool) -> None:
         if data.size == 0 or segments == 0:
             out[...] = 0
             return
-        layout = _layout(data, with_grad=by_row is not None)
-        problem = Problem.of(data, ids, segments, layout.peak.type(-math.inf), data.nbytes // 2)
+        layout = _layout(data.dtype, with_grad=by_row is not None)
+        problem = Problem.of(
+            data, ids, segments, layout.dtypes.peak.type(-math.inf), data.nbytes // 2
+        )
         if by_row is not None:
             problem = problem._replace(data=WithGrad(problem.data, source(by_row)))
         grad = None if by_segment is None else source(by_segment)
-        if short_row_softmax.softmax_or_gradient(target(out), problem, layout, reduce, grad):
+        if short_row_softmax.softmax_or_gradient(target(out), problem, layout.dtypes, reduce, grad):
             return
         size = segments * problem.width
-        found, scales = states.allocate(layout, size), aligned_empty((size,), layout.peak)
-        means = None if by_row is None else aligned_empty((size,), layout.peak)
+        found, scales = layout.allocate(size), aligned_empty((size,), layout.dtypes.peak)
+        means = None if by_row is None else aligned_empty((size,), layout.dtypes.peak)
         reduce(found, problem, layout)
         blocks, grain = ceil_div(size, MAX_COLUMNS), CHUNK_ELEMENTS // MAX_COLUMNS
         _compute_scales(blocks, grain, scales, means, found, grad)
@@ -118,9 +124,9 @@ def _register(*, ordered: bool) -> None:
         if data.size == 0:
             out[...] = -math.inf
             return
-        layout = _layout(data)
-        problem = Problem.of(data, ids, len(out), layout.peak.type(-math.inf), out.nbytes)
-        if not short_row_softmax.logsumexp(target(out), problem, layout, reduce):
+        layout = _layout(data.dtype)
+        problem = Problem.of(data, ids, len(out), layout.dtypes.peak.type(-math.inf), out.nbytes)
+        if not short_row_softmax.logsumexp(target(out), problem, layout.dtypes, reduce):
             reduce(target(out), problem, layout)
 
     @helper(op_name("logsumexp_bp", ordered), screens=True)

@@ -8,16 +8,18 @@ import numpy as np
 
 from sdops.core.arrays import Array
 from sdops.core.errors import BadValueFound
-from sdops.helpers.cpu.segment import states
 from sdops.helpers.cpu.segment.accumulators import (
     CHUNK_ELEMENTS,
     MAX_COLUMNS,
+    MIN_ELEMENTS_TO_SPLIT,
     Problem,
     Window,
     load,
+    on_stack,
     save,
     write_out,
 )
+from sdops.helpers.cpu.segment.layouts import Layout
 from sdops.helpers.cpu.segment.states import State, map_members
 from sdops.helpers.cpu.simd.control import (
     Cell,
@@ -28,7 +30,7 @@ from sdops.helpers.cpu.simd.control import (
     spans,
     when,
 )
-from sdops.helpers.cpu.simd.kernel import Kernel, Scratch, Work
+from sdops.helpers.cpu.simd.kernel import Kernel, Work
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import (
     BOOL,
@@ -80,6 +82,12 @@ def _accumulate_narrow_rows(window: Window, lowest: Vector, start: Vector, stop:
                 for column, lanes in spans(width):
                     part = map_members(lambda member: member[column : column + lanes], folded)
                     window.merge((segment - lowest) * width + column, part, lanes)
+            elif width == 1:
+                for whole in branch(first + LANES <= stop):
+                    if whole:
+                        window.accumulate_scalars(first, lowest)
+                    else:
+                        _accumulate_rows(window, lowest, first, end)
             else:
                 _accumulate_rows(window, lowest, first, end)
 
@@ -90,7 +98,6 @@ def _reduce_chunks(
     out: Memory | State,
     problem: Problem,
     chunks: Vector,
-    store: State,
     partials: State,
     *,
     width: int | None,
@@ -102,6 +109,7 @@ def _reduce_chunks(
     """
     problem = problem.with_width(width)
     ids, fault = problem.ids, Cell(constant(0, BOOL))
+    store = on_stack(partials, _WINDOW_ELEMENTS)
     for unit in work:
         chunk, window = unit // problem.blocks(), Window(store, problem, unit % problem.blocks())
         start, stop = problem.first_row(chunk, chunks), problem.first_row(chunk + 1, chunks)
@@ -178,22 +186,22 @@ def _merge_partials(
                     )
 
 
-def reduce_sorted(out: Array | State, problem: Problem, layout: State) -> None:
+def reduce_sorted(out: Array | State, problem: Problem, layout: Layout) -> None:
     """Reduces rows with sorted ids into `out`, using the state that `layout` describes.
 
     `out` gets the results, or the states themselves if it is a state of arrays. Raises
     BadValueFound if an id is invalid.
     """
-    chunks = problem.chunk_count(
-        problem.budget // (2 * problem.width * states.bytes_per_element(layout))
-    )
-    partials = states.allocate(layout, 2 * chunks * problem.width if chunks > 1 else 0)
-    store = Scratch(lambda: states.allocate(layout, _WINDOW_ELEMENTS))
-    units = chunks * problem.blocks()
-    grain = ceil_div(2 * CHUNK_ELEMENTS * units, problem.data.size)
-    if _reduce_chunks(
-        units, grain, out, problem, chunks, store, partials, width=problem.fixed_width()
-    ):
+    chunks, partials = 1, layout.placeholder
+    units = grain = problem.blocks()
+    if problem.data.size >= MIN_ELEMENTS_TO_SPLIT:
+        chunks = problem.chunk_count(
+            problem.budget // (2 * problem.width * layout.bytes_per_element)
+        )
+        partials = layout.allocate(2 * chunks * problem.width) if chunks > 1 else partials
+        units *= chunks
+        grain = ceil_div(2 * CHUNK_ELEMENTS * units, problem.data.size)
+    if _reduce_chunks(units, grain, out, problem, chunks, partials, width=problem.fixed_width()):
         raise BadValueFound
     if chunks > 1:
         cuts = problem.first_row(np.arange(chunks + 1), chunks)

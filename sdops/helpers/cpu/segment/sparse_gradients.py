@@ -7,7 +7,6 @@ rows, and then to compute the gradients of those rows.
 from sdops.core.arrays import Array
 from sdops.core.errors import BadValueFound
 from sdops.helpers.cpu import pool
-from sdops.helpers.cpu.segment import states
 from sdops.helpers.cpu.segment.accumulators import (
     CHUNK_ELEMENTS,
     MAX_COLUMNS,
@@ -16,6 +15,7 @@ from sdops.helpers.cpu.segment.accumulators import (
     load,
     row_spans,
 )
+from sdops.helpers.cpu.segment.layouts import Layout
 from sdops.helpers.cpu.segment.states import State
 from sdops.helpers.cpu.segment.unsorted_ids import MAX_WINDOW_ROWS, MIN_BUDGET_BYTES, RowScanner
 from sdops.helpers.cpu.simd.control import Cell, loop, spans, when
@@ -91,15 +91,15 @@ def is_applicable(problem: Problem, state_bytes: int) -> bool:
     return state_bytes > _budget(problem)
 
 
-def compute(out: Array, problem: Problem, grad: Array, layout: State, *, ordered: bool) -> None:
+def compute(out: Array, problem: Problem, grad: Array, layout: Layout, *, ordered: bool) -> None:
     """Writes every row's gradient to `out`. Raises BadValueFound if an id is invalid."""
     columns, elements = min(problem.width, MAX_COLUMNS), problem.data.size + grad.size
     threads = max(1, min(pool.get_num_threads(), elements // (2 * CHUNK_ELEMENTS)))
     # Each segment is reduced in row order, so any number of windows gives the same result.
-    affordable = _budget(problem) // (threads * columns * states.bytes_per_element(layout))
+    affordable = _budget(problem) // (threads * columns * layout.bytes_per_element)
     windows = ceil_div(problem.segments, min(max(affordable, 1), MAX_WINDOW_ROWS))
     capacity = ceil_div(problem.segments, ceil_div(windows, threads) * threads)
-    store = Scratch(lambda: states.allocate(layout, capacity * columns))
+    store = Scratch(lambda: layout.allocate(capacity * columns))
     units = problem.blocks() * ceil_div(problem.segments, capacity)
     arguments = out, problem, grad, ordered, capacity, store
     if _compute_gradient(units, units // threads, *arguments, width=problem.fixed_width()):

@@ -1,8 +1,8 @@
 """The accumulator of each segment reduction, called its state, and how two states combine.
 
-A state is a NamedTuple that describes one column of one segment. The same class holds dtypes (it is
-then called a layout), arrays on the Python side, Memory in a kernel, and Vectors once loaded. So
-the state's class is what selects and specialises a kernel. The methods are:
+A state is a NamedTuple that describes one column of one segment. The same class holds dtypes (in a
+`Layout`), arrays on the Python side, Memory in a kernel, and Vectors once loaded. So the state's
+class is what selects and specialises a kernel. The methods are:
 
     identity()          returns the state of no rows, as plain numbers
     lift(x)             returns the state of the single row x, in this state's dtypes
@@ -20,12 +20,8 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from sdops.core import dtypes
-from sdops.core.dtypes import DType
-from sdops.core.memory import aligned_empty
 from sdops.helpers.cpu.simd import elementary
 from sdops.helpers.cpu.simd.vector import (
-    F32,
     F64,
     I32,
     I64,
@@ -344,49 +340,3 @@ class FactoredProduct(NamedTuple):
             self.exponent - own.exponent + shift.astype(I64),
             self.specials - own.specials,
         ).finish(grad)
-
-
-def _count_dtype(rows: int) -> DType:
-    """Returns an integer dtype that can count up to `rows`."""
-    return I32 if rows < 2**31 else I64
-
-
-def divisor_layout(reduction: str, rows: int) -> State:
-    """Returns the layout of the state that finds the divisors of `mean` or `sqrt_n`."""
-    return {"mean": Count, "sqrt_n": RootOfCount}[reduction](_count_dtype(rows))
-
-
-def gradient_layout(reduction: str, dtype: DType, rows: int) -> State:
-    """Returns the layout of the state that a reduction's gradient needs. A sum's needs none."""
-    if reduction in ("mean", "sqrt_n"):
-        return divisor_layout(reduction, rows)
-    if reduction == "prod":
-        return FactoredProduct(F64, I64, I32)
-    counted = {"max": MaxWithTies, "min": MinWithTies}[reduction]
-    return counted(dtypes.working_dtype(dtype), _count_dtype(rows))
-
-
-def forward_layout(reduction: str, dtype: DType, rows: int) -> State:
-    """Returns the layout for a reduction: its state, with a dtype in place of each member."""
-    if dtypes.is_integer(dtype):
-        if reduction in ("max", "min"):
-            return gradient_layout(reduction, dtype, rows)
-        return {"sum": Sum(dtype), "prod": Product(dtype), "mean": IntegerMean(I64, I64, I64)}[
-            reduction
-        ]
-    if reduction in ("max", "min"):
-        key = I32 if dtypes.working_dtype(dtype) == F32 else I64
-        return Max(key) if reduction == "max" else Min(key)
-    if reduction == "prod":
-        return Product(F64)
-    total = CompensatedSum(F64, F64) if dtype == F64 else Sum(F64)
-    return total if reduction == "sum" else Mean(total, divisor_layout(reduction, rows))
-
-
-def allocate(layout: State, size: int) -> State:
-    """Returns a state of uninitialised arrays with `size` elements, in the layout's dtypes."""
-    return map_members(lambda dtype: aligned_empty((size,), dtype), layout)
-
-
-def bytes_per_element(layout: State) -> int:
-    return sum(dtype.itemsize for dtype in members(layout))

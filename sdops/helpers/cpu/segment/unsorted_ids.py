@@ -7,14 +7,22 @@ chunks, the segments are also divided into windows: a thread scans the chunk's i
 the rows that fall in its window.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from sdops.core.arrays import Array
 from sdops.core.errors import BadValueFound
 from sdops.helpers.cpu import pool
 from sdops.helpers.cpu.segment import accumulators, states
-from sdops.helpers.cpu.segment.accumulators import CHUNK_ELEMENTS, MAX_COLUMNS, Problem, Window
+from sdops.helpers.cpu.segment.accumulators import (
+    CHUNK_ELEMENTS,
+    MAX_COLUMNS,
+    MIN_ELEMENTS_TO_SPLIT,
+    Problem,
+    Window,
+    on_stack,
+)
+from sdops.helpers.cpu.segment.layouts import Layout
 from sdops.helpers.cpu.segment.states import State, map_members
 from sdops.helpers.cpu.simd.control import Cell, branch, loop, repeat_while, spans, when
 from sdops.helpers.cpu.simd.kernel import Kernel, Scratch, Work, scratch
@@ -45,6 +53,10 @@ _NARROW_ROWS_AHEAD = 512
 MAX_WINDOW_ROWS = 2**30
 # Temporary arrays may always take this many bytes, however small the call.
 MIN_BUDGET_BYTES = 2**19
+# A table of up to this many bytes is kept on the stack, which takes no time to allocate.
+_STACK_BYTES = 2**15
+# A larger table is worth the set-up that may put it in the output's own memory.
+_MAX_UNSPLIT_BYTES = 2**18
 
 
 class Spills(NamedTuple):
@@ -197,26 +209,22 @@ class _WindowBuffer(NamedTuple):
         window.write_out(self.out, lowest, 0, slots)
 
 
-@Kernel
-def _reduce_chunks(
-    work: Work,
+def _accumulate(
+    units: Iterable[Vector],
     problem: Problem,
     chunks: Vector,
     capacity: Vector,
     storage: _Tables | _WindowBuffer,
     spills: Spills | None,
     row_counts: Memory,
-    *,
-    width: int | None,
     windowed: bool,
 ) -> Vector:
     """Accumulates the rows into `storage`, and returns True if an id is invalid.
 
     A unit of work is one chunk of rows, one block of columns and one window of `capacity` segments.
     """
-    problem = problem.with_width(width)
     scanner, windows = RowScanner(problem), ceil_div(problem.segments, capacity)
-    for unit in work:
+    for unit in units:
         chunk, lowest = unit // (windows * problem.blocks()), unit % windows * capacity
         window = storage.window(problem, chunk, unit // windows % problem.blocks(), lowest)
         slots = minimum(problem.segments - lowest, capacity)
@@ -225,7 +233,8 @@ def _reduce_chunks(
             row_counts.store_clipped(at, full(0, U8))
 
         bounds = problem.first_row(chunk, chunks), problem.first_row(chunk + 1, chunks)
-        take_vector = window.accumulate_scalars if width == 1 and spills is None else None
+        scalars = problem.is_narrow() and problem.width == 1
+        take_vector = window.accumulate_scalars if scalars and spills is None else None
         rows = (
             scanner.rows_in_window(*bounds, lowest, slots)
             if windowed
@@ -245,6 +254,40 @@ def _reduce_chunks(
 
 
 @Kernel
+def _reduce_chunks(
+    work: Work,
+    problem: Problem,
+    chunks: Vector,
+    capacity: Vector,
+    storage: _Tables | _WindowBuffer,
+    spills: Spills | None,
+    row_counts: Memory,
+    *,
+    width: int | None,
+    windowed: bool,
+) -> Vector:
+    """Runs `_accumulate` on the units that this thread claims."""
+    problem = problem.with_width(width)
+    return _accumulate(work, problem, chunks, capacity, storage, spills, row_counts, windowed)
+
+
+@Kernel
+def _reduce_unsplit(
+    work: Work, out: Memory | State, problem: Problem, table: State, *, width: int | None
+) -> Vector:
+    """Reduces the rows into `out` as one chunk and one window. Returns True if an id is invalid.
+
+    If `table` has no elements, the accumulators are kept on the stack instead.
+    """
+    problem, arrays = problem.with_width(width), states.members(table)
+    stack = on_stack(table, _STACK_BYTES // sum(each.dtype.itemsize for each in arrays))
+    store = map_members(lambda given, own: given.replaced_if(given.size == 0, own), table, stack)
+    blocks, one, no_counts = loop(0, problem.blocks()), constant(1, I64), Memory.local(0, U8)
+    storage = _WindowBuffer(store, out)
+    return _accumulate(blocks, problem, one, problem.segments, storage, None, no_counts, False)
+
+
+@Kernel
 def _merge_tables(
     work: Work, out: Memory | State, tables: _Tables, chunks: Vector, size: Vector, empty: Vector
 ) -> None:
@@ -260,28 +303,43 @@ def _merge_tables(
             accumulators.write_out(out, at, map_members(lambda cell: cell.value, merged), empty)
 
 
-def _as_table(out: Array | State, layout: State) -> State | None:
+def _as_table(out: Array | State, layout: Layout) -> State | None:
     """Returns the output's memory as a table of accumulators, or None if it cannot be one.
 
     The output must be a state of arrays, or have elements of the size of the state's only member.
     """
     if isinstance(out, tuple):
         return out
-    if len(layout) == 1 and layout[0].itemsize == out.itemsize:
-        return type(layout)(out.view(layout[0]))
+    if len(layout.dtypes) == 1 and layout.bytes_per_element == out.itemsize:
+        return type(layout.dtypes)(out.view(layout.dtypes[0]))
     return None
 
 
 def reduce_unsorted(
-    out: Array | State, problem: Problem, layout: State, spills: Spills | None = None
+    out: Array | State, problem: Problem, layout: Layout, spills: Spills | None = None
 ) -> None:
     """Reduces rows with unsorted ids into `out`, using the state that `layout` describes.
 
     `out` gets the results, or the states themselves if it is a state of arrays. If `spills` is
     given, the caller must add them to `out` afterwards. Raises BadValueFound if an id is invalid.
     """
+    size = problem.segments * problem.width
+    table_bytes = size * layout.bytes_per_element
+    is_small = problem.data.size < MIN_ELEMENTS_TO_SPLIT and table_bytes <= _MAX_UNSPLIT_BYTES
+    if is_small and spills is None:
+        table = layout.placeholder if table_bytes <= _STACK_BYTES else layout.allocate(size)
+        if _reduce_unsplit(1, 1, out, problem, table, width=problem.fixed_width()):
+            raise BadValueFound
+    else:
+        _split_and_reduce(out, problem, layout, spills)
+
+
+def _split_and_reduce(
+    out: Array | State, problem: Problem, layout: Layout, spills: Spills | None
+) -> None:
+    """Does the work of `reduce_unsorted`, in as many chunks and windows as pay off."""
     rows, segments, size = problem.ids.size, problem.segments, problem.segments * problem.width
-    table_bytes, first = size * states.bytes_per_element(layout), _as_table(out, layout)
+    table_bytes, first = size * layout.bytes_per_element, _as_table(out, layout)
     in_output = first is not None
     affordable = max(problem.budget, MIN_BUDGET_BYTES) // table_bytes + in_output
     # A table must also cost much less to clear and merge than to fill.
@@ -295,13 +353,13 @@ def reduce_unsorted(
     windows = max(ceil_div(threads, other_units), ceil_div(segments, MAX_WINDOW_ROWS))
     storage: _Tables | Scratch
     if affordable:
-        first = states.allocate(layout, size) if first is None else first
-        storage = tables = _Tables(first, states.allocate(layout, (chunks - 1) * size))
+        first = layout.allocate(size) if first is None else first
+        storage = tables = _Tables(first, layout.allocate((chunks - 1) * size))
         capacity = ceil_div(segments, windows)
     else:
         capacity = ceil_div(segments, threads * ceil_div(table_bytes, problem.budget))
         room = capacity * min(problem.width, MAX_COLUMNS)
-        storage = Scratch(lambda: _WindowBuffer(states.allocate(layout, room), out))
+        storage = Scratch(lambda: _WindowBuffer(layout.allocate(room), out))
 
     units = other_units * ceil_div(segments, capacity)
     row_counts = scratch(0 if spills is None else capacity, U8)
@@ -310,7 +368,7 @@ def reduce_unsorted(
         units, units // threads, problem, chunks, capacity, storage, spills, row_counts, **fixed
     ):
         raise BadValueFound
-    finished = chunks == 1 and (first is out or (in_output and isinstance(layout, states.Sum)))
+    finished = chunks == 1 and (first is out or (in_output and isinstance(first, states.Sum)))
     if affordable and not finished:
         grain = 2 * CHUNK_ELEMENTS // (chunks * MAX_COLUMNS)
         _merge_tables(ceil_div(size, MAX_COLUMNS), grain, out, tables, chunks, size, problem.empty)
