@@ -106,7 +106,7 @@ def main() -> None:
     for row in _rows(options.folder.resolve(), options.small and options.small.resolve()):
         print(row, flush=True)
     known = packages_distributions()
-    names = (known[each][0] for each in ("numpy", "numba", "tensorflow", "onnxruntime"))
+    names = (known[each][0] for each in ("numpy", "llvmlite", "tensorflow", "onnxruntime"))
     print(f"\n{runner.hardware()}; {', '.join(f'{each} {version(each)}' for each in names)}")
 
 

@@ -115,7 +115,7 @@ def main() -> None:
     print("| Work | sdops | ONNX Runtime | sdops / ONNX Runtime |\n|---|---:|---:|---:|")
     for line in _lines(names, options.folder.resolve(), options.rounds):
         print(line, flush=True)
-    versions = (f"{each} {version(each)}" for each in ("numpy", "numba", "onnxruntime"))
+    versions = (f"{each} {version(each)}" for each in ("numpy", "llvmlite", "onnxruntime"))
     print(f"\n{runner.hardware()}; {', '.join(versions)}")
 
 

@@ -11,7 +11,7 @@ from sdops.core.arrays import Array
 from sdops.core.constant import Constant, hold
 from sdops.core.dtypes import DType
 from sdops.core.limits import LIMITS
-from sdops.core.sizes import all_same, is_symbolic, key_of, size_array
+from sdops.core.sizes import SymbolicSize, all_same, key_of, size_array
 from sdops.core.spec import Spec, has_static_shape
 from sdops.graph.dataflow import Node
 from sdops.registry import dispatch, tracing
@@ -210,7 +210,7 @@ class IRGraph(tracing.Tracer):
     def bind(self, op: Op, inputs: Sequence[Any], arguments: Any) -> Call:
         """Binds a call as any Tracer does, and also accepts lists that hold symbolic sizes."""
         inputs = [
-            self.sizes(x) if type(x) is list and any(map(is_symbolic, x)) else x for x in inputs
+            self.sizes(x) if type(x) is list and SymbolicSize in map(type, x) else x for x in inputs
         ]
         return super().bind(op, inputs, arguments)
 

@@ -29,7 +29,7 @@ from sdops.executor.streams import RunSeeds
 from sdops.registry.platforms import Platform
 
 PLANS_KEPT = 32
-_BINDINGS_KEPT = 128
+_BINDINGS_KEPT = 64
 # Planning the rest of a graph looks at all its nodes, so a huge graph is split only so often.
 _MAX_NODE_VISITS = 2**20
 _MIN_SPLITS = 16
