@@ -72,7 +72,7 @@ _T = TypeVar("_T", bound="Tensor")
 
 def _op_for_dtype(x: "Tensor", op: str, for_integers: str | None) -> str:
     """Returns the op name `for_integers` if there is one and `x` is an integer, or else `op`."""
-    return for_integers if for_integers and dtypes.is_integer(x.dtype) else op
+    return for_integers if for_integers and dtypes.is_integer(x.spec.dtype) else op
 
 
 def _unary(op: str, for_integers: str | None = None) -> Callable[[_T], _T]:
@@ -137,7 +137,7 @@ class Tensor:
     __gt__, __ge__ = _binary("greater"), _binary("greater_equal")
 
     def __xor__(self, other: Any) -> Self:
-        return self._apply("not_equals" if self.dtype == bool else "bitwise_xor", self, other)
+        return self._apply("not_equals" if self.spec.dtype == bool else "bitwise_xor", self, other)
 
     __rxor__ = __xor__
 

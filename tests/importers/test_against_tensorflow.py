@@ -55,6 +55,10 @@ def without_defaults(graph):
     return graph_def
 
 
+# The last output is a workspace, whose shape depends on whether oneDNN serves the processor.
+DEFINED_OUTPUTS = {"FusedBatchNormV3": 5}
+
+
 def run_ours(tf, load, op, call):
     """The results with fed inputs and the fewest attributes, then with constants and them all."""
     feeds = {}
@@ -123,7 +127,7 @@ def test_one_op(tf, load, op):
                     # Whether inputs are constants has no bearing on how a dtype is handled.
                     both = not compared or dtype in ("float32", "int32")
                     for got in itertools.islice(run_ours(tf, load, op, call), 1 + both):
-                        for pair in zip(got, want, strict=True):
+                        for pair in list(zip(got, want, strict=True))[: DEFINED_OUTPUTS.get(op)]:
                             assert_close(*pair, op)
                     compared += 1
             except BaseException as error:

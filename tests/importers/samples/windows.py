@@ -137,8 +137,6 @@ def fused_batch_norm(make):
 
 @samples("FusedBatchNormV3")
 def fused_batch_norm_v3(make):
-    if make.dtype.name != "float16":
-        return  # Where oneDNN takes over, the last reserve space has another shape.
     yield from fused_batch_norm(make)
     vectors = make.rng.uniform(0.5, 2, (4, 3)).astype(np.float32)
     yield Call(make(2, 3, 2, 2, 2), *vectors, data_format="NCDHW")
