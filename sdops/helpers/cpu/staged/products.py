@@ -8,6 +8,7 @@ the tile size nor the threads.
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from sdops.compiler.views import View, merged_axes
@@ -184,6 +185,8 @@ def prepare_product(
     batch: Sequence[int],
     batch_steps: tuple[int, int],
     split: int = -2,
+    *,
+    sums_runs_apart: bool = False,
 ) -> Callable[[Sink], Stage]:
     """Packs the right matrices, and returns a function from a Sink to the stage.
 
@@ -192,7 +195,7 @@ def prepare_product(
     """
     dtype, columns = matrices.dtype, resolved(matrices.shape[-1])
     rows = math.prod(left.rows[0])
-    tile = tiles.choose_tile(rows, columns, dtype)
+    tile = replace(tiles.choose_tile(rows, columns, dtype), sums_runs_apart=sums_runs_apart)
     most, span = tile.height, tile.columns
     panels = pack(stages, matrices, tile.panel_columns, split)
     panels = panels.broadcast((*batch, *panels.shape[-3:]))

@@ -3,6 +3,7 @@
 It multiplies a few rows by a panel or two of the right matrix, with all the sums in registers.
 """
 
+import itertools
 from dataclasses import astuple, dataclass
 from functools import cache, partial
 
@@ -34,6 +35,8 @@ class Tile:
     panels: int
     width: int
     lanes: int
+    # Whether each run is summed alone, and then added to the total.
+    sums_runs_apart: bool = False
 
     @property
     def panel_columns(self) -> int:
@@ -81,6 +84,9 @@ def _multiply_rows(record: Memory, dtype: DType, tile: Tile, height: int) -> Non
         [Cell(full(0, dtype, lanes)) for _ in range(0, tile.columns, lanes)] for _ in range(height)
     ]
     at, ahead, step = Cell(0), Cell(0), record[AHEAD_STEP]
+    places = [(number * lanes, cell) for number, cell in enumerate(itertools.chain(*sums))]
+    for place, cell in places if tile.sums_runs_apart else ():
+        out[place] = cell.value
     for run in loop(0, record[RUN_COUNT]):
         rows = [memory_at(runs[run * MAX_HEIGHT + i], dtype) for i in range(height)]
         if tile.height == 1:  # Another core may have just written the row.
@@ -98,8 +104,10 @@ def _multiply_rows(record: Memory, dtype: DType, tile: Tile, height: int) -> Non
             if tile.height > 1:  # A single row reads its panels as fast as memory gives them.
                 coming.prefetch(ahead.value)
                 ahead.value += step
-    for number, cell in enumerate(cell for cells in sums for cell in cells):
-        out[number * lanes] = cell.value
+        for place, cell in places if tile.sums_runs_apart else ():
+            out[place], cell.value = out.load(place, lanes) + cell.value, 0
+    for place, cell in () if tile.sums_runs_apart else places:
+        out[place] = cell.value
 
 
 @cache

@@ -184,8 +184,15 @@ def _prepare_phases(
         sum(axis.first_tap * step for axis, step in zip(axes, steps, strict=True)),
     )
     pixels = _listed_pixels(stages, x.shape[0], axes)
+    # The op is a sum of one product for each tap, and is rounded as the frameworks round it.
     make: Any = prepare_product(
-        stages, left, matrices, (groups, *numbers), (math.prod(rows), 0), -len(axes) - 2
+        stages,
+        left,
+        matrices,
+        (groups, *numbers),
+        (math.prod(rows), 0),
+        -len(axes) - 2,
+        sums_runs_apart=True,
     )
     group_shape = (pixels.size, share) if groups > 1 else None
     return lambda sink: make(_ListedSink(sink, pixels, group_shape))
