@@ -4,9 +4,44 @@ import bisect
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import reduce
+from typing import NamedTuple
 
 from sdops.compiler.views import Buffer
+from sdops.core.arrays import Array
 from sdops.core.sizes import hint_of, key_of, larger, shortened
+
+
+class Layout(NamedTuple):
+    """Where the buffers are that are neither a program's inputs nor its outputs."""
+
+    # The rows that a loop moves along other buffers.
+    rows: list[Buffer]
+    constants: dict[Buffer, Array]
+    # Each intermediate's offset in the scratch allocation.
+    offsets: dict[Buffer, int]
+    scratch_bytes: int
+
+
+def lay_out(
+    buffers: Sequence[Sequence[Buffer]],
+    arrays: Sequence[Buffer],
+    loops: Sequence[range],
+    alignment: int,
+) -> Layout:
+    """Returns the Layout for stages that use these `buffers`. `arrays` are supplied by each run."""
+    uses: dict[Buffer, list[int]] = defaultdict(list)
+    rows: dict[Buffer, None] = {}
+    for number, own in enumerate(buffers):
+        for buffer in own:
+            while buffer.parent is not None:
+                rows[buffer], buffer = None, buffer.parent.buffer
+            uses[buffer].append(number)
+    for buffer in arrays:
+        uses.pop(buffer, None)
+    assert not any(buffer.is_input for buffer in uses)
+    constants = {x: array for x in uses if (array := x.array) is not None}
+    spans = lifetimes({x: stages for x, stages in uses.items() if x not in constants}, loops)
+    return Layout(list(rows), constants, *assign_offsets(spans, alignment))
 
 
 def lifetimes(

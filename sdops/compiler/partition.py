@@ -9,7 +9,6 @@ from sdops.compiler.ir import IRGraph, Operation, Tensor
 from sdops.compiler.lowering import Lowerer, is_view
 from sdops.compiler.size_code import SizeTable
 from sdops.compiler.views import Buffer, View
-from sdops.core.sizes import same
 
 # Planning a program's memory takes time quadratic in the number of arrays that are live at once.
 _MAX_OPERATIONS = 2**11
@@ -130,11 +129,7 @@ def _whole_buffers(lowerer: Lowerer, outputs: list[Tensor]) -> list[View]:
     views: dict[Buffer, View] = {}
     for tensor in outputs:
         view = lowerer.computed[tensor]
-        buffer = view.buffer
-        is_new = not buffer.is_input and buffer.contents is None and buffer not in views
-        if not (
-            is_new and view.is_contiguous and same(view.size * view.dtype.itemsize, buffer.nbytes)
-        ):
+        if view.buffer in views or not view.is_whole_and_new:
             view = lowerer.builder.copy(view)
         views[view.buffer] = view
     return list(views.values())

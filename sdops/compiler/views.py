@@ -93,6 +93,15 @@ class View:
         return same(self.size, 1) or same(self.flat_stride(), 1)
 
     @property
+    def is_whole_and_new(self) -> bool:
+        """True if the view is all of an intermediate's buffer, in row-major order."""
+        buffer = self.buffer
+        is_new = not buffer.is_input and buffer.contents is None
+        return (
+            is_new and self.is_contiguous and same(self.size * self.dtype.itemsize, buffer.nbytes)
+        )
+
+    @property
     def is_constant(self) -> bool:
         """True if the elements are the same in every run."""
         if self.buffer.contents is None or self.buffer.is_input:
@@ -137,6 +146,23 @@ class View:
 
     def transposed(self, axes: Sequence[int]) -> "View":
         return self.restrided([self.shape[i] for i in axes], [self.strides[i] for i in axes])
+
+    def swapped(self) -> "View":
+        """Returns the view with its last two axes swapped."""
+        return self.transposed([*range(len(self.shape) - 2), -1, -2])
+
+    def with_axis(self, axis: int) -> "View":
+        """Returns the view with a new axis of size 1 at this position, which is not negative."""
+        shape, strides = self.shape, self.strides
+        return self.restrided(
+            (*shape[:axis], 1, *shape[axis:]), (*strides[:axis], 0, *strides[axis:])
+        )
+
+    def moving_row(self) -> "View":
+        """Returns a view of one row, in a buffer that a loop moves along the first axis."""
+        first = self.at(0, 0)
+        buffer = Buffer(first.size * first.dtype.itemsize, parent=self)
+        return View(buffer, first.dtype, first.shape, first.strides)
 
     def broadcast(self, shape: Sequence[int]) -> "View":
         extra = len(shape) - len(self.shape)

@@ -1,7 +1,7 @@
 """The geometry of sliding windows, for convolution and pooling in any number of axes."""
 
 from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple, TypeAlias, TypeVar, cast
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar, cast
 
 from sdops.core.errors import InvalidValueError
 from sdops.core.sizes import larger, same, smaller
@@ -194,3 +194,28 @@ class Window:
             before = (total + (self.padding == "same_lower")) // 2
             after = total - before
         return Slide(size, kernel, stride, self.dilations[axis], before, after, count)
+
+
+def channels_last(rank: int, channels_first: bool) -> list[int]:
+    """Returns the permutation of an image's axes that puts its channels last."""
+    return [0, *range(2, rank), 1] if channels_first else list(range(rank))
+
+
+def pooling_window(
+    rank: int, kernel: Sizes, strides: Sizes, channels_first: bool, **geometry: Any
+) -> tuple[slice, Window]:
+    """Returns the slice of axes that the window slides along, and the `Window`."""
+    if len(kernel) == rank:
+        return slice(0, rank), Window(kernel, strides, **geometry)
+    first = 2 if channels_first else 1
+    window = Window(per_axis("kernel", kernel, rank - 2), strides, **geometry)
+    return slice(first, first + rank - 2), window
+
+
+def pooling_slides(
+    shape: Sequence[int], kernel: Sizes, strides: Sizes, **arguments: Any
+) -> dict[int, Slide]:
+    """Returns the `Slide` of each pooled axis, keyed by axis, leaving out those that do nothing."""
+    axes, window = pooling_window(len(shape), kernel, strides, **arguments)
+    slides = enumerate(window.slides(shape[axes]), axes.start)
+    return {axis: slide for axis, slide in slides if not slide.is_identity}

@@ -4,23 +4,20 @@ In a GPU run, tensors stay on the device, apart from shapes and the arithmetic o
 those back would stall the device at every reshape.
 """
 
-import weakref
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from sdops.core import dtypes, gpu
+from numpy import ndarray
+
+from sdops.core import dtypes, gpu, uploads
 from sdops.core.arrays import Array
 from sdops.core.containers import ArrayList, Variable, export_results
 from sdops.core.spec import Spec
 from sdops.registry import dispatch
 from sdops.registry.binding import Call
-from sdops.registry.folding import MAX_FOLDED_ELEMENTS, infer_and_fold
+from sdops.registry.folding import MAX_FOLDED_ELEMENTS, can_fold, infer_and_fold, is_small
 from sdops.registry.op import Op
 from sdops.registry.platforms import CPU, Platform
-
-# Device copies of constants, keyed by the host array's id and the device. An entry is removed when
-# its host array is freed.
-_uploads: dict[tuple[int, int], Any] = {}
 
 
 def place_feed(array: Any, platform: Platform) -> Any:
@@ -54,25 +51,34 @@ def run_placed(op: Op, call: Call, platform: Platform) -> list[Array]:
         known = [each for each in values if each is not None]
         if values and len(known) == len(values):
             return known
-    return dispatch.run(op, dispatch.place(op, call, _uploaded), platform)
+    return dispatch.run(op, dispatch.place(op, call, uploads.uploaded), platform)
 
 
-def _uploaded(array: Array) -> Any:
-    """Returns the array on the current GPU. A read-only host array is uploaded only once."""
-    if gpu.is_on_gpu(array) or array.flags.writeable:
-        return gpu.to_gpu(array)
-    cuda = gpu.load_cupy().cuda
-    key = id(array), cuda.runtime.getDevice()
-    if key not in _uploads:
-        copy = gpu.to_gpu(array)
-        cuda.get_current_stream().synchronize()  # A later run may be on another stream.
-        _uploads[key] = copy
-        weakref.finalize(array, _uploads.pop, key, None).atexit = False
-    return _uploads[key]
+def bind_placed(
+    op: Op, planned: Call, platform: Platform
+) -> Callable[[Call, list[Spec]], list[Array]]:
+    """Returns a function that does what `run_placed` does, given a call's output Specs.
+
+    `planned` is the call on the plan's tensors, from which it is decided where each input goes.
+    """
+    if platform is CPU:
+        return lambda call, specs: dispatch.run_inferred(op, call, specs, CPU)
+    moves, folds = dispatch.moves_for(op, planned, uploads.uploaded), can_fold(op)
+
+    def run(call: Call, specs: list[Spec]) -> list[Array]:
+        if folds and all(map(_is_small_on_host, call.present())) and all(map(is_small, specs)):
+            return dispatch.run_inferred(op, call, specs, CPU)
+        return dispatch.run_inferred(op, dispatch.moved(call, moves), specs, platform)
+
+    return run
+
+
+def _is_small_on_host(value: Any) -> bool:
+    return isinstance(value, ndarray) and value.size <= MAX_FOLDED_ELEMENTS
 
 
 def results_for_caller(results: Iterable[Any], fed: list[Array], platform: Platform) -> list[Any]:
     """Returns the results on the run's platform, sharing no memory with a feed or a constant."""
     # Host constants need not be listed, because `export_results` copies every read-only array.
-    kept = fed if platform is CPU else [*fed, *list(_uploads.values())]
+    kept = fed if platform is CPU else [*fed, *uploads.all_copies()]
     return export_results(list(results), kept, platform.take)

@@ -19,7 +19,7 @@ from sdops.compiler.region import fixed_operands
 from sdops.compiler.size_code import SizeTable, evaluate
 from sdops.core.errors import BadValueFound, GraphError, raise_within
 from sdops.core.spec import Spec
-from sdops.executor.placement import run_placed
+from sdops.executor.placement import bind_placed, run_placed
 from sdops.executor.streams import RunSeeds
 from sdops.graph.dataflow import map_graphs
 from sdops.graph.inference import NestedGraph
@@ -74,7 +74,8 @@ class Frame:
 
         def make(sizes: list[int]) -> Any:
             array = np.array([sizes[at] for at in positions], spec.dtype).reshape(spec.shape)
-            array.flags.writeable = False
+            # A GPU run keeps a copy of each read-only array, and waits for its upload.
+            array.flags.writeable = self._platform is not CPU
             return array
 
         return make
@@ -94,7 +95,6 @@ class Frame:
         # A symbolic value in a Spec would have to be evaluated for a body that returns it.
         skips_inference = (
             source.is_fully_inferred
-            and self._platform is CPU
             and not source.op.binder.takes_graphs
             and not any(x.value is not None and x.value.dtype.hasobject for x in specs)
         )
@@ -115,15 +115,17 @@ class Frame:
         op, specs = operation.op, list(map(resolved_spec, operation.specs))
         is_symbolic = any(map(has_symbols, specs))
         wants_specs = any(x and "result" in x.wants for x in (op.portable, op.value_check))
-        if operation.seed_node is None and writes and not (is_symbolic and wants_specs):
+        is_plain = self._platform is CPU and operation.seed_node is None
+        if is_plain and writes and not (is_symbolic and wants_specs):
             function = bind_portable_body(op, operation.call, specs)
             if function is not None:
                 return _bind_direct_call(function, reads, writes[0], specs[0].dtype)
         own = self._prepare(self._specs(specs)) if is_symbolic else None
+        run_op = bind_placed(op, operation.call, self._platform)
 
         def run(values: Values) -> None:
             call = _call_with_seed(operation, [values[slot] for slot in reads], values[SEEDS_SLOT])
-            results = dispatch.run_inferred(op, call, values[own] if own else specs, CPU)
+            results = run_op(call, values[own] if own else specs)
             for slot, result in zip(writes, results, strict=False):
                 values[slot] = result
 

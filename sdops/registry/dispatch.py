@@ -63,23 +63,29 @@ def output_specs(op: Op, returned: Any, inputs: Sequence[Any]) -> list[Spec]:
     return specs
 
 
-def place(op: Op, call: Call, take: Callable[[Any], Any]) -> Call:
-    """Returns the call with `take` applied to its array inputs, to move them to the op's device.
+def moves_for(op: Op, call: Call, take: Callable[[Any], Any]) -> list[Any]:
+    """Returns the function that moves each input to where the op needs it, or None if it stays.
 
-    Inputs whose contents the shape function reads go to the host instead. Lists, variables and
-    values that the op only forwards stay where they are.
+    `take` moves an array to the op's device. Inputs whose contents the shape function reads go to
+    the host instead. Lists, variables and values that the op only forwards stay where they are.
     """
     rules = zip(op.binder.by_value(call), op.binder.kinds(call), strict=True)
+    return [None if kind != "array" else to_host if read else take for read, kind in rules]
+
+
+def moved(call: Call, moves: Sequence[Any]) -> Call:
+    """Returns the call with the functions from `moves_for` applied to its arrays."""
     return call.with_values(
         [
-            each
-            if each is None or kind != "array" or isinstance(each, Container)
-            else to_host(each)
-            if read
-            else take(each)
-            for each, (read, kind) in zip(call.values(), rules, strict=True)
+            x if x is None or move is None or isinstance(x, Container) else move(x)
+            for x, move in zip(call.values(), moves, strict=True)
         ]
     )
+
+
+def place(op: Op, call: Call, take: Callable[[Any], Any]) -> Call:
+    """Returns the call with each input where the op needs it; see `moves_for`."""
+    return moved(call, moves_for(op, call, take))
 
 
 def run(op: Op, call: Call, platform: Platform, out: list[Array] | None = None) -> list[Array]:

@@ -52,9 +52,10 @@ def load_helpers(platform_name: str, family: str) -> None:
     """Imports the module of shipped helpers for a family of ops, which registers them.
 
     The module is found by name, and imported only when an op of the family first runs, because it
-    loads a compiler.
+    loads a compiler. So is the platform's module `any_family`, if it has one.
     """
-    module = f"sdops.helpers.{platform_name}.{family}"
-    with critical_section():
-        if family.isidentifier() and importlib.util.find_spec(module) is not None:
-            importlib.import_module(module)
+    for name in (family, "any_family"):
+        module = f"sdops.helpers.{platform_name}.{name}"
+        with critical_section():
+            if name.isidentifier() and importlib.util.find_spec(module) is not None:
+                importlib.import_module(module)

@@ -4,8 +4,9 @@ import numpy as np
 
 import sdops
 from sdops.executor.steps import _replay_op_by_op
+from sdops.helpers.common.staged.tracer import trace
 from sdops.helpers.cpu import workload
-from sdops.helpers.cpu.staged.tracer import trace
+from sdops.helpers.cpu.staged import primitives
 from sdops.registry.catalog import shipped_ops_with
 from sdops.registry.traits import Trait
 
@@ -69,7 +70,8 @@ def fusable_ops(dtype="float32"):
         named = {"dtype": dtype} if any(x.name == "dtype" for x in op.op_def.arguments) else {}
         specs = [sdops.Spec((), each) for each in dtypes]
         result = sdops.infer(op.name, *specs, **named)
-        return trace(op, dtypes, result.dtype, op.binder.bind(specs, named).arguments) is not None
+        arguments = op.binder.bind(specs, named).arguments
+        return trace(op, dtypes, result.dtype, arguments, primitives.exists) is not None
 
     return [op.name for op in shipped_ops_with(Trait.ELEMENTWISE) if is_fusable(op)]
 

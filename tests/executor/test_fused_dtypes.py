@@ -10,14 +10,15 @@ from sdops.compiler.size_code import SizeTable
 from sdops.compiler.views import View
 from sdops.core import dtypes
 from sdops.core.errors import BadValueFound, InvalidValueError
+from sdops.helpers.common.staged.formulas import Formula
+from sdops.helpers.common.staged.tracer import can_store, trace
 from sdops.helpers.cpu.simd.control import vectors
 from sdops.helpers.cpu.simd.vector import LANES
-from sdops.helpers.cpu.staged import pointwise
-from sdops.helpers.cpu.staged.formulas import Formula, Operand, Sink
-from sdops.helpers.cpu.staged.primitives import STORED_DTYPES
+from sdops.helpers.cpu.staged import primitives
+from sdops.helpers.cpu.staged.builder import ProgramBuilder
 from sdops.helpers.cpu.staged.program import Program
+from sdops.helpers.cpu.staged.sinks import Operand, Sink
 from sdops.helpers.cpu.staged.stages import Stage
-from sdops.helpers.cpu.staged.tracer import trace
 from sdops.registry.catalog import find_op
 from tests.executor.support import Sketch, fusable_ops
 
@@ -56,7 +57,7 @@ def run_fused(calls):
             op.binder.bind(specs, named).arguments,
         )
         formula = Formula()
-        traced = trace(op, [x.dtype for x in inputs], result.dtype, arguments)
+        traced = trace(op, [x.dtype for x in inputs], result.dtype, arguments, primitives.exists)
         formula.apply_trace(traced, *(views[id(x)] for x in inputs))
         outputs.append(View.new(result.shape, result.dtype))
         out, *operands = (
@@ -115,8 +116,8 @@ def test_the_ops_that_fuse_for_each_kind_of_dtype():
         assert set(fusable_ops(name)) == on_integers - absent
     for name in HALVES:
         assert fusable_ops(dtypes.as_dtype(name)) == fusable_ops("float32")
-    assert all(dtypes.as_dtype(name) in STORED_DTYPES for name in STORED)
-    assert np.dtype("complex64") not in STORED_DTYPES
+    assert all(can_store(dtypes.as_dtype(name)) for name in STORED)
+    assert not can_store(np.dtype("complex64"))
 
 
 @pytest.mark.parametrize("name", in_tiers(dtypes.INTEGERS, "int64"))
@@ -203,9 +204,9 @@ def test_a_cast_to_16_bits_rounds_once(name, target, power, bits):
 def test_a_copy_keeps_the_bits(name):
     dtype = dtypes.as_dtype(name)
     x = np.arange(2**16 + 4, dtype=np.uint32).astype(np.uint16).view(dtype).reshape(-1, 1)
-    source, stages = View.input(x.shape, dtype), []
-    out, sizes = pointwise.copy(stages, source), SizeTable()
-    (got,) = Program(stages, [source], [out], sizes).bind(sizes.sizes).run([x])
+    source, builder = View.input(x.shape, dtype), ProgramBuilder()
+    out, sizes = builder.copy(source), SizeTable()
+    (got,) = builder.finish([source], [out], sizes).bind(sizes.sizes).run([x])
     assert got.tobytes() == x.tobytes()
 
 

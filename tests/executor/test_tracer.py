@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from sdops.declarable.nn import activation
-from sdops.helpers.cpu.staged import primitives, stages, tracer
+from sdops.helpers.common.staged import tracer
+from sdops.helpers.cpu.staged import primitives, stages
 from sdops.registry.catalog import find_op
 from sdops.registry.op import Helper
 from tests.executor.support import Sketch, assert_close, compiled_ops, fusable_ops
@@ -38,7 +39,7 @@ def patch(monkeypatch):
 
 
 def traced(op, **arguments):
-    return tracer.trace(find_op(op), [F32], F32, arguments)
+    return tracer.trace(find_op(op), [F32], F32, arguments, primitives.exists)
 
 
 def test_no_op_stops_being_fused_unnoticed():
@@ -47,9 +48,9 @@ def test_no_op_stops_being_fused_unnoticed():
 
 def test_each_idiom_is_found_in_the_op_that_it_is_for():
     found = [traced("sigmoid"), traced("softplus"), traced("elu", alpha=1.0)]
-    division = tracer.trace(find_op("divide"), [I32, I32], I32, {})
+    division = tracer.trace(find_op("divide"), [I32, I32], I32, {}, primitives.exists)
     _, quotient, _ = division.expression
-    assert [*(each.expression[0] for each in found), quotient[0]] == list(primitives.IDIOMS)
+    assert [*(each.expression[0] for each in found), quotient[0]] == list(tracer.IDIOMS)
     assert "logistic" in repr(traced("gelu", approximate=True))
 
 

@@ -8,7 +8,7 @@ from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Spec, format_shape
-from sdops.core.windows import Padding, Sizes, Slide, Window, per_axis
+from sdops.core.windows import Padding, Slide, pooling_slides, pooling_window
 from sdops.declarable._elementwise import widen, widened
 from sdops.declarable._gradients import Emit, Tensor
 from sdops.declarable._operands import INDEX_DTYPES, as_vector
@@ -16,17 +16,6 @@ from sdops.declarable.nn._windows import axis_index, full_with_size, reduce_wind
 from sdops.registry.annotations import Float, IntValue, Real
 from sdops.registry.catalog import declare, traits
 from sdops.registry.traits import Trait
-
-
-def _axes_and_window(
-    rank: int, kernel: Sizes, strides: Sizes, channels_first: bool, **geometry: Any
-) -> tuple[slice, Window]:
-    """Returns the slice of axes that the window slides along, and the `Window`."""
-    if len(kernel) == rank:
-        return slice(0, rank), Window(kernel, strides, **geometry)
-    first = 2 if channels_first else 1
-    window = Window(per_axis("kernel", kernel, rank - 2), strides, **geometry)
-    return slice(first, first + rank - 2), window
 
 
 def _pooled_shape(x: Spec, kernel: Spec, strides: Spec | None, *arguments: Any) -> Shape:
@@ -40,7 +29,7 @@ def _pooled_shape(x: Spec, kernel: Spec, strides: Spec | None, *arguments: Any) 
     steps = sizes if strides is None else shapes.vector_value("strides", as_vector(strides))
     if x.shape is None or sizes is None:
         return x.shape and (None,) * len(x.shape)
-    axes, window = _axes_and_window(
+    axes, window = pooling_window(
         len(x.shape),
         sizes,
         (None,) if steps is None else steps,
@@ -54,13 +43,11 @@ def _pooled_shape(x: Spec, kernel: Spec, strides: Spec | None, *arguments: Any) 
 
 
 def _slides(x: Array, kernel: Array, strides: Array | None, **arguments: Any) -> dict[int, Slide]:
-    """Returns the `Slide` of each pooled axis, keyed by axis, leaving out those that do nothing."""
+    """Returns the `pooling_slides` of a call on arrays."""
     sizes, steps = (
         tuple(each.ravel().tolist()) for each in (kernel, kernel if strides is None else strides)
     )
-    axes, window = _axes_and_window(x.ndim, sizes, steps, **arguments)
-    slides = enumerate(window.slides(x.shape[axes]), axes.start)
-    return {axis: slide for axis, slide in slides if not slide.is_identity}
+    return pooling_slides(x.shape, sizes, steps, **arguments)
 
 
 def _gradient_spec(x: Spec, grad: Spec, pooled: Shape) -> Spec:

@@ -13,8 +13,8 @@ from sdops.core.sizes import is_symbolic
 from sdops.helpers.cpu import workload
 
 
-def _staged() -> Any:
-    return lazy_import("sdops.helpers.cpu.staged.builder")
+def _builder() -> Any:
+    return lazy_import("sdops.helpers.cpu.staged.builder").ProgramBuilder
 
 
 def _work(operation: Operation) -> int:
@@ -42,16 +42,15 @@ class _CpuBackend(Backend):
         return dtypes.name_of(dtype) in dtypes.BOOL + dtypes.REALS
 
     def is_elementwise(self, operation: Operation) -> bool:
-        return _staged().trace_of(operation) is not None
+        return _builder().trace_of(operation) is not None
 
     def takes_epilogue(self, operation: Operation) -> bool:
-        lowering = _staged().LOWERINGS.get(operation.op.name)
-        # A 16-bit result would not be rounded before the epilogue.
+        # Few of the kernels take 16-bit floats, and a failed fusion leaves its parts unfused.
         is_exact = all(dtypes.working_dtype(x.dtype) == x.dtype for x in operation.outputs)
-        return bool(lowering and lowering.takes_epilogue and operation.can_rewrite and is_exact)
+        return is_exact and bool(_builder().takes_epilogue(operation))
 
     def new_program(self) -> ProgramBuilder:
-        builder: ProgramBuilder = _staged().ProgramBuilder()
+        builder: ProgramBuilder = _builder()()
         return builder
 
 

@@ -1,7 +1,7 @@
 """CPU helpers that run one large op call on the kernels that compiled graphs use.
 
 The op's lowering turns the call into stages, which run as a program of their own. See
-`sdops.helpers.cpu.staged` for these terms.
+`sdops.helpers.common.staged` for these terms.
 """
 
 from functools import lru_cache
@@ -15,6 +15,7 @@ from sdops.core.arrays import Array
 from sdops.core.critical import critical_section
 from sdops.core.spec import Spec
 from sdops.helpers.cpu import workload
+from sdops.registry.binding import Call
 from sdops.registry.catalog import find_shipped_op, helper
 
 
@@ -25,26 +26,20 @@ def _program(op: str, signatures: Any, arguments: Any, result: Spec) -> Any:
     An input's signature is its shape, its dtype and, if the op reads it by value, its bytes.
     """
     with critical_section():
-        from sdops.helpers.cpu.staged.formulas import HEAD, Formula
-        from sdops.helpers.cpu.staged.lowering import LOWERINGS
-        from sdops.helpers.cpu.staged.pointwise import contiguous
-        from sdops.helpers.cpu.staged.program import Program
+        from sdops.helpers.common.staged.stages import contiguous
+        from sdops.helpers.cpu.staged.builder import ProgramBuilder
 
     def view(shape: Any, dtype: Any, contents: bytes | None) -> View:
         if contents is None:
             return View.input(shape, dtype)
         return View.constant(np.frombuffer(contents, dtype).reshape(shape))
 
-    stages: list[Any] = []
-    views = [signature and view(*signature) for signature in signatures]
-    out = LOWERINGS[op].function(
-        stages, *views, **dict(arguments), result=result, epilogue=Formula.of(HEAD)
-    )
-    if out is None:
+    builder, views = ProgramBuilder(), [signature and view(*signature) for signature in signatures]
+    outputs = builder.lower_call(find_shipped_op(op), Call(views, {}, dict(arguments)), result)
+    if outputs is None:
         return None
-    out = contiguous(stages, out)
     inputs, sizes = [each for each in views if each and each.buffer.is_input], SizeTable()
-    return Program(stages, inputs, [out], sizes).bind(sizes.sizes)
+    return builder.finish(inputs, [contiguous(builder.stages, *outputs)], sizes).bind(sizes.sizes)
 
 
 def offer(op: str) -> None:
@@ -60,8 +55,7 @@ def offer(op: str) -> None:
             workload.work(declared, inputs, [result]) if is_convolution else x.size
         ) < workload.WORTH_COMPILING:
             return NotImplemented
-        is_empty = any(each is not None and not each.size for each in inputs)
-        if is_empty or not workload.has_modest_geometry(arguments):
+        if any(each is not None and not each.size for each in inputs):
             return NotImplemented
         pairs = list(zip(inputs, by_value, strict=True))
         signatures = [

@@ -5,7 +5,7 @@ kernels and gives the same bits. This module does not import the kernels.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, cast
 
 from sdops.registry.op import Op
@@ -20,15 +20,6 @@ OPERATIONS_WORTH_COMPILING = 4
 WORTH_STARTING = 2**13
 # This many multiply-adds of a matrix product cost as much as processing one element.
 _MULTIPLY_ADDS_PER_UNIT = 32
-_MAX_WINDOW_STEP = 2**16
-
-
-def has_modest_geometry(arguments: Mapping[str, Any]) -> bool:
-    """True if strides, dilations and pads cannot overflow a kernel's 64-bit offsets."""
-    sizes = (
-        each for name in ("strides", "dilations", "pads") for each in arguments.get(name) or ()
-    )
-    return all(each <= _MAX_WINDOW_STEP for each in sizes)
 
 
 def work(op: Op, inputs: Sequence[Any], outputs: Sequence[Any]) -> int:

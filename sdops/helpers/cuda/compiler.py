@@ -22,11 +22,16 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 def compile_source(
-    cupy: Any, file: str, defines: Mapping[str, object], architecture: str | None = None
+    cupy: Any,
+    file: str,
+    defines: Mapping[str, object],
+    architecture: str | None = None,
+    text: str = "",
 ) -> bytes:
     """Returns the machine code of a .cu file, compiled with `defines` as macros.
 
-    `architecture` is a compute capability, by default the current device's.
+    `architecture` is a compute capability, by default the current device's. A generated
+    source is given as `text`, and `file` then only names it.
     """
     macros = {"BLOCK_THREADS": BLOCK_THREADS, **defines}
     options = (
@@ -35,7 +40,7 @@ def compile_source(
         f"-I{SOURCES}",
         *(f"-D{k}={v}" for k, v in macros.items()),
     )
-    source = (SOURCES / file).read_text()
+    source = text or (SOURCES / file).read_text()
     code, _ = cupy.cuda.compiler.compile_using_nvrtc(source, options, architecture, file)
     return bytes(code)
 
@@ -47,14 +52,14 @@ def _sources_digest() -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
-def machine_code(cupy: Any, file: str, defines: Mapping[str, object]) -> bytes:
+def machine_code(cupy: Any, file: str, defines: Mapping[str, object], text: str = "") -> bytes:
     """Returns `compile_source`'s result for the current device, from the disk cache if possible.
 
     The cache is in CuPy's cache folder. An entry with a bad checksum is compiled again, and a
     folder that cannot be written is not an error.
     """
     architecture = cupy.cuda.Device().compute_capability
-    key = (_sources_digest(), file, sorted(defines.items()), architecture)
+    key = (_sources_digest(), file, text, sorted(defines.items()), architecture)
     name = hashlib.sha256(repr((key, cupy.cuda.nvrtc.getVersion())).encode()).hexdigest()
     folder = os.environ.get("CUPY_CACHE_DIR", os.path.expanduser("~/.cupy/kernel_cache"))  # noqa: PTH111
     path = Path(folder, "sdops", name)
@@ -63,7 +68,7 @@ def machine_code(cupy: Any, file: str, defines: Mapping[str, object]) -> bytes:
         checksum, code = cached[:_CHECKSUM_BYTES], cached[_CHECKSUM_BYTES:]
         if hashlib.sha256(code).digest() == checksum:
             return code
-    code = compile_source(cupy, file, defines)
+    code = compile_source(cupy, file, defines, None, text)
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
         with atomic_writer(path) as written:

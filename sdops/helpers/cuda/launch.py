@@ -57,8 +57,8 @@ class Module:
     def launch(self, kernel: str, threads: int, *arguments: Any) -> None:
         """Launches the named kernel, whose grid-stride loop has work for `threads` threads.
 
-        Each argument is a contiguous array, None for a null pointer, a NumPy scalar, or a Python
-        int or bool, which is passed as an int64.
+        Each argument is a contiguous array, None for a null pointer, a NumPy scalar, a NumPy array
+        that holds one struct, or a Python int or bool, which is passed as an int64.
         """
         blocks = min(-(-threads // BLOCK_THREADS), self._max_blocks)
         passed = tuple(np.int64(each) if isinstance(each, int) else each for each in arguments)

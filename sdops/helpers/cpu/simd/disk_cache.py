@@ -16,7 +16,7 @@ from sdops.core.files import atomic_writer
 
 # The kernels, and the modules that they take constants from. An op's formula needs no entry, since
 # its traced expression is part of a fused kernel's name.
-_SOURCES = ("helpers/cpu/**/*.py", "helpers/common/*.py", "core/memory.py", "core/windows.py")
+_SOURCES = ("helpers/cpu/**/*.py", "helpers/common/**/*.py", "core/memory.py", "core/windows.py")
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 

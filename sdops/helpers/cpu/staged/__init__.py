@@ -1,23 +1,19 @@
 """CPU kernels for neural network ops, which run many ops in a row without returning to Python.
 
-A *lowering* turns one call with known shapes into *stages*. A stage is one kernel launch, split
-into *units* of work that threads claim. A *program* is a list of stages that the threads go through
-together, so they are woken once for a whole network. An *epilogue* is a formula of elementwise ops
-that a stage applies to its results before it stores them.
+`sdops.helpers.common.staged` explains lowerings, stages and programs. Here a stage is split into
+*units* of work that threads claim. The threads go through a program's stages together, so they are
+woken once for a whole network.
 """
 
 from sdops.helpers.cpu.staged import (
     convolution,
-    creation,
-    data_movement,
-    indexing,
-    normalization,
     pointwise,
     products,
     reductions,
     resizing,
     rows,
     scans,
+    scatters,
     transposed_convolution,
     windows,
 )
@@ -25,16 +21,13 @@ from sdops.helpers.cpu.staged import (
 # Importing them registers their lowerings.
 __all__ = [
     "convolution",
-    "creation",
-    "data_movement",
-    "indexing",
-    "normalization",
     "pointwise",
     "products",
     "reductions",
     "resizing",
     "rows",
     "scans",
+    "scatters",
     "transposed_convolution",
     "windows",
 ]

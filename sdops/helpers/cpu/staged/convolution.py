@@ -9,21 +9,22 @@ import numpy as np
 
 from sdops.compiler.views import View
 from sdops.core.sizes import same
-from sdops.core.windows import Slide, Window
+from sdops.core.windows import Slide, Window, channels_last
+from sdops.helpers.common.staged.data_movement import padded
+from sdops.helpers.common.staged.formulas import Formula, with_bias
+from sdops.helpers.common.staged.stages import Stages, contiguous, copy
+from sdops.helpers.common.staged.tracer import FLOATS
 from sdops.helpers.cpu.staged import windows
-from sdops.helpers.cpu.staged.data_movement import padded
-from sdops.helpers.cpu.staged.formulas import Formula
 from sdops.helpers.cpu.staged.lowering import lowers
-from sdops.helpers.cpu.staged.pointwise import add_with_epilogue, contiguous, copy, with_bias
-from sdops.helpers.cpu.staged.primitives import FLOATS
+from sdops.helpers.cpu.staged.pointwise import add_with_epilogue
 from sdops.helpers.cpu.staged.products import MAX_DEPTH, MAX_RUNS, Edge, Left, prepare_product
-from sdops.helpers.cpu.staged.stages import Stage, Words
+from sdops.helpers.cpu.staged.stages import Words
 
 # With fewer channels than this, a tap is too short a run, and the image is copied with its padding.
 _MIN_RUN_LENGTH = 16
 
 
-def _windows(stages: list[Stage], x: View, slides: Sequence[Slide], channels: int) -> Left:
+def _windows(stages: Stages, x: View, slides: Sequence[Slide], channels: int) -> Left:
     """Returns the windows of x, with channels last, as a matrix for each group of `channels`."""
     widths = [(each.before, each.padded_size - each.before - each.size) for each in slides]
     has_edges = not all(same(width, 0) for pair in widths for width in pair)
@@ -59,7 +60,7 @@ def _windows(stages: list[Stage], x: View, slides: Sequence[Slide], channels: in
 
 @lowers("conv", "depthwise_conv", takes_epilogue=True)
 def _conv(
-    stages: list[Stage],
+    stages: Stages,
     x: View,
     weights: View,
     bias: View | None,
@@ -72,7 +73,7 @@ def _conv(
 ) -> View | None:
     """Lowers a convolution to a matrix product or, if it is depthwise, to a sliding window."""
     rank, kernel = len(x.shape), tuple(map(int, weights.shape[:-2]))
-    order = windows.channels_last(rank, channels_first)
+    order = channels_last(rank, channels_first)
     x, out = x.transposed(order), View.new(result.shape, result.dtype, order)
     channels, filters = int(x.shape[-1]), int(result.shape[order[-1]])
     # The number of input channels in each group.

@@ -7,12 +7,14 @@ import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from sdops.compiler.views import View, merged_axes
 from sdops.core.sizes import is_symbolic, same
+from sdops.helpers.common.staged.formulas import HEAD, Formula
+from sdops.helpers.common.staged.stages import Index, Policy, Stages, copy
 from sdops.helpers.cpu.simd.control import loop, report_fault, spans, vectors, when
 from sdops.helpers.cpu.simd.vector import (
     BOOL,
@@ -26,38 +28,14 @@ from sdops.helpers.cpu.simd.vector import (
     minimum,
     where,
 )
-from sdops.helpers.cpu.staged.formulas import HEAD, Formula, Operand, Sink
-from sdops.helpers.cpu.staged.pointwise import UNIT, copy, evaluate_into, unravel
+from sdops.helpers.cpu.staged.pointwise import UNIT, evaluate_into, unravel
+from sdops.helpers.cpu.staged.sinks import Operand, Sink
 from sdops.helpers.cpu.staged.stages import Stage
 
 # A row of up to this many elements is copied by unrolled code, which beats a masked vector.
 _NARROW = 8
 # A gather prefetches the row that it will copy this many rows later.
 _PREFETCH_ROWS = 8
-
-
-class Index(NamedTuple):
-    """The positions to pick along one axis of an array, with that axis's size and stride."""
-
-    # A View that broadcasts to the shape of the copy. A kernel gets an Operand.
-    positions: Any
-    size: Any
-    stride: Any
-
-
-class Policy(NamedTuple):
-    """What an index outside its axis means.
-
-    `outside` is "fault", "ignore", which gathers zeros or scatters nothing, or a mode of `pad`.
-    """
-
-    outside: str = "fault"
-    wraps_negative: bool = False
-
-    @classmethod
-    def of(cls, *, wrap_negative: bool, ignore_bad_indices: bool = False) -> "Policy":
-        """Returns the policy that an op's arguments ask for."""
-        return cls("ignore" if ignore_bad_indices else "fault", wrap_negative)
 
 
 def _resolved(index: Vector, size: Vector, policy: Policy) -> Vector:
@@ -177,7 +155,7 @@ def _narrow_width(columns: int) -> int | None:
 
 
 def copy_indexed(
-    stages: list[Stage],
+    stages: Stages,
     source: View,
     target: View,
     indices: Sequence[Index],
@@ -215,7 +193,7 @@ def copy_indexed(
     return target
 
 
-def copy_part(stages: list[Stage], source: View, target: View) -> None:
+def copy_part(stages: Stages, source: View, target: View) -> None:
     """Adds a stage that copies `source` to a part of an array, whose rows may be short."""
     shape, _ = _rows(target, [source], 0, target.order())
     is_tiny = not is_symbolic(target.size) and target.size <= LANES * _NARROW

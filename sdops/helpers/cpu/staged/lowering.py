@@ -1,37 +1,6 @@
-"""The table that maps an op's name to its lowering, which turns a call into stages."""
+"""The CPU's table of lowerings."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from sdops.helpers.common.staged.lowering import SHARED, Lowerings
 
-from sdops.compiler.views import View
-from sdops.registry.op import Function
-
-
-class Lowering(NamedTuple):
-    """A function that appends the stages for one call, and returns its outputs as Views.
-
-    It is called as `function(stages, *inputs, result=, **arguments)`, and no input is empty. To
-    decline the call it returns None, before it appends anything. With `takes_epilogue`, it also
-    gets `epilogue`, a Formula of the op's result, and returns the value of that formula.
-    """
-
-    function: Callable[..., Any]
-    takes_epilogue: bool
-
-
-LOWERINGS: dict[str, Lowering] = {}
-
-
-def lowers(*ops: str, takes_epilogue: bool = False) -> Callable[[Function], Function]:
-    """Decorator: registers the function as the lowering of these ops."""
-
-    def register(function: Function) -> Function:
-        LOWERINGS.update(dict.fromkeys(ops, Lowering(function, takes_epilogue)))
-        return function
-
-    return register
-
-
-def is_known(view: View | None) -> bool:
-    """True unless an input that its op reads by value has elements that only a run shows."""
-    return view is None or view.buffer.contents is not None
+LOWERINGS = Lowerings(SHARED)
+lowers = LOWERINGS.lowers

@@ -5,17 +5,16 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from sdops.compiler.views import View
 from sdops.core.sizes import same
+from sdops.helpers.common.staged.formulas import Formula
+from sdops.helpers.common.staged.normalization import standardized
+from sdops.helpers.common.staged.stages import Stages, contiguous, copy
+from sdops.helpers.common.staged.tracer import FLOATS
 from sdops.helpers.cpu.simd.control import Cell, loop, vectors
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import F64, Vector, ceil_div, fma, full, minimum, sqrt
-from sdops.helpers.cpu.staged.formulas import Formula
-from sdops.helpers.cpu.staged.lowering import lowers
-from sdops.helpers.cpu.staged.pointwise import contiguous, copy, evaluate, evaluate_into, unravel
-from sdops.helpers.cpu.staged.primitives import FLOATS
+from sdops.helpers.cpu.staged.pointwise import evaluate_into, unravel
 from sdops.helpers.cpu.staged.stages import Stage
 
 # The size of a block whose moments are found in one pass. It is fixed, so that the order of the
@@ -79,14 +78,7 @@ def _group_statistics(
         merge(number)
 
 
-def _standardized(x: View, mean: View, factor: View) -> Formula:
-    """Returns the formula `(x - mean) * factor`."""
-    formula = Formula()
-    formula.apply("multiply", formula.apply("subtract", x, mean), factor)
-    return formula
-
-
-def _with_flat_columns(stages: list[Stage], operand: View, x: View, columns: list[int]) -> View:
+def _with_flat_columns(stages: Stages, operand: View, x: View, columns: list[int]) -> View:
     """Returns the operand, copied if need be so that one stride steps through x's columns.
 
     An operand with an entry for each group would otherwise cut the innermost loop short.
@@ -102,7 +94,7 @@ def _with_flat_columns(stages: list[Stage], operand: View, x: View, columns: lis
 
 
 def normalize_columns(
-    stages: list[Stage], x: View, axes: Sequence[int], epsilon: float, epilogue: Formula
+    stages: Stages, x: View, axes: Sequence[int], epsilon: float, epilogue: Formula
 ) -> View | None:
     """Lowers a layer norm in x's own memory order, if that is [images, rows, groups, width].
 
@@ -129,34 +121,7 @@ def normalize_columns(
     arguments = (mean, inverse), *moments, sizes, epsilon
     stages.append(Stage(_group_statistics, ceil_div(images * groups, _UNIT_GROUPS), arguments))
 
-    formula = epilogue.with_head(_standardized(x, mean, inverse))
+    formula = epilogue.with_head(standardized(x, mean, inverse))
     across = [axis for run in runs[2:] for axis in run]
     formula.operands = [_with_flat_columns(stages, each, x, across) for each in formula.operands]
     return evaluate_into(stages, View.new(x.shape, x.dtype, order), formula)
-
-
-@lowers("batchnorm", takes_epilogue=True)
-def _batchnorm(
-    stages: list[Stage],
-    x: View,
-    *vectors: View | None,
-    epsilon: float,
-    axis: int,
-    result: Any,
-    epilogue: Formula,
-) -> View | None:
-    """Lowers a batch norm whose statistics have the dtype of x."""
-    if x.dtype not in FLOATS or any(each and each.dtype != x.dtype for each in vectors):
-        return None
-    ones = [1] * (~axis % len(x.shape))
-    mean, variance, scale, offset = (each and each.reshaped((each.size, *ones)) for each in vectors)
-    assert mean is not None
-    assert variance is not None
-    factor = Formula.of("add", variance, View.constant(np.array(epsilon, x.dtype)))
-    inverse = factor.apply("divide", "1", factor.apply("sqrt", 0))
-    if scale is not None:
-        factor.apply("multiply", inverse, scale)
-    formula = _standardized(x, mean, evaluate(stages, factor, variance.shape, x.dtype))
-    if offset is not None:
-        formula.apply("add", len(formula.terms) - 1, offset)
-    return evaluate(stages, epilogue.with_head(formula), x.shape, x.dtype)

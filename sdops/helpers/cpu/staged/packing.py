@@ -11,10 +11,11 @@ from sdops.core.arrays import Array
 from sdops.core.constant import Constant
 from sdops.core.memory import aligned_empty
 from sdops.core.sizes import is_symbolic, same
+from sdops.helpers.common.staged.stages import Stages, copy
 from sdops.helpers.cpu.simd.control import loop
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import Vector, ceil_div, maximum, minimum, transpose
-from sdops.helpers.cpu.staged.pointwise import UNIT, copy, offset_of, unravel
+from sdops.helpers.cpu.staged.pointwise import UNIT, offset_of, unravel
 from sdops.helpers.cpu.staged.stages import Stage
 
 # A matrix of at most this size is read in place.
@@ -53,7 +54,7 @@ def _pack_panels(
                     out[to + k * span + j + i] = x[at + k]
 
 
-def pack(stages: list[Stage], matrices: View, span: int, split: int = -2) -> View:
+def pack(stages: Stages, matrices: View, span: int, split: int = -2) -> View:
     """Returns matrices [..., depth, columns] as panels [..., panels, depth, span].
 
     The axes from `split` up to the last form the depth. Constants are packed at once.
@@ -85,7 +86,7 @@ def pack(stages: list[Stage], matrices: View, span: int, split: int = -2) -> Vie
     return panels
 
 
-def _merged(stages: list[Stage], view: View, shape: Any) -> View:
+def _merged(stages: Stages, view: View, shape: Any) -> View:
     merged = copy(stages, view).reshaped(shape)
     assert merged is not None
     return merged

@@ -5,12 +5,13 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
-from sdops.compiler.views import Ints, View, merged_axes
-from sdops.core.dtypes import DType
-from sdops.core.sizes import all_same, larger, same, smaller
+from sdops.compiler.views import View, merged_axes
+from sdops.core.sizes import larger, same, smaller
+from sdops.helpers.common.staged.formulas import HEAD, Formula, Term
+from sdops.helpers.common.staged.stages import Stages
 from sdops.helpers.cpu.simd.control import loop, vectors
 from sdops.helpers.cpu.simd.vector import LANES, Vector, ceil_div, minimum
-from sdops.helpers.cpu.staged.formulas import HEAD, Formula, Operand, Sink, Term
+from sdops.helpers.cpu.staged.sinks import Operand, Sink
 from sdops.helpers.cpu.staged.stages import Stage
 
 # The number of elements in one unit of work.
@@ -47,7 +48,7 @@ def _evaluate_tiles(first: Vector, stop: Vector, sink: Sink, shape: Any, tile: A
                 row.put(column, count, LANES)
 
 
-def evaluate_into(stages: list[Stage], out: View, formula: Formula) -> View:
+def evaluate_into(stages: Stages, out: View, formula: Formula) -> View:
     """Adds a stage that writes the formula's value to `out`, and returns `out`."""
     order = out.order()
     views = [each.broadcast(out.shape).transposed(order) for each in (out, *formula.operands)]
@@ -72,49 +73,8 @@ def evaluate_into(stages: list[Stage], out: View, formula: Formula) -> View:
     return out
 
 
-def evaluate(stages: list[Stage], formula: Formula, shape: Ints, dtype: DType) -> View:
-    """Adds a stage that evaluates the formula, and returns the new array.
-
-    The array is laid out like the first operand that is not broadcast, so that channels stay last
-    in memory.
-    """
-    orders = (
-        each.order()
-        for each in formula.operands
-        if all_same(each.shape, shape) and not _is_broadcast(each)
-    )
-    return evaluate_into(stages, View.new(shape, dtype, next(orders, None)), formula)
-
-
-def _is_broadcast(view: View) -> bool:
-    pairs = zip(view.shape, view.strides, strict=True)
-    return any(same(stride, 0) and not same(size, 1) for size, stride in pairs)
-
-
-def copy(stages: list[Stage], source: View, target: View | None = None) -> View:
-    """Adds a stage that copies `source` to `target`, or to a new contiguous array."""
-    target = target or View.new(source.shape, source.dtype)
-    return evaluate_into(stages, target, Formula.of("positive", source))
-
-
-def contiguous(stages: list[Stage], view: View) -> View:
-    """Returns the view if it is contiguous, and otherwise a contiguous copy."""
-    if view.is_contiguous:
-        return view
-    value = None if _is_broadcast(view) else view.value
-    return copy(stages, view) if value is None else View.constant(value.copy())
-
-
-def with_bias(bias: View | None, epilogue: Formula) -> Formula:
-    """Returns an epilogue that adds `bias`, if there is one, and then applies `epilogue`."""
-    first = Formula.of(HEAD)
-    if bias is not None:
-        first.apply("add", 0, bias)
-    return epilogue.with_head(first)
-
-
 def add_with_epilogue(
-    stages: list[Stage],
+    stages: Stages,
     make: Callable[[Sink], Stage],
     epilogue: Formula,
     out: View,

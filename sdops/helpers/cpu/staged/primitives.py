@@ -7,7 +7,7 @@ here, with the tables that list the primitives of every dtype.
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -31,19 +31,6 @@ from sdops.helpers.cpu.simd.vector import (
 )
 from sdops.helpers.cpu.staged import conversions, integer_primitives, trigonometry
 from sdops.helpers.cpu.staged.underflow import apply_to_exp
-
-
-class _StoredDTypes:
-    """A set of dtypes that is tested by name, since making a bfloat16 dtype imports a package."""
-
-    def __contains__(self, dtype: DType) -> bool:
-        return dtypes.name_of(dtype) in dtypes.BOOL + dtypes.REALS
-
-
-# Every dtype that a kernel can load and store.
-STORED_DTYPES = _StoredDTypes()
-# The dtypes that float arithmetic is done in.
-FLOATS = (F32, F64)
 
 # Below this magnitude, expm1(x) and log1p(x) round to x.
 _NEGLIGIBLE = 2.0**-60
@@ -288,8 +275,6 @@ _BY_DTYPE: dict[DType, _Table] = {
     F32: _FOR_FLOATS | FLOAT32_ONLY,
     F64: _FOR_FLOATS,
 }
-# These give bools. Any other primitive but a conversion gives the dtype of its values.
-PREDICATES = frozenset(_COMPARISONS | _FLOAT_TESTS)
 
 
 def exists(name: str, dtype: DType) -> bool:
@@ -301,14 +286,3 @@ def apply(name: str, *inputs: Operand) -> Vector:
     """Emits a primitive. The last Vector picks its version, since a condition comes first."""
     dtype = next(each.dtype for each in reversed(inputs) if isinstance(each, Vector))
     return _BY_DTYPE[dtype][name](*inputs)
-
-
-# The expressions that the tracer replaces by one primitive, in whichever op they appear. The float
-# primitives know the range of their exponentials, and so save instructions and avoid slow
-# arithmetic on subnormals. A string is a variable, and the variables are the primitive's inputs.
-IDIOMS: dict[str, tuple[Any, ...]] = {
-    "logistic": ("divide", 1, ("add", 1, ("exp", ("negative", "x")))),
-    "softplus": ("add", ("maximum", "x", 0), ("log1p", ("exp", ("negative", ("absolute", "x"))))),
-    "elu": ("where", ("greater", "x", 0), "x", ("multiply", "alpha", ("expm1", "x"))),
-    "truncate_divide": ("floor_divide", ("subtract", "x", ("fmod", "x", "y")), "y"),
-}

@@ -13,21 +13,18 @@ from typing import Any, NamedTuple
 
 from sdops.compiler.views import View, merged_axes
 from sdops.core.sizes import is_symbolic, larger, resolved, same
+from sdops.helpers.common.staged.formulas import Formula
+from sdops.helpers.common.staged.stages import Stages, copy
+from sdops.helpers.common.staged.tracer import FLOATS
 from sdops.helpers.cpu.simd.control import Cell, loop, vectors, when
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.processor import checks_bounds
 from sdops.helpers.cpu.simd.vector import I64, Vector, ceil_div, full, lane_numbers, minimum, where
 from sdops.helpers.cpu.staged import tiles
-from sdops.helpers.cpu.staged.formulas import Formula, Sink
 from sdops.helpers.cpu.staged.lowering import lowers
 from sdops.helpers.cpu.staged.packing import pack
-from sdops.helpers.cpu.staged.pointwise import (
-    add_with_epilogue,
-    copy,
-    offset_of,
-    unravel,
-)
-from sdops.helpers.cpu.staged.primitives import FLOATS
+from sdops.helpers.cpu.staged.pointwise import add_with_epilogue, offset_of, unravel
+from sdops.helpers.cpu.staged.sinks import Sink
 from sdops.helpers.cpu.staged.stages import Stage, Words, call
 
 # A unit's rows take at most this many bytes, so they stay in the L2 cache between panels.
@@ -179,7 +176,7 @@ def _multiply(
 
 
 def prepare_product(
-    stages: list[Stage],
+    stages: Stages,
     left: Left,
     matrices: View,
     batch: Sequence[int],
@@ -229,7 +226,7 @@ def _swapped(view: View) -> View:
 
 @lowers("matmul", takes_epilogue=True)
 def _matmul(
-    stages: list[Stage],
+    stages: Stages,
     a: View,
     b: View,
     *,

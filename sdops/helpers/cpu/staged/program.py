@@ -1,7 +1,6 @@
 """Stages as a runnable program: a table of their arguments, and a plan for their memory."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from operator import call
@@ -30,13 +29,6 @@ _BYTES_PER_THREAD = 2**19
 _PLAIN_SCRATCH_BYTES = 2**24
 
 
-def root_of(buffer: Buffer) -> Buffer:
-    """Returns the buffer whose memory this one is, or is a row of."""
-    while buffer.parent is not None:
-        buffer = buffer.parent.buffer
-    return buffer
-
-
 class Program(backend.Program):
     """Compiled stages that run as one call. Inputs and outputs are whole, contiguous buffers.
 
@@ -55,7 +47,14 @@ class Program(backend.Program):
         self.kernels = [each.function.__module__.removeprefix("sdops.helpers.") for each in stages]
         leaves = [list(each.leaves()) for each in stages]
         buffers = [[x.buffer for x in each if type(x) is View] for each in leaves]
-        self._place(buffers, [each.buffer for each in (*inputs, *outputs)], loops)
+        arrays = [each.buffer for each in (*inputs, *outputs)]
+        layout = memory.lay_out(buffers, arrays, [numbers for numbers, _ in loops], CACHE_LINE)
+        # Each buffer that the stages use gets a base, and an offset from it.
+        self._bases = {x: at for at, x in enumerate(arrays + layout.rows, runner.FIRST_ARRAY_BASE)}
+        self._base_count = runner.FIRST_ARRAY_BASE + len(self._bases) + 1
+        self._bases |= dict.fromkeys(layout.offsets, runner.SCRATCH_BASE)
+        self._constants = layout.constants
+        self._offsets = layout.offsets | {x: address(array) for x, array in self._constants.items()}
 
         words: list[Any] = [0] * (runner.TABLE_WORDS + runner.HEADER_WORDS * len(stages))
         for number, stage in enumerate(stages):
@@ -77,30 +76,10 @@ class Program(backend.Program):
             traffic[stage_numbers.start] += count * sum(traffic[at] for at in stage_numbers)
         # Many sizes could make a polynomial too large, so the sum is taken for each request.
         self._traffic = sizes.positions(traffic)
-        self._scratch = sizes.position(self._room + bases_bytes + CACHE_LINE)
+        self._scratch = sizes.position(layout.scratch_bytes + bases_bytes + CACHE_LINE)
         self._forms = [
             [(sizes.positions(x.shape), x.dtype) for x in each] for each in (inputs, outputs)
         ]
-
-    def _place(self, buffers: list[list[Buffer]], arrays: list[Buffer], loops: Any) -> None:
-        """Gives each buffer that the stages use a base, and an offset from it."""
-        uses: dict[Buffer, list[int]] = defaultdict(list)
-        rows: dict[Buffer, None] = {}
-        for number, own in enumerate(buffers):
-            for buffer in own:
-                uses[root_of(buffer)].append(number)
-                if buffer.parent is not None:
-                    rows[buffer] = None
-        self._bases = {x: at for at, x in enumerate([*arrays, *rows], runner.FIRST_ARRAY_BASE)}
-        self._base_count = runner.FIRST_ARRAY_BASE + len(self._bases) + 1
-        others = {x: stages for x, stages in uses.items() if x not in self._bases}
-        assert not any(buffer.is_input for buffer in others)
-        self._constants = {x: x.array for x in others if x.contents is not None}
-        own_uses = {x: stages for x, stages in others.items() if x.contents is None}
-        spans = memory.lifetimes(own_uses, [stage_numbers for stage_numbers, _ in loops])
-        self._offsets, self._room = memory.assign_offsets(spans, CACHE_LINE)
-        self._bases |= dict.fromkeys(own_uses, runner.SCRATCH_BASE)
-        self._offsets |= {buffer: address(array) for buffer, array in self._constants.items()}
 
     def _words(self, leaves: list[Any]) -> list[Any]:
         """Returns the words of one stage's arguments, as `stages._compiled` reads them."""

@@ -10,6 +10,14 @@ import numpy as np
 from sdops.compiler.views import View
 from sdops.core.dtypes import DType
 from sdops.core.sizes import is_symbolic, same
+from sdops.helpers.common.staged.lowering import is_known
+from sdops.helpers.common.staged.reductions import (
+    COMBINATIONS,
+    reduced_axes,
+    summed_axes,
+    without_axes,
+)
+from sdops.helpers.common.staged.stages import Stages, contiguous
 from sdops.helpers.cpu.simd.control import Cell, loop, repeat_while, vectors
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import (
@@ -27,8 +35,7 @@ from sdops.helpers.cpu.simd.vector import (
 )
 from sdops.helpers.cpu.staged import primitives
 from sdops.helpers.cpu.staged.lines import Lines
-from sdops.helpers.cpu.staged.lowering import is_known, lowers
-from sdops.helpers.cpu.staged.pointwise import contiguous
+from sdops.helpers.cpu.staged.lowering import lowers
 from sdops.helpers.cpu.staged.stages import Stage
 
 # This many vectors are summed in their own dtype before the sum is added to a float64 total.
@@ -40,15 +47,6 @@ _WIDE = 4 * LANES
 # The prefetch distances: in elements along a contiguous line, and in steps along a strided one.
 _PREFETCH_ELEMENTS, _PREFETCH_STEPS = 2**11, 8
 
-# A bool is stored as a byte, so `any` and `all` are the largest and the smallest of those.
-_COMBINATIONS = {
-    "reduce_sum": "add",
-    "reduce_prod": "multiply",
-    "reduce_max": "maximum",
-    "reduce_min": "minimum",
-    "reduce_any": "maximum",
-    "reduce_all": "minimum",
-}
 _EXTREMES = {"argmax": "maximum", "argmin": "minimum"}
 
 
@@ -152,7 +150,7 @@ def _result(action: str, fold: _Folder, dtype: DType, length: Vector) -> Vector:
         real = dtype if dtype.kind == "f" else F64
         total = fold(_Fold("add", real, lambda x, _: x.astype(real) * x.astype(real)))
         return primitives.apply(f"to_{dtype.name}", sqrt(total.astype(real)))
-    return fold(_Fold(_COMBINATIONS[action], dtype))
+    return fold(_Fold(COMBINATIONS[action], dtype))
 
 
 def _reduce(
@@ -182,7 +180,7 @@ def _reduce(
 
 def _reduced(
     action: str,
-    stages: list[Stage],
+    stages: Stages,
     x: View,
     axes: Collection[int],
     order: Sequence[int],
@@ -193,7 +191,7 @@ def _reduced(
     x is first copied, unless it is laid out in `order` and `axes` are neighbours there.
     """
     long = [axis for axis in order if axis in axes and not same(x.shape[axis], 1)]
-    if not long and (action in _COMBINATIONS or action == "reduce_mean"):
+    if not long and (action in COMBINATIONS or action == "reduce_mean"):
         return x
     end = order.index(long[-1]) + 1 if long else len(order)
     before, after = [axis for axis in order[:end] if axis not in long], order[end:]
@@ -213,14 +211,9 @@ def _reduced(
     return out
 
 
-def _without(x: View, axes: Collection[int]) -> View:
-    """Returns x without some of its axes of size 1."""
-    return x.transposed([axis for axis in range(len(x.shape)) if axis not in axes])
-
-
 def _lower_reduction(
     action: str,
-    stages: list[Stage],
+    stages: Stages,
     x: View,
     axes: View | None,
     *,
@@ -230,21 +223,18 @@ def _lower_reduction(
 ) -> View | None:
     if not is_known(axes):
         return None
-    every = range(len(x.shape))
-    reduced = every if axes is None else {every[axis] for axis in axes.ints()}
+    reduced = reduced_axes(x, axes)
     # A position in the flattened array counts in row-major order.
-    order = every if axes is None and action in _EXTREMES else x.order()
+    order = range(len(x.shape)) if axes is None and action in _EXTREMES else x.order()
     out = _reduced(action, stages, x, reduced, order, result.dtype)
-    return out if keep_dims else _without(out, reduced)
+    return out if keep_dims else without_axes(out, reduced)
 
 
 @lowers("sum_as")
-def _sum_as(stages: list[Stage], x: View, like: View, *, result: Any) -> View:
-    extra = len(x.shape) - len(like.shape)
-    pairs = enumerate(zip(x.shape, (1,) * extra + like.shape, strict=True))
-    axes = {axis for axis, (size, kept) in pairs if not same(size, kept) and kept == 1}
-    return _without(_reduced("reduce_sum", stages, x, axes, x.order(), x.dtype), range(extra))
+def _sum_as(stages: Stages, x: View, like: View, *, result: Any) -> View:
+    out = _reduced("reduce_sum", stages, x, summed_axes(x, like), x.order(), x.dtype)
+    return without_axes(out, range(len(x.shape) - len(like.shape)))
 
 
-for _action in (*_COMBINATIONS, *_EXTREMES, "reduce_mean", "reduce_norm2"):
+for _action in (*COMBINATIONS, *_EXTREMES, "reduce_mean", "reduce_norm2"):
     lowers(_action)(partial(_lower_reduction, _action))

@@ -12,6 +12,9 @@ from typing import Any, NamedTuple
 
 from sdops.compiler.views import View
 from sdops.core.sizes import is_symbolic, larger, same
+from sdops.helpers.common.staged.formulas import HEAD, Formula
+from sdops.helpers.common.staged.stages import Stages
+from sdops.helpers.common.staged.tracer import FLOATS
 from sdops.helpers.cpu.simd.control import loop, vectors, when
 from sdops.helpers.cpu.simd.vector import (
     F32,
@@ -25,10 +28,9 @@ from sdops.helpers.cpu.simd.vector import (
     minimum,
     where,
 )
-from sdops.helpers.cpu.staged.formulas import HEAD, Formula, Operand, Sink
 from sdops.helpers.cpu.staged.lowering import lowers
 from sdops.helpers.cpu.staged.pointwise import UNIT, add_with_epilogue, unravel
-from sdops.helpers.cpu.staged.primitives import FLOATS
+from sdops.helpers.cpu.staged.sinks import Operand, Sink
 from sdops.helpers.cpu.staged.stages import Stage
 
 _TAPS = {"nearest": 1, "linear": 2, "cubic": 4}
@@ -198,7 +200,7 @@ def _resample(
 
 
 def _lower(
-    stages: list[Stage], x: View, samplings: Mapping[int, _Sampling], result: Any, epilogue: Formula
+    stages: Stages, x: View, samplings: Mapping[int, _Sampling], result: Any, epilogue: Formula
 ) -> View | None:
     """Lowers a resize of the axes that are keys of `samplings`. It keeps x's memory order."""
     resized = {
@@ -225,7 +227,7 @@ def _lower(
 
 
 def _add_pass(
-    stages: list[Stage],
+    stages: Stages,
     x: View,
     resized: Mapping[int, _Sampling],
     out: View,
@@ -261,7 +263,7 @@ def _add_pass(
 
 @lowers("resize", takes_epilogue=True)
 def _resize(
-    stages: list[Stage],
+    stages: Stages,
     x: View,
     size: View | None,
     *,
@@ -295,7 +297,7 @@ def _image_lowering(method: str) -> Any:
     """Returns the lowering of an op that resizes [..., height, width, channels]."""
 
     def lower(
-        stages: list[Stage], x: View, _: View, *, result: Any, epilogue: Formula, **flags: Any
+        stages: Stages, x: View, _: View, *, result: Any, epilogue: Formula, **flags: Any
     ) -> View | None:
         how = _Sampling(method, "asymmetric", in_float32="arithmetic")
         if flags["align_corners"]:

@@ -9,6 +9,10 @@ from typing import Any, TypeAlias
 from sdops.compiler.views import View
 from sdops.core.dtypes import DType
 from sdops.core.sizes import larger
+from sdops.helpers.common.staged.formulas import Formula
+from sdops.helpers.common.staged.normalization import with_scale_and_offset
+from sdops.helpers.common.staged.stages import Stages, contiguous
+from sdops.helpers.common.staged.tracer import FLOATS
 from sdops.helpers.cpu.simd.control import Cell, loop, vectors, when
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import (
@@ -25,11 +29,10 @@ from sdops.helpers.cpu.simd.vector import (
     where,
 )
 from sdops.helpers.cpu.staged import primitives
-from sdops.helpers.cpu.staged.formulas import HEAD, Formula, Sink
 from sdops.helpers.cpu.staged.lowering import lowers
 from sdops.helpers.cpu.staged.normalization import normalize_columns
-from sdops.helpers.cpu.staged.pointwise import UNIT, add_with_epilogue, contiguous, with_bias
-from sdops.helpers.cpu.staged.primitives import FLOATS
+from sdops.helpers.cpu.staged.pointwise import UNIT, add_with_epilogue
+from sdops.helpers.cpu.staged.sinks import Sink
 from sdops.helpers.cpu.staged.stages import Stage
 from sdops.helpers.cpu.staged.underflow import scale_factor, scaled_exp, unscale
 
@@ -152,7 +155,7 @@ def _row_stage(x: View, rows: int, length: int, *action: Any) -> Callable[[Sink]
 
 
 def _lower_along_axes(
-    stages: list[Stage], x: View, axes: Sequence[int], epilogue: Formula, *action: Any
+    stages: Stages, x: View, axes: Sequence[int], epilogue: Formula, *action: Any
 ) -> View | None:
     """Applies a row action along `axes`. It first copies x if they are not innermost."""
     if x.dtype not in FLOATS or not axes:
@@ -168,14 +171,14 @@ def _lower_along_axes(
 
 
 def _lower_softmax(
-    action: str, stages: list[Stage], x: View, *, axis: int, epilogue: Formula, result: Any
+    action: str, stages: Stages, x: View, *, axis: int, epilogue: Formula, result: Any
 ) -> View | None:
     return _lower_along_axes(stages, x, [axis], epilogue, action)
 
 
 @lowers("layer_norm", takes_epilogue=True)
 def _layer_norm(
-    stages: list[Stage],
+    stages: Stages,
     x: View,
     scale: View | None,
     offset: View | None,
@@ -186,10 +189,7 @@ def _layer_norm(
     result: Any,
 ) -> View | None:
     """Lowers a layer norm. Its scale and offset become part of the epilogue."""
-    scaled = Formula.of(HEAD)
-    if scale is not None:
-        scaled.apply("multiply", 0, scale)
-    epilogue = with_bias(offset, epilogue).with_head(scaled)
+    epilogue = with_scale_and_offset(scale, offset, epilogue)
     by_columns = normalize_columns(stages, x, axes, float(epsilon), epilogue)
     return by_columns or _lower_along_axes(stages, x, axes, epilogue, "normalize", float(epsilon))
 

@@ -6,13 +6,14 @@ from typing import Any
 
 from sdops.compiler.views import View
 from sdops.core.sizes import same
+from sdops.helpers.common.staged.lowering import is_known
+from sdops.helpers.common.staged.stages import Stages, contiguous
 from sdops.helpers.cpu.simd.control import Cell, loop
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import LANES, Vector, full, where
 from sdops.helpers.cpu.staged import primitives
 from sdops.helpers.cpu.staged.lines import Lines
-from sdops.helpers.cpu.staged.lowering import is_known, lowers
-from sdops.helpers.cpu.staged.pointwise import contiguous
+from sdops.helpers.cpu.staged.lowering import lowers
 from sdops.helpers.cpu.staged.stages import Stage
 
 
@@ -43,7 +44,7 @@ def _scan(
 
 def _lower_scan(
     combine: str,
-    stages: list[Stage],
+    stages: Stages,
     x: View,
     axis: View | None,
     *,

@@ -17,24 +17,20 @@ import numpy as np
 from sdops.compiler.views import View
 from sdops.core.constant import Constant
 from sdops.core.sizes import larger, same
-from sdops.core.windows import Slide, Window
+from sdops.core.windows import Slide, Window, channels_last
+from sdops.helpers.common.staged.data_movement import padded
+from sdops.helpers.common.staged.formulas import Formula, with_bias
+from sdops.helpers.common.staged.stages import Stages, contiguous, copy
+from sdops.helpers.common.staged.tracer import FLOATS
 from sdops.helpers.cpu.simd.control import loop, vectors, when
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import I64, Vector, ceil_div, full, minimum, where
-from sdops.helpers.cpu.staged.data_movement import padded
-from sdops.helpers.cpu.staged.formulas import Formula, Row, Sink
 from sdops.helpers.cpu.staged.lowering import lowers
-from sdops.helpers.cpu.staged.pointwise import (
-    add_with_epilogue,
-    contiguous,
-    copy,
-    unravel,
-    with_bias,
-)
-from sdops.helpers.cpu.staged.primitives import FLOATS
+from sdops.helpers.cpu.staged.pointwise import add_with_epilogue, unravel
 from sdops.helpers.cpu.staged.products import MAX_DEPTH, MAX_RUNS, Left, prepare_product
+from sdops.helpers.cpu.staged.sinks import Row, Sink
 from sdops.helpers.cpu.staged.stages import Stage, Words
-from sdops.helpers.cpu.staged.windows import channels_last, sliding
+from sdops.helpers.cpu.staged.windows import sliding
 
 # The number of output pixels that one unit of work fills.
 _FILLED_PIXELS = 64
@@ -149,7 +145,7 @@ def _put_zeros(first: Vector, stop: Vector, sink: Sink, pixels: Vector, channels
             row.put(column, count, full(0, sink.out.memory.dtype))
 
 
-def _listed_pixels(stages: list[Stage], images: int, axes: Sequence[_Phases]) -> View:
+def _listed_pixels(stages: Stages, images: int, axes: Sequence[_Phases]) -> View:
     """Adds the stage that lists the phases' output pixels, and returns the list."""
     lines = images * math.prod(x.number for x in axes) * math.prod(x.rows for x in axes[:-1])
     pixels = View.new((lines * axes[-1].rows,), I64)
@@ -158,7 +154,7 @@ def _listed_pixels(stages: list[Stage], images: int, axes: Sequence[_Phases]) ->
 
 
 def _prepare_phases(
-    stages: list[Stage], x: View, weights: View, axes: Sequence[_Phases], origin: Sequence[int]
+    stages: Stages, x: View, weights: View, axes: Sequence[_Phases], origin: Sequence[int]
 ) -> _Maker:
     """Returns a function from a Sink to the stage that computes these phases.
 
@@ -211,7 +207,7 @@ def _is_finite(weights: View) -> bool:
 
 
 def _prepare_products(
-    stages: list[Stage], x: View, weights: View, groups: int, phases: Sequence[list[_Phases]]
+    stages: Stages, x: View, weights: View, groups: int, phases: Sequence[list[_Phases]]
 ) -> list[_Maker]:
     """Returns the makers of the products for all the phases, or none if it declines."""
     widths = [
@@ -237,7 +233,7 @@ def _prepare_products(
     return [_prepare_phases(stages, x, grouped, a, origin) for a in itertools.product(*phases)]
 
 
-def _prepare_window(stages: list[Stage], x: View, weights: View, axes: Sequence[_Phases]) -> _Maker:
+def _prepare_window(stages: Stages, x: View, weights: View, axes: Sequence[_Phases]) -> _Maker:
     """Returns the maker of the sliding window for one phase of a depthwise convolution."""
     slides = [
         Slide(size, axis.taps, 1, axis.input_step, -axis.lowest_input, 0, axis.rows)
@@ -261,7 +257,7 @@ def _prepare_window(stages: list[Stage], x: View, weights: View, axes: Sequence[
 
 
 def _prepare_windows(
-    stages: list[Stage], x: View, weights: View, phases: Sequence[list[_Phases]]
+    stages: Stages, x: View, weights: View, phases: Sequence[list[_Phases]]
 ) -> list[_Maker]:
     """Returns the makers of the windows for all the phases, or none if it declines."""
     if math.prod(sum(some.number for some in own) for own in phases) > _MAX_DEPTHWISE_PHASES:
@@ -273,7 +269,7 @@ def _prepare_windows(
 
 @lowers("conv_transpose", takes_epilogue=True)
 def _conv_transpose(
-    stages: list[Stage],
+    stages: Stages,
     x: View,
     weights: View,
     bias: View | None,

@@ -9,15 +9,17 @@ import numpy as np
 
 from sdops.compiler.views import View
 from sdops.core.sizes import is_symbolic, same
-from sdops.core.windows import Slide, Window, per_axis
+from sdops.core.windows import Slide, Window, channels_last, per_axis
+from sdops.helpers.common.staged.formulas import Formula
+from sdops.helpers.common.staged.stages import Stages, contiguous
+from sdops.helpers.common.staged.tracer import FLOATS
 from sdops.helpers.cpu.simd.control import Cell, branch, loop, when
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import LANES, Vector, ceil_div, fma, full, maximum, minimum
 from sdops.helpers.cpu.staged import primitives
-from sdops.helpers.cpu.staged.formulas import Formula, Sink
 from sdops.helpers.cpu.staged.lowering import lowers
-from sdops.helpers.cpu.staged.pointwise import add_with_epilogue, contiguous, unravel
-from sdops.helpers.cpu.staged.primitives import FLOATS
+from sdops.helpers.cpu.staged.pointwise import add_with_epilogue, unravel
+from sdops.helpers.cpu.staged.sinks import Sink
 from sdops.helpers.cpu.staged.stages import Stage
 
 _MAX_UNROLLED_WIDTH = 7
@@ -130,14 +132,9 @@ def sliding(x: View, slides: Sequence[Slide], action: View | str) -> Callable[[S
     return lambda sink: Stage(_slide, units, (sink, x, weights, down, across, channels), fixed)
 
 
-def channels_last(rank: int, channels_first: bool) -> list[int]:
-    """Returns the permutation of an image's axes that puts its channels last."""
-    return [0, *range(2, rank), 1] if channels_first else list(range(rank))
-
-
 def _pool(
     action: str,
-    stages: list[Stage],
+    stages: Stages,
     x: View,
     kernel: View,
     strides: View | None,

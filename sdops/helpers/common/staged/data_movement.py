@@ -9,11 +9,10 @@ from sdops.compiler.views import View
 from sdops.core.limits import require_array_limit, within_array_limit
 from sdops.core.sizes import hint_of, is_symbolic, larger, same
 from sdops.core.spec import Spec
-from sdops.helpers.cpu.staged.copies import Policy, copy_indexed, copy_part
-from sdops.helpers.cpu.staged.creation import along_axis, arange, scalar
-from sdops.helpers.cpu.staged.indexing import picked_along
-from sdops.helpers.cpu.staged.lowering import lowers
-from sdops.helpers.cpu.staged.stages import Stage
+from sdops.helpers.common.staged.creation import along_axis, scalar
+from sdops.helpers.common.staged.indexing import picked_along
+from sdops.helpers.common.staged.lowering import lowers
+from sdops.helpers.common.staged.stages import Policy, Stages
 
 # For each axis, the numbers of elements to add before and after it.
 _Widths = Sequence[Sequence[int]]
@@ -27,21 +26,21 @@ def _main_order(arrays: Sequence[View], axis: int) -> list[int]:
 
 
 @lowers("concat")
-def _concat(stages: list[Stage], *arrays: View, axis: View | None, result: Any) -> View | None:
+def _concat(stages: Stages, *arrays: View, axis: View | None, result: Any) -> View | None:
     """Adds a stage for each array, which copies it into its part of the output."""
     along, start = (0 if axis is None else axis.ints()[0]) % len(result.shape), 0
     out = View.new(result.shape, result.dtype, _main_order(arrays, along))
     for array in arrays:
-        copy_part(stages, array, out.part(along, start, array.shape[along]))
+        stages.copy_part(array, out.part(along, start, array.shape[along]))
         start += array.shape[along]
     return out
 
 
 @lowers("stack")
-def _stack(stages: list[Stage], *arrays: View, axis: int, result: Any) -> View:
+def _stack(stages: Stages, *arrays: View, axis: int, result: Any) -> View:
     out = View.new(result.shape, result.dtype)
     for index, array in enumerate(arrays):
-        copy_part(stages, array, out.at(axis % len(out.shape), index))
+        stages.copy_part(array, out.at(axis % len(out.shape), index))
     return out
 
 
@@ -56,16 +55,16 @@ def _split(x: View, factors: Sequence[Sequence[int]]) -> View:
 
 
 @lowers("tile")
-def _tile(stages: list[Stage], x: View, multiples: View, *, result: Any) -> View:
+def _tile(stages: Stages, x: View, multiples: View, *, result: Any) -> View:
     out = View.new(result.shape, x.dtype, x.order())
     target = _split(out, list(zip(multiples.ints(), x.shape, strict=True)))
-    copy_part(stages, _split(x, [(1, size) for size in x.shape]), target)
+    stages.copy_part(_split(x, [(1, size) for size in x.shape]), target)
     return out
 
 
 def _move_blocks(
     to_depth: bool,
-    stages: list[Stage],
+    stages: Stages,
     x: View,
     *,
     block_size: int,
@@ -83,7 +82,7 @@ def _move_blocks(
     inner = places + channel if order == "block_major" else channel + places
     space = space.transposed([0, *(axis - 1 for axis in places), *inner])
     depth = _split(depth, [*([size] for size in depth.shape[:-1]), space.shape[rank - 1 :]])
-    copy_part(stages, *((space, depth) if to_depth else (depth, space)))
+    stages.copy_part(*((space, depth) if to_depth else (depth, space)))
     return out
 
 
@@ -92,13 +91,13 @@ lowers("depth_to_space")(partial(_move_blocks, False))
 
 
 def _pad_into(
-    stages: list[Stage], out: View, x: View, widths: _Widths, mode: str, value: View | None
+    stages: Stages, out: View, x: View, widths: _Widths, mode: str, value: View | None
 ) -> View:
     """Adds stages that write x to the middle of `out`, and then its borders, axis by axis."""
     done = out
     for axis, size in enumerate(x.shape):
         done = done.part(axis, widths[axis][0], size)
-    copy_part(stages, x, done)
+    stages.copy_part(x, done)
     for axis in reversed(out.order()):
         (before, after), size = widths[axis], x.shape[axis]
         for start, length in ((-before, before), (size, after)):
@@ -106,17 +105,17 @@ def _pad_into(
                 continue
             border = done.part(axis, start, length)
             if mode == "constant":
-                copy_part(stages, value or scalar(0, x.dtype), border)
+                stages.copy_part(value or scalar(0, x.dtype), border)
             else:
-                positions = along_axis(arange(stages, length, start), axis, len(x.shape))
+                positions = along_axis(stages.arange(length, start), axis, len(x.shape))
                 source, indices = picked_along(done, axis, positions, border.shape)
-                copy_indexed(stages, source, border, indices, Policy(mode))
+                stages.gather(source, border, indices, Policy(mode))
         done = done.part(axis, -before, out.shape[axis])
     return out
 
 
 def padded(
-    stages: list[Stage], x: View, widths: _Widths, value: View | None, order: Sequence[int]
+    stages: Stages, x: View, widths: _Widths, value: View | None, order: Sequence[int]
 ) -> View:
     """Adds stages that pad x with `value`, or 0, and returns the result laid out in `order`."""
     shape = tuple(size + sum(each) for size, each in zip(x.shape, widths, strict=True))
@@ -127,7 +126,7 @@ def padded(
 
 @lowers("pad")
 def _pad(
-    stages: list[Stage],
+    stages: Stages,
     x: View,
     paddings: View,
     value: View | None = None,
@@ -148,7 +147,5 @@ def _pad(
 
 
 @lowers("mirror_pad")
-def _mirror_pad(
-    stages: list[Stage], x: View, paddings: View, *, symmetric: bool, result: Any
-) -> View:
+def _mirror_pad(stages: Stages, x: View, paddings: View, *, symmetric: bool, result: Any) -> View:
     return _pad(stages, x, paddings, mode="symmetric" if symmetric else "reflect", result=result)

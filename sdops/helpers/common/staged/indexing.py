@@ -1,15 +1,13 @@
-"""Lowerings of the ops that gather or scatter elements at indices."""
+"""Lowerings of the ops that gather elements at indices."""
 
 from typing import Any
 
 from sdops.compiler.views import View
-from sdops.helpers.cpu.simd.vector import I64
-from sdops.helpers.cpu.staged.copies import Index, Policy, copy_indexed
-from sdops.helpers.cpu.staged.creation import along_axis, arange
-from sdops.helpers.cpu.staged.formulas import Formula
-from sdops.helpers.cpu.staged.lowering import is_known, lowers
-from sdops.helpers.cpu.staged.pointwise import copy, evaluate
-from sdops.helpers.cpu.staged.stages import Stage
+from sdops.core.dtypes import INT64
+from sdops.helpers.common.staged.creation import along_axis
+from sdops.helpers.common.staged.formulas import Formula
+from sdops.helpers.common.staged.lowering import is_known, lowers
+from sdops.helpers.common.staged.stages import Index, Policy, Stages, evaluate
 
 
 def picked_along(x: View, axis: int, positions: View, shape: Any) -> tuple[View, list[Index]]:
@@ -18,7 +16,7 @@ def picked_along(x: View, axis: int, positions: View, shape: Any) -> tuple[View,
     return x.restrided(shape, strides), [Index(positions, x.shape[axis], x.strides[axis])]
 
 
-def _slices(x: View, indices: View, batch: int = 0) -> tuple[View, list[Index]]:
+def picked_slices(x: View, indices: View, batch: int = 0) -> tuple[View, list[Index]]:
     """Returns the view and indices that pick the slices of x at vectors of coordinates."""
     picks, stop = len(indices.shape) - 1, batch + int(indices.shape[-1])
     shape = (*indices.shape[:-1], *x.shape[stop:])
@@ -40,7 +38,7 @@ def _constant_offset(index: Index, indices: View, wraps: bool) -> int | None:
 
 @lowers("gather", takes_epilogue=True)
 def _gather(
-    stages: list[Stage],
+    stages: Stages,
     x: View,
     indices: View,
     axis: View | None,
@@ -70,66 +68,37 @@ def _gather(
         moved = each if each < along else each + picks - 1
         order += range(along, along + picks) if each == along else [moved]
     out, policy = View.new(shape, x.dtype, order), Policy.of(wrap_negative=wrap_negative)
-    return copy_indexed(stages, source, out, [index], policy, epilogue=epilogue)
+    return stages.gather(source, out, [index], policy, epilogue)
 
 
 @lowers("gather_nd")
 def _gather_nd(
-    stages: list[Stage], x: View, indices: View, *, batch_dims: int, result: Any, **policy: bool
+    stages: Stages, x: View, indices: View, *, batch_dims: int, result: Any, **policy: bool
 ) -> View:
-    source, picks = _slices(x, indices, batch_dims)
-    return copy_indexed(stages, source, View.new(result.shape, x.dtype), picks, Policy.of(**policy))
+    source, picks = picked_slices(x, indices, batch_dims)
+    return stages.gather(source, View.new(result.shape, x.dtype), picks, Policy.of(**policy))
 
 
 @lowers("gather_elements")
 def _gather_elements(
-    stages: list[Stage], x: View, indices: View, *, axis: int, result: Any, **policy: bool
+    stages: Stages, x: View, indices: View, *, axis: int, result: Any, **policy: bool
 ) -> View:
     source, picks = picked_along(x, axis % len(x.shape), indices, result.shape)
-    return copy_indexed(stages, source, View.new(result.shape, x.dtype), picks, Policy.of(**policy))
-
-
-@lowers("scatter_nd_update")
-def _scatter_nd_update(
-    stages: list[Stage], ref: View, indices: View, updates: View, *, result: Any, **policy: bool
-) -> View:
-    out = copy(stages, ref)
-    copy_indexed(stages, updates, *_slices(out, indices), Policy.of(**policy), scatters=True)
-    return out
-
-
-@lowers("scatter_elements")
-def _scatter_elements(
-    stages: list[Stage],
-    ref: View,
-    indices: View,
-    updates: View,
-    *,
-    axis: int,
-    combine: str,
-    result: Any,
-    **policy: bool,
-) -> View | None:
-    if combine != "update":
-        return None
-    out = copy(stages, ref)
-    target, picks = picked_along(out, axis % len(ref.shape), indices, indices.shape)
-    copy_indexed(stages, updates, target, picks, Policy.of(**policy), scatters=True)
-    return out
+    return stages.gather(source, View.new(result.shape, x.dtype), picks, Policy.of(**policy))
 
 
 @lowers("reverse_sequence")
 def _reverse_sequence(
-    stages: list[Stage], x: View, lengths: View, *, axis: int, batch_axis: int, result: Any
+    stages: Stages, x: View, lengths: View, *, axis: int, batch_axis: int, result: Any
 ) -> View:
     """Lowers to a gather, in which a length that is out of range gives such an index too."""
     rank, formula = len(x.shape), Formula()
-    steps = along_axis(arange(stages, x.shape[axis]), axis, rank)
+    steps = along_axis(stages.arange(x.shape[axis]), axis, rank)
     ends = along_axis(lengths, batch_axis, rank)
     end = formula.apply("to_int64", ends)
     mirrored = formula.apply("add", end, formula.apply("invert", steps))
     sources = formula.apply("where", formula.apply("less", steps, end), mirrored, steps)
     formula.apply("where", formula.apply("less", end, "0"), end, sources)
     shape = tuple(a * b for a, b in zip(steps.shape, ends.shape, strict=True))
-    source, picks = picked_along(x, axis % rank, evaluate(stages, formula, shape, I64), x.shape)
-    return copy_indexed(stages, source, View.new(x.shape, x.dtype, x.order()), picks, Policy())
+    source, picks = picked_along(x, axis % rank, evaluate(stages, formula, shape, INT64), x.shape)
+    return stages.gather(source, View.new(x.shape, x.dtype, x.order()), picks, Policy())

@@ -1,8 +1,8 @@
-"""Tracing an elementwise op's portable body into an expression of vector primitives.
+"""Tracing an elementwise op's portable body into an expression of primitives.
 
 The portable body is the op's NumPy implementation. It is called on stand-ins for scalars, which
 record each NumPy or SciPy function that is applied to them. If the body does something that has no
-primitive, the op is not fused. Any other exception is a bug, and is raised.
+primitive on the platform, the op is not fused. Any other exception is a bug, and is raised.
 
 The op's value check is traced too. Each condition that it tests with `all` becomes one that the
 kernel requires of every element.
@@ -10,7 +10,7 @@ kernel requires of every element.
 The expression is part of a kernel's name in the disk cache, so an edited body gets a new kernel.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple, NoReturn, TypeAlias
@@ -18,11 +18,8 @@ from typing import Any, NamedTuple, NoReturn, TypeAlias
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from sdops.core.dtypes import DType, is_integer, name_of, working_dtype
+from sdops.core.dtypes import BOOL, REALS, DType, is_integer, name_of, working_dtype
 from sdops.core.spec import Spec
-from sdops.helpers.cpu.simd.vector import BOOL
-from sdops.helpers.cpu.staged import primitives
-from sdops.helpers.cpu.staged.primitives import FLOATS, STORED_DTYPES
 from sdops.registry.dispatch import unpack
 from sdops.registry.op import Helper, Op
 from sdops.registry.traits import Trait
@@ -34,6 +31,32 @@ Expression: TypeAlias = int | str | tuple[Any, ...]
 # Stands where a primitive's name would. Of its two inputs it gives the first, and it reports a
 # fault if the second is false.
 REQUIRE = "require"
+# The dtypes that float arithmetic is done in.
+FLOATS = (np.dtype("float32"), np.dtype("float64"))
+# These give bools. Any other primitive but a conversion gives the dtype of its values.
+PREDICATES = frozenset(
+    {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal"}
+    | {"isnan", "isinf", "isfinite"}
+)
+# The expressions that the tracer replaces by one primitive, in whichever op they appear. The float
+# primitives know the range of their exponentials, and so save instructions and avoid slow
+# arithmetic on subnormals. A string is a variable, and the variables are the primitive's inputs.
+IDIOMS: dict[str, tuple[Any, ...]] = {
+    "logistic": ("divide", 1, ("add", 1, ("exp", ("negative", "x")))),
+    "softplus": ("add", ("maximum", "x", 0), ("log1p", ("exp", ("negative", ("absolute", "x"))))),
+    "elu": ("where", ("greater", "x", 0), "x", ("multiply", "alpha", ("expm1", "x"))),
+    "truncate_divide": ("floor_divide", ("subtract", "x", ("fmod", "x", "y")), "y"),
+}
+
+# Tells whether a platform has the primitive of a name, for values of a dtype.
+HasPrimitive: TypeAlias = Callable[[str, DType], bool]
+_BOOL = np.dtype(bool)
+
+
+def can_store(dtype: DType) -> bool:
+    """True if kernels can load and store this dtype."""
+    # It goes by name, since making a bfloat16 dtype imports a package.
+    return name_of(dtype) in BOOL + REALS
 
 
 class Trace(NamedTuple):
@@ -45,7 +68,7 @@ class Trace(NamedTuple):
 
 
 class _NotFusable(Exception):
-    """The body did something that is valid on arrays, but has no vector primitive."""
+    """The body did something that is valid on arrays, but has no primitive."""
 
 
 class _StandIn(NDArrayOperatorsMixin):
@@ -74,6 +97,7 @@ class _StandIn(NDArrayOperatorsMixin):
 class _Recording:
     """What the elements of one trace share."""
 
+    has_primitive: HasPrimitive
     # A None for each input, and then the scalars.
     operands: list[Any]
     # What the value check requires of every element.
@@ -94,7 +118,7 @@ class _Element(_StandIn):
 
     def astype(self, dtype: Any, copy: bool = True) -> "_Element":
         dtype = np.dtype(dtype)
-        if dtype not in STORED_DTYPES:
+        if not can_store(dtype):
             raise _NotFusable
         if dtype in (self.dtype, working_dtype(self.dtype)):
             return _Element(self.expression, dtype, self.recording)
@@ -102,7 +126,7 @@ class _Element(_StandIn):
 
     def all(self, *axes: Any, **options: Any) -> bool:
         """Records a condition of the value check, and lets the check go on as if it held."""
-        if axes or options or self.dtype != BOOL or not self.recording.is_checking:
+        if axes or options or self.dtype != _BOOL or not self.recording.is_checking:
             raise _NotFusable
         self.recording.conditions.append(self.expression)
         return True
@@ -134,9 +158,9 @@ def _apply(name: str, inputs: Sequence[Any]) -> _Element:
     if len({each.dtype for each in elements}) != 1:
         raise _NotFusable
     dtype, recording = elements[0].dtype, elements[0].recording
-    if not primitives.exists(name, working_dtype(dtype)):
+    if not recording.has_primitive(name, working_dtype(dtype)):
         raise _NotFusable
-    if name == "where" and not (isinstance(inputs[0], _Element) and inputs[0].dtype == BOOL):
+    if name == "where" and not (isinstance(inputs[0], _Element) and inputs[0].dtype == _BOOL):
         raise _NotFusable
 
     def expression_of(value: Any) -> Expression:
@@ -148,8 +172,8 @@ def _apply(name: str, inputs: Sequence[Any]) -> _Element:
         return _constant(value, dtype)
 
     expression = _with_idiom((name, *map(expression_of, inputs)))
-    if name in primitives.PREDICATES:
-        return _Element(expression, BOOL, recording)
+    if name in PREDICATES:
+        return _Element(expression, _BOOL, recording)
     if name == "where":
         return _Element(expression, dtype, recording)
     # NumPy computes a 16-bit float in float32, and then rounds it.
@@ -173,8 +197,8 @@ def parse_constant(text: str) -> int | float:
 
 
 def _with_idiom(expression: Expression) -> Expression:
-    """Returns the expression, as one primitive if it matches a pattern in `primitives.IDIOMS`."""
-    for name, pattern in primitives.IDIOMS.items():
+    """Returns the expression, as one primitive if it matches a pattern in `IDIOMS`."""
+    for name, pattern in IDIOMS.items():
         found: dict[str, Expression] = {}
         if _matches(pattern, expression, found):
             return name, *found.values()
@@ -193,31 +217,42 @@ def _matches(pattern: Any, expression: Expression, found: dict[str, Expression])
 
 
 def trace(
-    op: Op, dtypes: Sequence[DType], result: DType, arguments: Mapping[str, Any]
+    op: Op,
+    dtypes: Sequence[DType],
+    result: DType,
+    arguments: Mapping[str, Any],
+    has_primitive: HasPrimitive,
 ) -> Trace | None:
     """Returns what a call with these input and result dtypes computes, or None if not fusable."""
     if Trait.ELEMENTWISE not in op.traits or not op.is_shipped:
         return None
-    return _cached_trace(op, tuple(dtypes), result, tuple(arguments.items()), repr(arguments))
+    return _cached_trace(
+        op, tuple(dtypes), result, tuple(arguments.items()), repr(arguments), has_primitive
+    )
 
 
 @lru_cache(maxsize=1024)
 @np.errstate(all="ignore")
 def _cached_trace(
-    op: Op, dtypes: tuple[DType, ...], result: DType, arguments: Any, text: str
+    op: Op,
+    dtypes: tuple[DType, ...],
+    result: DType,
+    arguments: Any,
+    text: str,
+    has_primitive: HasPrimitive,
 ) -> Trace | None:
     """Traces a call as `trace` describes, and caches the result.
 
     `text` is the arguments' repr, which tells 0.0 from -0.0 in the cache's key.
     """
-    if op.portable is None or not all(each in STORED_DTYPES for each in (*dtypes, result)):
+    if op.portable is None or not all(map(can_store, (*dtypes, result))):
         return None
     if op.batching is not None and dict(arguments).get(op.batching.unless):
         return None
-    recording = _Recording([None] * len(dtypes))
+    recording = _Recording(has_primitive, [None] * len(dtypes))
     # A bool is stored as a byte.
     inputs = [
-        _Element(("to_bool", position) if dtype == BOOL else position, dtype, recording)
+        _Element(("to_bool", position) if dtype == _BOOL else position, dtype, recording)
         for position, dtype in enumerate(dtypes)
     ]
 

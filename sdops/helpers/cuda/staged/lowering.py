@@ -1,0 +1,6 @@
+"""The CUDA platform's table of lowerings."""
+
+from sdops.helpers.common.staged.lowering import SHARED, Lowerings
+
+LOWERINGS = Lowerings(SHARED)
+lowers = LOWERINGS.lowers
