@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 # A test that uses one of these fixtures, directly or not, is marked `peer`.
-PEER_FIXTURES = {"tf", "torch"}
+PEER_FIXTURES = {"tf", "torch", "nvrtc"}
 resolved = cache(Path.resolve)
 
 
@@ -29,6 +29,14 @@ def is_chosen(item, tier, named_files):
     return tier == "both" or is_second == (tier == "second")
 
 
+def runs_on_a_gpu(item):
+    if "cupy" not in item.fixturenames or not {"emulator", "nvrtc"}.isdisjoint(item.fixturenames):
+        return False
+    from tests.cuda.emulator.installing import why_no_gpu
+
+    return not why_no_gpu()
+
+
 @pytest.hookimpl(tryfirst=True)  # So that -m sees the markers that are added here.
 def pytest_collection_modifyitems(config, items):
     tier = config.option.tier or ("both" if config.option.markexpr else None)
@@ -40,6 +48,8 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker("peer")
         if any(mark.name in ("peer", "gpu") for mark in item.iter_markers()):
             item.add_marker("slow")
+        if runs_on_a_gpu(item):  # It stays in its tier.
+            item.add_marker("gpu")
         (chosen if is_chosen(item, tier, named_files) else others).append(item)
     items[:] = chosen
     config.hook.pytest_deselected(items=others)

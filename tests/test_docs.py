@@ -7,17 +7,16 @@ from pathlib import Path
 
 import pytest
 
-from tests.disk_cache import EMULATOR_BUILDS
+from tests.cuda.emulator.installing import why_no_emulator, why_no_gpu
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^( *)```python\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
-# On the first line, which is a page's title.
-PRELUDES = {
-    "cuda.md": f"import os, sys; sys.path.append({str(ROOT)!r}); "
-    "from tests.cuda.emulator.library import stand_in; "
-    "sys.modules['cupy'], os.environ['CUPY_CACHE_DIR'] = stand_in(), " + repr(str(EMULATOR_BUILDS))
-}
+# This goes on the first line, which is a page's title.
+ON_THE_EMULATOR = (
+    f"import sys; sys.path.append({str(ROOT)!r}); "
+    "import tests.cuda.emulator; tests.cuda.emulator.install()"
+)
 
 
 def program(page):
@@ -43,7 +42,10 @@ def test_blocks_are_found_and_keep_their_lines(tmp_path):
     ],
 )
 def test_the_samples_run(page, tmp_path):
+    is_emulated = page.name == "cuda.md" and why_no_gpu()
+    if is_emulated and (reason := why_no_emulator()):
+        pytest.skip(reason)
     script = tmp_path / f"{page.name}.py"
-    script.write_text(PRELUDES.get(page.name, "") + program(page), encoding="utf-8")
+    script.write_text((ON_THE_EMULATOR if is_emulated else "") + program(page), encoding="utf-8")
     done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

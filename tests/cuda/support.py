@@ -6,15 +6,6 @@ from sdops.registry.dispatch import unpack
 from tests.ops.case import Call
 
 
-def why_no_gpu():
-    """Returns the reason that no test can run on a GPU, or None if they can."""
-    try:
-        gpu.load_cupy()
-    except sdops.SdopsError as error:
-        return str(error)
-    return None
-
-
 def moved(value, move):
     """A list value is moved entry by entry."""
     return [moved(each, move) for each in value] if isinstance(value, list) else move(value)

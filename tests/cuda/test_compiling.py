@@ -5,7 +5,6 @@ import itertools
 import pkgutil
 from concurrent.futures import ThreadPoolExecutor
 
-import cupy
 import pytest
 
 import sdops.helpers.cuda
@@ -42,15 +41,23 @@ def test_no_source_depends_on_the_architecture():
     assert [x.name for x in compiler.SOURCES.iterdir() if "__CUDA_ARCH" in x.read_text()] == []
 
 
-@pytest.mark.peer
-@pytest.mark.parametrize("name", PROGRAMS)
-def test_it_compiles(name, monkeypatch):
-    # CuPy memoises this for each device, and so would ask the driver for one.
-    memoised = cupy.cuda.compiler._get_arch_for_options_for_nvrtc
-    monkeypatch.setattr(cupy.cuda.compiler, memoised.__name__, memoised.__wrapped__)
+def assert_text_compiles(nvrtc, source, folder, architecture=ARCHITECTURES[0]):
+    """Compiles a source that is not in a file, with the launcher's options."""
+    (file := folder / "generated.cu").write_text(source)
+    assert compiler.compile_source(nvrtc, str(file), {}, architecture).startswith(b"\x7fELF")
 
+
+def test_nvrtc_judges_a_source_text(nvrtc, tmp_path):
+    source = '#include "threads.cuh"\nKERNEL fill(%s* out) { out[thread_number()] = 1; }'
+    assert_text_compiles(nvrtc, source % "float", tmp_path)
+    with pytest.raises(nvrtc.cuda.compiler.CompileException, match='"real" is undefined'):
+        assert_text_compiles(nvrtc, source % "real", tmp_path)
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_it_compiles(nvrtc, name):
     def build(job):
-        return compiler.compile_source(cupy, PROGRAMS[name].file, *job)
+        return compiler.compile_source(nvrtc, PROGRAMS[name].file, *job)
 
     with ThreadPoolExecutor(sdops.get_num_threads()) as threads:
         every, (oldest, *newer) = variants(PROGRAMS[name]), ARCHITECTURES

@@ -2,7 +2,6 @@
 
 import shutil
 
-import numpy as np
 import pytest
 
 import sdops
@@ -85,22 +84,3 @@ def test_a_planted_fault_fails_a_test(emulator, monkeypatch, tmp_path, fault, in
     with pytest.raises((AssertionError, sdops.SdopsError), match=words):
         test()
     internal_errors.clear()
-
-
-@pytest.mark.parametrize(
-    "misuse",
-    [
-        lambda xp, x: np.asarray(x),
-        lambda xp, x: x + np.ones(3),
-        lambda xp, x: xp.concatenate([x, np.ones(3)]),
-        lambda xp, x: xp.sum(x, where=x > 0),
-        lambda xp, x: x.max(initial=0),
-        lambda xp, x: xp.add(x, x, where=x > 0),
-        lambda xp, x: xp.add.at(x, [0, 0], 1),
-        lambda xp, x: xp.busday_count,
-        lambda xp, x: x.flags.writeable,
-    ],
-)
-def test_the_stand_in_refuses_what_cupy_would_or_could_not_repeat(emulator, misuse):
-    with pytest.raises((TypeError, AttributeError)):
-        misuse(emulator, emulator.ones(3))

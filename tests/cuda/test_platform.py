@@ -10,8 +10,7 @@ import sdops
 from examples import message_passing
 from sdops.core import gpu
 from sdops.helpers.cuda import compiler
-from tests.cuda.emulator import arrays, kernels
-from tests.cuda.support import why_no_gpu
+from tests.cuda.emulator.installing import is_cupy_installed, why_no_gpu
 from tests.ops.test_cases import assert_same
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
@@ -19,7 +18,7 @@ X = np.arange(6, dtype=np.float32).reshape(2, 3)
 
 @pytest.mark.gpu
 def test_there_is_a_gpu():
-    """Without one, this skip stands for the GPU's half of every test that uses `cupy`."""
+    """Without one, this skip says that the tests that use `cupy` ran on the emulator."""
     if reason := why_no_gpu():
         pytest.skip(reason)
     assert gpu.load_cupy().cuda.runtime.getDeviceCount() > 0
@@ -92,11 +91,12 @@ def test_kernels_run_on_the_current_stream(cupy):
     assert_same([got], [want])
 
 
-def test_an_array_on_another_gpu_is_refused(emulator, monkeypatch):
-    first = emulator.asarray(X)
-    monkeypatch.setattr(arrays.current, "device", 1)
-    with pytest.raises(ValueError, match="on GPU 0, but the current device is GPU 1"):
-        sdops.execute("negative", first)
+def test_an_array_on_another_gpu_is_refused(cupy, emulator):
+    first = cupy.asarray(X)
+    with cupy.cuda.Device(1):
+        with pytest.raises(ValueError, match="on GPU 0, but the current device is GPU 1"):
+            sdops.execute("negative", first)
+        assert sdops.execute("random_normal", [3], device="cuda").device.id == 1
 
 
 @pytest.mark.parametrize(
@@ -107,6 +107,8 @@ def test_an_array_on_another_gpu_is_refused(emulator, monkeypatch):
     ],
 )
 def test_asking_for_cuda_without_it_says_what_is_missing(prelude, words):
+    if "CuPy" not in words and not is_cupy_installed():
+        pytest.skip('this needs CuPy: pip install -e ".[emulator]"')
     code = (
         f"import os, sys, pytest, sdops; assert 'cupy' not in sys.modules; {prelude}\n"
         f"with pytest.raises(sdops.SdopsError, match={words!r}):\n"
@@ -115,13 +117,13 @@ def test_asking_for_cuda_without_it_says_what_is_missing(prelude, words):
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-def test_compiled_kernels_are_kept_on_disk(emulator, monkeypatch, tmp_path):
+def test_compiled_kernels_are_kept_on_disk(cupy, monkeypatch, tmp_path):
     compiled = []
     monkeypatch.setattr(compiler, "compile_source", lambda *given: compiled.append(0) or b"code")
 
     def compilations(dtype):
         compiled.clear()
-        assert compiler.machine_code(emulator, "direct.cu", {"VALUE": dtype}) == b"code"
+        assert compiler.machine_code(cupy, "direct.cu", {"VALUE": dtype}) == b"code"
         return len(compiled)
 
     monkeypatch.setenv("CUPY_CACHE_DIR", str(tmp_path))
@@ -164,15 +166,14 @@ def test_a_fetched_constant_or_feed_is_a_copy(cupy):
             array[...] = 9
 
 
-def test_a_warm_graph_moves_nothing_between_host_and_device(emulator):
-    graph, feeds = layer(), {"x": emulator.zeros((3, 4, 50), np.float32)}
-    arrays.traffic.clear()
-    graph.run(feeds, "y")
-    assert arrays.traffic == {"uploads": 2}
-    arrays.traffic.clear()
-    kernels.launched.clear()
-    graph.run(feeds, "y")
-    assert (arrays.traffic, kernels.launched) == ({}, ["drop_elements"])
+def test_a_warm_graph_moves_nothing_between_host_and_device(cupy, emulator):
+    graph, feeds = layer(), {"x": cupy.zeros((3, 4, 50), np.float32)}
+    with emulator.counting() as cold:
+        graph.run(feeds, "y")
+    with emulator.counting() as warm:
+        graph.run(feeds, "y")
+    assert (cold.uploads, warm.uploads, warm.waits) == (1, 0, 0)
+    assert warm.launches.count("drop_elements") == 1
 
 
 def test_a_broadcast_array_is_uploaded_as_what_it_holds(cupy):

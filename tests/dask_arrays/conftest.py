@@ -1,7 +1,7 @@
 import dask
 import pytest
 
-from tests.cuda.conftest import emulator, stand_in  # noqa: F401
+from tests.cuda.conftest import cupy  # noqa: F401
 
 
 @pytest.fixture(autouse=True)

@@ -1,4 +1,4 @@
-"""Chunks on the stand-in GPU stay there, and give the cpu's results."""
+"""Chunks on the GPU stay there, and give the cpu's results."""
 
 import dask.array as da
 import numpy as np
@@ -41,19 +41,19 @@ def gathered(cupy, lazy):
         ("unsorted_segment_min", Call(X, IDS[::-1] * 9 - 1, 30)),
     ],
 )
-def test_ops(op, call, emulator):
-    split = call.map(lambda array: on_device(emulator, array))
-    got = gathered(emulator, sdops.dask.execute(op, *split.inputs, **split.arguments))
+def test_ops(op, call, cupy):
+    split = call.map(lambda array: on_device(cupy, array))
+    got = gathered(cupy, sdops.dask.execute(op, *split.inputs, **split.arguments))
     want = sdops.execute(op, *call.inputs, **call.arguments)
     is_rounded = op in ("segment_logsumexp", "segment_softmax")
     np.testing.assert_allclose(got, want, rtol=2e-6 * is_rounded, strict=True)
 
 
-def test_a_sampler_is_sent_there_by_name(emulator):
+def test_a_sampler_is_sent_there_by_name(cupy):
     lazy = sdops.dask.execute("random_normal", [5, 7], seed=1, chunks=3, device="cuda")
-    assert np.array_equal(gathered(emulator, lazy), sdops.execute("random_normal", [5, 7], seed=1))
+    assert np.array_equal(gathered(cupy, lazy), sdops.execute("random_normal", [5, 7], seed=1))
 
 
-def test_a_graph(emulator):
-    lazy = sdops.dask.run(dense(), {"x": on_device(emulator, X[:, 0]), "w": W})["y"]
-    assert np.array_equal(gathered(emulator, lazy), np.maximum(X[:, 0] @ W, 0))
+def test_a_graph(cupy):
+    lazy = sdops.dask.run(dense(), {"x": on_device(cupy, X[:, 0]), "w": W})["y"]
+    assert np.array_equal(gathered(cupy, lazy), np.maximum(X[:, 0] @ W, 0))

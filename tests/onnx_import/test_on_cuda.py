@@ -3,7 +3,7 @@
 import pytest
 
 from sdops.importers import onnx as backend
-from tests.cuda.conftest import cupy, emulator, stand_in  # noqa: F401
+from tests.cuda.conftest import cupy  # noqa: F401
 from tests.onnx_import.samples import SAMPLES
 from tests.onnx_import.support import assert_close, model_of
 

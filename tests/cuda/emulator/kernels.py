@@ -1,21 +1,16 @@
-"""Building .cu sources with g++ and launching them, behind CuPy's compiler and module calls."""
+"""Compiling, loading and launching kernels, behind CuPy's compiler and module calls."""
 
 import ctypes
-import hashlib
-import platform
+import itertools
 import re
-import subprocess
-import tempfile
-import threading
+from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 
-from tests.cuda.emulator.arrays import DeviceArray, check_margins
+from tests.cuda.emulator import building
+from tests.cuda.emulator.capsules import address_in, signature_of
 
-HERE = Path(__file__).parent
-FLAGS = ["-std=c++20", "-O1", "-shared", "-fPIC", "-ffp-contract=off", "-fno-strict-aliasing"]
 # The C++ name of each dtype, as g++ spells it.
 SPELLINGS = {
     "bool": "bool", "int8": "signed char", "int16": "short int", "int32": "int",
@@ -24,90 +19,138 @@ SPELLINGS = {
     "bfloat16": "bfloat16", "float32": "float", "float64": "double",
 }  # fmt: skip
 
-folder = tempfile.TemporaryDirectory()
-one_grid_at_a_time = threading.Lock()
-# The name of every kernel that has been launched.
-launched = []
+# Odd launches take their blocks and threads in reverse.
+launch_numbers = itertools.count()
+
+
+class Parameter(ctypes.Structure):
+    _fields_ = (("size", ctypes.c_long), ("spelling", ctypes.c_char_p))
+
+
+class Description(ctypes.Structure):
+    """This is `Kernel` in interface.h."""
+
+    _fields_ = (
+        ("run", ctypes.c_void_p),
+        ("count", ctypes.c_long),
+        ("parameters", ctypes.POINTER(Parameter)),
+    )
+
+
+class Launch(ctypes.Structure):
+    """This is `Launch` in scheduler.cpp."""
+
+    _fields_ = (
+        *((name, ctypes.c_void_p) for name in ("kernel", "arguments")),
+        *((name, ctypes.c_uint * 3) for name in ("grid", "block")),
+        *((name, ctypes.c_bool) for name in ("reversed", "can_wait", "is_strict")),
+    )
+
+
+class HostProgram:
+    """Takes the place of CuPy's NVRTC program. Its machine code is the name of a built library."""
+
+    def __init__(self, source, name="", headers=(), includes=(), name_expressions=None, method=""):
+        self._source, self._name, self._templates = source, name, name_expressions or ()
+
+    def compile(self, options=(), log_stream=None):
+        from cupy.cuda.compiler import CompileException
+
+        if not self._source:  # CuPy looks for the compiler's version in the code of an empty file.
+            return b"", None
+        try:
+            name, templates = building.build(self._source, options, self._templates)
+        except building.BuildError as error:
+            raise CompileException(str(error), self._source, self._name, options, "g++") from None
+        return name.encode(), templates or None
 
 
 @cache
-def toolchain():
-    """Returns a digest of what a build depends on besides its source, for the disk cache's key."""
-    version = subprocess.check_output(["g++", "--version"])
-    files = Path(__file__).read_bytes() + (HERE / "device.h").read_bytes()
-    return hashlib.sha256(version + platform.machine().encode() + files).hexdigest()
+def lend_from_scipy(name):
+    """Points a variable in functions.h at SciPy's function of one double."""
+    from scipy.special import cython_special
+
+    (capsule,) = (
+        capsule
+        for key, capsule in cython_special.__pyx_capi__.items()
+        if re.fullmatch(rf"(__pyx_fuse_\d)?{name}", key)
+        and signature_of(capsule).startswith(b"double (double,")
+    )
+    ctypes.c_void_p.in_dll(building.library(), f"scipy_{name}").value = address_in(capsule)
 
 
-def build(source, *options):
-    """The bytes of a shared library."""
-    with tempfile.NamedTemporaryFile(dir=folder.name) as library:
-        command = ["g++", *FLAGS, *options, "-x", "c++", "-", "-c", "-o", f"{library.name}.o"]
-        done = subprocess.run(command, input=source, text=True, capture_output=True)
-        assert done.returncode == 0, done.stderr
-        # Linked apart, to leave out the sanitizer's own library.
-        subprocess.run(["g++", "-shared", f"{library.name}.o", "-o", library.name], check=True)
-        return Path(library.name).read_bytes()
+class Library:
+    """A loaded build."""
+
+    def __init__(self, name):
+        path = building.folder() / name
+        # The names that it takes from the emulator's library show what it needs.
+        content = path.read_bytes()
+        for function in set(re.findall(rb"\0scipy_([a-z0-9]+)(?=\0)", content)):
+            lend_from_scipy(function.decode())
+        self.can_wait, self.is_strict = b"emulator_meet_" in content, name.startswith("sdops")
+        self.symbols = ctypes.CDLL(str(path))
+
+
+@dataclass(frozen=True)
+class Kernel:
+    library: Library
+    name: str
+
+    def __post_init__(self):
+        described = Description.in_dll(self.library.symbols, f"kernel_{self.name}")
+        object.__setattr__(self, "description", described)
+
+    def parameters(self):
+        """Returns the C++ type and the size of each parameter."""
+        every = self.description.parameters[: self.description.count]
+        return [(re.search("T = (.*)]", x.spelling.decode())[1], x.size) for x in every]
+
+    def launch(self, grid, block, arguments):
+        launch = Launch(ctypes.addressof(self.description), arguments, grid, block)
+        launch.reversed = next(launch_numbers) % 2
+        launch.can_wait, launch.is_strict = self.library.can_wait, self.library.is_strict
+        if fault := launcher()(ctypes.byref(launch)):
+            raise RuntimeError(f"in {self.name}: {fault.decode()}")
 
 
 @cache
-def load(code, mode=ctypes.RTLD_LOCAL):
-    path = Path(folder.name, hashlib.sha256(code).hexdigest())
-    path.write_bytes(code)
-    return ctypes.CDLL(str(path), mode)
+def launcher():
+    function = building.library().emulator_launch
+    function.restype = ctypes.c_char_p
+    return function
 
 
-@cache
-def scheduler():
-    library = load(build((HERE / "scheduler.cpp").read_text(), f"-I{HERE}"), ctypes.RTLD_GLOBAL)
-    library.run_grid.restype = ctypes.c_char_p
-    return library
-
-
-def compile_using_nvrtc(source, options, arch, filename):
-    exports = "".join(f"EXPORT({name})\n" for name in re.findall(r"^KERNEL (\w+)", source, re.M))
-    kept = [option for option in options if option.startswith(("-D", "-I"))]
-    checks = ["-fsanitize=alignment,bounds", "-fno-gnu-unique", "-include", str(HERE / "device.h")]
-    return build(f'#line 1 "{filename}"\n{source}\n{exports}', *kept, *checks), None
-
-
-class Module:
-    def load(self, code):
-        scheduler()
-        self._library = load(code)
-
-    def get_function(self, name):
-        spell = getattr(self._library, f"{name}_parameters")
-        spell.restype = ctypes.c_char_p
-        parameters = re.search(r"Parameters = \{(.*)\}", spell().decode())[1].split(", ")
-        thread = getattr(self._library, f"{name}_thread")
-
-        def launch(grid, block, args):
-            (blocks,), (size,) = grid, block
-            assert 0 < blocks < 2**31 and 0 < size <= 1024 and size % 32 == 0, (grid, block)
-            held = [as_parameter(*pair, name) for pair in zip(args, parameters, strict=True)]
-            pointers = (ctypes.c_void_p * len(held))(*[each.ctypes.data for each in held])
-            with one_grid_at_a_time:
-                launched.append(name)
-                fault = scheduler().run_grid(thread, pointers, blocks, size)
-            if fault:
-                raise RuntimeError(f"in {name}: {fault.decode()}")
-            for each in args:
-                if isinstance(each, DeviceArray):
-                    check_margins(each, name)
-
-        return launch
-
-
-def as_parameter(argument, parameter, kernel):
+def check_argument(argument, parameter, size, kernel):
     """CuPy passes an argument's bytes unchecked, so here its type must be exactly right."""
+    from cupy import ndarray
+
     complaint = f"{kernel} takes {parameter}, but was given {type(argument)}"
-    if not parameter.endswith("*"):
+    if parameter.endswith("*"):
+        if argument is not None:
+            assert isinstance(argument, ndarray) and argument.flags.c_contiguous, complaint
+            pointee = parameter.removeprefix("const ").removesuffix("*")
+            spelling = SPELLINGS.get(argument.dtype.name)
+            assert pointee in ("void", spelling), f"{complaint} of {argument.dtype}"
+    elif parameter in SPELLINGS.values():
         assert isinstance(argument, np.generic), complaint
-        assert SPELLINGS[argument.dtype.name] == parameter, complaint
-        return np.array(argument)
-    if argument is None:
-        return np.array(0, np.uintp)
-    assert isinstance(argument, DeviceArray) and argument.flags.c_contiguous, complaint
-    pointee = parameter.removeprefix("const ").removesuffix("*")
-    assert pointee in ("void", SPELLINGS[argument.dtype.name]), f"{complaint} of {argument.dtype}"
-    return np.array(argument.data.ptr, np.uintp)
+        assert SPELLINGS.get(argument.dtype.name) == parameter, complaint
+    else:  # A struct, which CuPy takes by value from a NumPy array of one element.
+        assert isinstance(argument, np.ndarray) and argument.size == 1, complaint
+        assert argument.nbytes == size, f"{complaint} of {argument.nbytes} bytes, not {size}"
+
+
+class CheckedFunction:
+    """Wraps a function of a `cupy.cuda.Module`, to check the arguments of each launch."""
+
+    def __init__(self, function, kernel):
+        self._function, self._name, self._parameters = function, kernel.name, kernel.parameters()
+
+    def __getattr__(self, name):
+        return getattr(self._function, name)
+
+    def __call__(self, grid, block, args, *more, **options):
+        assert len(args) == len(self._parameters), f"{self._name} was given {len(args)} arguments"
+        for argument, (parameter, size) in zip(args, self._parameters, strict=True):
+            check_argument(argument, parameter, size, self._name)
+        self._function(grid, block, args, *more, **options)

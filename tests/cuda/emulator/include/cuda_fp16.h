@@ -1,0 +1,21 @@
+// The part of CUDA's header of this name that CuPy's float16 is built on.
+#pragma once
+
+struct __half_raw {
+  unsigned short x;
+};
+
+class __half {
+  _Float16 value;
+
+ public:
+  __half() = default;
+  __half(double wide) : value(wide) {}
+  __half(__half_raw raw) : value(__builtin_bit_cast(_Float16, raw)) {}
+  operator __half_raw() const { return __builtin_bit_cast(__half_raw, value); }
+  operator float() const { return value; }
+};
+typedef __half half;
+
+EMULATOR_BIT_CAST(__half_as_ushort, unsigned short, __half)
+EMULATOR_BIT_CAST(__ushort_as_half, __half, unsigned short)
