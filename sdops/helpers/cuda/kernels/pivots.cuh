@@ -1,6 +1,20 @@
-// The determinant accumulator that small_matrices.cu and large_matrices.cu share.
+// The statuses, scaling and determinant that small_matrices.cu and large_matrices.cu share.
 #pragma once
 #include "elementary.cuh"
+
+// As in helpers/common/pivoting.py.
+enum Status : int8 { FINE, ZERO_PIVOT, ILL_CONDITIONED };
+
+// Returns |x|, or inf for NaN, so that a running maximum cannot lose a NaN.
+template <class Real>
+DEVICE Real magnitude(Real x) { return lesser(fabs(x), infinity<Real>()); }
+
+// Returns the power of two that brings a row's or column's largest magnitude near 1, exactly.
+template <class Real>
+DEVICE Real scale_for(Real largest) {
+  constexpr int bias = Layout<Real>::BIAS;
+  return add_exponent(Real(1), greater(bias - exponent_field(largest), 1 - bias));
+}
 
 // A product of pivots, with its exponent kept apart so that no partial product overflows.
 struct Determinant {

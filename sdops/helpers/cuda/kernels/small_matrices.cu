@@ -16,18 +16,6 @@ constexpr int PER_WARP = WARP / GROUP;
 // An odd stride puts a column's elements in different banks.
 constexpr int STRIDE = N | 1;
 
-// As in helpers/common/pivoting.py.
-enum Status : int8 { FINE, ZERO_PIVOT, ILL_CONDITIONED };
-
-// Returns |x|, or inf for NaN, so that a running maximum cannot lose a NaN.
-DEVICE Real magnitude(Real x) { return lesser(fabs(x), infinity<Real>()); }
-
-// Returns the power of two that brings a row's or column's largest magnitude near 1, exactly.
-DEVICE Real scale_for(Real largest) {
-  constexpr int bias = Layout<Real>::BIAS;
-  return add_exponent(Real(1), greater(bias - exponent_field(largest), 1 - bias));
-}
-
 // A pivot, the lane of its group that holds it, and whether its row changed position.
 struct Pivot {
   Real value;
