@@ -19,7 +19,7 @@ EOF
   # TensorFlow, onnx and grpcio-tools all need a newer protobuf.
   pytest tests/{core,registry,ops,graph,compiler,executor,cli,random} -m "not peer" "${@:3}"
 else
-  pip install --quiet -e ".[test-full]"
+  pip install --quiet -e ".[test-full,emulator]"
   pytest --tier both "${@:3}"
 fi
 
