@@ -5,9 +5,9 @@ import os
 import platform
 
 import sdops
-from sdops.core.gpu import load_cupy
+from sdops.core.gpu_diagnosis import diagnose
 
-SUMMARY = "Show versions, the processor and the GPU."
+SUMMARY = "Show versions, the processor, and the GPU or what it lacks."
 
 _LIBRARIES = ("numpy", "llvmlite", "scipy", "ml_dtypes", "protobuf", "rich")
 
@@ -16,22 +16,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     """Adds nothing, since this command has no options."""
 
 
-def _describe_gpu() -> str:
-    """Returns the current GPU's name and CuPy's version, or the reason why there is no GPU."""
-    try:
-        cupy = load_cupy()
-    except sdops.SdopsError as error:
-        return f"none ({error})"
-    runtime = cupy.cuda.runtime
-    name = runtime.getDeviceProperties(runtime.getDevice())["name"].decode()
-    return f"{name}, through CuPy {cupy.__version__}"
-
-
 def main(options: argparse.Namespace) -> None:
     from importlib.metadata import version
 
     from llvmlite.binding import get_host_cpu_name
 
+    gpu, problems = diagnose()
     facts = {
         "sdops": sdops.__version__,
         "Python": platform.python_version(),
@@ -41,7 +31,7 @@ def main(options: argparse.Namespace) -> None:
         "Cores": os.cpu_count(),
         "Threads": sdops.get_num_threads(),
         "Ops": len(sdops.list_ops()),
-        "GPU": _describe_gpu(),
+        "GPU": gpu or "none",
     }
-    for name, value in facts.items():
+    for name, value in [*facts.items(), *(("Problem", problem) for problem in problems)]:
         print(f"{name + ':':<11}{value}")

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from types import TracebackType
 from typing import NoReturn, Self
 
+from sdops.core.gpu_diagnosis import explain_gpu_error, is_out_of_gpu_memory
+
 # The prefixes of NumPy's messages for an array that is too large or has too many axes. Like a
 # MemoryError, these errors can come from any temporary array, and the input's shape is the cause.
 _NUMPY_LIMIT_MESSAGES = (
@@ -106,6 +108,16 @@ def unknown_name(kind: str, name: object, known: Iterable[str]) -> UnknownNameEr
     return UnknownNameError(f"unknown {kind} {name!r}{suggestion(name, known)}")
 
 
+def _as_gpu_error(error: Exception) -> SdopsError | None:
+    """Converts an exception from CuPy that the machine or the installation caused, if it is one."""
+    if is_out_of_gpu_memory(error):
+        return OutOfMemoryError(
+            f"the GPU is out of memory ({error}); free some of it, or use smaller arrays"
+        )
+    problem = explain_gpu_error(error)
+    return UnsupportedError(problem) if problem else None
+
+
 def as_sdops_error(error: Exception) -> SdopsError:
     """Converts an exception from sdops's own code to an SdopsError.
 
@@ -116,6 +128,8 @@ def as_sdops_error(error: Exception) -> SdopsError:
         return as_user_error(error)
     if str(error).startswith(_NUMPY_LIMIT_MESSAGES):
         return as_user_error(error).within("an array would be too large, or have too many axes")
+    if gpu_error := _as_gpu_error(error):
+        return gpu_error
     internal = InternalError(f"a bug in sdops raised {type(error).__name__}: {error}")
     internal.__cause__ = error
     return internal.with_traceback(error.__traceback__)
@@ -129,6 +143,8 @@ def as_user_error(error: Exception) -> SdopsError:
         return OutOfMemoryError(str(error) or "out of memory")
     if isinstance(error, RecursionError):
         return GraphError("it is nested more deeply than Python's recursion limit allows")
+    if gpu_error := _as_gpu_error(error):
+        return gpu_error
     if isinstance(error, TypeError):
         return InvalidTypeError(str(error))
     if isinstance(error, ValueError | IndexError | ArithmeticError):

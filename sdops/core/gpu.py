@@ -6,28 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from sdops.core.critical import critical_section
 from sdops.core.errors import InvalidValueError, UnsupportedError
+from sdops.core.gpu_diagnosis import try_cupy
 
 
 @cache
 def load_cupy() -> Any:
-    """Returns the cupy module. Raises UnsupportedError if CuPy, a GPU or its driver is missing."""
-    try:
-        with critical_section():
-            import cupy
-    except ImportError as error:
-        cause = "is not installed" if error.name == "cupy" else f"does not load ({error})"
-        raise UnsupportedError(
-            f"device 'cuda' needs CuPy, which {cause}; sdops has the extras 'cuda' for CUDA 12 "
-            "and 'cuda13' for CUDA 13"
-        ) from error
-    try:
-        cupy.cuda.runtime.getDeviceCount()
-    except RuntimeError as error:
-        raise UnsupportedError(
-            f"device 'cuda' needs an NVIDIA GPU and a driver for this CuPy's CUDA: {error}"
-        ) from error
+    """Returns the cupy module. Raises UnsupportedError if CuPy, a GPU or its driver is unusable."""
+    cupy, problems = try_cupy()
+    if problems:
+        raise UnsupportedError(". Also, ".join(problems))
     return cupy
 
 

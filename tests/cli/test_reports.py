@@ -85,7 +85,7 @@ def test_info_version_and_help(shell):
     facts = rows(shell.output("info"))
     assert f"numpy: {np.__version__}" in facts
     assert f"Threads: {sdops.get_num_threads()}" in facts
-    assert facts[-1].startswith("GPU:")
+    assert any(fact.startswith("GPU:") for fact in facts)
     assert shell.output("--version") == f"sdops {sdops.__version__}\n"
     assert shell.output().startswith("usage: sdops")
     assert "invalid choice: 'rnu'" in shell.error("rnu")
