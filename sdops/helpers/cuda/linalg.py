@@ -13,6 +13,7 @@ from sdops.core.arrays import Array
 from sdops.core.dtypes import FLOATS, DType
 from sdops.core.gpu import to_host
 from sdops.helpers.common.pivoting import Status, condition_limit, require_nonsingular_status
+from sdops.helpers.cuda import library_lu
 from sdops.helpers.cuda.launch import WARP, Program, contiguous
 from sdops.registry.catalog import helper
 
@@ -36,54 +37,41 @@ def _require_regular(statuses: Array) -> None:
 
 def _lu_factors(x: Array, xp: Any) -> tuple[Array, Array, Array]:
     """Returns each matrix's transposed LU factors, 1-based row swaps and zero-pivot flag."""
-    # CuPy has no public batched LU, and nothing public that reports which matrix is singular.
-    factorise = xp.linalg._decomposition._lu_factor
-    factors, swaps, faults = factorise(x.swapaxes(-1, -2), dtypes.working_dtype(x.dtype))
-    return factors, swaps, faults > 0
+    batch_shape, n = x.shape[:-2], x.shape[-1]
+    factors = x.swapaxes(-1, -2).astype(dtypes.working_dtype(x.dtype), order="C")
+    swaps, faults = library_lu.factorise(factors.reshape(-1, n, n), xp)
+    return factors, swaps.reshape(*batch_shape, n), faults.reshape(batch_shape) > 0
 
 
-def _equilibration_scales(x: Array, axis: int, xp: Any) -> Any:
-    """Returns the powers of two that bring each row's or column's largest magnitude near 1."""
-    exponents = xp.frexp(xp.abs(x).max(axis=axis, keepdims=True))[1]
-    limits = np.finfo(x.dtype)
-    return xp.ldexp(x.dtype.type(1), xp.clip(1 - exponents, limits.minexp, limits.maxexp - 1))
-
-
-def _invert_large(x: Array, limit: Any, xp: Any) -> tuple[Any, Any]:
-    """Returns the inverses and statuses of a batch, from CuPy's `inv` of the equilibrated matrices.
+def _invert_large(out: Array, statuses: Array, x: Array, limit: Any, xp: Any) -> None:
+    """Writes each matrix's inverse and Status, from one factorisation of the equilibrated matrix.
 
     `limit` is the highest condition number allowed. A matrix with inf or NaN gets an all-NaN
     inverse.
     """
-
-    def one_norm(matrices: Array) -> Any:
-        return xp.abs(matrices).sum(axis=-2).max(axis=-1)
-
-    finite = xp.isfinite(x).all(axis=(-2, -1), keepdims=True)
-    scaled = xp.where(
-        finite, x.astype(limit.dtype, copy=False), xp.eye(x.shape[-1], dtype=limit.dtype)
-    )
-    scaled *= (row_scales := _equilibration_scales(scaled, -1, xp))
-    scaled *= (column_scales := _equilibration_scales(scaled, -2, xp))
-    # `inv` factorises the transpose of a row-major matrix, so the transpose is what must be checked
-    # for zero pivots.
-    zero_pivot = _lu_factors(scaled.swapaxes(-1, -2), xp)[2]
-    inverse = xp.linalg.inv(scaled)
-    usable = (one_norm(scaled) * one_norm(inverse) <= limit) | (limit == math.inf)
-    faults = xp.where(usable, int(Status.FINE), int(Status.ILL_CONDITIONED))
-    inverse *= xp.where(finite, column_scales, math.nan).swapaxes(-1, -2)
-    inverse *= row_scales.swapaxes(-1, -2)
-    return inverse, xp.where(zero_pivot, int(Status.ZERO_PIVOT), faults)
+    x, batch_size, n = contiguous(x), statuses.size, x.shape[-1]
+    module, lines = _LARGE(VALUE=x.dtype), batch_size * n
+    scaled, inverses = (xp.empty((batch_size, n, n), limit.dtype) for _ in range(2))
+    row_scales, column_scales, sums, inverse_sums = xp.empty((4, lines), limit.dtype)
+    scales = row_scales, column_scales
+    module.launch("find_row_scales", lines * WARP, row_scales, x, lines, n)
+    module.launch("equilibrate", lines, scaled, inverses, sums, *scales, x, lines, n)
+    # The libraries see the transposes, whose inverses are the transposes of the inverses.
+    swaps, faults = library_lu.factorise(scaled, xp)
+    library_lu.invert_factored(inverses, scaled, swaps, xp)
+    module.launch("unscale", lines, out, inverse_sums, inverses, *scales, lines, n)
+    found = faults, sums, inverse_sums
+    module.launch("find_statuses", batch_size * WARP, statuses, *found, batch_size, n, limit)
 
 
 def _invert(out: Array, x: Array, check_condition: bool, xp: Any) -> Any:
     """Writes each matrix's inverse to `out`, and returns each matrix's Status."""
     limit = condition_limit(x.dtype, check_condition)
+    statuses = xp.empty(x.shape[:-2], np.int8)
     if x.shape[-1] <= WARP:
-        statuses = xp.empty(x.shape[:-2], np.int8)
         _launch_small("invert", [out, statuses], x, limit)
     else:
-        out[...], statuses = _invert_large(x, limit, xp)
+        _invert_large(out, statuses, x, limit, xp)
     return statuses
 
 
@@ -98,7 +86,7 @@ def _inverse_with_status(
 ) -> None:
     """Writes the inverses and their statuses, with NaN for each matrix that has no inverse.
 
-    Unlike `matrix_inverse`, this helper never waits for the device if the matrices are small.
+    Unlike `matrix_inverse`, this helper never waits for the device.
     """
     inverse, statuses = out
     if x.size == 0:
