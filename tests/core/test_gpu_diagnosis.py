@@ -5,6 +5,7 @@ import importlib.util
 import subprocess
 import sys
 from functools import partial
+from importlib.machinery import PathFinder
 from types import SimpleNamespace
 
 import numpy as np
@@ -73,6 +74,8 @@ class Machine:
     def replace_cupy(self, source):
         (self.folder / "cupy.py").write_text(source)
         self.monkeypatch.syspath_prepend(self.folder)
+        # The folder must come before the emulator's guard against importing CuPy.
+        self.monkeypatch.setattr(sys, "meta_path", [PathFinder, *sys.meta_path])
         del sys.modules["cupy"]
 
     def count_gpus(self):

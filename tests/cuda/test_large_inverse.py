@@ -1,7 +1,5 @@
 """The inverse beyond 32 x 32, by cuSOLVER for a few matrices and by cuBLAS for many."""
 
-from collections import Counter
-
 import numpy as np
 import pytest
 
@@ -13,35 +11,35 @@ pytestmark = pytest.mark.usefixtures("cupy")
 each_library = pytest.mark.parametrize("members", [1, 5])
 
 
-@pytest.fixture
-def library_calls(cupy, monkeypatch):
-    """Counts the calls of the float32 routines that factorise and invert."""
-    calls = Counter()
-
-    def count(library, name):
-        routine = getattr(library, name)
-        monkeypatch.setattr(library, name, lambda *given: calls.update([name]) or routine(*given))
-
-    for name in ("sgetrf", "sgetrs"):
-        count(cupy.cuda.cusolver, name)
-    for name in ("sgetrfBatched", "sgetriBatched"):
-        count(cupy.cuda.cublas, name)
-    return calls
-
-
 @pytest.mark.parametrize(
-    ("members", "n", "calls"),
+    ("members", "n", "calls", "launches"),
     [
-        (1, 33, {"sgetrf": 1, "sgetrs": 1}),
-        (2, 130, {"sgetrf": 2, "sgetrs": 2}),
-        (9, 33, {"sgetrfBatched": 1, "sgetriBatched": 1}),
-        (0, 33, {}),
+        (1, 33, ["cusolver.sgetrf", "cusolver.sgetrs"], 4),
+        (2, 130, ["cusolver.sgetrf"] * 2 + ["cusolver.sgetrs"] * 2, 4),
+        (9, 33, ["cublas.sgetrfBatched", "cublas.sgetriBatched"], 7),
     ],
 )
-def test_each_matrix_is_factorised_once(members, n, calls, library_calls):
+def test_each_matrix_is_factorised_once(members, n, calls, launches, cupy, emulator):
     x = matrices(n, "float32", members)
-    assert_near(on_cuda("matrix_inverse", x)[0], x.swapaxes(1, 2), "float32")
-    assert library_calls == calls
+    on_device = cupy.asarray(x)
+    with emulator.counting() as counts:
+        inverse = sdops.execute("matrix_inverse", on_device)
+    assert_near(inverse.get(), x.swapaxes(1, 2), "float32")
+    assert [call.name for call in counts.library_calls] == calls
+    # One more launch finds whether any matrix is singular.
+    assert (len(counts.launches), counts.waits, counts.uploads) == (launches + 1, 1, 0)
+
+
+def test_asking_for_the_statuses_never_waits(cupy, emulator):
+    on_device = cupy.asarray(matrices(40, "float32", 5))
+    with emulator.counting() as counts:
+        sdops.execute("matrix_inverse_with_status", on_device)
+    assert counts.waits == 0
+
+
+@pytest.mark.parametrize("op", ["matrix_inverse", "lu", "matrix_determinant"])
+def test_an_empty_batch(op):
+    assert len(on_cuda(op, np.zeros((0, 33, 33), "float32"))[0]) == 0
 
 
 @each_library
