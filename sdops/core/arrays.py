@@ -1,5 +1,6 @@
 """Conversion of callers' values to arrays, and checks for shared memory."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, TypeAlias
 
@@ -44,7 +45,7 @@ class Numbers:
     def default_dtype(self, allowed: tuple[str, ...] = dtypes.ALL) -> DType:
         """Returns the dtype for these numbers when no array in the call determines one."""
         fitting = [name for name in allowed if _KIND_OF_DTYPE[name] >= self._kind]
-        if type(self._given) is int and self._given >= 2**63 and "uint64" in fitting:
+        if self._kind == _KIND_OF_TYPE[int] and "uint64" in fitting and _exceeds_int64(self._given):
             return dtypes.as_dtype("uint64")
         preferred = [name for name in _DEFAULTS if name in fitting]
         return dtypes.as_dtype((preferred or fitting or [_DEFAULTS[self._kind]])[0])
@@ -61,6 +62,14 @@ class Numbers:
             raise InvalidValueError(f"{shown(self._given)} does not fit {dtype}") from None
         except ValueError:
             raise InvalidValueError(f"{shown(self._given)} is ragged") from None
+
+
+def _exceeds_int64(value: Any) -> bool:
+    """True if an integer, or any in nested lists of them, is too large for an int64."""
+    try:
+        return bool((max(value, default=0) if isinstance(value, Iterable) else value) >= 2**63)
+    except TypeError:  # Some items are lists.
+        return any(map(_exceeds_int64, {id(each): each for each in value}.values()))
 
 
 def highest_kind(numbers: list[Numbers]) -> Numbers:

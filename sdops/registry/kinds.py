@@ -16,6 +16,8 @@ MAX_INPUTS = 16
 OPAQUE = object()
 # The kinds of a list of ints, of an empty list, and of an int that on its own would be a uint64.
 _INTEGERS, _NO_ITEMS, _LARGE_INTEGER = object(), object(), object()
+# The kind of a list that holds such an int.
+_LARGE_INTEGERS = object()
 
 _PYTHON_NUMBERS = frozenset({bool, int, float, complex})
 _NUMPY_NUMBERS = frozenset(each.type for each in dtypes.BUILTIN_CLASSES)
@@ -54,7 +56,7 @@ def _input_kind(value: Any) -> Any:
     kind = type(value)
     if kind is list or kind is tuple:
         for each in value:
-            if type(each) is not int:
+            if type(each) is not int or each >= 2**63:
                 return _kind_of_items(value)
         return _INTEGERS if value else _NO_ITEMS
     if kind is int:
@@ -67,6 +69,8 @@ def _input_kind(value: Any) -> Any:
 def _kind_of_items(items: Sequence[Any]) -> Any:
     """Returns the types in a list of Python's numbers, or of one type of NumPy's."""
     kinds = frozenset(map(type, items))
+    if kinds <= {bool, int} and max(items) >= 2**63:
+        return _LARGE_INTEGERS
     is_plain = kinds <= _PYTHON_NUMBERS or (len(kinds) == 1 and kinds <= _NUMPY_NUMBERS)
     return kinds if is_plain else OPAQUE
 

@@ -243,3 +243,17 @@ def test_a_composite_op_that_depends_on_sizes_is_traced_for_each():
         x = np.ones(size)
         assert execute("times_length", x)[0] == execute("count_parts", x)[0] == size
         assert execute("ones_of_shape", x).tolist() == [1] * size
+
+
+def test_a_list_is_uint64_only_if_int64_cannot_hold_it():
+    for given, dtype in [
+        ([1, 2**64 - 1], "uint64"),
+        ([1, 2**63 - 1], "int64"),
+        ([True, 2**63], "uint64"),
+        ([True, 2], "int64"),
+        ([[1], [2**63]], "uint64"),
+    ]:
+        result = sdops.execute("identity", given)
+        assert (result.tolist(), result.dtype) == (given, dtype)
+    with pytest.raises(sdops.SdopsError, match="does not fit uint64"):
+        sdops.execute("identity", [-1, 2**63])
