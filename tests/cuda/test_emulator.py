@@ -54,7 +54,7 @@ FAULTS = {
         "Not equal",
     ),
     "a shuffle that some lanes skip": (
-        "multinomial.cu",
+        "logits.cuh",
         "peak = across_lanes(peak, higher);\n    if (lane() == 0) tile_peaks",
         "if (lane() == 0) peak = across_lanes(peak, higher);\n    if (lane() == 0) tile_peaks",
         lambda: test_samplers.test_each_multinomial_search("float32", 255, 1),

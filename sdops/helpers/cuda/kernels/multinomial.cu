@@ -3,36 +3,12 @@
 // The weights are integers, so their sums are exact in any order. A warp takes one tile of TILE
 // classes at a time. One pass finds each row's peak (its highest logit), one sums each tile's
 // weights, and a draw then searches a single tile.
+#include "logits.cuh"
 #include "philox.cuh"
-#include "threads.cuh"
 
-using Real = Working<VALUE>;
-
-constexpr int STEPS = TILE / WARP;
-
-#define LOGITS_PARAMETERS const VALUE* __restrict__ values, int64 rows, int64 classes
-#define LOGITS Logits{values, rows, classes, ceil_div(classes, TILE)}
 #define DRAWS_PARAMETERS \
   INDEX* out, int64 draws, int64 row_stride, int64 draw_stride, STREAM_PARAMETERS
 #define DRAWS Draws{out, row_stride, draw_stride, STREAM}
-
-DEVICE int64 add(int64 a, int64 b) { return a + b; }
-
-// The matrix of logits, with one row per distribution. Columns past the end read as -inf.
-struct Logits {
-  const VALUE* values;
-  int64 rows, classes, tiles;
-
-  DEVICE Real at(int64 row, int64 column) const {
-    return column < classes ? Real(values[row * classes + column]) : -infinity<Real>();
-  }
-
-  // Returns exp(logit - peak) in fixed point, scaled so that a row's total only just fits in int64.
-  DEVICE int64 weight(int64 row, int64 column, Real peak) const {
-    Parts<Real> parts = exp_parts(greater(at(row, column) - peak, Real(-64)));
-    return add_exponent(parts.mantissa, parts.exponent + __clzll(classes - 1) - 2);
-  }
-};
 
 // The output array and the random stream that fills it.
 struct Draws {
@@ -50,10 +26,6 @@ struct Draws {
   }
 };
 
-// Returns the greater of the two values. NaN counts as +inf, which is equally invalid and which no
-// later logit can displace.
-DEVICE Real higher(Real peak, Real logit) { return greater(lesser(logit, infinity<Real>()), peak); }
-
 // Returns the index of the first entry greater than `point`, or the last index if there is none.
 DEVICE int64 first_above(const int64* ascending, int64 count, int64 point) {
   int64 low = 0;
@@ -65,18 +37,7 @@ DEVICE int64 first_above(const int64* ascending, int64 count, int64 point) {
   return low;
 }
 
-// Writes the highest logit of each tile.
-KERNEL find_tile_peaks(Real* tile_peaks, LOGITS_PARAMETERS) {
-  Logits logits = LOGITS;
-  FOR_EACH_WARP(tile, rows * logits.tiles) {
-    int64 row = tile / logits.tiles, start = tile % logits.tiles * TILE + lane();
-    Real peak = -infinity<Real>();
-#pragma unroll
-    for (int step = 0; step < STEPS; ++step) peak = higher(peak, logits.at(row, start + step * WARP));
-    peak = across_lanes(peak, higher);
-    if (lane() == 0) tile_peaks[tile] = peak;
-  }
-}
+KERNEL find_tile_peaks(Real* tile_peaks, LOGITS_PARAMETERS) { write_tile_peaks(tile_peaks, LOGITS); }
 
 // Writes the highest logit of each row, and sets `invalid` if that logit is not finite.
 KERNEL find_row_peaks(Real* peaks, const Real* __restrict__ tile_peaks, int64 rows, int64 tiles,
