@@ -46,6 +46,8 @@ def strategy(op: Op) -> Callable[[Request], list[Any]] | None:
         return _dropout
     if op.name == "random_multinomial":
         return _multinomial
+    if op.is_shipped and op.name == "sample_tokens":
+        return _tokens
     is_sampler = op.is_shipped and op.random and op.op_def.inputs[0].name == "shape"
     return _sampler if is_sampler else None
 
@@ -239,6 +241,19 @@ def _multinomial(request: Request) -> list[Any]:
     return _draw_blocks(
         request, operands, partial(_MultinomialDraw, draw_axis=draw_axis), whole=whole
     )
+
+
+def _tokens(request: Request) -> list[Any]:
+    """Returns the lazy output of `sample_tokens`, whose rows bring their own seeds and counters."""
+    logits, (spec,) = request.call.inputs[0], request.specs
+    batch = tuple(range(logits.ndim - 1))
+    operands = request.operands(lambda array: grids.trailing_axes(array, len(batch)))
+    operands[0] = operands[0]._replace(axes=(*batch, None))
+    grid = grids.choose_grid(
+        logits.shape, logits.dtype, [*operands.values()], request.chunks, [len(batch)]
+    )
+    split = request.split(operands, grid)
+    return as_arrays(split.map(split.call), grid, [(spec, batch)], request.platform)
 
 
 def _dropout(request: Request) -> list[Any]:

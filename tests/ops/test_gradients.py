@@ -18,10 +18,10 @@ from tests.ops.test_cases import about, each, execute, samples
 pytestmark = pytest.mark.slow
 # The ops that have no gradient rule, apart from `_bp` ops. All others must have one.
 WITHOUT_RULES = """
-    Assert Where adjust_hue adjust_saturation angle argmax argmin assign_variable bessel_i0
-    bessel_i0e bessel_i1 bessel_i1e bessel_j0 bessel_j1 bessel_k0 bessel_k0e bessel_k1 bessel_k1e
-    bessel_y0 bessel_y1 betainc bincount bitcast bitwise_and bitwise_or bitwise_xor boolean_and
-    boolean_not boolean_or broadcast_dynamic_shape broadcastgradientargs check_among
+    Assert Where adjust_hue adjust_saturation angle argmax argmin argsort assign_variable
+    bessel_i0 bessel_i0e bessel_i1 bessel_i1e bessel_j0 bessel_j1 bessel_k0 bessel_k0e bessel_k1
+    bessel_k1e bessel_y0 bessel_y1 betainc bincount bitcast bitwise_and bitwise_or bitwise_xor
+    boolean_and boolean_not boolean_or broadcast_dynamic_shape broadcastgradientargs check_among
     combined_non_max_suppression compare_and_bitpack compat_sparse_to_dense complex concat_offsets
     conj conv_weights_grad crop_and_resize dawsn dilation2d draw_bounding_boxes equals expint
     fake_quant_with_min_max_vars fft fresnel_cos fresnel_sin get_seed greater greater_equal
@@ -32,8 +32,9 @@ WITHOUT_RULES = """
     philox_uniform polygamma population_count projective_transform qr quantize_and_dequantize
     ragged_range random_bernoulli random_beta random_dirichlet random_exponential random_gamma_grad
     random_multinomial random_normal random_truncated_normal rank real reduce_all reduce_any rfft
-    rgb_to_hsv roi_align roi_max_pool rshift_bits scatter_update searchsorted segment_argmax
-    segment_argmin self_adjoint_eig sequence_mask set_seed shape_of shapes_of shift_bits size
+    rgb_to_hsv roi_align roi_max_pool rshift_bits sample_tokens scatter_update searchsorted
+    segment_argmax segment_argmin self_adjoint_eig sequence_mask set_seed shape_of shapes_of
+    shift_bits size
     skipgram soft_non_max_suppression softmax_ce_grad softmax_cross_entropy_loss_with_logits_grad
     sparse_fill_empty_rows sparse_reorder sparse_reshape
     sparse_softmax_cross_entropy_loss_with_logits_grad spence svd to_int32 to_int64 to_uint32

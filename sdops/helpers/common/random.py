@@ -48,6 +48,7 @@ class StreamId(IntEnum):
     # A beta draw is x / (x + y) for two gamma draws. BETA gives x, and BETA_REST gives y.
     BETA_REST = 14
     DIRICHLET = 15
+    TOKENS = 32
 
 
 def mask_threshold(probability: float) -> tuple[int, np.uint64]:
