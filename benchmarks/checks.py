@@ -149,6 +149,29 @@ def distinct_draws(logits: Array, draws: int) -> Check:
     return check
 
 
+def tokens(logits: Array, temperature: float, top_k: int, top_p: float) -> Check:
+    ranked = -np.sort(-logits)[:, : top_k or None]
+    chances = special.softmax(ranked.astype(np.float64) / temperature, axis=1)
+    # The margin allows for a running sum in float32.
+    is_kept = chances.cumsum(1) - chances < top_p + 1e-4
+    lowest = np.where(is_kept, ranked, np.inf).min(1, keepdims=True)
+    fits = multinomial(np.where(logits >= lowest, logits / temperature, -1e3), 1)
+
+    def check(result: Array) -> None:
+        _require_form(result, (len(logits),), logits.dtype)
+        fits(result[:, None])
+
+    return check
+
+
+def sort(x: Array) -> Check:
+    return lambda result: _require(np.array_equal(result, np.sort(x)), "not the sorted values")
+
+
+def argsort(x: Array) -> Check:
+    return lambda result: sort(x)(x[result])
+
+
 def shuffle(x: Array) -> Check:
     def ordered(rows: Array) -> Array:
         return rows[np.argsort(_last_column(rows))]

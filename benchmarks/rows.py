@@ -139,6 +139,19 @@ def _distinct(batch: int, classes: int, draws: int) -> _Work:
     return "distinct_draws", _multinomial(batch, classes, draws)[1]
 
 
+def _tokens(batch: int, scale: float, top_k: int) -> _Work:
+    return "tokens", lambda: {
+        "logits": scale * _generator().standard_normal((batch, 50_257), np.float32),
+        "temperature": 0.8,
+        "top_k": top_k,
+        "top_p": 0.9,
+    }
+
+
+def _ordering(kind: str) -> _Work:
+    return kind, lambda: {"x": _uniform((10**6,), -1, 1, "float32")}
+
+
 def _per_segment(reduction: str, name: str, shape: Shape, count: int) -> list[Row]:
     """Softmax, logsumexp or argmax, with sorted ids and with unsorted ones."""
     sizes = f"{' x '.join(f'{size:,}' for size in shape)} into {count:,}"
@@ -365,6 +378,11 @@ _FURTHER_KERNELS = (
     _row("distinct-few", "no replacement, 10 of 50,257, 64 times", _distinct(64, 50_257, 10)),
     _row("distinct-all", "no replacement, 1,000 of 1,000, 512 times", _distinct(512, 1000, 1000)),
     _row("distinct-one", "no replacement, 100,000 of 1M", _distinct(1, 1_000_000, 100_000)),
+    _row("tokens-k-p", "sample_tokens, 32 x 50,257, k 50, p 0.9", _tokens(32, 2, 50), 2),
+    _row("tokens-p", "sample_tokens, 32 x 50,257 flat logits, p 0.9", _tokens(32, 0.1, 0), 2),
+    _row("tokens-one", "sample_tokens, 1 x 50,257, k 50, p 0.9", _tokens(1, 2, 50)),
+    _row("sort", "sort, 1M values", _ordering("sort"), 1),
+    _row("argsort", "argsort, 1M values", _ordering("argsort"), 1),
     *_per_segment("softmax", "heads", (1_000_000, 8), 100_000),
     *_per_segment("softmax", "scalars", (_SIZE,), 200_000),
     *_per_segment("logsumexp", "64", (250_000, 64), 25_000),

@@ -158,6 +158,10 @@ def _examples():
     right, wrong = (random.choice(3, (1, size), p=weights) for weights in (p, None))
     yield "multinomial", (np.log([p]), size), right, wrong
 
+    rows_of_p, cut = np.log(np.tile(p, (size, 1))), random.choice(2, size, p=[7 / 9, 2 / 9])
+    yield "tokens", (rows_of_p, 1, 0, 0.8), cut, right[0]
+    yield "argsort", (p,), [2, 1, 0], [0, 1, 2]
+
     x = random.uniform(1, 2, (100, 100))
     yield "shuffle", (x,), random.permutation(x), x
     mask = random.random(x.shape) < 0.9

@@ -59,6 +59,14 @@ def multinomial(logits: Array, draws: int) -> Idioms:
     return {"cumsum, searchsorted": search}
 
 
+def sort(x: Array) -> Idioms:
+    return {"sort": lambda: np.sort(x)}
+
+
+def argsort(x: Array) -> Idioms:
+    return {"argsort": x.argsort}
+
+
 def shuffle(x: Array) -> Idioms:
     return {
         "permutation": lambda: _generator.permutation(x),

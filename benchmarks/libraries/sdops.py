@@ -103,6 +103,18 @@ def distinct_draws(logits: Array, draws: int) -> Idioms:
     return _execute("random_multinomial", logits, draws, replacement=False, seed=_SEED)
 
 
+def tokens(logits: Array, **settings: float) -> Idioms:
+    return _execute("sample_tokens", logits, np.arange(len(logits)), **settings)
+
+
+def sort(x: Array) -> Idioms:
+    return _execute("sort", x)
+
+
+def argsort(x: Array) -> Idioms:
+    return _execute("argsort", x)
+
+
 segment_peak = segment
 
 

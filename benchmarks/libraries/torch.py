@@ -169,6 +169,23 @@ def distinct_draws(logits: Array, draws: int) -> Idioms:
     }
 
 
+def tokens(logits: Array, temperature: float, top_k: int, top_p: float) -> Idioms:
+    scores = torch.as_tensor(logits)
+
+    def draw(search: bool) -> Any:
+        ranked, order = scores.topk(top_k) if top_k else scores.sort(descending=True)
+        chances = (ranked / temperature).softmax(1)
+        totals = chances.cumsum(1)
+        if search:
+            last = torch.searchsorted(totals, torch.full((len(scores), 1), top_p))
+            picks = torch.searchsorted(totals, torch.rand(last.shape) * totals.gather(1, last))
+        else:
+            picks = torch.multinomial(chances.masked_fill_(totals - chances >= top_p, 0), 1)
+        return order.gather(1, picks)[:, 0]
+
+    return {"searchsorted": partial(draw, True), "multinomial": partial(draw, False)}
+
+
 def segment_peak(reduction: str, data: Array, ids: Array, count: int, is_sorted: bool) -> Idioms:
     """Composed as PyTorch Geometric composes them."""
     values, index = torch.as_tensor(data), torch.as_tensor(ids).long()
