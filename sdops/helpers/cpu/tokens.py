@@ -7,7 +7,8 @@ The weights are integers, so their sums are exact in any order.
 """
 
 import math
-from functools import partial
+from collections.abc import Iterator
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,6 +52,14 @@ _GROUPS_PER_TOKEN = 4
 _LOGITS_PER_THREAD = 2**18
 
 
+def _strides(row: Memory) -> Iterator[tuple[Vector, Vector]]:
+    """Yields the start and the logits of each stride of a row. The last is padded with -inf."""
+    whole = row.size & -_STRIDE
+    for at in loop(0, whole, _STRIDE):
+        yield at, row.load(at, _STRIDE)
+    yield whole, row.load_clipped(whole, -math.inf, _STRIDE)
+
+
 class _Candidates(NamedTuple):
     """A thread's scratch arrays, for the tokens of a row that may be drawn, in their own order."""
 
@@ -79,8 +88,8 @@ class _Candidates(NamedTuple):
         peaks = self.logits
         for at in loop(0, groups, LANES):
             peaks[at] = full(-math.inf, row.dtype)
-        for at in loop(0, row.size, _STRIDE):
-            logits = minimum(row.load_clipped(at, -math.inf, _STRIDE), math.inf)
+        for at, given in _strides(row):
+            logits = minimum(given, math.inf)
             peaks[at & (groups - 1)] = maximum(logits, peaks.load(at & (groups - 1), _STRIDE))
         highest = Cell(full(-math.inf, row.dtype))
         for at in loop(0, groups, LANES):
@@ -90,12 +99,14 @@ class _Candidates(NamedTuple):
     def collect(self, row: Memory, floor: Vector) -> Vector:
         """Copies out the tokens whose logits are finite and at least `floor`. Returns how many."""
         count, floor = Cell(0), maximum(floor, float(np.finfo(row.dtype).min))
-        for at in loop(0, row.size, _STRIDE):
-            logits = row.load_clipped(at, -math.inf, _STRIDE)
-            with when((logits >= floor).any()):
-                for number, part in enumerate(split(logits)):
-                    tokens = indices_from(at + number * LANES)
-                    columns = (self.logits, part), (self.tokens, tokens)
+        for start, logits in _strides(row):
+            # This row is in the cache by now, so there is time to fetch the next.
+            for line in range(0, _STRIDE, row.per_cache_line):
+                row.prefetch(row.size + start + line)
+            with when((reduce(maximum, split(logits)) >= floor).any()):
+                for at in loop(start, start + _STRIDE, LANES):
+                    part = row.load_clipped(at, -math.inf)
+                    columns = (self.logits, part), (self.tokens, indices_from(at))
                     append_selected(count, part >= floor, *columns)
         self.logits[count.value] = full(-math.inf, row.dtype)
         return count.value
