@@ -106,6 +106,10 @@ class Backend(ABC):
     def is_worth_starting(self, operation: Operation) -> bool:
         """True if a program of only this operation may be quicker than calling its op."""
 
+    def is_host_work(self, operation: Operation) -> bool:
+        """True if the operation should stay out of programs, unless it reads one's result."""
+        return False
+
     @abstractmethod
     def can_store(self, dtype: DType) -> bool:
         """True if kernels can read and write arrays of this dtype."""

@@ -55,7 +55,8 @@ class _Partitioner:
             return
         if len(self._operations) >= _MAX_OPERATIONS:
             self.close()
-        if not self._try_lower(operation):
+        is_host_work = is_independent and self._backend.is_host_work(operation)
+        if is_host_work or not self._try_lower(operation):
             if operation.parts:
                 self._unread.subtract(inputs)
                 for part in operation.parts:

@@ -23,7 +23,7 @@ INEXACT = dtypes.FLOATS + dtypes.COMPLEX
 def special() -> Any:
     """Returns `scipy.special`, which is imported on first use.
 
-    Its ufuncs also accept CuPy arrays and the symbolic values that CPU kernels are traced with,
+    Its ufuncs also accept CuPy arrays and the symbolic values that kernels are traced with,
     because both override ufuncs.
     """
     return lazy_import("scipy.special")
@@ -81,7 +81,7 @@ def elementwise(
     rule of the form that `pointwise` takes.
 
     The function is the op's only formula. It runs on NumPy and CuPy arrays, and is fused
-    into CPU kernels if it uses only what `helpers/cpu/staged/primitives.py` provides.
+    into a platform's kernels if it uses only what its `staged/primitives.py` provides.
     """
     hint = Annotated[Spec, Input(allowed)]
 

@@ -7,6 +7,7 @@ import sdops
 from sdops.helpers.cuda.staged import stages
 from sdops.registry import dispatch
 from sdops.registry.binding import Binder
+from tests.compiler.test_control_flow import while_loop
 from tests.executor.support import Sketch, assert_close, plans_of
 
 
@@ -134,6 +135,15 @@ def test_a_planned_node_is_neither_bound_nor_inferred(cupy, monkeypatch):
     assert_close(got, graph.run({"x": np.ones((5, 4), "f")}, seed=1)["y"])
 
 
+def test_a_loop_that_python_calls_counts_on_the_host(cupy, emulator):
+    b = sdops.GraphBuilder()
+    operands = [b.constant(0), b.input("x", (None,))]
+    _, y = while_loop(
+        b, operands, lambda b, i, x: i < 3, lambda b, i, x: [i + 1, b.op("concat", x, x + 1)]
+    )
+    assert counted(cupy, emulator, b.build({"y": y}), {"x": np.float32([0, 5])}).waits == 0
+
+
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
 def test_a_16_bit_product_is_not_widened_but_is_summed_in_float32(cupy, emulator, dtype):
     s = Sketch(dtype)
@@ -160,3 +170,18 @@ def test_a_run_of_minilm_waits_once(cupy, emulator):
     assert (counts.waits, counts.uploads) == (1, len(feeds))
     assert len(starts(counts)) < 150
     np.testing.assert_allclose(got.get(), *graph.run(feeds).values(), rtol=0, atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning", "ignore:::keras")
+def test_a_run_of_resnet50_never_waits(cupy, emulator, tf, tmp_path):
+    from tests.importers import keras_models
+
+    model = keras_models.make("ResNet50", 32)
+    keras_models.write_frozen(model, tmp_path / "model.pb")
+    graph, (x,) = sdops.load(tmp_path / "model.pb"), keras_models.example_inputs(model)
+    for _ in range(2):
+        with emulator.counting() as counts:
+            (got,) = graph.run({"input": x}, device="cuda").values()
+    assert (counts.waits, counts.uploads) == (0, 1)
+    assert len(starts(counts)) < 3 * 53  # It has 53 convolutions.
+    np.testing.assert_allclose(got.get(), *keras_models.predict(model, [x]), rtol=0, atol=1e-4)

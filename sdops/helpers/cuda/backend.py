@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sdops.compiler.backend import Backend
 from sdops.compiler.ir import Operation
 from sdops.compiler.lowering import is_view
-from sdops.core.dtypes import DType
+from sdops.core.dtypes import DType, is_float
 from sdops.helpers.common.staged import tracer
 from sdops.helpers.cuda.staged.builder import ProgramBuilder
 
@@ -19,6 +19,11 @@ class _CudaBackend(Backend):
 
     def is_worth_starting(self, operation: Operation) -> bool:
         return not is_view(operation)
+
+    def is_host_work(self, operation: Operation) -> bool:
+        # A loop's counter stays on the host, where testing it needs no wait for the device.
+        tensors = *operation.call.present(), *operation.outputs
+        return not operation.loop and all(x.shape == () and not is_float(x.dtype) for x in tensors)
 
     def can_store(self, dtype: DType) -> bool:
         return tracer.can_store(dtype)
