@@ -1,7 +1,11 @@
-"""The emulator notices the faults that it is there to find."""
+"""The emulator notices the faults that it is there to find, and counts the work that it does."""
 
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 import sdops
@@ -84,3 +88,117 @@ def test_a_planted_fault_fails_a_test(emulator, monkeypatch, tmp_path, fault, in
     with pytest.raises((AssertionError, sdops.SdopsError), match=words):
         test()
     internal_errors.clear()
+
+
+def kernel_of(cupy, body):
+    """Compiles a kernel as the launcher does. `out` and `size` come from a struct of two words."""
+    source = f"""
+        #include "threads.cuh"
+        struct Words {{ int64 out, size; }};
+        KERNEL tried(Words given) {{
+          float* out = reinterpret_cast<float*>(given.out);
+          {body}
+        }}"""
+    options = (f"-I{compiler.SOURCES}", "-DBLOCK_THREADS=64")
+    module = cupy.cuda.Module()
+    module.load(cupy.cuda.compiler.compile_using_nvrtc(source, options, None, "tried.cu")[0])
+    return module.get_function("tried")
+
+
+def run(cupy, body, size=64):
+    out = cupy.empty(size, np.float32)
+    words = np.array([out.data.ptr, size], np.int64).view("V16")
+    kernel_of(cupy, body)((2,), (64,), (words,))
+    return out.get()
+
+
+@pytest.mark.parametrize("size", [64, 100_000], ids=["plain", "optimised"])
+def test_a_kernel_takes_a_struct_and_shares_memory(cupy, size):
+    body = """
+        __shared__ float roots[64];
+        roots[threadIdx.x] = sqrt(float(threadIdx.x)) + erfinv(0.0);
+        __syncthreads();
+        FOR_EACH_THREAD(at, given.size) out[at] = roots[63 - at % 64];"""
+    want = np.sqrt(63 - np.arange(size, dtype=np.float32) % 64)
+    np.testing.assert_array_equal(run(cupy, body, size), want)
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("out[given.size] = 0;", "a write outside an array"),
+        ("out[-1] = 0;", "a write outside an array"),
+        ("out[1LL << 44] = 0;", "an illegal address"),
+        ("*reinterpret_cast<double*>(out + 1) = 0;", "a misaligned access"),
+        ("__shared__ float row[8]; out[0] = row[threadIdx.x];", "outside a local or shared array"),
+        ("if (threadIdx.x) __syncthreads();", "others never reach"),
+    ],
+)
+def test_a_faulty_kernel_is_an_error_and_the_next_one_runs(cupy, emulator, body, words):
+    with pytest.raises(RuntimeError, match=f"in tried: .*{words}"):
+        run(cupy, body)
+    assert cupy.ones(700).sum().item() == 700
+
+
+def test_a_struct_of_another_size_is_refused(cupy, emulator):
+    with pytest.raises(AssertionError, match=r"tried takes Words.* 24 bytes, not 16"):
+        kernel_of(cupy, "")((1,), (64,), (np.zeros(1, "V24"),))
+
+
+def test_unwritten_memory_holds_nan(cupy, emulator):
+    cupy.zeros(64, np.float32)  # A memory pool would hand this block out again.
+    assert np.isnan(run(cupy, "")).all()
+
+
+def test_a_race_gives_another_result_on_the_next_launch(cupy, emulator):
+    assert {run(cupy, "out[0] = thread_number();")[0] for _ in range(2)} == {0, 127}
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64", "uint8", "uint64"])
+@pytest.mark.parametrize("size", [3, 200_000], ids=["plain", "optimised"])
+def test_integer_division_does_not_trap(cupy, dtype, size):
+    divide = cupy.ElementwiseKernel("T a, T b", "T c", "c = a / b")
+    lowest = np.iinfo(dtype).min
+    a, b = (cupy.asarray(np.resize(x, size).astype(dtype)) for x in ([7, lowest, 7], [2, -1, 0]))
+    assert divide(a, b).get()[:2].tolist() == [3, lowest]
+
+
+def test_launches_waits_and_uploads_are_counted(cupy, emulator):
+    with emulator.counting() as whole:
+        x = cupy.asarray(np.arange(4, dtype=np.float32))
+        with emulator.counting() as part:
+            total = (x + x).sum()
+        assert (total.item(), total.item(), x.get()[1]) == (12, 12, 1)
+        cupy.cuda.get_current_stream().synchronize()
+        cupy.cuda.Device().synchronize()
+    assert part == emulator.Counts(launches=["cupy_add__float32_float32_float32", "cupy_sum"])
+    assert whole == emulator.Counts(launches=part.launches, waits=5, uploads=1)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "complex128"])
+def test_a_product_is_counted_with_its_types(cupy, emulator, dtype):
+    a, b = np.arange(6).reshape(2, 3).astype(dtype), np.arange(12).reshape(4, 3).astype(dtype)
+    with emulator.counting() as counts:
+        product = cupy.asarray(a) @ cupy.asarray(b).T
+    np.testing.assert_array_equal(product.get(), a @ b.T, strict=True)
+    (call,) = counts.library_calls
+    assert (call.operands, call.compute) == ((dtype,) * 3, np.result_type(dtype, "f4").name)
+
+
+@pytest.mark.parametrize(("leading", "words"), [(2, "INVALID_VALUE"), (4, "inside an array")])
+def test_a_wrong_leading_dimension_is_refused(cupy, emulator, leading, words):
+    x, one = cupy.empty((3, 3), np.float32), np.ones(1, np.float32)
+    scale, matrix = one.ctypes.data, x.data.ptr
+    operands = scale, matrix, leading, matrix, 3, scale, matrix, 3
+    with pytest.raises(RuntimeError, match=words):
+        cupy.cuda.cublas.sgemm(cupy.cuda.Device().cublas_handle, 0, 0, 3, 3, 3, *operands)
+
+
+def test_a_library_that_is_not_emulated_says_so(cupy, emulator):
+    with pytest.raises(emulator.MissingLibraryError, match=r"cusolver\.dpotrf"):
+        cupy.linalg.cholesky(cupy.asarray(np.eye(2)))
+
+
+def test_nothing_imports_cupy_before_a_test_asks_for_it(emulator):
+    code = "import sys, tests.conftest, dask.array; assert 'cupy' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(__file__).parents[2])

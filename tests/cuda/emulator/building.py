@@ -4,6 +4,7 @@ import ctypes
 import fcntl
 import hashlib
 import importlib.util
+import json
 import platform
 import re
 import subprocess
@@ -18,13 +19,21 @@ FLAGS = (
     # A GPU's arithmetic and its view of memory.
     *("-fwrapv", "-ffp-contract=off", "-fno-strict-aliasing", "-fsigned-char"),
     # Unused functions are dropped, and nothing is needed from the C++ library.
-    *("-O0", "-fwhole-program", "-ftoplevel-reorder", "-fvisibility=hidden", "-fno-gnu-unique"),
+    *("-fwhole-program", "-ftoplevel-reorder", "-fvisibility=hidden", "-fno-gnu-unique"),
     *("-fno-exceptions", "-fno-asynchronous-unwind-tables", "-fno-threadsafe-statics"),
 )
 CHECKS = ("-fsanitize=alignment,bounds",)
 KERNEL_NAME = re.compile(r"__global__\s+void\s+(?:__launch_bounds__\s*\([^()]*\)\s*)?(\w+)\s*\(")
 DYNAMIC_SHARED = re.compile(r"extern\s+__shared__\s+([^;]*?)(\w+)\s*\[\s*\]\s*;")
 LEADING_INCLUDES = re.compile(r"(#include <cupy/[\w.]+>\n)*")
+# Or g++ would generate code for each plain function in CuPy's headers, in every build.
+ALL_INLINE = """
+#define inline
+#define __device__ __inline__
+{}
+#undef inline
+#define __device__
+"""
 
 
 class BuildError(Exception):
@@ -89,14 +98,14 @@ def precompiled(text, flags):
     return header
 
 
-def build(source, options, templates=()):
-    """Returns the name of a shared library in `folder`, and each template's name in it."""
+def prepare(source, options, templates=()):
+    """Saves a source as g++ is to see it. Returns its name for `build`, and each template's."""
     given = tuple(option for option in options if option.startswith(("-D", "-I")))
     header = '#include "device.h"\n'
     is_cupys = any(option.startswith(f"-I{cupy_folder()}") for option in given)
     if is_cupys:
         flags, common = (*FLAGS, *given), LEADING_INCLUDES.match(source)[0]
-        header, source = header + common, source.removeprefix(common)
+        header, source = header + ALL_INLINE.format(common), source.removeprefix(common)
         if "cupy/xsf/" in source:  # These special functions need the C++ library.
             header = f"#include <math.h>\n#include <cupy/xsf/config.h>\n{header}"
     else:
@@ -108,13 +117,21 @@ def build(source, options, templates=()):
     plain = set(KERNEL_NAME.findall(source)) - {each.split("<")[0].strip() for each in templates}
     exports = sorted({**{name: name for name in plain}, **names}.items())
     source += "".join(f"\nEMULATOR_EXPORT({name}, {kernel})" for kernel, name in exports)
+    recipe = json.dumps([header, flags, source])
+    name = f"{'cupy' if is_cupys else 'sdops'}-{digest(recipe)}"
+    built(f"{name}.json", lambda to: to.write_text(recipe))
+    return name, names
+
+
+def build(name, level=0):
+    """Returns the path of the shared library of a prepared source, at a level of optimisation."""
 
     def make(path):
-        code = path.with_suffix(".o")
+        header, flags, source = json.loads((folder() / f"{name}.json").read_text())
+        flags, code = (*flags, f"-O{level}"), path.with_suffix(".o")
         include = ("-include", precompiled(header, flags))
         run("g++", *flags, *include, "-xc++", "-", "-c", "-o", code, given=source)
         run("ld", "-shared", code, "-o", path)
         code.unlink()
 
-    kind = "cupy" if is_cupys else "sdops"
-    return built(f"{kind}-{digest(header, source, flags)}.so", make).name, names
+    return built(f"{name}-O{level}.so", make)

@@ -3,7 +3,6 @@
 import ctypes
 import itertools
 import re
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -19,6 +18,8 @@ SPELLINGS = {
     "bfloat16": "bfloat16", "float32": "float", "float64": "double",
 }  # fmt: skip
 
+# A kernel is built again, with optimisation, when its arrays hold more bytes than this.
+LARGE_BYTES = 1 << 17
 # Odd launches take their blocks and threads in reverse.
 launch_numbers = itertools.count()
 
@@ -48,7 +49,7 @@ class Launch(ctypes.Structure):
 
 
 class HostProgram:
-    """Takes the place of CuPy's NVRTC program. Its machine code is the name of a built library."""
+    """Takes the place of CuPy's NVRTC program. Its machine code is a prepared source's name."""
 
     def __init__(self, source, name="", headers=(), includes=(), name_expressions=None, method=""):
         self._source, self._name, self._templates = source, name, name_expressions or ()
@@ -59,7 +60,8 @@ class HostProgram:
         if not self._source:  # CuPy looks for the compiler's version in the code of an empty file.
             return b"", None
         try:
-            name, templates = building.build(self._source, options, self._templates)
+            name, templates = building.prepare(self._source, options, self._templates)
+            building.build(name)
         except building.BuildError as error:
             raise CompileException(str(error), self._source, self._name, options, "g++") from None
         return name.encode(), templates or None
@@ -79,46 +81,49 @@ def lend_from_scipy(name):
     ctypes.c_void_p.in_dll(building.library(), f"scipy_{name}").value = address_in(capsule)
 
 
-class Library:
-    """A loaded build."""
-
-    def __init__(self, name):
-        path = building.folder() / name
-        # The names that it takes from the emulator's library show what it needs.
-        content = path.read_bytes()
-        for function in set(re.findall(rb"\0scipy_([a-z0-9]+)(?=\0)", content)):
-            lend_from_scipy(function.decode())
-        self.can_wait, self.is_strict = b"emulator_meet_" in content, name.startswith("sdops")
-        self.symbols = ctypes.CDLL(str(path))
+@cache
+def load(name, level):
+    """Returns a build's library, and whether its threads can wait for each other."""
+    path = building.build(name, level)
+    # The names that it takes from the emulator's library show what it needs.
+    content = path.read_bytes()
+    for function in set(re.findall(rb"\0scipy_([a-z0-9]+)(?=\0)", content)):
+        lend_from_scipy(function.decode())
+    return ctypes.CDLL(str(path)), b"emulator_meet_" in content
 
 
-@dataclass(frozen=True)
 class Kernel:
-    library: Library
-    name: str
+    """A kernel in the prepared source that is named `module`."""
 
-    def __post_init__(self):
-        described = Description.in_dll(self.library.symbols, f"kernel_{self.name}")
-        object.__setattr__(self, "description", described)
+    def __init__(self, module, name):
+        self._module, self.name = module, name
+        self._description = self._find(0)
+
+    def _find(self, level):
+        library, _ = load(self._module, level)
+        return Description.in_dll(library, f"kernel_{self.name}")
 
     def parameters(self):
         """Returns the C++ type and the size of each parameter."""
-        every = self.description.parameters[: self.description.count]
+        every = self._description.parameters[: self._description.count]
         return [(re.search("T = (.*)]", x.spelling.decode())[1], x.size) for x in every]
 
     def launch(self, grid, block, arguments):
-        launch = Launch(ctypes.addressof(self.description), arguments, grid, block)
+        launch = Launch(ctypes.addressof(self._description), arguments, grid, block)
         launch.reversed = next(launch_numbers) % 2
-        launch.can_wait, launch.is_strict = self.library.can_wait, self.library.is_strict
-        if fault := launcher()(ctypes.byref(launch)):
+        launch.can_wait, launch.is_strict = load(self._module, 0)[1], "sdops" in self._module
+        if scheduler().emulator_bytes_reached(ctypes.byref(launch)) > LARGE_BYTES:
+            launch.kernel = ctypes.addressof(self._find(1))
+        if fault := scheduler().emulator_launch(ctypes.byref(launch)):
             raise RuntimeError(f"in {self.name}: {fault.decode()}")
 
 
 @cache
-def launcher():
-    function = building.library().emulator_launch
-    function.restype = ctypes.c_char_p
-    return function
+def scheduler():
+    library = building.library()
+    library.emulator_bytes_reached.restype = ctypes.c_long
+    library.emulator_launch.restype = ctypes.c_char_p
+    return library
 
 
 def check_argument(argument, parameter, size, kernel):

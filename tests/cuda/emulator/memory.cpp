@@ -33,12 +33,6 @@ bool mend(char* margin) {
   return true;
 }
 
-// True if `word` points into an allocation whose margins were written to.
-bool is_overrun(char* word) {
-  auto* owner = owner_of(word);
-  return owner && mend(owner->first - MARGIN) | mend(owner->first + owner->second.size);
-}
-
 }  // namespace
 
 extern "C" {

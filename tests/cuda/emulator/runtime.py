@@ -49,7 +49,7 @@ class ThreadState(threading.local):
 
 current = ThreadState()
 handles = itertools.count(0x1000)
-# Libraries, kernels, and the times of events, by handle.
+# Modules, kernels, and the times of events, by handle.
 objects = {}
 
 
@@ -214,13 +214,11 @@ def destroy_event(event):
 
 @replaces("moduleLoadData", module=driver)
 def load_module(code):
-    return handle_for(kernels.Library(code.decode()))
+    return handle_for(code.decode())
 
 
 @replaces("moduleGetFunction", module=driver)
 def get_function(module, name):
-    if not hasattr(objects[module].symbols, f"kernel_{name}"):
-        raise RuntimeError(f"the module has no kernel named {name}")
     return handle_for(kernels.Kernel(objects[module], name))
 
 

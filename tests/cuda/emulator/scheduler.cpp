@@ -173,15 +173,15 @@ void copy_arguments() {
   }
 }
 
-// Any word of an argument may be a pointer, even inside a struct.
-bool has_overrun_an_argument() {
-  bool found = false;
-  for (long at = 0; at < launch.kernel->count; ++at) {
-    for (long word = 0; word < launch.kernel->parameters[at].size / 8; ++word) {
-      found |= is_overrun(static_cast<char**>(arguments[at])[word]);
+// Visits each allocation that the launch is given. Any word of a struct may be a pointer to one.
+template <class Visit>
+void for_each_allocation(const Launch& given, Visit visit) {
+  for (long at = 0; at < given.kernel->count; ++at) {
+    for (long word = 0; word < given.kernel->parameters[at].size / 8; ++word) {
+      auto* owner = owner_of(static_cast<char**>(given.arguments[at])[word]);
+      if (owner) visit(owner->first, owner->second.size);
     }
   }
-  return found;
 }
 
 void run_grid() {
@@ -194,7 +194,6 @@ void run_grid() {
     blockIdx = unravel(launch.reversed ? blocks - 1 - turn : turn, gridDim);
     run_block(size);
   }
-  if (has_overrun_an_argument()) fail("a write outside an array");
 }
 
 }  // namespace
@@ -223,6 +222,12 @@ void __ubsan_handle_out_of_bounds(void*, void*) {
   fail("an index outside a local or shared array");
 }
 
+long emulator_bytes_reached(const Launch* given) {
+  long total = 0;
+  for_each_allocation(*given, [&](char*, long size) { total += size; });
+  return total;
+}
+
 // Returns what went wrong, or null.
 const char* emulator_launch(const Launch* given) {
   launch = *given, fault = nullptr;
@@ -236,6 +241,9 @@ const char* emulator_launch(const Launch* given) {
     run_grid();
   }
   sigaction(SIGSEGV, &previous, nullptr);
+  for_each_allocation(launch, [](char* start, long size) {
+    if (mend(start - MARGIN) | mend(start + size)) fault = "a write outside an array";
+  });
   return fault;
 }
 }
