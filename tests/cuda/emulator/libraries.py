@@ -199,15 +199,22 @@ def getri_batched(prefix, handle, n, a, lda, pivots, c, ldc, statuses, count):
 # Thrust's sorts are stable, and CuPy's comparisons put NaN last, as NumPy's do.
 
 
-def sort(dtype, data, row_keys, shape):
+def order_of(values, descending):
+    if not descending:
+        return np.argsort(values, kind="stable")
+    order = values.shape[-1] - 1 - np.argsort(values[..., ::-1], kind="stable")[..., ::-1]
+    is_nan = np.take_along_axis(values != values, order, -1)
+    return np.take_along_axis(order, np.argsort(is_nan, kind="stable"), -1)
+
+
+def sort(dtype, data, row_keys, shape, descending=False):
     values = array_at(data, dtype, *shape)
-    values[...] = np.sort(values, kind="stable")
+    values[...] = np.take_along_axis(values, order_of(values, descending), -1)
 
 
-def argsort(dtype, indices, data, row_keys, shape):
-    order = np.argsort(array_at(data, dtype, *shape), kind="stable")
-    array_at(indices, np.int64, *shape)[...] = order
-    sort(dtype, data, row_keys, shape)
+def argsort(dtype, indices, data, row_keys, shape, descending=False):
+    array_at(indices, np.int64, *shape)[...] = order_of(array_at(data, dtype, *shape), descending)
+    sort(dtype, data, row_keys, shape, descending)
 
 
 def lexsort(dtype, indices, keys, count, length):
@@ -246,6 +253,7 @@ def replace_bindings():
         **for_each_prefix(gemm=gemm, gemmStridedBatched=gemm_strided, gemmBatched=gemm_batched),
         **for_each_prefix(getrfBatched=getrf_batched, getrsBatched=getrs_batched),
         **for_each_prefix(getriBatched=getri_batched),
+        getVersion=lambda handle: 130000,
         getPointerMode=lambda handle: 0,
         gemmEx=gemm_ex,
         gemmStridedBatchedEx=gemm_strided_ex,

@@ -12,6 +12,10 @@ class __nv_bfloat16 {
     upper = wide != wide ? 0x7FFF : upper + (lower + (upper & 1) > 0x8000);
   }
   operator float() const { return __uint_as_float(upper * 0x10000u); }
+  __nv_bfloat16& operator+=(float b) { return *this = *this + b; }
+  __nv_bfloat16& operator-=(float b) { return *this = *this - b; }
+  __nv_bfloat16& operator*=(float b) { return *this = *this * b; }
+  __nv_bfloat16& operator/=(float b) { return *this = *this / b; }
 };
 
 EMULATOR_BIT_CAST(__bfloat16_as_ushort, unsigned short, __nv_bfloat16)

@@ -19,3 +19,9 @@ typedef __half half;
 
 EMULATOR_BIT_CAST(__half_as_ushort, unsigned short, __half)
 EMULATOR_BIT_CAST(__ushort_as_half, __half, unsigned short)
+inline bool __heq(__half a, __half b) { return float(a) == float(b); }
+inline bool __hneu(__half a, __half b) { return float(a) != float(b); }
+inline bool __hlt(__half a, __half b) { return float(a) < float(b); }
+inline bool __hle(__half a, __half b) { return float(a) <= float(b); }
+inline bool __hgt(__half a, __half b) { return float(a) > float(b); }
+inline bool __hge(__half a, __half b) { return float(a) >= float(b); }
