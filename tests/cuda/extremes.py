@@ -1,0 +1,154 @@
+"""Calls with extreme values, made from an op's record, and the rules for comparing their results.
+
+These results are unspecified, or depend on the order of the arithmetic, and are not compared:
+
+- Subnormal floats, which CuPy flushes to 0. None is planted, and a subnormal result may be 0.
+- The cast to an integer of a float that is NaN or out of range.
+- The sign of a zero, except in an op that moves data or is elementwise on real numbers. Of 0 and
+  -0, a commutative op such as `maximum` may give either.
+- Which parts of a complex result are infinite and which NaN, unless the op only moves data.
+"""
+
+import ml_dtypes
+import numpy as np
+
+from sdops.core import dtypes
+from sdops.registry.catalog import find_op
+from sdops.registry.traits import Trait
+from tests.ops.case import TOLERANCES, Call, Maker
+
+# Roots, poles, the ends of domains, and where `exp` overflows or loses its precision.
+LANDMARKS = [0.5, 1, 2, 2.5, 30, 95, 800, 1e-4]
+
+
+def extremes(dtype):
+    """Returns lists of a dtype's extreme values. Each list is planted on its own."""
+    if dtype.kind == "b":
+        return [[False], [True]]
+    if dtypes.is_integer(dtype):
+        limits = np.iinfo(dtype)
+        # In 64 bits these are past 2^53, and in 32 bits past 2^24, where floats skip integers.
+        large = limits.max // 5 | 1
+        return [[limits.max, limits.min], [large, large + 1], [-large if limits.min else 0]]
+    # The square of this overflows, but a short sum of its multiples does not.
+    huge = float(ml_dtypes.finfo(dtype).max) ** 0.75
+    return [[-0.0, 0.0, -0.0], [np.inf], [-np.inf], [np.nan, np.nan], [huge], [-1 / huge]]
+
+
+class PlantingMaker(Maker):
+    """Makes a record's usual arrays, with the given values at random places in each."""
+
+    def __init__(self, dtype, values):
+        super().__init__(dtype)
+        self.values = np.array(values, self.dtype)
+        self.places = np.random.default_rng(1)
+
+    def __call__(self, *shape, **bounds):
+        array = super().__call__(*shape, **bounds)
+        places = self.places.permutation(array.size)[: self.values.size]
+        array.put(places, self.values[: places.size])
+        return array
+
+
+def every_extreme(dtype):
+    """Returns a vector of all the extreme values of a dtype, and some ordinary ones."""
+    values = [value for group in extremes(dtype) for value in group]
+    if dtypes.is_integer(dtype):
+        bits = 8 * dtype.itemsize
+        values += [0, 1, 2, 7, bits - 1, bits, bits + 1, *([-1, -7] if dtype.kind == "i" else [])]
+    elif dtype.kind != "b":
+        limits = ml_dtypes.finfo(dtype)
+        values += [*LANDMARKS, float(limits.max), 8 * float(limits.tiny), float(limits.eps) ** 1.5]
+        values += [-value for value in values]
+    # Unlike numbers, their texts tell 0 from -0, and one NaN equals another.
+    vector = np.array(list({str(value): value for value in values}.values()), dtype)
+    if dtype.kind != "c":
+        return vector
+    parts = np.array([0, -0.5, 2, 1e-10, -95, 800, np.inf, np.nan])
+    plane = np.empty((vector.size, parts.size), dtype)
+    plane.real, plane.imag = vector.real[:, None], parts
+    return plane.ravel()
+
+
+def elementwise_calls(sample, dtype):
+    """Yields the sample with every combination of extremes, and then with some 0-d ones."""
+    varied = [
+        position
+        for position, value in enumerate(sample.inputs)
+        if isinstance(value, np.ndarray) and value.dtype == dtype
+    ]
+
+    def call_with(columns):
+        shape = columns[0].shape
+        inputs = list(sample.map(lambda array: np.resize(array, shape)).inputs)
+        for position, column in zip(varied, columns, strict=True):
+            inputs[position] = column
+        return Call(*inputs, **sample.arguments)
+
+    if not varied:
+        return
+    vector = every_extreme(dtype)
+    # One bad divisor or exponent fails a whole call, so there are also calls without any.
+    fewer = [vector[vector != 0], vector[vector > 0]] if dtypes.is_integer(dtype) else []
+    rng = np.random.default_rng(0)
+    for last in (vector, *fewer):
+        axes = [*[vector] * (len(varied) - 1), last]
+        places = np.indices([axis.size for axis in axes], sparse=True)
+        if np.prod([axis.size for axis in axes]) > 40_000:
+            places = [rng.integers(axis.size, size=40_000) for axis in axes]
+        places = np.broadcast_arrays(*places)
+        yield call_with([axis[at.ravel()] for axis, at in zip(axes, places, strict=True)])
+    for first, *_ in extremes(dtype):
+        yield call_with([np.array(first, dtype)] * len(varied))
+
+
+def extreme_calls(case, dtype_name):
+    """Yields calls of an op that have extreme values in them. Some may be errors."""
+    dtype = dtypes.as_dtype(dtype_name)
+    if Trait.ELEMENTWISE in find_op(case.op).traits:
+        samples = [s for s in case.samples(Maker(dtype)) if all(x.size for x in s.arrays())]
+        for sample in {repr(each.arguments): each for each in reversed(samples)}.values():
+            yield from elementwise_calls(sample, dtype)
+        return
+    seen = set()
+    for values in extremes(dtype):
+        with np.errstate(all="ignore"):
+            calls = list(case.samples(PlantingMaker(dtype, values)))
+        for position, call in enumerate(calls):
+            contents = position, *(array.tobytes() for array in call.arrays())
+            if contents not in seen:
+                seen.add(contents)
+                yield call
+
+
+def differences(case, call, got, want):
+    """Returns a mask of the elements in which a result on cuda is not the CPU's."""
+    traits = find_op(case.op).traits
+    is_elementwise, moves = Trait.ELEMENTWISE in traits, Trait.MOVES in traits
+    if want.dtype.name not in TOLERANCES:
+        wrong = got != want
+        if (
+            is_elementwise
+            and dtypes.is_integer(want.dtype)
+            and call.inputs[0].dtype.kind not in "biu"
+        ):
+            whole, limits = np.trunc(call.inputs[0].real.astype("float64")), np.iinfo(want.dtype)
+            wrong &= (whole >= limits.min) & (whole < float(limits.max + 1))
+        return wrong
+
+    is_complex, tiny = want.dtype.kind == "c", float(ml_dtypes.finfo(want.dtype).tiny)
+    tolerance = 0 if moves else 4 * max(case.tolerance, 1) * TOLERANCES[want.dtype.name]
+    got, want = (x.astype("complex128" if is_complex else "float64") for x in (got, want))
+    finite = np.isfinite(want)
+    # A sum is only as accurate as its largest term, which the largest result stands for.
+    scale = abs(want) if is_elementwise else abs(want[finite]).max(initial=1)
+    close = finite & (abs(got - want) <= tolerance * scale + (0 if moves else tiny))
+    wrong = ~(close | (got == want) | (np.isnan(got) & np.isnan(want)))
+    if is_complex and not moves:
+        return wrong & (finite | np.isfinite(got))
+    if moves or (is_elementwise and all(x.dtype.kind != "c" for x in call.arrays())):
+        signed = (want == 0) & (got == 0)
+        if Trait.COMMUTATIVE in traits:
+            signed &= (call.inputs[0] != 0) | (call.inputs[1] != 0)
+        wrong |= signed & (np.signbit(got.real) != np.signbit(want.real))
+    return wrong
