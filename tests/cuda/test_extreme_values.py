@@ -12,6 +12,7 @@ import pytest
 
 import sdops
 from sdops.core.errors import InternalError
+from sdops.core.limits import LIMITS
 from sdops.registry.catalog import find_op
 from tests.cuda.extremes import differences, extreme_calls
 from tests.cuda.support import on_cpu, on_cuda
@@ -60,7 +61,8 @@ def examples(call, got, want, wrong):
 
 @pytest.mark.parametrize(("case", "dtype"), list(swept()))
 @pytest.mark.filterwarnings("ignore:.* ran on the host")
-def test_cuda_agrees_with_the_cpu(cupy, case, dtype):
+def test_cuda_agrees_with_the_cpu(cupy, case, dtype, monkeypatch):
+    monkeypatch.setattr(LIMITS, "array_bytes", 2**24)  # A planted integer may be a size.
     for call in extreme_calls(case, dtype):
         with about(call):
             expected, found = (outcome(run, case.op, call) for run in (on_cpu, on_cuda))
