@@ -1,5 +1,6 @@
 """Conversion of callers' values to arrays, and checks for shared memory."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeAlias
 
@@ -211,10 +212,40 @@ def is_separate(array: Any, others: list[Any]) -> bool:
 
 def may_overlap(first: Array, second: Array) -> bool:
     """True if the arrays' memory bounds overlap. A host array never overlaps a GPU array."""
-    return first is second or (
-        isinstance(first, np.ndarray) == isinstance(second, np.ndarray)
-        and bool(np.may_share_memory(first, second))
-    )
+    if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
+        return first is second or bool(np.may_share_memory(first, second))
+    return first is second or _compare_on_host(np.may_share_memory, first, second)
+
+
+def overlaps(first: Array, second: Array) -> bool:
+    """True if the arrays have a byte in common. Two interleaved views of one array have none."""
+    if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
+        return bool(np.shares_memory(first, second))
+    return _compare_on_host(np.shares_memory, first, second)
+
+
+def _compare_on_host(compare: Callable[[Any, Any], Any], first: Any, second: Any) -> bool:
+    """Applies one of NumPy's tests of overlap to the addresses, shapes and strides of GPU arrays.
+
+    CuPy's exact test launches kernels, waits for them, and is true of any two 0-d arrays. Its quick
+    test misses the overlap of arrays that came separately through DLPack.
+    """
+    if not all(gpu.is_on_gpu(each) and each.size for each in (first, second)):
+        return False
+    return bool(compare(_Layout(first), _Layout(second)))
+
+
+class _Layout:
+    """Describes a GPU array's memory to NumPy, which must never be asked to read it."""
+
+    def __init__(self, array: Any) -> None:
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (array.data.ptr, True),
+            "shape": array.shape,
+            "strides": array.strides,
+            "typestr": f"|V{array.itemsize}",
+        }
 
 
 def address(array: Any) -> int:

@@ -49,7 +49,9 @@ def to_gpu(array: Any) -> Any:
         # A broadcast view may be far larger than its data, so copy the data and broadcast again.
         kept = (slice(None if stride or not array.size else 1) for stride in array.strides)
         held = array[(..., *kept)]
-        copy = cupy.asarray(np.require(held, requirements=["C", "A"]))
+        # Copy a vector, because CuPy uploads a 0-d array as a number, and -0.0 then loses its sign.
+        vector = np.require(held, requirements=["C", "A"]).reshape(-1)
+        copy = cupy.asarray(vector).reshape(held.shape)
         return copy if held.shape == array.shape else cupy.broadcast_to(copy, array.shape)
     if array.device.id != (current := cupy.cuda.runtime.getDevice()):
         raise InvalidValueError(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sdops.core.arrays import Array, address, may_overlap
+from sdops.core.arrays import Array, address, may_overlap, overlaps
 from sdops.core.errors import (
     InternalError,
     InvalidTypeError,
@@ -141,10 +141,16 @@ def check_out(out: list[Array], specs: list[Spec], platform: Platform) -> None:
         if not _matches_spec(array, spec):
             kind = InvalidValueError if array.dtype == spec.dtype else InvalidTypeError
             raise kind(f"out must be {spec}, got {Spec.of(array)}")
-        if platform is CPU and not array.flags.writeable:
+        if not (array.flags.writeable if platform is CPU else _is_writable_on_gpu(array)):
             raise InvalidValueError("out is read-only")
-        if any(np.shares_memory(array, other) for other in out[:position]):
+        if any(overlaps(array, other) for other in out[:position]):
             raise InvalidValueError("the arrays in out overlap")
+
+
+def _is_writable_on_gpu(array: Array) -> bool:
+    """False for a broadcast view. CuPy does not mark one as read-only, and writes to it race."""
+    axes = zip(array.shape, array.strides, strict=True)
+    return not array.size or all(stride or size == 1 for size, stride in axes)
 
 
 def _can_fill(helper: Helper, array: Array, call: Call) -> bool:
