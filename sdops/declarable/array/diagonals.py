@@ -7,6 +7,7 @@ from sdops.core import shapes
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Size, Spec, format_shape
+from sdops.declarable._cupy_workarounds import choose
 from sdops.declarable._gradients import Emit, Rule, Tensor, copy_op_gradients
 from sdops.declarable._operands import as_vector
 from sdops.registry.annotations import IntValue
@@ -243,7 +244,7 @@ def _matrix_band_part(x: Array, lower: Array, upper: Array, *, xp: Any) -> Any:
     below = int(lower) if 0 <= int(lower) < rows else rows
     above = int(upper) if 0 <= int(upper) < columns else columns
     row, column = xp.arange(rows)[:, None], xp.arange(columns)
-    return xp.where((column >= row - below) & (column <= row + above), x, xp.zeros((), x.dtype))
+    return choose(xp, (column >= row - below) & (column <= row + above), x, xp.zeros((), x.dtype))
 
 
 @declare

@@ -6,6 +6,7 @@ from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Size, Spec, compatible, format_shape
+from sdops.declarable._cupy_workarounds import choose
 from sdops.declarable._elementwise import widen, widened
 from sdops.declarable._gradients import Emit, Tensor, flat, shaped_like, size_along
 from sdops.declarable._indices import as_int64, require_in_range
@@ -51,7 +52,7 @@ def set_values_by_mask(a: Spec, mask: Mask, value: Spec) -> Spec:
 
 @set_values_by_mask.body
 def _set_values_by_mask(a: Array, mask: Array, value: Array, *, xp: Any) -> Any:
-    return xp.where(widen(mask).reshape(len(a), 1) == 0, value.reshape(()), a)
+    return choose(xp, widen(mask).reshape(len(a), 1) == 0, value.reshape(()), a)
 
 
 @set_values_by_mask.gradient

@@ -2,11 +2,14 @@
 
 from typing import Any, Literal
 
+import numpy as np
+
 from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Spec
+from sdops.declarable._cupy_workarounds import with_positive_nans
 from sdops.declarable._elementwise import widen
 from sdops.declarable._gradients import Emit, Tensor
 from sdops.declarable._indices import (
@@ -90,15 +93,22 @@ def _ranking(rows: Array, largest: bool, xp: Any) -> Any:
 
 
 def _can_partition(x: Array, xp: Any) -> bool:
-    """True if `x` has no NaN, which neither CuPy's `partition` nor a comparison can order."""
-    return not (x.dtype.kind == "f" and xp.isnan(x.max()))
+    """True if `x` is on the CPU and has no NaN, which a comparison cannot order.
+
+    On a GPU, looking for NaN would wait for the device, and CuPy's `partition` mostly sorts anyway.
+    """
+    return xp is np and not (x.dtype.kind == "f" and np.isnan(x.max()))
 
 
 def _top_k_columns(rows: Array, count: int, largest: bool, xp: Any) -> Any:
     """Returns the columns of the `count` largest or smallest elements of each row, best first."""
     size = rows.shape[1]
     if count == 1 and largest:
-        return rows.argmax(1)[:, None]
+        best = rows.argmax(1)
+        if xp is not np and rows.dtype.kind == "f":  # CuPy finds any NaN, and not the first.
+            is_nan = xp.isnan(rows)
+            best = xp.where(is_nan.any(1), is_nan.argmax(1), best)
+        return best[:, None]
     if size < max(_MIN_PARTITION_LENGTH, 2 * count) or not _can_partition(rows, xp):
         return _ranking(rows, largest, xp)[:, :count]
     rank = size - count if largest else count - 1
@@ -174,7 +184,10 @@ def nth_element(x: Real, n: IntValue, *, reverse: bool = False) -> Spec:
 def _nth_element(x: Array, n: Array, *, reverse: bool, xp: Any, out: Array) -> None:
     rank = x.shape[-1] - 1 - int(n) if reverse else int(n)
     x = widen(x)
-    out[...] = (xp.partition(x, rank, -1) if _can_partition(x, xp) else xp.sort(x, -1))[..., rank]
+    if _can_partition(x, xp):
+        out[...] = xp.partition(x, rank, -1)[..., rank]
+    else:
+        out[...] = xp.sort(with_positive_nans(xp, x), -1)[..., rank]
 
 
 @declare(d_args=["dtype"])

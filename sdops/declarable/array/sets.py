@@ -7,6 +7,7 @@ from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Size, Spec, format_shape
+from sdops.declarable._cupy_workarounds import with_positive_nans
 from sdops.declarable._elementwise import widen
 from sdops.declarable._indices import as_rows
 from sdops.declarable._operands import INDEX_DTYPES, with_size
@@ -105,5 +106,6 @@ def listdiff(x: Spec, y: Spec, *, index_dtype: DType = dtypes.INT64) -> tuple[Sp
 
 @listdiff.body
 def _listdiff(x: Array, y: Array, *, index_dtype: DType, xp: Any) -> Any:
-    kept = xp.flatnonzero(~xp.isin(widen(x), widen(y))) if y.size else xp.arange(len(x))
+    unwanted = with_positive_nans(xp, widen(y))  # CuPy's `isin` sorts these.
+    kept = xp.flatnonzero(~xp.isin(widen(x), unwanted)) if y.size else xp.arange(len(x))
     return x[kept], kept.astype(index_dtype)

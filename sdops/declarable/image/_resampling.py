@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from sdops.core.arrays import Array
+from sdops.declarable._cupy_workarounds import choose, scalar
 from sdops.registry.calls import execute
 
 Filter: TypeAlias = Literal[
@@ -143,9 +144,8 @@ def resample(xp: Any, x: Array, taps: Mapping[int, Taps], dtype: Any, fill: floa
         x = _resample_axis(xp, x, axis, taps[axis], dtype)
     for axis, each in taps.items():
         if each.outside is not None and each.outside.any():
-            x = xp.where(
-                _reshape_along_axis(xp, each.outside, x, axis), xp.asarray(fill).astype(dtype), x
-            )
+            outside = _reshape_along_axis(xp, each.outside, x, axis)
+            x = choose(xp, outside, scalar(xp, fill, dtype), x)
     return x
 
 

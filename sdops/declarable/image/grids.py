@@ -9,9 +9,9 @@ from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Spec, compatible, format_shape
+from sdops.declarable._blocks import blocks
 from sdops.declarable._elementwise import widen
 from sdops.declarable.nn._windows import (
-    blocks,
     from_channels_last,
     join_shape,
     split_shape,
@@ -24,7 +24,7 @@ _Points: TypeAlias = Annotated[Spec, Input(dtypes.FLOATS, group=None)]
 _Method: TypeAlias = Literal["linear", "nearest", "cubic"]
 _Border: TypeAlias = Literal["zeros", "edge", "reflect"]
 
-# The most output elements sampled at a time. It bounds the memory of the temporary arrays.
+# The most output elements that the CPU samples at a time, which bounds the temporary arrays.
 _BLOCK = 2**18
 _CUBIC_COEFF = -0.75
 
@@ -123,7 +123,7 @@ def _grid_sample(
     strides = [math.prod(spatial[axis + 1 :]) for axis in range(len(spatial))]
     starts = xp.arange(batch)[:, None] * math.prod(spatial)
     sampled = xp.zeros((*points.shape[:2], channels), images.dtype)
-    for block in blocks(points.shape[:2], max(_BLOCK // channels, 1)):
+    for block in blocks(xp, points.shape[:2], channels, _BLOCK):
         part, target = points[block], sampled[block]
         axes = [
             _axis_taps(xp, part[..., -1 - axis], size, **sampling)

@@ -7,6 +7,8 @@ from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Size, Spec, compatible, format_shape
+from sdops.declarable._blocks import blocks
+from sdops.declarable._cupy_workarounds import choose, scalar
 from sdops.declarable._elementwise import widen
 from sdops.declarable.image._images import (
     check_boxes,
@@ -14,7 +16,6 @@ from sdops.declarable.image._images import (
     interpolated_dtype,
     require_rank_and_last_size,
 )
-from sdops.declarable.nn._windows import blocks
 from sdops.registry.annotations import Indices, Input, IntValue, Real
 from sdops.registry.catalog import declare
 
@@ -22,7 +23,7 @@ _Points: TypeAlias = Annotated[Spec, Input(dtypes.FLOATS, group=None)]
 _Method: TypeAlias = Literal["linear", "nearest"]
 _Border: TypeAlias = Literal["constant", "nearest", "reflect", "wrap"]
 
-# The most output elements sampled at a time. It bounds the memory of the temporary arrays.
+# The most output elements that the CPU samples at a time, which bounds the temporary arrays.
 _BLOCK = 2**18
 
 
@@ -48,7 +49,7 @@ def _sample(
         found = xp.take(pixels, at, axis=0)
         if fill is None:
             return found
-        return xp.where(((rows == row) & (columns == column))[..., None], found, fill)
+        return choose(xp, ((rows == row) & (columns == column))[..., None], found, fill)
 
     def blend(low: Array, high: Array, position: Array) -> Any:
         """Interpolate linearly between the values at the floor and the ceiling of `position`."""
@@ -136,11 +137,11 @@ def _crop_and_resize(
         inside.append((line >= 0) & (line <= last))
         lines.append(xp.where(inside[-1], line, 0))
     image_indices = box_indices.astype("int64")[:, None, None]
-    for (some,) in blocks(crops.shape[:1], _BLOCK // crops[0].size):
+    for (some,) in blocks(xp, crops.shape[:1], crops[0].size, _BLOCK):
         y, x = lines[0][some, :, None], lines[1][some, None, :]
         crops[some] = _sample(xp, images, image_indices[some], y, x, method, None)
     within = inside[0][:, :, None, None] & inside[1][:, None, :, None]
-    xp.copyto(crops, xp.asarray(fill_value).astype(crops.dtype), where=~within)
+    xp.copyto(crops, scalar(xp, fill_value, crops.dtype), where=~within)
     return crops
 
 
@@ -206,7 +207,7 @@ def _projective_transform(
     transforms = xp.broadcast_to(widen(transforms), (len(images), 8))
     image_indices = xp.arange(len(images))[:, None, None]
     rows, x = (xp.arange(count, dtype=transforms.dtype) for count in size.tolist())
-    for block in blocks(warped.shape[:2], _BLOCK // warped[0, 0].size):
+    for block in blocks(xp, warped.shape[:2], warped[0, 0].size, _BLOCK):
         a, b, c, d, e, f, g, h = transforms[block[0]].T[..., None, None]
         y = rows[block[1:]][:, None]
         k = g * x + h * y + 1

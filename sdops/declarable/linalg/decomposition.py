@@ -8,6 +8,7 @@ import numpy as np
 from sdops.core import shapes
 from sdops.core.arrays import Array
 from sdops.core.spec import Size, Spec
+from sdops.declarable._cupy_workarounds import slogdet
 from sdops.declarable._elementwise import real_dtype, widen, widened
 from sdops.declarable._gradients import Emit, Tensor
 from sdops.declarable.linalg._matrices import (
@@ -123,7 +124,7 @@ def signed_log_determinant(x: Inexact) -> tuple[Spec, Spec]:
 def _signed_log_determinant(x: Array, *, xp: Any, result: tuple[Spec, Spec]) -> list[Any]:
     if not x.size:
         return _cast_to_outputs((xp.ones(x.shape[:-2]), xp.zeros(x.shape[:-2])), result, xp)
-    return _cast_to_outputs(xp.linalg.slogdet(widen(x)), result, xp)
+    return _cast_to_outputs(slogdet(xp, widen(x)), result, xp)
 
 
 def _min_size(rows: Size, columns: Size) -> Size:

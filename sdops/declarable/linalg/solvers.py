@@ -13,6 +13,7 @@ from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Size, Spec
+from sdops.declarable._cupy_workarounds import slogdet
 from sdops.declarable._elementwise import Body, widen, widened
 from sdops.declarable._gradients import Emit, Tensor
 from sdops.declarable._operands import single_value
@@ -90,7 +91,7 @@ def _solve(a: Array, b: Array, *, adjoint: bool, xp: Any) -> Any:
     # NumPy does not say which matrix is singular, and CuPy divides by the zero pivot without
     # raising.
     if not xp.isfinite(x).all():
-        nonsingular = xp.linalg.slogdet(a)[1] != -math.inf
+        nonsingular = slogdet(xp, a)[1] != -math.inf
         require_nonsingular(xp, "a", nonsingular, "is singular: it has a zero pivot")
     return x
 

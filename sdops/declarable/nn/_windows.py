@@ -4,8 +4,7 @@ A `Slide` says where the windows fall along one axis. A tap is one position with
 """
 
 import inspect
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from sdops.core import dtypes
@@ -93,24 +92,6 @@ def window_view(xp: Any, padded: Array, slides: Sequence[Slide]) -> Any:
     # bfloat16 is viewed as uint16, since the array interface cannot describe it.
     bits = padded.view("uint16") if dtypes.name_of(padded.dtype) == "bfloat16" else padded
     return xp.lib.stride_tricks.as_strided(bits, shape, strides).view(padded.dtype)
-
-
-def blocks(shape: Sequence[int], limit: int) -> Iterator[tuple[slice, ...]]:
-    """Yields index tuples that cut `shape` into blocks of at most `limit` elements.
-
-    The blocks are contiguous in row-major order, and of nearly equal size.
-    """
-    axis, inner = len(shape) - 1, 1
-    while axis > 0 and inner * shape[axis] <= limit:
-        inner *= shape[axis]
-        axis -= 1
-    if inner * shape[axis] == 0:
-        return
-    pieces = -(-shape[axis] // max(limit // inner, 1))
-    step = -(-shape[axis] // pieces)
-    for outer in itertools.product(*map(range, shape[:axis])):
-        for start in range(0, shape[axis], step):
-            yield (*(slice(at, at + 1) for at in outer), slice(start, start + step))
 
 
 def full_with_size(xp: Any, x: Array, axis: int, size: int, value: float) -> Any:

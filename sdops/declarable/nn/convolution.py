@@ -12,10 +12,10 @@ from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Size, Spec, compatible, format_shape
 from sdops.core.windows import Padding, Sizes, Window, per_axis
+from sdops.declarable._blocks import blocks
 from sdops.declarable._elementwise import widen, widened
 from sdops.declarable._gradients import Emit, Tensor, channel_sums, shaped_like
 from sdops.declarable.nn._windows import (
-    blocks,
     from_channels_last,
     interior_index,
     join_shape,
@@ -30,9 +30,9 @@ from sdops.registry.annotations import IntValue, Real
 from sdops.registry.catalog import declare, traits
 from sdops.registry.traits import Trait
 
-# The most window elements that are copied into a matrix at a time, which bounds scratch memory.
+# The most window elements that the CPU copies into a matrix at a time, to bound scratch memory.
 _IM2COL_ELEMENTS = 2**20
-# How many outputs a depthwise convolution computes at a time, so that they stay in cache.
+# How many outputs a depthwise convolution computes at a time on the CPU, to stay in its cache.
 _DEPTHWISE_BLOCK = 2**15
 
 
@@ -183,19 +183,19 @@ def _im2col(windows: Array, groups: int) -> Any:
     return split.transpose(last - 1, *range(last - 1), last).reshape(groups, rows, -1)
 
 
-def _im2col_blocks(windows: Array) -> Any:
-    """Returns indices that cut `windows` into blocks that fit `_IM2COL_ELEMENTS`."""
+def _im2col_blocks(xp: Any, windows: Array) -> Any:
+    """Returns indices that cut `windows` into blocks small enough to copy into a matrix."""
     outer = windows.ndim // 2
     if windows.flags.c_contiguous:  # As with a 1x1 kernel, where `_im2col` copies nothing.
         return [(slice(None),)]
-    return blocks(windows.shape[:outer], _IM2COL_ELEMENTS // math.prod(windows.shape[outer:]))
+    return blocks(xp, windows.shape[:outer], math.prod(windows.shape[outer:]), _IM2COL_ELEMENTS)
 
 
 def _correlate_groups(xp: Any, windows: Array, matrices: Array, y: Array) -> None:
     """Fills `y` with the product of each group's windows and that group's weight matrix."""
     groups = len(matrices)
     matrices = xp.ascontiguousarray(matrices)
-    for block in _im2col_blocks(windows):
+    for block in _im2col_blocks(xp, windows):
         unrolled = _im2col(windows[block], groups)
         if groups == 1:
             xp.matmul(unrolled[0], matrices[0], out=_split_groups(y[block], 1)[0])
@@ -211,7 +211,7 @@ def _correlate_depthwise(xp: Any, windows: Array, weights: Array, y: Array) -> N
     rank = weights.ndim - 1
     outer, taps, channel = range(rank + 1), range(rank + 1, 2 * rank + 1), 2 * rank + 1
     tiled = None
-    for block in blocks(y.shape[:-1], _DEPTHWISE_BLOCK // y.shape[-1]):
+    for block in blocks(xp, y.shape[:-1], y.shape[-1], _DEPTHWISE_BLOCK):
         part = windows[block]
         width = part.shape[rank]
         if tiled is None:
@@ -402,7 +402,7 @@ def _add_to_windows(xp: Any, x: Array, weights: Array, windows: Array) -> None:
     groups = windows.shape[-1] // per_group
     depthwise = groups == windows.shape[-1] == x.shape[-1]
     matrices = _split_groups(weights, groups).swapaxes(1, 2)
-    for block in blocks(x.shape[:-1], _IM2COL_ELEMENTS // math.prod(windows.shape[x.ndim - 1 :])):
+    for block in blocks(xp, x.shape[:-1], math.prod(windows.shape[x.ndim - 1 :]), _IM2COL_ELEMENTS):
         part, target = x[block], windows[block]
         if not depthwise:
             products = xp.matmul(_split_groups(part, groups), matrices)
@@ -461,7 +461,7 @@ def _conv_weights_grad(
     windows = window_view(xp, zero_padded(xp, x, slides), slides)
     groups = x.shape[-1] // sizes[-2]
     matrices = _split_groups(total, groups)
-    for block in _im2col_blocks(windows):
+    for block in _im2col_blocks(xp, windows):
         if groups == x.shape[-1] == sizes[-1]:
             axes = list(range(windows.ndim))
             outer, inner = axes[: x.ndim - 1], axes[x.ndim - 1 :]

@@ -17,6 +17,7 @@ from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Spec, compatible, format_shape
+from sdops.declarable._blocks import items_per_block
 from sdops.declarable._operands import as_vector
 from sdops.registry.annotations import Input, IntValue
 from sdops.registry.catalog import declare, traits
@@ -33,8 +34,8 @@ _MULTIPLIERS = (0xD2511F53, 0xCD9E8D57)
 _KEY_STEPS = (0x9E3779B9, 0xBB67AE85)
 _WORD = 0xFFFFFFFF
 _UINT32: DType = np.dtype("uint32")
-# How many blocks are generated at a time. On the host, few enough to stay in the CPU's cache.
-_HOST_CHUNK, _DEVICE_CHUNK = 2**14, 2**22
+# How many words the CPU generates at a time, so that they stay in its cache.
+_CHUNK_WORDS = 2**16
 # The Box-Muller transform raises a smaller uniform draw to this, so that its logarithm is finite.
 _MIN_UNIFORM = 1e-7
 # A truncated normal draw is rejected if its magnitude is this or more.
@@ -77,7 +78,7 @@ def _generate(xp: Any, result: Any, draw: Callable[[Any], list[Any]]) -> Any:
     """
     count, width = math.prod(result.shape), _draws_per_block(result.dtype)
     groups = xp.empty((-(-count // width), width), result.dtype)
-    step = _HOST_CHUNK if xp is np else _DEVICE_CHUNK
+    step = items_per_block(xp, 4, _CHUNK_WORDS)
     for start in range(0, len(groups), step):
         chunk = groups[start : start + step]
         for column, values in enumerate(draw(xp.arange(start, start + len(chunk), dtype="uint64"))):

@@ -10,6 +10,7 @@ from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Size, Spec, format_shape
+from sdops.declarable._blocks import items_per_block
 from sdops.declarable._elementwise import widen
 from sdops.declarable._gradients import Emit, Tensor, size_along
 from sdops.declarable._indices import (
@@ -28,7 +29,7 @@ from sdops.registry.calls import execute, infer
 from sdops.registry.catalog import declare
 
 _Coordinates: TypeAlias = Annotated[Spec, Input(("int32", "int64"), group=None)]
-# The most elementwise products that `sparse_dense_matmul` holds in memory at once, unless a single
+# The most elementwise products that `sparse_dense_matmul` holds at once on the CPU, unless a single
 # output column needs more.
 _BLOCK_ELEMENTS = 2**22
 
@@ -179,7 +180,7 @@ def _sparse_dense_matmul(
     rows, inner = columns(as_int64(indices, xp))[:: -1 if adjoint_sparse else 1]
     factors = (widen(values).conj() if adjoint_sparse else widen(values))[:, None]
     right = widen(dense).conj().T if adjoint_dense else widen(dense)
-    step = max(_BLOCK_ELEMENTS // max(len(values), 1), 1)
+    step = items_per_block(xp, len(values), _BLOCK_ELEMENTS)
     for start in range(0, out.shape[1], step):
         products = right[:, start : start + step][inner]
         products *= factors
