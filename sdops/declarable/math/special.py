@@ -7,6 +7,7 @@ from sdops.core.arrays import Array
 from sdops.core.dtypes import FLOAT64, FLOATS
 from sdops.declarable._elementwise import elementwise, special
 from sdops.declarable._gradients import Emit, Rule, Tensor, pointwise
+from sdops.declarable._ufuncs import special_function
 
 
 def _scipy_op(
@@ -15,7 +16,7 @@ def _scipy_op(
     """Declares the unary op `name`, which calls the named `function` of `scipy.special`."""
 
     def body(x: Array, xp: Any) -> Any:
-        return getattr(special(), function)(x)
+        return special_function(function, x)
 
     body.__doc__ = doc
     elementwise(name, FLOATS, on_host=on_host, gradient=gradient)(body)
@@ -100,13 +101,13 @@ def polygamma(n: Array, x: Array, xp: Any) -> Any:
 @elementwise("igamma", FLOATS)
 def igamma(a: Array, x: Array, xp: Any) -> Any:
     """The regularised lower incomplete gamma function, for a > 0 and x >= 0. It is 0 at x = 0."""
-    return xp.where(x == 0, 0, xp.where(a > 0, special().gammainc(a, x), math.nan))
+    return xp.where(x == 0, 0, xp.where((a > 0) & (x > 0), special().gammainc(a, x), math.nan))
 
 
 @elementwise("igammac", FLOATS)
 def igammac(a: Array, x: Array, xp: Any) -> Any:
     """`1 - igamma(a, x)`, accurate where it is small."""
-    return xp.where(a > 0, special().gammaincc(a, x), math.nan)
+    return xp.where((a > 0) & (x >= 0), special().gammaincc(a, x), math.nan)
 
 
 def _gamma_density(op: Emit, a: Tensor, x: Tensor) -> Tensor:
@@ -122,7 +123,8 @@ igammac.gradient(
 )
 
 
-@elementwise("betainc", FLOATS)
+# CuPy's betainc loses digits as a and b grow. Near 1e7 it is out by 1%.
+@elementwise("betainc", FLOATS, on_host=True)
 def betainc(a: Array, b: Array, x: Array, xp: Any) -> Any:
     """The regularised incomplete beta function, for x in [0, 1].
 

@@ -8,6 +8,7 @@ from sdops.core import shapes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import FLOATS, REALS
 from sdops.core.spec import Spec
+from sdops.declarable import _ufuncs
 from sdops.declarable._backward import declare_backward
 from sdops.declarable._elementwise import INEXACT, Body, special, unary, widened
 from sdops.declarable._gradients import Emit, Tensor, require_grad_shape
@@ -177,7 +178,7 @@ def _logistic_slope(x: Array, xp: Any) -> Any:
 @unary("sigmoid", INEXACT)
 def sigmoid(x: Array, xp: Any) -> Any:
     """`1 / (1 + exp(-x))`."""
-    return logistic(x, xp)
+    return _ufuncs.divide(1, 1 + xp.exp(-x))
 
 
 @_declare_activation_bp(sigmoid)
