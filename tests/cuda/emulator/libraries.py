@@ -199,14 +199,20 @@ def getri_batched(prefix, handle, n, a, lda, pivots, c, ldc, statuses, count):
 # Thrust's sorts are stable, and CuPy's comparisons put NaN last, as NumPy's do.
 
 
+def sorted_order(values):
+    """A vector of floats gets a radix sort instead, which puts a NaN whose sign is set first."""
+    if values.ndim == 1 and values.dtype in (np.float32, np.float64):
+        return np.lexsort((values, ~(np.isnan(values) & np.signbit(values))))
+    return np.argsort(values, kind="stable")
+
+
 def sort(dtype, data, row_keys, shape):
     values = array_at(data, dtype, *shape)
-    values[...] = np.sort(values, kind="stable")
+    values[...] = np.take_along_axis(values, sorted_order(values), -1)
 
 
 def argsort(dtype, indices, data, row_keys, shape):
-    order = np.argsort(array_at(data, dtype, *shape), kind="stable")
-    array_at(indices, np.int64, *shape)[...] = order
+    array_at(indices, np.int64, *shape)[...] = sorted_order(array_at(data, dtype, *shape))
     sort(dtype, data, row_keys, shape)
 
 
