@@ -1,19 +1,63 @@
-"""The op-level cases on cuda: kernels for the headline ops, and portable bodies for the rest."""
+"""The op-level cases on cuda: kernels for the headline ops, and portable bodies for the rest.
+
+The emulator builds each of CuPy's kernels for each dtype, which takes most of the time here. So an
+op runs in its main dtype and in bfloat16, for which CuPy has the most gaps, and the ops of a family
+take turns at the other dtypes. The first tier has one op of each family. On a GPU, or with
+SDOPS_TEST_ALL_DTYPES=1, every op runs in every dtype.
+"""
 
 import contextlib
+import os
+from collections import defaultdict
 
 import numpy as np
 import pytest
 
 import sdops
 from sdops.core import gpu
+from sdops.core.arrays import overlaps
 from sdops.registry.catalog import find_op
 from sdops.registry.dispatch import unpack
+from tests.cuda.emulator import MissingLibraryError
+from tests.cuda.emulator.installing import why_no_gpu
+from tests.cuda.missing_libraries import NEED_A_LIBRARY, as_far_as_emulated
 from tests.cuda.support import assert_platforms_agree, on_cpu, on_cuda
 from tests.ops.case import Call
 from tests.ops.cases import ALL_CASES
-from tests.ops.test_cases import about, assert_same, each, each_case, each_dtype, samples
+from tests.ops.test_cases import about, assert_same, main_dtype, samples
 
+FAMILIES = defaultdict(list)
+for member in ALL_CASES:
+    FAMILIES[find_op(member.op).family].append(member)
+
+
+def tier(case, dtype):
+    """Returns the marks of a test of this op in this dtype."""
+    is_sampled = case is FAMILIES[find_op(case.op).family][0] and dtype == main_dtype(case)
+    return () if is_sampled else pytest.mark.slow
+
+
+def cases_and_dtypes():
+    """Yields each op with each of the dtypes that it runs in."""
+    runs_all = os.environ.get("SDOPS_TEST_ALL_DTYPES") == "1" or not why_no_gpu()
+    for cases in FAMILIES.values():
+        names = dict.fromkeys(name for case in cases for name in case.dtype_names())
+        for turn, dtype in enumerate(names):
+            able = [case for case in cases if dtype in case.dtype_names()]
+            for case in able:
+                has_turn = case is able[turn % len(able)]
+                if runs_all or has_turn or dtype in (main_dtype(case), "bfloat16"):
+                    yield pytest.param(
+                        case, dtype, id=f"{case.op}-{dtype}", marks=tier(case, dtype)
+                    )
+
+
+def each(cases):
+    values = [pytest.param(x, id=x.op, marks=tier(x, main_dtype(x))) for x in cases]
+    return pytest.mark.parametrize("case", values)
+
+
+each_case = each(ALL_CASES)
 with_kernels = each([case for case in ALL_CASES if find_op(case.op).portable is None])
 
 
@@ -25,25 +69,36 @@ def reporting_the_host(case):
     return pytest.warns(RuntimeWarning, match=f"{case.op} ran on the host")
 
 
-@each_dtype
-def test_values_match_the_reference(cupy, case, dtype):
+@pytest.mark.parametrize(("case", "dtype"), list(cases_and_dtypes()))
+def test_values_match_the_reference(cupy, case, dtype, internal_errors):
     for call in samples(case, dtype):
-        with about(call):
+        with about(call), as_far_as_emulated(case.op, internal_errors):
             with reporting_the_host(case):
                 got = on_cuda(case.op, *call.inputs, **call.arguments)
             with np.errstate(all="ignore"):
                 want = unpack(case.reference(*call.inputs, **call.arguments))
             # A GPU's elementary functions and sums round differently, but its samplers may not.
-            exact = cupy.ndarray.__name__ == "DeviceArray" or find_op(case.op).portable is None
+            exact = why_no_gpu() or find_op(case.op).portable is None
             assert_same(got, want, case.tolerance if exact else 4 * max(case.tolerance, 1))
             if find_op(case.op).family in ("random", "dropout") and not find_op(case.op).stateful:
                 assert_platforms_agree(case.op, *call.inputs, **call.arguments)
 
 
+@pytest.mark.parametrize("op", NEED_A_LIBRARY)
+@pytest.mark.slow
+def test_each_op_that_is_listed_as_needing_a_library_does(emulator, op, internal_errors):
+    """An op that needs one and is not listed fails the test of its values."""
+    for call in samples(next(case for case in ALL_CASES if case.op == op)):
+        with contextlib.suppress(sdops.InternalError):
+            on_cuda(op, *call.inputs, **call.arguments)
+    assert {type(error.__cause__) for error in internal_errors} == {MissingLibraryError}
+    internal_errors.clear()
+
+
 @each_case
-def test_errors_are_those_of_the_cpu(cupy, case):
+def test_errors_are_those_of_the_cpu(cupy, case, internal_errors):
     for call, _ in case.errors:
-        with about(call):
+        with about(call), as_far_as_emulated(case.op, internal_errors):
             with pytest.raises(sdops.SdopsError) as expected:
                 on_cpu(case.op, *call.inputs, **call.arguments)
             with pytest.raises(type(expected.value)) as caught:
@@ -100,10 +155,10 @@ def test_out_may_be_an_input(cupy, case):
 
 @each_case
 @pytest.mark.filterwarnings("ignore:.* ran on the host")
-def test_results_share_no_memory_with_the_inputs(cupy, case):
+def test_results_share_no_memory_with_the_inputs(cupy, case, internal_errors):
     for call in samples(case):
-        with about(call):
+        with about(call), as_far_as_emulated(case.op, internal_errors):
             placed = Call(*call.inputs, **call.arguments, device="cuda").map(gpu.to_gpu)
             results = unpack(sdops.execute(case.op, *placed.inputs, **placed.arguments))
             for result in filter(gpu.is_on_gpu, results):
-                assert not any(cupy.shares_memory(result, each) for each in device_arrays(placed))
+                assert not any(overlaps(result, x) for x in device_arrays(placed))
