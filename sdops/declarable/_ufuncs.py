@@ -1,18 +1,17 @@
 """The elementwise functions for which CuPy does not give NumPy's or SciPy's results.
 
-Each is NumPy's or SciPy's own function on the host. On CuPy arrays of the dtypes for which CuPy's
-version differs, it is one small kernel.
+Each takes `xp` first, and is NumPy's or SciPy's own function on the host. On CuPy arrays of the
+dtypes for which CuPy's version differs, it is one small kernel.
 """
 
 import operator
-from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import numpy as np
 
 from sdops.core.arrays import Array
-from sdops.core.gpu import is_on_gpu, load_cupy
+from sdops.core.gpu import load_cupy
 from sdops.declarable._elementwise import Body, special
 
 _PREAMBLE = """
@@ -41,6 +40,7 @@ __device__ complex<R> direction(complex<R> x) {
 
 # CuPy always takes a logarithm, so its powers of 0 may be NaN and its whole powers are inexact.
 _POWER = """
+typedef typename T::value_type R;
 R n = y.real();
 if (y == T(0)) {
     z = T(1);
@@ -57,7 +57,7 @@ if (y == T(0)) {
     }
     z = n < 0 ? quotient(T(1), product) : product;
 } else {
-    T logarithm = log(x), exponent = y * logarithm;
+    T logarithm = isinf(x) ? T(abs(x), arg(x)) : log(x), exponent = y * logarithm;
     bool is_lost = isnan(exponent.real()) && isnan(exponent.imag());
     if (is_lost && (isinf(y) || isinf(logarithm) || isinf(without_nan(y) * logarithm))) {
         // As in C, an infinite product keeps its direction.
@@ -69,8 +69,8 @@ if (y == T(0)) {
 
 # A number with one infinite part points along that axis.
 _SIGN = """
-R a = x.real(), b = x.imag(), size = abs(x);
-if (isinf(a) != isinf(b)) {
+auto size = abs(x);
+if (isinf(x.real()) != isinf(x.imag())) {
     z = direction(x);
 } else {
     z = size == 0 ? T(0) : x / size;
@@ -79,10 +79,14 @@ if (isinf(a) != isinf(b)) {
 
 # CuPy subtracts 1 from exp(x), which loses a small result.
 _EXPM1 = """
-R a = x.real(), b = x.imag(), half_sine = sin(b / 2);
+auto a = x.real(), b = x.imag(), half_sine = sin(b / 2);
 z = T(expm1(a) * cos(b) - 2 * half_sine * half_sine, exp(a) * sin(b));
 """
 
+# CuPy takes the remainder of integers in floats. The lowest integer over -1 would overflow.
+_FMOD = "z = y == 0 || (y < 0 && y == T(-1)) ? 0 : x % y;"
+
+# This is NumPy's formula. CuPy's rounds differently near 0.
 _LOG1P = "z = T(log(hypot(1 + x.real(), x.imag())), atan2(x.imag(), 1 + x.real()));"
 
 
@@ -93,26 +97,26 @@ def _kernel(name: str, count: int, code: str, preamble: str) -> Any:
     return load_cupy().ElementwiseKernel(inputs, "T z", code, f"sdops_{name}", preamble=preamble)
 
 
-def _with_complex_kernel(function: Callable[..., Any], code: str) -> Body:
-    """Returns `function`, but with `code` in its place for complex CuPy arrays.
+def _with_kernel(function: Body, kinds: str, code: str) -> Body:
+    """Returns `function(*inputs)` as `f(xp, *inputs)`, which runs `code` on some CuPy arrays.
 
-    In the code, R is the type of the parts of T.
+    Those are the arrays whose dtype is of one of NumPy's `kinds`. An input may be a Python number.
     """
-    code = f"typedef typename T::value_type R;\n{code}"
 
-    def corrected(*inputs: Any) -> Any:
-        if inputs[-1].dtype.kind == "c" and is_on_gpu(inputs[-1]):
-            return _kernel(function.__name__, len(inputs), code, _PREAMBLE)(*inputs)
-        return function(*inputs)
+    def corrected(xp: Any, *inputs: Any) -> Any:
+        if xp is np or xp.result_type(*inputs).kind not in kinds:
+            return function(*inputs)
+        return _kernel(function.__name__, len(inputs), code, _PREAMBLE)(*inputs)
 
     return corrected
 
 
-divide = _with_complex_kernel(operator.truediv, "z = quotient(x, y);")
-power = _with_complex_kernel(np.power, _POWER)
-sign = _with_complex_kernel(np.sign, _SIGN)
-expm1 = _with_complex_kernel(np.expm1, _EXPM1)
-log1p = _with_complex_kernel(np.log1p, _LOG1P)
+divide = _with_kernel(operator.truediv, "c", "z = quotient(x, y);")
+power = _with_kernel(np.power, "c", _POWER)
+sign = _with_kernel(np.sign, "c", _SIGN)
+expm1 = _with_kernel(np.expm1, "c", _EXPM1)
+log1p = _with_kernel(np.log1p, "c", _LOG1P)
+fmod = _with_kernel(np.fmod, "iu", _FMOD)
 
 # CuPy ships xsf, the C++ library that SciPy computes with, but has its own versions of these
 # functions. They scale a Bessel function after it has overflowed, or differ at inf and NaN. Each
@@ -132,9 +136,9 @@ _XSF = {
 }
 
 
-def special_function(name: str, x: Array) -> Any:
+def special_function(xp: Any, name: str, x: Array) -> Any:
     """Applies the named function of `scipy.special` to a float32 or float64 array."""
-    if name not in _XSF or not is_on_gpu(x):
+    if xp is np or name not in _XSF:
         return getattr(special(), name)(x)
     function, *headers = _XSF[name]
     preamble = "".join(f"#include <cupy/xsf/{header}.h>\n" for header in headers)

@@ -5,8 +5,9 @@ These results are unspecified, or depend on the order of the arithmetic, and are
 - Subnormal floats, which CuPy flushes to 0. None is planted, and a subnormal result may be 0.
 - The cast to an integer of a float that is NaN or out of range.
 - The sign of a zero, except in an op that moves data or is elementwise on real numbers. Of 0 and
-  -0, a commutative op such as `maximum` may give either.
+  -0, a commutative op such as `maximum` may give either. SciPy's special functions promise no sign.
 - Which parts of a complex result are infinite and which NaN, unless the op only moves data.
+- In an elementwise op that rounds, what would change with the last bits of an input.
 """
 
 import ml_dtypes
@@ -15,6 +16,7 @@ import numpy as np
 from sdops.core import dtypes
 from sdops.registry.catalog import find_op
 from sdops.registry.traits import Trait
+from tests.cuda.support import on_cpu
 from tests.ops.case import TOLERANCES, Call, Maker
 
 # Roots, poles, the ends of domains, and where `exp` overflows or loses its precision.
@@ -121,6 +123,23 @@ def extreme_calls(case, dtype_name):
                 yield call
 
 
+def sensitivity(op, call):
+    """Returns how far an elementwise result moves when an input changes in its last bits."""
+    wide = call.map(lambda array: array.astype(dtypes.working_dtype(array.dtype)))
+
+    def result(array, steps):
+        smaller = np.asarray(array * (1 - steps * np.finfo(array.dtype).eps))
+        moved = wide.map(lambda each: smaller if each is array else each)
+        return on_cpu(op, *moved.inputs, **moved.arguments)[0]
+
+    largest = 0
+    for array in (each for each in wide.arrays() if each.dtype.kind in "fc"):
+        # The input itself is left out, so that a jump there excuses nothing.
+        first, *rest = (result(array, steps) for steps in range(1, 8))
+        largest = np.fmax(largest, np.max([abs(each - first) for each in rest], axis=0))
+    return np.where(np.isfinite(largest), largest, 0)
+
+
 def differences(case, call, got, want):
     """Returns a mask of the elements in which a result on cuda is not the CPU's."""
     traits = find_op(case.op).traits
@@ -145,8 +164,11 @@ def differences(case, call, got, want):
     close = finite & (abs(got - want) <= tolerance * scale + (0 if moves else tiny))
     wrong = ~(close | (got == want) | (np.isnan(got) & np.isnan(want)))
     if is_complex and not moves:
-        return wrong & (finite | np.isfinite(got))
-    if moves or (is_elementwise and all(x.dtype.kind != "c" for x in call.arrays())):
+        wrong &= finite | np.isfinite(got)
+    if is_elementwise and case.tolerance and wrong.any():
+        wrong &= ~(abs(got - want) <= 2 * sensitivity(case.op, call))
+    is_real = all(x.dtype.kind != "c" for x in (*call.arrays(), want))
+    if moves or (is_elementwise and is_real and find_op(case.op).family != "special"):
         signed = (want == 0) & (got == 0)
         if Trait.COMMUTATIVE in traits:
             signed &= (call.inputs[0] != 0) | (call.inputs[1] != 0)

@@ -77,13 +77,13 @@ def _squaredsubtract_rule(op: Emit, grad: Tensor, x: Tensor, y: Tensor, z: Tenso
 
 def truncated_quotient(x: Array, y: Any, xp: Any) -> Any:
     """Returns `x / y` for integers, rounded toward zero."""
-    return (x - xp.fmod(x, y)) // y
+    return (x - _ufuncs.fmod(xp, x, y)) // y
 
 
 @binary("divide", NUMBERS, gradient=lambda op, grad, x, y, z: (grad / y, -(grad * z) / y))
 def divide(x: Array, y: Array, xp: Any) -> Any:
     """`x / y`. For integers it is rounded toward zero, and dividing by zero is an error."""
-    return truncated_quotient(x, y, xp) if dtypes.is_integer(x.dtype) else _ufuncs.divide(x, y)
+    return truncated_quotient(x, y, xp) if dtypes.is_integer(x.dtype) else _ufuncs.divide(xp, x, y)
 
 
 @special_case_of(divide)
@@ -106,7 +106,7 @@ derive_bp(realdiv)
 @binary("divide_no_nan", INEXACT)
 def divide_no_nan(x: Array, y: Array, xp: Any) -> Any:
     """`x / y`, but 0 where y is 0."""
-    return xp.where(y == 0, 0, _ufuncs.divide(x, y))
+    return xp.where(y == 0, 0, _ufuncs.divide(xp, x, y))
 
 
 @divide_no_nan.gradient
@@ -119,7 +119,7 @@ def _divide_no_nan_rule(op: Emit, grad: Tensor, x: Tensor, y: Tensor, z: Tensor)
 @binary("xdivy", INEXACT)
 def xdivy(x: Array, y: Array, xp: Any) -> Any:
     """`x / y`, but 0 where x is 0."""
-    return xp.where(x == 0, 0, _ufuncs.divide(x, y))
+    return xp.where(x == 0, 0, _ufuncs.divide(xp, x, y))
 
 
 @xdivy.gradient
@@ -214,7 +214,7 @@ def _check_divisor(x: Array, y: Array, *grad: Array, xp: Any) -> None:
 @binary("Pow", NUMBERS, synonyms=["pow"])
 def power(x: Array, y: Array, xp: Any) -> Any:
     """`x ** y`. An integer to a negative power is an error."""
-    return _ufuncs.power(x, y)
+    return _ufuncs.power(xp, x, y)
 
 
 @power.check
@@ -264,7 +264,7 @@ def absolute(x: Array, xp: Any) -> Any:
 @unary("sign", NUMBERS, gradient=no_gradient)
 def sign(x: Array, xp: Any) -> Any:
     """`x / abs(x)`, and 0 at 0. NaN stays NaN."""
-    return _ufuncs.sign(x)
+    return _ufuncs.sign(xp, x)
 
 
 @unary("square", NUMBERS, gradient=lambda op, grad, x, y: grad * (2 * x))
@@ -276,7 +276,7 @@ def square(x: Array, xp: Any) -> Any:
 @unary("reciprocal", INEXACT, gradient=lambda op, grad, x, y: -(grad * y) * y)
 def reciprocal(x: Array, xp: Any) -> Any:
     """`1 / x`."""
-    return _ufuncs.divide(1, x)
+    return _ufuncs.divide(xp, 1, x)
 
 
 @traits(Trait.ELEMENTWISE)

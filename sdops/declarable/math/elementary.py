@@ -22,7 +22,7 @@ def sqrt(x: Array, xp: Any) -> Any:
 @unary("rsqrt", INEXACT, gradient=lambda op, grad, x, y: grad * (-0.5 * y / x))
 def rsqrt(x: Array, xp: Any) -> Any:
     """`1 / sqrt(x)`."""
-    return _ufuncs.divide(1, xp.sqrt(x))
+    return _ufuncs.divide(xp, 1, xp.sqrt(x))
 
 
 @unary("exp", INEXACT, gradient=lambda op, grad, x, y: grad * y)
@@ -34,7 +34,7 @@ def exp(x: Array, xp: Any) -> Any:
 @unary("expm1", INEXACT, gradient=lambda op, grad, x, y: grad * op("exp", x))
 def expm1(x: Array, xp: Any) -> Any:
     """`exp(x) - 1`, accurate near 0."""
-    return _ufuncs.expm1(x)
+    return _ufuncs.expm1(xp, x)
 
 
 @unary("log", INEXACT, gradient=lambda op, grad, x, y: grad / x)
@@ -46,7 +46,7 @@ def log(x: Array, xp: Any) -> Any:
 @unary("Log1p", INEXACT, synonyms=["log1p"], gradient=lambda op, grad, x, y: grad / (1 + x))
 def log1p(x: Array, xp: Any) -> Any:
     """`log(1 + x)`, accurate near 0."""
-    return _ufuncs.log1p(x)
+    return _ufuncs.log1p(xp, x)
 
 
 @binary("xlogy", INEXACT)
@@ -58,7 +58,7 @@ def xlogy(x: Array, y: Array, xp: Any) -> Any:
 @binary("xlog1py", INEXACT)
 def xlog1py(x: Array, y: Array, xp: Any) -> Any:
     """`x * log(1 + y)`, but 0 where x is 0."""
-    return xp.where(x == 0, 0, x * _ufuncs.log1p(y))
+    return xp.where(x == 0, 0, x * _ufuncs.log1p(xp, y))
 
 
 @xlogy.gradient

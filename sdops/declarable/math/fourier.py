@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
@@ -67,15 +68,31 @@ def _declare_transform(
             return xp.zeros(result.shape, result.dtype)
         sizes = None if lengths is None else lengths.ravel().tolist()
         along = range(-len(sizes or [0]), 0) if axes is None else axes.ravel().tolist()
-        transform = getattr(_fft_module(xp), f"{name}n")
-        return transform(widen(x), sizes, tuple(along)).astype(result.dtype, copy=False)
+        return _transform(name, xp)(widen(x), sizes, tuple(along)).astype(result.dtype, copy=False)
 
 
-def _fft_module(xp: Any) -> Any:
-    if xp is not np:
-        return xp.fft
-    # SciPy transforms several signals at once in vector registers, and keeps float32 as float32.
-    return lazy_import("scipy.fft")
+def _transform(name: str, xp: Any) -> Any:
+    """Returns the platform's n-dimensional function for the transform `name`."""
+    if xp is np:
+        # SciPy transforms several signals at once in vector registers, and keeps float32.
+        return getattr(lazy_import("scipy.fft"), f"{name}n")
+    return partial(_cuda_irfftn, xp) if name == "irfft" else getattr(xp.fft, f"{name}n")
+
+
+def _cuda_irfftn(xp: Any, x: Array, sizes: list[int] | None, axes: tuple[int, ...]) -> Any:
+    """Computes SciPy's `irfftn` of any `x`, though cuFFT needs the spectrum of a real signal.
+
+    In such a spectrum the first term along the last axis is real, and so is the middle one of an
+    even length. SciPy ignores their imaginary parts, while cuFFT's result would be undefined.
+    """
+    *others, last = axes
+    length = sizes[-1] if sizes else 2 * (x.shape[last] - 1)
+    spectrum = xp.fft.ifftn(x, sizes and sizes[:-1], others) if others else x.copy()
+    imaginary = spectrum.imag.swapaxes(0, last)
+    imaginary[0] = 0
+    if length % 2 == 0:
+        imaginary[length // 2 :] = 0
+    return xp.fft.irfft(spectrum, length, last)
 
 
 _declare_transform("fft", INEXACT, complex_dtype, "The discrete Fourier transform, unscaled.")

@@ -16,7 +16,7 @@ def _scipy_op(
     """Declares the unary op `name`, which calls the named `function` of `scipy.special`."""
 
     def body(x: Array, xp: Any) -> Any:
-        return special_function(function, x)
+        return special_function(xp, function, x)
 
     body.__doc__ = doc
     elementwise(name, FLOATS, on_host=on_host, gradient=gradient)(body)

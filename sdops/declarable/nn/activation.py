@@ -178,7 +178,7 @@ def _logistic_slope(x: Array, xp: Any) -> Any:
 @unary("sigmoid", INEXACT)
 def sigmoid(x: Array, xp: Any) -> Any:
     """`1 / (1 + exp(-x))`."""
-    return _ufuncs.divide(1, 1 + xp.exp(-x))
+    return _ufuncs.divide(xp, 1, 1 + xp.exp(-x))
 
 
 @_declare_activation_bp(sigmoid)
