@@ -36,6 +36,17 @@ def with_positive_nans(xp: Any, x: Array) -> Any:
     return xp.where(xp.isnan(x), np.nan, x) if xp is not np and x.dtype.kind == "f" else x
 
 
+def wrapped(xp: Any, x: Array, period: int) -> Any:
+    """Returns the floats `x` modulo a positive `period`.
+
+    CuPy's `mod` subtracts a rounded product, which leaves nothing of a large `x`.
+    """
+    if xp is np:
+        return np.mod(x, period)
+    remainder = xp.fmod(x, period)
+    return xp.where(remainder < 0, remainder + period, remainder)
+
+
 def slogdet(xp: Any, x: Array) -> Any:
     """Returns `xp.linalg.slogdet(x)`, from the LU factorisation of `x` itself.
 

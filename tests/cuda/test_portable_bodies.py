@@ -10,7 +10,7 @@ from sdops.declarable.image import grids, warping
 from sdops.declarable.nn import convolution
 from sdops.declarable.random import philox
 from sdops.declarable.segment import sparse
-from tests.cuda.support import assert_same_bits, on_cpu, on_cuda
+from tests.cuda.support import assert_platforms_agree, assert_same_bits, on_cpu, on_cuda
 from tests.ops.cases import ALL_CASES
 from tests.ops.test_cases import assert_same, samples
 
@@ -91,3 +91,13 @@ def test_a_gpu_has_its_own_size_of_block(cupy, emulator, monkeypatch, op, module
     assert launches() == usual
     monkeypatch.setattr(_blocks, "_GPU_ELEMENTS", 4)
     assert launches() > usual
+
+
+def test_a_distant_point_is_reflected_exactly(cupy):
+    image = np.arange(7, dtype=np.float32).reshape(1, 1, 7, 1)
+    # 1e9 is 6 modulo 14, the period of the reflections.
+    shift = np.float32([[0, 0, 1e9, 0, 0, 0, 0, 0]])
+    assert on_cuda("projective_transform", image, shift, [1, 1], border="reflect")[0].item() == 6
+    # Points this far away are at whole pixels, which are multiples of 64.
+    grid = np.float32([[[3e8], [-7e8], [9e9]]])
+    assert_platforms_agree("grid_sample", image[0], grid, border="reflect")

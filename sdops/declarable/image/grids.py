@@ -10,6 +10,7 @@ from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Spec, compatible, format_shape
 from sdops.declarable._blocks import blocks
+from sdops.declarable._cupy_workarounds import wrapped
 from sdops.declarable._elementwise import widen
 from sdops.declarable.nn._windows import (
     from_channels_last,
@@ -69,7 +70,7 @@ def _apply_border(xp: Any, at: Array, size: int, border: _Border, align_corners:
     """Map positions into an axis of `size` by the `border` rule. "zeros" leaves them unchanged."""
     if border == "reflect":
         low, span = (0, max(size - 1, 1)) if align_corners else (-0.5, size)
-        at = low + span - xp.abs(xp.mod(at - low, 2 * span) - span)
+        at = low + span - xp.abs(wrapped(xp, at - low, 2 * span) - span)
     return at if border == "zeros" else xp.clip(at, 0, size - 1)
 
 

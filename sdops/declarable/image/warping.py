@@ -8,7 +8,7 @@ from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Size, Spec, compatible, format_shape
 from sdops.declarable._blocks import blocks
-from sdops.declarable._cupy_workarounds import choose, scalar
+from sdops.declarable._cupy_workarounds import choose, scalar, wrapped
 from sdops.declarable._elementwise import widen
 from sdops.declarable.image._images import (
     check_boxes,
@@ -179,7 +179,7 @@ def _apply_border(xp: Any, at: Array, size: int, border: _Border) -> Any:
     if border == "constant":
         return xp.clip(at, -2, size + 1)
     if border == "reflect":
-        turned = xp.mod(at, 2 * size)
+        turned = wrapped(xp, at, 2 * size)
         at = xp.where(turned < size, turned, 2 * size - 1 - turned)
     elif border == "wrap" and size > 1:
         periods = xp.trunc(at / (size - 1)) - (at < 0)

@@ -13,6 +13,7 @@ from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Size, Spec
+from sdops.declarable import _ufuncs
 from sdops.declarable._cupy_workarounds import slogdet
 from sdops.declarable._elementwise import Body, widen, widened
 from sdops.declarable._gradients import Emit, Tensor
@@ -129,20 +130,23 @@ def _check_diagonal(a: Array, b: Array, *, xp: Any, **_: bool) -> None:
     require_nonsingular(xp, "a", nonsingular, "is singular: it has a zero on its diagonal")
 
 
-def _substitute(a: Array, x: Array, lower: bool) -> None:
+def _substitute(a: Array, x: Array, lower: bool, xp: Any) -> None:
     """Solves the triangular system in place, overwriting the right-hand sides in `x`.
 
     It recurses on halves of the matrix, so that nearly all the work is in matrix products.
     """
     size = a.shape[-1]
     if size == 1:
-        x /= a
+        if xp is np:
+            x /= a
+        else:
+            x[...] = _ufuncs.divide(xp, x, a)
         return
     halves = slice(size // 2), slice(size // 2, None)
     first, second = halves if lower else halves[::-1]
-    _substitute(a[..., first, first], x[..., first, :], lower)
+    _substitute(a[..., first, first], x[..., first, :], lower, xp)
     x[..., second, :] -= a[..., second, first] @ x[..., first, :]
-    _substitute(a[..., second, second], x[..., second, :], lower)
+    _substitute(a[..., second, second], x[..., second, :], lower, xp)
 
 
 @triangular_solve.body
@@ -151,7 +155,7 @@ def _substitute(a: Array, x: Array, lower: bool) -> None:
 def _triangular_solve(a: Array, b: Array, *, lower: bool, adjoint: bool, xp: Any) -> Any:
     x = _broadcast_batch(b, a, b, xp).copy()
     if x.size:
-        _substitute(_matrices.adjoint(a) if adjoint else a, x, lower != adjoint)
+        _substitute(_matrices.adjoint(a) if adjoint else a, x, lower != adjoint, xp)
     return x
 
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from sdops.core import dtypes
 from sdops.core.arrays import Array, may_overlap
+from sdops.declarable import _ufuncs
 from sdops.declarable._elementwise import widen
 from sdops.declarable.math.arithmetic import truncated_quotient
 from sdops.registry.calls import execute
@@ -102,7 +103,7 @@ def reduce_and_scatter(
 
 def _quotient(x: Array, y: Array, xp: Any) -> Any:
     """Returns x / y, truncated toward zero for integers."""
-    return truncated_quotient(x, y, xp) if dtypes.is_integer(x.dtype) else x / y
+    return truncated_quotient(x, y, xp) if dtypes.is_integer(x.dtype) else _ufuncs.divide(xp, x, y)
 
 
 def _combine(how: Combination, old: Array, update: Array, xp: Any) -> Any:
