@@ -200,6 +200,9 @@ def getri_batched(prefix, handle, n, a, lda, pivots, c, ldc, statuses, count):
 
 
 def order_of(values, descending):
+    if not descending and values.ndim == 1 and values.dtype in (np.float32, np.float64):
+        # Before CuPy 14.3, a vector of floats gets a radix sort, which puts negative NaNs first.
+        return np.lexsort((values, ~(np.isnan(values) & np.signbit(values))))
     if not descending:
         return np.argsort(values, kind="stable")
     order = values.shape[-1] - 1 - np.argsort(values[..., ::-1], kind="stable")[..., ::-1]
@@ -223,7 +226,9 @@ def lexsort(dtype, indices, keys, count, length):
 
 def in_place_of_thrust(emulated, real):
     def call(dtype, *arguments):
-        if np.dtype(dtype).isbuiltin != 1:  # Such as bfloat16, for which CuPy has its own error.
+        try:
+            import_module("cupy.cuda.common")._get_dtype_id(dtype)
+        except ValueError:  # CuPy refuses such a dtype before it reaches Thrust.
             return real(dtype, *arguments)
         record(f"thrust.{emulated.__name__}")
         return emulated(dtype, *arguments)
