@@ -4,16 +4,25 @@ import pytest
 
 from sdops.importers import onnx as backend
 from tests.cuda.conftest import cupy  # noqa: F401
+from tests.cuda.missing_libraries import as_far_as_emulated
 from tests.onnx_import.samples import SAMPLES
 from tests.onnx_import.support import assert_close, model_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*ran on the host")
 
+BY_OP = {each.op: each for each in SAMPLES}
+# The ONNX ops that come down to an op that needs a library, and that op.
+THROUGH_A_LIBRARY = {"DFT": "fft", "STFT": "rfft"}
+
 
 @pytest.mark.usefixtures("cupy")
-def test_each_op_gives_what_it_does_on_the_cpu():
+@pytest.mark.parametrize(
+    "op",
+    [pytest.param(op, marks=pytest.mark.slow if at % 10 else ()) for at, op in enumerate(BY_OP)],
+)
+def test_each_op_gives_what_it_does_on_the_cpu(op, internal_errors):
     assert backend.supports_device("CUDA")
-    for sample in {each.op: each for each in SAMPLES}.values():
-        node, feeds = sample.node(), sample.feeds()
-        model = model_of([node], feeds, node.output, sample.opset, shape="symbolic")
+    node, feeds = BY_OP[op].node(), BY_OP[op].feeds()
+    model = model_of([node], feeds, node.output, BY_OP[op].opset, shape="symbolic")
+    with as_far_as_emulated(THROUGH_A_LIBRARY.get(op), internal_errors):
         assert_close(backend.run_model(model, feeds, "CUDA"), backend.run_model(model, feeds))
