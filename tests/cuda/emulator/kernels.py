@@ -49,7 +49,7 @@ class Launch(ctypes.Structure):
 
 
 class HostProgram:
-    """Takes the place of CuPy's NVRTC program. Its machine code is the name of a prepared source."""
+    """Takes the place of CuPy's NVRTC program. Its machine code is a prepared source's name."""
 
     def __init__(self, source, name="", headers=(), includes=(), name_expressions=None, method=""):
         self._source, self._name, self._templates = source, name, name_expressions or ()
