@@ -47,12 +47,8 @@ if (y == T(0)) {
 } else if (x == T(0)) {
     z = n > 0 ? T(0) : quotient(x, x);
 } else if (y.imag() == 0 && fabs(n) < 100 && n == floor(n)) {
-    int bits = fabs(n);
-    T factor = x;
-    for (; bits % 2 == 0; bits /= 2) factor = factor * factor;
-    T product = factor;
-    while (bits /= 2) {
-        factor = factor * factor;
+    T product = T(1), factor = x;
+    for (int bits = fabs(n); bits; bits /= 2, factor = factor * factor) {
         if (bits % 2) product = product * factor;
     }
     z = n < 0 ? quotient(T(1), product) : product;
