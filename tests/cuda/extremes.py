@@ -46,7 +46,12 @@ class PlantingMaker(Maker):
         self.places = np.random.default_rng(1)
 
     def __call__(self, *shape, **bounds):
-        array = super().__call__(*shape, **bounds)
+        return self.plant(super().__call__(*shape, **bounds))
+
+    def plant(self, array):
+        if array.dtype != self.dtype:
+            return array
+        array = array.copy()
         places = self.places.permutation(array.size)[: self.values.size]
         array.put(places, self.values[: places.size])
         return array
@@ -104,6 +109,25 @@ def elementwise_calls(sample, dtype):
         yield call_with([np.array(first, dtype)] * len(varied))
 
 
+def planted_samples(case, dtype, values):
+    """Returns those of an op's samples in which the values could be planted.
+
+    They go in as the arrays are made, so that a sample that sorts one, say, stays valid. Only if a
+    record makes no array at random do they go into its finished inputs.
+    """
+    usual, maker = list(case.samples(Maker(dtype))), PlantingMaker(dtype, values)
+
+    def changed(calls):
+        pairs = zip(calls, usual, strict=True)
+        return [call for call, before in pairs if contents(call) != contents(before)]
+
+    def contents(call):
+        return [array.tobytes() for array in call.arrays()]
+
+    with np.errstate(all="ignore"):
+        return changed(case.samples(maker)) or changed(call.map(maker.plant) for call in usual)
+
+
 def extreme_calls(case, dtype_name):
     """Yields calls of an op that have extreme values in them. Some may be errors."""
     dtype = dtypes.as_dtype(dtype_name)
@@ -112,14 +136,11 @@ def extreme_calls(case, dtype_name):
         for sample in {repr(each.arguments): each for each in reversed(samples)}.values():
             yield from elementwise_calls(sample, dtype)
         return
-    seen = set()
-    for values in extremes(dtype):
-        with np.errstate(all="ignore"):
-            calls = list(case.samples(PlantingMaker(dtype, values)))
-        for position, call in enumerate(calls):
-            contents = position, *(array.tobytes() for array in call.arrays())
-            if contents not in seen:
-                seen.add(contents)
+    groups = extremes(dtype)
+    for turn, values in enumerate(groups):
+        for position, call in enumerate(planted_samples(case, dtype, values)):
+            # A large sample is slow to emulate, so it gets only one of the lists.
+            if position % len(groups) == turn or all(x.size <= 1000 for x in call.arrays()):
                 yield call
 
 

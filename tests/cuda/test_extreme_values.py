@@ -1,11 +1,7 @@
 """Every op gives the CPU's results and errors on cuda, with extreme values in its samples.
 
-Each kernel of CuPy's has to be built for each dtype, so an op runs in its main dtype, and the ops
-of a family take turns at the other dtypes. SDOPS_TEST_ALL_DTYPES=1 runs every op in all of them.
+The ops and dtypes are those of test_cases.py, so that the two files share most of their kernels.
 """
-
-import os
-from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -15,28 +11,13 @@ from sdops.core.errors import InternalError
 from sdops.core.limits import LIMITS
 from sdops.registry.catalog import find_op
 from tests.cuda.extremes import differences, extreme_calls
+from tests.cuda.missing_libraries import as_far_as_emulated
 from tests.cuda.support import on_cpu, on_cuda
-from tests.ops.cases import ALL_CASES
-from tests.ops.test_cases import about, main_dtype
+from tests.cuda.test_cases import cases_and_dtypes
+from tests.ops.test_cases import about
 
-
-def swept():
-    """Yields the parameters of the sweep. The first tier has one op of each family."""
-    families = defaultdict(list)
-    for case in ALL_CASES:
-        if not find_op(case.op).stateful:  # Two calls of such an op need not agree.
-            families[find_op(case.op).family].append(case)
-    for family, cases in families.items():
-        takers = defaultdict(list)
-        for case in cases:
-            for dtype in case.dtype_names():
-                takers[dtype].append(case)
-        for turn, (dtype, able) in enumerate(takers.items()):
-            for case in able:
-                is_main, has_turn = dtype == main_dtype(case), case is able[turn % len(able)]
-                if is_main or has_turn or os.environ.get("SDOPS_TEST_ALL_DTYPES") == "1":
-                    marks = () if is_main and case is cases[0] else pytest.mark.slow
-                    yield pytest.param(case, dtype, id=f"{family}-{case.op}-{dtype}", marks=marks)
+# Two calls of a stateful op need not agree.
+SWEPT = [each for each in cases_and_dtypes() if not find_op(each.values[0].op).stateful]
 
 
 def outcome(run, op, call):
@@ -59,12 +40,12 @@ def examples(call, got, want, wrong):
     return "\n".join([f"{wrong.sum()} of {wrong.size} elements differ", *lines])
 
 
-@pytest.mark.parametrize(("case", "dtype"), list(swept()))
+@pytest.mark.parametrize(("case", "dtype"), SWEPT)
 @pytest.mark.filterwarnings("ignore:.* ran on the host")
-def test_cuda_agrees_with_the_cpu(cupy, case, dtype, monkeypatch):
+def test_cuda_agrees_with_the_cpu(cupy, case, dtype, monkeypatch, internal_errors):
     monkeypatch.setattr(LIMITS, "array_bytes", 2**24)  # A planted integer may be a size.
     for call in extreme_calls(case, dtype):
-        with about(call):
+        with about(call), as_far_as_emulated(case.op, internal_errors):
             expected, found = (outcome(run, case.op, call) for run in (on_cpu, on_cuda))
             if isinstance(expected, str) or isinstance(found, str):
                 assert found == expected
