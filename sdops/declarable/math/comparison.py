@@ -8,6 +8,7 @@ from sdops.core.dtypes import BOOL, FLOATS, REALS
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Spec
 from sdops.declarable._checks import require_all
+from sdops.declarable._cupy_workarounds import choose
 from sdops.declarable._elementwise import binary, unary, widen
 from sdops.declarable._gradients import Emit, Tensor, passed_on
 from sdops.registry.annotations import Float, Input, IntValue
@@ -181,7 +182,7 @@ def select(
 def _select(condition: Array, x: Array, y: Array, *, by_rows: bool, xp: Any) -> Any:
     if by_rows:
         condition = condition.reshape(condition.shape + (1,) * (x.ndim - condition.ndim))
-    return xp.where(condition, x, y)
+    return choose(xp, condition, x, y)
 
 
 @select.gradient
