@@ -4,10 +4,9 @@ import math
 from collections.abc import Callable
 from typing import Annotated, Any, TypeAlias
 
-import numpy as np
-
 from sdops.core import dtypes, seeds, shapes
 from sdops.core.arrays import Array
+from sdops.core.count_limits import highest_poisson_rate
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidTypeError, InvalidValueError
 from sdops.core.spec import Shape, Spec
@@ -27,7 +26,7 @@ _Bound: TypeAlias = Annotated[Spec, Input(dtypes.REALS, by_value=True, alone="ou
 _SEED_HINTS = dict.fromkeys(("generator", "random_state", "rng"), "use 'seed', an integer")
 SAMPLER_HINTS = {"size": "use 'shape'", "sample_shape": "use 'shape'", **_SEED_HINTS}
 # For the samplers whose parameters are arrays.
-_ARRAY_SAMPLER_HINTS = SAMPLER_HINTS | {
+ARRAY_SAMPLER_HINTS = SAMPLER_HINTS | {
     "size": "use 'shape'; the result has that shape followed by the shape of the parameters"
 }
 _ALPHA_HINTS = dict.fromkeys(("a", "concentration"), "use 'alpha'")
@@ -35,11 +34,11 @@ _GAMMA_HINTS = {
     "scale": "use 'beta', which is a rate: the reciprocal of scale",
     "rate": "use 'beta'",
     **_ALPHA_HINTS,
-    **_ARRAY_SAMPLER_HINTS,
+    **ARRAY_SAMPLER_HINTS,
 }
 
 
-def _output_spec(
+def sampler_output_spec(
     shape: Spec,
     offset: int,
     dtype: DType,
@@ -92,7 +91,7 @@ def _gamma_output_spec(
 ) -> Spec:
     """Returns the Spec of the draws: `shape + broadcast(alpha, beta)`, in `dtype` or alpha's."""
     dtype, second = alpha.dtype if dtype is None else dtype, () if beta is None else beta.shape
-    return _output_spec(shape, offset, dtype, dtypes.FLOATS, alpha.shape, second)
+    return sampler_output_spec(shape, offset, dtype, dtypes.FLOATS, alpha.shape, second)
 
 
 @argument_hints(**_GAMMA_HINTS)
@@ -119,7 +118,7 @@ def random_log_gamma(
     b="use 'beta'",
     concentration1="use 'alpha'",
     concentration0="use 'beta'",
-    **_ARRAY_SAMPLER_HINTS,
+    **ARRAY_SAMPLER_HINTS,
 )
 @declare(random=True, i_args=["seed"], d_args=["dtype"])
 def random_beta(
@@ -140,7 +139,7 @@ def random_beta(
 
 
 @batched(-1)
-@argument_hints(**_ALPHA_HINTS, **_ARRAY_SAMPLER_HINTS)
+@argument_hints(**_ALPHA_HINTS, **ARRAY_SAMPLER_HINTS)
 @declare(random=True, i_args=["seed"], d_args=["dtype"])
 def random_dirichlet(
     shape: IntValue,
@@ -231,7 +230,7 @@ def _log_gamma_rule(
     return _parameter_gradients(op, [grad * by_alpha, -grad / rate], [alpha, beta])
 
 
-@argument_hints(lam="use 'rate'", mu="use 'rate'", **_ARRAY_SAMPLER_HINTS)
+@argument_hints(lam="use 'rate'", mu="use 'rate'", **ARRAY_SAMPLER_HINTS)
 @declare(random=True, i_args=["seed"], d_args=["dtype"])
 def random_poisson(
     shape: IntValue,
@@ -247,7 +246,7 @@ def random_poisson(
     have room for the draws: `rate + 10 * sqrt(rate) + 20` may not pass its maximum.
     """
     dtype = rate.dtype if dtype is None else dtype
-    return _output_spec(shape, offset, dtype, dtypes.REALS, rate.shape)
+    return sampler_output_spec(shape, offset, dtype, dtypes.REALS, rate.shape)
 
 
 @random_poisson.check
@@ -258,7 +257,7 @@ def _check_poisson(shape: Array, rate: Array, *, xp: Any, result: Spec, **_: Any
     if not (rate.min() >= 0 and highest < math.inf):
         require_all(xp, "rate", rate, (rate >= 0) & xp.isfinite(rate), "finite and not negative")
     if dtypes.is_integer(result.dtype):
-        limit = (math.sqrt(np.iinfo(result.dtype).max + 5) - 5) ** 2
+        limit = highest_poisson_rate(result.dtype)
         if highest > limit:
             valid = rate.astype(dtypes.FLOAT64) <= limit
             require_all(xp, "rate", rate, valid, f"at most {limit:.6g} for {result.dtype} draws")
@@ -352,7 +351,7 @@ def randomuniform(
     bounds = {name: bound for name, bound in (("min", min), ("max", max)) if bound is not None}
     if dtype is None:
         dtype = next((bound.dtype for bound in bounds.values()), dtypes.FLOAT32)
-    draws = _output_spec(shape, offset, dtype, dtypes.REALS)
+    draws = sampler_output_spec(shape, offset, dtype, dtypes.REALS)
     for name, bound in bounds.items():
         shapes.with_rank(name, bound, 0)
         dtypes.require(name, bound.dtype, (dtypes.name_of(dtype),))
@@ -377,7 +376,7 @@ def random_normal(
     offset: int = 0,
 ) -> Spec:
     """Normal draws."""
-    draws = _output_spec(shape, offset, dtype)
+    draws = sampler_output_spec(shape, offset, dtype)
     _require_finite_in_dtype("mean", mean, dtype)
     _require_finite_in_dtype("stddev", stddev, dtype)
     if stddev < 0:
@@ -404,7 +403,7 @@ def random_exponential(
 
     A draw too large to represent becomes the largest finite number.
     """
-    draws = _output_spec(shape, offset, dtype)
+    draws = sampler_output_spec(shape, offset, dtype)
     _require_finite_in_dtype("rate", rate, dtype, positive=True)
     return draws
 
@@ -424,7 +423,7 @@ def random_bernoulli(
     """1 with probability `p`, and otherwise 0."""
     if not 0 <= p <= 1:
         raise InvalidValueError(f"p must be in [0, 1], got {p}")
-    return _output_spec(shape, offset, dtype, dtypes.BOOL + dtypes.REALS)
+    return sampler_output_spec(shape, offset, dtype, dtypes.BOOL + dtypes.REALS)
 
 
 @batched(0)

@@ -91,7 +91,7 @@ def _bernoulli(shape: Array, *, p: float, seed: int, offset: int, out: Array, **
     draw_mask(out, (seed, StreamId.BERNOULLI, offset), p)
 
 
-def _cyclic_values(parameter: Array | None, shape: tuple[int, ...], xp: Any) -> tuple[Any, int]:
+def cyclic_values(parameter: Array | None, shape: tuple[int, ...], xp: Any) -> tuple[Any, int]:
     """Returns contiguous values and their count, such that element i uses `values[i % count]`.
 
     Repeating the values end to end broadcasts `parameter` to `shape`. An absent parameter gives
@@ -119,7 +119,7 @@ def _register_gamma(name: str, stream_id: StreamId, *, logarithm: bool) -> None:
         xp: Any,
         **_: Any,
     ) -> None:
-        parameters = *_cyclic_values(alpha, out.shape, xp), *_cyclic_values(beta, out.shape, xp)
+        parameters = *cyclic_values(alpha, out.shape, xp), *cyclic_values(beta, out.shape, xp)
         lowest = random.lowest_log_gamma_draw if logarithm else random.smallest_gamma_draw
         target, invalid = (out, lowest(out.dtype), logarithm, out.size), new_flag()
         _GAMMA(VALUE=out.dtype, PARAMETER=alpha.dtype).launch(
@@ -147,7 +147,7 @@ def _gamma_parts(
         alpha = given.astype(dtypes.working_dtype(given.dtype), copy=False)
         module = _PROPORTIONS(VALUE=out.dtype, PARAMETER=alpha.dtype)
         target = parts[0, at], parts[1, at], limit, out.size, seed, stream_id, offset
-        parameters = *_cyclic_values(alpha, out.shape, xp), None, 0
+        parameters = *cyclic_values(alpha, out.shape, xp), None, 0
         module.launch("draw_parts", out.size // 2 + 1, *target, *parameters, invalid)
     require_clear(invalid)
     return module, parts
@@ -184,7 +184,7 @@ def _dirichlet(
 @helper("random_gamma_grad", "cuda")
 def _gamma_grad(alpha: Array, sample: Array, *, out: Array, xp: Any) -> None:
     plan = gamma_gradient.PLANS[out.dtype == FLOAT64]
-    inputs = *_cyclic_values(alpha, out.shape, xp), *_cyclic_values(sample, out.shape, xp)
+    inputs = *cyclic_values(alpha, out.shape, xp), *cyclic_values(sample, out.shape, xp)
     table = xp.asarray(gamma_gradient.expansion(plan))
     module = _GAMMA_GRADIENT(VALUE=out.dtype)
     module.launch("differentiate", out.size, out, out.size, *inputs, *plan, table)
@@ -196,15 +196,21 @@ def _poisson(
 ) -> None:
     """Draws from a table for a scalar rate that is low enough, and otherwise element by element."""
     rates = contiguous(rate if rate.dtype == FLOAT32 else rate.astype(FLOAT64, copy=False))
-    module = _POISSON(VALUE=out.dtype, RATE=rates.dtype)
-    target = out, out.size, seed, StreamId.POISSON, offset
+    stream = seed, StreamId.POISSON, offset
     if rate.ndim == 0 and (scalar_rate := rates.item()) <= random.HIGHEST_TABULATED_RATE:
         lowest, thresholds, guide = random.poisson_table(scalar_rate)
         table = lowest, xp.asarray(thresholds), xp.asarray(guide), 33 - len(guide).bit_length()
-        module.launch("draw_from_table", out.size // 4 + 2, *target, *table)
+        module = _POISSON(VALUE=out.dtype, RATE=rates.dtype)
+        module.launch("draw_from_table", out.size // 4 + 2, out, out.size, *stream, *table)
     else:
-        factorials = xp.asarray(random.INVERSE_FACTORIALS)
-        module.launch("draw_per_element", out.size, *target, rates, rates.size, factorials)
+        draw_with_own_rates(out, stream, rates, xp)
+
+
+def draw_with_own_rates(out: Array, stream: tuple[int, int, int], rates: Array, xp: Any) -> None:
+    """Fills `out` with Poisson draws, for contiguous `rates` that are repeated end to end."""
+    inputs = rates, rates.size, xp.asarray(random.INVERSE_FACTORIALS)
+    module = _POISSON(VALUE=out.dtype, RATE=rates.dtype)
+    module.launch("draw_per_element", out.size, out, out.size, *stream, *inputs)
 
 
 def _argsort_rows(keys: Array, ties: Array | None, xp: Any) -> Any:

@@ -22,7 +22,7 @@ from sdops.helpers.cpu.simd.vector import Vector, maximum, where
 from sdops.registry.catalog import helper
 
 
-def _finish_gamma(
+def finish_gamma(
     tiny: Vector, gamma: Vector, slack: Vector, alpha: Vector, beta: Vector
 ) -> list[Vector]:
     """Returns the draw for shape `alpha` and rate `beta`, raised to at least `tiny`.
@@ -76,7 +76,7 @@ def _draw(
 def _draw_gamma(
     work: Work, out: Memory, stream: Stream, alpha: Broadcast, beta: Broadcast, lowest: Vector
 ) -> Vector:
-    return _draw(work, out, stream, (alpha, beta), partial(_finish_gamma, lowest))
+    return _draw(work, out, stream, (alpha, beta), partial(finish_gamma, lowest))
 
 
 @Kernel

@@ -6,14 +6,10 @@ method, PTRS (1993).
 """
 
 import math
-import sys
-from collections.abc import Iterator
-from functools import cache
-
-import numpy as np
 
 from sdops.core.arrays import Array
-from sdops.core.dtypes import DType, is_integer
+from sdops.core.count_limits import highest_poisson_rate
+from sdops.core.dtypes import DType
 from sdops.core.errors import BadValueFound
 from sdops.helpers.common.random import (
     HIGHEST_TABULATED_RATE,
@@ -25,8 +21,9 @@ from sdops.helpers.common.random import (
 from sdops.helpers.cpu.broadcasting import Broadcast
 from sdops.helpers.cpu.philox import LOW_HALVES, Stream, Uniform, fraction
 from sdops.helpers.cpu.random.poisson_table import HIGHEST_RATE_ON_STACK, build_table
+from sdops.helpers.cpu.random.slot_queue import BUFFER_SIZE, TILE, SlotQueue
 from sdops.helpers.cpu.simd import elementary
-from sdops.helpers.cpu.simd.control import Cell, loop, repeat_while, spans, when
+from sdops.helpers.cpu.simd.control import Cell, loop, repeat_while, when
 from sdops.helpers.cpu.simd.kernel import Kernel, Work
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import (
@@ -53,8 +50,6 @@ from sdops.registry.catalog import helper
 
 # Rates from this one up use rejection, and lower rates use inversion.
 _MIN_REJECTION_RATE = 32.0
-_TILE = 1024
-_BUFFER_SIZE = _TILE + LANES
 _PER_BLOCK = 4
 _MAX_TERMS = len(INVERSE_FACTORIALS)
 # Stirling's series for log(k!) - log(sqrt(2 pi k) (k / e)**k): the coefficients of 1 / k, 1 / k**3
@@ -69,12 +64,12 @@ def _draw_from_table(work: Work, out: Memory, stream: Stream, given: PoissonTabl
     `given` is the table, or else the rate, for which each thread then builds the table itself.
     """
     table = build_table(given, out.size) if isinstance(given, Vector) else given
-    words, counts = Memory.local(_TILE, U32), Memory.local(_TILE, I32)
+    words, counts = Memory.local(TILE, U32), Memory.local(TILE, I32)
     shift = (33 - bit_length(table.guide.size)).view(U64)
     for unit in work:
-        start = unit * _TILE - stream.offset % _PER_BLOCK
-        stop = (minimum(out.size - start, _TILE) + LANES - 1) & -LANES
-        first_block = stream.offset // _PER_BLOCK + unit * (_TILE // _PER_BLOCK)
+        start = unit * TILE - stream.offset % _PER_BLOCK
+        stop = (minimum(out.size - start, TILE) + LANES - 1) & -LANES
+        first_block = stream.offset // _PER_BLOCK + unit * (TILE // _PER_BLOCK)
         for slot in loop(0, stop, _PER_BLOCK * LANES):
             words[slot] = stream.words_in_order(first_block + slot // _PER_BLOCK + lane_numbers())
 
@@ -113,7 +108,7 @@ def _search_table(
             reached.value += 1
 
 
-def _uniform_pair(stream: Stream, index: Vector, attempt: Operand) -> tuple[Vector, Vector]:
+def uniform_pair(stream: Stream, index: Vector, attempt: Operand) -> tuple[Vector, Vector]:
     """Returns the two float64 uniforms of an attempt, for each element of `index`."""
     a, b, c, d = stream.words(index, attempt)
     return Uniform(a, fraction(b, F64)).value(), Uniform(c, fraction(d, F64)).value()
@@ -133,6 +128,23 @@ def _draw_by_inversion(rate: Vector, uniform: Vector, inverse_factorials: Memory
             power.value *= rate
         k.value += 4
     return count.value
+
+
+def stirling_correction(k: Vector) -> Vector:
+    """Returns `log(k!) - log(sqrt(2 pi k) (k / e)**k)`, for k > 0."""
+    inverse = 1 / k
+    return inverse * elementary.polynomial(inverse * inverse, _STIRLING)
+
+
+def surprise(k: Vector, rate: Vector, t: Vector) -> Vector:
+    """Returns `-log(P(k) sqrt(2 pi k))` for the Poisson probability P, or `-log(P(0))` at 0.
+
+    `t` is `(k - rate) / rate`. The result is `rate ((1 + t) log(1 + t) - t)` plus Stirling's
+    correction, in which no large terms cancel.
+    """
+    square = t * t
+    log1p_minus_t = fma(square, fma(t, 1 / 3, -1 / 2), elementary.log1p_remainder(t))
+    return where(k == 0, rate, fma(rate, fma(1 + t, log1p_minus_t, square), stirling_correction(k)))
 
 
 class _Candidate:
@@ -158,56 +170,16 @@ class _Candidate:
     def accepts(self, v: Vector) -> Vector:
         """True where the full test accepts the candidate, given the second uniform v."""
         rate, k = self._rate, floor(self._rate) + self.step
-        # -log(P(k) sqrt(2 pi k)) = rate ((1 + t) log(1 + t) - t) + Stirling's correction.
         t = (self.step - self._fractional_rate) / rate
-        square, inverse = t * t, 1 / k
-        log1p_minus_t = fma(square, fma(t, 1 / 3, -1 / 2), elementary.log1p_remainder(t))
-        correction = inverse * elementary.polynomial(inverse * inverse, _STIRLING)
-        minus_log_p = where(k == 0, rate, fma(rate, fma(1 + t, log1p_minus_t, square), correction))
+        minus_log_p = surprise(k, rate, t)
 
         scale = where(k == 0, 1, sqrt(k) * math.sqrt(2 * math.pi))
         height = 1.13 + 1.16 / (self._b - 3.4)
         level = v * height * scale / fma(self._a, self._steepness * self._steepness, self._b)
         # No v is small enough to accept a count of 9 times the rate, and far beyond that count
-        # `log1p_minus_t` loses its digits to cancellation.
+        # `surprise` loses its digits to cancellation.
         possible = (k >= 0) & (t < 8) & (level > 0)
         return possible & (elementary.log(level) <= -minus_log_p)
-
-
-class _Queue:
-    """A packed list of slots (indices within a tile), each with `values` float64 numbers."""
-
-    def __init__(self, values: int) -> None:
-        self._slots = Memory.local(_BUFFER_SIZE, I32)
-        self._columns = [Memory.local(_BUFFER_SIZE, F64) for _ in range(values)]
-        self.length = Cell(0)
-
-    def push(self, mask: Vector, slots: Vector, *values: Vector) -> None:
-        """Appends the slots that `mask` selects, with their values."""
-        for column, value in zip((self._slots, *self._columns), (slots, *values), strict=True):
-            column.store_selected(self.length.value, value, mask)
-        self.length.value += mask.count()
-
-    def drain(self) -> Iterator[tuple[Vector, ...]]:
-        """Empties the queue, yielding (position, mask of live lanes, slots, *values) by vectors."""
-        length, self.length.value = self.length.value, 0
-        for column in self._columns:
-            column[length] = full(0, F64)
-        self._slots[length] = full(0, I32)
-        for at in loop(0, length, LANES):
-            columns = (column.load(at) for column in (self._slots, *self._columns))
-            yield at, lane_numbers(I32) < (length - at).astype(I32), *columns
-
-    def drain_and_scatter(self, draws: Memory, answers: Memory) -> Iterator[tuple[Vector, ...]]:
-        """Drains the queue, and then scatters `answers` to `draws`.
-
-        The caller's loop writes `answers` by position in the queue, and `draws` is indexed by slot.
-        """
-        length = self.length.value
-        yield from self.drain()
-        for at, count in spans(length, (4, 1)):
-            for each in range(count):
-                draws[self._slots[at + each]] = answers[at + each]
 
 
 @Kernel
@@ -218,11 +190,11 @@ def _draw_with_own_rates(
 
     Until it is stored, a draw is held in `steps` as its difference from floor(rate).
     """
-    rates, steps, answers = (Memory.local(_BUFFER_SIZE, F64) for _ in range(3))
-    small, large, needs_full_test = _Queue(values=1), _Queue(values=1), _Queue(values=3)
+    rates, steps, answers = (Memory.local(BUFFER_SIZE, F64) for _ in range(3))
+    small, large, needs_full_test = SlotQueue(values=1), SlotQueue(values=1), SlotQueue(values=3)
     for unit in work:
-        start = unit * _TILE
-        stop, first_index = minimum(out.size - start, _TILE), stream.offset + start
+        start = unit * TILE
+        stop, first_index = minimum(out.size - start, TILE), stream.offset + start
         given.read(rates, constant(0, I64), start, stop)
         for slot in loop(0, stop, LANES):
             slots, rate = slot.astype(I32) + lane_numbers(I32), rates.load(slot)
@@ -234,7 +206,7 @@ def _draw_with_own_rates(
             count, attempt = Cell(full(_MAX_TERMS, I32)), Cell(0)
             # Rounding can leave a uniform above the sum of all the terms, about once in 2**50.
             with repeat_while(lambda: (count.value == _MAX_TERMS).any()):
-                uniform, _ = _uniform_pair(stream, first_index + slots.astype(I64), attempt.value)
+                uniform, _ = uniform_pair(stream, first_index + slots.astype(I64), attempt.value)
                 inverted = _draw_by_inversion(rate, uniform, inverse_factorials)
                 count.value = where(count.value == _MAX_TERMS, inverted, count.value)
                 attempt.value += 1
@@ -243,7 +215,7 @@ def _draw_with_own_rates(
         attempt = Cell(0)
         with repeat_while(lambda: large.length.value > 0):
             for at, live, slots, rate in large.drain_and_scatter(steps, answers):
-                u, v = _uniform_pair(stream, first_index + slots.astype(I64), attempt.value)
+                u, v = uniform_pair(stream, first_index + slots.astype(I64), attempt.value)
                 candidate = _Candidate(rate, u)
                 answers[at] = candidate.step
                 needs_full_test.push(live & ~candidate.surely_accepts(v), slots, rate, u, v)
@@ -268,27 +240,27 @@ def _find_bad_rate(work: Work, rates: Memory, limit: Vector) -> Vector:
     return (~valid.value).any()
 
 
-@cache
-def _highest_rate(dtype: DType) -> float:
-    """Returns the highest rate that the op's check allows for draws of this dtype."""
-    if is_integer(dtype):
-        return (math.sqrt(np.iinfo(dtype).max + 5) - 5) ** 2
-    return sys.float_info.max
+def draw_with_own_rates(out: Array, stream: Stream, rate: Array) -> None:
+    """Fills `out` with a draw for each element of `rate`, which is valid and broadcasts to it.
+
+    Each tile's rates are read before its draws are written, so the two arrays may share memory.
+    """
+    rates = Broadcast.of(rate, out.shape)
+    _draw_with_own_rates(-(-out.size // TILE), 8, out, stream, rates, INVERSE_FACTORIALS)
 
 
 @helper("random_poisson", screens=True)
 def _poisson(
     shape: Array, rate: Array, *, dtype: DType | None, seed: int, offset: int, out: Array
 ) -> None:
-    stream, limit = Stream.of(StreamId.POISSON, seed, offset), _highest_rate(out.dtype)
+    stream, limit = Stream.of(StreamId.POISSON, seed, offset), highest_poisson_rate(out.dtype)
     if rate.ndim == 0 and (value := float(rate)) <= HIGHEST_TABULATED_RATE:
         if not 0 <= value <= limit:
             raise BadValueFound
-        tiles = -(-(out.size + offset % _PER_BLOCK) // _TILE)
+        tiles = -(-(out.size + offset % _PER_BLOCK) // TILE)
         given = value if value <= HIGHEST_RATE_ON_STACK else poisson_table(value)
         _draw_from_table(tiles, 64, out, stream, given)
     else:
         if _find_bad_rate(-(-rate.size // LANES), 2**18 // LANES, rate, limit):
             raise BadValueFound
-        rates = Broadcast.of(rate, out.shape)
-        _draw_with_own_rates(-(-out.size // _TILE), 8, out, stream, rates, INVERSE_FACTORIALS)
+        draw_with_own_rates(out, stream, rate)

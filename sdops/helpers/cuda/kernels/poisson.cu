@@ -1,10 +1,9 @@
 // Kernels for Poisson draws of dtype VALUE from rates of dtype RATE, computed in float64.
-#include "philox.cuh"
+#include "poisson.cuh"
 #include "threads.cuh"
 
 // Rates from this one up are sampled by rejection, and lower rates by inversion.
 constexpr double MIN_REJECTION_RATE = 32;
-constexpr int MAX_TERMS = 128;
 
 // Draws for a single rate, by searching the PoissonTable of helpers/common/random.py. `thresholds`
 // holds the cumulative probabilities from `lowest` on, scaled to 2^63. `guide`, indexed by a random
@@ -54,19 +53,11 @@ DEVICE bool try_rejection(double rate, double u, double v, double& step) {
   if (fabs(centred) <= 0.43 && (0.92 - v) * (b - 2) >= 3.7) return true;
 
   // For the candidate k, the Poisson probability is exp(-surprise) / scale.
-  double k = floor(rate) + step, t = (step - part) / rate, surprise = rate, scale = 1;
+  double k = floor(rate) + step, t = (step - part) / rate;
   if (!(k >= 0 && t < 8)) return false;
-  if (k != 0) {
-    double z = 1 / k;
-    // bend is log(1 + t) - t.
-    double bend = fma(t * t, fma(t, 1.0 / 3, -0.5), log1p_remainder(t));
-    double stirling =
-        z * polynomial(z * z, 1.0 / 12, -1.0 / 360, 1.0 / 1260, -1.0 / 1680, 1.0 / 1188);
-    surprise = fma(rate, fma(1 + t, bend, t * t), stirling);
-    scale = sqrt(k) * 2.5066282746310002;
-  }
+  double scale = k == 0 ? 1 : sqrt(k) * 2.5066282746310002;
   double level = v * (1.13 + 1.16 / (b - 3.4)) * scale / fma(a, steepness * steepness, b);
-  return level > 0 && logarithm(level) <= -surprise;
+  return level > 0 && logarithm(level) <= -surprise(k, rate, t);
 }
 
 // Draws each element at its own rate, with `rates` repeated end to end. Each iteration of the loop
@@ -77,8 +68,7 @@ KERNEL draw_per_element(VALUE* out, int64 size, STREAM_PARAMETERS, const RATE* _
   for (int64 at = thread_number(); at < size;) {
     double rate = rates[at < count ? at : count == 1 ? 0 : at % count], step;
     Block block = STREAM.block(uint64(offset) + at, attempt++);
-    double u = Uniform<double>{block.words[0], fraction_of<double>(block.words[1])}.value();
-    double v = Uniform<double>{block.words[2], fraction_of<double>(block.words[3])}.value();
+    double u = uniform_of(block, 0), v = uniform_of(block, 1);
     if (rate < MIN_REJECTION_RATE ? try_inversion(rate, u, inverse_factorials, step)
                                : try_rejection(rate, u, v, step)) {
       out[at] = is_float<VALUE> ? convert<VALUE>(floor(rate) + step)
