@@ -223,6 +223,9 @@ def _sampler(request: Request) -> list[Any]:
     rank = request.specs[0].rank or 0
     whole = [int(axis) % rank for axis in request.op.batching.axes] if request.op.batching else []
     operands = request.operands(lambda array: grids.trailing_axes(array, rank, whole))
+    if request.op.name == "random_multinomial_counts" and (count := operands.get(1)):
+        # A count belongs to a whole row, so it lines up with the axes before the last.
+        operands[1] = count._replace(axes=grids.trailing_axes(count.array, rank - 1))
     _check_host_parameters(request)
     make = partial(_SamplerDraw, leading=request.call.inputs[0].size)
     return _draw_blocks(request, operands, make, whole=whole, can_use_table=not whole)
