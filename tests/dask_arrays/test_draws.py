@@ -20,6 +20,7 @@ X, GRAD = RNG.normal(size=(2, 5, 9, 13)).astype("f4")
 LOGITS = X[0]
 ALPHA = {"keep_prob": 0.7, "a": 1.5, "b": 0.25, "s": -1.75}
 SHAPE = [5, 9, 13]
+TRIALS, CHANCES = (COLUMN * 9).astype("i8"), (COLUMN + ROW) / 1600
 CALLS = [
     ("randomuniform", Call(SHAPE, -1.0, 2.0)),
     ("randomuniform", Call(SHAPE, 0, 1000, dtype="int64")),
@@ -37,6 +38,13 @@ CALLS = [
     ("random_dirichlet", Call([5], COLUMN * ROW)),
     ("random_poisson", Call(SHAPE, np.array(40, "f4"))),
     ("random_poisson", Call([5], COLUMN + ROW)),
+    ("random_binomial", Call(SHAPE, 20, 0.3)),
+    ("random_binomial", Call([5], TRIALS, ROW / 60)),
+    ("random_negative_binomial", Call(SHAPE, 0.5, 0.02)),
+    ("random_negative_binomial", Call([5], COLUMN, ROW / 60)),
+    ("random_multinomial_counts", Call([5], TRIALS[:, 0], CHANCES)),
+    ("random_multinomial_counts", Call([2], TRIALS, CHANCES)),
+    ("random_multinomial_counts", Call([5, 9], 500, CHANCES[0])),
     *(
         ("multinomial", Call(LOGITS, 7, batch_axis=axis, replacement=replacement))
         for axis in (0, 1)
@@ -125,6 +133,12 @@ def spoiled(array, position, value):
     [
         ("random_gamma", Call([3], spoiled(COLUMN * ROW, (6, 9), -1)), r"at alpha\[6, 9\]"),
         ("random_gamma", Call([3], COLUMN, spoiled(ROW, 10, 0)), r"at beta\[10\]"),
+        ("random_binomial", Call([3], spoiled(TRIALS, (6, 0), -1), 0.5), r"at count\[6, 0\]"),
+        (
+            "random_multinomial_counts",
+            Call([3], 5, spoiled(CHANCES, (6, 9), 1)),
+            r"in sum .* at probabilities\[6\]",
+        ),
         ("multinomial", Call(spoiled(LOGITS, (6, 9), np.nan), 2), "row 6 of logits"),
         ("multinomial", Call(spoiled(LOGITS, (6, 9), np.nan), 2, batch_axis=1), "column 9 of"),
     ],

@@ -101,6 +101,11 @@ def further_kernels():
             ops.random_beta([], x + 0.1, 0.5, **stream)
             for shape, alpha in (([2], x + 0.1), ([size], np.float32([0.5, 3, 70]))):
                 ops.random_dirichlet(shape, alpha, **stream)
+            ops.random_binomial([], ids * 9, x, **stream)
+            ops.random_binomial([size], 5, 0.5, **stream)
+            ops.random_negative_binomial([], x + 0.1, 0.5, **stream)
+            for shape, chances in (([2], x / size), ([size], np.float32([0.2, 0.3, 0.5]))):
+                ops.random_multinomial_counts(shape, 9 * size, chances, **stream)
         for draws in {1, size // 7, size}:
             ops.random_multinomial(x[None], draws, replacement=False)
             ops.non_max_suppression(rng.random((size, 4), np.float32), x, min(draws, 500))

@@ -31,6 +31,7 @@ WITHOUT_RULES = """
     non_max_suppression_overlaps noop not_equals philox_bits philox_integers philox_normal
     philox_uniform polygamma population_count projective_transform qr quantize_and_dequantize
     ragged_range random_bernoulli random_beta random_dirichlet random_exponential random_gamma_grad
+    random_binomial random_multinomial_counts random_negative_binomial
     random_multinomial random_normal random_truncated_normal rank real reduce_all reduce_any rfft
     rgb_to_hsv roi_align roi_max_pool rshift_bits scatter_update searchsorted segment_argmax
     segment_argmin self_adjoint_eig sequence_mask set_seed shape_of shapes_of shift_bits size

@@ -41,6 +41,19 @@ def _float_calls(dtype, rows):
     yield "alpha_dropout_bp", "alpha_dropout_bp", [x, x], keep | ALPHA
 
 
+def _count_calls(dtype, rows):
+    highest, options = int(np.iinfo(dtype).max), {"dtype": dtype}
+    counts = np.array([1, 20, 64, 1000, 1000, highest, highest])
+    chances = np.array([0.5, 0.9, 0.5, 0.0319, 0.7, 1e-9, 0.3])
+    successes = np.array([0.001, 0.5, 1, 2.5, 40, 40, 1e6])
+    shares = np.array([0.3, 0, 1e-8, 0.001, 0.45, 0.1, 0])
+    yield "binomial", "random_binomial", [[rows], counts, chances], options
+    yield "binomial_one", "random_binomial", [[rows, WIDTH], 50, np.array(0.6)], options
+    inputs = [[rows], successes, chances + 0.01]
+    yield "negative_binomial", "random_negative_binomial", inputs, options
+    yield "multinomial_counts", "random_multinomial_counts", [[rows], highest, shares], options
+
+
 def calls(dtype, rows=ROWS):
     """A label, op, inputs and arguments. Rows of each result are drawn one after another."""
     dtype, shape = dtypes.as_dtype(dtype), [rows, WIDTH]
@@ -51,6 +64,8 @@ def calls(dtype, rows=ROWS):
         yield "uniform", "randomuniform", [shape, 3, 100], {"dtype": dtype}
         yield "poisson_table", "random_poisson", [shape, np.array(40.7)], {"dtype": dtype}
         yield "poisson", "random_poisson", [[rows], rates], {"dtype": dtype}
+    if dtype in (np.int32, np.int64):
+        yield from _count_calls(dtype, rows)
     if dtypes.is_float(dtype):
         yield from _float_calls(dtype, rows)
 

@@ -5,7 +5,7 @@ from scipy import stats
 
 import sdops
 from sdops.core import dtypes
-from tests.random import specification
+from tests.random import specification, specification_of_counts
 
 FLOATS = [dtypes.as_dtype(name) for name in dtypes.FLOATS]
 WORKING = [np.dtype(np.float32), np.dtype(np.float64)]
@@ -21,7 +21,8 @@ def assert_same_bits(got, want):
 
 def specified(op, *inputs, **arguments):
     with np.errstate(all="ignore"):
-        return getattr(specification, op)(*inputs, **arguments)
+        function = getattr(specification, op, None) or getattr(specification_of_counts, op)
+        return function(*inputs, **arguments)
 
 
 def as_specified(op, *inputs, **arguments):

@@ -17,10 +17,13 @@ PARAMETERS = {
     "philox_uniform": PHILOX,
     "random_bernoulli": (),
     "random_beta": (2.0, 3.0),
+    "random_binomial": ([10, 100], 0.5),
     "random_dirichlet": ([1.0, 2.0],),
     "random_exponential": (),
     "random_gamma": ([1.0, 2.0],),
     "random_log_gamma": (2.0,),
+    "random_multinomial_counts": (10, [0.5, 0.5]),
+    "random_negative_binomial": (2.0, 0.5),
     "random_normal": (),
     "random_poisson": (3.0,),
     "random_truncated_normal": (),
@@ -41,7 +44,7 @@ def test_every_sampler_with_a_shape_is_listed():
     found = [
         op.name
         for op in map(sdops.describe, sdops.list_ops())
-        if op.family in ("random", "sampling", "philox")
+        if op.family in ("random", "sampling", "philox", "counts")
         and any(each.name == "shape" for each in op.inputs)
     ]
     assert found == list(PARAMETERS)

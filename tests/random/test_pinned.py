@@ -35,6 +35,7 @@ def test_digests_without_vector_or_fused_instructions():
     names = [name for name in pinned() if name.endswith(" float32") and "_bp" not in name]
     names += ["gamma float64", "uniform float64", "uniform int64"]
     names += ["dropout float16", "dropout bfloat16"]
+    names += ["binomial int64", "multinomial_counts int64"]
     printed = run_python(
         "-m", "tests.random.pinned", *names, NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES=""
     )

@@ -48,6 +48,11 @@ class StreamId(IntEnum):
     # A beta draw is x / (x + y) for two gamma draws. BETA gives x, and BETA_REST gives y.
     BETA_REST = 14
     DIRICHLET = 15
+    BINOMIAL = 16
+    # A negative binomial draw is a Poisson draw whose rate is a gamma draw.
+    NEGATIVE_BINOMIAL = 17
+    NEGATIVE_BINOMIAL_RATE = 18
+    MULTINOMIAL_COUNTS = 19
 
 
 def mask_threshold(probability: float) -> tuple[int, np.uint64]:
