@@ -92,6 +92,23 @@ def dirichlet(size: int, alpha: Array) -> Check:
     return check
 
 
+def binomial(size: int, count: Array, p: Array) -> Check:
+    return _draws(size, "float32", count * p, count * p * (1 - p))
+
+
+def negative_binomial(size: int, dtype: str, successes: Array, p: Array) -> Check:
+    return _draws(size, dtype, successes * (1 - p) / p, successes * (1 - p) / p**2)
+
+
+def multinomial_counts(size: int, count: int, p: Array) -> Check:
+    def check(result: Array) -> None:
+        _require_form(result, (size, len(p)), "float32")
+        _require(np.all(result[:100].sum(axis=1) == count), f"rows that do not sum to {count}")
+        binomial(size, np.array(count), p.max())(result[:, p.argmax()])
+
+    return check
+
+
 def gamma_grad(alpha: Array, sample: Array) -> Check:
     a, x = (each[:1000].astype(np.float64) for each in (alpha, sample))
     above, below = (special.gammaincinv(a + step, special.gammainc(a, x)) for step in (1e-6, -1e-6))

@@ -135,6 +135,27 @@ def _dirichlet(size: int, classes: int) -> _Work:
     return "dirichlet", lambda: {"size": size, "alpha": _uniform((classes,), 0.1, 3, "float32")}
 
 
+def _binomial(size: int, count: int, p: float | None = None) -> _Work:
+    """Without `p`, each draw has its own count, up to `count`, and its own probability."""
+    return "binomial", lambda: {
+        "size": size,
+        "count": np.array(count) if p else _generator(1).integers(1, count, size, endpoint=True),
+        "p": np.array(p) if p else _uniform((size,), 0.01, 0.99, "float64"),
+    }
+
+
+def _negative_binomial(successes: Any, p: Any) -> _Work:
+    return _draws("negative_binomial", 1_000_000, "float64", successes=successes, p=p)
+
+
+def _counts(size: int, count: int, classes: int) -> _Work:
+    return "multinomial_counts", lambda: {
+        "size": size,
+        "count": count,
+        "p": _generator().dirichlet(np.full(classes, 2)),
+    }
+
+
 def _distinct(batch: int, classes: int, draws: int) -> _Work:
     return "distinct_draws", _multinomial(batch, classes, draws)[1]
 
@@ -361,6 +382,23 @@ _FURTHER_KERNELS = (
     _row("beta-small", "beta, 4M draws, shapes 0.001", _draws("beta", alpha=0.001, beta=0.001)),
     _row("dirichlet-narrow", "Dirichlet, 1M draws of 4", _dirichlet(1_000_000, 4)),
     _row("dirichlet-wide", "Dirichlet, 4,000 draws of 1,000", _dirichlet(4000, 1000)),
+    _row("binomial-varied", "binomial, 1M different n to 1,000 and p", _binomial(10**6, 1000), 4),
+    _row("binomial-10", "binomial, 1M draws, n 10, p 0.3", _binomial(10**6, 10, 0.3), 2),
+    _row("binomial-1000", "binomial, 1M draws, n 1,000, p 0.3", _binomial(10**6, 1000, 0.3), 2),
+    _row(
+        "negative_binomial-5",
+        "negative binomial, 1M draws, n 5, p 0.3",
+        _negative_binomial(5, 0.3),
+        2,
+    ),
+    _row(
+        "negative_binomial-varied",
+        "negative binomial, 1M different n and p",
+        _negative_binomial((0.5, 20), (0.1, 0.9)),
+        2,
+    ),
+    _row("counts-narrow", "multinomial counts, 250,000 of 100 in 4", _counts(250_000, 100, 4), 2),
+    _row("counts-wide", "multinomial counts, 1,000 of 500 in 1,000", _counts(1000, 500, 1000), 2),
     _row("gamma_grad", "gamma's gradient, 1M different shapes in 0.1..10", _gamma_gradient()),
     _row("distinct-few", "no replacement, 10 of 50,257, 64 times", _distinct(64, 50_257, 10)),
     _row("distinct-all", "no replacement, 1,000 of 1,000, 512 times", _distinct(512, 1000, 1000)),

@@ -44,6 +44,16 @@ def poisson(size: int, dtype: str, rate: Array) -> Idioms:
     return _keyed(dtype, draw, rate, generators=("threefry2x32",))  # It refuses the others.
 
 
+def binomial(size: int, count: Array, p: Array) -> Idioms:
+    draw = partial(jax.random.binomial, shape=(size,))
+    return _keyed("float32", draw, count.astype("f4"), p.astype("f4"))
+
+
+def multinomial_counts(size: int, count: int, p: Array) -> Idioms:
+    draw = partial(jax.random.multinomial, shape=(size, len(p)))
+    return _keyed("float32", draw, np.float32(count), p.astype("f4"))
+
+
 def normal(size: int, dtype: str) -> Idioms:
     return _keyed(dtype, partial(jax.random.normal, shape=(size,), dtype=dtype))
 

@@ -40,6 +40,23 @@ def poisson(size: int, dtype: str, rate: Array) -> Idioms:
     return _sampler("poisson", rate, size, method="PTPE")
 
 
+def _with_two_parameters(sampler: str, n: Array, p: Array, size: int) -> Idioms:
+    inputs = (n, p) if p.ndim else (n.item(), p.item(), size)
+    return _each_generator(lambda state: getattr(state, sampler)(*inputs))
+
+
+def binomial(size: int, count: Array, p: Array) -> Idioms:
+    return _with_two_parameters("binomial", count.astype(np.int32), p, size)
+
+
+def negative_binomial(size: int, dtype: str, successes: Array, p: Array) -> Idioms:
+    return _with_two_parameters("negative_binomial", successes, p, size)
+
+
+def multinomial_counts(size: int, count: int, p: Array) -> Idioms:
+    return _each_generator(lambda state: state.multinomial(count, p, size))
+
+
 def normal(size: int, dtype: str) -> Idioms:
     return _each_generator(lambda state: state.standard_normal(size, method="ICDF"))
 

@@ -151,6 +151,18 @@ def dirichlet(size: int, alpha: Array) -> Idioms:
     return {"dirichlet": partial(_generator.dirichlet, alpha.astype(np.float64), size)}
 
 
+def binomial(size: int, count: Array, p: Array) -> Idioms:
+    return {"binomial": partial(_generator.binomial, count, p, size)}
+
+
+def negative_binomial(size: int, dtype: str, successes: Array, p: Array) -> Idioms:
+    return {"negative_binomial": partial(_generator.negative_binomial, successes, p, size)}
+
+
+def multinomial_counts(size: int, count: int, p: Array) -> Idioms:
+    return {"multinomial": partial(_generator.multinomial, count, p, size)}
+
+
 def distinct_draws(logits: Array, draws: int) -> Idioms:
     def race() -> Array:
         times = np.log(_generator.standard_exponential(logits.shape, np.float32)) - logits

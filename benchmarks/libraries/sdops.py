@@ -95,6 +95,18 @@ def dirichlet(size: int, alpha: Array) -> Idioms:
     return _execute("random_dirichlet", [size], alpha, seed=_SEED)
 
 
+def binomial(size: int, count: Array, p: Array) -> Idioms:
+    return _execute("random_binomial", [] if p.ndim else [size], count, p, seed=_SEED)
+
+
+def negative_binomial(size: int, dtype: str, successes: Array, p: Array) -> Idioms:
+    return _execute("random_negative_binomial", [] if p.ndim else [size], successes, p, seed=_SEED)
+
+
+def multinomial_counts(size: int, count: int, p: Array) -> Idioms:
+    return _execute("random_multinomial_counts", [size], count, p, seed=_SEED)
+
+
 def gamma_grad(alpha: Array, sample: Array) -> Idioms:
     return _execute("random_gamma_grad", alpha, sample)
 

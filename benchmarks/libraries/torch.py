@@ -154,6 +154,22 @@ def dirichlet(size: int, alpha: Array) -> Idioms:
     return {"Dirichlet": partial(torch._sample_dirichlet, torch.as_tensor(alpha).expand(size, -1))}
 
 
+def binomial(size: int, count: Array, p: Array) -> Idioms:
+    inputs = (torch.as_tensor(each).double().expand(size) for each in (count, p))
+    return {"binomial": partial(torch.binomial, *inputs)}
+
+
+def negative_binomial(size: int, dtype: str, successes: Array, p: Array) -> Idioms:
+    # PyTorch's probability is that of the outcome that is counted.
+    law = torch.distributions.NegativeBinomial(*map(torch.as_tensor, (successes, 1 - p)))
+    return {"NegativeBinomial": partial(law.sample, () if p.ndim else (size,))}
+
+
+def multinomial_counts(size: int, count: int, p: Array) -> Idioms:
+    law = torch.distributions.Multinomial(count, torch.as_tensor(p))
+    return {"Multinomial": partial(law.sample, (size,))}
+
+
 def gamma_grad(alpha: Array, sample: Array) -> Idioms:
     inputs = map(torch.as_tensor, (alpha, sample))
     return {"_standard_gamma_grad": partial(torch._standard_gamma_grad, *inputs)}

@@ -1,10 +1,11 @@
 import numpy as np
 
-from sdops.core import dtypes
 from tests.ops.case import Call, Case
 from tests.ops.cases.random.random import each_shape, place_errors
 from tests.random import specification_of_counts
 
+# The narrowest and the widest, and both signs. Each dtype is several compiles.
+DTYPES = ("uint8", "int32", "int64", "uint64")
 LARGEST = 2**63 - 1
 PROBABILITIES = [0, 5e-324, 1e-300, 1e-17, 1e-3, 0.3, 0.5, 0.7, 1 - 1e-16, 1]
 
@@ -74,7 +75,7 @@ def case(op, samples, parameters, errors):
         (Call([2], *parameters, dtype="float32"), "dtype must be an integer, got float32"),
         (Call([2], *parameters, n=3), "unknown argument 'n'; use '(count|successes)'"),
     ]
-    return Case(op, getattr(specification_of_counts, op), samples, errors, dtypes=dtypes.INTEGERS)
+    return Case(op, getattr(specification_of_counts, op), samples, errors, dtypes=DTYPES)
 
 
 CASES = [
