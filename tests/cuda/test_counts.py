@@ -17,7 +17,7 @@ def test_binomial():
 
 def test_negative_binomial():
     successes = np.array([[5e-324], [1e-3], [1], [1000]])
-    p = np.array([1e-15, 0.5, 1 - 1e-16, 1])
+    p = np.array([1e-15, 1 / 16, 0.5, 1 - 1e-16, 1])
     assert_platforms_agree("random_negative_binomial", [301], successes, p, **PLACE)
 
 

@@ -103,7 +103,7 @@ def further_kernels():
                 ops.random_dirichlet(shape, alpha, **stream)
             ops.random_binomial([], ids * 9, x, **stream)
             ops.random_binomial([size], 5, 0.5, **stream)
-            ops.random_negative_binomial([], x + 0.1, 0.5, **stream)
+            ops.random_negative_binomial([], x * 60 + 0.1, 0.5, **stream)
             for shape, chances in (([2], x / size), ([size], np.float32([0.2, 0.3, 0.5]))):
                 ops.random_multinomial_counts(shape, 9 * size, chances, **stream)
         for draws in {1, size // 7, size}:

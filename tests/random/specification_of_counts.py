@@ -38,6 +38,11 @@ def elements(shape, first, second, offset):
     return [(i, *pair) for i, pair in numbered], shape
 
 
+def uniforms(stream, i, d):
+    w0, w1, w2, w3 = stream.block(i, d)
+    return [value(w, (Real(low) + 0.5) * 2**-32) for w, low in ((w0, w1), (w2, w3))]
+
+
 # Binomial
 
 
@@ -95,8 +100,7 @@ def btrs(u, v, count, p):
 
 
 def binomial_attempt(stream, i, d, count, p):
-    w0, w1, w2, w3 = stream.block(i, d)
-    u, v = (value(w, (Real(low) + 0.5) * 2**-32) for w, low in ((w0, w1), (w2, w3)))
+    u, v = uniforms(stream, i, d)
     return inverted(u, Real(count), p) if Real(count) * p < 32 else btrs(u, v, count, p)
 
 
@@ -115,6 +119,20 @@ def random_binomial(shape, count, probability, *, dtype="int64", seed, offset=0)
 # Negative binomial
 
 
+def inverted_failures(u, n, p):
+    term, rise = np.ldexp(*exp(n * log(p))), n * (1 - p)
+    for k in range(1024):
+        u = u - term
+        if u <= 0:
+            return k
+        term = term * (fma(Real(k), 1 - p, rise) * (1 / (k + 1)))
+    return None
+
+
+def failures_attempt(stream, i, d, n, p):
+    return inverted_failures(uniforms(stream, i, d)[0], n, p)
+
+
 def random_negative_binomial(shape, successes, probability, *, dtype="int64", seed, offset=0):
     counts, rates = (Stream("random_negative_binomial", seed) for _ in range(2))
     rates.number = int(re.search(r"(\d+) for its rate", PAGE)[1])
@@ -123,8 +141,11 @@ def random_negative_binomial(shape, successes, probability, *, dtype="int64", se
     limit = (np.sqrt(Real(np.iinfo(dtype).max + 5)) - 5) ** 2
 
     def draw(i, n, p):
-        g = max(first_accepted(gamma_attempt, rates, i, Real(n), Real(1)), sys.float_info.min)
-        rate = min(g * ((1 - Real(p)) / Real(p)), limit)
+        n, p = Real(n), Real(p)
+        if n * (1 - p) < 32 * p and p >= 1 / 16:
+            return first_accepted(failures_attempt, counts, i, n, p)
+        g = max(first_accepted(gamma_attempt, rates, i, n, Real(1)), sys.float_info.min)
+        rate = min(g * ((1 - p) / p), limit)
         return first_accepted(poisson_attempt, counts, i, rate)
 
     return output(list(itertools.starmap(draw, members)), shape, dtype)

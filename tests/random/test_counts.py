@@ -78,6 +78,7 @@ def test_a_huge_binomial_draw_is_random_to_its_last_digit(count, p):
     ("successes", "p"),
     [
         *itertools.product([0.001, 0.5, 1, 7.5, 300], [1e-12, 0.02, 0.6]),
+        *[(2.1, 1 / 16), (2.1, 0.0624), (31.9, 0.5), (32, 0.5)],
         *[(1e6, 0.5), (1e12, 1 - 1e-11), (1e17, 1 - 1e-16), (2, 1e-16)],
     ],
 )

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import sdops
+from sdops.helpers.cpu.simd.processor import target_processor
 from tests.kernels.support import run_python
 from tests.ops.test_cases import slow_except
 from tests.random.pinned import DTYPES, PLACE, ROWS, WIDTH, calls, digests, pinned
@@ -39,6 +40,15 @@ def test_digests_without_vector_or_fused_instructions():
     printed = run_python(
         "-m", "tests.random.pinned", *names, NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES=""
     )
+    assert json.loads(printed) == {name: pinned()[name] for name in names}
+
+
+@pytest.mark.slow
+@pytest.mark.skipif("+avx2" not in target_processor().features, reason="needs AVX2")
+def test_digests_with_avx2_which_packs_lanes_by_a_table():
+    names = ["binomial int64", "gamma float32", "poisson float32"]
+    processor = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"}
+    printed = run_python("-m", "tests.random.pinned", *names, **processor)
     assert json.loads(printed) == {name: pinned()[name] for name in names}
 
 

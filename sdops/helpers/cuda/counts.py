@@ -11,12 +11,14 @@ from sdops.core.arrays import Array
 from sdops.core.count_limits import highest_poisson_rate, sum_of_all_but_last
 from sdops.core.dtypes import FLOAT64, INT64, INTEGERS, DType
 from sdops.helpers.common.random import INVERSE_FACTORIALS, StreamId
-from sdops.helpers.cuda.launch import Program, new_flag
-from sdops.helpers.cuda.random import cyclic_values, draw_with_own_rates
+from sdops.helpers.cuda.launch import Program
+from sdops.helpers.cuda.random import cyclic_values
 from sdops.registry.catalog import helper
 
 _BINOMIAL = Program("binomial.cu", VALUE=INTEGERS)
-_RATES = Program("negative_binomial.cu", VALUE=["float64"], PARAMETER=["float64"])
+_NEGATIVE_BINOMIAL = Program(
+    "negative_binomial.cu", COUNT=INTEGERS, VALUE=["float64"], PARAMETER=["float64"]
+)
 
 
 def _widened(parameter: Array, dtype: DType, out: Array, xp: Any) -> tuple[Any, int]:
@@ -46,12 +48,18 @@ def _binomial(
 def _negative_binomial(
     shape: Array, *given: Array, seed: int, offset: int, out: Array, xp: Any, **_: Any
 ) -> None:
-    """Draws a Poisson count at a rate that is a gamma draw."""
-    rates, limit = xp.empty(out.size, FLOAT64), np.float64(highest_poisson_rate(out.dtype))
-    target = rates, limit, out.size, seed, StreamId.NEGATIVE_BINOMIAL_RATE, offset
+    target = (
+        out,
+        out.size,
+        seed,
+        StreamId.NEGATIVE_BINOMIAL,
+        offset,
+        StreamId.NEGATIVE_BINOMIAL_RATE,
+    )
     successes, probability = (_widened(each, FLOAT64, out, xp) for each in given)
-    _RATES().launch("draw_rates", out.size // 2 + 1, *target, *successes, *probability, new_flag())
-    draw_with_own_rates(out, (seed, StreamId.NEGATIVE_BINOMIAL, offset), rates, xp)
+    constants = np.float64(highest_poisson_rate(out.dtype)), xp.asarray(INVERSE_FACTORIALS)
+    module = _NEGATIVE_BINOMIAL(COUNT=out.dtype)
+    module.launch("draw_negative_binomial", out.size, *target, *successes, *probability, *constants)
 
 
 @helper("random_multinomial_counts", "cuda")

@@ -196,21 +196,15 @@ def _poisson(
 ) -> None:
     """Draws from a table for a scalar rate that is low enough, and otherwise element by element."""
     rates = contiguous(rate if rate.dtype == FLOAT32 else rate.astype(FLOAT64, copy=False))
-    stream = seed, StreamId.POISSON, offset
+    module = _POISSON(VALUE=out.dtype, RATE=rates.dtype)
+    target = out, out.size, seed, StreamId.POISSON, offset
     if rate.ndim == 0 and (scalar_rate := rates.item()) <= random.HIGHEST_TABULATED_RATE:
         lowest, thresholds, guide = random.poisson_table(scalar_rate)
         table = lowest, xp.asarray(thresholds), xp.asarray(guide), 33 - len(guide).bit_length()
-        module = _POISSON(VALUE=out.dtype, RATE=rates.dtype)
-        module.launch("draw_from_table", out.size // 4 + 2, out, out.size, *stream, *table)
+        module.launch("draw_from_table", out.size // 4 + 2, *target, *table)
     else:
-        draw_with_own_rates(out, stream, rates, xp)
-
-
-def draw_with_own_rates(out: Array, stream: tuple[int, int, int], rates: Array, xp: Any) -> None:
-    """Fills `out` with Poisson draws, for contiguous `rates` that are repeated end to end."""
-    inputs = rates, rates.size, xp.asarray(random.INVERSE_FACTORIALS)
-    module = _POISSON(VALUE=out.dtype, RATE=rates.dtype)
-    module.launch("draw_per_element", out.size, out, out.size, *stream, *inputs)
+        factorials = xp.asarray(random.INVERSE_FACTORIALS)
+        module.launch("draw_per_element", out.size, *target, rates, rates.size, factorials)
 
 
 def _argsort_rows(keys: Array, ties: Array | None, xp: Any) -> Any:

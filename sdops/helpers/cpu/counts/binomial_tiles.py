@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import partial
 
 from sdops.helpers.common.random import INVERSE_FACTORIALS
+from sdops.helpers.cpu.counts.inversion import Subtract, invert
 from sdops.helpers.cpu.random.poisson import stirling_correction, surprise
 from sdops.helpers.cpu.random.slot_queue import BUFFER_SIZE, SlotQueue
 from sdops.helpers.cpu.simd import elementary
@@ -23,7 +24,6 @@ from sdops.helpers.cpu.simd.vector import (
     Vector,
     floor,
     fma,
-    full,
     lane_numbers,
     sqrt,
     where,
@@ -31,7 +31,6 @@ from sdops.helpers.cpu.simd.vector import (
 
 # Means from this one up use rejection, and lower means use inversion.
 MIN_REJECTION_MEAN = 32.0
-_MAX_TERMS = len(INVERSE_FACTORIALS)
 
 # Returns the two uniforms of an attempt, given a vector of slots and the attempt's number.
 Uniforms = Callable[[Vector, Operand], tuple[Vector, Vector]]
@@ -51,22 +50,6 @@ def chance_of_none(n: Vector, p: Vector) -> Vector:
     return elementary.add_exponent(*elementary.exp_parts(n * log))
 
 
-def _invert(
-    n: Vector, p: Vector, first_term: Vector, uniform: Vector, inverse_factorials: Memory
-) -> Vector:
-    """Returns the number of cumulative probabilities below the uniform, or else _MAX_TERMS."""
-    power, left, trials, odds = Cell(first_term), Cell(uniform), Cell(n), p / (1 - p)
-    count, k = Cell(full(0, I64)), Cell(0)
-    with repeat_while(lambda: (left.value > 0).any() & (k.value < _MAX_TERMS)):
-        for step in range(4):
-            left.value = fma(-power.value, inverse_factorials[k.value + step], left.value)
-            count.value = where(left.value > 0, count.value + 1, count.value)
-            power.value *= trials.value * odds
-            trials.value -= 1
-        k.value += 4
-    return count.value
-
-
 def draw_by_inversion(
     n: Vector,
     p: Vector,
@@ -78,13 +61,20 @@ def draw_by_inversion(
 
     `first_term` is `chance_of_none(n, p)`, and `uniforms` gives those of a numbered attempt.
     """
-    count, attempt = Cell(full(_MAX_TERMS, I64)), Cell(0)
-    # Rounding can leave a uniform above the sum of all the terms, about once in 2**48.
-    with repeat_while(lambda: (count.value == _MAX_TERMS).any()):
-        inverted = _invert(n, p, first_term, uniforms(attempt.value)[0], inverse_factorials)
-        count.value = where(count.value == _MAX_TERMS, inverted, count.value)
-        attempt.value += 1
-    return count.value
+
+    def start() -> Subtract:
+        power, trials = Cell(first_term), Cell(n)
+
+        def subtract(left: Vector, k: Vector) -> Vector:
+            left = fma(-power.value, inverse_factorials[k], left)
+            power.value *= trials.value * odds
+            trials.value -= 1
+            return left
+
+        return subtract
+
+    odds = p / (1 - p)
+    return invert(uniforms, start, len(INVERSE_FACTORIALS))
 
 
 class _Candidate:

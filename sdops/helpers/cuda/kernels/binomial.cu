@@ -1,4 +1,4 @@
-// Kernels for binomial draws and multinomial counts of the integer dtype VALUE, computed in float64.
+// Kernels for binomial draws and multinomial counts of the integer dtype VALUE, worked in float64.
 // docs/randomness.md is the specification.
 #include "poisson.cuh"
 #include "threads.cuh"
@@ -7,8 +7,8 @@
 constexpr double MIN_REJECTION_MEAN = 32;
 
 // Makes one attempt by inverting the distribution function at u, and returns true on success.
-DEVICE bool try_inversion(double n, double p, double u, const double* inverse_factorials,
-                          int64& draw) {
+DEVICE bool invert_binomial(double n, double p, double u, const double* inverse_factorials,
+                            int64& draw) {
   Parts<double> first = exp_parts(n * -Uniform<double>::minus_log(1 - p, p));
   double power = add_exponent(first.mantissa, first.exponent), odds = p / (1 - p);
   for (draw = 0; draw < MAX_TERMS; ++draw, n -= 1) {
@@ -20,7 +20,7 @@ DEVICE bool try_inversion(double n, double p, double u, const double* inverse_fa
 }
 
 // Makes one attempt by Hormann's transformed rejection (BTRS), and returns true if it is accepted.
-DEVICE bool try_rejection(int64 count, double p, double u, double v, int64& draw) {
+DEVICE bool try_btrs(int64 count, double p, double u, double v, int64& draw) {
   // n + rest is the count, and whole + part is the mean, even where they have over 53 bits.
   double n = double(count), rest = double(int64(uint64(count) - uint64(n)));
   double mean = n * p, whole = floor(mean), part = (mean - whole) + fma(rest, p, fma(n, p, -mean));
@@ -46,8 +46,8 @@ DEVICE bool try_binomial(int64 count, double p, Block block, const double* inver
                          int64& draw) {
   double u = uniform_of(block, 0);
   return double(count) * p < MIN_REJECTION_MEAN
-             ? try_inversion(double(count), p, u, inverse_factorials, draw)
-             : try_rejection(count, p, u, uniform_of(block, 1), draw);
+             ? invert_binomial(double(count), p, u, inverse_factorials, draw)
+             : try_btrs(count, p, u, uniform_of(block, 1), draw);
 }
 
 // Returns element `at` of `size` values that are repeated end to end.

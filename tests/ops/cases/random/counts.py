@@ -34,6 +34,7 @@ def negative_binomial_samples(make):
     yield Call([2], np.ones(0), np.array(0.9), dtype=dtype, seed=1)
     yield Call([9], np.array([1e-300, 0.5, 1, 1e300]), np.array(1.0), dtype=dtype, seed=2)
     if dtype.itemsize >= 4:
+        yield from each_shape(np.array(0.7), np.array(0.01), dtype=dtype)
         successes = np.array([[1e-3], [0.5], [1], [40], [1e4]])
         yield Call([5], successes, np.array([1e-4, 0.1, 0.5, 1 - 1e-16]), dtype=dtype, seed=3)
         mixed = make.rng.uniform(0.1, 30, 1100), make.rng.uniform(0.05, 1, 1100)

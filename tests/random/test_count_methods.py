@@ -1,4 +1,4 @@
-"""The binomial's hat, squeeze, acceptance test and inversion, worked out instead of sampled."""
+"""The binomial's hat, squeeze and test, and inversion of counts, worked out instead of sampled."""
 
 from fractions import Fraction
 
@@ -82,3 +82,12 @@ def test_inversion_steps_at_the_cumulative_probabilities(count, p):
         if total < 1 - 1e-6:
             for scale, drawn in ((1 - 1e-13, k), (1 + 1e-13, k + 1)):
                 assert specification.inverted(Real(total * scale), Real(count), Real(p)) == drawn
+
+
+@pytest.mark.parametrize(("n", "p"), [(1e-3, 1 / 16), (2.13, 1 / 16), (31.9, 0.5), (1e6, 1 - 3e-5)])
+def test_negative_binomial_inversion_steps_at_the_cumulative_probabilities(n, p):
+    assert stats.nbinom.sf(1023, n, p) < 1e-25
+    for k in np.unique(stats.nbinom.ppf(np.linspace(1e-9, 1 - 1e-6, 12), n, p)):
+        for scale, drawn in ((1 - 1e-12, k), (1 + 1e-12, k + 1)):
+            u = stats.nbinom.cdf(k, n, p) * scale
+            assert specification.inverted_failures(u, Real(n), Real(p)) == drawn
