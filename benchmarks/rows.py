@@ -383,10 +383,10 @@ _FURTHER_KERNELS = (
     _row("dirichlet-narrow", "Dirichlet, 1M draws of 4", _dirichlet(1_000_000, 4)),
     _row("dirichlet-wide", "Dirichlet, 4,000 draws of 1,000", _dirichlet(4000, 1000)),
     _row("binomial-varied", "binomial, 1M different n to 1,000 and p", _binomial(10**6, 1000), 4),
-    _row("binomial-10", "binomial, 1M draws, n 10, p 0.3", _binomial(10**6, 10, 0.3), 2),
-    _row("binomial-1000", "binomial, 1M draws, n 1,000, p 0.3", _binomial(10**6, 1000, 0.3), 2),
+    _row("binomial-low", "binomial, 1M draws, n 10, p 0.3", _binomial(10**6, 10, 0.3), 2),
+    _row("binomial-high", "binomial, 1M draws, n 1,000, p 0.3", _binomial(10**6, 1000, 0.3), 2),
     _row(
-        "negative_binomial-5",
+        "negative_binomial-one",
         "negative binomial, 1M draws, n 5, p 0.3",
         _negative_binomial(5, 0.3),
         2,
