@@ -183,6 +183,12 @@ def differences(case, call, got, want):
     # A sum is only as accurate as its largest term, which the largest result stands for.
     scale = abs(want) if is_elementwise else abs(want[finite]).max(initial=1)
     close = finite & (abs(got - want) <= tolerance * scale + (0 if moves else tiny))
+    if find_op(case.op).family == "scatter" and np.shape(old := call.inputs[0]) == want.shape:
+        # An update may cancel a huge old value. The order of the sum then decides what is left.
+        old = np.asarray(old)
+        if old.dtype.name in TOLERANCES:
+            last_bit = np.finfo(dtypes.working_dtype(old.dtype)).eps * abs(old.astype(want.dtype))
+            close |= finite & np.isfinite(last_bit) & (abs(got - want) <= last_bit)
     wrong = ~(close | (got == want) | (np.isnan(got) & np.isnan(want)))
     if is_complex and not moves:
         wrong &= finite | np.isfinite(got)
