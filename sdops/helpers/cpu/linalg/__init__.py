@@ -16,11 +16,10 @@ from sdops.core.dtypes import DType
 from sdops.helpers.common.pivoting import Status, condition_limit, require_nonsingular_status
 from sdops.helpers.cpu.linalg import medium_matrices, small_matrices
 from sdops.helpers.cpu.linalg.arithmetic import NEEDS_SCALING
+from sdops.helpers.cpu.linalg.matrix_group import GRAIN, share_out
 from sdops.helpers.cpu.simd.kernel import Kernel, scratch_allocator
 from sdops.registry.catalog import helper
 
-# The number of multiply-adds that is worth a thread.
-_GRAIN = 2**20
 # The number of elements that `_invert_rescaled` handles at a time.
 _RESCALED_ELEMENTS = 2**14
 
@@ -41,12 +40,13 @@ def _run_by_size(action: str, outputs: list[Array], x: Array, *options: Any) -> 
         stacks = [each.reshape(matrix_count, *each.shape[x.ndim - 2 :]) for each in (*outputs, x)]
         getattr(_lapack(), action)(*stacks, *options)
         return True
-    method = small_matrices if n <= small_matrices.MAX_SIZE else medium_matrices
-    units, size = method.unit_count(matrix_count), method.scratch_size(n)
-    grain = _GRAIN * units // (matrix_count * (n + 4) ** 3)
-    buffer = scratch_allocator(units, grain, size)(size, dtypes.working_dtype(x.dtype))
-    kernel: Kernel = getattr(method, action)
-    return kernel(units, grain, *outputs, x, n, *options, buffer)
+    if n <= small_matrices.MAX_SIZE:
+        kernel: Kernel = getattr(small_matrices, action)
+        return kernel(*share_out(matrix_count, (n + 4) ** 3), *outputs, x, n, *options)
+    grain, size = GRAIN // (n + 4) ** 3, medium_matrices.scratch_size(n)
+    buffer = scratch_allocator(matrix_count, grain, size)(size, dtypes.working_dtype(x.dtype))
+    kernel = getattr(medium_matrices, action)
+    return kernel(matrix_count, grain, *outputs, x, n, *options, buffer)
 
 
 def _scaling_exponents(x: Array) -> Array:

@@ -36,11 +36,6 @@ MAX_SIZE = 512
 _PANEL = 8
 
 
-def unit_count(matrix_count: int) -> int:
-    """Returns the number of work units for a batch. A unit is one matrix."""
-    return matrix_count
-
-
 def _padded(n: Any) -> Any:
     """Returns n rounded up to a multiple of LANES."""
     return (n + LANES - 1) & -LANES
