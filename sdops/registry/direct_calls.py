@@ -28,7 +28,9 @@ def bind_portable_body(op: Op, call: Call, specs: Sequence[Spec]) -> Callable[..
     """
     load_helpers(CPU.name, op.family)
     body = op.portable
-    if body is None or "out" in body.wants or op.helpers.get(CPU.name) or not op.is_shipped:
+    if body is None or "out" in body.wants or not op.is_shipped:
+        return None
+    if not all(_always_declines(each, call) for each in op.helpers.get(CPU.name, ())):
         return None
     if (
         len(specs) != 1
@@ -61,6 +63,12 @@ def needs_result(op: Op, call: Call) -> bool:
     if body is not None and "result" in body.wants and not _unwidened(body, call):
         return True
     return check is not None and "result" in check.wants
+
+
+def _always_declines(helper: Helper, call: Call) -> bool:
+    """True if the helper has a test named `declines`, and that holds for the inputs' Specs."""
+    declines = getattr(helper.function, "declines", None) if helper.is_shipped else None
+    return declines is not None and declines(*call.inputs)
 
 
 def _unwidened(body: Helper, call: Call) -> Callable[..., Any] | None:
