@@ -13,7 +13,8 @@ from sdops.registry.catalog import find_op
 RNG = np.random.default_rng(0)
 # Every size is the same, so that a wrong axis gives wrong numbers and not an error.
 OPERANDS = [RNG.normal(size=(3,) * rank) for rank in (1, 2, 3)]
-PAIRS = list(itertools.product(OPERANDS, repeat=2))
+# If `b` were `a` itself, most of a solution would be nothing but rounding errors.
+PAIRS = list(itertools.product(OPERANDS, [RNG.normal(size=each.shape) for each in OPERANDS]))
 NUMPY = {"matmul": np.matmul, "solve": np.linalg.solve}
 CALLS = [(op, a, b) for op in NUMPY for a, b in PAIRS if op == "matmul" or a.ndim > 1]
 
