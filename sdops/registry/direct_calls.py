@@ -66,7 +66,7 @@ def needs_result(op: Op, call: Call) -> bool:
 
 
 def _always_declines(helper: Helper, call: Call) -> bool:
-    """True if the helper has a test named `declines`, and that holds for the inputs' Specs."""
+    """True if the helper has a test named `declines`, and that holds for the inputs' shapes."""
     declines = getattr(helper.function, "declines", None) if helper.is_shipped else None
     return declines is not None and declines(*call.inputs)
 

@@ -1,5 +1,6 @@
 """Calls of awkward sizes, which test_bounds.py runs in a process with bounds checks on."""
 
+import itertools
 import sys
 
 import numpy as np
@@ -61,6 +62,15 @@ def matrices():
             x[1::4, n // 2, n // 3], x[2::4, -1, 0] = np.nan, np.inf
             for op in (ops.matrix_inverse, ops.lu, ops.matrix_determinant):
                 op(x)
+    for n, columns, members in itertools.product((1, 2, 3, 5, 16, 24), (1, 7, 32), (1, 19)):
+        a = rng.random((members, n, n), np.float32) + n * np.eye(n, dtype=np.float32)
+        b = rng.random((2, 1, n, columns), np.float32)
+        ops.cholesky(a)
+        for flag in (False, True):
+            ops.solve(a, b, adjoint=flag)
+            ops.triangular_solve(a, b, lower=flag)
+            ops.matmul(a, b, transpose_a=flag)
+        ops.matmul(a, b.mT.copy(), transpose_b=True)
 
 
 def samplers():

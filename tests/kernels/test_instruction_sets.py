@@ -18,6 +18,9 @@ def digests():
     results.append(sdops.execute("unsorted_segment_prod_bp", data + 0.5, ids, results[-1]))
     for n in (5, 29):
         results.append(sdops.execute("matrix_inverse", rng.random((19, n, n), np.float32) - 0.5))
+    a, b = rng.random((2, 19, 17, 17), np.float32)
+    results += [sdops.execute("solve", a, b), sdops.execute("matmul", a, b, transpose_b=True)]
+    results.append(sdops.execute("cholesky", a + 17 * np.eye(17, dtype=np.float32)))
     return list(map(digest, results))
 
 

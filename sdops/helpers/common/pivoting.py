@@ -1,4 +1,4 @@
-"""Status codes and errors for singular matrices, shared by the LU and inverse kernels."""
+"""Status codes and errors for singular matrices, shared by both platforms' kernels."""
 
 from enum import IntEnum
 from functools import cache
@@ -46,3 +46,18 @@ def require_nonsingular_status(statuses: Array) -> None:
     others = f"; so are {len(faulty) - 1} more members" if len(faulty) > 1 else ""
     reason = _REASONS[statuses.flat[faulty[0]]]
     raise SingularMatrixError(f"x{position or ''} is singular: {reason}{others}")
+
+
+def _first_member(faults: Array) -> str:
+    """Returns the index of the first true flag, such as "[2, 0]", or "" if there is no batch."""
+    return str(list(map(int, np.unravel_index(faults.argmax(), faults.shape))) or "")
+
+
+def singular_system_error(faults: Array) -> SingularMatrixError:
+    """Returns the error of `solve`, given a flag for each system that has a zero pivot."""
+    return SingularMatrixError(f"a{_first_member(faults)} is singular: it has a zero pivot")
+
+
+def indefinite_error(faults: Array) -> SingularMatrixError:
+    """Returns the error of `cholesky`, given a flag for each matrix that has no factor."""
+    return SingularMatrixError(f"x{_first_member(faults)} is not positive definite")

@@ -21,6 +21,12 @@ WORTH_STARTING = 2**13
 # This many multiply-adds of a matrix product cost as much as processing one element.
 _MULTIPLY_ADDS_PER_UNIT = 32
 _MAX_WINDOW_STEP = 2**16
+# The kernels for small matrices take: square matrices of up to this size,
+MAX_SMALL_MATRIX = 24
+# systems whose right-hand sides have up to this many elements in all,
+MAX_RIGHT_SIDE_ELEMENTS = 2**10
+# and products with no size above this. It is a multiple of the widest vector.
+MAX_SMALL_PRODUCT = 32
 
 
 def has_modest_geometry(arguments: Mapping[str, Any]) -> bool:

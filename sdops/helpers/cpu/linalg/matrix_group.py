@@ -153,10 +153,6 @@ class MatrixGroup:
         view._steps = where(condition, -down, down), across
         return view
 
-    def _members(self, first: Vector, count: Vector) -> list[Vector]:
-        """Returns each lane's place in the batch. Lanes past the end repeat the last matrix."""
-        return [minimum(first + lane, count - 1) for lane in range(self.lanes)]
-
     def read(
         self,
         x: Memory,
@@ -167,9 +163,14 @@ class MatrixGroup:
         """Loads the row-major matrices from number `first` on, of a batch of `count`.
 
         `offset_of` gives a matrix's start in `x`, if the matrices do not simply follow each other.
+        Lanes past the end of the batch repeat its last matrix, so no access needs a mask.
         """
         area = self.rows * self.columns
-        starts = [offset_of(m) if offset_of else m * area for m in self._members(first, count)]
+        places = Memory.local(self.lanes, I64)
+        for lane in loop(0, self.lanes):
+            member = minimum(first + lane, count - 1)
+            places[lane] = offset_of(member) if offset_of else member * area
+        starts = [places[lane] for lane in range(self.lanes)]
         for at, width in spans(area, (_BLOCK, 1)):
             runs = [x.load(start + at, width) for start in starts]
             if width == 1:
@@ -182,7 +183,7 @@ class MatrixGroup:
     def write(self, out: Memory, first: Vector, count: Vector) -> None:
         """Stores the matrices in row-major layout, from number `first` on in a batch of `count`."""
         area = self.rows * self.columns
-        starts = [member * area for member in self._members(first, count)]
+        starts = [minimum(first + lane, count - 1) * area for lane in range(self.lanes)]
         for at, width in spans(area, (_BLOCK, 1)):
             vectors = [self._vectors[at + step].astype(out.dtype) for step in range(width)]
             rows = _transposed_blocks(vectors) if width > 1 else vectors
@@ -191,7 +192,7 @@ class MatrixGroup:
                     out[start + at] = run
 
     def prefetch_row(self, x: Memory, start: Vector, k: Vector) -> None:
-        """Prefetches part k of a group's worth of `x` from `start` on. There is a part for each row.
+        """Prefetches part k of a group's worth of `x` from `start` on, with a part for each row.
 
         Called at each step of an elimination, this lets memory work while the arithmetic does.
         """

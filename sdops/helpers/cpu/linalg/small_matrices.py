@@ -9,8 +9,9 @@ from sdops.helpers.cpu.simd.control import Cell, loop, report_fault
 from sdops.helpers.cpu.simd.kernel import Kernel, Work
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import BOOL, Vector, full, maximum, where
+from sdops.helpers.cpu.workload import MAX_SMALL_MATRIX
 
-MAX_SIZE = 24
+MAX_SIZE = MAX_SMALL_MATRIX
 
 
 def _one_norm(a: MatrixGroup) -> Vector:

@@ -6,6 +6,7 @@ into panels a few vectors wide. Each dot product is summed in order, so its bits
 the tile size nor the threads.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -13,6 +14,8 @@ from typing import Any, NamedTuple
 
 from sdops.compiler.views import View, merged_axes
 from sdops.core.sizes import is_symbolic, larger, resolved, same
+from sdops.helpers.cpu.linalg import small_products
+from sdops.helpers.cpu.linalg.batches import Batch
 from sdops.helpers.cpu.simd.control import Cell, loop, vectors, when
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.processor import checks_bounds
@@ -29,6 +32,7 @@ from sdops.helpers.cpu.staged.pointwise import (
 )
 from sdops.helpers.cpu.staged.primitives import FLOATS
 from sdops.helpers.cpu.staged.stages import Stage, Words, call
+from sdops.helpers.cpu.workload import MAX_SMALL_PRODUCT
 
 # A unit's rows take at most this many bytes, so they stay in the L2 cache between panels.
 _BLOCK_BYTES = 2**18
@@ -227,6 +231,56 @@ def _swapped(view: View) -> View:
     return view.transposed([*range(rank - 2), rank - 1, rank - 2])
 
 
+def _is_small_batch(a: View, b: View) -> bool:
+    """True for a batch of matrices so small that packing them would outlast multiplying them."""
+    sizes = map(resolved, (*a.shape[-2:], *b.shape[-2:]))
+    is_small = all(not is_symbolic(size) and size <= MAX_SMALL_PRODUCT for size in sizes)
+    return is_small and a.dtype in FLOATS and max(len(a.shape), len(b.shape)) > 2
+
+
+def _multiply_small(first: Vector, stop: Vector, sink: Sink, *operands: Any, **tile: Any) -> None:
+    """Multiplies small matrices. A unit of work is one member of the batch."""
+
+    def put(row: Vector, column: Vector, values: Vector) -> None:
+        sink.row(row).put(column, None, values)
+
+    small_products.multiply(first, stop, put, *operands, **tile)
+
+
+def _as_batch(matrices: View, batch: Sequence[int]) -> Batch:
+    """Returns the matrices as a Batch, broadcast to this shape."""
+    strides = matrices.broadcast((*batch, *matrices.shape[-2:])).strides[:-2]
+    axes = reversed(list(zip(*merged_axes(batch, strides), strict=True)))
+    return Batch(matrices, Words(tuple(itertools.chain(*axes))), 1)
+
+
+def _lower_small(
+    stages: list[Stage],
+    a: View,
+    b: View,
+    transpose_a: bool,
+    transpose_b: bool,
+    shape: Sequence[int],
+    epilogue: Formula,
+) -> View:
+    """Lowers a batch of small products, either of whose operands may be a vector."""
+    a_is_vector, b_is_vector = len(a.shape) == 1, len(b.shape) == 1
+    batch = shape[: -1 if a_is_vector or b_is_vector else -2]
+    a = a.broadcast((1, *a.shape)) if a_is_vector else _swapped(a) if transpose_a else a
+    b = b.broadcast((1, *b.shape)) if b_is_vector else b
+    b = _swapped(b) if transpose_b or b_is_vector else b
+    sizes = map(resolved, (*a.shape[-2:], b.shape[-1]))
+    layout = small_products.Layout(*sizes, a.strides[-2:], b.strides[-2:])  # type: ignore[call-arg]
+    tile, count = layout.tile(a.dtype, same(b.strides[-1], 1)), math.prod(batch)
+    arguments = _as_batch(a, batch), _as_batch(b, batch), layout
+
+    def make(sink: Sink) -> Stage:
+        return Stage(_multiply_small, count, (sink, *arguments), tile, cost=count * layout.cost)
+
+    split = len(shape) if b_is_vector else -1
+    return add_with_epilogue(stages, make, epilogue, View.new(shape, a.dtype), split=split)
+
+
 @lowers("matmul", takes_epilogue=True)
 def _matmul(
     stages: list[Stage],
@@ -238,7 +292,9 @@ def _matmul(
     result: Any,
     epilogue: Formula,
 ) -> View | None:
-    """Lowers a batched matrix product, unless the right operand is a vector."""
+    """Lowers a batched matrix product, unless it is a large matrix times a vector."""
+    if _is_small_batch(a, b):
+        return _lower_small(stages, a, b, transpose_a, transpose_b, result.shape, epilogue)
     if len(b.shape) == 1:  # One column would fill a single lane of each register.
         return None
     batch = result.shape[:-2]
