@@ -47,7 +47,7 @@ FAULTS = {
         "Not equal",
     ),
     "a missing barrier": (
-        "small_matrices.cu",
+        "matrix_rows.cuh",
         "void write(VALUE* out) const {\n    __syncwarp();",
         "void write(VALUE* out) const {",
         lambda: test_matrices.test_values(4, "float32"),
