@@ -301,6 +301,37 @@ def inverse(x: Array) -> Check:
     return check
 
 
+def solve(a: Array, b: Array) -> Check:
+    def check(result: Array) -> None:
+        _require_form(result, b.shape, b.dtype)
+        _require_close(a @ result, b)
+
+    return check
+
+
+triangular_solve = solve
+
+
+def matmul(a: Array, b: Array) -> Check:
+    probe = np.linspace(1, 2, b.shape[-1], dtype=b.dtype)
+    expected = _times(a, _times(b, probe))
+
+    def check(result: Array) -> None:
+        _require_form(result, b.shape, b.dtype)
+        _require_close(_times(result, probe), expected)
+
+    return check
+
+
+def cholesky(x: Array) -> Check:
+    def check(result: Array) -> None:
+        _require_form(result, x.shape, x.dtype)
+        _require(not np.triu(result, 1).any(), "not lower triangular")
+        matmul(result, result.mT)(x)
+
+    return check
+
+
 def lu(x: Array) -> Check:
     """Checks the packed factors alone, as libraries encode the permutation in different ways."""
     probe = np.linspace(1, 2, x.shape[-1], dtype=x.dtype)

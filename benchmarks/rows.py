@@ -123,6 +123,19 @@ def _matrices(kind: str, batch: int, size: int, dtype: str = "float32") -> _Work
     return kind, build
 
 
+def _small_work(kind: str, batch: int, size: int, dtype: str) -> _Work:
+    """A system has one right-hand side, and a product is of square matrices."""
+
+    def build() -> _Inputs:
+        a = _matrices(kind, batch, size, dtype)[1]()["x"]
+        if kind == "cholesky":
+            return {"x": a @ a.mT}
+        b = _uniform((batch, size, size if kind == "matmul" else 1), -1, 1, dtype, 2)
+        return {"a": np.tril(a @ a.mT) if kind == "triangular_solve" else a, "b": b}
+
+    return kind, build
+
+
 def _gamma_gradient() -> _Work:
     def build() -> _Inputs:
         alpha = _uniform((_SIZE // 4,), 0.1, 10, "float32")
@@ -214,7 +227,8 @@ def _batch(kind: str, batch: int, size: int, target: float = 1, dtype: str = "fl
     name, title = f"{size}x{size}", f"{'one' if batch == 1 else f'{batch:,} of'} {size}x{size}"
     if dtype == "float64":
         name, title = f"f64-{name}", f"{title} float64"
-    return _row(f"{kind}-{name}", f"{kind}, {title}", _matrices(kind, batch, size, dtype), target)
+    work = _matrices if kind in ("inverse", "lu", "determinant") else _small_work
+    return _row(f"{kind}-{name}", f"{kind}, {title}", work(kind, batch, size, dtype), target)
 
 
 _USUAL = "500,000 x 64 into 50,000"
@@ -353,6 +367,13 @@ _FURTHER = (
     _batch("determinant", 200_000, 4),
     _batch("determinant", 10_000, 16),
     _batch("determinant", 500, 64),
+    *(
+        _batch(kind, 100_000, size, target, dtype)
+        for kind, target in (("solve", 3), ("cholesky", 3), ("matmul", 1.5))
+        for dtype in ("float32", "float64")
+        for size in (4, 8, 16)
+    ),
+    _batch("triangular_solve", 100_000, 8),
 )
 
 _FURTHER_KERNELS = (

@@ -128,6 +128,30 @@ def lu(x: Array) -> Idioms:
     return {"lu_factor": _jitted(jax.scipy.linalg.lu_factor, x)}
 
 
+def solve(a: Array, b: Array) -> Idioms:
+    _work_in(a.dtype)
+    return {"solve": _jitted(jnp.linalg.solve, a, b)}
+
+
+def triangular_solve(a: Array, b: Array) -> Idioms:
+    _work_in(a.dtype)
+    return {
+        "solve_triangular": _jitted(
+            lambda a, b: jax.scipy.linalg.solve_triangular(a, b, lower=True), a, b
+        )
+    }
+
+
+def cholesky(x: Array) -> Idioms:
+    _work_in(x.dtype)
+    return {"cholesky": _jitted(lambda x: jnp.linalg.cholesky(x, symmetrize_input=False), x)}
+
+
+def matmul(a: Array, b: Array) -> Idioms:
+    _work_in(a.dtype)
+    return {"matmul": _jitted(jnp.matmul, a, b)}
+
+
 def determinant(x: Array) -> Idioms:
     _work_in(x.dtype)
     return {"det": _jitted(jnp.linalg.det, x)}

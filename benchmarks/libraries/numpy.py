@@ -130,6 +130,18 @@ def inverse(x: Array) -> Idioms:
     return {"inv": lambda: np.linalg.inv(x)}
 
 
+def solve(a: Array, b: Array) -> Idioms:
+    return {"solve": lambda: np.linalg.solve(a, b)}
+
+
+def cholesky(x: Array) -> Idioms:
+    return {"cholesky": lambda: np.linalg.cholesky(x)}
+
+
+def matmul(a: Array, b: Array) -> Idioms:
+    return {"matmul": lambda: a @ b}
+
+
 def determinant(x: Array) -> Idioms:
     return {"det": lambda: np.linalg.det(x)}
 

@@ -79,6 +79,22 @@ def lu(x: Array) -> Idioms:
     return _execute("lu", x)
 
 
+def solve(a: Array, b: Array) -> Idioms:
+    return _execute("solve", a, b)
+
+
+def triangular_solve(a: Array, b: Array) -> Idioms:
+    return _execute("triangular_solve", a, b)
+
+
+def cholesky(x: Array) -> Idioms:
+    return _execute("cholesky", x)
+
+
+def matmul(a: Array, b: Array) -> Idioms:
+    return _execute("matmul", a, b)
+
+
 def determinant(x: Array) -> Idioms:
     return _execute("matrix_determinant", x)
 

@@ -144,6 +144,22 @@ def lu(x: Array) -> Idioms:
     return _eager("lu", tf.linalg.lu, x)
 
 
+def solve(a: Array, b: Array) -> Idioms:
+    return _eager("solve", tf.linalg.solve, a, b)
+
+
+def triangular_solve(a: Array, b: Array) -> Idioms:
+    return _eager("triangular_solve", tf.linalg.triangular_solve, a, b)
+
+
+def cholesky(x: Array) -> Idioms:
+    return _eager("cholesky", tf.linalg.cholesky, x)
+
+
+def matmul(a: Array, b: Array) -> Idioms:
+    return _eager("matmul", tf.matmul, a, b)
+
+
 def determinant(x: Array) -> Idioms:
     return _eager("det", tf.linalg.det, x)
 

@@ -141,6 +141,23 @@ def lu(x: Array) -> Idioms:
     return {"lu_factor": partial(torch.linalg.lu_factor, torch.as_tensor(x))}
 
 
+def solve(a: Array, b: Array) -> Idioms:
+    return {"solve": partial(torch.linalg.solve, *map(torch.as_tensor, (a, b)))}
+
+
+def triangular_solve(a: Array, b: Array) -> Idioms:
+    lower = partial(torch.linalg.solve_triangular, upper=False)
+    return {"solve_triangular": partial(lower, *map(torch.as_tensor, (a, b)))}
+
+
+def cholesky(x: Array) -> Idioms:
+    return {"cholesky": partial(torch.linalg.cholesky, torch.as_tensor(x))}
+
+
+def matmul(a: Array, b: Array) -> Idioms:
+    return {"bmm": partial(torch.bmm, *map(torch.as_tensor, (a, b)))}
+
+
 def determinant(x: Array) -> Idioms:
     return {"det": partial(torch.linalg.det, torch.as_tensor(x))}
 
