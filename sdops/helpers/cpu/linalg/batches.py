@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple
 
-from sdops.core.arrays import Array
 from sdops.helpers.cpu.simd.control import Cell, repeat_while
 from sdops.helpers.cpu.simd.vector import Vector
 
@@ -27,15 +26,3 @@ class Batch(NamedTuple):
             at.value += 2
         start: Vector = (total.value + rest.value * self.axes[at.value + 1]) * self.pitch
         return start
-
-
-def as_stored(x: Array) -> tuple[Array, bool]:
-    """Returns the view of `x` that needs least copying, and whether its matrices are transposed.
-
-    A batch axis along which `x` is broadcast is left with a size of 1.
-    """
-    if x.flags.c_contiguous or x.ndim < 2:
-        return x, False
-    x = x[tuple(slice(None if stride else 1) for stride in x.strides[:-2])]
-    is_transposed = not x.flags.c_contiguous and x.strides[-2] == x.itemsize
-    return x.mT if is_transposed else x, is_transposed

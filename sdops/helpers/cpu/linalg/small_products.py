@@ -5,24 +5,30 @@ Each dot product is summed in order, as in `staged.tiles`, so the two give the s
 
 import math
 from collections.abc import Callable
-from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
+from sdops.compiler.views import Ints
 from sdops.core import dtypes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
+from sdops.core.memory import aligned_empty
 from sdops.helpers.common.random import broadcast_axes
-from sdops.helpers.cpu.linalg.batches import Batch, as_stored
+from sdops.helpers.cpu.linalg.batches import Batch
 from sdops.helpers.cpu.linalg.matrix_group import GRAIN
 from sdops.helpers.cpu.simd.control import Cell, loop, when
 from sdops.helpers.cpu.simd.kernel import Kernel, Work
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.processor import target_processor
-from sdops.helpers.cpu.simd.vector import I64, LANES, Vector, fma, full, lane_numbers, minimum
+from sdops.helpers.cpu.simd.vector import I64, Vector, fma, full, lane_numbers, minimum
 from sdops.helpers.cpu.workload import MAX_SMALL_PRODUCT
 
-# The most rows in a tile. With two registers for each, they keep the multiply-add units busy.
-_HEIGHT = 4
+# A tile has at most this many rows, and its sums take at most this many registers.
+_HEIGHT, _REGISTERS = 4, 8
+
+# A tile's rows and columns, and whether each right matrix is first copied to contiguous rows.
+Tile: TypeAlias = tuple[int, int, bool]
 
 
 class Layout(NamedTuple):
@@ -34,17 +40,12 @@ class Layout(NamedTuple):
     left_strides: Any
     right_strides: Any
 
-    def tile(self, dtype: DType, is_contiguous: bool) -> dict[str, Any]:
-        """Returns the compile-time arguments of `multiply`.
-
-        `is_contiguous` tells whether the rows of the right matrices are.
-        """
-        widest = min(2 * target_processor().registers[1] // dtype.itemsize, LANES)
-        return {
-            "height": _HEIGHT if self.rows >= _HEIGHT else min(self.rows, 2),
-            "lanes": min(1 << (self.columns.bit_length() - 1), widest),
-            "packs": not is_contiguous and self.columns > 1,
-        }
+    def tile(self, dtype: DType, is_contiguous: bool) -> Tile:
+        """Returns the tile to use. `is_contiguous` tells if the right matrices' rows are."""
+        height = _HEIGHT if self.rows >= _HEIGHT else min(self.rows, 2)
+        widest = _REGISTERS // height * target_processor().registers[1] // dtype.itemsize
+        lanes = min(1 << (self.columns.bit_length() - 1), widest)
+        return height, lanes, not is_contiguous and self.columns > 1
 
     @property
     def cost(self) -> int:
@@ -60,19 +61,15 @@ def multiply(
     left: Batch,
     right: Batch,
     layout: Layout,
-    *,
-    height: int,
-    lanes: int,
-    packs: bool,
+    tile: Tile,
 ) -> None:
-    """Multiplies a range of a batch's members, in tiles of `height` rows by `lanes` columns.
+    """Multiplies a range of a batch's members.
 
     `put(row, column, values)` stores results, with the rows of all members numbered in turn. The
-    last tile along each axis overlaps the one before it, so that no access needs a mask. With
-    `packs`, each right matrix is first copied to contiguous rows.
+    last tile along each axis overlaps the one before it, so that no access needs a mask.
     """
     rows, depth, columns, (a_down, a_across), (b_down, b_across) = layout
-    a, b = left.values, right.values
+    a, b, (height, lanes, packs) = left.values, right.values, tile
     packed, packed_start = Memory.local(MAX_SMALL_PRODUCT**2 * packs, b.dtype), Cell(-(2**63))
     for member in loop(first, stop):
         a_start, b_start = left.start(member), right.start(member)
@@ -104,16 +101,18 @@ def multiply(
 
 @Kernel
 def _multiply_arrays(
-    work: Work, out: Memory, left: Any, right: Any, layout: Layout, **tile: Any
+    work: Work, out: Memory, a: Memory, b: Memory, walks: Any, layout: Layout, *, tile: Tile
 ) -> None:
-    """Writes the products. A unit of work is one member of the batch."""
+    """Writes the products. A unit of work is one member of the batch.
+
+    `walks` has the axes and the pitch of each operand's Batch.
+    """
 
     def put(row: Vector, column: Vector, values: Vector) -> None:
         out[row * layout.columns + column] = values
 
-    batches = (Batch(values, *rest) for values, rest in (left, right))
     for first, stop in work.runs():
-        multiply(first, stop, put, *batches, layout, **tile)
+        multiply(first, stop, put, Batch(a, *walks[0]), Batch(b, *walks[1]), layout, tile)
 
 
 def _matrix_axes(shape: tuple[int, ...], is_transposed: bool) -> tuple[Any, ...]:
@@ -122,23 +121,23 @@ def _matrix_axes(shape: tuple[int, ...], is_transposed: bool) -> tuple[Any, ...]
     return (columns, rows, (1, columns)) if is_transposed else (rows, columns, (columns, 1))
 
 
-@lru_cache(maxsize=256)
-def _plan(a: Any, b: Any, transpose_a: bool, transpose_b: bool, shape: Any, dtype: DType) -> Any:
-    """Returns the kernel's arguments for operands of shapes `a` and `b`, apart from the arrays."""
+def prepare(
+    a: Ints, b: Ints, transpose_a: bool, transpose_b: bool, shape: Ints, dtype: DType
+) -> Callable[[Array, Array], Array]:
+    """Returns a function that multiplies arrays of shapes `a` and `b`, giving one of `shape`."""
     batch = shape[: -2 if len(a) > 1 and len(b) > 1 else -1]
     rows, depth, a_strides = _matrix_axes((1, *a), transpose_a and len(a) > 1)
     _, columns, b_strides = _matrix_axes((1, *b), transpose_b or len(b) == 1)
     layout = Layout(rows, depth, columns, a_strides, b_strides)
-    left, right = ((broadcast_axes(x[:-2], batch), math.prod(x[-2:])) for x in (a, b))
+    walks = tuple((broadcast_axes(x[:-2], batch), math.prod(x[-2:])) for x in (a, b))
     tile = layout.tile(dtypes.working_dtype(dtype), b_strides[1] == 1)
-    return math.prod(batch), 4 * GRAIN // layout.cost, left, right, layout, tile
+    count, grain = math.prod(batch), 4 * GRAIN // layout.cost
+    # A small product takes so little time that the alignment of its result would show.
+    empty: Any = np.empty if count < 2 * grain else aligned_empty
 
+    def matmul(left: Array, right: Array) -> Array:
+        out: Array = empty(shape, dtype)
+        _multiply_arrays(count, grain, out, left, right, walks, layout, tile=tile)
+        return out
 
-def matmul(out: Array, a: Array, b: Array, transpose_a: bool, transpose_b: bool) -> None:
-    """Writes the products of a batch of small matrices to `out`."""
-    (a, a_is_flipped), (b, b_is_flipped) = as_stored(a), as_stored(b)
-    transposes = transpose_a != a_is_flipped, transpose_b != b_is_flipped
-    count, grain, left, right, layout, tile = _plan(
-        a.shape, b.shape, *transposes, out.shape, out.dtype
-    )
-    _multiply_arrays(count, grain, out, (a, left), (b, right), layout, **tile)
+    return matmul

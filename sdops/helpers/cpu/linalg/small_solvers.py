@@ -9,13 +9,14 @@ import numpy as np
 
 from sdops.core.arrays import Array
 from sdops.helpers.common.random import broadcast_axes
-from sdops.helpers.cpu.linalg.batches import Batch, as_stored
+from sdops.helpers.cpu.linalg.batches import Batch
 from sdops.helpers.cpu.linalg.matrix_group import MatrixGroup, groups, share_out
 from sdops.helpers.cpu.linalg.small_matrices import store_statuses
 from sdops.helpers.cpu.simd.control import Cell, loop, when
 from sdops.helpers.cpu.simd.kernel import Kernel, Work
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import BOOL, F64, Vector, full, minimum, sqrt, where
+from sdops.helpers.cpu.strides import as_stored
 from sdops.helpers.cpu.workload import MAX_RIGHT_SIDE_ELEMENTS, MAX_SMALL_MATRIX
 
 

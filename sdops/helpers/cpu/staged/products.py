@@ -238,13 +238,15 @@ def _is_small_batch(a: View, b: View) -> bool:
     return is_small and a.dtype in FLOATS and max(len(a.shape), len(b.shape)) > 2
 
 
-def _multiply_small(first: Vector, stop: Vector, sink: Sink, *operands: Any, **tile: Any) -> None:
+def _multiply_small(
+    first: Vector, stop: Vector, sink: Sink, left: Batch, right: Batch, layout: Any, *, tile: Any
+) -> None:
     """Multiplies small matrices. A unit of work is one member of the batch."""
 
     def put(row: Vector, column: Vector, values: Vector) -> None:
         sink.row(row).put(column, None, values)
 
-    small_products.multiply(first, stop, put, *operands, **tile)
+    small_products.multiply(first, stop, put, left, right, layout, tile)
 
 
 def _as_batch(matrices: View, batch: Sequence[int]) -> Batch:
@@ -269,13 +271,13 @@ def _lower_small(
     a = a.broadcast((1, *a.shape)) if a_is_vector else _swapped(a) if transpose_a else a
     b = b.broadcast((1, *b.shape)) if b_is_vector else b
     b = _swapped(b) if transpose_b or b_is_vector else b
-    sizes = map(resolved, (*a.shape[-2:], b.shape[-1]))
-    layout = small_products.Layout(*sizes, a.strides[-2:], b.strides[-2:])  # type: ignore[call-arg]
-    tile, count = layout.tile(a.dtype, same(b.strides[-1], 1)), math.prod(batch)
+    rows, depth, columns = map(resolved, (*a.shape[-2:], b.shape[-1]))
+    layout = small_products.Layout(rows, depth, columns, a.strides[-2:], b.strides[-2:])
+    fixed, count = {"tile": layout.tile(a.dtype, same(b.strides[-1], 1))}, math.prod(batch)
     arguments = _as_batch(a, batch), _as_batch(b, batch), layout
 
     def make(sink: Sink) -> Stage:
-        return Stage(_multiply_small, count, (sink, *arguments), tile, cost=count * layout.cost)
+        return Stage(_multiply_small, count, (sink, *arguments), fixed, cost=count * layout.cost)
 
     split = len(shape) if b_is_vector else -1
     return add_with_epilogue(stages, make, epilogue, View.new(shape, a.dtype), split=split)
