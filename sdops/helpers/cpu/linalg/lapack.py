@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.linalg import get_lapack_funcs
+from scipy.linalg import get_blas_funcs, get_lapack_funcs
 
 from sdops.core.arrays import Array
 from sdops.core.dtypes import working_dtype
@@ -23,20 +23,32 @@ def _scale(work: Work, scaled: Memory, norm: Memory, x: Memory, n: Vector, scale
 
 
 @Kernel
+def _copy_lower_triangle(work: Work, out: Memory, x: Memory, n: Vector) -> None:
+    """Writes `x` to `out`, with zeros above the diagonal."""
+    for i in loop(0, n):
+        for j in loop(0, n, LANES):
+            out.part(i * n, n).store_clipped(j, x.part(i * n, i + 1).load_clipped(j))
+
+
+@Kernel
 def _unscale(
     work: Work,
     out: Memory,
     status: Memory,
     inverse: Memory,
+    rows: Memory,
     n: Vector,
     scales: Memory,
     norm: Vector,
     zero_pivot: Vector,
     limit: Vector,
 ) -> None:
-    """Writes the original matrix's inverse and its status, given the scaled matrix's `inverse`."""
+    """Writes the original matrix's inverse and its status.
+
+    Row i of the scaled matrix's inverse is row `rows[i]` of `inverse`.
+    """
     status[0] = scaling.Scaling(scales, n).unscale(
-        out, lambda i, j: inverse.part(i * n, n).load_clipped(j), norm, zero_pivot, limit
+        out, lambda i, j: inverse.part(rows[i] * n, n).load_clipped(j), norm, zero_pivot, limit
     )
 
 
@@ -49,20 +61,32 @@ def _multiply_pivots(work: Work, out: Memory, pivots: Memory, swaps: Memory) -> 
     out[0] = determinant.value()
 
 
+def _row_order(swaps: Array) -> list[int]:
+    """Returns the row of the input that each row holds after getrf's swaps."""
+    order = list(range(len(swaps)))
+    for k, row in enumerate(swaps.tolist()):
+        order[k], order[row] = order[row], order[k]
+    return order
+
+
 def invert(out: Array, statuses: Array, x: Array, limit: Any) -> None:
     """Writes each matrix's inverse and status. `limit` is the highest condition number allowed."""
     n, dtype = x.shape[-1], working_dtype(x.dtype)
-    getrf, getri, workspace = get_lapack_funcs(("getrf", "getri", "getri_lwork"), dtype=dtype)
+    getrf, trtri = get_lapack_funcs(("getrf", "trtri"), dtype=dtype)
+    trsm, spare = get_blas_funcs("trsm", dtype=dtype), np.empty((n, n), dtype)
     scales, norm = np.empty(scaling.SCRATCH_ROWS * (n + LANES), dtype), np.empty(1, dtype)
     for index, matrix in enumerate(x):
         scaled = out[index] if out.dtype == dtype else np.empty((n, n), dtype)
         _scale(1, 1, target(scaled), norm, source(matrix), n, scales)
         # LAPACK is column-major. The inverse of the transpose is the transpose of the inverse.
         factors, swaps, info = getrf(scaled.T, overwrite_a=True)
-        if info == 0:
-            factors, _ = getri(factors, swaps, int(workspace(n)[0]), overwrite_lu=True)
+        # These are getri's steps. It does the last in narrow blocks, which OpenBLAS threads badly.
+        _copy_lower_triangle(1, 1, spare, factors.T, n)
+        inverse, _ = trtri(spare.T, overwrite_c=True)
+        inverse = trsm(1, factors, inverse, side=1, lower=True, diag=True, overwrite_b=True)
+        rows = np.argsort(_row_order(swaps))
         results = target(out[index]), statuses[index : index + 1]
-        _unscale(1, 1, *results, source(factors.T), n, scales, norm[0], info > 0, limit)
+        _unscale(1, 1, *results, inverse.T, rows, n, scales, norm[0], info > 0, limit)
 
 
 def _lu_factors(matrix: Array) -> tuple[Array, Array] | None:
@@ -89,10 +113,7 @@ def _factorise_one(out: Array, permutation: Array, status: Array, matrix: Array)
         _run_fallback(medium_matrices.factorise, [out, permutation, status], matrix)
         return
     factors, swaps = found
-    order = list(range(len(matrix)))
-    for k, row in enumerate(swaps.tolist()):
-        order[k], order[row] = order[row], order[k]
-    out[...], permutation[...] = factors, order
+    out[...], permutation[...] = factors, _row_order(swaps)
     status[...] = Status.FINE if factors.diagonal().all() else Status.ZERO_PIVOT
 
 
