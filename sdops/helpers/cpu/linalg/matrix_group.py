@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from copy import copy
 
 from sdops.core.dtypes import DType
+from sdops.core.memory import CACHE_LINE
 from sdops.helpers.cpu.linalg.arithmetic import magnitude
 from sdops.helpers.cpu.simd.control import Cell, loop, spans, when
 from sdops.helpers.cpu.simd.kernel import Work
@@ -37,11 +38,12 @@ _WIDTHS = (4, 2, 1)
 
 
 def lanes_for(dtype: DType) -> int:
-    """Returns the number of matrices in a group, which is as many as fill one register.
+    """Returns the number of matrices in a group, which is as many as fill a cache line.
 
-    With more, the group would outgrow the first-level cache, and masks would need repacking.
+    With more, a group would outgrow the first-level cache. With fewer, each step of a small
+    elimination would wait for the division before it.
     """
-    return max(target_processor().registers[1] // dtype.itemsize, _BLOCK)
+    return CACHE_LINE // dtype.itemsize
 
 
 def share_out(count: int, cost: int) -> tuple[int, int]:

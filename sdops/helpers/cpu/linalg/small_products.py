@@ -26,6 +26,8 @@ from sdops.helpers.cpu.workload import MAX_SMALL_PRODUCT
 
 # A tile has at most this many rows, and its sums take at most this many registers.
 _HEIGHT, _REGISTERS = 4, 8
+# A result of this size bypasses the caches, unless its tiles overlap.
+_MIN_BYTES_TO_STREAM = 2**24
 
 # A tile's rows and columns, and whether each right matrix is first copied to contiguous rows.
 Tile: TypeAlias = tuple[int, int, bool]
@@ -108,8 +110,11 @@ def _multiply_arrays(
     `walks` has the axes and the pitch of each operand's Batch.
     """
 
+    streams = out.size * out.dtype.itemsize >= _MIN_BYTES_TO_STREAM
+    streams &= out.can_stream(layout.columns) & (layout.columns % tile[1] == 0)
+
     def put(row: Vector, column: Vector, values: Vector) -> None:
-        out[row * layout.columns + column] = values
+        out.stream(row * layout.columns + column, values, streams)
 
     for first, stop in work.runs():
         multiply(first, stop, put, Batch(a, *walks[0]), Batch(b, *walks[1]), layout, tile)
