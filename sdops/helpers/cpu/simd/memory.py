@@ -260,14 +260,15 @@ class Memory:
             gathered = builder().insert_element(gathered, element, constant(lane, I32).value)
         return self._decode(Vector(gathered, self._stored, indices.lanes))
 
-    def prefetch(self, index: Vector, *, once: bool = False) -> None:
+    def prefetch(self, index: Vector, *, once: bool = False, far: bool = False) -> None:
         """Prefetches the cache line at `index`, which may lie outside the array.
 
         `once` hints that the line will be read only once, and so need not stay in the cache.
+        `far` brings the line only as close as the second-level cache.
         """
         address = builder().bitcast(self._address(index), ir.IntType(8).as_pointer())
         once = once and _non_temporal_hints_help()
-        read, locality, data = (ir.IntType(32)(flag) for flag in (0, 0 if once else 3, 1))
+        read, locality, data = (ir.IntType(32)(flag) for flag in (0, 0 if once else 3 - far, 1))
         call_intrinsic("llvm.prefetch.p0", ir.VoidType(), address, read, locality, data)
 
     @property
