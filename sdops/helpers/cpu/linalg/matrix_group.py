@@ -9,7 +9,7 @@ from copy import copy
 from sdops.core.dtypes import DType
 from sdops.core.memory import CACHE_LINE
 from sdops.helpers.cpu.linalg.arithmetic import magnitude
-from sdops.helpers.cpu.simd.control import Cell, loop, spans, when
+from sdops.helpers.cpu.simd.control import Cell, branch, loop, spans, when
 from sdops.helpers.cpu.simd.kernel import Work
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.processor import target_processor
@@ -35,15 +35,8 @@ GRAIN = 2**20
 _BLOCK = 4
 # A row operation keeps this many elements of a row in registers.
 _WIDTHS = (4, 2, 1)
-
-
-def lanes_for(dtype: DType) -> int:
-    """Returns the number of matrices in a group, which is as many as fill a cache line.
-
-    With more, a group would outgrow the first-level cache. With fewer, each step of a small
-    elimination would wait for the division before it.
-    """
-    return CACHE_LINE // dtype.itemsize
+# A larger group would not fit the first-level cache beside its input, its output and the next ones.
+_MAX_CACHED_BYTES = 6400
 
 
 def share_out(count: int, cost: int) -> tuple[int, int]:
@@ -51,10 +44,10 @@ def share_out(count: int, cost: int) -> tuple[int, int]:
     return -(-count // LANES), GRAIN // (LANES * cost) + 1
 
 
-def groups(work: Work, count: Vector, dtype: DType) -> Iterator[Vector]:
+def groups(work: Work, count: Vector, lanes: int) -> Iterator[Vector]:
     """Yields the number of each group's first matrix. A unit of work is LANES of the `count`."""
     for start, stop in work.runs():
-        yield from loop(start * LANES, minimum(stop * LANES, count), lanes_for(dtype))
+        yield from loop(start * LANES, minimum(stop * LANES, count), lanes)
 
 
 def _index_dtype(dtype: DType) -> DType:
@@ -122,11 +115,15 @@ class MatrixGroup:
     """Matrices of at most `capacity` elements, whose (i, j) elements form the vector `self[i, j]`.
 
     A view, such as `transposed` gives, shares their memory. `read` and `write` ignore its order.
+    By default a vector fills a cache line. With more lanes, a group would outgrow the first-level
+    cache, and with fewer, each step of an elimination would wait for the division before it.
     """
 
-    def __init__(self, rows: Vector, columns: Operand, capacity: int, dtype: DType) -> None:
+    def __init__(
+        self, rows: Vector, columns: Operand, capacity: int, dtype: DType, lanes: int = 0
+    ) -> None:
         self.rows, self.columns, self.dtype = rows, constant(columns, I64), dtype
-        self.lanes = lanes_for(dtype)
+        self.lanes = lanes or CACHE_LINE // dtype.itemsize
         self.index_dtype = _index_dtype(dtype)
         self._vectors = VectorArray(capacity, dtype, self.lanes)
         self._origin, self._steps = constant(0, I64), (self.columns, constant(1, I64))
@@ -199,8 +196,9 @@ class MatrixGroup:
         Called at each step of an elimination, this lets memory work while the arithmetic does.
         """
         size = self.columns * self.lanes
-        for at in loop(start + k * size, start + (k + 1) * size, x.per_cache_line):
-            x.prefetch(at)
+        for far in branch(self.rows * size * self.dtype.itemsize > _MAX_CACHED_BYTES):
+            for at in loop(start + k * size, start + (k + 1) * size, x.per_cache_line):
+                x.prefetch(at, far=far)
 
     def choose_pivots(self, k: Vector) -> Vector:
         """Returns the first row, from k down, with the largest magnitude in column k."""

@@ -72,7 +72,7 @@ def invert(work: Work, out: Memory, statuses: Memory, x: Memory, n: Vector, limi
     a, count = MatrixGroup(n, n, MAX_SIZE**2, x.dtype), statuses.size
     row_scales, column_scales, factors = (VectorArray(MAX_SIZE, a.dtype, a.lanes) for _ in range(3))
     pivot_rows = VectorArray(MAX_SIZE, a.index_dtype, a.lanes)
-    for first in groups(work, count, a.dtype):
+    for first in groups(work, count, a.lanes):
         a.read(x, first, count)
         _equilibrate_rows(a, row_scales)
         column_scale = _equilibrate_rows(a.transposed(), column_scales)
@@ -104,7 +104,7 @@ def factorise(
     """Writes each matrix's LU factors, row permutation and status."""
     a, count = MatrixGroup(n, n, MAX_SIZE**2, x.dtype), statuses.size
     order = MatrixGroup(n, 1, MAX_SIZE, x.dtype)
-    for first in groups(work, count, a.dtype):
+    for first in groups(work, count, a.lanes):
         a.read(x, first, count)
         for i in loop(0, n):
             order[i, 0] = i
@@ -125,7 +125,7 @@ def factorise(
 def compute_determinant(work: Work, out: Memory, x: Memory, n: Vector) -> None:
     """Writes each matrix's determinant."""
     a = MatrixGroup(n, n, MAX_SIZE**2, x.dtype)
-    for first in groups(work, out.size, a.dtype):
+    for first in groups(work, out.size, a.lanes):
         a.read(x, first, out.size)
         determinant = Determinant(a.lanes)
         for k in loop(0, n):

@@ -58,7 +58,7 @@ def _solve(
         b.prefetch_row(right_sides.values, starts[1], k)
         b.prefetch_row(out, starts[2], k)
 
-    for first in groups(work, count, F64):
+    for first in groups(work, count, a.lanes):
         stored.read(matrices.values, first, count, matrices.start)
         b.read(right_sides.values, first, count, right_sides.start)
         following = minimum(first + a.lanes, count - 1)
@@ -81,9 +81,10 @@ def _solve(
 @Kernel
 def _factorise(work: Work, out: Memory, faults: Memory, x: Memory, n: Vector) -> None:
     """Writes each matrix's Cholesky factor, and whether it has none and so is a triangle of NaN."""
-    a, count = MatrixGroup(n, n, MAX_SMALL_MATRIX**2, F64), faults.size
+    # Moving the matrices takes longer than factorising them, and is quicker in a small group.
+    a, count = MatrixGroup(n, n, MAX_SMALL_MATRIX**2, F64, lanes=4), faults.size
     upper = a.transposed()
-    for first in groups(work, count, F64):
+    for first in groups(work, count, a.lanes):
         a.read(x, first, count)
         failed = Cell(full(0, BOOL, a.lanes))
         for i in loop(0, n):
