@@ -41,12 +41,13 @@ def _run_by_size(action: str, outputs: list[Array], x: Array, *options: Any) -> 
         getattr(_lapack(), action)(*stacks, *options)
         return True
     if n <= small_matrices.MAX_SIZE:
-        kernel: Kernel = getattr(small_matrices, action)
-        return kernel(*share_out(matrix_count, (n + 4) ** 3), *outputs, x, n, *options)
+        small: Kernel = getattr(small_matrices, action)
+        units, grain = share_out(matrix_count, (n + 4) ** 3)
+        return small(units, grain, *outputs, x, n, *options)
     grain, size = GRAIN // (n + 4) ** 3, medium_matrices.scratch_size(n)
     buffer = scratch_allocator(matrix_count, grain, size)(size, dtypes.working_dtype(x.dtype))
-    kernel = getattr(medium_matrices, action)
-    return kernel(matrix_count, grain, *outputs, x, n, *options, buffer)
+    medium: Kernel = getattr(medium_matrices, action)
+    return medium(matrix_count, grain, *outputs, x, n, *options, buffer)
 
 
 def _scaling_exponents(x: Array) -> Array:

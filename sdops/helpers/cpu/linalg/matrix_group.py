@@ -75,7 +75,7 @@ def _transposed_blocks(rows: list[Vector]) -> list[Vector]:
 
     # A shuffle is cheapest within 128 bits, which hold four float32s or two float64s.
     orders = ((0, 4, 1, 5), (2, 6, 3, 7)) if rows[0].dtype == F32 else ((0, 4, 2, 6), (1, 5, 3, 7))
-    pairs = [[mixed(*rows[at : at + 2], order) for at in (0, 2)] for order in orders]
+    pairs = [[mixed(rows[at], rows[at + 1], order) for at in (0, 2)] for order in orders]
     columns = [mixed(a, b, order) for a, b in pairs for order in ((0, 1, 4, 5), (2, 3, 6, 7))]
     return columns if rows[0].dtype == F32 else [columns[at] for at in (0, 2, 1, 3)]
 

@@ -21,7 +21,7 @@ from sdops.helpers.cpu.simd.control import Cell, loop, when
 from sdops.helpers.cpu.simd.kernel import Kernel, Work
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.processor import target_processor
-from sdops.helpers.cpu.simd.vector import I64, Vector, fma, full, lane_numbers, minimum
+from sdops.helpers.cpu.simd.vector import I64, Vector, ceil_div, fma, full, lane_numbers, minimum
 from sdops.helpers.cpu.workload import MAX_SMALL_PRODUCT
 
 # A tile has at most this many rows, and its sums take at most this many registers.
@@ -44,7 +44,7 @@ class Layout(NamedTuple):
 
     def tile(self, dtype: DType, is_contiguous: bool) -> Tile:
         """Returns the tile to use. `is_contiguous` tells if the right matrices' rows are."""
-        height = _HEIGHT if self.rows >= _HEIGHT else min(self.rows, 2)
+        height = ceil_div(self.rows, ceil_div(self.rows, _HEIGHT))
         widest = _REGISTERS // height * target_processor().registers[1] // dtype.itemsize
         lanes = min(1 << (self.columns.bit_length() - 1), widest)
         return height, lanes, not is_contiguous and self.columns > 1
