@@ -29,8 +29,9 @@ _HEIGHT, _REGISTERS = 4, 8
 # A result of this size bypasses the caches, unless its tiles overlap.
 _MIN_BYTES_TO_STREAM = 2**24
 
-# A tile's rows and columns, and whether each right matrix is first copied to contiguous rows.
-Tile: TypeAlias = tuple[int, int, bool]
+# A tile's rows, the vectors in a row and their lanes, and whether each right matrix is first copied
+# to contiguous rows.
+Tile: TypeAlias = tuple[int, int, int, bool]
 
 
 class Layout(NamedTuple):
@@ -47,7 +48,8 @@ class Layout(NamedTuple):
         height = ceil_div(self.rows, ceil_div(self.rows, _HEIGHT))
         widest = _REGISTERS // height * target_processor().registers[1] // dtype.itemsize
         lanes = min(1 << (self.columns.bit_length() - 1), widest)
-        return height, lanes, not is_contiguous and self.columns > 1
+        vectors = 2 if lanes < self.columns and lanes < widest else 1
+        return height, vectors, lanes, not is_contiguous and self.columns > 1
 
     @property
     def cost(self) -> int:
@@ -71,7 +73,7 @@ def multiply(
     last tile along each axis overlaps the one before it, so that no access needs a mask.
     """
     rows, depth, columns, (a_down, a_across), (b_down, b_across) = layout
-    a, b, (height, lanes, packs) = left.values, right.values, tile
+    a, b, (height, vectors, lanes, packs) = left.values, right.values, tile
     packed, packed_start = Memory.local(MAX_SMALL_PRODUCT**2 * packs, b.dtype), Cell(-(2**63))
     for member in loop(first, stop):
         a_start, b_start = left.start(member), right.start(member)
@@ -86,19 +88,22 @@ def multiply(
             packed_start.value = b_start
         for top in loop(0, rows, height):
             i = minimum(top, rows - height)
-            for at in loop(0, columns, lanes):
-                j = minimum(at, columns - lanes)
-                sums = [Cell(full(0, a.dtype, lanes)) for _ in range(height)]
+            for at in loop(0, columns, vectors * lanes):
+                parts = [at + part * lanes for part in range(vectors)]
+                starts = [minimum(part, columns - lanes) for part in parts]
+                sums = [[Cell(full(0, a.dtype, lanes)) for _ in parts] for _ in range(height)]
                 for k in loop(0, depth):
                     if packs:
-                        factors = packed.load(at * depth + k * lanes, lanes)
+                        factors = [packed.load(part * depth + k * lanes, lanes) for part in parts]
                     else:
-                        factors = b.load(b_start + k * b_down + j, lanes)
-                    for step, total in enumerate(sums):
+                        factors = [b.load(b_start + k * b_down + j, lanes) for j in starts]
+                    for step, row in enumerate(sums):
                         element = a[a_start + (i + step) * a_down + k * a_across]
-                        total.value = fma(element, factors, total.value)
-                for step, total in enumerate(sums):
-                    put(member * rows + i + step, j, total.value)
+                        for total, factor in zip(row, factors, strict=True):
+                            total.value = fma(element, factor, total.value)
+                for step, row in enumerate(sums):
+                    for j, total in zip(starts, row, strict=True):
+                        put(member * rows + i + step, j, total.value)
 
 
 @Kernel
@@ -111,7 +116,7 @@ def _multiply_arrays(
     """
 
     streams = out.size * out.dtype.itemsize >= _MIN_BYTES_TO_STREAM
-    streams &= out.can_stream(layout.columns) & (layout.columns % tile[1] == 0)
+    streams &= out.can_stream(layout.columns) & (layout.columns % tile[2] == 0)
 
     def put(row: Vector, column: Vector, values: Vector) -> None:
         out.stream(row * layout.columns + column, values, streams)
