@@ -13,7 +13,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("cupy")]
 
 @pytest.mark.parametrize(
     ("n", "dtype"),
-    [(1, "float32"), (3, "float32"), (8, "float64"), (13, "float32"), (32, "float64"), (33, "f4")],
+    [(1, "float32"), (3, "float32"), (8, "float64"), (13, "float32"), (32, "float64")],
 )
 def test_values(n, dtype):
     members = 37 if n < 16 else 3

@@ -47,7 +47,7 @@ struct Matrices {
   // Returns element (i, j) of this lane's staged matrix.
   DEVICE static Real& element(int i, int j) { return staged()[(lane() / GROUP * N + i) * STRIDE + j]; }
 
-  // Loads the warp's matrices: those from number `turn * PER_WARP` on.
+  // Loads the warp's matrices: those from number `turn * PER_WARP` on, or their transposes.
   DEVICE Matrices(const VALUE* x, int64 batch_size, int64 turn, bool transposed = false)
       : first(turn * PER_WARP),
         count(lesser<int64>(batch_size - first, PER_WARP)),
@@ -59,11 +59,6 @@ struct Matrices {
       if (at < count * N * N) staged()[at / N * STRIDE + at % N] = x[first * N * N + at];
     }
     __syncwarp();
-    take_row(transposed);
-  }
-
-  // Loads row `own` of the staged matrix, or of its transpose.
-  DEVICE void take_row(bool transposed) {
 #pragma unroll
     for (int j = 0; j < N; ++j) {
       row[j] = !active ? 0 : transposed ? element(j, own) : element(own, j);

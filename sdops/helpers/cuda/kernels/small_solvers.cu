@@ -1,16 +1,16 @@
 // Linear systems and Cholesky factors for batches of SIZE x SIZE matrices of dtype VALUE.
 #include "matrix_rows.cuh"
 
-// Substitutes through one triangle of `a`, whose rows are in order. Takes this lane's element of a
-// right-hand side, and returns its element of the solution.
-template <bool Lower>
-DEVICE Real substitute(const Matrices& a, Real x, bool has_unit_diagonal = false) {
-#pragma unroll
+// Substitutes through one triangle of the staged matrix. Takes this lane's element of a right-hand
+// side, and returns its element of the solution.
+DEVICE Real substitute(const Matrices& a, Real x, bool lower, bool has_unit_diagonal = false) {
+#pragma unroll 1
   for (int step = 0; step < N; ++step) {
-    int k = Lower ? step : N - 1 - step;
-    if (a.own == k && !has_unit_diagonal) x /= a.row[k];
+    int k = lower ? step : N - 1 - step;
+    Real factor = a.active ? a.element(a.own, k) : 1;
+    if (a.own == k && !has_unit_diagonal) x /= factor;
     Real known = from_lane<GROUP>(x, k);
-    if (Lower ? a.own > k : a.own < k) x = fma(-a.row[k], known, x);
+    if (lower ? a.own > k : a.own < k) x = fma(-factor, known, x);
   }
   return x;
 }
@@ -41,9 +41,8 @@ KERNEL solve(VALUE* out, int8* faults, const VALUE* __restrict__ x, int64 batch_
       if (a.own == k) chosen = pivot.lane;
     }
     a.stage(in_order);
-    a.take_row(false);
     solve_columns(a, out, b, columns, chosen,
-                  [&](Real y) { return substitute<false>(a, substitute<true>(a, y, true)); });
+                  [&](Real y) { return substitute(a, substitute(a, y, true, true), false); });
     if (a.is_leader()) faults[a.batch_index()] = zero_pivot;
   }
 }
@@ -54,8 +53,8 @@ KERNEL solve_triangular(VALUE* out, int8* faults, const VALUE* __restrict__ x, i
                         const VALUE* __restrict__ b, int64 columns, int64 adjoint, int64 lower) {
   FOR_EACH_WARP(turn, ceil_div(batch_size, PER_WARP)) {
     Matrices a(x, batch_size, turn, adjoint);
-    solve_columns(a, out, b, columns, a.own,
-                  [&](Real y) { return lower ? substitute<true>(a, y) : substitute<false>(a, y); });
+    if (adjoint) a.stage(in_order);
+    solve_columns(a, out, b, columns, a.own, [&](Real y) { return substitute(a, y, lower); });
     int has_zero = across_lanes<GROUP>(int(a.active && a.element(a.own, a.own) == 0), greater<int>);
     if (a.is_leader()) faults[a.batch_index()] = has_zero;
   }
@@ -67,15 +66,17 @@ KERNEL cholesky(VALUE* out, int8* faults, const VALUE* __restrict__ x, int64 bat
     Matrices a(x, batch_size, turn);
     bool failed = false;
     // The upper triangle is updated too, but never reaches the lower one.
-#pragma unroll
+#pragma unroll 1
     for (int k = 0; k < N; ++k) {
-      Real square = from_lane<GROUP>(a.row[k], k), pivot = sqrt(square);
+      Real square = from_lane<GROUP>(a.row[0], k), pivot = sqrt(square);
+      Real finished = a.own == k ? pivot : a.row[0] / pivot;
       failed |= !(square > 0);
-      a.row[k] = a.own == k ? pivot : a.row[k] / pivot;
 #pragma unroll
-      for (int j = k + 1; j < N; ++j) {
-        a.row[j] = fma(-a.row[k], from_lane<GROUP>(a.row[k], j), a.row[j]);
+      for (int j = 1; j < N; ++j) {
+        Real other = from_lane<GROUP>(finished, lesser(k + j, N - 1));
+        a.row[j - 1] = j < N - k ? fma(-finished, other, a.row[j]) : a.row[j];
       }
+      a.row[N - 1] = finished;
     }
 #pragma unroll
     for (int j = 0; j < N; ++j) {
