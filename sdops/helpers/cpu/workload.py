@@ -20,6 +20,12 @@ OPERATIONS_WORTH_COMPILING = 4
 WORTH_STARTING = 2**13
 # This many multiply-adds of a matrix product cost as much as processing one element.
 _MULTIPLY_ADDS_PER_UNIT = 32
+# The kernels for small matrices take: square matrices of up to this size,
+MAX_SMALL_MATRIX = 24
+# systems whose right-hand sides have up to this many elements in all,
+MAX_RIGHT_SIDE_ELEMENTS = 2**10
+# and products with no size above this. It is a multiple of the widest vector.
+MAX_SMALL_PRODUCT = 32
 
 
 def work(op: Op, inputs: Sequence[Any], outputs: Sequence[Any]) -> int:
