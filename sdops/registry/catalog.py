@@ -1,10 +1,17 @@
 """The table of ops by name, and the decorators that declare ops and their helpers."""
 
+import functools
 import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, overload
 
-from sdops.core.errors import InvalidTypeError, InvalidValueError, raise_within, unknown_name
+from sdops.core.errors import (
+    InvalidTypeError,
+    InvalidValueError,
+    raise_within,
+    unknown_name,
+    user_errors,
+)
 from sdops.registry.names import RESERVED, SHIPPED_PREFIX, shipped_key
 from sdops.registry.op import Batching, Function, Helper, Op
 from sdops.registry.platforms import PLATFORM_NAMES
@@ -148,12 +155,42 @@ def helper(
         shipped = _module_of(function).startswith(_SHIPPED_HELPERS)
         target = op if isinstance(op, Op) else find_op(shipped_key(op) if shipped else op)
         known = target.helpers.get(platform, [])
-        added = Helper(function, in_place, screens)
+        called = function if shipped else _without_inputs(function, target.added_inputs)
+        added = Helper(called, in_place, screens)
         ordered = [*known, added] if shipped else [added, *known]
         target.helpers = {**target.helpers, platform: ordered}
         return function
 
     return register
+
+
+def _without_inputs(function: Callable[..., Any], names: tuple[str, ...]) -> Callable[..., Any]:
+    """Makes a helper decline the calls that give one of these inputs, unless it names it."""
+    with user_errors():  # A user's function may have no signature.
+        unknown = [name for name in names if name not in inspect.signature(function).parameters]
+    if not unknown:
+        return function
+
+    @functools.wraps(function)
+    def declining(*inputs: Any, **named: Any) -> Any:
+        given = [named.pop(name) for name in unknown]
+        return function(*inputs, **named) if all(x is None for x in given) else NotImplemented
+
+    declining.__module__ = _module_of(function)
+    return declining
+
+
+def added_inputs(*names: str) -> Callable[[Op], Op]:
+    """Decorator, above `declare`: the op gained these optional keyword inputs after its release.
+
+    A user's helper that does not name one is not passed it, nor any call that gives it.
+    """
+
+    def mark(op: Op) -> Op:
+        op.added_inputs = names
+        return op
+
+    return mark
 
 
 def batched(*axes: int | str, unless: str | None = None) -> Callable[[Op], Op]:

@@ -123,6 +123,8 @@ class Op:
         # The op's own name, or that of a more general op which gives the same results.
         self.canonical_name = name
         self.argument_hints: dict[str, str] = {}
+        # The optional keyword inputs that the op gained after it was released.
+        self.added_inputs: tuple[str, ...] = ()
         self.helpers = {}
         # The functions written for the op's calls: for `execute` by the kinds of the values, and
         # for `dispatch.run_inferred` by the platform.
