@@ -172,10 +172,13 @@ def _touched_groups(starts: Array, run: int) -> tuple[Array, Array]:
 
 
 def _place_runs(runs: Array, positions: Array, count: int) -> Array:
-    """Returns a vector of `count` elements with each run at its position, and ones in the gaps."""
+    """Returns a vector of `count` elements with each run at its position.
+
+    The gaps repeat the first element, so that they are valid beside the op's other parameters.
+    """
     if runs.size == count:
         return runs.reshape(-1)
-    flat = np.ones(count, runs.dtype)  # 1 is a valid parameter for every op.
+    flat = np.full(count, runs[0, 0], runs.dtype)
     sliding_window_view(flat, runs.shape[1], writeable=True)[positions] = runs
     return flat
 

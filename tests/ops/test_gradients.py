@@ -30,8 +30,9 @@ WITHOUT_RULES = """
     less_equal listdiff lstmBlock lstsq mergemaxindex non_max_suppression
     non_max_suppression_overlaps noop not_equals philox_bits philox_integers philox_normal
     philox_uniform polygamma population_count projective_transform qr quantize_and_dequantize
-    ragged_range random_bernoulli random_beta random_dirichlet random_exponential random_gamma_grad
-    random_multinomial random_normal random_truncated_normal rank real reduce_all reduce_any rfft
+    ragged_range random_bernoulli random_beta random_dirichlet random_gamma_grad random_integers
+    random_multinomial random_student_t random_truncated_normal random_weibull
+    rank real reduce_all reduce_any rfft
     rgb_to_hsv roi_align roi_max_pool rshift_bits scatter_update searchsorted segment_argmax
     segment_argmin self_adjoint_eig sequence_mask set_seed shape_of shapes_of shift_bits size
     skipgram soft_non_max_suppression softmax_ce_grad softmax_cross_entropy_loss_with_logits_grad

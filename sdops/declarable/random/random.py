@@ -10,52 +10,34 @@ from sdops.core import dtypes, seeds, shapes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidTypeError, InvalidValueError
-from sdops.core.spec import Shape, Spec
+from sdops.core.spec import Spec
 from sdops.declarable._checks import require_all, require_offset
-from sdops.declarable._gradients import Emit, Tensor, cast_like, copy_op_rule, no_gradient
-from sdops.declarable._operands import as_vector
+from sdops.declarable._gradients import Emit, Tensor, copy_op_rule, no_gradient
+from sdops.declarable.random._parameters import (
+    ARRAY_SAMPLER_HINTS,
+    SAMPLER_HINTS,
+    SEED_HINTS,
+    Parameter,
+    draws_spec,
+    location_and_scale_rule,
+    parameter_gradients,
+    require_scale,
+    standard_draws,
+)
 from sdops.registry.annotations import Float, Input, IntValue, Seed
-from sdops.registry.catalog import argument_hints, batched, declare, traits
+from sdops.registry.catalog import added_inputs, argument_hints, batched, declare, traits
 from sdops.registry.traits import Trait
 
-_Parameter: TypeAlias = Annotated[Spec, Input(dtypes.FLOATS, alone="output_precision")]
 _Rate: TypeAlias = Annotated[Spec, Input(dtypes.REALS, alone="output_precision")]
 _Bound: TypeAlias = Annotated[Spec, Input(dtypes.REALS, by_value=True, alone="output_dtype")]
 
-# A hint maps another library's name for an argument to the advice that the error gives when a
-# caller uses that name.
-_SEED_HINTS = dict.fromkeys(("generator", "random_state", "rng"), "use 'seed', an integer")
-SAMPLER_HINTS = {"size": "use 'shape'", "sample_shape": "use 'shape'", **_SEED_HINTS}
-# For the samplers whose parameters are arrays.
-_ARRAY_SAMPLER_HINTS = SAMPLER_HINTS | {
-    "size": "use 'shape'; the result has that shape followed by the shape of the parameters"
-}
 _ALPHA_HINTS = dict.fromkeys(("a", "concentration"), "use 'alpha'")
 _GAMMA_HINTS = {
     "scale": "use 'beta', which is a rate: the reciprocal of scale",
     "rate": "use 'beta'",
     **_ALPHA_HINTS,
-    **_ARRAY_SAMPLER_HINTS,
+    **ARRAY_SAMPLER_HINTS,
 }
-
-
-def _output_spec(
-    shape: Spec,
-    offset: int,
-    dtype: DType,
-    allowed: tuple[str, ...] = dtypes.FLOATS,
-    first: Shape = (),
-    second: Shape = (),
-) -> Spec:
-    """Check a sampler's offset and dtype, and return the Spec of its output.
-
-    That has the shape `shape + broadcast(first, second)`, for parameters of those shapes.
-    """
-    require_offset(offset)
-    sizes = shapes.shape_value("shape", shape if shape.shape else as_vector(shape))
-    dtypes.require("dtype", dtype, allowed)
-    parameters = first if second == () else shapes.broadcast(first, second)
-    return Spec(None if sizes is None or parameters is None else sizes + parameters, dtype)
 
 
 def _require_finite_in_dtype(
@@ -72,8 +54,8 @@ def _require_finite_in_dtype(
 @declare(random=True, i_args=["seed"], d_args=["dtype"])
 def random_gamma(
     shape: IntValue,
-    alpha: _Parameter,
-    beta: _Parameter | None = None,
+    alpha: Parameter,
+    beta: Parameter | None = None,
     *,
     dtype: DType | None = None,
     seed: Seed | None = None,
@@ -84,23 +66,15 @@ def random_gamma(
     The result has shape `shape + broadcast(alpha, beta)`, and by default alpha's dtype. A draw too
     small to represent becomes the smallest normal number, never 0.
     """
-    return _gamma_output_spec(shape, alpha, beta, dtype, offset)
-
-
-def _gamma_output_spec(
-    shape: Spec, alpha: Spec, beta: Spec | None, dtype: DType | None, offset: int
-) -> Spec:
-    """Returns the Spec of the draws: `shape + broadcast(alpha, beta)`, in `dtype` or alpha's."""
-    dtype, second = alpha.dtype if dtype is None else dtype, () if beta is None else beta.shape
-    return _output_spec(shape, offset, dtype, dtypes.FLOATS, alpha.shape, second)
+    return draws_spec(shape, offset, dtype, alpha, beta)
 
 
 @argument_hints(**_GAMMA_HINTS)
 @declare(random=True, i_args=["seed"], d_args=["dtype"])
 def random_log_gamma(
     shape: IntValue,
-    alpha: _Parameter,
-    beta: _Parameter | None = None,
+    alpha: Parameter,
+    beta: Parameter | None = None,
     *,
     dtype: DType | None = None,
     seed: Seed | None = None,
@@ -111,7 +85,7 @@ def random_log_gamma(
     The inputs and the result's shape and dtype are as for `random_gamma`, but the two ops draw
     independent numbers. A result too low to represent becomes the lowest finite number.
     """
-    return _gamma_output_spec(shape, alpha, beta, dtype, offset)
+    return draws_spec(shape, offset, dtype, alpha, beta)
 
 
 @argument_hints(
@@ -119,13 +93,13 @@ def random_log_gamma(
     b="use 'beta'",
     concentration1="use 'alpha'",
     concentration0="use 'beta'",
-    **_ARRAY_SAMPLER_HINTS,
+    **ARRAY_SAMPLER_HINTS,
 )
 @declare(random=True, i_args=["seed"], d_args=["dtype"])
 def random_beta(
     shape: IntValue,
-    alpha: _Parameter,
-    beta: _Parameter,
+    alpha: Parameter,
+    beta: Parameter,
     *,
     dtype: DType | None = None,
     seed: Seed | None = None,
@@ -136,15 +110,15 @@ def random_beta(
     The result has shape `shape + broadcast(alpha, beta)`, and by default alpha's dtype. A draw is
     never 0 or 1: it is at least the smallest normal number, or 2^-24 in float16.
     """
-    return _gamma_output_spec(shape, alpha, beta, dtype, offset)
+    return draws_spec(shape, offset, dtype, alpha, beta)
 
 
 @batched(-1)
-@argument_hints(**_ALPHA_HINTS, **_ARRAY_SAMPLER_HINTS)
+@argument_hints(**_ALPHA_HINTS, **ARRAY_SAMPLER_HINTS)
 @declare(random=True, i_args=["seed"], d_args=["dtype"])
 def random_dirichlet(
     shape: IntValue,
-    alpha: _Parameter,
+    alpha: Parameter,
     *,
     dtype: DType | None = None,
     seed: Seed | None = None,
@@ -156,7 +130,7 @@ def random_dirichlet(
     default alpha's dtype. A proportion is at least the smallest normal number, or 2^-24 in float16.
     """
     shapes.require_min_rank("alpha", alpha, 1)
-    return _gamma_output_spec(shape, alpha, None, dtype, offset)
+    return draws_spec(shape, offset, dtype, alpha)
 
 
 def _make_parameter_check(limit: float, bound: str) -> Callable[..., None]:
@@ -193,16 +167,6 @@ def random_gamma_grad(alpha: Float, sample: Float) -> Spec:
     return Spec(shapes.broadcast(alpha.shape, sample.shape), alpha.dtype)
 
 
-def _parameter_gradients(op: Emit, per_draw_grads: Any, parameters: Any) -> list[Any]:
-    """Returns a sampler's input gradients: None for `shape`, then one for each of `parameters`.
-
-    Each of `per_draw_grads` has an entry per draw. It is cast, and then summed to the shape of its
-    own parameter. An absent parameter gets None.
-    """
-    pairs = zip(per_draw_grads, parameters, strict=True)
-    return [None] + [None if x is None else op("sum_as", cast_like(op, g, x), x) for g, x in pairs]
-
-
 @random_gamma.gradient
 def _gamma_rule(
     op: Emit, grad: Tensor, shape: Tensor, alpha: Tensor, beta: Any, *, result: Tensor, **_: Any
@@ -212,7 +176,7 @@ def _gamma_rule(
         1 if x is None else op("cast", x, dtype=working) for x in (grad, result, alpha, beta)
     )
     by_alpha = op("random_gamma_grad", concentration, draws * rate)
-    return _parameter_gradients(op, [grad * by_alpha / rate, -grad * draws / rate], [alpha, beta])
+    return parameter_gradients(op, [grad * by_alpha / rate, -grad * draws / rate], [alpha, beta])
 
 
 @random_log_gamma.gradient
@@ -228,10 +192,10 @@ def _log_gamma_rule(
     by_alpha = op(
         "select", logs < -40, near_zero, op("random_gamma_grad", concentration, draws) / draws
     )
-    return _parameter_gradients(op, [grad * by_alpha, -grad / rate], [alpha, beta])
+    return parameter_gradients(op, [grad * by_alpha, -grad / rate], [alpha, beta])
 
 
-@argument_hints(lam="use 'rate'", mu="use 'rate'", **_ARRAY_SAMPLER_HINTS)
+@argument_hints(lam="use 'rate'", mu="use 'rate'", **ARRAY_SAMPLER_HINTS)
 @declare(random=True, i_args=["seed"], d_args=["dtype"])
 def random_poisson(
     shape: IntValue,
@@ -246,8 +210,7 @@ def random_poisson(
     The result has shape `shape + rate.shape`, and by default rate's dtype. An integer dtype must
     have room for the draws: `rate + 10 * sqrt(rate) + 20` may not pass its maximum.
     """
-    dtype = rate.dtype if dtype is None else dtype
-    return _output_spec(shape, offset, dtype, dtypes.REALS, rate.shape)
+    return draws_spec(shape, offset, dtype, rate, allowed=dtypes.REALS)
 
 
 @random_poisson.check
@@ -268,7 +231,7 @@ def _check_poisson(shape: Array, rate: Array, *, xp: Any, result: Spec, **_: Any
     **dict.fromkeys(("p", "probs", "pvals"), "use 'logits', the logarithms of the probabilities"),
     **dict.fromkeys(("n", "size"), "use 'num_samples'; the result holds class indices, not counts"),
     replace="use 'replacement'",
-    **_SEED_HINTS,
+    **SEED_HINTS,
 )
 @declare(synonyms=["multinomial"], random=True, i_args=["batch_axis", "dtype"], d_args=["dtype"])
 def random_multinomial(
@@ -328,9 +291,10 @@ def _check_multinomial(
             )
 
 
+@added_inputs("low", "high")
 @argument_hints(
-    **dict.fromkeys(("low", "minval", "loc"), "use 'min'"),
-    **dict.fromkeys(("high", "maxval"), "use 'max'"),
+    **dict.fromkeys(("minval", "loc"), "use 'min'"),
+    maxval="use 'max'",
     scale="use 'max', which is min + scale",
     **SAMPLER_HINTS,
 )
@@ -340,6 +304,8 @@ def randomuniform(
     min: _Bound | None = None,
     max: _Bound | None = None,
     *,
+    low: Parameter | None = None,
+    high: Parameter | None = None,
     dtype: DType | None = None,
     seed: Seed | None = None,
     offset: int = 0,
@@ -348,53 +314,80 @@ def randomuniform(
 
     The bounds are scalars of the output's dtype, and default to 0 and 1; integers need `max`. The
     dtype defaults to that of the bounds, or float32.
+
+    For float32 and float64 draws, the arrays `low` and `high` may take the bounds' place, and may
+    be equal. The result then has shape `shape + broadcast(low, high)`. For arrays of integer
+    bounds, see `random_integers`.
     """
+    if low is not None or high is not None:
+        if min is not None or max is not None:
+            raise InvalidTypeError("the bounds are min and max, or low and high, but not a mix")
+        return draws_spec(shape, offset, dtype, low, high, allowed=("float32", "float64"))
     bounds = {name: bound for name, bound in (("min", min), ("max", max)) if bound is not None}
     if dtype is None:
         dtype = next((bound.dtype for bound in bounds.values()), dtypes.FLOAT32)
-    draws = _output_spec(shape, offset, dtype, dtypes.REALS)
+    draws = draws_spec(shape, offset, dtype, allowed=dtypes.REALS)
     for name, bound in bounds.items():
         shapes.with_rank(name, bound, 0)
         dtypes.require(name, bound.dtype, (dtypes.name_of(dtype),))
     if max is None and dtypes.is_integer(dtype):
         raise InvalidTypeError(f"{dtype} draws need max")
     known = {name: bound.value for name, bound in bounds.items()}
-    low, high = known.get("min", 0), known.get("max", 1)
-    if low is not None and high is not None and not -math.inf < low < high < math.inf:
-        raise InvalidValueError(f"min and max must be finite with min < max, got {low} and {high}")
+    start, stop = known.get("min", 0), known.get("max", 1)
+    if start is not None and stop is not None and not -math.inf < start < stop < math.inf:
+        raise InvalidValueError(
+            f"min and max must be finite with min < max, got {start} and {stop}"
+        )
     return draws
 
 
-@argument_hints(loc="use 'mean'", scale="use 'stddev'", std="use 'stddev'", **SAMPLER_HINTS)
+@randomuniform.check
+def _check_uniform(*inputs: Any, low: Any, high: Any, xp: Any, result: Spec, **_: Any) -> None:
+    if low is not None or high is not None:
+        start = 0 if low is None else low.astype(result.dtype)
+        spans = xp.asarray((1 if high is None else high.astype(result.dtype)) - start)
+        valid = (spans >= 0) & (spans < math.inf)
+        require_all(xp, "(high - low)", spans, valid, "finite and not negative")
+
+
+@added_inputs("loc", "scale")
+@argument_hints(std="use 'stddev'", **SAMPLER_HINTS)
 @declare(synonyms=["randomnormal"], random=True, t_args=["mean", "stddev"], d_args=["dtype"])
 def random_normal(
     shape: IntValue,
     *,
+    loc: Parameter | None = None,
+    scale: Parameter | None = None,
     mean: float = 0.0,
     stddev: float = 1.0,
     dtype: DType = dtypes.FLOAT32,
     seed: Seed | None = None,
     offset: int = 0,
 ) -> Spec:
-    """Normal draws."""
-    draws = _output_spec(shape, offset, dtype)
-    _require_finite_in_dtype("mean", mean, dtype)
-    _require_finite_in_dtype("stddev", stddev, dtype)
+    """Normal draws.
+
+    The arrays `loc` and `scale` may take the place of the numbers `mean` and `stddev`. The result
+    then has shape `shape + broadcast(loc, scale)`.
+    """
+    draws = draws_spec(shape, offset, dtype, loc, scale)
+    if mean != 0:
+        _require_one_of("mean", "loc", loc)
+        _require_finite_in_dtype("mean", mean, dtype)
+    if stddev != 1:
+        _require_one_of("stddev", "scale", scale)
+        _require_finite_in_dtype("stddev", stddev, dtype)
     if stddev < 0:
         raise InvalidValueError(f"stddev must not be negative, got {stddev}")
     return draws
 
 
-@argument_hints(
-    scale="use 'rate', which is the reciprocal of scale",
-    lam="use 'rate'",
-    lambd="use 'rate'",
-    **SAMPLER_HINTS,
-)
+@added_inputs("scale")
+@argument_hints(lam="use 'rate'", lambd="use 'rate'", **SAMPLER_HINTS)
 @declare(random=True, t_args=["rate"], d_args=["dtype"])
 def random_exponential(
     shape: IntValue,
     *,
+    scale: Parameter | None = None,
     rate: float = 1.0,
     dtype: DType = dtypes.FLOAT32,
     seed: Seed | None = None,
@@ -403,10 +396,29 @@ def random_exponential(
     """Exponential draws with mean 1 / rate.
 
     A draw too large to represent becomes the largest finite number.
+
+    The array `scale`, which is the mean, may take the place of `rate`. The result then has shape
+    `shape + scale.shape`, and a draw too large to represent is inf.
     """
-    draws = _output_spec(shape, offset, dtype)
-    _require_finite_in_dtype("rate", rate, dtype, positive=True)
+    draws = draws_spec(shape, offset, dtype, scale)
+    if rate != 1:
+        _require_one_of("rate", "scale", scale)
+        _require_finite_in_dtype("rate", rate, dtype, positive=True)
     return draws
+
+
+def _require_one_of(argument: str, name: str, given: Spec | None) -> None:
+    """Raises if an input is given, for a call that has set the argument that it replaces."""
+    if given is not None:
+        raise InvalidTypeError(f"{name} takes the place of {argument}, so give only one of them")
+
+
+def _check_scale(shape: Array, *, scale: Array | None, xp: Any, result: Spec, **_: Any) -> None:
+    require_scale(xp, "scale", scale, result.dtype)
+
+
+random_normal.check(_check_scale)
+random_exponential.check(_check_scale)
 
 
 @argument_hints(
@@ -424,11 +436,11 @@ def random_bernoulli(
     """1 with probability `p`, and otherwise 0."""
     if not 0 <= p <= 1:
         raise InvalidValueError(f"p must be in [0, 1], got {p}")
-    return _output_spec(shape, offset, dtype, dtypes.BOOL + dtypes.REALS)
+    return draws_spec(shape, offset, dtype, allowed=dtypes.BOOL + dtypes.REALS)
 
 
 @batched(0)
-@argument_hints(**_SEED_HINTS)
+@argument_hints(**SEED_HINTS)
 @declare(random=True)
 def random_shuffle(x: Spec, *, seed: Seed | None = None, offset: int = 0) -> Spec:
     """`x` in a uniformly random order along axis 0. A scalar is unchanged."""
@@ -437,11 +449,22 @@ def random_shuffle(x: Spec, *, seed: Seed | None = None, offset: int = 0) -> Spe
 
 
 @randomuniform.gradient
-def _uniform_rule(op: Emit, grad: Tensor, shape: Tensor, *bounds: Any, **arguments: Any) -> Any:
-    fractions = op("randomuniform", shape, **arguments | {"dtype": grad.dtype})
-    return _parameter_gradients(op, [grad * (1 - fractions), grad * fractions], bounds)
+def _uniform_rule(
+    op: Emit, grad: Tensor, shape: Tensor, *bounds: Any, low: Any, high: Any, **arguments: Any
+) -> Any:
+    fractions = standard_draws(op, "randomuniform", grad, arguments)
+    return parameter_gradients(
+        op, [grad * (1 - fractions), grad * fractions] * 2, [*bounds, low, high]
+    )
 
 
+@random_exponential.gradient
+def _exponential_rule(op: Emit, grad: Tensor, shape: Tensor, *, scale: Any, **named: Any) -> Any:
+    by_scale = grad * standard_draws(op, "random_exponential", grad, named)
+    return parameter_gradients(op, [by_scale], [scale])
+
+
+random_normal.gradient(location_and_scale_rule("random_normal"))
 random_poisson.gradient(no_gradient)
 random_shuffle.gradient(copy_op_rule("random_shuffle"))
 

@@ -15,6 +15,7 @@ from sdops.core.spec import Spec
 from sdops.declarable._gradients import Emit, Tensor, copy_op_rule, no_gradient
 from sdops.declarable._operands import as_vector
 from sdops.declarable.random import random
+from sdops.declarable.random._parameters import SAMPLER_HINTS
 from sdops.registry.annotations import Float, IntValue, Real, Seed
 from sdops.registry.calls import execute
 from sdops.registry.catalog import argument_hints, declare, traits
@@ -28,7 +29,7 @@ def _device(xp: Any) -> str:
     return "cpu" if xp is np else "cuda"
 
 
-@argument_hints(**random.SAMPLER_HINTS)
+@argument_hints(**SAMPLER_HINTS)
 @declare(random=True)
 def random_truncated_normal(
     shape: IntValue, *, dtype: DType = dtypes.FLOAT32, seed: Seed | None = None, offset: int = 0

@@ -48,6 +48,14 @@ class StreamId(IntEnum):
     # A beta draw is x / (x + y) for two gamma draws. BETA gives x, and BETA_REST gives y.
     BETA_REST = 14
     DIRICHLET = 15
+    LOGNORMAL = 32
+    LAPLACE = 33
+    GUMBEL = 34
+    LOGISTIC = 35
+    WEIBULL = 36
+    STUDENT_T = 37
+    GEOMETRIC = 38
+    INTEGERS = 39
 
 
 def mask_threshold(probability: float) -> tuple[int, np.uint64]:

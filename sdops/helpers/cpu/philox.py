@@ -50,13 +50,13 @@ class Uniform(NamedTuple):
 
     def exponential(self) -> Vector:
         """Returns the exponential draw `-log(u)`, which is never 0 or inf."""
-        return _minus_log(self.value(), self._complement())
+        return _minus_log(self.value(), self.complement())
 
     def exponential_of_complement(self) -> Vector:
         """Returns the exponential draw `-log(1 - u)`, whose finest resolution is near 0."""
-        return _minus_log(self._complement(), self.value())
+        return _minus_log(self.complement(), self.value())
 
-    def _complement(self) -> Vector:
+    def complement(self) -> Vector:
         """Returns `1 - u`, computed from the parts so that nothing cancels."""
         return Uniform(~self.word, 1 - self.fraction).value()
 
@@ -69,7 +69,11 @@ def _minus_log(x: Vector, one_minus_x: Vector) -> Vector:
 
 def normal_pair(radial: Uniform, angular: Uniform) -> tuple[Vector, Vector]:
     """Returns two independent standard normals, by the Box-Muller transform."""
-    radius = sqrt(2 * radial.exponential())
+    return on_circle(sqrt(2 * radial.exponential()), angular)
+
+
+def on_circle(radius: Vector, angular: Uniform) -> tuple[Vector, Vector]:
+    """Returns the coordinates of a uniformly random point on a circle about the origin."""
     # The low 30 bits give an angle within 45 degrees of the positive x axis. The top two bits
     # reflect that point into one of the four quarters of the circle.
     signed = (angular.word.view(I32) << 2) >> 2
@@ -134,9 +138,9 @@ class Stream(NamedTuple):
         """Returns four uint32 vectors: the first to the fourth word of each indexed block."""
         return [word.astype(U32) for word in self._block(index, draw)]
 
-    def words_in_order(self, index: Vector) -> Vector:
+    def words_in_order(self, index: Vector, draw: Operand = 0) -> Vector:
         """Returns the words of the indexed blocks as one vector, block after block."""
-        a, b, c, d = self._block(index, 0)
+        a, b, c, d = self._block(index, draw)
         return interleave(a & _WORD_MASK | b << 32, c & _WORD_MASK | d << 32).view(U32)
 
     def wide_words(self, index: Vector, draw: Operand = 0) -> tuple[Vector, Vector]:

@@ -10,8 +10,10 @@ import numpy as np
 
 from sdops.core import dtypes
 from sdops.core.arrays import Array
-from sdops.core.dtypes import FLOAT32, FLOAT64, FLOATS, INTEGERS, REALS, DType
+from sdops.core.dtypes import FLOAT32, FLOAT64, FLOATS, INTEGERS, REALS
+from sdops.core.gpu import load_cupy
 from sdops.helpers.common import gamma_gradient, random
+from sdops.helpers.common.distributions import Parameter, or_default
 from sdops.helpers.common.random import CONCENTRATION_LIMIT, StreamId
 from sdops.helpers.cuda.launch import WARP, Module, Program, contiguous, new_flag, require_clear
 from sdops.registry.catalog import helper
@@ -24,6 +26,7 @@ _MAX_CLASSES_PER_THREAD = 8
 _CLASSES_PER_SEARCH = 64
 
 _DIRECT = Program("direct.cu", VALUE=FLOATS)
+_TRANSFORMS = Program("transforms.cu", VALUE=REALS)
 _INTEGERS = Program("integers.cu", VALUE=INTEGERS)
 _BERNOULLI = Program("bernoulli.cu", VALUE=dtypes.BOOL + REALS)
 _GAMMA = Program("gamma.cu", VALUE=FLOATS, PARAMETER=FLOATS)
@@ -39,19 +42,35 @@ def _draw_floats(kernel: str, out: Array, stream: tuple[int, int, int], *paramet
     _DIRECT(VALUE=out.dtype).launch(kernel, out.size // 4 + 2, out, out.size, *stream, *reals)
 
 
-@helper("randomuniform", "cuda")
-def _uniform(
-    shape: Array,
-    low: Array | None,
-    high: Array | None,
-    *,
-    seed: int,
-    offset: int,
-    out: Array,
-    **_: Any,
+def draw_transformed(
+    out: Array, stream_id: StreamId, seed: int, offset: int, a: Parameter, b: Parameter = 0.0
 ) -> None:
+    """Fills `out` from the distribution that has this stream, with the parameters `a` and `b`."""
+
+    def fields(parameter: Parameter) -> tuple[Any, ...]:
+        """Returns the members of a Parameter of transforms.cu."""
+        if isinstance(parameter, float):
+            return None, 0, 0, np.float64(parameter)
+        name = dtypes.name_of(parameter.dtype)
+        code = FLOATS.index(name) if name in FLOATS else 0
+        return *_cyclic_values(parameter, out.shape, load_cupy()), code, np.float64(0)
+
+    target, invalid = (out, out.size, seed, stream_id, offset), new_flag()
+    module = _TRANSFORMS(VALUE=out.dtype)
+    module.launch("draw_transformed", out.size // 4 + 2, *target, *fields(a), *fields(b), invalid)
+    require_clear(invalid)
+
+
+@helper("randomuniform", "cuda", screens=True)
+def _uniform(
+    shape: Array, *bounds: Any, low: Any, high: Any, seed: int, offset: int, out: Array, **_: Any
+) -> None:
+    if low is not None or high is not None:
+        bounds = or_default(low, 0.0), or_default(high, 1.0)
+        draw_transformed(out, StreamId.UNIFORM, seed, offset, *bounds)
+        return
     stream = seed, StreamId.UNIFORM, offset
-    constants = random.uniform_constants(low, high, out.dtype)
+    constants = random.uniform_constants(bounds[0], bounds[1], out.dtype)
     if dtypes.is_integer(out.dtype):
         module = _INTEGERS(VALUE=out.dtype)
         module.launch("draw_integers", out.size, out, out.size, *stream, *constants)
@@ -59,19 +78,25 @@ def _uniform(
         _draw_floats("draw_uniform", out, stream, *constants)
 
 
-@helper("random_normal", "cuda")
-def _normal(
-    shape: Array, *, mean: float, stddev: float, seed: int, offset: int, out: Array, **_: Any
-) -> None:
-    _draw_floats("draw_normal", out, (seed, StreamId.NORMAL, offset), mean, stddev)
+@helper("random_normal", "cuda", screens=True)
+def _normal(shape: Array, *, loc: Any, scale: Any, out: Array, **named: Any) -> None:
+    seed, offset, mean, stddev = (named[each] for each in ("seed", "offset", "mean", "stddev"))
+    if loc is None and scale is None:
+        _draw_floats("draw_normal", out, (seed, StreamId.NORMAL, offset), mean, stddev)
+    else:
+        parameters = or_default(loc, mean), or_default(scale, stddev)
+        draw_transformed(out, StreamId.NORMAL, seed, offset, *parameters)
 
 
-@helper("random_exponential", "cuda")
+@helper("random_exponential", "cuda", screens=True)
 def _exponential(
-    shape: Array, *, rate: float, dtype: DType, seed: int, offset: int, out: Array
+    shape: Array, *, scale: Any, rate: float, seed: int, offset: int, out: Array, **_: Any
 ) -> None:
-    stream = seed, StreamId.EXPONENTIAL, offset
-    _draw_floats("draw_exponential", out, stream, rate, dtypes.finfo(dtype).max)
+    if scale is None:
+        stream = seed, StreamId.EXPONENTIAL, offset
+        _draw_floats("draw_exponential", out, stream, rate, dtypes.finfo(out.dtype).max)
+    else:
+        draw_transformed(out, StreamId.EXPONENTIAL, seed, offset, scale)
 
 
 def mask_arguments(stream: tuple[int, int, int], probability: float) -> tuple[Any, ...]:

@@ -1,93 +1,26 @@
 """CPU helpers for uniform, normal, exponential and Bernoulli draws.
 
-These samplers turn random words directly into values, with no search or rejection. A float
-sampler's `draw` returns four vectors, one for each word of the given Philox blocks.
+These samplers turn random words directly into values, with no search or rejection.
 """
 
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from sdops.core import dtypes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
+from sdops.helpers.common.distributions import or_default
 from sdops.helpers.common.random import StreamId, uniform_constants
+from sdops.helpers.cpu import transforms
 from sdops.helpers.cpu.masks import draw_mask
-from sdops.helpers.cpu.philox import LOW_HALVES, Stream, normal_pair
+from sdops.helpers.cpu.philox import Stream
 from sdops.helpers.cpu.simd.control import loop
 from sdops.helpers.cpu.simd.kernel import Kernel, Work
 from sdops.helpers.cpu.simd.memory import Memory
-from sdops.helpers.cpu.simd.vector import (
-    F32,
-    I32,
-    LANES,
-    U64,
-    Vector,
-    fma,
-    interleave,
-    lane_numbers,
-    minimum,
-    multiply_wide,
-)
+from sdops.helpers.cpu.simd.vector import LANES, U64, Vector, lane_numbers, multiply_wide
 from sdops.registry.catalog import helper
 
-_PER_BLOCK = 4
-_UNIT_SIZE = _PER_BLOCK * LANES
 _GRAIN = 2**16
-
-
-class _Uniform(NamedTuple):
-    """A sampler of `(low + u * span) * scale` for u in [0, 1), capped at `highest`."""
-
-    low: Any
-    span: Any
-    scale: Any
-    highest: Any
-
-    def draw(self, stream: Stream, blocks: Vector, dtype: DType) -> list[Vector]:
-        words = stream.words(blocks)
-        if dtype == F32:
-            units = [(word >> 8).view(I32).astype(dtype) * 2.0**-24 for word in words]
-        else:
-            units = [
-                (high.astype(dtype) + (low >> 11).astype(dtype) * 2.0**-21) * 2.0**-32
-                for high, low in zip(words, stream.words(blocks, LOW_HALVES), strict=True)
-            ]
-        return [minimum(fma(u, self.span, self.low) * self.scale, self.highest) for u in units]
-
-
-class _Normal(NamedTuple):
-    """A sampler of normal draws, by the Box-Muller transform."""
-
-    mean: Any
-    stddev: Any
-
-    def draw(self, stream: Stream, blocks: Vector, dtype: DType) -> list[Vector]:
-        a, b, c, d = stream.uniforms(blocks, 0, dtype)
-        return [fma(z, self.stddev, self.mean) for z in (*normal_pair(a, b), *normal_pair(c, d))]
-
-
-class _Exponential(NamedTuple):
-    """A sampler of `-log(u) / rate`, capped at `highest`."""
-
-    rate: Any
-    highest: Any
-
-    def draw(self, stream: Stream, blocks: Vector, dtype: DType) -> list[Vector]:
-        uniforms = stream.uniforms(blocks, 0, dtype)
-        return [minimum(u.exponential() / self.rate, self.highest) for u in uniforms]
-
-
-@Kernel
-def _draw_floats(
-    work: Work, out: Memory, stream: Stream, sampler: _Uniform | _Normal | _Exponential
-) -> None:
-    """Fills `out` with the sampler's draws, four from each Philox block."""
-    sampler = type(sampler)(*(each.astype(out.dtype) for each in sampler))
-    for unit in work:
-        blocks = stream.offset // _PER_BLOCK + unit * LANES + lane_numbers()
-        a, b, c, d = sampler.draw(stream, blocks, out.dtype)
-        start = unit * _UNIT_SIZE - stream.offset % _PER_BLOCK
-        out.store_clipped(start, interleave(interleave(a, c), interleave(b, d)))
 
 
 @Kernel
@@ -104,35 +37,37 @@ def _draw_integers(work: Work, out: Memory, stream: Stream, low: Vector, span: V
         out.store_clipped(unit * LANES, values.load(0))
 
 
-def _fill_floats(out: Array, stream: Stream, sampler: _Uniform | _Normal | _Exponential) -> None:
-    units = -(-(out.size + stream.offset % _PER_BLOCK) // _UNIT_SIZE)
-    _draw_floats(units, _GRAIN // _UNIT_SIZE, out, stream, sampler)
-
-
-@helper("randomuniform")
+@helper("randomuniform", screens=True)
 def _uniform(
+    shape: Array, *bounds: Any, low: Any, high: Any, seed: int, offset: int, out: Array, **_: Any
+) -> None:
+    if low is not None or high is not None:
+        bounds = or_default(low, 0.0), or_default(high, 1.0)
+        transforms.draw(out, StreamId.UNIFORM, seed, offset, *bounds)
+        return
+    stream = Stream.of(StreamId.UNIFORM, seed, offset)
+    constants = uniform_constants(bounds[0], bounds[1], out.dtype)
+    if dtypes.is_integer(out.dtype):
+        _draw_integers(-(-out.size // LANES), _GRAIN // LANES, out, stream, *constants)
+    else:
+        transforms.fill(out, stream, transforms.FixedUniform(*constants))
+
+
+@helper("random_normal", screens=True)
+def _normal(
     shape: Array,
-    low: Array | None,
-    high: Array | None,
     *,
-    dtype: DType | None,
+    loc: Array | None,
+    scale: Array | None,
+    mean: float,
+    stddev: float,
+    dtype: DType,
     seed: int,
     offset: int,
     out: Array,
 ) -> None:
-    stream = Stream.of(StreamId.UNIFORM, seed, offset)
-    constants = uniform_constants(low, high, out.dtype)
-    if dtypes.is_integer(out.dtype):
-        _draw_integers(-(-out.size // LANES), _GRAIN // LANES, out, stream, *constants)
-    else:
-        _fill_floats(out, stream, _Uniform(*constants))
-
-
-@helper("random_normal")
-def _normal(
-    shape: Array, *, mean: float, stddev: float, dtype: DType, seed: int, offset: int, out: Array
-) -> None:
-    _fill_floats(out, Stream.of(StreamId.NORMAL, seed, offset), _Normal(mean, stddev))
+    parameters = or_default(loc, mean), or_default(scale, stddev)
+    transforms.draw(out, StreamId.NORMAL, seed, offset, *parameters)
 
 
 @cache
@@ -140,12 +75,15 @@ def _highest(dtype: DType) -> float:
     return float(dtypes.finfo(dtype).max)
 
 
-@helper("random_exponential")
+@helper("random_exponential", screens=True)
 def _exponential(
-    shape: Array, *, rate: float, dtype: DType, seed: int, offset: int, out: Array
+    shape: Array, *, scale: Any, rate: float, dtype: DType, seed: int, offset: int, out: Array
 ) -> None:
-    sampler = _Exponential(rate, _highest(dtype))
-    _fill_floats(out, Stream.of(StreamId.EXPONENTIAL, seed, offset), sampler)
+    if scale is None:
+        sampler = transforms.FixedExponential(rate, _highest(dtype))
+        transforms.fill(out, Stream.of(StreamId.EXPONENTIAL, seed, offset), sampler)
+    else:
+        transforms.draw(out, StreamId.EXPONENTIAL, seed, offset, scale)
 
 
 @helper("random_bernoulli")

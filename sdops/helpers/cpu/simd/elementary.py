@@ -192,6 +192,35 @@ def exp_parts(x: Vector) -> tuple[Vector, Vector]:
     return fma(q, r, 1), n
 
 
+def _overflow_bound(dtype: DType) -> int:
+    """Returns a number x so large that exp(x) overflows, and exp(-x) underflows to 0."""
+    return 200 if dtype == F32 else 1500
+
+
+def exp(x: Vector) -> Vector:
+    """Returns `exp(x)` for any x. The result may be subnormal, 0, inf or NaN."""
+    bound = _overflow_bound(x.dtype)
+    return where(x != x, x, ldexp(*exp_parts(minimum(maximum(x, -bound), bound))))
+
+
+def expm1(x: Vector) -> Vector:
+    """Returns `exp(x) - 1`, without cancellation near 0. x must not be negative."""
+    q, r, n = expm1_parts(minimum(x, _overflow_bound(x.dtype)))
+    return where(x != x, x, where(n == 0, q * r, ldexp(fma(q, r, 1), n) - 1))
+
+
+def log1p(t: Vector) -> Vector:
+    """Returns `log(1 + t)` for a finite t > -1, without cancellation near 0."""
+    m, e = split_near_one(1 + t)
+    return log_from_parts(where(e == 0, t, m - 1), e)
+
+
+def next_below(x: Vector) -> Vector:
+    """Returns the highest float that is below a finite x."""
+    integer = layout(x.dtype).integer
+    return where(x > 0, x.view(integer) - 1, (-abs(x)).view(integer) + 1).view(x.dtype)
+
+
 def cos_sin(turns: Vector) -> tuple[Vector, Vector]:
     """Returns the cosine and sine of `2 * pi * turns`, for |turns| up to 1/8."""
     square = turns * turns

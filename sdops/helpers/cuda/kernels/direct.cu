@@ -22,14 +22,9 @@ DEVICE void fill(VALUE* out, int64 size, Stream stream, Draw draw) {
 KERNEL draw_uniform(VALUE* out, int64 size, STREAM_PARAMETERS, Real low, Real width, Real scale,
                     Real highest) {
   fill(out, size, STREAM, [=](uint64 index, Real* values) {
-    Block high = STREAM.block(index), rest = STREAM.block(index, LOW_HALVES);
+    STREAM.units(index, values);
 #pragma unroll
-    for (int k = 0; k < 4; ++k) {
-      Real unit = sizeof(Real) == 4
-                      ? Real(high.words[k] >> 8) * Real(0x1p-24)
-                      : Real(uint64(high.words[k]) << 21 | rest.words[k] >> 11) * Real(0x1p-53);
-      values[k] = lesser(fma(unit, width, low) * scale, highest);
-    }
+    for (int k = 0; k < 4; ++k) values[k] = lesser(fma(values[k], width, low) * scale, highest);
   });
 }
 

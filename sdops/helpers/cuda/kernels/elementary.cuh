@@ -41,12 +41,12 @@ DEVICE double log_tail(double f) {
       -0.05103831319077419, 0.05844104884074114, -0.05413855756764283, 0.023967397898165033);
 }
 
-// Approximates exp(r) for |r| <= log(2) / 2.
-DEVICE float exp_near_zero(float r) {
-  return polynomial(r, 1.0, 1.0, 0.5, 0.16666578, 0.041666556, 0.008363173, 0.0013926176);
+// Approximates (exp(r) - 1) / r for |r| <= log(2) / 2.
+DEVICE float exp_slope(float r) {
+  return polynomial(r, 1.0, 0.5, 0.16666578, 0.041666556, 0.008363173, 0.0013926176);
 }
-DEVICE double exp_near_zero(double r) {
-  return polynomial(r, 1.0, 1.0, 0.5000000000000001, 0.16666666666666669, 0.041666666666624164,
+DEVICE double exp_slope(double r) {
+  return polynomial(r, 1.0, 0.5000000000000001, 0.16666666666666669, 0.041666666666624164,
                     0.008333333333330065, 0.0013888888917196719, 0.00019841269863040545,
                     2.4801521322368692e-05, 2.7557268480310024e-06, 2.7620075879983367e-07,
                     2.5100375832561234e-08);
@@ -166,6 +166,40 @@ DEVICE Parts<Real> exp_parts(Real x) {
   constexpr Real low = single ? -2.1219444e-4 : 1.9082149292705877e-10;
   Real shifted = fma(x, Real(1 / LN2), shifter);
   Real n = shifted - shifter;
-  return {exp_near_zero(fma(n, -low, fma(n, -high, x))),
+  Real r = fma(n, -low, fma(n, -high, x));
+  return {fma(exp_slope(r), r, Real(1)),
           int(bit_cast<Bits<Real>>(shifted) - bit_cast<Bits<Real>>(shifter))};
+}
+
+// Returns exp_parts(x) for any x but NaN. Where x is clamped, exp(x) overflows or underflows to 0.
+template <class Real>
+DEVICE Parts<Real> clamped_exp_parts(Real x) {
+  constexpr Real bound = sizeof(Real) == 4 ? 200 : 1500;
+  return exp_parts(lesser(greater(x, -bound), bound));
+}
+
+// Returns exp(x) for any x. The result may be subnormal, 0, inf or NaN.
+template <class Real>
+DEVICE Real exp_any(Real x) {
+  Parts<Real> parts = clamped_exp_parts(x);
+  return x != x ? x : Real(join_parts(parts.mantissa, parts.exponent));
+}
+
+// Returns exp(x) - 1, without cancellation near 0. x must not be negative.
+template <class Real>
+DEVICE Real exp_minus_one(Real x) {
+  return clamped_exp_parts(x).exponent == 0 ? exp_slope(x) * x : exp_any(x) - 1;
+}
+
+// Returns log(1 + t) for a finite t > -1, without cancellation near 0.
+template <class Real>
+DEVICE Real log_one_plus(Real t) {
+  Parts<Real> parts = split_near_one(1 + t);
+  return log_from_parts(parts.exponent == 0 ? t : parts.mantissa - 1, parts.exponent);
+}
+
+// Returns the highest float that is below a finite x.
+template <class Real>
+DEVICE Real next_below(Real x) {
+  return bit_cast<Real>(x > 0 ? bit_cast<Bits<Real>>(x) - 1 : bit_cast<Bits<Real>>(-fabs(x)) + 1);
 }

@@ -44,16 +44,21 @@ struct Uniform {
   }
 };
 
-// Writes two independent standard normal draws, by the Box-Muller transform.
+// Writes the coordinates of a uniformly random point on a circle about the origin.
 template <class Real>
-DEVICE void normal_pair(Uniform<Real> radial, Uniform<Real> angular, Real* normals) {
-  Real radius = sqrt(2 * radial.exponential());
+DEVICE void on_circle(Real radius, Uniform<Real> angular, Real* point) {
   if (angular.word >> 31) radius = -radius;
   Real turns = (Real(int32(angular.word << 2) >> 2) + angular.fraction) * Real(0x1p-32);
   Real cosine = cos_turns(turns), sine = sin_turns(turns);
   bool swapped = angular.word >> 30 & 1;
-  normals[0] = radius * (swapped ? sine : cosine);
-  normals[1] = radius * (swapped ? cosine : sine);
+  point[0] = radius * (swapped ? sine : cosine);
+  point[1] = radius * (swapped ? cosine : sine);
+}
+
+// Writes two independent standard normal draws, by the Box-Muller transform.
+template <class Real>
+DEVICE void normal_pair(Uniform<Real> radial, Uniform<Real> angular, Real* normals) {
+  on_circle(Real(sqrt(2 * radial.exponential())), angular, normals);
 }
 
 // One op's sequence of Philox blocks under a seed. `id` is a StreamId of helpers/common/random.py.
@@ -76,6 +81,18 @@ struct Stream {
       keys[1] += 0xBB67AE85;
     }
     return x;
+  }
+
+  // Writes a block's four evenly spaced uniform draws on [0, 1) to `found`.
+  template <class Real>
+  DEVICE void units(uint64 index, Real* found) const {
+    Block high = block(index), rest = block(index, LOW_HALVES);
+#pragma unroll
+    for (int k = 0; k < 4; ++k) {
+      found[k] = sizeof(Real) == 4
+                     ? Real(high.words[k] >> 8) * Real(0x1p-24)
+                     : Real(uint64(high.words[k]) << 21 | rest.words[k] >> 11) * Real(0x1p-53);
+    }
   }
 
   // Writes the four uniform draws of a block to `found`, with as many bits as Real can use.

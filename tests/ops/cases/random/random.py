@@ -7,7 +7,7 @@ from scipy import special
 import sdops
 from sdops.core import dtypes
 from tests.ops.case import Call, Case
-from tests.random import specification
+from tests.random import specification, transforms_specification
 
 # Odd offsets start inside a block. These also cross into the counter's second word, for every
 # number of elements to a block, and cross 2^63.
@@ -41,7 +41,16 @@ def place_errors(*inputs, **arguments):
     ]
 
 
-def sampler(op, samples, errors, numbered, allowed=dtypes.FLOATS, parameters=(), **fields):
+def sampler(
+    op,
+    samples,
+    errors,
+    numbered,
+    allowed=dtypes.FLOATS,
+    parameters=(),
+    module=specification,
+    **fields,
+):
     """The Case of an op whose first input is a shape, followed by `parameters`."""
     errors = [
         *errors,
@@ -50,7 +59,7 @@ def sampler(op, samples, errors, numbered, allowed=dtypes.FLOATS, parameters=(),
         (Call(np.array([2.0]), *parameters), "shape must be an integer, got float64"),
         (Call([2], *parameters, dtype="complex64"), "dtype must be .*, got complex64"),
     ]
-    return Case(op, getattr(specification, op), samples, errors, numbered, allowed, **fields)
+    return Case(op, getattr(module, op), samples, errors, numbered, allowed, **fields)
 
 
 def at_its_quantiles(op, logarithm=False):
@@ -209,10 +218,27 @@ def multinomial_samples(make):
         yield Call(make.array([[0, -np.inf] + [info.min] * 198]), draws, **place)
 
 
+def extreme_scales(make):
+    info = dtypes.finfo(make.dtype)
+    return make.array([0, info.smallest_subnormal, 1, info.max, np.inf, np.nan])
+
+
+def uniform_array_samples(make):
+    info, place = dtypes.finfo(make.dtype), {"seed": 5, "offset": 1}
+    yield from everywhere([2], low=make(3, 1, high=0), high=make(5, low=1))
+    yield Call([9], low=0.25, dtype=make.dtype, **place)
+    yield Call([2], high=make(70, low=0.1), **place)
+    tiny = info.smallest_subnormal
+    lows, highs = [0, 2, 1, -2, -tiny, 0, info.min], [0, 2, 1 + 2 * info.eps, -1, 0, 3 * tiny, 0]
+    yield Call([9], low=make.array(lows), high=make.array(highs), **place)
+
+
 def uniform_samples(make):
     place = {"seed": 5, "offset": 1}
     yield from each_shape(make.array(3), make.array(100))
     yield Call([9], max=7, dtype=make.dtype, **place)
+    if make.is_float and make.dtype.itemsize > 2:
+        yield from uniform_array_samples(make)
     if make.is_float:
         info = dtypes.finfo(make.dtype)
         yield Call([9], dtype=make.dtype, **place)
@@ -230,6 +256,9 @@ def normal_samples(make):
     yield from each_shape(dtype=make.dtype)
     for mean, stddev in [(0.1, 2.3), (-5, 0), (0, 1e-40), (0, 6e4), (1e38, 3e38)]:
         yield Call([21], mean=mean, stddev=stddev, dtype=make.dtype, seed=5, offset=1)
+    yield from everywhere([2], loc=make(3, 1), scale=make(5, low=0.1), dtype=make.dtype)
+    yield Call([], loc=make(70), stddev=0.3, dtype=make.dtype, seed=5)
+    yield Call([3], mean=0.1, scale=extreme_scales(make), dtype=make.dtype, seed=5)
 
 
 def exponential_samples(make):
@@ -237,6 +266,8 @@ def exponential_samples(make):
     yield from each_shape(dtype=make.dtype)
     for rate in (0.3, float(info.smallest_subnormal), 1 / float(info.max), float(info.max)):
         yield Call([21], rate=rate, dtype=make.dtype, seed=5, offset=1)
+    yield from everywhere([2], scale=make(3, 5, low=0.1), dtype=make.dtype)
+    yield Call([3], scale=extreme_scales(make), dtype=make.dtype, seed=5)
 
 
 def bernoulli_samples(make):
@@ -391,6 +422,7 @@ CASES = [
     sampler(
         "randomuniform",
         uniform_samples,
+        module=transforms_specification,
         allowed=dtypes.REALS,
         numbered=[
             seeded(Call([5], t_args=[-1.5, 2]), Call([5], -1.5, 2.0)),
@@ -407,11 +439,17 @@ CASES = [
             (Call([2], 0, 300, dtype="uint8"), "'max'.*300"),
             (Call([2], [0.0, 0.5]), "min must have rank 0"),
             (Call([2], np.float64(0), dtype="float32"), "min must be float32, got float64"),
+            (Call([2], low=[0.0] * 70 + [2.0]), r"got -1.0 at \(high - low\)\[70\]"),
+            (Call([2], low=-3e38, high=3e38), "must be finite and not negative, got inf"),
+            (Call([0], high=np.nan), "must be finite and not negative, got nan"),
+            (Call([2], 0.0, high=1.0), "min and max, or low and high, but not a mix"),
+            (Call([2], high=1.0, dtype="float16"), "dtype must be float32 or float64"),
         ],
     ),
     sampler(
         "random_normal",
         normal_samples,
+        module=transforms_specification,
         numbered=[
             seeded(
                 Call([5], t_args=[1, 2], d_args=[6]), Call([5], mean=1, stddev=2, dtype="float64")
@@ -422,15 +460,23 @@ CASES = [
             (Call([2], stddev=np.inf), "stddev must be finite in float32, got inf"),
             (Call([2], mean=np.nan), "mean must be finite in float32, got nan"),
             (Call([2], mean=1e60), r"mean must be finite in float32, got 1e\+60"),
+            (Call([2], scale=[1.0] * 70 + [-1.0]), r"at least 0, got -1.0 at scale\[70\]"),
+            (Call([2], loc=[1.0], mean=2), "loc takes the place of mean"),
+            (Call([2], scale=[1.0], stddev=2), "scale takes the place of stddev"),
         ],
     ),
     sampler(
         "random_exponential",
         exponential_samples,
+        module=transforms_specification,
         numbered=[seeded(Call([5], t_args=[2], d_args=[6]), Call([5], rate=2, dtype="float64"))],
         errors=[
-            (Call([2], rate=rate), f"rate must be positive and finite in float32, got {rate}")
-            for rate in (0.0, -1.0, 1e-60, np.inf, np.nan)
+            *(
+                (Call([2], rate=rate), f"rate must be positive and finite in float32, got {rate}")
+                for rate in (0.0, -1.0, 1e-60, np.inf, np.nan)
+            ),
+            (Call([2], scale=-1.0), "scale must be at least 0, got -1.0"),
+            (Call([2], scale=[1.0], rate=2), "scale takes the place of rate"),
         ],
     ),
     sampler(
