@@ -23,14 +23,20 @@ with _critical.critical_section(), _collector.collector_paused():
     from sdops.registry.composite import composite
     from sdops.registry.limit_settings import get_limits, set_limits
 
-# These are imported on first use, since calling an op needs neither the compiler nor the executor.
-_GRAPH_NAMES = ("Graph", "GraphBuilder", "grad", "load")
+# These are imported on first use, since calling an op needs neither the compiler, the executor nor
+# numpy.random.
+_LAZY_MODULES = {
+    **dict.fromkeys(("Graph", "GraphBuilder", "grad", "load"), "sdops.models"),
+    **dict.fromkeys(("Generator", "default_rng"), "sdops.generator"),
+}
 if _TYPE_CHECKING:
+    from sdops.generator import Generator, default_rng
     from sdops.models import Graph, GraphBuilder, grad, load
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Generator",
     "Graph",
     "GraphBuilder",
     "Input",
@@ -39,6 +45,7 @@ __all__ = [
     "Spec",
     "composite",
     "declare",
+    "default_rng",
     "derive_bp",
     "describe",
     "execute",
@@ -59,8 +66,8 @@ def __getattr__(name: str) -> _Any:
     # `dask` is not in `__all__`, since `from sdops import *` must work without Dask installed.
     if name == "dask":
         return _critical.lazy_import("sdops.dask")
-    if name in _GRAPH_NAMES:
-        globals()[name] = getattr(_critical.lazy_import("sdops.models"), name)
+    if name in _LAZY_MODULES:
+        globals()[name] = getattr(_critical.lazy_import(_LAZY_MODULES[name]), name)
         return globals()[name]
     raise AttributeError(f"module 'sdops' has no attribute {name!r}")
 

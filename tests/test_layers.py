@@ -16,7 +16,7 @@ LAYERS = [
     {"compiler"},
     {"helpers"},
     {"executor", "importers"},
-    {"models"},
+    {"models", "generator"},
     {"dask"},
     {"__init__"},
     {"cli"},

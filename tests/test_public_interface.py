@@ -10,9 +10,10 @@ from tools import describe_ops
 def test_the_public_names():
     """Each is a permanent promise."""
     assert sdops.__all__ == [
-        "Graph", "GraphBuilder", "Input", "InternalError", "SdopsError", "Spec", "composite",
-        "declare", "derive_bp", "describe", "execute", "get_limits", "get_num_threads", "grad",
-        "helper", "infer", "list_ops", "load", "ops", "set_limits", "set_num_threads",
+        "Generator", "Graph", "GraphBuilder", "Input", "InternalError", "SdopsError", "Spec",
+        "composite", "declare", "default_rng", "derive_bp", "describe", "execute", "get_limits",
+        "get_num_threads", "grad", "helper", "infer", "list_ops", "load", "ops", "set_limits",
+        "set_num_threads",
     ]  # fmt: skip
     assert [name for name in sdops.__all__ if not getattr(sdops, name).__doc__] == []
 
