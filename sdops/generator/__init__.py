@@ -16,6 +16,7 @@ from sdops.core.errors import (
     shown,
     user_errors,
 )
+from sdops.core.float_errors import ERROR_STATE, ignoring_all
 from sdops.core.limits import require_array_limit
 from sdops.generator import continuous, discrete, selection
 from sdops.generator.arguments import as_integers, as_size
@@ -112,15 +113,21 @@ class Generator:
         return "<sdops.Generator on {device}, after {calls} calls>".format(**self.__getstate__())
 
     def _call(self, name: str, function: Callable[..., Any], size: Any, *arguments: Any) -> Any:
-        """Returns `function(call, size, *arguments)` for the next call. Errors name the method."""
+        """Returns `function(call, size, *arguments)` for the next call. Errors name the method.
+
+        NumPy's floating-point errors are ignored meanwhile.
+        """
         seed = (self._key + next(self._calls)) % 2**64
         call = tuple.__new__(Call, (seed, self._offset, self._device))
+        float_errors = ERROR_STATE.set(ignoring_all(ERROR_STATE.get()))
         try:
             return function(call, None if size is None else as_size(size), *arguments)
         except RuntimeWarning:  # The caller has turned warnings into errors.
             raise
         except Exception as error:
             raise_within(name, error)
+        finally:
+            ERROR_STATE.reset(float_errors)
 
     def spawn(self, n_children: int) -> list["Generator"]:
         """Returns new Generators, which are independent of each other and of this one."""

@@ -35,34 +35,26 @@ def uniform(call: Call, size: Size, low: Any, high: Any) -> Any:
     try:
         return call.sample("randomuniform", size, {"low": low, "high": high}, dtype=FLOAT64)
     except InvalidValueError as error:
-        with np.errstate(all="ignore"), user_errors():
+        with user_errors():
             is_finite = np.isfinite(to_host(high) - to_host(low)).all()
         raise error if is_finite else RangeError("high - low must be finite") from None
 
 
 def _gamma_on_host(call: Call, size: Size, shape: Any, scale: Any, dtype: DType) -> Any:
     """Returns gamma draws as a NumPy array or scalar, for any parameters that are not negative."""
-    with np.errstate(all="ignore"):
-        shape, scale = (np.asarray(to_host(each), dtype) for each in (shape, scale))
-        rate = 1 / scale
-        usual_shape, usual_rate = ((each > 0) & (each < math.inf) for each in (shape, rate))
-        usual = {"alpha": np.where(usual_shape, shape, 1), "beta": np.where(usual_rate, rate, 1)}
-        draws = np.asarray(call.on_host().sample("random_gamma", size, usual), dtype)
-        return draws * np.where(usual_shape, 1, shape) * np.where(usual_rate, 1, scale)
-
-
-def _reciprocal(scale: Any) -> Any:
-    if type(scale) is float:
-        return 1 / scale if scale else math.inf
-    with np.errstate(all="ignore"):
-        return 1 / scale
+    shape, scale = (np.asarray(to_host(each), dtype) for each in (shape, scale))
+    rate = 1 / scale
+    usual_shape, usual_rate = ((each > 0) & (each < math.inf) for each in (shape, rate))
+    usual = {"alpha": np.where(usual_shape, shape, 1), "beta": np.where(usual_rate, rate, 1)}
+    draws = np.asarray(call.on_host().sample("random_gamma", size, usual), dtype)
+    return draws * np.where(usual_shape, 1, shape) * np.where(usual_rate, 1, scale)
 
 
 def gamma(call: Call, size: Size, shape: Any, scale: Any) -> Any:
     shape, scale = as_real("shape", shape), as_real("scale", scale)
-    parameters = {"alpha": shape, "beta": _reciprocal(scale)}
+    rate = math.inf if type(scale) is float and scale == 0 else 1 / scale
     try:
-        return call.sample("random_gamma", size, parameters, dtype=FLOAT64)
+        return call.sample("random_gamma", size, {"alpha": shape, "beta": rate}, dtype=FLOAT64)
     except InvalidValueError:
         pass
     require("shape", shape, shape < 0, "at least 0")
@@ -109,8 +101,7 @@ def beta(call: Call, size: Size, a: Any, b: Any) -> Any:
     # At half their scale, two finite draws have a finite sum.
     own = _gamma_on_host(call, size, a, 0.5, FLOAT64)
     rest = _gamma_on_host(call.on_host(_SECOND_SET), size, b, 0.5, FLOAT64)
-    with np.errstate(all="ignore"):
-        return call.result(np.where(is_usual, draws, own / (own + rest)), size)
+    return call.result(np.where(is_usual, draws, own / (own + rest)), size)
 
 
 def dirichlet(call: Call, size: Size, alpha: Any) -> Any:
@@ -130,8 +121,7 @@ def dirichlet(call: Call, size: Size, alpha: Any) -> Any:
         return call.place(draws)
     # At this scale, finite draws have a finite sum.
     draws = _gamma_on_host(call, (*size, len(alpha)), alpha, 0.5 / len(alpha), FLOAT64)
-    with np.errstate(all="ignore"):
-        return call.place(draws / draws.cumsum(axis=-1)[..., -1:])
+    return call.place(draws / draws.cumsum(axis=-1)[..., -1:])
 
 
 def _square_root(cov: Any, method: str, tol: float) -> tuple[Any, bool]:
@@ -166,8 +156,7 @@ def multivariate_normal(
     if method == "svd" and not np.isfinite(cov).all():  # LAPACK may never return.
         raise FactorisationError("cov must be finite")
     try:
-        with np.errstate(all="ignore"):
-            root, is_valid = _square_root(cov, method, tol)
+        root, is_valid = _square_root(cov, method, tol)
     except np.linalg.LinAlgError as error:
         raise FactorisationError(f"cov cannot be factorised by {method}: {error}") from None
     if not is_valid and check_valid != "ignore":
@@ -177,7 +166,6 @@ def multivariate_normal(
         warnings.warn(message, RuntimeWarning, stacklevel=4)
 
     normals = call.run("random_normal", (*(size or ()), len(mean)), dtype=FLOAT64)
-    with np.errstate(all="ignore"):
-        draws = normals.reshape(-1, len(mean)) @ call.place(root).T
-        draws += call.place(mean)
+    draws = normals.reshape(-1, len(mean)) @ call.place(root).T
+    draws += call.place(mean)
     return draws.reshape(normals.shape)

@@ -117,8 +117,7 @@ def _probabilities(p: Any, population: int) -> tuple[Array, Array]:
         raise InvalidValueError(f"p must have shape ({population},), got {p.shape}")
     if not p.min(initial=0) >= 0:
         require("p", p, ~(p >= 0), "at least 0")
-    with np.errstate(over="ignore"):
-        sums = p.cumsum()
+    sums = p.cumsum()
     total = sums[-1] if population else 0
     if abs(total - 1) > math.sqrt(max(np.finfo(precision).eps, 2**-52)):
         raise InvalidValueError(f"p must sum to 1, got {total}")
@@ -163,6 +162,7 @@ def _indices(call: Call, size: Size, population: int, replace: Any, p: Any) -> A
         raise InvalidValueError(f"a must be at most 2^63, got {shown(population)}")
     if not replace and count > population:
         raise InvalidValueError(f"cannot take {count} of {population} without replacement")
+    require_array_limit((count,), INT64)
     if p is not None:
         indices = _weighted(call.on_host(), population, count, replace, p)
     elif replace or count <= 1:

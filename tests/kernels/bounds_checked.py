@@ -73,6 +73,8 @@ def samplers():
             for sampler in (ops.randomuniform, ops.random_normal, ops.random_exponential):
                 sampler([size], **stream)
             ops.randomuniform([size], np.int32(-3), np.int32(2**30), **stream)
+            ops.random_normal([], loc=x, scale=x, **stream)
+            ops.random_normal([2], loc=x[:4097], scale=np.float32([[1], [2], [3]]), **stream)
             ops.random_bernoulli([size], p=0.3, **stream)
             for parameter in (0.3, 4.0, 1e3, 1e7):
                 ops.random_gamma([size], parameter, **stream)

@@ -23,6 +23,17 @@ def _pattern(dtype, rows):
     return (np.arange(rows * WIDTH) * 37 % 101 / 8 - 6).astype(dtype).reshape(rows, WIDTH)
 
 
+def _transform_calls(values, rows):
+    dtype = values.dtype
+    yield "uniform_arrays", "randomuniform", [[rows]], {"low": -values, "high": values}
+    yield "normal_arrays", "random_normal", [[rows]], {"loc": values, "scale": 2, "dtype": dtype}
+    yield "exponential_arrays", "random_exponential", [[rows]], {"scale": values, "dtype": dtype}
+    for name in ("lognormal", "laplace", "gumbel", "logistic"):
+        yield name, f"random_{name}", [[rows], np.array(0.5, dtype), values], {}
+    for name in ("weibull", "student_t"):
+        yield name, f"random_{name}", [[rows], values], {}
+
+
 def _float_calls(dtype, rows):
     x, shape, keep = _pattern(dtype, rows), [rows, WIDTH], {"keep_prob": 0.7}
     alphas = np.array([0.001, 0.3, 0.99, 1, 2.5, 40, 3e4], dtype)
@@ -32,6 +43,8 @@ def _float_calls(dtype, rows):
     yield "log_gamma", "random_log_gamma", [[rows], alphas, np.array(1.7, dtype)], {}
     yield "beta", "random_beta", [[rows], alphas, np.array(0.01, dtype)], {}
     yield "dirichlet", "random_dirichlet", [[rows], alphas], {}
+    if dtype.itemsize > 2:
+        yield from _transform_calls(alphas, rows)
     yield "multinomial_distinct", "random_multinomial", [x, WIDTH], {"replacement": False}
     yield "multinomial", "random_multinomial", [x, WIDTH], {}
     yield "dropout", "dropout", [x], keep
@@ -51,6 +64,12 @@ def calls(dtype, rows=ROWS):
         yield "uniform", "randomuniform", [shape, 3, 100], {"dtype": dtype}
         yield "poisson_table", "random_poisson", [shape, np.array(40.7)], {"dtype": dtype}
         yield "poisson", "random_poisson", [[rows], rates], {"dtype": dtype}
+    if dtype.name in ("uint8", "int32", "int64", "uint64"):
+        highs = np.array([np.iinfo(dtype).max // 3**each for each in range(0, 35, 5)], dtype)
+        yield "integers", "random_integers", [[rows], 0, highs], {"dtype": dtype}
+    if dtype.name in ("int32", "int64"):
+        chances = np.array([1e-19, 1e-9, 0.01, 0.29, 0.3, 0.9, 1])
+        yield "geometric", "random_geometric", [[rows], chances], {"dtype": dtype}
     if dtypes.is_float(dtype):
         yield from _float_calls(dtype, rows)
 

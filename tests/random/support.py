@@ -5,7 +5,7 @@ from scipy import stats
 
 import sdops
 from sdops.core import dtypes
-from tests.random import specification
+from tests.random import specification, transforms_specification
 
 FLOATS = [dtypes.as_dtype(name) for name in dtypes.FLOATS]
 WORKING = [np.dtype(np.float32), np.dtype(np.float64)]
@@ -21,7 +21,10 @@ def assert_same_bits(got, want):
 
 def specified(op, *inputs, **arguments):
     with np.errstate(all="ignore"):
-        return getattr(specification, op)(*inputs, **arguments)
+        module = (
+            transforms_specification if hasattr(transforms_specification, op) else specification
+        )
+        return getattr(module, op)(*inputs, **arguments)
 
 
 def as_specified(op, *inputs, **arguments):

@@ -72,6 +72,22 @@ def test_the_exponential_is_never_zero_or_infinite(dtype):
 
 
 @each_working_dtype
+@pytest.mark.parametrize(
+    ("op", "parameters", "distribution"),
+    [
+        ("random_laplace", [], stats.expon),
+        ("random_logistic", [], stats.halflogistic),
+        ("random_gumbel", [], None),
+        ("random_weibull", [2.0], stats.weibull_min(2)),
+        ("random_student_t", [3.0], None),
+    ],
+)
+def test_transforms_stay_finite_to_the_ends_of_their_tails(op, parameters, distribution, dtype):
+    draws = on_all_words(op, [4], *parameters, dtype=dtype)
+    assert distribution is None or abs(draws).max() == pytest.approx(distribution.isf(2.0**-65))
+
+
+@each_working_dtype
 @pytest.mark.parametrize("small", [[1e-30, 0.001, 0.5], []], ids=["tested", "squeezed"])
 def test_gamma_is_positive_and_finite(dtype, small):
     alpha = np.repeat(np.array([*small, 1, 2.5, 1e6, 1e30], dtype), 2)

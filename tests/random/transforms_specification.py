@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from tests.random import specification as base
-from tests.random.specification import WORD, Stream, exponential, fma, log, logparts, split, value
+from tests.random.specification import WORD, exponential, fma, log, logparts, split, value
 
 
 def log1p(t):
@@ -63,7 +63,7 @@ def _draws(op, draw, shape, given, dtype, seed, offset):
         return np.asarray(each, typed[0]) if typed else base.parameter(each, dtype)
 
     arrays = np.broadcast_arrays(*map(as_array, given))
-    shape, stream = base.as_shape(shape) + arrays[0].shape, Stream(op, seed)
+    shape, stream = base.as_shape(shape) + arrays[0].shape, base.Stream(op, seed)
     columns = (np.broadcast_to(each, shape).flat for each in arrays)
     rows = zip(base.indices(shape, offset), *columns, strict=True)
     draws = [draw(Element(stream, i, real), *map(real, row)) for i, *row in rows]
@@ -172,7 +172,7 @@ def random_geometric(shape, p, *, dtype="int64", seed, offset=0):
 
 def random_integers(shape, low, high, *, dtype="int64", seed, offset=0):
     lows, highs = np.broadcast_arrays(np.asarray(low, dtype), np.asarray(high, dtype))
-    shape, stream = base.as_shape(shape) + lows.shape, Stream("random_integers", seed)
+    shape, stream = base.as_shape(shape) + lows.shape, base.Stream("random_integers", seed)
 
     def draw(i, low, high):
         bits = sum(Element(stream, i, None).word(d) << 96 - 32 * d for d in range(4))
