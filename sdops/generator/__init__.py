@@ -230,6 +230,21 @@ class Generator:
         """Returns Poisson draws with mean `lam`."""
         return self._call("poisson", discrete.poisson, size, lam)
 
+    def binomial(self, n: Any, p: Any, size: Any = None) -> Any:
+        """Returns the number of successes in `n` trials, each of chance `p`."""
+        return self._call("binomial", discrete.binomial, size, n, p)
+
+    def negative_binomial(self, n: Any, p: Any, size: Any = None) -> Any:
+        """Returns the number of failures before `n` successes, each of chance `p`."""
+        return self._call("negative_binomial", discrete.negative_binomial, size, n, p)
+
+    def multinomial(self, n: Any, pvals: Any, size: Any = None) -> Any:
+        """Returns how many of `n` trials fall in each category, along the last axis.
+
+        The last category has whatever probability the others in `pvals` leave.
+        """
+        return self._call("multinomial", discrete.multinomial, size, n, pvals)
+
     def geometric(self, p: Any, size: Any = None) -> Any:
         """Returns the number of trials up to and including the first success, of chance `p`."""
         return self._call("geometric", sample_reals, size, "random_geometric", {"p": p}, INT64)

@@ -1,15 +1,16 @@
 """Calls of a Generator's methods, as source text in which `r` is the Generator."""
 
-import collections
-import fractions
 import warnings
+from collections import deque
+from fractions import Fraction
 
 import numpy as np
 
 # One call of each method, on each path that draws differently. Their results are pinned.
 ORDINARY = """
-random(9) | random(9, "float32") | uniform(-1, [2, 3], (4, 2)) | integers(1000, size=9)
-integers(-2**63, 2**63, 9) | integers([1, 2], 200, (9, 2), "uint8", True)
+binomial([5, 500], 0.3, (9, 2)) | negative_binomial(2.5, 0.3, 9)
+multinomial(50, [0.2, 0.5, 0.3], 4) | random(9) | random(9, "float32") | uniform(-1, [2, 3], (4, 2))
+integers(1000, size=9) | integers(-2**63, 2**63, 9) | integers([1, 2], 200, (9, 2), "uint8", True)
 integers(2, size=9, dtype=bool) | normal([[1], [2]], 3, (4, 2, 5)) | standard_normal(9)
 lognormal(1, 0.5, 9) | exponential(3, 9) | standard_exponential(9, "float32")
 gamma([0.3, 4], 3, (9, 2)) | gamma([0, 2, 2], [1, 3, 1e-310]) | standard_gamma(2.5, 9, "float32")
@@ -24,20 +25,32 @@ normal() | gamma(2.5) | integers(1000) | poisson(1e6) | choice([4, 5, 6], p=[0.2
 """
 # NumPy is the oracle for these: for the type, dtype and shape of a result, or the kind of error.
 FORMS = """
-random() | random(()) | random(0) | random((2, 0)) | random(np.int8(2)) | random(np.array([2, 3]))
-random(dtype="f4") | random(dtype=None) | random(2.0) | random(True) | random(-1) | random([2, -1])
-random(dtype="f2") | random(dtype=">f8") | random(dtype="nothing") | random(out=np.empty(()))
-random(out=np.empty((2, 3), order="F")) | random(3, out=np.empty(3)) | random(3, out=np.empty(4))
-random(out=np.empty(6)[::2]) | random(out=np.empty(3, "f4")) | random(out=[1.0])
-random(out=np.broadcast_to(1.0, 1)) | standard_normal(out=np.empty(3, "f4"), dtype="f4")
-standard_exponential(method="inv") | standard_exponential(out=np.empty((0, 2))) | uniform()
-uniform(2, 1) | uniform([0, 2], 1) | uniform(0, inf) | uniform(0, nan) | uniform(-1e308, [1e308])
-uniform("1", 2) | uniform(None) | uniform(1j) | uniform([0, 0], [1, 1, 1]) | normal(np.array(1.0))
-normal(np.float32(1), np.int8(2)) | normal(True) | normal([]) | normal([1])
-normal(np.float32([1, 2]), [[1], [2]]) | normal(range(3)) | normal(fractions.Fraction(1, 3))
-normal([1, 2], 1, 3) | normal([[1], [2]], 1, 2) | normal([1], 1, ()) | normal([1], 1, 0)
-normal([1, 2], [1, 2, 3]) | normal([[1], [2]], [1, 2, 3], (5, 2, 3)) | normal(0, -1)
-normal(0, -1, 0) | normal(0, [1, -1]) | normal(np.array([1j])) | normal(10**400)
+binomial(3, 0.5) | binomial(3.7, 0.5) | binomial([3.7], 0.5) | binomial(np.array([3.7]), 0.5)
+binomial(np.float64(3), 0.5) | binomial(np.array(3), 0.5) | binomial(np.uint64([3]), 0.5)
+binomial(np.int32([3]), [[0.5]], (2, 3)) | binomial(np.array([True]), 0.5) | binomial(-1, 0.5)
+binomial([-1], 0.5) | binomial(3, nan) | binomial(3, [1.5]) | binomial(2**63, 0.5)
+binomial([2**63], 0.5) | binomial([], 0.5) | binomial([1, 2], 0.5, 3) | negative_binomial(1, 0.5)
+negative_binomial([1, 2], [[0.5]]) | negative_binomial(0, 0.5) | negative_binomial(1, 0)
+negative_binomial(nan, 0.5) | negative_binomial(inf, 0.5) | negative_binomial(1, 1e-18)
+multinomial(5, [0.5, 0.1]) | multinomial(5, [0.9, 0.9], ()) | multinomial(5.5, [0.5, 0.5], (2, 0))
+multinomial(5, [0.5, 0.6, 0]) | multinomial(5, [0.5, 1.1]) | multinomial(5, [nan, 1])
+multinomial(5, []) | multinomial(5, 1.0) | multinomial(-1, [1])
+multinomial([5, 6], [0.5, 0.5], (3, 2)) | multinomial([5, 6], [0.5, 0.5], 3)
+multinomial([[5], [6]], [[0.5, 0.5]] * 3) | multinomial([[5], [6]], [0.5, 0.5], (2, 3))
+multinomial(5, [[0.5, 0.5]], 3) | random() | random(()) | random(0) | random((2, 0))
+random(np.int8(2)) | random(np.array([2, 3])) | random(dtype="f4") | random(dtype=None)
+random(2.0) | random(True) | random(-1) | random([2, -1]) | random(dtype="f2") | random(dtype=">f8")
+random(dtype="nothing") | random(out=np.empty(())) | random(out=np.empty((2, 3), order="F"))
+random(3, out=np.empty(3)) | random(3, out=np.empty(4)) | random(out=np.empty(6)[::2])
+random(out=np.empty(3, "f4")) | random(out=[1.0]) | random(out=np.broadcast_to(1.0, 1))
+standard_normal(out=np.empty(3, "f4"), dtype="f4") | standard_exponential(method="inv")
+standard_exponential(out=np.empty((0, 2))) | uniform() | uniform(2, 1) | uniform([0, 2], 1)
+uniform(0, inf) | uniform(0, nan) | uniform(-1e308, [1e308]) | uniform("1", 2) | uniform(None)
+uniform(1j) | uniform([0, 0], [1, 1, 1]) | normal(np.array(1.0)) | normal(np.float32(1), np.int8(2))
+normal(True) | normal([]) | normal([1]) | normal(np.float32([1, 2]), [[1], [2]]) | normal(range(3))
+normal(Fraction(1, 3)) | normal([1, 2], 1, 3) | normal([[1], [2]], 1, 2) | normal([1], 1, ())
+normal([1], 1, 0) | normal([1, 2], [1, 2, 3]) | normal([[1], [2]], [1, 2, 3], (5, 2, 3))
+normal(0, -1) | normal(0, -1, 0) | normal(0, [1, -1]) | normal(np.array([1j])) | normal(10**400)
 normal([[1], [1, 2]]) | lognormal(0, -1) | exponential(-1) | laplace(0, -1) | gumbel(0, [-1])
 logistic(0, -1) | weibull(-1) | lognormal() | exponential() | laplace() | gumbel() | logistic()
 weibull([1, 2]) | standard_t([1, 2]) | standard_t(0) | chisquare(0) | chisquare([1, -1])
@@ -88,16 +101,18 @@ permutation(3, 1) | permutation(3.0) | permutation("abc") | permutation([]) | pe
 permutation(["a", "b"]) | permutation(np.ones((2, 0))) | permutation(np.ones((0, 2)), 1)
 permutation(np.ones(3, ">i4")) | permutation(np.zeros(3, "M8[s]")) | shuffle([]) | shuffle(())
 shuffle(3) | shuffle((1, 2)) | shuffle("ab") | shuffle([1, 2], 1) | shuffle(np.array(1))
-shuffle(np.ones(2), 1) | shuffle(np.broadcast_to(1, 2)) | shuffle(collections.deque([1, 2]))
-spawn(0) | spawn(-1)
+shuffle(np.ones(2), 1) | shuffle(np.broadcast_to(1, 2)) | shuffle(deque([1, 2])) | spawn(0)
+spawn(-1)
 """
 # For these, chance plays no part, so NumPy gives the values too.
 CERTAIN = """
-uniform(1, 1) | uniform([0, 3], [0, 3]) | normal(nan) | normal(inf) | normal(0, nan)
-normal(2, 0, 3) | lognormal(1000) | lognormal(-1000) | lognormal(nan) | lognormal(0, 0)
-exponential([0, inf, nan]) | laplace(2, [0, nan]) | gumbel(2, [0, nan]) | logistic(2, [0, nan])
-weibull([0, inf, nan]) | standard_t([inf, nan]) | gamma(0) | gamma(nan) | gamma(inf) | gamma(1, 0)
-gamma(1, inf) | gamma(0, inf) | gamma([[0], [inf], [nan]], [0, 1, inf, nan], (2, 3, 4))
+binomial([0, 7], [[0], [1]]) | binomial(2**63 - 1, 1) | negative_binomial(1.5, 1)
+multinomial([[0], [4]], [0, 1, 0], (2, 3)) | multinomial(3, [0, 0]) | uniform(1, 1)
+uniform([0, 3], [0, 3]) | normal(nan) | normal(inf) | normal(0, nan) | normal(2, 0, 3)
+lognormal(1000) | lognormal(-1000) | lognormal(nan) | lognormal(0, 0) | exponential([0, inf, nan])
+laplace(2, [0, nan]) | gumbel(2, [0, nan]) | logistic(2, [0, nan]) | weibull([0, inf, nan])
+standard_t([inf, nan]) | gamma(0) | gamma(nan) | gamma(inf) | gamma(1, 0) | gamma(1, inf)
+gamma(0, inf) | gamma([[0], [inf], [nan]], [0, 1, inf, nan], (2, 3, 4))
 standard_gamma(1e-60, dtype="f4") | standard_gamma(1e60, dtype="f4")
 standard_gamma([0, inf, nan], out=np.ones(3)) | chisquare([inf, nan]) | chisquare(5e-324)
 beta(nan, 1) | beta([inf, 1, inf], [1, inf, inf]) | beta(1e300, 1e300) | dirichlet([0, 1])
@@ -112,8 +127,8 @@ _NAMES = {
     "np": np,
     "nan": np.nan,
     "inf": np.inf,
-    "fractions": fractions,
-    "collections": collections,
+    "Fraction": Fraction,
+    "deque": deque,
 }
 
 

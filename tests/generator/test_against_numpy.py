@@ -9,9 +9,10 @@ import sdops
 from tests.generator.calls import CERTAIN, FORMS, ORDINARY, listed, outcome
 
 METHODS = """
-    beta chisquare choice dirichlet exponential gamma geometric gumbel integers laplace logistic
-    lognormal multivariate_normal normal permutation poisson random shuffle spawn
-    standard_exponential standard_gamma standard_normal standard_t uniform weibull
+    beta binomial chisquare choice dirichlet exponential gamma geometric gumbel integers laplace
+    logistic lognormal multinomial multivariate_normal negative_binomial normal permutation poisson
+    random shuffle spawn standard_exponential standard_gamma standard_normal standard_t uniform
+    weibull
 """.split()  # noqa: SIM905
 
 
@@ -35,7 +36,9 @@ def test_parameters_have_numpys_names_and_defaults(name):
 
 
 def assert_same_form(call):
-    got, want = (outcome(call, library.default_rng(1)) for library in (sdops, np.random))
+    got = outcome(call, sdops.default_rng(1))
+    with np.errstate(over="ignore"):
+        want = outcome(call, np.random.default_rng(1))
     if isinstance(want, Warning):
         assert (type(got), got.args) == (type(want), want.args)
     elif isinstance(want, Exception):
@@ -69,6 +72,7 @@ def test_edge_values_are_numpys(call):
     [
         ("gamma([1, -2])", "gamma: shape must be at least 0, got -2.0"),
         ("gamma(1, -0.5)", "gamma: scale must be at least 0, got -0.5"),
+        ("binomial(3, 1.5)", "binomial: p must be in [0, 1], got 1.5"),
         ("poisson(nan)", "poisson: lam must be at least 0, got nan"),
         ("integers(5, 5)", "integers: low must be below high"),
         ("normal([1, 2], 1, 3)", "normal: parameters of shape (2,) do not broadcast to size (3,)"),

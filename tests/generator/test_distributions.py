@@ -39,6 +39,9 @@ FITS = {
 COUNTS = {
     "poisson(4, {})": stats.poisson(4),
     "poisson(1e6, {})": stats.poisson(1e6),
+    "binomial(50, 0.3, {})": stats.binom(50, 0.3),
+    "negative_binomial(2.5, 0.3, {})": stats.nbinom(2.5, 0.3),
+    "multinomial(50, [0.2, 0.5, 0], {})[:, 2]": stats.binom(50, 0.3),
     "geometric(0.1, {})": stats.geom(0.1),
     "integers(-5, 20, {})": stats.randint(-5, 20),
     "integers(20, size={}, dtype='uint8', endpoint=True)": stats.randint(0, 21),

@@ -75,8 +75,10 @@ def indices(shape, offset):
 def fma(a, b, c):
     real = type(a)
     a, b, c = (float(real(each)) for each in (a, b, c))
-    if not all(map(math.isfinite, (a, b, c))):
+    if not (math.isfinite(a) and math.isfinite(b)):
         return real(a * b + c)
+    if not math.isfinite(c):  # The exact product is finite, even if a float cannot hold it.
+        return real(c)
     (na, da), (nb, db), (nc, dc) = (each.as_integer_ratio() for each in (a, b, c))
     numerator, denominator = na * nb * dc + nc * da * db, da * db * dc
     if numerator == 0:

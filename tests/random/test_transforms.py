@@ -6,7 +6,7 @@ from scipy import stats
 
 import sdops
 from sdops.registry.catalog import find_op
-from tests.random import transforms_specification
+from tests.random import specification_of_transforms
 from tests.random.support import (
     assert_fits,
     assert_follows,
@@ -74,7 +74,7 @@ def test_integers_are_uniform_in_their_high_and_low_digits(count):
 def test_the_lower_words_carry_into_a_draw_from_a_narrow_range():
     """About one draw in 16 is this close to the next integer."""
     call = [3000], 0, 2**28 + 12345
-    expected = transforms_specification.random_integers(*call, seed=1)
+    expected = specification_of_transforms.random_integers(*call, seed=1)
     assert_same_bits(sdops.execute("random_integers", *call, seed=1), expected)
 
 

@@ -11,7 +11,7 @@ from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Spec
 from sdops.declarable._checks import require_all
-from sdops.declarable._gradients import Emit, Tensor, no_gradient
+from sdops.declarable._gradients import Emit, Tensor
 from sdops.declarable.random._parameters import (
     ARRAY_SAMPLER_HINTS,
     Parameter,
@@ -159,9 +159,6 @@ def random_geometric(
 @random_geometric.check
 def _check_geometric(shape: Array, p: Array, *, xp: Any, **_: Any) -> None:
     require_all(xp, "p", p, (p > 0) & (p <= 1), "in (0, 1]")
-
-
-random_geometric.gradient(no_gradient)
 
 
 @argument_hints(**ARRAY_SAMPLER_HINTS)

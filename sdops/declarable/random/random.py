@@ -4,10 +4,9 @@ import math
 from collections.abc import Callable
 from typing import Annotated, Any, TypeAlias
 
-import numpy as np
-
 from sdops.core import dtypes, seeds, shapes
 from sdops.core.arrays import Array
+from sdops.core.count_limits import highest_poisson_rate
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidTypeError, InvalidValueError
 from sdops.core.spec import Spec
@@ -221,7 +220,7 @@ def _check_poisson(shape: Array, rate: Array, *, xp: Any, result: Spec, **_: Any
     if not (rate.min() >= 0 and highest < math.inf):
         require_all(xp, "rate", rate, (rate >= 0) & xp.isfinite(rate), "finite and not negative")
     if dtypes.is_integer(result.dtype):
-        limit = (math.sqrt(np.iinfo(result.dtype).max + 5) - 5) ** 2
+        limit = highest_poisson_rate(result.dtype)
         if highest > limit:
             valid = rate.astype(dtypes.FLOAT64) <= limit
             require_all(xp, "rate", rate, valid, f"at most {limit:.6g} for {result.dtype} draws")

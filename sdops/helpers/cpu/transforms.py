@@ -2,7 +2,7 @@
 
 A sampler is a NamedTuple of its parameters. In the kernel each is a scalar, or a vector with a
 value for each draw. The sampler's `draw` makes four draws from each of the given Philox blocks, and
-`is_valid` tests its parameters.
+`is_valid` tests its parameters. Without that, the last one is a scale, which must not be negative.
 
 docs/randomness.md is the specification. No edit here may change a bit of any result.
 """
@@ -82,17 +82,6 @@ def _with_random_signs(magnitudes: Vector, stream: Stream, blocks: Vector) -> Ve
     return where(stream.words_in_order(blocks, 1) >= 2**31, -magnitudes, magnitudes)
 
 
-def _has_valid_scale(sampler: Any) -> Vector:
-    """True where the sampler's last parameter is not negative. NaN is valid, and gives NaN."""
-    is_negative: Vector = sampler[-1] < 0
-    return ~is_negative
-
-
-def _was_checked(sampler: Any) -> Vector:
-    """The `is_valid` of a sampler whose parameters the op's shape function has checked."""
-    return constant(1, BOOL)
-
-
 class FixedUniform(NamedTuple):
     """`(low + u * span) * scale`, capped at `highest`. See `uniform_constants`."""
 
@@ -100,7 +89,9 @@ class FixedUniform(NamedTuple):
     span: Any
     scale: Any
     highest: Any
-    is_valid = _was_checked
+
+    def is_valid(self) -> Vector:
+        return constant(1, BOOL)  # The op's shape function has checked its parameters.
 
     def draw(self, stream: Stream, blocks: Vector, out: DType) -> Vector:
         draws = fma(_units(stream, blocks, out), self.span, self.low)
@@ -112,18 +103,20 @@ class FixedExponential(NamedTuple):
 
     rate: Any
     highest: Any
-    is_valid = _was_checked
+
+    def is_valid(self) -> Vector:
+        return constant(1, BOOL)  # The op's shape function has checked its parameters.
 
     def draw(self, stream: Stream, blocks: Vector, out: DType) -> Vector:
         return minimum(_exponentials(stream, blocks, out) / self.rate, self.highest)
 
 
 class _Uniform(NamedTuple):
-    low: Any
-    high: Any
+    low: Vector
+    high: Vector
 
     def is_valid(self) -> Vector:
-        span: Vector = self.high - self.low
+        span = self.high - self.low
         return (span >= 0) & (span < math.inf)
 
     def draw(self, stream: Stream, blocks: Vector, out: DType) -> Vector:
@@ -132,35 +125,31 @@ class _Uniform(NamedTuple):
 
 
 class _Normal(NamedTuple):
-    loc: Any
-    scale: Any
-    is_valid = _has_valid_scale
+    loc: Vector
+    scale: Vector
 
     def draw(self, stream: Stream, blocks: Vector, out: DType) -> Vector:
         return fma(_normals(stream, blocks, out), self.scale, self.loc)
 
 
 class _Exponential(NamedTuple):
-    scale: Any
-    is_valid = _has_valid_scale
+    scale: Vector
 
     def draw(self, stream: Stream, blocks: Vector, out: DType) -> Vector:
         return _exponentials(stream, blocks, out) * self.scale
 
 
 class _Lognormal(NamedTuple):
-    mean: Any
-    sigma: Any
-    is_valid = _has_valid_scale
+    mean: Vector
+    sigma: Vector
 
     def draw(self, stream: Stream, blocks: Vector, out: DType) -> Vector:
         return elementary.exp(fma(_normals(stream, blocks, out), self.sigma, self.mean))
 
 
 class _Laplace(NamedTuple):
-    loc: Any
-    scale: Any
-    is_valid = _has_valid_scale
+    loc: Vector
+    scale: Vector
 
     def draw(self, stream: Stream, blocks: Vector, out: DType) -> Vector:
         standard = _with_random_signs(_exponentials(stream, blocks, out), stream, blocks)
@@ -168,9 +157,8 @@ class _Laplace(NamedTuple):
 
 
 class _Gumbel(NamedTuple):
-    loc: Any
-    scale: Any
-    is_valid = _has_valid_scale
+    loc: Vector
+    scale: Vector
 
     def draw(self, stream: Stream, blocks: Vector, out: DType) -> Vector:
         waits = _in_order([u.exponential_of_complement() for u in stream.uniforms(blocks, 0, out)])
@@ -178,9 +166,8 @@ class _Gumbel(NamedTuple):
 
 
 class _Logistic(NamedTuple):
-    loc: Any
-    scale: Any
-    is_valid = _has_valid_scale
+    loc: Vector
+    scale: Vector
 
     def draw(self, stream: Stream, blocks: Vector, out: DType) -> Vector:
         # The magnitude exceeds x with probability 2 / (1 + exp(x)).
@@ -190,8 +177,7 @@ class _Logistic(NamedTuple):
 
 
 class _Weibull(NamedTuple):
-    a: Any
-    is_valid = _has_valid_scale
+    a: Vector
 
     def draw(self, stream: Stream, blocks: Vector, out: DType) -> Vector:
         logs = elementary.log(_exponentials(stream, blocks, out))
@@ -201,11 +187,10 @@ class _Weibull(NamedTuple):
 class _StudentT(NamedTuple):
     """Bailey's polar method (1994), with an angle in place of its rejection from a square."""
 
-    df: Any
+    df: Vector
 
     def is_valid(self) -> Vector:
-        is_too_low: Vector = self.df <= 0
-        return ~is_too_low
+        return ~(self.df <= 0)
 
     def draw(self, stream: Stream, blocks: Vector, out: DType) -> Vector:
         # The radius is sqrt(df * h * (h + 2)). A huge h stays outside the root, or it overflows.
@@ -217,11 +202,10 @@ class _StudentT(NamedTuple):
 
 
 class _Geometric(NamedTuple):
-    p: Any
+    p: Vector
 
     def is_valid(self) -> Vector:
-        is_positive: Vector = self.p > 0
-        return is_positive & (self.p <= 1)
+        return (self.p > 0) & (self.p <= 1)
 
     def draw(self, stream: Stream, blocks: Vector, out: DType) -> Vector:
         rate = where(self.p == 1, math.inf, -elementary.log1p(-self.p))
@@ -232,12 +216,11 @@ class _Geometric(NamedTuple):
 class _Integers(NamedTuple):
     """`low` plus the whole part of a 128-bit random fraction times the number of values."""
 
-    low: Any
-    high: Any
+    low: Vector
+    high: Vector
 
     def is_valid(self) -> Vector:
-        is_ordered: Vector = self.low <= self.high
-        return is_ordered
+        return self.low <= self.high
 
     def draw(self, stream: Stream, blocks: Vector, out: DType) -> Vector:
         low = self.low.view(U64)
@@ -256,8 +239,7 @@ class _Integers(NamedTuple):
             steps.value = 0
             for draw in loop(3, -1, -1):
                 steps.value = scaled(stream.words_in_order(blocks, draw), steps.value)
-        draws: Vector = low + steps.value
-        return draws
+        return low + steps.value
 
 
 _SAMPLERS: dict[StreamId, Any] = {
@@ -303,7 +285,7 @@ def _draw(work: Work, out: Memory, stream: Stream, sampler: Any) -> Vector:
                 tiles[at].load(slot, _GROUP) if at in tiles else each.astype(dtype)
                 for at, each in enumerate(sampler)
             )
-            is_bad = ~group.is_valid()
+            is_bad = ~group.is_valid() if hasattr(group, "is_valid") else group[-1] < 0
             with when(is_bad.any(), rarely=True):
                 slots = slot + lane_numbers(I64, _GROUP)
                 invalid.value |= (is_bad & (slots >= first) & (slots < stop)).any()

@@ -3,7 +3,7 @@ import numpy as np
 from sdops.core import dtypes
 from tests.ops.case import Call
 from tests.ops.cases.random.random import each_shape, everywhere, extreme_scales, sampler
-from tests.random import transforms_specification as specification
+from tests.random import specification_of_transforms as specification
 
 PLACE = {"seed": 5, "offset": 1}
 

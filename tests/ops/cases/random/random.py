@@ -7,7 +7,7 @@ from scipy import special
 import sdops
 from sdops.core import dtypes
 from tests.ops.case import Call, Case
-from tests.random import specification, transforms_specification
+from tests.random import specification, specification_of_transforms
 
 # Odd offsets start inside a block. These also cross into the counter's second word, for every
 # number of elements to a block, and cross 2^63.
@@ -422,7 +422,7 @@ CASES = [
     sampler(
         "randomuniform",
         uniform_samples,
-        module=transforms_specification,
+        module=specification_of_transforms,
         allowed=dtypes.REALS,
         numbered=[
             seeded(Call([5], t_args=[-1.5, 2]), Call([5], -1.5, 2.0)),
@@ -449,7 +449,7 @@ CASES = [
     sampler(
         "random_normal",
         normal_samples,
-        module=transforms_specification,
+        module=specification_of_transforms,
         numbered=[
             seeded(
                 Call([5], t_args=[1, 2], d_args=[6]), Call([5], mean=1, stddev=2, dtype="float64")
@@ -468,7 +468,7 @@ CASES = [
     sampler(
         "random_exponential",
         exponential_samples,
-        module=transforms_specification,
+        module=specification_of_transforms,
         numbered=[seeded(Call([5], t_args=[2], d_args=[6]), Call([5], rate=2, dtype="float64"))],
         errors=[
             *(
