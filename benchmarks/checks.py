@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy import special
+from scipy import special, stats
 
 from benchmarks.rows import Array, Shape
 
@@ -122,6 +122,22 @@ def exponential(size: int, dtype: str) -> Check:
 
 def bernoulli(size: int, dtype: str, p: Array) -> Check:
     return _draws(size, dtype, p, p * (1 - p))
+
+
+def generator(method: str, parameters: list[Any], size: int) -> Check:
+    distributions: dict[str, Callable[..., Any]] = {
+        "gamma": lambda shape, scale: stats.gamma(shape, scale=scale),
+        "lognormal": lambda mean, sigma: stats.lognorm(sigma, scale=np.exp(mean)),
+        "normal": stats.norm,
+        "gumbel": stats.gumbel_r,
+        "weibull": stats.weibull_min,
+        "standard_t": stats.t,
+        "chisquare": stats.chi2,
+        "geometric": stats.geom,
+        "integers": stats.randint,
+    }
+    distribution = distributions.get(method) or getattr(stats, method)
+    return _draws(size, "float64", *distribution(*parameters).stats())
 
 
 def multinomial(logits: Array, draws: int) -> Check:

@@ -399,6 +399,37 @@ _FURTHER_KERNELS = (
     ),
 )
 
+
+def _method(name: str, method: str, *parameters: Any, target: float = 2) -> Row:
+    """A call of a Generator's method. A parameter given as (low, high) differs for each draw."""
+
+    def build() -> _Inputs:
+        given = [
+            _uniform((_SIZE,), x[0], x[1], "f8") if type(x) is tuple else x for x in parameters
+        ]
+        return {"method": method, "parameters": given, "size": _SIZE}
+
+    shown = ", ".join("{}..{}".format(*x) if type(x) is tuple else str(x) for x in parameters)
+    return Row(f"rng-{name}", f"{method}({shown}), 4M draws", "generator", build, target)
+
+
+_GENERATOR = (
+    _method("gamma-2.5", "gamma", 2.5, 2.0, target=3),
+    _method("gamma-0.3", "gamma", 0.3, 2.0, target=3),
+    _method("gamma-varied", "gamma", (0.1, 10), 2.0, target=3),
+    _method("poisson-4", "poisson", 4.0, target=3),
+    _method("poisson-1000", "poisson", 1000.0, target=3),
+    _method("poisson-varied", "poisson", (0.1, 50), target=3),
+    _method("normal", "normal", (-1, 1), (1, 2)),
+    _method("lognormal", "lognormal", 1.0, 0.5),
+    *(_method(name, name, 1.0, 2.0) for name in ("laplace", "gumbel", "logistic")),
+    _method("weibull", "weibull", 1.5),
+    _method("standard_t", "standard_t", 10.0),
+    _method("chisquare", "chisquare", 5.0),
+    _method("geometric", "geometric", 0.1),
+    _method("integers", "integers", 0, 1000),
+)
+
 _TINY = (
     _row("tiny-gamma", "gamma, 100 draws", _gamma(100, alpha=2.5), None),
     _row("tiny-dropout", "dropout, 100 values", _dropout("dropout", (100,)), None),
@@ -410,6 +441,7 @@ TABLES = {
     "Headline": HEADLINE,
     "Other sizes, dtypes and ops": _FURTHER,
     "Further kernels": _FURTHER_KERNELS,
+    "The Generator, in float64 and int64": _GENERATOR,
     "Call overhead": _TINY,
     "On a GPU": ON_GPU,
 }

@@ -60,6 +60,33 @@ def bernoulli(size: int, dtype: str, p: Array) -> Idioms:
     return _keyed(dtype, lambda key, p: jax.random.bernoulli(key, p, (size,)).astype(dtype), p)
 
 
+def generator(method: str, parameters: list[Any], size: int) -> Idioms:
+    random, shape = jax.random, (size,)
+
+    def shifted(standard: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda key, loc, scale: loc + scale * standard(key, shape)
+
+    draws: dict[str, Callable[..., Any]] = {
+        "gamma": lambda key, alpha, scale: scale * random.gamma(key, alpha, shape),
+        "lognormal": lambda *given: jnp.exp(shifted(random.normal)(*given)),
+        "weibull": lambda key, a: random.weibull_min(key, 1, a, shape),
+        "standard_t": partial(random.t, shape=shape),
+        "integers": lambda key, low, high: random.randint(key, shape, low, high),
+        **{
+            x: partial(getattr(random, x), shape=shape)
+            for x in ("poisson", "chisquare", "geometric")
+        },
+    }
+    draw = draws.get(method) or shifted(getattr(random, method))
+    rejects = method in (
+        "gamma",
+        "poisson",
+        "chisquare",
+        "standard_t",
+    )  # See `gamma` and `poisson`.
+    return _keyed("float64", draw, *parameters, generators=_GENERATORS[: 1 if rejects else 2])
+
+
 def multinomial(logits: Array, draws: int) -> Idioms:
     def choice(key: Any, scores: Any) -> Any:
         def row(key: Any, weights: Any) -> Any:

@@ -56,6 +56,23 @@ def bernoulli(size: int, dtype: str, p: Array) -> Idioms:
     return _each_generator(lambda state: (state.random_sample(size) < float(p)).astype(dtype))
 
 
+def generator(method: str, parameters: list[Any], size: int) -> Idioms:
+    if method == "poisson":
+        return poisson(size, "int32", np.asarray(parameters[0]))
+    if method == "normal":
+        loc, scale = parameters
+        return _each_generator(lambda state: loc + scale * state.standard_normal(size, "ICDF"))
+    if method == "gumbel":  # Its own is the distribution of minima.
+        return _each_generator(lambda state: -state.gumbel(-parameters[0], parameters[1], size))
+    if method == "geometric":  # Its own counts the failures.
+        return _each_generator(lambda state: state.geometric(*parameters, size) + 1)
+    if np.ndim(parameters[0]):
+        draw = getattr(mkl_random.MKLRandomState(7, brng=_GENERATORS[0]), method)
+        return {_GENERATORS[0]: partial(draw, *parameters)}
+    name = "randint" if method == "integers" else method
+    return _each_generator(lambda state: getattr(state, name)(*parameters, size))
+
+
 def shuffle(x: Array) -> Idioms:
     return _each_generator(lambda state: x.take(state.permutation(len(x)), axis=0))
 

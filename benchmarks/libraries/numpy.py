@@ -1,6 +1,7 @@
 """NumPy, with its fastest bit generator, SFC64."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -48,6 +49,10 @@ def exponential(size: int, dtype: str) -> Idioms:
 
 def bernoulli(size: int, dtype: str, p: Array) -> Idioms:
     return {"random < p": lambda: (_generator.random(size, np.float32) < p).astype(dtype)}
+
+
+def generator(method: str, parameters: list[Any], size: int) -> Idioms:
+    return {method: partial(getattr(_generator, method), *parameters, size)}
 
 
 def multinomial(logits: Array, draws: int) -> Idioms:

@@ -43,6 +43,10 @@ def bernoulli(size: int, dtype: str, p: Array) -> Idioms:
     return _execute("random_bernoulli", [size], p=float(p), dtype=dtype, seed=_SEED)
 
 
+def generator(method: str, parameters: list[Any], size: int) -> Idioms:
+    return {method: partial(getattr(sdops.default_rng(_SEED), method), *parameters, size)}
+
+
 def multinomial(logits: Array, draws: int) -> Idioms:
     return _execute("random_multinomial", logits, draws, seed=_SEED)
 

@@ -76,6 +76,19 @@ def bernoulli(size: int, dtype: str, p: Array) -> Idioms:
     return _uniform(size, dtype, lambda values: tf.cast(values < p, dtype))
 
 
+def generator(method: str, parameters: list[Any], size: int) -> Idioms:
+    """Only gamma and Poisson draws, as TensorFlow has no sampler for most of the others."""
+    if method not in ("gamma", "poisson"):
+        return {}
+    first = tf.constant(parameters[0], tf.float64)
+    shape = [] if first.shape.rank else [size]
+    if method == "poisson":
+        return _eager(method, partial(tf.random.poisson, shape, dtype=tf.int64), first)
+    return _eager(
+        method, lambda x: tf.raw_ops.RandomGamma(shape=shape, alpha=x) * parameters[1], first
+    )
+
+
 def multinomial(logits: Array, draws: int) -> Idioms:
     def search(scores: Any) -> Any:
         totals = tf.cumsum(tf.nn.softmax(scores), axis=1)

@@ -54,6 +54,30 @@ def bernoulli(size: int, dtype: str, p: Array) -> Idioms:
     }
 
 
+def generator(method: str, parameters: list[Any], size: int) -> Idioms:
+    a, b, *_ = (torch.as_tensor(each, dtype=torch.float64) for each in parameters * 2)
+    empty, families = partial(torch.empty, size, dtype=torch.float64), torch.distributions
+
+    def sample(family: Any, *given: Any) -> Any:
+        return family(*given, validate_args=False).sample([size])
+
+    idioms = {
+        "gamma": lambda: torch._standard_gamma(a.expand(size)).mul_(b),
+        "poisson": lambda: torch.poisson(a.expand(size)),
+        "normal": lambda: torch.normal(a, b),
+        "lognormal": lambda: empty().normal_(*parameters).exp_(),
+        "laplace": lambda: sample(families.Laplace, a, b),
+        "gumbel": lambda: empty().uniform_().log_().neg_().log_().mul_(-b).add_(a),
+        "logistic": lambda: empty().uniform_().logit_().mul_(b).add_(a),
+        "weibull": lambda: empty().uniform_().log_().neg_().pow_(1 / a),
+        "standard_t": lambda: sample(families.StudentT, a),
+        "chisquare": lambda: sample(families.Chi2, a),
+        "geometric": lambda: empty().geometric_(*parameters),
+        "integers": lambda: torch.randint(*parameters, [size]),
+    }
+    return {method: idioms[method]}
+
+
 def multinomial(logits: Array, draws: int) -> Idioms:
     scores = torch.as_tensor(logits)
 

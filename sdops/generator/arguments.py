@@ -105,23 +105,35 @@ def as_float_dtype(dtype: Any) -> DType:
     return FLOAT32 if dtype is np.float32 else as_dtype(dtype, ("float32", "float64"))
 
 
+def as_flag(value: Any) -> bool:
+    """Returns whether a value is true."""
+    if type(value) is bool:
+        return value
+    with user_errors():
+        return bool(value)
+
+
 def as_axis(axis: Any, rank: int) -> int:
     """Returns an axis of an array of this rank, counted from 0."""
-    with user_errors():
+    try:
         number = operator.index(axis)
+    except TypeError:
+        raise InvalidTypeError(f"axis must be an integer, got {shown(axis)}") from None
     if not -rank <= number < rank:
         raise AxisError(f"axis {shown(number)} is out of bounds for an array of rank {rank}")
     return number % rank
 
 
-def size_of_out(out: Any, size: Size, dtype: DType) -> tuple[int, ...]:
-    """Checks an `out` argument against a call's size and dtype, and returns its shape."""
+def size_of_out(out: Any, size: Size, dtype: DType, device: str) -> tuple[int, ...]:
+    """Checks an `out` argument against a call's size, dtype and device, and returns its shape."""
     if isinstance(out, np.ndarray):
         is_usable = out.flags.forc and out.flags.behaved and out.dtype.isnative
     else:
         is_usable = gpu.is_on_gpu(out) and out.flags.forc
     if not is_usable:
         raise InvalidValueError("out must be a contiguous, aligned and writable array")
+    if gpu.is_on_gpu(out) != (device == "cuda"):
+        raise InvalidTypeError(f"out must be on the Generator's device, {device!r}")
     if out.dtype != dtype:
         raise InvalidTypeError(f"out must be {dtype}, got {out.dtype}")
     if size not in (None, out.shape):

@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sdops.core import gpu, shapes
-from sdops.core.dtypes import FLOAT64, DType
+from sdops.core.dtypes import FLOAT64, INT64, DType
 from sdops.core.errors import InvalidValueError
 from sdops.generator.arguments import Size, as_float_dtype, as_real, size_of_out
 from sdops.registry.calls import execute
 from sdops.registry.names import shipped_key
 
-_NUMBERS = (float, int)
+# An empty `shape`, which as an array needs no conversion.
+_NO_AXES = np.empty(0, INT64)
 
 
 class Call(NamedTuple):
@@ -49,16 +50,19 @@ class Call(NamedTuple):
         `size` and no array, the result is a Python number.
         """
         seed, offset, device = self
-        op, arguments = shipped_key(op), parameters | arguments
-        arrays = [name for name, x in parameters.items() if type(x) not in _NUMBERS and x.ndim]
+        op, arrays = shipped_key(op), []
+        for name, value in parameters.items():
+            arguments[name] = value
+            if type(value) is not float and type(value) is not int and value.ndim:
+                arrays.append(name)
         if size is None and not arrays:
             # Every device draws the same bits, so a number is not worth a trip to a GPU.
-            return execute(op, (), seed=seed, offset=offset, **arguments).item()
+            return execute(op, _NO_AXES, seed=seed, offset=offset, **arguments).item()
         if size is not None and arrays:
             size, trailing = split_size(size, *(parameters[name].shape for name in arrays))
             if trailing is not None:
                 arguments[arrays[0]] = broadcast_to(parameters[arrays[0]], trailing)
-        return execute(op, size or (), seed=seed, offset=offset, device=device, **arguments)
+        return execute(op, size or _NO_AXES, seed=seed, offset=offset, device=device, **arguments)
 
 
 def split_size(size: tuple[int, ...], *given: tuple[int, ...]) -> tuple[tuple[int, ...], Size]:
@@ -97,4 +101,4 @@ def sample_standard(call: Call, size: Size, op: str, dtype: Any, out: Any) -> An
     dtype = as_float_dtype(dtype)
     if out is None:
         return call.sample(op, size, {}, dtype=dtype)
-    return call.sample(op, size_of_out(out, size, dtype), {}, dtype=dtype, out=out)
+    return call.sample(op, size_of_out(out, size, dtype, call.device), {}, dtype=dtype, out=out)

@@ -65,7 +65,7 @@ def gamma(call: Call, size: Size, shape: Any, scale: Any) -> Any:
 def standard_gamma(call: Call, size: Size, shape: Any, dtype: Any, out: Any) -> Any:
     shape, dtype = as_real("shape", shape), as_float_dtype(dtype)
     if out is not None:
-        size = size_of_out(out, size, dtype)
+        size = size_of_out(out, size, dtype, call.device)
         if not out.flags.c_contiguous:
             raise InvalidValueError("out must be C-contiguous")
     try:
@@ -144,12 +144,14 @@ def _square_root(cov: Any, method: str, tol: float) -> tuple[Any, bool]:
 def multivariate_normal(
     call: Call, size: Size, mean: Any, cov: Any, check_valid: str, tol: Any, method: str
 ) -> Any:
-    if method not in ("svd", "eigh", "cholesky"):
+    if str(method) not in ("svd", "eigh", "cholesky"):
         raise InvalidValueError(f"method must be 'svd', 'eigh' or 'cholesky', got {shown(method)}")
-    if check_valid not in ("warn", "raise", "ignore"):
+    if str(check_valid) not in ("warn", "raise", "ignore"):
         choices = "'warn', 'raise' or 'ignore'"
         raise InvalidValueError(f"check_valid must be {choices}, got {shown(check_valid)}")
     mean, cov, tol = as_host_array("mean", mean), as_host_array("cov", cov), as_real("tol", tol)
+    if type(tol) is not float:
+        raise InvalidTypeError(f"tol must be a number, got an array of shape {tol.shape}")
     if mean.ndim != 1 or cov.shape != mean.shape * 2 or not mean.size:
         got = f"{mean.shape} and {cov.shape}"
         raise InvalidValueError(f"mean and cov must have shapes (n,) and (n, n), n > 0, got {got}")

@@ -9,7 +9,15 @@ from sdops.core import dtypes
 from sdops.core.dtypes import INT64, DType
 from sdops.core.errors import InvalidTypeError, InvalidValueError, shown, user_errors
 from sdops.core.gpu import is_on_gpu
-from sdops.generator.arguments import Size, as_dtype, as_integers, as_real, extremes, require
+from sdops.generator.arguments import (
+    Size,
+    as_dtype,
+    as_flag,
+    as_integers,
+    as_real,
+    extremes,
+    require,
+)
 from sdops.generator.calls import Call, broadcast_to, split_size
 from sdops.generator.errors import RangeError
 
@@ -39,7 +47,7 @@ def _bound(name: str, bound: Any, less: int, dtype: DType, drawn: DType) -> Any:
 
 def integers(call: Call, size: Size, low: Any, high: Any, dtype: Any, endpoint: Any) -> Any:
     wanted = INT64 if dtype is np.int64 else as_dtype(dtype, dtypes.BOOL + dtypes.INTEGERS)
-    drawn = _UINT8 if wanted.kind == "b" else wanted
+    drawn, endpoint = _UINT8 if wanted.kind == "b" else wanted, as_flag(endpoint)
     if size is not None and 0 in size:  # NumPy does not look at the bounds of no draws.
         low, high, endpoint = 0, 0, True
     low, high = (0, low) if high is None else (low, high)
@@ -61,8 +69,8 @@ def poisson(call: Call, size: Size, lam: Any) -> Any:
     try:
         if type(lam) is float and lam > _CHEAP_TABLE_RATE + math.prod(size or ()):
             # An array of rates needs no table, which so few draws would not repay.
-            draws = call.on_host() if size is None else call
-            counts = draws.run("random_poisson", size or (), [lam], dtype=INT64)
+            call = call.on_host() if size is None else call
+            counts = call.run("random_poisson", size or (), [lam], dtype=INT64)
             return counts.item() if size is None else counts.reshape(size)
         return call.sample("random_poisson", size, {"rate": lam}, dtype=INT64)
     except InvalidValueError:

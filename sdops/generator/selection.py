@@ -18,7 +18,7 @@ from sdops.core.errors import (
     user_errors,
 )
 from sdops.core.limits import require_array_limit
-from sdops.generator.arguments import Size, as_axis, as_host_array, require
+from sdops.generator.arguments import Size, as_axis, as_flag, as_host_array, require
 from sdops.generator.calls import Call
 
 # A sample without replacement of more than one member in this many is cut from a permutation.
@@ -72,7 +72,7 @@ def shuffle(call: Call, size: None, x: Any, axis: Any) -> None:
             raise InvalidValueError("x is read-only")
         x[...] = _reordered(call, x, as_axis(axis, x.ndim))
         return
-    if axis != 0:
+    if as_flag(axis):
         raise UnsupportedError(f"only an array has an axis {shown(axis)}, not a {type(x).__name__}")
     order = _order(call.on_host(), count).tolist()
     with user_errors():
@@ -155,7 +155,7 @@ def _weighted(call: Call, population: int, count: int, replace: Any, p: Any) -> 
 
 def _indices(call: Call, size: Size, population: int, replace: Any, p: Any) -> Any:
     """Returns the positions of the chosen members, as a Python int if there is no `size`."""
-    count = math.prod(size or ())
+    count, replace = math.prod(size or ()), as_flag(replace)
     if population <= 0 and count:
         raise InvalidValueError(f"a must be positive or have members, got {shown(population)}")
     if population > 2**63:
@@ -182,7 +182,7 @@ def choice(call: Call, size: Size, a: Any, replace: Any, p: Any, axis: Any) -> A
         except TypeError:
             raise InvalidValueError(f"a must be a sequence or an integer, got {shown(a)}") from None
         return _indices(call, size, population, replace, p)
-    axis = 0 if axis == 0 else as_axis(axis, members.ndim)
+    axis = as_axis(axis, members.ndim)
     indices = _indices(call, size, members.shape[axis], replace, p)
     if size is None and members.ndim == 1:
         return members[indices].get()[()] if gpu.is_on_gpu(members) else members[indices]

@@ -60,4 +60,6 @@ def test_children_and_pickles_keep_the_device(cupy):
     generator = sdops.default_rng(7, "cuda")
     assert generator.spawn(1)[0].device == pickle.loads(pickle.dumps(generator)).device == "cuda"
     assert sdops.default_rng(generator) is generator
+    with pytest.raises(TypeError, match="out must be on the Generator's device, 'cuda'"):
+        generator.standard_gamma(0, out=np.empty(2))
     assert generator.choice(["a"], 2).tolist() == ["a", "a"]

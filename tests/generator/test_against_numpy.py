@@ -1,11 +1,14 @@
 """The Generator takes, gives and refuses what NumPy's does."""
 
+import copy
 import inspect
+import itertools
 
 import numpy as np
 import pytest
 
 import sdops
+from sdops.core.errors import shown
 from tests.generator.calls import CERTAIN, FORMS, ORDINARY, listed, outcome
 
 METHODS = """
@@ -89,6 +92,29 @@ def test_an_error_names_numpys_parameter(call, message):
 def test_a_vast_request_is_refused_at_once(call):
     error = outcome(call, sdops.default_rng(1))
     assert isinstance(error, MemoryError) and isinstance(error, sdops.SdopsError)
+
+
+JUNK = [None, -1, 2**70, 10**5000, np.nan, 1j, "x", {}, object(), [[1], [1, 2]], [None], [2**70]]
+JUNK += [np.ones(2), np.ones((2, 2), int), np.array(["x"]), np.ones(0), (1,) * 70, (0, 2**62, 4)]
+# Valid values for the parameters that have no default.
+REQUIRED = {"alpha": [1, 2], "pvals": [0.5, 0.5], "p": 0.5, "x": [1, 2], "mean": [0], "cov": [[1]]}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", METHODS)
+def test_no_argument_causes_an_internal_error(name):
+    method = getattr(sdops.default_rng(1), name)
+    parameters = inspect.signature(method).parameters
+    valid = {x: REQUIRED.get(x, 2) for x, each in parameters.items() if each.default is each.empty}
+    faults = []
+    for parameter, junk in itertools.product(parameters, JUNK):
+        try:
+            method(**valid | {parameter: copy.copy(junk)})
+        except sdops.InternalError as error:
+            faults.append(f"{parameter}={shown(junk)}: {error}")
+        except sdops.SdopsError as error:
+            assert str(error).startswith(f"{name}: ")
+    assert faults == []
 
 
 def test_out_is_returned_with_the_draws_whatever_its_order():

@@ -14,7 +14,7 @@ from sdops.helpers.common.random import StreamId
 from sdops.helpers.cpu import pool
 from sdops.helpers.cpu.philox import Stream
 from sdops.helpers.cpu.simd.control import Cell, loop, repeat_while, spans
-from sdops.helpers.cpu.simd.kernel import Kernel, Work, scratch, source, target
+from sdops.helpers.cpu.simd.kernel import Kernel, Work, scratch_allocator, source, target
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import (
     I32,
@@ -148,6 +148,21 @@ def _argsort(keys: Memory, known_bits: Vector, ranked: Memory, cells: Memory) ->
             to.value -= 1
 
 
+def _group_by_bucket(partition: _Partition, tallies: Array) -> tuple[Array, Array, int]:
+    """Returns the row numbers grouped by bucket, the buckets' bounds and the largest one's size."""
+    rows, chunks = partition.rows, len(tallies)
+    dtype = I32 if rows < 2**31 else I64
+    if partition.bucket_bits == 0:  # Counting would take most of a small call's time.
+        return np.arange(rows, dtype=dtype), np.array([0, rows]), rows
+    _count_buckets(chunks, 1, partition)
+    sizes = tallies.sum(axis=0)
+    starts = np.concatenate([[0], sizes.cumsum()])
+    tallies[:] = starts[:-1] + tallies.cumsum(axis=0) - tallies
+    order = np.empty(rows, dtype)
+    _fill_buckets(chunks, 1, partition, order)
+    return order, starts, int(sizes.max())
+
+
 @helper("random_shuffle")
 def _shuffle(x: Array, *, seed: int, offset: int, out: Array) -> None:
     if x.ndim == 0:
@@ -161,21 +176,16 @@ def _shuffle(x: Array, *, seed: int, offset: int, out: Array) -> None:
     stream = Stream.of(StreamId.SHUFFLE, seed, offset)
     partition = _Partition(stream, rows, -(-rows // chunks), bucket_bits, target(tallies))
 
-    _count_buckets(chunks, 1, partition)
-    sizes = tallies.sum(axis=0)
-    starts = np.concatenate([[0], sizes.cumsum()])
-    tallies[:] = starts[:-1] + tallies.cumsum(axis=0) - tallies
-    order = np.empty(rows, I32 if rows < 2**31 else I64)
-    _fill_buckets(chunks, 1, partition, order)
-
-    largest = int(sizes.max())
+    order, starts, largest = _group_by_bucket(partition, tallies)
+    buckets = len(starts) - 1
+    grain = buckets * 2**15 // (rows + x.nbytes // 64)
+    allocate = scratch_allocator(buckets, grain, largest)
     buffers = [
-        scratch(largest + LANES, U64),
-        scratch(largest, order.dtype),
-        scratch(4 * largest + 3, I32),
+        allocate(largest + LANES, U64),
+        allocate(largest, order.dtype),
+        allocate(4 * largest + 3, I32),
     ]
     # Only bytes are moved, so one kernel serves all dtypes of a size.
     word = f"u{min(x.itemsize, 8)}"
     arrays = target(out).view(word), source(x).view(word)
-    grain = len(sizes) * 2**15 // (rows + x.nbytes // 64)
-    _sort_and_copy(len(sizes), grain, *arrays, partition, order, starts, *buffers)
+    _sort_and_copy(buckets, grain, *arrays, partition, order, starts, *buffers)
