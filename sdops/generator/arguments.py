@@ -2,6 +2,7 @@
 
 import numbers
 import operator
+from collections.abc import Sized
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,14 +22,15 @@ def as_size(size: Any) -> Size:
     if size is None:
         return None
     try:
-        is_sequence = type(size) is not int and np.iterable(size)
+        is_sequence = type(size) is not int and isinstance(size, Sized) and np.iterable(size)
         sizes = tuple(map(operator.index, size)) if is_sequence else (operator.index(size),)
     except TypeError:
         sizes = None
     if sizes is None or isinstance(size, bool):
         raise InvalidTypeError(f"size must be an integer or a sequence of them, got {shown(size)}")
-    if sizes and min(sizes) < 0:
-        raise InvalidValueError(f"size must not be negative, got {shown(size)}")
+    for each in sizes:
+        if not 0 <= each < 2**63:
+            raise InvalidValueError(f"size must be from 0 to 2^63 - 1, got {shown(size)}")
     return sizes
 
 

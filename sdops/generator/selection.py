@@ -25,7 +25,8 @@ from sdops.generator.calls import Call
 _DENSE_SAMPLE = 4
 # A guide table has at least this many cells for each member, so that few cells hold a boundary.
 _CELLS_PER_MEMBER = 32
-_MIN_GUIDED_DRAWS = 4096
+# Fewer draws than this do not repay a guide table or a sort.
+_MANY_DRAWS = 4096
 
 
 def _as_array(values: Any) -> Any:
@@ -59,6 +60,8 @@ def _reordered(call: Call, array: Any, axis: int) -> Any:
 
 def permutation(call: Call, size: None, x: Any, axis: Any) -> Any:
     if isinstance(x, int | np.integer):
+        if x >= 2**63:
+            raise InvalidValueError(f"x must be below 2^63, got {shown(x)}")
         return _order(call, max(int(x), 0))
     array = _as_array(x)
     return _reordered(call, call.place(array), as_axis(axis, array.ndim))
@@ -97,14 +100,16 @@ def _distinct(call: Call, population: int, count: int) -> Any:
 
 def _without_repeats(numbers: Array) -> Array:
     """Returns the first occurrence of each number, in their order."""
-    ordered = np.sort(numbers)
-    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
-    if not len(repeated):
-        return numbers
-    # A stable sort is slow, so only the few numbers that repeat get one.
-    suspects = np.flatnonzero(np.isin(numbers, repeated))
-    firsts = np.unique(numbers[suspects], return_index=True)[1]
-    return np.delete(numbers, np.delete(suspects, firsts))
+    bits = len(numbers).bit_length()
+    if int(numbers.max()) << bits < 2**63:
+        # A stable sort is many times slower than sorting the numbers with their positions attached.
+        keys = numbers << bits | np.arange(len(numbers))
+        keys.sort()
+        ordered, order = keys >> bits, keys & 2**bits - 1
+    else:
+        ordered = numbers[order := numbers.argsort(kind="stable")]
+    repeats = order[1:][ordered[1:] == ordered[:-1]]
+    return np.delete(numbers, repeats) if len(repeats) else numbers
 
 
 def _probabilities(p: Any, population: int) -> tuple[Array, Array]:
@@ -127,11 +132,16 @@ def _probabilities(p: Any, population: int) -> tuple[Array, Array]:
 def _search(bounds: Array, points: Array) -> Any:
     """Returns how many of the rising `bounds` each of the `points`, in [0, 1), has reached."""
     cells = 1 << (len(bounds) * _CELLS_PER_MEMBER).bit_length()
-    if len(points) < max(cells, _MIN_GUIDED_DRAWS):
+    if len(points) < _MANY_DRAWS:
         return bounds.searchsorted(points, "right")
+    found = np.empty(len(points), INT64)
+    if len(points) < cells:  # In rising order, each search finds its path in the cache.
+        order = points.argsort()
+        found[order] = bounds.searchsorted(points[order], "right")
+        return found
     edges = bounds.searchsorted(np.arange(cells + 1) / cells, "right")
     guide = np.where(edges[:-1] == edges[1:], edges[:-1], -1)
-    found = np.multiply(points, cells, out=np.empty(len(points), INT64), casting="unsafe")
+    np.multiply(points, cells, out=found, casting="unsafe")
     guide.take(found, out=found, mode="clip")
     unsettled = np.flatnonzero(found < 0)
     found[unsettled] = bounds.searchsorted(points[unsettled], "right")

@@ -101,6 +101,7 @@ REQUIRED = {"alpha": [1, 2], "pvals": [0.5, 0.5], "p": 0.5, "x": [1, 2], "mean":
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:covariance is not")
 @pytest.mark.parametrize("name", METHODS)
 def test_no_argument_causes_an_internal_error(name):
     method = getattr(sdops.default_rng(1), name)

@@ -85,7 +85,7 @@ def test_a_singular_covariance_keeps_draws_in_its_subspace():
     assert_fits(draws[:, 0], stats.norm())
 
 
-@pytest.mark.parametrize("size", [1000, N])
+@pytest.mark.parametrize("size", [1000, 5000, N])
 def test_choice_with_p_inverts_the_running_sums(size):
     p = np.random.default_rng(0).dirichlet(np.full(300, 0.2)) * (np.arange(300) % 7 != 5)
     p /= p.sum()
@@ -108,7 +108,8 @@ def test_each_ordered_pair_has_its_chance_without_replacement(p):
     assert_counts_fit(counts[chances > 0], chances[chances > 0])
 
 
-def test_a_sparse_sample_is_the_first_different_draws():
-    stream = sdops.default_rng(1).integers(4000, size=3000).tolist()
-    sample = sdops.default_rng(1).choice(4000, 1000, replace=False)
+@pytest.mark.parametrize("population", [4000, 2**63])
+def test_a_sparse_sample_is_the_first_different_draws(population):
+    stream = sdops.default_rng(1).integers(population, size=3000).tolist()
+    sample = sdops.default_rng(1).choice(population, 1000, replace=False)
     assert sample.tolist() == list(dict.fromkeys(stream))[:1000]
