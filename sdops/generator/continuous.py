@@ -144,9 +144,9 @@ def _square_root(cov: Any, method: str, tol: float) -> tuple[Any, bool]:
 def multivariate_normal(
     call: Call, size: Size, mean: Any, cov: Any, check_valid: str, tol: Any, method: str
 ) -> Any:
-    if str(method) not in ("svd", "eigh", "cholesky"):
+    if not isinstance(method, str) or method not in ("svd", "eigh", "cholesky"):
         raise InvalidValueError(f"method must be 'svd', 'eigh' or 'cholesky', got {shown(method)}")
-    if str(check_valid) not in ("warn", "raise", "ignore"):
+    if not isinstance(check_valid, str) or check_valid not in ("warn", "raise", "ignore"):
         choices = "'warn', 'raise' or 'ignore'"
         raise InvalidValueError(f"check_valid must be {choices}, got {shown(check_valid)}")
     mean, cov, tol = as_host_array("mean", mean), as_host_array("cov", cov), as_real("tol", tol)
