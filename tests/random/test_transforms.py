@@ -63,6 +63,16 @@ def test_geometric_draws_fit(p):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("p", [1, 0.9, 0.1, 0.003])
+def test_the_geometric_estimate_changes_no_draw(p):
+    """A tiny p among every 16 makes the kernel work all of them out in full."""
+    chances = np.array([p] * 15 + [1e-18])
+    in_full = sdops.execute("random_geometric", [N // 4], chances, seed=1)
+    estimated = sdops.execute("random_geometric", [N // 4, 16], chances[0], seed=1)
+    np.testing.assert_array_equal(estimated[:, :-1], in_full[:, :-1])
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [3, 3 * 2**20, 3 * 2**30, 3 * 2**62])
 def test_integers_are_uniform_in_their_high_and_low_digits(count):
     draws = sdops.execute("random_integers", [N], 0, count - 1, dtype="uint64", seed=1)

@@ -52,6 +52,9 @@ _GROUP = _PER_BLOCK * LANES
 _TILE = 1024
 _TILES_PER_THREAD = 32
 _WORD_MASK = 2**32 - 1
+# From this high word up, an exponential draw is below 8.4, and its low word moves it by less than
+# 2^-21. The margin covers that and float32's roundings, which together stay below 4e-6.
+_MIN_ESTIMATED_WORD, _MARGIN = 2**20, 2.0**-17
 
 
 def _in_order(members: Sequence[Vector]) -> Vector:
@@ -209,8 +212,16 @@ class _Geometric(NamedTuple):
 
     def draw(self, stream: Stream, blocks: Vector, out: DType) -> Vector:
         rate = where(self.p == 1, math.inf, -elementary.log1p(-self.p))
-        failures, highest = floor(_exponentials(stream, blocks, F64) / rate), np.iinfo(out).max
-        return where(failures < float(highest), failures.astype(out) + 1, highest)
+        # A float32 estimate from the high words settles most draws, unless p is small.
+        words, mean = stream.words_in_order(blocks), (1 / rate).astype(F32)
+        estimate = -elementary.log((words.astype(F32) + 0.5) * 2.0**-32)
+        least, most = (floor((estimate + each) * mean) for each in (-_MARGIN, _MARGIN))
+        is_settled = (least == most) & (most < 2.0**24) & (words >= _MIN_ESTIMATED_WORD)
+        trials = Cell(where(is_settled, most, 0).astype(I32).astype(out) + 1)
+        with when((~is_settled).any()):
+            failures, highest = floor(_exponentials(stream, blocks, F64) / rate), np.iinfo(out).max
+            trials.value = where(failures < float(highest), failures.astype(out) + 1, highest)
+        return trials.value
 
 
 class _Integers(NamedTuple):
