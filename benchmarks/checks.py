@@ -92,6 +92,23 @@ def dirichlet(size: int, alpha: Array) -> Check:
     return check
 
 
+def binomial(size: int, count: Array, p: Array) -> Check:
+    return _draws(size, "float32", count * p, count * p * (1 - p))
+
+
+def negative_binomial(size: int, dtype: str, successes: Array, p: Array) -> Check:
+    return _draws(size, dtype, successes * (1 - p) / p, successes * (1 - p) / p**2)
+
+
+def multinomial_counts(size: int, count: int, p: Array) -> Check:
+    def check(result: Array) -> None:
+        _require_form(result, (size, len(p)), "float32")
+        _require(np.all(result[:100].sum(axis=1) == count), f"rows that do not sum to {count}")
+        binomial(size, np.array(count), p.max())(result[:, p.argmax()])
+
+    return check
+
+
 def gamma_grad(alpha: Array, sample: Array) -> Check:
     a, x = (each[:1000].astype(np.float64) for each in (alpha, sample))
     above, below = (special.gammaincinv(a + step, special.gammainc(a, x)) for step in (1e-6, -1e-6))
@@ -163,6 +180,29 @@ def distinct_draws(logits: Array, draws: int) -> Check:
         first(result[:, :1])
 
     return check
+
+
+def tokens(logits: Array, temperature: float, top_k: int, top_p: float) -> Check:
+    ranked = -np.sort(-logits)[:, : top_k or None]
+    chances = special.softmax(ranked.astype(np.float64) / temperature, axis=1)
+    # The margin allows for a running sum in float32.
+    is_kept = chances.cumsum(1) - chances < top_p + 1e-4
+    lowest = np.where(is_kept, ranked, np.inf).min(1, keepdims=True)
+    fits = multinomial(np.where(logits >= lowest, logits / temperature, -1e3), 1)
+
+    def check(result: Array) -> None:
+        _require_form(result, (len(logits),), logits.dtype)
+        fits(result[:, None])
+
+    return check
+
+
+def sort(x: Array) -> Check:
+    return lambda result: _require(np.array_equal(result, np.sort(x)), "not the sorted values")
+
+
+def argsort(x: Array) -> Check:
+    return lambda result: sort(x)(x[result])
 
 
 def shuffle(x: Array) -> Check:

@@ -64,6 +64,14 @@ def multinomial(logits: Array, draws: int) -> Idioms:
     return {"cumsum, searchsorted": search}
 
 
+def sort(x: Array) -> Idioms:
+    return {"sort": lambda: np.sort(x)}
+
+
+def argsort(x: Array) -> Idioms:
+    return {"argsort": x.argsort}
+
+
 def shuffle(x: Array) -> Idioms:
     return {
         "permutation": lambda: _generator.permutation(x),
@@ -154,6 +162,18 @@ def beta(size: int, dtype: str, alpha: Array, beta: Array) -> Idioms:
 
 def dirichlet(size: int, alpha: Array) -> Idioms:
     return {"dirichlet": partial(_generator.dirichlet, alpha.astype(np.float64), size)}
+
+
+def binomial(size: int, count: Array, p: Array) -> Idioms:
+    return {"binomial": partial(_generator.binomial, count, p, size)}
+
+
+def negative_binomial(size: int, dtype: str, successes: Array, p: Array) -> Idioms:
+    return {"negative_binomial": partial(_generator.negative_binomial, successes, p, size)}
+
+
+def multinomial_counts(size: int, count: int, p: Array) -> Idioms:
+    return {"multinomial": partial(_generator.multinomial, count, p, size)}
 
 
 def distinct_draws(logits: Array, draws: int) -> Idioms:

@@ -99,12 +99,36 @@ def dirichlet(size: int, alpha: Array) -> Idioms:
     return _execute("random_dirichlet", [size], alpha, seed=_SEED)
 
 
+def binomial(size: int, count: Array, p: Array) -> Idioms:
+    return _execute("random_binomial", [] if p.ndim else [size], count, p, seed=_SEED)
+
+
+def negative_binomial(size: int, dtype: str, successes: Array, p: Array) -> Idioms:
+    return _execute("random_negative_binomial", [] if p.ndim else [size], successes, p, seed=_SEED)
+
+
+def multinomial_counts(size: int, count: int, p: Array) -> Idioms:
+    return _execute("random_multinomial_counts", [size], count, p, seed=_SEED)
+
+
 def gamma_grad(alpha: Array, sample: Array) -> Idioms:
     return _execute("random_gamma_grad", alpha, sample)
 
 
 def distinct_draws(logits: Array, draws: int) -> Idioms:
     return _execute("random_multinomial", logits, draws, replacement=False, seed=_SEED)
+
+
+def tokens(logits: Array, **settings: float) -> Idioms:
+    return _execute("sample_tokens", logits, np.arange(len(logits)), **settings)
+
+
+def sort(x: Array) -> Idioms:
+    return _execute("sort", x)
+
+
+def argsort(x: Array) -> Idioms:
+    return _execute("argsort", x)
 
 
 segment_peak = segment

@@ -178,6 +178,22 @@ def dirichlet(size: int, alpha: Array) -> Idioms:
     return {"Dirichlet": partial(torch._sample_dirichlet, torch.as_tensor(alpha).expand(size, -1))}
 
 
+def binomial(size: int, count: Array, p: Array) -> Idioms:
+    inputs = (torch.as_tensor(each).double().expand(size) for each in (count, p))
+    return {"binomial": partial(torch.binomial, *inputs)}
+
+
+def negative_binomial(size: int, dtype: str, successes: Array, p: Array) -> Idioms:
+    # PyTorch's probability is that of the outcome that is counted.
+    law = torch.distributions.NegativeBinomial(*map(torch.as_tensor, (successes, 1 - p)))
+    return {"NegativeBinomial": partial(law.sample, () if p.ndim else (size,))}
+
+
+def multinomial_counts(size: int, count: int, p: Array) -> Idioms:
+    law = torch.distributions.Multinomial(count, torch.as_tensor(p))
+    return {"Multinomial": partial(law.sample, (size,))}
+
+
 def gamma_grad(alpha: Array, sample: Array) -> Idioms:
     inputs = map(torch.as_tensor, (alpha, sample))
     return {"_standard_gamma_grad": partial(torch._standard_gamma_grad, *inputs)}
@@ -191,6 +207,23 @@ def distinct_draws(logits: Array, draws: int) -> Idioms:
         )[1],
         "multinomial": lambda: torch.multinomial(scores.softmax(1), draws),
     }
+
+
+def tokens(logits: Array, temperature: float, top_k: int, top_p: float) -> Idioms:
+    scores = torch.as_tensor(logits)
+
+    def draw(search: bool) -> Any:
+        ranked, order = scores.topk(top_k) if top_k else scores.sort(descending=True)
+        chances = (ranked / temperature).softmax(1)
+        totals = chances.cumsum(1)
+        if search:
+            last = torch.searchsorted(totals, torch.full((len(scores), 1), top_p))
+            picks = torch.searchsorted(totals, torch.rand(last.shape) * totals.gather(1, last))
+        else:
+            picks = torch.multinomial(chances.masked_fill_(totals - chances >= top_p, 0), 1)
+        return order.gather(1, picks)[:, 0]
+
+    return {"searchsorted": partial(draw, True), "multinomial": partial(draw, False)}
 
 
 def segment_peak(reduction: str, data: Array, ids: Array, count: int, is_sorted: bool) -> Idioms:

@@ -5,7 +5,7 @@ docs/randomness.md is the specification. No edit here may change a bit of any re
 
 import math
 from contextvars import ContextVar
-from enum import IntEnum
+from enum import IntEnum, unique
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
@@ -29,6 +29,7 @@ scattered_groups: ContextVar[Array | None] = ContextVar("scattered_groups", defa
 SCATTERED_BITS = 57
 
 
+@unique
 class StreamId(IntEnum):
     """The last word of the Philox counter, which makes ops independent under the same seed."""
 
@@ -53,7 +54,7 @@ class StreamId(IntEnum):
     NEGATIVE_BINOMIAL = 17
     NEGATIVE_BINOMIAL_RATE = 18
     MULTINOMIAL_COUNTS = 19
-    LOGNORMAL = 32
+    TOKENS = 32
     LAPLACE = 33
     GUMBEL = 34
     LOGISTIC = 35
@@ -61,6 +62,7 @@ class StreamId(IntEnum):
     STUDENT_T = 37
     GEOMETRIC = 38
     INTEGERS = 39
+    LOGNORMAL = 40
 
 
 def mask_threshold(probability: float) -> tuple[int, np.uint64]:

@@ -8,7 +8,7 @@ using Real = Choose<is_float<VALUE>, Working<VALUE>, double>;
 // A call's stream chooses its distribution. These are StreamIds of helpers/common/random.py.
 enum : uint32 {
   UNIFORM = 1, NORMAL, EXPONENTIAL,
-  LOGNORMAL = 32, LAPLACE, GUMBEL, LOGISTIC, WEIBULL, STUDENT_T, GEOMETRIC, INTEGERS
+  LAPLACE = 33, GUMBEL, LOGISTIC, WEIBULL, STUDENT_T, GEOMETRIC, INTEGERS, LOGNORMAL
 };
 
 // An array that is repeated end to end along the output, or `fallback` if `count` is 0. `code` is

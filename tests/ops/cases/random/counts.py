@@ -1,10 +1,11 @@
 import numpy as np
 
-from sdops.core import dtypes
 from tests.ops.case import Call, Case
 from tests.ops.cases.random.random import each_shape, place_errors
 from tests.random import specification_of_counts
 
+# The narrowest and the widest, and both signs. Each dtype is several compiles.
+DTYPES = ("uint8", "int32", "int64", "uint64")
 LARGEST = 2**63 - 1
 PROBABILITIES = [0, 5e-324, 1e-300, 1e-17, 1e-3, 0.3, 0.5, 0.7, 1 - 1e-16, 1]
 
@@ -33,6 +34,7 @@ def negative_binomial_samples(make):
     yield Call([2], np.ones(0), np.array(0.9), dtype=dtype, seed=1)
     yield Call([9], np.array([1e-300, 0.5, 1, 1e300]), np.array(1.0), dtype=dtype, seed=2)
     if dtype.itemsize >= 4:
+        yield from each_shape(np.array(0.7), np.array(0.01), dtype=dtype)
         successes = np.array([[1e-3], [0.5], [1], [40], [1e4]])
         yield Call([5], successes, np.array([1e-4, 0.1, 0.5, 1 - 1e-16]), dtype=dtype, seed=3)
         mixed = make.rng.uniform(0.1, 30, 1100), make.rng.uniform(0.05, 1, 1100)
@@ -74,7 +76,7 @@ def case(op, samples, parameters, errors):
         (Call([2], *parameters, dtype="float32"), "dtype must be an integer, got float32"),
         (Call([2], *parameters, n=3), "unknown argument 'n'; use '(count|successes)'"),
     ]
-    return Case(op, getattr(specification_of_counts, op), samples, errors, dtypes=dtypes.INTEGERS)
+    return Case(op, getattr(specification_of_counts, op), samples, errors, dtypes=DTYPES)
 
 
 CASES = [
