@@ -6,7 +6,7 @@ from llvmlite import ir
 
 from sdops.core.dtypes import DType
 from sdops.core.memory import CACHE_LINE
-from sdops.helpers.cpu.simd import half_floats
+from sdops.helpers.cpu.simd import compress, half_floats
 from sdops.helpers.cpu.simd.control import Cell, branch, stack_slot, when
 from sdops.helpers.cpu.simd.vector import (
     F32,
@@ -234,19 +234,16 @@ class Memory:
         """
         stored = self._encode(value)
         self.check_bounds(index, stored.lanes)
-        lanes = CACHE_LINE // stored.dtype.itemsize
-        if "+avx512f" not in traces[-1].processor.features or lanes > stored.lanes:
+        lanes = compress.lanes_at_once(stored.dtype)
+        if not 0 < lanes <= stored.lanes:
             name = f"llvm.masked.compressstore.{type_suffix(stored.dtype, stored.lanes)}"
             call_intrinsic(
                 name, ir.VoidType(), stored.value, self._store_address(index), mask.value
             )
             return
-        # The portable intrinsic becomes a compressing store, which is very slow on AMD.
         for start in range(0, stored.lanes, lanes):
             part, picked = stored[start : start + lanes], mask[start : start + lanes]
-            name = f"llvm.x86.avx512.mask.compress.{type_suffix(part.dtype, lanes)}"
-            packed = call_intrinsic(name, part.value.type, part.value, part.value, picked.value)
-            self._write(index, part.like(packed))
+            self._write(index, compress.pack_selected(part, picked))
             index += picked.count()
 
     def gather(self, indices: Vector) -> Vector:
