@@ -139,6 +139,15 @@ class Memory:
         """Stores a scalar at `index`, or a vector's lanes from `index` on."""
         self._write(index, self._encode(value))
 
+    def clear(self) -> None:
+        """Sets every element to zero.
+
+        It calls the C library, which knows the fastest way to clear much memory on this processor.
+        """
+        address = builder().bitcast(self._store_address(0), ir.IntType(8).as_pointer())
+        size, zero, volatile = self.size * self._stored.itemsize, ir.IntType(8)(0), ir.IntType(1)(0)
+        call_intrinsic("llvm.memset.p0.i64", ir.VoidType(), address, zero, size.value, volatile)
+
     def can_stream(self, row_length: Operand) -> Vector:
         """True if all rows of this length are aligned for the non-temporal stores of `stream`."""
         return (self.address(0) | (row_length * self._stored.itemsize)) & (_STREAMED_BYTES - 1) == 0
