@@ -1,4 +1,4 @@
-"""Large outputs reuse released blocks, and only those."""
+"""Large outputs and temporary arrays reuse released blocks, and only those."""
 
 import copy
 import gc
@@ -27,6 +27,7 @@ def allocate(size=LARGE):
 def no_kept_blocks():
     gc.collect()
     memory._released.clear()
+    memory._released_temporaries.clear()
 
 
 @pytest.mark.parametrize("shape", [(), (0, 5), (3,), (1024,), (7, 1031), (3, LARGE // 12 + 1)])
@@ -56,6 +57,26 @@ def test_few_blocks_are_kept_and_none_past_a_request_for_another_size():
     assert len(memory._released) == 2
     arrays.append(allocate(2 * LARGE))
     assert not memory._released
+
+
+@reuses
+def test_a_temporary_array_takes_the_smallest_released_block_that_holds_it():
+    blocks = [memory.temporary_empty(size << 20, BYTES).base for size in (3, 9)]
+    assert list(memory._released_temporaries) == blocks[1:]
+    held = [memory.temporary_empty(size << 20, BYTES) for size in (9, 3, 5)]
+    blocks = [each.base for each in held]
+    held.clear()
+    held = [memory.temporary_empty((4 << 20) + more, BYTES) for more in (1, 0, 0, 0)]
+    assert [each.base for each in held[:3]] == blocks[::-1]
+    assert held[3].base not in blocks
+    assert [each.size for each in held[:2]] == [(4 << 20) + 1, 4 << 20]
+
+
+@reuses
+def test_a_temporary_array_does_not_displace_an_outputs_block():
+    block = allocate().base
+    memory.temporary_empty(2**22, BYTES)
+    assert allocate().base is block
 
 
 class Subclass(np.ndarray):

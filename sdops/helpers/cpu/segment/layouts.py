@@ -4,7 +4,7 @@ from functools import cache
 
 from sdops.core import dtypes
 from sdops.core.dtypes import DType
-from sdops.core.memory import aligned_empty
+from sdops.core.memory import temporary_empty
 from sdops.helpers.cpu.segment import states
 from sdops.helpers.cpu.segment.states import State, map_members, members
 from sdops.helpers.cpu.simd.vector import F32, F64, I32, I64
@@ -24,7 +24,7 @@ class Layout:
 
     def allocate(self, size: int) -> State:
         """Returns a state of uninitialised arrays with `size` elements."""
-        return map_members(lambda dtype: aligned_empty((size,), dtype), self.dtypes)
+        return map_members(lambda dtype: temporary_empty(size, dtype), self.dtypes)
 
 
 def count_dtype(rows: int) -> DType:

@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable
 
 from sdops.core.arrays import Array
-from sdops.core.memory import aligned_empty
+from sdops.core.memory import temporary_empty
 from sdops.helpers.cpu.segment import layouts
 from sdops.helpers.cpu.segment.accumulators import CHUNK_ELEMENTS, Problem
 from sdops.helpers.cpu.segment.layouts import Layout
@@ -64,7 +64,7 @@ def _sum_weights(
     if problem.width not in _WIDTHS or problem.data.size < CHUNK_ELEMENTS:
         return None
     if spare is None or spare.dtype != layout.peak:
-        spare = aligned_empty((problem.data.size,), layout.peak)
+        spare = temporary_empty(problem.data.size, layout.peak)
     has_grad = isinstance(problem.data, WithGrad)
     if _compute_weights(
         ceil_div(spare.size, LANES), _GRAIN, spare, problem.data.x if has_grad else problem.data
@@ -92,7 +92,7 @@ def logsumexp(out: Array, problem: Problem, layout: SoftmaxState, reduce: _Reduc
     summed = _sum_weights(problem, layout, reduce, None) if out.size <= problem.data.size else None
     if summed is not None:
         # Using the maximum makes the result exact for a segment with a single value.
-        peaks = aligned_empty((out.size,), layout.peak)
+        peaks = temporary_empty(out.size, layout.peak)
         reduce(peaks, problem, layouts.forward_layout("max", layout.peak))
         _take_logarithms(ceil_div(out.size, LANES), _GRAIN, out, SoftmaxState(peaks, summed[1]))
     return summed is not None
@@ -155,8 +155,8 @@ def softmax_or_gradient(
     summed = _sum_weights(problem, layout, reduce, out)
     if summed is not None:
         (weighted, sums), size = summed, problem.segments * problem.width
-        divisors = aligned_empty((size,), layout.peak)
-        means = aligned_empty((size,), layout.peak) if isinstance(problem.data, WithGrad) else None
+        divisors = temporary_empty(size, layout.peak)
+        means = temporary_empty(size, layout.peak) if isinstance(problem.data, WithGrad) else None
         _finish_sums(ceil_div(size, LANES), _GRAIN, divisors, means, sums)
         units, other = (
             ceil_div(problem.ids.size, _TILE_ROWS),

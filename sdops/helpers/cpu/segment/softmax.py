@@ -9,7 +9,7 @@ import numpy as np
 from sdops.core import dtypes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
-from sdops.core.memory import aligned_empty
+from sdops.core.memory import temporary_empty
 from sdops.helpers.common.segment import compacted, op_name
 from sdops.helpers.cpu.segment import gradients, layouts, short_row_softmax
 from sdops.helpers.cpu.segment.accumulators import CHUNK_ELEMENTS, MAX_COLUMNS, Problem, load
@@ -98,8 +98,8 @@ def _register(*, ordered: bool) -> None:
         if short_row_softmax.softmax_or_gradient(target(out), problem, layout.dtypes, reduce, grad):
             return
         size = segments * problem.width
-        found, scales = layout.allocate(size), aligned_empty((size,), layout.dtypes.peak)
-        means = None if by_row is None else aligned_empty((size,), layout.dtypes.peak)
+        found, scales = layout.allocate(size), temporary_empty(size, layout.dtypes.peak)
+        means = None if by_row is None else temporary_empty(size, layout.dtypes.peak)
         reduce(found, problem, layout)
         blocks, grain = ceil_div(size, MAX_COLUMNS), CHUNK_ELEMENTS // MAX_COLUMNS
         _compute_scales(blocks, grain, scales, means, found, grad)
