@@ -110,6 +110,7 @@ def further_kernels():
         ops.hashcode(x)
         for crowd in (ids, ids % 2):
             ops.scatter_add(x, crowd.clip(max=size - 1), x)
+        ops.scatter_add(x[: size // 3 + 1], ids, x)
         with pytest.raises(sdops.SdopsError):
             ops.scatter_add(x, np.where(ids == ids[-1], -1, ids), x)
     calls = [

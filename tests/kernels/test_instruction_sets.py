@@ -16,6 +16,9 @@ def digests():
         data, ids = rng.random((shape.rows, shape.width), np.float32), make_ids(rng, shape, ordered)
         results.append(reduce("sum", ordered, data, ids, shape.segments))
     results.append(sdops.execute("unsorted_segment_prod_bp", data + 0.5, ids, results[-1]))
+    scalars, ids = rng.random(400_009, np.float32), rng.integers(2**17, size=400_009)
+    results.append(reduce("sum", False, scalars, ids, 2**17))
+    results.append(sdops.execute("dropout", scalars, keep_prob=0.7, seed=1, offset=3))
     for n in (5, 29):
         results.append(sdops.execute("matrix_inverse", rng.random((19, n, n), np.float32) - 0.5))
     return list(map(digest, results))

@@ -11,6 +11,7 @@ UFUNCS = {"add": np.add, "sub": np.subtract, "max": np.maximum, "min": np.minimu
 # The rows of ref, their width and the number of updates.
 SHAPES = {
     "sparse": (100_000, 1, 200_000),
+    "several each": (50_021, 1, 200_003),
     "crowded": (301, 1, 200_000),
     "rows": (5000, 19, 12_000),
     "wide": (40, 1030, 900),
@@ -60,9 +61,10 @@ def test_a_late_bad_index_is_named_and_spoils_nothing(shape, bad):
     np.testing.assert_array_equal(ref, before)
 
 
-def test_one_crowded_row_of_a_large_table_stays_accurate():
+@pytest.mark.parametrize("rows", [10**6, 10**5])
+def test_one_crowded_row_of_a_large_table_stays_accurate(rows):
     updates = np.full((10**6, 1), 0.1, np.float32)
-    got = sdops.execute("scatter_add", np.ones_like(updates), np.full(10**6, 7), updates)
+    got = sdops.execute("scatter_add", np.ones((rows, 1), np.float32), np.full(10**6, 7), updates)
     # Plain addition is off by 1%.
     np.testing.assert_allclose(got[7], 1 + updates.sum(dtype=float), rtol=3e-6)
 

@@ -50,6 +50,14 @@ def test_segment_ops(reduction, ordered, suffix):
     assert not excess
 
 
+@pytest.mark.parametrize("rows", [20_011, 400_009, 800_000, 2_000_003])
+def test_scatter_add(rows):
+    ids = np.random.default_rng(0).integers(rows, size=2_000_003, dtype=np.int32)
+    ref, updates = np.ones(rows, np.float32), np.ones(len(ids), np.float32)
+    scratch, output = scratch_and_output("scatter_add", ref, ids, updates)
+    assert scratch <= output + ids.nbytes + FIXED_BYTES
+
+
 @pytest.mark.parametrize("op", ["matrix_inverse", "lu", "matrix_determinant"])
 @pytest.mark.parametrize(
     ("n", "members", "held"),

@@ -11,6 +11,7 @@ each_large_call = pytest.mark.parametrize(
     [
         ("sum", False, Shape(262_147, 1, 5)),
         ("sum", False, Shape(262_147, 1, 200_003, "skewed")),
+        ("sum", False, Shape(400_009, 1, 2**17, "skewed")),
         ("max", False, Shape(14_001, 19, 9_001)),
         ("prod", False, Shape(301, 2053, 290)),
         ("sum", True, Shape(262_147, 1, 5)),

@@ -205,8 +205,27 @@ def test_no_row_is_lost_where_a_sum_is_set_aside(rows, count):
 
 
 @slow
-def test_sums_are_set_aside_in_each_of_several_tables():
-    check_forward("sum", False, Shape(2_400_001, 1, 2**17, "skewed"))
+@pytest.mark.parametrize(
+    ("shape", "dtype"),
+    [
+        (Shape(2_400_001, 1, 2**17, "skewed"), "float32"),
+        (Shape(2_400_001, 1, 2**16 + 5, "skewed"), "float64"),
+        (Shape(40_009, 19, 15_013, "skewed"), "float32"),
+    ],
+    ids=str,
+)
+def test_sums_are_set_aside_in_each_of_several_tables(shape, dtype):
+    check_forward("sum", False, shape, dtype)
+
+
+@slow
+@pytest.mark.parametrize("width", [1, 3])
+def test_a_table_larger_than_the_caches_is_cleared_to_its_end(width):
+    count = 2**23 // width + 5
+    out, ids = np.full((count, width), np.nan, np.float32), np.int32([0, count - 2, 0])
+    on_any_threads("unsorted_segment_sum", np.ones((3, width), np.float32), ids, count, out=out)
+    assert np.flatnonzero(out.any(axis=1)).tolist() == [0, count - 2]
+    np.testing.assert_array_equal(out[ids[:2]], np.repeat([[2], [1]], width, axis=1))
 
 
 @each_order

@@ -1,7 +1,8 @@
 """CPU helpers for the scatter ops that update whole rows.
 
 Each thread owns a window, a range of the output's rows, and applies the updates of those rows in
-order. The index scan and the accurate sums come from the segment kernels.
+order. The index scan and the accurate sums come from the segment kernels. Where rows have many
+updates each, those kernels first reduce them to one.
 """
 
 from typing import Any
@@ -10,13 +11,13 @@ import numpy as np
 
 from sdops.core import dtypes
 from sdops.core.arrays import Array
-from sdops.core.dtypes import DType
 from sdops.core.errors import BadValueFound
+from sdops.core.memory import temporary_empty
 from sdops.helpers.common import scatter
 from sdops.helpers.common.scatter import Step
 from sdops.helpers.common.segment import empty_result
 from sdops.helpers.cpu import pool
-from sdops.helpers.cpu.segment import layouts, same_dtype_sums
+from sdops.helpers.cpu.segment import layouts, same_dtype_sums, scalar_sums
 from sdops.helpers.cpu.segment.accumulators import CHUNK_ELEMENTS, Problem, row_spans
 from sdops.helpers.cpu.segment.unsorted_ids import (
     MAX_WINDOW_ROWS,
@@ -141,18 +142,25 @@ def _scatter(
     return scanner.bad_id.value
 
 
-def _reduce_first(problem: Problem, dtype: DType, step: Step) -> Problem:
-    """Returns an equivalent scatter with one update per row: the sum or extreme of its updates."""
-    reduction = {Step.MAX: "max", Step.MIN: "min"}.get(step, "sum")
+@Kernel
+def _apply_to_all(work: Work, out: Memory, ref: Memory, updates: Memory, *, step: Step) -> None:
+    """Writes each element of `ref`, combined with its own update, to `out`."""
+    for start, stop in work.runs():
+        for at, lanes in spans(stop - start, (LANES, 1)):
+            u = updates.load(start + at, lanes)
+            if step == Step.ADD and u.dtype.kind == "f":
+                u = where(u == 0, -0.0, u)  # Adding -0 changes nothing, not even a -0.
+            out[start + at] = _apply(step, ref.load(start + at, lanes), u)
+
+
+def _reduce_updates(reduced: Array, problem: Problem, step: Step) -> None:
+    """Writes the sum or extreme of each row's updates to `reduced`."""
+    reduction, dtype = {Step.MAX: "max", Step.MIN: "min"}.get(step, "sum"), reduced.dtype
     empty = empty_result(reduction, dtype, ordered=False)
     if dtypes.is_float(dtype) and reduction != "sum":
         empty *= np.inf
-    reduced = np.empty((problem.segments, problem.width), dtype)
     layout = layouts.forward_layout(reduction, dtype, layouts.count_dtype(problem.ids.size))
-    reduce_unsorted(target(reduced), problem._replace(empty=empty), layout)
-    if step == Step.ADD:
-        reduced[reduced == 0] = -0.0  # Adding -0 changes nothing, not even a -0.
-    return _ScatterProblem.of(reduced, np.arange(len(reduced)), len(reduced), problem.empty, 0)
+    reduce_unsorted(reduced, problem._replace(empty=empty), layout)
 
 
 def _combine(
@@ -174,12 +182,22 @@ def _combine(
 
     summing = step in (Step.ADD, Step.SUB) and out.dtype.kind == "f"
     spilling = summing and indices.size >= SPILL_ROWS
-    if indices.size >= _UPDATES_PER_ROW_TO_REDUCE * len(out) and (
-        spilling or (large and step in _REDUCIBLE)
-    ):
-        problem, spilling = _reduce_first(problem, out.dtype, step), False
+    crowded = indices.size >= _UPDATES_PER_ROW_TO_REDUCE * len(out)
+    if crowded:
+        reduces_first = spilling or (large and step in _REDUCIBLE)
+    else:
+        reduces_first = summing and large and scalar_sums.is_applicable(problem)
+    if reduces_first:
+        reduced = temporary_empty(out.size, out.dtype) if ref is None else target(out)
+        if crowded:
+            _reduce_updates(reduced, problem, step)
+        else:
+            same_dtype_sums.sum_unsorted(reduced, problem)
+        start = out if ref is None else ref
+        _apply_to_all(out.size, 2 * CHUNK_ELEMENTS, out, start, reduced, step=step)
+        return None
     # The update is in place, so check first: an error must leave the input unchanged.
-    elif ref is None:
+    if ref is None:
         vectors = ceil_div(indices.size, LANES)
         if _find_bad_index(vectors, 4 * CHUNK_ELEMENTS // LANES, problem.ids, len(out)):
             raise BadValueFound

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 from sdops.core.arrays import Array
 from sdops.helpers.common.segment import signed_ids
 from sdops.helpers.cpu.segment.states import State, map_members, members
-from sdops.helpers.cpu.simd.control import Cell, loop, spans, when
+from sdops.helpers.cpu.simd.control import Cell, branch, loop, spans, when
 from sdops.helpers.cpu.simd.kernel import source
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import (
+    I32,
     I64,
     LANES,
     Operand,
@@ -39,6 +40,8 @@ _MIN_SIZE_TO_SPECIALISE = 2**20
 _MAX_UNROLLED_WIDTH = 128
 # With this many elements of data and output together, the output bypasses the caches.
 _MIN_SIZE_TO_STREAM = 2**24
+# So does the clearing of a table of this many bytes. A smaller one is better left in the caches.
+_MIN_BYTES_TO_CLEAR = 2**24
 # The elements between a state's arrays on the stack. Were they a multiple of 4 KiB apart, the
 # processor could mistake a store to one for a store to the other, and delay the next load.
 _STACK_GAP = 64
@@ -125,6 +128,15 @@ class Problem(NamedTuple):
         """Returns the segment id of a row, as int64."""
         segment: Vector = self.ids[row].astype(I64)
         return segment
+
+    def valid_ids(self, first: Vector) -> Iterator[Vector]:
+        """Yields the ids of LANES rows from `first` on, as int64. None of them may be negative."""
+        for row in range(0, LANES, 2):
+            if self.ids.dtype == I32:  # Two ids take one load, and loads are what limits scalars.
+                pair = self.ids.load(first + row, 2).view(I64)
+                yield from (pair & 0xFFFFFFFF, pair >> 32)
+            else:
+                yield from (self.id_of(first + row), self.id_of(first + row + 1))
 
     def has_bad_id(self, start: Vector, stop: Vector, ordered: Vector) -> Vector:
         """True if any id from row `start - 1` up to `stop` is invalid.
@@ -227,6 +239,20 @@ class Window:
             )
             save(self.store, (run + slot) * self.stride + at, identities)
 
+    def reset_table(self, slots: Vector) -> None:
+        """Resets the first `slots` slots, which may be far more than the caches hold."""
+        if any(members(self.store.identity())):
+            self.reset(0, slots)
+            return
+        arrays, size = members(self.store), slots * self.columns
+        is_huge = size * sum(each.dtype.itemsize for each in arrays) >= _MIN_BYTES_TO_CLEAR
+        for clears in branch(is_huge & (constant(self.columns, I64) == self.stride)):
+            if clears:
+                for memory in arrays:
+                    memory.part(0, size).clear()
+            else:
+                self.reset(0, slots)
+
     def write_out(
         self, out: Memory | State, out_row: Vector, slot: Operand, slots: Operand
     ) -> None:
@@ -255,9 +281,8 @@ class Window:
         `lowest` is the window's first segment.
         """
         states = self.store.lift(self.problem.data.load(first))
-        for lane in range(LANES):
-            state = map_members(lambda member: member[lane], states)
-            self.merge(self.problem.id_of(first + lane) - lowest, state, 1)
+        for lane, segment in enumerate(self.problem.valid_ids(first)):
+            self.merge(segment - lowest, map_members(lambda member: member[lane], states), 1)
 
     def accumulate_row(
         self,

@@ -8,7 +8,7 @@ are summed with wide accumulators afterwards.
 import numpy as np
 
 from sdops.core.arrays import Array
-from sdops.helpers.cpu.segment import layouts
+from sdops.helpers.cpu.segment import layouts, scalar_sums
 from sdops.helpers.cpu.segment.accumulators import MAX_COLUMNS, Problem
 from sdops.helpers.cpu.segment.unsorted_ids import SPILL_ROWS, Spills, reduce_unsorted
 from sdops.helpers.cpu.simd.kernel import source, target
@@ -30,7 +30,10 @@ def is_applicable(problem: Problem) -> bool:
 def sum_unsorted(out: Array, problem: Problem) -> None:
     """Writes the sum of each segment to `out`."""
     spills = empty_spills(problem)
-    reduce_unsorted(out, problem, layouts.plain_sum_layout(out.dtype), spills)
+    if scalar_sums.is_applicable(problem):
+        scalar_sums.sum_scalars(out, problem, spills)
+    else:
+        reduce_unsorted(out, problem, layouts.plain_sum_layout(out.dtype), spills)
     add_spills(out, problem, spills)
 
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from sdops.core.arrays import Array
 from sdops.core.errors import BadValueFound
+from sdops.core.memory import temporary_empty
 from sdops.helpers.cpu import pool
 from sdops.helpers.cpu.segment import accumulators, states
 from sdops.helpers.cpu.segment.accumulators import (
@@ -25,7 +26,7 @@ from sdops.helpers.cpu.segment.accumulators import (
 from sdops.helpers.cpu.segment.layouts import Layout
 from sdops.helpers.cpu.segment.states import State, map_members
 from sdops.helpers.cpu.simd.control import Cell, branch, loop, repeat_while, spans, when
-from sdops.helpers.cpu.simd.kernel import Kernel, Scratch, Work, scratch
+from sdops.helpers.cpu.simd.kernel import Kernel, Scratch, Work
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import (
     BOOL,
@@ -37,7 +38,6 @@ from sdops.helpers.cpu.simd.vector import (
     Vector,
     ceil_div,
     constant,
-    full,
     lane_numbers,
     maximum,
     minimum,
@@ -49,6 +49,9 @@ SPILL_ROWS = 256
 _BATCH = 1024
 _PREFETCH_ROWS = 8
 _NARROW_ROWS_AHEAD = 512
+# Chunks are taken this far apart, because cores that fill neighbouring tables take cache lines from
+# each other. It is odd, and the number of chunks is a power of two, so each chunk is taken once.
+_CHUNK_STEP = 11
 # Rows in a batch, and slots in a window, are numbered in 32 bits.
 MAX_WINDOW_ROWS = 2**30
 # Temporary arrays may always take this many bytes, however small the call.
@@ -107,15 +110,15 @@ class RowScanner:
         """
         problem = self._problem
 
-        def item(row: Vector) -> tuple[Vector, ...]:
-            later = problem.id_of(minimum(row + _rows_ahead(problem), stop - 1))
-            return problem.id_of(row), row, row + 2 * _PREFETCH_ROWS, later
+        def item(row: Vector, later: Vector) -> tuple[Vector, ...]:
+            return problem.id_of(row), row, row + 2 * _PREFETCH_ROWS, problem.id_of(later)
 
         # Narrow rows are checked and accumulated LANES at a time.
         for first in loop(start, stop, LANES):
             ids = problem.ids.part(0, stop).load_clipped(first, fill=-1)
             if problem.is_narrow():
-                problem.ids.prefetch(first + _NARROW_ROWS_AHEAD)
+                for line in range(0, LANES, problem.ids.per_cache_line):
+                    problem.ids.prefetch(first + _NARROW_ROWS_AHEAD + line)
                 for data in states.members(problem.data):
                     for line in range(0, LANES * problem.width, data.per_cache_line):
                         data.prefetch((first + _NARROW_ROWS_AHEAD) * problem.width + line)
@@ -126,11 +129,12 @@ class RowScanner:
                     self._check_negative_ids(problem.ids, first)
                     for row in loop(first, minimum(first + LANES, stop)):
                         with when(problem.id_of(row).view(U64) < problem.segments.view(U64)):
-                            yield item(row)
+                            yield item(row, minimum(row + _rows_ahead(problem), stop - 1))
                 elif take_vector is not None:
                     take_vector(first)
                 else:
-                    yield from (item(first + step) for step in range(LANES))
+                    later = minimum(first + _rows_ahead(problem), stop - LANES)
+                    yield from (item(first + step, later + step) for step in range(LANES))
 
     def rows_in_window(
         self, start: Vector, stop: Vector, lowest: Vector, slots: Vector
@@ -225,12 +229,12 @@ def _accumulate(
     """
     scanner, windows = RowScanner(problem), ceil_div(problem.segments, capacity)
     for unit in units:
-        chunk, lowest = unit // (windows * problem.blocks()), unit % windows * capacity
+        chunk = unit // (windows * problem.blocks()) * _CHUNK_STEP % chunks
+        lowest = unit % windows * capacity
         window = storage.window(problem, chunk, unit // windows % problem.blocks(), lowest)
         slots = minimum(problem.segments - lowest, capacity)
-        window.reset(0, slots)
-        for at in loop(0, row_counts.size, LANES):
-            row_counts.store_clipped(at, full(0, U8))
+        window.reset_table(slots)
+        row_counts.clear()
 
         bounds = problem.first_row(chunk, chunks), problem.first_row(chunk + 1, chunks)
         scalars = problem.is_narrow() and problem.width == 1
@@ -362,7 +366,7 @@ def _split_and_reduce(
         storage = Scratch(lambda: _WindowBuffer(layout.allocate(room), out))
 
     units = other_units * ceil_div(segments, capacity)
-    row_counts = scratch(0 if spills is None else capacity, U8)
+    row_counts = Scratch(lambda: temporary_empty(0 if spills is None else capacity, U8))
     fixed = {"width": problem.fixed_width(), "windowed": capacity < segments}
     if _reduce_chunks(
         units, units // threads, problem, chunks, capacity, storage, spills, row_counts, **fixed
