@@ -137,6 +137,23 @@ def test_every_noise_shape(shape):
         assert_same_bits(result, np.where(kept, x / np.float32(0.6), 0))
 
 
+@pytest.mark.parametrize(
+    ("shape", "noise"),
+    [
+        ((30_000, 3), (3,)),
+        ((2, 3, 4, 1500, 2), (2, 1, 4, 1, 2)),
+        ((5, 10_007, 7), (5, 1, 7)),
+        ((700, 16, 31), (700, 1, 31)),
+        ((300, 300, 3), (300, 1, 1)),
+    ],
+)
+def test_a_noise_shape_with_short_rows_in_a_large_call(shape, noise):
+    x = np.random.default_rng(0).normal(size=shape).astype(np.float32)
+    kept = sdops.execute("dropout", np.ones(noise, np.float32), keep_prob=0.6, seed=7) != 0
+    result = sdops.execute("dropout", x, noise, keep_prob=0.6, seed=7)
+    assert_same_bits(result, np.where(kept, x / np.float32(0.6), 0))
+
+
 @pytest.mark.parametrize("op", ["dropout", "dropout_bp", "alpha_dropout", "alpha_dropout_bp"])
 @pytest.mark.parametrize("noise", [None, [20]])
 def test_dropout_gives_zeros_their_signs(op, noise):
@@ -175,6 +192,18 @@ def test_a_shuffle_over_many_buckets(shape, dtype):
     keys = Stream("random_shuffle", 11).wide(np.arange(len(x), dtype=np.uint64) + 2**32 - 99, 0)
     result = sdops.execute("random_shuffle", x, seed=11, offset=2**32 - 99)
     np.testing.assert_array_equal(result, x[np.argsort(keys, kind="stable")])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("width", [60, 61])
+@pytest.mark.parametrize("skipped", [0, 1])
+def test_a_shuffle_that_may_bypass_the_caches(width, skipped):
+    """It may do so only if every row of the output is aligned."""
+    x = np.arange(70_001 * width, dtype=np.int32).reshape(-1, width)
+    out = np.empty(x.size + skipped, np.int32)[skipped:].reshape(x.shape)
+    keys = Stream("random_shuffle", 11).wide(np.arange(len(x), dtype=np.uint64), 0)
+    sdops.execute("random_shuffle", x, seed=11, out=out)
+    np.testing.assert_array_equal(out, x[np.argsort(keys, kind="stable")])
 
 
 def test_calls_without_a_seed_take_the_derived_ones():

@@ -9,13 +9,14 @@ from sdops.helpers.common.dropout import Rule, register_dropout
 from sdops.helpers.cpu import masks
 from sdops.helpers.cpu.broadcasting import Broadcast
 from sdops.helpers.cpu.philox import Stream
-from sdops.helpers.cpu.simd.control import loop
+from sdops.helpers.cpu.simd.control import spans
 from sdops.helpers.cpu.simd.kernel import Kernel, Work
 from sdops.helpers.cpu.simd.memory import Memory
-from sdops.helpers.cpu.simd.vector import I64, LANES, U8, Vector, constant, minimum, where
+from sdops.helpers.cpu.simd.vector import U8, Vector, minimum, where
 
 # The number of elements in one work unit of `_drop_by_mask`.
 _TILE = 2048
+_MIN_SIZE_TO_LENGTHEN_RUNS = 2**16
 
 
 def _formula(keep_prob: Vector, rule: Rule | None, dtype: DType) -> Callable[..., Vector]:
@@ -34,8 +35,11 @@ def _drop_elements(
     """Applies dropout with an independent draw for each element, without storing the mask."""
     mask, apply = masks.Mask(stream, keep_prob), _formula(keep_prob, rule, x.dtype)
     for unit in work:
-        for position, kept in mask.generate(unit):
-            out.store_clipped(position, apply(kept, x.load_clipped(position, lanes=kept.lanes)))
+        for position, kept, clipped in mask.generate(unit, out.size):
+            if clipped:
+                out.store_clipped(position, apply(kept, x.load_clipped(position, lanes=kept.lanes)))
+            else:
+                out[position] = apply(kept, x.load(position, kept.lanes))
 
 
 @Kernel
@@ -43,13 +47,15 @@ def _drop_by_mask(
     work: Work, out: Memory, x: Memory, mask: Broadcast, keep_prob: Vector, rule: Rule | None
 ) -> None:
     """Applies dropout with a stored mask that is broadcast to the shape of `x`."""
-    kept, apply = Memory.local(_TILE + LANES, U8), _formula(keep_prob, rule, x.dtype)
-    for unit in work:
-        start = unit * _TILE
-        count = minimum(out.size - start, _TILE)
-        mask.read(kept, constant(0, I64), start, count)
-        for at in loop(0, count, LANES):
-            out.store_clipped(start + at, apply(kept.load(at) != 0, x.load_clipped(start + at)))
+    apply = _formula(keep_prob, rule, x.dtype)
+    for first, last in work.runs():
+        start = first * _TILE
+        count = minimum(last * _TILE, out.size) - start
+        for done, source, length, repeated in mask.runs(start, count):
+            for at, lanes in spans(length):
+                position = start + done + at
+                kept = mask.values[source] if repeated else mask.values.load(source + at, lanes)
+                out[position] = apply(kept != 0, x.load(position, lanes))
 
 
 def _drop(
@@ -70,8 +76,10 @@ def _drop(
     else:
         kept = xp.empty(noise_shape or (), U8)
         masks.draw_mask(kept, stream, keep_prob)
-        tiles = -(-x.size // _TILE)
-        _drop_by_mask(tiles, 64, out, x, Broadcast.of(kept, x.shape), keep_prob, rule)
+        mask, tiles = Broadcast.of(kept, x.shape), -(-x.size // _TILE)
+        if x.size >= _MIN_SIZE_TO_LENGTHEN_RUNS:
+            mask = mask.with_longer_runs()
+        _drop_by_mask(tiles, 64, out, x, mask, keep_prob, rule)
 
 
 register_dropout("cpu", _drop)

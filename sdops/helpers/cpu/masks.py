@@ -7,10 +7,22 @@ from collections.abc import Iterator
 
 from sdops.core.arrays import Array
 from sdops.helpers.cpu.philox import Stream
-from sdops.helpers.cpu.simd.control import Cell, loop, when
+from sdops.helpers.cpu.simd.control import branch, loop, when
 from sdops.helpers.cpu.simd.kernel import Kernel, Work
 from sdops.helpers.cpu.simd.memory import Memory
-from sdops.helpers.cpu.simd.vector import F64, LANES, U8, U16, U64, Vector, lane_numbers
+from sdops.helpers.cpu.simd.vector import (
+    F64,
+    I64,
+    LANES,
+    U16,
+    U64,
+    Vector,
+    constant,
+    lane_numbers,
+    minimum,
+    traces,
+    where,
+)
 
 # The elements that one Philox block serves, and those in one unit of work.
 _PER_BLOCK = 8
@@ -36,33 +48,49 @@ class Mask:
         self.stream, self.whole = stream, scaled.astype(U16)
         self.fraction = ((scaled - self.whole.astype(F64)) * 2.0**64).astype(U64)
 
-    def generate(self, unit: Vector) -> Iterator[tuple[Vector, Vector]]:
-        """Yields (position, mask) for each half of one work unit's elements.
+    def generate(self, unit: Vector, size: Vector) -> Iterator[tuple[Vector, Vector, bool]]:
+        """Yields (position, mask, clipped) for each vector of one work unit's elements.
 
-        The first and last units may reach past the ends of the output.
+        `clipped` is True if the vector may reach past an end of the output of `size` elements.
         """
         offset = self.stream.offset
-        start = unit * _UNIT_SIZE - offset % _PER_BLOCK
-        blocks = offset // _PER_BLOCK + unit * LANES + lane_numbers()
-        fields = self.stream.words_in_order(blocks).view(U16)
-        kept = Cell((fields < self.whole).astype(U8))
-        with when((fields == self.whole).any(), rarely=True):
-            tied, resolved = Memory.local(_UNIT_SIZE, U16), Memory.local(_UNIT_SIZE, U8)
-            tied[0], resolved[0] = fields, kept.value
-            for at in loop(0, _UNIT_SIZE):
-                with when(tied[at] == self.whole):
-                    resolved[at] = self.stream.wide_words(offset + start + at, 1)[0] < self.fraction
-            kept.value = resolved.load(0, _UNIT_SIZE)
-        for half in (0, _UNIT_SIZE // 2):
-            yield start + half, kept.value[half : half + _UNIT_SIZE // 2] != 0
+        # More blocks than these would not fit in the registers.
+        lanes = LANES if traces[-1].processor.registers == (32, 64) else LANES // 2
+        count = lanes * _PER_BLOCK
+        for block in loop(unit * LANES, (unit + 1) * LANES, lanes):
+            start = block * _PER_BLOCK - offset % _PER_BLOCK
+            blocks = offset // _PER_BLOCK + block + lane_numbers(I64, lanes)
+            fields = self.stream.words_in_order(blocks).view(U16)
+            has_tie = (fields == self.whole).any()
+            for is_rare in branch(has_tie | (start < 0) | (start + count > size)):
+                if is_rare:
+                    kept = self._resolve(fields, start, has_tie)
+                    for at in loop(0, minimum(size - start, count), LANES):
+                        yield start + at, kept.load(at) != 0, True
+                else:
+                    for at in range(0, count, 2 * LANES):
+                        yield start + at, fields[at : at + 2 * LANES] < self.whole, False
+
+    def _resolve(self, fields: Vector, start: Vector, has_tie: Vector) -> Memory:
+        """Returns the mask of the elements from `start` on, with more bits drawn for each tie."""
+        tied, kept = Memory.local(fields.lanes, U16), Memory.local(fields.lanes, U16)
+        tied[0], kept[0] = fields, fields < self.whole
+        for at in loop(0, where(has_tie, fields.lanes, constant(0, I64))):
+            with when(tied[at] == self.whole):
+                more_bits = self.stream.wide_words(self.stream.offset + start + at, 1)[0]
+                kept[at] = more_bits < self.fraction
+        return kept
 
 
 @Kernel
 def _draw_mask(work: Work, out: Memory, stream: Stream, probability: Vector) -> None:
     mask = Mask(stream, probability)
     for unit in work:
-        for position, kept in mask.generate(unit):
-            out.store_clipped(position, kept)
+        for position, kept, clipped in mask.generate(unit, out.size):
+            if clipped:
+                out.store_clipped(position, kept)
+            else:
+                out[position] = kept
 
 
 def draw_mask(out: Array, stream: Stream, probability: float) -> None:

@@ -5,16 +5,18 @@ Keys are regenerated whenever they are needed, and never stored for all the rows
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sdops.core.arrays import Array
+from sdops.core.dtypes import DType
 from sdops.helpers.common.random import StreamId
 from sdops.helpers.cpu import pool
 from sdops.helpers.cpu.philox import Stream
-from sdops.helpers.cpu.simd.control import Cell, loop, repeat_while, spans
-from sdops.helpers.cpu.simd.kernel import Kernel, Work, scratch, source, target
+from sdops.helpers.cpu.simd.control import Cell, branch, loop, repeat_while, spans, when
+from sdops.helpers.cpu.simd.kernel import Kernel, Scratch, Work, source, target
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import (
     I32,
@@ -23,16 +25,24 @@ from sdops.helpers.cpu.simd.vector import (
     U64,
     Vector,
     bit_length,
+    constant,
+    full,
     lane_numbers,
     maximum,
     minimum,
+    shuffle,
 )
 from sdops.registry.catalog import helper
 
 _BUCKET_BYTES = 2**14
-_MIN_BUCKET_ROWS = 64
+_LONG_BUCKET_ROWS = 1024
 _ROWS_PER_THREAD = 2**15
-_PREFETCH_ROWS = 24
+# The unused counters after each chunk's. A core prefetches anywhere in the page that it works in,
+# and would keep taking cache lines from the core next to it.
+_TALLY_GAP = 512
+_PREFETCH_ROWS = 16
+# An output of this size bypasses the caches.
+_MIN_BYTES_TO_STREAM = 2**24
 
 
 def _key_bits(key: Vector, skipped: Vector, count: Vector) -> Vector:
@@ -44,7 +54,7 @@ class _Partition(NamedTuple):
     """The assignment of rows to buckets.
 
     Each thread takes one chunk of the rows, and `tallies` has a counter for each pair of chunk and
-    bucket.
+    bucket. Each chunk's counters are followed by a gap.
     """
 
     stream: Stream
@@ -56,10 +66,11 @@ class _Partition(NamedTuple):
     def rows_of(self, chunk: Vector) -> Iterator[tuple[Vector, Vector]]:
         """Yields each row of a chunk, with the index in `tallies` of its bucket's counter."""
         buckets = Memory.local(LANES, I64)
+        own_tallies = chunk * ((1 << self.bucket_bits) + _TALLY_GAP)
         stop = minimum((chunk + 1) * self.chunk_rows, self.rows)
         for first in loop(chunk * self.chunk_rows, stop, LANES):
             keys = self.stream.wide_words(self.stream.offset + first + lane_numbers())[0]
-            buckets[0] = _key_bits(keys, first * 0, self.bucket_bits) + (chunk << self.bucket_bits)
+            buckets[0] = _key_bits(keys, first * 0, self.bucket_bits) + own_tallies
             for lane in loop(0, minimum(stop - first, LANES)):
                 yield first + lane, buckets[lane]
 
@@ -84,6 +95,68 @@ def _fill_buckets(work: Work, partition: _Partition, order: Memory) -> None:
             order[place], partition.tallies[tally] = row, place + 1
 
 
+class _SortBuffers(NamedTuple):
+    """One thread's scratch arrays for sorting a bucket."""
+
+    keys: Any
+    sorted_keys: Any
+    sorted_rows: Any
+    # The counters of the counting sort.
+    cells: Any
+
+    @classmethod
+    def allocate(cls, rows: int, row_dtype: DType) -> "_SortBuffers":
+        keys, sorted_keys = np.empty(rows + LANES, U64), np.empty(rows, U64)
+        return cls(keys, sorted_keys, np.empty(rows, row_dtype), np.empty(4 * rows + LANES, I32))
+
+    def sort(self, rows: Memory, known_bits: Vector) -> Memory:
+        """Returns `rows` stably sorted by `keys`, which are uniform below their top `known_bits`.
+
+        A counting sort on the next few bits nearly orders the keys, and an insertion sort finishes.
+        """
+        keys, sorted_keys, sorted_rows, cells = self
+        bits = bit_length(rows.size) + 1
+        for cell in loop(0, 1 << bits, LANES):
+            cells[cell] = full(0, I32)
+        for at in loop(0, rows.size):
+            cells[_key_bits(keys[at], known_bits, bits)] += 1
+        before = Cell(constant(0, I32))
+        for cell in loop(0, 1 << bits, LANES):
+            counts = cells.load(cell)
+            ends = _running_sums(counts)
+            cells[cell] = ends - counts + before.value
+            before.value += ends[LANES - 1]
+        for at in loop(0, rows.size):
+            key, row = keys[at], rows[at]
+            cell = _key_bits(key, known_bits, bits)
+            place = cells[cell]
+            sorted_keys[place], sorted_rows[place], cells[cell] = key, row, place + 1
+
+        highest = Cell(constant(0, U64))
+        for at in loop(0, rows.size):
+            key = sorted_keys[at]
+            with when(key < highest.value, rarely=True):
+                row, to = sorted_rows[at], Cell(at)
+                with repeat_while(
+                    lambda: (to.value > 0) & (sorted_keys[maximum(to.value - 1, 0)] > key)
+                ):
+                    for array in (sorted_keys, sorted_rows):
+                        array[to.value] = array[to.value - 1]
+                    to.value -= 1
+                sorted_keys[to.value], sorted_rows[to.value] = key, row
+            highest.value = maximum(highest.value, key)
+        result: Memory = sorted_rows.part(0, rows.size)
+        return result
+
+
+def _running_sums(x: Vector) -> Vector:
+    """Returns, in each lane, the sum of that lane of `x` and those before it."""
+    zeros = full(0, x.dtype)
+    for shift in (2**power for power in range(LANES.bit_length() - 1)):
+        x += shuffle(zeros, x, range(LANES - shift, 2 * LANES - shift))
+    return x
+
+
 @Kernel
 def _sort_and_copy(
     work: Work,
@@ -92,13 +165,11 @@ def _sort_and_copy(
     partition: _Partition,
     order: Memory,
     starts: Memory,
-    keys: Memory,
-    ranked: Memory,
-    cells: Memory,
+    buffers: _SortBuffers,
 ) -> None:
     """Sorts each bucket's rows by key, and copies them from `x` to `out` in that order.
 
-    `starts` holds the buckets' bounds in `order`. `keys`, `ranked` and `cells` are scratch arrays.
+    `starts` holds the buckets' bounds in `order`.
     """
     width = x.size // partition.rows
     for bucket in work:
@@ -106,46 +177,26 @@ def _sort_and_copy(
         rows = order.part(start, starts[bucket + 1] - start)
         for at in loop(0, rows.size, LANES):
             indices = partition.stream.offset + rows.load_clipped(at).astype(I64)
-            keys[at] = partition.stream.wide_words(indices)[0]
-        _argsort(keys.part(0, rows.size), partition.bucket_bits, ranked, cells)
+            buffers.keys[at] = partition.stream.wide_words(indices)[0]
+        _copy_rows(out, x, width, start, buffers.sort(rows, partition.bucket_bits))
 
+
+def _copy_rows(out: Memory, x: Memory, width: Vector, start: Vector, rows: Memory) -> None:
+    """Copies the listed rows of `x` to consecutive rows of `out`, from row `start` on."""
+    for is_scalar in branch(width == 1):
         for at in loop(0, rows.size):
-            ranked[at] = rows[ranked[at]]
-        for at in loop(0, rows.size):
-            x.prefetch(ranked[minimum(at + _PREFETCH_ROWS, rows.size - 1)].astype(I64) * width)
+            ahead = minimum(at + _PREFETCH_ROWS * (2 if is_scalar else 1), rows.size - 1)
+            row, later = (rows[each].astype(I64) * width for each in (at, ahead))
+            x.prefetch(later + width - 1)
+            if is_scalar:
+                out[start + at] = x[row]
+                continue
+            is_large = out.size >= _MIN_BYTES_TO_STREAM // out.dtype.itemsize
             for column, lanes in spans(width):
-                row = x.load(ranked[at].astype(I64) * width + column, lanes)
-                out[(start + at) * width + column] = row
-
-
-def _argsort(keys: Memory, known_bits: Vector, ranked: Memory, cells: Memory) -> None:
-    """Writes a stable argsort of uniform keys, which share their top `known_bits`, to `ranked`.
-
-    A counting sort on the next few bits nearly orders the keys, and an insertion sort finishes.
-
-    `cells` is scratch memory for the counting sort's counters.
-    """
-    bits = bit_length(keys.size) + 1
-    for cell in loop(0, (1 << bits) + 1):
-        cells[cell] = 0
-    for at in loop(0, keys.size):
-        cells[_key_bits(keys[at], known_bits, bits) + 1] += 1
-    running = Cell(cells[0])
-    for cell in loop(0, 1 << bits):
-        running.value += cells[cell]
-        cells[cell] = running.value
-    for at in loop(0, keys.size):
-        cell = _key_bits(keys[at], known_bits, bits)
-        place = cells[cell]
-        ranked[place], cells[cell] = at, place + 1
-
-    for at in loop(1, keys.size):
-        moving, to = ranked[at], Cell(at)
-        with repeat_while(
-            lambda: (to.value > 0) & (keys[ranked[maximum(to.value - 1, 0)]] > keys[moving])
-        ):
-            ranked[to.value], ranked[to.value - 1] = ranked[to.value - 1], moving
-            to.value -= 1
+                for line in range(0, lanes, x.per_cache_line):
+                    x.prefetch(later + column + line)
+                values = x.load(row + column, lanes)
+                out.stream((start + at) * width + column, values, is_large & out.can_stream(width))
 
 
 @helper("random_shuffle")
@@ -154,12 +205,15 @@ def _shuffle(x: Array, *, seed: int, offset: int, out: Array) -> None:
         out[...] = x
         return
     rows = len(x)
-    bucket_rows = max(_BUCKET_BYTES * rows // max(x.nbytes, 4 * rows), _MIN_BUCKET_ROWS)
+    # Prefetching starts afresh in each bucket, so wide rows too get long buckets if they can.
+    fewest_rows = min(rows // 64 + 64, _LONG_BUCKET_ROWS)
+    bucket_rows = max(_BUCKET_BYTES * rows // max(x.nbytes, 4 * rows), fewest_rows)
     bucket_bits = min((rows // bucket_rows).bit_length(), max(10, rows.bit_length() - 14))
     chunks = max(1, min(pool.get_num_threads(), rows // _ROWS_PER_THREAD))
-    tallies = np.zeros((chunks, 1 << bucket_bits), I64)
+    padded = np.zeros((chunks, (1 << bucket_bits) + _TALLY_GAP), I64)
+    tallies = padded[:, :-_TALLY_GAP]
     stream = Stream.of(StreamId.SHUFFLE, seed, offset)
-    partition = _Partition(stream, rows, -(-rows // chunks), bucket_bits, target(tallies))
+    partition = _Partition(stream, rows, -(-rows // chunks), bucket_bits, padded)
 
     _count_buckets(chunks, 1, partition)
     sizes = tallies.sum(axis=0)
@@ -168,14 +222,9 @@ def _shuffle(x: Array, *, seed: int, offset: int, out: Array) -> None:
     order = np.empty(rows, I32 if rows < 2**31 else I64)
     _fill_buckets(chunks, 1, partition, order)
 
-    largest = int(sizes.max())
-    buffers = [
-        scratch(largest + LANES, U64),
-        scratch(largest, order.dtype),
-        scratch(4 * largest + 3, I32),
-    ]
+    buffers = Scratch(partial(_SortBuffers.allocate, int(sizes.max()), order.dtype))
     # Only bytes are moved, so one kernel serves all dtypes of a size.
     word = f"u{min(x.itemsize, 8)}"
     arrays = target(out).view(word), source(x).view(word)
     grain = len(sizes) * 2**15 // (rows + x.nbytes // 64)
-    _sort_and_copy(len(sizes), grain, *arrays, partition, order, starts, *buffers)
+    _sort_and_copy(len(sizes), grain, *arrays, partition, order, starts, buffers)
