@@ -199,15 +199,25 @@ def getri_batched(prefix, handle, n, a, lda, pivots, c, ldc, statuses, count):
 # Thrust's sorts are stable, and CuPy's comparisons put NaN last, as NumPy's do.
 
 
-def sort(dtype, data, row_keys, shape):
+def order_of(values, descending):
+    if not descending and values.ndim == 1 and values.dtype in (np.float32, np.float64):
+        # Before CuPy 14.3, a vector of floats gets a radix sort, which puts negative NaNs first.
+        return np.lexsort((values, ~(np.isnan(values) & np.signbit(values))))
+    if not descending:
+        return np.argsort(values, kind="stable")
+    order = values.shape[-1] - 1 - np.argsort(values[..., ::-1], kind="stable")[..., ::-1]
+    is_nan = np.take_along_axis(values != values, order, -1)
+    return np.take_along_axis(order, np.argsort(is_nan, kind="stable"), -1)
+
+
+def sort(dtype, data, row_keys, shape, descending=False):
     values = array_at(data, dtype, *shape)
-    values[...] = np.sort(values, kind="stable")
+    values[...] = np.take_along_axis(values, order_of(values, descending), -1)
 
 
-def argsort(dtype, indices, data, row_keys, shape):
-    order = np.argsort(array_at(data, dtype, *shape), kind="stable")
-    array_at(indices, np.int64, *shape)[...] = order
-    sort(dtype, data, row_keys, shape)
+def argsort(dtype, indices, data, row_keys, shape, descending=False):
+    array_at(indices, np.int64, *shape)[...] = order_of(array_at(data, dtype, *shape), descending)
+    sort(dtype, data, row_keys, shape, descending)
 
 
 def lexsort(dtype, indices, keys, count, length):
@@ -216,7 +226,9 @@ def lexsort(dtype, indices, keys, count, length):
 
 def in_place_of_thrust(emulated, real):
     def call(dtype, *arguments):
-        if np.dtype(dtype).isbuiltin != 1:  # Such as bfloat16, for which CuPy has its own error.
+        try:
+            import_module("cupy.cuda.common")._get_dtype_id(dtype)
+        except ValueError:  # CuPy refuses such a dtype before it reaches Thrust.
             return real(dtype, *arguments)
         record(f"thrust.{emulated.__name__}")
         return emulated(dtype, *arguments)
@@ -246,6 +258,7 @@ def replace_bindings():
         **for_each_prefix(gemm=gemm, gemmStridedBatched=gemm_strided, gemmBatched=gemm_batched),
         **for_each_prefix(getrfBatched=getrf_batched, getrsBatched=getrs_batched),
         **for_each_prefix(getriBatched=getri_batched),
+        getVersion=lambda handle: 130000,
         getPointerMode=lambda handle: 0,
         gemmEx=gemm_ex,
         gemmStridedBatchedEx=gemm_strided_ex,
