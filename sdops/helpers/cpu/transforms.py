@@ -45,9 +45,9 @@ from sdops.helpers.cpu.simd.vector import (
     where,
 )
 
-_PER_BLOCK = 4
+PER_BLOCK = 4
 # The draws that one vector of Philox blocks makes.
-_GROUP = _PER_BLOCK * LANES
+GROUP = PER_BLOCK * LANES
 # The draws whose parameters are read at a time.
 _TILE = 1024
 _TILES_PER_THREAD = 32
@@ -224,7 +224,7 @@ class _Geometric(NamedTuple):
         return trials.value
 
 
-class _Integers(NamedTuple):
+class Integers(NamedTuple):
     """`low` plus the whole part of a 128-bit random fraction times the number of values."""
 
     low: Vector
@@ -264,50 +264,65 @@ _SAMPLERS: dict[StreamId, Any] = {
     StreamId.WEIBULL: _Weibull,
     StreamId.STUDENT_T: _StudentT,
     StreamId.GEOMETRIC: _Geometric,
-    StreamId.INTEGERS: _Integers,
+    StreamId.INTEGERS: Integers,
 }
 
 
 def _parameter_dtype(sampler: Any, out: DType) -> DType:
     """Returns the dtype to which a sampler's parameters are converted."""
-    if isinstance(sampler, _Integers):
+    if isinstance(sampler, Integers):
         return I64 if out.kind == "i" else U64
     return out if out.kind == "f" else F64
+
+
+def _read_tile(parameter: Broadcast, copy: Memory, start: Vector, count: Vector) -> Memory:
+    """Returns a parameter's values for the tile at `start`, in an output of `count` draws.
+
+    They are read in place if they lie in order, so that loading them overlaps with drawing.
+    """
+    values, first, stop = parameter.values, maximum(-start, 0), minimum(count - start, _TILE)
+    needs_conversion = values.half or values.dtype != copy.dtype
+    in_place = (values.size == count) & (stop - first == _TILE) & (not needs_conversion)
+    with when(~in_place):
+        copy[0] = copy[(stop - 1) & -GROUP] = full(1, copy.dtype, GROUP)
+        parameter.read(copy, first, start + first, stop - first)
+    if needs_conversion:
+        return copy
+    length = in_place.astype(I64) * _TILE
+    return copy.replaced_if(in_place, values.part(where(in_place, start, 0), length))
 
 
 @Kernel
 def _draw(work: Work, out: Memory, stream: Stream, sampler: Any) -> Vector:
     """Fills `out` with the sampler's draws, and returns True if a parameter is invalid."""
     dtype, invalid = _parameter_dtype(sampler, out.dtype), Cell(constant(0, BOOL))
-    tiles = {
+    copies = {
         at: Memory.local(_TILE + LANES, dtype)
         for at, each in enumerate(sampler)
         if isinstance(each, Broadcast)
     }
     for unit in work:
         # A tile starts on a Philox block, so its first slots may precede the output.
-        start = unit * _TILE - stream.offset % _PER_BLOCK
+        start = unit * _TILE - stream.offset % PER_BLOCK
         first, stop = maximum(-start, 0), minimum(out.size - start, _TILE)
-        for at, tile in tiles.items():
-            tile[0] = tile[(stop - 1) & -_GROUP] = full(1, dtype, _GROUP)
-            sampler[at].read(tile, first, start + first, stop - first)
-        for slot in loop(0, stop, _GROUP):
+        tiles = {at: _read_tile(sampler[at], copy, start, out.size) for at, copy in copies.items()}
+        for slot in loop(0, stop, GROUP):
             group = type(sampler)._make(
-                tiles[at].load(slot, _GROUP) if at in tiles else each.astype(dtype)
+                tiles[at].load(slot, GROUP) if at in tiles else each.astype(dtype)
                 for at, each in enumerate(sampler)
             )
             is_bad = ~group.is_valid() if hasattr(group, "is_valid") else group[-1] < 0
             with when(is_bad.any(), rarely=True):
-                slots = slot + lane_numbers(I64, _GROUP)
+                slots = slot + lane_numbers(I64, GROUP)
                 invalid.value |= (is_bad & (slots >= first) & (slots < stop)).any()
-            blocks = stream.offset // _PER_BLOCK + (unit * _TILE + slot) // _PER_BLOCK
+            blocks = stream.offset // PER_BLOCK + (unit * _TILE + slot) // PER_BLOCK
             out.store_clipped(start + slot, group.draw(stream, blocks + lane_numbers(), out.dtype))
     return invalid.value
 
 
 def fill(out: Array, stream: Stream, sampler: Any) -> None:
     """Fills `out` with a sampler's draws. Raises BadValueFound if a parameter is invalid."""
-    tiles = -(-(out.size + stream.offset % _PER_BLOCK) // _TILE)
+    tiles = -(-(out.size + stream.offset % PER_BLOCK) // _TILE)
     if _draw(tiles, _TILES_PER_THREAD, out, stream, sampler):
         raise BadValueFound
 
