@@ -205,6 +205,30 @@ def argsort(x: Array) -> Check:
     return lambda result: sort(x)(x[result])
 
 
+def permutation(count: int) -> Check:
+    return distinct_choice(count, count)
+
+
+def distinct_choice(population: int, size: int) -> Check:
+    def check(result: Array) -> None:
+        _require_form(result, (size,), "int64")
+        _require(result.min() >= 0 and result.max() < population, "a member out of range")
+        _require(len(np.unique(result)) == size, "a member was drawn twice")
+        _require_moments(result[: size // 4], *stats.randint(0, population).stats())
+
+    return check
+
+
+def weighted_choice(p: Array, size: int) -> Check:
+    mean = (p**2).sum()
+
+    def check(result: Array) -> None:
+        _require_form(result, (size,), "int64")
+        _require_moments(p[result[:_SAMPLE]], mean, (p**3).sum() - mean**2)
+
+    return check
+
+
 def shuffle(x: Array) -> Check:
     def ordered(rows: Array) -> Array:
         return rows[np.argsort(_last_column(rows))]

@@ -490,6 +490,18 @@ def _method(name: str, method: str, *parameters: Any, target: float = 2) -> Row:
     return Row(f"rng-{name}", f"{method}({shown}), 4M draws", "generator", build, target)
 
 
+def _distinct_choice(population: int, size: int) -> _Work:
+    return "distinct_choice", lambda: {"population": population, "size": size}
+
+
+def _weighted_choice(population: int, size: int) -> _Work:
+    def build() -> _Inputs:
+        weights = _uniform((population,), 0, 1, "f8")
+        return {"p": weights / weights.sum(), "size": size}
+
+    return "weighted_choice", build
+
+
 _GENERATOR = (
     _method("gamma-2.5", "gamma", 2.5, 2.0, target=3),
     _method("gamma-0.3", "gamma", 0.3, 2.0, target=3),
@@ -505,6 +517,14 @@ _GENERATOR = (
     _method("chisquare", "chisquare", 5.0),
     _method("geometric", "geometric", 0.1),
     _method("integers", "integers", 0, 1000),
+    _row("rng-permutation", "permutation(1M)", ("permutation", lambda: {"count": 1_000_000}), 2),
+    _row(
+        "rng-choice-distinct",
+        "choice, 100,000 of 10M without replacement",
+        _distinct_choice(10**7, 10**5),
+        2,
+    ),
+    _row("rng-choice-weighted", "choice with p, 1M of 10,000", _weighted_choice(10**4, 10**6), 2),
 )
 
 _TINY = (

@@ -116,6 +116,10 @@ def multinomial(logits: Array, draws: int) -> Idioms:
     }
 
 
+def weighted_choice(p: Array, size: int) -> Idioms:
+    return _keyed(p.dtype, lambda key, x: jax.random.choice(key, len(x), (size,), p=x), p)
+
+
 def shuffle(x: Array) -> Idioms:
     return _keyed(x.dtype, jax.random.permutation, x, generators=("threefry2x32",))
 

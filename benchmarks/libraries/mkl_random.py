@@ -90,6 +90,18 @@ def generator(method: str, parameters: list[Any], size: int) -> Idioms:
     return _each_generator(lambda state: getattr(state, name)(*parameters, size))
 
 
+def permutation(count: int) -> Idioms:
+    return _each_generator(lambda state: state.permutation(count))
+
+
+def distinct_choice(population: int, size: int) -> Idioms:
+    return _each_generator(lambda state: state.choice(population, size, replace=False))
+
+
+def weighted_choice(p: Array, size: int) -> Idioms:
+    return _each_generator(lambda state: state.choice(len(p), size, p=p))
+
+
 def shuffle(x: Array) -> Idioms:
     return _each_generator(lambda state: x.take(state.permutation(len(x)), axis=0))
 

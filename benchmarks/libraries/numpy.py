@@ -72,6 +72,18 @@ def argsort(x: Array) -> Idioms:
     return {"argsort": x.argsort}
 
 
+def permutation(count: int) -> Idioms:
+    return {"permutation": partial(_generator.permutation, count)}
+
+
+def distinct_choice(population: int, size: int) -> Idioms:
+    return {"choice": partial(_generator.choice, population, size, replace=False)}
+
+
+def weighted_choice(p: Array, size: int) -> Idioms:
+    return {"choice": partial(_generator.choice, len(p), size, p=p)}
+
+
 def shuffle(x: Array) -> Idioms:
     return {
         "permutation": lambda: _generator.permutation(x),

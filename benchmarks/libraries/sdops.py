@@ -51,6 +51,18 @@ def multinomial(logits: Array, draws: int) -> Idioms:
     return _execute("random_multinomial", logits, draws, seed=_SEED)
 
 
+def permutation(count: int) -> Idioms:
+    return {"permutation": partial(sdops.default_rng(_SEED).permutation, count)}
+
+
+def distinct_choice(population: int, size: int) -> Idioms:
+    return {"choice": partial(sdops.default_rng(_SEED).choice, population, size, replace=False)}
+
+
+def weighted_choice(p: Array, size: int) -> Idioms:
+    return {"choice": partial(sdops.default_rng(_SEED).choice, len(p), size, p=p)}
+
+
 def shuffle(x: Array) -> Idioms:
     return _execute("random_shuffle", x, seed=_SEED)
 

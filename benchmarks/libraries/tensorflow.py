@@ -98,6 +98,10 @@ def multinomial(logits: Array, draws: int) -> Idioms:
     return idioms | _traced("cumsum, searchsorted", search, logits, xla=False)
 
 
+def permutation(count: int) -> Idioms:
+    return _eager("shuffle", tf.random.shuffle, tf.range(count, dtype=tf.int64))
+
+
 def shuffle(x: Array) -> Idioms:
     return _eager("shuffle", tf.random.shuffle, x)
 

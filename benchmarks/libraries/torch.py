@@ -91,6 +91,18 @@ def multinomial(logits: Array, draws: int) -> Idioms:
     }
 
 
+def permutation(count: int) -> Idioms:
+    return {"randperm": partial(torch.randperm, count)}
+
+
+def distinct_choice(population: int, size: int) -> Idioms:
+    return {"randperm": lambda: torch.randperm(population)[:size]}
+
+
+def weighted_choice(p: Array, size: int) -> Idioms:
+    return {"multinomial": partial(torch.multinomial, torch.as_tensor(p), size, replacement=True)}
+
+
 def shuffle(x: Array) -> Idioms:
     values = torch.as_tensor(x)
     return {"randperm": lambda: values.index_select(0, torch.randperm(len(values)))}
