@@ -1,8 +1,10 @@
 """Reads the arguments of a Generator's methods as NumPy does."""
 
-import numbers
 import operator
 from collections.abc import Sized
+from contextlib import suppress
+from decimal import Decimal
+from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -42,17 +44,30 @@ def as_real(name: str, value: Any) -> Any:
         except OverflowError:
             raise RangeError(f"{name} does not fit float64, got {shown(value)}") from None
     if type(value) is not np.ndarray or value.dtype is not FLOAT64:
-        if isinstance(value, numbers.Real):
+        if isinstance(value, Real):
             return float(value)
         value = _real_array(name, value).astype(FLOAT64, copy=False)
     return value if value.ndim else float(value)
 
 
+def _from_other_reals(value: Any) -> Any:
+    """Returns Fractions, Decimals and other real numbers as a float64 array, or else None."""
+    with suppress(TypeError, ValueError, OverflowError):
+        if isinstance(value, Decimal | list | tuple):
+            members = np.array(value, object)
+            if all(isinstance(each, Real | Decimal) for each in members.ravel()):
+                return members.astype(FLOAT64)
+    return None
+
+
 def _real_array(name: str, value: Any) -> Any:
     try:
-        array = as_array(np.asarray(value) if isinstance(value, np.ndarray) else value, FLOAT64)
+        array: Any = as_array(
+            np.asarray(value) if isinstance(value, np.ndarray) else value, FLOAT64
+        )
     except SdopsError as error:
-        raise error.within(name) from None
+        if (array := _from_other_reals(value)) is None:
+            raise error.within(name) from None
     if array.dtype.kind == "c":
         raise InvalidTypeError(f"{name} must be real, got {array.dtype}")
     return array

@@ -59,6 +59,8 @@ class Call(NamedTuple):
             # Every device draws the same bits, so a number is not worth a trip to a GPU.
             return execute(op, _NO_AXES, seed=seed, offset=offset, **arguments).item()
         if size is not None and arrays:
+            if 0 in size:  # An op does not look at the parameters of no draws, and NumPy does.
+                execute(op, _NO_AXES, seed=seed, device=device, **arguments | {"out": None})
             size, trailing = split_size(size, *(parameters[name].shape for name in arrays))
             if trailing is not None:
                 arguments[arrays[0]] = broadcast_to(parameters[arrays[0]], trailing)

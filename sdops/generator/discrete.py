@@ -83,6 +83,7 @@ def _as_trials(n: Any) -> Any:
     if isinstance(n, np.ndarray) or is_on_gpu(n):
         if not np.can_cast(n.dtype, INT64):
             raise InvalidTypeError(f"n must be of a dtype that int64 can hold, got {n.dtype}")
+        n = n if is_on_gpu(n) else np.asarray(n)  # NumPy ignores a mask.
         return n.astype(INT64, copy=False) if n.ndim else int(n)
     trials = as_integers("n", n)
     if type(trials) is int or trials.size:

@@ -3,12 +3,14 @@
 import copy
 import math
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from sdops.core import dtypes, gpu
+from sdops.core import gpu
 from sdops.core.arrays import Array
+from sdops.core.critical import lazy_import
 from sdops.core.dtypes import FLOAT64, INT64
 from sdops.core.errors import (
     InvalidTypeError,
@@ -20,13 +22,12 @@ from sdops.core.errors import (
 from sdops.core.limits import require_array_limit
 from sdops.generator.arguments import Size, as_axis, as_flag, as_host_array, require
 from sdops.generator.calls import Call
+from sdops.registry.calls import execute
+from sdops.registry.names import shipped_key
 
-# A sample without replacement of more than one member in this many is cut from a permutation.
-_DENSE_SAMPLE = 4
-# A guide table has at least this many cells for each member, so that few cells hold a boundary.
-_CELLS_PER_MEMBER = 32
-# Fewer draws than this do not repay a guide table or a sort.
-_MANY_DRAWS = 4096
+_KERNELS = "sdops.helpers.cpu.random.choice"
+# Dividing by `p` times this keeps the arrival time of every member with p > 0 finite.
+_RATE_SCALE = 2.0**128
 
 
 def _as_array(values: Any) -> Any:
@@ -37,11 +38,32 @@ def _as_array(values: Any) -> Any:
         return np.asarray(values)
 
 
-def _order(call: Call, count: int) -> Any:
-    """Returns the numbers from 0 to `count - 1` in a random order."""
+def _order(call: Call, population: int, count: int) -> Any:
+    """Returns the first `count` of the numbers below `population`, after a Fisher-Yates shuffle."""
     require_array_limit((count,), INT64)
-    xp = np if call.device == "cpu" else gpu.load_cupy()
-    return call.run("random_shuffle", xp.arange(count, dtype=INT64))
+    if call.device == "cpu" or not count:
+        kernels = lazy_import(_KERNELS)
+        return call.place(kernels.start_of_permutation(population, count, call.seed, call.offset))
+    xp = gpu.load_cupy()
+    steps = xp.arange(count, dtype=INT64)
+    return _swap_in_parallel(xp, call.run("random_integers", (), steps, population - 1))
+
+
+def _swap_in_parallel(xp: Any, targets: Any) -> Any:
+    """Returns what each step i of a shuffle takes when it swaps positions i and `targets[i]`.
+
+    A step takes the target's own number, unless an earlier step had the same target. Then it takes
+    what the latest such step put there, which had reached that step's position in the same way.
+    """
+    steps, order = xp.arange(len(targets)), targets.argsort(kind="stable")
+    ordered = targets[order]
+    latest = ordered.searchsorted(steps, "right") - 1
+    origins = xp.where(ordered[latest] == steps, order[latest], steps)
+    while ((earlier := origins[origins]) != origins).any():
+        origins = earlier
+    taken = targets.copy()
+    taken[order[1:]] = xp.where(ordered[1:] == ordered[:-1], origins[order[:-1]], ordered[1:])
+    return taken
 
 
 def _beside(array: Any, indices: Any) -> Any:
@@ -49,20 +71,35 @@ def _beside(array: Any, indices: Any) -> Any:
     return gpu.to_gpu(indices) if gpu.is_on_gpu(array) else gpu.to_host(indices)
 
 
+def _is_vector_of_words(array: Any) -> bool:
+    """True for a vector on the host whose members the kernel can swap as unsigned integers."""
+    is_plain = type(array) is np.ndarray and array.ndim == 1 and not array.dtype.hasobject
+    return is_plain and array.itemsize in (1, 2, 4, 8)
+
+
+def _shuffle_words(call: Call, vector: Array) -> Array:
+    """Shuffles a contiguous vector of words in place, and returns it."""
+    words = vector.view(f"u{vector.itemsize}")
+    lazy_import(_KERNELS).shuffle_in_place(words, call.seed, call.offset)
+    return vector
+
+
 def _reordered(call: Call, array: Any, axis: int) -> Any:
     """Returns a copy of an array, on the same device, with one axis in a random order."""
+    if not array.size:
+        return array.copy()
+    if _is_vector_of_words(array):
+        return _shuffle_words(call, array.copy())
     call = call._replace(device="cuda" if gpu.is_on_gpu(array) else "cpu")
-    is_plain = type(array) is np.ndarray and type(array.dtype) in dtypes.BUILTIN_CLASSES
-    if axis == 0 and is_plain and array.dtype.isnative:
-        return call.run("random_shuffle", array)
-    return array.take(_order(call, array.shape[axis]), axis=axis) if array.size else array.copy()
+    return array.take(_order(call, array.shape[axis], array.shape[axis]), axis=axis)
 
 
 def permutation(call: Call, size: None, x: Any, axis: Any) -> Any:
     if isinstance(x, int | np.integer):
         if x >= 2**63:
             raise InvalidValueError(f"x must be below 2^63, got {shown(x)}")
-        return _order(call, max(int(x), 0))
+        count = max(int(x), 0)
+        return _order(call, count, count)
     array = _as_array(x)
     return _reordered(call, call.place(array), as_axis(axis, array.ndim))
 
@@ -73,48 +110,28 @@ def shuffle(call: Call, size: None, x: Any, axis: Any) -> None:
     if isinstance(x, np.ndarray) or gpu.is_on_gpu(x):
         if isinstance(x, np.ndarray) and not x.flags.writeable:
             raise InvalidValueError("x is read-only")
-        x[...] = _reordered(call, x, as_axis(axis, x.ndim))
+        axis = as_axis(axis, x.ndim)
+        if _is_vector_of_words(x) and x.flags.c_contiguous and not x.ctypes.data % x.itemsize:
+            _shuffle_words(call, x)
+        else:
+            x[...] = _reordered(call, x, axis)
         return
     if as_flag(axis):
         raise UnsupportedError(f"only an array has an axis {shown(axis)}, not a {type(x).__name__}")
-    order = _order(call.on_host(), count).tolist()
+    if count < 2:
+        return
+    order = _order(call.on_host(), count, count).tolist()
     with user_errors():
         # The rows of another library's array are views, which the assignments would overwrite.
-        source = copy.deepcopy(x) if hasattr(x, "shape") else x
+        source = copy.deepcopy(x) if hasattr(x, "shape") and not isinstance(x, Sequence) else x
         for at, member in enumerate([source[each] for each in order]):
             x[at] = member
 
 
-def _distinct(call: Call, population: int, count: int) -> Any:
-    """Returns `count` different numbers below `population`, in a random order."""
-    if count * _DENSE_SAMPLE > population:
-        return _order(call, population)[:count].copy()
-    # These are the first different numbers in the call's stream, however many each round draws.
-    chosen, used = np.empty(0, INT64), 0
-    while len(chosen) < count:
-        more = (count - len(chosen)) * (population + count) // population + 1
-        drawn = call.on_host(used).run("random_integers", (more,), 0, population - 1)
-        chosen, used = _without_repeats(np.concatenate([chosen, drawn])), used + more
-    return chosen[:count]
-
-
-def _without_repeats(numbers: Array) -> Array:
-    """Returns the first occurrence of each number, in their order."""
-    bits = len(numbers).bit_length()
-    if int(numbers.max()) << bits < 2**63:
-        # A stable sort is many times slower than sorting the numbers with their positions attached.
-        keys = numbers << bits | np.arange(len(numbers))
-        keys.sort()
-        ordered, order = keys >> bits, keys & 2**bits - 1
-    else:
-        ordered = numbers[order := numbers.argsort(kind="stable")]
-    repeats = order[1:][ordered[1:] == ordered[:-1]]
-    return np.delete(numbers, repeats) if len(repeats) else numbers
-
-
-def _probabilities(p: Any, population: int) -> tuple[Array, Array]:
-    """Checks `p`, and returns it with its running sums."""
-    precision = p.dtype if getattr(getattr(p, "dtype", None), "kind", "") == "f" else FLOAT64
+def _probabilities(p: Any, population: int) -> Any:
+    """Checks `p`, and returns it as a float64 array on the host."""
+    dtype = getattr(p, "dtype", None)
+    precision = dtype if isinstance(dtype, np.dtype) and dtype.kind == "f" else FLOAT64
     p = as_host_array("p", p)
     if p.ndim == 0:
         raise InvalidTypeError(f"p must be a sequence, got {p}")
@@ -122,45 +139,29 @@ def _probabilities(p: Any, population: int) -> tuple[Array, Array]:
         raise InvalidValueError(f"p must have shape ({population},), got {p.shape}")
     if not p.min(initial=0) >= 0:
         require("p", p, ~(p >= 0), "at least 0")
-    sums = p.cumsum()
-    total = sums[-1] if population else 0
+    total = p.sum()
     if abs(total - 1) > math.sqrt(max(np.finfo(precision).eps, 2**-52)):
         raise InvalidValueError(f"p must sum to 1, got {total}")
-    return p, sums
-
-
-def _search(bounds: Array, points: Array) -> Any:
-    """Returns how many of the rising `bounds` each of the `points`, in [0, 1), has reached."""
-    cells = 1 << (len(bounds) * _CELLS_PER_MEMBER).bit_length()
-    if len(points) < _MANY_DRAWS:
-        return bounds.searchsorted(points, "right")
-    found = np.empty(len(points), INT64)
-    if len(points) < cells:  # In rising order, each search finds its path in the cache.
-        order = points.argsort()
-        found[order] = bounds.searchsorted(points[order], "right")
-        return found
-    edges = bounds.searchsorted(np.arange(cells + 1) / cells, "right")
-    guide = np.where(edges[:-1] == edges[1:], edges[:-1], -1)
-    np.multiply(points, cells, out=found, casting="unsafe")
-    guide.take(found, out=found, mode="clip")
-    unsettled = np.flatnonzero(found < 0)
-    found[unsettled] = bounds.searchsorted(points[unsettled], "right")
-    return found
+    return p
 
 
 def _weighted(call: Call, population: int, count: int, replace: Any, p: Any) -> Any:
     """Returns `count` numbers below `population`, drawn on the host with probabilities `p`."""
-    p, sums = _probabilities(p, population)
+    p = _probabilities(p, population)
     if replace:
-        return _search(sums / sums[-1], call.run("randomuniform", (count,), dtype=FLOAT64))
-    possible = np.flatnonzero(p)
-    if len(possible) < count:
-        raise InvalidValueError(f"cannot take {count} of the {len(possible)} members with p > 0")
+        points = call.run("randomuniform", (count,), dtype=FLOAT64)
+        return lazy_import(_KERNELS).invert_running_sums(p, points)
     # The members arrive after exponential times with rates p, and the first to arrive are taken.
-    times = call.run("random_exponential", (len(possible),), dtype=FLOAT64)
-    times /= p[possible] * 2.0**128  # The factor keeps every time finite.
-    early = np.flatnonzero(times <= np.partition(times, count - 1)[count - 1])
-    return possible[early[times[early].argsort(kind="stable")[:count]]]
+    times = call.run("random_exponential", (population,), dtype=FLOAT64)
+    times /= p * _RATE_SCALE
+    np.abs(times, out=times)  # A probability may be -0.0.
+    # Unless a few members have most of the probability, about one arrives in each unit of time.
+    early = np.flatnonzero(times <= (1.25 * count + 30) / _RATE_SCALE)
+    if len(early) < count:
+        if (possible := np.count_nonzero(p)) < count:
+            raise InvalidValueError(f"cannot take {count} of the {possible} members with p > 0")
+        early = np.flatnonzero(times <= np.partition(times, count - 1)[count - 1])
+    return early[execute(shipped_key("argsort"), times[early])[:count]]
 
 
 def _indices(call: Call, size: Size, population: int, replace: Any, p: Any) -> Any:
@@ -178,7 +179,7 @@ def _indices(call: Call, size: Size, population: int, replace: Any, p: Any) -> A
     elif replace or count <= 1:
         return call.sample("random_integers", size, {"low": 0, "high": max(population - 1, 0)})
     else:
-        indices = _distinct(call, population, count)
+        indices = _order(call, population, count)
     return indices.item() if size is None else call.place(indices.reshape(size))
 
 

@@ -51,6 +51,12 @@ def test_arrays_on_the_device_are_filled_shuffled_and_chosen_from(cupy):
         np.testing.assert_array_equal(to_host(got), want, strict=True)
 
 
+@pytest.mark.parametrize("call", ["permutation(0)", "permutation(700)", "choice(2000, 700, False)"])
+def test_long_chains_of_swaps(cupy, call):
+    got, want = on_both(lambda generator: run(call, generator))
+    np.testing.assert_array_equal(got.get(), want, strict=True)
+
+
 def test_multivariate_normal_agrees_to_rounding(cupy):
     got, want = on_both(lambda r: r.multivariate_normal([1, 2], [[2, 1], [1, 3]], 50))
     np.testing.assert_allclose(got.get(), want, rtol=1e-14, atol=1e-14)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections import deque
+from decimal import Decimal
 from fractions import Fraction
 
 import numpy as np
@@ -18,7 +19,8 @@ beta(2, [0.5, 3], (9, 2)) | beta([2, 1e20], 1e19) | dirichlet([1, 2, 3], 4)
 dirichlet([1, 0, 3], 4) | dirichlet([1e20, 3e20], 4) | chisquare(3, 9) | standard_t(3, 9)
 laplace(1, 2, 9) | gumbel(1, 2, 9) | logistic(1, 2, 9) | weibull(1.5, 9) | poisson(4, 9)
 poisson(1009, 9) | poisson(1010, 9) | poisson([4, 400], (9, 2)) | geometric(0.1, 9)
-choice(1000, 9) | choice(40, 10, False) | choice(39, 10, False) | choice(4, 9, p=[0.1, 0.2, 0, 0.7])
+choice(1000, 9) | choice(161, 10, False) | choice(39, 10, False)
+choice(2**63 - 1, 9, False) | choice(4, 9, p=[0.1, 0.2, 0, 0.7])
 choice(5, 3, False, [0.1, 0.2, 0, 0.4, 0.3]) | choice(np.arange(12).reshape(3, 4), (2, 2), axis=1)
 permutation(9) | permutation(np.arange(12).reshape(3, 4), 1) | permutation(np.arange(9.0))
 normal() | gamma(2.5) | integers(1000) | poisson(1e6) | choice([4, 5, 6], p=[0.2, 0.3, 0.5])
@@ -102,7 +104,10 @@ permutation(["a", "b"]) | permutation(np.ones((2, 0))) | permutation(np.ones((0,
 permutation(np.ones(3, ">i4")) | permutation(np.zeros(3, "M8[s]")) | shuffle([]) | shuffle(())
 shuffle(3) | shuffle((1, 2)) | shuffle("ab") | shuffle([1, 2], 1) | shuffle(np.array(1))
 shuffle(np.ones(2), 1) | shuffle(np.broadcast_to(1, 2)) | shuffle(deque([1, 2])) | spawn(0)
-spawn(-1)
+spawn(-1) | normal([Fraction(1, 3), 2]) | normal(Decimal(1)) | choice(2, p=[Decimal("0.5")] * 2)
+binomial(np.ma.masked_less([1, 2], 2), 0.5) | normal(0, [-1], 0) | poisson([1, -1], (0, 2))
+standard_gamma([2.0], out=np.empty((0, 1))) | shuffle((1,)) | shuffle(memoryview(bytearray(3)))
+choice(5, (0, 2), False) | choice(2**63 - 1, 2, False) | permutation(np.broadcast_to(1, 3))
 """
 # For these, chance plays no part, so NumPy gives the values too.
 CERTAIN = """
@@ -121,6 +126,7 @@ dirichlet([1e300, 1e300]) | poisson(0) | poisson([0, 0]) | geometric(1) | geomet
 integers(1.7) | integers([1.5], [2.5]) | integers(5, 5, endpoint=True) | integers(np.array([True]))
 integers(2**64 - 1, [2**64], dtype="u8") | integers([127, -128], [128, -127], dtype="i1")
 integers(1, 2, 3, bool) | choice(3, 4, p=[0, 1, 0]) | choice(3, 1, False, [0, 0, 1]) | choice(True)
+choice(3, 1, False, [-0.0, 0, 1]) | choice(3, 4, p=[-0.0, 0, 1])
 multivariate_normal([1, 2], np.zeros((2, 2)), 3)
 """
 _NAMES = {
@@ -128,6 +134,7 @@ _NAMES = {
     "nan": np.nan,
     "inf": np.inf,
     "Fraction": Fraction,
+    "Decimal": Decimal,
     "deque": deque,
 }
 

@@ -3,6 +3,7 @@
 import copy
 import inspect
 import itertools
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -147,7 +148,12 @@ def test_the_callers_error_state_does_not_reach_the_generators_own_arithmetic():
         lambda x: np.array(x, str),
         lambda x: np.array(x, object),
         lambda x: np.array(x).repeat(2).reshape(-1, 2),
+        lambda x: np.array(x, "u1"),
+        lambda x: np.array(x, ">f4"),
+        lambda x: np.array(x, "M8[s]"),
+        lambda x: np.frombuffer(bytearray(1) + np.array(x).tobytes(), int, offset=1),
         bytearray,
+        lambda x: memoryview(bytearray(x)),
     ],
 )
 def test_shuffle_puts_anything_in_the_order_of_permutation(make):
@@ -156,6 +162,13 @@ def test_shuffle_puts_anything_in_the_order_of_permutation(make):
     np.testing.assert_array_equal(sdops.default_rng(1).permutation(x), expected)
     assert sdops.default_rng(1).shuffle(x) is None
     np.testing.assert_array_equal(x, expected)
+
+
+def test_p_may_have_another_librarys_dtype():
+    class Column(list):
+        dtype = SimpleNamespace(kind="f")  # As in a nullable column of pandas.
+
+    assert sdops.default_rng(1).choice(3, p=Column([0.0, 1.0, 0.0])) == 1
 
 
 def test_shuffle_moves_a_mask_and_takes_an_axis():

@@ -85,17 +85,6 @@ def test_a_singular_covariance_keeps_draws_in_its_subspace():
     assert_fits(draws[:, 0], stats.norm())
 
 
-@pytest.mark.parametrize("size", [1000, 5000, N])
-def test_choice_with_p_inverts_the_running_sums(size):
-    p = np.random.default_rng(0).dirichlet(np.full(300, 0.2)) * (np.arange(300) % 7 != 5)
-    p /= p.sum()
-    draws, points = sdops.default_rng(1).choice(300, size, p=p), sdops.default_rng(1).random(size)
-    np.testing.assert_array_equal(
-        draws, (p.cumsum() / p.cumsum()[-1]).searchsorted(points, "right")
-    )
-    assert p[draws].all()
-
-
 @pytest.mark.parametrize(
     "p", [np.full(4, 1 / 4), np.full(8, 1 / 8), np.array([0.1, 0.5, 0, 0.15, 0.25])], ids=len
 )
@@ -108,8 +97,12 @@ def test_each_ordered_pair_has_its_chance_without_replacement(p):
     assert_counts_fit(counts[chances > 0], chances[chances > 0])
 
 
-@pytest.mark.parametrize("population", [4000, 2**63])
-def test_a_sparse_sample_is_the_first_different_draws(population):
-    stream = sdops.default_rng(1).integers(population, size=3000).tolist()
-    sample = sdops.default_rng(1).choice(population, 1000, replace=False)
-    assert sample.tolist() == list(dict.fromkeys(stream))[:1000]
+def test_every_order_is_equally_likely():
+    generator = sdops.default_rng(1)
+    labels = {order: label for label, order in enumerate(itertools.permutations(range(4)))}
+    assert_uniform(np.array([labels[*generator.permutation(4)] for _ in range(10_000)]), 24)
+
+
+def test_a_long_permutation_moves_each_part_everywhere():
+    parts = np.arange(N) * 16 // N
+    assert_uniform(parts * 16 + sdops.default_rng(1).permutation(parts), 256)

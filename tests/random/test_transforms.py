@@ -112,3 +112,13 @@ def test_a_helper_for_the_released_signature_is_spared_the_added_inputs(monkeypa
 
     assert sdops.execute("random_normal", [2], mean=3).tolist() == [3, 3]
     assert_same_bits(sdops.execute("random_normal", [2], loc=3.0, seed=1), expected)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("given", ["float64", "float32", "float16"])
+@pytest.mark.parametrize("offset", [0, 3])
+def test_each_draw_of_a_long_array_has_its_own_parameter(given, offset):
+    loc, stream = (np.arange(4100) % 1999).astype(given), {"seed": 1, "offset": offset}
+    draws = sdops.execute("random_normal", [], loc=loc, dtype="float64", **stream)
+    standard = sdops.execute("random_normal", [len(loc)], dtype="float64", **stream)
+    np.testing.assert_array_equal(draws, standard + loc)
