@@ -20,6 +20,7 @@ from sdops.helpers.cpu.simd.vector import (
     constant,
     lane_numbers,
     minimum,
+    split,
     traces,
     where,
 )
@@ -68,8 +69,8 @@ class Mask:
                     for at in loop(0, minimum(size - start, count), LANES):
                         yield start + at, kept.load(at) != 0, True
                 else:
-                    for at in range(0, count, 2 * LANES):
-                        yield start + at, fields[at : at + 2 * LANES] < self.whole, False
+                    for index, part in enumerate(split(fields, 2 * LANES)):
+                        yield start + index * part.lanes, part < self.whole, False
 
     def _resolve(self, fields: Vector, start: Vector, has_tie: Vector) -> Memory:
         """Returns the mask of the elements from `start` on, with more bits drawn for each tie."""
