@@ -117,11 +117,7 @@ class RowScanner:
         for first in loop(start, stop, LANES):
             ids = problem.ids.part(0, stop).load_clipped(first, fill=-1)
             if problem.is_narrow():
-                for line in range(0, LANES, problem.ids.per_cache_line):
-                    problem.ids.prefetch(first + _NARROW_ROWS_AHEAD + line)
-                for data in states.members(problem.data):
-                    for line in range(0, LANES * problem.width, data.per_cache_line):
-                        data.prefetch((first + _NARROW_ROWS_AHEAD) * problem.width + line)
+                self._prefetch_rows(first + _NARROW_ROWS_AHEAD)
             outside = (ids < 0) | (ids >= problem.segments.astype(ids.dtype))
             for checked in branch(outside.any()) if problem.is_narrow() else [True]:
                 if checked:
@@ -150,6 +146,14 @@ class RowScanner:
                 own, upcoming = (first + self._rows[each].astype(I64) for each in (at, later))
                 yield self._slots[at].astype(I64), own, upcoming, self._slots[later].astype(I64)
 
+    def _prefetch_rows(self, first: Vector) -> None:
+        """Prefetches the ids and the data of LANES narrow rows, from row `first` on."""
+        problem = self._problem
+        data = [(each, problem.width) for each in states.members(problem.data)]
+        for array, width in [(problem.ids, 1), *data]:
+            for line in range(0, LANES * width, array.per_cache_line):
+                array.prefetch(first * width + line)
+
     def _check_negative_ids(self, ids: Memory, at: Vector) -> None:
         """Sets `bad_id` if negative ids are errors and the vector of ids at `at` holds one."""
         if not self._problem.drops_rows():
@@ -166,6 +170,9 @@ class RowScanner:
         with repeat_while(lambda: (at.value < ids.size) & (found.value < _BATCH)):
             vector = ids.load_clipped(at.value, fill=-1)
             self._check_negative_ids(ids, at.value)
+            # Scalars share cache lines so widely that a window needs nearly all of the lines.
+            if self._problem.is_narrow() and self._problem.width == 1:
+                self._prefetch_rows(start + at.value + _NARROW_ROWS_AHEAD)
             inside = (vector >= lowest) & (vector <= highest)
             max_ids.value = maximum(max_ids.value, vector)
             self._rows.store_selected(found.value, at.value.astype(I32) + lane_numbers(I32), inside)
