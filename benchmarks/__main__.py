@@ -60,6 +60,7 @@ def _parser() -> argparse.ArgumentParser:
         help="how long to repeat each call for (default %(default)s)",
     )
     add("--quick", action="store_const", dest="seconds", const=0, help="time each call once")
+    add("--instructions", choices=["avx2"], help="hold every library to this instruction set")
     add("--json", type=_destination, metavar="FILE", help="keep the results")
     add("--from-json", type=Path, metavar="FILE", help="report on kept results, and time nothing")
     add("--chart", type=_chart_destination, metavar="FILE", help="draw an .svg or .png chart")
@@ -101,7 +102,8 @@ def main(arguments: Sequence[str]) -> int:
                 device.gpu_name()  # Without one, the tests would all be skipped.
                 passed = bool(options.prefixes) or runner.passes_gpu_tests()
             command = f"{_COMMAND} {shlex.join(arguments)}".strip()
-            results = runner.run(chosen, libraries, options.seconds, command)
+            only_avx2 = options.instructions == "avx2"
+            results = runner.run(chosen, libraries, options.seconds, command, only_avx2=only_avx2)
         print(report.markdown(results))
         if options.json:
             options.json.write_text(results.to_json())

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks import device
+from benchmarks.instructions import avx2_environment
 from benchmarks.results import Measurement, Results
 from benchmarks.rows import ON_GPU, ROWS, Row
 
@@ -38,9 +39,9 @@ def hardware() -> str:
     return ", ".join([*filter(None, parts), f"{cores} logical cores", platform.system()])
 
 
-def _run_library(results: Results, library: str, names: list[str], budget: float) -> None:
+def _run_library(results: Results, library: str, budget: float, switches: dict[str, str]) -> None:
     """A process that dies fails the row that it was on, and a new one takes the rest."""
-    pending = list(names)
+    pending = list(results.rows)
 
     def record(measurement: Measurement) -> None:
         name = pending.pop(0)
@@ -55,7 +56,7 @@ def _run_library(results: Results, library: str, names: list[str], budget: float
             [sys.executable, "-m", "benchmarks.worker", library, str(budget), *pending],
             stdout=subprocess.PIPE,
             cwd=ROOT,
-            env=child_environment(gpu=ROWS[pending[0]] in ON_GPU),
+            env=child_environment(gpu=ROWS[pending[0]] in ON_GPU) | switches,
         ) as worker:
             assert worker.stdout is not None
             version = worker.stdout.readline()
@@ -76,9 +77,19 @@ def passes_gpu_tests() -> bool:
     return not subprocess.run(command, cwd=ROOT, stdout=sys.stderr, check=False).returncode
 
 
-def run(rows: Sequence[Row], libraries: Sequence[str], budget: float, command: str) -> Results:
+def run(
+    rows: Sequence[Row],
+    libraries: Sequence[str],
+    budget: float,
+    command: str,
+    *,
+    only_avx2: bool = False,
+) -> Results:
     """Time `rows` in each of `libraries`, for about `budget` seconds an idiom."""
+    switches = avx2_environment() if only_avx2 else {}
     results = Results(command, hardware(), platform.python_version())
+    if only_avx2:
+        results.hardware += "; every library is held to AVX2 (MKL only on Intel's processors)"
     if any(row in ON_GPU for row in rows):
         results.hardware = f"{device.gpu_name()}; {results.hardware}"
     results.rows = {row.name: {} for row in rows}
@@ -86,5 +97,5 @@ def run(rows: Sequence[Row], libraries: Sequence[str], budget: float, command: s
         if importlib.util.find_spec(_PACKAGES.get(library, library)) is None:
             results.versions[library] = None
         else:
-            _run_library(results, library, list(results.rows), budget)
+            _run_library(results, library, budget, switches)
     return results

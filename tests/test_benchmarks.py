@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 
 import numpy as np
@@ -7,6 +8,7 @@ import scipy.linalg
 
 from benchmarks import checks, report, rows, runner, worker
 from benchmarks.__main__ import main
+from benchmarks.instructions import avx2_environment
 from benchmarks.libraries import numpy as numpy_entries
 from benchmarks.results import Measurement, Results
 
@@ -97,6 +99,7 @@ def test_a_failure_of_sdops_sets_the_exit_status(results, tmp_path):
         (["gama"], "no row's name starts with 'gama'"),
         (["--libraries", "sdops,mlx"], "'mlx' is not one of"),
         (["--seconds", "nan"], "got nan"),
+        (["--instructions", "sse"], "invalid choice: 'sse'"),
         (["--chart", "chart.gif"], "must end in .svg or .png"),
         (["--json", "nowhere/results.json"], "not a file in an existing folder"),
         (["--from-json", "nowhere.json"], "No such file"),
@@ -214,3 +217,50 @@ def test_a_dead_process_fails_one_row(tmp_path, monkeypatch):
     failures = results.rows["tiny-inverse"]["numpy"].failures
     assert failures == {"process": "the process ended with status 3"}
     assert results.rows["tiny-gamma"]["numpy"].times
+
+
+def pretend_instructions(monkeypatch, **groups):
+    monkeypatch.setattr(np, "show_config", lambda mode: {"SIMD Extensions": groups})
+
+
+@pytest.mark.parametrize(
+    ("found", "disabled"),
+    [
+        (["AVX", "FMA3", "AVX2", "AVX512F", "AVX512_SKX"], "AVX512F AVX512_SKX"),
+        (["X86_V3", "X86_V4", "AVX512_ICL"], "X86_V4 AVX512_ICL"),
+        (["X86_V3"], ""),
+    ],
+)
+def test_holding_to_avx2_uses_the_names_of_the_installed_numpy(found, disabled, monkeypatch):
+    pretend_instructions(monkeypatch, found=found)
+    monkeypatch.setenv("XLA_FLAGS", "--xla_dump_to=here")
+    switches = avx2_environment()
+    assert switches["NPY_DISABLE_CPU_FEATURES"] == disabled
+    assert switches["XLA_FLAGS"] == "--xla_dump_to=here --xla_cpu_max_isa=AVX2"
+
+
+def test_a_processor_without_avx2_cannot_be_held_to_it(monkeypatch, capsys):
+    pretend_instructions(monkeypatch, baseline=["NEON", "ASIMD"])
+    with pytest.raises(SystemExit, match="2"):
+        main(["--instructions", "avx2", "tiny-gamma"])
+    assert "this processor lacks it" in capsys.readouterr().err
+
+
+@pytest.mark.slow
+@pytest.mark.skipif("avx" not in runner.hardware(), reason="needs AVX2")
+def test_workers_are_held_to_avx2(tmp_path, monkeypatch, capsys):
+    (tmp_path / "sitecustomize.py").write_text(f"""
+import atexit, json, pathlib
+@atexit.register
+def report():
+    import numpy
+    from sdops.helpers.cpu.simd.processor import target_processor
+    used = [target_processor().registers, numpy.lib.introspect.opt_func_info("exp", "float32")]
+    pathlib.Path({str(tmp_path / "used.json")!r}).write_text(json.dumps(used))
+""")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert main(["--libraries", "numpy", "tiny-inverse", "--quick", "--instructions", "avx2"]) == 0
+    assert re.search("^- Hardware: .*held to AVX2", capsys.readouterr().out, re.MULTILINE)
+    registers, loops = json.loads((tmp_path / "used.json").read_text())
+    assert registers == [16, 32]
+    assert re.search("AVX2|X86_V3", loops["exp"]["ff"]["current"])
