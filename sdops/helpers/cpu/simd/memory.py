@@ -227,10 +227,11 @@ class Memory:
                 "store", index, self._encode(value), first_lanes(count, value.lanes)
             )
 
-    def store_selected(self, index: Vector, value: Vector, mask: Vector) -> None:
+    def store_selected(self, index: Vector, value: Vector, mask: Vector) -> Vector:
         """Stores the lanes that `mask` selects, packed together from `index` on.
 
-        Up to a whole vector's length of the array may be overwritten.
+        Returns the index after the last of them. Up to a whole vector's length of the array may be
+        overwritten.
         """
         stored = self._encode(value)
         self.check_bounds(index, stored.lanes)
@@ -240,11 +241,12 @@ class Memory:
             call_intrinsic(
                 name, ir.VoidType(), stored.value, self._store_address(index), mask.value
             )
-            return
+            return index + mask.count()
         for start in range(0, stored.lanes, lanes):
             part, picked = stored[start : start + lanes], mask[start : start + lanes]
             self._write(index, compress.pack_selected(part, picked))
             index += picked.count()
+        return index
 
     def gather(self, indices: Vector) -> Vector:
         """Returns the elements at a vector of indices.

@@ -177,6 +177,11 @@ class Vector:
         source, target = self.dtype, dtype
         if source == target:
             return self
+        if self.lanes > 1 and _lacks_wide_conversions():
+            if source.kind == "f" and target in (I64, U64):
+                return _truncate_by_halves(self.astype(F64)).view(target)
+            if source == I64 and target == F64:
+                return _float_by_halves(self)
         wider = source == BOOL or target.itemsize > source.itemsize
         if source.kind == target.kind == "f":
             name = "fpext" if wider else "fptrunc"
@@ -221,9 +226,37 @@ class Vector:
         bits = self._mask_bits()
         return Vector(builder().icmp_unsigned("!=", bits, bits.type(0)), BOOL)
 
+    def bits(self) -> "Vector":
+        """Returns this mask as an int64 scalar, with lane i in bit i."""
+        return Vector(builder().zext(self._mask_bits(), llvm_type(I64)), I64)
+
     def count(self) -> "Vector":
         """Returns the number of lanes of this mask that are set, as an int64 scalar."""
         return Vector(builder().ctpop(builder().zext(self._mask_bits(), llvm_type(I64))), I64)
+
+
+def _lacks_wide_conversions() -> bool:
+    """True for AVX2, on which LLVM converts between floats and int64 one lane at a time."""
+    features = traces[-1].processor.features
+    return "+avx2" in features and "+avx512f" not in features
+
+
+def _truncate_by_halves(x: Vector) -> Vector:
+    """Returns float64 lanes truncated to 64-bit integers, signed or not, with no range check."""
+    # Adding this rounds a float to an integer, which lands in the low mantissa bits.
+    shifter, whole = constant(1.5 * 2.0**52, F64), _elementwise("trunc", x)
+    high = fma(whole, 2.0**-32, shifter)
+    low = fma(high - shifter, -(2.0**32), whole) + shifter
+    return (high.view(I64) << 32) + (low.view(I64) - shifter.view(I64))
+
+
+def _float_by_halves(x: Vector) -> Vector:
+    """Returns int64 lanes as float64. Each half is exact, so only their sum is rounded."""
+    # Each half goes into the mantissa of a float, whose other bits are then subtracted.
+    high_base, low_base = (constant(each, F64) for each in (2.0**84 + 2.0**63, 2.0**52))
+    high = ((x.view(U64) >> 32) ^ high_base.view(U64)).view(F64)
+    low = (x.view(U64) & 0xFFFFFFFF | low_base.view(U64)).view(F64)
+    return high - (high_base + low_base) + low
 
 
 def constant(value: Operand | Sequence[float], dtype: DType) -> Vector:
@@ -290,6 +323,14 @@ def floor(x: Vector) -> Vector:
 def rint(x: Vector) -> Vector:
     """Returns `x` rounded to the nearest whole number, with ties going to the even one."""
     return _elementwise("rint", x)
+
+
+def opaque(x: Vector) -> Vector:
+    """Returns 32-bit lanes unchanged, but keeps LLVM from merging the shuffles on either side.
+
+    It can turn a few simple shuffles in a row into many more instructions.
+    """
+    return _elementwise("arithmetic.fence", x.view(F32)).view(x.dtype)
 
 
 def bit_length(x: Vector) -> Vector:
