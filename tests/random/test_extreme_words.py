@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from sdops.helpers.cpu import philox
-from sdops.helpers.cpu.simd.vector import I64, U64, constant, where
+from sdops.helpers.cpu.simd.vector import I64, U32, U64, constant, where
 from tests.random import specification
 from tests.random.support import WORKING, as_specified
 
@@ -29,6 +29,9 @@ class RiggedStream(philox.Stream):
         low = self.seed.view(U64)
         pairs = zip([low >> 32, low, low, low >> 32], super()._block(index, draw), strict=True)
         return [where(first, rigged, honest).splat(index.lanes) for rigged, honest in pairs]
+
+    def words(self, index, draw=0):
+        return [word.astype(U32) for word in self._block(index, draw)]
 
 
 class RiggedSpecification(specification.Stream):

@@ -6,6 +6,7 @@ number (such as the attempt of a rejection sampler) and the op's stream id.
 docs/randomness.md is the specification. No edit here may change a bit of any result.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from sdops.core.dtypes import DType
@@ -16,6 +17,7 @@ from sdops.helpers.cpu.simd.vector import (
     F32,
     I32,
     I64,
+    LANES,
     U32,
     U64,
     Operand,
@@ -25,6 +27,8 @@ from sdops.helpers.cpu.simd.vector import (
     full,
     interleave,
     minimum,
+    opaque,
+    shuffle,
     sqrt,
     where,
 )
@@ -35,7 +39,9 @@ _WORD_MASK = 0xFFFFFFFF
 # Adding this to a draw number selects the block that holds the low 32 bits of that draw's uniforms.
 LOW_HALVES = 2**31
 # A float32 uniform needs its low 32 bits only when its high 32 bits are below this.
-_COARSE = 2**16
+COARSE = 2**16
+# The rounds of a block wait on each other, so a loop needs this many blocks to keep a core busy.
+BLOCKS_AT_ONCE = 2 * LANES
 
 
 class Uniform(NamedTuple):
@@ -80,6 +86,45 @@ def normal_pair(radial: Uniform, angular: Uniform) -> tuple[Vector, Vector]:
     return radius * where(swapped, sin, cos), radius * where(swapped, cos, sin)
 
 
+def _multiply_wide(words: Vector, multiplier: int) -> list[Vector]:
+    """Returns the low and the high words of the products, all in the low halves of uint64."""
+    product = (words & _WORD_MASK) * multiplier
+    return [product, product >> 32]
+
+
+def _swap_lanes(words: Vector) -> Vector:
+    """Returns a vector with the middle two of every four lanes exchanged."""
+    if words.lanes < 4:
+        return words
+    return shuffle(words, words, [at + k for at in range(0, words.lanes, 4) for k in (0, 2, 1, 3)])
+
+
+def _multiply_packed(words: Vector, multiplier: int) -> list[Vector]:
+    """Returns the low and the high words of the products, as uint32 after `_swap_lanes`.
+
+    x86 multiplies only every other word of a register. In this order of lanes, one shuffle merges
+    the products of the even and the odd words.
+    """
+    if (lanes := words.lanes) < 4:
+        return [half.astype(U32) for half in _multiply_wide(words.astype(U64), multiplier)]
+    pairs = words.view(U64)
+    even, odd = ((each * multiplier).view(U32) for each in (pairs & _WORD_MASK, pairs >> 32))
+    lows = [at + k for at in range(0, lanes, 4) for k in (0, 2, lanes, lanes + 2)]
+    return [shuffle(even, odd, [lane + half for lane in lows]) for half in (0, 1)]
+
+
+def _rounds(
+    x: list[Vector], seed: Vector, multiply: Callable[[Vector, int], list[Vector]]
+) -> list[Vector]:
+    """Returns the block for the counter `x`, whose words are in the form that `multiply` takes."""
+    keys = [key.astype(x[0].dtype) for key in (seed, seed >> 32)]
+    for _ in range(10):
+        first, second = multiply(x[0], _MULTIPLIERS[0]), multiply(x[2], _MULTIPLIERS[1])
+        x = [second[1] ^ x[1] ^ keys[0], second[0], first[1] ^ x[3] ^ keys[1], first[0]]
+        keys = [key + step for key, step in zip(keys, _KEY_STEPS, strict=True)]
+    return x
+
+
 class Stream(NamedTuple):
     """A kernel's source of random bits.
 
@@ -111,28 +156,27 @@ class Stream(NamedTuple):
         block: Vector = (group.view(U64) << shift) + (position & (per_group - 1))
         return block
 
+    def _counter(self, index: Vector, draw: Operand) -> list[Vector]:
+        """Returns the four words of each block's counter, each in the low half of a uint64."""
+        index = index.view(U64)
+        if self.groups is not None:
+            index = self._scattered_block_index(index)
+        return [index, index >> 32, constant(draw, I64).view(U64), self.id.view(U64)]
+
     def _block(self, index: Vector, draw: Operand) -> list[Vector]:
         """Returns the four words of each indexed block, each in the low half of a uint64.
 
-        The high halves hold garbage. In 64-bit lanes, a widening multiply is one instruction.
+        The high halves hold garbage. This is the quicker form for words that are then paired.
         """
-        seed, index = self.seed.view(U64), index.view(U64)
-        if self.groups is not None:
-            index = self._scattered_block_index(index)
-        keys = [seed, seed >> 32]
-        x = [index, index >> 32, constant(draw, I64).view(U64), self.id.view(U64)]
-        for _ in range(10):
-            first, second = (
-                (x[0] & _WORD_MASK) * _MULTIPLIERS[0],
-                (x[2] & _WORD_MASK) * _MULTIPLIERS[1],
-            )
-            x = [(second >> 32) ^ x[1] ^ keys[0], second, (first >> 32) ^ x[3] ^ keys[1], first]
-            keys = [key + step for key, step in zip(keys, _KEY_STEPS, strict=True)]
-        return x
+        return _rounds(self._counter(index, draw), self.seed.view(U64), _multiply_wide)
 
     def words(self, index: Vector, draw: Operand = 0) -> list[Vector]:
         """Returns four uint32 vectors: the first to the fourth word of each indexed block."""
-        return [word.astype(U32) for word in self._block(index, draw)]
+        # The last two words are held with their lanes swapped. A round multiplies a word of each
+        # pair into the other pair, so the swap that `_multiply_packed` makes is the one needed.
+        a, b, c, d = (word.astype(U32) for word in self._counter(index, draw))
+        a, b, c, d = _rounds([a, b, _swap_lanes(c), d], self.seed.view(U64), _multiply_packed)
+        return [opaque(word) for word in (a, b, _swap_lanes(c), _swap_lanes(d))]
 
     def words_in_order(self, index: Vector) -> Vector:
         """Returns the words of the indexed blocks as one vector, block after block."""
@@ -150,7 +194,7 @@ class Stream(NamedTuple):
         if dtype != F32:
             return list(map(Uniform, words, self._fractions(index, draw, dtype)))
         fractions = [Cell(full(0.5, F32, index.lanes)) for _ in words]
-        coarse = [word < _COARSE for word in words]
+        coarse = [word < COARSE for word in words]
         with when(any_of(coarse), rarely=True):
             for cell, needed, fine in zip(
                 fractions, coarse, self._fractions(index, draw, F32), strict=True
