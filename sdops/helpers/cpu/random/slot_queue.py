@@ -8,7 +8,7 @@ from sdops.helpers.cpu.simd.vector import F64, I32, LANES, Vector, full, lane_nu
 
 TILE = 1024
 # The length of a tile's buffers, which leaves room for a vector that overruns the tile.
-BUFFER_SIZE = TILE + LANES
+BUFFER_SIZE = TILE + 2 * LANES
 
 
 class SlotQueue:
@@ -21,27 +21,33 @@ class SlotQueue:
 
     def push(self, mask: Vector, slots: Vector, *values: Vector) -> None:
         """Appends the slots that `mask` selects, with their values."""
-        for column, value in zip((self._slots, *self._columns), (slots, *values), strict=True):
+        for column, value in zip(self._columns, values, strict=True):
             column.store_selected(self.length.value, value, mask)
-        self.length.value += mask.count()
+        self.length.value = self._slots.store_selected(self.length.value, slots, mask)
 
-    def drain(self) -> Iterator[tuple[Vector, ...]]:
-        """Empties the queue, yielding (position, mask of live lanes, slots, *values) by vectors."""
-        length, self.length.value = self.length.value, 0
+    def peek(self, length: Vector, lanes: int) -> Iterator[tuple[Vector, ...]]:
+        """Yields (position, mask of live lanes, slots, *values) by vectors of up to 2 * LANES."""
         for column in self._columns:
-            column[length] = full(0, F64)
-        self._slots[length] = full(0, I32)
-        for at in loop(0, length, LANES):
-            columns = (column.load(at) for column in (self._slots, *self._columns))
-            yield at, lane_numbers(I32) < (length - at).astype(I32), *columns
+            column[length] = full(0, F64, lanes)
+        self._slots[length] = full(0, I32, lanes)
+        for at in loop(0, length, lanes):
+            columns = (column.load(at, lanes) for column in (self._slots, *self._columns))
+            yield at, lane_numbers(I32, lanes) < (length - at).astype(I32), *columns
 
-    def drain_and_scatter(self, draws: Memory, answers: Memory) -> Iterator[tuple[Vector, ...]]:
+    def drain(self, lanes: int = LANES) -> Iterator[tuple[Vector, ...]]:
+        """Empties the queue, yielding what `peek` does."""
+        length, self.length.value = self.length.value, 0
+        yield from self.peek(length, lanes)
+
+    def drain_and_scatter(
+        self, draws: Memory, answers: Memory, lanes: int = LANES
+    ) -> Iterator[tuple[Vector, ...]]:
         """Drains the queue, and then scatters `answers` to `draws`.
 
         The caller's loop writes `answers` by position in the queue, and `draws` is indexed by slot.
         """
         length = self.length.value
-        yield from self.drain()
+        yield from self.drain(lanes)
         for at, count in spans(length, (4, 1)):
             for each in range(count):
                 draws[self._slots[at + each]] = answers[at + each]
