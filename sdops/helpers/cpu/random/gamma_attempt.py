@@ -2,10 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from sdops.core.dtypes import DType
-from sdops.helpers.cpu.philox import Stream, Uniform, normal_pair
+from sdops.helpers.cpu.philox import Uniform
 from sdops.helpers.cpu.simd import elementary
-from sdops.helpers.cpu.simd.vector import Operand, Vector, fma, minimum, sqrt, where
+from sdops.helpers.cpu.simd.vector import I32, Vector, fma, minimum, sqrt, where
 
 # The coefficient in the cheap test `is_surely_accepted`. It is 3 / 4, plus a margin far above the
 # full test's rounding error.
@@ -22,15 +21,6 @@ class Noise(NamedTuple):
     def exponential(self) -> Vector:
         """Returns `-log(u)` for the attempt's uniform u."""
         return Uniform(self.word, self.fraction).exponential()
-
-
-def noise_pairs(stream: Stream, blocks: Vector, attempt: Operand, dtype: DType) -> Noise:
-    """Returns the noise of one attempt for the two elements that each Philox block serves.
-
-    Each member of the result is a pair of vectors, for the even and the odd elements.
-    """
-    radial, angular, even, odd = stream.uniforms(blocks, attempt, dtype)
-    return Noise(normal_pair(radial, angular), *zip(even, odd, strict=True))
 
 
 class Candidate:
@@ -67,5 +57,6 @@ class Candidate:
         `-t**4 / 4 / (1 + min(t, 0))`.
         """
         t, square = self._t, self._t * self._t
-        room = (~word).astype(t.dtype) * (1 + minimum(t, 0))
-        return room > self._d * square * square * (_SQUEEZE * 2.0**32)
+        # The word is halved because AVX2 converts only signed words.
+        room = (~word >> 1).view(I32).astype(t.dtype)
+        return fma(room, minimum(t, 0), room) > self._d * square * square * (_SQUEEZE * 2.0**31)

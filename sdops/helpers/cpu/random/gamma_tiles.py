@@ -7,12 +7,14 @@ other slots are packed together for the full test, and the few that fail it are 
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from sdops.core.dtypes import DType
 from sdops.helpers.cpu.broadcasting import Broadcast
 from sdops.helpers.cpu.philox import Stream
-from sdops.helpers.cpu.random.gamma_attempt import Candidate, Noise, noise_pairs
+from sdops.helpers.cpu.random.gamma_attempt import Candidate, Noise
+from sdops.helpers.cpu.random.gamma_noise import SLOTS_AT_ONCE, FirstNoise, retry_noise
 from sdops.helpers.cpu.simd.control import Cell, branch, loop, repeat_while, when
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import (
@@ -27,7 +29,6 @@ from sdops.helpers.cpu.simd.vector import (
     Vector,
     constant,
     full,
-    interleave,
     lane_numbers,
     maximum,
     minimum,
@@ -35,7 +36,7 @@ from sdops.helpers.cpu.simd.vector import (
 )
 
 TILE = 1024
-# The slots that one vector of Philox blocks serves, at two elements to a block.
+# The slots that are tested at once.
 GROUP = 2 * LANES
 # The length of a tile's buffers, which leaves room for vectors that overrun the tile.
 BUFFER_SIZE = TILE + 2 * GROUP
@@ -79,10 +80,19 @@ class _Parameter(NamedTuple):
         varies = self.given.values.size > 1
         with when(varies):
             self.given.read(self.tile, first, start + first, stop - first)
-        valid = Cell(full(1, BOOL))
+        # Less one and as unsigned integers, the bits of positive floats are below all others.
+        unsigned = U32 if self.tile.dtype == F32 else U64
+        highest = Cell(full(0, unsigned))
         for slot in loop(0, where(varies, stop, 1), LANES):
-            valid.value &= (self.tile.load(slot) > 0) & (self.tile.load(slot) < limit)
-        return (~valid.value).any()
+            highest.value = maximum(self.tile.load(slot).view(unsigned) - 1, highest.value)
+        return (highest.value >= constant(limit, self.tile.dtype).view(unsigned) - 1).any()
+
+    def count_below_one(self, stop: Vector) -> Vector:
+        """Returns about how many of the values up to `stop` are below 1."""
+        counts, varies = Cell(full(0, I32)), self.given.values.size > 1
+        for slot in loop(0, where(varies, stop, 1), LANES):
+            counts.value += (self.tile.load(slot) < 1).astype(I32)
+        return counts.value.reduce(Vector.__add__).astype(I64) * where(varies, 1, stop)
 
     def groups(self, stop: Vector) -> Iterator[tuple[Vector, Vector]]:
         """Yields (slot, values) for each GROUP of slots up to `stop`.
@@ -100,9 +110,9 @@ class _Tile:
     """One tile while it is drawn.
 
     `bounds` is (start, first, stop): the slots from `first` to `stop` are in use, and slot i goes
-    to index `start + i` of the outputs. `noise_of(blocks, attempt)` returns the random inputs from
-    the Philox blocks with those numbers in the tile. Slots without an accepted draw wait in a
-    pending list.
+    to index `start + i` of the outputs. `noise` holds the noise of the first attempts, and
+    `retry_noise(slots, attempt)` returns that of later ones. Slots without an accepted draw wait in
+    a pending list.
     """
 
     def __init__(
@@ -111,31 +121,23 @@ class _Tile:
         finish: _Finish,
         outputs: Sequence[Memory],
         bounds: tuple[Vector, Vector, Vector],
-        noise_of: Callable[[Vector, Operand], Noise],
+        noise: Noise,
+        retry_noise: Callable[[Vector, Vector], Noise],
     ) -> None:
         self._alpha, *self._others = parameters
-        self._finish, self._outputs, self._noise_of = finish, outputs, noise_of
+        self._finish, self._outputs = finish, outputs
+        self._noise, self._retry_noise = noise, retry_noise
         self._start, self._first, self._stop = bounds
-        self._dtype = dtype = self._alpha.tile.dtype
-        self._noise = Noise(*(Memory.local(BUFFER_SIZE, each) for each in (dtype, U32, dtype)))
+        self._dtype = self._alpha.tile.dtype
         self._pending, self._pending_count = Memory.local(BUFFER_SIZE, I32), Cell(0)
+        self._pending[0] = 0
 
-    def draw(self, next_alphas: Vector) -> None:
-        """Draws every slot. `next_alphas` is the index of the next tile's alphas, to prefetch."""
-        below_one, alphas = Cell(0), self._alpha.given.values
-        for slot in loop(0, self._stop, GROUP):
-            pairs = self._noise_of((slot >> 1) + lane_numbers(), 0)
-            for memory, pair in zip(self._noise, pairs, strict=True):
-                memory[slot] = interleave(*pair)
-            below_one.value += (self._alpha.tile.load(slot, GROUP) < 1).count()
-            # Memory is idle here, so prefetch this tile's output and the next tile's alphas.
-            for line in range(0, GROUP, self._outputs[0].per_cache_line):
-                self._outputs[0].prefetch(self._start + slot + line)
-                alphas.prefetch(minimum(next_alphas + slot + line, alphas.size))
-
-        squeezes = below_one.value * _SQUEEZE_RATIO < self._stop
+    def draw(self) -> None:
+        """Draws every slot."""
+        squeezes = self._alpha.count_below_one(self._stop) * _SQUEEZE_RATIO < self._stop
         for squeezing in branch(squeezes):
             (self._squeeze if squeezing else self._test_all)()
+        self._drop_unused_slots()
         attempt = Cell((~squeezes).astype(I64))
         with repeat_while(lambda: self._pending_count.value > 0):
             self._test_pending(attempt.value)
@@ -155,7 +157,7 @@ class _Tile:
 
         The work is split into short loops, which lets the processor overlap their iterations.
         """
-        gammas, slacks = self._noise.normal, self._noise.fraction
+        gammas, slacks = self._noise.normal, Memory.local(TILE, self._dtype)
         for slot in loop(0, self._stop, GROUP):
             slacks[slot] = Noise(*(each.load(slot, GROUP) for each in self._noise)).exponential()
         for slot, alpha in self._alpha.groups(self._stop):
@@ -168,15 +170,26 @@ class _Tile:
             self._write_group(slot, *(each.load(slot, GROUP) for each in parts))
 
     def _queue_unsettled(self, slot: Vector, settled: Vector) -> None:
-        """Queues those slots of the group at `slot` that are in use and not `settled`."""
-        slots = slot.astype(I32) + lane_numbers(I32, GROUP)
-        live = (slots >= self._first.astype(I32)) & (slots < self._stop.astype(I32))
-        self._push(slots, live & ~settled)
+        """Queues those slots of the group at `slot` that are not `settled`."""
+        self._push(slot.astype(I32) + lane_numbers(I32, GROUP), ~settled)
+
+    def _drop_unused_slots(self) -> None:
+        """Takes the unused slots off both ends of the pending list, which is still sorted."""
+        pending, count = self._pending, self._pending_count
+
+        def last() -> Vector:
+            return pending[maximum(count.value - 1, 0)].astype(I64)
+
+        with repeat_while(lambda: (count.value > 0) & (last() >= self._stop)):
+            count.value -= 1
+        with when((count.value > 0) & (pending[0].astype(I64) < self._first)):
+            pending[0] = last()
+            count.value -= 1
 
     def _push(self, slots: Vector, chosen: Vector) -> None:
         """Appends the `chosen` slots to the pending list."""
-        self._pending.store_selected(self._pending_count.value, slots, chosen)
-        self._pending_count.value += chosen.count()
+        count = self._pending_count
+        count.value = self._pending.store_selected(count.value, slots, chosen)
 
     def _write_group(self, slot: Vector, *parts: Vector) -> None:
         """Passes a group's draws, slacks and alphas through `finish`, and stores the results."""
@@ -209,8 +222,7 @@ class _Tile:
             if is_stored:
                 members = [each.gather(slots) for each in self._noise]
             else:
-                pairs = self._noise_of((slots >> 1).astype(I64), attempt)
-                members = [where((slots & 1) != 0, odd, even) for even, odd in pairs]
+                members = list(self._retry_noise(slots, attempt))
             for cell, member in zip(cells, members, strict=True):
                 cell.value = member
         return Noise(*(cell.value for cell in cells))
@@ -228,6 +240,7 @@ class GammaSampler:
     ) -> None:
         self._parameters = [_Parameter.of(each, dtype, size) for each in given]
         self._dtype, self._limit = dtype, limit
+        self._noise = FirstNoise(TILE, dtype)
         self.invalid = Cell(constant(0, BOOL))
 
     def draw(
@@ -251,8 +264,17 @@ class GammaSampler:
         for parameter in self._parameters:
             self.invalid.value |= parameter.read(start + origin, first, stop, self._limit)
 
-        def noise_of(blocks: Vector, attempt: Operand) -> Noise:
-            return noise_pairs(stream, first_block + blocks, attempt, self._dtype)
+        alphas, out = self._parameters[0].given.values, outputs[0]
 
-        bounds = start, first, where(self.invalid.value, 0, stop)
-        _Tile(self._parameters, finish, outputs, bounds, noise_of).draw(start + origin + TILE)
+        def prefetch(slot: Vector) -> None:
+            """Prefetches some of this tile's output, and of the next tile's alphas."""
+            next_alphas = minimum(start + origin + TILE + slot, alphas.size)
+            for line in range(0, SLOTS_AT_ONCE, out.per_cache_line):
+                out.prefetch(start + slot + line)
+                alphas.prefetch(next_alphas + line)
+
+        stop = where(self.invalid.value, 0, stop)
+        self._noise.draw(stream, first_block, stop, prefetch)
+        retry = partial(retry_noise, stream, first_block, dtype=self._dtype)
+        bounds = start, first, stop
+        _Tile(self._parameters, finish, outputs, bounds, self._noise.by_slot, retry).draw()
