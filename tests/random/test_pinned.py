@@ -46,7 +46,7 @@ def test_digests_without_vector_or_fused_instructions():
 @pytest.mark.slow
 @pytest.mark.skipif("+avx2" not in target_processor().features, reason="needs AVX2")
 def test_digests_with_avx2_which_packs_lanes_by_a_table():
-    names = ["binomial int64", "gamma float32", "poisson float32"]
+    names = ["binomial int64", "gamma float32", "poisson float32", "multinomial_few float32"]
     processor = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"}
     printed = run_python("-m", "tests.random.pinned", *names, **processor)
     assert json.loads(printed) == {name: pinned()[name] for name in names}

@@ -7,9 +7,11 @@ import pytest
 
 import sdops
 from sdops.helpers.common.random import poisson_table
+from sdops.helpers.cpu.random.multinomial import _BlockSearch
 from sdops.helpers.cpu.random.poisson_table import HIGHEST_RATE_ON_STACK, build_table
 from sdops.helpers.cpu.simd.control import loop
 from sdops.helpers.cpu.simd.kernel import Kernel
+from sdops.helpers.cpu.simd.vector import I64, constant
 from tests.random import specification
 from tests.random.specification import Stream
 from tests.random.support import WORKING, as_specified, assert_same_bits, specified
@@ -166,6 +168,38 @@ def test_both_multinomial_searches(dtype, classes):
     many = as_specified("random_multinomial", logits, 4200, **arguments)
     few = sdops.execute("random_multinomial", np.repeat(logits, 1400, axis=0), 3, **arguments)
     assert_same_bits(few.reshape(many.shape), many)
+
+
+@each_working_dtype
+@pytest.mark.parametrize("classes", [33, 64, 65, 512, 513, 1024, 1100, 4097])
+def test_block_totals_are_exact_at_the_heaviest_weights(dtype, classes):
+    # The third row's weights have nearly all of their 27 low bits set.
+    unit_bits = 62 - (classes - 1).bit_length()
+    logits = np.zeros((3, classes), dtype)
+    logits[1], logits[2, 1:] = np.linspace(-25, 0, classes), (26.99 - unit_bits) * np.log(2)
+    totals = np.empty(3, np.int64)
+    _total_by_blocks(3, 3, totals, logits, np.empty(classes, np.int64))
+    assert totals.tolist() == [sum(specification.class_weights(row)) for row in logits]
+    as_specified("random_multinomial", np.repeat(logits, 4, axis=0), 1, seed=10)
+
+
+@Kernel
+def _total_by_blocks(work, totals, logits, scratch):
+    for number in work:
+        row = logits.part(number * scratch.size, scratch.size)
+        search = _BlockSearch(scratch, row.size, constant(1, I64))
+        totals[number] = search.prepare(row, constant(0, row.dtype))
+
+
+@pytest.mark.parametrize("size", [1024, 1500])
+def test_gamma_forgets_the_fractions_of_an_earlier_tile(size):
+    # A tile with a small word keeps fractions, which the tiles after it must not inherit.
+    block = np.nonzero(words("random_gamma", 1, 2**18) < 2**16)[0][3]
+    offset = 2 * int(block) - 1100
+    whole = sdops.execute("random_gamma", [3 * size], 0.4, seed=1, offset=offset)
+    for start in range(0, 3 * size, size // 4):
+        part = sdops.execute("random_gamma", [size // 4], 0.4, seed=1, offset=offset + start)
+        assert_same_bits(part, whole[start : start + size // 4])
 
 
 @pytest.mark.parametrize("shape", [(70_001,), (5000, 3), (300, 131)])
