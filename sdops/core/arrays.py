@@ -1,5 +1,6 @@
 """Conversion of callers' values to arrays, and checks for shared memory."""
 
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, TypeAlias
 
@@ -44,7 +45,7 @@ class Numbers:
     def default_dtype(self, allowed: tuple[str, ...] = dtypes.ALL) -> DType:
         """Returns the dtype for these numbers when no array in the call determines one."""
         fitting = [name for name in allowed if _KIND_OF_DTYPE[name] >= self._kind]
-        if type(self._given) is int and self._given >= 2**63 and "uint64" in fitting:
+        if self._kind == _KIND_OF_TYPE[int] and "uint64" in fitting and _exceeds_int64(self._given):
             return dtypes.as_dtype("uint64")
         preferred = [name for name in _DEFAULTS if name in fitting]
         return dtypes.as_dtype((preferred or fitting or [_DEFAULTS[self._kind]])[0])
@@ -61,6 +62,14 @@ class Numbers:
             raise InvalidValueError(f"{shown(self._given)} does not fit {dtype}") from None
         except ValueError:
             raise InvalidValueError(f"{shown(self._given)} is ragged") from None
+
+
+def _exceeds_int64(value: Any) -> bool:
+    """True if an integer, or any in nested lists of them, is too large for an int64."""
+    try:
+        return bool((max(value, default=0) if isinstance(value, Iterable) else value) >= 2**63)
+    except TypeError:  # Some items are lists.
+        return any(map(_exceeds_int64, {id(each): each for each in value}.values()))
 
 
 def highest_kind(numbers: list[Numbers]) -> Numbers:
@@ -211,10 +220,40 @@ def is_separate(array: Any, others: list[Any]) -> bool:
 
 def may_overlap(first: Array, second: Array) -> bool:
     """True if the arrays' memory bounds overlap. A host array never overlaps a GPU array."""
-    return first is second or (
-        isinstance(first, np.ndarray) == isinstance(second, np.ndarray)
-        and bool(np.may_share_memory(first, second))
-    )
+    if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
+        return first is second or bool(np.may_share_memory(first, second))
+    return first is second or _compare_on_host(np.may_share_memory, first, second)
+
+
+def overlaps(first: Array, second: Array) -> bool:
+    """True if the arrays have a byte in common. Two interleaved views of one array have none."""
+    if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
+        return bool(np.shares_memory(first, second))
+    return _compare_on_host(np.shares_memory, first, second)
+
+
+def _compare_on_host(compare: Callable[[Any, Any], Any], first: Any, second: Any) -> bool:
+    """Applies one of NumPy's tests of overlap to the addresses, shapes and strides of GPU arrays.
+
+    CuPy's exact test launches kernels, waits for them, and is true of any two 0-d arrays. Its quick
+    test misses the overlap of arrays that came separately through DLPack.
+    """
+    if not all(gpu.is_on_gpu(each) and each.size for each in (first, second)):
+        return False
+    return bool(compare(_Layout(first), _Layout(second)))
+
+
+class _Layout:
+    """Describes a GPU array's memory to NumPy, which must never be asked to read it."""
+
+    def __init__(self, array: Any) -> None:
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (array.data.ptr, True),
+            "shape": array.shape,
+            "strides": array.strides,
+            "typestr": f"|V{array.itemsize}",
+        }
 
 
 def address(array: Any) -> int:

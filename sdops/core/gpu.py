@@ -6,28 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from sdops.core.critical import critical_section
 from sdops.core.errors import InvalidValueError, UnsupportedError
+from sdops.core.gpu_diagnosis import try_cupy
 
 
 @cache
 def load_cupy() -> Any:
-    """Returns the cupy module. Raises UnsupportedError if CuPy, a GPU or its driver is missing."""
-    try:
-        with critical_section():
-            import cupy
-    except ImportError as error:
-        cause = "is not installed" if error.name == "cupy" else f"does not load ({error})"
-        raise UnsupportedError(
-            f"device 'cuda' needs CuPy, which {cause}; sdops has the extras 'cuda' for CUDA 12 "
-            "and 'cuda13' for CUDA 13"
-        ) from error
-    try:
-        cupy.cuda.runtime.getDeviceCount()
-    except RuntimeError as error:
-        raise UnsupportedError(
-            f"device 'cuda' needs an NVIDIA GPU and a driver for this CuPy's CUDA: {error}"
-        ) from error
+    """Returns the cupy module. Raises UnsupportedError if CuPy, a GPU or its driver is unusable."""
+    cupy, problems = try_cupy()
+    if problems:
+        raise UnsupportedError(". Also, ".join(problems))
     return cupy
 
 
@@ -49,7 +37,9 @@ def to_gpu(array: Any) -> Any:
         # A broadcast view may be far larger than its data, so copy the data and broadcast again.
         kept = (slice(None if stride or not array.size else 1) for stride in array.strides)
         held = array[(..., *kept)]
-        copy = cupy.asarray(np.require(held, requirements=["C", "A"]))
+        # Copy a vector, because CuPy uploads a 0-d array as a number, and -0.0 then loses its sign.
+        vector = np.require(held, requirements=["C", "A"]).reshape(-1)
+        copy = cupy.asarray(vector).reshape(held.shape)
         return copy if held.shape == array.shape else cupy.broadcast_to(copy, array.shape)
     if array.device.id != (current := cupy.cuda.runtime.getDevice()):
         raise InvalidValueError(

@@ -53,6 +53,7 @@ class StreamId(IntEnum):
     NEGATIVE_BINOMIAL = 17
     NEGATIVE_BINOMIAL_RATE = 18
     MULTINOMIAL_COUNTS = 19
+    TOKENS = 32
 
 
 def mask_threshold(probability: float) -> tuple[int, np.uint64]:
