@@ -5,6 +5,7 @@ are for the acceptance tests of the even and the odd slot.
 """
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 
 from sdops.core.dtypes import DType
 from sdops.helpers.cpu.philox import BLOCKS_AT_ONCE, COARSE, Stream, Uniform, normal_pair
@@ -17,12 +18,13 @@ from sdops.helpers.cpu.simd.vector import (
     LANES,
     U32,
     Vector,
-    constant,
+    ceil_div,
     full,
     interleave,
     lane_numbers,
     maximum,
     minimum,
+    split,
     where,
 )
 
@@ -64,20 +66,18 @@ class FirstNoise:
 
         Each stage has a loop of its own, since the processor overlaps short loops better.
         """
-        blocks = (stop + SLOTS_AT_ONCE - 1 & -SLOTS_AT_ONCE) >> 1
-        lowest = Cell(full(COARSE, U32, LANES // 2))
+        blocks = ceil_div(stop, SLOTS_AT_ONCE) * BLOCKS_AT_ONCE
+        lowest = Cell(full(COARSE, U32))
         for block in loop(0, blocks, BLOCKS_AT_ONCE):
             words = stream.words(first_block + block + lane_numbers(I64, BLOCKS_AT_ONCE))
             _store(self._words, block, words)
-            least = minimum(minimum(*words[:2]), minimum(*words[2:]))
-            while least.lanes > lowest.value.lanes:
-                least = minimum(least[: least.lanes // 2], least[least.lanes // 2 :])
-            lowest.value = minimum(lowest.value, least)
+            parts = [part for word in words for part in split(word)]
+            lowest.value = reduce(minimum, parts, lowest.value)
             prefetch(2 * block)
 
         # Most float32 tiles have no word so small that it needs a fraction.
-        is_fine = (lowest.value < COARSE).any() if self._dtype == F32 else constant(1, I64) > 0
-        for has_fractions in branch(is_fine):
+        cases = branch((lowest.value < COARSE).any()) if self._dtype == F32 else [True]
+        for has_fractions in cases:
             if has_fractions:
                 for block in loop(0, blocks, LANES):
                     uniforms = stream.uniforms(first_block + block + lane_numbers(), 0, self._dtype)

@@ -42,6 +42,7 @@ from sdops.helpers.cpu.simd.vector import (
     minimum,
     multiply_wide,
     split,
+    traces,
     where,
 )
 from sdops.registry.catalog import helper
@@ -49,8 +50,6 @@ from sdops.registry.catalog import helper
 # The number of classes in a block of `_BlockSearch`. Long blocks are summed a little faster, and
 # are used if a row has more of them than draws.
 _SHORT_BLOCK, _LONG_BLOCK = 128, 512
-# The number of classes that are read at once in a pass over a row.
-_STEP = 4 * LANES
 # A block's float32 weights are summed in two parts, the lower of which has this many bits.
 _LOW_BITS = 27
 # The number of cumulative weights that `_TableSearch` compares with a point at once.
@@ -62,10 +61,16 @@ _DRAWS_PER_UNIT = 4096
 _CLASSES_PER_SEARCH = 32
 
 
+def _step() -> int:
+    """Returns the classes that a pass over a row reads at once: four registers of float32."""
+    return traces[-1].processor.registers[1]
+
+
 def _logits(row: Memory, start: Operand, stop: Vector) -> Iterator[tuple[Vector, Vector]]:
     """Yields (index, logits) by vectors. A run that ends the row is padded with -inf."""
-    for at, count in vectors(start, stop, _STEP):
-        yield at, row.load(at, _STEP) if count is None else row.load_clipped(at, -math.inf, _STEP)
+    lanes = _step()
+    for at, count in vectors(start, stop, lanes):
+        yield at, row.load(at, lanes) if count is None else row.load_clipped(at, -math.inf, lanes)
 
 
 def _max_logit(row: Memory) -> Vector:
@@ -74,7 +79,7 @@ def _max_logit(row: Memory) -> Vector:
     NaN counts as +inf, which is equally invalid and, unlike NaN, is never lost by a running
     maximum.
     """
-    peaks = Cell(full(-math.inf, row.dtype, _STEP))
+    peaks = Cell(full(-math.inf, row.dtype, _step()))
     for _, logits in _logits(row, 0, row.size):
         peaks.value = maximum(minimum(logits, math.inf), peaks.value)
     return peaks.value.reduce(maximum)
@@ -108,12 +113,16 @@ def _block_total(row: Memory, peak: Vector, start: Vector, stop: Vector) -> Vect
             _prefetch_next_row(row, at, LANES)
             totals.value += _weights(row, peak, at)
         return totals.value.reduce(Vector.__add__)
+    # The processor overlaps two short loops better than one long one.
+    stored = Memory.local(_LONG_BLOCK, F32)
+    for at, logits in _logits(row, start, stop):
+        _prefetch_next_row(row, at, logits.lanes)
+        stored[at - start] = _unrounded_weights(row, peak, logits)
     # Two 32-bit parts take fewer instructions than an int64. No lane overflows: it adds at most 32
     # low parts, and weights of at most 2**58 in all, since the row has more classes than lanes.
     highs, lows = Cell(full(0, U32)), Cell(full(0, U32))
-    for at, logits in _logits(row, start, stop):
-        _prefetch_next_row(row, at, _STEP)
-        weights = _unrounded_weights(row, peak, logits)
+    for at in loop(0, stop - start, _step()):
+        weights = stored.load(at, _step())
         high = (weights * 2.0**-_LOW_BITS).astype(I32)
         low = fma(high.astype(F32), -(2.0**_LOW_BITS), weights).astype(I32)
         for sums, part in ((highs, high), (lows, low)):

@@ -70,9 +70,8 @@ def uniform_pair(stream: Stream, index: Vector, attempt: Operand) -> tuple[Vecto
     """Returns the two float64 uniforms of an attempt, for each element of `index`."""
     a, b, c, d = (word.astype(F64) for word in stream.words(index, attempt))
     # Only the outer sums are rounded, so these equal `Uniform.value`.
-    return fma(a, 2.0**-32, fma(b, 2.0**-64, 2.0**-65)), fma(
-        c, 2.0**-32, fma(d, 2.0**-64, 2.0**-65)
-    )
+    u, v = (fma(high, 2.0**-32, fma(low, 2.0**-64, 2.0**-65)) for high, low in ((a, b), (c, d)))
+    return u, v
 
 
 def stirling_correction(k: Vector) -> Vector:
@@ -100,7 +99,7 @@ class _Candidate:
     """
 
     def __init__(self, rate: Vector, centred: Vector, gap: Vector) -> None:
-        """`centred` is u - 1/2 and `gap` is 1/2 less its size. Their dtype is computed in."""
+        """`centred` is u - 1/2, and `gap` is 1/2 - |centred|. The arithmetic is in their dtype."""
         self._rate, self._whole_rate, self._fractional_rate = (
             each.astype(gap.dtype) for each in (rate, floor(rate), rate - floor(rate))
         )
@@ -156,13 +155,12 @@ def estimate_attempt(rate: Vector, u_word: Vector, v_word: Vector) -> tuple[Vect
     # Each margin is twice the most that rounding can do, or more. The second needs a v so large
     # that its low word hardly matters.
     reach, excess = abs(candidate.position), log_level - log_p
-    rounds_alike = (
-        abs(candidate.position - rint(candidate.position)) > (reach + candidate.width) * 2.0**-19
-    )
-    tests_alike = ~possible | (abs(excess) > fma(log_p, -(2.0**-14), 2.0**-14)) & (v > 2.0**-13)
+    from_edge = abs(candidate.position - rint(candidate.position))
+    rounds_alike = from_edge > (reach + candidate.width) * 2.0**-19
+    tests_alike = ~possible | ((abs(excess) > fma(log_p, -(2.0**-14), 2.0**-14)) & (v > 2.0**-13))
     # No v accepts a candidate 50 deviations away, whatever it rounds to.
     is_far = reach > 20 * candidate.width
-    return candidate.step, possible & (excess < 0) & ~is_far, rounds_alike & tests_alike | is_far
+    return candidate.step, possible & (excess < 0) & ~is_far, (rounds_alike & tests_alike) | is_far
 
 
 class _Tile:
@@ -249,7 +247,7 @@ def _draw_with_own_rates(
         start = unit * TILE
         stop = minimum(out.size - start, TILE)
         given.read(rates, constant(0, I64), start, stop)
-        # Unused slots get NaN, which neither queue takes.
+        # Unused slots get NaN, which no queue takes.
         rates[stop] = full(math.nan, F64)
         for slot in loop(0, stop, LANES):
             slots, rate = slot.astype(I32) + lane_numbers(I32), rates.load(slot)
