@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy import special
+from scipy import special, stats
 
 from benchmarks.rows import Array, Shape
 
@@ -139,6 +139,22 @@ def exponential(size: int, dtype: str) -> Check:
 
 def bernoulli(size: int, dtype: str, p: Array) -> Check:
     return _draws(size, dtype, p, p * (1 - p))
+
+
+def generator(method: str, parameters: list[Any], size: int) -> Check:
+    distributions: dict[str, Callable[..., Any]] = {
+        "gamma": lambda shape, scale: stats.gamma(shape, scale=scale),
+        "lognormal": lambda mean, sigma: stats.lognorm(sigma, scale=np.exp(mean)),
+        "normal": stats.norm,
+        "gumbel": stats.gumbel_r,
+        "weibull": stats.weibull_min,
+        "standard_t": stats.t,
+        "chisquare": stats.chi2,
+        "geometric": stats.geom,
+        "integers": stats.randint,
+    }
+    distribution = distributions.get(method) or getattr(stats, method)
+    return _draws(size, "float64", *distribution(*parameters).stats())
 
 
 def multinomial(logits: Array, draws: int) -> Check:
@@ -337,6 +353,37 @@ def inverse(x: Array) -> Check:
     def check(result: Array) -> None:
         _require_form(result, x.shape, x.dtype)
         _require_close(_times(x, _times(result, probe)), probe)
+
+    return check
+
+
+def solve(a: Array, b: Array) -> Check:
+    def check(result: Array) -> None:
+        _require_form(result, b.shape, b.dtype)
+        _require_close(a @ result, b)
+
+    return check
+
+
+triangular_solve = solve
+
+
+def matmul(a: Array, b: Array) -> Check:
+    probe = np.linspace(1, 2, b.shape[-1], dtype=b.dtype)
+    expected = _times(a, _times(b, probe))
+
+    def check(result: Array) -> None:
+        _require_form(result, b.shape, b.dtype)
+        _require_close(_times(result, probe), expected)
+
+    return check
+
+
+def cholesky(x: Array) -> Check:
+    def check(result: Array) -> None:
+        _require_form(result, x.shape, x.dtype)
+        _require(not np.triu(result, 1).any(), "not lower triangular")
+        matmul(result, result.mT)(x)
 
     return check
 

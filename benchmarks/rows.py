@@ -123,6 +123,19 @@ def _matrices(kind: str, batch: int, size: int, dtype: str = "float32") -> _Work
     return kind, build
 
 
+def _small_work(kind: str, batch: int, size: int, dtype: str) -> _Work:
+    """A system has one right-hand side, and a product is of square matrices."""
+
+    def build() -> _Inputs:
+        a = _matrices(kind, batch, size, dtype)[1]()["x"]
+        if kind == "cholesky":
+            return {"x": a @ a.mT}
+        b = _uniform((batch, size, size if kind == "matmul" else 1), -1, 1, dtype, 2)
+        return {"a": np.tril(a @ a.mT) if kind == "triangular_solve" else a, "b": b}
+
+    return kind, build
+
+
 def _gamma_gradient() -> _Work:
     def build() -> _Inputs:
         alpha = _uniform((_SIZE // 4,), 0.1, 10, "float32")
@@ -248,7 +261,8 @@ def _batch(kind: str, batch: int, size: int, target: float = 1, dtype: str = "fl
     name, title = f"{size}x{size}", f"{'one' if batch == 1 else f'{batch:,} of'} {size}x{size}"
     if dtype == "float64":
         name, title = f"f64-{name}", f"{title} float64"
-    return _row(f"{kind}-{name}", f"{kind}, {title}", _matrices(kind, batch, size, dtype), target)
+    work = _matrices if kind in ("inverse", "lu", "determinant") else _small_work
+    return _row(f"{kind}-{name}", f"{kind}, {title}", work(kind, batch, size, dtype), target)
 
 
 _USUAL = "500,000 x 64 into 50,000"
@@ -387,6 +401,13 @@ _FURTHER = (
     _batch("determinant", 200_000, 4),
     _batch("determinant", 10_000, 16),
     _batch("determinant", 500, 64),
+    *(
+        _batch(kind, 100_000, size, target, dtype)
+        for kind, target in (("solve", 3), ("cholesky", 3), ("matmul", 1.5))
+        for dtype in ("float32", "float64")
+        for size in (4, 8, 16)
+    ),
+    _batch("triangular_solve", 100_000, 8),
 )
 
 _FURTHER_KERNELS = (
@@ -455,6 +476,37 @@ _FURTHER_KERNELS = (
     ),
 )
 
+
+def _method(name: str, method: str, *parameters: Any, target: float = 2) -> Row:
+    """A call of a Generator's method. A parameter given as (low, high) differs for each draw."""
+
+    def build() -> _Inputs:
+        given = [
+            _uniform((_SIZE,), x[0], x[1], "f8") if type(x) is tuple else x for x in parameters
+        ]
+        return {"method": method, "parameters": given, "size": _SIZE}
+
+    shown = ", ".join("{}..{}".format(*x) if type(x) is tuple else str(x) for x in parameters)
+    return Row(f"rng-{name}", f"{method}({shown}), 4M draws", "generator", build, target)
+
+
+_GENERATOR = (
+    _method("gamma-2.5", "gamma", 2.5, 2.0, target=3),
+    _method("gamma-0.3", "gamma", 0.3, 2.0, target=3),
+    _method("gamma-varied", "gamma", (0.1, 10), 2.0, target=3),
+    _method("poisson-4", "poisson", 4.0, target=3),
+    _method("poisson-1000", "poisson", 1000.0, target=3),
+    _method("poisson-varied", "poisson", (0.1, 50), target=3),
+    _method("normal", "normal", (-1, 1), (1, 2)),
+    _method("lognormal", "lognormal", 1.0, 0.5),
+    *(_method(name, name, 1.0, 2.0) for name in ("laplace", "gumbel", "logistic")),
+    _method("weibull", "weibull", 1.5),
+    _method("standard_t", "standard_t", 10.0),
+    _method("chisquare", "chisquare", 5.0),
+    _method("geometric", "geometric", 0.1),
+    _method("integers", "integers", 0, 1000),
+)
+
 _TINY = (
     _row("tiny-gamma", "gamma, 100 draws", _gamma(100, alpha=2.5), None),
     _row("tiny-dropout", "dropout, 100 values", _dropout("dropout", (100,)), None),
@@ -466,6 +518,7 @@ TABLES = {
     "Headline": HEADLINE,
     "Other sizes, dtypes and ops": _FURTHER,
     "Further kernels": _FURTHER_KERNELS,
+    "The Generator, in float64 and int64": _GENERATOR,
     "Call overhead": _TINY,
     "On a GPU": ON_GPU,
 }

@@ -43,6 +43,10 @@ def bernoulli(size: int, dtype: str, p: Array) -> Idioms:
     return _execute("random_bernoulli", [size], p=float(p), dtype=dtype, seed=_SEED)
 
 
+def generator(method: str, parameters: list[Any], size: int) -> Idioms:
+    return {method: partial(getattr(sdops.default_rng(_SEED), method), *parameters, size)}
+
+
 def multinomial(logits: Array, draws: int) -> Idioms:
     return _execute("random_multinomial", logits, draws, seed=_SEED)
 
@@ -77,6 +81,22 @@ def inverse(x: Array) -> Idioms:
 
 def lu(x: Array) -> Idioms:
     return _execute("lu", x)
+
+
+def solve(a: Array, b: Array) -> Idioms:
+    return _execute("solve", a, b)
+
+
+def triangular_solve(a: Array, b: Array) -> Idioms:
+    return _execute("triangular_solve", a, b)
+
+
+def cholesky(x: Array) -> Idioms:
+    return _execute("cholesky", x)
+
+
+def matmul(a: Array, b: Array) -> Idioms:
+    return _execute("matmul", a, b)
 
 
 def determinant(x: Array) -> Idioms:

@@ -5,7 +5,7 @@ from scipy import stats
 
 import sdops
 from sdops.core import dtypes
-from tests.random import specification, specification_of_counts
+from tests.random import specification, specification_of_counts, specification_of_transforms
 
 FLOATS = [dtypes.as_dtype(name) for name in dtypes.FLOATS]
 WORKING = [np.dtype(np.float32), np.dtype(np.float64)]
@@ -21,8 +21,8 @@ def assert_same_bits(got, want):
 
 def specified(op, *inputs, **arguments):
     with np.errstate(all="ignore"):
-        function = getattr(specification, op, None) or getattr(specification_of_counts, op)
-        return function(*inputs, **arguments)
+        modules = specification_of_transforms, specification_of_counts, specification
+        return next(getattr(x, op) for x in modules if hasattr(x, op))(*inputs, **arguments)
 
 
 def as_specified(op, *inputs, **arguments):

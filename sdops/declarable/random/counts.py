@@ -18,7 +18,7 @@ from sdops.core.dtypes import FLOAT64, INT64, DType
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Spec
 from sdops.declarable._checks import require_all
-from sdops.declarable.random.random import ARRAY_SAMPLER_HINTS, sampler_output_spec
+from sdops.declarable.random._parameters import ARRAY_SAMPLER_HINTS, draws_spec
 from sdops.registry.annotations import Input, IntValue, Seed
 from sdops.registry.catalog import argument_hints, batched, declare
 
@@ -60,9 +60,7 @@ def random_binomial(
     The result has shape `shape + broadcast(count, probability)`. The draws are exact at every
     probability from 0 to 1, and every count from 0 to 2^63 - 1 that the integer `dtype` can hold.
     """
-    return sampler_output_spec(
-        shape, offset, dtype, dtypes.INTEGERS, count.shape, probability.shape
-    )
+    return draws_spec(shape, offset, dtype, count, probability, allowed=dtypes.INTEGERS)
 
 
 @random_binomial.check
@@ -91,9 +89,7 @@ def random_negative_binomial(
     probability)`. The integer `dtype` must have room for the draws: with m = max(n, 1) and
     r = (m + 10 * sqrt(m) + 50) (1 - p) / p, `r + 10 * sqrt(r) + 20` may not pass its maximum.
     """
-    return sampler_output_spec(
-        shape, offset, dtype, dtypes.INTEGERS, successes.shape, probability.shape
-    )
+    return draws_spec(shape, offset, dtype, successes, probability, allowed=dtypes.INTEGERS)
 
 
 @random_negative_binomial.check
@@ -139,7 +135,7 @@ def random_multinomial_counts(
     shapes.require_min_rank("probabilities", probabilities, 1)
     rows = probabilities.shape
     batch = None if rows is None else rows[:-1]
-    draws = sampler_output_spec(shape, offset, dtype, dtypes.INTEGERS, count.shape, batch)
+    draws = draws_spec(shape, offset, dtype, count, Spec(batch, dtype), allowed=dtypes.INTEGERS)
     if rows is not None and rows[-1] == 0:
         raise InvalidValueError(f"probabilities has no categories: shape {rows}")
     return Spec(None if rows is None or draws.shape is None else draws.shape + rows[-1:], dtype)
