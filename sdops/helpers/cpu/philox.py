@@ -56,21 +56,26 @@ class Uniform(NamedTuple):
 
     def exponential(self) -> Vector:
         """Returns the exponential draw `-log(u)`, which is never 0 or inf."""
-        return _minus_log(self.value(), self.complement())
+        return _minus_log(self, self._mirrored())
 
     def exponential_of_complement(self) -> Vector:
         """Returns the exponential draw `-log(1 - u)`, whose finest resolution is near 0."""
-        return _minus_log(self.complement(), self.value())
+        return _minus_log(self._mirrored(), self)
 
     def complement(self) -> Vector:
         """Returns `1 - u`, computed from the parts so that nothing cancels."""
-        return Uniform(~self.word, 1 - self.fraction).value()
+        return self._mirrored().value()
+
+    def _mirrored(self) -> "Uniform":
+        return Uniform(~self.word, 1 - self.fraction)
 
 
-def _minus_log(x: Vector, one_minus_x: Vector) -> Vector:
+def _minus_log(x: Uniform, one_minus_x: Uniform) -> Vector:
     """Returns `-log(x)`. `one_minus_x` supplies the bits that x has lost when it is near 1."""
-    m, e = elementary.split_near_one(x)
-    return -elementary.log_from_parts(where(e == 0, -one_minus_x, m - 1), e)
+    m, e = elementary.split_near_one(x.value())
+    # Wherever this is used its top bit is clear, and AVX2 converts only signed words.
+    gap = Uniform(one_minus_x.word.view(I32), one_minus_x.fraction).value()
+    return -elementary.log_from_parts(where(e == 0, -gap, m - 1), e)
 
 
 def normal_pair(radial: Uniform, angular: Uniform) -> tuple[Vector, Vector]:
