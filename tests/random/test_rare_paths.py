@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 
 import sdops
-from sdops.helpers.common.random import poisson_table
+from sdops.helpers.common.random import StreamId, poisson_table
+from sdops.helpers.cpu import philox
+from sdops.helpers.cpu.random.gamma_noise import FirstNoise
 from sdops.helpers.cpu.random.multinomial import _BlockSearch
 from sdops.helpers.cpu.random.poisson_table import HIGHEST_RATE_ON_STACK, build_table
 from sdops.helpers.cpu.simd.control import loop
 from sdops.helpers.cpu.simd.kernel import Kernel
-from sdops.helpers.cpu.simd.vector import I64, constant
+from sdops.helpers.cpu.simd.vector import I64, LANES, constant
 from tests.random import specification
 from tests.random.specification import Stream
 from tests.random.support import WORKING, as_specified, assert_same_bits, specified
@@ -191,15 +193,21 @@ def _total_by_blocks(work, totals, logits, scratch):
         totals[number] = search.prepare(row, constant(0, row.dtype))
 
 
-@pytest.mark.parametrize("size", [1024, 1500])
-def test_gamma_forgets_the_fractions_of_an_earlier_tile(size):
-    # A tile with a small word keeps fractions, which the tiles after it must not inherit.
-    block = np.nonzero(words("random_gamma", 1, 2**18) < 2**16)[0][3]
-    offset = 2 * int(block) - 1100
-    whole = sdops.execute("random_gamma", [3 * size], 0.4, seed=1, offset=offset)
-    for start in range(0, 3 * size, size // 4):
-        part = sdops.execute("random_gamma", [size // 4], 0.4, seed=1, offset=offset + start)
-        assert_same_bits(part, whole[start : start + size // 4])
+@Kernel
+def _copy_fractions(work, out, stream):
+    noise = FirstNoise(256, out.dtype)
+    for tile in work:
+        noise.draw(stream, tile * 128, constant(256, I64), lambda slot: None)
+        for slot in loop(0, 256, LANES):
+            out[tile * 256 + slot] = noise.by_slot.fraction.load(slot)
+
+
+def test_gamma_keeps_no_fraction_from_an_earlier_tile():
+    fractions = np.empty(2**19, np.float32)
+    _copy_fractions(2**11, 2**11, fractions, philox.Stream.of(StreamId.GAMMA, 1, 0))
+    is_small = words("random_gamma", 1, 2**18)[:, 2:].ravel() < 2**16
+    assert is_small.any()
+    np.testing.assert_array_equal(fractions != 0.5, is_small)
 
 
 @pytest.mark.parametrize("shape", [(70_001,), (5000, 3), (300, 131)])

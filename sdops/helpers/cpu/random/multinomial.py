@@ -63,7 +63,7 @@ _CLASSES_PER_SEARCH = 32
 
 def _step() -> int:
     """Returns the classes that a pass over a row reads at once: four registers of float32."""
-    return traces[-1].processor.registers[1]
+    return int(traces[-1].processor.registers[1])
 
 
 def _logits(row: Memory, start: Operand, stop: Vector) -> Iterator[tuple[Vector, Vector]]:
@@ -126,7 +126,8 @@ def _block_total(row: Memory, peak: Vector, start: Vector, stop: Vector) -> Vect
         high = (weights * 2.0**-_LOW_BITS).astype(I32)
         low = fma(high.astype(F32), -(2.0**_LOW_BITS), weights).astype(I32)
         for sums, part in ((highs, high), (lows, low)):
-            sums.value = sum(split(part.view(U32)), sums.value)
+            for piece in split(part.view(U32)):
+                sums.value += piece
     return ((highs.value.astype(I64) << _LOW_BITS) + lows.value.astype(I64)).reduce(Vector.__add__)
 
 
