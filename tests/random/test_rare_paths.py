@@ -6,10 +6,14 @@ import numpy as np
 import pytest
 
 import sdops
-from sdops.helpers.common.random import poisson_table
+from sdops.helpers.common.random import StreamId, poisson_table
+from sdops.helpers.cpu import philox
+from sdops.helpers.cpu.random.gamma_noise import FirstNoise
+from sdops.helpers.cpu.random.multinomial import _BlockSearch
 from sdops.helpers.cpu.random.poisson_table import HIGHEST_RATE_ON_STACK, build_table
 from sdops.helpers.cpu.simd.control import loop
 from sdops.helpers.cpu.simd.kernel import Kernel
+from sdops.helpers.cpu.simd.vector import I64, LANES, constant
 from tests.random import specification
 from tests.random.specification import Stream
 from tests.random.support import WORKING, as_specified, assert_same_bits, specified
@@ -183,6 +187,44 @@ def test_both_multinomial_searches(dtype, classes):
     many = as_specified("random_multinomial", logits, 4200, **arguments)
     few = sdops.execute("random_multinomial", np.repeat(logits, 1400, axis=0), 3, **arguments)
     assert_same_bits(few.reshape(many.shape), many)
+
+
+@each_working_dtype
+@pytest.mark.parametrize("classes", [33, 64, 65, 512, 513, 1024])
+def test_block_totals_are_exact_at_the_heaviest_weights(dtype, classes):
+    # The third row's weights have nearly all of their 27 low bits set.
+    unit_bits = 62 - (classes - 1).bit_length()
+    logits = np.zeros((3, classes), dtype)
+    logits[1], logits[2, 1:] = np.linspace(-25, 0, classes), (26.99 - unit_bits) * np.log(2)
+    totals = np.empty(3, np.int64)
+    _total_by_blocks(3, 3, totals, logits, np.empty(classes, np.int64))
+    assert totals.tolist() == [sum(specification.class_weights(row)) for row in logits]
+    as_specified("random_multinomial", logits, 1, seed=10)
+
+
+@Kernel
+def _total_by_blocks(work, totals, logits, scratch):
+    for number in work:
+        row = logits.part(number * scratch.size, scratch.size)
+        search = _BlockSearch(scratch, row.size, constant(1, I64))
+        totals[number] = search.prepare(row, constant(0, row.dtype))
+
+
+@Kernel
+def _copy_fractions(work, out, stream):
+    noise = FirstNoise(256, out.dtype)
+    for tile in work:
+        noise.draw(stream, tile * 128, constant(256, I64), lambda slot: None)
+        for slot in loop(0, 256, LANES):
+            out[tile * 256 + slot] = noise.by_slot.fraction.load(slot)
+
+
+def test_gamma_keeps_no_fraction_from_an_earlier_tile():
+    fractions = np.empty(2**19, np.float32)
+    _copy_fractions(2**11, 2**11, fractions, philox.Stream.of(StreamId.GAMMA, 1, 0))
+    is_small = words("random_gamma", 1, 2**18)[:, 2:].ravel() < 2**16
+    assert is_small.any()
+    np.testing.assert_array_equal(fractions != 0.5, is_small)
 
 
 @pytest.mark.parametrize("shape", [(70_001,), (5000, 3), (300, 131)])
