@@ -199,6 +199,21 @@ def _copy_rows(out: Memory, x: Memory, width: Vector, start: Vector, rows: Memor
                 out.stream((start + at) * width + column, values, is_large & out.can_stream(width))
 
 
+def _group_by_bucket(partition: _Partition, tallies: Array) -> tuple[Array, Array, int]:
+    """Returns the row numbers grouped by bucket, the buckets' bounds and the largest one's size."""
+    rows, chunks = partition.rows, len(tallies)
+    dtype = I32 if rows < 2**31 else I64
+    if partition.bucket_bits == 0:  # Counting would take most of a small call's time.
+        return np.arange(rows, dtype=dtype), np.array([0, rows]), rows
+    _count_buckets(chunks, 1, partition)
+    sizes = tallies.sum(axis=0)
+    starts = np.concatenate([[0], sizes.cumsum()])
+    tallies[:] = starts[:-1] + tallies.cumsum(axis=0) - tallies
+    order = np.empty(rows, dtype)
+    _fill_buckets(chunks, 1, partition, order)
+    return order, starts, int(sizes.max())
+
+
 @helper("random_shuffle")
 def _shuffle(x: Array, *, seed: int, offset: int, out: Array) -> None:
     if x.ndim == 0:
@@ -215,16 +230,11 @@ def _shuffle(x: Array, *, seed: int, offset: int, out: Array) -> None:
     stream = Stream.of(StreamId.SHUFFLE, seed, offset)
     partition = _Partition(stream, rows, -(-rows // chunks), bucket_bits, padded)
 
-    _count_buckets(chunks, 1, partition)
-    sizes = tallies.sum(axis=0)
-    starts = np.concatenate([[0], sizes.cumsum()])
-    tallies[:] = starts[:-1] + tallies.cumsum(axis=0) - tallies
-    order = np.empty(rows, I32 if rows < 2**31 else I64)
-    _fill_buckets(chunks, 1, partition, order)
-
-    buffers = Scratch(partial(_SortBuffers.allocate, int(sizes.max()), order.dtype))
+    order, starts, largest = _group_by_bucket(partition, tallies)
+    buffers = Scratch(partial(_SortBuffers.allocate, largest, order.dtype))
     # Only bytes are moved, so one kernel serves all dtypes of a size.
     word = f"u{min(x.itemsize, 8)}"
     arrays = target(out).view(word), source(x).view(word)
-    grain = len(sizes) * 2**15 // (rows + x.nbytes // 64)
-    _sort_and_copy(len(sizes), grain, *arrays, partition, order, starts, buffers)
+    buckets = len(starts) - 1
+    grain = buckets * 2**15 // (rows + x.nbytes // 64)
+    _sort_and_copy(buckets, grain, *arrays, partition, order, starts, buffers)
