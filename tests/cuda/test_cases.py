@@ -88,7 +88,8 @@ def test_values_match_the_reference(cupy, case, dtype, internal_errors):
 @pytest.mark.slow
 def test_each_op_that_is_listed_as_needing_a_library_does(emulator, op, internal_errors):
     """An op that needs one and is not listed fails the test of its values."""
-    for call in samples(next(case for case in ALL_CASES if case.op == op)):
+    case = next(case for case in ALL_CASES if case.op == op)
+    for call in samples(case, case.dtype_names()[-1]):  # Its widest dtype.
         with contextlib.suppress(sdops.InternalError):
             on_cuda(op, *call.inputs, **call.arguments)
     assert {type(error.__cause__) for error in internal_errors} == {MissingLibraryError}

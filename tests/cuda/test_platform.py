@@ -172,7 +172,7 @@ def test_a_warm_graph_moves_nothing_between_host_and_device(cupy, emulator):
         graph.run(feeds, "y")
     with emulator.counting() as warm:
         graph.run(feeds, "y")
-    assert (cold.uploads, warm.uploads, warm.waits) == (2, 0, 0)
+    assert (cold.uploads, warm.uploads, warm.waits) == (1, 0, 0)  # A scalar goes by value.
     assert warm.launches.count("drop_elements") == 1
 
 

@@ -233,4 +233,6 @@ def test_a_counted_loop_never_waits(cupy, emulator, monkeypatch):
 
 
 def test_a_loop_whose_end_depends_on_data():
-    assert_compiled_and_right(loops.collatz(), {"n": np.array(27)})
+    profile = loops.collatz().profile({"n": 27}, device="cuda")
+    assert profile.results["count"].item() == 111  # From sequence A006577 of the OEIS.
+    assert "cuda.staged.loop" in profile.records[-1].helper
