@@ -22,8 +22,11 @@ class _CudaBackend(Backend):
 
     def is_host_work(self, operation: Operation) -> bool:
         # A loop's counter stays on the host, where testing it needs no wait for the device.
+        # An op that checks its values keeps its turn, so that the first error is the CPU's.
+        if operation.loop or any(x.op.value_check for x in operation.parts or [operation]):
+            return False
         tensors = *operation.call.present(), *operation.outputs
-        return not operation.loop and all(x.shape == () and not is_float(x.dtype) for x in tensors)
+        return all(x.shape == () and not is_float(x.dtype) for x in tensors)
 
     def can_store(self, dtype: DType) -> bool:
         return tracer.can_store(dtype)
