@@ -81,7 +81,7 @@ def generator(method: str, parameters: list[Any], size: int) -> Idioms:
     if method not in ("gamma", "poisson"):
         return {}
     first = tf.constant(parameters[0], tf.float64)
-    shape = [] if first.shape.rank else [size]
+    shape = tf.constant([] if first.shape.rank else [size], tf.int32)
     if method == "poisson":
         return _eager(method, partial(tf.random.poisson, shape, dtype=tf.int64), first)
     return _eager(
