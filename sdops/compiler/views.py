@@ -3,9 +3,10 @@
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
+import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from sdops.core.arrays import Array
@@ -146,6 +147,10 @@ class View:
 
     def transposed(self, axes: Sequence[int]) -> "View":
         return self.restrided([self.shape[i] for i in axes], [self.strides[i] for i in axes])
+
+    def as_bits(self) -> "View":
+        """Returns the view as unsigned integers, so a copy is exact and dtypes share kernels."""
+        return replace(self, dtype=np.dtype(f"u{self.dtype.itemsize}"))
 
     def swapped(self) -> "View":
         """Returns the view with its last two axes swapped."""

@@ -4,12 +4,14 @@ import importlib
 import itertools
 import pkgutil
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import pytest
 
 import sdops.helpers.cuda
 from sdops.helpers.cuda import compiler
 from sdops.helpers.cuda.launch import Program
+from tests.cuda.emulator.installing import real_nvrtc
 
 ARCHITECTURES = ("75", "80", "90")
 PROGRAMS = {
@@ -41,17 +43,19 @@ def test_no_source_depends_on_the_architecture():
     assert [x.name for x in compiler.SOURCES.iterdir() if "__CUDA_ARCH" in x.read_text()] == []
 
 
-def assert_text_compiles(nvrtc, source, folder, architecture=ARCHITECTURES[0]):
-    """Compiles a source that is not in a file, with the launcher's options."""
-    (file := folder / "generated.cu").write_text(source)
-    assert compiler.compile_source(nvrtc, str(file), {}, architecture).startswith(b"\x7fELF")
+@cache
+def assert_text_compiles(cupy, source):
+    """Compiles a generated source with NVRTC and the launcher's options."""
+    with real_nvrtc(cupy):
+        code = compiler.compile_source(cupy, "generated.cu", {}, ARCHITECTURES[0], source)
+    assert code.startswith(b"\x7fELF")
 
 
-def test_nvrtc_judges_a_source_text(nvrtc, tmp_path):
+def test_nvrtc_judges_a_source_text(nvrtc):
     source = '#include "threads.cuh"\nKERNEL fill(%s* out) { out[thread_number()] = 1; }'
-    assert_text_compiles(nvrtc, source % "float", tmp_path)
+    assert_text_compiles(nvrtc, source % "float")
     with pytest.raises(nvrtc.cuda.compiler.CompileException, match='"real" is undefined'):
-        assert_text_compiles(nvrtc, source % "real", tmp_path)
+        assert_text_compiles(nvrtc, source % "real")
 
 
 @pytest.mark.parametrize("name", PROGRAMS)

@@ -4,7 +4,6 @@ NVRTC compiles each kernel that these tests meet, since g++ accepts some code th
 """
 
 import random
-from functools import cache
 
 import numpy as np
 import pytest
@@ -12,24 +11,15 @@ import pytest
 import sdops
 from sdops.core import dtypes
 from sdops.executor import steps
-from sdops.helpers.cuda import compiler
 from sdops.helpers.cuda.staged import builder, convolution, primitives, stages
 from sdops.helpers.cuda.staged.source import Source
 from tests.compiler import test_control_flow as loops
 from tests.compiler.random_graphs import RandomGraph
 from tests.compiler.support import bits, outcome
 from tests.compiler.test_random_graphs import assert_agrees
-from tests.cuda.emulator.installing import real_nvrtc
 from tests.cuda.support import on_cpu, on_cuda
+from tests.cuda.test_compiling import assert_text_compiles
 from tests.executor.support import Sketch, assert_close, replayed_only_to_fail, run_portable
-
-
-@cache
-def assert_compiles(cupy, source):
-    with real_nvrtc(cupy):
-        assert compiler.compile_source(cupy, "generated.cu", {}, "75", source).startswith(
-            b"\x7fELF"
-        )
 
 
 @pytest.fixture(autouse=True)
@@ -43,7 +33,7 @@ def _judged_by_nvrtc(cupy, monkeypatch):
     monkeypatch.setattr(stages.Launch, "load", recorded)
     yield
     for source in sources:
-        assert_compiles(cupy, source)
+        assert_text_compiles(cupy, source)
 
 
 def seeds(quick, slow):
@@ -84,7 +74,7 @@ def test_every_primitive_compiles(cupy, name):
         code.apply(function, *[x] * count)
     for target in dtypes.BOOL + dtypes.REALS:
         code.cast(x, dtypes.as_dtype(target))
-    assert_compiles(cupy, code.launch("every", 1).source)
+    assert_text_compiles(cupy, code.launch("every", 1).source)
 
 
 def draw_convolution(rng):

@@ -5,11 +5,8 @@ All gathers and scatters use it. Where each element has its own index, a row is 
 
 import operator
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import reduce
 from typing import Any
-
-import numpy as np
 
 from sdops.compiler.views import View, merged_axes
 from sdops.core.sizes import is_symbolic, same
@@ -129,11 +126,6 @@ def _copy_rows(
             row.put(at, count, where(is_valid, value, 0) if policy.outside == "ignore" else value)
 
 
-def _as_bits(view: View) -> View:
-    """Returns the view as unsigned integers, so that dtypes of one size share their kernels."""
-    return replace(view, dtype=np.dtype(f"u{view.dtype.itemsize}"))
-
-
 def _rows(
     target: View, others: Sequence[View], index_count: int, order: Sequence[int]
 ) -> tuple[Any, list[Any]]:
@@ -180,7 +172,7 @@ def copy_indexed(
         return evaluate_into(stages, target, formula.with_head(Formula.of("positive", target)))
     views = [target, *others]
     if not has_epilogue:
-        views[0], views[-1] = _as_bits(target), _as_bits(source)
+        views[0], views[-1] = target.as_bits(), source.as_bits()
     out, *operands = (
         Operand.of(view, own[:-1], own[-1]) for view, own in zip(views, strides, strict=True)
     )

@@ -1,7 +1,6 @@
 """Kernels with a thread for each element of their output: formulas, gathers and ranges."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -36,18 +35,13 @@ def merged(out: View, others: Sequence[View]) -> list[View]:
     return [view.restrided(shape, own) for view, own in zip(views, strides, strict=True)]
 
 
-def _as_bits(view: View) -> View:
-    """Returns the view as unsigned integers, so that a copy is exact and dtypes share kernels."""
-    return replace(view, dtype=np.dtype(f"u{view.dtype.itemsize}"))
-
-
 class CudaStages(Stages):
     """The stages of a CUDA program."""
 
     def evaluate_into(self, out: View, formula: Formula) -> View:
         views = merged(out, formula.operands)
         if formula.terms == [Term("positive", (~0,))] and views[0].dtype == views[1].dtype:
-            views = list(map(_as_bits, views))
+            views = list(map(View.as_bits, views))
         each_element(self, "pointwise", views[0], None, formula.with_operands(views[1:]))
         return out
 
@@ -62,7 +56,7 @@ class CudaStages(Stages):
         formula, count = epilogue or Formula.of(HEAD), len(indices)
         out, x, *rest = merged(target, [source, *(x.positions for x in indices), *formula.operands])
         if len(formula.terms) == 1:
-            out, x = _as_bits(out), _as_bits(x)
+            out, x = out.as_bits(), x.as_bits()
 
         def picked(code: Source, at: list[str]) -> Value:
             offset, is_valid = code.let(0), code.let("true", bool)
