@@ -11,8 +11,8 @@ from sdops.core.errors import InvalidTypeError, InvalidValueError, UnsupportedEr
 from sdops.core.limits import LIMITS, describe_limit
 from sdops.core.spec import Container, ListSpec, Shape, VariableSpec
 
-# An ArrayList stores its entries in chunks of this many consecutive indices.
-_CHUNK = 256
+# An ArrayList stores its entries in a tree, each level of which takes this many bits of an index.
+_LEVEL_BITS = 5
 
 
 def require_length(length: int) -> None:
@@ -27,8 +27,8 @@ def require_length(length: int) -> None:
 class ArrayList(Container):
     """An immutable list of arrays of one dtype, in which an entry may be unset.
 
-    A write returns a new list that copies one chunk of references and shares the other chunks, so
-    filling a list in a loop costs about as much as filling a mutable one.
+    A write returns a new list that copies one path of a tree and shares the rest, so filling a list
+    in a loop costs about as much as filling a mutable one, even if every version is kept.
     """
 
     dtype: DType
@@ -37,7 +37,13 @@ class ArrayList(Container):
     length: int = 0
     # Whether a write past the end makes the list longer.
     expandable: bool = True
-    _chunks: Mapping[int, Mapping[int, Array]] = field(default_factory=dict)
+    # The number of entries that are set.
+    count: int = 0
+    # The version that `push_list_history` put behind this one.
+    earlier: "ArrayList | None" = field(default=None, repr=False)
+    # A node maps `index >> shift` to a child, or to the entry if its shift is 0.
+    _root: Mapping[int, Any] = field(default_factory=dict)
+    _root_shift: int = 0
 
     def __post_init__(self) -> None:
         require_length(self.length)
@@ -73,32 +79,58 @@ class ArrayList(Container):
 
     def get(self, index: int) -> Array | None:
         """Returns the entry at `index`, or None if it is unset."""
-        chunk = self._chunks.get(index // _CHUNK)
-        return None if chunk is None else chunk.get(index)
+        node: Any = self._root
+        for shift in range(self._root_shift, -1, -_LEVEL_BITS):
+            if (node := node.get(index >> shift)) is None:
+                return None
+        entry: Array = node
+        return entry
 
     def entries(self) -> Iterator[tuple[int, Array]]:
         """Yields the index and array of each entry that is set, in no particular order."""
-        for chunk in self._chunks.values():
-            yield from chunk.items()
+        nodes = [self._root]
+        for _ in range(self._root_shift // _LEVEL_BITS):
+            nodes = [child for node in nodes for child in node.values()]
+        for leaf in nodes:
+            yield from leaf.items()
 
-    def with_entries(self, entries: Iterable[tuple[int, Array]]) -> "ArrayList":
-        """Returns a copy of the list with these entries set, made longer if necessary."""
-        changed: dict[int, dict[int, Array]] = {}
-        length = self.length
+    def with_entries(self, entries: Iterable[tuple[int, Array | None]]) -> "ArrayList":
+        """Returns a copy of the list with these entries set, made longer if necessary.
+
+        None in place of an array unsets the entry.
+        """
+        root, root_shift, length, count = (
+            dict(self._root),
+            self._root_shift,
+            self.length,
+            self.count,
+        )
+        copied = {id(root)}
         for index, array in entries:
-            number = index // _CHUNK
-            if number not in changed:
-                changed[number] = dict(self._chunks.get(number, {}))
-            changed[number][index] = array
-            length = max(length, index + 1)
-        return replace(self, length=length, _chunks={**self._chunks, **changed})
+            while index >> root_shift >= 1 << _LEVEL_BITS:
+                root, root_shift = {0: root}, root_shift + _LEVEL_BITS
+                copied.add(id(root))
+            node = root
+            for shift in range(root_shift, 0, -_LEVEL_BITS):
+                child = node.get(index >> shift, ())
+                if id(child) not in copied:
+                    child = node[index >> shift] = dict(child)
+                    copied.add(id(child))
+                node = child
+            count += (array is not None) - (index in node)
+            if array is None:
+                node.pop(index, None)
+            else:
+                node[index], length = array, max(length, index + 1)
+        fields = self.dtype, self.element_shape, length, self.expandable
+        return ArrayList(*fields, count, None, root, root_shift)
 
     def resized(self, length: int) -> "ArrayList":
         """Returns a copy of the list, truncated or extended with unset entries to `length`."""
-        last, chunks = length // _CHUNK, dict(self._chunks)
-        for number in [number for number in chunks if number >= last]:
-            chunks[number] = {at: each for at, each in chunks[number].items() if at < length}
-        return replace(self, length=length, _chunks=chunks)
+        dropped: Iterable[int] = range(length, self.length)
+        if self.length - length > self.count:
+            dropped = [index for index, _ in self.entries() if index >= length]
+        return replace(self.with_entries((index, None) for index in dropped), length=length)
 
     def map(self, function: Callable[[Array], Array]) -> "ArrayList":
         """Returns a copy of the list with `function` applied to each entry that is set."""

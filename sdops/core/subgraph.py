@@ -24,3 +24,6 @@ class Subgraph(ABC):
         The graphs that a shape function receives do not implement this method.
         """
         raise NotImplementedError
+
+    def seek(self, call: int) -> None:  # noqa: B027 (only a graph's run has random streams)
+        """Gives the next call the random streams of the call with this number, counted from 0."""

@@ -220,6 +220,9 @@ class _RunningGraph(NestedGraph):
         self._graph, self._platform, self._seeds = graph, platform, seeds
         self._calls = 0
 
+    def seek(self, call: int) -> None:
+        self._calls = call
+
     def __call__(self, operands: Sequence[Any]) -> list[Any]:
         self._calls += 1
         results: list[Any] = self._graph.run(

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
@@ -16,9 +16,10 @@ from sdops.core.errors import (
     UnsupportedError,
     raise_within,
 )
-from sdops.core.spec import Spec
 from sdops.graph.dataflow import Dataflow, Ref, map_graphs
-from sdops.graph.gradients_builder import BackwardBuilder, BackwardTensor
+from sdops.graph.gradients_aliases import assigned_variables, origins
+from sdops.graph.gradients_builder import BackwardBuilder, BackwardTensor, gradient_spec
+from sdops.graph.gradients_loops import loop_gradients
 from sdops.graph.inference import (
     NestedGraph,
     raise_first_inference_error,
@@ -26,7 +27,7 @@ from sdops.graph.inference import (
     spec_of,
 )
 from sdops.graph.pruning import needed_tensors
-from sdops.graph.support import bind_node, with_nested
+from sdops.graph.support import bind_node
 from sdops.registry.binding import Call
 from sdops.registry.dispatch import unpack
 from sdops.registry.op import Op
@@ -45,7 +46,8 @@ def differentiate(
 
     `sdops.grad` documents the arguments.
     """
-    builder = BackwardBuilder(dataflow)
+    run = [*(ref.node for ref in outputs.values()), *dataflow.effects]
+    builder = BackwardBuilder(dataflow, assigned=assigned_variables(dataflow, run))
     results = {name: _float_tensor(builder, "output", name, ref) for name, ref in outputs.items()}
     refs = _resolve_wrt(builder, outputs.values(), wrt)
     targets = {prefix + name: _float_tensor(builder, "wrt", name, refs[name]) for name in refs}
@@ -62,7 +64,7 @@ def differentiate(
         )
         for position, result in enumerate(results.values())
     ]
-    gradients = _backpropagate(builder, seeds, list(targets.values()))
+    gradients = _gradients_or_zeros(builder, seeds, list(targets.values()))
     named = {name: each._ref for name, each in zip(targets, gradients, strict=True)}
     return builder.finish({**outputs, **named})
 
@@ -126,23 +128,12 @@ def _resolve_wrt(
     return chosen
 
 
-def _read_if_variable(builder: BackwardBuilder, tensor: BackwardTensor) -> BackwardTensor:
-    """Returns the tensor, or its value if it is a variable.
-
-    It also sets the builder's scope, so that the next nodes are named after this tensor.
-    """
-    builder.scope = tensor._ref.node
-    value: BackwardTensor = (
-        builder("read_variable", tensor) if tensor.spec.kind == "variable" else tensor
-    )
-    return value
-
-
 def _initial_gradient(
     builder: BackwardBuilder, output: BackwardTensor, upstream: str | None
 ) -> Any:
     """Returns the gradient that an output starts with: ones, or a new input named `upstream`."""
-    output = _read_if_variable(builder, output)
+    builder.scope = output._ref.node
+    output = builder.value_of(output)
     if upstream is None:
         return builder("ones_as", output)
     given = builder.add_input(upstream, output.shape, output.dtype)
@@ -150,18 +141,35 @@ def _initial_gradient(
     return builder("broadcast_to", given, builder("shape_of", output))
 
 
-def _backpropagate(
+def _gradients_or_zeros(
     builder: BackwardBuilder,
     seeds: Sequence[tuple[Ref, BackwardTensor]],
     targets: Sequence[BackwardTensor],
 ) -> list[BackwardTensor]:
-    """Returns the gradient of each target. `seeds` pairs outputs with their gradients."""
+    """Returns the gradient of each target, with zeros for one that the outputs do not need."""
+    gradients = []
+    for target, found in zip(targets, _backpropagate(builder, seeds, targets), strict=True):
+        builder.scope = target._ref.node
+        gradients.append(builder.zero_gradient(target) if found is None else found)
+    return gradients
+
+
+def _backpropagate(
+    builder: BackwardBuilder,
+    seeds: Sequence[tuple[Ref, BackwardTensor]],
+    targets: Sequence[BackwardTensor],
+    stops: Collection[str] = (),
+) -> list[BackwardTensor | None]:
+    """Returns the gradient of each target, or None for zero.
+
+    `seeds` pairs outputs with their gradients. No gradient passes through the nodes in `stops`.
+    """
     dataflow = builder.forward
     order = dataflow.schedule(ref.node for ref, _ in seeds)
     varying = {each._ref for each in targets}
     path = []
     for name in order:
-        if not varying.isdisjoint(dataflow.nodes[name].sources()):
+        if name not in stops and not varying.isdisjoint(dataflow.nodes[name].sources()):
             specs = enumerate(builder.specs.get(name, ()))
             varying.update(Ref(name, index) for index, spec in specs if carries_gradient(spec))
             path.append(name)
@@ -172,13 +180,15 @@ def _backpropagate(
 
     def total(ref: Ref) -> BackwardTensor | None:
         """Returns the sum of the contributions to a tensor's gradient, or None if it has none."""
+        spec = spec_of(ref, builder.specs)
         if len(contributions[ref]) > 1:
-            contributions[ref] = [builder("mergeadd", *contributions[ref])]
+            add = "mergeadd_list" if spec.kind == "list" else "mergeadd"
+            contributions[ref] = [builder(add, *contributions[ref])]
         if not contributions[ref]:
             return None
         # Use the forward tensor's shape, which is often better known than the one the rule gave.
         (summed,) = contributions[ref]
-        return builder.tensor(summed._ref, Spec(spec_of(ref, builder.specs).shape, summed.dtype))
+        return builder.tensor(summed._ref, gradient_spec(spec))
 
     for name in reversed(path):
         builder.scope = name
@@ -193,10 +203,7 @@ def _backpropagate(
     gradients = []
     for target in targets:
         builder.scope = target._ref.node
-        found = total(target._ref)
-        gradients.append(
-            builder("zeros_as", _read_if_variable(builder, target)) if found is None else found
-        )
+        gradients.append(total(target._ref))
     return gradients
 
 
@@ -219,6 +226,8 @@ def _input_gradients(
     lacking = missing_rule(op, [*wanted, *given])
     if Trait.BRANCH in op.traits:
         found = _branch_gradients(builder, name, call, grads, varying)
+    elif op.name == "while_loop":
+        found = loop_gradients(builder, name, grads, varying, _backpropagate)
     elif lacking is None:
         found = apply_rule(builder, op, call, grads, outputs)
     else:
@@ -260,12 +269,12 @@ def _branch_gradients(
     choice, *operands = call.inputs
     given = {at: each for at, each in enumerate(grads) if each is not None}
     varied = [at for at, each in enumerate(operands) if each._ref in varying]
-    if any(operands[at].spec.kind == "list" for at in varied):
-        raise UnsupportedError("there is no gradient rule for a list that enters a branch")
-    if any(each.spec.kind == "variable" for each in operands) and _assigns_variables(
-        builder.forward, name
+    if any(
+        each.spec.kind == "variable"
+        and not origins(builder.forward, each._ref).isdisjoint(builder.assigned)
+        for each in operands
     ):
-        raise UnsupportedError("a branch cannot be repeated in a run that assigns variables")
+        raise UnsupportedError("a branch cannot be repeated in a run that assigns its variables")
 
     def backward(branch: NestedGraph) -> NestedGraph:
         """Returns the graph from a branch's operands and output gradients to input gradients."""
@@ -273,8 +282,8 @@ def _branch_gradients(
         specs = dict(zip(forward.inputs, (each.spec for each in operands), strict=True))
         inner = BackwardBuilder(forward, specs)
         parameters, results = list(map(Ref, forward.inputs)), list(forward.outputs.values())
-        seeds = [(results[at], inner.upstream(each.spec)) for at, each in given.items()]
-        found = _backpropagate(inner, seeds, [inner.tensor(parameters[at]) for at in varied])
+        seeds = [(results[at], inner.parameter("upstream", x.spec)) for at, x in given.items()]
+        found = _gradients_or_zeros(inner, seeds, [inner.tensor(parameters[at]) for at in varied])
         return NestedGraph(inner.finish({f"gradient {at}": x._ref for at, x in enumerate(found)}))
 
     branches = map_graphs(call.arguments, NestedGraph, backward)
@@ -282,9 +291,3 @@ def _branch_gradients(
     contributions = unpack(builder(op, choice, *operands, *given.values(), **branches))
     by_position = dict(zip(varied, contributions, strict=True))
     return [None, *map(by_position.get, range(len(operands)))]
-
-
-def _assigns_variables(dataflow: Dataflow, name: str) -> bool:
-    """True if a run that computes the named node may assign a variable."""
-    needed = with_nested(dataflow, dataflow.schedule([name, *dataflow.effects]))
-    return any(node.op == "assign_variable" for _, node in needed)

@@ -1,36 +1,54 @@
 """The builder that adds the nodes of a backward pass to an existing graph."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from sdops.core import dtypes
 from sdops.core.errors import GraphError, UnsupportedError
-from sdops.core.spec import Spec
-from sdops.graph.builder import DataflowBuilder, GraphTensor
+from sdops.core.spec import ListSpec, Spec
+from sdops.graph.builder import GraphTensor
 from sdops.graph.dataflow import Dataflow, Node, Ref
 from sdops.graph.inference import infer_dataflow, spec_of
+from sdops.graph.scans import ScanningBuilder
+from sdops.graph.support import with_nested
 from sdops.registry.binding import Call
+from sdops.registry.catalog import lookup_op
 from sdops.registry.op import Op
 from sdops.registry.tracing import RuleTensor
+
+
+def gradient_spec(spec: Spec) -> Spec:
+    """Returns the Spec of the gradient of an array, a variable or a list."""
+    return ListSpec(None, spec.dtype) if spec.kind == "list" else Spec(spec.shape, spec.dtype)
+
+
+def has_random_nodes(graph: Dataflow) -> bool:
+    """True if a node of the graph, or of one nested in it, takes a seed from a random stream."""
+    nodes = (node for _, node in with_nested(graph, graph.nodes))
+    return any(x.stream or getattr(lookup_op(x.op), "random", False) for x in nodes)
 
 
 class BackwardTensor(GraphTensor, RuleTensor):
     """A tensor of a backward pass, as a gradient rule sees it."""
 
 
-class BackwardBuilder(DataflowBuilder):
+class BackwardBuilder(ScanningBuilder):
     """A builder that starts with a whole forward graph, to which gradient rules add nodes.
 
-    `inputs`, if given, replace the graph's declared input Specs for shape inference.
+    `inputs`, if given, replace the graph's declared input Specs for shape inference. `assigned`
+    names the variables and inputs that the run may assign.
     """
 
-    allows_user_ops = False
-
-    def __init__(self, forward: Dataflow, inputs: Mapping[str, Spec] | None = None) -> None:
+    def __init__(
+        self,
+        forward: Dataflow,
+        inputs: Mapping[str, Spec] | None = None,
+        assigned: Collection[str] = (),
+    ) -> None:
         super().__init__()
-        self.forward = forward
+        self.forward, self.assigned = forward, assigned
         self.specs = infer_dataflow(forward, inputs)
         self._inputs.update(forward.inputs)
         self._constants.update(forward.constants)
@@ -39,6 +57,7 @@ class BackwardBuilder(DataflowBuilder):
         self._reserved = {*forward.outputs, *forward.named_inputs}
         # For each placeholder from `missing_gradient`: what lacks a rule, and the forward node.
         self._missing_gradients: dict[str, tuple[str, str]] = {}
+        self._redefined: list[str] = []
         # The forward node being differentiated. New nodes are named after it.
         self.scope = ""
 
@@ -61,20 +80,41 @@ class BackwardBuilder(DataflowBuilder):
         is_weight = dtypes.is_float(spec.dtype) and bool(ref.node)
         return BackwardTensor(ref, self, spec.without_value() if is_weight else spec)
 
-    def upstream(self, like: Spec) -> BackwardTensor:
-        """Adds an input through which a nested graph receives the gradient of an output."""
-        added = self.add_input(self._new_name(None, "upstream"), like.shape, like.dtype)
-        return self.tensor(added._ref, added.spec)
+    def value_of(self, tensor: BackwardTensor) -> BackwardTensor:
+        """Returns the tensor, or its value if it is a variable."""
+        return self("read_variable", tensor) if tensor.spec.kind == "variable" else tensor
+
+    def zero_gradient(self, tensor: BackwardTensor) -> Any:
+        """Returns a gradient of zero for an array, a variable or a list."""
+        if tensor.spec.kind == "list":
+            return self("create_list", dtype=tensor.dtype)
+        return self("zeros_as", self.value_of(tensor))
+
+    def parameter(self, stem: str, spec: Spec) -> BackwardTensor:
+        """Adds an input to a nested graph, under a new name."""
+        name = self._new_name(None, stem)
+        self._inputs[name] = spec.without_value()
+        return self.tensor(Ref(name), self._inputs[name])
+
+    def redefine(self, name: str, node: Node) -> None:
+        """Puts a node in the place of an input or node of the forward graph."""
+        self._inputs.pop(name, None)
+        self._nodes[name] = node
+        self._redefined.append(name)
 
     def _base_name(self, op: Op) -> str:
-        return f"{self.scope}/backward/{op.name}"
+        # The name of an input that a nested graph has captured may hold a colon.
+        return f"{self.scope.replace(':', '/')}/backward/{op.name}"
 
     def add(self, op: Op, call: Call, name: str = "", **fields: Any) -> Sequence[GraphTensor]:
         """Adds a node. A random node joins the forward node's stream, to get the same seed."""
         name = name or self._new_name(None, self._base_name(op))
         outputs = super().add(op, call, name, **fields)
         source = self.forward.nodes.get(self.scope)
-        if source is not None and (op.binder.takes_graphs or "seed" in call.arguments):
+        if source is None or name not in self._nodes:  # A scan becomes nodes of other names.
+            return outputs
+        graphs = self._nodes[name].graphs()
+        if "seed" in call.arguments or any(map(has_random_nodes, graphs)):
             stream, seed = source.stream or self.scope, source.stream_seed
             self._nodes[name] = replace(self._nodes[name], stream=stream, stream_seed=seed)
         return outputs
@@ -89,8 +129,7 @@ class BackwardBuilder(DataflowBuilder):
         identities. An error names the node that fails, so each broadcast's name says what it
         checks, and mentions the two values in the order in which the error lists their shapes.
         """
-        if source.spec.kind == "variable":
-            source = self("read_variable", source)
+        source = self.value_of(source)
         given = f"the gradient from the rule of {self.forward.nodes[self.scope].op}"
         wanted, checked = f"input {position}", gradient
         for like, first, second in ((source, given, wanted), (gradient, wanted, given)):
@@ -109,14 +148,19 @@ class BackwardBuilder(DataflowBuilder):
         name = self._new_name(None, f"{self.scope}/backward/missing")
         self._nodes[name] = Node("noop", tuple(each._ref for each in upstream))
         self._missing_gradients[name] = what, self.scope
-        return self.tensor(Ref(name), Spec(like.shape, like.dtype))
+        return self.tensor(Ref(name), gradient_spec(like))
 
-    def finish(self, outputs: Mapping[str, Ref]) -> Dataflow:
-        """Returns the forward graph, plus the added nodes and constants that `outputs` need."""
+    def finish(
+        self, outputs: Mapping[str, Ref], inputs: Mapping[str, Spec] | None = None
+    ) -> Dataflow:
+        """Returns the forward graph, plus the added nodes and constants that `outputs` need.
+
+        `inputs`, if given, are all the graph's inputs in their order.
+        """
         forward = self.forward
-        whole = partial(replace, forward, inputs=self._inputs, outputs=outputs)
+        whole = partial(replace, forward, inputs=inputs or self._inputs, outputs=outputs)
         everything = whole(nodes=self._nodes, constants=self._constants)
-        needed = everything.schedule(ref.node for ref in outputs.values())
+        needed = everything.schedule([*(ref.node for ref in outputs.values()), *self._redefined])
         self._require_no_missing_gradients(needed)
         nodes = {**forward.nodes, **{name: self._nodes[name] for name in needed}}
         read = {ref.node for name in needed for ref in nodes[name].sources()}

@@ -60,6 +60,12 @@ def extract(dataflow: Dataflow, outputs: Mapping[str, Ref]) -> Dataflow:
     return Dataflow(*parts, dataflow.effects, dataflow.named_inputs, dataflow.frozen_variables)
 
 
+def prune_nested(graph: Dataflow) -> tuple[Dataflow, frozenset[int]]:
+    """Returns what a nested graph's outputs need of it, and the positions of the inputs in use."""
+    every = frozenset(range(len(graph.outputs)))
+    return _Pruner(resolves_branches=False)._prune_nested(graph, every, frozenset())
+
+
 def _constants_in(dataflow: Dataflow, read: set[Ref]) -> dict[str, np.ndarray]:
     """Returns the constants that are in `read`, including the placeholder if it is."""
     every = {**dataflow.stored_constants, **_PLACEHOLDER}
@@ -166,7 +172,8 @@ class _Pruner:
         chooses = _has_trait(node, Trait.BRANCH)
         if any(len(graph.inputs) != len(node.inputs) - chooses for graph in node.graphs()):
             return node
-        if node.op == "while_loop" and _has_graph_arguments(node, Dataflow, "condition", "body"):
+        is_loop = _has_trait(node, Trait.CONTROL_FLOW) and not chooses
+        if is_loop and _has_graph_arguments(node, Dataflow, "condition", "body"):
             return self._prune_loop(node, wanted, values)
         if chooses and _has_graph_arguments(
             node, tuple if node.op == "case" else Dataflow, *_branch_names(node)
@@ -195,7 +202,7 @@ class _Pruner:
         return replace(node, inputs=(chooser, *kept), arguments=arguments)
 
     def _prune_loop(self, node: Node, wanted: set[int], values: list[int | None]) -> Node:
-        """Prunes a `while_loop` to the loop variables that its condition and `wanted` need."""
+        """Prunes a loop to the loop variables that its condition and `wanted` need."""
         count = len(node.arguments["body"].outputs)
         known_values = _constant_operands([None] * count + values[count:])
         every = frozenset(range(len(node.arguments["condition"].outputs)))

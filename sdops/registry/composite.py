@@ -109,13 +109,20 @@ def _is_like(new: Any, old: Spec) -> bool:
 class Trace(Tracer):
     """The op calls that a composite op makes for inputs with given Specs."""
 
-    def __init__(self, op: Op, call: Call, narrow: Sequence[Spec] | None = None) -> None:
-        """Traces the op's function for a call whose inputs are Specs.
+    def __init__(
+        self,
+        op: Op,
+        call: Call,
+        narrow: Sequence[Spec] | None = None,
+        function: Callable[..., Any] | None = None,
+    ) -> None:
+        """Traces `function`, by default the op's own, for a call whose inputs are Specs.
 
         With `narrow`, 16-bit float inputs are widened to float32, and float outputs are converted
         back to the dtypes of the Specs in `narrow`.
         """
-        assert op.composition is not None
+        function = function or op.composition
+        assert function is not None
         self._op = op
         self.specs: list[Spec] = []
         self.steps: list[_Step] = []
@@ -128,8 +135,8 @@ class Trace(Tracer):
         self._input_count = len(self.specs)
         if narrow is not None:
             call = call.map(lambda x: self._with_precision(x, dtypes.working_dtype(x.dtype)))
-        with self.resolving_names_for(op.composition):
-            returned = call._replace(inputs=[self, *call.inputs]).apply(op.composition)
+        with self.resolving_names_for(function):
+            returned = call._replace(inputs=[self, *call.inputs]).apply(function)
         results = dispatch.unpack(returned)
         for each in results:
             if not isinstance(each, _Tensor) or each._tracer is not self:
@@ -385,7 +392,10 @@ def composite(name: Any = None, /, **options: Any) -> Op | Callable[[Callable[..
 
         def rule(tracer: Tracer, grad: Any, /, *inputs: Any, **named: Any) -> list[Any]:
             grads = [grad] if op.output_count == 1 else list(grad)
-            return _pull_back(tracer, op, as_call(inputs, named), grads)
+            call = as_call(inputs, named)
+            trace = Trace.of(op, call.map(lambda each: each.spec))
+            found = iter(pull_back(tracer, trace, call.present(), grads))
+            return [None if each is None else next(found) for each in call.values()]
 
         parameters = list(inspect.signature(composition).parameters.values())
         shape_function.__dict__["__signature__"] = inspect.Signature(parameters[1:])
@@ -405,14 +415,15 @@ def _run_step(op: Op, call: Call, platform: Platform) -> list[Any]:
     return dispatch.run(op, dispatch.place(op, call, platform.take), platform)
 
 
-def _pull_back(tracer: Tracer, op: Op, call: Call, grads: Sequence[Any]) -> list[Any]:
+def pull_back(
+    tracer: Tracer, trace: Trace, inputs: Sequence[Any], grads: Sequence[Any]
+) -> list[Any]:
     """Returns the gradient of each input, by applying the steps' own rules from last to first.
 
-    `grads` are the gradients of the op's outputs. An input's gradient is None if it is zero, and
+    `grads` are the gradients of the trace's results. An input's gradient is None if it is zero, and
     NotImplemented if it passes through a step that has no rule.
     """
-    trace = Trace.of(op, call.map(lambda each: each.spec))
-    values = trace.replay(call.present(), tracer.constant, tracer.add)
+    values = trace.replay(inputs, tracer.constant, tracer.add)
     totals: dict[int, Any] = {}
 
     def accumulate(slot: int | None, share: Any) -> None:
@@ -438,5 +449,4 @@ def _pull_back(tracer: Tracer, op: Op, call: Call, grads: Sequence[Any]) -> list
             shares = apply_rule(tracer, step.op, inner, upstream, outputs)
         for source, share in zip(slots, shares, strict=False):
             accumulate(source, share)
-    positions = iter(range(len(call.present())))
-    return [None if each is None else totals.get(next(positions)) for each in call.values()]
+    return list(map(totals.get, range(len(inputs))))

@@ -82,7 +82,9 @@ def test_every_op_has_one_case():
     shipped = [op for op in sdops.list_ops() if not sdops.describe(op).family.startswith("tests.")]
     # These take or give lists and graphs, and have tests of their own.
     apart = [
-        op for op in shipped if find_op(op).family == "lists" or find_op(op).binder.takes_graphs
+        op
+        for op in shipped
+        if find_op(op).family.startswith("list") or find_op(op).binder.takes_graphs
     ]
     assert sorted([*(case.op for case in ALL_CASES), *apart]) == shipped
 

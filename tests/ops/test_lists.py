@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import sdops
+from sdops.core.containers import ArrayList
 from sdops.registry.catalog import find_op
 from tests.ops.case import Call
 
@@ -35,8 +36,29 @@ RESULTS = [
     ("unstack_list", Call(None, X, axis=1), list(X.T)),
     ("scatter_list", Call(None, X, [2, 0, 2]), [B, None, C]),
     ("split_list", Call(None, X, [1, 0, 2]), [X[:1], X[:0], X[1:]]),
+    ("clone_list", Call(GAPPED), GAPPED),
+    ("gather_list", Call(GAPPED, i_args=[2, 0]), np.stack([C, A])),
+    ("mergeadd_list", Call([B], GAPPED, [None, None, A, None]), [A + B, None, A + C, None]),
+    ("write_list_bp", Call(GAPPED, B, 2), ([A, None, None], C)),
+    ("write_list_bp", Call(GAPPED, B, 7), (GAPPED, ZEROS)),
+    ("scatter_list_bp", Call(GAPPED, X, [2, 1, 2]), ([A, None, None], np.stack([ZEROS, ZEROS, C]))),
+    (
+        "split_list_bp",
+        Call([None, X[1:], X], X, [1, 2]),
+        ([None, None, X], X * np.float32([[0], [1], [1]])),
+    ),
+    ("gather_list_bp", Call(X, [2, 0, 2]), [B, None, A + C]),
+    ("join_lists_bp", Call(GAPPED, 1), ([A], [None, C])),
+    ("push_list_history", Call([B], GAPPED), GAPPED),
 ]
 ERRORS = [
+    ("mergeadd_list", Call([A], [A[:1]]), "shapes of entry 0 must match"),
+    ("write_list_bp", Call(GAPPED, X, 0), "shapes of entry 0 and of its gradient must match"),
+    ("scatter_list_bp", Call(GAPPED, X, [0, 1, -1]), "index -1 is out of range"),
+    ("split_list_bp", Call(GAPPED, X, [1]), "sum of lengths must match"),
+    ("gather_list_bp", Call(X, [0]), "lengths of x and indices"),
+    ("join_lists_bp", Call(GAPPED, -1), "size must not be negative"),
+    ("pop_list_history", Call(GAPPED), "a list that push_list_history gave"),
     ("create_list", Call(-1), "size must not be negative"),
     ("size_list", Call(X), "list"),
     ("join_lists", Call([A], [np.int32([1])]), "one d?type"),
@@ -64,8 +86,9 @@ def assert_same(got, want):
 
 
 def test_every_list_op_is_here():
-    family = {op for op in sdops.list_ops() if find_op(op).family == "lists"}
-    assert {op for op, *_ in RESULTS} == family
+    family = {op for op in sdops.list_ops() if find_op(op).family.startswith("list")}
+    # Only a graph can hand it a history, as the gradients of loops do.
+    assert {op for op, *_ in RESULTS} == family - {"pop_list_history"}
 
 
 @pytest.mark.parametrize(("op", "call", "expected"), RESULTS, ids=[op for op, *_ in RESULTS])
@@ -85,3 +108,20 @@ def test_a_callers_list_is_untouched_and_unshared():
     result[0] += 1
     assert_same(given, [A, None])
     assert_same(result, [A + 1, A])
+
+
+def test_every_version_of_a_list_keeps_its_own_entries():
+    rng, versions = np.random.default_rng(0), [(ArrayList(X.dtype), {})]
+    for _ in range(300):
+        entries, model = versions[rng.integers(len(versions))]
+        indices = (2 ** rng.uniform(0, 17, 3)).astype(int).tolist()
+        if rng.random() < 0.2:
+            kept = {index: each for index, each in model.items() if index < indices[0]}
+            versions.append((entries.resized(indices[0]), kept))
+        else:
+            new = {index: np.zeros(1) for index in indices}
+            versions.append((entries.with_entries(new.items()), model | new))
+    for entries, model in versions:
+        assert entries.count == len(model) == len(list(entries.entries()))
+        assert all(entries.get(index) is each for index, each in model.items())
+        assert entries.get(2**40) is entries.get(-1) is None

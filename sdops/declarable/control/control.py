@@ -167,8 +167,39 @@ def while_loop(*operands: _Operands, condition: Subgraph, body: Subgraph) -> lis
     return carried
 
 
+@traits(Trait.CONTROL_FLOW)
+@declare(outputs=("outputs",))
+def replay_loop(*operands: _Operands, condition: Subgraph, body: Subgraph) -> list[Spec]:
+    """A `while_loop` that repeats the random draws of another loop, in any order.
+
+    The first operand is an integer i, and `body` draws what iteration i, counted from 0, of a
+    `while_loop` in the same stream draws. The gradient of a loop with random ops uses it.
+    """
+    _require_selector("the first operand", _first_operand(operands), dtypes.INTEGERS)
+    specs: list[Spec] = while_loop.shape_function(*operands, condition=condition, body=body)
+    return specs
+
+
+def _first_operand(operands: Sequence[Any]) -> Any:
+    if not operands:
+        raise InvalidValueError("the first operand must number the iteration, got no operands")
+    return operands[0]
+
+
 @while_loop.body
 def _while_loop(*operands: Any, condition: Subgraph, body: Subgraph) -> list[Any]:
+    return _run_loop(operands, condition, body, replays=False)
+
+
+@replay_loop.body
+def _replay_loop(*operands: Any, condition: Subgraph, body: Subgraph) -> list[Any]:
+    return _run_loop(operands, condition, body, replays=True)
+
+
+def _run_loop(
+    operands: Sequence[Any], condition: Subgraph, body: Subgraph, *, replays: bool
+) -> list[Any]:
+    """Runs a `while_loop` or, with `replays`, a `replay_loop`."""
     count, state = _carried_count(body, operands), list(operands)
     total = _iterations.get() or itertools.count(1)
     token = _iterations.set(total)
@@ -181,6 +212,9 @@ def _while_loop(*operands: Any, condition: Subgraph, body: Subgraph) -> list[Any
                 raise InvalidValueError(
                     f"the loop has not ended; {describe_limit('loop_iterations')}"
                 )
+            if replays:
+                first = _first_operand(state)
+                body.seek(_read_selector("the first operand", first, dtypes.INTEGERS))
             state[:count] = _run_subgraph(f"iteration {iteration}", body, state)
     finally:
         _iterations.reset(token)

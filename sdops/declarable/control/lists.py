@@ -19,7 +19,7 @@ from sdops.declarable._operands import INDEX_DTYPES, single_value, with_size
 from sdops.registry.annotations import Input, IntValue
 from sdops.registry.catalog import declare
 
-_List: TypeAlias = Annotated[ListSpec, Input(kind="list")]
+List: TypeAlias = Annotated[ListSpec, Input(kind="list")]
 _ListOrNew: TypeAlias = Annotated[ListSpec | None, Input(kind="list", optional=True)]
 
 
@@ -76,11 +76,17 @@ def _with_entries(
     return (ArrayList(dtype) if entries is None else entries).with_entries(new)
 
 
-def _slices(x: Array) -> Iterable[Array]:
+def slices(x: Array) -> Iterable[Array]:
     """Returns the slices of `x` along its first axis, after checking that a list can hold them."""
     require_length(len(x))
     # With the ellipsis, a slice of a vector is a 0-d array and not a scalar.
     return (x[index, ...] for index in range(len(x)))
+
+
+def split_rows(x: Array, lengths: Array) -> list[Array]:
+    """Returns consecutive parts of `x`, with these numbers of rows."""
+    bounds = itertools.pairwise(itertools.accumulate(lengths.tolist(), initial=0))
+    return [x[start:end] for start, end in bounds]
 
 
 def _zeros_for_unset(
@@ -145,14 +151,25 @@ def _create_list(*_: Any, result: ListSpec, **__: Any) -> ArrayList:
     return ArrayList(result.dtype, result.shape, result.length or 0, result.expandable)
 
 
+@declare
+def clone_list(entries: List) -> Spec:
+    """A list with the same entries."""
+    return entries
+
+
+@clone_list.body
+def _clone_list(entries: ArrayList) -> ArrayList:
+    return entries
+
+
 @declare(d_args=["dtype"])
-def size_list(entries: _List, *, dtype: DType = dtypes.INT32) -> Spec:
+def size_list(entries: List, *, dtype: DType = dtypes.INT32) -> Spec:
     """The length of a list."""
     return Spec((), dtypes.require("dtype", dtype, INDEX_DTYPES), entries.length)
 
 
 @declare(d_args=["dtype"])
-def shape_list(entries: _List, *, dtype: DType = dtypes.INT64) -> Spec:
+def shape_list(entries: List, *, dtype: DType = dtypes.INT64) -> Spec:
     """The `element_shape` that a list was made with, as `create_list` takes it."""
     dtypes.require("dtype", dtype, INDEX_DTYPES)
     return Spec(None if entries.shape is None else (len(entries.shape),), dtype)
@@ -170,7 +187,7 @@ def _shape_list(entries: ArrayList, *, dtype: DType, xp: Any) -> Any:
 
 
 @declare(i_args=["size"])
-def resize_list(entries: _List, size: IntValue) -> Spec:
+def resize_list(entries: List, size: IntValue) -> Spec:
     """The list truncated to `size` entries, or extended to that length with unset entries."""
     length = shapes.size_value("size", size)
     return ListSpec(entries.shape, entries.dtype, length, entries.expandable)
@@ -182,7 +199,7 @@ def _resize_list(entries: ArrayList, size: Array) -> ArrayList:
 
 
 @declare
-def join_lists(first: _List, second: _List) -> Spec:
+def join_lists(first: List, second: List) -> Spec:
     """The entries of one list, and then those of another."""
     shape = shapes.covering_spec("the lists", first, second).shape
     length = None if first.length is None or second.length is None else first.length + second.length
@@ -196,7 +213,7 @@ def _join_lists(first: ArrayList, second: ArrayList, *, result: ListSpec) -> Arr
 
 
 @declare
-def zeros_as_list(entries: _List) -> Spec:
+def zeros_as_list(entries: List) -> Spec:
     """The list with zeros in place of each entry that is set."""
     return entries
 
@@ -207,7 +224,7 @@ def _zeros_as_list(entries: ArrayList, *, xp: Any) -> ArrayList:
 
 
 @declare
-def add_lists(first: _List, second: _List) -> Spec:
+def add_lists(first: List, second: List) -> Spec:
     """The sums of two lists, entry by entry. An entry that is unset adds nothing."""
     shapes.covering_spec("the lists", first, second)
     dtypes.require("first", first.dtype, dtypes.NUMBERS)
@@ -230,7 +247,7 @@ def _add_lists(first: ArrayList, second: ArrayList, *, result: ListSpec, xp: Any
 
 
 @declare(i_args=["index"])
-def write_list(entries: _List, x: Spec, index: IntValue, *, expand: bool = False) -> Spec:
+def write_list(entries: List, x: Spec, index: IntValue, *, expand: bool = False) -> Spec:
     """The list with entry `index` set to `x`.
 
     With `expand`, the list grows to hold the entry even if it is not expandable.
@@ -245,7 +262,7 @@ def _write_list(entries: ArrayList, x: Array, index: Array, **_: bool) -> ArrayL
 
 
 @declare(i_args=["index"])
-def read_list(entries: _List, index: IntValue, *, element_shape: IntValue | None = None) -> Spec:
+def read_list(entries: List, index: IntValue, *, element_shape: IntValue | None = None) -> Spec:
     """Entry `index` of a list. An unset entry reads as zeros, if its shape can be determined."""
     if (at := single_value("index", index)) is not None:
         _require_index(at, entries.length)
@@ -262,7 +279,7 @@ def _read_list(entries: ArrayList, index: Array, *, result: Spec, xp: Any, **_: 
 
 
 @declare
-def stack_list(entries: _List, *, element_shape: IntValue | None = None) -> Spec:
+def stack_list(entries: List, *, element_shape: IntValue | None = None) -> Spec:
     """The entries of a list, which must have one shape, along a new first axis."""
     shape = _entry_shape(entries, element_shape)
     return Spec(shapes.join((entries.length,), shape), entries.dtype)
@@ -273,10 +290,8 @@ def _stack_list(entries: ArrayList, *, result: Spec, xp: Any, **_: Any) -> Any:
     return _stack_entries(entries, None, result.shape and result.shape[1:], xp)
 
 
-@declare(i_args=["*indices"])
-def gather_list(
-    entries: _List, indices: IntValue, *, element_shape: IntValue | None = None
-) -> Spec:
+@declare(synonyms=["pick_list"], i_args=["*indices"])
+def gather_list(entries: List, indices: IntValue, *, element_shape: IntValue | None = None) -> Spec:
     """The entries at a vector of `indices`, which must have one shape, along a new first axis."""
     count = shapes.with_rank("indices", indices, 1)
     if indices.value is not None and indices.value.size:
@@ -292,7 +307,7 @@ def _gather_list(entries: ArrayList, indices: Array, *, result: Spec, xp: Any, *
 
 @declare(outputs=("output", "lengths"))
 def concat_list(
-    entries: _List, *, element_shape: IntValue | None = None, unset_lengths: IntValue | None = None
+    entries: List, *, element_shape: IntValue | None = None, unset_lengths: IntValue | None = None
 ) -> tuple[Spec, Spec]:
     """The entries of a list end to end along their first axis, and the length of each.
 
@@ -343,7 +358,7 @@ def unstack_list(entries: _ListOrNew, x: Spec, *, axis: int) -> Spec:
 
 @unstack_list.body
 def _unstack_list(entries: ArrayList | None, x: Array, *, axis: int, xp: Any) -> ArrayList:
-    return _with_entries(entries, x.dtype, enumerate(_slices(xp.moveaxis(x, axis, 0))))
+    return _with_entries(entries, x.dtype, enumerate(slices(xp.moveaxis(x, axis, 0))))
 
 
 @declare
@@ -361,7 +376,7 @@ def scatter_list(entries: _ListOrNew, x: Spec, indices: IntValue, *, expand: boo
 
 @scatter_list.body
 def _scatter_list(entries: ArrayList | None, x: Array, indices: Array, **_: bool) -> ArrayList:
-    return _with_entries(entries, x.dtype, zip(indices.tolist(), _slices(x), strict=True))
+    return _with_entries(entries, x.dtype, zip(indices.tolist(), slices(x), strict=True))
 
 
 @declare
@@ -380,8 +395,7 @@ def split_list(entries: _ListOrNew, x: Spec, lengths: IntValue) -> Spec:
 
 @split_list.body
 def _split_list(entries: ArrayList | None, x: Array, lengths: Array) -> ArrayList:
-    bounds = itertools.pairwise(itertools.accumulate(lengths.tolist(), initial=0))
-    parts = [x[start:end] for start, end in bounds]
+    parts = split_rows(x, lengths)
     if entries is not None:
         for shape in {part.shape for part in parts}:
             _spec_after_write(entries.spec, Spec(shape, x.dtype), None)

@@ -3,16 +3,26 @@
 from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias
 
-from sdops.core import shapes
+import numpy as np
+
+from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Size, Spec, compatible, format_shape
 from sdops.declarable._elementwise import widen
-from sdops.declarable._gradients import Emit, Tensor, grads_or_zeros, require_grad_shape, size_along
+from sdops.declarable._gradients import (
+    Emit,
+    Tensor,
+    cast_like,
+    grads_or_zeros,
+    require_grad_shape,
+    size_along,
+)
 from sdops.declarable._operands import single_value
 from sdops.declarable.nn.activation import logistic
 from sdops.registry.annotations import Float, IntValue
 from sdops.registry.catalog import declare
+from sdops.registry.scan import scan
 
 # The order of the weights' column blocks: input gate, candidate, forget gate and output gate.
 _GateOrder: TypeAlias = Literal["icfo", "ifco", "iofc"]
@@ -215,13 +225,18 @@ def _lstm_cell(*inputs: Array, xp: Any, **options: Any) -> list[Any]:
     return [each.astype(inputs[0].dtype, copy=False) for each in outputs]
 
 
-@lstm_cell.gradient
-def _lstm_cell_rule(op: Emit, grads: Any, *inputs: Tensor, result: Any, **options: Any) -> Any:
-    x, old_c, h, w, w_ci, w_cf, w_co, _ = inputs
-    i, c, f, o, candidate, squashed, _ = result
-    grad_i, grad_c, grad_f, grad_o, grad_candidate, grad_squashed, grad_h = grads_or_zeros(
-        op, grads, result
-    )
+def _lstm_step_gradients(
+    op: Emit,
+    grads: Sequence[Tensor],
+    outputs: Sequence[Tensor],
+    old_c: Tensor,
+    peepholes: Sequence[Tensor],
+    options: dict[str, Any],
+) -> tuple[Tensor, Tensor]:
+    """Returns the gradients of a step's `z` and first cell state, given those of its outputs."""
+    i, c, f, o, candidate, squashed = outputs[:6]
+    grad_i, grad_c, grad_f, grad_o, grad_candidate, grad_squashed, grad_h = grads
+    w_ci, w_cf, w_co = peepholes
     # The gradient of each gate's pre-activation, keyed by the gate's letter.
     grad_z = {"o": op("sigmoid_grad", grad_o + grad_h * squashed, o)}
     grad_c += (grad_squashed + grad_h * o) * (1 - squashed * squashed)
@@ -232,16 +247,34 @@ def _lstm_cell_rule(op: Emit, grads: Any, *inputs: Tensor, result: Any, **option
     grad_z["i"] = op("sigmoid_grad", grad_i + grad_c * candidate, i)
     grad_z["f"] = op("sigmoid_grad", grad_f + grad_c * old_c, f)
     grad_z["c"] = (grad_candidate + grad_c * i) * (1 - candidate * candidate)
-    by_old_c, by_peepholes = grad_c * f, [None] * 3
+    by_old_c = grad_c * f
     if options["peephole"]:
         by_old_c += grad_z["i"] * w_ci + grad_z["f"] * w_cf
+    return op("concat", *map(grad_z.get, options["gate_order"]), axis=1), by_old_c
+
+
+def _lstm_weight_gradients(
+    op: Emit, grad_z: Tensor, x: Tensor, h: Tensor, old_c: Tensor, c: Tensor, options: Any
+) -> list[Tensor]:
+    """Returns the gradients of w, the peepholes and b. Each tensor has a row for each sample."""
+    by_peepholes = [None] * 3
+    if options["peephole"]:
+        blocks = dict(zip(options["gate_order"], op("split", grad_z, 1, count=4), strict=True))
         peeped = {"i": old_c, "f": old_c, "o": c}
-        by_peepholes = [op("reduce_sum", grad_z[gate] * peeped[gate], 0) for gate in peeped]
-    grad_all_z = op("concat", *map(grad_z.get, options["gate_order"]), axis=1)
+        by_peepholes = [op("reduce_sum", blocks[gate] * peeped[gate], 0) for gate in peeped]
+    by_w = op("matmul", op("concat", x, h, axis=1), grad_z, transpose_a=True)
+    return [by_w, *by_peepholes, op("reduce_sum", grad_z, 0)]
+
+
+@lstm_cell.gradient
+def _lstm_cell_rule(op: Emit, grads: Any, *inputs: Tensor, result: Any, **options: Any) -> Any:
+    x, old_c, h, w, *peepholes, _ = inputs
+    grads = grads_or_zeros(op, grads, result)
+    grad_z, by_old_c = _lstm_step_gradients(op, grads, result, old_c, peepholes, options)
     widths = op("stack", size_along(op, x, 1), size_along(op, h, 1))
-    by_x, by_h = op("split_v", op("matmul", grad_all_z, w, transpose_b=True), widths, 1)
-    by_w = op("matmul", op("concat", x, h, axis=1), grad_all_z, transpose_a=True)
-    return by_x, by_old_c, by_h, by_w, *by_peepholes, op("reduce_sum", grad_all_z, 0)
+    by_x, by_h = op("split_v", op("matmul", grad_z, w, transpose_b=True), widths, 1)
+    by_weights = _lstm_weight_gradients(op, grad_z, x, h, old_c, result[1], options)
+    return by_x, by_old_c, by_h, *by_weights
 
 
 @declare(
@@ -292,3 +325,41 @@ def _lstm_layer(steps: Array, *inputs: Array, xp: Any, **options: Any) -> list[A
         for output, value in zip(outputs, step, strict=True):
             output[time] = value
     return outputs
+
+
+@lstm_layer.gradient
+def _lstm_layer_rule(
+    op: Emit, grads: Any, steps: Tensor, *inputs: Tensor, result: Any, **options: Any
+) -> Any:
+    def wide(each: Tensor) -> Tensor:
+        dtype = dtypes.working_dtype(each.dtype)
+        return each if each.dtype == dtype else op("cast", each, dtype=dtype)
+
+    def merged(each: Tensor) -> Tensor:
+        """Merges the axes of time and of the batch."""
+        rows = size_along(op, each, 0) * size_along(op, each, 1)
+        return op("reshape", each, op("stack", rows, size_along(op, each, 2)))
+
+    x, first_c, first_h, w, w_ci, w_cf, w_co, _ = map(wide, inputs)
+    count, width = op("reshape", steps, np.zeros(0, np.int64)), size_along(op, x, 2)
+    outputs = [wide(each)[:count] for each in result]
+    old_c = op("concat", first_c[None], outputs[1], axis=0)[:-1]
+    old_h = op("concat", first_h[None], outputs[6], axis=0)[:-1]
+    given = {at: wide(each)[:count] for at, each in enumerate(grads) if each is not None}
+
+    def step(op: Emit, by_c: Tensor, by_h: Tensor, old_c: Tensor, *rows: Tensor, **w: Any) -> Any:
+        own = dict(zip(given, rows[6:], strict=True))
+        totals = [own.get(at, 0.0) for at in range(len(_LSTM_OUTPUTS))]
+        totals[1], totals[6] = totals[1] + by_c, totals[6] + by_h
+        w_h, *peepholes = w.values()
+        grad_z, by_c = _lstm_step_gradients(op, totals, rows, old_c, peepholes, options)
+        return by_c, op("matmul", grad_z, w_h, transpose_b=True), grad_z
+
+    zeros, rows = op("zeros_as", first_c), [old_c, *outputs[:6], *given.values()]
+    weights = {"w_h": w[width:], "w_ci": w_ci, "w_cf": w_cf, "w_co": w_co}
+    by_state, (grad_z,) = scan(op, step, [zeros, zeros], rows, reverse=True, **weights)
+    by_steps = op("matmul", grad_z, w[:width], transpose_b=True)
+    by_x = op("concat", by_steps, op("zeros_as", x[count:]), axis=0)
+    samples = map(merged, (grad_z, x[:count], old_h, old_c, outputs[1]))
+    found = by_x, *by_state, *_lstm_weight_gradients(op, *samples, options)
+    return None, *(each if each is None else cast_like(op, each, inputs[0]) for each in found)
