@@ -20,11 +20,11 @@ class _UnknownOpError(_errors.UnknownNameError, AttributeError):
 
 
 @_cache
-def _function(op: _op.Op) -> _typing.Callable[..., _typing.Any]:
+def _function(op: _op.Op, key: str) -> _typing.Callable[..., _typing.Any]:
     """Returns a function that executes the op, and has the op's name, signature and docstring."""
 
     def call(*inputs: _typing.Any, **arguments: _typing.Any) -> _typing.Any:
-        return _calls.execute(op.key, *inputs, **arguments)
+        return _calls.execute(key, *inputs, **arguments)
 
     signature = _documentation.python_signature(op.op_def)
     options = [
@@ -41,9 +41,12 @@ def _function(op: _op.Op) -> _typing.Callable[..., _typing.Any]:
 
 def __getattr__(name: str) -> _typing.Callable[..., _typing.Any]:
     try:
-        function = _function(_catalog.find_op(name))
+        op = _catalog.find_op(name)
     except _errors.UnknownNameError as error:
         raise _UnknownOpError(str(error)) from None
+    # A synonym may have a numbered form of its own.
+    has_own_form = any(name in each.names for each in op.translations)
+    function = _function(op, _names.shipped_key(name) if has_own_form else op.key)
     # A reserved name always means the same op, and reaching this function costs a microsecond.
     if name in _names.RESERVED:
         globals()[name] = function

@@ -31,7 +31,9 @@ def _row(name: str) -> str:
     op_def = sdops.describe(name)
     summary = " ".join(op_def.doc.partition("\n\n")[0].split())
     more = [
-        f"{x}: `{text}`." for x, text in details(op_def).items() if x in ("Numbered", "Synonyms")
+        f"{heading}: `{text.partition(').')[0]})`." if text[0] == "(" else f"{heading}: `{text}`."
+        for heading, text in details(op_def).items()
+        if heading.startswith(("Numbered", "Synonyms"))
     ]
     cells = f"`{name}{python_signature(op_def)}`", " ".join([summary, *more])
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
@@ -54,6 +56,8 @@ def snapshot() -> str:
     for op_def in map(sdops.describe, _shipped()):
         op_def.ClearField("doc")
         op_def.ClearField("family")
+        for translation in op_def.translations:
+            translation.ClearField("doc")
         lines.append(
             text_format.MessageToString(
                 op_def, as_one_line=True, use_short_repeated_primitives=True

@@ -1,6 +1,7 @@
 """Holds `sdops.dask.execute`, which binds an op's call and chooses how to split it into tasks."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import dask.array as da
@@ -17,7 +18,9 @@ from sdops.dask.tasks import as_arrays, platform_for
 from sdops.registry import dispatch
 from sdops.registry.binding import Call
 from sdops.registry.catalog import find_op
+from sdops.registry.numbered import is_numbered
 from sdops.registry.op import Op
+from sdops.registry.translation import run_numbered, spec_of_input
 
 
 def execute(
@@ -35,17 +38,29 @@ def execute(
     try:
         if arguments.pop("out", None) is not None:
             raise InvalidTypeError("a lazy result cannot be written to out; use its store()")
+        run = partial(_lazy_call, chunks=chunks, device=device)
         with np.errstate(all="ignore"):
-            call = op.binder.bind(inputs, arguments)
-            strategy = _strategy(op, call)
-            call = _with_value_inputs_on_host(op, op.binder.convert_inputs(call, keep=da.Array))
-            specs = dispatch.infer_outputs(op, call.map(spec_of))
-            if op.random and call.arguments["seed"] is None:
-                call.arguments["seed"] = seeds.next_seed()
-            platform = platform_for(device, call.present())
-            return dispatch.pack(strategy(Request(op, call, specs, platform, chunks)))
+            if op.is_shipped and is_numbered(arguments):
+                return run_numbered(op, name, inputs, arguments, run, spec_of=_spec_of_input)
+            return run(op, inputs, arguments)
     except Exception as error:
         raise_within(op.name, error)
+
+
+def _spec_of_input(value: Any) -> Spec:
+    return spec_of(value) if isinstance(value, da.Array) else spec_of_input(value)
+
+
+def _lazy_call(op: Op, inputs: Any, arguments: Any, *, chunks: Any, device: str | None) -> Any:
+    """Returns the lazy outputs of a named call."""
+    call = op.binder.bind(inputs, arguments)
+    strategy = _strategy(op, call)
+    call = _with_value_inputs_on_host(op, op.binder.convert_inputs(call, keep=da.Array))
+    specs = dispatch.infer_outputs(op, call.map(spec_of))
+    if op.random and call.arguments["seed"] is None:
+        call.arguments["seed"] = seeds.next_seed()
+    platform = platform_for(device, call.present())
+    return dispatch.pack(strategy(Request(op, call, specs, platform, chunks)))
 
 
 def _strategy(op: Op, call: Call) -> Callable[[Request], list[Any]]:

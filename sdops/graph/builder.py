@@ -128,8 +128,8 @@ class DataflowBuilder(Tracer):
             if not isinstance(stream, str):
                 raise InvalidTypeError(f"stream is a name, got {stream!r}")
             earlier = tuple(self._find(each).node for each in _as_list(after))
-            call = self.bind(declared, inputs, arguments)
-            return pack(self.add(declared, call, name, after=earlier, stream=stream))
+            fields = {"name": name, "after": earlier, "stream": stream}
+            return pack(self.add_call(declared, op, inputs, arguments, **fields))
         except Exception as error:
             raise_within(f"node {name!r} ({declared.name})", error)
 

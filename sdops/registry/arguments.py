@@ -12,8 +12,6 @@ from sdops.core.errors import InvalidTypeError, InvalidValueError, as_user_error
 from sdops.core.schemas import Message
 from sdops.core.subgraph import Subgraph
 
-# libnd4j's lists that pass integer, float, bool and dtype arguments by position.
-NUMBERED = ("i_args", "t_args", "b_args", "d_args")
 _BUILTIN_SEQUENCES = (list, tuple)
 
 
@@ -131,6 +129,13 @@ _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "FLOATS": _tuple_of(_float),
     "GRAPH": _graph,
     "GRAPHS": _graphs,
+}
+# What the values in each of libnd4j's numbered lists must be.
+NUMBERED_CONVERTERS: dict[str, Callable[[Any], Any]] = {
+    "i_args": lambda value: int(value) if isinstance(value, bool) else _integer(value),
+    "t_args": _float,
+    "b_args": _bool,
+    "d_args": _dtype,
 }
 
 

@@ -1,6 +1,5 @@
 """Binding of a call to an op's signature: positions, names, defaults and dtypes."""
 
-import reprlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -19,12 +18,12 @@ from sdops.core.errors import (
     as_user_error,
     raise_within,
     suggestion,
-    user_errors,
 )
 from sdops.core.schemas import Message
 from sdops.core.spec import Spec
 from sdops.core.values import read_value
-from sdops.registry.arguments import NUMBERED, converter, type_name
+from sdops.registry.arguments import converter, type_name
+from sdops.registry.numbered import NUMBERED, take_numbered
 
 
 def is_shipped(function: Callable[..., Any]) -> bool:
@@ -156,6 +155,7 @@ class Binder:
         self.input_names = {*self._keyword, *(rule.name for rule in self._fixed)}
         self.keyword_names = tuple(self._keyword)
         self.dtype_names = {each.name for each in op_def.arguments if type_name(each) == "DTYPE"}
+        self.bool_names = {each.name for each in op_def.arguments if type_name(each) == "BOOL"}
         self._names = {*self.converters, *self.input_names}
         self._first_is_optional = (
             len(self._fixed) > 1 and self._fixed[0].optional > self._fixed[1].optional
@@ -167,20 +167,36 @@ class Binder:
         self.forwards_inputs = not kinds.isdisjoint(("variable", "any"))
         self.takes_graphs = any("GRAPH" in type_name(each) for each in op_def.arguments)
 
-    def bind(self, positional: Sequence[Any], named: Mapping[str, Any]) -> Call:
+    def bind(
+        self,
+        positional: Sequence[Any],
+        named: Mapping[str, Any],
+        numbered: Mapping[str, Any] | None = None,
+    ) -> Call:
         """Assigns each value to its parameter, and fills in the defaults.
 
         The arguments are validated and converted. The inputs' types and dtypes are not checked.
+        The values in `numbered` stand for inputs that the call leaves out.
         """
-        inputs, keyword_inputs, arguments = self.place(positional, named)
+        inputs, keyword_inputs, arguments = self.place(positional, named, numbered)
         return Call(inputs, keyword_inputs, self._arguments(arguments))
 
-    def place(self, positional: Sequence[Any], named: Mapping[str, Any]) -> Call:
+    def place(
+        self,
+        positional: Sequence[Any],
+        named: Mapping[str, Any],
+        numbered: Mapping[str, Any] | None = None,
+    ) -> Call:
         """Assigns each value to its parameter, and leaves the arguments as they were given."""
-        named = dict(named)
-        numbered = self._take_numbered(named) if not named.keys().isdisjoint(NUMBERED) else {}
+        named, numbered = dict(named), dict(numbered or ())
+        if not named.keys().isdisjoint(NUMBERED):
+            for _, name, value in take_numbered(self._numbered, named):
+                is_argument = name in self.converters
+                numbered[name] = (
+                    self.merge(name, numbered.get(name), value) if is_argument else value
+                )
         if not named.keys() <= self._names:
-            raise self._unknown_keyword_error(
+            raise self.unknown_keyword_error(
                 next(name for name in named if name not in self._names)
             )
         inputs = self._place_inputs(positional, named, numbered)
@@ -195,7 +211,7 @@ class Binder:
                 named[name] = value
         return Call(inputs, keyword_inputs, named)
 
-    def _unknown_keyword_error(self, name: str) -> InvalidTypeError:
+    def unknown_keyword_error(self, name: str) -> InvalidTypeError:
         """Returns the error for a keyword that the op does not take, with a hint."""
         if self._variadic is not None and name == self._variadic.name:
             return InvalidTypeError(f"{name!r} are given by position, one by one")
@@ -205,37 +221,14 @@ class Binder:
         hint = suggestion(name, [*known, *NUMBERED]) or f"; it takes {', '.join(known) or 'none'}"
         return InvalidTypeError(f"unknown argument {name!r}{hint}")
 
-    def _take_numbered(self, named: dict[str, Any]) -> dict[str, Any]:
-        """Removes `i_args`, `t_args` etc. from `named`, and returns their values by parameter."""
-        numbered: dict[str, Any] = {}
-        for form, slots in self._numbered.items():
-            given = named.pop(form, None)
-            if given is None:
-                continue
-            with user_errors():
-                if isinstance(given, str) or not np.iterable(given):
-                    raise InvalidTypeError(f"{form} must be a list, got {reprlib.repr(given)}")
-                given = list(given)
-            # Use Python numbers, so that a value for an input takes the dtype of its group.
-            values = [each.item() if isinstance(each, np.number) else each for each in given]
-            last = len(slots) - 1
-            if slots and len(values) > last and slots[last].startswith("*"):
-                values[last:] = [values[last:]]
-            if len(values) > len(slots):
-                raise InvalidTypeError(f"{form} takes [{', '.join(slots)}], got {values}")
-            for slot, value in zip(slots, values, strict=False):
-                name = slot.removeprefix("*")
-                if name in numbered and name in self.converters:
-                    value = self._merge_duplicate(name, numbered[name], value)
-                numbered[name] = value
-        return numbered
+    def merge(self, name: str, earlier: Any, value: Any) -> Any:
+        """Returns the value of a numbered argument, which an earlier list may have given too.
 
-    def _merge_duplicate(self, name: str, *values: Any) -> Any:
-        """Returns the value of an argument that two numbered lists give. Raises if they differ.
-
-        For example, a dtype may be in both `i_args` and `d_args`.
+        For example, a dtype may be in both `i_args` and `d_args`. Raises if the two differ.
         """
-        first, second = (self.convert(name, value) for value in values)
+        if earlier is None:
+            return value
+        first, second = self.convert(name, earlier), self.convert(name, value)
         if first is not None and second is not None and first != second:
             raise InvalidTypeError(f"{name!r} is given twice by number, as {first} and {second}")
         return second if first is None else first
@@ -268,7 +261,7 @@ class Binder:
                 raise InvalidTypeError(f"{self._variadic.name!r} takes one or more arrays")
             # A list of arrays, as np.concatenate takes, would otherwise be stacked into one input.
             if len(rest) == 1 and self._variadic.kind == "array" and _is_list_of_arrays(rest[0]):
-                raise self._unknown_keyword_error(self._variadic.name)
+                raise self.unknown_keyword_error(self._variadic.name)
         return inputs
 
     @staticmethod

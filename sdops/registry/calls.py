@@ -1,5 +1,7 @@
 """The public functions that run, infer, describe and list ops by name."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +12,12 @@ from sdops.core.schemas import Message
 from sdops.core.spec import Spec
 from sdops.registry import dispatch
 from sdops.registry.catalog import find_op, op_names
+from sdops.registry.folding import infer_and_fold
 from sdops.registry.kinds import kinds_of
+from sdops.registry.numbered import is_numbered
+from sdops.registry.op import Op
 from sdops.registry.prepared import prepare
+from sdops.registry.translation import run_numbered
 
 
 def execute(
@@ -19,9 +25,9 @@ def execute(
 ) -> Any:
     """Runs an op, and returns one output as an array or several as a tuple.
 
-    Inputs go by position or name, arguments by name or through libnd4j's `i_args`, `t_args`,
-    `b_args` and `d_args`. `out` is an array, or a tuple of them, to write into; it may be an
-    input. Otherwise the results share no memory with the inputs.
+    Inputs go by position or name, and arguments by name. A call that gives any of `i_args`,
+    `t_args`, `b_args` and `d_args` is read as libnd4j reads it. `out` is an array, or a tuple of
+    them, to write into; it may be an input. Otherwise the results share no memory with the inputs.
 
     The op runs on `device`, "cpu" or "cuda", and its results are that platform's arrays. By
     default it runs on cuda if any array is there.
@@ -30,7 +36,7 @@ def execute(
     float_errors = ERROR_STATE.set(ignoring_all(ERROR_STATE.get()))
     try:
         kinds = kinds_of(op.binder, inputs, arguments, out, device)
-        prepared = op.prepared.get(kinds) or prepare(op, kinds, inputs, arguments)
+        prepared = op.prepared.get(kinds) or prepare(op, name, kinds, inputs, arguments)
         return prepared(inputs, arguments, out, device)
     except Exception as error:
         raise_within(op.name, error)
@@ -46,11 +52,18 @@ def infer(name: str, /, *inputs: Any, **arguments: Any) -> Any:
     op = find_op(name)
     try:
         with np.errstate(all="ignore"):
-            call = op.binder.convert_inputs(op.binder.bind(inputs, arguments), keep=Spec)
-            specs = call.map(lambda each: each if isinstance(each, Spec) else Spec.of(each))
-            return dispatch.pack(dispatch.infer_outputs(op, specs))
+            if op.is_shipped and is_numbered(arguments):
+                folded = partial(_infer, infer_outputs=infer_and_fold)
+                return run_numbered(op, name, inputs, arguments, folded)
+            return _infer(op, inputs, arguments, dispatch.infer_outputs)
     except Exception as error:
         raise_within(op.name, error)
+
+
+def _infer(op: Op, inputs: Any, arguments: Any, infer_outputs: Callable[..., list[Spec]]) -> Any:
+    call = op.binder.convert_inputs(op.binder.bind(inputs, arguments), keep=Spec)
+    specs = call.map(lambda each: each if isinstance(each, Spec) else Spec.of(each))
+    return dispatch.pack(infer_outputs(op, specs))
 
 
 def describe(name: str) -> Message:

@@ -13,6 +13,7 @@ from sdops.core.errors import (
     user_errors,
 )
 from sdops.registry.names import RESERVED, SHIPPED_PREFIX, shipped_key
+from sdops.registry.numbered import Translation
 from sdops.registry.op import Batching, Function, Helper, Op
 from sdops.registry.platforms import PLATFORM_NAMES
 from sdops.registry.plugins import load_plugins
@@ -191,6 +192,30 @@ def added_inputs(*names: str) -> Callable[[Op], Op]:
         return op
 
     return mark
+
+
+def numbered_form(
+    op: Op,
+    *names: str,
+    i_args: Sequence[str] = (),
+    t_args: Sequence[str] = (),
+    b_args: Sequence[str] = (),
+    d_args: Sequence[str] = (),
+) -> Callable[[Function], Function]:
+    """Decorator: declares how libnd4j reads a numbered call of the op, or of these of its `names`.
+
+    The function is written as a composite op's is: it takes `op`, libnd4j's inputs as tensors, and
+    by keyword the numbered arguments, with libnd4j's defaults. It returns libnd4j's outputs. The
+    lists name the parameter of each position. What the function does not name, whether the caller
+    gave it by name or by number, goes straight to the function's first call of the op itself.
+    """
+    layout = {"i_args": i_args, "t_args": t_args, "b_args": b_args, "d_args": d_args}
+
+    def register(function: Function) -> Function:
+        op.translations.append(Translation(function, layout, names))
+        return function
+
+    return register
 
 
 def batched(*axes: int | str, unless: str | None = None) -> Callable[[Op], Op]:

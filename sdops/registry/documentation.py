@@ -8,7 +8,8 @@ import numpy as np
 from sdops.core import dtypes
 from sdops.core.schemas import Message
 from sdops.core.values import read_value
-from sdops.registry.arguments import NUMBERED, type_name
+from sdops.registry.arguments import type_name
+from sdops.registry.numbered import NUMBERED
 
 _Parameter = inspect.Parameter
 _KINDS = {"ARRAY": "", "LIST": "a list, ", "VARIABLE": "a variable, ", "ANY": "any value, "}
@@ -57,17 +58,25 @@ def details(op_def: Message) -> dict[str, str]:
         f"{each.name} ({' or '.join(map(repr, each.choices)) or type_name(each).lower()})"
         for each in op_def.arguments
     ]
-    numbered = [
-        f"{form}=[{', '.join(getattr(op_def, form))}]" for form in NUMBERED if getattr(op_def, form)
-    ]
+    has_own_layout = all(each.names for each in op_def.translations)
     sections = {
         "Inputs": inputs,
         "Arguments": arguments,
-        "Numbered": numbered,
+        "Numbered": _layout(op_def) if has_own_layout else [],
         "Outputs": [("*" if each.variadic else "") + each.name for each in op_def.outputs],
         "Synonyms": op_def.synonyms,
     }
-    return {heading: ", ".join(items) for heading, items in sections.items() if items}
+    found = {heading: ", ".join(items) for heading, items in sections.items() if items}
+    for each in op_def.translations:
+        heading = f"Numbered as {', '.join(each.names)}" if each.names else "Numbered"
+        call = ", ".join([*each.inputs, *_layout(each)])
+        found[heading] = " ".join([f"({call}).", *each.doc.split()])
+    return found
+
+
+def _layout(message: Message) -> list[str]:
+    """Returns the text of each numbered list that an op or a translation takes."""
+    return [f"{x}=[{', '.join(getattr(message, x))}]" for x in NUMBERED if getattr(message, x)]
 
 
 def docstring(op_def: Message) -> str:

@@ -8,6 +8,7 @@ from numpy import ndarray
 
 from sdops.core import dtypes
 from sdops.registry.binding import Binder
+from sdops.registry.numbered import is_numbered
 
 # Code for more inputs than this would take longer to compile than it is likely to save.
 MAX_INPUTS = 16
@@ -29,7 +30,7 @@ def kinds_of(
 ) -> tuple[Any, ...]:
     """Returns the key of a call of `execute`. It holds no size, and no number's value."""
     if len(inputs) > MAX_INPUTS:
-        return (OPAQUE,)
+        return OPAQUE, is_numbered(named)
     kinds: list[Any] = []
     for value in inputs:
         if (kind := type(value)) is ndarray:

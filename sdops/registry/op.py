@@ -8,9 +8,9 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from sdops.core.caching import cached_property
 from sdops.core.errors import user_errors
 from sdops.core.schemas import Message
-from sdops.registry.arguments import NUMBERED
 from sdops.registry.binding import Binder, is_shipped
 from sdops.registry.names import shipped_key
+from sdops.registry.numbered import NUMBERED, Translation
 from sdops.registry.signature import read_signature
 from sdops.registry.traits import Trait
 
@@ -125,6 +125,8 @@ class Op:
         self.argument_hints: dict[str, str] = {}
         # The optional keyword inputs that the op gained after it was released.
         self.added_inputs: tuple[str, ...] = ()
+        # The functions that rewrite numbered calls, where the op's own layout is not enough.
+        self.translations: list[Translation] = []
         self.helpers = {}
         # The functions written for the op's calls: for `execute` by the kinds of the values, and
         # for `dispatch.run_inferred` by the platform.
@@ -145,9 +147,9 @@ class Op:
     @cached_property
     def op_def(self) -> Message:
         """Returns the op's signature as an OpDef, built on first use to keep the import fast."""
-        return read_signature(
-            self.shape_function, self.outputs, name=self.name, family=self.family, **self._fields
-        )
+        translations = [each.descriptor_fields() for each in self.translations]
+        fields = {"name": self.name, "family": self.family, "translations": translations}
+        return read_signature(self.shape_function, self.outputs, **fields, **self._fields)
 
     @cached_property
     def binder(self) -> Binder:

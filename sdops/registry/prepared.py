@@ -17,21 +17,27 @@ from sdops.core.containers import ArrayList, arrays_in, export_results
 from sdops.core.errors import SdopsError, raise_within
 from sdops.core.spec import Spec
 from sdops.registry import dispatch
-from sdops.registry.arguments import NUMBERED
 from sdops.registry.binding import Binder, Call
-from sdops.registry.kinds import OPAQUE
+from sdops.registry.kinds import OPAQUE, kinds_of
+from sdops.registry.numbered import NUMBERED, is_numbered
 from sdops.registry.op import Op
 from sdops.registry.platforms import CPU, Platform, find_platform, load_helpers
 from sdops.registry.source import Source
+from sdops.registry.translation import run_numbered
 
 # The most prepared calls that one op keeps.
 MAX_PREPARED_CALLS = 256
 
 
 def prepare(
-    op: Op, kinds: tuple[Any, ...], inputs: Sequence[Any], named: Mapping[str, Any]
+    op: Op, name: str, kinds: tuple[Any, ...], inputs: Sequence[Any], named: Mapping[str, Any]
 ) -> Callable[..., Any]:
-    """Returns, and keeps, the function of `inputs, named, out, device` for calls of these kinds."""
+    """Returns the function of `inputs, named, out, device` for calls of these kinds.
+
+    It is kept, unless the call is numbered: a translation depends on the `name` that was called.
+    """
+    if op.is_shipped and is_numbered(named):
+        return partial(_translate_and_run, op, name)
     function = partial(_bind_and_run, op)
     table = op.prepared
     # What a numbered list sets depends on its length.
@@ -48,6 +54,19 @@ def prepare(
         table.clear()
     table[kinds] = function
     return function
+
+
+def _translate_and_run(
+    op: Op, name: str, inputs: Sequence[Any], named: Mapping[str, Any], out: Any, device: str | None
+) -> Any:
+    """Runs a numbered call as the named calls that it stands for."""
+
+    def run(op: Op, inputs: Sequence[Any], named: Mapping[str, Any], out: Any = None) -> Any:
+        kinds = kinds_of(op.binder, inputs, named, out, device)
+        prepared = op.prepared.get(kinds) or prepare(op, op.name, kinds, inputs, named)
+        return prepared(inputs, named, out, device)
+
+    return run_numbered(op, name, inputs, named, run, last={"out": out})
 
 
 def _bind_and_run(

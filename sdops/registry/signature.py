@@ -15,7 +15,8 @@ from sdops.core.spec import ListSpec, Spec
 from sdops.core.subgraph import Subgraph
 from sdops.core.values import write_value
 from sdops.registry.annotations import SEED_MARK, Input
-from sdops.registry.arguments import NUMBERED, converter
+from sdops.registry.arguments import converter
+from sdops.registry.numbered import NUMBERED, UNUSED
 
 # Parameter names that `execute`, GraphBuilder or helpers already use as keywords.
 _RESERVED = {"out", "device", "name", "stream", "after", "xp", "result", *NUMBERED}
@@ -54,7 +55,7 @@ def read_signature(
     names = {each.name for each in (*op_def.inputs, *op_def.arguments)}
     for form in NUMBERED:
         for name in getattr(op_def, form):
-            if name.removeprefix("*") not in names:
+            if name.removeprefix("*") not in names and name != UNUSED:
                 raise InvalidTypeError(f"{form} names {name!r}, which is not a parameter")
     if op_def.random and "seed" not in names:
         raise InvalidTypeError("a random op needs the argument `seed: int | None = None`")

@@ -14,13 +14,15 @@ import numpy as np
 
 from sdops.core import dtypes
 from sdops.core.arrays import Array
+from sdops.core.critical import lazy_import
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidTypeError
 from sdops.core.spec import Shape, Spec
 from sdops.registry.binding import Call, is_shipped
 from sdops.registry.catalog import find_op, find_shipped_op
-from sdops.registry.dispatch import pack
+from sdops.registry.dispatch import pack, unpack
 from sdops.registry.names import shipped_key
+from sdops.registry.numbered import is_numbered
 from sdops.registry.op import Op
 from sdops.registry.subscripts import subscripted
 
@@ -33,8 +35,27 @@ class Tracer(ABC):
 
     def __call__(self, op: str, /, *inputs: Any, **arguments: Any) -> Any:
         """Records a call, and returns its output tensor, or a tuple unless there is exactly one."""
-        declared = self.find_op(op)
-        return pack(self.add(declared, self.bind(declared, inputs, arguments)))
+        return pack(self.add_call(self.find_op(op), op, inputs, arguments))
+
+    def add_call(
+        self,
+        op: Op,
+        name: str,
+        inputs: Sequence[Any],
+        arguments: Mapping[str, Any],
+        /,
+        **fields: Any,
+    ) -> Sequence["Tensor"]:
+        """Records a call of `op` by this `name`, and returns its outputs. `fields` go to `add`."""
+        if not (op.is_shipped and is_numbered(arguments)):
+            return self.add(op, self.bind(op, inputs, arguments), **fields)
+        # That module's tensors and tracer derive from the classes here.
+        translation = lazy_import("sdops.registry.translation")
+
+        def run(op: Op, inputs: Sequence[Any], arguments: Mapping[str, Any], **fields: Any) -> Any:
+            return pack(self.add(op, self.bind(op, inputs, arguments), **fields))
+
+        return unpack(translation.run_numbered(op, name, inputs, arguments, run, last=fields))
 
     def find_op(self, name: str) -> Op:
         """Returns the op with this name, which can be a user's only if `allows_user_ops` is set."""

@@ -74,8 +74,9 @@ class Case:
     samples: Callable[[Maker], Iterable[Call]]
     # Calls that must fail, each with a pattern that its message must match.
     errors: Sequence[tuple[Call, str]]
-    # Pairs of a call in the numbered form and the same call by name.
-    numbered: Sequence[tuple[Call, Call]] = ()
+    # Each is a call in the numbered form; then the same call by name, or its outputs; and then,
+    # if the numbered call uses one, a synonym of the op.
+    numbered: Sequence[tuple] = ()
     # The dtypes to make samples in; by default, all that the first input allows.
     dtypes: Sequence[str] | None = None
     # A multiple of TOLERANCES, relative and absolute. 0 asks for equality.

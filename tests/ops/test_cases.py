@@ -11,7 +11,7 @@ from sdops.core.spec import compatible
 from sdops.registry.catalog import find_op
 from sdops.registry.dispatch import unpack
 from tests.executor.support import is_compiled
-from tests.ops.case import TOLERANCES, Maker
+from tests.ops.case import TOLERANCES, Call, Maker
 from tests.ops.cases import ALL_CASES
 
 
@@ -92,7 +92,8 @@ def test_the_record_is_complete(case):
     op_def = sdops.describe(case.op)
     assert op_def.doc
     assert case.errors
-    assert case.numbered or not (op_def.i_args or op_def.t_args or op_def.b_args or op_def.d_args)
+    layouts = op_def.i_args, op_def.t_args, op_def.b_args, op_def.d_args, op_def.translations
+    assert case.numbered or not any(layouts)
     assert case.gradient_of or not case.op.endswith("_bp")
     arrays = [each for call in samples(case) for each in call.arrays() + execute(case.op, call)]
     assert any(array.size == 0 for array in arrays) == case.takes_empty
@@ -239,10 +240,23 @@ def test_a_saved_graph_gives_the_same(case, tmp_path):
 
 
 @each([case for case in ALL_CASES if case.numbered])
-def test_numbered_arguments_mean_the_named_ones(case):
-    for numbered, named in case.numbered:
+def test_numbered_calls_run_infer_and_build_as_expected(case):
+    for numbered, expected, *synonym in case.numbered:
         with about(numbered):
-            assert_same(execute(case.op, numbered), execute(case.op, named))
+            (name,) = synonym or [case.op]
+            got = execute(name, numbered)
+            if isinstance(expected, Call):
+                assert_same(got, execute(case.op, expected))
+            else:
+                assert_same(got, unpack(expected), case.tolerance)
+            specs = unpack(sdops.infer(name, *numbered.inputs, **numbered.arguments))
+            assert [x.dtype for x in specs] == [x.dtype for x in got]
+            assert all(map(compatible, (x.shape for x in specs), (x.shape for x in got)))
+            builder = sdops.GraphBuilder()
+            outputs = builder.op(name, *numbered.inputs, **numbered.arguments, name="y")
+            names = [x.name for x in unpack(outputs)]
+            assert all(each.partition(":")[0] == "y" for each in names)
+            assert_same(list(builder.build().run({}, names, optimize=False).values()), got)
 
 
 @each_case

@@ -6,13 +6,13 @@ from sdops.core import shapes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import BOOL, FLOATS, REALS
 from sdops.core.errors import InvalidValueError
-from sdops.core.spec import Shape, Spec
+from sdops.core.spec import Shape, Spec, compatible
 from sdops.declarable._checks import require_all
 from sdops.declarable._cupy_workarounds import choose
 from sdops.declarable._elementwise import binary, unary, widen
 from sdops.declarable._gradients import Emit, Tensor, passed_on
 from sdops.registry.annotations import Float, Input, IntValue
-from sdops.registry.catalog import batched, declare, traits
+from sdops.registry.catalog import batched, declare, numbered_form, traits
 from sdops.registry.traits import Trait
 
 
@@ -176,6 +176,16 @@ def select(
         leading = shape[: len(condition.shape)]
         shapes.merge("the shapes of condition and of x's leading axes", condition.shape, leading)
     return Spec(shape, x.dtype)
+
+
+@numbered_form(select)
+def _select_by_number(
+    op: Emit, condition: Tensor, x: Tensor, y: Tensor, *, by_rows: bool | None = None
+) -> Any:
+    """A vector as long as the first axis of `x` and `y` chooses whole rows."""
+    if by_rows is None and x.shape and len(x.shape) > 1 and compatible(x.shape, y.shape):
+        by_rows = condition.spec.rank == 1 and compatible(condition.shape, x.shape[:1])
+    return op("select", condition, x, y, by_rows=by_rows)
 
 
 @select.body

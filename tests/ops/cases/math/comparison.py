@@ -76,5 +76,9 @@ CASES = [
             (Call([True] * 3, X, X, by_rows=True), "x's leading axes must match"),
             (Call(True, X, X[0], by_rows=True), "shapes of x and y must match"),
         ],
+        numbered=[
+            (Call([1, 0], [[1, 2], [3, 4]], [[0, 0]] * 2, i_args=[]), np.array([[1, 2], [0, 0]])),
+            (Call(X > 0, X, 0, i_args=[]), Call(X > 0, X, 0)),
+        ],
     ),
 ]
