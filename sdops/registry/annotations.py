@@ -20,6 +20,7 @@ class Input:
     int64, float32 or complex64 to suit the number, or else the nearest allowed dtype.
     "output_dtype" gives the call's `dtype` argument. "output_precision" gives float64 if that
     argument has 64 bits, and otherwise float32. Both give float32 to a call with no `dtype`.
+    "float64" always gives that.
 
     `kind` says whether the input is an array, a list of arrays, a variable (or an array in its
     place), or any of the three. `optional` lets `*inputs` be empty, or lets a first input be left
@@ -29,7 +30,7 @@ class Input:
     dtypes: tuple[str, ...] = ()
     group: str | None = "T"
     by_value: bool = False
-    alone: Literal["own_kind", "output_dtype", "output_precision"] = "own_kind"
+    alone: Literal["own_kind", "output_dtype", "output_precision", "float64"] = "own_kind"
     kind: Literal["array", "list", "variable", "any"] = "array"
     optional: bool = False
     loose: bool = False

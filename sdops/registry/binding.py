@@ -124,6 +124,8 @@ class InputRule:
         """
         if self.alone == "OWN_KIND":
             return numbers.default_dtype(self.dtypes)
+        if self.alone == "FLOAT64":
+            return dtypes.FLOAT64
         if output is None:
             return dtypes.FLOAT32
         if self.alone == "OUTPUT_DTYPE":
