@@ -53,7 +53,7 @@ def test_the_public_methods(kind, names):
 def test_the_descriptors_are_as_recorded(path):
     recorded, current = path.read_text(encoding="utf-8"), describe_ops.FILES[path]()
     changed = set(recorded.splitlines()) ^ set(current.splitlines())
-    assert not changed, "if this is meant, run tools/describe_ops.py"
+    assert not changed, "if this is meant, run python -m tools.describe_ops"
 
 
 @pytest.mark.parametrize("module", ["sdops", "sdops.cli"])

@@ -1,4 +1,4 @@
-"""Write the reference page of the ops, and the snapshot of their descriptors. Run after a change.
+"""Write the ops' reference page, their stub and the snapshot of descriptors. Run after a change.
 
 What stands in the snapshot is a promise: a review should see nothing in it go or change.
 """
@@ -11,6 +11,7 @@ from google.protobuf import text_format
 import sdops
 from sdops.registry.catalog import find_op
 from sdops.registry.documentation import details, python_signature
+from tools.ops_stub import stub
 
 _ROOT = Path(__file__).resolve().parents[1]
 _INTRODUCTION = """\
@@ -66,7 +67,11 @@ def snapshot() -> str:
     return "\n".join([*lines, ""])
 
 
-FILES = {_ROOT / "docs" / "op-reference.md": page, _ROOT / "tests" / "op_descriptors.txt": snapshot}
+FILES = {
+    _ROOT / "docs" / "op-reference.md": page,
+    _ROOT / "sdops" / "ops.pyi": lambda: stub(map(sdops.describe, _shipped())),
+    _ROOT / "tests" / "op_descriptors.txt": snapshot,
+}
 
 if __name__ == "__main__":
     for path, contents in FILES.items():

@@ -1,0 +1,4593 @@
+# tools/describe_ops.py writes this file.
+"""Every shipped op as a function: `ops.lu(x)` is `execute("lu", x)`.
+
+Results are typed as NumPy arrays. On a GPU they are CuPy's.
+"""
+
+from collections.abc import Iterable
+from typing import Any, Literal, Protocol, SupportsFloat, SupportsIndex, TypeAlias, TypedDict
+from typing import Unpack, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from sdops.models import Graph
+
+class _DLPack(Protocol):
+    def __dlpack_device__(self) -> Any: ...
+
+_Input: TypeAlias = ArrayLike | _DLPack
+_Array: TypeAlias = NDArray[Any]
+_Int: TypeAlias = SupportsIndex
+_Float: TypeAlias = SupportsFloat
+_Bool: TypeAlias = bool | np.bool_
+
+class _Options(TypedDict, total=False):
+    out: _Array | tuple[_Array, ...] | None
+    device: str | None
+    i_args: Iterable[Any] | None
+    t_args: Iterable[Any] | None
+    b_args: Iterable[Any] | None
+    d_args: Iterable[Any] | None
+
+def Assert(condition: _Input, *data: _Input, message: str = '', summarize: _Int = 3, **options: Unpack[_Options]) -> tuple[()]:
+    """Raises an error unless every element of `condition` is true.
+
+    The error shows `message`, with the next array of `data` in place of each "{}", and then the
+    rest of `data`. Only the first `summarize` elements of an array are shown, or all if `summarize`
+    is negative.
+
+    Inputs: condition (bool), data (any dtype)
+    Arguments: message (string), summarize (int)
+    """
+
+def Floor(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The largest whole number that is not above x.
+
+    Inputs: x (a float)
+    Outputs: output
+    Synonyms: floor
+    """
+floor = Floor
+
+def Log1p(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """`log(1 + x)`, accurate near 0.
+
+    Inputs: x (a float or complex)
+    Outputs: output
+    Synonyms: log1p
+    """
+log1p = Log1p
+
+def Pow(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x ** y`. An integer to a negative power is an error.
+
+    Inputs: x (an integer or a float or complex), y (an integer or a float or complex)
+    Outputs: output
+    Synonyms: pow
+    """
+pow = Pow
+
+def Where(condition: _Input, **options: Unpack[_Options]) -> _Array:
+    """The coordinates of the elements that are not zero, a row for each, in row-major order.
+
+    Inputs: condition (any dtype)
+    Outputs: output
+    Synonyms: argwhere
+    """
+argwhere = Where
+
+def abs(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The magnitude of x, which is real.
+
+    Inputs: x (an integer or a float or complex)
+    Outputs: output
+    """
+
+def acos(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The angle whose cosine is x.
+
+    Inputs: x (a float or complex)
+    Outputs: output
+    """
+
+def acosh(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The inverse of `cosh`.
+
+    Inputs: x (a float or complex)
+    Outputs: output
+    """
+
+def ada_delta_updater(grad: _Input, mean_square: _Input, mean_square_update: _Input, rho: _Input | None = None, epsilon: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+    """The step of AdaDelta, which has no learning rate.
+
+    It is `grad * sqrt(mean_square_update + epsilon) / sqrt(new_mean_square + epsilon)`. Both means
+    decay by `rho`, which is 0.95 by default, and `epsilon` is 1e-6.
+
+    Inputs: grad (a float), mean_square (a float), mean_square_update (a float), rho (an integer or a float), epsilon (an integer or a float)
+    Numbered: t_args=[rho, epsilon]
+    Outputs: update, new_mean_square, new_mean_square_update
+    """
+
+@overload
+def ada_grad_updater(grad: _Input, sum_of_squares: _Input, learning_rate: _Input, epsilon: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The step of AdaGrad: `learning_rate * grad / (sqrt(new_sum_of_squares) + epsilon)`.
+
+    By default `epsilon` is 1e-6.
+
+    Inputs: grad (a float), sum_of_squares (a float), learning_rate (an integer or a float), epsilon (an integer or a float)
+    Numbered: t_args=[learning_rate, epsilon]
+    Outputs: update, new_sum_of_squares
+    """
+@overload
+def ada_grad_updater(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def ada_max_updater(grad: _Input, peak: _Input, first_moment: _Input, learning_rate: _Input, beta1: _Input | None = None, beta2: _Input | None = None, epsilon: _Input | None = None, iteration: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+    """The step of AdaMax, which divides Adam's first moment by `max(beta2 * peak, abs(grad))`.
+
+    The defaults are those of `adam_updater`. `epsilon` has no effect: 1e-32 is added to the peak.
+
+    Inputs: grad (a float), peak (a float), first_moment (a float), learning_rate (an integer or a float), beta1 (an integer or a float), beta2 (an integer or a float), epsilon (an integer or a float), iteration (an integer or a float)
+    Numbered: i_args=[iteration], t_args=[learning_rate, beta1, beta2, epsilon]
+    Outputs: update, new_peak, new_first_moment
+    """
+@overload
+def ada_max_updater(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def adam_updater(grad: _Input, second_moment: _Input, first_moment: _Input, learning_rate: _Input, beta1: _Input | None = None, beta2: _Input | None = None, epsilon: _Input | None = None, iteration: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+    """The step of Adam, and the new moving averages of the squared gradient and of the gradient.
+
+    `iteration` counts the earlier steps. By default `beta1` is 0.9, `beta2` 0.999 and `epsilon`
+    1e-8. As in Keras, `epsilon` is added to the root of the second moment before its correction.
+
+    Inputs: grad (a float), second_moment (a float), first_moment (a float), learning_rate (an integer or a float), beta1 (an integer or a float), beta2 (an integer or a float), epsilon (an integer or a float), iteration (an integer or a float)
+    Numbered: i_args=[iteration], t_args=[learning_rate, beta1, beta2, epsilon]
+    Outputs: update, new_second_moment, new_first_moment
+    """
+@overload
+def adam_updater(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def add(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x + y`.
+
+    Inputs: x (an integer or a float or complex), y (an integer or a float or complex)
+    Outputs: output
+    """
+
+def add_lists(first: Any, second: Any, **options: Unpack[_Options]) -> Any:
+    """The sums of two lists, entry by entry. An entry that is unset adds nothing.
+
+    Inputs: first (a list, any dtype), second (a list, any dtype)
+    Outputs: output
+    """
+
+@overload
+def adjust_contrast(image: _Input, factor: _Input, **options: Unpack[_Options]) -> _Array:
+    """Images [..., height, width, channels] with their contrast scaled by `factor`.
+
+    Each value becomes `(value - mean) * factor + mean`, with the mean of its image and channel.
+
+    Inputs: image (a float), factor (a float)
+    Numbered: t_args=[factor]
+    Outputs: output
+    Synonyms: adjust_contrast_v2
+    """
+@overload
+def adjust_contrast(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
+adjust_contrast_v2 = adjust_contrast
+
+@overload
+def adjust_hue(image: _Input, delta: _Input, *, axis: _Int = -1, **options: Unpack[_Options]) -> _Array:
+    """An RGB image with its hue rotated by `delta`, a fraction in [-1, 1] of a full circle.
+
+    Inputs: image (a float), delta (a float)
+    Arguments: axis (int)
+    Numbered: i_args=[axis], t_args=[delta]
+    Outputs: output
+    """
+@overload
+def adjust_hue(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def adjust_saturation(image: _Input, factor: _Input, *, axis: _Int = -1, **options: Unpack[_Options]) -> _Array:
+    """An RGB image with its saturation multiplied by `factor`, and kept within [0, 1].
+
+    Inputs: image (a float), factor (a float)
+    Arguments: axis (int)
+    Numbered: i_args=[axis], t_args=[factor]
+    Outputs: output
+    """
+@overload
+def adjust_saturation(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def alpha_dropout(x: _Input, noise_shape: _Input | None = None, *, keep_prob: _Float, a: _Float, b: _Float, s: _Float, training: _Bool = True, seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """`a * x + b` with probability `keep_prob`, and otherwise `a * s + b`.
+
+    For SELU, with p = keep_prob: s = -1.7580993408, a = (p + s**2 * p * (1 - p)) ** -0.5 and
+    b = -a * s * (1 - p). The other arguments are as for `dropout`.
+
+    Inputs: x (a float), noise_shape (an integer)
+    Arguments: keep_prob (float), a (float), b (float), s (float), training (bool), seed (seed), offset (int)
+    Numbered: i_args=[seed], t_args=[keep_prob, a, b, s]
+    Outputs: output
+    """
+@overload
+def alpha_dropout(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def alpha_dropout_bp(x: _Input, grad: _Input, noise_shape: _Input | None = None, *, keep_prob: _Float, a: _Float, b: _Float, s: _Float, training: _Bool = True, seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `alpha_dropout`: `a * grad` where it kept x.
+
+    It needs the forward call's seed.
+
+    Inputs: x (a float), grad (a float), noise_shape (an integer)
+    Arguments: keep_prob (float), a (float), b (float), s (float), training (bool), seed (seed), offset (int)
+    Numbered: i_args=[seed], t_args=[keep_prob, a, b, s]
+    Outputs: output
+    """
+@overload
+def alpha_dropout_bp(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def ams_grad_updater(grad: _Input, second_moment: _Input, first_moment: _Input, largest_second_moment: _Input, learning_rate: _Input, beta1: _Input | None = None, beta2: _Input | None = None, epsilon: _Input | None = None, iteration: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array]:
+    """The step of AMSGrad, which is `adam_updater`'s with the largest second moment so far.
+
+    Inputs: grad (a float), second_moment (a float), first_moment (a float), largest_second_moment (a float), learning_rate (an integer or a float), beta1 (an integer or a float), beta2 (an integer or a float), epsilon (an integer or a float), iteration (an integer or a float)
+    Numbered: i_args=[iteration], t_args=[learning_rate, beta1, beta2, epsilon]
+    Outputs: update, new_second_moment, new_first_moment, new_largest_second_moment
+    """
+@overload
+def ams_grad_updater(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def angle(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The angle of x from the positive real axis, from -pi to pi.
+
+    Inputs: x (a float or complex)
+    Outputs: output
+    """
+
+@overload
+def apply_sgd(x: _Input, grad: _Input, learning_rate: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x` after a step of plain gradient descent: `x - learning_rate * grad`.
+
+    Inputs: x (a float), grad (a float), learning_rate (an integer or a float)
+    Numbered: t_args=[learning_rate]
+    Outputs: output
+    Synonyms: ApplyGradientDescent
+    """
+@overload
+def apply_sgd(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
+ApplyGradientDescent = apply_sgd
+
+def argmax(x: _Input, axis: _Input | None = None, *, dtype: DTypeLike | int = 'int64', **options: Unpack[_Options]) -> _Array:
+    """Where the largest element is along `axis`, or by default in the flattened array.
+
+    The first wins a tie. NaN counts as -inf.
+
+    Inputs: x (an integer or a float or bool), axis (an integer)
+    Arguments: dtype (dtype)
+    Numbered: i_args=[axis], d_args=[dtype]
+    Outputs: output
+    """
+
+def argmin(x: _Input, axis: _Input | None = None, *, dtype: DTypeLike | int = 'int64', **options: Unpack[_Options]) -> _Array:
+    """Where the smallest element is along `axis`, or by default in the flattened array.
+
+    The first wins a tie. NaN counts as inf.
+
+    Inputs: x (an integer or a float or bool), axis (an integer)
+    Arguments: dtype (dtype)
+    Numbered: i_args=[axis], d_args=[dtype]
+    Outputs: output
+    """
+
+def argsort(x: _Input, *, axis: _Int = -1, descending: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The indices along `axis` of the elements of `x`, in the order that `sort` gives them.
+
+    Inputs: x (an integer or a float or bool)
+    Arguments: axis (int), descending (bool)
+    Outputs: output
+    """
+
+def asin(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The angle whose sine is x.
+
+    Inputs: x (a float or complex)
+    Outputs: output
+    """
+
+def asinh(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The inverse of `sinh`.
+
+    Inputs: x (a float or complex)
+    Outputs: output
+    """
+
+def assign_variable(variable: Any, value: _Input, **options: Unpack[_Options]) -> Any:
+    """Stores `value` in a variable, whose shape it must fit, and returns the variable.
+
+    If `variable` is a plain array, the op changes nothing and returns `value`.
+
+    Inputs: variable (a variable, any dtype), value (any dtype)
+    Outputs: output
+    """
+
+def atan(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The angle whose tangent is x.
+
+    Inputs: x (a float or complex)
+    Outputs: output
+    """
+
+def atanh(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The inverse of `tanh`.
+
+    Inputs: x (a float or complex)
+    Outputs: output
+    """
+
+def avg_pool(x: _Input, kernel: _Input, strides: _Input | None = None, *, dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), ceil_mode: _Bool = False, channels_first: _Bool = False, count_padding: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The mean of each window, which is placed as in `max_pool`.
+
+    Padding counts, as zeros, only with `count_padding`, and the overhang of `ceil_mode` never does.
+    A window that holds nothing but padding gives 0.
+
+    Inputs: x (a float), kernel (an integer), strides (an integer)
+    Arguments: dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints), ceil_mode (bool), channels_first (bool), count_padding (bool)
+    Outputs: output
+    Synonyms: avgpool2d, avgpool3dnew
+    """
+avgpool2d = avg_pool
+avgpool3dnew = avg_pool
+
+def avg_pool_bp(x: _Input, grad: _Input, kernel: _Input, strides: _Input | None = None, *, dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), ceil_mode: _Bool = False, channels_first: _Bool = False, count_padding: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `avg_pool`. Only the shape of `x` matters.
+
+    Inputs: x (a float), grad (a float), kernel (an integer), strides (an integer)
+    Arguments: dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints), ceil_mode (bool), channels_first (bool), count_padding (bool)
+    Outputs: output
+    Synonyms: avgpool2d_bp, avgpool3dnew_bp
+    """
+avgpool2d_bp = avg_pool_bp
+avgpool3dnew_bp = avg_pool_bp
+
+def batch_to_space_nd(x: _Input, block_shape: _Input, crops: _Input, **options: Unpack[_Options]) -> _Array:
+    """The inverse of `space_to_batch_nd`. `crops` are cut from the ends of each spatial axis.
+
+    Inputs: x (any dtype), block_shape (an integer), crops (an integer)
+    Outputs: output
+    """
+
+def batchnorm(x: _Input, mean: _Input, variance: _Input, scale: _Input | None = None, offset: _Input | None = None, *, epsilon: _Float = 1e-05, axis: _Int = -1, **options: Unpack[_Options]) -> _Array:
+    """(x - mean) / sqrt(variance + epsilon) * scale + offset, with vectors along `axis`.
+
+    Inputs: x (a float), mean (a float), variance (a float), scale (a float), offset (a float)
+    Arguments: epsilon (float), axis (int)
+    Numbered: t_args=[epsilon]
+    Outputs: output
+    """
+
+def bessel_i0(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The modified Bessel function of the first kind, of order 0.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+def bessel_i0e(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """`exp(-abs(x)) * bessel_i0(x)`.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+def bessel_i1(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The modified Bessel function of the first kind, of order 1.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+def bessel_i1e(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """`exp(-abs(x)) * bessel_i1(x)`.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+def bessel_j0(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The Bessel function of the first kind, of order 0.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+def bessel_j1(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The Bessel function of the first kind, of order 1.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+def bessel_k0(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The modified Bessel function of the second kind, of order 0.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+def bessel_k0e(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """`exp(x) * bessel_k0(x)`.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+def bessel_k1(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The modified Bessel function of the second kind, of order 1.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+def bessel_k1e(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """`exp(x) * bessel_k1(x)`.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+def bessel_y0(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The Bessel function of the second kind, of order 0.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+def bessel_y1(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The Bessel function of the second kind, of order 1.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+def betainc(a: _Input, b: _Input, x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The regularised incomplete beta function, for x in [0, 1].
+
+    `a` and `b` are positive, except that `a = 0` alone gives 1 and `b = 0` alone gives 0.
+
+    Inputs: a (a float), b (a float), x (a float)
+    Outputs: output
+    """
+
+def biasadd(x: _Input, bias: _Input, *, channels_first: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """`x` plus the vector `bias` along the last axis or, with `channels_first`, along axis 1.
+
+    Inputs: x (an integer or a float or complex), bias (an integer or a float or complex)
+    Arguments: channels_first (bool)
+    Numbered: b_args=[channels_first]
+    Outputs: output
+    """
+
+def bincount(values: _Input, weights: _Input | None = None, size: _Input | None = None, *, per_row: _Bool = False, binary: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """How often each number below `size` appears in `values`, which must not be negative.
+
+    `size` is by default one more than the largest value. With `weights` in the shape of `values`,
+    each bin holds the sum of its weights in place of a count. Empty `weights` only set the output
+    dtype, which is otherwise int64. `binary` gives 1 for a number that appears at all. With
+    `per_row`, only the last axis is counted, and the others are a batch.
+
+    Inputs: values (an integer), weights (an integer or a float), size (an integer)
+    Arguments: per_row (bool), binary (bool)
+    Outputs: output
+    """
+
+@overload
+def bitcast(x: _Input, *, dtype: DTypeLike | int, **options: Unpack[_Options]) -> _Array:
+    """The bytes of `x`, read as another dtype.
+
+    A narrower dtype adds a last axis, for the parts of each element. A wider one removes it.
+
+    Inputs: x (an integer or a float or complex)
+    Arguments: dtype (dtype)
+    Numbered: i_args=[dtype], d_args=[dtype]
+    Outputs: output
+    """
+@overload
+def bitcast(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def bitwise_and(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """The bits that are set in both x and y.
+
+    Inputs: x (an integer), y (an integer)
+    Outputs: output
+    """
+
+def bitwise_or(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """The bits that are set in x or in y.
+
+    Inputs: x (an integer), y (an integer)
+    Outputs: output
+    """
+
+def bitwise_xor(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """The bits in which x and y differ.
+
+    Inputs: x (an integer), y (an integer)
+    Outputs: output
+    """
+
+def boolean_and(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """Whether both x and y are true.
+
+    Inputs: x (bool), y (bool)
+    Outputs: output
+    """
+
+def boolean_not(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """Whether x is false.
+
+    Inputs: x (bool)
+    Outputs: output
+    """
+
+def boolean_or(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """Whether x or y is true.
+
+    Inputs: x (bool), y (bool)
+    Outputs: output
+    """
+
+def broadcast_dynamic_shape(first: _Input, second: _Input, **options: Unpack[_Options]) -> _Array:
+    """The shape that arrays of these two shapes broadcast to.
+
+    Inputs: first (an integer), second (an integer)
+    Outputs: output
+    """
+
+def broadcast_to(x: _Input, shape: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x` broadcast to `shape`.
+
+    Inputs: x (any dtype), shape (an integer)
+    Outputs: output
+    """
+
+def broadcastgradientargs(first: _Input, second: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """For each of two shapes, the axes to sum a broadcast result over to get back to that shape.
+
+    These are the axes that the shape lacks or where it has size 1. Equal shapes give no axes.
+
+    Inputs: first (int32 or int64), second (int32 or int64)
+    Outputs: first_axes, second_axes
+    """
+
+def case(index: _Input, *operands: Any, branches: Graph | Iterable[Graph], **options: Unpack[_Options]) -> Any:
+    """The outputs of the graph `branches[index]`, or of the last if `index` is out of range.
+
+    Each graph takes all the operands, and only one runs. Their outputs must agree in dtype.
+
+    Inputs: index (an integer), operands (any value, any dtype)
+    Arguments: branches (graphs)
+    Outputs: *outputs
+    """
+
+@overload
+def cast(x: _Input, *, dtype: DTypeLike | int, truncate: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """`x` in another dtype.
+
+    Float to integer rounds toward zero, and is unspecified for NaN or out of range. Integer to
+    integer wraps. Complex to anything else takes the real part. To a float, it rounds to the
+    nearest and overflows to inf; with `truncate`, a wider float first loses the mantissa bits that
+    `dtype` lacks.
+
+    Inputs: x (any dtype)
+    Arguments: dtype (dtype), truncate (bool)
+    Numbered: i_args=[dtype], d_args=[dtype]
+    Outputs: output
+    """
+@overload
+def cast(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def ceil(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The smallest whole number that is not below x.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+def change_precision(x: _Input, *, dtype: DTypeLike | int, **options: Unpack[_Options]) -> _Array:
+    """`x` in another float dtype, as by `cast`.
+
+    Unlike `cast`, it allows an optimised plan to skip the rounding and keep the value in float32.
+
+    Inputs: x (a float)
+    Arguments: dtype (dtype)
+    Outputs: output
+    """
+
+def check_among(x: _Input, *, allowed: _Int | Iterable[_Int], message: str = '', **options: Unpack[_Options]) -> _Array:
+    """The scalar `x` unchanged, after checking that it is in `allowed`.
+
+    Any other value raises an error that begins with `message`.
+
+    Inputs: x (an integer)
+    Arguments: allowed (ints), message (string)
+    Outputs: output
+    """
+
+def check_numerics(x: _Input, *, message: str = '', **options: Unpack[_Options]) -> _Array:
+    """`x` unchanged. If x has NaN or inf, it raises an error that begins with `message`.
+
+    Inputs: x (a float)
+    Arguments: message (string)
+    Outputs: output
+    """
+
+def cholesky(x: _Input, *, check_definite: _Bool = True, **options: Unpack[_Options]) -> _Array:
+    """The lower triangular L with `L @ adjoint(L) == x`. Only the lower triangle of x is read.
+
+    A matrix that is not positive definite is an error or, without `check_definite`, gives a
+    triangle of NaN.
+
+    Inputs: x (a float or complex)
+    Arguments: check_definite (bool)
+    Outputs: output
+    """
+
+@overload
+def clipbyvalue(x: _Input, low: _Input, high: _Input, **options: Unpack[_Options]) -> _Array:
+    """`maximum(minimum(x, high), low)`. NaN stays NaN.
+
+    Inputs: x (an integer or a float), low (an integer or a float), high (an integer or a float)
+    Numbered: t_args=[low, high]
+    Outputs: output
+    Synonyms: clip
+    """
+@overload
+def clipbyvalue(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
+clip = clipbyvalue
+
+def combined_non_max_suppression(boxes: _Input, scores: _Input, max_per_class: _Input, max_output: _Input, iou_threshold: _Input | None = None, score_threshold: _Input | None = None, *, pad_per_class: _Bool = False, clip_boxes: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array]:
+    """For each image, the best `max_output` of what `non_max_suppression` keeps in each class.
+
+    `scores` are [batch, boxes, classes], and `boxes` [batch, boxes, classes or 1, 4]. Zeros fill
+    the results up to `max_output` or, with `pad_per_class`, up to `max_per_class` for each class if
+    that is less. The lower class wins a tie. `clip_boxes` clips the results to [0, 1].
+
+    Inputs: boxes (a float), scores (a float), max_per_class (an integer), max_output (an integer), iou_threshold (a float), score_threshold (a float)
+    Arguments: pad_per_class (bool), clip_boxes (bool)
+    Outputs: boxes, scores, classes, counts
+    """
+
+def compare_and_bitpack(x: _Input, threshold: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x > threshold`, packed along the last axis into 8 bits per uint8, highest bit first.
+
+    Inputs: x (an integer or a float or bool), threshold (an integer or a float or bool)
+    Outputs: output
+    """
+
+def compat_sparse_to_dense(indices: _Input, shape: _Input, values: _Input, default: _Input | None = None, *, require_sorted: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """An array of `shape` with `values` at `indices`, and `default`, or else 0, elsewhere.
+
+    A scalar `values` is used for every index, and indices into a vector need no second axis. Of
+    duplicates the last wins, but `require_sorted` makes it an error for indices not to increase
+    strictly in row-major order.
+
+    Inputs: indices (an integer), shape (an integer), values (any dtype), default (any dtype)
+    Arguments: require_sorted (bool)
+    Outputs: output
+    Synonyms: sparse_to_dense
+    """
+sparse_to_dense = compat_sparse_to_dense
+
+def complex(real: _Input, imag: _Input, **options: Unpack[_Options]) -> _Array:
+    """The complex number with these parts.
+
+    Inputs: real (float32 or float64), imag (float32 or float64)
+    Outputs: output
+    """
+
+def concat(*arrays: _Input, axis: _Input | None = None, **options: Unpack[_Options]) -> _Array:
+    """The arrays end to end along `axis`, by default 0. Their other sizes must match.
+
+    Inputs: arrays (any dtype), axis (an integer)
+    Numbered: i_args=[axis]
+    Outputs: output
+    """
+
+def concat_list(entries: Any, *, element_shape: _Input | None = None, unset_lengths: _Input | None = None, **options: Unpack[_Options]) -> Any:
+    """The entries of a list end to end along their first axis, and the length of each.
+
+    The first size in `element_shape` applies only to unset entries. If that size is not known,
+    `unset_lengths[i]` is the length of entry i when that entry is unset.
+
+    Inputs: entries (a list, any dtype), element_shape (an integer), unset_lengths (an integer)
+    Outputs: output, lengths
+    """
+
+@overload
+def concat_offsets(*parts: _Input, axis: _Input, **options: Unpack[_Options]) -> Any:
+    """The coordinates at which arrays of these shapes begin, once `concat` joins them.
+
+    Inputs: parts (an integer), axis (an integer)
+    Numbered: i_args=[axis]
+    Outputs: *offsets
+    """
+@overload
+def concat_offsets(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def conj(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The complex conjugate of x.
+
+    Inputs: x (an integer or a float or complex)
+    Outputs: output
+    """
+
+def conv(x: _Input, weights: _Input, bias: _Input | None = None, *, strides: _Int | Iterable[_Int] = (1,), dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), groups: _Int | None = None, channels_first: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The cross-correlation of `x` with `weights` [kernel..., channels / groups, filters].
+
+    `x` is [batch, spatial..., channels] or, with `channels_first`, [batch, channels, spatial...].
+    Each group of filters sees its own group of channels; by default the shapes give `groups`.
+
+    `strides` and `dilations` have an entry for each axis that the window slides along, or one for
+    all. With `padding` "valid", windows stay within the array and its `pads`: a (before, after)
+    pair for each axis, in one flat list, or one number for each axis, or one for all. "same" pads
+    so that there are ceil(size / stride) windows. If the amount of padding is odd, "same" puts the
+    extra element at the end of the axis, and "same_lower" puts it at the start.
+
+    Inputs: x (an integer or a float), weights (an integer or a float), bias (an integer or a float)
+    Arguments: strides (ints), dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints), groups (int), channels_first (bool)
+    Outputs: output
+    Synonyms: conv1d, conv2d, conv3dnew, pointwise_conv2d
+    """
+conv1d = conv
+conv2d = conv
+conv3dnew = conv
+pointwise_conv2d = conv
+
+def conv_transpose(x: _Input, weights: _Input, bias: _Input | None = None, *, shape: _Input | None = None, strides: _Int | Iterable[_Int] = (1,), dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), output_padding: _Int | Iterable[_Int] = (0,), groups: _Int | None = None, channels_first: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The adjoint of `conv`: the gradient of a conv's input, if `x` is the gradient of its output.
+
+    `weights` [kernel..., output channels / groups, channels of x], the strides, the dilations and
+    the padding are that conv's. `shape` is the output's whole shape, or only its spatial sizes.
+    Without `shape`, the spatial sizes are size * stride for "same" padding, and otherwise the least
+    that fit, plus `output_padding`. `groups` is by default what a whole `shape` implies, or else 1.
+
+    `strides` and `dilations` have an entry for each axis that the window slides along, or one for
+    all. With `padding` "valid", windows stay within the array and its `pads`: a (before, after)
+    pair for each axis, in one flat list, or one number for each axis, or one for all. "same" pads
+    so that there are ceil(size / stride) windows. If the amount of padding is odd, "same" puts the
+    extra element at the end of the axis, and "same_lower" puts it at the start.
+
+    Inputs: x (an integer or a float), weights (an integer or a float), bias (an integer or a float), shape (an integer)
+    Arguments: strides (ints), dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints), output_padding (ints), groups (int), channels_first (bool)
+    Outputs: output
+    Synonyms: deconv2d, deconv3d
+    """
+deconv2d = conv_transpose
+deconv3d = conv_transpose
+
+def conv_weights_grad(x: _Input, grad: _Input, shape: _Input, *, strides: _Int | Iterable[_Int] = (1,), dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), channels_first: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The gradient of a `conv`'s weights, from its input `x` and its output's gradient `grad`.
+
+    `shape` is the shape of the weights.
+
+    `strides` and `dilations` have an entry for each axis that the window slides along, or one for
+    all. With `padding` "valid", windows stay within the array and its `pads`: a (before, after)
+    pair for each axis, in one flat list, or one number for each axis, or one for all. "same" pads
+    so that there are ceil(size / stride) windows. If the amount of padding is odd, "same" puts the
+    extra element at the end of the axis, and "same_lower" puts it at the start.
+
+    Inputs: x (an integer or a float), grad (an integer or a float), shape (an integer)
+    Arguments: strides (ints), dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints), channels_first (bool)
+    Outputs: output
+    """
+
+def cos(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The cosine of x, which is in radians.
+
+    Inputs: x (a float or complex)
+    Outputs: output
+    """
+
+def cosh(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The hyperbolic cosine of x.
+
+    Inputs: x (a float or complex)
+    Outputs: output
+    """
+
+def create_list(size: _Input | None = None, element_shape: _Input | None = None, *, dtype: DTypeLike | int = 'float32', expandable: _Bool = True, **options: Unpack[_Options]) -> Any:
+    """A list of `size` unset entries. By default the list is empty.
+
+    Its entries must fit `element_shape`, in which -1 is any size; a scalar -1 is any shape. Unless
+    the list is `expandable`, a write past its end is an error.
+
+    Inputs: size (an integer), element_shape (an integer)
+    Arguments: dtype (dtype), expandable (bool)
+    Numbered: i_args=[size, expandable], d_args=[dtype]
+    Outputs: output
+    """
+
+def crop_and_resize(images: _Input, boxes: _Input, box_indices: _Input, size: _Input, *, method: Literal['linear', 'nearest'] = 'linear', fill_value: _Float = 0.0, dtype: DTypeLike | int | None = None, **options: Unpack[_Options]) -> _Array:
+    """Each box, cut from the image that `box_indices` names and resampled to `size`.
+
+    A box is (y1, x1, y2, x2), with 0 and 1 at the centres of the first and last pixels; corners in
+    reverse order flip the crop. Points beyond the image are `fill_value`. `dtype` is by default
+    that of float images, and otherwise float32.
+
+    Inputs: images (an integer or a float), boxes (a float), box_indices (an integer), size (an integer)
+    Arguments: method ('linear' or 'nearest'), fill_value (float), dtype (dtype)
+    Numbered: t_args=[fill_value]
+    Outputs: output
+    """
+
+def cross(a: _Input, b: _Input, **options: Unpack[_Options]) -> _Array:
+    """The cross product of the vectors along the last axis, of size 3. Other axes broadcast.
+
+    Inputs: a (an integer or a float or complex), b (an integer or a float or complex)
+    Outputs: output
+    """
+
+def cumlogsumexp(x: _Input, axis: _Input | None = None, *, exclusive: _Bool = False, reverse: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """`log(cumsum(exp(x)))` along `axis`, without overflow or underflow.
+
+    By default it runs through the whole array, in row-major order. With `exclusive` each element leaves itself out, so that the first is -inf. With `reverse` it runs from the end.
+
+    Inputs: x (a float), axis (an integer)
+    Arguments: exclusive (bool), reverse (bool)
+    Numbered: i_args=[exclusive, reverse, axis]
+    Outputs: output
+    """
+
+def cumprod(x: _Input, axis: _Input | None = None, *, exclusive: _Bool = False, reverse: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The running product along `axis`. Integers wrap.
+
+    By default it runs through the whole array, in row-major order. With `exclusive` each element leaves itself out, so that the first is 1. With `reverse` it runs from the end.
+
+    Inputs: x (an integer or a float or complex), axis (an integer)
+    Arguments: exclusive (bool), reverse (bool)
+    Numbered: i_args=[exclusive, reverse, axis]
+    Outputs: output
+    """
+
+def cumsum(x: _Input, axis: _Input | None = None, *, exclusive: _Bool = False, reverse: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The running sum along `axis`. Integers wrap.
+
+    By default it runs through the whole array, in row-major order. With `exclusive` each element leaves itself out, so that the first is 0. With `reverse` it runs from the end.
+
+    Inputs: x (an integer or a float or complex), axis (an integer)
+    Arguments: exclusive (bool), reverse (bool)
+    Numbered: i_args=[exclusive, reverse, axis]
+    Outputs: output
+    """
+
+def dawsn(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """Dawson's integral.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+@overload
+def depth_to_space(x: _Input, *, block_size: _Int, channels_first: _Bool = False, order: Literal['block_major', 'channel_major'] = 'block_major', **options: Unpack[_Options]) -> _Array:
+    """The inverse of `space_to_depth` with the same arguments. It is also called pixel shuffle.
+
+    Inputs: x (any dtype)
+    Arguments: block_size (int), channels_first (bool), order ('block_major' or 'channel_major')
+    Numbered: i_args=[block_size]
+    Outputs: output
+    """
+@overload
+def depth_to_space(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def depthwise_conv(x: _Input, weights: _Input, bias: _Input | None = None, *, strides: _Int | Iterable[_Int] = (1,), dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), channels_first: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """`conv` of each channel by itself, with `weights` [kernel..., channels, multiplier].
+
+    Input channel c gives `multiplier` output channels, starting at c * multiplier.
+
+    `strides` and `dilations` have an entry for each axis that the window slides along, or one for
+    all. With `padding` "valid", windows stay within the array and its `pads`: a (before, after)
+    pair for each axis, in one flat list, or one number for each axis, or one for all. "same" pads
+    so that there are ceil(size / stride) windows. If the amount of padding is odd, "same" puts the
+    extra element at the end of the axis, and "same_lower" puts it at the start.
+
+    Inputs: x (an integer or a float), weights (an integer or a float), bias (an integer or a float)
+    Arguments: strides (ints), dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints), channels_first (bool)
+    Outputs: output
+    Synonyms: depthwise_conv2d
+    """
+depthwise_conv2d = depthwise_conv
+
+def diag(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The array of shape `x.shape + x.shape` that has `x[i]` at `[i, i]`, and 0 elsewhere.
+
+    Inputs: x (any dtype)
+    Outputs: output
+    """
+
+def diag_part(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The inverse of `diag`: `x[i, i]`, where i runs over half of the axes.
+
+    Inputs: x (any dtype)
+    Outputs: output
+    """
+
+def diagonalize(a: _Input, **options: Unpack[_Options]) -> _Array:
+    """The square matrix `a` with zeros off its diagonal.
+
+    Inputs: a (any dtype)
+    Outputs: output
+    """
+
+def digamma(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The derivative of `lgamma`. It is -inf at 0, and NaN at the other poles.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+def dilation2d(x: _Input, weights: _Input, *, strides: _Int | Iterable[_Int] = (1,), dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), channels_first: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """Greyscale dilation: each window's largest x + weight, with `weights` [kernel..., channels].
+
+    There may be any number of spatial axes. Padding never wins, and no result is below the dtype's
+    lowest finite value.
+
+    `strides` and `dilations` have an entry for each axis that the window slides along, or one for
+    all. With `padding` "valid", windows stay within the array and its `pads`: a (before, after)
+    pair for each axis, in one flat list, or one number for each axis, or one for all. "same" pads
+    so that there are ceil(size / stride) windows. If the amount of padding is odd, "same" puts the
+    extra element at the end of the axis, and "same_lower" puts it at the start.
+
+    Inputs: x (an integer or a float), weights (an integer or a float)
+    Arguments: strides (ints), dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints), channels_first (bool)
+    Outputs: output
+    """
+
+def divide(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x / y`. For integers it is rounded toward zero, and dividing by zero is an error.
+
+    Inputs: x (an integer or a float or complex), y (an integer or a float or complex)
+    Outputs: output
+    """
+
+def divide_no_nan(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x / y`, but 0 where y is 0.
+
+    Inputs: x (a float or complex), y (a float or complex)
+    Outputs: output
+    """
+
+def draw_bounding_boxes(images: _Input, boxes: _Input, colors: _Input | None = None, **options: Unpack[_Options]) -> _Array:
+    """Images [batch, height, width, 1, 3 or 4] with the outlines of `boxes` [batch, boxes, 4].
+
+    A box is (y1, x1, y2, x2), with 0 and 1 at the first and last pixels; one whose corners are in
+    reverse order is not drawn. Boxes cycle through the rows of `colors`, by default a palette of
+    ten.
+
+    Inputs: images (a float), boxes (a float), colors (a float)
+    Outputs: output
+    """
+
+@overload
+def dropout(x: _Input, noise_shape: _Input | None = None, *, keep_prob: _Float, training: _Bool = True, seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """`x / keep_prob` with probability `keep_prob`, and otherwise exactly 0.
+
+    The mask has shape `noise_shape`, by default x's, and is broadcast to x. It depends on nothing
+    but that shape, `keep_prob`, `seed` and `offset`. With `training=False` the result is x.
+
+    Inputs: x (a float), noise_shape (an integer)
+    Arguments: keep_prob (float), training (bool), seed (seed), offset (int)
+    Numbered: i_args=[seed], t_args=[keep_prob]
+    Outputs: output
+    """
+@overload
+def dropout(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def dropout_bp(x: _Input, grad: _Input, noise_shape: _Input | None = None, *, keep_prob: _Float, training: _Bool = True, seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `dropout`: `grad / keep_prob` where it kept x.
+
+    It needs the forward call's seed.
+
+    Inputs: x (a float), grad (a float), noise_shape (an integer)
+    Arguments: keep_prob (float), training (bool), seed (seed), offset (int)
+    Numbered: i_args=[seed], t_args=[keep_prob]
+    Outputs: output
+    """
+@overload
+def dropout_bp(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def dynamic_partition(data: _Input, partitions: _Input, *, count: _Int, **options: Unpack[_Options]) -> Any:
+    """The rows of `data` divided, in order, into `count` parts: row i goes to `partitions[i]`.
+
+    `partitions` has the shape of the leading axes of `data`.
+
+    Inputs: data (any dtype), partitions (an integer)
+    Arguments: count (int)
+    Numbered: i_args=[count]
+    Outputs: *parts
+    """
+@overload
+def dynamic_partition(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def dynamic_stitch(*arrays: _Input, **options: Unpack[_Options]) -> _Array:
+    """The rows of several data arrays merged into one array: `output[indices[k][i]] = data[k][i]`.
+
+    The inputs are n arrays of indices, then n arrays of data. Each array of indices has the shape
+    of the leading axes of its data. If an index is repeated, the last row wins. The output's length
+    is the largest index plus 1, and a row that no index names is 0.
+
+    Inputs: arrays (any dtype)
+    Outputs: output
+    """
+
+def einsum(*arrays: _Input, equation: str, **options: Unpack[_Options]) -> _Array:
+    """The sum of products that `equation` describes, such as "bij,bjk->bik".
+
+    A letter names an axis, and "..." stands for all the unnamed axes; sizes of 1 broadcast. Axes
+    that the result lacks are summed over. A letter repeated in an input takes its diagonal, and a
+    letter repeated in the result makes a diagonal. Without "->", the result has "..." and then the
+    letters that appear once, in alphabetical order, capitals first.
+
+    Inputs: arrays (an integer or a float or complex)
+    Arguments: equation (string)
+    Outputs: output
+    """
+
+def einsum_bp(*arrays: _Input, grad: _Input, equation: str, **options: Unpack[_Options]) -> Any:
+    """The gradient of `einsum` for each of its arrays.
+
+    Inputs: arrays (a float), grad (a float)
+    Arguments: equation (string)
+    Outputs: *grads
+    """
+
+def elu(x: _Input, *, alpha: _Float = 1.0, **options: Unpack[_Options]) -> _Array:
+    """`x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere.
+
+    Inputs: x (a float)
+    Arguments: alpha (float)
+    Numbered: t_args=[alpha]
+    Outputs: output
+    """
+
+def elu_bp(x: _Input, grad: _Input, *, alpha: _Float = 1.0, **options: Unpack[_Options]) -> _Array:
+    """`grad` times the slope of `elu` at its input `x`. The slope is 1 where x is 0 or more, and `alpha * exp(x)` elsewhere.
+
+    Inputs: x (a float), grad (a float)
+    Arguments: alpha (float)
+    Numbered: t_args=[alpha]
+    Outputs: output
+    """
+
+def ensure_shape(x: _Input, *, shape: _Int | Iterable[_Int], **options: Unpack[_Options]) -> _Array:
+    """`x` itself, which must have this shape. A size of -1 matches any size.
+
+    Inputs: x (any dtype)
+    Arguments: shape (ints)
+    Outputs: output
+    """
+
+def equals(x: _Input, y: _Input, *, require_broadcast: _Bool = True, **options: Unpack[_Options]) -> _Array:
+    """`x == y`. Without `require_broadcast`, shapes that do not broadcast give a single False.
+
+    Inputs: x (any dtype), y (any dtype)
+    Arguments: require_broadcast (bool)
+    Outputs: output
+    """
+
+def erf(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The error function.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+def erfc(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """`1 - erf(x)`, accurate for large x.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+def erfinv(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The inverse of `erf`.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+def exp(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """e to the power x.
+
+    Inputs: x (a float or complex)
+    Outputs: output
+    """
+
+@overload
+def expand_dims(x: _Input, axis: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x` with a new axis of size 1, which is at `axis` in the result.
+
+    Inputs: x (any dtype), axis (an integer)
+    Numbered: i_args=[axis]
+    Outputs: output
+    """
+@overload
+def expand_dims(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def expint(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The exponential integral, Ei.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+def expm1(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """`exp(x) - 1`, accurate near 0.
+
+    Inputs: x (a float or complex)
+    Outputs: output
+    """
+
+def extract_image_patches(x: _Input, *, kernel: _Int | Iterable[_Int], strides: _Int | Iterable[_Int] = (1,), dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), channels_first: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """Each window of `x`, as [kernel..., channels] flattened into the channel axis.
+
+    `kernel` has an entry for each spatial axis, of which there may be any number. Padding is 0.
+
+    `strides` and `dilations` have an entry for each axis that the window slides along, or one for
+    all. With `padding` "valid", windows stay within the array and its `pads`: a (before, after)
+    pair for each axis, in one flat list, or one number for each axis, or one for all. "same" pads
+    so that there are ceil(size / stride) windows. If the amount of padding is odd, "same" puts the
+    extra element at the end of the axis, and "same_lower" puts it at the start.
+
+    Inputs: x (any dtype)
+    Arguments: kernel (ints), strides (ints), dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints), channels_first (bool)
+    Outputs: output
+    Synonyms: extract_patches
+    """
+extract_patches = extract_image_patches
+
+def fake_quant_with_min_max_vars(x: _Input, low: _Input, high: _Input, *, num_bits: _Int = 8, narrow_range: _Bool = False, by_reciprocal: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """`x` rounded, halves up, to 2 ** `num_bits` evenly spaced levels from `low` to `high`.
+
+    The levels are shifted so that one is exactly 0, and `narrow_range` makes them one fewer. The
+    bounds are scalars, or vectors along the last axis; where both are 0, so is the result.
+    `by_reciprocal` multiplies by the step's reciprocal in place of dividing by the step, which can
+    round a near tie the other way.
+
+    Inputs: x (a float), low (a float), high (a float)
+    Arguments: num_bits (int), narrow_range (bool), by_reciprocal (bool)
+    Numbered: i_args=[num_bits], b_args=[narrow_range]
+    Outputs: output
+    Synonyms: fake_quant_with_min_max_vars_per_channel
+    """
+fake_quant_with_min_max_vars_per_channel = fake_quant_with_min_max_vars
+
+def fft(x: _Input, lengths: _Input | None = None, axes: _Input | None = None, **options: Unpack[_Options]) -> _Array:
+    """The discrete Fourier transform, unscaled.
+
+    `axes` defaults to the last axes, as many as there are `lengths`, or else to the last alone. `lengths` are the signal's lengths along those axes; x is cut, or padded with zeros, to suit.
+
+    Inputs: x (a float or complex), lengths (an integer), axes (an integer)
+    Outputs: output
+    """
+
+@overload
+def fill(shape: _Input, value: _Input, **options: Unpack[_Options]) -> _Array:
+    """An array of `shape` that holds the scalar `value` everywhere, in value's dtype.
+
+    Inputs: shape (an integer), value (any dtype)
+    Numbered: t_args=[value]
+    Outputs: output
+    """
+@overload
+def fill(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def floordiv(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """`floor(x / y)`. It is exact for integers, where dividing by zero is an error.
+
+    Inputs: x (an integer or a float), y (an integer or a float)
+    Outputs: output
+    """
+
+def floordiv_bp(x: _Input, y: _Input, grad: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradients of `floordiv`, summed to the inputs' shapes. Both are zeros.
+
+    Inputs: x (an integer or a float), y (an integer or a float), grad (an integer or a float)
+    Outputs: x_grad, y_grad
+    """
+
+def fresnel_cos(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The integral of `cos(pi * t**2 / 2)` from 0 to x.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+def fresnel_sin(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The integral of `sin(pi * t**2 / 2)` from 0 to x.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+def fused_batch_norm(x: _Input, scale: _Input, offset: _Input, running_mean: _Input | None = None, running_variance: _Input | None = None, *, epsilon: _Float = 1e-05, momentum: _Float = 0.0, unbiased: _Bool = True, axis: _Int = -1, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array, _Array]:
+    """A training step of `batchnorm`: `x` is normalised by its own mean and variance.
+
+    A running statistic becomes momentum * itself + (1 - momentum) * the batch's, and is needed only
+    if `momentum` is not 0. With `unbiased`, the running variance is updated with the batch's
+    variance times n / (n - 1).
+
+    Inputs: x (a float), scale (a float), offset (a float), running_mean (a float), running_variance (a float)
+    Arguments: epsilon (float), momentum (float), unbiased (bool), axis (int)
+    Numbered: t_args=[epsilon]
+    Outputs: output, running_mean, running_variance, mean, variance
+    """
+
+def gather(x: _Input, indices: _Input, axis: _Input | None = None, *, batch_dims: _Int = 0, wrap_negative: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The slices of `x` at `indices` along `axis`.
+
+    In the output's shape, the shape of `indices` replaces that axis. The first `batch_dims` axes of
+    x and of `indices` are a shared batch, whose members each have their own indices; a negative
+    `batch_dims` counts from the rank of `indices`. `axis` is by default the first after the batch.
+    An index that is out of range is an error. Negative indices are out of range, unless
+    `wrap_negative` counts them from the end.
+
+    Inputs: x (any dtype), indices (an integer), axis (an integer)
+    Arguments: batch_dims (int), wrap_negative (bool)
+    Numbered: i_args=[axis]
+    Outputs: output
+    """
+
+def gather_elements(x: _Input, indices: _Input, *, axis: _Int = 0, wrap_negative: _Bool = False, ignore_bad_indices: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The elements of `x` that `indices` picks along `axis`, as in `np.take_along_axis`.
+
+    So along axis 0, `output[i, j] = x[indices[i, j], j]`. `indices` has x's rank, and is no larger
+    on the other axes.
+
+    An index outside its axis is an error, unless `ignore_bad_indices` makes it give zeros. Negative ones are outside, unless `wrap_negative` counts them from the end.
+
+    Inputs: x (any dtype), indices (an integer)
+    Arguments: axis (int), wrap_negative (bool), ignore_bad_indices (bool)
+    Outputs: output
+    """
+
+@overload
+def gather_list(entries: Any, indices: _Input, *, element_shape: _Input | None = None, **options: Unpack[_Options]) -> Any:
+    """The entries at a vector of `indices`, which must have one shape, along a new first axis.
+
+    Inputs: entries (a list, any dtype), indices (an integer), element_shape (an integer)
+    Numbered: i_args=[*indices]
+    Outputs: output
+    """
+@overload
+def gather_list(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def gather_nd(x: _Input, indices: _Input, *, batch_dims: _Int = 0, wrap_negative: _Bool = False, ignore_bad_indices: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The slices of `x` whose coordinates are the vectors along the last axis of `indices`.
+
+    The first `batch_dims` axes of x and of `indices` are one batch, and the coordinates are those
+    of the axes after it.
+
+    An index outside its axis is an error, unless `ignore_bad_indices` makes it give zeros. Negative ones are outside, unless `wrap_negative` counts them from the end.
+
+    Inputs: x (any dtype), indices (an integer)
+    Arguments: batch_dims (int), wrap_negative (bool), ignore_bad_indices (bool)
+    Outputs: output
+    """
+
+def gelu(x: _Input, *, approximate: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """`x * (1 + erf(x / sqrt(2))) / 2`.
+
+    If `approximate`, `tanh(sqrt(2 / pi) * (x + 0.044715 * x**3))` stands in for the erf.
+
+    Inputs: x (a float)
+    Arguments: approximate (bool)
+    Outputs: output
+    """
+
+def gelu_bp(x: _Input, grad: _Input, *, approximate: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """`grad` times the slope of `gelu` at its input `x`. The slope is `cdf(x) + x * pdf(x)` of the normal distribution, or its approximation.
+
+    Inputs: x (a float), grad (a float)
+    Arguments: approximate (bool)
+    Outputs: output
+    """
+
+def get_seed(**options: Unpack[_Options]) -> _Array:
+    """The seed that was last set or, if none was, the one taken from the operating system.
+
+    Outputs: output
+    """
+
+def greater(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x > y`.
+
+    Inputs: x (an integer or a float), y (an integer or a float)
+    Outputs: output
+    """
+
+def greater_equal(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x >= y`.
+
+    Inputs: x (an integer or a float), y (an integer or a float)
+    Outputs: output
+    """
+
+def grid_sample(x: _Input, grid: _Input, *, method: Literal['linear', 'nearest', 'cubic'] = 'linear', border: Literal['zeros', 'edge', 'reflect'] = 'zeros', align_corners: _Bool = False, channels_first: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """`x` [batch, spatial..., channels] at the points of `grid` [batch, points..., coordinates].
+
+    The result is [batch, points..., channels]; with `channels_first`, both it and `x` have their
+    channels after the batch. A point has a coordinate for each spatial axis, the last axis first,
+    as in (x, y). -1 and 1 are the outer edges of the first and last elements or, with
+    `align_corners`, their centres. `border` says what lies beyond, and "reflect" mirrors at -1
+    and 1. "nearest" takes the even element on a tie, and "cubic" has the coefficient -0.75.
+    A point that is not finite gives NaN.
+
+    Inputs: x (a float), grid (a float)
+    Arguments: method ('linear' or 'nearest' or 'cubic'), border ('zeros' or 'edge' or 'reflect'), align_corners (bool), channels_first (bool)
+    Outputs: output
+    """
+
+def gruCell(x: _Input, h: _Input, w_ru: _Input, w_c: _Input, b_ru: _Input, b_c: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array]:
+    """One step of a gated recurrent unit, from x [B, I] and the state h [B, U].
+
+    With `[a, b]` joining columns, the reset and update gates, the candidate and the new state are
+
+        [r, u] = sigmoid([x, h] @ w_ru + b_ru)
+        c = tanh([x, r * h] @ w_c + b_c)
+        h = u * h + (1 - u) * c
+
+    Inputs: x (a float), h (a float), w_ru (a float), w_c (a float), b_ru (a float), b_c (a float)
+    Outputs: r, u, c, h
+    Synonyms: gru_cell
+    """
+gru_cell = gruCell
+
+def gruCell_bp(x: _Input, h: _Input, w_ru: _Input, w_c: _Input, b_ru: _Input, b_c: _Input, grad_r: _Input, grad_u: _Input, grad_c: _Input, grad_h: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array, _Array, _Array]:
+    """The gradients of `gruCell`'s inputs, from the gradients of its outputs.
+
+    Pass zeros as the gradient of an unused output.
+
+    Inputs: x (a float), h (a float), w_ru (a float), w_c (a float), b_ru (a float), b_c (a float), grad_r (a float), grad_u (a float), grad_c (a float), grad_h (a float)
+    Outputs: x_grad, h_grad, w_ru_grad, w_c_grad, b_ru_grad, b_c_grad
+    Synonyms: gru_cell_bp
+    """
+gru_cell_bp = gruCell_bp
+
+def hardsigmoid(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """`clip(0.2 * x + 0.5, 0, 1)`. PyTorch and Keras 3 have a slope of 1/6 instead.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+def hardsigmoid_bp(x: _Input, grad: _Input, **options: Unpack[_Options]) -> _Array:
+    """`grad` times the slope of `hardsigmoid` at its input `x`. The slope is 0.2 from -2.5 to 2.5, ends included, and 0 elsewhere.
+
+    Inputs: x (a float), grad (a float)
+    Outputs: output
+    """
+
+def hardtanh(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """`clip(x, -1, 1)`.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+def hardtanh_bp(x: _Input, grad: _Input, **options: Unpack[_Options]) -> _Array:
+    """`grad` times the slope of `hardtanh` at its input `x`. The slope is 1 from -1 to 1, ends included, and 0 elsewhere.
+
+    Inputs: x (a float), grad (a float)
+    Outputs: output
+    """
+
+def hashcode(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """An int64 hash of the elements of `x` in row-major order. Its shape plays no part.
+
+    Each element becomes an integer v: an integer's value, a float64's bits, or another float's
+    float32 bits as a signed integer. Each block of 32 is hashed by `r = 31 * r + v`, which starts
+    from r = 1 and wraps. The blocks' hashes are hashed in the same way until one is left. An empty
+    x gives 1. The hash is not cryptographic.
+
+    Inputs: x (an integer or a float)
+    Outputs: output
+    """
+
+@overload
+def histogram(x: _Input, *, bins: _Int, **options: Unpack[_Options]) -> _Array:
+    """The int64 counts of `x` in `bins` of equal width, from its minimum to its maximum.
+
+    The last bin includes its upper edge. A constant x falls in the first bin. x must be finite.
+
+    Inputs: x (an integer or a float)
+    Arguments: bins (int)
+    Numbered: i_args=[bins]
+    Outputs: output
+    """
+@overload
+def histogram(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def histogram_fixed_width(x: _Input, limits: _Input, bins: _Input, *, dtype: DTypeLike | int = 'int64', **options: Unpack[_Options]) -> _Array:
+    """The counts of `x` in `bins` of equal width, from `limits[0]` to `limits[1]`.
+
+    A value beyond the limits counts in the nearest bin. NaN is an error.
+
+    Inputs: x (an integer or a float), limits (an integer or a float), bins (an integer)
+    Arguments: dtype (dtype)
+    Numbered: i_args=[bins], d_args=[dtype]
+    Outputs: output
+    """
+@overload
+def histogram_fixed_width(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def hsv_to_rgb(image: _Input, *, axis: _Int = -1, **options: Unpack[_Options]) -> _Array:
+    """The inverse of `rgb_to_hsv`. A hue outside [0, 1] does not wrap.
+
+    Inputs: image (a float)
+    Arguments: axis (int)
+    Numbered: i_args=[axis]
+    Outputs: output
+    """
+
+def identity(x: Any, **options: Unpack[_Options]) -> Any:
+    """`x` itself.
+
+    Inputs: x (any value, any dtype)
+    Outputs: output
+    Synonyms: linear
+    """
+linear = identity
+
+def identity_n(*arrays: Any, **options: Unpack[_Options]) -> Any:
+    """The arrays themselves, whose shapes and dtypes may differ.
+
+    Inputs: arrays (any value, any dtype)
+    Outputs: *outputs
+    """
+
+def if_else(predicate: _Input, *operands: Any, then_branch: Graph, else_branch: Graph, **options: Unpack[_Options]) -> Any:
+    """The outputs of `then_branch` if the scalar `predicate` holds, else those of `else_branch`.
+
+    Both graphs take all the operands, and only one runs. Their outputs must agree in dtype.
+
+    Inputs: predicate (bool), operands (any value, any dtype)
+    Arguments: then_branch (graph), else_branch (graph)
+    Outputs: *outputs
+    """
+
+def ifft(x: _Input, lengths: _Input | None = None, axes: _Input | None = None, **options: Unpack[_Options]) -> _Array:
+    """The inverse of `fft`.
+
+    `axes` defaults to the last axes, as many as there are `lengths`, or else to the last alone. `lengths` are the signal's lengths along those axes; x is cut, or padded with zeros, to suit.
+
+    Inputs: x (a float or complex), lengths (an integer), axes (an integer)
+    Outputs: output
+    """
+
+def igamma(a: _Input, x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The regularised lower incomplete gamma function, for a > 0 and x >= 0. It is 0 at x = 0.
+
+    Inputs: a (a float), x (a float)
+    Outputs: output
+    """
+
+def igammac(a: _Input, x: _Input, **options: Unpack[_Options]) -> _Array:
+    """`1 - igamma(a, x)`, accurate where it is small.
+
+    Inputs: a (a float), x (a float)
+    Outputs: output
+    """
+
+def imag(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The imaginary part of x.
+
+    Inputs: x (an integer or a float or complex)
+    Outputs: output
+    """
+
+@overload
+def in_top_k(predictions: _Input, targets: _Input, k: _Input, **options: Unpack[_Options]) -> _Array:
+    """For each row of `predictions`, whether fewer than `k` classes score above its target class.
+
+    The result is false for a target that is out of range, and for a row that holds NaN or an
+    infinity.
+
+    Inputs: predictions (a float), targets (an integer), k (an integer)
+    Numbered: i_args=[k]
+    Outputs: output
+    """
+@overload
+def in_top_k(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def invert_permutation(permutation: _Input, **options: Unpack[_Options]) -> _Array:
+    """The permutation that undoes this one: `output[permutation[i]] = i`.
+
+    Inputs: permutation (an integer)
+    Outputs: output
+    """
+
+def irfft(x: _Input, lengths: _Input | None = None, axes: _Input | None = None, **options: Unpack[_Options]) -> _Array:
+    """The inverse of `rfft`. Along the last of `axes`, m terms give a signal of length 2 * (m - 1) by default.
+
+    `axes` defaults to the last axes, as many as there are `lengths`, or else to the last alone. `lengths` are the signal's lengths along those axes; x is cut, or padded with zeros, to suit.
+
+    Inputs: x (complex), lengths (an integer), axes (an integer)
+    Outputs: output
+    """
+
+def is_finite(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """Whether x is neither infinite nor NaN.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+def is_inf(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """Whether x is infinite, of either sign.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+def is_nan(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """Whether x is NaN.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+def is_variable_set(variable: Any, **options: Unpack[_Options]) -> Any:
+    """Whether a variable has a value. For a plain array, the result is true.
+
+    Inputs: variable (a variable, any dtype)
+    Outputs: output
+    """
+
+def join_lists(first: Any, second: Any, **options: Unpack[_Options]) -> Any:
+    """The entries of one list, and then those of another.
+
+    Inputs: first (a list, any dtype), second (a list, any dtype)
+    Outputs: output
+    """
+
+def keyed_gamma(shape: _Input, key: _Input, alpha: _Input, **options: Unpack[_Options]) -> _Array:
+    """`random_gamma`, seeded by the integers in `key`.
+
+    `shape` is that of the whole result, and must end in alpha's.
+
+    Inputs: shape (an integer), key (an integer), alpha (a float)
+    Outputs: output
+    """
+
+def keyed_multinomial(logits: _Input, num_samples: _Input, key: _Input, *, dtype: DTypeLike | int = 'int64', **options: Unpack[_Options]) -> _Array:
+    """`random_multinomial`, seeded by the integers in `key`.
+
+    Inputs: logits (a float), num_samples (an integer), key (an integer)
+    Arguments: dtype (dtype)
+    Outputs: output
+    """
+
+def keyed_poisson(shape: _Input, key: _Input, rate: _Input, *, dtype: DTypeLike | int | None = None, **options: Unpack[_Options]) -> _Array:
+    """`random_poisson`, seeded by the integers in `key`.
+
+    `shape` is that of the whole result, and must end in rate's.
+
+    Inputs: shape (an integer), key (an integer), rate (an integer or a float)
+    Arguments: dtype (dtype)
+    Outputs: output
+    """
+
+def keyed_shuffle(x: _Input, key: _Input, **options: Unpack[_Options]) -> _Array:
+    """`random_shuffle`, seeded by the integers in `key`.
+
+    Inputs: x (any dtype), key (an integer)
+    Outputs: output
+    """
+
+def l2_loss(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """Half the sum of the squares of all elements.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+def layer_norm(x: _Input, scale: _Input | None = None, offset: _Input | None = None, *, axes: _Int | Iterable[_Int] = (-1,), epsilon: _Float = 1e-05, **options: Unpack[_Options]) -> _Array:
+    """(x - mean) / sqrt(variance + epsilon) * scale + offset, by the statistics over `axes`.
+
+    `scale` and `offset` broadcast to the shape of `x`.
+
+    Inputs: x (a float), scale (a float), offset (a float)
+    Arguments: axes (ints), epsilon (float)
+    Numbered: i_args=[*axes], t_args=[epsilon]
+    Outputs: output
+    """
+
+def less(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x < y`.
+
+    Inputs: x (an integer or a float), y (an integer or a float)
+    Outputs: output
+    """
+
+def less_equal(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x <= y`.
+
+    Inputs: x (an integer or a float), y (an integer or a float)
+    Outputs: output
+    """
+
+def lgamma(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The logarithm of the magnitude of the gamma function. It is inf at the poles.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+@overload
+def lin_space(start: _Input, stop: _Input, count: _Input, **options: Unpack[_Options]) -> _Array:
+    """`count` evenly spaced numbers, of which the first is `start` and the last is `stop`.
+
+    Inputs: start (a float), stop (a float), count (an integer)
+    Numbered: i_args=[count], t_args=[start, stop]
+    Outputs: output
+    """
+@overload
+def lin_space(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def listdiff(x: _Input, y: _Input, *, index_dtype: DTypeLike | int = 'int64', **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The elements of the vector `x` that equal none of `y`, in order, and where they are in x.
+
+    Inputs: x (any dtype), y (any dtype)
+    Arguments: index_dtype (dtype)
+    Numbered: d_args=[index_dtype]
+    Outputs: values, indices
+    """
+
+def log(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The natural logarithm of x.
+
+    Inputs: x (a float or complex)
+    Outputs: output
+    """
+
+def log_softmax(x: _Input, *, axis: _Int = -1, **options: Unpack[_Options]) -> _Array:
+    """The logarithm of `softmax`, which stays finite where that underflows.
+
+    Inputs: x (a float)
+    Arguments: axis (int)
+    Numbered: i_args=[axis]
+    Outputs: output
+    """
+
+def lrelu(x: _Input, *, alpha: _Float = 0.01, **options: Unpack[_Options]) -> _Array:
+    """`x` where it is positive, and `alpha * x` elsewhere.
+
+    Inputs: x (a float)
+    Arguments: alpha (float)
+    Numbered: t_args=[alpha]
+    Outputs: output
+    Synonyms: leaky_relu
+    """
+leaky_relu = lrelu
+
+def lrelu_bp(x: _Input, grad: _Input, *, alpha: _Float = 0.01, **options: Unpack[_Options]) -> _Array:
+    """`grad` times the slope of `lrelu` at its input `x`. The slope is 1 where x is positive, and `alpha` elsewhere.
+
+    Inputs: x (a float), grad (a float)
+    Arguments: alpha (float)
+    Numbered: t_args=[alpha]
+    Outputs: output
+    """
+
+def lrn(x: _Input, *, radius: _Int = 5, size: _Int | None = None, bias: _Float = 1.0, alpha: _Float = 1.0, beta: _Float = 0.5, axis: _Int = -1, **options: Unpack[_Options]) -> _Array:
+    """x / (bias + alpha * s) ** beta, where s sums the squares within `radius` along `axis`.
+
+    `size` sets the window's length in place of 2 * radius + 1. A window of even length has one more
+    element after its centre than before.
+
+    Inputs: x (a float)
+    Arguments: radius (int), size (int), bias (float), alpha (float), beta (float), axis (int)
+    Numbered: i_args=[radius], t_args=[bias, alpha, beta]
+    Outputs: output
+    """
+
+def lrn_bp(x: _Input, grad: _Input, *, radius: _Int = 5, size: _Int | None = None, bias: _Float = 1.0, alpha: _Float = 1.0, beta: _Float = 0.5, axis: _Int = -1, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `lrn`.
+
+    Inputs: x (a float), grad (a float)
+    Arguments: radius (int), size (int), bias (float), alpha (float), beta (float), axis (int)
+    Numbered: i_args=[radius], t_args=[bias, alpha, beta]
+    Outputs: output
+    """
+
+def lstmBlock(steps: _Input, x: _Input, c: _Input, h: _Input, w: _Input, w_ci: _Input, w_cf: _Input, w_co: _Input, b: _Input, *, peephole: _Bool = False, forget_bias: _Float = 0.0, cell_clip: _Float = 0.0, gate_order: Literal['icfo', 'ifco', 'iofc'] = 'icfo', **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array, _Array, _Array, _Array]:
+    """`lstmBlockCell` over the first `steps` time steps of x [T, B, I], from the state c and h.
+
+    Each output is [T, B, U], and is 0 at later time steps.
+
+    Inputs: steps (an integer), x (a float), c (a float), h (a float), w (a float), w_ci (a float), w_cf (a float), w_co (a float), b (a float)
+    Arguments: peephole (bool), forget_bias (float), cell_clip (float), gate_order ('icfo' or 'ifco' or 'iofc')
+    Numbered: i_args=[peephole], t_args=[forget_bias, cell_clip]
+    Outputs: i, c, f, o, candidate, squashed, h
+    Synonyms: lstm_layer
+    """
+lstm_layer = lstmBlock
+
+def lstmBlockCell(x: _Input, c: _Input, h: _Input, w: _Input, w_ci: _Input, w_cf: _Input, w_co: _Input, b: _Input, *, peephole: _Bool = False, forget_bias: _Float = 0.0, cell_clip: _Float = 0.0, gate_order: Literal['icfo', 'ifco', 'iofc'] = 'icfo', **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array, _Array, _Array, _Array]:
+    """One step of a long short-term memory, from x [B, I], the cell c [B, U] and output h [B, U].
+
+    `[x, h] @ w + b` is cut into the four blocks of columns zi, zc, zf and zo, which come in
+    `gate_order`. The vectors w_ci, w_cf and w_co count only with `peephole`, and the clip only if
+    `cell_clip` is positive.
+
+        i = sigmoid(zi + w_ci * c);  f = sigmoid(zf + forget_bias + w_cf * c)
+        candidate = tanh(zc);  c = clip(i * candidate + f * c, -cell_clip, cell_clip)
+        o = sigmoid(zo + w_co * c);  squashed = tanh(c);  h = o * squashed
+
+    Inputs: x (a float), c (a float), h (a float), w (a float), w_ci (a float), w_cf (a float), w_co (a float), b (a float)
+    Arguments: peephole (bool), forget_bias (float), cell_clip (float), gate_order ('icfo' or 'ifco' or 'iofc')
+    Numbered: i_args=[peephole], t_args=[forget_bias, cell_clip]
+    Outputs: i, c, f, o, candidate, squashed, h
+    Synonyms: lstm_cell
+    """
+lstm_cell = lstmBlockCell
+
+def lstsq(a: _Input, b: _Input, penalty: _Input | None = None, *, full_rank: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The minimum-norm x that minimises `|a @ x - b|**2 + penalty * |x|**2`.
+
+    `penalty` is 0 by default. Without a penalty, a singular value counts as 0 if it is at most
+    epsilon times the largest singular value times the number of singular values. With `full_rank`,
+    the epsilon is float64's, and such a value is an error. A `b` of rank 1 is one vector, as for
+    `solve`.
+
+    Inputs: a (a float or complex), b (a float or complex), penalty (a float)
+    Arguments: full_rank (bool)
+    Numbered: t_args=[penalty], b_args=[full_rank]
+    Outputs: output
+    Synonyms: solve_ls
+    """
+solve_ls = lstsq
+
+def lu(x: _Input, *, index_dtype: DTypeLike | int = 'int32', **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The LU factors of each matrix, such that `x[permutation] == L @ U`.
+
+    U is packed on and above the diagonal, and L below it, its unit diagonal left out. The pivot is
+    the largest magnitude in its column, the first on a tie. A zero pivot is an error.
+
+    Inputs: x (a float)
+    Arguments: index_dtype (dtype)
+    Numbered: i_args=[index_dtype]
+    Outputs: packed, permutation
+    """
+
+def matmul(a: _Input, b: _Input, *, transpose_a: _Bool = False, transpose_b: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The matrix product over the last two axes. The axes before them broadcast.
+
+    As in NumPy, a vector is a row if it is `a` and a column if it is `b`, and the result lacks that
+    axis. Transposing a vector changes nothing.
+
+    Inputs: a (an integer or a float or complex), b (an integer or a float or complex)
+    Arguments: transpose_a (bool), transpose_b (bool)
+    Numbered: i_args=[transpose_a, transpose_b]
+    Outputs: output
+    """
+
+@overload
+def matrix_band_part(x: _Input, lower: _Input, upper: _Input, **options: Unpack[_Options]) -> _Array:
+    """The matrices `x`, zeroed beyond `lower` diagonals below the main one and `upper` above it.
+
+    A negative count keeps that whole triangle.
+
+    Inputs: x (any dtype), lower (an integer), upper (an integer)
+    Numbered: i_args=[lower, upper]
+    Outputs: output
+    """
+@overload
+def matrix_band_part(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def matrix_determinant(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The determinant of each matrix.
+
+    It is 0 up to rounding for a singular matrix, and 1 for an empty matrix.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+def matrix_diag(diagonals: _Input, k: _Input | None = None, rows: _Input | None = None, columns: _Input | None = None, padding: _Input | None = None, *, align_upper: Literal['left', 'right'] = 'right', align_lower: Literal['left', 'right'] = 'left', **options: Unpack[_Options]) -> _Array:
+    """Matrices with these `diagonals`, and the scalar `padding`, by default 0, elsewhere.
+
+    `rows` or `columns`, if absent or -1, is as small as possible. Without either, the matrices are square.
+
+    `k` numbers a diagonal: 0, the default, is the main one, and those above it are positive. A pair `[low, high]` is a band of them, packed as rows from `high` down to `low`. A shorter diagonal is aligned to the side of its row that `align_upper` or `align_lower` names. With a single diagonal, the axis of rows is left out.
+
+    Inputs: diagonals (any dtype), k (an integer), rows (an integer), columns (an integer), padding (any dtype)
+    Arguments: align_upper ('left' or 'right'), align_lower ('left' or 'right')
+    Outputs: output
+    """
+
+def matrix_diag_part(x: _Input, k: _Input | None = None, padding: _Input | None = None, *, align_upper: Literal['left', 'right'] = 'right', align_lower: Literal['left', 'right'] = 'left', **options: Unpack[_Options]) -> _Array:
+    """Diagonals of the matrices `x`. Shorter diagonals are padded with the scalar `padding`, by default 0.
+
+    `k` numbers a diagonal: 0, the default, is the main one, and those above it are positive. A pair `[low, high]` is a band of them, packed as rows from `high` down to `low`. A shorter diagonal is aligned to the side of its row that `align_upper` or `align_lower` names. With a single diagonal, the axis of rows is left out.
+
+    Inputs: x (any dtype), k (an integer), padding (any dtype)
+    Arguments: align_upper ('left' or 'right'), align_lower ('left' or 'right')
+    Outputs: output
+    """
+
+def matrix_inverse(x: _Input, *, check_condition: _Bool = True, **options: Unpack[_Options]) -> _Array:
+    """The inverse of each matrix, with partial pivoting. A singular one is an error.
+
+    A matrix is singular if it has a zero pivot or, with `check_condition`, if its reciprocal 1-norm
+    condition number is below the working precision's epsilon once its rows and columns are scaled.
+    16-bit floats are computed in float32. A matrix that holds NaN or inf gives all NaN.
+
+    Inputs: x (a float)
+    Arguments: check_condition (bool)
+    Outputs: output
+    """
+
+def matrix_inverse_with_status(x: _Input, *, check_condition: _Bool = True, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """`matrix_inverse`, with an int32 status for each matrix in place of an error.
+
+    The status is 0 for a matrix that was inverted, 1 for a zero pivot, 2 for a condition number
+    beyond the working precision, and 3 for a matrix with NaN or inf. If the status is not 0, the
+    inverse is NaN.
+
+    Inputs: x (a float)
+    Arguments: check_condition (bool)
+    Outputs: inverse, status
+    """
+
+def matrix_set_diag(x: _Input, diagonals: _Input, k: _Input | None = None, *, align_upper: Literal['left', 'right'] = 'right', align_lower: Literal['left', 'right'] = 'left', **options: Unpack[_Options]) -> _Array:
+    """A copy of the matrices `x` with these `diagonals`.
+
+    `k` numbers a diagonal: 0, the default, is the main one, and those above it are positive. A pair `[low, high]` is a band of them, packed as rows from `high` down to `low`. A shorter diagonal is aligned to the side of its row that `align_upper` or `align_lower` names. With a single diagonal, the axis of rows is left out.
+
+    Inputs: x (any dtype), diagonals (any dtype), k (an integer)
+    Arguments: align_upper ('left' or 'right'), align_lower ('left' or 'right')
+    Outputs: output
+    """
+
+def matrix_transpose(x: _Input, *, conjugate: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """`x` with its last two axes swapped. With `conjugate`, complex elements are conjugated.
+
+    Inputs: x (any dtype)
+    Arguments: conjugate (bool)
+    Outputs: output
+    """
+
+def max_pool(x: _Input, kernel: _Input, strides: _Input | None = None, *, dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), ceil_mode: _Bool = False, channels_first: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The largest element of each window. NaN propagates, and padding never wins.
+
+    `x` is [batch, spatial..., channels] or, with `channels_first`, [batch, channels, spatial...].
+    `kernel` has an entry for each spatial axis, or one for all; with one for every axis of `x`, the
+    window slides along them all. `strides` are by default `kernel`. With `ceil_mode`, a last window
+    may overhang the end, as long as it starts before the end of `x`.
+
+    `strides` and `dilations` have an entry for each axis that the window slides along, or one for
+    all. With `padding` "valid", windows stay within the array and its `pads`: a (before, after)
+    pair for each axis, in one flat list, or one number for each axis, or one for all. "same" pads
+    so that there are ceil(size / stride) windows. If the amount of padding is odd, "same" puts the
+    extra element at the end of the axis, and "same_lower" puts it at the start.
+
+    Inputs: x (an integer or a float), kernel (an integer), strides (an integer)
+    Arguments: dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints), ceil_mode (bool), channels_first (bool)
+    Outputs: output
+    Synonyms: maxpool2d, maxpool3dnew
+    """
+maxpool2d = max_pool
+maxpool3dnew = max_pool
+
+def max_pool_bp(x: _Input, grad: _Input, kernel: _Input, strides: _Input | None = None, *, dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), ceil_mode: _Bool = False, channels_first: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `max_pool`. Each window's gradient goes to its first largest element.
+
+    Inputs: x (an integer or a float), grad (an integer or a float), kernel (an integer), strides (an integer)
+    Arguments: dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints), ceil_mode (bool), channels_first (bool)
+    Outputs: output
+    Synonyms: maxpool2d_bp, maxpool3dnew_bp
+    """
+maxpool2d_bp = max_pool_bp
+maxpool3dnew_bp = max_pool_bp
+
+def max_pool_with_argmax(x: _Input, kernel: _Input, strides: _Input | None = None, *, dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), ceil_mode: _Bool = False, channels_first: _Bool = False, include_batch: _Bool = False, index_dtype: DTypeLike | int = 'int64', **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """`max_pool`, and the row-major index of each maximum within its batch item.
+
+    With `include_batch`, the index is within the whole of `x`. The first wins a tie, and a window
+    that holds nothing but padding gives -1.
+
+    Inputs: x (an integer or a float), kernel (an integer), strides (an integer)
+    Arguments: dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints), ceil_mode (bool), channels_first (bool), include_batch (bool), index_dtype (dtype)
+    Outputs: output, indices
+    """
+
+def maximum(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """The larger of x and y. NaN propagates.
+
+    Inputs: x (an integer or a float), y (an integer or a float)
+    Outputs: output
+    """
+
+def mergeadd(*arrays: _Input, **options: Unpack[_Options]) -> _Array:
+    """The sum of arrays of one shape.
+
+    Inputs: arrays (an integer or a float or complex)
+    Outputs: output
+    """
+
+def mergemaxindex(*arrays: _Input, dtype: DTypeLike | int = 'int32', **options: Unpack[_Options]) -> _Array:
+    """For each element, the index of the array with the largest value. The arrays share a shape.
+
+    The first array wins a tie. NaN never wins, and the index is 0 where every array has NaN.
+
+    Inputs: arrays (an integer or a float)
+    Arguments: dtype (dtype)
+    Numbered: i_args=[dtype], d_args=[dtype]
+    Outputs: output
+    Synonyms: MergeMaxIndex
+    """
+MergeMaxIndex = mergemaxindex
+
+def minimum(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """The smaller of x and y. NaN propagates.
+
+    Inputs: x (an integer or a float), y (an integer or a float)
+    Outputs: output
+    """
+
+def mirror_pad(x: _Input, paddings: _Input, *, symmetric: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """`x` padded as by `pad` in the mode "reflect" or, with `symmetric`, the mode "symmetric".
+
+    Padding that is wider than one mirror image of the axis is an error.
+
+    Inputs: x (any dtype), paddings (an integer)
+    Arguments: symmetric (bool)
+    Numbered: i_args=[symmetric]
+    Outputs: output
+    """
+
+def mod(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """The remainder of `x / y` that has y's sign. Dividing an integer by zero is an error.
+
+    Inputs: x (an integer or a float), y (an integer or a float)
+    Outputs: output
+    Synonyms: floormod
+    """
+floormod = mod
+
+def mod_bp(x: _Input, y: _Input, grad: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradients of `mod`, summed to the inputs' shapes. They are `grad` and `-grad * floor(x / y)`.
+
+    Inputs: x (an integer or a float), y (an integer or a float), grad (an integer or a float)
+    Outputs: x_grad, y_grad
+    Synonyms: floormod_bp
+    """
+floormod_bp = mod_bp
+
+def multiply(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x * y`.
+
+    Inputs: x (an integer or a float or complex), y (an integer or a float or complex)
+    Outputs: output
+    """
+
+def multiply_no_nan(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x * y`, but 0 where y is 0, even if x is infinite or NaN.
+
+    Inputs: x (a float or complex), y (a float or complex)
+    Outputs: output
+    """
+
+@overload
+def nadam_updater(grad: _Input, second_moment: _Input, first_moment: _Input, learning_rate: _Input, beta1: _Input | None = None, beta2: _Input | None = None, epsilon: _Input | None = None, iteration: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+    """The step of Adam with Nesterov's momentum, with the defaults of `adam_updater`.
+
+    The first moment is moved toward `grad` once more for the step, and the second moment is not
+    corrected for its start at 0.
+
+    Inputs: grad (a float), second_moment (a float), first_moment (a float), learning_rate (an integer or a float), beta1 (an integer or a float), beta2 (an integer or a float), epsilon (an integer or a float), iteration (an integer or a float)
+    Numbered: i_args=[iteration], t_args=[learning_rate, beta1, beta2, epsilon]
+    Outputs: update, new_second_moment, new_first_moment
+    """
+@overload
+def nadam_updater(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def ndtri(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The quantile of the standard normal distribution at x.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+def negative(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """`-x`.
+
+    Inputs: x (a float or complex or int8 or int16 or int32 or int64)
+    Outputs: output
+    """
+
+@overload
+def nesterovs_updater(grad: _Input, velocity: _Input, learning_rate: _Input, momentum: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The step of gradient descent with Nesterov's momentum, which is 0.9 by default.
+
+    The new velocity is `momentum * velocity - learning_rate * grad`.
+
+    Inputs: grad (a float), velocity (a float), learning_rate (an integer or a float), momentum (an integer or a float)
+    Numbered: t_args=[learning_rate, momentum]
+    Outputs: update, new_velocity
+    """
+@overload
+def nesterovs_updater(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def nextafter(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """The next value after x that its dtype can represent, in the direction of y.
+
+    Inputs: x (float32 or float64), y (float32 or float64)
+    Outputs: output
+    """
+
+@overload
+def non_max_suppression(boxes: _Input, scores: _Input, max_output: _Input, iou_threshold: _Input | None = None, score_threshold: _Input | None = None, **options: Unpack[_Options]) -> _Array:
+    """The indices of at most `max_output` boxes that score highest and overlap little.
+
+    A box is (y1, x1, y2, x2), with either corner first. Those that score above `score_threshold`
+    are visited by falling score, the earlier first on a tie. One is kept unless its intersection
+    over union with a kept one is above `iou_threshold`, by default 0.5.
+
+    Inputs: boxes (a float), scores (a float), max_output (an integer), iou_threshold (a float), score_threshold (a float)
+    Numbered: i_args=[max_output], t_args=[iou_threshold, score_threshold]
+    Outputs: output
+    Synonyms: non_max_suppression_v3
+    """
+@overload
+def non_max_suppression(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+non_max_suppression_v3 = non_max_suppression
+
+@overload
+def non_max_suppression_overlaps(overlaps: _Input, scores: _Input, max_output: _Input, overlap_threshold: _Input | None = None, score_threshold: _Input | None = None, **options: Unpack[_Options]) -> _Array:
+    """`non_max_suppression` where `overlaps[i, j]` is how much candidate i overlaps kept box j.
+
+    Inputs: overlaps (a float), scores (a float), max_output (an integer), overlap_threshold (a float), score_threshold (a float)
+    Numbered: i_args=[max_output], t_args=[overlap_threshold, score_threshold]
+    Outputs: output
+    """
+@overload
+def non_max_suppression_overlaps(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def noop(**options: Unpack[_Options]) -> tuple[()]:
+    """Does nothing. In a graph, running this node runs the nodes that it depends on.
+
+    """
+
+def not_equals(x: _Input, y: _Input, *, require_broadcast: _Bool = True, **options: Unpack[_Options]) -> _Array:
+    """`x != y`. Without `require_broadcast`, shapes that do not broadcast give a single True.
+
+    Inputs: x (any dtype), y (any dtype)
+    Arguments: require_broadcast (bool)
+    Outputs: output
+    """
+
+def nth_element(x: _Input, n: _Input, *, reverse: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The element at index `n` once the last axis is sorted, in descending order with `reverse`.
+
+    NaN is larger than every number.
+
+    Inputs: x (an integer or a float), n (an integer)
+    Arguments: reverse (bool)
+    Numbered: i_args=[reverse]
+    Outputs: output
+    """
+
+@overload
+def onehot(indices: _Input, depth: _Input, on: _Input | None = None, off: _Input | None = None, *, axis: _Int = -1, dtype: DTypeLike | int | None = None, wrap_negative: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """For each index, `depth` values along a new `axis`: `on` at the index, and `off` elsewhere.
+
+    The scalars `on` and `off` are 1 and 0 by default. The output has their dtype, or else `dtype`,
+    or else float32. An index that is out of range gives only `off` values. Negative indices are out
+    of range, unless `wrap_negative` counts them from the end.
+
+    Inputs: indices (an integer), depth (an integer), on (any dtype), off (any dtype)
+    Arguments: axis (int), dtype (dtype), wrap_negative (bool)
+    Numbered: i_args=[axis, depth], t_args=[on, off], d_args=[dtype]
+    Outputs: output
+    """
+@overload
+def onehot(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def ones_as(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """Ones, in the shape and dtype of `x`.
+
+    Inputs: x (any dtype)
+    Outputs: output
+    """
+
+def pad(x: _Input, paddings: _Input, value: _Input | None = None, axes: _Input | None = None, *, mode: Literal['constant', 'reflect', 'symmetric', 'edge', 'wrap'] = 'constant', allow_cropping: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """`x` with `paddings[i, 0]` elements added before axis i, and `paddings[i, 1]` after it.
+
+    With `axes`, row i of `paddings` is for `axes[i]`. A negative padding is an error, unless
+    `allow_cropping` lets it remove elements, before any are added.
+
+    The modes are NumPy's. "constant" pads with the scalar `value`, by default 0. Padding two
+    elements before `a b c` adds `c b` for "reflect", `b a` for "symmetric", `a a` for "edge" and
+    `b c` for "wrap". The pattern repeats as far as is needed.
+
+    Inputs: x (any dtype), paddings (an integer), value (any dtype), axes (an integer)
+    Arguments: mode ('constant' or 'reflect' or 'symmetric' or 'edge' or 'wrap'), allow_cropping (bool)
+    Numbered: t_args=[value]
+    Outputs: output
+    """
+
+def philox_bits(shape: _Input, key: _Input, counter: _Input, *, dtype: DTypeLike | int = 'uint32', **options: Unpack[_Options]) -> _Array:
+    """The words of Philox4x32-10 from block `counter` on, as integers of 32 or 64 bits.
+
+    `key` is one uint64 and `counter` two, the low one first. The low word of a 64-bit integer
+    comes first too.
+
+    Inputs: shape (an integer), key (uint64), counter (uint64)
+    Arguments: dtype (dtype)
+    Outputs: output
+    """
+
+def philox_integers(shape: _Input, key: _Input, counter: _Input, min: _Input, max: _Input, **options: Unpack[_Options]) -> _Array:
+    """Integers on [min, max): `min` plus the unsigned `philox_bits` modulo `max - min`.
+
+    Inputs: shape (an integer), key (uint64), counter (uint64), min (int32 or int64 or uint32 or uint64), max (int32 or int64 or uint32 or uint64)
+    Outputs: output
+    """
+
+def philox_normal(shape: _Input, key: _Input, counter: _Input, *, truncated: _Bool = False, dtype: DTypeLike | int = 'float32', **options: Unpack[_Options]) -> _Array:
+    """Standard normal draws, by Box and Muller's method from pairs of `philox_uniform`.
+
+    With `truncated`, draws of magnitude 2 or more are skipped. Results then come in groups of 4, or
+    2 in float64, and the group that starts at result i reads from block `counter + 64 * i` on.
+
+    Inputs: shape (an integer), key (uint64), counter (uint64)
+    Arguments: truncated (bool), dtype (dtype)
+    Outputs: output
+    """
+
+def philox_uniform(shape: _Input, key: _Input, counter: _Input, *, dtype: DTypeLike | int = 'float32', **options: Unpack[_Options]) -> _Array:
+    """Floats on [0, 1) from `philox_bits`, each with as many low bits as its mantissa stores.
+
+    A float64 takes two words, the high one first. Any other float takes one.
+
+    Inputs: shape (an integer), key (uint64), counter (uint64)
+    Arguments: dtype (dtype)
+    Outputs: output
+    """
+
+def polygamma(n: _Input, x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The n-th derivative of `digamma`, for a whole n >= 0. At a pole it is inf for an odd n.
+
+    Inputs: n (a float), x (a float)
+    Outputs: output
+    """
+
+def population_count(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The number of bits that are set in x, as a uint8.
+
+    Inputs: x (an integer)
+    Outputs: output
+    """
+
+def prefixsum_row(a: _Input, **options: Unpack[_Options]) -> _Array:
+    """The running sum along each row of the matrix `a`.
+
+    Inputs: a (an integer or a float or complex)
+    Outputs: output
+    """
+
+def projective_transform(images: _Input, transforms: _Input, size: _Input, fill_value: _Input | None = None, *, method: Literal['linear', 'nearest'] = 'linear', border: Literal['constant', 'nearest', 'reflect', 'wrap'] = 'constant', **options: Unpack[_Options]) -> _Array:
+    """Images of `size`, each warped by its row of `transforms`, or all by the only one.
+
+    With a row (a, b, c, d, e, f, g, h), the output at (x, y) comes from ((ax + by + c) / k, (dx +
+    ey + f) / k), where k = gx + hy + 1. `border` says what lies beyond an image: "constant" is
+    `fill_value`, by default 0, and "wrap" repeats the image. Along an axis of n pixels, that repeat
+    is exact only up to n - 2 pixels beyond the edge. Interpolated integers are rounded toward zero.
+
+    Inputs: images (an integer or a float), transforms (a float), size (an integer), fill_value (an integer or a float)
+    Arguments: method ('linear' or 'nearest'), border ('constant' or 'nearest' or 'reflect' or 'wrap')
+    Outputs: output
+    """
+
+def qr(x: _Input, *, full_matrices: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """Orthonormal columns q and an upper triangle r with `q @ r == x`, by Householder's method.
+
+    For x [M, N], q is [M, K] and r is [K, N], where K is min(M, N) or, with `full_matrices`, M.
+
+    Inputs: x (a float or complex)
+    Arguments: full_matrices (bool)
+    Numbered: b_args=[full_matrices]
+    Outputs: q, r
+    """
+
+def quantize_and_dequantize(x: _Input, low: _Input | None = None, high: _Input | None = None, *, num_bits: _Input | None = None, signed: _Bool = True, narrow_range: _Bool = False, rounding: Literal['half_even', 'half_up'] = 'half_even', axis: _Int | None = None, **options: Unpack[_Options]) -> _Array:
+    """`x` rounded to whole multiples of the least step that lets an integer span `low` to `high`.
+
+    The integer has `num_bits`, by default 8, and `narrow_range` leaves out a signed integer's
+    lowest value. `x` is clipped to the range that the integer can represent. If no bounds are
+    given, they are the extremes of `x`, and nothing is clipped. With an `axis`, each slice along it
+    has bounds of its own.
+
+    Inputs: x (a float), low (a float), high (a float), num_bits (an integer)
+    Arguments: signed (bool), narrow_range (bool), rounding ('half_even' or 'half_up'), axis (int)
+    Outputs: output
+    """
+
+def ragged_range(starts: _Input, limits: _Input, deltas: _Input, *, index_dtype: DTypeLike | int = 'int64', **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """Several ranges, end to end. Range i is `values[splits[i] : splits[i + 1]]`.
+
+    Each input is a vector, or a scalar that applies to all ranges. A range whose delta leads away
+    from its limit is empty. A delta of 0 is an error.
+
+    Inputs: starts (an integer or a float), limits (an integer or a float), deltas (an integer or a float)
+    Arguments: index_dtype (dtype)
+    Outputs: splits, values
+    """
+
+def random_bernoulli(shape: _Input, *, p: _Float = 0.5, dtype: DTypeLike | int = 'float32', seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """1 with probability `p`, and otherwise 0.
+
+    Inputs: shape (an integer)
+    Arguments: p (float), dtype (dtype), seed (seed), offset (int)
+    Numbered: t_args=[p], d_args=[dtype]
+    Outputs: output
+    """
+
+def random_beta(shape: _Input, alpha: _Input, beta: _Input, *, dtype: DTypeLike | int | None = None, seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """Beta draws, with mean alpha / (alpha + beta). Both must be positive and below 2^64.
+
+    The result has shape `shape + broadcast(alpha, beta)`, and by default alpha's dtype. A draw is
+    never 0 or 1: it is at least the smallest normal number, or 2^-24 in float16.
+
+    Inputs: shape (an integer), alpha (a float), beta (a float)
+    Arguments: dtype (dtype), seed (seed), offset (int)
+    Numbered: i_args=[seed], d_args=[dtype]
+    Outputs: output
+    """
+
+def random_binomial(shape: _Input, count: _Input, probability: _Input, *, dtype: DTypeLike | int = 'int64', seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """Binomial draws: the number of successes in `count` trials that each have this `probability`.
+
+    The result has shape `shape + broadcast(count, probability)`. The draws are exact at every
+    probability from 0 to 1, and every count from 0 to 2^63 - 1 that the integer `dtype` can hold.
+
+    Inputs: shape (an integer), count (an integer), probability (a float)
+    Arguments: dtype (dtype), seed (seed), offset (int)
+    Outputs: output
+    """
+
+def random_dirichlet(shape: _Input, alpha: _Input, *, dtype: DTypeLike | int | None = None, seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """Dirichlet draws, whose concentrations and proportions lie along the last axis.
+
+    `alpha` must be positive and below 2^64. The result has shape `shape + alpha.shape`, and by
+    default alpha's dtype. A proportion is at least the smallest normal number, or 2^-24 in float16.
+
+    Inputs: shape (an integer), alpha (a float)
+    Arguments: dtype (dtype), seed (seed), offset (int)
+    Numbered: i_args=[seed], d_args=[dtype]
+    Outputs: output
+    """
+
+def random_exponential(shape: _Input, *, scale: _Input | None = None, rate: _Float = 1.0, dtype: DTypeLike | int = 'float32', seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """Exponential draws with mean 1 / rate.
+
+    A draw too large to represent becomes the largest finite number.
+
+    The array `scale`, which is the mean, may take the place of `rate`. The result then has shape
+    `shape + scale.shape`, and a draw too large to represent is inf.
+
+    Inputs: shape (an integer), scale (a float)
+    Arguments: rate (float), dtype (dtype), seed (seed), offset (int)
+    Numbered: t_args=[rate], d_args=[dtype]
+    Outputs: output
+    """
+
+def random_gamma(shape: _Input, alpha: _Input, beta: _Input | None = None, *, dtype: DTypeLike | int | None = None, seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """Gamma draws with shape `alpha` and rate `beta` (default 1), so with mean alpha / beta.
+
+    The result has shape `shape + broadcast(alpha, beta)`, and by default alpha's dtype. A draw too
+    small to represent becomes the smallest normal number, never 0.
+
+    Inputs: shape (an integer), alpha (a float), beta (a float)
+    Arguments: dtype (dtype), seed (seed), offset (int)
+    Numbered: i_args=[seed], d_args=[dtype]
+    Outputs: output
+    """
+
+def random_gamma_grad(alpha: _Input, sample: _Input, **options: Unpack[_Options]) -> _Array:
+    """The derivative by `alpha` of a gamma draw of rate 1, with the draw's quantile held fixed.
+
+    This is the implicit reparameterisation gradient. The inputs broadcast. It is 0 where `sample`
+    is 0, and NaN unless `alpha` is positive, `sample` is not negative and both are finite.
+
+    Inputs: alpha (a float), sample (a float)
+    Outputs: output
+    """
+
+def random_geometric(shape: _Input, p: _Input, *, dtype: DTypeLike | int = 'int64', seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """The number of trials up to and including the first success, whose chance `p` is in (0, 1].
+
+    The result has shape `shape + p.shape`, and is int32 or int64. A draw too large to represent
+    becomes the largest integer of that dtype.
+
+    Inputs: shape (an integer), p (a float)
+    Arguments: dtype (dtype), seed (seed), offset (int)
+    Outputs: output
+    """
+
+def random_gumbel(shape: _Input, loc: _Input | None = None, scale: _Input | None = None, *, dtype: DTypeLike | int | None = None, seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """Gumbel draws: `loc + scale * z`, for z of density exp(-z - exp(-z)).
+
+    `loc` defaults to 0, and `scale` >= 0 to 1. The result has shape
+    `shape + broadcast(loc, scale)`, and by default their dtype.
+
+    Inputs: shape (an integer), loc (a float), scale (a float)
+    Arguments: dtype (dtype), seed (seed), offset (int)
+    Outputs: output
+    """
+
+def random_integers(shape: _Input, low: _Input, high: _Input, *, dtype: DTypeLike | int = 'int64', seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """Uniform integers from `low` to `high`, both included, so that they can span a whole dtype.
+
+    The result has shape `shape + broadcast(low, high)`. The bounds must have the integer `dtype`.
+
+    Inputs: shape (an integer), low (an integer), high (an integer)
+    Arguments: dtype (dtype), seed (seed), offset (int)
+    Outputs: output
+    """
+
+def random_laplace(shape: _Input, loc: _Input | None = None, scale: _Input | None = None, *, dtype: DTypeLike | int | None = None, seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """Laplace draws: `loc + scale * z`, for z of density exp(-abs(z)) / 2.
+
+    `loc` defaults to 0, and `scale` >= 0 to 1. The result has shape
+    `shape + broadcast(loc, scale)`, and by default their dtype.
+
+    Inputs: shape (an integer), loc (a float), scale (a float)
+    Arguments: dtype (dtype), seed (seed), offset (int)
+    Outputs: output
+    """
+
+def random_log_gamma(shape: _Input, alpha: _Input, beta: _Input | None = None, *, dtype: DTypeLike | int | None = None, seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """The logarithms of gamma draws, which stay accurate where the draws themselves underflow.
+
+    The inputs and the result's shape and dtype are as for `random_gamma`, but the two ops draw
+    independent numbers. A result too low to represent becomes the lowest finite number.
+
+    Inputs: shape (an integer), alpha (a float), beta (a float)
+    Arguments: dtype (dtype), seed (seed), offset (int)
+    Numbered: i_args=[seed], d_args=[dtype]
+    Outputs: output
+    """
+
+def random_logistic(shape: _Input, loc: _Input | None = None, scale: _Input | None = None, *, dtype: DTypeLike | int | None = None, seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """Logistic draws: `loc + scale * z`, for z of density exp(-z) / (1 + exp(-z))^2.
+
+    `loc` defaults to 0, and `scale` >= 0 to 1. The result has shape
+    `shape + broadcast(loc, scale)`, and by default their dtype.
+
+    Inputs: shape (an integer), loc (a float), scale (a float)
+    Arguments: dtype (dtype), seed (seed), offset (int)
+    Outputs: output
+    """
+
+def random_lognormal(shape: _Input, mean: _Input | None = None, sigma: _Input | None = None, *, dtype: DTypeLike | int | None = None, seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """Draws whose logarithms are normal, with `mean` (default 0) and `sigma` >= 0 (default 1).
+
+    The result has shape `shape + broadcast(mean, sigma)`, and by default their dtype.
+
+    Inputs: shape (an integer), mean (a float), sigma (a float)
+    Arguments: dtype (dtype), seed (seed), offset (int)
+    Outputs: output
+    """
+
+def random_multinomial(logits: _Input, num_samples: _Input, *, batch_axis: _Int = 0, replacement: _Bool = True, dtype: DTypeLike | int = 'int64', seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """Class indices drawn from the softmax of each row of `logits`.
+
+    [batch, classes] gives [batch, num_samples]; with `batch_axis=1`, [classes, batch] gives
+    [num_samples, batch]. A class with logit -inf is never drawn. A row with NaN, +inf or nothing
+    but -inf is an error.
+
+    Without `replacement`, each draw is from the classes that are left, so a row must have at least
+    `num_samples` finite logits.
+
+    Inputs: logits (a float), num_samples (an integer)
+    Arguments: batch_axis (int), replacement (bool), dtype (dtype), seed (seed), offset (int)
+    Numbered: i_args=[batch_axis, dtype], d_args=[dtype]
+    Outputs: output
+    Synonyms: multinomial
+    """
+multinomial = random_multinomial
+
+def random_multinomial_counts(shape: _Input, count: _Input, probabilities: _Input, *, dtype: DTypeLike | int = 'int64', seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """Multinomial draws: how many of `count` trials fall in each category, along the last axis.
+
+    For `probabilities` of shape `batch + [k]`, the result has shape `shape + broadcast(count,
+    batch) + [k]`. Each probability is from 0 to 1. As in NumPy, the last category takes whatever
+    probability the others leave, and their sum may pass 1 only by rounding: by 1e-12, or by the
+    epsilon of a dtype narrower than float64.
+
+    Inputs: shape (an integer), count (an integer), probabilities (a float)
+    Arguments: dtype (dtype), seed (seed), offset (int)
+    Outputs: output
+    """
+
+def random_negative_binomial(shape: _Input, successes: _Input, probability: _Input, *, dtype: DTypeLike | int = 'int64', seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """Negative binomial draws: the number of failures before so many `successes`, as in NumPy.
+
+    `successes` is a positive real number n, and `probability` is the chance p > 0 that a trial
+    succeeds, so the mean is n (1 - p) / p. The result has shape `shape + broadcast(successes,
+    probability)`. The integer `dtype` must have room for the draws: with m = max(n, 1) and
+    r = (m + 10 * sqrt(m) + 50) (1 - p) / p, `r + 10 * sqrt(r) + 20` may not pass its maximum.
+
+    Inputs: shape (an integer), successes (an integer or a float), probability (a float)
+    Arguments: dtype (dtype), seed (seed), offset (int)
+    Outputs: output
+    """
+
+def random_normal(shape: _Input, *, loc: _Input | None = None, scale: _Input | None = None, mean: _Float = 0.0, stddev: _Float = 1.0, dtype: DTypeLike | int = 'float32', seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """Normal draws.
+
+    The arrays `loc` and `scale` may take the place of the numbers `mean` and `stddev`. The result
+    then has shape `shape + broadcast(loc, scale)`.
+
+    Inputs: shape (an integer), loc (a float), scale (a float)
+    Arguments: mean (float), stddev (float), dtype (dtype), seed (seed), offset (int)
+    Numbered: t_args=[mean, stddev], d_args=[dtype]
+    Outputs: output
+    Synonyms: randomnormal
+    """
+randomnormal = random_normal
+
+def random_poisson(shape: _Input, rate: _Input, *, dtype: DTypeLike | int | None = None, seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """Poisson draws, exact at every finite `rate` >= 0.
+
+    The result has shape `shape + rate.shape`, and by default rate's dtype. An integer dtype must
+    have room for the draws: `rate + 10 * sqrt(rate) + 20` may not pass its maximum.
+
+    Inputs: shape (an integer), rate (an integer or a float)
+    Arguments: dtype (dtype), seed (seed), offset (int)
+    Numbered: i_args=[seed], d_args=[dtype]
+    Outputs: output
+    """
+
+def random_shuffle(x: _Input, *, seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """`x` in a uniformly random order along axis 0. A scalar is unchanged.
+
+    Inputs: x (any dtype)
+    Arguments: seed (seed), offset (int)
+    Outputs: output
+    """
+
+def random_student_t(shape: _Input, df: _Input, *, dtype: DTypeLike | int | None = None, seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """Draws from Student's t distribution with `df` > 0 degrees of freedom.
+
+    The result has shape `shape + df.shape`, and by default df's dtype. An infinite `df` gives NaN.
+
+    Inputs: shape (an integer), df (a float)
+    Arguments: dtype (dtype), seed (seed), offset (int)
+    Outputs: output
+    """
+
+def random_truncated_normal(shape: _Input, *, dtype: DTypeLike | int = 'float32', seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """Standard normal draws, each drawn again until its magnitude is below 2.
+
+    Inputs: shape (an integer)
+    Arguments: dtype (dtype), seed (seed), offset (int)
+    Outputs: output
+    """
+
+def random_weibull(shape: _Input, a: _Input, *, dtype: DTypeLike | int | None = None, seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """Weibull draws of scale 1: exponential draws to the power `1 / a`, or 0 where `a` is 0.
+
+    `a` must not be negative. The result has shape `shape + a.shape`, and by default a's dtype.
+
+    Inputs: shape (an integer), a (a float)
+    Arguments: dtype (dtype), seed (seed), offset (int)
+    Outputs: output
+    """
+
+def randomuniform(shape: _Input, min: _Input | None = None, max: _Input | None = None, *, low: _Input | None = None, high: _Input | None = None, dtype: DTypeLike | int | None = None, seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """Uniform draws on [min, max), of floats or integers.
+
+    The bounds are scalars of the output's dtype, and default to 0 and 1; integers need `max`. The
+    dtype defaults to that of the bounds, or float32.
+
+    For float32 and float64 draws, the arrays `low` and `high` may take the bounds' place, and may
+    be equal. The result then has shape `shape + broadcast(low, high)`. For arrays of integer
+    bounds, see `random_integers`.
+
+    Inputs: shape (an integer), min (an integer or a float), max (an integer or a float), low (a float), high (a float)
+    Arguments: dtype (dtype), seed (seed), offset (int)
+    Numbered: i_args=[dtype], t_args=[min, max], d_args=[dtype]
+    Outputs: output
+    """
+
+@overload
+def range(start: _Input, limit: _Input, delta: _Input | None = None, **options: Unpack[_Options]) -> _Array:
+    """The vector `start, start + delta, ...`, which stops short of `limit`.
+
+    `delta` is 1 by default. It is an error for it to be 0, or to lead away from `limit`.
+
+    Inputs: start (an integer or a float), limit (an integer or a float), delta (an integer or a float)
+    Numbered: i_args=[start, limit, delta]
+    Outputs: output
+    """
+@overload
+def range(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def rank(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The number of axes of `x`, as an int32.
+
+    Inputs: x (any dtype)
+    Outputs: output
+    """
+
+def rationaltanh(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """A rational approximation of `1.7159 * tanh(2 * x / 3)`.
+
+    It is `1.7159 * sign(x) * (1 - 1 / A)`, with `a = abs(2 * x / 3)` and
+    `A = 1 + a + a**2 + 1.41645 * a**4`.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+def rationaltanh_bp(x: _Input, grad: _Input, **options: Unpack[_Options]) -> _Array:
+    """`grad` times the slope of `rationaltanh` at its input `x`. The slope is `1.7159 * (2 / 3) * (1 + 2 * a + 5.6658 * a**3) / A**2`.
+
+    Inputs: x (a float), grad (a float)
+    Outputs: output
+    """
+
+@overload
+def read_list(entries: Any, index: _Input, *, element_shape: _Input | None = None, **options: Unpack[_Options]) -> Any:
+    """Entry `index` of a list. An unset entry reads as zeros, if its shape can be determined.
+
+    Inputs: entries (a list, any dtype), index (an integer), element_shape (an integer)
+    Numbered: i_args=[index]
+    Outputs: output
+    """
+@overload
+def read_list(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def read_variable(variable: Any, **options: Unpack[_Options]) -> Any:
+    """The array that a variable currently holds. A plain array is returned as it is.
+
+    Inputs: variable (a variable, any dtype)
+    Outputs: output
+    """
+
+def real(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The real part of x.
+
+    Inputs: x (an integer or a float or complex)
+    Outputs: output
+    """
+
+def realdiv(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x / y`, for floats.
+
+    Inputs: x (a float), y (a float)
+    Outputs: output
+    Synonyms: RealDiv
+    """
+RealDiv = realdiv
+
+def realdiv_bp(x: _Input, y: _Input, grad: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `realdiv` with respect to `x` and `y`.
+
+    Inputs: x (a float), y (a float), grad (a float)
+    Outputs: x_grad, y_grad
+    """
+
+def reciprocal(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """`1 / x`.
+
+    Inputs: x (a float or complex)
+    Outputs: output
+    """
+
+def rectifiedtanh(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """`max(tanh(x), 0)`.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+def rectifiedtanh_bp(x: _Input, grad: _Input, **options: Unpack[_Options]) -> _Array:
+    """`grad` times the slope of `rectifiedtanh` at its input `x`. The slope is `1 - tanh(x)**2` where x is positive, and 0 elsewhere.
+
+    Inputs: x (a float), grad (a float)
+    Outputs: output
+    """
+
+def reduce_all(x: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """Whether every element along `axes` is true.
+
+    `axes` is one axis or several: by default all, and none if it is empty. With `keep_dims` they stay, with size 1.
+
+    Inputs: x (bool), axes (an integer)
+    Arguments: keep_dims (bool)
+    Numbered: i_args=[*axes], b_args=[keep_dims]
+    Outputs: output
+    """
+
+def reduce_any(x: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """Whether any element along `axes` is true.
+
+    `axes` is one axis or several: by default all, and none if it is empty. With `keep_dims` they stay, with size 1.
+
+    Inputs: x (bool), axes (an integer)
+    Arguments: keep_dims (bool)
+    Numbered: i_args=[*axes], b_args=[keep_dims]
+    Outputs: output
+    """
+
+def reduce_max(x: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The maximum along `axes`. NaN propagates.
+
+        The maximum of no elements is -inf, or an integer dtype's lowest value.
+    
+
+    `axes` is one axis or several: by default all, and none if it is empty. With `keep_dims` they stay, with size 1.
+
+    Inputs: x (an integer or a float), axes (an integer)
+    Arguments: keep_dims (bool)
+    Numbered: i_args=[*axes], b_args=[keep_dims]
+    Outputs: output
+    """
+
+def reduce_max_bp(x: _Input, grad: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `reduce_max`. The elements that tie for the maximum share `grad` evenly. NaN counts as the maximum.
+
+    Inputs: x (a float), grad (a float), axes (an integer)
+    Arguments: keep_dims (bool)
+    Numbered: i_args=[*axes], b_args=[keep_dims]
+    Outputs: output
+    """
+
+def reduce_mean(x: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The mean along `axes`, truncated for integers.
+
+        The mean of no elements is NaN, or 0 for integers.
+    
+
+    `axes` is one axis or several: by default all, and none if it is empty. With `keep_dims` they stay, with size 1.
+
+    Inputs: x (an integer or a float or complex), axes (an integer)
+    Arguments: keep_dims (bool)
+    Numbered: i_args=[*axes], b_args=[keep_dims]
+    Outputs: output
+    """
+
+def reduce_mean_bp(x: _Input, grad: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `reduce_mean`. Only the shape of `x` matters.
+
+    Inputs: x (a float), grad (a float), axes (an integer)
+    Arguments: keep_dims (bool)
+    Numbered: i_args=[*axes], b_args=[keep_dims]
+    Outputs: output
+    """
+
+def reduce_min(x: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The minimum along `axes`. NaN propagates.
+
+        The minimum of no elements is inf, or an integer dtype's highest value.
+    
+
+    `axes` is one axis or several: by default all, and none if it is empty. With `keep_dims` they stay, with size 1.
+
+    Inputs: x (an integer or a float), axes (an integer)
+    Arguments: keep_dims (bool)
+    Numbered: i_args=[*axes], b_args=[keep_dims]
+    Outputs: output
+    """
+
+def reduce_min_bp(x: _Input, grad: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `reduce_min`. The elements that tie for the minimum share `grad` evenly. NaN counts as the minimum.
+
+    Inputs: x (a float), grad (a float), axes (an integer)
+    Arguments: keep_dims (bool)
+    Numbered: i_args=[*axes], b_args=[keep_dims]
+    Outputs: output
+    """
+
+def reduce_norm2(x: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The root of the sum of squared magnitudes along `axes`, truncated for integers.
+
+    `axes` is one axis or several: by default all, and none if it is empty. With `keep_dims` they stay, with size 1.
+
+    Inputs: x (an integer or a float or complex), axes (an integer)
+    Arguments: keep_dims (bool)
+    Numbered: i_args=[*axes], b_args=[keep_dims]
+    Outputs: output
+    """
+
+def reduce_norm2_bp(x: _Input, grad: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `reduce_norm2`. It is `grad * x / norm`, and 0 where the norm is 0.
+
+    Inputs: x (a float), grad (a float), axes (an integer)
+    Arguments: keep_dims (bool)
+    Numbered: i_args=[*axes], b_args=[keep_dims]
+    Outputs: output
+    """
+
+def reduce_prod(x: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The product along `axes`. Integers wrap.
+
+    `axes` is one axis or several: by default all, and none if it is empty. With `keep_dims` they stay, with size 1.
+
+    Inputs: x (an integer or a float or complex), axes (an integer)
+    Arguments: keep_dims (bool)
+    Numbered: i_args=[*axes], b_args=[keep_dims]
+    Outputs: output
+    """
+
+def reduce_prod_bp(x: _Input, grad: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `reduce_prod`. Each element gets `grad` times the product of the others, zeros included.
+
+    Inputs: x (a float), grad (a float), axes (an integer)
+    Arguments: keep_dims (bool)
+    Numbered: i_args=[*axes], b_args=[keep_dims]
+    Outputs: output
+    """
+
+def reduce_sum(x: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The sum along `axes`. Integers wrap.
+
+    `axes` is one axis or several: by default all, and none if it is empty. With `keep_dims` they stay, with size 1.
+
+    Inputs: x (an integer or a float or complex), axes (an integer)
+    Arguments: keep_dims (bool)
+    Numbered: i_args=[*axes], b_args=[keep_dims]
+    Outputs: output
+    """
+
+def reduce_sum_bp(x: _Input, grad: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `reduce_sum`. Only the shape of `x` matters.
+
+    Inputs: x (a float), grad (a float), axes (an integer)
+    Arguments: keep_dims (bool)
+    Numbered: i_args=[*axes], b_args=[keep_dims]
+    Outputs: output
+    """
+
+def relu(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """`max(x, 0)`.
+
+    Inputs: x (an integer or a float)
+    Outputs: output
+    """
+
+def relu6(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """`min(max(x, 0), 6)`.
+
+    Inputs: x (an integer or a float)
+    Outputs: output
+    """
+
+def relu6_bp(x: _Input, grad: _Input, **options: Unpack[_Options]) -> _Array:
+    """`grad` times the slope of `relu6` at its input `x`. The slope is 1 strictly between 0 and 6, and 0 elsewhere.
+
+    Inputs: x (a float), grad (a float)
+    Outputs: output
+    """
+
+def relu_bp(x: _Input, grad: _Input, **options: Unpack[_Options]) -> _Array:
+    """`grad` times the slope of `relu` at its input `x`. The slope is 1 where x is positive, and 0 elsewhere.
+
+    Inputs: x (a float), grad (a float)
+    Outputs: output
+    """
+
+@overload
+def reshape(x: _Input, shape: _Input, *, copy_zeros: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The elements of `x`, in row-major order, in a new shape. One size may be -1, to be inferred.
+
+    If another size is 0, the -1 is inferred while ignoring the zeros of both shapes, so that an
+    empty batch [0, 2, 3] flattens by [0, -1] to [0, 6]. With `copy_zeros`, a 0 stands for the size
+    that `x` has on that axis.
+
+    Inputs: x (any dtype), shape (an integer)
+    Arguments: copy_zeros (bool)
+    Numbered: i_args=[*shape]
+    Outputs: output
+    """
+@overload
+def reshape(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def resize(x: _Input, size: _Input | None = None, *, scales: _Input | None = None, region: _Input | None = None, axes: _Int | Iterable[_Int] | None = None, method: Literal['nearest', 'area', 'linear', 'cubic', 'mitchell', 'lanczos1', 'lanczos3', 'lanczos5', 'gaussian', 'box'] = 'linear', coordinates: Literal['half_pixel', 'half_pixel_symmetric', 'half_pixel_or_first', 'align_corners', 'asymmetric'] = 'half_pixel', rounding: Literal['half_up', 'half_down', 'floor', 'ceil'] = 'half_up', antialias: _Bool = False, exclude_outside: _Bool = False, cubic_coefficient: _Float = -0.5, fill_value: _Float = 0.0, dtype: DTypeLike | int | None = None, **options: Unpack[_Options]) -> _Array:
+    """`x` resampled to `size`, or to its size times `scales`, rounded down, along `axes`.
+
+    By default every axis is resized if `size` or `scales` has an entry for each. Otherwise the axes
+    are those just before the last, as in [batch, height, width, channels]. If both are given,
+    `size` sets the number of samples and `scales` sets their positions. Along an axis of n elements
+    with a scale of s, `coordinates` chooses the position that output i samples:
+
+    - "half_pixel": (i + 0.5) / s - 0.5. "half_pixel_symmetric" also shifts the positions, so that
+      the part lost by rounding the size down is split between both ends. "half_pixel_or_first"
+      samples the first element if there is only one output.
+    - "align_corners": i * (n - 1) / (n * s - 1). A `region`, which holds the starts and then the
+      ends as fractions of n - 1, limits the sampled span; outputs beyond `x` are `fill_value`.
+    - "asymmetric": i / s.
+
+    The `method` "nearest" rounds the position by `rounding`, and "area" averages from i / s to (i +
+    1) / s. The other methods are filters, which `antialias` widens when shrinking. Where a filter
+    reaches beyond `x`, it reads the edge or, with `exclude_outside`, leaves that part out. `dtype`
+    is by default that of `x`, but float32 if integers are interpolated. With an integer `dtype`,
+    results are rounded and saturated.
+
+    Inputs: x (any dtype), size (an integer), scales (a float), region (a float)
+    Arguments: axes (ints), method ('nearest' or 'area' or 'linear' or 'cubic' or 'mitchell' or 'lanczos1' or 'lanczos3' or 'lanczos5' or 'gaussian' or 'box'), coordinates ('half_pixel' or 'half_pixel_symmetric' or 'half_pixel_or_first' or 'align_corners' or 'asymmetric'), rounding ('half_up' or 'half_down' or 'floor' or 'ceil'), antialias (bool), exclude_outside (bool), cubic_coefficient (float), fill_value (float), dtype (dtype)
+    Outputs: output
+    Synonyms: image_resize, resize_images
+    """
+image_resize = resize
+resize_images = resize
+
+def resize_area(x: _Input, size: _Input, *, align_corners: _Bool = False, dtype: DTypeLike | int | None = None, **options: Unpack[_Options]) -> _Array:
+    """As `resize_bilinear`, but each output is the mean of the area that it covers.
+
+    That area runs from the output's position to the next output's.
+
+    Inputs: x (an integer or a float), size (an integer)
+    Arguments: align_corners (bool), dtype (dtype)
+    Numbered: b_args=[align_corners]
+    Outputs: output
+    """
+
+def resize_area_bp(x: _Input, grad: _Input, size: _Input, *, align_corners: _Bool = False, dtype: DTypeLike | int | None = None, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `resize_area` for `x`, of which only the shape matters.
+
+    Inputs: x (a float), grad (a float), size (an integer)
+    Arguments: align_corners (bool), dtype (dtype)
+    Numbered: b_args=[align_corners]
+    Outputs: output
+    """
+
+def resize_bicubic(x: _Input, size: _Input, *, align_corners: _Bool = False, half_pixel_centers: _Bool = False, dtype: DTypeLike | int | None = None, **options: Unpack[_Options]) -> _Array:
+    """As `resize_bilinear`, but cubic, and with positions rounded to 1/1024 of a pixel.
+
+    With `half_pixel_centers` the coefficient is -0.5 and taps beyond the image are left out;
+    without, it is -0.75 and they read the edge.
+
+    Inputs: x (an integer or a float), size (an integer)
+    Arguments: align_corners (bool), half_pixel_centers (bool), dtype (dtype)
+    Numbered: b_args=[align_corners, half_pixel_centers]
+    Outputs: output
+    """
+
+def resize_bicubic_bp(x: _Input, grad: _Input, size: _Input, *, align_corners: _Bool = False, half_pixel_centers: _Bool = False, dtype: DTypeLike | int | None = None, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `resize_bicubic` for `x`, of which only the shape matters.
+
+    Inputs: x (a float), grad (a float), size (an integer)
+    Arguments: align_corners (bool), half_pixel_centers (bool), dtype (dtype)
+    Numbered: b_args=[align_corners, half_pixel_centers]
+    Outputs: output
+    """
+
+def resize_bilinear(x: _Input, size: _Input, *, align_corners: _Bool = False, half_pixel_centers: _Bool = False, dtype: DTypeLike | int | None = None, **options: Unpack[_Options]) -> _Array:
+    """A linear `resize` of images [..., height, width, channels], with positions in float32.
+
+    With neither flag, the coordinates are "asymmetric".
+
+    Inputs: x (an integer or a float), size (an integer)
+    Arguments: align_corners (bool), half_pixel_centers (bool), dtype (dtype)
+    Numbered: b_args=[align_corners, half_pixel_centers]
+    Outputs: output
+    """
+
+def resize_bilinear_bp(x: _Input, grad: _Input, size: _Input, *, align_corners: _Bool = False, half_pixel_centers: _Bool = False, dtype: DTypeLike | int | None = None, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `resize_bilinear` for `x`, of which only the shape matters.
+
+    Inputs: x (a float), grad (a float), size (an integer)
+    Arguments: align_corners (bool), half_pixel_centers (bool), dtype (dtype)
+    Numbered: b_args=[align_corners, half_pixel_centers]
+    Outputs: output
+    """
+
+def resize_bp(x: _Input, grad: _Input, size: _Input | None = None, *, scales: _Input | None = None, region: _Input | None = None, axes: _Int | Iterable[_Int] | None = None, method: Literal['nearest', 'area', 'linear', 'cubic', 'mitchell', 'lanczos1', 'lanczos3', 'lanczos5', 'gaussian', 'box'] = 'linear', coordinates: Literal['half_pixel', 'half_pixel_symmetric', 'half_pixel_or_first', 'align_corners', 'asymmetric'] = 'half_pixel', rounding: Literal['half_up', 'half_down', 'floor', 'ceil'] = 'half_up', antialias: _Bool = False, exclude_outside: _Bool = False, cubic_coefficient: _Float = -0.5, fill_value: _Float = 0.0, dtype: DTypeLike | int | None = None, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `resize` for `x`, of which only the shape matters.
+
+    Inputs: x (a float), grad (a float), size (an integer), scales (a float), region (a float)
+    Arguments: axes (ints), method ('nearest' or 'area' or 'linear' or 'cubic' or 'mitchell' or 'lanczos1' or 'lanczos3' or 'lanczos5' or 'gaussian' or 'box'), coordinates ('half_pixel' or 'half_pixel_symmetric' or 'half_pixel_or_first' or 'align_corners' or 'asymmetric'), rounding ('half_up' or 'half_down' or 'floor' or 'ceil'), antialias (bool), exclude_outside (bool), cubic_coefficient (float), fill_value (float), dtype (dtype)
+    Outputs: output
+    """
+
+@overload
+def resize_list(entries: Any, size: _Input, **options: Unpack[_Options]) -> Any:
+    """The list truncated to `size` entries, or extended to that length with unset entries.
+
+    Inputs: entries (a list, any dtype), size (an integer)
+    Numbered: i_args=[size]
+    Outputs: output
+    """
+@overload
+def resize_list(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def resize_nearest_neighbor(x: _Input, size: _Input, *, align_corners: _Bool = False, half_pixel_centers: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """As `resize_bilinear`, but each output copies the pixel nearest to its position.
+
+    With neither flag, it copies the pixel at or before that position.
+
+    Inputs: x (any dtype), size (an integer)
+    Arguments: align_corners (bool), half_pixel_centers (bool)
+    Numbered: b_args=[align_corners, half_pixel_centers]
+    Outputs: output
+    """
+
+def resize_nearest_neighbor_bp(x: _Input, grad: _Input, size: _Input, *, align_corners: _Bool = False, half_pixel_centers: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `resize_nearest_neighbor` for `x`, of which only the shape matters.
+
+    Inputs: x (a float), grad (a float), size (an integer)
+    Arguments: align_corners (bool), half_pixel_centers (bool)
+    Numbered: b_args=[align_corners, half_pixel_centers]
+    Outputs: output
+    """
+
+def reverse(x: _Input, axes: _Input | None = None, **options: Unpack[_Options]) -> _Array:
+    """`x` reversed along `axes`. The default is all axes, and an empty `axes` reverses none.
+
+    Inputs: x (any dtype), axes (an integer)
+    Numbered: i_args=[*axes]
+    Outputs: output
+    """
+
+def reverse_sequence(x: _Input, lengths: _Input, *, axis: _Int = 1, batch_axis: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """`x` with the first `lengths[i]` elements along `axis` reversed, in member i of the batch.
+
+    Inputs: x (any dtype), lengths (an integer)
+    Arguments: axis (int), batch_axis (int)
+    Numbered: i_args=[axis, batch_axis]
+    Outputs: output
+    """
+
+def rfft(x: _Input, lengths: _Input | None = None, axes: _Input | None = None, **options: Unpack[_Options]) -> _Array:
+    """The `fft` of real signals. Along the last of `axes`, it keeps the first n // 2 + 1 terms.
+
+    `axes` defaults to the last axes, as many as there are `lengths`, or else to the last alone. `lengths` are the signal's lengths along those axes; x is cut, or padded with zeros, to suit.
+
+    Inputs: x (a float), lengths (an integer), axes (an integer)
+    Outputs: output
+    """
+
+def rgb_to_hsv(image: _Input, *, axis: _Int = -1, **options: Unpack[_Options]) -> _Array:
+    """Hue in [0, 1], saturation and value, from red, green and blue along `axis`.
+
+    Inputs: image (a float)
+    Arguments: axis (int)
+    Numbered: i_args=[axis]
+    Outputs: output
+    """
+
+def rint(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The whole number nearest to x; on a tie, the even one.
+
+    Inputs: x (an integer or a float or complex)
+    Outputs: output
+    """
+
+@overload
+def rms_prop_updater(grad: _Input, mean_square: _Input, learning_rate: _Input, decay: _Input | None = None, epsilon: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The step of RMSProp: `learning_rate * grad / (sqrt(new_mean_square) + epsilon)`.
+
+    By default `decay` is 0.95 and `epsilon` is 1e-8.
+
+    Inputs: grad (a float), mean_square (a float), learning_rate (an integer or a float), decay (an integer or a float), epsilon (an integer or a float)
+    Numbered: t_args=[learning_rate, decay, epsilon]
+    Outputs: update, new_mean_square
+    """
+@overload
+def rms_prop_updater(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def roi_align(images: _Input, boxes: _Input, box_indices: _Input, size: _Input, *, samples: _Int | None = None, reduction: Literal['mean', 'max_term'] = 'mean', min_extent: _Float = 0.0, channels_first: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """Each box of the image that `box_indices` names, cut into `size` bins and pooled.
+
+    A box is (y1, x1, y2, x2), with the centres of pixels at whole numbers. A positive `min_extent`
+    is the least height and width of a box. Each bin is interpolated linearly at `samples` evenly
+    spaced points along each axis; the default is the bin's size in pixels, rounded up. Points up to
+    a pixel beyond the image read its edge, and those further out read 0. With the `reduction`
+    "mean", a bin gives the mean over its points. With "max_term", it gives the largest product of a
+    pixel and its interpolation weight at any point.
+
+    Inputs: images (a float), boxes (a float), box_indices (an integer), size (an integer)
+    Arguments: samples (int), reduction ('mean' or 'max_term'), min_extent (float), channels_first (bool)
+    Outputs: output
+    """
+
+def roi_max_pool(images: _Input, boxes: _Input, box_indices: _Input, size: _Input, *, channels_first: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The largest pixel in each of `size` bins of each box, in the image that `box_indices` names.
+
+    A box is (y1, x1, y2, x2) in whole pixels. It includes both corners, and at least one pixel. A
+    bin takes every pixel that it touches, and gives 0 if it is outside the image.
+
+    Inputs: images (a float), boxes (an integer), box_indices (an integer), size (an integer)
+    Arguments: channels_first (bool)
+    Outputs: output
+    """
+
+@overload
+def roll(x: _Input, shifts: _Input, axes: _Input | None = None, **options: Unpack[_Options]) -> _Array:
+    """`x` moved `shifts[i]` places along `axes[i]`. What leaves one end comes back at the other.
+
+    A scalar shift applies to all of `axes`, and the shifts of an axis that is named twice add up.
+    Without `axes`, x is rolled as if it were flat.
+
+    Inputs: x (any dtype), shifts (an integer), axes (an integer)
+    Numbered: i_args=[shifts, *axes]
+    Outputs: output
+    """
+@overload
+def roll(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def rshift_bits(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x >> y`, for y >= 0. A negative x stays negative.
+
+    Inputs: x (an integer), y (an integer)
+    Outputs: output
+    """
+
+def rsqrt(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """`1 / sqrt(x)`.
+
+    Inputs: x (a float or complex)
+    Outputs: output
+    """
+
+def sample_tokens(logits: _Input, seeds: _Input, positions: _Input | None = None, temperature: _Input | None = None, top_k: _Input | None = None, top_p: _Input | None = None, **options: Unpack[_Options]) -> _Array:
+    """A token drawn from each row of `logits`, after temperature, then top-k, then top-p.
+
+    [..., vocabulary] gives [...]. Every other input is one value, or one for each row. A token
+    depends only on its own row's logits, settings, seed and position, which is 0 by default.
+
+    The logits are divided by `temperature`, which is 1 by default; 0 gives the first highest logit.
+    `top_k` keeps that many of the highest, or all if it is 0 or -1. Of those, `top_p` keeps the
+    fewest whose share of the probability reaches it, and at least one. By default nothing is cut.
+    At a cut, the lower token wins a tie. A token with logit -inf is never drawn. A row with NaN,
+    +inf or nothing but -inf is an error.
+
+    Inputs: logits (a float), seeds (an integer), positions (an integer), temperature (an integer or a float), top_k (an integer), top_p (an integer or a float)
+    Outputs: output
+    """
+
+def scale_and_translate(x: _Input, size: _Input, scales: _Input, translation: _Input, *, axes: _Int | Iterable[_Int] | None = None, method: Literal['linear', 'cubic', 'mitchell', 'lanczos1', 'lanczos3', 'lanczos5', 'gaussian', 'box'] = 'lanczos3', antialias: _Bool = True, dtype: DTypeLike | int | None = None, **options: Unpack[_Options]) -> _Array:
+    """An array of `size` in which the point p of `x` lands on p * `scales` + `translation`.
+
+    Element i covers i to i + 1, and outputs whose centres come from beyond `x` are 0. The other
+    arguments are as for `resize`, with `exclude_outside`.
+
+    Inputs: x (an integer or a float), size (an integer), scales (a float), translation (a float)
+    Arguments: axes (ints), method ('linear' or 'cubic' or 'mitchell' or 'lanczos1' or 'lanczos3' or 'lanczos5' or 'gaussian' or 'box'), antialias (bool), dtype (dtype)
+    Outputs: output
+    """
+
+def scale_and_translate_bp(x: _Input, grad: _Input, size: _Input, scales: _Input, translation: _Input, *, axes: _Int | Iterable[_Int] | None = None, method: Literal['linear', 'cubic', 'mitchell', 'lanczos1', 'lanczos3', 'lanczos5', 'gaussian', 'box'] = 'lanczos3', antialias: _Bool = True, dtype: DTypeLike | int | None = None, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `scale_and_translate` for `x`, of which only the shape matters.
+
+    Inputs: x (a float), grad (a float), size (an integer), scales (a float), translation (a float)
+    Arguments: axes (ints), method ('linear' or 'cubic' or 'mitchell' or 'lanczos1' or 'lanczos3' or 'lanczos5' or 'gaussian' or 'box'), antialias (bool), dtype (dtype)
+    Outputs: output
+    """
+
+def scale_rows_by_col(a: _Input, s: _Input, **options: Unpack[_Options]) -> _Array:
+    """Row i of `a` [N, C] times `s[i]`, where `s` is [N, 1] or [N].
+
+    Inputs: a (an integer or a float or complex), s (an integer or a float or complex)
+    Outputs: output
+    """
+
+def scatter_add(ref: _Input, indices: _Input, updates: _Input, *, lock: _Bool = False, check_indices: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """A copy of `ref` with the rows at `indices` increased by `updates`.
+
+    `updates` has shape `indices.shape + ref.shape[1:]`. Duplicates accumulate. Bools are joined by or. An index outside `ref`, negative ones included, is an error. `lock` and `check_indices` change nothing.
+
+    Inputs: ref (an integer or a float or complex or bool), indices (an integer), updates (an integer or a float or complex or bool)
+    Arguments: lock (bool), check_indices (bool)
+    Numbered: b_args=[lock, check_indices]
+    Outputs: output
+    Synonyms: ScatterAdd
+    """
+ScatterAdd = scatter_add
+
+def scatter_div(ref: _Input, indices: _Input, updates: _Input, *, lock: _Bool = False, check_indices: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """A copy of `ref` with the rows at `indices` divided by `updates`.
+
+    `updates` has shape `indices.shape + ref.shape[1:]`. Duplicates accumulate. Integers are truncated at each step, and must not be divided by 0. An index outside `ref`, negative ones included, is an error. `lock` and `check_indices` change nothing.
+
+    Inputs: ref (an integer or a float or complex), indices (an integer), updates (an integer or a float or complex)
+    Arguments: lock (bool), check_indices (bool)
+    Numbered: b_args=[lock, check_indices]
+    Outputs: output
+    Synonyms: ScatterDiv
+    """
+ScatterDiv = scatter_div
+
+def scatter_elements(ref: _Input, indices: _Input, updates: _Input, *, axis: _Int = 0, combine: Literal['update', 'add', 'mul', 'max', 'min'] = 'update', wrap_negative: _Bool = False, ignore_bad_indices: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """A copy of `ref` with `updates` scattered to the positions `indices` along `axis`.
+
+    On the other axes, an update keeps its own coordinates. So along axis 0, `updates[i, j]` goes to `[indices[i, j], j]`, where it is `combine`d with what is there. `indices` and `updates` have one shape, of ref's rank and no larger on the other axes. Duplicates accumulate; for an update, the last in row-major order wins.
+
+    An index outside its axis is an error, unless `ignore_bad_indices` skips its update. Negative ones are outside, unless `wrap_negative` counts them from the end.
+
+    Inputs: ref (any dtype), indices (an integer), updates (any dtype)
+    Arguments: axis (int), combine ('update' or 'add' or 'mul' or 'max' or 'min'), wrap_negative (bool), ignore_bad_indices (bool)
+    Outputs: output
+    """
+
+def scatter_list(entries: Any | None = None, x: _Input | None = None, indices: _Input | None = None, *, expand: _Bool = False, **options: Unpack[_Options]) -> Any:
+    """The list, or a new one, with entry `indices[i]` set to `x[i]`. The last duplicate wins.
+
+    With `expand`, the list grows to hold the entries even if it is not expandable.
+
+    Inputs: entries (a list, any dtype), x (any dtype), indices (an integer)
+    Arguments: expand (bool)
+    Outputs: output
+    """
+
+def scatter_max(ref: _Input, indices: _Input, updates: _Input, *, lock: _Bool = False, check_indices: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """A copy of `ref` with the rows at `indices` raised to at least `updates`.
+
+    `updates` has shape `indices.shape + ref.shape[1:]`. Duplicates accumulate. NaN propagates. An index outside `ref`, negative ones included, is an error. `lock` and `check_indices` change nothing.
+
+    Inputs: ref (an integer or a float or bool), indices (an integer), updates (an integer or a float or bool)
+    Arguments: lock (bool), check_indices (bool)
+    Numbered: b_args=[lock, check_indices]
+    Outputs: output
+    Synonyms: ScatterMax
+    """
+ScatterMax = scatter_max
+
+def scatter_min(ref: _Input, indices: _Input, updates: _Input, *, lock: _Bool = False, check_indices: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """A copy of `ref` with the rows at `indices` lowered to at most `updates`.
+
+    `updates` has shape `indices.shape + ref.shape[1:]`. Duplicates accumulate. NaN propagates. An index outside `ref`, negative ones included, is an error. `lock` and `check_indices` change nothing.
+
+    Inputs: ref (an integer or a float or bool), indices (an integer), updates (an integer or a float or bool)
+    Arguments: lock (bool), check_indices (bool)
+    Numbered: b_args=[lock, check_indices]
+    Outputs: output
+    Synonyms: ScatterMin
+    """
+ScatterMin = scatter_min
+
+def scatter_mul(ref: _Input, indices: _Input, updates: _Input, *, lock: _Bool = False, check_indices: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """A copy of `ref` with the rows at `indices` multiplied by `updates`.
+
+    `updates` has shape `indices.shape + ref.shape[1:]`. Duplicates accumulate. An index outside `ref`, negative ones included, is an error. `lock` and `check_indices` change nothing.
+
+    Inputs: ref (an integer or a float or complex or bool), indices (an integer), updates (an integer or a float or complex or bool)
+    Arguments: lock (bool), check_indices (bool)
+    Numbered: b_args=[lock, check_indices]
+    Outputs: output
+    Synonyms: ScatterMul
+    """
+ScatterMul = scatter_mul
+
+def scatter_nd(indices: _Input, updates: _Input, shape: _Input, *, wrap_negative: _Bool = False, ignore_bad_indices: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """Zeros of `shape`, with `updates` added to the slices at `indices`.
+
+    The vectors along the last axis of `indices` are coordinates on the leading axes. `updates` has the shape of the other axes of `indices`, followed by that of a slice. Duplicates accumulate. Bools are joined by or.
+
+    An index outside its axis is an error, unless `ignore_bad_indices` skips its update. Negative ones are outside, unless `wrap_negative` counts them from the end.
+
+    Inputs: indices (an integer), updates (any dtype), shape (an integer)
+    Arguments: wrap_negative (bool), ignore_bad_indices (bool)
+    Outputs: output
+    """
+
+def scatter_nd_add(ref: _Input, indices: _Input, updates: _Input, *, wrap_negative: _Bool = False, ignore_bad_indices: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """A copy of `ref` with the slices at `indices` increased by `updates`.
+
+    The vectors along the last axis of `indices` are coordinates on the leading axes. `updates` has the shape of the other axes of `indices`, followed by that of a slice. Duplicates accumulate. Bools are joined by or.
+
+    An index outside its axis is an error, unless `ignore_bad_indices` skips its update. Negative ones are outside, unless `wrap_negative` counts them from the end.
+
+    Inputs: ref (an integer or a float or complex or bool), indices (an integer), updates (an integer or a float or complex or bool)
+    Arguments: wrap_negative (bool), ignore_bad_indices (bool)
+    Outputs: output
+    """
+
+def scatter_nd_max(ref: _Input, indices: _Input, updates: _Input, *, wrap_negative: _Bool = False, ignore_bad_indices: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """A copy of `ref` with the slices at `indices` raised to at least `updates`.
+
+    The vectors along the last axis of `indices` are coordinates on the leading axes. `updates` has the shape of the other axes of `indices`, followed by that of a slice. Duplicates accumulate. NaN propagates.
+
+    An index outside its axis is an error, unless `ignore_bad_indices` skips its update. Negative ones are outside, unless `wrap_negative` counts them from the end.
+
+    Inputs: ref (an integer or a float or bool), indices (an integer), updates (an integer or a float or bool)
+    Arguments: wrap_negative (bool), ignore_bad_indices (bool)
+    Outputs: output
+    """
+
+def scatter_nd_min(ref: _Input, indices: _Input, updates: _Input, *, wrap_negative: _Bool = False, ignore_bad_indices: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """A copy of `ref` with the slices at `indices` lowered to at most `updates`.
+
+    The vectors along the last axis of `indices` are coordinates on the leading axes. `updates` has the shape of the other axes of `indices`, followed by that of a slice. Duplicates accumulate. NaN propagates.
+
+    An index outside its axis is an error, unless `ignore_bad_indices` skips its update. Negative ones are outside, unless `wrap_negative` counts them from the end.
+
+    Inputs: ref (an integer or a float or bool), indices (an integer), updates (an integer or a float or bool)
+    Arguments: wrap_negative (bool), ignore_bad_indices (bool)
+    Outputs: output
+    """
+
+def scatter_nd_mul(ref: _Input, indices: _Input, updates: _Input, *, wrap_negative: _Bool = False, ignore_bad_indices: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """A copy of `ref` with the slices at `indices` multiplied by `updates`.
+
+    The vectors along the last axis of `indices` are coordinates on the leading axes. `updates` has the shape of the other axes of `indices`, followed by that of a slice. Duplicates accumulate.
+
+    An index outside its axis is an error, unless `ignore_bad_indices` skips its update. Negative ones are outside, unless `wrap_negative` counts them from the end.
+
+    Inputs: ref (an integer or a float or complex or bool), indices (an integer), updates (an integer or a float or complex or bool)
+    Arguments: wrap_negative (bool), ignore_bad_indices (bool)
+    Outputs: output
+    """
+
+def scatter_nd_sub(ref: _Input, indices: _Input, updates: _Input, *, wrap_negative: _Bool = False, ignore_bad_indices: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """A copy of `ref` with the slices at `indices` decreased by `updates`.
+
+    The vectors along the last axis of `indices` are coordinates on the leading axes. `updates` has the shape of the other axes of `indices`, followed by that of a slice. Duplicates accumulate. Bools are joined by xor.
+
+    An index outside its axis is an error, unless `ignore_bad_indices` skips its update. Negative ones are outside, unless `wrap_negative` counts them from the end.
+
+    Inputs: ref (an integer or a float or complex or bool), indices (an integer), updates (an integer or a float or complex or bool)
+    Arguments: wrap_negative (bool), ignore_bad_indices (bool)
+    Outputs: output
+    """
+
+def scatter_nd_update(ref: _Input, indices: _Input, updates: _Input, *, wrap_negative: _Bool = False, ignore_bad_indices: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """A copy of `ref` with the slices at `indices` replaced by `updates`.
+
+    The vectors along the last axis of `indices` are coordinates on the leading axes. `updates` has the shape of the other axes of `indices`, followed by that of a slice. Of duplicates, the last in row-major order wins.
+
+    An index outside its axis is an error, unless `ignore_bad_indices` skips its update. Negative ones are outside, unless `wrap_negative` counts them from the end.
+
+    Inputs: ref (an integer or a float or complex or bool), indices (an integer), updates (an integer or a float or complex or bool)
+    Arguments: wrap_negative (bool), ignore_bad_indices (bool)
+    Outputs: output
+    """
+
+def scatter_sub(ref: _Input, indices: _Input, updates: _Input, *, lock: _Bool = False, check_indices: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """A copy of `ref` with the rows at `indices` decreased by `updates`.
+
+    `updates` has shape `indices.shape + ref.shape[1:]`. Duplicates accumulate. Bools are joined by xor. An index outside `ref`, negative ones included, is an error. `lock` and `check_indices` change nothing.
+
+    Inputs: ref (an integer or a float or complex or bool), indices (an integer), updates (an integer or a float or complex or bool)
+    Arguments: lock (bool), check_indices (bool)
+    Numbered: b_args=[lock, check_indices]
+    Outputs: output
+    Synonyms: ScatterSub
+    """
+ScatterSub = scatter_sub
+
+def scatter_upd(ref: _Input, indices: _Input, updates: _Input, *, lock: _Bool = True, check_indices: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """A copy of `ref` with the rows at `indices` replaced by `updates`.
+
+    `updates` has shape `indices.shape + ref.shape[1:]`. Of duplicates, the last in row-major order wins. An index outside `ref`, negative ones included, is an error. `lock` and `check_indices` change nothing.
+
+    Inputs: ref (an integer or a float or complex or bool), indices (an integer), updates (an integer or a float or complex or bool)
+    Arguments: lock (bool), check_indices (bool)
+    Numbered: b_args=[lock, check_indices]
+    Outputs: output
+    Synonyms: ScatterUpdate
+    """
+ScatterUpdate = scatter_upd
+
+@overload
+def scatter_update(x: _Input, updates: _Input, *, program: _Int | Iterable[_Int], **options: Unpack[_Options]) -> _Array:
+    """A copy of `x` with chosen slices combined with those of `updates`, in order.
+
+    `program` is `code, d, axis_1 .. axis_d, m, index_1 .. index_m`. The axes are those that a slice
+    spans, in x and in `updates`; slices are numbered row-major over the others. Slice `index_i` of
+    x, called a, is combined with slice i of `updates`, called u, by `code`: 0 a + u, 1 a - u,
+    2 a * u, 3 a / u, 4 u - a, 5 u / a, 6 u. To replace rows by an array of indices, see
+    `scatter_upd`.
+
+    Inputs: x (an integer or a float or complex), updates (an integer or a float or complex)
+    Arguments: program (ints)
+    Numbered: i_args=[*program]
+    Outputs: output
+    Synonyms: scatterupdate
+    """
+@overload
+def scatter_update(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+scatterupdate = scatter_update
+
+def searchsorted(ordered: _Input, values: _Input, *, side: Literal['left', 'right'] = 'left', dtype: DTypeLike | int = 'int64', **options: Unpack[_Options]) -> _Array:
+    """The index at which each of `values` would be inserted into `ordered` to keep it sorted.
+
+    The last axis of `ordered` must never decrease. With the side "left", the index is the number of
+    elements that are less than the value; with "right", the number that are not greater. The other
+    axes of `ordered` are a batch, with which the shape of `values` begins.
+
+    Inputs: ordered (an integer or a float), values (an integer or a float)
+    Arguments: side ('left' or 'right'), dtype (dtype)
+    Numbered: d_args=[dtype]
+    Outputs: output
+    """
+
+def segment_argmax(data: _Input, ids: _Input, **options: Unpack[_Options]) -> _Array:
+    """For each element of a segment, which row of `data` holds the maximum, as int64.
+
+    The first wins a tie, NaN beats every number, and an empty segment gives -1. `ids` are 0 or more and never decrease.
+
+    Inputs: data (an integer or a float), ids (an integer)
+    Outputs: output
+    """
+
+def segment_argmin(data: _Input, ids: _Input, **options: Unpack[_Options]) -> _Array:
+    """For each element of a segment, which row of `data` holds the minimum, as int64.
+
+    The first wins a tie, NaN beats every number, and an empty segment gives -1. `ids` are 0 or more and never decrease.
+
+    Inputs: data (an integer or a float), ids (an integer)
+    Outputs: output
+    """
+
+def segment_logsumexp(data: _Input, ids: _Input, **options: Unpack[_Options]) -> _Array:
+    """The log of the summed exponentials of the rows of `data` that share an id.
+
+    `ids` are 0 or more and never decrease; the last one sets the number of segments. An empty segment gives -inf.
+
+    Inputs: data (a float), ids (an integer)
+    Outputs: output
+    """
+
+def segment_logsumexp_bp(data: _Input, ids: _Input, grad: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `segment_logsumexp` with respect to `data`, and a copy of `ids`.
+
+    Each of the n rows in segment k gets `grad[k]` times its softmax within the segment.
+
+    Inputs: data (a float), ids (an integer), grad (a float)
+    Outputs: data_grad, ids
+    """
+
+def segment_max(data: _Input, ids: _Input, **options: Unpack[_Options]) -> _Array:
+    """The maximum of the rows of `data` that share an id.
+
+    `ids` are 0 or more and never decrease; the last one sets the number of segments. An empty segment gives 0, and NaN propagates.
+
+    Inputs: data (an integer or a float), ids (an integer)
+    Outputs: output
+    """
+
+def segment_max_bp(data: _Input, ids: _Input, grad: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `segment_max` with respect to `data`, and a copy of `ids`.
+
+    Each of the n rows in segment k gets an even share of `grad[k]` where it ties for the extreme, and 0 elsewhere.
+
+    Inputs: data (a float), ids (an integer), grad (a float)
+    Outputs: data_grad, ids
+    """
+
+def segment_mean(data: _Input, ids: _Input, **options: Unpack[_Options]) -> _Array:
+    """The mean of the rows of `data` that share an id.
+
+    `ids` are 0 or more and never decrease; the last one sets the number of segments. An empty segment gives 0, and an integer mean is truncated.
+
+    Inputs: data (an integer or a float), ids (an integer)
+    Outputs: output
+    """
+
+def segment_mean_bp(data: _Input, ids: _Input, grad: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `segment_mean` with respect to `data`, and a copy of `ids`.
+
+    Each of the n rows in segment k gets `grad[k] / n`.
+
+    Inputs: data (a float), ids (an integer), grad (a float)
+    Outputs: data_grad, ids
+    """
+
+def segment_min(data: _Input, ids: _Input, **options: Unpack[_Options]) -> _Array:
+    """The minimum of the rows of `data` that share an id.
+
+    `ids` are 0 or more and never decrease; the last one sets the number of segments. An empty segment gives 0, and NaN propagates.
+
+    Inputs: data (an integer or a float), ids (an integer)
+    Outputs: output
+    """
+
+def segment_min_bp(data: _Input, ids: _Input, grad: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `segment_min` with respect to `data`, and a copy of `ids`.
+
+    Each of the n rows in segment k gets an even share of `grad[k]` where it ties for the extreme, and 0 elsewhere.
+
+    Inputs: data (a float), ids (an integer), grad (a float)
+    Outputs: data_grad, ids
+    """
+
+def segment_prod(data: _Input, ids: _Input, **options: Unpack[_Options]) -> _Array:
+    """The product of the rows of `data` that share an id.
+
+    `ids` are 0 or more and never decrease; the last one sets the number of segments. An empty segment gives 1.
+
+    Inputs: data (an integer or a float), ids (an integer)
+    Outputs: output
+    """
+
+def segment_prod_bp(data: _Input, ids: _Input, grad: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `segment_prod` with respect to `data`, and a copy of `ids`.
+
+    Each of the n rows in segment k gets `grad[k]` times the product of the other rows.
+
+    Inputs: data (a float), ids (an integer), grad (a float)
+    Outputs: data_grad, ids
+    """
+
+def segment_softmax(data: _Input, ids: _Input, **options: Unpack[_Options]) -> _Array:
+    """The softmax of `data` among the rows that share an id, in the shape of `data`.
+
+    -inf gives 0, even in a segment of nothing else. NaN or +inf makes its whole segment NaN. `ids` are 0 or more and never decrease.
+
+    Inputs: data (a float), ids (an integer)
+    Outputs: output
+    """
+
+def segment_softmax_bp(data: _Input, ids: _Input, grad: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `segment_softmax` with respect to `data`, and a copy of `ids`.
+
+    With y as the softmax, it is `y * (grad - s)`, where s sums `y * grad` over the row's segment.
+
+    Inputs: data (a float), ids (an integer), grad (a float)
+    Outputs: data_grad, ids
+    """
+
+def segment_sum(data: _Input, ids: _Input, **options: Unpack[_Options]) -> _Array:
+    """The sum of the rows of `data` that share an id.
+
+    `ids` are 0 or more and never decrease; the last one sets the number of segments. An empty segment gives 0.
+
+    Inputs: data (an integer or a float), ids (an integer)
+    Outputs: output
+    """
+
+def segment_sum_bp(data: _Input, ids: _Input, grad: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `segment_sum` with respect to `data`, and a copy of `ids`.
+
+    Each of the n rows in segment k gets `grad[k]`.
+
+    Inputs: data (a float), ids (an integer), grad (a float)
+    Outputs: data_grad, ids
+    """
+
+@overload
+def select(condition: _Input, x: _Input, y: _Input, *, by_rows: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """`x` where `condition` holds, and `y` elsewhere. All three broadcast.
+
+    With `by_rows` nothing broadcasts: x and y have one shape, and `condition` has the shape of
+    their leading axes, so that a vector chooses whole rows.
+
+    Inputs: condition (bool), x (any dtype), y (any dtype)
+    Arguments: by_rows (bool)
+    Outputs: output
+    Numbered: (condition, x, y). A vector as long as the first axis of `x` and `y` chooses whole rows.
+    """
+@overload
+def select(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def self_adjoint_eig(x: _Input, *, compute_vectors: _Bool = True, **options: Unpack[_Options]) -> Any:
+    """The real eigenvalues of each Hermitian matrix, ascending, then its eigenvectors as columns.
+
+    Only the lower triangle is read. Without `compute_vectors`, the values are the only output. The
+    largest element of each vector is real and positive. A matrix with NaN or inf gives all NaN.
+
+    Inputs: x (a float or complex)
+    Arguments: compute_vectors (bool)
+    Outputs: *factors
+    Synonyms: eigh
+    """
+eigh = self_adjoint_eig
+
+def selu(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The self-normalising unit: `1.0507... * elu(x, alpha=1.6732...)`.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+def selu_bp(x: _Input, grad: _Input, **options: Unpack[_Options]) -> _Array:
+    """`grad` times the slope of `selu` at its input `x`. The slope is 1.0507... times the slope of `elu`.
+
+    Inputs: x (a float), grad (a float)
+    Outputs: output
+    """
+
+def sequence_mask(lengths: _Input, maxlen: _Input | None = None, *, dtype: DTypeLike | int | None = None, numbered: _Int | Iterable[_Int] = (), **options: Unpack[_Options]) -> _Array:
+    """The mask `output[..., j] = j < lengths[...]`, for each j below `maxlen`.
+
+    `maxlen` is by default the largest of `lengths`, and the dtype is by default bool. `numbered`
+    holds the integer arguments of libnd4j's numbered form, `i_args`: maxlen, unless that input is
+    given, and then a dtype code, which overrides `dtype`.
+
+    Inputs: lengths (an integer), maxlen (an integer)
+    Arguments: dtype (dtype), numbered (ints)
+    Numbered: i_args=[*numbered], d_args=[dtype]
+    Outputs: output
+    """
+
+def set_seed(value: _Input | None = None, *, seed: _Int | None = None, **options: Unpack[_Options]) -> _Array:
+    """Reset the default generator, which seeds calls that have no seed. Gives a float32 0.
+
+    The seed is the argument `seed`, or failing that the scalar input. All 64 bits count.
+
+    Inputs: value (an integer)
+    Arguments: seed (seed)
+    Numbered: i_args=[seed]
+    Outputs: output
+    """
+
+@overload
+def set_values_by_mask(a: _Input, mask: _Input, value: _Input, **options: Unpack[_Options]) -> _Array:
+    """`a` [N, C] with the scalar `value` in each row whose `mask`, [N, 1] or [N], is 0.
+
+    Such a row is replaced, not multiplied by the mask, so any NaN in it is replaced too.
+
+    Inputs: a (any dtype), mask (an integer or a float or bool), value (any dtype)
+    Numbered: t_args=[value]
+    Outputs: output
+    """
+@overload
+def set_values_by_mask(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def sgd_updater(grad: _Input, learning_rate: _Input, **options: Unpack[_Options]) -> _Array:
+    """The step of plain gradient descent: `learning_rate * grad`.
+
+    Inputs: grad (a float), learning_rate (an integer or a float)
+    Numbered: t_args=[learning_rate]
+    Outputs: output
+    """
+@overload
+def sgd_updater(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def shape_list(entries: Any, *, dtype: DTypeLike | int = 'int64', **options: Unpack[_Options]) -> Any:
+    """The `element_shape` that a list was made with, as `create_list` takes it.
+
+    Inputs: entries (a list, any dtype)
+    Arguments: dtype (dtype)
+    Numbered: d_args=[dtype]
+    Outputs: output
+    """
+
+def shape_of(x: _Input, *, dtype: DTypeLike | int = 'int64', **options: Unpack[_Options]) -> _Array:
+    """The shape of `x`, as a vector.
+
+    Inputs: x (any dtype)
+    Arguments: dtype (dtype)
+    Numbered: d_args=[dtype]
+    Outputs: output
+    """
+
+def shapes_of(*arrays: _Input, dtype: DTypeLike | int = 'int64', **options: Unpack[_Options]) -> Any:
+    """The shape of each array, as a vector.
+
+    Inputs: arrays (any dtype)
+    Arguments: dtype (dtype)
+    Numbered: d_args=[dtype]
+    Outputs: *shapes
+    Synonyms: shape_n
+    """
+shape_n = shapes_of
+
+def shift_bits(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x << y`, for y >= 0. Bits that leave the dtype are lost.
+
+    Inputs: x (an integer), y (an integer)
+    Outputs: output
+    """
+
+def sigmoid(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """`1 / (1 + exp(-x))`.
+
+    Inputs: x (a float or complex)
+    Outputs: output
+    """
+
+def sigmoid_bp(x: _Input, grad: _Input, **options: Unpack[_Options]) -> _Array:
+    """`grad` times the slope of `sigmoid` at its input `x`. The slope is `sigmoid(x) * (1 - sigmoid(x))`.
+
+    Inputs: x (a float), grad (a float)
+    Outputs: output
+    """
+
+def sigmoid_grad(grad: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """`grad * y * (1 - y)`: the gradient of `sigmoid`, from its output `y`.
+
+    Inputs: grad (a float), y (a float)
+    Outputs: output
+    """
+
+def sign(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x / abs(x)`, and 0 at 0. NaN stays NaN.
+
+    Inputs: x (an integer or a float or complex)
+    Outputs: output
+    """
+
+def signed_log_determinant(x: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """Each determinant as `sign * exp(log_magnitude)`, which cannot overflow.
+
+    A matrix with a zero pivot gives 0 and -inf. `log_magnitude` is real.
+
+    Inputs: x (a float or complex)
+    Outputs: sign, log_magnitude
+    Synonyms: slogdet
+    """
+slogdet = signed_log_determinant
+
+def sin(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The sine of x, which is in radians.
+
+    Inputs: x (a float or complex)
+    Outputs: output
+    """
+
+def sinh(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The hyperbolic sine of x.
+
+    Inputs: x (a float or complex)
+    Outputs: output
+    """
+
+def size(x: _Input, *, dtype: DTypeLike | int = 'int64', **options: Unpack[_Options]) -> _Array:
+    """The number of elements in `x`.
+
+    Inputs: x (any dtype)
+    Arguments: dtype (dtype)
+    Numbered: d_args=[dtype]
+    Outputs: output
+    """
+
+def size_list(entries: Any, *, dtype: DTypeLike | int = 'int32', **options: Unpack[_Options]) -> Any:
+    """The length of a list.
+
+    Inputs: entries (a list, any dtype)
+    Arguments: dtype (dtype)
+    Numbered: d_args=[dtype]
+    Outputs: output
+    """
+
+def skipgram(target: _Input, ng_starter: _Input, indices: _Input, codes: _Input, syn0: _Input, syn1: _Input, syn1_neg: _Input, exp_table: _Input, neg_table: _Input, alpha: _Input, random_value: _Input, inference_vector: _Input, *, workers: _Int = 1, negatives: _Int = 0, is_inference: _Bool = False, precise: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array, _Array, _Array, _Array, _Array, _Array, _Array, _Array, _Array]:
+    """A word2vec training step, which returns all of its inputs with their updated values.
+
+    Pass an empty array for an input that is not used. The vector `syn0[target]` is trained, at the
+    learning rate `alpha`, against these rows, which are trained too:
+
+    - The nodes `syn1[indices]` of the hierarchical softmax's tree, with labels `1 - codes`. An
+      index outside `syn0` is padding.
+    - If `negatives` is above 0, `syn1_neg[ng_starter]` with label 1, and that many rows with label
+      0. word2vec's generator, started at `random_value`, picks their numbers from `neg_table`.
+
+    `exp_table` tabulates the sigmoid over [-6, 6). An `inference_vector` is trained in place of
+    `syn0[target]`, and then no row changes.
+
+    If `alpha` is a vector, the call is a batch of steps that run in order. `target`, `ng_starter`,
+    `indices`, `codes` and `random_value` then have a leading batch axis, and `inference_vector` is
+    unused. Pass the inputs as `out` to train in place. `workers`, `is_inference` and `precise`
+    change nothing.
+
+    Inputs: target (an integer or a float), ng_starter (an integer or a float), indices (an integer or a float), codes (an integer or a float), syn0 (a float), syn1 (a float), syn1_neg (a float), exp_table (a float), neg_table (a float), alpha (a float), random_value (an integer or a float), inference_vector (a float)
+    Arguments: workers (int), negatives (int), is_inference (bool), precise (bool)
+    Numbered: i_args=[workers, negatives], b_args=[is_inference, precise]
+    Outputs: target, ng_starter, indices, codes, syn0, syn1, syn1_neg, exp_table, neg_table, alpha, random_value, inference_vector
+    """
+
+def slice(x: _Input, begin: _Input, size: _Input, **options: Unpack[_Options]) -> _Array:
+    """The block of `x` that starts at `begin` and has shape `size`.
+
+    A size of -1 takes the rest of that axis.
+
+    Inputs: x (any dtype), begin (an integer), size (an integer)
+    Outputs: output
+    """
+
+def soft_non_max_suppression(boxes: _Input, scores: _Input, max_output: _Input, iou_threshold: _Input | None = None, score_threshold: _Input | None = None, sigma: _Input | None = None, *, pad: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+    """`non_max_suppression`, with the kept boxes' scores and their number.
+
+    If `sigma` is above 0, `iou_threshold` plays no part: each kept box multiplies the others'
+    scores by exp(-iou^2 / (2 * sigma)). With `pad`, zeros fill the results up to `max_output`.
+
+    Inputs: boxes (a float), scores (a float), max_output (an integer), iou_threshold (a float), score_threshold (a float), sigma (a float)
+    Arguments: pad (bool)
+    Outputs: indices, scores, count
+    """
+
+def softmax(x: _Input, *, axis: _Int = -1, **options: Unpack[_Options]) -> _Array:
+    """`exp(x) / sum(exp(x))` along `axis`, without overflow.
+
+    Inputs: x (a float)
+    Arguments: axis (int)
+    Numbered: i_args=[axis]
+    Outputs: output
+    """
+
+def softmax_bp(x: _Input, grad: _Input, *, axis: _Int = -1, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `y = softmax(x)`: `y * (grad - sum(grad * y))` along `axis`.
+
+    Inputs: x (a float), grad (a float)
+    Arguments: axis (int)
+    Numbered: i_args=[axis]
+    Outputs: output
+    """
+
+def softmax_ce(logits: _Input, labels: _Input, mask: _Input | None = None, *, compressed: _Bool | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array]:
+    """The cross entropy `-sum(labels * log_softmax(logits))` of each row of `logits` [N, C].
+
+    `labels` are one-hot or soft [N, C] or, if `compressed`, class ids [N] or [N, 1]. If
+    `compressed` is not given, the shape of `labels` decides; when C is 1, integer labels are taken
+    as ids. A row whose `mask`, [N] or [N, 1], is 0 is padding: its loss is 0, it counts in no
+    total, and nothing in it is read.
+
+    The outputs are the losses [N, 1], their total, the number of rows that are not padding, and
+    how many of those have their largest logit at their class id. That count is 0 for dense labels.
+
+    Inputs: logits (a float), labels (an integer or a float or bool), mask (an integer or a float or bool)
+    Arguments: compressed (bool)
+    Numbered: b_args=[compressed]
+    Outputs: losses, total, frames, correct
+    """
+
+def softmax_ce_bp(logits: _Input, labels: _Input, grad: _Input, mask: _Input | None = None, *, compressed: _Bool | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradients of `softmax_ce`'s losses, whatever the labels sum to, in the logits' dtype.
+
+    They are `grad * (softmax(logits) * sum(labels) - labels)` and `-grad * log_softmax(logits)`.
+    The gradient of class ids is 0.
+
+    Inputs: logits (a float), labels (an integer or a float or bool), grad (a float), mask (an integer or a float or bool)
+    Arguments: compressed (bool)
+    Numbered: b_args=[compressed]
+    Outputs: logits_grad, labels_grad
+    """
+
+def softmax_ce_grad(logits: _Input, labels: _Input, mask: _Input | None = None, *, grad: _Input | None = None, compressed: _Bool | None = None, **options: Unpack[_Options]) -> _Array:
+    """`softmax(logits) - labels`: the gradient of `softmax_ce`'s total, if labels sum to 1.
+
+    The rows are scaled by `grad`, [N] or [N, 1], if that is given. Padding rows are 0.
+
+    Inputs: logits (a float), labels (an integer or a float or bool), mask (an integer or a float or bool), grad (a float)
+    Arguments: compressed (bool)
+    Numbered: b_args=[compressed]
+    Outputs: output
+    """
+
+def softmax_cross_entropy_loss_with_logits(logits: _Input, labels: _Input, *, axis: _Int = -1, **options: Unpack[_Options]) -> _Array:
+    """`-sum(labels * log_softmax(logits))` along `axis`.
+
+    A label of 0 adds nothing, even where its logit is -inf.
+
+    Inputs: logits (a float), labels (a float)
+    Arguments: axis (int)
+    Numbered: i_args=[axis]
+    Outputs: output
+    """
+
+def softmax_cross_entropy_loss_with_logits_grad(logits: _Input, labels: _Input, *, axis: _Int = -1, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradients of the summed `softmax_cross_entropy_loss_with_logits`.
+
+    They are `softmax(logits) * sum(labels) - labels` and `-log_softmax(logits)`.
+
+    Inputs: logits (a float), labels (a float)
+    Arguments: axis (int)
+    Numbered: i_args=[axis]
+    Outputs: logits_grad, labels_grad
+    """
+
+def softplus(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """`log(1 + exp(x))`, without overflow.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+def softplus_bp(x: _Input, grad: _Input, **options: Unpack[_Options]) -> _Array:
+    """`grad` times the slope of `softplus` at its input `x`. The slope is `sigmoid(x)`.
+
+    Inputs: x (a float), grad (a float)
+    Outputs: output
+    Synonyms: SoftplusGrad
+    """
+SoftplusGrad = softplus_bp
+
+def softsign(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x / (1 + abs(x))`.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+def softsign_bp(x: _Input, grad: _Input, **options: Unpack[_Options]) -> _Array:
+    """`grad` times the slope of `softsign` at its input `x`. The slope is `1 / (1 + abs(x))**2`.
+
+    Inputs: x (a float), grad (a float)
+    Outputs: output
+    Synonyms: SoftsignGrad
+    """
+SoftsignGrad = softsign_bp
+
+def solve(a: _Input, b: _Input, *, adjoint: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The x with `a @ x == b`, by partial pivoting. A zero pivot is an error.
+
+    With `adjoint`, the conjugate transpose of `a` is used instead. A `b` of rank 1 is one vector,
+    and gives a vector for each matrix in `a`.
+
+    Inputs: a (a float or complex), b (a float or complex)
+    Arguments: adjoint (bool)
+    Numbered: b_args=[adjoint]
+    Outputs: output
+    """
+
+def sort(x: _Input, *, axis: _Int = -1, descending: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """`x` in ascending or descending order along `axis`.
+
+    In either direction, equal elements keep their order, and -0 equals 0. NaN is larger than every
+    number, so it comes last, or first if `descending`.
+
+    Inputs: x (an integer or a float or bool)
+    Arguments: axis (int), descending (bool)
+    Outputs: output
+    """
+
+def space_to_batch_nd(x: _Input, block_shape: _Input, paddings: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x` padded with zeros and cut into blocks, with the position in a block moved to the batch.
+
+    x is [batch, spatial axes..., other axes...]. `block_shape` has an entry, and `paddings` a row,
+    for each spatial axis. The output is [product of block_shape * batch, number of blocks along
+    each spatial axis..., other axes...].
+
+    Inputs: x (any dtype), block_shape (an integer), paddings (an integer)
+    Outputs: output
+    """
+
+@overload
+def space_to_depth(x: _Input, *, block_size: _Int, channels_first: _Bool = False, order: Literal['block_major', 'channel_major'] = 'block_major', **options: Unpack[_Options]) -> _Array:
+    """`x` with each block of pixels, `block_size` along every spatial axis, made into one pixel.
+
+    x is [batch, spatial axes..., channels] or, with `channels_first`, [batch, channels, spatial
+    axes...]. If `order` is "block_major", the new channels are ordered by position in the block and
+    then by old channel. If it is "channel_major", they are ordered by old channel and then by
+    position.
+
+    Inputs: x (any dtype)
+    Arguments: block_size (int), channels_first (bool), order ('block_major' or 'channel_major')
+    Numbered: i_args=[block_size]
+    Outputs: output
+    """
+@overload
+def space_to_depth(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def sparse_dense_add(indices: _Input, values: _Input, shape: _Input, dense: _Input, **options: Unpack[_Options]) -> _Array:
+    """The sum of a sparse array and a `dense` one of the same `shape`. Duplicates accumulate.
+
+    Inputs: indices (an integer), values (an integer or a float or complex), shape (an integer), dense (an integer or a float or complex)
+    Outputs: output
+    """
+
+def sparse_dense_matmul(indices: _Input, values: _Input, shape: _Input, dense: _Input, *, adjoint_sparse: _Bool = False, adjoint_dense: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The product of a sparse matrix and a `dense` one. An adjoint is a conjugate transpose.
+
+    Inputs: indices (an integer), values (an integer or a float or complex), shape (an integer), dense (an integer or a float or complex)
+    Arguments: adjoint_sparse (bool), adjoint_dense (bool)
+    Outputs: output
+    """
+
+def sparse_fill_empty_rows(indices: _Input, values: _Input, shape: _Input, default: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array]:
+    """A sparse array with the scalar `default` put at the start of each row that has no entry.
+
+    The entries come out by row, and within a row in their old order. `was_empty` marks the rows
+    that were filled, and `positions` says where each old entry went.
+
+    Inputs: indices (int32 or int64), values (any dtype), shape (an integer), default (any dtype)
+    Outputs: indices, values, was_empty, positions
+    """
+
+def sparse_reorder(indices: _Input, values: _Input, shape: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The entries of a sparse array in row-major order. Duplicates keep their relative order.
+
+    Inputs: indices (an integer), values (any dtype), shape (an integer)
+    Outputs: indices, values
+    """
+
+def sparse_reshape(indices: _Input, shape: _Input, new_shape: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The indices and shape of a sparse array after `reshape`. One new size may be -1.
+
+    Inputs: indices (int32 or int64), shape (an integer), new_shape (an integer)
+    Outputs: indices, shape
+    """
+
+def sparse_segment_reduce(data: _Input, indices: _Input, ids: _Input, num_segments: _Input | None = None, *, reduction: Literal['sum', 'mean', 'sqrt_n'] = 'sum', **options: Unpack[_Options]) -> _Array:
+    """Row k reduces the rows `data[indices[i]]` for which `ids[i]` is k, as in an embedding bag.
+
+    `ids` are 0 or more, never decrease, and are less than `num_segments`, which is by default one
+    more than the last. "sqrt_n" is the sum of a segment's n rows, divided by sqrt(n). An empty
+    segment gives 0. Only "sum" takes integers.
+
+    Inputs: data (an integer or a float), indices (an integer), ids (an integer), num_segments (an integer)
+    Arguments: reduction ('sum' or 'mean' or 'sqrt_n')
+    Outputs: output
+    """
+
+def sparse_softmax_cross_entropy_loss_with_logits(labels: _Input, logits: _Input, **options: Unpack[_Options]) -> _Array:
+    """`-log_softmax(logits)` at each label, which is a position along the last axis.
+
+    Inputs: labels (an integer), logits (a float)
+    Outputs: output
+    """
+
+def sparse_softmax_cross_entropy_loss_with_logits_grad(labels: _Input, logits: _Input, **options: Unpack[_Options]) -> _Array:
+    """The gradient of the summed sparse loss: `softmax(logits)`, less 1 at each label.
+
+    Inputs: labels (an integer), logits (a float)
+    Outputs: output
+    """
+
+def spence(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The integral of `log(t) / (1 - t)` from 1 to x.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+@overload
+def split(x: _Input, axis: _Input | None = None, *, count: _Int, **options: Unpack[_Options]) -> Any:
+    """`x` cut into `count` equal parts along `axis`, by default 0.
+
+    Inputs: x (any dtype), axis (an integer)
+    Arguments: count (int)
+    Numbered: i_args=[count, axis]
+    Outputs: *parts
+    """
+@overload
+def split(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def split_list(entries: Any | None = None, x: _Input | None = None, lengths: _Input | None = None, **options: Unpack[_Options]) -> Any:
+    """The list, or a new one, with entry i set to the next `lengths[i]` rows of `x`.
+
+    Inputs: entries (a list, any dtype), x (any dtype), lengths (an integer)
+    Outputs: output
+    """
+
+def split_v(x: _Input, sizes: _Input, axis: _Input | None = None, *, count: _Int | None = None, **options: Unpack[_Options]) -> Any:
+    """`x` cut into parts of these `sizes` along `axis`, by default 0. One may be -1, for the rest.
+
+    `count` is the number of parts. A graph needs it if the length of `sizes` is not known.
+
+    Inputs: x (any dtype), sizes (an integer), axis (an integer)
+    Arguments: count (int)
+    Numbered: i_args=[axis]
+    Outputs: *parts
+    """
+
+def sqrt(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The square root of x.
+
+    Inputs: x (a float or complex)
+    Outputs: output
+    """
+
+def square(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x * x`.
+
+    Inputs: x (an integer or a float or complex)
+    Outputs: output
+    """
+
+def squaredsubtract(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """The square of the magnitude of `x - y`.
+
+    Inputs: x (an integer or a float or complex), y (an integer or a float or complex)
+    Outputs: output
+    """
+
+def squeeze(x: _Input, axes: _Input | None = None, **options: Unpack[_Options]) -> _Array:
+    """`x` without `axes`, which must have size 1. By default, every axis of size 1 is removed.
+
+    Inputs: x (any dtype), axes (an integer)
+    Numbered: i_args=[*axes]
+    Outputs: output
+    """
+
+def stack(*arrays: _Input, axis: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """Arrays of one shape, side by side along a new axis.
+
+    Inputs: arrays (any dtype)
+    Arguments: axis (int)
+    Numbered: i_args=[axis]
+    Outputs: output
+    """
+
+def stack_list(entries: Any, *, element_shape: _Input | None = None, **options: Unpack[_Options]) -> Any:
+    """The entries of a list, which must have one shape, along a new first axis.
+
+    Inputs: entries (a list, any dtype), element_shape (an integer)
+    Outputs: output
+    """
+
+def static_rnn(x: _Input, w_x: _Input, w_h: _Input, b: _Input, h0: _Input | None = None, lengths: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """`h = tanh(x[t] @ w_x + h @ w_h + b[:U] + b[U:])` for each t of `x` [T, B, I].
+
+    h starts as `h0` [B, U], by default zeros. A sequence stops after its entry of `lengths`, by
+    default T. A lone fifth input is `h0` if it is a matrix, and otherwise `lengths`. The outputs
+    are every state [T, B, U], with zeros past a sequence's length, and each sequence's last state
+    [B, U].
+
+    Inputs: x (a float), w_x (a float), w_h (a float), b (a float), h0 (an integer or a float), lengths (an integer)
+    Outputs: states, last
+    """
+
+def static_rnn_bp(x: _Input, w_x: _Input, w_h: _Input, b: _Input, grad_states: _Input, grad_last: _Input, h0: _Input | None = None, lengths: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array, _Array]:
+    """The gradients of `static_rnn`, given those of its two outputs. Padding is never read.
+
+    Inputs: x (a float), w_x (a float), w_h (a float), b (a float), grad_states (a float), grad_last (a float), h0 (an integer or a float), lengths (an integer)
+    Outputs: x_grad, w_x_grad, w_h_grad, b_grad, h0_grad
+    """
+
+def stop_gradient(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x` itself, marked as a constant for differentiation.
+
+    Inputs: x (any dtype)
+    Outputs: output
+    """
+
+def strided_slice(x: _Input, begin: _Input, end: _Input, strides: _Input | None = None, *, begin_mask: _Int = 0, end_mask: _Int = 0, ellipsis_mask: _Int = 0, new_axis_mask: _Int = 0, shrink_axis_mask: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """NumPy's basic indexing: entry i of the subscript is `begin[i]:end[i]:strides[i]`.
+
+    Bit i of a mask changes entry i. Three masks replace the entry, and the first that is set wins:
+    `ellipsis_mask` makes it `...`, `new_axis_mask` makes it `None`, and `shrink_axis_mask` makes
+    it the single index `begin[i]`. `begin_mask` and `end_mask` leave that end open.
+
+    Inputs: x (any dtype), begin (an integer), end (an integer), strides (an integer)
+    Arguments: begin_mask (int), end_mask (int), ellipsis_mask (int), new_axis_mask (int), shrink_axis_mask (int)
+    Numbered: i_args=[begin_mask, ellipsis_mask, end_mask, new_axis_mask, shrink_axis_mask]
+    Outputs: output
+    """
+
+def strided_slice_update(x: _Input, updates: _Input, begin: _Input, end: _Input, strides: _Input | None = None, *, begin_mask: _Int = 0, end_mask: _Int = 0, ellipsis_mask: _Int = 0, new_axis_mask: _Int = 0, shrink_axis_mask: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """A copy of `x` with `updates` broadcast into the part that `strided_slice` would give.
+
+    Inputs: x (any dtype), updates (any dtype), begin (an integer), end (an integer), strides (an integer)
+    Arguments: begin_mask (int), end_mask (int), ellipsis_mask (int), new_axis_mask (int), shrink_axis_mask (int)
+    Numbered: i_args=[begin_mask, ellipsis_mask, end_mask, new_axis_mask, shrink_axis_mask]
+    Outputs: output
+    """
+
+def subtract(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x - y`.
+
+    Inputs: x (an integer or a float or complex), y (an integer or a float or complex)
+    Outputs: output
+    """
+
+def sum_as(x: _Input, like: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x` summed to the shape of `like`, which must broadcast to x's shape.
+
+    This op is the gradient of broadcasting.
+
+    Inputs: x (a float), like (a float)
+    Outputs: output
+    """
+
+def svd(x: _Input, *, full_matrices: _Bool = False, compute_uv: _Bool = True, **options: Unpack[_Options]) -> Any:
+    """The singular values s, real and descending, then u and v: `u * s @ adjoint(v) == x`.
+
+    For x [M, N] and K = min(M, N), u is [M, K] and v is [N, K]; with `full_matrices` both are
+    square. Without `compute_uv`, s is the only output. The largest element of each column of u is
+    real and positive. A matrix that holds NaN or inf gives all NaN.
+
+    Inputs: x (a float or complex)
+    Arguments: full_matrices (bool), compute_uv (bool)
+    Numbered: i_args=[full_matrices, compute_uv]
+    Outputs: *factors
+    """
+
+def tan(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The tangent of x, which is in radians.
+
+    Inputs: x (a float or complex)
+    Outputs: output
+    """
+
+def tanh(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The hyperbolic tangent of x.
+
+    Inputs: x (a float or complex)
+    Outputs: output
+    """
+
+def tanh_bp(x: _Input, grad: _Input, **options: Unpack[_Options]) -> _Array:
+    """`grad` times the slope of `tanh` at its input `x`. The slope is `1 - tanh(x)**2`.
+
+    Inputs: x (a float), grad (a float)
+    Outputs: output
+    """
+
+def tf_atan2(y: _Input, x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The angle of the point (x, y), from -pi to pi.
+
+    Inputs: y (a float), x (a float)
+    Outputs: output
+    Synonyms: atan2
+    """
+atan2 = tf_atan2
+
+@overload
+def tile(x: _Input, multiples: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x` repeated whole, `multiples[i]` times along axis i.
+
+    Inputs: x (any dtype), multiples (an integer)
+    Numbered: i_args=[*multiples]
+    Outputs: output
+    """
+@overload
+def tile(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def to_double(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x` as float64, by the rules of `cast`.
+
+    Inputs: x (any dtype)
+    Outputs: output
+    """
+
+def to_float16(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x` as float16, by the rules of `cast`.
+
+    Inputs: x (any dtype)
+    Outputs: output
+    """
+
+def to_float32(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x` as float32, by the rules of `cast`.
+
+    Inputs: x (any dtype)
+    Outputs: output
+    """
+
+def to_int32(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x` as int32, by the rules of `cast`.
+
+    Inputs: x (any dtype)
+    Outputs: output
+    """
+
+def to_int64(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x` as int64, by the rules of `cast`.
+
+    Inputs: x (any dtype)
+    Outputs: output
+    """
+
+def to_uint32(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x` as uint32, by the rules of `cast`.
+
+    Inputs: x (any dtype)
+    Outputs: output
+    """
+
+def to_uint64(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x` as uint64, by the rules of `cast`.
+
+    Inputs: x (any dtype)
+    Outputs: output
+    """
+
+def toggle_bits(*arrays: _Input, **options: Unpack[_Options]) -> Any:
+    """Each array with all its bits flipped.
+
+    Inputs: arrays (an integer)
+    Outputs: *output
+    """
+
+def top_k(x: _Input, k: _Input | None = None, *, axis: _Int = -1, largest: _Bool = True, index_dtype: DTypeLike | int = 'int64', **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The `k` largest elements along `axis`, in descending order, and their indices.
+
+    `k` is 1 by default. If `largest` is false, they are the smallest, in ascending order. The lower
+    index wins a tie, and NaN is larger than every number.
+
+    Inputs: x (an integer or a float), k (an integer)
+    Arguments: axis (int), largest (bool), index_dtype (dtype)
+    Numbered: i_args=[k]
+    Outputs: values, indices
+    """
+
+def transpose(x: _Input, permutation: _Input | None = None, *, conjugate: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """`x` with axis `permutation[i]` moved to i. By default, the axes are reversed.
+
+    With `conjugate`, complex elements are conjugated.
+
+    Inputs: x (any dtype), permutation (an integer)
+    Arguments: conjugate (bool)
+    Numbered: i_args=[*permutation]
+    Outputs: output
+    """
+
+def triangular_solve(a: _Input, b: _Input, *, lower: _Bool = True, adjoint: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The x with `a @ x == b`, where only the `lower` triangle of `a` is read, or else the upper.
+
+    With `adjoint`, the conjugate transpose of that triangle is used instead. A zero on the
+    diagonal is an error. A `b` of rank 1 is one vector, as for `solve`.
+
+    Inputs: a (a float or complex), b (a float or complex)
+    Arguments: lower (bool), adjoint (bool)
+    Numbered: b_args=[lower, adjoint]
+    Outputs: output
+    """
+
+def truncatediv(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x / y` rounded toward zero. Dividing an integer by zero is an error.
+
+    Inputs: x (an integer or a float), y (an integer or a float)
+    Outputs: output
+    """
+
+def truncatemod(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """The remainder of `x / y` that has x's sign. Dividing an integer by zero is an error.
+
+    Inputs: x (an integer or a float), y (an integer or a float)
+    Outputs: output
+    """
+
+def unique(x: _Input, axis: _Input | None = None, *, index_dtype: DTypeLike | int = 'int64', **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The distinct values of a vector, and the index of each element among those values.
+
+    The values are in order of first appearance, and `values[indices]` is x. Every NaN is distinct.
+    With an `axis` that is not empty, x has any rank, and its slices along that axis are compared.
+
+    Inputs: x (any dtype), axis (an integer)
+    Arguments: index_dtype (dtype)
+    Numbered: d_args=[index_dtype]
+    Outputs: values, indices
+    """
+
+def unique_with_counts(x: _Input, axis: _Input | None = None, *, index_dtype: DTypeLike | int = 'int64', **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+    """The outputs of `unique`, and how often each value appears.
+
+    Inputs: x (any dtype), axis (an integer)
+    Arguments: index_dtype (dtype)
+    Numbered: d_args=[index_dtype]
+    Outputs: values, indices, counts
+    """
+
+def unravel_index(indices: _Input, shape: _Input, **options: Unpack[_Options]) -> _Array:
+    """The coordinates of row-major `indices` into an array of `shape`, along a new first axis.
+
+    Inputs: indices (an integer), shape (an integer)
+    Outputs: output
+    """
+
+@overload
+def unsorted_segment_argmax(data: _Input, ids: _Input, num_segments: _Input, **options: Unpack[_Options]) -> _Array:
+    """For each element of a segment, which row of `data` holds the maximum, as int64.
+
+    The first wins a tie, NaN beats every number, and an empty segment gives -1. `ids` has the shape of the leading axes of `data`, and is in any order. A negative id drops its row; an id of `num_segments` or more is an error. Rows are numbered in the row-major order of `ids`.
+
+    Inputs: data (an integer or a float), ids (an integer), num_segments (an integer)
+    Numbered: i_args=[num_segments]
+    Outputs: output
+    """
+@overload
+def unsorted_segment_argmax(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def unsorted_segment_argmin(data: _Input, ids: _Input, num_segments: _Input, **options: Unpack[_Options]) -> _Array:
+    """For each element of a segment, which row of `data` holds the minimum, as int64.
+
+    The first wins a tie, NaN beats every number, and an empty segment gives -1. `ids` has the shape of the leading axes of `data`, and is in any order. A negative id drops its row; an id of `num_segments` or more is an error. Rows are numbered in the row-major order of `ids`.
+
+    Inputs: data (an integer or a float), ids (an integer), num_segments (an integer)
+    Numbered: i_args=[num_segments]
+    Outputs: output
+    """
+@overload
+def unsorted_segment_argmin(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def unsorted_segment_logsumexp(data: _Input, ids: _Input, num_segments: _Input, **options: Unpack[_Options]) -> _Array:
+    """The log of the summed exponentials of the rows of `data` that share an id, in any order.
+
+    `ids` has the shape of the leading axes of `data`. A negative id drops its row; an id of `num_segments` or more is an error. An empty segment gives -inf.
+
+    Inputs: data (a float), ids (an integer), num_segments (an integer)
+    Numbered: i_args=[num_segments]
+    Outputs: output
+    """
+@overload
+def unsorted_segment_logsumexp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def unsorted_segment_logsumexp_bp(data: _Input, ids: _Input, grad: _Input, num_segments: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `unsorted_segment_logsumexp` with respect to `data`, and a copy of `ids`.
+
+    Each of the n rows in segment k gets `grad[k]` times its softmax within the segment. `num_segments` defaults to the length of `grad`.
+
+    Inputs: data (a float), ids (an integer), grad (a float), num_segments (an integer)
+    Numbered: i_args=[num_segments]
+    Outputs: data_grad, ids
+    """
+
+@overload
+def unsorted_segment_max(data: _Input, ids: _Input, num_segments: _Input, **options: Unpack[_Options]) -> _Array:
+    """The maximum of the rows of `data` that share an id, in any order.
+
+    `ids` has the shape of the leading axes of `data`. A negative id drops its row; an id of `num_segments` or more is an error. An empty segment gives the lowest finite value, and NaN propagates.
+
+    Inputs: data (an integer or a float), ids (an integer), num_segments (an integer)
+    Numbered: i_args=[num_segments]
+    Outputs: output
+    """
+@overload
+def unsorted_segment_max(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def unsorted_segment_max_bp(data: _Input, ids: _Input, grad: _Input, num_segments: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `unsorted_segment_max` with respect to `data`, and a copy of `ids`.
+
+    Each of the n rows in segment k gets an even share of `grad[k]` where it ties for the extreme, and 0 elsewhere. `num_segments` defaults to the length of `grad`.
+
+    Inputs: data (a float), ids (an integer), grad (a float), num_segments (an integer)
+    Numbered: i_args=[num_segments]
+    Outputs: data_grad, ids
+    """
+
+@overload
+def unsorted_segment_mean(data: _Input, ids: _Input, num_segments: _Input, **options: Unpack[_Options]) -> _Array:
+    """The mean of the rows of `data` that share an id, in any order.
+
+    `ids` has the shape of the leading axes of `data`. A negative id drops its row; an id of `num_segments` or more is an error. An empty segment gives 0.
+
+    Inputs: data (a float), ids (an integer), num_segments (an integer)
+    Numbered: i_args=[num_segments]
+    Outputs: output
+    """
+@overload
+def unsorted_segment_mean(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def unsorted_segment_mean_bp(data: _Input, ids: _Input, grad: _Input, num_segments: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `unsorted_segment_mean` with respect to `data`, and a copy of `ids`.
+
+    Each of the n rows in segment k gets `grad[k] / n`. `num_segments` defaults to the length of `grad`.
+
+    Inputs: data (a float), ids (an integer), grad (a float), num_segments (an integer)
+    Numbered: i_args=[num_segments]
+    Outputs: data_grad, ids
+    """
+
+@overload
+def unsorted_segment_min(data: _Input, ids: _Input, num_segments: _Input, **options: Unpack[_Options]) -> _Array:
+    """The minimum of the rows of `data` that share an id, in any order.
+
+    `ids` has the shape of the leading axes of `data`. A negative id drops its row; an id of `num_segments` or more is an error. An empty segment gives the highest finite value, and NaN propagates.
+
+    Inputs: data (an integer or a float), ids (an integer), num_segments (an integer)
+    Numbered: i_args=[num_segments]
+    Outputs: output
+    """
+@overload
+def unsorted_segment_min(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def unsorted_segment_min_bp(data: _Input, ids: _Input, grad: _Input, num_segments: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `unsorted_segment_min` with respect to `data`, and a copy of `ids`.
+
+    Each of the n rows in segment k gets an even share of `grad[k]` where it ties for the extreme, and 0 elsewhere. `num_segments` defaults to the length of `grad`.
+
+    Inputs: data (a float), ids (an integer), grad (a float), num_segments (an integer)
+    Numbered: i_args=[num_segments]
+    Outputs: data_grad, ids
+    """
+
+@overload
+def unsorted_segment_prod(data: _Input, ids: _Input, num_segments: _Input, **options: Unpack[_Options]) -> _Array:
+    """The product of the rows of `data` that share an id, in any order.
+
+    `ids` has the shape of the leading axes of `data`. A negative id drops its row; an id of `num_segments` or more is an error. An empty segment gives 1.
+
+    Inputs: data (an integer or a float), ids (an integer), num_segments (an integer)
+    Numbered: i_args=[num_segments]
+    Outputs: output
+    """
+@overload
+def unsorted_segment_prod(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def unsorted_segment_prod_bp(data: _Input, ids: _Input, grad: _Input, num_segments: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `unsorted_segment_prod` with respect to `data`, and a copy of `ids`.
+
+    Each of the n rows in segment k gets `grad[k]` times the product of the other rows. `num_segments` defaults to the length of `grad`.
+
+    Inputs: data (a float), ids (an integer), grad (a float), num_segments (an integer)
+    Numbered: i_args=[num_segments]
+    Outputs: data_grad, ids
+    """
+
+@overload
+def unsorted_segment_softmax(data: _Input, ids: _Input, num_segments: _Input, **options: Unpack[_Options]) -> _Array:
+    """The softmax of `data` among the rows that share an id, in the shape of `data`.
+
+    -inf gives 0, even in a segment of nothing else. NaN or +inf makes its whole segment NaN. `ids` has the shape of the leading axes of `data`, and is in any order. A negative id drops its row; an id of `num_segments` or more is an error. A dropped row gives 0.
+
+    Inputs: data (a float), ids (an integer), num_segments (an integer)
+    Numbered: i_args=[num_segments]
+    Outputs: output
+    """
+@overload
+def unsorted_segment_softmax(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def unsorted_segment_softmax_bp(data: _Input, ids: _Input, grad: _Input, num_segments: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `unsorted_segment_softmax` with respect to `data`, and a copy of `ids`.
+
+    With y as the softmax, it is `y * (grad - s)`, where s sums `y * grad` over the row's segment. Without `num_segments`, no id is too high.
+
+    Inputs: data (a float), ids (an integer), grad (a float), num_segments (an integer)
+    Numbered: i_args=[num_segments]
+    Outputs: data_grad, ids
+    """
+
+@overload
+def unsorted_segment_sqrt_n(data: _Input, ids: _Input, num_segments: _Input, **options: Unpack[_Options]) -> _Array:
+    """The sum, divided by the square root of the row count, of the rows of `data` that share an id, in any order.
+
+    `ids` has the shape of the leading axes of `data`. A negative id drops its row; an id of `num_segments` or more is an error. An empty segment gives 0.
+
+    Inputs: data (a float), ids (an integer), num_segments (an integer)
+    Numbered: i_args=[num_segments]
+    Outputs: output
+    """
+@overload
+def unsorted_segment_sqrt_n(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def unsorted_segment_sqrt_n_bp(data: _Input, ids: _Input, grad: _Input, num_segments: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `unsorted_segment_sqrt_n` with respect to `data`, and a copy of `ids`.
+
+    Each of the n rows in segment k gets `grad[k] / sqrt(n)`. `num_segments` defaults to the length of `grad`.
+
+    Inputs: data (a float), ids (an integer), grad (a float), num_segments (an integer)
+    Numbered: i_args=[num_segments]
+    Outputs: data_grad, ids
+    """
+
+@overload
+def unsorted_segment_sum(data: _Input, ids: _Input, num_segments: _Input, **options: Unpack[_Options]) -> _Array:
+    """The sum of the rows of `data` that share an id, in any order.
+
+    `ids` has the shape of the leading axes of `data`. A negative id drops its row; an id of `num_segments` or more is an error. An empty segment gives 0.
+
+    Inputs: data (an integer or a float), ids (an integer), num_segments (an integer)
+    Numbered: i_args=[num_segments]
+    Outputs: output
+    """
+@overload
+def unsorted_segment_sum(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def unsorted_segment_sum_bp(data: _Input, ids: _Input, grad: _Input, num_segments: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `unsorted_segment_sum` with respect to `data`, and a copy of `ids`.
+
+    Each of the n rows in segment k gets `grad[k]`. `num_segments` defaults to the length of `grad`.
+
+    Inputs: data (a float), ids (an integer), grad (a float), num_segments (an integer)
+    Numbered: i_args=[num_segments]
+    Outputs: data_grad, ids
+    """
+
+def unstack(x: _Input, *, axis: _Int = 0, count: _Int | None = None, **options: Unpack[_Options]) -> Any:
+    """Each slice of `x` along `axis`, without that axis.
+
+    `count` is the number of slices. A graph needs it if the size of the axis is not known.
+
+    Inputs: x (any dtype)
+    Arguments: axis (int), count (int)
+    Numbered: i_args=[axis]
+    Outputs: *slices
+    """
+
+@overload
+def unstack_list(entries: Any | None = None, x: _Input | None = None, *, axis: _Int, **options: Unpack[_Options]) -> Any:
+    """The list, or a new one if there is none, with entry i set to slice i of `x` along `axis`.
+
+    Inputs: entries (a list, any dtype), x (any dtype)
+    Arguments: axis (int)
+    Numbered: i_args=[axis]
+    Outputs: output
+    """
+@overload
+def unstack_list(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def update_select_rows_by_colidx(c: _Input, a: _Input, idx: _Input, alpha: _Input, beta: _Input, **options: Unpack[_Options]) -> _Array:
+    """A copy of `c` with `alpha * (a[i] - beta * c[idx[i]])` added to row `idx[i]`, for each row i of `a`.
+
+    `idx` is [N, 1] or [N], and `alpha` and `beta` are scalars. Every term reads the original `c`. Duplicates accumulate, and an index outside `c` is an error.
+
+    Inputs: c (an integer or a float or complex), a (an integer or a float or complex), idx (an integer), alpha (an integer or a float or complex), beta (an integer or a float or complex)
+    Numbered: t_args=[alpha, beta]
+    Outputs: output
+    """
+@overload
+def update_select_rows_by_colidx(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def update_select_rows_by_rowidx(c: _Input, a: _Input, idx: _Input, alpha: _Input, beta: _Input, **options: Unpack[_Options]) -> _Array:
+    """A copy of `c` with `alpha * (a[i] - beta * c[idx[i]])` added to row `idx[i]`, for each row i of `a`.
+
+    `idx` is [1, N] or [N], and `alpha` and `beta` are scalars. Every term reads the original `c`. Duplicates accumulate, and an index outside `c` is an error.
+
+    Inputs: c (an integer or a float or complex), a (an integer or a float or complex), idx (an integer), alpha (an integer or a float or complex), beta (an integer or a float or complex)
+    Numbered: t_args=[alpha, beta]
+    Outputs: output
+    """
+@overload
+def update_select_rows_by_rowidx(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def while_loop(*operands: Any, condition: Graph, body: Graph, **options: Unpack[_Options]) -> Any:
+    """Runs the graph `body` for as long as the graph `condition` gives true.
+
+    Both graphs take all the operands. The n outputs of `body` replace the first n operands for the
+    next iteration, and their last values are the loop's outputs. Their shapes may change, but not
+    their dtypes. The other operands stay as they are.
+
+    Inputs: operands (any value, any dtype)
+    Arguments: condition (graph), body (graph)
+    Outputs: *outputs
+    """
+
+@overload
+def write_list(entries: Any, x: _Input, index: _Input, *, expand: _Bool = False, **options: Unpack[_Options]) -> Any:
+    """The list with entry `index` set to `x`.
+
+    With `expand`, the list grows to hold the entry even if it is not expandable.
+
+    Inputs: entries (a list, any dtype), x (any dtype), index (an integer)
+    Arguments: expand (bool)
+    Numbered: i_args=[index]
+    Outputs: output
+    """
+@overload
+def write_list(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def xdivy(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x / y`, but 0 where x is 0.
+
+    Inputs: x (a float or complex), y (a float or complex)
+    Outputs: output
+    """
+
+def xlog1py(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x * log(1 + y)`, but 0 where x is 0.
+
+    Inputs: x (a float or complex), y (a float or complex)
+    Outputs: output
+    """
+
+def xlogy(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x * log(y)`, but 0 where x is 0.
+
+    Inputs: x (a float or complex), y (a float or complex)
+    Outputs: output
+    """
+
+def zeros_as(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """Zeros, in the shape and dtype of `x`.
+
+    Inputs: x (any dtype)
+    Outputs: output
+    """
+
+def zeros_as_list(entries: Any, **options: Unpack[_Options]) -> Any:
+    """The list with zeros in place of each entry that is set.
+
+    Inputs: entries (a list, any dtype)
+    Outputs: output
+    """
+
+def zeta(x: _Input, q: _Input, **options: Unpack[_Options]) -> _Array:
+    """Hurwitz's zeta function: the sum of `(q + k) ** -x` over k = 0, 1, 2 and so on.
+
+    Where q is 0 or a negative integer, it is inf for an even x and NaN for others above 1.
+
+    Inputs: x (a float), q (a float)
+    Outputs: output
+    """
