@@ -84,6 +84,35 @@ def abs(x: _Input, **options: Unpack[_Options]) -> _Array:
     Outputs: output
     """
 
+@overload
+def absolute_difference_loss(predictions: _Input, weights: _Input, labels: _Input, *, reduction: Literal['none', 'sum', 'mean', 'mean_of_nonzero'] = 'mean', **options: Unpack[_Options]) -> _Array:
+    """The L1 loss: `abs(predictions - labels)`.
+
+    The losses are multiplied by `weights`, which is broadcast to their shape: pass 1 for none. Then
+    `reduction` leaves them as they are ("none"), adds them ("sum"), or divides their sum by the sum of
+    the weights ("mean") or by the number of weights that are not 0 ("mean_of_nonzero"). A divisor of 0
+    gives 0.
+
+    Inputs: predictions (a float), weights (a float), labels (a float)
+    Arguments: reduction ('none' or 'sum' or 'mean' or 'mean_of_nonzero')
+    Outputs: output
+    Numbered: (predictions, weights, labels, i_args=[mode]). `mode` is the position of `reduction` among its choices.
+    """
+@overload
+def absolute_difference_loss(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def absolute_difference_loss_grad(predictions: _Input, weights: _Input, labels: _Input, *, reduction: Literal['none', 'sum', 'mean', 'mean_of_nonzero'] = 'mean', **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+    """The gradients of the sum of `absolute_difference_loss`, with respect to its three inputs.
+
+    Inputs: predictions (a float), weights (a float), labels (a float)
+    Arguments: reduction ('none' or 'sum' or 'mean' or 'mean_of_nonzero')
+    Outputs: predictions_grad, weights_grad, labels_grad
+    Numbered: (predictions, weights, labels, i_args=[mode]). `mode` is the position of `reduction` among its choices.
+    """
+@overload
+def absolute_difference_loss_grad(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
 def acos(x: _Input, **options: Unpack[_Options]) -> _Array:
     """The angle whose cosine is x.
 
@@ -800,6 +829,35 @@ def cosh(x: _Input, **options: Unpack[_Options]) -> _Array:
     Outputs: output
     """
 
+@overload
+def cosine_distance_loss(predictions: _Input, weights: _Input, labels: _Input, *, reduction: Literal['none', 'sum', 'mean', 'mean_of_nonzero'] = 'mean', axis: _Int = -1, **options: Unpack[_Options]) -> _Array:
+    """`1 - sum(predictions * labels)` along `axis`, which stays with size 1, for unit vectors.
+
+    The losses are multiplied by `weights`, which is broadcast to their shape: pass 1 for none. Then
+    `reduction` leaves them as they are ("none"), adds them ("sum"), or divides their sum by the sum of
+    the weights ("mean") or by the number of weights that are not 0 ("mean_of_nonzero"). A divisor of 0
+    gives 0.
+
+    Inputs: predictions (a float), weights (a float), labels (a float)
+    Arguments: reduction ('none' or 'sum' or 'mean' or 'mean_of_nonzero'), axis (int)
+    Outputs: output
+    Numbered: (predictions, weights, labels, i_args=[mode, axis]). `mode` is the position of `reduction` among its choices.
+    """
+@overload
+def cosine_distance_loss(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def cosine_distance_loss_grad(predictions: _Input, weights: _Input, labels: _Input, *, reduction: Literal['none', 'sum', 'mean', 'mean_of_nonzero'] = 'mean', axis: _Int = -1, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+    """The gradients of the sum of `cosine_distance_loss`, with respect to its three inputs.
+
+    Inputs: predictions (a float), weights (a float), labels (a float)
+    Arguments: reduction ('none' or 'sum' or 'mean' or 'mean_of_nonzero'), axis (int)
+    Outputs: predictions_grad, weights_grad, labels_grad
+    Numbered: (predictions, weights, labels, i_args=[mode, axis]). `mode` is the position of `reduction` among its choices.
+    """
+@overload
+def cosine_distance_loss_grad(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
 def create_list(size: _Input | None = None, element_shape: _Input | None = None, *, dtype: DTypeLike | int = 'float32', expandable: _Bool = True, **options: Unpack[_Options]) -> Any:
     """A list of `size` unset entries. By default the list is empty.
 
@@ -1401,6 +1459,35 @@ def hashcode(x: _Input, **options: Unpack[_Options]) -> _Array:
     """
 
 @overload
+def hinge_loss(logits: _Input, weights: _Input, labels: _Input, *, reduction: Literal['none', 'sum', 'mean', 'mean_of_nonzero'] = 'mean', **options: Unpack[_Options]) -> _Array:
+    """`max(0, 1 - (2 * labels - 1) * logits)`, for labels of 0 and 1.
+
+    The losses are multiplied by `weights`, which is broadcast to their shape: pass 1 for none. Then
+    `reduction` leaves them as they are ("none"), adds them ("sum"), or divides their sum by the sum of
+    the weights ("mean") or by the number of weights that are not 0 ("mean_of_nonzero"). A divisor of 0
+    gives 0.
+
+    Inputs: logits (a float), weights (a float), labels (a float)
+    Arguments: reduction ('none' or 'sum' or 'mean' or 'mean_of_nonzero')
+    Outputs: output
+    Numbered: (logits, weights, labels, i_args=[mode]). `mode` is the position of `reduction` among its choices.
+    """
+@overload
+def hinge_loss(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def hinge_loss_grad(logits: _Input, weights: _Input, labels: _Input, *, reduction: Literal['none', 'sum', 'mean', 'mean_of_nonzero'] = 'mean', **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+    """The gradients of the sum of `hinge_loss`, with respect to its three inputs.
+
+    Inputs: logits (a float), weights (a float), labels (a float)
+    Arguments: reduction ('none' or 'sum' or 'mean' or 'mean_of_nonzero')
+    Outputs: logits_grad, weights_grad, labels_grad
+    Numbered: (logits, weights, labels, i_args=[mode]). `mode` is the position of `reduction` among its choices.
+    """
+@overload
+def hinge_loss_grad(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
 def histogram(x: _Input, *, bins: _Int, **options: Unpack[_Options]) -> _Array:
     """The int64 counts of `x` in `bins` of equal width, from its minimum to its maximum.
 
@@ -1436,6 +1523,35 @@ def hsv_to_rgb(image: _Input, *, axis: _Int = -1, **options: Unpack[_Options]) -
     Numbered: i_args=[axis]
     Outputs: output
     """
+
+@overload
+def huber_loss(predictions: _Input, weights: _Input, labels: _Input, *, reduction: Literal['none', 'sum', 'mean', 'mean_of_nonzero'] = 'mean', delta: _Float = 1.0, **options: Unpack[_Options]) -> _Array:
+    """Half the squared error where the error is at most `delta`, and linear in it beyond.
+
+    The losses are multiplied by `weights`, which is broadcast to their shape: pass 1 for none. Then
+    `reduction` leaves them as they are ("none"), adds them ("sum"), or divides their sum by the sum of
+    the weights ("mean") or by the number of weights that are not 0 ("mean_of_nonzero"). A divisor of 0
+    gives 0.
+
+    Inputs: predictions (a float), weights (a float), labels (a float)
+    Arguments: reduction ('none' or 'sum' or 'mean' or 'mean_of_nonzero'), delta (float)
+    Outputs: output
+    Numbered: (predictions, weights, labels, i_args=[mode], t_args=[delta]). `mode` is the position of `reduction` among its choices.
+    """
+@overload
+def huber_loss(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def huber_loss_grad(predictions: _Input, weights: _Input, labels: _Input, *, reduction: Literal['none', 'sum', 'mean', 'mean_of_nonzero'] = 'mean', delta: _Float = 1.0, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+    """The gradients of the sum of `huber_loss`, with respect to its three inputs.
+
+    Inputs: predictions (a float), weights (a float), labels (a float)
+    Arguments: reduction ('none' or 'sum' or 'mean' or 'mean_of_nonzero'), delta (float)
+    Outputs: predictions_grad, weights_grad, labels_grad
+    Numbered: (predictions, weights, labels, i_args=[mode], t_args=[delta]). `mode` is the position of `reduction` among its choices.
+    """
+@overload
+def huber_loss_grad(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def identity(x: Any, **options: Unpack[_Options]) -> Any:
     """`x` itself.
@@ -1657,6 +1773,66 @@ def log(x: _Input, **options: Unpack[_Options]) -> _Array:
     Inputs: x (a float or complex)
     Outputs: output
     """
+
+@overload
+def log_loss(predictions: _Input, weights: _Input, labels: _Input, *, reduction: Literal['none', 'sum', 'mean', 'mean_of_nonzero'] = 'mean', epsilon: _Float = 1e-07, **options: Unpack[_Options]) -> _Array:
+    """The binary cross entropy of probabilities. `epsilon` is added inside both logarithms.
+
+    The losses are multiplied by `weights`, which is broadcast to their shape: pass 1 for none. Then
+    `reduction` leaves them as they are ("none"), adds them ("sum"), or divides their sum by the sum of
+    the weights ("mean") or by the number of weights that are not 0 ("mean_of_nonzero"). A divisor of 0
+    gives 0.
+
+    Inputs: predictions (a float), weights (a float), labels (a float)
+    Arguments: reduction ('none' or 'sum' or 'mean' or 'mean_of_nonzero'), epsilon (float)
+    Outputs: output
+    Numbered: (predictions, weights, labels, i_args=[mode], t_args=[epsilon]). `mode` is the position of `reduction` among its choices.
+    """
+@overload
+def log_loss(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def log_loss_grad(predictions: _Input, weights: _Input, labels: _Input, *, reduction: Literal['none', 'sum', 'mean', 'mean_of_nonzero'] = 'mean', epsilon: _Float = 1e-07, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+    """The gradients of the sum of `log_loss`, with respect to its three inputs.
+
+    Inputs: predictions (a float), weights (a float), labels (a float)
+    Arguments: reduction ('none' or 'sum' or 'mean' or 'mean_of_nonzero'), epsilon (float)
+    Outputs: predictions_grad, weights_grad, labels_grad
+    Numbered: (predictions, weights, labels, i_args=[mode], t_args=[epsilon]). `mode` is the position of `reduction` among its choices.
+    """
+@overload
+def log_loss_grad(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def log_poisson_loss(log_predictions: _Input, weights: _Input, labels: _Input, *, reduction: Literal['none', 'sum', 'mean', 'mean_of_nonzero'] = 'mean', full: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The negative log likelihood of counts: `exp(log_predictions) - labels * log_predictions`.
+
+    `full` adds Stirling's approximation of `log(labels!)` where a label is not 0.
+
+    The losses are multiplied by `weights`, which is broadcast to their shape: pass 1 for none. Then
+    `reduction` leaves them as they are ("none"), adds them ("sum"), or divides their sum by the sum of
+    the weights ("mean") or by the number of weights that are not 0 ("mean_of_nonzero"). A divisor of 0
+    gives 0.
+
+    Inputs: log_predictions (a float), weights (a float), labels (a float)
+    Arguments: reduction ('none' or 'sum' or 'mean' or 'mean_of_nonzero'), full (bool)
+    Outputs: output
+    Numbered: (log_predictions, weights, labels, i_args=[mode, full]). `mode` is the position of `reduction` among its choices.
+    """
+@overload
+def log_poisson_loss(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def log_poisson_loss_grad(log_predictions: _Input, weights: _Input, labels: _Input, *, reduction: Literal['none', 'sum', 'mean', 'mean_of_nonzero'] = 'mean', full: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+    """The gradients of the sum of `log_poisson_loss`, with respect to its three inputs.
+
+    Inputs: log_predictions (a float), weights (a float), labels (a float)
+    Arguments: reduction ('none' or 'sum' or 'mean' or 'mean_of_nonzero'), full (bool)
+    Outputs: log_predictions_grad, weights_grad, labels_grad
+    Numbered: (log_predictions, weights, labels, i_args=[mode, full]). `mode` is the position of `reduction` among its choices.
+    """
+@overload
+def log_poisson_loss_grad(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def log_softmax(x: _Input, *, axis: _Int = -1, **options: Unpack[_Options]) -> _Array:
     """The logarithm of `softmax`, which stays finite where that underflows.
@@ -1916,6 +2092,66 @@ def maximum(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
     Inputs: x (an integer or a float), y (an integer or a float)
     Outputs: output
     """
+
+@overload
+def mean_pairwssqerr_loss(predictions: _Input, weights: _Input, labels: _Input, *, reduction: Literal['none', 'sum', 'mean', 'mean_of_nonzero'] = 'mean', **options: Unpack[_Options]) -> _Array:
+    """For each row, twice the mean squared error of the differences between pairs of elements.
+
+    A row is a slice along the first axis. The other axes stay, with size 1.
+
+    The losses are multiplied by `weights`, which is broadcast to their shape: pass 1 for none. Then
+    `reduction` leaves them as they are ("none"), adds them ("sum"), or divides their sum by the sum of
+    the weights ("mean") or by the number of weights that are not 0 ("mean_of_nonzero"). A divisor of 0
+    gives 0.
+
+    Inputs: predictions (a float), weights (a float), labels (a float)
+    Arguments: reduction ('none' or 'sum' or 'mean' or 'mean_of_nonzero')
+    Outputs: output
+    Numbered: (predictions, weights, labels, i_args=[mode]). `mode` is the position of `reduction` among its choices.
+    """
+@overload
+def mean_pairwssqerr_loss(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def mean_pairwssqerr_loss_grad(predictions: _Input, weights: _Input, labels: _Input, *, reduction: Literal['none', 'sum', 'mean', 'mean_of_nonzero'] = 'mean', **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+    """The gradients of the sum of `mean_pairwssqerr_loss`, with respect to its three inputs.
+
+    Inputs: predictions (a float), weights (a float), labels (a float)
+    Arguments: reduction ('none' or 'sum' or 'mean' or 'mean_of_nonzero')
+    Outputs: predictions_grad, weights_grad, labels_grad
+    Numbered: (predictions, weights, labels, i_args=[mode]). `mode` is the position of `reduction` among its choices.
+    """
+@overload
+def mean_pairwssqerr_loss_grad(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def mean_sqerr_loss(predictions: _Input, weights: _Input, labels: _Input, *, reduction: Literal['none', 'sum', 'mean', 'mean_of_nonzero'] = 'mean', **options: Unpack[_Options]) -> _Array:
+    """The squared error: `(predictions - labels) ** 2`.
+
+    The losses are multiplied by `weights`, which is broadcast to their shape: pass 1 for none. Then
+    `reduction` leaves them as they are ("none"), adds them ("sum"), or divides their sum by the sum of
+    the weights ("mean") or by the number of weights that are not 0 ("mean_of_nonzero"). A divisor of 0
+    gives 0.
+
+    Inputs: predictions (a float), weights (a float), labels (a float)
+    Arguments: reduction ('none' or 'sum' or 'mean' or 'mean_of_nonzero')
+    Outputs: output
+    Numbered: (predictions, weights, labels, i_args=[mode]). `mode` is the position of `reduction` among its choices.
+    """
+@overload
+def mean_sqerr_loss(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def mean_sqerr_loss_grad(predictions: _Input, weights: _Input, labels: _Input, *, reduction: Literal['none', 'sum', 'mean', 'mean_of_nonzero'] = 'mean', **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+    """The gradients of the sum of `mean_sqerr_loss`, with respect to its three inputs.
+
+    Inputs: predictions (a float), weights (a float), labels (a float)
+    Arguments: reduction ('none' or 'sum' or 'mean' or 'mean_of_nonzero')
+    Outputs: predictions_grad, weights_grad, labels_grad
+    Numbered: (predictions, weights, labels, i_args=[mode]). `mode` is the position of `reduction` among its choices.
+    """
+@overload
+def mean_sqerr_loss_grad(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def mergeadd(*arrays: _Input, **options: Unpack[_Options]) -> _Array:
     """The sum of arrays of one shape.
@@ -3586,6 +3822,35 @@ def shift_bits(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
     Outputs: output
     """
 
+@overload
+def sigm_cross_entropy_loss(logits: _Input, weights: _Input, labels: _Input, *, reduction: Literal['none', 'sum', 'mean', 'mean_of_nonzero'] = 'mean', smoothing: _Float = 0.0, **options: Unpack[_Options]) -> _Array:
+    """The binary cross entropy of `sigmoid(logits)`. `smoothing` moves the labels toward 1/2.
+
+    The losses are multiplied by `weights`, which is broadcast to their shape: pass 1 for none. Then
+    `reduction` leaves them as they are ("none"), adds them ("sum"), or divides their sum by the sum of
+    the weights ("mean") or by the number of weights that are not 0 ("mean_of_nonzero"). A divisor of 0
+    gives 0.
+
+    Inputs: logits (a float), weights (a float), labels (a float)
+    Arguments: reduction ('none' or 'sum' or 'mean' or 'mean_of_nonzero'), smoothing (float)
+    Outputs: output
+    Numbered: (logits, weights, labels, i_args=[mode], t_args=[smoothing]). `mode` is the position of `reduction` among its choices.
+    """
+@overload
+def sigm_cross_entropy_loss(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def sigm_cross_entropy_loss_grad(logits: _Input, weights: _Input, labels: _Input, *, reduction: Literal['none', 'sum', 'mean', 'mean_of_nonzero'] = 'mean', smoothing: _Float = 0.0, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+    """The gradients of the sum of `sigm_cross_entropy_loss`, with respect to its three inputs.
+
+    Inputs: logits (a float), weights (a float), labels (a float)
+    Arguments: reduction ('none' or 'sum' or 'mean' or 'mean_of_nonzero'), smoothing (float)
+    Outputs: logits_grad, weights_grad, labels_grad
+    Numbered: (logits, weights, labels, i_args=[mode], t_args=[smoothing]). `mode` is the position of `reduction` among its choices.
+    """
+@overload
+def sigm_cross_entropy_loss_grad(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
 def sigmoid(x: _Input, **options: Unpack[_Options]) -> _Array:
     """`1 / (1 + exp(-x))`.
 
@@ -3759,6 +4024,38 @@ def softmax_ce_grad(logits: _Input, labels: _Input, mask: _Input | None = None, 
     Numbered: b_args=[compressed]
     Outputs: output
     """
+
+@overload
+def softmax_cross_entropy_loss(logits: _Input, weights: _Input, labels: _Input, *, reduction: Literal['none', 'sum', 'mean', 'mean_of_nonzero'] = 'mean', smoothing: _Float = 0.0, classes: _Int | None = None, **options: Unpack[_Options]) -> _Array:
+    """The cross entropy of `softmax(logits)` along the last axis, which the losses lack.
+
+    The labels become `labels * (1 - smoothing) + smoothing / classes`, where by default `classes`
+    is the size of that axis.
+
+    The losses are multiplied by `weights`, which is broadcast to their shape: pass 1 for none. Then
+    `reduction` leaves them as they are ("none"), adds them ("sum"), or divides their sum by the sum of
+    the weights ("mean") or by the number of weights that are not 0 ("mean_of_nonzero"). A divisor of 0
+    gives 0.
+
+    Inputs: logits (a float), weights (a float), labels (a float)
+    Arguments: reduction ('none' or 'sum' or 'mean' or 'mean_of_nonzero'), smoothing (float), classes (int)
+    Outputs: output
+    Numbered: (logits, weights, labels, i_args=[mode], t_args=[smoothing]). `mode` is the position of `reduction` among its choices.
+    """
+@overload
+def softmax_cross_entropy_loss(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def softmax_cross_entropy_loss_grad(logits: _Input, weights: _Input, labels: _Input, *, reduction: Literal['none', 'sum', 'mean', 'mean_of_nonzero'] = 'mean', smoothing: _Float = 0.0, classes: _Int | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+    """The gradients of the sum of `softmax_cross_entropy_loss`, with respect to its three inputs.
+
+    Inputs: logits (a float), weights (a float), labels (a float)
+    Arguments: reduction ('none' or 'sum' or 'mean' or 'mean_of_nonzero'), smoothing (float), classes (int)
+    Outputs: logits_grad, weights_grad, labels_grad
+    Numbered: (logits, weights, labels, i_args=[mode], t_args=[smoothing]). `mode` is the position of `reduction` among its choices.
+    """
+@overload
+def softmax_cross_entropy_loss_grad(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def softmax_cross_entropy_loss_with_logits(logits: _Input, labels: _Input, *, axis: _Int = -1, **options: Unpack[_Options]) -> _Array:
     """`-sum(labels * log_softmax(logits))` along `axis`.

@@ -43,6 +43,7 @@ WITHOUT_RULES = """
     to_uint64 toggle_bits unique unique_with_counts unravel_index unsorted_segment_argmax
     unsorted_segment_argmin zeta
 """
+BACKWARD_SUFFIXES = ("_bp", "_loss_grad")
 BP_OPS_WITH_RULES = {"realdiv_bp", "reduce_mean_bp", "reduce_sum_bp"}
 # The float inputs that an op's rule gives no gradient for. All others must have one.
 WITHOUT_GRADIENT = {
@@ -59,7 +60,7 @@ LARGEST_VALUE, LARGEST_SIZE = 1e3, 10_000
 def has_rule(name):
     """A composite `_bp` op counts only if it is listed: the `_bp` ops it calls may have no rule."""
     op = find_op(name)
-    if op.composition and name.endswith("_bp"):
+    if op.composition and name.endswith(BACKWARD_SUFFIXES):
         return name in BP_OPS_WITH_RULES
     return op.gradient_rule is not None
 
@@ -156,7 +157,7 @@ def is_double(array):
 def test_only_the_listed_ops_lack_a_rule():
     """The tests below take the ops that have a rule, so they would not miss one that lost it."""
     every, with_rules = ({case.op for case in cases} for cases in (ALL_CASES, WITH_RULES))
-    backward = {op for op in every if op.endswith("_bp")}
+    backward = {op for op in every if op.endswith(BACKWARD_SUFFIXES)}
     assert every - with_rules == set(WITHOUT_RULES.split()) | (backward - BP_OPS_WITH_RULES)
 
 
