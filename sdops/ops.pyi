@@ -679,6 +679,13 @@ def clipbyvalue(x: _Input, low: _Input, high: _Input, **options: Unpack[_Options
 def clipbyvalue(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
 clip = clipbyvalue
 
+def clone_list(entries: Any, **options: Unpack[_Options]) -> Any:
+    """A list with the same entries.
+
+    Inputs: entries (a list, any dtype)
+    Outputs: output
+    """
+
 def combined_non_max_suppression(boxes: _Input, scores: _Input, max_per_class: _Input, max_output: _Input, iou_threshold: _Input | None = None, score_threshold: _Input | None = None, *, pad_per_class: _Bool = False, clip_boxes: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array]:
     """For each image, the best `max_output` of what `non_max_suppression` keeps in each class.
 
@@ -1322,9 +1329,18 @@ def gather_list(entries: Any, indices: _Input, *, element_shape: _Input | None =
     Inputs: entries (a list, any dtype), indices (an integer), element_shape (an integer)
     Numbered: i_args=[*indices]
     Outputs: output
+    Synonyms: pick_list
     """
 @overload
 def gather_list(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+pick_list = gather_list
+
+def gather_list_bp(grad: _Input, indices: _Input, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `gather_list`'s list: entry `indices[i]` is the sum of its rows `grad[i]`.
+
+    Inputs: grad (a float), indices (an integer)
+    Outputs: output
+    """
 
 def gather_nd(x: _Input, indices: _Input, *, batch_dims: _Int = 0, wrap_negative: _Bool = False, ignore_bad_indices: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The slices of `x` whose coordinates are the vectors along the last axis of `indices`.
@@ -1672,6 +1688,13 @@ def join_lists(first: Any, second: Any, **options: Unpack[_Options]) -> Any:
 
     Inputs: first (a list, any dtype), second (a list, any dtype)
     Outputs: output
+    """
+
+def join_lists_bp(grad: Any, size: _Input, **options: Unpack[_Options]) -> Any:
+    """The gradients of `join_lists`'s two lists, the first of which has `size` entries.
+
+    Inputs: grad (a list, a float), size (an integer)
+    Outputs: first_grad, second_grad
     """
 
 def keyed_gamma(shape: _Input, key: _Input, alpha: _Input, **options: Unpack[_Options]) -> _Array:
@@ -2160,6 +2183,13 @@ def mergeadd(*arrays: _Input, **options: Unpack[_Options]) -> _Array:
     Outputs: output
     """
 
+def mergeadd_list(*entries: Any, **options: Unpack[_Options]) -> Any:
+    """The sums of lists of any lengths, entry by entry. An entry that is unset adds nothing.
+
+    Inputs: entries (a list, a float)
+    Outputs: output
+    """
+
 def mergemaxindex(*arrays: _Input, dtype: DTypeLike | int = 'int32', **options: Unpack[_Options]) -> _Array:
     """For each element, the index of the array with the largest value. The arrays share a shape.
 
@@ -2408,6 +2438,13 @@ def polygamma(n: _Input, x: _Input, **options: Unpack[_Options]) -> _Array:
     Outputs: output
     """
 
+def pop_list_history(history: Any, **options: Unpack[_Options]) -> Any:
+    """The first input of the `push_list_history` that gave this list.
+
+    Inputs: history (a list, any dtype)
+    Outputs: output
+    """
+
 def population_count(x: _Input, **options: Unpack[_Options]) -> _Array:
     """The number of bits that are set in x, as a uint8.
 
@@ -2432,6 +2469,15 @@ def projective_transform(images: _Input, transforms: _Input, size: _Input, fill_
 
     Inputs: images (an integer or a float), transforms (a float), size (an integer), fill_value (an integer or a float)
     Arguments: method ('linear' or 'nearest'), border ('constant' or 'nearest' or 'reflect' or 'wrap')
+    Outputs: output
+    """
+
+def push_list_history(history: Any, entries: Any, **options: Unpack[_Options]) -> Any:
+    """The list `entries`, from which `pop_list_history` gives `history` again.
+
+    The gradient of a loop thus keeps a list as it was in each iteration. Nothing is copied.
+
+    Inputs: history (a list, any dtype), entries (a list, any dtype)
     Outputs: output
     """
 
@@ -3026,6 +3072,17 @@ def relu_bp(x: _Input, grad: _Input, **options: Unpack[_Options]) -> _Array:
     Outputs: output
     """
 
+def replay_loop(*operands: Any, condition: Graph, body: Graph, **options: Unpack[_Options]) -> Any:
+    """A `while_loop` that repeats the random draws of another loop, in any order.
+
+    The first operand is an integer i, and `body` draws what iteration i, counted from 0, of a
+    `while_loop` in the same stream draws. The gradient of a loop with random ops uses it.
+
+    Inputs: operands (any value, any dtype)
+    Arguments: condition (graph), body (graph)
+    Outputs: *outputs
+    """
+
 @overload
 def reshape(x: _Input, shape: _Input, *, copy_zeros: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The elements of `x`, in row-major order, in a new shape. One size may be -1, to be inferred.
@@ -3368,6 +3425,13 @@ def scatter_list(entries: Any | None = None, x: _Input | None = None, indices: _
     Inputs: entries (a list, any dtype), x (any dtype), indices (an integer)
     Arguments: expand (bool)
     Outputs: output
+    """
+
+def scatter_list_bp(grad: Any, x: _Input, indices: _Input, **options: Unpack[_Options]) -> Any:
+    """The gradients of `scatter_list`'s list and of `x`, given that of the list that it gives.
+
+    Inputs: grad (a list, a float), x (a float), indices (an integer)
+    Outputs: entries_grad, x_grad
     """
 
 def scatter_max(ref: _Input, indices: _Input, updates: _Input, *, lock: _Bool = False, check_indices: _Bool = False, **options: Unpack[_Options]) -> _Array:
@@ -4253,6 +4317,13 @@ def split_list(entries: Any | None = None, x: _Input | None = None, lengths: _In
     Outputs: output
     """
 
+def split_list_bp(grad: Any, x: _Input, lengths: _Input, **options: Unpack[_Options]) -> Any:
+    """The gradients of `split_list`'s list and of `x`, given that of the list that it gives.
+
+    Inputs: grad (a list, a float), x (a float), lengths (an integer)
+    Outputs: entries_grad, x_grad
+    """
+
 def split_v(x: _Input, sizes: _Input, axis: _Input | None = None, *, count: _Int | None = None, **options: Unpack[_Options]) -> Any:
     """`x` cut into parts of these `sizes` along `axis`, by default 0. One may be -1, for the rest.
 
@@ -4844,6 +4915,13 @@ def write_list(entries: Any, x: _Input, index: _Input, *, expand: _Bool = False,
     """
 @overload
 def write_list(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def write_list_bp(grad: Any, x: _Input, index: _Input, **options: Unpack[_Options]) -> Any:
+    """The gradients of `write_list`'s list and of `x`, given that of the list after the write.
+
+    Inputs: grad (a list, a float), x (a float), index (an integer)
+    Outputs: entries_grad, x_grad
+    """
 
 def xdivy(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
     """`x / y`, but 0 where x is 0.

@@ -11,10 +11,10 @@ from sdops.core.errors import InvalidTypeError, UnsupportedError
 from sdops.core.spec import Spec
 from sdops.core.subgraph import Subgraph
 from sdops.registry.annotations import Input
-from sdops.registry.arguments import NUMBERED
 from sdops.registry.binding import Call
 from sdops.registry.composite import Trace, pull_back
 from sdops.registry.dispatch import unpack
+from sdops.registry.numbered import NUMBERED
 from sdops.registry.op import Op
 from sdops.registry.platforms import CPU, find_platform
 from sdops.registry.rules import carries_gradient
