@@ -865,6 +865,7 @@ def cosine_distance_loss_grad(predictions: _Input, weights: _Input, labels: _Inp
 @overload
 def cosine_distance_loss_grad(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def create_list(size: _Input | None = None, element_shape: _Input | None = None, *, dtype: DTypeLike | int = 'float32', expandable: _Bool = True, **options: Unpack[_Options]) -> Any:
     """A list of `size` unset entries. By default the list is empty.
 
@@ -873,9 +874,11 @@ def create_list(size: _Input | None = None, element_shape: _Input | None = None,
 
     Inputs: size (an integer), element_shape (an integer)
     Arguments: dtype (dtype), expandable (bool)
-    Numbered: i_args=[size, expandable], d_args=[dtype]
     Outputs: output
+    Numbered: (size, element_shape, i_args=[length, expandable], d_args=[dtype]). If `i_args` give the length, the input `size` is not read.
     """
+@overload
+def create_list(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def crop_and_resize(images: _Input, boxes: _Input, box_indices: _Input, size: _Input, *, method: Literal['linear', 'nearest'] = 'linear', fill_value: _Float = 0.0, dtype: DTypeLike | int | None = None, **options: Unpack[_Options]) -> _Array:
     """Each box, cut from the image that `box_indices` names and resampled to `size`.
@@ -894,6 +897,53 @@ def cross(a: _Input, b: _Input, **options: Unpack[_Options]) -> _Array:
     """The cross product of the vectors along the last axis, of size 3. Other axes broadcast.
 
     Inputs: a (an integer or a float or complex), b (an integer or a float or complex)
+    Outputs: output
+    """
+
+def ctc_beam_search(logits: _Input, lengths: _Input, *, beam_width: _Int = 100, paths: _Int = 1, blank: _Int = -1, merge_repeated: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The likeliest labels for the first `lengths[i]` steps of `logits` [T, B, C], by beam search.
+
+    After each step, `beam_width` prefixes are kept. The outputs are the best `paths` of them
+    [B, paths, T], padded with -1, and their log-probabilities [B, paths]. An alignment's repeats
+    are always merged, and `merge_repeated` also merges those that blanks had separated.
+
+    Inputs: logits (a float), lengths (an integer)
+    Arguments: beam_width (int), paths (int), blank (int), merge_repeated (bool)
+    Outputs: labels, log_probabilities
+    """
+
+def ctc_greedy_decode(logits: _Input, lengths: _Input, *, blank: _Int = -1, merge_repeated: _Bool = True, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The likeliest class at each of the first `lengths[i]` steps of `logits` [T, B, C].
+
+    Repeats are merged, if `merge_repeated`, and then blanks are dropped. The outputs are the labels
+    [B, T], padded with -1, and the sum of each sequence's largest logits [B].
+
+    Inputs: logits (a float), lengths (an integer)
+    Arguments: blank (int), merge_repeated (bool)
+    Outputs: labels, scores
+    """
+
+def ctc_loss(logits: _Input, lengths: _Input, labels: _Input, label_lengths: _Input, *, blank: _Int = -1, merge_repeated: _Bool = True, collapse_labels: _Bool = False, skip_long_labels: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """Minus the log-probability of each sequence's labels, summed over their alignments.
+
+    Sequence i has the first `lengths[i]` steps of `logits` [T, B, C], and `label_lengths[i]`
+    labels. `labels` is padded as [B, S], or is a vector of all the sequences' labels in turn. An
+    alignment gives its labels once its repeats are merged, if `merge_repeated`, and its blanks are
+    dropped. `collapse_labels` first merges the repeats in `labels`.
+
+    A sequence of no steps has a loss of 0. So, with `skip_long_labels`, has one with more labels
+    than steps, which is otherwise an error. Any other without an alignment has an infinite loss.
+
+    Inputs: logits (a float), lengths (an integer), labels (an integer), label_lengths (an integer)
+    Arguments: blank (int), merge_repeated (bool), collapse_labels (bool), skip_long_labels (bool)
+    Outputs: output
+    """
+
+def ctc_loss_bp(logits: _Input, lengths: _Input, labels: _Input, label_lengths: _Input, grad: _Input, *, blank: _Int = -1, merge_repeated: _Bool = True, collapse_labels: _Bool = False, skip_long_labels: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `ctc_loss`. For an infinite loss, it is `grad * softmax(logits)`.
+
+    Inputs: logits (a float), lengths (an integer), labels (an integer), label_lengths (an integer), grad (a float)
+    Arguments: blank (int), merge_repeated (bool), collapse_labels (bool), skip_long_labels (bool)
     Outputs: output
     """
 
@@ -1067,6 +1117,20 @@ def dropout_bp(x: _Input, grad: _Input, noise_shape: _Input | None = None, *, ke
 def dropout_bp(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 @overload
+def dynamic_bidirectional_rnn(x: _Input, w_x: _Input, w_h: _Input, b: _Input, reverse_w_x: _Input, reverse_w_h: _Input, reverse_b: _Input, h0: _Input | None = None, reverse_h0: _Input | None = None, lengths: _Input | None = None, *, time_major: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array]:
+    """`dynamic_rnn`, and a second layer that goes from each sequence's last step to its first.
+
+    The states of both are in the order of x, and their widths may differ.
+
+    Inputs: x (a float), w_x (a float), w_h (a float), b (a float), reverse_w_x (a float), reverse_w_h (a float), reverse_b (a float), h0 (a float), reverse_h0 (a float), lengths (an integer)
+    Arguments: time_major (bool)
+    Outputs: states, reverse_states, last, reverse_last
+    Numbered: (*inputs, i_args=[time_major]). A lone eighth input is `lengths`.
+    """
+@overload
+def dynamic_bidirectional_rnn(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
 def dynamic_partition(data: _Input, partitions: _Input, *, count: _Int, **options: Unpack[_Options]) -> Any:
     """The rows of `data` divided, in order, into `count` parts: row i goes to `partitions[i]`.
 
@@ -1079,6 +1143,18 @@ def dynamic_partition(data: _Input, partitions: _Input, *, count: _Int, **option
     """
 @overload
 def dynamic_partition(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def dynamic_rnn(x: _Input, w_x: _Input, w_h: _Input, b: _Input, h0: _Input | None = None, lengths: _Input | None = None, *, time_major: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """`static_rnn` over x [B, T, I], giving states [B, T, U]. With `time_major`, T comes first.
+
+    Inputs: x (a float), w_x (a float), w_h (a float), b (a float), h0 (a float), lengths (an integer)
+    Arguments: time_major (bool)
+    Outputs: states, last
+    Numbered: (*inputs, i_args=[time_major]). A lone fifth input that is not a matrix is `lengths`.
+    """
+@overload
+def dynamic_rnn(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def dynamic_stitch(*arrays: _Input, **options: Unpack[_Options]) -> _Array:
     """The rows of several data arrays merged into one array: `output[indices[k][i]] = data[k][i]`.
@@ -1327,9 +1403,9 @@ def gather_list(entries: Any, indices: _Input, *, element_shape: _Input | None =
     """The entries at a vector of `indices`, which must have one shape, along a new first axis.
 
     Inputs: entries (a list, any dtype), indices (an integer), element_shape (an integer)
-    Numbered: i_args=[*indices]
     Outputs: output
     Synonyms: pick_list
+    Numbered: (entries, indices, i_args=[*indices]). The indices may be a row or a column.
     """
 @overload
 def gather_list(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
@@ -1408,6 +1484,18 @@ def grid_sample(x: _Input, grid: _Input, *, method: Literal['linear', 'nearest',
     Outputs: output
     """
 
+def gru(x: _Input, h: _Input, w_x: _Input, w_h: _Input, b: _Input, **options: Unpack[_Options]) -> _Array:
+    """Every state [T, B, U] of a gated recurrent unit over x [T, B, I], from the state h [B, U].
+
+    `x[t] @ w_x + b` is cut into the blocks of columns xr, xu and xc, and `h @ w_h` into hr, hu and
+    hc. Unlike in `gruCell`, the reset gate applies after the product.
+
+        u = sigmoid(xu + hu);  h = u * h + (1 - u) * tanh(xc + sigmoid(xr + hr) * hc)
+
+    Inputs: x (a float), h (a float), w_x (a float), w_h (a float), b (a float)
+    Outputs: output
+    """
+
 def gruCell(x: _Input, h: _Input, w_ru: _Input, w_c: _Input, b_ru: _Input, b_c: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array]:
     """One step of a gated recurrent unit, from x [B, I] and the state h [B, U].
 
@@ -1433,6 +1521,13 @@ def gruCell_bp(x: _Input, h: _Input, w_ru: _Input, w_c: _Input, b_ru: _Input, b_
     Synonyms: gru_cell_bp
     """
 gru_cell_bp = gruCell_bp
+
+def gru_bp(x: _Input, h: _Input, w_x: _Input, w_h: _Input, b: _Input, grad: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array, _Array]:
+    """The gradient of `gru` with respect to `x` and `h` and `w_x` and `w_h` and `b`.
+
+    Inputs: x (a float), h (a float), w_x (a float), w_h (a float), b (a float), grad (a float)
+    Outputs: x_grad, h_grad, w_x_grad, w_h_grad, b_grad
+    """
 
 def hardsigmoid(x: _Input, **options: Unpack[_Options]) -> _Array:
     """`clip(0.2 * x + 0.5, 0, 1)`. PyTorch and Keras 3 have a slope of 1/6 instead.
@@ -1907,6 +2002,16 @@ def lrn_bp(x: _Input, grad: _Input, *, radius: _Int = 5, size: _Int | None = Non
     Outputs: output
     """
 
+def lstm(x: _Input, h: _Input, c: _Input, w_x: _Input, w_h: _Input, w_peephole: _Input, w_projection: _Input, b: _Input, *, peephole: _Bool = False, projection: _Bool = False, cell_clip: _Float = 0.0, projection_clip: _Float = 0.0, forget_bias: _Float = 0.0, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """`lstmCell` over x [T, B, I], from h and c. It gives every h [T, B, P] and c [T, B, U].
+
+    Inputs: x (a float), h (a float), c (a float), w_x (a float), w_h (a float), w_peephole (a float), w_projection (a float), b (a float)
+    Arguments: peephole (bool), projection (bool), cell_clip (float), projection_clip (float), forget_bias (float)
+    Numbered: i_args=[peephole, projection], t_args=[cell_clip, projection_clip, forget_bias]
+    Outputs: h, c
+    """
+
+@overload
 def lstmBlock(steps: _Input, x: _Input, c: _Input, h: _Input, w: _Input, w_ci: _Input, w_cf: _Input, w_co: _Input, b: _Input, *, peephole: _Bool = False, forget_bias: _Float = 0.0, cell_clip: _Float = 0.0, gate_order: Literal['icfo', 'ifco', 'iofc'] = 'icfo', **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array, _Array, _Array, _Array]:
     """`lstmBlockCell` over the first `steps` time steps of x [T, B, I], from the state c and h.
 
@@ -1914,10 +2019,12 @@ def lstmBlock(steps: _Input, x: _Input, c: _Input, h: _Input, w: _Input, w_ci: _
 
     Inputs: steps (an integer), x (a float), c (a float), h (a float), w (a float), w_ci (a float), w_cf (a float), w_co (a float), b (a float)
     Arguments: peephole (bool), forget_bias (float), cell_clip (float), gate_order ('icfo' or 'ifco' or 'iofc')
-    Numbered: i_args=[peephole], t_args=[forget_bias, cell_clip]
     Outputs: i, c, f, o, candidate, squashed, h
     Synonyms: lstm_layer
+    Numbered: (steps, x, *others, i_args=[peephole, data_format], t_args=[forget_bias, cell_clip]). The axes of x and of the outputs are [T, B, I], [B, I, T] or [B, T, I] for a `data_format` of 0, 1 or 2. If it is given, all of x is run, whatever `steps` is.
     """
+@overload
+def lstmBlock(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 lstm_layer = lstmBlock
 
 def lstmBlockCell(x: _Input, c: _Input, h: _Input, w: _Input, w_ci: _Input, w_cf: _Input, w_co: _Input, b: _Input, *, peephole: _Bool = False, forget_bias: _Float = 0.0, cell_clip: _Float = 0.0, gate_order: Literal['icfo', 'ifco', 'iofc'] = 'icfo', **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array, _Array, _Array, _Array]:
@@ -1938,6 +2045,92 @@ def lstmBlockCell(x: _Input, c: _Input, h: _Input, w: _Input, w_ci: _Input, w_cf
     Synonyms: lstm_cell
     """
 lstm_cell = lstmBlockCell
+
+def lstmCell(x: _Input, h: _Input, c: _Input, w_x: _Input, w_h: _Input, w_peephole: _Input, w_projection: _Input, b: _Input, *, peephole: _Bool = False, projection: _Bool = False, cell_clip: _Float = 0.0, projection_clip: _Float = 0.0, forget_bias: _Float = 0.0, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """One step of an LSTM whose output may be projected, from x [B, I], h [B, P] and c [B, U].
+
+    `x @ w_x + h @ w_h + b` is cut into the blocks of columns zi, zf, zc and zo, and `w_peephole`
+    into wi, wf and wo, which count only with `peephole`. A clip counts only if it is positive.
+
+        c = sigmoid(zf + forget_bias + wf * c) * c + sigmoid(zi + wi * c) * tanh(zc)
+        c = clip(c, -cell_clip, cell_clip);  h = sigmoid(zo + wo * c) * tanh(c)
+
+    With `projection`, h is then multiplied by `w_projection` [U, P] and clipped to
+    `projection_clip`. Without it, P is U.
+
+    Inputs: x (a float), h (a float), c (a float), w_x (a float), w_h (a float), w_peephole (a float), w_projection (a float), b (a float)
+    Arguments: peephole (bool), projection (bool), cell_clip (float), projection_clip (float), forget_bias (float)
+    Numbered: i_args=[peephole, projection], t_args=[cell_clip, projection_clip, forget_bias]
+    Outputs: h, c
+    """
+
+@overload
+def lstmLayer(x: _Input, w_x: _Input, w_h: _Input, b: _Input | None = None, lengths: _Input | None = None, h0: _Input | None = None, c0: _Input | None = None, w_peephole: _Input | None = None, *, layout: Literal['TBI', 'BTI', 'BIT'] = 'TBI', direction: Literal['forward', 'backward', 'sum', 'concat', 'stack'] = 'forward', pad_start: _Bool = False, gate_activation: Literal['tanh', 'relu', 'sigmoid', 'affine', 'lrelu', 'thresholded_relu', 'scaled_tanh', 'hardsigmoid', 'elu', 'softsign', 'softplus'] = 'sigmoid', candidate_activation: Literal['tanh', 'relu', 'sigmoid', 'affine', 'lrelu', 'thresholded_relu', 'scaled_tanh', 'hardsigmoid', 'elu', 'softsign', 'softplus'] = 'tanh', output_activation: Literal['tanh', 'relu', 'sigmoid', 'affine', 'lrelu', 'thresholded_relu', 'scaled_tanh', 'hardsigmoid', 'elu', 'softsign', 'softplus'] = 'tanh', gate_parameters: _Float | Iterable[_Float] = (), candidate_parameters: _Float | Iterable[_Float] = (), output_parameters: _Float | Iterable[_Float] = (), cell_clip: _Float = 0.0, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+    """`lstmLayerCell` over sequences. It gives every h, and the last h and c [B, U].
+
+    `layout` orders the axes of x and of h: time, the batch, and the input or state. `h0` and `c0`
+    are zeros by default. A sequence has its entry of `lengths` as its steps, which are the first
+    ones or, with `pad_start`, the last. h is 0 at the other steps, and so is the last state of an
+    empty sequence.
+
+    The directions "sum", "concat" and "stack" run forward and backward. The weights and the first
+    and last states then have a first axis of 2. The two h are added, joined along the state's axis,
+    or stacked as [T, 2, B, U], which needs the layout "TBI".
+
+    Inputs: x (a float), w_x (a float), w_h (a float), b (a float), lengths (an integer), h0 (a float), c0 (a float), w_peephole (a float)
+    Arguments: layout ('TBI' or 'BTI' or 'BIT'), direction ('forward' or 'backward' or 'sum' or 'concat' or 'stack'), pad_start (bool), gate_activation ('tanh' or 'relu' or 'sigmoid' or 'affine' or 'lrelu' or 'thresholded_relu' or 'scaled_tanh' or 'hardsigmoid' or 'elu' or 'softsign' or 'softplus'), candidate_activation ('tanh' or 'relu' or 'sigmoid' or 'affine' or 'lrelu' or 'thresholded_relu' or 'scaled_tanh' or 'hardsigmoid' or 'elu' or 'softsign' or 'softplus'), output_activation ('tanh' or 'relu' or 'sigmoid' or 'affine' or 'lrelu' or 'thresholded_relu' or 'scaled_tanh' or 'hardsigmoid' or 'elu' or 'softsign' or 'softplus'), gate_parameters (floats), candidate_parameters (floats), output_parameters (floats), cell_clip (float)
+    Outputs: h, last_h, last_c
+    Numbered: (x, w_x, w_h, *rest, i_args=[*codes], t_args=[*numbers], b_args=[*flags]). i_args are the data format, the direction and the activations, and t_args the clip and the activations' parameters. b_args say which of the five optional inputs are there, and then which of the three outputs to give. The backward direction alone takes the last steps of `lengths`.
+    """
+@overload
+def lstmLayer(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def lstmLayerCell(x: _Input, w_x: _Input, w_h: _Input, h: _Input, c: _Input, b: _Input | None = None, w_peephole: _Input | None = None, *, gate_activation: Literal['tanh', 'relu', 'sigmoid', 'affine', 'lrelu', 'thresholded_relu', 'scaled_tanh', 'hardsigmoid', 'elu', 'softsign', 'softplus'] = 'sigmoid', candidate_activation: Literal['tanh', 'relu', 'sigmoid', 'affine', 'lrelu', 'thresholded_relu', 'scaled_tanh', 'hardsigmoid', 'elu', 'softsign', 'softplus'] = 'tanh', output_activation: Literal['tanh', 'relu', 'sigmoid', 'affine', 'lrelu', 'thresholded_relu', 'scaled_tanh', 'hardsigmoid', 'elu', 'softsign', 'softplus'] = 'tanh', gate_parameters: _Float | Iterable[_Float] = (), candidate_parameters: _Float | Iterable[_Float] = (), output_parameters: _Float | Iterable[_Float] = (), cell_clip: _Float = 0.0, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """One step of an LSTM with any activations, from x [B, I] and h and c [B, U]. B is optional.
+
+    `x @ w_x + h @ w_h + b` is cut into the blocks of columns zi, zf, zc and zo, and `w_peephole`
+    into wi, wf and wo. c is clipped to `cell_clip`, unless that is 0.
+
+        c = gate(zf + wf * c) * c + gate(zi + wi * c) * candidate(zc)
+        h = gate(zo + wo * c) * output(c)
+
+    The parameters of "affine" are (a, b) in `a * x + b`, and those of "scaled_tanh" in
+    `a * tanh(b * x)`. "lrelu" and "elu" take their alpha, and "thresholded_relu" its threshold.
+
+    Inputs: x (a float), w_x (a float), w_h (a float), h (a float), c (a float), b (a float), w_peephole (a float)
+    Arguments: gate_activation ('tanh' or 'relu' or 'sigmoid' or 'affine' or 'lrelu' or 'thresholded_relu' or 'scaled_tanh' or 'hardsigmoid' or 'elu' or 'softsign' or 'softplus'), candidate_activation ('tanh' or 'relu' or 'sigmoid' or 'affine' or 'lrelu' or 'thresholded_relu' or 'scaled_tanh' or 'hardsigmoid' or 'elu' or 'softsign' or 'softplus'), output_activation ('tanh' or 'relu' or 'sigmoid' or 'affine' or 'lrelu' or 'thresholded_relu' or 'scaled_tanh' or 'hardsigmoid' or 'elu' or 'softsign' or 'softplus'), gate_parameters (floats), candidate_parameters (floats), output_parameters (floats), cell_clip (float)
+    Outputs: h, c
+    Numbered: (x, w_x, w_h, *rest, i_args=[*codes], t_args=[*numbers], b_args=[*flags]). The inputs after the weights are b, h, c and the peepholes, and b_args say whether the first and the last are there. i_args are the activations, and t_args the clip and their parameters.
+    """
+@overload
+def lstmLayerCell(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def lstmLayerCell_bp(x: _Input, w_x: _Input, w_h: _Input, h: _Input, c: _Input, h_grad: _Input, c_grad: _Input, b: _Input | None = None, w_peephole: _Input | None = None, *, gate_activation: Literal['tanh', 'relu', 'sigmoid', 'affine', 'lrelu', 'thresholded_relu', 'scaled_tanh', 'hardsigmoid', 'elu', 'softsign', 'softplus'] = 'sigmoid', candidate_activation: Literal['tanh', 'relu', 'sigmoid', 'affine', 'lrelu', 'thresholded_relu', 'scaled_tanh', 'hardsigmoid', 'elu', 'softsign', 'softplus'] = 'tanh', output_activation: Literal['tanh', 'relu', 'sigmoid', 'affine', 'lrelu', 'thresholded_relu', 'scaled_tanh', 'hardsigmoid', 'elu', 'softsign', 'softplus'] = 'tanh', gate_parameters: _Float | Iterable[_Float] = (), candidate_parameters: _Float | Iterable[_Float] = (), output_parameters: _Float | Iterable[_Float] = (), cell_clip: _Float = 0.0, **options: Unpack[_Options]) -> Any:
+    """The gradient of `lstmLayerCell` with respect to `x` and `w_x` and `w_h` and `h` and `c` and `b` and `w_peephole`.
+
+    Inputs: x (a float), w_x (a float), w_h (a float), h (a float), c (a float), h_grad (a float), c_grad (a float), b (a float), w_peephole (a float)
+    Arguments: gate_activation ('tanh' or 'relu' or 'sigmoid' or 'affine' or 'lrelu' or 'thresholded_relu' or 'scaled_tanh' or 'hardsigmoid' or 'elu' or 'softsign' or 'softplus'), candidate_activation ('tanh' or 'relu' or 'sigmoid' or 'affine' or 'lrelu' or 'thresholded_relu' or 'scaled_tanh' or 'hardsigmoid' or 'elu' or 'softsign' or 'softplus'), output_activation ('tanh' or 'relu' or 'sigmoid' or 'affine' or 'lrelu' or 'thresholded_relu' or 'scaled_tanh' or 'hardsigmoid' or 'elu' or 'softsign' or 'softplus'), gate_parameters (floats), candidate_parameters (floats), output_parameters (floats), cell_clip (float)
+    Outputs: *gradients
+    Synonyms: lstmLayerCellBp
+    Numbered: (x, w_x, w_h, *rest, i_args=[*codes], t_args=[*numbers], b_args=[*flags]). It takes the numbered call of `lstmLayerCell` and then the gradient of h. The outputs are in the order of those inputs.
+    """
+@overload
+def lstmLayerCell_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+lstmLayerCellBp = lstmLayerCell_bp
+
+@overload
+def lstmLayer_bp(x: _Input, w_x: _Input, w_h: _Input, h_grad: _Input, last_h_grad: _Input, last_c_grad: _Input, b: _Input | None = None, lengths: _Input | None = None, h0: _Input | None = None, c0: _Input | None = None, w_peephole: _Input | None = None, *, layout: Literal['TBI', 'BTI', 'BIT'] = 'TBI', direction: Literal['forward', 'backward', 'sum', 'concat', 'stack'] = 'forward', pad_start: _Bool = False, gate_activation: Literal['tanh', 'relu', 'sigmoid', 'affine', 'lrelu', 'thresholded_relu', 'scaled_tanh', 'hardsigmoid', 'elu', 'softsign', 'softplus'] = 'sigmoid', candidate_activation: Literal['tanh', 'relu', 'sigmoid', 'affine', 'lrelu', 'thresholded_relu', 'scaled_tanh', 'hardsigmoid', 'elu', 'softsign', 'softplus'] = 'tanh', output_activation: Literal['tanh', 'relu', 'sigmoid', 'affine', 'lrelu', 'thresholded_relu', 'scaled_tanh', 'hardsigmoid', 'elu', 'softsign', 'softplus'] = 'tanh', gate_parameters: _Float | Iterable[_Float] = (), candidate_parameters: _Float | Iterable[_Float] = (), output_parameters: _Float | Iterable[_Float] = (), cell_clip: _Float = 0.0, **options: Unpack[_Options]) -> Any:
+    """The gradient of `lstmLayer` with respect to `x` and `w_x` and `w_h` and `b` and `h0` and `c0` and `w_peephole`.
+
+    Inputs: x (a float), w_x (a float), w_h (a float), h_grad (a float), last_h_grad (a float), last_c_grad (a float), b (a float), lengths (an integer), h0 (a float), c0 (a float), w_peephole (a float)
+    Arguments: layout ('TBI' or 'BTI' or 'BIT'), direction ('forward' or 'backward' or 'sum' or 'concat' or 'stack'), pad_start (bool), gate_activation ('tanh' or 'relu' or 'sigmoid' or 'affine' or 'lrelu' or 'thresholded_relu' or 'scaled_tanh' or 'hardsigmoid' or 'elu' or 'softsign' or 'softplus'), candidate_activation ('tanh' or 'relu' or 'sigmoid' or 'affine' or 'lrelu' or 'thresholded_relu' or 'scaled_tanh' or 'hardsigmoid' or 'elu' or 'softsign' or 'softplus'), output_activation ('tanh' or 'relu' or 'sigmoid' or 'affine' or 'lrelu' or 'thresholded_relu' or 'scaled_tanh' or 'hardsigmoid' or 'elu' or 'softsign' or 'softplus'), gate_parameters (floats), candidate_parameters (floats), output_parameters (floats), cell_clip (float)
+    Outputs: *gradients
+    Numbered: (x, w_x, w_h, *rest, i_args=[*codes], t_args=[*numbers], b_args=[*flags]). It takes the numbered call of `lstmLayer`, and then the gradients of the outputs that b_args name. It gives an output for each forward input, with zeros for `lengths`.
+    """
+@overload
+def lstmLayer_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def lstsq(a: _Input, b: _Input, penalty: _Input | None = None, *, full_rank: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The minimum-norm x that minimises `|a @ x - b|**2 + penalty * |x|**2`.
@@ -2374,6 +2567,22 @@ def ones_as(x: _Input, **options: Unpack[_Options]) -> _Array:
 
     Inputs: x (any dtype)
     Outputs: output
+    """
+
+def packed_rnn(x: _Input, weights: _Input, h0: _Input, c0: _Input | None = None, lengths: _Input | None = None, *, cell: Literal['lstm', 'gru', 'tanh', 'relu'], bidirectional: _Bool = False, projection: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+    """L recurrent layers over x [T, B, I], from `h0` and, for an LSTM, `c0` [L * D, B, U].
+
+    It gives the last layer's h [T, B, D * U], which is 0 past a sequence's entry of `lengths`, and
+    the last states. The last c of a cell that has none is zeros.
+
+    For each layer and direction, the vector `weights` has the matrices for the input and for h,
+    with a row for each unit of each gate. After them all come the two biases of each. The gates are
+    in the order of `lstm` and `gru`. With `projection`, an LSTM's h has a width P of its own, and a
+    third matrix [P, U] gives it.
+
+    Inputs: x (a float), weights (a float), h0 (a float), c0 (a float), lengths (an integer)
+    Arguments: cell ('lstm' or 'gru' or 'tanh' or 'relu'), bidirectional (bool), projection (bool)
+    Outputs: h, last_h, last_c
     """
 
 def pad(x: _Input, paddings: _Input, value: _Input | None = None, axes: _Input | None = None, *, mode: Literal['constant', 'reflect', 'symmetric', 'edge', 'wrap'] = 'constant', allow_cropping: _Bool = False, **options: Unpack[_Options]) -> _Array:
@@ -3417,6 +3626,7 @@ def scatter_elements(ref: _Input, indices: _Input, updates: _Input, *, axis: _In
     Outputs: output
     """
 
+@overload
 def scatter_list(entries: Any | None = None, x: _Input | None = None, indices: _Input | None = None, *, expand: _Bool = False, **options: Unpack[_Options]) -> Any:
     """The list, or a new one, with entry `indices[i]` set to `x[i]`. The last duplicate wins.
 
@@ -3425,7 +3635,10 @@ def scatter_list(entries: Any | None = None, x: _Input | None = None, indices: _
     Inputs: entries (a list, any dtype), x (any dtype), indices (an integer)
     Arguments: expand (bool)
     Outputs: output
+    Numbered: (entries, indices, x). The indices come before `x`, and may be a row or a column.
     """
+@overload
+def scatter_list(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def scatter_list_bp(grad: Any, x: _Input, indices: _Input, **options: Unpack[_Options]) -> Any:
     """The gradients of `scatter_list`'s list and of `x`, given that of the list that it gives.
@@ -4310,12 +4523,16 @@ def split(x: _Input, axis: _Input | None = None, *, count: _Int, **options: Unpa
 @overload
 def split(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def split_list(entries: Any | None = None, x: _Input | None = None, lengths: _Input | None = None, **options: Unpack[_Options]) -> Any:
     """The list, or a new one, with entry i set to the next `lengths[i]` rows of `x`.
 
     Inputs: entries (a list, any dtype), x (any dtype), lengths (an integer)
     Outputs: output
+    Numbered: (entries, x, lengths). The lengths need not cover all of `x`.
     """
+@overload
+def split_list(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def split_list_bp(grad: Any, x: _Input, lengths: _Input, **options: Unpack[_Options]) -> Any:
     """The gradients of `split_list`'s list and of `x`, given that of the list that it gives.
@@ -4364,6 +4581,67 @@ def squeeze(x: _Input, axes: _Input | None = None, **options: Unpack[_Options]) 
     Outputs: output
     """
 
+def sru(x: _Input, w: _Input, b: _Input, c0: _Input, mask: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """`sruCell` over x [B, K, T], from the state `c0`. It gives every h and c, in the shape of x.
+
+    `w` is [3K, K], the transpose of the cell's. Each step of x is multiplied by `mask` [B, K].
+
+    Inputs: x (a float), w (a float), b (a float), c0 (a float), mask (a float)
+    Outputs: h, c
+    """
+
+def sruCell(x: _Input, c: _Input, w: _Input, b: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """One step of a simple recurrent unit, from x and the state c, both [B, K].
+
+    `x @ w` is cut into the blocks of columns z, zf and zr, and b into bf and br.
+
+        f = sigmoid(zf + bf);  r = sigmoid(zr + br)
+        c = f * c + (1 - f) * z;  h = r * tanh(c) + (1 - r) * x
+
+    Inputs: x (a float), c (a float), w (a float), b (a float)
+    Outputs: h, c
+    """
+
+def sru_bi(x: _Input, w: _Input, b: _Input, c0: _Input, mask: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """`sruCell` over x [T, B, K], forward for the first half of K and backward for the second.
+
+    It gives every h and c, in the shape of x. Columns 3k, 3k + 1 and 3k + 2 of `w` [K, 3K] give z,
+    zf and zr of unit k. Each step of x, and of tanh(c), is multiplied by `mask` [B, K].
+
+    Inputs: x (a float), w (a float), b (a float), c0 (a float), mask (a float)
+    Outputs: h, c
+    """
+
+@overload
+def sru_bi_bp(x: _Input, w: _Input, b: _Input, c0: _Input, grad_h: _Input, grad_c: _Input, mask: _Input | None = None, *, c: _Input | None = None, per_step: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array]:
+    """The gradients of `sru_bi`, given those of its outputs.
+
+    `c`, if given, is used as the forward op's states. With `per_step`, the gradient of `w` is not
+    summed over time, and is [T, K, 3K].
+
+    Inputs: x (a float), w (a float), b (a float), c0 (a float), grad_h (a float), grad_c (a float), mask (a float), c (a float)
+    Arguments: per_step (bool)
+    Outputs: x_grad, w_grad, b_grad, c0_grad
+    Numbered: (x, w, b, c0, c, grad_last_c, grad_h, mask). It takes the states, and the gradient of each direction's last one only. The gradient of `w` is for each step.
+    """
+@overload
+def sru_bi_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def sru_bp(x: _Input, w: _Input, b: _Input, c0: _Input, grad_h: _Input, grad_c: _Input, mask: _Input | None = None, *, c: _Input | None = None, per_sequence: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array]:
+    """The gradients of `sru`, given those of its outputs.
+
+    `c`, if given, is used as the forward op's states. With `per_sequence`, the gradient of `w` is
+    not summed over the batch, and is [B, 3K, K].
+
+    Inputs: x (a float), w (a float), b (a float), c0 (a float), grad_h (a float), grad_c (a float), mask (a float), c (a float)
+    Arguments: per_sequence (bool)
+    Outputs: x_grad, w_grad, b_grad, c0_grad
+    Numbered: (x, w, b, c0, c, grad_last_c, grad_h, mask). It takes the states, and the gradient of the last one only. The gradient of `w` is for each sequence, and that of `b` is a row.
+    """
+@overload
+def sru_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
 def stack(*arrays: _Input, axis: _Int = 0, **options: Unpack[_Options]) -> _Array:
     """Arrays of one shape, side by side along a new axis.
 
@@ -4380,6 +4658,18 @@ def stack_list(entries: Any, *, element_shape: _Input | None = None, **options: 
     Outputs: output
     """
 
+@overload
+def static_bidirectional_rnn(x: _Input, w_x: _Input, w_h: _Input, b: _Input, reverse_w_x: _Input, reverse_w_h: _Input, reverse_b: _Input, h0: _Input | None = None, reverse_h0: _Input | None = None, lengths: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+    """`dynamic_bidirectional_rnn` over x [T, B, I], with the two layers' states side by side.
+
+    Inputs: x (a float), w_x (a float), w_h (a float), b (a float), reverse_w_x (a float), reverse_w_h (a float), reverse_b (a float), h0 (a float), reverse_h0 (a float), lengths (an integer)
+    Outputs: states, last, reverse_last
+    Numbered: (*inputs). A lone eighth input is `lengths`.
+    """
+@overload
+def static_bidirectional_rnn(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
 def static_rnn(x: _Input, w_x: _Input, w_h: _Input, b: _Input, h0: _Input | None = None, lengths: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
     """`h = tanh(x[t] @ w_x + h @ w_h + b[:U] + b[U:])` for each t of `x` [T, B, I].
 
@@ -4390,7 +4680,10 @@ def static_rnn(x: _Input, w_x: _Input, w_h: _Input, b: _Input, h0: _Input | None
 
     Inputs: x (a float), w_x (a float), w_h (a float), b (a float), h0 (an integer or a float), lengths (an integer)
     Outputs: states, last
+    Numbered: (*inputs). A lone fifth input that is not a matrix is `lengths`, even if it holds floats.
     """
+@overload
+def static_rnn(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def static_rnn_bp(x: _Input, w_x: _Input, w_h: _Input, b: _Input, grad_states: _Input, grad_last: _Input, h0: _Input | None = None, lengths: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array, _Array]:
     """The gradients of `static_rnn`, given those of its two outputs. Padding is never read.
@@ -4910,8 +5203,8 @@ def write_list(entries: Any, x: _Input, index: _Input, *, expand: _Bool = False,
 
     Inputs: entries (a list, any dtype), x (any dtype), index (an integer)
     Arguments: expand (bool)
-    Numbered: i_args=[index]
     Outputs: output
+    Numbered: (entries, x, index, *later, i_args=[index]). Of more than three inputs, the last two are `x` and `index`.
     """
 @overload
 def write_list(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...

@@ -54,6 +54,23 @@ def scan(
     return list(outputs[: len(state)]), ordered(outputs[len(state) :])
 
 
+def gradients(
+    op: Any, function: Callable[..., Any], grads: Sequence[Any], **inputs: Any
+) -> dict[str, Any]:
+    """Returns the gradients of `function(op, **inputs)` by name, given those of its results.
+
+    It serves a `_bp` op that `derive_bp` cannot declare. An input may be None.
+    """
+    given = {name: each for name, each in inputs.items() if each is not None}
+
+    def positional(op: Tracer, *values: Any) -> Any:
+        return function(op, **inputs | dict(zip(given, values, strict=True)))
+
+    tensors = list(given.values())
+    trace = Trace(SCAN, Call([each.spec for each in tensors], {}, {}), function=positional)
+    return dict(zip(given, pull_back(op, trace, tensors, grads), strict=True))
+
+
 class Step(Subgraph):
     """The function that a scan repeats, and how many of its inputs are states and rows."""
 

@@ -23,7 +23,8 @@ WITHOUT_RULES = """
     bessel_k1e bessel_y0 bessel_y1 betainc bincount bitcast bitwise_and bitwise_or bitwise_xor
     boolean_and boolean_not boolean_or broadcast_dynamic_shape broadcastgradientargs check_among
     combined_non_max_suppression compare_and_bitpack compat_sparse_to_dense complex concat_offsets
-    conj conv_weights_grad crop_and_resize dawsn dilation2d draw_bounding_boxes equals expint
+    conj conv_weights_grad crop_and_resize ctc_beam_search ctc_greedy_decode
+    dawsn dilation2d draw_bounding_boxes equals expint
     fake_quant_with_min_max_vars fft fresnel_cos fresnel_sin get_seed greater greater_equal
     grid_sample hashcode histogram histogram_fixed_width hsv_to_rgb ifft imag in_top_k
     invert_permutation irfft is_finite is_inf is_nan is_variable_set keyed_multinomial less
@@ -222,14 +223,14 @@ def first_outputs(op, count, call):
 
 
 def split_upstream(op, call):
-    """The forward call, and the upstream gradients: the inputs whose names begin with "grad"."""
+    """The forward call, and the upstream gradients: the inputs with "grad" in their names."""
     names = [each.name for each in sdops.describe(op).inputs if not each.keyword_only]
     pairs = list(itertools.zip_longest(names[: len(call.inputs)], call.inputs, fillvalue=""))
     arguments = dict(call.arguments)
-    upstream = [value for name, value in pairs if name.startswith("grad")]
+    upstream = [value for name, value in pairs if "grad" in name]
     upstream += [arguments.pop("grad")] if "grad" in arguments else []
-    forward = Call(*(value for name, value in pairs if not name.startswith("grad")), **arguments)
-    positions = [at for at, (name, _) in enumerate(pairs) if not name.startswith("grad")]
+    forward = Call(*(value for name, value in pairs if "grad" not in name), **arguments)
+    positions = [at for at, (name, _) in enumerate(pairs) if "grad" not in name]
     return forward, upstream, positions
 
 

@@ -15,9 +15,10 @@ from sdops.core.containers import ArrayList, require_length
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import ListSpec, Shape, Size, Spec, format_shape
+from sdops.declarable._gradients import Emit, Tensor, flat
 from sdops.declarable._operands import INDEX_DTYPES, single_value, with_size
 from sdops.registry.annotations import Input, IntValue
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, numbered_form
 
 List: TypeAlias = Annotated[ListSpec, Input(kind="list")]
 _ListOrNew: TypeAlias = Annotated[ListSpec | None, Input(kind="list", optional=True)]
@@ -400,3 +401,46 @@ def _split_list(entries: ArrayList | None, x: Array, lengths: Array) -> ArrayLis
         for shape in {part.shape for part in parts}:
             _spec_after_write(entries.spec, Spec(shape, x.dtype), None)
     return _with_entries(entries, x.dtype, enumerate(parts))
+
+
+@numbered_form(create_list, i_args=["length", "expandable"], d_args=["dtype"])
+def _create_by_number(
+    op: Emit, size: Tensor = None, element_shape: Tensor = None, *, length: int | None = None
+) -> Any:
+    """If `i_args` give the length, the input `size` is not read."""
+    return op("create_list", size if length is None else length, element_shape)
+
+
+@numbered_form(write_list, i_args=["index"])
+def _write_by_number(
+    op: Emit, entries: Tensor, x: Tensor, index: Tensor = None, *later: Tensor
+) -> Any:
+    """Of more than three inputs, the last two are `x` and `index`."""
+    return op("write_list", entries, *(x, index, *later)[-2:])
+
+
+@numbered_form(gather_list, i_args=["*indices"])
+def _gather_by_number(op: Emit, entries: Tensor, indices: Tensor) -> Any:
+    """The indices may be a row or a column."""
+    return op("gather_list", entries, flat(op, indices) if indices.spec.rank == 2 else indices)
+
+
+@numbered_form(scatter_list)
+def _scatter_by_number(
+    op: Emit, entries: Tensor = None, indices: Tensor = None, x: Tensor = None
+) -> Any:
+    """The indices come before `x`, and may be a row or a column."""
+    is_matrix = indices is not None and indices.spec.rank == 2
+    return op("scatter_list", entries, x, flat(op, indices) if is_matrix else indices)
+
+
+@numbered_form(split_list)
+def _split_by_number(
+    op: Emit, entries: Tensor = None, x: Tensor = None, lengths: Tensor = None
+) -> Any:
+    """The lengths need not cover all of `x`."""
+    if lengths is None:
+        entries, x, lengths = None, entries, x
+    if x is not None and lengths is not None:
+        x = x[: op("reduce_sum", op("cast", lengths, dtype=dtypes.INT64))]
+    return op("split_list", entries, x, lengths)

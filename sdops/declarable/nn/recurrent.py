@@ -8,7 +8,7 @@ import numpy as np
 from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
-from sdops.core.spec import Size, Spec, compatible, format_shape
+from sdops.core.spec import Size, Spec
 from sdops.declarable._elementwise import widen
 from sdops.declarable._gradients import (
     Emit,
@@ -19,22 +19,17 @@ from sdops.declarable._gradients import (
     size_along,
 )
 from sdops.declarable._operands import single_value
+from sdops.declarable.nn._recurrence import gru_step, require_shape, run_cell, times
 from sdops.declarable.nn.activation import logistic
-from sdops.registry.annotations import Float, IntValue
-from sdops.registry.catalog import declare
+from sdops.registry.annotations import Float, FloatTensor, IntValue
+from sdops.registry.backward import derive_bp
+from sdops.registry.catalog import declare, numbered_form
+from sdops.registry.composite import composite
 from sdops.registry.scan import scan
 
 # The order of the weights' column blocks: input gate, candidate, forget gate and output gate.
 _GateOrder: TypeAlias = Literal["icfo", "ifco", "iofc"]
 _LSTM_OUTPUTS = ("i", "c", "f", "o", "candidate", "squashed", "h")
-
-
-def require_shape(name: str, spec: Spec, *shape: Size) -> None:
-    """Raises unless `spec` can have the given shape, in which None matches any size."""
-    if not compatible(spec.shape, shape):
-        raise InvalidValueError(
-            f"{name} must have shape {format_shape(shape)}, got {format_shape(spec.shape)}"
-        )
 
 
 def _state_sizes(batch: Size, **states: Spec) -> tuple[Size, Size]:
@@ -143,6 +138,28 @@ def _gru_cell_bp(*inputs: Array, xp: Any) -> list[Any]:
 @gru_cell.gradient
 def _gru_cell_rule(op: Emit, grads: Any, *inputs: Tensor, result: Any) -> Any:
     return op("gruCell_bp", *inputs, *grads_or_zeros(op, grads, result))
+
+
+@composite
+def gru(
+    op: Emit, x: FloatTensor, h: FloatTensor, w_x: FloatTensor, w_h: FloatTensor, b: FloatTensor
+) -> Any:
+    """Every state [T, B, U] of a gated recurrent unit over x [T, B, I], from the state h [B, U].
+
+    `x[t] @ w_x + b` is cut into the blocks of columns xr, xu and xc, and `h @ w_h` into hr, hu and
+    hc. Unlike in `gruCell`, the reset gate applies after the product.
+
+        u = sigmoid(xu + hu);  h = u * h + (1 - u) * tanh(xc + sigmoid(xr + hr) * hc)
+    """
+    _, batch, width = shapes.with_rank("x", x.spec, 3)
+    _, units = _state_sizes(batch, h=h.spec)
+    require_shape("w_x", w_x, width, times(3, units))
+    require_shape("w_h", w_h, units, times(3, units))
+    require_shape("b", b, times(3, units))
+    return run_cell(op, gru_step, [h], x @ w_x + b, w_h=w_h)[0]
+
+
+derive_bp(gru)
 
 
 def _lstm_state_shape(
@@ -304,21 +321,42 @@ def lstm_layer(
 
     Each output is [T, B, U], and is 0 at later time steps.
     """
-    times, batch, width = shapes.with_rank("x", x, 3)
+    length, batch, width = shapes.with_rank("x", x, 3)
     count = single_value("steps", steps)
-    if count is not None and (count < 0 or (times is not None and count > times)):
-        raise InvalidValueError(f"steps must be from 0 to x's first size, {times}, got {count}")
+    if count is not None and (count < 0 or (length is not None and count > length)):
+        raise InvalidValueError(f"steps must be from 0 to x's first size, {length}, got {count}")
     state = _lstm_state_shape(batch, width, c, h, w, (w_ci, w_cf, w_co) if peephole else (), b)
-    return (Spec((times, *state), x.dtype),) * len(_LSTM_OUTPUTS)
+    return (Spec((length, *state), x.dtype),) * len(_LSTM_OUTPUTS)
+
+
+@numbered_form(lstm_layer, i_args=["peephole", "data_format"], t_args=["forget_bias", "cell_clip"])
+def _lstm_layer_by_number(
+    op: Emit,
+    steps: Tensor,
+    x: Tensor,
+    *others: Tensor,
+    data_format: int | None = None,
+) -> Any:
+    """The axes of x and of the outputs are [T, B, I], [B, I, T] or [B, T, I] for a `data_format` of
+    0, 1 or 2. If it is given, all of x is run, whatever `steps` is.
+    """
+    if data_format is None:
+        return op("lstmBlock", steps, x, *others)
+    if data_format not in (0, 1, 2):
+        raise InvalidValueError(f"data_format must be 0, 1 or 2, got {data_format}")
+    layout = ("TBI", "BIT", "BTI")[data_format]
+    x = op("transpose", x, list(map(layout.index, "TBI")))
+    outputs = op("lstmBlock", size_along(op, x, 0), x, *others)
+    return [op("transpose", each, list(map("TBI".index, layout))) for each in outputs]
 
 
 @lstm_layer.body
 def _lstm_layer(steps: Array, *inputs: Array, xp: Any, **options: Any) -> list[Any]:
     x, c, h, w, *peepholes, b = map(widen, inputs)
-    count, (times, batch, width) = steps.item(), x.shape
+    count, (length, batch, width) = steps.item(), x.shape
     # The input's contribution to all the steps is computed in one matrix product.
     from_x = (x[:count].reshape(count * batch, width) @ w[:width] + b).reshape(count, batch, len(b))
-    outputs = [xp.zeros((times, *c.shape), inputs[0].dtype) for _ in _LSTM_OUTPUTS]
+    outputs = [xp.zeros((length, *c.shape), inputs[0].dtype) for _ in _LSTM_OUTPUTS]
     for time in range(count):
         step = _lstm_step(from_x[time] + h @ w[width:], c, peepholes, xp, **options)
         _, c, *_, h = step

@@ -1,8 +1,9 @@
-"""A plain recurrent layer over padded sequences.
+"""Plain recurrent layers, in one direction or both, over padded sequences.
 
 In shapes, T is time, B the batch, I the input width and U the state width.
 """
 
+from collections.abc import Sequence
 from typing import Annotated, Any, TypeAlias
 
 from sdops.core import dtypes, shapes
@@ -10,11 +11,19 @@ from sdops.core.arrays import Array
 from sdops.core.spec import Size, Spec
 from sdops.declarable._checks import require_all
 from sdops.declarable._elementwise import widen
-from sdops.declarable._gradients import Emit, Tensor, cast_like, grads_or_zeros, require_grad_shape
+from sdops.declarable._gradients import (
+    Emit,
+    Tensor,
+    cast_like,
+    grads_or_zeros,
+    require_grad_shape,
+    size_along,
+)
 from sdops.declarable._indices import as_int64
-from sdops.declarable.nn.recurrent import require_shape
-from sdops.registry.annotations import Float, Indices, Input
-from sdops.registry.catalog import declare
+from sdops.declarable.nn._recurrence import Lengths, require_shape
+from sdops.registry.annotations import Float, FloatTensor, Indices, Input
+from sdops.registry.catalog import declare, numbered_form
+from sdops.registry.composite import composite
 
 # The dtype of `h0` is independent of the other inputs', because the integer `lengths` may be passed
 # in its place.
@@ -147,3 +156,115 @@ def _static_rnn_rule(op: Emit, grads: Any, *inputs: Tensor, result: Any) -> Any:
         "static_rnn_bp", *required, *grads_or_zeros(op, grads, result), h0, lengths
     )
     return *by_required, None if h0 is None else cast_like(op, by_h0, h0)
+
+
+def _swap_time_and_batch(op: Emit, x: Tensor) -> Tensor:
+    shapes.with_rank("x", x.spec, 3)
+    return op("transpose", x, [1, 0, 2])
+
+
+@composite(outputs=("states", "last"))
+def dynamic_rnn(
+    op: Emit,
+    x: FloatTensor,
+    w_x: FloatTensor,
+    w_h: FloatTensor,
+    b: FloatTensor,
+    h0: FloatTensor | None = None,
+    lengths: Lengths | None = None,
+    *,
+    time_major: bool = False,
+) -> Any:
+    """`static_rnn` over x [B, T, I], giving states [B, T, U]. With `time_major`, T comes first."""
+    require_shape("h0", h0, None, None)
+    x = x if time_major else _swap_time_and_batch(op, x)
+    states, last = op("static_rnn", x, w_x, w_h, b, h0, lengths)
+    return states if time_major else _swap_time_and_batch(op, states), last
+
+
+@composite(outputs=("states", "reverse_states", "last", "reverse_last"))
+def dynamic_bidirectional_rnn(
+    op: Emit,
+    x: FloatTensor,
+    w_x: FloatTensor,
+    w_h: FloatTensor,
+    b: FloatTensor,
+    reverse_w_x: FloatTensor,
+    reverse_w_h: FloatTensor,
+    reverse_b: FloatTensor,
+    h0: FloatTensor | None = None,
+    reverse_h0: FloatTensor | None = None,
+    lengths: Lengths | None = None,
+    *,
+    time_major: bool = False,
+) -> Any:
+    """`dynamic_rnn`, and a second layer that goes from each sequence's last step to its first.
+
+    The states of both are in the order of x, and their widths may differ.
+    """
+    time, batch = (0, 1) if time_major else (1, 0)
+
+    def in_reverse(each: Tensor) -> Tensor:
+        if lengths is None:
+            return op("reverse", each, [time])
+        ends = op("minimum", op("cast", lengths, dtype=dtypes.INT64), size_along(op, x, time))
+        return op("reverse_sequence", each, ends, axis=time, batch_axis=batch)
+
+    states, last = op("dynamic_rnn", x, w_x, w_h, b, h0, lengths, time_major=time_major)
+    inputs = in_reverse(x), reverse_w_x, reverse_w_h, reverse_b, reverse_h0, lengths
+    reverse_states, reverse_last = op("dynamic_rnn", *inputs, time_major=time_major)
+    return states, in_reverse(reverse_states), last, reverse_last
+
+
+@composite(outputs=("states", "last", "reverse_last"))
+def static_bidirectional_rnn(
+    op: Emit,
+    x: FloatTensor,
+    w_x: FloatTensor,
+    w_h: FloatTensor,
+    b: FloatTensor,
+    reverse_w_x: FloatTensor,
+    reverse_w_h: FloatTensor,
+    reverse_b: FloatTensor,
+    h0: FloatTensor | None = None,
+    reverse_h0: FloatTensor | None = None,
+    lengths: Lengths | None = None,
+) -> Any:
+    """`dynamic_bidirectional_rnn` over x [T, B, I], with the two layers' states side by side."""
+    inputs = x, w_x, w_h, b, reverse_w_x, reverse_w_h, reverse_b, h0, reverse_h0, lengths
+    states, reverse_states, *last = op("dynamic_bidirectional_rnn", *inputs, time_major=True)
+    return op("concat", states, reverse_states, axis=2), *last
+
+
+def _one_way(inputs: Sequence[Tensor]) -> list[Tensor]:
+    """Returns a numbered call's inputs, with a lone fifth one in the place of `h0` or `lengths`."""
+    return [*inputs[:4], *(_h0_and_lengths(inputs[4], None) if len(inputs) == 5 else inputs[4:])]
+
+
+def _both_ways(inputs: Sequence[Tensor]) -> list[Tensor]:
+    """Returns a numbered call's inputs, with a lone eighth one in the place of `lengths`."""
+    return [*inputs[:7], *[None, None] * (len(inputs) == 8), *inputs[7:]]
+
+
+@numbered_form(static_rnn)
+def _static_by_number(op: Emit, *inputs: Tensor) -> Any:
+    """A lone fifth input that is not a matrix is `lengths`, even if it holds floats."""
+    return op("static_rnn", *_one_way(inputs))
+
+
+@numbered_form(dynamic_rnn, i_args=["time_major"])
+def _dynamic_by_number(op: Emit, *inputs: Tensor) -> Any:
+    """A lone fifth input that is not a matrix is `lengths`."""
+    return op("dynamic_rnn", *_one_way(inputs))
+
+
+@numbered_form(static_bidirectional_rnn)
+def _static_bidirectional_by_number(op: Emit, *inputs: Tensor) -> Any:
+    """A lone eighth input is `lengths`."""
+    return op("static_bidirectional_rnn", *_both_ways(inputs))
+
+
+@numbered_form(dynamic_bidirectional_rnn, i_args=["time_major"])
+def _dynamic_bidirectional_by_number(op: Emit, *inputs: Tensor) -> Any:
+    """A lone eighth input is `lengths`."""
+    return op("dynamic_bidirectional_rnn", *_both_ways(inputs))

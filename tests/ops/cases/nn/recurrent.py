@@ -118,7 +118,13 @@ CASES = [
         layer_samples,
         dtypes=dtypes.FLOATS,
         tolerance=1,
-        numbered=[(Call(3, *LAYER, **NUMBERED), Call(3, *LAYER, **OPTIONS[1]))],
+        numbered=[
+            (Call(2, *LAYER, **NUMBERED), Call(2, *LAYER, **OPTIONS[1])),
+            (
+                Call(1, LAYER[0].transpose(1, 2, 0), *LAYER[1:], i_args=[0, 1], t_args=[0, 0]),
+                [each.transpose(1, 2, 0) for each in lstm_layer(3, *LAYER)],
+            ),
+        ],
         errors=[(Call(4, *LAYER), "first size, 3, got 4"), (Call(1, *CELL), "x must have rank 3")],
     ),
 ]

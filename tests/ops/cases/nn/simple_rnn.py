@@ -55,8 +55,44 @@ def static_rnn_bp(x, w_x, w_h, b, of_states, of_last, *given, **named):
     return by_complex_steps(lambda *moved: unrolled(*moved, lengths), inputs, grads)
 
 
+def dynamic_rnn(x, *inputs, time_major=False):
+    axis = 0 if time_major else 1
+    states, last = static_rnn(x.swapaxes(0, axis), *inputs)
+    return states.swapaxes(0, axis), last
+
+
+def dynamic_bidirectional(x, *inputs, time_major=False):
+    """The reverse layer runs on one sequence at a time."""
+    h0, reverse_h0, lengths = (*inputs[6:], None, None, None)[:3]
+    states, last = dynamic_rnn(x, *inputs[:3], h0, lengths, time_major=time_major)
+    x = x if time_major else x.swapaxes(0, 1)
+    reverse_last, lengths = optional(x, inputs[4], reverse_h0, lengths)
+    reverse, reverse_last = np.zeros((len(x), *reverse_last.shape), x.dtype), reverse_last.copy()
+    for at, length in enumerate(lengths):
+        own = x[:length, [at]][::-1], *inputs[3:6], reverse_last[[at]]
+        reverse[:length, at : at + 1][::-1], reverse_last[at : at + 1] = static_rnn(*own)
+    return states, reverse if time_major else reverse.swapaxes(0, 1), last, reverse_last
+
+
+def static_bidirectional(*inputs):
+    states, reverse, *last = dynamic_bidirectional(*inputs, time_major=True)
+    return np.concatenate([states, reverse], 2), *last
+
+
+def both_ways(make, times=4, batch=3):
+    return [*layer(make, times, batch), *layer(make, units=2)[1:]]
+
+
+def composite_case(op, reference, samples, misfit, numbered):
+    errors = [(misfit, r"b must have shape \[6\], got \[3\]")]
+    dtypes = ("float16", "float32", "float64")
+    return Case(op, reference, samples, errors, [numbered], dtypes, tolerance=1)
+
+
 MAKE = Maker("float32")
 LAYER = layer(MAKE)
+BOTH = both_ways(MAKE)
+MISFIT = Call(*BOTH[:3], MAKE(3), *BOTH[4:])
 ERRORS = [
     (Call(*LAYER, [1, -1, 1]), r"lengths must be 0 or more, got -1 at lengths\[1\]"),
     (Call(*LAYER, [1, 1]), r"lengths must have shape \[3\]"),
@@ -66,7 +102,41 @@ ERRORS = [
 ]
 
 CASES = [
-    Case("static_rnn", static_rnn, samples, ERRORS, tolerance=1),
+    Case(
+        "static_rnn",
+        static_rnn,
+        samples,
+        ERRORS,
+        [(Call(*LAYER, LENGTHS * 1.0, i_args=[]), Call(*LAYER, LENGTHS))],
+        tolerance=1,
+    ),
+    composite_case(
+        "dynamic_rnn",
+        dynamic_rnn,
+        lambda make: [
+            Call(*layer(make, 3, 4), make(3, 3), LENGTHS),
+            Call(*layer(make, 0), time_major=True),
+        ],
+        Call(*MISFIT.inputs[:4]),
+        (Call(*LAYER, LENGTHS, i_args=[1]), Call(*LAYER, lengths=LENGTHS, time_major=True)),
+    ),
+    composite_case(
+        "dynamic_bidirectional_rnn",
+        dynamic_bidirectional,
+        lambda make: [
+            Call(*both_ways(make, 3, 4), make(3, 3), make(3, 2), LENGTHS),
+            Call(*both_ways(make, 0), time_major=True),
+        ],
+        MISFIT,
+        (Call(*BOTH, LENGTHS, i_args=[1]), Call(*BOTH, lengths=LENGTHS, time_major=True)),
+    ),
+    composite_case(
+        "static_bidirectional_rnn",
+        static_bidirectional,
+        lambda make: [Call(*both_ways(make)), Call(*both_ways(make, batch=0))],
+        MISFIT,
+        (Call(*BOTH, LENGTHS * 1.0, i_args=[]), Call(*BOTH, lengths=LENGTHS)),
+    ),
     Case(
         "static_rnn_bp",
         static_rnn_bp,
