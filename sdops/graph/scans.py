@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sdops.core import dtypes
-from sdops.core.spec import UNKNOWN, Spec
+from sdops.core.spec import UNKNOWN, Spec, has_static_shape
 from sdops.graph.builder import DataflowBuilder, GraphTensor
 from sdops.graph.dataflow import Dataflow
 from sdops.graph.inference import NestedGraph
@@ -32,12 +32,20 @@ class ScanningBuilder(DataflowBuilder):
     def _add_loop(self, step: Step, operands: Sequence[Any]) -> list[GraphTensor]:
         state, sequences, fixed = step.split(operands)
         count = self("shape_of", sequences[0])[0]
-        # A step on zeros gives the shapes of the outputs even if there are no rows. A plan that
-        # knows the shapes does not run it.
-        zeros = [self("fill", self("shape_of", x)[1:], np.zeros((), x.dtype)) for x in sequences]
+        # The Specs of the outputs' rows, or tensors like them.
+        rows: list[Any] = step.trace_of_scan([x.spec for x in operands]).outputs[step.states :]
+        sizes: list[Any] = [np.array(y.shape, np.int64) for y in rows if has_static_shape(y)]
+        if len(sizes) < len(rows):
+            # A step on zeros gives their shapes even if there are no rows. A plan that knows the
+            # shapes does not run it.
+            zeros = [
+                self("fill", self("shape_of", x)[1:], np.zeros((), x.dtype)) for x in sequences
+            ]
+            rows = step.replay(self, [*state, *zeros, *fixed])[step.states :]
+            sizes = [self("shape_of", y) for y in rows]
         lists = [
-            self("create_list", None, self("shape_of", y), dtype=y.dtype)
-            for y in step.replay(self, [*state, *zeros, *fixed])[step.states :]
+            self("create_list", None, shape, dtype=y.dtype)
+            for shape, y in zip(sizes, rows, strict=True)
         ]
         first = self.add_constant(0, dtypes.INT64, None)
         inputs = [first, *state, *lists, *sequences, *fixed, count]

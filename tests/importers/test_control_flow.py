@@ -308,5 +308,5 @@ def test_the_names_of_outputs_are_tensorflows(tf):
 
     for op in {*MAPPINGS, *OUTPUT_NAMES}:
         if (op_def := op_def_registry.get(op)) is not None and len(op_def.output_arg) > 1:
-            assert OUTPUT_NAMES.get(op) == " ".join(each.name for each in op_def.output_arg), op
-            assert not any(x.number_attr or x.type_list_attr for x in op_def.output_arg), op
+            parts = [(x.name, x.number_attr or x.type_list_attr) for x in op_def.output_arg]
+            assert OUTPUT_NAMES.get(op) == " ".join("*".join(filter(None, x)) for x in parts), op

@@ -27,9 +27,14 @@ def sparse(rows):
 
 
 def test_the_loss_with_each_option(tf, load):
-    """Among the labels are none, too many, repeats that leave no alignment, and a bad class."""
-    fitting, too_long = [[0, 0, 1, 2], [], [], [1, 1, 1], [2]], [[1], [0, 1, 2, 2, 0], [1], [], [2]]
-    calls = [(LOGITS, *sparse(rows), LENGTHS) for rows in (fitting, too_long, [[0], [3, 1]])]
+    """Among the labels are too many, repeats that leave no alignment, and a bad class."""
+    fitting = [[0, 0, 1, 2], [1], [2], [1, 1, 1], [2]]
+    too_long, bad = [[1], [0, 1, 2, 2, 0], [1], [0], [2]], [[0], [3, 1], [0], [0], [0]]
+    calls = [
+        (LOGITS, *sparse(rows), lengths)
+        for rows in (fitting, too_long, bad)
+        for lengths in (LENGTHS, np.maximum(LENGTHS, 1))
+    ]
     for collapse, merge, skip in itertools.product([False, True], repeat=3):
 
         def program(tf, *inputs, options=(collapse, merge, skip)):
@@ -40,14 +45,15 @@ def test_the_loss_with_each_option(tf, load):
 
 def test_the_second_version_of_the_loss_has_the_blank_first(tf, load):
     """TensorFlow runs it only on a GPU, so the classes are rotated for the first version."""
-    indices, labels = sparse([[0, 0, 1], [2], [], [1], [2, 0]])
-    inputs = np.roll(LOGITS, 1, 2).astype("f"), indices, labels + 1, LENGTHS
+    indices, labels = sparse([[0, 0, 1], [2], [0], [1], [2, 0]])
+    lengths = np.maximum(LENGTHS, 1)
+    inputs = np.roll(LOGITS, 1, 2).astype("f"), indices, labels + 1, lengths
     graph_def, names, outputs = export(
         tf, "v1", lambda tf, *inputs: gen_ctc().ctc_loss_v2(*inputs), inputs
     )
     graph = load(graph_def.SerializeToString())
     found = sdops.grad(graph, outputs[0], names[0]).run(dict(zip(names, inputs, strict=True)))
-    loss, gradient = gen_ctc().ctc_loss(LOGITS, indices, labels, LENGTHS)
+    loss, gradient = gen_ctc().ctc_loss(LOGITS, indices, labels, lengths)
     for got, want in zip(found.values(), (loss, np.roll(gradient, 1, 2)), strict=True):
         np.testing.assert_allclose(got, want, rtol=1e-5, atol=1e-6)
 

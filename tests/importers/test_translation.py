@@ -51,7 +51,7 @@ BY_DEFINITION = {
 def test_every_mapping_is_exercised():
     tested_below = ["CompareAndBitpack", "Const", "NoOp", "Placeholder", "PlaceholderV2"]
     # The tests of these compare whole graphs with TensorFlow, and check that they use them all.
-    whole_topics = ("lists", "optionals", "variables")
+    whole_topics = ("ctc", "cudnn", "lists", "optionals", "variables")
     in_graphs = [op for op in MAPPINGS if TOPICS[op] in whole_topics or op in IN_GRAPHS]
     assert {*SAMPLES, *BY_DEFINITION, *tested_below, *in_graphs} == set(MAPPINGS)
 

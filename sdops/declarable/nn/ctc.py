@@ -149,11 +149,13 @@ def _lattice(
     for at, row in enumerate(rows):
         valid = (row >= 0) & (row < count) & (row != blank)
         require_all(np, f"labels[{at}]", row, valid, f"classes below {count} other than {blank}")
-        if skip_long_labels and len(row) > steps[at]:
+        if len(row) > steps[at]:
+            if not skip_long_labels:
+                raise InvalidValueError(
+                    f"sequence {at} has {len(row)} labels for {steps[at]} steps"
+                )
             steps[at] = 0
         kept = [label for label, _ in itertools.groupby(row)] if collapse_labels else row
-        if len(kept) > lengths[at] and not skip_long_labels:
-            raise InvalidValueError(f"sequence {at} has {len(kept)} labels for {steps[at]} steps")
         classes[at, 1 : 2 * len(kept) : 2] = kept
         ends[at, max(2 * len(kept) - 1, 0) : 2 * len(kept) + 1] = True
     stays, skips = (classes == blank) | merge_repeated, classes != blank

@@ -232,7 +232,7 @@ LAYER_CASE = Case(
     layer_samples,
     [
         (Call(*DOUBLE), "w_h must have rank 2"),
-        (Call(*DOUBLE[:4], LENGTHS + 2, direction="sum"), "5.* out of range"),
+        (Call(*DOUBLE[:4], LENGTHS + 2, direction="sum"), r"must be in \[0, 5\), got 5"),
         (Call(*DOUBLE, layout="BTI", direction="stack"), "'stack' needs the layout 'TBI'"),
         (Call(*DOUBLE[:4], i_args=[3, 2, 2, 0, 0], **PLAIN), "data format must be from 0 to 2"),
     ],

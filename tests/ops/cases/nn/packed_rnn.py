@@ -1,4 +1,4 @@
-"""The cases of `gru` and of `packed_rnn`, which tests/importers also compares with PyTorch."""
+"""The cases of `gru` and of `packed_rnn`, whose other options tests/importers checks."""
 
 import numpy as np
 
@@ -19,31 +19,20 @@ def gru_inputs(make, steps):
     return small(make, (steps, 3, 1), (3, 2), (1, 6), (2, 6), (6,))
 
 
-def packed_gru(x, weights, h0, c0=None, lengths=None, *, cell, bidirectional=False):
-    """Runs each sequence of each direction on its own."""
+def packed_gru(x, weights, h0, *, cell):
     assert cell == "gru"
-    (count, batch, units), directions = h0.shape, 1 + bidirectional
-    numbers, last = iter(weights), h0.copy()
-    biases = weights[-count * 6 * units :].reshape(count, 2, -1)
-    for layer in range(0, count, directions):
-        outputs = np.zeros((len(x), batch, directions, units))
-        for side, at in enumerate(range(layer, layer + directions)):
-            w_x, w_h = (
-                np.fromiter(numbers, float, 3 * units * n).reshape(-1, n).T
-                for n in (x.shape[2], units)
-            )
-            for member, length in enumerate([len(x)] * batch if lengths is None else lengths):
-                steps = np.arange(length)[:: 1 - 2 * side]
-                (states,) = gru(x[steps, member, None], h0[at, member, None], w_x, w_h, *biases[at])
-                outputs[steps, member, side] = states[:, 0]
-                last[at, member] = states[-1, 0] if length else h0[at, member]
-        x = outputs.reshape(len(x), batch, directions * units)
+    (layers, _, units), numbers, last = h0.shape, iter(weights), h0.copy()
+    for at, biases in enumerate(weights[-layers * 6 * units :].reshape(layers, 2, -1)):
+        w_x, w_h = (
+            np.fromiter(numbers, float, 3 * units * n).reshape(-1, n).T for n in (x.shape[2], units)
+        )
+        (x,) = gru(x, h0[at], w_x, w_h, *biases)
+        last[at] = x[-1] if len(x) else h0[at]
     return x, last, 0 * h0
 
 
 def packed_samples(make):
-    inputs = small(make, (3, 2, 1), (2 * (18 + 36 + 24),), (4, 2, 2))
-    yield Call(*inputs, None, np.array([3, 1]), cell="gru", bidirectional=True)
+    yield Call(*small(make, (3, 2, 1), (18 + 24 + 24,), (2, 2, 2)), cell="gru")
     yield Call(*small(make, (0, 2, 1), (30,), (1, 2, 2)), cell="gru")
 
 

@@ -16,7 +16,7 @@ def cell(x, c, w, b):
 
 
 def sru(x, w, b, c, mask=1):
-    outputs = np.zeros((2, *x.shape), np.result_type(x, w, b, c))
+    outputs = np.zeros((2, *x.shape), np.result_type(x, w, b, c, mask))
     for time in range(x.shape[2]):
         outputs[..., time] = _, c = cell(x[..., time] * mask, c, w.T, b)
     return list(outputs)
@@ -24,7 +24,7 @@ def sru(x, w, b, c, mask=1):
 
 def sru_bi(x, w, b, c0, mask=1):
     """Runs each unit on its own."""
-    outputs, width = np.zeros((2, *x.shape), np.result_type(x, w, b, c0)), len(w)
+    outputs, width = np.zeros((2, *x.shape), np.result_type(x, w, b, c0, mask)), len(w)
     x, mask = x * mask, np.broadcast_to(mask, c0.shape)
     for unit in range(width):
         c = c0[:, unit]
