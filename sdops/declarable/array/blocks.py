@@ -11,7 +11,9 @@ from sdops.declarable._gradients import Emit, Tensor
 from sdops.declarable.array.padding import fill_padded, pair_count, require_not_negative
 from sdops.declarable.nn._windows import join_shape, split_shape
 from sdops.registry.annotations import IntValue
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, numbered_form
+from sdops.registry.composite import composite
+from sdops.registry.op import Op
 
 _Order: TypeAlias = Literal["block_major", "channel_major"]
 
@@ -124,6 +126,18 @@ def _batch_to_space(x: Array, block_shape: Array, crops: Array, *, xp: Any) -> A
     return interleaved.reshape(batch, *sizes, *x.shape[count + 1 :])[(slice(None), *kept)]
 
 
+@composite(i_args=["block_size"])
+def space_to_batch(op: Emit, x: Spec, paddings: IntValue, *, block_size: int) -> Tensor:
+    """`space_to_batch_nd` with square blocks, for `x` [batch, height, width, other axes...]."""
+    return op("space_to_batch_nd", x, [block_size] * 2, paddings)
+
+
+@composite(i_args=["block_size"])
+def batch_to_space(op: Emit, x: Spec, crops: IntValue, *, block_size: int) -> Tensor:
+    """`batch_to_space_nd` with square blocks, for `x` [batch, height, width, other axes...]."""
+    return op("batch_to_space_nd", x, [block_size] * 2, crops)
+
+
 def _require_image(x: Spec, block_size: int) -> None:
     """Raises unless `block_size` is positive and `x` has batch, spatial and channel axes."""
     if block_size < 1:
@@ -163,6 +177,18 @@ def depth_to_space(
     depth = _divided("the number of channels", depth, block_size ** len(spatial))
     spatial = tuple(_times(size, block_size) for size in spatial)
     return Spec(join_shape(batch, spatial, depth, channels_first), x.dtype)
+
+
+def _declare_numbered_layout(declared: Op) -> None:
+    @numbered_form(declared, i_args=["block_size", "channels_last"])
+    def translation(op: Emit, x: Tensor, *, channels_last: int | None = None) -> Tensor:
+        """The channels are first if `channels_last` is given and is not 1."""
+        channels_first = None if channels_last is None else channels_last != 1
+        return op(declared.name, x, channels_first=channels_first)
+
+
+_declare_numbered_layout(space_to_depth)
+_declare_numbered_layout(depth_to_space)
 
 
 def _split_shape_and_permutation(

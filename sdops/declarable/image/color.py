@@ -8,14 +8,17 @@ from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Spec, format_shape
 from sdops.declarable._checks import require_all
 from sdops.declarable._elementwise import widen, widened
-from sdops.declarable._gradients import Emit, Tensor, shaped_like
+from sdops.declarable._gradients import Emit, Tensor, cast_like, shaped_like
 from sdops.declarable._operands import require_single, with_size
 from sdops.declarable.image._images import require_rank_and_last_size
-from sdops.registry.annotations import Float, Input
+from sdops.registry.annotations import Float, FloatTensor, Input
 from sdops.registry.catalog import declare
+from sdops.registry.composite import composite
 
 _AnyFloat: TypeAlias = Annotated[Spec, Input(dtypes.FLOATS, group=None)]
 
+# The weights of red, green and blue in the luma of YUV and YIQ.
+_LUMA = (0.299, 0.587, 0.114)
 # Yellow, blue, red, lime, purple, olive, maroon, navy, aqua and fuchsia, all opaque.
 _PALETTE = [
     (1, 1, 0, 1), (0, 0, 1, 1), (1, 0, 0, 1), (0, 1, 0, 1), (0.5, 0, 0.5, 1),
@@ -76,6 +79,53 @@ def hsv_to_rgb(image: Float, *, axis: int = -1) -> Spec:
 def _hsv_to_rgb(image: Array, *, axis: int, xp: Any) -> Any:
     h, s, v = xp.moveaxis(image, axis, 0)
     return _to_rgb(xp, h, s, v, axis)
+
+
+def _mixed_channels(
+    op: Emit, image: Tensor, axis: int, *rows: tuple[float, float, float]
+) -> Tensor:
+    """Returns an image with a channel for each row, which weights the three channels of `image`."""
+    _three_channel_spec(image.spec, axis, 1)
+    x, y, z = op("unstack", image, axis=axis, count=3)
+    return op("stack", *(a * x + b * y + c * z for a, b, c in rows), axis=axis)
+
+
+@composite(i_args=["axis"])
+def rgb_to_yuv(op: Emit, image: FloatTensor, *, axis: int = -1) -> Tensor:
+    """The luma Y and the chroma U and V of BT.601, from red, green and blue along `axis`."""
+    u, v = (-0.14714119, -0.28886916, 0.43601035), (0.61497538, -0.51496512, -0.10001026)
+    return _mixed_channels(op, image, axis, _LUMA, u, v)
+
+
+@composite(i_args=["axis"])
+def yuv_to_rgb(op: Emit, image: FloatTensor, *, axis: int = -1) -> Tensor:
+    """The inverse of `rgb_to_yuv`."""
+    rows = (1, 0, 1.13988303), (1, -0.394642334, -0.58062185), (1, 2.03206185, 0)
+    return _mixed_channels(op, image, axis, *rows)
+
+
+@composite(i_args=["axis"])
+def rgb_to_yiq(op: Emit, image: FloatTensor, *, axis: int = -1) -> Tensor:
+    """The luma Y and the chroma I and Q of NTSC, from red, green and blue along `axis`."""
+    i, q = (0.59590059, -0.27455667, -0.32134392), (0.2115, -0.52273617, 0.31119955)
+    return _mixed_channels(op, image, axis, _LUMA, i, q)
+
+
+@composite(i_args=["axis"])
+def yiq_to_rgb(op: Emit, image: FloatTensor, *, axis: int = -1) -> Tensor:
+    """The inverse of `rgb_to_yiq`."""
+    rows = (1, 0.95598634, 0.6208248), (1, -0.27201283, -0.64720424), (1, -1.10674021, 1.70423049)
+    return _mixed_channels(op, image, axis, *rows)
+
+
+@composite(synonyms=["rgb_to_grayscale"], i_args=["axis"])
+def rgb_to_grs(op: Emit, image: Annotated[Any, Input(dtypes.REALS)], *, axis: int = -1) -> Tensor:
+    """One grey channel, 0.2989 * red + 0.587 * green + 0.114 * blue, from the three along `axis`.
+
+    Integers are mixed in float32, and rounded toward zero.
+    """
+    floats = image if dtypes.is_float(image.dtype) else op("cast", image, dtype=dtypes.FLOAT32)
+    return cast_like(op, _mixed_channels(op, floats, axis, (0.2989, 0.587, 0.114)), image)
 
 
 @declare(i_args=["axis"], t_args=["delta"])

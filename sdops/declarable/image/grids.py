@@ -1,9 +1,10 @@
-"""Sampling an array at the points of a grid, in any number of axes."""
+"""Sampling an array at the points of a grid, in any number of axes, and its gradients."""
 
 import functools
 import itertools
 import math
-from typing import Annotated, Any, Literal, TypeAlias
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 
 from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
@@ -12,6 +13,7 @@ from sdops.core.spec import Spec, compatible, format_shape
 from sdops.declarable._blocks import blocks
 from sdops.declarable._cupy_workarounds import wrapped
 from sdops.declarable._elementwise import widen
+from sdops.declarable._gradients import Emit, Tensor, require_grad_shape
 from sdops.declarable.nn._windows import (
     from_channels_last,
     join_shape,
@@ -19,6 +21,7 @@ from sdops.declarable.nn._windows import (
     to_channels_last,
 )
 from sdops.registry.annotations import Float, Input
+from sdops.registry.calls import execute
 from sdops.registry.catalog import declare
 
 _Points: TypeAlias = Annotated[Spec, Input(dtypes.FLOATS, group=None)]
@@ -82,32 +85,87 @@ def _cubic_weight(xp: Any, distance: Array) -> Any:
     )
 
 
-def _axis_taps(
-    xp: Any, coords: Array, size: int, method: _Method, border: _Border, align_corners: bool
-) -> list[tuple[Array, Array, Array]]:
-    """Returns the interpolation taps along one axis, for grid coordinates scaled to [-1, 1].
+def _cubic_slope(xp: Any, offset: Array) -> Any:
+    """Returns the derivative of `_cubic_weight(abs(offset))`."""
+    distance = xp.abs(offset)
+    near = (3 * (_CUBIC_COEFF + 2) * distance - 2 * (_CUBIC_COEFF + 3)) * distance
+    far = ((3 * distance - 10) * distance + 8) * _CUBIC_COEFF
+    return xp.sign(offset) * xp.where(distance <= 1, near, far)
 
-    Each tap is three arrays with an entry per point: the index to read, its weight, and whether the
-    element is inside the input.
-    """
+
+class _Tap(NamedTuple):
+    """One element that each point reads along an axis. Every field has an entry for each point."""
+
+    index: Array
+    weight: Array
+    is_inside: Array
+    # The derivative of the weight by the point's coordinate, if it was asked for.
+    slope: Any
+
+
+def _axis_taps(
+    xp: Any,
+    coords: Array,
+    size: int,
+    method: _Method,
+    border: _Border,
+    align_corners: bool,
+    with_slopes: bool = False,
+) -> list[_Tap]:
+    """Returns the interpolation taps along one axis, for grid coordinates scaled to [-1, 1]."""
     at = (coords + 1) / 2 * (size - 1) if align_corners else ((coords + 1) * size - 1) / 2
     at = xp.where(xp.isfinite(at), at, 0)
+    weighted: list[tuple[Array, Array, Any]]
     if method == "nearest":
-        weighted = [(xp.rint(_apply_border(xp, at, size, border, align_corners)), xp.ones_like(at))]
+        nearest = xp.rint(_apply_border(xp, at, size, border, align_corners))
+        weighted = [(nearest, xp.ones_like(at), 0)]
     else:
         first = xp.floor(at)
         past = at - first
-        weighted = [(first, 1 - past), (first + 1, past)]
+        weighted = [(first, 1 - past, -1), (first + 1, past, 1)]
         if method == "cubic":
             weighted = [
-                (first + step, _cubic_weight(xp, xp.abs(past - step))) for step in (-1, 0, 1, 2)
+                (
+                    first + step,
+                    _cubic_weight(xp, xp.abs(past - step)),
+                    _cubic_slope(xp, past - step) if with_slopes else 0,
+                )
+                for step in (-1, 0, 1, 2)
             ]
-    taps = []
-    for position, weight in weighted:
+    taps, elements_per_unit = [], (size - align_corners) / 2
+    for position, weight, slope in weighted:
         folded = _apply_border(xp, position, size, border, align_corners)
         clipped = xp.clip(folded, 0, size - 1)
-        taps.append((clipped.astype("int64"), weight, clipped == folded))
+        index = clipped.astype("int64")
+        taps.append(_Tap(index, weight, clipped == folded, slope * elements_per_unit))
     return taps
+
+
+def _corners(
+    xp: Any, points: Array, starts: Array, spatial: Sequence[int], **sampling: Any
+) -> Iterator[tuple[Array, Array, tuple[_Tap, ...]]]:
+    """Yields each choice of one tap per axis: the pixels it reads, which are inside, and the taps.
+
+    `starts` holds the index of the first pixel of each point's image.
+    """
+    strides = [math.prod(spatial[axis + 1 :]) for axis in range(len(spatial))]
+    axes = [
+        _axis_taps(xp, points[..., -1 - axis], size, **sampling)
+        for axis, size in enumerate(spatial)
+    ]
+    for taps in itertools.product(*axes):
+        at = starts + sum(tap.index * stride for tap, stride in zip(taps, strides, strict=True))
+        yield at, functools.reduce(xp.logical_and, (tap.is_inside for tap in taps)), taps
+
+
+def _images_and_points(
+    xp: Any, x: Array, grid: Array, channels_first: bool
+) -> tuple[Array, Array, Array]:
+    """Returns `x` channels-last, `grid` as [batch, points, coordinates], and the images' starts."""
+    images = xp.ascontiguousarray(widen(to_channels_last(xp, x, channels_first)))
+    points = grid.reshape(len(grid), -1, grid.shape[-1])
+    points = points.astype(xp.result_type(widen(points[:0]).dtype, images.dtype), copy=False)
+    return images, points, xp.arange(len(images))[:, None] * math.prod(images.shape[1:-1])
 
 
 @grid_sample.body
@@ -116,26 +174,73 @@ def _grid_sample(
 ) -> Any:
     if 0 in result.shape:
         return xp.empty(result.shape, result.dtype)
-    images = xp.ascontiguousarray(widen(to_channels_last(xp, x, channels_first)))
-    batch, *spatial, channels = images.shape
+    images, points, starts = _images_and_points(xp, x, grid, channels_first)
+    _, *spatial, channels = images.shape
     pixels = images.reshape(-1, channels)
-    points = grid.reshape(batch, -1, len(spatial))
-    points = points.astype(xp.result_type(widen(points[:0]).dtype, images.dtype), copy=False)
-    strides = [math.prod(spatial[axis + 1 :]) for axis in range(len(spatial))]
-    starts = xp.arange(batch)[:, None] * math.prod(spatial)
     sampled = xp.zeros((*points.shape[:2], channels), images.dtype)
     for block in blocks(xp, points.shape[:2], channels, _BLOCK):
         part, target = points[block], sampled[block]
-        axes = [
-            _axis_taps(xp, part[..., -1 - axis], size, **sampling)
-            for axis, size in enumerate(spatial)
-        ]
-        for corner in itertools.product(*axes):
-            indices, weights, insides = zip(*corner, strict=True)
-            at = starts[block[0]] + sum(a * b for a, b in zip(indices, strides, strict=True))
+        for at, is_inside, taps in _corners(xp, part, starts[block[0]], spatial, **sampling):
             found = xp.take(pixels, at, axis=0)
-            found *= functools.reduce(xp.multiply, weights).astype(found.dtype)[..., None]
-            target += xp.where(functools.reduce(xp.logical_and, insides)[..., None], found, 0)
+            weights = functools.reduce(xp.multiply, (tap.weight for tap in taps))
+            found *= weights.astype(found.dtype)[..., None]
+            target += xp.where(is_inside[..., None], found, 0)
         target += xp.where(xp.isfinite(part).all(-1), 0, math.nan).astype(target.dtype)[..., None]
     shaped = sampled.reshape(*grid.shape[:-1], channels).astype(result.dtype, copy=False)
     return from_channels_last(xp, shaped, channels_first)
+
+
+@grid_sample.gradient
+def _grid_sample_rule(op: Emit, grad: Tensor, x: Tensor, grid: Tensor, **arguments: Any) -> Any:
+    return op("grid_sample_bp", x, grid, grad, **arguments)
+
+
+@declare(outputs=("x_grad", "grid_grad"))
+def grid_sample_bp(
+    x: Float,
+    grid: _Points,
+    grad: Float,
+    *,
+    method: _Method = "linear",
+    border: _Border = "zeros",
+    align_corners: bool = False,
+    channels_first: bool = False,
+) -> tuple[Spec, Spec]:
+    """The gradient of `grid_sample` with respect to `x` and `grid`.
+
+    A point that is not finite passes none back.
+    """
+    require_grad_shape(
+        grad, grid_sample.shape_function(x, grid, channels_first=channels_first).shape
+    )
+    return Spec(x.shape, x.dtype), Spec(grid.shape, grid.dtype)
+
+
+@grid_sample_bp.body
+def _grid_sample_bp(
+    x: Array, grid: Array, grad: Array, *, channels_first: bool, xp: Any, **sampling: Any
+) -> Any:
+    if not grad.size:
+        return xp.zeros(x.shape, x.dtype), xp.zeros(grid.shape, grid.dtype)
+    images, points, starts = _images_and_points(xp, x, grid, channels_first)
+    _, *spatial, channels = images.shape
+    pixels = images.reshape(-1, channels)
+    upstream = widen(to_channels_last(xp, grad, channels_first)).reshape(len(grad), -1, channels)
+    by_pixels, by_points = xp.zeros_like(pixels), xp.zeros(points.shape, points.dtype)
+    is_finite = xp.isfinite(points).all(-1)
+    for at, is_inside, taps in _corners(xp, points, starts, spatial, with_slopes=True, **sampling):
+        is_read, weights = is_inside & is_finite, [tap.weight for tap in taps]
+        shares = upstream * functools.reduce(xp.multiply, weights).astype(pixels.dtype)[..., None]
+        rows = xp.where(is_read, at, -1)  # A negative id drops its row.
+        by_pixels += execute("unsorted_segment_sum", shares, rows, len(pixels))
+        if sampling["method"] == "nearest":
+            continue
+        by_weight = xp.where(is_read, (xp.take(pixels, at, axis=0) * upstream).sum(-1), 0)
+        for axis, tap in enumerate(taps):
+            others = weights[:axis] + weights[axis + 1 :]
+            by_points[..., -1 - axis] += (
+                functools.reduce(xp.multiply, others, by_weight) * tap.slope
+            )
+    by_x = by_pixels.reshape(images.shape).astype(x.dtype, copy=False)
+    by_grid = by_points.reshape(grid.shape).astype(grid.dtype, copy=False)
+    return from_channels_last(xp, by_x, channels_first), by_grid

@@ -15,10 +15,12 @@ from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Size, Spec
 from sdops.declarable._checks import require_all
 from sdops.declarable._elementwise import widen
+from sdops.declarable._gradients import Emit, Tensor
+from sdops.declarable._numbered import as_scalar
 from sdops.declarable.image._images import require_rank_and_last_size
 from sdops.registry.annotations import Float, Input, IntValue
 from sdops.registry.calls import execute
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, numbered_form
 
 # Takes the indices of candidate boxes and of kept boxes, and returns overlaps [candidates, kept].
 _OverlapFunction: TypeAlias = Callable[[Array, Array], Array]
@@ -124,6 +126,20 @@ def non_max_suppression(
     return Spec((None,), dtypes.INT32)
 
 
+@numbered_form(non_max_suppression, **non_max_suppression.numbered)
+def _suppression_by_number(
+    op: Emit,
+    boxes: Tensor,
+    scores: Tensor,
+    max_output: Tensor,
+    iou_threshold: Tensor = None,
+    score_threshold: Tensor = None,
+) -> Tensor:
+    """The count and the thresholds may be any arrays of one element."""
+    limits = (as_scalar(op, each) for each in (max_output, iou_threshold, score_threshold))
+    return op("non_max_suppression", boxes, scores, *limits)
+
+
 @non_max_suppression.check
 def _check_threshold(*inputs: Array | None, xp: Any) -> None:
     _require_iou_in_range(xp, inputs[3])
@@ -146,6 +162,15 @@ def non_max_suppression_overlaps(
     shapes.size_value("max_output", max_output)
     _require_scalars(overlap_threshold=overlap_threshold, score_threshold=score_threshold)
     return Spec((None,), dtypes.INT32)
+
+
+@numbered_form(non_max_suppression_overlaps, **non_max_suppression_overlaps.numbered)
+def _suppression_of_overlaps_by_number(
+    op: Emit, overlaps: Tensor, scores: Tensor, max_output: Tensor, *thresholds: Tensor
+) -> Tensor:
+    """The count may be any array of one element."""
+    inputs = overlaps, scores, as_scalar(op, max_output), *thresholds
+    return op("non_max_suppression_overlaps", *inputs)
 
 
 @non_max_suppression_overlaps.host_body

@@ -10,6 +10,8 @@ from sdops.core.spec import Size, Spec, compatible, format_shape
 from sdops.declarable._blocks import blocks
 from sdops.declarable._cupy_workarounds import choose, scalar, wrapped
 from sdops.declarable._elementwise import widen
+from sdops.declarable._gradients import Emit, Tensor, size_along
+from sdops.declarable._numbered import flattened
 from sdops.declarable.image._images import (
     check_boxes,
     height_and_width,
@@ -17,7 +19,7 @@ from sdops.declarable.image._images import (
     require_rank_and_last_size,
 )
 from sdops.registry.annotations import Indices, Input, IntValue, Real
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, numbered_form
 
 _Points: TypeAlias = Annotated[Spec, Input(dtypes.FLOATS, group=None)]
 _Method: TypeAlias = Literal["linear", "nearest"]
@@ -103,6 +105,18 @@ def crop_and_resize(
 
 
 crop_and_resize.check(check_boxes)
+
+
+@numbered_form(crop_and_resize, i_args=["nearest"], t_args=["fill_value"])
+def _crop_and_resize_by_number(
+    op: Emit, images: Tensor, boxes: Tensor, box_indices: Tensor, size: Tensor, *, nearest: int = 0
+) -> Tensor:
+    """Surplus `box_indices` are ignored, and a box whose index is beyond the batch gives zeros."""
+    indices = flattened(op, op("cast", box_indices, dtype=dtypes.INT64))[: size_along(op, boxes, 0)]
+    is_beyond = indices >= size_along(op, images, 0)
+    inputs = images, boxes, op("select", is_beyond, 0, indices), flattened(op, size)
+    crops = op("crop_and_resize", *inputs, **({"method": "nearest"} if nearest else {}))
+    return op("select", is_beyond[:, None, None, None], 0, crops)
 
 
 @crop_and_resize.body

@@ -318,7 +318,7 @@ mergeadd.gradient(lambda op, grad, *arrays: [grad] * len(arrays))
 
 
 @batched(unless="channels_first")
-@declare(b_args=["channels_first"])
+@declare(synonyms=["bias_add"], b_args=["channels_first"])
 def biasadd(x: Number, bias: Number, *, channels_first: bool = False) -> Spec:
     """`x` plus the vector `bias` along the last axis or, with `channels_first`, along axis 1."""
     shapes.require_min_rank("x", x, 2)
@@ -339,6 +339,9 @@ def _biasadd(x: Array, bias: Array, *, channels_first: bool, xp: Any) -> Any:
 @biasadd.gradient
 def _biasadd_rule(op: Emit, grad: Tensor, x: Tensor, bias: Tensor, *, channels_first: bool) -> Any:
     return grad, channel_sums(op, grad, 1 if channels_first else -1)
+
+
+biasadd_bp = derive_bp(biasadd, synonyms=["BiasAddGrad"])
 
 
 @batched()

@@ -27,6 +27,7 @@ from sdops.declarable.nn._windows import (
     zero_padded,
 )
 from sdops.registry.annotations import IntValue, Real
+from sdops.registry.backward import derive_bp
 from sdops.registry.catalog import declare, traits
 from sdops.registry.traits import Trait
 
@@ -323,12 +324,12 @@ def conv_transpose(
             raise InvalidValueError(
                 f"shape must have {rank} or {rank + 2} entries, got {format_shape(given)}"
             )
-        _require_window_counts("x", counts, window, spatial)
+        require_window_counts("x", counts, window, spatial)
     _infer_groups(channels, known[1], groups)
     return Spec(join_shape(batch, spatial, _merge_bias(channels, bias), channels_first), x.dtype)
 
 
-def _require_window_counts(name: str, counts: Sizes, window: Window, spatial: Sizes) -> None:
+def require_window_counts(name: str, counts: Sizes, window: Window, spatial: Sizes) -> None:
     """Raises unless the spatial sizes `counts` are the numbers of windows that fit `spatial`."""
     expected = window.counts(spatial)
     if not compatible(counts, expected):
@@ -443,7 +444,7 @@ def conv_weights_grad(
     filters = merge_sizes("the channels of grad and the last of shape", filters, weights[-1])
     _infer_groups(channels, weights, None)
     window = Window(weights[:-2], strides, dilations, padding, pads)
-    _require_window_counts("grad", counts, window, spatial)
+    require_window_counts("grad", counts, window, spatial)
     return Spec((*weights[:-1], filters), x.dtype)
 
 
@@ -471,3 +472,8 @@ def _conv_weights_grad(
             unrolled = _im2col(windows[block], groups).swapaxes(1, 2)
             matrices += xp.matmul(unrolled, _split_groups(grad[block], groups))
     return total
+
+
+conv_bp = derive_bp(conv, synonyms=["conv1d_bp", "conv2d_bp", "conv3dnew_bp"])
+depthwise_conv_bp = derive_bp(depthwise_conv, synonyms=["depthwise_conv2d_bp"])
+conv_transpose_bp = derive_bp(conv_transpose, synonyms=["deconv2d_bp", "deconv3d_bp"])

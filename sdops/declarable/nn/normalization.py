@@ -22,8 +22,10 @@ from sdops.declarable._gradients import (
 )
 from sdops.declarable._operands import distinct_axes
 from sdops.declarable.nn._windows import reduce_windows
-from sdops.registry.annotations import Float, Input
+from sdops.registry.annotations import Float, FloatTensor, Input, IntValue
+from sdops.registry.backward import derive_bp
 from sdops.registry.catalog import declare
+from sdops.registry.composite import composite
 
 # Statistics and parameters are often kept in a wider dtype than the data.
 _PerChannel: TypeAlias = Annotated[Spec, Input(dtypes.FLOATS, group="U")]
@@ -115,6 +117,9 @@ def _batchnorm_rule(
     gain = inverse if scale is None else inverse * scale
     by_x = op("batchnorm", grad, op("zeros_as", mean), variance, scale, **options)
     return by_x, -by_offset * gain, -0.5 * by_scale * gain * inverse, by_scale, by_offset
+
+
+batchnorm_bp = derive_bp(batchnorm)
 
 
 @declare(
@@ -270,7 +275,35 @@ def _layer_norm_rule(
     )
 
 
-@declare(t_args=["bias", "alpha", "beta"], i_args=["radius"])
+layer_norm_bp = derive_bp(layer_norm)
+
+
+@composite(i_args=["*axes"])
+def standardize(op: Emit, x: FloatTensor, axes: IntValue) -> Tensor:
+    """(x - mean) / standard deviation, by the statistics over `axes`.
+
+    Where the deviation is 0, so are the result and its gradient.
+    """
+
+    def mean(values: Tensor) -> Tensor:
+        return op("reduce_mean", values, axes, keep_dims=True)
+
+    # A rounded mean would leave equal elements a little off 0, which the division would magnify.
+    shifted = x - op("stop_gradient", op("reduce_max", x, axes, keep_dims=True))
+    centred = shifted - mean(shifted)
+    variance = mean(centred * centred)
+    is_constant = variance == 0
+    return centred * op(
+        "select", is_constant, 0, op("rsqrt", op("select", is_constant, 1, variance))
+    )
+
+
+standardize_bp = derive_bp(standardize)
+
+
+@declare(
+    synonyms=["local_response_normalization"], t_args=["bias", "alpha", "beta"], i_args=["radius"]
+)
 def lrn(
     x: Float,
     *,

@@ -1,7 +1,7 @@
 """Pooling and its gradients. A window is reduced one axis at a time, which takes fewer passes."""
 
 import math
-from typing import Any
+from typing import Annotated, Any
 
 from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
@@ -9,11 +9,12 @@ from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Spec, format_shape
 from sdops.core.windows import Padding, Slide, pooling_slides, pooling_window
+from sdops.declarable._backward import declare_backward
 from sdops.declarable._elementwise import widen, widened
-from sdops.declarable._gradients import Emit, Tensor
-from sdops.declarable._operands import INDEX_DTYPES, as_vector
+from sdops.declarable._gradients import Emit, Tensor, no_gradient
+from sdops.declarable._operands import INDEX_DTYPES, as_vector, distinct_axes
 from sdops.declarable.nn._windows import axis_index, full_with_size, reduce_windows, with_window_doc
-from sdops.registry.annotations import Float, IntValue, Real
+from sdops.registry.annotations import Float, Input, IntValue, Real
 from sdops.registry.catalog import declare, traits
 from sdops.registry.traits import Trait
 
@@ -61,7 +62,7 @@ def _lowest_value(xp: Any, dtype: DType) -> Any:
 
 
 @traits(Trait.REDUCTION)
-@declare(synonyms=["maxpool2d", "maxpool3dnew"])
+@declare(synonyms=["maxpool2d", "maxpool3dnew", "MaxPool", "MaxPool2D", "maxpool"])
 @with_window_doc
 def max_pool(
     x: Real,
@@ -170,7 +171,7 @@ def _max_pool_with_argmax(
     return best.astype(x.dtype, copy=False), xp.where(found, index, -1).astype(index_dtype)
 
 
-@declare(synonyms=["maxpool2d_bp", "maxpool3dnew_bp"])
+@declare(synonyms=["maxpool2d_bp", "maxpool3dnew_bp", "MaxPool_bp", "MaxPool2D_bp"])
 def max_pool_bp(
     x: Real,
     grad: Real,
@@ -205,7 +206,7 @@ def _max_pool_bp(
 
 
 @traits(Trait.REDUCTION)
-@declare(synonyms=["avgpool2d", "avgpool3dnew"])
+@declare(synonyms=["avgpool2d", "avgpool3dnew", "AvgPool", "AvgPool2D", "avgpool"])
 def avg_pool(
     x: Float,
     kernel: IntValue,
@@ -240,15 +241,20 @@ def _divisors(xp: Any, x: Array, slides: dict[int, Slide], count_padding: bool) 
     return divisors
 
 
+def _window_sums(xp: Any, x: Array, slides: dict[int, Slide]) -> Any:
+    for axis, slide in slides.items():
+        x = reduce_windows(xp, x, axis, slide, "sum", 0)
+    return x
+
+
 @avg_pool.body
 @widened
 def _avg_pool(
     x: Array, kernel: Array, strides: Array | None, *, count_padding: bool, xp: Any, **rest: Any
 ) -> Any:
     slides = _slides(x, kernel, strides, **rest)
-    for axis, slide in slides.items():
-        x = reduce_windows(xp, x, axis, slide, "sum", 0)
-    return x / _divisors(xp, x, slides, count_padding)
+    sums = _window_sums(xp, x, slides)
+    return sums / _divisors(xp, sums, slides, count_padding)
 
 
 @declare(synonyms=["avgpool2d_bp", "avgpool3dnew_bp"])
@@ -284,6 +290,11 @@ def _avg_pool_bp(
     slides = _slides(x, kernel, strides, **arguments)
     grad = widen(grad)
     grad = grad / _divisors(xp, grad, slides, count_padding)
+    return _spread_over_windows(xp, grad, slides).astype(x.dtype, copy=False)
+
+
+def _spread_over_windows(xp: Any, grad: Array, slides: dict[int, Slide]) -> Any:
+    """Returns the gradient of `_window_sums`: each window's `grad` is added to its elements."""
     for axis, slide in reversed(slides.items()):
         spread = full_with_size(xp, grad, axis, slide.size, 0)
         if slide.windows < slide.kernel:
@@ -295,7 +306,7 @@ def _avg_pool_bp(
             for _, windows, elements in slide.taps():
                 spread[axis_index(axis, elements)] += grad[axis_index(axis, windows)]
         grad = spread
-    return grad.astype(x.dtype, copy=False)
+    return grad
 
 
 @max_pool.gradient
@@ -313,3 +324,80 @@ def _argmax_pool_rule(
 @avg_pool.gradient
 def _avg_pool_rule(op: Emit, grad: Tensor, x: Tensor, *window: Tensor, **arguments: Any) -> Tensor:
     return op("avg_pool_bp", x, grad, *window, **arguments)
+
+
+@declare(synonyms=["pnormpool2d", "PnormPool", "PnormPool2D", "pnormpool"])
+def pnorm_pool(
+    x: Float,
+    kernel: IntValue,
+    strides: IntValue | None = None,
+    *,
+    p: float = 2.0,
+    dilations: tuple[int, ...] = (1,),
+    padding: Padding = "valid",
+    pads: tuple[int, ...] = (0,),
+    ceil_mode: bool = False,
+    channels_first: bool = False,
+) -> Spec:
+    """The p-norm of each window, sum(|x| ** p) ** (1 / p). Windows are placed as in `max_pool`."""
+    if not 1 <= p < math.inf:
+        raise InvalidValueError(f"p must be finite and at least 1, got {p}")
+    arguments = dilations, padding, pads, ceil_mode, channels_first
+    return Spec(_pooled_shape(x, kernel, strides, *arguments), x.dtype)
+
+
+@pnorm_pool.body
+@widened
+def _pnorm_pool(
+    x: Array, kernel: Array, strides: Array | None, *, p: float, xp: Any, **arguments: Any
+) -> Any:
+    # The powers are in float64, since they may overflow float32 where the norm does not.
+    powers = abs(x.astype("float64")) ** p
+    return _window_sums(xp, powers, _slides(x, kernel, strides, **arguments)) ** (1 / p)
+
+
+pnorm_pool_bp = declare_backward(
+    pnorm_pool,
+    "The gradient of `pnorm_pool`. A window of zeros passes none back.",
+    synonyms=["pnormpool2d_bp"],
+)
+
+
+@pnorm_pool_bp.body
+@widened
+def _pnorm_pool_bp(
+    x: Array, grad: Array, kernel: Array, strides: Array | None, *, p: float, xp: Any, **rest: Any
+) -> Any:
+    slides, x = _slides(x, kernel, strides, **rest), x.astype("float64")
+    sums = _window_sums(xp, abs(x) ** p, slides)
+    shares = xp.where(sums == 0, 0, grad * sums ** (1 / p - 1))
+    return _spread_over_windows(xp, shares, slides) * xp.sign(x) * abs(x) ** (p - 1)
+
+
+@declare(synonyms=["IsMax"])
+def ismax(
+    x: Annotated[Spec, Input(dtypes.REALS + dtypes.BOOL)], *, axes: tuple[int, ...] | None = None
+) -> Spec:
+    """1 at the largest element along `axes`, by default all, and 0 elsewhere, in the dtype of `x`.
+
+    The first in row-major order wins a tie, and NaN is the largest.
+    """
+    if axes is not None and x.shape is not None:
+        distinct_axes("axes", list(axes), len(x.shape))
+    return Spec(x.shape, x.dtype)
+
+
+@ismax.body
+@widened
+def _ismax(x: Array, *, axes: tuple[int, ...] | None, xp: Any) -> Any:
+    if not x.size:
+        return xp.zeros(x.shape, bool)
+    searched = tuple(range(x.ndim) if axes is None else sorted(axis % x.ndim for axis in axes))
+    first = tuple(range(len(searched)))
+    moved = xp.moveaxis(x, searched, first)
+    columns = moved.reshape(math.prod(moved.shape[: len(searched)]), -1)
+    marks = xp.arange(len(columns))[:, None] == columns.argmax(axis=0)
+    return xp.moveaxis(marks.reshape(moved.shape), first, searched)
+
+
+ismax.gradient(no_gradient)

@@ -8,8 +8,10 @@ from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Spec, format_shape
 from sdops.declarable._checks import require_all
 from sdops.declarable._elementwise import widen, widened
+from sdops.declarable._gradients import Emit, Tensor
+from sdops.declarable._numbered import as_scalar
 from sdops.registry.annotations import Float, IntValue
-from sdops.registry.catalog import declare, traits
+from sdops.registry.catalog import declare, numbered_form, traits
 from sdops.registry.traits import Trait
 
 
@@ -31,7 +33,11 @@ def _round_half_up(xp: Any, x: Array) -> Any:
 
 
 @declare(
-    synonyms=["fake_quant_with_min_max_vars_per_channel"],
+    synonyms=[
+        "fake_quant_with_min_max_vars_per_channel",
+        "fake_quant_with_min_max_args",
+        "fake_quant_with_min_max_args_per_channel",
+    ],
     i_args=["num_bits"],
     b_args=["narrow_range"],
 )
@@ -55,6 +61,18 @@ def fake_quant_with_min_max_vars(
         raise InvalidValueError(f"num_bits must be from 2 to 16, got {num_bits}")
     _require_bound_shapes(x, low, high, -1)
     return Spec(x.shape, x.dtype)
+
+
+@numbered_form(
+    fake_quant_with_min_max_vars,
+    i_args=["num_bits"],
+    t_args=["low", "high"],
+    b_args=["narrow_range"],
+)
+def _fake_quant_by_number(op: Emit, x: Tensor, low: Tensor, high: Tensor) -> Tensor:
+    """A bound of one element serves every channel."""
+    bounds = (as_scalar(op, y) if shapes.element_count(y.shape) == 1 else y for y in (low, high))
+    return op("fake_quant_with_min_max_vars", x, *bounds)
 
 
 @fake_quant_with_min_max_vars.check
