@@ -358,6 +358,7 @@ def atanh(x: _Input, **options: Unpack[_Options]) -> _Array:
     Outputs: output
     """
 
+@overload
 def avg_pool(x: _Input, kernel: _Input, strides: _Input | None = None, *, dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), ceil_mode: _Bool = False, channels_first: _Bool = False, count_padding: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The mean of each window, which is placed as in `max_pool`.
 
@@ -367,11 +368,19 @@ def avg_pool(x: _Input, kernel: _Input, strides: _Input | None = None, *, dilati
     Inputs: x (a float), kernel (an integer), strides (an integer)
     Arguments: dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints), ceil_mode (bool), channels_first (bool), count_padding (bool)
     Outputs: output
-    Synonyms: avgpool2d, avgpool3dnew
+    Synonyms: avgpool2d, avgpool3dnew, AvgPool, AvgPool2D, avgpool
+    Numbered: (x, i_args=[kernel_height, kernel_width, stride_height, stride_width, pad_height, pad_width, dilation_height, dilation_width, padding_mode, count_padding, channels_last]). The channels are first by default. `padding_mode` is 0 for "valid" with the pads, and 1 for "same".
+    Numbered as avgpool3dnew: (x, i_args=[kernel_depth, kernel_height, kernel_width, stride_depth, stride_height, stride_width, pad_depth, pad_height, pad_width, dilation_depth, dilation_height, dilation_width, padding_mode, count_padding, channels_last]). The channels are first by default. `padding_mode` is 0 for "valid" with the pads, and 1 for "same".
     """
+@overload
+def avg_pool(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 avgpool2d = avg_pool
 avgpool3dnew = avg_pool
+AvgPool = avg_pool
+AvgPool2D = avg_pool
+avgpool = avg_pool
 
+@overload
 def avg_pool_bp(x: _Input, grad: _Input, kernel: _Input, strides: _Input | None = None, *, dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), ceil_mode: _Bool = False, channels_first: _Bool = False, count_padding: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The gradient of `avg_pool`. Only the shape of `x` matters.
 
@@ -379,9 +388,25 @@ def avg_pool_bp(x: _Input, grad: _Input, kernel: _Input, strides: _Input | None 
     Arguments: dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints), ceil_mode (bool), channels_first (bool), count_padding (bool)
     Outputs: output
     Synonyms: avgpool2d_bp, avgpool3dnew_bp
+    Numbered: (x, grad, i_args=[kernel_height, kernel_width, stride_height, stride_width, pad_height, pad_width, dilation_height, dilation_width, padding_mode, count_padding, channels_last]). The numbers are those of the forward op.
+    Numbered as avgpool3dnew_bp: (x, grad, i_args=[kernel_depth, kernel_height, kernel_width, stride_depth, stride_height, stride_width, pad_depth, pad_height, pad_width, dilation_depth, dilation_height, dilation_width, padding_mode, count_padding, channels_last]). The numbers are those of the forward op.
     """
+@overload
+def avg_pool_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 avgpool2d_bp = avg_pool_bp
 avgpool3dnew_bp = avg_pool_bp
+
+@overload
+def batch_to_space(x: _Input, crops: _Input, *, block_size: _Int, **options: Unpack[_Options]) -> _Array:
+    """`batch_to_space_nd` with square blocks, for `x` [batch, height, width, other axes...].
+
+    Inputs: x (any dtype), crops (an integer)
+    Arguments: block_size (int)
+    Numbered: i_args=[block_size]
+    Outputs: output
+    """
+@overload
+def batch_to_space(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def batch_to_space_nd(x: _Input, block_shape: _Input, crops: _Input, **options: Unpack[_Options]) -> _Array:
     """The inverse of `space_to_batch_nd`. `crops` are cut from the ends of each spatial axis.
@@ -390,14 +415,29 @@ def batch_to_space_nd(x: _Input, block_shape: _Input, crops: _Input, **options: 
     Outputs: output
     """
 
+@overload
 def batchnorm(x: _Input, mean: _Input, variance: _Input, scale: _Input | None = None, offset: _Input | None = None, *, epsilon: _Float = 1e-05, axis: _Int = -1, **options: Unpack[_Options]) -> _Array:
     """(x - mean) / sqrt(variance + epsilon) * scale + offset, with vectors along `axis`.
 
     Inputs: x (a float), mean (a float), variance (a float), scale (a float), offset (a float)
     Arguments: epsilon (float), axis (int)
-    Numbered: t_args=[epsilon]
     Outputs: output
+    Numbered: (x, mean, variance, scale, offset, i_args=[has_scale, has_offset, *channel_axes], t_args=[epsilon]). The flags say which inputs follow `variance`. With several `channel_axes`, the parameters have the rank of `x`, and size 1 along its other axes.
     """
+@overload
+def batchnorm(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def batchnorm_bp(x: _Input, mean: _Input, variance: _Input, grad: _Input, scale: _Input | None = None, offset: _Input | None = None, *, epsilon: _Float = 1e-05, axis: _Int = -1, **options: Unpack[_Options]) -> Any:
+    """The gradient of `batchnorm` with respect to `x` and `mean` and `variance` and `scale` and `offset`.
+
+    Inputs: x (a float), mean (a float), variance (a float), grad (a float), scale (a float), offset (a float)
+    Arguments: epsilon (float), axis (int)
+    Outputs: *gradients
+    Numbered: (x, mean, variance, scale, offset, grad, i_args=[has_scale, has_offset, *channel_axes], t_args=[epsilon]). The gradient in training, where `mean` and `variance` are the batch's own: their gradients are passed on to `x`, and their outputs are zeros. `grad` is the last input.
+    """
+@overload
+def batchnorm_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def bessel_i0(x: _Input, **options: Unpack[_Options]) -> _Array:
     """The modified Bessel function of the first kind, of order 0.
@@ -492,14 +532,30 @@ def betainc(a: _Input, b: _Input, x: _Input, **options: Unpack[_Options]) -> _Ar
     Outputs: output
     """
 
+@overload
 def biasadd(x: _Input, bias: _Input, *, channels_first: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """`x` plus the vector `bias` along the last axis or, with `channels_first`, along axis 1.
 
     Inputs: x (an integer or a float or complex), bias (an integer or a float or complex)
     Arguments: channels_first (bool)
-    Numbered: b_args=[channels_first]
     Outputs: output
+    Synonyms: bias_add
+    Numbered: (x, bias, b_args=[channels_first]). `x` may be a vector.
     """
+@overload
+def biasadd(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+bias_add = biasadd
+
+def biasadd_bp(x: _Input, bias: _Input, grad: _Input, *, channels_first: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `biasadd` with respect to `x` and `bias`.
+
+    Inputs: x (a float), bias (a float), grad (a float)
+    Arguments: channels_first (bool)
+    Numbered: b_args=[channels_first]
+    Outputs: x_grad, bias_grad
+    Synonyms: BiasAddGrad
+    """
+BiasAddGrad = biasadd_bp
 
 def bincount(values: _Input, weights: _Input | None = None, size: _Input | None = None, *, per_row: _Bool = False, binary: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """How often each number below `size` appears in `values`, which must not be negative.
@@ -679,6 +735,20 @@ def clipbyvalue(x: _Input, low: _Input, high: _Input, **options: Unpack[_Options
 def clipbyvalue(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
 clip = clipbyvalue
 
+@overload
+def col2im(columns: _Input, size: _Input, *, strides: _Int | Iterable[_Int] = (1,), dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), **options: Unpack[_Options]) -> _Array:
+    """The adjoint of `im2col`: each window is added into its place in [batch, channels, size...].
+
+    `columns` is [batch, channels, kernel..., windows...]. What falls in the padding is dropped.
+
+    Inputs: columns (an integer or a float), size (an integer)
+    Arguments: strides (ints), dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints)
+    Outputs: output
+    Numbered: (columns, i_args=[stride_height, stride_width, pad_height, pad_width, image_height, image_width, dilation_height, dilation_width]). The pads are those at the top and left. The windows may reach any distance past the image.
+    """
+@overload
+def col2im(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
 def combined_non_max_suppression(boxes: _Input, scores: _Input, max_per_class: _Input, max_output: _Input, iou_threshold: _Input | None = None, score_threshold: _Input | None = None, *, pad_per_class: _Bool = False, clip_boxes: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array]:
     """For each image, the best `max_output` of what `non_max_suppression` keeps in each class.
 
@@ -755,6 +825,7 @@ def conj(x: _Input, **options: Unpack[_Options]) -> _Array:
     Outputs: output
     """
 
+@overload
 def conv(x: _Input, weights: _Input, bias: _Input | None = None, *, strides: _Int | Iterable[_Int] = (1,), dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), groups: _Int | None = None, channels_first: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The cross-correlation of `x` with `weights` [kernel..., channels / groups, filters].
 
@@ -771,12 +842,54 @@ def conv(x: _Input, weights: _Input, bias: _Input | None = None, *, strides: _In
     Arguments: strides (ints), dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints), groups (int), channels_first (bool)
     Outputs: output
     Synonyms: conv1d, conv2d, conv3dnew, pointwise_conv2d
+    Numbered: (x, weights, bias, i_args=[kernel_height, kernel_width, stride_height, stride_width, pad_height, pad_width, dilation_height, dilation_width, padding_mode, channels_last, weights_format]). The channels are first by default. `padding_mode` is 0 for "valid" with the pads, 1 for "same", and 2 for causal unless the convolution is transposed. For weights [kernel..., a, b], `weights_format` 1 is [b, a, kernel...], and 2 is [b, kernel..., a].
+    Numbered as conv1d: (x, weights, bias, i_args=[kernel_width, stride_width, pad_width, dilation_width, padding_mode, channels_last, weights_format]). The channels are first by default. `padding_mode` is 0 for "valid" with the pads, 1 for "same", and 2 for causal unless the convolution is transposed. For weights [kernel..., a, b], `weights_format` 1 is [b, a, kernel...], and 2 is [b, kernel..., a].
+    Numbered as conv3dnew: (x, weights, bias, i_args=[kernel_depth, kernel_height, kernel_width, stride_depth, stride_height, stride_width, pad_depth, pad_height, pad_width, dilation_depth, dilation_height, dilation_width, padding_mode, channels_last, weights_format]). The channels are first by default. `padding_mode` is 0 for "valid" with the pads, 1 for "same", and 2 for causal unless the convolution is transposed. For weights [kernel..., a, b], `weights_format` 1 is [b, a, kernel...], and 2 is [b, kernel..., a].
+    Numbered as pointwise_conv2d: (x, weights, bias, i_args=[channels_last, weights_format]). The kernel is 1 by 1, and the channels are first by default.
     """
+@overload
+def conv(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 conv1d = conv
 conv2d = conv
 conv3dnew = conv
 pointwise_conv2d = conv
 
+@overload
+def conv_bp(x: _Input, weights: _Input, grad: _Input, bias: _Input | None = None, *, strides: _Int | Iterable[_Int] = (1,), dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), groups: _Int | None = None, channels_first: _Bool = False, **options: Unpack[_Options]) -> Any:
+    """The gradient of `conv` with respect to `x` and `weights` and `bias`.
+
+    Inputs: x (a float), weights (a float), grad (a float), bias (a float)
+    Arguments: strides (ints), dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints), groups (int), channels_first (bool)
+    Outputs: *gradients
+    Synonyms: conv1d_bp, conv2d_bp, conv3dnew_bp
+    Numbered: (x, weights, bias, grad, i_args=[kernel_height, kernel_width, stride_height, stride_width, pad_height, pad_width, dilation_height, dilation_width, padding_mode, channels_last, weights_format]). The numbers are those of the forward op. `grad` is the last input, with a bias or not.
+    Numbered as conv1d_bp: (x, weights, bias, grad, i_args=[kernel_width, stride_width, pad_width, dilation_width, padding_mode, channels_last, weights_format]). The numbers are those of the forward op. `grad` is the last input, with a bias or not.
+    Numbered as conv3dnew_bp: (x, weights, bias, grad, i_args=[kernel_depth, kernel_height, kernel_width, stride_depth, stride_height, stride_width, pad_depth, pad_height, pad_width, dilation_depth, dilation_height, dilation_width, padding_mode, channels_last, weights_format]). The numbers are those of the forward op. `grad` is the last input, with a bias or not.
+    """
+@overload
+def conv_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+conv1d_bp = conv_bp
+conv2d_bp = conv_bp
+conv3dnew_bp = conv_bp
+
+@overload
+def conv_input_grad(shape: _Input, weights: _Input, grad: _Input, *, strides: _Int | Iterable[_Int] = (1,), dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), channels_first: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The gradient of a `conv`'s input, which has this `shape`, from its output's gradient `grad`.
+
+    It is `conv_transpose` with its inputs in another order.
+
+    Inputs: shape (an integer), weights (an integer or a float), grad (an integer or a float)
+    Arguments: strides (ints), dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints), channels_first (bool)
+    Outputs: output
+    Synonyms: conv2d_input_bp, deconv2d_tf
+    Numbered: (shape, weights, grad, i_args=[kernel_height, kernel_width, stride_height, stride_width, pad_height, pad_width, dilation_height, dilation_width, padding_mode, channels_last, weights_format]). The numbers are those of `conv2d`.
+    """
+@overload
+def conv_input_grad(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+conv2d_input_bp = conv_input_grad
+deconv2d_tf = conv_input_grad
+
+@overload
 def conv_transpose(x: _Input, weights: _Input, bias: _Input | None = None, *, shape: _Input | None = None, strides: _Int | Iterable[_Int] = (1,), dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), output_padding: _Int | Iterable[_Int] = (0,), groups: _Int | None = None, channels_first: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The adjoint of `conv`: the gradient of a conv's input, if `x` is the gradient of its output.
 
@@ -795,9 +908,29 @@ def conv_transpose(x: _Input, weights: _Input, bias: _Input | None = None, *, sh
     Arguments: strides (ints), dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints), output_padding (ints), groups (int), channels_first (bool)
     Outputs: output
     Synonyms: deconv2d, deconv3d
+    Numbered: (x, weights, bias, i_args=[kernel_height, kernel_width, stride_height, stride_width, pad_height, pad_width, dilation_height, dilation_width, padding_mode, channels_last, weights_format]). The channels are first by default. `padding_mode` is 0 for "valid" with the pads, 1 for "same", and 2 for causal unless the convolution is transposed. For weights [kernel..., a, b], `weights_format` 1 is [b, a, kernel...], and 2 is [b, kernel..., a].
+    Numbered as deconv3d: (x, weights, bias, i_args=[kernel_depth, kernel_height, kernel_width, stride_depth, stride_height, stride_width, pad_depth, pad_height, pad_width, dilation_depth, dilation_height, dilation_width, padding_mode, channels_last, weights_format]). The channels are first by default. `padding_mode` is 0 for "valid" with the pads, 1 for "same", and 2 for causal unless the convolution is transposed. For weights [kernel..., a, b], `weights_format` 1 is [b, a, kernel...], and 2 is [b, kernel..., a].
     """
+@overload
+def conv_transpose(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 deconv2d = conv_transpose
 deconv3d = conv_transpose
+
+@overload
+def conv_transpose_bp(x: _Input, weights: _Input, grad: _Input, bias: _Input | None = None, *, shape: _Input | None = None, strides: _Int | Iterable[_Int] = (1,), dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), output_padding: _Int | Iterable[_Int] = (0,), groups: _Int | None = None, channels_first: _Bool = False, **options: Unpack[_Options]) -> Any:
+    """The gradient of `conv_transpose` with respect to `x` and `weights` and `bias`.
+
+    Inputs: x (a float), weights (a float), grad (a float), bias (a float), shape (an integer)
+    Arguments: strides (ints), dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints), output_padding (ints), groups (int), channels_first (bool)
+    Outputs: *gradients
+    Synonyms: deconv2d_bp, deconv3d_bp
+    Numbered: (x, weights, bias, grad, i_args=[kernel_height, kernel_width, stride_height, stride_width, pad_height, pad_width, dilation_height, dilation_width, padding_mode, channels_last, weights_format]). The numbers are those of the forward op. `grad` is the last input, with a bias or not.
+    Numbered as deconv3d_bp: (x, weights, bias, grad, i_args=[kernel_depth, kernel_height, kernel_width, stride_depth, stride_height, stride_width, pad_depth, pad_height, pad_width, dilation_depth, dilation_height, dilation_width, padding_mode, channels_last, weights_format]). The numbers are those of the forward op. `grad` is the last input, with a bias or not.
+    """
+@overload
+def conv_transpose_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+deconv2d_bp = conv_transpose_bp
+deconv3d_bp = conv_transpose_bp
 
 def conv_weights_grad(x: _Input, grad: _Input, shape: _Input, *, strides: _Int | Iterable[_Int] = (1,), dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), channels_first: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The gradient of a `conv`'s weights, from its input `x` and its output's gradient `grad`.
@@ -870,6 +1003,7 @@ def create_list(size: _Input | None = None, element_shape: _Input | None = None,
     Outputs: output
     """
 
+@overload
 def crop_and_resize(images: _Input, boxes: _Input, box_indices: _Input, size: _Input, *, method: Literal['linear', 'nearest'] = 'linear', fill_value: _Float = 0.0, dtype: DTypeLike | int | None = None, **options: Unpack[_Options]) -> _Array:
     """Each box, cut from the image that `box_indices` names and resampled to `size`.
 
@@ -879,9 +1013,11 @@ def crop_and_resize(images: _Input, boxes: _Input, box_indices: _Input, size: _I
 
     Inputs: images (an integer or a float), boxes (a float), box_indices (an integer), size (an integer)
     Arguments: method ('linear' or 'nearest'), fill_value (float), dtype (dtype)
-    Numbered: t_args=[fill_value]
     Outputs: output
+    Numbered: (images, boxes, box_indices, size, i_args=[nearest], t_args=[fill_value]). Surplus `box_indices` are ignored, and a box whose index is beyond the batch gives zeros.
     """
+@overload
+def crop_and_resize(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def cross(a: _Input, b: _Input, **options: Unpack[_Options]) -> _Array:
     """The cross product of the vectors along the last axis, of size 3. Other axes broadcast.
@@ -936,12 +1072,13 @@ def depth_to_space(x: _Input, *, block_size: _Int, channels_first: _Bool = False
 
     Inputs: x (any dtype)
     Arguments: block_size (int), channels_first (bool), order ('block_major' or 'channel_major')
-    Numbered: i_args=[block_size]
     Outputs: output
+    Numbered: (x, i_args=[block_size, channels_last]). The channels are first if `channels_last` is given and is not 1.
     """
 @overload
 def depth_to_space(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def depthwise_conv(x: _Input, weights: _Input, bias: _Input | None = None, *, strides: _Int | Iterable[_Int] = (1,), dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), channels_first: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """`conv` of each channel by itself, with `weights` [kernel..., channels, multiplier].
 
@@ -957,8 +1094,25 @@ def depthwise_conv(x: _Input, weights: _Input, bias: _Input | None = None, *, st
     Arguments: strides (ints), dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints), channels_first (bool)
     Outputs: output
     Synonyms: depthwise_conv2d
+    Numbered: (x, weights, bias, i_args=[kernel_height, kernel_width, stride_height, stride_width, pad_height, pad_width, dilation_height, dilation_width, padding_mode, channels_last, weights_format]). The channels are first by default. `padding_mode` is 0 for "valid" with the pads, 1 for "same", and 2 for causal unless the convolution is transposed. For weights [kernel..., a, b], `weights_format` 1 is [b, a, kernel...], and 2 is [b, kernel..., a].
     """
+@overload
+def depthwise_conv(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 depthwise_conv2d = depthwise_conv
+
+@overload
+def depthwise_conv_bp(x: _Input, weights: _Input, grad: _Input, bias: _Input | None = None, *, strides: _Int | Iterable[_Int] = (1,), dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), channels_first: _Bool = False, **options: Unpack[_Options]) -> Any:
+    """The gradient of `depthwise_conv` with respect to `x` and `weights` and `bias`.
+
+    Inputs: x (a float), weights (a float), grad (a float), bias (a float)
+    Arguments: strides (ints), dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints), channels_first (bool)
+    Outputs: *gradients
+    Synonyms: depthwise_conv2d_bp
+    Numbered: (x, weights, bias, grad, i_args=[kernel_height, kernel_width, stride_height, stride_width, pad_height, pad_width, dilation_height, dilation_width, padding_mode, channels_last, weights_format]). The numbers are those of the forward op. `grad` is the last input, with a bias or not.
+    """
+@overload
+def depthwise_conv_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+depthwise_conv2d_bp = depthwise_conv_bp
 
 def diag(x: _Input, **options: Unpack[_Options]) -> _Array:
     """The array of shape `x.shape + x.shape` that has `x[i]` at `[i, i]`, and 0 elsewhere.
@@ -988,6 +1142,7 @@ def digamma(x: _Input, **options: Unpack[_Options]) -> _Array:
     Outputs: output
     """
 
+@overload
 def dilation2d(x: _Input, weights: _Input, *, strides: _Int | Iterable[_Int] = (1,), dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), channels_first: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """Greyscale dilation: each window's largest x + weight, with `weights` [kernel..., channels].
 
@@ -1003,7 +1158,10 @@ def dilation2d(x: _Input, weights: _Input, *, strides: _Int | Iterable[_Int] = (
     Inputs: x (an integer or a float), weights (an integer or a float)
     Arguments: strides (ints), dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints), channels_first (bool)
     Outputs: output
+    Numbered: (x, weights, rates, steps, i_args=[same, *rates_and_steps]). The dilations (`rates`) and the strides (`steps`) each have an entry for all four axes of `x`. They are two constant inputs, or else eight numbers.
     """
+@overload
+def dilation2d(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def divide(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
     """`x / y`. For integers it is rounded toward zero, and dividing by zero is an error.
@@ -1192,6 +1350,7 @@ def expm1(x: _Input, **options: Unpack[_Options]) -> _Array:
     Outputs: output
     """
 
+@overload
 def extract_image_patches(x: _Input, *, kernel: _Int | Iterable[_Int], strides: _Int | Iterable[_Int] = (1,), dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), channels_first: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """Each window of `x`, as [kernel..., channels] flattened into the channel axis.
 
@@ -1207,9 +1366,13 @@ def extract_image_patches(x: _Input, *, kernel: _Int | Iterable[_Int], strides: 
     Arguments: kernel (ints), strides (ints), dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints), channels_first (bool)
     Outputs: output
     Synonyms: extract_patches
+    Numbered: (x, i_args=[kernel_height, kernel_width, stride_height, stride_width, dilation_height, dilation_width, same]). The padding is "same" or "valid".
     """
+@overload
+def extract_image_patches(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 extract_patches = extract_image_patches
 
+@overload
 def fake_quant_with_min_max_vars(x: _Input, low: _Input, high: _Input, *, num_bits: _Int = 8, narrow_range: _Bool = False, by_reciprocal: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """`x` rounded, halves up, to 2 ** `num_bits` evenly spaced levels from `low` to `high`.
 
@@ -1220,11 +1383,15 @@ def fake_quant_with_min_max_vars(x: _Input, low: _Input, high: _Input, *, num_bi
 
     Inputs: x (a float), low (a float), high (a float)
     Arguments: num_bits (int), narrow_range (bool), by_reciprocal (bool)
-    Numbered: i_args=[num_bits], b_args=[narrow_range]
     Outputs: output
-    Synonyms: fake_quant_with_min_max_vars_per_channel
+    Synonyms: fake_quant_with_min_max_vars_per_channel, fake_quant_with_min_max_args, fake_quant_with_min_max_args_per_channel
+    Numbered: (x, low, high, i_args=[num_bits], t_args=[low, high], b_args=[narrow_range]). A bound of one element serves every channel.
     """
+@overload
+def fake_quant_with_min_max_vars(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 fake_quant_with_min_max_vars_per_channel = fake_quant_with_min_max_vars
+fake_quant_with_min_max_args = fake_quant_with_min_max_vars
+fake_quant_with_min_max_args_per_channel = fake_quant_with_min_max_vars
 
 def fft(x: _Input, lengths: _Input | None = None, axes: _Input | None = None, **options: Unpack[_Options]) -> _Array:
     """The discrete Fourier transform, unscaled.
@@ -1274,6 +1441,7 @@ def fresnel_sin(x: _Input, **options: Unpack[_Options]) -> _Array:
     Outputs: output
     """
 
+@overload
 def fused_batch_norm(x: _Input, scale: _Input, offset: _Input, running_mean: _Input | None = None, running_variance: _Input | None = None, *, epsilon: _Float = 1e-05, momentum: _Float = 0.0, unbiased: _Bool = True, axis: _Int = -1, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array, _Array]:
     """A training step of `batchnorm`: `x` is normalised by its own mean and variance.
 
@@ -1283,9 +1451,11 @@ def fused_batch_norm(x: _Input, scale: _Input, offset: _Input, running_mean: _In
 
     Inputs: x (a float), scale (a float), offset (a float), running_mean (a float), running_variance (a float)
     Arguments: epsilon (float), momentum (float), unbiased (bool), axis (int)
-    Numbered: t_args=[epsilon]
     Outputs: output, running_mean, running_variance, mean, variance
+    Numbered: (x, scale, offset, running_mean, running_variance, i_args=[channels_first, training], t_args=[epsilon]). With `i_args`, the outputs are the result and the batch's mean and unbiased variance. Unless it is `training`, the running statistics normalise `x`, and the last two outputs are zeros. `epsilon` is then 0.001 by default, and at least 1.001e-5.
     """
+@overload
+def fused_batch_norm(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def gather(x: _Input, indices: _Input, axis: _Input | None = None, *, batch_dims: _Int = 0, wrap_negative: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The slices of `x` at `indices` along `axis`.
@@ -1390,6 +1560,16 @@ def grid_sample(x: _Input, grid: _Input, *, method: Literal['linear', 'nearest',
     Inputs: x (a float), grid (a float)
     Arguments: method ('linear' or 'nearest' or 'cubic'), border ('zeros' or 'edge' or 'reflect'), align_corners (bool), channels_first (bool)
     Outputs: output
+    """
+
+def grid_sample_bp(x: _Input, grid: _Input, grad: _Input, *, method: Literal['linear', 'nearest', 'cubic'] = 'linear', border: Literal['zeros', 'edge', 'reflect'] = 'zeros', align_corners: _Bool = False, channels_first: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `grid_sample` with respect to `x` and `grid`.
+
+    A point that is not finite passes none back.
+
+    Inputs: x (a float), grid (a float), grad (a float)
+    Arguments: method ('linear' or 'nearest' or 'cubic'), border ('zeros' or 'edge' or 'reflect'), align_corners (bool), channels_first (bool)
+    Outputs: x_grad, grid_grad
     """
 
 def gruCell(x: _Input, h: _Input, w_ru: _Input, w_c: _Input, b_ru: _Input, b_c: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array]:
@@ -1602,6 +1782,38 @@ def igammac(a: _Input, x: _Input, **options: Unpack[_Options]) -> _Array:
     Outputs: output
     """
 
+@overload
+def im2col(x: _Input, kernel: _Input, *, strides: _Int | Iterable[_Int] = (1,), dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), fill_value: _Float = 0.0, **options: Unpack[_Options]) -> _Array:
+    """The windows of `x` [batch, channels, spatial...] as [batch, channels, kernel..., windows...].
+
+    `kernel` has an entry for each spatial axis. Padding is `fill_value`.
+
+    `strides` and `dilations` have an entry for each axis that the window slides along, or one for
+    all. With `padding` "valid", windows stay within the array and its `pads`: a (before, after)
+    pair for each axis, in one flat list, or one number for each axis, or one for all. "same" pads
+    so that there are ceil(size / stride) windows. If the amount of padding is odd, "same" puts the
+    extra element at the end of the axis, and "same_lower" puts it at the start.
+
+    Inputs: x (an integer or a float), kernel (an integer)
+    Arguments: strides (ints), dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints), fill_value (float)
+    Outputs: output
+    Numbered: (x, i_args=[kernel_height, kernel_width, stride_height, stride_width, pad_height, pad_width, dilation_height, dilation_width, padding_mode], t_args=[fill_value]). With `padding_mode` 1 there are ceil(size / stride) windows, which start at the pads.
+    """
+@overload
+def im2col(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def im2col_bp(x: _Input, kernel: _Input, grad: _Input, *, strides: _Int | Iterable[_Int] = (1,), dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), fill_value: _Float = 0.0, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `im2col` with respect to `x`.
+
+    Inputs: x (a float), kernel (an integer), grad (a float)
+    Arguments: strides (ints), dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints), fill_value (float)
+    Outputs: x_grad
+    Numbered: (x, grad, i_args=[kernel_height, kernel_width, stride_height, stride_width, pad_height, pad_width, dilation_height, dilation_width, padding_mode]). The numbers are those of `im2col`.
+    """
+@overload
+def im2col_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
 def imag(x: _Input, **options: Unpack[_Options]) -> _Array:
     """The imaginary part of x.
 
@@ -1667,6 +1879,22 @@ def is_variable_set(variable: Any, **options: Unpack[_Options]) -> Any:
     Outputs: output
     """
 
+@overload
+def ismax(x: _Input, *, axes: _Int | Iterable[_Int] | None = None, **options: Unpack[_Options]) -> _Array:
+    """1 at the largest element along `axes`, by default all, and 0 elsewhere, in the dtype of `x`.
+
+    The first in row-major order wins a tie, and NaN is the largest.
+
+    Inputs: x (an integer or a float or bool)
+    Arguments: axes (ints)
+    Outputs: output
+    Synonyms: IsMax
+    Numbered: (x, i_args=[*axes]). A scalar gives 1, whatever the axes.
+    """
+@overload
+def ismax(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+IsMax = ismax
+
 def join_lists(first: Any, second: Any, **options: Unpack[_Options]) -> Any:
     """The entries of one list, and then those of another.
 
@@ -1715,6 +1943,7 @@ def l2_loss(x: _Input, **options: Unpack[_Options]) -> _Array:
     Outputs: output
     """
 
+@overload
 def layer_norm(x: _Input, scale: _Input | None = None, offset: _Input | None = None, *, axes: _Int | Iterable[_Int] = (-1,), epsilon: _Float = 1e-05, **options: Unpack[_Options]) -> _Array:
     """(x - mean) / sqrt(variance + epsilon) * scale + offset, by the statistics over `axes`.
 
@@ -1722,9 +1951,23 @@ def layer_norm(x: _Input, scale: _Input | None = None, offset: _Input | None = N
 
     Inputs: x (a float), scale (a float), offset (a float)
     Arguments: axes (ints), epsilon (float)
-    Numbered: i_args=[*axes], t_args=[epsilon]
     Outputs: output
+    Numbered: (x, scale, offset, i_args=[*axes], t_args=[epsilon], b_args=[channels_first]). With `axes`, a vector `scale` and its `offset` lie along axis 1, or along the last if `channels_first` is false. Unless `epsilon` is given, they then apply to `standardize` of `x`.
     """
+@overload
+def layer_norm(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def layer_norm_bp(x: _Input, grad: _Input, scale: _Input | None = None, offset: _Input | None = None, *, axes: _Int | Iterable[_Int] = (-1,), epsilon: _Float = 1e-05, **options: Unpack[_Options]) -> Any:
+    """The gradient of `layer_norm` with respect to `x` and `scale` and `offset`.
+
+    Inputs: x (a float), grad (a float), scale (a float), offset (a float)
+    Arguments: axes (ints), epsilon (float)
+    Outputs: *gradients
+    Numbered: (x, scale, offset, grad, i_args=[*axes], t_args=[epsilon], b_args=[channels_first]). The numbers are those of `layer_norm`. `grad` is the last input, with an offset or not.
+    """
+@overload
+def layer_norm_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def less(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
     """`x < y`.
@@ -1873,7 +2116,9 @@ def lrn(x: _Input, *, radius: _Int = 5, size: _Int | None = None, bias: _Float =
     Arguments: radius (int), size (int), bias (float), alpha (float), beta (float), axis (int)
     Numbered: i_args=[radius], t_args=[bias, alpha, beta]
     Outputs: output
+    Synonyms: local_response_normalization
     """
+local_response_normalization = lrn
 
 def lrn_bp(x: _Input, grad: _Input, *, radius: _Int = 5, size: _Int | None = None, bias: _Float = 1.0, alpha: _Float = 1.0, beta: _Float = 0.5, axis: _Int = -1, **options: Unpack[_Options]) -> _Array:
     """The gradient of `lrn`.
@@ -2042,6 +2287,7 @@ def matrix_transpose(x: _Input, *, conjugate: _Bool = False, **options: Unpack[_
     Outputs: output
     """
 
+@overload
 def max_pool(x: _Input, kernel: _Input, strides: _Input | None = None, *, dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), ceil_mode: _Bool = False, channels_first: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The largest element of each window. NaN propagates, and padding never wins.
 
@@ -2059,22 +2305,37 @@ def max_pool(x: _Input, kernel: _Input, strides: _Input | None = None, *, dilati
     Inputs: x (an integer or a float), kernel (an integer), strides (an integer)
     Arguments: dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints), ceil_mode (bool), channels_first (bool)
     Outputs: output
-    Synonyms: maxpool2d, maxpool3dnew
+    Synonyms: maxpool2d, maxpool3dnew, MaxPool, MaxPool2D, maxpool
+    Numbered: (x, i_args=[kernel_height, kernel_width, stride_height, stride_width, pad_height, pad_width, dilation_height, dilation_width, padding_mode, _, channels_last]). The channels are first by default. `padding_mode` is 0 for "valid" with the pads, and 1 for "same".
+    Numbered as maxpool3dnew: (x, i_args=[kernel_depth, kernel_height, kernel_width, stride_depth, stride_height, stride_width, pad_depth, pad_height, pad_width, dilation_depth, dilation_height, dilation_width, padding_mode, _, channels_last]). The channels are first by default. `padding_mode` is 0 for "valid" with the pads, and 1 for "same".
     """
+@overload
+def max_pool(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 maxpool2d = max_pool
 maxpool3dnew = max_pool
+MaxPool = max_pool
+MaxPool2D = max_pool
+maxpool = max_pool
 
+@overload
 def max_pool_bp(x: _Input, grad: _Input, kernel: _Input, strides: _Input | None = None, *, dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), ceil_mode: _Bool = False, channels_first: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The gradient of `max_pool`. Each window's gradient goes to its first largest element.
 
     Inputs: x (an integer or a float), grad (an integer or a float), kernel (an integer), strides (an integer)
     Arguments: dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints), ceil_mode (bool), channels_first (bool)
     Outputs: output
-    Synonyms: maxpool2d_bp, maxpool3dnew_bp
+    Synonyms: maxpool2d_bp, maxpool3dnew_bp, MaxPool_bp, MaxPool2D_bp
+    Numbered: (x, grad, i_args=[kernel_height, kernel_width, stride_height, stride_width, pad_height, pad_width, dilation_height, dilation_width, padding_mode, _, channels_last]). The numbers are those of the forward op.
+    Numbered as maxpool3dnew_bp: (x, grad, i_args=[kernel_depth, kernel_height, kernel_width, stride_depth, stride_height, stride_width, pad_depth, pad_height, pad_width, dilation_depth, dilation_height, dilation_width, padding_mode, _, channels_last]). The numbers are those of the forward op.
     """
+@overload
+def max_pool_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 maxpool2d_bp = max_pool_bp
 maxpool3dnew_bp = max_pool_bp
+MaxPool_bp = max_pool_bp
+MaxPool2D_bp = max_pool_bp
 
+@overload
 def max_pool_with_argmax(x: _Input, kernel: _Input, strides: _Input | None = None, *, dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), ceil_mode: _Bool = False, channels_first: _Bool = False, include_batch: _Bool = False, index_dtype: DTypeLike | int = 'int64', **options: Unpack[_Options]) -> tuple[_Array, _Array]:
     """`max_pool`, and the row-major index of each maximum within its batch item.
 
@@ -2084,7 +2345,10 @@ def max_pool_with_argmax(x: _Input, kernel: _Input, strides: _Input | None = Non
     Inputs: x (an integer or a float), kernel (an integer), strides (an integer)
     Arguments: dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints), ceil_mode (bool), channels_first (bool), include_batch (bool), index_dtype (dtype)
     Outputs: output, indices
+    Numbered: (x, i_args=[kernel_height, kernel_width, stride_height, stride_width, pad_height, pad_width, dilation_height, dilation_width, padding_mode], d_args=[index_dtype]). The numbers are those of `maxpool2d`, and the channels are first.
     """
+@overload
+def max_pool_with_argmax(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def maximum(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
     """The larger of x and y. NaN propagates.
@@ -2280,9 +2544,9 @@ def non_max_suppression(boxes: _Input, scores: _Input, max_output: _Input, iou_t
     over union with a kept one is above `iou_threshold`, by default 0.5.
 
     Inputs: boxes (a float), scores (a float), max_output (an integer), iou_threshold (a float), score_threshold (a float)
-    Numbered: i_args=[max_output], t_args=[iou_threshold, score_threshold]
     Outputs: output
     Synonyms: non_max_suppression_v3
+    Numbered: (boxes, scores, max_output, iou_threshold, score_threshold, i_args=[max_output], t_args=[iou_threshold, score_threshold]). The count and the thresholds may be any arrays of one element.
     """
 @overload
 def non_max_suppression(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
@@ -2293,8 +2557,8 @@ def non_max_suppression_overlaps(overlaps: _Input, scores: _Input, max_output: _
     """`non_max_suppression` where `overlaps[i, j]` is how much candidate i overlaps kept box j.
 
     Inputs: overlaps (a float), scores (a float), max_output (an integer), overlap_threshold (a float), score_threshold (a float)
-    Numbered: i_args=[max_output], t_args=[overlap_threshold, score_threshold]
     Outputs: output
+    Numbered: (overlaps, scores, max_output, *thresholds, i_args=[max_output], t_args=[overlap_threshold, score_threshold]). The count may be any array of one element.
     """
 @overload
 def non_max_suppression_overlaps(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
@@ -2400,6 +2664,37 @@ def philox_uniform(shape: _Input, key: _Input, counter: _Input, *, dtype: DTypeL
     Arguments: dtype (dtype)
     Outputs: output
     """
+
+@overload
+def pnorm_pool(x: _Input, kernel: _Input, strides: _Input | None = None, *, p: _Float = 2.0, dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), ceil_mode: _Bool = False, channels_first: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The p-norm of each window, sum(|x| ** p) ** (1 / p). Windows are placed as in `max_pool`.
+
+    Inputs: x (a float), kernel (an integer), strides (an integer)
+    Arguments: p (float), dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints), ceil_mode (bool), channels_first (bool)
+    Outputs: output
+    Synonyms: pnormpool2d, PnormPool, PnormPool2D, pnormpool
+    Numbered: (x, i_args=[kernel_height, kernel_width, stride_height, stride_width, pad_height, pad_width, dilation_height, dilation_width, padding_mode, p, channels_last]). The channels are first by default. `padding_mode` is 0 for "valid" with the pads, and 1 for "same".
+    """
+@overload
+def pnorm_pool(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+pnormpool2d = pnorm_pool
+PnormPool = pnorm_pool
+PnormPool2D = pnorm_pool
+pnormpool = pnorm_pool
+
+@overload
+def pnorm_pool_bp(x: _Input, grad: _Input, kernel: _Input, strides: _Input | None = None, *, p: _Float = 2.0, dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), ceil_mode: _Bool = False, channels_first: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `pnorm_pool`. A window of zeros passes none back.
+
+    Inputs: x (a float), grad (a float), kernel (an integer), strides (an integer)
+    Arguments: p (float), dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints), ceil_mode (bool), channels_first (bool)
+    Outputs: output
+    Synonyms: pnormpool2d_bp
+    Numbered: (x, grad, i_args=[kernel_height, kernel_width, stride_height, stride_width, pad_height, pad_width, dilation_height, dilation_width, padding_mode, p, channels_last]). The numbers are those of the forward op.
+    """
+@overload
+def pnorm_pool_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+pnormpool2d_bp = pnorm_pool_bp
 
 def polygamma(n: _Input, x: _Input, **options: Unpack[_Options]) -> _Array:
     """The n-th derivative of `digamma`, for a whole n >= 0. At a pole it is inf for an odd n.
@@ -3042,6 +3337,7 @@ def reshape(x: _Input, shape: _Input, *, copy_zeros: _Bool = False, **options: U
 @overload
 def reshape(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def resize(x: _Input, size: _Input | None = None, *, scales: _Input | None = None, region: _Input | None = None, axes: _Int | Iterable[_Int] | None = None, method: Literal['nearest', 'area', 'linear', 'cubic', 'mitchell', 'lanczos1', 'lanczos3', 'lanczos5', 'gaussian', 'box'] = 'linear', coordinates: Literal['half_pixel', 'half_pixel_symmetric', 'half_pixel_or_first', 'align_corners', 'asymmetric'] = 'half_pixel', rounding: Literal['half_up', 'half_down', 'floor', 'ceil'] = 'half_up', antialias: _Bool = False, exclude_outside: _Bool = False, cubic_coefficient: _Float = -0.5, fill_value: _Float = 0.0, dtype: DTypeLike | int | None = None, **options: Unpack[_Options]) -> _Array:
     """`x` resampled to `size`, or to its size times `scales`, rounded down, along `axes`.
 
@@ -3067,10 +3363,15 @@ def resize(x: _Input, size: _Input | None = None, *, scales: _Input | None = Non
     Arguments: axes (ints), method ('nearest' or 'area' or 'linear' or 'cubic' or 'mitchell' or 'lanczos1' or 'lanczos3' or 'lanczos5' or 'gaussian' or 'box'), coordinates ('half_pixel' or 'half_pixel_symmetric' or 'half_pixel_or_first' or 'align_corners' or 'asymmetric'), rounding ('half_up' or 'half_down' or 'floor' or 'ceil'), antialias (bool), exclude_outside (bool), cubic_coefficient (float), fill_value (float), dtype (dtype)
     Outputs: output
     Synonyms: image_resize, resize_images
+    Numbered: (x, size, i_args=[method_code], b_args=[preserve_aspect_ratio, antialias]). The codes 0 to 7 are linear, nearest, cubic, area, gaussian, lanczos3, lanczos5 and mitchell. Filters leave out what is beyond `x`, and all but nearest give float32. `preserve_aspect_ratio` sets the width from the height.
+    Numbered as resize_images: (x, size, method_code, i_args=[*size_and_code], b_args=[align_corners, preserve_aspect_ratio]). The codes 0 to 3 choose `resize_bilinear`, `resize_nearest_neighbor`, `resize_bicubic` or `resize_area`, and the result is float32. The numbers are the height, the width and the code, less those that are inputs.
     """
+@overload
+def resize(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 image_resize = resize
 resize_images = resize
 
+@overload
 def resize_area(x: _Input, size: _Input, *, align_corners: _Bool = False, dtype: DTypeLike | int | None = None, **options: Unpack[_Options]) -> _Array:
     """As `resize_bilinear`, but each output is the mean of the area that it covers.
 
@@ -3078,9 +3379,11 @@ def resize_area(x: _Input, size: _Input, *, align_corners: _Bool = False, dtype:
 
     Inputs: x (an integer or a float), size (an integer)
     Arguments: align_corners (bool), dtype (dtype)
-    Numbered: b_args=[align_corners]
     Outputs: output
+    Numbered: (x, size, i_args=[*height_and_width], b_args=[align_corners]). The size is an input, or else two numbers.
     """
+@overload
+def resize_area(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def resize_area_bp(x: _Input, grad: _Input, size: _Input, *, align_corners: _Bool = False, dtype: DTypeLike | int | None = None, **options: Unpack[_Options]) -> _Array:
     """The gradient of `resize_area` for `x`, of which only the shape matters.
@@ -3091,6 +3394,7 @@ def resize_area_bp(x: _Input, grad: _Input, size: _Input, *, align_corners: _Boo
     Outputs: output
     """
 
+@overload
 def resize_bicubic(x: _Input, size: _Input, *, align_corners: _Bool = False, half_pixel_centers: _Bool = False, dtype: DTypeLike | int | None = None, **options: Unpack[_Options]) -> _Array:
     """As `resize_bilinear`, but cubic, and with positions rounded to 1/1024 of a pixel.
 
@@ -3099,9 +3403,11 @@ def resize_bicubic(x: _Input, size: _Input, *, align_corners: _Bool = False, hal
 
     Inputs: x (an integer or a float), size (an integer)
     Arguments: align_corners (bool), half_pixel_centers (bool), dtype (dtype)
-    Numbered: b_args=[align_corners, half_pixel_centers]
     Outputs: output
+    Numbered: (x, size, i_args=[*height_and_width], b_args=[align_corners, half_pixel_centers]). The size is an input, or else two numbers.
     """
+@overload
+def resize_bicubic(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def resize_bicubic_bp(x: _Input, grad: _Input, size: _Input, *, align_corners: _Bool = False, half_pixel_centers: _Bool = False, dtype: DTypeLike | int | None = None, **options: Unpack[_Options]) -> _Array:
     """The gradient of `resize_bicubic` for `x`, of which only the shape matters.
@@ -3112,6 +3418,7 @@ def resize_bicubic_bp(x: _Input, grad: _Input, size: _Input, *, align_corners: _
     Outputs: output
     """
 
+@overload
 def resize_bilinear(x: _Input, size: _Input, *, align_corners: _Bool = False, half_pixel_centers: _Bool = False, dtype: DTypeLike | int | None = None, **options: Unpack[_Options]) -> _Array:
     """A linear `resize` of images [..., height, width, channels], with positions in float32.
 
@@ -3119,9 +3426,11 @@ def resize_bilinear(x: _Input, size: _Input, *, align_corners: _Bool = False, ha
 
     Inputs: x (an integer or a float), size (an integer)
     Arguments: align_corners (bool), half_pixel_centers (bool), dtype (dtype)
-    Numbered: b_args=[align_corners, half_pixel_centers]
     Outputs: output
+    Numbered: (x, size, i_args=[*height_and_width], b_args=[align_corners, half_pixel_centers]). The size is an input, or else two numbers.
     """
+@overload
+def resize_bilinear(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def resize_bilinear_bp(x: _Input, grad: _Input, size: _Input, *, align_corners: _Bool = False, half_pixel_centers: _Bool = False, dtype: DTypeLike | int | None = None, **options: Unpack[_Options]) -> _Array:
     """The gradient of `resize_bilinear` for `x`, of which only the shape matters.
@@ -3151,6 +3460,7 @@ def resize_list(entries: Any, size: _Input, **options: Unpack[_Options]) -> Any:
 @overload
 def resize_list(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def resize_nearest_neighbor(x: _Input, size: _Input, *, align_corners: _Bool = False, half_pixel_centers: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """As `resize_bilinear`, but each output copies the pixel nearest to its position.
 
@@ -3158,9 +3468,11 @@ def resize_nearest_neighbor(x: _Input, size: _Input, *, align_corners: _Bool = F
 
     Inputs: x (any dtype), size (an integer)
     Arguments: align_corners (bool), half_pixel_centers (bool)
-    Numbered: b_args=[align_corners, half_pixel_centers]
     Outputs: output
+    Numbered: (x, size, i_args=[*height_and_width], b_args=[align_corners, half_pixel_centers]). The size is an input, or else two numbers.
     """
+@overload
+def resize_nearest_neighbor(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def resize_nearest_neighbor_bp(x: _Input, grad: _Input, size: _Input, *, align_corners: _Bool = False, half_pixel_centers: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The gradient of `resize_nearest_neighbor` for `x`, of which only the shape matters.
@@ -3197,8 +3509,39 @@ def rfft(x: _Input, lengths: _Input | None = None, axes: _Input | None = None, *
     Outputs: output
     """
 
+def rgb_to_grs(image: _Input, *, axis: _Int = -1, **options: Unpack[_Options]) -> _Array:
+    """One grey channel, 0.2989 * red + 0.587 * green + 0.114 * blue, from the three along `axis`.
+
+    Integers are mixed in float32, and rounded toward zero.
+
+    Inputs: image (an integer or a float)
+    Arguments: axis (int)
+    Numbered: i_args=[axis]
+    Outputs: output
+    Synonyms: rgb_to_grayscale
+    """
+rgb_to_grayscale = rgb_to_grs
+
 def rgb_to_hsv(image: _Input, *, axis: _Int = -1, **options: Unpack[_Options]) -> _Array:
     """Hue in [0, 1], saturation and value, from red, green and blue along `axis`.
+
+    Inputs: image (a float)
+    Arguments: axis (int)
+    Numbered: i_args=[axis]
+    Outputs: output
+    """
+
+def rgb_to_yiq(image: _Input, *, axis: _Int = -1, **options: Unpack[_Options]) -> _Array:
+    """The luma Y and the chroma I and Q of NTSC, from red, green and blue along `axis`.
+
+    Inputs: image (a float)
+    Arguments: axis (int)
+    Numbered: i_args=[axis]
+    Outputs: output
+    """
+
+def rgb_to_yuv(image: _Input, *, axis: _Int = -1, **options: Unpack[_Options]) -> _Array:
+    """The luma Y and the chroma U and V of BT.601, from red, green and blue along `axis`.
 
     Inputs: image (a float)
     Arguments: axis (int)
@@ -3738,6 +4081,37 @@ def selu_bp(x: _Input, grad: _Input, **options: Unpack[_Options]) -> _Array:
     Outputs: output
     """
 
+@overload
+def separable_conv(x: _Input, depthwise: _Input, pointwise: _Input | None = None, bias: _Input | None = None, *, strides: _Int | Iterable[_Int] = (1,), dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), channels_first: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """`depthwise_conv` by the weights `depthwise`, then `conv` by `pointwise`, and then `bias`.
+
+    `depthwise` is [kernel..., channels, multiplier], and `pointwise` is [1..., channels *
+    multiplier, filters]. The strides, dilations and padding are those of the first step.
+
+    Inputs: x (an integer or a float), depthwise (an integer or a float), pointwise (an integer or a float), bias (an integer or a float)
+    Arguments: strides (ints), dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints), channels_first (bool)
+    Outputs: output
+    Synonyms: sconv2d
+    Numbered: (x, depthwise, pointwise, bias, i_args=[kernel_height, kernel_width, stride_height, stride_width, pad_height, pad_width, dilation_height, dilation_width, padding_mode, channels_last, weights_format]). The numbers are those of `conv2d`. A third and last input of rank 1 or 2 is the bias.
+    """
+@overload
+def separable_conv(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+sconv2d = separable_conv
+
+@overload
+def separable_conv_bp(x: _Input, depthwise: _Input, grad: _Input, pointwise: _Input | None = None, bias: _Input | None = None, *, strides: _Int | Iterable[_Int] = (1,), dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), channels_first: _Bool = False, **options: Unpack[_Options]) -> Any:
+    """The gradient of `separable_conv` with respect to `x` and `depthwise` and `pointwise` and `bias`.
+
+    Inputs: x (a float), depthwise (a float), grad (a float), pointwise (a float), bias (a float)
+    Arguments: strides (ints), dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints), channels_first (bool)
+    Outputs: *gradients
+    Synonyms: sconv2d_bp
+    Numbered: (x, grad, depthwise, pointwise, bias, i_args=[kernel_height, kernel_width, stride_height, stride_width, pad_height, pad_width, dilation_height, dilation_width, padding_mode, channels_last, weights_format]). The numbers and the optional inputs are those of `sconv2d`, and `grad` comes second.
+    """
+@overload
+def separable_conv_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+sconv2d_bp = separable_conv_bp
+
 def sequence_mask(lengths: _Input, maxlen: _Input | None = None, *, dtype: DTypeLike | int | None = None, numbered: _Int | Iterable[_Int] = (), **options: Unpack[_Options]) -> _Array:
     """The mask `output[..., j] = j < lengths[...]`, for each j below `maxlen`.
 
@@ -4134,6 +4508,18 @@ def sort(x: _Input, *, axis: _Int = -1, descending: _Bool = False, **options: Un
     Outputs: output
     """
 
+@overload
+def space_to_batch(x: _Input, paddings: _Input, *, block_size: _Int, **options: Unpack[_Options]) -> _Array:
+    """`space_to_batch_nd` with square blocks, for `x` [batch, height, width, other axes...].
+
+    Inputs: x (any dtype), paddings (an integer)
+    Arguments: block_size (int)
+    Numbered: i_args=[block_size]
+    Outputs: output
+    """
+@overload
+def space_to_batch(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
 def space_to_batch_nd(x: _Input, block_shape: _Input, paddings: _Input, **options: Unpack[_Options]) -> _Array:
     """`x` padded with zeros and cut into blocks, with the position in a block moved to the batch.
 
@@ -4156,8 +4542,8 @@ def space_to_depth(x: _Input, *, block_size: _Int, channels_first: _Bool = False
 
     Inputs: x (any dtype)
     Arguments: block_size (int), channels_first (bool), order ('block_major' or 'channel_major')
-    Numbered: i_args=[block_size]
     Outputs: output
+    Numbered: (x, i_args=[block_size, channels_last]). The channels are first if `channels_last` is given and is not 1.
     """
 @overload
 def space_to_depth(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
@@ -4308,6 +4694,30 @@ def stack_list(entries: Any, *, element_shape: _Input | None = None, **options: 
     Inputs: entries (a list, any dtype), element_shape (an integer)
     Outputs: output
     """
+
+@overload
+def standardize(x: _Input, axes: _Input, **options: Unpack[_Options]) -> _Array:
+    """(x - mean) / standard deviation, by the statistics over `axes`.
+
+    Where the deviation is 0, so are the result and its gradient.
+
+    Inputs: x (a float), axes (an integer)
+    Numbered: i_args=[*axes]
+    Outputs: output
+    """
+@overload
+def standardize(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def standardize_bp(x: _Input, axes: _Input, grad: _Input, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `standardize` with respect to `x`.
+
+    Inputs: x (a float), axes (an integer), grad (a float)
+    Outputs: x_grad
+    Numbered: (x, axes, grad, i_args=[*numbered_axes]). With two inputs, the second is `grad`, and the axes are the numbers.
+    """
+@overload
+def standardize_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def static_rnn(x: _Input, w_x: _Input, w_h: _Input, b: _Input, h0: _Input | None = None, lengths: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
     """`h = tanh(x[t] @ w_x + h @ w_h + b[:U] + b[U:])` for each t of `x` [T, B, I].
@@ -4819,6 +5229,42 @@ def update_select_rows_by_rowidx(c: _Input, a: _Input, idx: _Input, alpha: _Inpu
 @overload
 def update_select_rows_by_rowidx(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
+def upsample(x: _Input, *, factors: _Int | Iterable[_Int], channels_first: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """`x` with each element repeated `factors` times along the spatial axes.
+
+    `x` is [batch, spatial..., channels] or, with `channels_first`, [batch, channels, spatial...].
+    `factors` has an entry for each spatial axis, or one for all.
+
+    Inputs: x (any dtype)
+    Arguments: factors (ints), channels_first (bool)
+    Outputs: output
+    Synonyms: upsampling, upsampling2d, upsampling3d
+    Numbered: (x, i_args=[factor_height, factor_width, channels_first]). There are two spatial axes.
+    Numbered as upsampling3d: (x, i_args=[factor_depth, factor_height, factor_width, channels_first]). There are three spatial axes.
+    """
+@overload
+def upsample(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+upsampling = upsample
+upsampling2d = upsample
+upsampling3d = upsample
+
+@overload
+def upsample_bp(x: _Input, grad: _Input, *, factors: _Int | Iterable[_Int], channels_first: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `upsample`. Only the shape of `x` matters.
+
+    Inputs: x (a float), grad (a float)
+    Arguments: factors (ints), channels_first (bool)
+    Outputs: output
+    Synonyms: upsampling_bp, upsampling2d_bp, upsampling3d_bp
+    Numbered: (x, grad, i_args=[channels_first]). The factors are by default the ratios of the spatial sizes of `grad` and `x`.
+    """
+@overload
+def upsample_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+upsampling_bp = upsample_bp
+upsampling2d_bp = upsample_bp
+upsampling3d_bp = upsample_bp
+
 def while_loop(*operands: Any, condition: Graph, body: Graph, **options: Unpack[_Options]) -> Any:
     """Runs the graph `body` for as long as the graph `condition` gives true.
 
@@ -4863,6 +5309,24 @@ def xlogy(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
     """`x * log(y)`, but 0 where x is 0.
 
     Inputs: x (a float or complex), y (a float or complex)
+    Outputs: output
+    """
+
+def yiq_to_rgb(image: _Input, *, axis: _Int = -1, **options: Unpack[_Options]) -> _Array:
+    """The inverse of `rgb_to_yiq`.
+
+    Inputs: image (a float)
+    Arguments: axis (int)
+    Numbered: i_args=[axis]
+    Outputs: output
+    """
+
+def yuv_to_rgb(image: _Input, *, axis: _Int = -1, **options: Unpack[_Options]) -> _Array:
+    """The inverse of `rgb_to_yuv`.
+
+    Inputs: image (a float)
+    Arguments: axis (int)
+    Numbered: i_args=[axis]
     Outputs: output
     """
 

@@ -48,6 +48,19 @@ def by_unit_steps(function):
     return reference
 
 
+def by_unit_steps_in_each(function, inputs, grad, **arguments):
+    """The gradient for each input of a reference that is affine in each."""
+    wide = [each.astype("float64") for each in inputs]
+
+    def gradient(at):
+        def of_one(x):
+            return function(*wide[:at], x, *wide[at + 1 :], **arguments)
+
+        return by_unit_steps(of_one)(inputs[at], grad)
+
+    return list(map(gradient, range(len(inputs))))
+
+
 def by_complex_steps(function, inputs, grads):
     """The gradients of an analytic function with several outputs, exact to rounding."""
     wide = [each.astype("float64") for each in inputs]

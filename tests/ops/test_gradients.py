@@ -25,7 +25,7 @@ WITHOUT_RULES = """
     combined_non_max_suppression compare_and_bitpack compat_sparse_to_dense complex concat_offsets
     conj conv_weights_grad crop_and_resize dawsn dilation2d draw_bounding_boxes equals expint
     fake_quant_with_min_max_vars fft fresnel_cos fresnel_sin get_seed greater greater_equal
-    grid_sample hashcode histogram histogram_fixed_width hsv_to_rgb ifft imag in_top_k
+    hashcode histogram histogram_fixed_width hsv_to_rgb ifft imag in_top_k
     invert_permutation irfft is_finite is_inf is_nan is_variable_set keyed_multinomial less
     less_equal listdiff lstmBlock lstsq mergemaxindex non_max_suppression
     non_max_suppression_overlaps noop not_equals philox_bits philox_integers philox_normal

@@ -52,7 +52,7 @@ def _method(code: int | None, name: str | None, allowed: tuple[str, ...]) -> str
 
 
 def _with_aspect_ratio(op: Emit, x: Tensor, size: Any) -> Tensor:
-    """Returns the height in `size`, and the width, rounded up, that keeps the proportions of `x`."""
+    """Returns the height in `size`, and the width, rounded up, that keeps x's proportions."""
     height = op("cast", size, dtype=dtypes.INT64)[0]
     old_height = op("maximum", size_along(op, x, -3), 1)
     return op("stack", height, (height * size_along(op, x, -2) + old_height - 1) // old_height)

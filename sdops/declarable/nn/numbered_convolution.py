@@ -33,7 +33,7 @@ def _weights_axes(rank: int, weights_format: int) -> list[int]:
 
 
 def _named_weights(op: Emit, weights: Tensor, kernel: tuple[int, ...], weights_format: int) -> Any:
-    """Returns the weights as the named ops take them, after checking the positive `kernel` sizes."""
+    """Returns the weights as the named ops take them, and checks the positive `kernel` sizes."""
     axes = _weights_axes(len(kernel), weights_format)
     shape = shapes.with_rank("weights", weights.spec, len(axes))
     found = tuple(shape[axis] for axis in axes[:-2])
@@ -78,8 +78,8 @@ def _declare_forms(forward: Op, backward: Op, rank: int, name: str | None = None
         weights_format: int = 0,
     ) -> Tensor:
         """The channels are first by default. `padding_mode` is 0 for "valid" with the pads, 1 for
-        "same", and 2 for causal unless the convolution is transposed. For weights [kernel..., a, b],
-        `weights_format` 1 is [b, a, kernel...], and 2 is [b, kernel..., a].
+        "same", and 2 for causal unless the convolution is transposed. For weights [kernel..., a,
+        b], `weights_format` 1 is [b, a, kernel...], and 2 is [b, kernel..., a].
         """
         weights = _named_weights(op, weights, window.kernel, weights_format)
         arguments = _arguments(window, weights, is_transposed=is_transposed)
@@ -156,7 +156,7 @@ def _conv_input_grad(
 def _separable_operands(
     op: Emit, depthwise: Tensor, pointwise: Tensor, bias: Tensor, kernel: Any, weights_format: int
 ) -> tuple[Any, Any, Any]:
-    """Returns the weights as the named op takes them, and the bias, which may stand before None."""
+    """Returns the weights as the named op takes them, and the bias, wherever it was given."""
     if bias is None and pointwise is not None and pointwise.spec.rank in (0, 1, 2):
         pointwise, bias = None, pointwise
     if pointwise is not None:

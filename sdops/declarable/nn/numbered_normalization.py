@@ -150,13 +150,23 @@ def _fused_batch_norm(
     return y, op("zeros_as", scale), op("zeros_as", scale)
 
 
-def _is_per_channel(x: Tensor, scale: Tensor, channels_first: bool | None) -> bool:
-    """True if a call of `layer_norm` can be libnd4j's, whose `scale` is a vector of channels."""
-    if scale is None or scale.spec.rank not in (1, None):
+def _is_per_channel(x: Tensor, scale: Tensor, offset: Tensor, channels_first: bool | None) -> bool:
+    """True if a call of `layer_norm` can be libnd4j's, whose parameters are vectors."""
+    if scale is None or any(
+        y is not None and y.spec.rank not in (1, None) for y in (scale, offset)
+    ):
         return False
     if channels_first is not None:
         return True
-    return _known_rank(x) > 1 and compatible(scale.shape, x.shape[1:2])
+    if _known_rank(x) < 2:
+        return False
+    # A sequence of unknown length is not taken for the channels if the last axis is known to fit.
+    fits_last = x.shape[-1] is not None and scale.shape == x.shape[-1:]
+    return (
+        not fits_last
+        if x.shape[1] is None and x.shape[2:]
+        else compatible(scale.shape, x.shape[1:2])
+    )
 
 
 def _along_channels(op: Emit, x: Tensor, channels_first: bool | None, *vectors: Tensor) -> Any:
@@ -188,7 +198,7 @@ def _layer_norm(
     """With `axes`, a vector `scale` and its `offset` lie along axis 1, or along the last if
     `channels_first` is false. Unless `epsilon` is given, they then apply to `standardize` of `x`.
     """
-    if axes is not None and _is_per_channel(x, scale, channels_first):
+    if axes is not None and _is_per_channel(x, scale, offset, channels_first):
         scale, offset = _along_channels(op, x, channels_first, scale, offset)
         if epsilon is None:
             y = op("standardize", x, list(axes)) * scale

@@ -69,7 +69,14 @@ def depth_to_space(x, block_size, channels_first=False, order="block_major"):
     return x.ravel()[np.argsort(sources.ravel())].reshape(shape)
 
 
-NUMBERED = [(Call(X, i_args=[2]), Call(X, block_size=2))]
+NUMBERED = [
+    (Call(X, i_args=[2]), Call(X, block_size=2)),
+    (Call(X, i_args=[2, 1]), Call(X, block_size=2)),
+    (
+        Call(X.swapaxes(1, 3), i_args=[2, 0]),
+        Call(X.swapaxes(1, 3), block_size=2, channels_first=True),
+    ),
+]
 BLOCK_ERRORS = [
     (Call(X, [1, 0], NONE), r"block_shape must be positive, got \[1, 0\]"),
     (Call(X, [1], NONE), "lengths of block_shape and .* must match"),
@@ -77,7 +84,25 @@ BLOCK_ERRORS = [
     (Call(X[0, 0], [1, 1], NONE), "x must have rank 3 or more"),
 ]
 
+
+def square_case(op, reference, shape):
+    """The record of an op with square blocks of 2, which takes arrays of this shape."""
+    margins, x = np.array([[1, 0], [0, 1]]), np.arange(np.prod(shape)).reshape(shape)
+    return Case(
+        op,
+        reference=lambda x, margins, block_size: reference(x, [block_size] * 2, margins),
+        samples=lambda make: [
+            Call(make(*each), margins, block_size=2) for each in (shape, (0, *shape[1:]))
+        ],
+        dtypes=("float32", "float64"),
+        numbered=[(Call(x, margins, i_args=[2]), Call(x, margins, block_size=2))],
+        errors=[(Call(x, margins, block_size=3), "must be a multiple of")],
+    )
+
+
 CASES = [
+    square_case("space_to_batch", space_to_batch, (2, 3, 1, 2)),
+    square_case("batch_to_space", batch_to_space, (4, 2, 1, 2)),
     Case(
         "space_to_batch_nd",
         reference=space_to_batch,

@@ -80,7 +80,44 @@ def draw_bounding_boxes(images, boxes, colors=None):
     return drawn
 
 
+# The published matrices, from RGB.
+YUV = np.array(
+    [
+        [0.299, 0.587, 0.114],
+        [-0.14714119, -0.28886916, 0.43601035],
+        [0.61497538, -0.51496512, -0.10001026],
+    ]
+)
+YIQ = np.array([YUV[0], [0.59590059, -0.27455667, -0.32134392], [0.2115, -0.52273617, 0.31119955]])
+# And back. They are inverses only to the digits that are given.
+FROM_YUV = np.array([[1, 0, 1.13988303], [1, -0.394642334, -0.58062185], [1, 2.03206185, 0]])
+FROM_YIQ = np.array(
+    [[1, 0.95598634, 0.6208248], [1, -0.27201283, -0.64720424], [1, -1.10674021, 1.70423049]]
+)
+
+
+def matrix_case(op, matrix, dtypes=("float32", "float64")):
+    def reference(image, axis=-1):
+        mixed = np.moveaxis(image, axis, -1) @ np.transpose(matrix)
+        return np.moveaxis(mixed, -1, axis).astype(image.dtype)
+
+    return Case(
+        op,
+        reference,
+        lambda make: [Call(make(2, 3, 2, high=99), axis=1), Call(make(3)), Call(make(0, 3))],
+        errors=[(Call(X[..., :2]), "3 channels along axis 2")],
+        numbered=[(Call(X, i_args=[0]), Call(X, axis=0))],
+        dtypes=dtypes,
+        tolerance=4,
+    )
+
+
 CASES = [
+    matrix_case("rgb_to_yuv", YUV),
+    matrix_case("yuv_to_rgb", FROM_YUV),
+    matrix_case("rgb_to_yiq", YIQ),
+    matrix_case("yiq_to_rgb", FROM_YIQ),
+    matrix_case("rgb_to_grs", [[0.2989, 0.587, 0.114]], ("float32", "float64", "uint8")),
     color_case("rgb_to_hsv", colorsys.rgb_to_hsv),
     color_case("hsv_to_rgb", colorsys.hsv_to_rgb),
     color_case(

@@ -2,6 +2,7 @@ import numpy as np
 from scipy import ndimage
 
 from sdops.core import dtypes
+from tests.ops.backward import by_unit_steps
 from tests.ops.case import Call, Case
 
 X = np.zeros((1, 3, 4, 2), np.float32)
@@ -51,7 +52,39 @@ def grid_sample(
     return (y if channels_first else np.moveaxis(y, 1, -1)).astype(x.dtype)
 
 
+def backward_samples(make):
+    """The points are clear of the kinks, at odd multiples of 1/32 of an element."""
+    x, grad = make(2, 2, 4, 1), make(2, 2, 1)
+    grid = (make.rng.integers(-16, 16, (2, 2, 2)) * 2 + 1) / 32
+    yield Call(x, grid, grad)
+    yield Call(x, grid * 3, grad, method="cubic", border="reflect")
+    yield Call(x, grid[..., ::-1] * 3, make(2, 2, 2), border="edge", channels_first=True)
+    yield Call(x, grid[:, :0], grad[:, :0])
+
+
+def grid_sample_bp(x, grid, grad, **arguments):
+    """Between kinks, the result is at most cubic in a coordinate, so five points give its slope."""
+    by_grid, step = np.zeros_like(grid), 2.0**-8
+    for at in np.ndindex(grid.shape):
+        for steps, weight in ((-2, 1), (-1, -8), (1, 8), (2, -1)):
+            moved = grid.copy()
+            moved[at] += steps * step
+            change = grid_sample(x.astype(float), moved, **arguments) * grad
+            by_grid[at] += weight * change.sum() / (12 * step)
+    return by_unit_steps(grid_sample)(x, grad, grid, **arguments), by_grid
+
+
 CASES = [
+    Case(
+        "grid_sample_bp",
+        reference=grid_sample_bp,
+        samples=backward_samples,
+        dtypes=("float64",),
+        # The reference divides by its step.
+        tolerance=256,
+        gradient_of="grid_sample",
+        errors=[(Call(X, GRID, X), "the forward result and of grad must match")],
+    ),
     Case(
         "grid_sample",
         reference=grid_sample,
@@ -64,5 +97,5 @@ CASES = [
             (Call(X[:, :0], GRID), "nothing to sample"),
             (Call(X[0, 0], GRID), "x must have rank 3 or more"),
         ],
-    )
+    ),
 ]

@@ -1,5 +1,6 @@
 import itertools
 import math
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 
@@ -193,8 +194,26 @@ def classic_case(op, method, flags=("align_corners", "half_pixel_centers")):
     ]
     if len(flags) > 1:
         errors.append((Call(X, [2, 2], b_args=[1, 1]), "exclude each other"))
-    numbered = [(Call(X, [5, 2], b_args=[True]), Call(X, [5, 2], align_corners=True))]
+    numbered = [
+        (Call(X, [5, 2], b_args=[True]), Call(X, [5, 2], align_corners=True)),
+        (Call(X, i_args=[5, 2]), Call(X, [5, 2])),
+    ]
     return Case(op, partial(classic, method), samples, errors, numbered, DTYPES, tolerance=1)
+
+
+def numbered_resizes():
+    x, size = np.arange(32, dtype=np.int32).reshape(1, 4, 8, 1) ** 2 % 7, np.array([2, 16])
+    filters = {0: "linear", 2: "cubic", 4: "gaussian", 5: "lanczos3", 6: "lanczos5", 7: "mitchell"}
+    for code, method in filters.items():
+        named = Call(x, size, method=method, antialias=True, exclude_outside=True)
+        yield Call(x, size, i_args=[code], b_args=[False, True]), named, "image_resize"
+    for code, method in enumerate(("linear", "nearest", "cubic", "area")):
+        yield Call(x, size, i_args=[code]), classic(method, x, size, False, True), "image_resize"
+        expected = classic(method, x, size).astype("float32")
+        yield Call(x, i_args=[*size, code]), expected, "resize_images"
+    aligned = classic("area", x, np.array([3, 6]), align_corners=True)
+    yield Call(x, [3, 99], 3, b_args=[True, True]), aligned, "resize_images"
+    yield Call(x, size, i_args=[], method="cubic"), Call(x, size, method="cubic")
 
 
 CASES = [
@@ -202,10 +221,12 @@ CASES = [
         "resize",
         reference=resize,
         samples=resize_samples,
+        numbered=list(numbered_resizes()),
         dtypes=DTYPES,
         tolerance=2,
         errors=[
             (Call(X), "give size or scales"),
+            (Call(X, [2, 2], i_args=[8]), "code must be 0 to 7, got 8"),
             (Call(X, [2], scales=[2.0, 2.0]), "scales must have 1 entries, got 2"),
             (Call(X, [2, -1]), "size has a negative size"),
             (Call(X, [1] * 5), "cannot resize 5 axes of x, which has rank 4"),
@@ -246,8 +267,13 @@ def resize_bp_case(forward):
             if "dtype" not in call.arguments and x.size < 400:
                 yield Call(x[:1, :4, :3, :1] if x.ndim == 4 else x, *rest, **call.arguments)
 
+    # The `_bp` ops are not libnd4j's, and take only the flags by number.
+    flags = [each for each in forward.numbered if len(each) == 2 and "b_args" in each[0].arguments]
     return backward_case(
-        forward, by_unit_steps(forward.reference), samples=samples, dtypes=["float32", "float64"]
+        replace(forward, numbered=flags),
+        by_unit_steps(forward.reference),
+        samples=samples,
+        dtypes=["float32", "float64"],
     )
 
 

@@ -67,6 +67,8 @@ def projective_transform(images, transforms, size, fill=0, method="linear", bord
     return warped.astype(images.dtype)
 
 
+RAMP = np.arange(12, dtype=np.float32).reshape(1, 3, 4, 1)
+
 CASES = [
     Case(
         "crop_and_resize",
@@ -74,7 +76,14 @@ CASES = [
         samples=crop_samples,
         dtypes=DTYPES,
         tolerance=1,
-        numbered=[(Call(X, BOX, [0], [2, 2], t_args=[7]), Call(X, BOX, [0], [2, 2], fill_value=7))],
+        numbered=[
+            (Call(X, BOX, [0], [2, 2], t_args=[7]), Call(X, BOX, [0], [2, 2], fill_value=7)),
+            (
+                Call(RAMP, BOX, [0, 5], [2, 2], i_args=[1]),
+                Call(RAMP, BOX, [0], [2, 2], method="nearest"),
+            ),
+            (Call(RAMP, BOX, [1], [2, 2], i_args=[]), np.zeros((1, 2, 2, 1), np.float32)),
+        ],
         errors=[
             (Call(X, BOX, [1], [2, 2]), r"box_indices must be in \[0, 1\), got 1"),
             (Call(X, BOX, [-1], [2, 2]), r"box_indices must be in \[0, 1\), got -1"),

@@ -202,11 +202,24 @@ CASES = [
         errors=[(Call(X, X[0]), r"must match, got \[2, 3\] and \[3\]")],
     ),
     Case(
+        "biasadd_bp",
+        reference=lambda x, bias, grad: (grad, grad.sum(0)),
+        samples=lambda make: [Call(make(rows, 3), make(3), make(rows, 3)) for rows in (2, 0)],
+        dtypes=("float32", "float64"),
+        tolerance=1,
+        gradient_of="biasadd",
+        numbered=[(Call(X[None], [1, 2], X[None], b_args=[1]), (X[None], X.sum(1)), "BiasAddGrad")],
+        errors=[(Call(X, X[0], X[0]), "the forward result and of grad must match")],
+    ),
+    Case(
         "biasadd",
         reference=in_double(biasadd),
         samples=biasadd_samples,
         tolerance=1,
-        numbered=[(Call(X[None], [1, 2], b_args=[1]), Call(X[None], [1, 2], channels_first=True))],
+        numbered=[
+            (Call(X[None], [1, 2], b_args=[1]), Call(X[None], [1, 2], channels_first=True)),
+            (Call(X[0], X[1], i_args=[]), X[0] + X[1], "bias_add"),
+        ],
         errors=[
             (Call(X, [1]), r"axis 1 and of bias must match, got \[3\] and \[1\]"),
             (Call(X, X), "bias must have rank 1"),

@@ -2,7 +2,8 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from sdops.core import dtypes
-from tests.ops.case import Call, Case
+from tests.ops.backward import by_unit_steps_in_each
+from tests.ops.case import Call, Case, Maker
 from tests.ops.windows import GEOMETRIES, image, on_channels_last, place
 
 X = np.zeros((1, 4, 4, 2), np.float32)
@@ -68,6 +69,10 @@ def transpose_samples(make):
     yield Call(make(1, 3, 2), make(3, 1, 2), shape=np.array([8]), strides=2)
 
 
+def total_pads(pads, rank):
+    return np.reshape(pads, (rank, 2)).sum(1) if np.size(pads) == 2 * rank else 2 * np.array(pads)
+
+
 def conv_transpose(x, weights, *bias, shape=None, groups=1, output_padding=0, **arguments):
     first = arguments.get("channels_first", False)
     counts = np.array(x.shape[2:] if first else x.shape[1:-1])
@@ -76,7 +81,7 @@ def conv_transpose(x, weights, *bias, shape=None, groups=1, output_padding=0, **
         shape = counts * strides
     elif shape is None:
         shape = (counts - 1) * strides + (np.array(weights.shape[:-2]) - 1) * dilations + 1
-        shape += output_padding - np.sum(arguments.get("pads", 0))
+        shape += output_padding - total_pads(arguments.get("pads", 0), len(counts))
     elif len(shape) == x.ndim:
         groups = shape[1 if first else -1] // weights.shape[-2]
         shape = shape[2:] if first else shape[1:-1]
@@ -108,11 +113,123 @@ def conv_weights_grad(x, grad, shape, **window):
     return total
 
 
+def in_format(weights, weights_format):
+    """Weights [kernel..., a, b] as [b, a, kernel...] for 1, or as [b, kernel..., a] for 2."""
+    moved = np.moveaxis(weights, -1, 0) if weights_format else weights
+    return np.moveaxis(moved, -1, 1) if weights_format == 1 else moved
+
+
+def numbered_layers(name):
+    """A synonym, its numbers, the weights' format, x, the weights and the named arguments."""
+    make, first = Maker("float32"), {"channels_first": True}
+    x, weights = make(1, 2, 4, 2), make(3, 2, 2, 2)
+    window = {"strides": (2, 1), "dilations": (1, 2)}
+    yield (
+        name,
+        [3, 2, 2, 1, 1, 0, 1, 1, 0],
+        0,
+        x,
+        weights,
+        first | {"strides": (2, 1), "pads": (1, 0)},
+    )
+    yield name, [0, 0, 2, 1, 9, 9, 1, 2, 1, 1, 1], 1, x, weights, window | {"padding": "same"}
+    if name != "deconv2d":
+        yield (
+            name,
+            [3, 2, 2, 1, 0, 0, 1, 2, 2, 1, 2],
+            2,
+            x,
+            weights,
+            window | {"pads": (2, 0, 2, 0)},
+        )
+    if name == "conv2d":
+        yield (
+            "conv1d",
+            [0, 1, 0, 2, 2, 0, 1],
+            1,
+            x[0, None, :, :, 0],
+            weights[0],
+            first | {"dilations": 2, "pads": (2, 0)},
+        )
+    if volumes := {"conv2d": "conv3dnew", "deconv2d": "deconv3d"}.get(name):
+        numbers = [1, 3, 2, 1, 1, 1, 0, 1, 0, 1, 1, 1, 0, 1, 2]
+        yield volumes, numbers, 2, x[None], weights[None], {"pads": (0, 1, 0)}
+
+
+def numbered_forward(name):
+    for synonym, numbers, weights_format, x, weights, named in numbered_layers(name):
+        bias = np.arange(4 if name.startswith("depthwise") else 2, dtype=np.float32)
+        numbered = Call(x, in_format(weights, weights_format), bias[None], i_args=numbers)
+        yield numbered, Call(x, weights, bias, **named), synonym
+
+
+def backward_of(op, name, reference, samples):
+    """The record of a convolution's `_bp` op, whose forward op has the synonym `name`."""
+
+    def gradients(x, weights, grad, *bias, **arguments):
+        return by_unit_steps_in_each(reference, [x, weights, *bias], grad, **arguments)
+
+    def with_grads(make):
+        for call in samples(make):
+            grad = make(*reference(*call.inputs, **call.arguments).shape)
+            yield Call(*call.inputs[:2], grad, *call.inputs[2:], **call.arguments)
+
+    def numbered():
+        for synonym, numbers, weights_format, x, weights, named in numbered_layers(name):
+            y = reference(x, weights, **named)
+            grad, channels = (
+                Maker("float32")(*y.shape),
+                y.shape[1 if "channels_first" in named else -1],
+            )
+            bias = [np.ones(channels, np.float32)] * (weights_format > 0)
+            by_x, by_weights, *by_bias = gradients(x, weights, grad, *bias, **named)
+            given = x, in_format(weights, weights_format), *(each[:, None] for each in bias), grad
+            expected = by_x, in_format(by_weights, weights_format), *(b[:, None] for b in by_bias)
+            yield Call(*given, i_args=numbers), expected, f"{synonym}_bp"
+
+    return Case(
+        f"{op}_bp",
+        reference=gradients,
+        samples=with_grads,
+        dtypes=("float32", "float64"),
+        tolerance=2,
+        gradient_of=op,
+        numbered=list(numbered()),
+        errors=[(Call(X, W, X), "the forward result and of grad must match")],
+    )
+
+
+def small_samples(make):
+    yield Call(make(1, 3, 3, 2), make(2, 2, 2, 2), strides=2, padding="same")
+    yield Call(make(0, 3, 2), make(2, 2, 2))
+
+
+def biased_samples(make):
+    yield Call(make(2, 2, 3), make(2, 2, 2), make(2), pads=1, channels_first=True)
+    yield from small_samples(make)
+
+
+WINDOW_NUMBERS = [3, 3, 1, 1, 0, 0, 1, 1]
+POINTS = Maker("float32")(1, 1, 4, 3)
+
 CASES = [
     Case(
         "conv",
         reference=conv,
         samples=conv_samples,
+        numbered=[
+            *numbered_forward("conv2d"),
+            (
+                Call(X + 1, POINTS, i_args=[]),
+                Call(X + 1, POINTS, channels_first=True),
+                "pointwise_conv2d",
+            ),
+            (
+                Call(X + 1, W + 1, i_args=[*WINDOW_NUMBERS, 0], channels_first=False),
+                Call(X + 1, W + 1),
+            ),
+            (Call(X + 1, W + 1, i_args=[], strides=2), Call(X + 1, W + 1, strides=2)),
+        ],
         dtypes=DTYPES,
         tolerance=1,
         errors=[
@@ -132,12 +249,18 @@ CASES = [
             (Call(X, W, pads=[1, 1, 1]), "pads must be 1, 2 or 4 numbers"),
             (Call(X, W, pads=-1), r"none negative, got \[-1\]"),
             (Call(X, W, pads=1, padding="same"), "padding 'same' takes no pads"),
+            (Call(X, W, i_args=[3, 3]), "lacks stride_height"),
+            (Call(X, W, i_args=[*WINDOW_NUMBERS, 3, 1]), "padding_mode must be 0, 1 or 2, got 3"),
+            (Call(X, W, i_args=[*WINDOW_NUMBERS, 0, 1, 3]), "weights_format must be 0, 1 or 2"),
+            (Call(X, W, i_args=[*WINDOW_NUMBERS, 0, 1, 1]), r"the kernel is \[3, 3\], but weights"),
+            (Call(X, W, i_args=[*WINDOW_NUMBERS, 0, 1], strides=2), "both by name and by number"),
         ],
     ),
     Case(
         "depthwise_conv",
         reference=depthwise_conv,
         samples=depthwise_samples,
+        numbered=list(numbered_forward("depthwise_conv2d")),
         dtypes=DTYPES,
         tolerance=1,
         errors=[(Call(X, W[:, :, :1]), r"channels of x and weights must match, got \[2\] and \[1")],
@@ -146,6 +269,7 @@ CASES = [
         "conv_transpose",
         reference=conv_transpose,
         samples=transpose_samples,
+        numbered=list(numbered_forward("deconv2d")),
         dtypes=DTYPES,
         tolerance=1,
         errors=[
@@ -170,4 +294,9 @@ CASES = [
             (Call(X, X[:0], [1, 1, 2, 2]), "the batches of x and grad must match"),
         ],
     ),
+]
+CASES += [
+    backward_of("conv", "conv2d", conv, biased_samples),
+    backward_of("depthwise_conv", "depthwise_conv2d", depthwise_conv, small_samples),
+    backward_of("conv_transpose", "deconv2d", conv_transpose, biased_samples),
 ]

@@ -60,7 +60,9 @@ CASES = [
         samples=fake_quant_samples,
         tolerance=1,
         numbered=[
-            (Call(X, -1, 1, i_args=[3], b_args=[1]), Call(X, -1, 1, num_bits=3, narrow_range=True))
+            (Call(X, -1, 1, i_args=[3], b_args=[1]), Call(X, -1, 1, num_bits=3, narrow_range=True)),
+            (Call(X, t_args=[-1, 2]), Call(X, -1, 2), "fake_quant_with_min_max_args"),
+            (Call(X, [-1], [2], i_args=[]), Call(X, -1, 2)),
         ],
         errors=[
             (Call(X, -1, 1, num_bits=17), "num_bits must be from 2 to 16, got 17"),
