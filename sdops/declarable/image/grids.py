@@ -96,7 +96,7 @@ def _cubic_slope(xp: Any, offset: Array) -> Any:
 class _Tap(NamedTuple):
     """One element that each point reads along an axis. Every field has an entry for each point."""
 
-    index: Array
+    element: Array
     weight: Array
     is_inside: Array
     # The derivative of the weight by the point's coordinate, if it was asked for.
@@ -154,7 +154,7 @@ def _corners(
         for axis, size in enumerate(spatial)
     ]
     for taps in itertools.product(*axes):
-        at = starts + sum(tap.index * stride for tap, stride in zip(taps, strides, strict=True))
+        at = starts + sum(tap.element * stride for tap, stride in zip(taps, strides, strict=True))
         yield at, functools.reduce(xp.logical_and, (tap.is_inside for tap in taps)), taps
 
 

@@ -55,7 +55,7 @@ def _in_format(op: Emit, weights: Tensor, rank: int, weights_format: int) -> Any
 def _arguments(window: NumberedWindow, weights: Tensor, *, is_transposed: bool = False) -> Any:
     """Returns the named arguments of a convolution by `weights` [kernel..., a, b]."""
     if window.padding_mode == 2 and min(window.kernel) < 1:
-        kernel = (weights.shape or (None,))[: len(window.kernel)]
+        kernel: Any = (weights.shape or (None,))[: len(window.kernel)]
         if None in kernel:
             raise InvalidValueError("causal padding needs the size of the kernel")
         window = replace(window, kernel=kernel)
