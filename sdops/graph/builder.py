@@ -82,6 +82,8 @@ class DataflowBuilder(Tracer):
         self._variables: dict[str, StoredVariable] = {}
         self._nodes: dict[str, Node] = {}
         self._suffixes: Counter[str] = Counter()
+        # A numbered call may add other nodes before the one that is to have this name.
+        self._name_being_added: str | None = None
         self._seed_of_stream: dict[str, int | None] = {}
 
     def tensor(self, ref: Ref, spec: Spec) -> GraphTensor:
@@ -129,9 +131,12 @@ class DataflowBuilder(Tracer):
                 raise InvalidTypeError(f"stream is a name, got {stream!r}")
             earlier = tuple(self._find(each).node for each in _as_list(after))
             fields = {"name": name, "after": earlier, "stream": stream}
+            self._name_being_added = name
             return pack(self.add_call(declared, op, inputs, arguments, **fields))
         except Exception as error:
             raise_within(f"node {name!r} ({declared.name})", error)
+        finally:
+            self._name_being_added = None
 
     def constant(self, array: Array) -> GraphTensor:
         """Returns a tensor for a copy of the array, which `add` later stores in the graph."""
@@ -195,7 +200,7 @@ class DataflowBuilder(Tracer):
         """Returns `name`, which must be free, or without one a free name made from `stem`."""
         if name is None:
             name = stem
-            while self._is_taken(name):
+            while self._is_taken(name) or name == self._name_being_added:
                 self._suffixes[stem] += 1
                 name = f"{stem}_{self._suffixes[stem]}"
         self._require_free(name)

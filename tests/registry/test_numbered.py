@@ -86,6 +86,14 @@ def test_a_graph_with_unknown_sizes_holds_named_calls_and_has_their_gradient():
     assert results["grad/x"].tolist() == [[1, 1], [-1, -1], [1, 1]]
 
 
+@pytest.mark.parametrize("name", [None, "strided_slice"])
+def test_a_translations_earlier_nodes_leave_the_name_to_its_last(name):
+    builder = sdops.GraphBuilder()
+    y = builder.op("biasadd", builder.input("x", [2]), [1, 2], i_args=[], name=name)
+    assert y.name == (name or "biasadd")
+    assert builder.build(y).run({"x": [3, 4]})[y.name].tolist() == [4, 6]
+
+
 def test_dask_reads_a_numbered_call_too():
     lazy = sdops.dask.execute("add", da.from_array(X, 2), X.astype(float), i_args=[])
     assert_same(lazy.compute(), X + X)
