@@ -2,8 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from sdops.core.errors import InvalidTypeError, InvalidValueError
 from sdops.registry.catalog import numbered_form
@@ -17,8 +16,7 @@ _LAYOUT = {
 }
 
 
-@dataclass(frozen=True)
-class NumberedWindow:
+class NumberedWindow(NamedTuple):
     """A window as libnd4j's `i_args` give it, with an entry for each spatial axis."""
 
     kernel: tuple[int, ...]

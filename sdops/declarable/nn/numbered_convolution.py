@@ -1,6 +1,5 @@
 """The numbered forms of the convolutions, with libnd4j's layouts of weights and padding modes."""
 
-from dataclasses import replace
 from typing import Any
 
 from sdops.core import shapes
@@ -58,7 +57,7 @@ def _arguments(window: NumberedWindow, weights: Tensor, *, is_transposed: bool =
         kernel: Any = (weights.shape or (None,))[: len(window.kernel)]
         if None in kernel:
             raise InvalidValueError("causal padding needs the size of the kernel")
-        window = replace(window, kernel=kernel)
+        window = window._replace(kernel=kernel)
     placement = window.placement(may_be_causal=not is_transposed)
     return {"strides": window.strides, "channels_first": window.channels_first, **placement}
 

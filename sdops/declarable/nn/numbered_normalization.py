@@ -171,6 +171,8 @@ def _is_per_channel(x: Tensor, scale: Tensor, offset: Tensor, channels_first: bo
 
 def _along_channels(op: Emit, x: Tensor, channels_first: bool | None, *vectors: Tensor) -> Any:
     """Returns the vectors, or None, reshaped to broadcast along the channel axis of `x`."""
+    if channels_first is False and x.shape is None:
+        return vectors
     rank = _known_rank(x)
     axis = shapes.normalize_axis(-1 if channels_first is False else 1, rank)
     for each in vectors:
