@@ -870,6 +870,20 @@ def create_list(size: _Input | None = None, element_shape: _Input | None = None,
     Outputs: output
     """
 
+def crelu(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """`relu(x)` and `relu(-x)`, joined along the last axis.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
+def crelu_bp(x: _Input, grad: _Input, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `crelu` with respect to `x`.
+
+    Inputs: x (a float), grad (a float)
+    Outputs: x_grad
+    """
+
 def crop_and_resize(images: _Input, boxes: _Input, box_indices: _Input, size: _Input, *, method: Literal['linear', 'nearest'] = 'linear', fill_value: _Float = 0.0, dtype: DTypeLike | int | None = None, **options: Unpack[_Options]) -> _Array:
     """Each box, cut from the image that `box_indices` names and resampled to `size`.
 
@@ -888,6 +902,20 @@ def cross(a: _Input, b: _Input, **options: Unpack[_Options]) -> _Array:
 
     Inputs: a (an integer or a float or complex), b (an integer or a float or complex)
     Outputs: output
+    """
+
+def cube(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x * x * x`.
+
+    Inputs: x (an integer or a float or complex)
+    Outputs: output
+    """
+
+def cube_bp(x: _Input, grad: _Input, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `cube` with respect to `x`.
+
+    Inputs: x (a float), grad (a float)
+    Outputs: x_grad
     """
 
 def cumlogsumexp(x: _Input, axis: _Input | None = None, *, exclusive: _Bool = False, reverse: _Bool = False, **options: Unpack[_Options]) -> _Array:
@@ -1019,6 +1047,41 @@ def divide_no_nan(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
     Outputs: output
     """
 
+@overload
+def dot_product_attention(queries: _Input, keys: _Input, values: _Input, mask: _Input | None = None, *, scaled: _Bool = True, **options: Unpack[_Options]) -> _Array:
+    """The values, averaged for each query by the softmax of its products with the keys.
+
+    The inputs and the result are [batch, features, positions], or have an axis of heads after the
+    batch. If `scaled`, the products are divided by the root of the number of features. `mask` is
+    [batch, keys], and false for a key to ignore.
+
+    Inputs: queries (a float), keys (a float), values (a float), mask (bool)
+    Arguments: scaled (bool)
+    Outputs: output
+    Numbered: (queries, keys, values, mask, i_args=[scaled, with_weights]). `with_weights` adds the weights as a second output.
+    """
+@overload
+def dot_product_attention(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def dot_product_attention_bp(queries: _Input, keys: _Input, values: _Input, grad: _Input, mask: _Input | None = None, *, scaled: _Bool = True, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+    """The gradient of `dot_product_attention` with respect to `queries` and `keys` and `values`.
+
+    Inputs: queries (a float), keys (a float), values (a float), grad (a float), mask (bool)
+    Arguments: scaled (bool)
+    Numbered: i_args=[scaled]
+    Outputs: queries_grad, keys_grad, values_grad
+    """
+
+def dot_product_attention_weights(queries: _Input, keys: _Input, mask: _Input | None = None, *, scaled: _Bool = True, **options: Unpack[_Options]) -> _Array:
+    """The weights of `dot_product_attention`, as [batch, ..., keys, queries].
+
+    They sum to 1 over the keys.
+
+    Inputs: queries (a float), keys (a float), mask (bool)
+    Arguments: scaled (bool)
+    Outputs: output
+    """
+
 def draw_bounding_boxes(images: _Input, boxes: _Input, colors: _Input | None = None, **options: Unpack[_Options]) -> _Array:
     """Images [batch, height, width, 1, 3 or 4] with the outlines of `boxes` [batch, boxes, 4].
 
@@ -1122,6 +1185,17 @@ def elu_bp(x: _Input, grad: _Input, *, alpha: _Float = 1.0, **options: Unpack[_O
     Numbered: t_args=[alpha]
     Outputs: output
     """
+
+@overload
+def embedding_lookup(table: _Input, ids: _Input, **options: Unpack[_Options]) -> _Array:
+    """The rows of `table` that `ids` number, in the shape `ids.shape + table.shape[1:]`.
+
+    Inputs: table (any dtype), ids (an integer)
+    Outputs: output
+    Numbered: (table, ids, *more, i_args=[_]). With more than two inputs, the last holds the ids and each of the others is a row.
+    """
+@overload
+def embedding_lookup(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def ensure_shape(x: _Input, *, shape: _Int | Iterable[_Int], **options: Unpack[_Options]) -> _Array:
     """`x` itself, which must have this shape. A size of -1 matches any size.
@@ -1562,6 +1636,15 @@ def identity(x: Any, **options: Unpack[_Options]) -> Any:
     """
 linear = identity
 
+def identity_bp(x: _Input, grad: _Input, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `identity`, which is `grad` itself.
+
+    Inputs: x (a float), grad (a float)
+    Outputs: output
+    Synonyms: LinearGrad
+    """
+LinearGrad = identity_bp
+
 def identity_n(*arrays: Any, **options: Unpack[_Options]) -> Any:
     """The arrays themselves, whose shapes and dtypes may differ.
 
@@ -1843,6 +1926,15 @@ def log_softmax(x: _Input, *, axis: _Int = -1, **options: Unpack[_Options]) -> _
     Outputs: output
     """
 
+def log_softmax_bp(x: _Input, grad: _Input, *, axis: _Int = -1, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `log_softmax` with respect to `x`.
+
+    Inputs: x (a float), grad (a float)
+    Arguments: axis (int)
+    Numbered: i_args=[axis]
+    Outputs: x_grad
+    """
+
 def lrelu(x: _Input, *, alpha: _Float = 0.01, **options: Unpack[_Options]) -> _Array:
     """`x` where it is positive, and `alpha * x` elsewhere.
 
@@ -1854,14 +1946,17 @@ def lrelu(x: _Input, *, alpha: _Float = 0.01, **options: Unpack[_Options]) -> _A
     """
 leaky_relu = lrelu
 
+@overload
 def lrelu_bp(x: _Input, grad: _Input, *, alpha: _Float = 0.01, **options: Unpack[_Options]) -> _Array:
     """`grad` times the slope of `lrelu` at its input `x`. The slope is 1 where x is positive, and `alpha` elsewhere.
 
     Inputs: x (a float), grad (a float)
     Arguments: alpha (float)
-    Numbered: t_args=[alpha]
     Outputs: output
+    Numbered: (x, grad, t_args=[alpha]). The slope at 0 is 1.
     """
+@overload
+def lrelu_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def lrn(x: _Input, *, radius: _Int = 5, size: _Int | None = None, bias: _Float = 1.0, alpha: _Float = 1.0, beta: _Float = 0.5, axis: _Int = -1, **options: Unpack[_Options]) -> _Array:
     """x / (bias + alpha * s) ** beta, where s sums the squares within `radius` along `axis`.
@@ -2209,6 +2304,30 @@ def mod_bp(x: _Input, y: _Input, grad: _Input, **options: Unpack[_Options]) -> t
     """
 floormod_bp = mod_bp
 
+@overload
+def multi_head_dot_product_attention(queries: _Input, keys: _Input, values: _Input, query_weights: _Input, key_weights: _Input, value_weights: _Input, output_weights: _Input, mask: _Input | None = None, *, scaled: _Bool = True, **options: Unpack[_Options]) -> _Array:
+    """`dot_product_attention` on projections of the inputs, whose heads are then projected back.
+
+    The inputs and the result are [batch, features, positions]. The first three weights are
+    [heads, size, features], and `output_weights` is [heads * size, output features].
+
+    Inputs: queries (a float), keys (a float), values (a float), query_weights (a float), key_weights (a float), value_weights (a float), output_weights (a float), mask (bool)
+    Arguments: scaled (bool)
+    Outputs: output
+    Numbered: (queries, keys, values, query_weights, key_weights, value_weights, output_weights, mask, i_args=[scaled, with_weights]). `with_weights` adds each head's attention weights as a second output.
+    """
+@overload
+def multi_head_dot_product_attention(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def multi_head_dot_product_attention_bp(queries: _Input, keys: _Input, values: _Input, query_weights: _Input, key_weights: _Input, value_weights: _Input, output_weights: _Input, grad: _Input, mask: _Input | None = None, *, scaled: _Bool = True, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array, _Array, _Array, _Array]:
+    """The gradient of `multi_head_dot_product_attention` with respect to `queries` and `keys` and `values` and `query_weights` and `key_weights` and `value_weights` and `output_weights`.
+
+    Inputs: queries (a float), keys (a float), values (a float), query_weights (a float), key_weights (a float), value_weights (a float), output_weights (a float), grad (a float), mask (bool)
+    Arguments: scaled (bool)
+    Numbered: i_args=[scaled]
+    Outputs: queries_grad, keys_grad, values_grad, query_weights_grad, key_weights_grad, value_weights_grad, output_weights_grad
+    """
+
 def multiply(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
     """`x * y`.
 
@@ -2421,6 +2540,28 @@ def prefixsum_row(a: _Input, **options: Unpack[_Options]) -> _Array:
     Inputs: a (an integer or a float or complex)
     Outputs: output
     """
+
+@overload
+def prelu(x: _Input, alpha: _Input, **options: Unpack[_Options]) -> _Array:
+    """`alpha * x` where `x` is negative, and `x` elsewhere. `alpha` is broadcast to x's shape.
+
+    Inputs: x (a float), alpha (a float)
+    Outputs: output
+    Numbered: (x, alpha, i_args=[*shared_axes]). `alpha` holds, in any shape, a slope for each position along the unshared axes after 0.
+    """
+@overload
+def prelu(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def prelu_bp(x: _Input, alpha: _Input, grad: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `prelu` with respect to `x` and `alpha`.
+
+    Inputs: x (a float), alpha (a float), grad (a float)
+    Outputs: x_grad, alpha_grad
+    Numbered: (x, alpha, grad, i_args=[*shared_axes]). `alpha` is read as by `prelu`.
+    """
+@overload
+def prelu_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def projective_transform(images: _Input, transforms: _Input, size: _Input, fill_value: _Input | None = None, *, method: Literal['linear', 'nearest'] = 'linear', border: Literal['constant', 'nearest', 'reflect', 'wrap'] = 'constant', **options: Unpack[_Options]) -> _Array:
     """Images of `size`, each warped by its row of `transforms`, or all by the only one.
@@ -2998,19 +3139,27 @@ def reduce_sum_bp(x: _Input, grad: _Input, axes: _Input | None = None, *, keep_d
     Outputs: output
     """
 
+@overload
 def relu(x: _Input, **options: Unpack[_Options]) -> _Array:
     """`max(x, 0)`.
 
     Inputs: x (an integer or a float)
     Outputs: output
+    Numbered: (x, t_args=[cutoff]). `cutoff` takes the place of 0.
     """
+@overload
+def relu(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def relu6(x: _Input, **options: Unpack[_Options]) -> _Array:
     """`min(max(x, 0), 6)`.
 
     Inputs: x (an integer or a float)
     Outputs: output
+    Numbered: (x, t_args=[cutoff]). `cutoff` takes the place of 0.
     """
+@overload
+def relu6(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def relu6_bp(x: _Input, grad: _Input, **options: Unpack[_Options]) -> _Array:
     """`grad` times the slope of `relu6` at its input `x`. The slope is 1 strictly between 0 and 6, and 0 elsewhere.
@@ -3024,7 +3173,20 @@ def relu_bp(x: _Input, grad: _Input, **options: Unpack[_Options]) -> _Array:
 
     Inputs: x (a float), grad (a float)
     Outputs: output
+    Synonyms: ReluGrad
     """
+ReluGrad = relu_bp
+
+@overload
+def relu_layer(x: _Input, w: _Input, b: _Input, **options: Unpack[_Options]) -> _Array:
+    """`relu(xw_plus_b(x, w, b))`.
+
+    Inputs: x (a float), w (a float), b (a float)
+    Outputs: output
+    Numbered: (x, w, b, t_args=[cutoff]). `cutoff` takes the place of 0 as the least result.
+    """
+@overload
+def relu_layer(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 @overload
 def reshape(x: _Input, shape: _Input, *, copy_zeros: _Bool = False, **options: Unpack[_Options]) -> _Array:
@@ -4405,7 +4567,9 @@ def tanh_bp(x: _Input, grad: _Input, **options: Unpack[_Options]) -> _Array:
 
     Inputs: x (a float), grad (a float)
     Outputs: output
+    Synonyms: TanhGrad
     """
+TanhGrad = tanh_bp
 
 def tf_atan2(y: _Input, x: _Input, **options: Unpack[_Options]) -> _Array:
     """The angle of the point (x, y), from -pi to pi.
@@ -4415,6 +4579,24 @@ def tf_atan2(y: _Input, x: _Input, **options: Unpack[_Options]) -> _Array:
     Synonyms: atan2
     """
 atan2 = tf_atan2
+
+def thresholdedrelu(x: _Input, *, threshold: _Float = 0.0, **options: Unpack[_Options]) -> _Array:
+    """0 where `x` is at most `threshold`, and `x` elsewhere.
+
+    Inputs: x (a float)
+    Arguments: threshold (float)
+    Numbered: t_args=[threshold]
+    Outputs: output
+    """
+
+def thresholdedrelu_bp(x: _Input, grad: _Input, *, threshold: _Float = 0.0, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `thresholdedrelu` with respect to `x`.
+
+    Inputs: x (a float), grad (a float)
+    Arguments: threshold (float)
+    Numbered: t_args=[threshold]
+    Outputs: x_grad
+    """
 
 @overload
 def tile(x: _Input, multiples: _Input, **options: Unpack[_Options]) -> _Array:
@@ -4819,6 +5001,20 @@ def update_select_rows_by_rowidx(c: _Input, a: _Input, idx: _Input, alpha: _Inpu
 @overload
 def update_select_rows_by_rowidx(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
+def weighted_cross_entropy_with_logits(labels: _Input, logits: _Input, positive_weight: _Input, **options: Unpack[_Options]) -> _Array:
+    """The binary cross entropy of `sigmoid(logits)`, with more or less weight on the label 1.
+
+    It is `positive_weight * labels * softplus(-logits) + (1 - labels) * softplus(logits)`.
+    `positive_weight` is broadcast to the shape of the other two.
+
+    Inputs: labels (a float), logits (a float), positive_weight (a float)
+    Outputs: output
+    Numbered: (labels, logits, positive_weight). `positive_weight` holds, in any shape, one weight or one for each of the last axis.
+    """
+@overload
+def weighted_cross_entropy_with_logits(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
 def while_loop(*operands: Any, condition: Graph, body: Graph, **options: Unpack[_Options]) -> Any:
     """Runs the graph `body` for as long as the graph `condition` gives true.
 
@@ -4864,6 +5060,24 @@ def xlogy(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
 
     Inputs: x (a float or complex), y (a float or complex)
     Outputs: output
+    """
+
+def xw_plus_b(x: _Input, w: _Input, b: _Input, *, transpose_w: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """A dense layer: the product of the matrices `x` and `w`, with `b` added to each row.
+
+    Inputs: x (a float), w (a float), b (a float)
+    Arguments: transpose_w (bool)
+    Numbered: i_args=[transpose_w]
+    Outputs: output
+    """
+
+def xw_plus_b_bp(x: _Input, w: _Input, b: _Input, grad: _Input, *, transpose_w: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+    """The gradient of `xw_plus_b` with respect to `x` and `w` and `b`.
+
+    Inputs: x (a float), w (a float), b (a float), grad (a float)
+    Arguments: transpose_w (bool)
+    Numbered: i_args=[transpose_w]
+    Outputs: x_grad, w_grad, b_grad
     """
 
 def zeros_as(x: _Input, **options: Unpack[_Options]) -> _Array:

@@ -61,3 +61,33 @@ def by_complex_steps(function, inputs, grads):
         _by_element(x, lambda unit, at=at: change(at, unit)).astype(x.dtype)
         for at, x in enumerate(inputs)
     ]
+
+
+def derived_case(forward, function, **fields):
+    """For a `_bp` op from `derive_bp`, whose forward op is the analytic `function`."""
+    required = sum(not each.optional for each in sdops.describe(forward.op).inputs)
+
+    def with_grad(call, make=None):
+        result = sdops.infer(forward.op, *call.inputs, **call.arguments)
+        grad = (make or Maker(result.dtype))(*result.shape)
+        return Call(*call.inputs[:required], grad, *call.inputs[required:], **call.arguments)
+
+    def reference(*inputs, **named):
+        grad, rest = inputs[required], inputs[required + 1 :]
+        return by_complex_steps(
+            lambda *x: [function(*x, *rest, **named)], inputs[:required], [grad]
+        )
+
+    first = with_grad(next(iter(forward.samples(Maker("float32")))))
+    misfit = Call(*first.inputs[:required], np.zeros(7, np.float32), **first.arguments)
+    fields.setdefault("numbered", [tuple(map(with_grad, pair)) for pair in forward.numbered[:1]])
+    return Case(
+        f"{forward.op}_bp",
+        reference,
+        lambda make: [with_grad(call, make) for call in forward.samples(make)],
+        errors=[(misfit, "the forward result and of grad must match")],
+        dtypes=forward.dtypes,
+        tolerance=4 * max(forward.tolerance, 1),
+        gradient_of=forward.op,
+        **fields,
+    )

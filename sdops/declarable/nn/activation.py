@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Annotated, Any
 
-from sdops.core import shapes
+from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
-from sdops.core.dtypes import FLOATS, REALS
+from sdops.core.dtypes import FLOATS, NUMBERS, REALS
 from sdops.core.spec import Spec
 from sdops.declarable import _ufuncs
 from sdops.declarable._backward import declare_backward
 from sdops.declarable._elementwise import INEXACT, Body, special, unary, widened
 from sdops.declarable._gradients import Emit, Tensor, require_grad_shape
-from sdops.registry.annotations import Float, FloatTensor
-from sdops.registry.catalog import batched, declare, traits
+from sdops.registry.annotations import Float, FloatTensor, Input
+from sdops.registry.backward import derive_bp
+from sdops.registry.catalog import batched, declare, numbered_form, traits
 from sdops.registry.composite import composite
 from sdops.registry.op import Op
 from sdops.registry.traits import Trait
@@ -50,7 +51,17 @@ def relu(x: Array, xp: Any) -> Any:
     return xp.maximum(x, 0)
 
 
-@_declare_activation_bp(relu)
+@numbered_form(relu, t_args=["cutoff"])
+def _relu_by_number(op: Emit, x: Tensor, *, cutoff: float = 0) -> Any:
+    """`cutoff` takes the place of 0."""
+    return _at_least(op, x, cutoff) if cutoff else op("relu", x)
+
+
+def _at_least(op: Emit, x: Tensor, cutoff: float) -> Any:
+    return op("maximum", x, cutoff if dtypes.is_float(x.dtype) else int(cutoff))
+
+
+@_declare_activation_bp(relu, synonyms=["ReluGrad"])
 def relu_bp(x: Array, grad: Array, xp: Any) -> Any:
     """The slope is 1 where x is positive, and 0 elsewhere."""
     return xp.where(x > 0, grad, 0)
@@ -62,10 +73,44 @@ def relu6(x: Array, xp: Any) -> Any:
     return xp.minimum(xp.maximum(x, 0), 6)
 
 
+@numbered_form(relu6, t_args=["cutoff"])
+def _relu6_by_number(op: Emit, x: Tensor, *, cutoff: float = 0) -> Any:
+    """`cutoff` takes the place of 0."""
+    return op("minimum", _at_least(op, x, cutoff), 6) if cutoff else op("relu6", x)
+
+
 @_declare_activation_bp(relu6)
 def relu6_bp(x: Array, grad: Array, xp: Any) -> Any:
     """The slope is 1 strictly between 0 and 6, and 0 elsewhere."""
     return xp.where((x > 0) & (x < 6), grad, 0)
+
+
+@batched()
+@composite(t_args=["threshold"])
+def thresholdedrelu(op: Emit, x: FloatTensor, *, threshold: float = 0.0) -> Tensor:
+    """0 where `x` is at most `threshold`, and `x` elsewhere."""
+    return op("select", x <= threshold, 0, x)
+
+
+derive_bp(thresholdedrelu)
+
+
+@batched()
+@composite
+def cube(op: Emit, x: Annotated[Any, Input(NUMBERS)]) -> Tensor:
+    """`x * x * x`."""
+    return x * x * x
+
+
+derive_bp(cube)
+
+
+@batched()
+@composite(synonyms=["LinearGrad"])
+def identity_bp(op: Emit, x: FloatTensor, grad: FloatTensor) -> Tensor:
+    """The gradient of `identity`, which is `grad` itself."""
+    require_grad_shape(grad.spec, x.shape)
+    return op("identity", grad)
 
 
 @traits(Trait.ELEMENTWISE)
@@ -87,6 +132,12 @@ def _lrelu(x: Array, *, alpha: float, xp: Any) -> Any:
 def lrelu_bp(x: Array, grad: Array, *, alpha: float, xp: Any) -> Any:
     """The slope is 1 where x is positive, and `alpha` elsewhere."""
     return xp.where(x > 0, grad, alpha * grad)
+
+
+@numbered_form(lrelu_bp, t_args=["alpha"])
+def _lrelu_bp_by_number(op: Emit, x: Tensor, grad: Tensor) -> Any:
+    """The slope at 0 is 1."""
+    return op("lrelu_bp", op("select", x == 0, 1, x), grad)
 
 
 @traits(Trait.ELEMENTWISE)
@@ -201,7 +252,7 @@ def tanh(x: Array, xp: Any) -> Any:
     return xp.tanh(x)
 
 
-@_declare_activation_bp(tanh)
+@_declare_activation_bp(tanh, synonyms=["TanhGrad"])
 def tanh_bp(x: Array, grad: Array, xp: Any) -> Any:
     """The slope is `1 - tanh(x)**2`."""
     return grad * (4 * _logistic_slope(2 * x, xp))
@@ -360,3 +411,6 @@ log_softmax.body(widened(log_probabilities))
 @log_softmax.gradient
 def _log_softmax_rule(op: Emit, grad: Tensor, x: Tensor, *, axis: int, result: Tensor) -> Tensor:
     return grad - op("exp", result) * op("reduce_sum", grad, axis, keep_dims=True)
+
+
+derive_bp(log_softmax)

@@ -8,10 +8,11 @@ from sdops.core.spec import Shape, Spec
 from sdops.declarable._checks import require_all
 from sdops.declarable._elementwise import widen, widened
 from sdops.declarable._gradients import Emit, Tensor
+from sdops.declarable._numbered import as_scalar, flattened
 from sdops.declarable._operands import with_size
 from sdops.declarable.nn.activation import log_probabilities
 from sdops.registry.annotations import Float, FloatTensor, Indices
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, numbered_form
 from sdops.registry.composite import composite
 
 
@@ -19,6 +20,30 @@ from sdops.registry.composite import composite
 def l2_loss(op: Emit, x: FloatTensor) -> Tensor:
     """Half the sum of the squares of all elements."""
     return op("reduce_sum", op("square", x)) / 2
+
+
+@composite
+def weighted_cross_entropy_with_logits(
+    op: Emit, labels: FloatTensor, logits: FloatTensor, positive_weight: FloatTensor
+) -> Tensor:
+    """The binary cross entropy of `sigmoid(logits)`, with more or less weight on the label 1.
+
+    It is `positive_weight * labels * softplus(-logits) + (1 - labels) * softplus(logits)`.
+    `positive_weight` is broadcast to the shape of the other two.
+    """
+    shapes.merge("the shapes of labels and logits", labels.shape, logits.shape)
+    weight = op("broadcast_to", positive_weight, op("shape_of", logits))
+    return weight * labels * op("softplus", -logits) + (1 - labels) * op("softplus", logits)
+
+
+@numbered_form(weighted_cross_entropy_with_logits)
+def _weighted_cross_entropy_by_number(
+    op: Emit, labels: Tensor, logits: Tensor, positive_weight: Tensor
+) -> Any:
+    """`positive_weight` holds, in any shape, one weight or one for each of the last axis."""
+    is_single = shapes.element_count(positive_weight.shape) == 1
+    weight = (as_scalar if is_single else flattened)(op, positive_weight)
+    return op("weighted_cross_entropy_with_logits", labels, logits, weight)
 
 
 def _dense_shapes(logits: Spec, labels: Spec, axis: int) -> tuple[Shape, Shape]:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 from scipy import special
 
@@ -88,6 +90,10 @@ def softmax_bp(x, grad, axis=-1):
     return y * grad - y * np.sum(y * grad, axis, keepdims=True)
 
 
+def log_softmax_bp(x, grad, axis=-1):
+    return grad - (special.softmax(x, axis) if x.size else x) * grad.sum(axis, keepdims=True)
+
+
 def times(slope):
     return in_double(lambda x, grad, **arguments: grad * slope(x, **arguments))
 
@@ -95,6 +101,8 @@ def times(slope):
 SLOPES = {
     "relu": lambda x: x > 0,
     "relu6": lambda x: (x > 0) & (x < 6),
+    "cube": lambda x: 3 * x**2,
+    "thresholdedrelu": lambda x, threshold=0: ~(x <= threshold),
     "lrelu": lambda x, alpha=0.01: np.where(x > 0, 1, alpha),
     "elu": elu_slope,
     "selu": lambda x: 1.0507009873554805 * elu_slope(x, 1.6732632423543772),
@@ -108,12 +116,29 @@ SLOPES = {
     "rationaltanh": rational_slope,
     "rectifiedtanh": lambda x: np.where(x > 0, np.cosh(x) ** -2, 0),
 }
-GRADIENTS = {op: times(slope) for op, slope in SLOPES.items()} | {"softmax": in_double(softmax_bp)}
+GRADIENTS = {op: times(slope) for op, slope in SLOPES.items()}
+GRADIENTS |= {"softmax": in_double(softmax_bp), "log_softmax": in_double(log_softmax_bp)}
+FEW = ("float16", "float32", "float64")
+AROUND_0 = np.float32([-2, 0, 7])
+# Where the numbered form has a meaning of its own.
+NUMBERED = {
+    "relu": (Call(AROUND_0, t_args=[-1]), np.float32([-1, 0, 7])),
+    "relu6": (Call(AROUND_0, t_args=[-1]), np.float32([-1, 0, 6])),
+    "lrelu_bp": (Call(AROUND_0, [1, 1, 1], t_args=[0.5]), np.float32([0.5, 1, 1])),
+}
 
 
 FORWARD = [
     unary_case("relu", in_double(lambda x: np.clip(x, 0, None))),
     unary_case("relu6", in_double(lambda x: np.clip(x, 0, 6))),
+    unary_case("cube", in_double(lambda x: x**3), dtypes=FEW, tolerance=1),
+    unary_case(
+        "thresholdedrelu",
+        in_double(lambda x, threshold=0: np.where(x <= threshold, 0, x)),
+        samples=lambda make: [*unary_samples(make), Call(make(9), threshold=1.5)],
+        numbered=[(Call(X + 1, t_args=[2]), Call(X + 1, threshold=2))],
+        dtypes=FEW,
+    ),
     sloped_case("lrelu", lrelu),
     sloped_case("elu", elu),
     unary_case("gelu", in_double(gelu), samples=gelu_samples, tolerance=1),
@@ -133,9 +158,16 @@ FORWARD = [
 ]
 
 
-CASES = [
+PLAIN = [
     *FORWARD,
     *(backward_case(case, GRADIENTS[case.op]) for case in FORWARD if case.op in GRADIENTS),
+    Case(
+        "identity_bp",
+        lambda x, grad: grad,
+        lambda make: [Call(make(*shape), make(*shape)) for shape in [(3, 4), (0,)]],
+        errors=[(Call(X, X[0]), "must match")],
+        gradient_of="identity",
+    ),
     Case(
         "sigmoid_grad",
         in_double(lambda grad, y: grad * (y - y**2)),
@@ -145,4 +177,8 @@ CASES = [
         tolerance=1,
         errors=[(Call(X, X[0]), "must match")],
     ),
+]
+CASES = [
+    replace(case, numbered=[*case.numbered, NUMBERED[case.op]]) if case.op in NUMBERED else case
+    for case in PLAIN
 ]

@@ -61,6 +61,18 @@ SPARSE_FIELDS = {
 
 CASES = [
     unary_case("l2_loss", in_double(lambda x: np.vdot(x, x) / 2), tolerance=1),
+    Case(
+        "weighted_cross_entropy_with_logits",
+        in_double(lambda y, z, w: -w * y * special.log_expit(z) - (1 - y) * special.log_expit(-z)),
+        lambda make: [
+            Call(make(2, 3, low=0, high=1), make(2, 3), make(3, low=0)),
+            Call(make.array([1, 0]), make.array([-900, 900]), make.array(2)),
+            Call(make(0), make(0), make()),
+        ],
+        errors=[(Call(X, X.T, 1), "labels and logits must match"), (Call(X, X, X.T), "broadcast")],
+        numbered=[(Call(X + 1, X, [[1], [2], [3]], i_args=[]), Call(X + 1, X, [1, 2, 3]))],
+        tolerance=2,
+    ),
     Case(DENSE, in_double(dense), **DENSE_FIELDS),
     Case(f"{DENSE}_grad", dense_gradients, gradient_of=DENSE, **DENSE_FIELDS),
     Case(f"sparse_{DENSE}", with_one_hot(in_double(dense)), **SPARSE_FIELDS),
