@@ -182,8 +182,7 @@ def _backpropagate(
         """Returns the sum of the contributions to a tensor's gradient, or None if it has none."""
         spec = spec_of(ref, builder.specs)
         if len(contributions[ref]) > 1:
-            add = "mergeadd_list" if spec.kind == "list" else "mergeadd"
-            contributions[ref] = [builder(add, *contributions[ref])]
+            contributions[ref] = [builder.sum(contributions[ref])]
         if not contributions[ref]:
             return None
         # Use the forward tensor's shape, which is often better known than the one the rule gave.

@@ -90,6 +90,10 @@ class BackwardBuilder(ScanningBuilder):
             return self("create_list", dtype=tensor.dtype)
         return self("zeros_as", self.value_of(tensor))
 
+    def sum(self, gradients: Sequence[BackwardTensor]) -> Any:
+        """Returns the sum of several gradients of one array or list."""
+        return self("mergeadd_list" if gradients[0].spec.kind == "list" else "mergeadd", *gradients)
+
     def parameter(self, stem: str, spec: Spec) -> BackwardTensor:
         """Adds an input to a nested graph, under a new name."""
         name = self._new_name(None, stem)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -20,6 +20,15 @@ class ScanningBuilder(DataflowBuilder):
     """A builder to which a scan can be added."""
 
     allows_user_ops = False
+
+    @classmethod
+    def with_inputs(cls, specs: Sequence[Spec]) -> tuple[Self, list[Any]]:
+        """Returns a new builder, and its inputs, which have these Specs."""
+        builder = cls()
+        return builder, [
+            builder.add_input(f"operand {at}", spec.shape, spec.dtype, spec.kind)
+            for at, spec in enumerate(specs)
+        ]
 
     def add(self, op: Op, call: Call, name: str = "", **fields: Any) -> Sequence[GraphTensor]:
         if op is not SCAN:
@@ -51,9 +60,9 @@ class ScanningBuilder(DataflowBuilder):
         inputs = [first, *state, *lists, *sequences, *fixed, count]
         specs = [each.spec for each in inputs]
 
-        condition, (iteration, *_, limit) = _with_inputs(specs)
+        condition, (iteration, *_, limit) = ScanningBuilder.with_inputs(specs)
         test = condition.nested([iteration < limit])
-        body, (iteration, *parameters, _) = _with_inputs(specs)
+        body, (iteration, *parameters, _) = ScanningBuilder.with_inputs(specs)
         entries = [parameters.pop(step.states) for _ in lists]
         state, sequences, fixed = step.split(parameters)
         rows = [body("gather", each, iteration) for each in sequences]
@@ -77,16 +86,7 @@ class ScanningBuilder(DataflowBuilder):
         return replace(graph, inputs=dict.fromkeys(graph.inputs, UNKNOWN))
 
 
-def _with_inputs(specs: Sequence[Spec]) -> tuple[ScanningBuilder, list[Any]]:
-    """Returns a new builder, and its inputs, which have these Specs."""
-    builder = ScanningBuilder()
-    return builder, [
-        builder.add_input(f"operand {at}", spec.shape, spec.dtype, spec.kind)
-        for at, spec in enumerate(specs)
-    ]
-
-
 def scan_graph(call: Call) -> Dataflow:
     """Returns a graph that computes a call of a scan, whose inputs are Specs."""
-    builder, inputs = _with_inputs(call.inputs)
+    builder, inputs = ScanningBuilder.with_inputs(call.inputs)
     return builder.nested(builder.add(SCAN, call._replace(inputs=inputs)))

@@ -54,6 +54,7 @@ RESULTS = [
         ([None, None, X], X * np.float32([[0], [1], [1]])),
     ),
     ("gather_list_bp", Call(X, [2, 0, 2]), [B, None, A + C]),
+    ("read_list_bp", Call([A, None, X, B], [2, 1, 0, 2]), [X, None, A + B]),
     ("join_lists_bp", Call(GAPPED, 1), ([A], [None, C])),
     ("push_list_history", Call([B], GAPPED), GAPPED),
 ]
@@ -63,6 +64,7 @@ ERRORS = [
     ("scatter_list_bp", Call(GAPPED, X, [0, 1, -1]), "index -1 is out of range"),
     ("split_list_bp", Call(GAPPED, X, [1]), "sum of lengths must match"),
     ("gather_list_bp", Call(X, [0]), "lengths of x and indices"),
+    ("read_list_bp", Call(GAPPED, [0]), "lengths of grads and indices"),
     ("join_lists_bp", Call(GAPPED, -1), "size must not be negative"),
     ("pop_list_history", Call(GAPPED), "a list that push_list_history gave"),
     ("create_list", Call(-1), "size must not be negative"),
