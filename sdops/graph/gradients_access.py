@@ -18,7 +18,8 @@ class Write(NamedTuple):
     """The write by which each iteration gives an output, to a list that nothing else touches."""
 
     value: Ref
-    index: Ref
+    # The index of the entry.
+    entry: Ref
     # True if each iteration overwrites the same entry, and false if each has an entry of its own.
     overwrites: bool
 

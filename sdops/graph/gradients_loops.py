@@ -257,7 +257,7 @@ class _BackwardLoop:
 
     def _written_gradient(self, write: Write, grad: BackwardTensor) -> Any:
         """Returns the gradient of what the iteration wrote, given that of the list at the end."""
-        inner, index = self.inner, self.inner.tensor(write.index)
+        inner, index = self.inner, self.inner.tensor(write.entry)
         if write.overwrites:
             wide = inner("cast", index, dtype=dtypes.INT64)
             index = inner("select", self.done == 0, wide, _PAST_THE_END)
@@ -309,7 +309,7 @@ class _BackwardLoop:
         test, (_, done, *_, limit) = ScanningBuilder.with_inputs([_COUNTER] * len(operands))
         graphs = {"condition": test.nested([done < limit]), "body": body}
         op = "replay_loop" if has_random_nodes(body) else "while_loop"
-        arguments = {name: NestedGraph(graph) for name, graph in graphs.items()}
+        arguments: Any = {name: NestedGraph(graph) for name, graph in graphs.items()}
         return unpack(outer(op, *operands.values(), **arguments))
 
     def _taped_tensors(self) -> dict[str, list[Ref]]:

@@ -72,8 +72,9 @@ class ScanningBuilder(DataflowBuilder):
             for pair in zip(entries, results[step.states :], strict=True)
         ]
         repeated = body.nested([iteration + 1, *results])
-        graphs = {"condition": NestedGraph(test), "body": NestedGraph(repeated)}
-        _, *last = self("while_loop", *inputs, **graphs)
+        _, *last = self(
+            "while_loop", *inputs, condition=NestedGraph(test), body=NestedGraph(repeated)
+        )
         return [*last[: step.states], *(self("stack_list", x) for x in last[step.states :])]
 
     def nested(self, results: Sequence[GraphTensor]) -> Dataflow:

@@ -101,7 +101,7 @@ def projected_cell(
     inputs = h, c, w_x, w_h, w_peephole, w_projection, b
     batch, width = shapes.with_rank("x", x.spec, 2)
     weights = _projected_weights(batch, width, inputs, peephole, projection)
-    options = {"cell_clip": cell_clip, "projection_clip": projection_clip}
+    options: Any = {"cell_clip": cell_clip, "projection_clip": projection_clip}
     return lstm_step(op, h, c, x @ w_x + b, forget_bias=forget_bias, **weights, **options)
 
 
@@ -127,11 +127,11 @@ def projected_layer(
     inputs = h, c, w_x, w_h, w_peephole, w_projection, b
     _, batch, width = shapes.with_rank("x", x.spec, 3)
     weights = _projected_weights(batch, width, inputs, peephole, projection)
-    options = {"cell_clip": cell_clip, "projection_clip": projection_clip}
+    options: Any = {"cell_clip": cell_clip, "projection_clip": projection_clip}
 
-    def step(op: Emit, *inputs: Tensor, **weights: Tensor) -> list[Tensor]:
+    def step(op: Emit, h: Tensor, c: Tensor, from_x: Tensor, **weights: Tensor) -> list[Tensor]:
         # The state is given twice: to go on with, and to be stacked.
-        return 2 * lstm_step(op, *inputs, forget_bias=forget_bias, **weights, **options)
+        return 2 * lstm_step(op, h, c, from_x, forget_bias=forget_bias, **weights, **options)
 
     return scan(op, step, [h, c], [x @ w_x + b], **weights)[1]
 

@@ -100,7 +100,7 @@ def packed_rnn(
         both, *states = zip(*results, strict=True)
         return [op("concat", *both, axis=2), *(op("stack", *each) for each in states)]
 
-    state = [h0, c0] if is_lstm else [h0]
+    state: list[Tensor] = [h0, c0] if is_lstm else [h0]
     layers = size_along(op, h0, 0) // directions
     first_shapes = matrices(op, size_along(op, x, 2), h0, state[-1])
     later_shapes = matrices(op, size_along(op, h0, 2) * directions, h0, state[-1])
