@@ -261,7 +261,7 @@ def test_an_optimised_gradient_matches_finite_differences(program, reference):
 @pytest.mark.parametrize("keeps_all", [True, False])
 def test_both_loops_of_a_recurrent_layer_are_compiled(keeps_all, monkeypatch):
     def body(b, i, h, states, rows, w):
-        h = b.op("tanh", (h + b.op("read_list", rows, i)) @ w)
+        h = b.op("tanh", (h + b.op("read_list", rows, i, element_shape=[1, 3])) @ w)
         return h, b.op("write_list", states, h, i if keeps_all else 0)
 
     def layer(b, n, x, w, h):
@@ -318,6 +318,14 @@ def test_the_backward_pass_sees_the_forward_draws(seed):
     assert len(set(found["y"].ravel())) > 5
     np.testing.assert_allclose(found["grad/x"], found["y"])
     assert (found["y"] == graph.run(feeds, **options)["y"]).all() == (seed is not None)
+
+
+def test_a_replayed_loop_needs_an_integer_first():
+    b = sdops.GraphBuilder()
+    x = b.input("x", ())
+    graphs = {"condition": nested([x], lambda b, x: [x < 1]), "body": nested([x], lambda b, x: [x])}
+    with pytest.raises(sdops.SdopsError, match="the first operand must be an integer"):
+        b.op("replay_loop", x, **graphs)
 
 
 def with_variables(body):
