@@ -9,9 +9,10 @@ from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Size, Spec, format_shape
 from sdops.declarable._cupy_workarounds import choose
 from sdops.declarable._gradients import Emit, Rule, Tensor, copy_op_gradients
+from sdops.declarable._numbered import flattened
 from sdops.declarable._operands import as_vector
 from sdops.registry.annotations import IntValue
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, numbered_form
 
 _Side: TypeAlias = Literal["left", "right"]
 
@@ -252,6 +253,13 @@ def diag(x: Spec) -> Spec:
     """The array of shape `x.shape + x.shape` that has `x[i]` at `[i, i]`, and 0 elsewhere."""
     shapes.require_min_rank("x", x, 1)
     return Spec(shapes.join(x.shape, x.shape), x.dtype)
+
+
+@numbered_form(diag)
+def _diag_by_number(op: Emit, x: Tensor) -> Any:
+    """A scalar, or a matrix of one row or column, is read as a vector."""
+    is_line = x.shape == () or (x.spec.rank == 2 and 1 in x.shape)
+    return op("diag", flattened(op, x) if is_line else x)
 
 
 @diag.body

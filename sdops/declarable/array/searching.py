@@ -7,7 +7,7 @@ import numpy as np
 from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
-from sdops.core.errors import InvalidValueError
+from sdops.core.errors import InvalidTypeError, InvalidValueError
 from sdops.core.spec import Spec
 from sdops.declarable._cupy_workarounds import with_positive_nans
 from sdops.declarable._elementwise import widen
@@ -20,8 +20,9 @@ from sdops.declarable._indices import (
     require_index_dtype,
 )
 from sdops.declarable._operands import single_value, with_size
+from sdops.declarable.math.comparison import select_by_number
 from sdops.registry.annotations import Float, Indices, Integer, IntValue, Real
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, numbered_form
 
 # Partitioning a row before sorting is faster only if the row is at least this long, and most of it
 # is discarded.
@@ -32,6 +33,16 @@ _MIN_PARTITION_LENGTH = 32
 def where(condition: Spec) -> Spec:
     """The coordinates of the elements that are not zero, a row for each, in row-major order."""
     return Spec((None, condition.rank), dtypes.INT64)
+
+
+@numbered_form(where)
+def _where_by_number(op: Emit, condition: Tensor, x: Tensor = None, y: Tensor = None) -> Any:
+    """With `x` and `y`, it is the numbered form of `select`."""
+    if x is None and y is None:
+        return op("Where", condition)
+    if x is None or y is None:
+        raise InvalidTypeError("x and y are given together or not at all")
+    return select_by_number(op, condition, x, y)
 
 
 @where.body

@@ -10,7 +10,6 @@ from sdops.core.arrays import Array
 from sdops.core.spec import Size, Spec
 from sdops.declarable._cupy_workarounds import slogdet
 from sdops.declarable._elementwise import real_dtype, widen, widened
-from sdops.declarable._gradients import Emit, Tensor
 from sdops.declarable.linalg._matrices import (
     adjoint,
     decompose_finite,
@@ -217,25 +216,3 @@ def _self_adjoint_eig(x: Array, *, compute_vectors: bool, xp: Any, result: Any) 
         return _factors_of_empty(result, xp)
     factors = decompose_finite(xp, _from_lower_triangle(widen(x), xp), decompose)
     return _cast_to_outputs(factors, result, xp)
-
-
-def _fold_into_lower_triangle(op: Emit, grad: Tensor) -> Tensor:
-    """Converts the gradient of a symmetric matrix to that of the lower triangle that defines it."""
-    folded = op("matrix_band_part", grad + op("matrix_transpose", grad), -1, 0)
-    return folded - op("matrix_band_part", grad, 0, 0)
-
-
-@cholesky.gradient
-def _cholesky_rule(op: Emit, grad: Tensor, x: Tensor, *, result: Tensor, **_: bool) -> Tensor:
-    product = op("matmul", result, op("matrix_band_part", grad, -1, 0), transpose_a=True)
-    middle = op("matrix_band_part", product, -1, 0) - 0.5 * op("matrix_band_part", product, 0, 0)
-    half = op("matrix_transpose", op("triangular_solve", result, middle, adjoint=True))
-    return _fold_into_lower_triangle(op, op("triangular_solve", result, half, adjoint=True))
-
-
-@signed_log_determinant.gradient
-def _log_determinant_rule(op: Emit, grads: Any, x: Tensor) -> Tensor | None:
-    if grads[1] is None:
-        return None
-    inverse = op("matrix_inverse", x, check_condition=False)
-    return op("einsum", grads[1], inverse, equation="...,...ji->...ij")

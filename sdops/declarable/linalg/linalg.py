@@ -104,6 +104,5 @@ def matrix_determinant(x: Float) -> Spec:
 
 
 @matrix_determinant.gradient
-def _determinant_rule(op: Emit, grad: Tensor, x: Tensor, *, result: Tensor) -> Tensor:
-    inverse = op("matrix_inverse", x, check_condition=False)
-    return op("einsum", grad * result, inverse, equation="...,...ji->...ij")
+def _determinant_rule(op: Emit, grad: Tensor, x: Tensor) -> Tensor:
+    return grad[..., None, None] * op("matrix_cofactor", x)

@@ -10,7 +10,13 @@ from sdops.declarable._elementwise import widened
 from sdops.declarable._gradients import Emit, Tensor, pointwise
 from sdops.declarable.linalg._matrices import VectorOperand
 from sdops.registry.annotations import Number
-from sdops.registry.catalog import batched, declare
+from sdops.registry.backward import derive_bp
+from sdops.registry.catalog import batched, declare, numbered_form
+
+_PRODUCT_LAYOUT = {
+    "i_args": ["transpose_a", "transpose_b", "transpose_result"],
+    "t_args": ["alpha"],
+}
 
 
 def _transposed_if(transpose: bool, shape: Shape) -> Shape:
@@ -73,6 +79,28 @@ def _matmul_rule(
     by_a = (b, grad, (transpose_b, True)) if transpose_a else (grad, b, (False, not transpose_b))
     by_b = (grad, a, (True, transpose_a)) if transpose_b else (a, grad, (not transpose_a, False))
     return left_operand.restored(product(a, *by_a)), right_operand.restored(product(b, *by_b))
+
+
+@numbered_form(matmul, **_PRODUCT_LAYOUT)
+def _matmul_by_number(
+    op: Emit, a: Tensor, b: Tensor, *, transpose_result: int = 0, alpha: float = 1
+) -> Any:
+    """The product is multiplied by `alpha`, and transposed if `transpose_result`."""
+    return _scaled_and_transposed(op, op("matmul", a, b), alpha, transpose_result)
+
+
+@numbered_form(derive_bp(matmul), **_PRODUCT_LAYOUT)
+def _matmul_bp_by_number(
+    op: Emit, a: Tensor, b: Tensor, grad: Tensor, *, transpose_result: int = 0, alpha: float = 1
+) -> Any:
+    """`alpha` and `transpose_result` are those of the forward call."""
+    return op("matmul_bp", a, b, _scaled_and_transposed(op, grad, alpha, transpose_result))
+
+
+def _scaled_and_transposed(op: Emit, x: Tensor, alpha: float, transpose: int) -> Tensor:
+    if transpose and x.spec.rank not in (0, 1):
+        x = op("matrix_transpose", x)
+    return x if alpha == 1 else x * alpha
 
 
 @batched(-1)

@@ -1,14 +1,19 @@
 """Ops on the bits of integers, which are in two's complement."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeAlias
 
+from sdops.core import shapes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import INTEGERS
 from sdops.core.spec import Spec
 from sdops.declarable._checks import require_all
 from sdops.declarable._elementwise import elementwise
+from sdops.declarable._gradients import Emit, Tensor, flat, shaped_like
 from sdops.registry.annotations import Input
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import batched, declare
+from sdops.registry.composite import composite
+
+_IntegerTensor: TypeAlias = Annotated[Any, Input(INTEGERS)]
 
 
 @elementwise("bitwise_and", INTEGERS)
@@ -73,3 +78,26 @@ def population_count(x: Array, xp: Any) -> Any:
     bits = bits - (bits >> 1 & 0x55 * one_per_byte)
     bits = (bits & 0x33 * one_per_byte) + (bits >> 2 & 0x33 * one_per_byte)
     return ((bits + (bits >> 4)) & 0x0F * one_per_byte) * one_per_byte >> (width - 8)
+
+
+@composite
+def bits_hamming_distance(op: Emit, x: _IntegerTensor, y: _IntegerTensor) -> Tensor:
+    """The number of bits in which two arrays of one size differ, as an int64."""
+    shapes.merge("the sizes of x and y", *((shapes.element_count(each.shape),) for each in (x, y)))
+    differing = op("population_count", flat(op, x) ^ shaped_like(op, y, flat(op, x)))
+    return op("reduce_sum", op("to_int64", differing))
+
+
+def _declare_rotation(name: str, side: str) -> None:
+    @batched()
+    @composite(name, doc=f"The bits of x, rotated {side} by y places, or back if y is negative.")
+    def rotate(op: Emit, x: _IntegerTensor, y: _IntegerTensor) -> Tensor:
+        width = 8 * x.dtype.itemsize
+        bits, places = (op("cast", each, dtype=f"uint{width}") for each in (x, y))
+        places &= width - 1
+        up = places if side == "left" else width - places
+        return op("cast", (bits << up) | (bits >> (width - up)), dtype=x.dtype)
+
+
+_declare_rotation("cyclic_shift_bits", "left")
+_declare_rotation("cyclic_rshift_bits", "right")

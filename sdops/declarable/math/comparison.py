@@ -6,13 +6,15 @@ from sdops.core import shapes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import BOOL, FLOATS, REALS
 from sdops.core.errors import InvalidValueError
-from sdops.core.spec import Shape, Spec, compatible
+from sdops.core.spec import Shape, Spec
 from sdops.declarable._checks import require_all
 from sdops.declarable._cupy_workarounds import choose
 from sdops.declarable._elementwise import binary, unary, widen
-from sdops.declarable._gradients import Emit, Tensor, passed_on
+from sdops.declarable._gradients import Emit, Tensor, cast_like, passed_on
+from sdops.declarable._numbered import flattened
 from sdops.registry.annotations import Float, Input, IntValue
 from sdops.registry.catalog import batched, declare, numbered_form, traits
+from sdops.registry.op import Op
 from sdops.registry.traits import Trait
 
 
@@ -95,10 +97,34 @@ def boolean_or(x: Array, y: Array, xp: Any) -> Any:
     return x | y
 
 
+@binary("boolean_xor", BOOL)
+def boolean_xor(x: Array, y: Array, xp: Any) -> Any:
+    """Whether exactly one of x and y holds."""
+    return x != y
+
+
+def _declare_numbered_logic(logic: Op) -> None:
+    @numbered_form(logic)
+    def _(op: Emit, x: Tensor, y: Tensor) -> Any:
+        """Any number but 0 is true, and the result has the dtype of `x`."""
+        truth = op(logic.name, *(op("cast", each, dtype=bool) for each in (x, y)))
+        return cast_like(op, truth, x)
+
+
+for _logic in (boolean_and, boolean_or, boolean_xor):
+    _declare_numbered_logic(_logic)
+
+
 @unary("boolean_not", BOOL)
 def boolean_not(x: Array, xp: Any) -> Any:
     """Whether x is false."""
     return ~x
+
+
+@numbered_form(boolean_not)
+def _not_by_number(op: Emit, x: Tensor, *unused: Tensor) -> Any:
+    """Further inputs are ignored."""
+    return op("boolean_not", x)
 
 
 @unary("is_nan", FLOATS, gives="bool")
@@ -179,12 +205,15 @@ def select(
 
 
 @numbered_form(select)
-def _select_by_number(
+def select_by_number(
     op: Emit, condition: Tensor, x: Tensor, y: Tensor, *, by_rows: bool | None = None
 ) -> Any:
-    """A vector as long as the first axis of `x` and `y` chooses whole rows."""
-    if by_rows is None and x.shape and len(x.shape) > 1 and compatible(x.shape, y.shape):
-        by_rows = condition.spec.rank == 1 and compatible(condition.shape, x.shape[:1])
+    """A mask with an element for each row of `x` and `y`, in any shape, chooses whole rows."""
+    if by_rows is None and x.shape and x.shape == y.shape != condition.shape:
+        count = shapes.element_count(condition.shape)
+        is_unsure = None in (count, x.shape[0])
+        if condition.spec.rank == 1 if is_unsure else count == x.shape[0]:
+            condition, by_rows = flattened(op, condition), True
     return op("select", condition, x, y, by_rows=by_rows)
 
 

@@ -14,7 +14,13 @@ from sdops.core.spec import Shape, Spec, format_shape
 from sdops.declarable._backward import declare_backward
 from sdops.declarable._elementwise import Body, widen
 from sdops.declarable._gradients import Emit, Tensor
-from sdops.declarable._operands import INDEX_DTYPES, distinct_axes, with_size
+from sdops.declarable._operands import INDEX_DTYPES, with_size
+from sdops.declarable.math._reductions import (
+    AXES_DOC,
+    declare_numbered_arg_reduction,
+    declare_numbered_reduction,
+    reduced_shape,
+)
 from sdops.declarable.math.arithmetic import truncated_quotient
 from sdops.registry.annotations import Input, IntValue
 from sdops.registry.catalog import declare, traits
@@ -22,32 +28,6 @@ from sdops.registry.op import Op
 from sdops.registry.traits import Trait
 
 _Sizes: TypeAlias = Annotated[Spec, Input(INDEX_DTYPES, by_value=True)]
-
-_AXES_DOC = (
-    "`axes` is one axis or several: by default all, and none if it is empty. With `keep_dims` they "
-    "stay, with size 1."
-)
-
-
-def _reduced_shape(shape: Shape, axes: Spec | None, keep_dims: bool) -> Shape:
-    """Returns a reduction's output shape, as far as `shape` and `axes` are known."""
-    if shape is None:
-        return () if axes is None and not keep_dims else None
-    if axes is None:
-        reduced = tuple(range(len(shape)))
-    elif axes.value is not None and axes.shape == ():
-        reduced = (shapes.normalize_axis(axes.value.item(), len(shape)),)
-    elif axes.value is not None:
-        reduced = distinct_axes("axes", axes.value.ravel().tolist(), len(shape))
-    elif keep_dims:
-        return tuple(1 if size == 1 else None for size in shape)
-    else:
-        count = shapes.element_count(axes.shape)
-        shapes.require_few_axes("axes", count)
-        return None if count is None else (None,) * (len(shape) - count)
-    for axis in sorted(reduced, reverse=True) if len(reduced) > 1 else reduced:
-        shape = shape[:axis] + (1,) * keep_dims + shape[axis + 1 :]
-    return shape
 
 
 def _declare_reduction(name: str, allowed: tuple[str, ...]) -> Callable[[Body], Op]:
@@ -58,14 +38,14 @@ def _declare_reduction(name: str, allowed: tuple[str, ...]) -> Callable[[Body], 
     rules = Input(allowed)
 
     def register(function: Body) -> Op:
-        doc = f"{function.__doc__}\n\n{_AXES_DOC}"
+        doc = f"{function.__doc__}\n\n{AXES_DOC}"
 
         @traits(Trait.REDUCTION)
         @declare(name, doc=doc, i_args=["*axes"], b_args=["keep_dims"])
         def op(
             x: Annotated[Spec, rules], axes: IntValue | None = None, *, keep_dims: bool = False
         ) -> Spec:
-            return Spec(_reduced_shape(x.shape, axes, keep_dims), x.dtype)
+            return Spec(reduced_shape(x.shape, axes, keep_dims), x.dtype)
 
         @op.body
         def body(x: Array, axes: Array | None, *, keep_dims: bool, xp: Any, result: Spec) -> Any:
@@ -90,6 +70,7 @@ def _declare_reduction_bp(forward: Op) -> Callable[[Body], Op]:
     def register(function: Body) -> Op:
         doc = f"The gradient of `{forward.name}`. {function.__doc__}"
         backward = declare_backward(forward, doc)
+        declare_numbered_reduction(forward, backward)
 
         @backward.body
         def body(x: Array, grad: Array, axes: Array | None, *, keep_dims: bool, xp: Any) -> Any:
@@ -272,6 +253,8 @@ def _declare_arg_reduction(name: str, extreme: str, nan_value: float) -> None:
         if dtypes.is_float(x.dtype):
             x = xp.where(xp.isnan(x), nan_value, widen(x))
         return getattr(xp, name)(x, None if axis is None else int(axis)).astype(dtype)
+
+    declare_numbered_arg_reduction(op)
 
 
 _declare_arg_reduction("argmax", "largest", -math.inf)

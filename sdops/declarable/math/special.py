@@ -8,6 +8,7 @@ from sdops.core.dtypes import FLOAT64, FLOATS
 from sdops.declarable._elementwise import elementwise, special
 from sdops.declarable._gradients import Emit, Rule, Tensor, pointwise
 from sdops.declarable._ufuncs import special_function
+from sdops.registry.catalog import numbered_form
 
 
 def _scipy_op(
@@ -70,6 +71,13 @@ def lgamma(x: Array, xp: Any) -> Any:
 def digamma(x: Array, xp: Any) -> Any:
     """The derivative of `lgamma`. It is -inf at 0, and NaN at the other poles."""
     return xp.where(x == 0, -math.inf, special().psi(x))
+
+
+@numbered_form(digamma)
+def _digamma_by_number(op: Emit, x: Tensor) -> Any:
+    """It is inf at every pole."""
+    y = op("digamma", x)
+    return op("select", (x <= 0) & (x == op("floor", x)), math.inf, y)
 
 
 def _zeta(x: Array, q: Array, xp: Any) -> Any:
