@@ -68,13 +68,24 @@ def Pow(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
     """
 pow = Pow
 
+def Pow_bp(x: _Input, y: _Input, grad: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `Pow` with respect to `x` and `y`.
+
+    Inputs: x (a float), y (a float), grad (a float)
+    Outputs: x_grad, y_grad
+    """
+
+@overload
 def Where(condition: _Input, **options: Unpack[_Options]) -> _Array:
     """The coordinates of the elements that are not zero, a row for each, in row-major order.
 
     Inputs: condition (any dtype)
     Outputs: output
     Synonyms: argwhere
+    Numbered: (condition, x, y). With `x` and `y`, it is the numbered form of `select`.
     """
+@overload
+def Where(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 argwhere = Where
 
 def abs(x: _Input, **options: Unpack[_Options]) -> _Array:
@@ -185,6 +196,13 @@ def add(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
     Outputs: output
     """
 
+def add_bp(x: _Input, y: _Input, grad: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `add` with respect to `x` and `y`.
+
+    Inputs: x (a float), y (a float), grad (a float)
+    Outputs: x_grad, y_grad
+    """
+
 def add_lists(first: Any, second: Any, **options: Unpack[_Options]) -> Any:
     """The sums of two lists, entry by entry. An entry that is unset adds nothing.
 
@@ -291,6 +309,31 @@ def apply_sgd(x: _Input, grad: _Input, learning_rate: _Input, **options: Unpack[
 def apply_sgd(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
 ApplyGradientDescent = apply_sgd
 
+@overload
+def argamax(x: _Input, axis: _Input | None = None, *, dtype: DTypeLike | int = 'int64', **options: Unpack[_Options]) -> _Array:
+    """Where the largest magnitude is: `argmax(abs(x))`.
+
+    Inputs: x (an integer or a float), axis (an integer)
+    Arguments: dtype (dtype)
+    Outputs: output
+    Numbered: (x, axis, i_args=[*axis], b_args=[keep_dims], d_args=[dtype]). Positions along several axes are counted in row-major order. No axes stand for all.
+    """
+@overload
+def argamax(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def argamin(x: _Input, axis: _Input | None = None, *, dtype: DTypeLike | int = 'int64', **options: Unpack[_Options]) -> _Array:
+    """Where the smallest magnitude is: `argmin(abs(x))`.
+
+    Inputs: x (an integer or a float), axis (an integer)
+    Arguments: dtype (dtype)
+    Outputs: output
+    Numbered: (x, axis, i_args=[*axis], b_args=[keep_dims], d_args=[dtype]). Positions along several axes are counted in row-major order. No axes stand for all.
+    """
+@overload
+def argamin(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
 def argmax(x: _Input, axis: _Input | None = None, *, dtype: DTypeLike | int = 'int64', **options: Unpack[_Options]) -> _Array:
     """Where the largest element is along `axis`, or by default in the flattened array.
 
@@ -298,10 +341,13 @@ def argmax(x: _Input, axis: _Input | None = None, *, dtype: DTypeLike | int = 'i
 
     Inputs: x (an integer or a float or bool), axis (an integer)
     Arguments: dtype (dtype)
-    Numbered: i_args=[axis], d_args=[dtype]
     Outputs: output
+    Numbered: (x, axis, i_args=[*axis], b_args=[keep_dims], d_args=[dtype]). Positions along several axes are counted in row-major order. No axes stand for all.
     """
+@overload
+def argmax(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def argmin(x: _Input, axis: _Input | None = None, *, dtype: DTypeLike | int = 'int64', **options: Unpack[_Options]) -> _Array:
     """Where the smallest element is along `axis`, or by default in the flattened array.
 
@@ -309,9 +355,11 @@ def argmin(x: _Input, axis: _Input | None = None, *, dtype: DTypeLike | int = 'i
 
     Inputs: x (an integer or a float or bool), axis (an integer)
     Arguments: dtype (dtype)
-    Numbered: i_args=[axis], d_args=[dtype]
     Outputs: output
+    Numbered: (x, axis, i_args=[*axis], b_args=[keep_dims], d_args=[dtype]). Positions along several axes are counted in row-major order. No axes stand for all.
     """
+@overload
+def argmin(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def argsort(x: _Input, *, axis: _Int = -1, descending: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The indices along `axis` of the elements of `x`, in the order that `sort` gives them.
@@ -333,6 +381,20 @@ def asinh(x: _Input, **options: Unpack[_Options]) -> _Array:
 
     Inputs: x (a float or complex)
     Outputs: output
+    """
+
+def assign(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """`y` in the dtype of `x`, and in the shape that the two broadcast to. `x` is not changed.
+
+    Inputs: x (any dtype), y (any dtype)
+    Outputs: output
+    """
+
+def assign_bp(x: _Input, y: _Input, grad: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `assign` with respect to `x` and `y`.
+
+    Inputs: x (a float), y (a float), grad (a float)
+    Outputs: x_grad, y_grad
     """
 
 def assign_variable(variable: Any, value: _Input, **options: Unpack[_Options]) -> Any:
@@ -396,6 +458,14 @@ def avg_pool_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: .
 avgpool2d_bp = avg_pool_bp
 avgpool3dnew_bp = avg_pool_bp
 
+def axpy(x: _Input, y: _Input, alpha: _Input | None = None, **options: Unpack[_Options]) -> _Array:
+    """`alpha * x + y`, for `x` and `y` of one shape and one number `alpha`, by default 1.
+
+    Inputs: x (a float), y (a float), alpha (a float)
+    Numbered: t_args=[alpha]
+    Outputs: output
+    """
+
 @overload
 def batch_to_space(x: _Input, crops: _Input, *, block_size: _Int, **options: Unpack[_Options]) -> _Array:
     """`batch_to_space_nd` with square blocks, for `x` [batch, height, width, other axes...].
@@ -414,6 +484,20 @@ def batch_to_space_nd(x: _Input, block_shape: _Input, crops: _Input, **options: 
     Inputs: x (any dtype), block_shape (an integer), crops (an integer)
     Outputs: output
     """
+
+@overload
+def batched_gemm(*matrices: _Input, alpha: _Input | None = None, transpose_a: _Bool = False, transpose_b: _Bool = False, **options: Unpack[_Options]) -> Any:
+    """The products `alpha[i] * a[i] @ b[i]`, where `matrices` are all the a's and then all the b's.
+
+    The pairs may differ in shape. `alpha` is 1 by default.
+
+    Inputs: matrices (a float), alpha (a float)
+    Arguments: transpose_a (bool), transpose_b (bool)
+    Outputs: *products
+    Numbered: (alpha, beta, *matrices, i_args=[a_code, b_code, m, n, k, lda, ldb, _, _]). As column-major BLAS, it reads each array's memory in its own order. `beta` has no effect.
+    """
+@overload
+def batched_gemm(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 @overload
 def batchnorm(x: _Input, mean: _Input, variance: _Input, scale: _Input | None = None, offset: _Input | None = None, *, epsilon: _Float = 1e-05, axis: _Int = -1, **options: Unpack[_Options]) -> _Array:
@@ -584,6 +668,13 @@ def bitcast(x: _Input, *, dtype: DTypeLike | int, **options: Unpack[_Options]) -
 @overload
 def bitcast(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+def bits_hamming_distance(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """The number of bits in which two arrays of one size differ, as an int64.
+
+    Inputs: x (an integer), y (an integer)
+    Outputs: output
+    """
+
 def bitwise_and(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
     """The bits that are set in both x and y.
 
@@ -605,26 +696,49 @@ def bitwise_xor(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
     Outputs: output
     """
 
+@overload
 def boolean_and(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
     """Whether both x and y are true.
 
     Inputs: x (bool), y (bool)
     Outputs: output
+    Numbered: (x, y). Any number but 0 is true, and the result has the dtype of `x`.
     """
+@overload
+def boolean_and(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def boolean_not(x: _Input, **options: Unpack[_Options]) -> _Array:
     """Whether x is false.
 
     Inputs: x (bool)
     Outputs: output
+    Numbered: (x, *unused). Further inputs are ignored.
     """
+@overload
+def boolean_not(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def boolean_or(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
     """Whether x or y is true.
 
     Inputs: x (bool), y (bool)
     Outputs: output
+    Numbered: (x, y). Any number but 0 is true, and the result has the dtype of `x`.
     """
+@overload
+def boolean_or(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def boolean_xor(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """Whether exactly one of x and y holds.
+
+    Inputs: x (bool), y (bool)
+    Outputs: output
+    Numbered: (x, y). Any number but 0 is true, and the result has the dtype of `x`.
+    """
+@overload
+def boolean_xor(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def broadcast_dynamic_shape(first: _Input, second: _Input, **options: Unpack[_Options]) -> _Array:
     """The shape that arrays of these two shapes broadcast to.
@@ -721,6 +835,21 @@ def cholesky(x: _Input, *, check_definite: _Bool = True, **options: Unpack[_Opti
     Arguments: check_definite (bool)
     Outputs: output
     """
+
+@overload
+def choose(x: _Input, y: _Input, *, test: Literal['close', 'not_close', 'less', 'greater', 'less_equal', 'greater_equal', 'abs_less', 'abs_greater', 'is_inf', 'is_nan', 'equals', 'not_equals', 'abs_greater_equal', 'abs_less_equal', 'is_finite', 'not_is_finite'], **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The elements of `x` that pass `test` against `y`, in row-major order, and their number.
+
+    `y` is broadcast to x's shape. "close" means within 1e-5, and "abs_" tests the magnitude of `x`.
+    The tests for infinity and NaN ignore `y`.
+
+    Inputs: x (an integer or a float), y (an integer or a float)
+    Arguments: test ('close' or 'not_close' or 'less' or 'greater' or 'less_equal' or 'greater_equal' or 'abs_less' or 'abs_greater' or 'is_inf' or 'is_nan' or 'equals' or 'not_equals' or 'abs_greater_equal' or 'abs_less_equal' or 'is_finite' or 'not_is_finite')
+    Outputs: chosen, count
+    Numbered: (x, y, i_args=[mode], t_args=[y]). `mode` is the position of `test` among its choices. If `x` is one number, the two swap.
+    """
+@overload
+def choose(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 @overload
 def clipbyvalue(x: _Input, low: _Input, high: _Input, **options: Unpack[_Options]) -> _Array:
@@ -1087,6 +1216,20 @@ def cumsum(x: _Input, axis: _Input | None = None, *, exclusive: _Bool = False, r
     Outputs: output
     """
 
+def cyclic_rshift_bits(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """The bits of x, rotated right by y places, or back if y is negative.
+
+    Inputs: x (an integer), y (an integer)
+    Outputs: output
+    """
+
+def cyclic_shift_bits(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """The bits of x, rotated left by y places, or back if y is negative.
+
+    Inputs: x (an integer), y (an integer)
+    Outputs: output
+    """
+
 def dawsn(x: _Input, **options: Unpack[_Options]) -> _Array:
     """Dawson's integral.
 
@@ -1142,12 +1285,16 @@ def depthwise_conv_bp(x: _Input, weights: _Input, grad: _Input, bias: _Input | N
 def depthwise_conv_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 depthwise_conv2d_bp = depthwise_conv_bp
 
+@overload
 def diag(x: _Input, **options: Unpack[_Options]) -> _Array:
     """The array of shape `x.shape + x.shape` that has `x[i]` at `[i, i]`, and 0 elsewhere.
 
     Inputs: x (any dtype)
     Outputs: output
+    Numbered: (x). A scalar, or a matrix of one row or column, is read as a vector.
     """
+@overload
+def diag(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def diag_part(x: _Input, **options: Unpack[_Options]) -> _Array:
     """The inverse of `diag`: `x[i, i]`, where i runs over half of the axes.
@@ -1163,12 +1310,16 @@ def diagonalize(a: _Input, **options: Unpack[_Options]) -> _Array:
     Outputs: output
     """
 
+@overload
 def digamma(x: _Input, **options: Unpack[_Options]) -> _Array:
     """The derivative of `lgamma`. It is -inf at 0, and NaN at the other poles.
 
     Inputs: x (a float)
     Outputs: output
+    Numbered: (x). It is inf at every pole.
     """
+@overload
+def digamma(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 @overload
 def dilation2d(x: _Input, weights: _Input, *, strides: _Int | Iterable[_Int] = (1,), dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), channels_first: _Bool = False, **options: Unpack[_Options]) -> _Array:
@@ -1196,6 +1347,13 @@ def divide(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
 
     Inputs: x (an integer or a float or complex), y (an integer or a float or complex)
     Outputs: output
+    """
+
+def divide_bp(x: _Input, y: _Input, grad: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `divide` with respect to `x` and `y`.
+
+    Inputs: x (a float), y (a float), grad (a float)
+    Outputs: x_grad, y_grad
     """
 
 def divide_no_nan(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
@@ -1363,6 +1521,13 @@ def ensure_shape(x: _Input, *, shape: _Int | Iterable[_Int], **options: Unpack[_
     Outputs: output
     """
 
+def eq_scalar(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """`equals(x, y)` as a scalar, for inputs that hold one element each.
+
+    Inputs: x (an integer or a float), y (an integer or a float)
+    Outputs: output
+    """
+
 def equals(x: _Input, y: _Input, *, require_broadcast: _Bool = True, **options: Unpack[_Options]) -> _Array:
     """`x == y`. Without `require_broadcast`, shapes that do not broadcast give a single False.
 
@@ -1445,6 +1610,18 @@ def extract_image_patches(x: _Input, *, kernel: _Int | Iterable[_Int], strides: 
 @overload
 def extract_image_patches(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 extract_patches = extract_image_patches
+
+@overload
+def eye(rows: _Input, columns: _Input | None = None, batch: _Input | None = None, *, dtype: DTypeLike | int = 'float32', **options: Unpack[_Options]) -> _Array:
+    """The identity matrix, square without `columns`. `batch` is a shape of leading axes.
+
+    Inputs: rows (an integer), columns (an integer), batch (an integer)
+    Arguments: dtype (dtype)
+    Outputs: output
+    Numbered: (*sizes, i_args=[*numbers], t_args=[code], d_args=[dtype]). The inputs, or else the numbers, are rows, columns and the batch. `code` is a dtype's.
+    """
+@overload
+def eye(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 @overload
 def fake_quant_with_min_max_vars(x: _Input, low: _Input, high: _Input, *, num_bits: _Int = 8, narrow_range: _Bool = False, by_reciprocal: _Bool = False, **options: Unpack[_Options]) -> _Array:
@@ -1671,6 +1848,20 @@ def gruCell_bp(x: _Input, h: _Input, w_ru: _Input, w_c: _Input, b_ru: _Input, b_
     Synonyms: gru_cell_bp
     """
 gru_cell_bp = gruCell_bp
+
+def gt_scalar(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """`greater(x, y)` as a scalar, for inputs that hold one element each.
+
+    Inputs: x (an integer or a float), y (an integer or a float)
+    Outputs: output
+    """
+
+def gte_scalar(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """`greater_equal(x, y)` as a scalar, for inputs that hold one element each.
+
+    Inputs: x (an integer or a float), y (an integer or a float)
+    Outputs: output
+    """
 
 def hardsigmoid(x: _Input, **options: Unpack[_Options]) -> _Array:
     """`clip(0.2 * x + 0.5, 0, 1)`. PyTorch and Keras 3 have a slope of 1/6 instead.
@@ -1955,6 +2146,27 @@ def is_nan(x: _Input, **options: Unpack[_Options]) -> _Array:
     Outputs: output
     """
 
+def is_non_decreasing(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """Whether each element, in row-major order, is at least the one before.
+
+    Inputs: x (an integer or a float)
+    Outputs: output
+    """
+
+def is_numeric_tensor(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """Whether `x` holds numbers, and not booleans or strings.
+
+    Inputs: x (any dtype)
+    Outputs: output
+    """
+
+def is_strictly_increasing(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """Whether each element, in row-major order, is greater than the one before.
+
+    Inputs: x (an integer or a float)
+    Outputs: output
+    """
+
 def is_variable_set(variable: Any, **options: Unpack[_Options]) -> Any:
     """Whether a variable has a value. For a plain array, the result is true.
 
@@ -2129,6 +2341,13 @@ def log_loss_grad(predictions: _Input, weights: _Input, labels: _Input, *, reduc
 @overload
 def log_loss_grad(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+def log_matrix_determinant(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The logarithm of the magnitude of each determinant. A zero pivot gives -inf.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
 @overload
 def log_poisson_loss(log_predictions: _Input, weights: _Input, labels: _Input, *, reduction: Literal['none', 'sum', 'mean', 'mean_of_nonzero'] = 'mean', full: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The negative log likelihood of counts: `exp(log_predictions) - labels * log_predictions`.
@@ -2176,6 +2395,15 @@ def log_softmax_bp(x: _Input, grad: _Input, *, axis: _Int = -1, **options: Unpac
     Arguments: axis (int)
     Numbered: i_args=[axis]
     Outputs: x_grad
+    """
+
+def logdet(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The logarithm of the determinant of each positive definite matrix. Any other is an error.
+
+    Only the lower triangle is read.
+
+    Inputs: x (a float)
+    Outputs: output
     """
 
 def lrelu(x: _Input, *, alpha: _Float = 0.01, **options: Unpack[_Options]) -> _Array:
@@ -2272,6 +2500,20 @@ def lstsq(a: _Input, b: _Input, penalty: _Input | None = None, *, full_rank: _Bo
     """
 solve_ls = lstsq
 
+def lt_scalar(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """`less(x, y)` as a scalar, for inputs that hold one element each.
+
+    Inputs: x (an integer or a float), y (an integer or a float)
+    Outputs: output
+    """
+
+def lte_scalar(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """`less_equal(x, y)` as a scalar, for inputs that hold one element each.
+
+    Inputs: x (an integer or a float), y (an integer or a float)
+    Outputs: output
+    """
+
 def lu(x: _Input, *, index_dtype: DTypeLike | int = 'int32', **options: Unpack[_Options]) -> tuple[_Array, _Array]:
     """The LU factors of each matrix, such that `x[permutation] == L @ U`.
 
@@ -2284,6 +2526,7 @@ def lu(x: _Input, *, index_dtype: DTypeLike | int = 'int32', **options: Unpack[_
     Outputs: packed, permutation
     """
 
+@overload
 def matmul(a: _Input, b: _Input, *, transpose_a: _Bool = False, transpose_b: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The matrix product over the last two axes. The axes before them broadcast.
 
@@ -2292,9 +2535,23 @@ def matmul(a: _Input, b: _Input, *, transpose_a: _Bool = False, transpose_b: _Bo
 
     Inputs: a (an integer or a float or complex), b (an integer or a float or complex)
     Arguments: transpose_a (bool), transpose_b (bool)
-    Numbered: i_args=[transpose_a, transpose_b]
     Outputs: output
+    Numbered: (a, b, i_args=[transpose_a, transpose_b, transpose_result], t_args=[alpha]). The product is multiplied by `alpha`, and transposed if `transpose_result`.
     """
+@overload
+def matmul(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def matmul_bp(a: _Input, b: _Input, grad: _Input, *, transpose_a: _Bool = False, transpose_b: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `matmul` with respect to `a` and `b`.
+
+    Inputs: a (a float), b (a float), grad (a float)
+    Arguments: transpose_a (bool), transpose_b (bool)
+    Outputs: a_grad, b_grad
+    Numbered: (a, b, grad, i_args=[transpose_a, transpose_b, transpose_result], t_args=[alpha]). `alpha` and `transpose_result` are those of the forward call.
+    """
+@overload
+def matmul_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 @overload
 def matrix_band_part(x: _Input, lower: _Input, upper: _Input, **options: Unpack[_Options]) -> _Array:
@@ -2308,6 +2565,13 @@ def matrix_band_part(x: _Input, lower: _Input, upper: _Input, **options: Unpack[
     """
 @overload
 def matrix_band_part(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def matrix_cofactor(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The cofactors of each matrix, singular or not. They are the gradient of its determinant.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
 
 def matrix_determinant(x: _Input, **options: Unpack[_Options]) -> _Array:
     """The determinant of each matrix.
@@ -2452,6 +2716,13 @@ def maximum(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
     Outputs: output
     """
 
+def maximum_bp(x: _Input, y: _Input, grad: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `maximum` with respect to `x` and `y`.
+
+    Inputs: x (a float), y (a float), grad (a float)
+    Outputs: x_grad, y_grad
+    """
+
 @overload
 def mean_pairwssqerr_loss(predictions: _Input, weights: _Input, labels: _Input, *, reduction: Literal['none', 'sum', 'mean', 'mean_of_nonzero'] = 'mean', **options: Unpack[_Options]) -> _Array:
     """For each row, twice the mean squared error of the differences between pairs of elements.
@@ -2532,11 +2803,32 @@ def mergemaxindex(*arrays: _Input, dtype: DTypeLike | int = 'int32', **options: 
     """
 MergeMaxIndex = mergemaxindex
 
+@overload
+def meshgrid(*arrays: _Input, indexing: Literal['xy', 'ij'] = 'xy', **options: Unpack[_Options]) -> Any:
+    """For each array, flattened, a grid that has it along one axis and repeats it along the rest.
+
+    Array i runs along axis i, except that "xy" swaps the first two axes, as in NumPy.
+
+    Inputs: arrays (any dtype)
+    Arguments: indexing ('xy' or 'ij')
+    Outputs: *grids
+    Numbered: (*arrays, i_args=[swapped]). `swapped` is 1 for "xy" and 0 for "ij".
+    """
+@overload
+def meshgrid(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
 def minimum(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
     """The smaller of x and y. NaN propagates.
 
     Inputs: x (an integer or a float), y (an integer or a float)
     Outputs: output
+    """
+
+def minimum_bp(x: _Input, y: _Input, grad: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `minimum` with respect to `x` and `y`.
+
+    Inputs: x (a float), y (a float), grad (a float)
+    Outputs: x_grad, y_grad
     """
 
 def mirror_pad(x: _Input, paddings: _Input, *, symmetric: _Bool = False, **options: Unpack[_Options]) -> _Array:
@@ -2569,6 +2861,20 @@ def mod_bp(x: _Input, y: _Input, grad: _Input, **options: Unpack[_Options]) -> t
 floormod_bp = mod_bp
 
 @overload
+def moments(x: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The mean and the variance.
+
+    `axes` is one axis or several: by default all, and none if it is empty. With `keep_dims` they stay, with size 1.
+
+    Inputs: x (a float), axes (an integer)
+    Arguments: keep_dims (bool)
+    Outputs: mean, variance
+    Numbered: (x, axes, i_args=[*axes], t_args=[keep_dims], b_args=[keep_dims]). No axes stand for all.
+    """
+@overload
+def moments(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
 def multi_head_dot_product_attention(queries: _Input, keys: _Input, values: _Input, query_weights: _Input, key_weights: _Input, value_weights: _Input, output_weights: _Input, mask: _Input | None = None, *, scaled: _Bool = True, **options: Unpack[_Options]) -> _Array:
     """`dot_product_attention` on projections of the inputs, whose heads are then projected back.
 
@@ -2597,6 +2903,13 @@ def multiply(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
 
     Inputs: x (an integer or a float or complex), y (an integer or a float or complex)
     Outputs: output
+    """
+
+def multiply_bp(x: _Input, y: _Input, grad: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `multiply` with respect to `x` and `y`.
+
+    Inputs: x (a float), y (a float), grad (a float)
+    Outputs: x_grad, y_grad
     """
 
 def multiply_no_nan(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
@@ -2631,6 +2944,13 @@ def negative(x: _Input, **options: Unpack[_Options]) -> _Array:
     """`-x`.
 
     Inputs: x (a float or complex or int8 or int16 or int32 or int64)
+    Outputs: output
+    """
+
+def neq_scalar(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """`not_equals(x, y)` as a scalar, for inputs that hold one element each.
+
+    Inputs: x (an integer or a float), y (an integer or a float)
     Outputs: output
     """
 
@@ -2686,6 +3006,32 @@ def noop(**options: Unpack[_Options]) -> tuple[()]:
     """Does nothing. In a graph, running this node runs the nodes that it depends on.
 
     """
+
+@overload
+def norm(x: _Input, axes: _Input | None = None, *, order: _Float = 2.0, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The vector norm of this positive `order` along `axes`.
+
+    `axes` is one axis or several: by default all, and none if it is empty. With `keep_dims` they stay, with size 1.
+
+    Inputs: x (a float), axes (an integer)
+    Arguments: order (float), keep_dims (bool)
+    Outputs: output
+    Numbered: (x, axes, i_args=[*axes], t_args=[mode, order]). Modes 0, 1 and 3 are order 2, mode 2 is order 1, and mode 4 infinity. Others take `order`.
+    """
+@overload
+def norm(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def normalize_moments(count: _Input, sum: _Input, sum_of_squares: _Input, *, shift: _Float = 0.0, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The mean and the variance of data, from the `sufficient_statistics` of it less `shift`.
+
+    Inputs: count (a float), sum (a float), sum_of_squares (a float)
+    Arguments: shift (float)
+    Outputs: mean, variance
+    Numbered: (count, sum, sum_of_squares, t_args=[shift]). `count` is one number, in any shape. The results have the dtype of `sum`.
+    """
+@overload
+def normalize_moments(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def not_equals(x: _Input, y: _Input, *, require_broadcast: _Bool = True, **options: Unpack[_Options]) -> _Array:
     """`x != y`. Without `require_broadcast`, shapes that do not broadcast give a single True.
@@ -2744,6 +3090,21 @@ def pad(x: _Input, paddings: _Input, value: _Input | None = None, axes: _Input |
     Numbered: t_args=[value]
     Outputs: output
     """
+
+@overload
+def percentile(x: _Input, axes: _Input | None = None, *, q: _Float, interpolation: Literal['lower', 'higher', 'nearest'] = 'nearest', keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The element that `q` percent of those along `axes`, by default all, lie below.
+
+    Where that falls between two elements, `interpolation` chooses one, and "nearest" takes the
+    lower on a tie. NaN sorts last. With `keep_dims` the axes stay, with size 1.
+
+    Inputs: x (an integer or a float), axes (an integer)
+    Arguments: q (float), interpolation ('lower' or 'higher' or 'nearest'), keep_dims (bool)
+    Outputs: output
+    Numbered: (x, axes, i_args=[*axes], t_args=[q, method, keep_dims]). `method` is the position of `interpolation` among its choices. No axes stand for all.
+    """
+@overload
+def percentile(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def philox_bits(shape: _Input, key: _Input, counter: _Input, *, dtype: DTypeLike | int = 'uint32', **options: Unpack[_Options]) -> _Array:
     """The words of Philox4x32-10 from block `counter` on, as integers of 32 or 64 bits.
@@ -3305,6 +3666,43 @@ def reduce_any(x: _Input, axes: _Input | None = None, *, keep_dims: _Bool = Fals
     Outputs: output
     """
 
+def reduce_dot(x: _Input, y: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The sum of `x * y` along `axes`. The two have one shape.
+
+    `axes` is one axis or several: by default all, and none if it is empty. With `keep_dims` they stay, with size 1.
+
+    Inputs: x (an integer or a float), y (an integer or a float), axes (an integer)
+    Arguments: keep_dims (bool)
+    Outputs: output
+    """
+
+@overload
+def reduce_dot_bp(x: _Input, y: _Input, grad: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `reduce_dot` with respect to `x` and `y`.
+
+    Inputs: x (a float), y (a float), grad (a float), axes (an integer)
+    Arguments: keep_dims (bool)
+    Outputs: x_grad, y_grad
+    Numbered: (x, y, grad, axes, i_args=[*axes], t_args=[keep_dims], b_args=[keep_dims]). No axes stand for all. `grad` has the forward result's size, in any shape.
+    """
+@overload
+def reduce_dot_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def reduce_logsumexp(x: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """`log(sum(exp(x)))` along `axes`, without overflow.
+
+    `axes` is one axis or several: by default all, and none if it is empty. With `keep_dims` they stay, with size 1.
+
+    Inputs: x (a float), axes (an integer)
+    Arguments: keep_dims (bool)
+    Outputs: output
+    Numbered: (x, axes, i_args=[*axes], t_args=[keep_dims], b_args=[keep_dims]). No axes stand for all.
+    """
+@overload
+def reduce_logsumexp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
 def reduce_max(x: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The maximum along `axes`. NaN propagates.
 
@@ -3315,19 +3713,25 @@ def reduce_max(x: _Input, axes: _Input | None = None, *, keep_dims: _Bool = Fals
 
     Inputs: x (an integer or a float), axes (an integer)
     Arguments: keep_dims (bool)
-    Numbered: i_args=[*axes], b_args=[keep_dims]
     Outputs: output
+    Numbered: (x, axes, i_args=[*axes], t_args=[keep_dims], b_args=[keep_dims]). No axes stand for all.
     """
+@overload
+def reduce_max(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def reduce_max_bp(x: _Input, grad: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The gradient of `reduce_max`. The elements that tie for the maximum share `grad` evenly. NaN counts as the maximum.
 
     Inputs: x (a float), grad (a float), axes (an integer)
     Arguments: keep_dims (bool)
-    Numbered: i_args=[*axes], b_args=[keep_dims]
     Outputs: output
+    Numbered: (x, grad, axes, i_args=[*axes], t_args=[keep_dims], b_args=[keep_dims]). No axes stand for all. `grad` has the forward result's size, in any shape.
     """
+@overload
+def reduce_max_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def reduce_mean(x: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The mean along `axes`, truncated for integers.
 
@@ -3338,19 +3742,25 @@ def reduce_mean(x: _Input, axes: _Input | None = None, *, keep_dims: _Bool = Fal
 
     Inputs: x (an integer or a float or complex), axes (an integer)
     Arguments: keep_dims (bool)
-    Numbered: i_args=[*axes], b_args=[keep_dims]
     Outputs: output
+    Numbered: (x, axes, i_args=[*axes], t_args=[keep_dims], b_args=[keep_dims]). No axes stand for all.
     """
+@overload
+def reduce_mean(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def reduce_mean_bp(x: _Input, grad: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The gradient of `reduce_mean`. Only the shape of `x` matters.
 
     Inputs: x (a float), grad (a float), axes (an integer)
     Arguments: keep_dims (bool)
-    Numbered: i_args=[*axes], b_args=[keep_dims]
     Outputs: output
+    Numbered: (x, grad, axes, i_args=[*axes], t_args=[keep_dims], b_args=[keep_dims]). No axes stand for all. `grad` has the forward result's size, in any shape.
     """
+@overload
+def reduce_mean_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def reduce_min(x: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The minimum along `axes`. NaN propagates.
 
@@ -3361,19 +3771,51 @@ def reduce_min(x: _Input, axes: _Input | None = None, *, keep_dims: _Bool = Fals
 
     Inputs: x (an integer or a float), axes (an integer)
     Arguments: keep_dims (bool)
-    Numbered: i_args=[*axes], b_args=[keep_dims]
     Outputs: output
+    Numbered: (x, axes, i_args=[*axes], t_args=[keep_dims], b_args=[keep_dims]). No axes stand for all.
     """
+@overload
+def reduce_min(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def reduce_min_bp(x: _Input, grad: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The gradient of `reduce_min`. The elements that tie for the minimum share `grad` evenly. NaN counts as the minimum.
 
     Inputs: x (a float), grad (a float), axes (an integer)
     Arguments: keep_dims (bool)
-    Numbered: i_args=[*axes], b_args=[keep_dims]
     Outputs: output
+    Numbered: (x, grad, axes, i_args=[*axes], t_args=[keep_dims], b_args=[keep_dims]). No axes stand for all. `grad` has the forward result's size, in any shape.
     """
+@overload
+def reduce_min_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
+def reduce_norm1(x: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The sum of the magnitudes along `axes`.
+
+    `axes` is one axis or several: by default all, and none if it is empty. With `keep_dims` they stay, with size 1.
+
+    Inputs: x (an integer or a float), axes (an integer)
+    Arguments: keep_dims (bool)
+    Outputs: output
+    Numbered: (x, axes, i_args=[*axes], t_args=[keep_dims], b_args=[keep_dims]). No axes stand for all.
+    """
+@overload
+def reduce_norm1(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def reduce_norm1_bp(x: _Input, grad: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `reduce_norm1` with respect to `x`.
+
+    Inputs: x (a float), grad (a float), axes (an integer)
+    Arguments: keep_dims (bool)
+    Outputs: x_grad
+    Numbered: (x, grad, axes, i_args=[*axes], t_args=[keep_dims], b_args=[keep_dims]). No axes stand for all. `grad` has the forward result's size, in any shape.
+    """
+@overload
+def reduce_norm1_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
 def reduce_norm2(x: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The root of the sum of squared magnitudes along `axes`, truncated for integers.
 
@@ -3381,19 +3823,51 @@ def reduce_norm2(x: _Input, axes: _Input | None = None, *, keep_dims: _Bool = Fa
 
     Inputs: x (an integer or a float or complex), axes (an integer)
     Arguments: keep_dims (bool)
-    Numbered: i_args=[*axes], b_args=[keep_dims]
     Outputs: output
+    Numbered: (x, axes, i_args=[*axes], t_args=[keep_dims], b_args=[keep_dims]). No axes stand for all.
     """
+@overload
+def reduce_norm2(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def reduce_norm2_bp(x: _Input, grad: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The gradient of `reduce_norm2`. It is `grad * x / norm`, and 0 where the norm is 0.
 
     Inputs: x (a float), grad (a float), axes (an integer)
     Arguments: keep_dims (bool)
-    Numbered: i_args=[*axes], b_args=[keep_dims]
     Outputs: output
+    Numbered: (x, grad, axes, i_args=[*axes], t_args=[keep_dims], b_args=[keep_dims]). No axes stand for all. `grad` has the forward result's size, in any shape.
     """
+@overload
+def reduce_norm2_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
+def reduce_norm_max(x: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The largest magnitude along `axes`, or 0 if there are no elements.
+
+    `axes` is one axis or several: by default all, and none if it is empty. With `keep_dims` they stay, with size 1.
+
+    Inputs: x (an integer or a float), axes (an integer)
+    Arguments: keep_dims (bool)
+    Outputs: output
+    Numbered: (x, axes, i_args=[*axes], t_args=[keep_dims], b_args=[keep_dims]). No axes stand for all.
+    """
+@overload
+def reduce_norm_max(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def reduce_norm_max_bp(x: _Input, grad: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `reduce_norm_max` with respect to `x`.
+
+    Inputs: x (a float), grad (a float), axes (an integer)
+    Arguments: keep_dims (bool)
+    Outputs: x_grad
+    Numbered: (x, grad, axes, i_args=[*axes], t_args=[keep_dims], b_args=[keep_dims]). No axes stand for all. `grad` has the forward result's size, in any shape.
+    """
+@overload
+def reduce_norm_max_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
 def reduce_prod(x: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The product along `axes`. Integers wrap.
 
@@ -3401,19 +3875,77 @@ def reduce_prod(x: _Input, axes: _Input | None = None, *, keep_dims: _Bool = Fal
 
     Inputs: x (an integer or a float or complex), axes (an integer)
     Arguments: keep_dims (bool)
-    Numbered: i_args=[*axes], b_args=[keep_dims]
     Outputs: output
+    Numbered: (x, axes, i_args=[*axes], t_args=[keep_dims], b_args=[keep_dims]). No axes stand for all.
     """
+@overload
+def reduce_prod(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def reduce_prod_bp(x: _Input, grad: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The gradient of `reduce_prod`. Each element gets `grad` times the product of the others, zeros included.
 
     Inputs: x (a float), grad (a float), axes (an integer)
     Arguments: keep_dims (bool)
-    Numbered: i_args=[*axes], b_args=[keep_dims]
     Outputs: output
+    Numbered: (x, grad, axes, i_args=[*axes], t_args=[keep_dims], b_args=[keep_dims]). No axes stand for all. `grad` has the forward result's size, in any shape.
     """
+@overload
+def reduce_prod_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
+def reduce_sqnorm(x: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The sum of the squares along `axes`.
+
+    `axes` is one axis or several: by default all, and none if it is empty. With `keep_dims` they stay, with size 1.
+
+    Inputs: x (an integer or a float), axes (an integer)
+    Arguments: keep_dims (bool)
+    Outputs: output
+    Numbered: (x, axes, i_args=[*axes], t_args=[keep_dims], b_args=[keep_dims]). No axes stand for all.
+    """
+@overload
+def reduce_sqnorm(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def reduce_sqnorm_bp(x: _Input, grad: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `reduce_sqnorm` with respect to `x`.
+
+    Inputs: x (a float), grad (a float), axes (an integer)
+    Arguments: keep_dims (bool)
+    Outputs: x_grad
+    Numbered: (x, grad, axes, i_args=[*axes], t_args=[keep_dims], b_args=[keep_dims]). No axes stand for all. `grad` has the forward result's size, in any shape.
+    """
+@overload
+def reduce_sqnorm_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def reduce_stdev(x: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, unbiased: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The root of `reduce_variance`. Its gradient is 0 where the elements are all equal.
+
+    `axes` is one axis or several: by default all, and none if it is empty. With `keep_dims` they stay, with size 1.
+
+    Inputs: x (a float), axes (an integer)
+    Arguments: keep_dims (bool), unbiased (bool)
+    Outputs: output
+    Numbered: (x, axes, i_args=[*axes], t_args=[keep_dims, unbiased], b_args=[keep_dims, unbiased]). No axes stand for all.
+    """
+@overload
+def reduce_stdev(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def reduce_stdev_bp(x: _Input, grad: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, unbiased: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `reduce_stdev` with respect to `x`.
+
+    Inputs: x (a float), grad (a float), axes (an integer)
+    Arguments: keep_dims (bool), unbiased (bool)
+    Outputs: x_grad
+    Numbered: (x, grad, axes, i_args=[*axes], t_args=[keep_dims, unbiased], b_args=[keep_dims, unbiased]). No axes stand for all. `grad` has the forward result's size, in any shape.
+    """
+@overload
+def reduce_stdev_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
 def reduce_sum(x: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The sum along `axes`. Integers wrap.
 
@@ -3421,18 +3953,49 @@ def reduce_sum(x: _Input, axes: _Input | None = None, *, keep_dims: _Bool = Fals
 
     Inputs: x (an integer or a float or complex), axes (an integer)
     Arguments: keep_dims (bool)
-    Numbered: i_args=[*axes], b_args=[keep_dims]
     Outputs: output
+    Numbered: (x, axes, i_args=[*axes], t_args=[keep_dims], b_args=[keep_dims]). No axes stand for all.
     """
+@overload
+def reduce_sum(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def reduce_sum_bp(x: _Input, grad: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The gradient of `reduce_sum`. Only the shape of `x` matters.
 
     Inputs: x (a float), grad (a float), axes (an integer)
     Arguments: keep_dims (bool)
-    Numbered: i_args=[*axes], b_args=[keep_dims]
     Outputs: output
+    Numbered: (x, grad, axes, i_args=[*axes], t_args=[keep_dims], b_args=[keep_dims]). No axes stand for all. `grad` has the forward result's size, in any shape.
     """
+@overload
+def reduce_sum_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def reduce_variance(x: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, unbiased: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The variance along `axes`. Its divisor is the count, or one less if `unbiased`.
+
+    `axes` is one axis or several: by default all, and none if it is empty. With `keep_dims` they stay, with size 1.
+
+    Inputs: x (a float), axes (an integer)
+    Arguments: keep_dims (bool), unbiased (bool)
+    Outputs: output
+    Numbered: (x, axes, i_args=[*axes], t_args=[keep_dims, unbiased], b_args=[keep_dims, unbiased]). No axes stand for all.
+    """
+@overload
+def reduce_variance(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def reduce_variance_bp(x: _Input, grad: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, unbiased: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `reduce_variance` with respect to `x`.
+
+    Inputs: x (a float), grad (a float), axes (an integer)
+    Arguments: keep_dims (bool), unbiased (bool)
+    Outputs: x_grad
+    Numbered: (x, grad, axes, i_args=[*axes], t_args=[keep_dims, unbiased], b_args=[keep_dims, unbiased]). No axes stand for all. `grad` has the forward result's size, in any shape.
+    """
+@overload
+def reduce_variance_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 @overload
 def relu(x: _Input, **options: Unpack[_Options]) -> _Array:
@@ -3660,6 +4223,48 @@ def reverse_sequence(x: _Input, lengths: _Input, *, axis: _Int = 1, batch_axis: 
     Arguments: axis (int), batch_axis (int)
     Numbered: i_args=[axis, batch_axis]
     Outputs: output
+    """
+
+def reversedivide(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """`divide(y, x)`.
+
+    Inputs: x (an integer or a float or complex), y (an integer or a float or complex)
+    Outputs: output
+    """
+
+def reversedivide_bp(x: _Input, y: _Input, grad: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `reversedivide` with respect to `x` and `y`.
+
+    Inputs: x (a float), y (a float), grad (a float)
+    Outputs: x_grad, y_grad
+    """
+
+def reversemod(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """`mod(y, x)`.
+
+    Inputs: x (an integer or a float), y (an integer or a float)
+    Outputs: output
+    """
+
+def reversemod_bp(x: _Input, y: _Input, grad: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `reversemod` with respect to `x` and `y`.
+
+    Inputs: x (a float), y (a float), grad (a float)
+    Outputs: x_grad, y_grad
+    """
+
+def reversesubtract(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
+    """`subtract(y, x)`.
+
+    Inputs: x (an integer or a float or complex), y (an integer or a float or complex)
+    Outputs: output
+    """
+
+def reversesubtract_bp(x: _Input, y: _Input, grad: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `reversesubtract` with respect to `x` and `y`.
+
+    Inputs: x (a float), y (a float), grad (a float)
+    Outputs: x_grad, y_grad
     """
 
 def rfft(x: _Input, lengths: _Input | None = None, axes: _Input | None = None, **options: Unpack[_Options]) -> _Array:
@@ -4211,7 +4816,7 @@ def select(condition: _Input, x: _Input, y: _Input, *, by_rows: _Bool = False, *
     Inputs: condition (bool), x (any dtype), y (any dtype)
     Arguments: by_rows (bool)
     Outputs: output
-    Numbered: (condition, x, y). A vector as long as the first axis of `x` and `y` chooses whole rows.
+    Numbered: (condition, x, y). A mask with an element for each row of `x` and `y`, in any shape, chooses whole rows.
     """
 @overload
 def select(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
@@ -4819,6 +5424,16 @@ def sqrt(x: _Input, **options: Unpack[_Options]) -> _Array:
     Outputs: output
     """
 
+def sqrtm(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The principal square root of each matrix, by Schur's method.
+
+    A matrix that has no real one, as with a negative eigenvalue, is an error. A matrix that holds
+    NaN or inf gives all NaN.
+
+    Inputs: x (a float)
+    Outputs: output
+    """
+
 def square(x: _Input, **options: Unpack[_Options]) -> _Array:
     """`x * x`.
 
@@ -4831,6 +5446,13 @@ def squaredsubtract(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array
 
     Inputs: x (an integer or a float or complex), y (an integer or a float or complex)
     Outputs: output
+    """
+
+def squaredsubtract_bp(x: _Input, y: _Input, grad: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `squaredsubtract` with respect to `x` and `y`.
+
+    Inputs: x (a float), y (a float), grad (a float)
+    Outputs: x_grad, y_grad
     """
 
 def squeeze(x: _Input, axes: _Input | None = None, **options: Unpack[_Options]) -> _Array:
@@ -4936,6 +5558,24 @@ def subtract(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
     Outputs: output
     """
 
+def subtract_bp(x: _Input, y: _Input, grad: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `subtract` with respect to `x` and `y`.
+
+    Inputs: x (a float), y (a float), grad (a float)
+    Outputs: x_grad, y_grad
+    """
+
+@overload
+def sufficient_statistics(x: _Input, axes: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+    """The count, the sum and the sum of squares of the elements along `axes`, by default all.
+
+    Inputs: x (an integer or a float), axes (an integer)
+    Outputs: count, sum, sum_of_squares
+    Numbered: (x, axes, t_args=[shift]). A `shift` changes nothing, and is given back as a fourth output.
+    """
+@overload
+def sufficient_statistics(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
 def sum_as(x: _Input, like: _Input, **options: Unpack[_Options]) -> _Array:
     """`x` summed to the shape of `like`, which must broadcast to x's shape.
 
@@ -4980,6 +5620,32 @@ def tanh_bp(x: _Input, grad: _Input, **options: Unpack[_Options]) -> _Array:
     Synonyms: TanhGrad
     """
 TanhGrad = tanh_bp
+
+@overload
+def tensormmul(a: _Input, b: _Input, a_axes: _Input, b_axes: _Input, **options: Unpack[_Options]) -> _Array:
+    """The sum of products over these pairs of axes, as NumPy's `tensordot` gives it.
+
+    The result has the other axes of `a`, and then those of `b`.
+
+    Inputs: a (an integer or a float or complex), b (an integer or a float or complex), a_axes (an integer), b_axes (an integer)
+    Outputs: output
+    Synonyms: tensordot
+    Numbered: (a, b, i_args=[*axes]). `axes` are the number of a's axes and those axes, and then the same for b.
+    """
+@overload
+def tensormmul(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+tensordot = tensormmul
+
+@overload
+def tensormmul_bp(a: _Input, b: _Input, grad: _Input, a_axes: _Input, b_axes: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `tensormmul` with respect to `a` and `b`.
+
+    Inputs: a (a float), b (a float), grad (a float), a_axes (an integer), b_axes (an integer)
+    Outputs: a_grad, b_grad
+    Numbered: (a, b, grad, i_args=[*axes]). `axes` are as for `tensormmul`. `grad` has the forward result's size, in any shape.
+    """
+@overload
+def tensormmul_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def tf_atan2(y: _Input, x: _Input, **options: Unpack[_Options]) -> _Array:
     """The angle of the point (x, y), from -pi to pi.
@@ -5087,6 +5753,13 @@ def top_k(x: _Input, k: _Input | None = None, *, axis: _Int = -1, largest: _Bool
     Outputs: values, indices
     """
 
+def trace(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The sum of the main diagonal of each matrix.
+
+    Inputs: x (an integer or a float or complex)
+    Outputs: output
+    """
+
 def transpose(x: _Input, permutation: _Input | None = None, *, conjugate: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """`x` with axis `permutation[i]` moved to i. By default, the axes are reversed.
 
@@ -5098,6 +5771,18 @@ def transpose(x: _Input, permutation: _Input | None = None, *, conjugate: _Bool 
     Outputs: output
     """
 
+@overload
+def tri(rows: _Input, columns: _Input | None = None, *, k: _Int = 0, dtype: DTypeLike | int = 'float32', **options: Unpack[_Options]) -> _Array:
+    """A matrix of 1 on and below the `k`th diagonal above the main one, and 0 elsewhere.
+
+    Inputs: rows (an integer), columns (an integer)
+    Arguments: k (int), dtype (dtype)
+    Numbered: i_args=[rows, columns, k], d_args=[dtype]
+    Outputs: output
+    """
+@overload
+def tri(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
 def triangular_solve(a: _Input, b: _Input, *, lower: _Bool = True, adjoint: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The x with `a @ x == b`, where only the `lower` triangle of `a` is read, or else the upper.
 
@@ -5108,6 +5793,26 @@ def triangular_solve(a: _Input, b: _Input, *, lower: _Bool = True, adjoint: _Boo
     Arguments: lower (bool), adjoint (bool)
     Numbered: b_args=[lower, adjoint]
     Outputs: output
+    """
+
+def triu(x: _Input, *, k: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """The matrices `x`, zeroed below the `k`th diagonal above the main one.
+
+    As in NumPy, a vector stands for a square matrix that has it in every row.
+
+    Inputs: x (any dtype)
+    Arguments: k (int)
+    Numbered: i_args=[k]
+    Outputs: output
+    """
+
+def triu_bp(x: _Input, grad: _Input, *, k: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `triu` with respect to `x`.
+
+    Inputs: x (a float), grad (a float)
+    Arguments: k (int)
+    Numbered: i_args=[k]
+    Outputs: x_grad
     """
 
 def truncatediv(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
@@ -5461,6 +6166,20 @@ def weighted_cross_entropy_with_logits(labels: _Input, logits: _Input, positive_
 @overload
 def weighted_cross_entropy_with_logits(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
+def where_np(condition: _Input, x: _Input | None = None, y: _Input | None = None, **options: Unpack[_Options]) -> Any:
+    """For each axis, the positions at which `condition` holds, as NumPy's `nonzero` gives them.
+
+    With `x` and `y` it is NumPy's `place` instead: a copy of `x` in which the elements where
+    `condition` holds are replaced by those of `y` in turn, which repeat if they are too few.
+
+    Inputs: condition (bool), x (any dtype), y (any dtype)
+    Outputs: *results
+    Numbered: (condition, x, y). A mask of rows chooses between `x` and `y`. One that is never true gives one empty output.
+    """
+@overload
+def where_np(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
 def while_loop(*operands: Any, condition: Graph, body: Graph, **options: Unpack[_Options]) -> Any:
     """Runs the graph `body` for as long as the graph `condition` gives true.
 
@@ -5541,6 +6260,13 @@ def yuv_to_rgb(image: _Input, *, axis: _Int = -1, **options: Unpack[_Options]) -
     Inputs: image (a float)
     Arguments: axis (int)
     Numbered: i_args=[axis]
+    Outputs: output
+    """
+
+def zero_fraction(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The share of the elements that are 0, as a float64. It is NaN if there are none.
+
+    Inputs: x (an integer or a float or bool)
     Outputs: output
     """
 

@@ -86,6 +86,8 @@ class Case:
     # For a rule that is not the derivative of the op's own arithmetic, as a sampler's may not be:
     # takes a call, and gives the function of calls near it whose derivative the rule is, or None.
     differenced: Callable | None = None
+    # False for a sample whose gradient the op refuses.
+    is_differentiable: Callable[[Call], bool] = lambda call: True
     takes_empty: bool = True
 
     def dtype_names(self):

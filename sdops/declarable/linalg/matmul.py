@@ -100,7 +100,7 @@ def _matmul_bp_by_number(
 def _scaled_and_transposed(op: Emit, x: Tensor, alpha: float, transpose: int) -> Tensor:
     if transpose and x.spec.rank not in (0, 1):
         x = op("matrix_transpose", x)
-    return x if alpha == 1 else x * alpha
+    return x if alpha == 1 else x * (int(alpha) if x.dtype.kind in "iu" else alpha)
 
 
 @batched(-1)

@@ -114,6 +114,7 @@ CASES = [
         reference=lambda x: np.diagflat(x).reshape(x.shape * 2),
         samples=lambda make: (Call(make(3)), Call(make(2, 3)), Call(make(0))),
         errors=[(Call(1.0), "rank 1 or more")],
+        numbered=[(Call([[1, 2]], i_args=[]), Call([1, 2])), (Call(3, i_args=[]), Call([3]))],
     ),
     Case(
         "diag_part",

@@ -90,6 +90,7 @@ CASES = [
             for shape in [(3, 4, 2), (5,), (), (2, 0)]
         ),
         errors=[(Call(X, X), "takes at most 1 inputs")],
+        numbered=[(Call([0, 1], [1, 2], [3, 4], i_args=[]), np.array([3, 2]))],
     ),
     Case(
         "unravel_index",

@@ -93,6 +93,10 @@ def cholesky_samples(make):
     yield Call(make.array(signs * np.eye(2)), check_definite=False)
 
 
+def is_reduced(call):
+    return not call.arguments.get("full_matrices")
+
+
 CASES = [
     Case(
         "cholesky",
@@ -121,6 +125,7 @@ CASES = [
         qr_samples,
         errors=[NOT_A_MATRIX],
         numbered=[(Call(X.T, b_args=[True]), Call(X.T, full_matrices=True))],
+        is_differentiable=is_reduced,
         tolerance=1,
     ),
     Case(
@@ -129,6 +134,7 @@ CASES = [
         svd_samples,
         errors=[NOT_A_MATRIX],
         numbered=[(Call(X, i_args=[1, 1]), Call(X, full_matrices=True))],
+        is_differentiable=is_reduced,
         tolerance=2,
     ),
     Case("self_adjoint_eig", by_member(eig, real=[0]), eig_samples, [NOT_SQUARE], tolerance=2),

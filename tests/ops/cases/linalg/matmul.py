@@ -1,5 +1,8 @@
+from dataclasses import replace
+
 import numpy as np
 
+from tests.ops.backward import derived_case
 from tests.ops.case import Call, Case
 from tests.ops.elementwise import X, in_double
 
@@ -46,7 +49,10 @@ CASES = [
         reference=in_double(matmul),
         samples=matmul_samples,
         tolerance=1,
-        numbered=[(Call(X, X, i_args=[0, 1]), Call(X, X, transpose_b=True))],
+        numbered=[
+            (Call(X, X, i_args=[0, 1]), Call(X, X, transpose_b=True)),
+            (Call([[1], [2]], [[3]], i_args=[0, 0, 1], t_args=[2]), np.array([[6, 12]])),
+        ],
         errors=[
             (Call(X, X), r"cannot multiply shapes \[2, 3\] and \[2, 3\]"),
             (Call(X, X.T, transpose_a=True), r"\[3, 2\] and \[3, 2\], as transposed"),
@@ -68,3 +74,22 @@ CASES = [
         errors=[(Call(X[0]), "x must have rank 2 or more")],
     ),
 ]
+CASES.append(
+    derived_case(
+        replace(
+            next(case for case in CASES if case.op == "matmul"),
+            samples=lambda make: [
+                Call(make(2, 3, 2), make(3, 4), transpose_a=True),
+                Call(make(3), make(3, 0)),
+            ],
+            dtypes=("float16", "float32", "float64"),
+        ),
+        matmul,
+        numbered=[
+            (
+                Call([[1.0], [2.0]], [[3.0]], [[1.0, 0.0]], i_args=[0, 0, 1], t_args=[2]),
+                [np.float32([[6], [0]]), np.float32([[2]])],
+            )
+        ],
+    )
+)

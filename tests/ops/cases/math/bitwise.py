@@ -42,7 +42,35 @@ def population_count(x):
 
 NEGATIVE = [(Call([1, 1], [0, -1]), r"y must be 0 or more in a shift, got -1 at y\[1\]")]
 
+
+def rotation_case(op, sign):
+    def rotated(x, y):
+        width = 8 * x.itemsize
+
+        def one(value, places):
+            bits, at = f"{int(value) % 2**width:0{width}b}", sign * int(places) % width
+            return int(bits[at:] + bits[:at], 2)
+
+        return np.vectorize(one, [f"u{x.itemsize}"])(x, y).astype(x.dtype)
+
+    return binary_case(op, rotated, dtype="int32", samples=pairs, dtypes=FEW)
+
+
+def hamming_distance(x, y):
+    return np.int64(np.unpackbits((x.ravel() ^ y.ravel()).view(np.uint8)).sum())
+
+
+FEW = ("int8", "int32", "uint64")
 CASES = [
+    rotation_case("cyclic_shift_bits", 1),
+    rotation_case("cyclic_rshift_bits", -1),
+    Case(
+        "bits_hamming_distance",
+        hamming_distance,
+        lambda make: [Call(make(2, 3), make(6)), Call(make(0), make(0))],
+        [(Call([1], [1, 2]), "the sizes of x and y must match")],
+        dtypes=FEW,
+    ),
     binary_case("bitwise_and", on_integers(operator.and_), dtype="int32", samples=pairs),
     binary_case("bitwise_or", on_integers(operator.or_), dtype="int32", samples=pairs),
     binary_case("bitwise_xor", on_integers(operator.xor), dtype="int32", samples=pairs),

@@ -34,6 +34,12 @@ def select(condition, x, y, by_rows=False):
     return np.where(condition.T, x.T, y.T).T if by_rows else np.where(condition, x, y)
 
 
+def logic_case(name, function):
+    x, y = np.array([0, 0, 0.5, 2]), np.array([0, 1, 0, 4])
+    numbered = [(Call(x, y, i_args=[]), function(x, y).astype(float))]
+    return binary_case(f"boolean_{name}", function, dtype="bool", numbered=numbered)
+
+
 CASES = [
     Case(
         "check_among",
@@ -59,9 +65,13 @@ CASES = [
     binary_case("less_equal", np.less_equal),
     binary_case("greater", np.greater),
     binary_case("greater_equal", np.greater_equal),
-    binary_case("boolean_and", np.logical_and, dtype="bool"),
-    binary_case("boolean_or", np.logical_or, dtype="bool"),
-    unary_case("boolean_not", np.logical_not, rejects="int32"),
+    *(logic_case(name, getattr(np, f"logical_{name}")) for name in ("and", "or", "xor")),
+    unary_case(
+        "boolean_not",
+        np.logical_not,
+        rejects="int32",
+        numbered=[(Call([0, 2], X, i_args=[]), np.array([True, False]))],
+    ),
     unary_case("is_nan", np.isnan),
     unary_case("is_inf", np.isinf),
     unary_case("is_finite", np.isfinite),
@@ -77,7 +87,7 @@ CASES = [
             (Call(True, X, X[0], by_rows=True), "shapes of x and y must match"),
         ],
         numbered=[
-            (Call([1, 0], [[1, 2], [3, 4]], [[0, 0]] * 2, i_args=[]), np.array([[1, 2], [0, 0]])),
+            (Call([[1, 0]], [[1, 2], [3, 4]], [[0, 0]] * 2, i_args=[]), np.array([[1, 2], [0, 0]])),
             (Call(X > 0, X, 0, i_args=[]), Call(X > 0, X, 0)),
         ],
     ),

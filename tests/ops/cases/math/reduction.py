@@ -5,6 +5,9 @@ from tests.ops.backward import backward_case
 from tests.ops.case import Call, Case
 from tests.ops.elementwise import X, in_double
 
+CUBE = np.random.default_rng(0).permutation(12).reshape(2, 3, 2)
+ROWS = CUBE.swapaxes(0, 1).reshape(3, 4)
+
 
 def reduction_samples(make):
     yield Call(make(2, 3))
@@ -35,6 +38,7 @@ def reduction_case(op, function, dtype="float32", tolerance=0):
         numbered=[
             (Call(x, i_args=[1], b_args=[True]), Call(x, [1], keep_dims=True)),
             (Call(x, i_args=[]), Call(x)),
+            *([(Call(x, [], t_args=[1]), Call(x, keep_dims=True))] if dtype != "bool" else []),
         ],
         errors=[(Call(x, 2), "axis 2 is out of range"), (Call(x, [1, -1]), "an axis twice")],
     )
@@ -72,7 +76,10 @@ def position_case(op, function):
         op,
         reference,
         position_samples,
-        numbered=[(Call(X, i_args=[1], d_args=[9]), Call(X, 1, dtype="int32"))],
+        numbered=[
+            (Call(X, i_args=[1], d_args=[9]), Call(X, 1, dtype="int32")),
+            (Call(CUBE, [0.0, 2.0], b_args=[True]), function(ROWS, 1).reshape(1, 3, 1)),
+        ],
         errors=[
             (Call(X[:0], 0), r"nothing to choose from in shape \[0, 3\]"),
             (Call(X, [0, 1]), "axis must have rank 0"),

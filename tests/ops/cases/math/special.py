@@ -1,5 +1,7 @@
 """The references are mpmath's, inside each domain. The edges are compared with TensorFlow."""
 
+from dataclasses import replace
+
 import mpmath
 import numpy as np
 
@@ -54,7 +56,12 @@ CASES = [
     special_case("fresnel_sin", mpmath.fresnels, ANY),
     special_case("fresnel_cos", mpmath.fresnelc, ANY),
     special_case("lgamma", mpmath.loggamma, ANY),
-    special_case("digamma", mpmath.digamma, ANY),
+    replace(
+        special_case("digamma", mpmath.digamma, ANY),
+        numbered=[
+            (Call([0.0, -2.0, 1.0], i_args=[]), np.float32([np.inf, np.inf, -np.euler_gamma]))
+        ],
+    ),
     special_case("zeta", mpmath.zeta, (1.5, 4), (0.5, 9)),
     special_case(
         "polygamma", lambda n, x: mpmath.psi(int(n), x), ANY, ANY, samples=polygamma_samples
