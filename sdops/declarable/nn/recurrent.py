@@ -398,6 +398,6 @@ def _lstm_layer_rule(
     by_state, (grad_z,) = scan(op, step, [zeros, zeros], rows, reverse=True, **weights)
     by_steps = op("matmul", grad_z, w[:width], transpose_b=True)
     by_x = op("concat", by_steps, op("zeros_as", x[count:]), axis=0)
-    samples = map(merged, (grad_z, x[:count], old_h, old_c, outputs[1]))
-    found = by_x, *by_state, *_lstm_weight_gradients(op, *samples, options=options)
+    grad_z, x, old_h, old_c, c = map(merged, (grad_z, x[:count], old_h, old_c, outputs[1]))
+    found = by_x, *by_state, *_lstm_weight_gradients(op, grad_z, x, old_h, old_c, c, options)
     return None, *(each if each is None else cast_like(op, each, inputs[0]) for each in found)
