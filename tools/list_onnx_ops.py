@@ -19,10 +19,14 @@ def table() -> str:
     others = names - MAPPINGS.keys()
     defined = {name for name in others if has_function_body(defs.get_schema(name, OPSET))}
     kinds = {
-        "Mapped": MAPPINGS.keys(),
+        "Mapped": names & MAPPINGS.keys(),
         "By ONNX's definition": defined,
         "Refused": others - defined,
     }
+    for name in sorted(MAPPINGS.keys() - names):
+        domain, _, op = name.rpartition(".")
+        kind = f"In `{domain}`" if domain else "Not in the standard"
+        kinds.setdefault(kind, set()).add(op)
     rows = [f"| {kind} ({len(ops)}) | {', '.join(sorted(ops))} |" for kind, ops in kinds.items()]
     return "\n".join([f"| Kind | Ops, up to opset {OPSET} |", "|---|---|", *rows, "", ""])
 

@@ -30,7 +30,8 @@ from tests.onnx_import.variations import dtype_of
 pytestmark = pytest.mark.slow
 
 EXPANDED = {x.name for x in onnx.defs.get_all_schemas() if not x.domain and has_function_body(x)}
-OPS = sorted(MAPPINGS.keys() | EXPANDED)
+# The dtypes to try come from ONNX's schemas, so the ops that have none are left out.
+OPS = sorted({*filter(onnx.defs.has, MAPPINGS), *EXPANDED, "com.microsoft.Inverse"})
 # How many samples of each op have their shapes varied.
 SAMPLES_PER_OP = 2
 

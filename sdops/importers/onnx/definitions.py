@@ -14,6 +14,10 @@ from sdops.importers.onnx.tensors import write_type
 from sdops.importers.onnx.values import UnknownInputError
 
 OLDEST_OPSET = 7
+# ONNX Runtime has its own versions of these ops for the opsets before ONNX defined them.
+_EARLY_OPS = ("LayerNormalization", "MeanVarianceNormalization", "ThresholdedRelu")
+# The domains of ops that ONNX Runtime writes for the memory layout of one kind of processor.
+_LAYOUT_DOMAINS = ("com.microsoft.nchwc", "com.ms.internal.nhwc")
 
 Opsets: TypeAlias = Mapping[str, int]
 Attributes: TypeAlias = Mapping[str, AttributeProto]
@@ -51,13 +55,15 @@ def find_schema(node: NodeProto, opsets: Opsets) -> Any:
 
 @cache
 def _schema(domain: str, op: str, opset: int) -> Any:
-    """Returns the schema of `op` in `opset`, or None if no opset defines the op.
+    """Returns the schema of `op` in `opset`, or None if the op is not one of ONNX's.
 
     An opset before `OLDEST_OPSET` is accepted only for ops that are the same in `OLDEST_OPSET`.
     """
     if not domain and opset > defs.onnx_opset_version():
         raise UnsupportedError(f"opset {opset} is newer than onnx {onnx.__version__}; upgrade onnx")
     if not defs.has(op, domain):
+        return None
+    if op in _EARLY_OPS and opset > 0 and not defs.has(op, opset, domain):
         return None
     if not 0 < opset < 2**31 or not defs.has(op, opset, domain):
         raise UnsupportedError(f"it is not in opset {opset}")
@@ -66,6 +72,16 @@ def _schema(domain: str, op: str, opset: int) -> Any:
     if is_old and schema.since_version != defs.get_schema(op, OLDEST_OPSET).since_version:
         raise UnsupportedError(f"opset {opset}; onnx.version_converter can raise it")
     return schema
+
+
+def explain_unknown(node: NodeProto) -> str:
+    """Returns advice for a node whose op has no definition here, or "" if there is none."""
+    if node.domain not in _LAYOUT_DOMAINS:
+        return ""
+    return (
+        "ONNX Runtime saved this model in a layout for one processor; export it again with "
+        "graph_optimization_level set to ORT_ENABLE_EXTENDED or lower"
+    )
 
 
 @cache

@@ -6,12 +6,24 @@ input is passed to that input's parameter, as a literal Value.
 
 A node is refused if it has an attribute that the mapping has no parameter for. A model with a
 refused node still loads, but a run that needs the node fails.
+
+For an op that the onnx package does not define, such as "com.microsoft.BiasGelu", the mapping's
+signature is the schema, and nodes are checked against it:
+
+- An input is optional if its annotation allows None. The last may be variadic, as in `*inputs`.
+- An attribute is annotated as int, float, str, a tuple of one of those, or Value for a tensor. It
+  is required unless it has a default.
+- The outputs are what the mapping returns. It must compute or refuse each one that the node uses.
 """
 
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, NamedTuple, TypeAlias, TypeVar, get_args
+
+from onnx.defs import OpSchema
 
 from sdops.importers.onnx.values import Emitter, Value
 
@@ -75,3 +87,37 @@ def maps(*names: str, shared: Sequence[str] = ()) -> Callable[[_Mapping], _Mappi
 def rename(name: str, op: str, **arguments: Any) -> None:
     """Maps the ONNX op `name` to a call of our `op` on the same inputs, with fixed `arguments`."""
     maps(name)(lambda node, *inputs: node.emit(op, *inputs, **arguments))
+
+
+# A schema must name a type for each input. Ours are checked by the ops that the mapping adds.
+_ANY_TYPE = "tensor(float)"
+_ATTRIBUTE_TYPES = {
+    int: OpSchema.AttrType.INT,
+    float: OpSchema.AttrType.FLOAT,
+    str: OpSchema.AttrType.STRING,
+    tuple[int, ...]: OpSchema.AttrType.INTS,
+    tuple[float, ...]: OpSchema.AttrType.FLOATS,
+    tuple[str, ...]: OpSchema.AttrType.STRINGS,
+    Value: OpSchema.AttrType.TENSOR,
+}
+
+
+@cache
+def schema_from_signature(name: str) -> OpSchema:
+    """Returns the schema that the signature of an op's mapping implies."""
+    option = OpSchema.FormalParameterOption
+    _, *parameters = inspect.signature(MAPPINGS[name].mapping).parameters.values()
+    inputs, attributes = [], []
+    for each in parameters:
+        is_union = isinstance(each.annotation, UnionType)
+        types = get_args(each.annotation) if is_union else (each.annotation,)
+        if each.kind == each.KEYWORD_ONLY:
+            kind, is_required = _ATTRIBUTE_TYPES[types[0]], each.default is each.empty
+            attributes.append(OpSchema.Attribute(each.name, kind, required=is_required))
+            continue
+        arity = option.Optional if NoneType in types else option.Single
+        arity = option.Variadic if each.kind == each.VAR_POSITIONAL else arity
+        inputs.append(OpSchema.FormalParameter(each.name, _ANY_TYPE, param_option=arity))
+    domain, _, op = name.rpartition(".")
+    outputs = [OpSchema.FormalParameter("outputs", _ANY_TYPE, param_option=option.Variadic)]
+    return OpSchema(op, domain, 1, inputs=inputs, outputs=outputs, attributes=attributes)

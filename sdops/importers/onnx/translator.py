@@ -33,7 +33,7 @@ from sdops.importers.common.scopes import Names, replace_inputs
 from sdops.importers.onnx import definitions, mappings, tensors  # noqa: F401 (fills the table)
 from sdops.importers.onnx.definitions import Attributes, Library, Opsets, op_name
 from sdops.importers.onnx.storage import Storage
-from sdops.importers.onnx.table import MAPPINGS, Row, SourceNode
+from sdops.importers.onnx.table import MAPPINGS, Row, SourceNode, schema_from_signature
 from sdops.importers.onnx.validation import find_violation
 from sdops.importers.onnx.values import Emitter, UnknownInputError, Value
 
@@ -301,11 +301,11 @@ class _Translator:
         for each in inputs:
             if each is not None and each.narrow_dtype and op not in _READS_NARROW:
                 raise UnsupportedError(f"dtype {each.narrow_dtype}")
-        if schema is not None:
-            present = [bool(name) for name in node.input]
-            definitions.check_against_schema(schema, given, present, len(node.output))
-        elif op not in MAPPINGS:
-            raise UnsupportedError("")
+        if schema is None and op not in MAPPINGS:
+            raise UnsupportedError(definitions.explain_unknown(node))
+        present = [bool(name) for name in node.input]
+        declared = schema or schema_from_signature(op)
+        definitions.check_against_schema(declared, given, present, len(node.output))
         attributes = {**definitions.defaults_of(schema), **given} if schema else given
 
         def expand(*operands: Value | None) -> Sequence[Value | None]:
@@ -321,8 +321,7 @@ class _Translator:
             return self._inline(body, list(operands), attributes, context, node.output)
 
         if op in MAPPINGS:
-            version = schema.since_version if schema else 1
-            source = SourceNode(self._emit, version, node.output, expand)
+            source = SourceNode(self._emit, declared.since_version, node.output, expand)
             try:
                 return self._apply_mapping(
                     MAPPINGS[op], schema, source, inputs, attributes, context

@@ -87,9 +87,9 @@ def _layer_norm(
     scale: Value,
     offset: Value | None = None,
     *,
-    axis: int,
-    epsilon: float,
-    stash_type: int,
+    axis: int = -1,
+    epsilon: float = 1e-5,
+    stash_type: int = 1,
 ) -> Sequence[Value]:
     emit, axes = node.emit, _axes_from(axis, x)
     if axes.known is not None:
@@ -117,13 +117,22 @@ def _rms_norm(
 
 @maps("MeanVarianceNormalization")
 def _mean_variance_norm(
-    node: SourceNode, x: Value, *, axes: tuple[int, ...], epsilon: float = 1e-9
+    node: SourceNode,
+    x: Value,
+    *,
+    axes: tuple[int, ...] = (),
+    epsilon: float = 1e-9,
+    across_channels: int = 0,
+    normalize_variance: int = 1,
 ) -> Value:
+    if node.version < 9:
+        axes = (0, 1, 2, 3) if across_channels else (0, 2, 3)
     # This needs float64. If all the values are equal, a float32 mean may differ from them by a
     # rounding error, and epsilon is too small to keep the result near 0.
     wide = cast(x, dtypes.FLOAT64)
     mean, variance = _moments(wide, node.emit.constant(axes, dtypes.INT64) if axes else None)
-    return cast((wide - mean) / (safe_root(variance, 2) + epsilon), x.dtype)
+    y = wide - mean
+    return cast(y / (safe_root(variance, 2) + epsilon) if normalize_variance else y, x.dtype)
 
 
 def _normalize_groups(x: Value, groups: Value | int, epsilon: float, *affine: Value) -> Value:
