@@ -145,8 +145,10 @@ class _Residual(nn.Module):  # type: ignore[misc]
         return self.layers(x) + self.shortcut(x)
 
 
-def _normalised_convolution(before: int, after: int, size: int, stride: int = 1) -> Any:
-    convolution = nn.Conv2d(before, after, size, stride, size // 2, bias=False)
+def _normalised_convolution(
+    before: int, after: int, size: int, stride: int = 1, groups: int = 1
+) -> Any:
+    convolution = nn.Conv2d(before, after, size, stride, size // 2, groups=groups, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(after))
 
 
@@ -163,6 +165,28 @@ def resnet(path: Path) -> None:
     model = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(512, 1000))
     example = torch.randn(2, 3, 64, 64)
     model(example)  # This moves the running statistics, so that the folded biases are not zero.
+    _export(model, [example], path, {"x": _IMAGE}, {"y": {0: "batch"}})
+
+
+def mobilenet(path: Path) -> None:
+    """Exports MobileNetV2."""
+    layers, before = [_normalised_convolution(3, 32, 3, 2), nn.ReLU6()], 32
+    stages = (16, 1, 1), (24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1)
+    for after, count, first_stride in stages:
+        for stride in (first_stride, *[1] * (count - 1)):
+            wide = before if after == 16 else 6 * before
+            block = [_normalised_convolution(before, wide, 1), nn.ReLU6()] if wide > before else []
+            block += [_normalised_convolution(wide, wide, 3, stride, wide), nn.ReLU6()]
+            block += [_normalised_convolution(wide, after, 1)]
+            layers += [_Residual(nn.Identity(), *block)] if before == after else block
+            before = after
+    layers += [_normalised_convolution(320, 1280, 1), nn.ReLU6(), nn.AdaptiveAvgPool2d(1)]
+    model = nn.Sequential(*layers, nn.Flatten(), nn.Linear(1280, 1000))
+    for each in model.modules():
+        if isinstance(each, nn.BatchNorm2d):
+            each.momentum = 1.0  # Otherwise the signal would die out in so many layers.
+    example = torch.randn(2, 3, 224, 224)
+    model(example)
     _export(model, [example], path, {"x": _IMAGE}, {"y": {0: "batch"}})
 
 

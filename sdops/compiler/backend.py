@@ -97,6 +97,8 @@ class Backend(ABC):
 
     # Whether an optimised plan holds 16-bit float intermediates in float32.
     widens_16_bit_floats: bool
+    # Whether products of 8-bit integers are quicker than those of floats.
+    prefers_integer_products = False
 
     @abstractmethod
     def is_worth_compiling(self, operations: Sequence[Operation]) -> bool:
@@ -121,6 +123,10 @@ class Backend(ABC):
     @abstractmethod
     def takes_epilogue(self, operation: Operation) -> bool:
         """True if the operation's kernel can apply elementwise operations as it stores."""
+
+    def casts_in_epilogue(self, operation: Operation) -> bool:
+        """True if the operations that a kernel applies as it stores may change the dtype."""
+        return False
 
     @abstractmethod
     def new_program(self) -> ProgramBuilder:

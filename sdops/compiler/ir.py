@@ -214,14 +214,16 @@ class IRGraph(tracing.Tracer):
         ]
         return super().bind(op, inputs, arguments)
 
-    def append(self, operation: Operation, infers: bool = True) -> list[Tensor] | None:
+    def append(
+        self, operation: Operation, infers: bool = True, *, folds: bool = True
+    ) -> list[Tensor] | None:
         """Infers the operation, folds or appends it, and returns its output tensors.
 
         Returns None if `infers` is false or inference fails. The operation is still appended, so
         that the run raises any error when it gets there.
         """
         specs, is_exact = inference.infer(operation) if infers else (None, False)
-        if specs is not None and self.folds:
+        if specs is not None and self.folds and folds:
             folded = folding.fold(operation, specs) if is_exact else None
             if folded is not None:
                 return [self.known(x, spec.dtype) for x, spec in zip(folded, specs, strict=True)]

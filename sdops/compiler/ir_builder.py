@@ -11,6 +11,7 @@ from sdops.compiler.inference import without_symbols
 from sdops.compiler.ir import IRGraph, Operation, Tensor
 from sdops.compiler.lists import is_plain, read_rows
 from sdops.compiler.options import Options
+from sdops.compiler.passes.quantization import unfolded_tables
 from sdops.compiler.passes.simplification import passed_through
 from sdops.compiler.region import BoundNode, Region, can_read, nested_region
 from sdops.compiler.views import View
@@ -60,6 +61,7 @@ class IRBuilder:
         self._widens = options.widens
         self._narrow_dtypes = dict(region.narrow_dtypes)
         self._shared = set(region.shared)
+        self._unfolded = unfolded_tables(region, options)
         self._reads = Counter(ref for each in region.nodes for ref in each.node.sources())
         self._read_by_nodes = {ref.node for ref in self._reads}
         self._reads.update(region.fetched)
@@ -244,7 +246,7 @@ class IRBuilder:
             operation = same.producer if operation.is_pinned and same.producer else operation
             operation.is_pinned = True
         else:
-            outputs = ir.append(operation, infers)
+            outputs = ir.append(operation, infers, folds=bound.name not in self._unfolded)
         if outputs and outputs[0].spec.kind == "list" and is_plain(outputs[0]):
             operation.is_pinned = False
         return outputs

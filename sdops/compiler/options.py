@@ -19,6 +19,14 @@ class Options:
         """The backend, if operations may be compiled into programs."""
         return self.backend if "compile" in self.passes else None
 
+    def enables(self, name: str) -> bool:
+        """True if the pass of this name is enabled, and helps on this platform."""
+        if name == "find_integer_products" and not (
+            self.backend and self.backend.prefers_integer_products
+        ):
+            return False
+        return name in self.passes
+
     @property
     def widens(self) -> bool:
         """True if 16-bit float intermediates are held in float32."""

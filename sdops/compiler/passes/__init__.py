@@ -6,7 +6,13 @@ from functools import partial
 
 from sdops.compiler.ir import IRGraph
 from sdops.compiler.options import Options
-from sdops.compiler.passes import decomposition, group_norm, recognition, simplification
+from sdops.compiler.passes import (
+    decomposition,
+    group_norm,
+    quantization,
+    recognition,
+    simplification,
+)
 from sdops.compiler.passes.fusion import fuse
 from sdops.core.errors import unknown_name
 
@@ -18,6 +24,8 @@ REWRITES: tuple[Callable[[IRGraph], None], ...] = (
     recognition.recognise_softmax,
     decomposition.fold_batch_norm,
     simplification.fold_padding,
+    quantization.move_quantized_values,
+    quantization.find_integer_products,
 )
 # These run only if the graph will be compiled, since they help nothing else.
 REWRITES_BEFORE_COMPILING: tuple[Callable[[IRGraph], None], ...] = (
@@ -54,13 +62,14 @@ def enabled_passes(optimize: bool) -> frozenset[str]:
 
 def _apply(rewrites: Iterable[Callable[[IRGraph], None]], ir: IRGraph, options: Options) -> None:
     for rewrite in rewrites:
-        if rewrite.__name__ in options.passes:
+        if options.enables(rewrite.__name__):
             rewrite(ir)
 
 
 def simplify(ir: IRGraph, options: Options) -> None:
     """Runs the enabled passes that help however the operations are run."""
     _apply(REWRITES, ir, options)
+    quantization.fold_remaining_tables(ir)
 
 
 def prepare_to_compile(ir: IRGraph, options: Options) -> None:

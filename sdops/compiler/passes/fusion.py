@@ -32,7 +32,9 @@ class _Group:
                 return False
             self.members.append(operation)
             return True
-        if self.head or not (produced.is_like(result) and backend.takes_epilogue(operation)):
+        if self.head or not backend.takes_epilogue(operation):
+            return False
+        if not (produced.is_like(result) or backend.casts_in_epilogue(operation)):
             return False
         self.head.append(operation)
         return True

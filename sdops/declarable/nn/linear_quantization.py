@@ -57,9 +57,10 @@ def quantize(
 ) -> Spec:
     """`x / scale`, rounded half to even, plus `zero_point`, and clipped to that one's dtype.
 
-    NaN gives the dtype's lowest value. The inputs broadcast, so a scale and a zero point may serve
-    the whole of `x`, or each index along an axis. With a `block_size`, each of their entries along
-    `axis` serves that many elements of `x`, and the last block may be short.
+    A Python int counts as int8, and NaN gives the dtype's lowest value. The inputs broadcast, so a
+    scale and a zero point may serve the whole of `x`, or each index along an axis. With a
+    `block_size`, each of their entries along `axis` serves that many elements of `x`, and the last
+    block may be short.
     """
     return Spec(_result_shape(x, scale, zero_point, block_size, axis), zero_point.dtype)
 
@@ -113,12 +114,11 @@ def _dequantize_rule(
     terms = grad * op("dequantize", x, op("ones_as", scale), zero_point, **blocks)
     if size := blocks["block_size"]:
         axis = blocks["axis"]
-        length = op("size_at", x, axis)
+        length = op("shape_of", x)[axis]
         places = op("range", 0, length) // size
         # The blocks' axis is swapped to the front, where segments are summed.
-        axes, at = op("range", 0, cast_like(op, op("rank", x), length)), axis
-        at = op("gather", axes, at, wrap_negative=True)
-        order = op("select", axes == 0, at, op("select", axes == at, 0, axes))
+        axes = op("range", 0, cast_like(op, op("rank", x), length))
+        order = op("select", axes == 0, axes[axis], op("select", axes == axes[axis], 0, axes))
         count = (length + (size - 1)) // size
         sums = op("unsorted_segment_sum", op("transpose", terms, order), places, count)
         terms = op("transpose", sums, order)

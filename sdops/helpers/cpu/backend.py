@@ -23,6 +23,7 @@ def _work(operation: Operation) -> int:
 
 class _CpuBackend(Backend):
     widens_16_bit_floats = True
+    prefers_integer_products = True
 
     def is_worth_compiling(self, operations: Sequence[Operation]) -> bool:
         candidates = [each for each in operations if each.is_pure and each.can_rewrite]
@@ -48,6 +49,9 @@ class _CpuBackend(Backend):
         # Few of the kernels take 16-bit floats, and a failed fusion leaves its parts unfused.
         is_exact = all(dtypes.working_dtype(x.dtype) == x.dtype for x in operation.outputs)
         return is_exact and bool(_builder().takes_epilogue(operation))
+
+    def casts_in_epilogue(self, operation: Operation) -> bool:
+        return bool(_builder().lowerings[operation.op.name].casts)
 
     def new_program(self) -> ProgramBuilder:
         builder: ProgramBuilder = _builder()()

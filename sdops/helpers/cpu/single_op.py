@@ -46,13 +46,13 @@ def offer(op: str) -> None:
     """Registers a CPU helper that runs large calls of the op through its lowering."""
     declared = find_shipped_op(op)
     by_value = [each.by_value for each in declared.op_def.inputs]
-    is_convolution = op in ("conv", "depthwise_conv")
+    is_product = op in ("conv", "depthwise_conv", "integer_conv", "integer_matmul")
 
     @helper(op)
     def staged(*inputs: Array | None, result: Spec, **arguments: Any) -> Any:
         x: Any = inputs[0]
         if (
-            workload.work(declared, inputs, [result]) if is_convolution else x.size
+            workload.work(declared, inputs, [result]) if is_product else x.size
         ) < workload.WORTH_COMPILING:
             return NotImplemented
         if any(each is not None and not each.size for each in inputs):

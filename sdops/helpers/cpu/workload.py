@@ -31,17 +31,17 @@ MAX_SMALL_PRODUCT = 32
 def work(op: Op, inputs: Sequence[Any], outputs: Sequence[Any]) -> int:
     """Returns a call's cost in elements processed, from arrays or Specs with known shapes."""
     size: Any = sum(math.prod(each.shape) for each in outputs)
-    if op.is_shipped and op.name == "matmul":
+    if op.is_shipped and op.name in ("matmul", "integer_matmul"):
         left, right = inputs[0].shape, inputs[1].shape
         if len(left) == 1 or len(right) == 1:
             (depth,) = min(left, right, key=len)
         else:
             depth = math.prod(left[-2:]) // (outputs[0].shape[-2] or 1)
         size += size * depth // _MULTIPLY_ADDS_PER_UNIT
-    elif op.is_shipped and op.name in ("conv", "depthwise_conv"):
+    elif op.is_shipped and op.name in ("conv", "depthwise_conv", "integer_conv"):
         *kernel, channels, _ = inputs[1].shape
         size *= math.prod(kernel)
-        size += size * channels // _MULTIPLY_ADDS_PER_UNIT if op.name == "conv" else 0
+        size += size * channels // _MULTIPLY_ADDS_PER_UNIT if op.name != "depthwise_conv" else 0
     elif Trait.REDUCTION in op.traits:
         size = math.prod(inputs[0].shape)
     return cast(int, size)

@@ -95,6 +95,7 @@ class StageBuilder(ProgramBuilder):
             terms[y] = term
         if head is None:
             return [evaluate(self.stages, formula, y.shape, y.dtype)]
+        formula.dtype = y.dtype
         return self.lower_call(head.op, head.call.map(view_of), pack(head.specs), formula)
 
     def lower_call(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sdops.compiler.views import View
+from sdops.core.dtypes import DType
 from sdops.helpers.common.staged.tracer import Expression, Trace
 
 # In an epilogue, the term that stands for the stage's own result, such as a matrix product.
@@ -41,6 +42,8 @@ class Formula:
     def __init__(self) -> None:
         self.operands: list[View] = []
         self.terms: list[Term] = []
+        # The dtype of the result, if the formula is the epilogue of a fused group.
+        self.dtype: DType | None = None
 
     @classmethod
     def of(cls, function: str, *operands: View) -> "Formula":

@@ -12,21 +12,25 @@ class Lowering(NamedTuple):
 
     It is called as `function(stages, *inputs, result=, **arguments)`, and no input is empty. To
     decline the call it returns None, before it appends anything. With `takes_epilogue`, it also
-    gets `epilogue`, a Formula of the op's result, and returns the value of that formula.
+    gets `epilogue`, a Formula of the op's result, and returns the value of that formula. With
+    `casts` too, that value may have another dtype than the op's result.
     """
 
     function: Callable[..., Any]
     takes_epilogue: bool
+    casts: bool = False
 
 
 class Lowerings(dict[str, Lowering]):
     """Lowerings, by the name of their op."""
 
-    def lowers(self, *ops: str, takes_epilogue: bool = False) -> Callable[[Function], Function]:
+    def lowers(
+        self, *ops: str, takes_epilogue: bool = False, casts: bool = False
+    ) -> Callable[[Function], Function]:
         """Decorator: registers the function as the lowering of these ops."""
 
         def register(function: Function) -> Function:
-            self.update(dict.fromkeys(ops, Lowering(function, takes_epilogue)))
+            self.update(dict.fromkeys(ops, Lowering(function, takes_epilogue, casts)))
             return function
 
         return register

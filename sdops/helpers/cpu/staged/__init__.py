@@ -7,6 +7,8 @@ woken once for a whole network.
 
 from sdops.helpers.cpu.staged import (
     convolution,
+    dynamic_quantization,
+    integer_products,
     pointwise,
     products,
     reductions,
@@ -21,6 +23,8 @@ from sdops.helpers.cpu.staged import (
 # Importing them registers their lowerings.
 __all__ = [
     "convolution",
+    "dynamic_quantization",
+    "integer_products",
     "pointwise",
     "products",
     "reductions",

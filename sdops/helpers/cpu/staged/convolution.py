@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,19 +18,25 @@ from sdops.helpers.cpu.staged import windows
 from sdops.helpers.cpu.staged.lowering import lowers
 from sdops.helpers.cpu.staged.pointwise import add_with_epilogue
 from sdops.helpers.cpu.staged.products import MAX_DEPTH, MAX_RUNS, Edge, Left, prepare_product
-from sdops.helpers.cpu.staged.stages import Words
+from sdops.helpers.cpu.staged.sinks import Sink
+from sdops.helpers.cpu.staged.stages import Stage, Words
 
 # With fewer channels than this, a tap is too short a run, and the image is copied with its padding.
 _MIN_RUN_LENGTH = 16
 
 
-def _windows(stages: Stages, x: View, slides: Sequence[Slide], channels: int) -> Left:
-    """Returns the windows of x, with channels last, as a matrix for each group of `channels`."""
+def windows_of(
+    stages: Stages, x: View, slides: Sequence[Slide], channels: int, fill: View | None = None
+) -> Left:
+    """Returns the windows of x, with channels last, as a matrix for each group of `channels`.
+
+    The padding holds the scalar `fill`, or else 0.
+    """
     widths = [(each.before, each.padded_size - each.before - each.size) for each in slides]
     has_edges = not all(same(width, 0) for pair in widths for width in pair)
     is_strided = channels > 1 and not same(x.strides[-1], 1)
     if has_edges and (is_strided or channels < _MIN_RUN_LENGTH):
-        x = padded(stages, x, [(0, 0), *widths, (0, 0)], None, range(len(x.shape)))
+        x = padded(stages, x, [(0, 0), *widths, (0, 0)], fill, range(len(x.shape)))
         has_edges = False
     elif is_strided:
         x = copy(stages, x)
@@ -55,7 +61,25 @@ def _windows(stages: Stages, x: View, slides: Sequence[Slide], channels: int) ->
         return left
     starts = zip(slides, zip(*taps, strict=True), strict=True)
     edges = tuple(Edge(slide.stride, Words(own), slide.size) for slide, own in starts)
-    return left._replace(edges=edges, zeros=View.constant(np.zeros(length, x.dtype)))
+    if fill is None or fill.value is not None:
+        zeros = View.constant(np.full(length, fill.value if fill else 0, x.dtype))
+    else:
+        zeros = copy(stages, fill.broadcast((length,)))
+    return left._replace(edges=edges, zeros=zeros)
+
+
+def prepare_groups(
+    stages: Stages, left: Left, weights: View, groups: int, filters: int, dot: str = ""
+) -> Callable[[Sink], Stage]:
+    """Does `prepare_product` for the windows and the filters of each group."""
+    # The number of filters in each group.
+    share, rank = filters // groups, len(weights.shape)
+    *kernel, rows, columns = map(int, weights.shape)
+    shape = (*kernel, rows * columns // filters, groups, share)
+    split = weights.reshaped(shape) or contiguous(stages, weights).reshaped(shape)
+    assert split is not None
+    matrices = split.transposed([rank - 1, *range(rank - 1), rank])
+    return prepare_product(stages, left, matrices, (groups,), (0, share), -rank, dot=dot)
 
 
 @lowers("conv", "depthwise_conv", takes_epilogue=True)
@@ -90,12 +114,6 @@ def _conv(
         make = windows.sliding(contiguous(stages, x), slides, contiguous(stages, weights))
         return add_with_epilogue(stages, make, epilogue, out, order)
 
-    left = _windows(stages, x, slides, each)
-
-    # The number of filters in each group.
-    share, shape = filters // groups, (*kernel, each, groups, filters // groups)
-    split = weights.reshaped(shape) or contiguous(stages, weights).reshaped(shape)
-    assert split is not None
-    matrices = split.transposed([rank - 1, *range(rank - 1), rank])
-    make = prepare_product(stages, left, matrices, (groups,), (0, share), -rank)
+    left = windows_of(stages, x, slides, each)
+    make = prepare_groups(stages, left, weights, groups, filters)
     return add_with_epilogue(stages, make, epilogue, out, order)

@@ -117,14 +117,14 @@ def _pack_constant(matrices: View, shape: tuple[int, ...]) -> Array:
         panel[...] = part
     if isinstance(owner, Constant):
         owner.layouts[key] = panels
-        if _is_dense(key[1], key[2], math.prod(owner.shape)) and not key[3][0]:
+        if is_dense(key[1], key[2], math.prod(owner.shape)) and not key[3][0]:
             # The View is made anew, since one that led back to the Constant would keep it alive.
             geometry = View(None, matrices.dtype, *key[1:3])  # type: ignore[arg-type]
             owner.release(partial(_unpack, panels, geometry, owner.shape, owner.strides))
     return panels
 
 
-def _is_dense(shape: Any, strides: Any, size: int) -> bool:
+def is_dense(shape: Any, strides: Any, size: int) -> bool:
     """True if the axes, in some order, step through exactly `size` consecutive elements."""
     reach = 1
     for stride, length in sorted(zip(strides, shape, strict=True)):

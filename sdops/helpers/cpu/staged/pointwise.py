@@ -6,6 +6,7 @@ from functools import reduce
 from typing import Any
 
 from sdops.compiler.views import View, merged_axes
+from sdops.core.dtypes import DType
 from sdops.core.sizes import larger, same, smaller
 from sdops.helpers.common.staged.formulas import HEAD, Formula, Term
 from sdops.helpers.common.staged.stages import Stages
@@ -80,12 +81,13 @@ def add_with_epilogue(
     out: View,
     order: Sequence[int] | None = None,
     split: int = -1,
+    head_dtype: DType | None = None,
 ) -> View:
     """Adds the stage that `make` builds, applies the epilogue, and returns `out`.
 
     The stage sees `out` as a matrix: its axes are taken in `order`, and those from `split` on form
     the columns. If some operand of the epilogue cannot be seen that way, a second stage applies the
-    epilogue.
+    epilogue. `head_dtype` is that of the stage's own results, if it may differ from that of `out`.
     """
     order = range(len(out.shape)) if order is None else order
     found = [
@@ -96,8 +98,9 @@ def add_with_epilogue(
     if len(operands) == len(epilogue.operands):
         stages.append(make(Sink(target, tuple(operands), tuple(epilogue.terms))))
         return out
-    stages.append(make(Sink(target, (), (Term(HEAD),))))
-    return evaluate_into(stages, out, epilogue.with_head(Formula.of("positive", out)))
+    head = out if head_dtype is None else View.new(out.shape, head_dtype, order)
+    stages.append(make(Sink(target._replace(memory=head), (), (Term(HEAD),))))
+    return evaluate_into(stages, out, epilogue.with_head(Formula.of("positive", head)))
 
 
 def _as_matrix(view: View, split: int) -> Operand | None:

@@ -19,7 +19,7 @@ from sdops.helpers.common.staged.stages import Stages, copy
 from sdops.helpers.common.staged.tracer import FLOATS
 from sdops.helpers.cpu.linalg import small_products
 from sdops.helpers.cpu.linalg.batches import Batch
-from sdops.helpers.cpu.simd.control import Cell, loop, vectors, when
+from sdops.helpers.cpu.simd.control import Cell, loop, when
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.processor import checks_bounds
 from sdops.helpers.cpu.simd.vector import I64, Vector, ceil_div, full, lane_numbers, minimum, where
@@ -172,10 +172,10 @@ def _multiply(
             ahead = start + right.panel_stride + number * step * depth
             record[tiles.AHEAD] = right.memory.address(ahead)
             call(kernel, record.address(0), height)
-            for i in loop(0, height):
-                row = sink.row(member * row_step + top.value + i)
-                for j, lanes_used in vectors(0, filled, lanes):
-                    row.put(column + j, lanes_used, sums.load(i * span + j, lanes))
+            corner = member * row_step + top.value, column
+            sink.put_block(
+                corner, (height, filled), lanes, lambda i, j: sums.load(i * span + j, lanes)
+            )
             top.value += height
 
 
@@ -188,15 +188,17 @@ def prepare_product(
     split: int = -2,
     *,
     sums_runs_apart: bool = False,
+    dot: str = "",
 ) -> Callable[[Sink], Stage]:
     """Packs the right matrices, and returns a function from a Sink to the stage.
 
     `split` is as for `packing.pack`. For each matrix in the batch, the output moves by
-    `batch_steps` rows and columns.
+    `batch_steps` rows and columns. `dot` is as for a Tile.
     """
     dtype, columns = matrices.dtype, resolved(matrices.shape[-1])
     rows = math.prod(left.rows[0])
-    tile = replace(tiles.choose_tile(rows, columns, dtype), sums_runs_apart=sums_runs_apart)
+    tile = tiles.choose_tile(rows, columns, dtype, dot)
+    tile = replace(tile, sums_runs_apart=sums_runs_apart, dot=dot)
     most, span = tile.height, tile.columns
     panels = pack(stages, matrices, tile.panel_columns, split)
     panels = panels.broadcast((*batch, *panels.shape[-3:]))
@@ -294,9 +296,17 @@ def _matmul(
     if len(a.shape) == 1:  # It is one row, and the result has no axis for that.
         a, batch, transpose_a = a.broadcast((1, *a.shape)), result.shape[:-1], False
     a, b = a.swapped() if transpose_a else a, b.swapped() if transpose_b else b
-    depth = b.shape[-2]
-    if a.dtype not in FLOATS or depth > MAX_DEPTH:
+    if a.dtype not in FLOATS or b.shape[-2] > MAX_DEPTH:
         return None
+    make = prepare_matmul(stages, a, b, batch)
+    return add_with_epilogue(stages, make, epilogue, View.new(result.shape, result.dtype))
+
+
+def prepare_matmul(
+    stages: Stages, a: View, b: View, batch: Sequence[int], dot: str = ""
+) -> Callable[[Sink], Stage]:
+    """Does `prepare_product` for matrices whose leading axes broadcast to `batch`."""
+    depth = b.shape[-2]
     if not (same(a.strides[-1], 1) or same(depth, 1)):
         a = copy(stages, a)
     a = a.broadcast((*batch, *a.shape[-2:]))
@@ -307,8 +317,7 @@ def _matmul(
     b = b.transposed([*range(max(len(b.shape) - 2 - len(batch) + split, 0)), -2, -1])
     rows = a.shape[split:-1], a.strides[split:-1]
     left = Left(a, a.strides[:split], rows, Words((0,)), depth)
-    make = prepare_product(stages, left, b, batch[:split], (math.prod(rows[0]), 0))
-    return add_with_epilogue(stages, make, epilogue, View.new(result.shape, result.dtype))
+    return prepare_product(stages, left, b, batch[:split], (math.prod(rows[0]), 0), dot=dot)
 
 
 def _is_shared(matrices: View, axis: int) -> bool:

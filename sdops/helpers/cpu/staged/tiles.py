@@ -9,7 +9,7 @@ from functools import cache, partial
 
 from sdops.core.dtypes import DType
 from sdops.core.sizes import is_symbolic, same
-from sdops.helpers.cpu.simd import machine_code
+from sdops.helpers.cpu.simd import integer_dots, machine_code
 from sdops.helpers.cpu.simd.control import Cell, loop, when
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.processor import target_processor
@@ -37,6 +37,8 @@ class Tile:
     lanes: int
     # Whether each run is summed alone, and then added to the total.
     sums_runs_apart: bool = False
+    # For words of small integers, the method of `integer_dots` that multiplies them.
+    dot: str = ""
 
     @property
     def panel_columns(self) -> int:
@@ -52,11 +54,12 @@ def registers() -> tuple[int, int]:
     return target_processor().registers
 
 
-def choose_tile(rows: int, columns: int, dtype: DType) -> Tile:
+def choose_tile(rows: int, columns: int, dtype: DType, dot: str = "") -> Tile:
     """Returns the tile for a product. The panels do not depend on the rows, so plans share them."""
     count, lanes = registers()[0], registers()[1] // dtype.itemsize
+    free = count - 1 - (integer_dots.spare_registers(dot) if dot else 0)
     if is_symbolic(columns):
-        return Tile(min((count - 3) // 2, MAX_HEIGHT), 1, 2, lanes)
+        return Tile(min((free - 2) // 2, MAX_HEIGHT), 1, 2, lanes)
     # A wide panel saves loads, but may leave more lanes unused.
     width = min(
         range(5 if count == 32 else 2, 0, -1),
@@ -65,7 +68,7 @@ def choose_tile(rows: int, columns: int, dtype: DType) -> Tile:
     if same(rows, 1):
         panels = min(ceil_div(_SUMS_IN_FLIGHT, width), ceil_div(columns, width * lanes))
         return Tile(1, panels, width, lanes)
-    return Tile(min((count - 1 - width) // width, MAX_HEIGHT), 1, width, lanes)
+    return Tile(min((free - width) // width, MAX_HEIGHT), 1, width, lanes)
 
 
 def _multiply(dtype: DType, tile: Tile, words: Vector, height: Vector) -> None:
@@ -83,6 +86,7 @@ def _multiply_rows(record: Memory, dtype: DType, tile: Tile, height: int) -> Non
     sums = [
         [Cell(full(0, dtype, lanes)) for _ in range(0, tile.columns, lanes)] for _ in range(height)
     ]
+    multiply_add = partial(integer_dots.multiply_add, tile.dot) if tile.dot else fma
     at, ahead, step = Cell(0), Cell(0), record[AHEAD_STEP]
     places = [(number * lanes, cell) for number, cell in enumerate(itertools.chain(*sums))]
     for place, cell in places if tile.sums_runs_apart else ():
@@ -99,7 +103,7 @@ def _multiply_rows(record: Memory, dtype: DType, tile: Tile, height: int) -> Non
             for row, cells in zip(rows, sums, strict=True):
                 element = row[k]
                 for cell, factor in zip(cells, factors, strict=True):
-                    cell.value = fma(element, factor, cell.value)
+                    cell.value = multiply_add(element, factor, cell.value)
             at.value += stride
             if tile.height > 1:  # A single row reads its panels as fast as memory gives them.
                 coming.prefetch(ahead.value)

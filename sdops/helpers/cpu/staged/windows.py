@@ -26,7 +26,7 @@ _MAX_UNROLLED_WIDTH = 7
 # The longest side of a window. A longer sequential sum would lose accuracy.
 LONGEST_SIDE = 2**12
 # An axis of one element, which serves as the vertical axis of a one-dimensional window.
-_UNIT_AXIS = Slide(1, 1, 1, 1, 0, 0, 1)
+UNIT_AXIS = Slide(1, 1, 1, 1, 0, 0, 1)
 
 
 def _slide(
@@ -53,7 +53,8 @@ def _slide(
     `is_short` says that there are fewer channels than lanes. `unrolled` is the window's width if
     the loop over it is to be unrolled.
     """
-    start, zero = -math.inf if action == "max" else 0, full(0, x.dtype)
+    lowest_value = -math.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min
+    start, zero = lowest_value if action == "max" else 0, full(0, x.dtype)
     blocks = ceil_div(channels, width * LANES)
     for unit in loop(first, stop):
         image, top, block = unravel(unit, [down.windows, blocks])
@@ -112,7 +113,7 @@ def sliding(x: View, slides: Sequence[Slide], action: View | str) -> Callable[[S
     weights of a convolution, or "max", "sum", "mean" or "padded mean", which counts the padding in
     its divisor.
     """
-    down, across = (_UNIT_AXIS, *slides)[-2:]
+    down, across = (UNIT_AXIS, *slides)[-2:]
     channels, count = x.shape[-1], ceil_div(x.shape[-1], LANES)
     # Each block of channels has an overhead of about one vector's work.
     width = 1
@@ -161,7 +162,8 @@ def _pool(
     # With no padding to count, a window that overhangs in `ceil_mode` is no special case.
     count_padding &= not all(same(x.before, 0) and same(x.after, 0) for x in slides)
     overhangs = count_padding and geometry["ceil_mode"]
-    if x.dtype not in FLOATS or rank > 4 or overhangs or any(x > LONGEST_SIDE for x in sizes):
+    has_kernel = x.dtype in FLOATS or (action == "max" and x.dtype.kind in "iu")
+    if not has_kernel or rank > 4 or overhangs or any(x > LONGEST_SIDE for x in sizes):
         return None
     x = contiguous(stages, x.transposed(order))
     make = sliding(x, slides, "padded mean" if count_padding else action)

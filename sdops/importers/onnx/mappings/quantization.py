@@ -1,45 +1,36 @@
-"""Mappings for ONNX's linear quantisation, and its quantised matrix products and convolutions.
-
-Products of integers are summed in float64, which is exact for them and can use BLAS.
-"""
+"""Mappings for ONNX's linear quantisation, and its quantised matrix products and convolutions."""
 
 from typing import Any
 
 import numpy as np
 
 from sdops.core import dtypes
-from sdops.core.dtypes import DType
 from sdops.core.errors import GraphError
 from sdops.importers.onnx.formulas import (
     align_to_axis,
-    arange,
     cast,
     int_vector,
     product,
     rank_of,
+    ravel,
     reshape,
     rounding_cast,
     scalar,
     shape_of,
-    size_of,
     slice_axis,
     widen,
 )
-from sdops.importers.onnx.mappings.linalg import matmul
-from sdops.importers.onnx.mappings.windows import WINDOW_ATTRIBUTES, conv
+from sdops.importers.onnx.mappings.windows import WINDOW_ATTRIBUTES, kernel_first, window_arguments
 from sdops.importers.onnx.table import SourceNode, maps
 from sdops.importers.onnx.tensors import read_dtype
 from sdops.importers.onnx.values import Value
 
 
-def _align_parameter(parameter: Value, x: Value, axis: int, block_size: int = 0) -> Value:
+def _align_parameter(parameter: Value, x: Value, axis: int) -> Value:
     """Returns a scale or zero point, shaped to broadcast against `x`.
 
-    The parameter has one value for all of `x`, one for each index along `axis`, or one for each
-    block of `block_size` indices along `axis`.
+    The parameter has one value for all of `x`, or one for each index along `axis`.
     """
-    if block_size and parameter.rank != 0:
-        return x.emit("gather", parameter, arange(size_of(x, axis)) // block_size, axis)
     if parameter.spec.shape in ((), (1,)) or x.rank == 0:
         return scalar(parameter)
     column = align_to_axis(parameter, axis, x)
@@ -49,16 +40,15 @@ def _align_parameter(parameter: Value, x: Value, axis: int, block_size: int = 0)
     return reshape(column, slice_axis(shape_of(column), 0, 0, rank_of(x)))
 
 
-def _round_and_saturate(x: Value, zero: Value | None, dtype: DType) -> Value:
-    """Returns `x` rounded half to even, plus the zero point, clipped to the integer `dtype`."""
-    limits, whole = np.iinfo(dtype), x.emit("rint", x)
-    whole = cast(whole, dtypes.FLOAT64) if dtype.itemsize > 2 else widen(whole)
-    whole = whole if zero is None else whole + cast(zero, whole.dtype)
-    return cast(x.emit("clipbyvalue", whole, int(limits.min), int(limits.max)), dtype)
+def _linear(op: str, x: Value, scale: Value, zero: Value, axis: int, block_size: int) -> Value:
+    """Calls `quantize` or `dequantize` with the scale and zero point of an ONNX node."""
+    if block_size:
+        return x.emit(op, x, scale, zero, block_size=block_size, axis=axis)
+    return x.emit(op, x, *(_align_parameter(each, x, axis) for each in (scale, zero)))
 
 
 @maps("QuantizeLinear")
-def _quantize(
+def quantize_linear(
     node: SourceNode,
     x: Value,
     scale: Value,
@@ -76,13 +66,17 @@ def _quantize(
         raise GraphError(f"{source} must be an integer dtype, got {dtype}")
     working = read_dtype(precision) if precision else scale.dtype
     working = working if dtypes.is_float(working) else dtypes.FLOAT64
-    divisor = rounding_cast(_align_parameter(scale, x, axis, block_size), working)
-    steps = rounding_cast(rounding_cast(x, working) / divisor, working)
-    return _round_and_saturate(steps, zero and _align_parameter(zero, x, axis, block_size), dtype)
+    x, scale = (rounding_cast(each, working) for each in (x, scale))
+    return _linear("quantize", x, scale, zero or node.emit.constant(0, dtype), axis, block_size)
+
+
+@maps("DynamicQuantizeLinear")
+def _dynamic_quantize(node: SourceNode, x: Value) -> list[Value]:
+    return node.emit.with_outputs(3, "dynamic_quantize", x)
 
 
 @maps("DequantizeLinear")
-def _dequantize(
+def dequantize_linear(
     node: SourceNode,
     x: Value,
     scale: Value,
@@ -92,20 +86,20 @@ def _dequantize(
     block_size: int = 0,
     output_dtype: int = 0,
 ) -> Value:
-    steps = cast(x, dtypes.FLOAT32)
-    if zero is not None:
-        steps = steps - cast(_align_parameter(zero, x, axis, block_size), dtypes.FLOAT32)
-    y = steps * cast(_align_parameter(scale, x, axis, block_size), dtypes.FLOAT32)
-    return cast(y, read_dtype(output_dtype) if output_dtype else scale.dtype)
+    dtype = read_dtype(output_dtype) if output_dtype else scale.dtype
+    zero, scale = zero or node.emit.constant(0, x.dtype), cast(scale, dtypes.FLOAT32)
+    if dtypes.is_integer(x.dtype):
+        return cast(_linear("dequantize", x, scale, zero, axis, block_size), dtype)
+    # For floats, dequantising a 1 gives each element's scale or zero point.
+    ones, none = node.emit("ones_as", cast(x, "uint8")), node.emit.constant(0, "uint8")
+    zero, scale = (
+        _linear("dequantize", ones, cast(each, dtypes.FLOAT32), none, axis, block_size)
+        for each in (zero, scale)
+    )
+    return cast((cast(x, dtypes.FLOAT32) - zero) * scale, dtype)
 
 
-def _subtract_zero_point(x: Value, zero: Value | None) -> Value:
-    """Returns `x` in float64, minus the zero point if there is one."""
-    wide = cast(x, dtypes.FLOAT64)
-    return wide if zero is None else (wide - cast(zero, dtypes.FLOAT64)).with_rank(x.rank)
-
-
-def _align_for_matmul(parameter: Value, *, by_row: bool) -> Value:
+def align_for_matmul(parameter: Value, *, by_row: bool) -> Value:
     """Returns a scale or zero point, shaped to broadcast in a matrix product.
 
     A vector of one element is treated as a scalar. A longer vector has an entry for each row if
@@ -122,71 +116,57 @@ def _align_for_matmul(parameter: Value, *, by_row: bool) -> Value:
     return reshape(parameter, slice_axis(int_vector(emit, shape_of(parameter), 1), 0, 0, new_rank))
 
 
-def _to_int32(total: Value) -> Value:
-    """Returns float64 sums as int32. Going through int64 makes an overflow wrap around."""
-    return cast(cast(total, dtypes.INT64), dtypes.INT32)
-
-
-def _integer_matmul(
-    node: SourceNode, a: Value, b: Value, a_zero: Value | None, b_zero: Value | None
+@maps("MatMulInteger")
+def integer_matmul(
+    node: SourceNode, a: Value, b: Value, a_zero: Value | None = None, b_zero: Value | None = None
 ) -> Value:
-    """Returns the matrix product of `a` and `b`, each minus its zero point, in float64."""
-    left = _subtract_zero_point(a, a_zero and _align_for_matmul(a_zero, by_row=True))
-    return matmul(
-        node, left, _subtract_zero_point(b, b_zero and _align_for_matmul(b_zero, by_row=False))
+    """Returns the matrix product of `a` and `b`, each minus its zero point, in int32."""
+    a_zero = a_zero and align_for_matmul(a_zero, by_row=True)
+    return node.emit(
+        "integer_matmul", a, b, a_zero, b_zero and align_for_matmul(b_zero, by_row=False)
     )
 
 
-@maps("MatMulInteger")
-def _matmul_integer(
-    node: SourceNode, a: Value, b: Value, a_zero: Value | None = None, b_zero: Value | None = None
-) -> Value:
-    return _to_int32(_integer_matmul(node, a, b, a_zero, b_zero))
-
-
-def _requantize(total: Value, a_scale: Value, b_scale: Value, scale: Value, zero: Value) -> Value:
+def requantize(total: Value, a_scale: Value, b_scale: Value, scale: Value, zero: Value) -> Value:
     """Returns the sums of products in `total`, quantised with the output's `scale` and `zero`.
 
     `a_scale` and `b_scale` are the scales of the two operands that were multiplied.
     """
     factor = widen(a_scale) * widen(b_scale) / widen(scale)
-    return _round_and_saturate(cast(total, factor.dtype) * factor, zero, zero.dtype)
+    return total.emit("quantize", cast(total, factor.dtype) * factor, 1.0, zero)
 
 
 @maps("QLinearMatMul")
 def _qlinear_matmul(node: SourceNode, *inputs: Value) -> Value:
     a, a_scale, a_zero, b, b_scale, b_zero, scale, zero = inputs
-    total = _integer_matmul(node, a, b, a_zero, b_zero)
-    a_scale, scale, zero = (_align_for_matmul(each, by_row=True) for each in (a_scale, scale, zero))
-    y = _requantize(total, a_scale, _align_for_matmul(b_scale, by_row=False), scale, zero)
+    total = integer_matmul(node, a, b, a_zero, b_zero)
+    a_scale, scale, zero = (align_for_matmul(each, by_row=True) for each in (a_scale, scale, zero))
+    y = requantize(total, a_scale, align_for_matmul(b_scale, by_row=False), scale, zero)
     return y.with_rank(total.rank)
 
 
+@maps("ConvInteger", shared=WINDOW_ATTRIBUTES)
 def _integer_conv(
-    node: SourceNode, x: Value, w: Value, x_zero: Value | None, w_zero: Value | None, **window: Any
-) -> Value:
-    """Returns the convolution of `x` with `w`, each minus its zero point, in float64."""
-    weights = _subtract_zero_point(w, w_zero and _align_parameter(w_zero, w, 0))
-    return conv(node, _subtract_zero_point(x, x_zero and scalar(x_zero)), weights, **window)
-
-
-@maps("ConvInteger", shared=(*WINDOW_ATTRIBUTES, "group"))
-def _conv_integer(
     node: SourceNode,
     x: Value,
     w: Value,
     x_zero: Value | None = None,
     w_zero: Value | None = None,
+    *,
+    group: int,
     **window: Any,
 ) -> Value:
-    return _to_int32(_integer_conv(node, x, w, x_zero, w_zero, **window))
+    """Returns the convolution of `x` with `w`, each minus its zero point, in int32."""
+    zeros = x_zero and scalar(x_zero), w_zero and ravel(w_zero)
+    arguments = window_arguments(**window)
+    return node.emit("integer_conv", x, kernel_first(w), *zeros, groups=group, **arguments)
 
 
 @maps("QLinearConv", shared=(*WINDOW_ATTRIBUTES, "group"))
-def _qlinear_conv(node: SourceNode, *inputs: Value, **window: Any) -> Value:
+def qlinear_conv(node: SourceNode, *inputs: Any, **window: Any) -> Value:
     x, x_scale, x_zero, w, w_scale, w_zero, scale, zero, *bias = inputs
     total = _integer_conv(node, x, w, x_zero, w_zero, **window)
     if any(bias):
-        total = total + align_to_axis(cast(bias[0], dtypes.FLOAT64), 1, total)
+        total = total + align_to_axis(bias[0], 1, total)
     scales = scalar(x_scale), _align_parameter(w_scale, total, 1), scalar(scale)
-    return _requantize(total, *scales, scalar(zero))
+    return requantize(total, *scales, scalar(zero))

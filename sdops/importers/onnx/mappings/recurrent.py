@@ -24,6 +24,7 @@ from sdops.importers.onnx.formulas import (
     widen,
 )
 from sdops.importers.onnx.mappings import activations
+from sdops.importers.onnx.mappings.qlinear import dynamic_matmul
 from sdops.importers.onnx.table import SourceNode, maps
 from sdops.importers.onnx.values import Value
 
@@ -91,14 +92,16 @@ class _Direction(NamedTuple):
     # True if the activations are the op's defaults and there is no `clip`.
     is_standard: bool
 
-    def run(self, bias: Value, cell: Callable[..., list[Value]]) -> list[Value]:
+    def run(
+        self, bias: Value, cell: Callable[..., list[Value]], product: Value | None = None
+    ) -> list[Value]:
         """Loops `cell` over time, and returns each state tensor at every step, as [T, B, U].
 
         `cell` takes one step of `x @ weights + bias` and the state tensors, and returns the new
-        state tensors.
+        state tensors. A `product` takes the place of `x @ weights`.
         """
         emit = self.x.emit
-        projected = emit("matmul", self.x, self.weights) + bias
+        projected = (product or emit("matmul", self.x, self.weights)) + bias
 
         def step(time: Value, state: list[Value]) -> list[Value]:
             # The state is listed twice: once to carry forward, and once to collect.
@@ -295,7 +298,25 @@ def _lstm(
     input_forget: int,
     **shared: Any,
 ) -> list[Value]:
-    emit = node.emit
+    given = x, weights, recurrence, bias, lengths
+    return _lstm_layer(node, given, [h, c], peepholes, None, input_forget, shared)
+
+
+def _lstm_layer(
+    node: SourceNode,
+    given: Sequence[Any],
+    initial: Sequence[Value | None],
+    peepholes: Value | None,
+    multiply: Callable[[Value, int, int], Value] | None,
+    input_forget: int,
+    shared: dict[str, Any],
+) -> list[Value]:
+    """Returns the outputs of an LSTM. `given` and `initial` are as for `_layer`.
+
+    If there is a `multiply`, it does the products. It takes the left operand, 0 for the weights or
+    1 for the recurrence, and the number of the direction.
+    """
+    emit, recurrence = node.emit, given[2]
 
     def run_direction(layer: _Direction) -> list[Value]:
         gate, input_activation, cell_activation = layer.activations
@@ -308,7 +329,7 @@ def _lstm(
             p_i, p_o, p_f = emit.with_outputs(
                 3, "split", widen(take(peepholes, 0, layer.number)), count=3
             )
-        if layer.is_standard and not input_forget:
+        if layer.is_standard and not (input_forget or multiply):
             joined = emit("concat", layer.weights, layer.recurrence, axis=0)
             inputs = (
                 size_of(layer.x, 0),
@@ -327,14 +348,62 @@ def _lstm(
             return [outputs[6], outputs[1]]
 
         def cell(projected: Value, h: Value, c: Value) -> list[Value]:
-            z = projected + emit("matmul", h, layer.recurrence)
+            z = projected + (
+                multiply(h, 1, layer.number) if multiply else emit("matmul", h, layer.recurrence)
+            )
             z_i, z_o, z_f, z_c = emit.with_outputs(4, "split", z, 1, count=4)
             i = gate(layer.clipped(z_i + p_i * c))
             f = 1 - i if input_forget else gate(layer.clipped(z_f + p_f * c))
             c = f * c + i * input_activation(layer.clipped(z_c))
             return [gate(layer.clipped(z_o + p_o * c)) * cell_activation(c), c]
 
-        return layer.run(total_bias, cell)
+        return layer.run(total_bias, cell, multiply(layer.x, 0, layer.number) if multiply else None)
 
-    given = x, weights, recurrence, bias, lengths
-    return _layer(node, run_direction, ("sigmoid", "tanh", "tanh"), given, [h, c], **shared)
+    return _layer(node, run_direction, ("sigmoid", "tanh", "tanh"), given, initial, **shared)
+
+
+@maps("com.microsoft.DynamicQuantizeLSTM")
+def _quantized_lstm(
+    node: SourceNode,
+    x: Value,
+    weights: Value,
+    recurrence: Value,
+    bias: Value | None,
+    lengths: Value | None,
+    h: Value | None,
+    c: Value | None,
+    peepholes: Value | None,
+    weights_scale: Value,
+    weights_zero: Value,
+    recurrence_scale: Value,
+    recurrence_zero: Value,
+    *,
+    activation_alpha: tuple[float, ...] = (),
+    activation_beta: tuple[float, ...] = (),
+    activations: tuple[str, ...] = (),
+    clip: float | None = None,
+    direction: str = "forward",
+    hidden_size: int | None = None,
+    input_forget: int = 0,
+) -> list[Value]:
+    matrices = (
+        (weights, weights_scale, weights_zero),
+        (recurrence, recurrence_scale, recurrence_zero),
+    )
+
+    def multiply(left: Value, which: int, number: int) -> Value:
+        matrix, scale, zero = (take(each, 0, number) for each in matrices[which])
+        return dynamic_matmul(node, left, matrix, scale, zero)
+
+    # The weights are stored transposed. Only their shapes are read in this form.
+    as_in_lstm = (node.emit("transpose", each, [0, 2, 1]) for each in (weights, recurrence))
+    shared = {
+        "activation_alpha": activation_alpha,
+        "activation_beta": activation_beta,
+        "activations": activations,
+        "clip": clip,
+        "direction": direction,
+        "hidden_size": hidden_size,
+    }
+    given = x, *as_in_lstm, bias, lengths
+    return _lstm_layer(node, given, [h, c], peepholes, multiply, input_forget, shared)

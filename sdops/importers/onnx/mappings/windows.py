@@ -41,7 +41,7 @@ def _interleave_pads(pads: Ints) -> Ints:
     return tuple(each for pair in zip(pads[:half], pads[half:], strict=True) for each in pair)
 
 
-def _window_arguments(
+def window_arguments(
     auto_pad: str = "NOTSET",
     dilations: Ints = (),
     kernel_shape: Ints = (),
@@ -63,7 +63,7 @@ def _window_arguments(
     }
 
 
-def _kernel_first(weights: Value) -> Value:
+def kernel_first(weights: Value) -> Value:
     """Returns `weights` transposed from ONNX's [a, b, kernel...] to our [kernel..., b, a]."""
     if weights.rank is not None and weights.rank >= 2:  # This saves folding seven ops.
         return weights.emit("transpose", weights, [*range(2, weights.rank), 1, 0])
@@ -82,7 +82,7 @@ def conv(
     **window: Any,
 ) -> Value:
     return node.emit(
-        "conv", x, _kernel_first(weights), bias, groups=group, **_window_arguments(**window)
+        "conv", x, kernel_first(weights), bias, groups=group, **window_arguments(**window)
     )
 
 
@@ -132,7 +132,7 @@ def _conv_transpose(
     output_shape: Ints = (),
     **window: Any,
 ) -> Value:
-    emit, geometry, kernel = node.emit, _window_arguments(**window), _kernel_first(weights)
+    emit, geometry, kernel = node.emit, window_arguments(**window), kernel_first(weights)
     arguments = {**geometry, "groups": group, "output_padding": output_padding or (0,)}
     if not output_shape and (geometry["padding"] == "valid" or not any(output_padding)):
         return emit("conv_transpose", x, kernel, bias, **arguments)
@@ -154,7 +154,7 @@ def _pool(op: str, x: Value, window: dict[str, Any], count: int = 1, **more: Any
 
     `more` holds further arguments of the op. `ceil_mode` is turned off if `auto_pad` is set.
     """
-    geometry = _window_arguments(**window) | more
+    geometry = window_arguments(**window) | more
     if window.get("auto_pad", "NOTSET") not in ("NOTSET", ""):
         geometry["ceil_mode"] = False
     strides = geometry.pop("strides")
@@ -162,7 +162,7 @@ def _pool(op: str, x: Value, window: dict[str, Any], count: int = 1, **more: Any
 
 
 @maps("MaxPool", shared=WINDOW_ATTRIBUTES)
-def _max_pool(
+def max_pool(
     node: SourceNode, x: Value, *, ceil_mode: int = 0, storage_order: int = 0, **window: Any
 ) -> Sequence[Value]:
     if not node.uses_output(1):
@@ -207,7 +207,7 @@ def _mean_of_whole_windows(x: Value, window: dict[str, Any], ceil_mode: int) -> 
 
 
 @maps("AveragePool", shared=WINDOW_ATTRIBUTES)
-def _average_pool(
+def average_pool(
     node: SourceNode, x: Value, *, count_include_pad: int, ceil_mode: int = 0, **window: Any
 ) -> Value:
     counts_padding = bool(count_include_pad)
@@ -231,20 +231,20 @@ def _require_positive(p: int) -> int:
     return p
 
 
-def _global_pool(op: str, node: SourceNode, x: Value) -> Value:
+def global_pool(op: str, node: SourceNode, x: Value) -> Value:
     """Returns `x` reduced by `op` over all its spatial axes, which are kept with size 1."""
     return node.emit(op, x, arange(rank_of(x) - 2) + 2, keep_dims=True)
 
 
-maps("GlobalAveragePool")(partial(_global_pool, "reduce_mean"))
-maps("GlobalMaxPool")(partial(_global_pool, "reduce_max"))
+maps("GlobalAveragePool")(partial(global_pool, "reduce_mean"))
+maps("GlobalMaxPool")(partial(global_pool, "reduce_max"))
 
 
 @maps("GlobalLpPool")
 def _global_lp_pool(node: SourceNode, x: Value, *, p: int) -> Value:
     if p == 2:
-        return _global_pool("reduce_norm2", node, x)
-    total = _global_pool("reduce_sum", node, node.emit("abs", widen(x)) ** p)
+        return global_pool("reduce_norm2", node, x)
+    total = global_pool("reduce_sum", node, node.emit("abs", widen(x)) ** p)
     return cast(safe_root(total, _require_positive(p)), x.dtype)
 
 
