@@ -5,7 +5,7 @@ import pytest
 from benchmarks.graphs.stream_table import STREAMS
 
 
-@pytest.mark.parametrize("name", sorted(STREAMS.keys() - {"mlp", "lenet"}))
+@pytest.mark.parametrize("name", sorted(STREAMS.keys() - {"mlp", "lenet", "minilm-int8-batch"}))
 def test_no_request_repeats_a_shape(name):
     warm_up, timed = STREAMS[name].requests()
     shapes = [tuple(each.shape for each in feeds.values()) for feeds in warm_up + timed]

@@ -18,6 +18,7 @@ _Size = TypeVar("_Size")
 
 _DOWNLOADS = {
     "minilm": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
+    "minilm-int8": ("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"),
     "piper": ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
 }
 
@@ -29,6 +30,10 @@ class Stream:
     title: str
     model: str
     requests: Callable[[], Requests]
+    # The greatest difference between the libraries' outputs, relative to the largest element.
+    tolerance: float = 2e-3
+    # The module of `benchmarks.graphs` that writes the model, unless it is downloaded.
+    exporter: str = "exports"
 
     def path(self, folder: Path | str) -> Path:
         """Returns the model's file in `folder`, downloading or exporting it the first time."""
@@ -42,7 +47,7 @@ class Stream:
 
             shutil.copyfile(hf_hub_download(*_DOWNLOADS[self.model]), unfinished)
         else:  # In another process, so that PyTorch's threads and memory stay out of this one.
-            command = [sys.executable, "-m", "benchmarks.graphs.exports", self.model]
+            command = [sys.executable, "-m", f"benchmarks.graphs.{self.exporter}", self.model]
             root = Path(__file__).parents[2]
             subprocess.run([*command, unfinished], cwd=root, stdout=sys.stderr, check=True)
         return unfinished.replace(path)
@@ -65,8 +70,8 @@ def _floats(random: np.random.Generator, shape: Sequence[int]) -> Feeds:
     return {"x": random.standard_normal(shape, np.float32)}
 
 
-def _sentence(random: np.random.Generator, length: int) -> Feeds:
-    ids = random.integers(1000, 30_000, (1, length))
+def _sentence(random: np.random.Generator, length: int, batch: int = 1) -> Feeds:
+    ids = random.integers(1000, 30_000, (batch, length))
     return {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
 
 
@@ -163,4 +168,31 @@ OTHER_STREAMS = {
         partial(_sequences, 16, 128, range(60, 101, 2)),
     ),
 }
-STREAMS = MAIN_STREAMS | OTHER_STREAMS
+# A value that rounds to the next level changes all that follows it, so the outputs of ONNX Runtime
+# differ this much between its own optimisation levels.
+_8_BIT_TOLERANCE = 0.15
+EIGHT_BIT_STREAMS = {
+    "minilm-int8": Stream(
+        "MiniLM, dynamically quantised, batch 1, 7 to 63 tokens",
+        "minilm-int8",
+        MAIN_STREAMS["minilm"].requests,
+        _8_BIT_TOLERANCE,
+    ),
+    "minilm-int8-batch": Stream(
+        "MiniLM, dynamically quantised, 8 x 128 tokens",
+        "minilm-int8",
+        partial(_requests, partial(_sentence, batch=8), [128] * 3, [128] * 20),
+        _8_BIT_TOLERANCE,
+    ),
+} | {
+    name: Stream(
+        title, name, OTHER_STREAMS["resnet"].requests, _8_BIT_TOLERANCE, "quantized_exports"
+    )
+    for name, title in {
+        "resnet-qdq-uint8-channel": "ResNet-18, QDQ, uint8, a scale for each filter",
+        "resnet-qdq-int8-tensor": "ResNet-18, QDQ, int8, one scale",
+        "mobilenet-qdq-uint8-channel": "MobileNetV2, QDQ, uint8, a scale for each filter",
+        "mobilenet-qoperator-uint8-tensor": "MobileNetV2, QOperator, uint8, one scale",
+    }.items()
+}
+STREAMS = MAIN_STREAMS | OTHER_STREAMS | EIGHT_BIT_STREAMS

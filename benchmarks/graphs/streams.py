@@ -19,12 +19,10 @@ import numpy as np
 
 from benchmarks import runner
 from benchmarks.graphs import stream_worker
-from benchmarks.graphs.stream_table import MAIN_STREAMS, OTHER_STREAMS, STREAMS
+from benchmarks.graphs.stream_table import EIGHT_BIT_STREAMS, MAIN_STREAMS, OTHER_STREAMS, STREAMS
 from benchmarks.graphs.stream_worker import Job
 
 _LIBRARIES = ("sdops", "onnxruntime")
-# The greatest difference between the libraries' outputs, relative to the largest element.
-_TOLERANCE = 2e-3
 
 
 class _Row(NamedTuple):
@@ -44,6 +42,7 @@ _ROWS = {
 _GROUPS = {
     "main": list(MAIN_STREAMS),
     "other": list(OTHER_STREAMS),
+    "8-bit": list(EIGHT_BIT_STREAMS),
 }
 
 
@@ -64,7 +63,7 @@ def _compare_outputs(jobs: list[Job]) -> None:
                 problem = f"{got.dtype}{list(got.shape)}, not {wanted.dtype}{list(wanted.shape)}"
                 raise SystemExit(f"{jobs[0].stream}: an output is {problem}")
             error = np.abs(got - wanted).max() / np.abs(wanted).max()
-            if not error <= _TOLERANCE:
+            if not error <= STREAMS[jobs[0].stream].tolerance:
                 raise SystemExit(f"{jobs[0].stream}: an output has a relative error of {error:.2g}")
 
 

@@ -67,6 +67,8 @@ def fusable_ops(dtype="float32"):
         allowed = op.op_def.inputs[-1].dtypes
         if allowed and dtypes[-1].name not in allowed:
             return False
+        if op.name in ("quantize", "dequantize"):  # No one dtype suits all their inputs.
+            return False
         named = {"dtype": dtype} if any(x.name == "dtype" for x in op.op_def.arguments) else {}
         specs = [sdops.Spec((), each) for each in dtypes]
         result = sdops.infer(op.name, *specs, **named)

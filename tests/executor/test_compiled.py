@@ -36,14 +36,16 @@ MORE_SAMPLES = {
 }
 
 
-@each([case for case in ALL_CASES if case.op in {*LOWERINGS, *VIEW_OPS, *fusable_ops()}])
+@each(
+    [case for case in ALL_CASES if case.op in {*LOWERINGS, *VIEW_OPS, *fusable_ops(), "quantize"}]
+)
 def test_the_op_cases(case, compiling, monkeypatch):
     """A lowering may decline some of an op's samples, but not all."""
     # They would drop an op that changes nothing.
     monkeypatch.setenv("SDOPS_SKIP_PASSES", ",".join(each.__name__ for each in passes.REWRITES))
     read = {each.name for each in sdops.describe(case.op).inputs if each.by_value}
     names, ran = [each.name for each in sdops.describe(case.op).inputs], []
-    dtype = next(x for x in ("float32", "bool", "int32") if x in case.dtype_names())
+    dtype = next(x for x in ("float32", "bool", "int32", "uint8") if x in case.dtype_names())
     for call in [*samples(case, dtype), *MORE_SAMPLES.get(case.op, ())]:
         s = Sketch()
         inputs = [

@@ -222,6 +222,7 @@ def every_index(s):
     return np.repeat([[[1]], [[0]]], len(extremes(s.dtype)) // 2, axis=2)
 
 
+BYTES = np.resize(np.uint8([0, 255, 128, 127, 1]), (2, 3, 4))
 LOWERED = {
     "softmax": lambda s: s.softmax(logits(s)),
     "log_softmax": lambda s: s.log_softmax(logits(s)),
@@ -240,6 +241,9 @@ LOWERED = {
     "max_pool": lambda s: pooled(s, "max_pool"),
     "avg_pool": lambda s: [pooled(s, "avg_pool", count_padding=each) for each in (False, True)],
     "matmul": multiplied,
+    "integer_matmul": lambda s: s.integer_matmul(s.feed(BYTES[0]), BYTES[1].T, 255),
+    "integer_conv": lambda s: s.integer_conv(s.feed(BYTES), BYTES.view("int8").mT, 255, 127),
+    "dynamic_quantize": lambda s: s.dynamic_quantize(s.feed(extremes("float32")[:11])),
     "conv": lambda s: convolved(s, "conv", 1),
     "depthwise_conv": lambda s: convolved(s, "depthwise_conv", len(extremes(s.dtype))),
     "conv_transpose": transposed,

@@ -139,6 +139,18 @@ def group_norm(s):
     return s.relu(s.reshape(s.layer_norm(rows), [2, 6, 3, 5]))
 
 
+def dequantized(s, *shape):
+    return s.dequantize(s.feed(s.rng.integers(99, size=shape, dtype="uint8")), 0.5, 3)
+
+
+def quantized_view(s):
+    return s.quantize(s.transpose(dequantized(s, 2, 3)), 0.5, np.uint8(3))
+
+
+def quantized_product(s):
+    return s.matmul(dequantized(s, 2, 3), dequantized(s, 3, 4))
+
+
 PLAIN = [
     ("symbolic_sizes", fed_shape, ["reshape", "exp"]),
     ("inline_branches", constant_choice, ["exp"]),
@@ -158,6 +170,8 @@ PLAIN = [
     ("recognise_softmax", log_softmax, ["log_softmax"]),
     ("fold_batch_norm", batch_norm, ["multiply", "add"]),
     ("fold_padding", padding, ["conv"]),
+    ("move_quantized_values", quantized_view, ["transpose"]),
+    ("find_integer_products", quantized_product, ["integer_matmul", "cast", "multiply"]),
 ]
 COMPILED = [
     (name, conv_block, ["conv+add+multiply+add+add+relu"])

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from onnx import TensorProto, helper
 
+from tests.onnx_import import qlinear_samples
+
 RNG = np.random.default_rng(0)
 MAX = 2**63 - 1
 # Without VNNI, ONNX Runtime's 8-bit sums saturate, so its results depend on the processor.
@@ -420,6 +422,7 @@ add(
     i32([400, -900]),
     pads=[1, 1, 1, 1],
 )
+qlinear_samples.add_samples(add)
 
 # Signals, and the rest
 for options in each_of(inverse=(0, 1), axis=(1, -2)):

@@ -42,6 +42,7 @@ WITHOUT_RULES = """
     sparse_softmax_cross_entropy_loss_with_logits_grad spence svd to_int32 to_int64 to_uint32
     to_uint64 toggle_bits unique unique_with_counts unravel_index unsorted_segment_argmax
     unsorted_segment_argmin zeta
+    integer_conv integer_matmul quantize
 """
 BP_OPS_WITH_RULES = {"realdiv_bp", "reduce_mean_bp", "reduce_sum_bp"}
 # The float inputs that an op's rule gives no gradient for. All others must have one.

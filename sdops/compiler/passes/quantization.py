@@ -4,14 +4,14 @@ They keep the values as integers wherever the float ops only move them or multip
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sdops.compiler.ir import IRGraph, Operation, Tensor
 from sdops.compiler.options import Options
-from sdops.compiler.passes.patterns import op_of, scalar
+from sdops.compiler.passes.patterns import Bindings, match, op_of, scalar
 from sdops.compiler.region import BoundNode, Region
 from sdops.core.dtypes import FLOAT32
 from sdops.core.sizes import is_symbolic, same
@@ -214,6 +214,31 @@ def _conv(ir: IRGraph, operation: Operation, x: _Quantized, w: _Quantized) -> Te
     return y if bias is None else y + ir("reshape", bias, shape)
 
 
+def _converted_sums(tensor: Tensor, bindings: Bindings) -> Iterator[Bindings]:
+    """The pattern for an integer product as floats, which it binds to "sums"."""
+    for each in match(("cast", [("integer_conv",), ("integer_matmul",)]), tensor, bindings):
+        yield {**each, "sums": tensor}
+
+
+def _fold_division(ir: IRGraph, operation: Operation) -> Tensor | None:
+    """Divides an integer product's constant factor and bias by the scale that quantises it."""
+    x, scale, zero_point = operation.inputs
+    scaled = ("multiply", _converted_sums, "factor")
+    found = next(match([("add", scaled, "bias"), scaled], x, {}), {})
+    sums = found.pop("sums", None)
+    step = scalar(scale) if x.dtype == FLOAT32 and not scale.shape else None
+    if sums is None or step in (None, 1) or not all(y.is_constant for y in found.values()):
+        return None
+    with np.errstate(all="ignore"):
+        constants = {name: np.asarray(y.value / np.float32(step)) for name, y in found.items()}
+    if not all(np.abs(each).max(initial=0) < 2**30 for each in constants.values()):
+        return None
+
+    y = sums * constants["factor"]
+    y = y + constants["bias"] if "bias" in constants else y
+    return ir("quantize", y, 1.0, zero_point, **operation.arguments)
+
+
 def find_integer_products(ir: IRGraph) -> None:
     """Replaces a product or convolution of dequantised bytes by that of the bytes, scaled."""
 
@@ -227,6 +252,7 @@ def find_integer_products(ir: IRGraph) -> None:
 
     if any(each.op.name == "dequantize" for each in ir.operations):
         ir.rewrite(rule, _PRODUCTS)
+        ir.rewrite(_fold_division, ("quantize",))
         ir.remove_dead_operations()
 
 

@@ -70,7 +70,11 @@ class Formula:
             if not isinstance(expression, tuple):
                 return operands[expression] if isinstance(expression, int) else expression
             if expression not in added:
-                added[expression] = self.apply(expression[0], *map(add, expression[1:]))
+                function, *given = expression[0], *map(add, expression[1:])
+                # Requantising divides by 1, which would take longer than all its other steps.
+                if function == "divide" and _is_one(given[1]) and not isinstance(given[0], str):
+                    function, given = "positive", given[:1]
+                added[expression] = self.apply(function, *given)
             return added[expression]
 
         add(trace.expression)
@@ -103,6 +107,11 @@ class Formula:
             is_replaced = head is not None and term.function == HEAD
             numbers.append(head or 0 if is_replaced else self.apply(term.function, *inputs))
         return numbers[-1]
+
+
+def _is_one(x: View | int | str) -> bool:
+    """True for a constant scalar that is 1."""
+    return isinstance(x, View) and not x.shape and x.is_constant and bool(x.value == 1)
 
 
 def with_bias(bias: View | None, epilogue: Formula) -> Formula:

@@ -154,8 +154,11 @@ def _constant_words(b: Array, zero: Array, allows_bytes: bool) -> tuple[Any, ...
     if method == PAIRS:
         return method, _interleaved(b.astype(I16) - zero.astype(I16))
     zeros = zero.astype(I32).reshape(-1) - np.int32(128 * (b.dtype == U8))
-    sums = signed.sum(tuple(range(b.ndim - 1)), I32) - zeros * np.int32(b.size // b.shape[-1])
-    return method, _interleaved(signed), sums, zeros if zeros.any() else None
+    words = _interleaved(signed)
+    # The zeros that fill a last word count too, since the left operand's row sums include them.
+    depth = np.int32(4 * words.size // b.shape[-1])
+    sums = signed.sum(tuple(range(b.ndim - 1)), I32) - zeros * depth
+    return method, words, sums, zeros if zeros.any() else None
 
 
 def _interleaved(b: Array) -> Array:
