@@ -960,6 +960,16 @@ def depthwise_conv(x: _Input, weights: _Input, bias: _Input | None = None, *, st
     """
 depthwise_conv2d = depthwise_conv
 
+def dequantize(x: _Input, scale: _Input, zero_point: _Input, *, block_size: _Int = 0, axis: _Int = -1, **options: Unpack[_Options]) -> _Array:
+    """`(x - zero_point) * scale`, in the dtype of `scale`. The subtraction does not wrap.
+
+    The inputs broadcast or, with a `block_size`, are in blocks along `axis` as for `quantize`.
+
+    Inputs: x (int8 or uint8 or int16 or uint16 or int32 or uint32), scale (a float), zero_point (int8 or uint8 or int16 or uint16 or int32 or uint32)
+    Arguments: block_size (int), axis (int)
+    Outputs: output
+    """
+
 def diag(x: _Input, **options: Unpack[_Options]) -> _Array:
     """The array of shape `x.shape + x.shape` that has `x[i]` at `[i, i]`, and 0 elsewhere.
 
@@ -1072,6 +1082,15 @@ def dynamic_partition(data: _Input, partitions: _Input, *, count: _Int, **option
     """
 @overload
 def dynamic_partition(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def dynamic_quantize(x: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+    """`x` quantised to uint8, with the scalar scale and zero point that span its elements and 0.
+
+    The scale is that range divided by 255, or 1 if all of `x` is 0. It is NaN if any element is.
+
+    Inputs: x (float32)
+    Outputs: y, scale, zero_point
+    """
 
 def dynamic_stitch(*arrays: _Input, **options: Unpack[_Options]) -> _Array:
     """The rows of several data arrays merged into one array: `output[indices[k][i]] = data[k][i]`.
@@ -1622,6 +1641,32 @@ def in_top_k(predictions: _Input, targets: _Input, k: _Input, **options: Unpack[
     """
 @overload
 def in_top_k(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def integer_conv(x: _Input, weights: _Input, x_zero_point: _Input | None = None, weights_zero_point: _Input | None = None, *, strides: _Int | Iterable[_Int] = (1,), dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), groups: _Int | None = None, channels_first: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The `conv` of `x - x_zero_point` with `weights - weights_zero_point`, summed in int32.
+
+    The zero point of `x` is a scalar, which the padding holds too. That of the weights broadcasts
+    to their shape, so a vector has an entry for each filter. Sums are exact, or else wrap.
+
+    `strides` and `dilations` have an entry for each axis that the window slides along, or one for
+    all. With `padding` "valid", windows stay within the array and its `pads`: a (before, after)
+    pair for each axis, in one flat list, or one number for each axis, or one for all. "same" pads
+    so that there are ceil(size / stride) windows. If the amount of padding is odd, "same" puts the
+    extra element at the end of the axis, and "same_lower" puts it at the start.
+
+    Inputs: x (int8 or uint8), weights (int8 or uint8), x_zero_point (int8 or uint8), weights_zero_point (int8 or uint8)
+    Arguments: strides (ints), dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints), groups (int), channels_first (bool)
+    Outputs: output
+    """
+
+def integer_matmul(a: _Input, b: _Input, a_zero_point: _Input | None = None, b_zero_point: _Input | None = None, **options: Unpack[_Options]) -> _Array:
+    """The `matmul` of `a - a_zero_point` and `b - b_zero_point`, summed exactly in int32.
+
+    Each zero point broadcasts to its operand's shape. A sum that int32 cannot hold wraps.
+
+    Inputs: a (int8 or uint8), b (int8 or uint8), a_zero_point (int8 or uint8), b_zero_point (int8 or uint8)
+    Outputs: output
+    """
 
 def invert_permutation(permutation: _Input, **options: Unpack[_Options]) -> _Array:
     """The permutation that undoes this one: `output[permutation[i]] = i`.
@@ -2444,6 +2489,19 @@ def qr(x: _Input, *, full_matrices: _Bool = False, **options: Unpack[_Options]) 
     Arguments: full_matrices (bool)
     Numbered: b_args=[full_matrices]
     Outputs: q, r
+    """
+
+def quantize(x: _Input, scale: _Input, zero_point: _Input, *, block_size: _Int = 0, axis: _Int = -1, **options: Unpack[_Options]) -> _Array:
+    """`x / scale`, rounded half to even, plus `zero_point`, and clipped to that one's dtype.
+
+    A Python int counts as int8, and NaN gives the dtype's lowest value. The inputs broadcast, so a
+    scale and a zero point may serve the whole of `x`, or each index along an axis. With a
+    `block_size`, each of their entries along `axis` serves that many elements of `x`, and the last
+    block may be short.
+
+    Inputs: x (a float), scale (a float), zero_point (int8 or uint8 or int16 or uint16 or int32 or uint32)
+    Arguments: block_size (int), axis (int)
+    Outputs: output
     """
 
 def quantize_and_dequantize(x: _Input, low: _Input | None = None, high: _Input | None = None, *, num_bits: _Input | None = None, signed: _Bool = True, narrow_range: _Bool = False, rounding: Literal['half_even', 'half_up'] = 'half_even', axis: _Int | None = None, **options: Unpack[_Options]) -> _Array:

@@ -16,7 +16,9 @@ from sdops.graph.dataflow import Dataflow, Ref
 class BodyGraph(IRGraph):
     """The IR of a loop's body, in which `x[i]` and reading a list's entry are both gathers."""
 
-    def append(self, operation: Operation, infers: bool = True) -> list[Tensor] | None:
+    def append(
+        self, operation: Operation, infers: bool = True, *, folds: bool = True
+    ) -> list[Tensor] | None:
         name, inputs = operation.op.name, operation.inputs
         if operation.op.is_user_implemented:
             return super().append(operation, infers)
@@ -29,7 +31,7 @@ class BodyGraph(IRGraph):
             stacked = made_by(inputs[1], "stack")
             index = stacked.inputs[0] if stacked else self("reshape", inputs[1], np.zeros(0, INT64))
             return [self("gather", inputs[0], index, wrap_negative=True)]
-        return super().append(operation, infers)
+        return super().append(operation, infers, folds=folds)
 
 
 def _allows(element_shape: Any, shape: tuple[int, ...]) -> bool:

@@ -91,5 +91,5 @@ def test_pooling_stays_in_integers_only_between_equal_parameters(step, scale, ze
 
 def test_only_the_parts_of_a_join_that_differ_are_quantised_again():
     s = Sketch()
-    joined = s.concat(floats(s, (3,), step=0.3), floats(s, (4,)))
+    joined = s.concat(floats(s, (2, 3), step=0.3), floats(s, (2, 4)), axis=1)
     assert s.ops(s.quantize(joined, np.float32(0.3), 0)) == ["dequantize", "quantize", "concat"]

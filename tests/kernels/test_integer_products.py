@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import sdops
-from sdops.compiler.views import View
 from sdops.helpers.cpu import workload
 from sdops.registry.dispatch import record_helpers
 from tests.executor.support import assert_all_compiled, plans_of
@@ -25,7 +24,7 @@ def extreme(rng, shape, dtype, bound=255):
 
 
 def check(op, left, right, dtypes, zeros=((), ()), *, fed=(0,), bound=255, **arguments):
-    """The inputs at the positions `fed` are fed, with a symbolic first size, and the rest stored."""
+    """The inputs at the positions `fed` are fed, and the others stored. The batch is open."""
     rng, builder = np.random.default_rng(0), sdops.GraphBuilder()
     arrays = [extreme(rng, left, dtypes[0]), extreme(rng, right, dtypes[1], bound)]
     arrays += [x if x is None else extreme(rng, x, y) for x, y in zip(zeros, dtypes, strict=True)]
@@ -99,11 +98,13 @@ def test_packed_weights_serve_every_plan_and_replace_the_original(dtype, tmp_pat
     want = integer_matmul(feeds["x"], weights.T, 7, zeros)
     for rows in (3, 1):
         np.testing.assert_array_equal(graph.run({"x": feeds["x"][:rows]})["y"], want[:rows])
-    (held,) = [x for x in graph._dataflow.stored_constants.values() if hasattr(x, "layouts")]
+    (held,) = [
+        x for x in graph._session.snapshot().stored_constants.values() if hasattr(x, "layouts")
+    ]
     assert len(plans_of(graph)) == 2
     assert len(held.layouts) == 1
-    assert held._seen() is None
-    np.testing.assert_array_equal(View.constant(held).value, weights, strict=True)
+    assert held._held is None
+    np.testing.assert_array_equal(held._rebuild(), weights, strict=True)
     graph.save(tmp_path / "saved.sdg")
     np.testing.assert_array_equal(sdops.load(tmp_path / "saved.sdg").run(feeds)["y"], want)
 

@@ -36,11 +36,20 @@ def add_samples(add):
     ours("DequantizeLinear", *image)
     for op in ("QLinearAdd", "QLinearMul"):
         ours(op, *image, unsigned(3, 1, 4), f32(0.0117), u8(7), *out)
-    ours("QLinearAdd", *signed, weights(4), f32(0.0117), None, f32(0.0371))
+    ours(
+        "QLinearAdd",
+        *signed[:2],
+        np.int8(9),
+        weights(4),
+        f32(0.0117),
+        np.int8(0),
+        f32(0.0371),
+        np.int8(-5),
+    )
     ours("QLinearWhere", floats(4) > 0, *image, unsigned(5, 1), f32(0.0117), u8(7), *out)
     ours("QLinearConcat", *out, *image, unsigned(2, 1, 5, 4), *out, axis=1)
     ours("QLinearSigmoid", *image, f32(1 / 256), u8(0))
-    ours("QLinearLeakyRelu", *signed, f32(0.0171), alpha=0.3)
+    ours("QLinearLeakyRelu", *signed, f32(0.0171), np.int8(3), alpha=0.3)
     for opset in (11, 13):
         ours("QLinearSoftmax", *image, f32(1 / 256), u8(0), axis=2, opset=opset)
     for last in (0, 1):

@@ -99,6 +99,7 @@ def test_every_mapping_is_exercised():
     # These have tests of their own.
     apart = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform"}
     apart |= {"RandomUniformLike", "ConcatFromSequence", "SequenceErase", "Optional"}
+    apart |= {"com.microsoft.QLinearReduceMean"}
     assert MAPPINGS.keys() - seen - {each.op for each in SAMPLES} - apart == set()
 
 

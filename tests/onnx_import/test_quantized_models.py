@@ -7,13 +7,13 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from onnx import numpy_helper
+from onnx import helper, numpy_helper
 from onnxruntime import quantization
 from onnxruntime.quantization import QuantFormat, QuantType
 
 import sdops
 from tests.executor.support import assert_all_compiled
-from tests.onnx_import.support import parsed, session_of
+from tests.onnx_import.support import model_of, parsed, run_here, session_of
 
 IMAGE_MODEL = """
 image (float[batch, 3, height, width] x) => (float[batch, 10] y) {
@@ -113,3 +113,13 @@ def test_a_dynamically_quantised_text_model(is_fused, tmp_path):
         assert "DynamicQuantizeMatMul" in {node.op_type for node in onnx.load(path).graph.node}
     ops = compare(path, np.random.default_rng(0).integers(50, size=(2, 7)), 1e-5)
     assert ops.count("integer_matmul") == 2
+
+
+def test_the_mean_that_onnx_runtime_has_no_kernel_for():
+    feeds = {"x": np.uint8([[10, 20, 60], [0, 4, 255]])}
+    stored = {"a": np.array(0.5, "f"), "b": np.array(10, "uint8"), "c": np.array(0.25, "f")}
+    node = helper.make_node(
+        "QLinearReduceMean", [*"xabc"], ["y"], domain="com.microsoft", axes=[1], keepdims=0
+    )
+    (y,) = run_here(model_of([node], feeds, ["y"], stored=stored), feeds)
+    np.testing.assert_array_equal(y, np.uint8([40, 153]), strict=True)

@@ -162,7 +162,7 @@ def _requantized(ir: IRGraph, y: Tensor, scale: Tensor, zero_point: Tensor) -> T
             _requantized(ir, each, scale, zero_point) or ir("quantize", each, scale, zero_point)
             for each in operation.inputs
         )
-        return ir("concat", *parts, **operation.arguments)
+        return ir("concat", *parts, **operation.call.keyword_inputs)
     found = _as_quantized(ir, operation.inputs[0] if op == "max_pool" else y)
     if found is None or not _undoes(found, scale, zero_point):
         return None
