@@ -16,7 +16,7 @@ from sdops.registry.traits import Trait
 
 QUANTIZED_DTYPES = ("int8", "uint8", "int16", "uint16", "int32", "uint32")
 _Quantized: TypeAlias = Annotated[Spec, Input(QUANTIZED_DTYPES, group="Q")]
-_Float32: TypeAlias = Annotated[Spec, Input(("float32",))]
+_WideFloat: TypeAlias = Annotated[Spec, Input(("float32", "float64"))]
 
 
 def _result_shape(x: Spec, scale: Spec, zero_point: Spec, block_size: int, axis: int) -> Any:
@@ -126,7 +126,7 @@ def _dequantize_rule(
 
 
 @declare(outputs=("y", "scale", "zero_point"))
-def dynamic_quantize(x: _Float32) -> tuple[Spec, Spec, Spec]:
+def dynamic_quantize(x: _WideFloat) -> tuple[Spec, Spec, Spec]:
     """`x` quantised to uint8, with the scalar scale and zero point that span its elements and 0.
 
     The scale is that range divided by 255, or 1 if all of `x` is 0. It is NaN if any element is.

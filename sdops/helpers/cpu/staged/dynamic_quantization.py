@@ -61,7 +61,9 @@ def _choose_parameters(
 
 
 @lowers("dynamic_quantize")
-def _dynamic_quantize(stages: Stages, x: View, *, result: Any) -> list[View]:
+def _dynamic_quantize(stages: Stages, x: View, *, result: Any) -> list[View] | None:
+    if x.dtype != F32:
+        return None
     if not x.transposed(x.order()).is_contiguous:
         x = copy(stages, x)
     units = ceil_div(x.size, UNIT)

@@ -4,13 +4,14 @@ Requantising reads several scales and zero points for each vector. LLVM cannot m
 of a loop, since for all it knows the stores change them.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from sdops.core.sizes import same
 from sdops.helpers.cpu.simd.control import loop, vectors
+from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import I64, Vector, constant
 from sdops.helpers.cpu.staged.sinks import Sink
+from sdops.helpers.cpu.staged.tiles import Tile
 
 
 class _Loaded(NamedTuple):
@@ -43,15 +44,23 @@ class HoistingSink(NamedTuple):
         ]
         return self.sink._replace(operands=tuple(operands))
 
-    def put_block(
-        self,
-        corner: tuple[Vector, Vector],
-        shape: tuple[Vector, Vector],
-        lanes: int,
-        head: Callable[[Vector, Vector], Vector],
-    ) -> None:
-        """Does what `Sink.put_block` does, a column of vectors at a time."""
+
+def put_block(
+    sink: Sink | HoistingSink,
+    corner: tuple[Vector, Vector],
+    shape: tuple[Vector, Vector],
+    sums: Memory,
+    tile: Tile,
+) -> None:
+    """Stores a block of a matrix from a tile's sums, in the order that suits the kind of sink."""
+    (top, left), span, lanes = corner, tile.columns, tile.lanes
+    if isinstance(sink, HoistingSink):
         for j, count in vectors(0, shape[1], lanes):
-            sink = self.at_column(corner[1] + j, count, lanes)
+            own = sink.at_column(left + j, count, lanes)
             for i in loop(0, shape[0]):
-                sink.row(corner[0] + i).put(corner[1] + j, count, head(i, j))
+                own.row(top + i).put(left + j, count, sums.load(i * span + j, lanes))
+        return
+    for i in loop(0, shape[0]):
+        row = sink.row(top + i)
+        for j, count in vectors(0, shape[1], lanes):
+            row.put(left + j, count, sums.load(i * span + j, lanes))

@@ -24,6 +24,7 @@ from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.processor import checks_bounds
 from sdops.helpers.cpu.simd.vector import I64, Vector, ceil_div, full, lane_numbers, minimum, where
 from sdops.helpers.cpu.staged import tiles
+from sdops.helpers.cpu.staged.hoisting_sink import put_block
 from sdops.helpers.cpu.staged.lowering import lowers
 from sdops.helpers.cpu.staged.packing import pack
 from sdops.helpers.cpu.staged.pointwise import add_with_epilogue, offset_of, unravel
@@ -173,9 +174,7 @@ def _multiply(
             record[tiles.AHEAD] = right.memory.address(ahead)
             call(kernel, record.address(0), height)
             corner = member * row_step + top.value, column
-            sink.put_block(
-                corner, (height, filled), lanes, lambda i, j: sums.load(i * span + j, lanes)
-            )
+            put_block(sink, corner, (height, filled), sums, tile)
             top.value += height
 
 

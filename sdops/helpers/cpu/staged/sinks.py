@@ -1,13 +1,13 @@
 """The code that evaluates a formula as a stage stores a vector."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sdops.compiler.views import View
 from sdops.core.sizes import same
 from sdops.helpers.common.staged.formulas import HEAD, Term
 from sdops.helpers.common.staged.tracer import REQUIRE, parse_constant
-from sdops.helpers.cpu.simd.control import loop, report_fault, vectors
+from sdops.helpers.cpu.simd.control import report_fault
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import F32, I64, Vector, first_lanes, lane_numbers, where
 from sdops.helpers.cpu.staged import primitives
@@ -58,19 +58,6 @@ class Sink(NamedTuple):
     def row(self, *position: Vector) -> "Row":
         """Returns the row of the output at this position."""
         return Row(self, [each.start(position) for each in (self.out, *self.operands)])
-
-    def put_block(
-        self,
-        corner: tuple[Vector, Vector],
-        shape: tuple[Vector, Vector],
-        lanes: int,
-        head: Callable[[Vector, Vector], Vector],
-    ) -> None:
-        """Stores a block of a matrix. `head` gives the vector at a row and column of the block."""
-        for i in loop(0, shape[0]):
-            row = self.row(corner[0] + i)
-            for j, count in vectors(0, shape[1], lanes):
-                row.put(corner[1] + j, count, head(i, j))
 
 
 class Row(NamedTuple):

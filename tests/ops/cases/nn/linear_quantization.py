@@ -76,7 +76,7 @@ def dequantize_samples(make):
 
 def dynamic_quantize(x):
     low, high = x.min(initial=0), x.max(initial=0)
-    scale = np.asarray((high - low) / np.float32(255) if high != low else np.float32(1))
+    scale = np.asarray((high - low) / 255 if high != low else 1, x.dtype)
     zero_point = quantize(-low, scale, np.zeros((), np.uint8))
     return quantize(x, scale, zero_point), scale, zero_point
 
@@ -97,7 +97,7 @@ CASES = [
         samples=quantize_samples,
         errors=[
             (Call(X, 1, 0, block_size=-1), "block_size must not be negative, got -1"),
-            (Call(X, X, 0, block_size=2), "cannot broadcast"),
+            (Call(X, X, 0, block_size=2), "do not broadcast"),
             (Call(X, X, 0, block_size=3), r"must broadcast to the shape \[2, 1\] of the blocks"),
             (Call(X, 1, 0, block_size=2, axis=2), "axis 2 is out of range"),
         ],
@@ -108,7 +108,7 @@ CASES = [
         samples=dequantize_samples,
         dtypes=dtypes.FLOATS,
         tolerance=1,
-        errors=[(Call(Q, X[:, :2], 0), "cannot broadcast"), (Call(Q, 1, np.uint8(0)), "dtype")],
+        errors=[(Call(Q, X[:, :2], 0), "do not broadcast"), (Call(Q, 1, np.uint8(0)), "dtype")],
     ),
     Case(
         "dynamic_quantize",
