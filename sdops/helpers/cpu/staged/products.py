@@ -142,7 +142,7 @@ def _multiply(
     For each matrix in the batch, the output moves by `row_step` rows and `column_step` columns.
     """
     rows, columns, block_rows, row_step, column_step = sizes
-    dtype, most, span, lanes = left.memory.dtype, tile.height, tile.columns, tile.lanes
+    dtype, most, span = left.memory.dtype, tile.height, tile.columns
     sums, record = Memory.local(most * span, dtype), Memory.local(tiles.PANELS + tile.panels, I64)
     runs = Memory.local(max_runs * tiles.MAX_HEIGHT, I64)
     depth = left.runs.size * left.run_length
