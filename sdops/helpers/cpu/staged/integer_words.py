@@ -4,6 +4,7 @@ A word holds neighbouring terms of a dot product. Seen as words, the operands ar
 and images, which the kernel for float products walks through and packs.
 """
 
+import math
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -126,19 +127,21 @@ def prepare_weights(stages: Stages, b: View, zero_point: View, *, allows_bytes: 
         return Weights(PAIRS, to_words(stages, b.swapped(), zeros, PAIRS, is_left=False).swapped())
     zero, owner = zero_point.value, b.buffer.contents
     assert zero is not None
-    geometry = tuple(tuple(map(int, each)) for each in (b.shape, b.strides, [b.offset]))
-    key = __name__, geometry, zero.shape, zero.tobytes(), allows_bytes
+    shape, strides, offset = tuple(map(int, b.shape)), tuple(map(int, b.strides)), int(b.offset)
+    key = __name__, shape, strides, offset, zero.shape, zero.tobytes(), allows_bytes
     layouts: dict[Any, Any] = owner.layouts if isinstance(owner, Constant) else {}
     if key not in layouts:
         value = b.value
         assert value is not None
         method, words, *corrections = _constant_words(value, zero, allows_bytes)
         layouts[key] = method, (held := hold(words)), *corrections
-        is_whole = isinstance(owner, Constant) and not geometry[2][0]
-        if is_whole and is_dense(*geometry[:2], int(np.prod(owner.shape))):  # type: ignore[union-attr]
-            assert isinstance(owner, Constant)
+        if (
+            isinstance(owner, Constant)
+            and not offset
+            and is_dense(shape, strides, math.prod(owner.shape))
+        ):
             # The View is made anew, since one that led back to the Constant would keep it alive.
-            place = View(None, b.dtype, *geometry[:2])  # type: ignore[arg-type]
+            place = View(None, b.dtype, shape, strides)  # type: ignore[arg-type]
             owner.release(partial(_rebuild, held, method, zero, place, owner.shape, owner.strides))
     method, held, *corrections = layouts[key]
     return Weights(method, View.constant(held), *corrections)

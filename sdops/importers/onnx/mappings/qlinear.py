@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from sdops.core import dtypes
 from sdops.core.errors import GraphError
@@ -286,7 +287,7 @@ def _average_pool(
     strides: Ints = (),
 ) -> Value:
     def pool(images: Value) -> Value:
-        window = {"auto_pad": auto_pad, "kernel_shape": kernel_shape, "pads": pads}
+        window: dict[str, Any] = {"auto_pad": auto_pad, "kernel_shape": kernel_shape, "pads": pads}
         options = {"ceil_mode": ceil_mode, "count_include_pad": count_include_pad}
         y = average_pool(
             node, _floats(images, x_scale, x_zero), strides=strides, **window, **options
@@ -309,5 +310,5 @@ def _max_pool(
     strides: Ints = (),
 ) -> Value:
     window = {"auto_pad": auto_pad, "dilations": dilations, "pads": pads, "strides": strides}
-    pool = partial(max_pool, node, ceil_mode=ceil_mode, kernel_shape=kernel_shape, **window)
-    return _in_layout(True, lambda images: pool(images)[0], x)
+    every: dict[str, Any] = window | {"ceil_mode": ceil_mode, "kernel_shape": kernel_shape}
+    return _in_layout(True, lambda images: max_pool(node, images, **every)[0], x)
