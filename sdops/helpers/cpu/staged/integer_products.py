@@ -91,7 +91,7 @@ def _integer_matmul(
     a_zero, b_zero = zero_point_of(a, a_zero_point), zero_point_of(b, b_zero_point)
     is_by_row = all(same(size, 1) for size in a_zero.shape[-1:])
     weights = prepare_weights(stages, b, b_zero, allows_bytes=is_by_row and len(b.shape) == 2)
-    left, batch = to_words(stages, a, a_zero, weights.method, is_left=True), result.shape[:-2]
+    left, batch = to_words(stages, a, a_zero, weights.method), result.shape[:-2]
     if len(a.shape) == 1:  # It is one row, and the result has no axis for that.
         left, batch = left.with_axis(0), result.shape[:-1]
 
@@ -135,7 +135,7 @@ def _integer_conv(
     right = prepare_weights(stages, weights, zero, allows_bytes=allows_bytes)
     step = x.strides[-1]
     split = x.restrided((*x.shape[:-1], groups, each), (*x.strides[:-1], step * each, step))
-    words = to_words(stages, split, x_zero, right.method, is_left=True)
+    words = to_words(stages, split, x_zero, right.method)
     shape = (*x.shape[:-1], groups * words.shape[-1])
     image = words.reshaped(shape) or contiguous(stages, words).reshaped(shape)
     assert image is not None

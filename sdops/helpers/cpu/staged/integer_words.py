@@ -13,12 +13,12 @@ import numpy as np
 from sdops.compiler.views import View
 from sdops.core.arrays import Array
 from sdops.core.constant import Constant, hold
-from sdops.core.sizes import same
+from sdops.core.sizes import is_symbolic, same
 from sdops.helpers.common.staged.formulas import Formula
 from sdops.helpers.common.staged.stages import Stages, evaluate
 from sdops.helpers.cpu.simd import integer_dots
 from sdops.helpers.cpu.simd.integer_dots import I16, PAIRS
-from sdops.helpers.cpu.simd.vector import I32, U8, ceil_div
+from sdops.helpers.cpu.simd.vector import I32, LANES, U8, ceil_div
 from sdops.helpers.cpu.staged.packing import is_dense
 
 # Two products of a byte and a weight of at most this size add up to an int16.
@@ -61,8 +61,8 @@ def _as_words(x: View, count: int) -> View | None:
     return View(x.buffer, I32, (*x.shape[:-1], x.shape[-1] // count), strides, x.offset // count)
 
 
-def to_words(stages: Stages, x: View, zero_point: View, method: str, *, is_left: bool) -> View:
-    """Returns the last axis of x as words. Those of a left operand are contiguous.
+def to_words(stages: Stages, x: View, zero_point: View, method: str) -> View:
+    """Returns the last axis of x as words.
 
     Pairs have the zero point subtracted, and bytes are made unsigned. Any room that remains in the
     last word stands for the value 0.
@@ -71,7 +71,9 @@ def to_words(stages: Stages, x: View, zero_point: View, method: str, *, is_left:
     axis, length = len(x.shape) - 1, ceil_div(x.shape[-1], count)
     is_whole = same(x.shape[-1] % count, 0)
     if not is_whole or x.dtype != U8 or method == PAIRS or x.buffer.contents is not None:
-        order = range(axis + 1) if same(x.strides[-1], 1) else x.order()
+        order = [*range(axis + 1)] if same(x.strides[-1], 1) else x.order()
+        if not (is_whole or is_symbolic(length)) and length * count <= LANES:
+            order = [axis, *range(axis)]  # Whole planes are quicker to fill than such short rows.
         elements = View.new((*x.shape[:-1], length * count), dtype, order)
         if not is_whole:
             blank = Formula.of("positive", View.constant(np.zeros((), I16)))
@@ -89,8 +91,6 @@ def to_words(stages: Stages, x: View, zero_point: View, method: str, *, is_left:
         part = formula.apply("to_int32", x.as_bits().restrided(shape, strides, at * x.strides[-1]))
         part = formula.apply("left_shift", part, str(at * 32 // count))
         word = part if word is None else formula.apply("bitwise_or", word, part)
-    if is_left:
-        return stages.evaluate_into(View.new(shape, I32), formula)
     return evaluate(stages, formula, shape, I32)
 
 
@@ -124,7 +124,7 @@ def prepare_weights(stages: Stages, b: View, zero_point: View, *, allows_bytes: 
     """
     if not (b.is_constant and zero_point.is_constant):
         zeros = zero_point.broadcast(b.shape).swapped()
-        return Weights(PAIRS, to_words(stages, b.swapped(), zeros, PAIRS, is_left=False).swapped())
+        return Weights(PAIRS, to_words(stages, b.swapped(), zeros, PAIRS).swapped())
     zero, owner = zero_point.value, b.buffer.contents
     assert zero is not None
     shape, strides, offset = tuple(map(int, b.shape)), tuple(map(int, b.strides)), int(b.offset)
