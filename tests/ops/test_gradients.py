@@ -43,6 +43,7 @@ WITHOUT_RULES = """
     to_int64 to_uint32 to_uint64 toggle_bits tri unique unique_with_counts unravel_index
     unsorted_segment_argmax unsorted_segment_argmin zeta
     ctc_beam_search ctc_greedy_decode
+    integer_conv integer_matmul quantize
 """
 BACKWARD_SUFFIXES = ("_bp", "_loss_grad")
 BP_OPS_WITH_RULES = {"realdiv_bp", "reduce_mean_bp", "reduce_sum_bp"}
