@@ -10,7 +10,8 @@ from sdops.compiler.inference import has_symbols
 from sdops.compiler.view_ops import VIEW_OPS, output_views
 from sdops.compiler.views import View
 from sdops.core.arrays import Array
-from sdops.core.constant import LARGE_BYTES
+from sdops.core.constant import LARGE_BYTES, Constant
+from sdops.core.dtypes import working_dtype
 from sdops.core.errors import IgnoreBadInput
 from sdops.core.spec import Spec
 from sdops.registry import dispatch
@@ -46,6 +47,8 @@ def fold(operation: "Operation", specs: list[Spec]) -> Sequence[Array | View] | 
         call = operation.call.map(lambda each: each.stored or View.constant(each.value))
         if all(map(_least_bytes, specs)) and (views := output_views(op, call, specs)):
             return [x if _least_bytes(x) >= LARGE_BYTES else _copy(x) for x in views]
+    if inputs and inputs[0].stored and (wide := _widened(operation, inputs[0].stored, specs[0])):
+        return [wide]
     max_bytes = max(_FOLDED_BYTES, _FOLDED_GROWTH * sum(map(_stored_bytes, inputs)))
     if sum(map(_least_bytes, specs)) > max_bytes:
         return None
@@ -53,6 +56,21 @@ def fold(operation: "Operation", specs: list[Spec]) -> Sequence[Array | View] | 
         results = dispatch.run(op, operation.call.map(lambda each: each.value), CPU)
         return results if sum(each.nbytes for each in results) <= max_bytes else None
     return None
+
+
+def _widened(operation: "Operation", view: View, result: Spec) -> View | None:
+    """Returns the result if the operation casts all of a large constant from 16 bits to float32.
+
+    Nothing is converted yet, since a product's kernel reads the 16-bit floats themselves.
+    """
+    op, owner = operation.op, view.buffer.contents
+    if op.name not in ("cast", "change_precision") or op.is_user_implemented:
+        return None
+    if not (isinstance(owner, Constant) and view.dtype != working_dtype(view.dtype) == result.dtype):
+        return None
+    if view.size != math.prod(owner.shape) or not View.constant(owner).is_contiguous:
+        return None
+    return View.constant(owner.widened()).restrided(view.shape, view.strides, view.offset)
 
 
 def _copy(view: View) -> Array:

@@ -118,6 +118,8 @@ class View:
     def within(self, array: Array) -> Array:
         """Returns this view's part of an array that is laid out like its buffer."""
         width = self.dtype.itemsize
+        if array.itemsize != width:  # The view reads contiguous bytes as wider words.
+            array = array.reshape(-1).view(self.dtype)
         shape, strides = tuple(map(int, self.shape)), tuple(int(x) * width for x in self.strides)
         if (array.shape, array.strides, 0) == (shape, strides, self.offset):
             return array

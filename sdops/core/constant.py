@@ -4,6 +4,8 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
 from sdops.core.arrays import Array
 
 # Smaller arrays are always kept as they are.
@@ -14,7 +16,8 @@ class Constant:
     """A read-only array, which can be dropped in favour of a copy in another layout.
 
     After `release`, the array lives only as long as something else holds it, and is rebuilt from
-    that copy when it is needed again. `layouts` is where kernels keep their copies.
+    that copy when it is needed again. `layouts` is where kernels keep their copies. `source` is the
+    Constant of 16-bit floats that this one was widened from, if any.
     """
 
     __slots__ = (
@@ -25,6 +28,7 @@ class Constant:
         "dtype",
         "layouts",
         "shape",
+        "source",
         "strides",
     )
 
@@ -35,6 +39,7 @@ class Constant:
         self._held: Array | None = array
         self._seen = weakref.ref(array)
         self._rebuild: Callable[[], Array] | None = None
+        self.source: Constant | None = None
 
     @classmethod
     def of(cls, array: Array) -> "Constant":
@@ -54,6 +59,14 @@ class Constant:
             self._seen = weakref.ref(array)
             _by_array[id(array)] = self
         return array
+
+    def widened(self) -> "Constant":
+        """Returns contiguous 16-bit floats as float32, whose array exists only while it is used."""
+        wide = Constant(np.empty(0, np.float32))
+        wide.shape, wide.strides = self.shape, tuple(2 * each for each in self.strides)
+        wide.source = self
+        wide.release(lambda: self.array.astype(np.float32))
+        return wide
 
     def release(self, rebuild: Callable[[], Array]) -> None:
         """Stops holding the array. `rebuild` must return it again, with the same strides."""

@@ -38,6 +38,9 @@ def work(op: Op, inputs: Sequence[Any], outputs: Sequence[Any]) -> int:
         else:
             depth = math.prod(left[-2:]) // (outputs[0].shape[-2] or 1)
         size += size * depth // _MULTIPLY_ADDS_PER_UNIT
+    elif op.is_shipped and op.name == "matmul_nbits":  # Without a kernel, it decodes every weight.
+        depth = inputs[0].shape[-1]
+        size += size * depth // _MULTIPLY_ADDS_PER_UNIT + 8 * depth * outputs[0].shape[-1]
     elif op.is_shipped and op.name in ("conv", "depthwise_conv"):
         *kernel, channels, _ = inputs[1].shape
         size *= math.prod(kernel)

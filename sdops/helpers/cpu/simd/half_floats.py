@@ -3,7 +3,9 @@
 They work on the bits, so they need no half-precision instructions.
 """
 
-from sdops.helpers.cpu.simd.vector import F32, U16, U32, Vector, where
+from llvmlite import ir
+
+from sdops.helpers.cpu.simd.vector import F32, U16, U32, Vector, builder, llvm_type, traces, where
 
 NAMES = ("float16", "bfloat16")
 
@@ -23,6 +25,15 @@ def widen(bits: Vector, name: str) -> Vector:
     subnormal = ((normal + (1 << 23)).view(F32) - 2.0**-14).view(U32)
     finite = where(magnitude < 0x0400, subnormal, normal)
     return (where(magnitude >= 0x7C00, normal | _INFINITY, finite) | (wide >> 15 << 31)).view(F32)
+
+
+def widen_quickly(bits: Vector, name: str) -> Vector:
+    """Returns what `widen` does, by one instruction if there is one, which may quieten a NaN."""
+    triple, _, features = traces[-1].processor
+    if name == "bfloat16" or not ("+f16c" in features or triple.startswith(("aarch64", "arm64"))):
+        return widen(bits, name)
+    halves = builder().bitcast(bits.value, ir.VectorType(ir.HalfType(), bits.lanes))
+    return Vector(builder().fpext(halves, llvm_type(F32, bits.lanes)), F32, bits.lanes)
 
 
 def narrow(x: Vector, name: str) -> Vector:

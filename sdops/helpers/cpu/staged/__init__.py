@@ -7,6 +7,7 @@ woken once for a whole network.
 
 from sdops.helpers.cpu.staged import (
     convolution,
+    nbits_products,
     pointwise,
     products,
     reductions,
@@ -21,6 +22,7 @@ from sdops.helpers.cpu.staged import (
 # Importing them registers their lowerings.
 __all__ = [
     "convolution",
+    "nbits_products",
     "pointwise",
     "products",
     "reductions",

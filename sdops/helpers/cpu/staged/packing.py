@@ -9,6 +9,7 @@ import numpy as np
 from sdops.compiler.views import View, merged_axes
 from sdops.core.arrays import Array
 from sdops.core.constant import Constant
+from sdops.core.dtypes import DType
 from sdops.core.memory import aligned_empty
 from sdops.core.sizes import is_symbolic, same
 from sdops.helpers.common.staged.stages import Stages, copy
@@ -52,6 +53,14 @@ def _pack_panels(
             for k in loop(depth - depth % _BLOCK, depth):
                 for i, at in enumerate(starts):
                     out[to + k * span + j + i] = x[at + k]
+
+
+def as_stored(view: View) -> View:
+    """Returns the 16-bit floats that a constant was widened from, and any other view unchanged."""
+    owner = view.buffer.contents
+    if not (isinstance(owner, Constant) and owner.source is not None and view.is_constant):
+        return view
+    return View.constant(owner.source).restrided(view.shape, view.strides, view.offset)
 
 
 def pack(stages: Stages, matrices: View, span: int, split: int = -2) -> View:
@@ -117,10 +126,11 @@ def _pack_constant(matrices: View, shape: tuple[int, ...]) -> Array:
         panel[...] = part
     if isinstance(owner, Constant):
         owner.layouts[key] = panels
-        if _is_dense(key[1], key[2], math.prod(owner.shape)) and not key[3][0]:
+        size = math.prod(owner.shape) * owner.dtype.itemsize // matrices.dtype.itemsize
+        if _is_dense(key[1], key[2], size) and not key[3][0]:
             # The View is made anew, since one that led back to the Constant would keep it alive.
             geometry = View(None, matrices.dtype, *key[1:3])  # type: ignore[arg-type]
-            owner.release(partial(_unpack, panels, geometry, owner.shape, owner.strides))
+            owner.release(partial(_unpack, panels, geometry, owner.dtype, owner.shape, owner.strides))
     return panels
 
 
@@ -145,10 +155,10 @@ def _panel_pairs(matrices: Array, panels: Array) -> Any:
         )
 
 
-def _unpack(panels: Array, geometry: View, shape: Any, strides: Any) -> Array:
-    """Returns the array, of this shape and these strides, that a view of was packed."""
-    memory = np.empty(math.prod(shape) * panels.itemsize, np.uint8)
-    array: Array = np.ndarray(shape, panels.dtype, memory, strides=strides)
+def _unpack(panels: Array, geometry: View, dtype: DType, shape: Any, strides: Any) -> Array:
+    """Returns the array, of this dtype, shape and strides, that a view of was packed."""
+    memory = np.empty(math.prod(shape) * dtype.itemsize, np.uint8)
+    array: Array = np.ndarray(shape, dtype, memory, strides=strides)
     for part, panel in _panel_pairs(geometry.within(array), panels):
         part[...] = panel
     return array

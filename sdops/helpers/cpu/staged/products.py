@@ -13,6 +13,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from sdops.compiler.views import View, merged_axes
+from sdops.core.dtypes import working_dtype
 from sdops.core.sizes import is_symbolic, larger, resolved, same
 from sdops.helpers.common.staged.formulas import Formula
 from sdops.helpers.common.staged.stages import Stages, copy
@@ -25,7 +26,7 @@ from sdops.helpers.cpu.simd.processor import checks_bounds
 from sdops.helpers.cpu.simd.vector import I64, Vector, ceil_div, full, lane_numbers, minimum, where
 from sdops.helpers.cpu.staged import tiles
 from sdops.helpers.cpu.staged.lowering import lowers
-from sdops.helpers.cpu.staged.packing import pack
+from sdops.helpers.cpu.staged.packing import as_stored, pack
 from sdops.helpers.cpu.staged.pointwise import add_with_epilogue, offset_of, unravel
 from sdops.helpers.cpu.staged.sinks import Sink
 from sdops.helpers.cpu.staged.stages import Stage, Words, call
@@ -194,9 +195,10 @@ def prepare_product(
     `split` is as for `packing.pack`. For each matrix in the batch, the output moves by
     `batch_steps` rows and columns.
     """
-    dtype, columns = matrices.dtype, resolved(matrices.shape[-1])
+    dtype, columns, matrices = left.memory.dtype, resolved(matrices.shape[-1]), as_stored(matrices)
     rows = math.prod(left.rows[0])
     tile = replace(tiles.choose_tile(rows, columns, dtype), sums_runs_apart=sums_runs_apart)
+    tile = tile if matrices.dtype == dtype else replace(tile, half=matrices.dtype.name)
     most, span = tile.height, tile.columns
     panels = pack(stages, matrices, tile.panel_columns, split)
     panels = panels.broadcast((*batch, *panels.shape[-3:]))
@@ -295,10 +297,11 @@ def _matmul(
         a, batch, transpose_a = a.broadcast((1, *a.shape)), result.shape[:-1], False
     a, b = a.swapped() if transpose_a else a, b.swapped() if transpose_b else b
     depth = b.shape[-2]
-    if a.dtype not in FLOATS or depth > MAX_DEPTH:
+    dtype = working_dtype(a.dtype) if b.is_constant else a.dtype
+    if dtype not in FLOATS or depth > MAX_DEPTH:
         return None
-    if not (same(a.strides[-1], 1) or same(depth, 1)):
-        a = copy(stages, a)
+    if a.dtype != dtype or not (same(a.strides[-1], 1) or same(depth, 1)):
+        a = copy(stages, a, View.new(a.shape, dtype))
     a = a.broadcast((*batch, *a.shape[-2:]))
     # The batch axes on which the right matrix stays the same can number rows instead.
     split = len(batch)

@@ -11,9 +11,10 @@ from sdops.core.dtypes import DType
 from sdops.core.sizes import is_symbolic, same
 from sdops.helpers.cpu.simd import machine_code
 from sdops.helpers.cpu.simd.control import Cell, loop, when
+from sdops.helpers.cpu.simd.half_floats import widen_quickly
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.processor import target_processor
-from sdops.helpers.cpu.simd.vector import I64, Vector, ceil_div, fma, full, minimum
+from sdops.helpers.cpu.simd.vector import I64, U16, Vector, ceil_div, fma, full, minimum
 from sdops.helpers.cpu.staged.stages import memory_at
 
 # The words that describe a tile: the addresses of a table of runs, of the memory to prefetch and of
@@ -37,6 +38,8 @@ class Tile:
     lanes: int
     # Whether each run is summed alone, and then added to the total.
     sums_runs_apart: bool = False
+    # The name of the panels' dtype if they hold 16-bit floats, which are widened in registers.
+    half: str | None = None
 
     @property
     def panel_columns(self) -> int:
@@ -78,8 +81,9 @@ def _multiply(dtype: DType, tile: Tile, words: Vector, height: Vector) -> None:
 def _multiply_rows(record: Memory, dtype: DType, tile: Tile, height: int) -> None:
     """Sums each dot product in order, so that its bits do not depend on the tile's size."""
     runs, length, stride = memory_at(record[RUNS], I64), record[RUN_LENGTH], record[ROW_STRIDE]
-    panels = [memory_at(record[PANELS + at], dtype) for at in range(tile.panels)]
-    coming, out, lanes = memory_at(record[AHEAD], dtype), memory_at(record[SUMS], dtype), tile.lanes
+    stored, lanes = U16 if tile.half else dtype, tile.lanes
+    panels = [memory_at(record[PANELS + at], stored) for at in range(tile.panels)]
+    coming, out = memory_at(record[AHEAD], stored), memory_at(record[SUMS], dtype)
     sums = [
         [Cell(full(0, dtype, lanes)) for _ in range(0, tile.columns, lanes)] for _ in range(height)
     ]
@@ -96,6 +100,7 @@ def _multiply_rows(record: Memory, dtype: DType, tile: Tile, height: int) -> Non
             factors = [
                 x.load(at.value + j * lanes, lanes) for x in panels for j in range(tile.width)
             ]
+            factors = [widen_quickly(x, tile.half) for x in factors] if tile.half else factors
             for row, cells in zip(rows, sums, strict=True):
                 element = row[k]
                 for cell, factor in zip(cells, factors, strict=True):
