@@ -66,7 +66,9 @@ def _widened(operation: "Operation", view: View, result: Spec) -> View | None:
     op, owner = operation.op, view.buffer.contents
     if op.name not in ("cast", "change_precision") or op.is_user_implemented:
         return None
-    if not (isinstance(owner, Constant) and view.dtype != working_dtype(view.dtype) == result.dtype):
+    if not (
+        isinstance(owner, Constant) and view.dtype != working_dtype(view.dtype) == result.dtype
+    ):
         return None
     if view.size != math.prod(owner.shape) or not View.constant(owner).is_contiguous:
         return None

@@ -6,9 +6,9 @@ from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.packed_bits import unpack_bits
-from sdops.core.spec import Shape, Size, Spec
+from sdops.core.spec import Shape, Size, Spec, compatible
 from sdops.declarable._elementwise import widen
-from sdops.declarable._gradients import Emit, Tensor, size_along
+from sdops.declarable._gradients import Emit, Tensor
 from sdops.declarable._indices import require_in_range
 from sdops.registry.annotations import Float, Indices, Input
 from sdops.registry.catalog import declare
@@ -136,34 +136,42 @@ def matmul_nbits(
     bits: int = 4,
     block_size: int = 32,
     bit_order: _BitOrder = "little",
+    depth: int | None = None,
     quantize_input: bool = False,
 ) -> Spec:
     """`x` times the transpose of the matrix that `dequantize_nbits` gives for the other inputs.
 
-    That matrix has a row for each element along the result's last axis. Its rows may be longer
-    than those of `x` by less than a block, and the rest is ignored. With `quantize_input`, each
-    block of `block_size` elements in a row of `x` is first rounded to whole multiples of 1/127 of
-    its largest magnitude, which lets a CPU multiply integers.
+    That matrix has a row for each element along the result's last axis. With `depth`, only that
+    many elements of each row are used. With `quantize_input`, each block of `block_size` elements
+    in a row of `x` is first rounded to whole multiples of 1/127 of its largest magnitude, which
+    lets a CPU multiply integers.
     """
     shapes.require_min_rank("x", x, 1)
     shapes.with_rank("codes", codes, 2)
     shape = _decoded_shape(codes, scales, zero_points, levels, groups, bits, block_size)
     columns, length = shape or (None, None)
+    if depth is not None and (depth < 0 or (length is not None and depth > length)):
+        raise InvalidValueError(f"depth must be from 0 to a row's {length} codes, got {depth}")
     if x.shape is None:
         return Spec(None, x.dtype)
-    *rows, depth = x.shape
-    slack = block_size if groups is None else 1
-    if depth is not None and length is not None and not 0 <= length - depth < slack:
-        raise InvalidValueError(
-            f"a row of x has {depth} elements, but a row of weights has {length}, "
-            f"in blocks of {block_size}"
-        )
+    *rows, width = x.shape
+    length = length if depth is None else depth
+    if not compatible((width,), (length,)):
+        raise InvalidValueError(f"a row of x must have {length} elements, got {width}")
     return Spec((*rows, columns), x.dtype)
 
 
 @matmul_nbits.check
 def _check_matmul(
-    x: Array, codes: Array, scales: Array, zeros: Any, levels: Any, groups: Any, *, xp: Any, **_: Any
+    x: Array,
+    codes: Array,
+    scales: Array,
+    zeros: Any,
+    levels: Any,
+    groups: Any,
+    *,
+    xp: Any,
+    **_: Any,
 ) -> None:
     _check_groups(scales, groups, xp)
 
@@ -199,9 +207,15 @@ def _matmul_nbits(
 
 @matmul_nbits.gradient
 def _matmul_nbits_rule(
-    op: Emit, grad: Tensor, x: Tensor, *parts: Any, quantize_input: bool, **encoding: Any
+    op: Emit,
+    grad: Tensor,
+    x: Tensor,
+    *parts: Any,
+    depth: Any,
+    quantize_input: bool,
+    **encoding: Any,
 ) -> Any:
     """The gradient passes straight through the rounding of `x`."""
     weights = op("dequantize_nbits", *parts, **encoding)
-    by_x = op("matmul", grad, weights[:, : size_along(op, x, -1)])
+    by_x = op("matmul", grad, weights[:, :depth])
     return by_x, None, NotImplemented, NotImplemented, NotImplemented, None

@@ -10,7 +10,7 @@ from sdops.core.dtypes import name_of
 from sdops.core.sizes import is_symbolic, larger, resolved, same
 from sdops.helpers.common.staged.formulas import Formula
 from sdops.helpers.common.staged.stages import Stages, contiguous, copy
-from sdops.helpers.cpu.simd.control import Cell, loop
+from sdops.helpers.cpu.simd.control import Cell, loop, vectors
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import (
     F32,
@@ -33,10 +33,8 @@ from sdops.helpers.cpu.staged import nbits_tiles as tiles
 from sdops.helpers.cpu.staged.lowering import lowers
 from sdops.helpers.cpu.staged.packing import as_stored, pack
 from sdops.helpers.cpu.staged.pointwise import UNIT, add_with_epilogue, unravel
-from sdops.helpers.cpu.staged.products import MAX_DEPTH
 from sdops.helpers.cpu.staged.sinks import Sink
 from sdops.helpers.cpu.staged.stages import Stage, call
-from sdops.helpers.cpu.simd.control import vectors
 
 # A unit of work has at most this many rows, whose sums stay in the cache.
 _MAX_ROWS = 96
@@ -44,6 +42,8 @@ _MAX_ROWS = 96
 _MIN_UNITS, _MIN_ROWS = 12, 24
 # Decoding a weight takes as long as multiplying it by this many rows.
 _ROWS_PER_DECODING = 3
+# Longer dot products are left to BLAS, whose blocked sums are more accurate.
+_MAX_DEPTH = 2**16
 # The block sizes for which the rows can be multiplied as integers.
 _INTEGER_BLOCKS = tuple(2**n for n in range(4, 13))
 
@@ -167,17 +167,17 @@ def _matmul_nbits(
     bits: int,
     block_size: int,
     bit_order: str,
+    depth: int | None,
     quantize_input: bool,
     result: Any,
     epilogue: Formula,
 ) -> View | None:
-    """Lowers a product whose depth is a number, and whose groups, if any, are valid constants."""
-    columns, length, depth = map(resolved, (*codes.shape, x.shape[-1]))
-    if any(map(is_symbolic, (columns, length))) or x.dtype == F64 or length > MAX_DEPTH * 4:
+    """Lowers a product whose weights have fixed sizes, and whose groups, if any, are valid constants."""
+    columns, length = map(resolved, codes.shape)
+    depth = depth or (resolved(groups.shape[0]) if groups else length * 8 // bits)
+    if any(map(is_symbolic, (columns, length, depth))) or x.dtype == F64:
         return None
-    if is_symbolic(depth) and depth == length * 8 // bits:
-        depth = length * 8 // bits
-    if is_symbolic(depth) or block_size > 2**31:
+    if depth > _MAX_DEPTH or block_size > _MAX_DEPTH:
         return None
     if groups is not None:
         if (order := groups.value) is None or order.min() < 0 or order.max() >= scales.shape[1]:

@@ -130,7 +130,9 @@ def _pack_constant(matrices: View, shape: tuple[int, ...]) -> Array:
         if _is_dense(key[1], key[2], size) and not key[3][0]:
             # The View is made anew, since one that led back to the Constant would keep it alive.
             geometry = View(None, matrices.dtype, *key[1:3])  # type: ignore[arg-type]
-            owner.release(partial(_unpack, panels, geometry, owner.dtype, owner.shape, owner.strides))
+            owner.release(
+                partial(_unpack, panels, geometry, owner.dtype, owner.shape, owner.strides)
+            )
     return panels
 
 
