@@ -73,7 +73,7 @@ def resolved_spec(spec: Spec) -> Spec:
 def has_symbols(spec: Spec) -> bool:
     """True if a size or an element in the Spec is symbolic."""
     sizes = (*(spec.shape or ()), getattr(spec, "length", None))
-    return any(map(is_symbolic, sizes)) or (spec.value is not None and spec.value.dtype.hasobject)
+    return any(map(is_symbolic, sizes)) or spec.holds_sizes
 
 
 def without_symbols(spec: Spec) -> Spec:

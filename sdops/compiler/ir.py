@@ -47,7 +47,7 @@ class Tensor(tracing.Tensor):
     @property
     def holds_sizes(self) -> bool:
         """True if some element is a symbolic size."""
-        return self.spec.value is not None and self.spec.value.dtype.hasobject
+        return self.spec.holds_sizes
 
     @property
     def is_constant(self) -> bool:
@@ -251,7 +251,7 @@ class IRGraph(tracing.Tracer):
 
     def known(self, value: Array | View, dtype: DType) -> Tensor:
         """Returns the tensor for a constant, or for an array of objects that holds sizes."""
-        if isinstance(value, View) or not value.dtype.hasobject:
+        if isinstance(value, View) or not value.dtype.hasobject or dtype.hasobject:
             return self.constant(value)
         return self.sizes(value.ravel().tolist(), dtype, value.shape)
 

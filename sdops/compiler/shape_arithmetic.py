@@ -63,7 +63,7 @@ def can_evaluate(op: Op) -> bool:
 
 def fits(spec: Spec) -> bool:
     """True unless a symbolic element of the Spec's value is out of its dtype's range."""
-    if spec.value is None or not spec.value.dtype.hasobject:
+    if spec.value is None or not spec.holds_sizes:
         return True
     limits = np.iinfo(spec.dtype)
     return all(limits.min <= each <= limits.max for each in spec.value.flat)

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from sdops.core import dtypes, gpu
+from sdops.core import dtypes, gpu, strings
 from sdops.core.dlpack import read_dlpack
 from sdops.core.dtypes import DType
 from sdops.core.errors import (
@@ -44,7 +44,7 @@ class Numbers:
 
     def default_dtype(self, allowed: tuple[str, ...] = dtypes.ALL) -> DType:
         """Returns the dtype for these numbers when no array in the call determines one."""
-        fitting = [name for name in allowed if _KIND_OF_DTYPE[name] >= self._kind]
+        fitting = [name for name in allowed if _KIND_OF_DTYPE.get(name, -1) >= self._kind]
         if self._kind == _KIND_OF_TYPE[int] and "uint64" in fitting and _exceeds_int64(self._given):
             return dtypes.as_dtype("uint64")
         preferred = [name for name in _DEFAULTS if name in fitting]
@@ -53,9 +53,10 @@ class Numbers:
     def astype(self, dtype: DType) -> Array:
         """Returns the numbers as an array. Raises if they are ragged or do not fit `dtype`."""
         try:
-            if self._kind > _KIND_OF_DTYPE[dtypes.name_of(dtype)] and np.size(self._given):
-                raise InvalidTypeError(f"{shown(self._given)} cannot be held as {dtype}")
-            if dtypes.name_of(dtype) == "bfloat16":  # ml_dtypes rejects integers over 64 bits.
+            name = dtypes.name_of(dtype)
+            if self._kind > _KIND_OF_DTYPE.get(name, -1) and np.size(self._given):
+                raise InvalidTypeError(f"{shown(self._given)} cannot be held as {name}")
+            if name == "bfloat16":  # ml_dtypes rejects integers over 64 bits.
                 return np.array(self._given, np.float64).astype(dtype)
             return np.array(self._given, dtype)
         except OverflowError:
@@ -104,8 +105,12 @@ def as_array_or_numbers(value: Any) -> Array | Numbers:
             kind = _python_kind(value)
         if kind is not None:
             return Numbers(value, kind)
+        if strings.starts_with_string(value):
+            return strings.as_strings(value)
         value = _foreign_array(value)
     dtype = dtypes.as_dtype(value.dtype)
+    if dtype is dtypes.STRING:
+        return strings.as_strings(value)
     array: Array = value if dtype is value.dtype else value.astype(dtype)
     return array
 
@@ -128,7 +133,10 @@ def _foreign_array(value: Any) -> Array:
     except Exception as error:  # From the value's own `__array__` or `__dlpack__`.
         raise as_user_error(error) from error
     if array.dtype.kind in "OSU":
-        raise InvalidTypeError(f"expected an array of numbers, got {shown(value)}")
+        # NumPy turns the numbers in a mixed list into text, so read the value again.
+        array = np.asarray(value, object)
+        if array.size and not isinstance(array.flat[0], str | bytes):
+            raise InvalidTypeError(f"expected an array of numbers or strings, got {shown(value)}")
     return array
 
 
@@ -161,6 +169,11 @@ def convert(value: Any, dtype: DType) -> Array:
     to integer.
     """
     array = as_array(value, dtype)
+    if dtypes.STRING in (dtype, array.dtype):
+        if array.dtype != dtype and array.size:
+            names = dtypes.name_of(dtype), dtypes.name_of(array.dtype)
+            raise InvalidTypeError("expected {}, got {}".format(*names))
+        return array.astype(dtype, copy=False)
     if not hasattr(value, "dtype") and not np.isfinite(array).all():
         # Read the Python numbers again in double precision, to tell overflow from a real infinity.
         array = as_array(value, np.dtype("complex128" if dtype.kind == "c" else "float64"))

@@ -94,6 +94,6 @@ def hold(array: Array | Constant) -> Array | Constant:
     if isinstance(array, Constant):
         return array
     array.flags.writeable = False
-    if array.nbytes < LARGE_BYTES:
+    if array.nbytes < LARGE_BYTES or array.dtype.hasobject:  # No kernel takes strings.
         return array
     return Constant.of(array if array.flags.aligned else array.copy())

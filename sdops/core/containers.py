@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sdops.core.arrays import Array, Numbers, as_array_or_numbers, detached, highest_kind
-from sdops.core.dtypes import FLOAT32, DType
+from sdops.core.dtypes import FLOAT32, DType, name_of
 from sdops.core.errors import InvalidTypeError, InvalidValueError, UnsupportedError
 from sdops.core.limits import LIMITS, describe_limit
 from sdops.core.spec import Container, ListSpec, Shape, VariableSpec
@@ -56,7 +56,7 @@ class ArrayList(Container):
         numbers = [each for each in taken.values() if isinstance(each, Numbers)]
         found = {each.dtype for each in taken.values() if not isinstance(each, Numbers)}
         if len(found) > 1:
-            names = " and ".join(sorted(map(str, found)))
+            names = " and ".join(sorted(map(name_of, found)))
             raise InvalidTypeError(f"the arrays of a list must have one dtype, got {names}")
         if found:
             dtype = found.pop()

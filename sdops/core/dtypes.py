@@ -20,11 +20,17 @@ COMPLEX = ("complex64", "complex128")
 REALS = INTEGERS + FLOATS
 NUMBERS = REALS + COMPLEX
 ALL = BOOL + NUMBERS
+STRINGS = ("string",)
+# These have no arithmetic. An op takes one only if it names it, or has the trait STORAGE_DTYPES.
+STORAGE = STRINGS
+SUPPORTED = ALL + STORAGE
 
 FLOAT32: DType = np.dtype("float32")
 FLOAT64: DType = np.dtype("float64")
 INT32: DType = np.dtype("int32")
 INT64: DType = np.dtype("int64")
+# See core/strings.py.
+STRING: DType = np.dtype(object)
 
 # The classes of the supported dtypes that are NumPy's own. Testing a class is the quickest check.
 BUILTIN_CLASSES = frozenset(type(np.dtype(name)) for name in ALL if name != "bfloat16")
@@ -37,14 +43,16 @@ _LIBND4J_CODES = {
 
 @cache
 def name_of(dtype: DType) -> str:
-    """Returns `dtype.name`, cached because NumPy recomputes it on every read."""
-    return dtype.name
+    """Returns the dtype's name, cached because NumPy recomputes it on every read."""
+    return "string" if dtype == STRING else dtype.name
 
 
 def as_dtype(value: Any) -> DType:
     """Returns the dtype for a name, type or dtype, in native byte order. Raises if unsupported."""
     if isinstance(value, str) and value == "bfloat16":
         value = lazy_import("ml_dtypes").bfloat16
+    elif isinstance(value, str) and value == "string":
+        return STRING
     try:
         # NumPy reads None as float64, and an array or scalar as its dtype.
         dtype = np.dtype(value) if isinstance(value, str | type | np.dtype) else None
@@ -52,7 +60,9 @@ def as_dtype(value: Any) -> DType:
         dtype = None
     if dtype is None:
         raise InvalidTypeError(f"{reprlib.repr(value)} is not a dtype{suggestion(value, ALL)}")
-    if name_of(dtype) not in ALL:
+    if name_of(dtype) not in SUPPORTED:
+        if dtype.kind in "SUT":
+            return STRING
         raise InvalidTypeError(f"dtype {dtype} is not supported")
     return dtype if dtype.isnative else dtype.newbyteorder("=")
 
@@ -73,6 +83,16 @@ def is_float(dtype: DType) -> bool:
 
 def is_integer(dtype: DType) -> bool:
     return dtype.kind in "iu"
+
+
+def zero(dtype: DType) -> Any:
+    """Returns what fills an element that is given no value: 0, or the empty string."""
+    return b"" if dtype == STRING else 0
+
+
+def zeros(xp: Any, shape: Any, dtype: DType) -> Any:
+    """Returns `xp.zeros(shape, dtype)`, or an array of empty strings."""
+    return np.full(shape, b"", STRING) if dtype == STRING else xp.zeros(shape, dtype)
 
 
 def working_dtype(dtype: DType) -> DType:
@@ -98,5 +118,5 @@ def describe_set(names: tuple[str, ...]) -> str:
 def require(what: str, dtype: DType, allowed: tuple[str, ...]) -> DType:
     """Returns `dtype` if it is in `allowed`, and otherwise raises an error that names `what`."""
     if name_of(dtype) not in allowed:
-        raise InvalidTypeError(f"{what} must be {describe_set(allowed)}, got {dtype}")
+        raise InvalidTypeError(f"{what} must be {describe_set(allowed)}, got {name_of(dtype)}")
     return dtype

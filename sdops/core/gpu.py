@@ -31,9 +31,14 @@ def to_host(array: Any) -> Any:
 
 
 def to_gpu(array: Any) -> Any:
-    """Returns the array on the current GPU. Raises if it is on a different GPU."""
+    """Returns the array on the current GPU, unless it holds strings, which stay on the host.
+
+    Raises if the array is on a different GPU.
+    """
     cupy = load_cupy()
     if isinstance(array, np.ndarray):
+        if array.dtype.hasobject:
+            return array
         # A broadcast view may be far larger than its data, so copy the data and broadcast again.
         kept = (slice(None if stride or not array.size else 1) for stride in array.strides)
         held = array[(..., *kept)]

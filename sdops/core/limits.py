@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from sdops.core.caching import cached_property
+from sdops.core.dtypes import name_of
 from sdops.core.errors import InvalidValueError, OutOfMemoryError
 from sdops.core.spec import Spec
 
@@ -129,6 +130,18 @@ def require_array_limit(shape: Any, dtype: Any) -> None:
     size = math.prod(map(int, shape)) * np.dtype(dtype).itemsize
     if size > LIMITS.array_bytes:
         raise OutOfMemoryError(
-            f"an array of {dtype}{list(map(int, shape))} would take {size:,} bytes; "
-            f"{describe_limit('array_bytes')}"
+            f"an array of {name_of(np.dtype(dtype))}{list(map(int, shape))} would take "
+            f"{size:,} bytes; {describe_limit('array_bytes')}"
+        )
+
+
+def require_text_limit(size: float) -> None:
+    """Raises if strings of this many bytes in all would exceed the limit `array_bytes`.
+
+    An array's shape counts only its references to strings. So call this before making strings that
+    may be much longer than those they are made from.
+    """
+    if size > LIMITS.array_bytes:
+        raise OutOfMemoryError(
+            f"the strings would take {int(size):,} bytes; {describe_limit('array_bytes')}"
         )

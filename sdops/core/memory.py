@@ -35,7 +35,7 @@ def aligned_empty(shape: tuple[int, ...], dtype: DType) -> Array:
     size = dtype.itemsize
     for length in shape:
         size *= int(length)
-    if size < MIN_ALIGNED_BYTES:
+    if size < MIN_ALIGNED_BYTES or dtype.hasobject:
         return np.empty(shape, dtype)
     if size in _REUSED_BYTES:
         size += -size % _HUGE_PAGE

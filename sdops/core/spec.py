@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, TypeAlias, cast
 import numpy as np
 
 from sdops.core.arrays import Array, convert
-from sdops.core.dtypes import BUILTIN_CLASSES, DType, as_dtype
+from sdops.core.dtypes import BUILTIN_CLASSES, STRING, DType, as_dtype, name_of
 from sdops.core.errors import InvalidTypeError, InvalidValueError, SdopsError, as_user_error
 from sdops.core.sizes import SymbolicSize, as_size, size_array
 
@@ -88,6 +88,11 @@ class Spec:
     def rank(self) -> int | None:
         return None if self.shape is None else len(self.shape)
 
+    @property
+    def holds_sizes(self) -> bool:
+        """True if the value has symbolic sizes, and so is an array of objects."""
+        return self.value is not None and self.value.dtype.hasobject and self.dtype != STRING
+
     def without_value(self) -> "Spec":
         return self if self.value is None else type(self)(self.shape, self.dtype)
 
@@ -102,10 +107,10 @@ class Spec:
         return self.kind, self.shape, self.dtype
 
     def __repr__(self) -> str:
-        return f"Spec({self.shape}, {self.dtype.name!r})"
+        return f"Spec({self.shape}, {name_of(self.dtype)!r})"
 
     def __str__(self) -> str:
-        return f"{self.dtype}{format_shape(self.shape)}"
+        return f"{name_of(self.dtype)}{format_shape(self.shape)}"
 
 
 class ListSpec(Spec):
@@ -127,7 +132,7 @@ class ListSpec(Spec):
         return *super()._comparison_key(), self.length
 
     def __repr__(self) -> str:
-        return f"Spec.list_of({self.shape}, {self.dtype.name!r}, {self.length})"
+        return f"Spec.list_of({self.shape}, {name_of(self.dtype)!r}, {self.length})"
 
     def __str__(self) -> str:
         return f"list of {'' if self.length is None else f'{self.length} '}{super().__str__()}"

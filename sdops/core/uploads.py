@@ -34,7 +34,7 @@ def _copies_of(arrays: Sequence[Array], forms: Sequence[Callable[[Array], Array]
 
 def uploaded(array: Array) -> Any:
     """Returns the array on the current GPU. A read-only host array is uploaded only once."""
-    if gpu.is_on_gpu(array) or array.flags.writeable:
+    if gpu.is_on_gpu(array) or array.flags.writeable or array.dtype.hasobject:
         return gpu.to_gpu(array)
     return _copies_of([array], [np.asarray])[0]
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sdops.core.arrays import Array
-from sdops.core.dtypes import DType, as_dtype
+from sdops.core.dtypes import STRING, DType, as_dtype, name_of
 from sdops.core.errors import GraphError
 from sdops.core.schemas import Message
 
@@ -15,7 +15,7 @@ def write_value(message: Message, value: Any) -> None:
     """Stores an argument's value in `message`. None leaves the message present but empty."""
     message.SetInParent()
     if isinstance(value, np.dtype):
-        message.dtype = value.name
+        message.dtype = name_of(value)
     elif isinstance(value, tuple):
         field = message.floats if value and isinstance(value[0], float) else message.ints
         field.SetInParent()
@@ -43,6 +43,8 @@ def read_array(message: Message) -> Array:
 
 def array_from_bytes(data: bytes, shape: tuple[int, ...], dtype: DType) -> Array:
     """Returns a read-only array over row-major bytes. Raises unless their count fits the shape."""
+    if dtype == STRING:
+        raise GraphError("dtype object is not supported in this version of the format")
     if any(size < 0 for size in shape) or math.prod(shape) * dtype.itemsize != len(data):
         raise GraphError(f"{len(data)} bytes do not make a {dtype} array of shape {list(shape)}")
     return np.frombuffer(data, dtype).reshape(shape)

@@ -28,7 +28,7 @@ def as_vector(spec: Spec) -> Spec:
     """Returns a scalar's Spec as that of a vector of length 1, and any other Spec unchanged."""
     if spec.shape != ():
         return spec
-    if spec.value is not None and not spec.value.dtype.hasobject:
+    if spec.value is not None and not spec.holds_sizes:
         return Spec.of(spec.value.reshape(1))
     return Spec((1,), spec.dtype, None if spec.value is None else spec.value.reshape(1))
 

@@ -13,10 +13,12 @@ from sdops.compiler.backend import find_backend
 from sdops.compiler.options import Options
 from sdops.compiler.outline import Outline, make_outline
 from sdops.compiler.region import whole_region
+from sdops.core import strings
 from sdops.core.arrays import Array, as_array, convert
 from sdops.core.caching import cached_property
 from sdops.core.collector import collector_paused
 from sdops.core.containers import ArrayList, Variable, arrays_in
+from sdops.core.dtypes import STRING
 from sdops.core.errors import InvalidValueError, internal_errors, raise_within
 from sdops.core.spec import Spec, VariableSpec, compatible, format_shape
 from sdops.executor.nested import PlannedGraph
@@ -33,7 +35,9 @@ class Feed:
 
     def __init__(self, name: str, ref: Ref, spec: Spec) -> None:
         self.name, self.ref, self.spec = name, ref, spec
-        self._dtype, self._rank = spec.dtype if spec.kind == "array" else None, spec.rank
+        # A caller's array of objects must be read, to learn whether it holds strings.
+        is_plain = spec.kind == "array" and spec.dtype != STRING
+        self._dtype, self._rank = spec.dtype if is_plain else None, spec.rank
         axes = [axis for axis, size in enumerate(spec.shape or ()) if size is not None]
         self._fixed_sizes: Any = itemgetter(*axes) if axes else len
         self._expected = self._fixed_sizes(spec.shape or ())
@@ -71,6 +75,13 @@ class Feed:
                 f"expected shape {format_shape(shape)}, got {format_shape(array.shape)}"
             )
         return array
+
+
+def _decoded(result: Any) -> Any:
+    """Returns a result, which is an array or a list of them, with `str` in place of `bytes`."""
+    if type(result) is list:
+        return list(map(_decoded, result))
+    return strings.decoded(result) if result is not None and result.dtype.hasobject else result
 
 
 class Endpoint:
@@ -124,6 +135,8 @@ class Endpoint:
                 arrays = results_for_caller(found.values(), list(arrays_in(given)), platform)
             except Exception as error:
                 raise_within("copying the results", error)
+            if self._dataflow.decodes_strings:
+                arrays = list(map(_decoded, arrays))
             results.update(zip(found, arrays, strict=True))
         return results
 

@@ -1,10 +1,11 @@
 """Placement of a graph's tensors on the host or the GPU.
 
 In a GPU run, tensors stay on the device, apart from shapes and the arithmetic on them: reading
-those back would stall the device at every reshape.
+those back would stall the device at every reshape. Strings, and the ops on them, stay on the host.
 """
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from numpy import ndarray
@@ -46,6 +47,8 @@ def run_placed(op: Op, call: Call, platform: Platform) -> list[Array]:
     """
     if platform is CPU:
         return dispatch.run(op, call, CPU)
+    if dispatch.has_strings(call, ()):
+        return dispatch.run(op, dispatch.place(op, call, gpu.to_host), CPU)
     if not op.stateful:
         values = [spec.value for spec in infer_and_fold(op, call.map(Spec.of))]
         known = [each for each in values if each is not None]
@@ -63,6 +66,8 @@ def bind_placed(
     """
     if platform is CPU:
         return lambda call, specs: dispatch.run_inferred(op, call, specs, CPU)
+    if dispatch.has_strings(planned, ()):
+        return partial(dispatch.run_on_host, op)
     moves, folds = dispatch.moves_for(op, planned, uploads.uploaded), can_fold(op)
 
     def run(call: Call, specs: list[Spec]) -> list[Array]:

@@ -96,7 +96,7 @@ class Frame:
         skips_inference = (
             source.is_fully_inferred
             and not source.op.binder.takes_graphs
-            and not any(x.value is not None and x.value.dtype.hasobject for x in specs)
+            and not any(x.holds_sizes for x in specs)
         )
         if skips_inference:
             return self._bind_inferred(source, reads, writes)

@@ -104,6 +104,8 @@ class Dataflow:
     named_inputs: Mapping[str, Ref] = field(default_factory=dict)
     # The constants that were variables in the source model, which never assigns them.
     frozen_variables: tuple[str, ...] = ()
+    # Whether a run gives its strings to the caller as `str`, and not as `bytes`.
+    decodes_strings: bool = False
 
     def __post_init__(self) -> None:
         """Validates names, references and nesting depth, and makes the arrays read-only."""

@@ -131,6 +131,8 @@ def _read_array(source: "_ChecksummedStream", listed: Message, file_size: int) -
     shape, dtype = tuple(listed.shape), as_dtype(listed.dtype)
     size = math.prod(shape) * dtype.itemsize
     source.read(-source.position % _ALIGNMENT)
+    if dtype.hasobject:
+        raise _damaged()
     if min(shape, default=0) < 0 or source.position + size > file_size:
         raise GraphError(f"the file has no room for a {dtype} array of shape {list(shape)}")
     require_array_limit(shape, dtype)

@@ -1,10 +1,16 @@
 """Conversion of a graph to and from its protobuf message, defined in proto/sdops/graph.proto."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from typing import Any, TypeAlias
 
+import numpy as np
+
+from sdops.core import strings
 from sdops.core.arrays import Array
+from sdops.core.dtypes import STRING, name_of
 from sdops.core.errors import GraphError, InvalidValueError, raise_within
+from sdops.core.limits import require_text_limit
 from sdops.core.schemas import Message, message_class
 from sdops.core.spec import UNKNOWN, ListSpec, Spec, VariableSpec, compatible
 from sdops.core.values import read_array, read_value, write_value
@@ -23,14 +29,23 @@ def to_message(dataflow: Dataflow) -> tuple[Message, list[Array]]:
     positions: dict[int, int] = {}
 
     def store(message: Message, array: Array) -> None:
+        message.holds_strings = array.dtype == STRING
         if id(array) not in positions:
             positions[id(array)] = len(arrays)
-            arrays.append(array)
-            file.arrays.add(dtype=array.dtype.name, shape=array.shape)
+            for each in _string_parts(array) if message.holds_strings else [array]:
+                arrays.append(each)
+                file.arrays.add(dtype=each.dtype.name, shape=each.shape)
         message.stored_at = positions[id(array)]
 
     _write_graph(file.graph, dataflow, file.nested, store)
     return file, arrays
+
+
+def _string_parts(array: Array) -> list[Array]:
+    """Returns the two arrays that store strings: their lengths, and their bytes end to end."""
+    lengths = strings.lengths_of(array)
+    require_text_limit(lengths.sum())
+    return [lengths, np.frombuffer(b"".join(strings.items_of(array)), np.uint8)]
 
 
 def _write_graph(graph: Message, dataflow: Dataflow, nested: Any, store: _Store) -> None:
@@ -55,11 +70,12 @@ def _write_graph(graph: Message, dataflow: Dataflow, nested: Any, store: _Store)
         _write_ref(graph.named_inputs.add(name=name).source, ref)
     graph.effects.extend(dataflow.effects)
     graph.frozen_variables.extend(dataflow.frozen_variables)
+    graph.decodes_strings = dataflow.decodes_strings
 
 
 def _write_type(message: Message, spec: Spec) -> None:
     """Writes a Spec's dtype and shape into a message, with -1 for an unknown size."""
-    message.dtype = spec.dtype.name
+    message.dtype = name_of(spec.dtype)
     if spec.shape is not None:
         if any(size is not None and size >= 2**63 for size in spec.shape):
             raise InvalidValueError(f"a size of {spec} does not fit 64 bits")
@@ -103,12 +119,20 @@ def _write_ref(message: Message, ref: Ref) -> None:
 def from_message(file: Message, arrays: Sequence[Array]) -> Dataflow:
     """Returns the graph in a GraphFile message, given the arrays that it refers to by position."""
 
+    @cache  # Constants may share an array, which must then be in memory only once.
+    def load_strings(position: int) -> Array:
+        parts = arrays[position : position + 2]
+        if [each.dtype.name for each in parts] != ["int64", "uint8"]:
+            raise GraphError(f"array {position} does not hold strings")
+        return strings.from_lengths(parts[0], parts[1].tobytes())
+
     def load(message: Message) -> Array:
         if not message.HasField("stored_at"):  # Version 1 has the bytes in the message.
             return read_array(message)
         if message.stored_at >= len(arrays):
             raise GraphError(f"array {message.stored_at} is missing")
-        return arrays[int(message.stored_at)]
+        position = int(message.stored_at)
+        return load_strings(position) if message.holds_strings else arrays[position]
 
     # Each nested graph is removed from this dict by the node that uses it. If nodes could share a
     # graph, a small file could describe an exponentially large one.
@@ -132,6 +156,7 @@ def _read_graph(graph: Message, nested: dict[int, Dataflow], load: _Load) -> Dat
         tuple(graph.effects),
         _by_name(graph.named_inputs, lambda alias: _read_ref(alias.source)),
         tuple(graph.frozen_variables),
+        decodes_strings=graph.decodes_strings,
     )
 
 

@@ -57,7 +57,8 @@ def extract(dataflow: Dataflow, outputs: Mapping[str, Ref]) -> Dataflow:
     inputs = {name: spec for name, spec in dataflow.inputs.items() if name in names}
     variables = {name: each for name, each in dataflow.variables.items() if name in names}
     parts = inputs, _constants_in(dataflow, read), nodes, outputs, variables
-    return Dataflow(*parts, dataflow.effects, dataflow.named_inputs, dataflow.frozen_variables)
+    kept = dataflow.effects, dataflow.named_inputs, dataflow.frozen_variables
+    return Dataflow(*parts, *kept, decodes_strings=dataflow.decodes_strings)
 
 
 def _constants_in(dataflow: Dataflow, read: set[Ref]) -> dict[str, np.ndarray]:

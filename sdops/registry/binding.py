@@ -103,9 +103,9 @@ class InputRule:
     kind: str
 
     @classmethod
-    def of(cls, input_def: Message) -> "InputRule":
-        """Builds the rules from an InputDef message."""
-        allowed = tuple(input_def.dtypes) or dtypes.ALL
+    def of(cls, input_def: Message, takes_storage: bool = False) -> "InputRule":
+        """Builds the rules from an InputDef message. See Binder for `takes_storage`."""
+        allowed = tuple(input_def.dtypes) or (dtypes.SUPPORTED if takes_storage else dtypes.ALL)
         alone = input_def.Alone.Name(input_def.alone)
         kind = input_def.Kind.Name(input_def.kind).lower()
         flags = input_def.optional, input_def.by_value, input_def.loose
@@ -137,12 +137,15 @@ class Binder:
 
     `hints` maps keywords that the op does not take to advice for the error message. A "numbered"
     value is one that a call passes by position in `i_args`, `t_args`, `b_args` or `d_args`, as in
-    libnd4j.
+    libnd4j. With `takes_storage`, a dtype argument, and an input that names no dtypes, may have one
+    of `dtypes.STORAGE`.
     """
 
-    def __init__(self, op_def: Message, hints: Mapping[str, str]) -> None:
-        self._hints = hints
-        inputs = [(each, InputRule.of(each)) for each in op_def.inputs]
+    def __init__(
+        self, op_def: Message, hints: Mapping[str, str], takes_storage: bool = False
+    ) -> None:
+        self._hints, self._takes_storage = hints, takes_storage
+        inputs = [(each, InputRule.of(each, takes_storage)) for each in op_def.inputs]
         self._fixed = [rule for each, rule in inputs if not (each.variadic or each.keyword_only)]
         self._variadic = next((rule for each, rule in inputs if each.variadic), None)
         self._keyword = {rule.name: rule for each, rule in inputs if each.keyword_only}
@@ -295,7 +298,10 @@ class Binder:
     def convert(self, name: str, value: Any) -> Any:
         """Validates and converts one argument's value. None stays None."""
         try:
-            return None if value is None else self.converters[name](value)
+            converted = None if value is None else self.converters[name](value)
+            if isinstance(converted, np.dtype) and not self._takes_storage:
+                dtypes.require("it", converted, dtypes.ALL)
+            return converted
         except Exception as error:
             raise_within(f"argument {name!r}", error)
 
@@ -384,9 +390,8 @@ class Binder:
                 name, dtype = first_in_group.setdefault(rule.group, (rule.name, value.dtype))
                 if dtype != value.dtype:
                     both = name if name == rule.name else f"{name} and {rule.name}"
-                    raise InvalidTypeError(
-                        f"{both} must have one dtype, got {dtype} and {value.dtype}"
-                    )
+                    got = " and ".join(map(dtypes.name_of, (dtype, value.dtype)))
+                    raise InvalidTypeError(f"{both} must have one dtype, got {got}")
 
 
 def _is_list_of_arrays(value: Any) -> bool:

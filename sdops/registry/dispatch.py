@@ -106,6 +106,10 @@ def run_inferred(
 
     If no GPU helper accepts the call, it runs on the host with a warning.
     """
+    if platform is not CPU and has_strings(call, specs):
+        made: list[Any] = run_on_host(op, call, specs)
+        made = [x if isinstance(x, Container) else platform.take(x) for x in made]
+        return made if out is None else outputs.copy_to_out(made, out, platform)
     dispatch = op.prepared.get(platform)
     if dispatch is None:
         load_helpers(platform.name, op.family)
@@ -115,6 +119,16 @@ def run_inferred(
         dispatch = table[platform] = source.function()
     results: list[Array] = dispatch(call, specs, out)
     return results
+
+
+def has_strings(call: Call, specs: Sequence[Spec]) -> bool:
+    """True if an input or output holds strings, so that the call must run on the host."""
+    return any(each.dtype.hasobject for each in (*call.present(), *specs))
+
+
+def run_on_host(op: Op, call: Call, specs: list[Spec]) -> list[Array]:
+    """Runs a call on the CPU, wherever its inputs are, and leaves the outputs on the host."""
+    return run_inferred(op, place(op, call, to_host), specs, CPU)
 
 
 class CallText(NamedTuple):

@@ -151,7 +151,7 @@ class Op:
 
     @cached_property
     def binder(self) -> Binder:
-        return Binder(self.op_def, self.argument_hints)
+        return Binder(self.op_def, self.argument_hints, Trait.STORAGE_DTYPES in self.traits)
 
     @cached_property
     def output_count(self) -> int | None:

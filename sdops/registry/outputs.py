@@ -102,7 +102,7 @@ def returned_results(
     """Returns what a helper gave as a list of arrays. Raises unless they match `specs`."""
     try:
         results: list[Any] = [
-            each if isinstance(each, Container) else platform.xp.asarray(each)
+            each if isinstance(each, Container) else _as_array(each, platform)
             for each in unpack(returned)
         ]
     except Exception as error:
@@ -116,6 +116,11 @@ def returned_results(
             f"but the shape function says {_format_specs(specs)}",
         )
     return results
+
+
+def _as_array(value: Any, platform: Platform) -> Any:
+    """Returns a helper's result as an array. Indexing strings may have given plain `bytes`."""
+    return np.array(value, object) if type(value) is bytes else platform.xp.asarray(value)
 
 
 def _matches_spec(array: Array, spec: Spec) -> bool:
@@ -136,12 +141,13 @@ def check_out(out: list[Array], specs: list[Spec], platform: Platform) -> None:
     for position, (array, spec) in enumerate(zip(out, specs, strict=True)):
         if not (isinstance(array, np.ndarray) or is_on_gpu(array)):
             raise InvalidTypeError(f"out must be an array, got {type(array).__name__}")
-        if not isinstance(array, platform.xp.ndarray) or platform.take(array) is not array:
+        place = CPU if array.dtype.hasobject else platform  # Strings stay on the host.
+        if not isinstance(array, place.xp.ndarray) or place.take(array) is not array:
             raise InvalidTypeError(f"out must be on the device that runs the op, {platform.name}")
         if not _matches_spec(array, spec):
             kind = InvalidValueError if array.dtype == spec.dtype else InvalidTypeError
             raise kind(f"out must be {spec}, got {Spec.of(array)}")
-        if not (array.flags.writeable if platform is CPU else _is_writable_on_gpu(array)):
+        if not (array.flags.writeable if place is CPU else _is_writable_on_gpu(array)):
             raise InvalidValueError("out is read-only")
         if any(overlaps(array, other) for other in out[:position]):
             raise InvalidValueError("the arrays in out overlap")
@@ -184,5 +190,5 @@ def copy_to_out(results: list[Array], out: list[Array], platform: Platform) -> l
     ]
     for result, array in zip(results, out, strict=True):
         if result is not array:
-            platform.xp.copyto(array, result)
+            (np if array.dtype.hasobject else platform.xp).copyto(array, result)
     return out

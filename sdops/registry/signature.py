@@ -103,7 +103,7 @@ def _add_input(op_def: Message, parameter: inspect.Parameter, rules: Input) -> N
     if isinstance(rules.dtypes, str):
         raise InvalidTypeError(f"Input takes a tuple of dtype names: ({rules.dtypes!r},)")
     for name in rules.dtypes:
-        if name not in dtypes.ALL:
+        if name not in dtypes.SUPPORTED:
             raise InvalidTypeError(f"{name!r} is not the name of a dtype")
     op_def.inputs.add(
         name=parameter.name,

@@ -10,8 +10,11 @@ class Trait(Flag):
     """
 
     NONE = 0
+    # The inputs that name no dtypes also take those that have no arithmetic, `dtypes.STORAGE`.
+    STORAGE_DTYPES = auto()
+    _COPIES = auto()
     # The op only moves data: each output element is a copy of an input element, or padding.
-    MOVES = auto()
+    MOVES = STORAGE_DTYPES | _COPIES
     _STRIDED = auto()
     # Each output can be a strided view of the first input.
     VIEW = MOVES | _STRIDED

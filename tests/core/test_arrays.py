@@ -97,7 +97,7 @@ def test_a_tensor_that_cannot_be_read_is_refused_with_the_reason(torch):
 @pytest.mark.parametrize(
     ("value", "kind", "message"),
     [
-        ("text", TypeError, "array of numbers, got 'text'"),
+        ([1, "text"], TypeError, "array of numbers or strings, got .1, 'text'."),
         ({1: 2}, TypeError, "array of numbers"),
         ([1, None], TypeError, "array of numbers"),
         (holding_itself(), TypeError, "cannot read"),

@@ -15,7 +15,7 @@ def on_cuda(op, *inputs, **arguments):
     """The results, copied to the host, of a call whose arrays are copied to the device."""
     call = Call(*inputs, **arguments).map(gpu.to_gpu)
     results = unpack(sdops.execute(op, *call.inputs, **call.arguments, device="cuda"))
-    return [moved(each, lambda array: None if array is None else array.get()) for each in results]
+    return [moved(each, gpu.to_host) for each in results]
 
 
 def on_cpu(op, *inputs, **arguments):

@@ -128,12 +128,13 @@ def test_any_layout_of_inputs_and_out_gives_the_same_bits(cupy, case, lay_out):
     for call in samples(case):
         with about(call):
             want = on_cuda(case.op, *call.inputs, **call.arguments)
-            placed = call.map(lambda array: lay_out(cupy, array))
-            out = tuple(lay_out(cupy, np.ones_like(result)) for result in want)
+            placed = call.map(lambda x: x if x.dtype.hasobject else lay_out(cupy, x))
+            blank = map(np.ones_like, want)
+            out = tuple(x if x.dtype.hasobject else lay_out(cupy, x) for x in blank)
             got = unpack(sdops.execute(case.op, *placed.inputs, **placed.arguments, out=out))
             assert list(map(id, got)) == list(map(id, out))
-            assert_same([array.get() for array in out], want)
-            inputs = [array.get() for array in device_arrays(placed)]
+            assert_same([gpu.to_host(array) for array in out], want)
+            inputs = [gpu.to_host(array) for array in device_arrays(placed)]
             assert_same(inputs, call.arrays())
 
 
@@ -151,7 +152,7 @@ def test_out_may_be_an_input(cupy, case):
                     placed = call.map(gpu.to_gpu)
                     out = device_arrays(placed)[position], *map(gpu.to_gpu, want[1:])
                     sdops.execute(case.op, *placed.inputs, **placed.arguments, out=out)
-                    assert_same([each.get() for each in out], want)
+                    assert_same([gpu.to_host(each) for each in out], want)
 
 
 @each_case

@@ -167,7 +167,7 @@ def test_one_error_lists_all_that_is_unsupported(tmp_path):
         c = Relu <leak = 1> (b)
         d = Cast <to = 17> (x)
         y = Sum (c, d)
-        t = StringNormalizer (s)
+        t = local.Stemmer (s)
         fine = Abs (x)
     }""")
     graph = loaded(model, tmp_path)
@@ -175,12 +175,11 @@ def test_one_error_lists_all_that_is_unsupported(tmp_path):
     with pytest.raises(UnsupportedError) as caught:
         graph.run({"x": W})
     for line in (
-        "needs 5 unsupported ops",
+        "needs 4 unsupported ops",
         "'local.Mystery', at node 'a'",
         "Relu (attribute 'leak'), at node 'c'",
         "Cast (dtype float8e4m3fn), at node 'd'",
-        "input (dtype string), at node 's'",
-        "StringNormalizer, at node 't'",
+        "'local.Stemmer', at node 't'",
     ):
         assert line in str(caught.value)
     results = graph.run({"x": -W, "a": W}, ["fine", "b"])

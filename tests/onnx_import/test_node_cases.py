@@ -28,6 +28,7 @@ FAILURES = {
         "it expects softmax rounded to float16 at every step, and we round once",
         AssertionError,
     ),
+    r"strnorm|string_(concat|split)|regex_full": ("it has no mapping", SdopsError),
     r"image_decoder": ("sdops decodes no images", SdopsError),
     r"if_opt|optional_has_element_empty_optional_input": ("an optional is empty", SdopsError),
     r"loop16_seq_none": ("the runner cannot compare a sequence that holds a scalar", TypeError),
@@ -52,7 +53,7 @@ def failure(case):
             return known
     codes = [each.tensor_type.elem_type for each in types(case) if each.HasField("tensor_type")]
     for name in map(dtype_name, codes):
-        if name not in dtypes.ALL:
+        if name not in dtypes.SUPPORTED:
             return f"sdops has no dtype {name}", SdopsError
     return None
 

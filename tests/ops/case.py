@@ -16,6 +16,9 @@ TOLERANCES = {
     "float64": 1e-14,
     "complex128": 1e-14,
 }
+WORDS = np.array(
+    [b"", b"a", b"a\0", b" Two  words ", b"a,b,,c", "\u00c9t\u00e9".encode(), b"\xffx"], object
+)
 
 
 class Call:
@@ -53,6 +56,8 @@ class Maker:
 
     def __call__(self, *shape, low=-3, high=3):
         """Uniform values from `low` to `high`; unsigned ones start at 0."""
+        if self.dtype == dtypes.STRING:
+            return np.asarray(WORDS[self.rng.integers(len(WORDS), size=shape)], object)
         if self.dtype.kind == "b":
             return np.asarray(self.rng.random(shape) < 0.5)
         if dtypes.is_integer(self.dtype):

@@ -70,6 +70,9 @@ def assert_same(got, want, tolerance=0):
         assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
         if actual.tobytes() == expected.tobytes():  # Usual, and far quicker than np.testing.
             continue
+        if expected.dtype.hasobject:
+            assert actual.tolist() == expected.tolist()
+            continue
         bound = tolerance * TOLERANCES.get(expected.dtype.name, 0)
         actual, expected = (x.astype(dtypes.working_dtype(x.dtype)) for x in (actual, expected))
         if bound:
@@ -152,6 +155,8 @@ def read_only(array):
 
 
 def unaligned(array):
+    if array.dtype.hasobject:
+        return array
     view = np.zeros(array.nbytes + 1, np.uint8)[1:].view(array.dtype).reshape(array.shape)
     view[...] = array
     return view

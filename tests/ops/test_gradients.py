@@ -27,7 +27,7 @@ WITHOUT_RULES = """
     fake_quant_with_min_max_vars fft fresnel_cos fresnel_sin get_seed greater greater_equal
     grid_sample hashcode histogram histogram_fixed_width hsv_to_rgb ifft imag in_top_k
     invert_permutation irfft is_finite is_inf is_nan is_variable_set keyed_multinomial less
-    less_equal listdiff lstmBlock lstsq mergemaxindex non_max_suppression
+    less_equal listdiff lookup lstmBlock lstsq mergemaxindex non_max_suppression
     non_max_suppression_overlaps noop not_equals philox_bits philox_integers philox_normal
     philox_uniform polygamma population_count projective_transform qr quantize_and_dequantize
     ragged_range random_bernoulli random_beta random_dirichlet random_gamma_grad random_integers

@@ -14,6 +14,7 @@ from tests.ops.test_cases import about, assert_same, each, execute, samples
 CHECKS = {}
 # The samples cannot show these. The tests of 16-bit plans, Dask and control flow rely on them.
 UNSAMPLED = {Trait.DTYPE_SENSITIVE, Trait.WRITES_STATE, Trait.CONTROL_FLOW, Trait.BRANCH}
+UNSAMPLED.add(Trait.STORAGE_DTYPES)  # The tests of each such dtype check this one.
 
 
 def checks(trait):

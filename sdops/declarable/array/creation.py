@@ -22,7 +22,7 @@ _Bound: TypeAlias = Annotated[Spec, Input(dtypes.REALS, by_value=True)]
 _OneHotValue: TypeAlias = Annotated[Spec, Input(alone="output_dtype")]
 
 
-@traits(Trait.SHAPE_FROM_INPUT)
+@traits(Trait.SHAPE_FROM_INPUT, Trait.STORAGE_DTYPES)
 @declare(t_args=["value"])
 def fill(shape: IntValue, value: Spec) -> Spec:
     """An array of `shape` that holds the scalar `value` everywhere, in value's dtype."""
@@ -38,7 +38,7 @@ def _fill(shape: Array, value: Array, *, xp: Any, result: Spec) -> Any:
 fill.gradient(lambda op, grad, shape, value: (None, shaped_like(op, op("reduce_sum", grad), value)))
 
 
-@traits(Trait.READS_ONLY_SHAPES)
+@traits(Trait.READS_ONLY_SHAPES, Trait.STORAGE_DTYPES)
 @batched()
 @declare
 def zeros_as(x: Spec) -> Spec:
@@ -48,7 +48,7 @@ def zeros_as(x: Spec) -> Spec:
 
 @zeros_as.body
 def _zeros_as(x: Array, *, xp: Any) -> Any:
-    return xp.zeros(x.shape, x.dtype)
+    return dtypes.zeros(xp, x.shape, x.dtype)
 
 
 @traits(Trait.READS_ONLY_SHAPES)

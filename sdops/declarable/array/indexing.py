@@ -135,6 +135,7 @@ def _strided_slice_rule(op: Emit, grad: Tensor, x: Tensor, *bounds: Tensor, **ma
     return op("strided_slice_update", op("zeros_as", x), grad, *bounds, **masks)
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare(i_args=_MASKS)
 def strided_slice_update(
     x: Spec,
@@ -313,9 +314,9 @@ def _take_rows(rows: Array, ids: Array, ignore_bad_indices: bool, xp: Any) -> An
     if not ignore_bad_indices:
         return rows.take(ids, 0)
     if len(rows) == 0:
-        return xp.zeros((len(ids), rows.shape[1]), rows.dtype)
+        return dtypes.zeros(xp, (len(ids), rows.shape[1]), rows.dtype)
     taken = rows.take(ids, 0)
-    taken[ids < 0] = 0
+    taken[ids < 0] = dtypes.zero(rows.dtype)
     return taken
 
 

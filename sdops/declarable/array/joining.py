@@ -208,6 +208,7 @@ def _row_shape(data: Spec, name: str, ids: Spec) -> Shape:
     return data.shape[ids.rank :]
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare(outputs=("parts",), i_args=["count"], data_dependent=True)
 def dynamic_partition(data: Spec, partitions: Indices, *, count: int) -> list[Spec]:
     """The rows of `data` divided, in order, into `count` parts: row i goes to `partitions[i]`.
@@ -246,6 +247,7 @@ def _partition_rule(
     )
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare(data_dependent=True)
 def dynamic_stitch(*arrays: _AnyDType) -> Spec:
     """The rows of several data arrays merged into one array: `output[indices[k][i]] = data[k][i]`.
@@ -283,7 +285,7 @@ def _dynamic_stitch(*arrays: Array, xp: Any, result: Any) -> Any:
     ends = (int(ids.max()) + 1 for ids in arrays[: len(arrays) // 2] if ids.size)
     shape = max(ends, default=0), *result.shape[1:]
     require_array_limit(shape, result.dtype)
-    out = xp.zeros(shape, result.dtype)
+    out = dtypes.zeros(xp, shape, result.dtype)
     for ids, rows in zip(arrays, arrays[len(arrays) // 2 :], strict=False):
         scatter_rows(out, out, as_int64(ids, xp).ravel(), as_rows(rows, ids.ndim), "update", xp)
     return out

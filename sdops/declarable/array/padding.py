@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, TypeAlias
 
-from sdops.core import shapes
+from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.sizes import smaller
@@ -108,7 +108,8 @@ def _pad(
     xp: Any,
     out: Array,
 ) -> None:
-    fill_padded(out, x, _widths(x.ndim, paddings, axes), xp, mode, 0 if value is None else value)
+    filler = dtypes.zero(x.dtype) if value is None else value
+    fill_padded(out, x, _widths(x.ndim, paddings, axes), xp, mode, filler)
 
 
 @pad.gradient

@@ -34,6 +34,7 @@ def _reverse(x: Array, axes: Array | None) -> Any:
 reverse.gradient(lambda op, grad, x, axes: op("reverse", grad, axes))
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare(i_args=["axis", "batch_axis"])
 def reverse_sequence(x: Spec, lengths: Indices, *, axis: int = 1, batch_axis: int = 0) -> Spec:
     """`x` with the first `lengths[i]` elements along `axis` reversed, in member i of the batch."""
@@ -62,6 +63,7 @@ def _reverse_sequence_rule(op: Emit, grad: Tensor, x: Tensor, lengths: Tensor, *
     return op("reverse_sequence", grad, lengths, **axes)
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare(i_args=["shifts", "*axes"])
 def roll(x: Spec, shifts: IntValue, axes: IntValue | None = None) -> Spec:
     """`x` moved `shifts[i]` places along `axes[i]`. What leaves one end comes back at the other.

@@ -34,7 +34,7 @@ def _unique_specs(x: Spec, axis: Spec | None, index_dtype: DType) -> tuple[Spec,
     return Spec(shape, x.dtype), Spec((length,), index_dtype), Spec((distinct,), index_dtype)
 
 
-@traits(Trait.DTYPE_SENSITIVE)
+@traits(Trait.DTYPE_SENSITIVE, Trait.STORAGE_DTYPES)
 @declare(outputs=("values", "indices"), data_dependent=True, d_args=["index_dtype"])
 def unique(
     x: Spec, axis: IntValue | None = None, *, index_dtype: DType = dtypes.INT64
@@ -47,7 +47,7 @@ def unique(
     return _unique_specs(x, axis, index_dtype)[:2]
 
 
-@traits(Trait.DTYPE_SENSITIVE)
+@traits(Trait.DTYPE_SENSITIVE, Trait.STORAGE_DTYPES)
 @declare(outputs=("values", "indices", "counts"), data_dependent=True, d_args=["index_dtype"])
 def unique_with_counts(
     x: Spec, axis: IntValue | None = None, *, index_dtype: DType = dtypes.INT64
@@ -58,6 +58,8 @@ def unique_with_counts(
 
 def _sorted_order(rows: Array, xp: Any) -> Any:
     """Returns the indices of a stable sort that puts equal rows next to each other."""
+    if rows.dtype == dtypes.STRING:  # NumPy has no lexical sort of objects.
+        rows = xp.unique(rows.ravel(), return_inverse=True)[1].reshape(rows.shape)
     if rows.dtype.kind == "c":
         rows = xp.concatenate([rows.real, rows.imag], 1)
     if rows.shape[1] == 1:
@@ -90,7 +92,7 @@ def _unique(x: Array, axis: Array | None, *, index_dtype: DType, xp: Any) -> Any
     return _unique_with_counts(x, axis, index_dtype=index_dtype, xp=xp)[:2]
 
 
-@traits(Trait.DTYPE_SENSITIVE)
+@traits(Trait.DTYPE_SENSITIVE, Trait.STORAGE_DTYPES)
 @declare(outputs=("values", "indices"), data_dependent=True, d_args=["index_dtype"])
 def listdiff(x: Spec, y: Spec, *, index_dtype: DType = dtypes.INT64) -> tuple[Spec, Spec]:
     """The elements of the vector `x` that equal none of `y`, in order, and where they are in x."""
@@ -106,6 +108,10 @@ def listdiff(x: Spec, y: Spec, *, index_dtype: DType = dtypes.INT64) -> tuple[Sp
 
 @listdiff.body
 def _listdiff(x: Array, y: Array, *, index_dtype: DType, xp: Any) -> Any:
+    if x.dtype == dtypes.STRING:  # NumPy would compare every pair.
+        codes = xp.unique(xp.concatenate([x, y]), return_inverse=True)[1]
+        kept = xp.flatnonzero(~xp.isin(codes[: len(x)], codes[len(x) :]))
+        return x[kept], kept.astype(index_dtype)
     unwanted = with_positive_nans(xp, widen(y))  # CuPy's `isin` sorts these.
     kept = xp.flatnonzero(~xp.isin(widen(x), unwanted)) if y.size else xp.arange(len(x))
     return x[kept], kept.astype(index_dtype)

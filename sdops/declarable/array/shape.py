@@ -312,14 +312,14 @@ def concat_offsets(*parts: _Sizes, axis: IntValue) -> list[Spec]:
     ]
 
 
-@traits(Trait.READS_ONLY_SHAPES)
+@traits(Trait.READS_ONLY_SHAPES, Trait.STORAGE_DTYPES)
 @declare(d_args=["dtype"])
 def shape_of(x: Spec, *, dtype: DType = dtypes.INT64) -> Spec:
     """The shape of `x`, as a vector."""
     return _shape_vector_spec(x.shape, dtypes.require("dtype", dtype, INDEX_DTYPES))
 
 
-@traits(Trait.READS_ONLY_SHAPES)
+@traits(Trait.READS_ONLY_SHAPES, Trait.STORAGE_DTYPES)
 @declare(synonyms=["shape_n"], outputs=("shapes",), d_args=["dtype"])
 def shapes_of(*arrays: _AnyDType, dtype: DType = dtypes.INT64) -> list[Spec]:
     """The shape of each array, as a vector."""
@@ -327,14 +327,14 @@ def shapes_of(*arrays: _AnyDType, dtype: DType = dtypes.INT64) -> list[Spec]:
     return [_shape_vector_spec(x.shape, dtype) for x in arrays]
 
 
-@traits(Trait.READS_ONLY_SHAPES)
+@traits(Trait.READS_ONLY_SHAPES, Trait.STORAGE_DTYPES)
 @declare(d_args=["dtype"])
 def size(x: Spec, *, dtype: DType = dtypes.INT64) -> Spec:
     """The number of elements in `x`."""
     return Spec((), dtypes.require("dtype", dtype, INDEX_DTYPES), shapes.element_count(x.shape))
 
 
-@traits(Trait.READS_ONLY_SHAPES)
+@traits(Trait.READS_ONLY_SHAPES, Trait.STORAGE_DTYPES)
 @declare
 def rank(x: Spec) -> Spec:
     """The number of axes of `x`, as an int32."""

@@ -79,7 +79,7 @@ def _infer_branches(branches: Sequence[Subgraph], operands: Sequence[Spec]) -> l
     return [each.without_value() for each in first]
 
 
-@traits(Trait.BRANCH)
+@traits(Trait.BRANCH, Trait.STORAGE_DTYPES)
 @declare(outputs=("outputs",))
 def if_else(
     predicate: _Predicate, *operands: _Operands, then_branch: Subgraph, else_branch: Subgraph
@@ -101,7 +101,7 @@ def _if_else(
     return _run_subgraph("else_branch", else_branch, operands)
 
 
-@traits(Trait.BRANCH)
+@traits(Trait.BRANCH, Trait.STORAGE_DTYPES)
 @declare(outputs=("outputs",))
 def case(index: IntValue, *operands: _Operands, branches: tuple[Subgraph, ...]) -> list[Spec]:
     """The outputs of the graph `branches[index]`, or of the last if `index` is out of range.
@@ -136,7 +136,7 @@ def _condition_output(results: list[Any]) -> Any:
     return results[0]
 
 
-@traits(Trait.CONTROL_FLOW)
+@traits(Trait.CONTROL_FLOW, Trait.STORAGE_DTYPES)
 @declare(outputs=("outputs",))
 def while_loop(*operands: _Operands, condition: Subgraph, body: Subgraph) -> list[Spec]:
     """Runs the graph `body` for as long as the graph `condition` gives true.
@@ -187,6 +187,7 @@ def _while_loop(*operands: Any, condition: Subgraph, body: Subgraph) -> list[Any
     return state[:count]
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare("Assert", outputs=(), stateful=True)
 def assertion(
     condition: _Predicate, *data: _MessageData, message: str = "", summarize: int = 3

@@ -17,7 +17,8 @@ from sdops.core.errors import InvalidValueError
 from sdops.core.spec import ListSpec, Shape, Size, Spec, format_shape
 from sdops.declarable._operands import INDEX_DTYPES, single_value, with_size
 from sdops.registry.annotations import Input, IntValue
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, traits
+from sdops.registry.traits import Trait
 
 _List: TypeAlias = Annotated[ListSpec, Input(kind="list")]
 _ListOrNew: TypeAlias = Annotated[ListSpec | None, Input(kind="list", optional=True)]
@@ -99,7 +100,7 @@ def _zeros_for_unset(
             shape = shapes.merge("the shapes of the list's entries", shape, each.shape[start:])
     if shape is None or None in shape:
         raise InvalidValueError(f"{what}, and its shape is only known as {format_shape(shape)}")
-    return xp.zeros((leading,) * start + shape, entries.dtype)
+    return dtypes.zeros(xp, (leading,) * start + shape, entries.dtype)
 
 
 def _stack_entries(entries: ArrayList, indices: Sequence[int] | None, shape: Shape, xp: Any) -> Any:
@@ -117,12 +118,13 @@ def _stack_entries(entries: ArrayList, indices: Sequence[int] | None, shape: Sha
     if arrays and len(arrays) == count:
         return xp.stack([arrays[at] for at in range(count)])
     zeros = _zeros_for_unset(entries, shape, "no entry to stack is set", xp)
-    stacked = xp.zeros((count, *zeros.shape), entries.dtype)
+    stacked = dtypes.zeros(xp, (count, *zeros.shape), entries.dtype)
     for at, each in arrays.items():
         stacked[at] = each
     return stacked
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare(i_args=["size", "expandable"], d_args=["dtype"])
 def create_list(
     size: IntValue | None = None,
@@ -145,12 +147,14 @@ def _create_list(*_: Any, result: ListSpec, **__: Any) -> ArrayList:
     return ArrayList(result.dtype, result.shape, result.length or 0, result.expandable)
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare(d_args=["dtype"])
 def size_list(entries: _List, *, dtype: DType = dtypes.INT32) -> Spec:
     """The length of a list."""
     return Spec((), dtypes.require("dtype", dtype, INDEX_DTYPES), entries.length)
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare(d_args=["dtype"])
 def shape_list(entries: _List, *, dtype: DType = dtypes.INT64) -> Spec:
     """The `element_shape` that a list was made with, as `create_list` takes it."""
@@ -169,6 +173,7 @@ def _shape_list(entries: ArrayList, *, dtype: DType, xp: Any) -> Any:
     return xp.asarray(-1 if shape is None else [-1 if n is None else n for n in shape], dtype)
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare(i_args=["size"])
 def resize_list(entries: _List, size: IntValue) -> Spec:
     """The list truncated to `size` entries, or extended to that length with unset entries."""
@@ -181,6 +186,7 @@ def _resize_list(entries: ArrayList, size: Array) -> ArrayList:
     return entries.resized(int(size))
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare
 def join_lists(first: _List, second: _List) -> Spec:
     """The entries of one list, and then those of another."""
@@ -195,6 +201,7 @@ def _join_lists(first: ArrayList, second: ArrayList, *, result: ListSpec) -> Arr
     return longer.with_entries((first.length + index, each) for index, each in second.entries())
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare
 def zeros_as_list(entries: _List) -> Spec:
     """The list with zeros in place of each entry that is set."""
@@ -203,7 +210,7 @@ def zeros_as_list(entries: _List) -> Spec:
 
 @zeros_as_list.body
 def _zeros_as_list(entries: ArrayList, *, xp: Any) -> ArrayList:
-    return entries.map(lambda each: xp.zeros(each.shape, each.dtype))
+    return entries.map(lambda each: dtypes.zeros(xp, each.shape, each.dtype))
 
 
 @declare
@@ -229,6 +236,7 @@ def _add_lists(first: ArrayList, second: ArrayList, *, result: ListSpec, xp: Any
     return replace(first, element_shape=result.shape).with_entries(sums)
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare(i_args=["index"])
 def write_list(entries: _List, x: Spec, index: IntValue, *, expand: bool = False) -> Spec:
     """The list with entry `index` set to `x`.
@@ -244,6 +252,7 @@ def _write_list(entries: ArrayList, x: Array, index: Array, **_: bool) -> ArrayL
     return entries.with_entries([(index.item(), x)])
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare(i_args=["index"])
 def read_list(entries: _List, index: IntValue, *, element_shape: IntValue | None = None) -> Spec:
     """Entry `index` of a list. An unset entry reads as zeros, if its shape can be determined."""
@@ -261,6 +270,7 @@ def _read_list(entries: ArrayList, index: Array, *, result: Spec, xp: Any, **_: 
     return entry
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare
 def stack_list(entries: _List, *, element_shape: IntValue | None = None) -> Spec:
     """The entries of a list, which must have one shape, along a new first axis."""
@@ -273,6 +283,7 @@ def _stack_list(entries: ArrayList, *, result: Spec, xp: Any, **_: Any) -> Any:
     return _stack_entries(entries, None, result.shape and result.shape[1:], xp)
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare(i_args=["*indices"])
 def gather_list(
     entries: _List, indices: IntValue, *, element_shape: IntValue | None = None
@@ -290,6 +301,7 @@ def _gather_list(entries: ArrayList, indices: Array, *, result: Spec, xp: Any, *
     return _stack_entries(entries, indices.tolist(), result.shape and result.shape[1:], xp)
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare(outputs=("output", "lengths"))
 def concat_list(
     entries: _List, *, element_shape: IntValue | None = None, unset_lengths: IntValue | None = None
@@ -330,6 +342,7 @@ def _concat_list(
     return xp.concatenate(parts), lengths
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare(i_args=["axis"])
 def unstack_list(entries: _ListOrNew, x: Spec, *, axis: int) -> Spec:
     """The list, or a new one if there is none, with entry i set to slice i of `x` along `axis`."""
@@ -346,6 +359,7 @@ def _unstack_list(entries: ArrayList | None, x: Array, *, axis: int, xp: Any) ->
     return _with_entries(entries, x.dtype, enumerate(_slices(xp.moveaxis(x, axis, 0))))
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare
 def scatter_list(entries: _ListOrNew, x: Spec, indices: IntValue, *, expand: bool = False) -> Spec:
     """The list, or a new one, with entry `indices[i]` set to `x[i]`. The last duplicate wins.
@@ -364,6 +378,7 @@ def _scatter_list(entries: ArrayList | None, x: Array, indices: Array, **_: bool
     return _with_entries(entries, x.dtype, zip(indices.tolist(), _slices(x), strict=True))
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare
 def split_list(entries: _ListOrNew, x: Spec, lengths: IntValue) -> Spec:
     """The list, or a new one, with entry i set to the next `lengths[i]` rows of `x`."""

@@ -19,7 +19,7 @@ from sdops.registry.traits import Trait
 _Variable: TypeAlias = Annotated[Spec, Input(kind="variable")]
 
 
-@traits(Trait.NO_OP_IF_SAME_SPEC)
+@traits(Trait.NO_OP_IF_SAME_SPEC, Trait.STORAGE_DTYPES)
 @declare(stateful=True)
 def read_variable(variable: _Variable) -> Spec:
     """The array that a variable currently holds. A plain array is returned as it is."""
@@ -34,7 +34,7 @@ def _read_variable(variable: Variable | Array) -> Array:
 read_variable.gradient(passed_on)
 
 
-@traits(Trait.WRITES_STATE)
+@traits(Trait.WRITES_STATE, Trait.STORAGE_DTYPES)
 @declare(stateful=True)
 def assign_variable(variable: _Variable, value: Spec) -> Spec:
     """Stores `value` in a variable, whose shape it must fit, and returns the variable.
@@ -55,6 +55,7 @@ def _assign_variable(variable: Variable | Array, value: Array) -> Variable | Arr
     return variable
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare(stateful=True)
 def is_variable_set(variable: _Variable) -> Spec:
     """Whether a variable has a value. For a plain array, the result is true."""

@@ -33,7 +33,7 @@ def _equality_spec(x: Shape, y: Shape, require_broadcast: bool) -> Spec:
     return Spec(None if may_fail else shape, "bool")
 
 
-@traits(Trait.ELEMENTWISE)
+@traits(Trait.ELEMENTWISE, Trait.STORAGE_DTYPES)
 @batched()
 @declare
 def equals(x: Spec, y: Spec, *, require_broadcast: bool = True) -> Spec:
@@ -46,7 +46,7 @@ def _equals(x: Array, y: Array, *, result: Spec, **_: bool) -> Any:
     return False if result.shape == () and (x.ndim or y.ndim) else x == y
 
 
-@traits(Trait.ELEMENTWISE)
+@traits(Trait.ELEMENTWISE, Trait.STORAGE_DTYPES)
 @batched()
 @declare
 def not_equals(x: Spec, y: Spec, *, require_broadcast: bool = True) -> Spec:
@@ -158,7 +158,7 @@ def _return_input(x: Array, **_: Any) -> Array:
 check_numerics.gradient(passed_on)
 
 
-@traits(Trait.ELEMENTWISE)
+@traits(Trait.ELEMENTWISE, Trait.STORAGE_DTYPES)
 @batched(unless="by_rows")
 @declare
 def select(

@@ -26,7 +26,8 @@ from sdops.declarable._indices import (
 from sdops.declarable.segment._scattering import scatter_rows
 from sdops.registry.annotations import Indices, Input, IntValue, Number, Real
 from sdops.registry.calls import execute, infer
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, traits
+from sdops.registry.traits import Trait
 
 _Coordinates: TypeAlias = Annotated[Spec, Input(("int32", "int64"), group=None)]
 # The most elementwise products that `sparse_dense_matmul` holds at once on the CPU, unless a single
@@ -67,6 +68,7 @@ def _indices_as_matrix(indices: Spec) -> Spec:
     return Spec((*(indices.shape or (1,)), 1), indices.dtype)
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare("compat_sparse_to_dense", synonyms=["sparse_to_dense"])
 def sparse_to_dense(
     indices: Indices,
@@ -110,7 +112,7 @@ def _sparse_to_dense(
     out: Array,
 ) -> None:
     flat = _flat_positions(indices if indices.ndim == 2 else indices.reshape(-1, 1), shape, xp)
-    out[...] = 0 if default is None else default
+    out[...] = dtypes.zero(out.dtype) if default is None else default
     scatter_rows(out, out, flat, xp.broadcast_to(values, flat.shape)[:, None], "update", xp)
 
 
@@ -212,6 +214,7 @@ def _sparse_reshape(indices: Array, shape: Array, new_shape: Array, *, xp: Any, 
     return coordinates_of(_flat_positions(indices, shape, xp), sizes.tolist(), xp).T, sizes
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare(outputs=("indices", "values"))
 def sparse_reorder(indices: Indices, values: Spec, shape: IntValue) -> tuple[Spec, Spec]:
     """The entries of a sparse array in row-major order. Duplicates keep their relative order."""
@@ -229,6 +232,7 @@ for _op in (sparse_dense_add, sparse_dense_matmul, sparse_reorder):
     _op.check(_check_entries)
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare(outputs=("indices", "values", "was_empty", "positions"), data_dependent=True)
 def sparse_fill_empty_rows(
     indices: _Coordinates, values: Spec, shape: IntValue, default: Spec

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from sdops.core import dtypes
+from sdops.core import dtypes, strings
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import (
@@ -36,12 +36,12 @@ def dtype_name(code: int) -> str:
 def tensor_type_name(dtype: DType) -> str:
     """Returns the name in ONNX's schemas for a tensor of this dtype, such as "tensor(float)"."""
     names = {ours: theirs for theirs, ours in _RENAMED.items()}
-    return f"tensor({names.get(dtype.name, dtype.name)})"
+    return f"tensor({names.get(dtype.name, dtypes.name_of(dtype))})"
 
 
 def read_dtype(code: int) -> DType:
     """Returns the dtype for an ONNX dtype code. Raises UnsupportedError if sdops lacks it."""
-    if (name := dtype_name(code)) not in dtypes.ALL:
+    if (name := dtype_name(code)) not in dtypes.SUPPORTED:
         raise UnsupportedError(f"dtype {name}")
     return dtypes.as_dtype(name)
 
@@ -95,6 +95,10 @@ def read_tensor(tensor: TensorProto, storage: Storage) -> Array:
         is_float = dtype_name(tensor.data_type).startswith("float")
         return _decode_with_onnx(tensor).astype(np.float32 if is_float else np.int8)
     dtype = read_dtype(tensor.data_type)
+    if dtype == dtypes.STRING:  # ONNX's own reader decodes them, and drops trailing NULs.
+        if len(tensor.string_data) != math.prod(shape):
+            raise GraphError(f"its values do not make shape {list(shape)}")
+        return strings.from_items(tensor.string_data, shape)
     return storage.read_array(tensor, shape, dtype) if is_raw else _decode_with_onnx(tensor)
 
 
@@ -115,7 +119,7 @@ def read_sparse(sparse: onnx.SparseTensorProto, storage: Storage) -> Array:
     require_array_limit(sparse.dims, values.dtype)
     if min(sparse.dims, default=0) < 0:
         raise InvalidValueError(f"shape {list(sparse.dims)} has a negative size")
-    dense = np.zeros(tuple(sparse.dims), values.dtype)
+    dense = dtypes.zeros(np, tuple(sparse.dims), values.dtype)
     if indices.ndim == 2:
         with user_errors():  # NumPy checks the coordinates' dtype, count and range.
             indices = np.asarray(np.ravel_multi_index(tuple(indices.T), dense.shape))

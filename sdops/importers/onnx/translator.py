@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, TypeProto, helper
 
+from sdops.core import strings
 from sdops.core.errors import (
     GraphError,
     SdopsError,
@@ -136,7 +137,7 @@ class _Translator:
             each.name: self._emit.place(value)
             for each, value in zip(graph.output, results, strict=True)
         }
-        return replace(top.dataflow(), outputs=outputs)
+        return replace(top.dataflow(), outputs=outputs, decodes_strings=True)
 
     def _define_input(self, declared: Any, default: Value | None) -> Value:
         """Returns the Value of a graph input. `default` is its initializer, if it has one.
@@ -434,7 +435,7 @@ def _find_tensor(name: str, context: _Context) -> Value | None:
 
 
 def _decoded(value: Any) -> Any:
-    return value.decode(errors="replace") if isinstance(value, bytes) else value
+    return strings.decode(value) if isinstance(value, bytes) else value
 
 
 def _resolve_attributes(node: NodeProto, passed: Attributes) -> dict[str, AttributeProto]:

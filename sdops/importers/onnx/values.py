@@ -16,6 +16,7 @@ from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import IgnoreBadInput, UnsupportedError
 from sdops.core.spec import UNKNOWN, Size, Spec
+from sdops.core.strings import as_strings
 from sdops.graph.dataflow import Node, Ref
 from sdops.graph.support import make_node
 from sdops.importers.common.scopes import Definition, Names, Scope
@@ -140,6 +141,10 @@ class Emitter(Tracer):
     def constant(self, array: Any, dtype: Any = None) -> Value:
         """Returns a literal, which is added to the graph only if a node reads it."""
         return Value(self, Spec.of(np.asarray(array, dtype)))
+
+    def strings(self, texts: Any) -> Value:
+        """Returns a literal that holds a `str` or `bytes`, or a sequence of them."""
+        return Value(self, Spec.of(as_strings(texts)))
 
     def add_node(self, node: Node, specs: Sequence[Spec]) -> list[Value]:
         """Adds a node whose outputs are already inferred, such as one that holds nested graphs."""

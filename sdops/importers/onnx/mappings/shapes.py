@@ -48,9 +48,8 @@ def _constant(
     value_string: Any = None,
     value_strings: Any = None,
 ) -> Value:
-    if value_string is not None or value_strings is not None:
-        raise UnsupportedError("dtype string")
     given = [*filter(None, (value, sparse_value, value_float, value_floats, value_int, value_ints))]
+    given += [node.emit.strings(x) for x in (value_string, value_strings) if x is not None]
     if len(given) != 1:
         raise GraphError(f"it must have one value, got {len(given)}")
     return given[0]
