@@ -9,6 +9,7 @@ import numpy as np
 
 from sdops.cli.array_files import write_arrays
 from sdops.cli.terminal import escape_unprintable, report
+from sdops.core import narrow
 from sdops.core.arrays import Array
 from sdops.core.gpu import to_host
 from sdops.core.spec import Spec
@@ -36,17 +37,22 @@ def _flattened(results: Mapping[str, Any]) -> Iterator[tuple[str, Array]]:
 def print_or_save(results: Mapping[str, Any], path: Path | None) -> None:
     """Prints the results or, if there is a `path`, saves them there as a .npz file.
 
-    bfloat16 values are widened to float32, which holds them exactly.
+    bfloat16 and the narrow dtypes, which are not NumPy's own, are widened exactly.
     """
     results = {name: to_host(array) for name, array in _flattened(results)}
-    bfloat16_names = [name for name, array in results.items() if array.dtype.name == "bfloat16"]
-    widened = {**results, **{name: results[name].astype(np.float32) for name in bfloat16_names}}
+    widened = {
+        name: x.astype(np.float32) if x.dtype.name == "bfloat16" else narrow.widened(x)
+        for name, x in results.items()
+    }
     if path is None:
         for name, array in results.items():
             print(f"{escape_unprintable(name)}: {Spec.of(array)}")
             print(np.array2string(widened[name], separator=", ", floatmode="unique"))
         return
     write_arrays(path, widened)
-    if bfloat16_names:
-        names = ", ".join(map(repr, bfloat16_names))
-        report("note", f".npz has no bfloat16, so float32 holds the exact values of {names}")
+    changed: dict[tuple[str, str], list[str]] = {}
+    for name, array in results.items():
+        if widened[name] is not array:
+            changed.setdefault((array.dtype.name, widened[name].dtype.name), []).append(repr(name))
+    for (old, new), names in changed.items():
+        report("note", f".npz has no {old}, so {new} holds the exact values of {', '.join(names)}")

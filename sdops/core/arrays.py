@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from sdops.core import dtypes, gpu, strings
+from sdops.core import dtypes, gpu, narrow, strings
 from sdops.core.dlpack import read_dlpack
 from sdops.core.dtypes import DType
 from sdops.core.errors import (
@@ -28,6 +28,7 @@ _DLPACK_CUDA_DEVICES = (2, 13)
 # A "kind" is an index into this tuple. A Python number may take a dtype of its own or a later kind.
 _KINDS = (dtypes.BOOL, dtypes.INTEGERS, dtypes.FLOATS, dtypes.COMPLEX)
 _KIND_OF_DTYPE = {name: kind for kind, names in enumerate(_KINDS) for name in names}
+_KIND_OF_DTYPE |= dict.fromkeys(dtypes.NARROW_INTEGERS, 1) | dict.fromkeys(dtypes.NARROW_FLOATS, 2)
 _KIND_OF_TYPE = {bool: 0, int: 1, float: 2, complex: 3}
 # The default dtype of each kind.
 _DEFAULTS = ("bool", "int64", "float32", "complex64")
@@ -44,7 +45,7 @@ class Numbers:
 
     def default_dtype(self, allowed: tuple[str, ...] = dtypes.ALL) -> DType:
         """Returns the dtype for these numbers when no array in the call determines one."""
-        fitting = [name for name in allowed if _KIND_OF_DTYPE.get(name, -1) >= self._kind]
+        fitting = [x for x in allowed if x in dtypes.ALL and _KIND_OF_DTYPE[x] >= self._kind]
         if self._kind == _KIND_OF_TYPE[int] and "uint64" in fitting and _exceeds_int64(self._given):
             return dtypes.as_dtype("uint64")
         preferred = [name for name in _DEFAULTS if name in fitting]
@@ -58,11 +59,27 @@ class Numbers:
                 raise InvalidTypeError(f"{shown(self._given)} cannot be held as {name}")
             if name == "bfloat16":  # ml_dtypes rejects integers over 64 bits.
                 return np.array(self._given, np.float64).astype(dtype)
-            return np.array(self._given, dtype)
+            if name not in dtypes.NARROW:
+                return np.array(self._given, dtype)
+            wide = np.array(self._given, np.float64)
         except OverflowError:
             raise InvalidValueError(f"{shown(self._given)} does not fit {dtype}") from None
         except ValueError:
             raise InvalidValueError(f"{shown(self._given)} is ragged") from None
+        return _fitted(wide, dtype)
+
+
+def _fitted(array: Array, dtype: DType) -> Array:
+    """Returns real numbers in a narrow dtype, and raises if any is beyond its range."""
+    limits, wide = narrow.limits(dtype), array.astype(np.float64)
+    with np.errstate(all="ignore"):
+        converted: Array = narrow.narrowed(array, dtype)
+    back = converted.astype(np.float64)
+    is_inside = (wide >= float(limits.min)) & (wide <= float(limits.max))
+    lost = ~(is_inside | (back == wide) | (np.isnan(back) & np.isnan(wide)))
+    if lost.any():
+        raise InvalidValueError(f"{wide[lost][0]:g} does not fit {dtype}")
+    return converted
 
 
 def _exceeds_int64(value: Any) -> bool:
@@ -181,6 +198,9 @@ def convert(value: Any, dtype: DType) -> Array:
         return array
     if _KIND_OF_DTYPE[dtypes.name_of(array.dtype)] > _KIND_OF_DTYPE[dtypes.name_of(dtype)]:
         raise InvalidTypeError(f"expected {dtype}, got {array.dtype}")
+    array = narrow.widened(array)
+    if dtypes.is_narrow(dtype):
+        return _fitted(array, dtype)
     with np.errstate(all="ignore"):
         converted = array.astype(dtype)
         if dtypes.is_integer(dtype):

@@ -21,8 +21,16 @@ REALS = INTEGERS + FLOATS
 NUMBERS = REALS + COMPLEX
 ALL = BOOL + NUMBERS
 STRINGS = ("string",)
+# The dtypes of 8 bits or fewer, under the names that ml_dtypes gives them. See core/narrow.py.
+NARROW_INTEGERS = ("int2", "uint2", "int4", "uint4")
+NARROW_FLOATS = (
+    "float4_e2m1fn", "float6_e2m3fn", "float6_e3m2fn", "float8_e4m3fn", "float8_e4m3fnuz",
+    "float8_e5m2", "float8_e5m2fnuz", "float8_e8m0fnu",
+)  # fmt: skip
+NARROW = NARROW_INTEGERS + NARROW_FLOATS
+PACKED_BITS = {"int2": 2, "uint2": 2, "int4": 4, "uint4": 4, "float4_e2m1fn": 4}
 # These have no arithmetic. An op takes one only if it names it, or has the trait STORAGE_DTYPES.
-STORAGE = STRINGS
+STORAGE = STRINGS + NARROW
 SUPPORTED = ALL + STORAGE
 
 FLOAT32: DType = np.dtype("float32")
@@ -49,8 +57,8 @@ def name_of(dtype: DType) -> str:
 
 def as_dtype(value: Any) -> DType:
     """Returns the dtype for a name, type or dtype, in native byte order. Raises if unsupported."""
-    if isinstance(value, str) and value == "bfloat16":
-        value = lazy_import("ml_dtypes").bfloat16
+    if isinstance(value, str) and (value == "bfloat16" or value in NARROW):
+        value = getattr(lazy_import("ml_dtypes"), value)
     elif isinstance(value, str) and value == "string":
         return STRING
     try:
@@ -85,6 +93,15 @@ def is_integer(dtype: DType) -> bool:
     return dtype.kind in "iu"
 
 
+def is_narrow(dtype: DType) -> bool:
+    return name_of(dtype) in NARROW
+
+
+def stays_on_host(dtype: DType) -> bool:
+    """True for the dtypes that CuPy cannot compute with, which are those of STORAGE."""
+    return name_of(dtype) in STORAGE
+
+
 def zero(dtype: DType) -> Any:
     """Returns what fills an element that is given no value: 0, or the empty string."""
     return b"" if dtype == STRING else 0
@@ -110,6 +127,7 @@ def finfo(dtype: DType) -> Any:
 def describe_set(names: tuple[str, ...]) -> str:
     """Describes a set of dtype names for a message, as in "a float or int32"."""
     families = {"an integer": INTEGERS, "a float": FLOATS, "complex": COMPLEX}
+    families |= {"a narrow integer": NARROW_INTEGERS, "a narrow float": NARROW_FLOATS}
     whole = {word: members for word, members in families.items() if set(members) <= set(names)}
     covered = {name for members in whole.values() for name in members}
     return " or ".join([*whole, *(name for name in names if name not in covered)])

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sdops.core.dtypes import stays_on_host
 from sdops.core.errors import InvalidValueError, UnsupportedError
 from sdops.core.gpu_diagnosis import try_cupy
 
@@ -31,13 +32,13 @@ def to_host(array: Any) -> Any:
 
 
 def to_gpu(array: Any) -> Any:
-    """Returns the array on the current GPU, unless it holds strings, which stay on the host.
+    """Returns the array on the current GPU, unless its dtype stays on the host, as strings do.
 
     Raises if the array is on a different GPU.
     """
     cupy = load_cupy()
     if isinstance(array, np.ndarray):
-        if array.dtype.hasobject:
+        if stays_on_host(array.dtype):
             return array
         # A broadcast view may be far larger than its data, so copy the data and broadcast again.
         kept = (slice(None if stride or not array.size else 1) for stride in array.strides)

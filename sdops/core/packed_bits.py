@@ -4,10 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from sdops.core.arrays import Array
 
-
-def unpack_bits(packed: Array, bits: int, bit_order: str = "little", xp: Any = np) -> Any:
+def unpack_bits(packed: Any, bits: int, bit_order: str = "little", xp: Any = np) -> Any:
     """Returns a uint8 for each code. In the order "little", a byte's lowest bits come first."""
     shifts = range(0, 8, bits) if bit_order == "little" else range(8 - bits, -1, -bits)
     codes = xp.empty((*packed.shape[:-1], packed.shape[-1] * len(shifts)), np.uint8)
@@ -16,7 +14,7 @@ def unpack_bits(packed: Array, bits: int, bit_order: str = "little", xp: Any = n
     return codes
 
 
-def pack_bits(codes: Array, bits: int, length: int | None = None) -> Array:
+def pack_bits(codes: Any, bits: int, length: int | None = None) -> Any:
     """Returns the lowest bits of one-byte elements, in the order "little".
 
     Each row is padded with zeros to `length` codes, if that is given, and then to whole bytes.

@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from sdops.core import gpu
 from sdops.core.arrays import Array, address
+from sdops.core.dtypes import stays_on_host
 
 # The copies, by the host array's id, the device and the function that gave what was copied. An
 # entry is removed when its host array is freed.
@@ -34,7 +35,7 @@ def _copies_of(arrays: Sequence[Array], forms: Sequence[Callable[[Array], Array]
 
 def uploaded(array: Array) -> Any:
     """Returns the array on the current GPU. A read-only host array is uploaded only once."""
-    if gpu.is_on_gpu(array) or array.flags.writeable or array.dtype.hasobject:
+    if gpu.is_on_gpu(array) or array.flags.writeable or stays_on_host(array.dtype):
         return gpu.to_gpu(array)
     return _copies_of([array], [np.asarray])[0]
 

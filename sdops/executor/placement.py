@@ -1,7 +1,8 @@
 """Placement of a graph's tensors on the host or the GPU.
 
 In a GPU run, tensors stay on the device, apart from shapes and the arithmetic on them: reading
-those back would stall the device at every reshape. Strings, and the ops on them, stay on the host.
+those back would stall the device at every reshape. Strings and narrow dtypes stay on the host,
+with the ops on them.
 """
 
 from collections.abc import Callable, Iterable
@@ -47,7 +48,7 @@ def run_placed(op: Op, call: Call, platform: Platform) -> list[Array]:
     """
     if platform is CPU:
         return dispatch.run(op, call, CPU)
-    if dispatch.has_strings(call, ()):
+    if dispatch.needs_host(call, ()):
         return dispatch.run(op, dispatch.place(op, call, gpu.to_host), CPU)
     if not op.stateful:
         values = [spec.value for spec in infer_and_fold(op, call.map(Spec.of))]
@@ -66,7 +67,7 @@ def bind_placed(
     """
     if platform is CPU:
         return lambda call, specs: dispatch.run_inferred(op, call, specs, CPU)
-    if dispatch.has_strings(planned, ()):
+    if dispatch.needs_host(planned, ()):
         return partial(dispatch.run_on_host, op)
     moves, folds = dispatch.moves_for(op, planned, uploads.uploaded), can_fold(op)
 

@@ -1,6 +1,5 @@
 """The .sdg file: a header, the graph's message and its arrays. docs/graphs.md gives the layout."""
 
-import math
 import struct
 import zlib
 from collections.abc import Mapping, Sequence
@@ -9,6 +8,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from sdops.core import narrow
 from sdops.core.arrays import Array
 from sdops.core.critical import lazy_import
 from sdops.core.dtypes import as_dtype
@@ -73,7 +73,7 @@ def write_parts(stream: BinaryIO, message: Message, arrays: Sequence[Array]) -> 
     size = _HEADER_BYTES + len(data) + _CHECKSUM.size
     for array in arrays:
         require_array_limit(array.shape, array.dtype)  # A broadcast view may be huge once expanded.
-        size += -size % _ALIGNMENT + array.nbytes
+        size += -size % _ALIGNMENT + narrow.stored_bytes(array.shape, array.dtype)
     size += _CHECKSUM.size
 
     out = _ChecksummedStream(stream)
@@ -82,7 +82,7 @@ def write_parts(stream: BinaryIO, message: Message, arrays: Sequence[Array]) -> 
     out.write_checksum()
     for array in arrays:
         out.write(bytes(-out.position % _ALIGNMENT))
-        out.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+        out.write(narrow.to_stored(array).data)
     out.write_checksum()
 
 
@@ -129,19 +129,20 @@ def read_parts(stream: BinaryIO) -> tuple[Message, list[Array]]:
 def _read_array(source: "_ChecksummedStream", listed: Message, file_size: int) -> Array:
     """Reads the next array, whose shape and dtype are given by the message `listed`."""
     shape, dtype = tuple(listed.shape), as_dtype(listed.dtype)
-    size = math.prod(shape) * dtype.itemsize
+    size = narrow.stored_bytes(shape, dtype)
     source.read(-source.position % _ALIGNMENT)
     if dtype.hasobject:
         raise _damaged()
     if min(shape, default=0) < 0 or source.position + size > file_size:
         raise GraphError(f"the file has no room for a {dtype} array of shape {list(shape)}")
     require_array_limit(shape, dtype)
-    array = np.empty(shape, dtype)
+    is_packed = narrow.packed_width(dtype) is not None
+    array = np.empty(size, np.uint8) if is_packed else np.empty(shape, dtype)
     contents = array.reshape(-1).view(np.uint8)
     for start in range(0, size, _CHUNK_BYTES):
         chunk = source.read(min(size - start, _CHUNK_BYTES))
         contents[start : start + len(chunk)] = np.frombuffer(chunk, np.uint8)
-    return array
+    return narrow.from_stored(array, shape, dtype) if is_packed else array
 
 
 def _parse(data: bytes) -> Message:

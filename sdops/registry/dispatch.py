@@ -15,6 +15,7 @@ from contextvars import ContextVar
 from typing import Any, NamedTuple, NoReturn
 
 from sdops.core.arrays import Array
+from sdops.core.dtypes import stays_on_host
 from sdops.core.errors import BadValueFound, InvalidTypeError, InvalidValueError, UnsupportedError
 from sdops.core.gpu import to_host
 from sdops.core.limits import LIMITS, require_array_limits
@@ -106,7 +107,7 @@ def run_inferred(
 
     If no GPU helper accepts the call, it runs on the host with a warning.
     """
-    if platform is not CPU and has_strings(call, specs):
+    if platform is not CPU and needs_host(call, specs):
         made: list[Any] = run_on_host(op, call, specs)
         made = [x if isinstance(x, Container) else platform.take(x) for x in made]
         return made if out is None else outputs.copy_to_out(made, out, platform)
@@ -121,9 +122,9 @@ def run_inferred(
     return results
 
 
-def has_strings(call: Call, specs: Sequence[Spec]) -> bool:
-    """True if an input or output holds strings, so that the call must run on the host."""
-    return any(each.dtype.hasobject for each in (*call.present(), *specs))
+def needs_host(call: Call, specs: Sequence[Spec]) -> bool:
+    """True if an input or output has a dtype that stays on the host, as strings do."""
+    return any(stays_on_host(each.dtype) for each in (*call.present(), *specs))
 
 
 def run_on_host(op: Op, call: Call, specs: list[Spec]) -> list[Array]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from sdops.core.arrays import Array, address, may_overlap, overlaps
+from sdops.core.dtypes import stays_on_host
 from sdops.core.errors import (
     InternalError,
     InvalidTypeError,
@@ -141,7 +142,7 @@ def check_out(out: list[Array], specs: list[Spec], platform: Platform) -> None:
     for position, (array, spec) in enumerate(zip(out, specs, strict=True)):
         if not (isinstance(array, np.ndarray) or is_on_gpu(array)):
             raise InvalidTypeError(f"out must be an array, got {type(array).__name__}")
-        place = CPU if array.dtype.hasobject else platform  # Strings stay on the host.
+        place = CPU if stays_on_host(array.dtype) else platform
         if not isinstance(array, place.xp.ndarray) or place.take(array) is not array:
             raise InvalidTypeError(f"out must be on the device that runs the op, {platform.name}")
         if not _matches_spec(array, spec):
@@ -190,5 +191,5 @@ def copy_to_out(results: list[Array], out: list[Array], platform: Platform) -> l
     ]
     for result, array in zip(results, out, strict=True):
         if result is not array:
-            (np if array.dtype.hasobject else platform.xp).copyto(array, result)
+            (np if stays_on_host(array.dtype) else platform.xp).copyto(array, result)
     return out

@@ -240,6 +240,12 @@ LOWERED = {
     "max_pool": lambda s: pooled(s, "max_pool"),
     "avg_pool": lambda s: [pooled(s, "avg_pool", count_padding=each) for each in (False, True)],
     "matmul": multiplied,
+    "matmul_nbits": lambda s: s.matmul_nbits(
+        s.feed(extremes("float32")[:, None]),
+        np.arange(16, dtype=np.uint8)[:, None],
+        np.ones((16, 1), np.float32),
+        depth=1,
+    ),
     "conv": lambda s: convolved(s, "conv", 1),
     "depthwise_conv": lambda s: convolved(s, "depthwise_conv", len(extremes(s.dtype))),
     "conv_transpose": transposed,
@@ -288,7 +294,7 @@ LOWERED = {
     "unstack": lambda s: s.unstack(table(s)),
 }
 # A sum of products that are all 0 or underflow has a sign that depends on the BLAS.
-SUMS_OF_PRODUCTS = {"matmul", "conv", "depthwise_conv", "conv_transpose"}
+SUMS_OF_PRODUCTS = {"matmul", "conv", "depthwise_conv", "conv_transpose", "matmul_nbits"}
 
 
 @each_dtype

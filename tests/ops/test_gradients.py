@@ -24,6 +24,7 @@ WITHOUT_RULES = """
     boolean_and boolean_not boolean_or broadcast_dynamic_shape broadcastgradientargs check_among
     combined_non_max_suppression compare_and_bitpack compat_sparse_to_dense complex concat_offsets
     conj conv_weights_grad crop_and_resize dawsn dilation2d draw_bounding_boxes equals expint
+    dequantize_nbits
     fake_quant_with_min_max_vars fft fresnel_cos fresnel_sin get_seed greater greater_equal
     grid_sample hashcode histogram histogram_fixed_width hsv_to_rgb ifft imag in_top_k
     invert_permutation irfft is_finite is_inf is_nan is_variable_set keyed_multinomial less
@@ -48,6 +49,7 @@ BP_OPS_WITH_RULES = {"realdiv_bp", "reduce_mean_bp", "reduce_sum_bp"}
 WITHOUT_GRADIENT = {
     "igamma": {"a"},
     "igammac": {"a"},
+    "matmul_nbits": {"scales", "zero_points", "levels"},
     "resize": {"scales", "region"},
     "scale_and_translate": {"scales", "translation"},
 }

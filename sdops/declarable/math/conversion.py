@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, TypeAlias
 
-from sdops.core import dtypes, shapes
+from sdops.core import dtypes, narrow, shapes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
-from sdops.core.errors import InvalidValueError
+from sdops.core.errors import InvalidTypeError, InvalidValueError
 from sdops.core.spec import Spec, format_shape
 from sdops.declarable._elementwise import INEXACT, widen
 from sdops.declarable._gradients import Emit, Tensor, cast_like
@@ -16,7 +16,7 @@ from sdops.registry.traits import Trait
 _BoolOrReal: TypeAlias = Annotated[Spec, Input(dtypes.BOOL + dtypes.REALS)]
 
 
-@traits(Trait.DTYPE_SENSITIVE, Trait.NO_OP_IF_SAME_SPEC, Trait.ELEMENTWISE)
+@traits(Trait.DTYPE_SENSITIVE, Trait.NO_OP_IF_SAME_SPEC, Trait.ELEMENTWISE, Trait.STORAGE_DTYPES)
 @batched()
 @declare(i_args=["dtype"], d_args=["dtype"])
 def cast(x: Spec, *, dtype: DType, truncate: bool = False) -> Spec:
@@ -25,8 +25,10 @@ def cast(x: Spec, *, dtype: DType, truncate: bool = False) -> Spec:
     Float to integer rounds toward zero, and is unspecified for NaN or out of range. Integer to
     integer wraps. Complex to anything else takes the real part. To a float, it rounds to the
     nearest and overflows to inf; with `truncate`, a wider float first loses the mantissa bits that
-    `dtype` lacks.
+    `dtype` lacks. A narrow float that has no inf overflows to NaN or, lacking that, to its limit.
     """
+    if x.dtype != dtype and dtypes.STRING in (x.dtype, dtype):
+        raise InvalidTypeError("strings and numbers cannot be cast to each other")
     return Spec(x.shape, dtype)
 
 
@@ -36,6 +38,9 @@ def _cast(x: Array, *, dtype: DType, truncate: bool, xp: Any) -> Any:
         return x
     if x.dtype.kind == "c" and dtype.kind != "c":
         x = x.real
+    x = narrow.widened(x)
+    if dtypes.is_narrow(dtype):
+        return narrow.narrowed(widen(x), dtype)
     if truncate and dtypes.name_of(x.dtype) in INEXACT and dtypes.name_of(dtype) in INEXACT:
         source, target = dtypes.finfo(x.dtype), dtypes.finfo(dtype)
         if source.bits > target.bits:

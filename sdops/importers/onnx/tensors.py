@@ -1,13 +1,12 @@
 """Converting ONNX's dtypes, types and stored tensors to sdops's dtypes, Specs and arrays."""
 
 import math
-import re
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from sdops.core import dtypes, strings
+from sdops.core import dtypes, narrow, strings
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import (
@@ -22,7 +21,12 @@ from sdops.core.spec import ListSpec, Spec
 from sdops.importers.onnx.storage import Storage
 
 # Maps ONNX's dtype names to NumPy's, where the two differ.
-_RENAMED = {"float": "float32", "double": "float64"}
+_RENAMED = {
+    "float": "float32", "double": "float64", "float4e2m1": "float4_e2m1fn",
+    "float6e2m3": "float6_e2m3fn", "float6e3m2": "float6_e3m2fn", "float8e4m3fn": "float8_e4m3fn",
+    "float8e4m3fnuz": "float8_e4m3fnuz", "float8e5m2": "float8_e5m2",
+    "float8e5m2fnuz": "float8_e5m2fnuz", "float8e8m0": "float8_e8m0fnu",
+}  # fmt: skip
 _DTYPE_NAMES = {
     code: _RENAMED.get(name.lower(), name.lower()) for name, code in TensorProto.DataType.items()
 }
@@ -72,34 +76,34 @@ def write_type(spec: Spec) -> onnx.TypeProto:
     return helper.make_sequence_type_proto(tensor) if spec.kind == "list" else tensor
 
 
-def is_narrow(tensor: TensorProto) -> bool:
-    """True if the tensor has a low-precision dtype that sdops lacks, such as int4 or float8."""
-    name = dtype_name(tensor.data_type)
-    return name not in dtypes.ALL and name.startswith(("int", "uint", "float"))
-
-
 def read_tensor(tensor: TensorProto, storage: Storage) -> Array:
-    """Returns a stored tensor as an array, reading its raw or external data from `storage`.
-
-    A low-precision dtype that sdops lacks is widened, without loss, to int8 or float32.
-    """
+    """Returns a stored tensor as an array, reading its raw or external data from `storage`."""
     shape = tuple(tensor.dims)
     if min(shape, default=0) < 0:
         raise GraphError(f"shape {list(shape)} has a negative size")
     is_raw = tensor.data_location == TensorProto.EXTERNAL or tensor.HasField("raw_data")
-    if is_narrow(tensor):
-        if is_raw:
-            bits = int(re.findall(r"\d+", dtype_name(tensor.data_type))[0])
-            data = storage.read_bytes(tensor, -(-math.prod(shape) * bits // 8))
-            tensor = TensorProto(dims=shape, data_type=tensor.data_type, raw_data=data)
-        is_float = dtype_name(tensor.data_type).startswith("float")
-        return _decode_with_onnx(tensor).astype(np.float32 if is_float else np.int8)
     dtype = read_dtype(tensor.data_type)
     if dtype == dtypes.STRING:  # ONNX's own reader decodes them, and drops trailing NULs.
         if len(tensor.string_data) != math.prod(shape):
             raise GraphError(f"its values do not make shape {list(shape)}")
         return strings.from_items(tensor.string_data, shape)
+    if is_raw and dtypes.is_narrow(dtype) and (bits := narrow.limits(dtype).bits) < 8:
+        return _read_packed(tensor, storage, dtype, bits)
     return storage.read_array(tensor, shape, dtype) if is_raw else _decode_with_onnx(tensor)
+
+
+def _read_packed(tensor: TensorProto, storage: Storage, dtype: DType, bits: int) -> Array:
+    """Returns raw data whose elements have fewer than 8 bits, with a byte for each element."""
+    shape = tuple(tensor.dims)
+    size = -(-math.prod(shape) * bits // 8)
+    data = storage.read_bytes(tensor, size)
+    if len(data) != size:
+        raise GraphError(f"{len(data)} bytes do not make a {dtype} array of shape {list(shape)}")
+    if not narrow.packed_width(dtype):
+        return _decode_with_onnx(TensorProto(dims=shape, data_type=tensor.data_type, raw_data=data))
+    with user_errors():  # NumPy limits the rank, and the sizes of an empty array.
+        array: Array = narrow.from_stored(np.frombuffer(data, np.uint8), shape, dtype)
+    return array
 
 
 def _decode_with_onnx(tensor: TensorProto) -> Array:

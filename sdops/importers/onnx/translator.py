@@ -38,10 +38,6 @@ from sdops.importers.onnx.table import MAPPINGS, Row, SourceNode, schema_from_si
 from sdops.importers.onnx.validation import find_violation
 from sdops.importers.onnx.values import Emitter, UnknownInputError, Value
 
-# These ops may read a constant that was widened from a dtype such as int4. They use only its
-# values, so the widening does not change their results.
-_READS_NARROW = ("Cast", "DequantizeLinear")
-
 
 class _Context(NamedTuple):
     """The tensors, opsets and attributes that are visible in one graph or function body.
@@ -173,10 +169,7 @@ class _Translator:
         """Returns a stored tensor, dense or sparse, as a list of one constant Value."""
         if stored.DESCRIPTOR.name == "SparseTensorProto":
             return [self._emit.constant(tensors.read_sparse(stored, self._storage))]
-        value = self._emit.constant(tensors.read_tensor(stored, self._storage))
-        if tensors.is_narrow(stored):
-            value = replace(value, narrow_dtype=tensors.dtype_name(stored.data_type))
-        return [value]
+        return [self._emit.constant(tensors.read_tensor(stored, self._storage))]
 
     def _translate_graph(self, graph: GraphProto, context: _Context) -> list[Value]:
         """Translates a graph's nodes, and returns the Values of the graph's outputs."""
@@ -299,9 +292,6 @@ class _Translator:
             defaults = {each.name: each for each in function.attribute_proto}
             return self._inline(function, inputs, defaults | given, context)
         op, schema = op_name(node), definitions.find_schema(node, context.opsets)
-        for each in inputs:
-            if each is not None and each.narrow_dtype and op not in _READS_NARROW:
-                raise UnsupportedError(f"dtype {each.narrow_dtype}")
         if schema is None and op not in MAPPINGS:
             raise UnsupportedError(definitions.explain_unknown(node))
         present = [bool(name) for name in node.input]

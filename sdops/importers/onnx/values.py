@@ -41,8 +41,6 @@ class Value(Tensor):
     _tracer: "Emitter"
     spec: Spec
     ref: Ref | None = None
-    # For a constant that was widened from a dtype that we lack, such as int4, that dtype's name.
-    narrow_dtype: str | None = None
     # True if the value depends, however indirectly, on a node that could not be translated.
     follows_refusal: bool = False
 
@@ -81,7 +79,7 @@ class Value(Tensor):
 
     def with_ref(self, ref: Ref | None) -> "Value":
         """Returns the same tensor as held by `ref`. This is much quicker than `replace`."""
-        return Value(self._tracer, self.spec, ref, self.narrow_dtype, self.follows_refusal)
+        return Value(self._tracer, self.spec, ref, self.follows_refusal)
 
     def with_shape(self, shape: Sequence[Size] | None) -> "Value":
         """Returns the same tensor with the unknown parts of its shape filled in from `shape`.

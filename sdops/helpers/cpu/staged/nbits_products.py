@@ -172,7 +172,7 @@ def _matmul_nbits(
     result: Any,
     epilogue: Formula,
 ) -> View | None:
-    """Lowers a product whose weights have fixed sizes, and whose groups, if any, are valid constants."""
+    """Lowers a product whose weights have fixed sizes. Any groups must be valid constants."""
     columns, length = map(resolved, codes.shape)
     depth = depth or (resolved(groups.shape[0]) if groups else length * 8 // bits)
     if any(map(is_symbolic, (columns, length, depth))) or x.dtype == F64:

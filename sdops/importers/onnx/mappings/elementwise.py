@@ -1,11 +1,11 @@
 """Mappings for ONNX's elementwise arithmetic, comparisons, bitwise ops and casts."""
 
 from functools import partial, reduce
-from typing import Any
 
 from sdops.core import dtypes
 from sdops.core.errors import UnsupportedError
 from sdops.importers.onnx.formulas import cast, look_up_option, rounding_cast, scalar, widen
+from sdops.importers.onnx.narrow_casts import narrow_cast
 from sdops.importers.onnx.table import SourceNode, maps, rename
 from sdops.importers.onnx.tensors import read_dtype
 from sdops.importers.onnx.values import Value
@@ -25,7 +25,6 @@ rename("Div", "divide")
 rename("Equal", "equals")
 rename("Floor", "Floor")
 rename("GreaterOrEqual", "greater_equal")
-rename("IsNaN", "is_nan")
 rename("LessOrEqual", "less_equal")
 rename("Log1p", "Log1p")
 rename("Mul", "multiply")
@@ -95,8 +94,19 @@ def _clip(node: SourceNode, x: Value, min: Value | None = None, max: Value | Non
     return x if high is None else node.emit("minimum", x, high)
 
 
+def _computable(x: Value) -> Value:
+    """Returns a narrow float as float32, and any other tensor unchanged."""
+    return cast(x, dtypes.FLOAT32) if dtypes.is_narrow(x.spec.dtype) else x
+
+
+@maps("IsNaN")
+def _is_nan(node: SourceNode, x: Value) -> Value:
+    return node.emit("is_nan", _computable(x))
+
+
 @maps("IsInf")
 def _is_inf(node: SourceNode, x: Value, *, detect_negative: int, detect_positive: int) -> Value:
+    x = _computable(x)
     found = node.emit("is_inf", x)
     found = found if detect_negative else found & (x > 0)
     return found if detect_positive else found & (x < 0)
@@ -110,16 +120,21 @@ def _shift(node: SourceNode, x: Value, y: Value, *, direction: str) -> Value:
     return node.emit(op, x, y)
 
 
-# `saturate` and `round_mode` affect only the 8-bit floats, so they are accepted and ignored.
 @maps("Cast")
-def _cast(node: SourceNode, x: Value, *, to: int, saturate: Any = 1, round_mode: Any = "") -> Value:
+def _cast(
+    node: SourceNode, x: Value, *, to: int, saturate: int = 1, round_mode: str = "up"
+) -> Value:
+    if dtypes.is_narrow(read_dtype(to)):
+        return narrow_cast(x, read_dtype(to), saturate, round_mode)
     return node.emit("cast", x, dtype=read_dtype(to))
 
 
 @maps("CastLike")
 def _cast_like(
-    node: SourceNode, x: Value, like: Value, *, saturate: Any = 1, round_mode: Any = ""
+    node: SourceNode, x: Value, like: Value, *, saturate: int = 1, round_mode: str = "up"
 ) -> Value:
+    if dtypes.is_narrow(like.dtype):
+        return narrow_cast(x, like.dtype, saturate, round_mode)
     return rounding_cast(x, like.dtype)
 
 
