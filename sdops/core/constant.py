@@ -35,7 +35,7 @@ class Constant:
     def __init__(self, array: Array) -> None:
         array.flags.writeable = False
         self.shape, self.dtype, self.strides = array.shape, array.dtype, array.strides
-        self.layouts: dict[Any, Array] = {}
+        self.layouts: dict[Any, Any] = {}
         self._held: Array | None = array
         self._seen = weakref.ref(array)
         self._rebuild: Callable[[], Array] | None = None

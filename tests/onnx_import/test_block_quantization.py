@@ -148,7 +148,6 @@ NODES = {
     "float zero points": nbits_node(zeros=floats(5, 3), attributes={"accuracy_level": 4}),
     "groups": nbits_node(zeros=codes(5, 2), g=RNG.integers(3, size=40, dtype=np.int32)),
     "odd depth": bnb4_node(7, 7),
-    "not transposed": bnb4_node(8, 5, transB=0),
     "bytes": gather_node(codes(4, 24), floats(4, 3), codes(4, 2)),
     "2 bits": gather_node(codes(4, 2, 8), floats(4, 2, 2), bits=2, quantize_axis=2),
     "8 bits": gather_node(codes(4, 20), floats(4, 2), codes(4, 2), bits=8),
@@ -163,6 +162,16 @@ def test_a_node_matches_onnxruntime(name, monkeypatch):
     monkeypatch.setenv("SDOPS_SKIP_PASSES", "compile")
     model, feeds = NODES[name]
     assert_close(run_here(model, feeds), session_of(model).run(None, feeds), atol=1e-4)
+
+
+def test_bitsandbytes_weights_that_are_not_transposed(monkeypatch):
+    """On a CPU, ONNX Runtime does not follow its own specification, so it only gives the weights."""
+    monkeypatch.setenv("SDOPS_SKIP_PASSES", "compile")
+    model, feeds = bnb4_node(8, 5, transB=0)
+    (got,) = run_here(model, feeds)
+    next(each for each in model.graph.node[0].attribute if each.name == "transB").i = 1
+    (transposed,) = session_of(model).run(None, {"a": np.eye(8, dtype=np.float32)})
+    assert_close([got], [feeds["a"] @ transposed.T])
 
 
 @pytest.mark.parametrize(

@@ -197,12 +197,13 @@ def _matmul_nbits(
     bits: int,
     block_size: int,
     bit_order: str,
+    depth: int | None,
     quantize_input: bool,
     xp: Any,
 ) -> Any:
     weights = _decode(xp, *parts, bits=bits, block_size=block_size, bit_order=bit_order)
     left = _rounded_by_block(widen(x), block_size, xp) if quantize_input and x.size else widen(x)
-    return xp.matmul(left, weights[:, : x.shape[-1]].T).astype(x.dtype, copy=False)
+    return xp.matmul(left, weights[:, :depth].T).astype(x.dtype, copy=False)
 
 
 @matmul_nbits.gradient

@@ -2,9 +2,7 @@
 
 from typing import Annotated, Any, TypeAlias
 
-import numpy as np
-
-from sdops.core import dtypes, shapes
+from sdops.core import dtypes, narrow, shapes
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Spec, compatible, format_shape
@@ -14,7 +12,7 @@ from sdops.registry.annotations import Float, Input
 from sdops.registry.catalog import batched, declare, traits
 from sdops.registry.traits import Trait
 
-QUANTIZED_DTYPES = ("int8", "uint8", "int16", "uint16", "int32", "uint32")
+QUANTIZED_DTYPES = ("int8", "uint8", "int16", "uint16", "int32", "uint32", *dtypes.NARROW)
 _Quantized: TypeAlias = Annotated[Spec, Input(QUANTIZED_DTYPES, group="Q")]
 _Float32: TypeAlias = Annotated[Spec, Input(("float32",))]
 
@@ -57,9 +55,10 @@ def quantize(
 ) -> Spec:
     """`x / scale`, rounded half to even, plus `zero_point`, and clipped to that one's dtype.
 
-    NaN gives the dtype's lowest value. The inputs broadcast, so a scale and a zero point may serve
-    the whole of `x`, or each index along an axis. With a `block_size`, each of their entries along
-    `axis` serves that many elements of `x`, and the last block may be short.
+    A Python int counts as int8, and NaN gives the dtype's lowest value. The inputs broadcast, so a
+    scale and a zero point may serve the whole of `x`, or each index along an axis. With a
+    `block_size`, each of their entries along `axis` serves that many elements of `x`, and the last
+    block may be short. For a narrow float, the sum is clipped and then rounded, and NaN stays NaN.
     """
     return Spec(_result_shape(x, scale, zero_point, block_size, axis), zero_point.dtype)
 
@@ -71,9 +70,16 @@ def _quantize(
     scale, zero_point = (
         _for_each_element(xp, each, x, block_size, axis) for each in (scale, zero_point)
     )
-    limits = np.iinfo(zero_point.dtype)
+    limits = narrow.limits(zero_point.dtype)
     # The quotient is rounded to the dtype of `x`, even if that has 16 bits.
-    whole = xp.rint(widen((widen(x) / widen(scale)).astype(x.dtype, copy=False)))
+    steps = widen((widen(x) / widen(scale)).astype(x.dtype, copy=False))
+    if dtypes.name_of(zero_point.dtype) in dtypes.NARROW_FLOATS:
+        # Subtracting the negation, unlike adding 0, keeps the sign of a zero.
+        level = steps - (0 - zero_point.astype(steps.dtype))
+        return narrow.narrowed(
+            xp.clip(level, float(limits.min), float(limits.max)), zero_point.dtype
+        )
+    whole = xp.rint(steps)
     if zero_point.dtype.itemsize > 2:  # float32 cannot hold the limits.
         whole = whole.astype(dtypes.FLOAT64)
     level = whole + zero_point.astype(whole.dtype)
@@ -113,12 +119,11 @@ def _dequantize_rule(
     terms = grad * op("dequantize", x, op("ones_as", scale), zero_point, **blocks)
     if size := blocks["block_size"]:
         axis = blocks["axis"]
-        length = op("size_at", x, axis)
+        length = op("shape_of", x)[axis]
         places = op("range", 0, length) // size
         # The blocks' axis is swapped to the front, where segments are summed.
-        axes, at = op("range", 0, cast_like(op, op("rank", x), length)), axis
-        at = op("gather", axes, at, wrap_negative=True)
-        order = op("select", axes == 0, at, op("select", axes == at, 0, axes))
+        axes = op("range", 0, cast_like(op, op("rank", x), length))
+        order = op("select", axes == 0, axes[axis], op("select", axes == axes[axis], 0, axes))
         count = (length + (size - 1)) // size
         sums = op("unsorted_segment_sum", op("transpose", terms, order), places, count)
         terms = op("transpose", sums, order)

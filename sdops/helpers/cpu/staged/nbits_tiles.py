@@ -14,8 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from sdops.helpers.cpu.simd import half_floats, machine_code
-from sdops.helpers.cpu.simd.byte_products import ByteSums
+from sdops.helpers.cpu.simd import half_floats, integer_dots, machine_code
 from sdops.helpers.cpu.simd.control import Cell, branch, loop, when
 from sdops.helpers.cpu.simd.look_up import has_wide_permutes, look_up
 from sdops.helpers.cpu.simd.memory import Memory
@@ -245,28 +244,35 @@ def _multiply_floats(encoding: Encoding, words: Vector, rows: Vector) -> None:
             _multiply_many_rows(record, panel, rows)
 
 
+def _add_products(method: str, codes: Vector, factors: Vector, total: Vector) -> Vector:
+    """Adds to each lane the dot product of its four unsigned codes and four int8 factors."""
+    if method != integer_dots.PAIRS:
+        return integer_dots.multiply_add(method, codes, factors, total)
+    halves = factors.view(integer_dots.I16)
+    for shift, signed in ((0, halves << 8 >> 8), (8, halves >> 8)):
+        pairs = codes >> shift & 0x00FF00FF
+        total = integer_dots.multiply_add(method, pairs, signed.view(I32), total)
+    return total
+
+
 def _block_sums(panel: _Panel, block: Vector, records: list[Memory]) -> list[list[Vector]]:
     """Returns the int32 dot products of one block of codes with that block of each row."""
     encoding, lanes = panel.encoding, panel.lanes
     count, largest = encoding.block_size // encoding.per_word, (1 << encoding.bits) - 1
     per_byte, term = 8 // encoding.bits, encoding.block_size // 4 + DEFAULT_TERM
     firsts = [constant(0, I32) if encoding.zeros else each[term] for each in records]
-    sums = [[ByteSums(x.splat(lanes), largest) for _ in panel.columns()] for x in firsts]
-    unrolled = min(count, encoding.bits)
-    for first in loop(0, count, unrolled):
-        for row in (first + each for each in range(unrolled)):
-            panel.prefetch(block * count + row)
-            words = panel.words(block * count + row)
-            for place in range(per_byte):
-                codes = [(x >> encoding.shift(place)) & largest * 0x01010101 for x in words]
-                for each, own in zip(records, sums, strict=True):
-                    factors = each[row * per_byte + place].splat(lanes)
-                    for total, code in zip(own, codes, strict=True):
-                        total.add(code, factors)
-        for own in sums:
-            for total in own:
-                total.settle()
-    return [[total.value for total in own] for own in sums]
+    sums = [[Cell(x.splat(lanes)) for _ in panel.columns()] for x in firsts]
+    method = integer_dots.best_method(is_small=encoding.bits < 8)
+    for row in loop(0, count):
+        panel.prefetch(block * count + row)
+        words = panel.words(block * count + row)
+        for place in range(per_byte):
+            codes = [(x >> encoding.shift(place)) & largest * 0x01010101 for x in words]
+            for each, cells in zip(records, sums, strict=True):
+                factors = each[row * per_byte + place].splat(lanes)
+                for cell, code in zip(cells, codes, strict=True):
+                    cell.value = _add_products(method, code.view(I32), factors, cell.value)
+    return [[cell.value for cell in cells] for cells in sums]
 
 
 def _multiply_integers(encoding: Encoding, words: Vector, rows: Vector) -> None:

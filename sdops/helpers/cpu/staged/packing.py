@@ -127,7 +127,7 @@ def _pack_constant(matrices: View, shape: tuple[int, ...]) -> Array:
     if isinstance(owner, Constant):
         owner.layouts[key] = panels
         size = math.prod(owner.shape) * owner.dtype.itemsize // matrices.dtype.itemsize
-        if _is_dense(key[1], key[2], size) and not key[3][0]:
+        if is_dense(key[1], key[2], size) and not key[3][0]:
             # The View is made anew, since one that led back to the Constant would keep it alive.
             geometry = View(None, matrices.dtype, *key[1:3])  # type: ignore[arg-type]
             owner.release(
@@ -136,7 +136,7 @@ def _pack_constant(matrices: View, shape: tuple[int, ...]) -> Array:
     return panels
 
 
-def _is_dense(shape: Any, strides: Any, size: int) -> bool:
+def is_dense(shape: Any, strides: Any, size: int) -> bool:
     """True if the axes, in some order, step through exactly `size` consecutive elements."""
     reach = 1
     for stride, length in sorted(zip(strides, shape, strict=True)):
