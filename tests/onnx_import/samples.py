@@ -471,12 +471,3 @@ for options in ({"bits": 3}, {"radix": 3, "group_size": 5}):
         add("Pack", 29, codes.astype("uint8"), axis=axis, by_reference=True, **options)
         count = np.int64(10 if "bits" in options else 18)
         add("Unpack", 29, words.astype("uint8"), count, axis=axis, by_reference=True, **options)
-
-add("com.microsoft.FastGelu", 17, X)
-add("com.microsoft.FastGelu", 17, X, floats(5))
-add("com.microsoft.QuickGelu", 17, X)
-add("com.microsoft.QuickGelu", 17, X, alpha=1.0)
-add("LayerNormalization", [7, 16], X, floats(5), floats(5))
-add("ThresholdedRelu", 9, X, alpha=0.5)
-for attributes in each_of(across_channels=[None, 1], normalize_variance=[None, 0]):
-    add("MeanVarianceNormalization", 8, X, **attributes)

@@ -74,6 +74,12 @@ def _schema(domain: str, op: str, opset: int) -> Any:
     return schema
 
 
+def first_standard_schema(op: str) -> Any:
+    """Returns the oldest schema of an op in the default domain, or None if there is no such op."""
+    opsets = range(1, defs.onnx_opset_version() + 1)
+    return next((defs.get_schema(op, each) for each in opsets if defs.has(op, each, "")), None)
+
+
 def explain_unknown(node: NodeProto) -> str:
     """Returns advice for a node whose op has no definition here, or "" if there is none."""
     if node.domain not in _LAYOUT_DOMAINS:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from sdops.core import dtypes
 from sdops.core.dtypes import DType
-from sdops.core.errors import UnsupportedError
+from sdops.core.errors import GraphError, UnsupportedError
 from sdops.importers.onnx.values import Emitter, Value
 
 _Meaning = TypeVar("_Meaning")
@@ -19,6 +19,31 @@ def look_up_option(attribute: str, value: Any, meanings: Mapping[Any, _Meaning])
     if value not in meanings:
         raise UnsupportedError(f"{attribute} {value!r}")
     return meanings[value]
+
+
+def require_positive(**attributes: int) -> None:
+    """Raises GraphError unless each of these attributes is at least 1."""
+    for name, value in attributes.items():
+        if value < 1:
+            raise GraphError(f"{name} must be positive, got {value}")
+
+
+def require_together(**inputs: Value | None) -> None:
+    """Raises GraphError if some of these optional inputs are given, but not all."""
+    if any(inputs.values()) != all(inputs.values()):
+        raise GraphError(f"{' and '.join(inputs)} must be given together")
+
+
+def refuse_any(**differs: Any) -> None:
+    """Refuses the node if any argument is true. Each is named for an attribute or an input."""
+    for name, is_set in differs.items():
+        if is_set:
+            raise UnsupportedError(name)
+
+
+def add_optional(x: Value, term: Value | None) -> Value:
+    """Returns `x + term` in the dtype of `x`, or `x` if there is no term."""
+    return x if term is None else x + cast(term, x.dtype)
 
 
 def cast(x: Value, dtype: Any) -> Value:

@@ -44,6 +44,7 @@ class SourceNode:
     # The names of the outputs. An optional output that the model leaves out has an empty name.
     outputs: Sequence[str]
     # Translates the node by inlining ONNX's function body for its op, on the given inputs.
+    # For an op that ONNX does not define, that is the body of the standard op of the same name.
     expand: Callable[..., Sequence[Value | None]]
 
     def uses_output(self, position: int) -> bool:

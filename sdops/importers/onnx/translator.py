@@ -310,15 +310,19 @@ class _Translator:
 
         def expand(*operands: Value | None) -> Sequence[Value | None]:
             """Inlines the function by which ONNX defines the op, applied to `operands`."""
-            if not definitions.has_function_body(schema):
+            standard = schema or definitions.first_standard_schema(node.op_type)
+            if not definitions.has_function_body(standard):
                 raise UnsupportedError("")
-            names = [name if x else "" for name, x in zip(node.input, operands, strict=True)]
-            call = NodeProto(op_type=node.op_type, domain=node.domain, input=names)
+            names = [name if x else "" for name, x in zip(node.input, operands, strict=False)]
+            call = NodeProto(op_type=node.op_type, domain=standard.domain, input=names)
             call.output.extend(node.output)
-            call.attribute.extend(given.values())
+            call.attribute.extend(x for name, x in given.items() if name in standard.attributes)
+            operands = operands[: len(names)]
             specs = [UNKNOWN if each is None else each.spec for each in operands]
-            body = definitions.body_of(schema, call, context.opsets[schema.domain], specs)
-            return self._inline(body, list(operands), attributes, context, node.output)
+            opset = context.opsets[schema.domain] if schema else standard.since_version
+            body = definitions.body_of(standard, call, opset, specs)
+            passed = {**definitions.defaults_of(standard), **given}
+            return self._inline(body, list(operands), passed, context, node.output)
 
         if op in MAPPINGS:
             source = SourceNode(self._emit, declared.since_version, node.output, expand)

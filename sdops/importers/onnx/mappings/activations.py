@@ -54,8 +54,25 @@ def _hard_swish(node: SourceNode, x: Value) -> Value:
     return cast(wide * hard_sigmoid(node, wide, alpha=1 / 6), x.dtype)
 
 
+@maps("Affine")
+def affine(node: SourceNode, x: Value, *, alpha: float = 1.0, beta: float = 0.0) -> Value:
+    return x * alpha + beta
+
+
+@maps("ScaledTanh")
+def scaled_tanh(node: SourceNode, x: Value, *, alpha: float = 1.0, beta: float = 1.0) -> Value:
+    return node.emit("tanh", x * beta) * alpha
+
+
+@maps("ParametricSoftplus")
+def _parametric_softplus(node: SourceNode, x: Value, *, alpha: float, beta: float) -> Value:
+    return node.emit("softplus", x * beta) * alpha
+
+
 @maps("Selu")
-def _selu(node: SourceNode, x: Value, *, alpha: float, gamma: float) -> Value:
+def _selu(
+    node: SourceNode, x: Value, *, alpha: float = 1.6732632, gamma: float = 1.050701
+) -> Value:
     return cast(elu(node, widen(x), alpha=alpha) * gamma, x.dtype)
 
 

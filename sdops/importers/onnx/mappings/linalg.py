@@ -37,7 +37,7 @@ def matmul(node: SourceNode, a: Value, b: Value) -> Value:
 
 
 @maps("Gemm")
-def _gemm(
+def gemm(
     node: SourceNode,
     a: Value,
     b: Value,

@@ -81,7 +81,7 @@ def _moments(x: Value, axes: Value | None) -> tuple[Value, Value]:
 
 
 @maps("LayerNormalization")
-def _layer_norm(
+def layer_norm(
     node: SourceNode,
     x: Value,
     scale: Value,
@@ -106,13 +106,22 @@ def _layer_norm(
     return [y, *(cast(each, read_dtype(stash_type)) for each in statistics)]
 
 
-@maps("RMSNormalization")
-def _rms_norm(
-    node: SourceNode, x: Value, scale: Value, *, axis: int, epsilon: float, stash_type: int
-) -> Value:
+@maps("RMSNormalization", "SimplifiedLayerNormalization")
+def rms_norm(
+    node: SourceNode,
+    x: Value,
+    scale: Value,
+    *,
+    axis: int = -1,
+    epsilon: float = 1e-5,
+    stash_type: int = 1,
+) -> list[Value]:
+    """Returns the normalised `x`, and the factor by which each row was multiplied."""
     emit, wide = node.emit, widen(x)
     squares = emit("reduce_mean", emit("square", wide), _axes_from(axis, x), keep_dims=True)
-    return cast(wide * emit("rsqrt", squares + epsilon), scale.dtype) * scale
+    factor = emit("rsqrt", squares + epsilon)
+    y = cast(wide * factor, scale.dtype) * scale
+    return [y, cast(factor, read_dtype(stash_type))] if any(node.outputs[1:]) else [y]
 
 
 @maps("MeanVarianceNormalization")
@@ -135,7 +144,7 @@ def _mean_variance_norm(
     return cast(y / (safe_root(variance, 2) + epsilon) if normalize_variance else y, x.dtype)
 
 
-def _normalize_groups(x: Value, groups: Value | int, epsilon: float, *affine: Value) -> Value:
+def normalize_groups(x: Value, groups: Value | int, epsilon: float, *affine: Value) -> Value:
     """Returns `x` normalised within each of `groups` groups of channels.
 
     `affine` is empty, or a scale and an offset that each have one entry for each group.
@@ -149,7 +158,7 @@ def _normalize_groups(x: Value, groups: Value | int, epsilon: float, *affine: Va
 def _instance_norm(
     node: SourceNode, x: Value, scale: Value, offset: Value, *, epsilon: float
 ) -> Value:
-    return _normalize_groups(x, size_of(scale, 0), epsilon, scale, offset)
+    return normalize_groups(x, size_of(scale, 0), epsilon, scale, offset)
 
 
 @maps("GroupNormalization")
@@ -164,8 +173,8 @@ def _group_norm(
     stash_type: int = 1,
 ) -> Value:
     if node.version < 21:
-        return _normalize_groups(x, num_groups, epsilon, scale, offset)
-    y = _normalize_groups(widen(x), num_groups, epsilon)
+        return normalize_groups(x, num_groups, epsilon, scale, offset)
+    y = normalize_groups(widen(x), num_groups, epsilon)
     return cast(y * align_to_axis(widen(scale), 1, x) + align_to_axis(widen(offset), 1, x), x.dtype)
 
 

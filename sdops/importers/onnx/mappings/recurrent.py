@@ -34,23 +34,13 @@ _LAYER_ATTRIBUTES = (
 _Activation = Callable[[Value], Value]
 
 
-def _affine(node: SourceNode, x: Value, *, alpha: float = 1.0, beta: float = 0.0) -> Value:
-    """Returns ONNX's Affine activation of `x`."""
-    return x * alpha + beta
-
-
-def _scaled_tanh(node: SourceNode, x: Value, *, alpha: float = 1.0, beta: float = 1.0) -> Value:
-    """Returns ONNX's ScaledTanh activation of `x`."""
-    return node.emit("tanh", x * beta) * alpha
-
-
 # Each activation's function, and what it takes from `activation_alpha` and `activation_beta`.
 _PARAMETRIC_ACTIVATIONS: dict[str, tuple[Callable[..., Value], tuple[str, ...]]] = {
-    "affine": (_affine, ("alpha", "beta")),
+    "affine": (activations.affine, ("alpha", "beta")),
     "elu": (activations.elu, ("alpha",)),
     "hardsigmoid": (activations.hard_sigmoid, ("alpha", "beta")),
     "leakyrelu": (activations.leaky_relu, ("alpha",)),
-    "scaledtanh": (_scaled_tanh, ("alpha", "beta")),
+    "scaledtanh": (activations.scaled_tanh, ("alpha", "beta")),
     "thresholdedrelu": (activations.thresholded_relu, ("alpha",)),
 }
 _PLAIN_ACTIVATIONS = ("relu", "sigmoid", "softplus", "softsign", "tanh")

@@ -1,0 +1,240 @@
+"""Mappings for ONNX Runtime's mixtures of experts, MoE and QMoE.
+
+A loop visits the experts that some token chose, and each computes only for its own tokens.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from sdops.core import dtypes
+from sdops.core.errors import GraphError
+from sdops.importers.onnx.control_flow import loop
+from sdops.importers.onnx.formulas import (
+    add_optional,
+    cast,
+    expand_dims,
+    look_up_option,
+    ravel,
+    refuse_any,
+    require_positive,
+    reshape,
+    reshape_like,
+    shape_of,
+    size_of,
+    slice_axis,
+    take,
+    widen,
+)
+from sdops.importers.onnx.mappings.fused_activations import swish
+from sdops.importers.onnx.table import SourceNode, maps
+from sdops.importers.onnx.values import Value
+
+_ACTIVATIONS: dict[str, Callable[[Value], Value]] = {
+    "gelu": lambda x: x.emit("gelu", x, approximate=True),
+    "identity": lambda x: x,
+    "relu": lambda x: x.emit("relu", x),
+    "relu2": lambda x: x.emit("square", x.emit("relu", x)),
+    "silu": swish,
+}
+
+
+class _Layer(NamedTuple):
+    """One dense layer of every expert, with weights [experts, outputs, inputs].
+
+    If there are `scales`, the weights and `zeros` are unsigned integers of `bits` bits, packed
+    into bytes along their last axes. A scale is for a row, or for a block of one.
+    """
+
+    weights: Value
+    bias: Value | None
+    scales: Value | None = None
+    zeros: Value | None = None
+    bits: int = 8
+
+    def apply(self, expert: Value, x: Value) -> Value:
+        weights = take(self.weights, 0, expert)
+        if self.scales is not None:
+            rows = size_of(self.weights, 1)
+            scales = reshape(cast(take(self.scales, 0, expert), x.dtype), rows, -1, 1)
+            blocks = size_of(scales, 1)
+            zeros: Value | int = 2 ** (self.bits - 1)
+            if self.zeros is not None:
+                unpacked = self._unpack(take(self.zeros, 0, expert), x.dtype)
+                used = slice_axis(unpacked, -1, 0, size_of(self.scales, -1))
+                zeros = reshape(used, rows, blocks, 1)
+            steps = reshape(self._unpack(weights, x.dtype), rows, blocks, -1)
+            weights = reshape((steps - zeros) * scales, rows, -1)
+        # With the weights on the left, they are read where they lie and need no rearranging.
+        y = x.emit("matmul", cast(weights, x.dtype), x, transpose_b=True)
+        return add_optional(x.emit("transpose", y), self.bias and take(self.bias, 0, expert))
+
+    def _unpack(self, packed: Value, dtype: dtypes.DType) -> Value:
+        """Returns the integers in the bytes of `packed`, lowest bits first."""
+        emit = packed.emit
+        shifts = emit.constant(range(0, 8, self.bits), packed.dtype)
+        shifted = emit("rshift_bits", expand_dims(packed, -1), shifts)
+        steps = cast(emit("bitwise_and", shifted, 2**self.bits - 1), dtype)
+        return reshape(steps, shape_of(packed, 0, -1), -1)
+
+
+class _Activation(NamedTuple):
+    """The attributes that describe what lies between an expert's layers."""
+
+    kind: str
+    alpha: float
+    beta: float
+    fusion: int
+    limit: float | None
+    limits_result: int
+
+    def apply(self, first: Value, third: Value | None) -> Value:
+        """Returns the second layer's input, from the outputs of the first and the third."""
+        if self.kind not in ("swiglu", "geglu"):
+            y = look_up_option("activation_type", self.kind, _ACTIVATIONS)(first)
+            return y if third is None else y * third
+        emit, gate = first.emit, first
+        if third is None:
+            # Older files interleave the two halves without saying so.
+            if look_up_option("swiglu_fusion", self.fusion, {0: True, 1: True, 2: False}):
+                gate, third = first[:, 0::2], first[:, 1::2]
+            else:
+                gate, third = emit.with_outputs(2, "split", first, 1, count=2)
+        if self.kind == "geglu":
+            return _ACTIVATIONS["gelu"](gate) * third
+        if self.limit is None:
+            return swish(gate, self.alpha) * (third + self.beta)
+        if self.limits_result:
+            gate = emit("minimum", swish(gate, self.alpha), self.limit)
+        else:
+            gate = swish(emit("minimum", gate, self.limit), self.alpha)
+        return gate * (emit("clipbyvalue", third, -self.limit, self.limit) + self.beta)
+
+
+def _mix(
+    x: Value,
+    logits: Value,
+    shares: Value | None,
+    layers: tuple[_Layer, _Layer, _Layer | None],
+    activation: _Activation,
+    k: int,
+    normalizes: int,
+) -> Value:
+    """Returns the sum over each token's `k` best experts, weighted by `shares` or a softmax."""
+    require_positive(k=k)
+    emit, (first, second, third) = x.emit, layers
+    tokens = reshape(widen(x), size_of(logits, 0), size_of(x, -1))
+    _, chosen = emit.with_outputs(2, "top_k", logits, k)
+    shares = emit("softmax", widen(logits)) if shares is None else widen(shares)
+    shares = emit("gather_elements", shares, chosen, axis=1)
+    if normalizes:
+        shares = emit("divide_no_nan", shares, emit("reduce_sum", shares, 1, keep_dims=True))
+    chosen, shares = ravel(chosen), reshape(shares, -1, 1)
+    experts = emit("unique", chosen)
+
+    def step(number: Value, state: list[Value]) -> list[Value]:
+        expert = emit("gather", experts, number)
+        picks = ravel(emit("Where", emit("equals", chosen, expert)))
+        rows = emit("gather", tokens, picks // k)
+        hidden = activation.apply(first.apply(expert, rows), third and third.apply(expert, rows))
+        y = second.apply(expert, hidden) * emit("gather", shares, picks)
+        return [emit("scatter_add", state[0], picks // k, y)]
+
+    (total,), _ = loop(emit, size_of(experts, 0), [emit("zeros_as", tokens)], step)
+    return cast(reshape_like(total, x), x.dtype)
+
+
+@maps("com.microsoft.MoE")
+def _mixture(
+    node: SourceNode,
+    x: Value,
+    logits: Value,
+    weights1: Value,
+    bias1: Value | None,
+    weights2: Value,
+    bias2: Value | None = None,
+    weights3: Value | None = None,
+    bias3: Value | None = None,
+    *,
+    activation_alpha: float = 1.0,
+    activation_beta: float = 0.0,
+    activation_type: str = "relu",
+    k: int = 1,
+    normalize_routing_weights: int = 0,
+    swiglu_fusion: int = 0,
+    swiglu_limit: float | None = None,
+    swiglu_limit_after_activation: int = 0,
+    use_sparse_mixer: int = 0,
+) -> Value:
+    refuse_any(use_sparse_mixer=use_sparse_mixer)
+    layers = _Layer(weights1, bias1), _Layer(weights2, bias2), weights3 and _Layer(weights3, bias3)
+    activation = _Activation(
+        activation_type, activation_alpha, activation_beta,
+        swiglu_fusion, swiglu_limit, swiglu_limit_after_activation,
+    )  # fmt: skip
+    return _mix(x, logits, None, layers, activation, k, normalize_routing_weights)
+
+
+@maps("com.microsoft.QMoE")
+def _quantized_mixture(
+    node: SourceNode,
+    x: Value,
+    logits: Value,
+    weights1: Value,
+    scales1: Value | None,
+    bias1: Value | None,
+    weights2: Value,
+    scales2: Value | None = None,
+    bias2: Value | None = None,
+    weights3: Value | None = None,
+    scales3: Value | None = None,
+    bias3: Value | None = None,
+    zeros1: Value | None = None,
+    zeros2: Value | None = None,
+    zeros3: Value | None = None,
+    shares: Value | None = None,
+    global_scale1: Value | None = None,
+    global_scale2: Value | None = None,
+    *,
+    accuracy_level: int = 0,  # It allows less accurate arithmetic, but does not ask for it.
+    activation_alpha: float = 1.0,
+    activation_beta: float = 0.0,
+    activation_type: str = "relu",
+    block_size: int = 0,  # The shapes of the scales imply it.
+    expert_weight_bits: int = 4,
+    fc1_expert_weight_bits: int = 0,
+    fc2_expert_weight_bits: int = 0,
+    fc3_expert_weight_bits: int = 0,
+    k: int = 1,
+    normalize_routing_weights: int = 0,
+    quant_type: str = "int",
+    swiglu_fusion: int = 0,
+    swiglu_limit: float | None = None,
+    swiglu_limit_after_activation: int = 0,
+    use_sparse_mixer: int = 0,
+    weights_prepacked: int = -1,
+) -> Value:
+    refuse_any(
+        quant_type=quant_type != "int",
+        global_scale=global_scale1 or global_scale2,
+        use_sparse_mixer=use_sparse_mixer,
+        weights_prepacked=weights_prepacked == 1,
+    )
+
+    def layer(
+        weights: Value, bias: Value | None, scales: Value | None, zeros: Value | None, bits: int
+    ) -> _Layer:
+        if scales is None:
+            raise GraphError("the scales of a layer's weights are missing")
+        bits = look_up_option("expert_weight_bits", bits or expert_weight_bits, {2: 2, 4: 4, 8: 8})
+        return _Layer(weights, bias, scales, zeros, bits)
+
+    layers = (
+        layer(weights1, bias1, scales1, zeros1, fc1_expert_weight_bits),
+        layer(weights2, bias2, scales2, zeros2, fc2_expert_weight_bits),
+        weights3 and layer(weights3, bias3, scales3, zeros3, fc3_expert_weight_bits),
+    )
+    activation = _Activation(
+        activation_type, activation_alpha, activation_beta,
+        swiglu_fusion, swiglu_limit, swiglu_limit_after_activation,
+    )  # fmt: skip
+    return _mix(x, logits, shares, layers, activation, k, normalize_routing_weights)
