@@ -34,7 +34,7 @@ from sdops.importers.common.scopes import Names, replace_inputs
 from sdops.importers.onnx import definitions, mappings, tensors  # noqa: F401 (fills the table)
 from sdops.importers.onnx.definitions import Attributes, Library, Opsets, op_name
 from sdops.importers.onnx.storage import Storage
-from sdops.importers.onnx.table import MAPPINGS, Row, SourceNode
+from sdops.importers.onnx.table import MAPPINGS, Row, SourceNode, schema_from_signature
 from sdops.importers.onnx.validation import find_violation
 from sdops.importers.onnx.values import Emitter, UnknownInputError, Value
 
@@ -302,28 +302,31 @@ class _Translator:
         for each in inputs:
             if each is not None and each.narrow_dtype and op not in _READS_NARROW:
                 raise UnsupportedError(f"dtype {each.narrow_dtype}")
-        if schema is not None:
-            present = [bool(name) for name in node.input]
-            definitions.check_against_schema(schema, given, present, len(node.output))
-        elif op not in MAPPINGS:
-            raise UnsupportedError("")
+        if schema is None and op not in MAPPINGS:
+            raise UnsupportedError(definitions.explain_unknown(node))
+        present = [bool(name) for name in node.input]
+        declared = schema or schema_from_signature(op)
+        definitions.check_against_schema(declared, given, present, len(node.output))
         attributes = {**definitions.defaults_of(schema), **given} if schema else given
 
         def expand(*operands: Value | None) -> Sequence[Value | None]:
             """Inlines the function by which ONNX defines the op, applied to `operands`."""
-            if not definitions.has_function_body(schema):
+            standard = schema or definitions.first_standard_schema(node.op_type)
+            if not definitions.has_function_body(standard):
                 raise UnsupportedError("")
-            names = [name if x else "" for name, x in zip(node.input, operands, strict=True)]
-            call = NodeProto(op_type=node.op_type, domain=node.domain, input=names)
+            names = [name if x else "" for name, x in zip(node.input, operands, strict=False)]
+            call = NodeProto(op_type=node.op_type, domain=standard.domain, input=names)
             call.output.extend(node.output)
-            call.attribute.extend(given.values())
+            call.attribute.extend(x for name, x in given.items() if name in standard.attributes)
+            operands = operands[: len(names)]
             specs = [UNKNOWN if each is None else each.spec for each in operands]
-            body = definitions.body_of(schema, call, context.opsets[schema.domain], specs)
-            return self._inline(body, list(operands), attributes, context, node.output)
+            opset = context.opsets[schema.domain] if schema else standard.since_version
+            body = definitions.body_of(standard, call, opset, specs)
+            passed = {**definitions.defaults_of(standard), **given}
+            return self._inline(body, list(operands), passed, context, node.output)
 
         if op in MAPPINGS:
-            version = schema.since_version if schema else 1
-            source = SourceNode(self._emit, version, node.output, expand)
+            source = SourceNode(self._emit, declared.since_version, node.output, expand)
             try:
                 return self._apply_mapping(
                     MAPPINGS[op], schema, source, inputs, attributes, context
