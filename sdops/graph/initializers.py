@@ -10,8 +10,8 @@ from sdops.registry.catalog import find_op
 _READS = ("read_variable", "is_variable_set")
 
 
-def split_initializer(dataflow: Dataflow, init_op: str) -> tuple[Dataflow, Dataflow | None]:
-    """Returns the graph to run, and an initializer graph with the supported part of `init_op`.
+def split_initializer(dataflow: Dataflow, *init_ops: str) -> tuple[Dataflow, Dataflow | None]:
+    """Returns the graph to run, and an initializer graph with the supported part of `init_ops`.
 
     In the first graph, each variable that the unsupported part may set has no value, and records
     why. The initializer is None if it would assign nothing.
@@ -23,7 +23,7 @@ def split_initializer(dataflow: Dataflow, init_op: str) -> tuple[Dataflow, Dataf
     blocked: dict[str, str] = {}
     unknown: dict[str, str] = {}
     runnable: dict[str, Node] = {}
-    for name in dataflow.schedule([init_op]):
+    for name in dataflow.schedule(init_ops):
         node = dataflow.nodes[name]
         sources = [ref.node for ref in node.sources()]
         operands = {variable for source in sources for variable in handles.get(source, ())}

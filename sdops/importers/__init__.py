@@ -59,8 +59,11 @@ def _import(
     if formats.is_onnx(data):
         return _import_onnx(io.BytesIO(data), path, signature)
     with critical_section():
-        from sdops.importers.tensorflow.graph import translate_graph
-        from sdops.importers.tensorflow.saved_model import import_meta_graph, import_saved_model
+        from sdops.importers.tensorflow.saved_model import (
+            import_graph_def,
+            import_meta_graph,
+            import_saved_model,
+        )
 
     message = formats.parse_tensorflow(data)
     if message.DESCRIPTOR.name == "SavedModel":
@@ -68,7 +71,7 @@ def _import(
     if message.DESCRIPTOR.name == "MetaGraphDef":
         return import_meta_graph(message, path, signature, default_to_first=default_to_first)
     _require_no_signature(signature)
-    return Model(translate_graph(message))
+    return import_graph_def(message, path)
 
 
 def _import_onnx(model: Any, path: Path | None, signature: str | None) -> Model:

@@ -61,10 +61,16 @@ def _flat_positions(indices: Array, shape: Array, xp: Any) -> Array:
     return positions(xp, columns(indices), shape.tolist(), indices.shape[:1])
 
 
-def _indices_as_matrix(indices: Spec) -> Spec:
-    """Returns the Spec of `indices` as a matrix: a scalar or a vector becomes one column."""
+def _indices_as_matrix(indices: Spec, shape: Spec) -> Spec:
+    """Returns the Spec of `indices` as a matrix with a column for each axis of the dense array."""
     if indices.shape is None or len(indices.shape) > 1:
         return indices
+    (rank,) = shapes.with_rank("shape", shape, 1)
+    length = (*indices.shape, 1)[0]
+    if rank is None or (rank > 1 and (length is None or length % rank == 0)):
+        return Spec(
+            (None if rank is None or length is None else length // rank, rank), indices.dtype
+        )
     return Spec((*(indices.shape or (1,)), 1), indices.dtype)
 
 
@@ -80,21 +86,23 @@ def sparse_to_dense(
 ) -> Spec:
     """An array of `shape` with `values` at `indices`, and `default`, or else 0, elsewhere.
 
-    A scalar `values` is used for every index, and indices into a vector need no second axis. Of
-    duplicates the last wins, but `require_sorted` makes it an error for indices not to increase
-    strictly in row-major order.
+    A scalar `values` is used for every index, and the rows of `indices` may lie end to end in a
+    vector. Of duplicates the last wins, but `require_sorted` makes it an error for indices not to
+    increase strictly in row-major order.
     """
     if default is not None:
         shapes.with_rank("default", default, 0)
     listed = None if values.shape in ((), None) else values
-    return Spec(_count_and_dense_shape(_indices_as_matrix(indices), listed, shape)[1], values.dtype)
+    return Spec(
+        _count_and_dense_shape(_indices_as_matrix(indices, shape), listed, shape)[1], values.dtype
+    )
 
 
 @sparse_to_dense.check
 def _check_sparse_to_dense(
     indices: Array, shape: Array, *rest: Any, require_sorted: bool, xp: Any
 ) -> None:
-    rows = indices if indices.ndim == 2 else indices.reshape(-1, 1)
+    rows = indices if indices.ndim == 2 else indices.reshape(-1, len(shape))
     require_coordinates(xp, "indices", rows, shape.tolist())
     if require_sorted:
         require_increasing(xp, "indices", rows, _flat_positions(rows, shape, xp), strictly=True)
@@ -111,7 +119,9 @@ def _sparse_to_dense(
     xp: Any,
     out: Array,
 ) -> None:
-    flat = _flat_positions(indices if indices.ndim == 2 else indices.reshape(-1, 1), shape, xp)
+    flat = _flat_positions(
+        indices if indices.ndim == 2 else indices.reshape(-1, len(shape)), shape, xp
+    )
     out[...] = dtypes.zero(out.dtype) if default is None else default
     scatter_rows(out, out, flat, xp.broadcast_to(values, flat.shape)[:, None], "update", xp)
 

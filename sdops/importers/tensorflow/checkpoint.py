@@ -9,6 +9,7 @@ import math
 import numpy as np
 from google.protobuf.message import DecodeError
 
+from sdops.core import strings
 from sdops.core.arrays import Array
 from sdops.core.errors import GraphError, UnsupportedError, raise_within
 from sdops.core.files import ModelFolder
@@ -16,8 +17,8 @@ from sdops.core.limits import require_array_limit
 from sdops.core.schemas import Message, message_class
 from sdops.core.spec import format_shape
 from sdops.core.values import array_from_bytes
-from sdops.importers.tensorflow.sorted_table import masked_crc32c, read_table
-from sdops.importers.tensorflow.tensors import read_dtype, read_shape
+from sdops.importers.tensorflow.sorted_table import Reader, masked_crc32c, read_table
+from sdops.importers.tensorflow.tensors import read_dtype, read_shape, read_string_lengths
 
 # The version of the checkpoint format that this reader implements.
 _VERSION = 1
@@ -65,9 +66,16 @@ class Checkpoint:
         dtype = read_dtype(entry.dtype)
         file = f"{self._prefix}.data-{entry.shard_id:05}-of-{self._header.num_shards:05}"
         data = self._folder.read(file, entry.offset, entry.size)
+        shape, lengths = _known_shape(entry), None
+        if dtype.hasobject:  # The checksum takes each length as 4 bytes.
+            reader = Reader(data)
+            lengths = read_string_lengths(reader, math.prod(shape))
+            data = lengths.astype("<u4").tobytes() + reader.rest()
         if masked_crc32c(data) != entry.crc32c:
             raise GraphError(f"{file!r} is damaged: the checksum does not match")
-        array = array_from_bytes(data, _known_shape(entry), dtype)
+        if lengths is not None:  # The lengths are followed by a checksum of their own.
+            return strings.from_lengths(lengths.reshape(shape), data[4 * len(lengths) + 4 :])
+        array = array_from_bytes(data, shape, dtype)
         return array.byteswap() if self._header.endianness else array
 
     def _read_partitioned(self, name: bytes, entry: Message) -> Array:

@@ -19,7 +19,10 @@ from sdops.importers.tensorflow.output_names import OUTPUT_NAMES
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 # Prefixes of ops with side effects. Older functions list no control outputs, but TensorFlow still
 # runs these ops.
-_EFFECTS = ("Assert", "Assign", "ResourceScatter", "ResourceStridedSliceAssign")
+_EFFECTS = (
+    "Assert", "Assign", "ResourceScatter", "ResourceStridedSliceAssign",
+    "InitializeTable", "LookupTableImport", "LookupTableInsert", "LookupTableRemove",
+)  # fmt: skip
 _MAX_LIST_LENGTH = 100_000
 _MAX_ATTRIBUTE_BYTES = 2**20
 
@@ -194,8 +197,10 @@ class Library:
             )
             names, counts = [x.name for x in declared], [_tensor_count(x, inner) for x in declared]
         elif node_def.op in OUTPUT_NAMES:
-            names = OUTPUT_NAMES[node_def.op].split()
-            counts = [1] * len(names)
+            parts = [each.partition("*") for each in OUTPUT_NAMES[node_def.op].split()]
+            attr = substitute_placeholders(node_def.attr, values)
+            names = [name for name, _, _ in parts]
+            counts = [_list_length(key, attr) if key else 1 for _, _, key in parts]
         else:
             return 0
         if output not in names:
@@ -221,11 +226,14 @@ def _expand_list_inputs(node_def: Message, expand: Callable[[str], list[str]]) -
 def _tensor_count(argument: Message, values: Mapping[str, Message]) -> int:
     """Returns the number of tensors in a function's input or output: 1, unless it is a list."""
     name = argument.number_attr or argument.type_list_attr
-    if not name:
-        return 1
+    return _list_length(name, values) if name else 1
+
+
+def _list_length(name: str, values: Mapping[str, Message]) -> int:
+    """Returns the length of a list of tensors, from the attribute that has it or has their dtypes."""
     if name not in values:
         raise GraphError(f"attribute {name!r} is missing")
-    count: int = values[name].i if argument.number_attr else len(values[name].list.type)
+    count: int = values[name].i or len(values[name].list.type)
     if not 0 <= count <= _MAX_LIST_LENGTH:
         raise GraphError(f"attribute {name!r} must be from 0 to {_MAX_LIST_LENGTH}, got {count}")
     return count

@@ -17,28 +17,31 @@ from sdops.importers.tensorflow.operations import (
     topological_order,
 )
 from sdops.importers.tensorflow.reference_variables import REFERENCE_VARIABLES
+from sdops.importers.tensorflow.tables import TABLE_INITIALIZERS, Tables
 from sdops.importers.tensorflow.translator import Translator
 
 VARIABLES = (*REFERENCE_VARIABLES, "VarHandleOp")
 _OPTIMISER = re.compile(r"(Resource)?(Sparse)?Apply\w+")
 _HOUSEKEEPING_OP = re.compile(
     r"(Save|Restore)(Slices?|V2)?|MergeV2Checkpoints|IsVariableInitialized|VarIsInitializedOp"
-    rf"|\w+Summary(V2)?|{_OPTIMISER.pattern}"
+    rf"|\w+Summary(V2)?|{_OPTIMISER.pattern}|{'|'.join(TABLE_INITIALIZERS)}"
 )
 _GRADIENT_SCOPE = re.compile(r"(^|/)gradients(_\d+)?/")
 
 
-def translate_graph(graph_def: Message, wanted: Iterable[Ref] | None = None) -> Dataflow:
+def translate_graph(
+    graph_def: Message, tables: Tables, wanted: Iterable[Ref] | None = None
+) -> Dataflow:
     """Translates the whole GraphDef or, if `wanted` is given, only what those tensors need.
 
     Nodes that nothing reads but that are not model outputs, such as savers, are marked `auxiliary`,
-    which keeps them out of the default outputs.
+    which keeps them out of the default outputs. The graph's lookup tables are added to `tables`.
     """
     given = read_operations(graph_def.node)
     read = {name for each in given.values() for name in each.needs()}
     given = {name: x for name, x in given.items() if name in read or not _is_unused_loop_input(x)}
     region = structure_control_flow(Region(given, tuple(wanted or ())), whole=wanted is None)
-    top = Translator(Library(graph_def), region).top
+    top = Translator(Library(graph_def), region, tables).top
 
     def origin(name: str) -> str:
         """Returns the TensorFlow node's name for a name such as "split" or "split:1"."""
@@ -49,8 +52,7 @@ def translate_graph(graph_def: Message, wanted: Iterable[Ref] | None = None) -> 
         name
         for name, each in top.definitions.items()
         if (name in public or (origin(name) in public and name not in region.operations))
-        # Drop an unsupported node unless a kept node still needs it or it had no consumers. One
-        # example is a string that has become part of an Assert's message.
+        # Drop an unsupported node unless a kept node still needs it or it had no consumers.
         and not (isinstance(each, Node) and each.refusal is not None and name in read)
     ]
     top.keep_only([*roots, *(ref.node for ref in region.results if ref.node in top.definitions)])
@@ -65,7 +67,7 @@ def translate_graph(graph_def: Message, wanted: Iterable[Ref] | None = None) -> 
         | _housekeeping_nodes(given)
         | {x.name for x in region.operations.values() if x.auxiliary}
     )
-    if read:  # Unsupported leftovers, such as a string that no Assert uses, are not outputs.
+    if read:  # Unsupported leftovers, such as a constant that nothing uses, are not outputs.
         not_outputs |= {name for name, x in dataflow.nodes.items() if _is_unsupported_value(x)}
     auxiliary = {
         name: replace(dataflow.nodes[name], auxiliary=True)
@@ -81,7 +83,7 @@ def _is_unused_loop_input(each: Operation) -> bool:
 
 
 def _is_unsupported_value(node: Node) -> bool:
-    """True if the node is an unsupported Const or Placeholder, such as one of strings."""
+    """True if the node is an unsupported Const or Placeholder, such as one of variants."""
     return node.refusal is not None and node.op in ("Const", "Placeholder")
 
 

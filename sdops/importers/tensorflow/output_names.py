@@ -3,7 +3,12 @@
 Inside a TensorFlow function, nodes refer to outputs by name and not by number.
 """
 
-# Maps an op to the names of its outputs, in order and separated by spaces.
+_EXAMPLE = (
+    "sparse_indices*sparse_types sparse_values*sparse_types sparse_shapes*sparse_types "
+    "dense_values*Tdense"
+)
+# Maps an op to the names of its outputs, in order and separated by spaces. An output that is a list
+# is followed by "*" and the attribute that gives its length.
 OUTPUT_NAMES = {
     "ApproxTopK": "values indices",
     "BatchSelfAdjointEigV2": "e v",
@@ -29,23 +34,38 @@ OUTPUT_NAMES = {
     "LSTMBlockCell": "i cs f o ci co h",
     "ListDiff": "out idx",
     "LogMatrixDeterminant": "sign log_abs_determinant",
+    "LookupTableExport": "keys values",
+    "LookupTableExportV2": "keys values",
     "Lu": "lu p",
     "MaxPoolWithArgmax": "output argmax",
     "Merge": "output value_index",
     "NonMaxSuppressionV4": "selected_indices valid_outputs",
     "NonMaxSuppressionV5": "selected_indices selected_scores valid_outputs",
+    "ParseExample": _EXAMPLE,
+    "ParseExampleV2": f"{_EXAMPLE} ragged_values*ragged_value_types "
+    "ragged_row_splits*ragged_split_types",
+    "ParseSingleExample": _EXAMPLE,
     "Qr": "q r",
+    "RaggedCross": "output_values output_row_splits",
+    "RaggedGather": "output_nested_splits*OUTPUT_RAGGED_RANK output_dense_values",
     "RaggedRange": "rt_nested_splits rt_dense_values",
+    "RaggedTensorToSparse": "sparse_indices sparse_values sparse_dense_shape",
     "RefMerge": "output value_index",
     "RefSwitch": "output_false output_true",
     "SelfAdjointEigV2": "e v",
     "SoftmaxCrossEntropyWithLogits": "loss backprop",
+    "SparseCross": "output_indices output_values output_shape",
+    "SparseCrossV2": "output_indices output_values output_shape",
     "SparseFillEmptyRows": "output_indices output_values empty_row_indicator reverse_index_map",
     "SparseReorder": "output_indices output_values",
     "SparseReshape": "output_indices output_shape",
+    "SparseSlice": "output_indices output_values output_shape",
     "SparseSoftmaxCrossEntropyWithLogits": "loss backprop",
     "StatelessRandomGetKeyCounter": "key counter",
     "StatelessRandomGetKeyCounterAlg": "key counter alg",
+    "StringNGrams": "ngrams ngrams_splits",
+    "StringSplit": "indices values shape",
+    "StringSplitV2": "indices values shape",
     "Svd": "s u v",
     "Switch": "output_false output_true",
     "TensorArrayConcat": "value lengths",
@@ -57,6 +77,8 @@ OUTPUT_NAMES = {
     "TensorListPopBack": "output_handle tensor",
     "TopK": "values indices",
     "TopKV2": "values indices",
+    "UnicodeDecode": "row_splits char_values",
+    "UnicodeDecodeWithOffsets": "row_splits char_values char_to_byte_starts",
     "Unique": "y idx",
     "UniqueV2": "y idx",
     "UniqueWithCounts": "y idx count",

@@ -4,7 +4,7 @@ import re
 
 _FILES = re.compile(
     r"(Save|Restore)(Slices?|V2)?|MergeV2Checkpoints|(Read|Write)File|MatchingFiles|ImmutableConst"
-    r"|InitializeTableFromTextFile(V2)?|LoadAndRemapMatrix|GenerateVocabRemapping"
+    r"|LoadAndRemapMatrix|GenerateVocabRemapping"
     r"|\w*(Record|TextLine|WholeFile|LMDB|CSV|Sql|Save|Load|Snapshot|Cache)(Reader|Dataset)(V\d)?"
     r"|CreateSummary\w*Writer|Write\w*Summary|RecordInput|DatasetToTFRecord"
 )

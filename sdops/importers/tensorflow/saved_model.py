@@ -1,9 +1,11 @@
-"""Importing SavedModels and .meta files: a graph, its signatures and its checkpoint."""
+"""Importing TensorFlow's files: a graph, with any signatures, checkpoint, assets and init ops."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+
+from google.protobuf.message import DecodeError
 
 from sdops.core.errors import (
     FileError,
@@ -14,9 +16,10 @@ from sdops.core.errors import (
     suggestion,
 )
 from sdops.core.files import ModelFolder
-from sdops.core.schemas import Message
+from sdops.core.schemas import Message, message_class
 from sdops.graph.dataflow import Dataflow, Ref
 from sdops.graph.initializers import split_initializer
+from sdops.graph.pruning import needed_tensors
 from sdops.importers.common.model import Model, Signature
 from sdops.importers.tensorflow.checkpoint import Checkpoint
 from sdops.importers.tensorflow.graph import translate_graph
@@ -26,9 +29,11 @@ from sdops.importers.tensorflow.saved_variables import (
     freeze_if_never_assigned,
     restore_variables,
 )
+from sdops.importers.tensorflow.tables import IMMUTABLE_TABLES, TABLE_INITIALIZERS, Tables
 
 DEFAULT_SIGNATURE = "serving_default"
 _CHECKPOINT = "variables/variables"
+_ASSETS_COLLECTION = "saved_model_assets"
 _INIT_SIGNATURE = "__saved_model_init_op"
 _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
 
@@ -44,31 +49,90 @@ def import_saved_model(
         return signature in _signatures(meta_graph), tags == {"serve"}, "serve" in tags
 
     meta_graph = max(saved_model.meta_graphs, key=suitability)
-    init_op = _init_op(meta_graph)
-    model = _import_graph(meta_graph, signature, default_to_first, init_op)
+    init_op, tables = _init_op(meta_graph), _tables_beside(path)
+    _set_asset_paths(meta_graph)
+    model = _import_graph(meta_graph, signature, default_to_first, init_op, tables)
     if not model.dataflow.variables:
         return model
-    dataflow, initializer = model.dataflow, None
+    dataflow, saved = model.dataflow, find_saved_tensors(meta_graph, tables)
     # A model whose variables are all local has no saver and no checkpoint.
     has_checkpoint = path is not None and f"{_CHECKPOINT}.index" in ModelFolder(path)
-    if has_checkpoint or meta_graph.saver_def.restore_op_name:
+    if saved and (has_checkpoint or meta_graph.saver_def.restore_op_name):
         checkpoint = Checkpoint(ModelFolder(_require_path(path)), _CHECKPOINT)
-        dataflow = restore_variables(dataflow, find_saved_tensors(meta_graph), checkpoint)
-    if init_op is not None:
-        dataflow, initializer = split_initializer(dataflow, init_op)
-    return model._replace(dataflow=freeze_if_never_assigned(dataflow), initializer=initializer)
+        dataflow = restore_variables(dataflow, saved, checkpoint, tables)
+    init_ops = [init_op] if init_op else _table_initializers(meta_graph.graph_def, dataflow)
+    return _with_initializer(model._replace(dataflow=dataflow), init_ops)
 
 
 def import_meta_graph(
     meta_graph: Message, path: Path | None, signature: str | None, *, default_to_first: bool
 ) -> Model:
-    """Imports the MetaGraphDef of a .meta file. As in TensorFlow, no init op is run."""
-    model = _import_graph(meta_graph, signature, default_to_first, None)
+    """Imports the MetaGraphDef of a .meta file. Of its init ops, only the tables' are run."""
+    tables = _tables_beside(path)
+    model = _import_graph(meta_graph, signature, default_to_first, None, tables)
     if not model.dataflow.variables:
         return model
-    checkpoint = _checkpoint_beside(_require_path(path))
-    dataflow = restore_variables(model.dataflow, find_saved_tensors(meta_graph), checkpoint)
-    return model._replace(dataflow=freeze_if_never_assigned(dataflow))
+    if saved := find_saved_tensors(meta_graph, tables):
+        checkpoint = _checkpoint_beside(_require_path(path))
+        model = model._replace(
+            dataflow=restore_variables(model.dataflow, saved, checkpoint, tables)
+        )
+    return _with_initializer(model, _table_initializers(meta_graph.graph_def, model.dataflow))
+
+
+def import_graph_def(graph_def: Message, path: Path | None) -> Model:
+    """Imports a GraphDef. Of its init ops, only the tables' are run."""
+    tables = _tables_beside(path)
+    model = Model(translate_graph(graph_def, tables))
+    if not tables.by_handle:
+        return model
+    return _with_initializer(model, _table_initializers(graph_def, model.dataflow))
+
+
+def _tables_beside(path: Path | None) -> Tables:
+    return Tables(None if path is None else ModelFolder(path))
+
+
+def _with_initializer(model: Model, init_ops: list[str]) -> Model:
+    """Returns the model with an initializer that runs these nodes."""
+    dataflow, initializer = split_initializer(model.dataflow, *init_ops)
+    return model._replace(dataflow=freeze_if_never_assigned(dataflow), initializer=initializer)
+
+
+def _table_initializers(graph_def: Message, dataflow: Dataflow) -> list[str]:
+    """Returns the nodes that fill an immutable table without needing a feed.
+
+    They serve a model that has no init op, whose user TensorFlow expects to run them.
+    """
+    immutable = {node.name for node in graph_def.node if node.op in IMMUTABLE_TABLES}
+    inputs = set(map(Ref, dataflow.inputs))
+    return [
+        node.name
+        for node in (graph_def.node if immutable else ())
+        if node.op in TABLE_INITIALIZERS
+        and node.name in dataflow.nodes
+        and immutable.intersection(node.input[:1])
+        and inputs.isdisjoint(needed_tensors(dataflow, [Ref(node.name)], ()))
+    ]
+
+
+def _set_asset_paths(meta_graph: Message) -> None:
+    """Makes a constant of each node to which TensorFlow's loader feeds the path of an asset."""
+    assets = list(meta_graph.asset_file_def)
+    if _ASSETS_COLLECTION in meta_graph.collection_def:
+        try:
+            listed = meta_graph.collection_def[_ASSETS_COLLECTION].any_list.value
+            assets += [message_class("tensorflow.AssetFileDef").FromString(x.value) for x in listed]
+        except DecodeError:
+            raise GraphError("its list of assets is damaged") from None
+    names = {parse_ref(each.tensor_info.name).node: each.filename for each in assets}
+    for node in meta_graph.graph_def.node if names else ():
+        if node.name in names:
+            node.op = "Const"
+            del node.input[:]
+            node.attr.clear()
+            node.attr["value"].tensor.dtype = "DT_STRING"
+            node.attr["value"].tensor.string_val.append(f"assets/{names[node.name]}".encode())
 
 
 def _require_path(path: Path | None) -> Path:
@@ -150,7 +214,11 @@ def _choose_signature(names: list[str], asked: str | None, default_to_first: boo
 
 
 def _import_graph(
-    meta_graph: Message, asked: str | None, default_to_first: bool, init_op: str | None
+    meta_graph: Message,
+    asked: str | None,
+    default_to_first: bool,
+    init_op: str | None,
+    tables: Tables,
 ) -> Model:
     """Translates a meta graph for the chosen signature, without restoring its variables."""
     signatures = _signatures(meta_graph)
@@ -161,14 +229,14 @@ def _import_graph(
     if chosen is None:
         if only_calls:
             raise UnsupportedError("it has no signature; save it again with `signatures=`")
-        return Model(translate_graph(meta_graph.graph_def))
+        return Model(translate_graph(meta_graph.graph_def, tables))
 
     inputs, outputs = (
         _tensor_names(signatures[chosen].inputs),
         _tensor_names(signatures[chosen].outputs),
     )
     wanted = map(parse_ref, [*inputs.values(), *outputs.values(), *filter(None, [init_op])])
-    dataflow = translate_graph(meta_graph.graph_def, wanted if only_calls else None)
+    dataflow = translate_graph(meta_graph.graph_def, tables, wanted if only_calls else None)
     named_inputs, named_outputs = (
         _resolve_tensors(dataflow, inputs),
         _resolve_tensors(dataflow, outputs),

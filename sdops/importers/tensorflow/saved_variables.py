@@ -26,6 +26,7 @@ from sdops.importers.tensorflow.operations import (
     read_operations,
     topological_order,
 )
+from sdops.importers.tensorflow.tables import TABLE_IMPORTS, Table, Tables, without_free_slots
 
 _ASSIGNMENTS = ("Assign", "AssignVariableOp")
 
@@ -39,7 +40,7 @@ class SavedTensor(NamedTuple):
     part: bytes = b""
 
 
-def find_saved_tensors(meta_graph: Message) -> dict[str, SavedTensor]:
+def find_saved_tensors(meta_graph: Message, tables: Tables) -> dict[str, SavedTensor]:
     """Returns the saved tensor that each variable is restored from, by the variable's node name.
 
     If the graph has no restore op, each variable is taken to be saved under its own name.
@@ -52,24 +53,26 @@ def find_saved_tensors(meta_graph: Message) -> dict[str, SavedTensor]:
         }
     return dict(
         _trace_restore_op(
-            topological_order(operations, [restore]), {}, Library(meta_graph.graph_def)
+            topological_order(operations, [restore]), {}, Library(meta_graph.graph_def), tables
         )
     )
 
 
 def _trace_restore_op(
-    operations: list[Operation], known: dict[Ref, Any], library: Library
+    operations: list[Operation], known: dict[Ref, Any], library: Library, tables: Tables
 ) -> Iterator[tuple[str, SavedTensor]]:
     """Follows the restore op's operations, and yields each (variable name, saved tensor) pair.
 
-    `known` is updated with what each tensor holds: a name for a variable, a list for a vector of
-    strings, or a SavedTensor for an output of RestoreV2. Function calls are followed too.
+    `known` is updated with what each tensor holds: a name for a variable, a Table, a list for a
+    vector of strings, or a SavedTensor for an output of RestoreV2. Function calls are followed too.
     """
     for each in operations:
         inputs = [known.get(ref) for ref in each.inputs]
         outputs: list[Any] = []
         if each.op in VARIABLES:
             outputs = [each.name]
+        elif each.name in tables.by_handle and "HashTable" in each.op:
+            outputs = [tables.by_handle[each.name]]
         elif each.op == "Const":
             outputs = [list(attribute(each, "value").tensor.string_val)]
         elif each.op in (*IDENTITIES, "IdentityN"):
@@ -85,6 +88,9 @@ def _trace_restore_op(
             raise UnsupportedError("its checkpoint is in the format from before TensorFlow 0.12")
         elif each.op in _ASSIGNMENTS and list(map(type, inputs)) == [str, SavedTensor]:
             yield tuple(inputs)  # type: ignore[misc]
+        elif each.op in TABLE_IMPORTS and list(map(type, inputs)) == [Table, *[SavedTensor] * 2]:
+            table: Any = inputs[0]
+            yield from zip(table[:2], inputs[1:], strict=True)  # type: ignore[misc]
         elif (callee := library.callee(each)) is not None:
             if library.inlined_size(callee.name) > LIMITS.inlined_nodes:
                 raise UnsupportedError(
@@ -92,22 +98,30 @@ def _trace_restore_op(
                 )
             body = library.body(callee)
             inner = dict(zip(map(Ref, body.parameters), inputs, strict=False))
-            yield from _trace_restore_op(list(body.operations.values()), inner, library)
+            yield from _trace_restore_op(list(body.operations.values()), inner, library, tables)
             outputs = [inner.get(ref) for ref in body.results]
         known.update((Ref(each.name, at), value) for at, value in enumerate(outputs))
 
 
 def restore_variables(
-    dataflow: Dataflow, names: Mapping[str, SavedTensor], checkpoint: Checkpoint
+    dataflow: Dataflow, names: Mapping[str, SavedTensor], checkpoint: Checkpoint, tables: Tables
 ) -> Dataflow:
     """Returns the graph with each variable in `names` set to its value in the checkpoint."""
     read = cache(checkpoint.read)
     variables = dict(dataflow.variables)
+    entries = {}
+    for table in tables.by_handle.values():
+        if table.keys in names and table.values in names:
+            saved_entries = (read(names[name].name) for name in (table.keys, table.values))
+            entries.update(
+                zip(table[:2], without_free_slots(table.declared, *saved_entries), strict=True)
+            )
     for name, saved in names.items():
         if (node := dataflow.nodes.get(name)) is not None and node.op == "identity":
             name = next(node.sources()).node  # The node is an alias of an earlier variable.
         if name in variables:
-            spec, value = variables[name].spec, _slice_of(read(saved.name), saved.part)
+            spec = variables[name].spec
+            value = entries[name] if name in entries else _slice_of(read(saved.name), saved.part)
             if value.dtype != spec.dtype or not compatible(value.shape, spec.shape):
                 raise GraphError(f"{name!r} is a {spec}, but the checkpoint has {Spec.of(value)}")
             variables[name] = StoredVariable(spec, value)

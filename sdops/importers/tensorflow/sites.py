@@ -11,12 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sdops.core.arrays import Array
 from sdops.core.errors import GraphError
 from sdops.core.schemas import Message
 from sdops.core.spec import Spec
 from sdops.graph.dataflow import Node, Ref, StoredVariable
 from sdops.importers.common.scopes import Definition, Names, Scope
 from sdops.importers.tensorflow.operations import Operation, output_name
+from sdops.importers.tensorflow.tables import NewTable, Table, Tables
 
 # TensorFlow's `shared_name` for an anonymous variable. Each handle that has it is a new variable.
 _ANONYMOUS = b"cd2c89b7-88b7-44c8-ad83-06c2a9158347"
@@ -72,12 +74,13 @@ class Context(NamedTuple):
 class Assembly:
     """The graph under construction: every name and definition so far, in any scope."""
 
-    def __init__(self, reserved: Iterable[str]) -> None:
+    def __init__(self, reserved: Iterable[str], tables: Tables) -> None:
         self.top = Scope()
         self.names = Names(reserved)
         self.defined: dict[str, Definition] = {}
-        # The text of each string constant, by the name of its node.
-        self.strings: dict[str, str] = {}
+        self.tables = tables
+        # The tensor that was last assigned to each variable.
+        self.assigned: dict[Ref, Ref] = {}
         # The name of each variable in the graph, by its TensorFlow container and shared name.
         self.shared_variables: dict[tuple[bytes, ...], str] = {}
 
@@ -87,9 +90,23 @@ class Assembly:
             ref = next(node.sources())
         return ref
 
-    def constant_string(self, ref: Ref) -> str | None:
-        """Returns the text of a tensor that is a string constant, or None for any other."""
-        return self.strings.get(self.origin(ref).node)
+    def constant(self, ref: Ref) -> Array | None:
+        """Returns the value of a tensor that is a constant, or None for any other.
+
+        A scalar string that was assigned to a variable counts, since that is how a SavedModel holds
+        the path of an asset.
+        """
+        found = self.defined.get(self.origin(ref).node)
+        if isinstance(found, Node) and found.op == "read_variable" and found.refusal is None:
+            source = self.assigned.get(self.origin(next(found.sources())))
+            found = source and self.defined.get(self.origin(source).node)
+            if isinstance(found, np.ndarray) and (found.ndim or not found.dtype.hasobject):
+                return None
+        return found if isinstance(found, np.ndarray) else None
+
+    def table(self, handle: Ref) -> Table | None:
+        """Returns the table that a tensor is the handle of, or None."""
+        return self.tables.by_handle.get(str(self.origin(handle)))
 
     def resolve_waits(self, names: Iterable[str], scope: Scope) -> tuple[str, ...]:
         """Returns those of the named nodes that a node in `scope` can wait for directly.
@@ -150,6 +167,9 @@ class Site:
         """
         scope = self.context.scope
         if isinstance(definition, Node):
+            if definition.op == "assign_variable" and definition.refusal is None:
+                variable, value = definition.sources()
+                self._assembly.assigned[self._assembly.origin(variable)] = value
             if definition.after or self._after or self.context.after:
                 own = self._assembly.resolve_waits(definition.after, scope)
                 after = tuple(dict.fromkeys([*self.context.after, *self._after, *own]))
@@ -185,11 +205,16 @@ class Site:
         self.define(name, definition)
         if shared:
             self._assembly.shared_variables.setdefault(shared, name)
-        if self.operation.op == "Const" and isinstance(definition, Node):
-            attr = self.operation.attr
-            strings = attr["value"].tensor.string_val if "value" in attr else ()
-            self._assembly.strings[name] = b" ".join(strings).decode(errors="replace")
         return Translated(name, [name])
+
+    def set_table(self, table: NewTable) -> Translated:
+        """Makes the handle of `table`, or of an earlier table of that name, the result."""
+        translated = self.set_result(table.keys)
+        (name,) = translated.done
+        if self._assembly.table(Ref(name)) is None:
+            values = self.define(self._assembly.names.new(f"{name}/values"), table.values)
+            self._assembly.tables.by_handle[name] = Table(name, values.node, table)
+        return translated
 
     def set_outputs(
         self, outputs: Sequence[Ref], after: Sequence[str], done: Sequence[str] = ()

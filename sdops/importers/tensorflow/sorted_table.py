@@ -21,7 +21,7 @@ def masked_crc32c(data: Any) -> int:
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) % 2**32
 
 
-class _Reader:
+class Reader:
     """A cursor over bytes, which raises GraphError on reading past their end."""
 
     def __init__(self, data: bytes) -> None:
@@ -36,6 +36,10 @@ class _Reader:
             raise GraphError("it is damaged: a field runs past the end of its block")
         self._at += count
         return self._data[self._at - count : self._at]
+
+    def rest(self) -> bytes:
+        """Reads all that is left."""
+        return self.take(len(self._data) - self._at)
 
     def fixed(self, count: int) -> int:
         """Reads a little-endian unsigned integer of `count` bytes."""
@@ -56,20 +60,20 @@ def read_table(data: bytes) -> dict[bytes, bytes]:
     """Returns all the keys and values in the bytes of a table file."""
     if len(data) < _FOOTER_BYTES or not data.endswith(MAGIC):
         raise GraphError("it is cut short, or is not a checkpoint's index")
-    footer = _Reader(data[-_FOOTER_BYTES:])
+    footer = Reader(data[-_FOOTER_BYTES:])
     footer.varint(), footer.varint()  # Skip the meta index's location; it is empty in checkpoints.
     # The index block lists a handle for each data block, which is that block's offset and size.
     handles = dict.fromkeys(handle for _, handle in _entries(_read_block(data, footer)))
     # Overlapping blocks would let a small file be read and decoded many times over.
-    spans = [(each.varint(), each.varint()) for each in map(_Reader, handles)]
+    spans = [(each.varint(), each.varint()) for each in map(Reader, handles)]
     if sum(size for _, size in spans) > len(data):
         raise GraphError("it is damaged: its blocks are longer than the file")
     return {
-        key: value for each in handles for key, value in _entries(_read_block(data, _Reader(each)))
+        key: value for each in handles for key, value in _entries(_read_block(data, Reader(each)))
     }
 
 
-def _read_block(data: bytes, handle: _Reader) -> bytes:
+def _read_block(data: bytes, handle: Reader) -> bytes:
     """Returns the verified, decompressed block whose offset and size come next in `handle`.
 
     In the file, a block is followed by a byte for its compression, and then a checksum of both.
@@ -91,7 +95,7 @@ def _entries(block: bytes) -> Iterator[tuple[bytes, bytes]]:
     trailer = 4 * (int.from_bytes(block[-4:], "little") + 1)
     if trailer > len(block):
         raise GraphError("it is damaged: a block has more offsets than bytes")
-    reader, key = _Reader(block[:-trailer]), b""
+    reader, key = Reader(block[:-trailer]), b""
     room = _MAX_KEY_EXPANSION * len(block)
     while reader.has_more():
         shared, own, size = reader.varint(), reader.varint(), reader.varint()
@@ -103,7 +107,7 @@ def _entries(block: bytes) -> Iterator[tuple[bytes, bytes]]:
 
 def decompress_snappy(data: bytes) -> bytes:
     """Decompresses data in Snappy's raw format, which early writers of these tables used."""
-    reader, result = _Reader(data), bytearray()
+    reader, result = Reader(data), bytearray()
     size = reader.varint()
     while reader.has_more():
         rest, kind = divmod(reader.fixed(1), 4)

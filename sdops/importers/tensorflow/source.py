@@ -15,19 +15,23 @@ from sdops.core.dtypes import DType
 from sdops.core.errors import GraphError, UnsupportedError
 from sdops.core.schemas import Message
 from sdops.graph.dataflow import Node, Ref
+from sdops.importers.tensorflow.sites import Assembly
+from sdops.importers.tensorflow.tables import Table
 from sdops.importers.tensorflow.tensors import read_dtype, read_shape, read_tensor
 from sdops.importers.tensorflow.values import Emitter, Value
 
 # The ways to read an attribute. "storage" is like "dtype", but also accepts a quantised dtype such
 # as qint8, and returns the integer dtype that stores it.
 Kind: TypeAlias = Literal[
-    "bool", "int", "ints", "float", "floats", "string", "strings", "dtype", "storage", "dtypes",
-    "shape", "tensor",
+    "bool", "int", "ints", "float", "floats", "bytes", "string", "strings", "dtype", "storage",
+    "dtypes", "shape", "shapes", "tensor",
 ]  # fmt: skip
 
 # As an attribute's default, this makes it an error for the attribute to be absent.
 REQUIRED: Any = object()
 _DT_VARIANT = 21
+# A few bytes of a file may stand for a vast constant.
+_MAX_STRINGS_READ = 1024
 
 # For each kind of attribute: the field of AttrValue that holds it, and the field's reader.
 _READERS: dict[Kind, tuple[str, Callable[[Any], Any]]] = {
@@ -36,12 +40,14 @@ _READERS: dict[Kind, tuple[str, Callable[[Any], Any]]] = {
     "ints": ("list", lambda values: tuple(values.i)),
     "float": ("f", float),
     "floats": ("list", lambda values: tuple(values.f)),
+    "bytes": ("s", bytes),
     "string": ("s", lambda data: data.decode(errors="replace")),
     "strings": ("list", lambda values: tuple(x.decode(errors="replace") for x in values.s)),
     "dtype": ("type", read_dtype),
     "storage": ("type", partial(read_dtype, quantized=True)),
     "dtypes": ("list", lambda values: tuple(map(read_dtype, values.type))),
     "shape": ("shape", read_shape),
+    "shapes": ("list", lambda values: tuple(map(read_shape, values.shape))),
     "tensor": ("tensor", read_tensor),
 }
 # A mapping need not read these attributes. They only restate the dtypes of a node's inputs, which
@@ -73,19 +79,18 @@ class SourceNode:
         attributes: Mapping[str, Message],
         sources: list[Ref],
         producer: int,
-        new_name: Callable[[str], str],
-        constant_string: Callable[[Ref], str | None],
+        assembly: Assembly,
     ) -> None:
         # The GraphDef version of the TensorFlow that wrote the model.
         self.producer = producer
         # The intermediate calls and constants that the mapping has added, by their new names.
         self.extras: dict[str, Node | Array] = {}
-        self._constant_string = constant_string
+        self.tables = assembly.tables
+        self._assembly = assembly
         self._name = name
         self._attributes = attributes
         self._unread = {name for name in attributes if not name.startswith("_")}
         self._sources = sources
-        self._new_name = new_name
 
     @property
     def emit(self) -> Emitter:
@@ -111,22 +116,40 @@ class SourceNode:
         """Returns the inputs of an op that takes `count` tensors and then any number more."""
         return self.inputs(max(len(self._sources), count))
 
+    def constant(self, x: Value) -> Array | None:
+        """Returns the value of an input that is a constant, or None for any other input."""
+        return self._assembly.constant(x.place())
+
     def constant_string(self, x: Value) -> str | None:
         """Returns the text of an input that is a string constant, or None for any other input."""
-        return self._constant_string(x.place())
+        array = self.constant(x)
+        if array is None or array.dtype != dtypes.STRING:
+            return None
+        return b" ".join(array.flat[:_MAX_STRINGS_READ]).decode(errors="replace")
+
+    def producer_op(self, x: Value) -> str | None:
+        """Returns the op of the node that computes an input, or None if it is not computed."""
+        node = self._assembly.defined.get(self._assembly.origin(x.place()).node)
+        return node.op if isinstance(node, Node) else None
+
+    def table(self, handle: Value) -> Table:
+        """Returns the table that an input is the handle of."""
+        if (table := self._assembly.table(handle.place())) is None:
+            raise UnsupportedError("its table is unsupported, or is chosen at run time")
+        return table
 
     def is_complex(self) -> bool:
         """True if the node's dtype T is complex."""
         return self._dtype().kind == "c"
 
     def is_array(self, name: str, position: int) -> bool:
-        """True if the entry at `position` of the dtype-list attribute `name` is a supported dtype.
+        """True if the entry at `position` of the dtype-list attribute `name` is a dtype of numbers.
 
         It is also true if there is no such entry. It is false for a string or a variant, say.
         """
         codes = self._attributes[name].list.type if name in self._attributes else ()
         try:
-            return position >= len(codes) or read_dtype(codes[position]) is not None
+            return position >= len(codes) or read_dtype(codes[position]) != dtypes.STRING
         except UnsupportedError:
             return False
 
@@ -189,6 +212,6 @@ class SourceNode:
     def _define_extra(self, definition: Node | Array) -> Ref:
         """Record a call or a constant under a new name that begins with the node's."""
         stem = definition.op if isinstance(definition, Node) else "constant"
-        name = self._new_name(f"{self._name}/{stem}")
+        name = self._assembly.names.new(f"{self._name}/{stem}")
         self.extras[name] = definition
         return Ref(name)

@@ -10,13 +10,14 @@ from sdops.core.errors import UnsupportedError
 from sdops.core.spec import Spec
 from sdops.graph.dataflow import StoredVariable
 from sdops.importers.tensorflow.source import Attribute, SourceNode
+from sdops.importers.tensorflow.tables import NewTable
 from sdops.importers.tensorflow.values import Value
 from sdops.registry.catalog import find_shipped_op
 
-# A mapping returns a tensor, a constant, a graph input or a variable, and that result takes the
-# TensorFlow node's name. If it is a tensor, the call that produces it must have the same outputs as
-# the TensorFlow node, in the same order.
-Mapping: TypeAlias = Callable[[SourceNode], Value | Array | Spec | StoredVariable]
+# A mapping returns a tensor, a constant, a graph input, a variable or a table, and that result
+# takes the TensorFlow node's name. If it is a tensor, the call that produces it must have the same
+# outputs as the TensorFlow node, in the same order.
+Mapping: TypeAlias = Callable[[SourceNode], Value | Array | Spec | StoredVariable | NewTable]
 
 MAPPINGS: dict[str, Mapping] = {}
 # For each TensorFlow op, the name of the module that maps it, such as "arrays".
@@ -64,7 +65,7 @@ def require_dtype(node: SourceNode, op: str) -> None:
     allowed = _main_dtypes(op)
     dtype = node.read("T", "dtype", None) if allowed else None
     if dtype is not None and dtypes.name_of(dtype) not in allowed:
-        raise UnsupportedError(f"dtype {dtype}")
+        raise UnsupportedError(f"dtype {dtypes.name_of(dtype)}")
 
 
 @cache

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from sdops.core import dtypes
+from sdops.core import dtypes, strings
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import GraphError, UnsupportedError
@@ -12,6 +12,7 @@ from sdops.core.schemas import Message, message_class
 from sdops.core.shapes import MAX_RANK
 from sdops.core.spec import Shape, format_shape
 from sdops.core.values import array_from_bytes
+from sdops.importers.tensorflow.sorted_table import Reader
 
 # Maps TensorFlow's dtype names to NumPy's, where the two differ.
 _OTHER_NAMES = {"half": "float16", "float": "float32", "double": "float64"}
@@ -27,6 +28,7 @@ _LISTS = {
     "int64": ("int64_val", "int64"),
     "uint32": ("uint32_val", "uint32"),
     "uint64": ("uint64_val", "uint64"),
+    "string": ("string_val", "object"),
 } | dict.fromkeys(("int8", "int16", "int32", "uint8", "uint16"), ("int_val", "int32"))
 
 
@@ -41,7 +43,7 @@ def read_dtype(code: int, *, quantized: bool = False) -> DType:
         raise UnsupportedError(f"dtype number {code}")
     name = enum.values_by_number[code].name.removeprefix("DT_").removesuffix("_REF").lower()
     name = _OTHER_NAMES.get(name, name.removeprefix("q") if quantized else name)
-    if name not in dtypes.ALL:
+    if name not in dtypes.ALL + dtypes.STRINGS:
         raise UnsupportedError(f"dtype {name}")
     return dtypes.as_dtype(name)
 
@@ -72,10 +74,19 @@ def read_tensor(message: Message) -> tuple[Array, tuple[int, ...]]:
         count = np.broadcast_to(np.zeros((), dtype), sizes).size
     except ValueError:
         raise GraphError(f"no array can have shape {format_shape(shape[: MAX_RANK + 1])}") from None
-    if content := message.tensor_content:
+    if (content := message.tensor_content) and dtype == dtypes.STRING:
+        reader = Reader(content)
+        lengths = read_string_lengths(reader, count)
+        return strings.from_lengths(lengths, reader.rest()), sizes
+    if content:
         return array_from_bytes(content, sizes, dtype).reshape(-1), sizes
     listed = _read_list(message, dtype)
-    return (listed if listed.size else np.zeros(1, dtype))[:count], sizes
+    return (listed if listed.size else dtypes.zeros(np, 1, dtype))[:count], sizes
+
+
+def read_string_lengths(reader: Reader, count: int) -> Array:
+    """Reads the lengths that come before the bytes of `count` stored strings."""
+    return np.array([min(reader.varint(), 2**62) for _ in range(count)], np.int64)
 
 
 def _read_list(message: Message, dtype: DType) -> Array:

@@ -5,7 +5,7 @@ nodes that hold nested graphs. A region is the operations of one graph, function
 """
 
 from collections import ChainMap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -32,6 +32,7 @@ from sdops.importers.tensorflow.refusals import refusal_reason
 from sdops.importers.tensorflow.sites import Assembly, Context, Site, Translated
 from sdops.importers.tensorflow.source import SourceNode
 from sdops.importers.tensorflow.table import MAPPINGS
+from sdops.importers.tensorflow.tables import NewTable, Tables
 from sdops.importers.tensorflow.tensors import read_dtype
 from sdops.importers.tensorflow.values import Emitter, Value
 
@@ -47,9 +48,9 @@ _CALL_DEPTH = 32
 class Translator:
     """Translates a graph's outermost region, and leaves the result in the scope `top`."""
 
-    def __init__(self, library: Library, region: Region) -> None:
+    def __init__(self, library: Library, region: Region, tables: Tables) -> None:
         self._library = library
-        self._assembly = Assembly(name for name, each in region.operations.items() if each.named)
+        self._assembly = Assembly((x.name for x in region.operations.values() if x.named), tables)
         self._inlined = 0
         self.top = self._assembly.top
         self._translate(region, Context(self.top, ChainMap()))
@@ -81,11 +82,14 @@ class Translator:
                 return self._branch(site, sources)
             if each.op in (LOOP, *WHILES):
                 return self._loop(site, sources)
-            return site.set_result(self._apply_mapping(site, sources))
+            result = self._apply_mapping(site, sources)
+            return (
+                site.set_table(result) if isinstance(result, NewTable) else site.set_result(result)
+            )
         except UnsupportedError as error:
             return site.set_result(Node(each.op, tuple(sources), refusal=str(error)))
 
-    def _apply_mapping(self, site: Site, sources: list[Ref]) -> Definition:
+    def _apply_mapping(self, site: Site, sources: list[Ref]) -> Definition | NewTable:
         """Runs the operation's mapping, adds the intermediate nodes, and returns the result.
 
         The result has no name yet. NUMBER and DEAD are made by the importer when it resolves a
@@ -99,10 +103,7 @@ class Translator:
             return Node("Assert", (site.add(np.array(False)),), arguments={"message": each.detail})
         if each.op not in MAPPINGS:
             raise UnsupportedError(refusal_reason(each.op))
-        assembly, producer = self._assembly, self._library.producer
-        node = SourceNode(
-            site.stem, each.attr, sources, producer, assembly.names.new, assembly.constant_string
-        )
+        node = SourceNode(site.stem, each.attr, sources, self._library.producer, self._assembly)
         result = MAPPINGS[each.op](node)
         node.require_all_read()
         for name, extra in node.extras.items():
@@ -145,17 +146,23 @@ class Translator:
         return [context.tensor(ref) for ref in region.results], done
 
     def _nested_scope(
-        self, site: Site, body: Region | Callee, label: str, arguments: Sequence[Ref] | int
+        self,
+        site: Site,
+        body: Region | Callee,
+        label: str,
+        arguments: Sequence[Ref],
+        is_loop: bool = False,
     ) -> Scope:
         """Translates a branch, or a loop's condition or body, into a new scope and returns it.
 
-        `arguments` is either the outer tensors to pass to `body`, or the number of parameters to
-        give the scope. `label` goes into the names of new nodes.
+        `arguments` are the outer tensors to pass to `body`. For a loop, they are the first values of
+        the scope's parameters. `label` goes into the names of new nodes.
         """
         scope = Scope()
-        if isinstance(arguments, int):
-            stems = getattr(body, "parameters", [f"{site.stem}/{label}/input"] * arguments)
+        if is_loop:
+            stems = getattr(body, "parameters", [f"{site.stem}/{label}/input"] * len(arguments))
             scope.parameters = list(map(self._assembly.names.new, stems))
+            self._pass_on_tables(arguments, map(Ref, scope.parameters))
             arguments = list(map(Ref, scope.parameters))
         if isinstance(body, Region):
             context = site.context._replace(scope=scope, after=(), depth=site.context.depth + 1)
@@ -165,6 +172,12 @@ class Translator:
             scope.results, done = self._inline(body, arguments, context)
         scope.effects |= dict.fromkeys(done)
         return scope
+
+    def _pass_on_tables(self, sources: Sequence[Ref], targets: Iterable[Ref]) -> None:
+        """Records which of a loop's variables are the handles of tables, which never change."""
+        for source, target in zip(sources, targets, strict=False):
+            if (table := self._assembly.table(source)) is not None:
+                self._assembly.tables.by_handle[str(target)] = table
 
     def _branch(self, site: Site, sources: list[Ref]) -> Translated:
         """Translate a conditional to an `if_else` or `case` node."""
@@ -207,7 +220,7 @@ class Translator:
             Callee.of(attribute(each, key).func) for key in ("cond", "body")
         ]
         scopes = [
-            self._nested_scope(site, body, label, len(sources))
+            self._nested_scope(site, body, label, sources, is_loop=True)
             for body, label in zip(bodies, ("cond", "body"), strict=True)
         ]
         if len(scopes[1].results) != len(sources):

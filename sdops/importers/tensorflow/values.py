@@ -11,7 +11,7 @@ import numpy as np
 
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
-from sdops.core.errors import InvalidValueError
+from sdops.core.errors import InvalidValueError, UnsupportedError
 from sdops.core.spec import UNKNOWN
 from sdops.graph.dataflow import Node, Ref
 from sdops.graph.support import make_node
@@ -120,7 +120,8 @@ class Emitter(Tracer):
             return given
         if isinstance(given, np.ndarray | np.generic):
             return self.constant(np.asarray(given))
-        dtype = self.dtype
+        if (dtype := self.dtype).hasobject:
+            raise UnsupportedError("dtype string")
         try:
             with np.errstate(all="ignore"):
                 return self.constant(np.array(given, dtype))

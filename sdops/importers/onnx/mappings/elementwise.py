@@ -6,6 +6,7 @@ from typing import Any
 from sdops.core import dtypes
 from sdops.core.errors import UnsupportedError
 from sdops.importers.onnx.formulas import cast, look_up_option, rounding_cast, scalar, widen
+from sdops.importers.onnx.mappings.text import cast_with_strings
 from sdops.importers.onnx.table import SourceNode, maps, rename
 from sdops.importers.onnx.tensors import read_dtype
 from sdops.importers.onnx.values import Value
@@ -113,6 +114,8 @@ def _shift(node: SourceNode, x: Value, y: Value, *, direction: str) -> Value:
 # `saturate` and `round_mode` affect only the 8-bit floats, so they are accepted and ignored.
 @maps("Cast")
 def _cast(node: SourceNode, x: Value, *, to: int, saturate: Any = 1, round_mode: Any = "") -> Value:
+    if dtypes.STRING in (x.spec.dtype, read_dtype(to)):
+        return cast_with_strings(x, read_dtype(to))
     return node.emit("cast", x, dtype=read_dtype(to))
 
 
@@ -120,6 +123,8 @@ def _cast(node: SourceNode, x: Value, *, to: int, saturate: Any = 1, round_mode:
 def _cast_like(
     node: SourceNode, x: Value, like: Value, *, saturate: Any = 1, round_mode: Any = ""
 ) -> Value:
+    if dtypes.STRING in (x.spec.dtype, like.dtype):
+        return cast_with_strings(x, like.dtype)
     return rounding_cast(x, like.dtype)
 
 

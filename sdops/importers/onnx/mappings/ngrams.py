@@ -1,11 +1,11 @@
-"""The mapping for TfIdfVectorizer, which counts n-grams. Only integer tokens are supported."""
+"""The mapping for TfIdfVectorizer, which counts n-grams of integers or strings."""
 
 from typing import Any
 
 import numpy as np
 
-from sdops.core import dtypes
-from sdops.core.errors import GraphError, UnsupportedError
+from sdops.core import dtypes, strings
+from sdops.core.errors import GraphError
 from sdops.importers.onnx.control_flow import loop
 from sdops.importers.onnx.formulas import (
     arange,
@@ -16,7 +16,6 @@ from sdops.importers.onnx.formulas import (
     reshape,
     shape_of,
     size_of,
-    slice_axis,
 )
 from sdops.importers.onnx.table import SourceNode, maps
 from sdops.importers.onnx.values import Value
@@ -30,12 +29,12 @@ def _count_ngrams(rows: Value, pool: Any, max_skip: int) -> Value:
     """
     emit, (count, n), length = rows.emit, pool.shape, size_of(rows, 1)
 
+    keys = emit.constant(strings.from_items(row.tobytes() for row in pool.astype(dtypes.INT64)))
+
     def step(skipped: Value, state: list[Value]) -> list[Value]:
         starts = arange(emit("maximum", length - (skipped + 1) * (n - 1), 0))
         windows = emit("gather", rows, expand_dims(starts, 1) + (skipped + 1) * np.arange(n), 1)
-        # `unique` numbers rows by first appearance, so the pool's n-grams get ids 0 to count - 1.
-        _, ids = emit.with_outputs(2, "unique", emit("concat", pool, reshape(windows, -1, n)), [0])
-        found = reshape(slice_axis(ids, 0, count), shape_of(windows, 0, 2))
+        found = emit("lookup", emit("encode_raw", windows), keys, None, count)
         return [state[0] + emit("bincount", found, None, count, per_row=True)]
 
     zeros = emit("fill", emit("stack", size_of(rows, 0), count), emit.constant(0, dtypes.INT64))
@@ -55,17 +54,19 @@ def _tf_idf(
     ngram_counts: tuple[int, ...],
     ngram_indexes: tuple[int, ...],
     pool_int64s: tuple[int, ...] = (),
-    pool_strings: Any = None,
+    pool_strings: tuple[str, ...] = (),
     weights: tuple[float, ...] = (),
 ) -> Value:
-    if pool_strings:
-        raise UnsupportedError("dtype string")
     emit = node.emit
+    pool = strings.as_strings(pool_strings) if pool_strings else np.array(pool_int64s, np.int64)
+    # From here on, a token is its position in the vocabulary, or -1.
+    vocabulary, tokens = np.unique(pool, return_inverse=True)
+    x = emit("lookup", x if pool_strings else cast(x, dtypes.INT64), vocabulary)
     is_binary = look_up_option("mode", mode, {"TF": False, "IDF": True, "TFIDF": False})
-    pools = np.split(np.array(pool_int64s, np.int64), ngram_counts)[1:]
+    pools = np.split(tokens, ngram_counts)[1:]
     if any(len(pool) % n for n, pool in enumerate(pools, 1)):
         raise GraphError(
-            f"ngram_counts {list(ngram_counts)} does not split a pool of {len(pool_int64s)} items "
+            f"ngram_counts {list(ngram_counts)} does not split a pool of {len(tokens)} items "
             "into whole n-grams"
         )
     pools = [pool.reshape(-1, n) for n, pool in enumerate(pools, 1)]
@@ -75,7 +76,7 @@ def _tf_idf(
         raise GraphError(f"ngram_indexes has an entry that is too large: {max(ngram_indexes)}")
     if any(len(np.unique(pool, axis=0)) < len(pool) for pool in pools):
         raise GraphError("the pool holds an n-gram twice")
-    rows = reshape(cast(x, dtypes.INT64), product(shape_of(x, 0, -1)), size_of(x, -1))
+    rows = reshape(x, product(shape_of(x, 0, -1)), size_of(x, -1))
     parts = [
         _count_ngrams(rows, pool, max_skip_count) * int(min_gram_length <= n <= max_gram_length)
         for n, pool in enumerate(pools, 1)

@@ -48,7 +48,7 @@ def read_masks(node: SourceNode) -> dict[str, int]:
 
 def zeros(node: SourceNode, shape: Value, dtype_attribute: str) -> Value:
     """Returns zeros of this shape, in the dtype that the named attribute holds."""
-    return node.emit("fill", shape, np.zeros((), node.read(dtype_attribute, "dtype")))
+    return node.emit("fill", shape, dtypes.zeros(np, (), node.read(dtype_attribute, "dtype")))
 
 
 @maps("ZerosLike")

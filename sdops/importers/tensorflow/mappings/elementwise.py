@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 
+from sdops.core import dtypes
 from sdops.core.errors import UnsupportedError
 from sdops.importers.tensorflow.source import Attribute, SourceNode
 from sdops.importers.tensorflow.table import maps, rename, same_inputs
 from sdops.importers.tensorflow.values import Value
 
-rename("Add AddV2", "add")
 rename("Sub", "subtract")
 rename("Mul", "multiply")
 rename("MulNoNan", "multiply_no_nan")
@@ -112,6 +112,12 @@ rename("Softmax", "softmax")
 rename("LogSoftmax", "log_softmax")
 
 rename("BiasAddV1", "biasadd")
+
+
+@maps("Add AddV2")
+def _add(node: SourceNode) -> Value:
+    joins = node.read("T", "dtype", dtypes.FLOAT32) == dtypes.STRING
+    return same_inputs(node, "string_join" if joins else "add", inputs=2)
 
 
 @maps("Cast")

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from sdops.core import dtypes
 from sdops.core.dtypes import DType, as_dtype
 from sdops.core.errors import GraphError, UnsupportedError
 from sdops.graph.dataflow import Node, Ref
@@ -58,7 +59,7 @@ def fill_empty_optionals(branches: Sequence[Scope], assembly: Assembly) -> None:
                 dtype = _held_dtype([each.results[at] for each in branches], assembly)
                 if dtype is not None:
                     name = assembly.names.new(f"{ref.node}/constant")
-                    branch.definitions[name] = assembly.defined[name] = np.zeros((), dtype)
+                    branch.definitions[name] = assembly.defined[name] = dtypes.zeros(np, (), dtype)
                     results[at] = Ref(name)
         branch.results = results
 

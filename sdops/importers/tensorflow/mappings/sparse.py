@@ -1,5 +1,7 @@
 """Ops on sparse tensors, each of which is three dense ones: indices, values and shape."""
 
+import numpy as np
+
 from sdops.importers.tensorflow.source import Attribute, SourceNode
 from sdops.importers.tensorflow.table import maps, rename, same_inputs
 from sdops.importers.tensorflow.values import Value
@@ -19,6 +21,16 @@ rename(
 rename("SparseReshape", "sparse_reshape")
 rename("SparseReorder", "sparse_reorder")
 rename("SparseFillEmptyRows", "sparse_fill_empty_rows")
+
+
+@maps("SparseSlice")
+def _slice(node: SourceNode) -> Value:
+    op, (indices, values, shape, start, size) = node.emit, node.inputs(5)
+    zero, moved = np.int64(0), indices - start
+    is_inside = op("reduce_all", op("boolean_and", moved >= zero, moved < size), np.int64(1))
+    kept = op("Where", is_inside)
+    sizes = op("maximum", op("minimum", size, shape - start), zero)
+    return op("identity_n", op("gather_nd", moved, kept), op("gather_nd", values, kept), sizes)
 
 
 def _map_segment_op(name: str, reduction: str, inputs: int) -> None:

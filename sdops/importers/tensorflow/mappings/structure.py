@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from sdops.core import dtypes
 from sdops.core.arrays import Array
 from sdops.core.errors import GraphError
 from sdops.core.limits import within_array_limit
@@ -25,7 +26,7 @@ rename("NoOp", "noop")
 
 @maps("Identity RefIdentity")
 def _identity(node: SourceNode) -> Value:
-    # T may be a dtype that we lack: that of a list, a variable's handle or an Assert's message.
+    # T may be a dtype that we lack: that of a list or of a variable's handle.
     node.ignore("T")
     return node.emit("identity", *node.inputs(1))
 
@@ -53,14 +54,14 @@ def _ensure_shape(node: SourceNode) -> Value:
 
 @maps("Assert")
 def _assert(node: SourceNode) -> Value:
-    """Checks a condition. String constants go into the message; other strings are left out."""
+    """Checks a condition. The message has the constant and formatted strings, but no others."""
     condition, *data = node.leading_inputs(1)
     node.ignore("T")
     words, shown = [], []
     for position, x in enumerate(data):
         if (text := node.constant_string(x)) is not None:
             words.append(text.replace("{}", "{ }"))
-        elif node.is_array("T", position):
+        elif node.is_array("T", position) or node.producer_op(x) == "sdops.string_format":
             words.append("{}")
             shown.append(x)
     message, summarize = " ".join(filter(None, words)), node.read("summarize", "int", 3)
@@ -83,7 +84,7 @@ def _print_v2(node: SourceNode) -> Value:
 def to_bool(op: Emitter, x: Value) -> Value:
     """Returns x as a condition: a scalar is true if not zero, and any other tensor if not empty."""
     is_scalar = op("equals", op("rank", x), np.int32(0))
-    any_nonzero = op("reduce_any", op("not_equals", x, 0))
+    any_nonzero = op("reduce_any", op("not_equals", x, dtypes.zeros(np, (), op.dtype)))
     return op("select", is_scalar, any_nonzero, op("size", x) > np.int64(0))
 
 
@@ -143,7 +144,8 @@ def _const(node: SourceNode) -> Array | Value:
 def _fake_param(node: SourceNode) -> Array:
     """Returns a zero. The op only pads the outputs of a branch, and is never read."""
     node.ignore("shape")
-    return np.zeros((), node.read("dtype", "dtype"))
+    zero: Array = dtypes.zeros(np, (), node.read("dtype", "dtype"))
+    return zero
 
 
 @maps("DeviceIndex")
