@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+import numpy as np
 from numpy.lib import format as npy
 
 from sdops.core.arrays import Array
@@ -64,7 +65,7 @@ def _read_array(file: IO[bytes], size: int) -> Array:
     read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
     shape, _, dtype = read_header(file)
     if dtype.hasobject:
-        raise InvalidTypeError("Object arrays are refused, since reading one would unpickle it")
+        raise InvalidTypeError("Object arrays are refused, since reading one would unpickle it; save strings with dtype=str")
     if dtype == "V2":
         raise InvalidTypeError("NumPy's files cannot hold bfloat16; save the array as float32")
     if not 0 <= math.prod(shape) * dtype.itemsize <= size - file.tell():
@@ -86,4 +87,16 @@ def write_arrays(path: Path, arrays: Mapping[str, Array]) -> None:
             if "\0" in name:
                 raise InvalidValueError(f"{name!r} cannot be a key in a .npz file")
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                npy.write_array(member, array, allow_pickle=False)
+                plain = _fixed_width(name, array) if array.dtype.hasobject else array
+                npy.write_array(member, plain, allow_pickle=False)
+
+
+def _fixed_width(name: str, array: Array) -> Array:
+    """Returns an array of `bytes` or `str` objects as NumPy's own strings, which need no pickle."""
+    items = array.ravel().tolist()
+    if any(each[-1:] in (b"\0", "\0") for each in items):
+        raise InvalidValueError(f"a string of {name!r} ends in a NUL, which a .npz file would drop")
+    kind = "U" if items and isinstance(items[0], str) else "S"
+    dtype = np.dtype((kind, max([1, *map(len, items)])))
+    require_array_limit(array.shape, dtype)
+    return array.astype(dtype)

@@ -1,12 +1,18 @@
 """Turns the -i options of `sdops run` into the feeds of a graph."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 import sdops
 from sdops.cli.terminal import report
+from sdops.cli.text_values import is_plain_file, read_file, read_strings, shaped
 from sdops.cli.values import add_once, read_data, read_input, split_name
+from sdops.core import dtypes
 from sdops.core.errors import InvalidValueError, UnknownNameError
+from sdops.core.spec import Spec
 from sdops.graph.dataflow import Ref
 
 # The key that `np.savez` gives to its first array without a name.
@@ -23,15 +29,25 @@ def read_feeds(
     """
     feeds: dict[str, Any] = {}
     archived: list[tuple[str, Any]] = []
+    batches: dict[str, tuple[Any, ...]] = {}
     for word in words:
         name, text = split_name(word)
-        data = read_data(text) if name is None else read_input(text)
+        data = _read_value(name, text, graph)
+        if isinstance(data, _Strings):
+            name = name or _sole_input(graph, text)
+            batches[name] = batches.get(name, ()) + data.items
+            continue
         if isinstance(data, dict) and not _holds_one_unnamed_array(data, graph):
             archived += data.items()
             continue
         value = data[_UNNAMED_KEY] if isinstance(data, dict) else data
         add_once(feeds, _sole_input(graph, text) if name is None else name, value)
 
+    for name, items in batches.items():
+        try:
+            add_once(feeds, name, shaped(items, _fed_spec(graph, name).shape))
+        except InvalidValueError as error:
+            raise error.within(f"feed {name!r}") from None
     unfed = _output_keys([key for key, _ in archived], feeds, graph, outputs)
     for key, value in archived:
         if key not in unfed:
@@ -39,6 +55,29 @@ def read_feeds(
     for key in unfed:
         report("note", f"the .npz key {key!r} names an output of this run, so it is not fed")
     return feeds
+
+
+class _Strings(NamedTuple):
+    """Strings that take the shape of their input, together with any others given for it."""
+
+    items: tuple[Any, ...]
+
+
+def _fed_spec(graph: sdops.Graph, name: str) -> Spec:
+    return graph._session.feeds([name])[0].spec
+
+
+def _read_value(name: str | None, text: str, graph: sdops.Graph) -> Any:
+    """Returns what one -i option gives, which depends on the dtype of the tensor that it feeds."""
+    is_archive = name is None and os.path.isfile(text) and not is_plain_file(text)  # noqa: PTH113
+    if not is_archive and (name is not None or len(graph.inputs) == 1):
+        spec = _fed_spec(graph, _sole_input(graph, text) if name is None else name)
+        if spec.dtype == dtypes.STRING:
+            value = read_strings(text, spec.shape)
+            return _Strings(value) if isinstance(value, tuple) else value
+        if (spec.dtype, spec.rank) == ("uint8", 1) and is_plain_file(text):
+            return np.frombuffer(read_file(text), np.uint8)  # As ONNX's ImageDecoder takes it.
+    return read_data(text) if name is None else read_input(text)
 
 
 def _holds_one_unnamed_array(arrays: Mapping[str, Any], graph: sdops.Graph) -> bool:

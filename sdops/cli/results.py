@@ -9,9 +9,13 @@ import numpy as np
 
 from sdops.cli.array_files import write_arrays
 from sdops.cli.terminal import escape_unprintable, report
+from sdops.core import strings
 from sdops.core.arrays import Array
 from sdops.core.gpu import to_host
 from sdops.core.spec import Spec
+
+# `repr` escapes whatever a terminal would act on.
+_TEXT: Any = {"object": lambda x: repr(strings.decode(x) if isinstance(x, bytes) else x)}
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -44,7 +48,7 @@ def print_or_save(results: Mapping[str, Any], path: Path | None) -> None:
     if path is None:
         for name, array in results.items():
             print(f"{escape_unprintable(name)}: {Spec.of(array)}")
-            print(np.array2string(widened[name], separator=", ", floatmode="unique"))
+            print(np.array2string(widened[name], separator=", ", floatmode="unique", formatter=_TEXT))
         return
     write_arrays(path, widened)
     if bfloat16_names:

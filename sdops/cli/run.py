@@ -21,8 +21,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="[NAME=]VALUE",
         action="append",
         default=[],
-        help="feed a tensor from a .npy file or a literal such as 0.9, true or [[1,2]]; without "
-        "NAME, a .npz file feeds each array by its key, unless that names an output, and any "
+        help="feed a tensor from a .npy file or a literal such as 0.9, true or [[1,2]], or "
+        "strings from text, a text file or an image file; without NAME, "
+        "a .npz file feeds each array by its key, unless that names an output, and any "
         "other value feeds the sole input; may be repeated",
     )
     parser.add_argument(

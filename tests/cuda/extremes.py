@@ -131,6 +131,8 @@ def planted_samples(case, dtype, values):
 def extreme_calls(case, dtype_name):
     """Yields calls of an op that have extreme values in them. Some may be errors."""
     dtype = dtypes.as_dtype(dtype_name)
+    if dtype == dtypes.STRING:  # It has no extremes, and stays on the host.
+        return
     if Trait.ELEMENTWISE in find_op(case.op).traits:
         samples = [s for s in case.samples(Maker(dtype)) if all(x.size for x in s.arrays())]
         for sample in {repr(each.arguments): each for each in reversed(samples)}.values():

@@ -26,7 +26,7 @@ LACKS_DTYPE = (
     "list of allowed values", "was expected to be a", "No OpKernel", "converted to a boolean"
 )  # fmt: skip
 # How the names begin of the ops that must give the same bits, and of those that draw other numbers.
-EXACT = ("Cast", "NextAfter", "StatelessRandomUniform")
+EXACT = ("Cast", "Decode", "NextAfter", "StatelessRandomUniform")
 SAME_DISTRIBUTION = (
     "Multinomial", "Random", "StatelessMultinomial", "StatelessRandomGamma",
     "StatelessRandomPoisson", "StatelessShuffle", "TruncatedNormal",
@@ -99,7 +99,7 @@ def run_theirs(tf, op, call):
     if definition := getattr(SAMPLES[op], "definition", None):  # TensorFlow has no kernel.
         return definition(*call.inputs, **call.arguments)
     try:
-        return [np.asarray(each.numpy()) for each in apply(tf, op, call, tf.constant)]
+        return [np.asarray(x.numpy(), x.dtype.as_numpy_dtype) for x in apply(tf, op, call, tf.constant)]
     except (tf.errors.NotFoundError, tf.errors.UnimplementedError, TypeError):
         return None
     except tf.errors.OpError as error:

@@ -68,7 +68,7 @@ def assert_close(got, want, rtol=1e-4, atol=1e-5):
             assert_close(ours, theirs, rtol, atol)
             continue
         assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
-        if ours.dtype.kind in "biu":
+        if ours.dtype.kind in "biuO":
             np.testing.assert_array_equal(ours, theirs)
         else:
             wide = np.complex128 if ours.dtype.kind == "c" else np.float64

@@ -28,8 +28,6 @@ FAILURES = {
         "it expects softmax rounded to float16 at every step, and we round once",
         AssertionError,
     ),
-    r"strnorm|string_(concat|split)|regex_full": ("it has no mapping", SdopsError),
-    r"image_decoder": ("sdops decodes no images", SdopsError),
     r"if_opt|optional_has_element_empty_optional_input": ("an optional is empty", SdopsError),
     r"loop16_seq_none": ("the runner cannot compare a sequence that holds a scalar", TypeError),
     r"ai_onnx_ml|adagrad|adam|(nesterov_)?momentum": ("it is of another domain", SdopsError),

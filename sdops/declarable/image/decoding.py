@@ -80,7 +80,7 @@ def _opened(data: bytes) -> Any:
 
 
 def _pixels(image: Any, channels: int) -> Array:
-    """Returns a frame of a file that is not JPEG, in 8 or 16 bits, with its own or more channels."""
+    """Returns a frame of a file that is not JPEG, in 8 or 16 bits, with any alpha channel."""
     if image.mode.startswith("I"):
         return np.asarray(image).astype(np.uint16)
     is_keyed = "transparency" in image.info and image.format != "GIF"

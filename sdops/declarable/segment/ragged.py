@@ -1,6 +1,6 @@
 """Ops on ragged arrays, whose rows have different lengths.
 
-A ragged array is its `values`, and a vector of `splits`: row i is `values[splits[i]:splits[i + 1]]`.
+A ragged array is its `values` and a vector of `splits`: row i is `values[splits[i]:splits[i + 1]]`.
 With several vectors of splits, outermost first, each one groups the rows of the next.
 """
 

@@ -124,8 +124,8 @@ def string_format(
     return Spec((), dtypes.STRING)
 
 
-# C's escapes for the bytes that are not printable ASCII.
-_ESCAPES = {n: f"\\{n:03o}" for n in (*range(32), *range(127, 256))} | {
+# C's escapes for the bytes that are not printable ASCII, short of those of UTF-8.
+_ESCAPES = {n: f"\\{n:03o}" for n in (*range(32), 127)} | {
     ord(character): f"\\{letter}"
     for character, letter in zip("\n\r\t\"'\\", "nrt\"'\\", strict=True)
 }
@@ -136,9 +136,8 @@ def _written(x: Array, summarize: int, depth: int = 0) -> bytes:
     if x.ndim == 0:
         value = widen(x).item()
         if isinstance(value, bytes):
-            return f'"{value.decode("latin-1").translate(_ESCAPES)}"'.encode() if depth else value
-        digits = ".9g" if x.itemsize <= 4 else ".17g"
-        return (f"{value:d}" if isinstance(value, int) else f"{value:{digits}}").encode()
+            return f'"{value.decode("latin-1").translate(_ESCAPES)}"'.encode("latin-1")
+        return (f"{value:d}" if isinstance(value, int) else f"{value:g}").encode()
     is_cut = 0 <= summarize < len(x) / 2
     rows = [*range(summarize), None, *range(-summarize, 0)] if is_cut else range(len(x))
     parts = [b"..." if at is None else _written(x[at, ...], summarize, depth + 1) for at in rows]

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
@@ -25,6 +25,8 @@ from sdops.declarable.text._strings import (
 )
 from sdops.registry.catalog import declare
 
+_BYTE = re.compile(b".", re.DOTALL)
+
 
 @declare(outputs=("pieces", "splits"), data_dependent=True)
 def ragged_split(
@@ -38,8 +40,8 @@ def ragged_split(
     """The pieces of each string, as a ragged array with a row for each, in row-major order.
 
     By "separator", a string is cut wherever that occurs or, if it is empty or left out, at runs of
-    ASCII whitespace, with no empty pieces. It is cut at most `max_splits` times, unless that is
-    negative. By "any_byte", it is cut at each of the separator's bytes or, if there are none, into
+    ASCII whitespace. After `max_splits` pieces, unless that is negative, all the rest is the last
+    piece, even if it is empty. By "any_byte", it is cut at each of the separator's bytes or, if there are none, into
     single bytes. By "character", it is cut into the characters of UTF-8.
     """
     require_one_string(separator=separator)
@@ -53,19 +55,20 @@ def _ragged_split(
     x: Array, separator: Array | None, *, by: str, max_splits: int, skip_empty: bool
 ) -> Any:
     mark = one_string(separator)
-    split: Callable[[bytes], list[bytes]]
     if by == "separator":
-        rows = [text.split(mark or None, max_splits) for text in items(x)]
+        rows = [_separated(text, mark, max_splits) for text in items(x)]
     else:
-        if by == "character":
-            split = characters
-        else:
-            split = re.compile(b"[%s]" % re.escape(mark)).split if mark else _BYTE.findall
+        split: Any = re.compile(b"[%s]" % re.escape(mark)).split if mark else _BYTE.findall
+        split = characters if by == "character" else split
         rows = [split(text) if text else [] for text in items(x)]
     return as_ragged([list(filter(None, row)) for row in rows] if skip_empty else rows)
 
 
-_BYTE = re.compile(b".", re.DOTALL)
+def _separated(text: bytes, separator: bytes, max_splits: int) -> list[bytes]:
+    if separator or not max_splits:
+        return text.split(separator or b" ", max_splits)
+    pieces = text.split(None, max_splits)
+    return [*pieces, b""] if len(pieces) == max_splits else pieces
 
 
 def _split_at(x: Array, delimiter: Array) -> tuple[Array, Array]:

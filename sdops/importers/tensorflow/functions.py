@@ -230,7 +230,7 @@ def _tensor_count(argument: Message, values: Mapping[str, Message]) -> int:
 
 
 def _list_length(name: str, values: Mapping[str, Message]) -> int:
-    """Returns the length of a list of tensors, from the attribute that has it or has their dtypes."""
+    """Returns the length of a list of tensors, from an attribute with that or their dtypes."""
     if name not in values:
         raise GraphError(f"attribute {name!r} is missing")
     count: int = values[name].i or len(values[name].list.type)

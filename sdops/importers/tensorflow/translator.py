@@ -155,8 +155,8 @@ class Translator:
     ) -> Scope:
         """Translates a branch, or a loop's condition or body, into a new scope and returns it.
 
-        `arguments` are the outer tensors to pass to `body`. For a loop, they are the first values of
-        the scope's parameters. `label` goes into the names of new nodes.
+        `arguments` are the outer tensors to pass to `body`. For a loop, they are the first values
+        of the scope's parameters. `label` goes into the names of new nodes.
         """
         scope = Scope()
         if is_loop:

@@ -47,7 +47,7 @@ def _regex_full_match(node: SourceNode, x: Value, *, pattern: str = "") -> Value
 
 
 def _padded_rows(x: Value, pieces: Value, splits: Value, pad: str) -> tuple[Value, Value]:
-    """Returns a matrix with the padded pieces of each string of `x`, and the lengths of its rows."""
+    """Returns a matrix with the padded pieces of each string of `x`, and their counts."""
     rows = x.emit("ragged_to_dense", pieces, splits, default=pad)
     return rows, slice_axis(splits, 0, 1) - slice_axis(splits, 0, 0, -1)
 
@@ -57,9 +57,8 @@ def _string_split(
     node: SourceNode, x: Value, *, delimiter: str = "", maxsplit: int = -1
 ) -> tuple[Value, Value]:
     emit = node.emit
-    pieces, splits = emit.with_outputs(2, "ragged_split", x, delimiter, max_splits=maxsplit)
-    if not delimiter:  # The last piece may be the rest of the string.
-        pieces = emit("string_strip", pieces)
+    x, options = x if delimiter else emit("string_strip", x), {"skip_empty": not delimiter}
+    pieces, splits = emit.with_outputs(2, "ragged_split", x, delimiter, max_splits=maxsplit, **options)
     rows, counts = _padded_rows(x, pieces, splits, "")
     # An empty string has no pieces, rather than one that is empty.
     counts = emit("select", emit("equals", ravel(x), ""), 0, counts)

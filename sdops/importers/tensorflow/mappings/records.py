@@ -119,6 +119,8 @@ def _parse_example_v2(node: SourceNode) -> Value:
     names = op("concat", *(op("reshape", each, _FLAT) for each in others[:3]))
     outputs = _parse(node, records, names, others[3:], ragged)
     for at, dtype in enumerate(split_types, len(outputs) - len(ragged)):
-        if dtype != dtypes.INT64:
-            outputs[at] = op("cast", outputs[at], dtype=dtype)
+        # A scalar record has no splits.
+        count = op("size", outputs[at]) * op("size", op("shape_of", records))
+        splits = op("slice", outputs[at], np.zeros(1, np.int64), op("reshape", count, _FLAT))
+        outputs[at] = op("cast", splits, dtype=dtype)
     return op("identity_n", *outputs)

@@ -106,7 +106,7 @@ def _split(node: SourceNode) -> Value:
 
 @maps("StringSplitV2")
 def _split_v2(node: SourceNode) -> Value:
-    most = node.read("maxsplit", "int", -1) or -1
+    most = node.read("maxsplit", "int", -1)
     return _sparse_pieces(node, node.emit("ragged_split", *node.inputs(2), max_splits=most))
 
 

@@ -90,7 +90,7 @@ def _flattened(node: SourceNode, table: Table, keys: Value, values: Value) -> tu
 
 
 def _filled(node: SourceNode, table: Table, keys: Value, values: Value) -> Value:
-    """Replaces a table's entries. Only in a mutable table may a key's last value replace another."""
+    """Replaces a table's entries. Only a mutable table may be given two values for a key."""
     op = node.emit
     distinct = op("unique", keys)
     latest = op("lookup", distinct, keys, values)
