@@ -109,7 +109,7 @@ def as_array_or_numbers(value: Any) -> Array | Numbers:
             return strings.as_strings(value)
         value = _foreign_array(value)
     dtype = dtypes.as_dtype(value.dtype)
-    if dtype is dtypes.STRING:
+    if dtype.hasobject:
         return strings.as_strings(value)
     array: Array = value if dtype is value.dtype else value.astype(dtype)
     return array

@@ -36,6 +36,7 @@ def assert_strings(got, want):
         np.array([["a", "\u00e9"]], np.dtypes.StringDType()),
         [np.array(["a", "\u00e9"])],
         strings([["a", "\u00e9".encode()]]),
+        pickle.loads(pickle.dumps(strings([["a", "\u00e9"]]))),
     ],
 )
 def test_every_form_of_strings_becomes_bytes(given):
