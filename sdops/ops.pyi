@@ -321,6 +321,17 @@ def argsort(x: _Input, *, axis: _Int = -1, descending: _Bool = False, **options:
     Outputs: output
     """
 
+def as_string(x: _Input, *, notation: Literal['fixed', 'scientific', 'general'] = 'fixed', precision: _Int = -1, width: _Int = 0, flag: Literal['', ' ', '+', '-', '0', '#'] = '', **options: Unpack[_Options]) -> _Array:
+    """Each element as text, as C's `printf` writes it with this `flag`, `width` and `precision`.
+
+    The notations are %f, %e and %g. They and the precision, which is 6 if it is negative, apply
+    only to floats. A complex number is "(real,imaginary)", and a bool "true" or "false".
+
+    Inputs: x (an integer or a float or complex or bool or string)
+    Arguments: notation ('fixed' or 'scientific' or 'general'), precision (int), width (int), flag ('' or ' ' or '+' or '-' or '0' or '#')
+    Outputs: output
+    """
+
 def asin(x: _Input, **options: Unpack[_Options]) -> _Array:
     """The angle whose sine is x.
 
@@ -701,9 +712,9 @@ def compare_and_bitpack(x: _Input, threshold: _Input, **options: Unpack[_Options
 def compat_sparse_to_dense(indices: _Input, shape: _Input, values: _Input, default: _Input | None = None, *, require_sorted: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """An array of `shape` with `values` at `indices`, and `default`, or else 0, elsewhere.
 
-    A scalar `values` is used for every index, and indices into a vector need no second axis. Of
-    duplicates the last wins, but `require_sorted` makes it an error for indices not to increase
-    strictly in row-major order.
+    A scalar `values` is used for every index, and the rows of `indices` may lie end to end in a
+    vector. Of duplicates the last wins, but `require_sorted` makes it an error for indices not to
+    increase strictly in row-major order.
 
     Inputs: indices (an integer), shape (an integer), values (any dtype), default (any dtype)
     Arguments: require_sorted (bool)
@@ -711,6 +722,16 @@ def compat_sparse_to_dense(indices: _Input, shape: _Input, values: _Input, defau
     Synonyms: sparse_to_dense
     """
 sparse_to_dense = compat_sparse_to_dense
+
+def compat_string_split(x: _Input, delimiter: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The pieces that `split_string` gives, as a sparse array with one axis more than `x`.
+
+    `indices` is a vector, in which the coordinates of each piece follow those of the one before.
+    `compat_sparse_to_dense` takes it as it is.
+
+    Inputs: x (string), delimiter (string)
+    Outputs: indices, values
+    """
 
 def complex(real: _Input, imag: _Input, **options: Unpack[_Options]) -> _Array:
     """The complex number with these parts.
@@ -930,6 +951,52 @@ def dawsn(x: _Input, **options: Unpack[_Options]) -> _Array:
     Outputs: output
     """
 
+def decode_base64(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The bytes that each string holds in URL-safe base64, with or without its padding.
+
+    Inputs: x (string)
+    Outputs: output
+    """
+
+def decode_csv(records: _Input, *defaults: _Input, delimiter: str = ',', quotes: _Bool = True, missing: str = '', columns: _Int | Iterable[_Int] = (), **options: Unpack[_Options]) -> Any:
+    """The fields of records that each hold one line of CSV, as an array for each column.
+
+    A column has the dtype of its entry in `defaults`. That holds the value for a field that is
+    empty or equals `missing`, or is empty if every record must have the field. `columns` picks
+    fields by their increasing positions, and is by default all of them. With `quotes`, a field may
+    be in double quotes, within which a quote is written twice.
+
+    Inputs: records (string), defaults (an integer or a float or string)
+    Arguments: delimiter (string), quotes (bool), missing (string), columns (ints)
+    Outputs: *columns
+    """
+
+def decode_image(contents: _Input, *, channels: _Int = 0, dtype: DTypeLike | int = 'uint8', frames: Literal['first', 'of_gif', 'all'] = 'first', shrink: _Int = 1, fast_dct: _Bool = False, smooth_chroma: _Bool = True, **options: Unpack[_Options]) -> _Array:
+    """The pixels, as [height, width, channels], of the image file whose bytes are in `contents`.
+
+    It is a JPEG, PNG, GIF, BMP, WebP, TIFF, JPEG 2000 or PNM file, and needs `sdops[image]`.
+    `channels` is 1 for gray, 3 for RGB, 4 for RGBA, or 0 for what the file has. `dtype` is uint8,
+    uint16, or float32 from 0 to 1. With `frames` "all", the output has a first axis of frames, and
+    with "of_gif" only for a GIF. An EXIF orientation is ignored.
+
+    The rest apply to JPEG. `shrink` divides its sizes by 1, 2, 4 or 8. `fast_dct` chooses libjpeg's
+    less exact transform, and `smooth_chroma` interpolates colours that are stored more coarsely.
+
+    Inputs: contents (string)
+    Arguments: channels (int), dtype (dtype), frames ('first' or 'of_gif' or 'all'), shrink (int), fast_dct (bool), smooth_chroma (bool)
+    Outputs: output
+    """
+
+def decode_raw(x: _Input, length: _Input | None = None, *, dtype: DTypeLike | int, big_endian: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The bytes of each string read as numbers, along a new last axis.
+
+    The strings must be equally long, unless they are cut or padded with zeros to `length` bytes.
+
+    Inputs: x (string), length (an integer)
+    Arguments: dtype (dtype), big_endian (bool)
+    Outputs: output
+    """
+
 @overload
 def depth_to_space(x: _Input, *, block_size: _Int, channels_first: _Bool = False, order: Literal['block_major', 'channel_major'] = 'block_major', **options: Unpack[_Options]) -> _Array:
     """The inverse of `space_to_depth` with the same arguments. It is also called pixel shuffle.
@@ -1120,6 +1187,21 @@ def elu_bp(x: _Input, grad: _Input, *, alpha: _Float = 1.0, **options: Unpack[_O
     Inputs: x (a float), grad (a float)
     Arguments: alpha (float)
     Numbered: t_args=[alpha]
+    Outputs: output
+    """
+
+def encode_base64(x: _Input, *, pad: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """Each string in URL-safe base64, which has "-" and "_". With `pad`, it may end in "=".
+
+    Inputs: x (string)
+    Arguments: pad (bool)
+    Outputs: output
+    """
+
+def encode_raw(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """A string of the little-endian bytes of each vector along the last axis of `x`.
+
+    Inputs: x (any dtype)
     Outputs: output
     """
 
@@ -1843,6 +1925,18 @@ def log_softmax(x: _Input, *, axis: _Int = -1, **options: Unpack[_Options]) -> _
     Outputs: output
     """
 
+def lookup(x: _Input, keys: _Input, values: _Input | None = None, default: _Input | None = None, **options: Unpack[_Options]) -> _Array:
+    """`values[i]` for each element of `x` that equals `keys[i]`, and `default` for the others.
+
+    `keys` is a vector of strings or numbers. Of equal keys the last counts, and NaN matches NaN.
+    `values` may have further axes. Without `values`, the output is i itself, as int64, and
+    `default` is -1 unless given. With `values`, it is 0 or the empty string unless given. `default`
+    broadcasts to the output. A graph builds its table for constant keys once.
+
+    Inputs: x (an integer or a float or string), keys (an integer or a float or string), values (any dtype), default (any dtype)
+    Outputs: output
+    """
+
 def lrelu(x: _Input, *, alpha: _Float = 0.01, **options: Unpack[_Options]) -> _Array:
     """`x` where it is positive, and `alpha * x` elsewhere.
 
@@ -2362,6 +2456,19 @@ def pad(x: _Input, paddings: _Input, value: _Input | None = None, axes: _Input |
     Outputs: output
     """
 
+def parse_example(records: _Input, names: _Input, *defaults: _Input, lengths: _Int | Iterable[_Int], **options: Unpack[_Options]) -> Any:
+    """The features with these `names`, from strings that each hold a `tf.train.Example`.
+
+    Each feature gives two outputs: the values and the splits of a ragged array with a row for each
+    record. It has the dtype of its entry in `defaults`. Its entry in `lengths` says how many values
+    a record must have, and -n asks for any multiple of n. A record may lack a feature of the second
+    kind. If it lacks one of the first, it gets the default, and an empty default is an error.
+
+    Inputs: records (string), names (string), defaults (string or int64 or float32)
+    Arguments: lengths (ints)
+    Outputs: *values_and_splits
+    """
+
 def philox_bits(shape: _Input, key: _Input, counter: _Input, *, dtype: DTypeLike | int = 'uint32', **options: Unpack[_Options]) -> _Array:
     """The words of Philox4x32-10 from block `counter` on, as integers of 32 or 64 bits.
 
@@ -2459,6 +2566,16 @@ def quantize_and_dequantize(x: _Input, low: _Input | None = None, high: _Input |
     Outputs: output
     """
 
+def ragged_product(*splits: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """Each way to choose one value from the same row of several ragged arrays, as a ragged array.
+
+    Its values are the columns of `positions`, whose row i has positions among the values of array
+    i. The choice from the last array varies fastest.
+
+    Inputs: splits (int32 or int64)
+    Outputs: positions, splits
+    """
+
 def ragged_range(starts: _Input, limits: _Input, deltas: _Input, *, index_dtype: DTypeLike | int = 'int64', **options: Unpack[_Options]) -> tuple[_Array, _Array]:
     """Several ranges, end to end. Range i is `values[splits[i] : splits[i + 1]]`.
 
@@ -2468,6 +2585,43 @@ def ragged_range(starts: _Input, limits: _Input, deltas: _Input, *, index_dtype:
     Inputs: starts (an integer or a float), limits (an integer or a float), deltas (an integer or a float)
     Arguments: index_dtype (dtype)
     Outputs: splits, values
+    """
+
+def ragged_split(x: _Input, separator: _Input | None = None, *, by: Literal['separator', 'any_byte', 'character'] = 'separator', max_splits: _Int = -1, skip_empty: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The pieces of each string, as a ragged array with a row for each, in row-major order.
+
+    By "separator", a string is cut wherever that occurs or, if it is empty or left out, at runs of
+    ASCII whitespace. After `max_splits` pieces, unless that is negative, all the rest is the last
+    piece, even if it is empty. By "any_byte", it is cut at each of the separator's bytes or, if there are none, into
+    single bytes. By "character", it is cut into the characters of UTF-8.
+
+    Inputs: x (string), separator (string)
+    Arguments: by ('separator' or 'any_byte' or 'character'), max_splits (int), skip_empty (bool)
+    Outputs: pieces, splits
+    """
+
+def ragged_splits(rows: _Input, count: _Input, **options: Unpack[_Options]) -> _Array:
+    """The int64 splits of a ragged array of `count` rows, given the row that each value is in.
+
+    Inputs: rows (an integer), count (an integer)
+    Outputs: output
+    """
+
+def ragged_to_dense(values: _Input, *splits: _Input, default: _Input | None = None, shape: _Input | None = None, **options: Unpack[_Options]) -> _Array:
+    """A ragged array with its rows padded to one length by `default`, or else by zeros.
+
+    `values` may have further axes, to which `default` broadcasts. The output is cut or padded to
+    the sizes in `shape`. A size of -1, or a scalar `shape`, asks for just enough.
+
+    Inputs: values (any dtype), splits (int32 or int64), default (any dtype), shape (an integer)
+    Outputs: output
+    """
+
+def ragged_to_sparse(*splits: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The coordinates of each value of a ragged array, and the smallest shape that holds them.
+
+    Inputs: splits (int32 or int64)
+    Outputs: indices, shape
     """
 
 def random_bernoulli(shape: _Input, *, p: _Float = 0.5, dtype: DTypeLike | int = 'float32', seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
@@ -2869,6 +3023,17 @@ def reduce_any(x: _Input, axes: _Input | None = None, *, keep_dims: _Bool = Fals
     Outputs: output
     """
 
+def reduce_join(x: _Input, axes: _Input | None = None, *, separator: _Input | None = None, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The strings along `axes`, by default all, joined with `separator` between.
+
+    The axes are joined in the order given, so the first varies fastest. The default order is
+    row-major.
+
+    Inputs: x (string), axes (an integer), separator (string)
+    Arguments: keep_dims (bool)
+    Outputs: output
+    """
+
 def reduce_max(x: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The maximum along `axes`. NaN propagates.
 
@@ -2996,6 +3161,37 @@ def reduce_sum_bp(x: _Input, grad: _Input, axes: _Input | None = None, *, keep_d
     Arguments: keep_dims (bool)
     Numbered: i_args=[*axes], b_args=[keep_dims]
     Outputs: output
+    """
+
+def regex_full_match(x: _Input, pattern: _Input, **options: Unpack[_Options]) -> _Array:
+    """Whether the whole of each string matches the regular expression `pattern`.
+
+    Inputs: x (string), pattern (string)
+    Outputs: output
+    """
+
+def regex_replace(x: _Input, pattern: _Input, rewrite: _Input, *, first_only: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """Each string with `rewrite` in place of each match of the regular expression `pattern`.
+
+    In `rewrite`, `\\1` to `\\9` stand for the match's groups, `\\0` for all of it and `\\\\` for a
+    backslash. An empty match right after another match does not count.
+
+    Inputs: x (string), pattern (string), rewrite (string)
+    Arguments: first_only (bool)
+    Outputs: output
+    """
+
+def regex_tokens(x: _Input, patterns: _Input, *, matching: Literal['tokens', 'separators'] = 'tokens', min_length: _Int = 1, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The tokens of each string, as a ragged array with a row for each, in row-major order.
+
+    The regular expressions in `patterns` match either the tokens or what lies between them, and
+    take the longest match. Each pattern is applied to the tokens that the one before gave. A token
+    of fewer than `min_length` characters is dropped. An empty separator takes the next character
+    with it.
+
+    Inputs: x (string), patterns (string)
+    Arguments: matching ('tokens' or 'separators'), min_length (int)
+    Outputs: tokens, splits
     """
 
 def relu(x: _Input, **options: Unpack[_Options]) -> _Array:
@@ -4253,6 +4449,15 @@ def split_list(entries: Any | None = None, x: _Input | None = None, lengths: _In
     Outputs: output
     """
 
+def split_string(x: _Input, delimiter: _Input, **options: Unpack[_Options]) -> _Array:
+    """A vector of the pieces between the occurrences of `delimiter`, for each string in turn.
+
+    Empty pieces are kept. `ragged_split` also says which string each piece came from.
+
+    Inputs: x (string), delimiter (string)
+    Outputs: output
+    """
+
 def split_v(x: _Input, sizes: _Input, axis: _Input | None = None, *, count: _Int | None = None, **options: Unpack[_Options]) -> Any:
     """`x` cut into parts of these `sizes` along `axis`, by default 0. One may be -1, for the rest.
 
@@ -4354,6 +4559,108 @@ def strided_slice_update(x: _Input, updates: _Input, begin: _Input, end: _Input,
     Inputs: x (any dtype), updates (any dtype), begin (an integer), end (an integer), strides (an integer)
     Arguments: begin_mask (int), end_mask (int), ellipsis_mask (int), new_axis_mask (int), shrink_axis_mask (int)
     Numbered: i_args=[begin_mask, ellipsis_mask, end_mask, new_axis_mask, shrink_axis_mask]
+    Outputs: output
+    """
+
+def string_format(*arrays: _Input, template: str, placeholder: str = '{}', summarize: _Int = 3, **options: Unpack[_Options]) -> _Array:
+    """One string: `template`, with each `placeholder` replaced by the next array, written out.
+
+    Of a longer axis, only the first and last `summarize` entries are shown, unless that is -1.
+
+    Inputs: arrays (an integer or a float or complex or bool or string)
+    Arguments: template (string), placeholder (string), summarize (int)
+    Outputs: output
+    """
+
+def string_hash(x: _Input, *, method: Literal['farmhash64', 'siphash24', 'murmur2_64', 'murmur3_32'] = 'farmhash64', key: _Int | Iterable[_Int] = (), **options: Unpack[_Options]) -> _Array:
+    """A hash of each string, as uint64.
+
+    "farmhash64" is FarmHash's Fingerprint64, and has no `key`. "siphash24" is SipHash-2-4, whose
+    key is two 64-bit words. For MurmurHash64A and MurmurHash3's x86_32, the key is one seed.
+
+    Inputs: x (string)
+    Arguments: method ('farmhash64' or 'siphash24' or 'murmur2_64' or 'murmur3_32'), key (ints)
+    Outputs: output
+    """
+
+def string_join(*arrays: _Input, separator: _Input | None = None, **options: Unpack[_Options]) -> _Array:
+    """The strings at each position of the broadcast `arrays`, joined with `separator` between.
+
+    Inputs: arrays (string), separator (string)
+    Outputs: output
+    """
+
+def string_length(x: _Input, *, unit: Literal['bytes', 'characters'] = 'bytes', dtype: DTypeLike | int = 'int64', **options: Unpack[_Options]) -> _Array:
+    """The length of each string, in bytes or in characters of UTF-8.
+
+    Inputs: x (string)
+    Arguments: unit ('bytes' or 'characters'), dtype (dtype)
+    Outputs: output
+    """
+
+def string_lower(x: _Input, *, rules: Literal['ascii', 'simple', 'full'] = 'ascii', **options: Unpack[_Options]) -> _Array:
+    """Each string in lower case.
+
+    The `rules` "ascii" change only those letters. The others read UTF-8 and follow Unicode:
+    "simple" changes one character into one, whereas "full" also writes "SS" for a sharp s, and a
+    final sigma. Invalid bytes are kept.
+
+    Inputs: x (string)
+    Arguments: rules ('ascii' or 'simple' or 'full')
+    Outputs: output
+    """
+
+def string_ngrams(tokens: _Input, splits: _Input, separator: _Input, left_pad: _Input | None = None, right_pad: _Input | None = None, *, widths: _Int | Iterable[_Int], pad_width: _Int = 0, keep_short: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The n-grams of each row of a ragged array, for each of the `widths` in turn.
+
+    An n-gram is n neighbouring tokens joined by `separator`. Each row is first padded at both ends
+    with `pad_width` pads, but with at most n - 1, which is also what -1 asks for. With
+    `keep_short`, a row that has tokens but no n-gram gives all of them as one. An array with no
+    tokens at all has no n-grams.
+
+    Inputs: tokens (string), splits (int32 or int64), separator (string), left_pad (string), right_pad (string)
+    Arguments: widths (ints), pad_width (int), keep_short (bool)
+    Outputs: ngrams, splits
+    """
+
+def string_strip(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """Each string without the ASCII whitespace at its ends.
+
+    Inputs: x (string)
+    Outputs: output
+    """
+
+def string_to_number(x: _Input, *, dtype: DTypeLike | int = 'float32', truncate: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The number that each string holds, which may have whitespace around it.
+
+    A float is decimal or hexadecimal, or "inf" or "nan" in any case. An integer is decimal, and
+    must fit `dtype`. With `truncate`, it may have a fraction, which is dropped.
+
+    Inputs: x (string)
+    Arguments: dtype (dtype), truncate (bool)
+    Outputs: output
+    """
+
+def string_upper(x: _Input, *, rules: Literal['ascii', 'simple', 'full'] = 'ascii', **options: Unpack[_Options]) -> _Array:
+    """Each string in upper case.
+
+    The `rules` "ascii" change only those letters. The others read UTF-8 and follow Unicode:
+    "simple" changes one character into one, whereas "full" also writes "SS" for a sharp s, and a
+    final sigma. Invalid bytes are kept.
+
+    Inputs: x (string)
+    Arguments: rules ('ascii' or 'simple' or 'full')
+    Outputs: output
+    """
+
+def substring(x: _Input, start: _Input, length: _Input, *, unit: Literal['bytes', 'characters'] = 'bytes', **options: Unpack[_Options]) -> _Array:
+    """The part of each string that begins at `start` and is at most `length` long.
+
+    All three broadcast. A negative start counts from the end, and one outside the string is an
+    error. A negative length takes all the rest.
+
+    Inputs: x (string), start (an integer), length (an integer)
+    Arguments: unit ('bytes' or 'characters')
     Outputs: output
     """
 
@@ -4532,6 +4839,29 @@ def truncatemod(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
     Outputs: output
     """
 
+def unicode_decode(x: _Input, *, encoding: Literal['utf-8', 'utf-16-be', 'utf-16-le', 'utf-32-be', 'utf-32-le', 'ascii', 'latin-1'] = 'utf-8', errors: Literal['replace', 'ignore', 'strict'] = 'replace', replacement: _Int = 65533, replace_controls: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+    """The int32 code points of each string, as a ragged array with a row for each.
+
+    `offsets` says at which byte of its string each one starts. Invalid bytes become `replacement`,
+    are ignored or are an error, as `errors` says. With `replace_controls`, the code points below 32
+    count as invalid too, but are no error.
+
+    Inputs: x (string)
+    Arguments: encoding ('utf-8' or 'utf-16-be' or 'utf-16-le' or 'utf-32-be' or 'utf-32-le' or 'ascii' or 'latin-1'), errors ('replace' or 'ignore' or 'strict'), replacement (int), replace_controls (bool)
+    Outputs: code_points, splits, offsets
+    """
+
+def unicode_encode(code_points: _Input, splits: _Input, *, encoding: Literal['utf-8', 'utf-16-be', 'utf-16-le', 'utf-32-be', 'utf-32-le'] = 'utf-8', errors: Literal['replace', 'ignore', 'strict'] = 'replace', replacement: _Int = 65533, **options: Unpack[_Options]) -> _Array:
+    """A string for each row of a ragged array of code points.
+
+    A surrogate, or a number that is out of range, becomes `replacement`, is ignored or is an error,
+    as `errors` says.
+
+    Inputs: code_points (an integer), splits (int32 or int64)
+    Arguments: encoding ('utf-8' or 'utf-16-be' or 'utf-16-le' or 'utf-32-be' or 'utf-32-le'), errors ('replace' or 'ignore' or 'strict'), replacement (int)
+    Outputs: output
+    """
+
 def unique(x: _Input, axis: _Input | None = None, *, index_dtype: DTypeLike | int = 'int64', **options: Unpack[_Options]) -> tuple[_Array, _Array]:
     """The distinct values of a vector, and the index of each element among those values.
 
@@ -4585,6 +4915,15 @@ def unsorted_segment_argmin(data: _Input, ids: _Input, num_segments: _Input, **o
     """
 @overload
 def unsorted_segment_argmin(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def unsorted_segment_join(x: _Input, ids: _Input, num_segments: _Input, *, separator: _Input | None = None, **options: Unpack[_Options]) -> _Array:
+    """Row k joins, in order and with `separator` between, the rows of `x` whose id is k.
+
+    `ids` has the shape of the leading axes of x. An id that is out of range is an error.
+
+    Inputs: x (string), ids (an integer), num_segments (an integer), separator (string)
+    Outputs: output
+    """
 
 @overload
 def unsorted_segment_logsumexp(data: _Input, ids: _Input, num_segments: _Input, **options: Unpack[_Options]) -> _Array:

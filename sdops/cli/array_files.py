@@ -65,7 +65,10 @@ def _read_array(file: IO[bytes], size: int) -> Array:
     read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
     shape, _, dtype = read_header(file)
     if dtype.hasobject:
-        raise InvalidTypeError("Object arrays are refused, since reading one would unpickle it; save strings with dtype=str")
+        raise InvalidTypeError(
+            "Object arrays are refused, since reading one would unpickle it; "
+            "save strings with dtype=str"
+        )
     if dtype == "V2":
         raise InvalidTypeError("NumPy's files cannot hold bfloat16; save the array as float32")
     if not 0 <= math.prod(shape) * dtype.itemsize <= size - file.tell():

@@ -48,7 +48,9 @@ def print_or_save(results: Mapping[str, Any], path: Path | None) -> None:
     if path is None:
         for name, array in results.items():
             print(f"{escape_unprintable(name)}: {Spec.of(array)}")
-            print(np.array2string(widened[name], separator=", ", floatmode="unique", formatter=_TEXT))
+            print(
+                np.array2string(widened[name], separator=", ", floatmode="unique", formatter=_TEXT)
+            )
         return
     write_arrays(path, widened)
     if bfloat16_names:

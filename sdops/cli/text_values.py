@@ -54,7 +54,7 @@ def read_strings(text: str, shape: Shape) -> Any:
 
 
 def _strings_in(data: bytes, name: str, *, is_one: bool) -> tuple[bytes, ...]:
-    """Returns the lines of a text file or, with `is_one`, all of its text. Other files stay whole."""
+    """Returns a text file's lines or, with `is_one`, all its text. Other files stay whole."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         try:
             data = data.decode("utf-16").encode()

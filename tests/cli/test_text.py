@@ -31,7 +31,11 @@ def fed(shell, *values):
 def test_a_text_file_gives_its_lines_however_it_was_saved(shell, data):
     Path("lines").write_bytes(data)
     lines = [b"caf\xc3\xa9 au lait", b"", b"true"]
-    for shape, want in (((None,), lines), ((None, 1), [[x] for x in lines]), ((), b"\n".join(lines))):
+    for shape, want in (
+        ((None,), lines),
+        ((None, 1), [[x] for x in lines]),
+        ((), b"\n".join(lines)),
+    ):
         save_model(shape)
         assert fed(shell, "lines") == want
     save_model((), "string_length")
@@ -44,7 +48,12 @@ def test_text_literals_and_array_files(shell):
     np.savez("words.npz", x=[b"a", b"bc"])
     for values in (["words.npy"], ["x=words.npy"], ["words.npz"], ['["a","bc"]'], ["a", "x=bc"]):
         assert fed(shell, *values) == [b"a", b"bc"]
-    assert fed(shell, "1e3", "x=a=b", '"a.txt"', "[sic] so") == [b"1e3", b"a=b", b"a.txt", b"[sic] so"]
+    assert fed(shell, "1e3", "x=a=b", '"a.txt"', "[sic] so") == [
+        b"1e3",
+        b"a=b",
+        b"a.txt",
+        b"[sic] so",
+    ]
     assert "there is no file 'revews.txt'" in shell.error("run", "model.sdg", "-i", "revews.txt")
     save_model(())
     assert "2 strings do not make shape []" in shell.error("run", "model.sdg", "-i", "a", "-i", "b")

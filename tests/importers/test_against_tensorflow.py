@@ -99,7 +99,9 @@ def run_theirs(tf, op, call):
     if definition := getattr(SAMPLES[op], "definition", None):  # TensorFlow has no kernel.
         return definition(*call.inputs, **call.arguments)
     try:
-        return [np.asarray(x.numpy(), x.dtype.as_numpy_dtype) for x in apply(tf, op, call, tf.constant)]
+        return [
+            np.asarray(x.numpy(), x.dtype.as_numpy_dtype) for x in apply(tf, op, call, tf.constant)
+        ]
     except (tf.errors.NotFoundError, tf.errors.UnimplementedError, TypeError):
         return None
     except tf.errors.OpError as error:

@@ -96,12 +96,12 @@ def test_mutable_tables_start_from_the_checkpoint_and_keep_their_entries(tf, tmp
     kinds = tf.lookup.experimental
     tables = [
         kinds.MutableHashTable("string", "int64", -1),
-        kinds.MutableHashTable("string", "float32", [0.0, 0.5]),
+        kinds.MutableHashTable("string", "float32", tf.constant([0.0, 0.5])),
         kinds.DenseHashTable("string", "int64", -1, "<empty>", "<gone>", initial_num_buckets=8),
     ]
     for table, values in zip(tables, ([1, 2], [[1, 2], [3, 4]], [5, 6]), strict=True):
-        table.insert(["cat", "dog"], tf.constant(values, table.value_dtype))
-    tables[2].remove(["dog"])
+        table.insert(tf.constant(["cat", "dog"]), tf.constant(values, table.value_dtype))
+    tables[2].remove(tf.constant(["dog"]))
     label = tf.Variable([b"a\0", b"\xff" * 200])
 
     def function(x):
@@ -152,14 +152,16 @@ def with_asset(tf, tmp_path_factory):
     """A SavedModel whose table has keys from the lines of assets/words.txt."""
     folder = tmp_path_factory.mktemp("asset")
     (folder / "words.txt").write_text("cat\ndog\n")
-    initializer = tf.lookup.TextFileInitializer(str(folder / "words.txt"), "string", -2, "int64", -1)
+    initializer = tf.lookup.TextFileInitializer(
+        str(folder / "words.txt"), "string", -2, "int64", -1
+    )
     table = tf.lookup.StaticVocabularyTable(initializer, 2)
     save(tf, folder / "model", lambda x: table.lookup(x), table, x=([None], "string"))
     return folder / "model"
 
 
 @pytest.mark.parametrize(
-    "data", [b"dog\r\ncat\r\n", b"\xef\xbb\xbfcat\ndog", b"d\rog\ncat \n\xffowl\n\r"]
+    "data", [b"dog\r\ncat\r\n", b"\xef\xbb\xbfcat\ndog", b"d\rog\ncat\r\r\n\xffowl\n\r"]
 )
 def test_a_vocabulary_is_read_as_tensorflow_reads_it(tf, with_asset, tmp_path, data):
     folder = shutil.copytree(with_asset, tmp_path / "model")
@@ -195,11 +197,15 @@ def test_the_tables_of_tensorflow_1(tf, tmp_path):
     with new_graph(tf), v1.Session() as session:
         x = v1.placeholder(tf.string, [None], "x")
         by_file = tf.lookup.TextFileInitializer(str(source), "string", 0, "float32", 1, 2)
-        by_tensors = tf.lookup.KeyValueTensorInitializer(["dog", "cat"], tf.range(2, dtype=tf.int64))
-        mutable = tf.lookup.experimental.MutableHashTable("string", "string", "?")
+        by_tensors = tf.lookup.KeyValueTensorInitializer(
+            ["dog", "cat"], tf.range(2, dtype=tf.int64)
+        )
+        mutable = tf.lookup.experimental.MutableHashTable("string", "int64", -7)
         tables = [v1.lookup.StaticHashTable(each, -1) for each in (by_file, by_tensors)]
-        ys = {f"y{at}": tf.identity(t.lookup(x), f"y{at}") for at, t in enumerate([*tables, mutable])}
-        session.run([init := v1.tables_initializer(), mutable.insert(["dog"], ["woof"])])
+        ys = {
+            f"y{at}": tf.identity(t.lookup(x), f"y{at}") for at, t in enumerate([*tables, mutable])
+        }
+        session.run([init := v1.tables_initializer(), mutable.insert(["dog"], np.int64([5]))])
         want = {name: value.tolist() for name, value in session.run(ys, {x: WORDS}).items()}
         (tmp_path / "graph.pb").write_bytes(session.graph_def.SerializeToString())
         v1.train.Saver(save_relative_paths=True).save(session, str(tmp_path / "checkpoint_1"))
@@ -210,6 +216,6 @@ def test_the_tables_of_tensorflow_1(tf, tmp_path):
         return {name: value.tolist() for name, value in found.items()}
 
     assert results("checkpoint_1.meta") == want
-    assert results("graph.pb") == {**want, "y2": [b"?"] * len(WORDS)}
+    assert results("graph.pb") == {**want, "y2": [-7] * len(WORDS)}
     source.unlink()
     assert results("saved") == want

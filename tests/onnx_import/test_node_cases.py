@@ -97,6 +97,7 @@ def test_every_mapping_is_exercised():
     seen = {op_name(node) for graph in graphs for node in with_nested(graph.node)}
     # These have tests of their own.
     apart = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform"}
+    apart |= {"com.microsoft.MurmurHash3", "com.microsoft.Tokenizer"}
     apart |= {"RandomUniformLike", "ConcatFromSequence", "SequenceErase", "Optional"}
     assert MAPPINGS.keys() - seen - {each.op for each in SAMPLES} - apart == set()
 

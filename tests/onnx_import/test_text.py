@@ -27,7 +27,9 @@ TEXT_SAMPLES = [
     ),
     sample("RegexFullMatch", LINES, pattern=r".*\pL\s?"),
     *(
-        sample("StringNormalizer", x, stopwords=["the", "\u00e9t\u00e9"], locale="C.UTF-8", **options)
+        sample(
+            "StringNormalizer", x, stopwords=["the", "\u00e9t\u00e9"], locale="C.UTF-8", **options
+        )
         for x in (WORDS, WORDS[0], WORDS[:, :1])
         for options in ({"case_change_action": "UPPER"}, {"is_case_sensitive": 1})
     ),
@@ -63,7 +65,11 @@ TEXT_SAMPLES = [
 def test_a_node(sample):
     node, feeds = sample.node(), sample.feeds()
     want = session_of(model_of([node], feeds, node.output)).run(None, feeds)
-    for given, kept, shape in ((feeds, {}, "symbolic"), (feeds, {}, "unranked"), ({}, feeds, "exact")):
+    for given, kept, shape in (
+        (feeds, {}, "symbolic"),
+        (feeds, {}, "unranked"),
+        ({}, feeds, "exact"),
+    ):
         model = model_of([node], given, node.output, stored=kept, shape=shape)
         assert_close(run_here(model, given), want)
 

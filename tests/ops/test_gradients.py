@@ -42,6 +42,12 @@ WITHOUT_RULES = """
     sparse_softmax_cross_entropy_loss_with_logits_grad spence svd to_int32 to_int64 to_uint32
     to_uint64 toggle_bits unique unique_with_counts unravel_index unsorted_segment_argmax
     unsorted_segment_argmin zeta
+    as_string compat_string_split decode_base64 decode_csv decode_image decode_raw encode_base64
+    encode_raw parse_example ragged_product ragged_split ragged_splits ragged_to_dense
+    ragged_to_sparse reduce_join regex_full_match regex_replace regex_tokens split_string
+    string_argsort
+    string_format string_hash string_join string_length string_lower string_ngrams string_strip
+    string_to_number string_upper substring unicode_decode unicode_encode unsorted_segment_join
 """
 BACKWARD_SUFFIXES = ("_bp", "_loss_grad")
 BP_OPS_WITH_RULES = {"realdiv_bp", "reduce_mean_bp", "reduce_sum_bp"}

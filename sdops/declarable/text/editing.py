@@ -86,6 +86,17 @@ def _string_strip(x: Array) -> Array:
 
 
 @declare
+def string_argsort(x: Text) -> Spec:
+    """The indices that sort a vector of strings by their bytes. Equal ones keep their order."""
+    return Spec(shapes.with_rank("x", x, 1), dtypes.INT64)
+
+
+@string_argsort.body
+def _string_argsort(x: Array) -> Array:
+    return x.argsort(kind="stable")
+
+
+@declare
 def substring(x: Text, start: Indices, length: Indices, *, unit: _Unit = "bytes") -> Spec:
     """The part of each string that begins at `start` and is at most `length` long.
 

@@ -41,8 +41,8 @@ def ragged_split(
 
     By "separator", a string is cut wherever that occurs or, if it is empty or left out, at runs of
     ASCII whitespace. After `max_splits` pieces, unless that is negative, all the rest is the last
-    piece, even if it is empty. By "any_byte", it is cut at each of the separator's bytes or, if there are none, into
-    single bytes. By "character", it is cut into the characters of UTF-8.
+    piece, even if it is empty. By "any_byte", it is cut at each of the separator's bytes or, if
+    there are none, into single bytes. By "character", it is cut into the characters of UTF-8.
     """
     require_one_string(separator=separator)
     if by != "separator" and max_splits >= 0:

@@ -81,11 +81,11 @@ class Tables:
 def read_lines(data: bytes, count: int) -> list[bytes]:
     """Returns the first `count` lines of a vocabulary file, or all of them for -1.
 
-    As in TensorFlow, carriage returns are dropped, and a UTF-8 byte order mark is text.
+    As in TensorFlow, a line may end in CRLF, and a UTF-8 byte order mark is text.
     """
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise InvalidValueError("it is saved as UTF-16; save it as UTF-8")
-    lines = data.replace(b"\r", b"").split(b"\n")
+    lines = [line.removesuffix(b"\r") for line in data.split(b"\n")]
     if not lines[-1]:
         lines.pop()
     if len(lines) < max(count, 1):

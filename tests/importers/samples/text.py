@@ -165,7 +165,9 @@ def decode():
     yield Call(INVALID, input_encoding="ISO-8859-1", Tsplits="int32")
     for errors in ("replace", "ignore", "strict"):
         yield Call(INVALID, input_encoding="utf8", errors=errors, replacement_char=63)
-        yield Call(INVALID[3:], input_encoding="utf8", errors=errors, replace_control_characters=True)
+        yield Call(
+            INVALID[3:], input_encoding="utf8", errors=errors, replace_control_characters=True
+        )
 
 
 @once("UnicodeEncode")
@@ -207,7 +209,10 @@ def decode_padded_raw():
 
 @once("StringToHashBucket StringToHashBucketFast")
 def hashes():
-    yield Call(text([b"abcdefg\0" * (n // 8) + b"\xff" * (n % 8) for n in range(140)]), num_buckets=2**62 + 1)
+    yield Call(
+        text([b"abcdefg\0" * (n // 8) + b"\xff" * (n % 8) for n in range(140)]),
+        num_buckets=2**62 + 1,
+    )
 
 
 @once("StringToHashBucketStrong")
@@ -223,7 +228,9 @@ DENSE = [longs([1, -2], [3, 4], [5, 6]), GRID.T]
 def sparse_cross():
     for buckets in (0, 1000):
         kinds = {"out_type": "int64", "internal_type": "int64"}
-        yield Call(*SPARSE, DENSE, hashed_output=True, num_buckets=buckets, hash_key=956888297470, **kinds)
+        yield Call(
+            *SPARSE, DENSE, hashed_output=True, num_buckets=buckets, hash_key=956888297470, **kinds
+        )
     kinds = {"out_type": "string", "internal_type": "string"}
     yield Call(*SPARSE, DENSE[1:], hashed_output=False, num_buckets=0, hash_key=0, **kinds)
 
@@ -236,7 +243,12 @@ def sparse_cross_v2():
 @once("RaggedCross")
 def ragged_cross():
     inputs = [longs(7, 8, 9)], [longs(0, 1, 1, 3)], *SPARSE, DENSE
-    options = {"input_order": "DSRD", "num_buckets": 99, "hash_key": 5, "out_row_splits_type": "int64"}
+    options = {
+        "input_order": "DSRD",
+        "num_buckets": 99,
+        "hash_key": 5,
+        "out_row_splits_type": "int64",
+    }
     yield Call(*inputs, hashed_output=True, out_values_type="int64", **options)
     yield Call(*inputs, hashed_output=False, out_values_type="string", **options)
 
@@ -294,7 +306,9 @@ def sparse_bincount():
 def decode_csv():
     defaults = [ints(), np.float32([0.5]), text(["none"])]
     yield Call(text([["1, 2.5,a b"], ['"2",,"x,""y"""'], ["3,NA,"]]), defaults, na_value="NA")
-    yield Call(text('1;2;"q";9'), defaults[::2], field_delim=";", use_quote_delim=False, select_cols=[0, 2])
+    yield Call(
+        text('1;2;"q";9'), defaults[::2], field_delim=";", use_quote_delim=False, select_cols=[0, 2]
+    )
     for bad in ("1,2", "1,2,3,4", ",2,c", "1,x,c", '1,2,"c', '1,2,c"', "1,2,c\r", ""):
         yield Call(text([bad]), defaults)
 
@@ -317,7 +331,13 @@ RECORDS = text(
         example(tags=[b""], age=[5], steps=[5, 6]),
     ]
 )
-BAD_RECORDS = [example(), example(age=[1.0]), example(age=[1, 2]), example(age=[1], steps=[1]), b"text"]
+BAD_RECORDS = [
+    example(),
+    example(age=[1.0]),
+    example(age=[1, 2]),
+    example(age=[1], steps=[1]),
+    b"text",
+]
 DEFAULTS = [longs(), np.float32([[8, 9]]), np.array(-1)]
 FEATURES = {"sparse_types": ["string"], "dense_shapes": [[], [1, 2], [None, 2]]}
 

@@ -10,6 +10,7 @@ from sdops.importers.onnx.formulas import (
     look_up_option,
     rank_of,
     ravel,
+    reshape_like,
     scalar,
     shape_of,
     size_of,
@@ -110,6 +111,13 @@ def _scatter_with_reduction(
     `op` is "scatter_elements" or "scatter_nd". A mean includes the original element of `x`.
     """
 
+    if x.spec.dtype == dtypes.STRING and reduction == "none":  # Only numbers can be scattered.
+        items = x.emit("concat", ravel(x), ravel(updates))
+        old = reshape_like(arange(x.emit("size", x)), x)
+        new = reshape_like(arange(x.emit("size", updates)), updates) + x.emit("size", x)
+        sources = _scatter_with_reduction(op, old, indices, new, reduction, **arguments)
+        return x.emit("gather", items, sources)
+
     def scatter(target: Value, values: Value, combine: str) -> Value:
         if op == "scatter_nd":
             return x.emit(f"{op}_{combine}", target, indices, values, wrap_negative=True)
@@ -185,6 +193,9 @@ def _non_zero(node: SourceNode, x: Value) -> Value:
 def _one_hot(
     node: SourceNode, indices: Value, depth: Value, off_on_values: Value, *, axis: int
 ) -> Value:
+    if off_on_values.spec.dtype == dtypes.STRING:
+        is_on = _one_hot(node, indices, depth, node.emit.constant([0, 1], dtypes.INT64), axis=axis)
+        return node.emit("gather", off_on_values, is_on)
     inputs = (
         cast(indices, dtypes.INT64),
         scalar(as_index(depth)),

@@ -132,6 +132,8 @@ def _top_k(
 
 def _argsort(keys: Value) -> Value:
     """Returns the indices that sort the vector `keys` in ascending order. The sort is stable."""
+    if keys.dtype == dtypes.STRING:
+        return keys.emit("string_argsort", keys)
     if keys.dtype.kind == "c":  # Complex numbers sort by real part, then by imaginary part.
         emit, order = keys.emit, _argsort(keys.emit("imag", keys))
         return emit("gather", order, _argsort(emit("gather", emit("real", keys), order)))

@@ -58,7 +58,9 @@ def _string_split(
 ) -> tuple[Value, Value]:
     emit = node.emit
     x, options = x if delimiter else emit("string_strip", x), {"skip_empty": not delimiter}
-    pieces, splits = emit.with_outputs(2, "ragged_split", x, delimiter, max_splits=maxsplit, **options)
+    pieces, splits = emit.with_outputs(
+        2, "ragged_split", x, delimiter, max_splits=maxsplit, **options
+    )
     rows, counts = _padded_rows(x, pieces, splits, "")
     # An empty string has no pieces, rather than one that is empty.
     counts = emit("select", emit("equals", ravel(x), ""), 0, counts)

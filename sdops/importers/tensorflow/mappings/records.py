@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sdops.core import dtypes, strings
+from sdops.core import strings
 from sdops.core.dtypes import DType
 from sdops.core.errors import GraphError
 from sdops.core.spec import Shape, format_shape
