@@ -97,8 +97,8 @@ def is_narrow(dtype: DType) -> bool:
     return name_of(dtype) in NARROW
 
 
-def stays_on_host(dtype: DType) -> bool:
-    """True for the dtypes that CuPy cannot compute with, which are those of STORAGE."""
+def is_storage(dtype: DType) -> bool:
+    """True for a dtype that has no arithmetic. Its arrays stay on the host in a GPU run."""
     return name_of(dtype) in STORAGE
 
 

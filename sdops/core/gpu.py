@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sdops.core.dtypes import stays_on_host
+from sdops.core.dtypes import is_storage
 from sdops.core.errors import InvalidValueError, UnsupportedError
 from sdops.core.gpu_diagnosis import try_cupy
 
@@ -38,7 +38,7 @@ def to_gpu(array: Any) -> Any:
     """
     cupy = load_cupy()
     if isinstance(array, np.ndarray):
-        if stays_on_host(array.dtype):
+        if is_storage(array.dtype):
             return array
         # A broadcast view may be far larger than its data, so copy the data and broadcast again.
         kept = (slice(None if stride or not array.size else 1) for stride in array.strides)

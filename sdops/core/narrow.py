@@ -20,11 +20,14 @@ def limits(dtype: DType) -> Any:
     return library.iinfo(dtype) if "int" in dtypes.name_of(dtype) else library.finfo(dtype)
 
 
+def wide_dtype(dtype: DType) -> DType:
+    """Returns the dtype of NumPy's own that holds all the values of a narrow one."""
+    return np.dtype(np.int8) if dtypes.name_of(dtype) in dtypes.NARROW_INTEGERS else dtypes.FLOAT32
+
+
 def widened(x: Any) -> Any:
-    """Returns narrow integers as int8, narrow floats as float32, and any other array unchanged."""
-    if not dtypes.is_narrow(x.dtype):
-        return x
-    return x.astype(np.int8 if dtypes.name_of(x.dtype) in dtypes.NARROW_INTEGERS else np.float32)
+    """Returns an array of a narrow dtype in its `wide_dtype`, and any other unchanged."""
+    return x.astype(wide_dtype(x.dtype)) if dtypes.is_narrow(x.dtype) else x
 
 
 def narrowed(x: Any, dtype: DType) -> Any:

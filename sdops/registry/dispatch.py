@@ -15,7 +15,7 @@ from contextvars import ContextVar
 from typing import Any, NamedTuple, NoReturn
 
 from sdops.core.arrays import Array
-from sdops.core.dtypes import stays_on_host
+from sdops.core.dtypes import is_storage
 from sdops.core.errors import BadValueFound, InvalidTypeError, InvalidValueError, UnsupportedError
 from sdops.core.gpu import to_host
 from sdops.core.limits import LIMITS, require_array_limits
@@ -124,7 +124,7 @@ def run_inferred(
 
 def needs_host(call: Call, specs: Sequence[Spec]) -> bool:
     """True if an input or output has a dtype that stays on the host, as strings do."""
-    return any(stays_on_host(each.dtype) for each in (*call.present(), *specs))
+    return any(is_storage(each.dtype) for each in (*call.present(), *specs))
 
 
 def run_on_host(op: Op, call: Call, specs: list[Spec]) -> list[Array]:

@@ -7,8 +7,10 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper
+from onnx.reference import ReferenceEvaluator
 
 import sdops
+from sdops.core import dtypes
 from sdops.core.errors import SdopsError
 from sdops.helpers.cpu import workload
 from tests.executor.support import compiled_ops
@@ -146,7 +148,7 @@ def int4s(*shape):
 NODES = {
     "bias and flat zero points": nbits_node(zeros=codes(10), bias=floats(5)),
     "float zero points": nbits_node(zeros=floats(5, 3), attributes={"accuracy_level": 4}),
-    "groups": nbits_node(zeros=codes(5, 2), g=RNG.integers(3, size=40, dtype=np.int32)),
+    "groups": nbits_node(zeros=floats(5, 3), g=RNG.integers(3, size=40, dtype=np.int32)),
     "odd depth": bnb4_node(7, 7),
     "bytes": gather_node(codes(4, 24), floats(4, 3), codes(4, 2)),
     "2 bits": gather_node(codes(4, 2, 8), floats(4, 2, 2), bits=2, quantize_axis=2),
@@ -165,13 +167,48 @@ def test_a_node_matches_onnxruntime(name, monkeypatch):
 
 
 def test_bitsandbytes_weights_that_are_not_transposed(monkeypatch):
-    """On a CPU, ONNX Runtime does not follow its own specification, so it only gives the weights."""
+    """ONNX Runtime's CPU kernel ignores its specification here, so it only gives the weights."""
     monkeypatch.setenv("SDOPS_SKIP_PASSES", "compile")
     model, feeds = bnb4_node(8, 5, transB=0)
     (got,) = run_here(model, feeds)
     next(each for each in model.graph.node[0].attribute if each.name == "transB").i = 1
     (transposed,) = session_of(model).run(None, {"a": np.eye(8, dtype=np.float32)})
     assert_close([got], [feeds["a"] @ transposed.T])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "block_size", "axis", "reader"),
+    [
+        ("int4", 32, 0, "MatMul"),
+        ("uint2", 0, 1, "MatMul"),
+        ("int8", 12, 0, "MatMul"),
+        ("uint4", 16, 1, "Gemm"),
+        ("int2", 0, 0, "Gemm"),
+        ("int4", 32, 1, "Gather"),
+        ("uint4", 0, 0, "Gather"),
+    ],
+)
+def test_dequantised_weights_are_packed_and_can_still_be_read(
+    dtype, block_size, axis, reader, monkeypatch
+):
+    monkeypatch.setenv("SDOPS_SKIP_PASSES", "compile")
+    dtype, shape = dtypes.as_dtype(dtype), [301, 251]
+    shape[axis] = -(-shape[axis] // (block_size or 1))
+    shape = shape if block_size else shape[axis : axis + 1]
+    weights, zeros = (codes(*each).astype(dtype) for each in ((301, 251), shape))
+    stored = {"w": weights, "scales": floats(*shape), "zeros": zeros}
+    nodes = [
+        helper.make_node("DequantizeLinear", [*stored], ["b"], axis=axis, block_size=block_size),
+        helper.make_node(reader, ["x", "b"][:: -1 if reader == "Gather" else 1], ["y"]),
+    ]
+    nodes[1].attribute.extend([helper.make_attribute("transB", 1)] * (reader == "Gemm"))
+    feeds = {"x": {"MatMul": floats(2, 301), "Gemm": floats(2, 251)}.get(reader, IDS["ids"])}
+    model = model_of(nodes, feeds, ["y"], 25, stored=stored, shape="symbolic")
+    graph, want = sdops.load(model), ReferenceEvaluator(model).run(None, feeds)
+    profile = graph.profile(feeds)
+    assert_close([profile.results["y"]], want, atol=1e-5 * abs(want[0]).max())
+    assert any(op.endswith("_nbits") for record in profile.records for op in record.ops)
+    assert graph.run({}, "w")["w"].tolist() == weights.tolist()
 
 
 @pytest.mark.parametrize(
@@ -195,7 +232,7 @@ def test_bitsandbytes_weights_that_are_not_transposed(monkeypatch):
         (gather_node(codes(4, 24), floats(4, 2)), "shapes of scales"),
         (gather_node(codes(4, 24), floats(5, 3)), "does not fit the blocks"),
         (gather_node(codes(4, 24), floats(4, 3), gather_axis=1), "along its first axis"),
-        (gather_node(int4s(4, 40), floats(4, 2)), "scale"),
+        (gather_node(int4s(4, 40), floats(4, 2)), "do not broadcast"),
         (gather_node(int4s(4, 40), floats(4, 3), quantize_axis=2), "quantize_axis"),
     ],
 )

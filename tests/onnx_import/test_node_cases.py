@@ -28,8 +28,6 @@ FAILURES = {
         "it expects softmax rounded to float16 at every step, and we round once",
         AssertionError,
     ),
-    r"strnorm|string_(concat|split)|regex_full": ("it has no mapping", SdopsError),
-    r"image_decoder": ("sdops decodes no images", SdopsError),
     r"if_opt|optional_has_element_empty_optional_input": ("an optional is empty", SdopsError),
     r"loop16_seq_none": ("the runner cannot compare a sequence that holds a scalar", TypeError),
     r"ai_onnx_ml|adagrad|adam|(nesterov_)?momentum": ("it is of another domain", SdopsError),
@@ -99,6 +97,7 @@ def test_every_mapping_is_exercised():
     seen = {op_name(node) for graph in graphs for node in with_nested(graph.node)}
     # These have tests of their own.
     apart = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform"}
+    apart |= {"com.microsoft.MurmurHash3", "com.microsoft.Tokenizer"}
     apart |= {"RandomUniformLike", "ConcatFromSequence", "SequenceErase", "Optional"}
     assert MAPPINGS.keys() - seen - {each.op for each in SAMPLES} - apart == set()
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, TypeAlias
 from sdops.core import dtypes, narrow, shapes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
-from sdops.core.errors import InvalidTypeError, InvalidValueError
+from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Spec, format_shape
 from sdops.declarable._elementwise import INEXACT, widen
 from sdops.declarable._gradients import Emit, Tensor, cast_like
@@ -13,6 +13,7 @@ from sdops.registry.annotations import Float, Input, Number
 from sdops.registry.catalog import batched, declare, traits
 from sdops.registry.traits import Trait
 
+_CASTABLE = dtypes.ALL + dtypes.NARROW
 _BoolOrReal: TypeAlias = Annotated[Spec, Input(dtypes.BOOL + dtypes.REALS)]
 
 
@@ -27,8 +28,8 @@ def cast(x: Spec, *, dtype: DType, truncate: bool = False) -> Spec:
     nearest and overflows to inf; with `truncate`, a wider float first loses the mantissa bits that
     `dtype` lacks. A narrow float that has no inf overflows to NaN or, lacking that, to its limit.
     """
-    if x.dtype != dtype and dtypes.STRING in (x.dtype, dtype):
-        raise InvalidTypeError("strings and numbers cannot be cast to each other")
+    dtypes.require("x", x.dtype, _CASTABLE)
+    dtypes.require("argument 'dtype': it", dtype, _CASTABLE)
     return Spec(x.shape, dtype)
 
 

@@ -2,9 +2,11 @@
 
 from functools import partial, reduce
 
-from sdops.core import dtypes
+from sdops.core import dtypes, narrow
+from sdops.core.dtypes import DType
 from sdops.core.errors import UnsupportedError
 from sdops.importers.onnx.formulas import cast, look_up_option, rounding_cast, scalar, widen
+from sdops.importers.onnx.mappings.text import cast_with_strings
 from sdops.importers.onnx.narrow_casts import narrow_cast
 from sdops.importers.onnx.table import SourceNode, maps, rename
 from sdops.importers.onnx.tensors import read_dtype
@@ -95,8 +97,8 @@ def _clip(node: SourceNode, x: Value, min: Value | None = None, max: Value | Non
 
 
 def _computable(x: Value) -> Value:
-    """Returns a narrow float as float32, and any other tensor unchanged."""
-    return cast(x, dtypes.FLOAT32) if dtypes.is_narrow(x.spec.dtype) else x
+    """Returns a tensor of a narrow dtype as int8 or float32, and any other unchanged."""
+    return cast(x, narrow.wide_dtype(x.dtype)) if dtypes.is_narrow(x.spec.dtype) else x
 
 
 @maps("IsNaN")
@@ -120,12 +122,22 @@ def _shift(node: SourceNode, x: Value, y: Value, *, direction: str) -> Value:
     return node.emit(op, x, y)
 
 
+def _cast_storage(x: Value, dtype: DType, saturate: int, round_mode: str) -> Value:
+    """Returns `x` in `dtype`, where one of the two dtypes is narrow or that of strings."""
+    if dtypes.is_narrow(dtype):
+        x = cast_with_strings(x, dtypes.FLOAT64) if x.dtype == dtypes.STRING else x
+        return narrow_cast(x, dtype, saturate, round_mode)
+    if dtypes.STRING in (x.dtype, dtype):
+        return cast_with_strings(_computable(x), dtype)
+    return x.emit("cast", x, dtype=dtype)
+
+
 @maps("Cast")
 def _cast(
     node: SourceNode, x: Value, *, to: int, saturate: int = 1, round_mode: str = "up"
 ) -> Value:
-    if dtypes.is_narrow(read_dtype(to)):
-        return narrow_cast(x, read_dtype(to), saturate, round_mode)
+    if any(map(dtypes.is_storage, (x.spec.dtype, read_dtype(to)))):
+        return _cast_storage(x, read_dtype(to), saturate, round_mode)
     return node.emit("cast", x, dtype=read_dtype(to))
 
 
@@ -133,8 +145,8 @@ def _cast(
 def _cast_like(
     node: SourceNode, x: Value, like: Value, *, saturate: int = 1, round_mode: str = "up"
 ) -> Value:
-    if dtypes.is_narrow(like.dtype):
-        return narrow_cast(x, like.dtype, saturate, round_mode)
+    if any(map(dtypes.is_storage, (x.spec.dtype, like.dtype))):
+        return _cast_storage(x, like.dtype, saturate, round_mode)
     return rounding_cast(x, like.dtype)
 
 
