@@ -123,7 +123,9 @@ class View:
         shape, strides = tuple(map(int, self.shape)), tuple(int(x) * width for x in self.strides)
         if (array.shape, array.strides, 0) == (shape, strides, self.offset):
             return array
-        return as_strided(as_strided(array, (2,), (int(self.offset) * width,))[1:], shape, strides)
+        bits = array.view(np.uint8) if width == 1 else array  # as_strided fails on float8_e5m2.
+        start = as_strided(bits, (2,), (int(self.offset) * width,))[1:]
+        return as_strided(start, shape, strides).view(array.dtype)
 
     def ints(self) -> Ints:
         """Returns the elements of an input that its op reads by value, such as a list of axes."""

@@ -33,7 +33,7 @@ def widened(x: Any) -> Any:
 def narrowed(x: Any, dtype: DType) -> Any:
     """Returns bools or real numbers in a narrow dtype. Integers wrap, and floats round once."""
     if dtypes.name_of(dtype) in dtypes.NARROW_INTEGERS:
-        return x.astype(np.int64).astype(np.int8).astype(dtype)
+        return (x if x.dtype.kind == "f" else x.astype(np.int8)).astype(dtype)
     nearest = x.astype(np.float32)
     if x.dtype == np.float32 or x.dtype.itemsize < 4:
         return nearest.astype(dtype)

@@ -74,7 +74,7 @@ def scatter_rows(
         return
     table = out.reshape(-1, updates.shape[1])
     start = table if out is ref else ref.reshape(table.shape)
-    if out.dtype == dtypes.STRING:  # The scatter ops take only numbers.
+    if dtypes.is_storage(out.dtype):  # The scatter ops take only numbers.
         table[...], table[ids] = start, updates
         return
     execute("scatter_upd" if how == "update" else f"scatter_{how}", start, ids, updates, out=table)
