@@ -621,7 +621,7 @@ def cast(x: _Input, *, dtype: DTypeLike | int, truncate: _Bool = False, **option
     Float to integer rounds toward zero, and is unspecified for NaN or out of range. Integer to
     integer wraps. Complex to anything else takes the real part. To a float, it rounds to the
     nearest and overflows to inf; with `truncate`, a wider float first loses the mantissa bits that
-    `dtype` lacks.
+    `dtype` lacks. A narrow float that has no inf overflows to NaN or, lacking that, to its limit.
 
     Inputs: x (any dtype)
     Arguments: dtype (dtype), truncate (bool)
@@ -1027,6 +1027,30 @@ def depthwise_conv(x: _Input, weights: _Input, bias: _Input | None = None, *, st
     """
 depthwise_conv2d = depthwise_conv
 
+def dequantize(x: _Input, scale: _Input, zero_point: _Input, *, block_size: _Int = 0, axis: _Int = -1, **options: Unpack[_Options]) -> _Array:
+    """`(x - zero_point) * scale`, in the dtype of `scale`. The subtraction does not wrap.
+
+    The inputs broadcast or, with a `block_size`, are in blocks along `axis` as for `quantize`.
+
+    Inputs: x (a narrow integer or a narrow float or int8 or uint8 or int16 or uint16 or int32 or uint32), scale (a float), zero_point (a narrow integer or a narrow float or int8 or uint8 or int16 or uint16 or int32 or uint32)
+    Arguments: block_size (int), axis (int)
+    Outputs: output
+    """
+
+def dequantize_nbits(codes: _Input, scales: _Input, zero_points: _Input | None = None, levels: _Input | None = None, groups: _Input | None = None, *, bits: _Int = 4, block_size: _Int = 32, bit_order: Literal['little', 'big'] = 'little', **options: Unpack[_Options]) -> _Array:
+    """The floats `(code - zero_point) * scale`, for codes of 2, 4 or 8 bits packed into bytes.
+
+    The last axis of `codes` holds the bytes. With the `bit_order` "little", a byte's first code is
+    in its lowest bits. `scales` and `zero_points` have an entry for each block of `block_size`
+    codes along that axis, and the last block may be short. The zero point is by default
+    `2 ** (bits - 1)`. With `levels`, a code stands for `levels[code] * scale` instead. With
+    `groups`, code `i` of a row is in block `groups[i]`, and any further codes are dropped.
+
+    Inputs: codes (uint8), scales (a float), zero_points (a float or uint8), levels (float32), groups (an integer)
+    Arguments: bits (int), block_size (int), bit_order ('little' or 'big')
+    Outputs: output
+    """
+
 def diag(x: _Input, **options: Unpack[_Options]) -> _Array:
     """The array of shape `x.shape + x.shape` that has `x[i]` at `[i, i]`, and 0 elsewhere.
 
@@ -1139,6 +1163,15 @@ def dynamic_partition(data: _Input, partitions: _Input, *, count: _Int, **option
     """
 @overload
 def dynamic_partition(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def dynamic_quantize(x: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+    """`x` quantised to uint8, with the scalar scale and zero point that span its elements and 0.
+
+    The scale is that range divided by 255, or 1 if all of `x` is 0. It is NaN if any element is.
+
+    Inputs: x (float32)
+    Outputs: y, scale, zero_point
+    """
 
 def dynamic_stitch(*arrays: _Input, **options: Unpack[_Options]) -> _Array:
     """The rows of several data arrays merged into one array: `output[indices[k][i]] = data[k][i]`.
@@ -1705,6 +1738,32 @@ def in_top_k(predictions: _Input, targets: _Input, k: _Input, **options: Unpack[
 @overload
 def in_top_k(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+def integer_conv(x: _Input, weights: _Input, x_zero_point: _Input | None = None, weights_zero_point: _Input | None = None, *, strides: _Int | Iterable[_Int] = (1,), dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), groups: _Int | None = None, channels_first: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The `conv` of `x - x_zero_point` with `weights - weights_zero_point`, summed in int32.
+
+    The zero point of `x` is a scalar, which the padding holds too. That of the weights broadcasts
+    to their shape, so a vector has an entry for each filter. Sums are exact, or else wrap.
+
+    `strides` and `dilations` have an entry for each axis that the window slides along, or one for
+    all. With `padding` "valid", windows stay within the array and its `pads`: a (before, after)
+    pair for each axis, in one flat list, or one number for each axis, or one for all. "same" pads
+    so that there are ceil(size / stride) windows. If the amount of padding is odd, "same" puts the
+    extra element at the end of the axis, and "same_lower" puts it at the start.
+
+    Inputs: x (int8 or uint8), weights (int8 or uint8), x_zero_point (int8 or uint8), weights_zero_point (int8 or uint8)
+    Arguments: strides (ints), dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints), groups (int), channels_first (bool)
+    Outputs: output
+    """
+
+def integer_matmul(a: _Input, b: _Input, a_zero_point: _Input | None = None, b_zero_point: _Input | None = None, **options: Unpack[_Options]) -> _Array:
+    """The `matmul` of `a - a_zero_point` and `b - b_zero_point`, summed exactly in int32.
+
+    Each zero point broadcasts to its operand's shape. A sum that int32 cannot hold wraps.
+
+    Inputs: a (int8 or uint8), b (int8 or uint8), a_zero_point (int8 or uint8), b_zero_point (int8 or uint8)
+    Outputs: output
+    """
+
 def invert_permutation(permutation: _Input, **options: Unpack[_Options]) -> _Array:
     """The permutation that undoes this one: `output[permutation[i]] = i`.
 
@@ -2047,6 +2106,19 @@ def matmul(a: _Input, b: _Input, *, transpose_a: _Bool = False, transpose_b: _Bo
     Inputs: a (an integer or a float or complex), b (an integer or a float or complex)
     Arguments: transpose_a (bool), transpose_b (bool)
     Numbered: i_args=[transpose_a, transpose_b]
+    Outputs: output
+    """
+
+def matmul_nbits(x: _Input, codes: _Input, scales: _Input, zero_points: _Input | None = None, levels: _Input | None = None, groups: _Input | None = None, *, bits: _Int = 4, block_size: _Int = 32, bit_order: Literal['little', 'big'] = 'little', depth: _Int | None = None, quantize_input: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """`x` times the transpose of the matrix that `dequantize_nbits` gives for the other inputs.
+
+    That matrix has a row for each element along the result's last axis. With `depth`, only that
+    many elements of each row are used. With `quantize_input`, each block of `block_size` elements
+    in a row of `x` is first rounded to whole multiples of 1/127 of its largest magnitude, which
+    lets a CPU multiply integers.
+
+    Inputs: x (a float), codes (uint8), scales (a float), zero_points (a float or uint8), levels (float32), groups (an integer)
+    Arguments: bits (int), block_size (int), bit_order ('little' or 'big'), depth (int), quantize_input (bool)
     Outputs: output
     """
 
@@ -2553,6 +2625,19 @@ def qr(x: _Input, *, full_matrices: _Bool = False, **options: Unpack[_Options]) 
     Outputs: q, r
     """
 
+def quantize(x: _Input, scale: _Input, zero_point: _Input, *, block_size: _Int = 0, axis: _Int = -1, **options: Unpack[_Options]) -> _Array:
+    """`x / scale`, rounded half to even, plus `zero_point`, and clipped to that one's dtype.
+
+    A Python int counts as int8, and NaN gives the dtype's lowest value. The inputs broadcast, so a
+    scale and a zero point may serve the whole of `x`, or each index along an axis. With a
+    `block_size`, each of their entries along `axis` serves that many elements of `x`, and the last
+    block may be short. For a narrow float, the sum is clipped and then rounded, and NaN stays NaN.
+
+    Inputs: x (a float), scale (a float), zero_point (a narrow integer or a narrow float or int8 or uint8 or int16 or uint16 or int32 or uint32)
+    Arguments: block_size (int), axis (int)
+    Outputs: output
+    """
+
 def quantize_and_dequantize(x: _Input, low: _Input | None = None, high: _Input | None = None, *, num_bits: _Input | None = None, signed: _Bool = True, narrow_range: _Bool = False, rounding: Literal['half_even', 'half_up'] = 'half_even', axis: _Int | None = None, **options: Unpack[_Options]) -> _Array:
     """`x` rounded to whole multiples of the least step that lets an integer span `low` to `high`.
 
@@ -2592,8 +2677,8 @@ def ragged_split(x: _Input, separator: _Input | None = None, *, by: Literal['sep
 
     By "separator", a string is cut wherever that occurs or, if it is empty or left out, at runs of
     ASCII whitespace. After `max_splits` pieces, unless that is negative, all the rest is the last
-    piece, even if it is empty. By "any_byte", it is cut at each of the separator's bytes or, if there are none, into
-    single bytes. By "character", it is cut into the characters of UTF-8.
+    piece, even if it is empty. By "any_byte", it is cut at each of the separator's bytes or, if
+    there are none, into single bytes. By "character", it is cut into the characters of UTF-8.
 
     Inputs: x (string), separator (string)
     Arguments: by ('separator' or 'any_byte' or 'character'), max_splits (int), skip_empty (bool)
@@ -4559,6 +4644,13 @@ def strided_slice_update(x: _Input, updates: _Input, begin: _Input, end: _Input,
     Inputs: x (any dtype), updates (any dtype), begin (an integer), end (an integer), strides (an integer)
     Arguments: begin_mask (int), end_mask (int), ellipsis_mask (int), new_axis_mask (int), shrink_axis_mask (int)
     Numbered: i_args=[begin_mask, ellipsis_mask, end_mask, new_axis_mask, shrink_axis_mask]
+    Outputs: output
+    """
+
+def string_argsort(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The indices that sort a vector of strings by their bytes. Equal ones keep their order.
+
+    Inputs: x (string)
     Outputs: output
     """
 

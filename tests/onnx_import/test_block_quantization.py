@@ -240,3 +240,24 @@ def test_a_malformed_node_is_refused(node, pattern, monkeypatch):
     monkeypatch.setenv("SDOPS_SKIP_PASSES", "compile")
     with pytest.raises(SdopsError, match=pattern):
         run_here(*node)
+
+
+EDGES = np.float32([0, 1e-39, 0.3, 0.75, 1.0625, 1.5, 2.6, 450, 470, 1e5, 3e38, np.inf, np.nan])
+
+
+@pytest.mark.parametrize("saturate", [0, 1])
+@pytest.mark.parametrize(
+    ("to", "round_mode"),
+    [*((to, "up") for to in (17, 18, 19, 20, 24)), (24, "down"), (24, "nearest")],
+)
+def test_a_cast_to_an_8_bit_float_matches_onnxruntime(to, round_mode, saturate, monkeypatch):
+    monkeypatch.setenv("SDOPS_SKIP_PASSES", "compile")
+    nodes = [
+        helper.make_node(
+            "Cast", ["x"], ["narrow"], to=to, saturate=saturate, round_mode=round_mode
+        ),
+        helper.make_node("Cast", ["narrow"], ["y"], to=onnx.TensorProto.FLOAT),
+    ]
+    feeds = {"x": np.concatenate([EDGES, -EDGES])}
+    model = model_of(nodes, feeds, ["y"], 24, ir_version=11)
+    np.testing.assert_array_equal(run_here(model, feeds), session_of(model).run(None, feeds))

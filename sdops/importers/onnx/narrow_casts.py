@@ -1,5 +1,7 @@
 """ONNX's rules for converting to floats of 8 bits or fewer."""
 
+import math
+
 from sdops.core import dtypes, narrow
 from sdops.core.dtypes import DType
 from sdops.importers.onnx.formulas import cast, look_up_option, widen
@@ -24,14 +26,14 @@ def narrow_cast(x: Value, dtype: DType, saturate: int = 1, round_mode: str = "up
     limits = narrow.limits(dtype)
     low, high = float(limits.min), float(limits.max)
     if name == "float8_e8m0fnu":
-        x = _power_of_two(emit("abs", cast(x, dtypes.FLOAT64)), round_mode)
-        # As in ONNX's own cases, a number that is too small gives the lowest value either way.
-        x = emit("maximum", x, low)
+        x = cast(x, dtypes.FLOAT64)
+        x = x if saturate else emit("select", (x >= low) & (x <= high), x, math.nan)
+        return cast(_power_of_two(emit("clipbyvalue", x, low, high), round_mode), dtype)
     return cast(emit("clipbyvalue", x, low, high) if saturate else x, dtype)
 
 
 def _power_of_two(x: Value, round_mode: str) -> Value:
-    """Returns float64s that are not negative, rounded to powers of two."""
+    """Returns positive float64s rounded to powers of two."""
     emit, term = x.emit, look_up_option("round_mode", round_mode, _ROUNDING_TERMS)
     bits = emit("bitcast", x, dtype=dtypes.INT64) + term
     rounded = emit("bitcast", emit("bitwise_and", bits, -(2**_MANTISSA_BITS)), dtype=x.dtype)

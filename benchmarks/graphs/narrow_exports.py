@@ -1,15 +1,19 @@
-"""Making 16-bit and 4-bit versions of a model with ONNX Runtime's own tools.
+"""The 16-bit and 4-bit models that ONNX Runtime's tools make from the float ones.
 
-`python -m benchmarks.graphs.narrowing KIND SOURCE TARGET` writes one.
+`python -m benchmarks.graphs.narrow_exports NAME FILE` writes one, named like `minilm-4bit`.
+The float model is kept in the same folder.
 """
 
 import logging
 import sys
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import onnx
+
+from benchmarks.graphs.stream_table import STREAMS
 
 
 def _to_float16(model: onnx.ModelProto) -> Any:
@@ -26,8 +30,8 @@ def _split_gemms(model: onnx.ModelProto) -> None:
     nodes = []
     for node in model.graph.node:
         given = {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute}
-        is_plain = given.items() <= {"alpha": 1, "beta": 1}.items() if node.op_type == "Gemm" else 0
-        if not is_plain or len(node.input) < 3:
+        is_gemm = node.op_type == "Gemm" and len(node.input) == 3
+        if not (is_gemm and given.items() <= {"alpha": 1, "beta": 1}.items()):
             nodes.append(node)
             continue
         product = f"{node.output[0]}/product"
@@ -46,7 +50,7 @@ def _to_4_bits(model: onnx.ModelProto, **settings: Any) -> Any:
     return quantizer.model.model
 
 
-KINDS: dict[str, Callable[[onnx.ModelProto], Any]] = {
+_KINDS: dict[str, Callable[[onnx.ModelProto], Any]] = {
     "float16": _to_float16,
     # The quantiser's defaults: blocks of 128, with zero points, and float32 products.
     "4bit": _to_4_bits,
@@ -56,5 +60,5 @@ KINDS: dict[str, Callable[[onnx.ModelProto], Any]] = {
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    kind, source, target = sys.argv[1:]
-    onnx.save(KINDS[kind](onnx.load(source)), target, format="protobuf")
+    (stream, _, kind), path = sys.argv[1].partition("-"), Path(sys.argv[2])
+    onnx.save(_KINDS[kind](onnx.load(STREAMS[stream].path(path.parent))), path, format="protobuf")
