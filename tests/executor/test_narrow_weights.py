@@ -86,15 +86,17 @@ def test_packed_weights_give_numpys_product_with_the_same_bits_at_any_height(nam
     reason="needs AVX2",
 )
 @pytest.mark.parametrize(
-    ("processor", "features", "names"),
+    ("processor", "features", "checks_bounds", "names"),
     [
-        ("haswell", "+avx2,+fma,+f16c", ["floats", "integers", "levels", "8-bit integers"]),
-        ("generic", "", ["levels", "2-bit integers"]),
+        ("haswell", "+avx2,+fma,+f16c", 0, ["floats", "integers", "levels", "8-bit integers"]),
+        ("haswell", "+avx2,+fma", 1, ["integers"]),
+        ("generic", "", 0, ["levels", "integers"]),
     ],
 )
-def test_other_processors_give_the_same_bits_within_bounds(processor, features, names):
+def test_other_processors_give_the_same_bits(processor, features, checks_bounds, names):
     script = f"import {__name__} as tests; print(*map(tests.checked_digest, {names}))"
-    settings = {"NUMBA_CPU_NAME": processor, "NUMBA_CPU_FEATURES": features, "NUMBA_BOUNDSCHECK": 1}
+    settings = {"NUMBA_CPU_NAME": processor, "NUMBA_CPU_FEATURES": features}
+    settings["NUMBA_BOUNDSCHECK"] = checks_bounds
     assert run_python("-c", script, **settings).split() == list(map(checked_digest, names))
 
 

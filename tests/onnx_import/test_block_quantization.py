@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper
+from onnx.numpy_helper import from_array
 from onnx.reference import ReferenceEvaluator
 
 import sdops
@@ -261,3 +262,38 @@ def test_a_cast_to_an_8_bit_float_matches_onnxruntime(to, round_mode, saturate, 
     feeds = {"x": np.concatenate([EDGES, -EDGES])}
     model = model_of(nodes, feeds, ["y"], 24, ir_version=11)
     np.testing.assert_array_equal(run_here(model, feeds), session_of(model).run(None, feeds))
+
+
+@pytest.mark.parametrize("name", ["int4", "float8_e5m2"])
+def test_the_ops_that_move_data_carry_narrow_dtypes(name):
+    x = np.arange(-3, 3).reshape(1, 2, 3).astype(dtypes.as_dtype(name))
+    stored = {"pads": np.array([0, 0, 1, 0, 1, 0]), "axes": np.array([0]), "step": np.array([1])}
+    nodes = [
+        helper.make_node("Pad", ["x", "pads"], ["padded"]),
+        helper.make_node("Transpose", ["padded"], ["turned"], perm=[0, 2, 1]),
+        helper.make_node("Squeeze", ["turned", "axes"], ["squeezed"]),
+        helper.make_node("Flatten", ["squeezed"], ["flat"], axis=0),
+        helper.make_node("Shape", ["x"], ["shape"]),
+        helper.make_node("ConstantOfShape", ["shape"], ["full"], value=from_array(x[0, 0, :1])),
+        helper.make_node("Constant", [], ["update"], value=from_array(x[:, :1])),
+        helper.make_node("TensorScatter", ["full", "update", "step"], ["cache"]),
+    ]
+    got = run_here(model_of(nodes, {"x": x}, ["flat", "cache"], 24, stored=stored), {"x": x})
+    assert [each.dtype for each in got] == [x.dtype] * 2
+    assert got[0].tolist() == [[0, 0, 0, -3, 0, 0, -2, 1, 0, -1, 2, 0]]
+    assert got[1].tolist() == [[[-3, -3, -3], [-3, -2, -1]]]
+
+
+@pytest.mark.parametrize("saturate", [0, 1])
+def test_quantising_to_8_bit_floats_and_testing_them(saturate, monkeypatch):
+    monkeypatch.setenv("SDOPS_SKIP_PASSES", "compile")
+    stored = {"scale": np.float32([2, 0.5]), "zero": np.zeros(2, ml_dtypes.float8_e5m2)}
+    nodes = [
+        helper.make_node("QuantizeLinear", ["x", *stored], ["q"], axis=0, saturate=saturate),
+        helper.make_node("DequantizeLinear", ["q", *stored], ["y"], axis=0),
+        helper.make_node("IsInf", ["q"], ["is_inf"]),
+        helper.make_node("IsNaN", ["q"], ["is_nan"]),
+    ]
+    feeds = {"x": np.stack([EDGES, -EDGES])}
+    model = model_of(nodes, feeds, ["y", "is_inf", "is_nan"], stored=stored)
+    np.testing.assert_equal(run_here(model, feeds), session_of(model).run(None, feeds))
