@@ -202,7 +202,7 @@ def convert(value: Any, dtype: DType) -> Array:
     if dtypes.is_narrow(dtype):
         return _fitted(array, dtype)
     with np.errstate(all="ignore"):
-        converted = array.astype(dtype)
+        converted: Array = array.astype(dtype)
         if dtypes.is_integer(dtype):
             lost = converted != array
         else:

@@ -187,7 +187,7 @@ def _matmul_nbits(
     if quantize_input and (levels or groups or not has_whole_blocks):
         return None
     parts = [_as_words(stages, codes), *(as_stored(each) for each in (scales, zeros) if each)]
-    names = name_of(parts[1].dtype), zeros and name_of(parts[2].dtype)
+    names = name_of(parts[1].dtype), name_of(parts[2].dtype) if zeros else None
     encoding = tiles.Encoding(bits, block_size, bit_order, *names, bool(levels), bool(groups))
     left = _as_rows(stages, x)
     left = left.restrided((left.shape[0], depth), left.strides)

@@ -118,7 +118,8 @@ def _pack_constant(matrices: View, shape: tuple[int, ...]) -> Array:
         *(tuple(map(int, x)) for x in (matrices.shape, matrices.strides, [matrices.offset])),
     )
     if isinstance(owner, Constant) and key in owner.layouts:
-        return owner.layouts[key]
+        kept: Array = owner.layouts[key]
+        return kept
     panels, value = aligned_empty(shape, matrices.dtype), matrices.value
     assert value is not None
     panels[..., -1, :, :] = 0

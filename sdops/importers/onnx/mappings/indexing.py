@@ -1,6 +1,6 @@
 """Mappings for ONNX's ops that slice, gather and scatter, and for NonZero and OneHot."""
 
-from sdops.core import dtypes
+from sdops.core import dtypes, narrow
 from sdops.core.errors import GraphError
 from sdops.importers.onnx.formulas import (
     align_to_axis,
@@ -174,7 +174,10 @@ def _tensor_scatter(
     if look_up_option("mode", mode, {"linear": False, "circular": True}):
         positions = positions % size_of(cache, axis)
     positions = node.emit("broadcast_to", positions, shape_of(update))
-    return node.emit("scatter_elements", cache, positions, update, axis=axis)
+    if not dtypes.is_narrow(cache.spec.dtype):
+        return node.emit("scatter_elements", cache, positions, update, axis=axis)
+    wide, new = (cast(each, narrow.wide_dtype(cache.dtype)) for each in (cache, update))
+    return cast(node.emit("scatter_elements", wide, positions, new, axis=axis), cache.dtype)
 
 
 @maps("Compress")

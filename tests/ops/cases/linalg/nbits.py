@@ -75,6 +75,11 @@ def matmul_samples(make):
     yield Call(make(2, 64), codes[:0], scales[:0])
 
 
+def without_rounding(call):
+    """The gradient is that of the product with the input as it is given."""
+    return [matmul_nbits(*call.inputs, **call.arguments | {"quantize_input": False})]
+
+
 CODES, SCALES, X = np.zeros((2, 16), np.uint8), np.ones((2, 1), np.float32), np.ones(32, np.float32)
 ERRORS = [
     (Call(CODES, SCALES, bits=3), "bits must be 2, 4 or 8, got 3"),
@@ -107,5 +112,6 @@ CASES = [
             (Call(X, CODES[0], SCALES[0]), "codes must have rank 2"),
         ],
         tolerance=4,
+        differenced=lambda _: without_rounding,
     ),
 ]
