@@ -1390,7 +1390,7 @@ def dynamic_quantize(x: _Input, **options: Unpack[_Options]) -> tuple[_Array, _A
 
     The scale is that range divided by 255, or 1 if all of `x` is 0. It is NaN if any element is.
 
-    Inputs: x (float32)
+    Inputs: x (float32 or float64)
     Outputs: y, scale, zero_point
     """
 

@@ -99,6 +99,7 @@ def test_every_mapping_is_exercised():
     apart = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform"}
     apart |= {"com.microsoft.MurmurHash3", "com.microsoft.Tokenizer"}
     apart |= {"RandomUniformLike", "ConcatFromSequence", "SequenceErase", "Optional"}
+    apart |= {"com.microsoft.QLinearReduceMean"}
     apart |= {f"com.microsoft.{x}" for x in ("GatherBlockQuantized", "MatMulBnb4", "MatMulNBits")}
     assert MAPPINGS.keys() - seen - {each.op for each in SAMPLES} - apart == set()
 

@@ -25,6 +25,7 @@ from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.processor import checks_bounds
 from sdops.helpers.cpu.simd.vector import I64, Vector, ceil_div, full, lane_numbers, minimum, where
 from sdops.helpers.cpu.staged import tiles
+from sdops.helpers.cpu.staged.hoisting_sink import put_block
 from sdops.helpers.cpu.staged.lowering import lowers
 from sdops.helpers.cpu.staged.packing import as_stored, pack
 from sdops.helpers.cpu.staged.pointwise import add_with_epilogue, offset_of, unravel
@@ -142,7 +143,7 @@ def _multiply(
     For each matrix in the batch, the output moves by `row_step` rows and `column_step` columns.
     """
     rows, columns, block_rows, row_step, column_step = sizes
-    dtype, most, span, lanes = left.memory.dtype, tile.height, tile.columns, tile.lanes
+    dtype, most, span = left.memory.dtype, tile.height, tile.columns
     sums, record = Memory.local(most * span, dtype), Memory.local(tiles.PANELS + tile.panels, I64)
     runs = Memory.local(max_runs * tiles.MAX_HEIGHT, I64)
     depth = left.runs.size * left.run_length
@@ -174,9 +175,7 @@ def _multiply(
             record[tiles.AHEAD] = right.memory.address(ahead)
             call(kernel, record.address(0), height)
             corner = member * row_step + top.value, column
-            sink.put_block(
-                corner, (height, filled), lanes, lambda i, j: sums.load(i * span + j, lanes)
-            )
+            put_block(sink, corner, (height, filled), sums, tile)
             top.value += height
 
 
