@@ -21,6 +21,7 @@ from sdops.core.containers import ArrayList, Variable, arrays_in
 from sdops.core.dtypes import STRING
 from sdops.core.errors import InvalidValueError, internal_errors, raise_within
 from sdops.core.spec import Spec, VariableSpec, compatible, format_shape
+from sdops.executor.maps import dict_maker
 from sdops.executor.nested import PlannedGraph
 from sdops.executor.placement import place_feed, results_for_caller
 from sdops.executor.planner import Planner
@@ -98,6 +99,8 @@ class Endpoint:
         self._dataflow, self._feeds, self._fetches = dataflow, feeds, fetches
         self._state, self._constant_cache = state, constant_cache
         self._has_variables = bool(dataflow.variables)
+        makers = ((name, dict_maker(dataflow, ref)) for name, ref in fetches.items())
+        self._dict_makers = [(name, make) for name, make in makers if make]
         self.planners: dict[Any, Planner] = {}
 
     @cached_property
@@ -138,6 +141,8 @@ class Endpoint:
             if self._dataflow.decodes_strings:
                 arrays = list(map(_decoded, arrays))
             results.update(zip(found, arrays, strict=True))
+        for name, make in self._dict_makers:
+            results[name] = make(results[name])
         return results
 
     def _run_with_variables(

@@ -21,6 +21,7 @@ from sdops.core.errors import (
 )
 from sdops.core.spec import Spec
 from sdops.executor.endpoint import Endpoint, Feed
+from sdops.executor.maps import map_inputs, split_maps
 from sdops.executor.nested import PlannedGraph
 from sdops.executor.state import State, Variables
 from sdops.executor.streams import RunSeeds
@@ -86,6 +87,7 @@ class Session:
         # The large constants that plans have folded, for as long as any plan uses them.
         self._folded: Any = weakref.WeakValueDictionary()
         self._run_numbers = itertools.count()
+        self._map_inputs = map_inputs(dataflow)
         self.state = State(partial(_initial_values, dataflow.variables, initializer))
 
     def snapshot(self) -> Dataflow:
@@ -167,6 +169,8 @@ class Session:
                 f"feeds are a dict from name to array, got {type(feeds).__name__}; "
                 f"the inputs are {list(self.inputs)}"
             )
+        if self._map_inputs:
+            feeds = split_maps(feeds, self._map_inputs)
         names = tuple(feeds), None if outputs is None else tuple(outputs)
         try:
             endpoint = self._endpoints[names, Revision.number]

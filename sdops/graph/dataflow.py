@@ -15,6 +15,9 @@ from sdops.core.spec import Spec, VariableSpec
 # The `Node.refusal` of a node whose op is supported, but whose input comes from a node that cannot
 # run.
 UNTYPED_INPUT = "the type of an input is unknown, because an earlier node cannot run"
+# A dict that is fed to an input goes to two: its values to that input, and its keys to the one
+# whose name has this suffix too.
+KEYS_SUFFIX = "/keys"
 
 
 class Ref(NamedTuple):

@@ -5,12 +5,14 @@ from functools import cache
 
 import numpy as np
 import onnx
+import pytest
 from onnx import helper, numpy_helper
 
 import sdops
 from sdops.core.spec import compatible
 from sdops.importers import onnx as backend
 
+ML = "ai.onnx.ml"
 NEWEST = onnx.defs.onnx_opset_version()
 
 
@@ -34,7 +36,7 @@ def declared(name, array, shape="exact"):
 
 
 def model_of(nodes, inputs, outputs, opset=21, *, stored=None, shape="exact", **options):
-    """`inputs` and `stored` are arrays by name."""
+    """`inputs` and `stored` are arrays by name. `opset` is that of ai.onnx.ml if a node is in it."""
     graph = helper.make_graph(
         nodes,
         "graph",
@@ -43,6 +45,8 @@ def model_of(nodes, inputs, outputs, opset=21, *, stored=None, shape="exact", **
         [numpy_helper.from_array(array, name) for name, array in (stored or {}).items()],
     )
     opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
+    if any(node.domain == ML for node in nodes):
+        opsets = [helper.make_opsetid("", 21), helper.make_opsetid(ML, opset)]
     return helper.make_model(graph, opset_imports=opsets, **{"ir_version": 10, **options})
 
 
@@ -67,8 +71,11 @@ def assert_close(got, want, rtol=1e-4, atol=1e-5):
         if isinstance(theirs, list):
             assert_close(ours, theirs, rtol, atol)
             continue
+        if isinstance(theirs, dict):
+            assert ours == pytest.approx(theirs, rel=rtol, abs=atol)
+            continue
         assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
-        if ours.dtype.kind in "biu":
+        if ours.dtype.kind in "biuO":
             np.testing.assert_array_equal(ours, theirs)
         else:
             wide = np.complex128 if ours.dtype.kind == "c" else np.float64
@@ -80,7 +87,7 @@ def run_here(model, feeds):
     graph = backend.prepare(model).graph
     results = graph.run(feeds)
     for name, spec in graph.outputs.items():
-        if spec is not None and spec.kind == "array":
+        if spec is not None and spec.kind == "array" and not isinstance(results[name], list):
             assert spec.dtype == results[name].dtype
             assert compatible(spec.shape, results[name].shape)
     return list(results.values())

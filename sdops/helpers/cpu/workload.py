@@ -42,6 +42,9 @@ def work(op: Op, inputs: Sequence[Any], outputs: Sequence[Any]) -> int:
         *kernel, channels, _ = inputs[1].shape
         size *= math.prod(kernel)
         size += size * channels // _MULTIPLY_ADDS_PER_UNIT if op.name == "conv" else 0
+    elif op.is_shipped and op.name == "tree_ensemble":
+        # NumPy takes a millisecond or more even for one row.
+        size += WORTH_COMPILING
     elif Trait.REDUCTION in op.traits:
         size = math.prod(inputs[0].shape)
     return cast(int, size)

@@ -58,8 +58,10 @@ def _require_model(model: Any) -> None:
 
 
 def _on_host(value: Any) -> Any:
-    """Returns an array, or each array of a list, as a NumPy array."""
-    return list(map(to_host, value)) if isinstance(value, list) else to_host(value)
+    """Returns an array, or each array of a list, as a NumPy array. A dict is unchanged."""
+    if isinstance(value, list):
+        return list(map(_on_host, value))
+    return value if isinstance(value, dict) else to_host(value)
 
 
 def _platform_name(device: str) -> str:

@@ -28,8 +28,8 @@ from sdops.core.errors import (
     user_errors,
 )
 from sdops.core.limits import LIMITS, describe_limit
-from sdops.core.spec import UNKNOWN
-from sdops.graph.dataflow import UNTYPED_INPUT, Dataflow, Node, Ref, dependency_order
+from sdops.core.spec import UNKNOWN, Spec
+from sdops.graph.dataflow import KEYS_SUFFIX, UNTYPED_INPUT, Dataflow, Node, Ref, dependency_order
 from sdops.importers.common.scopes import Names, replace_inputs
 from sdops.importers.onnx import definitions, mappings, tensors  # noqa: F401 (fills the table)
 from sdops.importers.onnx.definitions import Attributes, Library, Opsets, op_name
@@ -153,10 +153,24 @@ class _Translator:
                     spec = stated
             return replace(default, spec=spec)
         try:
+            if declared.type.HasField("map_type"):
+                return self._define_map_input(name, declared.type.map_type)
             spec = emit.scope.definitions[name] = tensors.read_type(declared.type)
         except UnsupportedError as error:
             spec, emit.scope.definitions[name] = UNKNOWN, Node("input", refusal=str(error))
         return Value(emit, spec, Ref(name))
+
+    def _define_map_input(self, name: str, declared: Any) -> Value:
+        """Defines a vector of keys and one of values as inputs, and returns the values."""
+        emit, keys_name = self._emit, name + KEYS_SUFFIX
+        if keys_name in self._public or not declared.value_type.HasField("tensor_type"):
+            raise UnsupportedError("type map")
+        codes = declared.value_type.tensor_type.elem_type, declared.key_type
+        values, keys = (Spec([None], tensors.read_dtype(each)) for each in codes)
+        emit.scope.definitions.update({name: values, keys_name: keys})
+        self._public.append(keys_name)
+        emit.map_keys[Ref(name)] = Value(emit, keys, Ref(keys_name))
+        return Value(emit, values, Ref(name))
 
     def _define_initializers(self, graph: GraphProto, context: _Context) -> None:
         """Defines a constant for each of the graph's initializers."""
@@ -381,7 +395,9 @@ class _Translator:
             return self._read_constant(value)[0]
         if attribute.type == AttributeProto.GRAPH:
             return partial(self._translate_subgraph, value, context, self._emit.stem)
-        return tuple(map(_decoded, value)) if isinstance(value, list) else _decoded(value)
+        if attribute.type == AttributeProto.STRINGS:
+            return tuple(map(_decoded, value))
+        return tuple(value) if isinstance(value, list) else _decoded(value)
 
     def _translate_subgraph(
         self, graph: GraphProto, outer: _Context, stem: str, *inputs: Value

@@ -114,6 +114,8 @@ class Emitter(Tracer):
         # The specs that hold for a loop's state in every iteration, keyed by the loop's stem and
         # the specs of its initial state.
         self.loop_states: dict[tuple[Any, ...], list[Spec]] = {}
+        # The keys of each input that is a map. The input itself holds the values.
+        self.map_keys: dict[Ref | None, Value] = {}
 
     def __call__(self, op: str, /, *inputs: Any, **arguments: Any) -> Value:
         """Adds a call of the op named `op`, and returns its first output."""

@@ -15,6 +15,7 @@ from sdops.helpers.cpu.staged import (
     scans,
     scatters,
     transposed_convolution,
+    trees,
     windows,
 )
 
@@ -29,5 +30,6 @@ __all__ = [
     "scans",
     "scatters",
     "transposed_convolution",
+    "trees",
     "windows",
 ]

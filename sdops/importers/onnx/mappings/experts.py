@@ -13,6 +13,7 @@ from sdops.importers.onnx.formulas import (
     add_optional,
     cast,
     expand_dims,
+    int_vector,
     look_up_option,
     ravel,
     refuse_any,
@@ -129,17 +130,25 @@ def _mix(
     if normalizes:
         shares = emit("divide_no_nan", shares, emit("reduce_sum", shares, 1, keep_dims=True))
     chosen, shares = ravel(chosen), reshape(shares, -1, 1)
-    experts = emit("unique", chosen)
+    count = size_of(logits, 1)
 
-    def step(number: Value, state: list[Value]) -> list[Value]:
-        expert = emit("gather", experts, number)
+    def lowest_above(expert: Value | int) -> Value:
+        """Returns the next expert that has tokens, or the number of experts if there is none."""
+        later = emit("select", chosen > expert, chosen, count)
+        return emit("reduce_min", int_vector(emit, later, count))
+
+    def step(_: Value, state: list[Value]) -> list[Value]:
+        _goes_on, expert, total = state
         picks = ravel(emit("Where", emit("equals", chosen, expert)))
         rows = emit("gather", tokens, picks // k)
         hidden = activation.apply(first.apply(expert, rows), third and third.apply(expert, rows))
         y = second.apply(expert, hidden) * emit("gather", shares, picks)
-        return [emit("scatter_add", state[0], picks // k, y)]
+        following = lowest_above(expert)
+        return [following < count, following, emit("scatter_add", total, picks // k, y)]
 
-    (total,), _ = loop(emit, size_of(experts, 0), [emit("zeros_as", tokens)], step)
+    start = lowest_above(-1)
+    initial = [start < count, start, emit("zeros_as", tokens)]
+    total = loop(emit, None, initial, step, stops=True)[0][2]
     return cast(reshape_like(total, x), x.dtype)
 
 

@@ -1,0 +1,1 @@
+"""Ops for classical machine learning."""
