@@ -1,4 +1,4 @@
-"""Write the reference page of the ops, and the snapshot of their descriptors. Run after a change.
+"""Write the ops' reference page, their stub and the snapshot of descriptors. Run after a change.
 
 What stands in the snapshot is a promise: a review should see nothing in it go or change.
 """
@@ -11,6 +11,7 @@ from google.protobuf import text_format
 import sdops
 from sdops.registry.catalog import find_op
 from sdops.registry.documentation import details, python_signature
+from tools.ops_stub import stub
 
 _ROOT = Path(__file__).resolve().parents[1]
 _INTRODUCTION = """\
@@ -31,7 +32,9 @@ def _row(name: str) -> str:
     op_def = sdops.describe(name)
     summary = " ".join(op_def.doc.partition("\n\n")[0].split())
     more = [
-        f"{x}: `{text}`." for x, text in details(op_def).items() if x in ("Numbered", "Synonyms")
+        f"{heading}: `{text.partition(').')[0]})`." if text[0] == "(" else f"{heading}: `{text}`."
+        for heading, text in details(op_def).items()
+        if heading.startswith(("Numbered", "Synonyms"))
     ]
     cells = f"`{name}{python_signature(op_def)}`", " ".join([summary, *more])
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
@@ -54,6 +57,8 @@ def snapshot() -> str:
     for op_def in map(sdops.describe, _shipped()):
         op_def.ClearField("doc")
         op_def.ClearField("family")
+        for translation in op_def.translations:
+            translation.ClearField("doc")
         lines.append(
             text_format.MessageToString(
                 op_def, as_one_line=True, use_short_repeated_primitives=True
@@ -62,7 +67,11 @@ def snapshot() -> str:
     return "\n".join([*lines, ""])
 
 
-FILES = {_ROOT / "docs" / "op-reference.md": page, _ROOT / "tests" / "op_descriptors.txt": snapshot}
+FILES = {
+    _ROOT / "docs" / "op-reference.md": page,
+    _ROOT / "sdops" / "ops.pyi": lambda: stub(map(sdops.describe, _shipped())),
+    _ROOT / "tests" / "op_descriptors.txt": snapshot,
+}
 
 if __name__ == "__main__":
     for path, contents in FILES.items():
