@@ -2592,8 +2592,8 @@ def ragged_split(x: _Input, separator: _Input | None = None, *, by: Literal['sep
 
     By "separator", a string is cut wherever that occurs or, if it is empty or left out, at runs of
     ASCII whitespace. After `max_splits` pieces, unless that is negative, all the rest is the last
-    piece, even if it is empty. By "any_byte", it is cut at each of the separator's bytes or, if there are none, into
-    single bytes. By "character", it is cut into the characters of UTF-8.
+    piece, even if it is empty. By "any_byte", it is cut at each of the separator's bytes or, if
+    there are none, into single bytes. By "character", it is cut into the characters of UTF-8.
 
     Inputs: x (string), separator (string)
     Arguments: by ('separator' or 'any_byte' or 'character'), max_splits (int), skip_empty (bool)
@@ -4562,6 +4562,13 @@ def strided_slice_update(x: _Input, updates: _Input, begin: _Input, end: _Input,
     Outputs: output
     """
 
+def string_argsort(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The indices that sort a vector of strings by their bytes. Equal ones keep their order.
+
+    Inputs: x (string)
+    Outputs: output
+    """
+
 def string_format(*arrays: _Input, template: str, placeholder: str = '{}', summarize: _Int = 3, **options: Unpack[_Options]) -> _Array:
     """One string: `template`, with each `placeholder` replaced by the next array, written out.
 
@@ -4810,6 +4817,20 @@ def transpose(x: _Input, permutation: _Input | None = None, *, conjugate: _Bool 
     Inputs: x (any dtype), permutation (an integer)
     Arguments: conjugate (bool)
     Numbered: i_args=[*permutation]
+    Outputs: output
+    """
+
+def tree_ensemble(x: _Input, roots: _Input, features: _Input, thresholds: _Input, nan_goes_left: _Input, children: _Input, leaves: _Input, offsets: _Input, *, columns: _Int, combine: Literal['sum', 'min', 'max'] = 'sum', **options: Unpack[_Options]) -> _Array:
+    """The combined leaves that each row of `x` reaches in some trees, as [rows, columns].
+
+    From node i, a row goes to `children[i, 0]` if `row[features[i]] <= thresholds[i]`, and else to
+    `children[i, 1]`. For a NaN, `nan_goes_left[i]` decides. A child must come after its parent, and
+    may have several. A negative child or root, -1 - j, is leaf j, whose values `leaves[j]` go to
+    the columns from `offsets[j]` on. They are combined in the order of `roots`, starting from 0
+    for a sum, infinity for a minimum and minus infinity for a maximum.
+
+    Inputs: x (float32 or float64), roots (int32), features (int32), thresholds (float32 or float64), nan_goes_left (bool), children (int32), leaves (float32 or float64), offsets (int32)
+    Arguments: columns (int), combine ('sum' or 'min' or 'max')
     Outputs: output
     """
 
@@ -5225,5 +5246,15 @@ def zeta(x: _Input, q: _Input, **options: Unpack[_Options]) -> _Array:
     Where q is 0 or a negative integer, it is inf for an even x and NaN for others above 1.
 
     Inputs: x (a float), q (a float)
+    Outputs: output
+    """
+
+def zip_map(x: _Input, keys: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x` itself, which has a column for each of `keys`.
+
+    If `keys` is a constant, a graph's run gives this result as a list with a dict for each row.
+    Other nodes read it as the array.
+
+    Inputs: x (an integer or a float), keys (int64 or string)
     Outputs: output
     """

@@ -15,7 +15,7 @@ from sdops.core.arrays import Array
 from sdops.core.errors import IgnoreBadInput
 from sdops.declarable.ml.trees import INITIAL, require_valid_trees
 from sdops.helpers.common.staged.stages import Stages, contiguous
-from sdops.helpers.cpu.simd.control import Cell, loop, repeat_while, spans, when
+from sdops.helpers.cpu.simd.control import Cell, loop, repeat_while, spans
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import I32, I64, U32, Vector, ceil_div, maximum, minimum, where
 from sdops.helpers.cpu.staged.lowering import lowers

@@ -16,7 +16,6 @@ from sdops.importers.onnx.formulas import (
     expand_dims,
     int_vector,
     look_up_option,
-    product,
     rank_of,
     ravel,
     require,
