@@ -18,6 +18,7 @@ from sdops.helpers.cpu.staged import (
     scans,
     scatters,
     transposed_convolution,
+    trees,
     windows,
 )
 
@@ -35,5 +36,6 @@ __all__ = [
     "scans",
     "scatters",
     "transposed_convolution",
+    "trees",
     "windows",
 ]
