@@ -21,10 +21,10 @@ from sdops.core.containers import ArrayList, Variable, arrays_in
 from sdops.core.dtypes import STRING
 from sdops.core.errors import InvalidValueError, internal_errors, raise_within
 from sdops.core.spec import Spec, VariableSpec, compatible, format_shape
-from sdops.executor.maps import dict_maker
 from sdops.executor.nested import PlannedGraph
 from sdops.executor.placement import place_feed, results_for_caller
 from sdops.executor.planner import Planner
+from sdops.executor.python_values import find_conversion
 from sdops.executor.state import State
 from sdops.executor.streams import RunSeeds
 from sdops.graph.dataflow import Dataflow, Ref
@@ -96,11 +96,13 @@ class Endpoint:
         state: State,
         constant_cache: MutableMapping[Any, Any],
     ) -> None:
-        self._dataflow, self._feeds, self._fetches = dataflow, feeds, fetches
+        self._dataflow, self._feeds = dataflow, feeds
         self._state, self._constant_cache = state, constant_cache
         self._has_variables = bool(dataflow.variables)
-        makers = ((name, dict_maker(dataflow, ref)) for name, ref in fetches.items())
-        self._dict_makers = [(name, make) for name, make in makers if make]
+        fed = {each.ref for each in feeds}
+        found = {name: find_conversion(dataflow, ref, fed) for name, ref in fetches.items()}
+        self._fetches = {name: x.source if x else fetches[name] for name, x in found.items()}
+        self._conversions = [(name, each.function) for name, each in found.items() if each]
         self.planners: dict[Any, Planner] = {}
 
     @cached_property
@@ -141,8 +143,8 @@ class Endpoint:
             if self._dataflow.decodes_strings:
                 arrays = list(map(_decoded, arrays))
             results.update(zip(found, arrays, strict=True))
-        for name, make in self._dict_makers:
-            results[name] = make(results[name])
+        for name, convert_result in self._conversions:
+            results[name] = convert_result(results[name])
         return results
 
     def _run_with_variables(

@@ -21,8 +21,8 @@ from sdops.core.errors import (
 )
 from sdops.core.spec import Spec
 from sdops.executor.endpoint import Endpoint, Feed
-from sdops.executor.maps import map_inputs, split_maps
 from sdops.executor.nested import PlannedGraph
+from sdops.executor.python_values import map_inputs, split_maps
 from sdops.executor.state import State, Variables
 from sdops.executor.streams import RunSeeds
 from sdops.graph.dataflow import Dataflow, Ref

@@ -222,7 +222,18 @@ def every_index(s):
     return np.repeat([[[1]], [[0]]], len(extremes(s.dtype)) // 2, axis=2)
 
 
+def split_at_each(s):
+    """Each extreme value meets a tree for each, which writes to a column of its own."""
+    values = extremes(s.dtype)
+    count = len(values)
+    nodes = np.arange(count, dtype=np.int32)
+    splits = nodes * 0, values, nodes % 2 == 0, ~np.stack([nodes, nodes + count], 1)
+    leaves = np.concatenate([values, values[::-1]])[:, None], np.tile(nodes, 2)
+    return s.tree_ensemble(s.feed(values[:, None]), nodes, *splits, *leaves, columns=count)
+
+
 LOWERED = {
+    "tree_ensemble": split_at_each,
     "softmax": lambda s: s.softmax(logits(s)),
     "log_softmax": lambda s: s.log_softmax(logits(s)),
     "layer_norm": normalized,

@@ -67,8 +67,11 @@ def _growing_cache(
     """
     emit = held.emit
     # The cache keeps its size if it has room.
-    slots = arange(emit("maximum", held, total))
-    rows = emit("select", slots < starts, slots, slots - starts + held)
+    capacity = emit("maximum", held, total)
+    slots = arange(capacity)
+    # Lengths that do not fit the cache give the row -1, which is an error.
+    old = emit("select", (slots < held) & (ends <= capacity), slots, -1)
+    rows = emit("select", slots < starts, old, slots - starts + held)
     caches = [_rearranged(each, rows, slots < ends) for each in joined]
     keys, values = (slice_axis(each, 2, 0, total) for each in caches)
     return _Keys(keys, values, expand_dims(arange(total), 0), caches)
