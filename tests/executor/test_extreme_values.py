@@ -232,6 +232,7 @@ def split_at_each(s):
     return s.tree_ensemble(s.feed(values[:, None]), nodes, *splits, *leaves, columns=count)
 
 
+BYTES = np.resize(np.uint8([0, 255, 128, 127, 1]), (2, 3, 4))
 LOWERED = {
     "tree_ensemble": split_at_each,
     "softmax": lambda s: s.softmax(logits(s)),
@@ -251,6 +252,9 @@ LOWERED = {
     "max_pool": lambda s: pooled(s, "max_pool"),
     "avg_pool": lambda s: [pooled(s, "avg_pool", count_padding=each) for each in (False, True)],
     "matmul": multiplied,
+    "integer_matmul": lambda s: s.integer_matmul(s.feed(BYTES[0]), BYTES[1].T, 255),
+    "integer_conv": lambda s: s.integer_conv(s.feed(BYTES), BYTES.view("int8").mT, 255, 127),
+    "dynamic_quantize": lambda s: s.dynamic_quantize(s.feed(extremes("float32")[:11])),
     "conv": lambda s: convolved(s, "conv", 1),
     "depthwise_conv": lambda s: convolved(s, "depthwise_conv", len(extremes(s.dtype))),
     "conv_transpose": transposed,

@@ -101,6 +101,7 @@ def test_every_mapping_is_exercised():
     # These have tests of their own.
     apart = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform"}
     apart |= {"RandomUniformLike", "ConcatFromSequence", "SequenceErase", "Optional"}
+    apart |= {"com.microsoft.QLinearReduceMean"}
     apart |= {"ai.onnx.ml.CastMap", "ai.onnx.ml.DictVectorizer"}
     samples = [*SAMPLES, *RUNTIME_SAMPLES, *ML_SAMPLES, *(each for each, _ in WITHOUT_KERNELS)]
     assert MAPPINGS.keys() - seen - {each.op for each in samples} - apart == set()

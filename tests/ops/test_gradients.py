@@ -43,6 +43,7 @@ WITHOUT_RULES = """
     to_uint64 toggle_bits unique unique_with_counts unravel_index unsorted_segment_argmax
     unsorted_segment_argmin zeta
     tree_ensemble
+    integer_conv integer_matmul quantize
 """
 BACKWARD_SUFFIXES = ("_bp", "_loss_grad")
 BP_OPS_WITH_RULES = {"realdiv_bp", "reduce_mean_bp", "reduce_sum_bp"}
