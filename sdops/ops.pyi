@@ -3086,8 +3086,8 @@ def ragged_split(x: _Input, separator: _Input | None = None, *, by: Literal['sep
 
     By "separator", a string is cut wherever that occurs or, if it is empty or left out, at runs of
     ASCII whitespace. After `max_splits` pieces, unless that is negative, all the rest is the last
-    piece, even if it is empty. By "any_byte", it is cut at each of the separator's bytes or, if there are none, into
-    single bytes. By "character", it is cut into the characters of UTF-8.
+    piece, even if it is empty. By "any_byte", it is cut at each of the separator's bytes or, if
+    there are none, into single bytes. By "character", it is cut into the characters of UTF-8.
 
     Inputs: x (string), separator (string)
     Arguments: by ('separator' or 'any_byte' or 'character'), max_splits (int), skip_empty (bool)
@@ -5189,6 +5189,13 @@ def strided_slice_update(x: _Input, updates: _Input, begin: _Input, end: _Input,
     Inputs: x (any dtype), updates (any dtype), begin (an integer), end (an integer), strides (an integer)
     Arguments: begin_mask (int), end_mask (int), ellipsis_mask (int), new_axis_mask (int), shrink_axis_mask (int)
     Numbered: i_args=[begin_mask, ellipsis_mask, end_mask, new_axis_mask, shrink_axis_mask]
+    Outputs: output
+    """
+
+def string_argsort(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The indices that sort a vector of strings by their bytes. Equal ones keep their order.
+
+    Inputs: x (string)
     Outputs: output
     """
 

@@ -100,6 +100,7 @@ def test_every_mapping_is_exercised():
     seen = {op_name(node) for graph in graphs for node in with_nested(graph.node)}
     # These have tests of their own.
     apart = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform"}
+    apart |= {"com.microsoft.MurmurHash3", "com.microsoft.Tokenizer"}
     apart |= {"RandomUniformLike", "ConcatFromSequence", "SequenceErase", "Optional"}
     apart |= {"com.microsoft.QLinearReduceMean"}
     apart |= {"ai.onnx.ml.CastMap", "ai.onnx.ml.DictVectorizer"}
