@@ -29,9 +29,14 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _flattened(results: Mapping[str, Any]) -> Iterator[tuple[str, Array]]:
-    """Yields each result with its name. A list yields each entry that is set, as `name[index]`."""
+    """Yields each result with its name. A list yields each entry that is set, as `name[index]`.
+
+    A list of dicts yields a vector for each key, as `name[key]`.
+    """
     for name, value in results.items():
-        if isinstance(value, list):
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            yield from ((f"{name}[{key}]", np.array([x[key] for x in value])) for key in value[0])
+        elif isinstance(value, list):
             yield from ((f"{name}[{at}]", x) for at, x in enumerate(value) if x is not None)
         else:
             yield name, value

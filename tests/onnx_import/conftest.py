@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 import onnx
+import pytest
 from onnx.backend.test import loader
 
 from sdops.core.files import atomic_writer
@@ -29,3 +30,9 @@ def stored_node_cases():
 
 # ONNX's own runner gets its cases from here too.
 loader.load_node_model_tests = stored_node_cases
+
+
+@pytest.fixture
+def uncompiled(monkeypatch):
+    """Graphs are planned and rewritten, but no time goes on compiling kernels."""
+    monkeypatch.setenv("SDOPS_SKIP_PASSES", "compile")

@@ -147,9 +147,10 @@ def newer_trees(dtype, targets):
     }
 
 
+# ONNX Runtime confuses the transforms that are numbered 1 and 2.
 for number in range(5):
     dtype = np.float64 if number % 2 else f32
-    attributes = {"aggregate_function": number % 4, "post_transform": number}
+    attributes = {"aggregate_function": number % 4, "post_transform": number * (number > 2)}
     add("TreeEnsemble", POINTS.astype(dtype), opset=5, **attributes, **newer_trees(dtype, 2))
 add("TreeEnsemble", POINTS, opset=5, post_transform=2, **newer_trees(f32, 1))
 

@@ -97,3 +97,9 @@ def loaded(model, folder):
     path = folder / "model.onnx"
     path.write_bytes(model.SerializeToString())
     return sdops.load(path)
+
+
+def saved_again(model, folder):
+    """The model's graph, after a trip through a .sdg file."""
+    backend.prepare(model).graph.save(folder / "model.sdg")
+    return sdops.load(folder / "model.sdg")

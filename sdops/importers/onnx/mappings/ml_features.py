@@ -214,6 +214,8 @@ def _cast_map(node: SourceNode, x: Value, *, cast_to: str, map_form: str, max_ma
         "TO_STRING": TensorProto.STRING,
     }
     values = MAPPINGS["Cast"].mapping(node, x, to=look_up_option("cast_to", cast_to, codes))
+    if cast_to == "TO_STRING" and dtypes.is_float(x.dtype):  # ONNX Runtime writes 6 decimals.
+        values = emit("as_string", x, precision=6)
     if look_up_option("map_form", map_form, {"DENSE": True, "SPARSE": False}):
         return expand_dims(emit("lookup", emit("sort", keys), keys, values), 0)
     require_positive(max_map=max_map)
