@@ -5,7 +5,9 @@ import pytest
 from benchmarks.graphs.stream_table import STREAMS
 
 
-@pytest.mark.parametrize("name", sorted(STREAMS.keys() - {"mlp", "lenet", "minilm-int8-batch"}))
+@pytest.mark.parametrize(
+    "name", [x for x in STREAMS if x not in ("mlp", "lenet") and not x.endswith("-batch")]
+)
 def test_no_request_repeats_a_shape(name):
     warm_up, timed = STREAMS[name].requests()
     shapes = [tuple(each.shape for each in feeds.values()) for feeds in warm_up + timed]

@@ -2,6 +2,7 @@
 
 import math
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -151,6 +152,13 @@ def quantized_product(s):
     return s.matmul(dequantized(s, 2, 3), dequantized(s, 3, 4))
 
 
+def narrow_weights(s):
+    codes, zero = (np.asarray(x).astype(ml_dtypes.int4) for x in (s.random(20, 3) * 3, 1))
+    return s.matmul(
+        s.input(2, 20), s.dequantize(codes, s.random(2, 3), zero, block_size=16, axis=0)
+    )
+
+
 PLAIN = [
     ("symbolic_sizes", fed_shape, ["reshape", "exp"]),
     ("inline_branches", constant_choice, ["exp"]),
@@ -172,6 +180,7 @@ PLAIN = [
     ("fold_padding", padding, ["conv"]),
     ("move_quantized_values", quantized_view, ["transpose"]),
     ("find_integer_products", quantized_product, ["integer_matmul", "cast", "multiply"]),
+    ("pack_narrow_weights", narrow_weights, ["matmul_nbits"]),
 ]
 COMPILED = [
     (name, conv_block, ["conv+add+multiply+add+add+relu"])
