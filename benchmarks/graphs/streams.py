@@ -19,7 +19,13 @@ import numpy as np
 
 from benchmarks import runner
 from benchmarks.graphs import stream_worker
-from benchmarks.graphs.stream_table import EIGHT_BIT_STREAMS, MAIN_STREAMS, OTHER_STREAMS, STREAMS
+from benchmarks.graphs.stream_table import (
+    EIGHT_BIT_STREAMS,
+    MAIN_STREAMS,
+    NARROW_STREAMS,
+    OTHER_STREAMS,
+    STREAMS,
+)
 from benchmarks.graphs.stream_worker import Job
 
 _LIBRARIES = ("sdops", "onnxruntime")
@@ -37,12 +43,19 @@ _ROWS = {
     "memory": _Row(
         "distilgpt2, peak resident memory", "MB", "distilgpt2", stream_worker.peak_memory
     ),
+    "4bit-memory": _Row(
+        "distilgpt2, 4-bit weights, peak resident memory",
+        "MB",
+        "distilgpt2-4bit-int8",
+        stream_worker.peak_memory,
+    ),
     "load": _Row("MiniLM, load and answer once", "ms", "minilm", stream_worker.first_answer_time),
 }
 _GROUPS = {
     "main": list(MAIN_STREAMS),
     "other": list(OTHER_STREAMS),
     "8-bit": list(EIGHT_BIT_STREAMS),
+    "narrow": list(NARROW_STREAMS),
 }
 
 

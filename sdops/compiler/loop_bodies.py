@@ -21,7 +21,7 @@ class BodyGraph(IRGraph):
     ) -> list[Tensor] | None:
         name, inputs = operation.op.name, operation.inputs
         if operation.op.is_user_implemented:
-            return super().append(operation, infers)
+            return super().append(operation, infers, folds=folds)
         self.node_name = operation.name
         if name == "read_list" and (rows := rows_of(inputs[0])) and inputs[1].shape == ():
             declared = operation.call.keyword_inputs["element_shape"]

@@ -21,7 +21,7 @@ class Options:
 
     def enables(self, name: str) -> bool:
         """True if the pass of this name is enabled, and helps on this platform."""
-        if name == "find_integer_products" and not (
+        if name in ("find_integer_products", "pack_narrow_weights") and not (
             self.backend and self.backend.prefers_integer_products
         ):
             return False

@@ -20,11 +20,25 @@ COMPLEX = ("complex64", "complex128")
 REALS = INTEGERS + FLOATS
 NUMBERS = REALS + COMPLEX
 ALL = BOOL + NUMBERS
+STRINGS = ("string",)
+# The dtypes of 8 bits or fewer, under the names that ml_dtypes gives them. See core/narrow.py.
+NARROW_INTEGERS = ("int2", "uint2", "int4", "uint4")
+NARROW_FLOATS = (
+    "float4_e2m1fn", "float6_e2m3fn", "float6_e3m2fn", "float8_e4m3fn", "float8_e4m3fnuz",
+    "float8_e5m2", "float8_e5m2fnuz", "float8_e8m0fnu",
+)  # fmt: skip
+NARROW = NARROW_INTEGERS + NARROW_FLOATS
+PACKED_BITS = {"int2": 2, "uint2": 2, "int4": 4, "uint4": 4, "float4_e2m1fn": 4}
+# These have no arithmetic. An op takes one only if it names it, or has the trait STORAGE_DTYPES.
+STORAGE = STRINGS + NARROW
+SUPPORTED = ALL + STORAGE
 
 FLOAT32: DType = np.dtype("float32")
 FLOAT64: DType = np.dtype("float64")
 INT32: DType = np.dtype("int32")
 INT64: DType = np.dtype("int64")
+# See core/strings.py.
+STRING: DType = np.dtype(object)
 
 # The classes of the supported dtypes that are NumPy's own. Testing a class is the quickest check.
 BUILTIN_CLASSES = frozenset(type(np.dtype(name)) for name in ALL if name != "bfloat16")
@@ -37,14 +51,16 @@ _LIBND4J_CODES = {
 
 @cache
 def name_of(dtype: DType) -> str:
-    """Returns `dtype.name`, cached because NumPy recomputes it on every read."""
-    return dtype.name
+    """Returns the dtype's name, cached because NumPy recomputes it on every read."""
+    return "string" if dtype == STRING else dtype.name
 
 
 def as_dtype(value: Any) -> DType:
     """Returns the dtype for a name, type or dtype, in native byte order. Raises if unsupported."""
-    if isinstance(value, str) and value == "bfloat16":
-        value = lazy_import("ml_dtypes").bfloat16
+    if isinstance(value, str) and (value == "bfloat16" or value in NARROW):
+        value = getattr(lazy_import("ml_dtypes"), value)
+    elif isinstance(value, str) and value == "string":
+        return STRING
     try:
         # NumPy reads None as float64, and an array or scalar as its dtype.
         dtype = np.dtype(value) if isinstance(value, str | type | np.dtype) else None
@@ -52,7 +68,9 @@ def as_dtype(value: Any) -> DType:
         dtype = None
     if dtype is None:
         raise InvalidTypeError(f"{reprlib.repr(value)} is not a dtype{suggestion(value, ALL)}")
-    if name_of(dtype) not in ALL:
+    if name_of(dtype) not in SUPPORTED:
+        if dtype.kind in "SUT":
+            return STRING
         raise InvalidTypeError(f"dtype {dtype} is not supported")
     return dtype if dtype.isnative else dtype.newbyteorder("=")
 
@@ -75,6 +93,25 @@ def is_integer(dtype: DType) -> bool:
     return dtype.kind in "iu"
 
 
+def is_narrow(dtype: DType) -> bool:
+    return name_of(dtype) in NARROW
+
+
+def is_storage(dtype: DType) -> bool:
+    """True for a dtype that has no arithmetic. Its arrays stay on the host in a GPU run."""
+    return name_of(dtype) in STORAGE
+
+
+def zero(dtype: DType) -> Any:
+    """Returns what fills an element that is given no value: 0, or the empty string."""
+    return b"" if dtype == STRING else 0
+
+
+def zeros(xp: Any, shape: Any, dtype: DType) -> Any:
+    """Returns `xp.zeros(shape, dtype)`, or an array of empty strings."""
+    return np.full(shape, b"", STRING) if dtype == STRING else xp.zeros(shape, dtype)
+
+
 def working_dtype(dtype: DType) -> DType:
     """Returns the dtype to compute in: float32 for a 16-bit float, and otherwise `dtype`."""
     return FLOAT32 if dtype.itemsize == 2 and is_float(dtype) else dtype
@@ -90,6 +127,7 @@ def finfo(dtype: DType) -> Any:
 def describe_set(names: tuple[str, ...]) -> str:
     """Describes a set of dtype names for a message, as in "a float or int32"."""
     families = {"an integer": INTEGERS, "a float": FLOATS, "complex": COMPLEX}
+    families |= {"a narrow integer": NARROW_INTEGERS, "a narrow float": NARROW_FLOATS}
     whole = {word: members for word, members in families.items() if set(members) <= set(names)}
     covered = {name for members in whole.values() for name in members}
     return " or ".join([*whole, *(name for name in names if name not in covered)])
@@ -98,5 +136,5 @@ def describe_set(names: tuple[str, ...]) -> str:
 def require(what: str, dtype: DType, allowed: tuple[str, ...]) -> DType:
     """Returns `dtype` if it is in `allowed`, and otherwise raises an error that names `what`."""
     if name_of(dtype) not in allowed:
-        raise InvalidTypeError(f"{what} must be {describe_set(allowed)}, got {dtype}")
+        raise InvalidTypeError(f"{what} must be {describe_set(allowed)}, got {name_of(dtype)}")
     return dtype

@@ -13,15 +13,18 @@ from sdops.compiler.backend import find_backend
 from sdops.compiler.options import Options
 from sdops.compiler.outline import Outline, make_outline
 from sdops.compiler.region import whole_region
+from sdops.core import strings
 from sdops.core.arrays import Array, as_array, convert
 from sdops.core.caching import cached_property
 from sdops.core.collector import collector_paused
 from sdops.core.containers import ArrayList, Variable, arrays_in
+from sdops.core.dtypes import STRING
 from sdops.core.errors import InvalidValueError, internal_errors, raise_within
 from sdops.core.spec import Spec, VariableSpec, compatible, format_shape
 from sdops.executor.nested import PlannedGraph
 from sdops.executor.placement import place_feed, results_for_caller
 from sdops.executor.planner import Planner
+from sdops.executor.python_values import find_conversion
 from sdops.executor.state import State
 from sdops.executor.streams import RunSeeds
 from sdops.graph.dataflow import Dataflow, Ref
@@ -33,7 +36,9 @@ class Feed:
 
     def __init__(self, name: str, ref: Ref, spec: Spec) -> None:
         self.name, self.ref, self.spec = name, ref, spec
-        self._dtype, self._rank = spec.dtype if spec.kind == "array" else None, spec.rank
+        # A caller's array of objects must be read, to learn whether it holds strings.
+        is_plain = spec.kind == "array" and spec.dtype != STRING
+        self._dtype, self._rank = spec.dtype if is_plain else None, spec.rank
         axes = [axis for axis, size in enumerate(spec.shape or ()) if size is not None]
         self._fixed_sizes: Any = itemgetter(*axes) if axes else len
         self._expected = self._fixed_sizes(spec.shape or ())
@@ -73,6 +78,13 @@ class Feed:
         return array
 
 
+def _decoded(result: Any) -> Any:
+    """Returns a result, which is an array or a list of them, with `str` in place of `bytes`."""
+    if type(result) is list:
+        return list(map(_decoded, result))
+    return strings.decoded(result) if result is not None and result.dtype.hasobject else result
+
+
 class Endpoint:
     """The runs of a graph that have the same feeds and outputs, with their plans."""
 
@@ -84,9 +96,13 @@ class Endpoint:
         state: State,
         constant_cache: MutableMapping[Any, Any],
     ) -> None:
-        self._dataflow, self._feeds, self._fetches = dataflow, feeds, fetches
+        self._dataflow, self._feeds = dataflow, feeds
         self._state, self._constant_cache = state, constant_cache
         self._has_variables = bool(dataflow.variables)
+        fed = {each.ref for each in feeds}
+        found = {name: find_conversion(dataflow, ref, fed) for name, ref in fetches.items()}
+        self._fetches = {name: x.source if x else fetches[name] for name, x in found.items()}
+        self._conversions = [(name, each.function) for name, each in found.items() if each]
         self.planners: dict[Any, Planner] = {}
 
     @cached_property
@@ -124,7 +140,11 @@ class Endpoint:
                 arrays = results_for_caller(found.values(), list(arrays_in(given)), platform)
             except Exception as error:
                 raise_within("copying the results", error)
+            if self._dataflow.decodes_strings:
+                arrays = list(map(_decoded, arrays))
             results.update(zip(found, arrays, strict=True))
+        for name, convert_result in self._conversions:
+            results[name] = convert_result(results[name])
         return results
 
     def _run_with_variables(

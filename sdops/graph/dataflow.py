@@ -15,6 +15,9 @@ from sdops.core.spec import Spec, VariableSpec
 # The `Node.refusal` of a node whose op is supported, but whose input comes from a node that cannot
 # run.
 UNTYPED_INPUT = "the type of an input is unknown, because an earlier node cannot run"
+# A dict that is fed to an input goes to two: its values to that input, and its keys to the one
+# whose name has this suffix too.
+KEYS_SUFFIX = "/keys"
 
 
 class Ref(NamedTuple):
@@ -104,6 +107,8 @@ class Dataflow:
     named_inputs: Mapping[str, Ref] = field(default_factory=dict)
     # The constants that were variables in the source model, which never assigns them.
     frozen_variables: tuple[str, ...] = ()
+    # Whether a run gives its strings to the caller as `str`, and not as `bytes`.
+    decodes_strings: bool = False
 
     def __post_init__(self) -> None:
         """Validates names, references and nesting depth, and makes the arrays read-only."""

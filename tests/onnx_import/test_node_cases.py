@@ -17,6 +17,9 @@ from sdops.importers import onnx as backend
 from sdops.importers.onnx.definitions import op_name, with_nested
 from sdops.importers.onnx.table import MAPPINGS
 from sdops.importers.onnx.tensors import dtype_name
+from tests.onnx_import.ml_samples import ML_SAMPLES
+from tests.onnx_import.runtime_formulas import WITHOUT_KERNELS
+from tests.onnx_import.runtime_samples import RUNTIME_SAMPLES
 from tests.onnx_import.samples import SAMPLES
 from tests.onnx_import.support import assert_close, node_cases, run_here, session_of
 
@@ -28,10 +31,9 @@ FAILURES = {
         "it expects softmax rounded to float16 at every step, and we round once",
         AssertionError,
     ),
-    r"image_decoder": ("sdops decodes no images", SdopsError),
     r"if_opt|optional_has_element_empty_optional_input": ("an optional is empty", SdopsError),
     r"loop16_seq_none": ("the runner cannot compare a sequence that holds a scalar", TypeError),
-    r"ai_onnx_ml|adagrad|adam|(nesterov_)?momentum": ("it is of another domain", SdopsError),
+    r"adagrad|adam|(nesterov_)?momentum": ("it is of another domain", SdopsError),
 }
 
 
@@ -52,7 +54,7 @@ def failure(case):
             return known
     codes = [each.tensor_type.elem_type for each in types(case) if each.HasField("tensor_type")]
     for name in map(dtype_name, codes):
-        if name not in dtypes.ALL:
+        if name not in dtypes.SUPPORTED:
             return f"sdops has no dtype {name}", SdopsError
     return None
 
@@ -98,9 +100,13 @@ def test_every_mapping_is_exercised():
     seen = {op_name(node) for graph in graphs for node in with_nested(graph.node)}
     # These have tests of their own.
     apart = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform"}
+    apart |= {"com.microsoft.MurmurHash3", "com.microsoft.Tokenizer"}
     apart |= {"RandomUniformLike", "ConcatFromSequence", "SequenceErase", "Optional"}
     apart |= {"com.microsoft.QLinearReduceMean"}
-    assert MAPPINGS.keys() - seen - {each.op for each in SAMPLES} - apart == set()
+    apart |= {"ai.onnx.ml.CastMap", "ai.onnx.ml.DictVectorizer"}
+    apart |= {f"com.microsoft.{x}" for x in ("GatherBlockQuantized", "MatMulBnb4", "MatMulNBits")}
+    samples = [*SAMPLES, *RUNTIME_SAMPLES, *ML_SAMPLES, *(each for each, _ in WITHOUT_KERNELS)]
+    assert MAPPINGS.keys() - seen - {each.op for each in samples} - apart == set()
 
 
 def arrays(case):

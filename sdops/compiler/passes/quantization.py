@@ -13,6 +13,7 @@ from sdops.compiler.ir import IRGraph, Operation, Tensor
 from sdops.compiler.options import Options
 from sdops.compiler.passes.patterns import Bindings, match, op_of, scalar
 from sdops.compiler.region import BoundNode, Region
+from sdops.core import dtypes
 from sdops.core.dtypes import FLOAT32
 from sdops.core.sizes import is_symbolic, same
 from sdops.registry.traits import Trait
@@ -20,6 +21,7 @@ from sdops.registry.traits import Trait
 # The ops that a `dequantize` can move after, if one scale serves all elements.
 _VIEWS = ("expand_dims", "reshape", "slice", "squeeze", "strided_slice", "transpose")
 _PRODUCTS = ("conv", "matmul")
+_BYTES = {"int8", "uint8", *dtypes.NARROW_INTEGERS}
 # The most ops that a search for a `dequantize` looks through.
 _MAX_STEPS = 8
 # int32 holds any sum of this many products.
@@ -47,6 +49,13 @@ class _Quantized(NamedTuple):
         rank = len(self.x.shape)
         wide = (ir("reshape", y, [*[1] * (rank - len(y.shape)), *y.shape]) for y in self[1:])
         return _Quantized(self.x, *wide)
+
+    def as_bytes(self, ir: IRGraph) -> "_Quantized":
+        """Returns the same values with any narrow integers as int8."""
+        if not dtypes.is_narrow(self.x.dtype):
+            return self
+        x, zero_point = (ir("cast", each, dtype="int8") for each in (self.x, self.zero_point))
+        return _Quantized(x, self.scale, zero_point)
 
     def transposed(self, ir: IRGraph, order: Any) -> "_Quantized":
         if not self.varying_axes():
@@ -147,7 +156,12 @@ def _undoes(found: _Quantized, scale: Tensor, zero_point: Tensor) -> bool:
     if step is None or zero is None or found.zero_point.value is None or found.varying_axes():
         return False
     # The product of the step and any integer must be a normal float with bits to spare.
-    is_exact = scale.dtype == FLOAT32 and zero.itemsize <= 2 and 1e-30 < step < 1e30
+    is_exact = (
+        scale.dtype == FLOAT32
+        and dtypes.is_integer(zero.dtype)
+        and zero.itemsize <= 2
+        and 1e-30 < step < 1e30
+    )
     is_same = scalar(found.scale) == step and found.zero_point.value.item() == zero.item()
     return is_exact and is_same and found.x.dtype == zero.dtype
 
@@ -246,8 +260,9 @@ def find_integer_products(ir: IRGraph) -> None:
         left, right = (_as_quantized(ir, each) for each in operation.inputs[:2])
         if left is None or right is None or operation.outputs[0].dtype != FLOAT32:
             return None
-        if left.x.dtype.itemsize > 1 or right.x.dtype.itemsize > 1:
+        if not {dtypes.name_of(each.x.dtype) for each in (left, right)} <= _BYTES:
             return None
+        left, right = left.as_bytes(ir), right.as_bytes(ir)
         return (_conv if operation.op.name == "conv" else _matmul)(ir, operation, left, right)
 
     if any(each.op.name == "dequantize" for each in ir.operations):

@@ -18,7 +18,8 @@ from sdops.core.spec import ListSpec, Shape, Size, Spec, format_shape
 from sdops.declarable._gradients import Emit, Tensor, flat
 from sdops.declarable._operands import INDEX_DTYPES, single_value, with_size
 from sdops.registry.annotations import Input, IntValue
-from sdops.registry.catalog import declare, numbered_form
+from sdops.registry.catalog import declare, numbered_form, traits
+from sdops.registry.traits import Trait
 
 List: TypeAlias = Annotated[ListSpec, Input(kind="list")]
 _ListOrNew: TypeAlias = Annotated[ListSpec | None, Input(kind="list", optional=True)]
@@ -106,7 +107,7 @@ def _zeros_for_unset(
             shape = shapes.merge("the shapes of the list's entries", shape, each.shape[start:])
     if shape is None or None in shape:
         raise InvalidValueError(f"{what}, and its shape is only known as {format_shape(shape)}")
-    return xp.zeros((leading,) * start + shape, entries.dtype)
+    return dtypes.zeros(xp, (leading,) * start + shape, entries.dtype)
 
 
 def _stack_entries(entries: ArrayList, indices: Sequence[int] | None, shape: Shape, xp: Any) -> Any:
@@ -124,12 +125,13 @@ def _stack_entries(entries: ArrayList, indices: Sequence[int] | None, shape: Sha
     if arrays and len(arrays) == count:
         return xp.stack([arrays[at] for at in range(count)])
     zeros = _zeros_for_unset(entries, shape, "no entry to stack is set", xp)
-    stacked = xp.zeros((count, *zeros.shape), entries.dtype)
+    stacked = dtypes.zeros(xp, (count, *zeros.shape), entries.dtype)
     for at, each in arrays.items():
         stacked[at] = each
     return stacked
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare(i_args=["size", "expandable"], d_args=["dtype"])
 def create_list(
     size: IntValue | None = None,
@@ -152,6 +154,7 @@ def _create_list(*_: Any, result: ListSpec, **__: Any) -> ArrayList:
     return ArrayList(result.dtype, result.shape, result.length or 0, result.expandable)
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare
 def clone_list(entries: List) -> Spec:
     """A list with the same entries."""
@@ -163,12 +166,14 @@ def _clone_list(entries: ArrayList) -> ArrayList:
     return entries
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare(d_args=["dtype"])
 def size_list(entries: List, *, dtype: DType = dtypes.INT32) -> Spec:
     """The length of a list."""
     return Spec((), dtypes.require("dtype", dtype, INDEX_DTYPES), entries.length)
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare(d_args=["dtype"])
 def shape_list(entries: List, *, dtype: DType = dtypes.INT64) -> Spec:
     """The `element_shape` that a list was made with, as `create_list` takes it."""
@@ -187,6 +192,7 @@ def _shape_list(entries: ArrayList, *, dtype: DType, xp: Any) -> Any:
     return xp.asarray(-1 if shape is None else [-1 if n is None else n for n in shape], dtype)
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare(i_args=["size"])
 def resize_list(entries: List, size: IntValue) -> Spec:
     """The list truncated to `size` entries, or extended to that length with unset entries."""
@@ -199,6 +205,7 @@ def _resize_list(entries: ArrayList, size: Array) -> ArrayList:
     return entries.resized(int(size))
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare
 def join_lists(first: List, second: List) -> Spec:
     """The entries of one list, and then those of another."""
@@ -213,6 +220,7 @@ def _join_lists(first: ArrayList, second: ArrayList, *, result: ListSpec) -> Arr
     return longer.with_entries((first.length + index, each) for index, each in second.entries())
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare
 def zeros_as_list(entries: List) -> Spec:
     """The list with zeros in place of each entry that is set."""
@@ -221,7 +229,7 @@ def zeros_as_list(entries: List) -> Spec:
 
 @zeros_as_list.body
 def _zeros_as_list(entries: ArrayList, *, xp: Any) -> ArrayList:
-    return entries.map(lambda each: xp.zeros(each.shape, each.dtype))
+    return entries.map(lambda each: dtypes.zeros(xp, each.shape, each.dtype))
 
 
 @declare
@@ -247,6 +255,7 @@ def _add_lists(first: ArrayList, second: ArrayList, *, result: ListSpec, xp: Any
     return replace(first, element_shape=result.shape).with_entries(sums)
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare(i_args=["index"])
 def write_list(entries: List, x: Spec, index: IntValue, *, expand: bool = False) -> Spec:
     """The list with entry `index` set to `x`.
@@ -262,6 +271,7 @@ def _write_list(entries: ArrayList, x: Array, index: Array, **_: bool) -> ArrayL
     return entries.with_entries([(index.item(), x)])
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare(i_args=["index"])
 def read_list(entries: List, index: IntValue, *, element_shape: IntValue | None = None) -> Spec:
     """Entry `index` of a list. An unset entry reads as zeros, if its shape can be determined."""
@@ -279,6 +289,7 @@ def _read_list(entries: ArrayList, index: Array, *, result: Spec, xp: Any, **_: 
     return entry
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare
 def stack_list(entries: List, *, element_shape: IntValue | None = None) -> Spec:
     """The entries of a list, which must have one shape, along a new first axis."""
@@ -291,6 +302,7 @@ def _stack_list(entries: ArrayList, *, result: Spec, xp: Any, **_: Any) -> Any:
     return _stack_entries(entries, None, result.shape and result.shape[1:], xp)
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare(synonyms=["pick_list"], i_args=["*indices"])
 def gather_list(entries: List, indices: IntValue, *, element_shape: IntValue | None = None) -> Spec:
     """The entries at a vector of `indices`, which must have one shape, along a new first axis."""
@@ -306,6 +318,7 @@ def _gather_list(entries: ArrayList, indices: Array, *, result: Spec, xp: Any, *
     return _stack_entries(entries, indices.tolist(), result.shape and result.shape[1:], xp)
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare(outputs=("output", "lengths"))
 def concat_list(
     entries: List, *, element_shape: IntValue | None = None, unset_lengths: IntValue | None = None
@@ -346,6 +359,7 @@ def _concat_list(
     return xp.concatenate(parts), lengths
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare(i_args=["axis"])
 def unstack_list(entries: _ListOrNew, x: Spec, *, axis: int) -> Spec:
     """The list, or a new one if there is none, with entry i set to slice i of `x` along `axis`."""
@@ -362,6 +376,7 @@ def _unstack_list(entries: ArrayList | None, x: Array, *, axis: int, xp: Any) ->
     return _with_entries(entries, x.dtype, enumerate(slices(xp.moveaxis(x, axis, 0))))
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare
 def scatter_list(entries: _ListOrNew, x: Spec, indices: IntValue, *, expand: bool = False) -> Spec:
     """The list, or a new one, with entry `indices[i]` set to `x[i]`. The last duplicate wins.
@@ -380,6 +395,7 @@ def _scatter_list(entries: ArrayList | None, x: Array, indices: Array, **_: bool
     return _with_entries(entries, x.dtype, zip(indices.tolist(), slices(x), strict=True))
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare
 def split_list(entries: _ListOrNew, x: Spec, lengths: IntValue) -> Spec:
     """The list, or a new one, with entry i set to the next `lengths[i]` rows of `x`."""

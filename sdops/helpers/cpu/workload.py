@@ -38,10 +38,16 @@ def work(op: Op, inputs: Sequence[Any], outputs: Sequence[Any]) -> int:
         else:
             depth = math.prod(left[-2:]) // (outputs[0].shape[-2] or 1)
         size += size * depth // _MULTIPLY_ADDS_PER_UNIT
+    elif op.is_shipped and op.name == "matmul_nbits":  # Without a kernel, it decodes every weight.
+        depth = inputs[0].shape[-1]
+        size += size * depth // _MULTIPLY_ADDS_PER_UNIT + 8 * depth * outputs[0].shape[-1]
     elif op.is_shipped and op.name in ("conv", "depthwise_conv", "integer_conv"):
         *kernel, channels, _ = inputs[1].shape
         size *= math.prod(kernel)
         size += size * channels // _MULTIPLY_ADDS_PER_UNIT if op.name != "depthwise_conv" else 0
+    elif op.is_shipped and op.name == "tree_ensemble":
+        # NumPy takes a millisecond or more even for one row.
+        size += WORTH_COMPILING
     elif Trait.REDUCTION in op.traits:
         size = math.prod(inputs[0].shape)
     return cast(int, size)

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, TypeProto, helper
 
+from sdops.core import strings
 from sdops.core.errors import (
     GraphError,
     SdopsError,
@@ -27,8 +28,8 @@ from sdops.core.errors import (
     user_errors,
 )
 from sdops.core.limits import LIMITS, describe_limit
-from sdops.core.spec import UNKNOWN
-from sdops.graph.dataflow import UNTYPED_INPUT, Dataflow, Node, Ref, dependency_order
+from sdops.core.spec import UNKNOWN, Spec
+from sdops.graph.dataflow import KEYS_SUFFIX, UNTYPED_INPUT, Dataflow, Node, Ref, dependency_order
 from sdops.importers.common.scopes import Names, replace_inputs
 from sdops.importers.onnx import definitions, mappings, tensors  # noqa: F401 (fills the table)
 from sdops.importers.onnx.definitions import Attributes, Library, Opsets, op_name
@@ -36,10 +37,6 @@ from sdops.importers.onnx.storage import Storage
 from sdops.importers.onnx.table import MAPPINGS, Row, SourceNode, schema_from_signature
 from sdops.importers.onnx.validation import find_violation
 from sdops.importers.onnx.values import Emitter, UnknownInputError, Value
-
-# These ops may read a constant that was widened from a dtype such as int4. They use only its
-# values, so the widening does not change their results.
-_READS_NARROW = ("Cast", "DequantizeLinear")
 
 
 class _Context(NamedTuple):
@@ -136,7 +133,7 @@ class _Translator:
             each.name: self._emit.place(value)
             for each, value in zip(graph.output, results, strict=True)
         }
-        return replace(top.dataflow(), outputs=outputs)
+        return replace(top.dataflow(), outputs=outputs, decodes_strings=True)
 
     def _define_input(self, declared: Any, default: Value | None) -> Value:
         """Returns the Value of a graph input. `default` is its initializer, if it has one.
@@ -152,10 +149,24 @@ class _Translator:
                     spec = stated
             return replace(default, spec=spec)
         try:
+            if declared.type.HasField("map_type"):
+                return self._define_map_input(name, declared.type.map_type)
             spec = emit.scope.definitions[name] = tensors.read_type(declared.type)
         except UnsupportedError as error:
             spec, emit.scope.definitions[name] = UNKNOWN, Node("input", refusal=str(error))
         return Value(emit, spec, Ref(name))
+
+    def _define_map_input(self, name: str, declared: Any) -> Value:
+        """Defines a vector of keys and one of values as inputs, and returns the values."""
+        emit, keys_name = self._emit, name + KEYS_SUFFIX
+        if keys_name in self._public or not declared.value_type.HasField("tensor_type"):
+            raise UnsupportedError("type map")
+        codes = declared.value_type.tensor_type.elem_type, declared.key_type
+        values, keys = (Spec([None], tensors.read_dtype(each)) for each in codes)
+        emit.scope.definitions.update({name: values, keys_name: keys})
+        self._public.append(keys_name)
+        emit.map_keys[Ref(name)] = Value(emit, keys, Ref(keys_name))
+        return Value(emit, values, Ref(name))
 
     def _define_initializers(self, graph: GraphProto, context: _Context) -> None:
         """Defines a constant for each of the graph's initializers."""
@@ -172,10 +183,7 @@ class _Translator:
         """Returns a stored tensor, dense or sparse, as a list of one constant Value."""
         if stored.DESCRIPTOR.name == "SparseTensorProto":
             return [self._emit.constant(tensors.read_sparse(stored, self._storage))]
-        value = self._emit.constant(tensors.read_tensor(stored, self._storage))
-        if tensors.is_narrow(stored):
-            value = replace(value, narrow_dtype=tensors.dtype_name(stored.data_type))
-        return [value]
+        return [self._emit.constant(tensors.read_tensor(stored, self._storage))]
 
     def _translate_graph(self, graph: GraphProto, context: _Context) -> list[Value]:
         """Translates a graph's nodes, and returns the Values of the graph's outputs."""
@@ -298,9 +306,6 @@ class _Translator:
             defaults = {each.name: each for each in function.attribute_proto}
             return self._inline(function, inputs, defaults | given, context)
         op, schema = op_name(node), definitions.find_schema(node, context.opsets)
-        for each in inputs:
-            if each is not None and each.narrow_dtype and op not in _READS_NARROW:
-                raise UnsupportedError(f"dtype {each.narrow_dtype}")
         if schema is None and op not in MAPPINGS:
             raise UnsupportedError(definitions.explain_unknown(node))
         present = [bool(name) for name in node.input]
@@ -310,15 +315,19 @@ class _Translator:
 
         def expand(*operands: Value | None) -> Sequence[Value | None]:
             """Inlines the function by which ONNX defines the op, applied to `operands`."""
-            if not definitions.has_function_body(schema):
+            standard = schema or definitions.first_standard_schema(node.op_type)
+            if not definitions.has_function_body(standard):
                 raise UnsupportedError("")
-            names = [name if x else "" for name, x in zip(node.input, operands, strict=True)]
-            call = NodeProto(op_type=node.op_type, domain=node.domain, input=names)
+            names = [name if x else "" for name, x in zip(node.input, operands, strict=False)]
+            call = NodeProto(op_type=node.op_type, domain=standard.domain, input=names)
             call.output.extend(node.output)
-            call.attribute.extend(given.values())
+            call.attribute.extend(x for name, x in given.items() if name in standard.attributes)
+            operands = operands[: len(names)]
             specs = [UNKNOWN if each is None else each.spec for each in operands]
-            body = definitions.body_of(schema, call, context.opsets[schema.domain], specs)
-            return self._inline(body, list(operands), attributes, context, node.output)
+            opset = context.opsets[schema.domain] if schema else standard.since_version
+            body = definitions.body_of(standard, call, opset, specs)
+            passed = {**definitions.defaults_of(standard), **given}
+            return self._inline(body, list(operands), passed, context, node.output)
 
         if op in MAPPINGS:
             source = SourceNode(self._emit, declared.since_version, node.output, expand)
@@ -376,7 +385,9 @@ class _Translator:
             return self._read_constant(value)[0]
         if attribute.type == AttributeProto.GRAPH:
             return partial(self._translate_subgraph, value, context, self._emit.stem)
-        return tuple(map(_decoded, value)) if isinstance(value, list) else _decoded(value)
+        if attribute.type == AttributeProto.STRINGS:
+            return tuple(map(_decoded, value))
+        return tuple(value) if isinstance(value, list) else _decoded(value)
 
     def _translate_subgraph(
         self, graph: GraphProto, outer: _Context, stem: str, *inputs: Value
@@ -433,7 +444,7 @@ def _find_tensor(name: str, context: _Context) -> Value | None:
 
 
 def _decoded(value: Any) -> Any:
-    return value.decode(errors="replace") if isinstance(value, bytes) else value
+    return strings.decode(value) if isinstance(value, bytes) else value
 
 
 def _resolve_attributes(node: NodeProto, passed: Attributes) -> dict[str, AttributeProto]:

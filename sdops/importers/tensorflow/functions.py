@@ -19,7 +19,10 @@ from sdops.importers.tensorflow.output_names import OUTPUT_NAMES
 CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 # Prefixes of ops with side effects. Older functions list no control outputs, but TensorFlow still
 # runs these ops.
-_EFFECTS = ("Assert", "Assign", "ResourceScatter", "ResourceStridedSliceAssign")
+_EFFECTS = (
+    "Assert", "Assign", "ResourceScatter", "ResourceStridedSliceAssign",
+    "InitializeTable", "LookupTableImport", "LookupTableInsert", "LookupTableRemove",
+)  # fmt: skip
 _MAX_LIST_LENGTH = 100_000
 _MAX_ATTRIBUTE_BYTES = 2**20
 

@@ -9,6 +9,7 @@ from sdops.helpers.cpu.staged import (
     convolution,
     dynamic_quantization,
     integer_products,
+    nbits_products,
     pointwise,
     products,
     reductions,
@@ -17,6 +18,7 @@ from sdops.helpers.cpu.staged import (
     scans,
     scatters,
     transposed_convolution,
+    trees,
     windows,
 )
 
@@ -25,6 +27,7 @@ __all__ = [
     "convolution",
     "dynamic_quantization",
     "integer_products",
+    "nbits_products",
     "pointwise",
     "products",
     "reductions",
@@ -33,5 +36,6 @@ __all__ = [
     "scans",
     "scatters",
     "transposed_convolution",
+    "trees",
     "windows",
 ]

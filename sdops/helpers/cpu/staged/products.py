@@ -13,6 +13,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from sdops.compiler.views import View, merged_axes
+from sdops.core.dtypes import working_dtype
 from sdops.core.sizes import is_symbolic, larger, resolved, same
 from sdops.helpers.common.staged.formulas import Formula
 from sdops.helpers.common.staged.stages import Stages, copy
@@ -26,7 +27,7 @@ from sdops.helpers.cpu.simd.vector import I64, Vector, ceil_div, full, lane_numb
 from sdops.helpers.cpu.staged import tiles
 from sdops.helpers.cpu.staged.hoisting_sink import put_block
 from sdops.helpers.cpu.staged.lowering import lowers
-from sdops.helpers.cpu.staged.packing import pack
+from sdops.helpers.cpu.staged.packing import as_stored, pack
 from sdops.helpers.cpu.staged.pointwise import add_with_epilogue, offset_of, unravel
 from sdops.helpers.cpu.staged.sinks import Sink
 from sdops.helpers.cpu.staged.stages import Stage, Words, call
@@ -194,10 +195,12 @@ def prepare_product(
     `split` is as for `packing.pack`. For each matrix in the batch, the output moves by
     `batch_steps` rows and columns. `dot` is as for a Tile.
     """
-    dtype, columns = matrices.dtype, resolved(matrices.shape[-1])
+    dtype, columns = working_dtype(matrices.dtype), resolved(matrices.shape[-1])
+    matrices = as_stored(matrices)
     rows = math.prod(left.rows[0])
     tile = tiles.choose_tile(rows, columns, dtype, dot)
     tile = replace(tile, sums_runs_apart=sums_runs_apart, dot=dot)
+    tile = tile if matrices.dtype == dtype else replace(tile, half=matrices.dtype.name)
     most, span = tile.height, tile.columns
     panels = pack(stages, matrices, tile.panel_columns, split)
     panels = panels.broadcast((*batch, *panels.shape[-3:]))
@@ -295,8 +298,10 @@ def _matmul(
     if len(a.shape) == 1:  # It is one row, and the result has no axis for that.
         a, batch, transpose_a = a.broadcast((1, *a.shape)), result.shape[:-1], False
     a, b = a.swapped() if transpose_a else a, b.swapped() if transpose_b else b
-    if a.dtype not in FLOATS or b.shape[-2] > MAX_DEPTH:
+    dtype = working_dtype(a.dtype) if b.is_constant else a.dtype
+    if dtype not in FLOATS or b.shape[-2] > MAX_DEPTH:
         return None
+    a = a if a.dtype == dtype else copy(stages, a, View.new(a.shape, dtype))
     make = prepare_matmul(stages, a, b, batch)
     return add_with_epilogue(stages, make, epilogue, View.new(result.shape, result.dtype))
 

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from sdops.core import dtypes
-from sdops.core.errors import GraphError, UnsupportedError
+from sdops.core.errors import GraphError
 from sdops.importers.onnx.formulas import (
     arange,
     as_index,
@@ -48,9 +48,8 @@ def _constant(
     value_string: Any = None,
     value_strings: Any = None,
 ) -> Value:
-    if value_string is not None or value_strings is not None:
-        raise UnsupportedError("dtype string")
     given = [*filter(None, (value, sparse_value, value_float, value_floats, value_int, value_ints))]
+    given += [node.emit.strings(x) for x in (value_string, value_strings) if x is not None]
     if len(given) != 1:
         raise GraphError(f"it must have one value, got {len(given)}")
     return given[0]
@@ -58,8 +57,6 @@ def _constant(
 
 @maps("ConstantOfShape")
 def _constant_of_shape(node: SourceNode, shape: Value, *, value: Value | None = None) -> Value:
-    if value is not None and value.narrow_dtype:
-        raise UnsupportedError(f"dtype {value.narrow_dtype}")
     return node.emit("fill", shape, 0.0 if value is None else scalar(value))
 
 
