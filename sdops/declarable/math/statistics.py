@@ -159,7 +159,7 @@ def _norm_by_number(
     op: Emit, x: Tensor, axes: Tensor = None, *, mode: float, order: float | None = None
 ) -> Any:
     """Modes 0, 1 and 3 are order 2, mode 2 is order 1, and mode 4 infinity. Others take `order`."""
-    order = {0: 2, 1: 2, 2: 1, 3: 2, 4: math.inf}.get(mode, order)
+    order = dict[float, float](enumerate([2, 2, 1, 2, math.inf])).get(mode, order)
     if order is None:
         raise InvalidValueError(f"mode {mode:g} needs an order")
     return op("norm", x, numbered_axes(op, x, axes), order=order)

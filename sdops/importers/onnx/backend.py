@@ -1,6 +1,7 @@
 """The `onnx.backend` interface, through which ONNX's own tools and tests run models on sdops."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import onnx
@@ -71,6 +72,8 @@ def _platform_name(device: str) -> str:
     return name
 
 
+# ONNX's test runner asks once for each case, and finding out why a GPU is missing takes long.
+@cache
 def supports_device(device: str) -> bool:
     """True if `device`, such as "CPU" or "CUDA", is available on this machine."""
     with IgnoreBadInput():
