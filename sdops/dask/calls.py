@@ -1,5 +1,6 @@
 """Holds `sdops.dask.execute`, which binds an op's call and chooses how to split it into tasks."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -68,6 +69,8 @@ def _strategy(op: Op, call: Call) -> Callable[[Request], list[Any]]:
     strategy = draws.strategy(op) or segments.strategy(op)
     if strategy is not None:
         return strategy
+    if op.batching is None and not op.is_shipped:
+        raise UnsupportedError("cannot be split into chunks unless it is declared with core_axes")
     unless = op.batching and op.batching.unless
     if op.batching is None or (unless and call.arguments[unless]):
         raise UnsupportedError(
@@ -103,6 +106,8 @@ def _map_batched(request: Request) -> list[Any]:
     rank = max((array.ndim for array in arrays), default=0)
     named = request.call.arguments
     core_axes = [named[x] if isinstance(x, str) else x for x in request.op.batching.axes]
+    if None in core_axes:
+        raise UnsupportedError("cannot be split into chunks when a core axis is None")
     whole = {axis % rank for axis in core_axes if rank}
     operands = request.operands(lambda array: trailing_axes(array, rank, whole))
 
@@ -120,11 +125,25 @@ def _map_batched(request: Request) -> list[Any]:
         common = shapes.broadcast(common, each)
     batch = sizes_of(Spec(common, widest.dtype))
     shape = tuple(widest.shape[axis] if axis in whole else batch[axis] for axis in range(rank))
+    if not request.op.is_shipped:
+        _require_batch_axes(request.specs, shape, whole)
     grid = choose_grid(shape, widest.dtype, [*operands.values()], request.chunks, whole)
 
     split = request.split(operands, grid)
     outputs = [
-        (spec, tuple(None if axis in whole else axis for axis in range(spec.rank or 0)))
+        (spec, tuple(None if x in whole or x >= rank else x for x in range(spec.rank or 0)))
         for spec in request.specs
     ]
     return as_arrays(split.map(split.call), grid, outputs, request.platform)
+
+
+def _require_batch_axes(specs: list[Spec], shape: tuple[Any, ...], whole: set[int]) -> None:
+    """Raises unless each output has the inputs' batch axes, in the same positions."""
+    sizes = [None if math.isnan(size) else size for size in shape]
+    batch = {axis: size for axis, size in enumerate(sizes) if axis not in whole}
+    for spec in specs:
+        if spec.shape is None or not batch.items() <= dict(enumerate(spec.shape)).items():
+            raise UnsupportedError(
+                f"cannot be split into chunks, since axes {list(batch)} of the inputs' shape "
+                f"{sizes} are not in core_axes, and the output {spec} does not keep them"
+            )

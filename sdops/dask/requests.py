@@ -7,12 +7,14 @@ from typing import Any
 import dask.array as da
 from dask.base import tokenize
 
+from sdops.core.errors import UnknownNameError
 from sdops.core.spec import Spec
 from sdops.dask.grids import Axes, Grid, Operand, fit_to_grid
 from sdops.dask.tasks import Block, Layer, global_error_positions, map_grid
 from sdops.registry import calls, dispatch
 from sdops.registry.binding import Call
-from sdops.registry.op import Op
+from sdops.registry.catalog import lookup_op
+from sdops.registry.op import Op, Revision
 from sdops.registry.platforms import Platform
 
 
@@ -37,6 +39,12 @@ class BlockCall:
 
     def execute(self, call: Call, **changes: Any) -> list[Any]:
         """Runs a call with the arguments in `changes` overridden, and returns its outputs."""
+        # Without this check, a shipped op could run in place of a user's op of the same name.
+        if lookup_op(self.op) is None:
+            raise UnknownNameError(
+                f"this worker does not know the op {self.op!r}; "
+                "every worker must import the module that declares it"
+            )
         named = call.keyword_inputs | call.arguments | changes
         return dispatch.unpack(calls.execute(self.op, *call.inputs, device=self.device, **named))
 
@@ -78,7 +86,9 @@ class Request:
         inputs = tuple((each.name, each.axes) for each in fitted)
         call = self.call.with_values(kept)
         each = BlockCall(self.op.key, call, self.platform.name, tuple(operands), inputs)
-        token = tokenize(each, grid, [operand.array.name for operand in fitted])
+        # Dask shares the results of equal tokens, and a notebook may declare an op again.
+        revision = Revision.number if self.op.is_user_implemented else None
+        token = tokenize(each, revision, grid, [operand.array.name for operand in fitted])
         return Split(each, grid, fitted, token)
 
 

@@ -12,6 +12,7 @@ from sdops.core.errors import (
     unknown_name,
     user_errors,
 )
+from sdops.registry.arguments import type_name
 from sdops.registry.names import RESERVED, SHIPPED_PREFIX, shipped_key
 from sdops.registry.numbered import Translation
 from sdops.registry.op import Batching, Function, Helper, Op
@@ -42,6 +43,7 @@ def declare(
     random: bool = False,
     stateful: bool = False,
     data_dependent: bool = False,
+    core_axes: Sequence[int | str] | None = None,
     doc: str | None = None,
 ) -> Callable[[Callable[..., Any]], Op]: ...
 def declare(
@@ -57,6 +59,7 @@ def declare(
     random: bool = False,
     stateful: bool = False,
     data_dependent: bool = False,
+    core_axes: Sequence[int | str] | None = None,
     doc: str | None = None,
 ) -> Op | Callable[[Callable[..., Any]], Op]:
     """Decorator: declare an op by its shape function.
@@ -69,6 +72,10 @@ def declare(
     in lists of integers, floats, bools and dtypes, as in libnd4j. A `random` op is given a fresh
     `seed` when a call has none. A `stateful` op is never evaluated ahead of time. A
     `data_dependent` op has an output whose size is known only by running the op.
+
+    `core_axes` lists the axes that the op needs whole, and so promises that it treats each position
+    along the other axes independently. Dask may then split it along those. It is `[]` for an
+    elementwise op, `[-2, -1]` for one on a batch of matrices, and may name an integer argument.
     """
     if callable(name):
         return declare()(name)
@@ -96,12 +103,30 @@ def declare(
         try:
             if not module.startswith(_SHIPPED_OPS):
                 op.binder  # noqa: B018 (reports a bad signature now, not at the first call)
+            if core_axes is not None:
+                op.batching = _checked_batching(op, core_axes)
             _add(op, [op.name, *synonyms])
         except Exception as error:
             raise_within(f"declaring {op.name!r}", error)
         return op
 
     return register
+
+
+def _checked_batching(op: Op, core_axes: Sequence[int | str]) -> Batching:
+    """Returns the Batching that `declare`'s `core_axes` stands for. Raises if it cannot hold."""
+    if not isinstance(core_axes, list | tuple):
+        raise InvalidTypeError(f"core_axes must be a list of axes, got {core_axes!r}")
+    names = [each.name for each in op.op_def.arguments if type_name(each) == "INT"]
+    for axis in core_axes:
+        if type(axis) is not int and not (isinstance(axis, str) and axis in names):
+            raise InvalidValueError(
+                f"each of core_axes must be an integer or an int argument's name, got {axis!r}"
+            )
+    for option in ("random", "stateful", "data_dependent"):
+        if getattr(op.op_def, option):
+            raise InvalidValueError(f"a {option} op cannot be split, so it cannot have core_axes")
+    return Batching(tuple(core_axes), None)
 
 
 def _module_of(function: Callable[..., Any]) -> str:

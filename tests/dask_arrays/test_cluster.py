@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import runpy
 import signal
 
 import dask.array as da
@@ -10,6 +11,7 @@ import pytest
 
 import sdops
 from benchmarks import cluster
+from sdops.registry import catalog
 from tests.dask_arrays.test_graphs import W, dense
 
 pytestmark = pytest.mark.slow
@@ -74,6 +76,24 @@ def test_an_error_comes_back_as_it_was_raised(client):
     x = np.stack([np.eye(2, dtype="f4")] * 7 + [np.zeros((2, 2), "f4")])
     with pytest.raises(sdops.SdopsError, match=r"^matrix_inverse: x\[7\] is singular"):
         sdops.dask.execute("matrix_inverse", x, chunks=3).compute()
+
+
+def test_a_users_op_runs_once_the_workers_know_it(client, tmp_path, monkeypatch):
+    monkeypatch.setattr(catalog, "_user_ops", {})
+    module = tmp_path / "rounding_ops.py"
+    # A shipped op has this name too, and must not run in its place.
+    module.write_text(
+        "import sdops\n"
+        "@sdops.composite(core_axes=[])\n"
+        "def quantize(op, x: sdops.Spec):\n"
+        "    return op('floor', x)\n"
+    )
+    runpy.run_path(str(module), run_name=module.stem)
+    x = np.arange(10) / 4
+    with pytest.raises(sdops.SdopsError, match="this worker does not know the op 'quantize'"):
+        sdops.dask.execute("quantize", x, chunks=4).compute()
+    client.upload_file(str(module))
+    assert_equal([sdops.dask.execute("quantize", x, chunks=5).compute()], [np.floor(x)])
 
 
 def test_a_worker_killed_midway_changes_nothing(client, tmp_path):
