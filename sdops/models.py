@@ -2,18 +2,24 @@
 
 import reprlib
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any, Literal, TypeAlias
 
-from sdops.core.errors import InvalidTypeError, InvalidValueError, raise_within
+from sdops.core.arrays import Array
+from sdops.core.caching import cached_property
+from sdops.core.errors import InvalidTypeError, InvalidValueError, internal_errors, raise_within
 from sdops.core.files import PathLike, as_path, atomic_writer
 from sdops.core.spec import Size, Spec
 from sdops.core.subgraph import Subgraph
 from sdops.executor.profile import Profile, Profiler
 from sdops.executor.session import Session
 from sdops.graph import file
-from sdops.graph.builder import DataflowBuilder, GraphTensor
+from sdops.graph.builder import GraphTensor
+from sdops.graph.calls import CallingBuilder
 from sdops.graph.dataflow import Dataflow
 from sdops.graph.gradients import differentiate
+from sdops.graph.nested_weights import lift_nested_weights
+from sdops.graph.weights import find_weights, replace_weights, weight_values
 from sdops.importers import read_model
 from sdops.importers.common.sources import ModelSource
 from sdops.registry.arguments import as_seed
@@ -37,6 +43,31 @@ class Graph:
         """What `run` fetches by default, by name. A Spec that cannot be inferred is None."""
         session = self._session
         return {name: session.spec(ref) for name, ref in session.default_outputs.items()}
+
+    @property
+    def weights(self) -> dict[str, Array]:
+        """Copies of the arrays that training should change, by name.
+
+        They are a SavedModel's trainable variables, and otherwise the float constants and variables
+        that the graph uses as weights.
+        """
+        return weight_values(self._snapshot())
+
+    def with_weights(self, weights: Mapping[str, Any]) -> "Graph":
+        """Returns a graph that has copies of these arrays in place of some or all of its weights.
+
+        Each must have the name, shape and dtype of an entry of `weights`. This graph is unchanged.
+        """
+        return Graph(replace_weights(self._snapshot(), weights))
+
+    @cached_property
+    def _weight_names(self) -> tuple[str, ...]:
+        with internal_errors():
+            return find_weights(self._session.dataflow)
+
+    def _snapshot(self) -> Dataflow:
+        """Returns the graph with its variables' current values, and its set of weights settled."""
+        return replace(self._session.snapshot(), weights=self._weight_names, possible_weights=())
 
     @property
     def _subgraph(self) -> Subgraph:
@@ -105,7 +136,7 @@ class Graph:
         target = as_path(path)
         with atomic_writer(target) as stream:
             try:
-                dataflow = file.saveable(self._session.snapshot(), self._session.default_outputs)
+                dataflow = file.saveable(self._snapshot(), self._session.default_outputs)
                 file.write(stream, dataflow)
             except OSError:
                 raise  # `atomic_writer` says which file could not be written.
@@ -127,7 +158,7 @@ class GraphBuilder:
     """
 
     def __init__(self) -> None:
-        self._builder = DataflowBuilder()
+        self._builder = CallingBuilder()
 
     def input(
         self,
@@ -168,11 +199,40 @@ class GraphBuilder:
         """
         return self._builder(op, *inputs, name=name, after=after, stream=stream, **arguments)
 
+    def call(
+        self,
+        graph: Graph,
+        feeds: Mapping[str, Any] | None = None,
+        outputs: str | Iterable[str] | None = None,
+    ) -> dict[str, Any]:
+        """Adds the nodes of another graph, and returns its output tensors by name.
+
+        `feeds` and `outputs` are as for `Graph.run`, but a feed may be a tensor of this builder.
+        The graph's weights and variables keep their names unless those are taken, and all the calls
+        of one graph share them.
+        """
+        if not isinstance(graph, Graph):
+            raise InvalidTypeError(f"call takes a Graph, got {type(graph).__name__}")
+        if not isinstance(feeds, Mapping | None):
+            raise InvalidTypeError(
+                f"feeds are a dict from name to tensor, got {type(feeds).__name__}; "
+                f"the inputs are {list(graph.inputs)}"
+            )
+        dataflow = graph._snapshot()
+        if outputs is None:
+            fetched = graph._session.default_outputs
+        else:
+            fetched = {name: dataflow.resolve(name) for name in _names("outputs", outputs)}
+        try:
+            return self._builder.call(graph, dataflow, feeds or {}, fetched, outputs is None)
+        except Exception as error:
+            raise_within("the called graph", error)
+
     def build(
         self, outputs: GraphTensor | Iterable[GraphTensor] | Mapping[str, GraphTensor] = ()
     ) -> Graph:
         """Returns the graph so far. A run fetches `outputs` by default; a dict renames them."""
-        return Graph(self._builder.dataflow(outputs))
+        return Graph(lift_nested_weights(self._builder.dataflow(outputs)))
 
 
 def load(path: ModelSource, *, signature: str | None = None) -> Graph:
@@ -183,7 +243,10 @@ def load(path: ModelSource, *, signature: str | None = None) -> Graph:
     default one; inputs and outputs have the names that the signature gives them.
     """
     model = read_model(path, signature)
-    return Graph(model.dataflow, model.initializer)
+    dataflow = model.dataflow
+    if dataflow.possible_weights is None:  # The file says nothing of its weights.
+        dataflow = lift_nested_weights(dataflow)
+    return Graph(dataflow, model.initializer)
 
 
 _Names: TypeAlias = str | GraphTensor | Iterable[str | GraphTensor]
@@ -202,8 +265,8 @@ def grad(
     The gradient with respect to "w" is named `prefix` + "w", which by default is "grad/w". `output`
     defaults to the graph's only output. `wrt` names float inputs, variables, constants or other
     tensors, by default the float inputs and variables that `output` is computed from. A pattern
-    such as "dense/*" selects the matching names among the float inputs, variables and constants
-    that `output` is computed from.
+    such as "dense/*" selects the matching names among the float inputs and the weights that
+    `output` is computed from. To train a model, pass `graph.weights`.
 
     An output that is not a scalar is summed, and several outputs are added together. `upstream`
     gives a name for each output. The new graph then has an input of each name, which weights that
@@ -213,7 +276,7 @@ def grad(
         raise InvalidTypeError(f"grad takes a Graph, got {type(graph).__name__}")
     if not isinstance(prefix, str):
         raise InvalidTypeError(f"prefix is a string, got {prefix!r}")
-    dataflow, outputs = graph._session.snapshot(), graph._session.default_outputs
+    dataflow, outputs = graph._snapshot(), graph._session.default_outputs
     if output is not None:
         outputs = {name: dataflow.resolve(name) for name in _names("output", output)}
     elif len(outputs) != 1:

@@ -41,8 +41,8 @@ except ImportError as error:
 @pytest.mark.parametrize(
     ("kind", "names"),
     [
-        (sdops.Graph, ["inputs", "outputs", "profile", "run", "save"]),
-        (sdops.GraphBuilder, ["build", "constant", "input", "op", "variable"]),
+        (sdops.Graph, ["inputs", "outputs", "profile", "run", "save", "weights", "with_weights"]),
+        (sdops.GraphBuilder, ["build", "call", "constant", "input", "op", "variable"]),
     ],
 )
 def test_the_public_methods(kind, names):

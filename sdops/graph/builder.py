@@ -83,6 +83,11 @@ class DataflowBuilder(Tracer):
         self._nodes: dict[str, Node] = {}
         self._suffixes: Counter[str] = Counter()
         self._seed_of_stream: dict[str, int | None] = {}
+        # These are Dataflow's fields of the same names, with dicts as ordered sets.
+        self._effects: dict[str, None] = {}
+        self._frozen_variables: dict[str, None] = {}
+        self._weights: dict[str, None] = {}
+        self._possible_weights: dict[str, None] = {}
 
     def tensor(self, ref: Ref, spec: Spec) -> GraphTensor:
         """Returns the object that stands for a tensor of this graph."""
@@ -103,12 +108,15 @@ class DataflowBuilder(Tracer):
     def add_constant(self, value: Any, dtype: Any, name: str | None) -> GraphTensor:
         name = self._new_name(name, "constant")
         array = self._constants[name] = _convert_and_copy(f"constant {name!r}", value, dtype)
+        if array.ndim or hasattr(value, "dtype"):  # A Python number is never a weight.
+            self._possible_weights[name] = None
         return self.tensor(Ref(name), Spec.of(array))
 
     def add_variable(self, value: Any, dtype: Any, name: str | None) -> GraphTensor:
         name = self._new_name(name, "variable")
         array = _convert_and_copy(f"variable {name!r}", value, dtype)
         self._variables[name] = StoredVariable(VariableSpec(array.shape, array.dtype), array)
+        self._possible_weights[name] = None
         return self.tensor(Ref(name), self._variables[name].spec)
 
     def __call__(
@@ -164,8 +172,17 @@ class DataflowBuilder(Tracer):
         for name, ref in named.items():
             if name != str(ref):  # A new name must not hide another tensor's.
                 self._require_free(name)
-        parts = dict(self._inputs), dict(self._constants), dict(self._nodes)
-        return Dataflow(*parts, named, dict(self._variables))
+        return Dataflow(
+            dict(self._inputs),
+            dict(self._constants),
+            dict(self._nodes),
+            named,
+            dict(self._variables),
+            tuple(self._effects),
+            frozen_variables=tuple(self._frozen_variables),
+            weights=tuple(self._weights),
+            possible_weights=tuple(self._possible_weights),
+        )
 
     def _base_name(self, op: Op) -> str:
         """Returns the name for an unnamed node, before a suffix is added to make it unique."""
@@ -194,7 +211,7 @@ class DataflowBuilder(Tracer):
     def _new_name(self, name: str | None, stem: str) -> str:
         """Returns `name`, which must be free, or without one a free name made from `stem`."""
         if name is None:
-            name = stem
+            name = stem = stem if _is_well_formed(stem) else stem.replace(":", "/")
             while self._is_taken(name):
                 self._suffixes[stem] += 1
                 name = f"{stem}_{self._suffixes[stem]}"
@@ -203,8 +220,8 @@ class DataflowBuilder(Tracer):
 
     def _require_free(self, name: str) -> None:
         """Raises GraphError if the name is malformed or already in use."""
-        if not isinstance(name, str) or not name or ":" in name:
-            raise GraphError(f"a name is a non-empty string without ':', got {name!r}")
+        if not isinstance(name, str) or not _is_well_formed(name):
+            raise GraphError(f"a name is a non-empty string without ':' but for '::', got {name!r}")
         if self._is_taken(name):
             raise GraphError(f"the name {name!r} is already in the graph")
 
@@ -226,7 +243,17 @@ class DataflowBuilder(Tracer):
         assert tensor.spec.value is not None
         name = self._new_name(None, f"{reader}/constant")
         self._constants[name] = tensor.spec.value
+        if tensor.spec.shape:
+            self._possible_weights[name] = None
         return Ref(name)
+
+
+def _is_well_formed(name: str) -> bool:
+    """True if the name cannot be mistaken for a node's later output, such as "split:1".
+
+    PyTorch puts "::" in the names of the weights that it exports.
+    """
+    return bool(name) and ":" not in name.replace("::", "")
 
 
 def _convert_and_copy(place: str, value: Any, dtype: Any) -> Array:

@@ -1,7 +1,7 @@
 """The data structures of a graph. They depend on no framework, and run nothing."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -64,6 +64,12 @@ class Node:
         """Returns the tensors that the node reads, positional inputs first."""
         return chain(filter(None, self.inputs), self.keyword_inputs.values())
 
+    def with_sources(self, source: Callable[[Ref], Ref]) -> "Node":
+        """Returns a copy of the node that reads `source(ref)` in place of each input `ref`."""
+        inputs = tuple(None if ref is None else source(ref) for ref in self.inputs)
+        keyword_inputs = {name: source(ref) for name, ref in self.keyword_inputs.items()}
+        return replace(self, inputs=inputs, keyword_inputs=keyword_inputs)
+
     def needs(self) -> Iterator[Ref]:
         """Returns the node's dependencies: the nodes in `after` and the tensors that it reads."""
         return chain(map(Ref, self.after), self.sources()) if self.after else self.sources()
@@ -104,6 +110,11 @@ class Dataflow:
     named_inputs: Mapping[str, Ref] = field(default_factory=dict)
     # The constants that were variables in the source model, which never assigns them.
     frozen_variables: tuple[str, ...] = ()
+    # The constants and variables that are known to be weights.
+    weights: tuple[str, ...] = ()
+    # Those that are weights if the graph uses them as such. None stands for all the variables, and
+    # all the constants but scalars. `graph.weights.find_weights` gives the whole set.
+    possible_weights: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
         """Validates names, references and nesting depth, and makes the arrays read-only."""
@@ -124,6 +135,9 @@ class Dataflow:
             for name, ref in refs.items():
                 if not self._may_contain(ref):
                     raise GraphError(f"{kind} {name!r} is {str(ref)!r}, which is not in the graph")
+        for name in self.weights:
+            if name not in self.constants and name not in self.variables:
+                raise GraphError(f"weight {name!r} is no constant or variable of the graph")
         if self.nesting > LIMITS.nesting:
             raise GraphError(
                 f"graphs are nested more than {LIMITS.nesting} deep; {describe_limit('nesting')}"

@@ -27,6 +27,7 @@ from sdops.graph.inference import (
 )
 from sdops.graph.pruning import needed_tensors
 from sdops.graph.support import bind_node, with_nested
+from sdops.graph.weights import narrow_to_weights
 from sdops.registry.binding import Call
 from sdops.registry.dispatch import unpack
 from sdops.registry.op import Op
@@ -122,7 +123,8 @@ def _resolve_wrt(
             matches = {each: ref for each, ref in every.items() if fnmatchcase(each, name)}
             if not matches:
                 raise
-            chosen |= matches
+            kept = narrow_to_weights(dataflow, name, matches.values())
+            chosen |= {each: ref for each, ref in matches.items() if ref in kept}
     return chosen
 
 

@@ -55,6 +55,9 @@ def _write_graph(graph: Message, dataflow: Dataflow, nested: Any, store: _Store)
         _write_ref(graph.named_inputs.add(name=name).source, ref)
     graph.effects.extend(dataflow.effects)
     graph.frozen_variables.extend(dataflow.frozen_variables)
+    if dataflow.possible_weights == ():
+        graph.weights.SetInParent()
+        graph.weights.names.extend(dataflow.weights)
 
 
 def _write_type(message: Message, spec: Spec) -> None:
@@ -132,6 +135,8 @@ def _read_graph(graph: Message, nested: dict[int, Dataflow], load: _Load) -> Dat
         tuple(graph.effects),
         _by_name(graph.named_inputs, lambda alias: _read_ref(alias.source)),
         tuple(graph.frozen_variables),
+        tuple(graph.weights.names),
+        () if graph.HasField("weights") else None,
     )
 
 

@@ -56,8 +56,15 @@ def extract(dataflow: Dataflow, outputs: Mapping[str, Ref]) -> Dataflow:
     names = {ref.node for ref in read}
     inputs = {name: spec for name, spec in dataflow.inputs.items() if name in names}
     variables = {name: each for name, each in dataflow.variables.items() if name in names}
-    parts = inputs, _constants_in(dataflow, read), nodes, outputs, variables
-    return Dataflow(*parts, dataflow.effects, dataflow.named_inputs, dataflow.frozen_variables)
+    return replace(
+        dataflow,
+        inputs=inputs,
+        constants=_constants_in(dataflow, read),
+        nodes=nodes,
+        outputs=outputs,
+        variables=variables,
+        weights=tuple(name for name in dataflow.weights if name in names),
+    )
 
 
 def _constants_in(dataflow: Dataflow, read: set[Ref]) -> dict[str, np.ndarray]:

@@ -214,6 +214,29 @@ def traits(*given: Trait) -> Callable[[Op], Op]:
     return mark
 
 
+def weight_inputs(*names: str) -> Callable[[Op], Op]:
+    """Decorator, above `declare`: these inputs take a layer's weights, even of one element."""
+
+    def mark(op: Op) -> Op:
+        op.weight_inputs = names
+        return op
+
+    return mark
+
+
+def fixed_inputs(*names: str) -> Callable[[Op], Op]:
+    """Decorator, above `declare`: a constant at these inputs is no weight.
+
+    It is a setting or a statistic, such as an exponent, a bound, a variance or an initial state.
+    """
+
+    def mark(op: Op) -> Op:
+        op.fixed_inputs = names
+        return op
+
+    return mark
+
+
 def special_case_of(general: Op) -> Callable[[Op], Op]:
     """Decorator, above `declare`: the op is a special case of `general`.
 

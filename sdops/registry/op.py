@@ -125,6 +125,10 @@ class Op:
         self.argument_hints: dict[str, str] = {}
         # The optional keyword inputs that the op gained after it was released.
         self.added_inputs: tuple[str, ...] = ()
+        # The inputs at which a stored array is a weight whatever its size, and those at which it
+        # is never one. `graph.weights` reads both.
+        self.weight_inputs: tuple[str, ...] = ()
+        self.fixed_inputs: tuple[str, ...] = ()
         self.helpers = {}
         # The functions written for the op's calls: for `execute` by the kinds of the values, and
         # for `dispatch.run_inferred` by the platform.

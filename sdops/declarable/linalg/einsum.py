@@ -14,7 +14,7 @@ from sdops.core.spec import Size, Spec
 from sdops.declarable._elementwise import widen, widened
 from sdops.declarable._gradients import require_grad_shape
 from sdops.registry.annotations import Float, Number
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, weight_inputs
 
 # The name of an axis: a letter or, for an axis under "...", its negative index among those axes.
 _Label: TypeAlias = str | int
@@ -92,6 +92,7 @@ def _label_sizes(arrays: Sequence[Spec], labels: Sequence[_Labels]) -> dict[_Lab
     return sizes
 
 
+@weight_inputs("arrays")
 @declare
 def einsum(*arrays: Number, equation: str) -> Spec:
     """The sum of products that `equation` describes, such as "bij,bjk->bik".

@@ -10,7 +10,7 @@ from sdops.declarable._elementwise import widened
 from sdops.declarable._gradients import Emit, Tensor, pointwise
 from sdops.declarable.linalg._matrices import VectorOperand
 from sdops.registry.annotations import Number
-from sdops.registry.catalog import batched, declare
+from sdops.registry.catalog import batched, declare, weight_inputs
 
 
 def _transposed_if(transpose: bool, shape: Shape) -> Shape:
@@ -18,6 +18,7 @@ def _transposed_if(transpose: bool, shape: Shape) -> Shape:
     return (*shape[:-2], *shape[-2:][::-1]) if shape and transpose else shape
 
 
+@weight_inputs("a", "b")
 @batched(-2, -1)
 @declare(i_args=["transpose_a", "transpose_b"])
 def matmul(a: Number, b: Number, *, transpose_a: bool = False, transpose_b: bool = False) -> Spec:

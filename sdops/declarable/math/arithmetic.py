@@ -23,7 +23,14 @@ from sdops.declarable._gradients import (
 from sdops.declarable._operands import INDEX_DTYPES, common_spec, with_size
 from sdops.registry.annotations import Number, Real
 from sdops.registry.backward import derive_bp
-from sdops.registry.catalog import batched, declare, special_case_of, traits
+from sdops.registry.catalog import (
+    batched,
+    declare,
+    fixed_inputs,
+    special_case_of,
+    traits,
+    weight_inputs,
+)
 from sdops.registry.op import Op
 from sdops.registry.traits import Trait
 
@@ -35,6 +42,7 @@ def add(x: Array, y: Array, xp: Any) -> Any:
     return x + y
 
 
+@fixed_inputs("y")
 @binary("subtract", NUMBERS, gradient=lambda op, grad, x, y, z: (grad, -grad))
 def subtract(x: Array, y: Array, xp: Any) -> Any:
     """`x - y`."""
@@ -60,6 +68,7 @@ def _multiply_no_nan_rule(op: Emit, grad: Tensor, x: Tensor, y: Tensor, z: Tenso
     return op("multiply_no_nan", grad, y), op("multiply_no_nan", x, grad)
 
 
+@fixed_inputs("y")
 @traits(Trait.COMMUTATIVE)
 @binary("squaredsubtract", NUMBERS)
 def squaredsubtract(x: Array, y: Array, xp: Any) -> Any:
@@ -80,12 +89,14 @@ def truncated_quotient(x: Array, y: Any, xp: Any) -> Any:
     return (x - _ufuncs.fmod(xp, x, y)) // y
 
 
+@fixed_inputs("y")
 @binary("divide", NUMBERS, gradient=lambda op, grad, x, y, z: (grad / y, -(grad * z) / y))
 def divide(x: Array, y: Array, xp: Any) -> Any:
     """`x / y`. For integers it is rounded toward zero, and dividing by zero is an error."""
     return truncated_quotient(x, y, xp) if dtypes.is_integer(x.dtype) else _ufuncs.divide(xp, x, y)
 
 
+@fixed_inputs("y")
 @special_case_of(divide)
 @binary("realdiv", FLOATS, synonyms=["RealDiv"])
 def realdiv(x: Array, y: Array, xp: Any) -> Any:
@@ -103,6 +114,7 @@ def _realdiv_rule(op: Emit, grad: Tensor, x: Tensor, y: Tensor, z: Tensor) -> An
 derive_bp(realdiv)
 
 
+@fixed_inputs("y")
 @binary("divide_no_nan", INEXACT)
 def divide_no_nan(x: Array, y: Array, xp: Any) -> Any:
     """`x / y`, but 0 where y is 0."""
@@ -116,6 +128,7 @@ def _divide_no_nan_rule(op: Emit, grad: Tensor, x: Tensor, y: Tensor, z: Tensor)
     return by_x, -(by_x * z)
 
 
+@fixed_inputs("y")
 @binary("xdivy", INEXACT)
 def xdivy(x: Array, y: Array, xp: Any) -> Any:
     """`x / y`, but 0 where x is 0."""
@@ -142,12 +155,14 @@ def truncatediv(x: Array, y: Array, xp: Any) -> Any:
     return truncated_quotient(x, y, xp) if dtypes.is_integer(x.dtype) else xp.trunc(x / y)
 
 
+@fixed_inputs("y")
 @binary("mod", REALS, synonyms=["floormod"])
 def mod(x: Array, y: Array, xp: Any) -> Any:
     """The remainder of `x / y` that has y's sign. Dividing an integer by zero is an error."""
     return xp.remainder(x, y)
 
 
+@fixed_inputs("y")
 @binary(
     "truncatemod", REALS, gradient=lambda op, grad, x, y, z: (grad, -grad * op("rint", (x - z) / y))
 )
@@ -211,6 +226,7 @@ def _check_divisor(x: Array, y: Array, *grad: Array, xp: Any) -> None:
         require_all(xp, "y", y, y != 0, "nonzero in an integer division")
 
 
+@fixed_inputs("y")
 @binary("Pow", NUMBERS, synonyms=["pow"])
 def power(x: Array, y: Array, xp: Any) -> Any:
     """`x ** y`. An integer to a negative power is an error."""
@@ -235,6 +251,7 @@ def _route_gradient(op: Emit, grad: Tensor, to_first: Tensor) -> tuple[Tensor, T
     return op("select", to_first, grad, 0), op("select", to_first, 0, grad)
 
 
+@fixed_inputs("x", "y")
 @traits(Trait.COMMUTATIVE)
 @binary("maximum", REALS, gradient=lambda op, grad, x, y, z: _route_gradient(op, grad, x >= y))
 def maximum(x: Array, y: Array, xp: Any) -> Any:
@@ -242,6 +259,7 @@ def maximum(x: Array, y: Array, xp: Any) -> Any:
     return xp.maximum(x, y)
 
 
+@fixed_inputs("x", "y")
 @traits(Trait.COMMUTATIVE)
 @binary("minimum", REALS, gradient=lambda op, grad, x, y, z: _route_gradient(op, grad, x <= y))
 def minimum(x: Array, y: Array, xp: Any) -> Any:
@@ -249,6 +267,7 @@ def minimum(x: Array, y: Array, xp: Any) -> Any:
     return xp.minimum(x, y)
 
 
+@fixed_inputs("x")
 @unary("negative", dtypes.SIGNED + INEXACT, gradient=lambda op, grad, x, y: -grad)
 def negative(x: Array, xp: Any) -> Any:
     """`-x`."""
@@ -273,12 +292,14 @@ def square(x: Array, xp: Any) -> Any:
     return x * x
 
 
+@fixed_inputs("x")
 @unary("reciprocal", INEXACT, gradient=lambda op, grad, x, y: -(grad * y) * y)
 def reciprocal(x: Array, xp: Any) -> Any:
     """`1 / x`."""
     return _ufuncs.divide(xp, 1, x)
 
 
+@fixed_inputs("low", "high")
 @traits(Trait.ELEMENTWISE)
 @batched()
 @declare(synonyms=["clip"], t_args=["low", "high"])
@@ -317,6 +338,7 @@ def _mergeadd(*arrays: Array, xp: Any) -> Any:
 mergeadd.gradient(lambda op, grad, *arrays: [grad] * len(arrays))
 
 
+@weight_inputs("bias")
 @batched(unless="channels_first")
 @declare(b_args=["channels_first"])
 def biasadd(x: Number, bias: Number, *, channels_first: bool = False) -> Spec:

@@ -8,17 +8,20 @@ from sdops.core.dtypes import FLOATS, NUMBERS, is_integer
 from sdops.declarable import _ufuncs
 from sdops.declarable._elementwise import INEXACT, binary, special, unary
 from sdops.declarable._gradients import Emit, Tensor, no_gradient, pointwise
+from sdops.registry.catalog import fixed_inputs
 
 # The derivative of erf at 0.
 _ERF_SLOPE = 2 / math.sqrt(math.pi)
 
 
+@fixed_inputs("x")
 @unary("sqrt", INEXACT, gradient=lambda op, grad, x, y: op("xdivy", grad, 2 * y))
 def sqrt(x: Array, xp: Any) -> Any:
     """The square root of x."""
     return xp.sqrt(x)
 
 
+@fixed_inputs("x")
 @unary("rsqrt", INEXACT, gradient=lambda op, grad, x, y: grad * (-0.5 * y / x))
 def rsqrt(x: Array, xp: Any) -> Any:
     """`1 / sqrt(x)`."""
@@ -75,12 +78,14 @@ def _xlog1py_rule(op: Emit, grad: Tensor, x: Tensor, y: Tensor, z: Tensor) -> An
     return grad * by_x, grad * op("xdivy", x, 1 + y)
 
 
+@fixed_inputs("x")
 @unary("sin", INEXACT, gradient=lambda op, grad, x, y: grad * op("cos", x))
 def sin(x: Array, xp: Any) -> Any:
     """The sine of x, which is in radians."""
     return xp.sin(x)
 
 
+@fixed_inputs("x")
 @unary("cos", INEXACT, gradient=lambda op, grad, x, y: -grad * op("sin", x))
 def cos(x: Array, xp: Any) -> Any:
     """The cosine of x, which is in radians."""

@@ -27,7 +27,7 @@ from sdops.declarable.nn._windows import (
     zero_padded,
 )
 from sdops.registry.annotations import IntValue, Real
-from sdops.registry.catalog import declare, traits
+from sdops.registry.catalog import declare, traits, weight_inputs
 from sdops.registry.traits import Trait
 
 # The most window elements that the CPU copies into a matrix at a time, to bound scratch memory.
@@ -98,6 +98,7 @@ def _product(first: Size, second: Size) -> Size:
     return shapes.element_count((first, second))
 
 
+@weight_inputs("weights", "bias")
 @declare(synonyms=["conv1d", "conv2d", "conv3dnew", "pointwise_conv2d"])
 @with_window_doc
 def conv(
@@ -226,6 +227,7 @@ def _correlate_depthwise(xp: Any, windows: Array, weights: Array, y: Array) -> N
         )
 
 
+@weight_inputs("weights", "bias")
 @declare(synonyms=["depthwise_conv2d"])
 @with_window_doc
 def depthwise_conv(
@@ -271,6 +273,7 @@ def _depthwise_rule(
     return by_x, shaped_like(op, by_grouped, weights), by_bias
 
 
+@weight_inputs("weights", "bias")
 @traits(Trait.SHAPE_FROM_INPUT)
 @declare(synonyms=["deconv2d", "deconv3d"])
 @with_window_doc

@@ -12,7 +12,7 @@ from sdops.declarable._gradients import Emit, Tensor, cast_like, grads_or_zeros
 from sdops.declarable.array.rows import Mask, require_one_per_row
 from sdops.declarable.nn.activation import log_probabilities
 from sdops.registry.annotations import Float, Input
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, fixed_inputs
 
 _Labels: TypeAlias = Annotated[Spec, Input(dtypes.BOOL + dtypes.REALS, group=None)]
 
@@ -32,6 +32,7 @@ def _rows_and_classes(
     return require_one_per_row("mask", mask, rows), classes
 
 
+@fixed_inputs("labels", "mask")
 @declare(outputs=("losses", "total", "frames", "correct"), b_args=["compressed"])
 def softmax_ce(
     logits: Float, labels: _Labels, mask: Mask | None = None, *, compressed: bool | None = None

@@ -11,7 +11,7 @@ from sdops.declarable._gradients import Emit, Tensor
 from sdops.declarable._operands import with_size
 from sdops.declarable.nn.activation import log_probabilities
 from sdops.registry.annotations import Float, FloatTensor, Indices
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, fixed_inputs
 from sdops.registry.composite import composite
 
 
@@ -29,6 +29,7 @@ def _dense_shapes(logits: Spec, labels: Spec, axis: int) -> tuple[Shape, Shape]:
     return shape, with_size(shape, shapes.normalize_axis(axis, len(shape)))
 
 
+@fixed_inputs("labels")
 @declare(i_args=["axis"])
 def softmax_cross_entropy_loss_with_logits(logits: Float, labels: Float, *, axis: int = -1) -> Spec:
     """`-sum(labels * log_softmax(logits))` along `axis`.

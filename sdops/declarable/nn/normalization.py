@@ -23,7 +23,7 @@ from sdops.declarable._gradients import (
 from sdops.declarable._operands import distinct_axes
 from sdops.declarable.nn._windows import reduce_windows
 from sdops.registry.annotations import Float, Input
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, fixed_inputs, weight_inputs
 
 # Statistics and parameters are often kept in a wider dtype than the data.
 _PerChannel: TypeAlias = Annotated[Spec, Input(dtypes.FLOATS, group="U")]
@@ -62,6 +62,8 @@ def _scale_and_offset(
     return centred
 
 
+@weight_inputs("scale", "offset")
+@fixed_inputs("mean", "variance")
 @declare(t_args=["epsilon"])
 def batchnorm(
     x: Float,
@@ -117,6 +119,8 @@ def _batchnorm_rule(
     return by_x, -by_offset * gain, -0.5 * by_scale * gain * inverse, by_scale, by_offset
 
 
+@weight_inputs("scale", "offset")
+@fixed_inputs("running_mean", "running_variance")
 @declare(
     outputs=("output", "running_mean", "running_variance", "mean", "variance"), t_args=["epsilon"]
 )
@@ -208,6 +212,7 @@ def _fused_batch_norm_rule(
     return by_x, by_scale, by_offset, *(momentum * each for each in grad_running)
 
 
+@weight_inputs("scale", "offset")
 @declare(i_args=["*axes"], t_args=["epsilon"])
 def layer_norm(
     x: Float,

@@ -12,7 +12,7 @@ from sdops.declarable._gradients import Emit, Tensor, grads_or_zeros, require_gr
 from sdops.declarable._operands import single_value
 from sdops.declarable.nn.activation import logistic
 from sdops.registry.annotations import Float, IntValue
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, fixed_inputs, weight_inputs
 
 # The order of the weights' column blocks: input gate, candidate, forget gate and output gate.
 _GateOrder: TypeAlias = Literal["icfo", "ifco", "iofc"]
@@ -45,6 +45,7 @@ def _require_weights_and_bias(
     require_shape(names[1], bias, units and gates * units)
 
 
+@fixed_inputs("h")
 @declare("gruCell", synonyms=["gru_cell"], outputs=("r", "u", "c", "h"))
 def gru_cell(
     x: Float, h: Float, w_ru: Float, w_c: Float, b_ru: Float, b_c: Float
@@ -146,6 +147,8 @@ def _lstm_state_shape(
     return batch, units
 
 
+@weight_inputs("w", "b")
+@fixed_inputs("c", "h")
 @declare(
     "lstmBlockCell",
     synonyms=["lstm_cell"],
@@ -244,6 +247,8 @@ def _lstm_cell_rule(op: Emit, grads: Any, *inputs: Tensor, result: Any, **option
     return by_x, by_old_c, by_h, by_w, *by_peepholes, op("reduce_sum", grad_all_z, 0)
 
 
+@weight_inputs("w", "b")
+@fixed_inputs("c", "h")
 @declare(
     "lstmBlock",
     synonyms=["lstm_layer"],

@@ -14,7 +14,7 @@ from sdops.declarable._gradients import Emit, Tensor, cast_like, grads_or_zeros,
 from sdops.declarable._indices import as_int64
 from sdops.declarable.nn.recurrent import require_shape
 from sdops.registry.annotations import Float, Indices, Input
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, fixed_inputs
 
 # The dtype of `h0` is independent of the other inputs', because the integer `lengths` may be passed
 # in its place.
@@ -49,6 +49,7 @@ def _states_shape(
     return times, batch, units
 
 
+@fixed_inputs("h0")
 @declare(outputs=("states", "last"))
 def static_rnn(
     x: Float,

@@ -5,8 +5,8 @@ tensors. `close` then turns those captured tensors into explicit inputs of the n
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
@@ -82,13 +82,6 @@ class Scope:
         )
 
 
-def replace_inputs(node: Node, source: Callable[[Ref], Ref]) -> Node:
-    """Returns a copy of `node` in which each input `ref` is replaced by `source(ref)`."""
-    inputs = tuple(None if ref is None else source(ref) for ref in node.inputs)
-    keyword_inputs = {name: source(ref) for name, ref in node.keyword_inputs.items()}
-    return replace(node, inputs=inputs, keyword_inputs=keyword_inputs)
-
-
 def close(scopes: Sequence[Scope]) -> tuple[list[Dataflow], list[Ref]]:
     """Turns the scopes of one branch or loop node into self-contained graphs.
 
@@ -108,9 +101,7 @@ def close(scopes: Sequence[Scope]) -> tuple[list[Dataflow], list[Ref]]:
             inputs=dict.fromkeys([*scope.parameters, *map(str, captured)], UNKNOWN),
             constants={name: each for name, each in defined if isinstance(each, np.ndarray)},
             nodes={
-                name: replace_inputs(each, inner)
-                for name, each in defined
-                if isinstance(each, Node)
+                name: each.with_sources(inner) for name, each in defined if isinstance(each, Node)
             },
             outputs={str(position): inner(ref) for position, ref in enumerate(scope.results)},
             effects=tuple(scope.effects),

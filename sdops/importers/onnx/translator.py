@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, TypeProto, helper
 
+from sdops.core import dtypes
 from sdops.core.errors import (
     GraphError,
     SdopsError,
@@ -29,7 +30,7 @@ from sdops.core.errors import (
 from sdops.core.limits import LIMITS, describe_limit
 from sdops.core.spec import UNKNOWN
 from sdops.graph.dataflow import UNTYPED_INPUT, Dataflow, Node, Ref, dependency_order
-from sdops.importers.common.scopes import Names, replace_inputs
+from sdops.importers.common.scopes import Names
 from sdops.importers.onnx import definitions, mappings, tensors  # noqa: F401 (fills the table)
 from sdops.importers.onnx.definitions import Attributes, Library, Opsets, op_name
 from sdops.importers.onnx.storage import Storage
@@ -122,6 +123,11 @@ class _Translator:
         self._library = Library(model.functions)
         # How many more nodes may be translated. A loop body counts each time that it is traced.
         self._node_budget = LIMITS.inlined_nodes + len(graph.node)
+        self._top = self._emit.scope
+        # PyTorch exports its parameters as initializers, and only computed values as nodes.
+        self._has_weights_in_nodes = model.producer_name != "pytorch" or not graph.initializer
+        # The float initializers of nested graphs, by the graph's place and their name in it.
+        self._lifted: dict[tuple[str, str], Value] = {}
 
     def translate_main_graph(self) -> Dataflow:
         """Translates the model's main graph, and returns it as a Dataflow."""
@@ -136,7 +142,13 @@ class _Translator:
             each.name: self._emit.place(value)
             for each, value in zip(graph.output, results, strict=True)
         }
-        return replace(top.dataflow(), outputs=outputs)
+        dataflow = replace(top.dataflow(), outputs=outputs)
+        # The other constants were made by the mappings. A scalar was a number in the model's code.
+        stored = [*dict(_initializers_of(graph)), *self._emit.stored_arrays]
+        arrays = dataflow.stored_constants
+        possible = [name for name in stored if name in arrays and arrays[name].shape]
+        known = tuple(name for name in possible if name in self._emit.weights)
+        return replace(dataflow, weights=known, possible_weights=tuple(possible))
 
     def _define_input(self, declared: Any, default: Value | None) -> Value:
         """Returns the Value of a graph input. `default` is its initializer, if it has one.
@@ -157,16 +169,31 @@ class _Translator:
             spec, emit.scope.definitions[name] = UNKNOWN, Node("input", refusal=str(error))
         return Value(emit, spec, Ref(name))
 
-    def _define_initializers(self, graph: GraphProto, context: _Context) -> None:
-        """Defines a constant for each of the graph's initializers."""
+    def _define_initializers(self, graph: GraphProto, context: _Context, place: str = "") -> None:
+        """Defines a constant for each initializer. `place` identifies a nested graph."""
         for name, stored in _initializers_of(graph):
             _require_utf8([name])
+            read = partial(self._read_constant, stored)
             try:
-                self._define_tensors(
-                    [name], context, "initializer", [], partial(self._read_constant, stored)
-                )
+                read = partial(self._lift, place, name, read) if place else read
+                self._define_tensors([name], context, "initializer", [], read)
             except Exception as error:
                 raise_within(f"initializer {name!r}", error)
+
+    def _lift(self, place: str, name: str, read: Callable[[], list[Value]]) -> list[Value]:
+        """Reads a nested graph's initializer, and puts it in the main graph if it may be a weight.
+
+        There it can be fed and differentiated. It keeps its name, unless that is taken.
+        """
+        if (place, name) not in self._lifted:
+            (value,) = read()
+            if not (value.rank and dtypes.is_float(value.dtype)) or value.narrow_dtype:
+                return [value]
+            own = self._emit.names.new(name)
+            self._top.definitions[own] = value.spec.value
+            self._emit.stored_arrays.append(own)
+            self._lifted[place, name] = value.with_ref(Ref(own))
+        return [self._lifted[place, name]]
 
     def _read_constant(self, stored: Any) -> list[Value]:
         """Returns a stored tensor, dense or sparse, as a list of one constant Value."""
@@ -243,9 +270,10 @@ class _Translator:
         given = {name: value for name, value in zip(names, results, strict=False) if name}
         if twice := [name for name in given if name in context.tensors.maps[0]]:
             raise GraphError(f"the tensor {twice[0]!r} is defined twice")
-        context.tensors.maps[0].update(
-            self._name_outputs(given, context, len(emit.scope.definitions) - start)
-        )
+        named = self._name_outputs(given, context, len(emit.scope.definitions) - start)
+        context.tensors.maps[0].update(named)
+        if op == "Constant" and self._has_weights_in_nodes:
+            emit.stored_arrays += [x.ref.node for x in named.values() if x and x.ref]
 
     def _name_outputs(
         self, given: Mapping[str, Value | None], context: _Context, added: int
@@ -276,8 +304,8 @@ class _Translator:
             )
         for name, each in fresh.items():
             if isinstance(each, Node) and any(ref.node in renamed for ref in each.needs()):
-                each = replace_inputs(
-                    each, lambda ref: Ref(renamed.get(ref.node, ref.node), ref.output)
+                each = each.with_sources(
+                    lambda ref: Ref(renamed.get(ref.node, ref.node), ref.output)
                 )
                 each = replace(each, after=tuple(renamed.get(x, x) for x in each.after))
             defined[renamed.get(name, name)] = each
@@ -376,19 +404,20 @@ class _Translator:
         if attribute.type in (AttributeProto.TENSOR, AttributeProto.SPARSE_TENSOR):
             return self._read_constant(value)[0]
         if attribute.type == AttributeProto.GRAPH:
-            return partial(self._translate_subgraph, value, context, self._emit.stem)
+            return partial(self._translate_subgraph, attribute, context, self._emit.stem)
         return tuple(map(_decoded, value)) if isinstance(value, list) else _decoded(value)
 
     def _translate_subgraph(
-        self, graph: GraphProto, outer: _Context, stem: str, *inputs: Value
+        self, attribute: AttributeProto, outer: _Context, stem: str, *inputs: Value
     ) -> list[Value]:
         """Translates a branch or loop body for the given inputs, and returns its outputs.
 
         `stem` is the name of the node that holds the graph, and is the prefix of the new nodes'
         names.
         """
+        graph = attribute.g
         context = outer._replace(tensors=outer.tensors.new_child(), prefix=f"{stem}/", declared={})
-        self._define_initializers(graph, context)
+        self._define_initializers(graph, context, f"{stem}/{attribute.name}")
         unfed = {each.name for each in graph.input[len(inputs) :]} - context.tensors.maps[0].keys()
         if unfed or len(inputs) > len(graph.input):
             raise GraphError(f"its graph must take {len(inputs)} inputs, not {len(graph.input)}")

@@ -113,6 +113,10 @@ class Emitter(Tracer):
         # The specs that hold for a loop's state in every iteration, keyed by the loop's stem and
         # the specs of its initial state.
         self.loop_states: dict[tuple[Any, ...], list[Spec]] = {}
+        # The constants that hold the file's own arrays, apart from the main graph's initializers.
+        self.stored_arrays: list[str] = []
+        # The tensors that are weights, though the ops that they are mapped to do not show it.
+        self.weights: set[str] = set()
 
     def __call__(self, op: str, /, *inputs: Any, **arguments: Any) -> Value:
         """Adds a call of the op named `op`, and returns its first output."""

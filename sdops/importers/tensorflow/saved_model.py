@@ -26,6 +26,7 @@ from sdops.importers.tensorflow.saved_variables import (
     freeze_if_never_assigned,
     restore_variables,
 )
+from sdops.importers.tensorflow.trainable import with_trainable_variables
 
 DEFAULT_SIGNATURE = "serving_default"
 _CHECKPOINT = "variables/variables"
@@ -53,7 +54,7 @@ def import_saved_model(
     has_checkpoint = path is not None and f"{_CHECKPOINT}.index" in ModelFolder(path)
     if has_checkpoint or meta_graph.saver_def.restore_op_name:
         checkpoint = Checkpoint(ModelFolder(_require_path(path)), _CHECKPOINT)
-        dataflow = restore_variables(dataflow, find_saved_tensors(meta_graph), checkpoint)
+        dataflow = _restored(dataflow, meta_graph, checkpoint)
     if init_op is not None:
         dataflow, initializer = split_initializer(dataflow, init_op)
     return model._replace(dataflow=freeze_if_never_assigned(dataflow), initializer=initializer)
@@ -67,8 +68,15 @@ def import_meta_graph(
     if not model.dataflow.variables:
         return model
     checkpoint = _checkpoint_beside(_require_path(path))
-    dataflow = restore_variables(model.dataflow, find_saved_tensors(meta_graph), checkpoint)
+    dataflow = _restored(model.dataflow, meta_graph, checkpoint)
     return model._replace(dataflow=freeze_if_never_assigned(dataflow))
+
+
+def _restored(dataflow: Dataflow, meta_graph: Message, checkpoint: Checkpoint) -> Dataflow:
+    """Returns the graph with its variables' saved values, and the trainable ones as its weights."""
+    saved = find_saved_tensors(meta_graph)
+    dataflow = restore_variables(dataflow, saved, checkpoint)
+    return with_trainable_variables(dataflow, meta_graph, saved)
 
 
 def _require_path(path: Path | None) -> Path:

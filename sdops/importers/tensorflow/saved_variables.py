@@ -104,14 +104,19 @@ def restore_variables(
     read = cache(checkpoint.read)
     variables = dict(dataflow.variables)
     for name, saved in names.items():
-        if (node := dataflow.nodes.get(name)) is not None and node.op == "identity":
-            name = next(node.sources()).node  # The node is an alias of an earlier variable.
+        name = variable_named(dataflow, name)
         if name in variables:
             spec, value = variables[name].spec, _slice_of(read(saved.name), saved.part)
             if value.dtype != spec.dtype or not compatible(value.shape, spec.shape):
                 raise GraphError(f"{name!r} is a {spec}, but the checkpoint has {Spec.of(value)}")
             variables[name] = StoredVariable(spec, value)
     return replace(dataflow, variables=variables)
+
+
+def variable_named(dataflow: Dataflow, name: str) -> str:
+    """Returns the name in the graph of a TensorFlow variable, which may share an earlier one's."""
+    node = dataflow.nodes.get(name)
+    return next(node.sources()).node if node is not None and node.op == "identity" else name
 
 
 def _slice_of(whole: Array, text: bytes) -> Array:
