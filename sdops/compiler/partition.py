@@ -1,7 +1,7 @@
 """Partitioning a plan's operations into compiled programs and the operations between them."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from sdops.compiler.backend import Backend, Program
@@ -9,6 +9,7 @@ from sdops.compiler.ir import IRGraph, Operation, Tensor
 from sdops.compiler.lowering import Lowerer, is_view
 from sdops.compiler.size_code import SizeTable
 from sdops.compiler.views import Buffer, View
+from sdops.core.sizes import same
 
 # Planning a program's memory takes time quadratic in the number of arrays that are live at once.
 _MAX_OPERATIONS = 2**11
@@ -39,7 +40,7 @@ class _Partitioner:
     def __init__(self, ir: IRGraph, backend: Backend, sizes: SizeTable) -> None:
         self.steps: list[CompiledProgram | Operation] = []
         self._backend, self._sizes = backend, sizes
-        self._unread = Counter(ir.reads())
+        self._unread, self._fetched = Counter(ir.reads()), set(ir.results)
         self._lowerer = Lowerer(backend)
         self._operations: list[tuple[Operation, int]] = []
         # The views of arrays that no open program computes. They cost nothing inside a program and
@@ -68,7 +69,7 @@ class _Partitioner:
             # A pure operation that reads none of the open program's results can run ahead of that
             # program, which then stays open for more operations.
             if not (operation.is_pure and is_independent):
-                self.close()
+                self.close(inputs)
             self._run_alone(operation)
         self._unread.subtract(inputs)
 
@@ -105,15 +106,40 @@ class _Partitioner:
         self.make_views(operation.call.present())
         self.steps.append(operation)
 
-    def close(self) -> None:
-        """Ends the open program."""
+    def _keep_layouts(self, outputs: list[Tensor], read_next: Collection[Tensor]) -> list[Tensor]:
+        """Returns the open program's outputs, with a transpose for each that lies in another order.
+
+        The tensor itself becomes a view of that transpose, so a later program that reads it, as a
+        backward pass does, finds its channels where they were, and neither program copies it.
+        """
+        lowerer, kept = self._lowerer, []
+        for tensor in outputs:
+            view = lowerer.computed[tensor]
+            order = _dense_order(view)
+            if order is None or tensor in self._fetched or tensor in read_next:
+                kept.append(tensor)
+                continue
+            ir = IRGraph(folds=False)
+            ir.node_name = tensor.producer.name if tensor.producer else tensor.name
+            stored = ir("transpose", tensor, order)
+            ir("transpose", stored, sorted(range(len(order)), key=order.__getitem__))
+            there, back = ir.operations
+            back.outputs = [tensor]
+            lowerer.computed[stored] = view.transposed(order)
+            self._operations.append((there, lowerer.builder.stage_count))
+            self._views[tensor] = back
+            kept.append(stored)
+        return kept
+
+    def close(self, read_next: Collection[Tensor] = ()) -> None:
+        """Ends the open program. `read_next` are the inputs of an operation that follows alone."""
         lowerer, operations = self._lowerer, self._operations
-        self._lowerer, self._operations = Lowerer(self._backend), []
         own = [x for x, _ in operations if lowerer.borrowed.keys().isdisjoint(x.outputs)]
         if len(own) == 1 and not (own[0].parts or self._backend.is_worth_starting(own[0])):
             self._run_alone(own[0])
         elif own:
             outputs = [tensor for tensor in lowerer.computed if self._unread[tensor]]
+            outputs = self._keep_layouts(outputs, read_next)
             views = _whole_buffers(lowerer, outputs)
             operations[-1] = operations[-1][0], lowerer.builder.stage_count
             sources = {x: view for x, view in lowerer.external.items() if view.buffer.is_input}
@@ -123,6 +149,15 @@ class _Partitioner:
             self.steps.append(
                 CompiledProgram(program, list(inputs), outputs, operations, list(sources))
             )
+        self._lowerer, self._operations = Lowerer(self._backend), []
+
+
+def _dense_order(view: View) -> list[int] | None:
+    """Returns the order of a view's axes in memory, if it fills a new buffer but not row by row."""
+    if view.is_whole_and_new or not same(view.offset, 0):
+        return None
+    order = view.order()
+    return order if view.transposed(order).is_whole_and_new else None
 
 
 def _whole_buffers(lowerer: Lowerer, outputs: list[Tensor]) -> list[View]:

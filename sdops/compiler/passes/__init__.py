@@ -6,7 +6,7 @@ from functools import partial
 
 from sdops.compiler.ir import IRGraph
 from sdops.compiler.options import Options
-from sdops.compiler.passes import decomposition, group_norm, recognition, simplification
+from sdops.compiler.passes import backward, decomposition, group_norm, recognition, simplification
 from sdops.compiler.passes.fusion import fuse
 from sdops.core.errors import unknown_name
 
@@ -21,6 +21,8 @@ REWRITES: tuple[Callable[[IRGraph], None], ...] = (
 )
 # These run only if the graph will be compiled, since they help nothing else.
 REWRITES_BEFORE_COMPILING: tuple[Callable[[IRGraph], None], ...] = (
+    backward.unfold_gradients,
+    backward.reuse_activations,
     decomposition.unfold_arithmetic,
     decomposition.unfold_einsum,
     group_norm.unflatten_group_norm,

@@ -1,13 +1,15 @@
 """Passes that decompose one op into simpler ones, which can then be folded or fused."""
 
 import math
-import re
+from collections.abc import Sequence
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
 from sdops.compiler.ir import IRGraph, Operation, Tensor
 from sdops.compiler.passes.patterns import scalar
+from sdops.declarable.linalg.einsum import axis_labels
 
 _WIDE_FLOATS = ("float32", "float64")
 # A `mergeadd` of more arrays than this gains nothing from being fused.
@@ -82,37 +84,44 @@ def unfold_arithmetic(ir: IRGraph) -> None:
     ir.rewrite(rule, ("biasadd", "mergeadd", "Pow"))
 
 
+def _in_order(ir: IRGraph, x: Tensor, labels: Sequence[Any], wanted: Sequence[Any]) -> Tensor:
+    """Returns x, whose axes have these labels, with its axes in the `wanted` order."""
+    order = list(map(labels.index, wanted))
+    return x if order == sorted(order) else ir("transpose", x, order)
+
+
 def unfold_einsum(ir: IRGraph) -> None:
-    """Rewrites an `einsum` that is a batched matrix product as a `matmul`."""
+    """Rewrites an `einsum` that is a sum or a batched matrix product as that op."""
 
     def rule(ir: IRGraph, operation: Operation) -> Tensor | None:
-        terms = re.fullmatch(
-            r"(\w+),(\w+)->(\w+)", operation.arguments["equation"].replace(" ", "")
-        )
-        if terms is None or operation.outputs[0].dtype not in _WIDE_FLOATS:
+        ranks = tuple(len(each.shape) for each in operation.inputs)
+        terms, result = axis_labels(operation.arguments["equation"], ranks)
+        repeats = any(len(set(term)) < len(term) for term in (*terms, result))
+        if repeats or len(terms) > 2 or operation.outputs[0].dtype not in _WIDE_FLOATS:
             return None
-        (left, right, result), (a, b) = terms.groups(), operation.inputs
+        if len(terms) == 1:
+            axes = [axis for axis, label in enumerate(terms[0]) if label not in result]
+            y = ir("reduce_sum", operation.inputs[0], ir.sizes(axes))
+            return _in_order(ir, y, [each for each in terms[0] if each in result], result)
+        (left, right), (a, b) = terms, operation.inputs
         pairs = [*zip(left, a.shape, strict=True), *zip(right, b.shape, strict=True)]
         sizes = dict(pairs)
         broadcasts = any(size != sizes[letter] for letter, size in pairs)
-        repeats = any(len(set(term)) < len(term) for term in terms.groups())
-        if repeats or broadcasts or not set(left) ^ set(right) <= set(result):
+        if broadcasts or not (left and right and result) or not set(left) ^ set(right) <= set(result):
             return None
         batch = [each for each in result if each in left and each in right]
         rows = [each for each in left if each not in right]
         columns = [each for each in right if each not in left]
         summed = [each for each in left if each not in result]
 
-        def arranged(x: Tensor, term: str, *groups: list[str]) -> Tensor:
+        def arranged(x: Tensor, term: Sequence[Any], *groups: list[Any]) -> Tensor:
             """Returns x with the batch axes first, and each group merged into one axis."""
-            order = [term.index(each) for group in (batch, *groups) for each in group]
-            x = x if order == sorted(order) else ir("transpose", x, order)
+            x = _in_order(ir, x, term, [each for group in (batch, *groups) for each in group])
             merged = [math.prod(map(sizes.__getitem__, group)) for group in groups]
             return ir("reshape", x, [*map(sizes.get, batch), *merged])
 
         y = ir("matmul", arranged(a, left, rows, summed), arranged(b, right, summed, columns))
         found = [*batch, *rows, *columns]
-        y = ir("reshape", y, list(map(sizes.get, found)))
-        return y if found == list(result) else ir("transpose", y, list(map(found.index, result)))
+        return _in_order(ir, ir("reshape", y, list(map(sizes.get, found))), found, result)
 
     ir.rewrite(rule, ("einsum",))

@@ -52,7 +52,7 @@ def _expand_ellipsis(term: str, unnamed: int) -> _Labels:
 
 
 @lru_cache(maxsize=1024)
-def _axis_labels(equation: str, ranks: tuple[int | None, ...]) -> tuple[list[_Labels], _Labels]:
+def axis_labels(equation: str, ranks: tuple[int | None, ...]) -> tuple[list[_Labels], _Labels]:
     """Returns the axis labels of each input, and those of the output.
 
     An input of unknown rank is taken to have the lowest rank that its term allows.
@@ -102,7 +102,7 @@ def einsum(*arrays: Number, equation: str) -> Spec:
     letter repeated in the result makes a diagonal. Without "->", the result has "..." and then the
     letters that appear once, in alphabetical order, capitals first.
     """
-    labels, output = _axis_labels(equation, tuple(array.rank for array in arrays))
+    labels, output = axis_labels(equation, tuple(array.rank for array in arrays))
     sizes = _label_sizes(arrays, labels)
     terms, output_term = _parse_equation(equation, len(arrays))
     if _ELLIPSIS in output_term and any(
@@ -214,7 +214,7 @@ def _sum_of_products(
 @einsum.body
 @widened
 def _einsum(*arrays: Array, equation: str, xp: Any) -> Any:
-    labels, output = _axis_labels(equation, tuple(array.ndim for array in arrays))
+    labels, output = axis_labels(equation, tuple(array.ndim for array in arrays))
     sizes: dict[_Label, Any] = _label_sizes([Spec.of(array) for array in arrays], labels)
     return _sum_of_products(list(map(_Operand.of, arrays, labels)), output, sizes, xp)
 
@@ -228,7 +228,7 @@ def einsum_bp(*arrays: Float, grad: Float, equation: str) -> list[Spec]:
 
 @einsum_bp.body
 def _einsum_bp(*arrays: Array, grad: Array, equation: str, xp: Any) -> list[Any]:
-    labels, output = _axis_labels(equation, tuple(array.ndim for array in arrays))
+    labels, output = axis_labels(equation, tuple(array.ndim for array in arrays))
     sizes: dict[_Label, Any] = _label_sizes([Spec.of(array) for array in arrays], labels)
     operands = list(map(_Operand.of, map(widen, (*arrays, grad)), (*labels, output)))
     gradients = []

@@ -8,6 +8,7 @@ woken once for a whole network.
 from sdops.helpers.cpu.staged import (
     convolution,
     pointwise,
+    pooling_gradients,
     products,
     reductions,
     resizing,
@@ -15,6 +16,7 @@ from sdops.helpers.cpu.staged import (
     scans,
     scatters,
     transposed_convolution,
+    weight_gradients,
     windows,
 )
 
@@ -22,6 +24,7 @@ from sdops.helpers.cpu.staged import (
 __all__ = [
     "convolution",
     "pointwise",
+    "pooling_gradients",
     "products",
     "reductions",
     "resizing",
@@ -29,5 +32,6 @@ __all__ = [
     "scans",
     "scatters",
     "transposed_convolution",
+    "weight_gradients",
     "windows",
 ]

@@ -230,9 +230,14 @@ def _lower_reduction(
     return out if keep_dims else without_axes(out, reduced)
 
 
+def summed(stages: Stages, x: View, axes: Collection[int]) -> View:
+    """Adds the stages that sum x along `axes`, and returns the sums with those axes kept."""
+    return _reduced("reduce_sum", stages, x, axes, x.order(), x.dtype)
+
+
 @lowers("sum_as")
 def _sum_as(stages: Stages, x: View, like: View, *, result: Any) -> View:
-    out = _reduced("reduce_sum", stages, x, summed_axes(x, like), x.order(), x.dtype)
+    out = summed(stages, x, summed_axes(x, like))
     return without_axes(out, range(len(x.shape) - len(like.shape)))
 
 

@@ -20,11 +20,11 @@ from sdops.core.sizes import larger, same
 from sdops.core.windows import Slide, Window, channels_last
 from sdops.helpers.common.staged.data_movement import padded
 from sdops.helpers.common.staged.formulas import Formula, with_bias
-from sdops.helpers.common.staged.stages import Stages, contiguous, copy
-from sdops.helpers.common.staged.tracer import FLOATS
+from sdops.helpers.common.staged.stages import Stages, contiguous, copy, evaluate
+from sdops.helpers.common.staged.tracer import FLOATS, REQUIRE
 from sdops.helpers.cpu.simd.control import loop, vectors, when
 from sdops.helpers.cpu.simd.memory import Memory
-from sdops.helpers.cpu.simd.vector import I64, Vector, ceil_div, full, minimum, where
+from sdops.helpers.cpu.simd.vector import BOOL, I64, Vector, ceil_div, full, minimum, where
 from sdops.helpers.cpu.staged.lowering import lowers
 from sdops.helpers.cpu.staged.pointwise import add_with_epilogue, unravel
 from sdops.helpers.cpu.staged.products import MAX_DEPTH, MAX_RUNS, Left, prepare_product
@@ -194,10 +194,15 @@ def _prepare_phases(
     return lambda sink: make(_ListedSink(sink, pixels, group_shape))
 
 
+def _require_finite(stages: Stages, weights: View) -> None:
+    """Adds a stage that faults on an infinite or NaN weight, so that the op itself then runs."""
+    formula = Formula.of("isfinite", weights)
+    formula.apply(REQUIRE, 0, 0)
+    evaluate(stages, formula, weights.shape, BOOL)
+
+
 def _is_finite(weights: View) -> bool:
-    """True if the weights are a constant with no infinity or NaN."""
-    if not weights.is_constant:
-        return False
+    """True if the weights, which are constant, have no infinity or NaN."""
     owner = weights.buffer.contents
     # The answer is kept, since a later plan would have to unpack the weights to find it again.
     answers = owner.layouts if isinstance(owner, Constant) else {}
@@ -221,7 +226,9 @@ def _prepare_products(
     each, (*steps, down, across) = channels // groups, weights.strides
     if not all(same(width, 0) for pair in widths for width in pair):
         # The op itself multiplies no padding, which an infinite weight would turn into NaN.
-        if not _is_finite(weights):
+        if not weights.is_constant:
+            _require_finite(stages, weights)
+        elif not _is_finite(weights):
             return []
         x = padded(stages, x, [(0, 0), *widths, (0, 0)], None, range(len(x.shape)))
     elif not same(x.strides[-1], 1) and each > 1:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,7 +26,7 @@ _MAX_UNROLLED_WIDTH = 7
 # The longest side of a window. A longer sequential sum would lose accuracy.
 LONGEST_SIDE = 2**12
 # An axis of one element, which serves as the vertical axis of a one-dimensional window.
-_UNIT_AXIS = Slide(1, 1, 1, 1, 0, 0, 1)
+UNIT_AXIS = Slide(1, 1, 1, 1, 0, 0, 1)
 
 
 def _slide(
@@ -112,7 +112,7 @@ def sliding(x: View, slides: Sequence[Slide], action: View | str) -> Callable[[S
     weights of a convolution, or "max", "sum", "mean" or "padded mean", which counts the padding in
     its divisor.
     """
-    down, across = (_UNIT_AXIS, *slides)[-2:]
+    down, across = (UNIT_AXIS, *slides)[-2:]
     channels, count = x.shape[-1], ceil_div(x.shape[-1], LANES)
     # Each block of channels has an overhead of about one vector's work.
     width = 1
@@ -132,20 +132,24 @@ def sliding(x: View, slides: Sequence[Slide], action: View | str) -> Callable[[S
     return lambda sink: Stage(_slide, units, (sink, x, weights, down, across, channels), fixed)
 
 
-def _pool(
-    action: str,
-    stages: Stages,
+class PoolingLayout(NamedTuple):
+    """The order of a pool's axes with channels last, and the Slide of each spatial axis."""
+
+    order: Sequence[int]
+    slides: list[Slide]
+    counts_padding: bool
+
+
+def pooling_layout(
     x: View,
     kernel: View,
     strides: View | None,
     *,
     channels_first: bool,
     count_padding: bool = False,
-    result: Any,
-    epilogue: Formula,
     **geometry: Any,
-) -> View | None:
-    """Lowers a max or average pool over one or two spatial axes."""
+) -> PoolingLayout | None:
+    """Returns how a pool slides over one or two spatial axes, or None if no kernel takes it."""
     rank, sizes, steps = len(x.shape), kernel.ints(), (strides or kernel).ints()
     # A kernel with a size for every axis can be lowered if it leaves the batch and channels alone.
     if len(sizes) == rank:
@@ -163,8 +167,18 @@ def _pool(
     overhangs = count_padding and geometry["ceil_mode"]
     if x.dtype not in FLOATS or rank > 4 or overhangs or any(x > LONGEST_SIDE for x in sizes):
         return None
+    return PoolingLayout(order, slides, count_padding)
+
+
+def _pool(
+    action: str, stages: Stages, x: View, *window: Any, result: Any, epilogue: Formula, **rest: Any
+) -> View | None:
+    """Lowers a max or average pool."""
+    if (layout := pooling_layout(x, *window, **rest)) is None:
+        return None
+    order, slides, counts_padding = layout
     x = contiguous(stages, x.transposed(order))
-    make = sliding(x, slides, "padded mean" if count_padding else action)
+    make = sliding(x, slides, "padded mean" if counts_padding else action)
     return add_with_epilogue(
         stages, make, epilogue, View.new(result.shape, result.dtype, order), order
     )
