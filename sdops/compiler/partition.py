@@ -67,8 +67,9 @@ class _Partitioner:
                     self.add(part)
                 return
             # A pure operation that reads none of the open program's results can run ahead of that
-            # program, which then stays open for more operations.
-            if not (operation.is_pure and is_independent):
+            # program, which then stays open for more operations. So can the read of a variable,
+            # since no program assigns one.
+            if not ((operation.is_pure or operation.op.name == "read_variable") and is_independent):
                 self.close(inputs)
             self._run_alone(operation)
         self._unread.subtract(inputs)

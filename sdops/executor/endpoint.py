@@ -29,10 +29,14 @@ from sdops.registry.platforms import CPU, Platform, find_platform
 
 
 class Feed:
-    """A tensor that is fed under `name`, and the Spec that its values must have."""
+    """A tensor that is fed under `name`, and the Spec that its values must have.
 
-    def __init__(self, name: str, ref: Ref, spec: Spec) -> None:
-        self.name, self.ref, self.spec = name, ref, spec
+    `usual` is the Spec of the constant or variable that the feed stands in for. A plan keeps its
+    sizes fixed for a value that has them, since kernels are chosen by the sizes of weights.
+    """
+
+    def __init__(self, name: str, ref: Ref, spec: Spec, usual: Spec | None = None) -> None:
+        self.name, self.ref, self.spec, self.usual = name, ref, spec, usual or spec
         self._dtype, self._rank = spec.dtype if spec.kind == "array" else None, spec.rank
         axes = [axis for axis, size in enumerate(spec.shape or ()) if size is not None]
         self._fixed_sizes: Any = itemgetter(*axes) if axes else len
@@ -59,7 +63,9 @@ class Feed:
                 entries = ArrayList.of(value, spec.dtype).map(self._fitted)
                 return replace(entries, dtype=spec.dtype, element_shape=spec.shape)
             if spec.kind == "variable":  # The feed replaces the variable for this run only.
-                return Variable(self.ref.node, VariableSpec(None, spec.dtype), self._fitted(value))
+                array = self._fitted(value)
+                shape = array.shape if array.shape == self.usual.shape else None
+                return Variable(self.ref.node, VariableSpec(shape, spec.dtype), array)
             return self._fitted(value)
         except Exception as error:
             raise_within(f"feed {self.name!r}", error)
@@ -150,7 +156,7 @@ class Endpoint:
         """
         key = platform, not optimize, is_frozen, passes.skip_setting()
         if (planner := self.planners.get(key)) is None:
-            inputs = {each.ref: each.spec for each in self._feeds}
+            inputs = {each.ref: each.usual for each in self._feeds}
             _ = self._outline, self._state.initial  # A model's init op runs even with no variables.
             for name in self._outline.variables:
                 spec = self._dataflow.variables[name].spec

@@ -199,10 +199,15 @@ class Session:
             try:
                 if ref in feeds:
                     raise InvalidValueError("the same tensor is also fed by another name")
-                feeds[ref] = Feed(name, ref, self._spec_to_feed(ref))
+                feeds[ref] = Feed(name, ref, self._spec_to_feed(ref), self._stored_spec(ref))
             except Exception as error:
                 raise_within(f"feed {name!r}", error)
         return list(feeds.values())
+
+    def _stored_spec(self, ref: Ref) -> Spec | None:
+        """Returns the Spec of a constant or variable, and None for any other tensor."""
+        is_stored = ref.node in self.dataflow.constants or ref.node in self.dataflow.variables
+        return spec_of(ref, self._inferred) if is_stored else None
 
     def _spec_to_feed(self, ref: Ref) -> Spec:
         """Returns the Spec that a value must have to be fed as this tensor."""

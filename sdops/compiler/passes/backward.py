@@ -13,7 +13,9 @@ _WIDE_FLOATS = ("float32", "float64")
 
 def _count(ir: IRGraph, count: int, like: Tensor) -> Any:
     """Returns a number of elements, which may be symbolic, as a factor for `like`."""
-    return ir("cast", ir.sizes([count], shape=()), dtype=like.dtype) if is_symbolic(count) else count
+    return (
+        ir("cast", ir.sizes([count], shape=()), dtype=like.dtype) if is_symbolic(count) else count
+    )
 
 
 def _spread(ir: IRGraph, operation: Operation) -> Tensor | None:

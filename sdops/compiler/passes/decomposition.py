@@ -107,7 +107,11 @@ def unfold_einsum(ir: IRGraph) -> None:
         pairs = [*zip(left, a.shape, strict=True), *zip(right, b.shape, strict=True)]
         sizes = dict(pairs)
         broadcasts = any(size != sizes[letter] for letter, size in pairs)
-        if broadcasts or not (left and right and result) or not set(left) ^ set(right) <= set(result):
+        if (
+            broadcasts
+            or not (left and right and result)
+            or not set(left) ^ set(right) <= set(result)
+        ):
             return None
         batch = [each for each in result if each in left and each in right]
         rows = [each for each in left if each not in right]

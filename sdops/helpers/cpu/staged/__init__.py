@@ -7,6 +7,7 @@ woken once for a whole network.
 
 from sdops.helpers.cpu.staged import (
     convolution,
+    losses,
     pointwise,
     pooling_gradients,
     products,
@@ -23,6 +24,7 @@ from sdops.helpers.cpu.staged import (
 # Importing them registers their lowerings.
 __all__ = [
     "convolution",
+    "losses",
     "pointwise",
     "pooling_gradients",
     "products",

@@ -154,7 +154,7 @@ def _row_stage(x: View, rows: int, length: int, *action: Any) -> Callable[[Sink]
     return lambda sink: Stage(_each_row, ceil_div(rows, unit_rows), (sink, *arguments))
 
 
-def _lower_along_axes(
+def lower_along_axes(
     stages: Stages, x: View, axes: Sequence[int], epilogue: Formula, *action: Any
 ) -> View | None:
     """Applies a row action along `axes`. It first copies x if they are not innermost."""
@@ -173,7 +173,7 @@ def _lower_along_axes(
 def _lower_softmax(
     action: str, stages: Stages, x: View, *, axis: int, epilogue: Formula, result: Any
 ) -> View | None:
-    return _lower_along_axes(stages, x, [axis], epilogue, action)
+    return lower_along_axes(stages, x, [axis], epilogue, action)
 
 
 @lowers("layer_norm", takes_epilogue=True)
@@ -191,7 +191,7 @@ def _layer_norm(
     """Lowers a layer norm. Its scale and offset become part of the epilogue."""
     epilogue = with_scale_and_offset(scale, offset, epilogue)
     by_columns = normalize_columns(stages, x, axes, float(epsilon), epilogue)
-    return by_columns or _lower_along_axes(stages, x, axes, epilogue, "normalize", float(epsilon))
+    return by_columns or lower_along_axes(stages, x, axes, epilogue, "normalize", float(epsilon))
 
 
 for _action in ("softmax", "log_softmax"):
