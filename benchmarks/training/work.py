@@ -4,6 +4,7 @@ It prints the milliseconds of a step and the losses of the first three steps, as
 PyTorch's process also writes the ONNX file that sdops's then trains.
 """
 
+import itertools
 import json
 import statistics
 import sys
@@ -14,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-_SECONDS, _RATE = 3, 1e-3
+_SECONDS, _RATE, _ADAM_RATE = 3, 1e-3, 1e-5
 
 
 class Row(NamedTuple):
@@ -24,6 +25,7 @@ class Row(NamedTuple):
     shape: tuple[int, ...]
     batch_norm: bool = False
     dropout: bool = False
+    adam: bool = False
 
     @property
     def is_text(self) -> bool:
@@ -45,6 +47,8 @@ ROWS = {
     "cnn_batch_norm": Row("CNN with batch norm, 28 x 28", (64, 1, 28, 28), batch_norm=True),
     "cnn_dropout": Row("CNN with dropout, 28 x 28", (64, 1, 28, 28), dropout=True),
     "minilm": Row("MiniLM, 8 x 128 tokens", (8, 128)),
+    "cnn_adam": Row("CNN with Adam in its graph, 28 x 28", (64, 1, 28, 28), adam=True),
+    "minilm_adam": Row("MiniLM with Adam in its graph, 8 x 128", (8, 128), adam=True),
     "minilm_short": Row("MiniLM, 4 x 32 tokens", (4, 32)),
 }
 
@@ -64,7 +68,8 @@ def torch_step(row: Row, path: str) -> Callable[[], float]:
         model = torch_models.cnn(*row.shape[1:3], batch_norm=row.batch_norm, dropout=row.dropout)
         torch_models.export(model, row.batch()["x"], Path(path))
     *inputs, labels = map(torch.from_numpy, row.batch().values())
-    optimizer = torch.optim.SGD(model.parameters(), _RATE)
+    kind, rate = (torch.optim.Adam, _ADAM_RATE) if row.adam else (torch.optim.SGD, _RATE)
+    optimizer = kind(model.parameters(), rate)
 
     def step() -> float:
         optimizer.zero_grad()
@@ -96,11 +101,27 @@ def sdops_step(row: Row, path: str) -> Callable[[], float]:
     graph, batch = sdops_graph(row, path), row.batch()
     weights = graph.weights
     gradients = sdops.grad(graph, "loss", weights)
+    if row.adam:
+        return _adam_step(gradients, batch)
 
     def step() -> float:
         results = gradients.run(batch | weights)
         for name in weights:
             weights[name] -= _RATE * results[f"grad/{name}"]
+        return float(results["loss"])
+
+    return step
+
+
+def _adam_step(gradients: Any, batch: dict[str, Any]) -> Callable[[], float]:
+    from examples.fine_tuning import with_adam
+
+    graph, state = with_adam(gradients, _ADAM_RATE)
+    iterations = itertools.count()
+
+    def step() -> float:
+        results = graph.run(batch | state | {"iteration": next(iterations)})
+        state.update({name: results[f"new/{name}"] for name in state})
         return float(results["loss"])
 
     return step
