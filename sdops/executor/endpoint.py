@@ -120,14 +120,16 @@ class Endpoint:
         if self._has_variables:
             outline = self._outline
             run = partial(self._run_with_variables, given, platform, seeds, optimize, step_hook)
-            values, are_new = self._state.transact(outline.variables, outline.assigns, run)
+            values, shared = self._state.transact(outline.variables, outline.assigns, run)
         else:
-            values, are_new = self._planner(platform, optimize, False).run(given, seeds, step_hook)
+            values, shared = self._planner(platform, optimize, False).run(given, seeds, step_hook)
         results = dict(zip(self._fetches, values))  # noqa: B905 (the check takes time)
-        if not are_new:
-            found = {name: x for name, x in results.items() if x is not None}
+        if shared:
+            pairs = enumerate(results.items())
+            found = {name: x for at, (name, x) in pairs if at in shared and x is not None}
+            others = [*arrays_in(given), *(x for at, x in enumerate(values) if at not in shared)]
             try:
-                arrays = results_for_caller(found.values(), list(arrays_in(given)), platform)
+                arrays = results_for_caller(found.values(), others, platform)
             except Exception as error:
                 raise_within("copying the results", error)
             results.update(zip(found, arrays, strict=True))
@@ -141,7 +143,7 @@ class Endpoint:
         optimize: bool,
         step_hook: Any,
         variables: list[Variable],
-    ) -> tuple[list[Any], bool]:
+    ) -> tuple[list[Any], frozenset[int]]:
         initial = self._state.initial
         is_frozen = not self._outline.assigns and all(
             x.value is initial[x.name].value for x in variables

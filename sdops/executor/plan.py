@@ -46,10 +46,11 @@ class Plan:
             for each, freed in zip(sources, frees, strict=True)
         ]
         programs = [each for each in sources if isinstance(each, CompiledProgram)]
-        # True if the results need no copy to be the caller's own.
-        self.has_new_results = len(set(results)) == len(results) and set(results) <= {
-            tensor for each in programs for tensor in each.outputs
-        }
+        # The positions of the results that may need a copy to be the caller's own. A program's
+        # output needs none, where it first appears.
+        made = {tensor for each in programs for tensor in each.outputs}
+        firsts = {tensor: at for at, tensor in reversed(list(enumerate(results))) if tensor in made}
+        self.shared_results = frozenset(range(len(results))) - set(firsts.values())
         self._run_steps: Callable[..., None] = (
             _run_steps if len(programs) == len(sources) else _run_steps_ignoring_float_errors
         )

@@ -72,8 +72,8 @@ class Planner:
 
     def run(
         self, given: Sequence[Any], seeds: RunSeeds, step_hook: Any = None
-    ) -> tuple[list[Any], bool]:
-        """Returns the fetched values, and whether each is sure to be a new array of its own."""
+    ) -> tuple[list[Any], frozenset[int]]:
+        """Returns the fetched values, and the positions of those that may not be new arrays."""
         planner: Planner | None = self
         while planner is not None:
             try:
@@ -84,7 +84,7 @@ class Planner:
                 key = key, *[_elements(given[at]) for at in planner._read_positions]
             plan, planner, values = planner._bindings.get(key) or planner._bind(key, given)
             given = plan.run(values, given, seeds, step_hook)
-        return given, plan.has_new_results  # type: ignore[return-value]
+        return given, plan.shared_results  # type: ignore[return-value]
 
     def _bind(self, key: Any, given: Sequence[Any]) -> _Binding:
         """Finds or makes the plan for these inputs, and evaluates its sizes."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from sdops.core.arrays import Array
 from sdops.core.caching import cached_property
@@ -15,6 +15,8 @@ from sdops.core.spec import Spec, VariableSpec
 # The `Node.refusal` of a node whose op is supported, but whose input comes from a node that cannot
 # run.
 UNTYPED_INPUT = "the type of an input is unknown, because an earlier node cannot run"
+
+_Name = TypeVar("_Name", str, int)
 
 
 class Ref(NamedTuple):
@@ -231,16 +233,16 @@ class Dataflow:
 
 
 def dependency_order(
-    wanted: Iterable[str], among: Collection[str], needs: Callable[[str], Iterable[str]]
-) -> list[str]:
+    wanted: Iterable[_Name], among: Collection[_Name], needs: Callable[[_Name], Iterable[_Name]]
+) -> list[_Name]:
     """Returns the wanted names and their dependencies that are in `among`, in topological order.
 
     The search is depth first, so that a run in this order keeps few intermediates alive.
     """
-    done: dict[str, None] = {}
+    done: dict[_Name, None] = {}
     # The current path of the search, with each node's dependencies that are yet to be visited.
-    path: dict[str | None, Iterator[str]] = {None: iter(wanted)}
-    stack: list[str | None] = [None]
+    path: dict[_Name | None, Iterator[_Name]] = {None: iter(wanted)}
+    stack: list[_Name | None] = [None]
     while stack:
         for name in path[stack[-1]]:
             if name in path:

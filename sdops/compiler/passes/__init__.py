@@ -6,7 +6,7 @@ from functools import partial
 
 from sdops.compiler.ir import IRGraph
 from sdops.compiler.options import Options
-from sdops.compiler.passes import backward, decomposition, group_norm, recognition, simplification
+from sdops.compiler.passes import backward, decomposition, group_norm, recognition, scheduling, simplification
 from sdops.compiler.passes.fusion import fuse
 from sdops.core.errors import unknown_name
 
@@ -26,6 +26,7 @@ REWRITES_BEFORE_COMPILING: tuple[Callable[[IRGraph], None], ...] = (
     decomposition.unfold_arithmetic,
     decomposition.unfold_einsum,
     group_norm.unflatten_group_norm,
+    scheduling.order_results,
 )
 NAMES = (
     # These apply as the IR is built.
