@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import sdops
-from examples import graph_attention, padded_gru
+from examples import fine_tuning, graph_attention, padded_gru
 
 pytestmark = pytest.mark.slow
 
@@ -41,3 +41,9 @@ def test_graph_attention_learns_which_neighbours_to_trust():
     sums = np.zeros(data["features"].shape)
     np.add.at(sums, data["receivers"], data["features"][data["senders"]])
     assert np.mean(sums[:, :-1].argmax(1) == data["labels"]) < accuracy - 0.2
+
+
+def test_an_onnx_model_keeps_its_better_accuracy_when_it_is_saved(tmp_path):
+    before, after = fine_tuning.fine_tune(tmp_path)
+    assert before < 0.5
+    assert after >= 0.95

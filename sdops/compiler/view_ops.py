@@ -42,9 +42,8 @@ def _stepped(x: View, axis: int, entry: slice) -> View:
     return x.restrided(x.shape, strides)
 
 
-def _strided_slice(
-    x: View, begin: View, end: View, strides: View | None, *, shapes: Any, **masks: int
-) -> _Views:
+def sliced(x: View, begin: View, end: View, strides: View | None, **masks: int) -> View:
+    """Returns the part of x that `strided_slice` gives."""
     steps = [1] * begin.size if strides is None else strides.ints()
     subscript, axis = subscript_of(begin.ints(), end.ints(), steps, **masks), 0
     skipped = len(x.shape) - sum(each is not None and each is not ... for each in subscript)
@@ -53,9 +52,15 @@ def _strided_slice(
             axis += skipped
         elif isinstance(entry, slice):
             x, axis = _stepped(x, axis, entry), axis + 1
-        elif entry is not None:
+        elif entry is None:
+            x, axis = x.with_axis(axis), axis + 1
+        else:
             x = x.at(axis, entry + x.shape[axis] if entry < 0 else entry)
-    return [x.reshaped(shapes[0])]
+    return x
+
+
+def _strided_slice(x: View, *bounds: Any, shapes: Any, **masks: int) -> _Views:
+    return [sliced(x, *bounds, **masks).reshaped(shapes[0])]
 
 
 def _slice(x: View, begin: View, _: View, *, shapes: Any) -> _Views:

@@ -1,7 +1,7 @@
 """Adding the nodes of one graph to another that is being built."""
 
 import itertools
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -27,8 +27,8 @@ class _Callee:
 
     # The name here of each of its weights and variables that a call has brought.
     names: dict[str, str] = field(default_factory=dict)
-    # The nodes of the latest call that may assign a variable.
-    assignments: tuple[str, ...] = ()
+    # The nodes of the latest call that the next one's use of variables must follow.
+    stateful: tuple[str, ...] = ()
 
 
 class CallingBuilder(DataflowBuilder):
@@ -78,12 +78,12 @@ class CallingBuilder(DataflowBuilder):
         for name, node in part.nodes.items():
             after = [moved(Ref(each)).node for each in node.after]
             if any(ref.node in part.variables for ref in node.sources()):
-                after += callee.assignments
+                after += callee.stateful
             # A stream's name gets the prefix too, so each call draws its own numbers.
             node = replace(node, after=tuple(after), stream=node.stream and prefix + node.stream)
             self._nodes[prefix + name] = node.with_sources(moved)
         self._effects |= dict.fromkeys(moved(Ref(name)).node for name in part.effects)
-        callee.assignments = tuple(prefix + x for x in _assignments(part)) or callee.assignments
+        callee.stateful = tuple(prefix + x for x in _stateful_nodes(part)) or callee.stateful
         return {
             name: self.tensor(moved(ref), spec_of(ref, specs)) for name, ref in part.outputs.items()
         }
@@ -197,10 +197,9 @@ def _inferred(part: Dataflow, whole: Dataflow) -> dict[str, list[Spec]]:
     }
 
 
-def _assignments(part: Dataflow) -> Collection[str]:
-    """Returns the nodes that assign a variable, or hold a graph that does."""
-    return [
-        name
-        for name in (part.nodes if part.variables else ())
-        if any(node.op == "assign_variable" for _, node in with_nested(part, [name]))
-    ]
+def _stateful_nodes(part: Dataflow) -> list[str]:
+    """Returns the nodes that read or assign a variable, if the graph assigns any."""
+    used = {name: {x.op for _, x in with_nested(part, [name])} for name in part.nodes}
+    if not any("assign_variable" in ops for ops in used.values()):
+        return []
+    return [name for name, ops in used.items() if ops & {"assign_variable", "read_variable"}]

@@ -1,6 +1,7 @@
 """The staged kernels agree with the portable bodies on subnormals, signed zeros, inf and NaN."""
 
 import itertools
+import math
 from functools import partial
 
 import numpy as np
@@ -222,7 +223,37 @@ def every_index(s):
     return np.repeat([[[1]], [[0]]], len(extremes(s.dtype)) // 2, axis=2)
 
 
+def unpooled(s, op, **arguments):
+    """Each element is in two windows, of which one has only that element."""
+    x = s.feed(pairs(s.dtype).T[None])
+    grad = s.feed(np.resize(extremes(s.dtype), (1, 3, x.shape[-1])))
+    return s.builder.op(op, x, grad, [2], 1, pads=[1, 1], **arguments)
+
+
+def weights_gradient(s):
+    """Each weight's gradient is one extreme value, or the padding, times another."""
+    values = s.feed(extremes(s.dtype)[None, None])
+    return s.conv_weights_grad(values, values, [2, *[values.shape[-1]] * 2], pads=[1, 0])
+
+
+def cross_entropy(s, op):
+    x = logits(s)
+    labels = np.arange(math.prod(x.shape[:-1])).reshape(x.shape[:-1]) % 5
+    if op.startswith("sparse"):
+        return s.builder.op(op, s.feed(labels), x)
+    return s.builder.op(op, x, s.feed(np.eye(x.shape[-1], dtype=s.dtype)[labels]))
+
+
 LOWERED = {
+    **{
+        op: partial(cross_entropy, op=op)
+        for loss in ("softmax", "sparse_softmax")
+        for op in (f"{loss}_cross_entropy_loss_with_logits{end}" for end in ("", "_grad"))
+    },
+    "max_pool_bp": lambda s: unpooled(s, "max_pool_bp"),
+    "avg_pool_bp": lambda s: [unpooled(s, "avg_pool_bp", count_padding=x) for x in (False, True)],
+    "conv_weights_grad": weights_gradient,
+    "strided_slice_update": lambda s: s.strided_slice_update(table(s), -0.0, [1], [2], [1]),
     "softmax": lambda s: s.softmax(logits(s)),
     "log_softmax": lambda s: s.log_softmax(logits(s)),
     "layer_norm": normalized,
@@ -288,7 +319,7 @@ LOWERED = {
     "unstack": lambda s: s.unstack(table(s)),
 }
 # A sum of products that are all 0 or underflow has a sign that depends on the BLAS.
-SUMS_OF_PRODUCTS = {"matmul", "conv", "depthwise_conv", "conv_transpose"}
+SUMS_OF_PRODUCTS = {"matmul", "conv", "depthwise_conv", "conv_transpose", "conv_weights_grad"}
 
 
 @each_dtype

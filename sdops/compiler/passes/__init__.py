@@ -6,7 +6,14 @@ from functools import partial
 
 from sdops.compiler.ir import IRGraph
 from sdops.compiler.options import Options
-from sdops.compiler.passes import backward, decomposition, group_norm, recognition, scheduling, simplification
+from sdops.compiler.passes import (
+    backward,
+    decomposition,
+    group_norm,
+    recognition,
+    scheduling,
+    simplification,
+)
 from sdops.compiler.passes.fusion import fuse
 from sdops.core.errors import unknown_name
 

@@ -1,12 +1,15 @@
 """Passes that rewrite the ops of a training step as ops that every backend has kernels for."""
 
 import math
+from collections import Counter
 from collections.abc import Callable
+from string import ascii_letters
 from typing import Any
 
 from sdops.compiler.ir import IRGraph, Operation, Tensor
 from sdops.compiler.passes.simplification import merge_duplicates
 from sdops.core.sizes import is_symbolic
+from sdops.declarable.linalg.einsum import axis_labels
 
 _WIDE_FLOATS = ("float32", "float64")
 
@@ -39,6 +42,26 @@ def _softmax_gradient(ir: IRGraph, operation: Operation) -> Tensor:
     return gradient
 
 
+def _product_gradients(ir: IRGraph, operation: Operation) -> list[Tensor] | None:
+    """Returns the gradients of an `einsum` of two arrays as two more, unless it sums one alone."""
+    ranks = tuple(len(each.shape) for each in operation.inputs)
+    terms, result = axis_labels(operation.arguments["equation"], ranks)
+    every = [*terms, result]
+    labels = Counter(label for term in every for label in term)
+    if len(terms) != 2 or 1 in labels.values() or len(labels) > len(ascii_letters):
+        return None
+    if any(len(set(term)) < len(term) for term in every):
+        return None
+    letters = dict(zip(labels, ascii_letters, strict=False))
+    left, right, out = ("".join(map(letters.__getitem__, term)) for term in every)
+    (a, b), grad = operation.inputs, operation.call.keyword_inputs["grad"]
+    # If an operand was broadcast, these have the wrong shapes, and the op is kept.
+    return [
+        ir("einsum", grad, b, equation=f"{out},{right}->{left}"),
+        ir("einsum", a, grad, equation=f"{left},{out}->{right}"),
+    ]
+
+
 def _batch_statistics(ir: IRGraph, operation: Operation) -> list[Tensor] | None:
     """Returns the outputs of a `fused_batch_norm`, from two means and a `batchnorm`."""
     (x, scale, offset, *old), arguments = operation.inputs, operation.arguments
@@ -63,12 +86,13 @@ _UNFOLDINGS: dict[str, Callable[[IRGraph, Operation], Any]] = {
     "reduce_sum_bp": _spread,
     "reduce_mean_bp": _spread,
     "softmax_bp": _softmax_gradient,
+    "einsum_bp": _product_gradients,
     "fused_batch_norm": _batch_statistics,
 }
 
 
 def unfold_gradients(ir: IRGraph) -> None:
-    """Rewrites the gradients of sums, means and softmax, and batch norm's statistics."""
+    """Rewrites the gradients of sums, means, softmax and einsum, and batch norm's statistics."""
 
     def rule(ir: IRGraph, operation: Operation) -> Any:
         is_wide = operation.inputs[0].dtype in _WIDE_FLOATS

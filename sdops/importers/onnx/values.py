@@ -21,8 +21,11 @@ from sdops.graph.support import make_node
 from sdops.importers.common.scopes import Definition, Names, Scope
 from sdops.registry.binding import Call
 from sdops.registry.folding import infer_and_fold
+from sdops.registry.names import shipped_key
 from sdops.registry.op import Op
 from sdops.registry.tracing import Tensor, Tracer
+
+_RESHAPES = tuple(map(shipped_key, ("expand_dims", "identity", "reshape", "squeeze")))
 
 
 class UnknownInputError(UnsupportedError):
@@ -163,6 +166,14 @@ class Emitter(Tracer):
         name = self.names.new(f"{self.stem}/{label}")
         self.scope.definitions[name] = definition
         return name
+
+    def mark_weight(self, value: Value) -> None:
+        """Records that `value` is a weight, or else the tensor that it is a reshaping of."""
+        ref = value.ref
+        while ref is not None and isinstance(node := self.scope.definitions.get(ref.node), Node):
+            ref = node.inputs[0] if node.op in _RESHAPES else None
+        if ref is not None:
+            self.weights.add(ref.node)
 
     def update_node(self, value: Value, **fields: Any) -> Value:
         """Sets `fields` on the node that produces `value`, and returns `value`."""

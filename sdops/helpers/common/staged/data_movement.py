@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from sdops.compiler.view_ops import sliced
 from sdops.compiler.views import View
 from sdops.core.limits import require_array_limit, within_array_limit
 from sdops.core.sizes import hint_of, is_symbolic, larger, same
@@ -12,7 +13,7 @@ from sdops.core.spec import Spec
 from sdops.helpers.common.staged.creation import along_axis, scalar
 from sdops.helpers.common.staged.indexing import picked_along
 from sdops.helpers.common.staged.lowering import lowers
-from sdops.helpers.common.staged.stages import Policy, Stages
+from sdops.helpers.common.staged.stages import Policy, Stages, copy
 
 # For each axis, the numbers of elements to add before and after it.
 _Widths = Sequence[Sequence[int]]
@@ -41,6 +42,18 @@ def _stack(stages: Stages, *arrays: View, axis: int, result: Any) -> View:
     out = View.new(result.shape, result.dtype)
     for index, array in enumerate(arrays):
         stages.copy_part(array, out.at(axis % len(out.shape), index))
+    return out
+
+
+@lowers("strided_slice_update")
+def _update_slice(
+    stages: Stages, x: View, updates: View, *bounds: Any, result: Any, **masks: int
+) -> View:
+    """Copies x, and then overwrites the slice. This op is the gradient of slicing."""
+    out = copy(stages, x)
+    part = sliced(out, *bounds, **masks)
+    if 0 not in part.shape:
+        stages.copy_part(updates, part)
     return out
 
 

@@ -67,8 +67,7 @@ def _gelu(node: SourceNode, x: Value, *, approximate: str) -> Value:
 
 @maps("PRelu")
 def _prelu(node: SourceNode, x: Value, slope: Value) -> Value:
-    if slope.ref is not None:  # A single slope would otherwise pass for a fixed scale.
-        node.emit.weights.add(slope.ref.node)
+    node.emit.mark_weight(slope)  # A single slope would otherwise pass for a fixed scale.
     return node.emit("select", x < 0, x * slope, x)
 
 
