@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 import sdops
+from sdops.executor import steps
 from tests.executor.support import Sketch, assert_all_compiled, assert_close, plans_of, run_portable
 
 pytestmark = pytest.mark.usefixtures("compiling")
 slow = pytest.mark.slow
+REPLAY = steps._replay_op_by_op
 
 
 def assert_gradients_compile(s, y):
@@ -45,11 +47,12 @@ def test_convolution(x, weights, arguments):
 
 
 def test_an_infinite_fed_weight_meets_no_padding(monkeypatch):
-    monkeypatch.undo()  # The program faults on purpose, and its ops run one by one.
+    # The program faults on purpose, and its ops run one by one.
+    monkeypatch.setattr(steps, "_replay_op_by_op", REPLAY)
     s = Sketch()
     weights = np.float32([np.inf, 1, 1]).reshape(3, 1, 1)
     y = s.conv_transpose(s.feed(np.ones((1, 2, 1), np.float32)), s.feed(weights))
-    assert s.run(-(-(-(-y)))).ravel().tolist() == [np.inf, np.inf, 2, 1]
+    assert s.run(s.abs(y)).ravel().tolist() == [np.inf, np.inf, 2, 1]
 
 
 @pytest.mark.parametrize("op", ["max_pool", "avg_pool"])
@@ -138,7 +141,7 @@ def test_one_plan_trains_on_any_batch_with_the_same_bits_on_any_threads(dropout)
 
 @slow
 def test_a_label_out_of_range_is_named(monkeypatch):
-    monkeypatch.undo()
+    monkeypatch.setattr(steps, "_replay_op_by_op", REPLAY)
     step = classifier(dropout=False)
     for outputs in (["loss"], list(step.outputs)[1:]):
         with pytest.raises(sdops.SdopsError, match=r"labels .*\[0, 4\)"):

@@ -139,6 +139,16 @@ def group_norm(s):
     return s.relu(s.reshape(s.layer_norm(rows), [2, 6, 3, 5]))
 
 
+def relu_and_gradient(s):
+    x = s.exp(s.input(3))
+    return s.relu_bp(x, s.cumsum(s.relu(x)))
+
+
+def softmax_and_gradient(s):
+    x = s.input(3)
+    return s.softmax_bp(x, s.softmax(x))
+
+
 PLAIN = [
     ("symbolic_sizes", fed_shape, ["reshape", "exp"]),
     ("inline_branches", constant_choice, ["exp"]),
@@ -164,6 +174,14 @@ COMPILED = [
     for name in ("fold_batch_norm", "unfold_arithmetic", "fuse", "compile")
 ] + [("unfold_einsum", attention, ["transpose", "reshape"] * 2 + ["matmul", "reshape"])]
 COMPILED += [("unflatten_group_norm", group_norm, ["reshape", "layer_norm+relu", "reshape"])]
+COMPILED += [
+    ("reuse_activations", relu_and_gradient, ["exp+relu", "cumsum", "relu_bp"]),
+    (
+        "unfold_gradients",
+        softmax_and_gradient,
+        ["softmax", "multiply", "reduce_sum", "subtract+multiply"],
+    ),
+]
 
 
 @pytest.mark.parametrize(
@@ -183,8 +201,18 @@ def test_with_and_without_a_pass(name, build, ops, compiles, monkeypatch, reques
     assert sketch.ops(y) != ops
 
 
+@pytest.mark.usefixtures("compiling")
+def test_the_shallower_gradient_is_computed_first(monkeypatch):
+    s = Sketch()
+    grad = s.tanh_bp(s.input(3), s.input(3))
+    results = s.abs(s.cumsum(grad)), s.negative(grad)
+    assert s.ops(*results) == ["tanh_bp", "negative", "cumsum", "abs"]
+    monkeypatch.setenv("SDOPS_SKIP_PASSES", "order_results")
+    assert s.ops(*results) == ["tanh_bp", "cumsum", "abs", "negative"]
+
+
 def test_every_pass_is_tested():
-    assert {name for name, *_ in PLAIN + COMPILED} == set(passes.NAMES)
+    assert {"order_results", *(name for name, *_ in PLAIN + COMPILED)} == set(passes.NAMES)
 
 
 def test_an_unknown_pass_is_an_error(monkeypatch):

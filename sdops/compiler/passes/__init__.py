@@ -28,12 +28,12 @@ REWRITES: tuple[Callable[[IRGraph], None], ...] = (
 )
 # These run only if the graph will be compiled, since they help nothing else.
 REWRITES_BEFORE_COMPILING: tuple[Callable[[IRGraph], None], ...] = (
+    scheduling.order_results,
     backward.unfold_gradients,
     backward.reuse_activations,
     decomposition.unfold_arithmetic,
     decomposition.unfold_einsum,
     group_norm.unflatten_group_norm,
-    scheduling.order_results,
 )
 NAMES = (
     # These apply as the IR is built.

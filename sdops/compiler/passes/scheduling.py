@@ -1,10 +1,10 @@
-"""The pass that chooses the order in which a plan's many results are computed."""
+"""The pass that chooses the order in which a training step computes its gradients."""
 
 from sdops.compiler.ir import IRGraph
 from sdops.graph.dataflow import dependency_order
 
-# With fewer results than this, the graph's own order is kept.
-_MIN_RESULTS = 4
+# Only a graph with an op whose name ends like this is taken to have a backward pass.
+_BACKWARD_ENDINGS = ("_bp", "_grad", "sum_as")
 
 
 def order_results(ir: IRGraph) -> None:
@@ -13,9 +13,9 @@ def order_results(ir: IRGraph) -> None:
     A layer's weight gradient then directly follows the gradient that it is made from, which is
     still in the cache and can be freed. Operations that are pinned or impure keep their order.
     """
-    if len(ir.results) < _MIN_RESULTS:
-        return
     operations = ir.operations
+    if not any(each.op.name.endswith(_BACKWARD_ENDINGS) for each in operations):
+        return
     producers = {x: at for at, operation in enumerate(operations) for x in operation.outputs}
     needs: list[list[int]] = []
     depths: list[int] = []

@@ -39,7 +39,7 @@ class _Windows(NamedTuple):
     """The padded input. A *line* is the windows along the last spatial axis."""
 
     memory: Any
-    # The sizes and the strides of the axes that number the lines, and of those that number the rows.
+    # The sizes and strides of the axes that number the lines, and of those that number the rows.
     lines: Any
     rows: Any
     # The number of windows in a line, and the distance between them.
