@@ -64,8 +64,8 @@ class MiniLM(nn.Module):  # type: ignore[misc]
         return functional.linear(x, self.named[f"{name}.weight"], self.named[f"{name}.bias"])
 
     def _norm(self, x: Any, name: str) -> Any:
-        affine = (self.named[f"{name}.LayerNorm.{part}"] for part in ("weight", "bias"))
-        return functional.layer_norm(x, x.shape[-1:], *affine, eps=1e-12)
+        gain, bias = (self.named[f"{name}.LayerNorm.{part}"] for part in ("weight", "bias"))
+        return functional.layer_norm(x, x.shape[-1:], gain, bias, eps=1e-12)
 
     def forward(self, input_ids: Any, attention_mask: Any, token_type_ids: Any) -> Any:
         positions = torch.arange(input_ids.shape[1])
@@ -80,8 +80,10 @@ class MiniLM(nn.Module):  # type: ignore[misc]
                 self._linear(x, f"{layer}.attention.self.{name}").unflatten(-1, (_HEADS, -1))
                 for name in ("query", "key", "value")
             )
-            heads = [each.transpose(1, 2) for each in projected]
-            mixed = functional.scaled_dot_product_attention(*heads, mask).transpose(1, 2).flatten(2)
+            q, k, v = (each.transpose(1, 2) for each in projected)
+            mixed = (
+                functional.scaled_dot_product_attention(q, k, v, mask).transpose(1, 2).flatten(2)
+            )
             name = f"{layer}.attention.output"
             x = self._norm(x + self._linear(mixed, f"{name}.dense"), name)
             wide = functional.gelu(self._linear(x, f"{layer}.intermediate.dense"))

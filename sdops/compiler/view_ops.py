@@ -59,7 +59,7 @@ def sliced(x: View, begin: View, end: View, strides: View | None, **masks: int) 
     return x
 
 
-def _strided_slice(x: View, *bounds: Any, shapes: Any, **masks: int) -> _Views:
+def _strided_slice(x: View, *bounds: Any, shapes: Any, **masks: Any) -> _Views:
     return [sliced(x, *bounds, **masks).reshaped(shapes[0])]
 
 

@@ -1,6 +1,6 @@
 """The data structures of a graph. They depend on no framework, and run nothing."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from itertools import chain
 from typing import Any, NamedTuple, TypeVar
@@ -16,7 +16,7 @@ from sdops.core.spec import Spec, VariableSpec
 # run.
 UNTYPED_INPUT = "the type of an input is unknown, because an earlier node cannot run"
 
-_Name = TypeVar("_Name", str, int)
+_Name = TypeVar("_Name", bound=Hashable)
 
 
 class Ref(NamedTuple):

@@ -239,6 +239,8 @@ def weights_gradient(s):
 def cross_entropy(s, op):
     x = logits(s)
     labels = np.arange(math.prod(x.shape[:-1])).reshape(x.shape[:-1]) % 5
+    if op.endswith("_grad"):  # At a masked class, subtracting the label's 1 cancels no digits.
+        labels = 1 + labels % 2
     if op.startswith("sparse"):
         return s.builder.op(op, s.feed(labels), x)
     return s.builder.op(op, x, s.feed(np.eye(x.shape[-1], dtype=s.dtype)[labels]))

@@ -6,7 +6,7 @@ from sdops.core import dtypes, shapes
 from sdops.declarable._gradients import Emit, Tensor, cast_like, size_along
 from sdops.registry.annotations import FloatTensor, Input
 from sdops.registry.backward import derive_bp
-from sdops.registry.catalog import numbered_form
+from sdops.registry.catalog import fixed_inputs, numbered_form
 from sdops.registry.composite import composite
 
 _Mask: TypeAlias = Annotated[Any, Input(dtypes.BOOL, group=None)]
@@ -15,6 +15,7 @@ _Mask: TypeAlias = Annotated[Any, Input(dtypes.BOOL, group=None)]
 _MASKED_SCORE = -1e9
 
 
+@fixed_inputs("mask")
 @composite
 def dot_product_attention_weights(
     op: Emit,
@@ -43,6 +44,7 @@ def dot_product_attention_weights(
     return op("softmax", scores, axis=-2)
 
 
+@fixed_inputs("mask")
 @composite(i_args=["scaled"])
 def dot_product_attention(
     op: Emit,
@@ -88,6 +90,7 @@ def _heads(op: Emit, x: Tensor, projection: Tensor) -> Tensor:
     return op("einsum", projection, x, equation="hsf,bfp->bhsp")
 
 
+@fixed_inputs("mask")
 @composite(i_args=["scaled"])
 def multi_head_dot_product_attention(
     op: Emit,

@@ -8,10 +8,11 @@ from sdops.declarable._gradients import Emit, Tensor, shaped_like
 from sdops.declarable._numbered import flattened
 from sdops.registry.annotations import FloatTensor, IndexTensor, Input
 from sdops.registry.backward import derive_bp
-from sdops.registry.catalog import numbered_form
+from sdops.registry.catalog import numbered_form, weight_inputs
 from sdops.registry.composite import composite
 
 
+@weight_inputs("w", "b")
 @composite(i_args=["transpose_w"])
 def xw_plus_b(
     op: Emit, x: FloatTensor, w: FloatTensor, b: FloatTensor, *, transpose_w: bool = False
@@ -25,6 +26,7 @@ def xw_plus_b(
 derive_bp(xw_plus_b)
 
 
+@weight_inputs("w", "b")
 @composite
 def relu_layer(op: Emit, x: FloatTensor, w: FloatTensor, b: FloatTensor) -> Tensor:
     """`relu(xw_plus_b(x, w, b))`."""
@@ -62,6 +64,7 @@ def crelu(op: Emit, x: FloatTensor) -> Tensor:
 derive_bp(crelu)
 
 
+@weight_inputs("alpha")
 @composite
 def prelu(op: Emit, x: FloatTensor, alpha: FloatTensor) -> Tensor:
     """`alpha * x` where `x` is negative, and `x` elsewhere. `alpha` is broadcast to x's shape."""

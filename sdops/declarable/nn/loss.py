@@ -22,6 +22,7 @@ def l2_loss(op: Emit, x: FloatTensor) -> Tensor:
     return op("reduce_sum", op("square", x)) / 2
 
 
+@fixed_inputs("labels", "positive_weight")
 @composite
 def weighted_cross_entropy_with_logits(
     op: Emit, labels: FloatTensor, logits: FloatTensor, positive_weight: FloatTensor

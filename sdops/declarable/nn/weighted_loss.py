@@ -11,7 +11,7 @@ from sdops.core.errors import InvalidValueError
 from sdops.declarable._gradients import Emit, Tensor, cast_like, shaped_like, size_along
 from sdops.declarable._numbered import as_scalar, flattened
 from sdops.registry.annotations import FloatTensor
-from sdops.registry.catalog import numbered_form
+from sdops.registry.catalog import fixed_inputs, numbered_form
 from sdops.registry.composite import composite
 from sdops.registry.op import Op
 from sdops.registry.rules import apply_rule
@@ -71,7 +71,7 @@ def _weighted_loss(
             each.__dict__["__signature__"] = inspect.Signature(parameters)
             each.__annotations__ = hints | {"reduction": _Reduction}
         doc = f"{inspect.getdoc(function)}\n\n{_REDUCTION_DOC}"
-        loss = composite(name, doc=doc)(forward)
+        loss = fixed_inputs("weights", "labels")(composite(name, doc=doc)(forward))
         doc = f"The gradients of the sum of `{name}`, with respect to its three inputs."
         outputs = [f"{each}_grad" for each in inputs]
         gradient = composite(f"{name}_grad", doc=doc, outputs=outputs)(backward)

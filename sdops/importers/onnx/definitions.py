@@ -179,7 +179,7 @@ class Library:
         among: Any = self._functions.keys() - self._sizes.keys()
         wanted: Any = [_key(node)]
         try:
-            order: Any = dependency_order(wanted, among, calls)  # type: ignore[arg-type]
+            order: Any = dependency_order(wanted, among, calls)
         except GraphError:
             raise GraphError(f"function {op_name(node)!r} leads to recursion") from None
         for key in order:

@@ -189,6 +189,7 @@ class _Translator:
             (value,) = read()
             if not (value.rank and dtypes.is_float(value.dtype)) or value.narrow_dtype:
                 return [value]
+            assert value.spec.value is not None
             own = self._emit.names.new(name)
             self._top.definitions[own] = value.spec.value
             self._emit.stored_arrays.append(own)

@@ -47,7 +47,7 @@ def _stack(stages: Stages, *arrays: View, axis: int, result: Any) -> View:
 
 @lowers("strided_slice_update")
 def _update_slice(
-    stages: Stages, x: View, updates: View, *bounds: Any, result: Any, **masks: int
+    stages: Stages, x: View, updates: View, *bounds: Any, result: Any, **masks: Any
 ) -> View:
     """Copies x, and then overwrites the slice. This op is the gradient of slicing."""
     out = copy(stages, x)
