@@ -65,6 +65,18 @@ def read_rows(builder: "IRBuilder", operation: Operation) -> Sequence[Tensor] | 
     return [rows] if specs and compatible(specs[0].shape, rows.shape) else None
 
 
+def join_rows(builder: "IRBuilder", operation: Operation) -> Sequence[Tensor] | None:
+    """Replaces a `concat_list` of the rows of an array by a reshape, whose sizes are known."""
+    ir, rows = builder.ir, rows_of(operation.inputs[0])
+    if rows is None or len(rows.shape) < 2 or any(operation.call.keyword_inputs.values()):
+        return None
+    count, length, *rest = rows.shape
+    if count == 0 or infer(operation)[0] is None:
+        return None
+    lengths = ir("broadcast_to", ir.sizes([length]), [count])
+    return [ir("reshape", rows, [count * length, *rest]), lengths]
+
+
 def is_plain(entries: Tensor) -> bool:
     """True for a new list of known length or the rows of an array, whose making cannot fail."""
     if (producer := made_by(entries, "create_list")) is None:

@@ -25,11 +25,21 @@ class BodyGraph(IRGraph):
             declared = operation.call.keyword_inputs["element_shape"]
             if declared is None or _allows(declared.spec.value, rows.shape[1:]):
                 return [self("gather", rows, inputs[1])]
+        elif name == "write_list_bp" and (rows := rows_of(inputs[0])) and inputs[2].shape == ():
+            outputs = super().append(operation, infers)
+            if outputs and outputs[1].shape == rows.shape[1:] and rows.shape[0] > 0:
+                return [outputs[0], self._row_or_zeros(rows, inputs[2])]
+            return outputs
         elif name == "strided_slice" and _picks_one_row(inputs, operation.arguments):
             stacked = made_by(inputs[1], "stack")
             index = stacked.inputs[0] if stacked else self("reshape", inputs[1], np.zeros(0, INT64))
             return [self("gather", inputs[0], index, wrap_negative=True)]
         return super().append(operation, infers)
+
+    def _row_or_zeros(self, rows: Tensor, index: Tensor) -> Tensor:
+        """Returns `rows[index]`, or zeros if the index is past the end."""
+        index, last = self("cast", index, dtype=INT64), self.sizes([rows.shape[0] - 1], INT64, ())
+        return self("select", index <= last, self("gather", rows, self("minimum", index, last)), 0)
 
 
 def _allows(element_shape: Any, shape: tuple[int, ...]) -> bool:

@@ -16,19 +16,20 @@ import numpy as np
 
 from sdops.core import dtypes
 from sdops.core.errors import UnsupportedError
-from sdops.core.spec import UNKNOWN, ListSpec, Spec, has_static_shape
+from sdops.core.spec import UNKNOWN, ListSpec, Spec
 from sdops.declarable._gradients import cast_like, flat, places, shaped_like
-from sdops.graph.builder import DataflowBuilder
 from sdops.graph.dataflow import Dataflow, Node, Ref
-from sdops.graph.gradients_aliases import origins, passes_on, source_of
+from sdops.graph.gradients_access import Accesses, Write
+from sdops.graph.gradients_aliases import origins, passes_on
 from sdops.graph.gradients_builder import (
     BackwardBuilder,
     BackwardTensor,
     gradient_spec,
     has_random_nodes,
 )
-from sdops.graph.inference import NestedGraph, spec_of
+from sdops.graph.inference import NestedGraph
 from sdops.graph.pruning import prune_nested
+from sdops.graph.scans import ScanningBuilder
 from sdops.registry.catalog import lookup_op
 from sdops.registry.dispatch import unpack
 from sdops.registry.rules import carries_gradient
@@ -37,6 +38,8 @@ from sdops.registry.rules import carries_gradient
 # targets' gradients.
 _Backpropagate: TypeAlias = Callable[..., list[BackwardTensor | None]]
 _COUNTER = Spec((), dtypes.INT64)
+# An index at which no list has an entry.
+_PAST_THE_END = 2**62
 
 
 class _Operand(NamedTuple):
@@ -64,10 +67,9 @@ def loop_gradients(
     loop = _ForwardLoop(builder, name)
     given = {at: each for at, each in enumerate(grads) if each is not None}
     active = loop.active_operands(given, varying)
-    found = _BackwardLoop(loop).gradients(given, active, backpropagate) if active else {}
+    found = _BackwardLoop(loop).gradients(given, active, varying, backpropagate) if active else {}
     for at in given.keys() - loop.changing:
-        add = "mergeadd_list" if given[at].spec.kind == "list" else "add"
-        found[at] = builder(add, found[at], given[at]) if at in found else given[at]
+        found[at] = builder.sum([found[at], given[at]]) if at in found else given[at]
     return list(map(found.get, range(len(loop.operands))))
 
 
@@ -175,26 +177,34 @@ class _BackwardLoop:
         body = replace(forward.body, nodes=nodes, effects=())
         self.inner = BackwardBuilder(body, forward.state, forward.inner.assigned)
         self.iteration = self.inner.parameter("iteration", _COUNTER)
-        self.operands: list[_Operand] = []
+        # The number of iterations that the backward loop has done.
+        self.done = self.inner.parameter("done", _COUNTER)
+        zero = self.outer.add_constant(0, dtypes.INT64, None)
+        self.operands = [_Operand(self.done, zero, self.done + 1)]
 
     def gradients(
-        self, given: dict[int, BackwardTensor], active: list[int], backpropagate: _Backpropagate
+        self,
+        given: dict[int, BackwardTensor],
+        active: list[int],
+        varying: set[Ref],
+        backpropagate: _Backpropagate,
     ) -> dict[int, Any]:
         """Adds the loop, and returns the gradients of the `active` operands by position."""
         forward, inner, outer = self.forward, self.inner, self.outer
-        targets = {at: inner.tensor(forward.parameters[at]) for at in active}
+        accesses = Accesses(forward.body, inner.specs, forward.changing)
+        outputs = given.keys() & forward.changing & set(active)
+        writes = accesses.writes([at for at in outputs if forward.operands[at]._ref not in varying])
+        targets = {at: inner.tensor(forward.parameters[at]) for at in active if at not in writes}
         upstream = {
             at: inner.parameter("upstream", gradient_spec(x.spec))
             for at, x in targets.items()
             if at in forward.changing
         }
-        picks = self._find_picks(targets.keys() - upstream.keys())
-        found = backpropagate(
-            inner,
-            [(forward.results[at], each) for at, each in upstream.items()],
-            [*targets.values(), *(inner.tensor(Ref(name)) for name in picks)],
-            picks,
-        )
+        seeds = [(forward.results[at], each) for at, each in upstream.items()]
+        seeds += [(x.value, self._written_gradient(x, given[at])) for at, x in writes.items()]
+        reads = accesses.reads(targets.keys() - upstream.keys())
+        parts_read = [inner.tensor(Ref(name)) for name in reads]
+        found = backpropagate(inner, seeds, [*targets.values(), *parts_read], reads)
         inner.scope = "loop"
         # The operand's position, and the function from the loop's outputs to a part of a gradient.
         parts: list[tuple[int, Callable[[Sequence[Any]], Any]]] = []
@@ -206,13 +216,15 @@ class _BackwardLoop:
                 parts.append((at, self._carry(upstream[at], initial, result)))
             elif grad is not None:
                 parts.append((at, self._add_up(forward.operands[at], grad)))
-        for (name, at), grad in zip(picks.items(), found[len(targets) :], strict=True):
+        for (name, at), grad in zip(reads.items(), found[len(targets) :], strict=True):
             if grad is not None:
-                parts.append((at, self._scatter_later(forward.operands[at], name, grad)))
-        outputs = self._add_loop()
+                x, node = forward.operands[at], inner.forward.nodes[name]
+                later = self._sum_entries if x.spec.kind == "list" else self._sum_elements
+                parts.append((at, later(x, node, grad)))
+        results = self._add_loop()
         totals: dict[int, Any] = {}
         for at, part in parts:
-            totals[at] = totals[at] + part(outputs) if at in totals else part(outputs)
+            totals[at] = outer.sum([totals[at], part(results)]) if at in totals else part(results)
         return totals
 
     def _carry(self, parameter: BackwardTensor, initial: Any, result: Any) -> Callable[..., Any]:
@@ -226,62 +238,46 @@ class _BackwardLoop:
         inner, outer, zero = self.inner, self.outer, self.outer.zero_gradient(operand)
         if operand.spec.kind == "list":
             total = inner.parameter("total", grad.spec)
-            return self._carry(total, zero, inner("mergeadd_list", total, grad))
+            return self._carry(total, zero, inner.sum([total, grad]))
         total = inner.parameter("total", Spec(grad.shape, dtypes.working_dtype(grad.dtype)))
         result = total + cast_like(inner, grad, total)
         last = self._carry(total, cast_like(outer, zero, total), result)
         return lambda outputs: cast_like(outer, last(outputs), zero)
 
-    def _find_picks(self, fixed: set[int]) -> dict[str, int]:
-        """Returns the nodes like `x[i]` that take a few elements of a fixed operand, by name.
+    def _fixed(self, stem: str, value: BackwardTensor) -> BackwardTensor:
+        """Adds a fixed operand, and returns the body's input for it."""
+        self.operands.append(_Operand(self.inner.parameter(stem, value.spec), value))
+        return self.operands[-1].parameter
 
-        Each has the operand's position. Such a node's rule would make an array as large as `x` in
-        every iteration, which for a sequence takes quadratic time.
-        """
-        forward, body = self.forward, self.forward.body
-        positions = {forward.parameters[at]: at for at in fixed}
-        changing = {forward.parameters[at].node for at in forward.changing}
-        picks = {}
-        for name in forward.order:
-            node = body.nodes[name]
-            changes = [ref is not None and ref.node in changing for ref in node.inputs]
-            if any(changes):
-                changing.add(name)
-            if name not in self.inner.specs or not self._is_pick(node, changes):
-                continue
-            source = source_of(body, next(node.sources()))
-            if (read := body.nodes.get(source.node)) and read.op == "read_variable":
-                source = source_of(body, next(read.sources()))
-            if source in positions:
-                picks[name] = positions[source]
-        return picks
+    def _collect(self, x: Any, shape: Any = -1) -> Callable[..., Any]:
+        """Adds a list that gets `x` in each iteration, and whose entries have this shape."""
+        entries = self.inner.parameter("collected", ListSpec(None, x.dtype))
+        empty = self.outer("create_list", None, np.array(shape, np.int64), dtype=x.dtype)
+        return self._carry(entries, empty, self.inner("write_list", entries, x, self.done))
 
-    def _is_pick(self, node: Node, changes: list[bool]) -> bool:
-        """True if what a node takes of its first input moves, and does not grow as `x[:i]` does."""
-        if len(changes) < 2 or not changes[1] or node.keyword_inputs:
-            return False
-        if node.op in ("gather", "gather_nd"):
-            return has_static_shape(spec_of(node.inputs[1] or Ref(""), self.inner.specs))
-        if node.op == "strided_slice":
-            return any(changes[2:3]) or bool(node.arguments.get("shrink_axis_mask"))
-        return node.op == "slice" and not any(changes[2:])
+    def _written_gradient(self, write: Write, grad: BackwardTensor) -> Any:
+        """Returns the gradient of what the iteration wrote, given that of the list at the end."""
+        inner, index = self.inner, self.inner.tensor(write.entry)
+        if write.overwrites:
+            wide = inner("cast", index, dtype=dtypes.INT64)
+            index = inner("select", self.done == 0, wide, _PAST_THE_END)
+        value = inner.tensor(write.value)
+        return inner("write_list_bp", self._fixed("upstream", grad), value, index)[1]
 
-    def _scatter_later(
-        self, operand: BackwardTensor, name: str, grad: BackwardTensor
-    ) -> Callable[..., Any]:
-        """Collects a pick's gradients and the places that it read, to sum them after the loop."""
-        inner, outer, node = self.inner, self.outer, self.inner.forward.nodes[name]
+    def _sum_entries(self, _: BackwardTensor, node: Node, grad: Any) -> Callable[..., Any]:
+        """Collects a `read_list`'s gradients and indices, to sum them after the loop."""
+        inner, outer = self.inner, self.outer
+        index = inner("reshape", inner.tensor(list(node.sources())[1]), np.zeros(0, np.int64))
+        grads, indices = self._collect(grad), self._collect(index, [])
+        return lambda y: outer("read_list_bp", grads(y), outer("stack_list", indices(y)))
+
+    def _sum_elements(self, operand: BackwardTensor, node: Node, grad: Any) -> Callable[..., Any]:
+        """Collects a slice's gradients and the places that it read, to sum them after the loop."""
+        inner, outer = self.inner, self.outer
         x = outer.value_of(operand)
-        numbers = inner.parameter("places", Spec(x.shape, dtypes.INT64))
-        self.operands.append(_Operand(numbers, places(outer, x)))
         others = [ref and inner.tensor(ref) for ref in node.inputs[1:]]
-        read = inner(node.op, numbers, *others, **node.arguments)
-        collected = []
-        for each in (grad, read):
-            entries = inner.parameter("picked", ListSpec((None,), each.dtype))
-            longer = inner("write_list", entries, flat(inner, each), self.iteration)
-            empty = outer("create_list", None, [-1], dtype=each.dtype)
-            collected.append(self._carry(entries, empty, longer))
+        read = inner(node.op, self._fixed("places", places(outer, x)), *others, **node.arguments)
+        collected = [self._collect(flat(inner, each), [-1]) for each in (grad, read)]
 
         def summed(outputs: Sequence[Any]) -> Any:
             values, ids = (outer("concat_list", each(outputs))[0] for each in collected)
@@ -304,18 +300,16 @@ class _BackwardLoop:
         for ref, x in zip(forward.parameters, forward.operands, strict=True):
             if ref.node not in taped:
                 operands[ref.node] = x
+        operands[inner.parameter("count", _COUNTER).name] = count
         results = [each.result._ref for each in added if each.result is not None]
         whole = inner.finish(_numbered(results), dict.fromkeys(operands, UNKNOWN))
         body, used = prune_nested(whole)
         self._require_repeatable({name for at, name in enumerate(operands) if at in used})
 
-        condition = DataflowBuilder()
-        iteration = condition.add_input("iteration", (), dtypes.INT64)
-        test = condition.dataflow(iteration >= 0)
-        unread = {f"operand {at}": UNKNOWN for at in range(1, len(operands))}
-        graphs = {"condition": replace(test, inputs={**test.inputs, **unread}), "body": body}
+        test, (_, done, *_, limit) = ScanningBuilder.with_inputs([_COUNTER] * len(operands))
+        graphs = {"condition": test.nested([done < limit]), "body": body}
         op = "replay_loop" if has_random_nodes(body) else "while_loop"
-        arguments = {name: NestedGraph(graph) for name, graph in graphs.items()}
+        arguments: Any = {name: NestedGraph(graph) for name, graph in graphs.items()}
         return unpack(outer(op, *operands.values(), **arguments))
 
     def _taped_tensors(self) -> dict[str, list[Ref]]:
@@ -331,12 +325,11 @@ class _BackwardLoop:
 
     def _read_tape(self, tape: BackwardTensor, spec: Spec) -> Any:
         """Returns the value that a tape holds for the current iteration."""
-        parameter = self.inner.parameter("tape", tape.spec)
-        if spec.kind == "list":
-            self._carry(parameter, tape, self.inner("pop_list_history", parameter))
-            return parameter
-        self.operands.append(_Operand(parameter, tape))
-        return self.inner("read_list", parameter, self.iteration)
+        if spec.kind == "array":
+            return self.inner("read_list", self._fixed("tape", tape), self.iteration)
+        history = self.inner.parameter("tape", tape.spec)
+        self._carry(history, tape, self.inner("pop_list_history", history))
+        return history
 
     def _require_repeatable(self, needed: set[str]) -> None:
         """Raises if the backward body needs an operand whose earlier values are on no tape."""

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from sdops.core import dtypes
-from sdops.core.spec import UNKNOWN, Spec
+from sdops.core.spec import UNKNOWN, Spec, has_static_shape
 from sdops.graph.builder import DataflowBuilder, GraphTensor
 from sdops.graph.dataflow import Dataflow
 from sdops.graph.inference import NestedGraph
@@ -21,6 +21,15 @@ class ScanningBuilder(DataflowBuilder):
 
     allows_user_ops = False
 
+    @classmethod
+    def with_inputs(cls, specs: Sequence[Spec]) -> tuple[Self, list[Any]]:
+        """Returns a new builder, and its inputs, which have these Specs."""
+        builder = cls()
+        return builder, [
+            builder.add_input(f"operand {at}", spec.shape, spec.dtype, spec.kind)
+            for at, spec in enumerate(specs)
+        ]
+
     def add(self, op: Op, call: Call, name: str = "", **fields: Any) -> Sequence[GraphTensor]:
         if op is not SCAN:
             return super().add(op, call, name, **fields)
@@ -32,20 +41,28 @@ class ScanningBuilder(DataflowBuilder):
     def _add_loop(self, step: Step, operands: Sequence[Any]) -> list[GraphTensor]:
         state, sequences, fixed = step.split(operands)
         count = self("shape_of", sequences[0])[0]
-        # A step on zeros gives the shapes of the outputs even if there are no rows. A plan that
-        # knows the shapes does not run it.
-        zeros = [self("fill", self("shape_of", x)[1:], np.zeros((), x.dtype)) for x in sequences]
+        # The Specs of the outputs' rows, or tensors like them.
+        rows: list[Any] = step.trace_of_scan([x.spec for x in operands]).outputs[step.states :]
+        sizes: list[Any] = [np.array(y.shape, np.int64) for y in rows if has_static_shape(y)]
+        if len(sizes) < len(rows):
+            # A step on zeros gives their shapes even if there are no rows. A plan that knows the
+            # shapes does not run it.
+            zeros = [
+                self("fill", self("shape_of", x)[1:], np.zeros((), x.dtype)) for x in sequences
+            ]
+            rows = step.replay(self, [*state, *zeros, *fixed])[step.states :]
+            sizes = [self("shape_of", y) for y in rows]
         lists = [
-            self("create_list", None, self("shape_of", y), dtype=y.dtype)
-            for y in step.replay(self, [*state, *zeros, *fixed])[step.states :]
+            self("create_list", None, shape, dtype=y.dtype)
+            for shape, y in zip(sizes, rows, strict=True)
         ]
         first = self.add_constant(0, dtypes.INT64, None)
         inputs = [first, *state, *lists, *sequences, *fixed, count]
         specs = [each.spec for each in inputs]
 
-        condition, (iteration, *_, limit) = _with_inputs(specs)
+        condition, (iteration, *_, limit) = ScanningBuilder.with_inputs(specs)
         test = condition.nested([iteration < limit])
-        body, (iteration, *parameters, _) = _with_inputs(specs)
+        body, (iteration, *parameters, _) = ScanningBuilder.with_inputs(specs)
         entries = [parameters.pop(step.states) for _ in lists]
         state, sequences, fixed = step.split(parameters)
         rows = [body("gather", each, iteration) for each in sequences]
@@ -55,8 +72,9 @@ class ScanningBuilder(DataflowBuilder):
             for pair in zip(entries, results[step.states :], strict=True)
         ]
         repeated = body.nested([iteration + 1, *results])
-        graphs = {"condition": NestedGraph(test), "body": NestedGraph(repeated)}
-        _, *last = self("while_loop", *inputs, **graphs)
+        _, *last = self(
+            "while_loop", *inputs, condition=NestedGraph(test), body=NestedGraph(repeated)
+        )
         return [*last[: step.states], *(self("stack_list", x) for x in last[step.states :])]
 
     def nested(self, results: Sequence[GraphTensor]) -> Dataflow:
@@ -69,16 +87,7 @@ class ScanningBuilder(DataflowBuilder):
         return replace(graph, inputs=dict.fromkeys(graph.inputs, UNKNOWN))
 
 
-def _with_inputs(specs: Sequence[Spec]) -> tuple[ScanningBuilder, list[Any]]:
-    """Returns a new builder, and its inputs, which have these Specs."""
-    builder = ScanningBuilder()
-    return builder, [
-        builder.add_input(f"operand {at}", spec.shape, spec.dtype, spec.kind)
-        for at, spec in enumerate(specs)
-    ]
-
-
 def scan_graph(call: Call) -> Dataflow:
     """Returns a graph that computes a call of a scan, whose inputs are Specs."""
-    builder, inputs = _with_inputs(call.inputs)
+    builder, inputs = ScanningBuilder.with_inputs(call.inputs)
     return builder.nested(builder.add(SCAN, call._replace(inputs=inputs)))

@@ -122,6 +122,20 @@ def _gather_list_bp(grad: Array, indices: Array, xp: Any) -> ArrayList:
     return _with_added(ArrayList(grad.dtype), rows, xp)
 
 
+@declare
+def read_list_bp(grads: _Gradient, indices: IntValue) -> Spec:
+    """The gradient of a list, given that of each entry that `read_list` took at `indices`."""
+    count = shapes.with_rank("indices", indices, 1)
+    shapes.merge("the lengths of grads and indices", (grads.length,), count)
+    return _any_list(lists.scatter_list.shape_function(None, Spec(None, grads.dtype), indices))
+
+
+@read_list_bp.body
+def _read_list_bp(grads: ArrayList, indices: Array, xp: Any) -> ArrayList:
+    rows = ((index, grads.get(at)) for at, index in enumerate(indices.tolist()))
+    return _with_added(ArrayList(grads.dtype), ((at, x) for at, x in rows if x is not None), xp)
+
+
 @declare(outputs=("first_grad", "second_grad"))
 def join_lists_bp(grad: _Gradient, size: IntValue) -> tuple[Spec, Spec]:
     """The gradients of `join_lists`'s two lists, the first of which has `size` entries."""
