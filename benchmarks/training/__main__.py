@@ -27,7 +27,7 @@ def _line(name: str, path: str) -> str:
     # The libraries draw different dropout masks, and add Adam's epsilon at different points.
     if not np.allclose(losses, wanted, rtol=0.05 if row.dropout else 1e-2 if row.adam else 1e-4):
         raise SystemExit(f"{row.title}: the losses are {losses}, but PyTorch's are {wanted}")
-    return f"| {row.title} | {ours:.3g} ms | {theirs:.3g} ms | {format_speed_up(theirs / ours)} |"
+    return f"| {row.title} | {ours:.1f} ms | {theirs:.1f} ms | {format_speed_up(theirs / ours)} |"
 
 
 def main() -> None:
