@@ -24,7 +24,7 @@ from sdops.declarable._operands import distinct_axes
 from sdops.declarable.nn._windows import reduce_windows
 from sdops.registry.annotations import Float, FloatTensor, Input, IntValue
 from sdops.registry.backward import derive_bp
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, fixed_inputs, weight_inputs
 from sdops.registry.composite import composite
 
 # Statistics and parameters are often kept in a wider dtype than the data.
@@ -64,6 +64,8 @@ def _scale_and_offset(
     return centred
 
 
+@weight_inputs("scale", "offset")
+@fixed_inputs("mean", "variance")
 @declare(t_args=["epsilon"])
 def batchnorm(
     x: Float,
@@ -122,6 +124,8 @@ def _batchnorm_rule(
 batchnorm_bp = derive_bp(batchnorm)
 
 
+@weight_inputs("scale", "offset")
+@fixed_inputs("running_mean", "running_variance")
 @declare(
     outputs=("output", "running_mean", "running_variance", "mean", "variance"), t_args=["epsilon"]
 )
@@ -213,6 +217,7 @@ def _fused_batch_norm_rule(
     return by_x, by_scale, by_offset, *(momentum * each for each in grad_running)
 
 
+@weight_inputs("scale", "offset")
 @declare(i_args=["*axes"], t_args=["epsilon"])
 def layer_norm(
     x: Float,

@@ -23,7 +23,7 @@ from sdops.declarable.nn._recurrence import gru_step, require_shape, run_cell, t
 from sdops.declarable.nn.activation import logistic
 from sdops.registry.annotations import Float, FloatTensor, IntValue
 from sdops.registry.backward import derive_bp
-from sdops.registry.catalog import declare, numbered_form
+from sdops.registry.catalog import declare, fixed_inputs, numbered_form, weight_inputs
 from sdops.registry.composite import composite
 from sdops.registry.scan import scan
 
@@ -50,6 +50,7 @@ def _require_weights_and_bias(
     require_shape(names[1], bias, units and gates * units)
 
 
+@fixed_inputs("h")
 @declare("gruCell", synonyms=["gru_cell"], outputs=("r", "u", "c", "h"))
 def gru_cell(
     x: Float, h: Float, w_ru: Float, w_c: Float, b_ru: Float, b_c: Float
@@ -173,6 +174,8 @@ def _lstm_state_shape(
     return batch, units
 
 
+@weight_inputs("w", "b")
+@fixed_inputs("c", "h")
 @declare(
     "lstmBlockCell",
     synonyms=["lstm_cell"],
@@ -294,6 +297,8 @@ def _lstm_cell_rule(op: Emit, grads: Any, *inputs: Tensor, result: Any, **option
     return by_x, by_old_c, by_h, *by_weights
 
 
+@weight_inputs("w", "b")
+@fixed_inputs("c", "h")
 @declare(
     "lstmBlock",
     synonyms=["lstm_layer"],

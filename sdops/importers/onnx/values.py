@@ -22,8 +22,11 @@ from sdops.graph.support import make_node
 from sdops.importers.common.scopes import Definition, Names, Scope
 from sdops.registry.binding import Call
 from sdops.registry.folding import infer_and_fold
+from sdops.registry.names import shipped_key
 from sdops.registry.op import Op
 from sdops.registry.tracing import Tensor, Tracer
+
+_RESHAPES = tuple(map(shipped_key, ("expand_dims", "identity", "reshape", "squeeze")))
 
 
 class UnknownInputError(UnsupportedError):
@@ -114,6 +117,10 @@ class Emitter(Tracer):
         self.loop_states: dict[tuple[Any, ...], list[Spec]] = {}
         # The keys of each input that is a map. The input itself holds the values.
         self.map_keys: dict[Ref | None, Value] = {}
+        # The constants that hold the file's own arrays, apart from the main graph's initializers.
+        self.stored_arrays: list[str] = []
+        # The tensors that are weights, though the ops that they are mapped to do not show it.
+        self.weights: set[str] = set()
 
     def __call__(self, op: str, /, *inputs: Any, **arguments: Any) -> Value:
         """Adds a call of the op named `op`, and returns its first output."""
@@ -164,6 +171,14 @@ class Emitter(Tracer):
         name = self.names.new(f"{self.stem}/{label}")
         self.scope.definitions[name] = definition
         return name
+
+    def mark_weight(self, value: Value) -> None:
+        """Records that `value` is a weight, or else the tensor that it is a reshaping of."""
+        ref = value.ref
+        while ref is not None and isinstance(node := self.scope.definitions.get(ref.node), Node):
+            ref = node.inputs[0] if node.op in _RESHAPES else None
+        if ref is not None:
+            self.weights.add(ref.node)
 
     def update_node(self, value: Value, **fields: Any) -> Value:
         """Sets `fields` on the node that produces `value`, and returns `value`."""

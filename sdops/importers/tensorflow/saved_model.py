@@ -30,6 +30,7 @@ from sdops.importers.tensorflow.saved_variables import (
     restore_variables,
 )
 from sdops.importers.tensorflow.tables import IMMUTABLE_TABLES, TABLE_INITIALIZERS, Tables
+from sdops.importers.tensorflow.trainable import with_trainable_variables
 
 DEFAULT_SIGNATURE = "serving_default"
 _CHECKPOINT = "variables/variables"
@@ -59,7 +60,7 @@ def import_saved_model(
     has_checkpoint = path is not None and f"{_CHECKPOINT}.index" in ModelFolder(path)
     if saved and (has_checkpoint or meta_graph.saver_def.restore_op_name):
         checkpoint = Checkpoint(ModelFolder(_require_path(path)), _CHECKPOINT)
-        dataflow = restore_variables(dataflow, saved, checkpoint, tables)
+        dataflow = _restored(dataflow, meta_graph, checkpoint, tables)
     init_ops = [init_op] if init_op else _table_initializers(meta_graph.graph_def, dataflow)
     return _with_initializer(model._replace(dataflow=dataflow), init_ops)
 
@@ -72,11 +73,9 @@ def import_meta_graph(
     model = _import_graph(meta_graph, signature, default_to_first, None, tables)
     if not model.dataflow.variables:
         return model
-    if saved := find_saved_tensors(meta_graph, tables):
+    if find_saved_tensors(meta_graph, tables):
         checkpoint = _checkpoint_beside(_require_path(path))
-        model = model._replace(
-            dataflow=restore_variables(model.dataflow, saved, checkpoint, tables)
-        )
+        model = model._replace(dataflow=_restored(model.dataflow, meta_graph, checkpoint, tables))
     return _with_initializer(model, _table_initializers(meta_graph.graph_def, model.dataflow))
 
 
@@ -133,6 +132,15 @@ def _set_asset_paths(meta_graph: Message) -> None:
             node.attr.clear()
             node.attr["value"].tensor.dtype = "DT_STRING"
             node.attr["value"].tensor.string_val.append(f"assets/{names[node.name]}".encode())
+
+
+def _restored(
+    dataflow: Dataflow, meta_graph: Message, checkpoint: Checkpoint, tables: Tables
+) -> Dataflow:
+    """Returns the graph with its variables' saved values, and the trainable ones as its weights."""
+    saved = find_saved_tensors(meta_graph, tables)
+    dataflow = restore_variables(dataflow, saved, checkpoint, tables)
+    return with_trainable_variables(dataflow, meta_graph, saved)
 
 
 def _require_path(path: Path | None) -> Path:

@@ -117,8 +117,7 @@ def restore_variables(
                 zip(table[:2], without_free_slots(table.declared, *saved_entries), strict=True)
             )
     for name, saved in names.items():
-        if (node := dataflow.nodes.get(name)) is not None and node.op == "identity":
-            name = next(node.sources()).node  # The node is an alias of an earlier variable.
+        name = variable_named(dataflow, name)
         if name in variables:
             spec = variables[name].spec
             value = entries[name] if name in entries else _slice_of(read(saved.name), saved.part)
@@ -126,6 +125,12 @@ def restore_variables(
                 raise GraphError(f"{name!r} is a {spec}, but the checkpoint has {Spec.of(value)}")
             variables[name] = StoredVariable(spec, value)
     return replace(dataflow, variables=variables)
+
+
+def variable_named(dataflow: Dataflow, name: str) -> str:
+    """Returns the name in the graph of a TensorFlow variable, which may share an earlier one's."""
+    node = dataflow.nodes.get(name)
+    return next(node.sources()).node if node is not None and node.op == "identity" else name
 
 
 def _slice_of(whole: Array, text: bytes) -> Array:
