@@ -292,6 +292,40 @@ class Trace(Tracer):
             values.update(zip(step.outputs, outputs, strict=True))
         return values
 
+    def pull_back(
+        self, tracer: Tracer, values: dict[int, Any], grads: Sequence[Any]
+    ) -> dict[int, Any]:
+        """Applies the steps' rules from last to first, and returns the gradients by slot.
+
+        `values` are the tensors from a `replay` on `tracer`, and `grads` the results' gradients.
+        """
+        totals: dict[int, Any] = {}
+
+        def accumulate(slot: int | None, share: Any) -> None:
+            if slot is None or share is None or not carries_gradient(self.specs[slot]):
+                return
+            earlier = totals.get(slot)
+            if earlier is NotImplemented or share is NotImplemented:
+                totals[slot] = NotImplemented
+            else:
+                totals[slot] = share if earlier is None else earlier + share
+
+        for slot, grad in zip(self.results, grads, strict=True):
+            accumulate(slot, grad)
+        for step in reversed(self.steps):
+            upstream, slots = list(map(totals.get, step.outputs)), step.call.values()
+            if all(each is None for each in upstream):
+                continue
+            inner, outputs = step.call.map(values.get), [values[slot] for slot in step.outputs]
+            is_blocked = any(each is NotImplemented for each in upstream)
+            if is_blocked or missing_rule(step.op, [*inner.values(), *upstream]):
+                shares = [NotImplemented] * len(slots)
+            else:
+                shares = apply_rule(tracer, step.op, inner, upstream, outputs)
+            for source, share in zip(slots, shares, strict=False):
+                accumulate(source, share)
+        return totals
+
     def run(self, inputs: Sequence[Any], platform: Platform) -> list[Any]:
         """Returns the op's results on arrays, freeing each intermediate after its last use."""
         values = dict(enumerate(inputs)) | self._constants
@@ -413,30 +447,6 @@ def _pull_back(tracer: Tracer, op: Op, call: Call, grads: Sequence[Any]) -> list
     """
     trace = Trace.of(op, call.map(lambda each: each.spec))
     values = trace.replay(call.present(), tracer.constant, tracer.add)
-    totals: dict[int, Any] = {}
-
-    def accumulate(slot: int | None, share: Any) -> None:
-        if slot is None or share is None or not carries_gradient(trace.specs[slot]):
-            return
-        earlier = totals.get(slot)
-        if earlier is NotImplemented or share is NotImplemented:
-            totals[slot] = NotImplemented
-        else:
-            totals[slot] = share if earlier is None else earlier + share
-
-    for slot, grad in zip(trace.results, grads, strict=True):
-        accumulate(slot, grad)
-    for step in reversed(trace.steps):
-        upstream, slots = list(map(totals.get, step.outputs)), step.call.values()
-        if all(each is None for each in upstream):
-            continue
-        inner, outputs = step.call.map(values.get), [values[slot] for slot in step.outputs]
-        is_blocked = any(each is NotImplemented for each in upstream)
-        if is_blocked or missing_rule(step.op, [*inner.values(), *upstream]):
-            shares = [NotImplemented] * len(slots)
-        else:
-            shares = apply_rule(tracer, step.op, inner, upstream, outputs)
-        for source, share in zip(slots, shares, strict=False):
-            accumulate(source, share)
+    totals = trace.pull_back(tracer, values, grads)
     positions = iter(range(len(call.present())))
     return [None if each is None else totals.get(next(positions)) for each in call.values()]
