@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 # A test that uses one of these fixtures, directly or not, is marked `peer`.
-PEER_FIXTURES = {"tf", "torch", "nvrtc"}
+PEER_FIXTURES = {"jax", "tf", "torch", "nvrtc"}
 resolved = cache(Path.resolve)
 
 
@@ -19,6 +19,11 @@ def pytest_addoption(parser):
         choices=["first", "second", "both"],
         help="the tests to run (default: the first tier, but both in a file that is named, or "
         "with -m). The second tier needs the 'test-full' extra",
+    )
+    parser.addoption(
+        "--all-bridged-ops",
+        action="store_true",
+        help="run every op's record through the bridges to PyTorch and JAX, not only a sample",
     )
 
 
@@ -77,3 +82,8 @@ def tf():
 @pytest.fixture(scope="session")
 def torch():
     return import_peer("torch")
+
+
+@pytest.fixture(scope="session")
+def jax():
+    return import_peer("jax")

@@ -1,6 +1,7 @@
 """Declarable ops on fast, reproducible kernels, and a runtime for graphs of them.
 
-The names in `__all__`, and `sdops.dask`, are the public interface. Every other module is private.
+The names in `__all__`, `sdops.dask`, `sdops.jax` and `sdops.torch` are the public interface. Every
+other module is private.
 """
 
 from typing import TYPE_CHECKING as _TYPE_CHECKING
@@ -63,9 +64,9 @@ __all__ = [
 
 
 def __getattr__(name: str) -> _Any:
-    # `dask` is not in `__all__`, since `from sdops import *` must work without Dask installed.
-    if name == "dask":
-        return _critical.lazy_import("sdops.dask")
+    # These are not in `__all__`, since `from sdops import *` must work without their libraries.
+    if name in ("dask", "jax", "torch"):
+        return _critical.lazy_import(f"sdops.{name}")
     if name in _LAZY_MODULES:
         globals()[name] = getattr(_critical.lazy_import(_LAZY_MODULES[name]), name)
         return globals()[name]

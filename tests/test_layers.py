@@ -17,7 +17,8 @@ LAYERS = [
     {"helpers"},
     {"executor", "importers"},
     {"models", "generator"},
-    {"dask"},
+    {"bridging"},
+    {"dask", "jax", "torch"},
     {"__init__"},
     {"cli"},
     {"__main__"},
@@ -57,7 +58,9 @@ def test_helpers_meet_the_ops_only_in_the_registry():
 
 
 def test_the_package_imports_nothing_that_is_for_tests():
-    assert [str(source) for source, (top, *_) in imports() if top in FOR_TESTS_ONLY] == []
+    """Only the bridge to a library may import it."""
+    pairs = [(source, top) for source, (top, *_) in imports() if top in FOR_TESTS_ONLY]
+    assert [str(source) for source, top in pairs if source.parts[0] != top] == []
 
 
 def test_every_late_import_is_in_a_critical_section():
