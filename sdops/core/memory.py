@@ -6,6 +6,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -88,3 +89,19 @@ def _release(kept: deque[mmap.mmap], block: mmap.mmap) -> None:
     with suppress(OSError):
         block.madvise(mmap.MADV_FREE)
         kept.append(block)
+
+
+def advise_huge_pages(array: Array) -> None:
+    """Asks for huge pages under a large array that another library has allocated for us to fill.
+
+    NumPy does so for its own arrays. Faults on small pages can take longer than a kernel does.
+    """
+    if array.nbytes >= 2 * _HUGE_PAGE and hasattr(mmap, "MADV_HUGEPAGE"):
+        skipped = (start := array.ctypes.data) % mmap.PAGESIZE
+        _madvise()(start - skipped, array.nbytes + skipped, mmap.MADV_HUGEPAGE)
+
+
+@cache
+def _madvise() -> Callable[[int, int, int], int]:
+    prototype = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int)
+    return prototype(("madvise", ctypes.CDLL(None)))

@@ -14,6 +14,7 @@ from sdops.core.dlpack import read_dlpack
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidValueError, UnsupportedError
 from sdops.core.gpu import is_on_gpu
+from sdops.core.memory import advise_huge_pages
 from sdops.registry.platforms import CPU, Platform, find_platform
 
 _DLPACK_CPU = 1
@@ -91,6 +92,8 @@ def fill_buffers(
 
     kind, device = outputs[0].__dlpack_device__()
     if kind == _DLPACK_CPU:
+        for each in outputs:
+            advise_huge_pages(np.asarray(each))
         fill(CPU, np.asarray)
         return
     with cuda_stream(device, context.stream) as cuda:
