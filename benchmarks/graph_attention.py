@@ -1,11 +1,13 @@
 """Time a training step of a graph-attention layer in PyTorch and JAX, with and without sdops.
 
-The layer is written once. Only its three ops on edges differ: a gather, a segment softmax and a
-segment sum. Each library runs in a process of its own, in which the two forms take turns.
+The layer is written once. Only its ops on edges differ. They are all the library's; or the gather,
+the segment softmax and the segment sum are sdops's; or so is the product of the messages and their
+attention. Each library runs in a process of its own, in which the three forms take turns.
 """
 
 import argparse
 import json
+import operator
 import statistics
 import subprocess
 import sys
@@ -27,16 +29,19 @@ Step = Callable[[Any], tuple[Any, Any]]
 
 
 class EdgeOps(NamedTuple):
-    """The ops on edges. The last two take the data, the ids and the number of nodes."""
+    """The ops on edges. `softmax` and `sum` take the data, the ids and the number of nodes."""
 
     gather: Callable[..., Any]
     softmax: Callable[..., Any]
     sum: Callable[..., Any]
+    multiply: Callable[..., Any] = operator.mul
 
 
-def bridged_ops(execute: Callable[..., Any]) -> EdgeOps:
-    names = "gather", "unsorted_segment_softmax", "unsorted_segment_sum"
-    return EdgeOps(*(partial(execute, name) for name in names))
+def bridged_ops(execute: Callable[..., Any]) -> list[EdgeOps]:
+    """Returns sdops's ops, first with the library's own product and then with sdops's."""
+    names = "gather", "unsorted_segment_softmax", "unsorted_segment_sum", "multiply"
+    ops = [partial(execute, name) for name in names]
+    return [EdgeOps(*ops[:-1]), EdgeOps(*ops)]
 
 
 def loss_of(ops: EdgeOps, leaky_relu: Any, weights: Sequence[Any], data: Sequence[Any]) -> Any:
@@ -46,7 +51,8 @@ def loss_of(ops: EdgeOps, leaky_relu: Any, weights: Sequence[Any], data: Sequenc
     by_sender, by_receiver = (hidden * a_sender).sum(-1), (hidden * a_receiver).sum(-1)
     scores = leaky_relu(ops.gather(by_sender, senders) + ops.gather(by_receiver, receivers), 0.2)
     attention = ops.softmax(scores, receivers, len(x))
-    output = ops.sum(attention[..., None] * ops.gather(hidden, senders), receivers, len(x))
+    messages = ops.multiply(attention[..., None], ops.gather(hidden, senders))
+    output = ops.sum(messages, receivers, len(x))
     return ((output - target) ** 2).mean()
 
 
@@ -60,8 +66,8 @@ def problem(edges: int, heads: int, width: int) -> tuple[list[Any], list[Any]]:
     return weights, [x, *rng.integers(0, nodes, (2, edges)), target]
 
 
-def torch_steps(weights: list[Any], data: list[Any]) -> tuple[Any, Step, Step]:
-    """Returns the weights as tensors, the step in PyTorch's own ops, and the step with sdops."""
+def torch_steps(weights: list[Any], data: list[Any]) -> tuple[Any, list[Step]]:
+    """Returns the weights as tensors, and the step in each form."""
     import torch
 
     tensors = list(map(torch.from_numpy, data))
@@ -84,12 +90,12 @@ def torch_steps(weights: list[Any], data: list[Any]) -> tuple[Any, Step, Step]:
         grads = torch.autograd.grad(loss, weights)
         return loss.detach(), [w.detach() - RATE * g for w, g in zip(weights, grads, strict=True)]
 
-    own, ours = EdgeOps(gather, softmax, segment_sum), bridged_ops(sdops.torch.execute)
-    return list(map(torch.from_numpy, weights)), partial(step, own), partial(step, ours)
+    forms = [EdgeOps(gather, softmax, segment_sum), *bridged_ops(sdops.torch.execute)]
+    return list(map(torch.from_numpy, weights)), [partial(step, ops) for ops in forms]
 
 
-def jax_steps(weights: list[Any], data: list[Any]) -> tuple[Any, Step, Step]:
-    """Returns the weights as JAX's arrays, and the two steps, each under `jit`."""
+def jax_steps(weights: list[Any], data: list[Any]) -> tuple[Any, list[Step]]:
+    """Returns the weights as JAX's arrays, and the step in each form, under `jit`."""
     import jax
 
     arrays = jax.device_put(data)
@@ -110,21 +116,22 @@ def jax_steps(weights: list[Any], data: list[Any]) -> tuple[Any, Step, Step]:
         return lambda weights: jax.block_until_ready(jitted(weights, arrays))
 
     own = EdgeOps(lambda x, ids: x[ids], softmax, jax.ops.segment_sum)
-    return jax.device_put(weights), compiled(own), compiled(bridged_ops(sdops.jax.execute))
+    return jax.device_put(weights), list(map(compiled, [own, *bridged_ops(sdops.jax.execute)]))
 
 
 LIBRARIES = {"PyTorch": torch_steps, "JAX, under jit": jax_steps}
 
 
 def measure(library: str, edges: int, heads: int, width: int, rounds: int) -> list[float]:
-    """Returns the median seconds of a step in the library's own ops, and of one with sdops."""
-    weights, *steps = LIBRARIES[library](*problem(edges, heads, width))
-    (loss, moved), (our_loss, our_moved) = (step(weights) for step in steps)
-    np.testing.assert_allclose(our_loss, loss, rtol=1e-4)
-    for first, theirs, ours in zip(weights, moved, our_moved, strict=True):
-        change = np.asarray(theirs - first)
-        np.testing.assert_allclose(ours - first, change, atol=1e-2 * np.abs(change).max())
-    times: list[list[float]] = [[], []]
+    """Returns the median seconds of a step in each form, after checking that the forms agree."""
+    weights, steps = LIBRARIES[library](*problem(edges, heads, width))
+    (loss, moved), *others = (step(weights) for step in steps)
+    for our_loss, our_moved in others:
+        np.testing.assert_allclose(our_loss, loss, rtol=1e-4)
+        for first, theirs, ours in zip(weights, moved, our_moved, strict=True):
+            change = np.asarray(theirs - first)
+            np.testing.assert_allclose(ours - first, change, atol=1e-2 * np.abs(change).max())
+    times: list[list[float]] = [[] for _ in steps]
     for _ in range(rounds):
         for step, taken in zip(steps, times, strict=True):
             began = time.perf_counter()
@@ -146,7 +153,7 @@ def main(arguments: Sequence[str]) -> None:
             json.dumps([measure(options.worker, options.edges, *x, options.rounds) for x in LAYERS])
         )
         return
-    print("| Library | Heads x width | Its own ops, ms | With sdops, ms | Speed-up |")
+    print("| Library | Heads x width | Its own ops, ms | With sdops | With its product too |")
     print("|---|---|---:|---:|---:|")
     for library in LIBRARIES:
         command = [
@@ -158,9 +165,9 @@ def main(arguments: Sequence[str]) -> None:
             library,
         ]
         printed = subprocess.check_output(command, cwd=runner.ROOT, env=runner.child_environment())
-        for (heads, width), (own, ours) in zip(LAYERS, json.loads(printed), strict=True):
-            cells = f"{1e3 * own:.0f} | {1e3 * ours:.0f} | {own / ours:.2f}"
-            print(f"| {library} | {heads} x {width} | {cells} |")
+        for (heads, width), (own, *others) in zip(LAYERS, json.loads(printed), strict=True):
+            cells = " | ".join(f"{1e3 * ours:.0f} ({own / ours:.2f}x)" for ours in others)
+            print(f"| {library} | {heads} x {width} | {1e3 * own:.0f} | {cells} |")
 
 
 if __name__ == "__main__":

@@ -23,19 +23,27 @@ def test_the_public_names_of_the_dask_extra():
     assert all(getattr(sdops.dask, name).__doc__ for name in sdops.dask.__all__)
 
 
-def test_without_dask_the_error_says_what_to_install():
-    program = """
+@pytest.mark.peer
+@pytest.mark.parametrize("library", ["jax", "torch"])
+def test_the_public_names_of_a_bridge(library):
+    bridge = getattr(sdops, library)
+    assert bridge.__all__ == ["execute"] and bridge.execute.__doc__
+
+
+@pytest.mark.parametrize("library", ["dask", "jax", "torch"])
+def test_without_a_library_the_error_says_what_to_install(library):
+    program = f"""
 import sys
-sys.modules["dask"] = None
+sys.modules["{library}"] = None
 from sdops import *
 import sdops
 try:
-    sdops.dask
+    sdops.{library}
 except ImportError as error:
     print(isinstance(error, SdopsError), error)
 """
     printed = subprocess.check_output([sys.executable, "-c", program], text=True)
-    assert printed.startswith("True") and "pip install 'sdops[dask]'" in printed
+    assert printed.startswith("True") and f"pip install 'sdops[{library}]'" in printed
 
 
 @pytest.mark.parametrize(
@@ -63,6 +71,7 @@ def test_importing_loads_nothing_heavy(module):
     heavy = {
         "cupy",
         "dask",
+        "jax",
         "llvmlite",
         "ml_dtypes",
         "numba",
@@ -70,6 +79,7 @@ def test_importing_loads_nothing_heavy(module):
         "rich",
         "scipy",
         "tensorflow",
+        "torch",
     }
     assert module in loaded
     assert heavy.intersection(loaded) == set()

@@ -81,7 +81,7 @@ def execute(
         named = {key: _without_symbols(library, x) for key, x in named.items()}
         return run_numbered(op, name, inputs, named, run, spec_of=partial(_spec_of, library))
     except SdopsError as error:  # The library's own errors pass, since it may catch them itself.
-        if not str(error).startswith(f"{op.name}: "):
+        if f"{op.name}: " not in str(error):
             error.within(op.name)
         raise
 
@@ -157,15 +157,11 @@ def _bind(
 
 def _plain_argument(library: Library, name: str, value: Any) -> Any:
     """Returns an argument's value with Python's numbers in place of the library's."""
+    value = library.as_plain(value)
     if type(value) in (list, tuple):
-        return [
-            x
-            if type(x) in _PLAIN or type(x) in (list, tuple)
-            else _plain_argument(library, name, x)
-            for x in value
-        ]
+        return [x if isinstance(x, list) else _plain_argument(library, name, x) for x in value]
     if not isinstance(value, library.array_type):
-        return library.as_plain(value)
+        return value
     if (contents := library.contents(value)) is None:
         raise InvalidTypeError(
             f"argument {name!r} is traced or needs a gradient, but it must be a constant"
@@ -177,9 +173,9 @@ def _input(library: Library, value: Any) -> Any:
     """Returns an input as the library's array, a NumPy array, or numbers that may be symbolic."""
     if library.is_symbolic(value):
         return value
+    value = library.as_plain(value)
     if type(value) in (list, tuple) and not _PLAIN.issuperset(map(type, value)):
         return _items(library, value, depth=0)
-    value = library.as_plain(value)
     taken = as_array_or_numbers(value)
     return value if isinstance(taken, Numbers) else library.from_array(taken)
 

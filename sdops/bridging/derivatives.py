@@ -10,8 +10,11 @@ import numpy as np
 from sdops.bridging.functions import ArrayFunction, OpCall
 from sdops.core import shapes
 from sdops.core.arrays import Array, detached
+from sdops.core.caching import cached_property
+from sdops.core.critical import lazy_import
 from sdops.core.errors import UnsupportedError, raise_within
 from sdops.core.spec import Spec, has_static_shape
+from sdops.helpers.cpu.workload import WORTH_COMPILING
 from sdops.registry import dispatch
 from sdops.registry.binding import Call
 from sdops.registry.composite import Trace
@@ -19,6 +22,7 @@ from sdops.registry.op import Op, Revision
 from sdops.registry.platforms import Platform
 from sdops.registry.rules import missing_rule, require_fitting
 from sdops.registry.tracing import Tracer
+from sdops.registry.traits import Trait
 
 _T = TypeVar("_T")
 _MAX_CACHED_TRACES = 1024
@@ -35,6 +39,15 @@ class _FunctionTrace(Trace):
         op = Op(composition, repr(function), "bridging", (), {"random": True, "stateful": True})
         op.composition = composition
         super().__init__(op, Call(list(specs), {}, {}))
+
+    @cached_property
+    def is_worth_compiling(self) -> bool:
+        """True if there are several steps, and an elementwise one among them is large."""
+        return len(self.steps) > 1 and any(
+            (shapes.element_count(self.specs[step.outputs[0]].shape) or 0) >= WORTH_COMPILING
+            for step in self.steps
+            if Trait.ELEMENTWISE in step.op.traits
+        )
 
     def run_seeded(
         self, arrays: Sequence[Array], platform: Platform, seed: int | None, out: list[Array] | None
@@ -119,7 +132,10 @@ class Derivative(ArrayFunction):
             # A shipped rule only passes the seed on, so one trace serves every seed.
             trace = _trace(self, arrays, None if root.op.is_shipped else seed)
             with np.errstate(all="ignore"):
-                if seed is None and out is None:
+                if seed is None and trace.is_worth_compiling:
+                    compiled = lazy_import("sdops.bridging.compiled")
+                    results = compiled.run_compiled(self, arrays, platform)
+                elif seed is None and out is None:
                     results = trace.run(arrays, platform)
                 else:
                     results = trace.run_seeded(arrays, platform, seed, out)

@@ -18,8 +18,8 @@ from sdops.bridging.batching import call_on_batch
 from sdops.bridging.derivatives import Derivative, Pullback, Pushforward
 from sdops.bridging.functions import ArrayFunction, OpCall
 from sdops.bridging.inference import deciding_operands, require_traceable, traced_size_error
-from sdops.core import dtypes, seeds
-from sdops.core.errors import InvalidValueError, UnsupportedError, raise_within
+from sdops.core import seeds
+from sdops.core.errors import InvalidTypeError, InvalidValueError, UnsupportedError, raise_within
 from sdops.core.spec import Spec, has_static_shape
 from sdops.jax.arrays import fill_buffers, held_as, run_eagerly
 from sdops.registry.rules import carries_gradient
@@ -30,14 +30,9 @@ _execute.multiple_results = True
 
 def spec_of(array: Any) -> Spec:
     """Returns the Spec of an array, a tracer or an abstract value, without its contents."""
-    return Spec(
-        array.shape,
-        dtypes.as_dtype(np.dtype(array.dtype) if _is_plain(array) else str(array.dtype)),
-    )
-
-
-def _is_plain(array: Any) -> bool:
-    return isinstance(array.dtype, np.dtype)
+    if not isinstance(array.dtype, np.dtype):
+        raise InvalidTypeError(f"dtype {array.dtype} is not supported")
+    return Spec(array.shape, array.dtype)
 
 
 def apply(function: ArrayFunction, operands: Sequence[Any]) -> Sequence[Any]:
@@ -49,8 +44,24 @@ def apply(function: ArrayFunction, operands: Sequence[Any]) -> Sequence[Any]:
     if isinstance(results, str) and not any(isinstance(x, jax.core.Tracer) for x in operands):
         with jax.ensure_compile_time_eval():
             return run_eagerly(function, operands)
-    found: Sequence[Any] = _execute.bind(*operands, function=function, results=results)
+    found: Sequence[Any] = _execute.bind(*_vary_alike(operands), function=function, results=results)
     return found
+
+
+def _vary_alike(operands: Sequence[Any]) -> Sequence[Any]:
+    """Under `shard_map`, marks every operand as varying over each mesh axis that any does.
+
+    JAX then sums the gradient of an operand that the devices share.
+    """
+    axes = [
+        jax.typeof(x).manual_axis_type.varying if isinstance(x, jax.core.Tracer) else frozenset()
+        for x in operands
+    ]
+    every = frozenset().union(*axes)
+    return [
+        x if own == every else jax.lax.pcast(x, tuple(every - own), to="varying")
+        for x, own in zip(operands, axes, strict=True)
+    ]
 
 
 def _infer(function: ArrayFunction, operands: Sequence[Any]) -> tuple[Spec, ...] | str:
@@ -85,7 +96,12 @@ def _run(*operands: Any, function: ArrayFunction, results: Any) -> list[Any]:
 
 @_execute.def_abstract_eval
 def _abstract_results(*operands: Any, function: ArrayFunction, results: Any) -> list[Any]:
-    return [jax.core.ShapedArray(y.shape, held_as(y.dtype)) for y in _known(function, results)]
+    varying = {}
+    if operands and (first := operands[0]).manual_axis_type.varying:
+        sharding = jax.NamedSharding(first.sharding.mesh, jax.P())
+        varying = {"sharding": sharding, "manual_axis_type": first.manual_axis_type}
+    specs = _known(function, results)
+    return [jax.core.ShapedArray(y.shape, held_as(y.dtype), **varying) for y in specs]
 
 
 def _call_back(*operands: Any, function: ArrayFunction, results: tuple[Spec, ...]) -> Any:

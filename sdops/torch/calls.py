@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.fx.immutable_collections import immutable_list
 
 from sdops.bridging import binding
 from sdops.bridging.functions import OpCall
@@ -56,6 +57,7 @@ _PLAIN_FORMS: dict[type, Any] = {
     torch.SymFloat: float,
     torch.SymBool: bool,
     torch.Size: list,
+    immutable_list: list,
 }
 _TORCH = _Torch()
 

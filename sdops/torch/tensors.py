@@ -54,7 +54,7 @@ def to_tensor(array: Array) -> Any:
         return to_tensor(array.view(np.int16)).view(torch.bfloat16)
     # NumPy ignores the stride of an axis of size 1, which PyTorch refuses if it is negative.
     if 1 in array.shape or not array.size:
-        array = array.reshape(-1)[:].reshape(array.shape) if array.size > 1 else array.copy()
+        array = array.reshape(-1).reshape(array.shape) if array.size > 1 else array.copy()
     tensor = torch.from_numpy(array) if is_on_host else torch.from_dlpack(array)
     return tensor.clone() if tensor.data_ptr() % _ALIGNMENT else tensor
 

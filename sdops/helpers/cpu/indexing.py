@@ -21,12 +21,20 @@ def _is_small(x: Any, indices: Any, axis: Any) -> bool:
     shapes = x.shape, indices.shape
     if any(shape is None or not all(type(size) is int for size in shape) for shape in shapes):
         return False
-    return math.prod(indices.shape) * (math.prod(x.shape[1:]) + _ELEMENTS_PER_LOOKUP) < WORTH_COMPILING
+    return (
+        math.prod(indices.shape) * (math.prod(x.shape[1:]) + _ELEMENTS_PER_LOOKUP) < WORTH_COMPILING
+    )
 
 
 @helper("gather")
 def gather_rows(
-    x: Array, indices: Array, axis: Array | None, *, batch_dims: int, wrap_negative: bool, out: Array
+    x: Array,
+    indices: Array,
+    axis: Array | None,
+    *,
+    batch_dims: int,
+    wrap_negative: bool,
+    out: Array,
 ) -> Any:
     if out.size + _ELEMENTS_PER_LOOKUP * indices.size < WORTH_COMPILING:
         return NotImplemented
