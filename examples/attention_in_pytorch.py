@@ -1,16 +1,16 @@
 """Train a graph-attention layer as a PyTorch module, with sdops's segment ops and dropout in it.
 
-The task is that of `graph_attention.py`: a node must learn which of its neighbours to trust.
+A node's neighbours are in its own class. Most of their features are noise, so the layer must learn
+to attend to the few that are marked as reliable.
 """
 
 from typing import Any
 
-import numpy as np
 import torch
 
-from examples.graph_attention import COMMUNITIES, HIDDEN, NODES, network
 from sdops.torch import execute
 
+NODES, EDGES, CLASSES, HIDDEN = 400, 8000, 4, 8
 STEPS, RATE, KEEP_PROB = 100, 0.05, 0.9
 
 
@@ -33,11 +33,14 @@ class GraphAttention(torch.nn.Module):
 
 def train() -> tuple[list[float], float]:
     """The loss at each step, and the accuracy on the nodes whose labels were hidden."""
-    rng = np.random.default_rng(0)
     torch.manual_seed(0)
-    features, senders, receivers, labels = map(torch.from_numpy, network(rng).values())
-    graph, labelled = (features.float(), senders, receivers), torch.rand(NODES) < 0.5
-    model = GraphAttention(COMMUNITIES + 1, HIDDEN, COMMUNITIES)
+    labels, labelled = torch.arange(NODES) % CLASSES, torch.rand(NODES) < 0.5
+    is_reliable = torch.rand(NODES, 1) < 0.25
+    shown = torch.eye(CLASSES)[labels].where(is_reliable, torch.randn(NODES, CLASSES))
+    receivers = torch.randint(NODES, (EDGES,))
+    senders = CLASSES * torch.randint(NODES // CLASSES, (EDGES,)) + labels[receivers]
+    graph = torch.cat([shown, is_reliable], 1), senders, receivers
+    model = GraphAttention(CLASSES + 1, HIDDEN, CLASSES)
     optimizer, losses = torch.optim.Adam(model.parameters(), RATE), []
     for _ in range(STEPS):
         loss = torch.nn.functional.cross_entropy(model(*graph)[labelled], labels[labelled])

@@ -18,6 +18,7 @@ from sdops.registry.folding import is_small
 from sdops.registry.numbered import is_numbered
 from sdops.registry.op import Op
 from sdops.registry.outputs import pack
+from sdops.registry.traits import Trait
 from sdops.registry.translation import run_numbered, spec_of_input
 
 # The values that need no conversion, whichever parameter they are given for.
@@ -148,6 +149,8 @@ def _bind(
     call = call.with_values(values)
     has_seed = op.random or (op.is_shipped and call.arguments.get("seed") is not None)
     has_seed |= seed is not None and "seed" in call.arguments
+    if Trait.NO_OP_IN_INFERENCE in op.traits and not call.arguments["training"]:
+        has_seed, call.arguments["seed"] = False, _SOME_SEED
     if has_seed:
         operands.append(library.seed_array(call.arguments["seed"] if seed is None else seed))
         require_seed_array(operands[-1].shape, library.dtype_of(operands[-1]))

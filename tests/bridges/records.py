@@ -109,7 +109,8 @@ def check_traced(bridge, function, arrays, expected, op, call):
 
 def check_gradients(bridge, function, arrays, expected, op, call):
     varied = [at for at, x in arrays.items() if is_float(x)]
-    if not varied or not any(map(is_float, expected)):
+    # The helper that builds the graph does not know bfloat16.
+    if not varied or not any(y.dtype.kind == "f" for y in expected):
         return
     rng = np.random.default_rng(0)
     upstream = [rng.normal(size=y.shape).astype(y.dtype) for y in expected if is_float(y)]

@@ -112,6 +112,11 @@ def test_an_unseeded_op_draws_afresh_or_asks_for_a_seed(jax, jnp, execute, op):
     assert y.tolist() == gradient.tolist() != seeded(jax.random.key(4))[0].tolist()
 
 
+def test_dropout_needs_no_seed_in_inference(jax, jnp, execute):
+    drop = partial(execute, "dropout", keep_prob=0.5, training=False)
+    assert jax.jit(jax.grad(lambda x: drop(x).sum()))(jnp.ones(2)).tolist() == [1, 1]
+
+
 def test_a_seed_may_be_traced(jax, jnp, execute):
     def draw(seed):
         return execute("random_gamma", [5], 2.0, seed=seed)
@@ -192,7 +197,7 @@ def test_bad_input(jax, jnp, execute):
         "argument 'alpha' is traced": lambda: jax.jit(partial(execute, "lrelu"))(x, alpha=0.1),
         "'seed': expected one integer": lambda: execute("dropout", x, keep_prob=0.5, seed=x),
         "expected one key": lambda: execute("dropout", x, keep_prob=0.5, seed=key[None]),
-        "only ops on arrays": lambda: execute("unstack_list", x),
+        "only ops on arrays": lambda: execute("unstack_list", x, axis=0),
         "^get_seed: it is stateful": jax.jit(lambda: execute("get_seed")),
         "no gradient rule for spence": lambda: gradient("spence"),
         "the rule's gradient": lambda: gradient("bridged_wrong_rule"),

@@ -1,4 +1,4 @@
-"""The CuPy side of the bridges. Neither library can use the emulator, so its part is played here."""
+"""The CuPy side of the bridges. The tests stand in for the libraries, which need a real GPU."""
 
 from types import SimpleNamespace
 
