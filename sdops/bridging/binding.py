@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, cast
 
@@ -80,7 +81,12 @@ def execute(
             return run(op, inputs, named)
         inputs = [_without_symbols(library, x) for x in inputs]
         named = {key: _without_symbols(library, x) for key, x in named.items()}
-        return run_numbered(op, name, inputs, named, run, spec_of=partial(_spec_of, library))
+        translate = partial(run_numbered, op, name, inputs, named, run)
+        arrays: list[Any] = [x for x in inputs if isinstance(x, library.array_type)]
+        if any(library.is_symbolic(size) for x in arrays for size in x.shape):
+            with suppress(SdopsError):  # A translation may need a size as a number.
+                return translate(spec_of=partial(_spec_of, library, lambda size: None))
+        return translate(spec_of=partial(_spec_of, library, int))
     except SdopsError as error:  # The library's own errors pass, since it may catch them itself.
         if f"{op.name}: " not in str(error):
             error.within(op.name)
@@ -112,11 +118,11 @@ def _without_symbols(library: Library, value: Any) -> Any:
     return list(map(library.as_plain, value)) if type(value) in (list, tuple) else value
 
 
-def _spec_of(library: Library, value: Any) -> Spec:
+def _spec_of(library: Library, for_symbol: Callable[[Any], Any], value: Any) -> Spec:
     """Returns an input's Spec for a translation, which may read a small constant's value."""
     if not isinstance(value, library.array_type):
         return spec_of_input(value)
-    shape = [None if library.is_symbolic(size) else size for size in cast(Any, value).shape]
+    shape = [for_symbol(n) if library.is_symbolic(n) else n for n in cast(Any, value).shape]
     spec = Spec(shape, library.dtype_of(value))
     contents = library.contents(value) if is_small(spec) else None
     return spec if contents is None else Spec.of(np.array(contents, spec.dtype).reshape(shape))

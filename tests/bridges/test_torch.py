@@ -255,6 +255,9 @@ def test_a_numbered_call(torch, execute, close, compile_):
     expected = with_gradients(torch, lambda mask, x, y: torch.where(mask != 0, x, y) ** 2, *inputs)
     for function in (ours, compile_(ours, dynamic=True)):
         close(with_gradients(torch, function, *inputs), expected)
+    # The number of results is a size, which must therefore stop being dynamic.
+    unstack = compile_(lambda x: execute("unstack", x, i_args=[0]), dynamic=True)
+    close(unstack(inputs[1]), inputs[1].unbind())
 
 
 def test_bad_input(torch, execute):
