@@ -14,7 +14,7 @@ NODES, EDGES, CLASSES, HIDDEN = 400, 8000, 4, 8
 STEPS, RATE, KEEP_PROB = 100, 0.05, 0.9
 
 
-class GraphAttention(torch.nn.Module):
+class GraphAttention(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, features: int, hidden: int, classes: int) -> None:
         super().__init__()
         self.embed = torch.nn.Linear(features, hidden, bias=False)

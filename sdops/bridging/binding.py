@@ -202,7 +202,7 @@ def _items(library: Library, items: Sequence[Any], depth: int) -> list[Any]:
             found.append(each.item())
         elif (
             isinstance(each, library.array_type)
-            and not each.shape  # type: ignore[attr-defined]
+            and not cast(Any, each).shape
             and (contents := library.contents(each)) is not None
         ):
             found.append(contents)

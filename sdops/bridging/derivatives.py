@@ -49,7 +49,7 @@ class _FunctionTrace(Trace):
             if Trait.ELEMENTWISE in step.op.traits
         )
 
-    def run_seeded(
+    def run_steps(
         self, arrays: Sequence[Array], platform: Platform, seed: int | None, out: list[Array] | None
     ) -> list[Array]:
         """Runs the steps. Those without a seed get `seed`, and results go straight into `out`."""
@@ -132,13 +132,7 @@ class Derivative(ArrayFunction):
             # A shipped rule only passes the seed on, so one trace serves every seed.
             trace = _trace(self, arrays, None if root.op.is_shipped else seed)
             with np.errstate(all="ignore"):
-                if seed is None and trace.is_worth_compiling:
-                    compiled = lazy_import("sdops.bridging.compiled")
-                    results = compiled.run_compiled(self, arrays, platform)
-                elif seed is None and out is None:
-                    results = trace.run(arrays, platform)
-                else:
-                    results = trace.run_seeded(arrays, platform, seed, out)
+                results = self._results(trace, arrays, platform, seed, out)
             if not root.op.is_shipped:
                 wanted = self.infer(list(map(Spec.of, arrays)))
                 for spec, y in zip(wanted, results, strict=True):
@@ -153,6 +147,24 @@ class Derivative(ArrayFunction):
             return out
         except Exception as error:
             raise_within(repr(self), error)
+
+    def _results(
+        self,
+        trace: _FunctionTrace,
+        arrays: Sequence[Array],
+        platform: Platform,
+        seed: int | None,
+        out: list[Array] | None,
+    ) -> list[Array]:
+        """Runs the trace in the quickest way that suits it. The results may not be in `out` yet."""
+        if seed is None and trace.is_worth_compiling:
+            compiled = lazy_import("sdops.bridging.compiled")
+            results: list[Array] | None = compiled.run_compiled(self, arrays, platform)
+            if results is not None:
+                return results
+        if seed is None and out is None:
+            return trace.run(arrays, platform)
+        return trace.run_steps(arrays, platform, seed, out)
 
 
 class Pullback(Derivative):
@@ -241,7 +253,7 @@ def _with_dtype(tracer: Tracer, x: Any, dtype: Any) -> Any:
 
 def _lacking(trace: Trace, values: dict[int, Any], position: int) -> str:
     """Describes what stops the gradient of an operand: the ops after it that have no rule."""
-    reached, found, readers = {position}, {}, {}
+    reached, found, readers = {position}, dict[str | None, None](), dict[str, None]()
     for op, call, slots, _ in trace.steps:
         if not reached.isdisjoint(call.present()):
             reached.update(slots)

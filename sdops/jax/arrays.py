@@ -44,23 +44,32 @@ def _narrowed(function: ArrayFunction, result: Array, dtype: DType) -> Array:
 
 
 def run_eagerly(function: ArrayFunction, operands: Sequence[Any]) -> list[Any]:
-    """Returns the function's results as JAX's arrays, on the device of its operands."""
-    placed = [x for x in operands if isinstance(x, jax.Array) and x.committed]
-    pinned = min(placed[0].devices(), key=lambda each: each.id) if placed else None
-    device = pinned or _default_device()
+    """Returns the function's results as JAX's arrays, on the devices of its operands."""
+    # A transformation passes on the Python numbers that it was called with.
+    operands = [
+        x if isinstance(x, jax.Array) else np.asarray(x, jax.typeof(x).dtype) for x in operands
+    ]
+    placed = next((x for x in operands if isinstance(x, jax.Array) and x.committed), None)
+    device = _default_device() if placed is None else min(placed.devices(), key=lambda x: x.id)
+    target = None if placed is None else device
+    if placed is not None and isinstance(placed.sharding, jax.NamedSharding):
+        target = jax.NamedSharding(placed.sharding.mesh, jax.P())
     if device.platform == "cpu":
         results = _run(function, list(map(np.asarray, operands)), CPU)
-        return [jax.device_put(y, pinned, may_alias=True) for y in results]
-    if device.platform != "gpu":
+    elif device.platform == "gpu":
+        results = _run_on_gpu(function, operands, device)
+    else:
         raise UnsupportedError(f"ops run on the cpu or a CUDA GPU, got the device {device}")
+    return [jax.device_put(y, target, may_alias=True) for y in results]
+
+
+def _run_on_gpu(function: ArrayFunction, operands: Sequence[Any], device: Any) -> list[Any]:
+    """Runs the function on CuPy's stream. DLPack orders that after JAX's, and JAX's after it."""
     platform = find_platform("cuda")
-    # DLPack orders each library's stream after the other's.
     with platform.xp.cuda.Device(device.local_hardware_id):
         arrays = [read_dlpack(jax.device_put(x, device), platform.xp.from_dlpack) for x in operands]
-        return [
-            jax.dlpack.from_dlpack(y.copy("C") if not y.flags.c_contiguous else y)
-            for y in _run(function, arrays, platform)
-        ]
+        results = _run(function, arrays, platform)
+        return [jax.dlpack.from_dlpack(y if y.flags.c_contiguous else y.copy()) for y in results]
 
 
 def _default_device() -> Any:

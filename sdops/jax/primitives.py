@@ -29,7 +29,8 @@ _execute.multiple_results = True
 
 
 def spec_of(array: Any) -> Spec:
-    """Returns the Spec of an array, a tracer or an abstract value, without its contents."""
+    """Returns the Spec of an array, a tracer or a number, without its contents."""
+    array = array if isinstance(array, jax.Array) else jax.typeof(array)
     if not isinstance(array.dtype, np.dtype):
         raise InvalidTypeError(f"dtype {array.dtype} is not supported")
     return Spec(array.shape, array.dtype)
@@ -53,7 +54,7 @@ def _vary_alike(operands: Sequence[Any]) -> Sequence[Any]:
 
     JAX then sums the gradient of an operand that the devices share.
     """
-    axes = [
+    axes: list[frozenset[Any]] = [
         jax.typeof(x).manual_axis_type.varying if isinstance(x, jax.core.Tracer) else frozenset()
         for x in operands
     ]
@@ -71,7 +72,7 @@ def _infer(function: ArrayFunction, operands: Sequence[Any]) -> tuple[Spec, ...]
     if isinstance(function, OpCall) and not all(map(has_static_shape, results)):
         for at, x in enumerate(operands):
             if not isinstance(x, jax.core.Tracer):
-                specs[at] = Spec.of(np.asarray(x))
+                specs[at] = Spec.of(np.asarray(x, specs[at].dtype))
         results = function.infer(specs)
         if not all(map(has_static_shape, results)):
             return str(traced_size_error(function, deciding_operands(function, specs)))
@@ -89,12 +90,10 @@ def _known(function: ArrayFunction, results: tuple[Spec, ...] | str) -> tuple[Sp
     return results
 
 
-@_execute.def_impl
 def _run(*operands: Any, function: ArrayFunction, results: Any) -> list[Any]:
     return run_eagerly(function, operands)
 
 
-@_execute.def_abstract_eval
 def _abstract_results(*operands: Any, function: ArrayFunction, results: Any) -> list[Any]:
     varying = {}
     if operands and (first := operands[0]).manual_axis_type.varying:
@@ -122,7 +121,7 @@ def _jvp(
     inputs = tuple(
         at
         for at, (x, tangent) in enumerate(zip(operands, tangents, strict=True))
-        if type(tangent) is not ad.Zero and carries_gradient(spec_of(jax.typeof(x)))
+        if type(tangent) is not ad.Zero and carries_gradient(spec_of(x))
     )
     outputs = tuple(at for at, y in enumerate(found) if carries_gradient(spec_of(y)))
     changes = [ad.Zero(jax.typeof(y).to_tangent_aval()) for y in found]
@@ -184,6 +183,8 @@ def _batch(
     return found, [0] * len(found)
 
 
+_execute.def_impl(_run)
+_execute.def_abstract_eval(_abstract_results)
 mlir.register_lowering(_execute, mlir.lower_fun(_call_back, multiple_results=True))
 ad.primitive_jvps[_execute] = _jvp
 ad.primitive_transposes[_execute] = _transpose

@@ -73,7 +73,7 @@ def execute(name: str, /, *inputs: Any, device: Any = None, **arguments: Any) ->
 
 
 # Dynamo leaves this function alone, and the next stage of the compiler traces through it.
-@torch.compiler.allow_in_graph
+@torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
 def _execute(name: str, inputs: Sequence[Any], arguments: Mapping[str, Any], device: Any) -> Any:
     def call(function: OpCall, tensors: list[Any]) -> Sequence[Any]:
         return apply(

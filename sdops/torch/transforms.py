@@ -65,7 +65,7 @@ def _save(
 
 
 # A compiled function may call `backward`, and Dynamo must not then trace our NumPy code.
-@torch.compiler.disable
+@torch.compiler.disable  # type: ignore[untyped-decorator]
 def _gradients(ctx: Any, needed: Sequence[bool], grads: Sequence[Any]) -> list[Any]:
     """Returns the gradient of each operand, or None where it is zero or is not `needed`."""
     inputs = tuple([at for at, is_needed in enumerate(needed) if is_needed])
@@ -79,7 +79,7 @@ def _gradients(ctx: Any, needed: Sequence[bool], grads: Sequence[Any]) -> list[A
     return found
 
 
-class _Eager(torch.autograd.Function):
+class _Eager(torch.autograd.Function):  # type: ignore[misc]
     """A function of plain tensors. PyTorch calls this form of Function the most quickly."""
 
     @staticmethod
@@ -93,7 +93,7 @@ class _Eager(torch.autograd.Function):
         return None, None, *_gradients(ctx, ctx.needs_input_grad[2:], grads)
 
 
-class _Transformed(torch.autograd.Function):
+class _Transformed(torch.autograd.Function):  # type: ignore[misc]
     """A function under `torch.func`'s transforms, or forward-mode differentiation."""
 
     @staticmethod

@@ -72,6 +72,17 @@ def test_higher_derivatives_forward_mode_and_batches(jax, jnp, execute, close):
     close(*(jax.jit(partial(everything, f))(*inputs) for f in (ours, theirs)))
 
 
+def test_transformations_may_be_given_python_numbers(jax, jnp, execute, close):
+    def ours(x, y):
+        return execute("sin", execute("multiply", x, y))
+
+    def derivatives(f):
+        mapped = jax.vmap(lambda y: jax.grad(f)(2.0, y))(jnp.arange(2.0))
+        return jax.value_and_grad(f)(2.0, 3.0), jax.jvp(f, (2.0, 3.0), (1.0, 0.5)), mapped
+
+    close(derivatives(ours), derivatives(lambda x, y: jnp.sin(x * y)))
+
+
 def test_an_operand_that_decides_a_size(jax, jnp, execute):
     x, ids = jnp.ones(3), jnp.array([0, 0, 2])
     for given in (ids, np.array([0, 0, 2]), [0, 0, 2]):

@@ -82,6 +82,9 @@ def test_a_large_gradient_is_compiled_and_agrees(torch, execute, close):
         ours = with_gradients(torch, lambda *x: execute("multiply", *x), *inputs)
         close(ours, with_gradients(torch, torch.mul, *inputs))
     assert compiled._session.cache_info().misses == before + 1
+    x = torch.randn(2**21)
+    ours = with_gradients(torch, lambda x: execute("bridged_mean_square", x), x)
+    close(ours, with_gradients(torch, lambda x: x * x / len(x), x), rtol=1e-6, atol=0)
 
 
 @pytest.mark.parametrize("op", ["exp", "bridged_power"])
@@ -204,6 +207,7 @@ def test_an_unseeded_op_draws_afresh_and_once_for_both_directions(torch, execute
     assert torch.equal(*torch.vmap(drop, randomness="same")(torch.ones(2, 200)))
     with pytest.raises(SdopsError, match="randomness"):
         torch.vmap(drop)(torch.ones(2, 200))
+    assert torch.equal(*torch.func.grad(lambda x: ((y := drop(x)).sum(), y), has_aux=True)(x))
     torch.manual_seed(0)
     assert torch.equal(drop(x), seen[0])
 

@@ -32,6 +32,12 @@ def bridged_two_masks(op, x: Float, *, seed: int | None = None):
     return op("dropout", once, keep_prob=0.5, seed=None if seed is None else seed ^ 1)
 
 
+@sdops.composite
+def bridged_mean_square(op, x: Float):
+    """Cannot be traced without its size."""
+    return x * x / float(x.shape[0])
+
+
 @sdops.declare
 def bridged_wrong_rule(x: Float) -> Spec:
     return x
