@@ -59,7 +59,9 @@ def _decode_once(text: str, sizes: tuple[int, ...], revision: int) -> ArrayFunct
 
 
 def _kernel(text: str, tensors: list[Any], sizes: list[int], device: Any) -> list[Any]:
-    return run(_decode_once(text, tuple(sizes), Revision.number), device, tensors)
+    function = _decode_once(text, tuple(sizes), Revision.number)
+    # The dispatcher looks only at tensors, so it does not know of a call that asks for `meta`.
+    return (empty_results if device.type == "meta" else run)(function, device, tensors)
 
 
 def empty_results(function: ArrayFunction, device: Any, tensors: Sequence[Any]) -> list[Any]:

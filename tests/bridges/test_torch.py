@@ -15,7 +15,10 @@ pytestmark = pytest.mark.filterwarnings(r"ignore:`torch\.jit\.script.*` is depre
 @pytest.fixture
 def execute(torch):
     torch.manual_seed(0)
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # Its idle threads spin, which is slow beside other tests.
     yield sdops.torch.execute
+    torch.set_num_threads(threads)
     torch.compiler.reset()
 
 
@@ -69,7 +72,7 @@ def test_values_and_gradients_agree_with_pytorch(torch, execute, close):
         close(with_gradients(torch, ours, x, w), with_gradients(torch, theirs, x, w))
 
 
-def test_a_graph_attention_step_agrees_with_pytorch(torch):
+def test_a_graph_attention_step_agrees_with_pytorch(execute):
     assert len(graph_attention.measure("PyTorch", 300, 2, 3, rounds=1)) == 3
 
 
@@ -249,6 +252,7 @@ def test_pytorch_s_own_dtypes_shapes_and_devices(torch, execute):
     assert execute("real", torch.tensor(2j).conj() * 1j).item() == 2
     meta = execute("matmul", x.to("meta"), x.T.to("meta"))
     assert meta.is_meta and meta.shape == (2, 2)
+    assert execute("random_normal", [2**20], device="meta").is_meta
 
 
 def test_a_numbered_call(torch, execute, close, compile_):
@@ -289,7 +293,7 @@ def test_bad_input(torch, execute):
             call()
 
 
-def test_the_example_learns(torch):
+def test_the_example_learns(execute):
     from examples import attention_in_pytorch
 
     losses, accuracy = attention_in_pytorch.train()
