@@ -147,7 +147,7 @@ def _bind(
                 raise_within(f"input {rule.name!r}", error)
     call, widened = library.adapt(op, call.with_values(values))
 
-    operands, values = [], call.values()
+    operands, values = list[Any](), call.values()
     for at, value in enumerate(values):
         if isinstance(value, library.array_type):
             operands.append(value)
