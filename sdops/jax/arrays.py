@@ -15,6 +15,7 @@ from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidValueError, UnsupportedError
 from sdops.core.gpu import is_on_gpu
 from sdops.core.memory import advise_huge_pages
+from sdops.jax.subnormals import keeping_subnormals
 from sdops.registry.platforms import CPU, Platform, find_platform
 
 _DLPACK_CPU = 1
@@ -86,6 +87,7 @@ def _run(function: ArrayFunction, arrays: Sequence[Array], platform: Platform) -
     return [_narrowed(function, y, held_as(y.dtype)) for y in results]
 
 
+@keeping_subnormals()
 def fill_buffers(
     function: ArrayFunction, narrows: bool, context: Any, outputs: Sequence[Any], *inputs: Any
 ) -> None:

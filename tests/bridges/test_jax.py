@@ -141,6 +141,17 @@ def test_a_seed_may_be_traced(jax, jnp, execute):
         assert len(np.unique(jax.vmap(draw)(keys))) == 15
 
 
+def test_compiled_calls_keep_subnormals_and_leave_xla_as_it_was(jax, jnp, execute):
+    def ours(x):
+        y = execute("multiply", x, 2)
+        return y, y * 3
+
+    x = jnp.asarray(np.full(2, 2.0**-140, np.float32))
+    doubled, tripled = map(np.asarray, jax.jit(ours)(x))
+    assert doubled.tolist() == [2.0**-139] * 2
+    assert tripled.tolist() == np.asarray(jax.jit(lambda y: y * 3)(doubled)).tolist()
+
+
 def test_the_default_mode_of_32_bits(jax, jnp, execute):
     x, ids = jnp.array([1.0, 3.0, 2.0]), jnp.array([2, 3, 4])
     for wrap in (lambda f: f, jax.jit):
