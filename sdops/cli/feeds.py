@@ -75,7 +75,7 @@ def _read_value(name: str | None, text: str, graph: sdops.Graph) -> Any:
         if spec.dtype == dtypes.STRING:
             value = read_strings(text, spec.shape)
             return _Strings(value) if isinstance(value, tuple) else value
-        if (spec.dtype, spec.rank) == ("uint8", 1) and is_plain_file(text):
+        if spec.dtype == np.uint8 and spec.rank == 1 and is_plain_file(text):
             return np.frombuffer(read_file(text), np.uint8)  # As ONNX's ImageDecoder takes it.
     return read_data(text) if name is None else read_input(text)
 

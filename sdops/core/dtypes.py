@@ -90,7 +90,7 @@ def zero(dtype: DType) -> Any:
     return b"" if dtype == STRING else 0
 
 
-def zeros(xp: Any, shape: Any, dtype: DType) -> Any:
+def zeros(xp: Any, shape: Any, dtype: DType) -> np.ndarray[Any, DType]:
     """Returns `xp.zeros(shape, dtype)`, or an array of empty strings."""
     return np.full(shape, b"", STRING) if dtype == STRING else xp.zeros(shape, dtype)
 

@@ -196,8 +196,11 @@ def test_a_failed_assertion_shows_its_strings_and_data(tf, load, form):
 @each_form
 def test_an_unsupported_op_stops_only_the_outputs_that_need_it(tf, load, form):
     def program(tf, x, n):
+        def copied(z):
+            return tf.ensure_shape(tf.io.parse_tensor(tf.io.serialize_tensor(z), z.dtype), z.shape)
+
         def body(i, y, z):
-            odd = tf.cond(i > 0, lambda: tf.strings.to_number(tf.as_string(z)), lambda: z)
+            odd = tf.cond(i > 0, lambda: copied(z), lambda: z)
             return i + 1, y * 2, odd
 
         return tf.while_loop(lambda i, *_: i < n, body, (0, x, x))[1:]
@@ -205,7 +208,7 @@ def test_an_unsupported_op_stops_only_the_outputs_that_need_it(tf, load, form):
     graph_def, inputs, (fine, odd) = export(tf, form, program, (X, np.int32(0)))
     graph, feeds = load(graph_def.SerializeToString()), dict(zip(inputs, (X, 2), strict=True))
     assert graph.run(feeds, fine)[fine].tolist() == [2, -4, 8]
-    with pytest.raises(UnsupportedError, match=r"2 unsupported ops:\s+AsString, .*\s+StringToN"):
+    with pytest.raises(UnsupportedError, match=r"2 unsupported ops:\s+ParseTensor, .*\s+Serialize"):
         graph.run(feeds, odd)
 
 
@@ -308,5 +311,7 @@ def test_the_names_of_outputs_are_tensorflows(tf):
 
     for op in {*MAPPINGS, *OUTPUT_NAMES}:
         if (op_def := op_def_registry.get(op)) is not None and len(op_def.output_arg) > 1:
-            assert OUTPUT_NAMES.get(op) == " ".join(each.name for each in op_def.output_arg), op
-            assert not any(x.number_attr or x.type_list_attr for x in op_def.output_arg), op
+            outputs = [each.partition("*") for each in OUTPUT_NAMES.get(op, "").split()]
+            assert [(name, bool(length)) for name, _, length in outputs] == [
+                (x.name, bool(x.number_attr or x.type_list_attr)) for x in op_def.output_arg
+            ], op

@@ -57,7 +57,7 @@ def test_signatures(tf, shell):
     specs = [tf.TensorSpec([None, 2], name="rows")]
     signatures = {
         "add": lambda x: {"total": model.total.assign_add(tf.reduce_sum(x))},
-        "text": lambda x: {"words": tf.as_string(x)},
+        "text": lambda x: {"words": tf.io.serialize_tensor(x)},
     }
     traced = {name: tf.function(each, specs, autograph=False) for name, each in signatures.items()}
     tf.saved_model.save(model, "model", traced)
@@ -69,7 +69,7 @@ def test_signatures(tf, shell):
 
     shown = rows(shell.output("inspect", "model", "--signature", "text"))
     assert {"text (shown) rows words", "words unknown"} <= set(shown)
-    assert re.fullmatch(r"AsString 1 \S+ yes", shown[-1])
+    assert re.fullmatch(r"SerializeTensor 1 \S+ yes", shown[-1])
 
     assert "choose one of ['add', 'text']" in shell.error("run", "model", "-i", "[[1,2]]")
     assert "did you mean 'text'" in shell.error("inspect", "model", "--signature", "txt")

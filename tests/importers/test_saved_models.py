@@ -48,7 +48,9 @@ def written(tf, tmp_path_factory):
     signatures = {
         "serving_default": function(lambda x: {"scores": layer(x), "twice": 2 * x}, rows),
         "count": function(lambda step: {"total": model.count.assign_add(step)}, step),
-        "describe": function(lambda x: {"text": tf.as_string(x), "sum": tf.reduce_sum(x)}, rows),
+        "describe": function(
+            lambda x: {"text": tf.io.serialize_tensor(x), "sum": tf.reduce_sum(x)}, rows
+        ),
     }
     folder = tmp_path_factory.mktemp("model")
     tf.saved_model.save(model, str(folder), signatures)
@@ -80,7 +82,7 @@ def test_variables_keep_their_state_between_runs(folder, tmp_path):
 def test_an_unsupported_op_stops_only_its_own_output(folder):
     graph = sdops.load(folder, signature="describe")
     assert graph.run({"rows": X}, "sum") == {"sum": X.sum()}
-    with pytest.raises(UnsupportedError, match="AsString"):
+    with pytest.raises(UnsupportedError, match="SerializeTensor"):
         graph.run({"rows": X})
 
 

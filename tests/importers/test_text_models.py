@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import sdops
+from sdops.importers.tensorflow.mappings import MAPPINGS, TOPICS
 from tests.images import image_file
 from tests.importers.programs import BESIDE_TENSORFLOW, new_graph
 from tests.importers.samples.text import RECORDS
@@ -189,6 +190,62 @@ def test_a_bad_vocabulary_is_named(with_asset, tmp_path, data, message):
         asset.write_bytes(data)
     with pytest.raises(sdops.SdopsError, match=message):
         sdops.load(folder).run({"x": WORDS})
+
+
+def test_every_op_on_tables(tf, tmp_path):
+    (words := tmp_path / "words.txt").write_text("7\n-3\n")
+    raw, kinds = tf.raw_ops, {"key_dtype": "int64", "value_dtype": "int64"}
+    keys, asked, results = np.int64([7, 2, 7]), np.int64([[7, 2], [-3, 0]]), []
+
+    def use(table, fill, suffix, default=-1):
+        with tf.control_dependencies([fill]):
+            find = getattr(raw, f"LookupTableFind{suffix}")
+            results.append(find(table_handle=table, keys=asked, default_value=np.int64(default)))
+            results.append(getattr(raw, f"LookupTableSize{suffix}")(table_handle=table))
+
+    with new_graph(tf), tf.compat.v1.Session() as session:
+        for name in ("HashTable", "HashTableV2", "AnonymousHashTable"):
+            suffix = "" if name == "HashTable" else "V2"
+            first, second = (getattr(raw, name)(**kinds) for _ in range(2))
+            fill = getattr(raw, f"InitializeTable{suffix}")
+            use(first, fill(table_handle=first, keys=keys, values=keys * 2), suffix)
+            fill = getattr(raw, f"InitializeTableFromTextFile{suffix}")
+            options = {"filename": str(words), "key_index": -2, "value_index": -1, "offset": 5}
+            use(second, fill(table_handle=second, **options), suffix)
+        for name in (op for op in MAPPINGS if "Mutable" in op):
+            suffix = "V2" if "V2" in name or "Anonymous" in name else ""
+            row = [-1, -2] if "Tensors" in name else -1
+            options = {"value_shape": np.shape(row), **kinds} if "Tensors" in name else kinds
+            if "Dense" in name:
+                options = {
+                    "empty_key": np.int64(8),
+                    "deleted_key": np.int64(9),
+                    "value_dtype": "int64",
+                }
+            table = getattr(raw, name)(**options)
+            entries = {"keys": keys, "values": np.multiply.outer(np.int64([1, 2, 3]), row)}
+            fill = getattr(raw, f"LookupTableInsert{suffix}")(table_handle=table, **entries)
+            with tf.control_dependencies([fill]):
+                fill = (
+                    raw.LookupTableRemoveV2(table_handle=table, keys=keys[1:2]) if suffix else fill
+                )
+            use(table, fill, suffix, row)
+            if "Dense" not in name:
+                with tf.control_dependencies([fill]):
+                    export = getattr(raw, f"LookupTableExport{suffix}")
+                    entries = export(table_handle=table, Tkeys="int64", Tvalues="int64")._asdict()
+                copy = getattr(raw, name)(**options)
+                use(
+                    copy,
+                    getattr(raw, f"LookupTableImport{suffix}")(table_handle=copy, **entries),
+                    suffix,
+                    row,
+                )
+        want, graph_def = session.run(results), session.graph_def
+    assert {op for op in MAPPINGS if TOPICS[op] == "tables"} <= {x.op for x in graph_def.node}
+    (tmp_path / "graph.pb").write_bytes(graph_def.SerializeToString())
+    got = sdops.load(tmp_path / "graph.pb").run({}, [each.name for each in results])
+    assert [x.tolist() for x in got.values()] == [x.tolist() for x in want]
 
 
 def test_the_tables_of_tensorflow_1(tf, tmp_path):

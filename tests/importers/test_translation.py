@@ -51,7 +51,7 @@ BY_DEFINITION = {
 def test_every_mapping_is_exercised():
     tested_below = ["CompareAndBitpack", "Const", "NoOp", "Placeholder", "PlaceholderV2"]
     # The tests of these compare whole graphs with TensorFlow, and check that they use them all.
-    whole_topics = ("lists", "optionals", "variables")
+    whole_topics = ("lists", "optionals", "tables", "variables")
     in_graphs = [op for op in MAPPINGS if TOPICS[op] in whole_topics or op in IN_GRAPHS]
     assert {*SAMPLES, *BY_DEFINITION, *tested_below, *in_graphs} == set(MAPPINGS)
 
@@ -123,13 +123,13 @@ def test_a_default_can_be_fed(load):
 def test_one_error_lists_all_that_is_missing(load):
     graph = load(
         MATRIX,
-        tensor("words", "DT_STRING", [], 'string_val: "a"'),
-        node("text", "Placeholder", dtype="type: DT_STRING"),
+        tensor("words", "DT_VARIANT", [], ""),
+        node("text", "Placeholder", dtype="type: DT_RESOURCE"),
         node("odd", "Mystery", "m", "words", body='func { name: "f" }'),
         node("new", "Relu", "odd:1", "^text", rounding="i: 1"),
         node("layout", "BiasAdd", "new", "m", data_format='s: "CHWN"'),
         node("narrow", "Cast", "layout", DstT="type: DT_FLOAT8_E5M2"),
-        node("strings", "Snapshot", "narrow", T="type: DT_STRING"),
+        node("strings", "Neg", "narrow", T="type: DT_STRING"),
         node("y", "Floor", "strings", T=INT32),
         node("fine", "Neg", "m", T="type: DT_FLOAT_REF"),
     )
@@ -139,12 +139,12 @@ def test_one_error_lists_all_that_is_missing(load):
     assert [line.strip() for line in str(caught.value).splitlines()[1:]] == [
         "BiasAdd (data_format 'CHWN'), at node 'layout'",
         "Cast (dtype float8_e5m2), at node 'narrow'",
-        "Const (dtype string), at node 'words'",
+        "Const (dtype variant), at node 'words'",
         "Floor (dtype int32), at node 'y'",
         "Mystery, at node 'odd'",
-        "Placeholder (dtype string), at node 'text'",
+        "Neg (dtype string), at node 'strings'",
+        "Placeholder (dtype resource), at node 'text'",
         "Relu (attribute 'rounding'), at node 'new'",
-        "Snapshot (dtype string), at node 'strings'",
     ]
 
 

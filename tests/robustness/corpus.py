@@ -103,6 +103,23 @@ def with_checkpoints(tf, folder):
     )
     tf.saved_model.save(model, str(folder), function)
     yield Model(_files(folder, "saved_model.pb"), {"x": X})
+    yield _with_tables(tf, folder)
+
+
+def _with_tables(tf, folder):
+    (words := folder.with_name("words.txt")).write_text("cat\t1\ndog\t2\n")
+    model = tf.Module()
+    initializer = tf.lookup.TextFileInitializer(str(words), "string", 0, "int64", 1)
+    model.ids = tf.lookup.StaticHashTable(initializer, 0)
+    model.counts = tf.lookup.experimental.DenseHashTable("string", "int64", 0, "?", "!", 4)
+    model.counts.insert(tf.constant(["dog"]), tf.constant([5], "int64"))
+    function = tf.function(
+        lambda x: {"y": model.ids.lookup(x) + model.counts.lookup(x)},
+        input_signature=[tf.TensorSpec([None], "string", name="x")],
+        autograph=False,
+    )
+    tf.saved_model.save(model, str(folder), function)
+    return Model(_files(folder, "saved_model.pb"), {"x": ["dog", "owl"]})
 
 
 def onnx_cases():

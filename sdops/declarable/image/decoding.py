@@ -88,7 +88,7 @@ def _pixels(image: Any, channels: int) -> Array:
     return np.asarray(image.convert(("L" if image.mode[0] in "1L" else "RGB") + "A" * has_alpha))
 
 
-def _with_channels(pixels: Array, channels: int) -> Array:
+def _with_channels(pixels: Array, channels: int) -> Any:
     pixels = np.atleast_3d(pixels)
     if channels in (0, pixels.shape[-1]):
         return pixels

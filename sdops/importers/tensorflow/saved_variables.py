@@ -90,7 +90,7 @@ def _trace_restore_op(
             yield tuple(inputs)  # type: ignore[misc]
         elif each.op in TABLE_IMPORTS and list(map(type, inputs)) == [Table, *[SavedTensor] * 2]:
             table: Any = inputs[0]
-            yield from zip(table[:2], inputs[1:], strict=True)  # type: ignore[misc]
+            yield from zip(table[:2], inputs[1:], strict=True)
         elif (callee := library.callee(each)) is not None:
             if library.inlined_size(callee.name) > LIMITS.inlined_nodes:
                 raise UnsupportedError(
@@ -109,7 +109,7 @@ def restore_variables(
     """Returns the graph with each variable in `names` set to its value in the checkpoint."""
     read = cache(checkpoint.read)
     variables = dict(dataflow.variables)
-    entries = {}
+    entries: dict[str, Array] = {}
     for table in tables.by_handle.values():
         if table.keys in names and table.values in names:
             saved_entries = (read(names[name].name) for name in (table.keys, table.values))

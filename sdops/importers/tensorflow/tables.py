@@ -6,7 +6,7 @@ A table is two variables: a vector of distinct keys, and their values. Its handl
 import codecs
 import re
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -98,7 +98,7 @@ def read_lines(data: bytes, count: int) -> list[bytes]:
 
 def read_column(
     lines: list[bytes], column: int, delimiter: bytes, dtype: DType, offset: int
-) -> Array:
+) -> Any:
     """Returns a table's keys or values, from a column of the lines of a vocabulary file."""
     if column < _WHOLE_LINE or len(delimiter) != 1 or not -(2**62) < offset < 2**62:
         raise GraphError(f"column {column}, offset {offset} or delimiter {delimiter!r} is invalid")
@@ -127,10 +127,9 @@ def without_free_slots(table: NewTable, keys: Array, values: Array) -> tuple[Arr
     """Returns the keys and values of a table's entries, given what a checkpoint has for it."""
     if not table.free_keys:
         return keys, values
-    shape = table.values.spec.shape
-    assert shape is not None
+    shape: Any = table.values.spec.shape
     if not values.ndim or len(values) != keys.size or values[:1].size != np.prod(shape[1:]):
         raise GraphError(f"a table's values have shape {list(values.shape)} in the checkpoint")
     keys = keys.ravel()
     kept = (keys != table.free_keys[0]) & (keys != table.free_keys[1])
-    return keys[kept], values[kept].reshape(kept.sum(), *shape[1:])  # type: ignore[arg-type]
+    return keys[kept], values[kept].reshape(kept.sum(), *shape[1:])

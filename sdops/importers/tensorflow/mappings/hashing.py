@@ -43,9 +43,8 @@ class _Feature(NamedTuple):
     dtype: DType
 
 
-def _sparse_feature(
-    op: Emitter, indices: Value, values: Value, shape: Value, dtype: DType
-) -> _Feature:
+def _sparse_feature(op: Emitter, parts: Sequence[Value], dtype: DType) -> _Feature:
+    indices, values, shape = parts
     splits = op("ragged_splits", op("gather", indices, _ZERO, _ONE), op("gather", shape, _ZERO))
     return _Feature(values, splits, dtype)
 
@@ -66,7 +65,7 @@ def _features(
     op, count = node.emit, len(sparse_types)
     return (
         (
-            _sparse_feature(op, *inputs[at : 3 * count : count], x)
+            _sparse_feature(op, inputs[at : 3 * count : count], x)
             for at, x in enumerate(sparse_types)
         ),
         (_dense_feature(op, *pair) for pair in zip(inputs[3 * count :], dense_types, strict=True)),

@@ -23,7 +23,8 @@ def _to_dense(node: SourceNode) -> Value:
     node.ignore("Tindex", "num_row_partition_tensors")
     op, kinds = node.emit, node.read("row_partition_types", "strings")
     shape, values, default, *partitions = node.inputs(3 + len(kinds))
-    count, nested = None, []
+    count = None
+    nested: list[Value] = []
     for kind, partition in zip(kinds, partitions, strict=True):
         if kind == "FIRST_DIM_SIZE" and not nested:
             count = partition

@@ -145,7 +145,7 @@ def _static_replace(node: SourceNode) -> Value:
 def _encoding(node: SourceNode, attribute: str) -> str:
     """Returns our name for an encoding. ICU ignores the case and the punctuation in a name."""
     name = node.read(attribute, "string")
-    known = {x.replace("-", ""): x for x in get_args(Encoding)}
+    known: dict[str, str] = {x.replace("-", ""): x for x in get_args(Encoding)}
     known |= {"iso88591": "latin-1", "usascii": "ascii"}
     if (key := "".join(filter(str.isalnum, name.lower()))) not in known:
         raise UnsupportedError(f"{attribute} {name!r}")
@@ -221,7 +221,7 @@ def _decode_image(
     )
 
 
-maps("DecodeJpeg DecodePng DecodeBmp")(lambda node: _decode_image(node, *node.inputs(1)))
+maps("DecodeJpeg DecodePng DecodeBmp")(lambda node: _decode_image(node, node.inputs(1)[0]))
 maps("DecodeGif")(lambda node: _decode_image(node, node.inputs(1)[0], "all", 3))
 
 

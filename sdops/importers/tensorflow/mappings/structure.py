@@ -144,8 +144,7 @@ def _const(node: SourceNode) -> Array | Value:
 def _fake_param(node: SourceNode) -> Array:
     """Returns a zero. The op only pads the outputs of a branch, and is never read."""
     node.ignore("shape")
-    zero: Array = dtypes.zeros(np, (), node.read("dtype", "dtype"))
-    return zero
+    return dtypes.zeros(np, (), node.read("dtype", "dtype"))
 
 
 @maps("DeviceIndex")
