@@ -183,7 +183,10 @@ def load(path: ModelSource, *, signature: str | None = None) -> Graph:
     default one; inputs and outputs have the names that the signature gives them.
     """
     model = read_model(path, signature)
-    return Graph(model.dataflow, model.initializer)
+    graph = Graph(model.dataflow, model.initializer)
+    if model.after_initializer is None:
+        return graph
+    return Graph(model.after_initializer(graph._session.snapshot()))
 
 
 _Names: TypeAlias = str | GraphTensor | Iterable[str | GraphTensor]

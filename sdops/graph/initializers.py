@@ -63,6 +63,30 @@ def split_initializer(dataflow: Dataflow, *init_ops: str) -> tuple[Dataflow, Dat
     return rest, Dataflow(*parts, variables=dataflow.variables, effects=tuple(runnable))
 
 
+def without_init_ops(dataflow: Dataflow, *init_ops: str) -> Dataflow:
+    """Returns the graph with init ops that do nothing, and without what only they needed."""
+
+    def read_by(nodes: Iterable[Node]) -> set[str]:
+        return {ref.node for node in nodes for ref in node.needs()}
+
+    steps = set(dataflow.schedule(init_ops)).difference(init_ops)
+    idle = dict.fromkeys(init_ops, Node("noop", auxiliary=True))
+    graph = replace(dataflow, nodes={**dataflow.nodes, **idle})
+    named = {ref.node for ref in (*graph.outputs.values(), *graph.named_inputs.values())}
+    # A call that initialises also leaves results, which wait for its steps and which nothing reads.
+    waiting: set[str] = set()
+    for name in graph.schedule(graph.nodes):
+        node = graph.nodes[name]
+        if (name in steps and _may_assign(graph, [name])) or waiting & read_by([node]):
+            waiting.add(name)
+    others = graph.nodes.keys() - steps - waiting
+    kept = set(graph.schedule([*others, *dataflow.sinks(), *named]))
+    nodes = {name: node for name, node in graph.nodes.items() if name in kept}
+    unread = read_by(dataflow.nodes.values()) - read_by(nodes.values()) - named
+    constants = {name: x for name, x in graph.stored_constants.items() if name not in unread}
+    return replace(graph, nodes=nodes, constants=constants)
+
+
 def _may_assign(dataflow: Dataflow, names: Iterable[str]) -> bool:
     """True if any of these nodes, or a node inside them, is an assignment or is unsupported."""
     nodes = (node for _, node in with_nested(dataflow, names))

@@ -78,6 +78,8 @@ def test_the_preprocessing_layers_of_keras(tf, tmp_path):
     }
     keras.Model([text, number], outputs).export(tmp_path / "model", verbose=False)
     numbers = np.array([[7], [0], [2], [8]])
+    # Filling the tables must not keep the weights from being constants.
+    assert not sdops.load(tmp_path / "model")._session.dataflow.variables
     runs = ({"string": SENTENCES[at], "int64": numbers[at]} for at in (slice(4), slice(1, 2)))
     compare(tf, tmp_path / "model", *runs)
 

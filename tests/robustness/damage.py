@@ -120,6 +120,8 @@ def damage_message(rng, message):
 
 
 def _extreme(rng, dtype):
+    if dtype.hasobject:
+        return rng.choice((b"", b"\xff", b"(\\", b"9" * 5000, b" ,\0"))
     if dtype.kind in "iu":
         bounds = np.iinfo(dtype)
         return min(max(rng.choice(INTEGERS), bounds.min), bounds.max)
@@ -132,6 +134,8 @@ def damaged_array(rng, array):
     array = array.copy()
     with np.errstate(all="ignore"):
         match rng.randrange(10):
+            case 0 if array.dtype.hasobject:
+                return np.zeros(array.shape, dtypes.as_dtype(rng.choice(dtypes.ALL)))
             case 0:
                 return array.real.astype(dtypes.as_dtype(rng.choice(dtypes.ALL)))
             case 1:

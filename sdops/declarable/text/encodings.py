@@ -1,6 +1,5 @@
 """Ops between strings and what their bytes encode: code points, base64 and raw numbers."""
 
-import base64
 import codecs
 import itertools
 import math
@@ -11,6 +10,7 @@ import numpy as np
 
 from sdops.core import dtypes, shapes, strings
 from sdops.core.arrays import Array
+from sdops.core.critical import lazy_import
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidValueError, shown
 from sdops.core.limits import require_array_limit
@@ -25,7 +25,7 @@ Encoding: TypeAlias = Literal[UnicodeEncoding, "ascii", "latin-1"]
 _Errors: TypeAlias = Literal["replace", "ignore", "strict"]
 
 _SURROGATES, _SURROGATE_COUNT, _CODE_POINTS = 0xD800, 0x800, 0x110000
-_BASE64 = re.compile(rb"(?:[\w-]{4})*(?:[\w-]{2}(?:==)?|[\w-]{3}=?)?")
+_BASE64 = rb"(?:[\w-]{4})*+(?:[\w-]{2}(?:==)?|[\w-]{3}=?)?"
 
 
 def _mark_invalid(error: Any) -> tuple[str, int]:
@@ -142,7 +142,8 @@ def encode_base64(x: Text, *, pad: bool = False) -> Spec:
 
 @encode_base64.body
 def _encode_base64(x: Array, *, pad: bool) -> Array:
-    return mapped(lambda data: base64.urlsafe_b64encode(data).rstrip(b"" if pad else b"="), x)
+    encode = lazy_import("base64").urlsafe_b64encode
+    return mapped(lambda data: encode(data).rstrip(b"" if pad else b"="), x)
 
 
 @declare
@@ -153,11 +154,13 @@ def decode_base64(x: Text) -> Spec:
 
 @decode_base64.body
 def _decode_base64(x: Array) -> Array:
-    def decoded(text: bytes) -> bytes:
-        if not _BASE64.fullmatch(text):
+    decode, is_valid = lazy_import("base64").urlsafe_b64decode, re.compile(_BASE64).fullmatch
+
+    def decoded(text: bytes) -> Any:
+        if not is_valid(text):
             hint = ", which has - and _ for + and /" * (b"+" in text or b"/" in text)
             raise InvalidValueError(f"{shown(text)} is not URL-safe base64{hint}")
-        return base64.urlsafe_b64decode(text + b"=" * (-len(text) % 4))
+        return decode(text + b"=" * (-len(text) % 4))
 
     return mapped(decoded, x)
 

@@ -1,6 +1,6 @@
 """The result of importing a model file."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from sdops.graph.dataflow import Dataflow
@@ -22,3 +22,5 @@ class Model(NamedTuple):
     signature: str | None = None
     # A graph that runs once, before any other run, to give the variables their initial values.
     initializer: Dataflow | None = None
+    # If set, the initializer runs at load, and this simplifies the graph with the values it gave.
+    after_initializer: Callable[[Dataflow], Dataflow] | None = None

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from google.protobuf.message import DecodeError
@@ -18,7 +19,7 @@ from sdops.core.errors import (
 from sdops.core.files import ModelFolder
 from sdops.core.schemas import Message, message_class
 from sdops.graph.dataflow import Dataflow, Ref
-from sdops.graph.initializers import split_initializer
+from sdops.graph.initializers import split_initializer, without_init_ops
 from sdops.graph.pruning import needed_tensors
 from sdops.importers.common.model import Model, Signature
 from sdops.importers.tensorflow.checkpoint import Checkpoint
@@ -61,7 +62,7 @@ def import_saved_model(
         checkpoint = Checkpoint(ModelFolder(_require_path(path)), _CHECKPOINT)
         dataflow = restore_variables(dataflow, saved, checkpoint, tables)
     init_ops = [init_op] if init_op else _table_initializers(meta_graph.graph_def, dataflow)
-    return _with_initializer(model._replace(dataflow=dataflow), init_ops)
+    return _with_initializer(model._replace(dataflow=dataflow), init_ops, tables)
 
 
 def import_meta_graph(
@@ -77,7 +78,9 @@ def import_meta_graph(
         model = model._replace(
             dataflow=restore_variables(model.dataflow, saved, checkpoint, tables)
         )
-    return _with_initializer(model, _table_initializers(meta_graph.graph_def, model.dataflow))
+    return _with_initializer(
+        model, _table_initializers(meta_graph.graph_def, model.dataflow), tables
+    )
 
 
 def import_graph_def(graph_def: Message, path: Path | None) -> Model:
@@ -86,17 +89,33 @@ def import_graph_def(graph_def: Message, path: Path | None) -> Model:
     model = Model(translate_graph(graph_def, tables))
     if not tables.by_handle:
         return model
-    return _with_initializer(model, _table_initializers(graph_def, model.dataflow))
+    return _with_initializer(model, _table_initializers(graph_def, model.dataflow), tables)
 
 
 def _tables_beside(path: Path | None) -> Tables:
     return Tables(None if path is None else ModelFolder(path))
 
 
-def _with_initializer(model: Model, init_ops: list[str]) -> Model:
+def _with_initializer(model: Model, init_ops: list[str], tables: Tables) -> Model:
     """Returns the model with an initializer that runs these nodes."""
     dataflow, initializer = split_initializer(model.dataflow, *init_ops)
-    return model._replace(dataflow=freeze_if_never_assigned(dataflow), initializer=initializer)
+    if not tables.by_handle:
+        return model._replace(dataflow=freeze_if_never_assigned(dataflow), initializer=initializer)
+    freeze = partial(_frozen_once_initialized, init_ops, tables)
+    return model._replace(dataflow=dataflow, initializer=initializer, after_initializer=freeze)
+
+
+def _frozen_once_initialized(init_ops: list[str], tables: Tables, dataflow: Dataflow) -> Dataflow:
+    """Returns the graph with constants for its variables, if only the init ops assign to them.
+
+    Otherwise the filling of a table would keep the model's weights from being optimised.
+    """
+    frozen = freeze_if_never_assigned(without_init_ops(dataflow, *init_ops))
+    if frozen.variables:
+        return dataflow
+    in_tables = {name for table in tables.by_handle.values() for name in table[:2]}
+    weights = tuple(name for name in frozen.frozen_variables if name not in in_tables)
+    return replace(frozen, frozen_variables=weights)
 
 
 def _table_initializers(graph_def: Message, dataflow: Dataflow) -> list[str]:
