@@ -81,11 +81,23 @@ class IRBuilder:
         tensors that the other nodes need, and the Region of those nodes.
         """
         later: dict[str, BoundNode] = {}
+        # A new list goes with its first reader, since a loop compiles only if it sees that made.
+        lists: dict[str, BoundNode] = {}
         for each in self._region.nodes:
-            if self._must_wait(each, later):
-                later[each.name] = each
-            else:
-                self._add(each)
+            must_wait = self._must_wait(each, later)
+            if each.op.name == "create_list" and not must_wait:
+                lists[each.name] = each
+                continue
+            made = (
+                [lists.pop(x.node) for x in each.node.needs() if x.node in lists] if lists else []
+            )
+            for node in (*made, each):
+                if must_wait:
+                    later[node.name] = node
+                else:
+                    self._add(node)
+        for each in lists.values():
+            self._add(each)
         if not later:
             return self._fetch(), None
         live = {ref: x for ref, x in self._tensors.items() if self._reads[ref]}

@@ -254,3 +254,18 @@ def test_a_loop_reads_the_rows_of_a_constant_in_its_body():
         assert_close(profile.results["y"], (table[:count] @ R).sum(0))
     with pytest.raises(ValueError, match=r"iteration 9: .*index 9 is out of range"):
         graph.run({"x": np.zeros(10, "f")})
+
+
+def test_a_loop_after_a_size_that_depends_on_data_compiles_though_its_list_was_made_before():
+    b = sdops.GraphBuilder()
+    last = b.op("create_list", 1, element_shape=[-1], dtype="float32")
+    h = b.op("unique", b.input("x", (None,)))[0]
+    operands = [b.constant(0), h, last]
+
+    def body(b, i, h, last):
+        return [i + 1, h * 2, b.op("write_list", last, h * 2, 0)]
+
+    last = while_loop(b, operands, lambda b, i, *_: i < 3, body)[2]
+    profile = b.build({"y": b.op("stack_list", last)}).profile({"x": [1, 2, 1]})
+    assert profile.results["y"].tolist() == [[8, 16]]
+    assert all(is_compiled(each) for each in profile.records if "while_loop" in each.ops)
