@@ -68,8 +68,8 @@ def _real_array(name: str, value: Any) -> Any:
     except SdopsError as error:
         if (array := _from_other_reals(value)) is None:
             raise error.within(name) from None
-    if array.dtype.kind == "c":
-        raise InvalidTypeError(f"{name} must be real, got {array.dtype}")
+    if array.dtype.kind in "cO":
+        raise InvalidTypeError(f"{name} must be real, got {dtypes.name_of(array.dtype)}")
     return array
 
 

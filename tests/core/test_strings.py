@@ -69,6 +69,11 @@ def test_what_is_refused(op, inputs, arguments, message):
         sdops.execute(op, *inputs, **arguments)
 
 
+def test_the_generator_takes_no_strings_as_parameters():
+    with pytest.raises(TypeError, match="shape must be real, got string"):
+        sdops.default_rng(0).gamma(["1"])
+
+
 def as_text(array):
     """Writes each float32 as a string, with 0 as the empty string that pads."""
     if array.dtype != np.float32:
