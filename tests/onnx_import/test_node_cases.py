@@ -103,7 +103,7 @@ def test_every_mapping_is_exercised():
     apart |= {"com.microsoft.MurmurHash3", "com.microsoft.Tokenizer"}
     apart |= {"RandomUniformLike", "ConcatFromSequence", "SequenceErase", "Optional"}
     apart |= {"com.microsoft.QLinearReduceMean"}
-    apart |= {"ai.onnx.ml.CastMap", "ai.onnx.ml.DictVectorizer"}
+    apart |= {"ai.onnx.ml.CastMap", "ai.onnx.ml.DictVectorizer", "com.microsoft.SparseAttention"}
     samples = [*SAMPLES, *RUNTIME_SAMPLES, *ML_SAMPLES, *(each for each, _ in WITHOUT_KERNELS)]
     assert MAPPINGS.keys() - seen - {each.op for each in samples} - apart == set()
 

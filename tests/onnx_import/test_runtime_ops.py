@@ -46,6 +46,30 @@ def test_float16(op, uncompiled):
     )
 
 
+@pytest.mark.parametrize(("count", "lengths"), [(60, [60, 60]), (1, [50, 50])])
+def test_sparse_attention(count, lengths, uncompiled):
+    """ONNX Runtime runs it only if the caches are updated in place."""
+    bounds = np.int32([[0, 1, 3, 5, 8], [0, 1, 3, 6, 9]])
+    columns = np.int32([[0, 0, 1, 1, 2, 1, 2, 3, -1], [0, 0, 1, 0, 1, 2, 0, 2, 3]])
+    node = sample(
+        ".SparseAttention", floats(2, count, 128), None, None, *floats(2, 2, 2, 64, 16), bounds,
+        columns, np.int32(max(lengths)), np.int32(lengths),
+        outputs=3, num_heads=4, kv_num_heads=2, sparse_block_size=16,
+    )  # fmt: skip
+    got, session = run_here(model_for(node), node.feeds()), session_of(model_for(node))
+    binding, wrap = session.io_binding(), onnxruntime.OrtValue.ortvalue_from_numpy
+    values = {name: wrap(x.copy()) for name, x in node.feeds().items()}
+    for name, value in values.items():
+        binding.bind_ortvalue_input(name, value)
+    binding.bind_output("out:0")
+    for at in (1, 2):
+        binding.bind_ortvalue_output(f"out:{at}", values[f"in:{at + 2}"])
+    session.run_with_iobinding(binding)
+    want = binding.copy_outputs_to_cpu()
+    assert_close(got[:1], want[:1])
+    assert_close(*([x[:, :, : min(lengths)] for x in each[1:]] for each in (got, want)))
+
+
 def test_the_scores_of_multi_head_attention(uncompiled):
     node = sample(".MultiHeadAttention", ROWS, ROWS, ROWS, outputs=4, num_heads=2)
     model = model_for(node)

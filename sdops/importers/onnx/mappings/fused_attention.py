@@ -33,8 +33,9 @@ from sdops.importers.onnx.formulas import (
     take,
     widen,
 )
+from sdops.importers.onnx.mappings.quantization import integer_matmul
 from sdops.importers.onnx.mappings.rotary import rotate
-from sdops.importers.onnx.table import MAPPINGS, SourceNode, maps
+from sdops.importers.onnx.table import SourceNode, maps
 from sdops.importers.onnx.values import Value
 
 # The score of a key that a query must not see. Unlike -inf, it leaves no row without a maximum.
@@ -222,9 +223,7 @@ def _quantized_attention(
     unidirectional: int = 0,
 ) -> list[Value]:
     refuse_any(past_present_share_buffer=past_present_share_buffer)
-    operands = x.with_rank(3), weights.with_rank(2), x_zero, weight_zero
-    total = MAPPINGS["MatMulInteger"].mapping(node, *operands)
-    assert isinstance(total, Value)
+    total = integer_matmul(node, x.with_rank(3), weights.with_rank(2), x_zero, weight_zero)
     factor = widen(scalar(x_scale)) * widen(ravel(weight_scale))
     projections = _split_projections(cast(cast(total, factor.dtype) * factor, bias.dtype) + bias)
     scoring = _Scoring(mask, None, mask_filter_value, scale, unidirectional)

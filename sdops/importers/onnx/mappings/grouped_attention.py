@@ -1,4 +1,4 @@
-"""The mapping for ONNX Runtime's GroupQueryAttention, in which query heads share their keys.
+"""Mappings for ONNX Runtime's GroupQueryAttention and SparseAttention, whose heads share keys.
 
 Shapes are named as in `fused_attention`. Each sequence in the batch has its own length, so the new
 tokens go to a different place in each one's cache.
@@ -240,3 +240,48 @@ def _visible(queries: Value, keys: Value, lengths: Value, causal: int, window: i
     latest = expand_dims(latest, 1, 3)
     earliest = emit("maximum", latest - (window - 1), 0) if window > 0 else 0
     return (keys >= earliest) & (keys <= latest)
+
+
+@maps("com.microsoft.SparseAttention")
+def _sparse_attention(
+    node: SourceNode,
+    query: Value,
+    key: Value | None,
+    value: Value | None,
+    past_key: Value,
+    past_value: Value,
+    row_bounds: Value,
+    column_blocks: Value,
+    total_length: Value,
+    lengths: Value,
+    cosines: Value | None = None,
+    sines: Value | None = None,
+    *,
+    kv_num_heads: int,
+    num_heads: int,
+    sparse_block_size: int,
+    do_rotary: int = 0,
+    rotary_interleaved: int = 0,
+    scale: float = 0.0,
+) -> list[Value]:
+    """Heads take the layouts in turn. Each lists, by compressed rows, the blocks that are seen."""
+    require_positive(num_heads=num_heads, sparse_block_size=sparse_block_size)
+    emit, bounds, columns = node.emit, as_index(row_bounds), as_index(column_blocks)
+    # The entries of a layout's row, and the blocks of their columns, give [layouts, rows, blocks].
+    entries, blocks = arange(size_of(columns, 1)), arange(size_of(bounds, 1) - 1)
+    bounds = expand_dims(bounds, 2)
+    in_row = (entries >= bounds[:, :-1]) & (entries < bounds[:, 1:])
+    in_column = emit("equals", expand_dims(columns, 2), blocks)
+    counts = emit("matmul", cast(in_row, "float32"), cast(in_column, "float32"))
+    layouts = emit("gather", counts, arange(emit.constant(num_heads)) % size_of(bounds, 0))
+
+    count = size_of(query, 1)
+    positions = emit("maximum", expand_dims(as_index(lengths), 1) - count, 0) + arange(count)
+    keys = arange(scalar(total_length)) // sparse_block_size
+    seen = emit("gather", emit("gather", layouts, positions // sparse_block_size, 1), keys, 3)
+    bias = emit("select", emit("transpose", seen, [1, 0, 2, 3]) > 0, 0.0, HIDDEN)
+    return _group_query_attention(
+        node, query, key, value, past_key, past_value, lengths - 1, total_length, cosines, sines,
+        attention_bias=bias, num_heads=num_heads, kv_num_heads=kv_num_heads, do_rotary=do_rotary,
+        rotary_interleaved=rotary_interleaved, scale=scale,
+    )  # fmt: skip
