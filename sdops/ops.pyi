@@ -677,7 +677,7 @@ def cast(x: _Input, *, dtype: DTypeLike | int, truncate: _Bool = False, **option
     Float to integer rounds toward zero, and is unspecified for NaN or out of range. Integer to
     integer wraps. Complex to anything else takes the real part. To a float, it rounds to the
     nearest and overflows to inf; with `truncate`, a wider float first loses the mantissa bits that
-    `dtype` lacks.
+    `dtype` lacks. A narrow float that has no inf overflows to NaN or, lacking that, to its limit.
 
     Inputs: x (any dtype)
     Arguments: dtype (dtype), truncate (bool)
@@ -1214,8 +1214,22 @@ def dequantize(x: _Input, scale: _Input, zero_point: _Input, *, block_size: _Int
 
     The inputs broadcast or, with a `block_size`, are in blocks along `axis` as for `quantize`.
 
-    Inputs: x (int8 or uint8 or int16 or uint16 or int32 or uint32), scale (a float), zero_point (int8 or uint8 or int16 or uint16 or int32 or uint32)
+    Inputs: x (a narrow integer or a narrow float or int8 or uint8 or int16 or uint16 or int32 or uint32), scale (a float), zero_point (a narrow integer or a narrow float or int8 or uint8 or int16 or uint16 or int32 or uint32)
     Arguments: block_size (int), axis (int)
+    Outputs: output
+    """
+
+def dequantize_nbits(codes: _Input, scales: _Input, zero_points: _Input | None = None, levels: _Input | None = None, groups: _Input | None = None, *, bits: _Int = 4, block_size: _Int = 32, bit_order: Literal['little', 'big'] = 'little', **options: Unpack[_Options]) -> _Array:
+    """The floats `(code - zero_point) * scale`, for codes of 2, 4 or 8 bits packed into bytes.
+
+    The last axis of `codes` holds the bytes. With the `bit_order` "little", a byte's first code is
+    in its lowest bits. `scales` and `zero_points` have an entry for each block of `block_size`
+    codes along that axis, and the last block may be short. The zero point is by default
+    `2 ** (bits - 1)`. With `levels`, a code stands for `levels[code] * scale` instead. With
+    `groups`, code `i` of a row is in block `groups[i]`, and any further codes are dropped.
+
+    Inputs: codes (uint8), scales (a float), zero_points (a float or uint8), levels (float32), groups (an integer)
+    Arguments: bits (int), block_size (int), bit_order ('little' or 'big')
     Outputs: output
     """
 
@@ -2435,6 +2449,19 @@ def matmul(a: _Input, b: _Input, *, transpose_a: _Bool = False, transpose_b: _Bo
     Outputs: output
     """
 
+def matmul_nbits(x: _Input, codes: _Input, scales: _Input, zero_points: _Input | None = None, levels: _Input | None = None, groups: _Input | None = None, *, bits: _Int = 4, block_size: _Int = 32, bit_order: Literal['little', 'big'] = 'little', depth: _Int | None = None, quantize_input: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """`x` times the transpose of the matrix that `dequantize_nbits` gives for the other inputs.
+
+    That matrix has a row for each element along the result's last axis. With `depth`, only that
+    many elements of each row are used. With `quantize_input`, each block of `block_size` elements
+    in a row of `x` is first rounded to whole multiples of 1/127 of its largest magnitude, which
+    lets a CPU multiply integers.
+
+    Inputs: x (a float), codes (uint8), scales (a float), zero_points (a float or uint8), levels (float32), groups (an integer)
+    Arguments: bits (int), block_size (int), bit_order ('little' or 'big'), depth (int), quantize_input (bool)
+    Outputs: output
+    """
+
 @overload
 def matrix_band_part(x: _Input, lower: _Input, upper: _Input, **options: Unpack[_Options]) -> _Array:
     """The matrices `x`, zeroed beyond `lower` diagonals below the main one and `upper` above it.
@@ -3040,9 +3067,9 @@ def quantize(x: _Input, scale: _Input, zero_point: _Input, *, block_size: _Int =
     A Python int counts as int8, and NaN gives the dtype's lowest value. The inputs broadcast, so a
     scale and a zero point may serve the whole of `x`, or each index along an axis. With a
     `block_size`, each of their entries along `axis` serves that many elements of `x`, and the last
-    block may be short.
+    block may be short. For a narrow float, the sum is clipped and then rounded, and NaN stays NaN.
 
-    Inputs: x (a float), scale (a float), zero_point (int8 or uint8 or int16 or uint16 or int32 or uint32)
+    Inputs: x (a float), scale (a float), zero_point (a narrow integer or a narrow float or int8 or uint8 or int16 or uint16 or int32 or uint32)
     Arguments: block_size (int), axis (int)
     Outputs: output
     """

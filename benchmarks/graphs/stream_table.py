@@ -195,4 +195,19 @@ EIGHT_BIT_STREAMS = {
         "mobilenet-qoperator-uint8-tensor": "MobileNetV2, QOperator, uint8, one scale",
     }.items()
 }
-STREAMS = MAIN_STREAMS | OTHER_STREAMS | EIGHT_BIT_STREAMS
+NARROW_STREAMS = {
+    f"{model}-{kind}{suffix}": Stream(
+        f"{name}, {weights}, {work}", f"{model}-{kind}", requests, tolerance, "narrow_exports"
+    )
+    for kind, weights, tolerance in (
+        ("float16", "float16", 2e-3),
+        ("4bit", "4-bit weights", 2e-3),
+        ("4bit-int8", "4-bit weights and int8 activations", _8_BIT_TOLERANCE),
+    )
+    for model, name, suffix, work, requests in (
+        ("minilm", "MiniLM", "", "batch 1, 7 to 63 tokens", MAIN_STREAMS["minilm"].requests),
+        ("minilm", "MiniLM", "-batch", "8 x 128", EIGHT_BIT_STREAMS["minilm-int8-batch"].requests),
+        ("distilgpt2", "distilgpt2", "", "a token at a time", MAIN_STREAMS["distilgpt2"].requests),
+    )
+}
+STREAMS = MAIN_STREAMS | OTHER_STREAMS | EIGHT_BIT_STREAMS | NARROW_STREAMS

@@ -255,6 +255,12 @@ LOWERED = {
     "integer_matmul": lambda s: s.integer_matmul(s.feed(BYTES[0]), BYTES[1].T, 255),
     "integer_conv": lambda s: s.integer_conv(s.feed(BYTES), BYTES.view("int8").mT, 255, 127),
     "dynamic_quantize": lambda s: s.dynamic_quantize(s.feed(extremes("float32")[:11])),
+    "matmul_nbits": lambda s: s.matmul_nbits(
+        s.feed(extremes("float32")[:, None]),
+        np.arange(16, dtype=np.uint8)[:, None],
+        np.ones((16, 1), np.float32),
+        depth=1,
+    ),
     "conv": lambda s: convolved(s, "conv", 1),
     "depthwise_conv": lambda s: convolved(s, "depthwise_conv", len(extremes(s.dtype))),
     "conv_transpose": transposed,
@@ -303,7 +309,7 @@ LOWERED = {
     "unstack": lambda s: s.unstack(table(s)),
 }
 # A sum of products that are all 0 or underflow has a sign that depends on the BLAS.
-SUMS_OF_PRODUCTS = {"matmul", "conv", "depthwise_conv", "conv_transpose"}
+SUMS_OF_PRODUCTS = {"matmul", "conv", "depthwise_conv", "conv_transpose", "matmul_nbits"}
 
 
 @each_dtype

@@ -104,6 +104,7 @@ def test_every_mapping_is_exercised():
     apart |= {"RandomUniformLike", "ConcatFromSequence", "SequenceErase", "Optional"}
     apart |= {"com.microsoft.QLinearReduceMean"}
     apart |= {"ai.onnx.ml.CastMap", "ai.onnx.ml.DictVectorizer", "com.microsoft.SparseAttention"}
+    apart |= {f"com.microsoft.{x}" for x in ("GatherBlockQuantized", "MatMulBnb4", "MatMulNBits")}
     samples = [*SAMPLES, *RUNTIME_SAMPLES, *ML_SAMPLES, *(each for each, _ in WITHOUT_KERNELS)]
     assert MAPPINGS.keys() - seen - {each.op for each in samples} - apart == set()
 

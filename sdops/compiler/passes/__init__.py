@@ -9,6 +9,7 @@ from sdops.compiler.options import Options
 from sdops.compiler.passes import (
     decomposition,
     group_norm,
+    narrow_weights,
     quantization,
     recognition,
     simplification,
@@ -26,6 +27,7 @@ REWRITES: tuple[Callable[[IRGraph], None], ...] = (
     simplification.fold_padding,
     quantization.move_quantized_values,
     quantization.find_integer_products,
+    narrow_weights.pack_narrow_weights,
 )
 # These run only if the graph will be compiled, since they help nothing else.
 REWRITES_BEFORE_COMPILING: tuple[Callable[[IRGraph], None], ...] = (

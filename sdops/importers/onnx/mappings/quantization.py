@@ -61,13 +61,23 @@ def quantize_linear(
     saturate: int = 1,
 ) -> Value:
     dtype = zero.dtype if zero else read_dtype(output_dtype) if output_dtype else np.dtype("uint8")
-    if not dtypes.is_integer(dtype):
+    if not (dtypes.is_integer(dtype) or dtypes.is_narrow(dtype)):
         source = "the dtype of y_zero_point" if zero else "output_dtype"
-        raise GraphError(f"{source} must be an integer dtype, got {dtype}")
+        raise GraphError(f"{source} must be an integer dtype or a narrow float, got {dtype}")
+    scale = cast(scale, dtypes.FLOAT32) if dtypes.is_narrow(scale.dtype) else scale
     working = read_dtype(precision) if precision else scale.dtype
     working = working if dtypes.is_float(working) else dtypes.FLOAT64
     x, scale = (rounding_cast(each, working) for each in (x, scale))
-    return _linear("quantize", x, scale, zero or node.emit.constant(0, dtype), axis, block_size)
+    zero = zero or node.emit.constant(0, dtype)
+    if saturate or not dtypes.name_of(dtype).startswith("float8"):
+        return _linear("quantize", x, scale, zero, axis, block_size)
+    # Dequantising ones gives each element's scale and zero point.
+    ones, none = node.emit("ones_as", cast(x, "uint8")), node.emit.constant(0, "uint8")
+    scale, zero = (
+        _linear("dequantize", ones, cast(each, working), none, axis, block_size)
+        for each in (scale, zero)
+    )
+    return cast(rounding_cast(x / scale, working) - (0 - zero), dtype)
 
 
 @maps("DynamicQuantizeLinear")
@@ -87,16 +97,10 @@ def dequantize_linear(
     output_dtype: int = 0,
 ) -> Value:
     dtype = read_dtype(output_dtype) if output_dtype else scale.dtype
+    if not dtypes.is_float(dtype):
+        raise GraphError(f"the result cannot have dtype {dtype}; set output_dtype to a float")
     zero, scale = zero or node.emit.constant(0, x.dtype), cast(scale, dtypes.FLOAT32)
-    if dtypes.is_integer(x.dtype):
-        return cast(_linear("dequantize", x, scale, zero, axis, block_size), dtype)
-    # For floats, dequantising a 1 gives each element's scale or zero point.
-    ones, none = node.emit("ones_as", cast(x, "uint8")), node.emit.constant(0, "uint8")
-    zero, scale = (
-        _linear("dequantize", ones, cast(each, dtypes.FLOAT32), none, axis, block_size)
-        for each in (zero, scale)
-    )
-    return cast((cast(x, dtypes.FLOAT32) - zero) * scale, dtype)
+    return cast(_linear("dequantize", x, scale, zero, axis, block_size), dtype)
 
 
 def align_for_matmul(parameter: Value, *, by_row: bool) -> Value:
