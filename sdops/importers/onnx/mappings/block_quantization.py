@@ -53,7 +53,7 @@ def _shaped(name: str, x: Value, *shape: int) -> Value:
     return x if given == shape else reshape(x, shape)
 
 
-def _unpacked(packed: Value, bits: int, count: Value | int) -> Value:
+def unpacked(packed: Value, bits: int, count: Value | int) -> Value:
     """Returns the first `count` codes along the last axis of some bytes, as a uint8 each."""
     if bits == 8:
         return packed
@@ -89,7 +89,7 @@ def _matmul_nbits(
     if zeros is not None and has_float_zeros:
         zeros = _shaped("zero_points", zeros, N, blocks)
     elif zeros is not None:
-        zeros = _unpacked(_shaped("zero_points", zeros, N, -(-blocks * bits // 8)), bits, blocks)
+        zeros = unpacked(_shaped("zero_points", zeros, N, -(-blocks * bits // 8)), bits, blocks)
     y = node.emit(
         "matmul_nbits",
         a,
@@ -188,7 +188,7 @@ def _gather_block_quantized(
 
     codes, factors, zeros = emit("gather", data, places, along), pick(scales), None
     if is_bytes:
-        zeros = zero_points and _unpacked(pick(zero_points), bits, size_of(scales, -1))
+        zeros = zero_points and unpacked(pick(zero_points), bits, size_of(scales, -1))
         y = emit("dequantize_nbits", codes, factors, zeros, bits=bits, block_size=block_size)
     else:
         zeros = pick(zero_points) if zero_points else emit.constant(np.zeros((), data.dtype))
