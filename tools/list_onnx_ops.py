@@ -27,7 +27,9 @@ def table() -> str:
         domain, _, op = name.rpartition(".")
         kind = f"In `{domain}`" if domain else "Not in the standard"
         kinds.setdefault(kind, set()).add(op)
-    rows = [f"| {kind} ({len(ops)}) | {', '.join(sorted(ops))} |" for kind, ops in kinds.items()]
+    rows = [
+        f"| {kind} ({len(ops)}) | {', '.join(sorted(ops))} |" for kind, ops in kinds.items() if ops
+    ]
     return "\n".join([f"| Kind | Ops, up to opset {OPSET} |", "|---|---|", *rows, "", ""])
 
 

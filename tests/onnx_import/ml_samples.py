@@ -201,7 +201,8 @@ for kernel in ("LINEAR", "POLY", "RBF", "SIGMOID"):
     add("SVMClassifier", X, kernel_type=kernel, **machines(4, False))
     add(
         "SVMRegressor", X, kernel_type=kernel, kernel_params=[0.7, 0.2, 2.0], n_supports=4,
-        support_vectors=uniform(12), coefficients=uniform(4), rho=[0.1], one_class=int(kernel == "POLY"),
+        support_vectors=uniform(12), coefficients=uniform(4), rho=[0.1],
+        one_class=int(kernel == "POLY"),
     )  # fmt: skip
 for attributes in each_of(count=[2, 3], has_probabilities=[False, True]):
     for name in ("NONE", "LOGISTIC"):

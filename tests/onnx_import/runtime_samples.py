@@ -74,7 +74,8 @@ add(
 )
 add(
     ".LinearAttention", ROWS, floats(2, 3, 4) / 2, floats(2, 3, 6), floats(2, 2, 2, 3),
-    -abs(floats(2, 3, 2)), abs(floats(2, 3, 2)), outputs=2, q_num_heads=4, kv_num_heads=2, state_window=0,
+    -abs(floats(2, 3, 2)), abs(floats(2, 3, 2)), outputs=2, q_num_heads=4, kv_num_heads=2,
+    state_window=0,
 )  # fmt: skip
 add(
     ".LinearAttention",
@@ -90,7 +91,8 @@ add(
 
 # Products.
 for name, parameters in {
-    "Relu": [], "Tanh": [], "Sigmoid": [], "LeakyRelu": [0.2], "Clip": [-0.5, 1.0], "HardSigmoid": [0.3, 0.4],
+    "Relu": [], "Tanh": [], "Sigmoid": [], "LeakyRelu": [0.2], "Clip": [-0.5, 1.0],
+    "HardSigmoid": [0.3, 0.4],
 }.items():  # fmt: skip
     attributes = {"activation_params": parameters} if parameters else {}
     add(".FusedConv", X, floats(2, 3, 2, 2), floats(2), activation=name, **attributes)
@@ -106,9 +108,9 @@ add(
     strides=[2, 1],
 )
 for name, keys in {
-    "Relu": "", "Tanh": "", "Sigmoid": "", "Softplus": "", "Softsign": "", "Elu": "alpha", "LeakyRelu": "alpha",
-    "ThresholdedRelu": "alpha", "HardSigmoid": "alpha beta", "Selu": "alpha gamma",
-    "ScaledTanh": "alpha beta", "ParametricSoftplus": "alpha beta",
+    "Relu": "", "Tanh": "", "Sigmoid": "", "Softplus": "", "Softsign": "", "Elu": "alpha",
+    "LeakyRelu": "alpha", "ThresholdedRelu": "alpha", "HardSigmoid": "alpha beta",
+    "Selu": "alpha gamma", "ScaledTanh": "alpha beta", "ParametricSoftplus": "alpha beta",
 }.items():  # fmt: skip
     attributes = {f"activation_{key}": 0.3 + at for at, key in enumerate(keys.split())}
     add(
@@ -168,8 +170,8 @@ add(
     epsilon=0.1,
 )
 add(
-    ".QEmbedLayerNormalization", IDS, SEGMENTS, *(ints(256, *x.shape, dtype=u8) for x in TABLES), PADDING,
-    *f32([0.02, 0.01, 0.03, 0.01, 0.02]), *u8([128, 100, 130, 90, 120]), outputs=2,
+    ".QEmbedLayerNormalization", IDS, SEGMENTS, *(ints(256, *x.shape, dtype=u8) for x in TABLES),
+    PADDING, *f32([0.02, 0.01, 0.03, 0.01, 0.02]), *u8([128, 100, 130, 90, 120]), outputs=2,
 )  # fmt: skip
 
 # Rotary embeddings.
@@ -259,8 +261,8 @@ add(".MultiHeadAttention", ROWS, KEYS[:, :3], VALUES[:, :3], num_heads=2, unidir
 add(".MultiHeadAttention", ROWS, KEYS, KEYS, num_heads=2, unidirectional=1)
 for count in (1, 3):
     add(
-        ".MultiHeadAttention", *floats(3, 2, count, 8), BIAS, LONGER[:, : count + 2], None, *floats(2, 2, 2, 2, 4),
-        outputs=3, num_heads=2, unidirectional=1,
+        ".MultiHeadAttention", *floats(3, 2, count, 8), BIAS, LONGER[:, : count + 2], None,
+        *floats(2, 2, 2, 2, 4), outputs=3, num_heads=2, unidirectional=1,
     )  # fmt: skip
 
 
@@ -359,7 +361,8 @@ for bits in (4, 8):
         **SWIGLU,
     )
 add(
-    ".QMoE", floats(6, 32), LOGITS, ints(256, 4, 64, 16, dtype=u8), abs(floats(4, 64, 2)) / 20, None,
-    ints(256, 4, 32, 16, dtype=u8), abs(floats(4, 32, 2)) / 20, *[None] * 4, ints(256, 4, 64, 1, dtype=u8),
-    ints(256, 4, 32, 1, dtype=u8), block_size=16, normalize_routing_weights=1, **SWIGLU,
+    ".QMoE", floats(6, 32), LOGITS, ints(256, 4, 64, 16, dtype=u8), abs(floats(4, 64, 2)) / 20,
+    None, ints(256, 4, 32, 16, dtype=u8), abs(floats(4, 32, 2)) / 20, *[None] * 4,
+    ints(256, 4, 64, 1, dtype=u8), ints(256, 4, 32, 1, dtype=u8),
+    block_size=16, normalize_routing_weights=1, **SWIGLU,
 )  # fmt: skip

@@ -36,7 +36,7 @@ def declared(name, array, shape="exact"):
 
 
 def model_of(nodes, inputs, outputs, opset=21, *, stored=None, shape="exact", **options):
-    """`inputs` and `stored` are arrays by name. `opset` is that of ai.onnx.ml if a node is in it."""
+    """`inputs` and `stored` are arrays by name. With a node of ai.onnx.ml, `opset` is its."""
     graph = helper.make_graph(
         nodes,
         "graph",

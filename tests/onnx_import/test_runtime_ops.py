@@ -86,7 +86,7 @@ def test_the_scores_of_multi_head_attention(uncompiled):
         (sample(".Gelu", ROWS, outputs=2), GraphError, "it gives 1 outputs, not 2"),
         (sample(".QuickGelu", ROWS, alpha="one"), GraphError, "'alpha' must be FLOAT, got STRING"),
         (sample(".MultiHeadAttention", ROWS), GraphError, "attribute 'num_heads' is missing"),
-        (sample(".MultiHeadAttention", ROWS, num_heads=0), GraphError, "num_heads must be positive"),
+        (sample(".MultiHeadAttention", ROWS, num_heads=0), GraphError, "must be positive"),
         (sample(".FusedGemm", ROWS[0], ROWS[0].T, activation="Cos"), UnsupportedError, "'Cos'"),
         (sample(".FusedConv", ROWS, ROWS, activation="Clip"), GraphError, "takes ..min., .max.."),
         (grouped(1, 2, [3], k_quant_type="PER_TENSOR"), UnsupportedError, "k_quant_type"),

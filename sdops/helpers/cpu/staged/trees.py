@@ -139,7 +139,7 @@ def _tree_ensemble(
     own_offsets = contiguous(stages, trees[-1]) if offsets.any() else None
     forest = _Forest(roots, nodes, contiguous(stages, trees[-2]), own_offsets)
     width, out = leaves.shape[1], View.new(result.shape, x.dtype)
-    sizes = _Sizes(*x.shape, columns, roots.size, width)
+    sizes = _Sizes(x.shape[0], x.shape[1], columns, roots.size, width)
     fixed = {"combine": combine, "leaf_width": width if width <= _MAX_UNROLLED else None}
     arguments = out, contiguous(stages, x), forest, sizes
     stages.append(Stage(_walk_trees, ceil_div(x.shape[0], _ROWS), arguments, fixed))

@@ -6,9 +6,8 @@ A loop visits the experts that some token chose, and each computes only for its 
 from collections.abc import Callable
 from typing import NamedTuple
 
-from sdops.core import dtypes
 from sdops.core.errors import GraphError
-from sdops.importers.onnx.control_flow import loop
+from sdops.importers.onnx.control_flow import branch, loop
 from sdops.importers.onnx.formulas import (
     add_optional,
     cast,
@@ -20,16 +19,17 @@ from sdops.importers.onnx.formulas import (
     require_positive,
     reshape,
     reshape_like,
-    shape_of,
     size_of,
-    slice_axis,
     take,
     widen,
 )
+from sdops.importers.onnx.mappings.block_quantization import unpacked
 from sdops.importers.onnx.mappings.fused_activations import swish
 from sdops.importers.onnx.table import SourceNode, maps
 from sdops.importers.onnx.values import Value
 
+# It stands in for the number of bytes in a row of weights, if only a run shows that.
+_LONGEST_ROW = 2**31
 _ACTIVATIONS: dict[str, Callable[[Value], Value]] = {
     "gelu": lambda x: x.emit("gelu", x, approximate=True),
     "identity": lambda x: x,
@@ -42,8 +42,8 @@ _ACTIVATIONS: dict[str, Callable[[Value], Value]] = {
 class _Layer(NamedTuple):
     """One dense layer of every expert, with weights [experts, outputs, inputs].
 
-    If there are `scales`, the weights and `zeros` are unsigned integers of `bits` bits, packed
-    into bytes along their last axes. A scale is for a row, or for a block of one.
+    If there are `scales`, the weights and `zeros` are codes of `bits` bits, packed into bytes
+    along their last axes. A scale is for a block of a row or, if `block_size` is 0, for a row.
     """
 
     weights: Value
@@ -51,31 +51,30 @@ class _Layer(NamedTuple):
     scales: Value | None = None
     zeros: Value | None = None
     bits: int = 8
+    block_size: int = 0
 
     def apply(self, expert: Value, x: Value) -> Value:
-        weights = take(self.weights, 0, expert)
-        if self.scales is not None:
-            rows = size_of(self.weights, 1)
-            scales = reshape(cast(take(self.scales, 0, expert), x.dtype), rows, -1, 1)
-            blocks = size_of(scales, 1)
-            zeros: Value | int = 2 ** (self.bits - 1)
-            if self.zeros is not None:
-                unpacked = self._unpack(take(self.zeros, 0, expert), x.dtype)
-                used = slice_axis(unpacked, -1, 0, size_of(self.scales, -1))
-                zeros = reshape(used, rows, blocks, 1)
-            steps = reshape(self._unpack(weights, x.dtype), rows, blocks, -1)
-            weights = reshape((steps - zeros) * scales, rows, -1)
-        # With the weights on the left, they are read where they lie and need no rearranging.
-        y = x.emit("matmul", cast(weights, x.dtype), x, transpose_b=True)
-        return add_optional(x.emit("transpose", y), self.bias and take(self.bias, 0, expert))
-
-    def _unpack(self, packed: Value, dtype: dtypes.DType) -> Value:
-        """Returns the integers in the bytes of `packed`, lowest bits first."""
-        emit = packed.emit
-        shifts = emit.constant(range(0, 8, self.bits), packed.dtype)
-        shifted = emit("rshift_bits", expand_dims(packed, -1), shifts)
-        steps = cast(emit("bitwise_and", shifted, 2**self.bits - 1), dtype)
-        return reshape(steps, shape_of(packed, 0, -1), -1)
+        emit, weights = x.emit, take(self.weights, 0, expert)
+        if self.scales is None:
+            # With the weights on the left, they are read where they lie, and are not rearranged.
+            matrix = cast(weights, x.dtype)
+            (y,) = branch(
+                size_of(x, 0) < 2,
+                lambda: [expand_dims(emit("matmul", matrix, take(x, 0, 0)), 0)],
+                lambda: [emit("transpose", emit("matmul", matrix, x, transpose_b=True))],
+            )
+        else:
+            rows, row_bytes = size_of(weights, 0), weights.known_size(1)
+            scales = reshape(cast(take(self.scales, 0, expert), x.dtype), rows, -1)
+            zeros = self.zeros and take(self.zeros, 0, expert)
+            zeros = zeros and reshape(
+                unpacked(zeros, self.bits, size_of(self.scales, -1)), rows, -1
+            )
+            block_size = self.block_size or (row_bytes or _LONGEST_ROW) * 8 // self.bits
+            y = emit(
+                "matmul_nbits", x, weights, scales, zeros, bits=self.bits, block_size=block_size
+            )
+        return add_optional(y, self.bias and take(self.bias, 0, expert))
 
 
 class _Activation(NamedTuple):
@@ -175,7 +174,11 @@ def _mixture(
     use_sparse_mixer: int = 0,
 ) -> Value:
     refuse_any(use_sparse_mixer=use_sparse_mixer)
-    layers = _Layer(weights1, bias1), _Layer(weights2, bias2), weights3 and _Layer(weights3, bias3)
+    layers = (
+        _Layer(weights1, bias1),
+        _Layer(weights2, bias2),
+        _Layer(weights3, bias3) if weights3 else None,
+    )
     activation = _Activation(
         activation_type, activation_alpha, activation_beta,
         swiglu_fusion, swiglu_limit, swiglu_limit_after_activation,
@@ -208,7 +211,7 @@ def _quantized_mixture(
     activation_alpha: float = 1.0,
     activation_beta: float = 0.0,
     activation_type: str = "relu",
-    block_size: int = 0,  # The shapes of the scales imply it.
+    block_size: int = 0,
     expert_weight_bits: int = 4,
     fc1_expert_weight_bits: int = 0,
     fc2_expert_weight_bits: int = 0,
@@ -235,12 +238,12 @@ def _quantized_mixture(
         if scales is None:
             raise GraphError("the scales of a layer's weights are missing")
         bits = look_up_option("expert_weight_bits", bits or expert_weight_bits, {2: 2, 4: 4, 8: 8})
-        return _Layer(weights, bias, scales, zeros, bits)
+        return _Layer(weights, bias, scales, zeros, bits, block_size)
 
     layers = (
         layer(weights1, bias1, scales1, zeros1, fc1_expert_weight_bits),
         layer(weights2, bias2, scales2, zeros2, fc2_expert_weight_bits),
-        weights3 and layer(weights3, bias3, scales3, zeros3, fc3_expert_weight_bits),
+        layer(weights3, bias3, scales3, zeros3, fc3_expert_weight_bits) if weights3 else None,
     )
     activation = _Activation(
         activation_type, activation_alpha, activation_beta,

@@ -29,7 +29,9 @@ from sdops.importers.onnx.scores import as_rows, class_labels
 from sdops.importers.onnx.table import MAPPINGS, SourceNode, maps
 from sdops.importers.onnx.values import Emitter, Value
 
-_Floats, _Ints, _Texts = tuple[float, ...], tuple[int, ...], tuple[str, ...]
+_Floats = tuple[float, ...]
+_Ints = tuple[int, ...]
+_Texts = tuple[str, ...]
 # The dtype of each suffix that the attributes of LabelEncoder have.
 _SUFFIXES = {"floats": dtypes.FLOAT32, "int64s": dtypes.INT64, "strings": dtypes.STRING}
 _DEFAULTS = {"f": "default_float", "i": "default_int64", "O": "default_string"}

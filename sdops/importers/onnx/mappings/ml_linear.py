@@ -44,7 +44,7 @@ def _linear(x: Value, coefficients: _Floats, intercepts: _Floats, count: int) ->
     y = x.emit("matmul", cast(as_rows(x), dtypes.FLOAT32), weights.T)
     if len(intercepts) not in (0, count):
         raise GraphError(f"there are {len(intercepts)} intercepts for {count} scores")
-    return y + np.float32(intercepts) if intercepts else y
+    return y + np.array(intercepts, "float32") if intercepts else y
 
 
 @maps("ai.onnx.ml.LinearRegressor")
@@ -156,12 +156,14 @@ def _svm_classifier(
     vectors = matrix("support_vectors", support_vectors, sum(vectors_per_class))
     weights = _pair_weights(matrix("coefficients", coefficients, count - 1), vectors_per_class)
     decisions = emit("matmul", _kernel(x, vectors, kernel_type, kernel_params), weights)
-    decisions += np.float32(rho)
+    decisions += np.array(rho, "float32")
     wins = _by_opponent(cast(decisions > 0, dtypes.FLOAT32), count)
     chosen = pick_labels(labels, emit("argmax", emit("reduce_sum", wins, 2), 1))
     if prob_a or prob_b:
         require_same_length(rho=rho, prob_a=prob_a, prob_b=prob_b)
-        chances = emit("sigmoid", -(decisions * np.float32(prob_a) + np.float32(prob_b)))
+        chances = emit(
+            "sigmoid", -(decisions * np.array(prob_a, "float32") + np.array(prob_b, "float32"))
+        )
         chances = emit("clipbyvalue", chances, _MIN_PROBABILITY, 1 - _MIN_PROBABILITY)
         return [chosen, transform(_couple(_by_opponent(chances, count), count), post_transform)]
     if count > 2:

@@ -39,17 +39,17 @@ _VOTES = ("ids", "nodeids", "treeids", "weights", "weights_as_tensor")
 
 
 class _Ensemble(NamedTuple):
-    """Trees in the form that `tree_ensemble` takes, with `count` leaves and their votes."""
+    """Trees in the form that `tree_ensemble` takes, with the votes of their leaves."""
 
     splits: Splits
     votes: Votes
-    count: int
+    leaves: int
 
     def evaluate(self, x: Value, columns: int, aggregate: str = "SUM") -> Value:
         """Returns the aggregate of the votes for each of `columns`, or 0 if there is none."""
         emit, (roots, features, thresholds, nan_goes_left, children) = x.emit, self.splits
         combine = look_up_option("aggregate_function", aggregate, _AGGREGATES)
-        values, offsets = forests.leaf_table(self.votes, self.count, columns, combine)
+        values, offsets = forests.leaf_table(self.votes, self.leaves, columns, combine)
         roots, features, children, offsets = (
             each.astype(np.int32) for each in (roots, features, children, offsets)
         )
@@ -186,9 +186,9 @@ def _of_voted(x: Value, ensemble: _Ensemble, scores: Value) -> Value:
     """Returns the scores with minus infinity for a class that no reached leaf votes for."""
     votes, columns = ensemble.votes, scores.known_size(1)
     assert columns is not None
-    has_winner = np.bincount(votes.leaves, votes.weights > 0, ensemble.count).all()
+    has_winner = np.bincount(votes.leaves, votes.weights > 0, ensemble.leaves).all()
     is_positive = has_winner and (votes.weights >= 0).all()
-    if is_positive or len(votes.leaves) == ensemble.count * columns:
+    if is_positive or len(votes.leaves) == ensemble.leaves * columns:
         return scores
     ones = ensemble._replace(votes=votes._replace(weights=np.ones_like(votes.weights)))
     return x.emit("select", ones.evaluate(x, columns) > 0, scores, -np.inf)
