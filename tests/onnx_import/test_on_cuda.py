@@ -5,12 +5,21 @@ import pytest
 from sdops.importers import onnx as backend
 from tests.cuda.conftest import cupy  # noqa: F401
 from tests.cuda.missing_libraries import as_far_as_emulated
+from tests.onnx_import.ml_samples import ML_SAMPLES
+from tests.onnx_import.runtime_samples import RUNTIME_SAMPLES
 from tests.onnx_import.samples import SAMPLES
 from tests.onnx_import.support import assert_close, model_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*ran on the host")
 
 BY_OP = {each.op: each for each in SAMPLES}
+# Of the other domains: lengths that are data, string labels, and dicts.
+OTHERS = (
+    "com.microsoft.GroupQueryAttention",
+    "ai.onnx.ml.TreeEnsembleClassifier",
+    "ai.onnx.ml.ZipMap",
+)
+BY_OP |= {each.op: each for each in (*RUNTIME_SAMPLES, *ML_SAMPLES) if each.op in OTHERS}
 # The ONNX ops that come down to an op that needs a library, and that op.
 THROUGH_A_LIBRARY = {"DFT": "fft", "STFT": "rfft"}
 
