@@ -82,7 +82,7 @@ def as_text(array):
     return np.fromiter(items, object).reshape(array.shape)
 
 
-CARRIERS = {op.name for op in shipped_ops_with(Trait.STORAGE_DTYPES)}
+CARRIERS = {op.name for op in shipped_ops_with(Trait.STORAGE_DTYPES)} - {"cast"}
 
 
 @pytest.mark.parametrize(

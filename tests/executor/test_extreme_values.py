@@ -222,7 +222,19 @@ def every_index(s):
     return np.repeat([[[1]], [[0]]], len(extremes(s.dtype)) // 2, axis=2)
 
 
+def split_at_each(s):
+    """Each extreme value meets a tree for each, which writes to a column of its own."""
+    values = extremes(s.dtype)
+    count = len(values)
+    nodes = np.arange(count, dtype=np.int32)
+    splits = nodes * 0, values, nodes % 2 == 0, ~np.stack([nodes, nodes + count], 1)
+    leaves = np.concatenate([values, values[::-1]])[:, None], np.tile(nodes, 2)
+    return s.tree_ensemble(s.feed(values[:, None]), nodes, *splits, *leaves, columns=count)
+
+
+BYTES = np.resize(np.uint8([0, 255, 128, 127, 1]), (2, 3, 4))
 LOWERED = {
+    "tree_ensemble": split_at_each,
     "softmax": lambda s: s.softmax(logits(s)),
     "log_softmax": lambda s: s.log_softmax(logits(s)),
     "layer_norm": normalized,
@@ -240,6 +252,15 @@ LOWERED = {
     "max_pool": lambda s: pooled(s, "max_pool"),
     "avg_pool": lambda s: [pooled(s, "avg_pool", count_padding=each) for each in (False, True)],
     "matmul": multiplied,
+    "integer_matmul": lambda s: s.integer_matmul(s.feed(BYTES[0]), BYTES[1].T, 255),
+    "integer_conv": lambda s: s.integer_conv(s.feed(BYTES), BYTES.view("int8").mT, 255, 127),
+    "dynamic_quantize": lambda s: s.dynamic_quantize(s.feed(extremes("float32")[:11])),
+    "matmul_nbits": lambda s: s.matmul_nbits(
+        s.feed(extremes("float32")[:, None]),
+        np.arange(16, dtype=np.uint8)[:, None],
+        np.ones((16, 1), np.float32),
+        depth=1,
+    ),
     "conv": lambda s: convolved(s, "conv", 1),
     "depthwise_conv": lambda s: convolved(s, "depthwise_conv", len(extremes(s.dtype))),
     "conv_transpose": transposed,
@@ -288,7 +309,7 @@ LOWERED = {
     "unstack": lambda s: s.unstack(table(s)),
 }
 # A sum of products that are all 0 or underflow has a sign that depends on the BLAS.
-SUMS_OF_PRODUCTS = {"matmul", "conv", "depthwise_conv", "conv_transpose"}
+SUMS_OF_PRODUCTS = {"matmul", "conv", "depthwise_conv", "conv_transpose", "matmul_nbits"}
 
 
 @each_dtype

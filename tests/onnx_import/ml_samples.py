@@ -147,9 +147,10 @@ def newer_trees(dtype, targets):
     }
 
 
+# ONNX Runtime confuses the transforms that are numbered 1 and 2.
 for number in range(5):
     dtype = np.float64 if number % 2 else f32
-    attributes = {"aggregate_function": number % 4, "post_transform": number}
+    attributes = {"aggregate_function": number % 4, "post_transform": number * (number > 2)}
     add("TreeEnsemble", POINTS.astype(dtype), opset=5, **attributes, **newer_trees(dtype, 2))
 add("TreeEnsemble", POINTS, opset=5, post_transform=2, **newer_trees(f32, 1))
 
@@ -200,7 +201,8 @@ for kernel in ("LINEAR", "POLY", "RBF", "SIGMOID"):
     add("SVMClassifier", X, kernel_type=kernel, **machines(4, False))
     add(
         "SVMRegressor", X, kernel_type=kernel, kernel_params=[0.7, 0.2, 2.0], n_supports=4,
-        support_vectors=uniform(12), coefficients=uniform(4), rho=[0.1], one_class=int(kernel == "POLY"),
+        support_vectors=uniform(12), coefficients=uniform(4), rho=[0.1],
+        one_class=int(kernel == "POLY"),
     )  # fmt: skip
 for attributes in each_of(count=[2, 3], has_probabilities=[False, True]):
     for name in ("NONE", "LOGISTIC"):

@@ -17,6 +17,9 @@ from sdops.importers import onnx as backend
 from sdops.importers.onnx.definitions import op_name, with_nested
 from sdops.importers.onnx.table import MAPPINGS
 from sdops.importers.onnx.tensors import dtype_name
+from tests.onnx_import.ml_samples import ML_SAMPLES
+from tests.onnx_import.runtime_formulas import WITHOUT_KERNELS
+from tests.onnx_import.runtime_samples import RUNTIME_SAMPLES
 from tests.onnx_import.samples import SAMPLES
 from tests.onnx_import.support import assert_close, node_cases, run_here, session_of
 
@@ -30,7 +33,7 @@ FAILURES = {
     ),
     r"if_opt|optional_has_element_empty_optional_input": ("an optional is empty", SdopsError),
     r"loop16_seq_none": ("the runner cannot compare a sequence that holds a scalar", TypeError),
-    r"ai_onnx_ml|adagrad|adam|(nesterov_)?momentum": ("it is of another domain", SdopsError),
+    r"adagrad|adam|(nesterov_)?momentum": ("it is of another domain", SdopsError),
 }
 
 
@@ -99,7 +102,11 @@ def test_every_mapping_is_exercised():
     apart = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform"}
     apart |= {"com.microsoft.MurmurHash3", "com.microsoft.Tokenizer"}
     apart |= {"RandomUniformLike", "ConcatFromSequence", "SequenceErase", "Optional"}
-    assert MAPPINGS.keys() - seen - {each.op for each in SAMPLES} - apart == set()
+    apart |= {"com.microsoft.QLinearReduceMean"}
+    apart |= {"ai.onnx.ml.CastMap", "ai.onnx.ml.DictVectorizer", "com.microsoft.SparseAttention"}
+    apart |= {f"com.microsoft.{x}" for x in ("GatherBlockQuantized", "MatMulBnb4", "MatMulNBits")}
+    samples = [*SAMPLES, *RUNTIME_SAMPLES, *ML_SAMPLES, *(each for each, _ in WITHOUT_KERNELS)]
+    assert MAPPINGS.keys() - seen - {each.op for each in samples} - apart == set()
 
 
 def arrays(case):

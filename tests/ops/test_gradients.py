@@ -24,6 +24,7 @@ WITHOUT_RULES = """
     boolean_and boolean_not boolean_or broadcast_dynamic_shape broadcastgradientargs check_among
     combined_non_max_suppression compare_and_bitpack compat_sparse_to_dense complex concat_offsets
     conj conv_weights_grad crop_and_resize dawsn dilation2d draw_bounding_boxes equals expint
+    dequantize_nbits
     fake_quant_with_min_max_vars fft fresnel_cos fresnel_sin get_seed greater greater_equal
     hashcode histogram histogram_fixed_width hsv_to_rgb ifft imag in_top_k
     invert_permutation irfft is_finite is_inf is_nan is_variable_set keyed_multinomial less
@@ -42,6 +43,8 @@ WITHOUT_RULES = """
     sparse_softmax_cross_entropy_loss_with_logits_grad spence svd to_int32 to_int64 to_uint32
     to_uint64 toggle_bits unique unique_with_counts unravel_index unsorted_segment_argmax
     unsorted_segment_argmin zeta
+    tree_ensemble
+    integer_conv integer_matmul quantize
     as_string compat_string_split decode_base64 decode_csv decode_image decode_raw encode_base64
     encode_raw parse_example ragged_product ragged_split ragged_splits ragged_to_dense
     ragged_to_sparse reduce_join regex_full_match regex_replace regex_tokens split_string
@@ -55,6 +58,7 @@ BP_OPS_WITH_RULES = {"realdiv_bp", "reduce_mean_bp", "reduce_sum_bp"}
 WITHOUT_GRADIENT = {
     "igamma": {"a"},
     "igammac": {"a"},
+    "matmul_nbits": {"scales", "zero_points", "levels"},
     "resize": {"scales", "region"},
     "scale_and_translate": {"scales", "translation"},
 }

@@ -47,7 +47,10 @@ def pick_labels(labels: Value, positions: Value) -> Value:
     """Returns the labels at `positions`, which may be bools."""
     positions = cast(positions, dtypes.INT64)
     is_identity = labels.known == list(range(len(labels.known)))
-    return positions if is_identity else labels.emit("gather", labels, positions)
+    # In this form, the executor can pick strings that a run fetches after the plan has ended.
+    return (
+        positions if is_identity else labels.emit("gather", labels, positions, wrap_negative=True)
+    )
 
 
 def _probit(p: Value) -> Value:

@@ -7,6 +7,9 @@ woken once for a whole network.
 
 from sdops.helpers.cpu.staged import (
     convolution,
+    dynamic_quantization,
+    integer_products,
+    nbits_products,
     pointwise,
     products,
     reductions,
@@ -22,6 +25,9 @@ from sdops.helpers.cpu.staged import (
 # Importing them registers their lowerings.
 __all__ = [
     "convolution",
+    "dynamic_quantization",
+    "integer_products",
+    "nbits_products",
     "pointwise",
     "products",
     "reductions",

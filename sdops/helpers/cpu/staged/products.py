@@ -13,19 +13,21 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from sdops.compiler.views import View, merged_axes
+from sdops.core.dtypes import working_dtype
 from sdops.core.sizes import is_symbolic, larger, resolved, same
 from sdops.helpers.common.staged.formulas import Formula
 from sdops.helpers.common.staged.stages import Stages, copy
 from sdops.helpers.common.staged.tracer import FLOATS
 from sdops.helpers.cpu.linalg import small_products
 from sdops.helpers.cpu.linalg.batches import Batch
-from sdops.helpers.cpu.simd.control import Cell, loop, vectors, when
+from sdops.helpers.cpu.simd.control import Cell, loop, when
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.processor import checks_bounds
 from sdops.helpers.cpu.simd.vector import I64, Vector, ceil_div, full, lane_numbers, minimum, where
 from sdops.helpers.cpu.staged import tiles
+from sdops.helpers.cpu.staged.hoisting_sink import put_block
 from sdops.helpers.cpu.staged.lowering import lowers
-from sdops.helpers.cpu.staged.packing import pack
+from sdops.helpers.cpu.staged.packing import as_stored, pack
 from sdops.helpers.cpu.staged.pointwise import add_with_epilogue, offset_of, unravel
 from sdops.helpers.cpu.staged.sinks import Sink
 from sdops.helpers.cpu.staged.stages import Stage, Words, call
@@ -141,7 +143,7 @@ def _multiply(
     For each matrix in the batch, the output moves by `row_step` rows and `column_step` columns.
     """
     rows, columns, block_rows, row_step, column_step = sizes
-    dtype, most, span, lanes = left.memory.dtype, tile.height, tile.columns, tile.lanes
+    dtype, most, span = left.memory.dtype, tile.height, tile.columns
     sums, record = Memory.local(most * span, dtype), Memory.local(tiles.PANELS + tile.panels, I64)
     runs = Memory.local(max_runs * tiles.MAX_HEIGHT, I64)
     depth = left.runs.size * left.run_length
@@ -172,10 +174,8 @@ def _multiply(
             ahead = start + right.panel_stride + number * step * depth
             record[tiles.AHEAD] = right.memory.address(ahead)
             call(kernel, record.address(0), height)
-            for i in loop(0, height):
-                row = sink.row(member * row_step + top.value + i)
-                for j, lanes_used in vectors(0, filled, lanes):
-                    row.put(column + j, lanes_used, sums.load(i * span + j, lanes))
+            corner = member * row_step + top.value, column
+            put_block(sink, corner, (height, filled), sums, tile)
             top.value += height
 
 
@@ -188,15 +188,19 @@ def prepare_product(
     split: int = -2,
     *,
     sums_runs_apart: bool = False,
+    dot: str = "",
 ) -> Callable[[Sink], Stage]:
     """Packs the right matrices, and returns a function from a Sink to the stage.
 
     `split` is as for `packing.pack`. For each matrix in the batch, the output moves by
-    `batch_steps` rows and columns.
+    `batch_steps` rows and columns. `dot` is as for a Tile.
     """
-    dtype, columns = matrices.dtype, resolved(matrices.shape[-1])
+    dtype, columns = working_dtype(matrices.dtype), resolved(matrices.shape[-1])
+    matrices = as_stored(matrices)
     rows = math.prod(left.rows[0])
-    tile = replace(tiles.choose_tile(rows, columns, dtype), sums_runs_apart=sums_runs_apart)
+    tile = tiles.choose_tile(rows, columns, dtype, dot)
+    tile = replace(tile, sums_runs_apart=sums_runs_apart, dot=dot)
+    tile = tile if matrices.dtype == dtype else replace(tile, half=matrices.dtype.name)
     most, span = tile.height, tile.columns
     panels = pack(stages, matrices, tile.panel_columns, split)
     panels = panels.broadcast((*batch, *panels.shape[-3:]))
@@ -294,9 +298,19 @@ def _matmul(
     if len(a.shape) == 1:  # It is one row, and the result has no axis for that.
         a, batch, transpose_a = a.broadcast((1, *a.shape)), result.shape[:-1], False
     a, b = a.swapped() if transpose_a else a, b.swapped() if transpose_b else b
-    depth = b.shape[-2]
-    if a.dtype not in FLOATS or depth > MAX_DEPTH:
+    dtype = working_dtype(a.dtype) if b.is_constant else a.dtype
+    if dtype not in FLOATS or b.shape[-2] > MAX_DEPTH:
         return None
+    a = a if a.dtype == dtype else copy(stages, a, View.new(a.shape, dtype))
+    make = prepare_matmul(stages, a, b, batch)
+    return add_with_epilogue(stages, make, epilogue, View.new(result.shape, result.dtype))
+
+
+def prepare_matmul(
+    stages: Stages, a: View, b: View, batch: Sequence[int], dot: str = ""
+) -> Callable[[Sink], Stage]:
+    """Does `prepare_product` for matrices whose leading axes broadcast to `batch`."""
+    depth = b.shape[-2]
     if not (same(a.strides[-1], 1) or same(depth, 1)):
         a = copy(stages, a)
     a = a.broadcast((*batch, *a.shape[-2:]))
@@ -307,8 +321,7 @@ def _matmul(
     b = b.transposed([*range(max(len(b.shape) - 2 - len(batch) + split, 0)), -2, -1])
     rows = a.shape[split:-1], a.strides[split:-1]
     left = Left(a, a.strides[:split], rows, Words((0,)), depth)
-    make = prepare_product(stages, left, b, batch[:split], (math.prod(rows[0]), 0))
-    return add_with_epilogue(stages, make, epilogue, View.new(result.shape, result.dtype))
+    return prepare_product(stages, left, b, batch[:split], (math.prod(rows[0]), 0), dot=dot)
 
 
 def _is_shared(matrices: View, axis: int) -> bool:

@@ -29,7 +29,9 @@ from sdops.importers.onnx.scores import as_rows, class_labels
 from sdops.importers.onnx.table import MAPPINGS, SourceNode, maps
 from sdops.importers.onnx.values import Emitter, Value
 
-_Floats, _Ints, _Texts = tuple[float, ...], tuple[int, ...], tuple[str, ...]
+_Floats = tuple[float, ...]
+_Ints = tuple[int, ...]
+_Texts = tuple[str, ...]
 # The dtype of each suffix that the attributes of LabelEncoder have.
 _SUFFIXES = {"floats": dtypes.FLOAT32, "int64s": dtypes.INT64, "strings": dtypes.STRING}
 _DEFAULTS = {"f": "default_float", "i": "default_int64", "O": "default_string"}
@@ -214,6 +216,8 @@ def _cast_map(node: SourceNode, x: Value, *, cast_to: str, map_form: str, max_ma
         "TO_STRING": TensorProto.STRING,
     }
     values = MAPPINGS["Cast"].mapping(node, x, to=look_up_option("cast_to", cast_to, codes))
+    if cast_to == "TO_STRING" and dtypes.is_float(x.dtype):  # ONNX Runtime writes 6 decimals.
+        values = emit("as_string", x, precision=6)
     if look_up_option("map_form", map_form, {"DENSE": True, "SPARSE": False}):
         return expand_dims(emit("lookup", emit("sort", keys), keys, values), 0)
     require_positive(max_map=max_map)

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from sdops.core import dtypes
-from sdops.core.errors import GraphError, UnsupportedError
+from sdops.core.errors import GraphError
 from sdops.importers.onnx.formulas import (
     arange,
     as_index,
@@ -57,8 +57,6 @@ def _constant(
 
 @maps("ConstantOfShape")
 def _constant_of_shape(node: SourceNode, shape: Value, *, value: Value | None = None) -> Value:
-    if value is not None and value.narrow_dtype:
-        raise UnsupportedError(f"dtype {value.narrow_dtype}")
     return node.emit("fill", shape, 0.0 if value is None else scalar(value))
 
 
