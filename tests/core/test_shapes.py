@@ -16,7 +16,7 @@ def test_a_spec_is_compared_and_shown_by_shape_and_dtype():
 
 
 @pytest.mark.parametrize(
-    "arguments", [(3, "int8"), ((1.5,), "int8"), ((-1,), "int8"), ((), "str"), ((2,), "int8", [1])]
+    "arguments", [(3, "int8"), ((1.5,), "int8"), ((-1,), "int8"), ((), "M8"), ((2,), "int8", [1])]
 )
 def test_a_wrong_spec_is_refused(arguments):
     with pytest.raises(SdopsError):

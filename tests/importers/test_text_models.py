@@ -197,7 +197,7 @@ def test_a_bad_vocabulary_is_named(with_asset, tmp_path, data, message):
 def test_every_op_on_tables(tf, tmp_path):
     (words := tmp_path / "words.txt").write_text("7\n-3\n")
     raw, kinds = tf.raw_ops, {"key_dtype": "int64", "value_dtype": "int64"}
-    keys, asked, results = np.int64([7, 2, 7]), np.int64([[7, 2], [-3, 0]]), []
+    keys, asked, results = np.int64([7, 2, 7]), np.int64([7, 2, -3, 0]), []
 
     def use(table, fill, suffix, default=-1):
         with tf.control_dependencies([fill]):

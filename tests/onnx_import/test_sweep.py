@@ -31,7 +31,9 @@ pytestmark = pytest.mark.slow
 
 EXPANDED = {x.name for x in onnx.defs.get_all_schemas() if not x.domain and has_function_body(x)}
 # The dtypes to try come from ONNX's schemas, so the ops that have none are left out.
-OPS = sorted({*filter(onnx.defs.has, MAPPINGS), *EXPANDED, "com.microsoft.Inverse"})
+# So are those that take only strings or a file's bytes.
+ON_TEXT = {"ImageDecoder", "RegexFullMatch", "StringConcat", "StringNormalizer", "StringSplit"}
+OPS = sorted({*filter(onnx.defs.has, MAPPINGS), *EXPANDED, "com.microsoft.Inverse"} - ON_TEXT)
 # How many samples of each op have their shapes varied.
 SAMPLES_PER_OP = 2
 
