@@ -9,7 +9,7 @@ from sdops.compiler import branches, loops, recurrent, widening
 from sdops.compiler.composites import expand_composite
 from sdops.compiler.inference import without_symbols
 from sdops.compiler.ir import IRGraph, Operation, Tensor
-from sdops.compiler.lists import is_plain, read_rows
+from sdops.compiler.lists import is_plain, join_rows, read_rows
 from sdops.compiler.options import Options
 from sdops.compiler.passes.narrow_weights import unfolded_weights
 from sdops.compiler.passes.quantization import unfolded_tables
@@ -37,6 +37,7 @@ _EXPANSIONS: dict[str, tuple[str, Callable[..., Sequence[Tensor | None] | None]]
     "while_loop": ("compile_loops", loops.compile_while),
     "lstmBlock": ("compile_loops", recurrent.compile_lstm),
     **dict.fromkeys(("stack_list", "gather_list"), ("compile_loops", read_rows)),
+    "concat_list": ("compile_loops", join_rows),
 }
 
 

@@ -311,7 +311,5 @@ def test_the_names_of_outputs_are_tensorflows(tf):
 
     for op in {*MAPPINGS, *OUTPUT_NAMES}:
         if (op_def := op_def_registry.get(op)) is not None and len(op_def.output_arg) > 1:
-            outputs = [each.partition("*") for each in OUTPUT_NAMES.get(op, "").split()]
-            assert [(name, bool(length)) for name, _, length in outputs] == [
-                (x.name, bool(x.number_attr or x.type_list_attr)) for x in op_def.output_arg
-            ], op
+            parts = [(x.name, x.number_attr or x.type_list_attr) for x in op_def.output_arg]
+            assert OUTPUT_NAMES.get(op) == " ".join("*".join(filter(None, x)) for x in parts), op

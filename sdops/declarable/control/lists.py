@@ -15,12 +15,13 @@ from sdops.core.containers import ArrayList, require_length
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import ListSpec, Shape, Size, Spec, format_shape
+from sdops.declarable._gradients import Emit, Tensor, flat
 from sdops.declarable._operands import INDEX_DTYPES, single_value, with_size
 from sdops.registry.annotations import Input, IntValue
-from sdops.registry.catalog import declare, traits
+from sdops.registry.catalog import declare, numbered_form, traits
 from sdops.registry.traits import Trait
 
-_List: TypeAlias = Annotated[ListSpec, Input(kind="list")]
+List: TypeAlias = Annotated[ListSpec, Input(kind="list")]
 _ListOrNew: TypeAlias = Annotated[ListSpec | None, Input(kind="list", optional=True)]
 
 
@@ -77,11 +78,17 @@ def _with_entries(
     return (ArrayList(dtype) if entries is None else entries).with_entries(new)
 
 
-def _slices(x: Array) -> Iterable[Array]:
+def slices(x: Array) -> Iterable[Array]:
     """Returns the slices of `x` along its first axis, after checking that a list can hold them."""
     require_length(len(x))
     # With the ellipsis, a slice of a vector is a 0-d array and not a scalar.
     return (x[index, ...] for index in range(len(x)))
+
+
+def split_rows(x: Array, lengths: Array) -> list[Array]:
+    """Returns consecutive parts of `x`, with these numbers of rows."""
+    bounds = itertools.pairwise(itertools.accumulate(lengths.tolist(), initial=0))
+    return [x[start:end] for start, end in bounds]
 
 
 def _zeros_for_unset(
@@ -148,15 +155,27 @@ def _create_list(*_: Any, result: ListSpec, **__: Any) -> ArrayList:
 
 
 @traits(Trait.STORAGE_DTYPES)
+@declare
+def clone_list(entries: List) -> Spec:
+    """A list with the same entries."""
+    return entries
+
+
+@clone_list.body
+def _clone_list(entries: ArrayList) -> ArrayList:
+    return entries
+
+
+@traits(Trait.STORAGE_DTYPES)
 @declare(d_args=["dtype"])
-def size_list(entries: _List, *, dtype: DType = dtypes.INT32) -> Spec:
+def size_list(entries: List, *, dtype: DType = dtypes.INT32) -> Spec:
     """The length of a list."""
     return Spec((), dtypes.require("dtype", dtype, INDEX_DTYPES), entries.length)
 
 
 @traits(Trait.STORAGE_DTYPES)
 @declare(d_args=["dtype"])
-def shape_list(entries: _List, *, dtype: DType = dtypes.INT64) -> Spec:
+def shape_list(entries: List, *, dtype: DType = dtypes.INT64) -> Spec:
     """The `element_shape` that a list was made with, as `create_list` takes it."""
     dtypes.require("dtype", dtype, INDEX_DTYPES)
     return Spec(None if entries.shape is None else (len(entries.shape),), dtype)
@@ -175,7 +194,7 @@ def _shape_list(entries: ArrayList, *, dtype: DType, xp: Any) -> Any:
 
 @traits(Trait.STORAGE_DTYPES)
 @declare(i_args=["size"])
-def resize_list(entries: _List, size: IntValue) -> Spec:
+def resize_list(entries: List, size: IntValue) -> Spec:
     """The list truncated to `size` entries, or extended to that length with unset entries."""
     length = shapes.size_value("size", size)
     return ListSpec(entries.shape, entries.dtype, length, entries.expandable)
@@ -188,7 +207,7 @@ def _resize_list(entries: ArrayList, size: Array) -> ArrayList:
 
 @traits(Trait.STORAGE_DTYPES)
 @declare
-def join_lists(first: _List, second: _List) -> Spec:
+def join_lists(first: List, second: List) -> Spec:
     """The entries of one list, and then those of another."""
     shape = shapes.covering_spec("the lists", first, second).shape
     length = None if first.length is None or second.length is None else first.length + second.length
@@ -203,7 +222,7 @@ def _join_lists(first: ArrayList, second: ArrayList, *, result: ListSpec) -> Arr
 
 @traits(Trait.STORAGE_DTYPES)
 @declare
-def zeros_as_list(entries: _List) -> Spec:
+def zeros_as_list(entries: List) -> Spec:
     """The list with zeros in place of each entry that is set."""
     return entries
 
@@ -214,7 +233,7 @@ def _zeros_as_list(entries: ArrayList, *, xp: Any) -> ArrayList:
 
 
 @declare
-def add_lists(first: _List, second: _List) -> Spec:
+def add_lists(first: List, second: List) -> Spec:
     """The sums of two lists, entry by entry. An entry that is unset adds nothing."""
     shapes.covering_spec("the lists", first, second)
     dtypes.require("first", first.dtype, dtypes.NUMBERS)
@@ -238,7 +257,7 @@ def _add_lists(first: ArrayList, second: ArrayList, *, result: ListSpec, xp: Any
 
 @traits(Trait.STORAGE_DTYPES)
 @declare(i_args=["index"])
-def write_list(entries: _List, x: Spec, index: IntValue, *, expand: bool = False) -> Spec:
+def write_list(entries: List, x: Spec, index: IntValue, *, expand: bool = False) -> Spec:
     """The list with entry `index` set to `x`.
 
     With `expand`, the list grows to hold the entry even if it is not expandable.
@@ -254,7 +273,7 @@ def _write_list(entries: ArrayList, x: Array, index: Array, **_: bool) -> ArrayL
 
 @traits(Trait.STORAGE_DTYPES)
 @declare(i_args=["index"])
-def read_list(entries: _List, index: IntValue, *, element_shape: IntValue | None = None) -> Spec:
+def read_list(entries: List, index: IntValue, *, element_shape: IntValue | None = None) -> Spec:
     """Entry `index` of a list. An unset entry reads as zeros, if its shape can be determined."""
     if (at := single_value("index", index)) is not None:
         _require_index(at, entries.length)
@@ -272,7 +291,7 @@ def _read_list(entries: ArrayList, index: Array, *, result: Spec, xp: Any, **_: 
 
 @traits(Trait.STORAGE_DTYPES)
 @declare
-def stack_list(entries: _List, *, element_shape: IntValue | None = None) -> Spec:
+def stack_list(entries: List, *, element_shape: IntValue | None = None) -> Spec:
     """The entries of a list, which must have one shape, along a new first axis."""
     shape = _entry_shape(entries, element_shape)
     return Spec(shapes.join((entries.length,), shape), entries.dtype)
@@ -284,10 +303,8 @@ def _stack_list(entries: ArrayList, *, result: Spec, xp: Any, **_: Any) -> Any:
 
 
 @traits(Trait.STORAGE_DTYPES)
-@declare(i_args=["*indices"])
-def gather_list(
-    entries: _List, indices: IntValue, *, element_shape: IntValue | None = None
-) -> Spec:
+@declare(synonyms=["pick_list"], i_args=["*indices"])
+def gather_list(entries: List, indices: IntValue, *, element_shape: IntValue | None = None) -> Spec:
     """The entries at a vector of `indices`, which must have one shape, along a new first axis."""
     count = shapes.with_rank("indices", indices, 1)
     if indices.value is not None and indices.value.size:
@@ -304,7 +321,7 @@ def _gather_list(entries: ArrayList, indices: Array, *, result: Spec, xp: Any, *
 @traits(Trait.STORAGE_DTYPES)
 @declare(outputs=("output", "lengths"))
 def concat_list(
-    entries: _List, *, element_shape: IntValue | None = None, unset_lengths: IntValue | None = None
+    entries: List, *, element_shape: IntValue | None = None, unset_lengths: IntValue | None = None
 ) -> tuple[Spec, Spec]:
     """The entries of a list end to end along their first axis, and the length of each.
 
@@ -356,7 +373,7 @@ def unstack_list(entries: _ListOrNew, x: Spec, *, axis: int) -> Spec:
 
 @unstack_list.body
 def _unstack_list(entries: ArrayList | None, x: Array, *, axis: int, xp: Any) -> ArrayList:
-    return _with_entries(entries, x.dtype, enumerate(_slices(xp.moveaxis(x, axis, 0))))
+    return _with_entries(entries, x.dtype, enumerate(slices(xp.moveaxis(x, axis, 0))))
 
 
 @traits(Trait.STORAGE_DTYPES)
@@ -375,7 +392,7 @@ def scatter_list(entries: _ListOrNew, x: Spec, indices: IntValue, *, expand: boo
 
 @scatter_list.body
 def _scatter_list(entries: ArrayList | None, x: Array, indices: Array, **_: bool) -> ArrayList:
-    return _with_entries(entries, x.dtype, zip(indices.tolist(), _slices(x), strict=True))
+    return _with_entries(entries, x.dtype, zip(indices.tolist(), slices(x), strict=True))
 
 
 @traits(Trait.STORAGE_DTYPES)
@@ -395,9 +412,51 @@ def split_list(entries: _ListOrNew, x: Spec, lengths: IntValue) -> Spec:
 
 @split_list.body
 def _split_list(entries: ArrayList | None, x: Array, lengths: Array) -> ArrayList:
-    bounds = itertools.pairwise(itertools.accumulate(lengths.tolist(), initial=0))
-    parts = [x[start:end] for start, end in bounds]
+    parts = split_rows(x, lengths)
     if entries is not None:
         for shape in {part.shape for part in parts}:
             _spec_after_write(entries.spec, Spec(shape, x.dtype), None)
     return _with_entries(entries, x.dtype, enumerate(parts))
+
+
+@numbered_form(create_list, i_args=["length", "expandable"], d_args=["dtype"])
+def _create_by_number(
+    op: Emit, size: Tensor = None, element_shape: Tensor = None, *, length: int | None = None
+) -> Any:
+    """If `i_args` give the length, the input `size` is not read."""
+    return op("create_list", size if length is None else length, element_shape)
+
+
+@numbered_form(write_list, i_args=["index"])
+def _write_by_number(
+    op: Emit, entries: Tensor, x: Tensor, index: Tensor = None, *later: Tensor
+) -> Any:
+    """Of more than three inputs, the last two are `x` and `index`."""
+    return op("write_list", entries, *(x, index, *later)[-2:])
+
+
+@numbered_form(gather_list, i_args=["*indices"])
+def _gather_by_number(op: Emit, entries: Tensor, indices: Tensor) -> Any:
+    """The indices may be a row or a column."""
+    return op("gather_list", entries, flat(op, indices) if indices.spec.rank == 2 else indices)
+
+
+@numbered_form(scatter_list)
+def _scatter_by_number(
+    op: Emit, entries: Tensor = None, indices: Tensor = None, x: Tensor = None
+) -> Any:
+    """The indices come before `x`, and may be a row or a column."""
+    is_matrix = indices is not None and indices.spec.rank == 2
+    return op("scatter_list", entries, x, flat(op, indices) if is_matrix else indices)
+
+
+@numbered_form(split_list)
+def _split_by_number(
+    op: Emit, entries: Tensor = None, x: Tensor = None, lengths: Tensor = None
+) -> Any:
+    """The lengths need not cover all of `x`."""
+    if lengths is None:
+        entries, x, lengths = None, entries, x
+    if x is not None and lengths is not None:
+        x = x[: op("reduce_sum", op("cast", lengths, dtype=dtypes.INT64))]
+    return op("split_list", entries, x, lengths)
