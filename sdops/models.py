@@ -246,7 +246,10 @@ def load(path: ModelSource, *, signature: str | None = None) -> Graph:
     dataflow = model.dataflow
     if dataflow.possible_weights is None:  # The file says nothing of its weights.
         dataflow = lift_nested_weights(dataflow)
-    return Graph(dataflow, model.initializer)
+    graph = Graph(dataflow, model.initializer)
+    if model.after_initializer is None:
+        return graph
+    return Graph(model.after_initializer(graph._session.snapshot()))
 
 
 _Names: TypeAlias = str | GraphTensor | Iterable[str | GraphTensor]
