@@ -14,7 +14,7 @@ _Numbers: TypeAlias = Annotated[Spec, Input(("int32",), group=None)]
 _Flags: TypeAlias = Annotated[Spec, Input(("bool",), group=None)]
 
 # What a column of the result starts from, for each way of combining the leaves.
-INITIAL = {"sum": 0.0, "min": float("inf"), "max": -float("inf")}
+_INITIAL = {"sum": 0.0, "min": float("inf"), "max": -float("inf")}
 # The portable body walks at most about this many paths at a time.
 _PATHS_AT_ONCE = 2**20
 
@@ -66,7 +66,7 @@ def _require_within(name: str, array: Array, low: int, high: int) -> None:
 
 
 @tree_ensemble.check
-def require_valid_trees(
+def _check_trees(
     x: Any,
     roots: Array,
     features: Array,
@@ -108,7 +108,7 @@ def _tree_ensemble(
     combine: str,
     xp: Any,
 ) -> Any:
-    y = xp.full((len(x), columns), INITIAL[combine], x.dtype)
+    y = xp.full((len(x), columns), _INITIAL[combine], x.dtype)
     merge = {"sum": xp.add, "min": xp.fmin, "max": xp.fmax}[combine]
     rows, span = xp.arange(len(x))[:, None], xp.arange(leaves.shape[1])
     step = max(_PATHS_AT_ONCE // max(len(x), 1), 1)

@@ -13,13 +13,13 @@ import numpy as np
 from sdops.compiler.views import View
 from sdops.core.arrays import Array
 from sdops.core.errors import IgnoreBadInput
-from sdops.declarable.ml.trees import INITIAL, require_valid_trees
 from sdops.helpers.common.staged.stages import Stages, contiguous
 from sdops.helpers.cpu.simd.control import Cell, loop, repeat_while, spans
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.vector import I32, I64, U32, Vector, ceil_div, maximum, minimum, where
 from sdops.helpers.cpu.staged.lowering import lowers
 from sdops.helpers.cpu.staged.stages import Stage
+from sdops.registry.catalog import find_shipped_op
 
 _PATHS = 8
 # A unit of work takes this many rows through one tree after another, so that a tree stays cached.
@@ -29,7 +29,12 @@ _ROWS = 256
 _FEATURE, _THRESHOLD = 3, 4
 # The code for leaves of up to this many values is unrolled.
 _MAX_UNROLLED = 16
-_COMBINES = {"sum": operator.add, "min": minimum, "max": maximum}
+# Each way of combining leaves, with the value that it starts from.
+_COMBINES: dict[str, Any] = {
+    "sum": (operator.add, 0.0),
+    "min": (minimum, np.inf),
+    "max": (maximum, -np.inf),
+}
 
 
 class _Forest(NamedTuple):
@@ -73,12 +78,13 @@ def _walk_trees(
 ) -> None:
     """Computes the rows of some units. Each row gets its leaves in the order of the trees."""
     width: Any = leaf_width or sizes.leaf_width
+    merge, initial = _COMBINES[combine]
     reached, owners = Memory.local(_PATHS, I64), Memory.local(_PATHS, I64)
     for unit in loop(first, stop):
         top = unit * _ROWS
         bottom = minimum(top + _ROWS, sizes.rows)
         for at in loop(top * sizes.columns, bottom * sizes.columns):
-            out[at] = INITIAL[combine]
+            out[at] = initial
         tree, row, paths = Cell(0), Cell(top), (bottom - top) * sizes.trees
         for done in loop(0, paths, _PATHS):
             places, starts = [], []
@@ -99,7 +105,7 @@ def _walk_trees(
                 to += 0 if forest.offsets is None else forest.offsets[leaf].astype(I64)
                 for at, lanes in spans(width, (8, 4, 2, 1)):
                     values = forest.leaves.load(leaf * width + at, lanes)
-                    out[to + at] = _COMBINES[combine](values, out.load(to + at, lanes))
+                    out[to + at] = merge(values, out.load(to + at, lanes))
 
 
 def _is_any_at_node(places: list[Cell]) -> Vector:
@@ -128,9 +134,10 @@ def _tree_ensemble(
     if not all(each.is_constant for each in trees) or trees[1].size >= 2**28:
         return None
     arrays: list[Any] = [each.value for each in trees]
-    is_valid = False
+    check, is_valid = find_shipped_op("tree_ensemble").value_check, False
+    assert check is not None
     with IgnoreBadInput():
-        require_valid_trees(x, *arrays, columns=columns, combine=combine, xp=np)
+        check.function(x, *arrays, columns=columns, combine=combine, xp=np)
         is_valid = True
     if not is_valid:
         return None
