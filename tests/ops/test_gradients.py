@@ -24,34 +24,6 @@ WITHOUT_RULES = """
     bits_hamming_distance bitwise_and bitwise_or bitwise_xor boolean_and boolean_not boolean_or
     boolean_xor broadcast_dynamic_shape broadcastgradientargs check_among
     combined_non_max_suppression compare_and_bitpack compat_sparse_to_dense complex concat_offsets
-    conj conv_weights_grad crop_and_resize dawsn dilation2d draw_bounding_boxes equals expint
-    dequantize_nbits
-    fake_quant_with_min_max_vars fft fresnel_cos fresnel_sin get_seed greater greater_equal
-    hashcode histogram histogram_fixed_width hsv_to_rgb ifft imag in_top_k
-    invert_permutation irfft is_finite is_inf is_nan is_variable_set keyed_multinomial less
-    less_equal listdiff lookup lstmBlock lstsq mergemaxindex non_max_suppression
-    non_max_suppression_overlaps noop not_equals philox_bits philox_integers philox_normal
-    philox_uniform polygamma population_count projective_transform qr quantize_and_dequantize
-    ragged_range random_bernoulli random_beta random_dirichlet random_gamma_grad random_integers
-    random_binomial random_multinomial_counts random_negative_binomial random_multinomial
-    random_geometric random_student_t random_truncated_normal random_weibull
-    rank real reduce_all reduce_any rfft
-    rgb_to_hsv roi_align roi_max_pool rshift_bits sample_tokens scatter_update searchsorted
-    segment_argmax segment_argmin self_adjoint_eig sequence_mask set_seed shape_of shapes_of
-    shift_bits size
-    skipgram soft_non_max_suppression softmax_ce_grad softmax_cross_entropy_loss_with_logits_grad
-    sparse_fill_empty_rows sparse_reorder sparse_reshape
-    sparse_softmax_cross_entropy_loss_with_logits_grad spence svd to_int32 to_int64 to_uint32
-    to_uint64 toggle_bits unique unique_with_counts unravel_index unsorted_segment_argmax
-    unsorted_segment_argmin zeta
-    tree_ensemble
-    integer_conv integer_matmul quantize
-    as_string compat_string_split decode_base64 decode_csv decode_image decode_raw encode_base64
-    encode_raw parse_example ragged_product ragged_split ragged_splits ragged_to_dense
-    ragged_to_sparse reduce_join regex_full_match regex_replace regex_tokens split_string
-    string_argsort
-    string_format string_hash string_join string_length string_lower string_ngrams string_strip
-    string_to_number string_upper substring unicode_decode unicode_encode unsorted_segment_join
     conj conv_weights_grad crop_and_resize cyclic_rshift_bits cyclic_shift_bits dawsn dilation2d
     draw_bounding_boxes eq_scalar equals expint eye fake_quant_with_min_max_vars fft fresnel_cos
     fresnel_sin get_seed greater greater_equal gt_scalar gte_scalar hashcode histogram
@@ -70,6 +42,12 @@ WITHOUT_RULES = """
     sparse_reorder sparse_reshape sparse_softmax_cross_entropy_loss_with_logits_grad spence to_int32
     to_int64 to_uint32 to_uint64 toggle_bits tri unique unique_with_counts unravel_index
     unsorted_segment_argmax unsorted_segment_argmin zeta
+    as_string compat_string_split decode_base64 decode_csv decode_image decode_raw dequantize_nbits
+    encode_base64 encode_raw integer_conv integer_matmul lookup parse_example quantize
+    ragged_product ragged_split ragged_splits ragged_to_dense ragged_to_sparse reduce_join
+    regex_full_match regex_replace regex_tokens split_string string_argsort string_format
+    string_hash string_join string_length string_lower string_ngrams string_strip string_to_number
+    string_upper substring tree_ensemble unicode_decode unicode_encode unsorted_segment_join
 """
 BACKWARD_SUFFIXES = ("_bp", "_loss_grad")
 BP_OPS_WITH_RULES = {"realdiv_bp", "reduce_mean_bp", "reduce_sum_bp"}
