@@ -197,7 +197,7 @@ class _Translator:
         """
         if (place, name) not in self._lifted:
             (value,) = read()
-            if not (value.rank and dtypes.is_float(value.dtype)) or value.narrow_dtype:
+            if not (value.rank and dtypes.is_float(value.dtype)):
                 return [value]
             assert value.spec.value is not None
             own = self._emit.names.new(name)
