@@ -10,9 +10,8 @@ from typing import Any as _Any
 from sdops.core import collector as _collector
 from sdops.core import critical as _critical
 
-# An interrupted import would leave only some ops declared, and could not be repeated.
+# An interrupted import would leave some modules half made, and could not be repeated.
 with _critical.critical_section(), _collector.collector_paused():
-    from sdops import declarable as _declarable  # noqa: F401 (declares the ops)
     from sdops import ops
     from sdops.core.errors import InternalError, SdopsError
     from sdops.core.spec import Spec

@@ -1,6 +1,8 @@
 """Imports point one way."""
 
 import ast
+from collections import defaultdict
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -82,3 +84,13 @@ def test_every_late_import_is_in_a_critical_section():
 def test_no_cached_property_holds_a_lock():
     users = [source for source, names in imports() if names == ["functools", "cached_property"]]
     assert users == []
+
+
+def test_the_modules_of_ops_can_be_imported_in_any_order():
+    """Each is imported when one of its ops is first needed, so they must form no cycle."""
+    needs = defaultdict(set)
+    for source, names in imports():
+        if source.parts[0] == "declarable":
+            importer = ".".join(["sdops", *source.with_suffix("").parts])
+            needs[importer] |= {".".join(names), ".".join(names[:-1])}
+    assert "sdops.declarable.nn.activation" in TopologicalSorter(needs).static_order()

@@ -52,7 +52,7 @@ def test_an_install_runs_a_model(source, tmp_path):
     site, made = tmp_path / "site", tmp_path / "made"
     made.mkdir()
     python("-m", "pip", "install", *OFFLINE, "--no-compile", "--target", site, source(made))
-    for pattern in ("*.cu", "*.cuh", "*.binpb", "py.typed", "*.pyi", "*.proto"):
+    for pattern in ("*.cu", "*.cuh", "*.binpb", "py.typed", "*.pyi", "*.txt", "*.proto"):
         wanted = [*(ROOT / "sdops").rglob(pattern), *(ROOT / "proto").rglob(pattern)]
         assert len(list(site.rglob(pattern))) == len(wanted) > 0
     assert "Apache License" in next(site.glob("*.dist-info/licenses/LICENSE")).read_text()

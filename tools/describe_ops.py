@@ -1,8 +1,10 @@
-"""Write the ops' reference page, their stub and the snapshot of descriptors. Run after a change.
+"""Write the ops' index, reference page, stub and snapshot of descriptors. Run after a change.
 
 What stands in the snapshot is a promise: a review should see nothing in it go or change.
 """
 
+import subprocess
+import sys
 from collections import defaultdict
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from google.protobuf import text_format
 import sdops
 from sdops.registry.catalog import find_op
 from sdops.registry.documentation import details, python_signature
+from sdops.registry.shipped import INDEX
 from tools.ops_stub import stub
 
 _ROOT = Path(__file__).resolve().parents[1]
@@ -67,7 +70,12 @@ def snapshot() -> str:
     return "\n".join([*lines, ""])
 
 
+def index() -> str:
+    return subprocess.check_output([sys.executable, "-m", "tools.op_index"], cwd=_ROOT, text=True)
+
+
 FILES = {
+    INDEX: index,
     _ROOT / "docs" / "op-reference.md": page,
     _ROOT / "sdops" / "ops.pyi": lambda: stub(map(sdops.describe, _shipped())),
     _ROOT / "tests" / "op_descriptors.txt": snapshot,

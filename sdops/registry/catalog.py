@@ -12,17 +12,18 @@ from sdops.core.errors import (
     unknown_name,
     user_errors,
 )
+from sdops.registry import shipped
 from sdops.registry.names import RESERVED, SHIPPED_PREFIX, shipped_key
 from sdops.registry.numbered import Translation
 from sdops.registry.op import Batching, Function, Helper, Op
 from sdops.registry.platforms import PLATFORM_NAMES
 from sdops.registry.plugins import load_plugins
+from sdops.registry.shipped import all_shipped_ops, shipped_op
 from sdops.registry.traits import Trait
 
-_SHIPPED_OPS = "sdops.declarable."
+_SHIPPED_OPS = f"{shipped.PACKAGE}."
 _SHIPPED_HELPERS = "sdops.helpers."
-# Both are keyed by name and by synonym. A user's op hides a shipped op of the same name.
-_shipped_ops: dict[str, Op] = {}
+# By name and by synonym. A user's op hides a shipped op of the same name.
 _user_ops: dict[str, Op] = {}
 
 
@@ -113,11 +114,11 @@ def _module_of(function: Callable[..., Any]) -> str:
 def _add(op: Op, names: list[str]) -> None:
     """Registers an op under its name and synonyms. Raises if a name is invalid or taken."""
     module = _module_of(op.shape_function)
-    ops = _shipped_ops if op.is_shipped else _user_ops
+    ops = shipped.declared if op.is_shipped else _user_ops
     for name in names:
         if not name.isidentifier():
             raise InvalidValueError(f"{name!r} is not an identifier")
-        holder = (_shipped_ops if name in RESERVED else ops).get(name)
+        holder = shipped_op(name) if name in RESERVED and not op.is_shipped else ops.get(name)
         owner = None if holder is None else _module_of(holder.shape_function)
         # A reloaded module or a notebook cell may declare its own op again.
         if owner is not None and (owner != module or op.is_shipped):
@@ -147,18 +148,18 @@ def helper(
     """
     if not isinstance(op, Op | str):
         raise InvalidTypeError("helper takes the op first, as in @helper('name', 'cpu')")
-    if isinstance(op, str) and op not in _shipped_ops:
+    if isinstance(op, str) and op not in _user_ops and shipped_op(op) is None:
         find_op(op)  # Reports an unknown name at the decorator.
     if platform not in PLATFORM_NAMES:
         raise unknown_name("platform", platform, PLATFORM_NAMES)
 
     def register(function: Function) -> Function:
-        shipped = _module_of(function).startswith(_SHIPPED_HELPERS)
-        target = op if isinstance(op, Op) else find_op(shipped_key(op) if shipped else op)
+        is_ours = _module_of(function).startswith(_SHIPPED_HELPERS)
+        target = op if isinstance(op, Op) else find_op(shipped_key(op) if is_ours else op)
         known = target.helpers.get(platform, [])
-        called = function if shipped else _without_inputs(function, target.added_inputs)
+        called = function if is_ours else _without_inputs(function, target.added_inputs)
         added = Helper(called, in_place, screens)
-        ordered = [*known, added] if shipped else [added, *known]
+        ordered = [*known, added] if is_ours else [added, *known]
         target.helpers = {**target.helpers, platform: ordered}
         return function
 
@@ -292,7 +293,7 @@ def argument_hints(**hints: str) -> Callable[[Op], Op]:
 def lookup_op(key: str) -> Op | None:
     """Returns the op that a graph node refers to by this key (see `Op.key`), or None."""
     if key in RESERVED or key.startswith(SHIPPED_PREFIX):
-        return _shipped_ops.get(key.removeprefix(SHIPPED_PREFIX))
+        return shipped_op(key.removeprefix(SHIPPED_PREFIX))
     if key not in _user_ops:
         load_plugins()
     return _user_ops.get(key)
@@ -302,9 +303,9 @@ def find_op(name: str) -> Op:
     """Returns the op with this name, synonym or key, preferring a user's. Raises if unknown."""
     if not isinstance(name, str):
         raise InvalidTypeError(f"an op's name is a string, got {type(name).__name__}")
-    op = _shipped_ops.get(name) if name in RESERVED else lookup_op(name) or _shipped_ops.get(name)
+    op = shipped_op(name) if name in RESERVED else lookup_op(name) or shipped_op(name)
     if op is None:
-        raise unknown_name("op", name, [*_shipped_ops, *_user_ops])
+        raise unknown_name("op", name, [*all_shipped_ops(), *_user_ops])
     return op
 
 
@@ -315,10 +316,12 @@ def find_shipped_op(name: str) -> Op:
 
 def shipped_ops_with(trait: Trait) -> list[Op]:
     """Returns the ops that ship with sdops and have this trait."""
-    return [op for name, op in _shipped_ops.items() if name == op.name and trait in op.traits]
+    return [op for name, op in all_shipped_ops().items() if name == op.name and trait in op.traits]
 
 
 def op_names(*, synonyms: bool = False) -> list[str]:
     """Returns the sorted names of all shipped and user ops, optionally with their synonyms."""
     load_plugins()
-    return sorted(x for x, op in (_shipped_ops | _user_ops).items() if synonyms or x == op.name)
+    return sorted(
+        x for x, op in (all_shipped_ops() | _user_ops).items() if synonyms or x == op.name
+    )
