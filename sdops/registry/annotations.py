@@ -55,3 +55,4 @@ Seed: TypeAlias = Annotated[int, SEED_MARK]
 # An input of a composite op, which is given tensors in place of Specs.
 FloatTensor: TypeAlias = Annotated[Any, Input(dtypes.FLOATS)]
 IndexTensor: TypeAlias = Annotated[Any, Input(dtypes.INTEGERS, group=None)]
+IntValueTensor: TypeAlias = Annotated[Any, Input(dtypes.INTEGERS, group=None, by_value=True)]
