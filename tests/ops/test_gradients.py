@@ -38,6 +38,7 @@ WITHOUT_RULES = """
     segment_argmax segment_argmin self_adjoint_eig sequence_mask set_seed shape_of shapes_of
     shift_bits size
     skipgram soft_non_max_suppression softmax_ce_grad softmax_cross_entropy_loss_with_logits_grad
+    cell_contains create evaluate_reduction_shape print_variable size_at
     sparse_fill_empty_rows sparse_reorder sparse_reshape
     sparse_softmax_cross_entropy_loss_with_logits_grad spence svd to_int32 to_int64 to_uint32
     to_uint64 toggle_bits unique unique_with_counts unravel_index unsorted_segment_argmax
@@ -224,7 +225,7 @@ def first_outputs(op, count, call):
 def split_upstream(op, call):
     """The forward call, and the upstream gradients: the inputs whose names begin with "grad"."""
     names = [each.name for each in sdops.describe(op).inputs if not each.keyword_only]
-    pairs = list(itertools.zip_longest(names[: len(call.inputs)], call.inputs, fillvalue=""))
+    pairs = list(itertools.zip_longest(names[: len(call.inputs)], call.inputs, fillvalue=names[-1]))
     arguments = dict(call.arguments)
     upstream = [value for name, value in pairs if name.startswith("grad")]
     upstream += [arguments.pop("grad")] if "grad" in arguments else []

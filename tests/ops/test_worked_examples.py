@@ -45,3 +45,12 @@ def test_skipgram_with_a_negative_in_place():
     sdops.execute("skipgram", *inputs, i_args=[1, 1], out=inputs)
     np.testing.assert_allclose(syn0, [[1.025, 1.9875], [0, 0], [0, 0]], rtol=1e-6)
     np.testing.assert_allclose(syn1_neg, [[0, 0], [0.55, 0.1], [-0.05, 0.15]], rtol=1e-6)
+
+
+def test_print_variable_writes_its_message_and_the_array_on_each_run(capsys):
+    builder = sdops.GraphBuilder()
+    builder.op("print_variable", [1, 2], message="seen", name="shown")
+    graph = builder.build()
+    for _ in range(2):
+        graph.run({}, ["shown"])
+        assert capsys.readouterr().out == "seen: [1 2]\n"

@@ -3,6 +3,8 @@
 import math
 from typing import Annotated, Any, TypeAlias
 
+import numpy as np
+
 from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
@@ -13,9 +15,11 @@ from sdops.declarable._checks import require_all
 from sdops.declarable._elementwise import widen
 from sdops.declarable._gradients import Emit, Tensor, cast_like, no_gradient, shaped_like
 from sdops.declarable._indices import as_int64, positions, require_index_dtype
+from sdops.declarable._numbered import as_scalar, converted, first_element, flattened
 from sdops.declarable._operands import INDEX_DTYPES, as_vector, require_single, single_value
 from sdops.registry.annotations import Float, Indices, Input, IntValue, Real
-from sdops.registry.catalog import batched, declare, traits
+from sdops.registry.catalog import batched, declare, numbered_form, traits
+from sdops.registry.op import Op
 from sdops.registry.traits import Trait
 
 _Bound: TypeAlias = Annotated[Spec, Input(dtypes.REALS, by_value=True)]
@@ -35,7 +39,9 @@ def _fill(shape: Array, value: Array, *, xp: Any, result: Spec) -> Any:
     return xp.broadcast_to(value.reshape(()), result.shape).copy()
 
 
-fill.gradient(lambda op, grad, shape, value: (None, shaped_like(op, op("reduce_sum", grad), value)))
+@fill.gradient
+def _fill_rule(op: Emit, grad: Tensor, shape: Tensor, value: Tensor) -> Any:
+    return None, shaped_like(op, op("reduce_sum", grad), value)
 
 
 @traits(Trait.READS_ONLY_SHAPES)
@@ -284,3 +290,102 @@ def _sequence_mask(lengths: Array, maxlen: Array | None, *, xp: Any, result: Any
         width = max(int(lengths.max()), 0) if lengths.size else 0
         require_array_limit((*lengths.shape, width), result.dtype)
     return (xp.arange(width) < as_int64(lengths, xp)[..., None]).astype(result.dtype)
+
+
+@declare(i_args=["_", "dtype"], d_args=["dtype"])
+def create(shape: IntValue, *, dtype: DType = dtypes.FLOAT32) -> Spec:
+    """Zeros of this `shape` and `dtype`."""
+    return Spec(shapes.shape_value("shape", as_vector(shape)), dtype)
+
+
+@create.body
+def _create(shape: Array, *, dtype: DType, xp: Any, result: Spec) -> Any:
+    return xp.zeros(result.shape, dtype)
+
+
+@declare
+def fill_as(x: Spec, value: Spec) -> Spec:
+    """The scalar `value` everywhere, in the shape and dtype of `x`."""
+    require_single("value", value)
+    return Spec(x.shape, x.dtype)
+
+
+fill_as.body(_fill)
+fill_as.gradient(_fill_rule)
+
+
+@numbered_form(fill_as, i_args=["value"], t_args=["value"])
+def _fill_as_by_number(op: Emit, x: Tensor, value: Tensor) -> Any:
+    """The value is cast to the dtype of `x`."""
+    return op("fill_as", x, converted(op, as_scalar(op, value), x.dtype))
+
+
+@numbered_form(fill, i_args=["integer"], t_args=["real"])
+def _fill_by_number(
+    op: Emit,
+    shape: Tensor,
+    value: Tensor = None,
+    *,
+    integer: int | None = None,
+    real: float | None = None,
+) -> Any:
+    """Without `value`, it is `real` as float32, or else `integer` as int32."""
+    if value is None and real is None and integer is not None:
+        return op("fill", flattened(op, shape), op("to_int32", integer))
+    return op("fill", flattened(op, shape), real if value is None else as_scalar(op, value))
+
+
+def _add_numbered_dtype(constant: Op) -> None:
+    @numbered_form(constant, d_args=["dtype"])
+    def by_number(op: Emit, x: Tensor, *, dtype: DType | None = None) -> Any:
+        """The result may have another dtype than `x`."""
+        return converted(op, op(constant.name, x), dtype)
+
+
+_add_numbered_dtype(zeros_as)
+_add_numbered_dtype(ones_as)
+
+
+@numbered_form(range_, i_args=["start", "limit", "delta"], t_args=["*reals"], d_args=["dtype"])
+def _range_by_number(
+    op: Emit,
+    start: Tensor = None,
+    limit: Tensor = None,
+    delta: Tensor = None,
+    *,
+    reals: tuple[float, ...] = (),
+    dtype: DType | None = None,
+) -> Any:
+    """A single bound is the limit. Only the first element of each input is read."""
+    bounds = [first_element(op, each) for each in (start, limit, delta)]
+    if start is None and limit is None:
+        is_double = dtype is not None and dtype == dtypes.FLOAT64
+        bounds = [*(map(np.float64, reals) if is_double else reals), None, None, None][:3]
+    if bounds[1] is None and bounds[0] is not None:
+        bounds[:2] = 0, bounds[0]
+    return converted(op, op("range", *bounds), dtype)
+
+
+@numbered_form(onehot, i_args=["axis", "depth"], t_args=["on", "off"], d_args=["dtype"])
+def _onehot_by_number(
+    op: Emit,
+    indices: Tensor,
+    depth: Tensor,
+    on: Tensor = None,
+    off: Tensor = None,
+    *,
+    dtype: DType | None = None,
+) -> Any:
+    """`on` and `off` are cast to `dtype`. Of them and `depth`, only one element is read."""
+    levels = [converted(op, first_element(op, each), dtype) for each in (on, off)]
+    return op("onehot", indices, first_element(op, depth), *levels, dtype=dtype)
+
+
+@numbered_form(lin_space, i_args=["count"], t_args=["start", "stop"], d_args=["dtype"])
+def _lin_space_by_number(
+    op: Emit, start: Tensor, stop: Tensor, count: Tensor, *, dtype: DType | None = None
+) -> Any:
+    """Only the first element of each input is read."""
+    working = dtype if dtype is None or dtypes.is_float(dtype) else dtypes.FLOAT64
+    ends = [converted(op, first_element(op, each), working) for each in (start, stop)]
+    return converted(op, op("lin_space", *ends, first_element(op, count)), dtype)

@@ -21,20 +21,21 @@ from sdops.declarable._indices import (
     require_element_indices,
     require_in_range,
 )
+from sdops.declarable._numbered import as_scalar, flattened
 from sdops.declarable._operands import with_size
 from sdops.declarable.array.shape import require_broadcastable
 from sdops.registry.annotations import Indices, IntValue
-from sdops.registry.catalog import declare, traits
+from sdops.registry.catalog import declare, numbered_form, traits
 from sdops.registry.traits import Trait
 
-_MASKS = ["begin_mask", "ellipsis_mask", "end_mask", "new_axis_mask", "shrink_axis_mask"]
+MASKS = ["begin_mask", "ellipsis_mask", "end_mask", "new_axis_mask", "shrink_axis_mask"]
 _BAD_INDEX_DOC = BAD_INDEX_DOC.format(ignored="makes it give zeros")
 # A NumPy subscript, whose entries are ints, slices, None or the ellipsis.
 _Subscript: TypeAlias = tuple[Any, ...]
 
 
 @traits(Trait.VIEW)
-@declare(i_args=_MASKS)
+@declare(i_args=MASKS)
 def strided_slice(
     x: Spec,
     begin: IntValue,
@@ -135,7 +136,7 @@ def _strided_slice_rule(op: Emit, grad: Tensor, x: Tensor, *bounds: Tensor, **ma
     return op("strided_slice_update", op("zeros_as", x), grad, *bounds, **masks)
 
 
-@declare(i_args=_MASKS)
+@declare(i_args=MASKS)
 def strided_slice_update(
     x: Spec,
     updates: Spec,
@@ -326,7 +327,8 @@ def _take_rows(rows: Array, ids: Array, ignore_bad_indices: bool, xp: Any) -> An
     The first `batch_dims` axes of x and of `indices` are one batch, and the coordinates are those
     of the axes after it.
 
-    {_BAD_INDEX_DOC}"""
+    {_BAD_INDEX_DOC}""",
+    b_args=["_"],
 )
 def gather_nd(
     x: Spec,
@@ -398,3 +400,66 @@ def _gather_elements(x: Array, indices: Array, *, axis: int, xp: Any, **policy: 
 
 gather_nd.gradient(copy_op_rule("gather_nd"))
 gather_elements.gradient(copy_op_rule("gather_elements"))
+
+
+def equal_parts(numbers: tuple[int, ...], count: int) -> list[list[int]]:
+    """Splits the numbered bounds of a slice into `count` vectors of one length."""
+    length, rest = divmod(len(numbers), count)
+    if rest:
+        raise InvalidValueError(f"the bounds must make {count} equal lists, got {list(numbers)}")
+    return [list(numbers[at * length : (at + 1) * length]) for at in range(count)]
+
+
+@numbered_form(strided_slice, i_args=[*MASKS, "*bounds"])
+def _strided_slice_by_number(
+    op: Emit,
+    x: Tensor,
+    begin: Tensor = None,
+    end: Tensor = None,
+    strides: Tensor = None,
+    *,
+    bounds: tuple[int, ...] = (),
+    new_axis_mask: int = 0,
+    ellipsis_mask: int = 0,
+    shrink_axis_mask: int = 0,
+) -> Any:
+    """`bounds` holds all of begin, then of end, then of strides. Slicing a scalar gives nothing."""
+    vectors = equal_parts(bounds, 3)
+    if begin is not None or not bounds:
+        vectors = [flattened(op, each) for each in (begin, end, strides)]
+    is_indexed = bool(bounds) or (begin is not None and begin.shape != (0,))
+    if x.shape == () and is_indexed and not (new_axis_mask or ellipsis_mask):
+        return op("strided_slice", op("create", [0], dtype=x.dtype), [0], [0])
+    return op(
+        "strided_slice",
+        x,
+        *vectors,
+        new_axis_mask=new_axis_mask,
+        ellipsis_mask=ellipsis_mask,
+        shrink_axis_mask=shrink_axis_mask,
+    )
+
+
+@numbered_form(slice_, i_args=["*bounds"])
+def _slice_by_number(
+    op: Emit, x: Tensor, begin: Tensor = None, size: Tensor = None, *, bounds: tuple[int, ...] = ()
+) -> Any:
+    """Without those inputs, `bounds` holds all of begin and then all of size."""
+    if begin is None and size is None:
+        return op("slice", x, *equal_parts(bounds[: x.spec.rank and 2 * x.spec.rank], 2))
+    return op("slice", x, flattened(op, begin), flattened(op, size))
+
+
+@numbered_form(gather, i_args=["axis", "*chosen"], b_args=["_"])
+def _gather_by_number(
+    op: Emit,
+    x: Tensor,
+    indices: Tensor = None,
+    axis: Tensor = None,
+    *,
+    chosen: tuple[int, ...] = (),
+) -> Any:
+    """Without `indices`, they are the numbers after the axis. A single one removes the axis."""
+    if indices is None and chosen:
+        indices = list(chosen) if chosen[1:] else chosen[0]
+    return op("gather", x, indices, as_scalar(op, axis))

@@ -17,13 +17,16 @@ from sdops.declarable._gradients import (
     copy_op_gradients,
     flat,
     grads_or_zeros,
+    require_grad_shape,
     size_along,
 )
 from sdops.declarable._indices import as_int64, as_rows, require_in_range, tally
+from sdops.declarable._numbered import as_scalar, first_element, flattened, split_off_grad
 from sdops.declarable._operands import common_spec, single_value, with_size
 from sdops.declarable.segment._scattering import scatter_rows
-from sdops.registry.annotations import Indices, Input, IntValue
-from sdops.registry.catalog import declare, traits
+from sdops.registry.annotations import Float, Indices, Input, IntValue
+from sdops.registry.backward import derive_bp
+from sdops.registry.catalog import declare, numbered_form, traits
 from sdops.registry.traits import Trait
 
 # An input whose dtype need not match those of the other inputs.
@@ -65,7 +68,7 @@ def _concat_rule(op: Emit, grad: Tensor, *arrays: Tensor, axis: Tensor | None) -
 
 
 @traits(Trait.MOVES)
-@declare(i_args=["axis"])
+@declare(synonyms=["parallel_stack"], i_args=["axis"])
 def stack(*arrays: Spec, axis: int = 0) -> Spec:
     """Arrays of one shape, side by side along a new axis."""
     each = common_spec(arrays)
@@ -83,7 +86,7 @@ def _stack(*arrays: Array, axis: int, xp: Any) -> Any:
 stack.gradient(lambda op, grad, *arrays, axis: op("unstack", grad, axis=axis, count=len(arrays)))
 
 
-def _part_count(count: int | None, found: Size, source: str, least: int) -> int:
+def part_count(count: int | None, found: Size, source: str, least: int) -> int:
     """Checks and returns the number of outputs, which must be known even if their sizes are not.
 
     `count` is the op's argument, and `found` is the number that the inputs imply; either may be
@@ -112,7 +115,7 @@ def unstack(x: Spec, *, axis: int = 0, count: int | None = None) -> list[Spec]:
     if x.shape is not None:
         axis = shapes.normalize_axis(axis, len(x.shape))
         shape, size = with_size(x.shape, axis), x.shape[axis]
-    return [Spec(shape, x.dtype)] * _part_count(count, size, f"the size of axis {axis}", least=0)
+    return [Spec(shape, x.dtype)] * part_count(count, size, f"the size of axis {axis}", least=0)
 
 
 @unstack.body
@@ -145,7 +148,7 @@ def _part_specs(x: Spec, axis: int | None, sizes: Sequence[Size]) -> list[Spec]:
 @declare(outputs=("parts",), i_args=["count", "axis"])
 def split(x: Spec, axis: IntValue | None = None, *, count: int) -> list[Spec]:
     """`x` cut into `count` equal parts along `axis`, by default 0."""
-    _part_count(count, None, "it", least=1)
+    part_count(count, None, "it", least=1)
     along, size = _split_axis(x, axis)
     if size is not None and size % count:
         raise InvalidValueError(f"an axis of size {size} does not split into {count} equal parts")
@@ -180,7 +183,7 @@ def split_v(
     `count` is the number of parts. A graph needs it if the length of `sizes` is not known.
     """
     (length,) = shapes.with_rank("sizes", sizes, 1)
-    count = _part_count(count, length, "the length of sizes", least=1)
+    count = part_count(count, length, "the length of sizes", least=1)
     along, total = _split_axis(x, axis)
     if sizes.value is None:
         return _part_specs(x, along, [None] * count)
@@ -215,7 +218,7 @@ def dynamic_partition(data: Spec, partitions: Indices, *, count: int) -> list[Sp
     `partitions` has the shape of the leading axes of `data`.
     """
     part = Spec(shapes.join((None,), _row_shape(data, "partitions", partitions)), data.dtype)
-    return [part] * _part_count(count, None, "it", least=1)
+    return [part] * part_count(count, None, "it", least=1)
 
 
 @dynamic_partition.check
@@ -294,3 +297,90 @@ def _stitch_rule(op: Emit, grad: Tensor, *arrays: Tensor) -> Any:
     indices, data = arrays[: len(arrays) // 2], arrays[len(arrays) // 2 :]
     by_data = copy_op_gradients(op, grad, data, lambda *ids: op("dynamic_stitch", *indices, *ids))
     return [None] * len(indices) + by_data
+
+
+@declare(outputs=("data_grad", "partitions"), i_args=["count"])
+def dynamic_partition_bp(
+    data: Float, partitions: Indices, *grads: Float, count: int
+) -> tuple[Spec, Spec]:
+    """The gradient of `dynamic_partition` with respect to `data`, and a copy of `partitions`.
+
+    `grads` holds the gradient of each part.
+    """
+    part_count(count, len(grads), "the number of grads", least=1)
+    part = shapes.join((None,), _row_shape(data, "partitions", partitions))
+    for grad in grads:
+        require_grad_shape(grad, part)
+    return Spec(data.shape, data.dtype), Spec(partitions.shape, partitions.dtype)
+
+
+@dynamic_partition_bp.check
+def _check_part_grads(data: Array, partitions: Array, *grads: Array, count: int, xp: Any) -> None:
+    require_in_range(xp, "partitions", partitions, count)
+    sizes = tally(as_int64(partitions, xp).ravel(), count, xp).tolist()
+    if sizes != (given := [len(grad) for grad in grads]):
+        raise InvalidValueError(
+            f"grads must have {reprlib.repr(sizes)} rows, got {reprlib.repr(given)}"
+        )
+
+
+@dynamic_partition_bp.body
+def _dynamic_partition_bp(
+    data: Array, partitions: Array, *grads: Array, count: int, xp: Any
+) -> Any:
+    joined = xp.concatenate(grads)
+    rows = xp.empty(joined.shape, joined.dtype)
+    rows[xp.argsort(as_int64(partitions, xp).ravel(), kind="stable")] = joined
+    return rows.reshape(data.shape), partitions
+
+
+def _arrays_and_axis(
+    op: Emit, inputs: Sequence[Tensor], axis: Tensor, axis_is_last: bool
+) -> tuple[Sequence[Tensor], Tensor]:
+    """Returns the other inputs of a numbered `concat` or `concat_bp`, and its axis."""
+    if axis_is_last and inputs:
+        return inputs[:-1], first_element(op, inputs[-1])
+    return inputs, axis
+
+
+@numbered_form(concat, i_args=["axis"], b_args=["axis_is_last"])
+def _concat_by_number(
+    op: Emit, *arrays: Tensor, axis: Tensor = None, axis_is_last: bool = False
+) -> Any:
+    """A scalar counts as a vector. With `axis_is_last`, the last input is the axis."""
+    parts, axis = _arrays_and_axis(op, arrays, axis, axis_is_last)
+    return op("concat", *(flattened(op, x) if x.shape == () else x for x in parts), axis=axis)
+
+
+@numbered_form(derive_bp(concat), i_args=["axis"], b_args=["axis_is_last"])
+def _concat_bp_by_number(
+    op: Emit, *arrays: Tensor, grad: Tensor = None, axis: Tensor = None, axis_is_last: bool = False
+) -> Any:
+    """`grad` follows the arrays. With `axis_is_last`, the axis follows `grad`."""
+    inputs, axis = _arrays_and_axis(op, arrays, axis, axis_is_last)
+    parts, grad = split_off_grad(inputs, grad)
+    return op("concat_bp", *parts, grad=grad, axis=axis)
+
+
+@numbered_form(stack, "parallel_stack")
+def _parallel_stack_by_number(op: Emit, *arrays: Tensor) -> Any:
+    """No number is read, so the new axis is the first."""
+    return op("stack", *arrays)
+
+
+@numbered_form(split, i_args=["count", "along"])
+def _split_by_number(op: Emit, x: Tensor, axis: Tensor = None, *, along: int | None = None) -> Any:
+    """The axis may also come before `x`. The number `along` overrides it."""
+    if axis is not None:
+        is_single = [shapes.element_count(each.shape) == 1 for each in (x, axis)]
+        if x.shape == () or (is_single == [True, False] and axis.shape is not None):
+            x, axis = axis, x
+    return op("split", x, as_scalar(op, axis) if along is None else along)
+
+
+@numbered_form(split_v, i_args=["along"])
+def _split_v_by_number(
+    op: Emit, x: Tensor, sizes: Tensor, axis: Tensor = None, *, along: int | None = None
+) -> Any:
+    """The sizes may be a row or a column. The number `along` overrides `axis`."""
+    return op("split_v", x, flattened(op, sizes), as_scalar(op, axis) if along is None else along)

@@ -8,9 +8,10 @@ from sdops.core.errors import InvalidValueError
 from sdops.core.sizes import smaller
 from sdops.core.spec import Shape, Size, Spec, format_shape
 from sdops.declarable._gradients import Emit, Tensor, copy_op_rule
+from sdops.declarable._numbered import converted, first_element, flattened
 from sdops.declarable._operands import distinct_axes
 from sdops.registry.annotations import IntValue
-from sdops.registry.catalog import declare, traits
+from sdops.registry.catalog import declare, numbered_form, traits
 from sdops.registry.traits import Trait
 
 Mode: TypeAlias = Literal["constant", "reflect", "symmetric", "edge", "wrap"]
@@ -182,3 +183,32 @@ def _sources(offsets: Array, size: int, mode: Mode, xp: Any) -> Any:
         return offsets % size
     period, mirror = (2 * size, 2 * size - 1) if mode == "symmetric" else (2 * size - 2,) * 2
     return xp.minimum(offsets % period, mirror - offsets % period)
+
+
+_MODE_CODES: dict[int, Mode] = {0: "constant", 1: "reflect", 2: "symmetric"}
+
+
+@numbered_form(pad, i_args=["mode_code"], t_args=["value"])
+def _pad_by_number(
+    op: Emit,
+    x: Tensor,
+    paddings: Tensor,
+    value: Tensor = None,
+    axes: Tensor = None,
+    *,
+    mode_code: int | None = None,
+) -> Any:
+    """The modes are 0 for "constant", 1 for "reflect" and 2 for "symmetric"."""
+    if mode_code is not None and mode_code not in _MODE_CODES:
+        raise InvalidValueError(f"mode_code must be 0, 1 or 2, got {mode_code}")
+    mode = None if mode_code is None else _MODE_CODES[mode_code]
+    return op("pad", x, paddings, converted(op, first_element(op, value), x.dtype), axes, mode=mode)
+
+
+@numbered_form(mirror_pad, i_args=["symmetric"])
+def _mirror_pad_by_number(op: Emit, x: Tensor, paddings: Tensor) -> Any:
+    """A scalar counts as a vector, whose two paddings may have any shape."""
+    if x.spec.rank in (0, 1) and paddings.shape not in ((1, 2), (0, 2)):
+        paddings = op("reshape", paddings, [1, 2])
+    is_padded_scalar = x.shape == () and paddings.shape != (0, 2)
+    return op("mirror_pad", flattened(op, x) if is_padded_scalar else x, paddings)

@@ -6,11 +6,13 @@ from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.spec import Spec
 from sdops.declarable._checks import require_all
-from sdops.declarable._gradients import Emit, Tensor
+from sdops.declarable._gradients import Emit, Tensor, shaped_like
 from sdops.declarable._indices import as_int64, require_in_range
+from sdops.declarable._numbered import converted, flattened, split_off_grad
 from sdops.declarable._operands import as_vector, distinct_axes
 from sdops.registry.annotations import Indices, Integer, IntValue
-from sdops.registry.catalog import declare, traits
+from sdops.registry.backward import derive_bp
+from sdops.registry.catalog import declare, numbered_form, traits
 from sdops.registry.traits import Trait
 
 
@@ -114,3 +116,28 @@ def _check_permutation(permutation: Array, *, xp: Any) -> None:
 @invert_permutation.body
 def _invert_permutation(permutation: Array, *, xp: Any, out: Array) -> None:
     out[permutation.astype(dtypes.INT64)] = xp.arange(len(out), dtype=out.dtype)
+
+
+@numbered_form(reverse, i_args=["*axes"])
+def _reverse_by_number(op: Emit, x: Tensor, axes: Tensor = None) -> Any:
+    """Without axes, nothing is reversed."""
+    return op("reverse", x, [] if axes is None else flattened(op, axes))
+
+
+@numbered_form(derive_bp(reverse), i_args=["*axes"])
+def _reverse_bp_by_number(
+    op: Emit, x: Tensor, *inputs: Tensor, axes: Tensor = None, grad: Tensor = None
+) -> Any:
+    """The inputs are `x, grad` or `x, axes, grad`. Without axes, nothing is reversed."""
+    given, grad = split_off_grad(inputs, grad)
+    vectors = [[] if each is None else flattened(op, each) for each in given or [axes]]
+    return op("reverse_bp", x, grad, *vectors)
+
+
+@numbered_form(invert_permutation)
+def _invert_permutation_by_number(op: Emit, permutation: Tensor) -> Any:
+    """The permutation may be a row or a column, and of floats. The result is like it."""
+    inverse = op("invert_permutation", flattened(op, permutation))
+    if permutation.spec.rank != 1:
+        inverse = shaped_like(op, inverse, permutation)
+    return converted(op, inverse, permutation.dtype)

@@ -19,9 +19,10 @@ from sdops.declarable._indices import (
     require_in_range,
     require_index_dtype,
 )
+from sdops.declarable._numbered import first_element
 from sdops.declarable._operands import single_value, with_size
 from sdops.registry.annotations import Float, Indices, Integer, IntValue, Real
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, numbered_form
 
 # Partitioning a row before sorting is faster only if the row is at least this long, and most of it
 # is discarded.
@@ -248,3 +249,21 @@ def _nth_element_rule(
     """Shares the gradient equally among the elements that tie with the result."""
     ties = op("cast", op("equals", x, op("expand_dims", result, -1)), dtype=x.dtype)
     return ties * op("expand_dims", op("divide_no_nan", grad, op("reduce_sum", ties, -1)), -1)
+
+
+@numbered_form(top_k, i_args=["k"], b_args=["by_value"])
+def _top_k_by_number(
+    op: Emit, x: Tensor, k: Tensor = None, *, axis: int = -1, by_value: bool = True
+) -> Any:
+    """If `by_value` is false, the elements keep the order that they have in `x`."""
+    found = op("top_k", x, first_element(op, k), axis=axis)
+    if by_value:
+        return found
+    order = op("argsort", found[1], axis=axis)
+    return [op("gather_elements", each, order, axis=axis) for each in found]
+
+
+@numbered_form(nth_element, i_args=["reverse"])
+def _nth_element_by_number(op: Emit, x: Tensor, n: Tensor) -> Any:
+    """Only the first element of `n` is read."""
+    return op("nth_element", x, first_element(op, n))

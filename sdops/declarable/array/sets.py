@@ -9,10 +9,13 @@ from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Size, Spec, format_shape
 from sdops.declarable._cupy_workarounds import with_positive_nans
 from sdops.declarable._elementwise import widen
+from sdops.declarable._gradients import Emit, Tensor
 from sdops.declarable._indices import as_rows
+from sdops.declarable._numbered import flattened
 from sdops.declarable._operands import INDEX_DTYPES, with_size
 from sdops.registry.annotations import IntValue
-from sdops.registry.catalog import declare, traits
+from sdops.registry.catalog import declare, numbered_form, traits
+from sdops.registry.op import Op
 from sdops.registry.traits import Trait
 
 
@@ -109,3 +112,14 @@ def _listdiff(x: Array, y: Array, *, index_dtype: DType, xp: Any) -> Any:
     unwanted = with_positive_nans(xp, widen(y))  # CuPy's `isin` sorts these.
     kept = xp.flatnonzero(~xp.isin(widen(x), unwanted)) if y.size else xp.arange(len(x))
     return x[kept], kept.astype(index_dtype)
+
+
+def _flatten_by_number(distinct: Op) -> None:
+    @numbered_form(distinct, d_args=["index_dtype"])
+    def by_number(op: Emit, x: Tensor, axis: Tensor = None) -> Any:
+        """Without `axis`, `x` may have any shape, and is read in row-major order."""
+        return op(distinct.name, flattened(op, x) if axis is None else x, axis)
+
+
+_flatten_by_number(unique)
+_flatten_by_number(unique_with_counts)

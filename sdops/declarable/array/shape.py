@@ -18,6 +18,7 @@ from sdops.declarable._gradients import (
     shaped_like,
     summed_to,
 )
+from sdops.declarable._numbered import constant_values, flattened, split_off_grad
 from sdops.declarable._operands import (
     INDEX_DTYPES,
     as_vector,
@@ -27,7 +28,8 @@ from sdops.declarable._operands import (
 )
 from sdops.declarable.array.joining import concat
 from sdops.registry.annotations import Float, Input, IntValue
-from sdops.registry.catalog import batched, declare, traits
+from sdops.registry.backward import derive_bp
+from sdops.registry.catalog import batched, declare, numbered_form, traits
 from sdops.registry.traits import Trait
 
 # An input whose dtype need not match those of the other inputs.
@@ -39,7 +41,7 @@ _Sizes: TypeAlias = Annotated[Spec, Input(dtypes.INTEGERS, by_value=True)]
 
 @traits(Trait.IDENTITY, Trait.ELEMENTWISE)
 @batched()
-@declare(synonyms=["linear"])
+@declare(synonyms=["linear", "order"])
 def identity(x: _AnyValue) -> Spec:
     """`x` itself."""
     return x if x.value is None else Spec.of(x.value)
@@ -178,7 +180,7 @@ def _one_for_each_axis(name: str, vector: Spec, x: Spec) -> tuple[Size, ...] | N
 
 
 @traits(Trait.VIEW)
-@declare(i_args=["*permutation"])
+@declare(synonyms=["permute"], i_args=["*permutation"])
 def transpose(x: Spec, permutation: IntValue | None = None, *, conjugate: bool = False) -> Spec:
     """`x` with axis `permutation[i]` moved to i. By default, the axes are reversed.
 
@@ -235,7 +237,7 @@ def _tile_rule(op: Emit, grad: Tensor, x: Tensor, multiples: Tensor) -> Tensor:
 
 
 @traits(Trait.VIEW, Trait.NO_OP_IF_SAME_SPEC, Trait.SHAPE_FROM_INPUT)
-@declare
+@declare(synonyms=["tile_to_shape"])
 def broadcast_to(x: Spec, shape: IntValue) -> Spec:
     """`x` broadcast to `shape`."""
     target = shapes.shape_value("shape", shape)
@@ -313,7 +315,7 @@ def concat_offsets(*parts: _Sizes, axis: IntValue) -> list[Spec]:
 
 
 @traits(Trait.READS_ONLY_SHAPES)
-@declare(d_args=["dtype"])
+@declare(i_args=["dtype"], d_args=["dtype"])
 def shape_of(x: Spec, *, dtype: DType = dtypes.INT64) -> Spec:
     """The shape of `x`, as a vector."""
     return _shape_vector_spec(x.shape, dtypes.require("dtype", dtype, INDEX_DTYPES))
@@ -350,3 +352,69 @@ def rank(x: Spec) -> Spec:
 def _inferred_values(*inputs: Array, result: Spec | tuple[Spec, ...], **_: Any) -> list[Any]:
     """Returns the output values that the op's shape function has already computed."""
     return [spec.value for spec in (result if isinstance(result, tuple) else (result,))]
+
+
+# libnd4j's letters "c" and "f", negated, with which the sizes of a reshape may begin.
+_ORDER_MARKS = (-ord("c"), -ord("f"))
+
+
+@numbered_form(reshape, i_args=["*sizes"])
+def _reshape_by_number(
+    op: Emit,
+    x: Tensor,
+    shape: Tensor = None,
+    *,
+    sizes: tuple[int, ...] = (),
+    copy_zeros: bool = False,
+) -> Any:
+    """A first size of -99 or -102 names a layout in memory, and has no effect."""
+    if shape is None:
+        sizes = sizes[1:] if sizes and sizes[0] in _ORDER_MARKS else sizes
+        return op("reshape", x, list(sizes), copy_zeros=copy_zeros)
+    return op("reshape", x, flattened(op, shape), copy_zeros=copy_zeros)
+
+
+@numbered_form(squeeze, i_args=["*axes"])
+def _squeeze_by_number(op: Emit, x: Tensor, axes: Tensor = None) -> Any:
+    """An axis whose size is known not to be 1 is kept, and empty `axes` stand for all."""
+    if axes is None or x.shape == () or shapes.element_count(axes.shape) == 0:
+        return op("squeeze", x)
+    if x.shape is None or axes.spec.value is None:
+        return op("squeeze", x, flattened(op, axes))
+    named = [shapes.normalize_axis(int(at), len(x.shape)) for at in constant_values("axes", axes)]
+    return op("squeeze", x, [axis for axis in named if x.shape[axis] in (1, None)])
+
+
+@numbered_form(transpose, i_args=["*permutation"])
+def _transpose_by_number(op: Emit, x: Tensor, permutation: Tensor = None) -> Any:
+    """The permutation may be a row or a column, and is not read for a scalar."""
+    return op("transpose", x, None if x.shape == () else flattened(op, permutation))
+
+
+@numbered_form(tile, i_args=["*multiples"])
+def _tile_by_number(op: Emit, x: Tensor, multiples: Tensor = None) -> Any:
+    """The multiples may be a row or a column, and a scalar `x` needs none."""
+    return op("tile", x, [] if multiples is None else flattened(op, multiples))
+
+
+@numbered_form(derive_bp(tile), i_args=["*multiples"])
+def _tile_bp_by_number(
+    op: Emit, x: Tensor, *inputs: Tensor, multiples: Tensor = None, grad: Tensor = None
+) -> Any:
+    """The inputs are `x, grad` if the multiples are numbers, and otherwise `x, multiples, grad`."""
+    given, grad = split_off_grad(inputs, grad)
+    return op("tile_bp", x, *[flattened(op, each) for each in given or [multiples]], grad=grad)
+
+
+@numbered_form(broadcast_to, i_args=["*shape"])
+def _broadcast_to_by_number(op: Emit, x: Tensor, shape: Tensor) -> Any:
+    """A scalar `shape` is the length of a vector."""
+    return op("broadcast_to", x, flattened(op, shape))
+
+
+@numbered_form(
+    derive_bp(broadcast_to, synonyms=["tile_to_shape_bp"]), "tile_to_shape_bp", i_args=["_"]
+)
+def _tile_to_shape_bp_by_number(op: Emit, x: Tensor, grad: Tensor) -> Any:
+    """The shape is that of `grad`."""
+    return op("broadcast_to_bp", x, op("shape_of", grad), grad)

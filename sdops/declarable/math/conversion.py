@@ -10,7 +10,7 @@ from sdops.core.spec import Spec, format_shape
 from sdops.declarable._elementwise import INEXACT, widen
 from sdops.declarable._gradients import Emit, Tensor, cast_like
 from sdops.registry.annotations import Float, Input, Number
-from sdops.registry.catalog import batched, declare, traits
+from sdops.registry.catalog import batched, declare, numbered_form, traits
 from sdops.registry.traits import Trait
 
 _BoolOrReal: TypeAlias = Annotated[Spec, Input(dtypes.BOOL + dtypes.REALS)]
@@ -140,3 +140,9 @@ def compare_and_bitpack(x: _BoolOrReal, threshold: _BoolOrReal) -> Spec:
 @compare_and_bitpack.body
 def _compare_and_bitpack(x: Array, threshold: Array, *, xp: Any, out: Array) -> None:
     out[...] = xp.packbits((x > threshold).ravel()).reshape(out.shape)
+
+
+@numbered_form(compare_and_bitpack)
+def _compare_by_number(op: Emit, x: Tensor, threshold: Tensor) -> Any:
+    """Nothing is packed: the result is `x > threshold`, broadcast, with one uint8 for each bit."""
+    return op("cast", x > threshold, dtype="uint8")

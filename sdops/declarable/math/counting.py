@@ -11,10 +11,19 @@ from sdops.core.limits import require_array_limit
 from sdops.core.spec import Spec, compatible, format_shape
 from sdops.declarable._checks import require_all
 from sdops.declarable._elementwise import widen
-from sdops.declarable._indices import as_int64, as_rows, positions, require_index_dtype, tally
+from sdops.declarable._gradients import Emit, Tensor
+from sdops.declarable._indices import (
+    as_int64,
+    as_rows,
+    positions,
+    require_in_range,
+    require_index_dtype,
+    tally,
+)
+from sdops.declarable._numbered import converted, first_element, flattened
 from sdops.registry.annotations import Indices, Input, IntValue, Real
 from sdops.registry.calls import execute
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, numbered_form
 
 _Range: TypeAlias = Annotated[Spec, Input(dtypes.REALS, by_value=True)]
 
@@ -117,3 +126,106 @@ def histogram_fixed_width(
 @histogram_fixed_width.check
 def _check_not_nan(x: Array, limits: Array, bins: Array, *, dtype: DType, xp: Any) -> None:
     require_all(xp, "x", x, x == x, "a number")
+
+
+@numbered_form(histogram_fixed_width, i_args=["bins"], d_args=["dtype"])
+def _fixed_width_by_number(op: Emit, x: Tensor, limits: Tensor, bins: Tensor = None) -> Any:
+    """There are 100 bins by default, and the limits may be a row or a column."""
+    count = 100 if bins is None else first_element(op, bins)
+    return op("histogram_fixed_width", x, flattened(op, limits), count)
+
+
+@numbered_form(bincount, i_args=["least", "most", "dtype"])
+def _bincount_by_number(
+    op: Emit,
+    values: Tensor,
+    *inputs: Tensor,
+    least: Any = None,
+    most: Any = None,
+    dtype: int = 0,
+) -> Any:
+    """The inputs after `values` are the weights, the least and most bins, or all three."""
+    if len(inputs) == 3 or (len(inputs) == 2 and shapes.element_count(inputs[0].shape) == 1):
+        least, most = (op("to_int64", first_element(op, each)) for each in inputs[-2:])
+        inputs = inputs[:-2]
+    limited = {}
+    if least is not None:
+        needed = op("maximum", op("reduce_max", op("to_int64", values)), -1) + 1
+        size = op("maximum", needed, least)
+        limited["size"] = size if most is None else op("minimum", size, most)
+    counts = op("bincount", values, *inputs, **limited)
+    return counts if inputs else converted(op, counts, dtypes.from_code(dtype))
+
+
+@declare(data_dependent=True)
+def confusion_matrix(
+    labels: Indices,
+    predictions: Indices,
+    weights: Real | None = None,
+    *,
+    classes: int | None = None,
+) -> Spec:
+    """How often each label, a row, meets each prediction, a column, in arrays of one shape.
+
+    `classes` is by default one more than the largest of them, and none may be negative. With
+    `weights`, each cell holds the sum of its weights, in their dtype, in place of an int64 count.
+    """
+    shape = shapes.merge("the shapes of labels and predictions", labels.shape, predictions.shape)
+    if weights is not None:
+        shapes.merge("the shapes of labels and weights", shape, weights.shape)
+    if classes is not None and classes < 0:
+        raise InvalidValueError(f"classes must not be negative, got {classes}")
+    return Spec((classes, classes), dtypes.INT64 if weights is None else weights.dtype)
+
+
+@confusion_matrix.check
+def _check_classes(
+    labels: Array, predictions: Array, weights: Array | None, *, classes: int | None, xp: Any
+) -> None:
+    for name, each in (("labels", labels), ("predictions", predictions)):
+        if classes is None:
+            require_all(xp, name, each, each >= 0, "0 or more")
+        else:
+            require_in_range(xp, name, each, classes)
+
+
+@confusion_matrix.body
+def _confusion_matrix(
+    labels: Array,
+    predictions: Array,
+    weights: Array | None,
+    *,
+    classes: int | None,
+    xp: Any,
+    result: Spec,
+) -> Any:
+    if classes is None:
+        classes = max(int(labels.max()), int(predictions.max())) + 1 if labels.size else 0
+        require_array_limit((classes, classes), result.dtype)
+    cells = positions(xp, [labels, predictions], (classes, classes), labels.shape)
+    if weights is None:
+        return tally(cells, classes**2, xp).reshape(classes, classes)
+    sums: Any = execute("unsorted_segment_sum", weights.reshape(-1), cells, classes**2)
+    return sums.reshape(classes, classes)
+
+
+@confusion_matrix.gradient
+def _confusion_rule(
+    op: Emit, grad: Tensor, labels: Tensor, predictions: Tensor, weights: Tensor, **_: Any
+) -> Any:
+    cells = op("stack", op("to_int64", labels), op("to_int64", predictions), axis=-1)
+    return None, None, op("gather_nd", grad, cells)
+
+
+@numbered_form(confusion_matrix, i_args=["classes"], d_args=["dtype"])
+def _confusion_by_number(
+    op: Emit,
+    labels: Tensor,
+    predictions: Tensor,
+    weights: Tensor = None,
+    *,
+    dtype: DType | None = None,
+) -> Any:
+    """The result is int64 unless `dtype` is given, even with weights."""
+    cells = op("confusion_matrix", labels, predictions, weights)
+    return converted(op, cells, dtypes.INT64 if dtype is None else dtype)

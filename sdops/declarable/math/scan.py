@@ -6,12 +6,15 @@ from typing import Annotated, Any
 
 from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
+from sdops.core.errors import InvalidTypeError, InvalidValueError
 from sdops.core.spec import Spec
 from sdops.declarable._elementwise import Body, widen
 from sdops.declarable._gradients import Emit, Tensor
+from sdops.declarable._numbered import as_scalar, constant_values, split_off_grad
 from sdops.declarable._operands import single_value
 from sdops.registry.annotations import Input, IntValue
-from sdops.registry.catalog import declare
+from sdops.registry.backward import derive_bp
+from sdops.registry.catalog import declare, numbered_form
 from sdops.registry.op import Op
 
 
@@ -125,3 +128,55 @@ def _cumlogsumexp_rule(
         return op("exp", op("cumlogsumexp", logs, axis, **backwards) + x)
 
     return from_positive_part(grad) - from_positive_part(-grad)
+
+
+def _scan_over(
+    op: Emit, name: str, arrays: list[Tensor], axis: Tensor, axes: tuple[int, ...]
+) -> Any:
+    """Calls a scan or its `_bp` op along the input `axis`, or else along the numbers `axes`.
+
+    Several axes are scanned as one, in row-major order, and none stands for the whole array.
+    """
+    if axis is not None:
+        if shapes.element_count(axis.shape) in (1, None):
+            return op(name, *arrays, as_scalar(op, axis))
+        axes = tuple(map(int, constant_values("axis", axis)))
+    if len(axes) < 2:
+        return op(name, *arrays, *axes)
+    if (rank := arrays[0].spec.rank) is None:
+        raise InvalidValueError("the rank of x must be known to scan along several axes")
+    scanned = sorted({shapes.normalize_axis(each, rank) for each in axes})
+    order = [each for each in range(rank) if each not in scanned] + scanned
+    moved = [op("transpose", each, order) for each in arrays]
+    rows = [op("flatten_2d", each, axis=rank - len(scanned)) for each in moved]
+    totals = op("reshapeas", op(name, *rows, 1), moved[0])
+    return op("transpose", totals, [order.index(each) for each in range(rank)])
+
+
+def _add_bp_and_numbered_forms(scan: Op) -> None:
+    layout = ["exclusive", "reverse", "*axes"]
+
+    @numbered_form(scan, i_args=layout)
+    def forward(op: Emit, x: Tensor, axis: Tensor = None, *, axes: tuple[int, ...] = ()) -> Any:
+        """Several axes are scanned as one, in row-major order."""
+        return _scan_over(op, scan.name, [x], axis, axes)
+
+    @numbered_form(derive_bp(scan), i_args=layout)
+    def backward(
+        op: Emit,
+        x: Tensor,
+        *inputs: Tensor,
+        grad: Tensor = None,
+        axis: Tensor = None,
+        axes: tuple[int, ...] = (),
+    ) -> Any:
+        """The inputs are `x, grad` or `x, axis, grad`. The latter also gives ones like `axis`."""
+        given, grad = split_off_grad(inputs, grad)
+        if len(given) > 1:
+            raise InvalidTypeError(f"takes at most 3 inputs, got {len(given) + 2}")
+        x_grad = _scan_over(op, f"{scan.name}_bp", [x, grad], given[0] if given else axis, axes)
+        return [x_grad, *(op("ones_as", each) for each in given)]
+
+
+_add_bp_and_numbered_forms(cumsum)
+_add_bp_and_numbered_forms(cumprod)

@@ -21,12 +21,13 @@ from sdops.declarable._indices import (
     require_element_indices,
     require_in_range,
 )
+from sdops.declarable._numbered import flattened
 from sdops.declarable._operands import distinct_axes
 from sdops.declarable.segment._scatter_gradients import scatter_gradients, shaped_like_updates
 from sdops.declarable.segment._scattering import Combination, reduce_and_scatter, scatter_rows
 from sdops.registry.annotations import Indices, Input, IntValue, Number
 from sdops.registry.calls import execute
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, numbered_form
 from sdops.registry.op import Function, Helper, Op
 
 _BAD_INDEX_DOC = BAD_INDEX_DOC.format(ignored="skips its update")
@@ -141,6 +142,14 @@ def _declare_row_scatter(how: Combination, name: str, synonym: str) -> None:
     def rule(emit: Emit, grad: Tensor, ref: Tensor, indices: Tensor, new: Tensor, **_: bool) -> Any:
         return scatter_gradients(emit, how, grad, ref, new, lambda x: emit("gather", x, indices))
 
+    @numbered_form(op, b_args=["lock", "check_indices"])
+    def by_number(emit: Emit, ref: Tensor, indices: Tensor, updates: Tensor) -> Any:
+        """If `updates` has the rank of `ref`, the indices may be a row or a column."""
+        is_vector = indices.spec.rank == 2 and 1 in indices.shape
+        if is_vector and ref.spec.rank not in (None, 1) and ref.spec.rank == updates.spec.rank:
+            indices = flattened(emit, indices)
+        return emit(name, ref, indices, updates)
+
 
 _declare_row_scatter("update", "scatter_upd", "ScatterUpdate")
 _declare_row_scatter("add", "scatter_add", "ScatterAdd")
@@ -196,7 +205,7 @@ def _declare_nd_scatter(how: Combination) -> None:
         f"{_ND_DOC} {kind.duplicates}\n\n{_BAD_INDEX_DOC}"
     )
 
-    @declare(f"scatter_nd_{how}", doc=doc)
+    @declare(f"scatter_nd_{how}", doc=doc, b_args=["_", "_"])
     def op(
         ref: Annotated[Spec, rules],
         indices: Indices,
@@ -232,7 +241,8 @@ for _how in _COMBINATIONS:
 
 @declare(
     doc="Zeros of `shape`, with `updates` added to the slices at `indices`.\n\n"
-    f"{_ND_DOC} {_COMBINATIONS['add'].duplicates}\n\n{_BAD_INDEX_DOC}"
+    f"{_ND_DOC} {_COMBINATIONS['add'].duplicates}\n\n{_BAD_INDEX_DOC}",
+    b_args=["_", "_"],
 )
 def scatter_nd(
     indices: Indices,

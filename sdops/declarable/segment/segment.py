@@ -8,11 +8,14 @@ from sdops.core.errors import InvalidValueError
 from sdops.core.spec import Shape, Size, Spec, compatible, format_shape
 from sdops.declarable._checks import require_all
 from sdops.declarable._gradients import Emit, Rule, Tensor
+from sdops.declarable._numbered import first_element, flattened
 from sdops.registry.annotations import Float, Indices, Input, IntValue, Real
-from sdops.registry.catalog import declare, traits
+from sdops.registry.catalog import declare, numbered_form, traits
+from sdops.registry.op import Op
 from sdops.registry.traits import Trait
 
 _GRADIENT_OUTPUTS = ("data_grad", "ids")
+_LIBND4J_REDUCTIONS = ("sum", "mean", "sqrt_n", "prod", "max", "min")
 
 
 def _result_spec(count: Size, data: Spec, ids: Shape) -> Spec:
@@ -83,6 +86,46 @@ def _make_gradient_rule(name: str) -> Rule:
     return rule
 
 
+def _ids_by_number(op: Emit, data: Tensor, ids: Tensor) -> Tensor:
+    """Returns `ids` as a vector if it is a row or a column with an id for each row of `data`."""
+    if data.shape and ids.shape in ((1, data.shape[0]), (data.shape[0], 1)):
+        return flattened(op, ids)
+    return ids
+
+
+def _add_sorted_numbered_forms(forward: Op, backward: Op) -> None:
+    @numbered_form(forward)
+    def forward_by_number(op: Emit, data: Tensor, ids: Tensor) -> Any:
+        """The ids may be a row or a column."""
+        return op(forward.name, data, _ids_by_number(op, data, ids))
+
+    @numbered_form(backward)
+    def backward_by_number(op: Emit, data: Tensor, ids: Tensor, grad: Tensor) -> Any:
+        """The ids may be a row or a column, and in any order, as for the unsorted op."""
+        return _backward_by_number(op, f"unsorted_{backward.name}", data, ids, grad)
+
+
+def _add_unsorted_numbered_forms(forward: Op, backward: Op) -> None:
+    @numbered_form(forward, i_args=["num_segments"])
+    def forward_by_number(op: Emit, data: Tensor, ids: Tensor, num_segments: Tensor) -> Any:
+        """The ids may be a row or a column."""
+        count = first_element(op, num_segments)
+        return op(forward.name, data, _ids_by_number(op, data, ids), count)
+
+    @numbered_form(backward, i_args=["num_segments"])
+    def backward_by_number(
+        op: Emit, data: Tensor, ids: Tensor, grad: Tensor, num_segments: Tensor = None
+    ) -> Any:
+        """The ids may be a row or a column."""
+        count = first_element(op, num_segments)
+        return _backward_by_number(op, backward.name, data, ids, grad, count)
+
+
+def _backward_by_number(op: Emit, name: str, data: Tensor, ids: Tensor, *rest: Tensor) -> Any:
+    """Calls the `_bp` op `name`, and returns the gradient and the ids as they were given."""
+    return op(name, data, _ids_by_number(op, data, ids), *rest)[0], ids
+
+
 def _declare_sorted(
     reduction: str, value: str, empty: str, gradient: str, allowed: tuple[str, ...] = dtypes.REALS
 ) -> None:
@@ -111,6 +154,8 @@ def _declare_sorted(
     forward.gradient(_make_gradient_rule(name))
     forward.check(_check_sorted)
     backward.check(_check_sorted)
+    if reduction in _LIBND4J_REDUCTIONS:
+        _add_sorted_numbered_forms(forward, backward)
 
 
 def _declare_unsorted(
@@ -150,6 +195,8 @@ def _declare_unsorted(
     forward.gradient(_make_gradient_rule(name))
     forward.check(_check_unsorted)
     backward.check(_check_unsorted_gradient)
+    if reduction in _LIBND4J_REDUCTIONS:
+        _add_unsorted_numbered_forms(forward, backward)
     if reduction in ("max", "min"):  # An empty segment gives the end of the dtype's range.
         forward.traits |= Trait.DTYPE_SENSITIVE
 

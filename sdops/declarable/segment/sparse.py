@@ -23,10 +23,11 @@ from sdops.declarable._indices import (
     require_increasing,
     tally,
 )
+from sdops.declarable._numbered import as_scalar, flattened
 from sdops.declarable.segment._scattering import scatter_rows
 from sdops.registry.annotations import Indices, Input, IntValue, Number, Real
 from sdops.registry.calls import execute, infer
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, numbered_form
 
 _Coordinates: TypeAlias = Annotated[Spec, Input(("int32", "int64"), group=None)]
 # The most elementwise products that `sparse_dense_matmul` holds at once on the CPU, unless a single
@@ -326,3 +327,14 @@ def _sparse_segment_reduce_rule(
 ) -> Tensor:
     by_rows, _ = op(f"unsorted_segment_{reduction}_bp", op("gather", data, indices), ids, grad)
     return op("unsorted_segment_sum", by_rows, indices, size_along(op, data, 0))
+
+
+@numbered_form(sparse_to_dense)
+def _sparse_to_dense_by_number(
+    op: Emit, indices: Tensor, shape: Tensor, values: Tensor, default: Tensor = None
+) -> Any:
+    """The indices may also lie end to end in one vector."""
+    sizes = flattened(op, shape)
+    if indices.spec.rank == 1 and (rank := sizes.shape[0]):
+        indices = op("reshape", indices, [-1, rank])
+    return op("compat_sparse_to_dense", indices, sizes, values, as_scalar(op, default))

@@ -16,6 +16,7 @@ def like_case(op, reference):
         reference,
         samples=lambda make: [Call(make(2, 3)), Call(make()), Call(make(0))],
         errors=[(Call(), "missing input 'x'")],
+        numbered=[(Call([1.5], d_args=[9]), reference([1.5], np.int32))],
     )
 
 
@@ -83,7 +84,11 @@ CASES = [
         reference=lambda shape, value: np.full(shape, value.item(), value.dtype),
         samples=fill_samples,
         dtypes=dtypes.ALL,
-        numbered=[(Call([2], t_args=[1.5]), Call([2], 1.5))],
+        numbered=[
+            (Call([[1.0, 2]], i_args=[7]), np.int32([[7, 7]])),
+            (Call([1], t_args=[7]), np.float32([7])),
+            (Call([2], t_args=[1.5]), Call([2], 1.5)),
+        ],
         errors=[(Call([2, -1], 0), "negative size"), (Call([2], [1, 2]), "value must be a scalar")],
     ),
     like_case("zeros_as", np.zeros_like),
@@ -93,6 +98,10 @@ CASES = [
         reference=arange,
         samples=range_samples,
         numbered=[
+            (Call(i_args=[3]), np.arange(3)),
+            (Call(t_args=[0.5, 2]), np.float32([0.5, 1.5])),
+            (Call(t_args=[0, 0.15, 0.1], d_args=[6]), np.array([0, 0.1])),
+            (Call(np.full((2, 2), 3.0), d_args=[9]), np.int32([0, 1, 2])),
             (Call(i_args=[1, 8, 2]), Call(1, 8, 2)),
             # In float32 the quotient is 3, though it is a little more in double precision.
             (Call(0.0, 0.3, 0.1), Call(0.0, 0.25, 0.1)),
@@ -110,10 +119,11 @@ CASES = [
         samples=onehot_samples,
         dtypes=dtypes.ALL,
         numbered=[
+            (Call([1.0], [2.0], np.float64(5), d_args=[9]), np.int32([[0, 5]])),
             (
                 Call([1, 0], i_args=[0, 3], t_args=[5, 2], d_args=[9]),
                 Call([1, 0], 3, np.int32(5), 2, axis=0),
-            )
+            ),
         ],
         errors=[
             (Call([1], -1), "depth must not be negative"),
@@ -128,7 +138,10 @@ CASES = [
             start.dtype
         ),
         samples=lambda make: (Call(make(), make(), np.array(count)) for count in (0, 1, 2, 11)),
-        numbered=[(Call(t_args=[0.0, 1.0], i_args=[3]), Call(0.0, 1.0, 3))],
+        numbered=[
+            (Call(t_args=[0, 0.1], i_args=[2], d_args=[6]), np.array([0, 0.1])),
+            (Call(t_args=[0.0, 1.0], i_args=[3]), Call(0.0, 1.0, 3)),
+        ],
         errors=[
             (Call(0.0, 1.0, -1), "count must not be negative"),
             (Call([0.0], 1.0, 2), "rank 0"),
@@ -162,5 +175,25 @@ CASES = [
             (Call([1], i_args=[-1]), "maxlen must not be negative"),
             (Call([1], 2, i_args=[2, 9]), "at most maxlen and a code"),
         ],
+    ),
+    Case(
+        "create",
+        reference=lambda shape, dtype="float32": np.zeros(shape, dtype),
+        samples=lambda make: [Call(np.array([2, 3]), dtype=make.dtype), Call(np.array([0]))],
+        numbered=[(Call([2], i_args=[99, 9], b_args=[False]), np.int32([0, 0]))],
+        errors=[(Call([-1]), "negative size")],
+        dtypes=("float32", "bool"),
+    ),
+    Case(
+        "fill_as",
+        reference=lambda x, value: np.full_like(x, value),
+        samples=lambda make: [Call(make(2, 3), make()), Call(make(0, 2), make())],
+        numbered=[
+            (Call(np.int8([1, 2]), t_args=[2.5]), np.int8([2, 2])),
+            (Call(np.zeros(1), t_args=[0.1]), np.array([0.1])),
+            (Call(np.zeros(1), i_args=[3]), np.array([3.0])),
+        ],
+        errors=[(Call([1.0], [1.0, 2.0]), "value must be a scalar")],
+        dtypes=("float32", "float64", "int32"),
     ),
 ]

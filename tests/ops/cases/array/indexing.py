@@ -113,10 +113,13 @@ CASES = [
         reference=strided_slice,
         samples=strided_slice_samples,
         numbered=[
+            (Call(X, i_args=[0, 0, 0, 0, 1, 1, 2, 2, 0, 1, -1]), X[1, 2:0:-1]),
+            (Call(X, 1.0, 2.0, 1.0, i_args=[0] * 5), X[1:]),
+            (Call(X[0, 0], 0, 0, 1, i_args=[0, 0, 0, 0, 1]), X[0, :0]),
             (
                 Call(X, [1, 1], [0, 0], i_args=[1, 0, 1, 0, 2]),
                 Call(X, [1, 1], [0, 0], begin_mask=1, end_mask=1, shrink_axis_mask=2),
-            )
+            ),
         ],
         errors=[
             (Call(X, [0], [1], [0]), r"got 0 at strides\[0\]"),
@@ -130,6 +133,10 @@ CASES = [
         "slice",
         reference=slice_,
         samples=slice_samples,
+        numbered=[
+            (Call(X, i_args=[0, 1, -1, 1]), X[:, 1:2]),
+            (Call(X, [[1, 0]], [[1, 2]], i_args=[]), X[1:, :2]),
+        ],
         errors=[
             (Call(X, [0, 2], [1, 2]), "begin 2 and size 2 do not fit axis 1, of size 3"),
             (Call(X, [-1, 0], [1, 1]), "begin -1"),
@@ -142,7 +149,12 @@ CASES = [
         "gather",
         reference=gather,
         samples=gather_samples,
-        numbered=[(Call(X, [2], i_args=[1]), Call(X, [2], 1))],
+        numbered=[
+            (Call(X, i_args=[1, 2]), X[:, 2]),
+            (Call(X, i_args=[1, 2, 0], b_args=[True]), X[:, [2, 0]]),
+            (Call(X, [1.0], [1], i_args=[0]), X[:, 1:2]),
+            (Call(X, [2], i_args=[1]), Call(X, [2], 1)),
+        ],
         errors=[
             (Call(X, [0, 2]), r"must be in \[0, 2\), got 2 at indices\[1\]"),
             (Call(X, -1), "got -1"),
@@ -156,6 +168,7 @@ CASES = [
         "gather_nd",
         reference=gather_nd,
         samples=gather_nd_samples,
+        numbered=[(Call(X, [[1.0, 2]], b_args=[True]), X[1, 2:])],
         errors=[
             (Call(X, [[0, 1], [1, 3]]), r"must be in \[0, 3\), got 3 at indices\[1, 1\]"),
             (Call(X, [[0, 0], [0, 0]], batch_dims=1), "index 3 axes, but x has rank 2"),

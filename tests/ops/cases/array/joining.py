@@ -69,12 +69,34 @@ def dynamic_stitch(*arrays):
     return result
 
 
+def concat_bp(*arrays, grad, axis=0):
+    return np.split(grad, np.cumsum([x.shape[axis] for x in arrays[:-1]]), int(axis))
+
+
+def partition_bp(data, partitions, *grads, count):
+    data_grad = np.empty_like(data)
+    for part, grad in enumerate(grads):
+        data_grad[partitions == part] = grad
+    return data_grad, partitions
+
+
+def partition_bp_samples(make):
+    yield Call(
+        make(2, 2, 3), np.array([[2, 0], [2, 2]]), make(1, 3), make(0, 3), make(3, 3), count=3
+    )
+    yield Call(make(0), np.zeros(0, int), make(0), count=1)
+
+
 CASES = [
     Case(
         "concat",
         reference=lambda *arrays, axis=0: np.concatenate(arrays, np.ravel(axis)[0]),
         samples=concat_samples,
-        numbered=[(Call(X, X, i_args=[1]), Call(X, X, axis=1))],
+        numbered=[
+            (Call(X[0, 1], X[1], i_args=[0]), np.float32([1, 3, 4, 5])),
+            (Call(X, X, [-1.0], b_args=[True]), np.hstack([X, X])),
+            (Call(X, X, i_args=[1]), Call(X, X, axis=1)),
+        ],
         errors=[
             (Call(), "one or more arrays"),
             (Call(X, X.T), "sizes apart from axis 0"),
@@ -88,7 +110,10 @@ CASES = [
         "stack",
         reference=lambda *arrays, axis=0: np.stack(arrays, axis),
         samples=stack_samples,
-        numbered=[(Call(X, X, i_args=[2]), Call(X, X, axis=-1))],
+        numbered=[
+            (Call(X, X, i_args=[1]), np.stack([X, X]), "parallel_stack"),
+            (Call(X, X, i_args=[2]), Call(X, X, axis=-1)),
+        ],
         errors=[(Call(X, X.T), "must match"), (Call(X, axis=3), "axis 3 is out of range")],
     ),
     Case(
@@ -105,7 +130,11 @@ CASES = [
         "split",
         reference=lambda x, axis=0, *, count: np.array_split(x, count, int(axis)),
         samples=split_samples,
-        numbered=[(Call(X, i_args=[3, 1]), Call(X, 1, count=3))],
+        numbered=[
+            (Call(1, X, i_args=[3]), Call(X, 1, count=3)),
+            (Call(X, [[1.0]], i_args=[3]), Call(X, 1, count=3)),
+            (Call(X, i_args=[3, 1]), Call(X, 1, count=3)),
+        ],
         errors=[
             (Call(X, 1, count=2), "size 3 does not split into 2 equal parts"),
             (Call(X, count=0), "count must be from 1"),
@@ -116,7 +145,10 @@ CASES = [
         "split_v",
         reference=split_v,
         samples=split_v_samples,
-        numbered=[(Call(X, [1, 2], i_args=[1]), Call(X, [1, 2], 1))],
+        numbered=[
+            (Call(X, [[1.0, 2]], 1, i_args=[]), (X[:, :1], X[:, 1:])),
+            (Call(X, [1, 2], i_args=[1]), Call(X, [1, 2], 1)),
+        ],
         errors=[
             (Call(X, [1]), r"sizes \[1\] do not add up to 2"),
             (Call(X, [3, -1]), "do not add up to 2"),
@@ -146,5 +178,34 @@ CASES = [
             (Call([0], [1], [5], [0.5]), "data must have one dtype"),
             (Call([0], [1], [5], [[6]]), "shapes of the rows must match"),
         ],
+    ),
+    Case(
+        "concat_bp",
+        reference=concat_bp,
+        samples=lambda make: [
+            Call(make(2, 1), make(2, 3), grad=make(2, 4), axis=np.array(-1)),
+            Call(make(0), make(2), grad=make(2)),
+        ],
+        numbered=[
+            (Call(X[:1], X[:1], X, i_args=[0]), (X[:1], X[1:])),
+            (Call(X[:, :1], X[:, 1:], X, 1, b_args=[True]), (X[:, :1], X[:, 1:])),
+        ],
+        errors=[(Call(X, X, grad=X), "the forward result and of grad must match")],
+        dtypes=("float32", "float64"),
+        gradient_of="concat",
+    ),
+    Case(
+        "dynamic_partition_bp",
+        reference=partition_bp,
+        samples=partition_bp_samples,
+        numbered=[(Call(X, [1, 0], X[:1], X[1:], i_args=[2]), (X[::-1], np.array([1, 0])))],
+        errors=[
+            (Call(X, [1, 0], X, count=2), "count is 2, but the number of grads is 1"),
+            (Call(X, [1, 0], X, X[:0], count=2), r"must have \[1, 1\] rows, got \[2, 0\]"),
+            (Call(X, [0, 0], X.T, count=1), "the forward result and of grad must match"),
+            (Call(X, [0, 1], X, count=1), r"must be in \[0, 1\), got 1"),
+        ],
+        dtypes=("float32", "float64"),
+        gradient_of="dynamic_partition",
     ),
 ]

@@ -40,8 +40,14 @@ CASES = [
         "pad",
         reference=pad,
         samples=pad_samples,
-        numbered=[(Call(X[0], [[1, 1]], t_args=[7]), Call(X[0], [[1, 1]], 7))],
+        numbered=[
+            (Call(X[0], [[2, 1]], i_args=[1]), np.pad(X[0], (2, 1), "reflect")),
+            (Call(X[0], [[2, 1]], i_args=[2]), np.pad(X[0], (2, 1), "symmetric")),
+            (Call(np.int8([1]), [[1, 0]], i_args=[0], t_args=[7.0]), np.int8([7, 1])),
+            (Call(X[0], [[1, 1]], t_args=[7]), Call(X[0], [[1, 1]], 7)),
+        ],
         errors=[
+            (Call(X[0], [[1, 1]], i_args=[3]), "must be 0, 1 or 2, got 3"),
             (Call(X, [[1, 1]]), "a row for each of 2 axes, got 1"),
             (Call(X, [[1], [1]]), "paddings must have 2 columns"),
             (Call(X[0], [[-1, 0]]), r"must not be negative, got \[\[-1, 0\]\]"),
@@ -57,7 +63,11 @@ CASES = [
             x, paddings, "symmetric" if symmetric else "reflect"
         ),
         samples=mirror_samples,
-        numbered=[(Call(X[0], [[1, 1]], i_args=[1]), Call(X[0], [[1, 1]], symmetric=True))],
+        numbered=[
+            (Call(X[0], [2, 0], i_args=[0]), np.float32([2, 1, 0, 1, 2])),
+            (Call(X[0, 1], [1, 1], i_args=[1]), np.float32([1, 1, 1])),
+            (Call(X[0], [[1, 1]], i_args=[1]), Call(X[0], [[1, 1]], symmetric=True)),
+        ],
         errors=[
             (Call(X[0], [[3, 0]]), r"\[3, 0\] go beyond the mirror image of axis 0, of size 3"),
             (Call(X[0], [[0, 4]], symmetric=True), "go beyond"),

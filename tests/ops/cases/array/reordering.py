@@ -46,7 +46,7 @@ CASES = [
         "reverse",
         reference=lambda x, axes=None: np.flip(x, None if axes is None else axes.tolist()),
         samples=reverse_samples,
-        numbered=[(Call(X, i_args=[1]), Call(X, 1))],
+        numbered=[(Call(X, i_args=[]), X), (Call(X, i_args=[1]), Call(X, 1))],
         errors=[(Call(X, [1, -1]), "names an axis twice"), (Call(X, 2), "axis 2 is out of range")],
     ),
     Case(
@@ -78,10 +78,24 @@ CASES = [
         "invert_permutation",
         reference=lambda permutation: np.argsort(permutation).astype(permutation.dtype),
         samples=lambda make: (Call(make.array(make.rng.permutation(n))) for n in (0, 1, 9)),
+        numbered=[(Call(np.array([[1.0, 2, 0]]), i_args=[]), np.array([[2.0, 0, 1]]))],
         errors=[
             (Call([0, 2]), r"must be in \[0, 2\), got 2"),
             (Call([0, 2, 2]), r"free of repeats, got 2 at permutation\[1\]"),
             (Call([[0]]), "must have rank 1"),
         ],
+    ),
+    Case(
+        "reverse_bp",
+        reference=lambda x, grad, axes=None: np.flip(grad, None if axes is None else axes.tolist()),
+        samples=lambda make: [Call(make(2, 3), make(2, 3), np.array([-1])), Call(make(0), make(0))],
+        numbered=[
+            (Call(X, X, i_args=[]), X),
+            (Call(X, X, i_args=[1]), X[:, ::-1]),
+            (Call(X, [0.0], X, i_args=[]), X[::-1]),
+        ],
+        errors=[(Call(X, X.T), "the forward result and of grad must match")],
+        dtypes=("float32", "float64"),
+        gradient_of="reverse",
     ),
 ]

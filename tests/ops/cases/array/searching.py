@@ -105,7 +105,13 @@ CASES = [
         "top_k",
         reference=top_k,
         samples=top_k_samples,
-        numbered=[(Call(X, i_args=[2]), Call(X, 2))],
+        numbered=[
+            (
+                Call(np.float32([7, 1, 9, 8]), [3.0], b_args=[False]),
+                (np.float32([7, 9, 8]), np.array([0, 2, 3])),
+            ),
+            (Call(X, i_args=[2]), Call(X, 2)),
+        ],
         errors=[
             (Call(X, 4), "k is 4, but axis 1 has only 3 elements"),
             (Call(X, -1), "k must not be negative"),
@@ -124,7 +130,10 @@ CASES = [
         "nth_element",
         reference=lambda x, n, reverse=False: top_k(x, n + 1, largest=reverse)[0][..., n],
         samples=nth_samples,
-        numbered=[(Call(X, 0, i_args=[1]), Call(X, 0, reverse=True))],
+        numbered=[
+            (Call(X, [1.0], i_args=[]), X[:, 1]),
+            (Call(X, 0, i_args=[1]), Call(X, 0, reverse=True)),
+        ],
         errors=[(Call(X, 3), "n is 3, but the last axis has only 3"), (Call(X, -1), "negative")],
     ),
     Case(

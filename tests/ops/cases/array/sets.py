@@ -45,7 +45,10 @@ def listdiff(x, y, index_dtype="int64"):
 
 UNIQUE = {
     "samples": unique_samples,
-    "numbered": [(Call(X[0], d_args=[9]), Call(X[0], index_dtype="int32"))],
+    "numbered": [
+        (Call(X, i_args=[]), Call(X.ravel())),
+        (Call(X[0], d_args=[9]), Call(X[0], index_dtype="int32")),
+    ],
     "errors": [
         (Call(X), "x must have rank 1"),
         (Call(X, [0, 1]), "axis must be one number"),

@@ -70,12 +70,12 @@ def broadcast_shape_samples(make):
     yield Call(make.array([]), make.array([0, 2]))
 
 
-def measure_case(op, reference, samples=plain_samples):
+def measure_case(op, reference, samples=plain_samples, forms=("d_args",)):
     return Case(
         op,
         reference,
         samples=lambda make: [*samples(make), Call(make(3, 1), dtype="int32")],
-        numbered=[(Call(X, d_args=[9]), Call(X, dtype="int32"))],
+        numbered=[(Call(X, **{form: [9]}), Call(X, dtype="int32")) for form in forms],
         errors=[(Call(X, dtype="float32"), "dtype must be int32 or int64")],
     )
 
@@ -94,6 +94,23 @@ def concat_offsets(*parts, axis):
     return list(offsets)
 
 
+def copied_case(name, function, samples, numbered):
+    """For the `_bp` op of an op that makes copies of `x` as a vector says."""
+    return Case(
+        f"{name}_bp",
+        reference=lambda x, vector, grad: by_unit_steps(function)(x, grad, vector),
+        samples=lambda make: [
+            Call(make(*shape), np.array(vector), make(*function(np.empty(shape), vector).shape))
+            for shape, vector in samples
+        ],
+        numbered=numbered,
+        errors=[(Call(X, [2, 3], X[0]), "the forward result and of grad must match")],
+        dtypes=("float32", "float64"),
+        tolerance=2,
+        gradient_of=name,
+    )
+
+
 CASES = [
     Case(
         "sum_as",
@@ -105,7 +122,9 @@ CASES = [
         tolerance=2,
         errors=[(Call(X[0], X), r"cannot broadcast \[2, 3\] to \[3\]")],
     ),
-    Case("identity", np.copy, plain_samples, NO_INPUT),
+    Case(
+        "identity", np.copy, plain_samples, NO_INPUT, numbered=[(Call(X, i_args=[1]), X, "order")]
+    ),
     Case(
         "stop_gradient",
         np.copy,
@@ -126,7 +145,13 @@ CASES = [
         "reshape",
         reference=reshape,
         samples=reshape_samples,
-        numbered=[(Call(X, i_args=[3, -1]), Call(X, [3, 2]))],
+        numbered=[
+            (Call(X, i_args=[-99, 3, 2]), X.reshape(3, 2)),
+            (Call(X, [[3.0, 2]], i_args=[-102]), X.reshape(3, 2)),
+            (Call(X[0, 1:2], i_args=[]), np.float32(1)),
+            (Call(X, i_args=[0, 3, 1], copy_zeros=True), X[..., None]),
+            (Call(X, i_args=[3, -1]), Call(X, [3, 2])),
+        ],
         errors=[
             (Call(X, [4, -1]), r"cannot reshape \[2, 3\] to \[4, -1\]"),
             (Call(X, [0, -1]), r"cannot reshape \[2, 3\] to \[0, -1\]"),
@@ -148,27 +173,42 @@ CASES = [
         "squeeze",
         reference=lambda x, axes=None: x.squeeze(None if axes is None else tuple(np.ravel(axes))),
         samples=squeeze_samples,
-        numbered=[(Call(X[None, None], i_args=[1]), Call(X[None, None], [0]))],
+        numbered=[
+            (Call(X[None, None], i_args=[0, -1]), X[None]),
+            (Call(X[None], [], i_args=[]), X),
+            (Call(X[None, None], i_args=[1]), Call(X[None, None], [0])),
+        ],
         errors=[(Call(X, 1), r"axis 1 of \[2, 3\] does not have size 1"), (Call(X, 2), "range")],
     ),
     Case(
         "transpose",
         reference=np.transpose,
         samples=transpose_samples,
-        numbered=[(Call(X, i_args=[0, 1]), Call(X, [0, 1]))],
+        numbered=[
+            (Call(X, [[1, 0]], i_args=[]), X.T, "permute"),
+            (Call(X[0, 0], i_args=[0]), X[0, 0]),
+            (Call(X, i_args=[0, 1]), Call(X, [0, 1])),
+        ],
         errors=[(Call(X, [0]), "1 entries, but x has rank 2"), (Call(X, [0, -2]), "axis twice")],
     ),
     Case(
         "tile",
         reference=np.tile,
         samples=tile_samples,
-        numbered=[(Call(X, i_args=[1, 2]), Call(X, [1, 2]))],
+        numbered=[
+            (Call(X, [[2.0, 1]], i_args=[]), np.tile(X, (2, 1))),
+            (Call(X, i_args=[1, 2]), Call(X, [1, 2])),
+        ],
         errors=[(Call(X, [2]), "1 entries, but x has rank 2"), (Call(X, [1, -1]), "negative")],
     ),
     Case(
         "broadcast_to",
         reference=np.broadcast_to,
         samples=broadcast_to_samples,
+        numbered=[
+            (Call(X[0], i_args=[2, 3]), X[[0, 0]], "tile_to_shape"),
+            (Call(X[0], 3, i_args=[]), X[0]),
+        ],
         errors=[
             (Call(X, [1, 3]), r"cannot broadcast \[2, 3\] to \[1, 3\]"),
             (Call(X, [3]), "cannot broadcast"),
@@ -180,7 +220,9 @@ CASES = [
         samples=broadcast_shape_samples,
         errors=[(Call([2], [3]), "do not broadcast"), (Call([-1], [1]), "negative size")],
     ),
-    measure_case("shape_of", lambda x, dtype="int64": np.array(x.shape, dtype)),
+    measure_case(
+        "shape_of", lambda x, dtype="int64": np.array(x.shape, dtype), forms=("i_args", "d_args")
+    ),
     measure_case("size", lambda x, dtype="int64": np.array(x.size, dtype)),
     measure_case(
         "shapes_of",
@@ -195,5 +237,20 @@ CASES = [
         numbered=[(Call([2], [3], i_args=[0]), Call([2], [3], axis=0))],
         errors=[(Call([2, 1], [3, 2], axis=0), "sizes apart from axis 0 must match")],
         takes_empty=False,
+    ),
+    copied_case(
+        "tile",
+        np.tile,
+        [((2, 3), [3, 2]), ((2,), [0])],
+        [
+            (Call(X[:1], X, i_args=[2, 1]), X.sum(0)[None]),
+            (Call(X[:1], [2.0, 1], X, i_args=[]), X.sum(0)[None]),
+        ],
+    ),
+    copied_case(
+        "broadcast_to",
+        np.broadcast_to,
+        [((3, 1), [2, 3, 4]), ((1,), [0])],
+        [(Call(X[0], X, i_args=[2, 3]), X.sum(0), "tile_to_shape_bp")],
     ),
 ]

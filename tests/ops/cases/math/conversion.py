@@ -104,6 +104,7 @@ CASES = [
         samples=lambda make: (
             Call(make(*shape), make.array(0)) for shape in [(3, 16), (8,), (0, 8)]
         ),
+        numbered=[(Call([[1.0, 3.0]], 2.0, i_args=[]), np.uint8([[0, 1]]))],
         errors=[(Call([1] * 7, 0), "multiple of 8 long, got 7"), (Call([1] * 8, [0]), "rank 0")],
     ),
 ]

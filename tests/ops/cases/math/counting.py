@@ -56,12 +56,32 @@ def fixed_width_samples(make):
         yield Call(make.array([-np.inf, np.inf, 0]), make.array([-1, 1]), np.array(3))
 
 
+def confusion_samples(make):
+    yield Call(VALUES, VALUES[::-1].astype(np.uint8))
+    yield Call(np.array([1, 0, 1]), np.array([2, 0, 2]), make(3), classes=4)
+    yield Call(VALUES[:0], VALUES[:0])
+
+
+def confusion_matrix(labels, predictions, weights=None, classes=None):
+    size = classes or max([-1, *labels.flat, *predictions.flat]) + 1
+    cells = np.zeros((size, size), np.int64 if weights is None else weights.dtype)
+    np.add.at(cells, (labels, predictions), 1 if weights is None else weights)
+    return cells
+
+
 CASES = [
     Case(
         "bincount",
         reference=bincount,
         samples=bincount_samples,
         dtypes=dtypes.REALS,
+        numbered=[
+            (Call(VALUES, i_args=[6]), np.array([1, 2, 2, 0, 1, 0])),
+            (Call(VALUES, i_args=[0, 2, 5]), np.float32([1, 2])),
+            (Call(VALUES, 1, 9, i_args=[]), np.array([1, 2, 2, 0, 1])),
+            (Call(VALUES, VALUES / 2, 3, 3, i_args=[]), np.array([0.0, 1, 2])),
+            (Call(VALUES[:0], i_args=[1]), np.array([0])),
+        ],
         errors=[
             (Call([1, -1]), r"must be 0 or more, got -1 at values\[1\]"),
             (Call([1, 1], [0.5]), "weights must be empty or have the shape of values"),
@@ -86,12 +106,33 @@ CASES = [
             x, *limits.tolist(), int(bins)
         ).astype(dtype),
         samples=fixed_width_samples,
-        numbered=[(Call([1], [0, 3], i_args=[2], d_args=[9]), Call([1], [0, 3], 2, dtype="int32"))],
+        numbered=[
+            (Call([1], [[0, 3]], i_args=[]), Call([1], [0, 3], 100)),
+            (Call([1], [0, 3], i_args=[2], d_args=[9]), Call([1], [0, 3], 2, dtype="int32")),
+        ],
         errors=[
             (Call([np.nan], [0, 1], 2), "x must be a number"),
             (Call([1], [1, 1], 2), r"limits must be finite and rise, got \[1, 1\]"),
             (Call([1], [0, 1, 2], 2), "shape of limits"),
             (Call([1], [0, 1], 0), "bins must be 1 or more"),
         ],
+    ),
+    Case(
+        "confusion_matrix",
+        reference=confusion_matrix,
+        samples=confusion_samples,
+        numbered=[
+            (Call([[1.0]], [[0.0]], [[3.0]], i_args=[2]), np.array([[0, 0], [3, 0]])),
+            (Call([0, 0], [0, 0], d_args=[5]), np.float32([[2]])),
+        ],
+        errors=[
+            (Call([0], [0, 1]), "labels and predictions must match"),
+            (Call([0], [0], [1, 2]), "labels and weights must match"),
+            (Call([-1], [0]), "labels must be 0 or more"),
+            (Call([0], [2], classes=2), r"predictions must be in \[0, 2\)"),
+            (Call([0], [0], classes=-1), "classes must not be negative"),
+        ],
+        dtypes=("float32", "float64", "int32"),
+        tolerance=1,
     ),
 ]

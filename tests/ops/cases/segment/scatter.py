@@ -104,7 +104,10 @@ def row_case(name, how):
         reference=reference,
         samples=row_samples(how),
         errors=errors,
-        numbered=[(Call(X, [1], X[2:], b_args=[True, True]), Call(X, [1], X[2:]))],
+        numbered=[
+            (Call(X, [1], X[2:], b_args=[True, True]), Call(X, [1], X[2:])),
+            (Call(X, [[1, 0]], X[1:], i_args=[]), Call(X, [1, 0], X[1:])),
+        ],
         tolerance=0 if how in ("update", "max", "min") else 2,
     )
 
@@ -196,7 +199,14 @@ CASES = [
     row_case("scatter_upd", "update"),
     *(row_case(f"scatter_{how}", how) for how in ("add", "sub", "mul", "div", "max", "min")),
     *(
-        Case(f"scatter_nd_{how}", nd_reference(how), nd_samples, ND_ERRORS, tolerance=2)
+        Case(
+            f"scatter_nd_{how}",
+            nd_reference(how),
+            nd_samples,
+            ND_ERRORS,
+            numbered=[(Call(X, [[1.0]], X[2:], b_args=[True, True]), Call(X, [[1]], X[2:]))],
+            tolerance=2,
+        )
         for how in ("update", "add", "sub", "mul", "max", "min")
     ),
     Case(
@@ -205,6 +215,7 @@ CASES = [
             np.zeros(shape, updates.dtype), indices, updates, **policy
         ),
         samples=lambda make: map(into_zeros, nd_samples(make)),
+        numbered=[(Call([[1.0]], [5], [2], b_args=[False, True]), np.array([0, 5]))],
         errors=[(into_zeros(call), pattern) for call, pattern in ND_ERRORS],
         dtypes=dtypes.ALL,
         tolerance=2,

@@ -170,7 +170,7 @@ def cases(reduction, ordered):
     errors = sorted_errors if ordered else unsorted_errors
     tolerance = 0 if reduction in ("max", "min") else 1
     ids, grad, count = ids_of(0, 1, 1), DATA[:2], {} if ordered else {"num_segments": 2}
-    refusals = []
+    shuffled, refusals = ids_of(1, 0, 1), []
     if not ordered and reduction in ("mean", "sqrt_n"):
         refusals = [(Call(ids, ids, 2), "data .*int32")]
     yield Case(
@@ -178,7 +178,7 @@ def cases(reduction, ordered):
         reference=partial(forward, reduction),
         samples=partial(samples, ordered, False),
         tolerance=tolerance,
-        numbered=[] if ordered else [(Call(DATA, ids, i_args=[4]), Call(DATA, ids, 4))],
+        numbered=[(Call(DATA, ids[None] * 1.0, i_args=[2]), Call(DATA, ids, **count))],
         errors=errors(gradient=False) + refusals,
     )
     yield Case(
@@ -187,7 +187,13 @@ def cases(reduction, ordered):
         samples=partial(samples, ordered, True),
         tolerance=0 if reduction == "sum" else 1,
         gradient_of=name,
-        numbered=[] if ordered else [(Call(DATA, ids, grad, i_args=[2]), Call(DATA, ids, grad))],
+        numbered=[
+            (Call(DATA, ids, grad, i_args=[2]), Call(DATA, ids, grad)),
+            (
+                Call(DATA, shuffled[:, None], grad, i_args=[2]),
+                (backward(reduction, DATA, shuffled, grad)[0], shuffled[:, None]),
+            ),
+        ],
         errors=[
             *errors(gradient=True),
             (Call(DATA, ids, DATA, **count), r"grad .*\[3\].*\[2\]"),

@@ -85,6 +85,7 @@ CASES = [
         reference=to_dense,
         samples=to_dense_samples,
         dtypes=dtypes.ALL,
+        numbered=[(Call([0, 1, 1, 0], [2, 2], [5, 6], 9, i_args=[]), np.array([[9, 5], [6, 9]]))],
         errors=[
             (Call([[2]], [2], [1]), OUTSIDE),
             (Call([1, 1], [2], 5, require_sorted=True), r"must rise, got \[1\] after \[1\]"),
