@@ -467,6 +467,44 @@ def axpy(x: _Input, y: _Input, alpha: _Input | None = None, **options: Unpack[_O
     """
 
 @overload
+def barnes_edge_forces(row_starts: _Input, columns: _Input, values: _Input, points: _Input, **options: Unpack[_Options]) -> _Array:
+    """The attractive forces of t-SNE on `points` [N, D].
+
+    Row i sums `P[i, j] * d / (1 + |d|^2)` over j, where d is `points[i] - points[j]`. It is 0
+    beyond the rows of P. Row i of the sparse matrix P has the entries from `row_starts[i]` up to `row_starts[i + 1]` of the vectors `columns` and `values`.
+
+    Inputs: row_starts (an integer), columns (an integer), values (a float), points (a float)
+    Outputs: output
+    Numbered: (row_starts, columns, values, points, i_args=[rows]). Only the first `rows` of the sparse matrix are read.
+    """
+@overload
+def barnes_edge_forces(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def barnes_gains(gains: _Input, slopes: _Input, steps: _Input, **options: Unpack[_Options]) -> _Array:
+    """The next gains of t-SNE's descent, from the gradient `slopes` and the last `steps`.
+
+    A gain grows by 0.2 where the signs of those two differ, and otherwise shrinks by a fifth. It
+    is never less than 0.01. The inputs have one shape.
+
+    Inputs: gains (a float), slopes (a float), steps (a float)
+    Outputs: output
+    """
+
+@overload
+def barnes_symmetrized(row_starts: _Input, columns: _Input, values: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+    """`(P + P.T) / 2` for a square sparse matrix P, in the same form.
+
+    Row i of the sparse matrix P has the entries from `row_starts[i]` up to `row_starts[i + 1]` of the vectors `columns` and `values`. A row of the result lists its entries in the order in which they, or their mirror
+    images, first appear in P.
+
+    Inputs: row_starts (an integer), columns (an integer), values (a float)
+    Outputs: row_starts, columns, values
+    Numbered: (row_starts, columns, values, i_args=[rows]). Only the first `rows` are read. The outputs are rows, with indices like `row_starts`.
+    """
+@overload
+def barnes_symmetrized(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
 def batch_to_space(x: _Input, crops: _Input, *, block_size: _Int, **options: Unpack[_Options]) -> _Array:
     """`batch_to_space_nd` with square blocks, for `x` [batch, height, width, other axes...].
 
@@ -641,6 +679,7 @@ def biasadd_bp(x: _Input, bias: _Input, grad: _Input, *, channels_first: _Bool =
     """
 BiasAddGrad = biasadd_bp
 
+@overload
 def bincount(values: _Input, weights: _Input | None = None, size: _Input | None = None, *, per_row: _Bool = False, binary: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """How often each number below `size` appears in `values`, which must not be negative.
 
@@ -652,7 +691,10 @@ def bincount(values: _Input, weights: _Input | None = None, size: _Input | None 
     Inputs: values (an integer), weights (an integer or a float), size (an integer)
     Arguments: per_row (bool), binary (bool)
     Outputs: output
+    Numbered: (values, *inputs, i_args=[least, most, dtype]). The inputs after `values` are the weights, the least and most bins, or all three.
     """
+@overload
+def bincount(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 @overload
 def bitcast(x: _Input, *, dtype: DTypeLike | int, **options: Unpack[_Options]) -> _Array:
@@ -747,12 +789,31 @@ def broadcast_dynamic_shape(first: _Input, second: _Input, **options: Unpack[_Op
     Outputs: output
     """
 
+@overload
 def broadcast_to(x: _Input, shape: _Input, **options: Unpack[_Options]) -> _Array:
     """`x` broadcast to `shape`.
 
     Inputs: x (any dtype), shape (an integer)
     Outputs: output
+    Synonyms: tile_to_shape
+    Numbered: (x, shape, i_args=[*shape]). A scalar `shape` is the length of a vector.
     """
+@overload
+def broadcast_to(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+tile_to_shape = broadcast_to
+
+@overload
+def broadcast_to_bp(x: _Input, shape: _Input, grad: _Input, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `broadcast_to` with respect to `x`.
+
+    Inputs: x (a float), shape (an integer), grad (a float)
+    Outputs: x_grad
+    Synonyms: tile_to_shape_bp
+    Numbered as tile_to_shape_bp: (x, grad, i_args=[_]). The shape is that of `grad`.
+    """
+@overload
+def broadcast_to_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+tile_to_shape_bp = broadcast_to_bp
 
 def broadcastgradientargs(first: _Input, second: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
     """For each of two shapes, the axes to sum a broadcast result over to get back to that shape.
@@ -796,6 +857,17 @@ def ceil(x: _Input, **options: Unpack[_Options]) -> _Array:
     Inputs: x (a float)
     Outputs: output
     """
+
+@overload
+def cell_contains(center: _Input, half_width: _Input, point: _Input, **options: Unpack[_Options]) -> _Array:
+    """Whether `point` is within `half_width` of `center` in every coordinate, edges included.
+
+    Inputs: center (a float), half_width (a float), point (a float)
+    Outputs: output
+    Numbered: (center, half_width, point, i_args=[dimensions]). Only the first `dimensions` coordinates are compared.
+    """
+@overload
+def cell_contains(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def change_precision(x: _Input, *, dtype: DTypeLike | int, **options: Unpack[_Options]) -> _Array:
     """`x` in another float dtype, as by `cast`.
@@ -852,6 +924,70 @@ def choose(x: _Input, y: _Input, *, test: Literal['close', 'not_close', 'less', 
 def choose(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 @overload
+def clip_by_global_norm(*arrays: _Input, max_norm: _Float, **options: Unpack[_Options]) -> Any:
+    """The arrays, scaled alike so that their joint Euclidean norm is at most `max_norm`.
+
+    The last output is that norm before the scaling.
+
+    Inputs: arrays (a float)
+    Arguments: max_norm (float)
+    Numbered: t_args=[max_norm]
+    Outputs: *outputs
+    """
+@overload
+def clip_by_global_norm(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def clipbyavgnorm(x: _Input, axes: _Input | None = None, *, max_norm: _Float, **options: Unpack[_Options]) -> _Array:
+    """As `clipbynorm`, but the limit is on each norm divided by the number of its elements.
+
+    Inputs: x (a float), axes (an integer)
+    Arguments: max_norm (float)
+    Numbered: i_args=[*axes], t_args=[max_norm]
+    Outputs: output
+    """
+@overload
+def clipbyavgnorm(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def clipbyavgnorm_bp(x: _Input, grad: _Input, axes: _Input | None = None, *, max_norm: _Float, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `clipbyavgnorm` with respect to `x`.
+
+    Inputs: x (a float), grad (a float), axes (an integer)
+    Arguments: max_norm (float)
+    Numbered: i_args=[*axes], t_args=[max_norm]
+    Outputs: x_grad
+    """
+@overload
+def clipbyavgnorm_bp(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def clipbynorm(x: _Input, axes: _Input | None = None, *, max_norm: _Float, **options: Unpack[_Options]) -> _Array:
+    """`x`, scaled down to `max_norm` wherever its Euclidean norm along `axes` is larger.
+
+    By default the norm is that of the whole array.
+
+    Inputs: x (a float), axes (an integer)
+    Arguments: max_norm (float)
+    Numbered: i_args=[*axes], t_args=[max_norm]
+    Outputs: output
+    """
+@overload
+def clipbynorm(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def clipbynorm_bp(x: _Input, grad: _Input, axes: _Input | None = None, *, max_norm: _Float, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `clipbynorm` with respect to `x`.
+
+    Inputs: x (a float), grad (a float), axes (an integer)
+    Arguments: max_norm (float)
+    Numbered: i_args=[*axes], t_args=[max_norm]
+    Outputs: x_grad
+    """
+@overload
+def clipbynorm_bp(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
 def clipbyvalue(x: _Input, low: _Input, high: _Input, **options: Unpack[_Options]) -> _Array:
     """`maximum(minimum(x, high), low)`. NaN stays NaN.
 
@@ -890,13 +1026,18 @@ def combined_non_max_suppression(boxes: _Input, scores: _Input, max_per_class: _
     Outputs: boxes, scores, classes, counts
     """
 
+@overload
 def compare_and_bitpack(x: _Input, threshold: _Input, **options: Unpack[_Options]) -> _Array:
     """`x > threshold`, packed along the last axis into 8 bits per uint8, highest bit first.
 
     Inputs: x (an integer or a float or bool), threshold (an integer or a float or bool)
     Outputs: output
+    Numbered: (x, threshold). Nothing is packed: the result is `x > threshold`, broadcast, with one uint8 for each bit.
     """
+@overload
+def compare_and_bitpack(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def compat_sparse_to_dense(indices: _Input, shape: _Input, values: _Input, default: _Input | None = None, *, require_sorted: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """An array of `shape` with `values` at `indices`, and `default`, or else 0, elsewhere.
 
@@ -908,7 +1049,10 @@ def compat_sparse_to_dense(indices: _Input, shape: _Input, values: _Input, defau
     Arguments: require_sorted (bool)
     Outputs: output
     Synonyms: sparse_to_dense
+    Numbered: (indices, shape, values, default). The indices may also lie end to end in one vector.
     """
+@overload
+def compat_sparse_to_dense(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 sparse_to_dense = compat_sparse_to_dense
 
 def complex(real: _Input, imag: _Input, **options: Unpack[_Options]) -> _Array:
@@ -918,13 +1062,27 @@ def complex(real: _Input, imag: _Input, **options: Unpack[_Options]) -> _Array:
     Outputs: output
     """
 
+@overload
 def concat(*arrays: _Input, axis: _Input | None = None, **options: Unpack[_Options]) -> _Array:
     """The arrays end to end along `axis`, by default 0. Their other sizes must match.
 
     Inputs: arrays (any dtype), axis (an integer)
-    Numbered: i_args=[axis]
     Outputs: output
+    Numbered: (*arrays, i_args=[axis], b_args=[axis_is_last]). A scalar counts as a vector. With `axis_is_last`, the last input is the axis.
     """
+@overload
+def concat(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def concat_bp(*arrays: _Input, grad: _Input, axis: _Input | None = None, **options: Unpack[_Options]) -> Any:
+    """The gradient of `concat` with respect to `arrays`.
+
+    Inputs: arrays (a float), grad (a float), axis (an integer)
+    Outputs: *gradients
+    Numbered: (*arrays, i_args=[axis], b_args=[axis_is_last]). `grad` follows the arrays. With `axis_is_last`, the axis follows `grad`.
+    """
+@overload
+def concat_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def concat_list(entries: Any, *, element_shape: _Input | None = None, unset_lengths: _Input | None = None, **options: Unpack[_Options]) -> Any:
     """The entries of a list end to end along their first axis, and the length of each.
@@ -946,6 +1104,21 @@ def concat_offsets(*parts: _Input, axis: _Input, **options: Unpack[_Options]) ->
     """
 @overload
 def concat_offsets(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def confusion_matrix(labels: _Input, predictions: _Input, weights: _Input | None = None, *, classes: _Int | None = None, **options: Unpack[_Options]) -> _Array:
+    """How often each label, a row, meets each prediction, a column, in arrays of one shape.
+
+    `classes` is by default one more than the largest of them, and none may be negative. With
+    `weights`, each cell holds the sum of its weights, in their dtype, in place of an int64 count.
+
+    Inputs: labels (an integer), predictions (an integer), weights (an integer or a float)
+    Arguments: classes (int)
+    Outputs: output
+    Numbered: (labels, predictions, weights, i_args=[classes], d_args=[dtype]). The result is int64 unless `dtype` is given, even with weights.
+    """
+@overload
+def confusion_matrix(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def conj(x: _Input, **options: Unpack[_Options]) -> _Array:
     """The complex conjugate of x.
@@ -1120,6 +1293,15 @@ def cosine_distance_loss_grad(predictions: _Input, weights: _Input, labels: _Inp
 @overload
 def cosine_distance_loss_grad(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+def create(shape: _Input, *, dtype: DTypeLike | int = 'float32', **options: Unpack[_Options]) -> _Array:
+    """Zeros of this `shape` and `dtype`.
+
+    Inputs: shape (an integer)
+    Arguments: dtype (dtype)
+    Numbered: i_args=[_, dtype], d_args=[dtype]
+    Outputs: output
+    """
+
 def create_list(size: _Input | None = None, element_shape: _Input | None = None, *, dtype: DTypeLike | int = 'float32', expandable: _Bool = True, **options: Unpack[_Options]) -> Any:
     """A list of `size` unset entries. By default the list is empty.
 
@@ -1194,6 +1376,7 @@ def cumlogsumexp(x: _Input, axis: _Input | None = None, *, exclusive: _Bool = Fa
     Outputs: output
     """
 
+@overload
 def cumprod(x: _Input, axis: _Input | None = None, *, exclusive: _Bool = False, reverse: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The running product along `axis`. Integers wrap.
 
@@ -1201,10 +1384,25 @@ def cumprod(x: _Input, axis: _Input | None = None, *, exclusive: _Bool = False, 
 
     Inputs: x (an integer or a float or complex), axis (an integer)
     Arguments: exclusive (bool), reverse (bool)
-    Numbered: i_args=[exclusive, reverse, axis]
     Outputs: output
+    Numbered: (x, axis, i_args=[exclusive, reverse, *axes]). Several axes are scanned as one, in row-major order.
     """
+@overload
+def cumprod(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
+def cumprod_bp(x: _Input, grad: _Input, axis: _Input | None = None, *, exclusive: _Bool = False, reverse: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `cumprod` with respect to `x`.
+
+    Inputs: x (a float), grad (a float), axis (an integer)
+    Arguments: exclusive (bool), reverse (bool)
+    Outputs: x_grad
+    Numbered: (x, *inputs, i_args=[exclusive, reverse, *axes]). The inputs are `x, grad` or `x, axis, grad`. The latter also gives ones like `axis`.
+    """
+@overload
+def cumprod_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
 def cumsum(x: _Input, axis: _Input | None = None, *, exclusive: _Bool = False, reverse: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The running sum along `axis`. Integers wrap.
 
@@ -1212,9 +1410,23 @@ def cumsum(x: _Input, axis: _Input | None = None, *, exclusive: _Bool = False, r
 
     Inputs: x (an integer or a float or complex), axis (an integer)
     Arguments: exclusive (bool), reverse (bool)
-    Numbered: i_args=[exclusive, reverse, axis]
     Outputs: output
+    Numbered: (x, axis, i_args=[exclusive, reverse, *axes]). Several axes are scanned as one, in row-major order.
     """
+@overload
+def cumsum(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def cumsum_bp(x: _Input, grad: _Input, axis: _Input | None = None, *, exclusive: _Bool = False, reverse: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `cumsum` with respect to `x`.
+
+    Inputs: x (a float), grad (a float), axis (an integer)
+    Arguments: exclusive (bool), reverse (bool)
+    Outputs: x_grad
+    Numbered: (x, *inputs, i_args=[exclusive, reverse, *axes]). The inputs are `x, grad` or `x, axis, grad`. The latter also gives ones like `axis`.
+    """
+@overload
+def cumsum_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def cyclic_rshift_bits(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
     """The bits of x, rotated right by y places, or back if y is negative.
@@ -1234,6 +1446,20 @@ def dawsn(x: _Input, **options: Unpack[_Options]) -> _Array:
     """Dawson's integral.
 
     Inputs: x (a float)
+    Outputs: output
+    """
+
+def decode_bitmap(x: _Input, encoded: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x` plus what `encode_bitmap` took from an array of its size.
+
+    Inputs: x (a float), encoded (int32)
+    Outputs: output
+    """
+
+def decode_threshold(x: _Input, encoded: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x` plus what `encode_threshold` took from an array of its size.
+
+    Inputs: x (a float), encoded (int32)
     Outputs: output
     """
 
@@ -1452,6 +1678,20 @@ def dynamic_partition(data: _Input, partitions: _Input, *, count: _Int, **option
 @overload
 def dynamic_partition(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
+def dynamic_partition_bp(data: _Input, partitions: _Input, *grads: _Input, count: _Int, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The gradient of `dynamic_partition` with respect to `data`, and a copy of `partitions`.
+
+    `grads` holds the gradient of each part.
+
+    Inputs: data (a float), partitions (an integer), grads (a float)
+    Arguments: count (int)
+    Numbered: i_args=[count]
+    Outputs: data_grad, partitions
+    """
+@overload
+def dynamic_partition_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
 def dynamic_stitch(*arrays: _Input, **options: Unpack[_Options]) -> _Array:
     """The rows of several data arrays merged into one array: `output[indices[k][i]] = data[k][i]`.
 
@@ -1513,6 +1753,40 @@ def embedding_lookup(table: _Input, ids: _Input, **options: Unpack[_Options]) ->
 @overload
 def embedding_lookup(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
+def encode_bitmap(x: _Input, *, threshold: _Float, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+    """`x` with its large elements moved toward 0, two bits for each element, and how many moved.
+
+    An element of magnitude `threshold` or more, rounded to float32, moves by that much. Any other
+    at or below `-threshold / 2` moves by half of it. `encoded` is int32: the size n of x twice, the
+    threshold's bits and 1, and then `n // 16 + 1` words. Bit i of word k marks a full move of
+    element `16 * k + i` in row-major order, and bit `16 + i` marks a move from below 0.
+
+    Inputs: x (a float)
+    Arguments: threshold (float)
+    Numbered: t_args=[threshold]
+    Outputs: residual, encoded, count
+    """
+@overload
+def encode_bitmap(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def encode_threshold(x: _Input, *, threshold: _Float, limit: _Int | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """`x` with its large elements moved toward 0 by `threshold`, and a list of those moves.
+
+    An element is large if its magnitude is at least `threshold`, rounded to float32. Only the first
+    `limit` of them move, and none if that would be fewer than two. `encoded` is int32: the number
+    of moves, the size of x, the threshold's bits and 0, and then the row-major position of each
+    element that moved, counted from 1 and with the element's sign.
+
+    Inputs: x (a float)
+    Arguments: threshold (float), limit (int)
+    Numbered: i_args=[limit], t_args=[threshold]
+    Outputs: residual, encoded
+    """
+@overload
+def encode_threshold(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
+
 def ensure_shape(x: _Input, *, shape: _Int | Iterable[_Int], **options: Unpack[_Options]) -> _Array:
     """`x` itself, which must have this shape. A size of -1 matches any size.
 
@@ -1556,6 +1830,21 @@ def erfinv(x: _Input, **options: Unpack[_Options]) -> _Array:
     Inputs: x (a float)
     Outputs: output
     """
+
+@overload
+def evaluate_reduction_shape(shape: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, as_matrix: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The shape, as int64, that reducing an array of `shape` along `axes` gives.
+
+    The default is all axes. With `keep_dims` they stay, with size 1. `as_matrix` pads a shorter
+    result to two sizes with ones: a vector is a row if axis 0 was reduced, and otherwise a column.
+
+    Inputs: shape (an integer), axes (an integer)
+    Arguments: keep_dims (bool), as_matrix (bool)
+    Outputs: output
+    Numbered: (shape, axes, b_args=[keep_dims, as_matrix]). Empty `axes` stand for all.
+    """
+@overload
+def evaluate_reduction_shape(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def exp(x: _Input, **options: Unpack[_Options]) -> _Array:
     """e to the power x.
@@ -1658,11 +1947,43 @@ def fill(shape: _Input, value: _Input, **options: Unpack[_Options]) -> _Array:
     """An array of `shape` that holds the scalar `value` everywhere, in value's dtype.
 
     Inputs: shape (an integer), value (any dtype)
-    Numbered: t_args=[value]
     Outputs: output
+    Numbered: (shape, value, i_args=[integer], t_args=[real]). Without `value`, it is `real` as float32, or else `integer` as int32.
     """
 @overload
 def fill(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def fill_as(x: _Input, value: _Input, **options: Unpack[_Options]) -> _Array:
+    """The scalar `value` everywhere, in the shape and dtype of `x`.
+
+    Inputs: x (any dtype), value (any dtype)
+    Outputs: output
+    Numbered: (x, value, i_args=[value], t_args=[value]). The value is cast to the dtype of `x`.
+    """
+@overload
+def fill_as(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def flatten(*arrays: _Input, order: Literal['row_major', 'column_major'] = 'row_major', **options: Unpack[_Options]) -> _Array:
+    """The elements of all the arrays in one vector, each array's in this `order`.
+
+    Inputs: arrays (any dtype)
+    Arguments: order ('row_major' or 'column_major')
+    Outputs: output
+    Numbered: (*arrays, i_args=[letter]). The order is 99, the code of "c", for row-major, and 102, that of "f", for column-major.
+    """
+@overload
+def flatten(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def flatten_2d(x: _Input, *, axis: _Int = 1, **options: Unpack[_Options]) -> _Array:
+    """`x` as a matrix: the axes before `axis` give the rows, and the others the columns.
+
+    Inputs: x (any dtype)
+    Arguments: axis (int)
+    Numbered: i_args=[axis]
+    Outputs: output
+    """
 
 def floordiv(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
     """`floor(x / y)`. It is exact for integers, where dividing by zero is an error.
@@ -1708,6 +2029,7 @@ def fused_batch_norm(x: _Input, scale: _Input, offset: _Input, running_mean: _In
 @overload
 def fused_batch_norm(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def gather(x: _Input, indices: _Input, axis: _Input | None = None, *, batch_dims: _Int = 0, wrap_negative: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The slices of `x` at `indices` along `axis`.
 
@@ -1719,9 +2041,11 @@ def gather(x: _Input, indices: _Input, axis: _Input | None = None, *, batch_dims
 
     Inputs: x (any dtype), indices (an integer), axis (an integer)
     Arguments: batch_dims (int), wrap_negative (bool)
-    Numbered: i_args=[axis]
     Outputs: output
+    Numbered: (x, indices, axis, i_args=[axis, *chosen], b_args=[_]). Without `indices`, they are the numbers after the axis. A single one removes the axis.
     """
+@overload
+def gather(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def gather_elements(x: _Input, indices: _Input, *, axis: _Int = 0, wrap_negative: _Bool = False, ignore_bad_indices: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The elements of `x` that `indices` picks along `axis`, as in `np.take_along_axis`.
@@ -1757,6 +2081,7 @@ def gather_nd(x: _Input, indices: _Input, *, batch_dims: _Int = 0, wrap_negative
 
     Inputs: x (any dtype), indices (an integer)
     Arguments: batch_dims (int), wrap_negative (bool), ignore_bad_indices (bool)
+    Numbered: b_args=[_]
     Outputs: output
     """
 
@@ -1954,8 +2279,8 @@ def histogram_fixed_width(x: _Input, limits: _Input, bins: _Input, *, dtype: DTy
 
     Inputs: x (an integer or a float), limits (an integer or a float), bins (an integer)
     Arguments: dtype (dtype)
-    Numbered: i_args=[bins], d_args=[dtype]
     Outputs: output
+    Numbered: (x, limits, bins, i_args=[bins], d_args=[dtype]). There are 100 bins by default, and the limits may be a row or a column.
     """
 @overload
 def histogram_fixed_width(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
@@ -2003,9 +2328,10 @@ def identity(x: Any, **options: Unpack[_Options]) -> Any:
 
     Inputs: x (any value, any dtype)
     Outputs: output
-    Synonyms: linear
+    Synonyms: linear, order
     """
 linear = identity
+order = identity
 
 def identity_bp(x: _Input, grad: _Input, **options: Unpack[_Options]) -> _Array:
     """The gradient of `identity`, which is `grad` itself.
@@ -2109,12 +2435,16 @@ def in_top_k(predictions: _Input, targets: _Input, k: _Input, **options: Unpack[
 @overload
 def in_top_k(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def invert_permutation(permutation: _Input, **options: Unpack[_Options]) -> _Array:
     """The permutation that undoes this one: `output[permutation[i]] = i`.
 
     Inputs: permutation (an integer)
     Outputs: output
+    Numbered: (permutation). The permutation may be a row or a column, and of floats. The result is like it.
     """
+@overload
+def invert_permutation(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def irfft(x: _Input, lengths: _Input | None = None, axes: _Input | None = None, **options: Unpack[_Options]) -> _Array:
     """The inverse of `rfft`. Along the last of `axes`, m terms give a signal of length 2 * (m - 1) by default.
@@ -2231,6 +2561,19 @@ def keyed_shuffle(x: _Input, key: _Input, **options: Unpack[_Options]) -> _Array
     Outputs: output
     """
 
+@overload
+def knn_mindistance(point: _Input, lowest: _Input, highest: _Input, **options: Unpack[_Options]) -> _Array:
+    """The Euclidean distance from `point` to the box between the corners `lowest` and `highest`.
+
+    It is 0 inside the box. The inputs have one shape.
+
+    Inputs: point (a float), lowest (a float), highest (a float)
+    Outputs: output
+    Numbered: (point, lowest, highest). The inputs need only have one size.
+    """
+@overload
+def knn_mindistance(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
 def l2_loss(x: _Input, **options: Unpack[_Options]) -> _Array:
     """Half the sum of the squares of all elements.
 
@@ -2290,8 +2633,8 @@ def lin_space(start: _Input, stop: _Input, count: _Input, **options: Unpack[_Opt
     """`count` evenly spaced numbers, of which the first is `start` and the last is `stop`.
 
     Inputs: start (a float), stop (a float), count (an integer)
-    Numbered: i_args=[count], t_args=[start, stop]
     Outputs: output
+    Numbered: (start, stop, count, i_args=[count], t_args=[start, stop], d_args=[dtype]). Only the first element of each input is read.
     """
 @overload
 def lin_space(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
@@ -2790,6 +3133,53 @@ def mergeadd(*arrays: _Input, **options: Unpack[_Options]) -> _Array:
     Outputs: output
     """
 
+@overload
+def mergeadd_bp(*arrays: _Input, grad: _Input, **options: Unpack[_Options]) -> Any:
+    """The gradient of `mergeadd` with respect to `arrays`.
+
+    Inputs: arrays (a float), grad (a float)
+    Outputs: *gradients
+    Numbered: (*arrays). `grad` follows the arrays.
+    """
+@overload
+def mergeadd_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def mergeavg(*arrays: _Input, **options: Unpack[_Options]) -> _Array:
+    """The mean of arrays of one shape.
+
+    Inputs: arrays (a float)
+    Outputs: output
+    """
+
+@overload
+def mergeavg_bp(*arrays: _Input, grad: _Input, **options: Unpack[_Options]) -> Any:
+    """The gradient of `mergeavg` with respect to `arrays`.
+
+    Inputs: arrays (a float), grad (a float)
+    Outputs: *gradients
+    Numbered: (*arrays). `grad` follows the arrays.
+    """
+@overload
+def mergeavg_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def mergemax(*arrays: _Input, **options: Unpack[_Options]) -> _Array:
+    """The maximum of arrays of one shape. NaN propagates. The first of a tie gets the gradient.
+
+    Inputs: arrays (an integer or a float)
+    Outputs: output
+    """
+
+@overload
+def mergemax_bp(*arrays: _Input, grad: _Input, **options: Unpack[_Options]) -> Any:
+    """The gradient of `mergemax` with respect to `arrays`.
+
+    Inputs: arrays (a float), grad (a float)
+    Outputs: *gradients
+    Numbered: (*arrays). `grad` follows the arrays.
+    """
+@overload
+def mergemax_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
 def mergemaxindex(*arrays: _Input, dtype: DTypeLike | int = 'int32', **options: Unpack[_Options]) -> _Array:
     """For each element, the index of the array with the largest value. The arrays share a shape.
 
@@ -2831,6 +3221,7 @@ def minimum_bp(x: _Input, y: _Input, grad: _Input, **options: Unpack[_Options]) 
     Outputs: x_grad, y_grad
     """
 
+@overload
 def mirror_pad(x: _Input, paddings: _Input, *, symmetric: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """`x` padded as by `pad` in the mode "reflect" or, with `symmetric`, the mode "symmetric".
 
@@ -2838,9 +3229,11 @@ def mirror_pad(x: _Input, paddings: _Input, *, symmetric: _Bool = False, **optio
 
     Inputs: x (any dtype), paddings (an integer)
     Arguments: symmetric (bool)
-    Numbered: i_args=[symmetric]
     Outputs: output
+    Numbered: (x, paddings, i_args=[symmetric]). A scalar counts as a vector, whose two paddings may have any shape.
     """
+@overload
+def mirror_pad(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def mod(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
     """The remainder of `x / y` that has y's sign. Dividing an integer by zero is an error.
@@ -3041,6 +3434,7 @@ def not_equals(x: _Input, y: _Input, *, require_broadcast: _Bool = True, **optio
     Outputs: output
     """
 
+@overload
 def nth_element(x: _Input, n: _Input, *, reverse: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The element at index `n` once the last axis is sorted, in descending order with `reverse`.
 
@@ -3048,9 +3442,11 @@ def nth_element(x: _Input, n: _Input, *, reverse: _Bool = False, **options: Unpa
 
     Inputs: x (an integer or a float), n (an integer)
     Arguments: reverse (bool)
-    Numbered: i_args=[reverse]
     Outputs: output
+    Numbered: (x, n, i_args=[reverse]). Only the first element of `n` is read.
     """
+@overload
+def nth_element(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 @overload
 def onehot(indices: _Input, depth: _Input, on: _Input | None = None, off: _Input | None = None, *, axis: _Int = -1, dtype: DTypeLike | int | None = None, wrap_negative: _Bool = False, **options: Unpack[_Options]) -> _Array:
@@ -3062,19 +3458,24 @@ def onehot(indices: _Input, depth: _Input, on: _Input | None = None, off: _Input
 
     Inputs: indices (an integer), depth (an integer), on (any dtype), off (any dtype)
     Arguments: axis (int), dtype (dtype), wrap_negative (bool)
-    Numbered: i_args=[axis, depth], t_args=[on, off], d_args=[dtype]
     Outputs: output
+    Numbered: (indices, depth, on, off, i_args=[axis, depth], t_args=[on, off], d_args=[dtype]). `on` and `off` are cast to `dtype`. Of them and `depth`, only one element is read.
     """
 @overload
 def onehot(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def ones_as(x: _Input, **options: Unpack[_Options]) -> _Array:
     """Ones, in the shape and dtype of `x`.
 
     Inputs: x (any dtype)
     Outputs: output
+    Numbered: (x, d_args=[dtype]). The result may have another dtype than `x`.
     """
+@overload
+def ones_as(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def pad(x: _Input, paddings: _Input, value: _Input | None = None, axes: _Input | None = None, *, mode: Literal['constant', 'reflect', 'symmetric', 'edge', 'wrap'] = 'constant', allow_cropping: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """`x` with `paddings[i, 0]` elements added before axis i, and `paddings[i, 1]` after it.
 
@@ -3087,9 +3488,11 @@ def pad(x: _Input, paddings: _Input, value: _Input | None = None, axes: _Input |
 
     Inputs: x (any dtype), paddings (an integer), value (any dtype), axes (an integer)
     Arguments: mode ('constant' or 'reflect' or 'symmetric' or 'edge' or 'wrap'), allow_cropping (bool)
-    Numbered: t_args=[value]
     Outputs: output
+    Numbered: (x, paddings, value, axes, i_args=[mode_code], t_args=[value]). The modes are 0 for "constant", 1 for "reflect" and 2 for "symmetric".
     """
+@overload
+def pad(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 @overload
 def percentile(x: _Input, axes: _Input | None = None, *, q: _Float, interpolation: Literal['lower', 'higher', 'nearest'] = 'nearest', keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
@@ -3218,6 +3621,18 @@ def prelu_bp(x: _Input, alpha: _Input, grad: _Input, **options: Unpack[_Options]
     """
 @overload
 def prelu_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def print_variable(x: _Input, *, message: str = '', **options: Unpack[_Options]) -> _Array:
+    """Writes `message` and `x` to standard output, as NumPy shows it, and gives an int32 0.
+
+    Inputs: x (any dtype)
+    Arguments: message (string)
+    Outputs: output
+    Numbered: (x, text, b_args=[_]). The message may be a second input.
+    """
+@overload
+def print_variable(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def projective_transform(images: _Input, transforms: _Input, size: _Input, fill_value: _Input | None = None, *, method: Literal['linear', 'nearest'] = 'linear', border: Literal['constant', 'nearest', 'reflect', 'wrap'] = 'constant', **options: Unpack[_Options]) -> _Array:
     """Images of `size`, each warped by its row of `transforms`, or all by the only one.
@@ -3552,8 +3967,8 @@ def range(start: _Input, limit: _Input, delta: _Input | None = None, **options: 
     `delta` is 1 by default. It is an error for it to be 0, or to lead away from `limit`.
 
     Inputs: start (an integer or a float), limit (an integer or a float), delta (an integer or a float)
-    Numbered: i_args=[start, limit, delta]
     Outputs: output
+    Numbered: (start, limit, delta, i_args=[start, limit, delta], t_args=[*reals], d_args=[dtype]). A single bound is the limit. Only the first element of each input is read.
     """
 @overload
 def range(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
@@ -4047,6 +4462,18 @@ def relu_layer(x: _Input, w: _Input, b: _Input, **options: Unpack[_Options]) -> 
 def relu_layer(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 @overload
+def repeat(x: _Input, repeats: _Input, *, axis: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """`x` with slice i along `axis` repeated `repeats[i]` times. A single count serves them all.
+
+    Inputs: x (any dtype), repeats (an integer)
+    Arguments: axis (int)
+    Outputs: output
+    Numbered: (x, i_args=[*numbers]). The numbers are the repeats, and then the axis.
+    """
+@overload
+def repeat(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
 def reshape(x: _Input, shape: _Input, *, copy_zeros: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The elements of `x`, in row-major order, in a new shape. One size may be -1, to be inferred.
 
@@ -4056,11 +4483,18 @@ def reshape(x: _Input, shape: _Input, *, copy_zeros: _Bool = False, **options: U
 
     Inputs: x (any dtype), shape (an integer)
     Arguments: copy_zeros (bool)
-    Numbered: i_args=[*shape]
     Outputs: output
+    Numbered: (x, shape, i_args=[*sizes]). A first size of -99 or -102 names a layout in memory, and has no effect.
     """
 @overload
 def reshape(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def reshapeas(x: _Input, like: _Input, **options: Unpack[_Options]) -> _Array:
+    """The elements of `x`, in row-major order, in the shape of `like`.
+
+    Inputs: x (any dtype), like (any dtype)
+    Outputs: output
+    """
 
 @overload
 def resize(x: _Input, size: _Input | None = None, *, scales: _Input | None = None, region: _Input | None = None, axes: _Int | Iterable[_Int] | None = None, method: Literal['nearest', 'area', 'linear', 'cubic', 'mitchell', 'lanczos1', 'lanczos3', 'lanczos5', 'gaussian', 'box'] = 'linear', coordinates: Literal['half_pixel', 'half_pixel_symmetric', 'half_pixel_or_first', 'align_corners', 'asymmetric'] = 'half_pixel', rounding: Literal['half_up', 'half_down', 'floor', 'ceil'] = 'half_up', antialias: _Bool = False, exclude_outside: _Bool = False, cubic_coefficient: _Float = -0.5, fill_value: _Float = 0.0, dtype: DTypeLike | int | None = None, **options: Unpack[_Options]) -> _Array:
@@ -4208,13 +4642,27 @@ def resize_nearest_neighbor_bp(x: _Input, grad: _Input, size: _Input, *, align_c
     Outputs: output
     """
 
+@overload
 def reverse(x: _Input, axes: _Input | None = None, **options: Unpack[_Options]) -> _Array:
     """`x` reversed along `axes`. The default is all axes, and an empty `axes` reverses none.
 
     Inputs: x (any dtype), axes (an integer)
-    Numbered: i_args=[*axes]
     Outputs: output
+    Numbered: (x, axes, i_args=[*axes]). Without axes, nothing is reversed.
     """
+@overload
+def reverse(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def reverse_bp(x: _Input, grad: _Input, axes: _Input | None = None, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `reverse` with respect to `x`.
+
+    Inputs: x (a float), grad (a float), axes (an integer)
+    Outputs: x_grad
+    Numbered: (x, *inputs, i_args=[*axes]). The inputs are `x, grad` or `x, axes, grad`. Without axes, nothing is reversed.
+    """
+@overload
+def reverse_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def reverse_sequence(x: _Input, lengths: _Input, *, axis: _Int = 1, batch_axis: _Int = 0, **options: Unpack[_Options]) -> _Array:
     """`x` with the first `lengths[i]` elements along `axis` reversed, in member i of the batch.
@@ -4432,6 +4880,7 @@ def scale_rows_by_col(a: _Input, s: _Input, **options: Unpack[_Options]) -> _Arr
     Outputs: output
     """
 
+@overload
 def scatter_add(ref: _Input, indices: _Input, updates: _Input, *, lock: _Bool = False, check_indices: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """A copy of `ref` with the rows at `indices` increased by `updates`.
 
@@ -4439,12 +4888,15 @@ def scatter_add(ref: _Input, indices: _Input, updates: _Input, *, lock: _Bool = 
 
     Inputs: ref (an integer or a float or complex or bool), indices (an integer), updates (an integer or a float or complex or bool)
     Arguments: lock (bool), check_indices (bool)
-    Numbered: b_args=[lock, check_indices]
     Outputs: output
     Synonyms: ScatterAdd
+    Numbered: (ref, indices, updates, b_args=[lock, check_indices]). If `updates` has the rank of `ref`, the indices may be a row or a column.
     """
+@overload
+def scatter_add(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 ScatterAdd = scatter_add
 
+@overload
 def scatter_div(ref: _Input, indices: _Input, updates: _Input, *, lock: _Bool = False, check_indices: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """A copy of `ref` with the rows at `indices` divided by `updates`.
 
@@ -4452,10 +4904,12 @@ def scatter_div(ref: _Input, indices: _Input, updates: _Input, *, lock: _Bool = 
 
     Inputs: ref (an integer or a float or complex), indices (an integer), updates (an integer or a float or complex)
     Arguments: lock (bool), check_indices (bool)
-    Numbered: b_args=[lock, check_indices]
     Outputs: output
     Synonyms: ScatterDiv
+    Numbered: (ref, indices, updates, b_args=[lock, check_indices]). If `updates` has the rank of `ref`, the indices may be a row or a column.
     """
+@overload
+def scatter_div(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 ScatterDiv = scatter_div
 
 def scatter_elements(ref: _Input, indices: _Input, updates: _Input, *, axis: _Int = 0, combine: Literal['update', 'add', 'mul', 'max', 'min'] = 'update', wrap_negative: _Bool = False, ignore_bad_indices: _Bool = False, **options: Unpack[_Options]) -> _Array:
@@ -4480,6 +4934,7 @@ def scatter_list(entries: Any | None = None, x: _Input | None = None, indices: _
     Outputs: output
     """
 
+@overload
 def scatter_max(ref: _Input, indices: _Input, updates: _Input, *, lock: _Bool = False, check_indices: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """A copy of `ref` with the rows at `indices` raised to at least `updates`.
 
@@ -4487,12 +4942,15 @@ def scatter_max(ref: _Input, indices: _Input, updates: _Input, *, lock: _Bool = 
 
     Inputs: ref (an integer or a float or bool), indices (an integer), updates (an integer or a float or bool)
     Arguments: lock (bool), check_indices (bool)
-    Numbered: b_args=[lock, check_indices]
     Outputs: output
     Synonyms: ScatterMax
+    Numbered: (ref, indices, updates, b_args=[lock, check_indices]). If `updates` has the rank of `ref`, the indices may be a row or a column.
     """
+@overload
+def scatter_max(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 ScatterMax = scatter_max
 
+@overload
 def scatter_min(ref: _Input, indices: _Input, updates: _Input, *, lock: _Bool = False, check_indices: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """A copy of `ref` with the rows at `indices` lowered to at most `updates`.
 
@@ -4500,12 +4958,15 @@ def scatter_min(ref: _Input, indices: _Input, updates: _Input, *, lock: _Bool = 
 
     Inputs: ref (an integer or a float or bool), indices (an integer), updates (an integer or a float or bool)
     Arguments: lock (bool), check_indices (bool)
-    Numbered: b_args=[lock, check_indices]
     Outputs: output
     Synonyms: ScatterMin
+    Numbered: (ref, indices, updates, b_args=[lock, check_indices]). If `updates` has the rank of `ref`, the indices may be a row or a column.
     """
+@overload
+def scatter_min(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 ScatterMin = scatter_min
 
+@overload
 def scatter_mul(ref: _Input, indices: _Input, updates: _Input, *, lock: _Bool = False, check_indices: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """A copy of `ref` with the rows at `indices` multiplied by `updates`.
 
@@ -4513,10 +4974,12 @@ def scatter_mul(ref: _Input, indices: _Input, updates: _Input, *, lock: _Bool = 
 
     Inputs: ref (an integer or a float or complex or bool), indices (an integer), updates (an integer or a float or complex or bool)
     Arguments: lock (bool), check_indices (bool)
-    Numbered: b_args=[lock, check_indices]
     Outputs: output
     Synonyms: ScatterMul
+    Numbered: (ref, indices, updates, b_args=[lock, check_indices]). If `updates` has the rank of `ref`, the indices may be a row or a column.
     """
+@overload
+def scatter_mul(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 ScatterMul = scatter_mul
 
 def scatter_nd(indices: _Input, updates: _Input, shape: _Input, *, wrap_negative: _Bool = False, ignore_bad_indices: _Bool = False, **options: Unpack[_Options]) -> _Array:
@@ -4528,6 +4991,7 @@ def scatter_nd(indices: _Input, updates: _Input, shape: _Input, *, wrap_negative
 
     Inputs: indices (an integer), updates (any dtype), shape (an integer)
     Arguments: wrap_negative (bool), ignore_bad_indices (bool)
+    Numbered: b_args=[_, _]
     Outputs: output
     """
 
@@ -4540,6 +5004,7 @@ def scatter_nd_add(ref: _Input, indices: _Input, updates: _Input, *, wrap_negati
 
     Inputs: ref (an integer or a float or complex or bool), indices (an integer), updates (an integer or a float or complex or bool)
     Arguments: wrap_negative (bool), ignore_bad_indices (bool)
+    Numbered: b_args=[_, _]
     Outputs: output
     """
 
@@ -4552,6 +5017,7 @@ def scatter_nd_max(ref: _Input, indices: _Input, updates: _Input, *, wrap_negati
 
     Inputs: ref (an integer or a float or bool), indices (an integer), updates (an integer or a float or bool)
     Arguments: wrap_negative (bool), ignore_bad_indices (bool)
+    Numbered: b_args=[_, _]
     Outputs: output
     """
 
@@ -4564,6 +5030,7 @@ def scatter_nd_min(ref: _Input, indices: _Input, updates: _Input, *, wrap_negati
 
     Inputs: ref (an integer or a float or bool), indices (an integer), updates (an integer or a float or bool)
     Arguments: wrap_negative (bool), ignore_bad_indices (bool)
+    Numbered: b_args=[_, _]
     Outputs: output
     """
 
@@ -4576,6 +5043,7 @@ def scatter_nd_mul(ref: _Input, indices: _Input, updates: _Input, *, wrap_negati
 
     Inputs: ref (an integer or a float or complex or bool), indices (an integer), updates (an integer or a float or complex or bool)
     Arguments: wrap_negative (bool), ignore_bad_indices (bool)
+    Numbered: b_args=[_, _]
     Outputs: output
     """
 
@@ -4588,6 +5056,7 @@ def scatter_nd_sub(ref: _Input, indices: _Input, updates: _Input, *, wrap_negati
 
     Inputs: ref (an integer or a float or complex or bool), indices (an integer), updates (an integer or a float or complex or bool)
     Arguments: wrap_negative (bool), ignore_bad_indices (bool)
+    Numbered: b_args=[_, _]
     Outputs: output
     """
 
@@ -4600,9 +5069,11 @@ def scatter_nd_update(ref: _Input, indices: _Input, updates: _Input, *, wrap_neg
 
     Inputs: ref (an integer or a float or complex or bool), indices (an integer), updates (an integer or a float or complex or bool)
     Arguments: wrap_negative (bool), ignore_bad_indices (bool)
+    Numbered: b_args=[_, _]
     Outputs: output
     """
 
+@overload
 def scatter_sub(ref: _Input, indices: _Input, updates: _Input, *, lock: _Bool = False, check_indices: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """A copy of `ref` with the rows at `indices` decreased by `updates`.
 
@@ -4610,12 +5081,15 @@ def scatter_sub(ref: _Input, indices: _Input, updates: _Input, *, lock: _Bool = 
 
     Inputs: ref (an integer or a float or complex or bool), indices (an integer), updates (an integer or a float or complex or bool)
     Arguments: lock (bool), check_indices (bool)
-    Numbered: b_args=[lock, check_indices]
     Outputs: output
     Synonyms: ScatterSub
+    Numbered: (ref, indices, updates, b_args=[lock, check_indices]). If `updates` has the rank of `ref`, the indices may be a row or a column.
     """
+@overload
+def scatter_sub(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 ScatterSub = scatter_sub
 
+@overload
 def scatter_upd(ref: _Input, indices: _Input, updates: _Input, *, lock: _Bool = True, check_indices: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """A copy of `ref` with the rows at `indices` replaced by `updates`.
 
@@ -4623,10 +5097,12 @@ def scatter_upd(ref: _Input, indices: _Input, updates: _Input, *, lock: _Bool = 
 
     Inputs: ref (an integer or a float or complex or bool), indices (an integer), updates (an integer or a float or complex or bool)
     Arguments: lock (bool), check_indices (bool)
-    Numbered: b_args=[lock, check_indices]
     Outputs: output
     Synonyms: ScatterUpdate
+    Numbered: (ref, indices, updates, b_args=[lock, check_indices]). If `updates` has the rank of `ref`, the indices may be a row or a column.
     """
+@overload
+def scatter_upd(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 ScatterUpdate = scatter_upd
 
 @overload
@@ -4698,6 +5174,7 @@ def segment_logsumexp_bp(data: _Input, ids: _Input, grad: _Input, **options: Unp
     Outputs: data_grad, ids
     """
 
+@overload
 def segment_max(data: _Input, ids: _Input, **options: Unpack[_Options]) -> _Array:
     """The maximum of the rows of `data` that share an id.
 
@@ -4705,8 +5182,12 @@ def segment_max(data: _Input, ids: _Input, **options: Unpack[_Options]) -> _Arra
 
     Inputs: data (an integer or a float), ids (an integer)
     Outputs: output
+    Numbered: (data, ids). The ids may be a row or a column.
     """
+@overload
+def segment_max(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def segment_max_bp(data: _Input, ids: _Input, grad: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
     """The gradient of `segment_max` with respect to `data`, and a copy of `ids`.
 
@@ -4714,8 +5195,12 @@ def segment_max_bp(data: _Input, ids: _Input, grad: _Input, **options: Unpack[_O
 
     Inputs: data (a float), ids (an integer), grad (a float)
     Outputs: data_grad, ids
+    Numbered: (data, ids, grad). The ids may be a row or a column, and in any order, as for the unsorted op.
     """
+@overload
+def segment_max_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def segment_mean(data: _Input, ids: _Input, **options: Unpack[_Options]) -> _Array:
     """The mean of the rows of `data` that share an id.
 
@@ -4723,8 +5208,12 @@ def segment_mean(data: _Input, ids: _Input, **options: Unpack[_Options]) -> _Arr
 
     Inputs: data (an integer or a float), ids (an integer)
     Outputs: output
+    Numbered: (data, ids). The ids may be a row or a column.
     """
+@overload
+def segment_mean(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def segment_mean_bp(data: _Input, ids: _Input, grad: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
     """The gradient of `segment_mean` with respect to `data`, and a copy of `ids`.
 
@@ -4732,8 +5221,12 @@ def segment_mean_bp(data: _Input, ids: _Input, grad: _Input, **options: Unpack[_
 
     Inputs: data (a float), ids (an integer), grad (a float)
     Outputs: data_grad, ids
+    Numbered: (data, ids, grad). The ids may be a row or a column, and in any order, as for the unsorted op.
     """
+@overload
+def segment_mean_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def segment_min(data: _Input, ids: _Input, **options: Unpack[_Options]) -> _Array:
     """The minimum of the rows of `data` that share an id.
 
@@ -4741,8 +5234,12 @@ def segment_min(data: _Input, ids: _Input, **options: Unpack[_Options]) -> _Arra
 
     Inputs: data (an integer or a float), ids (an integer)
     Outputs: output
+    Numbered: (data, ids). The ids may be a row or a column.
     """
+@overload
+def segment_min(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def segment_min_bp(data: _Input, ids: _Input, grad: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
     """The gradient of `segment_min` with respect to `data`, and a copy of `ids`.
 
@@ -4750,8 +5247,12 @@ def segment_min_bp(data: _Input, ids: _Input, grad: _Input, **options: Unpack[_O
 
     Inputs: data (a float), ids (an integer), grad (a float)
     Outputs: data_grad, ids
+    Numbered: (data, ids, grad). The ids may be a row or a column, and in any order, as for the unsorted op.
     """
+@overload
+def segment_min_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def segment_prod(data: _Input, ids: _Input, **options: Unpack[_Options]) -> _Array:
     """The product of the rows of `data` that share an id.
 
@@ -4759,8 +5260,12 @@ def segment_prod(data: _Input, ids: _Input, **options: Unpack[_Options]) -> _Arr
 
     Inputs: data (an integer or a float), ids (an integer)
     Outputs: output
+    Numbered: (data, ids). The ids may be a row or a column.
     """
+@overload
+def segment_prod(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def segment_prod_bp(data: _Input, ids: _Input, grad: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
     """The gradient of `segment_prod` with respect to `data`, and a copy of `ids`.
 
@@ -4768,7 +5273,10 @@ def segment_prod_bp(data: _Input, ids: _Input, grad: _Input, **options: Unpack[_
 
     Inputs: data (a float), ids (an integer), grad (a float)
     Outputs: data_grad, ids
+    Numbered: (data, ids, grad). The ids may be a row or a column, and in any order, as for the unsorted op.
     """
+@overload
+def segment_prod_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def segment_softmax(data: _Input, ids: _Input, **options: Unpack[_Options]) -> _Array:
     """The softmax of `data` among the rows that share an id, in the shape of `data`.
@@ -4788,6 +5296,7 @@ def segment_softmax_bp(data: _Input, ids: _Input, grad: _Input, **options: Unpac
     Outputs: data_grad, ids
     """
 
+@overload
 def segment_sum(data: _Input, ids: _Input, **options: Unpack[_Options]) -> _Array:
     """The sum of the rows of `data` that share an id.
 
@@ -4795,8 +5304,12 @@ def segment_sum(data: _Input, ids: _Input, **options: Unpack[_Options]) -> _Arra
 
     Inputs: data (an integer or a float), ids (an integer)
     Outputs: output
+    Numbered: (data, ids). The ids may be a row or a column.
     """
+@overload
+def segment_sum(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def segment_sum_bp(data: _Input, ids: _Input, grad: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
     """The gradient of `segment_sum` with respect to `data`, and a copy of `ids`.
 
@@ -4804,7 +5317,10 @@ def segment_sum_bp(data: _Input, ids: _Input, grad: _Input, **options: Unpack[_O
 
     Inputs: data (a float), ids (an integer), grad (a float)
     Outputs: data_grad, ids
+    Numbered: (data, ids, grad). The ids may be a row or a column, and in any order, as for the unsorted op.
     """
+@overload
+def segment_sum_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 @overload
 def select(condition: _Input, x: _Input, y: _Input, *, by_rows: _Bool = False, **options: Unpack[_Options]) -> _Array:
@@ -4941,7 +5457,7 @@ def shape_of(x: _Input, *, dtype: DTypeLike | int = 'int64', **options: Unpack[_
 
     Inputs: x (any dtype)
     Arguments: dtype (dtype)
-    Numbered: d_args=[dtype]
+    Numbered: i_args=[dtype], d_args=[dtype]
     Outputs: output
     """
 
@@ -5054,6 +5570,18 @@ def size(x: _Input, *, dtype: DTypeLike | int = 'int64', **options: Unpack[_Opti
     Outputs: output
     """
 
+@overload
+def size_at(x: _Input, *, axis: _Int, **options: Unpack[_Options]) -> _Array:
+    """The size of `x` along `axis`, as an int64.
+
+    Inputs: x (any dtype)
+    Arguments: axis (int)
+    Numbered: i_args=[axis]
+    Outputs: output
+    """
+@overload
+def size_at(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
 def size_list(entries: Any, *, dtype: DTypeLike | int = 'int32', **options: Unpack[_Options]) -> Any:
     """The length of a list.
 
@@ -5088,6 +5616,7 @@ def skipgram(target: _Input, ng_starter: _Input, indices: _Input, codes: _Input,
     Outputs: target, ng_starter, indices, codes, syn0, syn1, syn1_neg, exp_table, neg_table, alpha, random_value, inference_vector
     """
 
+@overload
 def slice(x: _Input, begin: _Input, size: _Input, **options: Unpack[_Options]) -> _Array:
     """The block of `x` that starts at `begin` and has shape `size`.
 
@@ -5095,7 +5624,21 @@ def slice(x: _Input, begin: _Input, size: _Input, **options: Unpack[_Options]) -
 
     Inputs: x (any dtype), begin (an integer), size (an integer)
     Outputs: output
+    Numbered: (x, begin, size, i_args=[*bounds]). Without those inputs, `bounds` holds all of begin and then all of size.
     """
+@overload
+def slice(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def slice_bp(x: _Input, begin: _Input, size: _Input, grad: _Input, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `slice` with respect to `x`.
+
+    Inputs: x (a float), begin (an integer), size (an integer), grad (a float)
+    Outputs: x_grad
+    Numbered: (x, *inputs, i_args=[*bounds]). The inputs are `x, begin, size, grad`, or `x, grad` if `bounds` holds begin and then size.
+    """
+@overload
+def slice_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def soft_non_max_suppression(boxes: _Input, scores: _Input, max_output: _Input, iou_threshold: _Input | None = None, score_threshold: _Input | None = None, sigma: _Input | None = None, *, pad: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
     """`non_max_suppression`, with the kept boxes' scores and their number.
@@ -5393,8 +5936,8 @@ def split(x: _Input, axis: _Input | None = None, *, count: _Int, **options: Unpa
 
     Inputs: x (any dtype), axis (an integer)
     Arguments: count (int)
-    Numbered: i_args=[count, axis]
     Outputs: *parts
+    Numbered: (x, axis, i_args=[count, along]). The axis may also come before `x`. The number `along` overrides it.
     """
 @overload
 def split(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
@@ -5406,6 +5949,7 @@ def split_list(entries: Any | None = None, x: _Input | None = None, lengths: _In
     Outputs: output
     """
 
+@overload
 def split_v(x: _Input, sizes: _Input, axis: _Input | None = None, *, count: _Int | None = None, **options: Unpack[_Options]) -> Any:
     """`x` cut into parts of these `sizes` along `axis`, by default 0. One may be -1, for the rest.
 
@@ -5413,9 +5957,11 @@ def split_v(x: _Input, sizes: _Input, axis: _Input | None = None, *, count: _Int
 
     Inputs: x (any dtype), sizes (an integer), axis (an integer)
     Arguments: count (int)
-    Numbered: i_args=[axis]
     Outputs: *parts
+    Numbered: (x, sizes, axis, i_args=[along]). The sizes may be a row or a column. The number `along` overrides `axis`.
     """
+@overload
+def split_v(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def sqrt(x: _Input, **options: Unpack[_Options]) -> _Array:
     """The square root of x.
@@ -5455,14 +6001,18 @@ def squaredsubtract_bp(x: _Input, y: _Input, grad: _Input, **options: Unpack[_Op
     Outputs: x_grad, y_grad
     """
 
+@overload
 def squeeze(x: _Input, axes: _Input | None = None, **options: Unpack[_Options]) -> _Array:
     """`x` without `axes`, which must have size 1. By default, every axis of size 1 is removed.
 
     Inputs: x (any dtype), axes (an integer)
-    Numbered: i_args=[*axes]
     Outputs: output
+    Numbered: (x, axes, i_args=[*axes]). An axis whose size is known not to be 1 is kept, and empty `axes` stand for all.
     """
+@overload
+def squeeze(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def stack(*arrays: _Input, axis: _Int = 0, **options: Unpack[_Options]) -> _Array:
     """Arrays of one shape, side by side along a new axis.
 
@@ -5470,7 +6020,12 @@ def stack(*arrays: _Input, axis: _Int = 0, **options: Unpack[_Options]) -> _Arra
     Arguments: axis (int)
     Numbered: i_args=[axis]
     Outputs: output
+    Synonyms: parallel_stack
+    Numbered as parallel_stack: (*arrays). No number is read, so the new axis is the first.
     """
+@overload
+def stack(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+parallel_stack = stack
 
 def stack_list(entries: Any, *, element_shape: _Input | None = None, **options: Unpack[_Options]) -> Any:
     """The entries of a list, which must have one shape, along a new first axis.
@@ -5529,6 +6084,7 @@ def stop_gradient(x: _Input, **options: Unpack[_Options]) -> _Array:
     Outputs: output
     """
 
+@overload
 def strided_slice(x: _Input, begin: _Input, end: _Input, strides: _Input | None = None, *, begin_mask: _Int = 0, end_mask: _Int = 0, ellipsis_mask: _Int = 0, new_axis_mask: _Int = 0, shrink_axis_mask: _Int = 0, **options: Unpack[_Options]) -> _Array:
     """NumPy's basic indexing: entry i of the subscript is `begin[i]:end[i]:strides[i]`.
 
@@ -5538,9 +6094,23 @@ def strided_slice(x: _Input, begin: _Input, end: _Input, strides: _Input | None 
 
     Inputs: x (any dtype), begin (an integer), end (an integer), strides (an integer)
     Arguments: begin_mask (int), end_mask (int), ellipsis_mask (int), new_axis_mask (int), shrink_axis_mask (int)
-    Numbered: i_args=[begin_mask, ellipsis_mask, end_mask, new_axis_mask, shrink_axis_mask]
     Outputs: output
+    Numbered: (x, begin, end, strides, i_args=[begin_mask, ellipsis_mask, end_mask, new_axis_mask, shrink_axis_mask, *bounds]). `bounds` holds all of begin, then of end, then of strides. Slicing a scalar gives nothing.
     """
+@overload
+def strided_slice(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def strided_slice_bp(x: _Input, grad: _Input, begin: _Input, end: _Input, strides: _Input | None = None, *, begin_mask: _Int = 0, end_mask: _Int = 0, ellipsis_mask: _Int = 0, new_axis_mask: _Int = 0, shrink_axis_mask: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `strided_slice`: zeros like `x`, with `grad` in the part that was sliced.
+
+    Inputs: x (a float), grad (a float), begin (an integer), end (an integer), strides (an integer)
+    Arguments: begin_mask (int), end_mask (int), ellipsis_mask (int), new_axis_mask (int), shrink_axis_mask (int)
+    Outputs: output
+    Numbered: (x, grad, begin, end, strides, i_args=[begin_mask, ellipsis_mask, end_mask, new_axis_mask, shrink_axis_mask, *bounds]). `bounds` is as for `strided_slice`. `grad` is reshaped to fit, or repeated if a scalar.
+    """
+@overload
+def strided_slice_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def strided_slice_update(x: _Input, updates: _Input, begin: _Input, end: _Input, strides: _Input | None = None, *, begin_mask: _Int = 0, end_mask: _Int = 0, ellipsis_mask: _Int = 0, new_axis_mask: _Int = 0, shrink_axis_mask: _Int = 0, **options: Unpack[_Options]) -> _Array:
     """A copy of `x` with `updates` broadcast into the part that `strided_slice` would give.
@@ -5622,6 +6192,20 @@ def tanh_bp(x: _Input, grad: _Input, **options: Unpack[_Options]) -> _Array:
 TanhGrad = tanh_bp
 
 @overload
+def tear(x: _Input, *, axes: _Int | Iterable[_Int], count: _Int | None = None, **options: Unpack[_Options]) -> Any:
+    """Each slice of `x` that spans `axes`, in the row-major order of the other axes.
+
+    `count` is the number of slices. A graph needs it if the other axes' sizes are not known.
+
+    Inputs: x (any dtype)
+    Arguments: axes (ints), count (int)
+    Numbered: i_args=[*axes]
+    Outputs: *slices
+    """
+@overload
+def tear(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
 def tensormmul(a: _Input, b: _Input, a_axes: _Input, b_axes: _Input, **options: Unpack[_Options]) -> _Array:
     """The sum of products over these pairs of axes, as NumPy's `tensordot` gives it.
 
@@ -5679,11 +6263,22 @@ def tile(x: _Input, multiples: _Input, **options: Unpack[_Options]) -> _Array:
     """`x` repeated whole, `multiples[i]` times along axis i.
 
     Inputs: x (any dtype), multiples (an integer)
-    Numbered: i_args=[*multiples]
     Outputs: output
+    Numbered: (x, multiples, i_args=[*multiples]). The multiples may be a row or a column, and a scalar `x` needs none.
     """
 @overload
 def tile(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def tile_bp(x: _Input, multiples: _Input, grad: _Input, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `tile` with respect to `x`.
+
+    Inputs: x (a float), multiples (an integer), grad (a float)
+    Outputs: x_grad
+    Numbered: (x, *inputs, i_args=[*multiples]). The inputs are `x, grad` if the multiples are numbers, and otherwise `x, multiples, grad`.
+    """
+@overload
+def tile_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def to_double(x: _Input, **options: Unpack[_Options]) -> _Array:
     """`x` as float64, by the rules of `cast`.
@@ -5741,6 +6336,7 @@ def toggle_bits(*arrays: _Input, **options: Unpack[_Options]) -> Any:
     Outputs: *output
     """
 
+@overload
 def top_k(x: _Input, k: _Input | None = None, *, axis: _Int = -1, largest: _Bool = True, index_dtype: DTypeLike | int = 'int64', **options: Unpack[_Options]) -> tuple[_Array, _Array]:
     """The `k` largest elements along `axis`, in descending order, and their indices.
 
@@ -5749,9 +6345,11 @@ def top_k(x: _Input, k: _Input | None = None, *, axis: _Int = -1, largest: _Bool
 
     Inputs: x (an integer or a float), k (an integer)
     Arguments: axis (int), largest (bool), index_dtype (dtype)
-    Numbered: i_args=[k]
     Outputs: values, indices
+    Numbered: (x, k, i_args=[k], b_args=[by_value]). If `by_value` is false, the elements keep the order that they have in `x`.
     """
+@overload
+def top_k(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def trace(x: _Input, **options: Unpack[_Options]) -> _Array:
     """The sum of the main diagonal of each matrix.
@@ -5760,6 +6358,7 @@ def trace(x: _Input, **options: Unpack[_Options]) -> _Array:
     Outputs: output
     """
 
+@overload
 def transpose(x: _Input, permutation: _Input | None = None, *, conjugate: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """`x` with axis `permutation[i]` moved to i. By default, the axes are reversed.
 
@@ -5767,9 +6366,13 @@ def transpose(x: _Input, permutation: _Input | None = None, *, conjugate: _Bool 
 
     Inputs: x (any dtype), permutation (an integer)
     Arguments: conjugate (bool)
-    Numbered: i_args=[*permutation]
     Outputs: output
+    Synonyms: permute
+    Numbered: (x, permutation, i_args=[*permutation]). The permutation may be a row or a column, and is not read for a scalar.
     """
+@overload
+def transpose(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+permute = transpose
 
 @overload
 def tri(rows: _Input, columns: _Input | None = None, *, k: _Int = 0, dtype: DTypeLike | int = 'float32', **options: Unpack[_Options]) -> _Array:
@@ -5829,6 +6432,7 @@ def truncatemod(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
     Outputs: output
     """
 
+@overload
 def unique(x: _Input, axis: _Input | None = None, *, index_dtype: DTypeLike | int = 'int64', **options: Unpack[_Options]) -> tuple[_Array, _Array]:
     """The distinct values of a vector, and the index of each element among those values.
 
@@ -5837,18 +6441,23 @@ def unique(x: _Input, axis: _Input | None = None, *, index_dtype: DTypeLike | in
 
     Inputs: x (any dtype), axis (an integer)
     Arguments: index_dtype (dtype)
-    Numbered: d_args=[index_dtype]
     Outputs: values, indices
+    Numbered: (x, axis, d_args=[index_dtype]). Without `axis`, `x` may have any shape, and is read in row-major order.
     """
+@overload
+def unique(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def unique_with_counts(x: _Input, axis: _Input | None = None, *, index_dtype: DTypeLike | int = 'int64', **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
     """The outputs of `unique`, and how often each value appears.
 
     Inputs: x (any dtype), axis (an integer)
     Arguments: index_dtype (dtype)
-    Numbered: d_args=[index_dtype]
     Outputs: values, indices, counts
+    Numbered: (x, axis, d_args=[index_dtype]). Without `axis`, `x` may have any shape, and is read in row-major order.
     """
+@overload
+def unique_with_counts(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def unravel_index(indices: _Input, shape: _Input, **options: Unpack[_Options]) -> _Array:
     """The coordinates of row-major `indices` into an array of `shape`, along a new first axis.
@@ -5913,21 +6522,24 @@ def unsorted_segment_max(data: _Input, ids: _Input, num_segments: _Input, **opti
     `ids` has the shape of the leading axes of `data`. A negative id drops its row; an id of `num_segments` or more is an error. An empty segment gives the lowest finite value, and NaN propagates.
 
     Inputs: data (an integer or a float), ids (an integer), num_segments (an integer)
-    Numbered: i_args=[num_segments]
     Outputs: output
+    Numbered: (data, ids, num_segments, i_args=[num_segments]). The ids may be a row or a column.
     """
 @overload
 def unsorted_segment_max(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def unsorted_segment_max_bp(data: _Input, ids: _Input, grad: _Input, num_segments: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
     """The gradient of `unsorted_segment_max` with respect to `data`, and a copy of `ids`.
 
     Each of the n rows in segment k gets an even share of `grad[k]` where it ties for the extreme, and 0 elsewhere. `num_segments` defaults to the length of `grad`.
 
     Inputs: data (a float), ids (an integer), grad (a float), num_segments (an integer)
-    Numbered: i_args=[num_segments]
     Outputs: data_grad, ids
+    Numbered: (data, ids, grad, num_segments, i_args=[num_segments]). The ids may be a row or a column.
     """
+@overload
+def unsorted_segment_max_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 @overload
 def unsorted_segment_mean(data: _Input, ids: _Input, num_segments: _Input, **options: Unpack[_Options]) -> _Array:
@@ -5936,21 +6548,24 @@ def unsorted_segment_mean(data: _Input, ids: _Input, num_segments: _Input, **opt
     `ids` has the shape of the leading axes of `data`. A negative id drops its row; an id of `num_segments` or more is an error. An empty segment gives 0.
 
     Inputs: data (a float), ids (an integer), num_segments (an integer)
-    Numbered: i_args=[num_segments]
     Outputs: output
+    Numbered: (data, ids, num_segments, i_args=[num_segments]). The ids may be a row or a column.
     """
 @overload
 def unsorted_segment_mean(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def unsorted_segment_mean_bp(data: _Input, ids: _Input, grad: _Input, num_segments: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
     """The gradient of `unsorted_segment_mean` with respect to `data`, and a copy of `ids`.
 
     Each of the n rows in segment k gets `grad[k] / n`. `num_segments` defaults to the length of `grad`.
 
     Inputs: data (a float), ids (an integer), grad (a float), num_segments (an integer)
-    Numbered: i_args=[num_segments]
     Outputs: data_grad, ids
+    Numbered: (data, ids, grad, num_segments, i_args=[num_segments]). The ids may be a row or a column.
     """
+@overload
+def unsorted_segment_mean_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 @overload
 def unsorted_segment_min(data: _Input, ids: _Input, num_segments: _Input, **options: Unpack[_Options]) -> _Array:
@@ -5959,21 +6574,24 @@ def unsorted_segment_min(data: _Input, ids: _Input, num_segments: _Input, **opti
     `ids` has the shape of the leading axes of `data`. A negative id drops its row; an id of `num_segments` or more is an error. An empty segment gives the highest finite value, and NaN propagates.
 
     Inputs: data (an integer or a float), ids (an integer), num_segments (an integer)
-    Numbered: i_args=[num_segments]
     Outputs: output
+    Numbered: (data, ids, num_segments, i_args=[num_segments]). The ids may be a row or a column.
     """
 @overload
 def unsorted_segment_min(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def unsorted_segment_min_bp(data: _Input, ids: _Input, grad: _Input, num_segments: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
     """The gradient of `unsorted_segment_min` with respect to `data`, and a copy of `ids`.
 
     Each of the n rows in segment k gets an even share of `grad[k]` where it ties for the extreme, and 0 elsewhere. `num_segments` defaults to the length of `grad`.
 
     Inputs: data (a float), ids (an integer), grad (a float), num_segments (an integer)
-    Numbered: i_args=[num_segments]
     Outputs: data_grad, ids
+    Numbered: (data, ids, grad, num_segments, i_args=[num_segments]). The ids may be a row or a column.
     """
+@overload
+def unsorted_segment_min_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 @overload
 def unsorted_segment_prod(data: _Input, ids: _Input, num_segments: _Input, **options: Unpack[_Options]) -> _Array:
@@ -5982,21 +6600,24 @@ def unsorted_segment_prod(data: _Input, ids: _Input, num_segments: _Input, **opt
     `ids` has the shape of the leading axes of `data`. A negative id drops its row; an id of `num_segments` or more is an error. An empty segment gives 1.
 
     Inputs: data (an integer or a float), ids (an integer), num_segments (an integer)
-    Numbered: i_args=[num_segments]
     Outputs: output
+    Numbered: (data, ids, num_segments, i_args=[num_segments]). The ids may be a row or a column.
     """
 @overload
 def unsorted_segment_prod(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def unsorted_segment_prod_bp(data: _Input, ids: _Input, grad: _Input, num_segments: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
     """The gradient of `unsorted_segment_prod` with respect to `data`, and a copy of `ids`.
 
     Each of the n rows in segment k gets `grad[k]` times the product of the other rows. `num_segments` defaults to the length of `grad`.
 
     Inputs: data (a float), ids (an integer), grad (a float), num_segments (an integer)
-    Numbered: i_args=[num_segments]
     Outputs: data_grad, ids
+    Numbered: (data, ids, grad, num_segments, i_args=[num_segments]). The ids may be a row or a column.
     """
+@overload
+def unsorted_segment_prod_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 @overload
 def unsorted_segment_softmax(data: _Input, ids: _Input, num_segments: _Input, **options: Unpack[_Options]) -> _Array:
@@ -6028,21 +6649,24 @@ def unsorted_segment_sqrt_n(data: _Input, ids: _Input, num_segments: _Input, **o
     `ids` has the shape of the leading axes of `data`. A negative id drops its row; an id of `num_segments` or more is an error. An empty segment gives 0.
 
     Inputs: data (a float), ids (an integer), num_segments (an integer)
-    Numbered: i_args=[num_segments]
     Outputs: output
+    Numbered: (data, ids, num_segments, i_args=[num_segments]). The ids may be a row or a column.
     """
 @overload
 def unsorted_segment_sqrt_n(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def unsorted_segment_sqrt_n_bp(data: _Input, ids: _Input, grad: _Input, num_segments: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
     """The gradient of `unsorted_segment_sqrt_n` with respect to `data`, and a copy of `ids`.
 
     Each of the n rows in segment k gets `grad[k] / sqrt(n)`. `num_segments` defaults to the length of `grad`.
 
     Inputs: data (a float), ids (an integer), grad (a float), num_segments (an integer)
-    Numbered: i_args=[num_segments]
     Outputs: data_grad, ids
+    Numbered: (data, ids, grad, num_segments, i_args=[num_segments]). The ids may be a row or a column.
     """
+@overload
+def unsorted_segment_sqrt_n_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 @overload
 def unsorted_segment_sum(data: _Input, ids: _Input, num_segments: _Input, **options: Unpack[_Options]) -> _Array:
@@ -6051,21 +6675,24 @@ def unsorted_segment_sum(data: _Input, ids: _Input, num_segments: _Input, **opti
     `ids` has the shape of the leading axes of `data`. A negative id drops its row; an id of `num_segments` or more is an error. An empty segment gives 0.
 
     Inputs: data (an integer or a float), ids (an integer), num_segments (an integer)
-    Numbered: i_args=[num_segments]
     Outputs: output
+    Numbered: (data, ids, num_segments, i_args=[num_segments]). The ids may be a row or a column.
     """
 @overload
 def unsorted_segment_sum(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def unsorted_segment_sum_bp(data: _Input, ids: _Input, grad: _Input, num_segments: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
     """The gradient of `unsorted_segment_sum` with respect to `data`, and a copy of `ids`.
 
     Each of the n rows in segment k gets `grad[k]`. `num_segments` defaults to the length of `grad`.
 
     Inputs: data (a float), ids (an integer), grad (a float), num_segments (an integer)
-    Numbered: i_args=[num_segments]
     Outputs: data_grad, ids
+    Numbered: (data, ids, grad, num_segments, i_args=[num_segments]). The ids may be a row or a column.
     """
+@overload
+def unsorted_segment_sum_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def unstack(x: _Input, *, axis: _Int = 0, count: _Int | None = None, **options: Unpack[_Options]) -> Any:
     """Each slice of `x` along `axis`, without that axis.
@@ -6270,12 +6897,16 @@ def zero_fraction(x: _Input, **options: Unpack[_Options]) -> _Array:
     Outputs: output
     """
 
+@overload
 def zeros_as(x: _Input, **options: Unpack[_Options]) -> _Array:
     """Zeros, in the shape and dtype of `x`.
 
     Inputs: x (any dtype)
     Outputs: output
+    Numbered: (x, d_args=[dtype]). The result may have another dtype than `x`.
     """
+@overload
+def zeros_as(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def zeros_as_list(entries: Any, **options: Unpack[_Options]) -> Any:
     """The list with zeros in place of each entry that is set.

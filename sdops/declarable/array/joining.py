@@ -349,7 +349,9 @@ def _concat_by_number(
 ) -> Any:
     """A scalar counts as a vector. With `axis_is_last`, the last input is the axis."""
     parts, axis = _arrays_and_axis(op, arrays, axis, axis_is_last)
-    return op("concat", *(flattened(op, x) if x.shape == () else x for x in parts), axis=axis)
+    return op(
+        "concat", *(flattened(op, x) if x is None or x.shape == () else x for x in parts), axis=axis
+    )
 
 
 @numbered_form(derive_bp(concat), i_args=["axis"], b_args=["axis_is_last"])

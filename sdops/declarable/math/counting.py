@@ -145,7 +145,8 @@ def _bincount_by_number(
     dtype: int = 0,
 ) -> Any:
     """The inputs after `values` are the weights, the least and most bins, or all three."""
-    if len(inputs) == 3 or (len(inputs) == 2 and shapes.element_count(inputs[0].shape) == 1):
+    first_size = shapes.element_count(inputs[0].shape) if inputs and inputs[0] is not None else None
+    if len(inputs) == 3 or (len(inputs) == 2 and first_size == 1):
         least, most = (op("to_int64", first_element(op, each)) for each in inputs[-2:])
         inputs = inputs[:-2]
     limited = {}
