@@ -183,7 +183,7 @@ def evaluate_reduction_shape(
     ]
     ones = [1] * (2 - len(kept)) if as_matrix else []
     kept = [*ones, *kept] if 0 in reduced else [*kept, *ones]
-    return Spec((len(kept),), dtypes.INT64, None if None in kept else kept)
+    return Spec((len(kept),), dtypes.INT64, None if None in kept else tuple(kept))
 
 
 @size_at.body

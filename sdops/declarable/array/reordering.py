@@ -130,7 +130,7 @@ def _reverse_bp_by_number(
 ) -> Any:
     """The inputs are `x, grad` or `x, axes, grad`. Without axes, nothing is reversed."""
     given, grad = split_off_grad(inputs, grad)
-    vectors = [[] if each is None else flattened(op, each) for each in given or [axes]]
+    vectors: list[Any] = [[] if each is None else flattened(op, each) for each in given or [axes]]
     return op("reverse_bp", x, grad, *vectors)
 
 
