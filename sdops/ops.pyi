@@ -3624,7 +3624,7 @@ def prelu_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 @overload
 def print_variable(x: _Input, *, message: str = '', **options: Unpack[_Options]) -> _Array:
-    """Writes `message` and `x` to standard output, as NumPy shows it, and gives an int32 0.
+    """Writes `message` and `x` to standard error, as NumPy shows it, and gives an int32 0.
 
     Inputs: x (any dtype)
     Arguments: message (string)

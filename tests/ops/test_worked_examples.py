@@ -53,4 +53,4 @@ def test_print_variable_writes_its_message_and_the_array_on_each_run(capsys):
     graph = builder.build()
     for _ in range(2):
         graph.run({}, ["shown"])
-        assert capsys.readouterr().out == "seen: [1 2]\n"
+        assert capsys.readouterr().err == "seen: [1 2]\n"

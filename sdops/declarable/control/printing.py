@@ -16,14 +16,14 @@ from sdops.registry.catalog import declare, numbered_form
 
 @declare(stateful=True)
 def print_variable(x: Spec, *, message: str = "") -> Spec:
-    """Writes `message` and `x` to standard output, as NumPy shows it, and gives an int32 0."""
+    """Writes `message` and `x` to standard error, as NumPy shows it, and gives an int32 0."""
     return Spec((), dtypes.INT32)
 
 
 @print_variable.body
 def _print_variable(x: Array, *, message: str, xp: Any) -> Any:
     shown = str(np.asarray(to_host(x)))
-    sys.stdout.write(f"{message}: {shown}\n" if message else f"{shown}\n")
+    sys.stderr.write(f"{message}: {shown}\n" if message else f"{shown}\n")
     return xp.zeros((), dtypes.INT32)
 
 
