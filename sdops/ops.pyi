@@ -369,6 +369,17 @@ def argsort(x: _Input, *, axis: _Int = -1, descending: _Bool = False, **options:
     Outputs: output
     """
 
+def as_string(x: _Input, *, notation: Literal['fixed', 'scientific', 'general'] = 'fixed', precision: _Int = -1, width: _Int = 0, flag: Literal['', ' ', '+', '-', '0', '#'] = '', **options: Unpack[_Options]) -> _Array:
+    """Each element as text, as C's `printf` writes it with this `flag`, `width` and `precision`.
+
+    The notations are %f, %e and %g. They and the precision, which is 6 if it is negative, apply
+    only to floats. A complex number is "(real,imaginary)", and a bool "true" or "false".
+
+    Inputs: x (an integer or a float or complex or bool or string)
+    Arguments: notation ('fixed' or 'scientific' or 'general'), precision (int), width (int), flag ('' or ' ' or '+' or '-' or '0' or '#')
+    Outputs: output
+    """
+
 def asin(x: _Input, **options: Unpack[_Options]) -> _Array:
     """The angle whose sine is x.
 
@@ -841,7 +852,7 @@ def cast(x: _Input, *, dtype: DTypeLike | int, truncate: _Bool = False, **option
     Float to integer rounds toward zero, and is unspecified for NaN or out of range. Integer to
     integer wraps. Complex to anything else takes the real part. To a float, it rounds to the
     nearest and overflows to inf; with `truncate`, a wider float first loses the mantissa bits that
-    `dtype` lacks.
+    `dtype` lacks. A narrow float that has no inf overflows to NaN or, lacking that, to its limit.
 
     Inputs: x (any dtype)
     Arguments: dtype (dtype), truncate (bool)
@@ -1000,6 +1011,13 @@ def clipbyvalue(x: _Input, low: _Input, high: _Input, **options: Unpack[_Options
 def clipbyvalue(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
 clip = clipbyvalue
 
+def clone_list(entries: Any, **options: Unpack[_Options]) -> Any:
+    """A list with the same entries.
+
+    Inputs: entries (a list, any dtype)
+    Outputs: output
+    """
+
 @overload
 def col2im(columns: _Input, size: _Input, *, strides: _Int | Iterable[_Int] = (1,), dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), **options: Unpack[_Options]) -> _Array:
     """The adjoint of `im2col`: each window is added into its place in [batch, channels, size...].
@@ -1041,9 +1059,9 @@ def compare_and_bitpack(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -
 def compat_sparse_to_dense(indices: _Input, shape: _Input, values: _Input, default: _Input | None = None, *, require_sorted: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """An array of `shape` with `values` at `indices`, and `default`, or else 0, elsewhere.
 
-    A scalar `values` is used for every index, and indices into a vector need no second axis. Of
-    duplicates the last wins, but `require_sorted` makes it an error for indices not to increase
-    strictly in row-major order.
+    A scalar `values` is used for every index, and the rows of `indices` may lie end to end in a
+    vector. Of duplicates the last wins, but `require_sorted` makes it an error for indices not to
+    increase strictly in row-major order.
 
     Inputs: indices (an integer), shape (an integer), values (any dtype), default (any dtype)
     Arguments: require_sorted (bool)
@@ -1054,6 +1072,16 @@ def compat_sparse_to_dense(indices: _Input, shape: _Input, values: _Input, defau
 @overload
 def compat_sparse_to_dense(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 sparse_to_dense = compat_sparse_to_dense
+
+def compat_string_split(x: _Input, delimiter: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The pieces that `split_string` gives, as a sparse array with one axis more than `x`.
+
+    `indices` is a vector, in which the coordinates of each piece follow those of the one before.
+    `compat_sparse_to_dense` takes it as it is.
+
+    Inputs: x (string), delimiter (string)
+    Outputs: indices, values
+    """
 
 def complex(real: _Input, imag: _Input, **options: Unpack[_Options]) -> _Array:
     """The complex number with these parts.
@@ -1302,6 +1330,7 @@ def create(shape: _Input, *, dtype: DTypeLike | int = 'float32', **options: Unpa
     Outputs: output
     """
 
+@overload
 def create_list(size: _Input | None = None, element_shape: _Input | None = None, *, dtype: DTypeLike | int = 'float32', expandable: _Bool = True, **options: Unpack[_Options]) -> Any:
     """A list of `size` unset entries. By default the list is empty.
 
@@ -1310,9 +1339,11 @@ def create_list(size: _Input | None = None, element_shape: _Input | None = None,
 
     Inputs: size (an integer), element_shape (an integer)
     Arguments: dtype (dtype), expandable (bool)
-    Numbered: i_args=[size, expandable], d_args=[dtype]
     Outputs: output
+    Numbered: (size, element_shape, i_args=[length, expandable], d_args=[dtype]). If `i_args` give the length, the input `size` is not read.
     """
+@overload
+def create_list(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def crelu(x: _Input, **options: Unpack[_Options]) -> _Array:
     """`relu(x)` and `relu(-x)`, joined along the last axis.
@@ -1348,6 +1379,53 @@ def cross(a: _Input, b: _Input, **options: Unpack[_Options]) -> _Array:
     """The cross product of the vectors along the last axis, of size 3. Other axes broadcast.
 
     Inputs: a (an integer or a float or complex), b (an integer or a float or complex)
+    Outputs: output
+    """
+
+def ctc_beam_search(logits: _Input, lengths: _Input, *, beam_width: _Int = 100, paths: _Int = 1, blank: _Int = -1, merge_repeated: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The likeliest labels for the first `lengths[i]` steps of `logits` [T, B, C], by beam search.
+
+    After each step, `beam_width` prefixes are kept. The outputs are the best `paths` of them
+    [B, paths, T], padded with -1, and their log-probabilities [B, paths]. An alignment's repeats
+    are always merged, and `merge_repeated` also merges those that blanks had separated.
+
+    Inputs: logits (a float), lengths (an integer)
+    Arguments: beam_width (int), paths (int), blank (int), merge_repeated (bool)
+    Outputs: labels, log_probabilities
+    """
+
+def ctc_greedy_decode(logits: _Input, lengths: _Input, *, blank: _Int = -1, merge_repeated: _Bool = True, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The likeliest class at each of the first `lengths[i]` steps of `logits` [T, B, C].
+
+    Repeats are merged, if `merge_repeated`, and then blanks are dropped. The outputs are the labels
+    [B, T], padded with -1, and the sum of each sequence's largest logits [B].
+
+    Inputs: logits (a float), lengths (an integer)
+    Arguments: blank (int), merge_repeated (bool)
+    Outputs: labels, scores
+    """
+
+def ctc_loss(logits: _Input, lengths: _Input, labels: _Input, label_lengths: _Input, *, blank: _Int = -1, merge_repeated: _Bool = True, collapse_labels: _Bool = False, skip_long_labels: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """Minus the log-probability of each sequence's labels, summed over their alignments.
+
+    Sequence i has the first `lengths[i]` steps of `logits` [T, B, C], and `label_lengths[i]`
+    labels. `labels` is padded as [B, S], or is a vector of all the sequences' labels in turn. An
+    alignment gives its labels once its repeats are merged, if `merge_repeated`, and its blanks are
+    dropped. `collapse_labels` first merges the repeats in `labels`.
+
+    A sequence of no steps has a loss of 0. So, with `skip_long_labels`, has one with more labels
+    than steps, which is otherwise an error. Any other without an alignment has an infinite loss.
+
+    Inputs: logits (a float), lengths (an integer), labels (an integer), label_lengths (an integer)
+    Arguments: blank (int), merge_repeated (bool), collapse_labels (bool), skip_long_labels (bool)
+    Outputs: output
+    """
+
+def ctc_loss_bp(logits: _Input, lengths: _Input, labels: _Input, label_lengths: _Input, grad: _Input, *, blank: _Int = -1, merge_repeated: _Bool = True, collapse_labels: _Bool = False, skip_long_labels: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `ctc_loss`. For an infinite loss, it is `grad * softmax(logits)`.
+
+    Inputs: logits (a float), lengths (an integer), labels (an integer), label_lengths (an integer), grad (a float)
+    Arguments: blank (int), merge_repeated (bool), collapse_labels (bool), skip_long_labels (bool)
     Outputs: output
     """
 
@@ -1449,10 +1527,56 @@ def dawsn(x: _Input, **options: Unpack[_Options]) -> _Array:
     Outputs: output
     """
 
+def decode_base64(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The bytes that each string holds in URL-safe base64, with or without its padding.
+
+    Inputs: x (string)
+    Outputs: output
+    """
+
 def decode_bitmap(x: _Input, encoded: _Input, **options: Unpack[_Options]) -> _Array:
     """`x` plus what `encode_bitmap` took from an array of its size.
 
     Inputs: x (a float), encoded (int32)
+    Outputs: output
+    """
+
+def decode_csv(records: _Input, *defaults: _Input, delimiter: str = ',', quotes: _Bool = True, missing: str = '', columns: _Int | Iterable[_Int] = (), **options: Unpack[_Options]) -> Any:
+    """The fields of records that each hold one line of CSV, as an array for each column.
+
+    A column has the dtype of its entry in `defaults`. That holds the value for a field that is
+    empty or equals `missing`, or is empty if every record must have the field. `columns` picks
+    fields by their increasing positions, and is by default all of them. With `quotes`, a field may
+    be in double quotes, within which a quote is written twice.
+
+    Inputs: records (string), defaults (an integer or a float or string)
+    Arguments: delimiter (string), quotes (bool), missing (string), columns (ints)
+    Outputs: *columns
+    """
+
+def decode_image(contents: _Input, *, channels: _Int = 0, dtype: DTypeLike | int = 'uint8', frames: Literal['first', 'of_gif', 'all'] = 'first', shrink: _Int = 1, fast_dct: _Bool = False, smooth_chroma: _Bool = True, **options: Unpack[_Options]) -> _Array:
+    """The pixels, as [height, width, channels], of the image file whose bytes are in `contents`.
+
+    It is a JPEG, PNG, GIF, BMP, WebP, TIFF, JPEG 2000 or PNM file, and needs `sdops[image]`.
+    `channels` is 1 for gray, 3 for RGB, 4 for RGBA, or 0 for what the file has. `dtype` is uint8,
+    uint16, or float32 from 0 to 1. With `frames` "all", the output has a first axis of frames, and
+    with "of_gif" only for a GIF. An EXIF orientation is ignored.
+
+    The rest apply to JPEG. `shrink` divides its sizes by 1, 2, 4 or 8. `fast_dct` chooses libjpeg's
+    less exact transform, and `smooth_chroma` interpolates colours that are stored more coarsely.
+
+    Inputs: contents (string)
+    Arguments: channels (int), dtype (dtype), frames ('first' or 'of_gif' or 'all'), shrink (int), fast_dct (bool), smooth_chroma (bool)
+    Outputs: output
+    """
+
+def decode_raw(x: _Input, length: _Input | None = None, *, dtype: DTypeLike | int, big_endian: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The bytes of each string read as numbers, along a new last axis.
+
+    The strings must be equally long, unless they are cut or padded with zeros to `length` bytes.
+
+    Inputs: x (string), length (an integer)
+    Arguments: dtype (dtype), big_endian (bool)
     Outputs: output
     """
 
@@ -1510,6 +1634,30 @@ def depthwise_conv_bp(x: _Input, weights: _Input, grad: _Input, bias: _Input | N
 @overload
 def depthwise_conv_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 depthwise_conv2d_bp = depthwise_conv_bp
+
+def dequantize(x: _Input, scale: _Input, zero_point: _Input, *, block_size: _Int = 0, axis: _Int = -1, **options: Unpack[_Options]) -> _Array:
+    """`(x - zero_point) * scale`, in the dtype of `scale`. The subtraction does not wrap.
+
+    The inputs broadcast or, with a `block_size`, are in blocks along `axis` as for `quantize`.
+
+    Inputs: x (a narrow integer or a narrow float or int8 or uint8 or int16 or uint16 or int32 or uint32), scale (a float), zero_point (a narrow integer or a narrow float or int8 or uint8 or int16 or uint16 or int32 or uint32)
+    Arguments: block_size (int), axis (int)
+    Outputs: output
+    """
+
+def dequantize_nbits(codes: _Input, scales: _Input, zero_points: _Input | None = None, levels: _Input | None = None, groups: _Input | None = None, *, bits: _Int = 4, block_size: _Int = 32, bit_order: Literal['little', 'big'] = 'little', **options: Unpack[_Options]) -> _Array:
+    """The floats `(code - zero_point) * scale`, for codes of 2, 4 or 8 bits packed into bytes.
+
+    The last axis of `codes` holds the bytes. With the `bit_order` "little", a byte's first code is
+    in its lowest bits. `scales` and `zero_points` have an entry for each block of `block_size`
+    codes along that axis, and the last block may be short. The zero point is by default
+    `2 ** (bits - 1)`. With `levels`, a code stands for `levels[code] * scale` instead. With
+    `groups`, code `i` of a row is in block `groups[i]`, and any further codes are dropped.
+
+    Inputs: codes (uint8), scales (a float), zero_points (a float or uint8), levels (float32), groups (an integer)
+    Arguments: bits (int), block_size (int), bit_order ('little' or 'big')
+    Outputs: output
+    """
 
 @overload
 def diag(x: _Input, **options: Unpack[_Options]) -> _Array:
@@ -1665,6 +1813,20 @@ def dropout_bp(x: _Input, grad: _Input, noise_shape: _Input | None = None, *, ke
 def dropout_bp(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 @overload
+def dynamic_bidirectional_rnn(x: _Input, w_x: _Input, w_h: _Input, b: _Input, reverse_w_x: _Input, reverse_w_h: _Input, reverse_b: _Input, h0: _Input | None = None, reverse_h0: _Input | None = None, lengths: _Input | None = None, *, time_major: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array]:
+    """`dynamic_rnn`, and a second layer that goes from each sequence's last step to its first.
+
+    The states of both are in the order of x, and their widths may differ.
+
+    Inputs: x (a float), w_x (a float), w_h (a float), b (a float), reverse_w_x (a float), reverse_w_h (a float), reverse_b (a float), h0 (a float), reverse_h0 (a float), lengths (an integer)
+    Arguments: time_major (bool)
+    Outputs: states, reverse_states, last, reverse_last
+    Numbered: (*inputs, i_args=[time_major]). A lone eighth input is `lengths`.
+    """
+@overload
+def dynamic_bidirectional_rnn(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
 def dynamic_partition(data: _Input, partitions: _Input, *, count: _Int, **options: Unpack[_Options]) -> Any:
     """The rows of `data` divided, in order, into `count` parts: row i goes to `partitions[i]`.
 
@@ -1691,6 +1853,27 @@ def dynamic_partition_bp(data: _Input, partitions: _Input, *grads: _Input, count
     """
 @overload
 def dynamic_partition_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def dynamic_quantize(x: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+    """`x` quantised to uint8, with the scalar scale and zero point that span its elements and 0.
+
+    The scale is that range divided by 255, or 1 if all of `x` is 0. It is NaN if any element is.
+
+    Inputs: x (float32 or float64)
+    Outputs: y, scale, zero_point
+    """
+
+@overload
+def dynamic_rnn(x: _Input, w_x: _Input, w_h: _Input, b: _Input, h0: _Input | None = None, lengths: _Input | None = None, *, time_major: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """`static_rnn` over x [B, T, I], giving states [B, T, U]. With `time_major`, T comes first.
+
+    Inputs: x (a float), w_x (a float), w_h (a float), b (a float), h0 (a float), lengths (an integer)
+    Arguments: time_major (bool)
+    Outputs: states, last
+    Numbered: (*inputs, i_args=[time_major]). A lone fifth input that is not a matrix is `lengths`.
+    """
+@overload
+def dynamic_rnn(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def dynamic_stitch(*arrays: _Input, **options: Unpack[_Options]) -> _Array:
     """The rows of several data arrays merged into one array: `output[indices[k][i]] = data[k][i]`.
@@ -1753,6 +1936,14 @@ def embedding_lookup(table: _Input, ids: _Input, **options: Unpack[_Options]) ->
 @overload
 def embedding_lookup(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+def encode_base64(x: _Input, *, pad: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """Each string in URL-safe base64, which has "-" and "_". With `pad`, it may end in "=".
+
+    Inputs: x (string)
+    Arguments: pad (bool)
+    Outputs: output
+    """
+
 @overload
 def encode_bitmap(x: _Input, *, threshold: _Float, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
     """`x` with its large elements moved toward 0, two bits for each element, and how many moved.
@@ -1769,6 +1960,13 @@ def encode_bitmap(x: _Input, *, threshold: _Float, **options: Unpack[_Options]) 
     """
 @overload
 def encode_bitmap(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def encode_raw(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """A string of the little-endian bytes of each vector along the last axis of `x`.
+
+    Inputs: x (any dtype)
+    Outputs: output
+    """
 
 @overload
 def encode_threshold(x: _Input, *, threshold: _Float, limit: _Int | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
@@ -2065,11 +2263,20 @@ def gather_list(entries: Any, indices: _Input, *, element_shape: _Input | None =
     """The entries at a vector of `indices`, which must have one shape, along a new first axis.
 
     Inputs: entries (a list, any dtype), indices (an integer), element_shape (an integer)
-    Numbered: i_args=[*indices]
     Outputs: output
+    Synonyms: pick_list
+    Numbered: (entries, indices, i_args=[*indices]). The indices may be a row or a column.
     """
 @overload
 def gather_list(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+pick_list = gather_list
+
+def gather_list_bp(grad: _Input, indices: _Input, **options: Unpack[_Options]) -> _Array:
+    """The gradient of `gather_list`'s list: entry `indices[i]` is the sum of its rows `grad[i]`.
+
+    Inputs: grad (a float), indices (an integer)
+    Outputs: output
+    """
 
 def gather_nd(x: _Input, indices: _Input, *, batch_dims: _Int = 0, wrap_negative: _Bool = False, ignore_bad_indices: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The slices of `x` whose coordinates are the vectors along the last axis of `indices`.
@@ -2148,6 +2355,18 @@ def grid_sample_bp(x: _Input, grid: _Input, grad: _Input, *, method: Literal['li
     Outputs: x_grad, grid_grad
     """
 
+def gru(x: _Input, h: _Input, w_x: _Input, w_h: _Input, b: _Input, **options: Unpack[_Options]) -> _Array:
+    """Every state [T, B, U] of a gated recurrent unit over x [T, B, I], from the state h [B, U].
+
+    `x[t] @ w_x + b` is cut into the blocks of columns xr, xu and xc, and `h @ w_h` into hr, hu and
+    hc. Unlike in `gruCell`, the reset gate applies after the product.
+
+        u = sigmoid(xu + hu);  h = u * h + (1 - u) * tanh(xc + sigmoid(xr + hr) * hc)
+
+    Inputs: x (a float), h (a float), w_x (a float), w_h (a float), b (a float)
+    Outputs: output
+    """
+
 def gruCell(x: _Input, h: _Input, w_ru: _Input, w_c: _Input, b_ru: _Input, b_c: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array]:
     """One step of a gated recurrent unit, from x [B, I] and the state h [B, U].
 
@@ -2173,6 +2392,13 @@ def gruCell_bp(x: _Input, h: _Input, w_ru: _Input, w_c: _Input, b_ru: _Input, b_
     Synonyms: gru_cell_bp
     """
 gru_cell_bp = gruCell_bp
+
+def gru_bp(x: _Input, h: _Input, w_x: _Input, w_h: _Input, b: _Input, grad: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array, _Array]:
+    """The gradient of `gru` with respect to `x` and `h` and `w_x` and `w_h` and `b`.
+
+    Inputs: x (a float), h (a float), w_x (a float), w_h (a float), b (a float), grad (a float)
+    Outputs: x_grad, h_grad, w_x_grad, w_h_grad, b_grad
+    """
 
 def gt_scalar(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
     """`greater(x, y)` as a scalar, for inputs that hold one element each.
@@ -2435,6 +2661,32 @@ def in_top_k(predictions: _Input, targets: _Input, k: _Input, **options: Unpack[
 @overload
 def in_top_k(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+def integer_conv(x: _Input, weights: _Input, x_zero_point: _Input | None = None, weights_zero_point: _Input | None = None, *, strides: _Int | Iterable[_Int] = (1,), dilations: _Int | Iterable[_Int] = (1,), padding: Literal['valid', 'same', 'same_lower'] = 'valid', pads: _Int | Iterable[_Int] = (0,), groups: _Int | None = None, channels_first: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The `conv` of `x - x_zero_point` with `weights - weights_zero_point`, summed in int32.
+
+    The zero point of `x` is a scalar, which the padding holds too. That of the weights broadcasts
+    to their shape, so a vector has an entry for each filter. Sums are exact, or else wrap.
+
+    `strides` and `dilations` have an entry for each axis that the window slides along, or one for
+    all. With `padding` "valid", windows stay within the array and its `pads`: a (before, after)
+    pair for each axis, in one flat list, or one number for each axis, or one for all. "same" pads
+    so that there are ceil(size / stride) windows. If the amount of padding is odd, "same" puts the
+    extra element at the end of the axis, and "same_lower" puts it at the start.
+
+    Inputs: x (int8 or uint8), weights (int8 or uint8), x_zero_point (int8 or uint8), weights_zero_point (int8 or uint8)
+    Arguments: strides (ints), dilations (ints), padding ('valid' or 'same' or 'same_lower'), pads (ints), groups (int), channels_first (bool)
+    Outputs: output
+    """
+
+def integer_matmul(a: _Input, b: _Input, a_zero_point: _Input | None = None, b_zero_point: _Input | None = None, **options: Unpack[_Options]) -> _Array:
+    """The `matmul` of `a - a_zero_point` and `b - b_zero_point`, summed exactly in int32.
+
+    Each zero point broadcasts to its operand's shape. A sum that int32 cannot hold wraps.
+
+    Inputs: a (int8 or uint8), b (int8 or uint8), a_zero_point (int8 or uint8), b_zero_point (int8 or uint8)
+    Outputs: output
+    """
+
 @overload
 def invert_permutation(permutation: _Input, **options: Unpack[_Options]) -> _Array:
     """The permutation that undoes this one: `output[permutation[i]] = i`.
@@ -2525,6 +2777,13 @@ def join_lists(first: Any, second: Any, **options: Unpack[_Options]) -> Any:
 
     Inputs: first (a list, any dtype), second (a list, any dtype)
     Outputs: output
+    """
+
+def join_lists_bp(grad: Any, size: _Input, **options: Unpack[_Options]) -> Any:
+    """The gradients of `join_lists`'s two lists, the first of which has `size` entries.
+
+    Inputs: grad (a list, a float), size (an integer)
+    Outputs: first_grad, second_grad
     """
 
 def keyed_gamma(shape: _Input, key: _Input, alpha: _Input, **options: Unpack[_Options]) -> _Array:
@@ -2749,6 +3008,18 @@ def logdet(x: _Input, **options: Unpack[_Options]) -> _Array:
     Outputs: output
     """
 
+def lookup(x: _Input, keys: _Input, values: _Input | None = None, default: _Input | None = None, **options: Unpack[_Options]) -> _Array:
+    """`values[i]` for each element of `x` that equals `keys[i]`, and `default` for the others.
+
+    `keys` is a vector of strings or numbers. Of equal keys the last counts, and NaN matches NaN.
+    `values` may have further axes. Without `values`, the output is i itself, as int64, and
+    `default` is -1 unless given. With `values`, it is 0 or the empty string unless given. `default`
+    broadcasts to the output. A graph builds its table for constant keys once.
+
+    Inputs: x (an integer or a float or string), keys (an integer or a float or string), values (any dtype), default (any dtype)
+    Outputs: output
+    """
+
 def lrelu(x: _Input, *, alpha: _Float = 0.01, **options: Unpack[_Options]) -> _Array:
     """`x` where it is positive, and `alpha * x` elsewhere.
 
@@ -2795,6 +3066,16 @@ def lrn_bp(x: _Input, grad: _Input, *, radius: _Int = 5, size: _Int | None = Non
     Outputs: output
     """
 
+def lstm(x: _Input, h: _Input, c: _Input, w_x: _Input, w_h: _Input, w_peephole: _Input, w_projection: _Input, b: _Input, *, peephole: _Bool = False, projection: _Bool = False, cell_clip: _Float = 0.0, projection_clip: _Float = 0.0, forget_bias: _Float = 0.0, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """`lstmCell` over x [T, B, I], from h and c. It gives every h [T, B, P] and c [T, B, U].
+
+    Inputs: x (a float), h (a float), c (a float), w_x (a float), w_h (a float), w_peephole (a float), w_projection (a float), b (a float)
+    Arguments: peephole (bool), projection (bool), cell_clip (float), projection_clip (float), forget_bias (float)
+    Numbered: i_args=[peephole, projection], t_args=[cell_clip, projection_clip, forget_bias]
+    Outputs: h, c
+    """
+
+@overload
 def lstmBlock(steps: _Input, x: _Input, c: _Input, h: _Input, w: _Input, w_ci: _Input, w_cf: _Input, w_co: _Input, b: _Input, *, peephole: _Bool = False, forget_bias: _Float = 0.0, cell_clip: _Float = 0.0, gate_order: Literal['icfo', 'ifco', 'iofc'] = 'icfo', **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array, _Array, _Array, _Array]:
     """`lstmBlockCell` over the first `steps` time steps of x [T, B, I], from the state c and h.
 
@@ -2802,10 +3083,12 @@ def lstmBlock(steps: _Input, x: _Input, c: _Input, h: _Input, w: _Input, w_ci: _
 
     Inputs: steps (an integer), x (a float), c (a float), h (a float), w (a float), w_ci (a float), w_cf (a float), w_co (a float), b (a float)
     Arguments: peephole (bool), forget_bias (float), cell_clip (float), gate_order ('icfo' or 'ifco' or 'iofc')
-    Numbered: i_args=[peephole], t_args=[forget_bias, cell_clip]
     Outputs: i, c, f, o, candidate, squashed, h
     Synonyms: lstm_layer
+    Numbered: (steps, x, *others, i_args=[peephole, data_format], t_args=[forget_bias, cell_clip]). The axes of x and of the outputs are [T, B, I], [B, I, T] or [B, T, I] for a `data_format` of 0, 1 or 2. If it is given, all of x is run, whatever `steps` is.
     """
+@overload
+def lstmBlock(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 lstm_layer = lstmBlock
 
 def lstmBlockCell(x: _Input, c: _Input, h: _Input, w: _Input, w_ci: _Input, w_cf: _Input, w_co: _Input, b: _Input, *, peephole: _Bool = False, forget_bias: _Float = 0.0, cell_clip: _Float = 0.0, gate_order: Literal['icfo', 'ifco', 'iofc'] = 'icfo', **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array, _Array, _Array, _Array]:
@@ -2826,6 +3109,92 @@ def lstmBlockCell(x: _Input, c: _Input, h: _Input, w: _Input, w_ci: _Input, w_cf
     Synonyms: lstm_cell
     """
 lstm_cell = lstmBlockCell
+
+def lstmCell(x: _Input, h: _Input, c: _Input, w_x: _Input, w_h: _Input, w_peephole: _Input, w_projection: _Input, b: _Input, *, peephole: _Bool = False, projection: _Bool = False, cell_clip: _Float = 0.0, projection_clip: _Float = 0.0, forget_bias: _Float = 0.0, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """One step of an LSTM whose output may be projected, from x [B, I], h [B, P] and c [B, U].
+
+    `x @ w_x + h @ w_h + b` is cut into the blocks of columns zi, zf, zc and zo, and `w_peephole`
+    into wi, wf and wo, which count only with `peephole`. A clip counts only if it is positive.
+
+        c = sigmoid(zf + forget_bias + wf * c) * c + sigmoid(zi + wi * c) * tanh(zc)
+        c = clip(c, -cell_clip, cell_clip);  h = sigmoid(zo + wo * c) * tanh(c)
+
+    With `projection`, h is then multiplied by `w_projection` [U, P] and clipped to
+    `projection_clip`. Without it, P is U.
+
+    Inputs: x (a float), h (a float), c (a float), w_x (a float), w_h (a float), w_peephole (a float), w_projection (a float), b (a float)
+    Arguments: peephole (bool), projection (bool), cell_clip (float), projection_clip (float), forget_bias (float)
+    Numbered: i_args=[peephole, projection], t_args=[cell_clip, projection_clip, forget_bias]
+    Outputs: h, c
+    """
+
+@overload
+def lstmLayer(x: _Input, w_x: _Input, w_h: _Input, b: _Input | None = None, lengths: _Input | None = None, h0: _Input | None = None, c0: _Input | None = None, w_peephole: _Input | None = None, *, layout: Literal['TBI', 'BTI', 'BIT'] = 'TBI', direction: Literal['forward', 'backward', 'sum', 'concat', 'stack'] = 'forward', pad_start: _Bool = False, gate_activation: Literal['tanh', 'relu', 'sigmoid', 'affine', 'lrelu', 'thresholded_relu', 'scaled_tanh', 'hardsigmoid', 'elu', 'softsign', 'softplus'] = 'sigmoid', candidate_activation: Literal['tanh', 'relu', 'sigmoid', 'affine', 'lrelu', 'thresholded_relu', 'scaled_tanh', 'hardsigmoid', 'elu', 'softsign', 'softplus'] = 'tanh', output_activation: Literal['tanh', 'relu', 'sigmoid', 'affine', 'lrelu', 'thresholded_relu', 'scaled_tanh', 'hardsigmoid', 'elu', 'softsign', 'softplus'] = 'tanh', gate_parameters: _Float | Iterable[_Float] = (), candidate_parameters: _Float | Iterable[_Float] = (), output_parameters: _Float | Iterable[_Float] = (), cell_clip: _Float = 0.0, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+    """`lstmLayerCell` over sequences. It gives every h, and the last h and c [B, U].
+
+    `layout` orders the axes of x and of h: time, the batch, and the input or state. `h0` and `c0`
+    are zeros by default. A sequence has its entry of `lengths` as its steps, which are the first
+    ones or, with `pad_start`, the last. h is 0 at the other steps, and so is the last state of an
+    empty sequence.
+
+    The directions "sum", "concat" and "stack" run forward and backward. The weights and the first
+    and last states then have a first axis of 2. The two h are added, joined along the state's axis,
+    or stacked as [T, 2, B, U], which needs the layout "TBI".
+
+    Inputs: x (a float), w_x (a float), w_h (a float), b (a float), lengths (an integer), h0 (a float), c0 (a float), w_peephole (a float)
+    Arguments: layout ('TBI' or 'BTI' or 'BIT'), direction ('forward' or 'backward' or 'sum' or 'concat' or 'stack'), pad_start (bool), gate_activation ('tanh' or 'relu' or 'sigmoid' or 'affine' or 'lrelu' or 'thresholded_relu' or 'scaled_tanh' or 'hardsigmoid' or 'elu' or 'softsign' or 'softplus'), candidate_activation ('tanh' or 'relu' or 'sigmoid' or 'affine' or 'lrelu' or 'thresholded_relu' or 'scaled_tanh' or 'hardsigmoid' or 'elu' or 'softsign' or 'softplus'), output_activation ('tanh' or 'relu' or 'sigmoid' or 'affine' or 'lrelu' or 'thresholded_relu' or 'scaled_tanh' or 'hardsigmoid' or 'elu' or 'softsign' or 'softplus'), gate_parameters (floats), candidate_parameters (floats), output_parameters (floats), cell_clip (float)
+    Outputs: h, last_h, last_c
+    Numbered: (x, w_x, w_h, *rest, i_args=[*codes], t_args=[*numbers], b_args=[*flags]). i_args are the data format, the direction and the activations, and t_args the clip and the activations' parameters. b_args say which of the five optional inputs are there, and then which of the three outputs to give. The backward direction alone takes the last steps of `lengths`.
+    """
+@overload
+def lstmLayer(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def lstmLayerCell(x: _Input, w_x: _Input, w_h: _Input, h: _Input, c: _Input, b: _Input | None = None, w_peephole: _Input | None = None, *, gate_activation: Literal['tanh', 'relu', 'sigmoid', 'affine', 'lrelu', 'thresholded_relu', 'scaled_tanh', 'hardsigmoid', 'elu', 'softsign', 'softplus'] = 'sigmoid', candidate_activation: Literal['tanh', 'relu', 'sigmoid', 'affine', 'lrelu', 'thresholded_relu', 'scaled_tanh', 'hardsigmoid', 'elu', 'softsign', 'softplus'] = 'tanh', output_activation: Literal['tanh', 'relu', 'sigmoid', 'affine', 'lrelu', 'thresholded_relu', 'scaled_tanh', 'hardsigmoid', 'elu', 'softsign', 'softplus'] = 'tanh', gate_parameters: _Float | Iterable[_Float] = (), candidate_parameters: _Float | Iterable[_Float] = (), output_parameters: _Float | Iterable[_Float] = (), cell_clip: _Float = 0.0, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """One step of an LSTM with any activations, from x [B, I] and h and c [B, U]. B is optional.
+
+    `x @ w_x + h @ w_h + b` is cut into the blocks of columns zi, zf, zc and zo, and `w_peephole`
+    into wi, wf and wo. c is clipped to `cell_clip`, unless that is 0.
+
+        c = gate(zf + wf * c) * c + gate(zi + wi * c) * candidate(zc)
+        h = gate(zo + wo * c) * output(c)
+
+    The parameters of "affine" are (a, b) in `a * x + b`, and those of "scaled_tanh" in
+    `a * tanh(b * x)`. "lrelu" and "elu" take their alpha, and "thresholded_relu" its threshold.
+
+    Inputs: x (a float), w_x (a float), w_h (a float), h (a float), c (a float), b (a float), w_peephole (a float)
+    Arguments: gate_activation ('tanh' or 'relu' or 'sigmoid' or 'affine' or 'lrelu' or 'thresholded_relu' or 'scaled_tanh' or 'hardsigmoid' or 'elu' or 'softsign' or 'softplus'), candidate_activation ('tanh' or 'relu' or 'sigmoid' or 'affine' or 'lrelu' or 'thresholded_relu' or 'scaled_tanh' or 'hardsigmoid' or 'elu' or 'softsign' or 'softplus'), output_activation ('tanh' or 'relu' or 'sigmoid' or 'affine' or 'lrelu' or 'thresholded_relu' or 'scaled_tanh' or 'hardsigmoid' or 'elu' or 'softsign' or 'softplus'), gate_parameters (floats), candidate_parameters (floats), output_parameters (floats), cell_clip (float)
+    Outputs: h, c
+    Numbered: (x, w_x, w_h, *rest, i_args=[*codes], t_args=[*numbers], b_args=[*flags]). The inputs after the weights are b, h, c and the peepholes, and b_args say whether the first and the last are there. i_args are the activations, and t_args the clip and their parameters.
+    """
+@overload
+def lstmLayerCell(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def lstmLayerCell_bp(x: _Input, w_x: _Input, w_h: _Input, h: _Input, c: _Input, h_grad: _Input, c_grad: _Input, b: _Input | None = None, w_peephole: _Input | None = None, *, gate_activation: Literal['tanh', 'relu', 'sigmoid', 'affine', 'lrelu', 'thresholded_relu', 'scaled_tanh', 'hardsigmoid', 'elu', 'softsign', 'softplus'] = 'sigmoid', candidate_activation: Literal['tanh', 'relu', 'sigmoid', 'affine', 'lrelu', 'thresholded_relu', 'scaled_tanh', 'hardsigmoid', 'elu', 'softsign', 'softplus'] = 'tanh', output_activation: Literal['tanh', 'relu', 'sigmoid', 'affine', 'lrelu', 'thresholded_relu', 'scaled_tanh', 'hardsigmoid', 'elu', 'softsign', 'softplus'] = 'tanh', gate_parameters: _Float | Iterable[_Float] = (), candidate_parameters: _Float | Iterable[_Float] = (), output_parameters: _Float | Iterable[_Float] = (), cell_clip: _Float = 0.0, **options: Unpack[_Options]) -> Any:
+    """The gradient of `lstmLayerCell` with respect to `x` and `w_x` and `w_h` and `h` and `c` and `b` and `w_peephole`.
+
+    Inputs: x (a float), w_x (a float), w_h (a float), h (a float), c (a float), h_grad (a float), c_grad (a float), b (a float), w_peephole (a float)
+    Arguments: gate_activation ('tanh' or 'relu' or 'sigmoid' or 'affine' or 'lrelu' or 'thresholded_relu' or 'scaled_tanh' or 'hardsigmoid' or 'elu' or 'softsign' or 'softplus'), candidate_activation ('tanh' or 'relu' or 'sigmoid' or 'affine' or 'lrelu' or 'thresholded_relu' or 'scaled_tanh' or 'hardsigmoid' or 'elu' or 'softsign' or 'softplus'), output_activation ('tanh' or 'relu' or 'sigmoid' or 'affine' or 'lrelu' or 'thresholded_relu' or 'scaled_tanh' or 'hardsigmoid' or 'elu' or 'softsign' or 'softplus'), gate_parameters (floats), candidate_parameters (floats), output_parameters (floats), cell_clip (float)
+    Outputs: *gradients
+    Synonyms: lstmLayerCellBp
+    Numbered: (x, w_x, w_h, *rest, i_args=[*codes], t_args=[*numbers], b_args=[*flags]). It takes the numbered call of `lstmLayerCell` and then the gradient of h. The outputs are in the order of those inputs.
+    """
+@overload
+def lstmLayerCell_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+lstmLayerCellBp = lstmLayerCell_bp
+
+@overload
+def lstmLayer_bp(x: _Input, w_x: _Input, w_h: _Input, h_grad: _Input, last_h_grad: _Input, last_c_grad: _Input, b: _Input | None = None, lengths: _Input | None = None, h0: _Input | None = None, c0: _Input | None = None, w_peephole: _Input | None = None, *, layout: Literal['TBI', 'BTI', 'BIT'] = 'TBI', direction: Literal['forward', 'backward', 'sum', 'concat', 'stack'] = 'forward', pad_start: _Bool = False, gate_activation: Literal['tanh', 'relu', 'sigmoid', 'affine', 'lrelu', 'thresholded_relu', 'scaled_tanh', 'hardsigmoid', 'elu', 'softsign', 'softplus'] = 'sigmoid', candidate_activation: Literal['tanh', 'relu', 'sigmoid', 'affine', 'lrelu', 'thresholded_relu', 'scaled_tanh', 'hardsigmoid', 'elu', 'softsign', 'softplus'] = 'tanh', output_activation: Literal['tanh', 'relu', 'sigmoid', 'affine', 'lrelu', 'thresholded_relu', 'scaled_tanh', 'hardsigmoid', 'elu', 'softsign', 'softplus'] = 'tanh', gate_parameters: _Float | Iterable[_Float] = (), candidate_parameters: _Float | Iterable[_Float] = (), output_parameters: _Float | Iterable[_Float] = (), cell_clip: _Float = 0.0, **options: Unpack[_Options]) -> Any:
+    """The gradient of `lstmLayer` with respect to `x` and `w_x` and `w_h` and `b` and `h0` and `c0` and `w_peephole`.
+
+    Inputs: x (a float), w_x (a float), w_h (a float), h_grad (a float), last_h_grad (a float), last_c_grad (a float), b (a float), lengths (an integer), h0 (a float), c0 (a float), w_peephole (a float)
+    Arguments: layout ('TBI' or 'BTI' or 'BIT'), direction ('forward' or 'backward' or 'sum' or 'concat' or 'stack'), pad_start (bool), gate_activation ('tanh' or 'relu' or 'sigmoid' or 'affine' or 'lrelu' or 'thresholded_relu' or 'scaled_tanh' or 'hardsigmoid' or 'elu' or 'softsign' or 'softplus'), candidate_activation ('tanh' or 'relu' or 'sigmoid' or 'affine' or 'lrelu' or 'thresholded_relu' or 'scaled_tanh' or 'hardsigmoid' or 'elu' or 'softsign' or 'softplus'), output_activation ('tanh' or 'relu' or 'sigmoid' or 'affine' or 'lrelu' or 'thresholded_relu' or 'scaled_tanh' or 'hardsigmoid' or 'elu' or 'softsign' or 'softplus'), gate_parameters (floats), candidate_parameters (floats), output_parameters (floats), cell_clip (float)
+    Outputs: *gradients
+    Numbered: (x, w_x, w_h, *rest, i_args=[*codes], t_args=[*numbers], b_args=[*flags]). It takes the numbered call of `lstmLayer`, and then the gradients of the outputs that b_args name. It gives an output for each forward input, with zeros for `lengths`.
+    """
+@overload
+def lstmLayer_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def lstsq(a: _Input, b: _Input, penalty: _Input | None = None, *, full_rank: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The minimum-norm x that minimises `|a @ x - b|**2 + penalty * |x|**2`.
@@ -2895,6 +3264,19 @@ def matmul_bp(a: _Input, b: _Input, grad: _Input, *, transpose_a: _Bool = False,
     """
 @overload
 def matmul_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def matmul_nbits(x: _Input, codes: _Input, scales: _Input, zero_points: _Input | None = None, levels: _Input | None = None, groups: _Input | None = None, *, bits: _Int = 4, block_size: _Int = 32, bit_order: Literal['little', 'big'] = 'little', depth: _Int | None = None, quantize_input: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """`x` times the transpose of the matrix that `dequantize_nbits` gives for the other inputs.
+
+    That matrix has a row for each element along the result's last axis. With `depth`, only that
+    many elements of each row are used. With `quantize_input`, each block of `block_size` elements
+    in a row of `x` is first rounded to whole multiples of 1/127 of its largest magnitude, which
+    lets a CPU multiply integers.
+
+    Inputs: x (a float), codes (uint8), scales (a float), zero_points (a float or uint8), levels (float32), groups (an integer)
+    Arguments: bits (int), block_size (int), bit_order ('little' or 'big'), depth (int), quantize_input (bool)
+    Outputs: output
+    """
 
 @overload
 def matrix_band_part(x: _Input, lower: _Input, upper: _Input, **options: Unpack[_Options]) -> _Array:
@@ -3143,6 +3525,13 @@ def mergeadd_bp(*arrays: _Input, grad: _Input, **options: Unpack[_Options]) -> A
     """
 @overload
 def mergeadd_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def mergeadd_list(*entries: Any, **options: Unpack[_Options]) -> Any:
+    """The sums of lists of any lengths, entry by entry. An entry that is unset adds nothing.
+
+    Inputs: entries (a list, a float)
+    Outputs: output
+    """
 
 def mergeavg(*arrays: _Input, **options: Unpack[_Options]) -> _Array:
     """The mean of arrays of one shape.
@@ -3475,6 +3864,22 @@ def ones_as(x: _Input, **options: Unpack[_Options]) -> _Array:
 @overload
 def ones_as(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+def packed_rnn(x: _Input, weights: _Input, h0: _Input, c0: _Input | None = None, lengths: _Input | None = None, *, cell: Literal['lstm', 'gru', 'tanh', 'relu'], bidirectional: _Bool = False, projection: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+    """L recurrent layers over x [T, B, I], from `h0` and, for an LSTM, `c0` [L * D, B, U].
+
+    It gives the last layer's h [T, B, D * U], which is 0 past a sequence's entry of `lengths`, and
+    the last states. The last c of a cell that has none is zeros.
+
+    For each layer and direction, the vector `weights` has the matrices for the input and for h,
+    with a row for each unit of each gate. After them all come the two biases of each. The gates are
+    in the order of `lstm` and `gru`. With `projection`, an LSTM's h has a width P of its own, and a
+    third matrix [P, U] gives it.
+
+    Inputs: x (a float), weights (a float), h0 (a float), c0 (a float), lengths (an integer)
+    Arguments: cell ('lstm' or 'gru' or 'tanh' or 'relu'), bidirectional (bool), projection (bool)
+    Outputs: h, last_h, last_c
+    """
+
 @overload
 def pad(x: _Input, paddings: _Input, value: _Input | None = None, axes: _Input | None = None, *, mode: Literal['constant', 'reflect', 'symmetric', 'edge', 'wrap'] = 'constant', allow_cropping: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """`x` with `paddings[i, 0]` elements added before axis i, and `paddings[i, 1]` after it.
@@ -3493,6 +3898,19 @@ def pad(x: _Input, paddings: _Input, value: _Input | None = None, axes: _Input |
     """
 @overload
 def pad(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def parse_example(records: _Input, names: _Input, *defaults: _Input, lengths: _Int | Iterable[_Int], **options: Unpack[_Options]) -> Any:
+    """The features with these `names`, from strings that each hold a `tf.train.Example`.
+
+    Each feature gives two outputs: the values and the splits of a ragged array with a row for each
+    record. It has the dtype of its entry in `defaults`. Its entry in `lengths` says how many values
+    a record must have, and -n asks for any multiple of n. A record may lack a feature of the second
+    kind. If it lacks one of the first, it gets the default, and an empty default is an error.
+
+    Inputs: records (string), names (string), defaults (string or int64 or float32)
+    Arguments: lengths (ints)
+    Outputs: *values_and_splits
+    """
 
 @overload
 def percentile(x: _Input, axes: _Input | None = None, *, q: _Float, interpolation: Literal['lower', 'higher', 'nearest'] = 'nearest', keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
@@ -3586,6 +4004,13 @@ def polygamma(n: _Input, x: _Input, **options: Unpack[_Options]) -> _Array:
     Outputs: output
     """
 
+def pop_list_history(history: Any, **options: Unpack[_Options]) -> Any:
+    """The first input of the `push_list_history` that gave this list.
+
+    Inputs: history (a list, any dtype)
+    Outputs: output
+    """
+
 def population_count(x: _Input, **options: Unpack[_Options]) -> _Array:
     """The number of bits that are set in x, as a uint8.
 
@@ -3647,6 +4072,15 @@ def projective_transform(images: _Input, transforms: _Input, size: _Input, fill_
     Outputs: output
     """
 
+def push_list_history(history: Any, entries: Any, **options: Unpack[_Options]) -> Any:
+    """The list `entries`, from which `pop_list_history` gives `history` again.
+
+    The gradient of a loop thus keeps a list as it was in each iteration. Nothing is copied.
+
+    Inputs: history (a list, any dtype), entries (a list, any dtype)
+    Outputs: output
+    """
+
 def qr(x: _Input, *, full_matrices: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
     """Orthonormal columns q and an upper triangle r with `q @ r == x`, by Householder's method.
 
@@ -3656,6 +4090,19 @@ def qr(x: _Input, *, full_matrices: _Bool = False, **options: Unpack[_Options]) 
     Arguments: full_matrices (bool)
     Numbered: b_args=[full_matrices]
     Outputs: q, r
+    """
+
+def quantize(x: _Input, scale: _Input, zero_point: _Input, *, block_size: _Int = 0, axis: _Int = -1, **options: Unpack[_Options]) -> _Array:
+    """`x / scale`, rounded half to even, plus `zero_point`, and clipped to that one's dtype.
+
+    A Python int counts as int8, and NaN gives the dtype's lowest value. The inputs broadcast, so a
+    scale and a zero point may serve the whole of `x`, or each index along an axis. With a
+    `block_size`, each of their entries along `axis` serves that many elements of `x`, and the last
+    block may be short. For a narrow float, the sum is clipped and then rounded, and NaN stays NaN.
+
+    Inputs: x (a float), scale (a float), zero_point (a narrow integer or a narrow float or int8 or uint8 or int16 or uint16 or int32 or uint32)
+    Arguments: block_size (int), axis (int)
+    Outputs: output
     """
 
 def quantize_and_dequantize(x: _Input, low: _Input | None = None, high: _Input | None = None, *, num_bits: _Input | None = None, signed: _Bool = True, narrow_range: _Bool = False, rounding: Literal['half_even', 'half_up'] = 'half_even', axis: _Int | None = None, **options: Unpack[_Options]) -> _Array:
@@ -3671,6 +4118,16 @@ def quantize_and_dequantize(x: _Input, low: _Input | None = None, high: _Input |
     Outputs: output
     """
 
+def ragged_product(*splits: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """Each way to choose one value from the same row of several ragged arrays, as a ragged array.
+
+    Its values are the columns of `positions`, whose row i has positions among the values of array
+    i. The choice from the last array varies fastest.
+
+    Inputs: splits (int32 or int64)
+    Outputs: positions, splits
+    """
+
 def ragged_range(starts: _Input, limits: _Input, deltas: _Input, *, index_dtype: DTypeLike | int = 'int64', **options: Unpack[_Options]) -> tuple[_Array, _Array]:
     """Several ranges, end to end. Range i is `values[splits[i] : splits[i + 1]]`.
 
@@ -3680,6 +4137,43 @@ def ragged_range(starts: _Input, limits: _Input, deltas: _Input, *, index_dtype:
     Inputs: starts (an integer or a float), limits (an integer or a float), deltas (an integer or a float)
     Arguments: index_dtype (dtype)
     Outputs: splits, values
+    """
+
+def ragged_split(x: _Input, separator: _Input | None = None, *, by: Literal['separator', 'any_byte', 'character'] = 'separator', max_splits: _Int = -1, skip_empty: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The pieces of each string, as a ragged array with a row for each, in row-major order.
+
+    By "separator", a string is cut wherever that occurs or, if it is empty or left out, at runs of
+    ASCII whitespace. After `max_splits` pieces, unless that is negative, all the rest is the last
+    piece, even if it is empty. By "any_byte", it is cut at each of the separator's bytes or, if
+    there are none, into single bytes. By "character", it is cut into the characters of UTF-8.
+
+    Inputs: x (string), separator (string)
+    Arguments: by ('separator' or 'any_byte' or 'character'), max_splits (int), skip_empty (bool)
+    Outputs: pieces, splits
+    """
+
+def ragged_splits(rows: _Input, count: _Input, **options: Unpack[_Options]) -> _Array:
+    """The int64 splits of a ragged array of `count` rows, given the row that each value is in.
+
+    Inputs: rows (an integer), count (an integer)
+    Outputs: output
+    """
+
+def ragged_to_dense(values: _Input, *splits: _Input, default: _Input | None = None, shape: _Input | None = None, **options: Unpack[_Options]) -> _Array:
+    """A ragged array with its rows padded to one length by `default`, or else by zeros.
+
+    `values` may have further axes, to which `default` broadcasts. The output is cut or padded to
+    the sizes in `shape`. A size of -1, or a scalar `shape`, asks for just enough.
+
+    Inputs: values (any dtype), splits (int32 or int64), default (any dtype), shape (an integer)
+    Outputs: output
+    """
+
+def ragged_to_sparse(*splits: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The coordinates of each value of a ragged array, and the smallest shape that holds them.
+
+    Inputs: splits (int32 or int64)
+    Outputs: indices, shape
     """
 
 def random_bernoulli(shape: _Input, *, p: _Float = 0.5, dtype: DTypeLike | int = 'float32', seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
@@ -4008,6 +4502,13 @@ def read_list(entries: Any, index: _Input, *, element_shape: _Input | None = Non
 @overload
 def read_list(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+def read_list_bp(grads: Any, indices: _Input, **options: Unpack[_Options]) -> Any:
+    """The gradient of a list, given that of each entry that `read_list` took at `indices`.
+
+    Inputs: grads (a list, a float), indices (an integer)
+    Outputs: output
+    """
+
 def read_variable(variable: Any, **options: Unpack[_Options]) -> Any:
     """The array that a variable currently holds. A plain array is returned as it is.
 
@@ -4102,6 +4603,17 @@ def reduce_dot_bp(x: _Input, y: _Input, grad: _Input, axes: _Input | None = None
     """
 @overload
 def reduce_dot_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def reduce_join(x: _Input, axes: _Input | None = None, *, separator: _Input | None = None, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The strings along `axes`, by default all, joined with `separator` between.
+
+    The axes are joined in the order given, so the first varies fastest. The default order is
+    row-major.
+
+    Inputs: x (string), axes (an integer), separator (string)
+    Arguments: keep_dims (bool)
+    Outputs: output
+    """
 
 @overload
 def reduce_logsumexp(x: _Input, axes: _Input | None = None, *, keep_dims: _Bool = False, **options: Unpack[_Options]) -> _Array:
@@ -4412,6 +4924,37 @@ def reduce_variance_bp(x: _Input, grad: _Input, axes: _Input | None = None, *, k
 @overload
 def reduce_variance_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+def regex_full_match(x: _Input, pattern: _Input, **options: Unpack[_Options]) -> _Array:
+    """Whether the whole of each string matches the regular expression `pattern`.
+
+    Inputs: x (string), pattern (string)
+    Outputs: output
+    """
+
+def regex_replace(x: _Input, pattern: _Input, rewrite: _Input, *, first_only: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """Each string with `rewrite` in place of each match of the regular expression `pattern`.
+
+    In `rewrite`, `\\1` to `\\9` stand for the match's groups, `\\0` for all of it and `\\\\` for a
+    backslash. An empty match right after another match does not count.
+
+    Inputs: x (string), pattern (string), rewrite (string)
+    Arguments: first_only (bool)
+    Outputs: output
+    """
+
+def regex_tokens(x: _Input, patterns: _Input, *, matching: Literal['tokens', 'separators'] = 'tokens', min_length: _Int = 1, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The tokens of each string, as a ragged array with a row for each, in row-major order.
+
+    The regular expressions in `patterns` match either the tokens or what lies between them, and
+    take the longest match. Each pattern is applied to the tokens that the one before gave. A token
+    of fewer than `min_length` characters is dropped. An empty separator takes the next character
+    with it.
+
+    Inputs: x (string), patterns (string)
+    Arguments: matching ('tokens' or 'separators'), min_length (int)
+    Outputs: tokens, splits
+    """
+
 @overload
 def relu(x: _Input, **options: Unpack[_Options]) -> _Array:
     """`max(x, 0)`.
@@ -4472,6 +5015,17 @@ def repeat(x: _Input, repeats: _Input, *, axis: _Int = 0, **options: Unpack[_Opt
     """
 @overload
 def repeat(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def replay_loop(*operands: Any, condition: Graph, body: Graph, **options: Unpack[_Options]) -> Any:
+    """A `while_loop` that repeats the random draws of another loop, in any order.
+
+    The first operand is an integer i, and `body` draws what iteration i, counted from 0, of a
+    `while_loop` in the same stream draws. The gradient of a loop with random ops uses it.
+
+    Inputs: operands (any value, any dtype)
+    Arguments: condition (graph), body (graph)
+    Outputs: *outputs
+    """
 
 @overload
 def reshape(x: _Input, shape: _Input, *, copy_zeros: _Bool = False, **options: Unpack[_Options]) -> _Array:
@@ -4924,6 +5478,7 @@ def scatter_elements(ref: _Input, indices: _Input, updates: _Input, *, axis: _In
     Outputs: output
     """
 
+@overload
 def scatter_list(entries: Any | None = None, x: _Input | None = None, indices: _Input | None = None, *, expand: _Bool = False, **options: Unpack[_Options]) -> Any:
     """The list, or a new one, with entry `indices[i]` set to `x[i]`. The last duplicate wins.
 
@@ -4932,6 +5487,16 @@ def scatter_list(entries: Any | None = None, x: _Input | None = None, indices: _
     Inputs: entries (a list, any dtype), x (any dtype), indices (an integer)
     Arguments: expand (bool)
     Outputs: output
+    Numbered: (entries, indices, x). The indices come before `x`, and may be a row or a column.
+    """
+@overload
+def scatter_list(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def scatter_list_bp(grad: Any, x: _Input, indices: _Input, **options: Unpack[_Options]) -> Any:
+    """The gradients of `scatter_list`'s list and of `x`, given that of the list that it gives.
+
+    Inputs: grad (a list, a float), x (a float), indices (an integer)
+    Outputs: entries_grad, x_grad
     """
 
 @overload
@@ -5942,10 +6507,30 @@ def split(x: _Input, axis: _Input | None = None, *, count: _Int, **options: Unpa
 @overload
 def split(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def split_list(entries: Any | None = None, x: _Input | None = None, lengths: _Input | None = None, **options: Unpack[_Options]) -> Any:
     """The list, or a new one, with entry i set to the next `lengths[i]` rows of `x`.
 
     Inputs: entries (a list, any dtype), x (any dtype), lengths (an integer)
+    Outputs: output
+    Numbered: (entries, x, lengths). The lengths need not cover all of `x`.
+    """
+@overload
+def split_list(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def split_list_bp(grad: Any, x: _Input, lengths: _Input, **options: Unpack[_Options]) -> Any:
+    """The gradients of `split_list`'s list and of `x`, given that of the list that it gives.
+
+    Inputs: grad (a list, a float), x (a float), lengths (an integer)
+    Outputs: entries_grad, x_grad
+    """
+
+def split_string(x: _Input, delimiter: _Input, **options: Unpack[_Options]) -> _Array:
+    """A vector of the pieces between the occurrences of `delimiter`, for each string in turn.
+
+    Empty pieces are kept. `ragged_split` also says which string each piece came from.
+
+    Inputs: x (string), delimiter (string)
     Outputs: output
     """
 
@@ -6012,6 +6597,67 @@ def squeeze(x: _Input, axes: _Input | None = None, **options: Unpack[_Options]) 
 @overload
 def squeeze(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+def sru(x: _Input, w: _Input, b: _Input, c0: _Input, mask: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """`sruCell` over x [B, K, T], from the state `c0`. It gives every h and c, in the shape of x.
+
+    `w` is [3K, K], the transpose of the cell's. Each step of x is multiplied by `mask` [B, K].
+
+    Inputs: x (a float), w (a float), b (a float), c0 (a float), mask (a float)
+    Outputs: h, c
+    """
+
+def sruCell(x: _Input, c: _Input, w: _Input, b: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """One step of a simple recurrent unit, from x and the state c, both [B, K].
+
+    `x @ w` is cut into the blocks of columns z, zf and zr, and b into bf and br.
+
+        f = sigmoid(zf + bf);  r = sigmoid(zr + br)
+        c = f * c + (1 - f) * z;  h = r * tanh(c) + (1 - r) * x
+
+    Inputs: x (a float), c (a float), w (a float), b (a float)
+    Outputs: h, c
+    """
+
+def sru_bi(x: _Input, w: _Input, b: _Input, c0: _Input, mask: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """`sruCell` over x [T, B, K], forward for the first half of K and backward for the second.
+
+    It gives every h and c, in the shape of x. Columns 3k, 3k + 1 and 3k + 2 of `w` [K, 3K] give z,
+    zf and zr of unit k. Each step of x, and of tanh(c), is multiplied by `mask` [B, K].
+
+    Inputs: x (a float), w (a float), b (a float), c0 (a float), mask (a float)
+    Outputs: h, c
+    """
+
+@overload
+def sru_bi_bp(x: _Input, w: _Input, b: _Input, c0: _Input, grad_h: _Input, grad_c: _Input, mask: _Input | None = None, *, c: _Input | None = None, per_step: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array]:
+    """The gradients of `sru_bi`, given those of its outputs.
+
+    `c`, if given, is used as the forward op's states. With `per_step`, the gradient of `w` is not
+    summed over time, and is [T, K, 3K].
+
+    Inputs: x (a float), w (a float), b (a float), c0 (a float), grad_h (a float), grad_c (a float), mask (a float), c (a float)
+    Arguments: per_step (bool)
+    Outputs: x_grad, w_grad, b_grad, c0_grad
+    Numbered: (x, w, b, c0, c, grad_last_c, grad_h, mask). It takes the states, and the gradient of each direction's last one only. The gradient of `w` is for each step.
+    """
+@overload
+def sru_bi_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
+def sru_bp(x: _Input, w: _Input, b: _Input, c0: _Input, grad_h: _Input, grad_c: _Input, mask: _Input | None = None, *, c: _Input | None = None, per_sequence: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array]:
+    """The gradients of `sru`, given those of its outputs.
+
+    `c`, if given, is used as the forward op's states. With `per_sequence`, the gradient of `w` is
+    not summed over the batch, and is [B, 3K, K].
+
+    Inputs: x (a float), w (a float), b (a float), c0 (a float), grad_h (a float), grad_c (a float), mask (a float), c (a float)
+    Arguments: per_sequence (bool)
+    Outputs: x_grad, w_grad, b_grad, c0_grad
+    Numbered: (x, w, b, c0, c, grad_last_c, grad_h, mask). It takes the states, and the gradient of the last one only. The gradient of `w` is for each sequence, and that of `b` is a row.
+    """
+@overload
+def sru_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
 @overload
 def stack(*arrays: _Input, axis: _Int = 0, **options: Unpack[_Options]) -> _Array:
     """Arrays of one shape, side by side along a new axis.
@@ -6058,6 +6704,18 @@ def standardize_bp(x: _Input, axes: _Input, grad: _Input, **options: Unpack[_Opt
 @overload
 def standardize_bp(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
+def static_bidirectional_rnn(x: _Input, w_x: _Input, w_h: _Input, b: _Input, reverse_w_x: _Input, reverse_w_h: _Input, reverse_b: _Input, h0: _Input | None = None, reverse_h0: _Input | None = None, lengths: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+    """`dynamic_bidirectional_rnn` over x [T, B, I], with the two layers' states side by side.
+
+    Inputs: x (a float), w_x (a float), w_h (a float), b (a float), reverse_w_x (a float), reverse_w_h (a float), reverse_b (a float), h0 (a float), reverse_h0 (a float), lengths (an integer)
+    Outputs: states, last, reverse_last
+    Numbered: (*inputs). A lone eighth input is `lengths`.
+    """
+@overload
+def static_bidirectional_rnn(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+@overload
 def static_rnn(x: _Input, w_x: _Input, w_h: _Input, b: _Input, h0: _Input | None = None, lengths: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
     """`h = tanh(x[t] @ w_x + h @ w_h + b[:U] + b[U:])` for each t of `x` [T, B, I].
 
@@ -6068,7 +6726,10 @@ def static_rnn(x: _Input, w_x: _Input, w_h: _Input, b: _Input, h0: _Input | None
 
     Inputs: x (a float), w_x (a float), w_h (a float), b (a float), h0 (an integer or a float), lengths (an integer)
     Outputs: states, last
+    Numbered: (*inputs). A lone fifth input that is not a matrix is `lengths`, even if it holds floats.
     """
+@overload
+def static_rnn(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def static_rnn_bp(x: _Input, w_x: _Input, w_h: _Input, b: _Input, grad_states: _Input, grad_last: _Input, h0: _Input | None = None, lengths: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array, _Array]:
     """The gradients of `static_rnn`, given those of its two outputs. Padding is never read.
@@ -6118,6 +6779,115 @@ def strided_slice_update(x: _Input, updates: _Input, begin: _Input, end: _Input,
     Inputs: x (any dtype), updates (any dtype), begin (an integer), end (an integer), strides (an integer)
     Arguments: begin_mask (int), end_mask (int), ellipsis_mask (int), new_axis_mask (int), shrink_axis_mask (int)
     Numbered: i_args=[begin_mask, ellipsis_mask, end_mask, new_axis_mask, shrink_axis_mask]
+    Outputs: output
+    """
+
+def string_argsort(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """The indices that sort a vector of strings by their bytes. Equal ones keep their order.
+
+    Inputs: x (string)
+    Outputs: output
+    """
+
+def string_format(*arrays: _Input, template: str, placeholder: str = '{}', summarize: _Int = 3, **options: Unpack[_Options]) -> _Array:
+    """One string: `template`, with each `placeholder` replaced by the next array, written out.
+
+    Of a longer axis, only the first and last `summarize` entries are shown, unless that is -1.
+
+    Inputs: arrays (an integer or a float or complex or bool or string)
+    Arguments: template (string), placeholder (string), summarize (int)
+    Outputs: output
+    """
+
+def string_hash(x: _Input, *, method: Literal['farmhash64', 'siphash24', 'murmur2_64', 'murmur3_32'] = 'farmhash64', key: _Int | Iterable[_Int] = (), **options: Unpack[_Options]) -> _Array:
+    """A hash of each string, as uint64.
+
+    "farmhash64" is FarmHash's Fingerprint64, and has no `key`. "siphash24" is SipHash-2-4, whose
+    key is two 64-bit words. For MurmurHash64A and MurmurHash3's x86_32, the key is one seed.
+
+    Inputs: x (string)
+    Arguments: method ('farmhash64' or 'siphash24' or 'murmur2_64' or 'murmur3_32'), key (ints)
+    Outputs: output
+    """
+
+def string_join(*arrays: _Input, separator: _Input | None = None, **options: Unpack[_Options]) -> _Array:
+    """The strings at each position of the broadcast `arrays`, joined with `separator` between.
+
+    Inputs: arrays (string), separator (string)
+    Outputs: output
+    """
+
+def string_length(x: _Input, *, unit: Literal['bytes', 'characters'] = 'bytes', dtype: DTypeLike | int = 'int64', **options: Unpack[_Options]) -> _Array:
+    """The length of each string, in bytes or in characters of UTF-8.
+
+    Inputs: x (string)
+    Arguments: unit ('bytes' or 'characters'), dtype (dtype)
+    Outputs: output
+    """
+
+def string_lower(x: _Input, *, rules: Literal['ascii', 'simple', 'full'] = 'ascii', **options: Unpack[_Options]) -> _Array:
+    """Each string in lower case.
+
+    The `rules` "ascii" change only those letters. The others read UTF-8 and follow Unicode:
+    "simple" changes one character into one, whereas "full" also writes "SS" for a sharp s, and a
+    final sigma. Invalid bytes are kept.
+
+    Inputs: x (string)
+    Arguments: rules ('ascii' or 'simple' or 'full')
+    Outputs: output
+    """
+
+def string_ngrams(tokens: _Input, splits: _Input, separator: _Input, left_pad: _Input | None = None, right_pad: _Input | None = None, *, widths: _Int | Iterable[_Int], pad_width: _Int = 0, keep_short: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
+    """The n-grams of each row of a ragged array, for each of the `widths` in turn.
+
+    An n-gram is n neighbouring tokens joined by `separator`. Each row is first padded at both ends
+    with `pad_width` pads, but with at most n - 1, which is also what -1 asks for. With
+    `keep_short`, a row that has tokens but no n-gram gives all of them as one. An array with no
+    tokens at all has no n-grams.
+
+    Inputs: tokens (string), splits (int32 or int64), separator (string), left_pad (string), right_pad (string)
+    Arguments: widths (ints), pad_width (int), keep_short (bool)
+    Outputs: ngrams, splits
+    """
+
+def string_strip(x: _Input, **options: Unpack[_Options]) -> _Array:
+    """Each string without the ASCII whitespace at its ends.
+
+    Inputs: x (string)
+    Outputs: output
+    """
+
+def string_to_number(x: _Input, *, dtype: DTypeLike | int = 'float32', truncate: _Bool = False, **options: Unpack[_Options]) -> _Array:
+    """The number that each string holds, which may have whitespace around it.
+
+    A float is decimal or hexadecimal, or "inf" or "nan" in any case. An integer is decimal, and
+    must fit `dtype`. With `truncate`, it may have a fraction, which is dropped.
+
+    Inputs: x (string)
+    Arguments: dtype (dtype), truncate (bool)
+    Outputs: output
+    """
+
+def string_upper(x: _Input, *, rules: Literal['ascii', 'simple', 'full'] = 'ascii', **options: Unpack[_Options]) -> _Array:
+    """Each string in upper case.
+
+    The `rules` "ascii" change only those letters. The others read UTF-8 and follow Unicode:
+    "simple" changes one character into one, whereas "full" also writes "SS" for a sharp s, and a
+    final sigma. Invalid bytes are kept.
+
+    Inputs: x (string)
+    Arguments: rules ('ascii' or 'simple' or 'full')
+    Outputs: output
+    """
+
+def substring(x: _Input, start: _Input, length: _Input, *, unit: Literal['bytes', 'characters'] = 'bytes', **options: Unpack[_Options]) -> _Array:
+    """The part of each string that begins at `start` and is at most `length` long.
+
+    All three broadcast. A negative start counts from the end, and one outside the string is an
+    error. A negative length takes all the rest.
+
+    Inputs: x (string), start (an integer), length (an integer)
+    Arguments: unit ('bytes' or 'characters')
     Outputs: output
     """
 
@@ -6374,6 +7144,20 @@ def transpose(x: _Input, permutation: _Input | None = None, *, conjugate: _Bool 
 def transpose(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 permute = transpose
 
+def tree_ensemble(x: _Input, roots: _Input, features: _Input, thresholds: _Input, nan_goes_left: _Input, children: _Input, leaves: _Input, offsets: _Input, *, columns: _Int, combine: Literal['sum', 'min', 'max'] = 'sum', **options: Unpack[_Options]) -> _Array:
+    """The combined leaves that each row of `x` reaches in some trees, as [rows, columns].
+
+    From node i, a row goes to `children[i, 0]` if `row[features[i]] <= thresholds[i]`, and else to
+    `children[i, 1]`. For a NaN, `nan_goes_left[i]` decides. A child must come after its parent, and
+    may have several. A negative child or root, -1 - j, is leaf j, whose values `leaves[j]` go to
+    the columns from `offsets[j]` on. They are combined in the order of `roots`, starting from 0
+    for a sum, infinity for a minimum and minus infinity for a maximum.
+
+    Inputs: x (float32 or float64), roots (int32), features (int32), thresholds (float32 or float64), nan_goes_left (bool), children (int32), leaves (float32 or float64), offsets (int32)
+    Arguments: columns (int), combine ('sum' or 'min' or 'max')
+    Outputs: output
+    """
+
 @overload
 def tri(rows: _Input, columns: _Input | None = None, *, k: _Int = 0, dtype: DTypeLike | int = 'float32', **options: Unpack[_Options]) -> _Array:
     """A matrix of 1 on and below the `k`th diagonal above the main one, and 0 elsewhere.
@@ -6429,6 +7213,29 @@ def truncatemod(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
     """The remainder of `x / y` that has x's sign. Dividing an integer by zero is an error.
 
     Inputs: x (an integer or a float), y (an integer or a float)
+    Outputs: output
+    """
+
+def unicode_decode(x: _Input, *, encoding: Literal['utf-8', 'utf-16-be', 'utf-16-le', 'utf-32-be', 'utf-32-le', 'ascii', 'latin-1'] = 'utf-8', errors: Literal['replace', 'ignore', 'strict'] = 'replace', replacement: _Int = 65533, replace_controls: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+    """The int32 code points of each string, as a ragged array with a row for each.
+
+    `offsets` says at which byte of its string each one starts. Invalid bytes become `replacement`,
+    are ignored or are an error, as `errors` says. With `replace_controls`, the code points below 32
+    count as invalid too, but are no error.
+
+    Inputs: x (string)
+    Arguments: encoding ('utf-8' or 'utf-16-be' or 'utf-16-le' or 'utf-32-be' or 'utf-32-le' or 'ascii' or 'latin-1'), errors ('replace' or 'ignore' or 'strict'), replacement (int), replace_controls (bool)
+    Outputs: code_points, splits, offsets
+    """
+
+def unicode_encode(code_points: _Input, splits: _Input, *, encoding: Literal['utf-8', 'utf-16-be', 'utf-16-le', 'utf-32-be', 'utf-32-le'] = 'utf-8', errors: Literal['replace', 'ignore', 'strict'] = 'replace', replacement: _Int = 65533, **options: Unpack[_Options]) -> _Array:
+    """A string for each row of a ragged array of code points.
+
+    A surrogate, or a number that is out of range, becomes `replacement`, is ignored or is an error,
+    as `errors` says.
+
+    Inputs: code_points (an integer), splits (int32 or int64)
+    Arguments: encoding ('utf-8' or 'utf-16-be' or 'utf-16-le' or 'utf-32-be' or 'utf-32-le'), errors ('replace' or 'ignore' or 'strict'), replacement (int)
     Outputs: output
     """
 
@@ -6491,6 +7298,15 @@ def unsorted_segment_argmin(data: _Input, ids: _Input, num_segments: _Input, **o
     """
 @overload
 def unsorted_segment_argmin(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def unsorted_segment_join(x: _Input, ids: _Input, num_segments: _Input, *, separator: _Input | None = None, **options: Unpack[_Options]) -> _Array:
+    """Row k joins, in order and with `separator` between, the rows of `x` whose id is k.
+
+    `ids` has the shape of the leading axes of x. An id that is out of range is an error.
+
+    Inputs: x (string), ids (an integer), num_segments (an integer), separator (string)
+    Outputs: output
+    """
 
 @overload
 def unsorted_segment_logsumexp(data: _Input, ids: _Input, num_segments: _Input, **options: Unpack[_Options]) -> _Array:
@@ -6827,11 +7643,18 @@ def write_list(entries: Any, x: _Input, index: _Input, *, expand: _Bool = False,
 
     Inputs: entries (a list, any dtype), x (any dtype), index (an integer)
     Arguments: expand (bool)
-    Numbered: i_args=[index]
     Outputs: output
+    Numbered: (entries, x, index, *later, i_args=[index]). Of more than three inputs, the last two are `x` and `index`.
     """
 @overload
 def write_list(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
+
+def write_list_bp(grad: Any, x: _Input, index: _Input, **options: Unpack[_Options]) -> Any:
+    """The gradients of `write_list`'s list and of `x`, given that of the list after the write.
+
+    Inputs: grad (a list, a float), x (a float), index (an integer)
+    Outputs: entries_grad, x_grad
+    """
 
 def xdivy(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
     """`x / y`, but 0 where x is 0.
@@ -6921,5 +7744,15 @@ def zeta(x: _Input, q: _Input, **options: Unpack[_Options]) -> _Array:
     Where q is 0 or a negative integer, it is inf for an even x and NaN for others above 1.
 
     Inputs: x (a float), q (a float)
+    Outputs: output
+    """
+
+def zip_map(x: _Input, keys: _Input, **options: Unpack[_Options]) -> _Array:
+    """`x` itself, which has a column for each of `keys`.
+
+    If `keys` is a constant, a graph's run gives this result as a list with a dict for each row.
+    Other nodes read it as the array.
+
+    Inputs: x (an integer or a float), keys (int64 or string)
     Outputs: output
     """

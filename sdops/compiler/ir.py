@@ -47,7 +47,7 @@ class Tensor(tracing.Tensor):
     @property
     def holds_sizes(self) -> bool:
         """True if some element is a symbolic size."""
-        return self.spec.value is not None and self.spec.value.dtype.hasobject
+        return self.spec.holds_sizes
 
     @property
     def is_constant(self) -> bool:
@@ -214,14 +214,16 @@ class IRGraph(tracing.Tracer):
         ]
         return super().bind(op, inputs, arguments)
 
-    def append(self, operation: Operation, infers: bool = True) -> list[Tensor] | None:
+    def append(
+        self, operation: Operation, infers: bool = True, *, folds: bool = True
+    ) -> list[Tensor] | None:
         """Infers the operation, folds or appends it, and returns its output tensors.
 
         Returns None if `infers` is false or inference fails. The operation is still appended, so
         that the run raises any error when it gets there.
         """
         specs, is_exact = inference.infer(operation) if infers else (None, False)
-        if specs is not None and self.folds:
+        if specs is not None and self.folds and folds:
             folded = folding.fold(operation, specs) if is_exact else None
             if folded is not None:
                 return [self.known(x, spec.dtype) for x, spec in zip(folded, specs, strict=True)]
@@ -251,7 +253,7 @@ class IRGraph(tracing.Tracer):
 
     def known(self, value: Array | View, dtype: DType) -> Tensor:
         """Returns the tensor for a constant, or for an array of objects that holds sizes."""
-        if isinstance(value, View) or not value.dtype.hasobject:
+        if isinstance(value, View) or not value.dtype.hasobject or dtype.hasobject:
             return self.constant(value)
         return self.sizes(value.ravel().tolist(), dtype, value.shape)
 

@@ -9,8 +9,10 @@ from sdops.compiler import branches, loops, recurrent, widening
 from sdops.compiler.composites import expand_composite
 from sdops.compiler.inference import without_symbols
 from sdops.compiler.ir import IRGraph, Operation, Tensor
-from sdops.compiler.lists import is_plain, read_rows
+from sdops.compiler.lists import is_plain, join_rows, read_rows
 from sdops.compiler.options import Options
+from sdops.compiler.passes.narrow_weights import unfolded_weights
+from sdops.compiler.passes.quantization import unfolded_tables
 from sdops.compiler.passes.simplification import passed_through
 from sdops.compiler.region import BoundNode, Region, can_read, nested_region
 from sdops.compiler.views import View
@@ -35,6 +37,7 @@ _EXPANSIONS: dict[str, tuple[str, Callable[..., Sequence[Tensor | None] | None]]
     "while_loop": ("compile_loops", loops.compile_while),
     "lstmBlock": ("compile_loops", recurrent.compile_lstm),
     **dict.fromkeys(("stack_list", "gather_list"), ("compile_loops", read_rows)),
+    "concat_list": ("compile_loops", join_rows),
 }
 
 
@@ -60,6 +63,7 @@ class IRBuilder:
         self._widens = options.widens
         self._narrow_dtypes = dict(region.narrow_dtypes)
         self._shared = set(region.shared)
+        self._unfolded = unfolded_tables(region, options) | unfolded_weights(region, options)
         self._reads = Counter(ref for each in region.nodes for ref in each.node.sources())
         self._read_by_nodes = {ref.node for ref in self._reads}
         self._reads.update(region.fetched)
@@ -244,7 +248,7 @@ class IRBuilder:
             operation = same.producer if operation.is_pinned and same.producer else operation
             operation.is_pinned = True
         else:
-            outputs = ir.append(operation, infers)
+            outputs = ir.append(operation, infers, folds=bound.name not in self._unfolded)
         if outputs and outputs[0].spec.kind == "list" and is_plain(outputs[0]):
             operation.is_pinned = False
         return outputs

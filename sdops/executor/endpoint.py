@@ -13,15 +13,18 @@ from sdops.compiler.backend import find_backend
 from sdops.compiler.options import Options
 from sdops.compiler.outline import Outline, make_outline
 from sdops.compiler.region import whole_region
+from sdops.core import strings
 from sdops.core.arrays import Array, as_array, convert
 from sdops.core.caching import cached_property
 from sdops.core.collector import collector_paused
 from sdops.core.containers import ArrayList, Variable, arrays_in
+from sdops.core.dtypes import STRING
 from sdops.core.errors import InvalidValueError, internal_errors, raise_within
 from sdops.core.spec import Spec, VariableSpec, compatible, format_shape
 from sdops.executor.nested import PlannedGraph
 from sdops.executor.placement import place_feed, results_for_caller
 from sdops.executor.planner import Planner
+from sdops.executor.python_values import find_conversion
 from sdops.executor.state import State
 from sdops.executor.streams import RunSeeds
 from sdops.graph.dataflow import Dataflow, Ref
@@ -29,11 +32,17 @@ from sdops.registry.platforms import CPU, Platform, find_platform
 
 
 class Feed:
-    """A tensor that is fed under `name`, and the Spec that its values must have."""
+    """A tensor that is fed under `name`, and the Spec that its values must have.
 
-    def __init__(self, name: str, ref: Ref, spec: Spec) -> None:
-        self.name, self.ref, self.spec = name, ref, spec
-        self._dtype, self._rank = spec.dtype if spec.kind == "array" else None, spec.rank
+    `usual` is the Spec of the constant or variable that the feed stands in for. A plan keeps its
+    sizes fixed for a value that has them, since kernels are chosen by the sizes of weights.
+    """
+
+    def __init__(self, name: str, ref: Ref, spec: Spec, usual: Spec | None = None) -> None:
+        self.name, self.ref, self.spec, self.usual = name, ref, spec, usual or spec
+        # A caller's array of objects must be read, to learn whether it holds strings.
+        is_plain = spec.kind == "array" and spec.dtype != STRING
+        self._dtype, self._rank = spec.dtype if is_plain else None, spec.rank
         axes = [axis for axis, size in enumerate(spec.shape or ()) if size is not None]
         self._fixed_sizes: Any = itemgetter(*axes) if axes else len
         self._expected = self._fixed_sizes(spec.shape or ())
@@ -59,7 +68,9 @@ class Feed:
                 entries = ArrayList.of(value, spec.dtype).map(self._fitted)
                 return replace(entries, dtype=spec.dtype, element_shape=spec.shape)
             if spec.kind == "variable":  # The feed replaces the variable for this run only.
-                return Variable(self.ref.node, VariableSpec(None, spec.dtype), self._fitted(value))
+                array = self._fitted(value)
+                shape = array.shape if array.shape == self.usual.shape else None
+                return Variable(self.ref.node, VariableSpec(shape, spec.dtype), array)
             return self._fitted(value)
         except Exception as error:
             raise_within(f"feed {self.name!r}", error)
@@ -73,6 +84,13 @@ class Feed:
         return array
 
 
+def _decoded(result: Any) -> Any:
+    """Returns a result, which is an array or a list of them, with `str` in place of `bytes`."""
+    if type(result) is list:
+        return list(map(_decoded, result))
+    return strings.decoded(result) if result is not None and result.dtype.hasobject else result
+
+
 class Endpoint:
     """The runs of a graph that have the same feeds and outputs, with their plans."""
 
@@ -84,9 +102,13 @@ class Endpoint:
         state: State,
         constant_cache: MutableMapping[Any, Any],
     ) -> None:
-        self._dataflow, self._feeds, self._fetches = dataflow, feeds, fetches
+        self._dataflow, self._feeds = dataflow, feeds
         self._state, self._constant_cache = state, constant_cache
         self._has_variables = bool(dataflow.variables)
+        fed = {each.ref for each in feeds}
+        found = {name: find_conversion(dataflow, ref, fed) for name, ref in fetches.items()}
+        self._fetches = {name: x.source if x else fetches[name] for name, x in found.items()}
+        self._conversions = [(name, each.function) for name, each in found.items() if each]
         self.planners: dict[Any, Planner] = {}
 
     @cached_property
@@ -114,17 +136,23 @@ class Endpoint:
         if self._has_variables:
             outline = self._outline
             run = partial(self._run_with_variables, given, platform, seeds, optimize, step_hook)
-            values, are_new = self._state.transact(outline.variables, outline.assigns, run)
+            values, shared = self._state.transact(outline.variables, outline.assigns, run)
         else:
-            values, are_new = self._planner(platform, optimize, False).run(given, seeds, step_hook)
+            values, shared = self._planner(platform, optimize, False).run(given, seeds, step_hook)
         results = dict(zip(self._fetches, values))  # noqa: B905 (the check takes time)
-        if not are_new:
-            found = {name: x for name, x in results.items() if x is not None}
+        if shared:
+            pairs = enumerate(results.items())
+            found = {name: x for at, (name, x) in pairs if at in shared and x is not None}
+            others = [*arrays_in(given), *(x for at, x in enumerate(values) if at not in shared)]
             try:
-                arrays = results_for_caller(found.values(), list(arrays_in(given)), platform)
+                arrays = results_for_caller(found.values(), others, platform)
             except Exception as error:
                 raise_within("copying the results", error)
+            if self._dataflow.decodes_strings:
+                arrays = list(map(_decoded, arrays))
             results.update(zip(found, arrays, strict=True))
+        for name, convert_result in self._conversions:
+            results[name] = convert_result(results[name])
         return results
 
     def _run_with_variables(
@@ -135,7 +163,7 @@ class Endpoint:
         optimize: bool,
         step_hook: Any,
         variables: list[Variable],
-    ) -> tuple[list[Any], bool]:
+    ) -> tuple[list[Any], frozenset[int]]:
         initial = self._state.initial
         is_frozen = not self._outline.assigns and all(
             x.value is initial[x.name].value for x in variables
@@ -150,7 +178,7 @@ class Endpoint:
         """
         key = platform, not optimize, is_frozen, passes.skip_setting()
         if (planner := self.planners.get(key)) is None:
-            inputs = {each.ref: each.spec for each in self._feeds}
+            inputs = {each.ref: each.usual for each in self._feeds}
             _ = self._outline, self._state.initial  # A model's init op runs even with no variables.
             for name in self._outline.variables:
                 spec = self._dataflow.variables[name].spec

@@ -22,6 +22,7 @@ from sdops.core.errors import (
 from sdops.core.spec import Spec
 from sdops.executor.endpoint import Endpoint, Feed
 from sdops.executor.nested import PlannedGraph
+from sdops.executor.python_values import map_inputs, split_maps
 from sdops.executor.state import State, Variables
 from sdops.executor.streams import RunSeeds
 from sdops.graph.dataflow import Dataflow, Ref
@@ -86,6 +87,7 @@ class Session:
         # The large constants that plans have folded, for as long as any plan uses them.
         self._folded: Any = weakref.WeakValueDictionary()
         self._run_numbers = itertools.count()
+        self._map_inputs = map_inputs(dataflow)
         self.state = State(partial(_initial_values, dataflow.variables, initializer))
 
     def snapshot(self) -> Dataflow:
@@ -167,6 +169,8 @@ class Session:
                 f"feeds are a dict from name to array, got {type(feeds).__name__}; "
                 f"the inputs are {list(self.inputs)}"
             )
+        if self._map_inputs:
+            feeds = split_maps(feeds, self._map_inputs)
         names = tuple(feeds), None if outputs is None else tuple(outputs)
         try:
             endpoint = self._endpoints[names, Revision.number]
@@ -199,10 +203,15 @@ class Session:
             try:
                 if ref in feeds:
                     raise InvalidValueError("the same tensor is also fed by another name")
-                feeds[ref] = Feed(name, ref, self._spec_to_feed(ref))
+                feeds[ref] = Feed(name, ref, self._spec_to_feed(ref), self._stored_spec(ref))
             except Exception as error:
                 raise_within(f"feed {name!r}", error)
         return list(feeds.values())
+
+    def _stored_spec(self, ref: Ref) -> Spec | None:
+        """Returns the Spec of a constant or variable, and None for any other tensor."""
+        is_stored = ref.node in self.dataflow.constants or ref.node in self.dataflow.variables
+        return spec_of(ref, self._inferred) if is_stored else None
 
     def _spec_to_feed(self, ref: Ref) -> Spec:
         """Returns the Spec that a value must have to be fed as this tensor."""

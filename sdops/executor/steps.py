@@ -96,7 +96,7 @@ class Frame:
         skips_inference = (
             source.is_fully_inferred
             and not source.op.binder.takes_graphs
-            and not any(x.value is not None and x.value.dtype.hasobject for x in specs)
+            and not any(x.holds_sizes for x in specs)
         )
         if skips_inference:
             return self._bind_inferred(source, reads, writes)
@@ -219,6 +219,9 @@ class _RunningGraph(NestedGraph):
         super().__init__(graph.dataflow)
         self._graph, self._platform, self._seeds = graph, platform, seeds
         self._calls = 0
+
+    def seek(self, call: int) -> None:
+        self._calls = call
 
     def __call__(self, operands: Sequence[Any]) -> list[Any]:
         self._calls += 1

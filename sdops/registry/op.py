@@ -125,6 +125,10 @@ class Op:
         self.argument_hints: dict[str, str] = {}
         # The optional keyword inputs that the op gained after it was released.
         self.added_inputs: tuple[str, ...] = ()
+        # The inputs at which a stored array is a weight whatever its size, and those at which it
+        # is never one. `graph.weights` reads both.
+        self.weight_inputs: tuple[str, ...] = ()
+        self.fixed_inputs: tuple[str, ...] = ()
         # The functions that rewrite numbered calls, where the op's own layout is not enough.
         self.translations: list[Translation] = []
         self.helpers = {}
@@ -153,7 +157,7 @@ class Op:
 
     @cached_property
     def binder(self) -> Binder:
-        return Binder(self.op_def, self.argument_hints)
+        return Binder(self.op_def, self.argument_hints, Trait.STORAGE_DTYPES in self.traits)
 
     @cached_property
     def output_count(self) -> int | None:

@@ -1,6 +1,7 @@
 """The staged kernels agree with the portable bodies on subnormals, signed zeros, inf and NaN."""
 
 import itertools
+import math
 from functools import partial
 
 import numpy as np
@@ -222,7 +223,51 @@ def every_index(s):
     return np.repeat([[[1]], [[0]]], len(extremes(s.dtype)) // 2, axis=2)
 
 
+def split_at_each(s):
+    """Each extreme value meets a tree for each, which writes to a column of its own."""
+    values = extremes(s.dtype)
+    count = len(values)
+    nodes = np.arange(count, dtype=np.int32)
+    splits = nodes * 0, values, nodes % 2 == 0, ~np.stack([nodes, nodes + count], 1)
+    leaves = np.concatenate([values, values[::-1]])[:, None], np.tile(nodes, 2)
+    return s.tree_ensemble(s.feed(values[:, None]), nodes, *splits, *leaves, columns=count)
+
+
+def unpooled(s, op, **arguments):
+    """Each element is in two windows, of which one has only that element."""
+    x = s.feed(pairs(s.dtype).T[None])
+    grad = s.feed(np.resize(extremes(s.dtype), (1, 3, x.shape[-1])))
+    return s.builder.op(op, x, grad, [2], 1, pads=[1, 1], **arguments)
+
+
+def weights_gradient(s):
+    """Each weight's gradient is one extreme value, or the padding, times another."""
+    values = s.feed(extremes(s.dtype)[None, None])
+    return s.conv_weights_grad(values, values, [2, *[values.shape[-1]] * 2], pads=[1, 0])
+
+
+def cross_entropy(s, op):
+    x = logits(s)
+    labels = np.arange(math.prod(x.shape[:-1])).reshape(x.shape[:-1]) % 5
+    if op.endswith("_grad"):  # At a masked class, subtracting the label's 1 cancels no digits.
+        labels = 1 + labels % 2
+    if op.startswith("sparse"):
+        return s.builder.op(op, s.feed(labels), x)
+    return s.builder.op(op, x, s.feed(np.eye(x.shape[-1], dtype=s.dtype)[labels]))
+
+
+BYTES = np.resize(np.uint8([0, 255, 128, 127, 1]), (2, 3, 4))
 LOWERED = {
+    "tree_ensemble": split_at_each,
+    **{
+        op: partial(cross_entropy, op=op)
+        for loss in ("softmax", "sparse_softmax")
+        for op in (f"{loss}_cross_entropy_loss_with_logits{end}" for end in ("", "_grad"))
+    },
+    "max_pool_bp": lambda s: unpooled(s, "max_pool_bp"),
+    "avg_pool_bp": lambda s: [unpooled(s, "avg_pool_bp", count_padding=x) for x in (False, True)],
+    "conv_weights_grad": weights_gradient,
+    "strided_slice_update": lambda s: s.strided_slice_update(table(s), -0.0, [1], [2], [1]),
     "softmax": lambda s: s.softmax(logits(s)),
     "log_softmax": lambda s: s.log_softmax(logits(s)),
     "layer_norm": normalized,
@@ -240,6 +285,15 @@ LOWERED = {
     "max_pool": lambda s: pooled(s, "max_pool"),
     "avg_pool": lambda s: [pooled(s, "avg_pool", count_padding=each) for each in (False, True)],
     "matmul": multiplied,
+    "integer_matmul": lambda s: s.integer_matmul(s.feed(BYTES[0]), BYTES[1].T, 255),
+    "integer_conv": lambda s: s.integer_conv(s.feed(BYTES), BYTES.view("int8").mT, 255, 127),
+    "dynamic_quantize": lambda s: s.dynamic_quantize(s.feed(extremes("float32")[:11])),
+    "matmul_nbits": lambda s: s.matmul_nbits(
+        s.feed(extremes("float32")[:, None]),
+        np.arange(16, dtype=np.uint8)[:, None],
+        np.ones((16, 1), np.float32),
+        depth=1,
+    ),
     "conv": lambda s: convolved(s, "conv", 1),
     "depthwise_conv": lambda s: convolved(s, "depthwise_conv", len(extremes(s.dtype))),
     "conv_transpose": transposed,
@@ -288,7 +342,14 @@ LOWERED = {
     "unstack": lambda s: s.unstack(table(s)),
 }
 # A sum of products that are all 0 or underflow has a sign that depends on the BLAS.
-SUMS_OF_PRODUCTS = {"matmul", "conv", "depthwise_conv", "conv_transpose"}
+SUMS_OF_PRODUCTS = {
+    "matmul",
+    "conv",
+    "depthwise_conv",
+    "conv_transpose",
+    "matmul_nbits",
+    "conv_weights_grad",
+}
 
 
 @each_dtype

@@ -2,6 +2,7 @@
 
 import math
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -139,6 +140,35 @@ def group_norm(s):
     return s.relu(s.reshape(s.layer_norm(rows), [2, 6, 3, 5]))
 
 
+def dequantized(s, *shape):
+    return s.dequantize(s.feed(s.rng.integers(99, size=shape, dtype="uint8")), 0.5, 3)
+
+
+def quantized_view(s):
+    return s.quantize(s.transpose(dequantized(s, 2, 3)), 0.5, np.uint8(3))
+
+
+def quantized_product(s):
+    return s.matmul(dequantized(s, 2, 3), dequantized(s, 3, 4))
+
+
+def narrow_weights(s):
+    codes, zero = (np.asarray(x).astype(ml_dtypes.int4) for x in (s.random(20, 3) * 3, 1))
+    return s.matmul(
+        s.input(2, 20), s.dequantize(codes, s.random(2, 3), zero, block_size=16, axis=0)
+    )
+
+
+def relu_and_gradient(s):
+    x = s.exp(s.input(3))
+    return s.relu_bp(x, s.cumsum(s.relu(x)))
+
+
+def softmax_and_gradient(s):
+    x = s.input(3)
+    return s.softmax_bp(x, s.softmax(x))
+
+
 PLAIN = [
     ("symbolic_sizes", fed_shape, ["reshape", "exp"]),
     ("inline_branches", constant_choice, ["exp"]),
@@ -158,12 +188,23 @@ PLAIN = [
     ("recognise_softmax", log_softmax, ["log_softmax"]),
     ("fold_batch_norm", batch_norm, ["multiply", "add"]),
     ("fold_padding", padding, ["conv"]),
+    ("move_quantized_values", quantized_view, ["transpose"]),
+    ("find_integer_products", quantized_product, ["integer_matmul", "cast", "multiply"]),
+    ("pack_narrow_weights", narrow_weights, ["matmul_nbits"]),
 ]
 COMPILED = [
     (name, conv_block, ["conv+add+multiply+add+add+relu"])
     for name in ("fold_batch_norm", "unfold_arithmetic", "fuse", "compile")
 ] + [("unfold_einsum", attention, ["transpose", "reshape"] * 2 + ["matmul", "reshape"])]
 COMPILED += [("unflatten_group_norm", group_norm, ["reshape", "layer_norm+relu", "reshape"])]
+COMPILED += [
+    ("reuse_activations", relu_and_gradient, ["exp+relu", "cumsum", "relu_bp"]),
+    (
+        "unfold_gradients",
+        softmax_and_gradient,
+        ["softmax", "multiply", "reduce_sum", "subtract+multiply"],
+    ),
+]
 
 
 @pytest.mark.parametrize(
@@ -183,8 +224,18 @@ def test_with_and_without_a_pass(name, build, ops, compiles, monkeypatch, reques
     assert sketch.ops(y) != ops
 
 
+@pytest.mark.usefixtures("compiling")
+def test_the_shallower_gradient_is_computed_first(monkeypatch):
+    s = Sketch()
+    grad = s.tanh_bp(s.input(3), s.input(3))
+    results = s.abs(s.cumsum(grad)), s.negative(grad)
+    assert s.ops(*results) == ["tanh_bp", "negative", "cumsum", "abs"]
+    monkeypatch.setenv("SDOPS_SKIP_PASSES", "order_results")
+    assert s.ops(*results) == ["tanh_bp", "cumsum", "abs", "negative"]
+
+
 def test_every_pass_is_tested():
-    assert {name for name, *_ in PLAIN + COMPILED} == set(passes.NAMES)
+    assert {"order_results", *(name for name, *_ in PLAIN + COMPILED)} == set(passes.NAMES)
 
 
 def test_an_unknown_pass_is_an_error(monkeypatch):

@@ -75,8 +75,8 @@ def test_sparse_and_narrow_constants(tmp_path):
     results = loaded(model, tmp_path).run()
     assert [x.tolist() for x in results.values()] == [[-16, 14, 2], [3], [[0, 10], [20, 0]]]
     model.graph.node.append(helper.make_node("Transpose", ["i4"], ["turned"]))
-    with pytest.raises(UnsupportedError, match=r"Transpose \(dtype int4\)"):
-        loaded(model, tmp_path).run({}, "turned")
+    turned = loaded(model, tmp_path).run({}, "turned")["turned"]
+    assert (turned.dtype.name, turned.tolist()) == ("int4", [-8, 7, 1])
 
 
 def test_one_hot_counts_from_the_end_only_since_opset_11():
@@ -165,9 +165,9 @@ def test_one_error_lists_all_that_is_unsupported(tmp_path):
         a = local.Mystery (x)
         b = HardSigmoid (a)
         c = Relu <leak = 1> (b)
-        d = Cast <to = 17> (x)
+        d = Cast <to = 99> (x)
         y = Sum (c, d)
-        t = StringNormalizer (s)
+        t = local.Stemmer (s)
         fine = Abs (x)
     }""")
     graph = loaded(model, tmp_path)
@@ -175,12 +175,11 @@ def test_one_error_lists_all_that_is_unsupported(tmp_path):
     with pytest.raises(UnsupportedError) as caught:
         graph.run({"x": W})
     for line in (
-        "needs 5 unsupported ops",
+        "needs 4 unsupported ops",
         "'local.Mystery', at node 'a'",
         "Relu (attribute 'leak'), at node 'c'",
-        "Cast (dtype float8e4m3fn), at node 'd'",
-        "input (dtype string), at node 's'",
-        "StringNormalizer, at node 't'",
+        "Cast (dtype number 99), at node 'd'",
+        "'local.Stemmer', at node 't'",
     ):
         assert line in str(caught.value)
     results = graph.run({"x": -W, "a": W}, ["fine", "b"])

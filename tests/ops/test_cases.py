@@ -70,6 +70,9 @@ def assert_same(got, want, tolerance=0):
         assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
         if actual.tobytes() == expected.tobytes():  # Usual, and far quicker than np.testing.
             continue
+        if expected.dtype.hasobject:
+            assert actual.tolist() == expected.tolist()
+            continue
         bound = tolerance * TOLERANCES.get(expected.dtype.name, 0)
         actual, expected = (x.astype(dtypes.working_dtype(x.dtype)) for x in (actual, expected))
         if bound:
@@ -82,7 +85,9 @@ def test_every_op_has_one_case():
     shipped = [op for op in sdops.list_ops() if not sdops.describe(op).family.startswith("tests.")]
     # These take or give lists and graphs, and have tests of their own.
     apart = [
-        op for op in shipped if find_op(op).family == "lists" or find_op(op).binder.takes_graphs
+        op
+        for op in shipped
+        if find_op(op).family.startswith("list") or find_op(op).binder.takes_graphs
     ]
     assert sorted([*(case.op for case in ALL_CASES), *apart]) == shipped
 
@@ -153,6 +158,8 @@ def read_only(array):
 
 
 def unaligned(array):
+    if array.dtype.hasobject:
+        return array
     view = np.zeros(array.nbytes + 1, np.uint8)[1:].view(array.dtype).reshape(array.shape)
     view[...] = array
     return view

@@ -6,7 +6,16 @@ from functools import partial
 
 from sdops.compiler.ir import IRGraph
 from sdops.compiler.options import Options
-from sdops.compiler.passes import decomposition, group_norm, recognition, simplification
+from sdops.compiler.passes import (
+    backward,
+    decomposition,
+    group_norm,
+    narrow_weights,
+    quantization,
+    recognition,
+    scheduling,
+    simplification,
+)
 from sdops.compiler.passes.fusion import fuse
 from sdops.core.errors import unknown_name
 
@@ -18,9 +27,15 @@ REWRITES: tuple[Callable[[IRGraph], None], ...] = (
     recognition.recognise_softmax,
     decomposition.fold_batch_norm,
     simplification.fold_padding,
+    quantization.move_quantized_values,
+    quantization.find_integer_products,
+    narrow_weights.pack_narrow_weights,
 )
 # These run only if the graph will be compiled, since they help nothing else.
 REWRITES_BEFORE_COMPILING: tuple[Callable[[IRGraph], None], ...] = (
+    scheduling.order_results,
+    backward.unfold_gradients,
+    backward.reuse_activations,
     decomposition.unfold_arithmetic,
     decomposition.unfold_einsum,
     group_norm.unflatten_group_norm,
@@ -54,13 +69,14 @@ def enabled_passes(optimize: bool) -> frozenset[str]:
 
 def _apply(rewrites: Iterable[Callable[[IRGraph], None]], ir: IRGraph, options: Options) -> None:
     for rewrite in rewrites:
-        if rewrite.__name__ in options.passes:
+        if options.enables(rewrite.__name__):
             rewrite(ir)
 
 
 def simplify(ir: IRGraph, options: Options) -> None:
     """Runs the enabled passes that help however the operations are run."""
     _apply(REWRITES, ir, options)
+    quantization.fold_remaining_tables(ir)
 
 
 def prepare_to_compile(ir: IRGraph, options: Options) -> None:

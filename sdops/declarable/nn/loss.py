@@ -12,7 +12,7 @@ from sdops.declarable._numbered import as_scalar, flattened
 from sdops.declarable._operands import with_size
 from sdops.declarable.nn.activation import log_probabilities
 from sdops.registry.annotations import Float, FloatTensor, Indices
-from sdops.registry.catalog import declare, numbered_form
+from sdops.registry.catalog import declare, fixed_inputs, numbered_form
 from sdops.registry.composite import composite
 
 
@@ -22,6 +22,7 @@ def l2_loss(op: Emit, x: FloatTensor) -> Tensor:
     return op("reduce_sum", op("square", x)) / 2
 
 
+@fixed_inputs("labels", "positive_weight")
 @composite
 def weighted_cross_entropy_with_logits(
     op: Emit, labels: FloatTensor, logits: FloatTensor, positive_weight: FloatTensor
@@ -54,6 +55,7 @@ def _dense_shapes(logits: Spec, labels: Spec, axis: int) -> tuple[Shape, Shape]:
     return shape, with_size(shape, shapes.normalize_axis(axis, len(shape)))
 
 
+@fixed_inputs("labels")
 @declare(i_args=["axis"])
 def softmax_cross_entropy_loss_with_logits(logits: Float, labels: Float, *, axis: int = -1) -> Spec:
     """`-sum(labels * log_softmax(logits))` along `axis`.

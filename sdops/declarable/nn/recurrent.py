@@ -3,28 +3,33 @@
 from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias
 
-from sdops.core import shapes
+import numpy as np
+
+from sdops.core import dtypes, shapes
 from sdops.core.arrays import Array
 from sdops.core.errors import InvalidValueError
-from sdops.core.spec import Size, Spec, compatible, format_shape
+from sdops.core.spec import Size, Spec
 from sdops.declarable._elementwise import widen
-from sdops.declarable._gradients import Emit, Tensor, grads_or_zeros, require_grad_shape, size_along
+from sdops.declarable._gradients import (
+    Emit,
+    Tensor,
+    cast_like,
+    grads_or_zeros,
+    require_grad_shape,
+    size_along,
+)
 from sdops.declarable._operands import single_value
+from sdops.declarable.nn._recurrence import gru_step, require_shape, run_cell, times
 from sdops.declarable.nn.activation import logistic
-from sdops.registry.annotations import Float, IntValue
-from sdops.registry.catalog import declare
+from sdops.registry.annotations import Float, FloatTensor, IntValue
+from sdops.registry.backward import derive_bp
+from sdops.registry.catalog import declare, fixed_inputs, numbered_form, weight_inputs
+from sdops.registry.composite import composite
+from sdops.registry.scan import scan
 
 # The order of the weights' column blocks: input gate, candidate, forget gate and output gate.
 _GateOrder: TypeAlias = Literal["icfo", "ifco", "iofc"]
 _LSTM_OUTPUTS = ("i", "c", "f", "o", "candidate", "squashed", "h")
-
-
-def require_shape(name: str, spec: Spec, *shape: Size) -> None:
-    """Raises unless `spec` can have the given shape, in which None matches any size."""
-    if not compatible(spec.shape, shape):
-        raise InvalidValueError(
-            f"{name} must have shape {format_shape(shape)}, got {format_shape(spec.shape)}"
-        )
 
 
 def _state_sizes(batch: Size, **states: Spec) -> tuple[Size, Size]:
@@ -45,6 +50,7 @@ def _require_weights_and_bias(
     require_shape(names[1], bias, units and gates * units)
 
 
+@fixed_inputs("h")
 @declare("gruCell", synonyms=["gru_cell"], outputs=("r", "u", "c", "h"))
 def gru_cell(
     x: Float, h: Float, w_ru: Float, w_c: Float, b_ru: Float, b_c: Float
@@ -135,6 +141,28 @@ def _gru_cell_rule(op: Emit, grads: Any, *inputs: Tensor, result: Any) -> Any:
     return op("gruCell_bp", *inputs, *grads_or_zeros(op, grads, result))
 
 
+@composite
+def gru(
+    op: Emit, x: FloatTensor, h: FloatTensor, w_x: FloatTensor, w_h: FloatTensor, b: FloatTensor
+) -> Any:
+    """Every state [T, B, U] of a gated recurrent unit over x [T, B, I], from the state h [B, U].
+
+    `x[t] @ w_x + b` is cut into the blocks of columns xr, xu and xc, and `h @ w_h` into hr, hu and
+    hc. Unlike in `gruCell`, the reset gate applies after the product.
+
+        u = sigmoid(xu + hu);  h = u * h + (1 - u) * tanh(xc + sigmoid(xr + hr) * hc)
+    """
+    _, batch, width = shapes.with_rank("x", x.spec, 3)
+    _, units = _state_sizes(batch, h=h.spec)
+    require_shape("w_x", w_x, width, times(3, units))
+    require_shape("w_h", w_h, units, times(3, units))
+    require_shape("b", b, times(3, units))
+    return run_cell(op, gru_step, [h], x @ w_x + b, w_h=w_h)[0]
+
+
+derive_bp(gru)
+
+
 def _lstm_state_shape(
     batch: Size, width: Size, c: Spec, h: Spec, w: Spec, peepholes: tuple[Spec, ...], b: Spec
 ) -> tuple[Size, Size]:
@@ -146,6 +174,8 @@ def _lstm_state_shape(
     return batch, units
 
 
+@weight_inputs("w", "b")
+@fixed_inputs("c", "h")
 @declare(
     "lstmBlockCell",
     synonyms=["lstm_cell"],
@@ -215,13 +245,18 @@ def _lstm_cell(*inputs: Array, xp: Any, **options: Any) -> list[Any]:
     return [each.astype(inputs[0].dtype, copy=False) for each in outputs]
 
 
-@lstm_cell.gradient
-def _lstm_cell_rule(op: Emit, grads: Any, *inputs: Tensor, result: Any, **options: Any) -> Any:
-    x, old_c, h, w, w_ci, w_cf, w_co, _ = inputs
-    i, c, f, o, candidate, squashed, _ = result
-    grad_i, grad_c, grad_f, grad_o, grad_candidate, grad_squashed, grad_h = grads_or_zeros(
-        op, grads, result
-    )
+def _lstm_step_gradients(
+    op: Emit,
+    grads: Sequence[Tensor],
+    outputs: Sequence[Tensor],
+    old_c: Tensor,
+    peepholes: Sequence[Tensor],
+    options: dict[str, Any],
+) -> tuple[Tensor, Tensor]:
+    """Returns the gradients of a step's `z` and first cell state, given those of its outputs."""
+    i, c, f, o, candidate, squashed = outputs[:6]
+    grad_i, grad_c, grad_f, grad_o, grad_candidate, grad_squashed, grad_h = grads
+    w_ci, w_cf, w_co = peepholes
     # The gradient of each gate's pre-activation, keyed by the gate's letter.
     grad_z = {"o": op("sigmoid_grad", grad_o + grad_h * squashed, o)}
     grad_c += (grad_squashed + grad_h * o) * (1 - squashed * squashed)
@@ -232,18 +267,38 @@ def _lstm_cell_rule(op: Emit, grads: Any, *inputs: Tensor, result: Any, **option
     grad_z["i"] = op("sigmoid_grad", grad_i + grad_c * candidate, i)
     grad_z["f"] = op("sigmoid_grad", grad_f + grad_c * old_c, f)
     grad_z["c"] = (grad_candidate + grad_c * i) * (1 - candidate * candidate)
-    by_old_c, by_peepholes = grad_c * f, [None] * 3
+    by_old_c = grad_c * f
     if options["peephole"]:
         by_old_c += grad_z["i"] * w_ci + grad_z["f"] * w_cf
+    return op("concat", *map(grad_z.get, options["gate_order"]), axis=1), by_old_c
+
+
+def _lstm_weight_gradients(
+    op: Emit, grad_z: Tensor, x: Tensor, h: Tensor, old_c: Tensor, c: Tensor, options: Any
+) -> list[Tensor]:
+    """Returns the gradients of w, the peepholes and b. Each tensor has a row for each sample."""
+    by_peepholes = [None] * 3
+    if options["peephole"]:
+        blocks = dict(zip(options["gate_order"], op("split", grad_z, 1, count=4), strict=True))
         peeped = {"i": old_c, "f": old_c, "o": c}
-        by_peepholes = [op("reduce_sum", grad_z[gate] * peeped[gate], 0) for gate in peeped]
-    grad_all_z = op("concat", *map(grad_z.get, options["gate_order"]), axis=1)
+        by_peepholes = [op("reduce_sum", blocks[gate] * peeped[gate], 0) for gate in peeped]
+    by_w = op("matmul", op("concat", x, h, axis=1), grad_z, transpose_a=True)
+    return [by_w, *by_peepholes, op("reduce_sum", grad_z, 0)]
+
+
+@lstm_cell.gradient
+def _lstm_cell_rule(op: Emit, grads: Any, *inputs: Tensor, result: Any, **options: Any) -> Any:
+    x, old_c, h, w, *peepholes, _ = inputs
+    grads = grads_or_zeros(op, grads, result)
+    grad_z, by_old_c = _lstm_step_gradients(op, grads, result, old_c, peepholes, options)
     widths = op("stack", size_along(op, x, 1), size_along(op, h, 1))
-    by_x, by_h = op("split_v", op("matmul", grad_all_z, w, transpose_b=True), widths, 1)
-    by_w = op("matmul", op("concat", x, h, axis=1), grad_all_z, transpose_a=True)
-    return by_x, by_old_c, by_h, by_w, *by_peepholes, op("reduce_sum", grad_all_z, 0)
+    by_x, by_h = op("split_v", op("matmul", grad_z, w, transpose_b=True), widths, 1)
+    by_weights = _lstm_weight_gradients(op, grad_z, x, h, old_c, result[1], options)
+    return by_x, by_old_c, by_h, *by_weights
 
 
+@weight_inputs("w", "b")
+@fixed_inputs("c", "h")
 @declare(
     "lstmBlock",
     synonyms=["lstm_layer"],
@@ -271,24 +326,83 @@ def lstm_layer(
 
     Each output is [T, B, U], and is 0 at later time steps.
     """
-    times, batch, width = shapes.with_rank("x", x, 3)
+    length, batch, width = shapes.with_rank("x", x, 3)
     count = single_value("steps", steps)
-    if count is not None and (count < 0 or (times is not None and count > times)):
-        raise InvalidValueError(f"steps must be from 0 to x's first size, {times}, got {count}")
+    if count is not None and (count < 0 or (length is not None and count > length)):
+        raise InvalidValueError(f"steps must be from 0 to x's first size, {length}, got {count}")
     state = _lstm_state_shape(batch, width, c, h, w, (w_ci, w_cf, w_co) if peephole else (), b)
-    return (Spec((times, *state), x.dtype),) * len(_LSTM_OUTPUTS)
+    return (Spec((length, *state), x.dtype),) * len(_LSTM_OUTPUTS)
+
+
+@numbered_form(lstm_layer, i_args=["peephole", "data_format"], t_args=["forget_bias", "cell_clip"])
+def _lstm_layer_by_number(
+    op: Emit,
+    steps: Tensor,
+    x: Tensor,
+    *others: Tensor,
+    data_format: int | None = None,
+) -> Any:
+    """The axes of x and of the outputs are [T, B, I], [B, I, T] or [B, T, I] for a `data_format` of
+    0, 1 or 2. If it is given, all of x is run, whatever `steps` is.
+    """
+    if data_format is None:
+        return op("lstmBlock", steps, x, *others)
+    if data_format not in (0, 1, 2):
+        raise InvalidValueError(f"data_format must be 0, 1 or 2, got {data_format}")
+    layout = ("TBI", "BIT", "BTI")[data_format]
+    x = op("transpose", x, list(map(layout.index, "TBI")))
+    outputs = op("lstmBlock", size_along(op, x, 0), x, *others)
+    return [op("transpose", each, list(map("TBI".index, layout))) for each in outputs]
 
 
 @lstm_layer.body
 def _lstm_layer(steps: Array, *inputs: Array, xp: Any, **options: Any) -> list[Any]:
     x, c, h, w, *peepholes, b = map(widen, inputs)
-    count, (times, batch, width) = steps.item(), x.shape
+    count, (length, batch, width) = steps.item(), x.shape
     # The input's contribution to all the steps is computed in one matrix product.
     from_x = (x[:count].reshape(count * batch, width) @ w[:width] + b).reshape(count, batch, len(b))
-    outputs = [xp.zeros((times, *c.shape), inputs[0].dtype) for _ in _LSTM_OUTPUTS]
+    outputs = [xp.zeros((length, *c.shape), inputs[0].dtype) for _ in _LSTM_OUTPUTS]
     for time in range(count):
         step = _lstm_step(from_x[time] + h @ w[width:], c, peepholes, xp, **options)
         _, c, *_, h = step
         for output, value in zip(outputs, step, strict=True):
             output[time] = value
     return outputs
+
+
+@lstm_layer.gradient
+def _lstm_layer_rule(
+    op: Emit, grads: Any, steps: Tensor, *inputs: Tensor, result: Any, **options: Any
+) -> Any:
+    def wide(each: Tensor) -> Tensor:
+        dtype = dtypes.working_dtype(each.dtype)
+        return each if each.dtype == dtype else op("cast", each, dtype=dtype)
+
+    def merged(each: Tensor) -> Tensor:
+        """Merges the axes of time and of the batch."""
+        rows = size_along(op, each, 0) * size_along(op, each, 1)
+        return op("reshape", each, op("stack", rows, size_along(op, each, 2)))
+
+    x, first_c, first_h, w, w_ci, w_cf, w_co, _ = map(wide, inputs)
+    count, width = op("reshape", steps, np.zeros(0, np.int64)), size_along(op, x, 2)
+    outputs = [wide(each)[:count] for each in result]
+    old_c = op("concat", first_c[None], outputs[1], axis=0)[:-1]
+    old_h = op("concat", first_h[None], outputs[6], axis=0)[:-1]
+    given = {at: wide(each)[:count] for at, each in enumerate(grads) if each is not None}
+
+    def step(op: Emit, by_c: Tensor, by_h: Tensor, old_c: Tensor, *rows: Tensor, **w: Any) -> Any:
+        own = dict(zip(given, rows[6:], strict=True))
+        totals = [own.get(at, 0.0) for at in range(len(_LSTM_OUTPUTS))]
+        totals[1], totals[6] = totals[1] + by_c, totals[6] + by_h
+        w_h, *peepholes = w.values()
+        grad_z, by_c = _lstm_step_gradients(op, totals, rows, old_c, peepholes, options)
+        return by_c, op("matmul", grad_z, w_h, transpose_b=True), grad_z
+
+    zeros, rows = op("zeros_as", first_c), [old_c, *outputs[:6], *given.values()]
+    weights = {"w_h": w[width:], "w_ci": w_ci, "w_cf": w_cf, "w_co": w_co}
+    by_state, (grad_z,) = scan(op, step, [zeros, zeros], rows, reverse=True, **weights)
+    by_steps = op("matmul", grad_z, w[:width], transpose_b=True)
+    by_x = op("concat", by_steps, op("zeros_as", x[count:]), axis=0)
+    grad_z, x, old_h, old_c, c = map(merged, (grad_z, x[:count], old_h, old_c, outputs[1]))
+    found = by_x, *by_state, *_lstm_weight_gradients(op, grad_z, x, old_h, old_c, c, options)
+    return None, *(each if each is None else cast_like(op, each, inputs[0]) for each in found)

@@ -27,7 +27,8 @@ from sdops.declarable._numbered import as_scalar, flattened
 from sdops.declarable.segment._scattering import scatter_rows
 from sdops.registry.annotations import Indices, Input, IntValue, Number, Real
 from sdops.registry.calls import execute, infer
-from sdops.registry.catalog import declare, numbered_form
+from sdops.registry.catalog import declare, numbered_form, traits
+from sdops.registry.traits import Trait
 
 _Coordinates: TypeAlias = Annotated[Spec, Input(("int32", "int64"), group=None)]
 # The most elementwise products that `sparse_dense_matmul` holds at once on the CPU, unless a single
@@ -61,13 +62,20 @@ def _flat_positions(indices: Array, shape: Array, xp: Any) -> Array:
     return positions(xp, columns(indices), shape.tolist(), indices.shape[:1])
 
 
-def _indices_as_matrix(indices: Spec) -> Spec:
-    """Returns the Spec of `indices` as a matrix: a scalar or a vector becomes one column."""
+def _indices_as_matrix(indices: Spec, shape: Spec) -> Spec:
+    """Returns the Spec of `indices` as a matrix with a column for each axis of the dense array."""
     if indices.shape is None or len(indices.shape) > 1:
         return indices
+    (rank,) = shapes.with_rank("shape", shape, 1)
+    length = (*indices.shape, 1)[0]
+    if rank is None or (rank > 1 and (length is None or length % rank == 0)):
+        return Spec(
+            (None if rank is None or length is None else length // rank, rank), indices.dtype
+        )
     return Spec((*(indices.shape or (1,)), 1), indices.dtype)
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare("compat_sparse_to_dense", synonyms=["sparse_to_dense"])
 def sparse_to_dense(
     indices: Indices,
@@ -79,21 +87,23 @@ def sparse_to_dense(
 ) -> Spec:
     """An array of `shape` with `values` at `indices`, and `default`, or else 0, elsewhere.
 
-    A scalar `values` is used for every index, and indices into a vector need no second axis. Of
-    duplicates the last wins, but `require_sorted` makes it an error for indices not to increase
-    strictly in row-major order.
+    A scalar `values` is used for every index, and the rows of `indices` may lie end to end in a
+    vector. Of duplicates the last wins, but `require_sorted` makes it an error for indices not to
+    increase strictly in row-major order.
     """
     if default is not None:
         shapes.with_rank("default", default, 0)
     listed = None if values.shape in ((), None) else values
-    return Spec(_count_and_dense_shape(_indices_as_matrix(indices), listed, shape)[1], values.dtype)
+    return Spec(
+        _count_and_dense_shape(_indices_as_matrix(indices, shape), listed, shape)[1], values.dtype
+    )
 
 
 @sparse_to_dense.check
 def _check_sparse_to_dense(
     indices: Array, shape: Array, *rest: Any, require_sorted: bool, xp: Any
 ) -> None:
-    rows = indices if indices.ndim == 2 else indices.reshape(-1, 1)
+    rows = indices if indices.ndim == 2 else indices.reshape(-1, len(shape))
     require_coordinates(xp, "indices", rows, shape.tolist())
     if require_sorted:
         require_increasing(xp, "indices", rows, _flat_positions(rows, shape, xp), strictly=True)
@@ -110,8 +120,10 @@ def _sparse_to_dense(
     xp: Any,
     out: Array,
 ) -> None:
-    flat = _flat_positions(indices if indices.ndim == 2 else indices.reshape(-1, 1), shape, xp)
-    out[...] = 0 if default is None else default
+    flat = _flat_positions(
+        indices if indices.ndim == 2 else indices.reshape(-1, len(shape)), shape, xp
+    )
+    out[...] = dtypes.zero(out.dtype) if default is None else default
     scatter_rows(out, out, flat, xp.broadcast_to(values, flat.shape)[:, None], "update", xp)
 
 
@@ -213,6 +225,7 @@ def _sparse_reshape(indices: Array, shape: Array, new_shape: Array, *, xp: Any, 
     return coordinates_of(_flat_positions(indices, shape, xp), sizes.tolist(), xp).T, sizes
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare(outputs=("indices", "values"))
 def sparse_reorder(indices: Indices, values: Spec, shape: IntValue) -> tuple[Spec, Spec]:
     """The entries of a sparse array in row-major order. Duplicates keep their relative order."""
@@ -230,6 +243,7 @@ for _op in (sparse_dense_add, sparse_dense_matmul, sparse_reorder):
     _op.check(_check_entries)
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare(outputs=("indices", "values", "was_empty", "positions"), data_dependent=True)
 def sparse_fill_empty_rows(
     indices: _Coordinates, values: Spec, shape: IntValue, default: Spec

@@ -1,6 +1,7 @@
 """The `onnx.backend` interface, through which ONNX's own tools and tests run models on sdops."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import onnx
@@ -58,8 +59,10 @@ def _require_model(model: Any) -> None:
 
 
 def _on_host(value: Any) -> Any:
-    """Returns an array, or each array of a list, as a NumPy array."""
-    return list(map(to_host, value)) if isinstance(value, list) else to_host(value)
+    """Returns an array, or each array of a list, as a NumPy array. A dict is unchanged."""
+    if isinstance(value, list):
+        return list(map(_on_host, value))
+    return value if isinstance(value, dict) else to_host(value)
 
 
 def _platform_name(device: str) -> str:
@@ -69,6 +72,8 @@ def _platform_name(device: str) -> str:
     return name
 
 
+# ONNX's test runner asks once for each case, and finding out why a GPU is missing takes long.
+@cache
 def supports_device(device: str) -> bool:
     """True if `device`, such as "CPU" or "CUDA", is available on this machine."""
     with IgnoreBadInput():

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, TypeProto, helper
 
+from sdops.core import dtypes, strings
 from sdops.core.errors import (
     GraphError,
     SdopsError,
@@ -27,19 +28,15 @@ from sdops.core.errors import (
     user_errors,
 )
 from sdops.core.limits import LIMITS, describe_limit
-from sdops.core.spec import UNKNOWN
-from sdops.graph.dataflow import UNTYPED_INPUT, Dataflow, Node, Ref, dependency_order
-from sdops.importers.common.scopes import Names, replace_inputs
+from sdops.core.spec import UNKNOWN, Spec
+from sdops.graph.dataflow import KEYS_SUFFIX, UNTYPED_INPUT, Dataflow, Node, Ref, dependency_order
+from sdops.importers.common.scopes import Names
 from sdops.importers.onnx import definitions, mappings, tensors  # noqa: F401 (fills the table)
 from sdops.importers.onnx.definitions import Attributes, Library, Opsets, op_name
 from sdops.importers.onnx.storage import Storage
-from sdops.importers.onnx.table import MAPPINGS, Row, SourceNode
+from sdops.importers.onnx.table import MAPPINGS, Row, SourceNode, schema_from_signature
 from sdops.importers.onnx.validation import find_violation
 from sdops.importers.onnx.values import Emitter, UnknownInputError, Value
-
-# These ops may read a constant that was widened from a dtype such as int4. They use only its
-# values, so the widening does not change their results.
-_READS_NARROW = ("Cast", "DequantizeLinear")
 
 
 class _Context(NamedTuple):
@@ -122,6 +119,11 @@ class _Translator:
         self._library = Library(model.functions)
         # How many more nodes may be translated. A loop body counts each time that it is traced.
         self._node_budget = LIMITS.inlined_nodes + len(graph.node)
+        self._top = self._emit.scope
+        # PyTorch exports its parameters as initializers, and only computed values as nodes.
+        self._has_weights_in_nodes = model.producer_name != "pytorch" or not graph.initializer
+        # The float initializers of nested graphs, by the graph's place and their name in it.
+        self._lifted: dict[tuple[str, str], Value] = {}
 
     def translate_main_graph(self) -> Dataflow:
         """Translates the model's main graph, and returns it as a Dataflow."""
@@ -136,7 +138,13 @@ class _Translator:
             each.name: self._emit.place(value)
             for each, value in zip(graph.output, results, strict=True)
         }
-        return replace(top.dataflow(), outputs=outputs)
+        dataflow = replace(top.dataflow(), outputs=outputs, decodes_strings=True)
+        # The other constants were made by the mappings. A scalar was a number in the model's code.
+        stored = [*dict(_initializers_of(graph)), *self._emit.stored_arrays]
+        arrays = dataflow.stored_constants
+        possible = [name for name in stored if name in arrays and arrays[name].shape]
+        known = tuple(name for name in possible if name in self._emit.weights)
+        return replace(dataflow, weights=known, possible_weights=tuple(possible))
 
     def _define_input(self, declared: Any, default: Value | None) -> Value:
         """Returns the Value of a graph input. `default` is its initializer, if it has one.
@@ -152,30 +160,57 @@ class _Translator:
                     spec = stated
             return replace(default, spec=spec)
         try:
+            if declared.type.HasField("map_type"):
+                return self._define_map_input(name, declared.type.map_type)
             spec = emit.scope.definitions[name] = tensors.read_type(declared.type)
         except UnsupportedError as error:
             spec, emit.scope.definitions[name] = UNKNOWN, Node("input", refusal=str(error))
         return Value(emit, spec, Ref(name))
 
-    def _define_initializers(self, graph: GraphProto, context: _Context) -> None:
-        """Defines a constant for each of the graph's initializers."""
+    def _define_map_input(self, name: str, declared: Any) -> Value:
+        """Defines a vector of keys and one of values as inputs, and returns the values."""
+        emit, keys_name = self._emit, name + KEYS_SUFFIX
+        if keys_name in self._public or not declared.value_type.HasField("tensor_type"):
+            raise UnsupportedError("type map")
+        codes = declared.value_type.tensor_type.elem_type, declared.key_type
+        values, keys = (Spec([None], tensors.read_dtype(each)) for each in codes)
+        emit.scope.definitions.update({name: values, keys_name: keys})
+        self._public.append(keys_name)
+        emit.map_keys[Ref(name)] = Value(emit, keys, Ref(keys_name))
+        return Value(emit, values, Ref(name))
+
+    def _define_initializers(self, graph: GraphProto, context: _Context, place: str = "") -> None:
+        """Defines a constant for each initializer. `place` identifies a nested graph."""
         for name, stored in _initializers_of(graph):
             _require_utf8([name])
+            read = partial(self._read_constant, stored)
             try:
-                self._define_tensors(
-                    [name], context, "initializer", [], partial(self._read_constant, stored)
-                )
+                read = partial(self._lift, place, name, read) if place else read
+                self._define_tensors([name], context, "initializer", [], read)
             except Exception as error:
                 raise_within(f"initializer {name!r}", error)
+
+    def _lift(self, place: str, name: str, read: Callable[[], list[Value]]) -> list[Value]:
+        """Reads a nested graph's initializer, and puts it in the main graph if it may be a weight.
+
+        There it can be fed and differentiated. It keeps its name, unless that is taken.
+        """
+        if (place, name) not in self._lifted:
+            (value,) = read()
+            if not (value.rank and dtypes.is_float(value.dtype)) or value.narrow_dtype:
+                return [value]
+            assert value.spec.value is not None
+            own = self._emit.names.new(name)
+            self._top.definitions[own] = value.spec.value
+            self._emit.stored_arrays.append(own)
+            self._lifted[place, name] = value.with_ref(Ref(own))
+        return [self._lifted[place, name]]
 
     def _read_constant(self, stored: Any) -> list[Value]:
         """Returns a stored tensor, dense or sparse, as a list of one constant Value."""
         if stored.DESCRIPTOR.name == "SparseTensorProto":
             return [self._emit.constant(tensors.read_sparse(stored, self._storage))]
-        value = self._emit.constant(tensors.read_tensor(stored, self._storage))
-        if tensors.is_narrow(stored):
-            value = replace(value, narrow_dtype=tensors.dtype_name(stored.data_type))
-        return [value]
+        return [self._emit.constant(tensors.read_tensor(stored, self._storage))]
 
     def _translate_graph(self, graph: GraphProto, context: _Context) -> list[Value]:
         """Translates a graph's nodes, and returns the Values of the graph's outputs."""
@@ -243,9 +278,10 @@ class _Translator:
         given = {name: value for name, value in zip(names, results, strict=False) if name}
         if twice := [name for name in given if name in context.tensors.maps[0]]:
             raise GraphError(f"the tensor {twice[0]!r} is defined twice")
-        context.tensors.maps[0].update(
-            self._name_outputs(given, context, len(emit.scope.definitions) - start)
-        )
+        named = self._name_outputs(given, context, len(emit.scope.definitions) - start)
+        context.tensors.maps[0].update(named)
+        if op == "Constant" and self._has_weights_in_nodes:
+            emit.stored_arrays += [x.ref.node for x in named.values() if x and x.ref]
 
     def _name_outputs(
         self, given: Mapping[str, Value | None], context: _Context, added: int
@@ -276,8 +312,8 @@ class _Translator:
             )
         for name, each in fresh.items():
             if isinstance(each, Node) and any(ref.node in renamed for ref in each.needs()):
-                each = replace_inputs(
-                    each, lambda ref: Ref(renamed.get(ref.node, ref.node), ref.output)
+                each = each.with_sources(
+                    lambda ref: Ref(renamed.get(ref.node, ref.node), ref.output)
                 )
                 each = replace(each, after=tuple(renamed.get(x, x) for x in each.after))
             defined[renamed.get(name, name)] = each
@@ -298,31 +334,31 @@ class _Translator:
             defaults = {each.name: each for each in function.attribute_proto}
             return self._inline(function, inputs, defaults | given, context)
         op, schema = op_name(node), definitions.find_schema(node, context.opsets)
-        for each in inputs:
-            if each is not None and each.narrow_dtype and op not in _READS_NARROW:
-                raise UnsupportedError(f"dtype {each.narrow_dtype}")
-        if schema is not None:
-            present = [bool(name) for name in node.input]
-            definitions.check_against_schema(schema, given, present, len(node.output))
-        elif op not in MAPPINGS:
-            raise UnsupportedError("")
+        if schema is None and op not in MAPPINGS:
+            raise UnsupportedError(definitions.explain_unknown(node))
+        present = [bool(name) for name in node.input]
+        declared = schema or schema_from_signature(op)
+        definitions.check_against_schema(declared, given, present, len(node.output))
         attributes = {**definitions.defaults_of(schema), **given} if schema else given
 
         def expand(*operands: Value | None) -> Sequence[Value | None]:
             """Inlines the function by which ONNX defines the op, applied to `operands`."""
-            if not definitions.has_function_body(schema):
+            standard = schema or definitions.first_standard_schema(node.op_type)
+            if not definitions.has_function_body(standard):
                 raise UnsupportedError("")
-            names = [name if x else "" for name, x in zip(node.input, operands, strict=True)]
-            call = NodeProto(op_type=node.op_type, domain=node.domain, input=names)
+            names = [name if x else "" for name, x in zip(node.input, operands, strict=False)]
+            call = NodeProto(op_type=node.op_type, domain=standard.domain, input=names)
             call.output.extend(node.output)
-            call.attribute.extend(given.values())
+            call.attribute.extend(x for name, x in given.items() if name in standard.attributes)
+            operands = operands[: len(names)]
             specs = [UNKNOWN if each is None else each.spec for each in operands]
-            body = definitions.body_of(schema, call, context.opsets[schema.domain], specs)
-            return self._inline(body, list(operands), attributes, context, node.output)
+            opset = context.opsets[schema.domain] if schema else standard.since_version
+            body = definitions.body_of(standard, call, opset, specs)
+            passed = {**definitions.defaults_of(standard), **given}
+            return self._inline(body, list(operands), passed, context, node.output)
 
         if op in MAPPINGS:
-            version = schema.since_version if schema else 1
-            source = SourceNode(self._emit, version, node.output, expand)
+            source = SourceNode(self._emit, declared.since_version, node.output, expand)
             try:
                 return self._apply_mapping(
                     MAPPINGS[op], schema, source, inputs, attributes, context
@@ -376,19 +412,22 @@ class _Translator:
         if attribute.type in (AttributeProto.TENSOR, AttributeProto.SPARSE_TENSOR):
             return self._read_constant(value)[0]
         if attribute.type == AttributeProto.GRAPH:
-            return partial(self._translate_subgraph, value, context, self._emit.stem)
-        return tuple(map(_decoded, value)) if isinstance(value, list) else _decoded(value)
+            return partial(self._translate_subgraph, attribute, context, self._emit.stem)
+        if attribute.type == AttributeProto.STRINGS:
+            return tuple(map(_decoded, value))
+        return tuple(value) if isinstance(value, list) else _decoded(value)
 
     def _translate_subgraph(
-        self, graph: GraphProto, outer: _Context, stem: str, *inputs: Value
+        self, attribute: AttributeProto, outer: _Context, stem: str, *inputs: Value
     ) -> list[Value]:
         """Translates a branch or loop body for the given inputs, and returns its outputs.
 
         `stem` is the name of the node that holds the graph, and is the prefix of the new nodes'
         names.
         """
+        graph = attribute.g
         context = outer._replace(tensors=outer.tensors.new_child(), prefix=f"{stem}/", declared={})
-        self._define_initializers(graph, context)
+        self._define_initializers(graph, context, f"{stem}/{attribute.name}")
         unfed = {each.name for each in graph.input[len(inputs) :]} - context.tensors.maps[0].keys()
         if unfed or len(inputs) > len(graph.input):
             raise GraphError(f"its graph must take {len(inputs)} inputs, not {len(graph.input)}")
@@ -434,7 +473,7 @@ def _find_tensor(name: str, context: _Context) -> Value | None:
 
 
 def _decoded(value: Any) -> Any:
-    return value.decode(errors="replace") if isinstance(value, bytes) else value
+    return strings.decode(value) if isinstance(value, bytes) else value
 
 
 def _resolve_attributes(node: NodeProto, passed: Attributes) -> dict[str, AttributeProto]:

@@ -16,13 +16,17 @@ from sdops.core.arrays import Array
 from sdops.core.dtypes import DType
 from sdops.core.errors import IgnoreBadInput, UnsupportedError
 from sdops.core.spec import UNKNOWN, Size, Spec
+from sdops.core.strings import as_strings
 from sdops.graph.dataflow import Node, Ref
 from sdops.graph.support import make_node
 from sdops.importers.common.scopes import Definition, Names, Scope
 from sdops.registry.binding import Call
 from sdops.registry.folding import infer_and_fold
+from sdops.registry.names import shipped_key
 from sdops.registry.op import Op
 from sdops.registry.tracing import Tensor, Tracer
+
+_RESHAPES = tuple(map(shipped_key, ("expand_dims", "identity", "reshape", "squeeze")))
 
 
 class UnknownInputError(UnsupportedError):
@@ -40,8 +44,6 @@ class Value(Tensor):
     _tracer: "Emitter"
     spec: Spec
     ref: Ref | None = None
-    # For a constant that was widened from a dtype that we lack, such as int4, that dtype's name.
-    narrow_dtype: str | None = None
     # True if the value depends, however indirectly, on a node that could not be translated.
     follows_refusal: bool = False
 
@@ -80,7 +82,7 @@ class Value(Tensor):
 
     def with_ref(self, ref: Ref | None) -> "Value":
         """Returns the same tensor as held by `ref`. This is much quicker than `replace`."""
-        return Value(self._tracer, self.spec, ref, self.narrow_dtype, self.follows_refusal)
+        return Value(self._tracer, self.spec, ref, self.follows_refusal)
 
     def with_shape(self, shape: Sequence[Size] | None) -> "Value":
         """Returns the same tensor with the unknown parts of its shape filled in from `shape`.
@@ -113,6 +115,12 @@ class Emitter(Tracer):
         # The specs that hold for a loop's state in every iteration, keyed by the loop's stem and
         # the specs of its initial state.
         self.loop_states: dict[tuple[Any, ...], list[Spec]] = {}
+        # The keys of each input that is a map. The input itself holds the values.
+        self.map_keys: dict[Ref | None, Value] = {}
+        # The constants that hold the file's own arrays, apart from the main graph's initializers.
+        self.stored_arrays: list[str] = []
+        # The tensors that are weights, though the ops that they are mapped to do not show it.
+        self.weights: set[str] = set()
 
     def __call__(self, op: str, /, *inputs: Any, **arguments: Any) -> Value:
         """Adds a call of the op named `op`, and returns its first output."""
@@ -141,6 +149,10 @@ class Emitter(Tracer):
         """Returns a literal, which is added to the graph only if a node reads it."""
         return Value(self, Spec.of(np.asarray(array, dtype)))
 
+    def strings(self, texts: Any) -> Value:
+        """Returns a literal that holds a `str` or `bytes`, or a sequence of them."""
+        return Value(self, Spec.of(as_strings(texts)))
+
     def add_node(self, node: Node, specs: Sequence[Spec]) -> list[Value]:
         """Adds a node whose outputs are already inferred, such as one that holds nested graphs."""
         name = self.define(node.op, node)
@@ -159,6 +171,14 @@ class Emitter(Tracer):
         name = self.names.new(f"{self.stem}/{label}")
         self.scope.definitions[name] = definition
         return name
+
+    def mark_weight(self, value: Value) -> None:
+        """Records that `value` is a weight, or else the tensor that it is a reshaping of."""
+        ref = value.ref
+        while ref is not None and isinstance(node := self.scope.definitions.get(ref.node), Node):
+            ref = node.inputs[0] if node.op in _RESHAPES else None
+        if ref is not None:
+            self.weights.add(ref.node)
 
     def update_node(self, value: Value, **fields: Any) -> Value:
         """Sets `fields` on the node that produces `value`, and returns `value`."""

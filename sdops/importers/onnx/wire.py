@@ -8,7 +8,7 @@ import os
 from typing import Any, BinaryIO, NamedTuple
 
 from google.protobuf.message import DecodeError
-from onnx import ModelProto
+from onnx import AttributeProto, ModelProto
 
 from sdops.core.errors import GraphError
 
@@ -17,6 +17,10 @@ _LARGE_BYTES = 4096
 # The parser refuses messages that are nested deeper than this.
 _MAX_DEPTH = 100
 _MAX_VARINT_BYTES = 10
+# An attribute with one of these holds no tensor, and a forest's have millions of entries to walk.
+_LIST_FIELDS = {
+    AttributeProto.DESCRIPTOR.fields_by_name[name].number for name in ("floats", "ints", "strings")
+}
 # The wire types.
 _VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
 
@@ -60,6 +64,8 @@ class _Walker:
             if header is None:
                 break
             number, header_size, size = header
+            if number in _LIST_FIELDS and descriptor is AttributeProto.DESCRIPTOR:
+                break
             field_start, position = position, position + header_size + size
             if size < _LARGE_BYTES or position > end:
                 continue

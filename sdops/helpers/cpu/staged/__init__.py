@@ -7,7 +7,12 @@ woken once for a whole network.
 
 from sdops.helpers.cpu.staged import (
     convolution,
+    dynamic_quantization,
+    integer_products,
+    losses,
+    nbits_products,
     pointwise,
+    pooling_gradients,
     products,
     reductions,
     resizing,
@@ -15,13 +20,20 @@ from sdops.helpers.cpu.staged import (
     scans,
     scatters,
     transposed_convolution,
+    trees,
+    weight_gradients,
     windows,
 )
 
 # Importing them registers their lowerings.
 __all__ = [
     "convolution",
+    "dynamic_quantization",
+    "integer_products",
+    "losses",
+    "nbits_products",
     "pointwise",
+    "pooling_gradients",
     "products",
     "reductions",
     "resizing",
@@ -29,5 +41,7 @@ __all__ = [
     "scans",
     "scatters",
     "transposed_convolution",
+    "trees",
+    "weight_gradients",
     "windows",
 ]

@@ -9,11 +9,12 @@ from functools import cache, partial
 
 from sdops.core.dtypes import DType
 from sdops.core.sizes import is_symbolic, same
-from sdops.helpers.cpu.simd import machine_code
+from sdops.helpers.cpu.simd import integer_dots, machine_code
 from sdops.helpers.cpu.simd.control import Cell, loop, when
+from sdops.helpers.cpu.simd.half_floats import widen_quickly
 from sdops.helpers.cpu.simd.memory import Memory
 from sdops.helpers.cpu.simd.processor import target_processor
-from sdops.helpers.cpu.simd.vector import I64, Vector, ceil_div, fma, full, minimum
+from sdops.helpers.cpu.simd.vector import I64, U16, Vector, ceil_div, fma, full, minimum
 from sdops.helpers.cpu.staged.stages import memory_at
 
 # The words that describe a tile: the addresses of a table of runs, of the memory to prefetch and of
@@ -37,6 +38,10 @@ class Tile:
     lanes: int
     # Whether each run is summed alone, and then added to the total.
     sums_runs_apart: bool = False
+    # For words of small integers, the method of `integer_dots` that multiplies them.
+    dot: str = ""
+    # The name of the panels' dtype if they hold 16-bit floats, which are widened in registers.
+    half: str | None = None
 
     @property
     def panel_columns(self) -> int:
@@ -52,11 +57,12 @@ def registers() -> tuple[int, int]:
     return target_processor().registers
 
 
-def choose_tile(rows: int, columns: int, dtype: DType) -> Tile:
+def choose_tile(rows: int, columns: int, dtype: DType, dot: str = "") -> Tile:
     """Returns the tile for a product. The panels do not depend on the rows, so plans share them."""
     count, lanes = registers()[0], registers()[1] // dtype.itemsize
+    free = count - 1 - (integer_dots.spare_registers(dot) if dot else 0)
     if is_symbolic(columns):
-        return Tile(min((count - 3) // 2, MAX_HEIGHT), 1, 2, lanes)
+        return Tile(min((free - 2) // 2, MAX_HEIGHT), 1, 2, lanes)
     # A wide panel saves loads, but may leave more lanes unused.
     width = min(
         range(5 if count == 32 else 2, 0, -1),
@@ -65,7 +71,7 @@ def choose_tile(rows: int, columns: int, dtype: DType) -> Tile:
     if same(rows, 1):
         panels = min(ceil_div(_SUMS_IN_FLIGHT, width), ceil_div(columns, width * lanes))
         return Tile(1, panels, width, lanes)
-    return Tile(min((count - 1 - width) // width, MAX_HEIGHT), 1, width, lanes)
+    return Tile(min((free - width) // width, MAX_HEIGHT), 1, width, lanes)
 
 
 def _multiply(dtype: DType, tile: Tile, words: Vector, height: Vector) -> None:
@@ -78,11 +84,13 @@ def _multiply(dtype: DType, tile: Tile, words: Vector, height: Vector) -> None:
 def _multiply_rows(record: Memory, dtype: DType, tile: Tile, height: int) -> None:
     """Sums each dot product in order, so that its bits do not depend on the tile's size."""
     runs, length, stride = memory_at(record[RUNS], I64), record[RUN_LENGTH], record[ROW_STRIDE]
-    panels = [memory_at(record[PANELS + at], dtype) for at in range(tile.panels)]
-    coming, out, lanes = memory_at(record[AHEAD], dtype), memory_at(record[SUMS], dtype), tile.lanes
+    stored, lanes = U16 if tile.half else dtype, tile.lanes
+    panels = [memory_at(record[PANELS + at], stored) for at in range(tile.panels)]
+    coming, out = memory_at(record[AHEAD], stored), memory_at(record[SUMS], dtype)
     sums = [
         [Cell(full(0, dtype, lanes)) for _ in range(0, tile.columns, lanes)] for _ in range(height)
     ]
+    multiply_add = partial(integer_dots.multiply_add, tile.dot) if tile.dot else fma
     at, ahead, step = Cell(0), Cell(0), record[AHEAD_STEP]
     places = [(number * lanes, cell) for number, cell in enumerate(itertools.chain(*sums))]
     for place, cell in places if tile.sums_runs_apart else ():
@@ -96,10 +104,11 @@ def _multiply_rows(record: Memory, dtype: DType, tile: Tile, height: int) -> Non
             factors = [
                 x.load(at.value + j * lanes, lanes) for x in panels for j in range(tile.width)
             ]
+            factors = [widen_quickly(x, tile.half) for x in factors] if tile.half else factors
             for row, cells in zip(rows, sums, strict=True):
                 element = row[k]
                 for cell, factor in zip(cells, factors, strict=True):
-                    cell.value = fma(element, factor, cell.value)
+                    cell.value = multiply_add(element, factor, cell.value)
             at.value += stride
             if tile.height > 1:  # A single row reads its panels as fast as memory gives them.
                 coming.prefetch(ahead.value)
