@@ -206,9 +206,12 @@ def damaged_call(rng, call, defaults):
 
 
 def _holds_integers(value):
-    is_flat = isinstance(value, list | tuple) and value and all(type(x) is int for x in value)
+    def is_int64(x):
+        return type(x) is int and abs(x) < 2**63
+
+    is_flat = isinstance(value, list | tuple) and value and all(map(is_int64, value))
     is_array = isinstance(value, np.ndarray | np.integer) and value.dtype.kind == "i" and value.size
-    return (type(value) is int and abs(value) < 2**63) or is_flat or is_array
+    return is_int64(value) or is_flat or is_array
 
 
 def _call_of(values, count):
