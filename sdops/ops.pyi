@@ -900,13 +900,17 @@ def check_among(x: _Input, *, allowed: _Int | Iterable[_Int], message: str = '',
     Outputs: output
     """
 
+@overload
 def check_numerics(x: _Input, *, message: str = '', **options: Unpack[_Options]) -> _Array:
     """`x` unchanged. If x has NaN or inf, it raises an error that begins with `message`.
 
     Inputs: x (a float)
     Arguments: message (string)
     Outputs: output
+    Numbered: (x, text). The message may be a second input.
     """
+@overload
+def check_numerics(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def cholesky(x: _Input, *, check_definite: _Bool = True, **options: Unpack[_Options]) -> _Array:
     """The lower triangular L with `L @ adjoint(L) == x`. Only the lower triangle of x is read.

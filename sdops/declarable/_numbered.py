@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from sdops.core import dtypes
 from sdops.core.dtypes import DType
 from sdops.core.errors import InvalidTypeError, InvalidValueError
 from sdops.declarable._gradients import Emit, Tensor
@@ -47,3 +48,11 @@ def split_off_grad(inputs: Sequence[Tensor], grad: Tensor) -> tuple[Sequence[Ten
     if not inputs:
         raise InvalidTypeError("missing input 'grad'")
     return inputs[:-1], inputs[-1]
+
+
+def constant_text(name: str, x: Tensor) -> str | None:
+    """Returns the string in an input that stands for a message, or None if it is left out."""
+    if x is None:
+        return None
+    dtypes.require(name, x.dtype, ("string",))
+    return " ".join(each.decode(errors="replace") for each in constant_values(name, x))

@@ -49,7 +49,7 @@ def test_skipgram_with_a_negative_in_place():
 
 def test_print_variable_writes_its_message_and_the_array_on_each_run(capsys):
     builder = sdops.GraphBuilder()
-    builder.op("print_variable", [1, 2], message="seen", name="shown")
+    builder.op("print_variable", [1, 2], "seen", i_args=[], name="shown")
     graph = builder.build()
     for _ in range(2):
         graph.run({}, ["shown"])

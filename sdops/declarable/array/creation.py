@@ -303,6 +303,7 @@ def _create(shape: Array, *, dtype: DType, xp: Any, result: Spec) -> Any:
     return xp.zeros(result.shape, dtype)
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare
 def fill_as(x: Spec, value: Spec) -> Spec:
     """The scalar `value` everywhere, in the shape and dtype of `x`."""

@@ -22,9 +22,10 @@ from sdops.declarable._numbered import flattened
 from sdops.declarable._operands import as_vector, distinct_axes, with_size
 from sdops.declarable.array.joining import part_count
 from sdops.registry.annotations import Input, IntValue
-from sdops.registry.catalog import declare, numbered_form
+from sdops.registry.catalog import declare, numbered_form, traits
 from sdops.registry.composite import composite
 from sdops.registry.outputs import unpack
+from sdops.registry.traits import Trait
 
 
 @composite
@@ -46,6 +47,7 @@ def _flatten_by_number(op: Emit, *arrays: Tensor, letter: int) -> Any:
     return op("flatten", *arrays, order="row_major" if letter == ord("c") else "column_major")
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare(i_args=["axis"])
 def flatten_2d(x: Spec, *, axis: int = 1) -> Spec:
     """`x` as a matrix: the axes before `axis` give the rows, and the others the columns."""
@@ -56,6 +58,7 @@ def flatten_2d(x: Spec, *, axis: int = 1) -> Spec:
     return Spec(map(shapes.element_count, (x.shape[:axis], x.shape[axis:])), x.dtype)
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare
 def reshapeas(x: Spec, like: Annotated[Spec, Input(group=None)]) -> Spec:
     """The elements of `x`, in row-major order, in the shape of `like`."""
@@ -79,6 +82,7 @@ def _reshaped_rule(op: Emit, grad: Tensor, x: Tensor, *like: Tensor, **_: int) -
     return shaped_like(op, grad, x)
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare
 def repeat(x: Spec, repeats: IntValue, *, axis: int = 0) -> Spec:
     """`x` with slice i along `axis` repeated `repeats[i]` times. A single count serves them all."""
@@ -120,6 +124,7 @@ def _spanned_last(rank: int, axes: tuple[int, ...]) -> list[int]:
     return [axis for axis in range(rank) if axis not in spanned] + spanned
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare(outputs=("slices",), i_args=["*axes"])
 def tear(x: Spec, *, axes: tuple[int, ...], count: int | None = None) -> list[Spec]:
     """Each slice of `x` that spans `axes`, in the row-major order of the other axes.
@@ -149,6 +154,7 @@ def _tear_rule(op: Emit, grads: Any, x: Tensor, *, result: Any, **options: Any) 
     )
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare(i_args=["axis"])
 def size_at(x: Spec, *, axis: int) -> Spec:
     """The size of `x` along `axis`, as an int64."""

@@ -10,10 +10,12 @@ from sdops.core.arrays import Array
 from sdops.core.gpu import to_host
 from sdops.core.spec import Spec
 from sdops.declarable._gradients import Emit, Tensor
-from sdops.declarable._numbered import constant_values
-from sdops.registry.catalog import declare, numbered_form
+from sdops.declarable._numbered import constant_text
+from sdops.registry.catalog import declare, numbered_form, traits
+from sdops.registry.traits import Trait
 
 
+@traits(Trait.STORAGE_DTYPES)
 @declare(stateful=True)
 def print_variable(x: Spec, *, message: str = "") -> Spec:
     """Writes `message` and `x` to standard error, as NumPy shows it, and gives an int32 0."""
@@ -30,5 +32,4 @@ def _print_variable(x: Array, *, message: str, xp: Any) -> Any:
 @numbered_form(print_variable, b_args=["_"])
 def _print_by_number(op: Emit, x: Tensor, text: Tensor = None) -> Any:
     """The message may be a second input."""
-    message = None if text is None else " ".join(map(str, constant_values("text", text)))
-    return op("print_variable", x, message=message)
+    return op("print_variable", x, message=constant_text("text", text))

@@ -11,7 +11,7 @@ from sdops.declarable._checks import require_all
 from sdops.declarable._cupy_workarounds import choose
 from sdops.declarable._elementwise import binary, unary, widen
 from sdops.declarable._gradients import Emit, Tensor, cast_like, passed_on
-from sdops.declarable._numbered import flattened
+from sdops.declarable._numbered import constant_text, flattened
 from sdops.registry.annotations import Float, Input, IntValue
 from sdops.registry.catalog import batched, declare, numbered_form, traits
 from sdops.registry.op import Op
@@ -152,6 +152,12 @@ def is_finite(x: Array, xp: Any) -> Any:
 def check_numerics(x: Float, *, message: str = "") -> Spec:
     """`x` unchanged. If x has NaN or inf, it raises an error that begins with `message`."""
     return x
+
+
+@numbered_form(check_numerics)
+def _check_numerics_by_number(op: Emit, x: Tensor, text: Tensor = None) -> Any:
+    """The message may be a second input."""
+    return op("check_numerics", x, message=constant_text("text", text))
 
 
 @check_numerics.check

@@ -54,7 +54,9 @@ CASES = [
         "check_numerics",
         lambda x, message="": x,
         lambda make: [Call(make(2, 3), message="loss"), Call(make()), Call(make(0))],
+        numbered=[(Call([1.0], "loss", i_args=[]), Call([1.0]))],
         errors=[
+            (Call([np.nan], "loss", i_args=[]), "loss: x must be finite"),
             (Call([1, np.nan], message="loss"), r"loss: x must be finite, got nan at x\[1\]"),
             (Call(-np.inf), "check_numerics: x must be finite, got -inf"),
         ],
