@@ -3,10 +3,7 @@
 Inside a TensorFlow function, nodes refer to outputs by name and not by number.
 """
 
-_EXAMPLE = (
-    "sparse_indices*sparse_types sparse_values*sparse_types sparse_shapes*sparse_types "
-    "dense_values*Tdense"
-)
+_EXAMPLE = "sparse_indices*{0} sparse_values*sparse_types sparse_shapes*{0} dense_values*Tdense"
 # Maps an op to the names of its outputs, in order and separated by spaces. An output that is a list
 # is followed by "*" and the attribute that gives its length.
 OUTPUT_NAMES = {
@@ -51,10 +48,10 @@ OUTPUT_NAMES = {
     "Merge": "output value_index",
     "NonMaxSuppressionV4": "selected_indices valid_outputs",
     "NonMaxSuppressionV5": "selected_indices selected_scores valid_outputs",
-    "ParseExample": _EXAMPLE,
-    "ParseExampleV2": f"{_EXAMPLE} ragged_values*ragged_value_types "
-    "ragged_row_splits*ragged_split_types",
-    "ParseSingleExample": _EXAMPLE,
+    "ParseExample": _EXAMPLE.format("Nsparse"),
+    "ParseExampleV2": _EXAMPLE.format("num_sparse")
+    + " ragged_values*ragged_value_types ragged_row_splits*ragged_split_types",
+    "ParseSingleExample": _EXAMPLE.format("num_sparse"),
     "Qr": "q r",
     "RaggedCross": "output_values output_row_splits",
     "RaggedGather": "output_nested_splits*OUTPUT_RAGGED_RANK output_dense_values",

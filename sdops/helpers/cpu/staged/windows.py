@@ -166,8 +166,7 @@ def pooling_layout(
     # With no padding to count, a window that overhangs in `ceil_mode` is no special case.
     count_padding &= not all(same(x.before, 0) and same(x.after, 0) for x in slides)
     overhangs = count_padding and geometry["ceil_mode"]
-    has_kernel = x.dtype in FLOATS or (action == "max" and x.dtype.kind in "iu")
-    if not has_kernel or rank > 4 or overhangs or any(x > LONGEST_SIDE for x in sizes):
+    if rank > 4 or overhangs or any(x > LONGEST_SIDE for x in sizes):
         return None
     return PoolingLayout(order, slides, count_padding)
 
@@ -176,7 +175,8 @@ def _pool(
     action: str, stages: Stages, x: View, *window: Any, result: Any, epilogue: Formula, **rest: Any
 ) -> View | None:
     """Lowers a max or average pool."""
-    if (layout := pooling_layout(x, *window, **rest)) is None:
+    has_kernel = x.dtype in FLOATS or (action == "max" and x.dtype.kind in "iu")
+    if not has_kernel or (layout := pooling_layout(x, *window, **rest)) is None:
         return None
     order, slides, counts_padding = layout
     x = contiguous(stages, x.transposed(order))
