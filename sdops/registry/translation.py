@@ -98,15 +98,15 @@ def _by_name(
             value = binder.merge(name, numbered.get(name), value)
             numbered[name] = value
         else:
-            numbered[name] = _convert(form, name, value)
+            numbered[name] = _convert(form, name, value, is_list=f"*{name}" in layout[form])
     return named | {x: value for x, value in numbered.items() if value is not None}, inputs
 
 
-def _convert(form: str, name: str, value: Any) -> Any:
+def _convert(form: str, name: str, value: Any, *, is_list: bool) -> Any:
     """Validates a numbered value, or a list of them, that only a translation takes."""
     convert = NUMBERED_CONVERTERS[form]
     try:
-        return tuple(map(convert, value)) if isinstance(value, list) else convert(value)
+        return tuple(map(convert, value)) if is_list else convert(value)
     except Exception as error:
         raise_within(f"{name!r} in {form}", error)
 

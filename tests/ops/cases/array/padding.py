@@ -47,6 +47,7 @@ CASES = [
             (Call(X[0], [[1, 1]], t_args=[7]), Call(X[0], [[1, 1]], 7)),
         ],
         errors=[
+            (Call(X[0], [[1, 1]], i_args=[[1]]), "'mode_code' in i_args"),
             (Call(X[0], [[1, 1]], i_args=[3]), "must be 0, 1 or 2, got 3"),
             (Call(X, [[1, 1]]), "a row for each of 2 axes, got 1"),
             (Call(X, [[1], [1]]), "paddings must have 2 columns"),
