@@ -381,7 +381,8 @@ def _squeeze_by_number(op: Emit, x: Tensor, axes: Tensor = None) -> Any:
         return op("squeeze", x)
     if x.shape is None or axes.spec.value is None:
         return op("squeeze", x, flattened(op, axes))
-    named = [shapes.normalize_axis(int(at), len(x.shape)) for at in constant_values("axes", axes)]
+    given = constant_values("axes", op("to_int64", axes))
+    named = [shapes.normalize_axis(axis, len(x.shape)) for axis in given]
     return op("squeeze", x, [axis for axis in named if x.shape[axis] in (1, None)])
 
 

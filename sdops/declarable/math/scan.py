@@ -140,7 +140,7 @@ def _scan_over(
     if axis is not None:
         if shapes.element_count(axis.shape) in (1, None):
             return op(name, *arrays, as_scalar(op, axis))
-        axes = tuple(map(int, constant_values("axis", axis)))
+        axes = tuple(constant_values("axis", op("to_int64", axis)))
     if len(axes) < 2:
         return op(name, *arrays, *axes)
     if (rank := arrays[0].spec.rank) is None:
