@@ -22,25 +22,26 @@ WITHOUT_RULES = """
     assign_variable bessel_i0 bessel_i0e bessel_i1 bessel_i1e bessel_j0 bessel_j1 bessel_k0
     bessel_k0e bessel_k1 bessel_k1e bessel_y0 bessel_y1 betainc bincount bitcast
     bits_hamming_distance bitwise_and bitwise_or bitwise_xor boolean_and boolean_not boolean_or
-    boolean_xor broadcast_dynamic_shape broadcastgradientargs check_among
+    boolean_xor broadcast_dynamic_shape broadcastgradientargs cell_contains check_among
     combined_non_max_suppression compare_and_bitpack compat_sparse_to_dense compat_string_split
-    complex concat_offsets conj conv_weights_grad crop_and_resize ctc_beam_search ctc_greedy_decode
-    cyclic_rshift_bits cyclic_shift_bits dawsn decode_base64 decode_csv decode_image decode_raw
-    dequantize_nbits dilation2d draw_bounding_boxes encode_base64 encode_raw eq_scalar equals expint
-    eye fake_quant_with_min_max_vars fft fresnel_cos fresnel_sin get_seed greater greater_equal
-    gt_scalar gte_scalar hashcode histogram histogram_fixed_width hsv_to_rgb ifft imag in_top_k
-    integer_conv integer_matmul invert_permutation irfft is_finite is_inf is_nan is_non_decreasing
-    is_numeric_tensor is_strictly_increasing is_variable_set keyed_multinomial less less_equal
-    listdiff lookup lstsq lt_scalar lte_scalar mergemaxindex neq_scalar non_max_suppression
-    non_max_suppression_overlaps noop not_equals parse_example philox_bits philox_integers
-    philox_normal philox_uniform polygamma population_count projective_transform quantize
-    quantize_and_dequantize ragged_product ragged_range ragged_split ragged_splits ragged_to_dense
-    ragged_to_sparse random_bernoulli random_beta random_binomial random_dirichlet random_gamma_grad
-    random_geometric random_integers random_multinomial random_multinomial_counts
-    random_negative_binomial random_student_t random_truncated_normal random_weibull rank real
-    reduce_all reduce_any reduce_join regex_full_match regex_replace regex_tokens rfft rgb_to_hsv
-    roi_align roi_max_pool rshift_bits sample_tokens scatter_update searchsorted segment_argmax
-    segment_argmin sequence_mask set_seed shape_of shapes_of shift_bits size skipgram
+    complex concat_offsets conj conv_weights_grad create crop_and_resize ctc_beam_search
+    ctc_greedy_decode cyclic_rshift_bits cyclic_shift_bits dawsn decode_base64 decode_csv
+    decode_image decode_raw dequantize_nbits dilation2d draw_bounding_boxes encode_base64 encode_raw
+    eq_scalar equals evaluate_reduction_shape expint eye fake_quant_with_min_max_vars fft
+    fresnel_cos fresnel_sin get_seed greater greater_equal gt_scalar gte_scalar hashcode histogram
+    histogram_fixed_width hsv_to_rgb ifft imag in_top_k integer_conv integer_matmul
+    invert_permutation irfft is_finite is_inf is_nan is_non_decreasing is_numeric_tensor
+    is_strictly_increasing is_variable_set keyed_multinomial less less_equal listdiff lookup lstsq
+    lt_scalar lte_scalar mergemaxindex neq_scalar non_max_suppression non_max_suppression_overlaps
+    noop not_equals parse_example philox_bits philox_integers philox_normal philox_uniform polygamma
+    population_count print_variable projective_transform quantize quantize_and_dequantize
+    ragged_product ragged_range ragged_split ragged_splits ragged_to_dense ragged_to_sparse
+    random_bernoulli random_beta random_binomial random_dirichlet random_gamma_grad random_geometric
+    random_integers random_multinomial random_multinomial_counts random_negative_binomial
+    random_student_t random_truncated_normal random_weibull rank real reduce_all reduce_any
+    reduce_join regex_full_match regex_replace regex_tokens rfft rgb_to_hsv roi_align roi_max_pool
+    rshift_bits sample_tokens scatter_update searchsorted segment_argmax segment_argmin
+    sequence_mask set_seed shape_of shapes_of shift_bits size size_at skipgram
     soft_non_max_suppression softmax_ce_grad softmax_cross_entropy_loss_with_logits_grad
     sparse_fill_empty_rows sparse_reorder sparse_reshape
     sparse_softmax_cross_entropy_loss_with_logits_grad spence split_string string_argsort
@@ -233,7 +234,7 @@ def first_outputs(op, count, call):
 def split_upstream(op, call):
     """The forward call, and the upstream gradients: the inputs with "grad" in their names."""
     names = [each.name for each in sdops.describe(op).inputs if not each.keyword_only]
-    pairs = list(itertools.zip_longest(names[: len(call.inputs)], call.inputs, fillvalue=""))
+    pairs = list(itertools.zip_longest(names[: len(call.inputs)], call.inputs, fillvalue=names[-1]))
     arguments = dict(call.arguments)
     upstream = [value for name, value in pairs if "grad" in name]
     upstream += [arguments.pop("grad")] if "grad" in arguments else []
