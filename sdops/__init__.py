@@ -1,6 +1,7 @@
 """Declarable ops on fast, reproducible kernels, and a runtime for graphs of them.
 
-The names in `__all__`, and `sdops.dask`, are the public interface. Every other module is private.
+The names in `__all__`, `sdops.dask`, `sdops.jax` and `sdops.torch` are the public interface. Every
+other module is private.
 """
 
 from typing import TYPE_CHECKING as _TYPE_CHECKING
@@ -9,9 +10,8 @@ from typing import Any as _Any
 from sdops.core import collector as _collector
 from sdops.core import critical as _critical
 
-# An interrupted import would leave only some ops declared, and could not be repeated.
+# An interrupted import would leave some modules half made, and could not be repeated.
 with _critical.critical_section(), _collector.collector_paused():
-    from sdops import declarable as _declarable  # noqa: F401 (declares the ops)
     from sdops import ops
     from sdops.core.errors import InternalError, SdopsError
     from sdops.core.spec import Spec
@@ -63,9 +63,9 @@ __all__ = [
 
 
 def __getattr__(name: str) -> _Any:
-    # `dask` is not in `__all__`, since `from sdops import *` must work without Dask installed.
-    if name == "dask":
-        return _critical.lazy_import("sdops.dask")
+    # These are not in `__all__`, since `from sdops import *` must work without their libraries.
+    if name in ("dask", "jax", "torch"):
+        return _critical.lazy_import(f"sdops.{name}")
     if name in _LAZY_MODULES:
         globals()[name] = getattr(_critical.lazy_import(_LAZY_MODULES[name]), name)
         return globals()[name]

@@ -1,9 +1,9 @@
 """The data structures of a graph. They depend on no framework, and run nothing."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, fields, replace
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from sdops.core.arrays import Array
 from sdops.core.caching import cached_property
@@ -18,6 +18,8 @@ UNTYPED_INPUT = "the type of an input is unknown, because an earlier node cannot
 # A dict that is fed to an input goes to two: its values to that input, and its keys to the one
 # whose name has this suffix too.
 KEYS_SUFFIX = "/keys"
+
+_Name = TypeVar("_Name", bound=Hashable)
 
 
 class Ref(NamedTuple):
@@ -67,6 +69,12 @@ class Node:
         """Returns the tensors that the node reads, positional inputs first."""
         return chain(filter(None, self.inputs), self.keyword_inputs.values())
 
+    def with_sources(self, source: Callable[[Ref], Ref]) -> "Node":
+        """Returns a copy of the node that reads `source(ref)` in place of each input `ref`."""
+        inputs = tuple(None if ref is None else source(ref) for ref in self.inputs)
+        keyword_inputs = {name: source(ref) for name, ref in self.keyword_inputs.items()}
+        return replace(self, inputs=inputs, keyword_inputs=keyword_inputs)
+
     def needs(self) -> Iterator[Ref]:
         """Returns the node's dependencies: the nodes in `after` and the tensors that it reads."""
         return chain(map(Ref, self.after), self.sources()) if self.after else self.sources()
@@ -107,6 +115,11 @@ class Dataflow:
     named_inputs: Mapping[str, Ref] = field(default_factory=dict)
     # The constants that were variables in the source model, which never assigns them.
     frozen_variables: tuple[str, ...] = ()
+    # The constants and variables that are known to be weights.
+    weights: tuple[str, ...] = ()
+    # Those that are weights if the graph uses them as such. None stands for all the variables, and
+    # all the constants but scalars. `graph.weights.find_weights` gives the whole set.
+    possible_weights: tuple[str, ...] | None = None
     # Whether a run gives its strings to the caller as `str`, and not as `bytes`.
     decodes_strings: bool = False
 
@@ -129,6 +142,9 @@ class Dataflow:
             for name, ref in refs.items():
                 if not self._may_contain(ref):
                     raise GraphError(f"{kind} {name!r} is {str(ref)!r}, which is not in the graph")
+        for name in self.weights:
+            if name not in self.constants and name not in self.variables:
+                raise GraphError(f"weight {name!r} is no constant or variable of the graph")
         if self.nesting > LIMITS.nesting:
             raise GraphError(
                 f"graphs are nested more than {LIMITS.nesting} deep; {describe_limit('nesting')}"
@@ -222,16 +238,16 @@ class Dataflow:
 
 
 def dependency_order(
-    wanted: Iterable[str], among: Collection[str], needs: Callable[[str], Iterable[str]]
-) -> list[str]:
+    wanted: Iterable[_Name], among: Collection[_Name], needs: Callable[[_Name], Iterable[_Name]]
+) -> list[_Name]:
     """Returns the wanted names and their dependencies that are in `among`, in topological order.
 
     The search is depth first, so that a run in this order keeps few intermediates alive.
     """
-    done: dict[str, None] = {}
+    done: dict[_Name, None] = {}
     # The current path of the search, with each node's dependencies that are yet to be visited.
-    path: dict[str | None, Iterator[str]] = {None: iter(wanted)}
-    stack: list[str | None] = [None]
+    path: dict[_Name | None, Iterator[_Name]] = {None: iter(wanted)}
+    stack: list[_Name | None] = [None]
     while stack:
         for name in path[stack[-1]]:
             if name in path:

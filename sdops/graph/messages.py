@@ -71,6 +71,9 @@ def _write_graph(graph: Message, dataflow: Dataflow, nested: Any, store: _Store)
     graph.effects.extend(dataflow.effects)
     graph.frozen_variables.extend(dataflow.frozen_variables)
     graph.decodes_strings = dataflow.decodes_strings
+    if dataflow.possible_weights == ():
+        graph.weights.SetInParent()
+        graph.weights.names.extend(dataflow.weights)
 
 
 def _write_type(message: Message, spec: Spec) -> None:
@@ -156,6 +159,8 @@ def _read_graph(graph: Message, nested: dict[int, Dataflow], load: _Load) -> Dat
         tuple(graph.effects),
         _by_name(graph.named_inputs, lambda alias: _read_ref(alias.source)),
         tuple(graph.frozen_variables),
+        tuple(graph.weights.names),
+        () if graph.HasField("weights") else None,
         decodes_strings=graph.decodes_strings,
     )
 

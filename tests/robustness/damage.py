@@ -120,6 +120,8 @@ def damage_message(rng, message):
 
 
 def _extreme(rng, dtype):
+    if dtype.hasobject:
+        return rng.choice((b"", b"\xff", b"(\\", b"9" * 5000, b" ,\0"))
     if dtype.kind in "iu":
         bounds = np.iinfo(dtype)
         return min(max(rng.choice(INTEGERS), bounds.min), bounds.max)
@@ -132,6 +134,8 @@ def damaged_array(rng, array):
     array = array.copy()
     with np.errstate(all="ignore"):
         match rng.randrange(10):
+            case 0 if array.dtype.hasobject:
+                return np.zeros(array.shape, dtypes.as_dtype(rng.choice(dtypes.ALL)))
             case 0:
                 return array.real.astype(dtypes.as_dtype(rng.choice(dtypes.ALL)))
             case 1:
@@ -206,9 +210,12 @@ def damaged_call(rng, call, defaults):
 
 
 def _holds_integers(value):
-    is_flat = isinstance(value, list | tuple) and value and all(type(x) is int for x in value)
+    def is_int64(x):
+        return type(x) is int and abs(x) < 2**63
+
+    is_flat = isinstance(value, list | tuple) and value and all(map(is_int64, value))
     is_array = isinstance(value, np.ndarray | np.integer) and value.dtype.kind == "i" and value.size
-    return (type(value) is int and abs(value) < 2**63) or is_flat or is_array
+    return is_int64(value) or is_flat or is_array
 
 
 def _call_of(values, count):

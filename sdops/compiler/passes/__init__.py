@@ -7,11 +7,13 @@ from functools import partial
 from sdops.compiler.ir import IRGraph
 from sdops.compiler.options import Options
 from sdops.compiler.passes import (
+    backward,
     decomposition,
     group_norm,
     narrow_weights,
     quantization,
     recognition,
+    scheduling,
     simplification,
 )
 from sdops.compiler.passes.fusion import fuse
@@ -31,6 +33,9 @@ REWRITES: tuple[Callable[[IRGraph], None], ...] = (
 )
 # These run only if the graph will be compiled, since they help nothing else.
 REWRITES_BEFORE_COMPILING: tuple[Callable[[IRGraph], None], ...] = (
+    scheduling.order_results,
+    backward.unfold_gradients,
+    backward.reuse_activations,
     decomposition.unfold_arithmetic,
     decomposition.unfold_einsum,
     group_norm.unflatten_group_norm,

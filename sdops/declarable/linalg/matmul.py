@@ -11,7 +11,7 @@ from sdops.declarable._gradients import Emit, Tensor, pointwise
 from sdops.declarable.linalg._matrices import VectorOperand
 from sdops.registry.annotations import Number
 from sdops.registry.backward import derive_bp
-from sdops.registry.catalog import batched, declare, numbered_form
+from sdops.registry.catalog import batched, declare, numbered_form, weight_inputs
 
 _PRODUCT_LAYOUT = {
     "i_args": ["transpose_a", "transpose_b", "transpose_result"],
@@ -24,6 +24,7 @@ def _transposed_if(transpose: bool, shape: Shape) -> Shape:
     return (*shape[:-2], *shape[-2:][::-1]) if shape and transpose else shape
 
 
+@weight_inputs("a", "b")
 @batched(-2, -1)
 @declare(i_args=["transpose_a", "transpose_b"])
 def matmul(a: Number, b: Number, *, transpose_a: bool = False, transpose_b: bool = False) -> Spec:

@@ -22,7 +22,7 @@ from sdops.declarable._gradients import (
 from sdops.declarable._indices import as_int64
 from sdops.declarable.nn._recurrence import Lengths, require_shape
 from sdops.registry.annotations import Float, FloatTensor, Indices, Input
-from sdops.registry.catalog import declare, numbered_form
+from sdops.registry.catalog import declare, fixed_inputs, numbered_form
 from sdops.registry.composite import composite
 
 # The dtype of `h0` is independent of the other inputs', because the integer `lengths` may be passed
@@ -58,6 +58,7 @@ def _states_shape(
     return times, batch, units
 
 
+@fixed_inputs("h0")
 @declare(outputs=("states", "last"))
 def static_rnn(
     x: Float,

@@ -90,7 +90,7 @@ def _trace_restore_op(
             yield tuple(inputs)  # type: ignore[misc]
         elif each.op in TABLE_IMPORTS and list(map(type, inputs)) == [Table, *[SavedTensor] * 2]:
             table: Any = inputs[0]
-            yield from zip(table[:2], inputs[1:], strict=True)  # type: ignore[misc]
+            yield from zip(table[:2], inputs[1:], strict=True)
         elif (callee := library.callee(each)) is not None:
             if library.inlined_size(callee.name) > LIMITS.inlined_nodes:
                 raise UnsupportedError(
@@ -109,7 +109,7 @@ def restore_variables(
     """Returns the graph with each variable in `names` set to its value in the checkpoint."""
     read = cache(checkpoint.read)
     variables = dict(dataflow.variables)
-    entries = {}
+    entries: dict[str, Array] = {}
     for table in tables.by_handle.values():
         if table.keys in names and table.values in names:
             saved_entries = (read(names[name].name) for name in (table.keys, table.values))
@@ -117,8 +117,7 @@ def restore_variables(
                 zip(table[:2], without_free_slots(table.declared, *saved_entries), strict=True)
             )
     for name, saved in names.items():
-        if (node := dataflow.nodes.get(name)) is not None and node.op == "identity":
-            name = next(node.sources()).node  # The node is an alias of an earlier variable.
+        name = variable_named(dataflow, name)
         if name in variables:
             spec = variables[name].spec
             value = entries[name] if name in entries else _slice_of(read(saved.name), saved.part)
@@ -126,6 +125,12 @@ def restore_variables(
                 raise GraphError(f"{name!r} is a {spec}, but the checkpoint has {Spec.of(value)}")
             variables[name] = StoredVariable(spec, value)
     return replace(dataflow, variables=variables)
+
+
+def variable_named(dataflow: Dataflow, name: str) -> str:
+    """Returns the name in the graph of a TensorFlow variable, which may share an earlier one's."""
+    node = dataflow.nodes.get(name)
+    return next(node.sources()).node if node is not None and node.op == "identity" else name
 
 
 def _slice_of(whole: Array, text: bytes) -> Array:

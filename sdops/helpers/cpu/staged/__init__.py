@@ -9,8 +9,10 @@ from sdops.helpers.cpu.staged import (
     convolution,
     dynamic_quantization,
     integer_products,
+    losses,
     nbits_products,
     pointwise,
+    pooling_gradients,
     products,
     reductions,
     resizing,
@@ -19,6 +21,7 @@ from sdops.helpers.cpu.staged import (
     scatters,
     transposed_convolution,
     trees,
+    weight_gradients,
     windows,
 )
 
@@ -27,8 +30,10 @@ __all__ = [
     "convolution",
     "dynamic_quantization",
     "integer_products",
+    "losses",
     "nbits_products",
     "pointwise",
+    "pooling_gradients",
     "products",
     "reductions",
     "resizing",
@@ -37,5 +42,6 @@ __all__ = [
     "scatters",
     "transposed_convolution",
     "trees",
+    "weight_gradients",
     "windows",
 ]
