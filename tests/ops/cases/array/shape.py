@@ -80,7 +80,7 @@ def measure_case(op, reference, samples=plain_samples, forms=("d_args",)):
     )
 
 
-NO_INPUT = [(Call(), "missing input 'x'"), (Call("text"), "array of numbers")]
+NO_INPUT = [(Call(), "missing input 'x'"), (Call(object()), "expected an array of")]
 
 
 def offset_samples(make):
