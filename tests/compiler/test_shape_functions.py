@@ -16,6 +16,7 @@ from tests.ops.test_cases import about, each, samples
 
 # A plan is split at these ops, if the sizes or integers that they need are not constants.
 NEED_NUMBERS = {"histogram_fixed_width", "randomuniform"}
+NEED_NUMBERS |= {"ctc_beam_search", "ctc_greedy_decode", "ctc_loss", "ctc_loss_bp"}
 
 
 def bound(op, call):

@@ -28,7 +28,7 @@ CASES = [
         "read_variable",
         lambda variable: variable,
         lambda make: [Call(make(2, 3)), Call(make(0))],
-        [(Call("v"), "array of numbers")],
+        [(Call(object()), "expected an array of")],
     ),
     Case(
         "assign_variable",
