@@ -54,9 +54,10 @@ def test_suppression(most):
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
-def test_skipgram_gives_the_bits_of_the_cpu(dtype):
-    call = word2vec.call(Maker(dtype), (40,), width=100)
-    assert_platforms_agree("skipgram", *call.inputs, **call.arguments)
+def test_word2vec_gives_the_bits_of_the_cpu(dtype):
+    for name, make_call in (("skipgram", word2vec.call), ("cbow", word2vec.bag_call)):
+        call = make_call(Maker(dtype), (40,), width=100)
+        assert_platforms_agree(name, *call.inputs, **call.arguments)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

@@ -1,4 +1,4 @@
-"""The `skipgram` op, which is one training step of word2vec embeddings."""
+"""The `skipgram` and `cbow` ops, which are the two training steps of word2vec embeddings."""
 
 from typing import Annotated, Any, TypeAlias
 
@@ -17,9 +17,13 @@ _Floats: TypeAlias = Annotated[Spec, Input(dtypes.FLOATS, loose=True)]
 
 # Real models use tens of negative samples. The cap exists because Ctrl-C cannot stop a kernel.
 _MAX_NEGATIVES = 2**16
-_INPUT_NAMES = (
+_SKIPGRAM_INPUTS = (
     "target", "ng_starter", "indices", "codes", "syn0", "syn1", "syn1_neg", "exp_table",
     "neg_table", "alpha", "random_value", "inference_vector",
+)  # fmt: skip
+_CBOW_INPUTS = (
+    "target", "ng_starter", "context", "indices", "codes", "syn0", "syn1", "syn1_neg", "exp_table",
+    "neg_table", "alpha", "random_value", "num_labels", "locked_words", "inference_vector",
 )  # fmt: skip
 
 
@@ -49,6 +53,15 @@ def _require_integer_inputs(given: dict[str, Spec], names: list[str], shape: Sha
             dtypes.require(name, given[name].dtype, dtypes.INTEGERS)
 
 
+def _require_context(given: dict[str, Spec], batch: tuple[int | None, ...]) -> None:
+    """Check the inputs of `cbow` that list the context's words and say which are locked."""
+    context = given["context"]
+    is_one_word = batch == () and not context.shape
+    _require_integer_inputs(given, ["context"], context.shape if is_one_word else (*batch, None))
+    if _is_known_nonempty(given["locked_words"]):
+        _require_integer_inputs(given, ["locked_words"], context.shape)
+
+
 def _require_step_inputs(
     given: dict[str, Spec], batch: tuple[int | None, ...], negatives: int
 ) -> None:
@@ -62,8 +75,13 @@ def _require_step_inputs(
     vectors_name = "inference_vector" if inferring else "syn0"
     vectors, tables = given[vectors_name], []
     _require_nonempty_shape(vectors_name, vectors, (None,) if inferring else (None, None))
-    _require_integer_inputs(given, [] if inferring else ["target"], batch)
-    if _is_known_nonempty(given["indices"]) or _is_known_nonempty(given["codes"]):
+    if "context" not in given:
+        _require_integer_inputs(given, [] if inferring else ["target"], batch)
+    elif not inferring or _is_known_nonempty(given["context"]):
+        _require_context(given, batch)
+        tables += ["syn0"] if inferring else []
+    has_tree = _is_known_nonempty(given["indices"]) or _is_known_nonempty(given["codes"])
+    if has_tree:
         _require_integer_inputs(given, ["indices"], (*batch, None))
         _require_integer_inputs(given, ["codes"], given["indices"].shape)
         tables.append("syn1")
@@ -71,7 +89,7 @@ def _require_step_inputs(
         _require_integer_inputs(given, ["ng_starter", "random_value"], batch)
         _require_nonempty_shape("neg_table", given["neg_table"], (None,))
         tables.append("syn1_neg")
-    for name in [*tables, "exp_table"] if tables else []:
+    for name in [*tables, "exp_table"] if has_tree or negatives else tables:
         width = () if name == "exp_table" else (vectors.shape[-1] if vectors.shape else None,)
         _require_nonempty_shape(name, given[name], (None, *width))
         if given[name].dtype != vectors.dtype:
@@ -81,7 +99,28 @@ def _require_step_inputs(
             )
 
 
-@declare(outputs=_INPUT_NAMES, i_args=["workers", "negatives"], b_args=["is_inference", "precise"])
+def _step_outputs(given: dict[str, Spec], source: str, negatives: int) -> tuple[Spec, ...]:
+    """Checks a call and returns its outputs. `source` names the input with the words to train."""
+    alpha = given["alpha"]
+    if negatives < 0:
+        raise InvalidValueError(f"negatives must not be negative, got {negatives}")
+    if negatives > _MAX_NEGATIVES:
+        raise InvalidValueError(f"negatives must be at most {_MAX_NEGATIVES}, got {negatives}")
+    if alpha.shape is not None and len(alpha.shape) > 1:
+        shown = format_shape(alpha.shape)
+        raise InvalidValueError(f"alpha must be a scalar or a vector, got shape {shown}")
+    if _is_known_empty(alpha):
+        examples = source, "ng_starter", "indices", "inference_vector"
+        if any(_is_known_nonempty(given[name]) for name in examples):
+            raise InvalidValueError("alpha is needed, and so must not be empty")
+    elif alpha.shape is not None:
+        _require_step_inputs(given, alpha.shape, negatives)
+    return tuple(given.values())
+
+
+@declare(
+    outputs=_SKIPGRAM_INPUTS, i_args=["workers", "negatives"], b_args=["is_inference", "precise"]
+)
 def skipgram(
     target: _Integers,
     ng_starter: _Integers,
@@ -120,32 +159,93 @@ def skipgram(
     change nothing.
     """
     inputs = target, ng_starter, indices, codes, syn0, syn1, syn1_neg, exp_table, neg_table
-    given = dict(zip(_INPUT_NAMES, (*inputs, alpha, random_value, inference_vector), strict=True))
-    if negatives < 0:
-        raise InvalidValueError(f"negatives must not be negative, got {negatives}")
-    if negatives > _MAX_NEGATIVES:
-        raise InvalidValueError(f"negatives must be at most {_MAX_NEGATIVES}, got {negatives}")
-    if alpha.shape is not None and len(alpha.shape) > 1:
-        shown = format_shape(alpha.shape)
-        raise InvalidValueError(f"alpha must be a scalar or a vector, got shape {shown}")
-    if _is_known_empty(alpha):
-        if any(map(_is_known_nonempty, (target, ng_starter, indices, inference_vector))):
-            raise InvalidValueError("alpha is needed, and so must not be empty")
-    elif alpha.shape is not None:
-        _require_step_inputs(given, alpha.shape, negatives)
-    return tuple(given.values())
+    given = dict(
+        zip(_SKIPGRAM_INPUTS, (*inputs, alpha, random_value, inference_vector), strict=True)
+    )
+    return _step_outputs(given, "target", negatives)
+
+
+@declare(
+    outputs=_CBOW_INPUTS, i_args=["workers", "negatives"], b_args=["train_words", "is_inference"]
+)
+def cbow(
+    target: _Integers,
+    ng_starter: _Integers,
+    context: _Integers,
+    indices: _Integers,
+    codes: _Integers,
+    syn0: _Floats,
+    syn1: _Floats,
+    syn1_neg: _Floats,
+    exp_table: _Floats,
+    neg_table: _Floats,
+    alpha: _Floats,
+    random_value: _Integers,
+    num_labels: _Integers,
+    locked_words: _Integers,
+    inference_vector: _Floats,
+    *,
+    workers: int = 1,
+    negatives: int = 0,
+    train_words: bool = True,
+    is_inference: bool = False,
+) -> tuple[Spec, ...]:
+    """A word2vec training step on a bag of words, which returns all of its inputs, updated.
+
+    It is `skipgram` with the mean of the rows `syn0[context]` in place of `syn0[target]`. A
+    negative entry of `context` is padding. The mean's whole change is added to each of those rows,
+    except where `locked_words`, which is empty or has the shape of `context`, is 1. Without
+    `train_words`, only the last `num_labels` entries of `context` are trained.
+
+    An `inference_vector` joins the mean and is trained, and then no row changes.
+
+    In a batch, `context`, `locked_words` and `num_labels` have a leading batch axis too. `target`,
+    `workers` and `is_inference` change nothing.
+    """
+    inputs = target, ng_starter, context, indices, codes, syn0, syn1, syn1_neg, exp_table, neg_table
+    others = alpha, random_value, num_labels, locked_words, inference_vector
+    given = dict(zip(_CBOW_INPUTS, (*inputs, *others), strict=True))
+    outputs = _step_outputs(given, "context", negatives)
+    if not train_words and _is_known_nonempty(num_labels) and _is_known_nonempty(alpha):
+        is_single = alpha.shape == () and shapes.element_count(num_labels.shape) == 1
+        _require_integer_inputs(given, ["num_labels"], None if is_single else alpha.shape)
+    return outputs
 
 
 @skipgram.check
 def _check_skipgram(*inputs: Array, negatives: int, xp: Any, **_: Any) -> None:
-    target, ng_starter, indices, codes, syn0, syn1, syn1_neg = inputs[:7]
-    table, alpha, vector = inputs[8], inputs[9], inputs[11]
-    if alpha.size == 0:
-        return
-    lengths = [len(each) if each.size and each.ndim else 0 for each in (syn0, syn1, syn1_neg)]
-    words = lengths[0] or max(lengths)
-    if alpha.ndim or not vector.size:
-        require_in_range(xp, "target", target, words)
+    given = dict(zip(_SKIPGRAM_INPUTS, inputs, strict=True))
+    if given["alpha"].size:
+        if given["alpha"].ndim or not given["inference_vector"].size:
+            require_in_range(xp, "target", given["target"], _vocabulary_size(given))
+        _check_predicted_rows(given, negatives, xp)
+
+
+@cbow.check
+def _check_cbow(*inputs: Array, negatives: int, train_words: bool, xp: Any, **_: Any) -> None:
+    given = dict(zip(_CBOW_INPUTS, inputs, strict=True))
+    context, labels, examples = given["context"], given["num_labels"], given["alpha"].size
+    if examples:
+        if context.size:
+            words = _vocabulary_size(given)
+            is_valid = context.astype(dtypes.FLOAT64) < words
+            require_all(xp, "context", context, is_valid, f"below {words}, or negative as padding")
+        if not train_words and labels.size:
+            require_in_range(xp, "num_labels", labels, context.size // examples + 1)
+        _check_predicted_rows(given, negatives, xp)
+
+
+def _vocabulary_size(given: dict[str, Array]) -> int:
+    tables = given["syn0"], given["syn1"], given["syn1_neg"]
+    lengths = [len(each) if each.size and each.ndim else 0 for each in tables]
+    return lengths[0] or max(lengths)
+
+
+def _check_predicted_rows(given: dict[str, Array], negatives: int, xp: Any) -> None:
+    """Raises unless the tree's nodes and the negative samples are rows of their tables."""
+    names = "ng_starter", "indices", "codes", "syn1", "syn1_neg", "neg_table"
+    ng_starter, indices, codes, syn1, syn1_neg, table = (given[name] for name in names)
+    words = _vocabulary_size(given)
     if indices.size:
         nodes = as_int64(indices, xp)
         padding = (nodes < 0) | (nodes >= words)

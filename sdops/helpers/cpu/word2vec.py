@@ -1,4 +1,4 @@
-"""The CPU helper for `skipgram`, word2vec's training step.
+"""The CPU helpers for `skipgram` and `cbow`, word2vec's training steps.
 
 The examples of a batch must be applied in order, so one thread runs them all, and prefetches the
 table rows that the next examples will need.
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sdops.core.arrays import Array
-from sdops.helpers.common.word2vec import Batch, prepare
+from sdops.helpers.common.word2vec import Batch, prepare_cbow, prepare_skipgram
 from sdops.helpers.cpu.simd.control import Cell, loop, when
 from sdops.helpers.cpu.simd.kernel import Kernel, Work, scratch, target
 from sdops.helpers.cpu.simd.memory import Memory
@@ -61,10 +61,10 @@ def _noise_word(batch: Batch, state: Vector, place: Vector) -> Any:
     return word.value
 
 
-def _prefetch(batch: Batch, example: Vector, depth: Vector) -> None:
+def _prefetch(batch: Batch, example: Vector, span: Vector, depth: Vector) -> None:
     """Prefetches the rows of the next example, and the noise table entries of the one after.
 
-    `depth` is the number of tree nodes that `batch.paths` lists for each example.
+    Each example has `span` words in `batch.bags`, and `depth` tree nodes in `batch.paths`.
     """
 
     def fetch(table: Memory, row: Vector) -> None:
@@ -75,7 +75,8 @@ def _prefetch(batch: Batch, example: Vector, depth: Vector) -> None:
 
     following, later = (minimum(example + step, batch.rates.size - 1) for step in (1, 2))
     count = minimum(batch.negatives, _MAX_PREFETCHED_ROWS)
-    fetch(batch.vectors, batch.targets[following])
+    for at in loop(0, minimum(span, _MAX_PREFETCHED_ROWS)):
+        fetch(batch.vectors, maximum(batch.bags[following * span + at], 0))
     for at in loop(0, minimum(depth, _MAX_PREFETCHED_ROWS)):
         fetch(batch.nodes, maximum(batch.paths[following * depth + at], 0))
     with when(count > 0):
@@ -87,31 +88,52 @@ def _prefetch(batch: Batch, example: Vector, depth: Vector) -> None:
 
 
 class _Example:
-    """The word vector that one example trains, and the update that is accumulated for it."""
+    """The mean of the vectors that one example trains, and the update accumulated for it."""
 
-    def __init__(self, batch: Batch, number: Vector, update: Memory) -> None:
-        self._batch, self._rate, self._update = batch, batch.rates[number], update
-        self._vector = batch.vectors.part(batch.targets[number] * batch.width, batch.width)
+    def __init__(
+        self, batch: Batch, number: Vector, span: Vector, mean: Memory, update: Memory
+    ) -> None:
+        self._batch, self._rate, self._mean, self._update = batch, batch.rates[number], mean, update
+        self._bag = number * span, (number + 1) * span
         for at in self._columns():
+            # Only a sum that starts from -0 leaves the sign of a lone zero as it is.
+            mean[at] = full(-0.0, mean.dtype, _PARTIAL_SUMS)
             update[at] = full(0, update.dtype, _PARTIAL_SUMS)
+        count = Cell(constant(0, I64))
+        for vector in self._members(batch.bags):
+            count.value += 1
+            for at in self._columns():
+                mean[at] = mean.load(at, _PARTIAL_SUMS) + vector.load_clipped(at, 0, _PARTIAL_SUMS)
+        with when(count.value > 1):
+            for at in self._columns():
+                mean[at] = mean.load(at, _PARTIAL_SUMS) / count.value.astype(mean.dtype)
+
+    def _members(self, words: Memory, are_used: Vector | None = None) -> Iterator[Memory]:
+        """Yields the vectors of this example's `words`, and then any inference vector."""
+        batch = self._batch
+        for at in loop(*self._bag):
+            with when(words[at] >= 0 if are_used is None else are_used & (words[at] >= 0)):
+                yield batch.vectors.part(words[at] * batch.width, batch.width)
+        with when(batch.frozen):
+            yield batch.inferred
 
     def _columns(self) -> Iterator[Vector]:
         return loop(0, self._batch.width, _PARTIAL_SUMS)
 
     def step(self, table: Memory, number: Vector, label: Vector, *, saturates: bool) -> None:
-        """Takes one step of logistic regression between the vector and row `number` of `table`.
+        """Takes one step of logistic regression between the mean and row `number` of `table`.
 
-        The row is updated at once, unless the batch is frozen. The vector's update waits for
+        The row is updated at once, unless the batch is frozen. The mean's update waits for
         `finish`. For a dot product beyond the sigmoid table's range of -6 to 6, the prediction is 0
         or 1 if `saturates`, and otherwise the step is skipped.
         """
-        batch, vector, update = self._batch, self._vector, self._update
+        batch, mean, update = self._batch, self._mean, self._update
         row, sums = (
             table.part(number * batch.width, batch.width),
             Cell(full(0, table.dtype, _PARTIAL_SUMS)),
         )
         for at in self._columns():
-            v, w = (each.load_clipped(at, 0, _PARTIAL_SUMS) for each in (vector, row))
+            v, w = mean.load(at, _PARTIAL_SUMS), row.load_clipped(at, 0, _PARTIAL_SUMS)
             sums.value = fma(v, w, sums.value)
         dot = sums.value.reduce(Vector.__add__).astype(F64)
         inside, size = (dot >= -6) & (dot < 6), batch.sigmoids.size
@@ -121,25 +143,26 @@ class _Example:
             predicted = where(inside, sigmoid, (dot > 0).astype(sigmoid.dtype))
             scale = (label.astype(sigmoid.dtype) - predicted) * self._rate
             for at in self._columns():
-                v, w = (each.load_clipped(at, 0, _PARTIAL_SUMS) for each in (vector, row))
+                v, w = mean.load(at, _PARTIAL_SUMS), row.load_clipped(at, 0, _PARTIAL_SUMS)
                 update[at] = fma(scale, w, update.load(at, _PARTIAL_SUMS))
                 with when(~batch.frozen):
                     row.store_clipped(at, fma(scale, v, w))
 
     def finish(self) -> None:
-        """Adds the accumulated update to the word vector."""
-        for at in self._columns():
-            v = self._vector.load_clipped(at, 0, _PARTIAL_SUMS)
-            self._vector.store_clipped(at, v + self._update.load(at, _PARTIAL_SUMS))
+        """Adds the accumulated update to each vector that is trained."""
+        for vector in self._members(self._batch.trained, ~self._batch.frozen):
+            for at in self._columns():
+                v = vector.load_clipped(at, 0, _PARTIAL_SUMS)
+                vector.store_clipped(at, v + self._update.load(at, _PARTIAL_SUMS))
 
 
 @Kernel
-def _train(work: Work, batch: Batch, update: Memory) -> None:
+def _train(work: Work, batch: Batch, mean: Memory, update: Memory) -> None:
     """Trains on each example in turn, by hierarchical softmax and then by negative sampling."""
-    depth = batch.paths.size // batch.rates.size
+    span, depth = (each.size // batch.rates.size for each in (batch.bags, batch.paths))
     for number in work:
-        _prefetch(batch, number, depth)
-        example = _Example(batch, number, update)
+        _prefetch(batch, number, span, depth)
+        example = _Example(batch, number, span, mean, update)
         for at in loop(number * depth, (number + 1) * depth):
             with when(batch.paths[at].view(U64) < batch.words.view(U64)):
                 example.step(batch.nodes, batch.paths[at], 1 - batch.codes[at], saturates=False)
@@ -153,9 +176,21 @@ def _train(work: Work, batch: Batch, update: Memory) -> None:
         example.finish()
 
 
+def _run(batch: Batch | None) -> None:
+    if batch:
+        flat = Batch._make(target(x) if isinstance(x, np.ndarray) else x for x in batch)
+        examples, length = batch.rates.size, batch.width + _PARTIAL_SUMS
+        mean, update = (scratch(length, batch.rates.dtype) for _ in range(2))
+        _train(examples, examples, flat, mean, update)
+
+
 @helper("skipgram", in_place=True)
 def _skipgram(*inputs: Array, negatives: int, out: tuple[Array, ...], **_: Any) -> None:
-    if batch := prepare(inputs, out, negatives, np):
-        flat = Batch._make(target(x) if isinstance(x, np.ndarray) else x for x in batch)
-        examples, update = batch.rates.size, scratch(batch.width + _PARTIAL_SUMS, batch.rates.dtype)
-        _train(examples, examples, flat, update)
+    _run(prepare_skipgram(inputs, out, negatives, np))
+
+
+@helper("cbow", in_place=True)
+def _cbow(
+    *inputs: Array, negatives: int, train_words: bool, out: tuple[Array, ...], **_: Any
+) -> None:
+    _run(prepare_cbow(inputs, out, negatives, train_words, np))

@@ -11,13 +11,42 @@ WORDS = 9
 
 def skipgram(*inputs, negatives=0, **_):
     results = [each.copy() for each in inputs]
-    target, positive, indices, codes, syn0, syn1, syn1_neg, sigmoids, table = results[:9]
-    alpha, seed, lone = results[9:]
+    target, syn0 = results[0], results[4]
+
+    def bag(member, frozen):
+        rows = [] if frozen else [syn0[target[member]]]
+        return rows, rows
+
+    train(results[1:], bag, negatives)
+    return results
+
+
+def cbow(*inputs, negatives=0, train_words=True, **_):
+    results = [each.copy() for each in inputs]
+    _, positive, context, *shared, labels, locked, lone = results
+    syn0 = results[5]
+
+    def bag(member, frozen):
+        words = np.ravel(context[member])
+        locks = np.ravel(locked[member]) if locked.size else np.zeros(len(words))
+        first = 0 if train_words else len(words) - (labels[member].item() if labels.size else 0)
+        trained = [x for x, lock in zip(words[first:], locks[first:], strict=True) if lock != 1]
+        return ([syn0[word] for word in each if word >= 0] for each in (words, trained))
+
+    train([positive, *shared, lone], bag, negatives)
+    return results
+
+
+def train(arrays, bag, negatives):
+    """Trains in place. `bag` gives the rows that an example averages, and those that it trains."""
+    positive, indices, codes, syn0, syn1, syn1_neg, sigmoids, table, alpha, seed, lone = arrays
     frozen = alpha.ndim == 0 and lone.size
     words = len(syn0) or len(syn1_neg)
     for member in np.ndindex(alpha.shape):
-        vector = lone if frozen else syn0[target[member]]
-        v, steps = vector.astype(float), []
+        averaged, trained = bag(member, frozen)
+        if frozen:
+            averaged, trained = [*averaged, lone], [lone]
+        v, steps = np.mean(np.array(averaged or [syn0[0] * 0], float), axis=0), []
         for index, code in zip(indices[member], codes[member], strict=True) if codes.size else ():
             steps += [(syn1[index], 1 - int(code), False)] if 0 <= index < words else []
         if negatives:
@@ -40,8 +69,8 @@ def skipgram(*inputs, negatives=0, **_):
             q = (label - f) * float(alpha[member])
             change += q * w
             row[...] = w if frozen else w + q * v
-        vector[...] = v + change
-    return results
+        for vector in trained:
+            vector[...] = vector.astype(float) + change
 
 
 def call(make, batch=(), width=5, depth=4, negatives=3, reach=1, **replaced):
@@ -87,12 +116,44 @@ def samples(make):
         yield call(make, width=1, ng_starter=np.array(positive), **tables, **everything)
 
 
+def bag_call(make, batch=(), train_words=True, **replaced):
+    """Words of the context repeat, and some are padding or locked."""
+    own = {
+        "context": make.rng.integers(-2, WORDS, (*batch, 4), np.int32),
+        "num_labels": np.asarray(make.rng.integers(0, 5, batch, np.int32)),
+        "locked_words": make.rng.integers(-1, 2, (*batch, 4), np.int32),
+    }
+    context, labels, locked = (replaced.pop(name, default) for name, default in own.items())
+    plain = call(make, batch, **replaced)
+    target, positive, *shared, lone = plain.inputs
+    inputs = target, positive, context, *shared, labels, locked, lone
+    return Call(*inputs, **plain.arguments, train_words=train_words)
+
+
+def bag_samples(make):
+    unused = np.empty(0)
+    yield bag_call(make, width=70, context=np.array([3, 3, -1, 0]), locked_words=unused)
+    yield bag_call(make, (9,), depth=0)
+    yield bag_call(make, (9,), train_words=False, negatives=0, target=unused)
+    yield bag_call(make, train_words=False, num_labels=np.array([2]))
+    yield bag_call(make, (2,), context=np.full((2, 4), -1))
+    yield bag_call(make, context=np.array(2), locked_words=np.array(0))
+    yield bag_call(make, inference_vector=make(5))
+    yield bag_call(make, inference_vector=make(5), context=unused, locked_words=unused)
+    yield bag_call(make, (0,))
+
+
+def wrong_bag(pattern, *options, **replaced):
+    return bag_call(Maker("float32"), *options, **replaced), pattern
+
+
 def wrong(pattern, *options, **replaced):
     return call(Maker("float32"), *options, **replaced), pattern
 
 
 ONE = np.ones((1, 5), np.float32)
 VALID = call(Maker("float32"))
+LABELS_ONLY = bag_call(Maker("float32"), (3,), train_words=False)
 
 CASES = [
     Case(
@@ -120,5 +181,24 @@ CASES = [
             wrong("negatives must not be negative", negatives=-1),
             wrong(r"neg_table must be in \[0, 1\)", depth=0, syn0=ONE, target=0, ng_starter=0),
         ],
-    )
+    ),
+    Case(
+        "cbow",
+        cbow,
+        bag_samples,
+        dtypes=("float16", "float32", "float64"),
+        tolerance=2,
+        numbered=[(Call(*LABELS_ONLY.inputs, i_args=[4, 3], b_args=[False, True]), LABELS_ONLY)],
+        errors=[
+            wrong_bag(r"context must be below 9.* got 9 at context\[1\]", context=[0, 9, 1, 1]),
+            wrong_bag("context must be an integer, got float32", context=[0.0] * 4),
+            wrong_bag("context is needed", context=[]),
+            wrong_bag(r"context must have shape \[2, \?\], got \[2\]", (2,), context=[1, 2]),
+            wrong_bag(r"locked_words must have shape \[4\], got \[1\]", locked_words=[0]),
+            wrong_bag(r"num_labels must be in \[0, 5\), got 5", train_words=False, num_labels=5),
+            wrong_bag(r"num_labels must have shape \[2\]", (2,), train_words=False, num_labels=1),
+            wrong_bag(r"syn0 must have shape \[\?, 4\]", inference_vector=ONE[0, :4]),
+            wrong_bag(r"ng_starter must be in \[0, 9\), got -1", ng_starter=-1),
+        ],
+    ),
 ]
