@@ -23,7 +23,7 @@ from sdops.dask.grids import Operand
 from sdops.dask.requests import BlockCall, Request
 from sdops.dask.tasks import Block, as_arrays, global_error_positions
 from sdops.helpers.common.random import SCATTERED_BITS, scattered_groups
-from sdops.registry import dispatch
+from sdops.registry import calls, dispatch
 from sdops.registry.op import Op
 from sdops.registry.platforms import CPU
 from sdops.registry.traits import Trait
@@ -48,6 +48,8 @@ def strategy(op: Op) -> Callable[[Request], list[Any]] | None:
         return _multinomial
     if op.is_shipped and op.name == "sample_tokens":
         return _tokens
+    if op.is_shipped and op.name == "random_crop":
+        return _crop
     is_sampler = op.is_shipped and op.random and op.op_def.inputs[0].name == "shape"
     return _sampler if is_sampler else None
 
@@ -260,6 +262,22 @@ def _tokens(request: Request) -> list[Any]:
     )
     split = request.split(operands, grid)
     return as_arrays(split.map(split.call), grid, [(spec, batch)], request.platform)
+
+
+def _crop(request: Request) -> list[Any]:
+    """Returns the lazy output of `random_crop`, which is a slice whose start is drawn now."""
+    x, (spec,) = request.call.inputs[0], request.specs
+    if not isinstance(x, da.Array):
+        x = da.from_array(x, asarray=False)
+    if math.isnan(x.size):
+        raise grids.unknown_sizes_error("x")
+    sizes = grids.sizes_of(spec)
+    room = np.array(x.shape, np.int64) - np.array(sizes, np.int64)
+    starts = calls.execute("sdops.random_integers", [], 0, room, **request.call.arguments).tolist()
+    block = x[tuple(slice(at, at + size) for at, size in zip(starts, sizes, strict=True))]
+    if request.chunks is not None:
+        block = block.rechunk(grids.choose_grid(sizes, spec.dtype, [], request.chunks))
+    return [block]
 
 
 def _dropout(request: Request) -> list[Any]:

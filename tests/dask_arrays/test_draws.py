@@ -62,6 +62,7 @@ CALLS = [
         for replacement in (True, False)
     ),
     ("random_shuffle", Call(X)),
+    ("random_crop", Call(X, [3, 4, 13])),
     ("dropout", Call(X, keep_prob=0.6)),
     ("dropout", Call(X, keep_prob=1.0)),
     ("dropout", Call(X, keep_prob=0.6, training=False)),

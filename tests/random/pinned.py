@@ -91,6 +91,13 @@ def calls(dtype, rows=ROWS):
 
 def _whole_calls(dtype):
     yield "shuffle", "random_shuffle", [(np.arange(ROWS * 2) % 127).astype(dtype)], {}
+    if dtype == np.float32:
+        yield (
+            "crop",
+            "random_crop",
+            [np.arange(10**6, dtype=dtype).reshape(-1, 50, 40), [9, 7, 5]],
+            {},
+        )
     if dtypes.is_float(dtype):
         yield "multinomial_few", "random_multinomial", [_pattern(dtype, ROWS).T, 50], {}
         inputs = [_pattern(dtype, ROWS).T, 300]
