@@ -122,6 +122,7 @@ def further_kernels():
             ops.random_multinomial(x[None], draws, replacement=False)
             ops.non_max_suppression(rng.random((size, 4), np.float32), x, min(draws, 500))
         ops.random_gamma_grad(9.0, x)
+        ops.random_beta_grad(9.0, 2.0, x)
         ops.unsorted_segment_softmax_bp(x, ids - 1, x)
         ops.histogram(x, bins=size)
         ops.hashcode(x)
@@ -138,6 +139,8 @@ def further_kernels():
     assert calls
     for call in calls:
         ops.skipgram(*call.inputs, **call.arguments)
+    for call in word2vec.bag_samples(Maker("float32")):
+        ops.cbow(*call.inputs, **call.arguments)
 
 
 if __name__ == "__main__":

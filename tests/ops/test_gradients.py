@@ -22,7 +22,7 @@ WITHOUT_RULES = """
     assign_variable bessel_i0 bessel_i0e bessel_i1 bessel_i1e bessel_j0 bessel_j1 bessel_k0
     bessel_k0e bessel_k1 bessel_k1e bessel_y0 bessel_y1 betainc bincount bitcast
     bits_hamming_distance bitwise_and bitwise_or bitwise_xor boolean_and boolean_not boolean_or
-    boolean_xor broadcast_dynamic_shape broadcastgradientargs cell_contains check_among
+    boolean_xor broadcast_dynamic_shape broadcastgradientargs cbow cell_contains check_among
     combined_non_max_suppression compare_and_bitpack compat_sparse_to_dense compat_string_split
     complex concat_offsets conj conv_weights_grad create crop_and_resize ctc_beam_search
     ctc_greedy_decode cyclic_rshift_bits cyclic_shift_bits dawsn decode_base64 decode_csv
@@ -36,7 +36,7 @@ WITHOUT_RULES = """
     noop not_equals parse_example philox_bits philox_integers philox_normal philox_uniform polygamma
     population_count print_variable projective_transform quantize quantize_and_dequantize
     ragged_product ragged_range ragged_split ragged_splits ragged_to_dense ragged_to_sparse
-    random_bernoulli random_beta random_binomial random_dirichlet random_gamma_grad random_geometric
+    random_bernoulli random_beta_grad random_binomial random_gamma_grad random_geometric
     random_integers random_multinomial random_multinomial_counts random_negative_binomial
     random_student_t random_truncated_normal random_weibull rank real reduce_all reduce_any
     reduce_join regex_full_match regex_replace regex_tokens rfft rgb_to_hsv roi_align roi_max_pool

@@ -7,6 +7,7 @@
 import math
 
 from sdops.core.arrays import Array
+from sdops.helpers.common.beta_gradient import DIGAMMA_SERIES
 from sdops.helpers.common.gamma_gradient import PLANS, Plan, expansion
 from sdops.helpers.cpu.broadcasting import Broadcast
 from sdops.helpers.cpu.simd import elementary
@@ -28,8 +29,6 @@ from sdops.helpers.cpu.simd.vector import (
 from sdops.registry.catalog import helper
 
 _TILE = 512
-# In the digamma function's asymptotic series, the coefficients of 1 / w**2, 1 / w**4 and so on.
-_DIGAMMA = (1 / 12, -1 / 120, 1 / 252, -1 / 240, 1 / 132, -691 / 32760, 1 / 12)
 
 
 def _by_expansion(plan: Plan, ratio: Vector, u: Vector, inverse: Vector) -> Vector:
@@ -89,7 +88,7 @@ def _excess(plan: Plan, a: Vector, u: Vector, inverse: Vector) -> Vector:
     top, bottom = constant(0, F64), constant(1, F64)
     for k in range(1, plan.large_shape):
         top, bottom = fma(top, a + k, bottom), bottom * (a + k)
-    series = fma(elementary.polynomial(inverse * inverse, _DIGAMMA), inverse, 0.5)
+    series = fma(elementary.polynomial(inverse * inverse, DIGAMMA_SERIES), inverse, 0.5)
     return fma(series, inverse, u) + where(a < plan.large_shape, top / bottom, -inverse)
 
 

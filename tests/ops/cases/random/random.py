@@ -88,6 +88,30 @@ def at_its_quantiles(op, logarithm=False):
     return differenced
 
 
+def at_its_beta_quantiles(held):
+    """The same for a beta draw, away from the ends, where SciPy's quantiles lose digits."""
+    draws = sdops.execute("random_beta", *held.inputs, **held.arguments)
+    if draws.dtype != np.float64 or ((draws < 1e-30) | (draws > 1 - 1e-9)).any():
+        return None
+    levels = special.betainc(*held.inputs[1:], draws)
+    return lambda call: [np.asarray(special.betaincinv(*call.inputs[1:], levels))]
+
+
+def at_its_marginal_quantiles(held):
+    """Each concentration moves its own proportion as a beta draw, and rescales the others."""
+    draws = sdops.execute("random_dirichlet", *held.inputs, **held.arguments)
+    if draws.dtype != np.float64 or ((draws < 1e-30) | (draws > 1 - 1e-6)).any():
+        return None
+    others = np.sum(held.inputs[1], -1, keepdims=True) - held.inputs[1]
+    levels = special.betainc(held.inputs[1], others, draws)
+
+    def function(call):
+        rises = (special.betaincinv(call.inputs[1], others, levels) - draws) / (1 - draws)
+        return [draws + rises - draws * rises.sum(-1, keepdims=True)]
+
+    return function
+
+
 def gamma_samples(make):
     info, place = dtypes.finfo(make.dtype), {"seed": 5, "offset": 1}
     yield from each_shape(make.array(2.5))
@@ -341,6 +365,7 @@ CASES = [
     sampler(
         "random_beta",
         beta_samples,
+        differenced=at_its_beta_quantiles,
         parameters=[2.0, 3.0],
         numbered=[(Call([5], 2, 3, i_args=[7], d_args=[6]), Call([5], 2, 3, dtype="f8", seed=7))],
         errors=[
@@ -352,6 +377,7 @@ CASES = [
     sampler(
         "random_dirichlet",
         dirichlet_samples,
+        differenced=at_its_marginal_quantiles,
         parameters=[[2.0, 3.0]],
         numbered=[(Call([5], [2, 3], i_args=[7]), Call([5], [2, 3], seed=7))],
         errors=[*concentration_errors(), (Call([2], 1.0), "alpha must have rank 1 or more")],
@@ -369,6 +395,7 @@ CASES = [
         allowed=dtypes.REALS,
         parameters=[2.0],
         numbered=[
+            (Call([[5], [2]], 4.0, i_args=[7]), Call([5, 2], 4.0, seed=7)),
             (Call([5], 4.0, i_args=[7]), Call([5], rate=4.0, seed=7)),
             (Call([5], 4.0, i_args=[7], d_args=[10]), Call([5], 4.0, dtype="int64", seed=7)),
         ],
@@ -391,6 +418,7 @@ CASES = [
         numbered=[
             seeded(Call(LOGITS, 9, i_args=[1, 9]), Call(LOGITS, 9, batch_axis=1, dtype="int32")),
             seeded(Call(LOGITS, 9, i_args=[0, -1]), Call(LOGITS, 9, dtype="int64")),
+            seeded(Call(LOGITS, np.array([9]), i_args=[0]), Call(LOGITS, 9)),
             seeded(Call(LOGITS, 9, d_args=[9]), Call(LOGITS, 9, dtype="int32")),
         ],
         errors=[
@@ -425,6 +453,8 @@ CASES = [
         module=specification_of_transforms,
         allowed=dtypes.REALS,
         numbered=[
+            seeded(Call([5], i_args=[9], t_args=[1.5, 7.5]), Call([5], 1, 7, dtype="int32")),
+            seeded(Call([[5, 2]], [3], [9], i_args=[10]), Call([5, 2], 3, 9, dtype="int64")),
             seeded(Call([5], t_args=[-1.5, 2]), Call([5], -1.5, 2.0)),
             seeded(Call([5], i_args=[9], t_args=[3, 90]), Call([5], 3, 90, dtype="int32")),
             seeded(Call([5], 3, 4, t_args=[0, 1], d_args=[6]), Call([5], 3, 4, dtype="float64")),
