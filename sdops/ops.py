@@ -3,11 +3,14 @@
 import inspect as _inspect
 import typing as _typing
 from functools import cache as _cache
+from functools import partial as _partial
+from types import MethodType as _MethodType
 
 from sdops.core import errors as _errors
 from sdops.registry import calls as _calls
 from sdops.registry import catalog as _catalog
 from sdops.registry import documentation as _documentation
+from sdops.registry import examples as _examples
 from sdops.registry import names as _names
 from sdops.registry import op as _op
 
@@ -19,24 +22,43 @@ class _UnknownOpError(_errors.UnknownNameError, AttributeError):
     """The error for an unknown op. `hasattr` and `from ... import` need an AttributeError."""
 
 
+class _OpFunction(_partial[_typing.Any]):
+    # Executes an op, and has the op's name, signature and docstring. A plain function would need
+    # its docstring at once, and so would make every program read the examples.
+
+    op: _op.Op
+    __name__: str
+
+    @property
+    def __doc__(self) -> str:  # type: ignore[override]
+        return _documentation.docstring(_examples.with_example(self.op))
+
+    @property
+    def __signature__(self) -> _inspect.Signature:
+        signature = _documentation.python_signature(self.op.op_def)
+        options = [
+            _inspect.Parameter(name, _inspect.Parameter.KEYWORD_ONLY, default=None)
+            for name in ("out", "device")
+        ]
+        return signature.replace(parameters=[*signature.parameters.values(), *options])
+
+    def __get__(self, instance: object, owner: type | None = None) -> _typing.Any:
+        """Binds as a function does, which is also what makes `help` show it as one."""
+        return self if instance is None else _MethodType(self, instance)
+
+    def __reduce__(self) -> _typing.Any:
+        return self.__name__
+
+    def __repr__(self) -> str:
+        return f"<function sdops.ops.{self.__name__}>"
+
+
 @_cache
 def _function(op: _op.Op, key: str) -> _typing.Callable[..., _typing.Any]:
-    """Returns a function that executes the op, and has the op's name, signature and docstring."""
-
-    def call(*inputs: _typing.Any, **arguments: _typing.Any) -> _typing.Any:
-        return _calls.execute(key, *inputs, **arguments)
-
-    signature = _documentation.python_signature(op.op_def)
-    options = [
-        _inspect.Parameter(name, _inspect.Parameter.KEYWORD_ONLY, default=None)
-        for name in ("out", "device")
-    ]
-    call.__name__ = call.__qualname__ = op.name
-    call.__doc__ = _documentation.docstring(op.op_def)
-    call.__dict__["__signature__"] = signature.replace(
-        parameters=[*signature.parameters.values(), *options]
-    )
-    return call
+    """Returns the function that executes the op under this key."""
+    function = _OpFunction(_calls.execute, key)
+    vars(function).update(op=op, __name__=op.name, __qualname__=op.name)
+    return function
 
 
 def __getattr__(name: str) -> _typing.Callable[..., _typing.Any]:

@@ -256,6 +256,10 @@ def alpha_dropout(x: _Input, noise_shape: _Input | None = None, *, keep_prob: _F
     For SELU, with p = keep_prob: s = -1.7580993408, a = (p + s**2 * p * (1 - p)) ** -0.5 and
     b = -a * s * (1 - p). The other arguments are as for `dropout`.
 
+    >>> # A dropped element is a * s + b, not 0.
+    >>> sdops.ops.alpha_dropout(np.ones(6), keep_prob=0.5, a=2, b=1, s=-3, seed=1)
+    array([-5., -5., -5.,  3.,  3., -5.])
+
     Inputs: x (a float), noise_shape (an integer)
     Arguments: keep_prob (float), a (float), b (float), s (float), training (bool), seed (seed), offset (int)
     Numbered: i_args=[seed], t_args=[keep_prob, a, b, s]
@@ -269,6 +273,9 @@ def alpha_dropout_bp(x: _Input, grad: _Input, noise_shape: _Input | None = None,
     """The gradient of `alpha_dropout`: `a * grad` where it kept x.
 
     It needs the forward call's seed.
+
+    >>> sdops.ops.alpha_dropout_bp(np.ones(6), np.ones(6), keep_prob=0.5, a=2, b=1, s=-3, seed=1)
+    array([0., 0., 0., 2., 2., 0.])
 
     Inputs: x (a float), grad (a float), noise_shape (an integer)
     Arguments: keep_prob (float), a (float), b (float), s (float), training (bool), seed (seed), offset (int)
@@ -472,6 +479,9 @@ avgpool3dnew_bp = avg_pool_bp
 def axpy(x: _Input, y: _Input, alpha: _Input | None = None, **options: Unpack[_Options]) -> _Array:
     """`alpha * x + y`, for `x` and `y` of one shape and one number `alpha`, by default 1.
 
+    >>> sdops.ops.axpy([1.0, 2.0], [0.5, 0.5], 10.0)
+    array([10.5, 20.5], dtype=float32)
+
     Inputs: x (a float), y (a float), alpha (a float)
     Numbered: t_args=[alpha]
     Outputs: output
@@ -539,6 +549,10 @@ def batched_gemm(*matrices: _Input, alpha: _Input | None = None, transpose_a: _B
     """The products `alpha[i] * a[i] @ b[i]`, where `matrices` are all the a's and then all the b's.
 
     The pairs may differ in shape. `alpha` is 1 by default.
+
+    >>> a0, a1, b0, b1 = [[1.0, 2.0]], [[5.0]], [[3.0], [4.0]], [[6.0, 7.0]]
+    >>> [product.tolist() for product in sdops.ops.batched_gemm(a0, a1, b0, b1)]
+    [[[11.0]], [[30.0, 35.0]]]
 
     Inputs: matrices (a float), alpha (a float)
     Arguments: transpose_a (bool), transpose_b (bool)
@@ -862,6 +876,25 @@ def cast(x: _Input, *, dtype: DTypeLike | int, truncate: _Bool = False, **option
 @overload
 def cast(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+def cbow(target: _Input, ng_starter: _Input, context: _Input, indices: _Input, codes: _Input, syn0: _Input, syn1: _Input, syn1_neg: _Input, exp_table: _Input, neg_table: _Input, alpha: _Input, random_value: _Input, num_labels: _Input, locked_words: _Input, inference_vector: _Input, *, workers: _Int = 1, negatives: _Int = 0, train_words: _Bool = True, is_inference: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array, _Array, _Array, _Array, _Array, _Array, _Array, _Array, _Array, _Array, _Array, _Array]:
+    """A word2vec training step on a bag of words, which returns all of its inputs, updated.
+
+    It is `skipgram` with the mean of the rows `syn0[context]` in place of `syn0[target]`. A
+    negative entry of `context` is padding. The mean's whole change is added to each of those rows,
+    except where `locked_words`, which is empty or has the shape of `context`, is 1. Without
+    `train_words`, only the last `num_labels` entries of `context` are trained.
+
+    An `inference_vector` joins the mean and is trained, and then no row changes.
+
+    In a batch, `context`, `locked_words` and `num_labels` have a leading batch axis too. `target`,
+    `workers` and `is_inference` change nothing.
+
+    Inputs: target (an integer or a float), ng_starter (an integer or a float), context (an integer or a float), indices (an integer or a float), codes (an integer or a float), syn0 (a float), syn1 (a float), syn1_neg (a float), exp_table (a float), neg_table (a float), alpha (a float), random_value (an integer or a float), num_labels (an integer or a float), locked_words (an integer or a float), inference_vector (a float)
+    Arguments: workers (int), negatives (int), train_words (bool), is_inference (bool)
+    Numbered: i_args=[workers, negatives], b_args=[train_words, is_inference]
+    Outputs: target, ng_starter, context, indices, codes, syn0, syn1, syn1_neg, exp_table, neg_table, alpha, random_value, num_labels, locked_words, inference_vector
+    """
+
 def ceil(x: _Input, **options: Unpack[_Options]) -> _Array:
     """The smallest whole number that is not below x.
 
@@ -917,6 +950,9 @@ def cholesky(x: _Input, *, check_definite: _Bool = True, **options: Unpack[_Opti
 
     A matrix that is not positive definite is an error or, without `check_definite`, gives a
     triangle of NaN.
+
+    >>> sdops.ops.cholesky([[4.0, 99.0], [2.0, 10.0]]).round(3).tolist()  # The 99 is not read.
+    [[2.0, 0.0], [1.0, 3.0]]
 
     Inputs: x (a float or complex)
     Arguments: check_definite (bool)
@@ -1143,6 +1179,9 @@ def confusion_matrix(labels: _Input, predictions: _Input, weights: _Input | None
 
     `classes` is by default one more than the largest of them, and none may be negative. With
     `weights`, each cell holds the sum of its weights, in their dtype, in place of an int64 count.
+
+    >>> sdops.ops.confusion_matrix([0, 1, 1, 1], [0, 0, 1, 1]).tolist()  # A row for each label.
+    [[1, 0], [1, 2]]
 
     Inputs: labels (an integer), predictions (an integer), weights (an integer or a float)
     Arguments: classes (int)
@@ -1381,6 +1420,9 @@ def crop_and_resize(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> An
 
 def cross(a: _Input, b: _Input, **options: Unpack[_Options]) -> _Array:
     """The cross product of the vectors along the last axis, of size 3. Other axes broadcast.
+
+    >>> sdops.ops.cross([1.0, 2.0, 3.0], [4.0, 5.0, 6.0])
+    array([-3.,  6., -3.], dtype=float32)
 
     Inputs: a (an integer or a float or complex), b (an integer or a float or complex)
     Outputs: output
@@ -1658,6 +1700,10 @@ def dequantize_nbits(codes: _Input, scales: _Input, zero_points: _Input | None =
     `2 ** (bits - 1)`. With `levels`, a code stands for `levels[code] * scale` instead. With
     `groups`, code `i` of a row is in block `groups[i]`, and any further codes are dropped.
 
+    >>> codes = np.uint8([[0x9A, 0x07]])  # The codes 10, 9, 7 and 0, from which 8 is taken.
+    >>> sdops.ops.dequantize_nbits(codes, [[0.5]], block_size=4).tolist()
+    [[1.0, 0.5, -0.5, -4.0]]
+
     Inputs: codes (uint8), scales (a float), zero_points (a float or uint8), levels (float32), groups (an integer)
     Arguments: bits (int), block_size (int), bit_order ('little' or 'big')
     Outputs: output
@@ -1794,6 +1840,10 @@ def dropout(x: _Input, noise_shape: _Input | None = None, *, keep_prob: _Float, 
     The mask has shape `noise_shape`, by default x's, and is broadcast to x. It depends on nothing
     but that shape, `keep_prob`, `seed` and `offset`. With `training=False` the result is x.
 
+    >>> # keep_prob is the chance of keeping, not of dropping.
+    >>> sdops.ops.dropout(np.ones(6), keep_prob=0.8, seed=1)
+    array([0.  , 1.25, 1.25, 0.  , 1.25, 1.25])
+
     Inputs: x (a float), noise_shape (an integer)
     Arguments: keep_prob (float), training (bool), seed (seed), offset (int)
     Numbered: i_args=[seed], t_args=[keep_prob]
@@ -1807,6 +1857,11 @@ def dropout_bp(x: _Input, grad: _Input, noise_shape: _Input | None = None, *, ke
     """The gradient of `dropout`: `grad / keep_prob` where it kept x.
 
     It needs the forward call's seed.
+
+    >>> sdops.ops.dropout(np.ones(4), keep_prob=0.5, seed=1)
+    array([0., 0., 2., 0.])
+    >>> sdops.ops.dropout_bp(np.ones(4), [1, 2, 3, 4], keep_prob=0.5, seed=1)  # The same mask.
+    array([0., 0., 6., 0.])
 
     Inputs: x (a float), grad (a float), noise_shape (an integer)
     Arguments: keep_prob (float), training (bool), seed (seed), offset (int)
@@ -1898,6 +1953,10 @@ def einsum(*arrays: _Input, equation: str, **options: Unpack[_Options]) -> _Arra
     letter repeated in the result makes a diagonal. Without "->", the result has "..." and then the
     letters that appear once, in alphabetical order, capitals first.
 
+    >>> # The arrays come first.
+    >>> sdops.ops.einsum([[1.0, 2.0], [3.0, 4.0]], [1.0, 10.0], equation="ij,j->i")
+    array([21., 43.], dtype=float32)
+
     Inputs: arrays (an integer or a float or complex)
     Arguments: equation (string)
     Outputs: output
@@ -1905,6 +1964,9 @@ def einsum(*arrays: _Input, equation: str, **options: Unpack[_Options]) -> _Arra
 
 def einsum_bp(*arrays: _Input, grad: _Input, equation: str, **options: Unpack[_Options]) -> Any:
     """The gradient of `einsum` for each of its arrays.
+
+    >>> sdops.ops.einsum_bp([1.0, 2.0], [3.0, 4.0], grad=10.0, equation="i,i->")
+    (array([30., 40.], dtype=float32), array([10., 20.], dtype=float32))
 
     Inputs: arrays (a float), grad (a float)
     Arguments: equation (string)
@@ -2317,6 +2379,10 @@ def gelu_bp(x: _Input, grad: _Input, *, approximate: _Bool = False, **options: U
 def get_seed(**options: Unpack[_Options]) -> _Array:
     """The seed that was last set or, if none was, the one taken from the operating system.
 
+    >>> _ = sdops.ops.set_seed(7)
+    >>> int(sdops.ops.get_seed())
+    7
+
     Outputs: output
     """
 
@@ -2687,6 +2753,10 @@ def integer_matmul(a: _Input, b: _Input, a_zero_point: _Input | None = None, b_z
 
     Each zero point broadcasts to its operand's shape. A sum that int32 cannot hold wraps.
 
+    >>> a, b = np.uint8([[200, 100]]), np.int8([[100], [2]])
+    >>> sdops.ops.integer_matmul(a, b, np.uint8(100))  # 100 * 100 + 0 * 2
+    array([[10000]], dtype=int32)
+
     Inputs: a (int8 or uint8), b (int8 or uint8), a_zero_point (int8 or uint8), b_zero_point (int8 or uint8)
     Outputs: output
     """
@@ -2795,12 +2865,20 @@ def keyed_gamma(shape: _Input, key: _Input, alpha: _Input, **options: Unpack[_Op
 
     `shape` is that of the whole result, and must end in alpha's.
 
+    >>> # `shape` includes the shape of alpha.
+    >>> sdops.ops.keyed_gamma([5, 2], [7, 0], [1.0, 9.0]).shape
+    (5, 2)
+
     Inputs: shape (an integer), key (an integer), alpha (a float)
     Outputs: output
     """
 
 def keyed_multinomial(logits: _Input, num_samples: _Input, key: _Input, *, dtype: DTypeLike | int = 'int64', **options: Unpack[_Options]) -> _Array:
     """`random_multinomial`, seeded by the integers in `key`.
+
+    >>> # Logits, not probabilities.
+    >>> sdops.ops.keyed_multinomial(np.log([[0.25, 0.75]]), 12, [7, 0])
+    array([[1, 0, 0, 1, 1, 1, 0, 1, 1, 0, 1, 1]])
 
     Inputs: logits (a float), num_samples (an integer), key (an integer)
     Arguments: dtype (dtype)
@@ -2812,6 +2890,10 @@ def keyed_poisson(shape: _Input, key: _Input, rate: _Input, *, dtype: DTypeLike 
 
     `shape` is that of the whole result, and must end in rate's.
 
+    >>> # `shape` includes that of rate.
+    >>> sdops.ops.keyed_poisson([3, 2], [7, 0], [1.0, 100.0]).tolist()
+    [[1.0, 102.0], [0.0, 96.0], [0.0, 92.0]]
+
     Inputs: shape (an integer), key (an integer), rate (an integer or a float)
     Arguments: dtype (dtype)
     Outputs: output
@@ -2819,6 +2901,9 @@ def keyed_poisson(shape: _Input, key: _Input, rate: _Input, *, dtype: DTypeLike 
 
 def keyed_shuffle(x: _Input, key: _Input, **options: Unpack[_Options]) -> _Array:
     """`random_shuffle`, seeded by the integers in `key`.
+
+    >>> sdops.ops.keyed_shuffle([1, 2, 3, 4, 5], [7, 0]).tolist()  # One key always gives one order.
+    [4, 5, 1, 3, 2]
 
     Inputs: x (any dtype), key (an integer)
     Outputs: output
@@ -2950,6 +3035,10 @@ def log_loss_grad(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any:
 def log_matrix_determinant(x: _Input, **options: Unpack[_Options]) -> _Array:
     """The logarithm of the magnitude of each determinant. A zero pivot gives -inf.
 
+    >>> # The determinant is -10.
+    >>> sdops.ops.log_matrix_determinant(np.array([[0.0, 2.0], [5.0, 0.0]])).round(3).item()
+    2.303
+
     Inputs: x (a float)
     Outputs: output
     """
@@ -3007,6 +3096,9 @@ def logdet(x: _Input, **options: Unpack[_Options]) -> _Array:
     """The logarithm of the determinant of each positive definite matrix. Any other is an error.
 
     Only the lower triangle is read.
+
+    >>> sdops.ops.logdet(np.array([[2.0, 1.0], [1.0, 2.0]])).round(3).item()  # log(3)
+    1.099
 
     Inputs: x (a float)
     Outputs: output
@@ -3208,6 +3300,10 @@ def lstsq(a: _Input, b: _Input, penalty: _Input | None = None, *, full_rank: _Bo
     the epsilon is float64's, and such a value is an error. A `b` of rank 1 is one vector, as for
     `solve`.
 
+    >>> a = [[1.0, 0.0], [1.0, 1.0], [1.0, 2.0]]  # Fits a line to three points.
+    >>> sdops.ops.lstsq(a, [[1.0], [2.0], [6.0]]).round(3).tolist()
+    [[0.5], [2.5]]
+
     Inputs: a (a float or complex), b (a float or complex), penalty (a float)
     Arguments: full_rank (bool)
     Numbered: t_args=[penalty], b_args=[full_rank]
@@ -3236,6 +3332,10 @@ def lu(x: _Input, *, index_dtype: DTypeLike | int = 'int32', **options: Unpack[_
     U is packed on and above the diagonal, and L below it, its unit diagonal left out. The pivot is
     the largest magnitude in its column, the first on a tie. A zero pivot is an error.
 
+    >>> packed, permutation = sdops.ops.lu([[1.0, 2.0], [4.0, 4.0]])
+    >>> packed.tolist(), permutation.tolist()
+    ([[4.0, 4.0], [0.25, 1.0]], [1, 0])
+
     Inputs: x (a float)
     Arguments: index_dtype (dtype)
     Numbered: i_args=[index_dtype]
@@ -3249,6 +3349,11 @@ def matmul(a: _Input, b: _Input, *, transpose_a: _Bool = False, transpose_b: _Bo
     As in NumPy, a vector is a row if it is `a` and a column if it is `b`, and the result lacks that
     axis. Transposing a vector changes nothing.
 
+    >>> sdops.ops.matmul([[1.0, 2.0], [3.0, 4.0]], [[1.0], [10.0]]).tolist()
+    [[21.0], [43.0]]
+    >>> sdops.ops.matmul(np.ones((5, 2, 3)), np.ones((4, 3)), transpose_b=True).shape
+    (5, 2, 4)
+
     Inputs: a (an integer or a float or complex), b (an integer or a float or complex)
     Arguments: transpose_a (bool), transpose_b (bool)
     Outputs: output
@@ -3260,6 +3365,10 @@ def matmul(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 @overload
 def matmul_bp(a: _Input, b: _Input, grad: _Input, *, transpose_a: _Bool = False, transpose_b: _Bool = False, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
     """The gradient of `matmul` with respect to `a` and `b`.
+
+    >>> a_grad, b_grad = sdops.ops.matmul_bp([[1.0, 2.0]], [[3.0], [4.0]], [[10.0]])
+    >>> a_grad.tolist(), b_grad.tolist()
+    ([[30.0, 40.0]], [[10.0], [20.0]])
 
     Inputs: a (a float), b (a float), grad (a float)
     Arguments: transpose_a (bool), transpose_b (bool)
@@ -3277,6 +3386,10 @@ def matmul_nbits(x: _Input, codes: _Input, scales: _Input, zero_points: _Input |
     in a row of `x` is first rounded to whole multiples of 1/127 of its largest magnitude, which
     lets a CPU multiply integers.
 
+    >>> codes = np.uint8([[0x9A, 0x07]])  # With a scale of 0.5, the weights 1, 0.5, -0.5 and -4.
+    >>> sdops.ops.matmul_nbits([[1.0, 2.0, 4.0, 1.0]], codes, [[0.5]], block_size=4).tolist()
+    [[-4.0]]
+
     Inputs: x (a float), codes (uint8), scales (a float), zero_points (a float or uint8), levels (float32), groups (an integer)
     Arguments: bits (int), block_size (int), bit_order ('little' or 'big'), depth (int), quantize_input (bool)
     Outputs: output
@@ -3288,6 +3401,10 @@ def matrix_band_part(x: _Input, lower: _Input, upper: _Input, **options: Unpack[
 
     A negative count keeps that whole triangle.
 
+    >>> # The lower triangle.
+    >>> sdops.ops.matrix_band_part([[1, 2, 3], [4, 5, 6], [7, 8, 9]], -1, 0).tolist()
+    [[1, 0, 0], [4, 5, 0], [7, 8, 9]]
+
     Inputs: x (any dtype), lower (an integer), upper (an integer)
     Numbered: i_args=[lower, upper]
     Outputs: output
@@ -3298,6 +3415,9 @@ def matrix_band_part(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> A
 def matrix_cofactor(x: _Input, **options: Unpack[_Options]) -> _Array:
     """The cofactors of each matrix, singular or not. They are the gradient of its determinant.
 
+    >>> sdops.ops.matrix_cofactor([[1.0, 3.0], [2.0, 6.0]]).round(3).tolist()  # A singular matrix.
+    [[6.0, -2.0], [-3.0, 1.0]]
+
     Inputs: x (a float)
     Outputs: output
     """
@@ -3306,6 +3426,9 @@ def matrix_determinant(x: _Input, **options: Unpack[_Options]) -> _Array:
     """The determinant of each matrix.
 
     It is 0 up to rounding for a singular matrix, and 1 for an empty matrix.
+
+    >>> sdops.ops.matrix_determinant([[[1.0, 2.0], [3.0, 4.0]], [[2.0, 0.0], [0.0, 3.0]]]).round(3)
+    array([-2.,  6.], dtype=float32)
 
     Inputs: x (a float)
     Outputs: output
@@ -3318,6 +3441,11 @@ def matrix_diag(diagonals: _Input, k: _Input | None = None, rows: _Input | None 
 
     `k` numbers a diagonal: 0, the default, is the main one, and those above it are positive. A pair `[low, high]` is a band of them, packed as rows from `high` down to `low`. A shorter diagonal is aligned to the side of its row that `align_upper` or `align_lower` names. With a single diagonal, the axis of rows is left out.
 
+    >>> sdops.ops.matrix_diag([1, 2]).tolist()
+    [[1, 0], [0, 2]]
+    >>> sdops.ops.matrix_diag([1, 2], k=1).tolist()
+    [[0, 1, 0], [0, 0, 2], [0, 0, 0]]
+
     Inputs: diagonals (any dtype), k (an integer), rows (an integer), columns (an integer), padding (any dtype)
     Arguments: align_upper ('left' or 'right'), align_lower ('left' or 'right')
     Outputs: output
@@ -3327,6 +3455,9 @@ def matrix_diag_part(x: _Input, k: _Input | None = None, padding: _Input | None 
     """Diagonals of the matrices `x`. Shorter diagonals are padded with the scalar `padding`, by default 0.
 
     `k` numbers a diagonal: 0, the default, is the main one, and those above it are positive. A pair `[low, high]` is a band of them, packed as rows from `high` down to `low`. A shorter diagonal is aligned to the side of its row that `align_upper` or `align_lower` names. With a single diagonal, the axis of rows is left out.
+
+    >>> sdops.ops.matrix_diag_part([[1, 2, 3], [4, 5, 6]], k=1).tolist()
+    [2, 6]
 
     Inputs: x (any dtype), k (an integer), padding (any dtype)
     Arguments: align_upper ('left' or 'right'), align_lower ('left' or 'right')
@@ -3340,6 +3471,9 @@ def matrix_inverse(x: _Input, *, check_condition: _Bool = True, **options: Unpac
     condition number is below the working precision's epsilon once its rows and columns are scaled.
     16-bit floats are computed in float32. A matrix that holds NaN or inf gives all NaN.
 
+    >>> sdops.ops.matrix_inverse([[1.0, 2.0], [3.0, 4.0]]).round(3).tolist()
+    [[-2.0, 1.0], [1.5, -0.5]]
+
     Inputs: x (a float)
     Arguments: check_condition (bool)
     Outputs: output
@@ -3352,6 +3486,10 @@ def matrix_inverse_with_status(x: _Input, *, check_condition: _Bool = True, **op
     beyond the working precision, and 3 for a matrix with NaN or inf. If the status is not 0, the
     inverse is NaN.
 
+    >>> inverse, status = sdops.ops.matrix_inverse_with_status([np.eye(2), np.ones((2, 2))])
+    >>> status
+    array([0, 1], dtype=int32)
+
     Inputs: x (a float)
     Arguments: check_condition (bool)
     Outputs: inverse, status
@@ -3362,6 +3500,9 @@ def matrix_set_diag(x: _Input, diagonals: _Input, k: _Input | None = None, *, al
 
     `k` numbers a diagonal: 0, the default, is the main one, and those above it are positive. A pair `[low, high]` is a band of them, packed as rows from `high` down to `low`. A shorter diagonal is aligned to the side of its row that `align_upper` or `align_lower` names. With a single diagonal, the axis of rows is left out.
 
+    >>> sdops.ops.matrix_set_diag([[1, 2, 3], [4, 5, 6]], [0, 0]).tolist()
+    [[0, 2, 3], [4, 0, 6]]
+
     Inputs: x (any dtype), diagonals (any dtype), k (an integer)
     Arguments: align_upper ('left' or 'right'), align_lower ('left' or 'right')
     Outputs: output
@@ -3369,6 +3510,9 @@ def matrix_set_diag(x: _Input, diagonals: _Input, k: _Input | None = None, *, al
 
 def matrix_transpose(x: _Input, *, conjugate: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """`x` with its last two axes swapped. With `conjugate`, complex elements are conjugated.
+
+    >>> sdops.ops.matrix_transpose(np.ones((5, 2, 3))).shape  # The batch axis stays first.
+    (5, 3, 2)
 
     Inputs: x (any dtype)
     Arguments: conjugate (bool)
@@ -3937,6 +4081,10 @@ def philox_bits(shape: _Input, key: _Input, counter: _Input, *, dtype: DTypeLike
     `key` is one uint64 and `counter` two, the low one first. The low word of a 64-bit integer
     comes first too.
 
+    >>> key, counter = np.uint64([0]), np.uint64([0, 0])
+    >>> [hex(word) for word in sdops.ops.philox_bits([4], key, counter)]
+    ['0x6627e8d5', '0xe169c58d', '0xbc57ac4c', '0x9b00dbd8']
+
     Inputs: shape (an integer), key (uint64), counter (uint64)
     Arguments: dtype (dtype)
     Outputs: output
@@ -3944,6 +4092,10 @@ def philox_bits(shape: _Input, key: _Input, counter: _Input, *, dtype: DTypeLike
 
 def philox_integers(shape: _Input, key: _Input, counter: _Input, min: _Input, max: _Input, **options: Unpack[_Options]) -> _Array:
     """Integers on [min, max): `min` plus the unsigned `philox_bits` modulo `max - min`.
+
+    >>> # 4 is excluded.
+    >>> sdops.ops.philox_integers([6], np.uint64([7]), np.uint64([0, 0]), 1, 4).tolist()
+    [2, 3, 1, 2, 2, 1]
 
     Inputs: shape (an integer), key (uint64), counter (uint64), min (int32 or int64 or uint32 or uint64), max (int32 or int64 or uint32 or uint64)
     Outputs: output
@@ -3955,6 +4107,9 @@ def philox_normal(shape: _Input, key: _Input, counter: _Input, *, truncated: _Bo
     With `truncated`, draws of magnitude 2 or more are skipped. Results then come in groups of 4, or
     2 in float64, and the group that starts at result i reads from block `counter + 64 * i` on.
 
+    >>> sdops.ops.philox_normal([4], np.uint64([7]), np.uint64([0, 0])).round(2)
+    array([ 0.35,  0.66, -0.98,  0.78], dtype=float32)
+
     Inputs: shape (an integer), key (uint64), counter (uint64)
     Arguments: truncated (bool), dtype (dtype)
     Outputs: output
@@ -3964,6 +4119,9 @@ def philox_uniform(shape: _Input, key: _Input, counter: _Input, *, dtype: DTypeL
     """Floats on [0, 1) from `philox_bits`, each with as many low bits as its mantissa stores.
 
     A float64 takes two words, the high one first. Any other float takes one.
+
+    >>> sdops.ops.philox_uniform([4], np.uint64([7]), np.uint64([0, 0])).round(2)
+    array([0.75, 0.08, 0.46, 0.86], dtype=float32)
 
     Inputs: shape (an integer), key (uint64), counter (uint64)
     Arguments: dtype (dtype)
@@ -4090,6 +4248,10 @@ def qr(x: _Input, *, full_matrices: _Bool = False, **options: Unpack[_Options]) 
 
     For x [M, N], q is [M, K] and r is [K, N], where K is min(M, N) or, with `full_matrices`, M.
 
+    >>> q, r = sdops.ops.qr([[3.0], [4.0]])
+    >>> q.shape, abs(r).round(3).tolist()  # The signs are arbitrary.
+    ((2, 1), [[5.0]])
+
     Inputs: x (a float or complex)
     Arguments: full_matrices (bool)
     Numbered: b_args=[full_matrices]
@@ -4180,14 +4342,21 @@ def ragged_to_sparse(*splits: _Input, **options: Unpack[_Options]) -> tuple[_Arr
     Outputs: indices, shape
     """
 
+@overload
 def random_bernoulli(shape: _Input, *, p: _Float = 0.5, dtype: DTypeLike | int = 'float32', seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
     """1 with probability `p`, and otherwise 0.
 
+    >>> draws = sdops.ops.random_bernoulli([10_000], p=0.75, dtype="int32", seed=1)
+    >>> draws[:6], round(float(draws.mean()), 2)
+    (array([0, 1, 0, 0, 1, 1], dtype=int32), 0.75)
+
     Inputs: shape (an integer)
     Arguments: p (float), dtype (dtype), seed (seed), offset (int)
-    Numbered: t_args=[p], d_args=[dtype]
     Outputs: output
+    Numbered: (shape, t_args=[p], d_args=[dtype]). `shape` may have any rank.
     """
+@overload
+def random_bernoulli(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def random_beta(shape: _Input, alpha: _Input, beta: _Input, *, dtype: DTypeLike | int | None = None, seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
     """Beta draws, with mean alpha / (alpha + beta). Both must be positive and below 2^64.
@@ -4195,9 +4364,29 @@ def random_beta(shape: _Input, alpha: _Input, beta: _Input, *, dtype: DTypeLike 
     The result has shape `shape + broadcast(alpha, beta)`, and by default alpha's dtype. A draw is
     never 0 or 1: it is at least the smallest normal number, or 2^-24 in float16.
 
+    >>> sdops.ops.random_beta([10_000], [1.0, 3.0], 1.0, seed=1).mean(axis=0).round(2)
+    array([0.5 , 0.75], dtype=float32)
+
     Inputs: shape (an integer), alpha (a float), beta (a float)
     Arguments: dtype (dtype), seed (seed), offset (int)
     Numbered: i_args=[seed], d_args=[dtype]
+    Outputs: output
+    """
+
+def random_beta_grad(alpha: _Input, beta: _Input, sample: _Input, complement: _Input | None = None, **options: Unpack[_Options]) -> _Array:
+    """The derivative by `alpha` of a beta draw, with the draw's quantile held fixed.
+
+    This is the implicit reparameterisation gradient. `complement` is `1 - sample`, for a caller who
+    knows it more precisely than that subtraction gives it. The derivative by `beta` is
+    `-random_beta_grad(beta, alpha, 1 - sample, sample)`.
+
+    The inputs broadcast. The result is 0 where `sample` or `complement` is 0. It is NaN unless both
+    are in [0, 1], and `alpha` and `beta` are positive and finite.
+
+    >>> sdops.ops.random_beta_grad(1.0, 1.0, [0.0, 0.5, 1.0]).round(3)  # Here it is -x * log(x).
+    array([0.   , 0.347, 0.   ], dtype=float32)
+
+    Inputs: alpha (a float), beta (a float), sample (a float), complement (a float)
     Outputs: output
     """
 
@@ -4207,10 +4396,32 @@ def random_binomial(shape: _Input, count: _Input, probability: _Input, *, dtype:
     The result has shape `shape + broadcast(count, probability)`. The draws are exact at every
     probability from 0 to 1, and every count from 0 to 2^63 - 1 that the integer `dtype` can hold.
 
+    >>> # Two draws for each count.
+    >>> sdops.ops.random_binomial([2], [10, 1000], 0.5, seed=1).tolist()
+    [[6, 510], [6, 480]]
+
     Inputs: shape (an integer), count (an integer), probability (a float)
     Arguments: dtype (dtype), seed (seed), offset (int)
     Outputs: output
     """
+
+@overload
+def random_crop(x: _Input, shape: _Input, *, seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
+    """A block of `x` with this `shape`, at a position that is uniformly random along every axis.
+
+    `shape` has a size for each axis. To keep an axis whole, give its full size. All the members of
+    a batch are cropped at the same position.
+
+    >>> sdops.ops.random_crop(np.arange(20).reshape(4, 5), [2, 3], seed=3).tolist()
+    [[5, 6, 7], [10, 11, 12]]
+
+    Inputs: x (any dtype), shape (an integer)
+    Arguments: seed (seed), offset (int)
+    Outputs: output
+    Numbered: (x, shape, i_args=[seed]). `shape` may have any rank.
+    """
+@overload
+def random_crop(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def random_dirichlet(shape: _Input, alpha: _Input, *, dtype: DTypeLike | int | None = None, seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
     """Dirichlet draws, whose concentrations and proportions lie along the last axis.
@@ -4218,12 +4429,16 @@ def random_dirichlet(shape: _Input, alpha: _Input, *, dtype: DTypeLike | int | N
     `alpha` must be positive and below 2^64. The result has shape `shape + alpha.shape`, and by
     default alpha's dtype. A proportion is at least the smallest normal number, or 2^-24 in float16.
 
+    >>> sdops.ops.random_dirichlet([10_000], [1.0, 1.0, 2.0], seed=1).mean(axis=0).round(2)
+    array([0.25, 0.25, 0.5 ], dtype=float32)
+
     Inputs: shape (an integer), alpha (a float)
     Arguments: dtype (dtype), seed (seed), offset (int)
     Numbered: i_args=[seed], d_args=[dtype]
     Outputs: output
     """
 
+@overload
 def random_exponential(shape: _Input, *, scale: _Input | None = None, rate: _Float = 1.0, dtype: DTypeLike | int = 'float32', seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
     """Exponential draws with mean 1 / rate.
 
@@ -4232,29 +4447,47 @@ def random_exponential(shape: _Input, *, scale: _Input | None = None, rate: _Flo
     The array `scale`, which is the mean, may take the place of `rate`. The result then has shape
     `shape + scale.shape`, and a draw too large to represent is inf.
 
+    >>> # The mean is 1 / rate.
+    >>> round(float(sdops.ops.random_exponential([100_000], rate=4.0, seed=1).mean()), 2)
+    0.25
+
     Inputs: shape (an integer), scale (a float)
     Arguments: rate (float), dtype (dtype), seed (seed), offset (int)
-    Numbered: t_args=[rate], d_args=[dtype]
     Outputs: output
+    Numbered: (shape, t_args=[rate], d_args=[dtype]). `shape` may have any rank.
     """
+@overload
+def random_exponential(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
+@overload
 def random_gamma(shape: _Input, alpha: _Input, beta: _Input | None = None, *, dtype: DTypeLike | int | None = None, seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
     """Gamma draws with shape `alpha` and rate `beta` (default 1), so with mean alpha / beta.
 
     The result has shape `shape + broadcast(alpha, beta)`, and by default alpha's dtype. A draw too
     small to represent becomes the smallest normal number, never 0.
 
+    >>> # beta is a rate, so the mean is alpha / 4.
+    >>> sdops.ops.random_gamma([10_000], [2.0, 8.0], 4.0, seed=1).mean(axis=0).round(1)
+    array([0.5, 2. ], dtype=float32)
+    >>> sdops.ops.random_gamma([5], [2.0, 8.0]).shape  # `shape` comes before the shape of alpha.
+    (5, 2)
+
     Inputs: shape (an integer), alpha (a float), beta (a float)
     Arguments: dtype (dtype), seed (seed), offset (int)
-    Numbered: i_args=[seed], d_args=[dtype]
     Outputs: output
+    Numbered: (shape, alpha, beta, i_args=[seed], d_args=[dtype]). `shape` may have any rank.
     """
+@overload
+def random_gamma(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def random_gamma_grad(alpha: _Input, sample: _Input, **options: Unpack[_Options]) -> _Array:
     """The derivative by `alpha` of a gamma draw of rate 1, with the draw's quantile held fixed.
 
     This is the implicit reparameterisation gradient. The inputs broadcast. It is 0 where `sample`
     is 0, and NaN unless `alpha` is positive, `sample` is not negative and both are finite.
+
+    >>> sdops.ops.random_gamma_grad(2.0, [0.0, 1.0, 4.0]).round(3)
+    array([0.   , 0.751, 1.506], dtype=float32)
 
     Inputs: alpha (a float), sample (a float)
     Outputs: output
@@ -4265,6 +4498,9 @@ def random_geometric(shape: _Input, p: _Input, *, dtype: DTypeLike | int = 'int6
 
     The result has shape `shape + p.shape`, and is int32 or int64. A draw too large to represent
     becomes the largest integer of that dtype.
+
+    >>> sdops.ops.random_geometric([4], [1.0, 0.1], seed=1).tolist()  # The success is counted too.
+    [[1, 17], [1, 9], [1, 1], [1, 7]]
 
     Inputs: shape (an integer), p (a float)
     Arguments: dtype (dtype), seed (seed), offset (int)
@@ -4277,6 +4513,10 @@ def random_gumbel(shape: _Input, loc: _Input | None = None, scale: _Input | None
     `loc` defaults to 0, and `scale` >= 0 to 1. The result has shape
     `shape + broadcast(loc, scale)`, and by default their dtype.
 
+    >>> # loc is the mode, not the mean.
+    >>> sdops.ops.random_gumbel([100_000], [0.0, 10.0], seed=1).mean(axis=0).round(1)
+    array([ 0.6, 10.6], dtype=float32)
+
     Inputs: shape (an integer), loc (a float), scale (a float)
     Arguments: dtype (dtype), seed (seed), offset (int)
     Outputs: output
@@ -4286,6 +4526,9 @@ def random_integers(shape: _Input, low: _Input, high: _Input, *, dtype: DTypeLik
     """Uniform integers from `low` to `high`, both included, so that they can span a whole dtype.
 
     The result has shape `shape + broadcast(low, high)`. The bounds must have the integer `dtype`.
+
+    >>> sdops.ops.random_integers([8], 1, 3, seed=1)  # 3 is included.
+    array([3, 1, 2, 2, 2, 1, 3, 1])
 
     Inputs: shape (an integer), low (an integer), high (an integer)
     Arguments: dtype (dtype), seed (seed), offset (int)
@@ -4298,6 +4541,10 @@ def random_laplace(shape: _Input, loc: _Input | None = None, scale: _Input | Non
     `loc` defaults to 0, and `scale` >= 0 to 1. The result has shape
     `shape + broadcast(loc, scale)`, and by default their dtype.
 
+    >>> # The standard deviation is scale * sqrt(2).
+    >>> sdops.ops.random_laplace([100_000], 0.0, [1.0, 2.0], seed=1).std(axis=0).round(1)
+    array([1.4, 2.8], dtype=float32)
+
     Inputs: shape (an integer), loc (a float), scale (a float)
     Arguments: dtype (dtype), seed (seed), offset (int)
     Outputs: output
@@ -4308,6 +4555,10 @@ def random_log_gamma(shape: _Input, alpha: _Input, beta: _Input | None = None, *
 
     The inputs and the result's shape and dtype are as for `random_gamma`, but the two ops draw
     independent numbers. A result too low to represent becomes the lowest finite number.
+
+    >>> # The draws themselves would underflow.
+    >>> sdops.ops.random_log_gamma([3], 0.001, seed=1).round()
+    array([ -695., -1002.,  -240.], dtype=float32)
 
     Inputs: shape (an integer), alpha (a float), beta (a float)
     Arguments: dtype (dtype), seed (seed), offset (int)
@@ -4321,6 +4572,10 @@ def random_logistic(shape: _Input, loc: _Input | None = None, scale: _Input | No
     `loc` defaults to 0, and `scale` >= 0 to 1. The result has shape
     `shape + broadcast(loc, scale)`, and by default their dtype.
 
+    >>> # The standard deviation is scale * pi / sqrt(3).
+    >>> sdops.ops.random_logistic([100_000], 0.0, [1.0, 2.0], seed=1).std(axis=0).round(1)
+    array([1.8, 3.6], dtype=float32)
+
     Inputs: shape (an integer), loc (a float), scale (a float)
     Arguments: dtype (dtype), seed (seed), offset (int)
     Outputs: output
@@ -4331,11 +4586,16 @@ def random_lognormal(shape: _Input, mean: _Input | None = None, sigma: _Input | 
 
     The result has shape `shape + broadcast(mean, sigma)`, and by default their dtype.
 
+    >>> draws = sdops.ops.random_lognormal([10_000], [2.0, 5.0], 0.5, seed=1)
+    >>> np.log(draws).mean(axis=0).round(1)
+    array([2., 5.], dtype=float32)
+
     Inputs: shape (an integer), mean (a float), sigma (a float)
     Arguments: dtype (dtype), seed (seed), offset (int)
     Outputs: output
     """
 
+@overload
 def random_multinomial(logits: _Input, num_samples: _Input, *, batch_axis: _Int = 0, replacement: _Bool = True, dtype: DTypeLike | int = 'int64', seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
     """Class indices drawn from the softmax of each row of `logits`.
 
@@ -4346,12 +4606,18 @@ def random_multinomial(logits: _Input, num_samples: _Input, *, batch_axis: _Int 
     Without `replacement`, each draw is from the classes that are left, so a row must have at least
     `num_samples` finite logits.
 
+    >>> logits = np.log([[0.25, 0.75]])  # Logits, not probabilities.
+    >>> sdops.ops.random_multinomial(logits, 12, seed=1)
+    array([[0, 1, 1, 1, 1, 1, 0, 1, 0, 1, 1, 1]])
+
     Inputs: logits (a float), num_samples (an integer)
     Arguments: batch_axis (int), replacement (bool), dtype (dtype), seed (seed), offset (int)
-    Numbered: i_args=[batch_axis, dtype], d_args=[dtype]
     Outputs: output
     Synonyms: multinomial
+    Numbered: (logits, num_samples, i_args=[batch_axis, dtype], d_args=[dtype]). `num_samples` may be any array of one element.
     """
+@overload
+def random_multinomial(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 multinomial = random_multinomial
 
 def random_multinomial_counts(shape: _Input, count: _Input, probabilities: _Input, *, dtype: DTypeLike | int = 'int64', seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
@@ -4361,6 +4627,9 @@ def random_multinomial_counts(shape: _Input, count: _Input, probabilities: _Inpu
     batch) + [k]`. Each probability is from 0 to 1. As in NumPy, the last category takes whatever
     probability the others leave, and their sum may pass 1 only by rounding: by 1e-12, or by the
     epsilon of a dtype narrower than float64.
+
+    >>> sdops.ops.random_multinomial_counts([2], 100, [0.1, 0.2, 0.7], seed=1).tolist()
+    [[9, 24, 67], [11, 26, 63]]
 
     Inputs: shape (an integer), count (an integer), probabilities (a float)
     Arguments: dtype (dtype), seed (seed), offset (int)
@@ -4375,39 +4644,62 @@ def random_negative_binomial(shape: _Input, successes: _Input, probability: _Inp
     probability)`. The integer `dtype` must have room for the draws: with m = max(n, 1) and
     r = (m + 10 * sqrt(m) + 50) (1 - p) / p, `r + 10 * sqrt(r) + 20` may not pass its maximum.
 
+    >>> # Only failures count.
+    >>> sdops.ops.random_negative_binomial([3], 5, [1.0, 0.5], seed=1).tolist()
+    [[0, 5], [0, 5], [0, 3]]
+
     Inputs: shape (an integer), successes (an integer or a float), probability (a float)
     Arguments: dtype (dtype), seed (seed), offset (int)
     Outputs: output
     """
 
+@overload
 def random_normal(shape: _Input, *, loc: _Input | None = None, scale: _Input | None = None, mean: _Float = 0.0, stddev: _Float = 1.0, dtype: DTypeLike | int = 'float32', seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
     """Normal draws.
 
     The arrays `loc` and `scale` may take the place of the numbers `mean` and `stddev`. The result
     then has shape `shape + broadcast(loc, scale)`.
 
+    >>> sdops.ops.random_normal([3], mean=10.0, stddev=2.0, seed=1).round(2)
+    array([ 8.22, 13.2 ,  9.77], dtype=float32)
+    >>> # `shape` comes before the shape of loc.
+    >>> sdops.ops.random_normal([5], loc=[0.0, 10.0]).shape
+    (5, 2)
+
     Inputs: shape (an integer), loc (a float), scale (a float)
     Arguments: mean (float), stddev (float), dtype (dtype), seed (seed), offset (int)
-    Numbered: t_args=[mean, stddev], d_args=[dtype]
     Outputs: output
     Synonyms: randomnormal
+    Numbered: (shape, t_args=[mean, stddev], d_args=[dtype]). `shape` may have any rank.
     """
+@overload
+def random_normal(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 randomnormal = random_normal
 
+@overload
 def random_poisson(shape: _Input, rate: _Input, *, dtype: DTypeLike | int | None = None, seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
     """Poisson draws, exact at every finite `rate` >= 0.
 
     The result has shape `shape + rate.shape`, and by default rate's dtype. An integer dtype must
     have room for the draws: `rate + 10 * sqrt(rate) + 20` may not pass its maximum.
 
+    >>> # The draws have the dtype of rate.
+    >>> sdops.ops.random_poisson([2], [1.0, 100.0], seed=1).tolist()
+    [[2.0, 83.0], [0.0, 98.0]]
+
     Inputs: shape (an integer), rate (an integer or a float)
     Arguments: dtype (dtype), seed (seed), offset (int)
-    Numbered: i_args=[seed], d_args=[dtype]
     Outputs: output
+    Numbered: (shape, rate, i_args=[seed], d_args=[dtype]). `shape` may have any rank.
     """
+@overload
+def random_poisson(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def random_shuffle(x: _Input, *, seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
     """`x` in a uniformly random order along axis 0. A scalar is unchanged.
+
+    >>> sdops.ops.random_shuffle([[1, 2], [3, 4], [5, 6]], seed=1).tolist()  # Rows stay whole.
+    [[1, 2], [3, 4], [5, 6]]
 
     Inputs: x (any dtype)
     Arguments: seed (seed), offset (int)
@@ -4419,6 +4711,9 @@ def random_student_t(shape: _Input, df: _Input, *, dtype: DTypeLike | int | None
 
     The result has shape `shape + df.shape`, and by default df's dtype. An infinite `df` gives NaN.
 
+    >>> sdops.ops.random_student_t([100_000], [5.0, 100.0], seed=1).std(axis=0).round(1)
+    array([1.3, 1. ], dtype=float32)
+
     Inputs: shape (an integer), df (a float)
     Arguments: dtype (dtype), seed (seed), offset (int)
     Outputs: output
@@ -4426,6 +4721,10 @@ def random_student_t(shape: _Input, df: _Input, *, dtype: DTypeLike | int | None
 
 def random_truncated_normal(shape: _Input, *, dtype: DTypeLike | int = 'float32', seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
     """Standard normal draws, each drawn again until its magnitude is below 2.
+
+    >>> draws = sdops.ops.random_truncated_normal([100_000], seed=1)
+    >>> np.array([draws.min(), draws.max(), draws.std()]).round(2)  # The deviation is below 1.
+    array([-2.  ,  2.  ,  0.88], dtype=float32)
 
     Inputs: shape (an integer)
     Arguments: dtype (dtype), seed (seed), offset (int)
@@ -4437,11 +4736,16 @@ def random_weibull(shape: _Input, a: _Input, *, dtype: DTypeLike | int | None = 
 
     `a` must not be negative. The result has shape `shape + a.shape`, and by default a's dtype.
 
+    >>> # Multiply for a scale other than 1.
+    >>> (3 * sdops.ops.random_weibull([4], 2.0, seed=1)).round(2)
+    array([2.51, 2.3 , 3.12, 2.57], dtype=float32)
+
     Inputs: shape (an integer), a (a float)
     Arguments: dtype (dtype), seed (seed), offset (int)
     Outputs: output
     """
 
+@overload
 def randomuniform(shape: _Input, min: _Input | None = None, max: _Input | None = None, *, low: _Input | None = None, high: _Input | None = None, dtype: DTypeLike | int | None = None, seed: _Int | None = None, offset: _Int = 0, **options: Unpack[_Options]) -> _Array:
     """Uniform draws on [min, max), of floats or integers.
 
@@ -4452,11 +4756,18 @@ def randomuniform(shape: _Input, min: _Input | None = None, max: _Input | None =
     be equal. The result then has shape `shape + broadcast(low, high)`. For arrays of integer
     bounds, see `random_integers`.
 
+    >>> sdops.ops.randomuniform([3], -1.0, 1.0, seed=1).round(2)
+    array([-0.86, -0.77, -0.43], dtype=float32)
+    >>> sdops.ops.randomuniform([8], 1, 3, dtype="int32", seed=1)  # 3 is excluded.
+    array([1, 1, 1, 2, 1, 1, 1, 1], dtype=int32)
+
     Inputs: shape (an integer), min (an integer or a float), max (an integer or a float), low (a float), high (a float)
     Arguments: dtype (dtype), seed (seed), offset (int)
-    Numbered: i_args=[dtype], t_args=[min, max], d_args=[dtype]
     Outputs: output
+    Numbered: (shape, min, max, i_args=[dtype], t_args=[start, stop], d_args=[dtype]). `shape` and the one-element bounds may have any rank. `start` and `stop` stand for absent bounds, and are truncated for integer draws.
     """
+@overload
+def randomuniform(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 @overload
 def range(start: _Input, limit: _Input, delta: _Input | None = None, **options: Unpack[_Options]) -> _Array:
@@ -5408,6 +5719,10 @@ def sample_tokens(logits: _Input, seeds: _Input, positions: _Input | None = None
     At a cut, the lower token wins a tie. A token with logit -inf is never drawn. A row with NaN,
     +inf or nothing but -inf is an error.
 
+    >>> logits = [[1.0, 3.0, 2.0]] * 6
+    >>> sdops.ops.sample_tokens(logits, 7, np.arange(6), top_k=2).tolist()  # Token 0 is cut.
+    [1, 2, 1, 2, 2, 1]
+
     Inputs: logits (a float), seeds (an integer), positions (an integer), temperature (an integer or a float), top_k (an integer), top_p (an integer or a float)
     Outputs: output
     """
@@ -5712,6 +6027,9 @@ def segment_argmax(data: _Input, ids: _Input, **options: Unpack[_Options]) -> _A
 
     The first wins a tie, NaN beats every number, and an empty segment gives -1. `ids` are 0 or more and never decrease.
 
+    >>> sdops.ops.segment_argmax([1.0, 3.0, 5.0], [0, 0, 2]).tolist()  # Segment 1 is empty.
+    [1, -1, 2]
+
     Inputs: data (an integer or a float), ids (an integer)
     Outputs: output
     """
@@ -5720,6 +6038,9 @@ def segment_argmin(data: _Input, ids: _Input, **options: Unpack[_Options]) -> _A
     """For each element of a segment, which row of `data` holds the minimum, as int64.
 
     The first wins a tie, NaN beats every number, and an empty segment gives -1. `ids` are 0 or more and never decrease.
+
+    >>> sdops.ops.segment_argmin([1.0, 3.0, 5.0], [0, 0, 2]).tolist()  # Segment 1 is empty.
+    [0, -1, 2]
 
     Inputs: data (an integer or a float), ids (an integer)
     Outputs: output
@@ -5730,6 +6051,9 @@ def segment_logsumexp(data: _Input, ids: _Input, **options: Unpack[_Options]) ->
 
     `ids` are 0 or more and never decrease; the last one sets the number of segments. An empty segment gives -inf.
 
+    >>> sdops.ops.segment_logsumexp([1.0, 3.0, 5.0], [0, 0, 2]).round(2)  # Segment 1 is empty.
+    array([3.13, -inf, 5.  ], dtype=float32)
+
     Inputs: data (a float), ids (an integer)
     Outputs: output
     """
@@ -5738,6 +6062,10 @@ def segment_logsumexp_bp(data: _Input, ids: _Input, grad: _Input, **options: Unp
     """The gradient of `segment_logsumexp` with respect to `data`, and a copy of `ids`.
 
     Each of the n rows in segment k gets `grad[k]` times its softmax within the segment.
+
+    >>> data_grad, ids = sdops.ops.segment_logsumexp_bp([1.0, 3.0, 5.0], [0, 0, 1], [10.0, 7.0])
+    >>> data_grad.round(2)
+    array([1.19, 8.81, 7.  ], dtype=float32)
 
     Inputs: data (a float), ids (an integer), grad (a float)
     Outputs: data_grad, ids
@@ -5748,6 +6076,9 @@ def segment_max(data: _Input, ids: _Input, **options: Unpack[_Options]) -> _Arra
     """The maximum of the rows of `data` that share an id.
 
     `ids` are 0 or more and never decrease; the last one sets the number of segments. An empty segment gives 0, and NaN propagates.
+
+    >>> sdops.ops.segment_max([1.0, 3.0, 5.0], [0, 0, 2])  # Segment 1 is empty.
+    array([3., 0., 5.], dtype=float32)
 
     Inputs: data (an integer or a float), ids (an integer)
     Outputs: output
@@ -5762,6 +6093,10 @@ def segment_max_bp(data: _Input, ids: _Input, grad: _Input, **options: Unpack[_O
 
     Each of the n rows in segment k gets an even share of `grad[k]` where it ties for the extreme, and 0 elsewhere.
 
+    >>> data_grad, ids = sdops.ops.segment_max_bp([3.0, 3.0, 5.0], [0, 0, 1], [10.0, 7.0])
+    >>> data_grad  # The first two rows tie.
+    array([5., 5., 7.], dtype=float32)
+
     Inputs: data (a float), ids (an integer), grad (a float)
     Outputs: data_grad, ids
     Numbered: (data, ids, grad). The ids may be a row or a column, and in any order, as for the unsorted op.
@@ -5774,6 +6109,9 @@ def segment_mean(data: _Input, ids: _Input, **options: Unpack[_Options]) -> _Arr
     """The mean of the rows of `data` that share an id.
 
     `ids` are 0 or more and never decrease; the last one sets the number of segments. An empty segment gives 0, and an integer mean is truncated.
+
+    >>> sdops.ops.segment_mean([1.0, 3.0, 5.0], [0, 0, 2])  # Segment 1 is empty.
+    array([2., 0., 5.], dtype=float32)
 
     Inputs: data (an integer or a float), ids (an integer)
     Outputs: output
@@ -5788,6 +6126,10 @@ def segment_mean_bp(data: _Input, ids: _Input, grad: _Input, **options: Unpack[_
 
     Each of the n rows in segment k gets `grad[k] / n`.
 
+    >>> data_grad, ids = sdops.ops.segment_mean_bp([1.0, 3.0, 5.0], [0, 0, 1], [10.0, 7.0])
+    >>> data_grad
+    array([5., 5., 7.], dtype=float32)
+
     Inputs: data (a float), ids (an integer), grad (a float)
     Outputs: data_grad, ids
     Numbered: (data, ids, grad). The ids may be a row or a column, and in any order, as for the unsorted op.
@@ -5800,6 +6142,9 @@ def segment_min(data: _Input, ids: _Input, **options: Unpack[_Options]) -> _Arra
     """The minimum of the rows of `data` that share an id.
 
     `ids` are 0 or more and never decrease; the last one sets the number of segments. An empty segment gives 0, and NaN propagates.
+
+    >>> sdops.ops.segment_min([1.0, 3.0, 5.0], [0, 0, 2])  # Segment 1 is empty.
+    array([1., 0., 5.], dtype=float32)
 
     Inputs: data (an integer or a float), ids (an integer)
     Outputs: output
@@ -5814,6 +6159,10 @@ def segment_min_bp(data: _Input, ids: _Input, grad: _Input, **options: Unpack[_O
 
     Each of the n rows in segment k gets an even share of `grad[k]` where it ties for the extreme, and 0 elsewhere.
 
+    >>> data_grad, ids = sdops.ops.segment_min_bp([3.0, 3.0, 5.0], [0, 0, 1], [10.0, 7.0])
+    >>> data_grad  # The first two rows tie.
+    array([5., 5., 7.], dtype=float32)
+
     Inputs: data (a float), ids (an integer), grad (a float)
     Outputs: data_grad, ids
     Numbered: (data, ids, grad). The ids may be a row or a column, and in any order, as for the unsorted op.
@@ -5826,6 +6175,9 @@ def segment_prod(data: _Input, ids: _Input, **options: Unpack[_Options]) -> _Arr
     """The product of the rows of `data` that share an id.
 
     `ids` are 0 or more and never decrease; the last one sets the number of segments. An empty segment gives 1.
+
+    >>> sdops.ops.segment_prod([1.0, 3.0, 5.0], [0, 0, 2])  # Segment 1 is empty.
+    array([3., 1., 5.], dtype=float32)
 
     Inputs: data (an integer or a float), ids (an integer)
     Outputs: output
@@ -5840,6 +6192,10 @@ def segment_prod_bp(data: _Input, ids: _Input, grad: _Input, **options: Unpack[_
 
     Each of the n rows in segment k gets `grad[k]` times the product of the other rows.
 
+    >>> data_grad, ids = sdops.ops.segment_prod_bp([0.0, 3.0, 5.0], [0, 0, 1], [10.0, 7.0])
+    >>> data_grad
+    array([30.,  0.,  7.], dtype=float32)
+
     Inputs: data (a float), ids (an integer), grad (a float)
     Outputs: data_grad, ids
     Numbered: (data, ids, grad). The ids may be a row or a column, and in any order, as for the unsorted op.
@@ -5852,6 +6208,9 @@ def segment_softmax(data: _Input, ids: _Input, **options: Unpack[_Options]) -> _
 
     -inf gives 0, even in a segment of nothing else. NaN or +inf makes its whole segment NaN. `ids` are 0 or more and never decrease.
 
+    >>> sdops.ops.segment_softmax([1.0, 3.0, 5.0], [0, 0, 2]).round(2)
+    array([0.12, 0.88, 1.  ], dtype=float32)
+
     Inputs: data (a float), ids (an integer)
     Outputs: output
     """
@@ -5860,6 +6219,10 @@ def segment_softmax_bp(data: _Input, ids: _Input, grad: _Input, **options: Unpac
     """The gradient of `segment_softmax` with respect to `data`, and a copy of `ids`.
 
     With y as the softmax, it is `y * (grad - s)`, where s sums `y * grad` over the row's segment.
+
+    >>> data_grad, ids = sdops.ops.segment_softmax_bp([1.0, 3.0, 5.0], [0, 0, 1], [10.0, 0.0, 7.0])
+    >>> data_grad.round(2)
+    array([ 1.05, -1.05,  0.  ], dtype=float32)
 
     Inputs: data (a float), ids (an integer), grad (a float)
     Outputs: data_grad, ids
@@ -5870,6 +6233,9 @@ def segment_sum(data: _Input, ids: _Input, **options: Unpack[_Options]) -> _Arra
     """The sum of the rows of `data` that share an id.
 
     `ids` are 0 or more and never decrease; the last one sets the number of segments. An empty segment gives 0.
+
+    >>> sdops.ops.segment_sum([1.0, 3.0, 5.0], [0, 0, 2])  # Segment 1 is empty.
+    array([4., 0., 5.], dtype=float32)
 
     Inputs: data (an integer or a float), ids (an integer)
     Outputs: output
@@ -5883,6 +6249,10 @@ def segment_sum_bp(data: _Input, ids: _Input, grad: _Input, **options: Unpack[_O
     """The gradient of `segment_sum` with respect to `data`, and a copy of `ids`.
 
     Each of the n rows in segment k gets `grad[k]`.
+
+    >>> data_grad, ids = sdops.ops.segment_sum_bp([1.0, 3.0, 5.0], [0, 0, 1], [10.0, 7.0])
+    >>> data_grad
+    array([10., 10.,  7.], dtype=float32)
 
     Inputs: data (a float), ids (an integer), grad (a float)
     Outputs: data_grad, ids
@@ -5911,6 +6281,10 @@ def self_adjoint_eig(x: _Input, *, compute_vectors: _Bool = True, **options: Unp
 
     Only the lower triangle is read. Without `compute_vectors`, the values are the only output. The
     largest element of each vector is real and positive. A matrix with NaN or inf gives all NaN.
+
+    >>> values, vectors = sdops.ops.self_adjoint_eig([[2.0, 1.0], [1.0, 2.0]])
+    >>> values.round(3)
+    array([1., 3.], dtype=float32)
 
     Inputs: x (a float or complex)
     Arguments: compute_vectors (bool)
@@ -5977,16 +6351,23 @@ def sequence_mask(lengths: _Input, maxlen: _Input | None = None, *, dtype: DType
     Outputs: output
     """
 
+@overload
 def set_seed(value: _Input | None = None, *, seed: _Int | None = None, **options: Unpack[_Options]) -> _Array:
     """Reset the default generator, which seeds calls that have no seed. Gives a float32 0.
 
     The seed is the argument `seed`, or failing that the scalar input. All 64 bits count.
 
+    >>> _ = sdops.ops.set_seed(7)
+    >>> sdops.ops.random_integers([4], 0, 99)  # The same draws in every run of the program.
+    array([99, 64, 38, 85])
+
     Inputs: value (an integer)
     Arguments: seed (seed)
-    Numbered: i_args=[seed]
     Outputs: output
+    Numbered: (value, i_args=[seed]). `value` may be any array of one element.
     """
+@overload
+def set_seed(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 @overload
 def set_values_by_mask(a: _Input, mask: _Input, value: _Input, **options: Unpack[_Options]) -> _Array:
@@ -6109,6 +6490,10 @@ def signed_log_determinant(x: _Input, **options: Unpack[_Options]) -> tuple[_Arr
     """Each determinant as `sign * exp(log_magnitude)`, which cannot overflow.
 
     A matrix with a zero pivot gives 0 and -inf. `log_magnitude` is real.
+
+    >>> sign, log_magnitude = sdops.ops.signed_log_determinant(np.diag([-1e200, 1e200]))
+    >>> float(sign), round(float(log_magnitude), 2)
+    (-1.0, 921.03)
 
     Inputs: x (a float or complex)
     Outputs: sign, log_magnitude
@@ -6370,6 +6755,9 @@ def solve(a: _Input, b: _Input, *, adjoint: _Bool = False, **options: Unpack[_Op
     With `adjoint`, the conjugate transpose of `a` is used instead. A `b` of rank 1 is one vector,
     and gives a vector for each matrix in `a`.
 
+    >>> sdops.ops.solve([[2.0, 1.0], [1.0, 3.0]], [4.0, 7.0]).round(3)
+    array([1., 2.], dtype=float32)
+
     Inputs: a (a float or complex), b (a float or complex)
     Arguments: adjoint (bool)
     Numbered: b_args=[adjoint]
@@ -6437,6 +6825,9 @@ def sparse_dense_add(indices: _Input, values: _Input, shape: _Input, dense: _Inp
 def sparse_dense_matmul(indices: _Input, values: _Input, shape: _Input, dense: _Input, *, adjoint_sparse: _Bool = False, adjoint_dense: _Bool = False, **options: Unpack[_Options]) -> _Array:
     """The product of a sparse matrix and a `dense` one. An adjoint is a conjugate transpose.
 
+    >>> sdops.ops.sparse_dense_matmul([[0, 1], [1, 0]], [2.0, 3.0], [2, 2], [[1.0], [10.0]]).tolist()
+    [[20.0], [3.0]]
+
     Inputs: indices (an integer), values (an integer or a float or complex), shape (an integer), dense (an integer or a float or complex)
     Arguments: adjoint_sparse (bool), adjoint_dense (bool)
     Outputs: output
@@ -6472,6 +6863,10 @@ def sparse_segment_reduce(data: _Input, indices: _Input, ids: _Input, num_segmen
     `ids` are 0 or more, never decrease, and are less than `num_segments`, which is by default one
     more than the last. "sqrt_n" is the sum of a segment's n rows, divided by sqrt(n). An empty
     segment gives 0. Only "sum" takes integers.
+
+    >>> table = [[1.0, 2.0], [10.0, 20.0], [100.0, 200.0]]
+    >>> sdops.ops.sparse_segment_reduce(table, [0, 2, 1], [0, 0, 1]).tolist()
+    [[101.0, 202.0], [10.0, 20.0]]
 
     Inputs: data (an integer or a float), indices (an integer), ids (an integer), num_segments (an integer)
     Arguments: reduction ('sum' or 'mean' or 'sqrt_n')
@@ -6564,6 +6959,10 @@ def sqrtm(x: _Input, **options: Unpack[_Options]) -> _Array:
 
     A matrix that has no real one, as with a negative eigenvalue, is an error. A matrix that holds
     NaN or inf gives all NaN.
+
+    >>> sdops.ops.sqrtm([[7.0, 10.0], [15.0, 22.0]]).round(2)  # Not the root of each element.
+    array([[1.57, 1.74],
+           [2.61, 4.18]], dtype=float32)
 
     Inputs: x (a float)
     Outputs: output
@@ -6936,6 +7335,10 @@ def svd(x: _Input, *, full_matrices: _Bool = False, compute_uv: _Bool = True, **
     square. Without `compute_uv`, s is the only output. The largest element of each column of u is
     real and positive. A matrix that holds NaN or inf gives all NaN.
 
+    >>> s, u, v = sdops.ops.svd([[3.0, 0.0], [0.0, -4.0]])  # s is first, and v is not transposed.
+    >>> s.round(3), np.allclose(u * s @ v.T, [[3, 0], [0, -4]])
+    (array([4., 3.], dtype=float32), True)
+
     Inputs: x (a float or complex)
     Arguments: full_matrices (bool), compute_uv (bool)
     Numbered: i_args=[full_matrices, compute_uv]
@@ -6985,6 +7388,9 @@ def tensormmul(a: _Input, b: _Input, a_axes: _Input, b_axes: _Input, **options: 
 
     The result has the other axes of `a`, and then those of `b`.
 
+    >>> sdops.ops.tensormmul(np.ones((2, 3, 4)), np.ones((4, 5, 3)), [1, 2], [2, 0]).shape
+    (2, 5)
+
     Inputs: a (an integer or a float or complex), b (an integer or a float or complex), a_axes (an integer), b_axes (an integer)
     Outputs: output
     Synonyms: tensordot
@@ -6997,6 +7403,9 @@ tensordot = tensormmul
 @overload
 def tensormmul_bp(a: _Input, b: _Input, grad: _Input, a_axes: _Input, b_axes: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array]:
     """The gradient of `tensormmul` with respect to `a` and `b`.
+
+    >>> sdops.ops.tensormmul_bp([1.0, 2.0], [3.0, 4.0], 10.0, [0], [0])
+    (array([30., 40.], dtype=float32), array([10., 20.], dtype=float32))
 
     Inputs: a (a float), b (a float), grad (a float), a_axes (an integer), b_axes (an integer)
     Outputs: a_grad, b_grad
@@ -7128,6 +7537,9 @@ def top_k(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 def trace(x: _Input, **options: Unpack[_Options]) -> _Array:
     """The sum of the main diagonal of each matrix.
 
+    >>> sdops.ops.trace([[[1, 2], [3, 4]], [[5, 6], [7, 8]]]).tolist()  # Over the last two axes.
+    [5, 13]
+
     Inputs: x (an integer or a float or complex)
     Outputs: output
     """
@@ -7179,6 +7591,10 @@ def triangular_solve(a: _Input, b: _Input, *, lower: _Bool = True, adjoint: _Boo
 
     With `adjoint`, the conjugate transpose of that triangle is used instead. A zero on the
     diagonal is an error. A `b` of rank 1 is one vector, as for `solve`.
+
+    >>> # The 99 is not read.
+    >>> sdops.ops.triangular_solve([[2.0, 99.0], [1.0, 4.0]], [[2.0], [9.0]]).tolist()
+    [[1.0], [2.0]]
 
     Inputs: a (a float or complex), b (a float or complex)
     Arguments: lower (bool), adjoint (bool)
@@ -7283,6 +7699,10 @@ def unsorted_segment_argmax(data: _Input, ids: _Input, num_segments: _Input, **o
 
     The first wins a tie, NaN beats every number, and an empty segment gives -1. `ids` has the shape of the leading axes of `data`, and is in any order. A negative id drops its row; an id of `num_segments` or more is an error. Rows are numbered in the row-major order of `ids`.
 
+    >>> # -1 drops its row.
+    >>> sdops.ops.unsorted_segment_argmax([1.0, 5.0, 3.0, 9.0], [1, 0, 1, -1], 2).tolist()
+    [1, 2]
+
     Inputs: data (an integer or a float), ids (an integer), num_segments (an integer)
     Numbered: i_args=[num_segments]
     Outputs: output
@@ -7296,6 +7716,10 @@ def unsorted_segment_argmin(data: _Input, ids: _Input, num_segments: _Input, **o
 
     The first wins a tie, NaN beats every number, and an empty segment gives -1. `ids` has the shape of the leading axes of `data`, and is in any order. A negative id drops its row; an id of `num_segments` or more is an error. Rows are numbered in the row-major order of `ids`.
 
+    >>> # -1 drops its row.
+    >>> sdops.ops.unsorted_segment_argmin([1.0, 5.0, 3.0, 9.0], [1, 0, 1, -1], 2).tolist()
+    [1, 0]
+
     Inputs: data (an integer or a float), ids (an integer), num_segments (an integer)
     Numbered: i_args=[num_segments]
     Outputs: output
@@ -7308,6 +7732,9 @@ def unsorted_segment_join(x: _Input, ids: _Input, num_segments: _Input, *, separ
 
     `ids` has the shape of the leading axes of x. An id that is out of range is an error.
 
+    >>> sdops.ops.unsorted_segment_join(["a", "b", "c"], [1, 0, 1], 2, separator="-").tolist()
+    [b'b', b'a-c']
+
     Inputs: x (string), ids (an integer), num_segments (an integer), separator (string)
     Outputs: output
     """
@@ -7317,6 +7744,10 @@ def unsorted_segment_logsumexp(data: _Input, ids: _Input, num_segments: _Input, 
     """The log of the summed exponentials of the rows of `data` that share an id, in any order.
 
     `ids` has the shape of the leading axes of `data`. A negative id drops its row; an id of `num_segments` or more is an error. An empty segment gives -inf.
+
+    >>> # -1 drops its row.
+    >>> sdops.ops.unsorted_segment_logsumexp([1.0, 5.0, 3.0, 9.0], [1, 0, 1, -1], 2).round(2)
+    array([5.  , 3.13], dtype=float32)
 
     Inputs: data (a float), ids (an integer), num_segments (an integer)
     Numbered: i_args=[num_segments]
@@ -7330,6 +7761,10 @@ def unsorted_segment_logsumexp_bp(data: _Input, ids: _Input, grad: _Input, num_s
 
     Each of the n rows in segment k gets `grad[k]` times its softmax within the segment. `num_segments` defaults to the length of `grad`.
 
+    >>> data, ids = [1.0, 3.0, 5.0], [1, 1, 0]
+    >>> sdops.ops.unsorted_segment_logsumexp_bp(data, ids, [10.0, 7.0])[0].round(2)
+    array([ 0.83,  6.17, 10.  ], dtype=float32)
+
     Inputs: data (a float), ids (an integer), grad (a float), num_segments (an integer)
     Numbered: i_args=[num_segments]
     Outputs: data_grad, ids
@@ -7340,6 +7775,9 @@ def unsorted_segment_max(data: _Input, ids: _Input, num_segments: _Input, **opti
     """The maximum of the rows of `data` that share an id, in any order.
 
     `ids` has the shape of the leading axes of `data`. A negative id drops its row; an id of `num_segments` or more is an error. An empty segment gives the lowest finite value, and NaN propagates.
+
+    >>> sdops.ops.unsorted_segment_max([1.0, 5.0, 3.0, 9.0], [1, 0, 1, -1], 2)  # -1 drops its row.
+    array([5., 3.], dtype=float32)
 
     Inputs: data (an integer or a float), ids (an integer), num_segments (an integer)
     Outputs: output
@@ -7354,6 +7792,10 @@ def unsorted_segment_max_bp(data: _Input, ids: _Input, grad: _Input, num_segment
 
     Each of the n rows in segment k gets an even share of `grad[k]` where it ties for the extreme, and 0 elsewhere. `num_segments` defaults to the length of `grad`.
 
+    >>> data, ids = [3.0, 3.0, 5.0], [1, 1, 0]  # The first two rows tie.
+    >>> sdops.ops.unsorted_segment_max_bp(data, ids, [10.0, 7.0])[0]
+    array([ 3.5,  3.5, 10. ], dtype=float32)
+
     Inputs: data (a float), ids (an integer), grad (a float), num_segments (an integer)
     Outputs: data_grad, ids
     Numbered: (data, ids, grad, num_segments, i_args=[num_segments]). The ids may be a row or a column.
@@ -7366,6 +7808,9 @@ def unsorted_segment_mean(data: _Input, ids: _Input, num_segments: _Input, **opt
     """The mean of the rows of `data` that share an id, in any order.
 
     `ids` has the shape of the leading axes of `data`. A negative id drops its row; an id of `num_segments` or more is an error. An empty segment gives 0.
+
+    >>> sdops.ops.unsorted_segment_mean([1.0, 5.0, 3.0, 9.0], [1, 0, 1, -1], 2)  # -1 drops its row.
+    array([5., 2.], dtype=float32)
 
     Inputs: data (a float), ids (an integer), num_segments (an integer)
     Outputs: output
@@ -7380,6 +7825,10 @@ def unsorted_segment_mean_bp(data: _Input, ids: _Input, grad: _Input, num_segmen
 
     Each of the n rows in segment k gets `grad[k] / n`. `num_segments` defaults to the length of `grad`.
 
+    >>> data, ids = [1.0, 3.0, 5.0], [1, 1, 0]
+    >>> sdops.ops.unsorted_segment_mean_bp(data, ids, [10.0, 7.0])[0]
+    array([ 3.5,  3.5, 10. ], dtype=float32)
+
     Inputs: data (a float), ids (an integer), grad (a float), num_segments (an integer)
     Outputs: data_grad, ids
     Numbered: (data, ids, grad, num_segments, i_args=[num_segments]). The ids may be a row or a column.
@@ -7392,6 +7841,9 @@ def unsorted_segment_min(data: _Input, ids: _Input, num_segments: _Input, **opti
     """The minimum of the rows of `data` that share an id, in any order.
 
     `ids` has the shape of the leading axes of `data`. A negative id drops its row; an id of `num_segments` or more is an error. An empty segment gives the highest finite value, and NaN propagates.
+
+    >>> sdops.ops.unsorted_segment_min([1.0, 5.0, 3.0, 9.0], [1, 0, 1, -1], 2)  # -1 drops its row.
+    array([5., 1.], dtype=float32)
 
     Inputs: data (an integer or a float), ids (an integer), num_segments (an integer)
     Outputs: output
@@ -7406,6 +7858,10 @@ def unsorted_segment_min_bp(data: _Input, ids: _Input, grad: _Input, num_segment
 
     Each of the n rows in segment k gets an even share of `grad[k]` where it ties for the extreme, and 0 elsewhere. `num_segments` defaults to the length of `grad`.
 
+    >>> data, ids = [3.0, 3.0, 5.0], [1, 1, 0]  # The first two rows tie.
+    >>> sdops.ops.unsorted_segment_min_bp(data, ids, [10.0, 7.0])[0]
+    array([ 3.5,  3.5, 10. ], dtype=float32)
+
     Inputs: data (a float), ids (an integer), grad (a float), num_segments (an integer)
     Outputs: data_grad, ids
     Numbered: (data, ids, grad, num_segments, i_args=[num_segments]). The ids may be a row or a column.
@@ -7418,6 +7874,9 @@ def unsorted_segment_prod(data: _Input, ids: _Input, num_segments: _Input, **opt
     """The product of the rows of `data` that share an id, in any order.
 
     `ids` has the shape of the leading axes of `data`. A negative id drops its row; an id of `num_segments` or more is an error. An empty segment gives 1.
+
+    >>> sdops.ops.unsorted_segment_prod([1.0, 5.0, 3.0, 9.0], [1, 0, 1, -1], 2)  # -1 drops its row.
+    array([5., 3.], dtype=float32)
 
     Inputs: data (an integer or a float), ids (an integer), num_segments (an integer)
     Outputs: output
@@ -7432,6 +7891,10 @@ def unsorted_segment_prod_bp(data: _Input, ids: _Input, grad: _Input, num_segmen
 
     Each of the n rows in segment k gets `grad[k]` times the product of the other rows. `num_segments` defaults to the length of `grad`.
 
+    >>> data, ids = [0.0, 3.0, 5.0], [1, 1, 0]
+    >>> sdops.ops.unsorted_segment_prod_bp(data, ids, [10.0, 7.0])[0]
+    array([21.,  0., 10.], dtype=float32)
+
     Inputs: data (a float), ids (an integer), grad (a float), num_segments (an integer)
     Outputs: data_grad, ids
     Numbered: (data, ids, grad, num_segments, i_args=[num_segments]). The ids may be a row or a column.
@@ -7445,6 +7908,10 @@ def unsorted_segment_softmax(data: _Input, ids: _Input, num_segments: _Input, **
 
     -inf gives 0, even in a segment of nothing else. NaN or +inf makes its whole segment NaN. `ids` has the shape of the leading axes of `data`, and is in any order. A negative id drops its row; an id of `num_segments` or more is an error. A dropped row gives 0.
 
+    >>> # -1 drops its row.
+    >>> sdops.ops.unsorted_segment_softmax([1.0, 5.0, 3.0, 9.0], [1, 0, 1, -1], 2).round(2)
+    array([0.12, 1.  , 0.88, 0.  ], dtype=float32)
+
     Inputs: data (a float), ids (an integer), num_segments (an integer)
     Numbered: i_args=[num_segments]
     Outputs: output
@@ -7457,6 +7924,10 @@ def unsorted_segment_softmax_bp(data: _Input, ids: _Input, grad: _Input, num_seg
 
     With y as the softmax, it is `y * (grad - s)`, where s sums `y * grad` over the row's segment. Without `num_segments`, no id is too high.
 
+    >>> data, ids = [1.0, 3.0, 5.0], [1, 1, 0]
+    >>> sdops.ops.unsorted_segment_softmax_bp(data, ids, [10.0, 0.0, 7.0], 2)[0].round(2)
+    array([ 1.05, -1.05,  0.  ], dtype=float32)
+
     Inputs: data (a float), ids (an integer), grad (a float), num_segments (an integer)
     Numbered: i_args=[num_segments]
     Outputs: data_grad, ids
@@ -7467,6 +7938,10 @@ def unsorted_segment_sqrt_n(data: _Input, ids: _Input, num_segments: _Input, **o
     """The sum, divided by the square root of the row count, of the rows of `data` that share an id, in any order.
 
     `ids` has the shape of the leading axes of `data`. A negative id drops its row; an id of `num_segments` or more is an error. An empty segment gives 0.
+
+    >>> # -1 drops its row.
+    >>> sdops.ops.unsorted_segment_sqrt_n([1.0, 5.0, 3.0, 9.0], [1, 0, 1, -1], 2).round(2)
+    array([5.  , 2.83], dtype=float32)
 
     Inputs: data (a float), ids (an integer), num_segments (an integer)
     Outputs: output
@@ -7481,6 +7956,10 @@ def unsorted_segment_sqrt_n_bp(data: _Input, ids: _Input, grad: _Input, num_segm
 
     Each of the n rows in segment k gets `grad[k] / sqrt(n)`. `num_segments` defaults to the length of `grad`.
 
+    >>> data, ids = [1.0, 3.0, 5.0], [1, 1, 0]
+    >>> sdops.ops.unsorted_segment_sqrt_n_bp(data, ids, [10.0, 7.0])[0].round(2)
+    array([ 4.95,  4.95, 10.  ], dtype=float32)
+
     Inputs: data (a float), ids (an integer), grad (a float), num_segments (an integer)
     Outputs: data_grad, ids
     Numbered: (data, ids, grad, num_segments, i_args=[num_segments]). The ids may be a row or a column.
@@ -7494,6 +7973,9 @@ def unsorted_segment_sum(data: _Input, ids: _Input, num_segments: _Input, **opti
 
     `ids` has the shape of the leading axes of `data`. A negative id drops its row; an id of `num_segments` or more is an error. An empty segment gives 0.
 
+    >>> sdops.ops.unsorted_segment_sum([1.0, 5.0, 3.0, 9.0], [1, 0, 1, -1], 2)  # -1 drops its row.
+    array([5., 4.], dtype=float32)
+
     Inputs: data (an integer or a float), ids (an integer), num_segments (an integer)
     Outputs: output
     Numbered: (data, ids, num_segments, i_args=[num_segments]). The ids may be a row or a column.
@@ -7506,6 +7988,10 @@ def unsorted_segment_sum_bp(data: _Input, ids: _Input, grad: _Input, num_segment
     """The gradient of `unsorted_segment_sum` with respect to `data`, and a copy of `ids`.
 
     Each of the n rows in segment k gets `grad[k]`. `num_segments` defaults to the length of `grad`.
+
+    >>> data, ids = [1.0, 3.0, 5.0], [1, 1, 0]
+    >>> sdops.ops.unsorted_segment_sum_bp(data, ids, [10.0, 7.0])[0]
+    array([ 7.,  7., 10.], dtype=float32)
 
     Inputs: data (a float), ids (an integer), grad (a float), num_segments (an integer)
     Outputs: data_grad, ids

@@ -54,7 +54,7 @@ def test_an_install_runs_a_model(source, tmp_path):
     python("-m", "pip", "install", *OFFLINE, "--no-compile", "--target", site, source(made))
     for pattern in ("*.cu", "*.cuh", "*.binpb", "py.typed", "*.pyi", "*.txt", "*.proto"):
         wanted = [*(ROOT / "sdops").rglob(pattern), *(ROOT / "proto").rglob(pattern)]
-        assert len(list(site.rglob(pattern))) == len(wanted) > 0
+        assert len(list((site / "sdops").rglob(pattern))) == len(wanted) > 0
     assert "Apache License" in next(site.glob("*.dist-info/licenses/LICENSE")).read_text()
 
     # A file in place of the home folder, so that nothing can be written there.

@@ -12,6 +12,7 @@ from sdops.core.schemas import Message
 from sdops.core.spec import Spec
 from sdops.registry import dispatch
 from sdops.registry.catalog import find_op, op_names
+from sdops.registry.examples import with_example
 from sdops.registry.folding import infer_and_fold
 from sdops.registry.kinds import kinds_of
 from sdops.registry.numbered import is_numbered
@@ -68,10 +69,7 @@ def _infer(op: Op, inputs: Any, arguments: Any, infer_outputs: Callable[..., lis
 
 def describe(name: str) -> Message:
     """Returns an op's signature, as an `sdops.OpDef` protobuf message."""
-    op_def = find_op(name).op_def
-    copy = type(op_def)()
-    copy.CopyFrom(op_def)
-    return copy
+    return with_example(find_op(name))
 
 
 def list_ops() -> list[str]:

@@ -33,7 +33,8 @@ def test_ops_gives_a_line_for_each_op(shell):
 def test_ops_documents_one_op(shell):
     output = shell.output("ops", "multinomial")
     assert output.startswith("random_multinomial(logits, num_samples, *, batch_axis=0")
-    assert "Numbered: i_args=[batch_axis, dtype]" in output
+    assert "Numbered: (logits, num_samples, i_args=[batch_axis, dtype]" in output
+    assert ">>> sdops.ops.random_multinomial(" in output
 
 
 def test_descriptors_are_protobuf_text(shell):
