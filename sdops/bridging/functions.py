@@ -12,7 +12,7 @@ from sdops.core import dtypes, seeds
 from sdops.core.arrays import Array
 from sdops.core.caching import cached_property
 from sdops.core.dtypes import DType
-from sdops.core.errors import InvalidTypeError
+from sdops.core.errors import InvalidTypeError, UnsupportedError
 from sdops.core.gpu import to_host
 from sdops.core.spec import Spec
 from sdops.registry import calls, dispatch
@@ -170,7 +170,9 @@ class OpCall(ArrayFunction):
 
     def infer(self, specs: Sequence[Spec]) -> list[Spec]:
         with np.errstate(all="ignore"):
-            return dispatch.infer_outputs(self.op, self.on_specs(specs))
+            outputs = dispatch.infer_outputs(self.op, self.on_specs(specs))
+        _require_shared_dtypes([*specs, *outputs])
+        return outputs
 
     def record(self, tracer: Tracer, tensors: Sequence[Any], seed: int | None) -> Sequence[Any]:
         call = self._filled(tensors, lambda x, dtype: tracer("cast", x, dtype=dtype), seed)
@@ -182,7 +184,7 @@ class OpCall(ArrayFunction):
     ) -> list[Array]:
         seed = _read_seed(arrays[-1]) if self.has_seed else None
         inputs, keyword_inputs, arguments = self._filled(arrays, _widen_array, seed)
-        results = calls.execute(
+        returned = calls.execute(
             self.op.key,
             *inputs,
             out=dispatch.pack(out) if out else None,
@@ -190,10 +192,20 @@ class OpCall(ArrayFunction):
             **keyword_inputs,
             **arguments,
         )
-        return dispatch.unpack(results)
+        results = dispatch.unpack(returned)
+        _require_shared_dtypes([*arrays, *results])
+        return results
 
     def __repr__(self) -> str:
         return self.op.name
+
+
+def _require_shared_dtypes(values: Sequence[Any]) -> None:
+    """Raises for strings and narrow dtypes, which the libraries lack or lay out in other ways."""
+    for x in values:
+        if hasattr(x, "dtype") and dtypes.is_storage(x.dtype):
+            name = dtypes.name_of(x.dtype)
+            raise UnsupportedError(f"{name} arrays cannot pass a bridge; use sdops.execute")
 
 
 def _widen_array(array: Array, dtype: DType) -> Array:

@@ -228,3 +228,17 @@ def test_bad_input(jax, jnp, execute):
             call()
     with pytest.raises(jax.errors.JaxRuntimeError, match="gather: indices must be"):
         jax.jit(partial(execute, "gather"))(x, jnp.array([3])).block_until_ready()
+
+
+@pytest.mark.parametrize("is_traced", [False, True])
+def test_strings_and_narrow_dtypes_are_refused(jax, is_traced):
+    """XLA packs int4 in its buffers, so compiled code would read the wrong elements."""
+    x = jax.numpy.arange(4.0)
+    for op, given, named in (
+        ("cast", x, {"dtype": "int4"}),
+        ("cast", x.astype("int4"), {"dtype": "int32"}),
+        ("as_string", x, {}),
+    ):
+        call = partial(sdops.jax.execute, op, **named)
+        with pytest.raises(sdops.SdopsError, match=r"(int4|string) arrays cannot pass a bridge"):
+            (jax.jit(call) if is_traced else call)(given)

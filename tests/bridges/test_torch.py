@@ -299,3 +299,9 @@ def test_the_example_learns(execute):
     losses, accuracy = attention_in_pytorch.train()
     assert losses[-1] < losses[0] / 5
     assert accuracy >= 0.9
+
+
+def test_strings_and_narrow_dtypes_are_refused(torch):
+    for op, named in (("cast", {"dtype": "float8_e4m3fn"}), ("as_string", {})):
+        with pytest.raises(sdops.SdopsError, match="arrays cannot pass a bridge"):
+            sdops.torch.execute(op, torch.ones(2), **named)
