@@ -45,6 +45,8 @@ def test_the_op_cases(case, compiling, monkeypatch):
     monkeypatch.setenv("SDOPS_SKIP_PASSES", ",".join(each.__name__ for each in passes.REWRITES))
     read = {each.name for each in sdops.describe(case.op).inputs if each.by_value}
     names, ran = [each.name for each in sdops.describe(case.op).inputs], []
+    if case.op == "tree_ensemble":  # Only constant trees are compiled.
+        read.update(names[1:])
     dtype = next(x for x in ("float32", "bool", "int32", "uint8") if x in case.dtype_names())
     for call in [*samples(case, dtype), *MORE_SAMPLES.get(case.op, ())]:
         s = Sketch()

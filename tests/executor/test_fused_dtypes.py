@@ -109,7 +109,7 @@ def pairs(name):
 
 
 def test_the_ops_that_fuse_for_each_kind_of_dtype():
-    on_bools = {"boolean_and", "boolean_not", "boolean_or"}
+    on_bools = {"boolean_and", "boolean_not", "boolean_or", "boolean_xor"}
     on_integers = {*INTEGER_OPS.split(), *DIVISIONS, *COUNTED, *COMPARISONS, *on_bools}
     for name in dtypes.INTEGERS:
         absent = {"negative"} if name in dtypes.UNSIGNED else set()
@@ -139,7 +139,8 @@ def test_integer_ops(name):
 @pytest.mark.slow
 def test_boolean_ops():
     x, y, z = np.array(list(itertools.product([False, True], repeat=3)) * 3).T.copy()
-    binary = [(op, [x, y], {}) for op in ("boolean_and", "boolean_or", "equals", "not_equals")]
+    names = "boolean_and", "boolean_or", "boolean_xor", "equals", "not_equals"
+    binary = [(op, [x, y], {}) for op in names]
     assert_as_portable([*binary, ("boolean_not", [x], {}), ("select", [x, y, z], {})])
 
 

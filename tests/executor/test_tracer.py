@@ -14,15 +14,15 @@ from tests.executor.support import Sketch, assert_close, compiled_ops, fusable_o
 
 F32, I32 = np.dtype("float32"), np.dtype("int32")
 FUSABLE = """
-    Floor Log1p Pow abs add boolean_and boolean_not boolean_or cast ceil change_precision
-    clipbyvalue conj cos divide divide_no_nan elu elu_bp equals erf erfc exp expm1 floordiv gelu
-    gelu_bp greater greater_equal hardsigmoid hardsigmoid_bp hardtanh hardtanh_bp identity is_finite
-    is_inf is_nan less less_equal log lrelu lrelu_bp maximum minimum multiply multiply_no_nan
-    negative not_equals rationaltanh rationaltanh_bp realdiv reciprocal rectifiedtanh
-    rectifiedtanh_bp relu relu6 relu6_bp relu_bp rint rsqrt select selu selu_bp sigmoid sigmoid_bp
-    sign sin softplus softplus_bp softsign softsign_bp sqrt square squaredsubtract stop_gradient
-    subtract tanh tanh_bp to_double to_float16 to_float32 to_int32 to_int64 to_uint32 to_uint64
-    truncatediv xdivy xlog1py xlogy
+    Floor Log1p Pow abs add boolean_and boolean_not boolean_or boolean_xor cast ceil
+    change_precision clipbyvalue conj cos divide divide_no_nan elu elu_bp equals erf erfc exp expm1
+    floordiv gelu gelu_bp greater greater_equal hardsigmoid hardsigmoid_bp hardtanh hardtanh_bp
+    identity is_finite is_inf is_nan less less_equal log lrelu lrelu_bp maximum minimum multiply
+    multiply_no_nan negative not_equals rationaltanh rationaltanh_bp realdiv reciprocal
+    rectifiedtanh rectifiedtanh_bp relu relu6 relu6_bp relu_bp rint rsqrt select selu selu_bp
+    sigmoid sigmoid_bp sign sin softplus softplus_bp softsign softsign_bp sqrt square
+    squaredsubtract stop_gradient subtract tanh tanh_bp to_double to_float16 to_float32 to_int32
+    to_int64 to_uint32 to_uint64 truncatediv xdivy xlog1py xlogy
 """
 
 
