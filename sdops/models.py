@@ -1,6 +1,7 @@
 """The public interface to graphs: Graph, GraphBuilder, `load` and `grad`."""
 
 import reprlib
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Literal, TypeAlias
@@ -131,9 +132,13 @@ class Graph:
     def save(self, path: PathLike) -> None:
         """Writes the graph in sdops's own format, with the current values of its variables.
 
-        The write is atomic: a failure leaves no partial file.
+        The format is the same whatever the file's name. The write is atomic: a failure leaves no
+        partial file.
         """
         target = as_path(path)
+        if target.suffix.lower() == ".onnx":
+            message = f"{target.name!r} will hold a .sdg graph, which only sdops can read"
+            warnings.warn(message, stacklevel=2)
         with atomic_writer(target) as stream:
             try:
                 dataflow = file.saveable(self._snapshot(), self._session.default_outputs)

@@ -163,31 +163,32 @@ def ada_grad_updater(grad: _Input, sum_of_squares: _Input, learning_rate: _Input
 def ada_grad_updater(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 @overload
-def ada_max_updater(grad: _Input, peak: _Input, first_moment: _Input, learning_rate: _Input, beta1: _Input | None = None, beta2: _Input | None = None, epsilon: _Input | None = None, iteration: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+def ada_max_updater(grad: _Input, peak: _Input, first_moment: _Input, learning_rate: _Input, beta1: _Input | None = None, beta2: _Input | None = None, epsilon: _Input | None = None, *, iteration: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
     """The step of AdaMax, which divides Adam's first moment by `max(beta2 * peak, abs(grad))`.
 
     The defaults are those of `adam_updater`. `epsilon` has no effect: 1e-32 is added to the peak.
 
     Inputs: grad (a float), peak (a float), first_moment (a float), learning_rate (an integer or a float), beta1 (an integer or a float), beta2 (an integer or a float), epsilon (an integer or a float), iteration (an integer or a float)
-    Numbered: i_args=[iteration], t_args=[learning_rate, beta1, beta2, epsilon]
     Outputs: update, new_peak, new_first_moment
+    Numbered: (*inputs, i_args=[iteration], t_args=[learning_rate, beta1, beta2, epsilon]). `iteration` is 0 by default.
     """
 @overload
-def ada_max_updater(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
+def ada_max_updater(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 @overload
-def adam_updater(grad: _Input, second_moment: _Input, first_moment: _Input, learning_rate: _Input, beta1: _Input | None = None, beta2: _Input | None = None, epsilon: _Input | None = None, iteration: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+def adam_updater(grad: _Input, second_moment: _Input, first_moment: _Input, learning_rate: _Input, beta1: _Input | None = None, beta2: _Input | None = None, epsilon: _Input | None = None, *, iteration: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
     """The step of Adam, and the new moving averages of the squared gradient and of the gradient.
 
-    `iteration` counts the earlier steps. By default `beta1` is 0.9, `beta2` 0.999 and `epsilon`
-    1e-8. As in Keras, `epsilon` is added to the root of the second moment before its correction.
+    `iteration` is the number of earlier steps. By default `beta1` is 0.9, `beta2` 0.999 and
+    `epsilon` 1e-8. As in Keras, `epsilon` is added to the root of the second moment before that is
+    corrected.
 
     Inputs: grad (a float), second_moment (a float), first_moment (a float), learning_rate (an integer or a float), beta1 (an integer or a float), beta2 (an integer or a float), epsilon (an integer or a float), iteration (an integer or a float)
-    Numbered: i_args=[iteration], t_args=[learning_rate, beta1, beta2, epsilon]
     Outputs: update, new_second_moment, new_first_moment
+    Numbered: (*inputs, i_args=[iteration], t_args=[learning_rate, beta1, beta2, epsilon]). `iteration` is 0 by default.
     """
 @overload
-def adam_updater(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
+def adam_updater(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def add(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array:
     """`x + y`.
@@ -286,15 +287,15 @@ def alpha_dropout_bp(x: _Input, grad: _Input, noise_shape: _Input | None = None,
 def alpha_dropout_bp(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 @overload
-def ams_grad_updater(grad: _Input, second_moment: _Input, first_moment: _Input, largest_second_moment: _Input, learning_rate: _Input, beta1: _Input | None = None, beta2: _Input | None = None, epsilon: _Input | None = None, iteration: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array]:
+def ams_grad_updater(grad: _Input, second_moment: _Input, first_moment: _Input, largest_second_moment: _Input, learning_rate: _Input, beta1: _Input | None = None, beta2: _Input | None = None, epsilon: _Input | None = None, *, iteration: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array, _Array]:
     """The step of AMSGrad, which is `adam_updater`'s with the largest second moment so far.
 
     Inputs: grad (a float), second_moment (a float), first_moment (a float), largest_second_moment (a float), learning_rate (an integer or a float), beta1 (an integer or a float), beta2 (an integer or a float), epsilon (an integer or a float), iteration (an integer or a float)
-    Numbered: i_args=[iteration], t_args=[learning_rate, beta1, beta2, epsilon]
     Outputs: update, new_second_moment, new_first_moment, new_largest_second_moment
+    Numbered: (*inputs, i_args=[iteration], t_args=[learning_rate, beta1, beta2, epsilon]). `iteration` is 0 by default.
     """
 @overload
-def ams_grad_updater(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
+def ams_grad_updater(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def angle(x: _Input, **options: Unpack[_Options]) -> _Array:
     """The angle of x from the positive real axis, from -pi to pi.
@@ -3850,18 +3851,18 @@ def multiply_no_nan(x: _Input, y: _Input, **options: Unpack[_Options]) -> _Array
     """
 
 @overload
-def nadam_updater(grad: _Input, second_moment: _Input, first_moment: _Input, learning_rate: _Input, beta1: _Input | None = None, beta2: _Input | None = None, epsilon: _Input | None = None, iteration: _Input | None = None, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
+def nadam_updater(grad: _Input, second_moment: _Input, first_moment: _Input, learning_rate: _Input, beta1: _Input | None = None, beta2: _Input | None = None, epsilon: _Input | None = None, *, iteration: _Input, **options: Unpack[_Options]) -> tuple[_Array, _Array, _Array]:
     """The step of Adam with Nesterov's momentum, with the defaults of `adam_updater`.
 
     The first moment is moved toward `grad` once more for the step, and the second moment is not
     corrected for its start at 0.
 
     Inputs: grad (a float), second_moment (a float), first_moment (a float), learning_rate (an integer or a float), beta1 (an integer or a float), beta2 (an integer or a float), epsilon (an integer or a float), iteration (an integer or a float)
-    Numbered: i_args=[iteration], t_args=[learning_rate, beta1, beta2, epsilon]
     Outputs: update, new_second_moment, new_first_moment
+    Numbered: (*inputs, i_args=[iteration], t_args=[learning_rate, beta1, beta2, epsilon]). `iteration` is 0 by default.
     """
 @overload
-def nadam_updater(*inputs: Any, t_args: Iterable[Any], **arguments: Any) -> Any: ...
+def nadam_updater(*inputs: Any, i_args: Iterable[Any], **arguments: Any) -> Any: ...
 
 def ndtri(x: _Input, **options: Unpack[_Options]) -> _Array:
     """The quantile of the standard normal distribution at x.

@@ -27,9 +27,10 @@ class _BareWordsToConstants(ast.NodeTransformer):
 def split_name(word: str) -> tuple[str | None, str]:
     """Returns the name and value of NAME=VALUE.
 
-    The name is None for a bare value, and for an existing file with "=" in its path.
+    The name is None for a bare value, quoted text, and an existing file with "=" in its path.
     """
-    if "=" not in word or os.path.exists(word):  # noqa: PTH110 (Path.exists raises if too long)
+    is_literal = word.startswith(('"', "'", '["', "['", "[["))
+    if "=" not in word or is_literal or os.path.exists(word):  # noqa: PTH110 (Path.exists raises if too long)
         return None, word
     name, _, value = word.partition("=")
     return name, value

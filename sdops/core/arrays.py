@@ -185,6 +185,9 @@ def convert(value: Any, dtype: DType) -> Array:
     Floats may be rounded. Overflow raises, as does a conversion to a lower kind, such as from float
     to integer.
     """
+    is_objects = isinstance(value, np.ndarray) and value.dtype.hasobject and value.size
+    if is_objects and dtype != dtypes.STRING:  # A column of numbers from a mixed table.
+        value = value.tolist()
     array = as_array(value, dtype)
     if dtypes.STRING in (dtype, array.dtype):
         if array.dtype != dtype and array.size:

@@ -194,3 +194,10 @@ def test_a_graph_can_be_sent_to_another_process():
     graph = pickle.loads(pickle.dumps(builder.build(builder.constant([1, 2], name="c"))))
     graph.run()["c"][:] = 0
     assert graph.run()["c"].tolist() == [1, 2]
+
+
+def test_a_name_that_promises_onnx_is_warned_of(tmp_path):
+    builder = sdops.GraphBuilder()
+    with pytest.warns(UserWarning, match="only sdops can read"):
+        builder.build({"y": -builder.input("x", ())}).save(tmp_path / "tuned.onnx")
+    assert sdops.load(tmp_path / "tuned.onnx").run({"x": 2})["y"] == -2

@@ -40,7 +40,8 @@ def test_feeds_in_other_dtypes_and_names_with_an_index(form, dtype, suffix, tmp_
     [
         (np.array([1e300, 0]), r"1e\+300 does not fit float32"),
         (np.array([1j, 0]), "expected float32, got complex128"),
-        (["1", "2"], "expected an array of numbers"),
+        (["1", "2"], "expected float32, got string"),
+        (np.array(["1", 2], object), "of strings, got 2 in it"),
         ([1, [2]], "ragged"),
         (None, "expected an array of numbers"),
     ],
@@ -48,6 +49,13 @@ def test_feeds_in_other_dtypes_and_names_with_an_index(form, dtype, suffix, tmp_
 def test_a_feed_that_cannot_be_converted(form, feed, message, tmp_path):
     with pytest.raises(sdops.SdopsError, match=f"feed 'x': .*{message}"):
         sdops.load(form(NODES, tmp_path / "model")).run({"x": feed}, "y")
+
+
+@each_form
+def test_a_column_of_numbers_from_a_mixed_table_is_converted(form, tmp_path):
+    table = np.array([["a", 1.5], ["b", -2]], object)
+    (y,) = sdops.load(form(NODES, tmp_path / "model")).run({"x": table[:, 1]}, "y").values()
+    np.testing.assert_array_equal(y, np.float32([-1.5, -2]), strict=True)
 
 
 def rewired(form, path, name, source):

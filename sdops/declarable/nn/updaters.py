@@ -13,12 +13,13 @@ from sdops.declarable._gradients import Emit, Tensor, cast_like
 from sdops.declarable._numbered import as_scalar
 from sdops.declarable._operands import require_single
 from sdops.registry.annotations import FloatTensor, Input
+from sdops.registry.catalog import numbered_form
 from sdops.registry.composite import composite
+from sdops.registry.op import Op
 
 # In float32, 1 - 0.999 would have only five correct digits.
 _Setting: TypeAlias = Annotated[Any, Input(dtypes.REALS, group=None, alone="float64")]
 
-_ADAM_LAYOUT = {"t_args": ["learning_rate", "beta1", "beta2", "epsilon"], "i_args": ["iteration"]}
 _ADAM_OUTPUTS = ("update", "new_second_moment", "new_first_moment")
 
 
@@ -160,7 +161,7 @@ def ada_delta_updater(
     return update, mean, _moving_average(op, mean_square_update, update * update, rho)
 
 
-@composite(outputs=_ADAM_OUTPUTS, **_ADAM_LAYOUT)
+@composite(outputs=_ADAM_OUTPUTS)
 def adam_updater(
     op: Emit,
     grad: FloatTensor,
@@ -170,19 +171,21 @@ def adam_updater(
     beta1: _Setting | None = None,
     beta2: _Setting | None = None,
     epsilon: _Setting | None = None,
-    iteration: _Setting | None = None,
+    *,
+    iteration: _Setting,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The step of Adam, and the new moving averages of the squared gradient and of the gradient.
 
-    `iteration` counts the earlier steps. By default `beta1` is 0.9, `beta2` 0.999 and `epsilon`
-    1e-8. As in Keras, `epsilon` is added to the root of the second moment before its correction.
+    `iteration` is the number of earlier steps. By default `beta1` is 0.9, `beta2` 0.999 and
+    `epsilon` 1e-8. As in Keras, `epsilon` is added to the root of the second moment before that is
+    corrected.
     """
     adam = _Adam(op, learning_rate, beta1, beta2, epsilon, iteration)
     moments = adam.moments(grad, second_moment, first_moment)
     return adam.update(*moments), *moments
 
 
-@composite(outputs=(*_ADAM_OUTPUTS, "new_largest_second_moment"), **_ADAM_LAYOUT)
+@composite(outputs=(*_ADAM_OUTPUTS, "new_largest_second_moment"))
 def ams_grad_updater(
     op: Emit,
     grad: FloatTensor,
@@ -193,7 +196,8 @@ def ams_grad_updater(
     beta1: _Setting | None = None,
     beta2: _Setting | None = None,
     epsilon: _Setting | None = None,
-    iteration: _Setting | None = None,
+    *,
+    iteration: _Setting,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """The step of AMSGrad, which is `adam_updater`'s with the largest second moment so far."""
     _require_like(grad, largest_second_moment=largest_second_moment)
@@ -203,7 +207,7 @@ def ams_grad_updater(
     return adam.update(largest, first), second, first, largest
 
 
-@composite(outputs=_ADAM_OUTPUTS, **_ADAM_LAYOUT)
+@composite(outputs=_ADAM_OUTPUTS)
 def nadam_updater(
     op: Emit,
     grad: FloatTensor,
@@ -213,7 +217,8 @@ def nadam_updater(
     beta1: _Setting | None = None,
     beta2: _Setting | None = None,
     epsilon: _Setting | None = None,
-    iteration: _Setting | None = None,
+    *,
+    iteration: _Setting,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The step of Adam with Nesterov's momentum, with the defaults of `adam_updater`.
 
@@ -226,7 +231,7 @@ def nadam_updater(
     return _over_root(op, ahead, adam.unbiased_rate, second, adam.epsilon), second, first
 
 
-@composite(outputs=("update", "new_peak", "new_first_moment"), **_ADAM_LAYOUT)
+@composite(outputs=("update", "new_peak", "new_first_moment"))
 def ada_max_updater(
     op: Emit,
     grad: FloatTensor,
@@ -236,7 +241,8 @@ def ada_max_updater(
     beta1: _Setting | None = None,
     beta2: _Setting | None = None,
     epsilon: _Setting | None = None,
-    iteration: _Setting | None = None,
+    *,
+    iteration: _Setting,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The step of AdaMax, which divides Adam's first moment by `max(beta2 * peak, abs(grad))`.
 
@@ -247,3 +253,16 @@ def ada_max_updater(
     first = _moving_average(op, first_moment, grad, adam.beta1)
     peak = op("maximum", peak * cast_like(op, adam.beta2, grad), abs(grad)) + 1e-32
     return first * cast_like(op, adam.unbiased_rate, grad) / peak, peak, first
+
+
+def _declare_numbered(updater: Op) -> None:
+    settings = ["learning_rate", "beta1", "beta2", "epsilon"]
+
+    @numbered_form(updater, t_args=settings, i_args=["iteration"])
+    def _(op: Emit, *inputs: Tensor, iteration: Tensor = None) -> Any:
+        """`iteration` is 0 by default."""
+        return op(updater.name, *inputs, iteration=0 if iteration is None else iteration)
+
+
+for _updater in (adam_updater, ams_grad_updater, nadam_updater, ada_max_updater):
+    _declare_numbered(_updater)

@@ -61,16 +61,21 @@ def updater_case(name, formula, states, settings, least=1):
 
     def samples(make):
         for shape, given in (((2, 3), settings[:least]), ((0,), settings[:least])):
-            yield Call(make(*shape), *(make(*shape, low=0.1) for _ in range(states)), *given)
+            yield Call(
+                make(*shape), *(make(*shape, low=0.1) for _ in range(states)), *given, **counted
+            )
         arrays = make(4), *(make(4, low=0.1) for _ in range(states))
         yield Call(*arrays, *map(np.array, settings), **counted)
 
     arrays = [X, *[abs(X)] * states]
-    errors = [(Call(*arrays, [0.1, 0.2]), "must be a scalar")]
+    errors = [(Call(*arrays, [0.1, 0.2], **counted), "must be a scalar")]
     if states:
-        errors.append((Call(*arrays[:-1], X[0], *settings), "the shapes of grad and"))
+        errors.append((Call(*arrays[:-1], X[0], *settings, **counted), "the shapes of grad and"))
     by_number = Call(*arrays, t_args=settings, i_args=[*counted.values()])
     numbered = [(by_number, Call(*arrays, *settings, **counted))]
+    if counted:
+        errors.append((Call(*arrays, *settings), "missing input 'iteration'"))
+        numbered.append((Call(*arrays, t_args=settings), Call(*arrays, *settings, iteration=0)))
     dtypes = ("float16", "float32", "float64")
     return Case(name, reference, samples, errors, numbered, dtypes, tolerance=4)
 
