@@ -54,7 +54,7 @@ def test_text_literals_and_array_files(shell):
         b"a.txt",
         b"[sic] so",
     ]
-    assert fed(shell, '"score=5"', '["a=b"]') == [b"score=5", b"a=b"]
+    assert fed(shell, '"score=5"') == fed(shell, '["score=5"]') == [b"score=5"]
     assert "there is no file 'revews.txt'" in shell.error("run", "model.sdg", "-i", "revews.txt")
     save_model(())
     assert "2 strings do not make shape []" in shell.error("run", "model.sdg", "-i", "a", "-i", "b")
