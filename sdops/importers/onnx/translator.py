@@ -7,7 +7,7 @@ name, so that a run can feed or fetch it.
 
 import itertools
 from collections import ChainMap
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -29,10 +29,11 @@ from sdops.core.errors import (
 )
 from sdops.core.limits import LIMITS, describe_limit
 from sdops.core.spec import UNKNOWN, Spec
-from sdops.graph.dataflow import KEYS_SUFFIX, UNTYPED_INPUT, Dataflow, Node, Ref, dependency_order
+from sdops.graph.dataflow import KEYS_SUFFIX, UNTYPED_INPUT, Dataflow, Node, Ref
 from sdops.importers.common.scopes import Names
 from sdops.importers.onnx import definitions, mappings, tensors  # noqa: F401 (fills the table)
 from sdops.importers.onnx.definitions import Attributes, Library, Opsets, op_name
+from sdops.importers.onnx.ordering import initializers_of, require_utf8, topological_order
 from sdops.importers.onnx.storage import Storage
 from sdops.importers.onnx.table import MAPPINGS, Row, SourceNode, schema_from_signature
 from sdops.importers.onnx.validation import find_violation
@@ -63,58 +64,15 @@ def translate_model(model: ModelProto, storage: Storage | None = None) -> Datafl
         return _Translator(model, storage or Storage()).translate_main_graph()
 
 
-def _require_utf8(names: Iterable[str]) -> None:
-    """Raises GraphError for a name that is not UTF-8, which protobuf returns as bytes."""
-    for name in names:
-        if not isinstance(name, str):
-            raise GraphError(f"the name {name!r} is not UTF-8 text")
-
-
-def _initializers_of(graph: GraphProto) -> Iterator[tuple[str, Any]]:
-    """Yields the name and the tensor of each of a graph's initializers, dense or sparse."""
-    yield from ((each.name, each) for each in graph.initializer)
-    yield from ((each.values.name, each) for each in graph.sparse_initializer)
-
-
-def _tensors_read(node: NodeProto) -> Iterator[str]:
-    """Yields the names of a node's inputs, and of the outer tensors that its nested graphs read."""
-    yield from node.input
-    for graph in definitions.graphs_in(node):
-        own = {*(x.name for x in graph.input), *dict(_initializers_of(graph))}
-        own.update(name for each in graph.node for name in each.output)
-        inner = itertools.chain(*map(_tensors_read, graph.node), (x.name for x in graph.output))
-        yield from (name for name in inner if name not in own)
-
-
-def _topological_order(nodes: Sequence[NodeProto]) -> list[NodeProto]:
-    """Returns the nodes in topological order, leaving out any that has no named output.
-
-    ONNX requires that order, but not every exporter keeps to it.
-    """
-    by_name, producers = {}, {}
-    for node in nodes:
-        _require_utf8((node.op_type, node.domain, *node.output))
-        for name in filter(None, node.output):
-            if name in producers:
-                raise GraphError(f"two nodes give the tensor {name!r}")
-            producers[name] = next(filter(None, node.output))
-            by_name[producers[name]] = node
-
-    def needs(name: str) -> Iterable[str]:
-        return (producers[each] for each in _tensors_read(by_name[name]) if each in producers)
-
-    return [by_name[name] for name in dependency_order(by_name, by_name, needs)]
-
-
 class _Translator:
     """Translates one model, adding its nodes to an Emitter."""
 
     def __init__(self, model: ModelProto, storage: Storage) -> None:
         self._model, self._storage = model, storage
         graph = model.graph
-        given = [*(each.name for each in graph.input), *dict(_initializers_of(graph))]
+        given = [*(each.name for each in graph.input), *dict(initializers_of(graph))]
         self._public = [*given, *(name for node in graph.node for name in node.output if name)]
-        _require_utf8(given)
+        require_utf8(given)
         self._emit = Emitter(Names(self._public))
         self._library = Library(model.functions)
         # How many more nodes may be translated. A loop body counts each time that it is traced.
@@ -140,7 +98,7 @@ class _Translator:
         }
         dataflow = replace(top.dataflow(), outputs=outputs, decodes_strings=True)
         # The other constants were made by the mappings. A scalar was a number in the model's code.
-        stored = [*dict(_initializers_of(graph)), *self._emit.stored_arrays]
+        stored = [*dict(initializers_of(graph)), *self._emit.stored_arrays]
         arrays = dataflow.stored_constants
         possible = [name for name in stored if name in arrays and arrays[name].shape]
         known = tuple(name for name in possible if name in self._emit.weights)
@@ -181,8 +139,8 @@ class _Translator:
 
     def _define_initializers(self, graph: GraphProto, context: _Context, place: str = "") -> None:
         """Defines a constant for each initializer. `place` identifies a nested graph."""
-        for name, stored in _initializers_of(graph):
-            _require_utf8([name])
+        for name, stored in initializers_of(graph):
+            require_utf8([name])
             read = partial(self._read_constant, stored)
             try:
                 read = partial(self._lift, place, name, read) if place else read
@@ -229,7 +187,7 @@ class _Translator:
             raise GraphError(f"it unfolds to too many nodes; {describe_limit('inlined_nodes')}")
         if self._emit.depth > LIMITS.nesting:
             raise GraphError(f"calls and control flow nest too deep; {describe_limit('nesting')}")
-        for node in _topological_order(nodes):
+        for node in topological_order(nodes):
             op = op_name(node)
             try:
                 inputs = [_find_tensor(name, context) if name else None for name in node.input]
