@@ -30,6 +30,7 @@ THROUGH_A_LIBRARY = {"DFT": "fft", "STFT": "rfft"}
     [pytest.param(op, marks=pytest.mark.slow if at % 10 else ()) for at, op in enumerate(BY_OP)],
 )
 def test_each_op_gives_what_it_does_on_the_cpu(op, internal_errors):
+    backend.supports_device.cache_clear()  # It may have been asked before the emulator was there.
     assert backend.supports_device("CUDA")
     node, feeds = BY_OP[op].node(), BY_OP[op].feeds()
     model = model_of([node], feeds, node.output, BY_OP[op].opset, shape="symbolic")
