@@ -11,7 +11,7 @@ pytestmark = pytest.mark.slow
 
 
 @each(WITH_RULES)
-@pytest.mark.filterwarnings("ignore:.*polygamma ran on the host")
+@pytest.mark.filterwarnings("ignore:.*(polygamma|sqrtm) ran on the host")
 def test_a_rule_gives_what_it_does_on_the_cpu(cupy, case, internal_errors):
     for call in samples(case, "float32"):
         floats = [at for at, value in enumerate(values_of(call)) if is_float(value)]

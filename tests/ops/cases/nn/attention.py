@@ -45,7 +45,10 @@ def samples(make):
 def multi_head_samples(make):
     for batch, mask in ((2, [MASK]), (0, [])):
         inputs = (batch, 2, 1), (batch, 3, 3), (batch, 1, 3)
-        yield Call(*arrays(make, *inputs, (2, 2, 2), (2, 2, 3), (2, 1, 1), (2, 3)), *mask)
+        # The weights stay ordinary when extreme values are planted. With huge ones in every factor,
+        # a rounding error decides whether a gradient overflows.
+        weights = arrays(Maker(make.dtype), (2, 2, 2), (2, 2, 3), (2, 1, 1), (2, 3))
+        yield Call(*arrays(make, *inputs), *weights, *mask)
 
 
 Q, K, V = next(samples(Maker("float32"))).inputs
