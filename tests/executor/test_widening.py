@@ -107,8 +107,9 @@ def test_an_op_gives_its_float16_result_from_inputs_held_in_float32(case):
         s = Sketch()
 
         def held_wide(x, s=s):
-            is_half = x.dtype == "float16"
-            return s.change_precision(s.feed(x.astype("float32")), dtype=x.dtype) if is_half else x
+            if x.dtype == "float16":
+                return s.change_precision(s.feed(x.astype("float32")), dtype=x.dtype)
+            return s.feed(x) if case.op == "zip_map" else x  # Constant keys would give dicts.
 
         wide = call.map(held_wide)
         with about(call), np.errstate(all="ignore"):

@@ -18,7 +18,8 @@ from sdops.core.spec import Spec
 from sdops.declarable.segment.ragged import Splits, require_splits
 from sdops.declarable.text._strings import Text, items, mapped, pieces_specs
 from sdops.registry.annotations import Input, IntValue
-from sdops.registry.catalog import declare
+from sdops.registry.catalog import declare, traits
+from sdops.registry.traits import Trait
 
 UnicodeEncoding: TypeAlias = Literal["utf-8", "utf-16-be", "utf-16-le", "utf-32-be", "utf-32-le"]
 Encoding: TypeAlias = Literal[UnicodeEncoding, "ascii", "latin-1"]
@@ -199,6 +200,7 @@ def _decode_raw(x: Array, length: Array | None, *, dtype: DType, big_endian: boo
     return (data != 0 if dtype.kind == "b" else data.view(dtype)).reshape(shape)
 
 
+@traits(Trait.DTYPE_SENSITIVE)
 @declare
 def encode_raw(x: Spec) -> Spec:
     """A string of the little-endian bytes of each vector along the last axis of `x`."""
