@@ -1,6 +1,7 @@
 """Time tree ensembles from scikit-learn beside ONNX Runtime, each in a process of its own.
 
-The requests for one row go through 1,000 different rows, as a server's would.
+The requests for one row go through 1,000 different rows, as a server's would. A figure is the median
+of three rounds, in each of which both libraries start a new process.
 """
 
 import argparse
@@ -18,7 +19,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks import runner
-from benchmarks.report import format_speed_up
 
 _FEATURES, _TRAINING_ROWS = 20, 5000
 # The rows in a request, and the number of different requests.
@@ -123,18 +123,21 @@ def main() -> None:
         print(json.dumps(list(_measure(options.measure, str(options.folder)))))
         return
     options.folder.mkdir(parents=True, exist_ok=True)
-    print("| Model | Rows | sdops | ONNX Runtime | Ratio |\n|---|---:|---:|---:|---:|")
+    print(
+        "| Model | Rows | sdops | ONNX Runtime | sdops / ONNX Runtime |\n|---|---:|---:|---:|---:|"
+    )
     for name, model in _MODELS.items():
         path = options.folder.resolve() / f"{name}.onnx"
         if not path.exists():
             _train(model, path)
-        figures = (_in_new_process(each, path) for each in ("sdops", "onnxruntime"))
+        rounds = [[_in_new_process(x, path) for x in ("sdops", "onnxruntime")] for _ in range(3)]
+        figures = np.median(rounds, axis=0)
         for (size, _), (ours, check), (theirs, wanted) in zip(_BATCHES, *figures, strict=True):
             if not math.isclose(check, wanted, rel_tol=1e-4):
                 raise SystemExit(f"{name}: the outputs differ, with checksums {check} and {wanted}")
             factor, unit = (1e6, "us") if size == 1 else (1e3, "ms")
             times = " | ".join(f"{each * factor:.3g} {unit}" for each in (ours, theirs))
-            print(f"| {model.title} | {size:,} | {times} | {format_speed_up(theirs / ours)} |")
+            print(f"| {model.title} | {size:,} | {times} | {ours / theirs:.2f} |")
     versions = ", ".join(f"{each} {version(each)}" for each in ("onnxruntime", "scikit-learn"))
     print(f"\n{runner.hardware()}; {versions}")
 

@@ -20,6 +20,7 @@ SAMPLE = """
     add concat dropout gather layer_norm matmul random_gamma reshape segment_sum softmax split
     top_k unique unsorted_segment_softmax
 """
+GIVE_STRINGS = {"as_string", "encode_raw", "string_format", "unicode_encode"}
 
 
 def is_on_arrays(case):
@@ -27,7 +28,8 @@ def is_on_arrays(case):
     takes_others = any(
         each.Kind.Name(each.kind) in ("LIST", "VARIABLE") for each in op.op_def.inputs
     )
-    return not (takes_others or op.stateful or op.binder.takes_graphs or case.op.endswith("_list"))
+    gives_others = case.op.endswith("_list") or case.op in GIVE_STRINGS
+    return not (takes_others or gives_others or op.stateful or op.binder.takes_graphs)
 
 
 def chosen_cases(config):
