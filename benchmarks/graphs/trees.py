@@ -1,7 +1,7 @@
 """Time tree ensembles from scikit-learn beside ONNX Runtime, each in a process of its own.
 
-The requests for one row go through 1,000 different rows, as a server's would. A figure is the median
-of three rounds, in each of which both libraries start a new process.
+The requests for one row go through 1,000 different rows, as a server's would. A figure is the
+median of three rounds, in each of which both libraries start a new process.
 """
 
 import argparse

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_MANY_OBJECTS = 10_000
 _is_paused = False
 
 
@@ -24,8 +25,13 @@ def collector_paused() -> Iterator[None]:
         gc.disable()
         yield
     finally:
-        _is_paused = False
-        gc.enable()
+        try:
+            # Left alone, the new objects would be scanned now, and again during some later call.
+            if gc.get_count()[0] > _MANY_OBJECTS:
+                gc.collect(1)
+        finally:
+            _is_paused = False
+            gc.enable()
 
 
 def _resume_in_child() -> None:
