@@ -1,17 +1,15 @@
 """Identity matrices, triangles and coordinate grids."""
 
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from sdops.core import dtypes, shapes
 from sdops.core.dtypes import DType
 from sdops.declarable._gradients import Emit, Tensor
 from sdops.declarable._numbered import constant_values
-from sdops.registry.annotations import Input, IntValue
+from sdops.registry.annotations import AnyTensor, IntValue
 from sdops.registry.backward import derive_bp
 from sdops.registry.catalog import numbered_form
 from sdops.registry.composite import composite
-
-_AnyArray: TypeAlias = Annotated[Any, Input()]
 
 # libnd4j's codes for row-major and column-major results.
 _ORDERS = (-ord("c"), -ord("f"))
@@ -65,7 +63,7 @@ def tri(
 
 
 @composite(i_args=["k"])
-def triu(op: Emit, x: _AnyArray, *, k: int = 0) -> Tensor:
+def triu(op: Emit, x: AnyTensor, *, k: int = 0) -> Tensor:
     """The matrices `x`, zeroed below the `k`th diagonal above the main one.
 
     As in NumPy, a vector stands for a square matrix that has it in every row.
@@ -80,7 +78,7 @@ derive_bp(triu)
 
 
 @composite(outputs=("grids",))
-def meshgrid(op: Emit, *arrays: _AnyArray, indexing: Literal["xy", "ij"] = "xy") -> list[Tensor]:
+def meshgrid(op: Emit, *arrays: AnyTensor, indexing: Literal["xy", "ij"] = "xy") -> list[Tensor]:
     """For each array, flattened, a grid that has it along one axis and repeats it along the rest.
 
     Array i runs along axis i, except that "xy" swaps the first two axes, as in NumPy.

@@ -1,6 +1,6 @@
 """Tests of whole arrays and of scalars, and the selection of the elements that pass a test."""
 
-from typing import Annotated, Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, get_args
 
 from sdops.core import dtypes, shapes
 from sdops.core.errors import InvalidTypeError, InvalidValueError
@@ -8,13 +8,9 @@ from sdops.core.spec import compatible, format_shape
 from sdops.declarable._gradients import Emit, Tensor, flat, shaped_like
 from sdops.declarable._numbered import as_scalar
 from sdops.declarable.math.comparison import select_by_number
-from sdops.registry.annotations import Input
+from sdops.registry.annotations import AnyTensor, MaskTensor, RealTensor
 from sdops.registry.catalog import numbered_form
 from sdops.registry.composite import composite
-
-_Ordered: TypeAlias = Annotated[Any, Input(dtypes.REALS)]
-_Mask: TypeAlias = Annotated[Any, Input(dtypes.BOOL, group=None)]
-_AnyArray: TypeAlias = Annotated[Any, Input()]
 
 _CLOSE = 1e-5
 # In the order of libnd4j's codes.
@@ -27,7 +23,7 @@ _Test: TypeAlias = Literal[
 
 def _declare_scalar_comparison(name: str, plain: str) -> None:
     @composite(name, doc=f"`{plain}(x, y)` as a scalar, for inputs that hold one element each.")
-    def compare(op: Emit, x: _Ordered, y: _Ordered) -> Tensor:
+    def compare(op: Emit, x: RealTensor, y: RealTensor) -> Tensor:
         for label, each in (("x", x), ("y", y)):
             if shapes.element_count(each.shape) not in (None, 1):
                 shown = format_shape(each.shape)
@@ -44,21 +40,21 @@ _declare_scalar_comparison("gte_scalar", "greater_equal")
 
 
 @composite
-def is_non_decreasing(op: Emit, x: _Ordered) -> Tensor:
+def is_non_decreasing(op: Emit, x: RealTensor) -> Tensor:
     """Whether each element, in row-major order, is at least the one before."""
     x = flat(op, x)
     return op("reduce_all", x[:-1] <= x[1:])
 
 
 @composite
-def is_strictly_increasing(op: Emit, x: _Ordered) -> Tensor:
+def is_strictly_increasing(op: Emit, x: RealTensor) -> Tensor:
     """Whether each element, in row-major order, is greater than the one before."""
     x = flat(op, x)
     return op("reduce_all", x[:-1] < x[1:])
 
 
 @composite
-def is_numeric_tensor(op: Emit, x: _AnyArray) -> Tensor:
+def is_numeric_tensor(op: Emit, x: AnyTensor) -> Tensor:
     """Whether `x` holds numbers, and not booleans or strings."""
     return op("identity", dtypes.name_of(x.dtype) in dtypes.NUMBERS)
 
@@ -76,7 +72,7 @@ def _passes(op: Emit, test: str, x: Tensor, y: Tensor) -> Tensor:
 
 
 @composite(outputs=("chosen", "count"), data_dependent=True)
-def choose(op: Emit, x: _Ordered, y: _Ordered, *, test: _Test) -> tuple[Tensor, Tensor]:
+def choose(op: Emit, x: RealTensor, y: RealTensor, *, test: _Test) -> tuple[Tensor, Tensor]:
     """The elements of `x` that pass `test` against `y`, in row-major order, and their number.
 
     `y` is broadcast to x's shape. "close" means within 1e-5, and "abs_" tests the magnitude of `x`.
@@ -100,7 +96,7 @@ def _choose_by_number(op: Emit, x: Tensor, y: Tensor, *, mode: int) -> Any:
 
 @composite(outputs=("results",), data_dependent=True)
 def where_np(
-    op: Emit, condition: _Mask, x: _AnyArray | None = None, y: _AnyArray | None = None
+    op: Emit, condition: MaskTensor, x: AnyTensor | None = None, y: AnyTensor | None = None
 ) -> list[Tensor]:
     """For each axis, the positions at which `condition` holds, as NumPy's `nonzero` gives them.
 

@@ -20,13 +20,12 @@ from sdops.declarable.math._reductions import (
     numbered_axes,
     reduced_shape,
 )
-from sdops.registry.annotations import FloatTensor, Input, IntValue, Real
+from sdops.registry.annotations import FloatTensor, Input, IntValue, Real, RealTensor
 from sdops.registry.backward import derive_bp
 from sdops.registry.catalog import declare, numbered_form
 from sdops.registry.composite import composite
 from sdops.registry.op import Op
 
-_RealTensor: TypeAlias = Annotated[Any, Input(dtypes.REALS)]
 # In the order of libnd4j's codes.
 _Interpolation: TypeAlias = Literal["lower", "higher", "nearest"]
 
@@ -44,7 +43,7 @@ def _reduction(*flags: str, has_bp: bool = True) -> Callable[[Callable[..., Any]
 
 @_reduction()
 def reduce_norm1(
-    op: Emit, x: _RealTensor, axes: IntValue | None = None, *, keep_dims: bool = False
+    op: Emit, x: RealTensor, axes: IntValue | None = None, *, keep_dims: bool = False
 ) -> Tensor:
     """The sum of the magnitudes along `axes`."""
     return op("reduce_sum", abs(x), axes, keep_dims=keep_dims)
@@ -52,7 +51,7 @@ def reduce_norm1(
 
 @_reduction()
 def reduce_sqnorm(
-    op: Emit, x: _RealTensor, axes: IntValue | None = None, *, keep_dims: bool = False
+    op: Emit, x: RealTensor, axes: IntValue | None = None, *, keep_dims: bool = False
 ) -> Tensor:
     """The sum of the squares along `axes`."""
     return op("reduce_sum", x * x, axes, keep_dims=keep_dims)
@@ -60,7 +59,7 @@ def reduce_sqnorm(
 
 @_reduction()
 def reduce_norm_max(
-    op: Emit, x: _RealTensor, axes: IntValue | None = None, *, keep_dims: bool = False
+    op: Emit, x: RealTensor, axes: IntValue | None = None, *, keep_dims: bool = False
 ) -> Tensor:
     """The largest magnitude along `axes`, or 0 if there are no elements."""
     return op("maximum", op("reduce_max", abs(x), axes, keep_dims=keep_dims), 0)
@@ -120,8 +119,8 @@ def reduce_stdev(
 @composite(doc=f"The sum of `x * y` along `axes`. The two have one shape.\n\n{AXES_DOC}")
 def reduce_dot(
     op: Emit,
-    x: _RealTensor,
-    y: _RealTensor,
+    x: RealTensor,
+    y: RealTensor,
     axes: IntValue | None = None,
     *,
     keep_dims: bool = False,
@@ -180,7 +179,7 @@ declare_numbered_reduction(moments)
 
 @composite(outputs=("count", "sum", "sum_of_squares"))
 def sufficient_statistics(
-    op: Emit, x: _RealTensor, axes: IntValue | None = None
+    op: Emit, x: RealTensor, axes: IntValue | None = None
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The count, the sum and the sum of squares of the elements along `axes`, by default all."""
     total = op("reduce_sum", x, axes)
@@ -224,7 +223,7 @@ def zero_fraction(op: Emit, x: Annotated[Any, Input(dtypes.BOOL + dtypes.REALS)]
 def _declare_magnitude_search(name: str, plain: str, extreme: str) -> None:
     @composite(name, doc=f"Where the {extreme} magnitude is: `{plain}(abs(x))`.")
     def search(
-        op: Emit, x: _RealTensor, axis: IntValue | None = None, *, dtype: DType = dtypes.INT64
+        op: Emit, x: RealTensor, axis: IntValue | None = None, *, dtype: DType = dtypes.INT64
     ) -> Tensor:
         # As unsigned, the magnitude of the lowest integer is right too.
         is_signed = x.dtype.kind == "i"

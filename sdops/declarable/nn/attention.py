@@ -1,15 +1,13 @@
 """Dot-product attention, with the features before the positions, as libnd4j lays them out."""
 
-from typing import Annotated, Any, TypeAlias
+from typing import Any
 
-from sdops.core import dtypes, shapes
+from sdops.core import shapes
 from sdops.declarable._gradients import Emit, Tensor, cast_like, size_along
-from sdops.registry.annotations import FloatTensor, Input
+from sdops.registry.annotations import FloatTensor, MaskTensor
 from sdops.registry.backward import derive_bp
 from sdops.registry.catalog import fixed_inputs, numbered_form
 from sdops.registry.composite import composite
-
-_Mask: TypeAlias = Annotated[Any, Input(dtypes.BOOL, group=None)]
 
 # It is finite, so that a query whose keys are all masked gets no NaN.
 _MASKED_SCORE = -1e9
@@ -21,7 +19,7 @@ def dot_product_attention_weights(
     op: Emit,
     queries: FloatTensor,
     keys: FloatTensor,
-    mask: _Mask | None = None,
+    mask: MaskTensor | None = None,
     *,
     scaled: bool = True,
 ) -> Tensor:
@@ -51,7 +49,7 @@ def dot_product_attention(
     queries: FloatTensor,
     keys: FloatTensor,
     values: FloatTensor,
-    mask: _Mask | None = None,
+    mask: MaskTensor | None = None,
     *,
     scaled: bool = True,
 ) -> Tensor:
@@ -101,7 +99,7 @@ def multi_head_dot_product_attention(
     key_weights: FloatTensor,
     value_weights: FloatTensor,
     output_weights: FloatTensor,
-    mask: _Mask | None = None,
+    mask: MaskTensor | None = None,
     *,
     scaled: bool = True,
 ) -> Tensor:

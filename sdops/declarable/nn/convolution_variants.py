@@ -1,26 +1,21 @@
 """Ops that are compositions of the basic convolutions."""
 
-from typing import Annotated, Any, TypeAlias
-
-from sdops.core import dtypes
 from sdops.core.errors import InvalidValueError
 from sdops.core.spec import compatible, format_shape
 from sdops.core.windows import Padding
 from sdops.declarable._gradients import Emit, Tensor
-from sdops.registry.annotations import Input, IntValue
+from sdops.registry.annotations import IntValue, RealTensor
 from sdops.registry.backward import derive_bp
 from sdops.registry.composite import composite
-
-_Real: TypeAlias = Annotated[Any, Input(dtypes.REALS)]
 
 
 @composite(synonyms=["sconv2d"])
 def separable_conv(
     op: Emit,
-    x: _Real,
-    depthwise: _Real,
-    pointwise: _Real | None = None,
-    bias: _Real | None = None,
+    x: RealTensor,
+    depthwise: RealTensor,
+    pointwise: RealTensor | None = None,
+    bias: RealTensor | None = None,
     *,
     strides: tuple[int, ...] = (1,),
     dilations: tuple[int, ...] = (1,),
@@ -50,8 +45,8 @@ separable_conv_bp = derive_bp(separable_conv, synonyms=["sconv2d_bp"])
 def conv_input_grad(
     op: Emit,
     shape: IntValue,
-    weights: _Real,
-    grad: _Real,
+    weights: RealTensor,
+    grad: RealTensor,
     *,
     strides: tuple[int, ...] = (1,),
     dilations: tuple[int, ...] = (1,),

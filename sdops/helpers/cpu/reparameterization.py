@@ -3,14 +3,13 @@
 from sdops.core.arrays import Array
 from sdops.helpers.common.beta_gradient import Primitives, State, Step, derivative
 from sdops.helpers.cpu.broadcasting import Broadcast
+from sdops.helpers.cpu.random.gamma_gradient import TILE, read_in_tiles
 from sdops.helpers.cpu.simd import elementary
-from sdops.helpers.cpu.simd.control import Cell, loop, repeat_while
+from sdops.helpers.cpu.simd.control import Cell, repeat_while
 from sdops.helpers.cpu.simd.kernel import Kernel, Work
 from sdops.helpers.cpu.simd.memory import Memory
-from sdops.helpers.cpu.simd.vector import F64, LANES, Vector, ceil_div, constant, minimum, where
+from sdops.helpers.cpu.simd.vector import F64, Vector, ceil_div, constant, where
 from sdops.registry.catalog import helper
-
-_TILE = 512
 
 
 def _iterate(step: Step, state: State, active: Vector, limit: int) -> State:
@@ -35,19 +34,12 @@ _PRIMITIVES = Primitives(where, _log, elementary.log1p, _iterate)
 @Kernel
 def _differentiate(work: Work, out: Memory, inputs: tuple[Broadcast, ...]) -> None:
     """Writes dx/da to `out`, for the broadcast `inputs` a, b, x and, if it is given, 1 - x."""
-    tiles = [Memory.local(_TILE + 2 * LANES, F64) for _ in inputs]
-    for unit in work:
-        start = unit * _TILE
-        size = minimum(out.size - start, _TILE)
-        for given, tile in zip(inputs, tiles, strict=True):
-            given.read(tile, start * 0, start, size)
-        for at in loop(0, size, LANES):
-            a, b, x, *given_y = (tile.load(at) for tile in tiles)
-            y = given_y[0] if given_y else 1 - x
-            out.store_clipped(start + at, derivative(_PRIMITIVES, a, b, x, y))
+    for at, (a, b, x, *given_y) in read_in_tiles(work, out, inputs):
+        y = given_y[0] if given_y else 1 - x
+        out.store_clipped(at, derivative(_PRIMITIVES, a, b, x, y))
 
 
 @helper("random_beta_grad")
 def _beta_grad(*inputs: Array | None, out: Array) -> None:
     operands = tuple(Broadcast.of(each, out.shape) for each in inputs if each is not None)
-    _differentiate(ceil_div(out.size, _TILE), 2, out, operands)
+    _differentiate(ceil_div(out.size, TILE), 2, out, operands)

@@ -5,6 +5,7 @@
 """
 
 import math
+from collections.abc import Iterator
 
 from sdops.core.arrays import Array
 from sdops.helpers.common.beta_gradient import DIGAMMA_SERIES
@@ -28,7 +29,7 @@ from sdops.helpers.cpu.simd.vector import (
 )
 from sdops.registry.catalog import helper
 
-_TILE = 512
+TILE = 512
 
 
 def _by_expansion(plan: Plan, ratio: Vector, u: Vector, inverse: Vector) -> Vector:
@@ -120,21 +121,28 @@ def _derivative(plan: Plan, a: Vector, x: Vector) -> Vector:
     return where(valid, result.value, where(zero, 0, constant(math.nan, F64)))
 
 
-@Kernel
-def _differentiate(work: Work, out: Memory, inputs: tuple[Broadcast, Broadcast]) -> None:
-    """Writes dx/da to `out`, for the broadcast `inputs` a and x."""
-    tiles = [Memory.local(_TILE + 2 * LANES, F64) for _ in inputs]
+def read_in_tiles(
+    work: Work, out: Memory, inputs: tuple[Broadcast, ...]
+) -> Iterator[tuple[Vector, list[Vector]]]:
+    """Yields each vector's position in `out`, and the broadcast `inputs` there as float64."""
+    tiles = [Memory.local(TILE + 2 * LANES, F64) for _ in inputs]
     for unit in work:
-        start = unit * _TILE
-        size = minimum(out.size - start, _TILE)
+        start = unit * TILE
+        size = minimum(out.size - start, TILE)
         for given, tile in zip(inputs, tiles, strict=True):
             given.read(tile, start * 0, start, size)
         for at in loop(0, size, LANES):
-            a, x = (tile.load(at) for tile in tiles)
-            out.store_clipped(start + at, _derivative(PLANS[out.dtype == F64], a, x))
+            yield start + at, [tile.load(at) for tile in tiles]
+
+
+@Kernel
+def _differentiate(work: Work, out: Memory, inputs: tuple[Broadcast, Broadcast]) -> None:
+    """Writes dx/da to `out`, for the broadcast `inputs` a and x."""
+    for at, (a, x) in read_in_tiles(work, out, inputs):
+        out.store_clipped(at, _derivative(PLANS[out.dtype == F64], a, x))
 
 
 @helper("random_gamma_grad")
 def _gamma_grad(alpha: Array, sample: Array, *, out: Array) -> None:
     inputs = tuple(Broadcast.of(each, out.shape) for each in (alpha, sample))
-    _differentiate(ceil_div(out.size, _TILE), 16, out, inputs)
+    _differentiate(ceil_div(out.size, TILE), 16, out, inputs)
